@@ -1,0 +1,15 @@
+/* Hashes for in-memory tables, seeded per process so that a tenant cannot plan collisions. */
+#pragma once
+
+#include "base/macros.h"
+
+extern uint64_t lb_hash_seed;
+
+uint64_t lb_hash_bytes(const void *bytes, size_t size);
+
+static inline uint64_t lb_hash_u64(uint64_t value)
+{
+	__uint128_t product = (__uint128_t)(value ^ lb_hash_seed) * 0x9e3779b97f4a7c15;
+
+	return (uint64_t)(product >> 64) ^ (uint64_t)product;
+}

@@ -1,0 +1,15 @@
+sources += files(
+  'atomic_file.c',
+  'buffer.c',
+  'error.c',
+  'file.c',
+  'hash.c',
+  'intern.c',
+  'map.c',
+  'notes.c',
+  'option.c',
+  'text.c',
+  'units.c',
+  'vector.c',
+)
+libraries += dependency('libxxhash')

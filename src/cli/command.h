@@ -1,0 +1,48 @@
+/* How a command describes itself. Parsing, --help and suggestions all work from the description. */
+#pragma once
+
+#include "base/option.h"
+
+#define LB_MAX_OPTION_GROUPS 4
+
+struct lb_option_group {
+	const char *title;
+	const struct lb_option *options;
+	size_t offset; /* of the struct that the options describe, within the command's arguments */
+};
+
+/* The words of a command line that are not options. */
+struct lb_operands {
+	char **words; /* ends with NULL */
+	int count;
+};
+
+struct lb_command {
+	const char *name;
+	const char *summary;	 /* one line */
+	const char *synopsis;	 /* what follows the name */
+	const char *description; /* lines of at most 80 columns */
+	const char *examples;	 /* likewise, unindented */
+	struct lb_option_group groups[LB_MAX_OPTION_GROUPS];
+
+	const char *operand_name; /* for "FILE is missing" */
+	int min_operands;
+	int max_operands;     /* -1 for no limit */
+	bool takes_a_command; /* options end at the first operand */
+
+	/* The struct that the options fill. It starts as zeroes, then `init` sets the defaults. */
+	size_t arguments_size;
+	void (*init)(void *arguments);	  /* optional */
+	void (*release)(void *arguments); /* optional */
+	/* The exit status is 0, or 1 or 2 after an error, unless this sets it. */
+	struct lb_error *(*run)(void *arguments, struct lb_operands operands, int *exit_status);
+};
+
+/* Every command, in the order of --help. Ends with NULL. */
+extern const struct lb_command *const lb_commands[];
+
+/* Parses `words`, which end with NULL, into `arguments`, and moves the operands to their front. */
+struct lb_error *lb_command_parse(const struct lb_command *command, char **words, void *arguments,
+				  struct lb_operands *operands, bool *wants_help);
+void lb_command_print_help(const struct lb_command *command);
+void lb_print_overview(void);

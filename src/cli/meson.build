@@ -1,0 +1,7 @@
+cli_sources = files(
+  'command.c',
+  'commands.c',
+  'help.c',
+  'main.c',
+  'message.c',
+)

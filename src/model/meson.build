@@ -1,0 +1,6 @@
+sources += files(
+  'catalog.c',
+  'event.c',
+  'meta.c',
+  'translator.c',
+)

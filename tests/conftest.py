@@ -1,0 +1,15 @@
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.cgroups import CgroupTree, unified_mount  # noqa: E402
+
+
+@pytest.fixture
+def cgroups():
+    if os.geteuid() != 0 or not unified_mount():
+        pytest.skip("needs root and cgroup v2")
+    with CgroupTree() as tree:
+        yield tree

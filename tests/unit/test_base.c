@@ -1,0 +1,125 @@
+#include "check.h"
+
+#include "base/clock.h"
+#include "base/cursor.h"
+#include "base/intern.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "base/units.h"
+
+static void durations_parse_as_people_write_them(void **state)
+{
+	static const struct {
+		const char *text;
+		uint64_t value;
+	} cases[] = {
+		{"90", 90 * LB_SECOND},		 {"0.1s", 100 * LB_MILLISECOND},
+		{" 5 MIN\r", 5 * LB_MINUTE},	 {"1h30m", 90 * LB_MINUTE},
+		{"250µs", 250 * LB_MICROSECOND}, {".5 seconds", 500 * LB_MILLISECOND},
+	};
+	static const char *const bad[] = {"",	   "s",		"-1s",	     "5 5",
+					  "1.2.3", "5 parsecs", "999999999h"};
+	uint64_t value;
+
+	for (size_t i = 0; i < LB_COUNT(cases); i++) {
+		assert_ok(lb_parse_duration(cases[i].text, &value));
+		assert_int_equal(value, cases[i].value);
+	}
+	for (size_t i = 0; i < LB_COUNT(bad); i++)
+		assert_fails(lb_parse_duration(bad[i], &value), "not a duration");
+}
+
+static void sizes_parse_and_print(void **state)
+{
+	static const char *const spellings[] = {"64m", "64MiB", "64 MB", "65536k", "0.0625G"};
+	uint64_t value;
+
+	for (size_t i = 0; i < LB_COUNT(spellings); i++) {
+		assert_ok(lb_parse_size(spellings[i], &value));
+		assert_int_equal(value, 64 * LB_MIB);
+	}
+	assert_fails(lb_parse_size("64 miles", &value), "not a size");
+	assert_string_equal(lb_format_size(1536).text, "1.5 KiB");
+	assert_string_equal(lb_format_duration(380 * LB_MILLISECOND).text, "380 ms");
+	assert_string_equal(lb_format_count(1234567).text, "1,234,567");
+}
+
+static bool has_odd_key(struct lb_map_entry *entry, void *context)
+{
+	return entry->key & 1;
+}
+
+static void map_agrees_with_an_array(void **state)
+{
+	LB_CLEANUP(lb_map_release) struct lb_map map = {0};
+	uint64_t expected[500] = {0}, seed = 1;
+
+	for (uint64_t step = 1; step < 100000; step++) {
+		uint64_t key = random_below(&seed, LB_COUNT(expected));
+
+		assert_int_equal(lb_map_get(&map, key), expected[key]);
+		expected[key] = random_below(&seed, 2) * step;
+		if (expected[key])
+			assert_true(lb_map_put(&map, key, step));
+		else
+			lb_map_remove(&map, key);
+	}
+	lb_map_remove_if(&map, has_odd_key, NULL);
+	for (uint64_t key = 0; key < LB_COUNT(expected); key++)
+		assert_int_equal(lb_map_get(&map, key), key & 1 ? 0 : expected[key]);
+}
+
+static void equal_values_get_equal_ids(void **state)
+{
+	LB_CLEANUP(lb_strings_release) struct lb_strings strings = {0};
+	LB_CLEANUP(lb_rows_release) struct lb_rows rows = {.row_size = sizeof(uint64_t)};
+
+	for (int pass = 0; pass < 2; pass++) {
+		for (uint64_t id = 1; id < 10000; id++) {
+			struct lb_short_text name = lb_format_count(id);
+
+			assert_int_equal(lb_strings_add(&strings, name.text, sizeof(name)), id);
+			assert_string_equal(lb_strings_get(&strings, id), name.text);
+			assert_int_equal(lb_rows_add(&rows, &id), id);
+		}
+	}
+	assert_int_equal(lb_strings_add(&strings, "123", 2), 12);
+	assert_int_equal(lb_strings_find(&strings, "absent"), 0);
+}
+
+static void a_cursor_stays_failed(void **state)
+{
+	struct lb_cursor cursor = lb_cursor_over("\x81\x01\x02\x03", 4);
+
+	assert_int_equal(lb_cursor_varint(&cursor), 129);
+	assert_int_equal(lb_cursor_u32(&cursor), 0);
+	assert_true(cursor.failed);
+	assert_int_equal(lb_cursor_u8(&cursor), 0);
+}
+
+static void hostile_text_stays_text(void **state)
+{
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer out = {0};
+
+	lb_put_printable(&out, "é\x1b[2J\xff\xc2\x9b\n");
+	assert_string_equal(lb_buffer_text(&out), "é\\x1b[2J\\xff\\xc2\\x9b\\x0a");
+	lb_buffer_clear(&out);
+	lb_put_shell_word(&out, "a.lbk");
+	lb_put_shell_word(&out, "$(x) y");
+	lb_put_shell_word(&out, "it's\n");
+	assert_string_equal(lb_buffer_text(&out), "a.lbk'$(x) y'$'it\\'s\\x0a'");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(durations_parse_as_people_write_them),
+		cmocka_unit_test(sizes_parse_and_print),
+		cmocka_unit_test(map_agrees_with_an_array),
+		cmocka_unit_test(equal_values_get_equal_ids),
+		cmocka_unit_test(a_cursor_stays_failed),
+		cmocka_unit_test(hostile_text_stays_text),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
