@@ -1,0 +1,50 @@
+/*
+ * One ELF file's names and unwind rules. The file is untrusted and may change at any moment, so
+ * all that is needed is read, never mapped, while it is being opened, and the descriptor is not
+ * kept. Positions are offsets in the file, which is what a mapping gives.
+ */
+#pragma once
+
+#include "base/error.h"
+
+struct lb_binary;
+struct lb_unwind_table;
+
+/* Files with equal fingerprints give equal names and rules, whatever their build ids claim. */
+struct lb_fingerprint {
+	uint64_t words[2];
+};
+
+/* Much cheaper than opening the binary. */
+struct lb_error *lb_binary_fingerprint(int fd, struct lb_fingerprint *fingerprint);
+
+/* Where to look for a stripped binary's separate debug file. */
+struct lb_debug_search {
+	const char *path;    /* the binary's own, for its debuglink */
+	const int *root_fds; /* directories that stand for "/", tried in order */
+	size_t root_count;
+};
+
+/* `search` may be NULL. */
+struct lb_error *lb_binary_open(int fd, const struct lb_debug_search *search,
+				struct lb_binary **binary);
+/* The running kernel's vdso for 64-bit processes. */
+struct lb_error *lb_binary_open_vdso(struct lb_binary **binary);
+void lb_binary_free(struct lb_binary *binary);
+LB_DEFINE_OWNER(lb_binary)
+
+/* In hex; "" where it has none. */
+const char *lb_binary_build_id(const struct lb_binary *binary);
+/* True where some of its names came from a separate file, and so not from its own contents. */
+bool lb_binary_has_debug_file(const struct lb_binary *binary);
+size_t lb_binary_memory(const struct lb_binary *binary);
+
+/* The demangled name of the function whose extent holds `offset`, or NULL. Good until the next
+ * call. */
+const char *lb_binary_name(struct lb_binary *binary, uint64_t offset);
+/* The offset at which the function around `offset` starts, by its unwind entry; else `offset`. */
+uint64_t lb_binary_function_start(struct lb_binary *binary, uint64_t offset);
+/* The link-time address of `offset`. False outside every loaded segment. */
+bool lb_binary_address(const struct lb_binary *binary, uint64_t offset, uint64_t *address);
+/* Never NULL; it may be empty. */
+struct lb_unwind_table *lb_binary_unwind_table(struct lb_binary *binary);

@@ -1,0 +1,56 @@
+/*
+ * The recent past, in a fixed amount of space: one ring of compressed chunks for each stream, so
+ * that a storm in one evicts nothing of another. In a file, it outlives its recorder.
+ */
+#pragma once
+
+#include "model/meta.h"
+
+#define LB_HISTORY_MIN_SIZE (256 * LB_KIB)
+#define LB_HISTORY_MAX_SIZE (64 * LB_GIB)
+
+struct lb_history;
+
+/*
+ * Lives in `fd`, a borrowed empty file that it preallocates, or in memory where that is -1. Events
+ * come in the ids of `catalog`, which may be cleared between any two of them. The history need not
+ * keep what is older than `span`.
+ */
+struct lb_error *lb_history_new(int fd, uint64_t size, uint64_t span,
+				const struct lb_catalog *catalog, struct lb_history **history);
+struct lb_sink *lb_history_sink(struct lb_history *history);
+/*
+ * Makes the events so far, and `meta`, safe from the death of this process. meta->covered says
+ * when recording began and how far it has come. Events that cannot be stored become a gap.
+ */
+struct lb_error *lb_history_flush(struct lb_history *history, const struct lb_meta *meta);
+void lb_history_set_span(struct lb_history *history, uint64_t span);
+/* The time from which the stream is still whole: 0 where nothing of it was overwritten. */
+uint64_t lb_history_whole_since(const struct lb_history *history, enum lb_stream stream);
+void lb_history_free(struct lb_history *history);
+LB_DEFINE_OWNER(lb_history)
+
+/* A copy of some history that shares nothing with it, so that another thread can save it. */
+struct lb_excerpt;
+
+/* Copies what was flushed and overlaps `range`, with the last description. Consumes nothing. */
+struct lb_error *lb_history_excerpt(struct lb_history *history, struct lb_range range,
+				    struct lb_excerpt **excerpt);
+/* The same from the file that a dead recorder left: its last `span`, as far as that is intact. */
+struct lb_error *lb_history_recover(int fd, struct lb_excerpt **excerpt);
+/* Takes events for this snapshot only, such as ongoing waits, in the ids of the history's catalog.
+ */
+struct lb_sink *lb_excerpt_sink(struct lb_excerpt *excerpt);
+struct lb_meta *lb_excerpt_meta(struct lb_excerpt *excerpt);
+
+struct lb_excerpt_totals {
+	uint64_t events[LB_STREAM_COUNT];
+	uint64_t containers;
+	uint64_t bytes;
+};
+
+/* Writes a snapshot. Where a ring had overwritten part of the range, that part becomes a gap. */
+struct lb_error *lb_excerpt_save(struct lb_excerpt *excerpt, int fd,
+				 struct lb_excerpt_totals *totals);
+void lb_excerpt_free(struct lb_excerpt *excerpt);
+LB_DEFINE_OWNER(lb_excerpt)

@@ -1,0 +1,41 @@
+/* Writes and reads snapshots, the files that docs/format.md specifies. */
+#pragma once
+
+#include "model/meta.h"
+
+struct lb_snapshot_writer;
+
+/*
+ * Starts a snapshot on `fd`, which it borrows and only appends to. Events may come in any order,
+ * in the ids of `catalog`; only the rows that they use reach the file.
+ */
+struct lb_error *lb_snapshot_writer_new(int fd, const struct lb_catalog *catalog,
+					struct lb_snapshot_writer **writer);
+struct lb_sink *lb_snapshot_writer_sink(struct lb_snapshot_writer *writer);
+struct lb_error *lb_snapshot_writer_finish(struct lb_snapshot_writer *writer,
+					   const struct lb_meta *meta);
+void lb_snapshot_writer_free(struct lb_snapshot_writer *writer);
+LB_DEFINE_OWNER(lb_snapshot_writer)
+
+struct lb_snapshot;
+
+#define LB_SNAPSHOT_MAGIC_SIZE 8
+bool lb_is_snapshot(const uint8_t first_bytes[LB_SNAPSHOT_MAGIC_SIZE]);
+
+/*
+ * Reads the description and the index of a seekable file, keeping its own copy of `fd`. Scans add
+ * what their events refer to to `catalog`, which several snapshots may share. What a later release
+ * wrote and this one does not know is skipped, with a note.
+ */
+struct lb_error *lb_snapshot_open(int fd, struct lb_catalog *catalog, struct lb_notes *notes,
+				  struct lb_snapshot **snapshot);
+const struct lb_meta *lb_snapshot_meta(const struct lb_snapshot *snapshot);
+uint32_t lb_snapshot_version(const struct lb_snapshot *snapshot);
+/*
+ * Hands over the events of `streams` that overlap `range`, in no promised order, reading only the
+ * chunks that the index allows. Every id in them is valid. May be called again and again.
+ */
+struct lb_error *lb_snapshot_scan(struct lb_snapshot *snapshot, uint32_t streams,
+				  struct lb_range range, struct lb_sink *sink);
+void lb_snapshot_free(struct lb_snapshot *snapshot);
+LB_DEFINE_OWNER(lb_snapshot)
