@@ -35,11 +35,21 @@ struct lb_error *lb_error_prefix(struct lb_error *error, const char *format, ...
 struct lb_error *lb_error_hint(struct lb_error *error, const char *format, ...) LB_PRINTF(2, 3);
 
 #if defined(__clang_analyzer__) && !defined(LB_ERROR_IMPLEMENTATION)
-/* Shows the analyzer that a failure stays a failure. */
+/* Shows the analyzer that errors are never NULL; it ignores the attribute. */
 static inline struct lb_error *lb_same_error(struct lb_error *error, const void *unused)
 {
 	return error;
 }
+static inline struct lb_error *lb_some_error(struct lb_error *error)
+{
+	if (!error)
+		__builtin_unreachable();
+	return error;
+}
+#define lb_error_new(...) lb_some_error(lb_error_new(__VA_ARGS__))
+#define lb_error_usage(...) lb_some_error(lb_error_usage(__VA_ARGS__))
+#define lb_error_os(...) lb_some_error(lb_error_os(__VA_ARGS__))
+#define lb_error_no_memory() lb_some_error(lb_error_no_memory())
 #define lb_error_prefix(error, ...) lb_same_error(error, lb_error_prefix(NULL, __VA_ARGS__))
 #define lb_error_hint(error, ...) lb_same_error(error, lb_error_hint(NULL, __VA_ARGS__))
 #endif
