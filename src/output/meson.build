@@ -1,2 +1,5 @@
 sources += files(
+  'json.c',
+  'table.c',
+  'terminal.c',
 )
