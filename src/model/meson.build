@@ -2,5 +2,6 @@ sources += files(
   'catalog.c',
   'event.c',
   'meta.c',
+  'rdma_counter.c',
   'translator.c',
 )
