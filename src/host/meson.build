@@ -1,2 +1,4 @@
 sources += files(
+  'mount.c',
+  'tracefs.c',
 )
