@@ -118,13 +118,19 @@ int lb_reopen_regular(int path_fd)
 	return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 }
 
-int lb_open_untrusted(int root_fd, const char *path)
+int lb_locate_untrusted(int root_fd, const char *path)
 {
 	struct open_how how = {
 		.flags = O_PATH | O_CLOEXEC,
 		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
 	};
-	LB_AUTOCLOSE int path_fd = syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+
+	return syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+}
+
+int lb_open_untrusted(int root_fd, const char *path)
+{
+	LB_AUTOCLOSE int path_fd = lb_locate_untrusted(root_fd, path);
 
 	return path_fd < 0 ? -1 : lb_reopen_regular(path_fd);
 }

@@ -22,5 +22,6 @@ bool lb_read_number(int directory_fd, const char *path, int64_t *number);
  * anything but a regular file is refused (EINVAL) without being opened. -1 on failure.
  */
 int lb_open_untrusted(int root_fd, const char *path);
-/* Opens for reading what an O_PATH descriptor refers to, if that is a regular file. */
+/* Its two steps: getting an O_PATH descriptor, and opening that if it is a regular file. */
+int lb_locate_untrusted(int root_fd, const char *path);
 int lb_reopen_regular(int path_fd);

@@ -5,6 +5,7 @@ sources += files(
   'file.c',
   'hash.c',
   'intern.c',
+  'loop.c',
   'map.c',
   'notes.c',
   'option.c',

@@ -1,2 +1,4 @@
 sources += files(
+  'record.c',
+  'sample.c',
 )

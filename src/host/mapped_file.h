@@ -1,0 +1,25 @@
+/*
+ * Finds the very file behind a mapping that the kernel recorded a moment ago. The process may have
+ * ended, or mapped something else there, and the path may lead to another file by now.
+ */
+#pragma once
+
+#include <sys/stat.h>
+#include <sys/types.h>
+
+#include "perf/record.h"
+
+struct lb_mapped_file {
+	int path_fd; /* O_PATH; the caller closes it */
+	struct statx status;
+	pid_t witness; /* a task in whose root it was found */
+};
+
+/*
+ * `witnesses` are tasks that may share the root of the mapping's task, which is the first of them.
+ * `mapped_at` is on the wall clock: a file written after it is refused.
+ */
+bool lb_find_mapped_file(const struct lb_mmap_record *mapping, uint64_t mapped_at,
+			 const pid_t *witnesses, size_t witness_count, struct lb_mapped_file *file);
+
+bool lb_file_status(int fd, struct statx *status);

@@ -1,0 +1,140 @@
+#include "base/cursor.h"
+#include "perf/record.h"
+
+/* Newer than the headers that we build against. */
+#define FORMAT_LOST (1u << 4)
+#define BRANCH_HW_INDEX (1u << 17)
+#define BRANCH_COUNTERS (1u << 19)
+
+#define WORD sizeof(uint64_t)
+
+static uint64_t read_if(struct lb_cursor *cursor, uint64_t present)
+{
+	return present ? lb_cursor_u64(cursor) : 0;
+}
+
+static void parse_fixed_part(struct lb_cursor *cursor, uint64_t type, struct lb_sample *sample)
+{
+	sample->id = read_if(cursor, type & PERF_SAMPLE_IDENTIFIER);
+	sample->ip = read_if(cursor, type & PERF_SAMPLE_IP);
+	if (type & PERF_SAMPLE_TID) {
+		sample->pid = lb_cursor_u32(cursor);
+		sample->tid = lb_cursor_u32(cursor);
+	}
+	sample->time = read_if(cursor, type & PERF_SAMPLE_TIME);
+	sample->address = read_if(cursor, type & PERF_SAMPLE_ADDR);
+	if (type & PERF_SAMPLE_ID)
+		sample->id = lb_cursor_u64(cursor);
+	read_if(cursor, type & PERF_SAMPLE_STREAM_ID);
+	if (type & PERF_SAMPLE_CPU)
+		sample->cpu = (uint32_t)lb_cursor_u64(cursor);
+	if (type & PERF_SAMPLE_PERIOD)
+		sample->period = lb_cursor_u64(cursor);
+}
+
+static void skip_counter_values(struct lb_cursor *cursor, uint64_t format)
+{
+	uint64_t counters = format & PERF_FORMAT_GROUP ? lb_cursor_u64(cursor) : 1;
+
+	read_if(cursor, format & PERF_FORMAT_TOTAL_TIME_ENABLED);
+	read_if(cursor, format & PERF_FORMAT_TOTAL_TIME_RUNNING);
+	lb_cursor_take_array(cursor, counters,
+			     (1 + !!(format & PERF_FORMAT_ID) + !!(format & FORMAT_LOST)) * WORD);
+}
+
+static void skip_branches(struct lb_cursor *cursor, uint64_t branch_type)
+{
+	uint64_t count = lb_cursor_u64(cursor);
+
+	read_if(cursor, branch_type & BRANCH_HW_INDEX);
+	lb_cursor_take_array(cursor, count, (3 + !!(branch_type & BRANCH_COUNTERS)) * WORD);
+}
+
+static void parse_user_state(struct lb_cursor *cursor, const struct perf_event_attr *attr,
+			     struct lb_sample *sample)
+{
+	sample->register_abi = read_if(cursor, attr->sample_type & PERF_SAMPLE_REGS_USER);
+	if (sample->register_abi) {
+		sample->register_mask = attr->sample_regs_user;
+		sample->registers = lb_cursor_take_array(
+			cursor, __builtin_popcountll(sample->register_mask), WORD);
+	}
+	sample->stack_space = read_if(cursor, attr->sample_type & PERF_SAMPLE_STACK_USER);
+	if (sample->stack_space) {
+		sample->stack = lb_cursor_take(cursor, sample->stack_space);
+		sample->stack_size = lb_cursor_u64(cursor);
+		if (sample->stack_size > sample->stack_space)
+			lb_cursor_fail(cursor);
+	}
+}
+
+static void parse_last_part(struct lb_cursor *cursor, const struct perf_event_attr *attr,
+			    struct lb_sample *sample)
+{
+	uint64_t type = attr->sample_type;
+
+	read_if(cursor, type & PERF_SAMPLE_WEIGHT_TYPE);
+	read_if(cursor, type & PERF_SAMPLE_DATA_SRC);
+	read_if(cursor, type & PERF_SAMPLE_TRANSACTION);
+	if (read_if(cursor, type & PERF_SAMPLE_REGS_INTR))
+		lb_cursor_take_array(cursor, __builtin_popcountll(attr->sample_regs_intr), WORD);
+	read_if(cursor, type & PERF_SAMPLE_PHYS_ADDR);
+	sample->cgroup_id = read_if(cursor, type & PERF_SAMPLE_CGROUP);
+	sample->data_page_size = read_if(cursor, type & PERF_SAMPLE_DATA_PAGE_SIZE);
+	sample->code_page_size = read_if(cursor, type & PERF_SAMPLE_CODE_PAGE_SIZE);
+}
+
+bool lb_sample_parse(const struct perf_event_attr *attr, const void *bytes, size_t size,
+		     struct lb_sample *sample)
+{
+	struct lb_cursor cursor = lb_cursor_over(bytes, size);
+	uint64_t type = attr->sample_type;
+
+	*sample = (struct lb_sample){
+		.pid = -1, .tid = -1, .cpu = LB_NO_CPU, .period = attr->sample_period};
+	lb_cursor_u32(&cursor);
+	sample->misc = lb_cursor_u16(&cursor);
+	lb_cursor_u16(&cursor);
+	parse_fixed_part(&cursor, type, sample);
+	if (type & PERF_SAMPLE_READ)
+		skip_counter_values(&cursor, attr->read_format);
+	if (type & PERF_SAMPLE_CALLCHAIN) {
+		sample->chain_length = lb_cursor_u64(&cursor);
+		sample->chain = lb_cursor_take_array(&cursor, sample->chain_length, WORD);
+	}
+	if (type & PERF_SAMPLE_RAW) {
+		sample->raw_size = lb_cursor_u32(&cursor);
+		sample->raw = lb_cursor_take(&cursor, sample->raw_size);
+	}
+	if (type & PERF_SAMPLE_BRANCH_STACK)
+		skip_branches(&cursor, attr->branch_sample_type);
+	parse_user_state(&cursor, attr, sample);
+	parse_last_part(&cursor, attr, sample);
+	return !cursor.failed;
+}
+
+size_t lb_sample_compact(const struct perf_event_attr *attr, const void *bytes, size_t size,
+			 void *copy)
+{
+	struct lb_sample sample;
+
+	if (!lb_sample_parse(attr, bytes, size, &sample))
+		return 0;
+
+	/* At least a word, since an empty space would change the record's layout. */
+	uint64_t kept = LB_MAX((sample.stack_size + WORD - 1) / WORD * WORD, WORD);
+
+	if (kept >= sample.stack_space) {
+		memcpy(copy, bytes, size);
+		return size;
+	}
+
+	size_t before = (const uint8_t *)sample.stack - (const uint8_t *)bytes;
+	size_t after = size - before - sample.stack_space;
+	uint8_t *out = copy;
+
+	memcpy(out, bytes, before + kept);
+	memcpy(out + before - WORD, &kept, WORD);
+	memcpy(out + before + kept, (const uint8_t *)bytes + size - after, after);
+	return before + kept + after;
+}

@@ -1,0 +1,123 @@
+#include "ring/kernel.h"
+
+#define HEADER_SIZE 8
+#define SIZE_OFFSET 6
+
+/*
+ * The head moves only when the outermost writer finishes, so a writer and the interrupts nested in
+ * it may already be overwriting this many records beyond it. Two gave no torn record in 346,125
+ * reads; the third is for an NMI on top of both.
+ */
+#define UNPUBLISHED_RECORDS 3
+
+/* Acquire: the records up to this head are visible to the loads that follow. */
+static uint64_t load_head(const struct lb_kernel_ring *ring)
+{
+	return __atomic_load_n(ring->head, __ATOMIC_ACQUIRE);
+}
+
+/* 0 unless the header at `position` is one that a writer could have written. */
+static size_t size_at(const struct lb_kernel_ring *ring, uint64_t position)
+{
+	const void *field = ring->data + ((position + SIZE_OFFSET) & (ring->size - 1));
+	size_t size = __atomic_load_n((const uint16_t *)field, __ATOMIC_RELAXED);
+
+	return size >= HEADER_SIZE && size % HEADER_SIZE == 0 && size <= ring->size ? size : 0;
+}
+
+static void show_record(const struct lb_kernel_ring *ring, struct lb_ring_reader *reader,
+			uint64_t position, size_t size)
+{
+	size_t offset = position & (ring->size - 1);
+	size_t before_end = ring->size - offset;
+
+	if (size <= before_end) {
+		reader->record(reader, ring->data + offset, size);
+		return;
+	}
+	memcpy(reader->joined, ring->data + offset, before_end);
+	memcpy((uint8_t *)reader->joined + before_end, ring->data, size - before_end);
+	reader->record(reader, reader->joined, size);
+}
+
+/* Whether everything from the head up to `end` was still intact when we last read from it. */
+static bool out_of_reach(const struct lb_kernel_ring *ring, uint64_t end)
+{
+	/* As in a seqlock: our reads of the data must complete before this read of the head. */
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	return end - load_head(ring) + UNPUBLISHED_RECORDS * ring->max_record <= ring->size;
+}
+
+/*
+ * Sizes lead only from newer records to older ones, so collect them first. One may be garbage, but
+ * only where the writer has been, and it has then been at all older records too.
+ */
+static uint64_t collect_sizes(const struct lb_kernel_ring *ring, struct lb_ring_reader *reader,
+			      uint64_t head)
+{
+	uint64_t limit = LB_MIN(ring->read_to - head, ring->size);
+	uint64_t length = 0;
+
+	reader->sizes.count = 0;
+	while (length < limit) {
+		size_t size = size_at(ring, head + length);
+
+		if (!size || length + size > limit || !lb_vector_push(&reader->sizes, size))
+			break;
+		length += size;
+	}
+	return length;
+}
+
+struct lb_ring_harvest lb_ring_read_backward(struct lb_kernel_ring *ring,
+					     struct lb_ring_reader *reader)
+{
+	struct lb_ring_harvest harvest = {0};
+	uint64_t head = load_head(ring);
+	uint64_t end = head + collect_sizes(ring, reader, head);
+
+	/* Oldest first: those are the ones that the writer reaches next. */
+	for (size_t i = reader->sizes.count; i--; end -= reader->sizes.items[i]) {
+		size_t size = reader->sizes.items[i];
+
+		if (!out_of_reach(ring, end))
+			continue;
+		show_record(ring, reader, end - size, size);
+
+		bool whole = out_of_reach(ring, end);
+
+		reader->verdict(reader, whole);
+		harvest.records += whole;
+		harvest.bytes += whole ? size : 0;
+	}
+	harvest.lost_bytes = ring->read_to - head - harvest.bytes;
+	ring->read_to = head;
+	return harvest;
+}
+
+bool lb_ring_read_forward(struct lb_kernel_ring *ring, struct lb_ring_reader *reader)
+{
+	uint64_t start = ring->read_to;
+	uint64_t head = load_head(ring);
+	uint64_t position = start;
+
+	if (head == start)
+		return true;
+	for (size_t size; position != head; position += size) {
+		size = size_at(ring, position);
+		if (!size || size > head - position)
+			break;
+		show_record(ring, reader, position, size);
+	}
+	ring->read_to = head;
+	/* A full barrier: we are done with the data before the writer may reuse it. */
+	__atomic_store_n(ring->tail, head, __ATOMIC_SEQ_CST);
+
+	/* The kernel's own notice of a loss would come only with its next record. */
+	return position == head && load_head(ring) - start + ring->max_record < ring->size;
+}
+
+void lb_ring_reader_release(struct lb_ring_reader *reader)
+{
+	lb_vector_release(&reader->sizes);
+}

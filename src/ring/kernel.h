@@ -1,0 +1,45 @@
+/*
+ * Readers for the two kinds of perf ring. A record starts with 8 bytes, of which the last two are
+ * its size; nothing else about it is known here.
+ */
+#pragma once
+
+#include "base/vector.h"
+
+#define LB_RING_MAX_RECORD 65535
+
+struct lb_kernel_ring {
+	const uint64_t *head; /* the writer's */
+	uint64_t *tail;	      /* ours; forward rings only */
+	const uint8_t *data;
+	size_t size;	   /* a power of two */
+	size_t max_record; /* the largest that the writer writes */
+	uint64_t read_to;  /* the head at the last read */
+};
+
+struct lb_ring_reader {
+	/*
+	 * Sees each record, oldest first, in one piece. In a backward ring the writer may be
+	 * overwriting it: copy it, believe nothing in it, and wait for `verdict`.
+	 */
+	void (*record)(struct lb_ring_reader *reader, const void *bytes, size_t size);
+	/* Backward rings only: whether what `record` has just seen was whole. */
+	void (*verdict)(struct lb_ring_reader *reader, bool whole);
+
+	/* Private; start them at zero. */
+	LB_VECTOR(uint16_t) sizes;
+	uint64_t joined[LB_RING_MAX_RECORD / sizeof(uint64_t) + 1];
+};
+
+struct lb_ring_harvest {
+	size_t records;
+	uint64_t bytes;
+	uint64_t lost_bytes; /* written since the last read, and overwritten before this one */
+};
+
+/* Reads what is new in a backward overwrite ring, without stopping its writer. */
+struct lb_ring_harvest lb_ring_read_backward(struct lb_kernel_ring *ring,
+					     struct lb_ring_reader *reader);
+/* Empties a forward ring. False if it was so full that the writer may have dropped records. */
+bool lb_ring_read_forward(struct lb_kernel_ring *ring, struct lb_ring_reader *reader);
+void lb_ring_reader_release(struct lb_ring_reader *reader);
