@@ -1,2 +1,10 @@
 sources += files(
+  'caveats.c',
+  'filter.c',
+  'input.c',
+  'input_file.c',
+  'moment.c',
+  'roster.c',
+  'spans.c',
+  'timeline.c',
 )

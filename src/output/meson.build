@@ -1,4 +1,5 @@
 sources += files(
+  'event_json.c',
   'json.c',
   'table.c',
   'terminal.c',

@@ -1,0 +1,327 @@
+#include "analyze/input.h"
+
+#include "analyze/input_file.h"
+
+enum verdict {
+	UNJUDGED,
+	REFUSED,
+	FOR_GAPS, /* not one thread: what it lost may have been a selected thread's */
+	SELECTED,
+};
+
+/* What a task id of the file turns into. */
+struct judged_task {
+	lb_id task;
+	enum verdict verdict;
+};
+
+struct lb_input {
+	const char *name;
+	struct lb_catalog *catalog;
+	struct lb_notes *notes;
+	struct lb_input_file file;
+	struct lb_snapshot *snapshot;
+	struct lb_roster roster;
+
+	const struct lb_filter *filter;
+	struct lb_range range;
+	struct lb_map containers; /* the selected ones */
+	struct lb_spans spans;	  /* likewise */
+	LB_VECTOR(struct judged_task) tasks;
+};
+
+struct scan {
+	struct lb_sink sink;
+	struct lb_input *input;
+	struct lb_sink *next;
+	bool filtered;
+};
+
+static enum verdict verdict_on(const struct lb_input *input, lb_id id)
+{
+	const struct lb_task *task = lb_get_task(input->catalog, id);
+	const struct lb_filter *filter = input->filter;
+
+	if (!id)
+		return lb_filter_is_about_tasks(filter) ? FOR_GAPS : SELECTED;
+	if (filter->containers.count && !lb_map_get(&input->containers, task->container))
+		return REFUSED;
+	if (lb_filter_takes_thread(filter, input->catalog, task))
+		return SELECTED;
+	return task->tid < 0 ? FOR_GAPS : REFUSED;
+}
+
+static struct lb_error *judge_anew(struct lb_input *input, lb_id id)
+{
+	struct lb_task task = *lb_get_task(input->catalog, id);
+	const struct lb_lifetime *lifetime = lb_roster_find(&input->roster, task.container);
+	lb_id settled = id;
+
+	if (lifetime && lifetime->container != task.container) {
+		task.container = lifetime->container;
+		settled = lb_add_task(input->catalog, task);
+	}
+	if (!lb_vector_extend(&input->tasks, (size_t)id + 1))
+		return lb_error_no_memory();
+	input->tasks.items[id] = (struct judged_task){settled, verdict_on(input, settled)};
+	return NULL;
+}
+
+static inline struct lb_error *judge(struct lb_input *input, lb_id id, struct judged_task *judged)
+{
+	if (id >= input->tasks.count || !input->tasks.items[id].verdict)
+		LB_TRY(judge_anew(input, id));
+	*judged = input->tasks.items[id];
+	return NULL;
+}
+
+static inline bool is_selected(const struct lb_input *input, const struct lb_event *event,
+			       struct judged_task judged)
+{
+	if (event->stream == LB_STREAM_GAP)
+		return judged.verdict != REFUSED;
+	if (judged.verdict != SELECTED)
+		return false;
+	return !input->filter->spans.count ||
+	       lb_spans_find(&input->spans, lb_get_task(input->catalog, judged.task)->tid,
+			     event->at[LB_COL_TIME]);
+}
+
+static struct lb_error *pass_on(struct lb_sink *sink, const struct lb_event *event)
+{
+	struct scan *scan = LB_CONTAINER_OF(sink, struct scan, sink);
+	struct judged_task own, other = {0};
+
+	LB_TRY(judge(scan->input, event->at[LB_COL_TASK], &own));
+	if (scan->filtered && !is_selected(scan->input, event, own))
+		return NULL;
+	if (event->at[LB_COL_OTHER_TASK])
+		LB_TRY(judge(scan->input, event->at[LB_COL_OTHER_TASK], &other));
+	if (own.task == event->at[LB_COL_TASK] && other.task == event->at[LB_COL_OTHER_TASK])
+		return lb_sink_put(scan->next, event);
+
+	struct lb_event settled = *event;
+
+	settled.at[LB_COL_TASK] = own.task;
+	settled.at[LB_COL_OTHER_TASK] = other.task;
+	return lb_sink_put(scan->next, &settled);
+}
+
+static struct lb_error *run_scan(struct scan scan, uint32_t streams, struct lb_range range)
+{
+	scan.sink.accept = pass_on;
+	if (range.since <= range.until)
+		LB_TRY(lb_snapshot_scan(scan.input->snapshot, streams, range, &scan.sink));
+	return lb_catalog_check(scan.input->catalog);
+}
+
+struct lb_error *lb_input_scan_all(struct lb_input *input, uint32_t streams, struct lb_range range,
+				   struct lb_sink *sink)
+{
+	return run_scan((struct scan){.input = input, .next = sink}, streams, range);
+}
+
+struct lb_error *lb_input_scan_range(struct lb_input *input, uint32_t streams,
+				     struct lb_range range, struct lb_sink *sink)
+{
+	range.since = LB_MAX(range.since, input->range.since);
+	range.until = LB_MIN(range.until, input->range.until);
+	return run_scan((struct scan){.input = input, .next = sink, .filtered = true}, streams,
+			range);
+}
+
+struct lb_error *lb_input_scan(struct lb_input *input, uint32_t streams, struct lb_sink *sink)
+{
+	return lb_input_scan_range(input, streams, LB_ALL_TIME, sink);
+}
+
+struct span_loader {
+	struct lb_sink sink;
+	const struct lb_catalog *catalog;
+	const struct lb_filter *filter; /* or NULL for every span */
+	struct lb_spans *spans;
+};
+
+static struct lb_error *keep_span(struct lb_sink *sink, const struct lb_event *event)
+{
+	struct span_loader *loader = LB_CONTAINER_OF(sink, struct span_loader, sink);
+	const char *name = lb_get_string(loader->catalog, event->at[LB_COL_NAME]);
+
+	if (loader->filter && !lb_filter_takes_span(loader->filter, name))
+		return NULL;
+	return lb_spans_add(loader->spans, loader->catalog, event);
+}
+
+static struct lb_error *load_spans(struct lb_input *input, const struct lb_filter *filter,
+				   struct lb_spans *spans)
+{
+	struct span_loader loader = {{keep_span}, input->catalog, filter, spans};
+
+	LB_TRY(lb_input_scan_all(input, LB_STREAM_BIT(LB_STREAM_MARK), input->range, &loader.sink));
+	lb_spans_sort(spans);
+	return NULL;
+}
+
+struct lb_error *lb_input_load_spans(struct lb_input *input, struct lb_spans *spans)
+{
+	return load_spans(input, NULL, spans);
+}
+
+struct lb_error *lb_input_select(struct lb_input *input, const struct lb_filter *filter)
+{
+	const struct lb_meta *meta = lb_input_meta(input);
+	struct lb_range range = LB_ALL_TIME;
+
+	LB_TRY(lb_error_prefix(lb_moment_resolve(&filter->since, meta, &range.since), "--since"));
+	LB_TRY(lb_error_prefix(lb_moment_resolve(&filter->until, meta, &range.until), "--until"));
+	if (range.since > range.until)
+		return lb_error_usage("--since %s is after --until %s",
+				      lb_format_time(meta, range.since, 3).text,
+				      lb_format_time(meta, range.until, 3).text);
+	input->filter = filter;
+	input->range = range;
+	input->tasks.count = 0;
+	lb_map_clear(&input->containers);
+	lb_spans_release(&input->spans);
+	LB_TRY(lb_filter_choose_containers(filter, &input->roster, &input->containers));
+	return filter->spans.count ? load_spans(input, filter, &input->spans) : NULL;
+}
+
+struct survey {
+	struct lb_sink sink;
+	LB_VECTOR(struct lb_range) seen; /* by task; `until` is one too high, so that 0 is never */
+};
+
+static bool see_task(struct survey *survey, lb_id task, uint64_t time)
+{
+	if (!lb_vector_extend(&survey->seen, (size_t)task + 1))
+		return false;
+
+	struct lb_range *seen = &survey->seen.items[task];
+
+	seen->since = seen->until ? LB_MIN(seen->since, time) : time;
+	seen->until = LB_MAX(seen->until, time + (time < UINT64_MAX));
+	return true;
+}
+
+static struct lb_error *see_event(struct lb_sink *sink, const struct lb_event *event)
+{
+	struct survey *survey = LB_CONTAINER_OF(sink, struct survey, sink);
+	lb_id other = event->at[LB_COL_OTHER_TASK];
+
+	if (!see_task(survey, event->at[LB_COL_TASK], event->at[LB_COL_TIME]) ||
+	    (other && !see_task(survey, other, event->at[LB_COL_TIME])))
+		return lb_error_no_memory();
+	return NULL;
+}
+
+static struct lb_error *fill_roster(struct lb_input *input)
+{
+	struct survey survey = {{see_event}};
+	struct lb_error *error =
+		lb_snapshot_scan(input->snapshot, LB_ALL_STREAMS, LB_ALL_TIME, &survey.sink);
+
+	for (lb_id task = 0; task < survey.seen.count && !error; task++) {
+		struct lb_range seen = survey.seen.items[task];
+
+		if (seen.until--)
+			error = lb_roster_add(&input->roster,
+					      lb_get_task(input->catalog, task)->container, seen);
+	}
+	lb_vector_release(&survey.seen);
+	return error ? error : lb_roster_finish(&input->roster);
+}
+
+struct lb_error *lb_input_open(const char *path, struct lb_catalog *catalog, struct lb_notes *notes,
+			       struct lb_input **result)
+{
+	static const struct lb_filter everything;
+	LB_OWNED(lb_input) input = calloc(1, sizeof(*input));
+
+	if (!input)
+		return lb_error_no_memory();
+	input->name = strcmp(path, "-") == 0 ? "standard input" : path;
+	input->catalog = input->roster.catalog = catalog;
+	input->notes = notes;
+	input->filter = &everything;
+	input->range = LB_ALL_TIME;
+
+	struct lb_error *error =
+		lb_input_file_open(path, catalog, notes, &input->file, &input->snapshot);
+
+	LB_TRY(lb_error_prefix(error ? error : fill_roster(input), "cannot read %s", input->name));
+	*result = LB_STEAL(input);
+	return NULL;
+}
+
+void lb_input_free(struct lb_input *input)
+{
+	if (!input)
+		return;
+	lb_snapshot_free(input->snapshot);
+	lb_roster_release(&input->roster);
+	lb_map_release(&input->containers);
+	lb_spans_release(&input->spans);
+	lb_vector_release(&input->tasks);
+	free(input);
+}
+
+const char *lb_input_name(const struct lb_input *input)
+{
+	return input->name;
+}
+
+struct lb_catalog *lb_input_catalog(const struct lb_input *input)
+{
+	return input->catalog;
+}
+
+struct lb_notes *lb_input_notes(const struct lb_input *input)
+{
+	return input->notes;
+}
+
+const struct lb_meta *lb_input_meta(const struct lb_input *input)
+{
+	return lb_snapshot_meta(input->snapshot);
+}
+
+struct lb_roster *lb_input_roster(struct lb_input *input)
+{
+	return &input->roster;
+}
+
+bool lb_input_damaged(const struct lb_input *input)
+{
+	return false; /* the store refuses a damaged file as a whole */
+}
+
+const struct lb_input_file *lb_input_file(const struct lb_input *input)
+{
+	return &input->file;
+}
+
+const struct lb_filter *lb_input_filter(const struct lb_input *input)
+{
+	return input->filter;
+}
+
+struct lb_range lb_input_range(const struct lb_input *input)
+{
+	struct lb_range covered = lb_input_meta(input)->covered;
+	uint64_t since = LB_MIN(LB_MAX(covered.since, input->range.since), covered.until);
+	uint64_t until = LB_MIN(covered.until, input->range.until);
+
+	return (struct lb_range){since, LB_MAX(since, until)};
+}
+
+bool lb_gap_affects(const struct lb_catalog *catalog, const struct lb_event *gap, uint32_t streams)
+{
+	const char *lost = lb_get_string(catalog, gap->at[LB_COL_LOST_STREAM]);
+
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
+		if (streams & LB_STREAM_BIT(stream) &&
+		    !strcmp(lost, lb_stream_schemas[stream].name))
+			return true;
+	return !*lost;
+}

@@ -1,0 +1,60 @@
+/*
+ * A recording opened for reading. Every reading command goes through here.
+ *
+ * In the events that an input hands over, one lifetime of a container is always one container id,
+ * under its latest name. Scans come in no promised order (timeline.h sorts), and may be repeated.
+ */
+#pragma once
+
+#include "analyze/filter.h"
+#include "analyze/spans.h"
+
+struct lb_input;
+
+/*
+ * Opens a file by its content. It may be a pipe, and "-" is standard input. The input borrows
+ * `path`, `catalog` and `notes`; several inputs may share the last two.
+ */
+struct lb_error *lb_input_open(const char *path, struct lb_catalog *catalog, struct lb_notes *notes,
+			       struct lb_input **input);
+void lb_input_free(struct lb_input *input);
+LB_DEFINE_OWNER(lb_input)
+
+const char *lb_input_name(const struct lb_input *input); /* for messages */
+struct lb_catalog *lb_input_catalog(const struct lb_input *input);
+struct lb_notes *lb_input_notes(const struct lb_input *input);
+const struct lb_meta *lb_input_meta(const struct lb_input *input);
+struct lb_roster *lb_input_roster(struct lb_input *input);
+/* True once any part has proved unreadable. A note says what is missing. */
+bool lb_input_damaged(const struct lb_input *input);
+
+struct lb_input_file {
+	const char *format; /* "snapshot" */
+	uint32_t version;   /* of a snapshot */
+	uint64_t size;
+};
+
+const struct lb_input_file *lb_input_file(const struct lb_input *input);
+
+/* Applies a borrowed filter, in place of any earlier one. Its streams are the caller's to pass. */
+struct lb_error *lb_input_select(struct lb_input *input, const struct lb_filter *filter);
+const struct lb_filter *lb_input_filter(const struct lb_input *input);
+/* The selected part of what the recording covers; of no length where they do not meet. */
+struct lb_range lb_input_range(const struct lb_input *input);
+
+/*
+ * Hands over the selected events of `streams`. What has a duration is selected if it overlaps the
+ * selected time, and a gap if it may have hidden a selected task's events.
+ */
+struct lb_error *lb_input_scan(struct lb_input *input, uint32_t streams, struct lb_sink *sink);
+/* The same, but only within `range` as well. */
+struct lb_error *lb_input_scan_range(struct lb_input *input, uint32_t streams,
+				     struct lb_range range, struct lb_sink *sink);
+/* Ignores the filter. */
+struct lb_error *lb_input_scan_all(struct lb_input *input, uint32_t streams, struct lb_range range,
+				   struct lb_sink *sink);
+/* Fills an empty `spans` with all those of the selected time, sorted. */
+struct lb_error *lb_input_load_spans(struct lb_input *input, struct lb_spans *spans);
+
+/* Whether a gap stands for a loss in one of `streams`. */
+bool lb_gap_affects(const struct lb_catalog *catalog, const struct lb_event *gap, uint32_t streams);

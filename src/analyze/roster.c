@@ -1,0 +1,209 @@
+#include "analyze/roster.h"
+
+#include "base/text.h"
+
+/* Rows without an instance have nothing to join them by. */
+static uint64_t identity_of(const struct lb_catalog *catalog, lb_id row, struct lb_rows *identities)
+{
+	const struct lb_container *container = lb_get_container(catalog, row);
+	uint64_t identity[2] = {container->instance, container->instance ? container->cgroup : row};
+
+	return lb_rows_add(identities, identity);
+}
+
+static struct lb_lifetime *find(const struct lb_roster *roster, lb_id row)
+{
+	uint64_t position = lb_map_get(&roster->by_row, row);
+
+	return position ? &roster->lifetimes.items[position - 1] : NULL;
+}
+
+const struct lb_lifetime *lb_roster_find(const struct lb_roster *roster, lb_id row)
+{
+	return find(roster, row);
+}
+
+/* How much of what a runtime tells a row has. A name never goes back to being unknown. */
+static int detail_of(const struct lb_catalog *catalog, lb_id row)
+{
+	const struct lb_container *container = lb_get_container(catalog, row);
+	bool named = !lb_starts_with(lb_get_string(catalog, container->runtime_id),
+				     lb_get_string(catalog, container->name));
+
+	return named + !!container->image + !!container->pod + !!container->pod_namespace;
+}
+
+static bool is_later(const struct lb_catalog *catalog, lb_id row, struct lb_range range,
+		     const struct lb_lifetime *lifetime)
+{
+	int gain = detail_of(catalog, row) - detail_of(catalog, lifetime->latest_row);
+
+	return gain ? gain > 0 : range.until > lifetime->latest_row_until;
+}
+
+static struct lb_error *add_row(struct lb_roster *roster, lb_id row, struct lb_range range)
+{
+	roster->identities.row_size = 2 * sizeof(uint64_t);
+
+	size_t position = identity_of(roster->catalog, row, &roster->identities);
+
+	if (!position || !lb_vector_extend(&roster->lifetimes, position) ||
+	    !lb_map_put(&roster->by_row, row, position))
+		return lb_error_no_memory();
+
+	struct lb_lifetime *lifetime = &roster->lifetimes.items[position - 1];
+
+	if (!lifetime->latest_row)
+		lifetime->seen = range;
+	if (!lifetime->latest_row || row == lifetime->latest_row ||
+	    is_later(roster->catalog, row, range, lifetime)) {
+		lifetime->latest_row = row;
+		lifetime->latest_row_until = LB_MAX(lifetime->latest_row_until, range.until);
+	}
+	lifetime->seen.since = LB_MIN(lifetime->seen.since, range.since);
+	lifetime->seen.until = LB_MAX(lifetime->seen.until, range.until);
+	return NULL;
+}
+
+struct lb_error *lb_roster_add(struct lb_roster *roster, lb_id row, struct lb_range range)
+{
+	if (!row)
+		return NULL;
+
+	lb_id owner = lb_get_container(roster->catalog, row)->owner;
+
+	if (owner)
+		LB_TRY(add_row(roster, owner, range));
+	return add_row(roster, row, range);
+}
+
+/* A nested container must point at the row that stands for its owner. */
+static void choose_rows(struct lb_roster *roster)
+{
+	struct lb_catalog *catalog = roster->catalog;
+
+	lb_vector_for_each(lifetime, &roster->lifetimes)
+		lifetime->container = lifetime->latest_row;
+	lb_vector_for_each(lifetime, &roster->lifetimes) {
+		struct lb_container row = *lb_get_container(catalog, lifetime->latest_row);
+		const struct lb_lifetime *owner = find(roster, row.owner);
+
+		if (!owner || owner == lifetime)
+			continue;
+		row.owner = owner->latest_row;
+		lifetime->container = lb_add_container(catalog, row);
+	}
+}
+
+static int compare_lifetimes(const void *left, const void *right)
+{
+	const struct lb_lifetime *a = left, *b = right;
+
+	return LB_COMPARE(a->seen.since, b->seen.since) ?: LB_COMPARE(a->container, b->container);
+}
+
+struct lb_error *lb_roster_finish(struct lb_roster *roster)
+{
+	size_t count = roster->lifetimes.count;
+	LB_AUTOFREE size_t *moved_to = calloc(count + 1, sizeof(*moved_to));
+
+	if (!moved_to)
+		return lb_error_no_memory();
+	choose_rows(roster);
+	lb_vector_sort(&roster->lifetimes, compare_lifetimes);
+	for (size_t i = 0; i < count; i++)
+		moved_to[lb_map_get(&roster->by_row, roster->lifetimes.items[i].latest_row)] =
+			i + 1;
+	lb_map_for_each(entry, &roster->by_row)
+		entry->value = moved_to[entry->value];
+	for (size_t i = 0; i < count; i++)
+		if (!lb_map_put(&roster->by_row, roster->lifetimes.items[i].container, i + 1))
+			return lb_error_no_memory();
+	return lb_roster_label(&roster, 1);
+}
+
+/* A name that looks like a label gets a number too, or it could pass for another container. */
+static lb_id make_label(struct lb_catalog *catalog, const struct lb_lifetime *lifetime,
+			const struct lb_map *namesakes)
+{
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer label = {0};
+	lb_id name = lb_get_container(catalog, lifetime->container)->name;
+	const char *text = lb_get_string(catalog, name);
+
+	if (lb_map_get(namesakes, name) == 1 && name && !strchr(text, '#') &&
+	    strcmp(text, LB_HOST_LABEL) != 0)
+		return name;
+	lb_buffer_printf(&label, "%s#%u", text, lifetime->ordinal);
+	return label.failed ? 0 : lb_add_string(catalog, lb_buffer_text(&label));
+}
+
+struct lb_error *lb_roster_label(struct lb_roster *const *rosters, size_t count)
+{
+	LB_CLEANUP(lb_map_release) struct lb_map namesakes = {0};
+	LB_CLEANUP(lb_map_release) struct lb_map ordinals = {0};
+
+	for (size_t i = 0; i < count; i++) {
+		lb_vector_for_each(lifetime, &rosters[i]->lifetimes) {
+			lb_id row = lifetime->container;
+			lb_id name = lb_get_container(rosters[i]->catalog, row)->name;
+			uint64_t next = lb_map_get(&namesakes, name) + 1;
+
+			if (!lb_map_get(&ordinals, row) && (!lb_map_put(&namesakes, name, next) ||
+							    !lb_map_put(&ordinals, row, next)))
+				return lb_error_no_memory();
+			lifetime->ordinal = lb_map_get(&ordinals, row);
+		}
+	}
+	for (size_t i = 0; i < count; i++) {
+		lb_vector_for_each(lifetime, &rosters[i]->lifetimes) {
+			lifetime->label = make_label(rosters[i]->catalog, lifetime, &namesakes);
+			if (!lifetime->label)
+				return lb_error_no_memory();
+		}
+	}
+	return NULL;
+}
+
+void lb_roster_release(struct lb_roster *roster)
+{
+	lb_vector_release(&roster->lifetimes);
+	lb_map_release(&roster->by_row);
+	lb_rows_release(&roster->identities);
+}
+
+const char *lb_roster_name(const struct lb_roster *roster, lb_id row)
+{
+	const struct lb_lifetime *lifetime = find(roster, row);
+	lb_id name = lifetime ? lifetime->label : lb_get_container(roster->catalog, row)->name;
+
+	return row ? lb_get_string(roster->catalog, name) : LB_HOST_LABEL;
+}
+
+lb_id lb_container_tenant(const struct lb_catalog *catalog, lb_id container)
+{
+	return lb_get_container(catalog, container)->owner ?: container;
+}
+
+bool lb_container_holds(const struct lb_catalog *catalog, lb_id outer, lb_id inner)
+{
+	const struct lb_container *around = lb_get_container(catalog, outer);
+	const struct lb_container *within = lb_get_container(catalog, inner);
+
+	if (inner == outer)
+		return true;
+	if (!within->owner || within->owner != lb_container_tenant(catalog, outer))
+		return false;
+	/* Two that nest in one owner and share a cgroup are siblings. */
+	return !around->owner || (around->cgroup != within->cgroup &&
+				  lb_cgroup_holds(lb_get_string(catalog, around->cgroup),
+						  lb_get_string(catalog, within->cgroup)));
+}
+
+bool lb_cgroup_holds(const char *root, const char *path)
+{
+	size_t length = strlen(root);
+
+	if (!length || strncmp(path, root, length) != 0)
+		return false;
+	return root[length - 1] == '/' || path[length] == '/' || !path[length];
+}
