@@ -1,7 +1,9 @@
 #include "cli/command.h"
 
 /* Each is defined in the file of its name. */
+extern const struct lb_command lb_rdma_command;
 
 const struct lb_command *const lb_commands[] = {
+	&lb_rdma_command,
 	NULL,
 };

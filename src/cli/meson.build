@@ -4,4 +4,5 @@ cli_sources = files(
   'help.c',
   'main.c',
   'message.c',
+  'rdma.c',
 )

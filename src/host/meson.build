@@ -3,5 +3,7 @@ sources += files(
   'mapped_file.c',
   'mount.c',
   'proc.c',
+  'rdma.c',
+  'rdma_guard.c',
   'tracefs.c',
 )
