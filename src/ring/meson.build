@@ -1,3 +1,4 @@
 sources += files(
   'kernel.c',
+  'tail_header.c',
 )

@@ -5,6 +5,7 @@ foreach name : [
   'model',
   'rdma',
   'tracefs',
+  'tail_header',
 ]
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka]),
     timeout: 180,
