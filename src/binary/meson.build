@@ -1,2 +1,27 @@
 sources += files(
 )
+
+sources += files(
+  'binary.c',
+  'code_ranges.c',
+  'debug_file.c',
+  'demangle.c',
+  'elf_file.c',
+  'elf_symbols.c',
+  'fingerprint.c',
+  'go_symbols.c',
+  'jit_map.c',
+  'kernel_symbols.c',
+  'lines.c',
+  'name_store.c',
+  'plt_symbols.c',
+  'relocations.c',
+  'symbol_table.c',
+)
+libraries += [
+  cc.find_library('iberty'),
+  dependency('libelf'),
+  dependency('liblzma'),
+  dependency('libzstd'),
+  dependency('zlib'),
+]

@@ -1,0 +1,178 @@
+#include "binary/binary.h"
+
+#include <sys/auxv.h>
+
+#include "binary/debug_file.h"
+#include "binary/symbol_sources.h"
+#include "binary/unwind/table.h"
+
+/* About what libelf keeps for each section header. */
+#define LIBELF_SECTION_SIZE 320
+
+struct lb_binary {
+	struct lb_elf_file *file; /* its headers only, once the binary is open */
+	void *image;		  /* the vdso's copy */
+	struct lb_symbol_table symbols;
+	struct lb_unwind_table *unwind_table;
+	char build_id[LB_BUILD_ID_TEXT_SIZE];
+	bool has_debug_file;
+};
+
+static void add_debug_file_symbols(struct lb_binary *binary, const struct lb_debug_search *search)
+{
+	LB_AUTOCLOSE int fd = lb_find_debug_file(binary->file, search);
+	LB_OWNED(lb_elf_file) debug = NULL;
+
+	if (fd >= 0)
+		lb_error_free(lb_elf_file_open(fd, &debug));
+	if (!debug)
+		return;
+	lb_add_elf_symbols(&binary->symbols, debug, lb_elf_section_of_type(debug, SHT_SYMTAB));
+	binary->has_debug_file = true;
+}
+
+static struct lb_error *load_symbols(struct lb_binary *binary, const struct lb_debug_search *search)
+{
+	struct lb_elf_file *file = binary->file;
+	struct lb_symbol_table *table = &binary->symbols;
+	const struct lb_elf_section *all = lb_elf_section_of_type(file, SHT_SYMTAB);
+	const struct lb_elf_section *exported = lb_elf_section_of_type(file, SHT_DYNSYM);
+
+	lb_add_elf_symbols(table, file, all);
+	/* A whole .symtab repeats .dynsym, so a smaller one has been partly stripped. */
+	if (!table->symbols.count || (exported && exported->header.sh_size > all->header.sh_size)) {
+		if (search)
+			add_debug_file_symbols(binary, search);
+		if (!binary->has_debug_file)
+			lb_add_mini_debug_symbols(table, file);
+		lb_add_elf_symbols(table, file, exported);
+	}
+	lb_add_go_symbols(table, file);
+	lb_add_plt_symbols(table, file);
+	return lb_symbol_table_finish(table);
+}
+
+static struct lb_error *load(struct lb_binary *binary, const struct lb_debug_search *search)
+{
+	struct lb_elf_file *file = binary->file;
+
+	lb_elf_build_id(file, binary->build_id);
+	LB_TRY(load_symbols(binary, search));
+	LB_TRY(lb_unwind_table_new(file->elf, &binary->unwind_table));
+	elf_cntl(file->elf, ELF_C_FDDONE);
+	file->fd = -1;
+	return lb_elf_file_check(file);
+}
+
+struct lb_error *lb_binary_open(int fd, const struct lb_debug_search *search,
+				struct lb_binary **result)
+{
+	LB_OWNED(lb_binary) binary = calloc(1, sizeof(*binary));
+
+	if (!binary)
+		return lb_error_no_memory();
+	LB_TRY(lb_elf_file_open(fd, &binary->file));
+	LB_TRY(load(binary, search));
+	*result = LB_STEAL(binary);
+	return NULL;
+}
+
+struct lb_error *lb_binary_open_vdso(struct lb_binary **result)
+{
+	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+
+	if (!header)
+		return lb_error_new("the kernel provides no vdso");
+
+	/* The section headers come last. */
+	size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+	LB_OWNED(lb_binary) binary = calloc(1, sizeof(*binary));
+
+	if (binary)
+		binary->image = malloc(size);
+	if (!binary || !binary->image)
+		return lb_error_no_memory();
+	memcpy(binary->image, header, size);
+	LB_TRY(lb_elf_file_open_image(binary->image, size, &binary->file));
+	LB_TRY(load(binary, NULL));
+	*result = LB_STEAL(binary);
+	return NULL;
+}
+
+void lb_binary_free(struct lb_binary *binary)
+{
+	if (!binary)
+		return;
+	lb_unwind_table_free(binary->unwind_table);
+	lb_symbol_table_release(&binary->symbols);
+	lb_elf_file_free(binary->file);
+	free(binary->image);
+	free(binary);
+}
+
+const char *lb_binary_build_id(const struct lb_binary *binary)
+{
+	return binary->build_id;
+}
+
+bool lb_binary_has_debug_file(const struct lb_binary *binary)
+{
+	return binary->has_debug_file;
+}
+
+size_t lb_binary_memory(const struct lb_binary *binary)
+{
+	return sizeof(*binary) + binary->file->sections.count * LIBELF_SECTION_SIZE +
+	       lb_symbol_table_memory(&binary->symbols) +
+	       lb_unwind_table_memory(binary->unwind_table);
+}
+
+bool lb_binary_address(const struct lb_binary *binary, uint64_t offset, uint64_t *address)
+{
+	lb_vector_for_each(segment, &binary->file->segments)
+		if (segment->p_type == PT_LOAD && offset - segment->p_offset < segment->p_filesz) {
+			*address = offset - segment->p_offset + segment->p_vaddr;
+			return true;
+		}
+	return false;
+}
+
+static const struct lb_symbol *find_symbol(struct lb_binary *binary, uint64_t address)
+{
+	const struct lb_symbol *symbol = lb_symbol_table_find(&binary->symbols, address);
+	uint64_t start;
+
+	if ((symbol && !symbol->size_is_limit) ||
+	    !lb_unwind_table_function_start(binary->unwind_table, address, &start))
+		return symbol;
+	if (symbol && symbol->start >= start)
+		return symbol;
+	/* A symbol that has no size borrows the extent of an unwind entry that starts with it. */
+	symbol = lb_symbol_table_at(&binary->symbols, start);
+	return symbol && (!symbol->size || symbol->size_is_limit) ? symbol : NULL;
+}
+
+const char *lb_binary_name(struct lb_binary *binary, uint64_t offset)
+{
+	uint64_t address;
+	const struct lb_symbol *symbol =
+		lb_binary_address(binary, offset, &address) ? find_symbol(binary, address) : NULL;
+
+	return symbol ? lb_symbol_table_name(&binary->symbols, symbol) : NULL;
+}
+
+uint64_t lb_binary_function_start(struct lb_binary *binary, uint64_t offset)
+{
+	uint64_t address, start;
+
+	if (!lb_binary_address(binary, offset, &address) ||
+	    !lb_unwind_table_function_start(binary->unwind_table, address, &start) ||
+	    address - start > offset)
+		return offset;
+	return offset - (address - start);
+}
+
+struct lb_unwind_table *lb_binary_unwind_table(struct lb_binary *binary)
+{
+	return binary->unwind_table;
+}

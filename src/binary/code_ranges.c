@@ -1,0 +1,89 @@
+#include "binary/code_ranges.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A tree node, and what malloc adds to it and to the range. */
+#define OVERHEAD 48
+
+struct range {
+	uint64_t first;
+	uint64_t last;
+	char name[];
+};
+
+/* Ranges that overlap compare equal. Those in the tree never do. */
+static int compare_ranges(const void *left, const void *right)
+{
+	const struct range *a = left, *b = right;
+
+	return a->last < b->first ? -1 : a->first > b->last;
+}
+
+static struct range *find_overlap(const struct lb_code_ranges *ranges, uint64_t first,
+				  uint64_t last)
+{
+	struct range key = {first, last};
+	struct range **node = tfind(&key, &ranges->tree, compare_ranges);
+
+	return node ? *node : NULL;
+}
+
+static size_t cost(const char *name)
+{
+	return sizeof(struct range) + strlen(name) + 1 + OVERHEAD;
+}
+
+static bool is_valid(uint64_t start, uint64_t size)
+{
+	return size && size - 1 <= UINT64_MAX - start;
+}
+
+void lb_code_ranges_evict(struct lb_code_ranges *ranges, uint64_t start, uint64_t size)
+{
+	struct range *old;
+
+	while (is_valid(start, size) && (old = find_overlap(ranges, start, start + size - 1))) {
+		tdelete(old, &ranges->tree, compare_ranges);
+		ranges->memory -= cost(old->name);
+		free(old);
+	}
+}
+
+void lb_code_ranges_add(struct lb_code_ranges *ranges, uint64_t start, uint64_t size,
+			const char *name)
+{
+	size_t name_size = strlen(name) + 1;
+	struct range *range = NULL;
+
+	if (!is_valid(start, size))
+		return;
+	lb_code_ranges_evict(ranges, start, size);
+	if (ranges->memory + cost(name) <= LB_CODE_RANGES_MAX_MEMORY)
+		range = malloc(sizeof(*range) + name_size);
+	if (range) {
+		range->first = start;
+		range->last = start + size - 1;
+		memcpy(range->name, name, name_size);
+	}
+	if (range && tsearch(range, &ranges->tree, compare_ranges)) {
+		ranges->memory += cost(name);
+	} else {
+		ranges->overflowed = true;
+		free(range);
+	}
+}
+
+const char *lb_code_ranges_find(const struct lb_code_ranges *ranges, uint64_t address)
+{
+	const struct range *range = find_overlap(ranges, address, address);
+
+	return range ? range->name : NULL;
+}
+
+void lb_code_ranges_release(struct lb_code_ranges *ranges)
+{
+	tdestroy(ranges->tree, free);
+	*ranges = (struct lb_code_ranges){0};
+}

@@ -1,0 +1,125 @@
+#include "binary/debug_file.h"
+
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <zlib.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+#define DEBUG_DIRECTORY "/usr/lib/debug"
+/* Without a build id the whole file must be read to be believed. */
+#define MAX_CHECKSUMMED_SIZE (256 * LB_MIB)
+
+struct wanted {
+	struct lb_elf_file *binary;
+	char build_id[LB_BUILD_ID_TEXT_SIZE];
+	char link[NAME_MAX + 1]; /* "" where there is no debuglink */
+	uint32_t checksum;
+};
+
+static void read_debuglink(struct wanted *wanted)
+{
+	const struct lb_elf_section *section =
+		lb_elf_section_named(wanted->binary, ".gnu_debuglink");
+	char bytes[sizeof(wanted->link) + sizeof(wanted->checksum)];
+
+	if (!section || section->header.sh_size > sizeof(bytes) ||
+	    !lb_elf_read(wanted->binary, section->header.sh_offset, bytes, section->header.sh_size))
+		return;
+
+	struct lb_cursor cursor = lb_cursor_over(bytes, section->header.sh_size);
+	const char *name = lb_cursor_string(&cursor);
+
+	lb_cursor_take(&cursor, -(strlen(name) + 1) & 3);
+	wanted->checksum = lb_cursor_u32(&cursor);
+	/* The search goes on in the host's root, where a container must not choose the path. */
+	if (!cursor.failed && !strchr(name, '/'))
+		lb_copy_text(wanted->link, sizeof(wanted->link), name);
+}
+
+static void add_to_checksum(void *checksum, const void *bytes, size_t size)
+{
+	*(uint32_t *)checksum = crc32(*(uint32_t *)checksum, bytes, size);
+}
+
+static bool has_checksum(struct lb_elf_file *file, uint32_t expected)
+{
+	uint32_t checksum = 0;
+
+	return file->size <= MAX_CHECKSUMMED_SIZE &&
+	       lb_elf_stream(file, 0, file->size, add_to_checksum, &checksum) &&
+	       checksum == expected;
+}
+
+/* Some build systems stamp one build id on everything, so the code must be in the same place. */
+static bool has_same_text(const struct lb_elf_file *binary, const struct lb_elf_file *candidate)
+{
+	const struct lb_elf_section *text = lb_elf_section_named(binary, ".text");
+
+	lb_vector_for_each(section, &candidate->sections)
+		if (text && strcmp(section->name, ".text") == 0)
+			return section->header.sh_addr == text->header.sh_addr &&
+			       section->header.sh_size == text->header.sh_size;
+	return !text;
+}
+
+static bool belongs(const struct wanted *wanted, int fd)
+{
+	LB_OWNED(lb_elf_file) candidate = NULL;
+	LB_OWNED(lb_error) error = lb_elf_file_open(fd, &candidate);
+	char build_id[LB_BUILD_ID_TEXT_SIZE];
+
+	if (error || !lb_elf_section_of_type(candidate, SHT_SYMTAB) ||
+	    !has_same_text(wanted->binary, candidate))
+		return false;
+	lb_elf_build_id(candidate, build_id);
+	if (wanted->build_id[0] && build_id[0])
+		return strcmp(build_id, wanted->build_id) == 0;
+	return wanted->link[0] && has_checksum(candidate, wanted->checksum);
+}
+
+LB_PRINTF(3, 4)
+static int try_path(const struct wanted *wanted, int root_fd, const char *format, ...)
+{
+	char path[PATH_MAX];
+	va_list arguments;
+
+	va_start(arguments, format);
+	size_t length = vsnprintf(path, sizeof(path), format, arguments);
+	va_end(arguments);
+
+	LB_AUTOCLOSE int fd = length < sizeof(path) ? lb_open_untrusted(root_fd, path) : -1;
+
+	return fd >= 0 && belongs(wanted, fd) ? lb_steal_fd(&fd) : -1;
+}
+
+static int search_root(const struct wanted *wanted, int root_fd, const char *path)
+{
+	static const struct {
+		const char *before, *after;
+	} places[] = {{"", ""}, {"", ".debug/"}, {DEBUG_DIRECTORY "/", ""}};
+	int fd = -1;
+
+	if (wanted->build_id[0])
+		fd = try_path(wanted, root_fd, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug",
+			      wanted->build_id, wanted->build_id + 2);
+	for (size_t i = 0; fd < 0 && path && wanted->link[0] && i < LB_COUNT(places); i++)
+		fd = try_path(wanted, root_fd, "%s%.*s%s%s", places[i].before,
+			      (int)(lb_base_name(path) - path), path, places[i].after,
+			      wanted->link);
+	return fd;
+}
+
+int lb_find_debug_file(struct lb_elf_file *binary, const struct lb_debug_search *search)
+{
+	struct wanted wanted = {.binary = binary};
+	int fd = -1;
+
+	lb_elf_build_id(binary, wanted.build_id);
+	read_debuglink(&wanted);
+	for (size_t i = 0; fd < 0 && i < search->root_count; i++)
+		fd = search_root(&wanted, search->root_fds[i], search->path);
+	return fd;
+}

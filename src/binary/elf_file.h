@@ -1,0 +1,83 @@
+/*
+ * An untrusted ELF file while it is being read. libelf decodes the headers, once their sizes are
+ * known to be sane. Contents pass through small windows, so memory does not depend on what a
+ * header claims, and a file that shrinks gives a failed read instead of SIGBUS.
+ */
+#pragma once
+
+#include <gelf.h>
+
+#include "base/cursor.h"
+#include "base/error.h"
+#include "base/vector.h"
+
+#define LB_ELF_MAX_HEADERS 4096
+#define LB_ELF_MAX_SECTION_SIZE (256 * LB_MIB)
+#define LB_ELF_WINDOW_SIZE (32 * LB_KIB)
+#define LB_BUILD_ID_TEXT_SIZE (2 * 64 + 1)
+
+struct lb_elf_section {
+	const char *name;
+	GElf_Shdr header;
+	bool readable; /* its contents are in the file, and within the limit */
+};
+
+struct lb_elf_file {
+	Elf *elf;
+	int fd;		      /* borrowed; -1 for an image in memory */
+	const uint8_t *image; /* borrowed */
+	uint64_t size;
+	GElf_Ehdr header;
+	LB_VECTOR(GElf_Phdr) segments;
+	LB_VECTOR(struct lb_elf_section) sections;
+	int read_error; /* set once bytes that should be there could not be read */
+};
+
+struct lb_error *lb_elf_file_open(int fd, struct lb_elf_file **file);
+struct lb_error *lb_elf_file_open_image(void *image, size_t size, struct lb_elf_file **file);
+void lb_elf_file_free(struct lb_elf_file *file);
+LB_DEFINE_OWNER(lb_elf_file)
+
+/* An error if the file shrank, or the disk failed, since it was opened. */
+struct lb_error *lb_elf_file_check(const struct lb_elf_file *file);
+
+static inline bool lb_elf_is_64_bit(const struct lb_elf_file *file)
+{
+	return file->header.e_ident[EI_CLASS] == ELFCLASS64;
+}
+
+/* These give readable sections only, or NULL. */
+const struct lb_elf_section *lb_elf_section_named(const struct lb_elf_file *file, const char *name);
+const struct lb_elf_section *lb_elf_section_of_type(const struct lb_elf_file *file, uint32_t type);
+const struct lb_elf_section *lb_elf_section_at(const struct lb_elf_file *file, size_t index);
+
+bool lb_elf_read(struct lb_elf_file *file, uint64_t offset, void *bytes, size_t size);
+/* Where in the file a link-time address is. */
+bool lb_elf_offset_of(const struct lb_elf_file *file, uint64_t address, uint64_t *offset);
+/* In hex; "" where there is none. */
+void lb_elf_build_id(struct lb_elf_file *file, char text[LB_BUILD_ID_TEXT_SIZE]);
+
+/* A buffered view of a stretch of the file, for reading it more or less in order. */
+struct lb_elf_window {
+	struct lb_elf_file *file;
+	uint64_t start;
+	uint64_t size;
+	uint64_t held_from; /* counted from `start` */
+	size_t held;
+	uint8_t bytes[LB_ELF_WINDOW_SIZE];
+};
+
+void lb_elf_window_init(struct lb_elf_window *window, struct lb_elf_file *file, uint64_t start,
+			uint64_t size);
+/* `size` bytes at `position` in the stretch, good until the next call; or a failed cursor. */
+struct lb_cursor lb_elf_window_at(struct lb_elf_window *window, uint64_t position, size_t size);
+
+typedef void lb_elf_consumer(void *context, const void *bytes, size_t size);
+/* Hands a stretch of the file to `consume`, piece by piece. */
+bool lb_elf_stream(struct lb_elf_file *file, uint64_t start, uint64_t size,
+		   lb_elf_consumer *consume, void *context);
+
+static inline uint64_t lb_cursor_word(struct lb_cursor *cursor, bool is_64_bit)
+{
+	return is_64_bit ? lb_cursor_u64(cursor) : lb_cursor_u32(cursor);
+}

@@ -1,0 +1,172 @@
+/*
+ * Go's pclntab: a header, the names, and a sorted list of (entry point, position of a record that
+ * holds the name's offset), closed by the end of the last function. Since Go 1.18 entry points are
+ * 32-bit distances from the start of Go's code, which with cgo is not the start of .text.
+ */
+#include "binary/relocations.h"
+#include "binary/symbol_sources.h"
+
+#define MAGIC_1_16 0xfffffffa
+#define MAGIC_1_18 0xfffffff0
+#define MAGIC_1_20 0xfffffff1
+#define PREAMBLE_SIZE 8
+#define HEADER_WORDS 8
+#define HEADER_ALIGNMENT 8
+/* In the runtime's moduledata, which starts with the table's address. */
+#define MODULE_TEXT_WORD 22
+
+struct go_table {
+	struct lb_elf_file *file;
+	bool wide;
+	bool relative; /* entry points are distances from `text` */
+	uint64_t address;
+	uint64_t offset;
+	uint64_t size; /* at most */
+	uint64_t function_count;
+	uint64_t text;
+	/* Counted from the header. */
+	uint64_t names;
+	uint64_t names_end;
+	uint64_t functions;
+};
+
+static size_t word_size(const struct go_table *go)
+{
+	return go->wide ? 8 : 4;
+}
+
+static bool parse_header(struct go_table *go, struct lb_cursor cursor)
+{
+	uint32_t magic = lb_cursor_u32(&cursor);
+
+	if (magic != MAGIC_1_16 && magic != MAGIC_1_18 && magic != MAGIC_1_20)
+		return false;
+
+	uint16_t padding = lb_cursor_u16(&cursor);
+	uint8_t instruction_size = lb_cursor_u8(&cursor), pointer_size = lb_cursor_u8(&cursor);
+
+	go->relative = magic != MAGIC_1_16;
+	go->function_count = lb_cursor_word(&cursor, go->wide);
+	lb_cursor_word(&cursor, go->wide); /* the number of source files */
+	go->text = go->relative ? lb_cursor_word(&cursor, go->wide) : 0;
+	go->names = lb_cursor_word(&cursor, go->wide);
+	go->names_end = lb_cursor_word(&cursor, go->wide);
+	lb_cursor_take_array(&cursor, 2, word_size(go)); /* source files, line tables */
+	go->functions = lb_cursor_word(&cursor, go->wide);
+	return !cursor.failed && !padding && instruction_size <= 4 &&
+	       pointer_size == word_size(go) && go->function_count <= LB_MAX_SYMBOLS &&
+	       go->names < go->names_end && go->names_end <= go->functions &&
+	       go->functions < go->size;
+}
+
+static bool find_in_section(struct go_table *go, const struct lb_elf_section *section)
+{
+	size_t header_size = PREAMBLE_SIZE + HEADER_WORDS * word_size(go);
+	struct lb_elf_window window;
+
+	if (!section)
+		return false;
+	lb_elf_window_init(&window, go->file, section->header.sh_offset, section->header.sh_size);
+	for (uint64_t position = 0; position < window.size; position += HEADER_ALIGNMENT) {
+		go->address = section->header.sh_addr + position;
+		go->offset = window.start + position;
+		go->size = window.size - position;
+		if (parse_header(go, lb_elf_window_at(&window, position, header_size)))
+			return true;
+	}
+	return false;
+}
+
+static bool find_table(struct go_table *go)
+{
+	/* A C linker that makes a position-independent program merges the table into its data. */
+	return find_in_section(go, lb_elf_section_named(go->file, ".gopclntab")) ||
+	       find_in_section(go, lb_elf_section_named(go->file, ".data.rel.ro.gopclntab")) ||
+	       (lb_elf_section_named(go->file, ".go.buildinfo") &&
+		find_in_section(go, lb_elf_section_named(go->file, ".data.rel.ro")));
+}
+
+struct pointer {
+	uint64_t address;
+	uint64_t value;
+};
+
+static void apply_relocation(void *context, const GElf_Rela *relocation)
+{
+	struct pointer *pointer = context;
+
+	if (relocation->r_offset == pointer->address && !GELF_R_SYM(relocation->r_info))
+		pointer->value = relocation->r_addend;
+}
+
+/* Some linkers leave zero where the loader is going to put a pointer. */
+static uint64_t read_pointer(const struct go_table *go, uint64_t address)
+{
+	struct pointer pointer = {.address = address};
+	uint64_t offset;
+
+	if (lb_elf_offset_of(go->file, address, &offset) &&
+	    lb_elf_read(go->file, offset, &pointer.value, word_size(go)) && !pointer.value)
+		lb_elf_visit_relocations(go->file, apply_relocation, &pointer);
+	return pointer.value;
+}
+
+static uint64_t find_text(const struct go_table *go)
+{
+	/* Go 1.26 took the address out of the header, and gave moduledata a section. */
+	const struct lb_elf_section *module = lb_elf_section_named(go->file, ".go.module");
+
+	if (module && read_pointer(go, module->header.sh_addr) == go->address)
+		return read_pointer(go, module->header.sh_addr + MODULE_TEXT_WORD * word_size(go));
+	return read_pointer(go, go->address + PREAMBLE_SIZE + 2 * word_size(go));
+}
+
+/* False as soon as the table contradicts itself. */
+static bool add_functions(struct lb_symbol_table *table, const struct go_table *go, uint32_t names)
+{
+	bool wide = go->wide && !go->relative;
+	size_t field_size = wide ? 8 : 4;
+	struct lb_elf_window list, records;
+	uint64_t previous_record = 0;
+
+	lb_elf_window_init(&list, go->file, go->offset + go->functions, go->size - go->functions);
+	lb_elf_window_init(&records, go->file, list.start, list.size);
+	for (uint64_t i = 0; i < go->function_count; i++) {
+		struct lb_cursor row = lb_elf_window_at(&list, 2 * i * field_size, 3 * field_size);
+		uint64_t entry = lb_cursor_word(&row, wide), position = lb_cursor_word(&row, wide);
+		uint64_t size = lb_cursor_word(&row, wide) - entry;
+		struct lb_cursor record = lb_elf_window_at(&records, position, field_size + 4);
+		uint64_t recorded_entry = lb_cursor_word(&record, wide);
+		uint32_t name = lb_cursor_u32(&record);
+
+		if (row.failed || record.failed || recorded_entry != entry ||
+		    position <= previous_record || size > LB_MAX_FUNCTION_SIZE ||
+		    name >= go->names_end - go->names)
+			return false;
+		previous_record = position;
+		lb_symbol_table_add(table, (struct lb_symbol){.start = go->text + entry,
+							      .name = names + name,
+							      .size = size,
+							      .rank = LB_RANK_RUNTIME});
+	}
+	return true;
+}
+
+void lb_add_go_symbols(struct lb_symbol_table *table, struct lb_elf_file *file)
+{
+	struct go_table go = {.file = file, .wide = lb_elf_is_64_bit(file)};
+	uint32_t names = lb_name_store_end(&table->names);
+	size_t count = table->symbols.count;
+
+	if (!find_table(&go))
+		return;
+	if (go.relative && !go.text)
+		go.text = find_text(&go);
+	if ((go.relative && !go.text) ||
+	    !lb_elf_stream(file, go.offset + go.names, go.names_end - go.names,
+			   lb_name_store_append, &table->names))
+		return;
+	lb_name_store_add(&table->names, "");
+	if (!add_functions(table, &go, names))
+		table->symbols.count = count;
+}

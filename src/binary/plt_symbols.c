@@ -1,0 +1,185 @@
+/*
+ * Linkers order and shape PLT entries as they please, so counting entries gives wrong names. But
+ * every entry jumps through a slot of the GOT, and the slot's relocation says where to.
+ */
+#include "binary/relocations.h"
+#include "binary/symbol_sources.h"
+
+#define MAX_PLT_SIZE (2 * LB_MIB)
+#define MAX_STUBS 100000
+#define STUB_SIZE 16
+#define SUFFIX "@plt"
+
+struct stub {
+	uint64_t start;
+	uint64_t size;
+	uint64_t slot;
+	uint32_t name;
+	bool named;
+};
+
+struct plt_reader {
+	struct lb_symbol_table *table;
+	struct lb_elf_file *file;
+	LB_VECTOR(struct stub) stubs;
+	struct lb_map by_slot; /* one more than the stub's index */
+	bool sorted;
+};
+
+/* Says whether a stub starts at the cursor, and fills in its slot and its greatest size. */
+typedef bool stub_decoder(struct lb_cursor code, struct stub *stub);
+
+static bool skip(struct lb_cursor *code, const char *bytes)
+{
+	size_t size = strlen(bytes);
+
+	return lb_cursor_left(code) >= size && memcmp(code->next, bytes, size) == 0 &&
+	       lb_cursor_take(code, size);
+}
+
+static bool decode_x86_64(struct lb_cursor code, struct stub *stub)
+{
+	const uint8_t *start = code.next;
+
+	skip(&code, "\xf3\x0f\x1e\xfa"); /* endbr64 */
+	if (skip(&code, "\x41\xbb"))	 /* mov $index, %r11d, from mold */
+		lb_cursor_u32(&code);
+	skip(&code, "\xf2");	      /* bnd */
+	if (!skip(&code, "\xff\x25")) /* jmp *distance(%rip) */
+		return false;
+
+	int32_t distance = lb_cursor_u32(&code);
+
+	stub->slot = stub->start + (code.next - start) + distance;
+	stub->size = STUB_SIZE;
+	return !code.failed;
+}
+
+static bool decode_arm64(struct lb_cursor code, struct stub *stub)
+{
+	uint64_t landing_pad = skip(&code, "\x5f\x24\x03\xd5") ? 4 : 0; /* bti c */
+	uint32_t page = lb_cursor_u32(&code), load = lb_cursor_u32(&code);
+
+	/* adrp x16, PAGE; ldr x17, [x16, OFFSET] */
+	if ((page & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211)
+		return false;
+
+	uint64_t pages = (page >> 5 & 0x7ffff) << 2 | (page >> 29 & 3);
+
+	pages -= (pages & 1 << 20) << 1;
+	stub->slot = ((stub->start + landing_pad) & ~0xfffUL) + (pages << 12) +
+		     (load >> 10 & 0xfff) * sizeof(uint64_t);
+	stub->size = STUB_SIZE + landing_pad;
+	return true;
+}
+
+static void add_stub(struct plt_reader *reader, struct stub stub)
+{
+	size_t count = reader->stubs.count;
+	struct stub *previous = count ? &reader->stubs.items[count - 1] : NULL;
+
+	if (previous && stub.start - previous->start < previous->size) {
+		if (previous->slot == stub.slot)
+			return;
+		previous->size = stub.start - previous->start;
+	}
+	if (count < MAX_STUBS && lb_vector_push(&reader->stubs, stub))
+		lb_map_put(&reader->by_slot, stub.slot, count + 1);
+}
+
+static void find_stubs(struct plt_reader *reader, const GElf_Shdr *section)
+{
+	bool x86 = reader->file->header.e_machine == EM_X86_64;
+	stub_decoder *decode = x86 ? decode_x86_64 : decode_arm64;
+	struct lb_elf_window window;
+
+	lb_elf_window_init(&window, reader->file, section->sh_offset, section->sh_size);
+	for (uint64_t position = 0; position < section->sh_size; position += x86 ? 8 : 4) {
+		uint64_t room = section->sh_size - position;
+		struct stub stub = {.start = section->sh_addr + position};
+
+		if (decode(lb_elf_window_at(&window, position, LB_MIN(room, STUB_SIZE)), &stub)) {
+			stub.size = LB_MIN(stub.size, room);
+			add_stub(reader, stub);
+		}
+	}
+}
+
+static bool read_imported_name(struct lb_elf_file *file, uint64_t index, char *name, size_t size)
+{
+	const struct lb_elf_section *symbols = lb_elf_section_of_type(file, SHT_DYNSYM);
+	const struct lb_elf_section *strings =
+		symbols ? lb_elf_section_at(file, symbols->header.sh_link) : NULL;
+	Elf64_Sym symbol;
+
+	if (!strings || index >= symbols->header.sh_size / sizeof(symbol) ||
+	    !lb_elf_read(file, symbols->header.sh_offset + index * sizeof(symbol), &symbol,
+			 sizeof(symbol)))
+		return false;
+	size = LB_MIN(size, lb_sub_or_zero(strings->header.sh_size, symbol.st_name));
+	return lb_elf_read(file, strings->header.sh_offset + symbol.st_name, name, size) &&
+	       memchr(name, '\0', size) && name[0];
+}
+
+static const char *indirect_function_name(struct plt_reader *reader, const GElf_Rela *relocation)
+{
+	uint32_t type = GELF_R_TYPE(relocation->r_info);
+
+	if (type != R_X86_64_IRELATIVE && type != R_AARCH64_IRELATIVE)
+		return NULL;
+	if (!reader->sorted)
+		lb_symbol_table_sort(reader->table);
+	reader->sorted = true;
+
+	const struct lb_symbol *chooser = lb_symbol_table_at(reader->table, relocation->r_addend);
+
+	return chooser ? lb_symbol_table_name(reader->table, chooser) : NULL;
+}
+
+static void name_stub(void *context, const GElf_Rela *relocation)
+{
+	struct plt_reader *reader = context;
+	uint64_t number = lb_map_get(&reader->by_slot, relocation->r_offset);
+	uint64_t symbol = GELF_R_SYM(relocation->r_info);
+	char imported[LB_MAX_SYMBOL_SIZE - sizeof(SUFFIX)];
+	const char *name = NULL;
+
+	if (!number)
+		return;
+	lb_map_remove(&reader->by_slot, relocation->r_offset);
+	if (!symbol)
+		name = indirect_function_name(reader, relocation);
+	else if (read_imported_name(reader->file, symbol, imported, sizeof(imported)))
+		name = imported;
+	if (!name)
+		return;
+	reader->stubs.items[number - 1].name = lb_name_store_end(&reader->table->names);
+	reader->stubs.items[number - 1].named = true;
+	lb_name_store_append(&reader->table->names, name, strlen(name));
+	lb_name_store_add(&reader->table->names, SUFFIX);
+}
+
+void lb_add_plt_symbols(struct lb_symbol_table *table, struct lb_elf_file *file)
+{
+	static const char *const section_names[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
+	struct plt_reader reader = {.table = table, .file = file};
+
+	if (file->header.e_machine != EM_X86_64 && file->header.e_machine != EM_AARCH64)
+		return;
+	for (size_t i = 0; i < LB_COUNT(section_names); i++) {
+		const struct lb_elf_section *section = lb_elf_section_named(file, section_names[i]);
+
+		if (section && section->header.sh_size <= MAX_PLT_SIZE)
+			find_stubs(&reader, &section->header);
+	}
+	if (reader.stubs.count)
+		lb_elf_visit_relocations(file, name_stub, &reader);
+	lb_vector_for_each(stub, &reader.stubs)
+		if (stub->named)
+			lb_symbol_table_add(table, (struct lb_symbol){.start = stub->start,
+								      .name = stub->name,
+								      .size = stub->size,
+								      .rank = LB_RANK_GLOBAL});
+	lb_vector_release(&reader.stubs);
+	lb_map_release(&reader.by_slot);
+}

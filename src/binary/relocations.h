@@ -1,0 +1,9 @@
+/* The relocations that the loader applies to a 64-bit binary. */
+#pragma once
+
+#include "binary/elf_file.h"
+
+typedef void lb_relocation_visitor(void *context, const GElf_Rela *relocation);
+
+void lb_elf_visit_relocations(struct lb_elf_file *file, lb_relocation_visitor *visit,
+			      void *context);

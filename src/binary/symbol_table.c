@@ -1,0 +1,211 @@
+#include "binary/symbol_table.h"
+
+#include <stdio.h>
+
+#include "base/text.h"
+#include "binary/demangle.h"
+
+/* How far back to look for a function that has other symbols inside it. */
+#define MAX_NESTED_SYMBOLS 32
+#define MAX_ALIASES 16
+#define MAX_SHOWN_SIZE (256 * LB_KIB)
+
+void lb_symbol_table_add(struct lb_symbol_table *table, struct lb_symbol symbol)
+{
+	if (table->symbols.count < LB_MAX_SYMBOLS && !lb_vector_push(&table->symbols, symbol))
+		table->failed = true;
+}
+
+/* Searches run backwards, so of the symbols at one address the likeliest come last. */
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct lb_symbol *a = left, *b = right;
+
+	if (a->start != b->start)
+		return LB_COMPARE(a->start, b->start);
+	if (a->size_is_limit != b->size_is_limit)
+		return a->size_is_limit ? -1 : 1;
+	return a->rank != b->rank ? a->rank - b->rank : LB_COMPARE(a->name, b->name);
+}
+
+static void forget_shown(struct lb_symbol_table *table)
+{
+	lb_map_for_each(entry, &table->shown)
+		free(entry->pointer);
+	lb_map_release(&table->shown);
+	table->shown_size = 0;
+}
+
+void lb_symbol_table_sort(struct lb_symbol_table *table)
+{
+	forget_shown(table);
+	lb_vector_sort(&table->symbols, compare_symbols);
+}
+
+static void end_at_next_symbols(struct lb_symbol_table *table)
+{
+	uint64_t next = UINT64_MAX;
+
+	for (size_t i = table->symbols.count; i-- > 0;) {
+		struct lb_symbol *symbol = &table->symbols.items[i];
+
+		if (i + 1 < table->symbols.count && symbol[1].start != symbol->start)
+			next = symbol[1].start;
+		if (symbol->size_is_limit && symbol->size > next - symbol->start)
+			symbol->size = next - symbol->start;
+	}
+}
+
+struct lb_error *lb_symbol_table_finish(struct lb_symbol_table *table)
+{
+	size_t size = table->symbols.count * sizeof(*table->symbols.items);
+	struct lb_symbol *fitted = size ? realloc(table->symbols.items, size) : NULL;
+
+	if (fitted) {
+		table->symbols.items = fitted;
+		table->symbols.capacity = table->symbols.count;
+	}
+	lb_name_store_trim(&table->names);
+	lb_symbol_table_sort(table);
+	end_at_next_symbols(table);
+	return table->failed ? lb_error_no_memory() : NULL;
+}
+
+static size_t count_up_to(const struct lb_symbol_table *table, uint64_t address)
+{
+	size_t low = 0, high = table->symbols.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (table->symbols.items[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+struct lb_symbol *lb_symbol_table_find(const struct lb_symbol_table *table, uint64_t address)
+{
+	size_t end = count_up_to(table, address);
+	struct lb_symbol *guess = NULL;
+
+	for (size_t i = end; i-- > lb_sub_or_zero(end, MAX_NESTED_SYMBOLS);) {
+		struct lb_symbol *symbol = &table->symbols.items[i];
+
+		if (address - symbol->start >= symbol->size)
+			continue;
+		if (!symbol->size_is_limit)
+			return symbol;
+		if (!guess)
+			guess = symbol;
+	}
+	return guess;
+}
+
+struct lb_symbol *lb_symbol_table_at(const struct lb_symbol_table *table, uint64_t address)
+{
+	size_t end = count_up_to(table, address);
+
+	if (!end || table->symbols.items[end - 1].start != address)
+		return NULL;
+	return &table->symbols.items[end - 1];
+}
+
+/* Lower for the name that people know: `read`, not `__libc_read`; `free`, not `cfree`. */
+static uint64_t obscurity(const char *name, enum lb_symbol_rank rank)
+{
+	static const char *const obsolete[] = {"bcmp", "index", "rindex"};
+	uint64_t privacy = 1 + strspn(name, "_");
+	size_t length = strcspn(name, "@");
+
+	for (size_t i = 0; i < LB_COUNT(obsolete); i++)
+		privacy += length == strlen(obsolete[i]) && lb_starts_with(name, obsolete[i]);
+	if (rank == LB_RANK_RUNTIME)
+		privacy = 0;
+	return privacy << 32 | (uint64_t)(LB_RANK_RUNTIME - rank) << 16 | length;
+}
+
+/* Arm's "$x" and "$d" mark where code and data begin. They are not names. */
+static bool is_name(const char *name, const struct lb_symbol *symbol)
+{
+	return name[0] && (name[0] != '$' || symbol->size);
+}
+
+static const struct lb_symbol *choose_alias(const struct lb_symbol_table *table,
+					    const struct lb_symbol *symbol, char *best_name)
+{
+	size_t end = symbol - table->symbols.items + 1;
+	const struct lb_symbol *best = NULL;
+	char name[LB_MAX_SYMBOL_SIZE];
+
+	for (size_t i = end; i-- > lb_sub_or_zero(end, MAX_ALIASES);) {
+		const struct lb_symbol *alias = &table->symbols.items[i];
+
+		if (alias->start != symbol->start)
+			break;
+		if (alias->size != symbol->size)
+			continue;
+		lb_name_store_get(&table->names, alias->name, name);
+		if (!is_name(name, alias) ||
+		    (best && obscurity(name, alias->rank) > obscurity(best_name, best->rank)))
+			continue;
+		best = alias;
+		lb_copy_text(best_name, LB_MAX_SYMBOL_SIZE, name);
+	}
+	return best;
+}
+
+/*
+ * Drops a version ("@@GLIBC_2.34") and what LTO adds to tell copies apart, and demangles. "@plt"
+ * stays, and so does whatever follows a tab.
+ */
+static char *tidy(const char *name)
+{
+	const char *suffix = lb_ends_with(name, "@plt") ? "@plt" : strchrnul(name, '\t');
+	char bare[LB_MAX_SYMBOL_SIZE], demangled[LB_MAX_DEMANGLED_SIZE], *copy_number, *result;
+
+	lb_copy_text(bare, 2 + strcspn(name + 1, "@\t"), name);
+	copy_number = strstr(bare + 1, ".llvm.");
+	if (copy_number)
+		*copy_number = '\0';
+	if (asprintf(&result, "%s%s", lb_demangle(bare, demangled) ? demangled : bare, suffix) < 0)
+		return NULL;
+	return result;
+}
+
+const char *lb_symbol_table_name(struct lb_symbol_table *table, const struct lb_symbol *symbol)
+{
+	uint64_t index = symbol - table->symbols.items;
+	char name[LB_MAX_SYMBOL_SIZE];
+	char *shown = lb_map_get_pointer(&table->shown, index);
+
+	if (shown)
+		return shown;
+	symbol = choose_alias(table, symbol, name);
+	if (!symbol)
+		return NULL;
+	if (table->shown_size > MAX_SHOWN_SIZE)
+		forget_shown(table);
+	shown = symbol->rank == LB_RANK_RUNTIME ? strdup(name) : tidy(name);
+	if (!shown || !lb_map_put_pointer(&table->shown, index, shown)) {
+		free(shown);
+		return NULL;
+	}
+	table->shown_size += strlen(shown) + 1 + 3 * sizeof(struct lb_map_entry);
+	return shown;
+}
+
+size_t lb_symbol_table_memory(const struct lb_symbol_table *table)
+{
+	return table->symbols.capacity * sizeof(*table->symbols.items) +
+	       lb_name_store_memory(&table->names) + table->shown_size;
+}
+
+void lb_symbol_table_release(struct lb_symbol_table *table)
+{
+	forget_shown(table);
+	lb_vector_release(&table->symbols);
+	lb_name_store_release(&table->names);
+}
