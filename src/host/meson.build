@@ -6,4 +6,12 @@ sources += files(
   'rdma.c',
   'rdma_guard.c',
   'tracefs.c',
+  'cgroup_mounts.c',
+  'cgroup_tasks.c',
+  'cgroup_walk.c',
+  'cgroups.c',
+  'runtime_roots.c',
+  'runtime_state.c',
+  'runtimes.c',
 )
+libraries += dependency('jansson')

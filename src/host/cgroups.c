@@ -1,0 +1,201 @@
+/* From ids and directories to paths, and back. */
+#include "host/cgroups.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "host/cgroup_mounts.h"
+
+/* The type of a kernfs file handle, whose 8 bytes are the node's id. */
+#define FILEID_KERNFS 0xfe
+
+/* What follows `ancestor` in `path`: "" or "/child". NULL if it lies elsewhere. */
+static const char *below(const char *ancestor, const char *path)
+{
+	size_t length = strcmp(ancestor, "/") ? strlen(ancestor) : 0;
+
+	if (strncmp(path, ancestor, length) != 0 || (path[length] && path[length] != '/'))
+		return NULL;
+	return strcmp(path + length, "/") ? path + length : "";
+}
+
+bool lb_cgroup_contains(const char *ancestor, const char *path)
+{
+	return below(ancestor, path);
+}
+
+/* The name of `path` relative to the mount point, or NULL if the mount does not show it. */
+static const char *name_in_mount(const struct lb_cgroup_mount *mount, const char *path)
+{
+	const char *rest = mount ? below(mount->top, path) : NULL;
+
+	if (!rest || strstr(rest, "/../") || lb_ends_with(rest, "/..") || strstr(rest, "//"))
+		return NULL;
+	return *rest ? rest + 1 : ".";
+}
+
+static int open_in_mount(const struct lb_cgroup_mount *mount, const char *path)
+{
+	const char *name = name_in_mount(mount, path);
+
+	errno = ENOENT;
+	return name ? openat(mount->fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+}
+
+static uint64_t inode_in_mount(const struct lb_cgroup_mount *mount, const char *path)
+{
+	const char *name = name_in_mount(mount, path);
+	struct stat status;
+
+	return name && fstatat(mount->fd, name, &status, 0) == 0 ? status.st_ino : 0;
+}
+
+int lb_cgroups_open_directory(const struct lb_cgroups *cgroups, const char *controller,
+			      const char *path)
+{
+	return open_in_mount(lb_cgroups_mount(cgroups, controller), path);
+}
+
+int lb_cgroups_open_anywhere(const struct lb_cgroups *cgroups, const char *path)
+{
+	lb_vector_for_each(mount, &cgroups->mounts) {
+		int fd = open_in_mount(mount, path);
+
+		if (fd >= 0)
+			return fd;
+	}
+	errno = ENOENT;
+	return -1;
+}
+
+uint64_t lb_cgroups_id_of_path(const struct lb_cgroups *cgroups, const char *path)
+{
+	if (!cgroups->perf_event_enabled)
+		return 0;
+	return inode_in_mount(lb_cgroups_mount(cgroups, "perf_event"), path);
+}
+
+/* Checked against the inode, since the kernel's name for a removed directory is not its path. */
+static bool path_of_fd(const struct lb_cgroup_mount *mount, int fd, uint64_t inode, char *path,
+		       size_t size)
+{
+	char link[32], directory[PATH_MAX];
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+
+	ssize_t length = readlink(link, directory, sizeof(directory) - 1);
+
+	if (length < 0)
+		return false;
+	directory[length] = '\0';
+
+	const char *rest = below(mount->point, directory);
+
+	if (!rest)
+		return false;
+
+	const char *top = *rest && strcmp(mount->top, "/") == 0 ? "" : mount->top;
+
+	return (size_t)snprintf(path, size, "%s%s", top, rest) < size &&
+	       inode_in_mount(mount, path) == inode;
+}
+
+static bool path_of_inode(const struct lb_cgroup_mount *mount, uint64_t inode, char *path,
+			  size_t size)
+{
+	union {
+		struct file_handle header;
+		char bytes[sizeof(struct file_handle) + sizeof(inode)];
+	} handle = {.header = {.handle_bytes = sizeof(inode), .handle_type = FILEID_KERNFS}};
+
+	memcpy(handle.bytes + sizeof(struct file_handle), &inode, sizeof(inode));
+
+	LB_AUTOCLOSE int fd =
+		open_by_handle_at(mount->fd, &handle.header, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	return fd >= 0 && path_of_fd(mount, fd, inode, path, size);
+}
+
+bool lb_cgroups_path_of_id(const struct lb_cgroups *cgroups, uint64_t id, char *path, size_t size)
+{
+	const struct lb_cgroup_mount *mount = lb_cgroups_mount(cgroups, "perf_event");
+
+	return mount && path_of_inode(mount, id, path, size);
+}
+
+static struct lb_error *with_example(const struct lb_cgroups *cgroups, struct lb_error *error)
+{
+	if (!cgroups->mounts.count)
+		return lb_error_hint(error, "no cgroup file system is mounted");
+	return lb_error_hint(error, "name a directory under %s", cgroups->mounts.items[0].point);
+}
+
+static bool is_on_cgroup_file_system(int fd)
+{
+	struct statfs system;
+
+	return fstatfs(fd, &system) == 0 &&
+	       (system.f_type == CGROUP_SUPER_MAGIC || system.f_type == CGROUP2_SUPER_MAGIC);
+}
+
+struct lb_error *lb_cgroups_path_of_directory(const struct lb_cgroups *cgroups,
+					      const char *directory, char *path, size_t size)
+{
+	LB_AUTOCLOSE int fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return with_example(cgroups,
+				    lb_error_os(errno, "cannot open cgroup %s", directory));
+	/* The second way serves a directory that is reached through another mount. */
+	lb_vector_for_each(mount, &cgroups->mounts)
+		if (mount->device == status.st_dev &&
+		    (path_of_fd(mount, fd, status.st_ino, path, size) ||
+		     path_of_inode(mount, status.st_ino, path, size)))
+			return NULL;
+	if (is_on_cgroup_file_system(fd))
+		return with_example(cgroups,
+				    lb_error_new("cannot find the path of cgroup %s", directory));
+	return with_example(
+		cgroups, lb_error_new("%s is not a directory of a cgroup file system", directory));
+}
+
+/*
+ * Version 2 gives its cgroups a perf_event state of their own only when it first recomputes which
+ * controllers they have: at a write to the root's cgroup.subtree_control, or when a controller
+ * moves to version 1.
+ */
+static bool controllers_were_applied(const struct lb_cgroups *cgroups,
+				     const struct lb_cgroup_mount *unified)
+{
+	char enabled[8];
+
+	lb_vector_for_each(mount, &cgroups->mounts)
+		if (mount->options && !strstr(mount->options, "name="))
+			return true;
+
+	/* Below the true root, a cgroup has those controllers that its parent has enabled. */
+	bool is_root = faccessat(unified->fd, "cgroup.type", F_OK, 0) < 0;
+	const char *file = is_root ? "cgroup.subtree_control" : "cgroup.controllers";
+
+	return lb_read_line(unified->fd, file, enabled, sizeof(enabled)) && *enabled;
+}
+
+enum lb_cgroup_ids lb_cgroups_id_state(const struct lb_cgroups *cgroups)
+{
+	const struct lb_cgroup_mount *mount = lb_cgroups_mount(cgroups, "perf_event");
+
+	if (!cgroups->perf_event_enabled)
+		return LB_CGROUP_IDS_DISABLED;
+	if (!mount)
+		return LB_CGROUP_IDS_UNMOUNTED;
+	if (mount->options || controllers_were_applied(cgroups, mount))
+		return LB_CGROUP_IDS_WORK;
+	return LB_CGROUP_IDS_DORMANT;
+}
