@@ -25,3 +25,5 @@ libraries += [
   dependency('libzstd'),
   dependency('zlib'),
 ]
+libraries += [dependency('libelf'), dependency('libdw')]
+subdir('unwind')

@@ -5,6 +5,9 @@
 
 #include "base/error.h"
 
+struct lb_abi;
+struct lb_cfi_entry;
+struct lb_rule_cache;
 struct lb_unwind_table;
 
 /*
@@ -12,9 +15,25 @@ struct lb_unwind_table;
  * A binary without usable rules gets an empty table.
  */
 struct lb_error *lb_unwind_table_new(Elf *elf, struct lb_unwind_table **table);
+/* Copies the .debug_frame of the binary's separate debug file, which can then be ended. */
+struct lb_error *lb_unwind_table_add_debug_file(struct lb_unwind_table *table, Elf *debug_file);
 /* The first address of the unwind entry that covers `address`. */
 bool lb_unwind_table_function_start(struct lb_unwind_table *table, uint64_t address,
 				    uint64_t *start);
 size_t lb_unwind_table_memory(const struct lb_unwind_table *table);
 void lb_unwind_table_free(struct lb_unwind_table *table);
 LB_DEFINE_OWNER(lb_unwind_table)
+
+/* The rest is for the unwinder. */
+
+/* NULL where the binary is for a processor that cannot be unwound. */
+const struct lb_abi *lb_unwind_table_abi(const struct lb_unwind_table *table);
+struct lb_rule_cache *lb_unwind_table_cache(struct lb_unwind_table *table);
+/* The entry that covers `address`, and the first one that starts above it. */
+bool lb_unwind_table_find(const struct lb_unwind_table *table, uint64_t address,
+			  struct lb_cfi_entry *entry);
+bool lb_unwind_table_find_next(const struct lb_unwind_table *table, uint64_t address,
+			       struct lb_cfi_entry *entry);
+/* True in the few instructions with which the kernel starts a process. */
+bool lb_unwind_table_in_entry_code(const struct lb_unwind_table *table, uint64_t address);
+bool lb_unwind_table_is_go(const struct lb_unwind_table *table);

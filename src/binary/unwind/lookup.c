@@ -1,0 +1,54 @@
+/* From an address in a process to the rule for it. */
+#include "binary/binary.h"
+#include "binary/unwind/rule_cache.h"
+#include "binary/unwind/table.h"
+#include "binary/unwind/walk.h"
+
+static bool find_row(struct lb_walk *walk, struct lb_binary *binary, uint64_t offset,
+		     struct lb_cfi_entry *entry, struct lb_row *row)
+{
+	uint64_t address;
+
+	return lb_binary_address(binary, offset, &address) &&
+	       lb_unwind_table_find(lb_binary_unwind_table(binary), address, entry) &&
+	       lb_row_at(entry, address, row, &walk->work);
+}
+
+bool lb_walk_find_row(struct lb_walk *walk, struct lb_cfi_entry *entry, struct lb_row *row)
+{
+	return find_row(walk, walk->region.binary, lb_region_offset(&walk->region, walk->address),
+			entry, row);
+}
+
+static struct lb_rule parse_rule(struct lb_walk *walk, struct lb_binary *binary, uint64_t offset)
+{
+	struct lb_cfi_entry entry;
+	struct lb_row row;
+
+	if (find_row(walk, binary, offset, &entry, &row))
+		return lb_rule_from_row(walk->abi, &entry, &row);
+	return lb_rule_without_row(binary, offset);
+}
+
+struct lb_rule lb_walk_find_rule(struct lb_walk *walk, const struct lb_code_region *region,
+				 uint64_t address)
+{
+	uint64_t offset = lb_region_offset(region, address);
+	struct lb_rule rule = {.kind = LB_RULE_NONE};
+	struct lb_unwind_table *table;
+	struct lb_rule_cache *cache;
+	const struct lb_rule *cached;
+
+	if (!region->binary || !walk->abi)
+		return rule;
+	table = lb_binary_unwind_table(region->binary);
+	if (lb_unwind_table_abi(table) != walk->abi)
+		return rule;
+	cache = lb_unwind_table_cache(table);
+	cached = lb_rule_cache_get(cache, offset);
+	if (cached)
+		return *cached;
+	rule = parse_rule(walk, region->binary, offset);
+	lb_rule_cache_put(cache, offset, &rule);
+	return rule;
+}

@@ -1,0 +1,16 @@
+sources += files(
+  'arch.c',
+  'cfi.c',
+  'entry_code.c',
+  'expression.c',
+  'frame_pointer.c',
+  'kernel_frames.c',
+  'lookup.c',
+  'row.c',
+  'rule.c',
+  'rule_cache.c',
+  'sections.c',
+  'step.c',
+  'table.c',
+  'unwind.c',
+)

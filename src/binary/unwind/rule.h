@@ -1,0 +1,37 @@
+/* How to leave the frame at one address, shrunk to what a cache can hold by the thousand. */
+#pragma once
+
+#include "binary/unwind/row.h"
+
+#define LB_MAX_SAVED 12 /* arm64's x19 to x30 */
+
+enum lb_rule_kind {
+	LB_RULE_NONE,
+	LB_RULE_OFFSETS, /* all but a few in a thousand: the fields below say it all */
+	LB_RULE_GENERAL, /* it takes the whole row */
+	LB_RULE_SIGNAL,	 /* the same, in the code that a signal handler returns to */
+	LB_RULE_ROOT,	 /* a thread's first frame */
+	LB_RULE_GO,	 /* Go code, with `cfa_offset` bytes of frame; -1 where that is unknown */
+};
+
+struct lb_rule {
+	int32_t cfa_offset;
+	uint32_t saved; /* the registers that are in the frame */
+	uint8_t kind;
+	uint8_t cfa_register;
+	uint16_t depth;		     /* how many words below the CFA slot 0 lies */
+	uint8_t slots[LB_MAX_SAVED]; /* in words, for each saved register from the lowest */
+};
+
+struct lb_rule lb_rule_from_row(const struct lb_abi *abi, const struct lb_cfi_entry *entry,
+				const struct lb_row *row);
+/* For a place that the tables do not cover: what the binary's other contents say. */
+struct lb_rule lb_rule_without_row(struct lb_binary *binary, uint64_t offset);
+
+/* Where a saved register is, in bytes from the CFA. */
+static inline int64_t lb_rule_slot(const struct lb_rule *rule, unsigned number)
+{
+	unsigned position = __builtin_popcount(rule->saved & (LB_REGISTER_BIT(number) - 1));
+
+	return ((int64_t)rule->slots[position] - rule->depth) * 8;
+}

@@ -1,0 +1,105 @@
+/*
+ * One stack being unwound. Each lb_step_*() turns the registers of a frame into its caller's and
+ * gives LB_STEPPED, or says why the stack ends there.
+ */
+#pragma once
+
+#include "binary/unwind/rule.h"
+
+#define LB_STEPPED LB_END_UNKNOWN
+
+struct lb_walk {
+	const struct lb_user_state *state;
+	const struct lb_abi *abi; /* NULL where there is only a chain, for an unknown processor */
+	struct lb_code_finder *code;
+
+	uint64_t copy_start; /* the address of the first byte of the stack's copy */
+	uint64_t sampled_fp; /* where the kernel began its chain */
+	size_t work;	     /* steps spent on instructions and expressions from the binaries */
+	bool left_copy;	     /* something was lost because it lay outside the copy */
+
+	/* The current frame. */
+	struct lb_registers registers;
+	bool interrupted; /* by the sample or a signal, so that its pc is no return address */
+	uint64_t floor;	  /* its stack pointer; a lower bound where that is unknown */
+	/* Past the copy, the position in the kernel's chain that its frame pointer leads to. */
+	size_t chain_position;
+
+	/* Where its code is. */
+	uint64_t address; /* inside the instruction that it is at */
+	struct lb_code_region region;
+	struct lb_rule rule;
+};
+
+static inline bool lb_walk_peek(const struct lb_walk *walk, uint64_t address, uint64_t *value)
+{
+	uint64_t offset = address - walk->copy_start;
+	size_t size = walk->state->stack_size;
+
+	if (offset >= size || size - offset < sizeof(*value))
+		return false;
+	memcpy(value, (const char *)walk->state->stack + offset, sizeof(*value));
+	return true;
+}
+
+/* For a word that the walk needs. */
+static inline bool lb_walk_read(struct lb_walk *walk, uint64_t address, uint64_t *value)
+{
+	if (lb_walk_peek(walk, address, value))
+		return true;
+	walk->left_copy = true;
+	return false;
+}
+
+static inline uint64_t lb_walk_chain_entry(const struct lb_walk *walk, size_t position)
+{
+	uint64_t address;
+
+	memcpy(&address, (const char *)walk->state->chain + position * sizeof(address),
+	       sizeof(address));
+	return address;
+}
+
+static inline uint64_t lb_region_offset(const struct lb_code_region *region, uint64_t address)
+{
+	return address - region->start + region->file_offset;
+}
+
+/* arm64 signs a return address in the bits that no user address has. */
+static inline uint64_t lb_walk_strip(const struct lb_walk *walk, uint64_t address)
+{
+	return walk->state->arch == LB_ARCH_ARM64 ? address & (UINT64_MAX >> 16) : address;
+}
+
+/* Makes the caller the current frame, once its other registers are in place. */
+static inline void lb_walk_return(struct lb_walk *walk, uint64_t return_address, uint64_t sp)
+{
+	walk->registers.pc = return_address;
+	lb_register_set(&walk->registers, walk->abi->sp, sp);
+	walk->floor = sp;
+	walk->interrupted = false;
+}
+
+/* lookup.c */
+struct lb_rule lb_walk_find_rule(struct lb_walk *walk, const struct lb_code_region *region,
+				 uint64_t address);
+/* The whole row for the current frame. */
+bool lb_walk_find_row(struct lb_walk *walk, struct lb_cfi_entry *entry, struct lb_row *row);
+
+/* expression.c: `cfa` is NULL for the expression that defines it. */
+bool lb_walk_evaluate(struct lb_walk *walk, const struct lb_place *place, const uint64_t *cfa,
+		      uint64_t *result);
+
+/* step.c */
+enum lb_stack_end lb_step_by_offsets(struct lb_walk *walk);
+enum lb_stack_end lb_step_by_row(struct lb_walk *walk);
+
+/* frame_pointer.c */
+enum lb_stack_end lb_step_without_rule(struct lb_walk *walk);
+enum lb_stack_end lb_step_in_go(struct lb_walk *walk);
+/* For a frame whose rule leads out of the copy. */
+enum lb_stack_end lb_step_past_copy(struct lb_walk *walk);
+
+/* kernel_frames.c: these two give false where the frame is not of their kind. */
+bool lb_step_out_of_signal(struct lb_walk *walk);
+bool lb_step_out_of_clone(struct lb_walk *walk, enum lb_stack_end *end);
