@@ -12,8 +12,14 @@ struct lb_snapshot_writer;
 struct lb_error *lb_snapshot_writer_new(int fd, const struct lb_catalog *catalog,
 					struct lb_snapshot_writer **writer);
 struct lb_sink *lb_snapshot_writer_sink(struct lb_snapshot_writer *writer);
+/* Optional. Stores an early description, which a reader uses if the end of the file is lost. */
+struct lb_error *lb_snapshot_writer_describe(struct lb_snapshot_writer *writer,
+					     const struct lb_meta *meta);
 struct lb_error *lb_snapshot_writer_finish(struct lb_snapshot_writer *writer,
 					   const struct lb_meta *meta);
+/* The bytes written so far, and the rows that the events so far use. */
+uint64_t lb_snapshot_writer_size(const struct lb_snapshot_writer *writer);
+const struct lb_catalog *lb_snapshot_writer_rows(const struct lb_snapshot_writer *writer);
 void lb_snapshot_writer_free(struct lb_snapshot_writer *writer);
 LB_DEFINE_OWNER(lb_snapshot_writer)
 
@@ -25,7 +31,7 @@ bool lb_is_snapshot(const uint8_t first_bytes[LB_SNAPSHOT_MAGIC_SIZE]);
 /*
  * Reads the description and the index of a seekable file, keeping its own copy of `fd`. Scans add
  * what their events refer to to `catalog`, which several snapshots may share. What a later release
- * wrote and this one does not know is skipped, with a note.
+ * wrote and this one does not know is skipped, with a note. Scans use `notes` too.
  */
 struct lb_error *lb_snapshot_open(int fd, struct lb_catalog *catalog, struct lb_notes *notes,
 				  struct lb_snapshot **snapshot);
@@ -37,5 +43,10 @@ uint32_t lb_snapshot_version(const struct lb_snapshot *snapshot);
  */
 struct lb_error *lb_snapshot_scan(struct lb_snapshot *snapshot, uint32_t streams,
 				  struct lb_range range, struct lb_sink *sink);
+/*
+ * Opening and scanning go on past damage, with a note that says what is missing. This tells whether
+ * they have met any so far, so ask after the last scan.
+ */
+bool lb_snapshot_damaged(const struct lb_snapshot *snapshot);
 void lb_snapshot_free(struct lb_snapshot *snapshot);
 LB_DEFINE_OWNER(lb_snapshot)

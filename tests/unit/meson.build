@@ -3,6 +3,7 @@ cmocka = dependency('cmocka')
 foreach name : [
   'base',
   'model',
+  'snapshot',
   'rdma',
   'tracefs',
   'tail_header',

@@ -1,0 +1,236 @@
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "base/units.h"
+#include "store/decoder.h"
+#include "store/meta_codec.h"
+#include "store/snapshot.h"
+#include "store/snapshot_file.h"
+
+struct lb_snapshot {
+	struct lb_block_reader file;
+	struct lb_decoder decoder;
+	struct lb_meta meta;
+	size_t rows_loaded; /* the blocks before this one have given their rows */
+	bool damaged;
+};
+
+static struct lb_short_text time_into(const struct lb_snapshot *snapshot, uint64_t time)
+{
+	return lb_format_duration(lb_sub_or_zero(time, snapshot->meta.covered.since));
+}
+
+/* Turns a block's damage into a note. Any other failure passes through. */
+static struct lb_error *tolerate(struct lb_snapshot *snapshot, const struct lb_block *block,
+				 struct lb_error *error)
+{
+	if (!lb_is_damage(error))
+		return error;
+	snapshot->damaged = true;
+	if (block->kind == LB_CHUNK_EVENTS)
+		lb_note(snapshot->file.notes,
+			"%s %s events are missing, from %s to %s into the recording: "
+			"the block at offset %" PRIu64 " is damaged (%s)",
+			lb_format_count(block->count).text, lb_stream_schemas[block->stream].name,
+			time_into(snapshot, block->range.since).text,
+			time_into(snapshot, block->range.until).text, block->offset,
+			error->message);
+	else
+		lb_note(snapshot->file.notes,
+			"%s missing: the block at offset %" PRIu64 " is damaged (%s)",
+			block->kind == LB_CHUNK_META ? "a description of the recording is"
+						     : "some names, stacks or events are",
+			block->offset, error->message);
+	lb_error_free(error);
+	return NULL;
+}
+
+static bool holds_events(const struct lb_block *block)
+{
+	return block->kind == LB_CHUNK_EVENTS && block->stream < LB_STREAM_COUNT;
+}
+
+static bool has_kind(const struct lb_snapshot *snapshot, enum lb_chunk_kind kind)
+{
+	lb_vector_for_each(block, &snapshot->file.blocks)
+		if (block->kind == kind)
+			return true;
+	return false;
+}
+
+static struct lb_error *list_blocks(struct lb_snapshot *snapshot)
+{
+	struct lb_block_reader *file = &snapshot->file;
+	LB_OWNED(lb_error) error = lb_blocks_read_index(file, &snapshot->decoder.unpacker);
+	uint64_t end;
+	bool complete;
+
+	if (!lb_is_damage(error))
+		return LB_STEAL(error);
+	snapshot->damaged = true;
+	LB_TRY(lb_blocks_walk(file, &end, &complete));
+	if (!complete && !has_kind(snapshot, LB_CHUNK_EVENTS))
+		return lb_error_new("the snapshot is cut short or damaged at offset %" PRIu64
+				    ", before its first event",
+				    end);
+	lb_note(file->notes, "the snapshot is cut short or damaged at offset %" PRIu64 ": %s", end,
+		complete ? "only its trailer is missing"
+			 : "any events that were stored after that are missing");
+	return NULL;
+}
+
+static struct lb_error *load_meta(struct lb_snapshot *snapshot, const struct lb_block *block)
+{
+	struct lb_payload payload;
+	struct lb_cursor packed;
+
+	LB_TRY(lb_blocks_get(&snapshot->file, block, &packed));
+	LB_TRY(lb_unpack(&snapshot->decoder.unpacker, packed, &payload));
+	return lb_meta_decode(payload.bytes, &snapshot->meta, snapshot->file.notes);
+}
+
+static void infer_meta(struct lb_snapshot *snapshot)
+{
+	struct lb_meta *meta = &snapshot->meta;
+
+	lb_vector_for_each(block, &snapshot->file.blocks) {
+		if (!holds_events(block))
+			continue;
+		meta->covered =
+			meta->streams ? lb_range_join(meta->covered, block->range) : block->range;
+		meta->streams |= LB_STREAM_BIT(block->stream);
+	}
+	snapshot->damaged = true;
+	lb_note(snapshot->file.notes, "the snapshot's description is missing: its host, wall clock "
+				      "and trigger are unknown");
+}
+
+/* The last description that is intact counts. */
+static struct lb_error *read_meta(struct lb_snapshot *snapshot)
+{
+	bool described = false;
+
+	lb_vector_for_each(block, &snapshot->file.blocks) {
+		if (block->kind != LB_CHUNK_META)
+			continue;
+
+		struct lb_error *error = load_meta(snapshot, block);
+
+		described |= !error;
+		LB_TRY(tolerate(snapshot, block, error));
+	}
+	if (!described)
+		infer_meta(snapshot);
+	return NULL;
+}
+
+struct lb_error *lb_snapshot_open(int fd, struct lb_catalog *catalog, struct lb_notes *notes,
+				  struct lb_snapshot **result)
+{
+	LB_OWNED(lb_snapshot) snapshot = calloc(1, sizeof(*snapshot));
+	struct stat status;
+
+	if (!snapshot)
+		return lb_error_no_memory();
+	snapshot->file.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	if (snapshot->file.fd < 0 || fstat(fd, &status) < 0)
+		return lb_error_os(errno, "cannot open the snapshot");
+	if (!S_ISREG(status.st_mode))
+		return lb_error_new("a snapshot can be read only from a regular file");
+	snapshot->file.size = status.st_size;
+	snapshot->file.notes = notes;
+	snapshot->decoder = (struct lb_decoder){{catalog, status.st_size}, notes};
+	LB_TRY(lb_blocks_check_header(&snapshot->file));
+	LB_TRY(list_blocks(snapshot));
+	LB_TRY(read_meta(snapshot));
+	*result = LB_STEAL(snapshot);
+	return NULL;
+}
+
+const struct lb_meta *lb_snapshot_meta(const struct lb_snapshot *snapshot)
+{
+	return &snapshot->meta;
+}
+
+uint32_t lb_snapshot_version(const struct lb_snapshot *snapshot)
+{
+	return LB_SNAPSHOT_VERSION;
+}
+
+bool lb_snapshot_damaged(const struct lb_snapshot *snapshot)
+{
+	return snapshot->damaged;
+}
+
+static struct lb_error *load_block(struct lb_snapshot *snapshot, const struct lb_block *block)
+{
+	struct lb_decoder *decoder = &snapshot->decoder;
+	struct lb_cursor packed;
+
+	LB_TRY(lb_blocks_get(&snapshot->file, block, &packed));
+	LB_TRY(lb_decoder_load(decoder, packed));
+	if (decoder->event_count != block->count ||
+	    (block->count && decoder->stream != block->stream))
+		return lb_error_new("it is not what the index says");
+	return NULL;
+}
+
+static struct lb_error *load_rows_before(struct lb_snapshot *snapshot, const struct lb_block *end)
+{
+	for (; snapshot->file.blocks.items + snapshot->rows_loaded < end; snapshot->rows_loaded++) {
+		const struct lb_block *block = &snapshot->file.blocks.items[snapshot->rows_loaded];
+
+		if (block->kind == LB_CHUNK_ROWS)
+			LB_TRY(tolerate(snapshot, block, load_block(snapshot, block)));
+	}
+	return NULL;
+}
+
+static struct lb_error *scan_block(struct lb_snapshot *snapshot, const struct lb_block *block,
+				   struct lb_range range, struct lb_sink *sink, uint64_t *left_out)
+{
+	LB_TRY(load_rows_before(snapshot, block));
+
+	struct lb_error *error = load_block(snapshot, block);
+
+	if (error)
+		return tolerate(snapshot, block, error);
+	return lb_decoder_emit(&snapshot->decoder, range, sink, left_out);
+}
+
+struct lb_error *lb_snapshot_scan(struct lb_snapshot *snapshot, uint32_t streams,
+				  struct lb_range range, struct lb_sink *sink)
+{
+	uint64_t missing[LB_STREAM_COUNT] = {0};
+
+	lb_vector_for_each(block, &snapshot->file.blocks) {
+		uint64_t left_out = 0;
+
+		if (!holds_events(block) || !(streams & LB_STREAM_BIT(block->stream)) ||
+		    !lb_ranges_overlap(block->range, range))
+			continue;
+		LB_TRY(scan_block(snapshot, block, range, sink, &left_out));
+		missing[block->stream] += left_out;
+	}
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++) {
+		if (!missing[stream])
+			continue;
+		snapshot->damaged = true;
+		lb_note(snapshot->file.notes,
+			"%s %s events are left out: the snapshot is damaged, and lacks their names "
+			"or stacks",
+			lb_format_count(missing[stream]).text, lb_stream_schemas[stream].name);
+	}
+	return NULL;
+}
+
+void lb_snapshot_free(struct lb_snapshot *snapshot)
+{
+	if (!snapshot)
+		return;
+	lb_block_reader_release(&snapshot->file);
+	lb_decoder_release(&snapshot->decoder);
+	lb_meta_release(&snapshot->meta);
+	free(snapshot);
+}
