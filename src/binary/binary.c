@@ -3,6 +3,7 @@
 #include <sys/auxv.h>
 
 #include "binary/debug_file.h"
+#include "binary/go_table.h"
 #include "binary/symbol_sources.h"
 #include "binary/unwind/table.h"
 
@@ -13,22 +14,25 @@ struct lb_binary {
 	struct lb_elf_file *file; /* its headers only, once the binary is open */
 	void *image;		  /* the vdso's copy */
 	struct lb_symbol_table symbols;
+	struct lb_go_frames go_frames;
 	struct lb_unwind_table *unwind_table;
 	char build_id[LB_BUILD_ID_TEXT_SIZE];
 	bool has_debug_file;
 };
 
-static void add_debug_file_symbols(struct lb_binary *binary, const struct lb_debug_search *search)
+static struct lb_error *load_debug_file(struct lb_binary *binary,
+					const struct lb_debug_search *search)
 {
-	LB_AUTOCLOSE int fd = lb_find_debug_file(binary->file, search);
+	LB_AUTOCLOSE int fd = search ? lb_find_debug_file(binary->file, search) : -1;
 	LB_OWNED(lb_elf_file) debug = NULL;
 
 	if (fd >= 0)
 		lb_error_free(lb_elf_file_open(fd, &debug));
 	if (!debug)
-		return;
+		return NULL;
 	lb_add_elf_symbols(&binary->symbols, debug, lb_elf_section_of_type(debug, SHT_SYMTAB));
 	binary->has_debug_file = true;
+	return lb_unwind_table_add_debug_file(binary->unwind_table, debug->elf);
 }
 
 static struct lb_error *load_symbols(struct lb_binary *binary, const struct lb_debug_search *search)
@@ -40,15 +44,16 @@ static struct lb_error *load_symbols(struct lb_binary *binary, const struct lb_d
 
 	lb_add_elf_symbols(table, file, all);
 	/* A whole .symtab repeats .dynsym, so a smaller one has been partly stripped. */
-	if (!table->symbols.count || (exported && exported->header.sh_size > all->header.sh_size)) {
-		if (search)
-			add_debug_file_symbols(binary, search);
+	if (!all || !table->symbols.count ||
+	    (exported && exported->header.sh_size > all->header.sh_size)) {
+		LB_TRY(load_debug_file(binary, search));
 		if (!binary->has_debug_file)
 			lb_add_mini_debug_symbols(table, file);
 		lb_add_elf_symbols(table, file, exported);
 	}
-	lb_add_go_symbols(table, file);
+	lb_read_go_table(file, table, &binary->go_frames);
 	lb_add_plt_symbols(table, file);
+	LB_TRY(lb_symbol_table_finish(&binary->go_frames.functions));
 	return lb_symbol_table_finish(table);
 }
 
@@ -57,8 +62,8 @@ static struct lb_error *load(struct lb_binary *binary, const struct lb_debug_sea
 	struct lb_elf_file *file = binary->file;
 
 	lb_elf_build_id(file, binary->build_id);
-	LB_TRY(load_symbols(binary, search));
 	LB_TRY(lb_unwind_table_new(file->elf, &binary->unwind_table));
+	LB_TRY(load_symbols(binary, search));
 	elf_cntl(file->elf, ELF_C_FDDONE);
 	file->fd = -1;
 	return lb_elf_file_check(file);
@@ -105,6 +110,7 @@ void lb_binary_free(struct lb_binary *binary)
 		return;
 	lb_unwind_table_free(binary->unwind_table);
 	lb_symbol_table_release(&binary->symbols);
+	lb_symbol_table_release(&binary->go_frames.functions);
 	lb_elf_file_free(binary->file);
 	free(binary->image);
 	free(binary);
@@ -124,6 +130,7 @@ size_t lb_binary_memory(const struct lb_binary *binary)
 {
 	return sizeof(*binary) + binary->file->sections.count * LIBELF_SECTION_SIZE +
 	       lb_symbol_table_memory(&binary->symbols) +
+ lb_symbol_table_memory(&binary->go_frames.functions) +
 	       lb_unwind_table_memory(binary->unwind_table);
 }
 
@@ -175,4 +182,12 @@ uint64_t lb_binary_function_start(struct lb_binary *binary, uint64_t offset)
 struct lb_unwind_table *lb_binary_unwind_table(struct lb_binary *binary)
 {
 	return binary->unwind_table;
+}
+
+bool lb_binary_go_frame_size(struct lb_binary *binary, uint64_t offset, uint32_t *size)
+{
+	uint64_t address;
+
+	return lb_binary_address(binary, offset, &address) &&
+	       lb_go_frame_size(&binary->go_frames, address, size);
 }

@@ -46,5 +46,7 @@ const char *lb_binary_name(struct lb_binary *binary, uint64_t offset);
 uint64_t lb_binary_function_start(struct lb_binary *binary, uint64_t offset);
 /* The link-time address of `offset`. False outside every loaded segment. */
 bool lb_binary_address(const struct lb_binary *binary, uint64_t offset, uint64_t *address);
+/* In Go code, how far the stack pointer has moved since the function was entered. */
+bool lb_binary_go_frame_size(struct lb_binary *binary, uint64_t offset, uint32_t *size);
 /* Never NULL; it may be empty. */
 struct lb_unwind_table *lb_binary_unwind_table(struct lb_binary *binary);

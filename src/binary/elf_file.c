@@ -1,5 +1,6 @@
 #include "binary/elf_file.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -71,15 +72,17 @@ static struct lb_error *load_sections(struct lb_elf_file *file)
 	size_t names = file->header.e_shstrndx;
 	GElf_Shdr header;
 
-	/* A compressed table would be inflated to whatever size it asks for. */
-	if (!gelf_getshdr(elf_getscn(file->elf, names), &header) ||
-	    header.sh_size > MAX_SECTION_NAMES_SIZE || header.sh_flags & SHF_COMPRESSED)
-		names = SHN_UNDEF;
+	/* libelf would read this table whole, and inflate it to whatever size it asks for. */
+	if (names == SHN_XINDEX ||
+	    (gelf_getshdr(elf_getscn(file->elf, names), &header) &&
+	     (header.sh_size > MAX_SECTION_NAMES_SIZE || header.sh_flags & SHF_COMPRESSED)))
+		return lb_error_new("corrupt ELF section names at offset %" PRIu64,
+				    file->header.e_shoff + names * file->header.e_shentsize);
 	for (size_t i = 0; i < file->header.e_shnum; i++) {
 		if (!gelf_getshdr(elf_getscn(file->elf, i), &header))
 			break;
 
-		const char *name = names ? elf_strptr(file->elf, names, header.sh_name) : NULL;
+		const char *name = elf_strptr(file->elf, names, header.sh_name);
 		struct lb_elf_section section = {
 			.name = name ? name : "",
 			.header = header,

@@ -9,7 +9,7 @@ sources += files(
   'elf_file.c',
   'elf_symbols.c',
   'fingerprint.c',
-  'go_symbols.c',
+  'go_table.c',
   'jit_map.c',
   'kernel_symbols.c',
   'lines.c',

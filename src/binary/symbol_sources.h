@@ -10,7 +10,5 @@ void lb_add_elf_symbols(struct lb_symbol_table *table, struct lb_elf_file *file,
 			const struct lb_elf_section *section);
 /* MiniDebugInfo: the functions that .dynsym lacks, in a small xz-compressed ELF file. */
 void lb_add_mini_debug_symbols(struct lb_symbol_table *table, struct lb_elf_file *file);
-/* The table that Go 1.16 and later keep for their own tracebacks, and that stripping leaves. */
-void lb_add_go_symbols(struct lb_symbol_table *table, struct lb_elf_file *file);
 /* "NAME@plt". It goes last, because the other symbols name the indirect functions. */
 void lb_add_plt_symbols(struct lb_symbol_table *table, struct lb_elf_file *file);

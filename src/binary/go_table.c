@@ -3,8 +3,9 @@
  * holds the name's offset), closed by the end of the last function. Since Go 1.18 entry points are
  * 32-bit distances from the start of Go's code, which with cgo is not the start of .text.
  */
+#include "binary/go_table.h"
+
 #include "binary/relocations.h"
-#include "binary/symbol_sources.h"
 
 #define MAGIC_1_16 0xfffffffa
 #define MAGIC_1_18 0xfffffff0
@@ -12,11 +13,15 @@
 #define PREAMBLE_SIZE 8
 #define HEADER_WORDS 8
 #define HEADER_ALIGNMENT 8
+#define MAX_DEPTHS_SIZE 1024
 /* In the runtime's moduledata, which starts with the table's address. */
 #define MODULE_TEXT_WORD 22
 
 struct go_table {
 	struct lb_elf_file *file;
+	struct lb_symbol_table *frames;
+	struct lb_map stored_depths; /* functions share them; one more than the stored position */
+	uint8_t instruction_size;
 	bool wide;
 	bool relative; /* entry points are distances from `text` */
 	uint64_t address;
@@ -27,6 +32,7 @@ struct go_table {
 	/* Counted from the header. */
 	uint64_t names;
 	uint64_t names_end;
+	uint64_t depths;
 	uint64_t functions;
 };
 
@@ -45,13 +51,15 @@ static bool parse_header(struct go_table *go, struct lb_cursor cursor)
 	uint16_t padding = lb_cursor_u16(&cursor);
 	uint8_t instruction_size = lb_cursor_u8(&cursor), pointer_size = lb_cursor_u8(&cursor);
 
+	go->instruction_size = instruction_size;
 	go->relative = magic != MAGIC_1_16;
 	go->function_count = lb_cursor_word(&cursor, go->wide);
 	lb_cursor_word(&cursor, go->wide); /* the number of source files */
 	go->text = go->relative ? lb_cursor_word(&cursor, go->wide) : 0;
 	go->names = lb_cursor_word(&cursor, go->wide);
 	go->names_end = lb_cursor_word(&cursor, go->wide);
-	lb_cursor_take_array(&cursor, 2, word_size(go)); /* source files, line tables */
+	lb_cursor_word(&cursor, go->wide); /* the source files */
+	go->depths = lb_cursor_word(&cursor, go->wide);
 	go->functions = lb_cursor_word(&cursor, go->wide);
 	return !cursor.failed && !padding && instruction_size <= 4 &&
 	       pointer_size == word_size(go) && go->function_count <= LB_MAX_SYMBOLS &&
@@ -121,8 +129,30 @@ static uint64_t find_text(const struct go_table *go)
 	return read_pointer(go, go->address + PREAMBLE_SIZE + 2 * word_size(go));
 }
 
+/*
+ * A function's depths are pairs of varints, a change and the number of instructions that it holds
+ * for, closed by the only zero byte among them. So they can be stored as if they were a name.
+ */
+static void add_depths(struct go_table *go, struct lb_symbol function, uint32_t position)
+{
+	uint64_t stored = lb_map_get(&go->stored_depths, position);
+	char depths[MAX_DEPTHS_SIZE];
+	size_t size = LB_MIN(sizeof(depths), lb_sub_or_zero(go->functions, go->depths + position));
+
+	if (!stored) {
+		if (!position ||
+		    !lb_elf_read(go->file, go->offset + go->depths + position, depths, size) ||
+		    !memchr(depths, '\0', size))
+			return;
+		stored = 1 + (uint64_t)lb_name_store_add(&go->frames->names, depths);
+		lb_map_put(&go->stored_depths, position, stored);
+	}
+	function.name = stored - 1;
+	lb_symbol_table_add(go->frames, function);
+}
+
 /* False as soon as the table contradicts itself. */
-static bool add_functions(struct lb_symbol_table *table, const struct go_table *go, uint32_t names)
+static bool add_functions(struct go_table *go, struct lb_symbol_table *symbols, uint32_t names)
 {
 	bool wide = go->wide && !go->relative;
 	size_t field_size = wide ? 8 : 4;
@@ -135,28 +165,33 @@ static bool add_functions(struct lb_symbol_table *table, const struct go_table *
 		struct lb_cursor row = lb_elf_window_at(&list, 2 * i * field_size, 3 * field_size);
 		uint64_t entry = lb_cursor_word(&row, wide), position = lb_cursor_word(&row, wide);
 		uint64_t size = lb_cursor_word(&row, wide) - entry;
-		struct lb_cursor record = lb_elf_window_at(&records, position, field_size + 4);
+		struct lb_cursor record = lb_elf_window_at(&records, position, field_size + 16);
 		uint64_t recorded_entry = lb_cursor_word(&record, wide);
 		uint32_t name = lb_cursor_u32(&record);
+		struct lb_symbol function = {go->text + entry, names + name, size, LB_RANK_RUNTIME};
 
 		if (row.failed || record.failed || recorded_entry != entry ||
 		    position <= previous_record || size > LB_MAX_FUNCTION_SIZE ||
 		    name >= go->names_end - go->names)
 			return false;
 		previous_record = position;
-		lb_symbol_table_add(table, (struct lb_symbol){.start = go->text + entry,
-							      .name = names + name,
-							      .size = size,
-							      .rank = LB_RANK_RUNTIME});
+		lb_symbol_table_add(symbols, function);
+		lb_cursor_take(&record, 8); /* the arguments' size, and where to resume after a panic */
+		add_depths(go, function, lb_cursor_u32(&record));
 	}
 	return true;
 }
 
-void lb_add_go_symbols(struct lb_symbol_table *table, struct lb_elf_file *file)
+void lb_read_go_table(struct lb_elf_file *file, struct lb_symbol_table *symbols,
+		      struct lb_go_frames *frames)
 {
-	struct go_table go = {.file = file, .wide = lb_elf_is_64_bit(file)};
-	uint32_t names = lb_name_store_end(&table->names);
-	size_t count = table->symbols.count;
+	struct go_table go = {
+		.file = file,
+		.wide = lb_elf_is_64_bit(file),
+		.frames = &frames->functions,
+	};
+	uint32_t names = lb_name_store_end(&symbols->names);
+	size_t count = symbols->symbols.count;
 
 	if (!find_table(&go))
 		return;
@@ -164,9 +199,35 @@ void lb_add_go_symbols(struct lb_symbol_table *table, struct lb_elf_file *file)
 		go.text = find_text(&go);
 	if ((go.relative && !go.text) ||
 	    !lb_elf_stream(file, go.offset + go.names, go.names_end - go.names,
-			   lb_name_store_append, &table->names))
+			   lb_name_store_append, &symbols->names))
 		return;
-	lb_name_store_add(&table->names, "");
-	if (!add_functions(table, &go, names))
-		table->symbols.count = count;
+	lb_name_store_add(&symbols->names, "");
+	frames->instruction_size = go.instruction_size;
+	if (!add_functions(&go, symbols, names)) {
+		symbols->symbols.count = count;
+		lb_symbol_table_release(&frames->functions);
+	}
+	lb_map_release(&go.stored_depths);
+}
+
+bool lb_go_frame_size(const struct lb_go_frames *frames, uint64_t address, uint32_t *size)
+{
+	const struct lb_symbol *function = lb_symbol_table_find(&frames->functions, address);
+	char depths[LB_MAX_SYMBOL_SIZE];
+	uint32_t depth = -1;
+
+	if (!function)
+		return false;
+	lb_name_store_get(&frames->functions.names, function->name, depths);
+
+	struct lb_cursor cursor = lb_cursor_over(depths, strlen(depths));
+
+	for (uint64_t end = function->start; end <= address && !cursor.failed;) {
+		uint32_t zigzag = lb_cursor_varint(&cursor);
+
+		depth += zigzag >> 1 ^ -(zigzag & 1);
+		end += lb_cursor_varint(&cursor) * frames->instruction_size;
+	}
+	*size = depth;
+	return !cursor.failed && depth <= INT32_MAX;
 }
