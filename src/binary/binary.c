@@ -130,7 +130,7 @@ size_t lb_binary_memory(const struct lb_binary *binary)
 {
 	return sizeof(*binary) + binary->file->sections.count * LIBELF_SECTION_SIZE +
 	       lb_symbol_table_memory(&binary->symbols) +
- lb_symbol_table_memory(&binary->go_frames.functions) +
+	       lb_symbol_table_memory(&binary->go_frames.functions) +
 	       lb_unwind_table_memory(binary->unwind_table);
 }
 

@@ -176,7 +176,8 @@ static bool add_functions(struct go_table *go, struct lb_symbol_table *symbols, 
 			return false;
 		previous_record = position;
 		lb_symbol_table_add(symbols, function);
-		lb_cursor_take(&record, 8); /* the arguments' size, and where to resume after a panic */
+		lb_cursor_take(&record,
+			       8); /* the arguments' size, and where to resume after a panic */
 		add_depths(go, function, lb_cursor_u32(&record));
 	}
 	return true;

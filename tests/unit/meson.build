@@ -12,3 +12,5 @@ foreach name : [
     timeout: 180,
   )
 endforeach
+
+executable('name_probe', 'name_probe.c', dependencies: core)
