@@ -293,7 +293,7 @@ struct lb_roster *lb_input_roster(struct lb_input *input)
 
 bool lb_input_damaged(const struct lb_input *input)
 {
-	return false; /* the store refuses a damaged file as a whole */
+	return lb_snapshot_damaged(input->snapshot);
 }
 
 const struct lb_input_file *lb_input_file(const struct lb_input *input)
@@ -304,6 +304,11 @@ const struct lb_input_file *lb_input_file(const struct lb_input *input)
 const struct lb_filter *lb_input_filter(const struct lb_input *input)
 {
 	return input->filter;
+}
+
+struct lb_range lb_input_asked_range(const struct lb_input *input)
+{
+	return input->range;
 }
 
 struct lb_range lb_input_range(const struct lb_input *input)

@@ -39,6 +39,8 @@ const struct lb_input_file *lb_input_file(const struct lb_input *input);
 /* Applies a borrowed filter, in place of any earlier one. Its streams are the caller's to pass. */
 struct lb_error *lb_input_select(struct lb_input *input, const struct lb_filter *filter);
 const struct lb_filter *lb_input_filter(const struct lb_input *input);
+/* The time that the filter asks for: LB_ALL_TIME where it does not say. */
+struct lb_range lb_input_asked_range(const struct lb_input *input);
 /* The selected part of what the recording covers; of no length where they do not meet. */
 struct lb_range lb_input_range(const struct lb_input *input);
 

@@ -1,0 +1,22 @@
+/* What the commands that read recordings share: opening them, and warning on standard error. */
+#pragma once
+
+#include "analyze/input.h"
+
+/* Declare it as `LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0}`. */
+struct lb_reading {
+	struct lb_catalog catalog;
+	struct lb_notes notes;
+	LB_VECTOR(struct lb_input *) inputs;
+};
+
+/* Opens `count` files into one catalog, and applies `filter` to each unless that is NULL. */
+struct lb_error *lb_reading_open(struct lb_reading *reading, char *const *paths, size_t count,
+				 const struct lb_filter *filter);
+/*
+ * Call after the result is out. Warns of the gaps in `streams`, says why the result is empty
+ * unless something `matched`, and sets the exit status to 1 if a file was damaged.
+ */
+struct lb_error *lb_reading_finish(struct lb_reading *reading, uint32_t streams, bool matched,
+				   int *exit_status);
+void lb_reading_release(struct lb_reading *reading);
