@@ -3,3 +3,12 @@ foreach name : [
 ]
   executable(name, name + '.c', dependencies: core, build_by_default: false)
 endforeach
+
+lttng = dependency('lttng-ust', version: '>=2.13', required: false)
+if lttng.found()
+  executable('mark_cost', 'mark_cost.c',
+    dependencies: [marks, lttng, cc.find_library('dl')],
+    include_directories: source_root,
+    build_by_default: false,
+  )
+endif

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -235,6 +236,15 @@ void lb_arena_greet(const struct lb_arena *arena, uint32_t serial)
 
 	if (page != MAP_FAILED)
 		munmap(page, 1);
+}
+
+/* A recorder sleeps through new mappings, which are many, but wakes when a thread is named. */
+void lb_arena_wake_recorder(void)
+{
+	char name[16];
+
+	if (prctl(PR_GET_NAME, name) == 0)
+		prctl(PR_SET_NAME, name);
 }
 
 /* A recorder holds a read lock on the file, which lets it answer without writing to it. */

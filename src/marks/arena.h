@@ -19,6 +19,7 @@ struct lb_arena {
 	pid_t pid;
 	dev_t device;
 	ino_t inode;
+	bool announced;
 };
 
 #define LB_NO_SLOT UINT32_MAX
@@ -37,5 +38,7 @@ void lb_arena_destroy(struct lb_arena *arena, bool in_use);
 uint32_t lb_arena_claim_slot(struct lb_arena *arena, uint32_t serial);
 /* Tells any recorder that the calling thread writes to this arena as `serial`. */
 void lb_arena_greet(const struct lb_arena *arena, uint32_t serial);
+/* Makes any recorder look at the greetings now. */
+void lb_arena_wake_recorder(void);
 /* False if no recorder has opened the arena after that long. */
 bool lb_arena_await_recorder(const struct lb_arena *arena, unsigned milliseconds);

@@ -80,6 +80,8 @@ static void take_slot(struct lb_arena *arena)
 		lb_self.data = lb_arena_slot(arena, lb_self.slot);
 		lb_arena_greet(arena, lb_self.serial);
 	}
+	if (!__atomic_exchange_n(&arena->announced, true, __ATOMIC_RELAXED))
+		lb_arena_wake_recorder();
 	lb_self.epoch = arena->epoch;
 }
 

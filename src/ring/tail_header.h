@@ -38,41 +38,56 @@ struct lb_tail_control {
 	uint32_t unused;
 };
 
-/* `capacity` is a power of two. */
-static inline void lb_tail_put(uint8_t *data, size_t capacity, uint64_t position, const void *bytes,
-			       size_t size)
-{
-	size_t offset = position & (capacity - 1), room = capacity - offset;
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the writer assumes little-endian");
 
-	if (__builtin_expect(size <= room, 1)) {
-		memcpy(data + offset, bytes, size);
-	} else {
-		memcpy(data + offset, bytes, room);
-		memcpy(data, (const uint8_t *)bytes + room, size - room);
-	}
+/* `capacity` is a power of two. Writing word by word makes wrapping free, and needs no call. */
+static inline void lb_tail_put(uint8_t *data, size_t capacity, uint64_t *position, uint64_t word)
+{
+	memcpy(data + (*position & (capacity - sizeof(word))), &word, sizeof(word));
+	*position += sizeof(word);
 }
 
-/* Fills in the header's size and sequence, and pads the payload with zeroes. */
+static inline uint64_t lb_tail_word(const uint8_t *bytes)
+{
+	uint64_t word;
+
+	memcpy(&word, bytes, sizeof(word));
+	return word;
+}
+
+/* The bytes after the last whole word, padded with zeroes. There is at least one. */
+static inline uint64_t lb_tail_last_word(const uint8_t *bytes, size_t size)
+{
+	uint64_t word = 0;
+
+	if (size > sizeof(word))
+		return lb_tail_word(bytes + size - sizeof(word)) >> (64 - size % 8 * 8);
+	while (size)
+		word = word << 8 | bytes[--size];
+	return word;
+}
+
+/* Ignores the size and the sequence in `header`, and pads the payload with zeroes. */
 static inline __attribute__((always_inline)) void
 lb_tail_write(struct lb_tail_control *control, uint8_t *data, size_t capacity,
 	      struct lb_tail_header header, const void *payload, size_t payload_size)
 {
-	const uint64_t zero = 0;
-	size_t padded = (payload_size + 7) & ~(size_t)7;
-	uint64_t start = control->head, end = start + padded + sizeof(header);
-
-	header.size = end - start;
-	header.sequence = control->sequence++;
+	uint64_t size = (payload_size + 7) / 8 * 8 + sizeof(header);
+	uint64_t position = control->head, sequence = control->sequence++;
 
 	/* A reader that sees any byte of this record also sees how far it reaches. */
-	__atomic_store_n(&control->reserved, end, __ATOMIC_RELAXED);
+	__atomic_store_n(&control->reserved, position + size, __ATOMIC_RELAXED);
 	__atomic_thread_fence(__ATOMIC_RELEASE);
 
-	if (padded)
-		lb_tail_put(data, capacity, start + padded - sizeof(zero), &zero, sizeof(zero));
-	lb_tail_put(data, capacity, start, payload, payload_size);
-	lb_tail_put(data, capacity, start + padded, &header, sizeof(header));
-	__atomic_store_n(&control->head, end, __ATOMIC_RELEASE);
+	for (size_t at = 0; at + 8 <= payload_size; at += 8)
+		lb_tail_put(data, capacity, &position, lb_tail_word((const uint8_t *)payload + at));
+	if (payload_size % 8)
+		lb_tail_put(data, capacity, &position, lb_tail_last_word(payload, payload_size));
+	lb_tail_put(data, capacity, &position, header.time);
+	lb_tail_put(data, capacity, &position, header.value);
+	lb_tail_put(data, capacity, &position, header.writer | (uint64_t)header.cpu << 32);
+	lb_tail_put(data, capacity, &position, sequence | (uint64_t)header.kind << 32 | size << 48);
+	__atomic_store_n(&control->head, position, __ATOMIC_RELEASE);
 }
 
 /*
