@@ -222,7 +222,7 @@ static bool read_container_log(const char *const parts[3], const char *id,
 	if (!dash || dash == parts[2] || !lb_ends_with(dash, ".log"))
 		return false;
 
-	size_t digits = strlen(dash + 1) - strlen(".log");
+	size_t digits = strcspn(dash + 1, ".");
 	bool in_known_pod =
 		strcmp(parts[0], names->pod) == 0 && strcmp(parts[1], names->pod_namespace) == 0;
 

@@ -20,7 +20,7 @@ enum id_form {
 
 /* A cgroup is called PREFIX ID SUFFIX. `parent` and `grandparent` are globs; NULL matches all. */
 struct pattern {
-	const char *runtime;
+	const char *runtime; /* NULL for what only looks like a container */
 	const char *prefix;
 	enum id_form form;
 	const char *suffix;
@@ -30,6 +30,7 @@ struct pattern {
 
 /* The first row that fits wins. "crio-conmon-ID" fits none, as "conmon-ID" is no id. */
 static const struct pattern patterns[] = {
+	{NULL, "", HEX_ID, "", "libpod_parent"}, /* a pod of podman's */
 	{"docker", "", HEX_ID, "", "docker"},
 	{"docker", "docker-", HEX_ID, ".scope"},
 	{"docker", "docker:", HEX_ID, ""},
@@ -122,7 +123,7 @@ static bool recognise(const struct place *place, struct lb_runtime_match *match)
 {
 	for (size_t i = 0; i < LB_COUNT(patterns); i++)
 		if (fits(&patterns[i], place, match))
-			return true;
+			return match->runtime;
 	return false;
 }
 

@@ -2,8 +2,10 @@ cmocka = dependency('cmocka')
 
 foreach name : [
   'base',
+  'cgroups',
   'model',
   'snapshot',
+  'runtimes',
   'rdma',
   'tracefs',
   'tail_header',
