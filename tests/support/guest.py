@@ -1,0 +1,152 @@
+"""A QEMU guest that stays up and runs shell scripts as root.
+
+It has no network, and sees this machine's /usr, the source tree, the build and the compiled test
+programs read-only at their usual paths. tests/guest/init is its other half.
+"""
+import shutil
+import socket
+import subprocess
+import tempfile
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from support import tools
+from support.tools import BUILD, LOOKBACK, ROOT, need
+
+BOOT_SECONDS = 180
+# What programs from /usr need of /etc.
+HOST_SETTINGS = ("alternatives", "ld.so.cache", "libibverbs.d", "containers/policy.json")
+KERNEL_ARGUMENTS = ("console=ttyS0", "quiet", "panic=-1", "oops=panic", "mitigations=off",
+                    "cryptomgr.notests", "no_timer_check", "tsc=reliable", "init_on_alloc=0")
+
+
+@dataclass
+class Result:
+    """What a script printed. `result / "a.lbk"` is a file that it left in its directory."""
+    status: int
+    stdout: str
+    stderr: str
+    files: Path
+
+    def __truediv__(self, name):
+        return self.files / name
+
+    def read(self, name):
+        return (self.files / name).read_text()
+
+
+class Guest:
+    """Boots at the first script, and again after a script that it did not survive."""
+
+    def __init__(self, kernel, directory, arguments=(), setup=""):
+        self.kernel = kernel
+        self.directory = directory
+        self.arguments = arguments
+        self.setup = setup
+        self.jobs = directory / "jobs"
+        self.jobs.mkdir()
+        self.qemu = None
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def stop(self):
+        if self.qemu:
+            self.qemu.kill()
+            self.qemu.wait()
+            self.line.close()
+            self.qemu = None
+
+    def run(self, script, status=0, seconds=180):
+        """Runs a bash script after tests/guest/prelude.sh, in an empty directory.
+
+        Checks its exit status, unless that is None. Its processes and cgroups are then removed,
+        and it must undo whatever else it changed.
+        """
+        if not self.qemu:
+            self._boot()
+        job = Path(tempfile.mkdtemp(dir=self.jobs))
+        (job / "script").write_text(f". /prelude.sh\n{textwrap.dedent(script)}\n")
+        self.line.sendall(f"{job.name}\n".encode())
+        answer = self._receive(seconds, job / "stderr")
+        stdout, stderr = ((job / name).read_text(errors="replace") for name in ("stdout", "stderr"))
+        assert "Sanitizer" not in stderr and "runtime error" not in stderr, stderr
+        assert status in (None, int(answer)), f"exit status {answer}\n{stdout}\n{stderr}"
+        return Result(int(answer), stdout, stderr, job / "files")
+
+    def _receive(self, seconds, log):
+        self.line.settimeout(seconds)
+        answer = b""
+        try:
+            while not answer.endswith(b"\n"):
+                answer += self.line.recv(64) or self._give_up("stopped", log)
+        except OSError as error:
+            self._give_up(f"gave no answer ({error})", log)
+        return answer.decode().strip()
+
+    def _give_up(self, what, log):
+        self.stop()
+        tails = (path.read_text(errors="replace")[-4000:]
+                 for path in (log, self.directory / "console") if path.exists())
+        pytest.fail("\n".join((f"the guest {what}", *tails)), pytrace=False)
+
+    def _shares(self):
+        """Each shared directory, its place in the guest, and whether the guest may write to it."""
+        same_place = dict.fromkeys(map(Path, ("/usr", ROOT, BUILD.resolve(), tools._built.name)))
+        return [*((path, path, False) for path in same_place),
+                (self.kernel.modules, "/kernel/lib/modules", False), (self.jobs, "/jobs", True)]
+
+    def _make_initramfs(self):
+        tree = self.directory / "initramfs"
+        shutil.rmtree(tree, ignore_errors=True)
+        for directory in ("modules", "image/etc/containers", "image/opt/bin"):
+            (tree / directory).mkdir(parents=True)
+        modules = self.kernel.module_images("virtio_pci", "9pnet_virtio", "9p")
+        for index, module in enumerate(modules):
+            (tree / f"modules/{index:02}.ko").write_bytes(module)
+        for name in HOST_SETTINGS:
+            if Path("/etc", name).exists():
+                subprocess.run(["cp", "-a", f"/etc/{name}", tree / "image/etc" / name], check=True)
+        shutil.copy(need("busybox"), tree / "busybox")
+        shutil.copy(ROOT / "tests/guest/init", tree)
+        shutil.copy(ROOT / "tests/guest/prelude.sh", tree / "image")
+        (tree / "image/opt/bin/lookback").symlink_to(LOOKBACK.resolve())
+        (tree / "shares").write_text("".join(
+            f"share{index} {'cache=none' if writable else 'ro,cache=loose'} {place}\n"
+            for index, (_, place, writable) in enumerate(self._shares())))
+        archive = self.directory / "initramfs.cpio"
+        names = "\n".join(str(path.relative_to(tree)) for path in sorted(tree.rglob("*")))
+        subprocess.run([need("cpio"), "--quiet", "-o", "-H", "newc", "-R", "0:0", "-O", archive],
+                       input=names, text=True, cwd=tree, check=True)
+        return archive
+
+    def _command(self, line_fd):
+        # setpriv ends QEMU along with us, however we end.
+        command = [
+            need("setpriv"), "--pdeathsig", "KILL", need("qemu-system-x86_64"), "-nodefaults",
+            "-accel", "tcg", "-cpu", "max,la57=off", "-smp", "2", "-m", "1024", "-display", "none",
+            "-no-reboot", "-kernel", self.kernel.image, "-initrd", self._make_initramfs(),
+            "-append", " ".join((*KERNEL_ARGUMENTS, *self.arguments)),
+            "-serial", f"file:{self.directory}/console",
+            "-chardev", f"socket,id=line,fd={line_fd}", "-serial", "chardev:line"]
+        for index, (path, _, writable) in enumerate(self._shares()):
+            command += ["-virtfs", f"local,path={str(path).replace(',', ',,')},"
+                        f"mount_tag=share{index},security_model=none,multidevs=remap,"
+                        f"readonly={'off' if writable else 'on'}"]
+        return command
+
+    def _boot(self):
+        log = self.directory / "qemu.log"
+        self.line, theirs = socket.socketpair()
+        with theirs, log.open("w") as output:
+            self.qemu = subprocess.Popen(self._command(theirs.fileno()), pass_fds=[theirs.fileno()],
+                                         stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+        assert self._receive(BOOT_SECONDS, log) == "ready"
+        if self.setup:
+            self.run(self.setup)
