@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What the BPF program and the recorder tell each other. Both are built from this file. */
+#pragma once
+
+#include <stdint.h>
+
+#define LB_WAITS_MAX_CGROUPS 4096
+#define LB_WAITS_TURNS 16
+#define LB_WAITS_LENGTH_CLASSES 12
+#define LB_WAITS_KERNEL_DEPTH 64
+#define LB_WAITS_MAX_REGISTERS 34
+/* Who has a CPU is sampled at each multiple of 2^20 ns, which is about a millisecond. */
+#define LB_WAITS_TICK_SHIFT 20
+
+enum lb_waits_scope {
+	LB_WAITS_EVERYTHING,
+	LB_WAITS_CGROUPS,   /* `members` holds the ids of subtrees' roots */
+	LB_WAITS_PROCESSES, /* `members` holds pids; whatever they start joins by itself */
+};
+
+/* Fixed before loading, so that the verifier drops the code that does not apply. */
+struct lb_waits_config {
+	uint64_t threshold;
+	int64_t preempt_count_offset; /* from a CPU's run queue; 0 where it is not per CPU */
+	uint32_t interrupt_mask;      /* the bits of that count which mean "in an interrupt" */
+	uint32_t scope;
+	uint32_t cgroup_v1;    /* ids are those of the v1 perf_event hierarchy */
+	uint32_t ring_records; /* how many fit in one CPU's ring */
+	uint32_t register_count, pc_index, sp_index; /* in the words of struct pt_regs */
+	uint32_t held; /* the members have not begun: their present wait is the recorder's doing */
+};
+
+/* Written by the recorder only. */
+struct lb_waits_control {
+	uint64_t harvests;		   /* changes whenever the rings have been read */
+	uint64_t began_since, began_until; /* which ongoing waits to list */
+};
+
+/* Written by the program only. */
+struct lb_waits_status {
+	uint64_t untracked;  /* times that the table of threads was full */
+	uint64_t unsent;     /* waits that were due but reached no ring */
+	uint64_t migrations; /* of tasks between cgroups */
+	uint64_t pid_namespace;
+	uint64_t pid_level;
+};
+
+enum lb_waits_party_kind {
+	LB_PARTY_UNKNOWN,
+	LB_PARTY_TASK,
+	LB_PARTY_OUTSIDE,
+	LB_PARTY_INTERRUPT,
+	LB_PARTY_IDLE,
+};
+
+/* Whoever woke a thread or had its CPU. Only a task within the scope is identified. */
+struct lb_waits_party {
+	uint64_t cgroup;
+	int32_t pid, tid; /* as the recorder sees them */
+	uint32_t kind;
+	uint32_t unused;
+};
+
+/* A spell on a CPU that spanned at least one tick. */
+struct lb_waits_turn {
+	uint64_t since, until;
+	struct lb_waits_party party;
+};
+
+enum lb_waits_flag {
+	LB_WAITS_IO = 1,
+	LB_WAITS_KILLED = 2, /* only the end of its process ended it */
+};
+
+/* One spell off a CPU: asleep from `since`, then runnable from `runnable_since` to `until`. */
+struct lb_waits_record {
+	uint64_t since, runnable_since, until;
+	uint64_t throttled; /* how much of the runnable part was its quota's doing */
+	uint32_t flags;
+	uint32_t unused;
+	struct lb_waits_party waker;
+	/* Its longest stay in one CPU's queue, and that CPU's latest turns, in any order. */
+	uint64_t queued_since, queued_until;
+	struct lb_waits_turn turns[LB_WAITS_TURNS + 1];
+};
+
+/* A thread that is still waiting. */
+struct lb_waits_ongoing {
+	struct lb_waits_record record;
+	struct lb_waits_party self;
+	uint64_t key; /* in the table of threads */
+	uint32_t cpu;
+	uint32_t kernel_depth;
+	uint32_t has_registers;
+	uint32_t unused;
+	uint64_t kernel_stack[LB_WAITS_KERNEL_DEPTH];
+	uint64_t registers[LB_WAITS_MAX_REGISTERS];
+};
+
+/* A thread within the scope. */
+struct lb_waits_thread {
+	uint64_t since;		 /* 0 while it is on a CPU */
+	uint64_t runnable_since; /* 0 while it is asleep */
+	uint64_t unbooked_delay; /* not yet added to its cgroup's account */
+	/* The queue whose throttled time is being watched, or 0 for that of its whole group. */
+	uint64_t queue;
+	uint64_t throttled_before, throttled;
+	uint64_t stay_since, longest_since, longest_until;
+	uint16_t longest_cpu;
+	uint16_t flags;
+	uint32_t unused;
+	struct lb_waits_party waker;
+};
+
+/* One cgroup's running totals, and its budget: see budget.bpf.h. */
+struct lb_waits_account {
+	uint64_t delay; /* time that its threads were runnable but neither running nor throttled */
+	uint64_t dropped;
+	uint64_t due;
+	uint64_t reserve_due[LB_WAITS_LENGTH_CLASSES];
+};

@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The evidence on why a thread waited: who woke it, its quota, and who had its CPU. */
+#pragma once
+
+#include "scope.bpf.h"
+
+struct cpu {
+	uint64_t running; /* the task */
+	uint64_t running_since;
+	uint64_t turn_count;
+	uint64_t has_pending; /* `pending` is to be sent once its thread is current */
+	uint64_t harvests, unread;
+	struct lb_waits_turn turns[LB_WAITS_TURNS];
+	struct lb_waits_record pending;
+};
+
+/* Not a per-CPU map, since a thread may have queued on one CPU and resume on another. */
+DEFINE_MAP(cpus, ARRAY, uint32_t, struct cpu, 1);
+
+static struct cpu *find_cpu(uint32_t number)
+{
+	return bpf_map_lookup_elem(&cpus, &number);
+}
+
+/* An interrupt borrows whichever task is running, so that task is not always the waker. */
+static void identify_waker(struct lb_waits_party *waker)
+{
+	struct task_struct *current = (void *)bpf_get_current_task();
+	uint32_t count = 0;
+	void *address = NULL;
+
+	if (bpf_core_field_exists(current->thread_info.preempt_count))
+		address = &current->thread_info.preempt_count;
+	else if (config.preempt_count_offset && bpf_core_field_exists(current->se.cfs_rq))
+		address =
+			(void *)BPF_CORE_READ(current, se.cfs_rq, rq) + config.preempt_count_offset;
+
+	if (bpf_probe_read_kernel(&count, sizeof(count), address))
+		waker->kind = LB_PARTY_UNKNOWN;
+	else if (count & config.interrupt_mask)
+		waker->kind = LB_PARTY_INTERRUPT;
+	else
+		identify(current, waker);
+}
+
+static void end_turn(struct cpu *cpu, const struct task_struct *task, uint64_t now)
+{
+	struct lb_waits_turn *turn;
+
+	if (!cpu->running_since || !((now ^ cpu->running_since) >> LB_WAITS_TICK_SHIFT))
+		return;
+	turn = &cpu->turns[cpu->turn_count++ % LB_WAITS_TURNS];
+	turn->since = cpu->running_since;
+	turn->until = now;
+	identify(task, &turn->party);
+}
+
+static bool has_quotas(void)
+{
+	return bpf_core_field_exists(((struct cfs_rq *)0)->throttle_count);
+}
+
+/* A clock that runs while the thread's queue is throttled, and is updated when that ends. */
+static uint64_t throttled_time(const struct lb_waits_thread *thread, struct task_struct *task)
+{
+	struct cfs_rq *queue = (void *)thread->queue;
+
+	if (!has_quotas())
+		return 0;
+	if (!queue)
+		return task->se.cfs_rq->tg->cfs_bandwidth.throttled_time;
+	if (bpf_core_field_exists(queue->throttled_clock_self_time))
+		return BPF_CORE_READ(queue, throttled_clock_self_time);
+	if (bpf_core_field_exists(queue->throttled_clock_pelt_time))
+		return BPF_CORE_READ(queue, throttled_clock_pelt_time);
+	return BPF_CORE_READ(queue, throttled_clock_task_time);
+}
+
+static uint64_t throttled_so_far(const struct lb_waits_thread *thread, struct task_struct *task)
+{
+	int64_t lately = throttled_time(thread, task) - thread->throttled_before;
+
+	return thread->throttled + (lately > 0 ? lately : 0);
+}
+
+static void join_queue(struct lb_waits_thread *thread, struct task_struct *task, uint64_t now)
+{
+	thread->runnable_since = thread->stay_since = now;
+	thread->longest_since = thread->longest_until = 0;
+	thread->throttled = 0;
+	thread->queue = has_quotas() ? (uint64_t)task->se.cfs_rq : 0;
+	thread->throttled_before = throttled_time(thread, task);
+}
+
+static bool stay_is_longest(const struct lb_waits_thread *thread, uint64_t now)
+{
+	return now - thread->stay_since >= thread->longest_until - thread->longest_since;
+}
+
+/* The kernel has not yet told the task of its new queue. */
+static void change_queue(struct lb_waits_thread *thread, struct task_struct *task, uint64_t now)
+{
+	if (stay_is_longest(thread, now)) {
+		thread->longest_since = thread->stay_since;
+		thread->longest_until = now;
+		thread->longest_cpu = task->wake_cpu;
+	}
+	thread->stay_since = now;
+	thread->throttled = throttled_so_far(thread, task);
+	thread->queue = 0;
+	thread->throttled_before = throttled_time(thread, task);
+}
+
+static void copy_turns(struct lb_waits_record *record, uint32_t cpu_number)
+{
+	struct lb_waits_turn *latest = &record->turns[LB_WAITS_TURNS];
+	struct cpu *cpu = find_cpu(cpu_number);
+
+	if (!cpu)
+		return;
+	bpf_probe_read_kernel(record->turns, sizeof(cpu->turns), cpu->turns);
+	latest->since = cpu->running_since ?: record->until;
+	latest->until = record->until;
+	identify((void *)cpu->running, &latest->party);
+}
+
+static __noinline void describe(struct lb_waits_record *record,
+				const struct lb_waits_thread *thread, struct task_struct *task,
+				uint64_t now)
+{
+	bool here = stay_is_longest(thread, now);
+
+	record->since = thread->since;
+	record->runnable_since = thread->runnable_since ?: now;
+	record->until = now;
+	record->flags = thread->flags;
+	record->waker = thread->waker;
+	record->throttled = record->queued_since = record->queued_until = 0;
+	if (2 * (now - record->runnable_since) < config.threshold)
+		return;
+	record->throttled = throttled_so_far(thread, task);
+	record->queued_since = here ? thread->stay_since : thread->longest_since;
+	record->queued_until = here ? now : thread->longest_until;
+	copy_turns(record, here ? task->wake_cpu : thread->longest_cpu);
+}

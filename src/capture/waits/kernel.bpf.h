@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * The little that the program knows of the kernel. libbpf moves each field to where the running
+ * kernel has it, so order is irrelevant here, and one object serves every architecture.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* libbpf's headers expect these from <linux/types.h>, which needs an architecture's headers. */
+typedef uint8_t __u8;
+typedef uint16_t __u16, __be16;
+typedef uint32_t __u32, __be32, __wsum;
+typedef int32_t __s32;
+typedef uint64_t __u64;
+typedef int64_t __s64;
+
+#include <bpf/bpf_helpers.h>
+
+#include <bpf/bpf_core_read.h>
+
+enum {
+	BPF_MAP_TYPE_HASH = 1,
+	BPF_MAP_TYPE_ARRAY = 2,
+	BPF_MAP_TYPE_PERF_EVENT_ARRAY = 4,
+	BPF_NOEXIST = 1,
+
+	TASK_RUNNING = 0,
+	TASK_UNINTERRUPTIBLE = 0x2,
+	TASK_DEAD = 0x80,
+	TASK_NOLOAD = 0x400,
+	PF_EXITING = 0x4,
+	PF_KTHREAD = 0x200000,
+	SIGKILL_BIT = 1 << 8,
+};
+
+#define BPF_F_CURRENT_CPU 0xffffffffULL
+
+#define DEFINE_MAP(name, kind, key_type, value_type, size)                                         \
+	struct {                                                                                   \
+		__uint(type, BPF_MAP_TYPE_##kind);                                                 \
+		__type(key, key_type);                                                             \
+		__type(value, value_type);                                                         \
+		__uint(max_entries, size);                                                         \
+	} name SEC(".maps")
+
+enum cgroup_subsys_id {
+	perf_event_cgrp_id,
+};
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct kernfs_node {
+	uint64_t id;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+};
+
+struct css_set {
+	struct cgroup_subsys_state *subsys[1];
+	struct cgroup *dfl_cgrp;
+};
+
+struct cfs_bandwidth {
+	uint64_t throttled_time;
+};
+
+struct task_group {
+	struct cfs_bandwidth cfs_bandwidth;
+};
+
+struct cfs_rq {
+	struct rq *rq;
+	struct task_group *tg;
+	int throttle_count;
+	/* Three names for its throttled time, each newer than the next. */
+	uint64_t throttled_clock_self_time;
+	uint64_t throttled_clock_pelt_time;
+	uint64_t throttled_clock_task_time;
+};
+
+struct sched_entity {
+	struct cfs_rq *cfs_rq;
+};
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+};
+
+struct pid {
+	unsigned level;
+	struct upid numbers[1];
+};
+
+struct thread_info {
+	uint64_t preempt_count; /* arm64 */
+};
+
+typedef struct {
+	unsigned long sig[1];
+} sigset_t;
+
+struct sigpending {
+	sigset_t signal;
+};
+
+struct task_struct {
+	struct thread_info thread_info;
+	unsigned __state;
+	unsigned flags;
+	int wake_cpu;
+	int pid;
+	unsigned in_iowait : 1;
+	struct sched_entity se;
+	struct mm_struct *mm;
+	struct task_struct *real_parent;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	struct css_set *cgroups;
+	struct sigpending pending;
+};
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
+};
+
+#pragma clang attribute pop

@@ -1,0 +1,267 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Times every spell that a recorded thread spends off a CPU, and sends out the long ones.
+ *
+ * A switch costs two look-ups and a reading of the clock. A long wait is sent only once its thread
+ * is current again, so that the kernel takes its stacks as it would for any sample.
+ */
+#include "budget.bpf.h"
+
+/* Adding to a cgroup's account touches memory that CPUs share, so it is done in lumps. */
+#define DELAY_LUMP 500000
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+DEFINE_MAP(rings, PERF_EVENT_ARRAY, uint32_t, uint32_t, 1);
+
+/* The kernel's own threads sleep whenever they have no work. */
+static bool is_idle_kernel_thread(struct task_struct *task, unsigned state)
+{
+	return (task->flags & PF_KTHREAD) &&
+	       (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) != TASK_UNINTERRUPTIBLE;
+}
+
+static void begin_wait(struct lb_waits_thread *thread, struct task_struct *task, unsigned state,
+		       uint64_t now)
+{
+	thread->since = now;
+	thread->runnable_since = 0;
+	thread->flags = 0;
+	thread->waker.kind = LB_PARTY_UNKNOWN;
+	if (state == TASK_RUNNING)
+		join_queue(thread, task, now);
+	else if (is_idle_kernel_thread(task, state))
+		thread->since = 0;
+	else if (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
+		thread->flags = LB_WAITS_IO;
+}
+
+static void book_delay(struct lb_waits_thread *thread, struct task_struct *task, uint64_t delay)
+{
+	struct lb_waits_account *account;
+	uint64_t throttled = delay >= DELAY_LUMP ? throttled_so_far(thread, task) : 0;
+
+	if (delay > throttled)
+		thread->unbooked_delay += delay - throttled;
+	if (thread->unbooked_delay < DELAY_LUMP)
+		return;
+	account = open_account(cgroup_id_of(task));
+	if (account)
+		__sync_fetch_and_add(&account->delay, thread->unbooked_delay);
+	thread->unbooked_delay = 0;
+}
+
+static __noinline void switch_out(struct task_struct *task, bool preempted, uint64_t now)
+{
+	struct lb_waits_thread *thread;
+	unsigned state = preempted ? TASK_RUNNING : task->__state;
+
+	if (state & TASK_DEAD)
+		forget_thread(task);
+	else if ((thread = update_membership(task)))
+		begin_wait(thread, task, state, now);
+}
+
+static __noinline void switch_in(struct cpu *cpu, struct task_struct *task, uint64_t now)
+{
+	struct lb_waits_thread *thread = find_thread(task);
+
+	if (!thread || !thread->since)
+		return;
+	if (thread->runnable_since && now > thread->runnable_since)
+		book_delay(thread, task, now - thread->runnable_since);
+	/* CPUs' readings of the clock can be slightly out of order, hence no subtraction. */
+	if (now >= thread->since + config.threshold && visible_tid(task)) {
+		if (task->pending.signal.sig[0] & SIGKILL_BIT)
+			thread->flags |= LB_WAITS_KILLED;
+		cpu->has_pending = admit(cpu, thread, task);
+		if (cpu->has_pending)
+			describe(&cpu->pending, thread, task, now);
+	}
+	thread->since = thread->runnable_since = 0;
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(uint64_t *arguments)
+{
+	struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
+	struct cpu *cpu = find_cpu(bpf_get_smp_processor_id());
+	uint64_t now = bpf_ktime_get_ns();
+
+	if (!cpu)
+		return 0;
+	/* The kernel skips a kprobe's program while another BPF call is under way on this CPU. */
+	if (cpu->has_pending)
+		__sync_fetch_and_add(&status.unsent, 1);
+	cpu->has_pending = false;
+	end_turn(cpu, previous, now);
+	cpu->running = (uint64_t)next;
+	cpu->running_since = now;
+	if (previous->pid)
+		switch_out(previous, (bool)(uint8_t)arguments[0], now);
+	if (next->pid)
+		switch_in(cpu, next, now);
+	return 0;
+}
+
+static int send_pending(void *context)
+{
+	struct cpu *cpu = find_cpu(bpf_get_smp_processor_id());
+
+	if (!cpu || !cpu->has_pending)
+		return 0;
+	cpu->has_pending = false;
+	if (bpf_perf_event_output(context, &rings, BPF_F_CURRENT_CPU, &cpu->pending,
+				  sizeof(cpu->pending)))
+		__sync_fetch_and_add(&status.unsent, 1);
+	return 0;
+}
+
+/* Only one of these two is loaded. */
+SEC("tp_btf/sched_exit_tp")
+int on_resume(void *context)
+{
+	return send_pending(context);
+}
+
+SEC("kprobe")
+int on_resume_kprobe(void *context)
+{
+	return send_pending(context);
+}
+
+/* Runs in the waker. */
+SEC("tp_btf/sched_waking")
+int on_waking(uint64_t *arguments)
+{
+	struct lb_waits_thread *thread = find_thread((void *)arguments[0]);
+
+	if (thread && thread->since && !thread->runnable_since &&
+	    bpf_ktime_get_ns() >= thread->since + config.threshold / 2)
+		identify_waker(&thread->waker);
+	return 0;
+}
+
+/* Runs once the thread is in a queue, and unlike sched_waking never before its switch out. */
+SEC("tp_btf/sched_wakeup")
+int on_wakeup(uint64_t *arguments)
+{
+	struct task_struct *task = (void *)arguments[0];
+	struct lb_waits_thread *thread = find_thread(task);
+
+	if (thread && thread->since && !thread->runnable_since)
+		join_queue(thread, task, bpf_ktime_get_ns());
+	return 0;
+}
+
+SEC("tp_btf/sched_migrate_task")
+int on_migration(uint64_t *arguments)
+{
+	struct task_struct *task = (void *)arguments[0];
+	struct lb_waits_thread *thread = find_thread(task);
+
+	if (thread && thread->runnable_since)
+		change_queue(thread, task, bpf_ktime_get_ns());
+	return 0;
+}
+
+/* Runs in the parent. */
+SEC("tp_btf/sched_wakeup_new")
+int on_birth(uint64_t *arguments)
+{
+	struct task_struct *task = (void *)arguments[0];
+	struct lb_waits_thread *thread = NULL;
+
+	if (config.scope != LB_WAITS_PROCESSES)
+		thread = update_membership(task);
+	else if (find_thread((void *)bpf_get_current_task()))
+		thread = add_thread(task);
+	else
+		forget_thread(task); /* in case a dead task's entry is at this address */
+	if (thread)
+		begin_wait(thread, task, TASK_RUNNING, bpf_ktime_get_ns());
+	return 0;
+}
+
+/* A sleeper may have been moved into the scope, so the recorder should run `adopt`. */
+SEC("tp_btf/cgroup_attach_task")
+int on_cgroup_change(void *context)
+{
+	__sync_fetch_and_add(&status.migrations, 1);
+	return 0;
+}
+
+static bool is_running(struct task_struct *task)
+{
+	struct cpu *cpu = find_cpu(task->wake_cpu);
+
+	return cpu && cpu->running == (uint64_t)task;
+}
+
+/* The parent counts too, for a child that was born after the recorder listed the members. */
+static bool in_recorded_process(struct task_struct *task)
+{
+	uint64_t pid = visible_pid(task);
+
+	return bpf_map_lookup_elem(&members, &pid) || find_thread(task->real_parent);
+}
+
+/* Takes in the threads that are within the scope but have not been seen. Their waits begin now. */
+SEC("iter/task")
+int adopt(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	struct lb_waits_thread *thread;
+
+	if (!status.pid_namespace)
+		learn_pid_namespace();
+	if (!task || (task->flags & PF_EXITING))
+		return 0;
+	if (find_thread(task)) {
+		update_membership(task);
+		return 0;
+	}
+	if (config.scope == LB_WAITS_PROCESSES)
+		thread = in_recorded_process(task) ? add_thread(task) : NULL;
+	else
+		thread = update_membership(task);
+	if (thread && !config.held && !is_running(task))
+		begin_wait(thread, task, task->__state, bpf_ktime_get_ns());
+	return 0;
+}
+
+static void copy_stacks(struct lb_waits_ongoing *ongoing, struct task_struct *task)
+{
+	long size =
+		bpf_get_task_stack(task, ongoing->kernel_stack, sizeof(ongoing->kernel_stack), 0);
+
+	ongoing->kernel_depth = size > 0 ? size / sizeof(uint64_t) : 0;
+	ongoing->has_registers =
+		task->mm && !(task->flags & PF_KTHREAD) &&
+		!bpf_probe_read_kernel(ongoing->registers, config.register_count * sizeof(uint64_t),
+				       (void *)bpf_task_pt_regs(task));
+}
+
+/* Too large for the stack. The recorder runs one iterator at a time. */
+static struct lb_waits_ongoing ongoing;
+
+SEC("iter/task")
+int list_ongoing(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	struct lb_waits_thread *thread;
+
+	if (!task || !(thread = find_thread(task)) || !thread->since || is_running(task) ||
+	    thread->since < control.began_since || thread->since > control.began_until)
+		return 0;
+	describe(&ongoing.record, thread, task, bpf_ktime_get_ns());
+	/* The kernel adds up throttled time only when the throttling ends. */
+	if (has_quotas() && task->se.cfs_rq->throttle_count)
+		ongoing.record.throttled = ongoing.record.until - ongoing.record.runnable_since;
+	identify(task, &ongoing.self);
+	ongoing.key = (uint64_t)task;
+	ongoing.cpu = task->wake_cpu;
+	copy_stacks(&ongoing, task);
+	bpf_seq_write(context->meta->seq, &ongoing, sizeof(ongoing));
+	return 0;
+}
