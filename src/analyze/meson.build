@@ -7,4 +7,6 @@ sources += files(
   'roster.c',
   'spans.c',
   'timeline.c',
+  'usual_waits.c',
+  'wait_site.c',
 )
