@@ -1,3 +1,4 @@
 sources += files(
+  'errand.c',
 )
 subdir('waits')

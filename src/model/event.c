@@ -17,6 +17,11 @@ static const char *const stack_ends[] = {
 static const char *const wait_states[] = {"sleeping", "io", "runnable", NULL};
 static const char *const wait_causes[] = {"unknown", "task", "outside", "interrupt", "quota", NULL};
 static const char *const mark_kinds[] = {"mark", "span", "trigger", NULL};
+static const char *const backings[] = {"anonymous", "shared", "file", "hugetlb", NULL};
+static const char *const bases[] = {"mmap", "smaps", "pagemap", NULL};
+static const char *const thp_states[] = {
+	"unknown", "eligible", "ineligible", "advised_in_vain", "refused", "process_refused", NULL,
+};
 
 #define REFERENCE(table) .type = LB_TYPE_REFERENCE, .target = LB_TABLE_##table
 #define CHOICE(names) .type = LB_TYPE_CHOICE, .choices = (names)
@@ -46,6 +51,13 @@ const struct lb_column_schema lb_column_schemas[LB_COLUMN_COUNT] = {
 	[LB_COL_LOST_STREAM] = {"lost", REFERENCE(STRING)},
 	[LB_COL_REASON] = {"reason", REFERENCE(STRING)},
 	[LB_COL_LOST_COUNT] = {"count", LB_TYPE_OPTIONAL},
+	[LB_COL_SIZE] = {"size", LB_TYPE_NUMBER},
+	[LB_COL_BACKING] = {"backing", CHOICE(backings)},
+	[LB_COL_BASIS] = {"basis", CHOICE(bases)},
+	[LB_COL_THP] = {"thp", CHOICE(thp_states)},
+	[LB_COL_SMALL_BYTES] = {"small_bytes", LB_TYPE_OPTIONAL},
+	[LB_COL_HUGE_BYTES] = {"huge_bytes", LB_TYPE_OPTIONAL},
+	[LB_COL_HUGE_PAGE_SIZE] = {"huge_page_size", LB_TYPE_NUMBER},
 };
 
 #define COLUMNS(...)                                                                               \
@@ -66,6 +78,10 @@ const struct lb_stream_schema lb_stream_schemas[LB_STREAM_COUNT] = {
 	[LB_STREAM_EVENT] = {"event", COLUMNS(SAMPLE, LB_COL_NAME, LB_COL_VALUE, MEMORY)},
 	[LB_STREAM_GAP] = {"gap", COLUMNS(LB_COL_DURATION, LB_COL_LOST_STREAM, LB_COL_REASON,
 					  LB_COL_LOST_COUNT, LB_COL_CPU, LB_COL_TASK)},
+	[LB_STREAM_REGION] = {"region",
+			      COLUMNS(LB_COL_TASK, LB_COL_ADDRESS, LB_COL_SIZE, LB_COL_MAPPING,
+				      LB_COL_BACKING, LB_COL_BASIS, LB_COL_THP, LB_COL_SMALL_BYTES,
+				      LB_COL_HUGE_BYTES, LB_COL_HUGE_PAGE_SIZE)},
 };
 
 const char *lb_choice_name(enum lb_column column, uint64_t value)

@@ -17,6 +17,7 @@ enum lb_stream {
 	LB_STREAM_COUNTER,
 	LB_STREAM_EVENT,
 	LB_STREAM_GAP,
+	LB_STREAM_REGION,
 	LB_STREAM_COUNT
 };
 
@@ -54,6 +55,14 @@ enum lb_column {
 	LB_COL_LOST_STREAM, /* a stream's name; none where every stream is affected */
 	LB_COL_REASON,
 	LB_COL_LOST_COUNT,
+
+	LB_COL_SIZE, /* these are explained in region.h */
+	LB_COL_BACKING,
+	LB_COL_BASIS,
+	LB_COL_THP,
+	LB_COL_SMALL_BYTES,
+	LB_COL_HUGE_BYTES,
+	LB_COL_HUGE_PAGE_SIZE,
 	LB_COLUMN_COUNT
 };
 
@@ -90,6 +99,30 @@ enum lb_mark_kind {
 	LB_MARK_POINT,
 	LB_MARK_SPAN,
 	LB_MARK_TRIGGER,
+};
+
+enum lb_backing {
+	LB_BACKING_ANONYMOUS,
+	LB_BACKING_SHARED, /* shared memory, or a file on tmpfs */
+	LB_BACKING_FILE,
+	LB_BACKING_HUGETLB,
+};
+
+/* Where a region's figures come from. */
+enum lb_basis {
+	LB_BASIS_MMAP, /* the record of its mapping, which has none */
+	LB_BASIS_SMAPS,
+	LB_BASIS_PAGEMAP, /* an estimate from a part of its pages */
+};
+
+/* Whether a region may have transparent huge pages. */
+enum lb_thp_state {
+	LB_THP_UNKNOWN,
+	LB_THP_ELIGIBLE,
+	LB_THP_INELIGIBLE,
+	LB_THP_ADVISED_IN_VAIN, /* MADV_HUGEPAGE, but ineligible */
+	LB_THP_REFUSED,		/* MADV_NOHUGEPAGE */
+	LB_THP_PROCESS_REFUSED, /* PR_SET_THP_DISABLE */
 };
 
 /* The value of an optional column that has none. */

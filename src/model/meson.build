@@ -3,5 +3,6 @@ sources += files(
   'event.c',
   'meta.c',
   'rdma_counter.c',
+  'region.c',
   'translator.c',
 )

@@ -3,6 +3,7 @@ cmocka = dependency('cmocka')
 foreach name : [
   'base',
   'cgroups',
+  'event_name',
   'model',
   'snapshot',
   'runtimes',
