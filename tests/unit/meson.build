@@ -5,6 +5,7 @@ foreach name : [
   'cgroups',
   'event_name',
   'model',
+  'unwind',
   'snapshot',
   'runtimes',
   'rdma',

@@ -57,7 +57,7 @@ static enum lb_stack_end follow_chain(struct lb_walk *walk)
 	return LB_STEPPED;
 }
 
-static enum lb_stack_end follow_record(struct lb_walk *walk, enum lb_stack_end if_broken)
+enum lb_stack_end lb_step_by_record(struct lb_walk *walk, enum lb_stack_end if_broken)
 {
 	struct lb_registers *registers = &walk->registers;
 	uint64_t fp, caller_fp, return_address;
@@ -147,16 +147,11 @@ enum lb_stack_end lb_step_without_rule(struct lb_walk *walk)
 
 	/* JIT compilers keep frame pointers for the sake of profilers, or have a flag for it. */
 	if (walk->region.anonymous)
-		return follow_record(walk, LB_END_FRAME_POINTERS);
+		return lb_step_out_of_python(walk) ? LB_STEPPED
+						   : lb_step_by_record(walk, LB_END_FRAME_POINTERS);
 	if (!lb_register_known(&walk->registers, fp))
 		return walk->left_copy ? LB_END_STACK_COPY : end;
 	if (may_skip_a_caller(walk, walk->registers.values[fp]))
 		return end;
-	return follow_record(walk, end);
-}
-
-/* Go keeps a record in every function that calls another, and links them across its stacks. */
-enum lb_stack_end lb_step_in_go(struct lb_walk *walk)
-{
-	return follow_record(walk, LB_END_FRAME_POINTERS);
+	return lb_step_by_record(walk, end);
 }

@@ -9,6 +9,7 @@ sources += files(
   'row.c',
   'rule.c',
   'rule_cache.c',
+  'runtimes.c',
   'sections.c',
   'step.c',
   'table.c',

@@ -1,6 +1,5 @@
 #include "binary/unwind/rule.h"
 
-#include "base/text.h"
 #include "binary/binary.h"
 #include "binary/unwind/table.h"
 
@@ -54,44 +53,15 @@ struct lb_rule lb_rule_from_row(const struct lb_abi *abi, const struct lb_cfi_en
 	return (struct lb_rule){.kind = LB_RULE_GENERAL};
 }
 
-/* Go's assembly functions have a suffix in the symbol table, and none in .gopclntab. */
-static bool is_go_function(const char *name, const char *wanted)
-{
-	return lb_starts_with(name, wanted) &&
-	       (!name[strlen(wanted)] || strcmp(name + strlen(wanted), ".abi0") == 0);
-}
-
-static bool is_go_root(const char *name)
-{
-	/* mcall gives up a goroutine and starts the scheduler afresh at the top of its stack. */
-	static const char *const roots[] = {"runtime.goexit", "runtime.mstart", "runtime.rt0_go",
-					    "runtime.mcall"};
-
-	for (size_t i = 0; i < LB_COUNT(roots); i++)
-		if (is_go_function(name, roots[i]))
-			return true;
-	return false;
-}
-
-static struct lb_rule go_rule(struct lb_binary *binary, uint64_t offset)
-{
-	const char *name = lb_binary_name(binary, offset);
-
-	if (name && is_go_root(name))
-		return (struct lb_rule){.kind = LB_RULE_ROOT};
-	return (struct lb_rule){.kind = LB_RULE_GO, .cfa_offset = -1};
-}
-
 struct lb_rule lb_rule_without_row(struct lb_binary *binary, uint64_t offset)
 {
-	const struct lb_unwind_table *table = lb_binary_unwind_table(binary);
+	struct lb_rule rule = {.kind = LB_RULE_NONE};
 	uint64_t address;
 
-	if (!lb_binary_address(binary, offset, &address))
-		return (struct lb_rule){.kind = LB_RULE_NONE};
-	if (lb_unwind_table_is_go(table))
-		return go_rule(binary, offset);
-	if (lb_unwind_table_in_entry_code(table, address))
-		return (struct lb_rule){.kind = LB_RULE_ROOT};
-	return (struct lb_rule){.kind = LB_RULE_NONE};
+	if (lb_rule_for_go(binary, offset, &rule))
+		return rule;
+	if (lb_binary_address(binary, offset, &address) &&
+	    lb_unwind_table_in_entry_code(lb_binary_unwind_table(binary), address))
+		rule.kind = LB_RULE_ROOT;
+	return rule;
 }

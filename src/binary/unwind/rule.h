@@ -11,7 +11,7 @@ enum lb_rule_kind {
 	LB_RULE_GENERAL, /* it takes the whole row */
 	LB_RULE_SIGNAL,	 /* the same, in the code that a signal handler returns to */
 	LB_RULE_ROOT,	 /* a thread's first frame */
-	LB_RULE_GO,	 /* Go code, with `cfa_offset` bytes of frame; -1 where that is unknown */
+	LB_RULE_GO,	 /* Go code, with `cfa_offset` bytes of frame; -1 if it changes stacks */
 };
 
 struct lb_rule {
@@ -27,6 +27,8 @@ struct lb_rule lb_rule_from_row(const struct lb_abi *abi, const struct lb_cfi_en
 				const struct lb_row *row);
 /* For a place that the tables do not cover: what the binary's other contents say. */
 struct lb_rule lb_rule_without_row(struct lb_binary *binary, uint64_t offset);
+/* False outside Go code. */
+bool lb_rule_for_go(struct lb_binary *binary, uint64_t offset, struct lb_rule *rule);
 
 /* Where a saved register is, in bytes from the CFA. */
 static inline int64_t lb_rule_slot(const struct lb_rule *rule, unsigned number)

@@ -157,8 +157,3 @@ bool lb_unwind_table_in_entry_code(const struct lb_unwind_table *table, uint64_t
 {
 	return address - table->entry_point < table->entry_code_size;
 }
-
-bool lb_unwind_table_is_go(const struct lb_unwind_table *table)
-{
-	return table->is_go;
-}

@@ -36,4 +36,3 @@ bool lb_unwind_table_find_next(const struct lb_unwind_table *table, uint64_t add
 			       struct lb_cfi_entry *entry);
 /* True in the few instructions with which the kernel starts a process. */
 bool lb_unwind_table_in_entry_code(const struct lb_unwind_table *table, uint64_t address);
-bool lb_unwind_table_is_go(const struct lb_unwind_table *table);

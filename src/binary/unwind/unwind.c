@@ -35,6 +35,7 @@ static bool locate(struct lb_walk *walk)
 	uint64_t pc = walk->registers.pc;
 	bool is_signed = lb_walk_strip(walk, pc) != pc;
 
+	walk->callee_address = walk->address;
 	/* A call that never returns can be the last instruction of its function. */
 	walk->address = walk->interrupted ? pc : lb_walk_strip(walk, pc) - 1;
 	if (!find_region(walk) && !(is_signed && find_region_in_fewer_bits(walk)))

@@ -29,6 +29,8 @@ struct lb_walk {
 	uint64_t address; /* inside the instruction that it is at */
 	struct lb_code_region region;
 	struct lb_rule rule;
+
+	uint64_t callee_address; /* of the frame before it */
 };
 
 static inline bool lb_walk_peek(const struct lb_walk *walk, uint64_t address, uint64_t *value)
@@ -96,9 +98,15 @@ enum lb_stack_end lb_step_by_row(struct lb_walk *walk);
 
 /* frame_pointer.c */
 enum lb_stack_end lb_step_without_rule(struct lb_walk *walk);
-enum lb_stack_end lb_step_in_go(struct lb_walk *walk);
+/* For a frame that is known to have a record. */
+enum lb_stack_end lb_step_by_record(struct lb_walk *walk, enum lb_stack_end if_broken);
 /* For a frame whose rule leads out of the copy. */
 enum lb_stack_end lb_step_past_copy(struct lb_walk *walk);
+
+/* runtimes.c */
+enum lb_stack_end lb_step_in_go(struct lb_walk *walk);
+/* False unless the frame is one of the trampolines that `python -X perf` makes. */
+bool lb_step_out_of_python(struct lb_walk *walk);
 
 /* kernel_frames.c: these two give false where the frame is not of their kind. */
 bool lb_step_out_of_signal(struct lb_walk *walk);

@@ -1,0 +1,113 @@
+/* Language runtimes whose frames have a known shape and no unwind table: Go's and CPython's. */
+#include "base/text.h"
+#include "binary/binary.h"
+#include "binary/unwind/walk.h"
+
+/* mcall gives up a goroutine, and starts the scheduler afresh at the top of the thread's stack. */
+static const char *const go_roots[] = {
+	"runtime.goexit", "runtime.mstart", "runtime.rt0_go", "runtime.mcall", NULL,
+};
+
+/* These move to another stack, so that the size of their frame says nothing. */
+static const char *const go_stack_switches[] = {
+	"runtime.systemstack",
+	"runtime.asmcgocall",
+	"runtime.morestack",
+	"runtime.cgocallback",
+	"runtime.nanotime1",
+	"runtime.walltime",
+	"time.now",
+	"runtime.clone",
+	"gogo",
+	NULL,
+};
+
+/* Assembly functions have a suffix in the symbol table, and none in .gopclntab. */
+static bool is_one_of(const char *name, const char *const *names)
+{
+	for (; name && *names; names++) {
+		size_t length = strlen(*names);
+
+		if (lb_starts_with(name, *names) &&
+		    (!name[length] || strcmp(name + length, ".abi0") == 0))
+			return true;
+	}
+	return false;
+}
+
+bool lb_rule_for_go(struct lb_binary *binary, uint64_t offset, struct lb_rule *rule)
+{
+	const char *name;
+	uint32_t size;
+
+	if (!lb_binary_go_frame_size(binary, offset, &size) || size > INT32_MAX)
+		return false;
+	name = lb_binary_name(binary, offset);
+	*rule = (struct lb_rule){
+		.kind = is_one_of(name, go_roots) ? LB_RULE_ROOT : LB_RULE_GO,
+		.cfa_offset = is_one_of(name, go_stack_switches) ? -1 : (int32_t)size,
+	};
+	return true;
+}
+
+/* It has none yet in a prologue, no longer in an epilogue, and never in a small leaf. */
+static bool go_frame_has_record(const struct lb_walk *walk)
+{
+	const struct lb_registers *registers = &walk->registers;
+	int32_t size = walk->rule.cfa_offset;
+	bool x86 = walk->abi->arch == LB_ARCH_X86_64;
+
+	if (size < 0 || !lb_register_known(registers, walk->abi->sp))
+		return true;
+	if (!walk->interrupted)
+		return size > 0 || !x86;
+	return size > 0 && lb_register_known(registers, walk->abi->fp) &&
+	       registers->values[walk->abi->fp] == walk->floor + (x86 ? size : 0) - 8;
+}
+
+/* Go links its records across its stacks, which no frame size could do. */
+enum lb_stack_end lb_step_in_go(struct lb_walk *walk)
+{
+	uint64_t top = walk->floor + walk->rule.cfa_offset, return_address;
+	bool x86 = walk->abi->arch == LB_ARCH_X86_64;
+
+	if (go_frame_has_record(walk))
+		return lb_step_by_record(walk, LB_END_FRAME_POINTERS);
+	if (!x86 && top == walk->floor && lb_register_known(&walk->registers, LB_ARM_LR))
+		return_address = walk->registers.values[LB_ARM_LR];
+	else if (!lb_walk_read(walk, x86 ? top : walk->floor, &return_address))
+		return LB_END_STACK_COPY;
+	walk->registers.known &= LB_REGISTER_BIT(walk->abi->fp);
+	lb_walk_return(walk, return_address, x86 ? top + 8 : top);
+	return LB_STEPPED;
+}
+
+/* The name is the test. The comparison before it spares other JITs the cost of a lookup. */
+static bool lies_between_interpreter_frames(struct lb_walk *walk, uint64_t return_address)
+{
+	struct lb_code_region callee;
+	const char *name;
+
+	if (!walk->code->find(walk->code, walk->callee_address, &callee) || !callee.binary ||
+	    lb_walk_strip(walk, return_address) - callee.start >= callee.end - callee.start)
+		return false;
+	name = lb_binary_name(callee.binary, lb_region_offset(&callee, walk->callee_address));
+	return name && lb_starts_with(name, "_PyEval_EvalFrameDefault");
+}
+
+/* It has two words: the frame pointer in some builds and padding in others, then its caller. */
+bool lb_step_out_of_python(struct lb_walk *walk)
+{
+	struct lb_registers *registers = &walk->registers;
+	uint64_t sp = walk->floor, return_address;
+	unsigned fp = walk->abi->fp;
+
+	if (walk->interrupted || !lb_register_known(registers, walk->abi->sp) ||
+	    !lb_walk_peek(walk, sp + 8, &return_address) ||
+	    !lies_between_interpreter_frames(walk, return_address))
+		return false;
+	if (lb_register_known(registers, fp) && registers->values[fp] == sp)
+		lb_walk_peek(walk, sp, &registers->values[fp]);
+	lb_walk_return(walk, return_address, sp + 16);
+	return true;
+}
