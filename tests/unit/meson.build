@@ -2,6 +2,7 @@ cmocka = dependency('cmocka')
 
 foreach name : [
   'base',
+  'cgroup_stats',
   'cgroups',
   'event_name',
   'model',

@@ -1,0 +1,43 @@
+/*
+ * One container's cgroup counters, under one set of names whatever the cgroup version.
+ *
+ * On a hybrid host they are spread over several hierarchies, and in some of those the container
+ * may have no cgroup of its own. A counter is then absent: it is never read from a cgroup that
+ * holds other tasks too. No descriptor is kept between reads.
+ */
+#pragma once
+
+#include "host/cgroups.h"
+
+enum lb_cgroup_stat {
+	LB_STAT_CPU_USAGE,
+	LB_STAT_CPU_PERIODS,
+	LB_STAT_CPU_THROTTLED_PERIODS,
+	LB_STAT_CPU_THROTTLED,
+	LB_STAT_MEMORY_BYTES,
+	LB_STAT_MEMORY_OOM_KILLS,
+	LB_STAT_CPU_PRESSURE_SOME,
+	LB_STAT_CPU_PRESSURE_FULL,
+	LB_STAT_MEMORY_PRESSURE_SOME,
+	LB_STAT_MEMORY_PRESSURE_FULL,
+	LB_STAT_IO_PRESSURE_SOME,
+	LB_STAT_IO_PRESSURE_FULL,
+	LB_STAT_COUNT
+};
+
+/* "cpu.usage_ns", and so on. */
+extern const char *const lb_cgroup_stat_names[LB_STAT_COUNT];
+
+struct lb_cgroup_values {
+	uint32_t present; /* a bit for each stat */
+	uint64_t of[LB_STAT_COUNT];
+};
+
+struct lb_cgroup_stats;
+
+/* For the container whose root cgroup is `path`. Borrows `cgroups`. NULL without memory. */
+struct lb_cgroup_stats *lb_cgroup_stats_new(const struct lb_cgroups *cgroups, const char *path);
+/* False once the cgroup has been removed, even if another has been made in its place. */
+bool lb_cgroup_stats_read(struct lb_cgroup_stats *stats, struct lb_cgroup_values *values);
+void lb_cgroup_stats_free(struct lb_cgroup_stats *stats);
+LB_DEFINE_OWNER(lb_cgroup_stats)

@@ -1,0 +1,143 @@
+#include <inttypes.h>
+
+#include "base/buffer.h"
+#include "fake_root.h"
+#include "host/cgroup_stats.h"
+
+#define V2 "30 1 0:26 / /v2 rw - cgroup2 cgroup2 rw\n"
+#define V1                                                                                         \
+	"31 1 0:27 / /cpu rw - cgroup cgroup rw,cpu,cpuacct\n"                                     \
+	"32 1 0:28 / /memory rw - cgroup cgroup rw,memory\n"
+#define PRESSURE(some, full)                                                                       \
+	"some avg10=0.10 avg60=0.20 avg300=0.30 total=" #some "\n"                                 \
+	"full avg10=0.10 avg60=0.20 avg300=0.30 total=" #full "\n"
+#define V1_CPU_VALUES "cpu.periods=9 cpu.throttled_periods=8 cpu.throttled_ns=7 "
+#define V1_MEMORY_VALUES "memory.bytes=8192 memory.oom_kills=1 "
+
+static struct lb_cgroups *open_host(const char *root, const char *mounts)
+{
+	struct lb_cgroups *cgroups;
+
+	put_file(root, "/v2/cgroup.procs", "");
+	put_file(root, "/cpu/cgroup.procs", "");
+	put_file(root, "/memory/cgroup.procs", "");
+	put_file(root, "/proc/self/mountinfo", mounts);
+	assert_ok(lb_cgroups_open(root, &cgroups));
+	return cgroups;
+}
+
+static void put_in(const char *root, const char *cgroup, const char *file, const char *contents)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", cgroup, file);
+	put_file(root, path, contents);
+}
+
+static void put_v1_cgroup(const char *root, const char *cgroup, const char *processes)
+{
+	put_in(root, cgroup, "cgroup.procs", processes);
+	put_in(root, cgroup, "cpu.stat", "nr_periods 9\nnr_throttled 8\nthrottled_time 7\n");
+	put_in(root, cgroup, "cpuacct.usage", "1234\n");
+	put_in(root, cgroup, "memory.usage_in_bytes", "8192\n");
+	put_in(root, cgroup, "memory.oom_control", "oom_kill_disable 0\nunder_oom 0\noom_kill 1\n");
+}
+
+static void assert_reads(struct lb_cgroup_stats *stats, const char *expected)
+{
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer text = {0};
+	struct lb_cgroup_values values;
+
+	assert_true(lb_cgroup_stats_read(stats, &values));
+	for (int i = 0; i < LB_STAT_COUNT; i++)
+		if (values.present & 1u << i)
+			lb_buffer_printf(&text, "%s=%" PRIu64 " ", lb_cgroup_stat_names[i],
+					 values.of[i]);
+	assert_string_equal(lb_buffer_text(&text), expected);
+}
+
+static void reads_version_2_until_the_cgroup_is_replaced(void **state)
+{
+	LB_OWNED(lb_cgroups) cgroups = open_host(*state, V2);
+	LB_OWNED(lb_cgroup_stats) stats = lb_cgroup_stats_new(cgroups, "/web");
+	LB_OWNED(lb_cgroup_stats) host = lb_cgroup_stats_new(cgroups, "/");
+	struct lb_cgroup_values values;
+
+	put_file(*state, "/v2/cpu.stat", "usage_usec 999\n");
+	assert_reads(host, "");
+
+	put_file(*state, "/v2/web/cpu.stat", "usage_usec 5\nuser_usec 4\n");
+	assert_reads(stats, "cpu.usage_ns=5000 ");
+	put_file(*state, "/v2/web/cpu.stat",
+		 "usage_usec 6\nnr_periods 9\nnr_throttled 8\nthrottled_usec 7\nnr_bursts 3\n");
+	put_file(*state, "/v2/web/memory.current", "4096\n");
+	put_file(*state, "/v2/web/memory.events", "oom 4\noom_kill 2\noom_group_kill 3\n");
+	put_file(*state, "/v2/web/cpu.pressure", PRESSURE(1, 2));
+	put_file(*state, "/v2/web/memory.pressure", PRESSURE(3, 4));
+	put_file(*state, "/v2/web/io.pressure", PRESSURE(5, 6));
+	assert_reads(stats, "cpu.usage_ns=6000 cpu.periods=9 cpu.throttled_periods=8 "
+			    "cpu.throttled_ns=7000 memory.bytes=4096 memory.oom_kills=2 "
+			    "pressure.cpu.some_ns=1000 pressure.cpu.full_ns=2000 "
+			    "pressure.memory.some_ns=3000 pressure.memory.full_ns=4000 "
+			    "pressure.io.some_ns=5000 pressure.io.full_ns=6000 ");
+
+	LB_AUTOFREE char *old = strdup(in_root(*state, "/v2/web"));
+
+	assert_int_equal(rename(old, in_root(*state, "/v2/old")), 0);
+	assert_false(lb_cgroup_stats_read(stats, &values));
+	put_file(*state, "/v2/web/cpu.stat", "usage_usec 1\n");
+	assert_false(lb_cgroup_stats_read(stats, &values));
+}
+
+static void reads_version_1_under_the_same_names(void **state)
+{
+	LB_OWNED(lb_cgroups) cgroups = open_host(*state, V1);
+	LB_OWNED(lb_cgroup_stats) stats = lb_cgroup_stats_new(cgroups, "/web");
+
+	put_v1_cgroup(*state, "/cpu/web", "7\n");
+	put_v1_cgroup(*state, "/memory/web", "7\n");
+	put_file(*state, "/proc/7/cgroup", "2:memory:/web\n1:cpu,cpuacct:/web\n");
+	assert_reads(stats, "cpu.usage_ns=1234 " V1_CPU_VALUES V1_MEMORY_VALUES);
+}
+
+static void a_hybrid_host_gives_only_what_is_the_containers_own(void **state)
+{
+	static const struct {
+		const char *lines, *expected;
+	} tasks[] = {
+		{"2:memory:/pod/web\n1:cpu,cpuacct:/pod/web/worker\n0::/pod/web/worker\n",
+		 "cpu.usage_ns=5000 " V1_CPU_VALUES V1_MEMORY_VALUES},
+		{"2:memory:/\n1:cpu,cpuacct:/limit/worker\n0::/pod/web/worker\n",
+		 "cpu.usage_ns=5000 " V1_CPU_VALUES},
+		{"2:memory:/pod\n1:cpu,cpuacct:/\n0::/pod/web/worker\n", "cpu.usage_ns=5000 "},
+		{"2:memory:/shared\n1:cpu,cpuacct:/worker\n0::/pod/web/worker\n",
+		 "cpu.usage_ns=5000 "},
+	};
+	static const char *const directories[] = {"/cpu",    "/cpu/pod/web", "/cpu/limit",
+						  "/memory", "/memory/pod",  "/memory/pod/web"};
+	LB_OWNED(lb_cgroups) cgroups = open_host(*state, V1 V2);
+
+	for (size_t i = 0; i < LB_COUNT(directories); i++)
+		put_v1_cgroup(*state, directories[i], "7\n");
+	put_v1_cgroup(*state, "/memory/shared", "7\n8\n");
+	put_file(*state, "/proc/8/cgroup", "2:memory:/shared\n1:cpu,cpuacct:/\n0::/neighbour\n");
+	put_file(*state, "/v2/pod/web/cpu.stat", "usage_usec 5\n");
+	put_file(*state, "/v2/pod/web/worker/cgroup.procs", "7\n");
+	for (size_t i = 0; i < LB_COUNT(tasks); i++) {
+		LB_OWNED(lb_cgroup_stats) stats = lb_cgroup_stats_new(cgroups, "/pod/web");
+
+		put_file(*state, "/proc/7/cgroup", tasks[i].lines);
+		assert_reads(stats, tasks[i].expected);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		FAKE_ROOT_TEST(reads_version_2_until_the_cgroup_is_replaced),
+		FAKE_ROOT_TEST(reads_version_1_under_the_same_names),
+		FAKE_ROOT_TEST(a_hybrid_host_gives_only_what_is_the_containers_own),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
