@@ -1,9 +1,13 @@
 sources += files(
+  'call_tree.c',
   'caveats.c',
   'filter.c',
+  'grouping.c',
   'input.c',
   'input_file.c',
+  'labels.c',
   'moment.c',
+  'profile.c',
   'roster.c',
   'spans.c',
   'timeline.c',

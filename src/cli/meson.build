@@ -7,4 +7,5 @@ cli_sources = files(
   'message.c',
   'rdma.c',
   'reading.c',
+  'report.c',
 )

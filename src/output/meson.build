@@ -1,6 +1,15 @@
 sources += files(
   'event_json.c',
+  'flame_graph.c',
+  'folded.c',
   'json.c',
+  'key_cells.c',
+  'report.c',
+  'report_counters.c',
+  'report_gaps.c',
+  'report_profile.c',
+  'report_spans.c',
   'table.c',
   'terminal.c',
+  'tree.c',
 )

@@ -1,5 +1,6 @@
 #include "output/table.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -230,18 +231,25 @@ static void put_real(struct lb_buffer *out, enum lb_show show, double real)
 		lb_buffer_printf(out, "%.3g", real);
 }
 
+static const char *in_capitals(const char *title, struct lb_buffer *out)
+{
+	for (; *title; title++)
+		lb_buffer_put(out, &(char){*title == '_' ? ' ' : toupper((uint8_t)*title)}, 1);
+	return lb_buffer_text(out);
+}
+
 /* What people see on a line of the table; line 0 holds the titles. */
 static const char *shown(const struct lb_sheet *sheet, size_t line, size_t column,
 			 struct lb_buffer *out)
 {
 	enum lb_show show = sheet->columns.items[column].show;
 
+	out->size = 0;
 	if (!line)
-		return sheet->columns.items[column].title;
+		return in_capitals(sheet->columns.items[column].title, out);
 
 	const struct lb_cell *cell = cell_at(sheet, line - 1, column);
 
-	out->size = 0;
 	if (cell->type == CELL_NULL)
 		return "-";
 	if (cell->type == CELL_BOOL)
@@ -310,6 +318,7 @@ static struct lb_error *write_text(const struct lb_sheet *sheet, FILE *file)
 	}
 	for (size_t line = 0; line <= rows; line++)
 		write_line(&layout, line, file);
+	all += sheet->rows_left_out;
 	if (rows < all)
 		fprintf(file, "%s... and %s more; --limit 0 shows all%s\n", layout.palette->dim,
 			lb_format_count(all - rows).text, layout.palette->reset);

@@ -32,13 +32,14 @@ enum lb_show {
 
 struct lb_sheet_column {
 	const char *key;   /* in JSON and CSV; NULL leaves the column out of them */
-	const char *title; /* in text; NULL leaves the column out of it */
+	const char *title; /* in text, in capitals; NULL leaves the column out of it */
 	enum lb_show show;
 };
 
 /* All zeroes is an empty table. */
 struct lb_sheet {
-	size_t limit; /* text shows this many rows and counts the rest; 0 for all */
+	size_t limit;	      /* text shows this many rows and counts the rest; 0 for all */
+	size_t rows_left_out; /* further rows, past the limit, that were never added */
 
 	/* Private. */
 	LB_VECTOR(struct lb_sheet_column) columns;

@@ -1,0 +1,71 @@
+/*
+ * A stream summed by group and stack. Millions of events shrink to their distinct stacks here, and
+ * only then does anything walk a stack.
+ */
+#pragma once
+
+#include "analyze/grouping.h"
+
+struct lb_amount {
+	uint64_t events;
+	uint64_t weight; /* their weights; their durations, in a stream that has those */
+};
+
+static inline void lb_amount_add(struct lb_amount *sum, struct lb_amount more)
+{
+	sum->events += more.events;
+	if (__builtin_add_overflow(sum->weight, more.weight, &sum->weight))
+		sum->weight = UINT64_MAX;
+}
+
+/* From 0 to 100: by weight, or by number where nothing has any weight. */
+static inline double lb_amount_percent(struct lb_amount part, struct lb_amount whole)
+{
+	return whole.weight ? 100.0 * part.weight / whole.weight
+			    : 100.0 * part.events / LB_MAX(whole.events, 1);
+}
+
+/* Orders the larger first. */
+static inline int lb_amount_compare(struct lb_amount a, struct lb_amount b)
+{
+	return LB_COMPARE(b.weight, a.weight) ?: LB_COMPARE(b.events, a.events);
+}
+
+struct lb_stack_sum {
+	lb_id group;
+	lb_id stack;
+	struct lb_amount amount;
+};
+
+/* Set `grouping` and zero the rest. */
+struct lb_profile {
+	struct lb_grouping *grouping;
+	struct lb_amount all;
+	LB_VECTOR(struct lb_stack_sum) sums; /* once finished, in order of group */
+
+	/* Private. */
+	LB_VECTOR(struct lb_stack_sum) by_stack;
+	struct lb_map others;
+};
+
+/* Adds an input's selected events. Of a duration, only the part within the filter's time counts. */
+struct lb_error *lb_profile_load(struct lb_profile *profile, struct lb_input *input,
+				 enum lb_stream stream);
+/* For callers that choose or weigh events themselves. The grouping must have entered the input. */
+struct lb_error *lb_profile_add(struct lb_profile *profile, const struct lb_event *event,
+				uint64_t weight);
+struct lb_error *lb_profile_finish(struct lb_profile *profile);
+void lb_profile_release(struct lb_profile *profile);
+
+struct lb_profile_row {
+	lb_id group;
+	lb_id frame_group;
+	struct lb_amount self;	/* where the frame was the innermost */
+	struct lb_amount total; /* where it was anywhere in the stack, however often */
+	lb_id module;		/* of its frames; none where their paths differ */
+};
+
+typedef LB_VECTOR(struct lb_profile_row) lb_profile_rows;
+
+/* One row for each combination of key values in a finished profile. */
+struct lb_error *lb_profile_flatten(const struct lb_profile *profile, lb_profile_rows *rows);
