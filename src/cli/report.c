@@ -6,6 +6,7 @@ struct arguments {
 	struct lb_filter filter;
 	struct lb_report report;
 	struct lb_buffer by;
+	bool huge_pages;
 };
 
 /* Repeating --by adds keys. */
@@ -57,6 +58,8 @@ static const struct lb_option options[] = {
 	 "the smallest branch in a tree (0.5)"},
 	{"view", 0, "NAME", lb_option_text, FIELD(report.view),
 	 "another kind of report on the stream; every stream has 'profile'"},
+	{"huge-pages", 0, NULL, lb_option_switch, FIELD(huge_pages),
+	 "show how much of each large mapping is on huge pages, and why the rest is not"},
 	{0},
 };
 
@@ -99,8 +102,12 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0};
 	struct arguments *arguments = parsed;
 	struct lb_report *report = &arguments->report;
-	uint32_t streams = lb_filter_streams(&arguments->filter, LB_STREAM_BIT(LB_STREAM_CPU));
+	uint32_t streams = lb_filter_streams(
+		&arguments->filter,
+		LB_STREAM_BIT(arguments->huge_pages ? LB_STREAM_FAULT : LB_STREAM_CPU));
 
+	if (arguments->huge_pages)
+		report->view = "huge-pages";
 	if (streams & (streams - 1))
 		return lb_error_usage("a report is about one --stream at a time");
 	LB_TRY(lb_reading_open(&reading, operands.words, operands.count, &arguments->filter));

@@ -7,6 +7,7 @@ sources += files(
   'report.c',
   'report_counters.c',
   'report_gaps.c',
+  'report_huge_pages.c',
   'report_profile.c',
   'report_spans.c',
   'table.c',

@@ -20,7 +20,9 @@ static const struct view views[] = {
 	{ONLY(MARK), "spans", lb_report_spans, .takes_keys = true},
 	{ONLY(COUNTER), "counters", lb_report_counters, .takes_keys = true},
 	{ONLY(GAP), "gaps", lb_report_gaps},
+	{ONLY(REGION), "huge-pages", lb_report_huge_pages},
 	{LB_ALL_STREAMS, "profile", lb_report_profile, .takes_keys = true, .draws_stacks = true},
+	{ONLY(FAULT), "huge-pages", lb_report_huge_pages},
 };
 
 static bool can_do(const struct view *view, const struct lb_report *report)

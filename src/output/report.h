@@ -46,6 +46,7 @@ lb_report_view lb_report_profile; /* shares by any keys, in any format */
 lb_report_view lb_report_spans;
 lb_report_view lb_report_counters;
 lb_report_view lb_report_gaps;
+lb_report_view lb_report_huge_pages;
 
 /* What views share. */
 
