@@ -76,6 +76,8 @@ const struct lb_option lb_filter_options[] = {
 	{"since", 0, "TIME", lb_option_moment, FIELD(since),
 	 "from 03:12:05.2, an RFC 3339 time, -5s (before the end) or +2s (after the start)"},
 	{"until", 0, "TIME", lb_option_moment, FIELD(until), "up to this time"},
+	{"debug-dir", 0, "DIR", lb_option_list, FIELD(debug_paths),
+	 "add names, inlined functions and source lines from the debug files in DIR"},
 	{0},
 };
 
@@ -86,6 +88,7 @@ void lb_filter_release(struct lb_filter *filter)
 	lb_vector_release(&filter->tids);
 	lb_vector_release(&filter->comms);
 	lb_vector_release(&filter->spans);
+	lb_vector_release(&filter->debug_paths);
 }
 
 bool lb_filter_is_about_tasks(const struct lb_filter *filter)

@@ -1,5 +1,6 @@
 #include "analyze/input.h"
 
+#include "analyze/enrich.h"
 #include "analyze/input_file.h"
 
 enum verdict {
@@ -24,6 +25,7 @@ struct lb_input {
 	struct lb_roster roster;
 
 	const struct lb_filter *filter;
+	struct lb_enricher *enricher; /* NULL without debug files */
 	struct lb_range range;
 	struct lb_map containers; /* the selected ones */
 	struct lb_spans spans;	  /* likewise */
@@ -97,11 +99,16 @@ static struct lb_error *pass_on(struct lb_sink *sink, const struct lb_event *eve
 		return NULL;
 	if (event->at[LB_COL_OTHER_TASK])
 		LB_TRY(judge(scan->input, event->at[LB_COL_OTHER_TASK], &other));
-	if (own.task == event->at[LB_COL_TASK] && other.task == event->at[LB_COL_OTHER_TASK])
+	if (own.task == event->at[LB_COL_TASK] && other.task == event->at[LB_COL_OTHER_TASK] &&
+	    !scan->input->enricher)
 		return lb_sink_put(scan->next, event);
 
 	struct lb_event settled = *event;
+	lb_id stack = event->at[LB_COL_STACK];
 
+	if (scan->input->enricher)
+		LB_TRY(lb_enrich_stack(scan->input->enricher, &stack));
+	settled.at[LB_COL_STACK] = stack;
 	settled.at[LB_COL_TASK] = own.task;
 	settled.at[LB_COL_OTHER_TASK] = other.task;
 	return lb_sink_put(scan->next, &settled);
@@ -178,6 +185,9 @@ struct lb_error *lb_input_select(struct lb_input *input, const struct lb_filter 
 		return lb_error_usage("--since %s is after --until %s",
 				      lb_format_time(meta, range.since, 3).text,
 				      lb_format_time(meta, range.until, 3).text);
+	if (!input->enricher)
+		LB_TRY(lb_enricher_new(&filter->debug_paths, input->catalog, input->notes,
+				       &input->enricher));
 	input->filter = filter;
 	input->range = range;
 	input->tasks.count = 0;
@@ -259,6 +269,7 @@ void lb_input_free(struct lb_input *input)
 	if (!input)
 		return;
 	lb_snapshot_free(input->snapshot);
+	lb_enricher_free(input->enricher);
 	lb_roster_release(&input->roster);
 	lb_map_release(&input->containers);
 	lb_spans_release(&input->spans);

@@ -1,6 +1,7 @@
 sources += files(
   'call_tree.c',
   'caveats.c',
+  'enrich.c',
   'filter.c',
   'grouping.c',
   'input.c',

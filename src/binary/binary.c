@@ -16,7 +16,7 @@ struct lb_binary {
 	struct lb_symbol_table symbols;
 	struct lb_go_frames go_frames;
 	struct lb_unwind_table *unwind_table;
-	char build_id[LB_BUILD_ID_TEXT_SIZE];
+	char build_id[LB_ELF_BUILD_ID_SIZE];
 	bool has_debug_file;
 };
 

@@ -14,7 +14,7 @@
 
 struct wanted {
 	struct lb_elf_file *binary;
-	char build_id[LB_BUILD_ID_TEXT_SIZE];
+	char build_id[LB_ELF_BUILD_ID_SIZE];
 	char link[NAME_MAX + 1]; /* "" where there is no debuglink */
 	uint32_t checksum;
 };
@@ -69,7 +69,7 @@ static bool belongs(const struct wanted *wanted, int fd)
 {
 	LB_OWNED(lb_elf_file) candidate = NULL;
 	LB_OWNED(lb_error) error = lb_elf_file_open(fd, &candidate);
-	char build_id[LB_BUILD_ID_TEXT_SIZE];
+	char build_id[LB_ELF_BUILD_ID_SIZE];
 
 	if (error || !lb_elf_section_of_type(candidate, SHT_SYMTAB) ||
 	    !has_same_text(wanted->binary, candidate))

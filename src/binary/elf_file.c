@@ -189,7 +189,7 @@ static bool find_build_id(struct lb_elf_file *file, uint64_t offset, uint64_t si
 
 		if (name && id && type == NT_GNU_BUILD_ID && name_size == sizeof(ELF_NOTE_GNU) &&
 		    memcmp(name, ELF_NOTE_GNU, name_size) == 0 &&
-		    2 * id_size < LB_BUILD_ID_TEXT_SIZE) {
+		    2 * id_size < LB_ELF_BUILD_ID_SIZE) {
 			for (size_t i = 0; i < id_size; i++)
 				snprintf(text + 2 * i, 3, "%02x", id[i]);
 			return true;
@@ -199,7 +199,7 @@ static bool find_build_id(struct lb_elf_file *file, uint64_t offset, uint64_t si
 	return false;
 }
 
-void lb_elf_build_id(struct lb_elf_file *file, char text[LB_BUILD_ID_TEXT_SIZE])
+void lb_elf_build_id(struct lb_elf_file *file, char text[LB_ELF_BUILD_ID_SIZE])
 {
 	text[0] = '\0';
 	/* Sections first: a debug file's segments describe the binary, not the debug file. */

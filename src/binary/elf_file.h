@@ -14,7 +14,7 @@
 #define LB_ELF_MAX_HEADERS 4096
 #define LB_ELF_MAX_SECTION_SIZE (256 * LB_MIB)
 #define LB_ELF_WINDOW_SIZE (32 * LB_KIB)
-#define LB_BUILD_ID_TEXT_SIZE (2 * 64 + 1)
+#define LB_ELF_BUILD_ID_SIZE (2 * 64 + 1)
 
 struct lb_elf_section {
 	const char *name;
@@ -55,7 +55,7 @@ bool lb_elf_read(struct lb_elf_file *file, uint64_t offset, void *bytes, size_t 
 /* Where in the file a link-time address is. */
 bool lb_elf_offset_of(const struct lb_elf_file *file, uint64_t address, uint64_t *offset);
 /* In hex; "" where there is none. */
-void lb_elf_build_id(struct lb_elf_file *file, char text[LB_BUILD_ID_TEXT_SIZE]);
+void lb_elf_build_id(struct lb_elf_file *file, char text[LB_ELF_BUILD_ID_SIZE]);
 
 /* A buffered view of a stretch of the file, for reading it more or less in order. */
 struct lb_elf_window {

@@ -5,7 +5,9 @@ sources += files(
   'binary.c',
   'code_ranges.c',
   'debug_file.c',
+  'debug_store.c',
   'demangle.c',
+  'dwarf_scopes.c',
   'elf_file.c',
   'elf_symbols.c',
   'fingerprint.c',
@@ -16,11 +18,11 @@ sources += files(
   'name_store.c',
   'plt_symbols.c',
   'relocations.c',
+  'source_lines.c',
   'symbol_table.c',
 )
 libraries += [
   cc.find_library('iberty'),
-  dependency('libelf'),
   dependency('liblzma'),
   dependency('libzstd'),
   dependency('zlib'),

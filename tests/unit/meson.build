@@ -6,6 +6,7 @@ foreach name : [
   'cgroups',
   'event_name',
   'model',
+  'names',
   'unwind',
   'snapshot',
   'runtimes',

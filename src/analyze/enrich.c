@@ -1,0 +1,263 @@
+#include "analyze/enrich.h"
+
+#include "base/map.h"
+#include "binary/debug_store.h"
+#include "binary/elf_file.h"
+#include "binary/source_lines.h"
+#include "model/event.h"
+
+/* All that was found for one build id. */
+struct build {
+	struct lb_source_lines *lines; /* NULL where there is no debug file */
+	LB_VECTOR(GElf_Phdr) segments;
+	bool sought_segments;
+};
+
+/* A run in `expansions`, outermost frame first. */
+struct expansion {
+	uint32_t first;
+	uint32_t count;
+};
+
+struct rich_stack {
+	lb_id stack;
+	uint32_t depth; /* 0 until it is known */
+};
+
+struct lb_enricher {
+	struct lb_catalog *catalog;
+	struct lb_notes *notes;
+	struct lb_debug_store *store;
+	struct lb_map builds; /* by the build id's string */
+	LB_VECTOR(struct expansion) by_frame;
+	LB_VECTOR(lb_id) expansions;
+	LB_VECTOR(struct rich_stack) by_stack;
+	LB_VECTOR(lb_id) pending;
+};
+
+struct lb_error *lb_enricher_new(const lb_text_list *debug_paths, struct lb_catalog *catalog,
+				 struct lb_notes *notes, struct lb_enricher **result)
+{
+	*result = NULL;
+	if (!debug_paths->count && !lb_debuginfod_is_configured())
+		return NULL;
+
+	LB_OWNED(lb_enricher) enricher = calloc(1, sizeof(*enricher));
+
+	if (!enricher)
+		return lb_error_no_memory();
+	enricher->catalog = catalog;
+	enricher->notes = notes;
+	LB_TRY(lb_debug_store_new(debug_paths->items, debug_paths->count, notes, &enricher->store));
+	*result = LB_STEAL(enricher);
+	return NULL;
+}
+
+void lb_enricher_free(struct lb_enricher *enricher)
+{
+	if (!enricher)
+		return;
+	lb_map_for_each(entry, &enricher->builds) {
+		struct build *build = entry->pointer;
+
+		lb_source_lines_free(build->lines);
+		lb_vector_release(&build->segments);
+		free(build);
+	}
+	lb_map_release(&enricher->builds);
+	lb_vector_release(&enricher->by_frame);
+	lb_vector_release(&enricher->expansions);
+	lb_vector_release(&enricher->by_stack);
+	lb_vector_release(&enricher->pending);
+	lb_debug_store_free(enricher->store);
+	free(enricher);
+}
+
+static int find_file(struct lb_enricher *enricher, struct lb_module module, enum lb_debug_need need)
+{
+	return lb_debug_store_find(enricher->store,
+				   lb_get_string(enricher->catalog, module.build_id), need,
+				   lb_get_string(enricher->catalog, module.path));
+}
+
+static void add_supplement(struct lb_enricher *enricher, struct lb_source_lines *lines,
+			   const char *path)
+{
+	const char *build_id = lb_source_lines_supplement_id(lines);
+	LB_AUTOCLOSE int fd = lb_debug_store_find(enricher->store, build_id, LB_NEED_DWARF, NULL);
+
+	if (fd >= 0)
+		lb_source_lines_supplement(lines, fd);
+	else if (build_id[0])
+		lb_note(enricher->notes,
+			"no inlined functions for %s: its debug file needs the dwz file with build "
+			"id %s",
+			path, build_id);
+}
+
+static struct lb_source_lines *load_lines(struct lb_enricher *enricher, struct lb_module module)
+{
+	const char *path = lb_get_string(enricher->catalog, module.path);
+	LB_AUTOCLOSE int fd = find_file(enricher, module, LB_NEED_DWARF);
+	bool has_dwarf = fd >= 0;
+	struct lb_source_lines *lines = NULL;
+
+	if (!has_dwarf)
+		fd = find_file(enricher, module, LB_NEED_SYMBOLS);
+	if (fd < 0 || lb_note_error(enricher->notes,
+				    lb_error_prefix(lb_source_lines_open(fd, &lines),
+						    "cannot read the debug file of %s", path)))
+		return NULL;
+	if (has_dwarf && lb_source_lines_problem(lines))
+		lb_note(enricher->notes, "no source lines for %s: %s", path,
+			lb_source_lines_problem(lines));
+	add_supplement(enricher, lines, path);
+	return lines;
+}
+
+/* NULL without memory. */
+static struct build *find_build(struct lb_enricher *enricher, struct lb_module module)
+{
+	struct build *build = lb_map_get_pointer(&enricher->builds, module.build_id);
+
+	if (build)
+		return build;
+	build = calloc(1, sizeof(*build));
+	if (!build || !lb_map_put_pointer(&enricher->builds, module.build_id, build)) {
+		free(build);
+		return NULL;
+	}
+	build->lines = load_lines(enricher, module);
+	return build;
+}
+
+static void load_segments(struct lb_enricher *enricher, struct build *build,
+			  struct lb_module module)
+{
+	LB_AUTOCLOSE int fd = find_file(enricher, module, LB_NEED_LAYOUT);
+	LB_OWNED(lb_elf_file) file = NULL;
+
+	build->sought_segments = true;
+	if (fd >= 0)
+		lb_error_free(lb_elf_file_open(fd, &file));
+	if (!file) {
+		lb_note(enricher->notes,
+			"%s was not at hand when it was recorded, so its debug file is not enough: "
+			"add the binary too",
+			lb_get_string(enricher->catalog, module.path));
+		return;
+	}
+	lb_vector_for_each(segment, &file->segments)
+		if (segment->p_type == PT_LOAD && !lb_vector_push(&build->segments, *segment))
+			return;
+}
+
+static bool find_address(struct lb_enricher *enricher, struct build *build, struct lb_frame frame,
+			 uint64_t *address)
+{
+	if (!build->sought_segments)
+		load_segments(enricher, build, *lb_get_module(enricher->catalog, frame.module));
+	lb_vector_for_each(segment, &build->segments)
+		if (frame.offset - segment->p_offset < segment->p_filesz) {
+			*address = frame.offset - segment->p_offset + segment->p_vaddr;
+			return true;
+		}
+	return false;
+}
+
+/* `extract` stores what was added, and it must not be added again. */
+static bool is_rich(struct lb_frame frame)
+{
+	return frame.source_file || frame.flags & LB_FRAME_INLINED;
+}
+
+static size_t describe(struct lb_enricher *enricher, struct lb_frame frame,
+		       struct lb_source_frame *sources)
+{
+	struct lb_module module = *lb_get_module(enricher->catalog, frame.module);
+	uint64_t address;
+
+	if (module.kind != LB_MODULE_FILE || !module.build_id || is_rich(frame))
+		return 0;
+
+	struct build *build = find_build(enricher, module);
+
+	if (!build || !build->lines || !find_address(enricher, build, frame, &address))
+		return 0;
+	return lb_source_lines_find(build->lines, address, sources);
+}
+
+static lb_id add_rich_frame(struct lb_catalog *catalog, struct lb_frame frame,
+			    const struct lb_source_frame *source, bool inlined)
+{
+	/* A name given at recording time stays, so that reports with and without this compare. */
+	if (source->function && (inlined || frame.flags & LB_FRAME_UNNAMED)) {
+		frame.function = lb_add_string(catalog, source->function);
+		frame.flags &= ~LB_FRAME_UNNAMED;
+	}
+	frame.flags |= inlined ? LB_FRAME_INLINED : 0;
+	frame.source_file = lb_add_string(catalog, source->file);
+	frame.line = source->file ? source->line : 0;
+	return lb_add_frame(catalog, frame);
+}
+
+static struct lb_error *expand(struct lb_enricher *enricher, lb_id id, struct expansion *expansion)
+{
+	struct lb_frame frame = *lb_get_frame(enricher->catalog, id);
+	struct lb_source_frame sources[LB_MAX_INLINE_DEPTH];
+
+	if (!lb_vector_extend(&enricher->by_frame, (size_t)id + 1) ||
+	    !lb_vector_reserve(&enricher->expansions,
+			       enricher->expansions.count + LB_MAX_INLINE_DEPTH))
+		return lb_error_no_memory();
+	*expansion = enricher->by_frame.items[id];
+	if (expansion->count)
+		return NULL;
+
+	size_t count = describe(enricher, frame, sources);
+	lb_id *frames = enricher->expansions.items + enricher->expansions.count;
+
+	frames[0] = id;
+	for (size_t i = 0; i < count; i++)
+		frames[i] =
+			add_rich_frame(enricher->catalog, frame, &sources[count - 1 - i], i > 0);
+	*expansion = (struct expansion){enricher->expansions.count, LB_MAX(count, 1)};
+	enricher->expansions.count += expansion->count;
+	enricher->by_frame.items[id] = *expansion;
+	return NULL;
+}
+
+/* The caller's stack has been done. One that would grow too deep stays as it was. */
+static struct lb_error *enrich_innermost(struct lb_enricher *enricher, lb_id id)
+{
+	struct lb_stack plain = *lb_get_stack(enricher->catalog, id);
+	struct rich_stack rich = enricher->by_stack.items[plain.caller];
+	struct expansion expansion;
+
+	LB_TRY(expand(enricher, plain.frame, &expansion));
+	rich.depth += expansion.count;
+	for (uint32_t i = 0; i < expansion.count && rich.depth <= LB_MAX_STACK_DEPTH; i++) {
+		struct lb_stack row = {rich.stack, enricher->expansions.items[expansion.first + i]};
+
+		rich.stack = lb_add_stack(enricher->catalog, row);
+	}
+	if (rich.depth > LB_MAX_STACK_DEPTH)
+		rich.stack = id;
+	enricher->by_stack.items[id] = rich;
+	return NULL;
+}
+
+struct lb_error *lb_enrich_stack(struct lb_enricher *enricher, lb_id *stack)
+{
+	if (!lb_vector_extend(&enricher->by_stack, (size_t)*stack + 1))
+		return lb_error_no_memory();
+	enricher->pending.count = 0;
+	for (lb_id id = *stack; id && !enricher->by_stack.items[id].depth;
+	     id = lb_get_stack(enricher->catalog, id)->caller)
+		if (!lb_vector_push(&enricher->pending, id))
+			return lb_error_no_memory();
+	for (size_t i = enricher->pending.count; i-- > 0;)
+		LB_TRY(enrich_innermost(enricher, enricher->pending.items[i]));
+	*stack = enricher->by_stack.items[*stack].stack;
+	return NULL;
+}

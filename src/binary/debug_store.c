@@ -1,0 +1,246 @@
+#include "binary/debug_store.h"
+
+#include <dlfcn.h>
+#include <elfutils/debuginfod.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "binary/elf_file.h"
+
+struct known_file {
+	char *path;
+	char build_id[LB_ELF_BUILD_ID_SIZE];
+};
+
+/* Loaded on demand: with libcurl behind it, it would cost every start of lookback milliseconds. */
+struct debuginfod {
+	bool tried;
+	debuginfod_client *client;
+	typeof(debuginfod_find_debuginfo) *find_debuginfo;
+	typeof(debuginfod_find_executable) *find_executable;
+	typeof(debuginfod_end) *end;
+};
+
+struct lb_debug_store {
+	const char *const *paths;
+	size_t path_count;
+	struct lb_notes *notes;
+	LB_VECTOR(struct known_file) files;
+	struct debuginfod debuginfod;
+	bool unreachable; /* asking again would only wait again */
+};
+
+struct query {
+	const char *build_id;
+	enum lb_debug_need need;
+};
+
+static int open_regular(const char *path)
+{
+	LB_AUTOCLOSE int path_fd = open(path, O_PATH | O_CLOEXEC);
+
+	return path_fd < 0 ? -1 : lb_reopen_regular(path_fd);
+}
+
+static struct lb_error *remember(struct lb_debug_store *store, const char *path)
+{
+	LB_AUTOCLOSE int fd = open_regular(path);
+	LB_OWNED(lb_elf_file) file = NULL;
+	struct known_file known = {0};
+
+	if (fd >= 0)
+		lb_error_free(lb_elf_file_open(fd, &file));
+	if (file)
+		lb_elf_build_id(file, known.build_id);
+	if (!known.build_id[0])
+		return NULL;
+	known.path = strdup(path);
+	if (known.path && lb_vector_push(&store->files, known))
+		return NULL;
+	free(known.path);
+	return lb_error_no_memory();
+}
+
+static struct lb_error *scan(struct lb_debug_store *store, const char *path)
+{
+	char *roots[] = {(char *)path, NULL};
+	struct lb_error *error = NULL;
+	size_t seen = 0;
+
+	if (access(path, R_OK) < 0)
+		return lb_error_os(errno, "cannot read debug files in %s", path);
+
+	FTS *walk = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
+
+	if (!walk)
+		return lb_error_no_memory();
+	for (FTSENT *entry; !error && (entry = fts_read(walk));) {
+		if (++seen > LB_MAX_DEBUG_DIRECTORY_FILES) {
+			lb_note(store->notes, "looked at only the first %d files in %s",
+				LB_MAX_DEBUG_DIRECTORY_FILES, path);
+			break;
+		}
+		/* There the name of a file gives its build id, so nothing need be read. */
+		if (entry->fts_level == 1 && strcmp(entry->fts_name, ".build-id") == 0)
+			fts_set(walk, entry, FTS_SKIP);
+		else if (entry->fts_info == FTS_F || entry->fts_info == FTS_SL)
+			error = remember(store, entry->fts_path);
+	}
+	fts_close(walk);
+	return error;
+}
+
+struct lb_error *lb_debug_store_new(const char *const *paths, size_t path_count,
+				    struct lb_notes *notes, struct lb_debug_store **result)
+{
+	LB_OWNED(lb_debug_store) store = calloc(1, sizeof(*store));
+
+	if (!store)
+		return lb_error_no_memory();
+	*store = (struct lb_debug_store){.paths = paths, .path_count = path_count, .notes = notes};
+	for (size_t i = 0; i < path_count; i++)
+		LB_TRY(scan(store, paths[i]));
+	*result = LB_STEAL(store);
+	return NULL;
+}
+
+void lb_debug_store_free(struct lb_debug_store *store)
+{
+	if (!store)
+		return;
+	lb_vector_for_each(known, &store->files)
+		free(known->path);
+	lb_vector_release(&store->files);
+	if (store->debuginfod.client)
+		store->debuginfod.end(store->debuginfod.client);
+	free(store);
+}
+
+static bool has_section(const struct lb_elf_file *file, const char *name)
+{
+	lb_vector_for_each(section, &file->sections)
+		if (section->header.sh_type != SHT_NOBITS && strcmp(section->name, name) == 0)
+			return true;
+	return false;
+}
+
+/* objcopy shrinks a debug file's segments, where eu-strip copies them as they were. */
+static bool has_layout(const struct lb_elf_file *file)
+{
+	lb_vector_for_each(segment, &file->segments)
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
+			return segment->p_filesz == segment->p_memsz;
+	return false;
+}
+
+static bool answers(int fd, struct query query)
+{
+	LB_OWNED(lb_elf_file) file = NULL;
+	LB_OWNED(lb_error) error = lb_elf_file_open(fd, &file);
+	char build_id[LB_ELF_BUILD_ID_SIZE];
+
+	if (error)
+		return false;
+	lb_elf_build_id(file, build_id);
+	if (strcmp(build_id, query.build_id) != 0)
+		return false;
+	if (query.need == LB_NEED_LAYOUT)
+		return has_layout(file);
+	if (query.need == LB_NEED_SYMBOLS)
+		return lb_elf_section_of_type(file, SHT_SYMTAB);
+	return has_section(file, ".debug_info") || has_section(file, ".zdebug_info") ||
+	       has_section(file, ".debug_str");
+}
+
+static int try_path(const char *path, struct query query)
+{
+	LB_AUTOCLOSE int fd = open_regular(path);
+
+	return fd >= 0 && answers(fd, query) ? lb_steal_fd(&fd) : -1;
+}
+
+static int find_in_paths(const struct lb_debug_store *store, struct query query)
+{
+	/* gdb's two names, and those in perf's build-id cache. */
+	static const char *const endings[] = {".debug", "", "/debug", "/elf"};
+	char path[PATH_MAX];
+	int fd = -1;
+
+	lb_vector_for_each(known, &store->files)
+		if (fd < 0 && strcmp(known->build_id, query.build_id) == 0)
+			fd = try_path(known->path, query);
+	for (size_t i = 0; i < store->path_count; i++)
+		for (size_t j = 0; fd < 0 && j < LB_COUNT(endings); j++) {
+			snprintf(path, sizeof(path), "%s/.build-id/%.2s/%s%s", store->paths[i],
+				 query.build_id, query.build_id + 2, endings[j]);
+			fd = try_path(path, query);
+		}
+	return fd;
+}
+
+bool lb_debuginfod_is_configured(void)
+{
+	const char *urls = getenv(DEBUGINFOD_URLS_ENV_VAR);
+
+	return urls && urls[strspn(urls, " ")];
+}
+
+static void load_debuginfod(struct debuginfod *debuginfod, struct lb_notes *notes)
+{
+	void *library = dlopen(DEBUGINFOD_SONAME, RTLD_NOW);
+	typeof(debuginfod_begin) *begin = library ? dlsym(library, "debuginfod_begin") : NULL;
+
+	debuginfod->tried = true;
+	if (!begin) {
+		lb_note(notes, "DEBUGINFOD_URLS is ignored: install libdebuginfod (%s)", dlerror());
+		return;
+	}
+	debuginfod->find_debuginfo = dlsym(library, "debuginfod_find_debuginfo");
+	debuginfod->find_executable = dlsym(library, "debuginfod_find_executable");
+	debuginfod->end = dlsym(library, "debuginfod_end");
+	debuginfod->client = begin();
+}
+
+static int fetch(struct lb_debug_store *store, struct query query)
+{
+	struct debuginfod *debuginfod = &store->debuginfod;
+
+	if (!debuginfod->tried && lb_debuginfod_is_configured())
+		load_debuginfod(debuginfod, store->notes);
+	if (!debuginfod->client || store->unreachable || query.need == LB_NEED_SYMBOLS)
+		return -1;
+
+	LB_AUTOCLOSE int fd = (query.need == LB_NEED_LAYOUT ? debuginfod->find_executable
+							    : debuginfod->find_debuginfo)(
+		debuginfod->client, (const unsigned char *)query.build_id, 0, NULL);
+
+	if (fd < 0 && fd != -ENOENT) {
+		store->unreachable = fd == -ETIME || fd == -EHOSTUNREACH;
+		lb_note(store->notes, "cannot fetch debug files from DEBUGINFOD_URLS: %s",
+			strerror(-fd));
+	}
+	return fd >= 0 && answers(fd, query) ? lb_steal_fd(&fd) : -1;
+}
+
+int lb_debug_store_find(struct lb_debug_store *store, const char *build_id, enum lb_debug_need need,
+			const char *likely_path)
+{
+	struct query query = {build_id, need};
+	size_t length = strlen(build_id);
+
+	/* It comes from a recording, and goes into paths and URLs. */
+	if (length < 4 || length >= LB_ELF_BUILD_ID_SIZE ||
+	    strspn(build_id, "0123456789abcdef") != length)
+		return -1;
+
+	int fd = find_in_paths(store, query);
+
+	if (fd < 0 && likely_path)
+		fd = try_path(likely_path, query);
+	return fd < 0 ? fetch(store, query) : fd;
+}

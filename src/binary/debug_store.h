@@ -1,0 +1,33 @@
+/*
+ * Files by build id, at the reader's desk: from directories, and from the debuginfod servers that
+ * DEBUGINFOD_URLS names. The recorder never uses this.
+ */
+#pragma once
+
+#include "base/notes.h"
+
+/* Beyond this many files, a directory needs the .build-id layout. */
+#define LB_MAX_DEBUG_DIRECTORY_FILES 100000
+
+enum lb_debug_need {
+	LB_NEED_DWARF,
+	LB_NEED_SYMBOLS,
+	LB_NEED_LAYOUT, /* program headers that still say where in the file the code was */
+};
+
+struct lb_debug_store;
+
+/* Each path is a directory or a single file. The paths and the notes are borrowed. */
+struct lb_error *lb_debug_store_new(const char *const *paths, size_t path_count,
+				    struct lb_notes *notes, struct lb_debug_store **store);
+void lb_debug_store_free(struct lb_debug_store *store);
+LB_DEFINE_OWNER(lb_debug_store)
+
+bool lb_debuginfod_is_configured(void);
+
+/*
+ * A descriptor for a file that has the build id and meets the need, or -1. `likely_path`, where the
+ * binary once was, may be NULL.
+ */
+int lb_debug_store_find(struct lb_debug_store *store, const char *build_id, enum lb_debug_need need,
+			const char *likely_path);
