@@ -1,4 +1,5 @@
 sources += files(
   'kernel.c',
   'tail_header.c',
+  'tail_size.c',
 )

@@ -22,6 +22,8 @@ enum lb_chunk_kind {
 	LB_CHUNK_EVENTS,
 	LB_CHUNK_META,
 	LB_CHUNK_INDEX,
+	LB_CHUNK_CONTAINERS,
+	LB_CHUNK_KIND_END
 };
 
 struct lb_label {

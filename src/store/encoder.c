@@ -70,13 +70,10 @@ void lb_encoder_release(struct lb_encoder *encoder)
 	lb_vector_release(&encoder->column);
 }
 
-bool lb_encoder_add(struct lb_encoder *encoder, struct lb_batch *batch,
-		    const struct lb_event *event)
+bool lb_encoder_add(struct lb_encoder *encoder, struct lb_batch *batch, struct lb_event *event)
 {
-	struct lb_event own = *event;
-
-	lb_translate_event(&encoder->translator, &own);
-	return lb_batch_add(batch, &own);
+	lb_translate_event(&encoder->translator, event);
+	return lb_batch_add(batch, event);
 }
 
 static size_t rows_waiting(const struct lb_encoder *encoder, enum lb_table table)

@@ -37,9 +37,8 @@ void lb_encoder_init(struct lb_encoder *encoder, const struct lb_catalog *source
 void lb_encoder_restart(struct lb_encoder *encoder);
 void lb_encoder_release(struct lb_encoder *encoder);
 
-/* Takes an event in the source's ids. False without memory. */
-bool lb_encoder_add(struct lb_encoder *encoder, struct lb_batch *batch,
-		    const struct lb_event *event);
+/* Adds an event to the batch, and changes its ids to the dictionary's. False without memory. */
+bool lb_encoder_add(struct lb_encoder *encoder, struct lb_batch *batch, struct lb_event *event);
 /* Roughly how many bytes the rows that wait would take, before compression. */
 size_t lb_encoder_backlog(struct lb_encoder *encoder);
 

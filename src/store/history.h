@@ -21,7 +21,8 @@ struct lb_error *lb_history_new(int fd, uint64_t size, uint64_t span,
 struct lb_sink *lb_history_sink(struct lb_history *history);
 /*
  * Makes the events so far, and `meta`, safe from the death of this process. meta->covered says
- * when recording began and how far it has come. Events that cannot be stored become a gap.
+ * when recording began and how far it has come. Events that cannot be stored become a gap: the
+ * error says why, and the history goes on.
  */
 struct lb_error *lb_history_flush(struct lb_history *history, const struct lb_meta *meta);
 void lb_history_set_span(struct lb_history *history, uint64_t span);
@@ -36,10 +37,12 @@ struct lb_excerpt;
 /* Copies what was flushed and overlaps `range`, with the last description. Consumes nothing. */
 struct lb_error *lb_history_excerpt(struct lb_history *history, struct lb_range range,
 				    struct lb_excerpt **excerpt);
-/* The same from the file that a dead recorder left: its last `span`, as far as that is intact. */
-struct lb_error *lb_history_recover(int fd, struct lb_excerpt **excerpt);
-/* Takes events for this snapshot only, such as ongoing waits, in the ids of the history's catalog.
+/*
+ * The same from the file that a dead recorder left: its last `span`, as far as that is intact. The
+ * error's os_error is ENODATA where the recorder died before its first flush.
  */
+struct lb_error *lb_history_recover(int fd, struct lb_excerpt **excerpt);
+/* Takes events for this snapshot only, such as ongoing waits, in the history's catalog's ids. */
 struct lb_sink *lb_excerpt_sink(struct lb_excerpt *excerpt);
 struct lb_meta *lb_excerpt_meta(struct lb_excerpt *excerpt);
 
@@ -49,7 +52,11 @@ struct lb_excerpt_totals {
 	uint64_t bytes;
 };
 
-/* Writes a snapshot. Where a ring had overwritten part of the range, that part becomes a gap. */
+/*
+ * Writes a snapshot, whose meta.covered is the range cut to what was recorded and to `span`. Where
+ * a ring had overwritten part of that, or is damaged, that part becomes a gap. `totals` may be
+ * NULL.
+ */
 struct lb_error *lb_excerpt_save(struct lb_excerpt *excerpt, int fd,
 				 struct lb_excerpt_totals *totals);
 void lb_excerpt_free(struct lb_excerpt *excerpt);

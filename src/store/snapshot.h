@@ -43,6 +43,20 @@ uint32_t lb_snapshot_version(const struct lb_snapshot *snapshot);
  */
 struct lb_error *lb_snapshot_scan(struct lb_snapshot *snapshot, uint32_t streams,
 				  struct lb_range range, struct lb_sink *sink);
+
+struct lb_container_use {
+	lb_id container;
+	/* From the first to the last event with a task in it, or in a container that it owns. */
+	struct lb_range range;
+};
+
+/*
+ * Lists the file's container rows, in the ids of the catalog, without a scan unless the file is
+ * damaged. The list belongs to the snapshot, and is good until the next call.
+ */
+struct lb_error *lb_snapshot_containers(struct lb_snapshot *snapshot,
+					const struct lb_container_use **uses, size_t *count);
+
 /*
  * Opening and scanning go on past damage, with a note that says what is missing. This tells whether
  * they have met any so far, so ask after the last scan.

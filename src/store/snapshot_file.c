@@ -160,7 +160,7 @@ static struct lb_error *list_block(struct lb_block_reader *reader, struct lb_blo
 	block.count = label->count;
 	if (block.kind == LB_CHUNK_EVENTS && block.stream == LB_STREAM_COUNT)
 		lb_note_unknown(reader->notes, "stream", label->stream);
-	if (block.kind > LB_CHUNK_INDEX)
+	if (block.kind >= LB_CHUNK_KIND_END)
 		lb_note(reader->notes, "skipped blocks of kind %u, which need a later lookback",
 			label->kind);
 	return lb_vector_push(&reader->blocks, block) ? NULL : lb_error_no_memory();

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/units.h"
+#include "store/container_uses.h"
 #include "store/decoder.h"
 #include "store/meta_codec.h"
 #include "store/snapshot.h"
@@ -13,6 +14,8 @@ struct lb_snapshot {
 	struct lb_decoder decoder;
 	struct lb_meta meta;
 	size_t rows_loaded; /* the blocks before this one have given their rows */
+	lb_container_uses containers;
+	struct lb_sink container_sink;
 	bool damaged;
 };
 
@@ -36,6 +39,10 @@ static struct lb_error *tolerate(struct lb_snapshot *snapshot, const struct lb_b
 			time_into(snapshot, block->range.since).text,
 			time_into(snapshot, block->range.until).text, block->offset,
 			error->message);
+	else if (block->kind == LB_CHUNK_CONTAINERS)
+		lb_note(snapshot->file.notes,
+			"the block at offset %" PRIu64 " is damaged (%s), but held only a summary",
+			block->offset, error->message);
 	else
 		lb_note(snapshot->file.notes,
 			"%s missing: the block at offset %" PRIu64 " is damaged (%s)",
@@ -51,12 +58,13 @@ static bool holds_events(const struct lb_block *block)
 	return block->kind == LB_CHUNK_EVENTS && block->stream < LB_STREAM_COUNT;
 }
 
-static bool has_kind(const struct lb_snapshot *snapshot, enum lb_chunk_kind kind)
+static const struct lb_block *find_block(const struct lb_snapshot *snapshot,
+					 enum lb_chunk_kind kind)
 {
 	lb_vector_for_each(block, &snapshot->file.blocks)
 		if (block->kind == kind)
-			return true;
-	return false;
+			return block;
+	return NULL;
 }
 
 static struct lb_error *list_blocks(struct lb_snapshot *snapshot)
@@ -70,7 +78,7 @@ static struct lb_error *list_blocks(struct lb_snapshot *snapshot)
 		return LB_STEAL(error);
 	snapshot->damaged = true;
 	LB_TRY(lb_blocks_walk(file, &end, &complete));
-	if (!complete && !has_kind(snapshot, LB_CHUNK_EVENTS))
+	if (!complete && !find_block(snapshot, LB_CHUNK_EVENTS))
 		return lb_error_new("the snapshot is cut short or damaged at offset %" PRIu64
 				    ", before its first event",
 				    end);
@@ -80,13 +88,20 @@ static struct lb_error *list_blocks(struct lb_snapshot *snapshot)
 	return NULL;
 }
 
-static struct lb_error *load_meta(struct lb_snapshot *snapshot, const struct lb_block *block)
+static struct lb_error *unpack_block(struct lb_snapshot *snapshot, const struct lb_block *block,
+				     struct lb_payload *payload)
 {
-	struct lb_payload payload;
 	struct lb_cursor packed;
 
 	LB_TRY(lb_blocks_get(&snapshot->file, block, &packed));
-	LB_TRY(lb_unpack(&snapshot->decoder.unpacker, packed, &payload));
+	return lb_unpack(&snapshot->decoder.unpacker, packed, payload);
+}
+
+static struct lb_error *load_meta(struct lb_snapshot *snapshot, const struct lb_block *block)
+{
+	struct lb_payload payload;
+
+	LB_TRY(unpack_block(snapshot, block, &payload));
 	return lb_meta_decode(payload.bytes, &snapshot->meta, snapshot->file.notes);
 }
 
@@ -225,6 +240,52 @@ struct lb_error *lb_snapshot_scan(struct lb_snapshot *snapshot, uint32_t streams
 	return NULL;
 }
 
+static struct lb_error *load_containers(struct lb_snapshot *snapshot, const struct lb_block *block)
+{
+	struct lb_payload payload;
+
+	LB_TRY(load_rows_before(snapshot, block));
+	LB_TRY(unpack_block(snapshot, block, &payload));
+	return lb_container_uses_decode(payload.bytes, &snapshot->decoder.dictionary,
+					&snapshot->containers);
+}
+
+static struct lb_error *see_containers(struct lb_sink *sink, const struct lb_event *event)
+{
+	struct lb_snapshot *snapshot = LB_CONTAINER_OF(sink, struct lb_snapshot, container_sink);
+
+	if (!lb_container_uses_add(&snapshot->containers, snapshot->decoder.dictionary.catalog,
+				   event))
+		return lb_error_no_memory();
+	return NULL;
+}
+
+static struct lb_error *find_containers(struct lb_snapshot *snapshot)
+{
+	const struct lb_block *block = find_block(snapshot, LB_CHUNK_CONTAINERS);
+
+	if (block) {
+		struct lb_error *error = load_containers(snapshot, block);
+
+		if (!error)
+			return NULL;
+		LB_TRY(tolerate(snapshot, block, error));
+	}
+	snapshot->container_sink.accept = see_containers;
+	return lb_snapshot_scan(snapshot, LB_ALL_STREAMS, LB_ALL_TIME, &snapshot->container_sink);
+}
+
+struct lb_error *lb_snapshot_containers(struct lb_snapshot *snapshot,
+					const struct lb_container_use **uses, size_t *count)
+{
+	snapshot->containers.count = 0;
+	LB_TRY(find_containers(snapshot));
+	lb_container_uses_compact(&snapshot->containers);
+	*uses = snapshot->containers.items;
+	*count = snapshot->containers.count;
+	return NULL;
+}
+
 void lb_snapshot_free(struct lb_snapshot *snapshot)
 {
 	if (!snapshot)
@@ -232,5 +293,6 @@ void lb_snapshot_free(struct lb_snapshot *snapshot)
 	lb_block_reader_release(&snapshot->file);
 	lb_decoder_release(&snapshot->decoder);
 	lb_meta_release(&snapshot->meta);
+	lb_vector_release(&snapshot->containers);
 	free(snapshot);
 }

@@ -1,3 +1,4 @@
+#include "store/container_uses.h"
 #include "store/encoder.h"
 #include "store/meta_codec.h"
 #include "store/snapshot.h"
@@ -11,6 +12,7 @@ struct lb_snapshot_writer {
 	struct lb_block_writer file;
 	struct lb_encoder encoder;
 	struct lb_batch batches[LB_STREAM_COUNT];
+	lb_container_uses containers;
 	bool failed;
 };
 
@@ -47,9 +49,11 @@ static struct lb_error *accept_event(struct lb_sink *sink, const struct lb_event
 {
 	struct lb_snapshot_writer *writer = LB_CONTAINER_OF(sink, struct lb_snapshot_writer, sink);
 	struct lb_batch *batch = &writer->batches[event->stream];
+	struct lb_event own = *event;
 
 	LB_TRY(check_usable(writer));
-	if (!lb_encoder_add(&writer->encoder, batch, event))
+	if (!lb_encoder_add(&writer->encoder, batch, &own) ||
+	    !lb_container_uses_add(&writer->containers, &writer->encoder.dictionary, &own))
 		return remember(writer, lb_error_no_memory());
 	return batch->count < EVENTS_PER_CHUNK ? NULL
 					       : remember(writer, write_batch(writer, batch));
@@ -85,12 +89,26 @@ struct lb_error *lb_snapshot_writer_describe(struct lb_snapshot_writer *writer,
 			lb_blocks_put(&writer->file, &(struct lb_label){.kind = LB_CHUNK_META}));
 }
 
+/* The list only saves a reader a scan, so one that is too long for a block is left out. */
+static struct lb_error *write_containers(struct lb_snapshot_writer *writer)
+{
+	struct lb_buffer *payload = &writer->file.packer.payload;
+
+	lb_container_uses_encode(&writer->containers, payload);
+	if (payload->size <= LB_MAX_PAYLOAD_SIZE)
+		return lb_blocks_put(&writer->file,
+				     &(struct lb_label){.kind = LB_CHUNK_CONTAINERS});
+	lb_buffer_clear(payload);
+	return NULL;
+}
+
 struct lb_error *lb_snapshot_writer_finish(struct lb_snapshot_writer *writer,
 					   const struct lb_meta *meta)
 {
 	LB_TRY(check_usable(writer));
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
 		LB_TRY(remember(writer, write_batch(writer, &writer->batches[stream])));
+	LB_TRY(remember(writer, write_containers(writer)));
 	LB_TRY(lb_snapshot_writer_describe(writer, meta));
 	return remember(writer, lb_blocks_end(&writer->file));
 }
@@ -111,6 +129,7 @@ void lb_snapshot_writer_free(struct lb_snapshot_writer *writer)
 		return;
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
 		lb_batch_release(&writer->batches[stream]);
+	lb_vector_release(&writer->containers);
 	lb_encoder_release(&writer->encoder);
 	lb_block_writer_release(&writer->file);
 	free(writer);

@@ -9,6 +9,7 @@ foreach name : [
   'names',
   'unwind',
   'snapshot',
+  'history',
   'runtimes',
   'rdma',
   'tracefs',

@@ -1,0 +1,222 @@
+#include "store/history.h"
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "store/excerpt.h"
+#include "store/history_file.h"
+#include "store/meta_codec.h"
+
+/* A segment repeats the names that the one before had, and keeps its oldest events alive. */
+#define SEGMENTS_PER_SPAN 4
+#define MIN_SEGMENT_AGE LB_SECOND
+#define MAX_SEGMENT_AGE LB_MINUTE
+
+struct lb_history {
+	struct lb_sink sink;
+	const struct lb_catalog *catalog;
+	struct lb_history_file file;
+	struct lb_lane_host host;
+	struct lb_lane lanes[LB_STREAM_COUNT];
+	uint64_t span;
+	uint64_t kept_since;
+	struct lb_range covered;
+	struct lb_buffer description; /* the last meta, encoded, without `covered` */
+	struct lb_buffer next_description;
+	bool description_stored;
+	struct lb_error *failure; /* the first since the last flush */
+};
+
+static void keep_failure(struct lb_history *history, struct lb_error *error)
+{
+	if (history->failure)
+		lb_error_free(error);
+	else
+		history->failure = error;
+}
+
+static bool in_file(const struct lb_history *history)
+{
+	return history->file.fd >= 0;
+}
+
+static void commit(struct lb_history *history)
+{
+	struct lb_history_state state;
+
+	if (!in_file(history) || !history->description.size)
+		return;
+	state.covered = history->covered;
+	state.kept_since = history->kept_since;
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
+		state.lanes[stream] = history->lanes[stream].state;
+	keep_failure(history, lb_history_file_put_state(&history->file, &state));
+}
+
+/* The stored state must never name a record that is gone, or recovery would call that damage. */
+static void before_overwriting(struct lb_lane_host *host)
+{
+	commit(LB_CONTAINER_OF(host, struct lb_history, host));
+}
+
+/* Never fails: what cannot be stored is a loss, and the next flush says why. */
+static struct lb_error *accept_event(struct lb_sink *sink, const struct lb_event *event)
+{
+	struct lb_history *history = LB_CONTAINER_OF(sink, struct lb_history, sink);
+	struct lb_lane *lane = &history->lanes[event->stream];
+
+	lb_lane_add(lane, event);
+	if (lb_lane_is_full(lane))
+		keep_failure(history, lb_lane_seal(lane));
+	return NULL;
+}
+
+struct lb_error *lb_history_new(int fd, uint64_t size, uint64_t span,
+				const struct lb_catalog *catalog, struct lb_history **result)
+{
+	if (size < LB_HISTORY_MIN_SIZE || size > LB_HISTORY_MAX_SIZE)
+		return lb_error_usage("the history's size must be from %s to %s",
+				      lb_format_size(LB_HISTORY_MIN_SIZE).text,
+				      lb_format_size(LB_HISTORY_MAX_SIZE).text);
+
+	LB_OWNED(lb_history) history = calloc(1, sizeof(*history));
+
+	if (!history)
+		return lb_error_no_memory();
+	history->sink.accept = accept_event;
+	history->host.before_overwriting = before_overwriting;
+	history->catalog = catalog;
+	history->span = span;
+	lb_history_file_plan(&history->file, fd, size);
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++) {
+		struct lb_lane *lane = &history->lanes[stream];
+
+		lb_lane_init(lane, &history->host, stream, catalog);
+		lane->ring = lb_history_file_ring(&history->file, stream);
+		if (!in_file(history) && !lb_tail_ring_map(&lane->ring))
+			return lb_error_os(errno, "cannot set aside %s for the history",
+					   lb_format_size(size).text);
+	}
+	if (in_file(history))
+		LB_TRY(lb_history_file_create(&history->file));
+	*result = LB_STEAL(history);
+	return NULL;
+}
+
+struct lb_sink *lb_history_sink(struct lb_history *history)
+{
+	return &history->sink;
+}
+
+/* A loss is forgotten only when its gap is in the ring. Until then the state carries it. */
+static struct lb_error *store_loss(struct lb_history *history, enum lb_stream stream)
+{
+	struct lb_lane *gaps = &history->lanes[LB_STREAM_GAP];
+	struct lb_loss *loss = &history->lanes[stream].state.loss;
+	struct lb_loss gaps_lost = gaps->state.loss;
+	struct lb_gap gap = lb_loss_gap(stream, *loss);
+	struct lb_event event = lb_gap_event(&gaps->encoder.dictionary, &gap);
+
+	if (!lb_batch_add(&gaps->batch, &event))
+		return lb_error_no_memory();
+
+	struct lb_error *error = lb_lane_seal(gaps);
+
+	gaps->state.loss = gaps_lost;
+	if (!error)
+		*loss = (struct lb_loss){0};
+	return error;
+}
+
+static struct lb_error *describe(struct lb_history *history, const struct lb_meta *meta)
+{
+	struct lb_buffer *last = &history->description, *next = &history->next_description;
+	struct lb_meta timeless = *meta;
+
+	timeless.covered = (struct lb_range){0};
+	lb_buffer_clear(next);
+	lb_meta_encode(&timeless, next);
+	if (next->failed)
+		return lb_error_no_memory();
+	if (next->size != last->size || memcmp(next->bytes, last->bytes, next->size) != 0) {
+		struct lb_buffer spare = *last;
+
+		*last = *next;
+		*next = spare;
+		history->description_stored = false;
+	}
+	if (in_file(history) && !history->description_stored)
+		LB_TRY(lb_history_file_put_meta(&history->file, &timeless));
+	history->description_stored = true;
+	return NULL;
+}
+
+static void forget_the_old(struct lb_history *history)
+{
+	uint64_t now = history->covered.until;
+	uint64_t max_age = LB_MIN(history->span / SEGMENTS_PER_SPAN, MAX_SEGMENT_AGE);
+
+	history->kept_since = LB_MAX(history->kept_since, lb_sub_or_zero(now, history->span));
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
+		lb_lane_age(&history->lanes[stream], now, LB_MAX(max_age, MIN_SEGMENT_AGE),
+			    history->kept_since);
+}
+
+struct lb_error *lb_history_flush(struct lb_history *history, const struct lb_meta *meta)
+{
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
+		keep_failure(history, lb_lane_seal(&history->lanes[stream]));
+	/* One gap for a whole outage, once it is over. */
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT && !history->failure; stream++)
+		if (history->lanes[stream].state.loss.count)
+			keep_failure(history, store_loss(history, stream));
+	history->covered = meta->covered;
+	forget_the_old(history);
+	keep_failure(history, describe(history, meta));
+	commit(history);
+	return LB_STEAL(history->failure);
+}
+
+void lb_history_set_span(struct lb_history *history, uint64_t span)
+{
+	history->span = span;
+}
+
+uint64_t lb_history_whole_since(const struct lb_history *history, enum lb_stream stream)
+{
+	return history->lanes[stream].state.whole_since;
+}
+
+void lb_history_free(struct lb_history *history)
+{
+	if (!history)
+		return;
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
+		lb_lane_release(&history->lanes[stream]);
+	lb_history_file_release(&history->file);
+	lb_packer_release(&history->host.packer);
+	lb_buffer_release(&history->host.record);
+	lb_buffer_release(&history->description);
+	lb_buffer_release(&history->next_description);
+	lb_error_free(history->failure);
+	free(history);
+}
+
+struct lb_error *lb_history_excerpt(struct lb_history *history, struct lb_range range,
+				    struct lb_excerpt **result)
+{
+	LB_OWNED(lb_excerpt) excerpt = NULL;
+
+	range.since = LB_MAX(range.since, history->kept_since);
+	LB_TRY(lb_excerpt_new(range, history->catalog, &excerpt));
+	LB_TRY(lb_meta_decode(lb_cursor_over(history->description.bytes, history->description.size),
+			      lb_excerpt_meta(excerpt), NULL));
+	lb_excerpt_cover(excerpt, history->covered);
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++) {
+		const struct lb_lane *lane = &history->lanes[stream];
+		struct lb_lane_state state = lb_lane_select(lane, range);
+
+		LB_TRY(lb_excerpt_copy_lane(excerpt, stream, &lane->ring, &state));
+	}
+	*result = LB_STEAL(excerpt);
+	return NULL;
+}

@@ -1,0 +1,51 @@
+/* Reads the file that a dead recorder left. The excerpt finds the damage in its rings. */
+#include "store/decoder.h"
+#include "store/excerpt.h"
+#include "store/history_file.h"
+
+static struct lb_error *recover_meta(struct lb_history_file *file, struct lb_meta *meta,
+				     struct lb_notes *notes)
+{
+	struct lb_error *error = lb_history_file_get_meta(file, meta, notes);
+
+	if (!lb_is_damage(error))
+		return error;
+	lb_note_error(notes, lb_error_prefix(error, "the history's description is missing"));
+	return NULL;
+}
+
+static struct lb_error *recover_lane(const struct lb_history_file *file, size_t index,
+				     const struct lb_lane_state *state, struct lb_excerpt *excerpt)
+{
+	enum lb_stream stream = file->shares[index].stream;
+	struct lb_tail_ring ring = lb_history_file_ring(file, index);
+	/* A cut file keeps part of a ring, but a false state must not size an allocation. */
+	bool readable = state->start <= state->end && ring.offset < file->size &&
+			state->end - state->start <= LB_MIN(ring.capacity, file->size);
+
+	if (stream == LB_STREAM_COUNT)
+		return NULL;
+	if (state->end)
+		lb_excerpt_meta(excerpt)->streams |= LB_STREAM_BIT(stream);
+	return lb_excerpt_copy_lane(excerpt, stream, readable ? &ring : NULL, state);
+}
+
+struct lb_error *lb_history_recover(int fd, struct lb_excerpt **result)
+{
+	LB_CLEANUP(lb_history_file_release) struct lb_history_file file = {0};
+	LB_CLEANUP(lb_notes_release) struct lb_notes notes = {0};
+	LB_OWNED(lb_excerpt) excerpt = NULL;
+	struct lb_history_state state = {0};
+
+	LB_TRY(lb_history_file_open(&file, fd, &notes));
+	LB_TRY(lb_history_file_get_state(&file, &state));
+	LB_TRY(lb_excerpt_new((struct lb_range){state.kept_since, UINT64_MAX}, NULL, &excerpt));
+	LB_TRY(recover_meta(&file, lb_excerpt_meta(excerpt), &notes));
+	lb_excerpt_cover(excerpt, state.covered);
+	for (size_t i = 0; i < file.share_count; i++)
+		LB_TRY(recover_lane(&file, i, &state.lanes[i], excerpt));
+	lb_vector_for_each(text, &notes.texts)
+		lb_note(&lb_excerpt_meta(excerpt)->notes, "%s", *text);
+	*result = LB_STEAL(excerpt);
+	return NULL;
+}
