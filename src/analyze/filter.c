@@ -65,7 +65,7 @@ static struct lb_error *parse_pids(const char *text, void *field)
 
 const struct lb_option lb_filter_options[] = {
 	{"stream", 0, "NAME", parse_streams, FIELD(streams),
-	 "cpu, wait, fault, mark, counter, event or gap"},
+	 "cpu, wait, fault, mark, counter, event, region or gap"},
 	{"container", 0, "NAME", lb_option_list, FIELD(containers),
 	 "a container and those nested in it, by name, glob, id or cgroup"},
 	{"pid", 0, "PID", parse_pids, FIELD(pids), "a process"},

@@ -197,49 +197,15 @@ struct lb_error *lb_input_select(struct lb_input *input, const struct lb_filter 
 	return filter->spans.count ? load_spans(input, filter, &input->spans) : NULL;
 }
 
-struct survey {
-	struct lb_sink sink;
-	LB_VECTOR(struct lb_range) seen; /* by task; `until` is one too high, so that 0 is never */
-};
-
-static bool see_task(struct survey *survey, lb_id task, uint64_t time)
-{
-	if (!lb_vector_extend(&survey->seen, (size_t)task + 1))
-		return false;
-
-	struct lb_range *seen = &survey->seen.items[task];
-
-	seen->since = seen->until ? LB_MIN(seen->since, time) : time;
-	seen->until = LB_MAX(seen->until, time + (time < UINT64_MAX));
-	return true;
-}
-
-static struct lb_error *see_event(struct lb_sink *sink, const struct lb_event *event)
-{
-	struct survey *survey = LB_CONTAINER_OF(sink, struct survey, sink);
-	lb_id other = event->at[LB_COL_OTHER_TASK];
-
-	if (!see_task(survey, event->at[LB_COL_TASK], event->at[LB_COL_TIME]) ||
-	    (other && !see_task(survey, other, event->at[LB_COL_TIME])))
-		return lb_error_no_memory();
-	return NULL;
-}
-
 static struct lb_error *fill_roster(struct lb_input *input)
 {
-	struct survey survey = {{see_event}};
-	struct lb_error *error =
-		lb_snapshot_scan(input->snapshot, LB_ALL_STREAMS, LB_ALL_TIME, &survey.sink);
+	const struct lb_container_use *uses;
+	size_t count;
 
-	for (lb_id task = 0; task < survey.seen.count && !error; task++) {
-		struct lb_range seen = survey.seen.items[task];
-
-		if (seen.until--)
-			error = lb_roster_add(&input->roster,
-					      lb_get_task(input->catalog, task)->container, seen);
-	}
-	lb_vector_release(&survey.seen);
-	return error ? error : lb_roster_finish(&input->roster);
+	LB_TRY(lb_snapshot_containers(input->snapshot, &uses, &count));
+	for (size_t i = 0; i < count; i++)
+		LB_TRY(lb_roster_add(&input->roster, uses[i].container, uses[i].range));
+	return lb_roster_finish(&input->roster);
 }
 
 struct lb_error *lb_input_open(const char *path, struct lb_catalog *catalog, struct lb_notes *notes,

@@ -1,7 +1,9 @@
 sources += files(
   'call_tree.c',
   'caveats.c',
+  'census.c',
   'enrich.c',
+  'extract.c',
   'filter.c',
   'grouping.c',
   'input.c',
@@ -14,6 +16,8 @@ sources += files(
   'region_map.c',
   'roster.c',
   'spans.c',
+  'tenant.c',
+  'tenant_choice.c',
   'timeline.c',
   'usual_waits.c',
   'wait_site.c',

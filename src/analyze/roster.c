@@ -2,13 +2,26 @@
 
 #include "base/text.h"
 
-/* Rows without an instance have nothing to join them by. */
-static uint64_t identity_of(const struct lb_catalog *catalog, lb_id row, struct lb_rows *identities)
+#define DEEPEST_NESTING 32
+
+/*
+ * Numbers the lifetimes from 1; 0 without memory. Rows join by their instance, unless they have
+ * none or disagree about the cgroup, which may be unknown at first but never changes.
+ */
+static size_t identity_of(struct lb_roster *roster, lb_id row)
 {
-	const struct lb_container *container = lb_get_container(catalog, row);
+	const struct lb_container *container = lb_get_container(roster->catalog, row);
 	uint64_t identity[2] = {container->instance, container->instance ? container->cgroup : row};
 
-	return lb_rows_add(identities, identity);
+	if (container->instance && !lb_map_get(&roster->cgroups, container->instance) &&
+	    container->cgroup &&
+	    !lb_map_put(&roster->cgroups, container->instance, container->cgroup))
+		return 0;
+	if (container->cgroup == lb_map_get(&roster->cgroups, container->instance) &&
+	    container->instance)
+		identity[1] = 0;
+	roster->identities.row_size = sizeof(identity);
+	return lb_rows_add(&roster->identities, identity);
 }
 
 static struct lb_lifetime *find(const struct lb_roster *roster, lb_id row)
@@ -30,7 +43,8 @@ static int detail_of(const struct lb_catalog *catalog, lb_id row)
 	bool named = !lb_starts_with(lb_get_string(catalog, container->runtime_id),
 				     lb_get_string(catalog, container->name));
 
-	return named + !!container->image + !!container->pod + !!container->pod_namespace;
+	return named + !!container->cgroup + !!container->owner + !!container->image +
+	       !!container->pod + !!container->pod_namespace;
 }
 
 static bool is_later(const struct lb_catalog *catalog, lb_id row, struct lb_range range,
@@ -43,9 +57,7 @@ static bool is_later(const struct lb_catalog *catalog, lb_id row, struct lb_rang
 
 static struct lb_error *add_row(struct lb_roster *roster, lb_id row, struct lb_range range)
 {
-	roster->identities.row_size = 2 * sizeof(uint64_t);
-
-	size_t position = identity_of(roster->catalog, row, &roster->identities);
+	size_t position = identity_of(roster, row);
 
 	if (!position || !lb_vector_extend(&roster->lifetimes, position) ||
 	    !lb_map_put(&roster->by_row, row, position))
@@ -77,21 +89,30 @@ struct lb_error *lb_roster_add(struct lb_roster *roster, lb_id row, struct lb_ra
 	return add_row(roster, row, range);
 }
 
-/* A nested container must point at the row that stands for its owner. */
+/* The row that stands for the outermost container around `row`. Owners in a circle count as none.
+ */
+static lb_id outermost_around(const struct lb_roster *roster, lb_id row)
+{
+	lb_id outermost = 0;
+
+	for (int depth = 0; depth < DEEPEST_NESTING; depth++) {
+		const struct lb_lifetime *owner =
+			find(roster, lb_get_container(roster->catalog, row)->owner);
+
+		if (!owner)
+			return outermost;
+		row = outermost = owner->latest_row;
+	}
+	return 0;
+}
+
 static void choose_rows(struct lb_roster *roster)
 {
-	struct lb_catalog *catalog = roster->catalog;
-
-	lb_vector_for_each(lifetime, &roster->lifetimes)
-		lifetime->container = lifetime->latest_row;
 	lb_vector_for_each(lifetime, &roster->lifetimes) {
-		struct lb_container row = *lb_get_container(catalog, lifetime->latest_row);
-		const struct lb_lifetime *owner = find(roster, row.owner);
+		struct lb_container row = *lb_get_container(roster->catalog, lifetime->latest_row);
 
-		if (!owner || owner == lifetime)
-			continue;
-		row.owner = owner->latest_row;
-		lifetime->container = lb_add_container(catalog, row);
+		row.owner = outermost_around(roster, lifetime->latest_row);
+		lifetime->container = lb_add_container(roster->catalog, row);
 	}
 }
 
@@ -169,6 +190,7 @@ void lb_roster_release(struct lb_roster *roster)
 	lb_vector_release(&roster->lifetimes);
 	lb_map_release(&roster->by_row);
 	lb_rows_release(&roster->identities);
+	lb_map_release(&roster->cgroups);
 }
 
 const char *lb_roster_name(const struct lb_roster *roster, lb_id row)

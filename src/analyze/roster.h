@@ -29,6 +29,7 @@ struct lb_roster {
 	LB_VECTOR(struct lb_lifetime) lifetimes; /* in order of first event, once finished */
 	struct lb_map by_row;			 /* the index of its lifetime, plus one */
 	struct lb_rows identities;
+	struct lb_map cgroups; /* the first seen of each instance */
 };
 
 /* Says that events of `range` refer to `row`. */

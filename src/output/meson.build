@@ -2,6 +2,8 @@ sources += files(
   'event_json.c',
   'flame_graph.c',
   'folded.c',
+  'info.c',
+  'info_json.c',
   'json.c',
   'key_cells.c',
   'report.c',

@@ -197,6 +197,21 @@ static void put_title(struct lb_buffer *title, enum lb_stream stream, struct lb_
 	else if (wording.weight_title && all.weight != all.events)
 		lb_buffer_printf(title, " for about %s %s", lb_format_count(all.weight).text,
 				 wording.weight_title);
+	if (stream == LB_STREAM_FAULT)
+		lb_buffer_printf(title, " (faults are first touches, not accesses)");
+}
+
+static void note_missing_lines(const struct lb_report *report, const struct lb_profile *profile)
+{
+	const struct lb_catalog *catalog = profile->grouping->catalog;
+
+	if (!profile->all.events || !lb_grouping_has(profile->grouping, LB_KEY_LINE))
+		return;
+	for (lb_id frame = 1; frame < lb_catalog_count(catalog, LB_TABLE_FRAME); frame++)
+		if (lb_get_frame(catalog, frame)->source_file)
+			return;
+	lb_note(lb_input_notes(report->inputs[0]), "no line is known; lines come from debug files, "
+						   "through --debug-dir or DEBUGINFOD_URLS");
 }
 
 struct lb_error *lb_report_write_profile(struct lb_report *report, const struct lb_profile *profile)
@@ -204,6 +219,7 @@ struct lb_error *lb_report_write_profile(struct lb_report *report, const struct 
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer title = {0};
 
 	report->matched |= profile->all.events > 0;
+	note_missing_lines(report, profile);
 	put_title(&title, report->stream, profile->all);
 	lb_report_heading(report, "%s", lb_buffer_text(&title));
 	if (report->format < LB_REPORT_TREE)

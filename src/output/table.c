@@ -316,7 +316,7 @@ static struct lb_error *write_text(const struct lb_sheet *sheet, FILE *file)
 			widths[i] = LB_MAX(widths[i], LB_MIN(width, WIDEST_COLUMN));
 		}
 	}
-	for (size_t line = 0; line <= rows; line++)
+	for (size_t line = sheet->without_titles; line <= rows; line++)
 		write_line(&layout, line, file);
 	all += sheet->rows_left_out;
 	if (rows < all)

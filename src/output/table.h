@@ -40,6 +40,7 @@ struct lb_sheet_column {
 struct lb_sheet {
 	size_t limit;	      /* text shows this many rows and counts the rest; 0 for all */
 	size_t rows_left_out; /* further rows, past the limit, that were never added */
+	bool without_titles;  /* in text */
 
 	/* Private. */
 	LB_VECTOR(struct lb_sheet_column) columns;

@@ -1,0 +1,21 @@
+/* `lookback info`: what a recording holds, covers and lost. CSV has only the table of streams. */
+#pragma once
+
+#include "analyze/census.h"
+#include "output/table.h"
+
+/* Text shows at most `limit` rows of each table; 0 for all. */
+struct lb_error *lb_write_info(struct lb_input *input, enum lb_format format, size_t limit,
+			       FILE *file);
+
+/* Between info.c, which gathers and writes text, and info_json.c. */
+struct lb_info {
+	struct lb_input *input;
+	struct lb_census census;
+	struct lb_sheet streams;
+	struct lb_sheet containers;
+	struct lb_sheet stack_ends;
+	struct lb_sheet gaps;
+};
+
+struct lb_error *lb_write_info_json(const struct lb_info *info, FILE *file);
