@@ -1,17 +1,23 @@
 #include "analyze/input_file.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 #define MAX_PIPED_SIZE (4 * LB_GIB)
 #define MAGIC_SIZE LB_SNAPSHOT_MAGIC_SIZE
 
 static struct lb_error *os_error(void)
 {
-	return lb_error_new("%s", strerror(errno));
+	char cause[128];
+
+	lb_copy_text(cause, sizeof(cause), strerror(errno));
+	cause[0] = tolower((uint8_t)cause[0]);
+	return lb_error_new("%s", cause);
 }
 
 /* Stops short only at the end of the file. -1 on failure. */

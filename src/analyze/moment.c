@@ -127,11 +127,10 @@ static bool parse_wall_clock(const char *text, struct lb_moment *moment)
 {
 	struct tm date;
 	bool dated = take_date(&text, &date);
+	bool timed = !dated || take_one_of(&text, "Tt _");
 
-	if (dated && *text && !take_one_of(&text, "Tt _"))
-		return false;
 	text += strspn(text, " ");
-	if ((!dated || *text) && !take_time_of_day(&text, &moment->nanoseconds))
+	if (timed && !take_time_of_day(&text, &moment->nanoseconds))
 		return false;
 	if (!take_zone(&text, moment) || *text)
 		return false;

@@ -6,6 +6,7 @@ foreach name : [
   'cgroups',
   'event_name',
   'model',
+  'reading',
   'names',
   'unwind',
   'snapshot',
@@ -21,3 +22,4 @@ foreach name : [
 endforeach
 
 executable('name_probe', 'name_probe.c', dependencies: core)
+executable('compose', 'compose.c', dependencies: core)

@@ -1,0 +1,185 @@
+"""A tenant's extract holds nothing of anybody else's, in any byte."""
+import ctypes
+import json
+import re
+import shlex
+import stat
+from collections import Counter
+
+import pytest
+
+from support.composer import ABSENT, MS, SECOND, Composer
+from support.tools import events, lookback
+
+KERNEL_TEXT = 0xffffffff81234567
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+
+
+def every_byte(path):
+    """The file and all that unpacks from it, found without the help of lookback's own reader."""
+    zstd = ctypes.CDLL("libzstd.so.1")
+    zstd.ZSTD_findFrameCompressedSize.restype = zstd.ZSTD_decompress.restype = ctypes.c_ssize_t
+    parts = [path.read_bytes()]
+    out = ctypes.create_string_buffer(16 << 20)
+    for found in re.finditer(re.escape(ZSTD_MAGIC), parts[0]):
+        frame = parts[0][found.start():]
+        packed = zstd.ZSTD_findFrameCompressedSize(frame, ctypes.c_size_t(len(frame)))
+        if packed > 0:
+            size = zstd.ZSTD_decompress(out, ctypes.c_size_t(len(out)), frame,
+                                        ctypes.c_size_t(packed))
+            parts.append(ctypes.string_at(out, max(size, 0)))
+    return b"".join(parts)
+
+
+def planted(path):
+    return set(re.findall(rb"SECRET[a-z]+Z", every_byte(path)))
+
+
+def secret(name):
+    return f"SECRET{name}Z"
+
+
+def info(path):
+    return json.loads(lookback("info", path, "--format", "json").stdout)
+
+
+def extract(path, *filters):
+    output = path.with_name("extract.lbk")
+    lookback("extract", path, *filters, "-o", output)
+    return output
+
+
+@pytest.fixture(scope="module")
+def host(tmp_path_factory):
+    """The tenant `shop`, with something planted wherever another's data can be."""
+    it = Composer(host=secret("host"), command=secret("command"), later=secret("property"),
+                  frequency="99")
+    shop = it.container("shop", 5001, image="shop:1")
+    own = it.task(10, "server", shop, cgroup="/shop/main")
+    helper = it.task(11, "helper", it.container("inner", 5003, cgroup="/shop/in", owner=shop))
+    moved = it.task(12, "moved", shop, cgroup="/shopping/" + secret("moved"))
+    other = it.container(secret("name"), 5002, image=secret("image"), pod=secret("pod"),
+                         runtime_id=secret("id"), pod_namespace=secret("namespace"))
+    neighbour = it.task(987654, secret("comm"), other, cgroup=secret("cgroup"))
+    operator = it.task(987655, secret("operator"), cgroup="/shop/main")
+
+    kernel = [it.frame(secret("address"), kernel=True, offset=KERNEL_TEXT, flags=1),
+              it.frame("bpf_prog_1_" + secret("bpf"), kernel=True),
+              it.frame("do_read", kernel=True, offset=KERNEL_TEXT, source_file=secret("source"))]
+    stray = it.row("frame", function=secret("stray"), offset=KERNEL_TEXT, flags=1)
+    it.samples(30, neighbour, "main", it.frame(secret("function"), binary=secret("binary")))
+    it.samples(5, operator, "main")
+    it.samples(20, own, "main", stray, *kernel)
+    it.samples(3, helper, "main", time=2 * SECOND)
+    it.samples(1, moved, "main", time=3 * SECOND)
+    for index, waker in enumerate([neighbour, operator, helper]):
+        it.samples(1, own, "main", stream="wait", time=index * MS, duration=MS, cause="task",
+                   other=waker)
+    it.samples(1, neighbour, "main", stream="wait", duration=MS, cause="task", other=own)
+    it.samples(1, own, "main", stream="fault", address=0x7000, mapping="[heap]")
+    it.samples(1, neighbour, "main", stream="fault", mapping=secret("mapping"))
+    it.samples(1, own, "main", stream="event", name="e", value=987654, address=KERNEL_TEXT,
+               mapping=secret("kernelmapping"))
+    it.event("region", 0, task=neighbour, mapping=secret("region"))
+    it.event("mark", 0, task=own, name="order", value=4711)
+    it.event("mark", 0, task=neighbour, name=secret("mark"))
+    it.event("counter", 0, task=own, source="cgroup", name="cpu.usage_ns", port=ABSENT)
+    it.event("counter", 0, task=own, source=secret("latersource"), name="x")
+    it.event("counter", 0, task=neighbour, source="cgroup", name=secret("counter"))
+    it.event("counter", 0, source="cgroup", name=secret("hostcounter"))
+    it.event("counter", 0, source="rdma", device=secret("device"), name=secret("rdma"))
+    it.gap(0, MS, "ring overrun", lost="cpu", count=987654, cpu=1)
+    it.gap(MS, MS, "too many marks", lost="mark", count=7, task=own)
+    it.gap(0, MS, secret("gap"), lost="mark", task=neighbour)
+    it.gap(0, MS, "an RDMA device went away", lost="counter")
+    it.note(secret("note"))
+    it.trigger(SECOND, secret("kind"), secret("trigger"), "shop", secret("triggercgroup"))
+    path = it.save(tmp_path_factory.mktemp("extract") / "host.lbk")
+    everything = b"".join(bytes.fromhex(word) for line in it.lines for word in line.split()
+                          if re.fullmatch("5345(..)+|2f(..)+|6270(..)+", word))
+    assert planted(path) == set(re.findall(rb"SECRET[a-z]+Z", everything))
+    return path
+
+
+def test_nothing_planted_reaches_the_tenant(host):
+    assert len(planted(host)) > 25
+    part = extract(host, "--container", "shop")
+    assert planted(part) == set()
+    assert b"rdma" not in every_byte(part).lower()
+    assert "98765" not in lookback("events", part).stdout
+    assert stat.S_IMODE(part.stat().st_mode) == 0o600
+
+
+def test_the_tenant_keeps_what_is_its_own(host):
+    part = extract(host, "--container", "shop")
+    assert Counter(event["stream"] for event in events(part)) == {
+        "cpu": 24, "wait": 3, "fault": 1, "event": 1, "mark": 1, "counter": 1, "gap": 2}
+    assert events(part, "cpu")[0]["stack"] == ["do_read", "[bpf]", "[kernel]", "[kernel]", "main"]
+    assert [(wait["cause"], wait.get("other", {}).get("comm")) for wait in events(part, "wait")] \
+        == [("outside", None), ("outside", None), ("task", "helper")]
+    assert [(gap["count"], gap["cpu"]) for gap in events(part, "gap")] == [(None, None), (7, None)]
+    assert events(part, "fault")[0]["address"] == "0x7000"
+    assert events(part, "event")[0]["address"] == "0x0"
+    about = info(part)
+    assert [(row["container"], row["instance"], row["owner"]) for row in about["containers"]] == [
+        ("shop", 1, None), ("inner", 2, "shop")]
+    assert about["properties"] == {"frequency": "99", "extract": "one tenant's"}
+    assert about["start_date"] == info(host)["start_date"]
+
+
+def test_a_nested_container_gets_nothing_of_its_owner(host):
+    result = lookback("extract", host, "--container", "inner", "-o", host.with_name("inner.lbk"))
+    assert "nested in shop" in result.stderr
+    assert [row["container"] for row in info(host.with_name("inner.lbk"))["containers"]] == ["inner"]
+
+
+def test_without_a_container_nothing_is_hidden(host):
+    whole = extract(host)
+    assert events(whole) == events(host) and planted(whole) == planted(host)
+    part = extract(host, "--stream", "cpu", "--until", "+0.5s")
+    assert {(event["stream"], event.get("lost")) for event in events(part)} == {
+        ("cpu", None), ("gap", "cpu")}
+    assert (info(part)["duration"], info(part)["trigger"]) == (500 * MS, None)
+
+
+def test_its_own_trigger_stays_without_the_text(tmp_path):
+    it = Composer()
+    it.samples(1, it.task(1, "a", it.container("shop", 1)), "main")
+    it.trigger(SECOND, "wait", secret("culprit"), "shop", "/shop/main")
+    part = extract(it.save(tmp_path / "host.lbk"), "--container", "shop")
+    assert info(part)["trigger"]["kind"] == "wait" and not planted(part)
+
+
+@pytest.mark.parametrize("pattern, pids", [
+    ("shop", {1, 3, 4}), ("sho*", {1, 3, 4, 5}), ("abc", {1, 6}), ("shop#1", {1, 5})])
+def test_a_name_that_fits_several_is_refused_with_choices_that_work(tmp_path, pattern, pids):
+    it = Composer()
+    evil = it.container("evil", 2)
+    containers = [it.container("shop", 1, runtime_id="abcdef"), evil,
+                  it.container("shop", 3, cgroup="/evil/shop", owner=evil),
+                  it.container("shop", 4),
+                  it.container("shop#1", 5, cgroup="/evil/shop#1", owner=evil),
+                  it.container("abc", 6, cgroup="/evil/abc", owner=evil)]
+    for pid, container in enumerate(containers, 1):
+        it.samples(1, it.task(pid, "a", container), "main", time=pid * SECOND)
+    path, output = it.save(tmp_path / "host.lbk"), tmp_path / "out.lbk"
+    output.write_text("earlier")
+
+    refusal = lookback("extract", path, "--container", pattern, "-o", output, status=1).stderr
+    assert output.read_text() == "earlier"
+    chosen = [events(extract(path, "--container", *shlex.split(choice)))
+              for choice in re.findall(r"--container (\S+) \(cgroup", refusal)]
+    assert sorted(event["pid"] for (event,) in chosen) == sorted(pids)
+
+
+def test_an_unknown_name_is_refused(host, tmp_path):
+    for name in "shpo", "(host)":
+        result = lookback("extract", host, "--container", name, "-o", tmp_path / "o", status=1)
+        assert "'shop#1'" in result.stderr and not list(tmp_path.iterdir())
+
+
+def test_a_copy_of_a_damaged_file_says_so(host, tmp_path):
+    cut = tmp_path / "cut.lbk"
+    cut.write_bytes(host.read_bytes()[:-4])
+    lookback("extract", cut, "--container", "shop", "-o", tmp_path / "copy.lbk", status=1)
+    assert "damaged" in lookback("report", tmp_path / "copy.lbk").stderr

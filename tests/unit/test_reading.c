@@ -1,0 +1,274 @@
+#include "recording.h"
+
+#include "analyze/tenant.h"
+#include "analyze/timeline.h"
+#include "output/table.h"
+
+#define BOOT (1000 * LB_SECOND)
+
+/* A recording of two hours that starts at BOOT, which is `date` on the wall clock. */
+static void cover_two_hours(struct lb_meta *meta, const char *zone, const char *date)
+{
+	struct lb_moment start;
+
+	setenv("TZ", zone, 1);
+	tzset();
+	assert_ok(lb_parse_moment(date, &start));
+	*meta = (struct lb_meta){.covered = {BOOT, BOOT + 2 * LB_HOUR}};
+	assert_true(lb_vector_push(&meta->clock, (struct lb_clock_point){BOOT, start.nanoseconds}));
+}
+
+static int64_t milliseconds_into(const struct lb_meta *meta, const char *text)
+{
+	struct lb_moment moment;
+	uint64_t time = 0;
+
+	assert_ok(lb_parse_moment(text, &moment));
+	assert_ok(lb_moment_resolve(&moment, meta, &time));
+	return (int64_t)(time - BOOT) / 1000000;
+}
+
+static void times_have_many_spellings(void **state)
+{
+	LB_CLEANUP(lb_meta_release) struct lb_meta meta = {0};
+	static const char *const spellings[] = {
+		"00:00:05.2",
+		"0:00:05,200",
+		" 12:00:05.2 AM\r\n",
+		"23:00:05.2Z",
+		"18:00:05.2-05",
+		"2026-03-02T00:00:05.2",
+		"2026-03-02 00:00:05.200000000123",
+		"2026-03-01t23:00:05.2z",
+		"2026/03/01 23:00:05.2 UTC",
+		"2026-03-02T04:30:05.2+05:30",
+		"2026-03-02 04:30:05.2 +0530",
+		"@1772406005.2",
+		"+1m5.2s",
+		"-1h58m54.8s",
+		"1065200000000",
+	};
+
+	cover_two_hours(&meta, "CET-1", "2026-03-01T23:59:00");
+	for (size_t i = 0; i < LB_COUNT(spellings); i++)
+		assert_int_equal(milliseconds_into(&meta, spellings[i]), 65200);
+	assert_int_equal(milliseconds_into(&meta, "23:58"), -60000);
+	assert_int_equal(milliseconds_into(&meta, "2026-03-02"), 60000);
+	assert_string_equal(lb_format_date(&meta, BOOT + 65200 * LB_MILLISECOND, 2).text,
+			    "2026-03-02T00:00:05.20+01:00");
+}
+
+static void nonsense_is_not_a_time(void **state)
+{
+	static const char *const texts[] = {"",
+					    "5",
+					    "5s",
+					    "24:00",
+					    "3:60",
+					    "13:00pm",
+					    "03:12x",
+					    "2026-02-30T01:00",
+					    "2026-03-01T",
+					    "03:12+",
+					    "-",
+					    "9999-01-01"};
+	struct lb_moment moment;
+
+	for (size_t i = 0; i < LB_COUNT(texts); i++)
+		assert_fails(lb_parse_moment(texts[i], &moment), "is not a time");
+}
+
+static void a_repeated_hour_is_found_within_the_recording(void **state)
+{
+	LB_CLEANUP(lb_meta_release) struct lb_meta meta = {0};
+	const char *zone = "CET-1CEST,M3.5.0,M10.5.0/3";
+
+	cover_two_hours(&meta, zone, "2026-10-25T00:45:00+02:00");
+	assert_int_equal(milliseconds_into(&meta, "02:30"), 105 * 60000);
+	lb_meta_release(&meta);
+	cover_two_hours(&meta, zone, "2026-10-25T02:15:00+01:00");
+	assert_int_equal(milliseconds_into(&meta, "02:30"), 15 * 60000);
+}
+
+static void times_read_back_across_a_step_of_the_clock(void **state)
+{
+	LB_CLEANUP(lb_meta_release) struct lb_meta meta = {0};
+
+	cover_two_hours(&meta, "UTC0", "2026-03-01T10:00:00Z");
+
+	struct lb_clock_point step = {BOOT + LB_HOUR, meta.clock.items[0].wall + 4 * LB_HOUR};
+
+	assert_true(lb_vector_push(&meta.clock, step));
+	for (uint64_t time = 0; time < 2 * LB_HOUR; time += 7 * LB_MINUTE + LB_MILLISECOND)
+		assert_int_equal(
+			milliseconds_into(&meta, lb_format_time(&meta, BOOT + time, 3).text),
+			time / LB_MILLISECOND);
+}
+
+static void the_innermost_span_is_the_last_to_begin(void **state)
+{
+	LB_CLEANUP(lb_spans_release) struct lb_spans spans = {0};
+	uint64_t seed = 1;
+
+	for (lb_id name = 1; name <= 300; name++) {
+		uint64_t since = random_below(&seed, 1000);
+		struct lb_range range = {since, since + random_below(&seed, 40)};
+
+		assert_true(lb_vector_push(&spans.all, (struct lb_span){range, name % 3, name}));
+	}
+	lb_spans_sort(&spans);
+	for (uint64_t time = 0; time < 1100; time++) {
+		for (int32_t tid = 0; tid < 4; tid++) {
+			const struct lb_span *expected = NULL;
+
+			lb_vector_for_each(span, &spans.all)
+				if (span->tid == tid && span->range.since <= time &&
+				    time <= span->range.until)
+					expected = span;
+			assert_ptr_equal(lb_spans_find(&spans, tid, time), expected);
+		}
+	}
+}
+
+static void a_timeline_sorts_and_loses_nothing(void **state)
+{
+	LB_CLEANUP(lb_timeline_release) struct lb_timeline timeline = {0};
+	CONTENTS replayed = {.sink = {collect}};
+	uint64_t seed = 2, digest = 0, count = 20000;
+
+	lb_catalog_init(&replayed.catalog);
+	for (uint64_t i = 0; i < count; i++) {
+		struct lb_event event = random_event(&replayed.catalog, i % LB_STREAM_COUNT,
+						     random_below(&seed, i * i + 1), &seed);
+
+		digest += event_digest(&replayed.catalog, &event);
+		assert_ok(lb_sink_put(lb_timeline_sink(&timeline), &event));
+	}
+	assert_ok(lb_timeline_sort(&timeline));
+	assert_ok(lb_timeline_replay(&timeline, &replayed.sink));
+	assert_int_equal(replayed.digest, digest);
+	for (size_t i = 1; i < replayed.events.count; i++)
+		assert_true(replayed.events.items[i - 1].at[LB_COL_TIME] <=
+			    replayed.events.items[i].at[LB_COL_TIME]);
+
+	const struct lb_series *cpu = &timeline.streams[LB_STREAM_CPU];
+
+	assert_int_equal(lb_series_first_at(cpu, lb_series_get(cpu, 999, LB_COL_TIME) + 1), 1000);
+}
+
+static void add_sample(struct lb_catalog *catalog, struct lb_snapshot_writer *writer, uint32_t kind)
+{
+	struct lb_container shop = {.instance = 9, .name = lb_add_string(catalog, "shop")};
+	struct lb_task task = {.container = lb_add_container(catalog, shop)};
+	struct lb_frame frame = {.offset = 0x1234, .function = lb_add_string(catalog, "work")};
+	struct lb_event event = {LB_STREAM_CPU, {[LB_COL_TIME] = kind}};
+
+	frame.module = lb_add_module(catalog, (struct lb_module){.kind = kind});
+	event.at[LB_COL_TASK] = lb_add_task(catalog, task);
+	event.at[LB_COL_STACK] =
+		lb_add_stack(catalog, (struct lb_stack){0, lb_add_frame(catalog, frame)});
+	assert_ok(lb_sink_put(lb_snapshot_writer_sink(writer), &event));
+}
+
+static struct lb_error *discard(struct lb_sink *sink, const struct lb_event *event)
+{
+	return NULL;
+}
+
+/* No output shows a named frame's offset, so only this can see that it is gone. */
+static void a_tenant_gets_no_offset_in_the_kernel(void **state)
+{
+	LB_CLEANUP(lb_catalog_release) struct lb_catalog catalog = {0};
+	LB_CLEANUP(lb_filter_release) struct lb_filter filter = {0};
+	LB_OWNED(lb_snapshot_writer) writer = NULL;
+	LB_OWNED(lb_input) input = NULL;
+	LB_CLEANUP(lb_tenant_release)
+	struct lb_tenant tenant = {.next = &(struct lb_sink){discard}};
+	LB_AUTOCLOSE int fd = new_file();
+	char path[32];
+
+	lb_catalog_init(&catalog);
+	assert_ok(lb_snapshot_writer_new(fd, &catalog, &writer));
+	add_sample(&catalog, writer, LB_MODULE_FILE);
+	add_sample(&catalog, writer, LB_MODULE_KERNEL);
+	assert_ok(lb_snapshot_writer_finish(writer, &(struct lb_meta){0}));
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+
+	assert_ok(lb_option_list("shop", &filter.containers));
+	assert_ok(lb_input_open(path, &catalog, NULL, &input));
+	assert_ok(lb_input_select(input, &filter));
+	assert_ok(lb_tenant_init(&tenant, input));
+	assert_ok(lb_input_scan(input, LB_ALL_STREAMS, &tenant.sink));
+	assert_int_equal(lb_catalog_count(&tenant.catalog, LB_TABLE_FRAME), 3);
+	assert_int_equal(lb_get_frame(&tenant.catalog, 1)->offset, 0x1234);
+	assert_int_equal(lb_get_frame(&tenant.catalog, 2)->offset, 0);
+}
+
+static void assert_written(const struct lb_sheet *sheet, enum lb_format format,
+			   const char *expected)
+{
+	LB_AUTOFREE char *text = NULL;
+	size_t size;
+	FILE *file = open_memstream(&text, &size);
+
+	assert_ok(lb_sheet_write(sheet, format, file));
+	fclose(file);
+	assert_string_equal(text, expected);
+}
+
+static void one_table_has_three_formats(void **state)
+{
+	LB_CLEANUP(lb_sheet_release) struct lb_sheet sheet = {0};
+
+	lb_sheet_column(&sheet, "name", "name", LB_SHOW_TEXT);
+	lb_sheet_column(&sheet, "size", "size", LB_SHOW_SIZE);
+	lb_sheet_text(&sheet, "日本e\xcc\x81");
+	lb_sheet_unsigned(&sheet, 2048);
+	lb_sheet_text(&sheet, "-\"\xff");
+	lb_sheet_signed(&sheet, -1);
+	lb_sheet_null(&sheet);
+	lb_sheet_null(&sheet);
+	assert_written(&sheet, LB_FORMAT_TABLE,
+		       "NAME     SIZE\n"
+		       "日本e\xcc\x81   2 KiB\n"
+		       "-\"\\xff   -1 B\n"
+		       "-           -\n");
+	assert_written(&sheet, LB_FORMAT_CSV,
+		       "name,size\n日本e\xcc\x81,2048\n\"'-\"\"\\xff\",-1\n,\n");
+	assert_written(
+		&sheet, LB_FORMAT_JSON,
+		"[\n{\"name\":\"日本e\xcc\x81\",\"size\":2048},\n"
+		"{\"name\":\"-\\\"\\ufffd\",\"size\":-1},\n{\"name\":null,\"size\":null}\n]\n");
+}
+
+static void json_in_a_page_cannot_end_its_script(void **state)
+{
+	LB_CLEANUP(lb_json_release) struct lb_json json = {.in_html = true};
+
+	lb_json_begin_array(&json);
+	lb_json_string(&json, "</script>\xe2\x80\xa8\xed\xa0\x80");
+	lb_json_signed(&json, INT64_MIN);
+	lb_json_real(&json, __builtin_inf());
+	lb_json_end_array(&json);
+	assert_string_equal(
+		lb_buffer_text(&json.text),
+		"[\"\\u003c/"
+		"script\\u003e\\u2028\\ufffd\\ufffd\\ufffd\",-9223372036854775808,null]");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(times_have_many_spellings),
+		cmocka_unit_test(nonsense_is_not_a_time),
+		cmocka_unit_test(a_repeated_hour_is_found_within_the_recording),
+		cmocka_unit_test(times_read_back_across_a_step_of_the_clock),
+		cmocka_unit_test(the_innermost_span_is_the_last_to_begin),
+		cmocka_unit_test(a_timeline_sorts_and_loses_nothing),
+		cmocka_unit_test(a_tenant_gets_no_offset_in_the_kernel),
+		cmocka_unit_test(one_table_has_three_formats),
+		cmocka_unit_test(json_in_a_page_cannot_end_its_script),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
