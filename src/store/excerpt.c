@@ -5,6 +5,7 @@
 #include "store/snapshot.h"
 
 struct part {
+	enum lb_stream stream;
 	struct lb_lane_state state;
 	struct lb_tail_copy records;
 };
@@ -12,7 +13,7 @@ struct part {
 struct lb_excerpt {
 	struct lb_range range;
 	struct lb_meta meta;
-	struct part parts[LB_STREAM_COUNT];
+	LB_VECTOR(struct part) parts;
 	struct lb_catalog catalog;
 	struct lb_sink sink;
 	struct lb_translator translator;
@@ -49,10 +50,11 @@ struct lb_error *lb_excerpt_copy_lane(struct lb_excerpt *excerpt, enum lb_stream
 				      const struct lb_tail_ring *ring,
 				      const struct lb_lane_state *state)
 {
-	struct part *part = &excerpt->parts[stream];
+	struct part *part = lb_vector_append(&excerpt->parts);
 
-	part->state = *state;
-	lb_tail_copy_release(&part->records);
+	if (!part)
+		return lb_error_no_memory();
+	*part = (struct part){stream, *state};
 	if (ring && !lb_tail_ring_copy(ring, state->start, state->end, &part->records))
 		return lb_error_os(errno, "cannot copy the history of the %s stream",
 				   lb_stream_schemas[stream].name);
@@ -86,8 +88,9 @@ void lb_excerpt_free(struct lb_excerpt *excerpt)
 {
 	if (!excerpt)
 		return;
-	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
-		lb_tail_copy_release(&excerpt->parts[stream].records);
+	lb_vector_for_each(part, &excerpt->parts)
+		lb_tail_copy_release(&part->records);
+	lb_vector_release(&excerpt->parts);
 	lb_meta_release(&excerpt->meta);
 	lb_translator_release(&excerpt->translator);
 	lb_catalog_release(&excerpt->catalog);
@@ -104,7 +107,7 @@ struct saving {
 	/* The writer copies what it needs, so this one is cleared with each segment. */
 	struct lb_catalog catalog;
 	struct lb_decoder decoder;
-	LB_VECTOR(struct lb_tail_record) records; /* of one stream, newest first */
+	LB_VECTOR(struct lb_tail_record) records; /* of one ring, newest first */
 };
 
 static void release_saving(struct saving *saving)
@@ -147,7 +150,7 @@ static struct lb_error *save_hole(struct saving *saving, enum lb_stream stream,
 	return save_gap(saving, (struct lb_gap){stream, range, reason, LB_ABSENT, LB_ABSENT});
 }
 
-/* How far one stream's records have been followed, from the oldest. */
+/* How far one ring's records have been followed, from the oldest. */
 struct replay {
 	enum lb_stream stream;
 	uint64_t position;    /* where the next record should start */
@@ -198,11 +201,10 @@ static struct lb_error *replay_record(struct saving *saving, struct replay *repl
 	return NULL;
 }
 
-static struct lb_error *save_records(struct saving *saving, enum lb_stream stream)
+static struct lb_error *save_records(struct saving *saving, const struct part *part)
 {
-	const struct part *part = &saving->excerpt->parts[stream];
 	struct lb_tail_walk walk = lb_tail_walk_from_newest(&part->records);
-	struct replay replay = {stream, part->state.start, part->state.whole_since};
+	struct replay replay = {part->stream, part->state.start, part->state.whole_since};
 	struct lb_tail_record record;
 
 	saving->decoder.dictionary.stored_size = part->records.end - part->records.start;
@@ -217,16 +219,16 @@ static struct lb_error *save_records(struct saving *saving, enum lb_stream strea
 	return NULL;
 }
 
-static struct lb_error *save_stream(struct saving *saving, enum lb_stream stream)
+static struct lb_error *save_part(struct saving *saving, const struct part *part)
 {
-	const struct lb_lane_state *state = &saving->excerpt->parts[stream].state;
+	const struct lb_lane_state *state = &part->state;
 
 	if (state->whole_since)
-		LB_TRY(save_hole(saving, stream, (struct lb_range){0, state->whole_since - 1},
+		LB_TRY(save_hole(saving, part->stream, (struct lb_range){0, state->whole_since - 1},
 				 "history overwritten"));
 	if (state->loss.count)
-		LB_TRY(save_gap(saving, lb_loss_gap(stream, state->loss)));
-	return save_records(saving, stream);
+		LB_TRY(save_gap(saving, lb_loss_gap(part->stream, state->loss)));
+	return save_records(saving, part);
 }
 
 static struct lb_error *save_added(struct saving *saving)
@@ -264,8 +266,8 @@ struct lb_error *lb_excerpt_save(struct lb_excerpt *excerpt, int fd,
 	lb_excerpt_cover(excerpt, excerpt->meta.covered);
 	LB_TRY(lb_snapshot_writer_new(fd, &saving.catalog, &saving.writer));
 	LB_TRY(lb_snapshot_writer_describe(saving.writer, &excerpt->meta));
-	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
-		LB_TRY(save_stream(&saving, stream));
+	lb_vector_for_each(part, &excerpt->parts)
+		LB_TRY(save_part(&saving, part));
 	LB_TRY(save_added(&saving));
 	LB_TRY(lb_snapshot_writer_finish(saving.writer, &excerpt->meta));
 	LB_TRY(count_containers(lb_snapshot_writer_rows(saving.writer), &saving.totals.containers));

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "store/allowance.h"
 #include "store/excerpt.h"
 #include "store/history_file.h"
 #include "store/meta_codec.h"
@@ -10,13 +11,16 @@
 #define SEGMENTS_PER_SPAN 4
 #define MIN_SEGMENT_AGE LB_SECOND
 #define MAX_SEGMENT_AGE LB_MINUTE
+/* So many containers can spend their whole allowance of marks at once without lapping the ring. */
+#define ALLOWANCES_PER_RING 4
 
 struct lb_history {
 	struct lb_sink sink;
 	const struct lb_catalog *catalog;
 	struct lb_history_file file;
 	struct lb_lane_host host;
-	struct lb_lane lanes[LB_STREAM_COUNT];
+	struct lb_lane lanes[LB_SHARE_COUNT];
+	struct lb_allowance allowance;
 	uint64_t span;
 	uint64_t kept_since;
 	struct lb_range covered;
@@ -47,8 +51,8 @@ static void commit(struct lb_history *history)
 		return;
 	state.covered = history->covered;
 	state.kept_since = history->kept_since;
-	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
-		state.lanes[stream] = history->lanes[stream].state;
+	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
+		state.lanes[i] = history->lanes[i].state;
 	keep_failure(history, lb_history_file_put_state(&history->file, &state));
 }
 
@@ -64,6 +68,9 @@ static struct lb_error *accept_event(struct lb_sink *sink, const struct lb_event
 	struct lb_history *history = LB_CONTAINER_OF(sink, struct lb_history, sink);
 	struct lb_lane *lane = &history->lanes[event->stream];
 
+	if (event->stream == LB_STREAM_MARK &&
+	    !lb_allowance_spend(&history->allowance, history->catalog, event))
+		lane = &history->lanes[LB_FLOOD_SHARE];
 	lb_lane_add(lane, event);
 	if (lb_lane_is_full(lane))
 		keep_failure(history, lb_lane_seal(lane));
@@ -85,13 +92,14 @@ struct lb_error *lb_history_new(int fd, uint64_t size, uint64_t span,
 	history->sink.accept = accept_event;
 	history->host.before_overwriting = before_overwriting;
 	history->catalog = catalog;
-	history->span = span;
+	lb_history_set_span(history, span);
 	lb_history_file_plan(&history->file, fd, size);
-	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++) {
-		struct lb_lane *lane = &history->lanes[stream];
+	history->allowance.bytes = history->file.shares[LB_STREAM_MARK].size / ALLOWANCES_PER_RING;
+	for (size_t i = 0; i < LB_SHARE_COUNT; i++) {
+		struct lb_lane *lane = &history->lanes[i];
 
-		lb_lane_init(lane, &history->host, stream, catalog);
-		lane->ring = lb_history_file_ring(&history->file, stream);
+		lb_lane_init(lane, &history->host, history->file.shares[i].stream, catalog);
+		lane->ring = lb_history_file_ring(&history->file, i);
 		if (!in_file(history) && !lb_tail_ring_map(&lane->ring))
 			return lb_error_os(errno, "cannot set aside %s for the history",
 					   lb_format_size(size).text);
@@ -108,12 +116,12 @@ struct lb_sink *lb_history_sink(struct lb_history *history)
 }
 
 /* A loss is forgotten only when its gap is in the ring. Until then the state carries it. */
-static struct lb_error *store_loss(struct lb_history *history, enum lb_stream stream)
+static struct lb_error *store_loss(struct lb_history *history, struct lb_lane *lane)
 {
 	struct lb_lane *gaps = &history->lanes[LB_STREAM_GAP];
-	struct lb_loss *loss = &history->lanes[stream].state.loss;
+	struct lb_loss *loss = &lane->state.loss;
 	struct lb_loss gaps_lost = gaps->state.loss;
-	struct lb_gap gap = lb_loss_gap(stream, *loss);
+	struct lb_gap gap = lb_loss_gap(lane->batch.stream, *loss);
 	struct lb_event event = lb_gap_event(&gaps->encoder.dictionary, &gap);
 
 	if (!lb_batch_add(&gaps->batch, &event))
@@ -156,20 +164,21 @@ static void forget_the_old(struct lb_history *history)
 	uint64_t max_age = LB_MIN(history->span / SEGMENTS_PER_SPAN, MAX_SEGMENT_AGE);
 
 	history->kept_since = LB_MAX(history->kept_since, lb_sub_or_zero(now, history->span));
-	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
-		lb_lane_age(&history->lanes[stream], now, LB_MAX(max_age, MIN_SEGMENT_AGE),
+	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
+		lb_lane_age(&history->lanes[i], now, LB_MAX(max_age, MIN_SEGMENT_AGE),
 			    history->kept_since);
 }
 
 struct lb_error *lb_history_flush(struct lb_history *history, const struct lb_meta *meta)
 {
-	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
-		keep_failure(history, lb_lane_seal(&history->lanes[stream]));
+	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
+		keep_failure(history, lb_lane_seal(&history->lanes[i]));
 	/* One gap for a whole outage, once it is over. */
-	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT && !history->failure; stream++)
-		if (history->lanes[stream].state.loss.count)
-			keep_failure(history, store_loss(history, stream));
+	for (size_t i = 0; i < LB_SHARE_COUNT && !history->failure; i++)
+		if (history->lanes[i].state.loss.count)
+			keep_failure(history, store_loss(history, &history->lanes[i]));
 	history->covered = meta->covered;
+	lb_allowance_advance(&history->allowance, meta->covered.until);
 	forget_the_old(history);
 	keep_failure(history, describe(history, meta));
 	commit(history);
@@ -179,19 +188,26 @@ struct lb_error *lb_history_flush(struct lb_history *history, const struct lb_me
 void lb_history_set_span(struct lb_history *history, uint64_t span)
 {
 	history->span = span;
+	history->allowance.period = span;
 }
 
 uint64_t lb_history_whole_since(const struct lb_history *history, enum lb_stream stream)
 {
-	return history->lanes[stream].state.whole_since;
+	uint64_t since = 0;
+
+	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
+		if (history->file.shares[i].stream == stream)
+			since = LB_MAX(since, history->lanes[i].state.whole_since);
+	return since;
 }
 
 void lb_history_free(struct lb_history *history)
 {
 	if (!history)
 		return;
-	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
-		lb_lane_release(&history->lanes[stream]);
+	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
+		lb_lane_release(&history->lanes[i]);
+	lb_allowance_release(&history->allowance);
 	lb_history_file_release(&history->file);
 	lb_packer_release(&history->host.packer);
 	lb_buffer_release(&history->host.record);
@@ -211,11 +227,11 @@ struct lb_error *lb_history_excerpt(struct lb_history *history, struct lb_range 
 	LB_TRY(lb_meta_decode(lb_cursor_over(history->description.bytes, history->description.size),
 			      lb_excerpt_meta(excerpt), NULL));
 	lb_excerpt_cover(excerpt, history->covered);
-	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++) {
-		const struct lb_lane *lane = &history->lanes[stream];
+	for (size_t i = 0; i < LB_SHARE_COUNT; i++) {
+		const struct lb_lane *lane = &history->lanes[i];
 		struct lb_lane_state state = lb_lane_select(lane, range);
 
-		LB_TRY(lb_excerpt_copy_lane(excerpt, stream, &lane->ring, &state));
+		LB_TRY(lb_excerpt_copy_lane(excerpt, lane->batch.stream, &lane->ring, &state));
 	}
 	*result = LB_STEAL(excerpt);
 	return NULL;

@@ -24,14 +24,12 @@
 
 /* A stream that is not listed gets the default. Files name their shares, so these may change. */
 #define DEFAULT_WEIGHT 5
-static const unsigned weights[LB_STREAM_COUNT] = {
-	[LB_STREAM_CPU] = 24,
-	[LB_STREAM_WAIT] = 16,
-	[LB_STREAM_COUNTER] = 7,
-	[LB_STREAM_GAP] = 2,
+static const unsigned weights[LB_SHARE_COUNT] = {
+	[LB_STREAM_CPU] = 24, [LB_STREAM_WAIT] = 16, [LB_STREAM_COUNTER] = 7,
+	[LB_STREAM_GAP] = 2,  [LB_STREAM_MARK] = 4,  [LB_FLOOD_SHARE] = 6,
 };
 
-_Static_assert(LB_STREAM_COUNT <= LB_MAX_SHARES, "each stream needs a share");
+_Static_assert(LB_SHARE_COUNT <= LB_MAX_SHARES, "each stream needs a share");
 _Static_assert(sizeof(struct lb_lane_state) == 56, "it is stored as it is");
 
 struct slot_head {
@@ -40,9 +38,9 @@ struct slot_head {
 	uint64_t size;
 };
 
-static unsigned weight_of(enum lb_stream stream)
+static unsigned weight_of(size_t share)
 {
-	return weights[stream] ? weights[stream] : DEFAULT_WEIGHT;
+	return weights[share] ? weights[share] : DEFAULT_WEIGHT;
 }
 
 void lb_history_file_plan(struct lb_history_file *file, int fd, uint64_t size)
@@ -56,18 +54,19 @@ void lb_history_file_plan(struct lb_history_file *file, int fd, uint64_t size)
 		.salt = lb_hash_u64(lb_now()),
 		.state_slots = {PAGE, PAGE},
 		.meta_slots = {3 * PAGE, LB_MAX(meta_size, MIN_META_SLOT)},
-		.share_count = LB_STREAM_COUNT,
+		.share_count = LB_SHARE_COUNT,
 	};
 
 	uint64_t offset = file->meta_slots.offset + 2 * file->meta_slots.size;
 	uint64_t pages = (size - offset) / PAGE;
 
-	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
-		total_weight += weight_of(stream);
-	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++) {
-		uint64_t share = pages * weight_of(stream) / total_weight * PAGE;
+	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
+		total_weight += weight_of(i);
+	for (size_t i = 0; i < LB_SHARE_COUNT; i++) {
+		enum lb_stream stream = i == LB_FLOOD_SHARE ? LB_STREAM_MARK : i;
+		uint64_t share = pages * weight_of(i) / total_weight * PAGE;
 
-		file->shares[stream] = (struct lb_share){stream, offset, share};
+		file->shares[i] = (struct lb_share){stream, offset, share};
 		offset += share;
 	}
 }

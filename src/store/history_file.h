@@ -9,6 +9,9 @@
 #include "store/lane.h"
 
 #define LB_MAX_SHARES 32
+/* This release gives share N to stream N, and one more to floods of marks. */
+#define LB_FLOOD_SHARE LB_STREAM_COUNT
+#define LB_SHARE_COUNT (LB_STREAM_COUNT + 1)
 
 struct lb_share {
 	enum lb_stream stream; /* LB_STREAM_COUNT for one that this release does not know */
@@ -39,7 +42,7 @@ struct lb_history_state {
 	struct lb_lane_state lanes[LB_MAX_SHARES];
 };
 
-/* Divides `size` bytes, with share N for stream N. A history in memory does only this. */
+/* Divides `size` bytes. A history in memory does only this. */
 void lb_history_file_plan(struct lb_history_file *file, int fd, uint64_t size);
 struct lb_error *lb_history_file_create(struct lb_history_file *file);
 struct lb_error *lb_history_file_put_state(struct lb_history_file *file,

@@ -1,4 +1,5 @@
 sources += files(
+  'allowance.c',
   'chunk.c',
   'column.c',
   'container_uses.c',

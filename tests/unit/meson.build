@@ -11,6 +11,7 @@ foreach name : [
   'unwind',
   'snapshot',
   'history',
+  'tail_size',
   'runtimes',
   'rdma',
   'tracefs',

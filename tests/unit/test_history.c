@@ -229,6 +229,37 @@ static void a_storm_evicts_nothing_of_another_stream(void **state)
 			 lb_event_end(find_gap(&contents, LB_STREAM_FAULT, "history overwritten")));
 }
 
+static void mark(struct recorder *recorder, uint64_t instance, uint64_t value)
+{
+	struct lb_catalog *catalog = &recorder->catalog;
+	lb_id container = lb_add_container(catalog, (struct lb_container){instance});
+	struct lb_event event = {LB_STREAM_MARK, {recorder->now}};
+
+	event.at[LB_COL_TASK] = lb_add_task(catalog, (struct lb_task){.container = container});
+	event.at[LB_COL_VALUE] = value;
+	assert_ok(lb_sink_put(lb_history_sink(recorder->history), &event));
+}
+
+static void a_flood_of_marks_evicts_none_of_another_container(void **state)
+{
+	uint64_t seed = 1, quiet_marks = 0;
+	RECORDER recorder;
+	CONTENTS contents;
+
+	start(&recorder, IN_MEMORY, LB_MIB, LB_HOUR);
+	for (int round = 0; round < 100; round++) {
+		mark(&recorder, 1, 0);
+		for (int i = 0; i < 1000; i++)
+			mark(&recorder, 2, next_random(&seed));
+		record_and_flush(&recorder, 0, 1000, 1);
+	}
+	snap(&recorder, LB_ALL_TIME, &contents);
+	lb_vector_for_each(event, &contents.events)
+		quiet_marks += event->stream == LB_STREAM_MARK && !event->at[LB_COL_VALUE];
+	assert_int_equal(quiet_marks, 100);
+	assert_non_null(find_gap(&contents, LB_STREAM_MARK, "history overwritten"));
+}
+
 static void names_survive_many_wraps(void **state)
 {
 	LB_AUTOCLOSE int fd = new_file();
@@ -519,6 +550,7 @@ int main(void)
 		cmocka_unit_test(every_stream_comes_back_and_nothing_is_consumed),
 		cmocka_unit_test(an_excerpt_holds_its_range_and_outlives_the_history),
 		cmocka_unit_test(a_storm_evicts_nothing_of_another_stream),
+		cmocka_unit_test(a_flood_of_marks_evicts_none_of_another_container),
 		cmocka_unit_test(names_survive_many_wraps),
 		cmocka_unit_test(what_is_older_than_the_span_goes_without_a_gap),
 		cmocka_unit_test(failed_writes_become_one_gap),

@@ -1,4 +1,8 @@
+#include <fcntl.h>
+
 #include "recording.h"
+#include "store/column.h"
+#include "store/snapshot_file.h"
 
 struct written {
 	int fd;
@@ -57,10 +61,350 @@ static void every_stream_round_trips_across_clearings(void **state)
 	}
 }
 
+static void a_window_is_read_through_the_index(void **state)
+{
+	WRITTEN written = write_random(1, 40000, 1);
+	struct lb_range window = {100 * LB_MILLISECOND, 199 * LB_MILLISECOND};
+	CONTENTS early;
+	CONTENTS whole;
+
+	flip_bits(written.fd, written.size - 2000, 1);
+	assert_ok(read_part(written.fd, LB_ALL_STREAMS, window, &early));
+	assert_int_equal(early.events.count, 100);
+	assert_false(lb_snapshot_damaged(early.snapshot));
+	assert_true(lb_catalog_count(&early.catalog, LB_TABLE_STACK) <= 301);
+
+	assert_ok(read_contents(written.fd, &whole));
+	assert_int_equal(whole.events.count, 4 * 8192);
+	assert_true(has_note(&whole.notes, "7,232 cpu events are missing"));
+}
+
+static void a_scan_follows_a_cleared_catalog(void **state)
+{
+	WRITTEN written = write_random(1, 1000, LB_STREAM_COUNT);
+	CONTENTS contents;
+
+	assert_ok(read_part(written.fd, LB_STREAM_BIT(LB_STREAM_WAIT), LB_ALL_TIME, &contents));
+	assert_int_equal(contents.events.count, contents.counts[LB_STREAM_WAIT]);
+	lb_catalog_clear(&contents.catalog);
+	contents.digest = 0;
+	assert_ok(lb_snapshot_scan(contents.snapshot, LB_ALL_STREAMS, LB_ALL_TIME, &contents.sink));
+	assert_int_equal(contents.digest, written.digest);
+}
+
+static void assert_containers_match_the_events(struct contents *contents)
+{
+	const struct lb_catalog *catalog = &contents->catalog;
+	const struct lb_container_use *uses;
+	size_t count;
+
+	assert_ok(lb_snapshot_containers(contents->snapshot, &uses, &count));
+	assert_int_equal(count, lb_catalog_count(catalog, LB_TABLE_CONTAINER) - 1);
+	for (size_t i = 0; i < count; i++) {
+		struct lb_range expected = LB_NO_TIME;
+
+		lb_vector_for_each(event, &contents->events) {
+			lb_id id = lb_get_task(catalog, event->at[LB_COL_TASK])->container;
+			struct lb_range range = {event->at[LB_COL_TIME], lb_event_end(event)};
+
+			if (id == uses[i].container ||
+			    lb_get_container(catalog, id)->owner == uses[i].container)
+				expected = lb_range_join(expected, range);
+		}
+		assert_memory_equal(&uses[i].range, &expected, sizeof(expected));
+	}
+}
+
+static void containers_are_listed_even_in_a_cut_file(void **state)
+{
+	WRITTEN written = write_random(1, 10000, 1);
+	CONTENTS whole;
+	CONTENTS cut;
+
+	assert_ok(read_contents(written.fd, &whole));
+	assert_containers_match_the_events(&whole);
+	assert_int_equal(ftruncate(written.fd, written.size - 3000), 0);
+	assert_ok(read_contents(written.fd, &cut));
+	assert_int_equal(cut.events.count, 8192);
+	assert_int_equal(lb_snapshot_meta(cut.snapshot)->covered.until, 8191 * LB_MILLISECOND);
+	assert_true(has_note(&cut.notes, "cut short"));
+	assert_containers_match_the_events(&cut);
+}
+
+/* Gives the number of events that could still be read. Each must be as it was written. */
+static size_t assert_damage_is_reported(const struct written *written)
+{
+	const struct lb_container_use *uses;
+	size_t count;
+	CONTENTS contents;
+	LB_OWNED(lb_error) error = read_contents(written->fd, &contents);
+
+	if (error) {
+		assert_true(strstr(error->message, "offset") || strstr(error->hint, "offset"));
+		return 0;
+	}
+	assert_ok(lb_snapshot_containers(contents.snapshot, &uses, &count));
+	assert_true(lb_snapshot_damaged(contents.snapshot));
+	assert_true(has_note(&contents.notes, "offset"));
+	lb_vector_for_each(event, &contents.events)
+		assert_int_equal(event_digest(&contents.catalog, event),
+				 written->digests.items[event->at[LB_COL_TIME] / LB_MILLISECOND]);
+	return contents.events.count;
+}
+
+static void every_flip_and_every_cut_is_reported(void **state)
+{
+	WRITTEN written = write_random(2, 12, LB_STREAM_COUNT);
+	size_t before = written.digests.count;
+
+	for (uint64_t at = 0; at < written.size; at++) {
+		flip_bits(written.fd, at, 1 << at % 8);
+		assert_damage_is_reported(&written);
+		flip_bits(written.fd, at, 1 << at % 8);
+	}
+	for (uint64_t size = written.size; size--;) {
+		assert_int_equal(ftruncate(written.fd, size), 0);
+
+		size_t left = assert_damage_is_reported(&written);
+
+		assert_in_range(left, size + 50 > written.size ? before : 0, before);
+		before = left;
+	}
+}
+
+static void lost_rows_cost_only_the_events_that_need_them(void **state)
+{
+	WRITTEN written = write_random(3, 40000, 1);
+	LB_CLEANUP(lb_block_reader_release)
+	struct lb_block_reader file = {dup(written.fd), written.size};
+	uint64_t end;
+	bool complete;
+
+	assert_ok(lb_blocks_walk(&file, &end, &complete));
+	assert_int_equal(file.blocks.items[2].kind, LB_CHUNK_ROWS);
+	flip_bits(written.fd, file.blocks.items[2].offset + 40, 1);
+	assert_in_range(assert_damage_is_reported(&written), 20000, 39999);
+}
+
+/* A file put together by hand, as a later release or a forger would. */
+struct forgery {
+	struct lb_block_writer file;
+	struct lb_packer *packer;
+	struct contents contents;
+};
+
+static int begin_forgery(void **state)
+{
+	struct forgery *forgery = *state = calloc(1, sizeof(*forgery));
+
+	forgery->file.fd = new_file();
+	forgery->packer = &forgery->file.packer;
+	assert_ok(lb_blocks_begin(&forgery->file));
+	assert_ok(lb_blocks_put(&forgery->file, &(struct lb_label){LB_CHUNK_META}));
+	return 0;
+}
+
+static int end_forgery(void **state)
+{
+	struct forgery *forgery = *state;
+
+	release_contents(&forgery->contents);
+	close(forgery->file.fd);
+	lb_block_writer_release(&forgery->file);
+	free(forgery);
+	return 0;
+}
+
+/* A group with one column, whose values count up from `first`. */
+static void forge_group(struct forgery *forgery, const char *name, uint64_t first_id, size_t rows,
+			const char *column, uint64_t first)
+{
+	LB_AUTOFREE uint64_t *values = calloc(rows, sizeof(*values));
+
+	for (size_t i = 0; i < rows; i++)
+		values[i] = first + i;
+	lb_group_put(forgery->packer, &(struct lb_group){name, first_id, rows, 1});
+	lb_column_put_numbers(forgery->packer, column, false, values, rows);
+}
+
+static void forge_event(struct forgery *forgery, const char *stream, const char *column,
+			uint64_t value)
+{
+	forge_group(forgery, stream, 0, 1, column, value);
+	assert_ok(
+		lb_blocks_put(&forgery->file, &(struct lb_label){LB_CHUNK_EVENTS, stream, {0}, 1}));
+}
+
+static struct contents *read_forgery(struct forgery *forgery)
+{
+	assert_ok(lb_blocks_end(&forgery->file));
+	assert_ok(read_contents(forgery->file.fd, &forgery->contents));
+	return &forgery->contents;
+}
+
+static void what_a_later_release_adds_is_skipped(void **state)
+{
+	struct forgery *forgery = *state;
+
+	lb_buffer_put(&forgery->packer->payload, "weather\0\1\0\0\0x", 13);
+	assert_ok(lb_blocks_put(&forgery->file, &(struct lb_label){LB_CHUNK_META}));
+	assert_ok(lb_blocks_put(&forgery->file, &(struct lb_label){200}));
+	forge_event(forgery, "gpu", "time", 0);
+	forge_group(forgery, "socket", 1, 3, "port", 80);
+	forge_group(forgery, "task", 1, 1, "priority", 5);
+	forge_event(forgery, "cpu", "temperature", 70);
+	forge_event(forgery, "cpu", "weight", 9);
+
+	struct contents *contents = read_forgery(forgery);
+	struct lb_event expected = {LB_STREAM_CPU, {[LB_COL_CPU] = LB_ABSENT, [LB_COL_WEIGHT] = 9}};
+
+	assert_false(lb_snapshot_damaged(contents->snapshot));
+	assert_int_equal(contents->events.count, 2);
+	assert_memory_equal(contents->events.items[1].at, expected.at, sizeof(expected.at));
+	assert_true(has_note(&contents->notes, "detail 'weather'"));
+	assert_true(has_note(&contents->notes, "kind 200"));
+	assert_true(has_note(&contents->notes, "stream 'gpu'"));
+	assert_true(has_note(&contents->notes, "table 'socket'"));
+	assert_true(has_note(&contents->notes, "column 'priority'"));
+	assert_true(has_note(&contents->notes, "column 'temperature'"));
+}
+
+static void forge_rows(struct forgery *forgery, const char *table, uint64_t first_id, size_t rows,
+		       const char *column, uint64_t first)
+{
+	forge_group(forgery, table, first_id, rows, column, first);
+	assert_ok(lb_blocks_put(&forgery->file, &(struct lb_label){LB_CHUNK_ROWS}));
+}
+
+static void impossible_rows_and_ids_are_refused(void **state)
+{
+	struct forgery *forgery = *state;
+
+	forge_rows(forgery, "stack", 1, LB_MAX_STACK_DEPTH + 1, "caller", 0);
+	forge_rows(forgery, "stack", 2000, 1, "caller", 2000);
+	forge_rows(forgery, "stack", 5, 1, "caller", 0);
+	forge_rows(forgery, "container", 1, 3, "owner", 0);
+	forge_rows(forgery, "frame", 100000000, 1, "line", 1);
+	forge_rows(forgery, "task", 1, 1, "pid", UINT64_MAX);
+	forge_rows(forgery, "module", 1, LB_MAX_GROUP_ROWS + 1, "kind", 0);
+	forge_event(forgery, "cpu", "stack", LB_MAX_STACK_DEPTH);
+	forge_event(forgery, "cpu", "stack", LB_MAX_STACK_DEPTH + 1);
+	forge_event(forgery, "cpu", "stack", 2000);
+	forge_event(forgery, "cpu", "task", (uint64_t)1 << 32);
+
+	struct contents *contents = read_forgery(forgery);
+
+	assert_int_equal(contents->events.count, 1);
+	assert_true(has_note(&contents->notes, "3 cpu events are left out"));
+	assert_true(has_note(&contents->notes, "deeper than the limit of 1024"));
+	assert_true(has_note(&contents->notes, "repeats rows"));
+	assert_true(has_note(&contents->notes, "owner has an owner"));
+	assert_true(has_note(&contents->notes, "'frame' is past its limit"));
+	assert_true(has_note(&contents->notes, "pid is too large"));
+	assert_true(has_note(&contents->notes, "65537 rows are past its limit"));
+}
+
+/* Checksums stop accidents only, so the decoder must also stand bytes that pass them. */
+static void mangled_payloads_give_only_valid_ids(void **state)
+{
+	struct forgery *forgery = *state;
+	struct lb_buffer *payload = &forgery->packer->payload;
+	uint64_t seed = 1;
+
+	for (uint64_t id = 1; id < 9000; id += 3) {
+		forge_group(forgery, "frame", id, 3, "line", id);
+		forge_group(forgery, "stack", id, 3, "frame", id);
+		forge_group(forgery, "cpu", 0, 3, "stack", id);
+		payload->bytes[random_below(&seed, payload->size)] = random_number(&seed);
+		assert_ok(lb_blocks_put(&forgery->file,
+					&(struct lb_label){LB_CHUNK_EVENTS, "cpu", {0}, 3}));
+	}
+	assert_in_range(read_forgery(forgery)->events.count, 1, 8999);
+}
+
+static void a_decompression_bomb_is_refused_unread(void **state)
+{
+	LB_CLEANUP(lb_packer_release) struct lb_packer packer = {0};
+	LB_CLEANUP(lb_unpacker_release) struct lb_unpacker unpacker = {0};
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer chunk = {0};
+	struct lb_payload payload;
+	struct lb_group group;
+
+	lb_group_put(&packer, &(struct lb_group){"cpu", 0, 5000});
+	lb_group_put(&packer, &(struct lb_group){"cpu", 0, LB_MAX_GROUP_ROWS});
+	lb_buffer_printf(&packer.payload, "%1000000s", "");
+	packer.rows = 0;
+	assert_ok(lb_packer_finish(&packer, &(struct lb_label){LB_CHUNK_ROWS}, &chunk));
+
+	struct lb_cursor packed = lb_cursor_over(chunk.bytes, chunk.size);
+
+	lb_label_read(&packed);
+
+	/* Without its padding it is a valid zstd frame of a few hundred bytes. */
+	struct lb_cursor unpadded = lb_cursor_over(packed.next, 500);
+
+	assert_fails(lb_unpack(&unpacker, unpadded, &payload), "past its limit");
+	assert_int_equal(unpacker.bytes.capacity, 0);
+	assert_ok(lb_unpack(&unpacker, packed, &payload));
+	assert_ok(lb_group_read(&payload, &group));
+	assert_fails(lb_group_read(&payload, &group), "rows are past its limit");
+}
+
+static void long_names_are_cut_visibly(void **state)
+{
+	LB_CLEANUP(lb_catalog_release) struct lb_catalog catalog;
+	LB_OWNED(lb_snapshot_writer) writer = NULL;
+	LB_AUTOCLOSE int fd = new_file();
+	static char name[100000];
+	CONTENTS contents;
+
+	lb_catalog_init(&catalog);
+	assert_ok(lb_snapshot_writer_new(fd, &catalog, &writer));
+	for (int i = 0; i < 300; i++) {
+		snprintf(name, sizeof(name), "%-99990d", i);
+
+		struct lb_event event = {LB_STREAM_MARK,
+					 {[LB_COL_NAME] = lb_add_string(&catalog, name)}};
+
+		assert_ok(lb_sink_put(lb_snapshot_writer_sink(writer), &event));
+	}
+	assert_ok(lb_snapshot_writer_finish(writer, &(struct lb_meta){0}));
+	assert_ok(read_contents(fd, &contents));
+	assert_int_equal(contents.events.count, 300);
+	memcpy(name + LB_MAX_STRING_LENGTH - 3, "...", 4);
+	assert_string_equal(
+		lb_get_string(&contents.catalog, contents.events.items[299].at[LB_COL_NAME]), name);
+}
+
+static void a_later_version_and_a_full_disk_are_named(void **state)
+{
+	WRITTEN written = write_random(1, 1, 1);
+	LB_AUTOCLOSE int full = open("/dev/full", O_WRONLY | O_CLOEXEC);
+	struct lb_snapshot_writer *writer;
+	CONTENTS contents;
+
+	flip_bits(written.fd, LB_SNAPSHOT_MAGIC_SIZE, 3);
+	assert_fails(read_contents(written.fd, &contents), "format version 2");
+	assert_fails(lb_snapshot_writer_new(full, &contents.catalog, &writer), "no space left");
+}
+
+#define forgery_test(test) cmocka_unit_test_setup_teardown(test, begin_forgery, end_forgery)
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_stream_round_trips_across_clearings),
+		cmocka_unit_test(a_window_is_read_through_the_index),
+		cmocka_unit_test(a_scan_follows_a_cleared_catalog),
+		cmocka_unit_test(containers_are_listed_even_in_a_cut_file),
+		cmocka_unit_test(every_flip_and_every_cut_is_reported),
+		cmocka_unit_test(lost_rows_cost_only_the_events_that_need_them),
+		cmocka_unit_test(a_decompression_bomb_is_refused_unread),
+		cmocka_unit_test(long_names_are_cut_visibly),
+		cmocka_unit_test(a_later_version_and_a_full_disk_are_named),
+		forgery_test(what_a_later_release_adds_is_skipped),
+		forgery_test(impossible_rows_and_ids_are_refused),
+		forgery_test(mangled_payloads_give_only_valid_ids),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
