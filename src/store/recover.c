@@ -3,7 +3,8 @@
 #include "store/excerpt.h"
 #include "store/history_file.h"
 
-static struct lb_error *recover_meta(struct lb_history_file *file, struct lb_meta *meta,
+static struct lb_error *recover_meta(struct lb_history_file *file,
+				     const struct lb_history_state *state, struct lb_meta *meta,
 				     struct lb_notes *notes)
 {
 	struct lb_error *error = lb_history_file_get_meta(file, meta, notes);
@@ -11,6 +12,9 @@ static struct lb_error *recover_meta(struct lb_history_file *file, struct lb_met
 	if (!lb_is_damage(error))
 		return error;
 	lb_note_error(notes, lb_error_prefix(error, "the history's description is missing"));
+	for (size_t i = 0; i < file->share_count; i++)
+		if (state->lanes[i].end)
+			meta->streams |= LB_STREAM_BIT(file->shares[i].stream) & LB_ALL_STREAMS;
 	return NULL;
 }
 
@@ -25,8 +29,6 @@ static struct lb_error *recover_lane(const struct lb_history_file *file, size_t 
 
 	if (stream == LB_STREAM_COUNT)
 		return NULL;
-	if (state->end)
-		lb_excerpt_meta(excerpt)->streams |= LB_STREAM_BIT(stream);
 	return lb_excerpt_copy_lane(excerpt, stream, readable ? &ring : NULL, state);
 }
 
@@ -40,7 +42,7 @@ struct lb_error *lb_history_recover(int fd, struct lb_excerpt **result)
 	LB_TRY(lb_history_file_open(&file, fd, &notes));
 	LB_TRY(lb_history_file_get_state(&file, &state));
 	LB_TRY(lb_excerpt_new((struct lb_range){state.kept_since, UINT64_MAX}, NULL, &excerpt));
-	LB_TRY(recover_meta(&file, lb_excerpt_meta(excerpt), &notes));
+	LB_TRY(recover_meta(&file, &state, lb_excerpt_meta(excerpt), &notes));
 	lb_excerpt_cover(excerpt, state.covered);
 	for (size_t i = 0; i < file.share_count; i++)
 		LB_TRY(recover_lane(&file, i, &state.lanes[i], excerpt));

@@ -83,7 +83,7 @@ static struct lb_error *list_blocks(struct lb_snapshot *snapshot)
 				    ", before its first event",
 				    end);
 	lb_note(file->notes, "the snapshot is cut short or damaged at offset %" PRIu64 ": %s", end,
-		complete ? "only its trailer is missing"
+		complete ? "its trailer is missing, which costs no events"
 			 : "any events that were stored after that are missing");
 	return NULL;
 }
@@ -228,6 +228,10 @@ struct lb_error *lb_snapshot_scan(struct lb_snapshot *snapshot, uint32_t streams
 		LB_TRY(scan_block(snapshot, block, range, sink, &left_out));
 		missing[block->stream] += left_out;
 	}
+	/* Without an index, a damaged block after the last events may have held more of them. */
+	if (snapshot->damaged && snapshot->file.blocks.count)
+		LB_TRY(load_rows_before(snapshot,
+					snapshot->file.blocks.items + snapshot->file.blocks.count));
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++) {
 		if (!missing[stream])
 			continue;

@@ -24,3 +24,8 @@ endforeach
 
 executable('name_probe', 'name_probe.c', dependencies: core)
 executable('compose', 'compose.c', dependencies: core)
+
+test('version1', executable('test_version1', 'test_version1.c',
+  c_args: '-DTEST_DATA="@0@"'.format(meson.project_source_root() / 'tests/data'),
+  dependencies: [core, cmocka],
+))

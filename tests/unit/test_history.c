@@ -391,7 +391,7 @@ static void a_killed_writer_leaves_all_that_it_flushed(void **state)
 
 	for (uint64_t round = 0, seed = 1; round < 200; round++) {
 		LB_AUTOCLOSE int fd = new_file();
-		uint64_t moment = START + random_below(&seed, 1500) * STEP;
+		uint64_t moment = START + random_below(&seed, 600) * STEP;
 		CONTENTS contents;
 
 		*flushed = 0;

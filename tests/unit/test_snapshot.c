@@ -172,6 +172,18 @@ static void every_flip_and_every_cut_is_reported(void **state)
 	}
 }
 
+static void a_bad_block_is_reported_where_the_index_is_lost_too(void **state)
+{
+	WRITTEN written = write_random(1, 10000, 1);
+	CONTENTS contents;
+
+	flip_bits(written.fd, written.size - 2000, 1);
+	assert_int_equal(ftruncate(written.fd, written.size - 1), 0);
+	assert_ok(read_contents(written.fd, &contents));
+	assert_int_equal(contents.events.count, 8192);
+	assert_true(has_note(&contents.notes, "events are missing: the block at offset"));
+}
+
 static void lost_rows_cost_only_the_events_that_need_them(void **state)
 {
 	WRITTEN written = write_random(3, 40000, 1);
@@ -398,6 +410,7 @@ int main(void)
 		cmocka_unit_test(a_scan_follows_a_cleared_catalog),
 		cmocka_unit_test(containers_are_listed_even_in_a_cut_file),
 		cmocka_unit_test(every_flip_and_every_cut_is_reported),
+		cmocka_unit_test(a_bad_block_is_reported_where_the_index_is_lost_too),
 		cmocka_unit_test(lost_rows_cost_only_the_events_that_need_them),
 		cmocka_unit_test(a_decompression_bomb_is_refused_unread),
 		cmocka_unit_test(long_names_are_cut_visibly),
