@@ -9,6 +9,8 @@ foreach name : [
   'reading',
   'names',
   'unwind',
+  'unwind_rules',
+  'bare_code',
   'snapshot',
   'history',
   'tail_size',

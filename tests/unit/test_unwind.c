@@ -1,4 +1,8 @@
 /* Unwinds real stacks of this very process. test_unwind_rules.c has the made-up ones. */
+#ifdef __aarch64__
+#pragma GCC target("branch-protection=pac-ret") /* sign return addresses */
+#endif
+
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
@@ -246,8 +250,8 @@ static void handle_outer(int signal)
 
 static void passes_nested_signal_frames(void **unused)
 {
-	signal(SIGUSR1, handle_outer);
-	signal(SIGUSR2, handle_inner);
+	sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handle_outer}, NULL);
+	sigaction(SIGUSR2, &(struct sigaction){.sa_handler = handle_inner}, NULL);
 	raise(SIGUSR1);
 	assert_int_equal(position_of("handle_inner"), 1);
 	assert_in_range(position_of("handle_outer"), 4, 8);

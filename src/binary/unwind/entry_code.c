@@ -1,5 +1,7 @@
 #include "binary/unwind/entry_code.h"
 
+#define MUSL_X86_START "\x48\x31\xed\x48\x89\xe7"
+
 struct x86_shape {
 	const char *first;
 	const char *last;
@@ -11,7 +13,7 @@ static const struct x86_shape x86_shapes[] = {
 	{"\x48\x89\xe7\xe8", "\x41\xff\xe4", 0},
 	{"\xf3\x0f\x1e\xfa\x48\x89\xe7\xe8", "\x41\xff\xe4", 0},
 	/* musl: xor %rbp,%rbp; mov %rsp,%rdi ... and $-16,%rsp; call */
-	{"\x48\x31\xed\x48\x89\xe7", "\x48\x83\xe4\xf0\xe8", 4},
+	{MUSL_X86_START, "\x48\x83\xe4\xf0\xe8", 4},
 };
 
 static size_t x86_size(const uint8_t *code, size_t size)
@@ -24,6 +26,13 @@ static size_t x86_size(const uint8_t *code, size_t size)
 			return last - code + strlen(shape->last) + shape->operand_size;
 	}
 	return 0;
+}
+
+bool lb_entry_code_is_x86_musl(struct lb_cursor code)
+{
+	const void *first = lb_cursor_take(&code, strlen(MUSL_X86_START));
+
+	return first && memcmp(first, MUSL_X86_START, strlen(MUSL_X86_START)) == 0;
 }
 
 /* It hands the kernel's stack pointer to C, and ends with a jump. */

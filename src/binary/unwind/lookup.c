@@ -2,6 +2,7 @@
 #include "binary/binary.h"
 #include "binary/unwind/rule_cache.h"
 #include "binary/unwind/table.h"
+#include "binary/unwind/uncovered.h"
 #include "binary/unwind/walk.h"
 
 static bool find_row(struct lb_walk *walk, struct lb_binary *binary, uint64_t offset,
@@ -22,12 +23,18 @@ bool lb_walk_find_row(struct lb_walk *walk, struct lb_cfi_entry *entry, struct l
 
 static struct lb_rule parse_rule(struct lb_walk *walk, struct lb_binary *binary, uint64_t offset)
 {
+	const struct lb_uncovered *uncovered =
+		lb_unwind_table_uncovered(lb_binary_unwind_table(binary));
+	struct lb_rule rule = {.kind = LB_RULE_NONE};
 	struct lb_cfi_entry entry;
 	struct lb_row row;
+	uint64_t address;
 
 	if (find_row(walk, binary, offset, &entry, &row))
 		return lb_rule_from_row(walk->abi, &entry, &row);
-	return lb_rule_without_row(binary, offset);
+	if (lb_rule_for_go(binary, offset, &rule) || !lb_binary_address(binary, offset, &address))
+		return rule;
+	return lb_uncovered_rule(uncovered, address, !walk->interrupted, &walk->work);
 }
 
 struct lb_rule lb_walk_find_rule(struct lb_walk *walk, const struct lb_code_region *region,

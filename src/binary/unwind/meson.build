@@ -1,5 +1,7 @@
 sources += files(
   'arch.c',
+  'bare_code.c',
+  'bare_rows.c',
   'cfi.c',
   'entry_code.c',
   'expression.c',
@@ -13,5 +15,7 @@ sources += files(
   'sections.c',
   'step.c',
   'table.c',
+  'uncovered.c',
   'unwind.c',
+  'x86_decode.c',
 )

@@ -1,8 +1,5 @@
 #include "binary/unwind/rule.h"
 
-#include "binary/binary.h"
-#include "binary/unwind/table.h"
-
 /* The words from the lowest saved register up to the CFA. False for any other kind of place. */
 static bool measure_depth(const struct lb_row *row, uint16_t *depth)
 {
@@ -51,17 +48,4 @@ struct lb_rule lb_rule_from_row(const struct lb_abi *abi, const struct lb_cfi_en
 	    shrink(row, &rule))
 		return rule;
 	return (struct lb_rule){.kind = LB_RULE_GENERAL};
-}
-
-struct lb_rule lb_rule_without_row(struct lb_binary *binary, uint64_t offset)
-{
-	struct lb_rule rule = {.kind = LB_RULE_NONE};
-	uint64_t address;
-
-	if (lb_rule_for_go(binary, offset, &rule))
-		return rule;
-	if (lb_binary_address(binary, offset, &address) &&
-	    lb_unwind_table_in_entry_code(lb_binary_unwind_table(binary), address))
-		rule.kind = LB_RULE_ROOT;
-	return rule;
 }

@@ -25,8 +25,6 @@ struct lb_rule {
 
 struct lb_rule lb_rule_from_row(const struct lb_abi *abi, const struct lb_cfi_entry *entry,
 				const struct lb_row *row);
-/* For a place that the tables do not cover: what the binary's other contents say. */
-struct lb_rule lb_rule_without_row(struct lb_binary *binary, uint64_t offset);
 /* False outside Go code. */
 bool lb_rule_for_go(struct lb_binary *binary, uint64_t offset, struct lb_rule *rule);
 

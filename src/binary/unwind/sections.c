@@ -19,11 +19,9 @@ static Elf_Scn *find_section(Elf *elf, const char *wanted, GElf_Shdr *header)
 	return NULL;
 }
 
-bool lb_has_section(Elf *elf, const char *name)
+bool lb_find_section(Elf *elf, const char *name, GElf_Shdr *header)
 {
-	GElf_Shdr header;
-
-	return find_section(elf, name, &header);
+	return find_section(elf, name, header);
 }
 
 /* The next segment of a type, from *index on. */

@@ -15,4 +15,5 @@ void lb_read_debug_frame(Elf *elf, struct lb_cfi *cfi);
 /* At most `limit` of the bytes that are loaded from `address` on. */
 struct lb_cursor lb_read_loaded(Elf *elf, uint64_t address, uint64_t limit);
 uint64_t lb_lowest_address(Elf *elf);
-bool lb_has_section(Elf *elf, const char *name);
+/* False where the file has no contents for it. */
+bool lb_find_section(Elf *elf, const char *name, GElf_Shdr *header);

@@ -1,8 +1,8 @@
 #include "binary/unwind/table.h"
 
-#include "binary/unwind/entry_code.h"
 #include "binary/unwind/rule_cache.h"
 #include "binary/unwind/sections.h"
+#include "binary/unwind/uncovered.h"
 
 #define MIN_CACHED_RULES 256
 #define MAX_CACHED_RULES 8192
@@ -13,8 +13,7 @@ struct lb_unwind_table {
 	struct lb_cfi eh_frame;
 	struct lb_cfi debug_frame;
 	void *copied_debug_frame;
-	uint64_t entry_point;
-	size_t entry_code_size;
+	struct lb_uncovered uncovered;
 	bool is_go;
 };
 
@@ -30,7 +29,8 @@ static const struct lb_abi *abi_of(const GElf_Ehdr *header)
 /* In proportion to the binary, so that a host's many small libraries stay cheap. */
 static void limit_cache(struct lb_unwind_table *table)
 {
-	size_t functions = table->eh_frame.index.count + table->debug_frame.index.count;
+	size_t functions = table->eh_frame.index.count + table->debug_frame.index.count +
+			   table->uncovered.bare_code.functions.count;
 
 	table->cache.limit = LB_MAX(MIN_CACHED_RULES, LB_MIN(functions / 2, MAX_CACHED_RULES));
 	if (table->is_go)
@@ -39,8 +39,11 @@ static void limit_cache(struct lb_unwind_table *table)
 
 static bool load(struct lb_unwind_table *table, Elf *elf, const GElf_Ehdr *header)
 {
+	GElf_Shdr section;
+
 	table->abi = abi_of(header);
-	table->is_go = lb_has_section(elf, ".go.buildinfo") || lb_has_section(elf, ".gopclntab");
+	table->is_go = lb_find_section(elf, ".go.buildinfo", &section) ||
+		       lb_find_section(elf, ".gopclntab", &section);
 	table->debug_frame = (struct lb_cfi){
 		.base = lb_lowest_address(elf),
 		.is_32_bit = header->e_ident[EI_CLASS] == ELFCLASS32,
@@ -52,11 +55,9 @@ static bool load(struct lb_unwind_table *table, Elf *elf, const GElf_Ehdr *heade
 	/* Go's rules leave out the frame pointer, and are wrong wherever it switches stacks. */
 	if (!table->is_go)
 		lb_read_debug_frame(elf, &table->debug_frame);
-	table->entry_point = header->e_entry;
-	if (table->abi && header->e_entry)
-		table->entry_code_size = lb_entry_code_size(
-			table->abi->arch, lb_read_loaded(elf, header->e_entry, LB_MAX_ENTRY_CODE));
-	return lb_cfi_build_index(&table->eh_frame) && lb_cfi_build_index(&table->debug_frame);
+	return lb_cfi_build_index(&table->eh_frame) && lb_cfi_build_index(&table->debug_frame) &&
+	       (!table->abi ||
+		lb_uncovered_load(&table->uncovered, elf, table->abi, &table->eh_frame));
 }
 
 struct lb_error *lb_unwind_table_new(Elf *elf, struct lb_unwind_table **result)
@@ -104,6 +105,7 @@ void lb_unwind_table_free(struct lb_unwind_table *table)
 	lb_rule_cache_release(&table->cache);
 	lb_cfi_release(&table->eh_frame);
 	lb_cfi_release(&table->debug_frame);
+	lb_uncovered_release(&table->uncovered);
 	free(table->copied_debug_frame);
 	free(table);
 }
@@ -116,6 +118,7 @@ static size_t cfi_memory(const struct lb_cfi *cfi)
 size_t lb_unwind_table_memory(const struct lb_unwind_table *table)
 {
 	return sizeof(*table) + cfi_memory(&table->eh_frame) + cfi_memory(&table->debug_frame) +
+	       lb_bare_code_memory(&table->uncovered.bare_code) +
 	       table->cache.capacity * sizeof(*table->cache.slots);
 }
 
@@ -153,7 +156,12 @@ struct lb_rule_cache *lb_unwind_table_cache(struct lb_unwind_table *table)
 	return &table->cache;
 }
 
-bool lb_unwind_table_in_entry_code(const struct lb_unwind_table *table, uint64_t address)
+const struct lb_uncovered *lb_unwind_table_uncovered(const struct lb_unwind_table *table)
 {
-	return address - table->entry_point < table->entry_code_size;
+	return &table->uncovered;
+}
+
+bool lb_unwind_table_reads_text(Elf *elf)
+{
+	return lb_uncovered_reads_text(elf);
 }

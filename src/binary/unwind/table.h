@@ -8,6 +8,7 @@
 struct lb_abi;
 struct lb_cfi_entry;
 struct lb_rule_cache;
+struct lb_uncovered;
 struct lb_unwind_table;
 
 /*
@@ -17,6 +18,8 @@ struct lb_unwind_table;
 struct lb_error *lb_unwind_table_new(Elf *elf, struct lb_unwind_table **table);
 /* Copies the .debug_frame of the binary's separate debug file, which can then be ended. */
 struct lb_error *lb_unwind_table_add_debug_file(struct lb_unwind_table *table, Elf *debug_file);
+/* True where its rules would depend on the instructions in .text, as those for musl do. */
+bool lb_unwind_table_reads_text(Elf *elf);
 /* The first address of the unwind entry that covers `address`. */
 bool lb_unwind_table_function_start(struct lb_unwind_table *table, uint64_t address,
 				    uint64_t *start);
@@ -34,5 +37,4 @@ bool lb_unwind_table_find(const struct lb_unwind_table *table, uint64_t address,
 			  struct lb_cfi_entry *entry);
 bool lb_unwind_table_find_next(const struct lb_unwind_table *table, uint64_t address,
 			       struct lb_cfi_entry *entry);
-/* True in the few instructions with which the kernel starts a process. */
-bool lb_unwind_table_in_entry_code(const struct lb_unwind_table *table, uint64_t address);
+const struct lb_uncovered *lb_unwind_table_uncovered(const struct lb_unwind_table *table);

@@ -1,0 +1,125 @@
+#include "binary/unwind/uncovered.h"
+
+#include "binary/unwind/entry_code.h"
+#include "binary/unwind/sections.h"
+
+#define MAX_BARE_SIZE LB_MIB /* the whole of musl is half of that */
+#define MAX_BARE_SPANS 1024
+#define MIN_BARE_SPAN 16 /* a shorter gap is padding */
+#define ARM64_PLT_HEADER 32
+
+static const char *const plt_names[LB_PLT_SECTIONS] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
+
+static struct lb_cursor read_entry_code(Elf *elf, GElf_Ehdr *header)
+{
+	if (!gelf_getehdr(elf, header) || !header->e_entry)
+		return lb_cursor_over(NULL, 0);
+	return lb_read_loaded(elf, header->e_entry, LB_MAX_ENTRY_CODE);
+}
+
+/* musl's shared library is also its loader, so it starts as a static program does. */
+bool lb_uncovered_reads_text(Elf *elf)
+{
+	GElf_Ehdr header;
+
+	return lb_entry_code_is_x86_musl(read_entry_code(elf, &header));
+}
+
+static bool add_gap(struct lb_bare_code *code, Elf *elf, uint64_t start, uint64_t end)
+{
+	uint64_t size = lb_sub_or_zero(end, start);
+
+	if (size < MIN_BARE_SPAN || size > MAX_BARE_SIZE - code->size ||
+	    code->spans.count == MAX_BARE_SPANS)
+		return true;
+	return lb_bare_code_add(code,
+				(struct lb_code_span){start, lb_read_loaded(elf, start, size)});
+}
+
+static bool load_bare_code(struct lb_bare_code *code, Elf *elf, const struct lb_cfi *covered)
+{
+	struct lb_cfi_entry entry;
+	uint64_t start, end;
+	GElf_Shdr text;
+
+	if (!lb_find_section(elf, ".text", &text))
+		return true;
+	start = text.sh_addr;
+	end = text.sh_addr + text.sh_size;
+	while (lb_cfi_find_next(covered, start - 1, &entry) && entry.start < end) {
+		if (!add_gap(code, elf, start, entry.start))
+			return false;
+		start = entry.end;
+	}
+	return add_gap(code, elf, start, end) && lb_bare_code_finish(code);
+}
+
+bool lb_uncovered_load(struct lb_uncovered *uncovered, Elf *elf, const struct lb_abi *abi,
+		       const struct lb_cfi *covered)
+{
+	GElf_Ehdr header = {0};
+	struct lb_cursor entry_code = read_entry_code(elf, &header);
+	GElf_Shdr section;
+
+	uncovered->abi = abi;
+	uncovered->entry_code =
+		(struct lb_extent){header.e_entry, lb_entry_code_size(abi->arch, entry_code)};
+	for (size_t i = 0; i < LB_PLT_SECTIONS; i++)
+		if (lb_find_section(elf, plt_names[i], &section))
+			uncovered->plts[i] = (struct lb_extent){section.sh_addr, section.sh_size};
+	return abi->arch != LB_ARCH_X86_64 || !lb_entry_code_is_x86_musl(entry_code) ||
+	       load_bare_code(&uncovered->bare_code, elf, covered);
+}
+
+static bool contains(struct lb_extent extent, uint64_t address)
+{
+	return address - extent.address < extent.size;
+}
+
+/*
+ * A stub only jumps. While it is being bound it also pushes: on x86-64 a number, which cannot be
+ * mistaken for a caller, and on arm64 two registers, in the first stub.
+ */
+static bool is_in_stub(const struct lb_uncovered *uncovered, uint64_t address)
+{
+	if (uncovered->abi->arch == LB_ARCH_ARM64 &&
+	    address - uncovered->plts[0].address - 1 < ARM64_PLT_HEADER - 1)
+		return false;
+	for (size_t i = 0; i < LB_PLT_SECTIONS; i++)
+		if (contains(uncovered->plts[i], address))
+			return true;
+	return false;
+}
+
+static struct lb_rule rule_at_function_entry(const struct lb_abi *abi)
+{
+	struct lb_rule rule = {.kind = LB_RULE_OFFSETS, .cfa_register = abi->sp};
+
+	if (abi->arch == LB_ARCH_X86_64) {
+		rule.cfa_offset = 8;
+		rule.saved = LB_REGISTER_BIT(LB_X86_IP);
+		rule.depth = 1;
+	}
+	return rule;
+}
+
+struct lb_rule lb_uncovered_rule(const struct lb_uncovered *uncovered, uint64_t address,
+				 bool in_call, size_t *work)
+{
+	struct lb_cfi_entry entry = {.return_column = uncovered->abi->return_address};
+	struct lb_row row;
+
+	if (contains(uncovered->entry_code, address))
+		return (struct lb_rule){.kind = LB_RULE_ROOT};
+	if (!in_call && is_in_stub(uncovered, address))
+		return rule_at_function_entry(uncovered->abi);
+	if (uncovered->bare_code.size &&
+	    lb_bare_code_row(&uncovered->bare_code, address + in_call, in_call, &row, work))
+		return lb_rule_from_row(uncovered->abi, &entry, &row);
+	return (struct lb_rule){.kind = LB_RULE_NONE};
+}
+
+void lb_uncovered_release(struct lb_uncovered *uncovered)
+{
+	lb_bare_code_release(&uncovered->bare_code);
+}

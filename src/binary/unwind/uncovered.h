@@ -1,0 +1,28 @@
+/* Rules for the code that unwind tables leave out: _start, some linkers' PLTs, and musl. */
+#pragma once
+
+#include "binary/unwind/bare_code.h"
+#include "binary/unwind/rule.h"
+
+#define LB_PLT_SECTIONS 4
+
+struct lb_extent {
+	uint64_t address;
+	uint64_t size;
+};
+
+struct lb_uncovered {
+	const struct lb_abi *abi;
+	struct lb_extent entry_code;
+	struct lb_extent plts[LB_PLT_SECTIONS];
+	struct lb_bare_code bare_code;
+};
+
+bool lb_uncovered_reads_text(Elf *elf);
+/* `elf` must outlive it. False without memory. */
+bool lb_uncovered_load(struct lb_uncovered *uncovered, Elf *elf, const struct lb_abi *abi,
+		       const struct lb_cfi *covered);
+/* `in_call` says that `address` is a return address minus one. Adds its steps to *work. */
+struct lb_rule lb_uncovered_rule(const struct lb_uncovered *uncovered, uint64_t address,
+				 bool in_call, size_t *work);
+void lb_uncovered_release(struct lb_uncovered *uncovered);
