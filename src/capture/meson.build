@@ -1,4 +1,13 @@
 sources += files(
+  'capture.c',
+  'cpu.c',
   'errand.c',
+  'inspect.c',
+  'processes.c',
+  'rings.c',
+  'sampler.c',
+  'scope.c',
+  'settings.c',
+  'sources.c',
 )
 subdir('waits')

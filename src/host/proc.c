@@ -13,6 +13,8 @@
 #include "base/map.h"
 
 #define STATUS_LIMIT LB_MIB
+#define FLAGS_AFTER_COMM 7 /* the field's place in /proc/TID/stat */
+#define PF_KTHREAD 0x00200000
 
 struct lb_proc_path lb_proc_path(pid_t tid, const char *entry)
 {
@@ -116,6 +118,19 @@ uint64_t lb_proc_namespace(pid_t tid, const char *kind)
 bool lb_proc_thread_exists(pid_t pid, pid_t tid)
 {
 	return tgkill(pid, tid, 0) == 0 || errno == EPERM;
+}
+
+bool lb_proc_is_kernel_thread(pid_t tid)
+{
+	char line[512];
+	const char *field =
+		lb_read_line(AT_FDCWD, lb_proc_path(tid, "stat").text, line, sizeof(line))
+			? strrchr(line, ')')
+			: NULL;
+
+	for (int skipped = 0; field && skipped < FLAGS_AFTER_COMM; skipped++)
+		field = strchr(field + 1, ' ');
+	return field && (strtoul(field, NULL, 10) & PF_KTHREAD);
 }
 
 bool lb_has_capability(int capability)

@@ -29,6 +29,7 @@ bool lb_proc_status_number(pid_t tid, const char *key, int64_t *number);
 /* The inode of a namespace, such as "cgroup"; 0 where that cannot be told. */
 uint64_t lb_proc_namespace(pid_t tid, const char *kind);
 bool lb_proc_thread_exists(pid_t pid, pid_t tid);
+bool lb_proc_is_kernel_thread(pid_t tid);
 /* Whether this process has a CAP_* capability. */
 bool lb_has_capability(int capability);
 

@@ -1,4 +1,5 @@
 sources += files(
+  'open.c',
   'record.c',
   'sample.c',
 )

@@ -95,6 +95,11 @@ struct lb_ring_harvest lb_ring_read_backward(struct lb_kernel_ring *ring,
 	return harvest;
 }
 
+uint64_t lb_ring_unread_backward(const struct lb_kernel_ring *ring)
+{
+	return ring->read_to - load_head(ring);
+}
+
 bool lb_ring_read_forward(struct lb_kernel_ring *ring, struct lb_ring_reader *reader)
 {
 	uint64_t start = ring->read_to;

@@ -25,6 +25,7 @@ struct lb_ring_reader {
 	void (*record)(struct lb_ring_reader *reader, const void *bytes, size_t size);
 	/* Backward rings only: whether what `record` has just seen was whole. */
 	void (*verdict)(struct lb_ring_reader *reader, bool whole);
+	void *context;
 
 	/* Private; start them at zero. */
 	LB_VECTOR(uint16_t) sizes;
@@ -40,6 +41,8 @@ struct lb_ring_harvest {
 /* Reads what is new in a backward overwrite ring, without stopping its writer. */
 struct lb_ring_harvest lb_ring_read_backward(struct lb_kernel_ring *ring,
 					     struct lb_ring_reader *reader);
+/* What has been written to one since the last read, overwritten or not. */
+uint64_t lb_ring_unread_backward(const struct lb_kernel_ring *ring);
 /* Empties a forward ring. False if it was so full that the writer may have dropped records. */
 bool lb_ring_read_forward(struct lb_kernel_ring *ring, struct lb_ring_reader *reader);
 void lb_ring_reader_release(struct lb_ring_reader *reader);

@@ -1,0 +1,331 @@
+#include "capture/capture.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "capture/processes.h"
+#include "capture/sampler.h"
+#include "capture/source.h"
+#include "host/cpus.h"
+
+#define QUEUE_CAPACITY (64 * LB_MIB)
+#define TICK LB_SECOND
+#define STALL (3 * LB_SECOND)
+#define ALL_RINGS_BUDGET (512 * LB_MIB)
+#define LARGEST_RING (32 * LB_MIB)
+#define SMALLEST_RING (16 * LB_KIB)
+
+static void note(struct lb_capture *capture, struct lb_error *error)
+{
+	lb_note_error(&capture->meta->notes, error);
+}
+
+struct lb_error *lb_capture_emit(struct lb_capture *capture, const struct lb_event *event)
+{
+	/* Sources without a kernel ring go on gathering during a pause. */
+	if (event->at[LB_COL_TIME] > capture->pause.since &&
+	    lb_event_end(event) < capture->pause.until && event->stream != LB_STREAM_GAP)
+		return NULL;
+	return lb_sink_put(capture->sink, event);
+}
+
+struct lb_error *lb_capture_gap(struct lb_capture *capture, const struct lb_gap *gap)
+{
+	struct lb_event event = lb_gap_event(capture->catalog, gap);
+
+	return lb_capture_emit(capture, &event);
+}
+
+static struct lb_gap total_gap(struct lb_range range, const char *reason)
+{
+	return (struct lb_gap){LB_STREAM_COUNT, range, reason, LB_ABSENT, LB_ABSENT};
+}
+
+static void report(struct lb_capture *capture, struct lb_gap gap)
+{
+	note(capture, lb_capture_gap(capture, &gap));
+}
+
+void lb_capture_harvest_by(struct lb_capture *capture, uint64_t time)
+{
+	capture->next_harvest = LB_MIN(capture->next_harvest, time);
+}
+
+void lb_capture_notice(struct lb_capture *capture, const struct lb_record *record)
+{
+	lb_vector_for_each(source, &capture->sources)
+		if (source->type->notice)
+			source->type->notice(source->state, record);
+}
+
+static size_t ring_budget_of_a_cpu(void)
+{
+	size_t cpus = lb_cpus_online();
+	struct rlimit locked = {0};
+	int64_t free_kib = 0;
+
+	if (lb_has_capability(CAP_IPC_LOCK))
+		return ALL_RINGS_BUDGET / cpus;
+	getrlimit(RLIMIT_MEMLOCK, &locked);
+	lb_read_number(AT_FDCWD, "/proc/sys/kernel/perf_event_mlock_kb", &free_kib);
+	return free_kib * LB_KIB + LB_MIN(locked.rlim_cur, ALL_RINGS_BUDGET) / cpus;
+}
+
+size_t lb_capture_take_ring_memory(struct lb_capture *capture, size_t wanted)
+{
+	size_t size = SMALLEST_RING;
+
+	/* Never all that is left: later rings need some too. */
+	while (size < wanted && size < LARGEST_RING && 2 * size <= capture->ring_memory * 2 / 3)
+		size *= 2;
+	capture->ring_memory = lb_sub_or_zero(capture->ring_memory, size + getpagesize());
+	return size;
+}
+
+static void close_samplers_from(struct lb_capture *capture, size_t first)
+{
+	while (capture->samplers.count > first)
+		lb_sampler_free(capture->samplers.items[--capture->samplers.count]);
+}
+
+static void close_source(struct lb_open_source source)
+{
+	if (source.state && source.type->close)
+		source.type->close(source.state);
+}
+
+static struct lb_error *open_source(struct lb_capture *capture, const struct lb_source *type)
+{
+	struct lb_open_source source = {type};
+	size_t samplers_before = capture->samplers.count;
+	struct lb_error *error = type->open(capture, &source.state);
+
+	if (!error && source.state && !lb_vector_push(&capture->sources, source))
+		error = lb_error_no_memory();
+	if (!error) {
+		if (source.state && type->pause && lb_capture_is_paused(capture))
+			type->pause(source.state, true);
+		return NULL;
+	}
+	close_samplers_from(capture, samplers_before);
+	close_source(source);
+	if (type->required || error->usage)
+		return error;
+	note(capture, lb_error_prefix(error, "%s are off", type->name));
+	return NULL;
+}
+
+static struct lb_error *open_sources(struct lb_capture *capture)
+{
+	capture->resolver->cgroups.roots = &capture->settings->runtime_roots;
+	for (const struct lb_source *const *type = lb_sources; *type; type++)
+		LB_TRY(open_source(capture, *type));
+	/* After the sources, so that they hear of the mappings that are already there. */
+	return lb_processes_survey(capture->processes);
+}
+
+static void close_sources(struct lb_capture *capture)
+{
+	close_samplers_from(capture, 0);
+	while (capture->sources.count)
+		close_source(capture->sources.items[--capture->sources.count]);
+}
+
+static struct lb_error *refresh_scope(struct lb_capture *capture)
+{
+	return lb_scope_refresh(capture->scope, capture->cgroups,
+				&capture->settings->runtime_roots);
+}
+
+static struct lb_error *open_resolver(struct lb_capture *capture)
+{
+	LB_TRY(lb_resolver_new(capture->catalog, &capture->meta->notes, QUEUE_CAPACITY,
+			       &capture->resolver));
+	capture->resolver->arch = LB_ARCH_NATIVE;
+	capture->resolver->kernel.is_ours = capture->resolver->files.vdso_is_ours = true;
+	capture->resolver->cgroups.host = capture->cgroups;
+	return lb_resolver_advance(capture->resolver, lb_now());
+}
+
+static void note_limits(struct lb_capture *capture)
+{
+	if (!capture->abilities.kernel)
+		lb_note(&capture->meta->notes,
+			"without root or CAP_PERFMON, time in the kernel is not sampled");
+	else if (!capture->abilities.cgroup_ids || !lb_cgroups_ids_work(capture->cgroups))
+		lb_note(&capture->meta->notes,
+			"the kernel gives no cgroup ids, so cgroups are read from /proc");
+}
+
+struct lb_error *lb_capture_open(struct lb_capture *capture)
+{
+	LB_TRY(lb_perf_probe(&capture->abilities));
+	LB_TRY(lb_cgroups_open("/", &capture->cgroups));
+	LB_TRY(refresh_scope(capture));
+	LB_TRY(open_resolver(capture));
+	capture->cpu_count = lb_cpu_limit();
+	capture->cpus = calloc(capture->cpu_count, sizeof(*capture->cpus));
+	if (!capture->cpus)
+		return lb_error_no_memory();
+	for (unsigned cpu = 0; cpu < capture->cpu_count; cpu++)
+		capture->cpus[cpu] = lb_cpu_incarnation(cpu);
+	capture->ring_memory = ring_budget_of_a_cpu();
+	capture->meta->streams |= LB_STREAM_BIT(LB_STREAM_GAP);
+	capture->started = capture->harvested = lb_now();
+	LB_TRY(lb_processes_open(capture, &capture->processes));
+	capture->sources_ring_memory = capture->ring_memory;
+	LB_TRY(open_sources(capture));
+	note_limits(capture);
+	capture->ticked = lb_now() - TICK;
+	return NULL;
+}
+
+static void gather(struct lb_capture *capture, uint64_t now)
+{
+	lb_vector_for_each(sampler, &capture->samplers)
+		note(capture, lb_sampler_harvest(*sampler, now));
+	/* After the samples: whatever a sample depends on was published before it. */
+	note(capture, lb_processes_drain(capture->processes));
+	lb_vector_for_each(source, &capture->sources)
+		if (source->type->harvest)
+			note(capture, source->type->harvest(source->state, now));
+	note(capture, lb_resolver_advance(capture->resolver, now));
+	capture->harvested = now;
+	lb_processes_caught_up(capture->processes);
+}
+
+struct lb_error *lb_capture_reopen(struct lb_capture *capture,
+				   const struct lb_capture_settings *settings)
+{
+	uint64_t start = lb_now();
+
+	gather(capture, start);
+	/* What came in meanwhile refers to the sources, so it cannot wait for its time. */
+	note(capture, lb_queue_drain(&capture->resolver->queue, LB_FOREVER));
+	close_sources(capture);
+	capture->settings = settings;
+	capture->ring_memory = capture->sources_ring_memory;
+
+	struct lb_error *error = refresh_scope(capture);
+
+	error = error ? error : open_sources(capture);
+	report(capture, total_gap((struct lb_range){start, lb_now()}, "settings reloaded"));
+	return error;
+}
+
+/* True if a CPU has come, or come back. Its events were dead since some time after the last tick.
+ */
+static bool follow_cpus(struct lb_capture *capture, struct lb_range since_last)
+{
+	bool came = false;
+
+	for (unsigned cpu = 0; cpu < capture->cpu_count; cpu++) {
+		uint64_t incarnation = lb_cpu_incarnation(cpu);
+		struct lb_gap gap = total_gap(since_last, "CPU came online");
+
+		gap.cpu = cpu;
+		if (incarnation && incarnation != capture->cpus[cpu]) {
+			came = true;
+			report(capture, gap);
+		}
+		capture->cpus[cpu] = incarnation;
+	}
+	return came;
+}
+
+static void follow_scope(struct lb_capture *capture, struct lb_range since_last)
+{
+	struct lb_scope *scope = capture->scope;
+	uint64_t version = scope->version;
+	bool cpu_came = follow_cpus(capture, since_last);
+
+	if (scope->kind != LB_SCOPE_PROCESS || cpu_came)
+		note(capture, refresh_scope(capture));
+	note(capture, lb_processes_sync(capture->processes));
+	lb_vector_for_each(sampler, &capture->samplers)
+		note(capture, lb_sampler_sync(*sampler));
+	if (scope->kind == LB_SCOPE_PROCESS || scope->newest_target <= version)
+		return;
+	report(capture,
+	       total_gap((struct lb_range){since_last.since, lb_now()}, "cgroup appeared"));
+	note(capture, lb_processes_survey(capture->processes));
+}
+
+static void tick(struct lb_capture *capture, uint64_t now)
+{
+	struct lb_range since_last = {capture->ticked, now};
+
+	if (now - capture->ticked > STALL)
+		report(capture, (struct lb_gap){LB_STREAM_COUNTER, since_last, "recorder stalled",
+						LB_ABSENT, LB_ABSENT});
+	/* On the beat, unless we have fallen behind it. */
+	capture->ticked = now - capture->ticked < 2 * TICK ? capture->ticked + TICK : now;
+	follow_scope(capture, since_last);
+	note(capture, lb_processes_sweep(capture->processes, now));
+	lb_vector_for_each(source, &capture->sources)
+		if (source->type->tick)
+			note(capture, source->type->tick(source->state, now));
+}
+
+void lb_capture_harvest(struct lb_capture *capture)
+{
+	uint64_t now = lb_now();
+
+	capture->next_harvest = LB_FOREVER;
+	gather(capture, now);
+	if (now >= capture->ticked + TICK)
+		tick(capture, now);
+	lb_capture_harvest_by(capture, capture->ticked + TICK);
+}
+
+void lb_capture_ongoing(struct lb_capture *capture, uint64_t min_duration, struct lb_sink *sink)
+{
+	uint64_t now = capture->harvested;
+
+	if (lb_capture_is_paused(capture)) {
+		struct lb_gap gap =
+			total_gap((struct lb_range){capture->pause.since, now}, "paused");
+		struct lb_event event = lb_gap_event(capture->catalog, &gap);
+
+		note(capture, lb_sink_put(sink, &event));
+		return;
+	}
+	lb_vector_for_each(source, &capture->sources)
+		if (source->type->ongoing)
+			note(capture,
+			     source->type->ongoing(source->state, now, min_duration, sink));
+}
+
+void lb_capture_pause(struct lb_capture *capture, bool paused)
+{
+	uint64_t before = lb_now();
+
+	if (paused == lb_capture_is_paused(capture))
+		return;
+	lb_vector_for_each(sampler, &capture->samplers)
+		lb_sampler_pause(*sampler, paused);
+	lb_vector_for_each(source, &capture->sources)
+		if (source->type->pause)
+			source->type->pause(source->state, paused);
+	if (paused) {
+		capture->pause = (struct lb_range){before, LB_FOREVER};
+		return;
+	}
+	capture->pause.until = lb_now();
+	report(capture, total_gap(capture->pause, "paused"));
+}
+
+void lb_capture_close(struct lb_capture *capture)
+{
+	close_sources(capture);
+	lb_vector_release(&capture->sources);
+	lb_vector_release(&capture->samplers);
+	lb_processes_free(LB_STEAL(capture->processes));
+	lb_resolver_free(LB_STEAL(capture->resolver));
+	lb_cgroups_free(LB_STEAL(capture->cgroups));
+	lb_ring_reader_release(&capture->reader);
+	free(LB_STEAL(capture->cpus));
+}

@@ -1,0 +1,74 @@
+/* Records a scope: opens the sources, harvests them, and hands resolved events to a sink. */
+#pragma once
+
+#include "base/loop.h"
+#include "capture/scope.h"
+#include "capture/settings.h"
+#include "model/meta.h"
+#include "perf/open.h"
+#include "resolve/resolver.h"
+#include "ring/kernel.h"
+
+struct lb_open_source {
+	const struct lb_source *type;
+	void *state;
+};
+
+struct lb_capture {
+	/* Borrowed. Set these, and zero the rest. */
+	const struct lb_capture_settings *settings;
+	struct lb_scope *scope;
+	struct lb_loop *loop;
+	struct lb_catalog *catalog;
+	struct lb_meta *meta; /* its notes are the place for warnings */
+	struct lb_sink *sink;
+	uint64_t history_size; /* for sources that pace themselves to it */
+	uint64_t history_span;
+
+	struct lb_perf_abilities abilities;
+	struct lb_cgroups *cgroups;
+	struct lb_resolver *resolver;
+	uint64_t started;
+	uint64_t harvested; /* every event up to this time has been handed over */
+
+	/* Private to capture/. */
+	struct lb_processes *processes;
+	LB_VECTOR(struct lb_open_source) sources;
+	LB_VECTOR(struct lb_sampler *) samplers;
+	uint64_t *cpus; /* each one's incarnation */
+	size_t cpu_count;
+	size_t ring_memory;	    /* what is left for each CPU */
+	size_t sources_ring_memory; /* what was left before the sources took theirs */
+	struct lb_ring_reader reader;
+	uint64_t ticked;
+	uint64_t next_harvest;
+	struct lb_range pause; /* the latest; it ends at LB_FOREVER while it lasts */
+};
+
+/* lb_capture_close() is needed even after a failure. */
+struct lb_error *lb_capture_open(struct lb_capture *capture);
+/* Applies other settings. The moment that this takes becomes a gap. */
+struct lb_error *lb_capture_reopen(struct lb_capture *capture,
+				   const struct lb_capture_settings *settings);
+void lb_capture_close(struct lb_capture *capture);
+
+/* Hands over everything up to now. Call it when `next_harvest` has come, and for a snapshot. */
+void lb_capture_harvest(struct lb_capture *capture);
+/* See lb_source.ongoing. Its time is that of the last harvest. */
+void lb_capture_ongoing(struct lb_capture *capture, uint64_t min_duration, struct lb_sink *sink);
+void lb_capture_pause(struct lb_capture *capture, bool paused);
+
+static inline bool lb_capture_is_paused(const struct lb_capture *capture)
+{
+	return capture->pause.until == UINT64_MAX;
+}
+
+/* For sources. */
+struct lb_error *lb_capture_emit(struct lb_capture *capture, const struct lb_event *event);
+struct lb_error *lb_capture_gap(struct lb_capture *capture, const struct lb_gap *gap);
+/* Brings the next harvest forward to `time`, if that is earlier. */
+void lb_capture_harvest_by(struct lb_capture *capture, uint64_t time);
+/* The size of each CPU's ring: a power of two, as near to `wanted` as the budget allows. */
+size_t lb_capture_take_ring_memory(struct lb_capture *capture, size_t wanted);
+/* For processes.c: passes a record to each source's `notice`. */
+void lb_capture_notice(struct lb_capture *capture, const struct lb_record *record);

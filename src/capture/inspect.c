@@ -1,0 +1,190 @@
+#include "capture/inspect.h"
+
+#include <fcntl.h>
+#include <limits.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "host/mapped_file.h"
+
+#define MAX_WITNESSES 6
+#define RETRY_INTERVAL LB_SECOND
+/* A new binary is read this soon if it is sampled, since it might be overwritten in place. */
+#define FIRST_LOOK (50 * LB_MILLISECOND)
+
+/* The task, its ancestors and the recorder: any of them may have outlived the others. */
+static size_t list_witnesses(const struct lb_host_inspector *inspector,
+			     const struct lb_record *record, pid_t witnesses[MAX_WITNESSES])
+{
+	size_t count = 0;
+
+	witnesses[count++] = record->tid;
+	if (record->pid != record->tid)
+		witnesses[count++] = record->pid;
+	for (pid_t pid = record->pid;
+	     count < MAX_WITNESSES - 1 && (pid = lb_map_get(&inspector->parents, pid));)
+		witnesses[count++] = pid;
+	witnesses[count++] = getpid();
+	return count;
+}
+
+static struct lb_file *hold_file(struct lb_capture *capture, const char *path,
+				 const struct lb_mapped_file *found)
+{
+	struct lb_files *files = &capture->resolver->files;
+	struct lb_file *file = lb_file_if_open(files, path, &found->status);
+	uint64_t unknown_before = files->unknown_files_seen;
+
+	if (file)
+		return file;
+
+	LB_AUTOCLOSE int root = open(lb_proc_path(found->witness, "root").text, O_PATH | O_CLOEXEC);
+
+	file = lb_file_opened(files, path, found->path_fd, &found->status, root);
+	if (files->unknown_files_seen != unknown_before)
+		lb_capture_harvest_by(capture, lb_now() + FIRST_LOOK);
+	return file;
+}
+
+struct lb_file *lb_inspect_mapped_file(struct lb_host_inspector *inspector,
+				       const struct lb_record *record)
+{
+	const struct lb_mmap_record *mapping = &record->mmap;
+	pid_t witnesses[MAX_WITNESSES];
+	struct lb_mapped_file found;
+
+	if (!mapping->executable || !mapping->inode ||
+	    !lb_find_mapped_file(mapping, lb_read_clock(CLOCK_REALTIME) - (lb_now() - record->time),
+				 witnesses, list_witnesses(inspector, record, witnesses), &found))
+		return lb_file_named(&inspector->capture->resolver->files, mapping->path, "");
+
+	struct lb_file *file = hold_file(inspector->capture, mapping->path, &found);
+
+	close(found.path_fd);
+	return file;
+}
+
+char *lb_inspect_namespace_root(struct lb_host_inspector *inspector, pid_t tid, uint64_t inode)
+{
+	char root[PATH_MAX];
+
+	if (!lb_cgroups_namespace_root(inspector->capture->cgroups, tid, inode, root, sizeof(root)))
+		return NULL;
+	return strdup(root);
+}
+
+struct map_reading {
+	struct lb_host_inspector *inspector;
+	struct lb_thread *thread;
+};
+
+static void add_mapping(void *context, struct lb_mmap_record *found)
+{
+	const struct map_reading *reading = context;
+	struct lb_process *process = reading->thread->process;
+	struct lb_record record = {PERF_RECORD_MMAP, .pid = process->pid,
+				   .tid = reading->thread->tid, .time = lb_now(), .mmap = *found};
+	struct lb_mapping mapping = {found->start, found->start + found->length, found->file_offset,
+				     0, lb_inspect_mapped_file(reading->inspector, &record)};
+
+	if (mapping.file)
+		lb_mappings_add(found->executable ? &process->code : &process->data, &mapping);
+	lb_file_drop(mapping.file);
+	lb_capture_notice(reading->inspector->capture, &record);
+}
+
+static void read_image(struct lb_host_inspector *inspector, struct lb_thread *thread)
+{
+	struct lb_process *process = thread->process;
+	char name[LB_COMM_SIZE];
+
+	process->inspected_at = lb_now();
+	if (!lb_proc_comm(process->pid, name))
+		return;
+	lb_copy_text(process->name, sizeof(process->name), name);
+	process->renames++;
+
+	size_t mappings = lb_proc_each_mapping(thread->tid, add_mapping,
+					       &(struct map_reading){inspector, thread});
+
+	/* A main thread that has exited shows no mappings, and neither does a kernel thread. */
+	process->complete = mappings || lb_proc_is_kernel_thread(thread->tid);
+}
+
+static void read_thread(struct lb_host_inspector *inspector, struct lb_thread *thread,
+			uint64_t time)
+{
+	struct lb_tasks *tasks = &inspector->capture->resolver->tasks;
+	uint64_t inode = lb_proc_namespace(thread->tid, "cgroup");
+	bool is_new = inode && inode != LB_INITIAL_CGROUP_NAMESPACE &&
+		      !lb_map_get(&tasks->namespaces.by_inode, inode);
+	LB_AUTOFREE char *root =
+		is_new ? lb_inspect_namespace_root(inspector, thread->tid, inode) : NULL;
+	char comm[LB_COMM_SIZE];
+
+	if (lb_proc_comm(thread->tid, comm))
+		lb_thread_rename(thread, comm);
+	thread->complete = true;
+	lb_tasks_set_namespace(tasks, thread, inode, root, time);
+}
+
+/* Whether the process may have become another program between `time` and now. */
+static bool may_have_changed(const struct lb_host_inspector *inspector, pid_t pid, uint64_t time)
+{
+	return lb_map_get(&inspector->execs, pid) > time || time < inspector->blind.until;
+}
+
+static void inspect(struct lb_inspector *hook, struct lb_thread *thread, uint64_t time)
+{
+	struct lb_host_inspector *inspector = LB_CONTAINER_OF(hook, struct lb_host_inspector, hook);
+	const struct lb_process *process = thread->process;
+	bool new_thread = !thread->complete;
+
+	if (may_have_changed(inspector, process->pid, time))
+		return;
+	if (new_thread)
+		read_thread(inspector, thread, time);
+	if (!process->complete && (new_thread || time > process->inspected_at + RETRY_INTERVAL))
+		read_image(inspector, thread);
+}
+
+void lb_inspect_process(struct lb_host_inspector *inspector, pid_t pid)
+{
+	LB_CLEANUP(lb_vector_release) lb_pid_list tids = {0};
+	struct lb_resolver *resolver = inspector->capture->resolver;
+
+	lb_proc_list_threads(pid, &tids);
+	lb_vector_for_each(tid, &tids) {
+		struct lb_thread *thread = lb_tasks_get(&resolver->tasks, pid, *tid);
+
+		if (!thread || thread->exit_time || lb_map_get(&inspector->execs, pid))
+			continue;
+		if (tid == tids.items)
+			thread->process->complete = false;
+		read_thread(inspector, thread, lb_now());
+		if (!thread->process->complete)
+			read_image(inspector, thread);
+	}
+}
+
+void lb_inspector_init(struct lb_host_inspector *inspector, struct lb_capture *capture)
+{
+	*inspector = (struct lb_host_inspector){.hook = {inspect}, .capture = capture};
+	capture->resolver->inspector = &inspector->hook;
+}
+
+static bool was_applied(struct lb_map_entry *exec, void *capture)
+{
+	return exec->value <= ((struct lb_capture *)capture)->harvested;
+}
+
+void lb_inspector_caught_up(struct lb_host_inspector *inspector)
+{
+	lb_map_remove_if(&inspector->execs, was_applied, inspector->capture);
+}
+
+void lb_inspector_release(struct lb_host_inspector *inspector)
+{
+	lb_map_release(&inspector->parents);
+	lb_map_release(&inspector->execs);
+}

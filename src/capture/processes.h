@@ -1,0 +1,27 @@
+/*
+ * Keeps the resolver's picture of the scope's processes true.
+ *
+ * Process records go to forward rings, since losing one spoils every later sample. Each wakes the
+ * recorder, which then has a millisecond or so to catch what may not last: the mapped file, the
+ * cgroup's path, the namespace's root. Data mappings are many and less urgent, so they have rings
+ * of their own that wake nobody until they fill.
+ */
+#pragma once
+
+#include "capture/capture.h"
+
+struct lb_processes;
+
+struct lb_error *lb_processes_open(struct lb_capture *capture, struct lb_processes **processes);
+void lb_processes_free(struct lb_processes *processes);
+
+/* Follows the scope and the CPUs. */
+struct lb_error *lb_processes_sync(struct lb_processes *processes);
+/* Reads every process in the scope from /proc. */
+struct lb_error *lb_processes_survey(struct lb_processes *processes);
+/* Moves the rings' records to the resolver's queue. */
+struct lb_error *lb_processes_drain(struct lb_processes *processes);
+/* The resolver has applied what was drained. */
+void lb_processes_caught_up(struct lb_processes *processes);
+/* Now and then, finds the tasks that came or went without a record. */
+struct lb_error *lb_processes_sweep(struct lb_processes *processes, uint64_t now);

@@ -1,0 +1,297 @@
+#include "capture/sampler.h"
+
+#include <fcntl.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "capture/rings.h"
+
+/* The queue's last part is kept for process records, whose loss would cost more. */
+#define QUEUE_RESERVE (8 * LB_MIB)
+#define FIXED_FIELDS_SIZE 512
+#define DEFAULT_CHAIN_LENGTH 127
+#define CHAIN_MARKERS 8
+
+struct cpu_state {
+	uint64_t harvested_at;
+	uint64_t throttled_at;
+	uint64_t announced; /* the incarnation that on_open knows of */
+};
+
+struct lb_sampler {
+	struct lb_capture *capture;
+	struct lb_sampler_spec spec;
+	struct lb_rings rings;
+	struct cpu_state *cpus;
+};
+
+/* One ring being read. */
+struct reading {
+	struct lb_sampler *sampler;
+	void *copy; /* the record that awaits its verdict; NULL if there was no room */
+	size_t copy_size;
+	uint64_t oldest_time;
+	uint64_t dropped;
+};
+
+static struct lb_error *report_loss(struct lb_sampler *sampler, unsigned cpu, struct lb_range range,
+				    const char *reason, uint64_t count)
+{
+	return lb_capture_gap(sampler->capture,
+			      &(struct lb_gap){sampler->spec.stream, range, reason, count, cpu});
+}
+
+static struct lb_error *handle_record(struct lb_sampler *sampler, const struct lb_record *record)
+{
+	if (record->cpu >= sampler->rings.cpu_count)
+		return NULL;
+
+	uint64_t *throttled_at = &sampler->cpus[record->cpu].throttled_at;
+	struct lb_range range = {*throttled_at, record->time};
+
+	switch (record->type) {
+	case PERF_RECORD_LOST:
+		/* An overwrite ring drops records only while we pause it, which we report. */
+		return NULL;
+	case PERF_RECORD_THROTTLE:
+		*throttled_at = record->time;
+		return NULL;
+	case PERF_RECORD_UNTHROTTLE:
+		*throttled_at = 0;
+		return range.since ? report_loss(sampler, record->cpu, range,
+						 "throttled by the kernel", LB_ABSENT)
+				   : NULL;
+	default:
+		return sampler->spec.on_record
+			       ? sampler->spec.on_record(sampler->spec.context, record)
+			       : NULL;
+	}
+}
+
+static struct lb_error *handle(void *context, const void *bytes, size_t size)
+{
+	struct lb_sampler *sampler = context;
+	struct lb_sample sample;
+	struct lb_record record;
+
+	if (lb_record_type(bytes) != PERF_RECORD_SAMPLE)
+		return lb_record_parse(&sampler->rings.attr, bytes, size, &record)
+			       ? handle_record(sampler, &record)
+			       : NULL;
+	return lb_sample_parse(&sampler->rings.attr, bytes, size, &sample)
+		       ? sampler->spec.on_sample(sampler->spec.context, &sample)
+		       : NULL;
+}
+
+static void copy_record(struct lb_ring_reader *reader, const void *bytes, size_t size)
+{
+	struct reading *reading = reader->context;
+	struct lb_sampler *sampler = reading->sampler;
+
+	reading->copy = lb_queue_reserve(&sampler->capture->resolver->queue, size + QUEUE_RESERVE);
+	reading->copy_size = size;
+	if (!reading->copy)
+		return;
+	if (lb_record_type(bytes) == PERF_RECORD_SAMPLE)
+		reading->copy_size =
+			lb_sample_compact(&sampler->rings.attr, bytes, size, reading->copy);
+	else
+		memcpy(reading->copy, bytes, size);
+}
+
+static void queue_record(struct lb_ring_reader *reader, bool whole)
+{
+	struct reading *reading = reader->context;
+	struct lb_sampler *sampler = reading->sampler;
+
+	if (!whole)
+		return;
+	if (!reading->copy || !reading->copy_size) {
+		reading->dropped++;
+		return;
+	}
+
+	uint64_t time = lb_record_time(&sampler->rings.attr, reading->copy, reading->copy_size);
+
+	reading->oldest_time = LB_MIN(reading->oldest_time, time);
+	lb_queue_commit(&sampler->capture->resolver->queue, time, reading->copy_size, handle,
+			sampler);
+}
+
+/* Sets *lapped if the writer overtook us so often that nothing could be read. */
+static struct lb_error *read_ring(struct lb_sampler *sampler, unsigned cpu, bool *lapped)
+{
+	struct lb_ring_reader *reader = &sampler->capture->reader;
+	struct reading reading = {.sampler = sampler, .oldest_time = UINT64_MAX};
+	uint64_t since = sampler->cpus[cpu].harvested_at;
+
+	reader->context = &reading;
+	reader->record = copy_record;
+	reader->verdict = queue_record;
+
+	struct lb_ring_harvest got = lb_ring_read_backward(&sampler->rings.cpus[cpu].ring, reader);
+
+	reader->context = NULL;
+	*lapped = got.lost_bytes && !got.records;
+	if (reading.dropped)
+		LB_TRY(report_loss(sampler, cpu, (struct lb_range){since, lb_now()},
+				   "recorder overloaded", reading.dropped));
+	if (!got.lost_bytes)
+		return NULL;
+
+	/* Records of one event are of nearly one size, so their bytes give their number. */
+	uint64_t typical = got.records ? got.bytes / got.records : 0;
+	uint64_t count = typical ? LB_MAX((got.lost_bytes + typical / 2) / typical, 1) : LB_ABSENT;
+	uint64_t until = reading.oldest_time == UINT64_MAX ? lb_now() : reading.oldest_time;
+
+	return report_loss(sampler, cpu, (struct lb_range){since, until}, "ring overrun", count);
+}
+
+static struct lb_error *read_paused(struct lb_sampler *sampler, unsigned cpu)
+{
+	struct lb_cpu_ring *ring = &sampler->rings.cpus[cpu];
+	uint64_t start = lb_now();
+	bool lapped;
+
+	lb_cpu_ring_pause(ring, true);
+
+	struct lb_error *error = read_ring(sampler, cpu, &lapped);
+
+	lb_cpu_ring_pause(ring, sampler->rings.paused);
+	return error ? error
+		     : report_loss(sampler, cpu, (struct lb_range){start, lb_now()},
+				   "paused to be read", LB_ABSENT);
+}
+
+struct lb_error *lb_sampler_harvest(struct lb_sampler *sampler, uint64_t now)
+{
+	for (unsigned cpu = 0; cpu < sampler->rings.cpu_count; cpu++) {
+		bool lapped = false;
+
+		if (sampler->rings.cpus[cpu].ring.data)
+			LB_TRY(read_ring(sampler, cpu, &lapped));
+		if (lapped)
+			LB_TRY(read_paused(sampler, cpu));
+		sampler->cpus[cpu].harvested_at = now;
+	}
+	return NULL;
+}
+
+static struct lb_error *harvest_if_filling(struct lb_rings *rings, struct lb_cpu_ring *cpu)
+{
+	struct lb_sampler *sampler = LB_CONTAINER_OF(rings, struct lb_sampler, rings);
+
+	/* The next wakeup is a quarter of the ring away. */
+	if (lb_ring_unread_backward(&cpu->ring) > cpu->ring.size * 7 / 16)
+		lb_capture_harvest_by(sampler->capture, 0);
+	return NULL;
+}
+
+struct lb_error *lb_sampler_sync(struct lb_sampler *sampler)
+{
+	struct lb_capture *capture = sampler->capture;
+
+	LB_TRY(lb_rings_sync(&sampler->rings, capture->scope, capture->cpus, capture->cpu_count));
+	for (unsigned i = 0; sampler->spec.on_open && i < capture->cpu_count; i++) {
+		const struct lb_cpu_ring *cpu = &sampler->rings.cpus[i];
+
+		if (!cpu->events.count || sampler->cpus[i].announced == cpu->incarnation)
+			continue;
+		LB_TRY(sampler->spec.on_open(sampler->spec.context, i, cpu->events.items[0].fd));
+		sampler->cpus[i].announced = cpu->incarnation;
+	}
+	return NULL;
+}
+
+static size_t longest_chain(void)
+{
+	int64_t length = DEFAULT_CHAIN_LENGTH;
+
+	lb_read_number(AT_FDCWD, "/proc/sys/kernel/perf_event_max_stack", &length);
+	return (length + CHAIN_MARKERS) * sizeof(uint64_t);
+}
+
+static void describe_event(const struct lb_capture *capture, const struct lb_sampler_spec *spec,
+			   struct perf_event_attr *attr)
+{
+	*attr = spec->attr;
+	attr->size = sizeof(*attr);
+	attr->write_backward = attr->sample_id_all = attr->use_clockid = attr->exclude_hv = true;
+	attr->clockid = CLOCK_MONOTONIC;
+	attr->exclude_kernel |= !capture->abilities.kernel;
+	attr->sample_type |= PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU |
+			     (capture->abilities.cgroup_ids ? PERF_SAMPLE_CGROUP : 0);
+	if (spec->no_stacks)
+		return;
+	/* The chain has the kernel's frames, and user frames for where the stack's copy ends. */
+	attr->sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN;
+	attr->exclude_callchain_kernel = attr->exclude_kernel;
+	if (capture->settings->stacks == LB_STACKS_UNWIND) {
+		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		attr->sample_regs_user = lb_unwind_register_mask(LB_ARCH_NATIVE);
+		attr->sample_stack_user =
+			spec->stack_size ? spec->stack_size : capture->settings->stack_size;
+	}
+}
+
+static void size_rings(struct lb_sampler *sampler)
+{
+	const struct lb_sampler_spec *spec = &sampler->spec;
+	struct lb_rings *rings = &sampler->rings;
+	uint32_t *stack = &rings->attr.sample_stack_user;
+	size_t rest = FIXED_FIELDS_SIZE + spec->raw_size;
+
+	rings->size = lb_capture_take_ring_memory(
+		sampler->capture,
+		spec->ring_bytes ? spec->ring_bytes : spec->ring_records * (*stack + rest));
+	/* In a small ring, short copies are better than room for hardly any samples. */
+	*stack = LB_MIN(*stack, rings->size / 16) & ~7u;
+	rings->max_record =
+		LB_MIN(*stack + rest + (spec->no_stacks ? 0 : longest_chain()), LB_RING_MAX_RECORD);
+}
+
+struct lb_error *lb_sampler_open(struct lb_capture *capture, const struct lb_sampler_spec *spec)
+{
+	struct lb_sampler *sampler = calloc(1, sizeof(*sampler));
+
+	if (!sampler || !(sampler->cpus = calloc(capture->cpu_count, sizeof(*sampler->cpus))) ||
+	    !lb_vector_push(&capture->samplers, sampler)) {
+		lb_sampler_free(sampler);
+		return lb_error_no_memory();
+	}
+	sampler->capture = capture;
+	sampler->spec = *spec;
+	sampler->rings.host_wide = spec->host_wide;
+	sampler->rings.loop = capture->loop;
+	sampler->rings.woken = harvest_if_filling;
+	sampler->rings.paused = lb_capture_is_paused(capture);
+	for (size_t cpu = 0; cpu < capture->cpu_count; cpu++)
+		sampler->cpus[cpu].harvested_at = lb_now();
+	describe_event(capture, spec, &sampler->rings.attr);
+
+	size_t memory_before = capture->ring_memory;
+
+	size_rings(sampler);
+
+	struct lb_error *error = lb_sampler_sync(sampler);
+
+	if (error) {
+		capture->ring_memory = memory_before;
+		lb_sampler_free(capture->samplers.items[--capture->samplers.count]);
+	}
+	return error;
+}
+
+void lb_sampler_pause(struct lb_sampler *sampler, bool paused)
+{
+	lb_rings_pause(&sampler->rings, paused);
+}
+
+void lb_sampler_free(struct lb_sampler *sampler)
+{
+	if (!sampler)
+		return;
+	lb_rings_close(&sampler->rings);
+	free(sampler->cpus);
+	free(sampler);
+}

@@ -1,0 +1,44 @@
+/*
+ * A perf event with backward overwrite rings of its own, so that the kernel never waits, the newest
+ * data wins, and a storm here evicts nothing elsewhere. Once open, the capture harvests it, pauses
+ * it, keeps it on the scope and the CPUs, and turns its losses into gaps.
+ */
+#pragma once
+
+#include "capture/capture.h"
+
+struct lb_sampler_spec {
+	enum lb_stream stream; /* for its gaps */
+	/*
+	 * The event, its period, and any fields beyond the usual ones: tid, time, cpu and cgroup
+	 * are added, as are the stack's unless `no_stacks`. With PERF_SAMPLE_PERIOD and a fixed
+	 * period, the kernel samples every software event: leave it out.
+	 */
+	struct perf_event_attr attr;
+	bool no_stacks;
+	uint32_t stack_size; /* 0 for the setting's */
+	size_t raw_size;     /* the most that PERF_SAMPLE_RAW can hold */
+	/* How many records each CPU's ring should hold; it gets less where memory is short. */
+	size_t ring_records;
+	size_t ring_bytes; /* or this, where it is not 0 */
+	bool host_wide;	   /* see rings.h */
+
+	void *context;
+	/* These run in order of time with all else, so they can call resolver.h's functions. */
+	struct lb_error *(*on_sample)(void *context, const struct lb_sample *sample);
+	struct lb_error *(*on_record)(void *context, const struct lb_record *record); /* optional */
+	/* Optional: gets each CPU's event, and again when that is reopened. For `host_wide`. */
+	struct lb_error *(*on_open)(void *context, unsigned cpu, int fd);
+};
+
+struct lb_sampler;
+
+/* The sampler belongs to the source that is being opened, and is closed just before it. */
+struct lb_error *lb_sampler_open(struct lb_capture *capture, const struct lb_sampler_spec *spec);
+
+/* For capture.c. */
+struct lb_error *lb_sampler_sync(struct lb_sampler *sampler);
+struct lb_error *lb_sampler_harvest(struct lb_sampler *sampler, uint64_t now);
+void lb_sampler_pause(struct lb_sampler *sampler, bool paused);
+/* Nothing of it may be left in the queue. */
+void lb_sampler_free(struct lb_sampler *sampler);

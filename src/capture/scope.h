@@ -1,0 +1,49 @@
+/* Which tasks are recorded, as the things that perf events can be attached to. */
+#pragma once
+
+#include "host/cgroups.h"
+#include "host/proc.h"
+#include "host/runtimes.h"
+
+enum lb_scope_kind {
+	LB_SCOPE_PROCESS, /* and its descendants */
+	LB_SCOPE_CGROUP,
+	LB_SCOPE_CONTAINER,
+	LB_SCOPE_ALL,
+};
+
+/* A thread, a cgroup subtree, or everything: then both tid and cgroup_fd are -1. */
+struct lb_target {
+	pid_t tid;
+	int cgroup_fd;
+	uint64_t cgroup_id; /* its directory's inode, in the hierarchy that has perf_event */
+	char *cgroup_path;
+};
+
+typedef LB_VECTOR(struct lb_target) lb_target_list;
+
+struct lb_scope {
+	enum lb_scope_kind kind;
+	pid_t pid;
+	bool held;	  /* the process is ours, and waits to exec the command */
+	const char *name; /* a cgroup's directory, or a container's name */
+
+	/* Filled in by lb_scope_refresh(); start them at zero. */
+	lb_target_list targets;
+	uint64_t version;	/* changes when the targets do */
+	uint64_t newest_target; /* the last version that added a cgroup */
+	char *cgroup_path;
+};
+
+/*
+ * Finds the targets as they are now. Only the first call fails over a cgroup or a process that is
+ * not there; a container may always come later.
+ */
+struct lb_error *lb_scope_refresh(struct lb_scope *scope, const struct lb_cgroups *cgroups,
+				  const struct lb_runtime_roots *roots);
+bool lb_scope_has_cgroup(const struct lb_scope *scope, uint64_t cgroup_id);
+/* Appends the processes that are in it now. */
+struct lb_error *lb_scope_list_processes(const struct lb_scope *scope, lb_pid_list *pids);
+/* "cgroup /payments". The caller frees it; NULL without memory. */
+char *lb_scope_describe(const struct lb_scope *scope);
+void lb_scope_release(struct lb_scope *scope);

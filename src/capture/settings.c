@@ -1,0 +1,65 @@
+#include "capture/settings.h"
+
+#include "base/text.h"
+#include "base/units.h"
+
+#define MAX_FREQUENCY 50000
+#define MIN_STACK_SIZE 512
+#define MAX_STACK_SIZE (60 * LB_KIB)
+
+const char *const lb_stack_mode_names[] = {"unwind", "fp", NULL};
+
+static struct lb_error *parse_frequency(const char *text, void *field)
+{
+	char number[32];
+
+	lb_copy_text(number, sizeof(number), text);
+
+	char *unit = strcasestr(number, "hz");
+
+	if (unit && !unit[2])
+		*unit = '\0';
+	return lb_parse_count(number, 1, MAX_FREQUENCY, field);
+}
+
+static struct lb_error *parse_stacks(const char *text, void *field)
+{
+	return lb_parse_choice(text, lb_stack_mode_names, field);
+}
+
+static struct lb_error *parse_stack_size(const char *text, void *field)
+{
+	uint64_t *size = field;
+
+	LB_TRY(lb_parse_size(text, size));
+	if (*size < MIN_STACK_SIZE || *size > MAX_STACK_SIZE)
+		return lb_error_usage("'%s' is not from %d bytes to %s", text, MIN_STACK_SIZE,
+				      lb_format_size(MAX_STACK_SIZE).text);
+	return NULL;
+}
+
+#define AT(member) offsetof(struct lb_capture_settings, member)
+
+const struct lb_option lb_capture_options[] = {
+	{"frequency", 'F', "HZ", parse_frequency, AT(frequency),
+	 "CPU samples a second, on each busy CPU (default 99)"},
+	{"stacks", 0, "unwind|fp", parse_stacks, AT(stacks),
+	 "find callers by unwind tables (the default), or more cheaply by frame pointers"},
+	{"stack-size", 0, "SIZE", parse_stack_size, AT(stack_size),
+	 "how much of a stack to copy for unwinding (default 32KiB)"},
+	{"runtime-root", 0, "RUNTIME=DIR", lb_option_runtime_root, AT(runtime_roots),
+	 "another place where a container runtime keeps its state; may be repeated"},
+	{0},
+};
+
+void lb_capture_settings_init(struct lb_capture_settings *settings)
+{
+	*settings = (struct lb_capture_settings){
+		.frequency = LB_DEFAULT_FREQUENCY,
+		.stack_size = 32 * LB_KIB,
+	};
+}
+
+void lb_capture_settings_release(struct lb_capture_settings *settings)
+{
+}

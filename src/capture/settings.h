@@ -1,0 +1,25 @@
+/* What to capture. Each member has a row in the table. */
+#pragma once
+
+#include "base/option.h"
+#include "host/runtimes.h"
+
+#define LB_DEFAULT_FREQUENCY 99
+
+enum lb_stack_mode {
+	LB_STACKS_UNWIND,
+	LB_STACKS_FRAME_POINTERS,
+};
+
+struct lb_capture_settings {
+	uint64_t frequency;
+	unsigned stacks;
+	uint64_t stack_size;
+	struct lb_runtime_roots runtime_roots;
+};
+
+extern const struct lb_option lb_capture_options[];
+extern const char *const lb_stack_mode_names[];
+
+void lb_capture_settings_init(struct lb_capture_settings *settings);
+void lb_capture_settings_release(struct lb_capture_settings *settings);

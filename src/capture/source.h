@@ -1,0 +1,46 @@
+/*
+ * A source of events. All its functions run on the recorder's one thread, so none may block, and
+ * all but `open` are optional. An error from `open` leaves the source off with a note, unless it is
+ * a usage error or the source is `required`. Later errors become notes.
+ *
+ * A source either opens samplers (sampler.h), or gathers its own data and hands events to
+ * lb_capture_emit(). Data about a task should first go through capture->resolver->queue, so that
+ * the task is resolved as it was then. Catalog ids are good only until the function returns.
+ */
+#pragma once
+
+#include "capture/capture.h"
+
+struct lb_source {
+	const char *name; /* "waits", as in "waits are off: ..." */
+	bool required;
+
+	/*
+	 * Leaves *state NULL where the settings turn it off. Otherwise it adds its streams to
+	 * capture->meta->streams. After a failure, `close` still gets whatever is in *state.
+	 */
+	struct lb_error *(*open)(struct lb_capture *capture, void **state);
+	void (*close)(void *state);
+
+	/* At every harvest, a snapshot's too, before the queue is drained up to `now`. */
+	struct lb_error *(*harvest)(void *state, uint64_t now);
+	/* Once a second, after the drain. The scope's version may have changed. */
+	struct lb_error *(*tick)(void *state, uint64_t now);
+	/*
+	 * Just after a harvest: what has not ended yet, and has lasted at least `min_duration`.
+	 * With 0 it is for a snapshot, and may hold any other state of the moment.
+	 */
+	struct lb_error *(*ongoing)(void *state, uint64_t now, uint64_t min_duration,
+				    struct lb_sink *sink);
+	void (*pause)(void *state, bool paused);
+
+	/*
+	 * Each process record (mmap, comm, fork, exit) as soon as it is read, ahead of the queue.
+	 * Mappings that were there before, or that lost records hid, come from /proc, and a
+	 * mapping may come twice.
+	 */
+	void (*notice)(void *state, const struct lb_record *record);
+};
+
+/* In the order in which they are opened and harvested. Ends with NULL. */
+extern const struct lb_source *const lb_sources[];

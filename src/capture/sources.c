@@ -1,0 +1,9 @@
+#include "capture/source.h"
+
+extern const struct lb_source lb_cpu_source;
+
+/* The CPU comes first, so that it has the first call on ring memory and on the queue. */
+const struct lb_source *const lb_sources[] = {
+	&lb_cpu_source,
+	NULL,
+};

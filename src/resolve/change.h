@@ -1,0 +1,54 @@
+/* Something that happened to a task, and that later samples depend on. */
+#pragma once
+
+#include "resolve/resolver.h"
+
+enum lb_change_kind {
+	LB_CHANGE_FORK,
+	LB_CHANGE_EXEC,
+	LB_CHANGE_RENAME,
+	LB_CHANGE_EXIT,
+	LB_CHANGE_CODE_MAPPING,
+	LB_CHANGE_DATA_MAPPING,
+	LB_CHANGE_NAMESPACE,
+	LB_CHANGE_CGROUP,
+	LB_CHANGE_KERNEL_SYMBOL,
+	LB_CHANGE_RECORDS_LOST,
+	LB_CHANGE_DATA_MAPPINGS_LOST,
+};
+
+struct lb_change {
+	enum lb_change_kind kind;
+	pid_t pid;
+	pid_t tid;
+	uint64_t time;
+	struct lb_file *file; /* of a mapping; the change owns a reference */
+	char *text; /* a namespace's root, or a kernel symbol's name; owned; may be NULL */
+	union {
+		struct {
+			pid_t pid;
+			pid_t tid;
+		} parent;
+		char comm[LB_COMM_SIZE];
+		struct {
+			uint64_t start;
+			uint64_t end;
+			uint64_t file_offset;
+		} range; /* of a mapping, or of a kernel symbol: removed, if it has no name */
+		uint64_t namespace_inode;
+		uint64_t cgroup; /* a key of cgroup_paths.h */
+	};
+};
+
+/*
+ * What a record says by itself: the caller adds a mapping's file, and a namespace's root if it can.
+ * False for a record that changes no task.
+ */
+bool lb_change_from_record(struct lb_resolver *resolver, const struct lb_record *record,
+			   struct lb_change *change);
+/* Both take over what the change owns. */
+void lb_change_apply(struct lb_resolver *resolver, const struct lb_change *change);
+/* Applies it when the queue reaches its time. False if the queue is full. */
+bool lb_change_queue(struct lb_resolver *resolver, const struct lb_change *change);
+/* Drops the queued changes, and all else in the queue. */
+void lb_change_abandon_queue(struct lb_resolver *resolver);

@@ -1,0 +1,156 @@
+#include "resolve/containers.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/text.h"
+
+static uint64_t root_key(const char *path, size_t length)
+{
+	return lb_hash_bytes(path, length);
+}
+
+static void set_root(struct lb_namespaces *all, struct lb_namespace *space, const char *root)
+{
+	if (space->root || !root || space->inode == LB_INITIAL_CGROUP_NAMESPACE)
+		return;
+	space->root = strdup(root);
+	if (space->root)
+		lb_map_put_pointer(&all->by_root, root_key(root, strlen(root)), space);
+}
+
+struct lb_namespace *lb_namespace_enter(struct lb_namespaces *all, uint64_t inode, const char *root,
+					uint64_t time)
+{
+	struct lb_namespace *space = lb_map_get_pointer(&all->by_inode, inode);
+
+	/* Another root shows that the inode was reused, even if we missed an exit. */
+	if (!space || (root && space->root && !lb_cgroup_contains(space->root, root))) {
+		space = calloc(1, sizeof(*space));
+		if (!space || !lb_map_put_pointer(&all->by_inode, inode, space)) {
+			free(space);
+			return NULL;
+		}
+		space->inode = inode;
+		space->instance = all->last_instance = LB_MAX(time, all->last_instance + 1);
+	}
+	set_root(all, space, root);
+	return lb_namespace_join(space);
+}
+
+struct lb_namespace *lb_namespace_join(struct lb_namespace *space)
+{
+	if (space) {
+		space->members++;
+		space->references++;
+	}
+	return space;
+}
+
+static void remove_if_it_is(struct lb_map *map, uint64_t key, const struct lb_namespace *space)
+{
+	if (lb_map_get_pointer(map, key) == space)
+		lb_map_remove(map, key);
+}
+
+void lb_namespace_leave(struct lb_namespaces *all, struct lb_namespace *space)
+{
+	if (space && --space->members == 0)
+		remove_if_it_is(&all->by_inode, space->inode, space);
+}
+
+void lb_namespace_drop(struct lb_namespaces *all, struct lb_namespace *space)
+{
+	if (!space || --space->references)
+		return;
+	if (space->root)
+		remove_if_it_is(&all->by_root, root_key(space->root, strlen(space->root)), space);
+	free(space->root);
+	free(space);
+}
+
+void lb_namespaces_release(struct lb_namespaces *all)
+{
+	lb_map_release(&all->by_inode);
+	lb_map_release(&all->by_root);
+}
+
+static lb_id add_namespace_row(struct lb_catalog *catalog, const struct lb_namespace *space,
+			       lb_id owner)
+{
+	const char *name = space->root ? lb_base_name(space->root) : "";
+	char fallback[32];
+
+	snprintf(fallback, sizeof(fallback), "cgroupns-%" PRIu64, space->inode);
+
+	struct lb_container row = {
+		.instance = space->instance,
+		.name = lb_add_string(catalog, *name ? name : fallback),
+		.cgroup = lb_add_string(catalog, space->root),
+		.owner = owner,
+	};
+
+	return lb_add_container(catalog, row);
+}
+
+static lb_id add_runtime_row(struct lb_catalog *catalog, const char *path,
+			     const struct lb_runtime_container *container, lb_id owner)
+{
+	struct lb_container row = {
+		.instance = container->instance,
+		.name = lb_add_string(catalog, container->names.name),
+		.runtime_id = lb_add_string(catalog, container->match.id),
+		.runtime = lb_add_string(catalog, container->match.runtime),
+		.image = lb_add_string(catalog, container->names.image),
+		.pod = lb_add_string(catalog, container->names.pod),
+		.pod_namespace = lb_add_string(catalog, container->names.pod_namespace),
+		.cgroup = lb_strings_add(&catalog->strings, path, container->match.root_length),
+		.owner = owner,
+	};
+
+	return lb_add_container(catalog, row);
+}
+
+/* The outermost namespace whose root is above the first `length` bytes of `path`, and is not "/".
+ */
+static lb_id namespace_above(const struct lb_namespaces *all, const char *path, size_t length,
+			     struct lb_catalog *catalog)
+{
+	for (size_t end = 1; end < length; end++) {
+		const struct lb_namespace *space =
+			path[end] == '/' ? lb_map_get_pointer(&all->by_root, root_key(path, end))
+					 : NULL;
+
+		if (space && space->members)
+			return add_namespace_row(catalog, space, 0);
+	}
+	return 0;
+}
+
+static lb_id identify_by_runtime(const struct lb_namespaces *all, const struct lb_cgroup *cgroup,
+				 struct lb_catalog *catalog)
+{
+	const struct lb_runtime_container *outermost = cgroup->containers;
+	lb_id owner = namespace_above(all, cgroup->path, outermost->match.root_length, catalog);
+
+	if (!owner && cgroup->container_count > 1)
+		owner = add_runtime_row(catalog, cgroup->path, outermost, 0);
+	return add_runtime_row(catalog, cgroup->path, &outermost[cgroup->container_count - 1],
+			       owner);
+}
+
+lb_id lb_identify_container(struct lb_namespaces *all, struct lb_namespace *space,
+			    const struct lb_cgroup *cgroup, struct lb_catalog *catalog)
+{
+	if (cgroup && cgroup->container_count)
+		return identify_by_runtime(all, cgroup, catalog);
+	if (!space || space->inode == LB_INITIAL_CGROUP_NAMESPACE)
+		return 0;
+	/* If its creator was gone before we could ask, the first cgroup seen in it will do. */
+	set_root(all, space, cgroup ? cgroup->path : NULL);
+
+	lb_id owner =
+		space->root ? namespace_above(all, space->root, strlen(space->root), catalog) : 0;
+
+	return add_namespace_row(catalog, space, owner);
+}

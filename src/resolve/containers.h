@@ -1,0 +1,38 @@
+/*
+ * Which container a task is in: a runtime's, by its cgroup; else its cgroup namespace's; else none.
+ * The kernel reuses a namespace's inode at once, so a namespace here is one lifetime of an inode:
+ * from its first member to the exit of its last.
+ */
+#pragma once
+
+#include "model/catalog.h"
+#include "resolve/cgroup_paths.h"
+
+#define LB_INITIAL_CGROUP_NAMESPACE 0xeffffffb
+
+struct lb_namespace {
+	uint64_t inode;
+	uint64_t instance;
+	char *root; /* NULL until it is known */
+	size_t members;
+	size_t references; /* members, and those that have just exited */
+};
+
+struct lb_namespaces {
+	struct lb_map by_inode; /* only those with members */
+	struct lb_map by_root;
+	uint64_t last_instance;
+};
+
+/* Joins the namespace that has this inode now, or starts one. `root` may be NULL. */
+struct lb_namespace *lb_namespace_enter(struct lb_namespaces *all, uint64_t inode, const char *root,
+					uint64_t time);
+/* These accept NULL. A task joins, leaves at its exit, and drops its reference later. */
+struct lb_namespace *lb_namespace_join(struct lb_namespace *space);
+void lb_namespace_leave(struct lb_namespaces *all, struct lb_namespace *space);
+void lb_namespace_drop(struct lb_namespaces *all, struct lb_namespace *space);
+void lb_namespaces_release(struct lb_namespaces *all);
+
+/* Either of `cgroup` and `space` may be NULL. Gives 0 for a task of the host. */
+lb_id lb_identify_container(struct lb_namespaces *all, struct lb_namespace *space,
+			    const struct lb_cgroup *cgroup, struct lb_catalog *catalog);

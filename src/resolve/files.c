@@ -1,0 +1,135 @@
+#include "resolve/files.h"
+
+#include <fcntl.h>
+
+#include "base/text.h"
+#include "resolve/binary_cache.h"
+
+#define DELETED " (deleted)"
+
+void lb_files_init(struct lb_files *files, struct lb_notes *notes)
+{
+	files->notes = notes;
+	files->host_root_fd = open("/", O_PATH | O_CLOEXEC);
+}
+
+void lb_files_release(struct lb_files *files)
+{
+	lb_binary_cache_release(files);
+	lb_map_release(&files->files);
+	lb_close(&files->host_root_fd);
+}
+
+static enum lb_module_kind kind_of(const char *path)
+{
+	static const char *const anonymous[] = {"//anon", "/memfd:", "/dev/zero", "/anon_hugepage",
+						"/SYSV"};
+
+	if (strcmp(path, "[vdso]") == 0)
+		return LB_MODULE_VDSO;
+	for (size_t i = 0; i < LB_COUNT(anonymous); i++)
+		if (lb_starts_with(path, anonymous[i]))
+			return LB_MODULE_ANONYMOUS;
+	return path[0] == '/' ? LB_MODULE_FILE : LB_MODULE_ANONYMOUS;
+}
+
+static size_t path_length(const char *path)
+{
+	return strlen(path) - (lb_ends_with(path, DELETED) ? strlen(DELETED) : 0);
+}
+
+static uint64_t key_of(const char *path, uint64_t identity, uint64_t mount)
+{
+	uint64_t words[] = {lb_hash_bytes(path, path_length(path)), identity, mount};
+
+	return lb_hash_bytes(words, sizeof(words));
+}
+
+/* Changes whenever the contents may have. */
+static uint64_t inode_key_of(const struct statx *status)
+{
+	uint64_t words[] = {
+		status->stx_dev_major,	  status->stx_dev_minor,     status->stx_ino,
+		status->stx_size,	  status->stx_mtime.tv_sec,  status->stx_mtime.tv_nsec,
+		status->stx_ctime.tv_sec, status->stx_ctime.tv_nsec,
+	};
+
+	return lb_hash_bytes(words, sizeof(words));
+}
+
+static struct lb_file *find(struct lb_files *files, uint64_t key)
+{
+	struct lb_file *file = lb_map_get_pointer(&files->files, key);
+
+	return file ? lb_file_hold(file) : NULL;
+}
+
+static struct lb_file *create(struct lb_files *files, uint64_t key, const char *path)
+{
+	size_t length = path_length(path);
+	struct lb_file *file = calloc(1, sizeof(*file) + length + 1);
+
+	if (!file || !lb_map_put_pointer(&files->files, key, file)) {
+		free(file);
+		return NULL;
+	}
+	file->owner = files;
+	file->key = key;
+	file->references = 1;
+	file->kind = kind_of(path);
+	file->fd = file->root_fd = -1;
+	memcpy(file->path, path, length);
+	return file;
+}
+
+struct lb_file *lb_file_named(struct lb_files *files, const char *path, const char *build_id)
+{
+	uint64_t key = key_of(path, lb_hash_bytes(build_id, strlen(build_id)), 0);
+	struct lb_file *file = find(files, key);
+
+	if (!file && (file = create(files, key, path)))
+		lb_copy_text(file->build_id, sizeof(file->build_id), build_id);
+	return file;
+}
+
+/* With the mount, so that one container's use of a file never keeps another's mount busy. */
+static uint64_t open_key_of(const char *path, const struct statx *status)
+{
+	return key_of(path, inode_key_of(status), status->stx_mnt_id);
+}
+
+struct lb_file *lb_file_if_open(struct lb_files *files, const char *path,
+				const struct statx *status)
+{
+	return find(files, open_key_of(path, status));
+}
+
+struct lb_file *lb_file_opened(struct lb_files *files, const char *path, int fd,
+			       const struct statx *status, int root_fd)
+{
+	struct lb_file *file = lb_file_if_open(files, path, status);
+
+	if (file || !(file = create(files, open_key_of(path, status), path)))
+		return file;
+	file->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	if (file->fd < 0)
+		lb_note_error(files->notes, lb_error_os(errno, "some binaries will have no names"));
+	if (root_fd >= 0)
+		file->root_fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
+	file->inode_key = inode_key_of(status);
+	file->size = status->stx_size;
+	file->modified = status->stx_mtime;
+	files->unknown_files_seen += !lb_map_get(&files->fingerprints, file->inode_key);
+	return file;
+}
+
+void lb_file_drop(struct lb_file *file)
+{
+	if (!file || --file->references)
+		return;
+	lb_map_remove(&file->owner->files, file->key);
+	lb_binary_cache_leave(file);
+	lb_close(&file->fd);
+	lb_close(&file->root_fd);
+	free(file);
+}

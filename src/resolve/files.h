@@ -1,0 +1,84 @@
+/*
+ * The files that processes have mapped, and the binaries read from them.
+ *
+ * A file is caught cheaply as soon as it is mapped, and held until its last mapping is gone, so it
+ * outlives its container by a moment. It is read only when a stack first goes through it. Files
+ * with the same contents share one binary.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/map.h"
+#include "base/notes.h"
+#include "binary/binary.h"
+#include "model/catalog.h"
+
+#define LB_BUILD_ID_TEXT_SIZE 41
+
+struct lb_files {
+	struct lb_map files;	    /* key -> struct lb_file */
+	struct lb_map binaries;	    /* key of the contents -> struct lb_cached_binary */
+	struct lb_map fingerprints; /* key of an inode's state -> key of its contents */
+	int host_root_fd;	    /* the last place to look for debug files */
+	bool vdso_is_ours;	    /* the processes ran on this kernel */
+	uint64_t now;
+	uint32_t binaries_seen;
+	uint64_t unknown_files_seen; /* counts files whose contents were new to us */
+	struct lb_notes *notes;
+};
+
+struct lb_file {
+	struct lb_files *owner;
+	uint64_t key;
+	size_t references;
+	enum lb_module_kind kind;
+	char build_id[LB_BUILD_ID_TEXT_SIZE]; /* as recorded, for a file that we don't have */
+
+	int fd;	     /* -1 where only the path is known */
+	int root_fd; /* its process's root, or -1 */
+	uint64_t inode_key;
+	uint64_t size;
+	struct statx_timestamp modified;
+	struct lb_cached_binary *cached;
+	bool unreadable;
+
+	/* For frames.c: what the file is called in one generation of the catalog. */
+	uint64_t generation;
+	lb_id module;
+	uint32_t frame_tag;
+
+	char path[];
+};
+
+/* Start from zeroes. */
+void lb_files_init(struct lb_files *files, struct lb_notes *notes);
+void lb_files_release(struct lb_files *files);
+
+/*
+ * Both give a new reference, or NULL without memory. The first is for memory of which only the
+ * name is known; `build_id` may be "". The second keeps its own copies of the descriptors, which
+ * may be O_PATH; `root_fd` may be -1.
+ */
+struct lb_file *lb_file_named(struct lb_files *files, const char *path, const char *build_id);
+struct lb_file *lb_file_opened(struct lb_files *files, const char *path, int fd,
+			       const struct statx *status, int root_fd);
+/* The second one's answer where it needs nothing new; else NULL. */
+struct lb_file *lb_file_if_open(struct lb_files *files, const char *path,
+				const struct statx *status);
+
+static inline struct lb_file *lb_file_hold(struct lb_file *file)
+{
+	file->references++;
+	return file;
+}
+
+void lb_file_drop(struct lb_file *file);
+
+/* NULL where it cannot be read. Good until lb_files_trim(). */
+struct lb_binary *lb_file_binary(struct lb_file *file);
+/* Equal for files that share a binary, and never reused; 0 without a binary. */
+uint32_t lb_file_binary_serial(struct lb_file *file);
+
+/* Frees the binaries that went unused longest, down to a budget. */
+void lb_files_trim(struct lb_files *files, uint64_t now);

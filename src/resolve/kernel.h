@@ -1,0 +1,28 @@
+/* The running kernel's frames. Its symbols are read when the first one is needed. */
+#pragma once
+
+#include "base/map.h"
+#include "base/notes.h"
+#include "model/catalog.h"
+
+struct lb_kernel {
+	bool is_ours; /* without this, no frame gets a name */
+	bool tried;
+	struct lb_kernel_symbols *symbols;
+	struct lb_map frames; /* address -> frame id, with flags above it */
+	uint64_t generation;
+	struct lb_notes *notes;
+};
+
+struct lb_kernel_frame {
+	lb_id id;
+	bool enters_kernel; /* its caller was interrupted, and made no call */
+	bool in_exec;
+};
+
+struct lb_kernel_frame lb_kernel_frame(struct lb_kernel *kernel, struct lb_catalog *catalog,
+				       uint64_t address);
+/* A BPF program or trampoline came, or went if `name` is NULL. */
+void lb_kernel_change_symbol(struct lb_kernel *kernel, uint64_t start, uint64_t end,
+			     const char *name);
+void lb_kernel_release(struct lb_kernel *kernel);

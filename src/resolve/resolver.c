@@ -1,0 +1,216 @@
+#include "resolve/resolver.h"
+
+#include "base/clock.h"
+#include "resolve/change.h"
+#include "resolve/stacks.h"
+
+/* A task still runs, and is sampled, for a while after its EXIT record. */
+#define EXIT_GRACE LB_SECOND
+/* How long a cgroup read from /proc is believed, where samples carry no id. */
+#define CGROUP_FRESH LB_SECOND
+#define ROOT_CGROUP_ID 1
+
+struct lb_error *lb_resolver_new(struct lb_catalog *catalog, struct lb_notes *notes,
+				 size_t queue_capacity, struct lb_resolver **made)
+{
+	LB_OWNED(lb_resolver) resolver = calloc(1, sizeof(*resolver));
+
+	if (!resolver)
+		return lb_error_no_memory();
+	resolver->catalog = catalog;
+	resolver->notes = resolver->kernel.notes = notes;
+	lb_files_init(&resolver->files, notes);
+	LB_TRY(lb_queue_init(&resolver->queue, queue_capacity));
+	*made = LB_STEAL(resolver);
+	return NULL;
+}
+
+void lb_resolver_free(struct lb_resolver *resolver)
+{
+	if (!resolver)
+		return;
+	lb_change_abandon_queue(resolver);
+	lb_queue_release(&resolver->queue);
+	lb_tasks_release(&resolver->tasks);
+	lb_files_release(&resolver->files);
+	lb_cgroup_paths_release(&resolver->cgroups);
+	lb_kernel_release(&resolver->kernel);
+	lb_map_release(&resolver->frame_tags);
+	lb_map_release(&resolver->frames);
+	free(resolver);
+}
+
+struct lb_error *lb_resolver_advance(struct lb_resolver *resolver, uint64_t horizon)
+{
+	lb_files_trim(&resolver->files, horizon);
+	lb_cgroup_paths_trim(&resolver->cgroups, horizon);
+
+	struct lb_error *error = lb_queue_drain(&resolver->queue, horizon);
+
+	lb_tasks_bury(&resolver->tasks, lb_sub_or_zero(horizon, EXIT_GRACE));
+	return error ? error : lb_catalog_check(resolver->catalog);
+}
+
+struct lb_thread *lb_resolver_thread(struct lb_resolver *resolver, pid_t pid, pid_t tid,
+				     uint64_t time)
+{
+	struct lb_thread *thread = lb_tasks_get(&resolver->tasks, pid, tid);
+
+	if (thread && resolver->inspector && !thread->exit_time && tid > 0 &&
+	    !(thread->complete && thread->process->complete))
+		resolver->inspector->inspect(resolver->inspector, thread, time);
+	return thread;
+}
+
+/* The cgroup by /proc, for when the sample has no id, or one whose path cannot be had. */
+static struct lb_cgroup *ask_for_cgroup(struct lb_cgroup_paths *paths, struct lb_thread *thread,
+					uint64_t time)
+{
+	struct lb_cgroup *cgroup = lb_cgroup_paths_get(paths, thread->cgroup);
+
+	if (thread->exit_time || (cgroup && time < thread->cgroup_time + CGROUP_FRESH))
+		return cgroup;
+
+	uint64_t key = lb_cgroup_paths_of_task(paths, thread->tid);
+
+	thread->cgroup_time = time;
+	if (key)
+		thread->cgroup = key;
+	return lb_cgroup_paths_get(paths, thread->cgroup);
+}
+
+static struct lb_cgroup *find_cgroup(struct lb_cgroup_paths *paths, struct lb_thread *thread,
+				     uint64_t id, uint64_t time)
+{
+	struct lb_cgroup *cgroup = lb_cgroup_key_is_id(id) ? lb_cgroup_paths_get(paths, id) : NULL;
+
+	if (cgroup) {
+		thread->cgroup = id;
+		thread->cgroup_time = time;
+		return cgroup;
+	}
+	cgroup = ask_for_cgroup(paths, thread, time);
+	/* /proc tells of now. Where the sample shows that the task was elsewhere, it wins. */
+	if (lb_cgroup_key_is_id(id) && thread->cgroup != id)
+		return NULL;
+	if (id == ROOT_CGROUP_ID && paths->ids_work &&
+	    (!cgroup || lb_cgroup_key_is_id(thread->cgroup)))
+		return lb_cgroup_paths_get(paths, lb_cgroup_paths_add(paths, id, "/"));
+	return cgroup;
+}
+
+static lb_id task_of(struct lb_resolver *resolver, struct lb_thread *thread,
+		     const struct lb_cgroup *cgroup)
+{
+	struct lb_catalog *catalog = resolver->catalog;
+	const struct lb_process *process = thread->process;
+	uint64_t cgroup_version = cgroup ? cgroup->version : 0;
+
+	if (thread->task && thread->task_generation == catalog->generation &&
+	    thread->task_cgroup_version == cgroup_version &&
+	    thread->task_renames == process->renames)
+		return thread->task;
+
+	struct lb_task task = {
+		.cid = thread->space ? thread->space->inode : 0,
+		.pid = process->pid,
+		.tid = thread->tid,
+		.comm = lb_add_string(catalog, thread->comm),
+		.process_name = lb_add_string(catalog, process->name),
+		.container = lb_identify_container(&resolver->tasks.namespaces, thread->space,
+						   cgroup, catalog),
+		.cgroup = cgroup ? lb_add_string(catalog, cgroup->path) : 0,
+	};
+
+	thread->task_generation = catalog->generation;
+	thread->task_cgroup_version = cgroup_version;
+	thread->task_renames = process->renames;
+	return thread->task = lb_add_task(catalog, task);
+}
+
+static lb_id task_at(struct lb_resolver *resolver, struct lb_thread *thread, uint64_t cgroup_id,
+		     uint64_t time)
+{
+	if (!thread)
+		return 0;
+	return task_of(resolver, thread, find_cgroup(&resolver->cgroups, thread, cgroup_id, time));
+}
+
+lb_id lb_resolve_task(struct lb_resolver *resolver, pid_t pid, pid_t tid, uint64_t cgroup_id,
+		      uint64_t time)
+{
+	return task_at(resolver, lb_resolver_thread(resolver, pid, tid, time), cgroup_id, time);
+}
+
+void lb_resolve_sample(struct lb_resolver *resolver, const struct lb_sample *sample,
+		       struct lb_event *event)
+{
+	struct lb_thread *thread =
+		lb_resolver_thread(resolver, sample->pid, sample->tid, sample->time);
+
+	event->at[LB_COL_TIME] = sample->time;
+	event->at[LB_COL_CPU] = sample->cpu == LB_NO_CPU ? LB_ABSENT : sample->cpu;
+	event->at[LB_COL_WEIGHT] = sample->period;
+	event->at[LB_COL_TASK] = task_at(resolver, thread, sample->cgroup_id, sample->time);
+	if (thread)
+		lb_resolve_stack(resolver, thread, sample, event);
+}
+
+void lb_resolve_memory(struct lb_resolver *resolver, const struct lb_sample *sample,
+		       struct lb_event *event)
+{
+	const struct lb_thread *thread = lb_tasks_find(&resolver->tasks, sample->pid, sample->tid);
+
+	event->at[LB_COL_ADDRESS] = sample->address;
+	event->at[LB_COL_PAGE_SIZE] = sample->data_page_size;
+	event->at[LB_COL_CODE_PAGE_SIZE] = sample->code_page_size;
+	if (!thread)
+		return;
+
+	const struct lb_mapping *code = lb_mappings_find(thread->process->code, sample->address);
+	const struct lb_mapping *data = lb_mappings_find(thread->process->data, sample->address);
+	const struct lb_mapping *newest = !data || (code && code->time >= data->time) ? code : data;
+
+	if (newest)
+		event->at[LB_COL_MAPPING] = lb_add_string(resolver->catalog, newest->file->path);
+}
+
+/* Whether this thread is the one to stand for its process in the present round of visits. */
+static bool stands_for_process(const struct lb_resolver *resolver, struct lb_thread *thread)
+{
+	struct lb_process *process = thread->process;
+	const struct lb_thread *main = lb_tasks_find(&resolver->tasks, process->pid, process->pid);
+
+	if (process->visit == resolver->visits || (main && !main->exit_time && main != thread))
+		return false;
+	process->visit = resolver->visits;
+	return true;
+}
+
+struct lb_error *lb_resolver_each(struct lb_resolver *resolver, enum lb_visit which, uint64_t now,
+				  struct lb_error *(*visit)(void *context, lb_id task),
+				  void *context)
+{
+	/* A list first, since a visitor may add threads to the table. */
+	LB_CLEANUP(lb_vector_release) LB_VECTOR(lb_id) tasks = {0};
+
+	resolver->visits++;
+	lb_map_for_each(entry, &resolver->tasks.threads) {
+		struct lb_thread *thread = entry->pointer;
+
+		if (thread->exit_time || thread->tid <= 0 ||
+		    (which == LB_EACH_PROCESS && !stands_for_process(resolver, thread)))
+			continue;
+
+		/* The last known cgroup: asking /proc about every idle task would cost too much. */
+		struct lb_cgroup *cgroup = lb_cgroup_paths_get(&resolver->cgroups, thread->cgroup);
+
+		if (!cgroup)
+			cgroup = ask_for_cgroup(&resolver->cgroups, thread, now);
+		if (!lb_vector_push(&tasks, task_of(resolver, thread, cgroup)))
+			return lb_error_no_memory();
+	}
+	lb_vector_for_each(task, &tasks)
+		LB_TRY(visit(context, *task));
+	return NULL;
+}
