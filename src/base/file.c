@@ -50,6 +50,18 @@ bool lb_read_all_at(int fd, void *bytes, size_t size, uint64_t offset)
 	return true;
 }
 
+bool lb_copy_file(int from, int to)
+{
+	char block[4 * READ_STEP];
+	ssize_t step;
+
+	for (off_t done = 0;
+	     (step = TEMP_FAILURE_RETRY(pread(from, block, sizeof(block), done))) > 0; done += step)
+		if (!lb_write_all(to, block, step))
+			return false;
+	return step == 0;
+}
+
 bool lb_read_to_end(int fd, size_t limit, struct lb_buffer *contents)
 {
 	lb_buffer_clear(contents);

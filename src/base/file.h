@@ -9,6 +9,8 @@ bool lb_write_all(int fd, const void *bytes, size_t size);
 bool lb_write_all_at(int fd, const void *bytes, size_t size, uint64_t offset);
 /* A file that ends too soon fails with ENODATA. */
 bool lb_read_all_at(int fd, void *bytes, size_t size, uint64_t offset);
+/* Writes all of the seekable file `from`, whatever its position. */
+bool lb_copy_file(int from, int to);
 
 /* Replaces the buffer's contents with the rest of the file. Past `limit` it fails with EFBIG. */
 bool lb_read_to_end(int fd, size_t limit, struct lb_buffer *contents);

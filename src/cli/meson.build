@@ -7,7 +7,13 @@ cli_sources = files(
   'info.c',
   'main.c',
   'message.c',
+  'pause.c',
   'rdma.c',
   'reading.c',
+  'record.c',
+  'recording.c',
+  'recover.c',
   'report.c',
+  'run.c',
+  'snap.c',
 )

@@ -1,0 +1,211 @@
+#include <sys/stat.h>
+
+#include "base/atomic_file.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/message.h"
+#include "cli/recording.h"
+#include "recorder/child.h"
+#include "recorder/status.h"
+
+#define NOT_FOUND_STATUS 127
+#define NOT_EXECUTABLE_STATUS 126
+/* A command that outlasts a signal by this long may be about to take us down with it. */
+#define SIGNAL_PATIENCE (2 * LB_SECOND)
+#define MAX_COMMAND_TEXT 1024
+
+struct arguments {
+	struct lb_recorder_settings settings;
+	const char *output;
+};
+
+struct session {
+	struct lb_recorder recorder;
+	struct lb_child child;
+	const char *output;
+	uint64_t signalled_at;
+};
+
+static struct lb_error *on_signal(struct lb_recorder *recorder,
+				  const struct signalfd_siginfo *signal)
+{
+	struct session *session = LB_CONTAINER_OF(recorder, struct session, recorder);
+
+	if (signal->ssi_signo == SIGUSR2) {
+		lb_recorder_save_on_signal(recorder, session->output);
+	} else if (signal->ssi_signo != SIGCHLD && session->child.pid) {
+		/* What comes from the terminal has reached the command too. */
+		if (signal->ssi_code != SI_KERNEL)
+			kill(session->child.pid, signal->ssi_signo);
+		if (!session->signalled_at)
+			session->signalled_at = lb_now();
+	}
+	recorder->stopping = lb_child_reap(&session->child);
+	return NULL;
+}
+
+static struct lb_error *save_to(struct lb_save *save, const char *path)
+{
+	free(save->path);
+	save->path = strdup(path);
+	if (!save->path)
+		return lb_error_no_memory();
+	lb_save_perform(save);
+	if (!save->error)
+		lb_announce_snapshot(path, lb_summarize_save(save).text, save->totals.bytes);
+	return LB_STEAL(save->error);
+}
+
+/* The command may not be repeatable, so a full disk must not cost its recording. */
+static void rescue(struct lb_save *save)
+{
+	const char *directory = getenv("TMPDIR");
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer prefix = {0};
+
+	lb_buffer_printf(&prefix, "%s/lookback-", directory && *directory ? directory : "/tmp");
+
+	LB_AUTOFREE char *path = lb_snapshot_path(lb_buffer_text(&prefix), "rescued");
+
+	lb_error_free(path ? save_to(save, path) : NULL);
+}
+
+static struct lb_error *save_result(struct session *session)
+{
+	LB_CLEANUP(lb_save_release) struct lb_save save = {.fd = -1};
+
+	LB_TRY(lb_recorder_excerpt(&session->recorder, LB_FOREVER, &save.excerpt));
+	lb_saver_finish(session->recorder.saver);
+
+	struct lb_error *error = save_to(&save, session->output);
+
+	if (error)
+		rescue(&save);
+	return error;
+}
+
+static struct lb_error *record_until_exit(struct session *session)
+{
+	struct lb_recorder *recorder = &session->recorder;
+
+	while (!recorder->stopping) {
+		LB_TRY(lb_recorder_run(recorder, lb_now() + SIGNAL_PATIENCE));
+		if (recorder->stopping || !session->signalled_at ||
+		    lb_now() - session->signalled_at < SIGNAL_PATIENCE / 2)
+			continue;
+		session->signalled_at = 0;
+		lb_recorder_save(recorder, strdup(session->output), NULL);
+	}
+	return NULL;
+}
+
+static struct lb_error *describe_command(struct lb_meta *meta, char **words)
+{
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer text = {0};
+
+	for (char **word = words; *word && text.size < MAX_COMMAND_TEXT; word++) {
+		lb_buffer_put(&text, " ", word != words);
+		lb_put_shell_word(&text, *word);
+	}
+	return lb_meta_set(meta, "command", "%.*s", MAX_COMMAND_TEXT, lb_buffer_text(&text));
+}
+
+static struct lb_error *record_command(struct session *session, char **words, int *exit_status)
+{
+	struct lb_recorder *recorder = &session->recorder;
+	sigset_t mask;
+
+	lb_recorder_block_signals(&mask);
+	LB_TRY(lb_child_fork(&session->child, words, &mask));
+	recorder->scope = (struct lb_scope){LB_SCOPE_PROCESS, session->child.pid, .held = true};
+	LB_TRY(describe_command(&recorder->meta, words));
+	LB_TRY(lb_recorder_open_history(recorder, -1));
+	LB_TRY(lb_recorder_start(recorder));
+
+	struct lb_error *error = lb_child_start(&session->child, words[0]);
+
+	if (error) {
+		*exit_status = error->os_error == ENOENT ? NOT_FOUND_STATUS : NOT_EXECUTABLE_STATUS;
+		return error;
+	}
+	recorder->scope.held = false;
+	LB_TRY(record_until_exit(session));
+	*exit_status = lb_child_exit_status(&session->child);
+	return save_result(session);
+}
+
+static struct lb_error *check_writable(const char *path)
+{
+	LB_OWNED(lb_atomic_file) file = NULL;
+	struct stat status;
+
+	/* Opening a pipe twice would give its reader an end of file. */
+	if (stat(path, &status) == 0 && S_ISFIFO(status.st_mode))
+		return NULL;
+	return lb_atomic_file_open(path, &file);
+}
+
+static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)
+{
+	const struct arguments *arguments = parsed;
+	LB_AUTOFREE char *default_output = lb_snapshot_path("lookback-", "run");
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer prefix = {0};
+	struct session session = {
+		.recorder = {.settings = &arguments->settings,
+			     .on_signal = on_signal,
+			     .say = lb_say,
+			     .meta.notes.announce = lb_warn},
+		.child.gate_fd = -1,
+		.output = arguments->output ? arguments->output : default_output,
+	};
+
+	if (!session.output)
+		return lb_error_no_memory();
+	LB_TRY(check_writable(session.output));
+	lb_buffer_put(&prefix, session.output,
+		      strlen(session.output) - (lb_ends_with(session.output, ".lbk") ? 4 : 0));
+	lb_buffer_put(&prefix, "-", 1);
+	session.recorder.snapshot_prefix = lb_buffer_text(&prefix);
+
+	struct lb_error *error = record_command(&session, operands.words, exit_status);
+
+	lb_recorder_close(&session.recorder);
+	lb_child_release(&session.child);
+	return error;
+}
+
+static void init(void *arguments)
+{
+	lb_recorder_settings_init(&((struct arguments *)arguments)->settings);
+}
+
+static void release(void *arguments)
+{
+	lb_recorder_settings_release(&((struct arguments *)arguments)->settings);
+}
+
+static const struct lb_option options[] = {
+	{"output", 'o', "FILE", lb_option_text, offsetof(struct arguments, output),
+	 "where to save the snapshot (default lookback-TIME-run.lbk)"},
+	{0},
+};
+
+const struct lb_command lb_run_command = {
+	.name = "run",
+	.summary = "record a command and its children",
+	.synopsis = "[OPTION...] [-o FILE] -- COMMAND...",
+	.description =
+		"Runs COMMAND, records it and all its descendants, and saves the last --history\n"
+		"when it ends, however it ends. Exits with its status.\n"
+		"SIGUSR2 saves a snapshot at once, as FILE and under a name with the time in it.",
+	.examples = "lookback run -o app.lbk -- ./start-my-containers\n"
+		    "lookback run --frequency 999 --history 30s -- make -j8",
+	.groups = {{"Options", options}, LB_RECORDING_GROUPS(struct arguments, settings)},
+	.operand_name = "the command to record",
+	.min_operands = 1,
+	.max_operands = -1,
+	.takes_a_command = true,
+	.arguments_size = sizeof(struct arguments),
+	.init = init,
+	.release = release,
+	.run = run,
+};

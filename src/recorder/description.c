@@ -1,0 +1,44 @@
+#include "recorder/description.h"
+
+#include <fcntl.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "host/cpus.h"
+
+#define SMALLEST_STEP (10 * LB_MILLISECOND)
+#define MAX_CLOCK_POINTS 64
+
+struct lb_error *lb_describe_host(struct lb_meta *meta)
+{
+	struct utsname system = {0};
+	char boot_id[64];
+
+	uname(&system);
+	LB_TRY(lb_meta_set(meta, "host", "%s", system.nodename));
+	LB_TRY(lb_meta_set(meta, "kernel", "%s", system.release));
+	LB_TRY(lb_meta_set(meta, "arch", "%s", system.machine));
+	LB_TRY(lb_meta_set(meta, "cpus", "%u", lb_cpus_online()));
+	if (lb_read_line(AT_FDCWD, "/proc/sys/kernel/random/boot_id", boot_id, sizeof(boot_id)))
+		LB_TRY(lb_meta_set(meta, "boot_id", "%s", boot_id));
+	return lb_meta_set(meta, "version", "%s", LB_VERSION);
+}
+
+struct lb_error *lb_follow_wall_clock(struct lb_meta *meta, uint64_t span)
+{
+	struct lb_clock_point now = {lb_now(), lb_read_clock(CLOCK_REALTIME)};
+	uint64_t expected;
+
+	/* Being preempted between the two readings would look like a step. */
+	bool reliable = lb_now() - now.time < SMALLEST_STEP / 2;
+
+	if (lb_meta_wall_time(meta, now.time, &expected) &&
+	    (!reliable || (uint64_t)llabs((int64_t)(now.wall - expected)) < SMALLEST_STEP))
+		return NULL;
+	while (meta->clock.count >= MAX_CLOCK_POINTS ||
+	       (meta->clock.count > 1 && now.time - meta->clock.items[1].time > span))
+		memmove(meta->clock.items, meta->clock.items + 1,
+			--meta->clock.count * sizeof(*meta->clock.items));
+	return lb_vector_push(&meta->clock, now) ? NULL : lb_error_no_memory();
+}

@@ -1,0 +1,161 @@
+#include "recorder/directory.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+
+#define HISTORY "history"
+#define SNAPSHOTS "snapshots"
+#define PRIVATE 0700
+/* A recorder that was just killed holds its lock until the kernel has freed its rings. */
+#define LOCK_PATIENCE LB_SECOND
+
+static char *default_path(void)
+{
+	const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
+	char *path;
+
+	if (geteuid() == 0)
+		return strdup("/var/lib/lookback");
+	if (state && *state)
+		return asprintf(&path, "%s/lookback", state) < 0 ? NULL : path;
+	return asprintf(&path, "%s/.local/state/lookback", home ? home : ".") < 0 ? NULL : path;
+}
+
+static struct lb_error *set_paths(struct lb_directory *directory, const char *path)
+{
+	*directory = (struct lb_directory){.path = path ? strdup(path) : default_path(), .fd = -1};
+	if (directory->path &&
+	    asprintf(&directory->snapshot_prefix, "%s/" SNAPSHOTS "/", directory->path) >= 0)
+		return NULL;
+	directory->snapshot_prefix = NULL;
+	return lb_error_no_memory();
+}
+
+struct lb_error *lb_directory_open(struct lb_directory *directory, const char *path)
+{
+	LB_TRY(set_paths(directory, path));
+	directory->fd = open(directory->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (directory->fd >= 0)
+		return NULL;
+
+	struct lb_error *error = lb_error_os(errno, "no recorder in %s", directory->path);
+
+	return lb_error_hint(error, error->os_error == EACCES
+					    ? "only the recorder's own user may use it"
+					    : "start one with lookback record, or give its --dir");
+}
+
+static void make_with_parents(char *path)
+{
+	for (char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+		mkdir(path, slash[1] ? 0755 : PRIVATE);
+		*slash = '/';
+	}
+}
+
+static bool holds_only_ours(const struct lb_directory *directory)
+{
+	static const char *const ours[] = {".", "..", HISTORY, SNAPSHOTS, "control", "lost+found"};
+	DIR *listing = opendir(directory->path);
+	bool known = listing;
+
+	for (struct dirent *entry; known && (entry = readdir(listing));) {
+		known = false;
+		for (size_t i = 0; i < LB_COUNT(ours); i++)
+			known |= strcmp(entry->d_name, ours[i]) == 0;
+	}
+	if (listing)
+		closedir(listing);
+	return known;
+}
+
+static struct lb_error *make_private(const struct lb_directory *directory)
+{
+	struct stat status;
+
+	if (fstat(directory->fd, &status) < 0)
+		return lb_error_os(errno, "cannot use %s", directory->path);
+	if (status.st_uid != geteuid())
+		return lb_error_hint(lb_error_new("%s belongs to another user", directory->path),
+				     "give --dir a new directory");
+	/* Closing a directory such as /tmp to others would break the host. */
+	if ((status.st_mode & ACCESSPERMS & ~PRIVATE) && !holds_only_ours(directory))
+		return lb_error_hint(lb_error_new("%s is open to other users and holds other files",
+						  directory->path),
+				     "give --dir a new directory, or chmod 700 this one");
+	if (fchmod(directory->fd, PRIVATE) < 0)
+		return lb_error_os(errno, "cannot make %s private", directory->path);
+	return NULL;
+}
+
+static struct lb_error *make_snapshots_directory(const struct lb_directory *directory)
+{
+	if (mkdirat(directory->fd, SNAPSHOTS, PRIVATE) < 0 && errno != EEXIST && errno != ENOSPC)
+		return lb_error_os(errno, "cannot make %s", directory->snapshot_prefix);
+	return NULL;
+}
+
+struct lb_error *lb_directory_claim(struct lb_directory *directory, const char *path)
+{
+	LB_TRY(set_paths(directory, path));
+	make_with_parents(directory->path);
+	if (mkdir(directory->path, PRIVATE) < 0 && errno != EEXIST)
+		return lb_error_os(errno, "cannot make %s", directory->path);
+	directory->fd = open(directory->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (directory->fd < 0)
+		return lb_error_os(errno, "cannot use %s", directory->path);
+	LB_TRY(lb_error_hint(lb_directory_lock(directory), "stop it, or give another --dir"));
+	LB_TRY(make_private(directory));
+	return make_snapshots_directory(directory);
+}
+
+struct lb_error *lb_directory_lock(const struct lb_directory *directory)
+{
+	uint64_t deadline = lb_now() + LOCK_PATIENCE;
+
+	while (flock(directory->fd, LOCK_EX | LOCK_NB) < 0) {
+		if (errno != EWOULDBLOCK)
+			return lb_error_os(errno, "cannot lock %s", directory->path);
+		if (lb_now() > deadline)
+			return lb_error_new("a recorder is already running in %s", directory->path);
+		usleep(20000);
+	}
+	return NULL;
+}
+
+struct lb_error *lb_directory_recover(const struct lb_directory *directory,
+				      struct lb_excerpt **excerpt)
+{
+	LB_AUTOCLOSE int fd =
+		openat(directory->fd, HISTORY, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+
+	if (fd < 0)
+		return lb_error_os(errno, "cannot read %s/" HISTORY, directory->path);
+	return lb_error_prefix(lb_history_recover(fd, excerpt), "%s/" HISTORY, directory->path);
+}
+
+void lb_directory_remove_history(const struct lb_directory *directory)
+{
+	unlinkat(directory->fd, HISTORY, 0);
+}
+
+struct lb_error *lb_directory_new_history(const struct lb_directory *directory, int *fd)
+{
+	lb_directory_remove_history(directory);
+	*fd = openat(directory->fd, HISTORY, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	return *fd < 0 ? lb_error_os(errno, "cannot make %s/" HISTORY, directory->path) : NULL;
+}
+
+void lb_directory_release(struct lb_directory *directory)
+{
+	if (directory->path)
+		lb_close(&directory->fd);
+	free(LB_STEAL(directory->path));
+	free(LB_STEAL(directory->snapshot_prefix));
+}

@@ -1,0 +1,28 @@
+/*
+ * A recorder's directory: `history`, the `control` socket and `snapshots/`, all for its owner only.
+ * A lock on the directory itself, which dies with its holder, says that a recorder is alive.
+ */
+#pragma once
+
+#include "store/history.h"
+
+struct lb_directory {
+	char *path;
+	char *snapshot_prefix; /* "PATH/snapshots/" */
+	int fd;
+};
+
+/* In both, a NULL `path` means the user's default. Release the directory even after a failure. */
+struct lb_error *lb_directory_open(struct lb_directory *directory, const char *path);
+/* Makes it if need be, and locks it. */
+struct lb_error *lb_directory_claim(struct lb_directory *directory, const char *path);
+void lb_directory_release(struct lb_directory *directory);
+
+/* Fails while a recorder lives. */
+struct lb_error *lb_directory_lock(const struct lb_directory *directory);
+/* What the last recorder left. Fails with ENOENT where there is no history. */
+struct lb_error *lb_directory_recover(const struct lb_directory *directory,
+				      struct lb_excerpt **excerpt);
+/* Replaces the history with an empty file. */
+struct lb_error *lb_directory_new_history(const struct lb_directory *directory, int *fd);
+void lb_directory_remove_history(const struct lb_directory *directory);

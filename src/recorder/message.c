@@ -1,0 +1,118 @@
+#include "recorder/message.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <sys/socket.h>
+
+#include "base/text.h"
+#include "recorder/directory.h"
+
+#define MAX_MESSAGE (128 * LB_KIB)
+#define ANSWER_SECONDS 30
+
+union descriptor_space {
+	struct cmsghdr header;
+	char bytes[CMSG_SPACE(sizeof(int))];
+};
+
+struct sockaddr_un lb_control_address(int directory_fd)
+{
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" LB_CONTROL_SOCKET,
+		 directory_fd);
+	return address;
+}
+
+struct lb_error *lb_message_send(int socket, const json_t *message, int fd)
+{
+	LB_AUTOFREE char *text = message ? json_dumps(message, JSON_COMPACT) : NULL;
+	union descriptor_space space = {.header = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS}};
+
+	if (!text)
+		return lb_error_no_memory();
+
+	struct iovec body = {text, strlen(text)};
+	struct msghdr packet = {.msg_iov = &body, .msg_iovlen = 1};
+
+	if (fd >= 0) {
+		memcpy(CMSG_DATA(&space.header), &fd, sizeof(fd));
+		packet.msg_control = &space;
+		packet.msg_controllen = sizeof(space);
+	}
+	if (sendmsg(socket, &packet, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
+		return lb_error_os(errno, "cannot send a message");
+	return NULL;
+}
+
+struct lb_error *lb_message_receive(int socket, json_t **message, int *fd)
+{
+	LB_AUTOFREE char *text = malloc(MAX_MESSAGE);
+	union descriptor_space space;
+	struct iovec body = {text, MAX_MESSAGE};
+	struct msghdr packet = {.msg_iov = &body, .msg_iovlen = 1};
+
+	if (!text)
+		return lb_error_no_memory();
+	if (fd) {
+		packet.msg_control = &space;
+		packet.msg_controllen = sizeof(space);
+	}
+
+	ssize_t size = recvmsg(socket, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+
+	if (size <= 0)
+		return lb_error_os(size ? errno : ECONNRESET, "no message came");
+	if (fd && packet.msg_controllen >= CMSG_LEN(sizeof(int)))
+		memcpy(fd, CMSG_DATA(&space.header), sizeof(*fd));
+	*message = json_loadb(text, size, 0, NULL);
+	return json_is_object(*message) ? NULL : lb_error_new("the message is not a JSON object");
+}
+
+json_t *lb_message_text(const char *text)
+{
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer printable = {0};
+
+	lb_put_printable(&printable, text);
+	return json_string(lb_buffer_text(&printable));
+}
+
+static struct lb_error *connect_to(const struct lb_directory *directory, int *connected)
+{
+	struct sockaddr_un address = lb_control_address(directory->fd);
+	struct timeval patience = {.tv_sec = ANSWER_SECONDS};
+
+	*connected = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	if (*connected >= 0 &&
+	    setsockopt(*connected, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) == 0 &&
+	    connect(*connected, (struct sockaddr *)&address, sizeof(address)) == 0)
+		return NULL;
+	if (errno == ECONNREFUSED)
+		return lb_error_hint(lb_error_new("the recorder in %s has died", directory->path),
+				     "lookback recover saves what it left");
+	if (errno == ENOENT)
+		return lb_error_hint(lb_error_new("no recorder is running in %s", directory->path),
+				     "start one with lookback record, or give its --dir");
+	return lb_error_os(errno, "cannot reach the recorder in %s", directory->path);
+}
+
+struct lb_error *lb_control_ask(const char *directory_path, const json_t *request, json_t **reply,
+				int *fd)
+{
+	LB_CLEANUP(lb_directory_release) struct lb_directory directory = {0};
+	LB_AUTOCLOSE int connection = -1;
+
+	LB_TRY(lb_directory_open(&directory, directory_path));
+	LB_TRY(connect_to(&directory, &connection));
+	LB_TRY(lb_message_send(connection, request, -1));
+	if (poll(&(struct pollfd){connection, POLLIN}, 1, ANSWER_SECONDS * 1000) <= 0)
+		return lb_error_hint(lb_error_new("the recorder in %s did not answer in %d s",
+						  directory.path, ANSWER_SECONDS),
+				     "is it stopped?");
+	LB_TRY(lb_error_prefix(lb_message_receive(connection, reply, fd), "the recorder in %s",
+			       directory.path));
+
+	const char *failure = json_string_value(json_object_get(*reply, "error"));
+
+	return failure ? lb_error_new("%s", failure) : NULL;
+}

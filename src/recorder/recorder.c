@@ -1,0 +1,239 @@
+#include "recorder/recorder.h"
+
+#include <stdio.h>
+#include <sys/epoll.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "recorder/conduct.h"
+#include "recorder/description.h"
+
+#define CATALOG_BUDGET (4 * LB_MIB)
+#define MIN_FLUSH_INTERVAL (250 * LB_MILLISECOND)
+#define RATE_INTERVAL (900 * LB_MILLISECOND)
+
+static sigset_t handled_signals(void)
+{
+	static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR2, SIGCHLD};
+	sigset_t set;
+
+	sigemptyset(&set);
+	for (size_t i = 0; i < LB_COUNT(numbers); i++)
+		sigaddset(&set, numbers[i]);
+	return set;
+}
+
+void lb_recorder_block_signals(sigset_t *old)
+{
+	sigset_t set = handled_signals();
+
+	sigprocmask(SIG_BLOCK, &set, old);
+}
+
+static struct lb_error *on_signal(struct lb_watch *watch)
+{
+	struct lb_recorder *recorder = LB_CONTAINER_OF(watch, struct lb_recorder, signal_watch);
+	struct signalfd_siginfo signal;
+
+	if (read(recorder->signal_fd, &signal, sizeof(signal)) != sizeof(signal))
+		return NULL;
+	return recorder->on_signal(recorder, &signal);
+}
+
+static struct lb_error *watch_signals(struct lb_recorder *recorder)
+{
+	sigset_t set = handled_signals();
+
+	recorder->signal_watch.ready = on_signal;
+	recorder->signal_fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+	if (recorder->signal_fd < 0)
+		return lb_error_os(errno, "cannot receive signals");
+	return lb_loop_add(&recorder->loop, recorder->signal_fd, EPOLLIN, &recorder->signal_watch);
+}
+
+static struct lb_error *accept_event(struct lb_sink *sink, const struct lb_event *event)
+{
+	struct lb_recorder *recorder = LB_CONTAINER_OF(sink, struct lb_recorder, sink);
+
+	recorder->totals.events[event->stream]++;
+	if (event->stream == LB_STREAM_GAP && event->at[LB_COL_LOST_COUNT] != LB_ABSENT)
+		recorder->totals.lost_events += event->at[LB_COL_LOST_COUNT];
+	return lb_sink_put(lb_history_sink(recorder->history), event);
+}
+
+static void flush(struct lb_recorder *recorder)
+{
+	const struct lb_capture *capture = &recorder->capture;
+	struct lb_meta *meta = &recorder->meta;
+
+	/* A pause becomes a gap when it ends. Until then, the history must not claim that time. */
+	meta->covered.since = capture->started;
+	meta->covered.until =
+		lb_capture_is_paused(capture) ? capture->pause.since : capture->harvested;
+	lb_note_error(&meta->notes, lb_follow_wall_clock(meta, recorder->settings->history));
+	lb_note_error(&meta->notes, lb_history_flush(recorder->history, meta));
+	recorder->flushed = capture->harvested;
+}
+
+static void measure_rate(struct lb_recorder *recorder, uint64_t now)
+{
+	uint64_t samples = recorder->totals.events[LB_STREAM_CPU];
+
+	if (now - recorder->rate_time < RATE_INTERVAL)
+		return;
+	recorder->totals.sample_rate = (double)(samples - recorder->rate_samples) * LB_SECOND /
+				       (now - recorder->rate_time);
+	recorder->rate_time = now;
+	recorder->rate_samples = samples;
+}
+
+static void harvest(struct lb_recorder *recorder)
+{
+	LB_OWNED(lb_error) spoiled = lb_catalog_check(&recorder->catalog);
+
+	if (spoiled || lb_catalog_memory(&recorder->catalog) > CATALOG_BUDGET)
+		lb_catalog_clear(&recorder->catalog);
+	lb_capture_harvest(&recorder->capture);
+	measure_rate(recorder, recorder->capture.harvested);
+}
+
+struct lb_error *lb_recorder_check_scope(struct lb_recorder *recorder)
+{
+	LB_OWNED(lb_cgroups) cgroups = NULL;
+	struct lb_perf_abilities abilities;
+
+	LB_TRY(lb_perf_probe(&abilities));
+	LB_TRY(lb_cgroups_open("/", &cgroups));
+	return lb_scope_refresh(&recorder->scope, cgroups,
+				&recorder->settings->capture.runtime_roots);
+}
+
+struct lb_error *lb_recorder_open_history(struct lb_recorder *recorder, int history_fd)
+{
+	if (!recorder->catalog.generation)
+		lb_catalog_init(&recorder->catalog);
+	return lb_history_new(history_fd, lb_history_size_of(recorder->settings),
+			      recorder->settings->history, &recorder->catalog, &recorder->history);
+}
+
+struct lb_error *lb_recorder_start(struct lb_recorder *recorder)
+{
+	lb_prepare_process();
+	LB_TRY(lb_loop_open(&recorder->loop));
+	recorder->opened = true;
+	LB_TRY(watch_signals(recorder));
+	LB_TRY(lb_saver_new(&recorder->loop, &recorder->saver));
+	LB_TRY(lb_describe_host(&recorder->meta));
+	recorder->sink.accept = accept_event;
+	recorder->capture = (struct lb_capture){
+		.settings = &recorder->settings->capture,
+		.scope = &recorder->scope,
+		.loop = &recorder->loop,
+		.catalog = &recorder->catalog,
+		.meta = &recorder->meta,
+		.sink = &recorder->sink,
+		.history_size = lb_history_size_of(recorder->settings),
+		.history_span = recorder->settings->history,
+	};
+	LB_TRY(lb_capture_open(&recorder->capture));
+	recorder->rate_time = recorder->capture.started;
+	flush(recorder);
+	return NULL;
+}
+
+struct lb_error *lb_recorder_run(struct lb_recorder *recorder, uint64_t deadline)
+{
+	const struct lb_capture *capture = &recorder->capture;
+
+	while (!recorder->stopping && lb_now() < deadline) {
+		LB_TRY(lb_loop_wait(&recorder->loop, LB_MIN(capture->next_harvest, deadline)));
+		if (recorder->stopping || lb_now() < capture->next_harvest)
+			continue;
+		harvest(recorder);
+		if (capture->harvested - recorder->flushed >= MIN_FLUSH_INTERVAL)
+			flush(recorder);
+	}
+	return NULL;
+}
+
+struct lb_error *lb_recorder_excerpt(struct lb_recorder *recorder, uint64_t span,
+				     struct lb_excerpt **excerpt)
+{
+	harvest(recorder);
+	flush(recorder);
+
+	uint64_t now = recorder->capture.harvested;
+	struct lb_range range = {lb_sub_or_zero(now, LB_MIN(span, recorder->settings->history)),
+				 now};
+
+	LB_TRY(lb_history_excerpt(recorder->history, range, excerpt));
+	lb_excerpt_meta(*excerpt)->covered.until = now;
+	lb_capture_ongoing(&recorder->capture, 0, lb_excerpt_sink(*excerpt));
+	recorder->totals.snapshots++;
+	return NULL;
+}
+
+char *lb_snapshot_path(const char *prefix, const char *reason)
+{
+	struct timespec now = lb_timespec(lb_read_clock(CLOCK_REALTIME));
+	struct tm local;
+	char stamp[32], *path;
+
+	strftime(stamp, sizeof(stamp), "%Y%m%d-%H%M%S", localtime_r(&now.tv_sec, &local));
+	if (asprintf(&path, "%s%s.%03ld-%s.lbk", prefix, stamp, now.tv_nsec / 1000000, reason) < 0)
+		return NULL;
+	return path;
+}
+
+static void report_saved(void *context, struct lb_save *save)
+{
+	struct lb_recorder *recorder = context;
+
+	if (save->error)
+		recorder->say("cannot save a snapshot: %s", save->error->message);
+	else
+		recorder->say("saved %s (%s)", save->path, lb_format_size(save->totals.bytes).text);
+}
+
+void lb_recorder_save(struct lb_recorder *recorder, char *path, const char *second_path)
+{
+	struct lb_save save = {
+		.path = path,
+		.second_path = second_path ? strdup(second_path) : NULL,
+		.done = report_saved,
+		.context = recorder,
+		.fd = -1,
+	};
+
+	save.error = save.path ? lb_recorder_excerpt(recorder, LB_FOREVER, &save.excerpt)
+			       : lb_error_no_memory();
+	if (!save.error)
+		save = (struct lb_save){.error = lb_saver_submit(recorder->saver, save), .fd = -1};
+	if (save.error)
+		report_saved(recorder, &save);
+	lb_save_release(&save);
+}
+
+void lb_recorder_save_on_signal(struct lb_recorder *recorder, const char *second_path)
+{
+	lb_recorder_save(recorder, lb_snapshot_path(recorder->snapshot_prefix, "signal"),
+			 second_path);
+}
+
+void lb_recorder_close(struct lb_recorder *recorder)
+{
+	if (recorder->flushed) {
+		harvest(recorder);
+		flush(recorder);
+	}
+	if (recorder->opened) {
+		lb_saver_free(recorder->saver);
+		lb_capture_close(&recorder->capture);
+		lb_close(&recorder->signal_fd);
+		lb_loop_close(&recorder->loop);
+	}
+	lb_history_free(recorder->history);
+	lb_catalog_release(&recorder->catalog);
+	lb_scope_release(&recorder->scope);
+	lb_meta_release(&recorder->meta);
+}

@@ -1,0 +1,69 @@
+/* The loop that run and record share: harvest into the history, and save parts of it on request. */
+#pragma once
+
+#include <signal.h>
+#include <sys/signalfd.h>
+
+#include "capture/capture.h"
+#include "recorder/saver.h"
+#include "recorder/settings.h"
+
+struct lb_recorder_totals {
+	uint64_t events[LB_STREAM_COUNT];
+	uint64_t lost_events; /* as far as gaps could count them */
+	uint64_t snapshots;
+	double sample_rate; /* CPU samples a second, of late */
+};
+
+struct lb_recorder {
+	/* Set these, and zero the rest. */
+	const struct lb_recorder_settings *settings;
+	struct lb_scope scope;
+	const char *snapshot_prefix; /* of the paths of snapshots that nobody named */
+	/* Gets SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR2 and SIGCHLD. */
+	struct lb_error *(*on_signal)(struct lb_recorder *recorder,
+				      const struct signalfd_siginfo *signal);
+	void (*say)(const char *format, ...) LB_PRINTF(1, 2); /* news for the operator */
+	struct lb_meta meta;				      /* notes.announce, and properties */
+
+	struct lb_loop loop;
+	struct lb_catalog catalog;
+	struct lb_capture capture;
+	struct lb_history *history;
+	struct lb_saver *saver;
+	struct lb_recorder_totals totals;
+	bool stopping;
+
+	/* Private. */
+	bool opened;
+	struct lb_sink sink;
+	struct lb_watch signal_watch;
+	int signal_fd;
+	uint64_t flushed;
+	uint64_t rate_time;
+	uint64_t rate_samples;
+};
+
+/* Call it first of all, so that no signal is fatal while starting. `old` may be NULL. */
+void lb_recorder_block_signals(sigset_t *old);
+
+/* Finds out early whether the scope exists, and whether sampling is allowed at all. */
+struct lb_error *lb_recorder_check_scope(struct lb_recorder *recorder);
+/* The history lives in the empty file `history_fd`, or in memory for -1. It may be tried again. */
+struct lb_error *lb_recorder_open_history(struct lb_recorder *recorder, int history_fd);
+/* Starts sampling. */
+struct lb_error *lb_recorder_start(struct lb_recorder *recorder);
+/* Records until `stopping` is set, or `deadline` comes. */
+struct lb_error *lb_recorder_run(struct lb_recorder *recorder, uint64_t deadline);
+/* Puts the last instant in the history. Safe at any stage. */
+void lb_recorder_close(struct lb_recorder *recorder);
+
+/* The last `span` up to this instant, with what is still going on; at most the whole history. */
+struct lb_error *lb_recorder_excerpt(struct lb_recorder *recorder, uint64_t span,
+				     struct lb_excerpt **excerpt);
+/* Saves the whole history in the background, and tells the operator. Takes over `path`. */
+void lb_recorder_save(struct lb_recorder *recorder, char *path, const char *second_path);
+/* The same, under a name with the time in it. `second_path` may be NULL in both. */
+void lb_recorder_save_on_signal(struct lb_recorder *recorder, const char *second_path);
+/* PREFIX, the time, "-REASON.lbk". The caller frees it; NULL without memory. */
+char *lb_snapshot_path(const char *prefix, const char *reason);

@@ -1,0 +1,120 @@
+#include "recorder/status.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "recorder/message.h"
+
+static json_int_t own_memory(void)
+{
+	char line[128], *at = line;
+
+	if (!lb_read_line(AT_FDCWD, "/proc/self/statm", line, sizeof(line)))
+		return 0;
+	strtoull(at, &at, 10); /* the address space's size */
+
+	uint64_t resident = strtoull(at, &at, 10), shared = strtoull(at, &at, 10);
+
+	return (resident - shared) * getpagesize();
+}
+
+/* How far back a stream really goes: a storm may have filled its share sooner. */
+static uint64_t covered_by(const struct lb_recorder *recorder, enum lb_stream stream, uint64_t now)
+{
+	uint64_t since = LB_MAX(recorder->capture.started,
+				lb_history_whole_since(recorder->history, stream));
+
+	return LB_MIN(lb_sub_or_zero(now, since), recorder->settings->history);
+}
+
+static json_t *describe_streams(const struct lb_recorder *recorder, uint64_t now)
+{
+	json_t *streams = json_object();
+
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
+		if (recorder->meta.streams & LB_STREAM_BIT(stream))
+			json_object_set_new(
+				streams, lb_stream_schemas[stream].name,
+				json_pack("{sIsI}", "events",
+					  (json_int_t)recorder->totals.events[stream], "covered",
+					  (json_int_t)covered_by(recorder, stream, now)));
+	return streams;
+}
+
+static json_t *list_notes(const struct lb_notes *notes)
+{
+	json_t *list = json_array();
+
+	lb_vector_for_each(text, &notes->texts)
+		json_array_append_new(list, lb_message_text(*text));
+	return list;
+}
+
+json_t *lb_recorder_status(const struct lb_recorder *recorder)
+{
+	const struct lb_recorder_totals *totals = &recorder->totals;
+	LB_AUTOFREE char *scope = lb_scope_describe(&recorder->scope);
+	uint64_t now = lb_now();
+	const struct {
+		const char *name;
+		uint64_t value;
+	} numbers[] = {
+		{"pid", getpid()},
+		{"uptime", now - recorder->capture.started},
+		{"frequency", recorder->settings->capture.frequency},
+		{"sample_rate", totals->sample_rate + 0.5},
+		{"history", recorder->settings->history},
+		{"covered", covered_by(recorder, LB_STREAM_CPU, now)},
+		{"gaps", totals->events[LB_STREAM_GAP]},
+		{"lost_events", totals->lost_events},
+		{"snapshots", totals->snapshots},
+		{"cpu_time", lb_read_clock(CLOCK_PROCESS_CPUTIME_ID)},
+		{"memory", own_memory()},
+	};
+	json_t *status =
+		json_pack("{ssso}", "state",
+			  lb_capture_is_paused(&recorder->capture) ? "paused" : "recording",
+			  "scope", lb_message_text(scope ? scope : ""));
+
+	for (size_t i = 0; i < LB_COUNT(numbers); i++)
+		json_object_set_new(status, numbers[i].name, json_integer(numbers[i].value));
+	json_object_set_new(status, "streams", describe_streams(recorder, now));
+	json_object_set_new(status, "notes", list_notes(&recorder->meta.notes));
+	return status;
+}
+
+static void put_amount(struct lb_buffer *out, const char *before, uint64_t count, const char *noun)
+{
+	lb_buffer_printf(out, "%s%s %s%s", before, lb_format_count(count).text, noun,
+			 count == 1 ? "" : "s");
+}
+
+struct lb_summary lb_summarize_save(const struct lb_save *save)
+{
+	static const enum lb_stream others[] = {LB_STREAM_WAIT, LB_STREAM_FAULT, LB_STREAM_MARK,
+						LB_STREAM_EVENT};
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer text = {0};
+	const uint64_t *events = save->totals.events;
+	struct lb_range covered = lb_excerpt_meta(save->excerpt)->covered;
+	struct lb_summary summary;
+
+	put_amount(&text, "", events[LB_STREAM_CPU], "CPU sample");
+	for (size_t i = 0; i < LB_COUNT(others); i++)
+		if (events[others[i]])
+			put_amount(&text, ", ", events[others[i]],
+				   lb_stream_schemas[others[i]].name);
+	if (save->totals.containers)
+		put_amount(&text, " from ", save->totals.containers, "container");
+	lb_buffer_printf(&text, " in %s",
+			 lb_format_duration(lb_sub_or_zero(covered.until, covered.since)).text);
+	if (events[LB_STREAM_GAP])
+		put_amount(&text, ", with ", events[LB_STREAM_GAP], "gap");
+	else
+		lb_buffer_printf(&text, ", nothing lost");
+	lb_copy_text(summary.text, sizeof(summary.text), lb_buffer_text(&text));
+	return summary;
+}

@@ -1,0 +1,16 @@
+/* The recorder's account of itself, and of what it saved. */
+#pragma once
+
+#include <jansson.h>
+
+#include "recorder/recorder.h"
+
+/* The object that `lookback status --format json` prints. NULL without memory. */
+json_t *lb_recorder_status(const struct lb_recorder *recorder);
+
+struct lb_summary {
+	char text[256];
+};
+
+/* "1,204 samples and 3 waits from 2 containers over 6.1 s, nothing lost" */
+struct lb_summary lb_summarize_save(const struct lb_save *save);

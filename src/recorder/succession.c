@@ -1,0 +1,56 @@
+#include "recorder/succession.h"
+
+#include "base/units.h"
+
+/* Fails only where the old history is worth keeping, and could not be saved. */
+static struct lb_error *save_old_history(struct lb_recorder *recorder,
+					 const struct lb_directory *directory)
+{
+	LB_CLEANUP(lb_save_release) struct lb_save save = {.fd = -1};
+	LB_OWNED(lb_error) error = lb_directory_recover(directory, &save.excerpt);
+
+	if (error && (error->os_error == ENOENT || error->os_error == ENODATA))
+		return NULL;
+	if (error && error->os_error)
+		return LB_STEAL(error);
+	if (error) {
+		recorder->say("nothing can be recovered from %s", error->message);
+		return NULL;
+	}
+	if (!(save.path = lb_snapshot_path(directory->snapshot_prefix, "recovered")))
+		return lb_error_no_memory();
+	lb_save_perform(&save);
+	if (!save.error)
+		recorder->say("saved what the last recorder left as %s (%s)", save.path,
+			      lb_format_size(save.totals.bytes).text);
+	return LB_STEAL(save.error);
+}
+
+static struct lb_error *open_on_disk(struct lb_recorder *recorder,
+				     const struct lb_directory *directory, int *history_fd)
+{
+	LB_TRY(save_old_history(recorder, directory));
+	LB_TRY(lb_directory_new_history(directory, history_fd));
+
+	struct lb_error *error = lb_recorder_open_history(recorder, *history_fd);
+
+	if (error) {
+		lb_close(history_fd);
+		lb_directory_remove_history(directory);
+	}
+	return error;
+}
+
+struct lb_error *lb_take_over_history(struct lb_recorder *recorder,
+				      const struct lb_directory *directory, int *history_fd)
+{
+	struct lb_error *error = open_on_disk(recorder, directory, history_fd);
+
+	if (!error)
+		return NULL;
+	lb_note_error(
+		&recorder->meta.notes,
+		lb_error_hint(error,
+			      "the history is kept in memory, where recover cannot reach it"));
+	return lb_recorder_open_history(recorder, -1);
+}
