@@ -1,0 +1,61 @@
+"""What the benchmarks share: finding the program, and counting what a process costs."""
+import dataclasses
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = ROOT / os.environ.get("BUILD", "build")
+LOOKBACK = BUILD / "lookback"
+
+Words = Sequence[str | Path]
+
+
+def build(*targets: str) -> None:
+    """Builds the program, and any drivers such as "bench/mark_cost"."""
+    subprocess.run([ROOT / "scripts/setup", "test", "bench"], check=True)
+    subprocess.run([ROOT / "scripts/build"], check=True, capture_output=True)
+    if targets:
+        subprocess.run(["ninja", "-C", BUILD, *targets], stdout=sys.stderr, check=True)
+
+
+@dataclasses.dataclass
+class Cost:
+    cpu: float  # seconds, with the children that it waited for
+    wall: float
+    peak_bytes: int
+
+
+def cost_of(command: Words, output: Path | None = None) -> Cost:
+    """Runs a command to its end, with its standard output in a file or thrown away."""
+    with open(output or os.devnull, "wb") as out, tempfile.TemporaryFile() as errors:
+        start = time.monotonic()
+        process = subprocess.Popen(command, stdout=out, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        wall = time.monotonic() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            errors.seek(0)
+            sys.exit(f"{command[0]} failed: {errors.read().decode(errors='replace')}")
+    return Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss * 1024)
+
+
+def cpu_seconds(pid: int) -> float:
+    """What a live process has used so far, its ended threads included, to the nanosecond."""
+    process_clock = (~pid << 3) | 2  # as clock_getcpuclockid() makes it
+    return time.clock_gettime(process_clock)
+
+
+def status_bytes(pid: int, key: str) -> int:
+    """A size from /proc/PID/status, such as RssAnon."""
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(key + ":"))
+
+
+def verdict(claim: str, met: bool) -> bool:
+    print(f"{claim}: {'met' if met else 'MISSED'}")
+    return met
