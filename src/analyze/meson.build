@@ -21,4 +21,5 @@ sources += files(
   'timeline.c',
   'usual_waits.c',
   'wait_site.c',
+  'wait_summary.c',
 )

@@ -12,6 +12,7 @@ sources += files(
   'report_huge_pages.c',
   'report_profile.c',
   'report_spans.c',
+  'report_waits.c',
   'table.c',
   'terminal.c',
   'tree.c',

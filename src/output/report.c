@@ -17,6 +17,7 @@ struct view {
 
 /* Without --view, the first that can do what was asked is used. */
 static const struct view views[] = {
+	{ONLY(WAIT), "waits", lb_report_waits, .takes_keys = true},
 	{ONLY(MARK), "spans", lb_report_spans, .takes_keys = true},
 	{ONLY(COUNTER), "counters", lb_report_counters, .takes_keys = true},
 	{ONLY(GAP), "gaps", lb_report_gaps},
