@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "capture/waits/setting.h"
 
 #define MAX_FREQUENCY 50000
 #define MIN_STACK_SIZE 512
@@ -47,6 +48,8 @@ const struct lb_option lb_capture_options[] = {
 	 "find callers by unwind tables (the default), or more cheaply by frame pointers"},
 	{"stack-size", 0, "SIZE", parse_stack_size, AT(stack_size),
 	 "how much of a stack to copy for unwinding (default 32KiB)"},
+	{"waits", 0, "DURATION|off", lb_option_waits, AT(waits),
+	 "keep each wait of a thread that lasts at least this long (default 10ms)"},
 	{"runtime-root", 0, "RUNTIME=DIR", lb_option_runtime_root, AT(runtime_roots),
 	 "another place where a container runtime keeps its state; may be repeated"},
 	{0},
@@ -57,6 +60,7 @@ void lb_capture_settings_init(struct lb_capture_settings *settings)
 	*settings = (struct lb_capture_settings){
 		.frequency = LB_DEFAULT_FREQUENCY,
 		.stack_size = 32 * LB_KIB,
+		.waits = LB_DEFAULT_WAITS,
 	};
 }
 

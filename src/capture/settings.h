@@ -15,6 +15,7 @@ struct lb_capture_settings {
 	uint64_t frequency;
 	unsigned stacks;
 	uint64_t stack_size;
+	uint64_t waits; /* the shortest that is kept; 0 for none */
 	struct lb_runtime_roots runtime_roots;
 };
 

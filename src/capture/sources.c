@@ -1,9 +1,11 @@
 #include "capture/source.h"
 
 extern const struct lb_source lb_cpu_source;
+extern const struct lb_source lb_waits_source;
 
 /* The CPU comes first, so that it has the first call on ring memory and on the queue. */
 const struct lb_source *const lb_sources[] = {
 	&lb_cpu_source,
+	&lb_waits_source,
 	NULL,
 };

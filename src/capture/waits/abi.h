@@ -24,8 +24,7 @@ struct lb_waits_config {
 	int64_t preempt_count_offset; /* from a CPU's run queue; 0 where it is not per CPU */
 	uint32_t interrupt_mask;      /* the bits of that count which mean "in an interrupt" */
 	uint32_t scope;
-	uint32_t cgroup_v1;    /* ids are those of the v1 perf_event hierarchy */
-	uint32_t ring_records; /* how many fit in one CPU's ring */
+	uint32_t cgroup_v1; /* ids are those of the v1 perf_event hierarchy */
 	uint32_t register_count, pc_index, sp_index; /* in the words of struct pt_regs */
 	uint32_t held; /* the members have not begun: their present wait is the recorder's doing */
 };
@@ -33,6 +32,7 @@ struct lb_waits_config {
 /* Written by the recorder only. */
 struct lb_waits_control {
 	uint64_t harvests;		   /* changes whenever the rings have been read */
+	uint64_t ring_records;		   /* how many fit in one CPU's ring */
 	uint64_t began_since, began_until; /* which ongoing waits to list */
 };
 
@@ -40,6 +40,7 @@ struct lb_waits_control {
 struct lb_waits_status {
 	uint64_t untracked;  /* times that the table of threads was full */
 	uint64_t unsent;     /* waits that were due but reached no ring */
+	uint64_t dropped;    /* by every account together */
 	uint64_t migrations; /* of tasks between cgroups */
 	uint64_t pid_namespace;
 	uint64_t pid_level;
@@ -116,6 +117,7 @@ struct lb_waits_thread {
 struct lb_waits_account {
 	uint64_t delay; /* time that its threads were runnable but neither running nor throttled */
 	uint64_t dropped;
+	uint64_t witness; /* a recent thread of it: its pid, and its tid in the low half */
 	uint64_t due;
 	uint64_t reserve_due[LB_WAITS_LENGTH_CLASSES];
 };

@@ -3,8 +3,8 @@
  * Bounds each container's rate of waits, so that what is dropped is what it has plenty of.
  *
  * A wait's kind is its place in the code, its state and its rough length. Frequent kinds may spend
- * half of the container's budget and of the ring, which leaves the rest to rare ones. Should rare
- * kinds spend it all, each length still has a small reserve of its own.
+ * half of the container's budget, and a little more of the ring, which leaves the rest to rare
+ * ones. Should rare kinds spend it all, each length still has a small reserve of its own.
  *
  * A budget is one number, the time at which it will be full again. CPUs race to update it, at
  * worst letting a few more waits through.
@@ -43,6 +43,16 @@ static __noinline struct lb_waits_account *open_account(uint64_t cgroup)
 		return account;
 	bpf_map_update_elem(&accounts, &cgroup, &blank, BPF_NOEXIST);
 	return bpf_map_lookup_elem(&accounts, &cgroup) ?: bpf_map_lookup_elem(&accounts, &shared);
+}
+
+/* The recorder needs a thread to tell which container a cgroup belongs to. */
+static __noinline struct lb_waits_account *account_of(struct task_struct *task, uint64_t cgroup)
+{
+	struct lb_waits_account *account = open_account(cgroup);
+
+	if (account)
+		account->witness = (uint64_t)visible_pid(task) << 32 | visible_tid(task);
+	return account;
 }
 
 static bool spend(uint64_t *due, uint64_t now, uint64_t rate, uint64_t burst)
@@ -101,7 +111,7 @@ static bool ring_has_room(struct cpu *cpu, bool rare)
 		cpu->harvests = control.harvests;
 		cpu->unread = 0;
 	}
-	return cpu->unread < config.ring_records * (rare ? 6 : 4) / 8;
+	return cpu->unread < control.ring_records * (rare ? 7 : 5) / 8;
 }
 
 static bool within_budget(struct cpu *cpu, uint64_t payer, uint64_t kind, uint64_t duration)
@@ -129,14 +139,14 @@ static __noinline bool admit(struct cpu *cpu, const struct lb_waits_thread *thre
 	uint64_t *payer = bpf_map_lookup_elem(&payers, &cgroup);
 	/* A thread can be preempted anywhere, so there the place says nothing. */
 	uint64_t place = thread->runnable_since == thread->since ? 0 : place_of(task);
-	struct lb_waits_account *account;
+	struct lb_waits_account *account = account_of(task, cgroup);
 
 	if (within_budget(cpu, payer ? *payer : cgroup, mix(place, thread->flags), duration)) {
 		cpu->unread++;
 		return true;
 	}
-	account = open_account(cgroup);
 	if (account)
 		__sync_fetch_and_add(&account->dropped, 1);
+	__sync_fetch_and_add(&status.dropped, 1);
 	return false;
 }

@@ -3,27 +3,11 @@
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <stdio.h>
-#include <sys/user.h>
 
 #include "base/text.h"
+#include "capture/waits/registers.h"
 
 #define RESUME_FUNCTION "finish_task_switch"
-
-/* The kernel's struct pt_regs begins with this struct's fields, as far as they are needed. */
-#define REGISTER_INDEX(name) (offsetof(struct user_regs_struct, name) / sizeof(uint64_t))
-
-static void describe_registers(struct lb_waits_config *config)
-{
-#ifdef __x86_64__
-	config->pc_index = REGISTER_INDEX(rip);
-	config->sp_index = REGISTER_INDEX(rsp);
-	config->register_count = REGISTER_INDEX(ss) + 1;
-#else
-	config->pc_index = REGISTER_INDEX(pc);
-	config->sp_index = REGISTER_INDEX(sp);
-	config->register_count = REGISTER_INDEX(pstate) + 1;
-#endif
-}
 
 static const struct btf_var_secinfo *find_per_cpu(const struct btf *btf, const char *name)
 {
@@ -71,7 +55,7 @@ struct lb_error *lb_waits_inspect_kernel(struct lb_waits_config *config,
 
 	if (!btf)
 		return lb_error_os(errno, "cannot read the kernel's BTF");
-	describe_registers(config);
+	lb_waits_describe_registers(config);
 	config->preempt_count_offset = preempt_count_offset(btf);
 	config->interrupt_mask = interrupt_mask(btf);
 	*has_resume_tracepoint =

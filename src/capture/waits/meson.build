@@ -22,6 +22,16 @@ sources += custom_target(
 )
 
 sources += files(
+  'accounts.c',
+  'by_bpf.c',
+  'by_switches.c',
+  'glimpses.c',
   'hooks.c',
+  'ledger.c',
+  'ongoing.c',
+  'peek.c',
   'program.c',
+  'record.c',
+  'registers.c',
+  'waits.c',
 )

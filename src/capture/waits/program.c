@@ -145,14 +145,14 @@ static struct lb_error *attach(struct lb_waits_program *program, struct bpf_prog
 	return NULL;
 }
 
-struct lb_error *lb_waits_program_start(struct lb_waits_program *program)
+struct lb_error *lb_waits_program_attach(struct lb_waits_program *program)
 {
 	struct bpf_program *hook = NULL;
 
 	while ((hook = bpf_object__next_program(program->object, hook)))
 		if (bpf_program__autoload(hook))
 			LB_TRY(attach(program, hook));
-	return lb_waits_program_adopt(program);
+	return NULL;
 }
 
 /* The kernel gives EAGAIN after each million tasks without output. */
@@ -181,8 +181,9 @@ static bool send_control(struct lb_waits_program *program)
 	return !bpf_map_update_elem(program->control_map, &first_index, &program->control, BPF_ANY);
 }
 
-void lb_waits_program_harvested(struct lb_waits_program *program)
+void lb_waits_program_harvested(struct lb_waits_program *program, size_t ring_records)
 {
+	program->control.ring_records = ring_records;
 	program->control.harvests++;
 	send_control(program);
 }
@@ -207,10 +208,13 @@ struct lb_error *lb_waits_program_balances(struct lb_waits_program *program,
 		return lb_error_os(errno, "cannot read a BPF map");
 	if (!lb_vector_reserve(balances, count))
 		return lb_error_no_memory();
-	for (size_t i = 0; i < count; i++)
-		balances->items[i] = (struct lb_waits_balance){program->account_keys[i],
-							       program->account_values[i].delay,
-							       program->account_values[i].dropped};
+	for (size_t i = 0; i < count; i++) {
+		const struct lb_waits_account *account = &program->account_values[i];
+
+		balances->items[i] = (struct lb_waits_balance){
+			program->account_keys[i], account->delay, account->dropped,
+			account->witness >> 32, (int32_t)account->witness};
+	}
 	balances->count = count;
 	return NULL;
 }

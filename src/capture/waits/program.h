@@ -12,6 +12,7 @@ struct lb_waits_balance {
 	uint64_t cgroup; /* 0 for all those that found the table full */
 	uint64_t delay;
 	uint64_t dropped;
+	int32_t pid, tid; /* of a recent thread of it; 0 where none is known */
 };
 
 typedef LB_VECTOR(struct lb_waits_balance) lb_waits_balances;
@@ -28,12 +29,13 @@ struct lb_error *lb_waits_program_set_ring(struct lb_waits_program *program, uin
 /* A member is a cgroup's id or a pid, as the scope has it. Follow changes with an adoption. */
 struct lb_error *lb_waits_program_add_member(struct lb_waits_program *program, uint64_t member);
 void lb_waits_program_remove_member(struct lb_waits_program *program, uint64_t member);
-struct lb_error *lb_waits_program_start(struct lb_waits_program *program);
+/* Nothing is sent before the first adoption. */
+struct lb_error *lb_waits_program_attach(struct lb_waits_program *program);
 /* Starts timing the threads that are in the scope but have not run since they entered it. */
 struct lb_error *lb_waits_program_adopt(struct lb_waits_program *program);
 
-/* Says that the rings have been read, and so have room again. */
-void lb_waits_program_harvested(struct lb_waits_program *program);
+/* Says that the rings have been read, and so each have room for that many records. */
+void lb_waits_program_harvested(struct lb_waits_program *program, size_t ring_records);
 struct lb_waits_status lb_waits_program_status(struct lb_waits_program *program);
 
 struct lb_error *lb_waits_program_balances(struct lb_waits_program *program,

@@ -45,7 +45,7 @@ static void book_delay(struct lb_waits_thread *thread, struct task_struct *task,
 		thread->unbooked_delay += delay - throttled;
 	if (thread->unbooked_delay < DELAY_LUMP)
 		return;
-	account = open_account(cgroup_id_of(task));
+	account = account_of(task, cgroup_id_of(task));
 	if (account)
 		__sync_fetch_and_add(&account->delay, thread->unbooked_delay);
 	thread->unbooked_delay = 0;

@@ -1,0 +1,100 @@
+#include "capture/waits/ledger.h"
+
+#include "base/clock.h"
+
+/* A page that is forgotten starts its counter again from 0. */
+#define PAGE_LIFE (10 * LB_MINUTE)
+
+struct lb_waits_page *lb_waits_ledger_page(struct lb_waits_ledger *ledger, lb_id task_id,
+					   bool outermost)
+{
+	struct lb_catalog *catalog = ledger->capture->catalog;
+	struct lb_task task = *lb_get_task(catalog, task_id);
+	lb_id owner = outermost ? lb_get_container(catalog, task.container)->owner : 0;
+	const struct lb_container *container = lb_get_container(catalog, owner ?: task.container);
+	struct lb_waits_page *page = lb_map_get_pointer(&ledger->pages, container->instance);
+
+	if (!page) {
+		page = calloc(1, sizeof(*page));
+		if (!page || !lb_map_put_pointer(&ledger->pages, container->instance, page)) {
+			free(page);
+			return NULL;
+		}
+	}
+	page->task = lb_add_task(catalog, (struct lb_task){
+						  .cid = task.container && !owner ? task.cid : 0,
+						  .pid = -1,
+						  .tid = -1,
+						  .container = owner ?: task.container,
+						  .cgroup = container->cgroup,
+					  });
+	page->task_generation = catalog->generation;
+	return page;
+}
+
+static struct lb_error *write_delay(struct lb_capture *capture, struct lb_waits_page *page,
+				    uint64_t time, uint64_t delay)
+{
+	struct lb_event event = {.stream = LB_STREAM_COUNTER};
+
+	event.at[LB_COL_TIME] = page->written_at = time;
+	event.at[LB_COL_TASK] = page->task;
+	event.at[LB_COL_SOURCE] = lb_add_string(capture->catalog, "cgroup");
+	event.at[LB_COL_PORT] = LB_ABSENT;
+	event.at[LB_COL_NAME] = lb_add_string(capture->catalog, "cpu.wait_ns");
+	event.at[LB_COL_VALUE] = page->written_delay = delay;
+	return lb_capture_emit(capture, &event);
+}
+
+static struct lb_error *write_page(struct lb_capture *capture, struct lb_waits_page *page,
+				   struct lb_range period)
+{
+	struct lb_gap gap = {LB_STREAM_WAIT, period,	"rate limit",
+			     page->dropped,  LB_ABSENT, page->task};
+
+	page->dropped = 0;
+	if (gap.count)
+		LB_TRY(lb_capture_gap(capture, &gap));
+	if (page->delay == page->written_delay)
+		return NULL;
+	/* After a quiet spell, the old value again shows when the rise began. */
+	if (page->written_at != period.since)
+		LB_TRY(write_delay(capture, page, period.since, page->written_delay));
+	return write_delay(capture, page, period.until, page->delay);
+}
+
+static bool forget_if_stale(struct lb_map_entry *entry, void *now)
+{
+	struct lb_waits_page *page = entry->pointer;
+	bool stale = page->used_at + PAGE_LIFE < *(uint64_t *)now;
+
+	if (stale)
+		free(page);
+	return stale;
+}
+
+struct lb_error *lb_waits_ledger_flush(struct lb_waits_ledger *ledger, uint64_t now)
+{
+	struct lb_range period = {ledger->flushed_at ?: ledger->capture->harvested, now};
+	struct lb_error *error = NULL;
+
+	ledger->flushed_at = now;
+	lb_map_for_each(entry, &ledger->pages) {
+		struct lb_waits_page *page = entry->pointer;
+
+		if (page->task_generation != ledger->capture->catalog->generation)
+			continue;
+		error = error ?: write_page(ledger->capture, page, period);
+		page->task_generation = 0;
+		page->used_at = now;
+	}
+	lb_map_remove_if(&ledger->pages, forget_if_stale, &now);
+	return error;
+}
+
+void lb_waits_ledger_release(struct lb_waits_ledger *ledger)
+{
+	lb_map_for_each(entry, &ledger->pages)
+		free(entry->pointer);
+	lb_map_release(&ledger->pages);
+}
