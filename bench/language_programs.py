@@ -43,6 +43,10 @@ def compile_c(output: Path, *flags: str, compiler: str = "gcc", source: str = "c
     return output
 
 
+def build_id(binary: Path) -> str:
+    return run("readelf", "-n", binary).split("Build ID: ")[1].split()[0]
+
+
 def split_debug_file(binary: Path, debug_file: Path, link: bool = False) -> None:
     debug_file.parent.mkdir(parents=True, exist_ok=True)
     run("objcopy", "--only-keep-debug", binary, debug_file)
@@ -88,8 +92,8 @@ def java(directory: Path) -> list[str]:
             "-Dperfmap=true", "-cp", str(directory), "Chain"]
 
 
-def script(*command: str | Path) -> Builder:
-    return lambda directory: [str(word) for word in command]
+def script(source: str, *command: str | Path) -> Builder:
+    return lambda directory: [*map(str, command), str(shutil.copy(SOURCES / source, directory))]
 
 
 GO_CHAIN = r"main\.inner;main\.\(\*cart\)\.middle;main\.outer;main\.main;runtime\.main"
@@ -116,17 +120,17 @@ PROGRAMS = {
     "go": Program("Go", ("go",), go("chain.go"), GO_CHAIN),
     "go-stripped": Program("Go, stripped", ("go",), go("chain.go", STRIPPED), GO_CHAIN),
     "cgo": Program("Go calling C", ("go",), go("cgo.go"),
-                   r"inner;.*runtime\.cgocall;.*main\.middle;main\.outer;main\.main"),
+                   r"inner;.*runtime\.asmcgocall;.*main\.middle;main\.outer;main\.main"),
     "node": Program("Node.js", ("node",),
-                    script("node", "--perf-basic-prof", "--interpreted-frames-native-stack",
-                           "--no-turbo-inlining", "--no-logfile-per-isolate",
-                           "--logfile=/dev/null", SOURCES / "chain.js"),
+                    script("chain.js", "node", "--perf-basic-prof", "--no-turbo-inlining",
+                           "--interpreted-frames-native-stack", "--no-logfile-per-isolate",
+                           "--logfile=/dev/null"),
                     r"[^;]*inner [^;]*;[^;]*middle [^;]*;([^;]*middle [^;]*;)?[^;]*outer [^;]*",
                     has_jit=True),
     "java": Program("Java", ("java", "javac"), java,
                     r"void Chain\.inner\(\);void Chain\.middle\(\);void Chain\.outer\(\)",
                     has_jit=True),
     "python": Program("Python, -X perf", (str(NEW_PYTHON),),
-                      script(NEW_PYTHON, "-X", "perf", SOURCES / "chain.py"),
+                      script("chain.py", NEW_PYTHON, "-X", "perf"),
                       "py::inner:.*;py::middle:.*;py::outer:.*;py::<module>:[^;]*", has_jit=True),
 }

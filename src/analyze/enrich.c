@@ -155,6 +155,10 @@ static void load_segments(struct lb_enricher *enricher, struct build *build,
 static bool find_address(struct lb_enricher *enricher, struct build *build, struct lb_frame frame,
 			 uint64_t *address)
 {
+	if (frame.flags & LB_FRAME_HAS_BIAS) {
+		*address = frame.offset + frame.bias;
+		return true;
+	}
 	if (!build->sought_segments)
 		load_segments(enricher, build, *lb_get_module(enricher->catalog, frame.module));
 	lb_vector_for_each(segment, &build->segments)

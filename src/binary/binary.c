@@ -20,10 +20,8 @@ struct lb_binary {
 	bool has_debug_file;
 };
 
-static struct lb_error *load_debug_file(struct lb_binary *binary,
-					const struct lb_debug_search *search)
+static struct lb_error *load_debug_file(struct lb_binary *binary, int fd)
 {
-	LB_AUTOCLOSE int fd = search ? lb_find_debug_file(binary->file, search) : -1;
 	LB_OWNED(lb_elf_file) debug = NULL;
 
 	if (fd >= 0)
@@ -35,21 +33,26 @@ static struct lb_error *load_debug_file(struct lb_binary *binary,
 	return lb_unwind_table_add_debug_file(binary->unwind_table, debug->elf);
 }
 
-static struct lb_error *load_symbols(struct lb_binary *binary, const struct lb_debug_search *search)
+/* A whole .symtab repeats .dynsym, so a smaller one has been partly stripped. */
+static bool is_stripped(const struct lb_elf_file *file)
 {
-	struct lb_elf_file *file = binary->file;
-	struct lb_symbol_table *table = &binary->symbols;
 	const struct lb_elf_section *all = lb_elf_section_of_type(file, SHT_SYMTAB);
 	const struct lb_elf_section *exported = lb_elf_section_of_type(file, SHT_DYNSYM);
 
-	lb_add_elf_symbols(table, file, all);
-	/* A whole .symtab repeats .dynsym, so a smaller one has been partly stripped. */
-	if (!all || !table->symbols.count ||
-	    (exported && exported->header.sh_size > all->header.sh_size)) {
-		LB_TRY(load_debug_file(binary, search));
+	return !all || (exported && exported->header.sh_size > all->header.sh_size);
+}
+
+static struct lb_error *load_symbols(struct lb_binary *binary, int debug_fd)
+{
+	struct lb_elf_file *file = binary->file;
+	struct lb_symbol_table *table = &binary->symbols;
+
+	lb_add_elf_symbols(table, file, lb_elf_section_of_type(file, SHT_SYMTAB));
+	if (is_stripped(file) || !table->symbols.count) {
+		LB_TRY(load_debug_file(binary, debug_fd));
 		if (!binary->has_debug_file)
 			lb_add_mini_debug_symbols(table, file);
-		lb_add_elf_symbols(table, file, exported);
+		lb_add_elf_symbols(table, file, lb_elf_section_of_type(file, SHT_DYNSYM));
 	}
 	lb_read_go_table(file, table, &binary->go_frames);
 	lb_add_plt_symbols(table, file);
@@ -57,29 +60,44 @@ static struct lb_error *load_symbols(struct lb_binary *binary, const struct lb_d
 	return lb_symbol_table_finish(table);
 }
 
-static struct lb_error *load(struct lb_binary *binary, const struct lb_debug_search *search)
+static struct lb_error *load(struct lb_binary *binary, int debug_fd)
 {
 	struct lb_elf_file *file = binary->file;
 
 	lb_elf_build_id(file, binary->build_id);
 	LB_TRY(lb_unwind_table_new(file->elf, &binary->unwind_table));
-	LB_TRY(load_symbols(binary, search));
+	LB_TRY(load_symbols(binary, debug_fd));
 	elf_cntl(file->elf, ELF_C_FDDONE);
 	file->fd = -1;
 	return lb_elf_file_check(file);
 }
 
-struct lb_error *lb_binary_open(int fd, const struct lb_debug_search *search,
-				struct lb_binary **result)
+int lb_binary_find_debug_file(int fd, const struct lb_debug_search *search)
+{
+	LB_OWNED(lb_elf_file) file = NULL;
+
+	lb_error_free(lb_elf_file_open(fd, &file));
+	return file && is_stripped(file) ? lb_find_debug_file(file, search) : -1;
+}
+
+struct lb_error *lb_binary_open_with_debug_file(int fd, int debug_fd, struct lb_binary **result)
 {
 	LB_OWNED(lb_binary) binary = calloc(1, sizeof(*binary));
 
 	if (!binary)
 		return lb_error_no_memory();
 	LB_TRY(lb_elf_file_open(fd, &binary->file));
-	LB_TRY(load(binary, search));
+	LB_TRY(load(binary, debug_fd));
 	*result = LB_STEAL(binary);
 	return NULL;
+}
+
+struct lb_error *lb_binary_open(int fd, const struct lb_debug_search *search,
+				struct lb_binary **binary)
+{
+	LB_AUTOCLOSE int debug_fd = search ? lb_binary_find_debug_file(fd, search) : -1;
+
+	return lb_binary_open_with_debug_file(fd, debug_fd, binary);
 }
 
 struct lb_error *lb_binary_open_vdso(struct lb_binary **result)
@@ -99,7 +117,7 @@ struct lb_error *lb_binary_open_vdso(struct lb_binary **result)
 		return lb_error_no_memory();
 	memcpy(binary->image, header, size);
 	LB_TRY(lb_elf_file_open_image(binary->image, size, &binary->file));
-	LB_TRY(load(binary, NULL));
+	LB_TRY(load(binary, -1));
 	*result = LB_STEAL(binary);
 	return NULL;
 }

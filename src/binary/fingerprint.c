@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "binary/binary.h"
 #include "binary/elf_file.h"
+#include "binary/unwind/table.h"
 
 #define MAX_HASHED_SIZE (512 * LB_MIB)
 /* The unwinder looks at the first instructions, to tell where the entry code ends. */
@@ -53,6 +54,7 @@ static bool has_rules_outside_sections(const struct lb_elf_file *file)
 static void hash_file(struct hasher *hasher, struct lb_elf_file *file)
 {
 	bool rules_in_segments = has_rules_outside_sections(file);
+	bool rules_in_code = lb_unwind_table_reads_text(file->elf);
 	uint64_t entry;
 
 	if (lb_elf_offset_of(file, file->header.e_entry, &entry))
@@ -61,7 +63,9 @@ static void hash_file(struct hasher *hasher, struct lb_elf_file *file)
 	hash_piece(&hasher->state, &file->header, sizeof(file->header));
 	lb_vector_for_each(section, &file->sections) {
 		hash_piece(&hasher->state, &section->header, sizeof(section->header));
-		if (section->readable && !is_bulk(section))
+		if (section->readable &&
+		    (!is_bulk(section) ||
+		     (rules_in_code && section->header.sh_flags & SHF_EXECINSTR)))
 			hash_stretch(hasher, section->header.sh_offset, section->header.sh_size);
 	}
 	lb_vector_for_each(segment, &file->segments) {

@@ -146,6 +146,8 @@ static struct lb_error *open_resolver(struct lb_capture *capture)
 			       &capture->resolver));
 	capture->resolver->arch = LB_ARCH_NATIVE;
 	capture->resolver->kernel.is_ours = capture->resolver->files.vdso_is_ours = true;
+	capture->resolver->kernel.names.hears_of_all_bpf = capture->scope->kind == LB_SCOPE_ALL;
+	capture->resolver->jits.are_ours = true;
 	capture->resolver->cgroups.host = capture->cgroups;
 	return lb_resolver_advance(capture->resolver, lb_now());
 }

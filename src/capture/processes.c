@@ -89,6 +89,9 @@ static void notice(struct lb_processes *processes, const struct lb_record *recor
 	}
 	if (record->type == PERF_RECORD_MMAP)
 		change.file = lb_inspect_mapped_file(&processes->inspector, record);
+	if (change.kind == LB_CHANGE_CODE_MAPPING && change.file &&
+	    change.file->kind == LB_MODULE_ANONYMOUS)
+		lb_jits_catch(&processes->capture->resolver->jits, record->pid, record->tid);
 	queue_change(processes, &change);
 	if (change.kind == LB_CHANGE_EXEC)
 		notice_exec(processes, record);

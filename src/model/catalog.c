@@ -23,6 +23,7 @@ static const struct lb_field frame_fields[] = {
 	REFERENCE(lb_frame, source_file, STRING),
 	NUMBER(lb_frame, line),
 	NUMBER(lb_frame, flags),
+	NUMBER(lb_frame, bias),
 };
 
 static const struct lb_field stack_fields[] = {

@@ -38,6 +38,7 @@ struct lb_module {
 enum lb_frame_flag {
 	LB_FRAME_UNNAMED = 1, /* `function` reads BINARY+0xOFFSET */
 	LB_FRAME_INLINED = 2, /* into the frame that calls it */
+	LB_FRAME_HAS_BIAS = 4,
 };
 
 struct lb_frame {
@@ -51,7 +52,7 @@ struct lb_frame {
 	lb_id source_file;
 	uint32_t line;
 	uint32_t flags;
-	uint32_t unused;
+	uint32_t bias; /* with LB_FRAME_HAS_BIAS: the link-time address minus `offset` */
 };
 
 /* A stack is its innermost frame and the stack of that frame's caller. */

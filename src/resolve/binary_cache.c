@@ -51,68 +51,82 @@ static struct lb_cached_binary *keep(struct lb_files *files, uint64_t key, struc
 	return cached;
 }
 
-/* Names from a debug file are not vouched for by the binary's contents: they stay in their root. */
-static uint64_t key_in_root(const struct lb_file *file, uint64_t contents)
+/* Combines a key with one state of one inode. `fd` may be -1. */
+static uint64_t key_with_inode(uint64_t key, int fd)
 {
-	struct statx root = {0};
+	struct statx status = {0};
 
-	if (file->root_fd >= 0)
-		lb_file_status(file->root_fd, &root);
+	if (fd >= 0)
+		lb_file_status(fd, &status);
 
-	uint64_t words[] = {contents, root.stx_dev_major, root.stx_dev_minor, root.stx_ino};
+	uint64_t words[] = {key,
+			    status.stx_dev_major,
+			    status.stx_dev_minor,
+			    status.stx_ino,
+			    status.stx_ctime.tv_sec,
+			    status.stx_ctime.tv_nsec};
 
-	return lb_hash_bytes(words, sizeof(words));
+	return lb_hash_bytes(words, sizeof(words)) | 2;
 }
 
-static struct lb_cached_binary *find_contents(const struct lb_file *file, uint64_t contents)
+static void remember(struct lb_files *files, uint64_t key, uint64_t value)
 {
-	struct lb_cached_binary *shared = find(file->owner, contents);
-
-	return shared ? shared : find(file->owner, key_in_root(file, contents));
+	if (files->fingerprints.count >= MAX_FINGERPRINTS)
+		lb_map_clear(&files->fingerprints);
+	lb_map_put(&files->fingerprints, key, value);
 }
 
 static struct lb_error *identify(const struct lb_file *file, int fd, uint64_t *contents)
 {
-	struct lb_map *known = &file->owner->fingerprints;
 	struct lb_fingerprint fingerprint;
 
+	*contents = lb_map_get(&file->owner->fingerprints, file->inode_key);
+	if (*contents)
+		return NULL;
 	LB_TRY(lb_binary_fingerprint(fd, &fingerprint));
 	if (!unchanged(file))
 		return lb_error_new("it was overwritten while in use");
 	*contents = lb_hash_bytes(&fingerprint, sizeof(fingerprint)) | 2;
-	if (known->count >= MAX_FINGERPRINTS)
-		lb_map_clear(known);
-	lb_map_put(known, file->inode_key, *contents);
+	remember(file->owner, file->inode_key, *contents);
 	return NULL;
 }
 
+static int find_debug_file(const struct lb_file *file, int fd)
+{
+	int roots[] = {file->root_fd, file->owner->host_root_fd};
+	bool has_root = file->root_fd >= 0;
+
+	return lb_binary_find_debug_file(
+		fd, &(struct lb_debug_search){file->path, roots + !has_root, 1 + has_root});
+}
+
+/* A binary's contents do not vouch for a debug file, so only users of the same one share names. */
 static struct lb_error *read_binary(const struct lb_file *file, struct lb_cached_binary **cached)
 {
 	struct lb_files *files = file->owner;
-	uint64_t contents = lb_map_get(&files->fingerprints, file->inode_key);
+	uint64_t place = key_with_inode(file->key, file->root_fd);
+	uint64_t key = lb_map_get(&files->fingerprints, place);
 
-	if (contents && (*cached = find_contents(file, contents)))
+	if (key && (*cached = find(files, key)))
 		return NULL;
 
 	LB_AUTOCLOSE int fd = lb_reopen_regular(file->fd);
 
 	if (fd < 0)
 		return lb_error_os(errno, "cannot open it");
-	LB_TRY(identify(file, fd, &contents));
-	if ((*cached = find_contents(file, contents)))
-		return NULL;
+	LB_TRY(identify(file, fd, &key));
 
-	int roots[] = {file->root_fd, files->host_root_fd};
-	bool has_root = file->root_fd >= 0;
-	struct lb_debug_search search = {file->path, roots + !has_root, 1 + has_root};
+	LB_AUTOCLOSE int debug_fd = find_debug_file(file, fd);
 	LB_OWNED(lb_binary) binary = NULL;
 
-	LB_TRY(lb_binary_open(fd, &search, &binary));
+	key = key_with_inode(key, debug_fd);
+	remember(files, place, key);
+	if ((*cached = find(files, key)))
+		return NULL;
+	LB_TRY(lb_binary_open_with_debug_file(fd, debug_fd, &binary));
 	if (!unchanged(file))
 		return lb_error_new("it was overwritten while in use");
-	if (lb_binary_has_debug_file(binary))
-		contents = key_in_root(file, contents);
-	*cached = keep(files, contents, LB_STEAL(binary));
+	*cached = keep(files, key, LB_STEAL(binary));
 	return NULL;
 }
 

@@ -9,16 +9,27 @@
 #define OFFSET_BITS 40
 #define MAX_TAG (1u << (64 - OFFSET_BITS))
 
-static lb_id add_unnamed(struct lb_catalog *catalog, lb_id module, const char *binary,
-			 uint64_t offset, uint64_t function_start)
+/* Without a name, `stand_in` and `start` make one. */
+static struct lb_frame make_frame(struct lb_catalog *catalog, lb_id module, uint64_t offset,
+				  const char *name, const char *stand_in, uint64_t start)
 {
-	char name[320];
+	char unnamed[320];
 
-	snprintf(name, sizeof(name), "%.256s+0x%" PRIx64, binary, function_start);
-	return lb_add_frame(catalog, (struct lb_frame){.offset = offset,
-						       .module = module,
-						       .function = lb_add_string(catalog, name),
-						       .flags = LB_FRAME_UNNAMED});
+	if (!name)
+		snprintf(unnamed, sizeof(unnamed), "%.256s+0x%" PRIx64, stand_in, start);
+	return (struct lb_frame){
+		.offset = offset,
+		.module = module,
+		.function = lb_add_string(catalog, name ? name : unnamed),
+		.flags = name ? 0 : LB_FRAME_UNNAMED,
+	};
+}
+
+/* For code that no file backs. */
+static lb_id add_loose_frame(struct lb_catalog *catalog, lb_id module, uint64_t address,
+			     const char *name, const char *stand_in)
+{
+	return lb_add_frame(catalog, make_frame(catalog, module, address, name, stand_in, address));
 }
 
 static void introduce_file(struct lb_resolver *resolver, struct lb_file *file,
@@ -54,13 +65,18 @@ static lb_id describe(struct lb_catalog *catalog, const struct lb_file *file,
 		      struct lb_binary *binary, uint64_t offset)
 {
 	const char *name = binary ? lb_binary_name(binary, offset) : NULL;
+	uint64_t start = binary && !name ? lb_binary_function_start(binary, offset) : offset;
+	struct lb_frame frame =
+		make_frame(catalog, file->module, offset, name, lb_base_name(file->path), start);
+	uint64_t address;
 
-	if (!name)
-		return add_unnamed(catalog, file->module, lb_base_name(file->path), offset,
-				   binary ? lb_binary_function_start(binary, offset) : offset);
-	return lb_add_frame(catalog, (struct lb_frame){.offset = offset,
-						       .module = file->module,
-						       .function = lb_add_string(catalog, name)});
+	/* A debug file knows addresses, and no longer knows where in the binary they were. */
+	if (binary && lb_binary_address(binary, offset, &address) &&
+	    address - offset <= UINT32_MAX) {
+		frame.bias = address - offset;
+		frame.flags |= LB_FRAME_HAS_BIAS;
+	}
+	return lb_add_frame(catalog, frame);
 }
 
 static lb_id file_frame(struct lb_resolver *resolver, const struct lb_file *file,
@@ -80,7 +96,7 @@ lb_id lb_user_frame(struct lb_resolver *resolver, struct lb_thread *thread, uint
 	const struct lb_mapping *mapping = lb_mappings_find(thread->process->code, address);
 
 	if (!mapping)
-		return add_unnamed(resolver->catalog, 0, "[unknown]", address, address);
+		return add_loose_frame(resolver->catalog, 0, address, NULL, "[unknown]");
 
 	struct lb_file *file = mapping->file;
 	struct lb_binary *binary = lb_file_binary(file);
@@ -88,6 +104,7 @@ lb_id lb_user_frame(struct lb_resolver *resolver, struct lb_thread *thread, uint
 	if (file->generation != resolver->catalog->generation)
 		introduce_file(resolver, file, binary);
 	if (!binary && file->kind == LB_MODULE_ANONYMOUS)
-		return add_unnamed(resolver->catalog, file->module, "[anon]", address, address);
+		return add_loose_frame(resolver->catalog, file->module, address,
+				       lb_jits_name(&resolver->jits, thread, address), "[anon]");
 	return file_frame(resolver, file, binary, address - mapping->start + mapping->file_offset);
 }

@@ -1,24 +1,13 @@
 #include "resolve/kernel.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "base/text.h"
-#include "binary/kernel_symbols.h"
 
 #define ENTERS_KERNEL ((uint64_t)1 << 32)
 #define IN_EXEC ((uint64_t)1 << 33)
-
-static void read_symbols(struct lb_kernel *kernel)
-{
-	LB_AUTOCLOSE int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
-	struct lb_error *error = fd < 0 ? lb_error_os(errno, "cannot read /proc/kallsyms")
-					: lb_kernel_symbols_read(fd, &kernel->symbols);
-
-	kernel->tried = true;
-	lb_note_error(kernel->notes, lb_error_prefix(error, "kernel frames have no names"));
-}
+#define IN_KERNEL_PROPER ((uint64_t)1 << 34) /* whose code never changes places */
 
 static uint64_t describe(struct lb_kernel *kernel, struct lb_catalog *catalog, uint64_t address)
 {
@@ -26,14 +15,12 @@ static uint64_t describe(struct lb_kernel *kernel, struct lb_catalog *catalog, u
 	char path[80], unnamed[48];
 	uint64_t flags = 0;
 
-	if (kernel->is_ours && !kernel->tried)
-		read_symbols(kernel);
-	if (kernel->symbols &&
-	    lb_kernel_symbols_find(kernel->symbols, address, &name, &module_name))
+	if (kernel->is_ours && lb_kernel_names_find(&kernel->names, address, &name, &module_name))
 		flags = (lb_starts_with(name, "asm_") || lb_starts_with(name, "el1h_64_")
 				 ? ENTERS_KERNEL
 				 : 0) |
-			(strstr(name, "execve") ? IN_EXEC : 0);
+			(strstr(name, "execve") ? IN_EXEC : 0) |
+			(module_name ? 0 : IN_KERNEL_PROPER);
 	else
 		name = module_name = NULL;
 	snprintf(path, sizeof(path), "[%s]", module_name && *module_name ? module_name : "kernel");
@@ -50,6 +37,21 @@ static uint64_t describe(struct lb_kernel *kernel, struct lb_catalog *catalog, u
 	return lb_add_frame(catalog, frame) | flags;
 }
 
+static uint64_t look_up(struct lb_kernel *kernel, struct lb_catalog *catalog, uint64_t address)
+{
+	uint64_t known = lb_map_get(&kernel->frames, address);
+
+	if (!known && (known = describe(kernel, catalog, address)))
+		lb_map_put(&kernel->frames, address, known);
+	return known;
+}
+
+void lb_kernel_advance(struct lb_kernel *kernel, uint64_t horizon)
+{
+	if (lb_kernel_names_advance(&kernel->names, horizon))
+		lb_map_clear(&kernel->frames);
+}
+
 struct lb_kernel_frame lb_kernel_frame(struct lb_kernel *kernel, struct lb_catalog *catalog,
 				       uint64_t address)
 {
@@ -58,27 +60,27 @@ struct lb_kernel_frame lb_kernel_frame(struct lb_kernel *kernel, struct lb_catal
 		kernel->generation = catalog->generation;
 	}
 
-	uint64_t known = lb_map_get(&kernel->frames, address);
+	uint64_t known = look_up(kernel, catalog, address);
 
-	if (!known && (known = describe(kernel, catalog, address)))
-		lb_map_put(&kernel->frames, address, known);
+	if (!(known & IN_KERNEL_PROPER) && kernel->is_ours &&
+	    lb_kernel_names_check(&kernel->names)) {
+		lb_map_clear(&kernel->frames);
+		known = look_up(kernel, catalog, address);
+	}
 	return (struct lb_kernel_frame){(lb_id)known, known & ENTERS_KERNEL, known & IN_EXEC};
 }
 
 void lb_kernel_change_symbol(struct lb_kernel *kernel, uint64_t start, uint64_t end,
 			     const char *name)
 {
-	if (!kernel->symbols)
+	if (!kernel->is_ours)
 		return;
-	if (name)
-		lb_kernel_symbols_add(kernel->symbols, start, end - start, name, "bpf");
-	else
-		lb_kernel_symbols_remove(kernel->symbols, start);
+	lb_kernel_names_announce(&kernel->names, start, end, name);
 	lb_map_clear(&kernel->frames);
 }
 
 void lb_kernel_release(struct lb_kernel *kernel)
 {
-	lb_kernel_symbols_free(kernel->symbols);
+	lb_kernel_names_release(&kernel->names);
 	lb_map_release(&kernel->frames);
 }

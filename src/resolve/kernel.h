@@ -2,16 +2,14 @@
 #pragma once
 
 #include "base/map.h"
-#include "base/notes.h"
 #include "model/catalog.h"
+#include "resolve/kernel_names.h"
 
 struct lb_kernel {
 	bool is_ours; /* without this, no frame gets a name */
-	bool tried;
-	struct lb_kernel_symbols *symbols;
+	struct lb_kernel_names names;
 	struct lb_map frames; /* address -> frame id, with flags above it */
 	uint64_t generation;
-	struct lb_notes *notes;
 };
 
 struct lb_kernel_frame {
@@ -20,6 +18,8 @@ struct lb_kernel_frame {
 	bool in_exec;
 };
 
+/* Call it before each batch of samples. */
+void lb_kernel_advance(struct lb_kernel *kernel, uint64_t horizon);
 struct lb_kernel_frame lb_kernel_frame(struct lb_kernel *kernel, struct lb_catalog *catalog,
 				       uint64_t address);
 /* A BPF program or trampoline came, or went if `name` is NULL. */

@@ -18,7 +18,7 @@ struct lb_error *lb_resolver_new(struct lb_catalog *catalog, struct lb_notes *no
 	if (!resolver)
 		return lb_error_no_memory();
 	resolver->catalog = catalog;
-	resolver->notes = resolver->kernel.notes = notes;
+	resolver->notes = resolver->kernel.names.notes = resolver->jits.notes = notes;
 	lb_files_init(&resolver->files, notes);
 	LB_TRY(lb_queue_init(&resolver->queue, queue_capacity));
 	*made = LB_STEAL(resolver);
@@ -35,6 +35,7 @@ void lb_resolver_free(struct lb_resolver *resolver)
 	lb_files_release(&resolver->files);
 	lb_cgroup_paths_release(&resolver->cgroups);
 	lb_kernel_release(&resolver->kernel);
+	lb_jits_release(&resolver->jits);
 	lb_map_release(&resolver->frame_tags);
 	lb_map_release(&resolver->frames);
 	free(resolver);
@@ -44,6 +45,8 @@ struct lb_error *lb_resolver_advance(struct lb_resolver *resolver, uint64_t hori
 {
 	lb_files_trim(&resolver->files, horizon);
 	lb_cgroup_paths_trim(&resolver->cgroups, horizon);
+	lb_kernel_advance(&resolver->kernel, horizon);
+	lb_jits_advance(&resolver->jits, &resolver->tasks);
 
 	struct lb_error *error = lb_queue_drain(&resolver->queue, horizon);
 

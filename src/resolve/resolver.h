@@ -7,6 +7,7 @@
 #pragma once
 
 #include "binary/unwind/unwind.h"
+#include "resolve/jit.h"
 #include "resolve/kernel.h"
 #include "resolve/queue.h"
 #include "resolve/tasks.h"
@@ -27,6 +28,7 @@ struct lb_resolver {
 	struct lb_cgroup_paths cgroups;
 	struct lb_tasks tasks;
 	struct lb_kernel kernel;
+	struct lb_jits jits;
 
 	/* For frames.c, for one generation of the catalog. */
 	uint64_t generation;

@@ -150,6 +150,7 @@ void lb_resolve_stack(struct lb_resolver *resolver, struct lb_thread *thread,
 		inside_exec(thread->process, sample, &kernel, catalog)
 			? LB_END_NO_USER_STACK
 			: unwind_user(resolver, thread->process, sample, user_chain, &user);
+	lb_jits_see_stack(&resolver->jits, thread, sample->time, addresses, user.count);
 	while (user.count) {
 		stack.frame = lb_user_frame(resolver, thread, addresses[--user.count]);
 		stack.caller = lb_add_stack(catalog, stack);

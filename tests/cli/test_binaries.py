@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from language_programs import PROGRAMS, STRIPPED, compile_c, go, run, split_debug_file
+from language_programs import PROGRAMS, STRIPPED, build_id, compile_c, go, run, split_debug_file
 from support.tools import BUILD, need
 
 
@@ -35,10 +35,6 @@ def functions(binary):
     rows = (line.split(maxsplit=3) for line in run("nm", "-S", binary).splitlines())
     return {row[3]: (int(row[0], 16), int(row[1], 16))
             for row in rows if len(row) == 4 and row[2] in "tT"}
-
-
-def build_id(binary):
-    return re.search(r"Build ID: (\w+)", run("readelf", "-n", binary))[1]
 
 
 def section_header(binary, name):

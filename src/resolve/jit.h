@@ -1,0 +1,31 @@
+/* Names for JIT-compiled code in live processes, from their perf maps. All zeroes is switched off.
+ */
+#pragma once
+
+#include "base/notes.h"
+#include "resolve/tasks.h"
+
+#define LB_MAX_JIT_PROCESSES 256
+#define LB_MAX_JIT_MEMORY (24 * LB_MIB)
+
+struct lb_jits {
+	bool are_ours; /* the processes run on this host, now */
+	struct lb_notes *notes;
+	struct lb_map by_pid;
+	size_t memory;
+	uint64_t round;
+	uint64_t sample_time;
+	uint64_t samples;
+	uint8_t sightings[8]; /* of each known runtime, without its map */
+};
+
+/* Call it as soon as a process maps anonymous code, while its /tmp can still be reached. */
+void lb_jits_catch(struct lb_jits *jits, pid_t pid, pid_t tid);
+/* Call it before each batch of samples. A map is read at most once for a batch. */
+void lb_jits_advance(struct lb_jits *jits, const struct lb_tasks *tasks);
+/* Call it before naming a stack. It notes what to switch on in a runtime that has no map. */
+void lb_jits_see_stack(struct lb_jits *jits, const struct lb_thread *thread, uint64_t time,
+		       const uint64_t *addresses, size_t count);
+/* NULL where there is none. Good until the next call. */
+const char *lb_jits_name(struct lb_jits *jits, const struct lb_thread *thread, uint64_t address);
+void lb_jits_release(struct lb_jits *jits);

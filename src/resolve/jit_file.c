@@ -1,0 +1,100 @@
+#include "resolve/jit_file.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "host/proc.h"
+
+#define START_TIME_FIELD 22
+/* File times lag behind by up to a timer tick. */
+#define FILE_CLOCK_LAG (20 * LB_MILLISECOND)
+
+static bool read_start_time(int proc_fd, uint64_t *started)
+{
+	char line[1024];
+	/* The second field is the command's name in brackets, and may hold anything. */
+	const char *field =
+		lb_read_line(proc_fd, "stat", line, sizeof(line)) ? strrchr(line, ')') : NULL;
+
+	for (int number = 2; field && number < START_TIME_FIELD; number++)
+		field = strchr(field + 1, ' ');
+	if (!field)
+		return false;
+
+	uint64_t since_boot = strtoull(field, NULL, 10) * (LB_SECOND / sysconf(_SC_CLK_TCK));
+	uint64_t age = lb_sub_or_zero(lb_read_clock(CLOCK_BOOTTIME), since_boot);
+
+	*started = lb_sub_or_zero(lb_now(), age);
+	return true;
+}
+
+static int open_tmp(pid_t tid)
+{
+	LB_AUTOCLOSE int root_fd = open(lb_proc_path(tid, "root").text, O_PATH | O_CLOEXEC);
+	struct open_how how = {
+		.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
+		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
+	};
+
+	return root_fd < 0 ? -1 : syscall(SYS_openat2, root_fd, "tmp", &how, sizeof(how));
+}
+
+bool lb_jit_file_locate(struct lb_jit_file *file, pid_t pid, pid_t tid)
+{
+	int64_t inner_pid = pid, owner = 0;
+
+	*file = (struct lb_jit_file){.fd = -1};
+	file->proc_fd = open(lb_proc_path(pid, "").text, O_PATH | O_CLOEXEC);
+	file->tmp_fd = open_tmp(tid);
+	lb_proc_status_number(tid, "NStgid", &inner_pid);
+	lb_proc_status_number(tid, "Uid", &owner);
+	file->inner_pid = inner_pid;
+	file->owner = owner;
+	return file->tmp_fd >= 0 && read_start_time(file->proc_fd, &file->started);
+}
+
+/* Anyone can write to /tmp, and an earlier process with the same id may have left its map there. */
+static bool is_by_process(const struct lb_jit_file *file, int fd)
+{
+	uint64_t start_date =
+		lb_sub_or_zero(lb_read_clock(CLOCK_REALTIME), lb_now() - file->started);
+	struct stat map;
+
+	return fstat(fd, &map) == 0 && (map.st_uid == file->owner || map.st_uid == 0) &&
+	       lb_nanoseconds(map.st_mtim) + FILE_CLOCK_LAG >= start_date;
+}
+
+void lb_jit_file_reopen(struct lb_jit_file *file)
+{
+	char name[32];
+
+	/* Once the process is gone, a new file of that name would be its successor's. */
+	if (file->fd >= 0 && !lb_jit_file_process_lives(file))
+		return;
+	snprintf(name, sizeof(name), "perf-%d.map", file->inner_pid);
+
+	LB_AUTOCLOSE int fd = lb_open_untrusted(file->tmp_fd, name);
+
+	if (fd >= 0 && is_by_process(file, fd)) {
+		lb_close(&file->fd);
+		file->fd = lb_steal_fd(&fd);
+	}
+}
+
+bool lb_jit_file_process_lives(const struct lb_jit_file *file)
+{
+	return faccessat(file->proc_fd, "stat", F_OK, 0) == 0;
+}
+
+void lb_jit_file_release(struct lb_jit_file *file)
+{
+	lb_close(&file->fd);
+	lb_close(&file->tmp_fd);
+	lb_close(&file->proc_fd);
+}

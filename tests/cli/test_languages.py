@@ -1,0 +1,154 @@
+"""Real programs in each language, recorded live, get their own names and whole stacks."""
+import re
+import shutil
+import subprocess
+from collections import Counter
+
+import pytest
+
+from language_programs import (NEW_PYTHON, PROGRAMS, SOURCES, STRIPPED, build_id, compile_c, go,
+                               split_debug_file)
+from support.tools import LOOKBACK, events, lookback, need, needs_root, share
+
+FLAGS = ("--frequency", "999")
+# A /tmp of its own that vanishes with it, and process ids that differ from the recorder's.
+ISOLATED = ("unshare", "--pid", "--fork", "--mount", "--mount-proc", "sh", "-c",
+            'mount -t tmpfs tmpfs /tmp && mkdir -p $PWD && mount --no-canonicalize --bind . $PWD'
+            ' && "$@"', "sh")
+
+
+def build(name, directory):
+    for tool in PROGRAMS[name].tools:
+        need(tool)
+    return PROGRAMS[name].build(directory)
+
+
+def sample(directory, *command):
+    """The CPU samples of a command that runs in `directory`, and what lookback said."""
+    result = lookback("run", *FLAGS, "-o", "out.lbk", "--", *command, cwd=directory)
+    return events(directory / "out.lbk", "cpu"), result.stderr
+
+
+def in_inner(samples):
+    return [sample for sample in samples
+            if any(re.search(r"\binner\b", name) for name in sample["stack"])]
+
+
+def check_stacks(samples, chain, at_least=50):
+    chosen = in_inner(samples)
+    assert len(chosen) >= at_least, {sample["stack"][0] for sample in samples if sample["stack"]}
+    pattern = re.compile(f"(^|;){chain}(;|$)")
+    seen = Counter((";".join(sample["stack"]), sample["stack_end"]) for sample in chosen)
+    assert share(list(seen.elements()), lambda each: pattern.search(each[0])) >= 0.95, str(seen)
+    assert share(list(seen.elements()), lambda each: each[1] == "root") >= 0.95, str(seen)
+
+
+@pytest.mark.parametrize("name", [name for name in PROGRAMS if not PROGRAMS[name].has_jit])
+def test_compiled_program(name, tmp_path):
+    samples, _ = sample(tmp_path, *build(name, tmp_path), 200)
+    check_stacks(samples, PROGRAMS[name].chain)
+    assert len(in_inner(samples)) > 0.8 * len(samples)
+
+
+@needs_root
+@pytest.mark.parametrize("name", [name for name in PROGRAMS if PROGRAMS[name].has_jit])
+def test_jit_in_namespaces_of_its_own(name, tmp_path):
+    samples, said = sample(tmp_path, *ISOLATED, *build(name, tmp_path), 400)
+    check_stacks(samples, PROGRAMS[name].chain)
+    assert name == "java" or "have no names" not in said
+
+
+def test_go_stacks_go_on_from_the_system_stack(tmp_path):
+    need("go")
+    samples, _ = sample(tmp_path, *go("chain.go", STRIPPED)(tmp_path), 600, "churn")
+    switched = [sample for sample in samples if "runtime.systemstack" in sample["stack"]]
+    assert any("main.inner" in sample["stack"] for sample in switched)
+    assert share(switched, lambda sample: sample["stack_end"] == "root") >= 0.9
+
+
+@pytest.mark.parametrize("command, advice", [
+    (["node", SOURCES / "chain.js"], "--perf-basic-prof"),
+    (["java", SOURCES / "Chain.java"], "Compiler.perfmap"),
+    ([str(NEW_PYTHON), SOURCES / "chain.py"], "-X perf"),
+], ids=["node", "java", "python"])
+def test_a_runtime_without_its_map_gets_advice(command, advice, tmp_path):
+    need(command[0])
+    samples, said = sample(tmp_path, *command, 800)
+    assert said.count(advice) == 1
+    assert len(samples) > 100 and not in_inner(samples)
+
+
+def make_root(directory):
+    """A root file system with a stripped program in it. Gives where its debug file would go."""
+    (directory / "root").mkdir()
+    binary = compile_c(directory / "root/chain", "-static")
+    identity = build_id(binary)
+    split_debug_file(binary, directory / "chain.debug", link=True)
+    return f".build-id/{identity[:2]}/{identity[2:]}.debug"
+
+
+def put(source, destination):
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    shutil.move(source, destination)
+
+
+@needs_root
+@pytest.mark.parametrize("by", ["build id", "debuglink"])
+def test_debug_file_inside_the_container(by, tmp_path):
+    by_id = make_root(tmp_path)
+    put(tmp_path / "chain.debug",
+        tmp_path / "root/usr/lib/debug" / (by_id if by == "build id" else "chain.debug"))
+    samples, _ = sample(tmp_path, "unshare", "--mount", "chroot", "root", "/chain", 200)
+    check_stacks(samples, PROGRAMS["static"].chain)
+
+
+@needs_root
+@pytest.mark.parametrize("by", ["build id", "debuglink"])
+def test_debug_file_on_the_host(by, tmp_path):
+    by_id = make_root(tmp_path)
+    put(tmp_path / "chain.debug",
+        tmp_path / "lib/debug" / (by_id if by == "build id" else "chain.debug"))
+    # The recorder gets a /usr/lib/debug of its own, in a mount namespace of its own.
+    private = (f"mount -t overlay overlay -o lowerdir={tmp_path}/lib:/usr/lib /usr/lib"
+               ' && exec "$@"')
+    subprocess.run(["unshare", "--mount", "sh", "-c", private, "sh", LOOKBACK, "run", *FLAGS,
+                    "-o", "out.lbk", "--", "unshare", "--mount", "chroot", "root", "/chain", "200"],
+                   cwd=tmp_path, check=True, timeout=120)
+    check_stacks(events(tmp_path / "out.lbk", "cpu"), PROGRAMS["static"].chain)
+
+
+@needs_root
+def test_a_debug_file_serves_only_the_container_that_has_it(tmp_path):
+    make_root(tmp_path)
+    shutil.copytree(tmp_path / "root", tmp_path / "rich")
+    put(tmp_path / "chain.debug", tmp_path / "rich/chain.debug")
+    script = "for root in root rich root; do chroot $root /chain 150 & echo $! >>pids; wait; done"
+    samples, _ = sample(tmp_path, "sh", "-c", script)
+    _, rich, _ = map(int, (tmp_path / "pids").read_text().split())
+    assert {sample["pid"] for sample in in_inner(samples)} == {rich}
+
+
+# Shell commands that leave something at $map before tests/programs/languages/jit.c starts.
+# $line names its code.
+MAPS = {
+    "good": ("echo $line >$map", True),
+    "among rubbish": ("(head -c 9000 /dev/urandom; echo; echo $line; printf 12) >$map", True),
+    "huge": ("truncate -s 1T $map; (echo; echo $line) >>$map", True),
+    "fifo": ("mkfifo $map", False),
+    "symlink out": ("echo $line >outside; ln -s $PWD/outside $map", False),
+    "stale": ("echo $line >$map; touch -d '1 hour ago' $map", False),
+    "another user's": ("echo $line >$map; chown 1234 $map", False),
+}
+
+
+@needs_root
+@pytest.mark.parametrize("kind", MAPS)
+def test_only_a_sound_map_gives_names(kind, tmp_path):
+    prepare, is_sound = MAPS[kind]
+    compile_c(tmp_path / "jit", source="jit.c")
+    script = f"map=/tmp/perf-$$.map line='10000000 1000 generated'; {prepare}; exec ./jit 150"
+    samples, _ = sample(tmp_path, *ISOLATED, "sh", "-c", script)
+    leaves = [sample["stack"][0] for sample in samples if sample["stack"]]
+    unnamed = sum(leaf.startswith("[anon]+0x1000") for leaf in leaves)
+    named = leaves.count("generated")
+    assert (named > 50 and not unnamed) if is_sound else (unnamed > 50 and not named)
