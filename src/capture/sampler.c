@@ -37,6 +37,8 @@ struct reading {
 static struct lb_error *report_loss(struct lb_sampler *sampler, unsigned cpu, struct lb_range range,
 				    const char *reason, uint64_t count)
 {
+	if (sampler->spec.on_loss)
+		sampler->spec.on_loss(sampler->spec.context, range);
 	return lb_capture_gap(sampler->capture,
 			      &(struct lb_gap){sampler->spec.stream, range, reason, count, cpu});
 }

@@ -29,6 +29,8 @@ struct lb_sampler_spec {
 	struct lb_error *(*on_record)(void *context, const struct lb_record *record); /* optional */
 	/* Optional: gets each CPU's event, and again when that is reopened. For `host_wide`. */
 	struct lb_error *(*on_open)(void *context, unsigned cpu, int fd);
+	/* Optional: hears of lost records at once, ahead of the queue. */
+	void (*on_loss)(void *context, struct lb_range range);
 };
 
 struct lb_sampler;

@@ -167,7 +167,7 @@ static struct lb_error *open_switches(struct lb_capture *capture, void **state)
 		.ring_bytes = RING_SIZE,
 		.context = waits,
 		.on_record = on_record,
-
+		.on_loss = on_loss,
 	};
 
 	if (!waits)
