@@ -1,5 +1,6 @@
 sources += files(
   'capture.c',
+  'cgroup_counters.c',
   'cpu.c',
   'errand.c',
   'inspect.c',

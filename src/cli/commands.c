@@ -12,6 +12,7 @@ extern const struct lb_command lb_extract_command;
 extern const struct lb_command lb_info_command;
 extern const struct lb_command lb_report_command;
 extern const struct lb_command lb_rdma_command;
+extern const struct lb_command lb_doctor_command;
 
 /* clang-format off */
 const struct lb_command *const lb_commands[] = {
@@ -26,6 +27,7 @@ const struct lb_command *const lb_commands[] = {
 	&lb_events_command,
 	&lb_extract_command,
 	&lb_rdma_command,
+	&lb_doctor_command,
 	NULL,
 };
 /* clang-format on */

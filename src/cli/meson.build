@@ -1,6 +1,7 @@
 cli_sources = files(
   'command.c',
   'commands.c',
+  'doctor.c',
   'events.c',
   'extract.c',
   'help.c',

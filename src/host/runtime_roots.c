@@ -71,6 +71,20 @@ struct lb_error *lb_option_runtime_root(const char *text, void *field)
 	return NULL;
 }
 
+void lb_runtime_list_roots(struct lb_buffer *readable, struct lb_buffer *refused)
+{
+	for (const struct store *store = stores; store < stores + LB_COUNT(stores); store++) {
+		for (size_t i = 0; store->read && i < MAX_USUAL_ROOTS && store->usual[i]; i++) {
+			const char *root = store->usual[i];
+			bool can_read = faccessat(AT_FDCWD, root, R_OK | X_OK, AT_EACCESS) == 0;
+			struct lb_buffer *list = can_read ? readable : refused;
+
+			if ((can_read || errno == EACCES) && !strstr(lb_buffer_text(list), root))
+				lb_buffer_printf(list, "%s%s", list->size ? ", " : "", root);
+		}
+	}
+}
+
 /* "podUID", or "kubepods-[QOS-]podUID.slice" with underscores for the dashes of the UID. */
 static void find_pod_uid(const char *path, char *uid, size_t size)
 {

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/option.h"
 
 #define LB_CONTAINER_NAME_SIZE 256
@@ -34,6 +35,9 @@ struct lb_runtime_roots {
 
 /* Adds "RUNTIME=DIR" to a struct lb_runtime_roots, which needs no releasing. */
 lb_option_parser lb_option_runtime_root;
+
+/* Lists the usual roots that exist here, with commas, by whether this user can look into them. */
+void lb_runtime_list_roots(struct lb_buffer *readable, struct lb_buffer *refused);
 
 /* Each is "" where unknown. They are somebody else's text. */
 struct lb_container_names {

@@ -1,4 +1,8 @@
 sources += files(
+  'checks/containers.c',
+  'checks/sampling.c',
+  'checks/streams.c',
+  'checkup.c',
   'child.c',
   'conduct.c',
   'control.c',

@@ -1,0 +1,238 @@
+/*
+ * Each container's cgroup counters, once a second.
+ *
+ * The containers are those of the scope's processes. Many of them take long to read, and process
+ * records must not wait meanwhile, so a round is done in slices with pauses between.
+ */
+#include <limits.h>
+
+#include "base/clock.h"
+#include "capture/source.h"
+#include "host/cgroup_stats.h"
+
+#define SLICE (2 * LB_MILLISECOND)
+#define BETWEEN_SLICES (8 * LB_MILLISECOND)
+/* A tenant can nest any number of containers. Those around them are always read. */
+#define MAX_NESTED 256
+
+struct container {
+	struct lb_cgroup_stats *stats; /* NULL where its cgroup holds more than it */
+	uint64_t instance;
+	uint64_t cid;
+	uint64_t last_round; /* in which it had a process */
+	/* Its row, and the catalog's generation at the time. */
+	lb_id task;
+	uint64_t generation;
+};
+
+struct counters {
+	struct lb_capture *capture;
+	struct lb_map containers;    /* hash of the root's path -> struct container */
+	LB_VECTOR(uint64_t) pending; /* the keys yet to be read in this round */
+	uint64_t round;
+	uint64_t round_began;
+	uint64_t generation; /* of the catalog, at the last roll call */
+	size_t nested;
+};
+
+static void free_container(struct container *container)
+{
+	lb_cgroup_stats_free(container->stats);
+	free(container);
+}
+
+/* A bare cgroup namespace may be rooted in a cgroup that is not its own, such as our session's. */
+static bool holds_the_recorder(const struct lb_capture *capture, const char *root)
+{
+	char path[PATH_MAX];
+
+	return lb_cgroups_path_of_task(capture->cgroups, getpid(), path, sizeof(path), NULL) &&
+	       lb_cgroup_contains(root, path);
+}
+
+static struct container *add_container(struct counters *counters, uint64_t key, const char *root,
+				       const struct lb_container *row)
+{
+	struct container *container = calloc(1, sizeof(*container));
+
+	if (!container || !lb_map_put_pointer(&counters->containers, key, container)) {
+		free(container);
+		return NULL;
+	}
+	if (row->runtime || !holds_the_recorder(counters->capture, root))
+		container->stats = lb_cgroup_stats_new(counters->capture->cgroups, root);
+	return container;
+}
+
+/* Of several namespaces at one root, the oldest stands for the cgroup. */
+static struct lb_error *enrol(struct counters *counters, lb_id id, uint64_t cid)
+{
+	struct lb_catalog *catalog = counters->capture->catalog;
+	const struct lb_container *row = lb_get_container(catalog, id);
+	const char *root = lb_get_string(catalog, row->cgroup);
+	uint64_t key = lb_hash_bytes(root, strlen(root));
+	struct container *container = lb_map_get_pointer(&counters->containers, key);
+	bool enrolled = container && container->last_round == counters->round;
+
+	if (!*root || (enrolled && row->instance > container->instance) ||
+	    (row->owner && !enrolled && counters->nested++ >= MAX_NESTED))
+		return NULL;
+	if (!container && !(container = add_container(counters, key, root, row)))
+		return lb_error_no_memory();
+	/* A runtime's own process passes through with the host's namespace. */
+	if (container->instance != row->instance || !container->cid ||
+	    (cid && container->cid == LB_INITIAL_CGROUP_NAMESPACE))
+		container->cid = cid;
+	container->instance = row->instance;
+	container->last_round = counters->round;
+	container->generation = catalog->generation;
+	container->task =
+		lb_add_task(catalog, (struct lb_task){container->cid, -1, -1, .container = id,
+						      .cgroup = row->cgroup});
+	return NULL;
+}
+
+static struct lb_error *enrol_process(void *context, lb_id id)
+{
+	struct counters *counters = context;
+	const struct lb_catalog *catalog = counters->capture->catalog;
+	struct lb_task task = *lb_get_task(catalog, id);
+	lb_id owner = lb_get_container(catalog, task.container)->owner;
+
+	if (owner)
+		LB_TRY(enrol(counters, owner, 0));
+	return task.container ? enrol(counters, task.container, task.cid) : NULL;
+}
+
+static struct lb_error *call_roll(struct counters *counters, uint64_t now)
+{
+	counters->generation = counters->capture->catalog->generation;
+	return lb_resolver_each(counters->capture->resolver, LB_EACH_PROCESS, now, enrol_process,
+				counters);
+}
+
+static struct lb_error *emit(struct lb_capture *capture, lb_id task,
+			     const struct lb_cgroup_values *values)
+{
+	struct lb_event event = {.stream = LB_STREAM_COUNTER};
+
+	event.at[LB_COL_TIME] = lb_now();
+	event.at[LB_COL_TASK] = task;
+	event.at[LB_COL_SOURCE] = lb_add_string(capture->catalog, "cgroup");
+	event.at[LB_COL_PORT] = LB_ABSENT;
+	for (int stat = 0; stat < LB_STAT_COUNT; stat++) {
+		if (!(values->present & 1u << stat))
+			continue;
+		event.at[LB_COL_NAME] = lb_add_string(capture->catalog, lb_cgroup_stat_names[stat]);
+		event.at[LB_COL_VALUE] = values->of[stat];
+		LB_TRY(lb_capture_emit(capture, &event));
+	}
+	return NULL;
+}
+
+static struct lb_error *read_container(struct counters *counters, uint64_t key)
+{
+	struct container *container = lb_map_get_pointer(&counters->containers, key);
+	struct lb_cgroup_values values;
+
+	if (!container->stats || container->generation != counters->generation)
+		return NULL;
+	if (lb_cgroup_stats_read(container->stats, &values))
+		return emit(counters->capture, container->task, &values);
+	lb_map_remove(&counters->containers, key);
+	free_container(container);
+	return NULL;
+}
+
+static struct lb_error *read_slice(void *state, uint64_t now)
+{
+	struct counters *counters = state;
+
+	if (!counters->pending.count)
+		return NULL;
+	if (counters->generation != counters->capture->catalog->generation)
+		LB_TRY(call_roll(counters, now));
+	for (uint64_t end = lb_now() + SLICE; counters->pending.count;) {
+		LB_TRY(read_container(counters,
+				      counters->pending.items[--counters->pending.count]));
+		if (counters->pending.count && lb_now() > end) {
+			lb_capture_harvest_by(counters->capture, lb_now() + BETWEEN_SLICES);
+			break;
+		}
+	}
+	return NULL;
+}
+
+/* One that has just lost its last process is read once more, as an OOM kill may have done it. */
+static bool free_if_deserted(struct lb_map_entry *entry, void *context)
+{
+	const struct counters *counters = context;
+	struct container *container = entry->pointer;
+
+	if (container->last_round + 1 >= counters->round)
+		return false;
+	free_container(container);
+	return true;
+}
+
+static struct lb_error *report_unread(struct counters *counters, uint64_t now, const char *reason)
+{
+	struct lb_gap gap = {
+		LB_STREAM_COUNTER, {counters->round_began, now}, reason, LB_ABSENT, LB_ABSENT};
+
+	return lb_capture_gap(counters->capture, &gap);
+}
+
+static struct lb_error *begin_round(void *state, uint64_t now)
+{
+	struct counters *counters = state;
+
+	if (counters->pending.count)
+		return report_unread(counters, now, "cgroup counters fell behind");
+	if (counters->nested > MAX_NESTED)
+		LB_TRY(report_unread(counters, now, "too many nested containers"));
+	counters->round++;
+	counters->round_began = now;
+	counters->nested = 0;
+	if (lb_capture_is_paused(counters->capture))
+		return NULL;
+	LB_TRY(call_roll(counters, now));
+	lb_map_remove_if(&counters->containers, free_if_deserted, counters);
+	lb_map_for_each(entry, &counters->containers)
+		if (!lb_vector_push(&counters->pending, entry->key))
+			return lb_error_no_memory();
+	return read_slice(counters, now);
+}
+
+static struct lb_error *open_counters(struct lb_capture *capture, void **state)
+{
+	struct counters *counters;
+
+	if (lb_cgroups_layout(capture->cgroups) == LB_CGROUPS_NONE)
+		return lb_error_new("no cgroup file system is mounted");
+	*state = counters = calloc(1, sizeof(*counters));
+	if (!counters)
+		return lb_error_no_memory();
+	counters->capture = capture;
+	capture->meta->streams |= LB_STREAM_BIT(LB_STREAM_COUNTER);
+	return NULL;
+}
+
+static void close_counters(void *state)
+{
+	struct counters *counters = state;
+
+	lb_map_for_each(entry, &counters->containers)
+		free_container(entry->pointer);
+	lb_map_release(&counters->containers);
+	lb_vector_release(&counters->pending);
+	free(counters);
+}
+
+const struct lb_source lb_cgroup_counters_source = {
+	.name = "cgroup counters",
+	.open = open_counters,
+	.close = close_counters,
+	.harvest = read_slice,
+	.tick = begin_round,
+};
