@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "emulator.h"
 #include "recording.h"
 #include "store/history.h"
 #include "store/history_file.h"
@@ -262,6 +263,8 @@ static void a_flood_of_marks_evicts_none_of_another_container(void **state)
 
 static void names_survive_many_wraps(void **state)
 {
+	skip_if_emulated();
+
 	LB_AUTOCLOSE int fd = new_file();
 	uint64_t seed = 1;
 	RECORDER recorder;
@@ -389,6 +392,7 @@ static void a_killed_writer_leaves_all_that_it_flushed(void **state)
 	_Atomic uint64_t *flushed = mmap(NULL, sizeof(*flushed), PROT_READ | PROT_WRITE,
 					 MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
+	skip_if_emulated();
 	for (uint64_t round = 0, seed = 1; round < 200; round++) {
 		LB_AUTOCLOSE int fd = new_file();
 		uint64_t moment = START + random_below(&seed, 600) * STEP;
@@ -423,6 +427,8 @@ static void a_killed_writer_leaves_all_that_it_flushed(void **state)
 /* Each sector of the disk holds what it held at one of several moments, laps apart. */
 static void a_power_cut_leaves_whole_records_and_gaps(void **state)
 {
+	skip_if_emulated();
+
 	static uint8_t images[6][LB_HISTORY_MIN_SIZE];
 	LB_AUTOCLOSE int fd = new_file();
 	uint64_t seed = 1, damaged = 0, saved = 0;

@@ -133,6 +133,9 @@ static void never_skips_a_caller_of_code_without_rules(void **unused)
 	process.registers[LB_X86_BP] = WORD(4);
 	set_words(&process, 4, 0, AT(START, 9));
 	assert_stack(&process, LB_END_ROOT, AT(BARE, 0), AT(START, 8));
+	set_words(&process, 5, AT(FRAMELESS, 9)); /* an old address, which leads nowhere */
+	assert_stack(&process, LB_END_NO_UNWIND_INFO, AT(BARE, 0));
+	set_words(&process, 5, AT(START, 9));
 	set_words(&process, 2, AT(FRAMED, 9)); /* so the record is that function's */
 	assert_stack(&process, LB_END_NO_UNWIND_INFO, AT(BARE, 0));
 }

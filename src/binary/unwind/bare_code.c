@@ -48,6 +48,16 @@ uint64_t lb_bare_code_function(const struct lb_bare_code *code, uint64_t address
 	return count ? functions[count - 1] : 0;
 }
 
+bool lb_bare_code_ends_thread(const struct lb_bare_code *code, uint64_t address, size_t distance)
+{
+	/* In clone, once the thread's function has returned: exit(%eax), then hlt. */
+	static const char ending[] = "\x89\xc7\x31\xc0\xb0\x3c\x0f\x05\xf4";
+	struct lb_cursor bytes = lb_bare_code_at(code, address);
+
+	return memmem(bytes.next, LB_MIN(lb_cursor_left(&bytes), distance + strlen(ending)), ending,
+		      strlen(ending));
+}
+
 static bool find_functions(struct lb_bare_code *code, const struct lb_code_span *span)
 {
 	struct lb_cursor bytes = span->bytes;

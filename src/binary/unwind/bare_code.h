@@ -28,6 +28,8 @@ void lb_bare_code_release(struct lb_bare_code *code);
 struct lb_cursor lb_bare_code_at(const struct lb_bare_code *code, uint64_t address);
 /* The last known function that starts at or below `address`, or 0. */
 uint64_t lb_bare_code_function(const struct lb_bare_code *code, uint64_t address);
+/* True where the code in which musl ends a thread starts at most `distance` past `address`. */
+bool lb_bare_code_ends_thread(const struct lb_bare_code *code, uint64_t address, size_t distance);
 
 /* The row at an interrupted instruction, or at a return address. Adds its steps to *work. */
 bool lb_bare_code_row(const struct lb_bare_code *code, uint64_t pc, bool is_return_address,

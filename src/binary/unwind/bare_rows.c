@@ -31,7 +31,8 @@ struct path {
 	struct value bp;
 	uint8_t call_alignments; /* a bit for each place of the stack pointer, modulo 16 */
 	bool after_call;
-	bool pushed_argument;
+	bool has_arguments; /* on the stack, pushed from `arguments_top` down */
+	int64_t arguments_top;
 	int64_t intact; /* below this offset from SP, the stack holds what the path itself pushed */
 	uint16_t saved; /* pushed on the way from the start, or popped on the way to the end */
 	int64_t slots[16]; /* from the origin of `sp` */
@@ -84,8 +85,11 @@ static void push(const struct search *search, struct path *path, unsigned number
 {
 	if (path->sp.origin == SP)
 		path->intact = LB_MAX(path->intact, path->sp.offset);
-	if (!search->goal && (!preserved[number] || path->call_alignments))
-		path->pushed_argument = true;
+	if (!search->goal && !path->has_arguments &&
+	    (!preserved[number] || path->call_alignments)) {
+		path->has_arguments = true;
+		path->arguments_top = path->sp.offset;
+	}
 	path->sp.offset -= 8;
 	if (search->goal && preserved[number] && !(path->saved & 1 << number)) {
 		path->saved |= 1 << number;
@@ -112,8 +116,7 @@ static enum outcome call(struct path *path)
 	if (path->sp.origin == SP)
 		path->call_alignments |= alignment_bit(path->sp.offset);
 	path->after_call = true;
-	/* If this call does not return, what follows it expects no arguments on the stack. */
-	return path->call_alignments == 3 || path->pushed_argument ? LOST : GOES_ON;
+	return path->call_alignments == 3 ? LOST : GOES_ON;
 }
 
 /* It forgets in a collision, which costs only steps. */
@@ -250,13 +253,28 @@ static enum outcome run_instruction(struct search *search, struct path *path,
 	}
 }
 
+/* Arguments are dropped soon after their call, unless it never returns. Then they spoil the path.
+ */
+static bool keeps_arguments(struct path *path, const struct lb_x86_instruction *instruction)
+{
+	int64_t dropped = path->sp.offset - path->arguments_top;
+	unsigned opcode = instruction->opcode;
+	bool ends_block =
+		opcode >> 4 == 0x7 || opcode >> 4 == 0x18 || opcode == 0xe9 || opcode == 0xeb;
+
+	if (dropped == 0 || dropped == 8 || (dropped > 0 && ends_block))
+		path->has_arguments = false;
+	return path->has_arguments && (ends_block || opcode == 0xc3);
+}
+
 static enum outcome advance(struct search *search, struct path *path)
 {
 	struct lb_cursor bytes = lb_bare_code_at(search->code, path->pc);
 	const uint8_t *start = bytes.next;
 	struct lb_x86_instruction instruction;
 
-	if (++search->steps > MAX_STEPS || !lb_x86_decode(&bytes, &instruction))
+	if (++search->steps > MAX_STEPS || !lb_x86_decode(&bytes, &instruction) ||
+	    keeps_arguments(path, &instruction))
 		return LOST;
 	path->pc += bytes.next - start;
 	path->after_call = false;
@@ -333,15 +351,6 @@ static bool follows_call(const struct lb_bare_code *code, uint64_t pc)
 	return false;
 }
 
-/* What musl's clone does once a thread's function returns: exit(%eax), then hlt. */
-static bool ends_thread(struct lb_cursor bytes)
-{
-	static const char ending[] = "\x89\xc7\x31\xc0\xb0\x3c\x0f\x05\xf4";
-	const void *found = lb_cursor_take(&bytes, strlen(ending));
-
-	return found && memcmp(found, ending, strlen(ending)) == 0;
-}
-
 bool lb_bare_code_row(const struct lb_bare_code *code, uint64_t pc, bool is_return_address,
 		      struct lb_row *row, size_t *work)
 {
@@ -350,7 +359,7 @@ bool lb_bare_code_row(const struct lb_bare_code *code, uint64_t pc, bool is_retu
 
 	if (!is_return_address)
 		return run(code, onward, 0, row, work);
-	if (ends_thread(lb_bare_code_at(code, pc))) {
+	if (lb_bare_code_ends_thread(code, pc, 0)) {
 		row->changed = LB_REGISTER_BIT(LB_X86_IP);
 		row->places[LB_X86_IP].kind = LB_PLACE_UNDEFINED;
 		return true;

@@ -149,6 +149,8 @@ enum lb_stack_end lb_step_without_rule(struct lb_walk *walk)
 	if (walk->region.anonymous)
 		return lb_step_out_of_python(walk) ? LB_STEPPED
 						   : lb_step_by_record(walk, LB_END_FRAME_POINTERS);
+	if (walk->rule.kind == LB_RULE_NO_RECORD)
+		return end;
 	if (!lb_register_known(&walk->registers, fp))
 		return walk->left_copy ? LB_END_STACK_COPY : end;
 	if (may_skip_a_caller(walk, walk->registers.values[fp]))

@@ -1,6 +1,7 @@
 /* Two frames that the kernel makes, and that tables often leave out: a signal's, a new thread's. */
 #include "binary/binary.h"
 #include "binary/unwind/table.h"
+#include "binary/unwind/uncovered.h"
 #include "binary/unwind/walk.h"
 
 /* Offsets into the kernel's struct rt_sigframe, from the stack pointer after the handler. */
@@ -67,41 +68,48 @@ static bool just_made_system_call(const struct lb_walk *walk)
 		return holds(registers, LB_ARM_X8, ARM64_CLONE) ||
 		       holds(registers, LB_ARM_X8, ARM64_CLONE3);
 	/* The instruction leaves its return address in rcx. */
-	return walk->rule.kind == LB_RULE_NONE && lb_register_known(registers, LB_X86_CX) &&
+	return lb_register_known(registers, LB_X86_CX) &&
 	       registers->pc + 2 - registers->values[LB_X86_CX] <= MAX_CLONE_TAIL;
 }
 
 static bool precedes_thread_start(struct lb_walk *walk)
 {
 	struct lb_binary *binary = walk->region.binary;
+	const struct lb_unwind_table *table;
 	struct lb_cfi_entry next;
 	uint64_t address;
 
-	return binary &&
-	       lb_binary_address(binary, lb_region_offset(&walk->region, walk->address),
-				 &address) &&
-	       lb_unwind_table_find_next(lb_binary_unwind_table(binary), address, &next) &&
+	if (!binary ||
+	    !lb_binary_address(binary, lb_region_offset(&walk->region, walk->address), &address))
+		return false;
+	table = lb_binary_unwind_table(binary);
+	if (lb_bare_code_ends_thread(&lb_unwind_table_uncovered(table)->bare_code, address,
+				     MAX_CLONE_TAIL))
+		return true;
+	return lb_unwind_table_find_next(table, address, &next) &&
 	       next.start - address <= MAX_CLONE_TAIL &&
 	       lb_walk_find_rule(walk, &walk->region, walk->address + (next.start - address))
 			       .kind == LB_RULE_ROOT;
 }
 
 /*
- * Parent and child both come back from glibc's clone to the same few instructions, on different
- * stacks. No rule can be right for both: x86-64 has none there, and arm64 has the parent's.
+ * Parent and child both come back from clone to the same few instructions, on different
+ * stacks. No rule can be right for both: glibc on x86-64 has none there, and elsewhere we have the
+ * parent's.
  */
 bool lb_step_out_of_clone(struct lb_walk *walk, enum lb_stack_end *end)
 {
+	bool is_child = holds(&walk->registers,
+			      walk->abi->arch == LB_ARCH_ARM64 ? LB_ARM_X0 : LB_X86_AX, 0);
 	uint64_t return_address;
 
-	if (!just_made_system_call(walk) || !precedes_thread_start(walk))
+	if ((!is_child && walk->rule.kind != LB_RULE_NONE) || !just_made_system_call(walk) ||
+	    !precedes_thread_start(walk))
 		return false;
-	if (holds(&walk->registers, walk->abi->arch == LB_ARCH_ARM64 ? LB_ARM_X0 : LB_X86_AX, 0)) {
+	if (is_child) {
 		*end = LB_END_ROOT;
 		return true;
 	}
-	if (walk->rule.kind != LB_RULE_NONE)
-		return false;
 	*end = LB_END_STACK_COPY;
 	if (lb_walk_read(walk, walk->floor, &return_address)) {
 		walk->registers.known &= walk->abi->callee_saved;

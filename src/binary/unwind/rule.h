@@ -7,11 +7,12 @@
 
 enum lb_rule_kind {
 	LB_RULE_NONE,
-	LB_RULE_OFFSETS, /* all but a few in a thousand: the fields below say it all */
-	LB_RULE_GENERAL, /* it takes the whole row */
-	LB_RULE_SIGNAL,	 /* the same, in the code that a signal handler returns to */
-	LB_RULE_ROOT,	 /* a thread's first frame */
-	LB_RULE_GO,	 /* Go code, with `cfa_offset` bytes of frame; -1 if it changes stacks */
+	LB_RULE_OFFSETS,   /* all but a few in a thousand: the fields below say it all */
+	LB_RULE_GENERAL,   /* it takes the whole row */
+	LB_RULE_SIGNAL,	   /* the same, in the code that a signal handler returns to */
+	LB_RULE_ROOT,	   /* a thread's first frame */
+	LB_RULE_NO_RECORD, /* none, in code that is known to keep no frame pointer either */
+	LB_RULE_GO,	   /* Go code, with `cfa_offset` bytes of frame; -1 if it changes stacks */
 };
 
 struct lb_rule {

@@ -54,6 +54,26 @@ static bool load_bare_code(struct lb_bare_code *code, Elf *elf, const struct lb_
 	return add_gap(code, elf, start, end) && lb_bare_code_finish(code);
 }
 
+/*
+ * The compiler's start-up files give these no rules. Their first instruction is often the first to
+ * run in its page, so that is where they are sampled: in a page fault.
+ */
+static void load_hooks(struct lb_uncovered *uncovered, Elf *elf, const char *code,
+		       const char *array)
+{
+	struct lb_cursor addresses;
+	GElf_Shdr section;
+
+	if (lb_find_section(elf, code, &section))
+		uncovered->hooks[uncovered->hook_count++] = section.sh_addr;
+	if (!lb_find_section(elf, array, &section))
+		return;
+	addresses = lb_read_loaded(elf, section.sh_addr,
+				   LB_MIN(section.sh_size, (LB_MAX_HOOKS / 2 - 1) * 8));
+	while (lb_cursor_left(&addresses) >= 8)
+		uncovered->hooks[uncovered->hook_count++] = lb_cursor_u64(&addresses);
+}
+
 bool lb_uncovered_load(struct lb_uncovered *uncovered, Elf *elf, const struct lb_abi *abi,
 		       const struct lb_cfi *covered)
 {
@@ -67,6 +87,8 @@ bool lb_uncovered_load(struct lb_uncovered *uncovered, Elf *elf, const struct lb
 	for (size_t i = 0; i < LB_PLT_SECTIONS; i++)
 		if (lb_find_section(elf, plt_names[i], &section))
 			uncovered->plts[i] = (struct lb_extent){section.sh_addr, section.sh_size};
+	load_hooks(uncovered, elf, ".init", ".init_array");
+	load_hooks(uncovered, elf, ".fini", ".fini_array");
 	return abi->arch != LB_ARCH_X86_64 || !lb_entry_code_is_x86_musl(entry_code) ||
 	       load_bare_code(&uncovered->bare_code, elf, covered);
 }
@@ -91,6 +113,14 @@ static bool is_in_stub(const struct lb_uncovered *uncovered, uint64_t address)
 	return false;
 }
 
+static bool is_hook(const struct lb_uncovered *uncovered, uint64_t address)
+{
+	for (size_t i = 0; i < uncovered->hook_count; i++)
+		if (uncovered->hooks[i] == address)
+			return true;
+	return false;
+}
+
 static struct lb_rule rule_at_function_entry(const struct lb_abi *abi)
 {
 	struct lb_rule rule = {.kind = LB_RULE_OFFSETS, .cfa_register = abi->sp};
@@ -107,16 +137,18 @@ struct lb_rule lb_uncovered_rule(const struct lb_uncovered *uncovered, uint64_t 
 				 bool in_call, size_t *work)
 {
 	struct lb_cfi_entry entry = {.return_column = uncovered->abi->return_address};
+	struct lb_cursor bare = lb_bare_code_at(&uncovered->bare_code, address);
 	struct lb_row row;
 
 	if (contains(uncovered->entry_code, address))
 		return (struct lb_rule){.kind = LB_RULE_ROOT};
-	if (!in_call && is_in_stub(uncovered, address))
+	if (!in_call && (is_in_stub(uncovered, address) || is_hook(uncovered, address)))
 		return rule_at_function_entry(uncovered->abi);
-	if (uncovered->bare_code.size &&
-	    lb_bare_code_row(&uncovered->bare_code, address + in_call, in_call, &row, work))
-		return lb_rule_from_row(uncovered->abi, &entry, &row);
-	return (struct lb_rule){.kind = LB_RULE_NONE};
+	if (!lb_cursor_left(&bare))
+		return (struct lb_rule){.kind = LB_RULE_NONE};
+	if (!lb_bare_code_row(&uncovered->bare_code, address + in_call, in_call, &row, work))
+		return (struct lb_rule){.kind = LB_RULE_NO_RECORD};
+	return lb_rule_from_row(uncovered->abi, &entry, &row);
 }
 
 void lb_uncovered_release(struct lb_uncovered *uncovered)

@@ -1,10 +1,11 @@
-/* Rules for the code that unwind tables leave out: _start, some linkers' PLTs, and musl. */
+/* Rules for the code that unwind tables leave out: _start, _init, some PLTs, and musl. */
 #pragma once
 
 #include "binary/unwind/bare_code.h"
 #include "binary/unwind/rule.h"
 
 #define LB_PLT_SECTIONS 4
+#define LB_MAX_HOOKS 16
 
 struct lb_extent {
 	uint64_t address;
@@ -15,6 +16,8 @@ struct lb_uncovered {
 	const struct lb_abi *abi;
 	struct lb_extent entry_code;
 	struct lb_extent plts[LB_PLT_SECTIONS];
+	uint64_t hooks[LB_MAX_HOOKS]; /* functions that the loader calls */
+	size_t hook_count;
 	struct lb_bare_code bare_code;
 };
 

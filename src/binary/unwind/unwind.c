@@ -107,23 +107,57 @@ static enum lb_stack_end leave_unmapped(struct lb_walk *walk, struct lb_user_fra
 	return pc < 4 * LB_KIB ? LB_END_BAD_FRAME : LB_END_UNMAPPED;
 }
 
+/*
+ * In a file's code that has no rules, the frame pointer could point at a local variable that holds
+ * an old return address. That shows only later, when the frames that follow from it lead nowhere.
+ */
+struct doubt {
+	size_t sure_frames; /* 0 while all are */
+	enum lb_stack_end end;
+};
+
+static void weigh_frame(struct doubt *doubt, const struct lb_walk *walk, size_t count)
+{
+	if (walk->region.anonymous)
+		doubt->sure_frames = 0;
+	else if (walk->rule.kind == LB_RULE_NONE && !doubt->sure_frames)
+		*doubt = (struct doubt){count, walk->region.binary ? LB_END_NO_UNWIND_INFO
+								   : LB_END_NO_BINARY};
+}
+
+static enum lb_stack_end settle(const struct doubt *doubt, enum lb_stack_end end,
+				struct lb_user_frames *frames)
+{
+	if (!doubt->sure_frames ||
+	    (end != LB_END_BAD_FRAME && end != LB_END_UNMAPPED && end != LB_END_NO_UNWIND_INFO))
+		return end;
+	frames->count = doubt->sure_frames;
+	return doubt->end;
+}
+
 static enum lb_stack_end walk_stack(struct lb_walk *walk, struct lb_user_frames *frames)
 {
 	const struct lb_registers *registers = &walk->registers;
 	enum lb_stack_end end = LB_STEPPED;
+	struct doubt doubt = {0};
 
 	walk->copy_start = walk->floor = registers->values[walk->abi->sp];
 	if (lb_register_known(registers, walk->abi->fp))
 		walk->sampled_fp = registers->values[walk->abi->fp];
 	while (end == LB_STEPPED) {
-		if (!locate(walk))
+		if (!locate(walk)) {
 			end = leave_unmapped(walk, frames);
-		else if (!add_located_frame(walk, frames) || walk->work > MAX_WORK)
+		} else if (!add_located_frame(walk, frames) || walk->work > MAX_WORK) {
 			end = LB_END_TOO_DEEP;
-		else
+		} else {
+			weigh_frame(&doubt, walk, frames->count);
 			end = step(walk, &frames->addresses[frames->count - 1]);
+			if (walk->interrupted &&
+			    end == LB_STEPPED) /* a signal frame proves the way to it */
+				doubt.sure_frames = 0;
+		}
 	}
-	return end;
+	return settle(&doubt, end, frames);
 }
 
 /* An arm64 leaf makes no record, so the chain misses its caller. The link register has it. */
