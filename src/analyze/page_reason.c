@@ -139,7 +139,9 @@ const struct lb_page_reason *lb_page_reason(const struct lb_page_usage *usage,
 		return &refused;
 	if (edges_explain(usage, meta))
 		return &alignment;
-	if (region->thp == LB_THP_ELIGIBLE)
+	/* A mapping that was read has the same flags throughout; a record may span several. */
+	if (region->thp == LB_THP_ELIGIBLE ||
+	    (region->basis == LB_BASIS_PAGEMAP && usage->huge_bytes))
 		return &not_available;
 	return region->backing == LB_BACKING_SHARED ? of_shared_memory(usage, meta)
 						    : of_anonymous_memory(usage, meta);

@@ -65,7 +65,7 @@ static bool insert(struct lb_region_map *map, size_t index, const struct lb_seen
 {
 	if (map->regions.count - index >= MAX_REGIONS)
 		return true;
-	if (!lb_vector_append(&map->regions))
+	if (!lb_vector_push(&map->regions, *seen))
 		return false;
 	memmove(&map->regions.items[index + 1], &map->regions.items[index],
 		(map->regions.count - 1 - index) * sizeof(*seen));

@@ -50,6 +50,13 @@ const struct lb_option lb_capture_options[] = {
 	 "how much of a stack to copy for unwinding (default 32KiB)"},
 	{"waits", 0, "DURATION|off", lb_option_waits, AT(waits),
 	 "keep each wait of a thread that lasts at least this long (default 10ms)"},
+	{"faults", 0, "N|off", lb_option_faults, AT(fault_period),
+	 "sample one page fault in N, with its page size (default 1000)"},
+	{"event", 'e', "NAME", lb_option_event, AT(events),
+	 "also sample a software, hardware or tracepoint event, by perf's name for it; may be "
+	 "repeated"},
+	{"sysfs", 0, "DIR", lb_option_text, AT(sysfs),
+	 "read RDMA counters from DIR in place of /sys"},
 	{"runtime-root", 0, "RUNTIME=DIR", lb_option_runtime_root, AT(runtime_roots),
 	 "another place where a container runtime keeps its state; may be repeated"},
 	{0},
@@ -61,6 +68,7 @@ void lb_capture_settings_init(struct lb_capture_settings *settings)
 		.frequency = LB_DEFAULT_FREQUENCY,
 		.stack_size = 32 * LB_KIB,
 		.waits = LB_DEFAULT_WAITS,
+		.fault_period = LB_DEFAULT_FAULT_PERIOD,
 	};
 }
 

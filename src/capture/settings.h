@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/option.h"
+#include "capture/event_settings.h"
 #include "host/runtimes.h"
 
 #define LB_DEFAULT_FREQUENCY 99
@@ -15,7 +16,10 @@ struct lb_capture_settings {
 	uint64_t frequency;
 	unsigned stacks;
 	uint64_t stack_size;
-	uint64_t waits; /* the shortest that is kept; 0 for none */
+	uint64_t waits;	       /* the shortest that is kept; 0 for none */
+	uint64_t fault_period; /* 0 for none */
+	struct lb_event_choices events;
+	const char *sysfs; /* NULL for /sys */
 	struct lb_runtime_roots runtime_roots;
 };
 

@@ -3,11 +3,19 @@
 extern const struct lb_source lb_cpu_source;
 extern const struct lb_source lb_waits_source;
 extern const struct lb_source lb_cgroup_counters_source;
+extern const struct lb_source lb_fault_source;
+extern const struct lb_source lb_event_source;
+extern const struct lb_source lb_region_source;
+extern const struct lb_source lb_rdma_source;
 
 /* The CPU comes first, so that it has the first call on ring memory and on the queue. */
 const struct lb_source *const lb_sources[] = {
 	&lb_cpu_source,
 	&lb_waits_source,
 	&lb_cgroup_counters_source,
+	&lb_fault_source,
+	&lb_event_source,
+	&lb_region_source,
+	&lb_rdma_source,
 	NULL,
 };

@@ -12,7 +12,7 @@
 #define LB_PROPERTY_THP_SIZE "thp_size"		  /* in bytes */
 #define LB_PROPERTY_POOL_TOTAL "hugetlb_total"	  /* bytes, in the pools of all sizes */
 #define LB_PROPERTY_POOL_FREE "hugetlb_available" /* of those, neither used nor promised */
-/* How many processes a snapshot had no time or no right to read; absent for none. */
+/* How many processes the latest reading had no time or no right to read. */
 #define LB_PROPERTY_UNREAD "regions_unread"
 
 /* A region event without its time, task and mapping. */

@@ -32,9 +32,9 @@ static struct lb_error *add_rows(struct lb_input *input, row_list *rows)
 	const struct lb_meta *meta = lb_input_meta(input);
 	const char *unread = lb_meta_get(meta, LB_PROPERTY_UNREAD);
 
-	if (unread)
+	if (unread && strcmp(unread, "0") != 0)
 		lb_note(lb_input_notes(input),
-			"%s: the memory of %s process(es) could not be read for this snapshot, so "
+			"%s: the memory of %s process(es) was left out of the latest reading, so "
 			"their figures are older, or missing",
 			lb_input_name(input), unread);
 	LB_TRY(lb_page_usages_load(input, &usages));
@@ -62,7 +62,7 @@ static void add_columns(struct lb_sheet *sheet, bool has_containers)
 	lb_sheet_column(sheet, NULL, "from", LB_SHOW_TEXT);
 	lb_sheet_column(sheet, "basis", NULL, LB_SHOW_TEXT);
 	lb_sheet_column(sheet, "estimate", NULL, LB_SHOW_TEXT);
-	lb_sheet_column(sheet, "reason", "reason", LB_SHOW_TEXT);
+	lb_sheet_column(sheet, "reason", "likely reason", LB_SHOW_TEXT);
 	lb_sheet_column(sheet, "cause", NULL, LB_SHOW_TEXT);
 	lb_sheet_column(sheet, "remedy", NULL, LB_SHOW_TEXT);
 	lb_sheet_column(sheet, "first_touched_by", NULL, LB_SHOW_TEXT);
