@@ -19,3 +19,4 @@ sources += files(
   'sources.c',
 )
 subdir('waits')
+subdir('marks')

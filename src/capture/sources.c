@@ -7,6 +7,7 @@ extern const struct lb_source lb_fault_source;
 extern const struct lb_source lb_event_source;
 extern const struct lb_source lb_region_source;
 extern const struct lb_source lb_rdma_source;
+extern const struct lb_source lb_marks_source;
 
 /* The CPU comes first, so that it has the first call on ring memory and on the queue. */
 const struct lb_source *const lb_sources[] = {
@@ -17,5 +18,6 @@ const struct lb_source *const lb_sources[] = {
 	&lb_event_source,
 	&lb_region_source,
 	&lb_rdma_source,
+	&lb_marks_source,
 	NULL,
 };

@@ -55,8 +55,8 @@ static inline size_t name_length(const char *name, size_t limit)
  * False if this call interrupted one that is writing to the lane. Testing and setting need not be
  * one step, as a handler that comes between them has left the lane free again when it returns.
  */
-ALWAYS_INLINE bool write_to_lane(enum lb_lane lane, struct lb_tail_header header, const char *name,
-				 size_t length)
+ALWAYS_INLINE bool write_to_lane(enum lb_mark_lane lane, struct lb_tail_header header,
+				 const char *name, size_t length)
 {
 	const void *frame = __builtin_frame_address(0), *user = lb_self.lane_users[lane];
 
@@ -75,20 +75,21 @@ ALWAYS_INLINE bool write_to_lane(enum lb_lane lane, struct lb_tail_header header
 static __attribute__((cold, noinline)) void
 write_nested(struct lb_arena *arena, struct lb_tail_header header, const char *name, size_t length)
 {
-	for (enum lb_lane lane = LB_LANE_NESTED; lb_self.control && lane < LB_LANE_COUNT; lane++)
+	for (enum lb_mark_lane lane = LB_LANE_NESTED; lb_self.control && lane < LB_LANE_COUNT;
+	     lane++)
 		if (write_to_lane(lane, header, name, length))
 			return;
 	__atomic_fetch_add(&arena->control->header.dropped, 1, __ATOMIC_RELAXED);
 }
 
-ALWAYS_INLINE void write_record(struct lb_arena *arena, enum lb_lane lane,
+ALWAYS_INLINE void write_record(struct lb_arena *arena, enum lb_mark_lane lane,
 				struct lb_tail_header header, const char *name, size_t length)
 {
 	if (!lb_self.control || !write_to_lane(lane, header, name, length))
 		write_nested(arena, header, name, length);
 }
 
-ALWAYS_INLINE void write_point(enum lb_lane lane, enum lb_record_kind kind, const char *name,
+ALWAYS_INLINE void write_point(enum lb_mark_lane lane, enum lb_record_kind kind, const char *name,
 			       uint64_t value)
 {
 	struct lb_arena *arena = lb_thread_enter();

@@ -29,7 +29,7 @@ enum lb_record_kind {
  * A thread has several rings, so that each has one writer at a time even when a signal handler
  * interrupts a mark, and so that a flood of marks cannot overwrite a trigger.
  */
-enum lb_lane {
+enum lb_mark_lane {
 	LB_LANE_MAIN,
 	LB_LANE_TRIGGER,
 	LB_LANE_NESTED,
@@ -92,14 +92,14 @@ static inline uint64_t lb_slot_offset(uint32_t slot)
 }
 
 /* From the start of the slot's data. */
-static inline size_t lb_lane_offset(enum lb_lane lane)
+static inline size_t lb_lane_offset(enum lb_mark_lane lane)
 {
 	if (lane == LB_LANE_MAIN)
 		return offsetof(struct lb_slot_data, main_lane);
 	return offsetof(struct lb_slot_data, side_lanes) + (lane - 1) * LB_SIDE_LANE_SIZE;
 }
 
-static inline size_t lb_lane_size(enum lb_lane lane)
+static inline size_t lb_lane_size(enum lb_mark_lane lane)
 {
 	return lane == LB_LANE_MAIN ? LB_MAIN_LANE_SIZE : LB_SIDE_LANE_SIZE;
 }

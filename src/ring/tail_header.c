@@ -5,7 +5,7 @@
 /* Only a reader that loses its CPU is lapped, so trying again nearly always works. */
 #define ATTEMPTS 4
 
-static bool read_range(const struct lb_tail_ring *ring, uint64_t start, uint8_t *to, size_t size)
+static bool read_range(const struct lb_shared_ring *ring, uint64_t start, uint8_t *to, size_t size)
 {
 	size_t offset = start & (ring->capacity - 1);
 	size_t first = LB_MIN(size, ring->capacity - offset);
@@ -15,7 +15,7 @@ static bool read_range(const struct lb_tail_ring *ring, uint64_t start, uint8_t 
 }
 
 /* How many of the bytes before `head` the writer has not yet begun to overwrite. */
-static size_t intact_before(const struct lb_tail_ring *ring, uint64_t head)
+static size_t intact_before(const struct lb_shared_ring *ring, uint64_t head)
 {
 	/* Pairs with the writer's fence: `reserved` covers every byte that the copy saw. */
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
@@ -23,10 +23,10 @@ static size_t intact_before(const struct lb_tail_ring *ring, uint64_t head)
 			      __atomic_load_n(&ring->control->reserved, __ATOMIC_RELAXED) - head);
 }
 
-static struct lb_tail_copy read_once(const struct lb_tail_ring *ring, uint64_t since,
-				     uint8_t *buffer, size_t limit, bool *lapped)
+static struct lb_shared_copy read_once(const struct lb_shared_ring *ring, uint64_t since,
+				       uint8_t *buffer, size_t limit, bool *lapped)
 {
-	struct lb_tail_copy copy = {.bytes = buffer, .head = lb_tail_head(ring)};
+	struct lb_shared_copy copy = {.bytes = buffer, .head = lb_tail_head(ring)};
 	size_t wanted = LB_MIN(copy.head - since, LB_MIN(limit, ring->capacity));
 
 	*lapped = false;
@@ -34,6 +34,8 @@ static struct lb_tail_copy read_once(const struct lb_tail_ring *ring, uint64_t s
 		copy.damaged = true;
 		return copy;
 	}
+	copy.bytes_read = wanted;
+
 	size_t intact = intact_before(ring, copy.head);
 
 	copy.size = LB_MIN(wanted, intact);
@@ -43,14 +45,18 @@ static struct lb_tail_copy read_once(const struct lb_tail_ring *ring, uint64_t s
 	return copy;
 }
 
-struct lb_tail_copy lb_tail_read(const struct lb_tail_ring *ring, uint64_t since, uint8_t *buffer,
-				 size_t limit)
+struct lb_shared_copy lb_tail_read(const struct lb_shared_ring *ring, uint64_t since,
+				   uint8_t *buffer, size_t limit)
 {
-	struct lb_tail_copy copy;
+	struct lb_shared_copy copy;
+	size_t bytes_read = 0;
 	bool lapped = true;
 
-	for (int attempt = 0; lapped && attempt < ATTEMPTS; attempt++)
+	for (int attempt = 0; lapped && attempt < ATTEMPTS; attempt++) {
 		copy = read_once(ring, since, buffer, limit, &lapped);
+		bytes_read += copy.bytes_read;
+	}
+	copy.bytes_read = bytes_read;
 	return copy;
 }
 
@@ -59,7 +65,7 @@ static bool is_valid_size(size_t size)
 	return size >= sizeof(struct lb_tail_header) && size <= LB_TAIL_MAX_RECORD && size % 8 == 0;
 }
 
-bool lb_tail_previous(struct lb_tail_copy *copy, struct lb_tail_record *record)
+bool lb_tail_previous(struct lb_shared_copy *copy, struct lb_shared_record *record)
 {
 	struct lb_tail_header *header = &record->header;
 

@@ -94,7 +94,7 @@ lb_tail_write(struct lb_tail_control *control, uint8_t *data, size_t capacity,
  * A ring as a reader has it. The data is read from a file rather than through a mapping, where
  * touching a hole would allocate memory at the reader's expense.
  */
-struct lb_tail_ring {
+struct lb_shared_ring {
 	const struct lb_tail_control *control;
 	int fd;
 	uint64_t offset; /* of the data in the file */
@@ -102,27 +102,28 @@ struct lb_tail_ring {
 };
 
 /* A private copy of a ring's newest bytes, which no writer has torn. */
-struct lb_tail_copy {
+struct lb_shared_copy {
 	const uint8_t *bytes;
-	size_t size;   /* what lb_tail_previous() has not yet taken */
-	uint64_t head; /* the position of the copy's end */
-	bool complete; /* it reaches back to the position that was asked for */
-	bool damaged;  /* it holds something that no writer following the rules would leave */
+	size_t size;	   /* what lb_tail_previous() has not yet taken */
+	uint64_t head;	   /* the position of the copy's end */
+	size_t bytes_read; /* the work that it took */
+	bool complete;	   /* it reaches back to the position that was asked for */
+	bool damaged;	   /* it holds something that no writer following the rules would leave */
 };
 
-struct lb_tail_record {
+struct lb_shared_record {
 	struct lb_tail_header header;
 	const uint8_t *payload;
 	size_t payload_size; /* with its padding */
 };
 
-static inline uint64_t lb_tail_head(const struct lb_tail_ring *ring)
+static inline uint64_t lb_tail_head(const struct lb_shared_ring *ring)
 {
 	return __atomic_load_n(&ring->control->head, __ATOMIC_ACQUIRE);
 }
 
 /* Copies what was written after position `since`: the newest `limit` bytes of it at most. */
-struct lb_tail_copy lb_tail_read(const struct lb_tail_ring *ring, uint64_t since, uint8_t *buffer,
-				 size_t limit);
+struct lb_shared_copy lb_tail_read(const struct lb_shared_ring *ring, uint64_t since,
+				   uint8_t *buffer, size_t limit);
 /* Takes the newest record off the copy. False when no whole one is left. */
-bool lb_tail_previous(struct lb_tail_copy *copy, struct lb_tail_record *record);
+bool lb_tail_previous(struct lb_shared_copy *copy, struct lb_shared_record *record);

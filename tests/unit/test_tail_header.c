@@ -11,7 +11,7 @@
 #define MAX_CAPACITY 16384
 
 struct fixture {
-	struct lb_tail_ring ring;
+	struct lb_shared_ring ring;
 	struct lb_tail_control *control;
 	uint8_t *data;
 	uint64_t seed;
@@ -33,7 +33,7 @@ static void open_ring(struct fixture *f, uint64_t seed)
 	f->control = mmap(NULL, DATA_OFFSET + capacity, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	assert_ptr_not_equal(f->control, MAP_FAILED);
 	f->data = (uint8_t *)f->control + DATA_OFFSET;
-	f->ring = (struct lb_tail_ring){f->control, fd, DATA_OFFSET, capacity};
+	f->ring = (struct lb_shared_ring){f->control, fd, DATA_OFFSET, capacity};
 	f->seed = mix(seed);
 	f->stop = false;
 }
@@ -73,9 +73,9 @@ struct reading {
 /* Reads, and checks that the records are whole and consecutive. */
 static struct reading read_checked(struct fixture *f, uint64_t since, size_t limit)
 {
-	struct lb_tail_copy copy = lb_tail_read(&f->ring, since, f->buffer, limit);
+	struct lb_shared_copy copy = lb_tail_read(&f->ring, since, f->buffer, limit);
 	struct reading reading = {.head = copy.head, .complete = copy.complete};
-	struct lb_tail_record record;
+	struct lb_shared_record record;
 	uint8_t payload[LB_TAIL_MAX_PAYLOAD];
 
 	for (; lb_tail_previous(&copy, &record); reading.count++) {
@@ -121,7 +121,7 @@ static void every_record_that_fits_is_read(void **state)
 static void equal_records_fill_the_ring_to_the_last_byte(void **state)
 {
 	struct fixture f;
-	struct lb_tail_record record;
+	struct lb_shared_record record;
 	size_t count = 0;
 
 	open_ring(&f, 0);
@@ -129,7 +129,7 @@ static void equal_records_fill_the_ring_to_the_last_byte(void **state)
 	for (int i = 0; i < 1000; i++)
 		lb_tail_write(f.control, f.data, MAX_CAPACITY, (struct lb_tail_header){0},
 			      "thirty-two bytes of payload here", 32);
-	for (struct lb_tail_copy copy = lb_tail_read(&f.ring, 0, f.buffer, MAX_CAPACITY);
+	for (struct lb_shared_copy copy = lb_tail_read(&f.ring, 0, f.buffer, MAX_CAPACITY);
 	     lb_tail_previous(&copy, &record); count++)
 		assert_memory_equal(record.payload, "thirty-two bytes of payload here", 32);
 	assert_int_equal(count, MAX_CAPACITY / 64);
@@ -205,7 +205,7 @@ static void a_killed_writer_costs_only_the_record_under_way(void **state)
 static void garbage_never_leads_outside_the_copy(void **state)
 {
 	struct fixture f;
-	struct lb_tail_record record;
+	struct lb_shared_record record;
 	size_t damaged = 0;
 
 	for (uint64_t seed = 0; seed < 2000; seed++) {
@@ -219,7 +219,7 @@ static void garbage_never_leads_outside_the_copy(void **state)
 		if (seed % 11 == 0)
 			f.control->reserved = mix(seed) >> seed % 64;
 
-		struct lb_tail_copy copy = lb_tail_read(&f.ring, seed, f.buffer, f.ring.capacity);
+		struct lb_shared_copy copy = lb_tail_read(&f.ring, seed, f.buffer, f.ring.capacity);
 
 		while (lb_tail_previous(&copy, &record)) {
 			assert_true(record.payload >= f.buffer);
@@ -241,7 +241,7 @@ static void a_shrunken_file_is_damage(void **state)
 	write_number(&f, 0);
 	assert_int_equal(ftruncate(f.ring.fd, DATA_OFFSET), 0);
 
-	struct lb_tail_copy copy = lb_tail_read(&f.ring, 0, f.buffer, MAX_CAPACITY);
+	struct lb_shared_copy copy = lb_tail_read(&f.ring, 0, f.buffer, MAX_CAPACITY);
 
 	assert_true(copy.damaged);
 	assert_int_equal(copy.size, 0);
