@@ -166,6 +166,7 @@ static struct lb_error *report_data_loss(struct lb_processes *processes, uint64_
 	queue_change(processes, &(struct lb_change){LB_CHANGE_DATA_MAPPINGS_LOST, .time = since});
 	queue_change(processes,
 		     &(struct lb_change){LB_CHANGE_DATA_MAPPINGS_LOST, .time = gap.range.until});
+	lb_capture_notice(processes->capture, &(struct lb_record){PERF_RECORD_LOST, .time = since});
 	return lb_capture_gap(processes->capture, &gap);
 }
 

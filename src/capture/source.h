@@ -37,7 +37,7 @@ struct lb_source {
 	/*
 	 * Each process record (mmap, comm, fork, exit) as soon as it is read, ahead of the queue.
 	 * Mappings that were there before, or that lost records hid, come from /proc, and a
-	 * mapping may come twice.
+	 * mapping may come twice. A LOST record says that data mappings went unreported since then.
 	 */
 	void (*notice)(void *state, const struct lb_record *record);
 };

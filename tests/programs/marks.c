@@ -6,11 +6,13 @@
 #include <linux/seccomp.h>
 #include <lookback/marks.h>
 #include <pthread.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -363,17 +365,31 @@ static void service(void)
 	meet();
 }
 
-static void flood(void)
+static pthread_barrier_t all_flooded;
+
+/* Long names that do not compress. */
+static void *flood_ring(void *unused)
 {
 	char name[200] = "";
-	unsigned seed = 1;
+	unsigned seed = gettid();
 
-	for (long i = 0; i < count; i++) {
-		for (size_t at = 0; at < sizeof(name) - 1; at++)
+	for (long i = 0; i < 2000; i++) {
+		for (size_t at = 0; at < sizeof(name) - 1; at += i ? 8 : 1)
 			name[at] = 'A' + rand_r(&seed) % 58;
 		lookback_mark(name, i);
 	}
-	mark_many("tick", 100000);
+	pthread_barrier_wait(&all_flooded);
+	return NULL;
+}
+
+static void flood(void)
+{
+	pthread_t thread;
+
+	pthread_barrier_init(&all_flooded, NULL, count + 1);
+	for (long i = 0; i < count; i++)
+		CHECK(pthread_create(&thread, NULL, flood_ring, NULL) == 0);
+	pthread_barrier_wait(&all_flooded);
 	meet();
 }
 
@@ -383,17 +399,63 @@ static void quiet(void)
 	meet();
 }
 
+/* Fills one CPU's ring of mapping records before its first mark. */
+static void unheard(void)
+{
+	cpu_set_t here;
+
+	CPU_ZERO(&here);
+	CPU_SET(sched_getcpu(), &here);
+	CHECK(sched_setaffinity(0, sizeof(here), &here) == 0);
+	for (int i = 0; i < 30000; i++)
+		munmap(mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1);
+	quiet();
+}
+
+static void *survive(void *unused)
+{
+	usleep(250000); /* long enough for the recorder to see the main thread go */
+	lookback_mark("survivor", 0);
+	lookback_begin("cut short");
+	execl("/proc/thread-self/exe", "marks", "once", NULL);
+	exit(1);
+}
+
+static void outlives(void)
+{
+	pthread_t thread;
+
+	lookback_mark("main", 0);
+	CHECK(pthread_create(&thread, NULL, survive, NULL) == 0);
+	pthread_exit(NULL);
+}
+
+static void crowd(void)
+{
+	lookback_span *spans = calloc(count, sizeof(*spans));
+
+	CHECK(spans);
+	for (long i = 0; i < count; i++)
+		spans[i] = lookback_begin("ended");
+	for (long i = 0; i < count; i++)
+		lookback_end(spans[i]);
+	for (long i = 0; i < count; i++)
+		lookback_begin("left open");
+	free(spans);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
 		const char *name;
 		void (*run)(void);
 	} scenes[] = {
-		{"basics", basics},   {"once", once},	  {"killed", killed},
-		{"storm", storm},     {"sealed", sealed}, {"forks", forks},
-		{"signals", signals}, {"jumps", jumps},	  {"handler-forks", handler_forks},
-		{"threads", threads}, {"closes", closes}, {"service", service},
-		{"flood", flood},     {"quiet", quiet},
+		{"basics", basics},	{"once", once},	    {"killed", killed},
+		{"storm", storm},	{"sealed", sealed}, {"forks", forks},
+		{"signals", signals},	{"jumps", jumps},   {"handler-forks", handler_forks},
+		{"threads", threads},	{"closes", closes}, {"service", service},
+		{"flood", flood},	{"quiet", quiet},   {"unheard", unheard},
+		{"outlives", outlives}, {"crowd", crowd},
 	};
 
 	count = argc > 2 ? strtol(argv[2], NULL, 10) : 0;

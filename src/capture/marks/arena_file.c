@@ -36,7 +36,8 @@ bool lb_arena_clue_from(const struct lb_mmap_record *mapping, pid_t pid, pid_t t
 	uint64_t fd, serial;
 
 	*clue = (struct lb_arena_clue){.pid = pid, .tid = tid, .inode = mapping->inode, .fd = -1};
-	if (strcmp(mapping->path, ARENA_PATH) == 0) {
+	/* Records of data mappings have no inode, but a greeting follows those. */
+	if (mapping->inode && strcmp(mapping->path, ARENA_PATH) == 0) {
 		/* The part after the control and the claimed slots is a mapping of its own. */
 		clue->has_slots = mapping->file_offset > lb_slot_offset(0);
 		return mapping->file_offset == 0 || clue->has_slots;

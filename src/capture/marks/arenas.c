@@ -7,6 +7,7 @@
 #define SLOTS_PER_TENANT 16384
 #define MAX_NEWS 65536
 #define MAX_ANCESTORS 4
+#define RECOVERY_INTERVAL (5 * LB_SECOND)
 #define COST_OF_OPENING (4 * LB_COST_OF_PROC_FILE)
 #define COST_OF_ENTRY (LB_COST_OF_CALL / 4)
 
@@ -110,6 +111,12 @@ static bool open_arena(struct lb_marks *marks, struct lb_mark_news *news)
 	return false;
 }
 
+static void miss_clues(struct lb_marks *marks, uint64_t since)
+{
+	if (!marks->deaf_since)
+		marks->deaf_since = since;
+}
+
 static void notice_mapping(struct lb_marks *marks, const struct lb_record *record)
 {
 	struct lb_mark_news news = {.time = record->time, .loss = LB_LOSS_COUNT};
@@ -124,8 +131,8 @@ static void notice_mapping(struct lb_marks *marks, const struct lb_record *recor
 						      ? record->time + LB_MARKS_INTERVAL
 						      : 0);
 	if (marks->news.count >= MAX_NEWS)
-		return;
-	if (arena ? arena->pid == record->pid && news.clue.serial : open_arena(marks, &news))
+		miss_clues(marks, record->time);
+	else if (arena ? arena->pid == record->pid && news.clue.serial : open_arena(marks, &news))
 		(void)lb_vector_push(&marks->news, news);
 }
 
@@ -137,6 +144,8 @@ void lb_arenas_notice(struct lb_marks *marks, const struct lb_record *record)
 
 	if (record->type == PERF_RECORD_MMAP)
 		notice_mapping(marks, record);
+	if (record->type == PERF_RECORD_LOST)
+		miss_clues(marks, record->time);
 	if (!(is_exec || is_exit || record->type == PERF_RECORD_FORK) ||
 	    record->pid != record->tid || !lb_map_get(&marks->by_pid, record->pid))
 		return;
@@ -153,6 +162,50 @@ void lb_arenas_notice(struct lb_marks *marks, const struct lb_record *record)
 			arena->replaced = true;
 		}
 	}
+}
+
+struct rescan {
+	struct lb_marks *marks;
+	struct lb_record record;
+};
+
+static void rescan_mapping(void *context, struct lb_mmap_record *mapping)
+{
+	struct rescan *rescan = context;
+
+	rescan->record.mmap = *mapping;
+	notice_mapping(rescan->marks, &rescan->record);
+}
+
+static struct lb_error *rescan_process(void *context, lb_id id)
+{
+	struct lb_marks *marks = context;
+	const struct lb_task *task = lb_get_task(marks->capture->catalog, id);
+	struct rescan rescan = {
+		marks, {PERF_RECORD_MMAP, .pid = task->pid, .tid = task->tid, .time = lb_now()}};
+
+	if (!lb_map_get(&marks->by_pid, task->pid))
+		lb_proc_each_mapping(task->tid, rescan_mapping, &rescan);
+	return NULL;
+}
+
+struct lb_error *lb_arenas_recover(struct lb_marks *marks, uint64_t now)
+{
+	struct lb_loss_tally loss = {{marks->deaf_since, now}, LB_ABSENT};
+
+	if (!marks->deaf_since || now < marks->next_recovery)
+		return NULL;
+	marks->deaf_since = 0;
+	marks->next_recovery = now + RECOVERY_INTERVAL;
+	LB_TRY(lb_resolver_each(marks->capture->resolver, LB_EACH_PROCESS, now, rescan_process,
+				marks));
+	/* Where nothing uses marks, there is no reason to think that any were missed. */
+	if (!marks->tenants.count)
+		return NULL;
+
+	struct lb_event gap = lb_loss_event(marks->capture->catalog, LB_LOSS_UNREACHABLE, &loss, 0);
+
+	return lb_capture_emit(marks->capture, &gap);
 }
 
 static struct lb_error *hear(void *context, const void *item, size_t size)

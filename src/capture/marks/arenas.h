@@ -12,4 +12,6 @@ void lb_arenas_notice(struct lb_marks *marks, const struct lb_record *record);
 void lb_arenas_queue_news(struct lb_marks *marks);
 /* Finds the arenas whose process has ended, and the slots that have come into use. */
 void lb_arenas_refresh(struct lb_marks *marks, uint64_t now);
+/* Looks in /proc for the arenas whose clues were lost, if any were. */
+struct lb_error *lb_arenas_recover(struct lb_marks *marks, uint64_t now);
 void lb_arenas_remove(struct lb_marks *marks, size_t index);

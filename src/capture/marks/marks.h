@@ -57,6 +57,8 @@ struct lb_marks {
 	struct lb_map tenants;
 	LB_VECTOR(struct lb_mark_news) news;
 	size_t max_arenas;
+	uint64_t deaf_since; /* clues have been lost since then, or 0 */
+	uint64_t next_recovery;
 	uint64_t taken_until; /* marks up to here were read before the settings were reloaded */
 
 	/* Tasks that must outlast both the resolver's memory and the capture's catalog. */

@@ -12,7 +12,7 @@
 #define QUIET_BACKLOG (16 * LB_KIB)
 #define SNAPSHOT_CREDIT (4 * LB_MIB)
 /* The least that a ring gets where many share what credit there is. */
-#define LEAST_SHARE (64 * LB_KIB)
+#define LEAST_SHARE 1024
 
 static struct lb_mark_pass history_pass(struct lb_marks *marks, struct lb_watched_arena *arena,
 					uint64_t now)
@@ -57,32 +57,52 @@ static struct lb_error *read_live(struct lb_mark_pass *pass)
 	return NULL;
 }
 
-static size_t share_of_credit(const struct lb_mark_pass *pass)
+/* Before read_rest(): counts the rings that will have to share each tenant's credit. */
+static void count_claimants(struct lb_marks *marks, bool ended_only)
 {
-	int64_t busy = 1;
+	lb_map_for_each(entry, &marks->tenants)
+		((struct lb_tenant *)entry->pointer)->claimants = 0;
+	lb_vector_for_each(each, &marks->arenas) {
+		const struct lb_watched_arena *arena = *each;
 
-	for (size_t slot = 0; slot < pass->arena->slots.count; slot++)
-		busy += lb_lane_backlog(pass->arena, slot, LB_LANE_MAIN) > QUIET_BACKLOG;
-	return LB_MAX(*pass->credit / busy, (int64_t)LEAST_SHARE);
+		if (ended_only && !arena->ended)
+			continue;
+		for (size_t slot = 0; slot < arena->slots.count; slot++)
+			arena->tenant->claimants +=
+				lb_lane_backlog(arena, slot, LB_LANE_MAIN) > LEAST_SHARE;
+	}
+}
+
+static size_t take_share(struct lb_mark_pass *pass, enum lb_mark_lane lane, uint64_t backlog)
+{
+	struct lb_tenant *tenant = pass->arena->tenant;
+	int64_t share = *pass->credit / LB_MAX(tenant->claimants, 1);
+
+	if (lane == LB_LANE_TRIGGER)
+		return *pass->credit > LB_CREDIT_FOR_TRIGGERS ? LB_SIDE_LANE_SIZE : 0;
+	if (lane == LB_LANE_MAIN && backlog > LEAST_SHARE)
+		tenant->claimants--;
+	return *pass->credit > LB_CREDIT_FOR_LAST_MARKS ? LB_MAX(share, LEAST_SHARE) : 0;
 }
 
 /* The newest of what is unread in every ring, without moving any cursor. */
 static struct lb_error *read_rest(struct lb_mark_pass *pass)
 {
 	struct lb_watched_arena *arena = pass->arena;
-	size_t share = share_of_credit(pass);
 
 	pass->final = true;
 	for (uint32_t slot = 0; slot < arena->slots.count; slot++) {
 		for (enum lb_mark_lane lane = 0; lane < LB_LANE_COUNT; lane++) {
 			struct lb_lane_cursor cursor = arena->slots.items[slot].lanes[lane];
-			int64_t level = lane == LB_LANE_TRIGGER ? LB_CREDIT_FOR_TRIGGERS
-								: LB_CREDIT_FOR_LAST_MARKS;
-			size_t limit = *pass->credit > level ? share : 0;
+			uint64_t backlog = lb_lane_backlog(arena, slot, lane);
+
+			if (!backlog)
+				continue;
+
+			size_t limit = take_share(pass, lane, backlog);
 
 			cursor.put_off |= limit < lb_lane_size(lane);
-			if (lb_lane_backlog(arena, slot, lane))
-				LB_TRY(lb_read_lane(pass, slot, lane, &cursor, limit));
+			LB_TRY(lb_read_lane(pass, slot, lane, &cursor, limit));
 		}
 	}
 	return NULL;
@@ -104,6 +124,7 @@ static struct lb_error *read_open_spans(struct lb_mark_pass *pass, uint64_t time
 
 static struct lb_error *finish_ended(struct lb_marks *marks, uint64_t now)
 {
+	count_claimants(marks, true);
 	for (size_t i = marks->arenas.count; i-- > 0;) {
 		struct lb_watched_arena *arena = marks->arenas.items[i];
 		struct lb_mark_pass pass = history_pass(marks, arena, now);
@@ -180,6 +201,7 @@ static struct lb_error *tick(void *state, uint64_t now)
 {
 	struct lb_marks *marks = state;
 
+	LB_TRY(lb_arenas_recover(marks, now));
 	LB_TRY(report_losses(marks));
 	lb_tenants_trim(&marks->tenants);
 	lb_kept_compact(marks);
@@ -219,6 +241,7 @@ static struct lb_error *ongoing(void *state, uint64_t now, uint64_t min_duration
 		if (!min_duration)
 			LB_TRY(report(marks, tenant->losses, sink));
 	}
+	count_claimants(marks, false);
 	for (size_t i = 0, count = marks->arenas.count; i < count; i++)
 		LB_TRY(look_at(marks, marks->arenas.items[rotated(i, count, now)], now,
 			       min_duration, sink));

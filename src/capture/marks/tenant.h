@@ -50,6 +50,7 @@ struct lb_tenant {
 	int64_t credit;
 	int64_t snapshot_credit; /* for one look at what is ongoing */
 	uint64_t credited_at;
+	int64_t claimants; /* rings that have yet to get their share of either */
 	size_t arenas;
 	size_t slots;
 	size_t writers;
