@@ -11,8 +11,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
-BUILD = ROOT / os.environ.get("BUILD", "build")
+from harness import BUILD, LOOKBACK, build, verdict
+
 NOBODY = 65534
 LABELS = {
     "clocks": "two clock_gettime calls",
@@ -60,8 +60,7 @@ def measure(command: list[str]) -> dict[str, float]:
 
 
 def main() -> int:
-    subprocess.run(["ninja", "-C", BUILD, "lookback", "bench/mark_cost"], stdout=sys.stderr,
-                   check=True)
+    build("bench/mark_cost")
     with tempfile.TemporaryDirectory(prefix="lookback-bench-") as directory:
         home = Path(directory)
         shutil.copy(BUILD / "bench/mark_cost", home)
@@ -71,15 +70,13 @@ def main() -> int:
         driver = as_own_user(home, home / "mark_cost")
         with lttng_session(home):
             alone = measure(driver)
-            recorded = measure([str(BUILD / "lookback"), "run", "-o", str(home / "out.lbk"),
-                                "--", *driver]) if "--alone" not in sys.argv else alone
+            recorded = measure([str(LOOKBACK), "run", "-o", str(home / "out.lbk"), "--", *driver])
 
     print(f"{'median CPU time, ns':34}{'alone':>8}{'recorded':>10}")
     for kind, label in LABELS.items():
         print(f"{label:34}{alone[kind]:8.1f}{recorded[kind]:10.1f}")
     met = all(costs["mark"] <= costs["clocks"] for costs in (alone, recorded))
-    print(f"a mark costs at most two clock_gettime calls: {'met' if met else 'MISSED'}")
-    return 0 if met else 1
+    return 0 if verdict("a mark costs at most two clock_gettime calls", met) else 1
 
 
 if __name__ == "__main__":

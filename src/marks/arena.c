@@ -1,6 +1,7 @@
 #include "marks/arena.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -245,6 +246,8 @@ void lb_arena_wake_recorder(void)
 
 	if (prctl(PR_GET_NAME, name) == 0)
 		prctl(PR_SET_NAME, name);
+	/* It may have been woken on this CPU, and this process may be about to end. */
+	sched_yield();
 }
 
 /* A recorder holds a read lock on the file, which lets it answer without writing to it. */
