@@ -1,5 +1,6 @@
 # Programs that the benchmarks time. `ninja -C build bench/NAME` builds one.
 foreach name : [
+  'big_snapshot',
   'store_cost',
 ]
   executable(name, name + '.c', dependencies: core, build_by_default: false)

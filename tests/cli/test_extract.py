@@ -1,15 +1,17 @@
 """A tenant's extract holds nothing of anybody else's, in any byte."""
 import ctypes
 import json
+import os
 import re
 import shlex
+import shutil
 import stat
 from collections import Counter
 
 import pytest
 
 from support.composer import ABSENT, MS, SECOND, Composer
-from support.tools import events, lookback
+from support.tools import events, lookback, program, record, share
 
 KERNEL_TEXT = 0xffffffff81234567
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
@@ -183,3 +185,26 @@ def test_a_copy_of_a_damaged_file_says_so(host, tmp_path):
     cut.write_bytes(host.read_bytes()[:-4])
     lookback("extract", cut, "--container", "shop", "-o", tmp_path / "copy.lbk", status=1)
     assert "damaged" in lookback("report", tmp_path / "copy.lbk").stderr
+
+
+def test_real_neighbours_leave_no_trace(tmp_path, cgroups):
+    """One neighbour runs the tenant's very file under another name, and starts first."""
+    own = shutil.copy(program("busy_tenant.c"), tmp_path / "server")
+    os.link(own, tmp_path / secret("link"))
+    other = program("busy_tenant.c", "-DWORK=" + secret("function"), name=secret("binary"))
+    script = "{}; {} & {} & {} & wait".format(*map(shlex.join, [
+        cgroups.container(secret("twin"), tmp_path / secret("link"), secret("twin")),
+        cgroups.container(secret("name"), other, secret("comm")),
+        cgroups.container("shop", own),
+        [str(other), secret("host")]]))
+    host = record(tmp_path, "sh", "-c", script, flags=["--frequency", "999", "--faults", "1"])
+    assert planted(host) >= {secret(name).encode() for name in ("function", "comm", "twin", "host")}
+
+    part = extract(host, "--container", "shop")
+    assert planted(part) == set()
+    samples = events(part, "cpu")
+    assert [sample["time"] for sample in samples] == [
+        sample["time"] for sample in events(host, "cpu", "--container", "shop")]
+    assert share(samples, lambda sample: "work" in sample["stack"]) > 0.5
+    assert not re.search("0xffff[0-9a-f]{12}", lookback("events", part).stdout)
+    assert {event["container"] for event in events(part) if "container" in event} == {"shop"}

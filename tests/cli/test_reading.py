@@ -1,16 +1,17 @@
-"""report, events and info on composed snapshots, where every number is known."""
+"""report, events and info mostly on composed snapshots, where every number is known."""
 import csv
 import io
 import json
 import os
 import pty
 import subprocess
+from collections import Counter
 from xml.etree import ElementTree
 
 import pytest
 
 from support.composer import ABSENT, MS, SECOND, START, Composer
-from support.tools import LOOKBACK, events, lookback
+from support.tools import LOOKBACK, events, lookback, program, record
 
 WEB_ID = "cafe" + "01" * 30
 UTC = {**os.environ, "TZ": "UTC"}
@@ -407,3 +408,19 @@ def test_a_full_disk_is_an_error(shop):
         with open("/dev/full", "w") as full:
             result = subprocess.run([LOOKBACK, command, shop], stdout=full, stderr=subprocess.PIPE)
         assert result.returncode == 1 and b"no space left" in result.stderr
+
+
+def test_the_formats_agree_on_a_real_recording(tmp_path):
+    name = "=a;b\n\x1b[1m\udcff"
+    command = program("busy_tenant.c", "-DWORK=crunch"), name
+    snapshot = record(tmp_path, *command, flags=["--frequency", "999"])
+    samples = events(snapshot, "cpu", "--comm", name)
+    assert {sample["comm"] for sample in samples} == {name.replace("\udcff", "\ufffd")}
+
+    stacks = Counter(";".join(reversed(sample["stack"])) for sample in samples)
+    assert folded(snapshot, "--comm", name) == stacks
+    rows = column(report(snapshot, "--comm", name, "--by", "function"), "function", "total_samples")
+    assert rows["crunch"] == sum("crunch" in sample["stack"] for sample in samples) > 20
+    assert r"=a;b\x0a\x1b[1m\xff" in lookback("report", snapshot, "--by", "thread").stdout
+    info = json.loads(lookback("info", snapshot, "--format", "json").stdout)
+    assert info["streams"][0]["events"] == len(events(snapshot, "cpu"))
