@@ -78,17 +78,20 @@ static bool place(struct lb_region_map *map, const struct lb_seen_region *seen)
 {
 	for (uint64_t start = seen->region.start; start < end_of(seen);) {
 		size_t index = position(map, seen->process, start);
-		const struct lb_seen_region *next =
-			index < map->regions.count ? &map->regions.items[index] : NULL;
-		bool collides = next && next->region.start < end_of(seen);
-		uint64_t hole_end = collides ? next->region.start : end_of(seen);
+		struct lb_region next = {.start = UINT64_MAX};
+
+		if (index < map->regions.count)
+			next = map->regions.items[index].region;
+
+		bool collides = next.start < end_of(seen);
+		uint64_t hole_end = collides ? next.start : end_of(seen);
 		struct lb_seen_region part = *seen;
 
 		if (collides && seen->region.basis != LB_BASIS_MMAP)
 			return true;
 		part.region.start = start;
 		part.region.size = lb_sub_or_zero(hole_end, start);
-		start = collides ? end_of(next) : hole_end;
+		start = collides ? next.start + next.size : hole_end;
 		if (part.region.size >= LB_LARGE_MAPPING && !insert(map, index, &part))
 			return false;
 	}

@@ -9,8 +9,9 @@
 #include "model/rdma_counter.h"
 
 #define MAX_DEVICES 64
-#define QUICK (100 * LB_MILLISECOND) /* a snapshot waits only for a device that has been */
+/* A snapshot waits this long for fresh values, unless the device took longer the last time. */
 #define LONGEST_WAIT (200 * LB_MILLISECOND)
+#define USUAL_READ_TIME (100 * LB_MILLISECOND)
 #define STALL (3 * LB_SECOND)
 /* For this long the kernel may answer from what it read for us the last time. */
 #define CACHE_TIME (20 * LB_MILLISECOND)
@@ -94,7 +95,7 @@ static struct lb_error *hand_over(struct rdma *rdma, struct device *device, uint
 	struct job *job = device->job;
 	struct lb_event event = {.stream = LB_STREAM_COUNTER};
 
-	device->is_slow = job->finished - device->started > QUICK;
+	device->is_slow = job->finished - device->started > LONGEST_WAIT;
 	device->has_counters |= job->counters.count > 0;
 	device->accounted = job->finished;
 	lb_note_error(&rdma->capture->meta->notes, LB_STEAL(job->error));
@@ -208,7 +209,7 @@ static struct lb_error *tick(void *state, uint64_t now)
 		    now > LB_MAX(device->started, device->accounted) + STALL)
 			LB_TRY(report_gap(rdma, device, now, "RDMA device is slow"));
 	if (rdma->devices.count)
-		lb_capture_harvest_by(rdma->capture, now + QUICK);
+		lb_capture_harvest_by(rdma->capture, now + USUAL_READ_TIME);
 	return start_readings(rdma);
 }
 

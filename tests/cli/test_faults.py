@@ -74,7 +74,7 @@ def test_a_storm_leaves_gaps_and_evicts_no_cpu_sample(tmp_path):
 
 
 def test_other_events_with_and_without_addresses(tmp_path):
-    flags = ["--event", "page_faults/period=1/,sched:sched_process_exit", "-e", "faults", "-e", "cs"]
+    flags = ["-e", "page_faults/period=1/,sched:sched_process_exit", "-e", "faults", "-e", "cs"]
     snapshot, steps = record_steps(tmp_path, flags, "misaligned", "unmapped")
     samples = events(snapshot, "event")
     assert {sample["name"] for sample in samples} - {"context-switches"} == {

@@ -133,7 +133,7 @@ DISTINCT static void storm(void)
 	char *start = map(&steps[0]);
 	long before = faults_so_far();
 
-	for (int round = 0; round < 100; round++) {
+	for (int round = 0; round < 200; round++) {
 		touch(start, steps[0].size, SMALL);
 		madvise(start, steps[0].size, MADV_DONTNEED);
 	}
