@@ -21,3 +21,8 @@ uint64_t lb_hash_bytes(const void *bytes, size_t size)
 {
 	return XXH3_64bits_withSeed(bytes, size, lb_hash_seed);
 }
+
+uint64_t lb_stable_hash(const void *bytes, size_t size)
+{
+	return XXH3_64bits(bytes, size);
+}

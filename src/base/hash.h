@@ -6,6 +6,8 @@
 extern uint64_t lb_hash_seed;
 
 uint64_t lb_hash_bytes(const void *bytes, size_t size);
+/* Not seeded: the same in every run and release. */
+uint64_t lb_stable_hash(const void *bytes, size_t size);
 
 static inline uint64_t lb_hash_u64(uint64_t value)
 {

@@ -47,6 +47,10 @@ bool lb_vector_grow(void *items_address, size_t *capacity, size_t wanted, size_t
 	((void)((vector)->items[index] = (vector)->items[(vector)->count - 1]),                    \
 	 (void)(vector)->count--)
 
+#define lb_vector_remove_first(vector)                                                             \
+	((void)memmove((vector)->items, (vector)->items + 1,                                       \
+		       --(vector)->count * sizeof(*(vector)->items)))
+
 #define lb_vector_sort(vector, compare)                                                            \
 	((vector)->count > 1                                                                       \
 		 ? qsort((vector)->items, (vector)->count, sizeof(*(vector)->items), compare)      \

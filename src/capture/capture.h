@@ -28,6 +28,7 @@ struct lb_capture {
 	struct lb_perf_abilities abilities;
 	struct lb_cgroups *cgroups;
 	struct lb_resolver *resolver;
+	bool sees_crashes;
 	uint64_t started;
 	uint64_t harvested; /* every event up to this time has been handed over */
 
@@ -66,6 +67,9 @@ static inline bool lb_capture_is_paused(const struct lb_capture *capture)
 /* For sources. */
 struct lb_error *lb_capture_emit(struct lb_capture *capture, const struct lb_event *event);
 struct lb_error *lb_capture_gap(struct lb_capture *capture, const struct lb_gap *gap);
+/* An event of model/incident.h, with no stack. */
+struct lb_error *lb_capture_death(struct lb_capture *capture, const char *name, int signal,
+				  lb_id task, uint64_t time);
 /* Brings the next harvest forward to `time`, if that is earlier. */
 void lb_capture_harvest_by(struct lb_capture *capture, uint64_t time);
 /* The size of each CPU's ring: a power of two, as near to `wanted` as the budget allows. */

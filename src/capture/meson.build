@@ -2,6 +2,7 @@ sources += files(
   'capture.c',
   'cgroup_counters.c',
   'cpu.c',
+  'deaths.c',
   'errand.c',
   'event_settings.c',
   'events.c',

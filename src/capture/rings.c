@@ -93,6 +93,7 @@ static struct lb_error *attach(struct lb_rings *rings, struct lb_cpu_ring *cpu,
 		return gone ? NULL : refusal(errno, scope);
 	}
 	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->fd) < 0 ||
+	    (rings->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, rings->filter) < 0) ||
 	    (!attr.enable_on_exec && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0))
 		return refusal(errno, scope);
 	if (!lb_vector_push(&cpu->events, (struct lb_attached_event){fd, target->cgroup_id}))

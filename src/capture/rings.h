@@ -33,8 +33,9 @@ struct lb_rings {
 	struct perf_event_attr attr; /* write_backward chooses the kind of ring */
 	size_t size;		     /* a power of two; halved while the kernel refuses it */
 	size_t max_record;
-	bool wake_at_once; /* at each record; else each time that a quarter has been written */
-	bool host_wide;	   /* one event on each CPU, whatever the scope: for BPF output */
+	const char *filter; /* optional */
+	bool wake_at_once;  /* at each record; else each time that a quarter has been written */
+	bool host_wide;	    /* one event on each CPU, whatever the scope: for BPF output */
 	struct lb_loop *loop;
 	struct lb_error *(*woken)(struct lb_rings *rings, struct lb_cpu_ring *cpu);
 

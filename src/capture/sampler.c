@@ -264,6 +264,7 @@ struct lb_error *lb_sampler_open(struct lb_capture *capture, const struct lb_sam
 	sampler->capture = capture;
 	sampler->spec = *spec;
 	sampler->rings.host_wide = spec->host_wide;
+	sampler->rings.filter = spec->filter;
 	sampler->rings.loop = capture->loop;
 	sampler->rings.woken = harvest_if_filling;
 	sampler->rings.paused = lb_capture_is_paused(capture);

@@ -15,6 +15,7 @@ struct lb_sampler_spec {
 	 * period, the kernel samples every software event: leave it out.
 	 */
 	struct perf_event_attr attr;
+	const char *filter; /* a tracepoint's, in the kernel's syntax; borrowed, and optional */
 	bool no_stacks;
 	uint32_t stack_size; /* 0 for the setting's */
 	size_t raw_size;     /* the most that PERF_SAMPLE_RAW can hold */

@@ -8,8 +8,10 @@ extern const struct lb_source lb_event_source;
 extern const struct lb_source lb_region_source;
 extern const struct lb_source lb_rdma_source;
 extern const struct lb_source lb_marks_source;
+extern const struct lb_source lb_deaths_source;
 
 /* The CPU comes first, so that it has the first call on ring memory and on the queue. */
+/* clang-format off */
 const struct lb_source *const lb_sources[] = {
 	&lb_cpu_source,
 	&lb_waits_source,
@@ -19,5 +21,7 @@ const struct lb_source *const lb_sources[] = {
 	&lb_region_source,
 	&lb_rdma_source,
 	&lb_marks_source,
+	&lb_deaths_source,
 	NULL,
 };
+/* clang-format on */

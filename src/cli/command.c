@@ -1,11 +1,10 @@
 #include "cli/command.h"
 
-#include "base/text.h"
-
 struct parser {
 	const struct lb_command *command;
 	void *arguments;
 	char **next_word;
+	struct lb_operands *operands;
 };
 
 /* One option as it was typed: "--name", "--name=value", "-o" or "-ovalue". */
@@ -33,9 +32,48 @@ static struct spelling split_option(const char *word)
 	return spelling;
 }
 
-static struct lb_error *apply(struct parser *parser, const struct lb_option_group *group,
-			      const struct lb_option *option, const char *value)
+void *lb_arguments_new(const struct lb_command *command)
 {
+	void *arguments = calloc(1, LB_MAX(command->arguments_size, 1));
+
+	if (arguments && command->init)
+		command->init(arguments);
+	return arguments;
+}
+
+void lb_arguments_free(const struct lb_command *command, void *arguments)
+{
+	if (command->release)
+		command->release(arguments);
+	free(arguments);
+}
+
+bool lb_command_find_option(const struct lb_command *command, const char *name, char letter,
+			    struct lb_flag *flag, struct lb_suggestion *suggestion)
+{
+	for (size_t i = 0; i < LB_MAX_OPTION_GROUPS && command->groups[i].options; i++) {
+		const struct lb_option_group *group = &command->groups[i];
+
+		for (const struct lb_option *option = group->options; option->name; option++) {
+			*flag = (struct lb_flag){group, option};
+			if (letter ? letter == option->letter : strcmp(name, option->name) == 0)
+				return true;
+			lb_suggestion_offer(suggestion, option->name);
+		}
+	}
+	return false;
+}
+
+struct lb_error *lb_flag_apply(const struct lb_flag *flag, void *arguments)
+{
+	return flag->option->parse(flag->value,
+				   (char *)arguments + flag->group->offset + flag->option->offset);
+}
+
+static struct lb_error *apply(struct parser *parser, struct lb_flag flag, const char *value)
+{
+	const struct lb_option *option = flag.option;
+
 	if (value && !option->value_name)
 		return lb_error_usage("--%s takes no value", option->name);
 	if (!value && option->value_name) {
@@ -44,9 +82,10 @@ static struct lb_error *apply(struct parser *parser, const struct lb_option_grou
 					      option->value_name);
 		value = *parser->next_word++;
 	}
-	return lb_error_prefix(
-		option->parse(value, (char *)parser->arguments + group->offset + option->offset),
-		"--%s", option->name);
+	flag.value = value;
+	if (!lb_vector_push(&parser->operands->flags, flag))
+		return lb_error_no_memory();
+	return lb_error_prefix(lb_flag_apply(&flag, parser->arguments), "--%s", option->name);
 }
 
 static struct lb_error *parse_option(struct parser *parser, const char *word)
@@ -54,17 +93,10 @@ static struct lb_error *parse_option(struct parser *parser, const char *word)
 	const struct lb_command *command = parser->command;
 	struct spelling typed = split_option(word);
 	struct lb_suggestion suggestion = {.typed = typed.name};
+	struct lb_flag flag;
 
-	for (size_t i = 0; i < LB_MAX_OPTION_GROUPS && command->groups[i].options; i++) {
-		const struct lb_option_group *group = &command->groups[i];
-
-		for (const struct lb_option *option = group->options; option->name; option++) {
-			if (typed.letter ? typed.letter == option->letter
-					 : strcmp(typed.name, option->name) == 0)
-				return apply(parser, group, option, typed.value);
-			lb_suggestion_offer(&suggestion, option->name);
-		}
-	}
+	if (lb_command_find_option(command, typed.name, typed.letter, &flag, &suggestion))
+		return apply(parser, flag, typed.value);
 	lb_suggestion_offer(&suggestion, "help");
 
 	struct lb_error *error = lb_error_usage("%s has no option %s", command->name, word);
@@ -89,7 +121,7 @@ static struct lb_error *check_operands(const struct lb_command *command,
 struct lb_error *lb_command_parse(const struct lb_command *command, char **words, void *arguments,
 				  struct lb_operands *operands, bool *wants_help)
 {
-	struct parser parser = {command, arguments, words};
+	struct parser parser = {command, arguments, words, operands};
 	bool options_ended = false;
 
 	*operands = (struct lb_operands){.words = words};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/option.h"
+#include "base/text.h"
 
 #define LB_MAX_OPTION_GROUPS 4
 
@@ -11,10 +12,18 @@ struct lb_option_group {
 	size_t offset; /* of the struct that the options describe, within the command's arguments */
 };
 
+/* One use of an option. */
+struct lb_flag {
+	const struct lb_option_group *group;
+	const struct lb_option *option;
+	const char *value;
+};
+
 /* The words of a command line that are not options. */
 struct lb_operands {
 	char **words; /* ends with NULL */
 	int count;
+	LB_VECTOR(struct lb_flag) flags; /* the rest of it, which has been applied */
 };
 
 struct lb_command {
@@ -40,6 +49,14 @@ struct lb_command {
 
 /* Every command, in the order of --help. Ends with NULL. */
 extern const struct lb_command *const lb_commands[];
+
+/* The command's defaults. NULL without memory. */
+void *lb_arguments_new(const struct lb_command *command);
+void lb_arguments_free(const struct lb_command *command, void *arguments);
+/* By `letter` unless that is 0. Offers each name that it passes to `suggestion`. */
+bool lb_command_find_option(const struct lb_command *command, const char *name, char letter,
+			    struct lb_flag *flag, struct lb_suggestion *suggestion);
+struct lb_error *lb_flag_apply(const struct lb_flag *flag, void *arguments);
 
 /* Parses `words`, which end with NULL, into `arguments`, and moves the operands to their front. */
 struct lb_error *lb_command_parse(const struct lb_command *command, char **words, void *arguments,

@@ -4,6 +4,7 @@
 extern const struct lb_command lb_run_command;
 extern const struct lb_command lb_record_command;
 extern const struct lb_command lb_snap_command;
+extern const struct lb_command lb_status_command;
 extern const struct lb_command lb_pause_command;
 extern const struct lb_command lb_resume_command;
 extern const struct lb_command lb_recover_command;
@@ -19,6 +20,7 @@ const struct lb_command *const lb_commands[] = {
 	&lb_run_command,
 	&lb_record_command,
 	&lb_snap_command,
+	&lb_status_command,
 	&lb_pause_command,
 	&lb_resume_command,
 	&lb_recover_command,

@@ -28,14 +28,12 @@ static struct lb_error *find_command(const char *name, const struct lb_command *
 static struct lb_error *run_command(const struct lb_command *command, char **words,
 				    int *exit_status)
 {
-	LB_AUTOFREE void *arguments = calloc(1, LB_MAX(command->arguments_size, 1));
+	void *arguments = lb_arguments_new(command);
 	struct lb_operands operands;
 	bool wants_help = false;
 
 	if (!arguments)
 		return lb_error_no_memory();
-	if (command->init)
-		command->init(arguments);
 
 	struct lb_error *error =
 		lb_command_parse(command, words, arguments, &operands, &wants_help);
@@ -44,8 +42,8 @@ static struct lb_error *run_command(const struct lb_command *command, char **wor
 		lb_command_print_help(command);
 	else if (!error)
 		error = command->run(arguments, operands, exit_status);
-	if (command->release)
-		command->release(arguments);
+	lb_arguments_free(command, arguments);
+	lb_vector_release(&operands.flags);
 	if (error && error->usage && !error->hint)
 		lb_error_hint(error, "see lookback %s --help", command->name);
 	return error;

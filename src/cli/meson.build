@@ -1,6 +1,7 @@
 cli_sources = files(
   'command.c',
   'commands.c',
+  'config.c',
   'doctor.c',
   'events.c',
   'extract.c',
@@ -17,4 +18,6 @@ cli_sources = files(
   'report.c',
   'run.c',
   'snap.c',
+  'status.c',
 )
+libraries += dependency('inih')

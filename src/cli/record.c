@@ -1,54 +1,130 @@
 #include "base/clock.h"
 #include "base/units.h"
+#include "cli/config.h"
 #include "cli/message.h"
 #include "cli/recording.h"
 #include "recorder/control.h"
 #include "recorder/succession.h"
 
+struct scope_choice {
+	bool chosen;
+	struct lb_scope scope;
+};
+
 struct arguments {
 	struct lb_recorder_settings settings;
 	const char *directory;
-	bool all;
-	const char *cgroup;
-	const char *container;
-	uint64_t pid;
+	struct scope_choice scope;
 };
 
 struct session {
 	struct lb_recorder recorder;
 	struct lb_directory directory;
 	int history_fd;
+
+	const char *config_path;
+	const struct lb_operands *command_line;
+	/* Each is kept while something points into it. They may be one and the same. */
+	struct lb_config *first;     /* the scope */
+	struct lb_config *capturing; /* the capture's settings */
+	struct lb_config *current;
 };
+
+static struct arguments *arguments_of(const struct lb_config *config)
+{
+	return config->arguments;
+}
+
+static struct lb_error *load_config(const struct session *session, struct lb_config **loaded)
+{
+	LB_OWNED(lb_config) config = NULL;
+
+	LB_TRY(lb_config_load(&lb_record_command, &lb_run_command, session->config_path,
+			      session->command_line, &config));
+	LB_TRY(lb_recorder_settings_finish(&arguments_of(config)->settings, true));
+	*loaded = LB_STEAL(config);
+	return NULL;
+}
+
+static void replace_config(struct session *session, struct lb_config **slot,
+			   struct lb_config *config)
+{
+	struct lb_config *old = *slot;
+
+	*slot = config;
+	if (old != session->first && old != session->capturing && old != session->current)
+		lb_config_free(old);
+}
+
+/* Triggers on tracepoints add events of their own. */
+static bool capture_differs(const struct lb_config *a, const struct lb_config *b)
+{
+	const struct lb_event_choices *x = &arguments_of(a)->settings.capture.events;
+	const struct lb_event_choices *y = &arguments_of(b)->settings.capture.events;
+	bool same_events = x->count == y->count;
+
+	for (size_t i = 0; same_events && i < x->count; i++)
+		same_events = strcmp(x->items[i].name, y->items[i].name) == 0;
+	return !same_events || lb_config_group_differs(a, b, lb_capture_options);
+}
+
+static struct lb_error *reload(struct session *session)
+{
+	LB_OWNED(lb_config) config = NULL;
+
+	if (!session->config_path)
+		return lb_error_new("there is no --config to reload");
+	LB_TRY(load_config(session, &config));
+
+	const struct lb_recorder_settings *settings = &arguments_of(config)->settings;
+	bool recapture = capture_differs(config, session->capturing);
+
+	LB_TRY(lb_recorder_reconfigure(&session->recorder, settings, recapture));
+	lb_say("reloaded %s", session->config_path);
+	if (lb_config_group_differs(config, session->first, lb_record_command.groups[0].options) ||
+	    settings->history_size != arguments_of(session->first)->settings.history_size)
+		lb_warn("the scope, the directory and the history's size change only at a restart");
+	if (recapture)
+		replace_config(session, &session->capturing, config);
+	replace_config(session, &session->current, LB_STEAL(config));
+	return NULL;
+}
+
+static void reload_or_complain(struct session *session)
+{
+	LB_OWNED(lb_error) error = reload(session);
+
+	if (!error)
+		return;
+	lb_print_error(error);
+	lb_say("the settings stay as they were");
+}
 
 static struct lb_error *on_signal(struct lb_recorder *recorder,
 				  const struct signalfd_siginfo *signal)
 {
 	if (signal->ssi_signo == SIGUSR2)
 		lb_recorder_save_on_signal(recorder, NULL);
-	else if (signal->ssi_signo != SIGCHLD && signal->ssi_signo != SIGHUP)
+	else if (signal->ssi_signo == SIGHUP)
+		reload_or_complain(LB_CONTAINER_OF(recorder, struct session, recorder));
+	else if (signal->ssi_signo != SIGCHLD)
 		recorder->stopping = true;
 	return NULL;
 }
 
-static struct lb_error *choose_scope(const struct arguments *arguments, struct lb_scope *scope)
+/* A scope among the flags replaces the config file's, but two of them are a mistake. */
+static struct lb_error *check_scope(const struct session *session)
 {
-	int chosen =
-		arguments->all + !!arguments->cgroup + !!arguments->container + !!arguments->pid;
+	int given = 0;
 
-	if (chosen != 1)
-		return lb_error_hint(
-			lb_error_usage(chosen ? "record takes only one scope"
-					      : "what to record is missing"),
-			"give one of --all, --cgroup PATH, --container NAME or --pid PID");
-	if (arguments->all)
-		*scope = (struct lb_scope){LB_SCOPE_ALL};
-	else if (arguments->pid)
-		*scope = (struct lb_scope){LB_SCOPE_PROCESS, .pid = arguments->pid};
-	else if (arguments->cgroup)
-		*scope = (struct lb_scope){LB_SCOPE_CGROUP, .name = arguments->cgroup};
-	else
-		*scope = (struct lb_scope){LB_SCOPE_CONTAINER, .name = arguments->container};
-	return NULL;
+	lb_vector_for_each(flag, &session->command_line->flags)
+		given += flag->group->offset + flag->option->offset ==
+			 offsetof(struct arguments, scope);
+	if (given <= 1 && arguments_of(session->first)->scope.chosen)
+		return NULL;
+	return lb_error_hint(
+		lb_error_usage(given ? "record takes only one scope" : "what to record is missing"),
+		"give one of --all, --cgroup PATH, --container NAME or --pid PID");
 }
 
 static struct lb_error *announce_start(struct session *session)
@@ -65,40 +141,49 @@ static struct lb_error *announce_start(struct session *session)
 	return lb_meta_set(&recorder->meta, "scope", "%s", scope);
 }
 
-static struct lb_error *record(struct session *session, const char *directory)
+static struct lb_error *record(struct session *session)
 {
+	const struct arguments *arguments = arguments_of(session->first);
 	struct lb_recorder *recorder = &session->recorder;
 	LB_OWNED(lb_control) control = NULL;
 
+	LB_TRY(check_scope(session));
+	recorder->settings = &arguments->settings;
+	recorder->scope = arguments->scope.scope;
 	lb_recorder_block_signals(NULL);
 	LB_TRY(lb_recorder_check_scope(recorder));
-	LB_TRY(lb_directory_claim(&session->directory, directory));
+	LB_TRY(lb_directory_claim(&session->directory, arguments->directory));
 	recorder->snapshot_prefix = session->directory.snapshot_prefix;
 	LB_TRY(lb_take_over_history(recorder, &session->directory, &session->history_fd));
 	LB_TRY(lb_recorder_start(recorder));
 	LB_TRY(lb_control_listen(recorder, &session->directory, &control));
 	LB_TRY(announce_start(session));
-	return lb_recorder_run(recorder, LB_FOREVER);
+	LB_TRY(lb_recorder_run(recorder, LB_FOREVER));
+	lb_recorder_harvest(recorder);
+	lb_triggers_finish(recorder);
+	return NULL;
 }
 
 static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)
 {
-	const struct arguments *arguments = parsed;
 	struct session session = {
-		.recorder = {.settings = &arguments->settings,
-			     .on_signal = on_signal,
-			     .say = lb_say,
-			     .meta.notes.announce = lb_warn},
+		.recorder = {.on_signal = on_signal, .say = lb_say, .meta.notes.announce = lb_warn},
 		.history_fd = -1,
+		.config_path = ((struct arguments *)parsed)->settings.config,
+		.command_line = &operands,
 	};
 
-	LB_TRY(choose_scope(arguments, &session.recorder.scope));
+	LB_TRY(load_config(&session, &session.first));
+	session.capturing = session.current = session.first;
 
-	struct lb_error *error = record(&session, arguments->directory);
+	struct lb_error *error = record(&session);
 
 	lb_recorder_close(&session.recorder);
 	lb_close(&session.history_fd);
 	lb_directory_release(&session.directory);
+	replace_config(&session, &session.current, NULL);
+	replace_config(&session, &session.capturing, NULL);
+	replace_config(&session, &session.first, NULL);
 	return error;
 }
 
@@ -112,20 +197,44 @@ static void release(void *arguments)
 	lb_recorder_settings_release(&((struct arguments *)arguments)->settings);
 }
 
+static struct lb_error *choose(void *field, struct lb_scope scope)
+{
+	*(struct scope_choice *)field = (struct scope_choice){true, scope};
+	return scope.name ? lb_option_text(scope.name, &scope.name) : NULL;
+}
+
+static struct lb_error *parse_all(const char *text, void *field)
+{
+	return text && lb_means_off(text) ? NULL : choose(field, (struct lb_scope){LB_SCOPE_ALL});
+}
+
+static struct lb_error *parse_cgroup(const char *text, void *field)
+{
+	return choose(field, (struct lb_scope){LB_SCOPE_CGROUP, .name = text});
+}
+
+static struct lb_error *parse_container(const char *text, void *field)
+{
+	return choose(field, (struct lb_scope){LB_SCOPE_CONTAINER, .name = text});
+}
+
 static struct lb_error *parse_pid(const char *text, void *field)
 {
-	return lb_parse_count(text, 1, INT32_MAX, field);
+	uint64_t pid;
+
+	LB_TRY(lb_parse_count(text, 1, INT32_MAX, &pid));
+	return choose(field, (struct lb_scope){LB_SCOPE_PROCESS, .pid = pid});
 }
 
 #define AT(member) offsetof(struct arguments, member)
 
 static const struct lb_option options[] = {
-	{"all", 0, NULL, lb_option_switch, AT(all), "record the whole host"},
-	{"cgroup", 0, "PATH", lb_option_text, AT(cgroup),
+	{"all", 0, NULL, parse_all, AT(scope), "record the whole host"},
+	{"cgroup", 0, "PATH", parse_cgroup, AT(scope),
 	 "record this directory of the cgroup file system, and all below it"},
-	{"container", 0, "NAME", lb_option_text, AT(container),
+	{"container", 0, "NAME", parse_container, AT(scope),
 	 "record the containers with this name, id prefix or glob, whenever they run"},
-	{"pid", 'p', "PID", parse_pid, AT(pid), "record this process and its descendants"},
+	{"pid", 'p', "PID", parse_pid, AT(scope), "record this process and its descendants"},
 	LB_DIR_OPTION(struct arguments),
 	{0},
 };
@@ -134,9 +243,13 @@ const struct lb_command lb_record_command = {
 	.name = "record",
 	.summary = "keep recording a host, a cgroup, a container or a process",
 	.synopsis = "(--all | --cgroup PATH | --container NAME | --pid PID) [OPTION...]",
-	.description = "Stays in the foreground and keeps the recent past in a file of fixed size "
-		       "in DIR.\n"
-		       "lookback snap saves it, and so does SIGUSR2, into DIR/snapshots.",
+	.description =
+		"Stays in the foreground and keeps the recent past in a file of fixed size "
+		"in DIR.\n"
+		"lookback snap saves it. So do SIGUSR2 and triggers, into DIR/snapshots. By "
+		"default\n"
+		"those are crash, oom, request, throttling, pressure:memory, spike and rdma.\n"
+		"SIGHUP reloads --config.",
 	.examples =
 		"sudo lookback record --all\n"
 		"sudo lookback record --container checkout --history 15m --dir /var/tmp/checkout",

@@ -1,10 +1,13 @@
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "base/atomic_file.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/config.h"
 #include "cli/message.h"
 #include "cli/recording.h"
+#include "model/incident.h"
 #include "recorder/child.h"
 #include "recorder/status.h"
 
@@ -44,16 +47,15 @@ static struct lb_error *on_signal(struct lb_recorder *recorder,
 	return NULL;
 }
 
-static struct lb_error *save_to(struct lb_save *save, const char *path)
+/* Takes `path`. */
+static void save_to(struct lb_save *save, char *path)
 {
 	free(save->path);
-	save->path = strdup(path);
-	if (!save->path)
-		return lb_error_no_memory();
-	lb_save_perform(save);
-	if (!save->error)
-		lb_announce_snapshot(path, lb_summarize_save(save).text, save->totals.bytes);
-	return LB_STEAL(save->error);
+	save->path = path;
+	if (path)
+		lb_save_perform(save);
+	else
+		save->error = lb_error_no_memory();
 }
 
 /* The command may not be repeatable, so a full disk must not cost its recording. */
@@ -63,23 +65,24 @@ static void rescue(struct lb_save *save)
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer prefix = {0};
 
 	lb_buffer_printf(&prefix, "%s/lookback-", directory && *directory ? directory : "/tmp");
-
-	LB_AUTOFREE char *path = lb_snapshot_path(lb_buffer_text(&prefix), "rescued");
-
-	lb_error_free(path ? save_to(save, path) : NULL);
+	save_to(save, lb_snapshot_path(lb_buffer_text(&prefix), "rescued"));
 }
 
 static struct lb_error *save_result(struct session *session)
 {
 	LB_CLEANUP(lb_save_release) struct lb_save save = {.fd = -1};
 
-	LB_TRY(lb_recorder_excerpt(&session->recorder, LB_FOREVER, &save.excerpt));
-	lb_saver_finish(session->recorder.saver);
+	LB_TRY(lb_recorder_excerpt(&session->recorder, 0, &save.excerpt));
+	lb_triggers_claim(&session->recorder, &save);
+	save_to(&save, strdup(session->output));
 
-	struct lb_error *error = save_to(&save, session->output);
+	struct lb_error *error = LB_STEAL(save.error);
 
 	if (error)
 		rescue(&save);
+	lb_triggers_saved(&session->recorder, &save);
+	if (!save.error)
+		lb_announce_snapshot(save.path, lb_summarize_save(&save).text, save.totals.bytes);
 	return error;
 }
 
@@ -96,6 +99,21 @@ static struct lb_error *record_until_exit(struct session *session)
 		lb_recorder_save(recorder, strdup(session->output), NULL);
 	}
 	return NULL;
+}
+
+/* Without the kernel's tracepoints, the command's own crash is the only one that we hear of. */
+static struct lb_error *report_own_crash(struct session *session)
+{
+	struct lb_capture *capture = &session->recorder.capture;
+	int status = session->child.wait_status;
+	pid_t pid = session->recorder.scope.pid;
+
+	if (capture->sees_crashes || !WIFSIGNALED(status) || !lb_signal_is_crash(WTERMSIG(status)))
+		return NULL;
+	lb_recorder_harvest(&session->recorder);
+	return lb_capture_death(capture, LB_EVENT_CRASH, WTERMSIG(status),
+				lb_resolve_task(capture->resolver, pid, pid, 0, capture->harvested),
+				capture->harvested);
 }
 
 static struct lb_error *describe_command(struct lb_meta *meta, char **words)
@@ -130,6 +148,7 @@ static struct lb_error *record_command(struct session *session, char **words, in
 	recorder->scope.held = false;
 	LB_TRY(record_until_exit(session));
 	*exit_status = lb_child_exit_status(&session->child);
+	LB_TRY(report_own_crash(session));
 	return save_result(session);
 }
 
@@ -144,9 +163,8 @@ static struct lb_error *check_writable(const char *path)
 	return lb_atomic_file_open(path, &file);
 }
 
-static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)
+static struct lb_error *run_with(const struct arguments *arguments, char **words, int *exit_status)
 {
-	const struct arguments *arguments = parsed;
 	LB_AUTOFREE char *default_output = lb_snapshot_path("lookback-", "run");
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer prefix = {0};
 	struct session session = {
@@ -166,11 +184,24 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	lb_buffer_put(&prefix, "-", 1);
 	session.recorder.snapshot_prefix = lb_buffer_text(&prefix);
 
-	struct lb_error *error = record_command(&session, operands.words, exit_status);
+	struct lb_error *error = record_command(&session, words, exit_status);
 
 	lb_recorder_close(&session.recorder);
 	lb_child_release(&session.child);
 	return error;
+}
+
+static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)
+{
+	const char *path = ((struct arguments *)parsed)->settings.config;
+	LB_OWNED(lb_config) config = NULL;
+
+	LB_TRY(lb_config_load(&lb_run_command, &lb_record_command, path, &operands, &config));
+
+	struct arguments *arguments = config->arguments;
+
+	LB_TRY(lb_recorder_settings_finish(&arguments->settings, false));
+	return run_with(arguments, operands.words, exit_status);
 }
 
 static void init(void *arguments)
@@ -196,7 +227,9 @@ const struct lb_command lb_run_command = {
 	.description =
 		"Runs COMMAND, records it and all its descendants, and saves the last --history\n"
 		"when it ends, however it ends. Exits with its status.\n"
-		"SIGUSR2 saves a snapshot at once, as FILE and under a name with the time in it.",
+		"SIGUSR2 saves a snapshot at once, as FILE and under a name with the time in it.\n"
+		"Triggered snapshots land beside FILE; the default triggers are crash, oom "
+		"and\nrequest.",
 	.examples = "lookback run -o app.lbk -- ./start-my-containers\n"
 		    "lookback run --frequency 999 --history 30s -- make -j8",
 	.groups = {{"Options", options}, LB_RECORDING_GROUPS(struct arguments, settings)},

@@ -1,6 +1,7 @@
 sources += files(
   'catalog.c',
   'event.c',
+  'incident.c',
   'meta.c',
   'rdma_counter.c',
   'region.c',

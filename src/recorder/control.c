@@ -68,26 +68,24 @@ static struct lb_error *resume_sampling(struct lb_recorder *recorder, const json
 static void send_snapshot(void *context, struct lb_save *save)
 {
 	LB_AUTOCLOSE int connection = (intptr_t)context;
-	struct lb_summary summary;
 
-	if (save->error) {
+	if (save->error)
 		reply_error(connection, save->error);
-		return;
-	}
-	summary = lb_summarize_save(save);
-	reply(connection, json_pack("{so}", "summary", lb_message_text(summary.text)), save->fd);
+	else
+		reply(connection,
+		      json_pack("{so}", "summary", lb_message_text(lb_summarize_save(save).text)),
+		      save->fd);
 }
 
 static struct lb_error *take_snapshot(struct lb_recorder *recorder, const json_t *request,
 				      int *connection)
 {
 	json_int_t last = json_integer_value(json_object_get(request, "last"));
-	struct lb_save save = {.done = send_snapshot, .context = (void *)(intptr_t)*connection};
+	struct lb_save save = {.in_memory = true,
+			       .done = send_snapshot,
+			       .context = (void *)(intptr_t)lb_steal_fd(connection)};
 
-	LB_TRY(lb_recorder_excerpt(recorder, last > 0 ? (uint64_t)last : LB_FOREVER,
-				   &save.excerpt));
-	LB_TRY(lb_saver_submit(recorder->saver, save));
-	lb_steal_fd(connection);
+	lb_recorder_submit(recorder, save, last > 0 ? lb_sub_or_zero(lb_now(), last) : 0, NULL);
 	return NULL;
 }
 

@@ -38,7 +38,6 @@ struct lb_error *lb_follow_wall_clock(struct lb_meta *meta, uint64_t span)
 		return NULL;
 	while (meta->clock.count >= MAX_CLOCK_POINTS ||
 	       (meta->clock.count > 1 && now.time - meta->clock.items[1].time > span))
-		memmove(meta->clock.items, meta->clock.items + 1,
-			--meta->clock.count * sizeof(*meta->clock.items));
+		lb_vector_remove_first(&meta->clock);
 	return lb_vector_push(&meta->clock, now) ? NULL : lb_error_no_memory();
 }

@@ -14,4 +14,10 @@ sources += files(
   'settings.c',
   'status.c',
   'succession.c',
+  'triggers/alarms.c',
+  'triggers/detect.c',
+  'triggers/hook.c',
+  'triggers/quota.c',
+  'triggers/rule.c',
+  'triggers/triggers.c',
 )

@@ -1,6 +1,5 @@
 #include "recorder/recorder.h"
 
-#include <stdio.h>
 #include <sys/epoll.h>
 
 #include "base/clock.h"
@@ -58,6 +57,7 @@ static struct lb_error *accept_event(struct lb_sink *sink, const struct lb_event
 	recorder->totals.events[event->stream]++;
 	if (event->stream == LB_STREAM_GAP && event->at[LB_COL_LOST_COUNT] != LB_ABSENT)
 		recorder->totals.lost_events += event->at[LB_COL_LOST_COUNT];
+	lb_alarms_observe(&recorder->triggers.alarms, event);
 	return lb_sink_put(lb_history_sink(recorder->history), event);
 }
 
@@ -87,7 +87,7 @@ static void measure_rate(struct lb_recorder *recorder, uint64_t now)
 	recorder->rate_samples = samples;
 }
 
-static void harvest(struct lb_recorder *recorder)
+void lb_recorder_harvest(struct lb_recorder *recorder)
 {
 	LB_OWNED(lb_error) spoiled = lb_catalog_check(&recorder->catalog);
 
@@ -135,7 +135,9 @@ struct lb_error *lb_recorder_start(struct lb_recorder *recorder)
 		.history_size = lb_history_size_of(recorder->settings),
 		.history_span = recorder->settings->history,
 	};
+	lb_triggers_configure(recorder);
 	LB_TRY(lb_capture_open(&recorder->capture));
+	recorder->triggers.alarms.detector.started = lb_now();
 	recorder->rate_time = recorder->capture.started;
 	flush(recorder);
 	return NULL;
@@ -146,25 +148,47 @@ struct lb_error *lb_recorder_run(struct lb_recorder *recorder, uint64_t deadline
 	const struct lb_capture *capture = &recorder->capture;
 
 	while (!recorder->stopping && lb_now() < deadline) {
-		LB_TRY(lb_loop_wait(&recorder->loop, LB_MIN(capture->next_harvest, deadline)));
+		uint64_t wake = lb_triggers_tend(recorder);
+
+		wake = LB_MIN(wake, deadline);
+		LB_TRY(lb_loop_wait(&recorder->loop, LB_MIN(wake, capture->next_harvest)));
 		if (recorder->stopping || lb_now() < capture->next_harvest)
 			continue;
-		harvest(recorder);
+		lb_recorder_harvest(recorder);
 		if (capture->harvested - recorder->flushed >= MIN_FLUSH_INTERVAL)
 			flush(recorder);
 	}
 	return NULL;
 }
 
-struct lb_error *lb_recorder_excerpt(struct lb_recorder *recorder, uint64_t span,
+struct lb_error *lb_recorder_reconfigure(struct lb_recorder *recorder,
+					 const struct lb_recorder_settings *settings,
+					 bool recapture)
+{
+	const struct lb_capture_settings *before = recorder->capture.settings;
+	struct lb_error *error =
+		recapture ? lb_capture_reopen(&recorder->capture, &settings->capture) : NULL;
+
+	if (error) {
+		lb_note_error(&recorder->meta.notes, lb_capture_reopen(&recorder->capture, before));
+		return error;
+	}
+	recorder->settings = settings;
+	lb_history_set_span(recorder->history, settings->history);
+	lb_triggers_configure(recorder);
+	return NULL;
+}
+
+struct lb_error *lb_recorder_excerpt(struct lb_recorder *recorder, uint64_t since,
 				     struct lb_excerpt **excerpt)
 {
-	harvest(recorder);
+	lb_recorder_harvest(recorder);
 	flush(recorder);
 
 	uint64_t now = recorder->capture.harvested;
-	struct lb_range range = {lb_sub_or_zero(now, LB_MIN(span, recorder->settings->history)),
-				 now};
+	/* Sources that are read last hand over events from just after the harvest began. */
+	struct lb_range range = {LB_MAX(since, lb_sub_or_zero(now, recorder->settings->history)),
+				 lb_now()};
 
 	LB_TRY(lb_history_excerpt(recorder->history, range, excerpt));
 	lb_excerpt_meta(*excerpt)->covered.until = now;
@@ -173,16 +197,25 @@ struct lb_error *lb_recorder_excerpt(struct lb_recorder *recorder, uint64_t span
 	return NULL;
 }
 
-char *lb_snapshot_path(const char *prefix, const char *reason)
+static struct lb_error *submit(struct lb_recorder *recorder, struct lb_save *save, uint64_t since,
+			       const struct lb_trigger_info *trigger)
 {
-	struct timespec now = lb_timespec(lb_read_clock(CLOCK_REALTIME));
-	struct tm local;
-	char stamp[32], *path;
+	LB_TRY(lb_recorder_excerpt(recorder, since, &save->excerpt));
+	if (trigger)
+		LB_TRY(lb_trigger_info_copy(&lb_excerpt_meta(save->excerpt)->trigger, trigger));
+	return lb_saver_submit(recorder->saver, save);
+}
 
-	strftime(stamp, sizeof(stamp), "%Y%m%d-%H%M%S", localtime_r(&now.tv_sec, &local));
-	if (asprintf(&path, "%s%s.%03ld-%s.lbk", prefix, stamp, now.tv_nsec / 1000000, reason) < 0)
-		return NULL;
-	return path;
+void lb_recorder_submit(struct lb_recorder *recorder, struct lb_save save, uint64_t since,
+			const struct lb_trigger_info *trigger)
+{
+	save.fd = -1;
+	save.error = save.path || save.in_memory ? submit(recorder, &save, since, trigger)
+						 : lb_error_no_memory();
+	if (!save.error)
+		return;
+	save.done(save.context, &save);
+	lb_save_release(&save);
 }
 
 static void report_saved(void *context, struct lb_save *save)
@@ -202,16 +235,9 @@ void lb_recorder_save(struct lb_recorder *recorder, char *path, const char *seco
 		.second_path = second_path ? strdup(second_path) : NULL,
 		.done = report_saved,
 		.context = recorder,
-		.fd = -1,
 	};
 
-	save.error = save.path ? lb_recorder_excerpt(recorder, LB_FOREVER, &save.excerpt)
-			       : lb_error_no_memory();
-	if (!save.error)
-		save = (struct lb_save){.error = lb_saver_submit(recorder->saver, save), .fd = -1};
-	if (save.error)
-		report_saved(recorder, &save);
-	lb_save_release(&save);
+	lb_recorder_submit(recorder, save, 0, NULL);
 }
 
 void lb_recorder_save_on_signal(struct lb_recorder *recorder, const char *second_path)
@@ -223,7 +249,7 @@ void lb_recorder_save_on_signal(struct lb_recorder *recorder, const char *second
 void lb_recorder_close(struct lb_recorder *recorder)
 {
 	if (recorder->flushed) {
-		harvest(recorder);
+		lb_recorder_harvest(recorder);
 		flush(recorder);
 	}
 	if (recorder->opened) {
@@ -232,6 +258,7 @@ void lb_recorder_close(struct lb_recorder *recorder)
 		lb_close(&recorder->signal_fd);
 		lb_loop_close(&recorder->loop);
 	}
+	lb_triggers_release(&recorder->triggers);
 	lb_history_free(recorder->history);
 	lb_catalog_release(&recorder->catalog);
 	lb_scope_release(&recorder->scope);

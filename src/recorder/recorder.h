@@ -7,6 +7,7 @@
 #include "capture/capture.h"
 #include "recorder/saver.h"
 #include "recorder/settings.h"
+#include "recorder/triggers/triggers.h"
 
 struct lb_recorder_totals {
 	uint64_t events[LB_STREAM_COUNT];
@@ -32,6 +33,7 @@ struct lb_recorder {
 	struct lb_history *history;
 	struct lb_saver *saver;
 	struct lb_recorder_totals totals;
+	struct lb_triggers triggers;
 	bool stopping;
 
 	/* Private. */
@@ -58,12 +60,23 @@ struct lb_error *lb_recorder_run(struct lb_recorder *recorder, uint64_t deadline
 /* Puts the last instant in the history. Safe at any stage. */
 void lb_recorder_close(struct lb_recorder *recorder);
 
-/* The last `span` up to this instant, with what is still going on; at most the whole history. */
-struct lb_error *lb_recorder_excerpt(struct lb_recorder *recorder, uint64_t span,
+/*
+ * Takes up other settings; those for the capture only if `recapture`. After a failure the old ones
+ * still hold.
+ */
+struct lb_error *lb_recorder_reconfigure(struct lb_recorder *recorder,
+					 const struct lb_recorder_settings *settings,
+					 bool recapture);
+
+/* Hands over the last instant's events. */
+void lb_recorder_harvest(struct lb_recorder *recorder);
+/* From `since` up to this instant, with what is still going on; at most the whole history. */
+struct lb_error *lb_recorder_excerpt(struct lb_recorder *recorder, uint64_t since,
 				     struct lb_excerpt **excerpt);
+/* Saves that in the background. save.done hears how it went, in any case. `trigger` may be NULL. */
+void lb_recorder_submit(struct lb_recorder *recorder, struct lb_save save, uint64_t since,
+			const struct lb_trigger_info *trigger);
 /* Saves the whole history in the background, and tells the operator. Takes over `path`. */
 void lb_recorder_save(struct lb_recorder *recorder, char *path, const char *second_path);
 /* The same, under a name with the time in it. `second_path` may be NULL in both. */
 void lb_recorder_save_on_signal(struct lb_recorder *recorder, const char *second_path);
-/* PREFIX, the time, "-REASON.lbk". The caller frees it; NULL without memory. */
-char *lb_snapshot_path(const char *prefix, const char *reason);

@@ -2,12 +2,15 @@
 
 #include <malloc.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
 #include "base/atomic_file.h"
+#include "base/clock.h"
 #include "base/file.h"
+#include "recorder/triggers/quota.h"
 
 #define MAX_WAITING 8
 
@@ -36,7 +39,7 @@ static struct lb_error *write_snapshot(struct lb_save *save)
 {
 	LB_OWNED(lb_atomic_file) file = NULL;
 
-	if (!save->path) {
+	if (save->in_memory) {
 		save->fd = memfd_create("lookback-snapshot", MFD_CLOEXEC);
 		if (save->fd < 0)
 			return lb_error_os(errno, "cannot make a snapshot");
@@ -53,6 +56,8 @@ void lb_save_perform(struct lb_save *save)
 {
 	save->fd = -1;
 	save->error = write_snapshot(save);
+	if (!save->error && save->quota_prefix)
+		lb_quota_enforce(save->quota_prefix, save->quota, save->path);
 }
 
 void lb_save_release(struct lb_save *save)
@@ -79,8 +84,7 @@ static void start_next(struct lb_saver *saver)
 	if (saver->current || !saver->waiting.count)
 		return;
 	saver->current = saver->waiting.items[0];
-	memmove(saver->waiting.items, saver->waiting.items + 1,
-		--saver->waiting.count * sizeof(*saver->waiting.items));
+	lb_vector_remove_first(&saver->waiting);
 	saver->threaded = pthread_create(&saver->thread, NULL, work, saver) == 0;
 	if (!saver->threaded)
 		work(saver);
@@ -128,19 +132,18 @@ struct lb_error *lb_saver_new(struct lb_loop *loop, struct lb_saver **made)
 	return lb_loop_add(loop, saver->done_fd, EPOLLIN, &saver->watch);
 }
 
-struct lb_error *lb_saver_submit(struct lb_saver *saver, struct lb_save save)
+struct lb_error *lb_saver_submit(struct lb_saver *saver, const struct lb_save *save)
 {
-	bool full = saver->waiting.count >= MAX_WAITING;
-	struct lb_save *copy = full ? NULL : malloc(sizeof(*copy));
+	if (saver->waiting.count >= MAX_WAITING)
+		return lb_error_new("too many snapshots are waiting to be written");
 
-	save.fd = -1;
+	struct lb_save *copy = malloc(sizeof(*copy));
+
 	if (!copy || !lb_vector_push(&saver->waiting, copy)) {
 		free(copy);
-		lb_save_release(&save);
-		return full ? lb_error_new("too many snapshots are waiting to be written")
-			    : lb_error_no_memory();
+		return lb_error_no_memory();
 	}
-	*copy = save;
+	*copy = *save;
 	start_next(saver);
 	return NULL;
 }
@@ -160,4 +163,16 @@ void lb_saver_free(struct lb_saver *saver)
 	lb_close(&saver->done_fd);
 	lb_vector_release(&saver->waiting);
 	free(saver);
+}
+
+char *lb_snapshot_path(const char *prefix, const char *reason)
+{
+	struct timespec now = lb_timespec(lb_read_clock(CLOCK_REALTIME));
+	struct tm local;
+	char stamp[32], *path;
+
+	strftime(stamp, sizeof(stamp), "%Y%m%d-%H%M%S", localtime_r(&now.tv_sec, &local));
+	if (asprintf(&path, "%s%s.%03ld-%s.lbk", prefix, stamp, now.tv_nsec / 1000000, reason) < 0)
+		return NULL;
+	return path;
 }

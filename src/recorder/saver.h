@@ -9,8 +9,12 @@
 
 struct lb_save {
 	struct lb_excerpt *excerpt;
-	char *path;	   /* NULL to write to memory, which `fd` then refers to */
+	bool in_memory; /* which `fd` then refers to; else it goes to `path` */
+	char *path;
 	char *second_path; /* optional: the same file appears there too */
+	/* Optional: where the files are that must stay under `quota` with this one. */
+	const char *quota_prefix;
+	uint64_t quota;
 	/* Optional. Runs on the loop's thread, after which all that this struct holds is freed. */
 	void (*done)(void *context, struct lb_save *save);
 	void *context;
@@ -25,11 +29,14 @@ struct lb_save {
 void lb_save_perform(struct lb_save *save);
 void lb_save_release(struct lb_save *save);
 
+/* PREFIX, the time, "-REASON.lbk". The caller frees it; NULL without memory. */
+char *lb_snapshot_path(const char *prefix, const char *reason);
+
 struct lb_saver;
 
 struct lb_error *lb_saver_new(struct lb_loop *loop, struct lb_saver **saver);
-/* Takes over what `save` holds, even if it fails because too many are waiting. */
-struct lb_error *lb_saver_submit(struct lb_saver *saver, struct lb_save save);
+/* Takes over what `save` holds, unless it fails because too many are waiting. */
+struct lb_error *lb_saver_submit(struct lb_saver *saver, const struct lb_save *save);
 /* Waits for all that was submitted, and calls each `done`. */
 void lb_saver_finish(struct lb_saver *saver);
 /* Finishes first. */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "host/cpus.h"
+#include "recorder/triggers/hook.h"
 #include "store/history.h"
 
 #define USUAL_HISTORY_SIZE (64 * LB_MIB)
@@ -29,23 +30,85 @@ static struct lb_error *parse_history_size(const char *text, void *field)
 	return NULL;
 }
 
+static struct lb_error *parse_hook(const char *text, void *field)
+{
+	LB_TRY(lb_hook_check(text));
+	return lb_option_text(text, field);
+}
+
 #define AT(member) offsetof(struct lb_recorder_settings, member)
 
 const struct lb_option lb_recorder_options[] = {
 	{"history", 0, "DURATION", parse_history, AT(history), "how far back to keep (default 5m)"},
 	{"history-size", 0, "SIZE", parse_history_size, AT(history_size),
 	 "the most space that it takes (default 64MiB, more on a host with many CPUs)"},
+	{"config", 'c', "FILE", lb_option_text, AT(config),
+	 "read settings from FILE, one NAME = VALUE a line; flags win over it"},
+	{0},
+};
+
+const struct lb_option lb_trigger_options[] = {
+	{"trigger", 't', "SPEC", lb_option_trigger, AT(triggers),
+	 "save a snapshot on crash, oom, request, throttling[:25%], "
+	 "pressure[:cpu|memory|io][:25%], "
+	 "spike[:4x], rdma[:1], wait[:STATE]:DURATION, span[:NAME]:DURATION or "
+	 "tracepoint:GROUP:NAME[:COUNT]; add @CONTAINER to limit it; may be repeated; none turns "
+	 "the default ones off"},
+	{"before", 0, "DURATION", lb_option_duration, AT(before),
+	 "how much to save from before a trigger (default 30s)"},
+	{"after", 0, "DURATION", lb_option_duration, AT(after), "and from after it (default 2s)"},
+	{"cooldown", 0, "DURATION", lb_option_duration, AT(cooldown),
+	 "the least time between two snapshots for one container and trigger (default 1m)"},
+	{"quota", 0, "SIZE", lb_option_size, AT(quota),
+	 "the most that triggered snapshots take; whoever has most loses their oldest (default "
+	 "1GiB)"},
+	{"hook", 0, "PROGRAM", parse_hook, AT(hook),
+	 "run PROGRAM with each triggered snapshot's path"},
+	{"hook-timeout", 0, "DURATION", lb_option_duration, AT(hook_timeout),
+	 "kill a hook that runs longer (default 1m)"},
 	{0},
 };
 
 void lb_recorder_settings_init(struct lb_recorder_settings *settings)
 {
-	*settings = (struct lb_recorder_settings){.history = 5 * LB_MINUTE};
+	*settings = (struct lb_recorder_settings){
+		.history = 5 * LB_MINUTE,
+		.before = 30 * LB_SECOND,
+		.after = 2 * LB_SECOND,
+		.cooldown = LB_MINUTE,
+		.quota = LB_GIB,
+		.hook_timeout = LB_MINUTE,
+	};
 	lb_capture_settings_init(&settings->capture);
+}
+
+static struct lb_error *sample_tracepoint(struct lb_event_choices *events, const char *name)
+{
+	for (size_t i = 0; i < events->count; i++)
+		if (strcmp(events->items[i].name, name) == 0)
+			return NULL;
+	return lb_option_event(name, events);
+}
+
+struct lb_error *lb_recorder_settings_finish(struct lb_recorder_settings *settings, bool unattended)
+{
+	LB_TRY(lb_rules_add_defaults(&settings->triggers, unattended));
+	lb_vector_for_each(rule, &settings->triggers.items) {
+		uint64_t shortest_wait = settings->capture.waits;
+
+		if (rule->kind == LB_TRIGGER_TRACEPOINT)
+			LB_TRY(sample_tracepoint(&settings->capture.events, rule->subject));
+		if (rule->kind == LB_TRIGGER_WAIT &&
+		    (!shortest_wait || rule->threshold < shortest_wait))
+			return lb_error_usage("a trigger on waits of %s needs --waits to keep them",
+					      lb_format_duration(rule->threshold).text);
+	}
+	return NULL;
 }
 
 void lb_recorder_settings_release(struct lb_recorder_settings *settings)
 {
+	lb_vector_release(&settings->triggers.items);
 	lb_capture_settings_release(&settings->capture);
 }
 

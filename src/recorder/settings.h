@@ -2,16 +2,30 @@
 #pragma once
 
 #include "capture/settings.h"
+#include "recorder/triggers/rule.h"
 
 struct lb_recorder_settings {
 	struct lb_capture_settings capture;
 	uint64_t history;
 	uint64_t history_size; /* 0 to fit it to the host */
+	const char *config;
+
+	struct lb_rules triggers;
+	uint64_t before;
+	uint64_t after;
+	uint64_t cooldown;
+	uint64_t quota;
+	const char *hook;
+	uint64_t hook_timeout;
 };
 
 /* For all but `capture`, which has a table of its own. */
 extern const struct lb_option lb_recorder_options[];
+extern const struct lb_option lb_trigger_options[];
 
 void lb_recorder_settings_init(struct lb_recorder_settings *settings);
+/* After the last option: adds the default triggers, and the events that triggers need. */
+struct lb_error *lb_recorder_settings_finish(struct lb_recorder_settings *settings,
+					     bool unattended);
 void lb_recorder_settings_release(struct lb_recorder_settings *settings);
 uint64_t lb_history_size_of(const struct lb_recorder_settings *settings);

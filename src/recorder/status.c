@@ -54,6 +54,31 @@ static json_t *list_notes(const struct lb_notes *notes)
 	return list;
 }
 
+static json_t *text_or_null(const char *text)
+{
+	return text ? lb_message_text(text) : json_null();
+}
+
+static json_t *list_triggers(const struct lb_recorder *recorder)
+{
+	json_t *list = json_array();
+
+	lb_vector_for_each(outcome, &recorder->triggers.log) {
+		const struct lb_trigger_info *info = &outcome->info;
+		uint64_t wall = 0;
+
+		lb_meta_wall_time(&recorder->meta, info->time, &wall);
+		json_array_append_new(list, json_pack("{sssIsIsosososo}", "kind", info->kind,
+						      "time", (json_int_t)info->time, "wall_time",
+						      (json_int_t)wall, "container",
+						      text_or_null(info->container), "text",
+						      text_or_null(info->text), "snapshot",
+						      text_or_null(outcome->path), "error",
+						      text_or_null(outcome->failure)));
+	}
+	return list;
+}
+
 json_t *lb_recorder_status(const struct lb_recorder *recorder)
 {
 	const struct lb_recorder_totals *totals = &recorder->totals;
@@ -72,6 +97,10 @@ json_t *lb_recorder_status(const struct lb_recorder *recorder)
 		{"gaps", totals->events[LB_STREAM_GAP]},
 		{"lost_events", totals->lost_events},
 		{"snapshots", totals->snapshots},
+		{"triggers_pending",
+		 recorder->triggers.alarms.pending.count + !!recorder->triggers.saving.info.kind},
+		{"triggers_suppressed", recorder->triggers.alarms.suppressed},
+		{"triggers_missed", recorder->triggers.alarms.missed},
 		{"cpu_time", lb_read_clock(CLOCK_PROCESS_CPUTIME_ID)},
 		{"memory", own_memory()},
 	};
@@ -83,6 +112,7 @@ json_t *lb_recorder_status(const struct lb_recorder *recorder)
 	for (size_t i = 0; i < LB_COUNT(numbers); i++)
 		json_object_set_new(status, numbers[i].name, json_integer(numbers[i].value));
 	json_object_set_new(status, "streams", describe_streams(recorder, now));
+	json_object_set_new(status, "triggers", list_triggers(recorder));
 	json_object_set_new(status, "notes", list_notes(&recorder->meta.notes));
 	return status;
 }

@@ -1,12 +1,16 @@
 #include "recorder/succession.h"
 
 #include "base/units.h"
+#include "recorder/triggers/quota.h"
 
 /* Fails only where the old history is worth keeping, and could not be saved. */
 static struct lb_error *save_old_history(struct lb_recorder *recorder,
 					 const struct lb_directory *directory)
 {
-	LB_CLEANUP(lb_save_release) struct lb_save save = {.fd = -1};
+	LB_CLEANUP(lb_save_release)
+	struct lb_save save = {.quota_prefix = directory->snapshot_prefix,
+			       .quota = recorder->settings->quota,
+			       .fd = -1};
 	LB_OWNED(lb_error) error = lb_directory_recover(directory, &save.excerpt);
 
 	if (error && (error->os_error == ENOENT || error->os_error == ENODATA))
@@ -17,7 +21,7 @@ static struct lb_error *save_old_history(struct lb_recorder *recorder,
 		recorder->say("nothing can be recovered from %s", error->message);
 		return NULL;
 	}
-	if (!(save.path = lb_snapshot_path(directory->snapshot_prefix, "recovered")))
+	if (!(save.path = lb_quota_path(directory->snapshot_prefix, "recovered", NULL, 0)))
 		return lb_error_no_memory();
 	lb_save_perform(&save);
 	if (!save.error)

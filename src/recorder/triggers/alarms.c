@@ -1,0 +1,169 @@
+#include "recorder/triggers/alarms.h"
+
+#include <fnmatch.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#define MAX_PENDING 64
+#define SHORTEST_ID_PREFIX 4
+/* Events reach us up to a harvest late, and a wait only when it ends. */
+#define LATENESS LB_MINUTE
+
+static bool is_called(const struct lb_catalog *catalog, lb_id id, const char *pattern)
+{
+	const struct lb_container *container = lb_get_container(catalog, id);
+	const char *name = lb_get_string(catalog, container->name);
+
+	return id && (strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0 ||
+		      (strlen(pattern) >= SHORTEST_ID_PREFIX &&
+		       lb_starts_with(lb_get_string(catalog, container->runtime_id), pattern)));
+}
+
+static bool applies_to(const struct lb_rule *rule, const struct lb_catalog *catalog,
+		       lb_id container)
+{
+	return !rule->container[0] || is_called(catalog, container, rule->container) ||
+	       is_called(catalog, lb_get_container(catalog, container)->owner, rule->container);
+}
+
+/*
+ * The outermost container, since a tenant can make any number inside it, and by its name, so that
+ * one that restarts stays the same. Where no runtime vouches for the name, its cgroup stands in.
+ */
+static void identify(const struct lb_catalog *catalog, lb_id id, enum lb_trigger_kind kind,
+		     struct lb_alarm *alarm)
+{
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer who = {0};
+	const struct lb_container *container = lb_get_container(catalog, id);
+
+	if (container->owner)
+		container = lb_get_container(catalog, container->owner);
+	lb_buffer_printf(&who, "%s\n", lb_get_string(catalog, container->pod_namespace));
+
+	size_t namespace_size = who.size;
+
+	lb_buffer_printf(
+		&who, "%s\n%s", lb_get_string(catalog, container->pod),
+		lb_get_string(catalog, container->runtime ? container->name : container->cgroup));
+	alarm->cooldown_key = lb_stable_hash(who.bytes, who.size) + kind;
+	/* A Kubernetes tenant can make any number of pods, too. */
+	alarm->tenant =
+		lb_stable_hash(who.bytes, container->pod_namespace ? namespace_size : who.size);
+}
+
+static bool is_cooling(const struct lb_alarms *alarms, const struct lb_alarm *alarm, uint64_t time)
+{
+	uint64_t last = lb_map_get(&alarms->last_raised, alarm->cooldown_key);
+
+	/* One at a time, or a tenant with no cooldown could fill the list. */
+	lb_vector_for_each(pending, &alarms->pending)
+		if (pending->cooldown_key == alarm->cooldown_key)
+			return true;
+	return last && time < last + alarms->cooldown;
+}
+
+static void put_subject(struct lb_buffer *text, const struct lb_catalog *catalog,
+			const struct lb_task *task)
+{
+	const char *container =
+		lb_get_string(catalog, lb_get_container(catalog, task->container)->name);
+
+	if (task->pid > 0)
+		lb_buffer_printf(text, "%s (pid %d)%s%s", lb_get_string(catalog, task->comm),
+				 task->pid, *container ? " in " : "", container);
+	else if (task->container || !task->cgroup)
+		lb_buffer_printf(text, "%s", *container ? container : "the host");
+	else
+		lb_buffer_printf(text, "cgroup %s", lb_get_string(catalog, task->cgroup));
+}
+
+static struct lb_error *describe(const struct lb_catalog *catalog, const struct lb_task *task,
+				 const struct lb_rule *rule, const struct lb_detection *detection,
+				 struct lb_trigger_info *info)
+{
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer text = {0};
+	lb_id name = lb_get_container(catalog, task->container)->name;
+
+	put_subject(&text, catalog, task);
+	lb_buffer_printf(&text, " %s", detection->text);
+
+	struct lb_trigger_info borrowed = {
+		.kind = (char *)lb_trigger_kind_name(rule->kind),
+		.text = (char *)lb_buffer_text(&text),
+		.time = detection->time,
+		.container = name ? (char *)lb_get_string(catalog, name) : NULL,
+		.cgroup = task->cgroup ? (char *)lb_get_string(catalog, task->cgroup) : NULL,
+		.pid = LB_MAX(task->pid, 0),
+	};
+
+	return lb_trigger_info_copy(info, &borrowed);
+}
+
+static void raise_alarm(struct lb_alarms *alarms, const struct lb_rule *rule,
+			const struct lb_task *task, const struct lb_detection *detection)
+{
+	const struct lb_catalog *catalog = alarms->detector.catalog;
+	struct lb_alarm alarm = {0};
+
+	identify(catalog, task->container, rule->kind, &alarm);
+	if (is_cooling(alarms, &alarm, detection->time)) {
+		alarms->suppressed++;
+		return;
+	}
+
+	LB_OWNED(lb_error) error = describe(catalog, task, rule, detection, &alarm.info);
+
+	if (error || alarms->pending.count >= MAX_PENDING ||
+	    !lb_vector_push(&alarms->pending, alarm)) {
+		lb_trigger_info_release(&alarm.info);
+		alarms->missed++;
+		return;
+	}
+	lb_map_put(&alarms->last_raised, alarm.cooldown_key, LB_MAX(detection->time, 1));
+}
+
+void lb_alarms_observe(struct lb_alarms *alarms, const struct lb_event *event)
+{
+	const struct lb_catalog *catalog = alarms->detector.catalog;
+	const struct lb_task *task = lb_get_task(catalog, event->at[LB_COL_TASK]);
+	struct lb_detection detection;
+
+	if (event->stream == LB_STREAM_CPU)
+		return;
+	lb_vector_for_each(rule, &alarms->rules->items)
+		if (applies_to(rule, catalog, task->container) &&
+		    lb_detect(&alarms->detector, rule, event, &detection))
+			raise_alarm(alarms, rule, task, &detection);
+}
+
+bool lb_alarms_take(struct lb_alarms *alarms, uint64_t time, struct lb_alarm *alarm)
+{
+	if (!alarms->pending.count || alarms->pending.items[0].info.time > time)
+		return false;
+	*alarm = alarms->pending.items[0];
+	lb_vector_remove_first(&alarms->pending);
+	return true;
+}
+
+static bool has_cooled(struct lb_map_entry *raised, void *before)
+{
+	return raised->value < *(const uint64_t *)before;
+}
+
+void lb_alarms_expire(struct lb_alarms *alarms, uint64_t now)
+{
+	uint64_t before = lb_sub_or_zero(now, alarms->cooldown + LATENESS);
+
+	lb_map_remove_if(&alarms->last_raised, has_cooled, &before);
+	lb_detector_expire(&alarms->detector, now);
+}
+
+void lb_alarms_release(struct lb_alarms *alarms)
+{
+	lb_vector_for_each(alarm, &alarms->pending)
+		lb_trigger_info_release(&alarm->info);
+	lb_vector_release(&alarms->pending);
+	lb_map_release(&alarms->last_raised);
+	lb_detector_release(&alarms->detector);
+}

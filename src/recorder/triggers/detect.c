@@ -1,0 +1,338 @@
+#include "recorder/triggers/detect.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "model/incident.h"
+#include "model/rdma_counter.h"
+
+#define MAX_SERIES 65536
+#define COUNTER_MEMORY (10 * LB_SECOND)
+#define HABIT_MEMORY (10 * LB_MINUTE)
+/* After this many long sleeps in one place, sleeping there is what the program does. */
+#define SLEEPS_OF_A_HABIT 3
+#define SHORTEST_INTERVAL (200 * LB_MILLISECOND)
+
+#define SPIKE_WARM_UP 10   /* readings before a container has a usual level */
+#define SPIKE_MEMORY 60	   /* readings that the usual level follows */
+#define SPIKE_MIN_CPUS 0.4 /* above the usual level, or any stir of an idle container would do */
+
+struct series {
+	uint64_t expires;
+	uint64_t time;
+	uint64_t value;
+	uint64_t count;
+	double usual;
+	bool high;
+};
+
+/* One event before one rule. */
+struct check {
+	struct lb_detector *detector;
+	const struct lb_rule *rule;
+	const struct lb_event *event;
+	const char *name;
+	struct lb_detection *detection;
+};
+
+LB_PRINTF(2, 3) static bool found(const struct check *check, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(check->detection->text, sizeof(check->detection->text), format, arguments);
+	va_end(arguments);
+	return true;
+}
+
+static const char *text_at(const struct check *check, enum lb_column column)
+{
+	return lb_get_string(check->detector->catalog, check->event->at[column]);
+}
+
+static uint64_t mix(uint64_t key, const char *text)
+{
+	return lb_hash_u64(key) ^ lb_hash_bytes(text, strlen(text));
+}
+
+/* Keyed by texts, not ids, so that it outlasts a clearing of the catalog. */
+static struct series *series_of(const struct check *check, uint64_t key, uint64_t memory)
+{
+	const struct lb_catalog *catalog = check->detector->catalog;
+	const struct lb_task *task = lb_get_task(catalog, check->event->at[LB_COL_TASK]);
+	const struct lb_container *container = lb_get_container(catalog, task->container);
+	struct lb_map *all = &check->detector->series;
+
+	key = mix(key ^ (uintptr_t)check->rule, check->name);
+	key = mix(key ^ container->instance,
+		  lb_get_string(catalog, task->container ? container->cgroup : task->cgroup));
+
+	struct series *series = lb_map_get_pointer(all, key);
+
+	if (!series && all->count < MAX_SERIES && (series = calloc(1, sizeof(*series))) &&
+	    !lb_map_put_pointer(all, key, series))
+		free(LB_STEAL(series));
+	if (series)
+		series->expires = lb_event_end(check->event) + memory;
+	return series;
+}
+
+struct rise {
+	struct series *series;
+	uint64_t amount;
+	double per_nanosecond;
+};
+
+/* How a cumulative counter has risen. False at its first reading, and after a reset. */
+static bool measure_rise(const struct check *check, struct rise *rise)
+{
+	uint64_t time = check->event->at[LB_COL_TIME], value = check->event->at[LB_COL_VALUE];
+	struct series *series =
+		series_of(check, mix(check->event->at[LB_COL_PORT], text_at(check, LB_COL_DEVICE)),
+			  COUNTER_MEMORY);
+
+	if (!series || (series->time && time < series->time + SHORTEST_INTERVAL))
+		return false;
+
+	bool comparable = series->time && value >= series->value;
+
+	*rise = (struct rise){series, value - series->value,
+			      (double)(value - series->value) / (time - series->time)};
+	series->time = time;
+	series->value = value;
+	return comparable;
+}
+
+/* True only as a level is first reached: one that lasts is one incident, not one a minute. */
+static bool goes_high(struct series *series, bool high)
+{
+	bool was_high = series->high;
+
+	series->high = high;
+	return high && !was_high;
+}
+
+static bool is_event(const struct check *check, const char *name)
+{
+	return check->event->stream == LB_STREAM_EVENT && strcmp(check->name, name) == 0;
+}
+
+static bool is_counter(const struct check *check, const char *name)
+{
+	return check->event->stream == LB_STREAM_COUNTER && strcmp(check->name, name) == 0;
+}
+
+static bool subject_allows(const struct check *check, const char *name)
+{
+	const char *subject = check->rule->subject;
+
+	return !*subject || strcmp(subject, name) == 0 || fnmatch(subject, name, 0) == 0;
+}
+
+static bool detect_crash(const struct check *check)
+{
+	return is_event(check, LB_EVENT_CRASH) &&
+	       found(check, "crashed with %s", lb_signal_name(check->event->at[LB_COL_VALUE]).text);
+}
+
+static bool detect_oom(const struct check *check)
+{
+	struct rise rise;
+
+	if (is_event(check, LB_EVENT_OOM))
+		return found(check, "was killed for lack of memory");
+	return is_counter(check, "memory.oom_kills") && measure_rise(check, &rise) && rise.amount &&
+	       found(check, "had a process killed for lack of memory");
+}
+
+static bool detect_request(const struct check *check)
+{
+	return check->event->stream == LB_STREAM_MARK &&
+	       check->event->at[LB_COL_MARK_KIND] == LB_MARK_TRIGGER &&
+	       found(check, "asked for a snapshot: %s", check->name);
+}
+
+/* The percentage of the time that a counter of nanoseconds ran, as it crosses the threshold; or 0.
+ */
+static double share_as_it_crosses(const struct check *check)
+{
+	struct rise rise;
+
+	if (!measure_rise(check, &rise) ||
+	    !goes_high(rise.series, rise.per_nanosecond >= check->rule->threshold))
+		return 0;
+	return LB_MIN(rise.per_nanosecond, 1) * 100;
+}
+
+static bool detect_throttling(const struct check *check)
+{
+	double share = is_counter(check, "cpu.throttled_ns") ? share_as_it_crosses(check) : 0;
+
+	return share && found(check, "was held back by its CPU limit %.0f%% of the time", share);
+}
+
+static bool detect_pressure(const struct check *check)
+{
+	char resource[8];
+	int end = 0;
+
+	if (check->event->stream != LB_STREAM_COUNTER ||
+	    sscanf(check->name, "pressure.%7[a-z].some_ns%n", resource, &end) != 1 || !end ||
+	    !subject_allows(check, resource))
+		return false;
+
+	double share = share_as_it_crosses(check);
+
+	return share && found(check, "waited for %s %.0f%% of the time", resource, share);
+}
+
+static bool detect_spike(const struct check *check)
+{
+	struct rise rise;
+
+	if (!is_counter(check, "cpu.usage_ns") || !measure_rise(check, &rise))
+		return false;
+
+	struct series *series = rise.series;
+	double cpus = rise.per_nanosecond, usual = series->usual;
+	bool high = series->count >= SPIKE_WARM_UP && cpus >= usual * check->rule->threshold &&
+		    cpus >= usual + SPIKE_MIN_CPUS;
+
+	series->count++;
+	series->usual += (cpus - usual) / LB_MIN(series->count, SPIKE_MEMORY);
+	return goes_high(series, high) && found(check, "used %.2f CPUs; usually %.2f", cpus, usual);
+}
+
+static bool detect_rdma(const struct check *check)
+{
+	struct rise rise;
+
+	return check->event->stream == LB_STREAM_COUNTER &&
+	       strcmp(text_at(check, LB_COL_SOURCE), LB_RDMA_SOURCE) == 0 &&
+	       (check->rule->subject[0] ? subject_allows(check, check->name)
+					: lb_rdma_is_error(check->name)) &&
+	       measure_rise(check, &rise) &&
+	       goes_high(rise.series, rise.amount >= check->rule->threshold) &&
+	       found(check, "saw %s of %s rise by %" PRIu64, check->name,
+		     text_at(check, LB_COL_DEVICE), rise.amount);
+}
+
+/* One that is still going on is found as it crosses the threshold, and not again at its end. */
+static bool is_too_long(const struct check *check)
+{
+	const uint64_t *at = check->event->at;
+
+	check->detection->time = at[LB_COL_TIME] + (uint64_t)check->rule->threshold;
+	if (at[LB_COL_DURATION] < check->rule->threshold)
+		return false;
+
+	lb_id task = at[LB_COL_TASK];
+	uint64_t key =
+		lb_hash_u64(lb_get_task(check->detector->catalog, task)->tid) ^ at[LB_COL_TIME];
+	struct series *seen = series_of(check, key, at[LB_COL_ONGOING] ? HABIT_MEMORY : 0);
+
+	return !seen || !seen->count++;
+}
+
+static bool is_habit(const struct check *check)
+{
+	const struct lb_catalog *catalog = check->detector->catalog;
+	uint64_t key = 0;
+
+	for (lb_id id = check->event->at[LB_COL_STACK]; id;
+	     id = lb_get_stack(catalog, id)->caller) {
+		const struct lb_frame *frame =
+			lb_get_frame(catalog, lb_get_stack(catalog, id)->frame);
+
+		if (lb_get_module(catalog, frame->module)->kind != LB_MODULE_KERNEL)
+			key = mix(key, lb_get_string(catalog, frame->function));
+	}
+
+	struct series *place = series_of(check, key, HABIT_MEMORY);
+
+	return place && ++place->count > SLEEPS_OF_A_HABIT;
+}
+
+static bool detect_wait(const struct check *check)
+{
+	const uint64_t *at = check->event->at;
+	const char *state = lb_choice_name(LB_COL_STATE, at[LB_COL_STATE]);
+
+	/* A thread that was asleep before we came is idle, for all we know. */
+	return check->event->stream == LB_STREAM_WAIT && subject_allows(check, state) &&
+	       at[LB_COL_TIME] > check->detector->started && is_too_long(check) &&
+	       !(at[LB_COL_STATE] == LB_WAIT_SLEEPING && is_habit(check)) &&
+	       found(check, "%s %s (%s)", at[LB_COL_ONGOING] ? "has been waiting for" : "waited",
+		     lb_format_duration(at[LB_COL_DURATION]).text, state);
+}
+
+static bool detect_span(const struct check *check)
+{
+	const uint64_t *at = check->event->at;
+
+	return check->event->stream == LB_STREAM_MARK && at[LB_COL_MARK_KIND] == LB_MARK_SPAN &&
+	       subject_allows(check, check->name) && is_too_long(check) &&
+	       found(check, "%s %s in span %s", at[LB_COL_ONGOING] ? "has been" : "spent",
+		     lb_format_duration(at[LB_COL_DURATION]).text, check->name);
+}
+
+static bool detect_tracepoint(const struct check *check)
+{
+	const uint64_t *at = check->event->at;
+	struct series *window =
+		is_event(check, check->rule->subject) ? series_of(check, 0, COUNTER_MEMORY) : NULL;
+
+	if (!window)
+		return false;
+	if (at[LB_COL_TIME] >= window->time + LB_SECOND)
+		*window = (struct series){.expires = window->expires, .time = at[LB_COL_TIME]};
+	window->count += LB_MAX(at[LB_COL_WEIGHT], 1);
+	if (!goes_high(window, window->count >= check->rule->threshold))
+		return false;
+	return window->count == 1 ? found(check, "hit %s", check->name)
+				  : found(check, "hit %s %" PRIu64 " times in a second",
+					  check->name, window->count);
+}
+
+static bool (*const detectors[LB_TRIGGER_KIND_COUNT])(const struct check *check) = {
+	[LB_TRIGGER_CRASH] = detect_crash,	 [LB_TRIGGER_OOM] = detect_oom,
+	[LB_TRIGGER_REQUEST] = detect_request,	 [LB_TRIGGER_THROTTLING] = detect_throttling,
+	[LB_TRIGGER_PRESSURE] = detect_pressure, [LB_TRIGGER_SPIKE] = detect_spike,
+	[LB_TRIGGER_RDMA] = detect_rdma,	 [LB_TRIGGER_WAIT] = detect_wait,
+	[LB_TRIGGER_SPAN] = detect_span,	 [LB_TRIGGER_TRACEPOINT] = detect_tracepoint,
+};
+
+bool lb_detect(struct lb_detector *detector, const struct lb_rule *rule,
+	       const struct lb_event *event, struct lb_detection *detection)
+{
+	struct check check = {detector, rule, event,
+			      lb_get_string(detector->catalog, event->at[LB_COL_NAME]), detection};
+
+	detection->time = event->at[LB_COL_TIME];
+	return detectors[rule->kind](&check);
+}
+
+static bool free_if_expired(struct lb_map_entry *entry, void *now)
+{
+	struct series *series = entry->pointer;
+
+	if (series->expires > *(const uint64_t *)now)
+		return false;
+	free(series);
+	return true;
+}
+
+void lb_detector_expire(struct lb_detector *detector, uint64_t now)
+{
+	lb_map_remove_if(&detector->series, free_if_expired, &now);
+}
+
+void lb_detector_release(struct lb_detector *detector)
+{
+	lb_detector_expire(detector, LB_FOREVER);
+	lb_map_release(&detector->series);
+}

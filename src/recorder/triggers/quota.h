@@ -1,0 +1,16 @@
+/*
+ * The names of snapshots that the recorder saved by itself, and the limit on their total size.
+ * Each name ends with a tag for its tenant, so the shares survive a restart with no other state.
+ */
+#pragma once
+
+#include "base/macros.h"
+
+/* PREFIX, the time, "-REASON-CONTAINER.TAG.lbk". `container` may be NULL. NULL without memory. */
+char *lb_quota_path(const char *prefix, const char *reason, const char *container, uint64_t tenant);
+
+/*
+ * While such files take more than `quota`, removes the oldest of whichever tenant has the most.
+ * Never removes `newest`, nor any other kind of file.
+ */
+void lb_quota_enforce(const char *prefix, uint64_t quota, const char *newest);

@@ -1,0 +1,176 @@
+"""`lookback run` as a wrapper around a command: statuses, signals, outputs and privileges."""
+import os
+import re
+import resource
+import shutil
+import signal
+import stat
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.recorder import info
+from support.tools import (LOOKBACK, events, lookback, need, needs_root, program, record, share,
+                           wait_until)
+
+
+def start(output, *command, flags=(), **options):
+    """Starts a recording of a shell command, and returns once that is running."""
+    process = subprocess.Popen(
+        [LOOKBACK, "run", "-F", "999", *flags, "-o", output, "--", "sh", "-c", "; ".join(command)],
+        stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+    assert process.stdout.readline() == "ready\n"
+    return process
+
+
+def functions(snapshot):
+    return {name for sample in events(snapshot, "cpu") for name in sample["stack"]}
+
+
+def test_passes_on_output_and_status_and_says_what_it_saved(tmp_path):
+    snapshot = tmp_path / "my app.lbk"
+    result = lookback("run", "-o", snapshot, "sh", "-c", "cat; exit 7", input="text", status=7)
+    assert result.stdout == "text"
+    summary, saved, advice = result.stderr.splitlines()[-3:]
+    assert re.search(r"\d+ CPU samples?.* in .*, nothing lost", summary)
+    assert str(snapshot) in saved
+    assert advice.endswith(f"lookback report '{snapshot}'")
+    assert stat.S_IMODE(snapshot.stat().st_mode) == 0o600
+    assert os.listdir(tmp_path) == [snapshot.name]
+
+
+def test_the_command_inherits_nothing_of_the_recorders(tmp_path):
+    probe = ["sh", "-c", "grep -E '^Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd; ulimit -n; "
+             "cat /proc/self/coredump_filter"]
+
+    def lower_limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE,
+                           (500, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+
+    plain = subprocess.check_output(probe, text=True, preexec_fn=lower_limit)
+    assert lookback("run", "-o", tmp_path / "a", *probe, preexec_fn=lower_limit).stdout == plain
+
+
+def test_a_crash_of_the_command_leaves_a_snapshot_that_says_so(tmp_path):
+    snapshot = record(tmp_path, program("burn.c"), 50, "segv", flags=["-F", "999"],
+                      status=128 + signal.SIGSEGV, cwd=tmp_path)
+    assert "burn" in functions(snapshot)
+    assert "crashed with SIGSEGV" in info(snapshot)["trigger"]["text"]
+    assert list(tmp_path.glob("*.lbk")) == [snapshot]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_reaches_the_command_and_leaves_a_snapshot(tmp_path, number):
+    process = start(tmp_path / "a.lbk", f"{program('burn.c')} 50", "echo ready", "exec cat",
+                    preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
+    process.send_signal(number)
+    assert process.wait(30) == 128 + number
+    assert "burn" in functions(tmp_path / "a.lbk")
+
+
+def test_sigusr2_saves_and_goes_on(tmp_path):
+    output = tmp_path / "a.lbk"
+    process = start(output, f"{program('burn.c')} 50", "echo ready", "read line",
+                    f"{program('burn.c', '-DWORK=later')} 50")
+    process.send_signal(signal.SIGUSR2)
+    wait_until(output.exists, "the snapshot is saved")
+    process.communicate("\n", timeout=30)
+    [early] = tmp_path.glob("a-*-signal.lbk")
+    assert {"burn", "later"} & functions(early) == {"burn"}
+    assert {"burn", "later"} <= functions(output)
+
+
+def test_keeps_only_the_last_history(tmp_path):
+    script = f"{program('burn.c')} 50; sleep 1.2; {program('burn.c', '-DWORK=later')} 20"
+    snapshot = record(tmp_path, "sh", "-c", script, flags=["-F", "999", "--history", "1s"])
+    assert {"burn", "later"} & functions(snapshot) == {"later"}
+
+
+def test_an_overrun_is_a_gap_that_accounts_for_the_samples(tmp_path):
+    process = start(tmp_path / "a.lbk", "echo ready", "read line", f"{program('burn.c')} 600",
+                    "echo done", flags=["-F", "5000"])
+    process.send_signal(signal.SIGSTOP)
+    process.stdin.write("\n")
+    process.stdin.flush()
+    assert process.stdout.readline() == "done\n"
+    process.send_signal(signal.SIGCONT)
+    assert "gap" in process.communicate(timeout=30)[1]
+    lost = sum(gap["count"] for gap in events(tmp_path / "a.lbk", "gap")
+               if gap["lost"] == "cpu" and gap["reason"] == "ring overrun")
+    assert lost > 500
+    assert lost + len(events(tmp_path / "a.lbk", "cpu")) == pytest.approx(3000, rel=0.25)
+
+
+def test_stack_bytes_never_reach_the_file(tmp_path):
+    secret = "a-secret-on-the-stack"
+    snapshot = record(tmp_path, program("burn.c"), 50, flags=["-F", "999"],
+                      env={**os.environ, "SECRET": secret})
+    assert events(snapshot, "cpu")
+    assert secret not in lookback("events", snapshot).stdout
+    assert secret.encode() not in unpacked(snapshot)
+
+
+@pytest.mark.parametrize("command, status, cause", [
+    ("no-such-program", 127, "no such file"), ("/etc/passwd", 126, "permission denied")])
+def test_a_command_that_cannot_run_keeps_the_earlier_file(tmp_path, command, status, cause):
+    (tmp_path / "a.lbk").write_text("earlier")
+    result = lookback("run", "-o", tmp_path / "a.lbk", "--", command, status=status)
+    assert f"cannot run {command}: {cause}" in result.stderr
+    assert (tmp_path / "a.lbk").read_text() == "earlier"
+
+
+@pytest.mark.parametrize("output", ["missing/a.lbk", ".", "/proc/a.lbk"])
+def test_an_unwritable_output_is_found_before_the_command_starts(tmp_path, output):
+    result = lookback("run", "-o", output, "--", "touch", "ran", status=1, cwd=tmp_path)
+    assert f"cannot write {output}" in result.stderr
+    assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize("flags, complaint", [
+    ([], "the command to record is missing"),
+    (["--frequncy", "9", "true"], "did you mean --frequency?"),
+    (["--frequency", "0", "true"], "not a whole number from 1"),
+    (["--history", "soon", "true"], "not a duration"),
+    (["--stacks", "unwnd", "true"], "did you mean 'unwind'?"),
+])
+def test_wrong_usage_is_explained(flags, complaint):
+    assert complaint in lookback("run", *flags, status=2).stderr
+
+
+@needs_root
+def test_a_full_disk_costs_neither_the_earlier_file_nor_the_recording(tmp_path):
+    (tmp_path / "disk").mkdir()
+    script = f"""
+        mount -t tmpfs -o size=16k tmpfs disk
+        echo earlier >disk/a.lbk
+        cat /dev/zero >disk/filler 2>/dev/null
+        TMPDIR=. {LOOKBACK} run -F 999 -o disk/a.lbk {program("burn.c")} 50
+        echo $? $(cat disk/a.lbk) $(ls -A disk)
+    """
+    result = subprocess.run(["unshare", "--mount", "sh", "-c", script], cwd=tmp_path,
+                            capture_output=True, text=True)
+    assert result.stdout == "1 earlier a.lbk filler\n"
+    assert "no space left on device" in result.stderr
+    [rescued] = tmp_path.glob("lookback-*-rescued.lbk")
+    assert "burn" in functions(rescued)
+
+
+@needs_root
+@pytest.mark.parametrize("locked", ["8388608", "65536"])
+def test_an_ordinary_user_gets_whole_user_stacks(locked):
+    if Path("/proc/sys/kernel/perf_event_paranoid").read_text().strip() != "2":
+        pytest.skip("perf_event_paranoid is not 2")
+    with tempfile.TemporaryDirectory() as home:
+        shutil.chown(home, "nobody")
+        result = subprocess.run(
+            [need("prlimit"), f"--memlock={locked}", "setpriv", "--reuid=nobody",
+             "--regid=nogroup", "--clear-groups", shutil.copy(LOOKBACK, home), "run", "-F", "499",
+             "-o", "a.lbk", program("burn.c"), "100", "abort"],
+            cwd=home, capture_output=True, text=True)
+        assert result.returncode == 128 + signal.SIGABRT, result.stderr
+        assert "time in the kernel is not sampled" in result.stderr
+        samples = events(f"{home}/a.lbk", "cpu")
+        assert info(f"{home}/a.lbk")["trigger"]["kind"] == "crash"
+    assert share(samples, lambda s: s["stack_end"] == "root" and "burn" in s["stack"]) > 0.85
