@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <sys/epoll.h>
 #include <sys/resource.h>
 
 #include "base/clock.h"
@@ -140,6 +141,25 @@ static struct lb_error *refresh_scope(struct lb_capture *capture)
 				&capture->settings->runtime_roots);
 }
 
+static struct lb_error *on_scope_news(struct lb_watch *watch)
+{
+	struct lb_capture *capture = LB_CONTAINER_OF(watch, struct lb_capture, scope_watch);
+
+	capture->scope_has_news = true;
+	lb_capture_harvest_by(capture, 0);
+	return NULL;
+}
+
+static struct lb_error *open_scope(struct lb_capture *capture)
+{
+	LB_TRY(refresh_scope(capture));
+	if (lb_scope_news_fd(capture->scope) < 0)
+		return NULL;
+	capture->scope_watch.ready = on_scope_news;
+	return lb_loop_add(capture->loop, lb_scope_news_fd(capture->scope), EPOLLIN,
+			   &capture->scope_watch);
+}
+
 static struct lb_error *open_resolver(struct lb_capture *capture)
 {
 	LB_TRY(lb_resolver_new(capture->catalog, &capture->meta->notes, QUEUE_CAPACITY,
@@ -166,7 +186,7 @@ struct lb_error *lb_capture_open(struct lb_capture *capture)
 {
 	LB_TRY(lb_perf_probe(&capture->abilities));
 	LB_TRY(lb_cgroups_open("/", &capture->cgroups));
-	LB_TRY(refresh_scope(capture));
+	LB_TRY(open_scope(capture));
 	LB_TRY(open_resolver(capture));
 	capture->cpu_count = lb_cpu_limit();
 	capture->cpus = calloc(capture->cpu_count, sizeof(*capture->cpus));
@@ -238,12 +258,12 @@ static bool follow_cpus(struct lb_capture *capture, struct lb_range since_last)
 	return came;
 }
 
-static void follow_scope(struct lb_capture *capture, struct lb_range since_last)
+static void follow_scope(struct lb_capture *capture, bool cpu_came)
 {
 	struct lb_scope *scope = capture->scope;
-	uint64_t version = scope->version;
-	bool cpu_came = follow_cpus(capture, since_last);
+	uint64_t version = scope->version, last_refresh = scope->refreshed;
 
+	capture->scope_has_news = false;
 	if (scope->kind != LB_SCOPE_PROCESS || cpu_came)
 		note(capture, refresh_scope(capture));
 	note(capture, lb_processes_sync(capture->processes));
@@ -251,9 +271,10 @@ static void follow_scope(struct lb_capture *capture, struct lb_range since_last)
 		note(capture, lb_sampler_sync(*sampler));
 	if (scope->kind == LB_SCOPE_PROCESS || scope->newest_target <= version)
 		return;
-	report(capture,
-	       total_gap((struct lb_range){since_last.since, lb_now()}, "cgroup appeared"));
+	report(capture, total_gap((struct lb_range){last_refresh, lb_now()}, "cgroup appeared"));
 	note(capture, lb_processes_survey(capture->processes));
+	/* Sources that follow the scope by themselves do so at a harvest. */
+	lb_capture_harvest_by(capture, 0);
 }
 
 static void tick(struct lb_capture *capture, uint64_t now)
@@ -265,7 +286,7 @@ static void tick(struct lb_capture *capture, uint64_t now)
 						LB_ABSENT, LB_ABSENT});
 	/* On the beat, unless we have fallen behind it. */
 	capture->ticked = now - capture->ticked < 2 * TICK ? capture->ticked + TICK : now;
-	follow_scope(capture, since_last);
+	follow_scope(capture, follow_cpus(capture, since_last));
 	note(capture, lb_processes_sweep(capture->processes, now));
 	lb_vector_for_each(source, &capture->sources)
 		if (source->type->tick)
@@ -280,6 +301,9 @@ void lb_capture_harvest(struct lb_capture *capture)
 	gather(capture, now);
 	if (now >= capture->ticked + TICK)
 		tick(capture, now);
+	else if (capture->scope_has_news || now >= lb_scope_next_refresh(capture->scope))
+		follow_scope(capture, false);
+	lb_capture_harvest_by(capture, lb_scope_next_refresh(capture->scope));
 	lb_capture_harvest_by(capture, capture->ticked + TICK);
 }
 
@@ -322,6 +346,8 @@ void lb_capture_pause(struct lb_capture *capture, bool paused)
 
 void lb_capture_close(struct lb_capture *capture)
 {
+	if (LB_STEAL(capture->scope_watch.ready))
+		lb_loop_remove(capture->loop, lb_scope_news_fd(capture->scope));
 	close_sources(capture);
 	lb_vector_release(&capture->sources);
 	lb_vector_release(&capture->samplers);

@@ -41,6 +41,8 @@ struct lb_capture {
 	size_t ring_memory;	    /* what is left for each CPU */
 	size_t sources_ring_memory; /* what was left before the sources took theirs */
 	struct lb_ring_reader reader;
+	struct lb_watch scope_watch;
+	bool scope_has_news;
 	uint64_t ticked;
 	uint64_t next_harvest;
 	struct lb_range pause; /* the latest; it ends at LB_FOREVER while it lasts */

@@ -1,6 +1,7 @@
 sources += files(
   'capture.c',
   'cgroup_counters.c',
+  'container_search.c',
   'cpu.c',
   'deaths.c',
   'errand.c',

@@ -1,30 +1,32 @@
 #include "capture/scope.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <limits.h>
+#include <sched.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "base/text.h"
-#include "resolve/containers.h"
-
-#define SHORTEST_ID_PREFIX 4
+#include "base/clock.h"
+#include "perf/open.h"
 
 struct search {
-	const struct lb_scope *scope;
+	struct lb_scope *scope;
 	const struct lb_cgroups *cgroups;
 	const struct lb_runtime_roots *roots;
 	lb_target_list found;
-	struct lb_error *error;
+	struct lb_error *trouble; /* with one container, which leaves the others found */
 };
+
+static void release_target(struct lb_target *target)
+{
+	lb_close(&target->cgroup_fd);
+	free(target->cgroup_path);
+}
 
 static void release_targets(lb_target_list *targets)
 {
-	lb_vector_for_each(target, targets) {
-		lb_close(&target->cgroup_fd);
-		free(target->cgroup_path);
-	}
+	lb_vector_for_each(target, targets)
+		release_target(target);
 	lb_vector_release(targets);
 }
 
@@ -37,18 +39,20 @@ static struct lb_error *add_task(struct search *search, pid_t tid)
 
 static struct lb_error *add_cgroup(struct search *search, int directory_fd, const char *path)
 {
-	struct lb_target *target = lb_vector_append(&search->found);
+	LB_AUTOCLOSE int fd = fcntl(directory_fd, F_DUPFD_CLOEXEC, 0);
 	struct stat status;
 
-	if (!target)
-		return lb_error_no_memory();
-	target->tid = -1;
-	target->cgroup_path = strdup(path);
-	target->cgroup_fd = fcntl(directory_fd, F_DUPFD_CLOEXEC, 0);
-	if (target->cgroup_fd < 0 || fstat(target->cgroup_fd, &status) < 0)
+	if (fd < 0 || fstat(fd, &status) < 0)
 		return lb_error_os(errno, "cannot open cgroup %s", path);
-	target->cgroup_id = status.st_ino;
-	return target->cgroup_path ? NULL : lb_error_no_memory();
+
+	struct lb_target target = {-1, fd, status.st_ino, strdup(path)};
+
+	if (!target.cgroup_path || !lb_vector_push(&search->found, target)) {
+		free(target.cgroup_path);
+		return lb_error_no_memory();
+	}
+	lb_steal_fd(&fd);
+	return NULL;
 }
 
 static struct lb_error *find_threads(struct search *search)
@@ -68,64 +72,100 @@ static struct lb_error *find_threads(struct search *search)
 	return NULL;
 }
 
-static struct lb_error *find_cgroup(struct search *search, const char *path)
+/* Where ids seem not to work, only an attempt can tell. */
+static struct lb_error *check_controller(const struct search *search, int directory_fd)
 {
-	LB_AUTOCLOSE int fd = lb_cgroups_open_directory(search->cgroups, "perf_event", path);
+	LB_OWNED(lb_error) trouble = lb_cgroups_check_ids(search->cgroups);
+	struct perf_event_attr attr = lb_perf_dummy();
 
+	if (!trouble)
+		return NULL;
+	attr.disabled = true;
+	if (directory_fd >= 0 && lb_cgroups_id_state(search->cgroups) == LB_CGROUP_IDS_DORMANT) {
+		LB_AUTOCLOSE int fd = lb_perf_event_open(&attr, -1, directory_fd, sched_getcpu());
+
+		if (fd >= 0 || errno != ENOENT)
+			return NULL;
+	}
+	return lb_error_prefix(LB_STEAL(trouble),
+			       "cannot sample by cgroup, only by --all or --pid");
+}
+
+static bool leads_to_cgroup(int directory_fd, const char *path, void *wanted)
+{
+	return lb_cgroup_contains(path, wanted) && strcmp(path, wanted) != 0;
+}
+
+static struct lb_error *find_cgroup(struct search *search)
+{
+	struct lb_scope *scope = search->scope;
+	char *path = scope->cgroup_path;
+
+	/* The watch only wakes us when the cgroup is made again, so we can do without it. */
+	if (!scope->version && !scope->watch)
+		lb_error_free(lb_cgroup_watch_new(search->cgroups, "perf_event", &scope->watch));
+	if (scope->watch)
+		lb_error_free(lb_cgroup_watch_poll(scope->watch, leads_to_cgroup, path));
+
+	LB_AUTOCLOSE int fd = lb_cgroups_open_directory(search->cgroups, "perf_event", path);
+	int failure = errno;
+
+	if (!scope->version)
+		LB_TRY(check_controller(search, fd));
 	if (fd >= 0)
 		return add_cgroup(search, fd, path);
-	if (search->scope->version)
+	if (scope->version)
 		return NULL;
-	return lb_error_hint(lb_error_os(errno, "cannot sample cgroup %s", path),
+	return lb_error_hint(lb_error_os(failure, "cannot sample cgroup %s", path),
 			     "it must exist in the hierarchy that has the perf_event controller; "
 			     "--all and --pid need no such hierarchy");
 }
 
-static bool runtime_calls_it(const struct search *search, const char *path,
-			     const struct lb_runtime_match *match)
+/* Events on a cgroup see its descendants too, so no target may lie within another. */
+static struct lb_error *add_container(void *context, int directory_fd, const char *path)
 {
-	const char *wanted = search->scope->name;
-	struct lb_container_names names;
+	struct search *search = context;
 
-	if (strlen(wanted) >= SHORTEST_ID_PREFIX && lb_starts_with(match->id, wanted))
-		return true;
-	lb_runtime_describe(search->roots, path, match, &names);
-	return fnmatch(wanted, names.name, 0) == 0 || strcmp(wanted, names.name) == 0;
+	lb_vector_for_each(target, &search->found)
+		if (lb_cgroup_contains(target->cgroup_path, path))
+			return NULL;
+	LB_TRY(check_controller(search, directory_fd));
+	for (size_t i = search->found.count; i--;) {
+		if (!lb_cgroup_contains(path, search->found.items[i].cgroup_path))
+			continue;
+		release_target(&search->found.items[i]);
+		lb_vector_swap_remove(&search->found, i);
+	}
+	return add_cgroup(search, directory_fd, path);
 }
 
-struct namespace_search {
-	const struct lb_cgroups *cgroups;
-	const char *root;
-	bool found;
-};
-
-static bool check_namespace(pid_t pid, const char *cgroup_path, void *context)
+static struct lb_error *find_containers(struct search *search)
 {
-	struct namespace_search *search = context;
-	uint64_t inode = lb_proc_namespace(pid, "cgroup");
-	char root[PATH_MAX];
+	struct lb_scope *scope = search->scope;
+	struct lb_container_query query = {scope->name, search->cgroups, search->roots,
+					   add_container, search};
 
-	search->found =
-		inode && inode != LB_INITIAL_CGROUP_NAMESPACE &&
-		lb_cgroups_namespace_root(search->cgroups, pid, inode, root, sizeof(root)) &&
-		strcmp(root, search->root) == 0;
-	return !search->found;
+	/* A runtime wakes dormant ids when it starts its first container. */
+	if (!scope->version && lb_cgroups_id_state(search->cgroups) != LB_CGROUP_IDS_DORMANT)
+		LB_TRY(check_controller(search, -1));
+	scope->search.next_look = LB_FOREVER;
+	if (!scope->watch)
+		LB_TRY(lb_cgroup_watch_new(search->cgroups, "perf_event", &scope->watch));
+	lb_vector_for_each(target, &scope->targets)
+		if (faccessat(target->cgroup_fd, "cgroup.procs", F_OK, 0) == 0)
+			LB_TRY(add_cgroup(search, target->cgroup_fd, target->cgroup_path));
+	search->trouble = lb_container_search_look(&scope->search, scope->watch, &query);
+	return NULL;
 }
 
-static bool is_wanted_container(const struct search *search, int directory_fd, const char *path)
+int lb_scope_news_fd(const struct lb_scope *scope)
 {
-	struct lb_runtime_match outermost[2];
+	return scope->watch ? lb_cgroup_watch_fd(scope->watch) : -1;
+}
 
-	/* Only the outermost counts: a tenant can call a child cgroup anything. */
-	if (lb_runtime_match(path, outermost, LB_COUNT(outermost)))
-		return !path[outermost->root_length] && runtime_calls_it(search, path, outermost);
-	if (fnmatch(search->scope->name, lb_base_name(path), 0) != 0)
-		return false;
-
-	struct namespace_search spaces = {search->cgroups, path};
-
-	lb_error_free(lb_cgroup_walk_processes(directory_fd, path, check_namespace, &spaces));
-	return spaces.found;
+uint64_t lb_scope_next_refresh(const struct lb_scope *scope)
+{
+	return scope->search.candidates.count ? scope->search.next_look : LB_FOREVER;
 }
 
 bool lb_scope_has_cgroup(const struct lb_scope *scope, uint64_t cgroup_id)
@@ -134,37 +174,6 @@ bool lb_scope_has_cgroup(const struct lb_scope *scope, uint64_t cgroup_id)
 		if (target->cgroup_id == cgroup_id)
 			return true;
 	return false;
-}
-
-static bool is_target(const struct lb_scope *scope, int directory_fd)
-{
-	struct stat status;
-
-	return fstat(directory_fd, &status) == 0 && lb_scope_has_cgroup(scope, status.st_ino);
-}
-
-static bool consider_cgroup(int directory_fd, const char *path, void *context)
-{
-	struct search *search = context;
-
-	lb_vector_for_each(target, &search->found)
-		if (lb_cgroup_contains(target->cgroup_path, path))
-			return true;
-	if (is_target(search->scope, directory_fd) ||
-	    is_wanted_container(search, directory_fd, path))
-		search->error = add_cgroup(search, directory_fd, path);
-	return !search->error;
-}
-
-static struct lb_error *find_containers(struct search *search)
-{
-	LB_AUTOCLOSE int root = lb_cgroups_open_directory(search->cgroups, "perf_event", "/");
-
-	if (root < 0)
-		return lb_error_hint(lb_error_os(errno, "cannot look for containers"),
-				     "mount cgroup2, or record with --all");
-	LB_TRY(lb_cgroup_walk(root, "/", consider_cgroup, search));
-	return search->error;
 }
 
 static struct lb_error *find_targets(struct lb_scope *scope, struct search *search)
@@ -183,13 +192,16 @@ static struct lb_error *find_targets(struct lb_scope *scope, struct search *sear
 		if (!(scope->cgroup_path = strdup(path)))
 			return lb_error_no_memory();
 	}
-	return find_cgroup(search, scope->cgroup_path);
+	return find_cgroup(search);
 }
 
 struct lb_error *lb_scope_refresh(struct lb_scope *scope, const struct lb_cgroups *cgroups,
 				  const struct lb_runtime_roots *roots)
 {
 	struct search search = {scope, cgroups, roots};
+
+	scope->refreshed = lb_now();
+
 	struct lb_error *error = find_targets(scope, &search);
 	bool same = scope->version && search.found.count == scope->targets.count;
 
@@ -198,7 +210,7 @@ struct lb_error *lb_scope_refresh(struct lb_scope *scope, const struct lb_cgroup
 		       search.found.items[i].cgroup_id == scope->targets.items[i].cgroup_id;
 	if (error || same) {
 		release_targets(&search.found);
-		return error;
+		return error ?: search.trouble;
 	}
 	scope->version++;
 	lb_vector_for_each(target, &search.found)
@@ -206,7 +218,7 @@ struct lb_error *lb_scope_refresh(struct lb_scope *scope, const struct lb_cgroup
 			scope->newest_target = scope->version;
 	release_targets(&scope->targets);
 	scope->targets = search.found;
-	return NULL;
+	return search.trouble;
 }
 
 static bool list_process(pid_t pid, const char *cgroup_path, void *context)
@@ -254,4 +266,6 @@ void lb_scope_release(struct lb_scope *scope)
 {
 	release_targets(&scope->targets);
 	free(LB_STEAL(scope->cgroup_path));
+	lb_cgroup_watch_free(LB_STEAL(scope->watch));
+	lb_container_search_release(&scope->search);
 }

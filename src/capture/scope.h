@@ -1,9 +1,8 @@
 /* Which tasks are recorded, as the things that perf events can be attached to. */
 #pragma once
 
-#include "host/cgroups.h"
+#include "capture/container_search.h"
 #include "host/proc.h"
-#include "host/runtimes.h"
 
 enum lb_scope_kind {
 	LB_SCOPE_PROCESS, /* and its descendants */
@@ -33,6 +32,9 @@ struct lb_scope {
 	uint64_t version;	/* changes when the targets do */
 	uint64_t newest_target; /* the last version that added a cgroup */
 	char *cgroup_path;
+	uint64_t refreshed;
+	struct lb_cgroup_watch *watch; /* where the targets are cgroups */
+	struct lb_container_search search;
 };
 
 /*
@@ -41,6 +43,10 @@ struct lb_scope {
  */
 struct lb_error *lb_scope_refresh(struct lb_scope *scope, const struct lb_cgroups *cgroups,
 				  const struct lb_runtime_roots *roots);
+/* Cgroups are caught in time if a refresh follows when this descriptor, or -1, is readable... */
+int lb_scope_news_fd(const struct lb_scope *scope);
+/* ...and at this time, which may be LB_FOREVER. */
+uint64_t lb_scope_next_refresh(const struct lb_scope *scope);
 bool lb_scope_has_cgroup(const struct lb_scope *scope, uint64_t cgroup_id);
 /* Appends the processes that are in it now. */
 struct lb_error *lb_scope_list_processes(const struct lb_scope *scope, lb_pid_list *pids);

@@ -14,6 +14,7 @@
 
 /* The type of a kernfs file handle, whose 8 bytes are the node's id. */
 #define FILEID_KERNFS 0xfe
+#define V1_POINT "/sys/fs/cgroup/perf_event"
 
 /* What follows `ancestor` in `path`: "" or "/child". NULL if it lies elsewhere. */
 static const char *below(const char *ancestor, const char *path)
@@ -198,4 +199,27 @@ enum lb_cgroup_ids lb_cgroups_id_state(const struct lb_cgroups *cgroups)
 	if (mount->options || controllers_were_applied(cgroups, mount))
 		return LB_CGROUP_IDS_WORK;
 	return LB_CGROUP_IDS_DORMANT;
+}
+
+struct lb_error *lb_cgroups_check_ids(const struct lb_cgroups *cgroups)
+{
+	const struct lb_cgroup_mount *unified = lb_cgroups_mount(cgroups, NULL);
+
+	switch (lb_cgroups_id_state(cgroups)) {
+	case LB_CGROUP_IDS_DISABLED:
+		return lb_error_hint(lb_error_new("the kernel has no perf_event controller"),
+				     "boot a kernel with CONFIG_CGROUP_PERF, and without "
+				     "cgroup_disable=perf_event");
+	case LB_CGROUP_IDS_UNMOUNTED:
+		return lb_error_hint(lb_error_new("the perf_event controller is not mounted"), "%s",
+				     cgroups->mounts.count
+					     ? "mkdir -p " V1_POINT
+					       " && mount -t cgroup -o perf_event cgroup " V1_POINT
+					     : "mount -t cgroup2 cgroup2 /sys/fs/cgroup");
+	case LB_CGROUP_IDS_DORMANT:
+		return lb_error_hint(lb_error_new("no cgroup controller has been enabled yet"),
+				     "echo +pids >%s/cgroup.subtree_control", unified->point);
+	default:
+		return NULL;
+	}
 }

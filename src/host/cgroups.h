@@ -43,6 +43,9 @@ static inline bool lb_cgroups_ids_work(const struct lb_cgroups *cgroups)
 	return lb_cgroups_id_state(cgroups) == LB_CGROUP_IDS_WORK;
 }
 
+/* Unless they work, says why not and how to mend it. */
+struct lb_error *lb_cgroups_check_ids(const struct lb_cgroups *cgroups);
+
 /* False once the cgroup is removed, and without CAP_DAC_READ_SEARCH. */
 bool lb_cgroups_path_of_id(const struct lb_cgroups *cgroups, uint64_t id, char *path, size_t size);
 

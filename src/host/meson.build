@@ -16,6 +16,7 @@ sources += files(
   'cgroup_tasks.c',
   'cgroup_twin.c',
   'cgroup_walk.c',
+  'cgroup_watch.c',
   'cgroups.c',
   'runtime_roots.c',
   'runtime_state.c',

@@ -1,14 +1,16 @@
 #!/bin/bash
 # Read before every script that runs in the guest. Any command that fails ends the script.
 set -Eeuo pipefail
-trap 'echo "line $LINENO failed: $BASH_COMMAND" >&2' ERR
+exec {log}>&2
+trap 'echo "line $LINENO failed: $BASH_COMMAND" >&$log' ERR
 
 # wait_until COMMAND...: polls, for up to a minute.
 wait_until() {
 	local deadline=$((SECONDS + 60))
 	until "$@" >/dev/null 2>&1; do
 		if ((SECONDS > deadline)); then
-			echo "gave up waiting until: $*" >&2
+			echo "gave up waiting until: $*" >&"$log"
+			"$@" >&"$log" 2>&1
 			return 1
 		fi
 		/busybox usleep 100000
@@ -36,7 +38,12 @@ as_nobody() {
 start_recorder() {
 	lookback record --dir history "$@" &
 	recorder=$!
-	wait_until lookback status --dir history
+	wait_until recorder_is_up_or_dead
+	kill -0 "$recorder"
+}
+
+recorder_is_up_or_dead() {
+	lookback status --dir history || ! kill -0 "$recorder"
 }
 
 # stop_recorder FILE: takes a last snapshot, and checks that the recorder ends well.

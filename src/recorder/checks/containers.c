@@ -9,7 +9,6 @@
 #include "recorder/checks/check.h"
 #include "resolve/containers.h"
 
-#define MOUNT_V2 "mount -t cgroup2 cgroup2 /sys/fs/cgroup"
 #define INITIAL_PID_NAMESPACE 0xeffffffc
 
 static void check_cgroups(const struct lb_patient *patient, struct lb_diagnosis *diagnosis)
@@ -25,7 +24,7 @@ static void check_cgroups(const struct lb_patient *patient, struct lb_diagnosis 
 
 	if (layout == LB_CGROUPS_NONE) {
 		lb_diagnose(diagnosis, LB_OFF, "no cgroup file system is mounted");
-		lb_prescribe(diagnosis, MOUNT_V2);
+		lb_prescribe(diagnosis, "mount -t cgroup2 cgroup2 /sys/fs/cgroup");
 	} else if ((cgroups && cgroups != LB_INITIAL_CGROUP_NAMESPACE) ||
 		   (pids && pids != INITIAL_PID_NAMESPACE)) {
 		lb_diagnose(diagnosis, LB_LIMITED, "%s, seen from inside a container",
@@ -37,38 +36,11 @@ static void check_cgroups(const struct lb_patient *patient, struct lb_diagnosis 
 	}
 }
 
-/* True if ids are not to be had, and so cgroups cannot be sampled either. */
-static bool diagnose_controller(const struct lb_patient *patient, struct lb_diagnosis *diagnosis,
-				enum lb_verdict verdict, const char *consequence)
-{
-	static const struct {
-		const char *cause, *fix;
-	} troubles[] = {
-		[LB_CGROUP_IDS_DISABLED] = {"the kernel has no perf_event controller",
-					    "boot without cgroup_disable=perf_event, a kernel with "
-					    "CONFIG_CGROUP_PERF"},
-		[LB_CGROUP_IDS_UNMOUNTED] = {"the perf_event controller is not mounted", MOUNT_V2},
-		[LB_CGROUP_IDS_DORMANT] = {"no controller was ever enabled",
-					   "echo +pids >/sys/fs/cgroup/cgroup.subtree_control"},
-	};
-	enum lb_cgroup_ids state = lb_cgroups_id_state(patient->cgroups);
-
-	if (state == LB_CGROUP_IDS_WORK)
-		return false;
-	lb_diagnose(diagnosis, verdict, "%s, so %s", troubles[state].cause, consequence);
-	lb_prescribe(diagnosis, troubles[state].fix);
-	if (state == LB_CGROUP_IDS_UNMOUNTED &&
-	    lb_cgroups_layout(patient->cgroups) != LB_CGROUPS_NONE)
-		lb_prescribe(diagnosis, "mkdir -p /sys/fs/cgroup/perf_event && mount -t cgroup -o "
-					"perf_event cgroup /sys/fs/cgroup/perf_event");
-	return true;
-}
-
 static void check_cgroup_scope(const struct lb_patient *patient, struct lb_diagnosis *diagnosis)
 {
 	char path[PATH_MAX] = "/";
 
-	if (diagnose_controller(patient, diagnosis, LB_OFF, "cgroups cannot be sampled"))
+	if (lb_diagnose_error(diagnosis, LB_OFF, lb_cgroups_check_ids(patient->cgroups)))
 		return;
 	lb_cgroups_controller_path(patient->cgroups, getpid(), "perf_event", path, sizeof(path));
 
@@ -96,7 +68,10 @@ static bool can_look_up_an_id(const struct lb_cgroups *cgroups)
 
 static void check_cgroup_ids(const struct lb_patient *patient, struct lb_diagnosis *diagnosis)
 {
-	if (diagnose_controller(patient, diagnosis, LB_LIMITED, "cgroups are read from /proc"))
+	struct lb_error *trouble = lb_cgroups_check_ids(patient->cgroups);
+
+	if (lb_diagnose_error(diagnosis, LB_LIMITED,
+			      lb_error_prefix(trouble, "cgroups are read from /proc")))
 		return;
 	if (!patient->abilities.cgroup_ids) {
 		lb_diagnose(diagnosis, LB_LIMITED,
