@@ -2,6 +2,7 @@
 foreach name : [
   'big_snapshot',
   'store_cost',
+  'unwind_cost',
 ]
   executable(name, name + '.c', dependencies: core, build_by_default: false)
 endforeach

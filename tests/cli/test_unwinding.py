@@ -7,13 +7,13 @@ import sys
 
 import pytest
 
-from support.tools import ROOT, events, need, program, record, share
+from support.stacks import assert_chain, callers, inside, is_whole, user_samples
+from support.tools import ROOT, need, program, record, share
 
 sys.path.insert(0, str(ROOT / "bench"))
 import workloads  # noqa: E402
 
 FREQUENCY = ("--frequency", "2000")
-KERNEL_ENTRIES = ("entry_SYSCALL", "asm_", "ret_from_fork", "el0t_64_")
 DEPTH = 60
 EVERY_SHAPE = ("split", "signalled", "vdso", "plt", "deep", "library", "thread", "clones")
 WITH_FRAME_POINTERS = ("-fno-omit-frame-pointer",)
@@ -21,49 +21,10 @@ WITH_FRAME_POINTERS = ("-fno-omit-frame-pointer",)
 only_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 
 
-def user_frames(stack):
-    entries = [i for i, name in enumerate(stack) if name.startswith(KERNEL_ENTRIES)]
-    return stack[entries[-1] + 1:] if entries else stack
-
-
-def user_samples(snapshot):
-    return [dict(sample, stack=user_frames(sample["stack"])) for sample in events(snapshot, "cpu")
-            if sample["stack_end"] != "no_user_stack"]
-
-
 def record_shapes(directory, *shapes, build=(), compiler="gcc", flags=(), milliseconds=120):
     executable = program("call_shapes.c", "-fno-builtin", *build, compiler=compiler)
     return user_samples(record(directory, executable, milliseconds, *shapes,
                                flags=(*FREQUENCY, *flags)))
-
-
-def inside(samples, function, at_least=20):
-    chosen = [sample for sample in samples if function in sample["stack"]]
-    assert len(chosen) >= at_least, function
-    return chosen
-
-
-def callers(sample, function):
-    return sample["stack"][sample["stack"].index(function) + 1:]
-
-
-def is_whole(sample):
-    return sample["stack_end"] == "root"
-
-
-def assert_chain(samples, function, *chain, below=3):
-    """Samples in `function` came by `chain`, and then by `below` frames of the C library.
-
-    None may be wrong, but a few may be cut: the kernel copies nothing while the stack is growing.
-    """
-    chosen = inside(samples, function)
-    for sample in chosen:
-        found = callers(sample, function)
-        if is_whole(sample):
-            assert found[:-below] == list(chain), sample
-        else:
-            assert found[:len(chain)] == list(chain[:len(found)]), sample
-    assert share(chosen, is_whole) > .9
 
 
 @pytest.fixture(scope="module")
