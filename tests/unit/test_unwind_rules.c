@@ -208,6 +208,20 @@ static void arm64_finds_the_stack_pointer_again_after_a_jit(void **unused)
 	assert_stack(&process, LB_END_ROOT, JIT, AT(FRAMED, 15), AT(START, 3));
 }
 
+static void arm64_leaves_a_leaf_without_rules_for_another_mapping(void **unused)
+{
+	ARM64_PROCESS(process);
+
+	process.pc = AT(BARE, 0);
+	process.registers[LB_ARM_LR] = SIGNED(JIT + 8);
+	process.registers[LB_ARM_FP] = WORD(2);
+	set_words(&process, 2, 0, AT(START, 4));
+	for (int chain_only = 0; chain_only < 2; chain_only++) {
+		process.chain_only = chain_only;
+		assert_stack(&process, LB_END_ROOT, AT(BARE, 0), JIT + 7, AT(START, 3));
+	}
+}
+
 static void arm64_passes_a_trampoline_without_rules(void **unused)
 {
 	ARM64_PROCESS(process);
@@ -349,6 +363,7 @@ int main(void)
 		cmocka_unit_test(tells_a_new_thread_from_its_parent),
 		cmocka_unit_test(arm64_uses_the_link_register_and_strips_signatures),
 		cmocka_unit_test(arm64_finds_the_stack_pointer_again_after_a_jit),
+		cmocka_unit_test(arm64_leaves_a_leaf_without_rules_for_another_mapping),
 		cmocka_unit_test(arm64_passes_a_trampoline_without_rules),
 		cmocka_unit_test(refuses_rules_that_would_exhaust_it),
 		cmocka_unit_test(survives_corrupt_tables_and_stacks),

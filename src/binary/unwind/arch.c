@@ -38,6 +38,11 @@ uint64_t lb_unwind_register_mask(enum lb_arch arch)
 	return arch == LB_ARCH_X86_64 ? 0xff01ff : arch == LB_ARCH_ARM64 ? 0x1ffffffff : 0;
 }
 
+uint64_t lb_unwind_chain_register_mask(enum lb_arch arch)
+{
+	return arch == LB_ARCH_ARM64 ? LB_REGISTER_BIT(LB_ARM_LR) : 0;
+}
+
 void lb_registers_load(struct lb_registers *registers, const struct lb_user_state *state)
 {
 	uint64_t wanted = lb_unwind_register_mask(state->arch);

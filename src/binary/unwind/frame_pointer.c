@@ -140,6 +140,43 @@ static bool may_skip_a_caller(struct lb_walk *walk, uint64_t fp)
 	return false;
 }
 
+bool lb_walk_caller_is_in_link_register(struct lb_walk *walk, uint64_t next_return_address)
+{
+	struct lb_code_region region;
+	uint64_t link;
+
+	if (!walk->interrupted || walk->state->arch != LB_ARCH_ARM64 ||
+	    !lb_register_known(&walk->registers, LB_ARM_LR))
+		return false;
+	if (walk->rule.kind == LB_RULE_OFFSETS)
+		return !(walk->rule.saved & LB_REGISTER_BIT(LB_ARM_LR));
+	if (walk->rule.kind == LB_RULE_GO)
+		return walk->rule.cfa_offset == 0;
+	/* As in the vdso, which has no rules: any call of its own would have left a nearby address.
+	 */
+	link = lb_walk_strip(walk, walk->registers.values[LB_ARM_LR]);
+	return walk->rule.kind == LB_RULE_NONE && !walk->region.anonymous &&
+	       link != lb_walk_strip(walk, next_return_address) && is_code(walk, link, &region) &&
+	       region.start != walk->region.start;
+}
+
+static bool step_by_link_register(struct lb_walk *walk)
+{
+	struct lb_registers *registers = &walk->registers;
+	uint64_t recorded;
+
+	if (walk->abi->arch != LB_ARCH_ARM64)
+		return false;
+	if (!lb_walk_peek(walk, registers->values[LB_ARM_FP] + 8, &recorded))
+		recorded = 0;
+	if (!lb_walk_caller_is_in_link_register(walk, recorded))
+		return false;
+	registers->pc = registers->values[LB_ARM_LR];
+	registers->known = LB_REGISTER_BIT(LB_ARM_FP); /* it may have moved the stack pointer */
+	walk->interrupted = false;
+	return true;
+}
+
 enum lb_stack_end lb_step_without_rule(struct lb_walk *walk)
 {
 	enum lb_stack_end end = walk->region.binary ? LB_END_NO_UNWIND_INFO : LB_END_NO_BINARY;
@@ -153,6 +190,8 @@ enum lb_stack_end lb_step_without_rule(struct lb_walk *walk)
 		return end;
 	if (!lb_register_known(&walk->registers, fp))
 		return walk->left_copy ? LB_END_STACK_COPY : end;
+	if (step_by_link_register(walk))
+		return LB_STEPPED;
 	if (may_skip_a_caller(walk, walk->registers.values[fp]))
 		return end;
 	return lb_step_by_record(walk, end);

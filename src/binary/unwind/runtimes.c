@@ -50,36 +50,59 @@ bool lb_rule_for_go(struct lb_binary *binary, uint64_t offset, struct lb_rule *r
 	return true;
 }
 
-/* It has none yet in a prologue, no longer in an epilogue, and never in a small leaf. */
-static bool go_frame_has_record(const struct lb_walk *walk)
+/* A frame has no record yet in its prologue, none in its epilogue, and a small leaf never has. */
+static enum lb_stack_end step_in_x86_go(struct lb_walk *walk, uint64_t top)
 {
-	const struct lb_registers *registers = &walk->registers;
-	int32_t size = walk->rule.cfa_offset;
-	bool x86 = walk->abi->arch == LB_ARCH_X86_64;
+	struct lb_registers *registers = &walk->registers;
+	bool has_record =
+		lb_register_known(registers, LB_X86_BP) && registers->values[LB_X86_BP] == top - 8;
+	uint64_t return_address;
 
-	if (size < 0 || !lb_register_known(registers, walk->abi->sp))
-		return true;
-	if (!walk->interrupted)
-		return size > 0 || !x86;
-	return size > 0 && lb_register_known(registers, walk->abi->fp) &&
-	       registers->values[walk->abi->fp] == walk->floor + (x86 ? size : 0) - 8;
+	if (top > walk->floor && (has_record || !walk->interrupted))
+		return lb_step_by_record(walk, LB_END_FRAME_POINTERS);
+	if (!lb_walk_read(walk, top, &return_address))
+		return LB_END_STACK_COPY;
+	registers->known &= LB_REGISTER_BIT(LB_X86_BP);
+	lb_walk_return(walk, return_address, top + 8);
+	return LB_STEPPED;
+}
+
+/*
+ * The return address is the frame's lowest word, with the caller's frame pointer just below it.
+ * Sizes are safer than records here: Go 1.19 leaves those stale when it moves a stack.
+ */
+static enum lb_stack_end step_in_arm64_go(struct lb_walk *walk, uint64_t top)
+{
+	struct lb_registers *registers = &walk->registers;
+	uint64_t return_address;
+
+	if (top == walk->floor) {
+		if (!lb_register_known(registers, LB_ARM_LR))
+			return lb_step_by_record(walk, LB_END_FRAME_POINTERS);
+		return_address = registers->values[LB_ARM_LR];
+		registers->known &= LB_REGISTER_BIT(LB_ARM_FP);
+	} else if (lb_walk_read(walk, walk->floor, &return_address)) {
+		uint64_t fp;
+
+		registers->known = 0;
+		if (!walk->interrupted && lb_walk_peek(walk, walk->floor - 8, &fp))
+			lb_register_set(registers, LB_ARM_FP, fp);
+	} else {
+		return LB_END_STACK_COPY;
+	}
+	lb_walk_return(walk, return_address, top);
+	return LB_STEPPED;
 }
 
 /* Go links its records across its stacks, which no frame size could do. */
 enum lb_stack_end lb_step_in_go(struct lb_walk *walk)
 {
-	uint64_t top = walk->floor + walk->rule.cfa_offset, return_address;
-	bool x86 = walk->abi->arch == LB_ARCH_X86_64;
+	uint64_t top = walk->floor + walk->rule.cfa_offset;
 
-	if (go_frame_has_record(walk))
+	if (walk->rule.cfa_offset < 0 || !lb_register_known(&walk->registers, walk->abi->sp))
 		return lb_step_by_record(walk, LB_END_FRAME_POINTERS);
-	if (!x86 && top == walk->floor && lb_register_known(&walk->registers, LB_ARM_LR))
-		return_address = walk->registers.values[LB_ARM_LR];
-	else if (!lb_walk_read(walk, x86 ? top : walk->floor, &return_address))
-		return LB_END_STACK_COPY;
-	walk->registers.known &= LB_REGISTER_BIT(walk->abi->fp);
-	lb_walk_return(walk, return_address, x86 ? top + 8 : top);
-	return LB_STEPPED;
+	return walk->abi->arch == LB_ARCH_X86_64 ? step_in_x86_go(walk, top)
+						 : step_in_arm64_go(walk, top);
 }
 
 /* The name is the test. The comparison before it spares other JITs the cost of a lookup. */

@@ -160,15 +160,6 @@ static enum lb_stack_end walk_stack(struct lb_walk *walk, struct lb_user_frames 
 	return settle(&doubt, end, frames);
 }
 
-/* An arm64 leaf makes no record, so the chain misses its caller. The link register has it. */
-static bool caller_is_in_link_register(const struct lb_walk *walk)
-{
-	return walk->interrupted && walk->state->arch == LB_ARCH_ARM64 &&
-	       walk->rule.kind == LB_RULE_OFFSETS &&
-	       !(walk->rule.saved & LB_REGISTER_BIT(LB_ARM_LR)) &&
-	       lb_register_known(&walk->registers, LB_ARM_LR);
-}
-
 /* The kernel follows whatever the register holds. From the first address that is no code on, the
  * chain is garbage. */
 static enum lb_stack_end walk_chain(struct lb_walk *walk, struct lb_user_frames *frames)
@@ -181,13 +172,16 @@ static enum lb_stack_end walk_chain(struct lb_walk *walk, struct lb_user_frames 
 		return LB_END_UNMAPPED;
 	}
 	do {
+		bool has_next = position < walk->state->chain_length;
+
 		if (!add_located_frame(walk, frames) || walk->work > MAX_WORK)
 			return LB_END_TOO_DEEP;
 		if (walk->rule.kind == LB_RULE_ROOT)
 			return LB_END_ROOT;
-		if (caller_is_in_link_register(walk))
+		if (lb_walk_caller_is_in_link_register(
+			    walk, has_next ? lb_walk_chain_entry(walk, position) : 0))
 			walk->registers.pc = walk->registers.values[LB_ARM_LR];
-		else if (position < walk->state->chain_length)
+		else if (has_next)
 			walk->registers.pc = lb_walk_chain_entry(walk, position++);
 		else
 			break;

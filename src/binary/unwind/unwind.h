@@ -19,6 +19,8 @@ enum lb_arch {
 
 /* The sample_regs_user mask that the unwinder wants. */
 uint64_t lb_unwind_register_mask(enum lb_arch arch);
+/* The same where there is only the kernel's chain: arm64's link register, else nothing. */
+uint64_t lb_unwind_chain_register_mask(enum lb_arch arch);
 
 /* A thread's user state, as perf samples it. Nothing here need be aligned. */
 struct lb_user_state {

@@ -100,6 +100,8 @@ enum lb_stack_end lb_step_by_row(struct lb_walk *walk);
 enum lb_stack_end lb_step_without_rule(struct lb_walk *walk);
 /* For a frame that is known to have a record. */
 enum lb_stack_end lb_step_by_record(struct lb_walk *walk, enum lb_stack_end if_broken);
+/* True for an arm64 leaf: it has no record, so the next one holds its caller's return address. */
+bool lb_walk_caller_is_in_link_register(struct lb_walk *walk, uint64_t next_return_address);
 /* For a frame whose rule leads out of the copy. */
 enum lb_stack_end lb_step_past_copy(struct lb_walk *walk);
 
