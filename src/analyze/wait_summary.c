@@ -54,8 +54,10 @@ static struct lb_error *add_wait(struct lb_sink *sink, const struct lb_event *wa
 	uint64_t time = lb_sub_or_zero(LB_MIN(lb_event_end(wait), loader->range.until),
 				       LB_MAX(wait->at[LB_COL_TIME], loader->range.since));
 	struct lb_wait_site site = loader->by_function ? verdict.site : (struct lb_wait_site){0};
+	/* A thread can be preempted in any call, so there the call says nothing. */
+	lb_id call = wait->at[LB_COL_STATE] == LB_WAIT_RUNNABLE ? 0 : site.call;
 	struct lb_wait_place place = {lb_group_of_event(summary->grouping, wait), site.function,
-				      site.call, verdict.usual};
+				      call, verdict.usual};
 	struct place_key key = {place, true};
 	lb_id id = lb_rows_add(&summary->places, &key);
 	struct lb_wait_row *row;

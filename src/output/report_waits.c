@@ -65,6 +65,15 @@ static void add_why(struct lb_sheet *sheet, const struct lb_catalog *catalog,
 	lb_sheet_text(sheet, why.size ? lb_buffer_text(&why) : NULL);
 }
 
+/* NULL where --by has already made a column of that name. */
+static const char *unless_key(const struct lb_grouping *grouping, const char *name)
+{
+	for (size_t key = 0; key < grouping->key_count; key++)
+		if (strcmp(grouping->keys[key].name, name) == 0)
+			return NULL;
+	return name;
+}
+
 static void add_columns(struct lb_sheet *sheet, const struct waits *waits, bool usual)
 {
 	const struct lb_grouping *grouping = &waits->grouping;
@@ -81,8 +90,8 @@ static void add_columns(struct lb_sheet *sheet, const struct waits *waits, bool 
 			LB_SHOW_TEXT);
 	lb_sheet_column(sheet, NULL, "why", LB_SHOW_TEXT);
 	lb_sheet_column(sheet, "usual", NULL, LB_SHOW_TEXT);
-	lb_sheet_column(sheet, "ongoing", NULL, LB_SHOW_COUNT);
-	lb_sheet_column(sheet, "cause", NULL, LB_SHOW_TEXT);
+	lb_sheet_column(sheet, unless_key(grouping, "ongoing"), NULL, LB_SHOW_COUNT);
+	lb_sheet_column(sheet, unless_key(grouping, "cause"), NULL, LB_SHOW_TEXT);
 	lb_sheet_column(sheet, "caused", NULL, LB_SHOW_DURATION);
 	lb_sheet_column(sheet, "other_process", NULL, LB_SHOW_TEXT);
 	lb_sheet_column(sheet, "other_container", NULL, LB_SHOW_TEXT);

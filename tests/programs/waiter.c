@@ -190,12 +190,27 @@ static void pool(long threads)
 	stall();
 }
 
+DISTINCT void *park(void *unused)
+{
+	for (;;)
+		pause();
+}
+
+static void parked(long threads)
+{
+	while (threads--)
+		start(park, NULL);
+	say("parked");
+	park(NULL);
+}
+
 static const struct {
 	const char *name;
 	void (*run)(long amount);
 } ways[] = {
-	{"naps", naps},	  {"burn", burn}, {"switches", time_switches}, {"storm", storm},
-	{"reply", reply}, {"pool", pool}, {"deadlock", deadlock},      {"disk", read_disk},
+	{"naps", naps},		{"burn", burn},	     {"switches", time_switches},
+	{"storm", storm},	{"reply", reply},    {"pool", pool},
+	{"deadlock", deadlock}, {"disk", read_disk}, {"parked", parked},
 };
 
 int main(int count, char **words)

@@ -156,6 +156,20 @@ static void close_bpf(void *state)
 	free(waits);
 }
 
+static struct lb_error *follow_scope(void *state, uint64_t now)
+{
+	struct by_bpf *waits = state;
+	const struct lb_scope *scope = waits->capture->scope;
+	uint64_t migrations = lb_waits_program_status(waits->program).migrations;
+
+	if (kind_of(scope) != LB_WAITS_CGROUPS ||
+	    (scope->version == waits->scope_version && migrations == waits->migrations))
+		return NULL;
+	waits->migrations = migrations;
+	LB_TRY(follow_cgroups(waits));
+	return lb_waits_program_adopt(waits->program);
+}
+
 static struct lb_error *read_accounts(void *accounts, const void *time, size_t size)
 {
 	return lb_waits_accounts_read(accounts, *(const uint64_t *)time);
@@ -174,21 +188,9 @@ static struct lb_error *harvest(void *state, uint64_t now, bool poll)
 	    status.unsent != waits->accounts.status.unsent)
 		lb_queue_push(&waits->capture->resolver->queue, now, &now, sizeof(now),
 			      read_accounts, &waits->accounts);
-	return NULL;
-}
-
-static struct lb_error *tick(void *state, uint64_t now)
-{
-	struct by_bpf *waits = state;
-	const struct lb_scope *scope = waits->capture->scope;
-	uint64_t migrations = lb_waits_program_status(waits->program).migrations;
-
-	if (kind_of(scope) != LB_WAITS_CGROUPS ||
-	    (scope->version == waits->scope_version && migrations == waits->migrations))
-		return NULL;
-	waits->migrations = migrations;
-	LB_TRY(follow_cgroups(waits));
-	return lb_waits_program_adopt(waits->program);
+	/* Cgroup migrations can be frequent, so those wait for the tick. */
+	return waits->scope_version == waits->capture->scope->version ? NULL
+								      : follow_scope(waits, now);
 }
 
 static struct lb_error *ongoing(void *state, uint64_t now, struct lb_range began,
@@ -197,7 +199,7 @@ static struct lb_error *ongoing(void *state, uint64_t now, struct lb_range began
 	struct by_bpf *waits = state;
 
 	/* A thread that has been moved out of the scope in its sleep must not show. */
-	LB_TRY(tick(waits, now));
+	LB_TRY(follow_scope(waits, now));
 	return lb_waits_list_ongoing(&(struct lb_waits_listing){waits->capture, waits->program,
 								sink, now, began, waits->starting});
 }
@@ -211,5 +213,5 @@ static void pause_bpf(void *state, bool paused)
 }
 
 const struct lb_waits_method lb_waits_by_bpf = {
-	"BPF", open_bpf, close_bpf, harvest, tick, ongoing, pause_bpf,
+	"BPF", open_bpf, close_bpf, harvest, follow_scope, ongoing, pause_bpf,
 };

@@ -4,12 +4,14 @@
 #include "capture/waits/method.h"
 #include "capture/waits/setting.h"
 
+/* Triggers ask once a second. */
+#define TRIGGER_WINDOW (3 * LB_SECOND)
+
 struct waits {
 	struct lb_capture *capture;
 	const struct lb_waits_method *method;
 	void *state;
 	uint64_t next_poll;
-	struct lb_map listed_until; /* by minimum duration: the latest start that has been listed */
 };
 
 struct lb_error *lb_option_waits(const char *text, void *field)
@@ -67,7 +69,6 @@ static void close_waits(void *state)
 	struct waits *waits = state;
 
 	close_method(waits);
-	lb_map_release(&waits->listed_until);
 	free(waits);
 }
 
@@ -91,21 +92,18 @@ static struct lb_error *tick(void *state, uint64_t now)
 }
 
 /*
- * A minimum duration is a trigger's, which asks again and again. It hears of each wait once, when
- * that becomes so long, or every idle thread would be unwound each time.
+ * A minimum duration is a trigger's, which asks again and again. It hears only of waits that
+ * have lately become so long, or every idle thread would be unwound each time.
  */
 static struct lb_error *ongoing(void *state, uint64_t now, uint64_t min_duration,
 				struct lb_sink *sink)
 {
 	struct waits *waits = state;
 	uint64_t shortest = LB_MAX(min_duration, waits->capture->settings->waits);
-	struct lb_range began = {lb_map_get(&waits->listed_until, min_duration) + 1,
-				 lb_sub_or_zero(now, shortest)};
+	struct lb_range began = {0, lb_sub_or_zero(now, shortest)};
 
-	if (began.since > began.until)
-		return NULL;
-	if (min_duration && !lb_map_put(&waits->listed_until, min_duration, began.until))
-		return lb_error_no_memory();
+	if (min_duration)
+		began.since = lb_sub_or_zero(began.until, TRIGGER_WINDOW);
 	return waits->method->ongoing(waits->state, now, began, sink);
 }
 

@@ -1,0 +1,94 @@
+"""Which waits are usual, and what the report calls them, on made-up recordings of ten seconds."""
+import json
+
+import pytest
+
+from support.composer import MS, SECOND, Composer
+from support.tools import lookback
+
+LIBC = "/usr/lib/libc.so.6"
+
+
+class Waits(Composer):
+    def __init__(self):
+        super().__init__()
+        self.app = self.container("app", 1)
+        for time in (0, 10 * SECOND):
+            self.samples(1, self.thread(0), "main", time=time)
+
+    def thread(self, number):
+        return self.task(100, "server", self.app, tid=100 + number)
+
+    def wait(self, function, call, time, duration, thread=0, **columns):
+        stack = self.stack("main", function, self.frame(call, LIBC),
+                           self.frame("futex_wait", kernel=True),
+                           self.frame("schedule", kernel=True))
+        self.event("wait", time, task=self.thread(thread), stack=stack, duration=duration,
+                   weight=duration, **columns)
+
+    def report(self, directory, *flags):
+        return lookback("report", self.save(directory / "a.lbk"), "--stream", "wait", *flags).stdout
+
+    def verdicts(self, directory, *flags):
+        return [(row["function"], row["count"], row["usual"])
+                for row in json.loads(self.report(directory, "-f", "json", *flags))]
+
+
+def test_a_long_wait_stands_out_from_others_of_its_stack(tmp_path):
+    waits = Waits()
+    for tick in range(100):
+        waits.wait("tick", "usleep", tick * 50 * MS, 20 * MS)
+    waits.wait("tick", "usleep", 6 * SECOND, 300 * MS)
+    assert waits.verdicts(tmp_path) == [("tick", 1, False), ("tick", 100, True)]
+    assert waits.verdicts(tmp_path, "--until", "+30ms") == [("tick", 1, True)]
+
+
+def test_a_stall_that_recurs_still_stands_out_from_many_short_waits(tmp_path):
+    waits = Waits()
+    for tick in range(100):
+        waits.wait("query", "read", tick * 100 * MS, 90 * MS if tick % 20 == 0 else 11 * MS)
+    assert waits.verdicts(tmp_path) == [("query", 5, False), ("query", 95, True)]
+
+
+def test_many_threads_in_one_stall_do_not_make_it_usual(tmp_path):
+    waits = Waits()
+    for thread in range(50):
+        waits.wait("query", "read", 9 * SECOND, SECOND, thread, ongoing=True)
+    assert waits.verdicts(tmp_path) == [("query", 50, False)]
+
+
+@pytest.mark.parametrize("threads", [1, 1000])
+@pytest.mark.parametrize("call, state, usual", [("pthread_cond_wait", "sleeping", True),
+                                                ("pthread_mutex_lock", "sleeping", False),
+                                                ("fsync", "io", False),
+                                                ("sched_yield", "runnable", False)])
+def test_waiting_all_along_is_idling_except_for_a_lock_disk_or_cpu(tmp_path, threads, call, state,
+                                                                   usual):
+    waits = Waits()
+    for thread in range(threads):
+        waits.wait("work", call, 0, 10 * SECOND, thread, state=state, ongoing=True)
+    assert waits.verdicts(tmp_path) == [("work", threads, usual)]
+
+
+def test_the_unusual_come_first_and_say_why(tmp_path):
+    waits = Waits()
+    neighbour = waits.task(200, "ffmpeg", waits.container("batch", 2))
+    for thread in range(10):
+        waits.wait("idle", "epoll_wait", 0, 10 * SECOND, thread + 1, ongoing=True)
+    waits.wait("commit", "pthread_mutex_lock", SECOND, 400 * MS, cause="task", other=neighbour)
+    waits.wait("encode", "memcpy", 2 * SECOND, 300 * MS, state="runnable", cause="task",
+               other=neighbour)
+    waits.wait("parse", "memcpy", 3 * SECOND, 200 * MS, state="runnable", cause="quota")
+    waits.wait("render", "memcpy", 4 * SECOND, 60 * MS, state="runnable", cause="outside")
+    waits.wait("render", "memcpy", 5 * SECOND, 40 * MS, state="runnable", cause="quota")
+    lines = [" ".join(line.split()) for line in waits.report(tmp_path).splitlines() if line]
+    assert lines[0].startswith("15 waits, 5 of them unusual")
+    for line, ending in zip(lines[2:], (
+            "commit pthread_mutex_lock woken by ffmpeg (200) in batch",
+            "encode - CPU taken by ffmpeg (200) in batch",
+            "parse - held by its own CPU quota",
+            "render - partly CPU taken by a task outside",
+            "Usual for their stack", "WHY", "idle epoll_wait 10 ongoing"), strict=True):
+        assert line.endswith(ending)
+    header = waits.report(tmp_path, "--by", "cause,ongoing", "-f", "csv").splitlines()[0].split(",")
+    assert len(header) == len(set(header))
