@@ -44,9 +44,13 @@ def output_of(*command: str | Path) -> str:
 
 def by_lookback(command: list[str], directory: Path, kernel: set[str]) -> list[Sample]:
     snapshot = directory / "out.lbk"
+    maps_before = set(Path("/tmp").glob("perf-*.map"))
     output_of(LOOKBACK, "run", "--frequency", FREQUENCY, "-o", snapshot, "--", *command)
+    # Like perf, read the maps afterwards too: a JVM writes its own only when it is asked to.
+    maps = [word for path in set(Path("/tmp").glob("perf-*.map")) - maps_before
+            for word in ("--debug-dir", str(path))]
     events = map(json.loads,
-                 output_of(LOOKBACK, "events", snapshot, "--stream", "cpu").splitlines())
+                 output_of(LOOKBACK, "events", snapshot, "--stream", "cpu", *maps).splitlines())
     return [(event["pid"], event["stack"]) for event in events
             if not any(name in kernel for name in event["stack"])]
 

@@ -1,6 +1,6 @@
 #include "analyze/enrich.h"
 
-#include "base/map.h"
+#include "analyze/late_maps.h"
 #include "binary/debug_store.h"
 #include "binary/elf_file.h"
 #include "binary/source_lines.h"
@@ -28,6 +28,7 @@ struct lb_enricher {
 	struct lb_catalog *catalog;
 	struct lb_notes *notes;
 	struct lb_debug_store *store;
+	struct lb_late_maps late_maps;
 	struct lb_map builds; /* by the build id's string */
 	LB_VECTOR(struct expansion) by_frame;
 	LB_VECTOR(lb_id) expansions;
@@ -49,6 +50,7 @@ struct lb_error *lb_enricher_new(const lb_text_list *debug_paths, struct lb_cata
 	enricher->catalog = catalog;
 	enricher->notes = notes;
 	LB_TRY(lb_debug_store_new(debug_paths->items, debug_paths->count, notes, &enricher->store));
+	enricher->late_maps = (struct lb_late_maps){catalog, enricher->store, notes};
 	*result = LB_STEAL(enricher);
 	return NULL;
 }
@@ -69,6 +71,7 @@ void lb_enricher_free(struct lb_enricher *enricher)
 	lb_vector_release(&enricher->expansions);
 	lb_vector_release(&enricher->by_stack);
 	lb_vector_release(&enricher->pending);
+	lb_late_maps_release(&enricher->late_maps);
 	lb_debug_store_free(enricher->store);
 	free(enricher);
 }
@@ -251,7 +254,7 @@ static struct lb_error *enrich_innermost(struct lb_enricher *enricher, lb_id id)
 	return NULL;
 }
 
-struct lb_error *lb_enrich_stack(struct lb_enricher *enricher, lb_id *stack)
+struct lb_error *lb_enrich_stack(struct lb_enricher *enricher, lb_id task, lb_id *stack)
 {
 	if (!lb_vector_extend(&enricher->by_stack, (size_t)*stack + 1))
 		return lb_error_no_memory();
@@ -263,5 +266,6 @@ struct lb_error *lb_enrich_stack(struct lb_enricher *enricher, lb_id *stack)
 	for (size_t i = enricher->pending.count; i-- > 0;)
 		LB_TRY(enrich_innermost(enricher, enricher->pending.items[i]));
 	*stack = enricher->by_stack.items[*stack].stack;
-	return NULL;
+	return lb_late_maps_apply(&enricher->late_maps, lb_get_task(enricher->catalog, task)->pid,
+				  stack);
 }

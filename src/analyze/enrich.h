@@ -19,5 +19,5 @@ struct lb_error *lb_enricher_new(const lb_text_list *debug_paths, struct lb_cata
 void lb_enricher_free(struct lb_enricher *enricher);
 LB_DEFINE_OWNER(lb_enricher)
 
-/* Replaces a stack's id with that of its richer form. */
-struct lb_error *lb_enrich_stack(struct lb_enricher *enricher, lb_id *stack);
+/* Replaces the id of a stack of `task` with that of its richer form. */
+struct lb_error *lb_enrich_stack(struct lb_enricher *enricher, lb_id task, lb_id *stack);

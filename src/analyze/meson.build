@@ -9,6 +9,7 @@ sources += files(
   'input.c',
   'input_file.c',
   'labels.c',
+  'late_maps.c',
   'moment.c',
   'page_reason.c',
   'page_usage.c',

@@ -6,6 +6,7 @@
 #include "binary/go_table.h"
 #include "binary/symbol_sources.h"
 #include "binary/unwind/table.h"
+#include "binary/unwind/uncovered.h"
 
 /* About what libelf keeps for each section header. */
 #define LIBELF_SECTION_SIZE 320
@@ -162,17 +163,26 @@ bool lb_binary_address(const struct lb_binary *binary, uint64_t offset, uint64_t
 	return false;
 }
 
+static bool find_start(struct lb_binary *binary, uint64_t address, uint64_t *start)
+{
+	struct lb_extent entry_code = lb_unwind_table_uncovered(binary->unwind_table)->entry_code;
+
+	if (lb_unwind_table_function_start(binary->unwind_table, address, start))
+		return true;
+	*start = entry_code.address;
+	return address - entry_code.address < entry_code.size;
+}
+
 static const struct lb_symbol *find_symbol(struct lb_binary *binary, uint64_t address)
 {
 	const struct lb_symbol *symbol = lb_symbol_table_find(&binary->symbols, address);
 	uint64_t start;
 
-	if ((symbol && !symbol->size_is_limit) ||
-	    !lb_unwind_table_function_start(binary->unwind_table, address, &start))
+	if ((symbol && !symbol->size_is_limit) || !find_start(binary, address, &start))
 		return symbol;
 	if (symbol && symbol->start >= start)
 		return symbol;
-	/* A symbol that has no size borrows the extent of an unwind entry that starts with it. */
+	/* A symbol that has no size borrows the extent that the unwinder knows for its code. */
 	symbol = lb_symbol_table_at(&binary->symbols, start);
 	return symbol && (!symbol->size || symbol->size_is_limit) ? symbol : NULL;
 }

@@ -14,7 +14,7 @@
 
 struct known_file {
 	char *path;
-	char build_id[LB_ELF_BUILD_ID_SIZE];
+	char build_id[LB_ELF_BUILD_ID_SIZE]; /* "" for a perf map */
 };
 
 /* Loaded on demand: with libcurl behind it, it would cost every start of lookback milliseconds. */
@@ -57,7 +57,7 @@ static struct lb_error *remember(struct lb_debug_store *store, const char *path)
 		lb_error_free(lb_elf_file_open(fd, &file));
 	if (file)
 		lb_elf_build_id(file, known.build_id);
-	if (!known.build_id[0])
+	if (!known.build_id[0] && !lb_starts_with(lb_base_name(path), "perf-"))
 		return NULL;
 	known.path = strdup(path);
 	if (known.path && lb_vector_push(&store->files, known))
@@ -243,4 +243,15 @@ int lb_debug_store_find(struct lb_debug_store *store, const char *build_id, enum
 	if (fd < 0 && likely_path)
 		fd = try_path(likely_path, query);
 	return fd < 0 ? fetch(store, query) : fd;
+}
+
+int lb_debug_store_find_perf_map(const struct lb_debug_store *store, int32_t pid)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), "perf-%d.map", pid);
+	lb_vector_for_each(known, &store->files)
+		if (!known->build_id[0] && strcmp(lb_base_name(known->path), name) == 0)
+			return open_regular(known->path);
+	return -1;
 }

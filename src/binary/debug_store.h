@@ -31,3 +31,5 @@ bool lb_debuginfod_is_configured(void);
  */
 int lb_debug_store_find(struct lb_debug_store *store, const char *build_id, enum lb_debug_need need,
 			const char *likely_path);
+/* A descriptor for the file called perf-PID.map, or -1. */
+int lb_debug_store_find_perf_map(const struct lb_debug_store *store, int32_t pid);

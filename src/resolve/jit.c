@@ -12,6 +12,9 @@
 #define ARRIVAL_TIME (3 * LB_SECOND)
 /* A runtime gets this long to start its map. */
 #define STARTUP_TIME (500 * LB_MILLISECOND)
+/* A process could rewrite a large map for ever. Reading gets a burst, then a fiftieth of a CPU. */
+#define REST_PER_WORK 50
+#define MAX_REST (2 * LB_MINUTE)
 #define SAMPLES_PER_LOOK 8
 #define SIGHTINGS_FOR_HINT 3
 
@@ -21,6 +24,7 @@ struct jit {
 	const struct lb_process *process; /* whose samples it has served; only ever compared */
 	uint64_t used;
 	uint64_t round; /* in which it was last read */
+	bool behind;	/* its last reading was put off, so its names may be stale */
 	bool finished;	/* read after its process had gone */
 };
 
@@ -100,8 +104,23 @@ void lb_jits_catch(struct lb_jits *jits, pid_t pid, pid_t tid)
 		lb_jit_file_reopen(&jit->file);
 }
 
+static void update_map(struct lb_jits *jits, struct jit *jit)
+{
+	uint64_t before = lb_read_clock(CLOCK_THREAD_CPUTIME_ID);
+
+	lb_jit_map_update(jit->map, jit->file.fd);
+	jits->rested_at = LB_MAX(jits->rested_at, lb_now()) +
+			  REST_PER_WORK * (lb_read_clock(CLOCK_THREAD_CPUTIME_ID) - before);
+}
+
 static void read_map(struct lb_jits *jits, struct jit *jit)
 {
+	jit->behind = jits->rested_at > lb_now() + MAX_REST;
+	if (jit->behind) {
+		lb_note(jits->notes,
+			"some JIT-compiled code has no names: perf maps change too fast");
+		return;
+	}
 	jit->finished = !lb_jit_file_process_lives(&jit->file);
 	lb_jit_file_reopen(&jit->file);
 	if (jit->file.fd < 0)
@@ -110,7 +129,7 @@ static void read_map(struct lb_jits *jits, struct jit *jit)
 		jits->memory -= lb_jit_map_memory(jit->map);
 	else if (lb_note_error(jits->notes, lb_jit_map_new(&jit->map)))
 		return;
-	lb_jit_map_update(jit->map, jit->file.fd);
+	update_map(jits, jit);
 	jits->memory += lb_jit_map_memory(jit->map);
 	if (lb_jit_map_is_partial(jit->map) || jits->memory > LB_MAX_JIT_MEMORY)
 		lb_note(jits->notes,
@@ -144,7 +163,7 @@ const char *lb_jits_name(struct lb_jits *jits, const struct lb_thread *thread, u
 {
 	const struct jit *jit = find(jits, thread);
 
-	return jit && jit->map ? lb_jit_map_name(jit->map, address) : NULL;
+	return jit && jit->map && !jit->behind ? lb_jit_map_name(jit->map, address) : NULL;
 }
 
 static void see_mapping(struct lb_jits *jits, const struct lb_thread *thread,
@@ -158,7 +177,8 @@ static void see_mapping(struct lb_jits *jits, const struct lb_thread *thread,
 
 		const struct jit *jit = find(jits, thread);
 
-		if (jit && jit->file.fd < 0 && ++jits->sightings[i] == SIGHTINGS_FOR_HINT)
+		if (jit && jit->file.fd < 0 && !jit->behind &&
+		    ++jits->sightings[i] == SIGHTINGS_FOR_HINT)
 			lb_note(jits->notes, "%s", runtimes[i].advice);
 	}
 }

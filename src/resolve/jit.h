@@ -14,6 +14,7 @@ struct lb_jits {
 	struct lb_map by_pid;
 	size_t memory;
 	uint64_t round;
+	uint64_t rested_at; /* when the reading so far will have been paid for */
 	uint64_t sample_time;
 	uint64_t samples;
 	uint8_t sightings[8]; /* of each known runtime, without its map */

@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 from language_programs import SOURCES, build_id, compile_c, run, split_debug_file
-from support.tools import LOOKBACK, lookback, need, needs_root, record, share
+from support.tools import LOOKBACK, events, lookback, need, needs_root, record, share
 
 CHAIN = ["stir", "inner", "middle", "outer", "main"]
 
@@ -121,6 +121,16 @@ def test_corrupt_dwarf_still_gives_the_symbols_names(snapshot, debug_file):
             file.write(damaged)
         assert "middle" in lookback("report", snapshot, "--by", "function,line",
                                     "--debug-dir", debug_file, errors="replace").stdout
+
+
+def test_a_perf_map_written_later_names_its_own_process_only(tmp_path):
+    compile_c(tmp_path / "jit", source="jit.c")
+    snapshot = record(tmp_path, "sh", "-c", "./jit 100 & echo $! >pid; ./jit 100; wait",
+                      flags=("--frequency", "999"), cwd=tmp_path)
+    pid = int((tmp_path / "pid").read_text())
+    (tmp_path / f"perf-{pid}.map").write_text("10000000 1000 generated\n")
+    samples = events(snapshot, "cpu", "--debug-dir", tmp_path)
+    assert {sample["pid"] for sample in samples if "generated" in sample["stack"]} == {pid}
 
 
 # debuginfod listens on every interface, so it gets a network that has nothing but loopback.
