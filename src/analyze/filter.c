@@ -78,6 +78,8 @@ const struct lb_option lb_filter_options[] = {
 	{"until", 0, "TIME", lb_option_moment, FIELD(until), "up to this time"},
 	{"debug-dir", 0, "DIR", lb_option_list, FIELD(debug_paths),
 	 "add names, inlined functions and source lines from the debug files in DIR"},
+	{"symfs", 0, "DIR", lb_option_text, FIELD(symfs),
+	 "for perf.data: look for its binaries under DIR, as if that were /"},
 	{0},
 };
 

@@ -20,6 +20,7 @@ struct lb_filter {
 	struct lb_moment since;
 	struct lb_moment until;
 	lb_text_list debug_paths; /* selects nothing, but goes wherever a filter does */
+	const char *symfs;	  /* likewise */
 };
 
 /* The options that fill a struct lb_filter, for a command's option group. */

@@ -208,8 +208,8 @@ static struct lb_error *fill_roster(struct lb_input *input)
 	return lb_roster_finish(&input->roster);
 }
 
-struct lb_error *lb_input_open(const char *path, struct lb_catalog *catalog, struct lb_notes *notes,
-			       struct lb_input **result)
+struct lb_error *lb_input_open(const char *path, const char *symfs, struct lb_catalog *catalog,
+			       struct lb_notes *notes, struct lb_input **result)
 {
 	static const struct lb_filter everything;
 	LB_OWNED(lb_input) input = calloc(1, sizeof(*input));
@@ -223,7 +223,7 @@ struct lb_error *lb_input_open(const char *path, struct lb_catalog *catalog, str
 	input->range = LB_ALL_TIME;
 
 	struct lb_error *error =
-		lb_input_file_open(path, catalog, notes, &input->file, &input->snapshot);
+		lb_input_file_open(path, symfs, catalog, notes, &input->file, &input->snapshot);
 
 	LB_TRY(lb_error_prefix(error ? error : fill_roster(input), "cannot read %s", input->name));
 	*result = LB_STEAL(input);
@@ -270,7 +270,7 @@ struct lb_roster *lb_input_roster(struct lb_input *input)
 
 bool lb_input_damaged(const struct lb_input *input)
 {
-	return lb_snapshot_damaged(input->snapshot);
+	return input->file.damaged || lb_snapshot_damaged(input->snapshot);
 }
 
 const struct lb_input_file *lb_input_file(const struct lb_input *input)

@@ -13,10 +13,11 @@ struct lb_input;
 
 /*
  * Opens a file by its content. It may be a pipe, and "-" is standard input. The input borrows
- * `path`, `catalog` and `notes`; several inputs may share the last two.
+ * `path`, `catalog` and `notes`; several inputs may share the last two. `symfs`, where
+ * the binaries of a perf.data file are, may be NULL.
  */
-struct lb_error *lb_input_open(const char *path, struct lb_catalog *catalog, struct lb_notes *notes,
-			       struct lb_input **input);
+struct lb_error *lb_input_open(const char *path, const char *symfs, struct lb_catalog *catalog,
+			       struct lb_notes *notes, struct lb_input **input);
 void lb_input_free(struct lb_input *input);
 LB_DEFINE_OWNER(lb_input)
 
@@ -29,9 +30,10 @@ struct lb_roster *lb_input_roster(struct lb_input *input);
 bool lb_input_damaged(const struct lb_input *input);
 
 struct lb_input_file {
-	const char *format; /* "snapshot" */
+	const char *format; /* "snapshot" or "perf.data" */
 	uint32_t version;   /* of a snapshot */
 	uint64_t size;
+	bool damaged; /* perf.data only: ask lb_input_damaged() */
 };
 
 const struct lb_input_file *lb_input_file(const struct lb_input *input);

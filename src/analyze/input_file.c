@@ -5,8 +5,10 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "analyze/input_perf.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "perf/data.h"
 
 #define MAX_PIPED_SIZE (4 * LB_GIB)
 #define MAGIC_SIZE LB_SNAPSHOT_MAGIC_SIZE
@@ -43,9 +45,9 @@ static struct lb_error *check_magic(const uint8_t *magic, ssize_t size)
 		return os_error();
 	if (size == 0)
 		return lb_error_new("it is empty");
-	if (size == MAGIC_SIZE && lb_is_snapshot(magic))
+	if (size == MAGIC_SIZE && (lb_is_snapshot(magic) || lb_is_perf_data(magic)))
 		return NULL;
-	return lb_error_hint(lb_error_new("it is not a lookback snapshot%s",
+	return lb_error_hint(lb_error_new("it is not a lookback snapshot or perf.data%s",
 					  size < MAGIC_SIZE ? ", or was cut short" : ""),
 			     "lookback run and lookback snap make snapshots");
 }
@@ -74,7 +76,7 @@ static struct lb_error *spool(int *fd, const uint8_t *magic)
 	return NULL;
 }
 
-struct lb_error *lb_input_file_open(const char *path, struct lb_catalog *catalog,
+struct lb_error *lb_input_file_open(const char *path, const char *symfs, struct lb_catalog *catalog,
 				    struct lb_notes *notes, struct lb_input_file *file,
 				    struct lb_snapshot **snapshot)
 {
@@ -88,6 +90,12 @@ struct lb_error *lb_input_file_open(const char *path, struct lb_catalog *catalog
 	if (isatty(fd))
 		return lb_error_new("it is a terminal");
 	LB_TRY(check_magic(magic, read_fully(fd, magic, sizeof(magic))));
+	if (lb_is_perf_data(magic)) {
+		LB_AUTOCLOSE int converted = -1;
+
+		LB_TRY(lb_input_convert_perf(fd, magic, symfs, notes, file, &converted));
+		return lb_snapshot_open(converted, catalog, notes, snapshot);
+	}
 	if (!S_ISREG(status.st_mode) || lseek(fd, 0, SEEK_CUR) != MAGIC_SIZE)
 		LB_TRY(spool(&fd, magic));
 	*file = (struct lb_input_file){.format = "snapshot", .size = lseek(fd, 0, SEEK_END)};

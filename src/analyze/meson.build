@@ -8,6 +8,7 @@ sources += files(
   'grouping.c',
   'input.c',
   'input_file.c',
+  'input_perf.c',
   'labels.c',
   'late_maps.c',
   'moment.c',

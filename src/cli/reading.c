@@ -17,7 +17,8 @@ struct lb_error *lb_reading_open(struct lb_reading *reading, char *const *paths,
 	for (size_t i = 0; i < count; i++) {
 		struct lb_input **input = &reading->inputs.items[i];
 
-		LB_TRY(lb_input_open(paths[i], &reading->catalog, &reading->notes, input));
+		LB_TRY(lb_input_open(paths[i], filter ? filter->symfs : NULL, &reading->catalog,
+				     &reading->notes, input));
 		rosters[i] = lb_input_roster(*input);
 	}
 	LB_TRY(lb_roster_label(rosters, count));

@@ -1,4 +1,10 @@
 sources += files(
+  'data.c',
+  'data_blocks.c',
+  'data_header.c',
+  'data_lookup.c',
+  'data_order.c',
+  'data_records.c',
   'open.c',
   'record.c',
   'sample.c',

@@ -50,7 +50,7 @@ static void parse_file_identity(struct lb_cursor *cursor, uint16_t misc, struct 
 	map->major = lb_cursor_u32(cursor);
 	map->minor = lb_cursor_u32(cursor);
 	map->inode = lb_cursor_u64(cursor);
-	lb_cursor_u64(cursor); /* the inode's generation */
+	map->generation = lb_cursor_u64(cursor);
 }
 
 static void parse_mmap(struct lb_cursor *cursor, struct lb_record *record)
@@ -130,6 +130,12 @@ static void parse_body(struct lb_cursor *cursor, struct lb_record *record)
 	case PERF_RECORD_LOST:
 		lb_cursor_u64(cursor); /* the event's id */
 		record->lost = lb_cursor_u64(cursor);
+		break;
+	case PERF_RECORD_THROTTLE:
+	case PERF_RECORD_UNTHROTTLE:
+		lb_cursor_take(cursor,
+			       2 * WORD); /* the time again, and the id of the inherited event */
+		record->throttled_counter = lb_cursor_u64(cursor);
 		break;
 	case PERF_RECORD_LOST_SAMPLES:
 		record->lost = lb_cursor_u64(cursor);

@@ -58,6 +58,7 @@ struct lb_mmap_record {
 	uint32_t major;
 	uint32_t minor;
 	uint64_t inode;
+	uint64_t generation; /* of the inode */
 	const uint8_t *build_id;
 	size_t build_id_size;
 };
@@ -89,7 +90,8 @@ struct lb_record {
 			bool removed;
 			const char *name;
 		} symbol;
-		uint64_t lost; /* LOST and LOST_SAMPLES */
+		uint64_t lost;		    /* LOST and LOST_SAMPLES */
+		uint64_t throttled_counter; /* THROTTLE and UNTHROTTLE */
 	};
 };
 

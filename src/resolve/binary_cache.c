@@ -141,6 +141,14 @@ static struct lb_error *read_vdso(struct lb_files *files, struct lb_cached_binar
 	return NULL;
 }
 
+static struct lb_cached_binary *read_archived(struct lb_file *file)
+{
+	struct lb_archive *archive = file->owner->archive;
+	struct lb_binary *binary = archive->open_binary(archive, file);
+
+	return binary ? keep(file->owner, file->key | 2, binary) : NULL;
+}
+
 static void load(struct lb_file *file)
 {
 	struct lb_cached_binary *cached = NULL;
@@ -148,6 +156,8 @@ static void load(struct lb_file *file)
 
 	if (file->fd >= 0)
 		error = read_binary(file, &cached);
+	else if (file->owner->archive)
+		cached = read_archived(file);
 	else if (file->kind == LB_MODULE_VDSO && file->owner->vdso_is_ours)
 		error = read_vdso(file->owner, &cached);
 	/* A JIT may keep its code in a memfd, which is no ELF file and no surprise. */

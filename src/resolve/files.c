@@ -84,7 +84,13 @@ static struct lb_file *create(struct lb_files *files, uint64_t key, const char *
 
 struct lb_file *lb_file_named(struct lb_files *files, const char *path, const char *build_id)
 {
-	uint64_t key = key_of(path, lb_hash_bytes(build_id, strlen(build_id)), 0);
+	return lb_file_recorded(files, path, build_id, 0);
+}
+
+struct lb_file *lb_file_recorded(struct lb_files *files, const char *path, const char *build_id,
+				 uint64_t identity)
+{
+	uint64_t key = key_of(path, lb_hash_bytes(build_id, strlen(build_id)), identity);
 	struct lb_file *file = find(files, key);
 
 	if (!file && (file = create(files, key, path)))

@@ -13,6 +13,7 @@
 #include "base/notes.h"
 #include "binary/binary.h"
 #include "model/catalog.h"
+#include "resolve/archive.h"
 
 #define LB_BUILD_ID_TEXT_SIZE 41
 
@@ -26,6 +27,7 @@ struct lb_files {
 	uint32_t binaries_seen;
 	uint64_t unknown_files_seen; /* counts files whose contents were new to us */
 	struct lb_notes *notes;
+	struct lb_archive *archive; /* optional */
 };
 
 struct lb_file {
@@ -66,6 +68,9 @@ struct lb_file *lb_file_opened(struct lb_files *files, const char *path, int fd,
 /* The second one's answer where it needs nothing new; else NULL. */
 struct lb_file *lb_file_if_open(struct lb_files *files, const char *path,
 				const struct statx *status);
+/* For the archive to find later. `identity` tells apart the files that have one path. */
+struct lb_file *lb_file_recorded(struct lb_files *files, const char *path, const char *build_id,
+				 uint64_t identity);
 
 static inline struct lb_file *lb_file_hold(struct lb_file *file)
 {

@@ -91,6 +91,15 @@ static lb_id file_frame(struct lb_resolver *resolver, const struct lb_file *file
 	return frame;
 }
 
+static const char *jit_name(struct lb_resolver *resolver, const struct lb_thread *thread,
+			    const struct lb_mapping *mapping, uint64_t address)
+{
+	struct lb_archive *archive = resolver->files.archive;
+
+	return archive ? archive->jit_name(archive, thread->process->pid, mapping, address)
+		       : lb_jits_name(&resolver->jits, thread, address);
+}
+
 lb_id lb_user_frame(struct lb_resolver *resolver, struct lb_thread *thread, uint64_t address)
 {
 	const struct lb_mapping *mapping = lb_mappings_find(thread->process->code, address);
@@ -105,6 +114,6 @@ lb_id lb_user_frame(struct lb_resolver *resolver, struct lb_thread *thread, uint
 		introduce_file(resolver, file, binary);
 	if (!binary && file->kind == LB_MODULE_ANONYMOUS)
 		return add_loose_frame(resolver->catalog, file->module, address,
-				       lb_jits_name(&resolver->jits, thread, address), "[anon]");
+				       jit_name(resolver, thread, mapping, address), "[anon]");
 	return file_frame(resolver, file, binary, address - mapping->start + mapping->file_offset);
 }

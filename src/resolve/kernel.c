@@ -15,14 +15,17 @@ static uint64_t describe(struct lb_kernel *kernel, struct lb_catalog *catalog, u
 	char path[80], unnamed[48];
 	uint64_t flags = 0;
 
-	if (kernel->is_ours && lb_kernel_names_find(&kernel->names, address, &name, &module_name))
+	if (kernel->archive)
+		name = kernel->archive->kernel_name(kernel->archive, address, &module_name);
+	else if (!kernel->is_ours ||
+		 !lb_kernel_names_find(&kernel->names, address, &name, &module_name))
+		name = module_name = NULL;
+	if (name)
 		flags = (lb_starts_with(name, "asm_") || lb_starts_with(name, "el1h_64_")
 				 ? ENTERS_KERNEL
 				 : 0) |
 			(strstr(name, "execve") ? IN_EXEC : 0) |
 			(module_name ? 0 : IN_KERNEL_PROPER);
-	else
-		name = module_name = NULL;
 	snprintf(path, sizeof(path), "[%s]", module_name && *module_name ? module_name : "kernel");
 	snprintf(unnamed, sizeof(unnamed), "[kernel]+0x%" PRIx64, address);
 

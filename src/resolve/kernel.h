@@ -3,10 +3,12 @@
 
 #include "base/map.h"
 #include "model/catalog.h"
+#include "resolve/archive.h"
 #include "resolve/kernel_names.h"
 
 struct lb_kernel {
-	bool is_ours; /* without this, no frame gets a name */
+	bool is_ours; /* without this or an archive, no frame gets a name */
+	struct lb_archive *archive;
 	struct lb_kernel_names names;
 	struct lb_map frames; /* address -> frame id, with flags above it */
 	uint64_t generation;

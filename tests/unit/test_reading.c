@@ -195,7 +195,7 @@ static void a_tenant_gets_no_offset_in_the_kernel(void **state)
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 
 	assert_ok(lb_option_list("shop", &filter.containers));
-	assert_ok(lb_input_open(path, &catalog, NULL, &input));
+	assert_ok(lb_input_open(path, NULL, &catalog, NULL, &input));
 	assert_ok(lb_input_select(input, &filter));
 	assert_ok(lb_tenant_init(&tenant, input));
 	assert_ok(lb_input_scan(input, LB_ALL_STREAMS, &tenant.sink));

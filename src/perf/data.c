@@ -1,0 +1,95 @@
+#include "perf/data.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "perf/data_blocks.h"
+
+#define SWAPPED_MAGIC "2ELIFREP"
+#define OLD_MAGIC "PERFFILE"
+
+bool lb_is_perf_data(const uint8_t magic[LB_PERF_MAGIC_SIZE])
+{
+	return !memcmp(magic, LB_PERF_MAGIC, LB_PERF_MAGIC_SIZE) ||
+	       !memcmp(magic, SWAPPED_MAGIC, LB_PERF_MAGIC_SIZE) ||
+	       !memcmp(magic, OLD_MAGIC, LB_PERF_MAGIC_SIZE);
+}
+
+static struct lb_error *read_header_size(int fd, uint64_t *size)
+{
+	for (size_t done = 0; done < sizeof(*size);) {
+		ssize_t got =
+			TEMP_FAILURE_RETRY(read(fd, (char *)size + done, sizeof(*size) - done));
+
+		if (got < 0)
+			return lb_error_os(errno, "at offset %zu", LB_PERF_MAGIC_SIZE + done);
+		if (!got)
+			return lb_error_new("it is cut short at offset %zu, in its header",
+					    LB_PERF_MAGIC_SIZE + done);
+		done += got;
+	}
+	return NULL;
+}
+
+/* A file's build ids come after its samples, so one that arrives through a pipe must be kept. */
+static struct lb_error *keep_piped_file(int pipe_fd, int *copy, uint64_t header_size)
+{
+	uint8_t block[64 * LB_KIB];
+	ssize_t size = LB_PERF_PIPE_HEADER_SIZE;
+
+	LB_TRY(lb_open_scratch_file(copy));
+	memcpy(mempcpy(block, LB_PERF_MAGIC, LB_PERF_MAGIC_SIZE), &header_size,
+	       sizeof(header_size));
+	for (; size > 0; size = TEMP_FAILURE_RETRY(read(pipe_fd, block, sizeof(block))))
+		if (!lb_write_all(*copy, block, size))
+			return lb_error_hint(lb_error_os(errno, "cannot write a temporary file"),
+					     "name the file instead of piping it");
+	return size < 0 ? lb_error_os(errno, "cannot read the pipe") : NULL;
+}
+
+static struct lb_error *read_file(struct lb_perf_reader *reader, int fd, uint64_t header_size)
+{
+	struct lb_perf_file_header start = {0};
+	uint64_t size = reader->size = lseek(fd, 0, SEEK_END);
+
+	if (!lb_read_all_at(fd, &start, LB_MIN(header_size, sizeof(start)), 0))
+		return lb_error_new("it is cut short at offset %" PRIu64 ", in its header", size);
+	LB_TRY(lb_perf_header_read(&reader->header, fd, size, &start));
+	if (start.data.offset < header_size || start.data.offset > size)
+		return lb_error_new("it is cut short or corrupt: its data should start at offset "
+				    "%" PRIu64,
+				    start.data.offset);
+	if (start.data.size)
+		return lb_perf_read_records(reader, fd, LB_PERF_WHOLE_FILE, start.data);
+	lb_note(reader->notes, "perf record was killed, or is still running: its last samples and "
+			       "its build ids are missing");
+	start.data.size = size - start.data.offset;
+	return lb_perf_read_records(reader, fd, LB_PERF_UNFINISHED_FILE, start.data);
+}
+
+struct lb_error *lb_perf_read(struct lb_perf_reader *reader,
+			      const uint8_t magic[LB_PERF_MAGIC_SIZE])
+{
+	LB_AUTOCLOSE int copy = -1;
+	uint64_t header_size = 0;
+	struct stat status;
+	bool seekable = fstat(reader->fd, &status) == 0 && S_ISREG(status.st_mode) &&
+			lseek(reader->fd, 0, SEEK_CUR) == LB_PERF_MAGIC_SIZE;
+
+	if (!memcmp(magic, SWAPPED_MAGIC, LB_PERF_MAGIC_SIZE))
+		return lb_error_new("perf.data from a big-endian machine is not supported");
+	if (!memcmp(magic, OLD_MAGIC, LB_PERF_MAGIC_SIZE))
+		return lb_error_new("perf.data from before Linux 3.4 is not supported");
+	LB_TRY(read_header_size(reader->fd, &header_size));
+	if (header_size == LB_PERF_PIPE_HEADER_SIZE)
+		return lb_perf_read_records(
+			reader, reader->fd, seekable ? LB_PERF_PIPE_IN_FILE : LB_PERF_PIPE,
+			(struct lb_perf_section){header_size, UINT64_MAX - header_size});
+	if (header_size < offsetof(struct lb_perf_file_header, features) || header_size > 4096)
+		return lb_error_new("it is corrupt at offset 8: no header has %" PRIu64 " bytes",
+				    header_size);
+	if (!seekable)
+		LB_TRY(keep_piped_file(reader->fd, &copy, header_size));
+	return read_file(reader, seekable ? reader->fd : copy, header_size);
+}

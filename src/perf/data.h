@@ -1,0 +1,46 @@
+/*
+ * Reads perf.data, as a file or as a pipe, compressed or not, and hands over the kernel's records
+ * in order of time. Memory holds a few words for each record that waits, and a bounded part of
+ * their bytes.
+ */
+#pragma once
+
+#include "base/notes.h"
+#include "perf/data_header.h"
+
+struct lb_perf_record {
+	const uint8_t *bytes;
+	size_t size;
+	size_t event;	 /* an index of the header's events */
+	uint64_t time;	 /* 0 for what perf made up, to describe the tasks that it found */
+	uint64_t offset; /* for messages */
+};
+
+/* Set the first three members and zero the rest. Release `header` afterwards. */
+struct lb_perf_reader {
+	int fd; /* its magic has been read; a seekable file must start at offset 0 */
+	struct lb_notes *notes;
+	struct lb_error *(*take)(struct lb_perf_reader *reader,
+				 const struct lb_perf_record *record);
+
+	struct lb_perf_header header; /* a pipe's grows as it is read */
+	uint64_t size;		      /* of the input, once it is read */
+	bool damaged;		      /* a pipe ended inside a record; a note says where */
+};
+
+/* Also true for the kinds that lb_perf_read() refuses by name. */
+bool lb_is_perf_data(const uint8_t magic[LB_PERF_MAGIC_SIZE]);
+struct lb_error *lb_perf_read(struct lb_perf_reader *reader,
+			      const uint8_t magic[LB_PERF_MAGIC_SIZE]);
+
+/* The private half: reads the records at `range` of a seekable `fd`, or all that a pipe has left.
+ */
+enum lb_perf_source {
+	LB_PERF_WHOLE_FILE,
+	LB_PERF_UNFINISHED_FILE,
+	LB_PERF_PIPE_IN_FILE,
+	LB_PERF_PIPE,
+};
+
+struct lb_error *lb_perf_read_records(struct lb_perf_reader *reader, int fd,
+				      enum lb_perf_source source, struct lb_perf_section range);

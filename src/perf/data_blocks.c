@@ -1,0 +1,129 @@
+#include "perf/data_blocks.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/file.h"
+
+/* Putting a block away is free where the input can be read again. */
+#define REREADABLE_BUDGET (8 * LB_MIB)
+#define BUDGET (32 * LB_MIB)
+
+struct lb_error *lb_open_scratch_file(int *fd)
+{
+	const char *chosen = secure_getenv("TMPDIR");
+	const char *directory = chosen && *chosen ? chosen : "/var/tmp";
+	LB_AUTOFREE char *path = NULL;
+
+	if (asprintf(&path, "%s/lookback-XXXXXX", directory) < 0) {
+		path = NULL;
+		return lb_error_no_memory();
+	}
+	*fd = mkostemp(path, O_CLOEXEC);
+	if (*fd < 0)
+		return lb_error_hint(
+			lb_error_os(errno, "cannot make a temporary file in %s", directory),
+			"set TMPDIR to a directory with room for it");
+	unlink(path);
+	return NULL;
+}
+
+static bool can_reread(const struct lb_data_blocks *blocks, const struct lb_data_block *block)
+{
+	return blocks->input_fd >= 0 && !block->unpacked;
+}
+
+static uint8_t *take_memory(struct lb_data_blocks *blocks)
+{
+	uint8_t *bytes = blocks->spare;
+
+	if (bytes)
+		memcpy(&blocks->spare, bytes, sizeof(blocks->spare));
+	else
+		bytes = malloc(LB_DATA_BLOCK_SIZE);
+	blocks->resident += bytes ? LB_DATA_BLOCK_SIZE : 0;
+	return bytes;
+}
+
+static void give_up_memory(struct lb_data_blocks *blocks, struct lb_data_block *block)
+{
+	memcpy(block->bytes, &blocks->spare, sizeof(blocks->spare));
+	blocks->spare = LB_STEAL(block->bytes);
+	blocks->resident -= LB_DATA_BLOCK_SIZE;
+}
+
+static struct lb_error *put_away(struct lb_data_blocks *blocks, struct lb_data_block *block)
+{
+	if (!can_reread(blocks, block)) {
+		if (blocks->spill_fd < 0)
+			LB_TRY(lb_open_scratch_file(&blocks->spill_fd));
+		block->spilled_at = blocks->spill_size;
+		blocks->spill_size += LB_DATA_BLOCK_SIZE;
+		if (!lb_write_all_at(blocks->spill_fd, block->bytes, block->size,
+				     block->spilled_at))
+			return lb_error_hint(lb_error_os(errno, "cannot write a temporary file"),
+					     "set TMPDIR to a directory with room for it");
+	}
+	give_up_memory(blocks, block);
+	return NULL;
+}
+
+struct lb_error *lb_data_block_renew(struct lb_data_blocks *blocks, struct lb_data_block **block,
+				     size_t keep_from)
+{
+	struct lb_data_block *old = *block, *new = calloc(1, sizeof(*new));
+	struct lb_error *error = NULL;
+
+	if (!new || !(new->bytes = take_memory(blocks))) {
+		free(new);
+		return lb_error_no_memory();
+	}
+	new->users = 1;
+	*block = new;
+	if (!old)
+		return NULL;
+	new->size = old->size - keep_from;
+	new->origin = lb_data_block_offset(old, keep_from);
+	new->unpacked = old->unpacked;
+	memcpy(new->bytes, old->bytes + keep_from, new->size);
+	if (old->users > 1 &&
+	    blocks->resident > (can_reread(blocks, old) ? REREADABLE_BUDGET : BUDGET))
+		error = put_away(blocks, old);
+	lb_data_block_drop(blocks, old);
+	return error;
+}
+
+void lb_data_block_drop(struct lb_data_blocks *blocks, struct lb_data_block *block)
+{
+	if (!block || --block->users)
+		return;
+	if (block->bytes)
+		give_up_memory(blocks, block);
+	else if (!can_reread(blocks, block))
+		fallocate(blocks->spill_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+			  block->spilled_at, LB_DATA_BLOCK_SIZE);
+	free(block);
+}
+
+struct lb_error *lb_data_block_fetch(struct lb_data_blocks *blocks,
+				     const struct lb_data_block *block, size_t position,
+				     uint16_t size, const uint8_t **record)
+{
+	bool in_input = can_reread(blocks, block);
+
+	*record = blocks->fetched;
+	if (lb_read_all_at(in_input ? blocks->input_fd : blocks->spill_fd, blocks->fetched, size,
+			   (in_input ? block->origin : block->spilled_at) + position))
+		return NULL;
+	return lb_error_os(errno, "cannot read offset %" PRIu64 " again",
+			   lb_data_block_offset(block, position));
+}
+
+void lb_data_blocks_release(struct lb_data_blocks *blocks)
+{
+	while (blocks->spare)
+		free(take_memory(blocks));
+	lb_close(&blocks->spill_fd);
+}

@@ -1,0 +1,51 @@
+/*
+ * Where records wait for their turn. They stay in the blocks that they were read into, uncopied.
+ * Past a budget a block gives up its memory, and its records are fetched one by one: from the
+ * file itself, or from a temporary one where they came from a pipe or were compressed.
+ */
+#pragma once
+
+#include "base/error.h"
+
+#define LB_DATA_BLOCK_SIZE (256 * LB_KIB)
+
+struct lb_data_block {
+	uint8_t *bytes; /* NULL once it has been put away */
+	size_t size;
+	size_t users;
+	uint64_t origin; /* its offset in the input; that of a compressed record, if `unpacked` */
+	bool unpacked;
+	uint64_t spilled_at;
+};
+
+/* Set both descriptors to -1, or the first to a seekable input, and zero the rest. */
+struct lb_data_blocks {
+	int input_fd; /* borrowed */
+	int spill_fd;
+	uint64_t spill_size;
+	size_t resident;
+	void *spare; /* a list of unused memory, the warmest first */
+	uint8_t fetched[UINT16_MAX];
+};
+
+/*
+ * Replaces *block, which may be NULL, with a new one that starts with the old one's bytes from
+ * `keep_from` on. The caller is the new one's user, and no longer the old one's.
+ */
+struct lb_error *lb_data_block_renew(struct lb_data_blocks *blocks, struct lb_data_block **block,
+				     size_t keep_from);
+/* Ends one use. Accepts NULL. */
+void lb_data_block_drop(struct lb_data_blocks *blocks, struct lb_data_block *block);
+/* A record of a block that was put away. It is good until the next call. */
+struct lb_error *lb_data_block_fetch(struct lb_data_blocks *blocks,
+				     const struct lb_data_block *block, size_t position,
+				     uint16_t size, const uint8_t **record);
+void lb_data_blocks_release(struct lb_data_blocks *blocks);
+
+static inline uint64_t lb_data_block_offset(const struct lb_data_block *block, size_t position)
+{
+	return block->origin + (block->unpacked ? 0 : position);
+}
+
+/* A private file without a name, in TMPDIR or /var/tmp. */
+struct lb_error *lb_open_scratch_file(int *fd);

@@ -1,0 +1,312 @@
+/*
+ * The stream of records. perf empties one CPU's ring after another, and marks the end of each
+ * round. Nothing can follow a mark that is older than the newest record before the previous mark.
+ */
+#include <inttypes.h>
+#include <zstd.h>
+
+#include "perf/data.h"
+#include "perf/data_order.h"
+#include "perf/record.h"
+
+#define HEADER_SIZE sizeof(struct perf_event_header)
+/* Empty stack copies shrink some hundred times. Only a bomb gets near this. */
+#define MAX_EXPANSION 2000
+#define FREE_EXPANSION (64 * LB_MIB)
+
+/* Records laid end to end: those of the input, or those inside its compressed ones. */
+struct strand {
+	struct lb_data_block *block;
+	size_t position;
+	uint64_t to_skip; /* what is left of a payload that follows a record */
+};
+
+struct stream {
+	struct lb_perf_reader *reader;
+	struct strand outer, inner;
+	ZSTD_DStream *zstd;
+	uint64_t packed_bytes, unpacked_bytes;
+
+	lb_waiting_records waiting, scratch;
+	uint64_t last_time;   /* in the input's order */
+	uint64_t newest_time; /* so far */
+	uint64_t safe_time;   /* the newest at the last mark */
+	struct lb_data_blocks blocks;
+};
+
+static struct lb_error *corrupt(const struct strand *strand, const char *why)
+{
+	return lb_error_new("it is corrupt at offset %" PRIu64 ": %s",
+			    lb_data_block_offset(strand->block, strand->position), why);
+}
+
+static struct lb_error *hand_over(struct stream *stream, const struct lb_waiting_record *waiting)
+{
+	const struct lb_data_block *block = waiting->block;
+	struct lb_perf_record record = {NULL, waiting->size, waiting->event, waiting->time,
+					lb_data_block_offset(block, waiting->position)};
+
+	if (block->bytes)
+		record.bytes = block->bytes + waiting->position;
+	else
+		LB_TRY(lb_data_block_fetch(&stream->blocks, block, waiting->position, waiting->size,
+					   &record.bytes));
+	return stream->reader->take(stream->reader, &record);
+}
+
+static struct lb_error *hand_over_until(struct stream *stream, uint64_t time)
+{
+	lb_waiting_records *waiting = &stream->waiting;
+	struct lb_error *error = NULL;
+	size_t done = 0;
+
+	if (!lb_sort_waiting_records(waiting, &stream->scratch))
+		return lb_error_no_memory();
+	for (; !error && done < waiting->count && waiting->items[done].time <= time; done++) {
+		error = hand_over(stream, &waiting->items[done]);
+		lb_data_block_drop(&stream->blocks, waiting->items[done].block);
+	}
+	waiting->count -= done;
+	if (done)
+		memmove(waiting->items, waiting->items + done,
+			waiting->count * sizeof(*waiting->items));
+	return error;
+}
+
+static struct lb_error *finish_round(struct stream *stream)
+{
+	uint64_t safe_time = stream->safe_time;
+
+	stream->safe_time = stream->newest_time;
+	return stream->reader->header.context_comes_last ? NULL
+							 : hand_over_until(stream, safe_time);
+}
+
+/* A record without a time keeps its place in the input. */
+static uint64_t time_of(struct stream *stream, const struct perf_event_attr *attr,
+			const uint8_t *bytes, struct perf_event_header header)
+{
+	/* Ids are never reused, and a sample on another CPU may need this one at once. */
+	if (header.type == PERF_RECORD_CGROUP)
+		return 0;
+	if (!(attr->sample_type & PERF_SAMPLE_TIME) ||
+	    (header.type != PERF_RECORD_SAMPLE && !attr->sample_id_all))
+		return stream->last_time;
+
+	uint64_t time = lb_record_time(attr, bytes, header.size);
+
+	if (time == UINT64_MAX)
+		return 0;
+	stream->last_time = time;
+	stream->newest_time = LB_MAX(stream->newest_time, time);
+	return time;
+}
+
+static struct lb_error *hold(struct stream *stream, struct strand *strand,
+			     struct perf_event_header header)
+{
+	const struct lb_perf_header *about = &stream->reader->header;
+	const uint8_t *bytes = strand->block->bytes + strand->position;
+	size_t event;
+
+	if (!lb_perf_find_event(about, bytes, header.size, &event))
+		return corrupt(strand, "a record belongs to none of its events");
+	if (stream->waiting.count == LB_MAX_WAITING_RECORDS)
+		return corrupt(strand, "over 50 million records have come without a round's end");
+
+	struct lb_waiting_record record = {
+		time_of(stream, &about->events.items[event].attr, bytes, header), strand->block,
+		strand->position, header.size, event};
+
+	if (!lb_vector_push(&stream->waiting, record))
+		return lb_error_no_memory();
+	strand->block->users++;
+	return NULL;
+}
+
+static struct lb_error *split(struct stream *stream, struct strand *strand);
+
+/* Gives the strand a block that has room, and that ends with the bytes not yet split off. */
+static struct lb_error *make_room(struct stream *stream, struct strand *strand)
+{
+	if (strand->block && strand->block->size < LB_DATA_BLOCK_SIZE)
+		return NULL;
+
+	size_t position = strand->position;
+
+	strand->position = 0;
+	return lb_data_block_renew(&stream->blocks, &strand->block, position);
+}
+
+/* All compressed records are pieces of one zstd stream, cut without regard to what is inside. */
+static struct lb_error *unpack(struct stream *stream, struct lb_cursor packed)
+{
+	ZSTD_inBuffer in = {packed.next, lb_cursor_left(&packed)};
+	ZSTD_outBuffer out;
+
+	if (packed.failed)
+		return corrupt(&stream->outer, "compressed data is longer than its record");
+	if (!stream->zstd && !(stream->zstd = ZSTD_createDStream()))
+		return lb_error_no_memory();
+	stream->packed_bytes += in.size;
+	do {
+		LB_TRY(make_room(stream, &stream->inner));
+
+		struct lb_data_block *block = stream->inner.block;
+
+		out = (ZSTD_outBuffer){block->bytes, LB_DATA_BLOCK_SIZE, block->size};
+
+		size_t status = ZSTD_decompressStream(stream->zstd, &out, &in);
+
+		if (ZSTD_isError(status))
+			return corrupt(&stream->outer, ZSTD_getErrorName(status));
+		stream->unpacked_bytes += out.pos - block->size;
+		if (stream->unpacked_bytes > FREE_EXPANSION + stream->packed_bytes * MAX_EXPANSION)
+			return corrupt(&stream->outer, "it unpacks to over 2,000 times its size");
+		block->size = out.pos;
+		block->unpacked = true;
+		block->origin = lb_data_block_offset(stream->outer.block, stream->outer.position);
+		LB_TRY(split(stream, &stream->inner));
+	} while (in.pos < in.size || out.pos == out.size);
+	return NULL;
+}
+
+static struct lb_error *take_own_record(struct stream *stream, struct strand *strand,
+					struct perf_event_header header)
+{
+	struct lb_cursor body = lb_cursor_over(
+		strand->block->bytes + strand->position + HEADER_SIZE, header.size - HEADER_SIZE);
+
+	switch (header.type) {
+	case LB_PERF_RECORD_FINISHED_ROUND:
+		return finish_round(stream);
+	case LB_PERF_RECORD_TRACING_DATA:
+		strand->to_skip = (lb_cursor_u32(&body) + (uint64_t)7) / 8 * 8;
+		return NULL;
+	case LB_PERF_RECORD_AUXTRACE:
+		lb_note(stream->reader->notes, "its hardware trace is left out; perf inject "
+					       "--itrace turns that into samples");
+		strand->to_skip = lb_cursor_u64(&body);
+		return NULL;
+	case LB_PERF_RECORD_COMPRESSED2:
+		body = lb_cursor_split(&body, lb_cursor_u64(&body));
+		/* fall through */
+	case LB_PERF_RECORD_COMPRESSED:
+		return strand == &stream->outer ? unpack(stream, body)
+						: corrupt(strand, "it is compressed twice");
+	default:
+		return lb_error_prefix(
+			lb_perf_header_add(&stream->reader->header, header.type, header.misc, body),
+			"it is corrupt at offset %" PRIu64,
+			lb_data_block_offset(strand->block, strand->position));
+	}
+}
+
+/* Takes every whole record that the strand's block has. */
+static struct lb_error *split(struct stream *stream, struct strand *strand)
+{
+	const struct lb_data_block *block = strand->block;
+	struct perf_event_header header;
+
+	for (;; strand->position += header.size) {
+		size_t skipped = LB_MIN(strand->to_skip, block->size - strand->position);
+
+		strand->to_skip -= skipped;
+		strand->position += skipped;
+		if (block->size - strand->position < HEADER_SIZE)
+			return NULL;
+		memcpy(&header, block->bytes + strand->position, HEADER_SIZE);
+		/* Other writers number their own records from 2^15; none goes near 2^17. */
+		if (header.size < HEADER_SIZE || !header.type || header.type >> 17)
+			return corrupt(strand, "no record starts there");
+		if (header.size > block->size - strand->position)
+			return NULL;
+		LB_TRY(header.type < LB_PERF_RECORD_ATTR ? hold(stream, strand, header)
+							 : take_own_record(stream, strand, header));
+	}
+}
+
+static struct lb_error *read_all(struct stream *stream, int fd, struct lb_perf_section range,
+				 uint64_t *end)
+{
+	LB_TRY(make_room(stream, &stream->outer));
+	*end = stream->outer.block->origin = range.offset;
+	while (range.size) {
+		LB_TRY(make_room(stream, &stream->outer));
+
+		struct lb_data_block *block = stream->outer.block;
+		size_t wanted = LB_MIN(LB_DATA_BLOCK_SIZE - block->size, range.size);
+		uint8_t *room = block->bytes + block->size;
+		ssize_t got = TEMP_FAILURE_RETRY(stream->blocks.input_fd < 0
+							 ? read(fd, room, wanted)
+							 : pread(fd, room, wanted, *end));
+
+		if (got < 0)
+			return lb_error_os(errno, "at offset %" PRIu64, *end);
+		if (!got)
+			break;
+		block->size += got;
+		*end += got;
+		range.size -= got;
+		LB_TRY(split(stream, &stream->outer));
+	}
+	return NULL;
+}
+
+static bool ends_in_a_record(const struct strand *strand)
+{
+	return strand->block && (strand->to_skip || strand->position < strand->block->size);
+}
+
+static struct lb_error *check_end(struct stream *stream, enum lb_perf_source source, uint64_t end)
+{
+	struct lb_perf_reader *reader = stream->reader;
+	const struct strand *last =
+		ends_in_a_record(&stream->outer) ? &stream->outer : &stream->inner;
+
+	if (!reader->header.events.count)
+		return lb_error_new("it is cut short at offset %" PRIu64 ", before any event", end);
+	if (!ends_in_a_record(last) || source == LB_PERF_UNFINISHED_FILE)
+		return NULL;
+	if (source == LB_PERF_WHOLE_FILE && last == &stream->outer)
+		return corrupt(last, "a record runs past the end of the data");
+	/* A pipe has no length, so its writer may have been killed as well as its copy cut. */
+	lb_note(reader->notes, "it is cut short at offset %" PRIu64 ", inside a record", end);
+	reader->damaged = true;
+	return NULL;
+}
+
+static void stream_free(struct stream *stream)
+{
+	if (!stream)
+		return;
+	lb_vector_for_each(record, &stream->waiting)
+		lb_data_block_drop(&stream->blocks, record->block);
+	lb_data_block_drop(&stream->blocks, stream->outer.block);
+	lb_data_block_drop(&stream->blocks, stream->inner.block);
+	lb_data_blocks_release(&stream->blocks);
+	lb_vector_release(&stream->waiting);
+	lb_vector_release(&stream->scratch);
+	ZSTD_freeDStream(stream->zstd);
+	free(stream);
+}
+LB_DEFINE_OWNER(stream)
+
+struct lb_error *lb_perf_read_records(struct lb_perf_reader *reader, int fd,
+				      enum lb_perf_source source, struct lb_perf_section range)
+{
+	LB_OWNED(stream) stream = calloc(1, sizeof(*stream));
+	uint64_t end;
+
+	if (!stream)
+		return lb_error_no_memory();
+	stream->reader = reader;
+	stream->blocks.input_fd = source == LB_PERF_PIPE ? -1 : fd;
+	stream->blocks.spill_fd = -1;
+	LB_TRY(read_all(stream, fd, range, &end));
+	if (source == LB_PERF_WHOLE_FILE && end - range.offset < range.size)
+		return lb_error_new("it shrank to offset %" PRIu64 " while it was read", end);
+	reader->size = LB_MAX(reader->size, end);
+	LB_TRY(check_end(stream, source, end));
+	return hand_over_until(stream, UINT64_MAX);
+}

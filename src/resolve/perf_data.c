@@ -1,0 +1,263 @@
+#include "resolve/perf_data.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "perf/data.h"
+#include "resolve/change.h"
+#include "resolve/perf_data_files.h"
+#include "resolve/perf_data_gaps.h"
+#include "resolve/perf_data_jit.h"
+#include "resolve/perf_data_kernel.h"
+#include "resolve/perf_data_meta.h"
+
+/* The reader has put the records in order, so the resolver's own queue stays empty. */
+#define QUEUE_SIZE (4 * LB_KIB)
+#define RECORDS_PER_CLEANUP 16384
+
+struct importer {
+	struct lb_perf_import *import;
+	struct lb_perf_reader reader;
+	struct lb_resolver *resolver;
+	LB_VECTOR(struct lb_perf_meaning) meanings;
+	struct lb_range covered;
+	uint64_t records;
+
+	struct lb_archive archive;
+	struct lb_perf_origin origin;
+	struct lb_perf_files files;
+	struct lb_perf_kernel kernel;
+	struct lb_perf_jits jits;
+	struct lb_perf_gaps gaps;
+};
+
+static struct lb_binary *open_binary(struct lb_archive *archive, struct lb_file *file)
+{
+	return lb_perf_files_open(&LB_CONTAINER_OF(archive, struct importer, archive)->files, file);
+}
+
+static const char *kernel_name(struct lb_archive *archive, uint64_t address, const char **module)
+{
+	return lb_perf_kernel_name(&LB_CONTAINER_OF(archive, struct importer, archive)->kernel,
+				   address, module);
+}
+
+static const char *jit_name(struct lb_archive *archive, pid_t pid, const struct lb_mapping *mapping,
+			    uint64_t address)
+{
+	return lb_perf_jit_name(&LB_CONTAINER_OF(archive, struct importer, archive)->jits, pid,
+				mapping, address);
+}
+
+static struct lb_error *malformed(const struct lb_perf_record *raw)
+{
+	return lb_error_new("it is corrupt at offset %" PRIu64 ": a record of type %u is too short "
+			    "for what it holds",
+			    raw->offset, lb_record_type(raw->bytes));
+}
+
+/* A pipe describes its events as it goes. */
+static struct lb_error *learn_events(struct importer *importer)
+{
+	const struct lb_perf_header *header = &importer->reader.header;
+
+	while (importer->meanings.count < header->events.count) {
+		struct lb_perf_meaning meaning =
+			lb_perf_meaning_of(header, importer->meanings.count);
+
+		if (!lb_vector_push(&importer->meanings, meaning))
+			return lb_error_no_memory();
+	}
+	importer->resolver->arch = lb_perf_arch(header);
+	return NULL;
+}
+
+static void cover(struct importer *importer, uint64_t time)
+{
+	importer->covered.since = LB_MIN(importer->covered.since, time);
+	importer->covered.until = LB_MAX(importer->covered.until, time);
+}
+
+static struct lb_error *take_sample(struct importer *importer, const struct lb_perf_record *raw,
+				    const struct perf_event_attr *attr)
+{
+	struct lb_perf_meaning *meaning = &importer->meanings.items[raw->event];
+	struct lb_event event = {.stream = meaning->stream};
+	struct lb_sample sample;
+
+	if (!lb_sample_parse(attr, raw->bytes, raw->size, &sample))
+		return malformed(raw);
+	meaning->samples++;
+	importer->origin.time = sample.time;
+	cover(importer, sample.time);
+	lb_perf_gaps_see_sample(&importer->gaps, &sample);
+	lb_resolve_sample(importer->resolver, &sample, &event);
+	if (event.stream != LB_STREAM_CPU) {
+		lb_resolve_memory(importer->resolver, &sample, &event);
+		event.at[LB_COL_NAME] = lb_add_string(importer->import->catalog, meaning->name);
+	}
+	if (event.stream == LB_STREAM_EVENT)
+		event.at[LB_COL_VALUE] = sample.period;
+	return lb_sink_put(importer->import->sink, &event);
+}
+
+/* perf describes the tasks that it finds as forks, but they do not have their parents' mappings. */
+static bool is_made_up_fork(const struct lb_record *record, const struct perf_event_attr *attr)
+{
+	bool has_time = attr->sample_id_all && attr->sample_type & PERF_SAMPLE_TIME;
+
+	return record->type == PERF_RECORD_FORK &&
+	       (record->misc & PERF_RECORD_MISC_FORK_EXEC || (has_time && !record->time));
+}
+
+static struct lb_error *apply(struct importer *importer, const struct lb_record *record)
+{
+	unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	bool is_mapping = record->type == PERF_RECORD_MMAP;
+	struct lb_change change;
+
+	if (record->type == PERF_RECORD_KSYMBOL ||
+	    (is_mapping && mode == PERF_RECORD_MISC_KERNEL)) {
+		lb_perf_kernel_add(&importer->kernel, record);
+		lb_map_clear(&importer->resolver->kernel.frames);
+		return NULL;
+	}
+	if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER ||
+	    !lb_change_from_record(importer->resolver, record, &change))
+		return NULL;
+	if (is_mapping && !(change.file = lb_perf_files_add(&importer->files, &record->mmap)))
+		return lb_error_no_memory();
+	lb_change_apply(importer->resolver, &change);
+	return NULL;
+}
+
+static bool parse(const struct lb_perf_record *raw, const struct perf_event_attr *attr,
+		  struct lb_record *record)
+{
+	if (lb_record_parse(attr, raw->bytes, raw->size, record))
+		return true;
+	/* Some writers leave the trailer off the records that they make up. */
+	return lb_record_parse(&(struct perf_event_attr){0}, raw->bytes, raw->size, record);
+}
+
+static struct lb_error *take_other(struct importer *importer, const struct lb_perf_record *raw,
+				   const struct perf_event_attr *attr)
+{
+	struct lb_record record;
+
+	if (!parse(raw, attr, &record))
+		return malformed(raw);
+	switch (record.type) {
+	case PERF_RECORD_LOST:
+	case PERF_RECORD_LOST_SAMPLES:
+	case PERF_RECORD_THROTTLE:
+	case PERF_RECORD_UNTHROTTLE:
+		if (record.time)
+			cover(importer, record.time);
+		return lb_perf_gaps_add(&importer->gaps, &record,
+					importer->meanings.items[raw->event].stream);
+	case LB_PERF_RECORD_DEFERRED_CHAIN:
+		lb_note(importer->origin.notes, "its deferred user stacks are left out");
+		return NULL;
+	default:
+		return is_made_up_fork(&record, attr) ? NULL : apply(importer, &record);
+	}
+}
+
+static struct lb_error *take(struct lb_perf_reader *reader, const struct lb_perf_record *raw)
+{
+	struct importer *importer = LB_CONTAINER_OF(reader, struct importer, reader);
+	const struct perf_event_attr *attr = &reader->header.events.items[raw->event].attr;
+
+	if (raw->event >= importer->meanings.count)
+		LB_TRY(learn_events(importer));
+	if (++importer->records % RECORDS_PER_CLEANUP == 0)
+		lb_tasks_bury(&importer->resolver->tasks, lb_sub_or_zero(raw->time, LB_SECOND));
+	return lb_record_type(raw->bytes) == PERF_RECORD_SAMPLE ? take_sample(importer, raw, attr)
+								: take_other(importer, raw, attr);
+}
+
+static struct lb_error *find_origin(struct importer *importer)
+{
+	const struct lb_perf_import *import = importer->import;
+	struct lb_perf_origin *origin = &importer->origin;
+	struct stat status;
+
+	origin->header = &importer->reader.header;
+	origin->root_fd = importer->resolver->files.host_root_fd;
+	/* A pipe may still be bringing what is yet to happen. */
+	origin->written = fstat(import->fd, &status) == 0 && S_ISREG(status.st_mode)
+				  ? lb_nanoseconds(status.st_mtim)
+				  : LB_FOREVER;
+	if (import->symfs &&
+	    (origin->symfs_fd = open(import->symfs, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
+		return lb_error_os(errno, "--symfs %s", import->symfs);
+	return NULL;
+}
+
+static struct lb_error *prepare_resolver(struct importer *importer)
+{
+	LB_TRY(lb_resolver_new(importer->import->catalog, importer->origin.notes, QUEUE_SIZE,
+			       &importer->resolver));
+
+	struct lb_resolver *resolver = importer->resolver;
+	struct lb_thread *idle = lb_tasks_get(&resolver->tasks, 0, 0);
+
+	if (!idle)
+		return lb_error_no_memory();
+	lb_thread_rename(idle, "swapper");
+	resolver->files.archive = resolver->kernel.archive = &importer->archive;
+	resolver->cgroups.ids_work = true;
+	importer->files.files = &resolver->files;
+	return NULL;
+}
+
+static void release(struct importer *importer)
+{
+	lb_perf_gaps_release(&importer->gaps);
+	lb_perf_jits_release(&importer->jits);
+	lb_perf_kernel_release(&importer->kernel);
+	lb_perf_files_release(&importer->files);
+	lb_resolver_free(importer->resolver);
+	lb_close(&importer->origin.symfs_fd);
+	lb_vector_release(&importer->meanings);
+	lb_perf_header_release(&importer->reader.header);
+}
+
+static struct lb_error *finish(struct importer *importer)
+{
+	struct lb_perf_import *import = importer->import;
+
+	LB_TRY(learn_events(importer));
+	importer->covered.since = LB_MIN(importer->covered.since, importer->covered.until);
+	import->meta.covered = importer->covered;
+	import->size = importer->reader.size;
+	import->damaged = importer->reader.damaged;
+	import->misled = importer->files.misled;
+	lb_perf_files_finish(&importer->files);
+	LB_TRY(lb_perf_gaps_finish(&importer->gaps, importer->covered));
+	LB_TRY(lb_perf_describe(&importer->reader.header, importer->meanings.items, &import->meta));
+	return lb_catalog_check(import->catalog);
+}
+
+struct lb_error *lb_perf_import(struct lb_perf_import *import)
+{
+	LB_CLEANUP(release)
+	struct importer importer = {
+		.import = import,
+		.reader = {import->fd, &import->meta.notes, take},
+		.covered = {UINT64_MAX, 0},
+		.archive = {open_binary, kernel_name, jit_name},
+		.origin = {.notes = &import->meta.notes, .symfs_fd = -1},
+		.files = {.origin = &importer.origin, .shared_paths = &import->shared_paths},
+		.kernel = {&importer.origin},
+		.jits = {&importer.origin},
+		.gaps = {import->catalog, import->sink},
+	};
+
+	LB_TRY(prepare_resolver(&importer));
+	LB_TRY(find_origin(&importer));
+	LB_TRY(lb_perf_read(&importer.reader, import->magic));
+	return finish(&importer);
+}

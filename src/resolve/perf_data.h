@@ -1,0 +1,29 @@
+/* Turns perf.data into events, through the resolver that live capture uses. */
+#pragma once
+
+#include "base/map.h"
+#include "model/meta.h"
+
+/* What the cpu stream's weights count, where that is not nanoseconds. */
+#define LB_PROPERTY_CPU_UNIT "cpu_unit"
+
+struct lb_perf_import {
+	int fd; /* its first eight bytes have been read, and are `magic` */
+	const uint8_t *magic;
+	const char *symfs; /* or NULL */
+	struct lb_catalog *catalog;
+	struct lb_sink *sink;
+
+	/* Start these at zero. The caller releases the first two. */
+	struct lb_meta meta; /* with the warnings */
+	struct lb_map shared_paths;
+	uint64_t size;
+	bool damaged; /* what came before the damage was handed over */
+	/*
+	 * A path proved to stand for several files after one of them had been named. The events
+	 * must be dropped. Another import, with the same `shared_paths`, gets it right.
+	 */
+	bool misled;
+};
+
+struct lb_error *lb_perf_import(struct lb_perf_import *import);
