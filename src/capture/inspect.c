@@ -111,27 +111,67 @@ static void read_image(struct lb_host_inspector *inspector, struct lb_thread *th
 	process->complete = mappings || lb_proc_is_kernel_thread(thread->tid);
 }
 
-static void read_thread(struct lb_host_inspector *inspector, struct lb_thread *thread,
-			uint64_t time)
+static void read_thread(struct lb_host_inspector *inspector, struct lb_thread *thread)
 {
 	struct lb_tasks *tasks = &inspector->capture->resolver->tasks;
+	const struct lb_thread *main =
+		lb_tasks_find(tasks, thread->process->pid, thread->process->pid);
 	uint64_t inode = lb_proc_namespace(thread->tid, "cgroup");
-	bool is_new = inode && inode != LB_INITIAL_CGROUP_NAMESPACE &&
-		      !lb_map_get(&tasks->namespaces.by_inode, inode);
-	LB_AUTOFREE char *root =
-		is_new ? lb_inspect_namespace_root(inspector, thread->tid, inode) : NULL;
+	/* The inode alone could be that of a namespace whose end is still in the queue. */
+	bool is_known = inode == LB_INITIAL_CGROUP_NAMESPACE ||
+			(main && main->space && main->space->inode == inode);
+	LB_AUTOFREE char *root = inode && !is_known
+					 ? lb_inspect_namespace_root(inspector, thread->tid, inode)
+					 : NULL;
 	char comm[LB_COMM_SIZE];
 
 	if (lb_proc_comm(thread->tid, comm))
 		lb_thread_rename(thread, comm);
 	thread->complete = true;
-	lb_tasks_set_namespace(tasks, thread, inode, root, time);
+	lb_tasks_set_namespace(tasks, thread, inode, root, lb_now());
 }
 
-/* Whether the process may have become another program between `time` and now. */
-static bool may_have_changed(const struct lb_host_inspector *inspector, pid_t pid, uint64_t time)
+struct search {
+	const struct perf_event_attr *attr;
+	const struct lb_thread *thread;
+	bool found;
+};
+
+static void look_for_birth(struct lb_ring_reader *reader, const void *bytes, size_t size)
 {
-	return lb_map_get(&inspector->execs, pid) > time || time < inspector->blind.until;
+	struct search *search = reader->context;
+	struct lb_record record;
+
+	if (lb_record_parse(search->attr, bytes, size, &record) &&
+	    (record.type == PERF_RECORD_FORK ||
+	     (record.type == PERF_RECORD_COMM && record.misc & PERF_RECORD_MISC_COMM_EXEC)))
+		search->found |= record.tid == search->thread->tid ||
+				 record.tid == search->thread->process->pid;
+}
+
+static bool birth_is_unread(const struct lb_host_inspector *inspector,
+			    const struct lb_thread *thread)
+{
+	const struct lb_rings *rings = inspector->rings;
+	struct lb_ring_reader *reader = &inspector->capture->reader;
+	struct search search = {&rings->attr, thread};
+
+	reader->record = look_for_birth;
+	reader->context = &search;
+	for (size_t cpu = 0; cpu < rings->cpu_count; cpu++)
+		if (rings->cpus[cpu].ring.data)
+			lb_ring_peek_forward(&rings->cpus[cpu].ring, reader);
+	reader->context = NULL;
+	return search.found;
+}
+
+/* Whether the thread may have been born, or become another program, between `time` and now. */
+static bool may_have_changed(const struct lb_host_inspector *inspector,
+			     const struct lb_thread *thread, uint64_t time)
+{
+	return lb_map_get(&inspector->pending, thread->process->pid) > time ||
+	       lb_map_get(&inspector->pending, thread->tid) > time ||
+	       time < inspector->blind.until || birth_is_unread(inspector, thread);
 }
 
 static void inspect(struct lb_inspector *hook, struct lb_thread *thread, uint64_t time)
@@ -140,10 +180,10 @@ static void inspect(struct lb_inspector *hook, struct lb_thread *thread, uint64_
 	const struct lb_process *process = thread->process;
 	bool new_thread = !thread->complete;
 
-	if (may_have_changed(inspector, process->pid, time))
+	if (may_have_changed(inspector, thread, time))
 		return;
 	if (new_thread)
-		read_thread(inspector, thread, time);
+		read_thread(inspector, thread);
 	if (!process->complete && (new_thread || time > process->inspected_at + RETRY_INTERVAL))
 		read_image(inspector, thread);
 }
@@ -153,38 +193,42 @@ void lb_inspect_process(struct lb_host_inspector *inspector, pid_t pid)
 	LB_CLEANUP(lb_vector_release) lb_pid_list tids = {0};
 	struct lb_resolver *resolver = inspector->capture->resolver;
 
+	if (lb_map_get(&inspector->pending, pid))
+		return;
 	lb_proc_list_threads(pid, &tids);
 	lb_vector_for_each(tid, &tids) {
 		struct lb_thread *thread = lb_tasks_get(&resolver->tasks, pid, *tid);
 
-		if (!thread || thread->exit_time || lb_map_get(&inspector->execs, pid))
+		if (!thread || thread->exit_time)
 			continue;
 		if (tid == tids.items)
 			thread->process->complete = false;
-		read_thread(inspector, thread, lb_now());
+		read_thread(inspector, thread);
 		if (!thread->process->complete)
 			read_image(inspector, thread);
 	}
 }
 
-void lb_inspector_init(struct lb_host_inspector *inspector, struct lb_capture *capture)
+void lb_inspector_init(struct lb_host_inspector *inspector, struct lb_capture *capture,
+		       const struct lb_rings *rings)
 {
-	*inspector = (struct lb_host_inspector){.hook = {inspect}, .capture = capture};
+	*inspector =
+		(struct lb_host_inspector){.hook = {inspect}, .capture = capture, .rings = rings};
 	capture->resolver->inspector = &inspector->hook;
 }
 
-static bool was_applied(struct lb_map_entry *exec, void *capture)
+static bool was_applied(struct lb_map_entry *change, void *capture)
 {
-	return exec->value <= ((struct lb_capture *)capture)->harvested;
+	return change->value <= ((struct lb_capture *)capture)->harvested;
 }
 
 void lb_inspector_caught_up(struct lb_host_inspector *inspector)
 {
-	lb_map_remove_if(&inspector->execs, was_applied, inspector->capture);
+	lb_map_remove_if(&inspector->pending, was_applied, inspector->capture);
 }
 
 void lb_inspector_release(struct lb_host_inspector *inspector)
 {
 	lb_map_release(&inspector->parents);
-	lb_map_release(&inspector->execs);
+	lb_map_release(&inspector->pending);
 }

@@ -2,17 +2,21 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "capture/rings.h"
 
 struct lb_host_inspector {
 	struct lb_inspector hook;
 	struct lb_capture *capture;
 	struct lb_map parents; /* pid -> pid, for live processes whose fork we saw */
-	struct lb_map execs;   /* pid -> the time of an exec that the resolver has yet to apply */
-	struct lb_range blind; /* when records were last being lost */
+	/* tid -> the time of a fork or exec that the resolver has yet to apply */
+	struct lb_map pending;
+	const struct lb_rings *rings; /* where more of those may be waiting */
+	struct lb_range blind;	      /* when records were last being lost */
 };
 
 /* Also hooks it into the capture's resolver. */
-void lb_inspector_init(struct lb_host_inspector *inspector, struct lb_capture *capture);
+void lb_inspector_init(struct lb_host_inspector *inspector, struct lb_capture *capture,
+		       const struct lb_rings *rings);
 void lb_inspector_caught_up(struct lb_host_inspector *inspector);
 void lb_inspector_release(struct lb_host_inspector *inspector);
 

@@ -70,7 +70,6 @@ static void notice_exec(struct lb_processes *processes, const struct lb_record *
 		    (lb_map_get(&processes->namespaces, record->tid) || (known && known->space));
 	uint64_t inode = told ? 0 : lb_proc_namespace(record->tid, "cgroup");
 
-	lb_map_put(&processes->inspector.execs, record->pid, record->time);
 	catch_cgroup(processes, record);
 	if (inode)
 		catch_namespace(processes, record, inode);
@@ -93,6 +92,8 @@ static void notice(struct lb_processes *processes, const struct lb_record *recor
 	    change.file->kind == LB_MODULE_ANONYMOUS)
 		lb_jits_catch(&processes->capture->resolver->jits, record->pid, record->tid);
 	queue_change(processes, &change);
+	if (change.kind == LB_CHANGE_EXEC || change.kind == LB_CHANGE_FORK)
+		lb_map_put(&processes->inspector.pending, record->tid, record->time);
 	if (change.kind == LB_CHANGE_EXEC)
 		notice_exec(processes, record);
 	if (change.kind == LB_CHANGE_FORK && record->pid == record->tid && record->other.pid > 0)
@@ -207,6 +208,8 @@ static struct lb_error *visit_scope(struct lb_processes *processes, struct lb_ma
 	LB_CLEANUP(lb_vector_release) lb_pid_list pids = {0};
 
 	LB_TRY(lb_scope_list_processes(processes->capture->scope, &pids));
+	/* So that we know which of them are newborn, and will be told of by records. */
+	LB_TRY(lb_processes_drain(processes));
 	lb_vector_for_each(pid, &pids) {
 		const struct lb_process *known =
 			lb_map_get_pointer(&resolver->tasks.processes, *pid);
@@ -291,7 +294,7 @@ struct lb_error *lb_processes_open(struct lb_capture *capture, struct lb_process
 	processes->capture = capture;
 	processes->drained_at = lb_now();
 	processes->next_sweep = lb_now() + SWEEP_INTERVAL;
-	lb_inspector_init(&processes->inspector, capture);
+	lb_inspector_init(&processes->inspector, capture, &processes->urgent.rings);
 
 	struct perf_event_attr *attr = prepare(processes, &processes->urgent);
 

@@ -19,19 +19,28 @@ static void set_root(struct lb_namespaces *all, struct lb_namespace *space, cons
 		lb_map_put_pointer(&all->by_root, root_key(root, strlen(root)), space);
 }
 
+static bool is_same_lifetime(const struct lb_namespace *space, const char *root, uint64_t time)
+{
+	/* Another root shows that the inode was reused, even if we missed an exit. */
+	if (root && space->root)
+		return lb_cgroup_contains(space->root, root);
+	/* One that was found in /proc, ahead of the queue, says nothing of earlier times. */
+	return time >= space->first_seen || space->inode == LB_INITIAL_CGROUP_NAMESPACE;
+}
+
 struct lb_namespace *lb_namespace_enter(struct lb_namespaces *all, uint64_t inode, const char *root,
 					uint64_t time)
 {
 	struct lb_namespace *space = lb_map_get_pointer(&all->by_inode, inode);
 
-	/* Another root shows that the inode was reused, even if we missed an exit. */
-	if (!space || (root && space->root && !lb_cgroup_contains(space->root, root))) {
+	if (!space || !is_same_lifetime(space, root, time)) {
 		space = calloc(1, sizeof(*space));
 		if (!space || !lb_map_put_pointer(&all->by_inode, inode, space)) {
 			free(space);
 			return NULL;
 		}
 		space->inode = inode;
+		space->first_seen = time;
 		space->instance = all->last_instance = LB_MAX(time, all->last_instance + 1);
 	}
 	set_root(all, space, root);

@@ -13,6 +13,7 @@
 struct lb_namespace {
 	uint64_t inode;
 	uint64_t instance;
+	uint64_t first_seen;
 	char *root; /* NULL until it is known */
 	size_t members;
 	size_t references; /* members, and those that have just exited */

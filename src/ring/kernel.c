@@ -100,26 +100,42 @@ uint64_t lb_ring_unread_backward(const struct lb_kernel_ring *ring)
 	return ring->read_to - load_head(ring);
 }
 
+/* False if a header made no sense. */
+static bool show_forward(const struct lb_kernel_ring *ring, struct lb_ring_reader *reader,
+			 uint64_t head)
+{
+	size_t size;
+
+	for (uint64_t position = ring->read_to; position != head; position += size) {
+		size = size_at(ring, position);
+		if (!size || size > head - position)
+			return false;
+		show_record(ring, reader, position, size);
+	}
+	return true;
+}
+
+void lb_ring_peek_forward(const struct lb_kernel_ring *ring, struct lb_ring_reader *reader)
+{
+	show_forward(ring, reader, load_head(ring));
+}
+
 bool lb_ring_read_forward(struct lb_kernel_ring *ring, struct lb_ring_reader *reader)
 {
 	uint64_t start = ring->read_to;
 	uint64_t head = load_head(ring);
-	uint64_t position = start;
 
 	if (head == start)
 		return true;
-	for (size_t size; position != head; position += size) {
-		size = size_at(ring, position);
-		if (!size || size > head - position)
-			break;
-		show_record(ring, reader, position, size);
-	}
+
+	bool sound = show_forward(ring, reader, head);
+
 	ring->read_to = head;
 	/* A full barrier: we are done with the data before the writer may reuse it. */
 	__atomic_store_n(ring->tail, head, __ATOMIC_SEQ_CST);
 
 	/* The kernel's own notice of a loss would come only with its next record. */
-	return position == head && load_head(ring) - start + ring->max_record < ring->size;
+	return sound && load_head(ring) - start + ring->max_record < ring->size;
 }
 
 void lb_ring_reader_release(struct lb_ring_reader *reader)

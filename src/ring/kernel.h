@@ -45,4 +45,6 @@ struct lb_ring_harvest lb_ring_read_backward(struct lb_kernel_ring *ring,
 uint64_t lb_ring_unread_backward(const struct lb_kernel_ring *ring);
 /* Empties a forward ring. False if it was so full that the writer may have dropped records. */
 bool lb_ring_read_forward(struct lb_kernel_ring *ring, struct lb_ring_reader *reader);
+/* Shows what the next read would, and leaves it there. */
+void lb_ring_peek_forward(const struct lb_kernel_ring *ring, struct lb_ring_reader *reader);
 void lb_ring_reader_release(struct lb_ring_reader *reader);

@@ -1,5 +1,4 @@
 """A tenant's extract holds nothing of anybody else's, in any byte."""
-import ctypes
 import json
 import os
 import re
@@ -11,26 +10,10 @@ from collections import Counter
 import pytest
 
 from support.composer import ABSENT, MS, SECOND, Composer
+from support.stored import every_byte
 from support.tools import events, lookback, program, record, share
 
 KERNEL_TEXT = 0xffffffff81234567
-ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-
-
-def every_byte(path):
-    """The file and all that unpacks from it, found without the help of lookback's own reader."""
-    zstd = ctypes.CDLL("libzstd.so.1")
-    zstd.ZSTD_findFrameCompressedSize.restype = zstd.ZSTD_decompress.restype = ctypes.c_ssize_t
-    parts = [path.read_bytes()]
-    out = ctypes.create_string_buffer(16 << 20)
-    for found in re.finditer(re.escape(ZSTD_MAGIC), parts[0]):
-        frame = parts[0][found.start():]
-        packed = zstd.ZSTD_findFrameCompressedSize(frame, ctypes.c_size_t(len(frame)))
-        if packed > 0:
-            size = zstd.ZSTD_decompress(out, ctypes.c_size_t(len(out)), frame,
-                                        ctypes.c_size_t(packed))
-            parts.append(ctypes.string_at(out, max(size, 0)))
-    return b"".join(parts)
 
 
 def planted(path):

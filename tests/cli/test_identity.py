@@ -92,6 +92,7 @@ def test_a_binary_that_is_replaced_while_it_runs(tmp_path):
 
 def test_a_binary_that_is_overwritten_in_place_never_gets_the_others_names(tmp_path):
     samples = script(tmp_path, f"""
+        touch app; chmod +x app
         for round in 1 2 3; do
             cat {twin("alpha")} >app; ./app 2; ln -sf app first; ./first 100
             cat {twin("omega")} >app; ln -sf app second; ./second 2
@@ -154,7 +155,8 @@ def test_the_three_rules(tmp_path, cgroups):
         cgroups.container("plain", "sh", "-c", moves_down),
         cgroups.enter("service", twin("omega"), 40)])))
     prefix = f"/{cgroups.name}"
-    assert story(samples, "alpha", "moved", "omega", key=lambda s: (s["container"], s["cgroup"])) == [
+    assert story(samples, "alpha", "moved", "omega",
+                 key=lambda s: (s["container"], s["cgroup"])) == [
         ("alpha", ("ab" * 6, f"{prefix}/{docker}/inner")),
         ("moved", ("plain", f"{prefix}/plain/child")),
         ("omega", (None, f"{prefix}/service"))]

@@ -193,8 +193,8 @@ def test_on_a_full_disk_recording_goes_on(tmp_path, cgroups):
         mount -t tmpfs -o size=16k tmpfs disk; mkdir -p disk/d/snapshots
         cat /dev/zero >disk/filler 2>/dev/null
         {LOOKBACK} record --cgroup {cgroups.make("a")} --dir disk/d --after 0 -F 999 2>log &
-        until {LOOKBACK} status --dir disk/d >/dev/null 2>&1; do kill -0 $! || exit; sleep 0.05; done
-        sh -c 'echo $$ >{cgroups.root}/a/cgroup.procs; ulimit -c 0; exec {program("burn.c")} 50 segv'
+        until {LOOKBACK} status --dir disk/d >/dev/null 2>&1; do kill -0 $! || exit; done
+        sh -c 'echo $$ >{cgroups.root}/a/cgroup.procs; exec {program("burn.c")} 50 segv'
         {LOOKBACK} snap --dir disk/d -o a.lbk
         kill $!; wait $!
     """

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from support.recorder import info
+from support.stored import every_byte
 from support.tools import (LOOKBACK, events, lookback, need, needs_root, program, record, share,
                            wait_until)
 
@@ -109,7 +110,7 @@ def test_stack_bytes_never_reach_the_file(tmp_path):
                       env={**os.environ, "SECRET": secret})
     assert events(snapshot, "cpu")
     assert secret not in lookback("events", snapshot).stdout
-    assert secret.encode() not in unpacked(snapshot)
+    assert secret.encode() not in every_byte(snapshot)
 
 
 @pytest.mark.parametrize("command, status, cause", [

@@ -1,7 +1,9 @@
 cmocka = dependency('cmocka')
 
 foreach name : [
+  'alarms',
   'base',
+  'kernel_ring',
   'cgroup_stats',
   'cgroups',
   'event_name',
