@@ -1,6 +1,5 @@
 """liblookback-marks, and what the recorder makes of it."""
 import contextlib
-import functools
 import json
 import os
 import shutil
@@ -11,6 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from support.marks import build_flags, scene
 from support.tools import (BUILD, LOOKBACK, ROOT, events, lookback, need, needs_root, program,
                            record, share, wait_until)
 
@@ -18,17 +18,6 @@ LIBRARY = BUILD / "src/marks/liblookback-marks.so.1"
 # However busy the machine is, a first mark outwaits the recorder.
 PATIENT = {**os.environ, "LOOKBACK_MARKS_WAIT_MS": "10000"}
 NEW_PIDS = ("--pid", "--fork")
-
-
-@functools.cache
-def build_flags(*which):
-    environment = {**os.environ, "PKG_CONFIG_PATH": str(BUILD / "meson-uninstalled")}
-    return tuple(subprocess.check_output([need("pkg-config"), *which, "lookback-marks"],
-                                         env=environment, text=True).split())
-
-
-def scene(*arguments):
-    return [program("marks.c", *build_flags("--cflags", "--libs")), *map(str, arguments)]
 
 
 def run(directory, *command, **options):
@@ -82,7 +71,7 @@ class Stage:
         self.recorder = subprocess.Popen([LOOKBACK, "record", "--cgroup", self.cgroups.root,
                                           "--dir", self.directory / "dir", *flags])
         self.end_later(self.recorder)
-        wait_until(lambda: self.ask("resume", status=None).returncode == 0, "it records")
+        wait_until(lambda: self.ask("status", status=None).returncode == 0, "it records")
 
     def ask(self, *arguments, **options):
         return lookback(*arguments, "--dir", self.directory / "dir", **options)

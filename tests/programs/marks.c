@@ -321,7 +321,7 @@ static void threads(void)
 		if (i == 100)
 			mappings = count_mappings();
 	}
-	CHECK(count_mappings() <= mappings && count_arenas() == 1);
+	CHECK((count <= 100 || count_mappings() <= mappings) && count_arenas() == 1);
 	CHECK(arena_bytes() < count * 100 + 512 * 1024); /* less than a page for each */
 }
 
