@@ -1,5 +1,6 @@
 # Programs that the benchmarks time. `ninja -C build bench/NAME` builds one.
 foreach name : [
+  'churn',
   'big_snapshot',
   'store_cost',
   'unwind_cost',

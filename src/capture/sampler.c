@@ -233,6 +233,9 @@ static void describe_event(const struct lb_capture *capture, const struct lb_sam
 		attr->sample_regs_user = lb_unwind_register_mask(LB_ARCH_NATIVE);
 		attr->sample_stack_user =
 			spec->stack_size ? spec->stack_size : capture->settings->stack_size;
+	} else if (lb_unwind_chain_register_mask(LB_ARCH_NATIVE)) {
+		attr->sample_type |= PERF_SAMPLE_REGS_USER;
+		attr->sample_regs_user = lb_unwind_chain_register_mask(LB_ARCH_NATIVE);
 	}
 }
 

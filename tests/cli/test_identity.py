@@ -93,14 +93,15 @@ def test_a_binary_that_is_replaced_while_it_runs(tmp_path):
 def test_a_binary_that_is_overwritten_in_place_never_gets_the_others_names(tmp_path):
     samples = script(tmp_path, f"""
         touch app; chmod +x app
-        for round in 1 2 3; do
-            cat {twin("alpha")} >app; ./app 2; ln -sf app first; ./first 100
-            cat {twin("omega")} >app; ln -sf app second; ./second 2
+        ln -s app first; ln -s app second
+        for milliseconds in 2 100 2; do
+            cat {twin("alpha")} >app; ./first $milliseconds
+            cat {twin("omega")} >app; ./second 20
         done
     """)
-    assert set(story(samples, "alpha", "omega", key=comm)) - {("alpha", "app")} <= {
-        ("alpha", "first"), ("omega", "second")}
-    assert "alpha" in story(samples, "alpha")
+    steps = story(samples, "alpha", "omega", key=comm)
+    assert set(steps) <= {("alpha", "first"), ("omega", "second")}
+    assert steps[-1] == ("omega", "second")
 
 
 def test_processes_that_live_five_milliseconds(tmp_path):

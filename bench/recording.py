@@ -1,0 +1,65 @@
+"""A cgroup of a benchmark's own, and a `lookback record` on it."""
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from harness import LOOKBACK, Words
+
+
+def cgroup_mount() -> Path:
+    for line in Path("/proc/mounts").read_text().splitlines():
+        if line.split()[2] == "cgroup2":
+            return Path(line.split()[1])
+    sys.exit("this needs cgroup v2")
+
+
+@contextlib.contextmanager
+def own_cgroup() -> Iterator[Path]:
+    if os.geteuid() != 0:
+        sys.exit("this needs root")
+    root = Path(tempfile.mkdtemp(prefix="lookback-bench-", dir=cgroup_mount()))
+    try:
+        yield root
+    finally:
+        (root / "cgroup.kill").write_text("1")
+        while "populated 1" in (root / "cgroup.events").read_text():
+            time.sleep(0.01)
+        for directory, _, _ in os.walk(root, topdown=False):
+            os.rmdir(directory)
+
+
+def container(cgroup: Path) -> list[str]:
+    """Put before a command, this runs it as the container that is named like the cgroup."""
+    cgroup.mkdir(exist_ok=True)
+    return ["sh", "-c", 'echo $$ >"$0"/cgroup.procs && exec unshare --cgroup "$@"', str(cgroup)]
+
+
+def cgroup_cpu_seconds(cgroup: Path) -> float:
+    return int((cgroup / "cpu.stat").read_text().split()[1]) / 1e6
+
+
+def ask(*arguments: str | Path) -> Any:
+    """What a lookback command prints as JSON."""
+    command: Words = [LOOKBACK, *arguments, "--format", "json"]
+    return json.loads(subprocess.run(command, capture_output=True).stdout or "null")
+
+
+@contextlib.contextmanager
+def recorder(cgroup: Path, directory: Path, *flags: str) -> Iterator["subprocess.Popen[bytes]"]:
+    with subprocess.Popen([LOOKBACK, "record", "--cgroup", cgroup, "--dir", directory, *flags],
+                          stderr=subprocess.DEVNULL) as process:
+        try:
+            while not ask("status", "--dir", directory):
+                if process.poll() is not None:
+                    sys.exit("the recorder did not start")
+                time.sleep(0.02)
+            yield process
+        finally:
+            process.terminate()
