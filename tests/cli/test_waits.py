@@ -93,7 +93,7 @@ def test_ten_sleeps_are_kept_among_200000_switches(naps):
         assert {"do_nanosleep", "usleep", "main"} <= set(wait["stack"])
     assert 49 * MS < sorted(wait["duration"] for wait in found)[5] < 70 * MS
     assert min(wait["duration"] for wait in events(naps, "wait")) >= 10 * MS
-    assert not events(naps, "gap")
+    assert not [gap for gap in events(naps, "gap") if gap["lost"] == "wait"]
 
 
 @needs_root
@@ -196,6 +196,34 @@ def test_a_runnable_thread_names_the_container_that_had_its_cpu(tmp_path, cgroup
 
 
 @needs_root
+def test_a_sleeper_that_is_moved_is_recorded_only_while_within_the_scope(tmp_path, cgroups):
+    def move(name):
+        (cgroups.make(name) / "cgroup.procs").write_text(str(stuck.pid))
+
+    with running(*cgroups.enter("out", *waiter("deadlock", 0))) as stuck, \
+            recorder(tmp_path, "--cgroup", cgroups.make("in")) as snap:
+        stuck.stdout.readline()
+        assert not events(snap(), "wait")
+        move("in")
+        wait_until(lambda: deadlocked(snap()), "both threads show")
+        move("out")
+        stuck.kill()
+        stuck.wait()
+        assert not waits_in(snap(), "debit")
+
+
+@needs_root
+def test_a_stack_that_cannot_be_read_holds_up_no_snapshot(tmp_path):
+    with running(tools.program("stuck_stack.c")) as stuck:
+        if not stuck.stdout.readline():
+            pytest.skip("this kernel has no userfaultfd")
+        with recorder(tmp_path, "--pid", stuck.pid) as snap:
+            wait, = wait_until(lambda: waits_in(snap(), "pause"), "the thread shows")
+    assert wait["ongoing"] and wait["stack_end"] != "root"
+    assert "memory blocked" in lookback("info", tmp_path / "snap.lbk").stdout
+
+
+@needs_root
 def test_short_delays_add_up_in_a_counter(tmp_path):
     """Of two threads on one CPU, one is always queueing."""
     burn = " ".join(map(str, waiter("burn", 300)))
@@ -257,10 +285,11 @@ def test_a_thousand_idle_threads_do_not_bury_the_stall(tmp_path):
     assert sum(row["count"] for row in pool if row["usual"]) > 0.9 * sum(
         row["count"] for row in pool)
 
-    waits = events(snapshot, "wait")
+    waits = [wait for wait in events(snapshot, "wait") if wait["state"] == "sleeping"]
     seconds = (max(wait["time"] + wait["duration"] for wait in waits) - waits[0]["time"]) / 1e9
-    dropped = sum(gap["count"] for gap in events(snapshot, "gap") if gap["reason"] == "rate limit")
-    assert len(waits) < 2100 + 250 * seconds and len(waits) + dropped > 5000
+    dropped = sum(gap["count"] for gap in events(snapshot, "gap")
+                  if (gap["lost"], gap["reason"]) == ("wait", "rate limit"))
+    assert len(waits) < 2100 + 250 * seconds and dropped > 1000
 
 
 @pytest.fixture

@@ -287,7 +287,7 @@ static struct lb_error *ongoing(void *state, uint64_t now, struct lb_range began
 {
 	struct by_switches *waits = state;
 
-	LB_TRY(glimpse(waits, began, SIZE_MAX));
+	lb_note_error(&waits->capture->meta->notes, glimpse(waits, began, SIZE_MAX));
 	lb_map_for_each(entry, &waits->threads) {
 		const struct thread *thread = entry->pointer;
 		struct lb_event event;

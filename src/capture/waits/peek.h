@@ -20,6 +20,9 @@ struct lb_peek_target {
 typedef struct lb_error *lb_peek_visitor(void *context, size_t index, const void *stack,
 					 size_t size);
 
-/* Visits every target once, in order and in the caller's thread. A thread may have run since. */
+/*
+ * Visits every target once, in order and in the caller's thread, even where it then reports that it
+ * got stuck. A thread may have run since its stack was read.
+ */
 struct lb_error *lb_peek_stacks(const struct lb_peek_target *targets, size_t count,
 				size_t stack_size, lb_peek_visitor *visit, void *context);

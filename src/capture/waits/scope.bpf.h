@@ -59,7 +59,7 @@ static uint64_t cgroup_id_of(const struct task_struct *task)
 	return BPF_CORE_READ(cgroup, kn, id);
 }
 
-static bool in_recorded_cgroup(const struct task_struct *task)
+static __noinline bool in_recorded_cgroup(const struct task_struct *task)
 {
 	struct cgroup *cgroup = cgroup_of(task);
 
@@ -74,6 +74,14 @@ static bool in_recorded_cgroup(const struct task_struct *task)
 	return false;
 }
 
+/* An entry is no proof, nor its absence: tasks change cgroups between their switches. */
+static bool in_scope(const struct task_struct *task)
+{
+	if (config.scope == LB_WAITS_PROCESSES)
+		return find_thread(task);
+	return config.scope == LB_WAITS_EVERYTHING || in_recorded_cgroup(task);
+}
+
 /* The task's entry, made or removed if it has crossed the edge of the scope. */
 static struct lb_waits_thread *update_membership(const struct task_struct *task)
 {
@@ -81,7 +89,7 @@ static struct lb_waits_thread *update_membership(const struct task_struct *task)
 
 	if (config.scope == LB_WAITS_PROCESSES)
 		return thread;
-	if (config.scope == LB_WAITS_EVERYTHING || in_recorded_cgroup(task))
+	if (in_scope(task))
 		return thread ?: add_thread(task);
 	if (thread)
 		forget_thread(task);
@@ -124,7 +132,7 @@ static int visible_pid(const struct task_struct *task)
 
 static __noinline void identify(const struct task_struct *task, struct lb_waits_party *party)
 {
-	int tid = find_thread(task) ? visible_tid(task) : 0;
+	int tid = in_scope(task) ? visible_tid(task) : 0;
 
 	*party = (struct lb_waits_party){0};
 	if (!tid) {

@@ -71,7 +71,7 @@ static __noinline void switch_in(struct cpu *cpu, struct task_struct *task, uint
 	if (thread->runnable_since && now > thread->runnable_since)
 		book_delay(thread, task, now - thread->runnable_since);
 	/* CPUs' readings of the clock can be slightly out of order, hence no subtraction. */
-	if (now >= thread->since + config.threshold && visible_tid(task)) {
+	if (now >= thread->since + config.threshold && in_scope(task) && visible_tid(task)) {
 		if (task->pending.signal.sig[0] & SIGKILL_BIT)
 			thread->flags |= LB_WAITS_KILLED;
 		cpu->has_pending = admit(cpu, thread, task);

@@ -1,0 +1,87 @@
+"""What recording waits adds to a context switch, beside perf, and what a snapshot of them costs.
+
+Two threads on one CPU pass a byte back and forth and count their own CPU time, which includes
+whatever the kernel does for a tracer. Rounds alternate, and the median difference is taken.
+"""
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from harness import LOOKBACK, ROOT, Words, build, verdict
+
+SWITCHES = 100_000
+ROUNDS = 11
+POOL = 5000
+TARGET_NS = 1000
+
+
+def switch_ns(tracer: Words, waiter: Path) -> float:
+    cpu = str(max(os.sched_getaffinity(0)))
+    command = [*tracer, "taskset", "-c", cpu, waiter, "switches", str(SWITCHES)]
+    return float(subprocess.run(command, check=True, capture_output=True).stdout)
+
+
+def added_to_a_switch(directory: Path, waiter: Path) -> dict[str, float]:
+    run: Words = [LOOKBACK, "run", "-o", directory / "out.lbk"]
+    tracers: dict[str, Words] = {
+        "nothing": [],
+        "lookback, waits off": [*run, "--waits", "off", "--"],
+        "lookback": [*run, "--"],
+        "lookback, without BPF": ["setpriv", "--bounding-set=-bpf,-sys_admin", *run, "--"],
+        "perf record -e context-switches -c 1 -g": [
+            "perf", "record", "-e", "context-switches", "-c", "1", "-g", "-N", "-B",
+            "-o", directory / "perf.data", "--"],
+    }
+    rounds = [{name: switch_ns(tracer, waiter) for name, tracer in tracers.items()}
+              for _ in range(ROUNDS)]
+    print(f"a switch alone: {statistics.median(costs['nothing'] for costs in rounds):,.0f} ns")
+    return {name: statistics.median(costs[name] - costs["nothing"] for costs in rounds)
+            for name in list(tracers)[1:]}
+
+
+def snapshot_seconds(directory: Path, waiter: Path) -> float:
+    history: Words = ["--dir", directory / "history"]
+    times = []
+    with subprocess.Popen([waiter, "parked", str(POOL)], stdout=subprocess.PIPE) as pool:
+        assert pool.stdout and pool.stdout.readline()
+        with subprocess.Popen([LOOKBACK, "record", *history, "--pid", str(pool.pid)]) as recorder:
+            try:
+                while subprocess.run([LOOKBACK, "status", *history],
+                                     capture_output=True).returncode:
+                    if recorder.poll() is not None:
+                        sys.exit("the recorder failed")
+                for _ in range(5):
+                    start = time.monotonic()
+                    subprocess.run([LOOKBACK, "snap", *history, "-o", directory / "out.lbk"],
+                                   check=True, capture_output=True)
+                    times.append(time.monotonic() - start)
+            finally:
+                recorder.terminate()
+                pool.kill()
+    return statistics.median(times)
+
+
+def main() -> int:
+    if os.geteuid() != 0:
+        sys.exit("BPF needs root")
+    build()
+    with tempfile.TemporaryDirectory() as name:
+        directory = Path(name)
+        waiter = directory / "waiter"
+        subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", "-pthread", "-o", waiter,
+                        ROOT / "tests/programs/waiter.c"], check=True)
+        added = added_to_a_switch(directory, waiter)
+        for tracer, cost in added.items():
+            print(f"{cost:+8,.0f} ns  {tracer}")
+        print(f"a snapshot of {POOL:,} waiting threads: "
+              f"{snapshot_seconds(directory, waiter) * 1e3:.0f} ms")
+    cost = added["lookback"] - added["lookback, waits off"]
+    return 0 if verdict(f"waits add {cost:.0f} ns to a switch, under 1 µs", cost < TARGET_NS) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
