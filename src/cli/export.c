@@ -1,0 +1,149 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/atomic_file.h"
+#include "cli/command.h"
+#include "cli/message.h"
+#include "cli/reading.h"
+#include "output/export.h"
+
+static const char *const format_names[] = {"pprof", "perf", "trace", "speedscope", NULL};
+
+static const struct format {
+	struct lb_error *(*write)(struct lb_export *export);
+	uint32_t streams; /* that it can hold */
+	bool is_binary;
+	const char *reader;
+} formats[] = {
+	{lb_export_pprof, LB_STACK_STREAMS, true, "go tool pprof"},
+	{lb_export_perf, LB_STACK_STREAMS, true, "perf report -i"},
+	{lb_export_trace, LB_ALL_STREAMS, false, "Perfetto"},
+	{lb_export_speedscope, LB_STACK_STREAMS, false, "speedscope"},
+};
+
+struct arguments {
+	struct lb_filter filter;
+	const struct format *format;
+	const char *output;
+};
+
+static struct lb_error *parse_format(const char *text, void *field)
+{
+	unsigned index;
+
+	LB_TRY(lb_parse_choice(text, format_names, &index));
+	*(const struct format **)field = &formats[index];
+	return NULL;
+}
+
+static const struct lb_option options[] = {
+	{"format", 0, "NAME", parse_format, offsetof(struct arguments, format),
+	 "pprof, perf, trace or speedscope"},
+	{"output", 'o', "OUT", lb_option_text, offsetof(struct arguments, output),
+	 "the file to write; - for standard output"},
+	{0},
+};
+
+static struct lb_error *check(const struct arguments *arguments, const char *input)
+{
+	const struct format *format = arguments->format;
+	const char *output = arguments->output;
+	struct stat from, to;
+
+	if (!format)
+		return lb_error_hint(lb_error_usage("--format is missing"),
+				     "choose pprof, perf, trace or speedscope");
+	if (!output)
+		return lb_error_usage("-o OUT is missing");
+	if (arguments->filter.streams & ~format->streams)
+		return lb_error_hint(
+			lb_error_usage("%s holds only stacks: cpu, wait, fault and event",
+				       format_names[format - formats]),
+			"--format trace holds every stream");
+	if (strcmp(output, "-") == 0)
+		return format->is_binary && isatty(STDOUT_FILENO)
+			       ? lb_error_usage("a binary file cannot go to a terminal")
+			       : NULL;
+	if ((strcmp(input, "-") ? stat(input, &from) : fstat(STDIN_FILENO, &from)) == 0 &&
+	    stat(output, &to) == 0 && from.st_dev == to.st_dev && from.st_ino == to.st_ino)
+		return lb_error_hint(lb_error_usage("%s is the file being read", output),
+				     "choose another name, or the recording would be lost");
+	return NULL;
+}
+
+static struct lb_error *write_to(int fd, const struct format *format, struct lb_export *export)
+{
+	LB_AUTOCLOSE int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+
+	if (copy < 0 || !(export->file = fdopen(copy, "w")))
+		return lb_error_os(errno, "cannot write the output");
+	lb_steal_fd(&copy);
+
+	struct lb_error *error = format->write(export);
+	bool failed = ferror(export->file);
+
+	if ((fclose(export->file) == EOF || failed) && !error)
+		return lb_error_os(errno, "cannot write the output");
+	return error;
+}
+
+static struct lb_error *save(const struct arguments *arguments, struct lb_export *export)
+{
+	LB_OWNED(lb_atomic_file) file = NULL;
+
+	if (strcmp(arguments->output, "-") == 0)
+		return write_to(STDOUT_FILENO, arguments->format, export);
+	LB_TRY(lb_atomic_file_open(arguments->output, &file));
+	LB_TRY(lb_error_prefix(write_to(file->fd, arguments->format, export), "%s",
+			       arguments->output));
+	return lb_atomic_file_commit(file);
+}
+
+static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)
+{
+	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0};
+	const struct arguments *arguments = parsed;
+	const struct format *format = arguments->format;
+
+	LB_TRY(check(arguments, operands.words[0]));
+	LB_TRY(lb_reading_open(&reading, operands.words, 1, &arguments->filter));
+
+	uint32_t by_default =
+		format->streams == LB_ALL_STREAMS ? LB_ALL_STREAMS : LB_STREAM_BIT(LB_STREAM_CPU);
+	struct lb_export export = {reading.inputs.items[0],
+				   lb_filter_streams(&arguments->filter, by_default)};
+
+	LB_TRY(save(arguments, &export));
+	if (strcmp(arguments->output, "-") != 0)
+		lb_say("wrote %s event%s to %s; open it with %s",
+		       lb_format_count(export.events).text, export.events == 1 ? "" : "s",
+		       arguments->output, format->reader);
+	return lb_reading_finish(&reading, export.streams,
+				 export.events || export.streams == LB_STREAM_BIT(LB_STREAM_GAP),
+				 exit_status);
+}
+
+static void release(void *parsed)
+{
+	lb_filter_release(&((struct arguments *)parsed)->filter);
+}
+
+const struct lb_command lb_export_command = {
+	.name = "export",
+	.summary = "write a recording for pprof, perf, Perfetto or speedscope",
+	.synopsis = "FILE [FILTER...] --format pprof|perf|trace|speedscope -o OUT",
+	.description =
+		"Writes the selected events in another tool's format: the cpu stream unless\n"
+		"--stream chooses others, and for a trace every stream. Nothing is hidden,\n"
+		"so for a tenant export what lookback extract --container wrote.",
+	.examples = "lookback export app.lbk --format pprof -o cpu.pb.gz\n"
+		    "lookback export app.lbk --since -5s --format trace -o last.json",
+	.groups = {{"Options", options},
+		   {"Filters", lb_filter_options, offsetof(struct arguments, filter)}},
+	.operand_name = "FILE",
+	.min_operands = 1,
+	.max_operands = 1,
+	.arguments_size = sizeof(struct arguments),
+	.release = release,
+	.run = run,
+};

@@ -1,0 +1,31 @@
+/* Other tools' formats. Each is in a file of its own, and writes the input's selected events. */
+#pragma once
+
+#include <stdio.h>
+
+#include "analyze/input.h"
+
+#define LB_STACK_STREAMS                                                                           \
+	(LB_STREAM_BIT(LB_STREAM_CPU) | LB_STREAM_BIT(LB_STREAM_WAIT) |                            \
+	 LB_STREAM_BIT(LB_STREAM_FAULT) | LB_STREAM_BIT(LB_STREAM_EVENT))
+
+struct lb_export {
+	struct lb_input *input;
+	uint32_t streams;
+	FILE *file;	 /* the caller checks it for errors; it need not be seekable */
+	uint64_t events; /* how many were written, without gaps */
+};
+
+/* These three take LB_STACK_STREAMS only. */
+struct lb_error *lb_export_pprof(struct lb_export *export);
+struct lb_error *lb_export_perf(struct lb_export *export);
+struct lb_error *lb_export_speedscope(struct lb_export *export);
+struct lb_error *lb_export_trace(struct lb_export *export);
+
+/* What an event stands for, as in reports: of a wait, its time within the filter's. */
+uint64_t lb_export_weight(const struct lb_export *export, const struct lb_event *event);
+/* "nanoseconds", "cycles" or "count". */
+const char *lb_export_unit(const struct lb_export *export, enum lb_stream stream);
+/* Fills `frames` with a stack's, innermost first, and gives their number. */
+size_t lb_list_frames(const struct lb_catalog *catalog, lb_id stack,
+		      lb_id frames[LB_MAX_STACK_DEPTH]);
