@@ -13,6 +13,13 @@
 
 #include <cmocka.h>
 
+static pid_t test_thread; /* cmocka can leave a test from no other */
+
+__attribute__((constructor)) static void note_test_thread(void)
+{
+	test_thread = gettid();
+}
+
 long syscall(long number, ...)
 {
 	long (*real)(long, ...) = dlsym(RTLD_NEXT, "syscall");
@@ -24,7 +31,7 @@ long syscall(long number, ...)
 		given[i] = va_arg(list, long);
 	va_end(list);
 	result = real(number, given[0], given[1], given[2], given[3], given[4], given[5]);
-	if (result == -1 && errno == ENOSYS) {
+	if (result == -1 && errno == ENOSYS && gettid() == test_thread) {
 		print_message("qemu-user does not emulate system call %ld\n", number);
 		skip();
 	}

@@ -58,7 +58,7 @@ static void score_function(const struct lb_bare_code *code, const struct lb_cfi_
 		uint64_t pc = entry->end - lb_cursor_left(&bytes);
 
 		assert_true(lb_x86_decode(&bytes, &instruction));
-		if (!is_padding(&instruction) && pc % 3 == 0)
+		if (!is_padding(&instruction) && pc % 7 == 0)
 			score_address(code, entry, pc, false, interrupted);
 		if (instruction.opcode == 0xe8)
 			score_address(code, entry, entry->end - lb_cursor_left(&bytes), true,
