@@ -1,7 +1,7 @@
 """One program for each language and way of linking, for bench/languages.py and for the tests.
 
 In each, `outer` calls `middle`, which calls `inner`, which spins. A command's last argument is
-the number of milliseconds to spin for.
+the number of milliseconds to spin for. Those with a JIT then wait for their input to end.
 """
 import os
 import shutil

@@ -39,7 +39,8 @@ class Score(NamedTuple):
 
 
 def output_of(*command: str | Path) -> str:
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    return subprocess.run(command, check=True, capture_output=True, text=True,
+                          stdin=subprocess.DEVNULL).stdout
 
 
 def by_lookback(command: list[str], directory: Path, kernel: set[str]) -> list[Sample]:

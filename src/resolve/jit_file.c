@@ -28,9 +28,11 @@ static bool read_start_time(int proc_fd, uint64_t *started)
 		return false;
 
 	uint64_t since_boot = strtoull(field, NULL, 10) * (LB_SECOND / sysconf(_SC_CLK_TCK));
+	/* In this order, being preempted in between can only make the process seem older. */
+	uint64_t now = lb_now();
 	uint64_t age = lb_sub_or_zero(lb_read_clock(CLOCK_BOOTTIME), since_boot);
 
-	*started = lb_sub_or_zero(lb_now(), age);
+	*started = lb_sub_or_zero(now, age);
 	return true;
 }
 
@@ -62,8 +64,8 @@ bool lb_jit_file_locate(struct lb_jit_file *file, pid_t pid, pid_t tid)
 /* Anyone can write to /tmp, and an earlier process with the same id may have left its map there. */
 static bool is_by_process(const struct lb_jit_file *file, int fd)
 {
-	uint64_t start_date =
-		lb_sub_or_zero(lb_read_clock(CLOCK_REALTIME), lb_now() - file->started);
+	uint64_t date = lb_read_clock(CLOCK_REALTIME);
+	uint64_t start_date = lb_sub_or_zero(date, lb_now() - file->started);
 	struct stat map;
 
 	return fstat(fd, &map) == 0 && (map.st_uid == file->owner || map.st_uid == 0) &&

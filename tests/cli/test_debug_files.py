@@ -111,7 +111,8 @@ def test_a_dwz_supplement_is_found_by_its_build_id(snapshot, debug_file, tmp_pat
 def test_corrupt_dwarf_still_gives_the_symbols_names(snapshot, debug_file):
     with open(debug_file, "rb") as file:
         intact = file.read()
-    sections = re.findall(r"\.debug_\w+ +\w+ +\w{16} (\w+) (\w+)", run("readelf", "-SW", debug_file))
+    sections = re.findall(r"\.debug_\w+ +\w+ +\w{16} (\w+) (\w+)",
+                          run("readelf", "-SW", debug_file))
     generator = random.Random(1)
     for start, size in sections * 4:
         damaged = bytearray(intact)
@@ -126,7 +127,7 @@ def test_corrupt_dwarf_still_gives_the_symbols_names(snapshot, debug_file):
 def test_a_perf_map_written_later_names_its_own_process_only(tmp_path):
     compile_c(tmp_path / "jit", source="jit.c")
     snapshot = record(tmp_path, "sh", "-c", "./jit 100 & echo $! >pid; ./jit 100; wait",
-                      flags=("--frequency", "999"), cwd=tmp_path)
+                      flags=("--frequency", "999"), cwd=tmp_path, input="")
     pid = int((tmp_path / "pid").read_text())
     (tmp_path / f"perf-{pid}.map").write_text("10000000 1000 generated\n")
     samples = events(snapshot, "cpu", "--debug-dir", tmp_path)

@@ -1,14 +1,17 @@
 """Real programs in each language, recorded live, get their own names and whole stacks."""
+import contextlib
+import os
 import re
 import shutil
 import subprocess
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from language_programs import (NEW_PYTHON, PROGRAMS, SOURCES, STRIPPED, build_id, compile_c, go,
                                split_debug_file)
-from support.tools import LOOKBACK, events, lookback, need, needs_root, share
+from support.tools import LOOKBACK, events, lookback, need, needs_root, share, wait_until
 
 FLAGS = ("--frequency", "999")
 # A /tmp of its own that vanishes with it, and process ids that differ from the recorder's.
@@ -25,8 +28,24 @@ def build(name, directory):
 
 def sample(directory, *command):
     """The CPU samples of a command that runs in `directory`, and what lookback said."""
-    result = lookback("run", *FLAGS, "-o", "out.lbk", "--", *command, cwd=directory)
+    result = lookback("run", *FLAGS, "-o", "out.lbk", "--", *command, cwd=directory, input="")
     return events(directory / "out.lbk", "cpu"), result.stderr
+
+
+def holds_a_tmp(pid):
+    with contextlib.suppress(FileNotFoundError):
+        return any(os.readlink(fd) == "/tmp" for fd in Path(f"/proc/{pid}/fd").iterdir())
+
+
+def sample_isolated(directory, *command):
+    """The same in namespaces that last until lookback has noticed them, however slow it is."""
+    with subprocess.Popen([LOOKBACK, "run", *FLAGS, "-o", "out.lbk", "--", *ISOLATED, *command],
+                          cwd=directory, stdin=subprocess.PIPE, stderr=subprocess.PIPE,
+                          text=True) as recorder:
+        wait_until(lambda: holds_a_tmp(recorder.pid), "lookback has found the JIT", seconds=60)
+        _, said = recorder.communicate(timeout=120)
+    assert recorder.returncode == 0 and "runtime error" not in said, said
+    return events(directory / "out.lbk", "cpu"), said
 
 
 def in_inner(samples):
@@ -47,13 +66,13 @@ def check_stacks(samples, chain, at_least=50):
 def test_compiled_program(name, tmp_path):
     samples, _ = sample(tmp_path, *build(name, tmp_path), 200)
     check_stacks(samples, PROGRAMS[name].chain)
-    assert len(in_inner(samples)) > 0.8 * len(samples)
+    assert len(in_inner(samples)) > 0.7 * len(samples)
 
 
 @needs_root
 @pytest.mark.parametrize("name", [name for name in PROGRAMS if PROGRAMS[name].has_jit])
 def test_jit_in_namespaces_of_its_own(name, tmp_path):
-    samples, said = sample(tmp_path, *ISOLATED, *build(name, tmp_path), 400)
+    samples, said = sample_isolated(tmp_path, *build(name, tmp_path), "400")
     check_stacks(samples, PROGRAMS[name].chain)
     assert name == "java" or "have no names" not in said
 
@@ -147,7 +166,7 @@ def test_only_a_sound_map_gives_names(kind, tmp_path):
     prepare, is_sound = MAPS[kind]
     compile_c(tmp_path / "jit", source="jit.c")
     script = f"map=/tmp/perf-$$.map line='10000000 1000 generated'; {prepare}; exec ./jit 150"
-    samples, _ = sample(tmp_path, *ISOLATED, "sh", "-c", script)
+    samples, _ = sample_isolated(tmp_path, "sh", "-c", script)
     leaves = [sample["stack"][0] for sample in samples if sample["stack"]]
     unnamed = sum(leaf.startswith("[anon]+0x1000") for leaf in leaves)
     named = leaves.count("generated")

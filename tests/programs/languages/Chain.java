@@ -27,5 +27,6 @@ public class Chain {
         for (int i = 0; i < 6000; i++) outer();
         if (Boolean.getBoolean("perfmap")) writePerfMap();
         for (long i = 0; i < rounds; i++) outer();
+        System.in.read();
     }
 }

@@ -19,3 +19,4 @@ function outer(milliseconds) {
 }
 
 outer(Number(process.argv[2]));
+require("fs").readFileSync(0);

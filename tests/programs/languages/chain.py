@@ -20,3 +20,4 @@ def outer(milliseconds):
 
 
 outer(float(sys.argv[1]))
+sys.stdin.read()

@@ -1,4 +1,5 @@
 /* The smallest JIT: it copies a loop into anonymous memory at a known address, and runs it. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -30,5 +31,6 @@ int main(int argc, char **argv)
 
 	while (thread_cpu_ms() < end)
 		((void (*)(long))code)(1000000);
+	getchar();
 	return 0;
 }
