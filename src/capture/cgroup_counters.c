@@ -1,8 +1,11 @@
 /*
  * Each container's cgroup counters, once a second.
  *
- * The containers are those of the scope's processes. Many of them take long to read, and process
- * records must not wait meanwhile, so a round is done in slices with pauses between.
+ * The containers are those of the scope's processes. Where the scope is a cgroup, it and the
+ * cgroups below it stand in for the containers of processes that have none.
+ *
+ * Many containers take long to read, and process records must not wait meanwhile, so a round is
+ * done in slices with pauses between.
  */
 #include <limits.h>
 
@@ -14,6 +17,7 @@
 #define BETWEEN_SLICES (8 * LB_MILLISECOND)
 /* A tenant can nest any number of containers. Those around them are always read. */
 #define MAX_NESTED 256
+#define NO_CONTAINER UINT64_MAX
 
 struct container {
 	struct lb_cgroup_stats *stats; /* NULL where its cgroup holds more than it */
@@ -23,6 +27,14 @@ struct container {
 	/* Its row, and the catalog's generation at the time. */
 	lb_id task;
 	uint64_t generation;
+};
+
+/* What a process says of a cgroup that it is in. */
+struct claim {
+	lb_id container; /* or 0 */
+	lb_id root;
+	uint64_t cid;
+	bool nested;
 };
 
 struct counters {
@@ -51,7 +63,7 @@ static bool holds_the_recorder(const struct lb_capture *capture, const char *roo
 }
 
 static struct container *add_container(struct counters *counters, uint64_t key, const char *root,
-				       const struct lb_container *row)
+				       bool is_bare_namespace)
 {
 	struct container *container = calloc(1, sizeof(*container));
 
@@ -59,37 +71,55 @@ static struct container *add_container(struct counters *counters, uint64_t key, 
 		free(container);
 		return NULL;
 	}
-	if (row->runtime || !holds_the_recorder(counters->capture, root))
+	if (!is_bare_namespace || !holds_the_recorder(counters->capture, root))
 		container->stats = lb_cgroup_stats_new(counters->capture->cgroups, root);
 	return container;
 }
 
-/* Of several namespaces at one root, the oldest stands for the cgroup. */
-static struct lb_error *enrol(struct counters *counters, lb_id id, uint64_t cid)
+/* Of several claims to one cgroup, the oldest container's wins. */
+static struct lb_error *enrol(struct counters *counters, struct claim claim)
 {
 	struct lb_catalog *catalog = counters->capture->catalog;
-	const struct lb_container *row = lb_get_container(catalog, id);
-	const char *root = lb_get_string(catalog, row->cgroup);
+	const struct lb_container *row = lb_get_container(catalog, claim.container);
+	const char *root = lb_get_string(catalog, claim.root);
 	uint64_t key = lb_hash_bytes(root, strlen(root));
+	uint64_t instance = claim.container ? row->instance : NO_CONTAINER;
 	struct container *container = lb_map_get_pointer(&counters->containers, key);
 	bool enrolled = container && container->last_round == counters->round;
 
-	if (!*root || (enrolled && row->instance > container->instance) ||
-	    (row->owner && !enrolled && counters->nested++ >= MAX_NESTED))
+	if (!*root || (enrolled && instance > container->instance) ||
+	    (claim.nested && !enrolled && counters->nested++ >= MAX_NESTED))
 		return NULL;
-	if (!container && !(container = add_container(counters, key, root, row)))
+	container =
+		container ?: add_container(counters, key, root, claim.container && !row->runtime);
+	if (!container)
 		return lb_error_no_memory();
 	/* A runtime's own process passes through with the host's namespace. */
-	if (container->instance != row->instance || !container->cid ||
-	    (cid && container->cid == LB_INITIAL_CGROUP_NAMESPACE))
-		container->cid = cid;
-	container->instance = row->instance;
+	if (container->instance != instance || !container->cid ||
+	    (claim.cid && container->cid == LB_INITIAL_CGROUP_NAMESPACE))
+		container->cid = claim.cid;
+
+	struct lb_task task = {container->cid, -1, -1, .container = claim.container,
+			       .cgroup = claim.root};
+
+	container->instance = instance;
 	container->last_round = counters->round;
 	container->generation = catalog->generation;
-	container->task =
-		lb_add_task(catalog, (struct lb_task){container->cid, -1, -1, .container = id,
-						      .cgroup = row->cgroup});
+	container->task = lb_add_task(catalog, task);
 	return NULL;
+}
+
+static struct lb_error *enrol_cgroups(struct counters *counters, const struct lb_task *task)
+{
+	struct lb_catalog *catalog = counters->capture->catalog;
+	const struct lb_scope *scope = counters->capture->scope;
+
+	if (scope->kind != LB_SCOPE_CGROUP ||
+	    !lb_cgroup_contains(scope->cgroup_path, lb_get_string(catalog, task->cgroup)))
+		return NULL;
+	LB_TRY(enrol(counters,
+		     (struct claim){0, lb_add_string(catalog, scope->cgroup_path), task->cid}));
+	return enrol(counters, (struct claim){0, task->cgroup, task->cid, .nested = true});
 }
 
 static struct lb_error *enrol_process(void *context, lb_id id)
@@ -97,11 +127,16 @@ static struct lb_error *enrol_process(void *context, lb_id id)
 	struct counters *counters = context;
 	const struct lb_catalog *catalog = counters->capture->catalog;
 	struct lb_task task = *lb_get_task(catalog, id);
-	lb_id owner = lb_get_container(catalog, task.container)->owner;
+	struct lb_container own = *lb_get_container(catalog, task.container);
 
-	if (owner)
-		LB_TRY(enrol(counters, owner, 0));
-	return task.container ? enrol(counters, task.container, task.cid) : NULL;
+	if (!task.container)
+		return enrol_cgroups(counters, &task);
+	if (own.owner)
+		LB_TRY(enrol(
+			counters,
+			(struct claim){own.owner, lb_get_container(catalog, own.owner)->cgroup}));
+	return enrol(counters,
+		     (struct claim){task.container, own.cgroup, task.cid, own.owner != 0});
 }
 
 static struct lb_error *call_roll(struct counters *counters, uint64_t now)
@@ -190,7 +225,7 @@ static struct lb_error *begin_round(void *state, uint64_t now)
 	if (counters->pending.count)
 		return report_unread(counters, now, "cgroup counters fell behind");
 	if (counters->nested > MAX_NESTED)
-		LB_TRY(report_unread(counters, now, "too many nested containers"));
+		LB_TRY(report_unread(counters, now, "too many nested cgroups"));
 	counters->round++;
 	counters->round_began = now;
 	counters->nested = 0;
