@@ -1,40 +1,85 @@
 #include "analyze/profile.h"
 
-static struct lb_stack_sum *find_other(struct lb_profile *profile, lb_id group, lb_id stack)
-{
-	uint64_t key = (uint64_t)group << 32 | stack;
-	uint64_t position = lb_map_get(&profile->others, key);
+#include <sys/mman.h>
 
-	if (position)
-		return &profile->sums.items[position - 1];
-	if (!lb_vector_push(&profile->sums, (struct lb_stack_sum){group, stack}) ||
-	    !lb_map_put(&profile->others, key, profile->sums.count))
-		return NULL;
-	return &profile->sums.items[profile->sums.count - 1];
+#define FIRST_CAPACITY 1024
+#define HUGE_PAGE (2 * LB_MIB)
+
+static inline size_t home_of(const struct lb_profile *profile, const struct lb_stack_sum *sum)
+{
+	return lb_hash_u64((uint64_t)sum->group << 32 | sum->stack) & (profile->capacity - 1);
 }
 
-/* Most stacks occur in one group only, which then needs no hashing. */
-static inline struct lb_stack_sum *find_sum(struct lb_profile *profile, lb_id group, lb_id stack)
+static inline void merge(struct lb_profile *profile, const struct lb_stack_sum *more)
 {
-	if (!lb_vector_extend(&profile->by_stack, (size_t)stack + 1))
-		return NULL;
+	struct lb_stack_sum *table = profile->table;
+	size_t i = home_of(profile, more);
 
-	struct lb_stack_sum *sum = &profile->by_stack.items[stack];
+	while (table[i].amount.events &&
+	       (table[i].stack != more->stack || table[i].group != more->group))
+		i = (i + 1) & (profile->capacity - 1);
+	if (table[i].amount.events) {
+		lb_amount_add(&table[i].amount, more->amount);
+	} else {
+		table[i] = *more;
+		profile->used++;
+	}
+}
 
-	if (!sum->amount.events)
-		*sum = (struct lb_stack_sum){group, stack};
-	return sum->group == group ? sum : find_other(profile, group, stack);
+/* A table that is read at random misses the TLB as often as the cache. */
+static void ask_for_huge_pages(void *start, size_t size)
+{
+	size_t before = -(uintptr_t)start % HUGE_PAGE;
+
+	if (size >= before + HUGE_PAGE)
+		madvise((char *)start + before, (size - before) / HUGE_PAGE * HUGE_PAGE,
+			MADV_HUGEPAGE);
+}
+
+static bool grow(struct lb_profile *profile)
+{
+	size_t old_capacity = profile->capacity,
+	       capacity = LB_MAX(2 * old_capacity, FIRST_CAPACITY);
+	struct lb_stack_sum *old = profile->table, *table = calloc(capacity, sizeof(*table));
+
+	if (!table)
+		return false;
+	ask_for_huge_pages(table, capacity * sizeof(*table));
+	profile->table = table;
+	profile->capacity = capacity;
+	profile->used = 0;
+	for (size_t i = 0; i < old_capacity; i++)
+		if (old[i].amount.events)
+			merge(profile, &old[i]);
+	free(old);
+	return true;
+}
+
+/* Fetching a whole batch's slots first lets their cache misses overlap. */
+static struct lb_error *merge_batch(struct lb_profile *profile)
+{
+	if (profile->used + LB_PROFILE_BATCH > profile->capacity / 4 * 3 && !grow(profile))
+		return lb_error_no_memory();
+	for (size_t i = 0; i < profile->batched; i++) {
+		const char *slot =
+			(const char *)&profile->table[home_of(profile, &profile->batch[i])];
+
+		__builtin_prefetch(slot);
+		__builtin_prefetch(slot + 2 * sizeof(struct lb_stack_sum) - 1);
+	}
+	for (size_t i = 0; i < profile->batched; i++)
+		merge(profile, &profile->batch[i]);
+	profile->batched = 0;
+	return NULL;
 }
 
 struct lb_error *lb_profile_add(struct lb_profile *profile, const struct lb_event *event,
 				uint64_t weight)
 {
-	struct lb_stack_sum *sum = find_sum(profile, lb_group_of_event(profile->grouping, event),
-					    event->at[LB_COL_STACK]);
-
-	if (!sum)
-		return lb_error_no_memory();
-	lb_amount_add(&sum->amount, (struct lb_amount){1, weight});
+	if (profile->batched == LB_PROFILE_BATCH)
+		LB_TRY(merge_batch(profile));
+	profile->batch[profile->batched++] = (struct lb_stack_sum){
+		lb_group_of_event(profile->grouping, event), event->at[LB_COL_STACK], {1, weight}};
 	return NULL;
 }
 
@@ -73,47 +118,51 @@ struct lb_error *lb_profile_load(struct lb_profile *profile, struct lb_input *in
 	return lb_input_scan(input, LB_STREAM_BIT(stream), &loader.sink);
 }
 
-/* A counting sort, as groups are few and dense. */
-static struct lb_error *sort_by_group(struct lb_profile *profile)
+/* A stable counting sort of the used sums in `from`, whose keys are below `limit`. */
+static bool sort_sums(const struct lb_stack_sum *from, size_t count, struct lb_stack_sum *to,
+		      bool by_group, size_t limit)
 {
-	size_t group_count = lb_rows_count(&profile->grouping->groups);
-	LB_AUTOFREE size_t *starts = calloc(group_count + 1, sizeof(*starts));
-	struct lb_stack_sum *sorted = calloc(profile->sums.count + 1, sizeof(*sorted));
+	LB_AUTOFREE size_t *starts = calloc(limit + 1, sizeof(*starts));
 
-	if (!starts || !sorted) {
-		free(sorted);
-		return lb_error_no_memory();
-	}
-	lb_vector_for_each(sum, &profile->sums)
-		starts[sum->group + 1]++;
-	for (size_t group = 1; group < group_count; group++)
-		starts[group] += starts[group - 1];
-	lb_vector_for_each(sum, &profile->sums)
-		sorted[starts[sum->group]++] = *sum;
-	free(profile->sums.items);
-	profile->sums.items = sorted;
-	profile->sums.capacity = profile->sums.count;
-	return NULL;
+	if (!starts)
+		return false;
+	for (size_t i = 0; i < count; i++)
+		starts[(by_group ? from[i].group : from[i].stack) + 1] += from[i].amount.events > 0;
+	for (size_t key = 1; key < limit; key++)
+		starts[key] += starts[key - 1];
+	for (size_t i = 0; i < count; i++)
+		if (from[i].amount.events)
+			to[starts[by_group ? from[i].group : from[i].stack]++] = from[i];
+	return true;
 }
 
+/* Sorting by stack too undoes the hash's order, which differs between runs. */
 struct lb_error *lb_profile_finish(struct lb_profile *profile)
 {
-	lb_map_release(&profile->others);
-	lb_vector_for_each(sum, &profile->by_stack)
-		if (sum->amount.events && !lb_vector_push(&profile->sums, *sum))
-			return lb_error_no_memory();
-	lb_vector_release(&profile->by_stack);
+	const struct lb_grouping *grouping = profile->grouping;
+
+	LB_TRY(merge_batch(profile));
+
+	LB_AUTOFREE struct lb_stack_sum *by_stack = calloc(profile->used + 1, sizeof(*by_stack));
+
+	if (!by_stack ||
+	    !sort_sums(profile->table, profile->capacity, by_stack, false,
+		       lb_catalog_count(grouping->catalog, LB_TABLE_STACK)) ||
+	    !sort_sums(by_stack, profile->used, profile->table, true,
+		       lb_rows_count(&grouping->groups)))
+		return lb_error_no_memory();
+	profile->sums.items = LB_STEAL(profile->table);
+	profile->sums.count = profile->sums.capacity = profile->used;
+	profile->used = profile->capacity = 0;
 	lb_vector_for_each(sum, &profile->sums)
 		lb_amount_add(&profile->all, sum->amount);
-	LB_TRY(sort_by_group(profile));
-	return lb_grouping_check(profile->grouping);
+	return lb_grouping_check(grouping);
 }
 
 void lb_profile_release(struct lb_profile *profile)
 {
 	lb_vector_release(&profile->sums);
-	lb_vector_release(&profile->by_stack);
-	lb_map_release(&profile->others);
+	free(LB_STEAL(profile->table));
 }
 
 /* What is known of one frame group while the sums go by. Each number is an index plus one. */

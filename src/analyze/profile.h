@@ -37,6 +37,8 @@ struct lb_stack_sum {
 	struct lb_amount amount;
 };
 
+#define LB_PROFILE_BATCH 128
+
 /* Set `grouping` and zero the rest. */
 struct lb_profile {
 	struct lb_grouping *grouping;
@@ -44,8 +46,11 @@ struct lb_profile {
 	LB_VECTOR(struct lb_stack_sum) sums; /* once finished, in order of group */
 
 	/* Private. */
-	LB_VECTOR(struct lb_stack_sum) by_stack;
-	struct lb_map others;
+	struct lb_stack_sum *table; /* hashed; a slot without events is free */
+	size_t capacity;
+	size_t used;
+	struct lb_stack_sum batch[LB_PROFILE_BATCH];
+	size_t batched;
 };
 
 /* Adds an input's selected events. Of a duration, only the part within the filter's time counts. */

@@ -115,7 +115,8 @@ def test_the_tenant_keeps_what_is_its_own(host):
 def test_a_nested_container_gets_nothing_of_its_owner(host):
     result = lookback("extract", host, "--container", "inner", "-o", host.with_name("inner.lbk"))
     assert "nested in shop" in result.stderr
-    assert [row["container"] for row in info(host.with_name("inner.lbk"))["containers"]] == ["inner"]
+    containers = info(host.with_name("inner.lbk"))["containers"]
+    assert [row["container"] for row in containers] == ["inner"]
 
 
 def test_without_a_container_nothing_is_hidden(host):
@@ -183,7 +184,8 @@ def test_real_neighbours_leave_no_trace(tmp_path, cgroups):
     host = record(tmp_path, "sh", "-c", script, flags=["--frequency", "999", "--faults", "1"])
     assert planted(host) >= {secret(name).encode() for name in ("function", "comm", "twin", "host")}
 
-    part = extract(host, "--container", "shop")
+    lifetimes = [row["label"] for row in info(host)["containers"] if row["container"] == "shop"]
+    part = extract(host, *(f"--container={label}" for label in lifetimes))
     assert planted(part) == set()
     samples = events(part, "cpu")
     assert [sample["time"] for sample in samples] == [
