@@ -86,12 +86,13 @@ def stalls_of_a_large_process(directory: Path) -> bool:
     by_smaps = stall(ours, ["cat", f"/proc/{process.pid}/smaps"])
     history: Words = ["--dir", directory / "history"]
     with subprocess.Popen([LOOKBACK, "record", "--pid", str(process.pid), *history],
-                          stderr=subprocess.DEVNULL) as recorder:
-        while subprocess.run([LOOKBACK, "status", *history], capture_output=True).returncode:
-            if recorder.poll() is not None:
-                sys.exit("lookback record failed")
-        by_snap = stall(ours, [LOOKBACK, "snap", *history, "-o", directory / "a.lbk"])
-        recorder.terminate()
+                          stderr=subprocess.PIPE, text=True) as recorder:
+        try:
+            if not any("lookback: recording" in line for line in recorder.stderr or ()):
+                sys.exit("the recorder did not start")
+            by_snap = stall(ours, [LOOKBACK, "snap", *history, "-o", directory / "a.lbk"])
+        finally:
+            recorder.terminate()
     process.terminate()
     print(f"Longest stall of a process with {RESIDENT >> 30} GiB on small pages:\n"
           f"  {'cat smaps':24}{by_smaps:6.2f} ms\n  {'lookback snap':24}{by_snap:6.2f} ms",

@@ -193,6 +193,11 @@ struct lb_error *lb_recorder_excerpt(struct lb_recorder *recorder, uint64_t sinc
 	LB_TRY(lb_history_excerpt(recorder->history, range, excerpt));
 	lb_excerpt_meta(*excerpt)->covered.until = now;
 	lb_capture_ongoing(&recorder->capture, 0, lb_excerpt_sink(*excerpt));
+	/* What was read for this snapshot may have changed them since the flush. */
+	lb_vector_for_each(property, &recorder->capture.meta->properties)
+		lb_note_error(&recorder->capture.meta->notes,
+			      lb_meta_set(lb_excerpt_meta(*excerpt), property->key, "%s",
+					  property->value));
 	recorder->totals.snapshots++;
 	return NULL;
 }

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from support.pages import HUGE, MIB, huge_page_rows, need_thp, smaps_figures, touched
-from support.tools import LOOKBACK, lookback, needs_root, program, wait_until
+from support.recorder import Recorder
+from support.tools import lookback, needs_root, program, wait_until
 
 pytestmark = needs_root
 
@@ -26,18 +27,10 @@ def holding(*steps):
 
 
 def snapshot_of(pid, directory):
-    history, snapshot = ("--dir", directory / "history"), directory / "a.lbk"
-
-    def snap():
-        return lookback("snap", *history, "-o", snapshot, status=None).returncode == 0
-
-    with subprocess.Popen([LOOKBACK, "record", "--pid", str(pid), *history]) as recorder:
-        try:
-            # On an overloaded machine a snapshot goes without the reading that it asked for.
-            wait_until(lambda: snap() and huge_page_rows(snapshot), "a snapshot has mappings")
-        finally:
-            recorder.terminate()
-    return snapshot
+    with Recorder(directory, "--pid", pid) as recorder:
+        # On an overloaded machine a snapshot goes without the reading that it asked for.
+        return wait_until(lambda: huge_page_rows(snapshot := recorder.snap()) and snapshot,
+                          "a snapshot has mappings")
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from support.rdma import set_counters
+from support.recorder import Recorder
 from support.tools import LOOKBACK, events, lookback, needs_root, wait_until
 
 pytestmark = needs_root
@@ -44,26 +45,20 @@ def test_devices_that_come_go_and_never_answer(tmp_path, unanswering):
         "quick/ports/2/hw_counters/sends": 10,
         "leaving/hw_counters/x": 1,
     })
-    history, snapshot = ("--dir", tmp_path / "history"), tmp_path / "a.lbk"
 
-    def snap():
-        return lookback("snap", *history, "-o", snapshot, status=None).returncode == 0
-
-    def shows_the_changes():
+    def with_the_changes(snapshot):
         return ({"RDMA device is slow", "RDMA device went away"} <= reasons(snapshot)
-                and values(snapshot, "y") and 60 in values(snapshot, "sends"))
+                and values(snapshot, "y") and 60 in values(snapshot, "sends") and snapshot)
 
-    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as idle, subprocess.Popen(
-            [LOOKBACK, "record", "--pid", str(idle.pid), "--sysfs", tmp_path, *history]
-    ) as recorder:
-        try:
-            wait_until(lambda: snap() and values(snapshot, "x"), "the first values are there")
-            shutil.move(tmp_path / "class/infiniband/leaving", tmp_path / "left")
-            set_counters(tmp_path, {"quick/ports/2/hw_counters/sends": 60, "new/hw_counters/y": 5})
-            wait_until(lambda: snap() and shows_the_changes(), "the changes are seen")
-        finally:
-            recorder.terminate()
-        assert recorder.wait(timeout=20) == 0, "the lease would hold it for 45 seconds"
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as idle, Recorder(
+            tmp_path, "--pid", idle.pid, "--sysfs", tmp_path) as recorder:
+        wait_until(lambda: values(first := recorder.snap(), "x") and values(first, "sends"),
+                   "the first values are there")
+        shutil.move(tmp_path / "class/infiniband/leaving", tmp_path / "left")
+        set_counters(tmp_path, {"quick/ports/2/hw_counters/sends": 60, "new/hw_counters/y": 5})
+        snapshot = wait_until(lambda: with_the_changes(recorder.snap()), "the changes are seen")
+        recorder.process.terminate()
+        assert recorder.process.wait(20) == 0, "the lease would hold it for 45 seconds"
 
     assert {(event["device"], event["port"], event["name"], event["value"])
             for event in readings(snapshot)} == {
