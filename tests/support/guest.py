@@ -3,6 +3,8 @@
 It has no network, and sees this machine's /usr, the source tree, the build and the compiled test
 programs read-only at their usual paths. tests/guest/init is its other half.
 """
+import contextlib
+import re
 import shutil
 import socket
 import subprocess
@@ -11,16 +13,24 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-
 from support import tools
 from support.tools import BUILD, LOOKBACK, ROOT, need
 
 BOOT_SECONDS = 180
+# For faults of the emulator alone. Any other crash of the guest fails the test.
+RETRIES = 2
 # What programs from /usr need of /etc.
 HOST_SETTINGS = ("alternatives", "ld.so.cache", "libibverbs.d", "containers/policy.json")
 KERNEL_ARGUMENTS = ("console=ttyS0", "quiet", "panic=-1", "oops=panic", "mitigations=off",
                     "cryptomgr.notests", "no_timer_check", "tsc=reliable", "init_on_alloc=0")
+
+
+class GuestLost(Exception):
+    """The guest stopped, or stopped answering."""
+
+
+class EmulationFault(GuestLost):
+    """QEMU 7 ran, on one CPU, a stale breakpoint that the kernel had patched out on another."""
 
 
 @dataclass
@@ -69,6 +79,12 @@ class Guest:
         Checks its exit status, unless that is None. Its processes and cgroups are then removed,
         and it must undo whatever else it changed.
         """
+        for _ in range(RETRIES):
+            with contextlib.suppress(EmulationFault):
+                return self._run(script, status, seconds)
+        return self._run(script, status, seconds)
+
+    def _run(self, script, status, seconds):
         if not self.qemu:
             self._boot()
         job = Path(tempfile.mkdtemp(dir=self.jobs))
@@ -92,9 +108,10 @@ class Guest:
 
     def _give_up(self, what, log):
         self.stop()
-        tails = (path.read_text(errors="replace")[-4000:]
-                 for path in (log, self.directory / "console") if path.exists())
-        pytest.fail("\n".join((f"the guest {what}", *tails)), pytrace=False)
+        logs = [path.read_text(errors="replace")
+                for path in (log, self.directory / "console") if path.exists()]
+        kind = EmulationFault if re.search(r"\bint3: 0000 \[#1\]", "".join(logs)) else GuestLost
+        raise kind("\n".join((f"the guest {what}", *(text[-8000:] for text in logs))))
 
     def _shares(self):
         """Each shared directory, its place in the guest, and whether the guest may write to it."""
@@ -149,4 +166,4 @@ class Guest:
                                          stdin=subprocess.DEVNULL, stdout=output, stderr=output)
         assert self._receive(BOOT_SECONDS, log) == "ready"
         if self.setup:
-            self.run(self.setup)
+            self._run(self.setup, 0, BOOT_SECONDS)
