@@ -132,7 +132,9 @@ const struct lb_page_reason *lb_page_reason(const struct lb_page_usage *usage,
 	if (region->backing == LB_BACKING_FILE)
 		return &file;
 	if (!region->size)
-		return meta->streams & LB_STREAM_BIT(LB_STREAM_REGION) ? &scattered : &unknown;
+		return usage->mapping && (meta->streams & LB_STREAM_BIT(LB_STREAM_REGION))
+			       ? &scattered
+			       : &unknown;
 	if (region->thp == LB_THP_PROCESS_REFUSED)
 		return &process_refused;
 	if (region->thp == LB_THP_REFUSED)

@@ -4,6 +4,8 @@
 #include "base/text.h"
 
 #define WORTH_SHOWING LB_MIB
+/* One sample stands for megabytes, so any stray fault would get a row. */
+#define FEWEST_STRAY_SAMPLES 4
 
 struct survey {
 	struct lb_sink sink;
@@ -49,10 +51,16 @@ static struct lb_page_usage *usage_of(struct survey *survey, const struct lb_eve
 		return &survey->usages.items[seen - survey->map.regions.items];
 
 	lb_id task = fault->at[LB_COL_TASK], mapping = fault->at[LB_COL_MAPPING];
-	uint64_t key = (uint64_t)lb_get_task(survey->catalog, task)->pid << 32 | mapping;
 	struct lb_page_usage stray = {.task = task, .mapping = mapping, .processes = 1};
 
 	stray.region.backing = lb_backing_by_name(lb_get_string(survey->catalog, mapping), true);
+
+	/* The pools of all sizes give their mappings one name. */
+	bool is_hugetlb = stray.region.backing == LB_BACKING_HUGETLB;
+	uint64_t identity[] = {lb_get_task(survey->catalog, task)->pid, mapping,
+			       is_hugetlb ? fault->at[LB_COL_PAGE_SIZE] : 0};
+	uint64_t key = lb_hash_bytes(identity, sizeof(identity));
+
 	if (!lb_map_get(&survey->strays, key) &&
 	    !(lb_vector_push(&survey->usages, stray) &&
 	      lb_map_put(&survey->strays, key, survey->usages.count)))
@@ -80,7 +88,7 @@ static struct lb_error *add_fault(struct lb_sink *sink, const struct lb_event *f
 		usage->region.huge_page_size = page_size;
 	if (usage->region.basis == LB_BASIS_MMAP || fault->at[LB_COL_TIME] > usage->time) {
 		*sum = add_capped(*sum, bytes);
-		usage->has_faults = true;
+		usage->samples++;
 		usage->is_estimate |= fault->at[LB_COL_WEIGHT] > 1;
 	}
 
@@ -144,6 +152,12 @@ static uint64_t bytes_in_use(const struct lb_page_usage *usage)
 	return add_capped(usage->small_bytes, usage->huge_bytes);
 }
 
+static bool is_worth_showing(const struct lb_page_usage *usage)
+{
+	return bytes_in_use(usage) >= WORTH_SHOWING &&
+	       (usage->region.size || usage->huge_bytes || usage->samples >= FEWEST_STRAY_SAMPLES);
+}
+
 /* A database's workers all inherit one segment, at one address. It gets one row. */
 static struct lb_error *keep(const struct lb_catalog *catalog, const struct lb_page_usage *usage,
 			     struct lb_map *shared, lb_page_usages *usages)
@@ -178,7 +192,7 @@ static struct lb_error *finish(struct survey *survey, lb_page_usages *usages)
 			    (struct lb_toucher){(lb_id)entry->key, entry->value});
 	lb_vector_for_each(usage, &survey->usages) {
 		fit_to_size(usage);
-		if (bytes_in_use(usage) >= WORTH_SHOWING)
+		if (is_worth_showing(usage))
 			LB_TRY(keep(survey->catalog, usage, &shared, usages));
 	}
 	return NULL;

@@ -25,7 +25,7 @@ struct lb_page_usage {
 
 	uint64_t small_bytes; /* the best that is known */
 	uint64_t huge_bytes;
-	bool has_faults;  /* some of those bytes come from faults */
+	uint64_t samples; /* of faults, that went into those bytes */
 	bool is_estimate; /* scaled up from a sample of pages or faults */
 	struct lb_toucher touchers[LB_MAX_TOUCHERS]; /* the greatest first; the unused are zero */
 };

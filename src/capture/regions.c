@@ -12,7 +12,9 @@
 #define SHORTEST_INTERVAL (100 * LB_MILLISECOND)
 #define LONGEST_INTERVAL (30 * LB_SECOND)
 #define TIME_PER_CPU_TIME 5000
-#define FREE_CPU_TIME (10 * LB_MILLISECOND) /* for the first rounds */
+/* For the first rounds. A command's snapshot comes too late to read anything, so it gets more. */
+#define FREE_CPU_TIME (5 * LB_MILLISECOND)
+#define FREE_CPU_TIME_FOR_A_COMMAND (40 * LB_MILLISECOND)
 
 /* A round takes a few milliseconds, unless the machine is overloaded or a process is stuck. */
 #define LONGEST_WAIT (250 * LB_MILLISECOND)
@@ -104,7 +106,8 @@ static struct lb_error *harvest(void *state, uint64_t now)
 {
 	struct regions *regions = state;
 	struct lb_capture *capture = regions->capture;
-	uint64_t credit = FREE_CPU_TIME * TIME_PER_CPU_TIME;
+	uint64_t credit = (capture->scope->held ? FREE_CPU_TIME_FOR_A_COMMAND : FREE_CPU_TIME) *
+			  TIME_PER_CPU_TIME;
 
 	regions->paid_until = LB_MAX(regions->paid_until, now);
 	if (lb_errand_collect(regions->errand, 0))

@@ -108,7 +108,7 @@ static void add_basis(struct lb_sheet *sheet, const struct lb_page_usage *usage)
 	if (usage->region.basis != LB_BASIS_MMAP)
 		snprintf(basis, sizeof(basis), "~%s%s",
 			 lb_choice_name(LB_COL_BASIS, usage->region.basis),
-			 usage->has_faults ? "+faults" : "");
+			 usage->samples ? "+faults" : "");
 	lb_sheet_text(sheet, basis + !usage->is_estimate);
 	lb_sheet_text(sheet, basis + 1);
 	lb_sheet_bool(sheet, usage->is_estimate);

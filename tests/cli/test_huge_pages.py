@@ -8,7 +8,7 @@ import pytest
 
 from support.pages import HUGE, MIB, huge_page_rows, need_thp, smaps_figures, touched
 from support.recorder import Recorder
-from support.tools import lookback, needs_root, program, wait_until
+from support.tools import SHARED_DATA, lookback, needs_root, program, wait_until
 
 pytestmark = needs_root
 
@@ -109,3 +109,16 @@ def test_workers_that_share_memory_share_a_row(tmp_path):
              "-c", script)
     row, = (row for row in huge_page_rows(snapshot) if row["backing"] == "shared")
     assert (row["processes"], row["size"]) == (2, 4 * MIB)
+
+
+def test_perf_data_has_page_sizes_but_no_reasons():
+    recording = SHARED_DATA / "perf-data/guest-faults.data"
+    if not recording.exists():
+        pytest.skip(f"{recording} is absent")
+    # As perf counts them: two faults on 1 GiB pages and six on 2 MiB ones.
+    assert {(row["mapping"], row["huge_page_size"], row["huge_bytes"], row["reason"])
+            for row in huge_page_rows(recording)} == {
+        ("/anon_hugepage", 1024 * MIB, 2048 * MIB, None),
+        ("/anon_hugepage", HUGE, 2 * HUGE, None),
+        ("//anon", HUGE, 4 * HUGE, "unknown"),
+    }
