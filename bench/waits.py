@@ -3,6 +3,7 @@
 Two threads on one CPU pass a byte back and forth and count their own CPU time, which includes
 whatever the kernel does for a tracer. Rounds alternate, and the median difference is taken.
 """
+import argparse
 import os
 import statistics
 import subprocess
@@ -14,7 +15,6 @@ from pathlib import Path
 from harness import LOOKBACK, ROOT, Words, build, verdict
 
 SWITCHES = 100_000
-ROUNDS = 11
 POOL = 5000
 TARGET_NS = 1000
 
@@ -25,7 +25,7 @@ def switch_ns(tracer: Words, waiter: Path) -> float:
     return float(subprocess.run(command, check=True, capture_output=True).stdout)
 
 
-def added_to_a_switch(directory: Path, waiter: Path) -> dict[str, float]:
+def added_to_a_switch(directory: Path, waiter: Path, count: int) -> dict[str, float]:
     run: Words = [LOOKBACK, "run", "-o", directory / "out.lbk"]
     tracers: dict[str, Words] = {
         "nothing": [],
@@ -37,7 +37,7 @@ def added_to_a_switch(directory: Path, waiter: Path) -> dict[str, float]:
             "-o", directory / "perf.data", "--"],
     }
     rounds = [{name: switch_ns(tracer, waiter) for name, tracer in tracers.items()}
-              for _ in range(ROUNDS)]
+              for _ in range(count)]
     print(f"a switch alone: {statistics.median(costs['nothing'] for costs in rounds):,.0f} ns")
     return {name: statistics.median(costs[name] - costs["nothing"] for costs in rounds)
             for name in list(tracers)[1:]}
@@ -66,6 +66,9 @@ def snapshot_seconds(directory: Path, waiter: Path) -> float:
 
 
 def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=11)
+    rounds = parser.parse_args().rounds
     if os.geteuid() != 0:
         sys.exit("BPF needs root")
     build()
@@ -74,7 +77,7 @@ def main() -> int:
         waiter = directory / "waiter"
         subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", "-pthread", "-o", waiter,
                         ROOT / "tests/programs/waiter.c"], check=True)
-        added = added_to_a_switch(directory, waiter)
+        added = added_to_a_switch(directory, waiter, rounds)
         for tracer, cost in added.items():
             print(f"{cost:+8,.0f} ns  {tracer}")
         print(f"a snapshot of {POOL:,} waiting threads: "

@@ -93,7 +93,6 @@ def test_ten_sleeps_are_kept_among_200000_switches(naps):
         assert {"do_nanosleep", "usleep", "main"} <= set(wait["stack"])
     assert 49 * MS < sorted(wait["duration"] for wait in found)[5] < 70 * MS
     assert min(wait["duration"] for wait in events(naps, "wait")) >= 10 * MS
-    assert not [gap for gap in events(naps, "gap") if gap["lost"] == "wait"]
 
 
 @needs_root

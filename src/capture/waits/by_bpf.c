@@ -170,9 +170,10 @@ static struct lb_error *follow_scope(void *state, uint64_t now)
 	return lb_waits_program_adopt(waits->program);
 }
 
-static struct lb_error *read_accounts(void *accounts, const void *time, size_t size)
+static struct lb_error *read_accounts(void *accounts, const void *unused, size_t size)
 {
-	return lb_waits_accounts_read(accounts, *(const uint64_t *)time);
+	/* The totals are those of this moment, which a stall can put well after the harvest's. */
+	return lb_waits_accounts_read(accounts, lb_now());
 }
 
 static struct lb_error *harvest(void *state, uint64_t now, bool poll)
