@@ -76,9 +76,9 @@ def compare(ours: dict[Key, Stack], theirs: dict[Key, Stack]) -> str:
 
 def measure(name: str, data: Path) -> tuple[float, float]:
     with workloads.prepared(name) as workload:
-        subprocess.run(["perf", "record", "-q", "--no-buildid", "-N", "-e", "cpu-clock", "-m", "16M",
-                        "-F", "1999", "--call-graph", "dwarf,32768", "-o", str(data), "--",
-                        *workload.command(2)], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(["perf", "record", "-q", "--no-buildid", "-N", "-e", "cpu-clock",
+                        "-m", "16M", "-F", "1999", "--call-graph", "dwarf,32768", "-o", str(data),
+                        "--", *workload.command(2)], check=True, stdout=subprocess.DEVNULL)
     ours, cold, warm = run_lookback(data)
     theirs, perf_seconds = run_perf(data)
     count = len(ours)
