@@ -81,16 +81,27 @@ int lb_binary_find_debug_file(int fd, const struct lb_debug_search *search)
 	return file && is_stripped(file) ? lb_find_debug_file(file, search) : -1;
 }
 
-struct lb_error *lb_binary_open_with_debug_file(int fd, int debug_fd, struct lb_binary **result)
+static struct lb_error *open_files(int fd, int debug_fd, bool unpacked, struct lb_binary **result)
 {
 	LB_OWNED(lb_binary) binary = calloc(1, sizeof(*binary));
 
 	if (!binary)
 		return lb_error_no_memory();
+	binary->symbols.names.unpacked = binary->go_frames.functions.names.unpacked = unpacked;
 	LB_TRY(lb_elf_file_open(fd, &binary->file));
 	LB_TRY(load(binary, debug_fd));
 	*result = LB_STEAL(binary);
 	return NULL;
+}
+
+struct lb_error *lb_binary_open_with_debug_file(int fd, int debug_fd, struct lb_binary **binary)
+{
+	return open_files(fd, debug_fd, false, binary);
+}
+
+struct lb_error *lb_binary_open_unpacked(int fd, int debug_fd, struct lb_binary **binary)
+{
+	return open_files(fd, debug_fd, true, binary);
 }
 
 struct lb_error *lb_binary_open(int fd, const struct lb_debug_search *search,

@@ -31,6 +31,8 @@ struct lb_error *lb_binary_open(int fd, const struct lb_debug_search *search,
 /* Its two halves. The first gives a descriptor, or -1 where none is needed or none is found. */
 int lb_binary_find_debug_file(int fd, const struct lb_debug_search *search);
 struct lb_error *lb_binary_open_with_debug_file(int fd, int debug_fd, struct lb_binary **binary);
+/* The second half for a short-lived reader: it spends memory on names to save time. */
+struct lb_error *lb_binary_open_unpacked(int fd, int debug_fd, struct lb_binary **binary);
 /* The running kernel's vdso for 64-bit processes. */
 struct lb_error *lb_binary_open_vdso(struct lb_binary **binary);
 void lb_binary_free(struct lb_binary *binary);

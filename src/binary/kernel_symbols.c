@@ -121,7 +121,7 @@ static void measure(struct lb_symbol_table *table)
 	}
 }
 
-struct lb_error *lb_kernel_symbols_read(int kallsyms_fd, struct lb_kernel_symbols **result)
+static struct lb_error *read_list(int kallsyms_fd, bool unpacked, struct lb_kernel_symbols **result)
 {
 	LB_OWNED(lb_kernel_symbols) symbols = calloc(1, sizeof(*symbols));
 
@@ -133,6 +133,7 @@ struct lb_error *lb_kernel_symbols_read(int kallsyms_fd, struct lb_kernel_symbol
 	char bytes[READ_SIZE];
 	ssize_t size;
 
+	symbols->listed.names.unpacked = unpacked;
 	while ((size = TEMP_FAILURE_RETRY(read(kallsyms_fd, bytes, sizeof(bytes)))) > 0)
 		lb_split_lines(&splitter, bytes, size);
 	if (size < 0)
@@ -141,6 +142,17 @@ struct lb_error *lb_kernel_symbols_read(int kallsyms_fd, struct lb_kernel_symbol
 	LB_TRY(lb_symbol_table_finish(&symbols->listed));
 	*result = LB_STEAL(symbols);
 	return NULL;
+}
+
+struct lb_error *lb_kernel_symbols_read(int kallsyms_fd, struct lb_kernel_symbols **symbols)
+{
+	return read_list(kallsyms_fd, false, symbols);
+}
+
+struct lb_error *lb_kernel_symbols_read_unpacked(int kallsyms_fd,
+						 struct lb_kernel_symbols **symbols)
+{
+	return read_list(kallsyms_fd, true, symbols);
 }
 
 void lb_kernel_symbols_free(struct lb_kernel_symbols *symbols)

@@ -7,6 +7,9 @@ struct lb_kernel_symbols;
 
 /* Reads from the descriptor's position. The table is empty where the kernel hides addresses. */
 struct lb_error *lb_kernel_symbols_read(int kallsyms_fd, struct lb_kernel_symbols **symbols);
+/* For a short-lived reader: it spends memory on names to save time. */
+struct lb_error *lb_kernel_symbols_read_unpacked(int kallsyms_fd,
+						 struct lb_kernel_symbols **symbols);
 void lb_kernel_symbols_free(struct lb_kernel_symbols *symbols);
 LB_DEFINE_OWNER(lb_kernel_symbols)
 

@@ -5,6 +5,7 @@
 #define BLOCK_SIZE (16 * LB_KIB)
 #define MAX_BLOCKS (LB_GIB / BLOCK_SIZE)
 #define PACKING_LEVEL 1
+#define MAX_UNPACKED_SIZE (256 * LB_MIB)
 
 uint32_t lb_name_store_end(const struct lb_name_store *store)
 {
@@ -39,6 +40,12 @@ void lb_name_store_append(void *context, const void *bytes, size_t size)
 {
 	struct lb_name_store *store = context;
 
+	if (store->unpacked) {
+		store->full |= size > MAX_UNPACKED_SIZE - store->tail.size;
+		if (!store->full)
+			lb_buffer_put(&store->tail, bytes, size);
+		return;
+	}
 	for (size_t done = 0; done < size && !store->full;) {
 		size_t step = LB_MIN(size - done, BLOCK_SIZE - store->tail.size);
 
@@ -69,11 +76,13 @@ void lb_name_store_trim(struct lb_name_store *store)
 	store->packer = NULL;
 }
 
-/* Copies up to `size` bytes, stopping at the end of the block. Gives their number. */
+/* Copies up to `size` bytes, stopping after a NUL or at the end of the block. Gives their number.
+ */
 static size_t copy_from_block(const struct lb_name_store *store, size_t position, char *to,
 			      size_t size)
 {
-	size_t index = position / BLOCK_SIZE, offset = position % BLOCK_SIZE;
+	size_t index = store->unpacked ? 0 : position / BLOCK_SIZE;
+	size_t offset = position - index * BLOCK_SIZE;
 	uint8_t unpacked[BLOCK_SIZE];
 	const uint8_t *bytes = store->tail.bytes;
 	size_t held = index == store->blocks.count ? store->tail.size : 0;
@@ -87,6 +96,7 @@ static size_t copy_from_block(const struct lb_name_store *store, size_t position
 	if (ZSTD_isError(held) || offset >= held)
 		return 0;
 	size = LB_MIN(size, held - offset);
+	size = strnlen((const char *)bytes + offset, size - 1) + 1;
 	memcpy(to, bytes + offset, size);
 	return size;
 }

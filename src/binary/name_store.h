@@ -24,6 +24,7 @@ struct lb_name_store {
 	struct lb_buffer tail; /* what does not fill a block yet */
 	struct ZSTD_CCtx_s *packer;
 	bool full;
+	bool unpacked; /* set it first to keep all in `tail`: larger, and much faster */
 };
 
 /* The position that the next byte will have. */

@@ -8,6 +8,7 @@
 #define MAX_PLT_SIZE (2 * LB_MIB)
 #define MAX_STUBS 100000
 #define STUB_SIZE 16
+#define USUAL_NAME_SIZE 128
 #define SUFFIX "@plt"
 
 struct stub {
@@ -105,6 +106,11 @@ static void find_stubs(struct plt_reader *reader, const GElf_Shdr *section)
 	}
 }
 
+static bool read_string(struct lb_elf_file *file, uint64_t offset, char *text, size_t size)
+{
+	return lb_elf_read(file, offset, text, size) && memchr(text, '\0', size);
+}
+
 static bool read_imported_name(struct lb_elf_file *file, uint64_t index, char *name, size_t size)
 {
 	const struct lb_elf_section *symbols = lb_elf_section_of_type(file, SHT_DYNSYM);
@@ -117,8 +123,12 @@ static bool read_imported_name(struct lb_elf_file *file, uint64_t index, char *n
 			 sizeof(symbol)))
 		return false;
 	size = LB_MIN(size, lb_sub_or_zero(strings->header.sh_size, symbol.st_name));
-	return lb_elf_read(file, strings->header.sh_offset + symbol.st_name, name, size) &&
-	       memchr(name, '\0', size) && name[0];
+
+	uint64_t offset = strings->header.sh_offset + symbol.st_name;
+
+	return (read_string(file, offset, name, LB_MIN(size, USUAL_NAME_SIZE)) ||
+		read_string(file, offset, name, size)) &&
+	       name[0];
 }
 
 static const char *indirect_function_name(struct plt_reader *reader, const GElf_Rela *relocation)

@@ -36,10 +36,27 @@ static void forget_shown(struct lb_symbol_table *table)
 	table->shown_size = 0;
 }
 
+/* kallsyms, and a table that is sorted again, are nearly in order. False once this one is not. */
+static bool sort_by_insertion(struct lb_symbol *symbols, size_t count)
+{
+	size_t moves = 0;
+
+	for (size_t i = 1; i < count && moves <= count; i++) {
+		struct lb_symbol symbol = symbols[i];
+		size_t place = i;
+
+		for (; place && compare_symbols(&symbols[place - 1], &symbol) > 0; place--, moves++)
+			symbols[place] = symbols[place - 1];
+		symbols[place] = symbol;
+	}
+	return moves <= count;
+}
+
 void lb_symbol_table_sort(struct lb_symbol_table *table)
 {
 	forget_shown(table);
-	lb_vector_sort(&table->symbols, compare_symbols);
+	if (!sort_by_insertion(table->symbols.items, table->symbols.count))
+		lb_vector_sort(&table->symbols, compare_symbols);
 }
 
 static void end_at_next_symbols(struct lb_symbol_table *table)

@@ -29,7 +29,8 @@ struct mention {
 struct search {
 	struct lb_perf_files *files;
 	const struct mention *mention;
-	const char *doubt; /* why a file that was there was refused */
+	bool is_at_its_path; /* by its inode */
+	const char *doubt;   /* why a file that was there was refused */
 };
 
 static uint64_t hash_path(const struct lb_file *file)
@@ -113,11 +114,14 @@ static int find_by_build_id(struct search *search)
 	if (fd < 0 && origin->symfs_fd >= 0)
 		fd = check_build_id(search,
 				    lb_open_untrusted(origin->symfs_fd, lb_base_name(file->path)));
-	if (fd < 0)
+	/* A rebuild that only renames static functions keeps the id, so the copy is surer. */
+	if (fd < 0 && search->is_at_its_path)
 		fd = check_build_id(search, lb_open_untrusted(origin->root_fd, file->path));
 	if (fd < 0)
 		fd = check_build_id(search,
 				    lb_perf_cache_open(origin, file->build_id, cached_name));
+	if (fd < 0 && !search->is_at_its_path)
+		fd = check_build_id(search, lb_open_untrusted(origin->root_fd, file->path));
 	return fd;
 }
 
@@ -180,6 +184,7 @@ static int find_file(struct search *search)
 	enum kinship kinship = kinship_of(search, here);
 	bool vouched = origin->symfs_fd >= 0;
 
+	search->is_at_its_path = kinship == KIN_SAME;
 	if (is_shared(files, file) || (kinship == KIN_STRANGER && !vouched)) {
 		search->doubt = "another file has that path, as in a container; record with "
 				"--buildid-mmap";
@@ -214,7 +219,7 @@ static struct lb_error *open_file(const struct lb_perf_origin *origin, const str
 	if (debug_fd < 0 && (debug_fd = lb_perf_cache_open(origin, file->build_id, "debug")) >= 0 &&
 	    !has_build_id(debug_fd, file->build_id))
 		lb_close(&debug_fd);
-	return lb_binary_open_with_debug_file(fd, debug_fd, binary);
+	return lb_binary_open_unpacked(fd, debug_fd, binary);
 }
 
 static struct lb_binary *open_running_vdso(const struct search *search)

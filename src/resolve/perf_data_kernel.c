@@ -113,7 +113,7 @@ static struct lb_error *read_symbols(struct lb_perf_kernel *kernel)
 	if (!anchor)
 		return lb_error_new("kernel.kptr_restrict hides this kernel's addresses");
 	kernel->shift = anchor - kernel->anchor_address;
-	return lb_kernel_symbols_read(fd, &kernel->symbols);
+	return lb_kernel_symbols_read_unpacked(fd, &kernel->symbols);
 }
 
 static const char *name_in(struct lb_kernel_symbols *symbols, uint64_t address, const char *module)
@@ -136,7 +136,7 @@ static const char *name_in_module(struct lb_perf_kernel *kernel, uint64_t addres
 
 		kernel->tried_modules = true;
 		if (fd >= 0)
-			lb_error_free(lb_kernel_symbols_read(fd, &kernel->module_symbols));
+			lb_error_free(lb_kernel_symbols_read_unpacked(fd, &kernel->module_symbols));
 	}
 	if (unmoved && kernel->module_symbols)
 		return name_in(kernel->module_symbols, address, module);
