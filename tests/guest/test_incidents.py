@@ -1,0 +1,57 @@
+"""Triggers that need cgroup v2's controllers, and a wall clock that may be stepped."""
+from support.recorder import info
+from support.tools import events, lookback, program
+
+
+def test_oom_throttling_pressure_and_a_crash_each_leave_a_snapshot(guest):
+    burn = program("burn.c")
+    result = guest.run(f"""
+        cd /sys/fs/cgroup; mkdir -p scope/{{leaky,limited}}
+        echo +cpu +memory >scope/cgroup.subtree_control
+        echo 16M >scope/leaky/memory.max
+        echo 10000 100000 >scope/limited/cpu.max
+        cd - >/dev/null
+        start_recorder --cgroup /sys/fs/cgroup/scope --after 0 --waits off --faults off \\
+            --trigger pressure:cpu:20%@crowded
+        in_container scope/limited {burn} 1e9 &
+        in_container scope/crowded taskset 1 sh -c '{burn} 1e9 & {burn} 1e9' &
+        in_container scope/leaky {burn} 1 leak || rmdir /sys/fs/cgroup/scope/leaky
+        in_container scope/buggy {burn} 1 segv || true
+        saved() {{ ls history/snapshots/*-"$1".*; }}
+        for name in oom-leaky crash-buggy throttling-limited pressure-crowded; do
+            wait_until saved $name
+        done
+        echo 1 >/sys/fs/cgroup/scope/cgroup.kill
+        stop_recorder last.lbk
+        cp history/snapshots/* .
+    """)
+
+    def reason(name):
+        [path] = result.glob(f"*-{name}.*.lbk")
+        return info(path)["trigger"]["text"]
+
+    assert "killed for lack of memory" in reason("oom-leaky")
+    assert "in buggy crashed with SIGSEGV" in reason("crash-buggy")
+    assert "limited was held back by its CPU limit" in reason("throttling-limited")
+    assert "crowded waited for cpu" in reason("pressure-crowded")
+    deaths = {(e["name"], e["container"]) for e in events(result / "last.lbk", "event")}
+    assert deaths == {("oom", "leaky"), ("crash", "buggy")}
+
+
+def test_a_stepped_wall_clock_keeps_both_sides_times(guest):
+    result = guest.run(f"""
+        mkdir /sys/fs/cgroup/scope
+        start_recorder --cgroup /sys/fs/cgroup/scope --waits off --faults off
+        in_container scope/before {program("burn.c")} 100
+        date -s '+1 day' >/dev/null
+        trap "date -s '-1 day' >/dev/null" EXIT
+        date -u -d '-1 hour' +%FT%TZ >boundary
+        lookback snap --dir history -o /dev/null
+        in_container scope/after {program("burn.c")} 100
+        stop_recorder out.lbk
+    """)
+    boundary = (result / "boundary").read_text().strip()
+    for flag, name in [("--until", "before"), ("--since", "after")]:
+        chosen = events(result / "out.lbk", "cpu", flag, boundary)
+        assert {sample["container"] for sample in chosen} - {None} == {name}
+    assert "lost       nothing" in lookback("info", result / "out.lbk").stdout
