@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/auxv.h>
 #include <sys/time.h>
 #include <ucontext.h>
 
@@ -204,6 +205,17 @@ static void gives_the_exact_chain(void **unused)
 	}
 }
 
+static void ends_at_the_loaders_entry_point(void **unused)
+{
+	const Elf64_Ehdr *loader = (const void *)getauxval(AT_BASE);
+	uint64_t pc = (uintptr_t)loader + loader->e_entry;
+	struct lb_user_frames frames = {last.addresses, LB_MAX_STACK_DEPTH};
+	struct lb_user_state state = {.arch = LB_ARCH_NATIVE, .chain = &pc, .chain_length = 1};
+
+	assert_int_equal(lb_unwind(&state, &(struct lb_code_finder){find_code}, &frames),
+			 LB_END_ROOT);
+}
+
 static void *run_thread(void *unused)
 {
 	note_stack_top();
@@ -350,6 +362,7 @@ int main(void)
 		cmocka_unit_test(is_right_at_every_instruction),
 #endif
 		cmocka_unit_test(gives_the_exact_chain),
+		cmocka_unit_test(ends_at_the_loaders_entry_point),
 		cmocka_unit_test(reaches_the_start_of_a_thread),
 		cmocka_unit_test(says_why_a_stack_is_cut),
 		cmocka_unit_test(passes_nested_signal_frames),

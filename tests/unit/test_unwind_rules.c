@@ -222,6 +222,21 @@ static void arm64_leaves_a_leaf_without_rules_for_another_mapping(void **unused)
 	}
 }
 
+static void arm64_corrects_the_rule_of_the_lazy_binder(void **unused)
+{
+	const struct bytes rules[] = {
+		[START] = arm64_rules[START],
+		[LEAF] = BYTES("\x0e\x10\x11\x1e\x7f"), /* cfa = sp + 16, x30 at cfa + 8 */
+		[FRAMED] = arm64_rules[FRAMED],
+	};
+	LB_CLEANUP(end_process) struct process process;
+
+	start_process(&process, LB_ARCH_ARM64, rules, LB_COUNT(rules));
+	process.pc = AT(LEAF, 0);
+	set_words(&process, 3, AT(FRAMED, 16), 0, AT(START, 4));
+	assert_stack(&process, LB_END_ROOT, AT(LEAF, 0), AT(FRAMED, 15), AT(START, 3));
+}
+
 static void arm64_passes_a_trampoline_without_rules(void **unused)
 {
 	ARM64_PROCESS(process);
@@ -364,6 +379,7 @@ int main(void)
 		cmocka_unit_test(arm64_uses_the_link_register_and_strips_signatures),
 		cmocka_unit_test(arm64_finds_the_stack_pointer_again_after_a_jit),
 		cmocka_unit_test(arm64_leaves_a_leaf_without_rules_for_another_mapping),
+		cmocka_unit_test(arm64_corrects_the_rule_of_the_lazy_binder),
 		cmocka_unit_test(arm64_passes_a_trampoline_without_rules),
 		cmocka_unit_test(refuses_rules_that_would_exhaust_it),
 		cmocka_unit_test(survives_corrupt_tables_and_stacks),

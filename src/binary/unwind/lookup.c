@@ -30,9 +30,14 @@ static struct lb_rule parse_rule(struct lb_walk *walk, struct lb_binary *binary,
 	struct lb_row row;
 	uint64_t address;
 
+	if (!lb_binary_address(binary, offset, &address))
+		return rule;
+	/* Before the table, where arm64's loader describes its _start as a leaf. */
+	if (lb_uncovered_is_entry_code(uncovered, address))
+		return (struct lb_rule){.kind = LB_RULE_ROOT};
 	if (find_row(walk, binary, offset, &entry, &row))
 		return lb_rule_from_row(walk->abi, &entry, &row);
-	if (lb_rule_for_go(binary, offset, &rule) || !lb_binary_address(binary, offset, &address))
+	if (lb_rule_for_go(binary, offset, &rule))
 		return rule;
 	return lb_uncovered_rule(uncovered, address, !walk->interrupted, &walk->work);
 }

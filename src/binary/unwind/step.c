@@ -135,12 +135,26 @@ static bool recover(struct lb_walk *walk, const struct lb_row *row, unsigned num
 	return false;
 }
 
+/*
+ * A frame holds its own return address. glibc 2.36's lazy binder on arm64 puts that above the CFA,
+ * having left out what the PLT pushed.
+ */
+static uint64_t caller_stack_pointer(const struct lb_walk *walk, const struct lb_row *row,
+				     uint64_t cfa)
+{
+	unsigned column = walk->abi->return_address;
+
+	if (lb_row_kind(row, column) == LB_PLACE_AT_OFFSET && row->places[column].offset > 0)
+		return cfa + (uint64_t)row->places[column].offset + 8;
+	return cfa;
+}
+
 static void recover_all(struct lb_walk *walk, const struct lb_row *row, uint64_t cfa,
 			struct lb_registers *caller)
 {
 	*caller = walk->registers;
 	caller->known &= ~row->changed & ~LB_REGISTER_BIT(LB_X86_IP);
-	lb_register_set(caller, walk->abi->sp, cfa);
+	lb_register_set(caller, walk->abi->sp, caller_stack_pointer(walk, row, cfa));
 	for (uint32_t left = row->changed; left; left &= left - 1) {
 		unsigned number = __builtin_ctz(left);
 		uint64_t value;

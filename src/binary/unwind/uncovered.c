@@ -98,6 +98,11 @@ static bool contains(struct lb_extent extent, uint64_t address)
 	return address - extent.address < extent.size;
 }
 
+bool lb_uncovered_is_entry_code(const struct lb_uncovered *uncovered, uint64_t address)
+{
+	return contains(uncovered->entry_code, address);
+}
+
 /*
  * A stub only jumps. While it is being bound it also pushes: on x86-64 a number, which cannot be
  * mistaken for a caller, and on arm64 two registers, in the first stub.
@@ -140,8 +145,6 @@ struct lb_rule lb_uncovered_rule(const struct lb_uncovered *uncovered, uint64_t 
 	struct lb_cursor bare = lb_bare_code_at(&uncovered->bare_code, address);
 	struct lb_row row;
 
-	if (contains(uncovered->entry_code, address))
-		return (struct lb_rule){.kind = LB_RULE_ROOT};
 	if (!in_call && (is_in_stub(uncovered, address) || is_hook(uncovered, address)))
 		return rule_at_function_entry(uncovered->abi);
 	if (!lb_cursor_left(&bare))

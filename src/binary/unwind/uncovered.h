@@ -25,6 +25,8 @@ bool lb_uncovered_reads_text(Elf *elf);
 /* `elf` must outlive it. False without memory. */
 bool lb_uncovered_load(struct lb_uncovered *uncovered, Elf *elf, const struct lb_abi *abi,
 		       const struct lb_cfi *covered);
+/* True in the few instructions with which the kernel starts a process. */
+bool lb_uncovered_is_entry_code(const struct lb_uncovered *uncovered, uint64_t address);
 /* `in_call` says that `address` is a return address minus one. Adds its steps to *work. */
 struct lb_rule lb_uncovered_rule(const struct lb_uncovered *uncovered, uint64_t address,
 				 bool in_call, size_t *work);
