@@ -6,7 +6,7 @@
 #include "output/terminal.h"
 
 struct view {
-	uint32_t streams;
+	uint64_t streams;
 	const char *name;
 	lb_report_view *write;
 	bool takes_keys;   /* it follows --by */
