@@ -7,6 +7,9 @@
 #define LB_WAITS_MAX_CGROUPS 4096
 #define LB_WAITS_TURNS 16
 #define LB_WAITS_LENGTH_CLASSES 12
+/* An account remembers its delay at this many steps, so it need be read only once a second. */
+#define LB_WAITS_STEPS 16
+#define LB_WAITS_STEP 100000000
 #define LB_WAITS_KERNEL_DEPTH 64
 #define LB_WAITS_MAX_REGISTERS 34
 /* Who has a CPU is sampled at each multiple of 2^20 ns, which is about a millisecond. */
@@ -113,11 +116,17 @@ struct lb_waits_thread {
 	struct lb_waits_party waker;
 };
 
+struct lb_waits_step {
+	uint64_t time;
+	uint64_t delay;
+};
+
 /* One cgroup's running totals, and its budget: see budget.bpf.h. */
 struct lb_waits_account {
 	uint64_t delay; /* time that its threads were runnable but neither running nor throttled */
 	uint64_t dropped;
 	uint64_t witness; /* a recent thread of it: its pid, and its tid in the low half */
+	struct lb_waits_step steps[LB_WAITS_STEPS]; /* `delay` when it last rose in each */
 	uint64_t due;
 	uint64_t reserve_due[LB_WAITS_LENGTH_CLASSES];
 };

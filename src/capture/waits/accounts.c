@@ -22,6 +22,23 @@ static void share_budget(struct lb_waits_accounts *accounts, lb_id task, uint64_
 		lb_waits_program_share_budget(accounts->program, cgroup, page->payer);
 }
 
+static void post_delay(struct lb_waits_page *page, uint64_t posted,
+		       const struct lb_waits_balance *balance, uint64_t now)
+{
+	for (uint64_t i = 1; i <= LB_WAITS_STEPS; i++) {
+		struct lb_waits_step step =
+			balance->steps[(now / LB_WAITS_STEP + i) % LB_WAITS_STEPS];
+
+		/* The program may have been writing to the account while it was read. */
+		if (step.delay <= posted || step.delay > balance->delay)
+			continue;
+		lb_waits_page_add_delay(page, step.time, step.delay - posted);
+		posted = step.delay;
+	}
+	if (balance->delay > posted)
+		lb_waits_page_add_delay(page, now, balance->delay - posted);
+}
+
 static struct lb_error *post(struct lb_waits_accounts *accounts,
 			     const struct lb_waits_balance *before,
 			     const struct lb_waits_balance *after, uint64_t now)
@@ -42,7 +59,7 @@ static struct lb_error *post(struct lb_waits_accounts *accounts,
 	page = lb_waits_ledger_page(&accounts->ledger, task, false);
 	if (!page)
 		return lb_error_no_memory();
-	page->delay += after->delay - before->delay;
+	post_delay(page, before->delay, after, now);
 	page->dropped += dropped;
 	return NULL;
 }

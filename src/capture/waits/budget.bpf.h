@@ -33,15 +33,17 @@ DEFINE_MAP(accounts, HASH, uint64_t, struct lb_waits_account, LB_WAITS_MAX_CGROU
 DEFINE_MAP(payers, HASH, uint64_t, uint64_t, LB_WAITS_MAX_CGROUPS);
 DEFINE_MAP(kinds, ARRAY, uint32_t, struct kind, 1 << KIND_BITS);
 
+/* Never written. It is too large for the stack. */
+static struct lb_waits_account blank_account SEC(".data.blank");
+
 static __noinline struct lb_waits_account *open_account(uint64_t cgroup)
 {
 	struct lb_waits_account *account = bpf_map_lookup_elem(&accounts, &cgroup);
-	struct lb_waits_account blank = {0};
 	uint64_t shared = 0;
 
 	if (account)
 		return account;
-	bpf_map_update_elem(&accounts, &cgroup, &blank, BPF_NOEXIST);
+	bpf_map_update_elem(&accounts, &cgroup, &blank_account, BPF_NOEXIST);
 	return bpf_map_lookup_elem(&accounts, &cgroup) ?: bpf_map_lookup_elem(&accounts, &shared);
 }
 
@@ -102,7 +104,11 @@ static bool is_rare(uint64_t hash, uint64_t now)
 		return true;
 	if (kind->hash != hash)
 		*kind = (struct kind){.hash = hash};
-	return spend(&kind->due, now, RARE_RATE, RARE_BURST);
+	if (spend(&kind->due, now, RARE_RATE, RARE_BURST))
+		return true;
+	/* Or a steady flood would pass as rare several times a second, and spend the reserve. */
+	kind->due = now + SECOND * RARE_BURST / RARE_RATE;
+	return false;
 }
 
 static bool ring_has_room(struct cpu *cpu, bool rare)

@@ -258,6 +258,8 @@ static struct lb_error *harvest(void *state, uint64_t now, bool poll)
 
 	lb_queue_push(&capture->resolver->queue, now, &now, sizeof(now), flush, &waits->ledger);
 	LB_TRY(take_in_threads(waits, now));
+	/* A stack can be seen only while its wait lasts. */
+	lb_capture_harvest_by(capture, now - now % LB_WAITS_POLL + LB_WAITS_POLL);
 	if (!poll || lb_capture_is_paused(capture))
 		return NULL;
 	lb_glimpses_trim(&waits->glimpses);

@@ -21,15 +21,25 @@ struct lb_waits_page *lb_waits_ledger_page(struct lb_waits_ledger *ledger, lb_id
 			return NULL;
 		}
 	}
-	page->task = lb_add_task(catalog, (struct lb_task){
-						  .cid = task.container && !owner ? task.cid : 0,
-						  .pid = -1,
-						  .tid = -1,
-						  .container = owner ?: task.container,
-						  .cgroup = container->cgroup,
-					  });
+	page->task =
+		lb_add_task(catalog, (struct lb_task){
+					     .cid = task.container && !owner ? task.cid : 0,
+					     .pid = -1,
+					     .tid = -1,
+					     .container = owner ?: task.container,
+					     .cgroup = task.container ? container->cgroup
+								      : lb_add_string(catalog, "/"),
+				     });
 	page->task_generation = catalog->generation;
 	return page;
+}
+
+void lb_waits_page_add_delay(struct lb_waits_page *page, uint64_t time, uint64_t delay)
+{
+	struct lb_waits_step *rise = &page->rises[time / LB_WAITS_STEP % LB_WAITS_STEPS];
+
+	rise->time = LB_MAX(rise->time, time);
+	rise->delay += delay;
 }
 
 static struct lb_error *write_delay(struct lb_capture *capture, struct lb_waits_page *page,
@@ -46,6 +56,29 @@ static struct lb_error *write_delay(struct lb_capture *capture, struct lb_waits_
 	return lb_capture_emit(capture, &event);
 }
 
+static struct lb_error *write_rise(struct lb_capture *capture, struct lb_waits_page *page,
+				   struct lb_waits_step *rise)
+{
+	uint64_t time = LB_MAX(rise->time, page->written_at + 1), delay = rise->delay;
+
+	*rise = (struct lb_waits_step){0};
+	if (!delay)
+		return NULL;
+	/* The old value shows where the rise began. A new container may have had no earlier time.
+	 */
+	if (!page->written_at)
+		LB_TRY(write_delay(capture, page, time - 1, 0));
+	else if (time - page->written_at > 2 * LB_WAITS_STEP)
+		LB_TRY(write_delay(capture, page, time - LB_WAITS_STEP, page->written_delay));
+	return write_delay(capture, page, time, page->written_delay + delay);
+}
+
+static int by_time(const void *a, const void *b)
+{
+	return LB_COMPARE(((const struct lb_waits_step *)a)->time,
+			  ((const struct lb_waits_step *)b)->time);
+}
+
 static struct lb_error *write_page(struct lb_capture *capture, struct lb_waits_page *page,
 				   struct lb_range period)
 {
@@ -55,12 +88,10 @@ static struct lb_error *write_page(struct lb_capture *capture, struct lb_waits_p
 	page->dropped = 0;
 	if (gap.count)
 		LB_TRY(lb_capture_gap(capture, &gap));
-	if (page->delay == page->written_delay)
-		return NULL;
-	/* After a quiet spell, the old value again shows when the rise began. */
-	if (page->written_at != period.since)
-		LB_TRY(write_delay(capture, page, period.since, page->written_delay));
-	return write_delay(capture, page, period.until, page->delay);
+	qsort(page->rises, LB_WAITS_STEPS, sizeof(page->rises[0]), by_time);
+	for (size_t i = 0; i < LB_WAITS_STEPS; i++)
+		LB_TRY(write_rise(capture, page, &page->rises[i]));
+	return NULL;
 }
 
 static bool forget_if_stale(struct lb_map_entry *entry, void *now)

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "capture/capture.h"
 
-/* How often counters and drops are looked at. */
+/* However often harvests come, counters and waiting threads are looked at no more than this. */
 #define LB_WAITS_POLL (100 * LB_MILLISECOND)
 
 /* As struct lb_source, except where a comment says otherwise. */
@@ -13,7 +13,7 @@ struct lb_waits_method {
 	/* A failure leaves no sampler behind. */
 	struct lb_error *(*open)(struct lb_capture *capture, void **state);
 	void (*close)(void *state);
-	/* `poll` is true once in every LB_WAITS_POLL. */
+	/* `poll` is true at most once in every LB_WAITS_POLL. */
 	struct lb_error *(*harvest)(void *state, uint64_t now, bool poll);
 	struct lb_error *(*tick)(void *state, uint64_t now);
 	/* Only the waits whose start lies within `began`. */

@@ -212,8 +212,13 @@ struct lb_error *lb_waits_program_balances(struct lb_waits_program *program,
 		const struct lb_waits_account *account = &program->account_values[i];
 
 		balances->items[i] = (struct lb_waits_balance){
-			program->account_keys[i], account->delay, account->dropped,
-			account->witness >> 32, (int32_t)account->witness};
+			.cgroup = program->account_keys[i],
+			.delay = account->delay,
+			.dropped = account->dropped,
+			.pid = account->witness >> 32,
+			.tid = (int32_t)account->witness,
+		};
+		memcpy(balances->items[i].steps, account->steps, sizeof(account->steps));
 	}
 	balances->count = count;
 	return NULL;

@@ -12,6 +12,7 @@ struct lb_waits_balance {
 	uint64_t cgroup; /* 0 for all those that found the table full */
 	uint64_t delay;
 	uint64_t dropped;
+	struct lb_waits_step steps[LB_WAITS_STEPS];
 	int32_t pid, tid; /* of a recent thread of it; 0 where none is known */
 };
 

@@ -36,8 +36,9 @@ static void begin_wait(struct lb_waits_thread *thread, struct task_struct *task,
 		thread->flags = LB_WAITS_IO;
 }
 
-static void book_delay(struct lb_waits_thread *thread, struct task_struct *task, uint64_t delay)
+static void book_delay(struct lb_waits_thread *thread, struct task_struct *task, uint64_t now)
 {
+	uint64_t delay = now - thread->runnable_since;
 	struct lb_waits_account *account;
 	uint64_t throttled = delay >= DELAY_LUMP ? throttled_so_far(thread, task) : 0;
 
@@ -46,8 +47,11 @@ static void book_delay(struct lb_waits_thread *thread, struct task_struct *task,
 	if (thread->unbooked_delay < DELAY_LUMP)
 		return;
 	account = account_of(task, cgroup_id_of(task));
-	if (account)
+	if (account) {
 		__sync_fetch_and_add(&account->delay, thread->unbooked_delay);
+		account->steps[now / LB_WAITS_STEP % LB_WAITS_STEPS] =
+			(struct lb_waits_step){now, account->delay};
+	}
 	thread->unbooked_delay = 0;
 }
 
@@ -69,7 +73,7 @@ static __noinline void switch_in(struct cpu *cpu, struct task_struct *task, uint
 	if (!thread || !thread->since)
 		return;
 	if (thread->runnable_since && now > thread->runnable_since)
-		book_delay(thread, task, now - thread->runnable_since);
+		book_delay(thread, task, now);
 	/* CPUs' readings of the clock can be slightly out of order, hence no subtraction. */
 	if (now >= thread->since + config.threshold && in_scope(task) && visible_tid(task)) {
 		if (task->pending.signal.sig[0] & SIGKILL_BIT)

@@ -77,10 +77,8 @@ static struct lb_error *harvest(void *state, uint64_t now)
 	struct waits *waits = state;
 	bool poll = now >= waits->next_poll;
 
-	/* On a fixed beat, so that other sources can share the wakeup. */
 	if (poll)
 		waits->next_poll = now - now % LB_WAITS_POLL + LB_WAITS_POLL;
-	lb_capture_harvest_by(waits->capture, waits->next_poll);
 	return waits->method->harvest(waits->state, now, poll);
 }
 
