@@ -2,7 +2,7 @@
 
 #include <zstd.h>
 
-#define BLOCK_SIZE (16 * LB_KIB)
+#define BLOCK_SIZE (8 * LB_KIB)
 #define MAX_BLOCKS (LB_GIB / BLOCK_SIZE)
 #define PACKING_LEVEL 1
 #define MAX_UNPACKED_SIZE (256 * LB_MIB)

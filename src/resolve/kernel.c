@@ -66,7 +66,7 @@ struct lb_kernel_frame lb_kernel_frame(struct lb_kernel *kernel, struct lb_catal
 	uint64_t known = look_up(kernel, catalog, address);
 
 	if (!(known & IN_KERNEL_PROPER) && kernel->is_ours &&
-	    lb_kernel_names_check(&kernel->names)) {
+	    lb_kernel_names_check(&kernel->names, address)) {
 		lb_map_clear(&kernel->frames);
 		known = look_up(kernel, catalog, address);
 	}

@@ -1,8 +1,6 @@
 #include "resolve/kernel_names.h"
 
 #include <fcntl.h>
-#include <linux/bpf.h>
-#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -31,27 +29,6 @@ static uint64_t hash_modules(void)
 	return hash;
 }
 
-/* Only their ids, which are not reused. Without CAP_SYS_ADMIN the list looks empty. */
-static uint64_t hash_bpf_programs(void)
-{
-	union bpf_attr request;
-	uint64_t hash = 0;
-
-	memset(&request, 0, sizeof(request));
-	while (syscall(SYS_bpf, BPF_PROG_GET_NEXT_ID, &request, sizeof(request)) == 0) {
-		request.start_id = request.next_id;
-		hash = lb_hash_u64(hash ^ request.next_id);
-	}
-	return hash;
-}
-
-static void look_at_loaded_code(struct lb_kernel_names *names)
-{
-	names->loaded.modules = hash_modules();
-	names->loaded.bpf_programs = names->hears_of_all_bpf ? 0 : hash_bpf_programs();
-	names->checked = true;
-}
-
 static void read_symbols(struct lb_kernel_names *names)
 {
 	LB_AUTOCLOSE int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
@@ -69,14 +46,16 @@ static void read_symbols(struct lb_kernel_names *names)
 	lb_kernel_symbols_free(names->previous);
 	names->previous = names->symbols;
 	names->symbols = symbols;
-	names->listed = names->loaded;
+	names->listed_modules = names->loaded_modules;
 	names->expired = false;
 }
 
 static bool ensure_symbols(struct lb_kernel_names *names)
 {
 	if (!names->read_at) {
-		look_at_loaded_code(names);
+		names->loaded_modules = hash_modules();
+		if (!names->hears_of_all_bpf)
+			lb_bpf_programs_update(&names->programs, NULL, 0);
 		read_symbols(names);
 	}
 	return names->symbols;
@@ -89,34 +68,51 @@ bool lb_kernel_names_advance(struct lb_kernel_names *names, uint64_t horizon)
 	if (drop_previous)
 		lb_kernel_symbols_free(LB_STEAL(names->previous));
 	names->expired = horizon >= names->read_at;
-	names->checked = false;
+	names->batch_start = names->batch_end;
+	names->batch_end = horizon;
+	names->checked_modules = names->checked_programs = false;
 	return drop_previous;
 }
 
-static bool is_same(struct lb_loaded_code a, struct lb_loaded_code b)
+static bool check_programs(struct lb_kernel_names *names)
 {
-	return a.modules == b.modules && a.bpf_programs == b.bpf_programs;
+	if (names->checked_programs || names->hears_of_all_bpf)
+		return false;
+	names->checked_programs = true;
+	return lb_bpf_programs_update(&names->programs, names->symbols, names->batch_start);
 }
 
-bool lb_kernel_names_check(struct lb_kernel_names *names)
+static bool check_modules(struct lb_kernel_names *names)
 {
-	struct lb_loaded_code before = names->loaded;
+	uint64_t before = names->loaded_modules;
 
-	if (!ensure_symbols(names) || names->checked)
-		return false;
-	look_at_loaded_code(names);
-	if (is_same(names->loaded, names->listed) ||
+	names->checked_modules = true;
+	names->loaded_modules = hash_modules();
+	if (names->loaded_modules == names->listed_modules ||
 	    names->rested_at > lb_now() + READ_BURST * READ_INTERVAL)
-		return !is_same(names->loaded, before);
+		return names->loaded_modules != before;
 	read_symbols(names);
 	return true;
 }
 
-static bool is_out_of_date(const struct lb_kernel_names *names, const char *module)
+static bool is_module(const char *owner)
 {
-	if (module && strcmp(module, "bpf") == 0)
-		return names->loaded.bpf_programs != names->listed.bpf_programs;
-	return module && names->loaded.modules != names->listed.modules;
+	return owner && strcmp(owner, "bpf") != 0;
+}
+
+bool lb_kernel_names_check(struct lb_kernel_names *names, uint64_t address)
+{
+	const char *name, *owner;
+
+	if (!ensure_symbols(names))
+		return false;
+
+	bool changed = check_programs(names);
+
+	if (names->checked_modules ||
+	    (lb_kernel_symbols_find(names->symbols, address, &name, &owner) && !is_module(owner)))
+		return changed;
+	return check_modules(names) || changed;
 }
 
 bool lb_kernel_names_find(struct lb_kernel_names *names, uint64_t address, const char **name,
@@ -139,7 +135,7 @@ bool lb_kernel_names_find(struct lb_kernel_names *names, uint64_t address, const
 		*module = old_module;
 		found = true;
 	}
-	return found && !is_out_of_date(names, *module);
+	return found && (!is_module(*module) || names->loaded_modules == names->listed_modules);
 }
 
 static void announce_to(struct lb_kernel_symbols *symbols, uint64_t start, uint64_t end,
@@ -161,6 +157,7 @@ void lb_kernel_names_announce(struct lb_kernel_names *names, uint64_t start, uin
 
 void lb_kernel_names_release(struct lb_kernel_names *names)
 {
+	lb_bpf_programs_release(&names->programs);
 	lb_kernel_symbols_free(names->symbols);
 	lb_kernel_symbols_free(names->previous);
 }

@@ -1,17 +1,12 @@
 /*
  * Names in the running kernel, kept true while modules and BPF programs come and go. No record
- * tells of a module, nor of a BPF program that an unrecorded process loads, so what is loaded is
- * compared with what was when kallsyms was read. All zeroes is ready for use.
+ * tells of a module, so kallsyms is read again, but only once a sample needs a module's name and
+ * the list of modules has changed. All zeroes is ready for use.
  */
 #pragma once
 
 #include "base/notes.h"
-#include "binary/kernel_symbols.h"
-
-struct lb_loaded_code {
-	uint64_t modules; /* hashes */
-	uint64_t bpf_programs;
-};
+#include "resolve/bpf_programs.h"
 
 struct lb_kernel_names {
 	struct lb_notes *notes;
@@ -21,16 +16,20 @@ struct lb_kernel_names {
 	struct lb_kernel_symbols *previous; /* kept for the samples from before `read_at` */
 	uint64_t read_at;
 	uint64_t rested_at; /* when the reads so far will have been paid for */
-	struct lb_loaded_code listed;
-	struct lb_loaded_code loaded;
-	bool checked; /* `loaded` is up to date for this batch of samples */
+	struct lb_bpf_programs programs;
+	uint64_t listed_modules; /* hashes of the list */
+	uint64_t loaded_modules;
+	uint64_t batch_start;
+	uint64_t batch_end;
+	bool checked_modules; /* for this batch of samples */
+	bool checked_programs;
 	bool expired; /* the next batch starts after `read_at` */
 };
 
 /* Call it before each batch of samples. True if any name may have changed. */
 bool lb_kernel_names_advance(struct lb_kernel_names *names, uint64_t horizon);
 /* Call it before trusting a name outside the kernel proper. True if any may have changed. */
-bool lb_kernel_names_check(struct lb_kernel_names *names);
+bool lb_kernel_names_check(struct lb_kernel_names *names, uint64_t address);
 /* Like lb_kernel_symbols_find(). */
 bool lb_kernel_names_find(struct lb_kernel_names *names, uint64_t address, const char **name,
 			  const char **module);

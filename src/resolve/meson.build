@@ -1,5 +1,6 @@
 sources += files(
   'binary_cache.c',
+  'bpf_programs.c',
   'cgroup_paths.c',
   'change.c',
   'containers.c',
