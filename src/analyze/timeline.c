@@ -26,7 +26,8 @@ static inline uint8_t width_of(uint64_t value)
 static bool repack(const struct lb_series *series, struct lb_packed_column *column, uint8_t width,
 		   const uint32_t *order)
 {
-	struct lb_packed_column copy = {calloc(series->capacity + 1, width), width, column->bias};
+	struct lb_packed_column copy = {calloc(series->capacity * width + 1, 1), width,
+					column->bias};
 
 	if (!copy.bytes)
 		return false;
