@@ -15,7 +15,7 @@ from pathlib import Path
 from harness import LOOKBACK, ROOT, Words, build, verdict
 
 SWITCHES = 100_000
-POOL = 5000
+POOL = 1500
 TARGET_NS = 1000
 
 

@@ -72,7 +72,10 @@ static __noinline void switch_in(struct cpu *cpu, struct task_struct *task, uint
 
 	if (!thread || !thread->since)
 		return;
-	if (thread->runnable_since && now > thread->runnable_since)
+	/* With no waking since it left the CPU, it was woken on its way out. */
+	if (!thread->runnable_since)
+		join_queue(thread, task, thread->since);
+	if (now > thread->runnable_since)
 		book_delay(thread, task, now);
 	/* CPUs' readings of the clock can be slightly out of order, hence no subtraction. */
 	if (now >= thread->since + config.threshold && in_scope(task) && visible_tid(task)) {
@@ -134,27 +137,20 @@ int on_resume_kprobe(void *context)
 	return send_pending(context);
 }
 
-/* Runs in the waker. */
+/* Runs in the waker. Entering a hook costs more than its work, so sched_wakeup is left alone. */
 SEC("tp_btf/sched_waking")
 int on_waking(uint64_t *arguments)
 {
-	struct lb_waits_thread *thread = find_thread((void *)arguments[0]);
-
-	if (thread && thread->since && !thread->runnable_since &&
-	    bpf_ktime_get_ns() >= thread->since + config.threshold / 2)
-		identify_waker(&thread->waker);
-	return 0;
-}
-
-/* Runs once the thread is in a queue, and unlike sched_waking never before its switch out. */
-SEC("tp_btf/sched_wakeup")
-int on_wakeup(uint64_t *arguments)
-{
 	struct task_struct *task = (void *)arguments[0];
 	struct lb_waits_thread *thread = find_thread(task);
+	uint64_t now;
 
-	if (thread && thread->since && !thread->runnable_since)
-		join_queue(thread, task, bpf_ktime_get_ns());
+	if (!thread || !thread->since || thread->runnable_since)
+		return 0;
+	now = bpf_ktime_get_ns();
+	if (now >= thread->since + config.threshold / 2)
+		identify_waker(&thread->waker);
+	join_queue(thread, task, now);
 	return 0;
 }
 
@@ -258,6 +254,8 @@ int list_ongoing(struct bpf_iter__task *context)
 	if (!task || !(thread = find_thread(task)) || !thread->since || is_running(task) ||
 	    thread->since < control.began_since || thread->since > control.began_until)
 		return 0;
+	if (!thread->runnable_since && task->__state == TASK_RUNNING)
+		join_queue(thread, task, thread->since);
 	describe(&ongoing.record, thread, task, bpf_ktime_get_ns());
 	/* The kernel adds up throttled time only when the throttling ends. */
 	if (has_quotas() && task->se.cfs_rq->throttle_count)
