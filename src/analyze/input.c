@@ -21,7 +21,8 @@ struct lb_input {
 	struct lb_catalog *catalog;
 	struct lb_notes *notes;
 	struct lb_input_file file;
-	struct lb_snapshot *snapshot;
+	struct lb_snapshot *snapshot; /* it is one of these two */
+	struct lb_perf_input *perf;
 	struct lb_roster roster;
 
 	const struct lb_filter *filter;
@@ -118,7 +119,10 @@ static struct lb_error *run_scan(struct scan scan, uint32_t streams, struct lb_r
 {
 	scan.sink.accept = pass_on;
 	if (range.since <= range.until)
-		LB_TRY(lb_snapshot_scan(scan.input->snapshot, streams, range, &scan.sink));
+		LB_TRY(scan.input->perf
+			       ? lb_perf_input_scan(scan.input->perf, streams, range, &scan.sink)
+			       : lb_snapshot_scan(scan.input->snapshot, streams, range,
+						  &scan.sink));
 	return lb_catalog_check(scan.input->catalog);
 }
 
@@ -202,7 +206,12 @@ static struct lb_error *fill_roster(struct lb_input *input)
 	const struct lb_container_use *uses;
 	size_t count;
 
-	LB_TRY(lb_snapshot_containers(input->snapshot, &uses, &count));
+	if (input->perf) {
+		uses = input->perf->containers.items;
+		count = input->perf->containers.count;
+	} else {
+		LB_TRY(lb_snapshot_containers(input->snapshot, &uses, &count));
+	}
 	for (size_t i = 0; i < count; i++)
 		LB_TRY(lb_roster_add(&input->roster, uses[i].container, uses[i].range));
 	return lb_roster_finish(&input->roster);
@@ -222,8 +231,8 @@ struct lb_error *lb_input_open(const char *path, const char *symfs, struct lb_ca
 	input->filter = &everything;
 	input->range = LB_ALL_TIME;
 
-	struct lb_error *error =
-		lb_input_file_open(path, symfs, catalog, notes, &input->file, &input->snapshot);
+	struct lb_error *error = lb_input_file_open(path, symfs, catalog, notes, &input->file,
+						    &input->snapshot, &input->perf);
 
 	LB_TRY(lb_error_prefix(error ? error : fill_roster(input), "cannot read %s", input->name));
 	*result = LB_STEAL(input);
@@ -235,6 +244,7 @@ void lb_input_free(struct lb_input *input)
 	if (!input)
 		return;
 	lb_snapshot_free(input->snapshot);
+	lb_perf_input_free(input->perf);
 	lb_enricher_free(input->enricher);
 	lb_roster_release(&input->roster);
 	lb_map_release(&input->containers);
@@ -260,7 +270,7 @@ struct lb_notes *lb_input_notes(const struct lb_input *input)
 
 const struct lb_meta *lb_input_meta(const struct lb_input *input)
 {
-	return lb_snapshot_meta(input->snapshot);
+	return input->perf ? &input->perf->import.meta : lb_snapshot_meta(input->snapshot);
 }
 
 struct lb_roster *lb_input_roster(struct lb_input *input)
@@ -270,7 +280,7 @@ struct lb_roster *lb_input_roster(struct lb_input *input)
 
 bool lb_input_damaged(const struct lb_input *input)
 {
-	return input->file.damaged || lb_snapshot_damaged(input->snapshot);
+	return input->perf ? input->perf->import.damaged : lb_snapshot_damaged(input->snapshot);
 }
 
 const struct lb_input_file *lb_input_file(const struct lb_input *input)

@@ -33,7 +33,6 @@ struct lb_input_file {
 	const char *format; /* "snapshot" or "perf.data" */
 	uint32_t version;   /* of a snapshot */
 	uint64_t size;
-	bool damaged; /* perf.data only: ask lb_input_damaged() */
 };
 
 const struct lb_input_file *lb_input_file(const struct lb_input *input);

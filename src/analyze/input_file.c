@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "analyze/input_perf.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "perf/data.h"
@@ -78,7 +77,7 @@ static struct lb_error *spool(int *fd, const uint8_t *magic)
 
 struct lb_error *lb_input_file_open(const char *path, const char *symfs, struct lb_catalog *catalog,
 				    struct lb_notes *notes, struct lb_input_file *file,
-				    struct lb_snapshot **snapshot)
+				    struct lb_snapshot **snapshot, struct lb_perf_input **perf)
 {
 	LB_AUTOCLOSE int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
 						     : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
@@ -91,10 +90,9 @@ struct lb_error *lb_input_file_open(const char *path, const char *symfs, struct 
 		return lb_error_new("it is a terminal");
 	LB_TRY(check_magic(magic, read_fully(fd, magic, sizeof(magic))));
 	if (lb_is_perf_data(magic)) {
-		LB_AUTOCLOSE int converted = -1;
-
-		LB_TRY(lb_input_convert_perf(fd, magic, symfs, notes, file, &converted));
-		return lb_snapshot_open(converted, catalog, notes, snapshot);
+		LB_TRY(lb_perf_input_open(fd, magic, symfs, catalog, notes, perf));
+		*file = (struct lb_input_file){.format = "perf.data", .size = (*perf)->import.size};
+		return NULL;
 	}
 	if (!S_ISREG(status.st_mode) || lseek(fd, 0, SEEK_CUR) != MAGIC_SIZE)
 		LB_TRY(spool(&fd, magic));

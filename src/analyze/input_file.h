@@ -1,10 +1,10 @@
-/* The first half of input.h: gets from a path, whatever is there, to an open snapshot. */
+/* The first half of input.h: gets from a path, whatever is there, to an open file. */
 #pragma once
 
-#include "analyze/input.h"
+#include "analyze/input_perf.h"
 #include "store/snapshot.h"
 
-/* Its errors do not name the path. */
+/* Sets one of the last two. Its errors do not name the path. */
 struct lb_error *lb_input_file_open(const char *path, const char *symfs, struct lb_catalog *catalog,
 				    struct lb_notes *notes, struct lb_input_file *file,
-				    struct lb_snapshot **snapshot);
+				    struct lb_snapshot **snapshot, struct lb_perf_input **perf);

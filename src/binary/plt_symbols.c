@@ -9,6 +9,7 @@
 #define MAX_STUBS 100000
 #define STUB_SIZE 16
 #define USUAL_NAME_SIZE 128
+#define MAX_COPY_SIZE (512 * LB_KIB)
 #define SUFFIX "@plt"
 
 struct stub {
@@ -19,7 +20,13 @@ struct stub {
 	bool named;
 };
 
+struct section_copy {
+	const struct lb_elf_section *section;
+	uint8_t *bytes; /* NULL where it is read piece by piece */
+};
+
 struct plt_reader {
+	struct section_copy symbols, strings;
 	struct lb_symbol_table *table;
 	struct lb_elf_file *file;
 	LB_VECTOR(struct stub) stubs;
@@ -106,29 +113,46 @@ static void find_stubs(struct plt_reader *reader, const GElf_Shdr *section)
 	}
 }
 
-static bool read_string(struct lb_elf_file *file, uint64_t offset, char *text, size_t size)
+/* Two system calls a stub would be most of the cost of opening a binary. */
+static void copy_section(struct lb_elf_file *file, struct section_copy *copy,
+			 const struct lb_elf_section *section)
 {
-	return lb_elf_read(file, offset, text, size) && memchr(text, '\0', size);
+	copy->section = section;
+	if (section && section->header.sh_size <= MAX_COPY_SIZE)
+		copy->bytes = malloc(section->header.sh_size + 1);
+	if (copy->bytes &&
+	    !lb_elf_read(file, section->header.sh_offset, copy->bytes, section->header.sh_size))
+		free(LB_STEAL(copy->bytes));
 }
 
-static bool read_imported_name(struct lb_elf_file *file, uint64_t index, char *name, size_t size)
+/* Reads as much of `size` bytes as the section has, and gives their number. */
+static size_t read_section(struct lb_elf_file *file, const struct section_copy *copy,
+			   uint64_t position, void *bytes, size_t size)
 {
-	const struct lb_elf_section *symbols = lb_elf_section_of_type(file, SHT_DYNSYM);
-	const struct lb_elf_section *strings =
-		symbols ? lb_elf_section_at(file, symbols->header.sh_link) : NULL;
+	size = LB_MIN(size, lb_sub_or_zero(copy->section->header.sh_size, position));
+	if (size && copy->bytes)
+		memcpy(bytes, copy->bytes + position, size);
+	else if (size &&
+		 !lb_elf_read(file, copy->section->header.sh_offset + position, bytes, size))
+		return 0;
+	return size;
+}
+
+static bool read_string(struct plt_reader *reader, uint64_t position, char *text, size_t size)
+{
+	size = read_section(reader->file, &reader->strings, position, text, size);
+	return size && memchr(text, '\0', size) && text[0];
+}
+
+static bool read_imported_name(struct plt_reader *reader, uint64_t index, char *name, size_t size)
+{
 	Elf64_Sym symbol;
 
-	if (!strings || index >= symbols->header.sh_size / sizeof(symbol) ||
-	    !lb_elf_read(file, symbols->header.sh_offset + index * sizeof(symbol), &symbol,
-			 sizeof(symbol)))
-		return false;
-	size = LB_MIN(size, lb_sub_or_zero(strings->header.sh_size, symbol.st_name));
-
-	uint64_t offset = strings->header.sh_offset + symbol.st_name;
-
-	return (read_string(file, offset, name, LB_MIN(size, USUAL_NAME_SIZE)) ||
-		read_string(file, offset, name, size)) &&
-	       name[0];
+	return reader->strings.section &&
+	       read_section(reader->file, &reader->symbols, index * sizeof(symbol), &symbol,
+			    sizeof(symbol)) == sizeof(symbol) &&
+	       (read_string(reader, symbol.st_name, name, USUAL_NAME_SIZE) ||
+		read_string(reader, symbol.st_name, name, size));
 }
 
 static const char *indirect_function_name(struct plt_reader *reader, const GElf_Rela *relocation)
@@ -159,7 +183,7 @@ static void name_stub(void *context, const GElf_Rela *relocation)
 	lb_map_remove(&reader->by_slot, relocation->r_offset);
 	if (!symbol)
 		name = indirect_function_name(reader, relocation);
-	else if (read_imported_name(reader->file, symbol, imported, sizeof(imported)))
+	else if (read_imported_name(reader, symbol, imported, sizeof(imported)))
 		name = imported;
 	if (!name)
 		return;
@@ -167,6 +191,19 @@ static void name_stub(void *context, const GElf_Rela *relocation)
 	reader->stubs.items[number - 1].named = true;
 	lb_name_store_append(&reader->table->names, name, strlen(name));
 	lb_name_store_add(&reader->table->names, SUFFIX);
+}
+
+static void name_stubs(struct plt_reader *reader)
+{
+	struct lb_elf_file *file = reader->file;
+	const struct lb_elf_section *symbols = lb_elf_section_of_type(file, SHT_DYNSYM);
+
+	copy_section(file, &reader->symbols, symbols);
+	copy_section(file, &reader->strings,
+		     symbols ? lb_elf_section_at(file, symbols->header.sh_link) : NULL);
+	lb_elf_visit_relocations(file, name_stub, reader);
+	free(reader->symbols.bytes);
+	free(reader->strings.bytes);
 }
 
 void lb_add_plt_symbols(struct lb_symbol_table *table, struct lb_elf_file *file)
@@ -183,7 +220,7 @@ void lb_add_plt_symbols(struct lb_symbol_table *table, struct lb_elf_file *file)
 			find_stubs(&reader, &section->header);
 	}
 	if (reader.stubs.count)
-		lb_elf_visit_relocations(file, name_stub, &reader);
+		name_stubs(&reader);
 	lb_vector_for_each(stub, &reader.stubs)
 		if (stub->named)
 			lb_symbol_table_add(table, (struct lb_symbol){.start = stub->start,

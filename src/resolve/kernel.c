@@ -27,7 +27,8 @@ static uint64_t describe(struct lb_kernel *kernel, struct lb_catalog *catalog, u
 			(strstr(name, "execve") ? IN_EXEC : 0) |
 			(module_name ? 0 : IN_KERNEL_PROPER);
 	snprintf(path, sizeof(path), "[%s]", module_name && *module_name ? module_name : "kernel");
-	snprintf(unnamed, sizeof(unnamed), "[kernel]+0x%" PRIx64, address);
+	if (!name)
+		snprintf(unnamed, sizeof(unnamed), "[kernel]+0x%" PRIx64, address);
 
 	struct lb_module module = {.path = lb_add_string(catalog, path), .kind = LB_MODULE_KERNEL};
 	struct lb_frame frame = {
@@ -85,5 +86,6 @@ void lb_kernel_change_symbol(struct lb_kernel *kernel, uint64_t start, uint64_t 
 void lb_kernel_release(struct lb_kernel *kernel)
 {
 	lb_kernel_names_release(&kernel->names);
+	lb_map_release(&kernel->callers);
 	lb_map_release(&kernel->frames);
 }

@@ -10,7 +10,8 @@ struct lb_kernel {
 	bool is_ours; /* without this or an archive, no frame gets a name */
 	struct lb_archive *archive;
 	struct lb_kernel_names names;
-	struct lb_map frames; /* address -> frame id, with flags above it */
+	struct lb_map frames;  /* address -> frame id, with flags above it */
+	struct lb_map callers; /* with an archive: the hash of a chain -> its stack */
 	uint64_t generation;
 };
 

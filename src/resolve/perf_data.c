@@ -120,7 +120,8 @@ static struct lb_error *apply(struct importer *importer, const struct lb_record 
 	if (record->type == PERF_RECORD_KSYMBOL ||
 	    (is_mapping && mode == PERF_RECORD_MISC_KERNEL)) {
 		lb_perf_kernel_add(&importer->kernel, record);
-		lb_map_clear(&importer->resolver->kernel.frames);
+		lb_map_release(&importer->resolver->kernel.frames);
+		lb_map_release(&importer->resolver->kernel.callers);
 		return NULL;
 	}
 	if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER ||

@@ -134,30 +134,71 @@ static enum lb_stack_end unwind_user(const struct lb_resolver *resolver,
 	return kernel_thread ? LB_END_ROOT : LB_END_NO_USER_STACK;
 }
 
-void lb_resolve_stack(struct lb_resolver *resolver, struct lb_thread *thread,
-		      const struct lb_sample *sample, struct lb_event *event)
+static lb_id add_user_stack(struct lb_resolver *resolver, struct lb_thread *thread,
+			    const struct lb_sample *sample, struct chain chain,
+			    struct lb_event *event)
 {
 	uint64_t addresses[LB_MAX_STACK_DEPTH - MAX_KERNEL_FRAMES];
 	struct lb_user_frames user = {addresses, LB_COUNT(addresses)};
-	struct lb_catalog *catalog = resolver->catalog;
-	struct chain kernel_chain, user_chain;
-	struct kernel_stack kernel;
 	struct lb_stack stack = {0};
 
-	split_chain(sample, &kernel_chain, &user_chain);
-	name_kernel_frames(resolver, kernel_chain, &kernel);
-	event->at[LB_COL_STACK_END] =
-		inside_exec(thread->process, sample, &kernel, catalog)
-			? LB_END_NO_USER_STACK
-			: unwind_user(resolver, thread->process, sample, user_chain, &user);
+	event->at[LB_COL_STACK_END] = unwind_user(resolver, thread->process, sample, chain, &user);
 	lb_jits_see_stack(&resolver->jits, thread, sample->time, addresses, user.count);
 	while (user.count) {
 		stack.frame = lb_user_frame(resolver, thread, addresses[--user.count]);
-		stack.caller = lb_add_stack(catalog, stack);
+		stack.caller = lb_add_stack(resolver->catalog, stack);
 	}
-	while (kernel.count) {
-		stack.frame = kernel.frames[--kernel.count];
-		stack.caller = lb_add_stack(catalog, stack);
+	return stack.caller;
+}
+
+/* Puts the kernel's frames on top of `stack`, but for the `skipped` innermost. */
+static lb_id add_kernel_frames(struct lb_catalog *catalog, lb_id stack,
+			       const struct kernel_stack *kernel, size_t skipped)
+{
+	for (size_t i = kernel->count; i > skipped; i--)
+		stack = lb_add_stack(catalog, (struct lb_stack){stack, kernel->frames[i - 1]});
+	return stack;
+}
+
+/* All but the innermost frame recur, so one look-up stands in for two a frame. */
+static lb_id recall_kernel_frames(struct lb_resolver *resolver, lb_id user, struct chain chain)
+{
+	struct lb_cursor cursor = lb_cursor_over(chain.addresses, chain.length * WORD);
+	struct lb_kernel_frame leaf =
+		lb_kernel_frame(&resolver->kernel, resolver->catalog, lb_cursor_u64(&cursor));
+	uint64_t key = lb_hash_bytes(cursor.next, lb_cursor_left(&cursor)) ^
+		       lb_hash_u64((uint64_t)user << 1 | leaf.enters_kernel);
+	lb_id callers = lb_map_get(&resolver->kernel.callers, key);
+
+	if (!callers) {
+		struct kernel_stack kernel;
+
+		name_kernel_frames(resolver, chain, &kernel);
+		callers = add_kernel_frames(resolver->catalog, user, &kernel, 1);
+		if (callers)
+			lb_map_put(&resolver->kernel.callers, key, callers);
 	}
-	event->at[LB_COL_STACK] = stack.caller;
+	return lb_add_stack(resolver->catalog, (struct lb_stack){callers, leaf.id});
+}
+
+void lb_resolve_stack(struct lb_resolver *resolver, struct lb_thread *thread,
+		      const struct lb_sample *sample, struct lb_event *event)
+{
+	struct chain kernel_chain, user_chain;
+	struct kernel_stack kernel;
+	lb_id user = 0;
+
+	split_chain(sample, &kernel_chain, &user_chain);
+	/* A live kernel's names are checked at each use. */
+	if (resolver->kernel.archive && kernel_chain.length > 1 && !thread->process->exec_time) {
+		user = add_user_stack(resolver, thread, sample, user_chain, event);
+		event->at[LB_COL_STACK] = recall_kernel_frames(resolver, user, kernel_chain);
+		return;
+	}
+	name_kernel_frames(resolver, kernel_chain, &kernel);
+	if (inside_exec(thread->process, sample, &kernel, resolver->catalog))
+		event->at[LB_COL_STACK_END] = LB_END_NO_USER_STACK;
+	else
+		user = add_user_stack(resolver, thread, sample, user_chain, event);
+	event->at[LB_COL_STACK] = add_kernel_frames(resolver->catalog, user, &kernel, 0);
 }

@@ -160,6 +160,18 @@ static enum lb_stack_end walk_stack(struct lb_walk *walk, struct lb_user_frames 
 	return settle(&doubt, end, frames);
 }
 
+/*
+ * Innermost addresses seldom repeat, so their rules would be most of those parsed. A chain needs
+ * that one only where the caller may be in a link register.
+ */
+static bool locate_start_of_chain(struct lb_walk *walk)
+{
+	if (walk->state->arch == LB_ARCH_ARM64)
+		return locate(walk);
+	walk->address = walk->registers.pc;
+	return find_region(walk);
+}
+
 /* The kernel follows whatever the register holds. From the first address that is no code on, the
  * chain is garbage. */
 static enum lb_stack_end walk_chain(struct lb_walk *walk, struct lb_user_frames *frames)
@@ -167,7 +179,7 @@ static enum lb_stack_end walk_chain(struct lb_walk *walk, struct lb_user_frames 
 	size_t position = 0;
 
 	walk->registers.pc = lb_walk_chain_entry(walk, position++);
-	if (!locate(walk)) {
+	if (!locate_start_of_chain(walk)) {
 		add_frame(frames, walk->registers.pc);
 		return LB_END_UNMAPPED;
 	}

@@ -1,0 +1,73 @@
+"""perf.data files: real ones from Debian's perf, and made-up ones with exactly what a test wants."""
+import os
+import struct
+import subprocess
+
+from support.tools import need
+
+IP, TID, TIME, CALLCHAIN, CPU, PERIOD, STACK_USER = 1, 2, 4, 0x20, 0x80, 0x100, 0x2000
+SAMPLE_ID_ALL, WRITE_BACKWARD = 1 << 18, 1 << 27
+KERNEL, USER, EXEC = 1, 2, 1 << 13
+ROUND = struct.pack("<IHH", 68, 0, 8)
+
+
+def private_cache(directory):
+    """An environment in which perf's build-id cache is the test's own."""
+    return {**os.environ, "HOME": str(directory), "PERF_BUILDID_DIR": f"{directory}/.debug"}
+
+
+def perf(*arguments, env=None, text=True):
+    result = subprocess.run([need("perf"), *map(str, arguments)], capture_output=True, env=env,
+                            text=text, timeout=120, stdin=subprocess.DEVNULL)
+    assert result.returncode == 0, result.stderr
+    return result.stdout if text else result
+
+
+def record_command(*flags, event="cpu-clock"):
+    # Without BPF events perf has no second thread, which takes a second to stop.
+    return [need("perf"), "record", "-q", "--no-bpf-event", "-e", event, *map(str, flags)]
+
+
+def perf_record(path, *command, flags=("-g",), event="cpu-clock", env=None):
+    perf(*record_command(*flags, event=event)[1:], "-o", path, "--", *command,
+         env=env or private_cache(path.parent))
+    return path
+
+
+def padded(text):
+    return text.encode() + bytes(8 - len(text.encode()) % 8)
+
+
+def record(kind, body, misc=0):
+    return struct.pack("<IHH", kind, misc, 8 + len(body)) + body
+
+
+def side_record(kind, body, time, pid=1, misc=0, cpu=0):
+    return record(kind, body + struct.pack("<iiQQ", pid, pid, time, cpu), misc)
+
+
+def comm(pid, name, time, misc=EXEC):
+    return side_record(3, struct.pack("<ii", pid, pid) + padded(name), time, pid, misc)
+
+
+def mmap(pid, start, size, path, time, offset=0, misc=USER):
+    return side_record(1, struct.pack("<iiQQQ", pid, pid, start, size, offset) + padded(path),
+                       time, pid, misc)
+
+
+def sample(pid, address, time, cpu=0, misc=USER, stack=b""):
+    copy = struct.pack("<Q", len(stack)) + (stack + struct.pack("<Q", len(stack)) if stack else b"")
+    return record(9, struct.pack("<QiiQQQ", address, pid, pid, time, cpu, 1000) + copy, misc)
+
+
+def build_id(path, hex_id, misc=USER):
+    identity = bytes.fromhex(hex_id)
+    return record(67, struct.pack("<i20sI", -1, identity, len(identity)) + padded(path),
+                  misc | 1 << 15)
+
+
+def pipe(*records, flags=0):
+    """A cpu-clock recording in the pipe format."""
+    attr = struct.pack("<IIQQQQQ", 1, 128, 0, 1000, IP | TID | TIME | CPU | PERIOD | STACK_USER, 0,
+                       SAMPLE_ID_ALL | flags).ljust(128, b"\0")
+    return b"PERFILE2" + struct.pack("<Q", 16) + record(64, attr) + b"".join(records)
