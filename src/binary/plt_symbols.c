@@ -118,8 +118,9 @@ static void copy_section(struct lb_elf_file *file, struct section_copy *copy,
 			 const struct lb_elf_section *section)
 {
 	copy->section = section;
-	if (section && section->header.sh_size <= MAX_COPY_SIZE)
-		copy->bytes = malloc(section->header.sh_size + 1);
+	if (!section || section->header.sh_size > MAX_COPY_SIZE)
+		return;
+	copy->bytes = malloc(section->header.sh_size + 1);
 	if (copy->bytes &&
 	    !lb_elf_read(file, section->header.sh_offset, copy->bytes, section->header.sh_size))
 		free(LB_STEAL(copy->bytes));

@@ -124,6 +124,7 @@ static enum lb_stack_end unwind_user(const struct lb_resolver *resolver,
 		.stack_size = sample->stack_size,
 		.chain = chain.addresses,
 		.chain_length = chain.length,
+		.in_a_hurry = resolver->files.archive,
 	};
 
 	if (sample->register_mask || chain.length)

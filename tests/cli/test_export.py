@@ -67,8 +67,8 @@ def test_pprof_shows_the_same_shares_and_labels(shop, tmp_path):
     assert pprof_shares(profile) == {"copy_user": (60, 60), "parse": (30, 30), "flush": (0, 60),
                                      "render<int>(char)": (10, 10), "main": (0, 100)}
     assert pprof_shares(profile, "-sample_index=samples")["parse"] == (42.86, 42.86)
-    for label, leaves in {"container=db": {"copy_user"}, "pod=web-7": {"parse", "render<int>(char)"},
-                          "thread=flusher": {"copy_user"},
+    for label, leaves in {"container=db": {"copy_user"}, "thread=flusher": {"copy_user"},
+                          "pod=web-7": {"parse", "render<int>(char)"},
                           "span=checkout": {"render<int>(char)"}}.items():
         shares = pprof_shares(profile, f"-tagfocus={label}")
         assert {name for name, (own, _) in shares.items() if own} == leaves

@@ -1,4 +1,4 @@
-"""perf.data files: real ones from Debian's perf, and made-up ones with exactly what a test wants."""
+"""perf.data files: real ones from Debian's perf, and made-up ones with just what a test wants."""
 import os
 import struct
 import subprocess

@@ -166,7 +166,7 @@ static enum lb_stack_end walk_stack(struct lb_walk *walk, struct lb_user_frames 
  */
 static bool locate_start_of_chain(struct lb_walk *walk)
 {
-	if (walk->state->arch == LB_ARCH_ARM64)
+	if (walk->state->arch == LB_ARCH_ARM64 || !walk->state->in_a_hurry)
 		return locate(walk);
 	walk->address = walk->registers.pc;
 	return find_region(walk);

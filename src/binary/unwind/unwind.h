@@ -32,6 +32,8 @@ struct lb_user_state {
 	/* The kernel's walk along frame pointers, the program counter first. May be empty. */
 	const void *chain; /* 8 bytes each */
 	size_t chain_length;
+	/* A chain may say that it ended early where its first entry is a thread's first frame. */
+	bool in_a_hurry;
 };
 
 /* A stretch of executable memory. */
