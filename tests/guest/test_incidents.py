@@ -27,7 +27,7 @@ def test_oom_throttling_pressure_and_a_crash_each_leave_a_snapshot(guest):
     """)
 
     def reason(name):
-        [path] = (result / ".").glob(f"*-{name}.*.lbk")
+        [path] = result.files.glob(f"*-{name}.*.lbk")
         return info(path)["trigger"]["text"]
 
     assert "killed for lack of memory" in reason("oom-leaky")
