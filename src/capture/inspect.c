@@ -8,6 +8,7 @@
 #include "host/mapped_file.h"
 
 #define MAX_WITNESSES 6
+#define RECENT (900 * LB_MILLISECOND)
 #define RETRY_INTERVAL LB_SECOND
 /* A new binary is read this soon if it is sampled, since it might be overwritten in place. */
 #define FIRST_LOOK (50 * LB_MILLISECOND)
@@ -46,22 +47,81 @@ static struct lb_file *hold_file(struct lb_capture *capture, const char *path,
 	return file;
 }
 
-struct lb_file *lb_inspect_mapped_file(struct lb_host_inspector *inspector,
-				       const struct lb_record *record)
+/*
+ * A script or a build starts the same programs over and over, and looking each up in /proc would
+ * cost us a tenth of what it costs them. Only siblings share an answer, since it holds a mount.
+ */
+static uint64_t recent_key(const struct lb_host_inspector *inspector,
+			   const struct lb_record *record)
 {
 	const struct lb_mmap_record *mapping = &record->mmap;
+	uint64_t words[] = {lb_map_get(&inspector->parents, record->pid), mapping->major,
+			    mapping->minor, mapping->inode,
+			    lb_hash_bytes(mapping->path, strlen(mapping->path))};
+
+	return words[0] ? lb_hash_bytes(words, sizeof(words)) : 0;
+}
+
+static struct lb_file *find_recent(struct lb_host_inspector *inspector,
+				   const struct lb_record *record)
+{
+	struct lb_file *file =
+		lb_map_get_pointer(&inspector->recent, recent_key(inspector, record));
+
+	return file && lb_file_is_untouched(file) ? lb_file_hold(file) : NULL;
+}
+
+static void remember(struct lb_host_inspector *inspector, const struct lb_record *record,
+		     const struct statx *status, struct lb_file *file)
+{
+	uint64_t key = recent_key(inspector, record);
+	struct lb_file *old = lb_map_get_pointer(&inspector->recent, key);
+
+	/* Where the devices differ, as on btrfs, the record's numbers fit more than one file. */
+	if (!key || !file || status->stx_dev_major != record->mmap.major ||
+	    status->stx_dev_minor != record->mmap.minor ||
+	    !lb_map_put_pointer(&inspector->recent, key, file))
+		return;
+	lb_file_hold(file);
+	lb_file_drop(old);
+}
+
+static void forget_recent(struct lb_host_inspector *inspector)
+{
+	lb_map_for_each(entry, &inspector->recent)
+		lb_file_drop(entry->pointer);
+	lb_map_release(&inspector->recent);
+	inspector->recent_since = lb_now();
+}
+
+static struct lb_file *find_afresh(struct lb_host_inspector *inspector,
+				   const struct lb_record *record)
+{
 	pid_t witnesses[MAX_WITNESSES];
 	struct lb_mapped_file found;
 
-	if (!mapping->executable || !mapping->inode ||
-	    !lb_find_mapped_file(mapping, lb_read_clock(CLOCK_REALTIME) - (lb_now() - record->time),
+	if (!lb_find_mapped_file(&record->mmap,
+				 lb_read_clock(CLOCK_REALTIME) - (lb_now() - record->time),
 				 witnesses, list_witnesses(inspector, record, witnesses), &found))
-		return lb_file_named(&inspector->capture->resolver->files, mapping->path, "");
+		return NULL;
 
-	struct lb_file *file = hold_file(inspector->capture, mapping->path, &found);
+	struct lb_file *file = hold_file(inspector->capture, record->mmap.path, &found);
 
 	close(found.path_fd);
+	remember(inspector, record, &found.status, file);
 	return file;
+}
+
+struct lb_file *lb_inspect_mapped_file(struct lb_host_inspector *inspector,
+				       const struct lb_record *record)
+{
+	struct lb_file *file = NULL;
+
+	if (record->mmap.executable && record->mmap.inode &&
+	    !(file = find_recent(inspector, record)))
+		file = find_afresh(inspector, record);
+	return file ? file
+		    : lb_file_named(&inspector->capture->resolver->files, record->mmap.path, "");
 }
 
 char *lb_inspect_namespace_root(struct lb_host_inspector *inspector, pid_t tid, uint64_t inode)
@@ -225,10 +285,13 @@ static bool was_applied(struct lb_map_entry *change, void *capture)
 void lb_inspector_caught_up(struct lb_host_inspector *inspector)
 {
 	lb_map_remove_if(&inspector->pending, was_applied, inspector->capture);
+	if (inspector->capture->harvested > inspector->recent_since + RECENT)
+		forget_recent(inspector);
 }
 
 void lb_inspector_release(struct lb_host_inspector *inspector)
 {
+	forget_recent(inspector);
 	lb_map_release(&inspector->parents);
 	lb_map_release(&inspector->pending);
 }

@@ -11,7 +11,9 @@ struct lb_host_inspector {
 	/* tid -> the time of a fork or exec that the resolver has yet to apply */
 	struct lb_map pending;
 	const struct lb_rings *rings; /* where more of those may be waiting */
-	struct lb_range blind;	      /* when records were last being lost */
+	struct lb_map recent;	      /* a parent and a mapping -> the file, held for a second */
+	uint64_t recent_since;
+	struct lb_range blind; /* when records were last being lost */
 };
 
 /* Also hooks it into the capture's resolver. */

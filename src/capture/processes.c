@@ -9,6 +9,9 @@
 
 #define RING_SIZE (512 * LB_KIB)
 #define LARGEST_RECORD (PATH_MAX + 256)
+/* More wakeups than this in a second make a storm, in which each waits for company. */
+#define CALM_WAKEUPS 300
+#define STORM_DELAY LB_MILLISECOND
 #define SWEEP_INTERVAL (3 * LB_SECOND)
 
 struct forward_rings {
@@ -26,6 +29,8 @@ struct lb_processes {
 	bool overloaded;
 	struct lb_map namespaces; /* tid -> its cgroup namespace, as of the last drain */
 	uint64_t next_sweep;
+	uint64_t counting_since;
+	unsigned wakeups;
 };
 
 static void queue_change(struct lb_processes *processes, const struct lb_change *change)
@@ -70,7 +75,9 @@ static void notice_exec(struct lb_processes *processes, const struct lb_record *
 		    (lb_map_get(&processes->namespaces, record->tid) || (known && known->space));
 	uint64_t inode = told ? 0 : lb_proc_namespace(record->tid, "cgroup");
 
-	catch_cgroup(processes, record);
+	/* Where samples carry ids, this is only a head start. */
+	if (processes->wakeups <= CALM_WAKEUPS || !capture->resolver->cgroups.ids_work)
+		catch_cgroup(processes, record);
 	if (inode)
 		catch_namespace(processes, record, inode);
 }
@@ -196,6 +203,13 @@ static struct lb_error *drain_now(struct lb_rings *rings, struct lb_cpu_ring *cp
 	struct lb_processes *processes = LB_CONTAINER_OF(rings, struct forward_rings, rings)->owner;
 	struct lb_capture *capture = processes->capture;
 
+	if (processes->drained_at > processes->counting_since + LB_SECOND) {
+		processes->counting_since = processes->drained_at;
+		/* Not from zero, so that a storm that goes on is not taken for a calm. */
+		processes->wakeups = processes->wakeups > 2 * CALM_WAKEUPS ? CALM_WAKEUPS : 0;
+	}
+	if (++processes->wakeups > CALM_WAKEUPS)
+		usleep(STORM_DELAY / LB_MICROSECOND);
 	lb_note_error(&capture->meta->notes, lb_processes_drain(processes));
 	if (capture->resolver->queue.used > 2 * LB_MIB)
 		lb_capture_harvest_by(capture, 0);

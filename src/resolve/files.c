@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/text.h"
+#include "host/mapped_file.h"
 #include "resolve/binary_cache.h"
 
 #define DELETED " (deleted)"
@@ -127,6 +128,14 @@ struct lb_file *lb_file_opened(struct lb_files *files, const char *path, int fd,
 	file->modified = status->stx_mtime;
 	files->unknown_files_seen += !lb_map_get(&files->fingerprints, file->inode_key);
 	return file;
+}
+
+bool lb_file_is_untouched(const struct lb_file *file)
+{
+	struct statx status;
+
+	return file->fd >= 0 && lb_file_status(file->fd, &status) &&
+	       inode_key_of(&status) == file->inode_key;
 }
 
 void lb_file_drop(struct lb_file *file)

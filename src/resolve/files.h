@@ -72,6 +72,9 @@ struct lb_file *lb_file_if_open(struct lb_files *files, const char *path,
 struct lb_file *lb_file_recorded(struct lb_files *files, const char *path, const char *build_id,
 				 uint64_t identity);
 
+/* Whether an opened file's inode is just as it was then. */
+bool lb_file_is_untouched(const struct lb_file *file);
+
 static inline struct lb_file *lb_file_hold(struct lb_file *file)
 {
 	file->references++;

@@ -184,8 +184,7 @@ def test_real_neighbours_leave_no_trace(tmp_path, cgroups):
     host = record(tmp_path, "sh", "-c", script, flags=["--frequency", "999", "--faults", "1"])
     assert planted(host) >= {secret(name).encode() for name in ("function", "comm", "twin", "host")}
 
-    lifetimes = [row["label"] for row in info(host)["containers"] if row["container"] == "shop"]
-    part = extract(host, *(f"--container={label}" for label in lifetimes))
+    part = extract(host, "--container", "shop")
     assert planted(part) == set()
     samples = events(part, "cpu")
     assert [sample["time"] for sample in samples] == [
