@@ -16,7 +16,7 @@ from pathlib import Path
 
 from harness import LOOKBACK, Words, build, cpu_seconds, status_bytes
 
-SECONDS = 10
+SECONDS = 16
 STARTS = 15
 
 
@@ -60,7 +60,7 @@ def recorder(scope: Words) -> Iterator[tuple[int, str]]:
 
 def report_cost(label: str, scope: Words) -> None:
     with recorder(scope) as (pid, _):
-        time.sleep(5)
+        time.sleep(6)
         before = cpu_seconds(pid)
         time.sleep(SECONDS)
         share = (cpu_seconds(pid) - before) / SECONDS
@@ -90,7 +90,8 @@ def report_delay(root: Path) -> None:
             snapshot = f"{directory}/now.lbk"
             subprocess.run([LOOKBACK, "snap", "--dir", directory, "-o", snapshot],
                            check=True, capture_output=True)
-            lines = subprocess.check_output([LOOKBACK, "events", snapshot, "--stream", "cpu"])
+            lines = subprocess.check_output([LOOKBACK, "events", snapshot, "--stream", "cpu"],
+                                            stderr=subprocess.DEVNULL)
             times = [json.loads(line)["time"] for line in lines.splitlines()]
             delays.append(min((t - began for t in times if t > began), default=float("inf")) / 1e6)
     print("from mkdir to a new container's first sample: "

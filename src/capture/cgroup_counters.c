@@ -17,6 +17,8 @@
 #define BETWEEN_SLICES (8 * LB_MILLISECOND)
 /* A tenant can nest any number of containers. Those around them are always read. */
 #define MAX_NESTED 256
+/* Among more containers than this, idle ones are only skimmed. */
+#define FEW_CONTAINERS 32
 #define NO_CONTAINER UINT64_MAX
 
 struct container {
@@ -172,7 +174,9 @@ static struct lb_error *read_container(struct counters *counters, uint64_t key)
 
 	if (!container->stats || container->generation != counters->generation)
 		return NULL;
-	if (lb_cgroup_stats_read(container->stats, &values))
+	if (counters->containers.count > FEW_CONTAINERS
+		    ? lb_cgroup_stats_skim(container->stats, &values)
+		    : lb_cgroup_stats_read(container->stats, &values))
 		return emit(counters->capture, container->task, &values);
 	lb_map_remove(&counters->containers, key);
 	free_container(container);

@@ -94,6 +94,8 @@ struct lb_cgroup_stats {
 	uint32_t missing_files; /* a bit for each, until the next search */
 	/* Each stat stays with the file that first gave it, since two never quite agree. */
 	const struct file *origins[LB_STAT_COUNT];
+	struct lb_cgroup_values last; /* of the last whole read */
+	bool idle;		      /* that was equal to the one before */
 };
 
 struct lb_cgroup_stats *lb_cgroup_stats_new(const struct lb_cgroups *cgroups, const char *path)
@@ -189,9 +191,9 @@ static void read_file(struct lb_cgroup_stats *stats, int directory_fd, const str
 	}
 }
 
-/* False if the place has gone. */
+/* Reads all its files, or `only` that one. False if the place has gone. */
 static bool read_place(struct lb_cgroup_stats *stats, enum hierarchy hierarchy,
-		       struct lb_cgroup_values *values)
+		       const struct file *only, struct lb_cgroup_values *values)
 {
 	struct place *place = &stats->places[hierarchy];
 	LB_AUTOCLOSE int fd =
@@ -204,7 +206,7 @@ static bool read_place(struct lb_cgroup_stats *stats, enum hierarchy hierarchy,
 		return false;
 	place->inode = status.st_ino;
 	for (size_t i = 0; i < LB_COUNT(files); i++)
-		if (files[i].hierarchy == hierarchy)
+		if (files[i].hierarchy == hierarchy && (!only || only == &files[i]))
 			read_file(stats, fd, &files[i], values);
 	return true;
 }
@@ -216,11 +218,24 @@ static bool root_exists(const struct lb_cgroup_stats *stats)
 	return fd >= 0;
 }
 
+static bool search_is_due(const struct lb_cgroup_stats *stats)
+{
+	return stats->reads < EAGER_READS || stats->reads % READS_BETWEEN_SEARCHES == 0;
+}
+
+static bool is_news(const struct lb_cgroup_values *values, const struct lb_cgroup_values *last)
+{
+	for (int stat = 0; stat < LB_STAT_COUNT; stat++)
+		if (values->present & 1u << stat && values->of[stat] != last->of[stat])
+			return true;
+	return values->present & ~last->present;
+}
+
 bool lb_cgroup_stats_read(struct lb_cgroup_stats *stats, struct lb_cgroup_values *values)
 {
-	bool searches = stats->reads < EAGER_READS || stats->reads % READS_BETWEEN_SEARCHES == 0;
+	bool searches = search_is_due(stats);
 
-	values->present = 0;
+	*values = (struct lb_cgroup_values){0};
 	stats->reads++;
 	/* The root's numbers are the whole host's. */
 	if (strcmp(stats->root, "/") == 0)
@@ -232,9 +247,24 @@ bool lb_cgroup_stats_read(struct lb_cgroup_stats *stats, struct lb_cgroup_values
 
 		if (searches)
 			find_place(stats, hierarchy);
-		if (place->path && !read_place(stats, hierarchy, values) &&
+		if (place->path && !read_place(stats, hierarchy, NULL, values) &&
 		    strcmp(place->path, stats->root) == 0)
 			return false;
 	}
+	stats->idle = !is_news(values, &stats->last);
+	stats->last = *values;
 	return values->present || root_exists(stats);
+}
+
+bool lb_cgroup_stats_skim(struct lb_cgroup_stats *stats, struct lb_cgroup_values *values)
+{
+	const struct file *usage = stats->origins[LB_STAT_CPU_USAGE];
+
+	*values = (struct lb_cgroup_values){0};
+	if (stats->idle && !search_is_due(stats) && usage && stats->places[usage->hierarchy].path)
+		read_place(stats, usage->hierarchy, usage, values);
+	if (!values->present || is_news(values, &stats->last))
+		return lb_cgroup_stats_read(stats, values);
+	stats->reads++;
+	return true;
 }

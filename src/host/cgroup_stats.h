@@ -39,5 +39,10 @@ struct lb_cgroup_stats;
 struct lb_cgroup_stats *lb_cgroup_stats_new(const struct lb_cgroups *cgroups, const char *path);
 /* False once the cgroup has been removed, even if another has been made in its place. */
 bool lb_cgroup_stats_read(struct lb_cgroup_stats *stats, struct lb_cgroup_values *values);
+/*
+ * The same, but while nothing changes it gives only the file that has the CPU use, most times. A
+ * container cannot start to stall, or be killed, without running first.
+ */
+bool lb_cgroup_stats_skim(struct lb_cgroup_stats *stats, struct lb_cgroup_values *values);
 void lb_cgroup_stats_free(struct lb_cgroup_stats *stats);
 LB_DEFINE_OWNER(lb_cgroup_stats)

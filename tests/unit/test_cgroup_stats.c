@@ -89,6 +89,38 @@ static void reads_version_2_until_the_cgroup_is_replaced(void **state)
 	assert_false(lb_cgroup_stats_read(stats, &values));
 }
 
+/* How many of some skims gave the container's pressure. */
+static int count_whole_skims(struct lb_cgroup_stats *stats, int skims)
+{
+	struct lb_cgroup_values values;
+	int whole = 0;
+
+	while (skims--) {
+		assert_true(lb_cgroup_stats_skim(stats, &values));
+		assert_true(values.present & 1u << LB_STAT_CPU_USAGE);
+		whole += values.present >> LB_STAT_IO_PRESSURE_FULL & 1;
+	}
+	return whole;
+}
+
+static void skims_an_idle_container_but_not_a_stalled_one(void **state)
+{
+	LB_OWNED(lb_cgroups) cgroups = open_host(*state, V2);
+	LB_OWNED(lb_cgroup_stats) stats = lb_cgroup_stats_new(cgroups, "/web");
+
+	put_file(*state, "/v2/web/cpu.stat", "usage_usec 5\n");
+	put_file(*state, "/v2/web/io.pressure", PRESSURE(1, 1));
+	assert_int_equal(count_whole_skims(stats, 4), 4);
+	assert_int_equal(count_whole_skims(stats, 16), 1);
+
+	put_file(*state, "/v2/web/cpu.stat", "usage_usec 6\n");
+	assert_int_equal(count_whole_skims(stats, 1), 1);
+	put_file(*state, "/v2/web/io.pressure", PRESSURE(2, 2));
+	assert_int_equal(count_whole_skims(stats, 1), 1);
+	put_file(*state, "/v2/web/io.pressure", PRESSURE(3, 3));
+	assert_int_equal(count_whole_skims(stats, 5), 2);
+}
+
 static void reads_version_1_under_the_same_names(void **state)
 {
 	LB_OWNED(lb_cgroups) cgroups = open_host(*state, V1);
@@ -135,6 +167,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		FAKE_ROOT_TEST(reads_version_2_until_the_cgroup_is_replaced),
+		FAKE_ROOT_TEST(skims_an_idle_container_but_not_a_stalled_one),
 		FAKE_ROOT_TEST(reads_version_1_under_the_same_names),
 		FAKE_ROOT_TEST(a_hybrid_host_gives_only_what_is_the_containers_own),
 	};
