@@ -35,6 +35,7 @@ static const char *const allowed_properties[] = {
 	"kernel",
 	"version",
 	"frequency",
+	"cpu_unit",
 	"stacks",
 	"waits",
 	"faults",

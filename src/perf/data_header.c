@@ -340,7 +340,7 @@ struct lb_error *lb_perf_header_read(struct lb_perf_header *header, int fd, uint
 
 	if (has_feature(start, LB_PERF_FEATURE_DIR_FORMAT))
 		return lb_error_hint(lb_error_new("it is one part of a perf record --threads run"),
-				     "join the parts first: perf inject -i DIRECTORY -o FILE");
+				     "record without --threads");
 	LB_TRY(read_events(header, file, start));
 	LB_TRY(check_section(file, start->data));
 	return start->data.size ? read_features(header, file, start) : NULL;
