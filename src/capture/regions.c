@@ -23,6 +23,7 @@ struct regions {
 	struct lb_capture *capture;
 	struct lb_errand *errand;
 	struct lb_region_round *round; /* the errand's while that is under way */
+	bool is_command;	       /* the scope is a command that we started */
 	uint64_t started;
 	uint64_t due;
 	uint64_t paid_until; /* the CPU time so far has been earned by then */
@@ -106,7 +107,7 @@ static struct lb_error *harvest(void *state, uint64_t now)
 {
 	struct regions *regions = state;
 	struct lb_capture *capture = regions->capture;
-	uint64_t credit = (capture->scope->held ? FREE_CPU_TIME_FOR_A_COMMAND : FREE_CPU_TIME) *
+	uint64_t credit = (regions->is_command ? FREE_CPU_TIME_FOR_A_COMMAND : FREE_CPU_TIME) *
 			  TIME_PER_CPU_TIME;
 
 	regions->paid_until = LB_MAX(regions->paid_until, now);
@@ -121,7 +122,7 @@ static struct lb_error *harvest(void *state, uint64_t now)
 		lb_queue_push(&capture->resolver->queue, now, &now, sizeof(now), on_due, regions);
 	}
 	/* A command may be over before the first tick. */
-	if (capture->scope->held && regions->due > now && now < capture->started + 2 * LB_SECOND)
+	if (regions->is_command && regions->due > now && now < capture->started + 2 * LB_SECOND)
 		lb_capture_harvest_by(capture, regions->due);
 	return NULL;
 }
@@ -161,7 +162,8 @@ static struct lb_error *open_regions(struct lb_capture *capture, void **state)
 	if (!regions)
 		return lb_error_no_memory();
 	regions->capture = capture;
-	regions->due = capture->scope->held ? lb_now() + SHORTEST_INTERVAL : 0;
+	regions->is_command = capture->scope->held;
+	regions->due = regions->is_command ? lb_now() + SHORTEST_INTERVAL : 0;
 	regions->round = calloc(1, sizeof(*regions->round));
 	LB_TRY(lb_errand_new(lb_region_round_run, lb_region_round_free, regions->round,
 			     &regions->errand));
