@@ -151,6 +151,10 @@ static bool empty_rings(struct forward_rings *from)
 static struct lb_error *report_loss(struct lb_processes *processes, uint64_t since)
 {
 	struct lb_capture *capture = processes->capture;
+
+	/* Not before the end of the last loss, which would then end this one too. */
+	since = LB_MAX(since, processes->inspector.blind.until);
+
 	struct lb_gap gap = {
 		LB_STREAM_COUNT, {since, lb_now()}, "process records lost", LB_ABSENT, LB_ABSENT};
 
@@ -159,8 +163,7 @@ static struct lb_error *report_loss(struct lb_processes *processes, uint64_t sin
 	processes->overloaded = false;
 	lb_map_clear(&processes->namespaces);
 	lb_map_clear(&processes->inspector.parents);
-	/* Twice: records from other CPUs go on adding to the picture during the loss. */
-	queue_change(processes, &(struct lb_change){LB_CHANGE_RECORDS_LOST, .time = since});
+	queue_change(processes, &(struct lb_change){LB_CHANGE_LOSS_BEGINS, .time = since});
 	queue_change(processes,
 		     &(struct lb_change){LB_CHANGE_RECORDS_LOST, .time = gap.range.until});
 	return lb_capture_gap(capture, &gap);

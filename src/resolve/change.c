@@ -64,6 +64,10 @@ static void add_mapping(struct lb_mappings **table, const struct lb_change *chan
 static void apply_to_thread(struct lb_tasks *tasks, struct lb_thread *thread,
 			    const struct lb_change *change)
 {
+	/* A record that did arrive may be undone by the next one, which did not. */
+	if (tasks->blind && (change->kind == LB_CHANGE_EXEC || change->kind == LB_CHANGE_RENAME ||
+			     change->kind == LB_CHANGE_CODE_MAPPING))
+		return;
 	switch (change->kind) {
 	case LB_CHANGE_EXEC:
 		lb_tasks_exec(tasks, thread, change->time);
@@ -105,7 +109,8 @@ void lb_change_apply(struct lb_resolver *resolver, const struct lb_change *chang
 	struct lb_tasks *tasks = &resolver->tasks;
 	struct lb_thread *thread;
 
-	if (change->kind == LB_CHANGE_RECORDS_LOST) {
+	if (change->kind == LB_CHANGE_LOSS_BEGINS || change->kind == LB_CHANGE_RECORDS_LOST) {
+		tasks->blind = change->kind == LB_CHANGE_LOSS_BEGINS;
 		lb_tasks_distrust(tasks);
 	} else if (change->kind == LB_CHANGE_DATA_MAPPINGS_LOST) {
 		lb_tasks_forget_data_mappings(tasks);

@@ -40,6 +40,7 @@ struct lb_tasks {
 	struct lb_map threads;	 /* tid -> struct lb_thread */
 	struct lb_map processes; /* pid -> its newest struct lb_process */
 	struct lb_namespaces namespaces;
+	bool blind; /* records are being lost */
 };
 
 /* Adds the thread, and its process, as incomplete if they are new. NULL without memory. */
