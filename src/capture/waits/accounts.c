@@ -44,7 +44,7 @@ static struct lb_error *post(struct lb_waits_accounts *accounts,
 			     const struct lb_waits_balance *after, uint64_t now)
 {
 	struct lb_capture *capture = accounts->ledger.capture;
-	uint64_t dropped = accounts->resumed ? 0 : after->dropped - before->dropped;
+	uint64_t dropped = accounts->near_pause ? 0 : after->dropped - before->dropped;
 	struct lb_waits_page *page;
 	lb_id task;
 
@@ -97,7 +97,7 @@ static struct lb_error *report_failures(struct lb_waits_accounts *accounts, uint
 	struct lb_gap gap = {LB_STREAM_WAIT, {accounts->read_at, now}, .cpu = LB_ABSENT};
 
 	accounts->status = lb_waits_program_status(accounts->program);
-	if (accounts->status.unsent != before.unsent && !accounts->resumed) {
+	if (accounts->status.unsent != before.unsent && !accounts->near_pause) {
 		gap.reason = "not sent by the kernel";
 		gap.count = accounts->status.unsent - before.unsent;
 		LB_TRY(lb_capture_gap(accounts->ledger.capture, &gap));
@@ -123,7 +123,7 @@ struct lb_error *lb_waits_accounts_read(struct lb_waits_accounts *accounts, uint
 	LB_OWNED(lb_error) unread = read_all(accounts, now);
 
 	accounts->read_at = now;
-	accounts->resumed = lb_capture_is_paused(accounts->ledger.capture);
+	accounts->near_pause = lb_capture_is_paused(accounts->ledger.capture);
 	LB_TRY(lb_waits_ledger_flush(&accounts->ledger, now));
 	return LB_STEAL(unread);
 }

@@ -12,7 +12,7 @@ struct lb_waits_accounts {
 	lb_waits_balances balances;
 	struct lb_waits_status status;
 	uint64_t read_at;
-	bool resumed; /* what was lost since the last reading was lost to a pause */
+	bool near_pause; /* what was lost since the last reading was lost to a pause */
 };
 
 /* Must run in the resolver's queue, since it resolves tasks. */

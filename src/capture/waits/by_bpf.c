@@ -209,8 +209,7 @@ static void pause_bpf(void *state, bool paused)
 {
 	struct by_bpf *waits = state;
 
-	if (!paused)
-		waits->accounts.resumed = true;
+	waits->accounts.near_pause = true;
 }
 
 const struct lb_waits_method lb_waits_by_bpf = {
