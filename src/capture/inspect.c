@@ -240,6 +240,8 @@ static void inspect(struct lb_inspector *hook, struct lb_thread *thread, uint64_
 	const struct lb_process *process = thread->process;
 	bool new_thread = !thread->complete;
 
+	/* What we read serves every item from here on, whichever time the caller asks about. */
+	time = LB_MIN(time, inspector->capture->resolver->queue.position);
 	if (may_have_changed(inspector, thread, time))
 		return;
 	if (new_thread)

@@ -116,6 +116,9 @@ struct lb_error *lb_queue_drain(struct lb_queue *queue, uint64_t horizon)
 	lb_vector_sort(&queue->entries, by_time);
 	for (; done < queue->entries.count && queue->entries.items[done].time <= horizon; done++) {
 		const struct lb_queue_entry *entry = &queue->entries.items[done];
+
+		queue->position = entry->time;
+
 		struct lb_error *error =
 			entry->handler(entry->context, queue->space + entry->offset, entry->size);
 
@@ -124,6 +127,7 @@ struct lb_error *lb_queue_drain(struct lb_queue *queue, uint64_t horizon)
 		else
 			first_error = error;
 	}
+	queue->position = horizon;
 	if (done)
 		keep_from(queue, done);
 	return first_error;

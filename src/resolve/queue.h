@@ -18,7 +18,8 @@ struct lb_queue {
 	uint8_t *space;
 	size_t capacity;
 	size_t used;
-	size_t touched; /* the most that was used since memory was last given back */
+	uint64_t position; /* the time of the item in hand; between drains, the last horizon */
+	size_t touched;	   /* the most that was used since memory was last given back */
 };
 
 struct lb_queue_entry {
