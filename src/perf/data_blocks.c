@@ -8,7 +8,7 @@
 #include "base/file.h"
 
 /* Putting a block away is free where the input can be read again. */
-#define REREADABLE_BUDGET (8 * LB_MIB)
+#define REREADABLE_BUDGET (16 * LB_MIB)
 #define BUDGET (32 * LB_MIB)
 
 struct lb_error *lb_open_scratch_file(int *fd)

@@ -173,8 +173,10 @@ static struct lb_error *take(struct lb_perf_reader *reader, const struct lb_perf
 
 	if (raw->event >= importer->meanings.count)
 		LB_TRY(learn_events(importer));
-	if (++importer->records % RECORDS_PER_CLEANUP == 0)
+	if (++importer->records % RECORDS_PER_CLEANUP == 0) {
 		lb_tasks_bury(&importer->resolver->tasks, lb_sub_or_zero(raw->time, LB_SECOND));
+		importer->resolver->last.process = NULL;
+	}
 	return lb_record_type(raw->bytes) == PERF_RECORD_SAMPLE ? take_sample(importer, raw, attr)
 								: take_other(importer, raw, attr);
 }

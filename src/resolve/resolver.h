@@ -17,6 +17,14 @@ struct lb_inspector {
 	void (*inspect)(struct lb_inspector *inspector, struct lb_thread *thread, uint64_t time);
 };
 
+/* The user stack of the last sample, outermost frame first. The next one mostly starts alike. */
+struct lb_last_stack {
+	const struct lb_process *process; /* only ever compared; NULL after any change to a task */
+	size_t depth;
+	uint64_t addresses[LB_MAX_STACK_DEPTH];
+	lb_id stacks[LB_MAX_STACK_DEPTH];
+};
+
 struct lb_resolver {
 	struct lb_catalog *catalog; /* may be cleared between two drains */
 	struct lb_notes *notes;
@@ -35,6 +43,7 @@ struct lb_resolver {
 	struct lb_map frame_tags; /* module and binary -> a small number */
 	struct lb_map frames;	  /* that number and an offset -> frame id */
 	uint64_t visits;
+	struct lb_last_stack last; /* with an archive, whose names never change */
 };
 
 /* It starts knowing nothing of this host: the caller says what is ours in the members. */

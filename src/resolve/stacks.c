@@ -135,21 +135,41 @@ static enum lb_stack_end unwind_user(const struct lb_resolver *resolver,
 	return kernel_thread ? LB_END_ROOT : LB_END_NO_USER_STACK;
 }
 
+static lb_id add_user_frames(struct lb_resolver *resolver, struct lb_thread *thread,
+			     struct lb_user_frames user)
+{
+	struct lb_last_stack *last = &resolver->last;
+	size_t known =
+		resolver->files.archive && last->process == thread->process ? last->depth : 0;
+	lb_id stack = 0;
+
+	for (size_t depth = 0; depth < user.count; depth++) {
+		uint64_t address = user.addresses[user.count - 1 - depth];
+
+		if (depth >= known || last->addresses[depth] != address) {
+			struct lb_stack row = {stack, lb_user_frame(resolver, thread, address)};
+
+			known = 0;
+			last->addresses[depth] = address;
+			last->stacks[depth] = lb_add_stack(resolver->catalog, row);
+		}
+		stack = last->stacks[depth];
+	}
+	last->process = thread->process;
+	last->depth = user.count;
+	return stack;
+}
+
 static lb_id add_user_stack(struct lb_resolver *resolver, struct lb_thread *thread,
 			    const struct lb_sample *sample, struct chain chain,
 			    struct lb_event *event)
 {
 	uint64_t addresses[LB_MAX_STACK_DEPTH - MAX_KERNEL_FRAMES];
 	struct lb_user_frames user = {addresses, LB_COUNT(addresses)};
-	struct lb_stack stack = {0};
 
 	event->at[LB_COL_STACK_END] = unwind_user(resolver, thread->process, sample, chain, &user);
 	lb_jits_see_stack(&resolver->jits, thread, sample->time, addresses, user.count);
-	while (user.count) {
-		stack.frame = lb_user_frame(resolver, thread, addresses[--user.count]);
-		stack.caller = lb_add_stack(resolver->catalog, stack);
-	}
-	return stack.caller;
+	return add_user_frames(resolver, thread, user);
 }
 
 /* Puts the kernel's frames on top of `stack`, but for the `skipped` innermost. */
