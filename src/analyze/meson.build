@@ -1,3 +1,5 @@
+subdir('explain')
+
 sources += files(
   'call_tree.c',
   'caveats.c',

@@ -4,8 +4,10 @@
 #include "base/text.h"
 
 static const char *const system_libraries[] = {
-	"libc.",    "libc-",	  "libpthread", "librt.",  "ld-linux", "ld-musl",
-	"libgcc_s", "libstdc++.", "libc++",	"libstd-", NULL,
+	"libc.",   "libc-",    "libpthread",  "librt.",	     "ld-linux",
+	"ld-musl", "libgcc_s", "libstdc++.",  "libc++",	     "libstd-",
+	"libm.",   "libm-",    "libjemalloc", "libtcmalloc", "liblookback-marks",
+	NULL,
 };
 
 /* Runtimes, and the C library where it is linked in. */
@@ -14,12 +16,14 @@ static const char *const system_prefixes[] = {
 	"internal/", "std::",	 "<std::", "core::", "<core::",	 "parking_lot", NULL,
 };
 static const char *const system_functions[] = {
-	"accept",     "accept4",   "clock_nanosleep", "connect",   "epoll_pwait",
-	"epoll_wait", "fdatasync", "fsync",	      "nanosleep", "poll",
-	"ppoll",      "pread64",   "pwrite64",	      "read",	   "recv",
-	"recvfrom",   "recvmsg",   "select",	      "sem_wait",  "sleep",
-	"syscall",    "usleep",	   "wait4",	      "waitpid",   "write",
-	NULL,
+	"accept",     "accept4",   "clock_nanosleep", "connect",      "epoll_pwait",
+	"epoll_wait", "fdatasync", "fsync",	      "nanosleep",    "poll",
+	"ppoll",      "pread64",   "pwrite64",	      "read",	      "recv",
+	"recvfrom",   "recvmsg",   "select",	      "sem_wait",     "sleep",
+	"syscall",    "usleep",	   "wait4",	      "waitpid",      "write",
+	"malloc",     "calloc",	   "realloc",	      "free",	      "memcpy",
+	"memmove",    "memset",	   "clock_gettime",   "start_thread", "clone",
+	"clone3",     NULL,
 };
 
 static const char *const scheduler_words[] = {"schedule", "finish_task_switch", NULL};
@@ -49,9 +53,10 @@ static bool any(bool (*matches)(const char *, const char *), const char *text,
 	return false;
 }
 
-static bool is_system(const struct lb_catalog *catalog, const struct lb_module *module,
-		      const char *name)
+bool lb_frame_is_system(const struct lb_catalog *catalog, const struct lb_frame *frame)
 {
+	const struct lb_module *module = lb_get_module(catalog, frame->module);
+	const char *name = lb_get_string(catalog, frame->function);
 	const char *file = lb_base_name(lb_get_string(catalog, module->path));
 
 	return module->kind == LB_MODULE_VDSO || any(lb_starts_with, file, system_libraries) ||
@@ -87,7 +92,7 @@ struct lb_wait_site lb_wait_site(const struct lb_catalog *catalog, lb_id stack)
 		innermost_user = innermost_user ?: frame->function;
 		if (site.function)
 			continue;
-		if (!is_system(catalog, module, name)) {
+		if (!lb_frame_is_system(catalog, frame)) {
 			site.function = frame->function;
 			continue;
 		}

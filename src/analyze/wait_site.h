@@ -21,3 +21,5 @@ struct lb_wait_site {
 };
 
 struct lb_wait_site lb_wait_site(const struct lb_catalog *catalog, lb_id stack);
+/* Whether a user frame is the C library's, an allocator's, a language runtime's or the vdso's. */
+bool lb_frame_is_system(const struct lb_catalog *catalog, const struct lb_frame *frame);

@@ -4,6 +4,7 @@ cli_sources = files(
   'config.c',
   'doctor.c',
   'events.c',
+  'explain.c',
   'export.c',
   'extract.c',
   'help.c',

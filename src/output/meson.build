@@ -1,5 +1,6 @@
 sources += files(
   'event_json.c',
+  'explanation.c',
   'export.c',
   'export_perf.c',
   'export_pprof.c',

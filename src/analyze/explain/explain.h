@@ -35,6 +35,7 @@ struct lb_explanation {
 	struct lb_range window;		       /* all that was searched, where nothing stands out */
 	LB_VECTOR(struct lb_finding) findings; /* the likeliest cause first */
 	struct lb_notes caveats;	       /* what may hide the answer, in sentences */
+	bool matched;			       /* the filter selected some event */
 };
 
 /*
