@@ -4,6 +4,7 @@ sources += files(
   'call_tree.c',
   'caveats.c',
   'census.c',
+  'comparison.c',
   'enrich.c',
   'extract.c',
   'filter.c',

@@ -10,6 +10,7 @@ extern const struct lb_command lb_resume_command;
 extern const struct lb_command lb_recover_command;
 extern const struct lb_command lb_events_command;
 extern const struct lb_command lb_explain_command;
+extern const struct lb_command lb_diff_command;
 extern const struct lb_command lb_export_command;
 extern const struct lb_command lb_extract_command;
 extern const struct lb_command lb_info_command;
@@ -30,6 +31,7 @@ const struct lb_command *const lb_commands[] = {
 	&lb_report_command,
 	&lb_events_command,
 	&lb_explain_command,
+	&lb_diff_command,
 	&lb_export_command,
 	&lb_extract_command,
 	&lb_rdma_command,

@@ -2,6 +2,7 @@ cli_sources = files(
   'command.c',
   'commands.c',
   'config.c',
+  'diff.c',
   'doctor.c',
   'events.c',
   'explain.c',

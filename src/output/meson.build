@@ -1,4 +1,5 @@
 sources += files(
+  'diff.c',
   'event_json.c',
   'explanation.c',
   'export.c',

@@ -1,0 +1,124 @@
+#include "output/diff.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "output/terminal.h"
+
+static const char *const self_keys[] = {"before_samples",    "after_samples",
+					"before_per_second", "after_per_second",
+					"change_per_second", "significant"};
+static const char *const total_keys[] = {"total_before_samples",    "total_after_samples",
+					 "total_before_per_second", "total_after_per_second",
+					 "total_change_per_second", "total_significant"};
+
+/* People are not shown a column that says "(host)" all the way down. */
+static bool is_blank(const struct lb_comparison *comparison, size_t key)
+{
+	lb_vector_for_each(row, &comparison->rows)
+		if (row->labels[key])
+			return false;
+	return comparison->grouping->key_count > 1;
+}
+
+static void add_columns(struct lb_sheet *sheet, const struct lb_comparison *comparison)
+{
+	const struct lb_grouping *grouping = comparison->grouping;
+	bool by_frame = lb_grouping_has_frame_keys(grouping);
+
+	lb_sheet_column(sheet, NULL, "before", LB_SHOW_NUMBER);
+	lb_sheet_column(sheet, NULL, "after", LB_SHOW_NUMBER);
+	lb_sheet_column(sheet, NULL, "change", LB_SHOW_NUMBER);
+	lb_sheet_column(sheet, NULL, by_frame ? "with callees" : NULL, LB_SHOW_NUMBER);
+	for (size_t key = 0; key < grouping->key_count; key++) {
+		const char *name = grouping->keys[key].name;
+
+		lb_sheet_column(sheet, NULL, is_blank(comparison, key) ? NULL : name, LB_SHOW_TEXT);
+		lb_sheet_column(sheet, name, NULL, LB_SHOW_TEXT);
+	}
+	for (size_t i = 0; i < LB_COUNT(self_keys); i++)
+		lb_sheet_column(sheet, self_keys[i], NULL, LB_SHOW_NUMBER);
+	for (size_t i = 0; i < LB_COUNT(total_keys); i++)
+		lb_sheet_column(sheet, total_keys[i], NULL, LB_SHOW_NUMBER);
+}
+
+static void add_rate(struct lb_sheet *sheet, const struct lb_diff_style *style, double rate,
+		     const char *sign, const char *mark)
+{
+	char text[80];
+
+	snprintf(text, sizeof(text), "%s%.1f%s%s", sign,
+		 fabs(rate) / (style->of_time ? LB_MILLISECOND : 1), style->of_time ? " ms" : "",
+		 mark);
+	lb_sheet_text(sheet, text);
+}
+
+static void add_change(struct lb_sheet *sheet, const struct lb_diff_style *style,
+		       const struct lb_change *change)
+{
+	double amount = lb_change_amount(change);
+
+	add_rate(sheet, style, amount, amount < 0 ? "-" : "+", change->significant ? " *" : "  ");
+}
+
+static void add_figures(struct lb_sheet *sheet, const struct lb_change *change)
+{
+	lb_sheet_unsigned(sheet, change->events[LB_BEFORE]);
+	lb_sheet_unsigned(sheet, change->events[LB_AFTER]);
+	lb_sheet_real(sheet, change->per_second[LB_BEFORE]);
+	lb_sheet_real(sheet, change->per_second[LB_AFTER]);
+	lb_sheet_real(sheet, lb_change_amount(change));
+	lb_sheet_bool(sheet, change->significant);
+}
+
+static void add_row(struct lb_sheet *sheet, const struct lb_grouping *grouping,
+		    const struct lb_diff_style *style, const struct lb_compared_row *row)
+{
+	add_rate(sheet, style, row->self.per_second[LB_BEFORE], "", "");
+	add_rate(sheet, style, row->self.per_second[LB_AFTER], "", "");
+	add_change(sheet, style, &row->self);
+	add_change(sheet, style, &row->total);
+	for (size_t key = 0; key < grouping->key_count; key++) {
+		bool container = grouping->keys[key].kind == LB_KEY_CONTAINER;
+
+		lb_sheet_text(sheet, row->labels[key] ?: container ? LB_HOST_LABEL : NULL);
+		lb_sheet_text(sheet, row->labels[key]);
+	}
+	add_figures(sheet, &row->self);
+	add_figures(sheet, &row->total);
+}
+
+static void write_heading(const struct lb_comparison *comparison, const struct lb_diff_style *style,
+			  FILE *file)
+{
+	const struct lb_palette *palette = lb_palette_for(file);
+	bool any = false;
+
+	lb_vector_for_each(row, &comparison->rows)
+		any |= row->self.significant || row->total.significant;
+	fprintf(file, "%s%s %s for each second recorded%s, %s before and %s after\n%s\n\n",
+		palette->bold, lb_stream_schemas[comparison->stream].name,
+		style->of_time ? "time" : "events", palette->reset,
+		lb_format_duration(comparison->recorded[LB_BEFORE]).text,
+		lb_format_duration(comparison->recorded[LB_AFTER]).text,
+		any ? "A * marks a change that exceeds noise." : "No change exceeds noise.");
+}
+
+struct lb_error *lb_diff_write(const struct lb_comparison *comparison,
+			       const struct lb_diff_style *style, FILE *file)
+{
+	LB_CLEANUP(lb_sheet_release) struct lb_sheet sheet = {.limit = style->limit};
+	size_t count = comparison->rows.count;
+
+	if (style->format == LB_FORMAT_TABLE) {
+		write_heading(comparison, style, file);
+		if (!count)
+			return NULL;
+		count = LB_MIN(count, style->limit ?: count);
+		sheet.rows_left_out = comparison->rows.count - count;
+	}
+	add_columns(&sheet, comparison);
+	for (size_t i = 0; i < count; i++)
+		add_row(&sheet, comparison->grouping, style, &comparison->rows.items[i]);
+	return lb_sheet_write(&sheet, style->format, file);
+}
