@@ -84,6 +84,7 @@ static const struct file {
 struct place {
 	char *path; /* NULL while it has none */
 	uint64_t inode;
+	uint64_t refused; /* for lb_cgroups_find_twin() */
 };
 
 struct lb_cgroup_stats {
@@ -142,11 +143,11 @@ static void find_place(struct lb_cgroup_stats *stats, enum hierarchy hierarchy)
 		lb_copy_text(twin, sizeof(twin), stats->root);
 	else
 		found = lb_cgroups_find_twin(stats->cgroups, stats->root, controllers[hierarchy],
-					     twin, sizeof(twin));
+					     &place->refused, twin, sizeof(twin));
 	if (found && place->path && strcmp(place->path, twin) == 0)
 		return;
 	free(place->path);
-	*place = (struct place){found ? strdup(twin) : NULL};
+	*place = (struct place){found ? strdup(twin) : NULL, .refused = place->refused};
 }
 
 static bool find_number(const char *text, const char *start, uint64_t *number)

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "base/hash.h"
 #include "base/text.h"
 
 /* A cgroup whose first processes are all the container's is taken to be the container's. */
@@ -59,7 +60,7 @@ static bool walk(struct search *search, int fd, const char *path, lb_process_vis
 }
 
 bool lb_cgroups_find_twin(const struct lb_cgroups *cgroups, const char *root,
-			  const char *controller, char *twin, size_t size)
+			  const char *controller, uint64_t *refused, char *twin, size_t size)
 {
 	struct search search = {cgroups, root, controller};
 
@@ -68,7 +69,14 @@ bool lb_cgroups_find_twin(const struct lb_cgroups *cgroups, const char *root,
 	lb_copy_text(twin, size, search.twin);
 	if (strcmp(search.twin, root) == 0)
 		return true;
-	return !lb_cgroup_contains(twin, root) &&
-	       walk(&search, lb_cgroups_open_directory(cgroups, controller, twin), twin,
-		    refuse_stranger);
+
+	uint64_t key = lb_hash_bytes(twin, strlen(twin));
+
+	if (key == *refused || lb_cgroup_contains(twin, root))
+		return false;
+	if (walk(&search, lb_cgroups_open_directory(cgroups, controller, twin), twin,
+		 refuse_stranger))
+		return true;
+	*refused = key;
+	return false;
 }

@@ -8,7 +8,8 @@
 
 /*
  * Finds, through one of its processes, the cgroup that the container rooted at `root` has all to
- * itself in the hierarchy of `controller` (NULL for version 2).
+ * itself in the hierarchy of `controller` (NULL for version 2). `refused` starts as 0, and
+ * remembers a cgroup that proved to be shared: listing its processes again could take milliseconds.
  */
 bool lb_cgroups_find_twin(const struct lb_cgroups *cgroups, const char *root,
-			  const char *controller, char *twin, size_t size);
+			  const char *controller, uint64_t *refused, char *twin, size_t size);
