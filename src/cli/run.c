@@ -29,6 +29,13 @@ struct session {
 	uint64_t signalled_at;
 };
 
+/* The terminal signals its foreground process group, but tells only the leader of a hang-up. */
+static bool reached_command(const struct signalfd_siginfo *signal, pid_t command)
+{
+	return signal->ssi_code == SI_KERNEL && getpgid(command) == getpgrp() &&
+	       !(signal->ssi_signo == SIGHUP && getsid(0) == getpid());
+}
+
 static struct lb_error *on_signal(struct lb_recorder *recorder,
 				  const struct signalfd_siginfo *signal)
 {
@@ -37,8 +44,7 @@ static struct lb_error *on_signal(struct lb_recorder *recorder,
 	if (signal->ssi_signo == SIGUSR2) {
 		lb_recorder_save_on_signal(recorder, session->output);
 	} else if (signal->ssi_signo != SIGCHLD && session->child.pid) {
-		/* What comes from the terminal has reached the command too. */
-		if (signal->ssi_code != SI_KERNEL)
+		if (!reached_command(signal, session->child.pid))
 			kill(session->child.pid, signal->ssi_signo);
 		if (!session->signalled_at)
 			session->signalled_at = lb_now();

@@ -1,5 +1,6 @@
 """`lookback run` as a wrapper around a command: statuses, signals, outputs and privileges."""
 import os
+import pty
 import re
 import resource
 import shutil
@@ -69,6 +70,25 @@ def test_a_signal_reaches_the_command_and_leaves_a_snapshot(tmp_path, number):
     process.send_signal(number)
     assert process.wait(30) == 128 + number
     assert "burn" in functions(tmp_path / "a.lbk")
+
+
+@pytest.mark.parametrize("wrapper, number", [
+    ([], signal.SIGINT), (["setsid"], signal.SIGINT), ([], signal.SIGHUP)])
+def test_ctrl_c_and_a_hang_up_of_the_terminal_reach_the_command(tmp_path, wrapper, number):
+    terminal, its_end = pty.openpty()
+    process = subprocess.Popen(
+        ["setsid", "--ctty", LOOKBACK, "run", "-o", tmp_path / "a.lbk", "--", *wrapper,
+         "sh", "-c", "echo ready; exec sleep 60"], stdin=its_end, stdout=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
+    os.close(its_end)
+    with process, open(terminal, "wb", buffering=0) as keyboard:
+        assert process.stdout.readline() == b"ready\n"
+        if number == signal.SIGINT:
+            keyboard.write(b"\x03")
+        else:
+            keyboard.close()
+        assert process.wait(30) == 128 + number
+    assert (tmp_path / "a.lbk").exists()
 
 
 def test_sigusr2_saves_and_goes_on(tmp_path):
