@@ -26,6 +26,7 @@ struct session {
 	struct lb_recorder recorder;
 	struct lb_child child;
 	const char *output;
+	bool output_is_stream; /* it takes one snapshot only, and none belongs beside it */
 	uint64_t signalled_at;
 };
 
@@ -42,7 +43,8 @@ static struct lb_error *on_signal(struct lb_recorder *recorder,
 	struct session *session = LB_CONTAINER_OF(recorder, struct session, recorder);
 
 	if (signal->ssi_signo == SIGUSR2) {
-		lb_recorder_save_on_signal(recorder, session->output);
+		lb_recorder_save_on_signal(recorder,
+					   session->output_is_stream ? NULL : session->output);
 	} else if (signal->ssi_signo != SIGCHLD && session->child.pid) {
 		if (!reached_command(signal, session->child.pid))
 			kill(session->child.pid, signal->ssi_signo);
@@ -102,7 +104,10 @@ static struct lb_error *record_until_exit(struct session *session)
 		    lb_now() - session->signalled_at < SIGNAL_PATIENCE / 2)
 			continue;
 		session->signalled_at = 0;
-		lb_recorder_save(recorder, strdup(session->output), NULL);
+		if (session->output_is_stream)
+			lb_recorder_save_on_signal(recorder, NULL);
+		else
+			lb_recorder_save(recorder, strdup(session->output), NULL);
 	}
 	return NULL;
 }
@@ -169,6 +174,17 @@ static struct lb_error *check_writable(const char *path)
 	return lb_atomic_file_open(path, &file);
 }
 
+/* A pipe, a device, or a name for a descriptor such as /dev/stdout. */
+static bool is_stream(const char *path)
+{
+	struct stat target, name;
+
+	return stat(path, &target) == 0 && lstat(path, &name) == 0 &&
+	       (!S_ISREG(target.st_mode) ||
+		(S_ISLNK(name.st_mode) &&
+		 (lb_starts_with(path, "/dev/") || lb_starts_with(path, "/proc/"))));
+}
+
 static struct lb_error *run_with(const struct arguments *arguments, char **words, int *exit_status)
 {
 	LB_AUTOFREE char *default_output = lb_snapshot_path("lookback-", "run");
@@ -182,11 +198,14 @@ static struct lb_error *run_with(const struct arguments *arguments, char **words
 		.output = arguments->output ? arguments->output : default_output,
 	};
 
-	if (!session.output)
+	if (!default_output)
 		return lb_error_no_memory();
 	LB_TRY(check_writable(session.output));
-	lb_buffer_put(&prefix, session.output,
-		      strlen(session.output) - (lb_ends_with(session.output, ".lbk") ? 4 : 0));
+	session.output_is_stream = is_stream(session.output);
+
+	const char *stem = session.output_is_stream ? default_output : session.output;
+
+	lb_buffer_put(&prefix, stem, strlen(stem) - (lb_ends_with(stem, ".lbk") ? 4 : 0));
 	lb_buffer_put(&prefix, "-", 1);
 	session.recorder.snapshot_prefix = lb_buffer_text(&prefix);
 

@@ -103,6 +103,14 @@ def test_sigusr2_saves_and_goes_on(tmp_path):
     assert {"burn", "later"} <= functions(output)
 
 
+def test_a_pipe_gets_one_snapshot_and_others_land_in_the_working_directory(tmp_path):
+    command = "kill -USR2 $PPID; until [ -e lookback-*-signal.lbk ]; do sleep 0.02; done"
+    piped = subprocess.check_output([LOOKBACK, "run", "-o", "/dev/fd/1", "sh", "-c", command],
+                                    cwd=tmp_path, timeout=60)
+    (tmp_path / "piped.lbk").write_bytes(piped)
+    assert "DAMAGED" not in lookback("info", tmp_path / "piped.lbk").stdout
+
+
 def test_keeps_only_the_last_history(tmp_path):
     script = f"{program('burn.c')} 50; sleep 1.2; {program('burn.c', '-DWORK=later')} 20"
     snapshot = record(tmp_path, "sh", "-c", script, flags=["-F", "999", "--history", "1s"])
