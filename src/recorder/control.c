@@ -155,6 +155,16 @@ static struct lb_error *on_connection(struct lb_watch *watch)
 	return NULL;
 }
 
+/* Any other kind of file with its name is not ours. */
+static void remove_socket(const struct lb_directory *directory)
+{
+	struct stat status;
+
+	if (fstatat(directory->fd, LB_CONTROL_SOCKET, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    S_ISSOCK(status.st_mode))
+		unlinkat(directory->fd, LB_CONTROL_SOCKET, 0);
+}
+
 struct lb_error *lb_control_listen(struct lb_recorder *recorder,
 				   const struct lb_directory *directory, struct lb_control **made)
 {
@@ -166,7 +176,7 @@ struct lb_error *lb_control_listen(struct lb_recorder *recorder,
 	*control = (struct lb_control){recorder, directory, {on_connection}};
 	for (size_t i = 0; i < MAX_CLIENTS; i++)
 		control->clients[i] = (struct client){{on_request}, control, -1};
-	unlinkat(directory->fd, LB_CONTROL_SOCKET, 0);
+	remove_socket(directory);
 	control->fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	/* The socket's own mode becomes its file's. */
 	if (control->fd < 0 || fchmod(control->fd, 0600) < 0 ||
@@ -183,7 +193,7 @@ void lb_control_free(struct lb_control *control)
 		return;
 	for (size_t i = 0; i < MAX_CLIENTS; i++)
 		hang_up(&control->clients[i]);
-	unlinkat(control->directory->fd, LB_CONTROL_SOCKET, 0);
+	remove_socket(control->directory);
 	lb_loop_remove(&control->recorder->loop, control->fd);
 	lb_close(&control->fd);
 	free(control);

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 
 #define HISTORY "history"
+#define UNREADABLE "history.unreadable"
 #define SNAPSHOTS "snapshots"
 #define PRIVATE 0700
 /* A recorder that was just killed holds its lock until the kernel has freed its rings. */
@@ -61,7 +62,8 @@ static void make_with_parents(char *path)
 
 static bool holds_only_ours(const struct lb_directory *directory)
 {
-	static const char *const ours[] = {".", "..", HISTORY, SNAPSHOTS, "control", "lost+found"};
+	static const char *const ours[] = {".",	      "..",	 HISTORY,     UNREADABLE,
+					   SNAPSHOTS, "control", "lost+found"};
 	DIR *listing = opendir(directory->path);
 	bool known = listing;
 
@@ -138,6 +140,13 @@ struct lb_error *lb_directory_recover(const struct lb_directory *directory,
 	if (fd < 0)
 		return lb_error_os(errno, "cannot read %s/" HISTORY, directory->path);
 	return lb_error_prefix(lb_history_recover(fd, excerpt), "%s/" HISTORY, directory->path);
+}
+
+struct lb_error *lb_directory_set_history_aside(const struct lb_directory *directory)
+{
+	if (renameat(directory->fd, HISTORY, directory->fd, UNREADABLE) < 0)
+		return lb_error_os(errno, "cannot rename %s/" HISTORY, directory->path);
+	return NULL;
 }
 
 void lb_directory_remove_history(const struct lb_directory *directory)

@@ -26,3 +26,5 @@ struct lb_error *lb_directory_recover(const struct lb_directory *directory,
 /* Replaces the history with an empty file. */
 struct lb_error *lb_directory_new_history(const struct lb_directory *directory, int *fd);
 void lb_directory_remove_history(const struct lb_directory *directory);
+/* Renames it to `history.unreadable`, in place of any earlier one. */
+struct lb_error *lb_directory_set_history_aside(const struct lb_directory *directory);

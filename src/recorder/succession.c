@@ -18,7 +18,10 @@ static struct lb_error *save_old_history(struct lb_recorder *recorder,
 	if (error && error->os_error)
 		return LB_STEAL(error);
 	if (error) {
-		recorder->say("nothing can be recovered from %s", error->message);
+		/* It may be a later version's, or someone's file that only has our name. */
+		LB_TRY(lb_directory_set_history_aside(directory));
+		recorder->say("nothing can be recovered from %s; it is kept as history.unreadable",
+			      error->message);
 		return NULL;
 	}
 	if (!(save.path = lb_quota_path(directory->snapshot_prefix, "recovered", NULL, 0)))

@@ -83,6 +83,16 @@ def test_a_shared_directory_is_refused_not_closed(tmp_path):
     assert stat.S_IMODE(tmp_path.stat().st_mode) == 0o755
 
 
+def test_files_that_only_have_our_names_are_not_destroyed(tmp_path):
+    tmp_path.chmod(0o700)
+    for name in "history", "control":
+        (tmp_path / name).write_text(f"my {name}")
+    assert "cannot listen" in lookback("record", "--pid", os.getpid(), "--dir", tmp_path,
+                                       "--waits", "off", status=1).stderr
+    assert (tmp_path / "history.unreadable").read_text() == "my history"
+    assert (tmp_path / "control").read_text() == "my control"
+
+
 def test_a_missing_scope_is_explained_before_anything_is_made(tmp_path):
     def complaint(*flags, status):
         return lookback("record", "--dir", tmp_path / "new", *flags, status=status).stderr
