@@ -1,8 +1,10 @@
 #include "recorder/recorder.h"
 
 #include <sys/epoll.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "recorder/conduct.h"
 #include "recorder/description.h"
@@ -205,6 +207,9 @@ struct lb_error *lb_recorder_excerpt(struct lb_recorder *recorder, uint64_t sinc
 static struct lb_error *submit(struct lb_recorder *recorder, struct lb_save *save, uint64_t since,
 			       const struct lb_trigger_info *trigger)
 {
+	/* Whoever cleared the snapshots away may have taken their directory too. */
+	if (save->path && lb_ends_with(recorder->snapshot_prefix, "/"))
+		mkdir(recorder->snapshot_prefix, 0700);
 	LB_TRY(lb_recorder_excerpt(recorder, since, &save->excerpt));
 	if (trigger)
 		LB_TRY(lb_trigger_info_copy(&lb_excerpt_meta(save->excerpt)->trigger, trigger));

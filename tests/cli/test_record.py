@@ -93,6 +93,13 @@ def test_files_that_only_have_our_names_are_not_destroyed(tmp_path):
     assert (tmp_path / "control").read_text() == "my control"
 
 
+def test_a_removed_directory_of_snapshots_is_made_again(tmp_path):
+    with running("sleep", 60) as idle, Recorder(tmp_path, "--pid", idle.pid) as recorder:
+        (recorder.directory / "snapshots").rmdir()
+        recorder.process.send_signal(signal.SIGUSR2)
+        wait_until(recorder.snapshots, "a snapshot is saved")
+
+
 def test_a_missing_scope_is_explained_before_anything_is_made(tmp_path):
     def complaint(*flags, status):
         return lookback("record", "--dir", tmp_path / "new", *flags, status=status).stderr
