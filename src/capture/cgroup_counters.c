@@ -47,6 +47,7 @@ struct counters {
 	uint64_t round_began;
 	uint64_t generation; /* of the catalog, at the last roll call */
 	size_t nested;
+	struct lb_shared_cgroups shared;
 };
 
 static void free_container(struct container *container)
@@ -74,7 +75,8 @@ static struct container *add_container(struct counters *counters, uint64_t key, 
 		return NULL;
 	}
 	if (!is_bare_namespace || !holds_the_recorder(counters->capture, root))
-		container->stats = lb_cgroup_stats_new(counters->capture->cgroups, root);
+		container->stats =
+			lb_cgroup_stats_new(counters->capture->cgroups, &counters->shared, root);
 	return container;
 }
 

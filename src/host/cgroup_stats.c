@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "host/cgroup_twin.h"
 
 /* A runtime sets up one hierarchy after another, so look for the missing ones often at first. */
 #define EAGER_READS 4
@@ -84,11 +83,11 @@ static const struct file {
 struct place {
 	char *path; /* NULL while it has none */
 	uint64_t inode;
-	uint64_t refused; /* for lb_cgroups_find_twin() */
 };
 
 struct lb_cgroup_stats {
 	const struct lb_cgroups *cgroups;
+	struct lb_shared_cgroups *shared;
 	char *root;
 	uint64_t reads;
 	struct place places[HIERARCHY_COUNT];
@@ -99,13 +98,15 @@ struct lb_cgroup_stats {
 	bool idle;		      /* that was equal to the one before */
 };
 
-struct lb_cgroup_stats *lb_cgroup_stats_new(const struct lb_cgroups *cgroups, const char *path)
+struct lb_cgroup_stats *lb_cgroup_stats_new(const struct lb_cgroups *cgroups,
+					    struct lb_shared_cgroups *shared, const char *path)
 {
 	LB_OWNED(lb_cgroup_stats) stats = calloc(1, sizeof(*stats));
 
 	if (!stats || !(stats->root = strdup(path)))
 		return NULL;
 	stats->cgroups = cgroups;
+	stats->shared = shared;
 	return LB_STEAL(stats);
 }
 
@@ -143,11 +144,11 @@ static void find_place(struct lb_cgroup_stats *stats, enum hierarchy hierarchy)
 		lb_copy_text(twin, sizeof(twin), stats->root);
 	else
 		found = lb_cgroups_find_twin(stats->cgroups, stats->root, controllers[hierarchy],
-					     &place->refused, twin, sizeof(twin));
+					     stats->shared, twin, sizeof(twin));
 	if (found && place->path && strcmp(place->path, twin) == 0)
 		return;
 	free(place->path);
-	*place = (struct place){found ? strdup(twin) : NULL, .refused = place->refused};
+	*place = (struct place){found ? strdup(twin) : NULL};
 }
 
 static bool find_number(const char *text, const char *start, uint64_t *number)

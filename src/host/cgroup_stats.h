@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "host/cgroups.h"
+#include "host/cgroup_twin.h"
 
 enum lb_cgroup_stat {
 	LB_STAT_CPU_USAGE,
@@ -35,8 +35,9 @@ struct lb_cgroup_values {
 
 struct lb_cgroup_stats;
 
-/* For the container whose root cgroup is `path`. Borrows `cgroups`. NULL without memory. */
-struct lb_cgroup_stats *lb_cgroup_stats_new(const struct lb_cgroups *cgroups, const char *path);
+/* For the container whose root cgroup is `path`. Borrows the others. NULL without memory. */
+struct lb_cgroup_stats *lb_cgroup_stats_new(const struct lb_cgroups *cgroups,
+					    struct lb_shared_cgroups *shared, const char *path);
 /* False once the cgroup has been removed, even if another has been made in its place. */
 bool lb_cgroup_stats_read(struct lb_cgroup_stats *stats, struct lb_cgroup_values *values);
 /*

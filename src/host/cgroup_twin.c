@@ -60,7 +60,8 @@ static bool walk(struct search *search, int fd, const char *path, lb_process_vis
 }
 
 bool lb_cgroups_find_twin(const struct lb_cgroups *cgroups, const char *root,
-			  const char *controller, uint64_t *refused, char *twin, size_t size)
+			  const char *controller, struct lb_shared_cgroups *shared, char *twin,
+			  size_t size)
 {
 	struct search search = {cgroups, root, controller};
 
@@ -70,7 +71,9 @@ bool lb_cgroups_find_twin(const struct lb_cgroups *cgroups, const char *root,
 	if (strcmp(search.twin, root) == 0)
 		return true;
 
-	uint64_t key = lb_hash_bytes(twin, strlen(twin));
+	uint64_t key = lb_hash_bytes(twin, strlen(twin)) +
+		       (controller ? lb_hash_bytes(controller, strlen(controller)) : 0);
+	uint64_t *refused = &shared->keys[key % LB_COUNT(shared->keys)];
 
 	if (key == *refused || lb_cgroup_contains(twin, root))
 		return false;

@@ -7,9 +7,17 @@
 #include "host/cgroups.h"
 
 /*
+ * Cgroups that proved to hold more than one container. A thousand may share one, and listing its
+ * processes for each would take seconds. All zeroes is empty; old entries get overwritten.
+ */
+struct lb_shared_cgroups {
+	uint64_t keys[256];
+};
+
+/*
  * Finds, through one of its processes, the cgroup that the container rooted at `root` has all to
- * itself in the hierarchy of `controller` (NULL for version 2). `refused` starts as 0, and
- * remembers a cgroup that proved to be shared: listing its processes again could take milliseconds.
+ * itself in the hierarchy of `controller` (NULL for version 2).
  */
 bool lb_cgroups_find_twin(const struct lb_cgroups *cgroups, const char *root,
-			  const char *controller, uint64_t *refused, char *twin, size_t size);
+			  const char *controller, struct lb_shared_cgroups *shared, char *twin,
+			  size_t size);

@@ -14,6 +14,8 @@
 #define V1_CPU_VALUES "cpu.periods=9 cpu.throttled_periods=8 cpu.throttled_ns=7 "
 #define V1_MEMORY_VALUES "memory.bytes=8192 memory.oom_kills=1 "
 
+static struct lb_shared_cgroups shared;
+
 static struct lb_cgroups *open_host(const char *root, const char *mounts)
 {
 	struct lb_cgroups *cgroups;
@@ -59,8 +61,8 @@ static void assert_reads(struct lb_cgroup_stats *stats, const char *expected)
 static void reads_version_2_until_the_cgroup_is_replaced(void **state)
 {
 	LB_OWNED(lb_cgroups) cgroups = open_host(*state, V2);
-	LB_OWNED(lb_cgroup_stats) stats = lb_cgroup_stats_new(cgroups, "/web");
-	LB_OWNED(lb_cgroup_stats) host = lb_cgroup_stats_new(cgroups, "/");
+	LB_OWNED(lb_cgroup_stats) stats = lb_cgroup_stats_new(cgroups, &shared, "/web");
+	LB_OWNED(lb_cgroup_stats) host = lb_cgroup_stats_new(cgroups, &shared, "/");
 	struct lb_cgroup_values values;
 
 	put_file(*state, "/v2/cpu.stat", "usage_usec 999\n");
@@ -106,7 +108,7 @@ static int count_whole_skims(struct lb_cgroup_stats *stats, int skims)
 static void skims_an_idle_container_but_not_a_stalled_one(void **state)
 {
 	LB_OWNED(lb_cgroups) cgroups = open_host(*state, V2);
-	LB_OWNED(lb_cgroup_stats) stats = lb_cgroup_stats_new(cgroups, "/web");
+	LB_OWNED(lb_cgroup_stats) stats = lb_cgroup_stats_new(cgroups, &shared, "/web");
 
 	put_file(*state, "/v2/web/cpu.stat", "usage_usec 5\n");
 	put_file(*state, "/v2/web/io.pressure", PRESSURE(1, 1));
@@ -124,7 +126,7 @@ static void skims_an_idle_container_but_not_a_stalled_one(void **state)
 static void reads_version_1_under_the_same_names(void **state)
 {
 	LB_OWNED(lb_cgroups) cgroups = open_host(*state, V1);
-	LB_OWNED(lb_cgroup_stats) stats = lb_cgroup_stats_new(cgroups, "/web");
+	LB_OWNED(lb_cgroup_stats) stats = lb_cgroup_stats_new(cgroups, &shared, "/web");
 
 	put_v1_cgroup(*state, "/cpu/web", "7\n");
 	put_v1_cgroup(*state, "/memory/web", "7\n");
@@ -156,7 +158,7 @@ static void a_hybrid_host_gives_only_what_is_the_containers_own(void **state)
 	put_file(*state, "/v2/pod/web/cpu.stat", "usage_usec 5\n");
 	put_file(*state, "/v2/pod/web/worker/cgroup.procs", "7\n");
 	for (size_t i = 0; i < LB_COUNT(tasks); i++) {
-		LB_OWNED(lb_cgroup_stats) stats = lb_cgroup_stats_new(cgroups, "/pod/web");
+		LB_OWNED(lb_cgroup_stats) stats = lb_cgroup_stats_new(cgroups, &shared, "/pod/web");
 
 		put_file(*state, "/proc/7/cgroup", tasks[i].lines);
 		assert_reads(stats, tasks[i].expected);
