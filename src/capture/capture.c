@@ -182,6 +182,28 @@ static void note_limits(struct lb_capture *capture)
 			"the kernel gives no cgroup ids, so cgroups are read from /proc");
 }
 
+static void pause_all(struct lb_capture *capture, bool paused)
+{
+	lb_vector_for_each(sampler, &capture->samplers)
+		lb_sampler_pause(*sampler, paused);
+	lb_vector_for_each(source, &capture->sources)
+		if (source->type->pause)
+			source->type->pause(source->state, paused);
+}
+
+/* Loading BPF, reading kallsyms and the survey can take longer than a ring lasts. */
+static struct lb_error *start_sources_together(struct lb_capture *capture)
+{
+	capture->pause = (struct lb_range){capture->started, LB_FOREVER};
+	if (capture->abilities.kernel)
+		lb_kernel_names_prepare(&capture->resolver->kernel.names);
+	LB_TRY(open_sources(capture));
+	capture->started = capture->harvested = lb_now();
+	pause_all(capture, false);
+	capture->pause = (struct lb_range){0};
+	return NULL;
+}
+
 struct lb_error *lb_capture_open(struct lb_capture *capture)
 {
 	LB_TRY(lb_perf_probe(&capture->abilities));
@@ -199,7 +221,7 @@ struct lb_error *lb_capture_open(struct lb_capture *capture)
 	capture->started = capture->harvested = lb_now();
 	LB_TRY(lb_processes_open(capture, &capture->processes));
 	capture->sources_ring_memory = capture->ring_memory;
-	LB_TRY(open_sources(capture));
+	LB_TRY(start_sources_together(capture));
 	note_limits(capture);
 	capture->ticked = lb_now() - TICK;
 	return NULL;
@@ -331,11 +353,7 @@ void lb_capture_pause(struct lb_capture *capture, bool paused)
 
 	if (paused == lb_capture_is_paused(capture))
 		return;
-	lb_vector_for_each(sampler, &capture->samplers)
-		lb_sampler_pause(*sampler, paused);
-	lb_vector_for_each(source, &capture->sources)
-		if (source->type->pause)
-			source->type->pause(source->state, paused);
+	pause_all(capture, paused);
 	if (paused) {
 		capture->pause = (struct lb_range){before, LB_FOREVER};
 		return;

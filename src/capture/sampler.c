@@ -28,6 +28,7 @@ struct lb_sampler {
 /* One ring being read. */
 struct reading {
 	struct lb_sampler *sampler;
+	unsigned cpu;
 	void *copy; /* the record that awaits its verdict; NULL if there was no room */
 	size_t copy_size;
 	uint64_t oldest_time;
@@ -85,6 +86,21 @@ static struct lb_error *handle(void *context, const void *bytes, size_t size)
 		       : NULL;
 }
 
+/* See lb_header_is_wiped(). Without this, all that is older in the ring would be lost. */
+static size_t measure_sample(struct lb_ring_reader *reader, const void *bytes, size_t available)
+{
+	const struct reading *reading = reader->context;
+	const struct lb_sampler *sampler = reading->sampler;
+	struct lb_sample sample;
+	bool plausible = lb_sample_parse(&sampler->rings.attr, bytes, available, &sample) &&
+			 lb_header_is_wiped(bytes) && sample.size % sizeof(uint64_t) == 0 &&
+			 sample.cpu == reading->cpu &&
+			 sample.time + LB_SECOND > sampler->cpus[reading->cpu].harvested_at &&
+			 sample.time <= lb_now();
+
+	return plausible ? sample.size : 0;
+}
+
 static void copy_record(struct lb_ring_reader *reader, const void *bytes, size_t size)
 {
 	struct reading *reading = reader->context;
@@ -94,11 +110,13 @@ static void copy_record(struct lb_ring_reader *reader, const void *bytes, size_t
 	reading->copy_size = size;
 	if (!reading->copy)
 		return;
-	if (lb_record_type(bytes) == PERF_RECORD_SAMPLE)
+	if (lb_record_type(bytes) == PERF_RECORD_SAMPLE || lb_header_is_wiped(bytes))
 		reading->copy_size =
 			lb_sample_compact(&sampler->rings.attr, bytes, size, reading->copy);
 	else
 		memcpy(reading->copy, bytes, size);
+	if (reading->copy_size && lb_header_is_wiped(reading->copy))
+		lb_sample_restore_header(&sampler->rings.attr, reading->copy, reading->copy_size);
 }
 
 static void queue_record(struct lb_ring_reader *reader, bool whole)
@@ -124,12 +142,13 @@ static void queue_record(struct lb_ring_reader *reader, bool whole)
 static struct lb_error *read_ring(struct lb_sampler *sampler, unsigned cpu, bool *lapped)
 {
 	struct lb_ring_reader *reader = &sampler->capture->reader;
-	struct reading reading = {.sampler = sampler, .oldest_time = UINT64_MAX};
+	struct reading reading = {.sampler = sampler, .cpu = cpu, .oldest_time = UINT64_MAX};
 	uint64_t since = sampler->cpus[cpu].harvested_at;
 
 	reader->context = &reading;
 	reader->record = copy_record;
 	reader->verdict = queue_record;
+	reader->measure = measure_sample;
 
 	struct lb_ring_harvest got = lb_ring_read_backward(&sampler->rings.cpus[cpu].ring, reader);
 
@@ -142,7 +161,9 @@ static struct lb_error *read_ring(struct lb_sampler *sampler, unsigned cpu, bool
 		return NULL;
 
 	/* Records of one event are of nearly one size, so their bytes give their number. */
-	uint64_t typical = got.records ? got.bytes / got.records : 0;
+	uint64_t typical =
+		got.records ? LB_MAX(got.bytes / got.records, sampler->rings.attr.sample_stack_user)
+			    : 0;
 	uint64_t count = typical ? LB_MAX((got.lost_bytes + typical / 2) / typical, 1) : LB_ABSENT;
 	uint64_t until = reading.oldest_time == UINT64_MAX ? lb_now() : reading.oldest_time;
 

@@ -13,6 +13,7 @@
 /* What an event's attributes ask for is filled in; the rest is 0, or -1 for ids of tasks. */
 struct lb_sample {
 	uint16_t misc;
+	size_t size; /* of the fields that were read, and the header */
 	int32_t pid;
 	int32_t tid;
 	uint32_t cpu; /* or LB_NO_CPU */
@@ -46,6 +47,14 @@ bool lb_sample_parse(const struct perf_event_attr *attr, const void *bytes, size
  */
 size_t lb_sample_compact(const struct perf_event_attr *attr, const void *bytes, size_t size,
 			 void *copy);
+
+/*
+ * For a task that has registers but no memory left, kernels such as Debian's 6.1 write a sample one
+ * word longer than its space. In a backward ring that word, a small number, replaces the header of
+ * the record before. These tell such a record, and give a copy of it a sample's header again.
+ */
+bool lb_header_is_wiped(const void *bytes);
+void lb_sample_restore_header(const struct perf_event_attr *attr, void *bytes, size_t size);
 
 struct lb_mmap_record {
 	uint64_t start;

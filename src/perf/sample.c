@@ -110,6 +110,7 @@ bool lb_sample_parse(const struct perf_event_attr *attr, const void *bytes, size
 		skip_branches(&cursor, attr->branch_sample_type);
 	parse_user_state(&cursor, attr, sample);
 	parse_last_part(&cursor, attr, sample);
+	sample->size = size - lb_cursor_left(&cursor);
 	return !cursor.failed;
 }
 
@@ -137,4 +138,26 @@ size_t lb_sample_compact(const struct perf_event_attr *attr, const void *bytes, 
 	memcpy(out + before - WORD, &kept, WORD);
 	memcpy(out + before + kept, (const uint8_t *)bytes + size - after, after);
 	return before + kept + after;
+}
+
+bool lb_header_is_wiped(const void *bytes)
+{
+	struct perf_event_header header;
+
+	memcpy(&header, bytes, sizeof(header));
+	return !header.size;
+}
+
+void lb_sample_restore_header(const struct perf_event_attr *attr, void *bytes, size_t size)
+{
+	struct perf_event_header header = {PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL, size};
+	struct lb_sample sample;
+
+	lb_sample_parse(attr, bytes, size, &sample);
+
+	struct lb_cursor chain = lb_cursor_over(sample.chain, sample.chain_length * WORD);
+
+	if (lb_cursor_u64(&chain) == PERF_CONTEXT_USER)
+		header.misc = PERF_RECORD_MISC_USER;
+	memcpy(bytes, &header, sizeof(header));
 }

@@ -61,6 +61,11 @@ static bool ensure_symbols(struct lb_kernel_names *names)
 	return names->symbols;
 }
 
+void lb_kernel_names_prepare(struct lb_kernel_names *names)
+{
+	ensure_symbols(names);
+}
+
 bool lb_kernel_names_advance(struct lb_kernel_names *names, uint64_t horizon)
 {
 	bool drop_previous = names->previous && names->expired;

@@ -26,6 +26,8 @@ struct lb_kernel_names {
 	bool expired; /* the next batch starts after `read_at` */
 };
 
+/* Reads the symbols now, where the first use would be a bad moment. */
+void lb_kernel_names_prepare(struct lb_kernel_names *names);
 /* Call it before each batch of samples. True if any name may have changed. */
 bool lb_kernel_names_advance(struct lb_kernel_names *names, uint64_t horizon);
 /* Call it before trusting a name outside the kernel proper. True if any may have changed. */

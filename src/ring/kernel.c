@@ -25,19 +25,24 @@ static size_t size_at(const struct lb_kernel_ring *ring, uint64_t position)
 	return size >= HEADER_SIZE && size % HEADER_SIZE == 0 && size <= ring->size ? size : 0;
 }
 
-static void show_record(const struct lb_kernel_ring *ring, struct lb_ring_reader *reader,
+/* The bytes at `position`, in one piece. */
+static const void *view(const struct lb_kernel_ring *ring, struct lb_ring_reader *reader,
 			uint64_t position, size_t size)
 {
 	size_t offset = position & (ring->size - 1);
 	size_t before_end = ring->size - offset;
 
-	if (size <= before_end) {
-		reader->record(reader, ring->data + offset, size);
-		return;
-	}
+	if (size <= before_end)
+		return ring->data + offset;
 	memcpy(reader->joined, ring->data + offset, before_end);
 	memcpy((uint8_t *)reader->joined + before_end, ring->data, size - before_end);
-	reader->record(reader, reader->joined, size);
+	return reader->joined;
+}
+
+static void show_record(const struct lb_kernel_ring *ring, struct lb_ring_reader *reader,
+			uint64_t position, size_t size)
+{
+	reader->record(reader, view(ring, reader, position, size), size);
 }
 
 /* Whether everything from the head up to `end` was still intact when we last read from it. */
@@ -61,7 +66,11 @@ static uint64_t collect_sizes(const struct lb_kernel_ring *ring, struct lb_ring_
 	reader->sizes.count = 0;
 	while (length < limit) {
 		size_t size = size_at(ring, head + length);
+		size_t available = LB_MIN(limit - length, LB_RING_MAX_RECORD);
 
+		if (!size && reader->measure)
+			size = reader->measure(reader, view(ring, reader, head + length, available),
+					       available);
 		if (!size || length + size > limit || !lb_vector_push(&reader->sizes, size))
 			break;
 		length += size;

@@ -25,6 +25,11 @@ struct lb_ring_reader {
 	void (*record)(struct lb_ring_reader *reader, const void *bytes, size_t size);
 	/* Backward rings only: whether what `record` has just seen was whole. */
 	void (*verdict)(struct lb_ring_reader *reader, bool whole);
+	/*
+	 * Optional, for backward rings: the size of a record whose header has been wiped out, going
+	 * by what follows it, or 0. `record` then sees it with that header.
+	 */
+	size_t (*measure)(struct lb_ring_reader *reader, const void *bytes, size_t available);
 	void *context;
 
 	/* Private; start them at zero. */

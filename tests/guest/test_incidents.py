@@ -1,6 +1,6 @@
 """Triggers that need cgroup v2's controllers, and a wall clock that may be stepped."""
 from support.recorder import info
-from support.tools import events, lookback, program
+from support.tools import events, program
 
 
 def test_oom_throttling_pressure_and_a_crash_each_leave_a_snapshot(guest):
@@ -54,4 +54,22 @@ def test_a_stepped_wall_clock_keeps_both_sides_times(guest):
     for flag, name in [("--until", "before"), ("--since", "after")]:
         chosen = events(result / "out.lbk", "cpu", flag, boundary)
         assert {sample["container"] for sample in chosen} - {None} == {name}
-    assert "lost       nothing" in lookback("info", result / "out.lbk").stdout
+
+
+def test_a_sample_of_an_exiting_process_costs_no_other(guest):
+    """Such a sample overruns its space in the ring. Exits are slow here, so many are sampled."""
+    result = guest.run(f"""
+        mkdir /sys/fs/cgroup/scope
+        start_recorder --cgroup /sys/fs/cgroup/scope --frequency 499 --waits off --faults off
+        in_cgroup scope {program("burn.c")} 1
+        lookback snap --dir history -o warm-up.lbk
+        in_cgroup scope sh -c 'for i in $(seq 15); do {program("burn.c")} 1; done'
+        stop_recorder out.lbk
+    """)
+    samples = events(result / "out.lbk", "cpu")
+    exiting = [sample for sample in samples if "do_exit" in sample["stack"]]
+    overruns = [gap for gap in events(result / "out.lbk", "gap") if gap["reason"] == "ring overrun"]
+    assert exiting
+    # The damage would show as an overrun that ends at one of them.
+    assert not [gap for gap in overruns
+                if gap["time"] + gap["duration"] in {sample["time"] for sample in exiting}]

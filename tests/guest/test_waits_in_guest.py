@@ -1,0 +1,86 @@
+"""Waits on kernels without sched_exit_tp, where a kprobe sends them. One recording has it all."""
+import pytest
+
+from support.tools import events, program
+
+MS = 10**6
+
+
+@pytest.fixture(scope="module")
+def snapshot(guest):
+    return guest.run(f"""
+        waiter={program("waiter.c")}
+        modprobe null_blk irqmode=2 completion_nsec=30000000
+        trap 'modprobe -r null_blk' EXIT
+        in_container stuck "$waiter" deadlock 0 >said &
+        wait_until grep stuck said
+        start_recorder --all --faults off
+        lookback snap --dir history -o warm-up.lbk
+
+        taskset -c 1 "$waiter" naps 200000 &
+        naps=$!
+        taskset -cp 0 $$
+        "$waiter" disk 3 </dev/nullb0
+        "$waiter" reply 300
+
+        mkdir -p /sys/fs/cgroup/limited
+        echo 20000 100000 >/sys/fs/cgroup/limited/cpu.max
+        in_container limited/child "$waiter" burn 60
+
+        in_container hog "$waiter" burn 1000000 &
+        mkdir /sys/fs/cgroup/meek
+        echo 20 >/sys/fs/cgroup/meek/cpu.weight
+        in_container meek "$waiter" burn 40
+        echo 1 >/sys/fs/cgroup/hog/cgroup.kill
+        wait $naps
+        stop_recorder all.lbk
+    """) / "all.lbk"
+
+
+@pytest.fixture(scope="module")
+def waits_in(snapshot):
+    waits = events(snapshot, "wait")
+    return lambda function, state: [wait for wait in waits
+                                    if function in wait["stack"] and wait["state"] == state]
+
+
+def test_ten_sleeps_are_kept_among_200000_switches(waits_in):
+    found = [wait for wait in waits_in("take_nap", "sleeping") if "do_nanosleep" in wait["stack"]]
+    assert len(found) == 10
+    assert sorted(wait["duration"] for wait in found)[5] > 49 * MS
+    assert {(wait["cause"], wait["stack"][0], wait["stack_end"]) for wait in found} == {
+        ("interrupt", "__schedule", "root")}
+
+
+@pytest.mark.parametrize("function", ["debit", "credit"])
+def test_each_thread_of_a_deadlock_is_ongoing(waits_in, function):
+    wait, = (wait for wait in waits_in(function, "sleeping") if wait["ongoing"])
+    assert wait["container"] == "stuck" and wait["stack_end"] == "root"
+    assert "do_futex" in wait["stack"] and any("mutex_lock" in name for name in wait["stack"])
+
+
+def test_waiting_for_a_disk_is_io(waits_in):
+    assert len(waits_in("read_disk", "io")) >= 2
+
+
+def test_the_waker_is_named(waits_in):
+    wait = max(waits_in("await_reply", "sleeping"), key=lambda wait: wait["duration"])
+    assert (wait["cause"], wait["other"]["comm"]) == ("task", "replier")
+
+
+def test_a_parents_quota_counts_as_its_own(waits_in):
+    held = [wait for wait in waits_in("burn", "runnable") if wait["cause"] == "quota"]
+    assert {wait["cgroup"] for wait in held} == {"/limited/child"}
+
+
+def test_a_runnable_thread_names_the_container_that_had_its_cpu(snapshot):
+    assert "hog" in {wait["other"]["container"]
+                     for wait in events(snapshot, "wait", "--container", "meek")
+                     if wait["state"] == "runnable" and wait["cause"] == "task"}
+
+
+def test_the_switches_evict_no_cpu_sample(snapshot):
+    storm = [sample for sample in events(snapshot, "cpu") if "naps" in sample["stack"]]
+    # Reading the first binaries over 9p, under emulation, can outlast a ring.
+    assert not [gap for gap in events(snapshot, "gap")
+                if gap["lost"] == "cpu" and gap["time"] > storm[0]["time"]]
