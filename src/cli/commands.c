@@ -15,6 +15,7 @@ extern const struct lb_command lb_export_command;
 extern const struct lb_command lb_extract_command;
 extern const struct lb_command lb_info_command;
 extern const struct lb_command lb_report_command;
+extern const struct lb_command lb_view_command;
 extern const struct lb_command lb_rdma_command;
 extern const struct lb_command lb_doctor_command;
 
@@ -32,6 +33,7 @@ const struct lb_command *const lb_commands[] = {
 	&lb_events_command,
 	&lb_explain_command,
 	&lb_diff_command,
+	&lb_view_command,
 	&lb_export_command,
 	&lb_extract_command,
 	&lb_rdma_command,

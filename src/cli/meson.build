@@ -22,5 +22,6 @@ cli_sources = files(
   'run.c',
   'snap.c',
   'status.c',
+  'view.c',
 )
 libraries += dependency('inih')

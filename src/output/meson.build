@@ -13,6 +13,11 @@ sources += files(
   'info_json.c',
   'json.c',
   'key_cells.c',
+  'page.c',
+  'page_columns.c',
+  'page_data.c',
+  'page_tables.c',
+  'page_text.c',
   'perf_file.c',
   'perf_layout.c',
   'report.c',
@@ -25,4 +30,10 @@ sources += files(
   'table.c',
   'terminal.c',
   'tree.c',
+)
+
+sources += custom_target('page_template',
+  output: 'page_template.c',
+  depfile: 'page_template.d',
+  command: [find_program('python3'), files('../../viewer/embed.py'), '@OUTPUT@', '@DEPFILE@'],
 )

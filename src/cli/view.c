@@ -1,0 +1,152 @@
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "analyze/caveats.h"
+#include "base/atomic_file.h"
+#include "base/file.h"
+#include "cli/command.h"
+#include "cli/message.h"
+#include "cli/reading.h"
+#include "output/page.h"
+
+struct arguments {
+	struct lb_filter filter;
+	const char *output;
+	struct lb_moment at;
+	bool no_open;
+};
+
+#define FIELD(name) offsetof(struct arguments, name)
+
+static const struct lb_option options[] = {
+	{"output", 'o', "PAGE", lb_option_text, FIELD(output),
+	 "the file to write (FILE's name with .html); - for standard output"},
+	{"at", 0, "TIME", lb_option_moment, FIELD(at), "look for findings around this time"},
+	{"no-open", 0, NULL, lb_option_switch, FIELD(no_open), "do not open it in a browser"},
+	{0},
+};
+
+static struct lb_error *name_page(const char *output, const char *input, struct lb_buffer *path)
+{
+	struct stat from, to;
+	bool piped = strcmp(input, "-") == 0;
+	bool exists = (piped ? fstat(STDIN_FILENO, &from) : stat(input, &from)) == 0;
+	int stem = strlen(input) - (lb_ends_with(input, ".lbk") ? strlen(".lbk") : 0);
+
+	if (output)
+		lb_buffer_printf(path, "%s", output);
+	else if (piped || (exists && S_ISFIFO(from.st_mode)))
+		return lb_error_usage("-o PAGE is missing, and a pipe has no name to give it");
+	else
+		lb_buffer_printf(path, "%.*s.html", stem, input);
+	if (exists && stat(lb_buffer_text(path), &to) == 0 && from.st_dev == to.st_dev &&
+	    from.st_ino == to.st_ino)
+		return lb_error_hint(
+			lb_error_usage("%s is the file being read", lb_buffer_text(path)),
+			"choose another name, or the recording would be lost");
+	return path->failed ? lb_error_no_memory() : NULL;
+}
+
+static struct lb_error *compose(struct lb_input *input, const struct arguments *arguments,
+				uint32_t streams, struct lb_buffer *html)
+{
+	LB_CLEANUP(lb_explanation_release) struct lb_explanation explanation = {0};
+	uint64_t at = LB_ABSENT;
+
+	LB_TRY(lb_error_prefix(lb_moment_resolve(&arguments->at, lb_input_meta(input), &at),
+			       "--at"));
+	LB_TRY(lb_explain(input, at, &explanation));
+	LB_TRY(lb_note_gaps(input, streams));
+	return lb_page_write(input, streams, &explanation, html);
+}
+
+static struct lb_error *save(const char *path, const struct lb_buffer *html)
+{
+	LB_OWNED(lb_atomic_file) file = NULL;
+
+	if (strcmp(path, "-") != 0)
+		LB_TRY(lb_atomic_file_open(path, &file));
+	if (!lb_write_all(file ? file->fd : STDOUT_FILENO, html->bytes, html->size))
+		return lb_error_os(errno, "cannot write %s", file ? path : "to standard output");
+	return file ? lb_atomic_file_commit(file) : NULL;
+}
+
+static bool has_desktop(void)
+{
+	return isatty(STDERR_FILENO) && isatty(STDOUT_FILENO) &&
+	       (*(getenv("DISPLAY") ?: "") || *(getenv("WAYLAND_DISPLAY") ?: ""));
+}
+
+/* The browser gets a session of its own, since it may outlive the terminal. */
+static void open_in_browser(const char *page)
+{
+	LB_AUTOFREE char *path = realpath(page, NULL);
+	char program[] = "xdg-open", *words[] = {program, path, NULL};
+	posix_spawn_file_actions_t files;
+	posix_spawnattr_t attributes;
+	struct stat status;
+	pid_t child;
+
+	if (!path || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+		return;
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+	posix_spawn_file_actions_init(&files);
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
+
+	int failure = posix_spawnp(&child, program, &files, &attributes, words, environ);
+
+	if (failure)
+		lb_say("open it in a browser yourself; xdg-open: %s", strerror(failure));
+	posix_spawn_file_actions_destroy(&files);
+	posix_spawnattr_destroy(&attributes);
+}
+
+static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)
+{
+	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0};
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer name = {0}, html = {0};
+	const struct arguments *arguments = parsed;
+	uint32_t streams = lb_filter_streams(&arguments->filter, LB_ALL_STREAMS);
+
+	LB_TRY(name_page(arguments->output, operands.words[0], &name));
+	LB_TRY(lb_reading_open(&reading, operands.words, 1, &arguments->filter));
+	LB_TRY(compose(reading.inputs.items[0], arguments, streams, &html));
+
+	const char *path = lb_buffer_text(&name);
+
+	LB_TRY(save(path, &html));
+	if (strcmp(path, "-") != 0) {
+		lb_say("wrote %s (%s)", path, lb_format_size(html.size).text);
+		if (!arguments->no_open && has_desktop())
+			open_in_browser(path);
+	}
+	return lb_reading_finish(&reading, streams, true, exit_status);
+}
+
+static void release(void *parsed)
+{
+	lb_filter_release(&((struct arguments *)parsed)->filter);
+}
+
+const struct lb_command lb_view_command = {
+	.name = "view",
+	.summary = "write a page to explore in a browser",
+	.synopsis = "FILE [FILTER...] [-o PAGE.html]",
+	.description =
+		"Writes one HTML file with the findings, a timeline, a flame graph and a table\n"
+		"of functions. It works offline and can be sent to somebody else. Where there is\n"
+		"a desktop and a terminal, it is opened in the browser.",
+	.examples = "lookback view incident.lbk\n"
+		    "lookback view incident.lbk --since -30s -o last.html",
+	.groups = {{"Options", options}, {"Filters", lb_filter_options, FIELD(filter)}},
+	.operand_name = "FILE",
+	.min_operands = 1,
+	.max_operands = 1,
+	.arguments_size = sizeof(struct arguments),
+	.release = release,
+	.run = run,
+};

@@ -1,0 +1,44 @@
+// The timeline's scale, the trigger and the band that shows the chosen time.
+
+import { lengthOf } from './data.js';
+import { byId, make } from './dom.js';
+import { moment, SECOND, timeOfDay } from './format.js';
+
+/** @import { Store } from './state.js' */
+
+const LABEL_WIDTH = 100;
+const STEPS = [1e4, 1e5, 1e6, 1e7, 1e8, SECOND].flatMap((unit) => [unit, 2 * unit, 5 * unit])
+  .concat([10, 15, 30, 60, 120, 300, 600, 1800, 3600, 10800].map((step) => step * SECOND));
+
+/** @param {Store} store */
+export function drawAxis({ recording, view, state }) {
+  const [axis, band, trigger] = ['axis', 'band', 'trigger'].map(byId);
+  const least = (lengthOf(view) * LABEL_WIDTH) / Math.max(axis.clientWidth, LABEL_WIDTH);
+  const step = STEPS.find((candidate) => candidate >= least) ?? Math.ceil(least / 3600 / SECOND) * 3600 * SECOND;
+  const decimals = Math.max(9 - Math.floor(Math.log10(step)), 0);
+  /** @param {number} time */
+  const partAt = (time) => Math.min(Math.max((time - view.since) / lengthOf(view), -0.1), 1.1);
+  /** @param {HTMLElement} element @param {number} time */
+  const place = (element, time) => {
+    element.style.left = `${100 * partAt(time)}%`;
+    return element;
+  };
+
+  axis.replaceChildren();
+  const first = view.since + ((step - (timeOfDay(recording, view.since) % step)) % step);
+  for (let time = first; time < view.until - least * 0.7; time += step) {
+    axis.append(place(make('span', {}, moment(recording, time, decimals)), time));
+  }
+  trigger.hidden = recording.trigger === undefined;
+  if (recording.trigger !== undefined) {
+    const flag = place(make('span', { className: 'flag' }, 'trigger'), recording.trigger);
+    flag.style.translate = partAt(recording.trigger) > 0.5 && partAt(recording.trigger) <= 1 ? '-100%' : '';
+    flag.hidden = partAt(recording.trigger) < 0;
+    axis.append(flag);
+    place(trigger, recording.trigger);
+  }
+  band.hidden = !state.time;
+  if (state.time) {
+    place(band, state.time.since).style.width = `${100 * (partAt(state.time.until) - partAt(state.time.since))}%`;
+  }
+}

@@ -1,0 +1,38 @@
+// The counter stream, as one series of readings for each counter.
+
+import { once } from './data.js';
+import { count, duration, size } from './format.js';
+
+/** @import { Recording } from './data.js' */
+/** @typedef {{thread: number, name: string, owner: string, readings: number[]}} Series */
+
+export const counterSeries = once((/** @type {Recording} */ { table: { counter }, texts, threads, rows }) => {
+  const { task, name, device, port } = counter.at;
+  /** @type {Map<string, Series>} */
+  const found = new Map();
+  /** @param {number} i */
+  const ownerOf = (i) => {
+    const thread = threads[task[i]];
+    if (device[i]) return texts[device[i]] + (port[i] ? ` port ${port[i] - 1}` : '');
+    return rows[thread.row].name === '(host)' ? thread.name : rows[thread.row].name;
+  };
+  for (let i = 0; i < counter.length; i++) {
+    const key = `${task[i]} ${name[i]} ${device[i]} ${port[i]}`;
+    if (!found.has(key)) {
+      found.set(key, { thread: task[i], name: texts[name[i]], owner: ownerOf(i), readings: [] });
+    }
+    found.get(key)?.readings.push(i);
+  }
+  return [...found.values()];
+});
+
+/** Whether it tells a level, where the others only ever add up. @param {string} name */
+export function isLevel(name) {
+  return name === 'memory.bytes';
+}
+
+/** @param {string} name @param {number} amount */
+export function counterText(name, amount) {
+  if (name.endsWith('_ns')) return duration(amount);
+  return name.endsWith('bytes') ? size(amount) : count(amount);
+}

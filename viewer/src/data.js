@@ -1,0 +1,123 @@
+// What src/output/page_data.c put on the page. Times are nanoseconds from the recording's start.
+
+/** @typedef {{since: number, until: number}} Range */
+/** @typedef {{range: Range, row: number, stream: string, function: string}} Finding */
+/** @typedef {{name: string, option: string, within: number[]}} Row A container, and those around it. */
+/** @typedef {{name: string, length: number, start: number, columns: string[]}} Layout */
+/**
+ * @typedef {object} Description
+ * @property {Range} range
+ * @property {boolean} cut Whether --since or --until shortened the range.
+ * @property {Range} [window] Of the findings.
+ * @property {number} [trigger]
+ * @property {string} stream The one to open on.
+ * @property {number} frequency CPU samples a second; 0 where unknown.
+ * @property {{time: number, ofDay: number}[]} clock
+ * @property {string} command
+ * @property {string} containerOptions
+ * @property {string} threadOptions
+ * @property {Row[]} rows
+ * @property {Finding[]} findings
+ * @property {Layout[]} tables
+ * @property {string[]} texts Every name. Columns refer to them by index.
+ */
+/** @typedef {{length: number, at: Record<string, Float64Array | Int32Array>}} Table */
+/** @typedef {{row: number, tid: number, name: string}} Thread Row and tid are -1 where it has none. */
+/** @typedef {Description & {table: Record<string, Table>, threads: Thread[]}} Recording */
+
+export const NODE = { root: 0, container: 1, program: 2, library: 3, kernel: 4 };
+
+/** The other columns hold indexes, which are faster to follow as integers. */
+const WIDE = new Set(['time', 'duration', 'weight', 'value', 'count', 'page_size', 'port']);
+
+/** @param {string} base64 */
+async function inflate(base64) {
+  const binary = atob(base64);
+  const bytes = new Uint8Array(binary.length);
+  for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream('deflate'));
+  return new Uint8Array(await new Response(stream).arrayBuffer());
+}
+
+/**
+ * Fills a column with varints, and gives the offset after them.
+ * @param {Uint8Array} bytes @param {number} offset @param {Float64Array | Int32Array} column
+ */
+function readColumn(bytes, offset, column) {
+  for (let i = 0; i < column.length; i++) {
+    let byte = bytes[offset++];
+    let value = byte & 127;
+    for (let scale = 128; byte > 127; scale *= 128) {
+      byte = bytes[offset++];
+      value += (byte & 127) * scale;
+    }
+    column[i] = value;
+  }
+  return offset;
+}
+
+/** @param {Layout[]} layouts @param {Uint8Array} bytes */
+function readTables(layouts, bytes) {
+  /** @type {Record<string, Table>} */
+  const tables = {};
+  let offset = 0;
+  for (const { name, length, start, columns } of layouts) {
+    const { at } = (tables[name] = /** @type {Table} */ ({ length, at: {} }));
+    for (const column of columns) {
+      at[column] = WIDE.has(column) ? new Float64Array(length) : new Int32Array(length);
+      offset = readColumn(bytes, offset, at[column]);
+    }
+    const { time } = at;
+    for (let i = 0; time && i < length; i++) time[i] += i ? time[i - 1] : start;
+  }
+  if (offset !== bytes.length) throw new Error('its events are damaged');
+  return tables;
+}
+
+/** @param {string} json @param {string} base64 @returns {Promise<Recording>} */
+export async function load(json, base64) {
+  /** @type {Description} */
+  const description = JSON.parse(json);
+  const table = readTables(description.tables, await inflate(base64));
+  const { row, tid, name } = table.threads.at;
+  const threads = Array.from(row, (_, i) => (
+    { row: row[i] - 1, tid: tid[i] - 1, name: description.texts[name[i]] }));
+  return { ...description, table, threads };
+}
+
+/**
+ * The events that may overlap a range, as a first index and one past the last.
+ * @param {Table} table @param {Range} range
+ */
+export function slice(table, range) {
+  /** @param {(time: number) => boolean} isBefore */
+  const count = (isBefore) => {
+    let [low, high] = [0, table.length];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if (isBefore(table.at.time[middle])) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  };
+  const first = table.at.duration ? 0 : count((time) => time < range.since);
+  return [first, count((time) => time <= range.until)];
+}
+
+/** @param {Range} range */
+export function lengthOf(range) {
+  return range.until - range.since;
+}
+
+/**
+ * Gives a function that computes once for each first argument.
+ * @template {object} K @template V
+ * @param {(key: K) => V} compute @returns {(key: K) => V}
+ */
+export function once(compute) {
+  const known = new WeakMap();
+  return (key) => {
+    if (!known.has(key)) known.set(key, compute(key));
+    return known.get(key);
+  };
+}

@@ -1,0 +1,68 @@
+// The lower half of the page: what lies in the chosen time.
+
+import { addChoices, byId, setText } from './dom.js';
+import { Flame } from './flame.js';
+import { counted, period } from './format.js';
+import { Profiler } from './profile.js';
+import { commandFor, gapsIn } from './selection.js';
+import { functionSheet, SHEETS } from './sheets.js';
+import { STREAMS, streamsOf } from './streams.js';
+import { TableView } from './table.js';
+
+/** @import { Selection } from './selection.js' */
+/** @import { Store } from './state.js' */
+
+export class Details {
+  /** @param {Store} store */
+  constructor(store) {
+    this.store = store;
+    this.profiler = new Profiler(store.recording);
+    this.flame = new Flame(store);
+    this.table = new TableView(store);
+    this.search = /** @type {HTMLInputElement} */ (byId('search'));
+    this.usual = /** @type {HTMLInputElement} */ (byId('usual'));
+    this.markStream = addChoices('streams',
+      streamsOf(store.recording).map((name) => [name, STREAMS[name].label]),
+      (stream) => store.set({ stream, zoom: [], sort: '' }));
+    this.search.oninput = () => store.set({ search: this.search.value }, false);
+    this.usual.onchange = () => store.set({ usual: this.usual.checked ? 'yes' : '' });
+    byId('all-time').onclick = () => store.set({ time: null, finding: '' });
+    byId('everyone').onclick = () => store.choose('');
+  }
+
+  drawControls() {
+    const { recording, state } = this.store;
+    this.markStream(state.stream);
+    setText('when', state.time ? period(recording, state.time) : 'The whole recording');
+    setText('who', state.container + (state.tid && `, thread ${state.tid}`));
+    setText('command', commandFor(recording, state));
+    if (this.search.value !== state.search) this.search.value = state.search;
+    this.usual.checked = Boolean(state.usual);
+    byId('all-time').hidden = !state.time;
+    byId('who-chip').hidden = !state.container;
+    byId('usual-switch').hidden = state.stream !== 'wait';
+    byId('flame-pane').hidden = !STREAMS[state.stream].cost;
+    byId('mappings-pane').hidden = state.stream !== 'pages';
+  }
+
+  /** @param {Selection} selection */
+  drawLoss(selection) {
+    const { recording, state } = this.store;
+    const gaps = gapsIn(recording, state, selection);
+    const reasons = new Set(gaps.map((gap) => recording.texts[recording.table.gap.at.reason[gap]]));
+    byId('loss').hidden = !gaps.length;
+    setText('loss', `Some of this was not recorded: ${counted(gaps.length, 'gap')} (${[...reasons].join('; ')}).`);
+  }
+
+  /** @param {Selection} selection */
+  draw(selection) {
+    const { recording, state } = this.store;
+    const compare = () => this.profiler.compare(selection, Boolean(state.time));
+    const sheet = SHEETS[state.stream]?.(recording, selection) ?? functionSheet(recording, state, compare());
+    this.drawControls();
+    this.drawLoss(selection);
+    setText('summary', sheet.summary);
+    this.table.draw(sheet);
+    if (STREAMS[state.stream].cost) this.flame.draw(compare());
+  }
+}

@@ -1,0 +1,76 @@
+// Starts the page, and redraws it at most once a frame.
+
+import { load } from './data.js';
+import { Details } from './details.js';
+import { all, byId, forgetColours } from './dom.js';
+import { HeatMap } from './heat.js';
+import { addKeys } from './keys.js';
+import { select } from './selection.js';
+import { Store } from './state.js';
+import { Timeline } from './timeline.js';
+
+/** @import { Recording } from './data.js' */
+
+const prefersDark = matchMedia('(prefers-color-scheme: dark)');
+
+/** @param {Store} store */
+function themeOf({ state }) {
+  if (state.theme === 'light' || state.theme === 'dark') return state.theme;
+  return prefersDark.matches ? 'dark' : 'light';
+}
+
+class Page {
+  /** @param {Recording} recording */
+  constructor(recording) {
+    const store = (this.store = new Store(recording, () => this.drawSoon()));
+    this.isDue = false;
+    this.timeline = new Timeline(store);
+    this.heatMap = new HeatMap(store);
+    this.details = new Details(store);
+    this.findings = all(document, '.finding');
+    this.findings.forEach((finding, index) => {
+      // Dragging over its text to copy that ends in a click too.
+      finding.onclick = ({ target }) => (
+        (target instanceof HTMLButtonElement || getSelection()?.isCollapsed) && store.showFinding(index));
+    });
+    byId('theme').onclick = () => store.set({ theme: themeOf(store) === 'dark' ? 'light' : 'dark' }, false);
+    byId('help-button').onclick = () => /** @type {HTMLDialogElement} */ (byId('help')).showModal();
+    addKeys(store);
+    addEventListener('resize', () => this.drawSoon());
+    prefersDark.addEventListener('change', () => this.drawSoon());
+  }
+
+  drawSoon() {
+    if (!this.isDue) requestAnimationFrame(() => this.draw());
+    this.isDue = true;
+  }
+
+  draw() {
+    const { recording, state } = this.store;
+    const selection = select(recording, state);
+    const theme = themeOf(this.store);
+    this.isDue = false;
+    if (document.documentElement.dataset.theme !== theme) forgetColours();
+    document.documentElement.dataset.theme = theme;
+    byId('theme').textContent = theme === 'dark' ? 'Light theme' : 'Dark theme';
+    this.findings.forEach((finding, index) => {
+      finding.ariaCurrent = String(state.finding === String(index + 1));
+    });
+    this.details.draw(selection);
+    this.timeline.draw([theme, innerWidth, devicePixelRatio].join());
+    this.heatMap.draw(selection);
+  }
+}
+
+/** @param {unknown} error */
+function showFailure(error) {
+  document.body.classList.remove('live');
+  byId('failure').hidden = false;
+  byId('failure').textContent = `This page cannot be explored (${error}). Its text still holds.`;
+}
+
+load(byId('description').textContent ?? '', byId('columns').textContent ?? '').then((recording) => {
+  byId('columns').remove();
+  document.body.classList.add('live');
+  new Page(recording).draw();
+}).catch(showFailure);

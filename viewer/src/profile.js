@@ -1,0 +1,134 @@
+// Sums a selection over the call tree. A node always comes after its parent, so one pass from the
+// end carries every sum to the root, and no stack is ever walked.
+
+import { NODE, once } from './data.js';
+import { allTime, forEachEvent, recordedLength } from './selection.js';
+
+/** @import { Recording, Table } from './data.js' */
+/** @import { Selection } from './selection.js' */
+/** @typedef {{weight: Float64Array, events: Float64Array}} Amounts */
+/** @typedef {{self: Amounts, total: Amounts}} Sums */
+/** @typedef {{nodes: Sums, functions: Sums}} Profile Functions are indexed by their text. */
+/** @typedef {{now: Profile, whole: Profile, ratio: number}} Comparison `ratio` is the chosen time over the rest; 0 without a baseline. */
+
+/** How many standard deviations a difference needs before it is called one. */
+const BEYOND_NOISE = 3;
+const SMALLEST_FACTOR = 1.25;
+
+/** Each node's children, and whether it is its function's outermost call. */
+export const shapeOf = once((/** @type {Recording} */ { table: { nodes }, texts }) => {
+  const { parent, text, kind } = nodes.at;
+  const firstChild = new Int32Array(nodes.length);
+  const nextSibling = new Int32Array(nodes.length);
+  for (let node = nodes.length - 1; node > 0; node--) {
+    nextSibling[node] = firstChild[parent[node]];
+    firstChild[parent[node]] = node;
+  }
+
+  const outermost = new Uint8Array(nodes.length);
+  const calls = new Int32Array(texts.length);
+  for (let node = firstChild[0]; node;) {
+    if (kind[node] !== NODE.container) outermost[node] = Number(calls[text[node]]++ === 0);
+    let next = firstChild[node];
+    for (; !next && node; node = parent[node]) {
+      if (kind[node] !== NODE.container) calls[text[node]]--;
+      next = nextSibling[node];
+    }
+    node = next;
+  }
+  return { firstChild, nextSibling, outermost };
+});
+
+/** @param {Recording} recording @returns {Profile} */
+function newProfile({ table, texts }) {
+  /** @param {number} length */
+  const amounts = (length) => ({ weight: new Float64Array(length), events: new Float64Array(length) });
+  /** @param {number} length */
+  const sums = (length) => ({ self: amounts(length), total: amounts(length) });
+  return { nodes: sums(table.nodes.length), functions: sums(texts.length) };
+}
+
+/** @param {Recording} recording @param {Profile} profile @param {keyof Amounts} measure */
+function carryUp(recording, { nodes, functions }, measure) {
+  const { parent, text } = recording.table.nodes.at;
+  const { outermost } = shapeOf(recording);
+  const [self, total] = [nodes.self[measure], nodes.total[measure]];
+  const [ownSum, totalSum] = [functions.self[measure].fill(0), functions.total[measure].fill(0)];
+  total.set(self);
+  for (let node = total.length - 1; node > 0; node--) {
+    const amount = total[node];
+    if (!amount) continue;
+    total[parent[node]] += amount;
+    ownSum[text[node]] += self[node];
+    if (outermost[node]) totalSum[text[node]] += amount;
+  }
+}
+
+/** @param {Recording} recording @param {Selection} selection @param {Profile} profile */
+function sum(recording, selection, profile) {
+  const { stack } = selection.table.at;
+  const { weight, events } = profile.nodes.self;
+  weight.fill(0);
+  events.fill(0);
+  forEachEvent(selection, (i, amount) => {
+    weight[stack[i]] += amount;
+    events[stack[i]]++;
+  });
+  // As in a report, events count alike where none has any weight.
+  if (!selection.table.at.duration && !weight.some(Boolean)) weight.set(events);
+  carryUp(recording, profile, 'weight');
+  carryUp(recording, profile, 'events');
+}
+
+/** Keeps its arrays between selections, and sums again only what has changed. */
+export class Profiler {
+  /** @param {Recording} recording */
+  constructor(recording) {
+    this.recording = recording;
+    this.whole = { key: '', profile: newProfile(recording) };
+    this.part = { key: '', profile: newProfile(recording) };
+  }
+
+  /** @param {{key: string, profile: Profile}} slot @param {Selection} selection */
+  fill(slot, selection) {
+    const key = [selection.key, selection.range.since, selection.range.until].join();
+    if (slot.key !== key) sum(this.recording, selection, slot.profile);
+    slot.key = key;
+    return slot.profile;
+  }
+
+  /** @param {Selection} selection @param {boolean} isPart Whether a time is chosen. @returns {Comparison} */
+  compare(selection, isPart) {
+    const whole = this.fill(this.whole, { ...selection, range: allTime(this.recording) });
+    if (!isPart) return { now: whole, whole, ratio: 0 };
+    const chosen = recordedLength(this.recording, selection.range);
+    const rest = recordedLength(this.recording, this.recording.range) - chosen;
+    return { now: this.fill(this.part, selection), whole, ratio: rest > 0 ? chosen / rest : 0 };
+  }
+}
+
+/**
+ * How many times its usual rate something has in the chosen time: Infinity if it is new, and 1 if
+ * chance could explain the difference. Waits are measured, not sampled, so they need no such test.
+ * @param {Amounts} now @param {Amounts} whole @param {number} index @param {number} ratio
+ * @param {Table} table
+ */
+export function change(now, whole, index, ratio, table) {
+  const [seen, all] = [now.events[index], whole.events[index]];
+  if (!ratio || !all) return 1;
+  const deviations = Math.abs(seen - (all - seen) * ratio) / Math.sqrt(all * ratio);
+  // One or two samples in a short time are many deviations, and still say nothing.
+  const isNoise = deviations < BEYOND_NOISE || Math.max(seen, (all - seen) * ratio) < 5;
+  if (isNoise && !table.at.duration) return 1;
+  const factor = now.weight[index] / ((whole.weight[index] - now.weight[index]) * ratio);
+  return factor > SMALLEST_FACTOR || factor < 1 / SMALLEST_FACTOR ? factor : 1;
+}
+
+/** @param {number} factor */
+export function changeInWords(factor) {
+  if (factor === 1) return '';
+  if (factor === Infinity) return 'new';
+  if (factor === 0) return 'gone';
+  const times = Math.max(factor, 1 / factor);
+  return `${times.toFixed(times < 10 ? 1 : 0)}× ${factor > 1 ? 'more' : 'less'}`;
+}

@@ -1,0 +1,98 @@
+// Which events the state asks for. The rules are those of `lookback report`.
+
+import { lengthOf, slice } from './data.js';
+import { seconds } from './format.js';
+import { STREAMS } from './streams.js';
+
+/** @import { Range, Recording, Table } from './data.js' */
+/** @import { State } from './state.js' */
+/**
+ * @typedef {object} Selection
+ * @property {string} key Equal for selections that differ only in their time.
+ * @property {Table} table
+ * @property {Uint8Array} threads 1 for each that is chosen.
+ * @property {boolean} skipsUsual
+ * @property {Range} range
+ */
+
+/** @param {Recording} recording @returns {Range} */
+export function allTime(recording) {
+  return recording.cut ? recording.range : { since: -Infinity, until: Infinity };
+}
+
+/** @param {Recording} recording @param {State} state @returns {Selection} */
+export function select(recording, state) {
+  const { rows } = recording;
+  const chosen = rows.findIndex((row) => row.name === state.container);
+  /** @param {number} row */
+  const takes = (row) => chosen < 0 || row === chosen || rows[row]?.within.includes(chosen);
+  return {
+    key: [state.stream, chosen, state.tid, state.usual].join(),
+    table: recording.table[STREAMS[state.stream].table],
+    threads: Uint8Array.from(recording.threads, ({ row, tid }) => (
+      Number(takes(row) && (!state.tid || tid === Number(state.tid))))),
+    skipsUsual: state.stream === 'wait' && !state.usual,
+    range: state.time ?? allTime(recording),
+  };
+}
+
+/**
+ * Visits each selected event with its weight, or the part of its duration within the range.
+ * @param {Selection} selection @param {(event: number, amount: number) => void} visit
+ */
+export function forEachEvent({ table, threads, skipsUsual, range }, visit) {
+  const { time, task, duration, weight, usual } = table.at;
+  const [first, end] = slice(table, range);
+  for (let i = first; i < end; i++) {
+    if (!threads[task[i]] || (skipsUsual && usual[i])) continue;
+    const amount = duration
+      ? Math.min(time[i] + duration[i], range.until) - Math.max(time[i], range.since)
+      : weight?.[i] ?? 0;
+    if (amount >= 0) visit(i, amount);
+  }
+}
+
+/** The gaps that may have hidden selected events. @param {Recording} recording @param {State} state @param {Selection} selection */
+export function gapsIn(recording, state, selection) {
+  const { texts, threads, table: { gap: table } } = recording;
+  const everybody = selection.threads.map((taken, i) => {
+    const { row, tid, name } = threads[i];
+    const isWhole = tid < 0 && (!name || recording.rows[row]?.name === state.container);
+    return Number(taken || isWhole);
+  });
+  /** @type {number[]} */
+  const gaps = [];
+  forEachEvent({ ...selection, table, threads: everybody, skipsUsual: false }, (i) => {
+    if (['', STREAMS[state.stream].table].includes(texts[table.at.lost[i]])) gaps.push(i);
+  });
+  return gaps;
+}
+
+/** How much of a range was recorded at all. @param {Recording} recording @param {Range} range */
+export function recordedLength({ table: { gap } }, range) {
+  const { time, duration, lost } = gap.at;
+  let [length, reached] = [lengthOf(range), range.since];
+  for (let i = 0; i < gap.length; i++) {
+    const end = Math.min(time[i] + duration[i], range.until);
+    if (lost[i] || end <= reached) continue;
+    length -= Math.max(end - Math.max(time[i], reached), 0);
+    reached = end;
+  }
+  return length;
+}
+
+/** The command that prints the same numbers. @param {Recording} recording @param {State} state */
+export function commandFor(recording, state) {
+  const row = recording.rows.find(({ name }) => name === state.container);
+  const range = state.time ?? (recording.cut ? recording.range : null);
+  const { table, cost } = STREAMS[state.stream];
+  const keys = { pages: 'page_size', wait: 'state,function' }[state.stream] ?? (cost && 'function');
+  return [
+    recording.command,
+    table === 'cpu' ? '' : ` --stream ${table}`,
+    row?.option ?? recording.containerOptions,
+    state.tid ? ` --tid ${state.tid}` : recording.threadOptions,
+    range ? ` --since +${seconds(range.since)}s --until +${seconds(range.until)}s` : '',
+    keys ? ` --by ${keys}` : '',
+  ].join('');
+}
