@@ -10,6 +10,9 @@ static struct lb_error *on_sample(void *context, const struct lb_sample *sample)
 	struct lb_capture *capture = context;
 	struct lb_event event = {.stream = LB_STREAM_CPU};
 
+	if (!sample->pid)
+		lb_note(&capture->meta->notes, "tasks outside the recorder's PID namespace have no "
+					       "names; run it in the host's");
 	lb_resolve_sample(capture->resolver, sample, &event);
 	return lb_capture_emit(capture, &event);
 }

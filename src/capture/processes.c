@@ -88,6 +88,9 @@ static void notice(struct lb_processes *processes, const struct lb_record *recor
 
 	if (!lb_change_from_record(processes->capture->resolver, record, &change))
 		return;
+	/* All tasks outside our PID namespace have id 0, and would take each other's names. */
+	if (change.kind != LB_CHANGE_KERNEL_SYMBOL && record->tid <= 0)
+		return;
 	if (change.kind == LB_CHANGE_NAMESPACE) {
 		if (change.namespace_inode)
 			catch_namespace(processes, record, change.namespace_inode);

@@ -4,7 +4,7 @@ import shutil
 import signal
 import subprocess
 
-from support.recorder import info
+from support.recorder import Recorder, info
 from support.tools import LOOKBACK, events, program, record, share, wait_until
 
 FAST = ["-F", "2000"]
@@ -161,6 +161,17 @@ def test_the_three_rules(tmp_path, cgroups):
         ("alpha", ("ab" * 6, f"{prefix}/{docker}/inner")),
         ("moved", ("plain", f"{prefix}/plain/child")),
         ("omega", (None, f"{prefix}/service"))]
+
+
+def test_tasks_outside_the_recorders_pid_namespace_get_no_names(tmp_path, cgroups):
+    one, two = (program("burn.c", f"-DWORK={name}", name=name) for name in ("one", "two"))
+    wrapper = ["unshare", "--pid", "--kill-child", "--mount-proc"]
+    with Recorder(tmp_path, "--cgroup", cgroups.root, "-F", 999, wrapper=wrapper) as recorder:
+        subprocess.run(cgroups.enter("a", "sh", "-c", f"{one} 50 & {two} 50; wait"), check=True)
+        snapshot = recorder.snap()
+        recorder.kill()
+    assert {(s["pid"], s["comm"] or None) for s in events(snapshot, "cpu")} == {(0, None)}
+    assert any("PID namespace" in note for note in info(snapshot)["notes"])
 
 
 def test_lost_process_records_give_a_gap_and_no_wrong_name(tmp_path):

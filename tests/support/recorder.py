@@ -9,17 +9,19 @@ from support.tools import LOOKBACK, lookback, wait_until
 
 
 class Recorder:
-    def __init__(self, parent, *flags):
+    def __init__(self, parent, *flags, wrapper=()):
         self.parent = Path(parent)
         self.directory = self.parent / "recorder"
         self.flags = [str(flag) for flag in flags]
+        self.wrapper = wrapper
         self.numbers = itertools.count()
 
     def __enter__(self):
         self.log_path = self.parent / "recorder.log"
         with self.log_path.open("w") as log:
             self.process = subprocess.Popen(
-                [LOOKBACK, "record", "--dir", self.directory, *self.flags], stderr=log)
+                [*self.wrapper, LOOKBACK, "record", "--dir", self.directory, *self.flags],
+                stderr=log)
         wait_until(lambda: "lookback: recording" in self.log or self.process.poll() is not None,
                    "the recorder starts")
         assert self.process.poll() is None, self.log
