@@ -17,6 +17,7 @@ sources += files(
   'rings.c',
   'sampler.c',
   'scope.c',
+  'set_id.c',
   'settings.c',
   'sources.c',
 )

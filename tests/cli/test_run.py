@@ -132,6 +132,18 @@ def test_an_overrun_is_a_gap_that_accounts_for_the_samples(tmp_path):
     assert lost + len(events(tmp_path / "a.lbk", "cpu")) == pytest.approx(3000, rel=0.25)
 
 
+@needs_root
+def test_a_set_id_program_is_a_gap(tmp_path):
+    app = shutil.copy(need("id"), tmp_path / "privileged")
+    os.chown(app, 0, 1)
+    app.chmod(0o2755)
+    result = lookback("run", "-o", tmp_path / "a.lbk", "sh", "-c", f"id -g; {app} -g")
+    if result.stdout.split()[-1] != "1":
+        pytest.skip("set-id bits have no effect here")
+    assert "privileged and its children are not recorded" in result.stderr
+    assert [gap["reason"] for gap in events(tmp_path / "a.lbk", "gap")] == ["set-id program"]
+
+
 def test_stack_bytes_never_reach_the_file(tmp_path):
     secret = "a-secret-on-the-stack"
     snapshot = record(tmp_path, program("burn.c"), 50, flags=["-F", "999"],

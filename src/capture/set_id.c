@@ -1,0 +1,59 @@
+/*
+ * The kernel takes a task's perf events away when it execs a set-id program, or one that it may not
+ * read. Where the scope is a process, nothing more is heard of that task or of its children.
+ */
+#include "capture/source.h"
+
+struct exit {
+	pid_t pid;
+	uint64_t time;
+};
+
+/* The only sign is an EXIT record straight after the exec, before anything has been mapped. */
+static struct lb_error *check_exit(void *context, const void *item, size_t size)
+{
+	struct lb_capture *capture = context;
+	const struct exit *exit = item;
+	const struct lb_thread *thread =
+		lb_tasks_find(&capture->resolver->tasks, exit->pid, exit->pid);
+	const struct lb_process *process = thread ? thread->process : NULL;
+
+	if (!process || !process->exec_time || !process->complete || process->code)
+		return NULL;
+	lb_note(&capture->meta->notes,
+		"%s and its children are not recorded, because it is set-id or unreadable; "
+		"record their cgroup, or start lookback with that privilege instead",
+		process->name);
+
+	struct lb_gap gap = {LB_STREAM_COUNT,
+			     {process->exec_time, exit->time},
+			     "set-id program",
+			     LB_ABSENT,
+			     LB_ABSENT};
+
+	gap.task = lb_resolve_task(capture->resolver, exit->pid, exit->pid, 0, exit->time);
+	return lb_capture_gap(capture, &gap);
+}
+
+static void notice(void *state, const struct lb_record *record)
+{
+	struct lb_capture *capture = state;
+	struct exit exit = {record->pid, record->time};
+
+	if (record->type == PERF_RECORD_EXIT && record->pid == record->tid)
+		lb_queue_push(&capture->resolver->queue, exit.time, &exit, sizeof(exit), check_exit,
+			      capture);
+}
+
+static struct lb_error *open_set_id(struct lb_capture *capture, void **state)
+{
+	if (capture->scope->kind == LB_SCOPE_PROCESS)
+		*state = capture;
+	return NULL;
+}
+
+const struct lb_source lb_set_id_source = {
+	.name = "reports of set-id programs",
+	.open = open_set_id,
+	.notice = notice,
+};
