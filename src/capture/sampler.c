@@ -305,8 +305,21 @@ struct lb_error *lb_sampler_open(struct lb_capture *capture, const struct lb_sam
 	if (error) {
 		capture->ring_memory = memory_before;
 		lb_sampler_free(capture->samplers.items[--capture->samplers.count]);
+	} else if (spec->opened) {
+		*spec->opened = sampler;
 	}
 	return error;
+}
+
+uint64_t lb_sampler_count(const struct lb_sampler *sampler)
+{
+	uint64_t total = 0, count;
+
+	for (size_t cpu = 0; cpu < sampler->rings.cpu_count; cpu++)
+		lb_vector_for_each(event, &sampler->rings.cpus[cpu].events)
+			if (read(event->fd, &count, sizeof(count)) == sizeof(count))
+				total += count;
+	return total;
 }
 
 void lb_sampler_pause(struct lb_sampler *sampler, bool paused)

@@ -7,6 +7,8 @@
 
 #include "capture/capture.h"
 
+struct lb_sampler;
+
 struct lb_sampler_spec {
 	enum lb_stream stream; /* for its gaps */
 	/*
@@ -32,12 +34,13 @@ struct lb_sampler_spec {
 	struct lb_error *(*on_open)(void *context, unsigned cpu, int fd);
 	/* Optional: hears of lost records at once, ahead of the queue. */
 	void (*on_loss)(void *context, struct lb_range range);
+	struct lb_sampler **opened; /* optional: where to put the sampler */
 };
-
-struct lb_sampler;
 
 /* The sampler belongs to the source that is being opened, and is closed just before it. */
 struct lb_error *lb_sampler_open(struct lb_capture *capture, const struct lb_sampler_spec *spec);
+/* What its events have counted, sampled or not. It costs a system call for each of them. */
+uint64_t lb_sampler_count(const struct lb_sampler *sampler);
 
 /* For capture.c. */
 struct lb_error *lb_sampler_sync(struct lb_sampler *sampler);

@@ -20,6 +20,9 @@ struct lb_trigger_info {
 	int32_t pid; /* 0 where it was not about one process */
 };
 
+/* Present where short threads took much CPU time that has no samples, and no gap. */
+#define LB_UNSAMPLED_PROPERTY "unsampled"
+
 struct lb_property {
 	char *key;
 	char *value;

@@ -200,6 +200,8 @@ struct lb_error *lb_recorder_excerpt(struct lb_recorder *recorder, uint64_t sinc
 		lb_note_error(&recorder->capture.meta->notes,
 			      lb_meta_set(lb_excerpt_meta(*excerpt), property->key, "%s",
 					  property->value));
+	lb_vector_for_each(text, &recorder->meta.notes.texts)
+		lb_note(&lb_excerpt_meta(*excerpt)->notes, "%s", *text);
 	recorder->totals.snapshots++;
 	return NULL;
 }

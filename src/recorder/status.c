@@ -130,6 +130,7 @@ struct lb_summary lb_summarize_save(const struct lb_save *save)
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer text = {0};
 	const uint64_t *events = save->totals.events;
 	struct lb_range covered = lb_excerpt_meta(save->excerpt)->covered;
+	const char *unsampled = lb_meta_get(lb_excerpt_meta(save->excerpt), LB_UNSAMPLED_PROPERTY);
 	struct lb_summary summary;
 
 	put_amount(&text, "", events[LB_STREAM_CPU], "CPU sample");
@@ -143,8 +144,10 @@ struct lb_summary lb_summarize_save(const struct lb_save *save)
 			 lb_format_duration(lb_sub_or_zero(covered.until, covered.since)).text);
 	if (events[LB_STREAM_GAP])
 		put_amount(&text, ", with ", events[LB_STREAM_GAP], "gap");
-	else
+	else if (!unsampled)
 		lb_buffer_printf(&text, ", nothing lost");
+	if (unsampled)
+		lb_buffer_printf(&text, "; short threads hid %s", unsampled);
 	lb_copy_text(summary.text, sizeof(summary.text), lb_buffer_text(&text));
 	return summary;
 }
