@@ -20,6 +20,7 @@ sources += files(
   'set_id.c',
   'settings.c',
   'sources.c',
+  'unmapped.c',
 )
 subdir('waits')
 subdir('marks')

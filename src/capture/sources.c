@@ -10,6 +10,7 @@ extern const struct lb_source lb_rdma_source;
 extern const struct lb_source lb_marks_source;
 extern const struct lb_source lb_deaths_source;
 extern const struct lb_source lb_set_id_source;
+extern const struct lb_source lb_unmapped_source;
 
 /* The CPU comes first, so that it has the first call on ring memory and on the queue. */
 /* clang-format off */
@@ -24,6 +25,7 @@ const struct lb_source *const lb_sources[] = {
 	&lb_marks_source,
 	&lb_deaths_source,
 	&lb_set_id_source,
+	&lb_unmapped_source,
 	NULL,
 };
 /* clang-format on */

@@ -111,6 +111,13 @@ struct lb_file *lb_file_if_open(struct lb_files *files, const char *path,
 	return find(files, open_key_of(path, status));
 }
 
+static bool is_on_mount(int fd, uint64_t mount)
+{
+	struct statx status;
+
+	return fd >= 0 && lb_file_status(fd, &status) && status.stx_mnt_id == mount;
+}
+
 struct lb_file *lb_file_opened(struct lb_files *files, const char *path, int fd,
 			       const struct statx *status, int root_fd)
 {
@@ -123,6 +130,7 @@ struct lb_file *lb_file_opened(struct lb_files *files, const char *path, int fd,
 		lb_note_error(files->notes, lb_error_os(errno, "some binaries will have no names"));
 	if (root_fd >= 0)
 		file->root_fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
+	file->side_mount = is_on_mount(root_fd, status->stx_mnt_id) ? 0 : status->stx_mnt_id;
 	file->inode_key = inode_key_of(status);
 	file->size = status->stx_size;
 	file->modified = status->stx_mtime;

@@ -37,8 +37,9 @@ struct lb_file {
 	enum lb_module_kind kind;
 	char build_id[LB_BUILD_ID_TEXT_SIZE]; /* as recorded, for a file that we don't have */
 
-	int fd;	     /* -1 where only the path is known */
-	int root_fd; /* its process's root, or -1 */
+	int fd;		     /* -1 where only the path is known */
+	int root_fd;	     /* its process's root, or -1 */
+	uint64_t side_mount; /* its mount's id, unless that root is on it too; else 0 */
 	uint64_t inode_key;
 	uint64_t size;
 	struct statx_timestamp modified;

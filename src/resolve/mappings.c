@@ -54,6 +54,12 @@ const struct lb_mapping *lb_mappings_find(const struct lb_mappings *table, uint6
 	return &table->sorted.items[index];
 }
 
+const struct lb_mapping *lb_mappings_list(const struct lb_mappings *table, size_t *count)
+{
+	*count = table ? table->sorted.count : 0;
+	return table ? table->sorted.items : NULL;
+}
+
 /* Makes *owned a table that nobody shares, with room for a mapping that splits another. */
 static bool prepare_for_change(struct lb_mappings **owned)
 {

@@ -24,6 +24,8 @@ struct lb_mappings;
 void lb_mappings_add(struct lb_mappings **table, const struct lb_mapping *mapping);
 /* Good until the table changes. */
 const struct lb_mapping *lb_mappings_find(const struct lb_mappings *table, uint64_t address);
+/* All of them, in order of address. Likewise. */
+const struct lb_mapping *lb_mappings_list(const struct lb_mappings *table, size_t *count);
 struct lb_mappings *lb_mappings_share(struct lb_mappings *table);
 /* Leaves *table NULL. */
 void lb_mappings_drop(struct lb_mappings **table);

@@ -5,7 +5,7 @@ import signal
 import subprocess
 
 from support.recorder import Recorder, info
-from support.tools import LOOKBACK, events, program, record, share, wait_until
+from support.tools import LOOKBACK, events, needs_root, program, record, share, wait_until
 
 FAST = ["-F", "2000"]
 # Alike in all but one function's name, build id included, so that a mix-up would look plausible.
@@ -63,6 +63,17 @@ def test_libraries_that_take_turns_at_one_address(tmp_path):
     assert len(set(addresses)) == 1
     samples = scene(tmp_path, "plugins", *paths)
     assert story(samples, "alpha", "omega") == ["alpha", "omega", "alpha"]
+
+
+@needs_root
+def test_an_unloaded_library_keeps_its_names_and_frees_its_mount(tmp_path):
+    mount = tmp_path / "mount"
+    mount.mkdir()
+    plugin = program("plugin.c", "-shared", "-fPIC")
+    script = f"mount -t tmpfs none {mount} && cp {plugin} {mount} && " \
+             f"exec {program('lifecycle.c')} unload {mount}/plugin {mount}"
+    snapshot = record(tmp_path, "unshare", "--mount", "sh", "-c", script, flags=FAST)
+    assert any("plugin_work" in sample["stack"] for sample in events(snapshot, "cpu"))
 
 
 def test_a_renamed_thread(tmp_path):

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -66,6 +67,15 @@ static void flood_with_mappings(void)
 		munmap(mmap(NULL, 4096, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096);
 }
 
+static void unmount_when_free(const char *path)
+{
+	for (int tries = 0; umount(path) < 0; tries++) {
+		if (tries == 600)
+			exit(1);
+		usleep(50000);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	pthread_t thread;
@@ -81,6 +91,9 @@ int main(int argc, char **argv)
 	} else if (strcmp(argv[1], "plugins") == 0) {
 		for (char **path = arguments; *path; path++)
 			run_plugin(*path);
+	} else if (strcmp(argv[1], "unload") == 0) {
+		run_plugin(arguments[0]);
+		unmount_when_free(arguments[1]);
 	} else if (strcmp(argv[1], "rename") == 0) {
 		pthread_create(&thread, NULL, rename_self, NULL);
 		pthread_join(thread, NULL);
