@@ -15,25 +15,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness import LOOKBACK, Words, build, cpu_seconds, status_bytes
+from recording import own_cgroup
 
 SECONDS = 16
 STARTS = 15
-
-
-@contextlib.contextmanager
-def own_cgroup() -> Iterator[Path]:
-    mounts = (line.split() for line in Path("/proc/mounts").read_text().splitlines())
-    root = Path(next(words[1] for words in mounts if words[2] == "cgroup2"))
-    root /= f"lookback-bench-{os.getpid()}"
-    root.mkdir()
-    try:
-        yield root
-    finally:
-        (root / "cgroup.kill").write_text("1")
-        while "populated 1" in (root / "cgroup.events").read_text():
-            time.sleep(0.05)
-        for directory, _, _ in os.walk(root, topdown=False):
-            os.rmdir(directory)
 
 
 def start_container(cgroup: Path, *command: str) -> "subprocess.Popen[bytes]":

@@ -21,9 +21,9 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from language_programs import PROGRAMS, ROOT, Program
+from harness import LOOKBACK
+from language_programs import PROGRAMS, Program
 
-LOOKBACK = ROOT / os.environ.get("BUILD", "build") / "lookback"
 FREQUENCY = "499"
 FIRST_FUNCTIONS = re.compile(r"_start(_c)?|_*clone3?|runtime\.(goexit|mstart|rt0_go)(\.abi0)?")
 UNNAMED = re.compile(r"\[unknown\]|.*\+0x[0-9a-f]+")

@@ -1,0 +1,24 @@
+"""The demo's service: prices 100 orders a second, and keeps each in redis."""
+import json
+import socket
+import sys
+import time
+import zlib
+
+
+def main(address: str, seconds: float) -> None:
+    cache = socket.socket(socket.AF_UNIX)
+    end = time.monotonic() + seconds
+    while cache.connect_ex(address) and time.monotonic() < end:
+        time.sleep(0.01)
+    while (start := time.monotonic()) < end:
+        while time.monotonic() < start + 0.004:
+            items = [{"item": i * 7919 % 1000, "price": i / 7} for i in range(200)]
+            order = json.dumps(sorted(items, key=lambda item: item["item"]))
+            cache.sendall(b"ZADD orders 1 %d\r\n" % zlib.crc32(zlib.compress(order.encode())))
+            cache.recv(100)
+        time.sleep(max(0.0, start + 0.01 - time.monotonic()))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], float(sys.argv[2]))
