@@ -124,6 +124,12 @@ static struct lb_error *open_sources(struct lb_capture *capture)
 	capture->resolver->cgroups.roots = &capture->settings->runtime_roots;
 	for (const struct lb_source *const *type = lb_sources; *type; type++)
 		LB_TRY(open_source(capture, *type));
+	/* Nothing tells whether they inherited an event, and a second one would count them twice.
+	 */
+	if (capture->scope->kind == LB_SCOPE_PROCESS && lb_scope_count_new_threads(capture->scope))
+		lb_note(&capture->meta->notes,
+			"threads began while the recorder was attaching, and may not be recorded; "
+			"recording their cgroup would miss none");
 	/* After the sources, so that they hear of the mappings that are already there. */
 	return lb_processes_survey(capture->processes);
 }
@@ -241,6 +247,22 @@ static void gather(struct lb_capture *capture, uint64_t now)
 	lb_processes_caught_up(capture->processes);
 }
 
+/* Not by /proc, where an orphan has left the family, and the first process's id may be another's.
+ */
+static struct lb_error *keep_threads(struct lb_capture *capture)
+{
+	LB_CLEANUP(lb_vector_release) lb_pid_list tids = {0};
+
+	lb_map_for_each(entry, &capture->resolver->tasks.threads) {
+		const struct lb_thread *thread = entry->pointer;
+
+		if (!thread->exit_time && thread->tid > 0 && thread->process->pid != getpid() &&
+		    !lb_vector_push(&tids, thread->tid))
+			return lb_error_no_memory();
+	}
+	return lb_scope_set_threads(capture->scope, &tids);
+}
+
 struct lb_error *lb_capture_reopen(struct lb_capture *capture,
 				   const struct lb_capture_settings *settings)
 {
@@ -252,10 +274,11 @@ struct lb_error *lb_capture_reopen(struct lb_capture *capture,
 	close_sources(capture);
 	capture->settings = settings;
 	capture->ring_memory = capture->sources_ring_memory;
+	note(capture, capture->scope->kind == LB_SCOPE_PROCESS ? keep_threads(capture)
+							       : refresh_scope(capture));
 
-	struct lb_error *error = refresh_scope(capture);
+	struct lb_error *error = open_sources(capture);
 
-	error = error ? error : open_sources(capture);
 	report(capture, total_gap((struct lb_range){start, lb_now()}, "settings reloaded"));
 	return error;
 }

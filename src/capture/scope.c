@@ -221,6 +221,39 @@ struct lb_error *lb_scope_refresh(struct lb_scope *scope, const struct lb_cgroup
 	return search.trouble;
 }
 
+struct lb_error *lb_scope_set_threads(struct lb_scope *scope, const lb_pid_list *tids)
+{
+	struct search search = {scope};
+
+	lb_vector_for_each(tid, tids) {
+		struct lb_error *error = add_task(&search, *tid);
+
+		if (error) {
+			release_targets(&search.found);
+			return error;
+		}
+	}
+	release_targets(&scope->targets);
+	scope->targets = search.found;
+	scope->version++;
+	return NULL;
+}
+
+size_t lb_scope_count_new_threads(struct lb_scope *scope)
+{
+	struct search search = {scope};
+	LB_CLEANUP(lb_map_release) struct lb_map attached = {0};
+	size_t count = 0;
+
+	lb_error_free(find_threads(&search));
+	lb_vector_for_each(target, &scope->targets)
+		lb_map_put(&attached, target->tid, 1);
+	lb_vector_for_each(target, &search.found)
+		count += !lb_map_get(&attached, target->tid);
+	release_targets(&search.found);
+	return count;
+}
+
 static bool list_process(pid_t pid, const char *cgroup_path, void *context)
 {
 	lb_pid_list *pids = context;

@@ -48,6 +48,10 @@ int lb_scope_news_fd(const struct lb_scope *scope);
 /* ...and at this time, which may be LB_FOREVER. */
 uint64_t lb_scope_next_refresh(const struct lb_scope *scope);
 bool lb_scope_has_cgroup(const struct lb_scope *scope, uint64_t cgroup_id);
+/* For a process's scope: makes these its targets, in place of a refresh. */
+struct lb_error *lb_scope_set_threads(struct lb_scope *scope, const lb_pid_list *tids);
+/* For a process's scope: how many of its threads are no targets. */
+size_t lb_scope_count_new_threads(struct lb_scope *scope);
 /* Appends the processes that are in it now. */
 struct lb_error *lb_scope_list_processes(const struct lb_scope *scope, lb_pid_list *pids);
 /* "cgroup /payments". The caller frees it; NULL without memory. */

@@ -46,6 +46,25 @@ def test_a_process_from_before_and_only_its_family(tmp_path):
         "older", "younger"}
 
 
+def test_a_reload_keeps_recording_the_orphans_of_a_process(tmp_path):
+    config = tmp_path / "config"
+    config.write_text("frequency = 99")
+    family = f"read line; ({forever('orphan')[0]} 20000 >/dev/null & echo $!); read line"
+    with subprocess.Popen(["sh", "-c", family], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          bufsize=0) as parent, \
+            Recorder(tmp_path, "--pid", parent.pid, "-c", config, "--waits", "off") as recorder:
+        parent.stdin.write(b"\n")
+        orphan = int(parent.stdout.readline())
+        try:
+            wait_for_samples(recorder, "orphan")
+            config.write_text("frequency = 1000")
+            recorder.process.send_signal(signal.SIGHUP)
+            wait_until(lambda: any(s["weight"] == SECOND // 1000 and s["pid"] == orphan
+                                   for s in events(recorder.snap(), "cpu")), "it is sampled again")
+        finally:
+            os.kill(orphan, signal.SIGKILL)
+
+
 def test_snapshots_in_a_row_consume_nothing_and_reach_the_last_instant(tmp_path, cgroups):
     with running(*cgroups.container("web", *forever())), \
             Recorder(tmp_path, "--cgroup", cgroups.root, "-F", 999) as recorder:
