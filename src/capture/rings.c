@@ -3,11 +3,14 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "perf/open.h"
 
 /* A smaller ring would be mostly the margin that keeps a backward reader safe. */
 #define FEWEST_RECORDS 4
+/* Events leave one descriptor in this many for binaries, clients and snapshots. */
+#define SPARE_SHARE 8
 
 static struct lb_error *on_wakeup(struct lb_watch *watch)
 {
@@ -72,6 +75,15 @@ static struct lb_error *refusal(int os_error, const struct lb_scope *scope)
 	return what ? lb_perf_refusal(os_error, what) : lb_error_no_memory();
 }
 
+/* A new descriptor is the lowest that is free, so its number says how many are taken. */
+static bool is_spare(int fd)
+{
+	struct rlimit limit;
+
+	return getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+	       (rlim_t)fd >= limit.rlim_cur - limit.rlim_cur / SPARE_SHARE;
+}
+
 static struct lb_error *attach(struct lb_rings *rings, struct lb_cpu_ring *cpu,
 			       const struct lb_scope *scope, const struct lb_target *target)
 {
@@ -92,6 +104,8 @@ static struct lb_error *attach(struct lb_rings *rings, struct lb_cpu_ring *cpu,
 
 		return gone ? NULL : refusal(errno, scope);
 	}
+	if (target->tid >= 0 && is_spare(fd))
+		return refusal(EMFILE, scope);
 	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->fd) < 0 ||
 	    (rings->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, rings->filter) < 0) ||
 	    (!attr.enable_on_exec && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0))

@@ -12,6 +12,8 @@
 #include "base/file.h"
 
 #define SHORTEST_SLICE (100 * LB_MICROSECOND)
+/* The kernel's usual ceiling. Each perf event takes about 2 KiB of its memory. */
+#define ENOUGH_DESCRIPTORS (1 << 20)
 
 /* The first version of the kernel's struct sched_attr, which libc does not declare. */
 struct scheduling {
@@ -43,12 +45,14 @@ static void ask_for_prompt_wakeups(void)
 /* One descriptor is held for each mapped binary, and one for each event on each CPU. */
 static void allow_many_descriptors(void)
 {
-	struct rlimit limit;
+	struct rlimit limit, enough = {ENOUGH_DESCRIPTORS, ENOUGH_DESCRIPTORS};
 
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+		return;
+	limit.rlim_cur = limit.rlim_max;
+	/* Raising the hard limit takes CAP_SYS_RESOURCE. */
+	if (limit.rlim_max >= ENOUGH_DESCRIPTORS || setrlimit(RLIMIT_NOFILE, &enough) < 0)
 		setrlimit(RLIMIT_NOFILE, &limit);
-	}
 }
 
 /* Our memory holds other processes' stacks. */

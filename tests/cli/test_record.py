@@ -6,10 +6,11 @@ import signal
 import socket
 import stat
 import subprocess
+import sys
 import time
 
 from support.recorder import Recorder, info
-from support.tools import LOOKBACK, events, lookback, program, share, wait_until
+from support.tools import LOOKBACK, events, lookback, needs_root, program, share, wait_until
 
 SECOND = 10**9
 
@@ -63,6 +64,21 @@ def test_a_reload_keeps_recording_the_orphans_of_a_process(tmp_path):
                                    for s in events(recorder.snap(), "cpu")), "it is sampled again")
         finally:
             os.kill(orphan, signal.SIGKILL)
+
+
+@needs_root
+def test_many_threads_leave_descriptors_to_spare(tmp_path):
+    server = "import threading as t, time\n" \
+             "for _ in range(50): t.Thread(target=time.sleep, args=(60,)).start()"
+    with running(sys.executable, "-c", server) as process:
+        wait_until(lambda: len(os.listdir(f"/proc/{process.pid}/task")) > 50, "it has its threads")
+        # Three events are required and faults take two, which would only just fit.
+        limit = 51 * os.cpu_count() * 5 * 9 // 8
+        wrapper = ["prlimit", f"--nofile={limit}", "setpriv", "--bounding-set", "-sys_resource"]
+        with Recorder(tmp_path, "--pid", process.pid, "--waits", "off",
+                      wrapper=wrapper) as recorder:
+            assert "faults are off" in recorder.log
+            assert len(os.listdir(f"/proc/{recorder.process.pid}/fd")) < limit * 7 // 8
 
 
 def test_snapshots_in_a_row_consume_nothing_and_reach_the_last_instant(tmp_path, cgroups):
