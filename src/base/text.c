@@ -117,7 +117,7 @@ void lb_suggestion_offer(struct lb_suggestion *suggestion, const char *candidate
 	size_t typed_length = strnlen(typed, LONGEST_WORD);
 	size_t length = strnlen(candidate, LONGEST_WORD);
 	size_t distance = edit_distance(typed, typed_length, candidate, length);
-	bool related = typed_length >= 3 &&
+	bool related = typed_length >= 3 && length &&
 		       (lb_starts_with(candidate, typed) || lb_starts_with(typed, candidate));
 
 	if (!related && distance > (length + 2) / 3)

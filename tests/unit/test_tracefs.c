@@ -56,6 +56,9 @@ static void a_mistyped_name_gets_a_suggestion(void **state)
 	LB_OWNED(lb_error) error = lb_tracepoint_find("sched:sched_swich", &tracepoint);
 
 	assert_string_equal(error->hint, "did you mean 'sched:sched_switch'?");
+	lb_error_free(error);
+	error = lb_tracepoint_find("nothing:like_any", &tracepoint);
+	assert_null(error->hint);
 	assert_fails(lb_tracepoint_find("sched:../sched/sched_switch", &tracepoint),
 		     "no tracepoint");
 }
