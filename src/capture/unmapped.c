@@ -74,9 +74,10 @@ static struct lb_error *let_go(void *context, const void *item, size_t size)
 	return NULL;
 }
 
-static void check_process(struct lb_resolver *resolver, const struct lb_thread *thread,
+static void check_process(struct lb_capture *capture, const struct lb_thread *thread,
 			  struct lb_map *busy_mounts)
 {
+	struct lb_resolver *resolver = capture->resolver;
 	size_t count;
 	const struct lb_mapping *mappings = lb_mappings_list(thread->process->code, &count);
 
@@ -87,11 +88,13 @@ static void check_process(struct lb_resolver *resolver, const struct lb_thread *
 
 		if (!mount || lb_map_get(busy_mounts, mount))
 			continue;
-		if (is_mapped(thread->tid, &mappings[i]))
+		if (is_mapped(thread->tid, &mappings[i])) {
 			lb_map_put(busy_mounts, mount, 1);
-		else /* after the samples that were taken in it */
-			lb_queue_push(&resolver->queue, lb_now(), &stale, sizeof(stale), let_go,
-				      resolver);
+			continue;
+		}
+		/* After the samples that were taken in it. */
+		lb_queue_push(&resolver->queue, lb_now(), &stale, sizeof(stale), let_go, resolver);
+		lb_capture_harvest_by(capture, 0);
 	}
 }
 
@@ -111,7 +114,7 @@ static struct lb_error *tick(void *state, uint64_t now)
 		if (thread->exit_time || thread->process->visit == resolver->visits)
 			continue;
 		thread->process->visit = resolver->visits;
-		check_process(resolver, thread, &busy_mounts);
+		check_process(unmapped->capture, thread, &busy_mounts);
 	}
 	return NULL;
 }

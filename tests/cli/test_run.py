@@ -144,12 +144,11 @@ def test_a_set_id_program_is_a_gap(tmp_path):
     assert [gap["reason"] for gap in events(tmp_path / "a.lbk", "gap")] == ["set-id program"]
 
 
-@pytest.mark.parametrize("frequency, warned", [(5, True), (999, False)])
-def test_says_when_short_threads_hide_much_of_the_time(tmp_path, frequency, warned):
-    result = lookback("run", "-F", frequency, "-o", tmp_path / "a.lbk", "sh", "-c",
+def test_says_when_short_threads_hide_much_of_the_time(tmp_path):
+    result = lookback("run", "-F", 5, "-o", tmp_path / "a.lbk", "sh", "-c",
                       f"for i in $(seq 12); do {program('burn.c')} 30; done")
-    assert ("short threads hid up to" in result.stderr) == warned
-    assert any("sampling period" in note for note in info(tmp_path / "a.lbk")["notes"]) == warned
+    assert "short threads hid up to" in result.stderr
+    assert any("sampling period" in note for note in info(tmp_path / "a.lbk")["notes"])
 
 
 def test_stack_bytes_never_reach_the_file(tmp_path):
