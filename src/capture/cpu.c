@@ -44,9 +44,13 @@ static void on_loss(void *context, struct lb_range range)
 	((struct cpu_source *)context)->tally.spoiled = true;
 }
 
+/* The events go on counting during a pause. */
 static void on_pause(void *state, bool paused)
 {
-	((struct cpu_source *)state)->tally.spoiled = true;
+	struct cpu_source *source = state;
+
+	if (!paused)
+		source->tally = (struct tally){.counted_before = lb_sampler_count(source->sampler)};
 }
 
 static void count_births(void *state, const struct lb_record *record)
