@@ -1,6 +1,7 @@
 #include "recorder/status.h"
 
 #include <fcntl.h>
+#include <math.h>
 #include <stdio.h>
 
 #include "base/clock.h"
@@ -91,7 +92,7 @@ json_t *lb_recorder_status(const struct lb_recorder *recorder)
 		{"pid", getpid()},
 		{"uptime", now - recorder->capture.started},
 		{"frequency", recorder->settings->capture.frequency},
-		{"sample_rate", totals->sample_rate + 0.5},
+		{"sample_rate", lround(totals->sample_rate)},
 		{"history", recorder->settings->history},
 		{"covered", covered_by(recorder, LB_STREAM_CPU, now)},
 		{"gaps", totals->events[LB_STREAM_GAP]},
