@@ -74,7 +74,9 @@ static int by_start(const void *a, const void *b)
 static uint64_t exposure_of(const struct loader *loader, size_t piece)
 {
 	uint64_t from = loader->range.since + piece * loader->piece_length, exposure = 0;
-	uint64_t until = piece == LB_PIECES - 1 ? loader->range.until : from + loader->piece_length;
+	uint64_t until = piece == LB_PIECES - 1
+				 ? loader->range.until
+				 : LB_MIN(from + loader->piece_length, loader->range.until);
 
 	lb_vector_for_each(gap, &loader->gaps) {
 		exposure += lb_sub_or_zero(LB_MIN(gap->since, until), from);

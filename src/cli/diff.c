@@ -89,7 +89,7 @@ static struct lb_error *add_side(struct lb_comparison *comparison, enum lb_side 
 	LB_TRY(lb_error_prefix(lb_input_select(input, filter), "%s",
 			       side == LB_BEFORE ? "before" : "after"));
 	LB_TRY(lb_comparison_add(comparison, side, input));
-	if (!(lb_input_meta(input)->streams & streams))
+	if (lb_input_meta(input)->streams && !(lb_input_meta(input)->streams & streams))
 		lb_note(lb_input_notes(input), "%s did not record the %s stream",
 			lb_input_name(input), lb_stream_schemas[comparison->stream].name);
 	return lb_note_gaps(input, streams);

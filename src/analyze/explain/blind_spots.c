@@ -1,7 +1,7 @@
 /* Says what the recording could not have shown. */
 #include "analyze/explain/inquiry.h"
 
-#define MOST_GAPS 3
+#define MOST_LISTED 3
 #define SHORTEST_RECORDING LB_SECOND
 #define FEW_SAMPLES 20
 #define SAMPLES_IN_A_BURST 8
@@ -20,7 +20,7 @@ static void note_gaps(struct lb_inquiry *inquiry, struct lb_range range)
 		if (!lb_event_overlaps(&gap, range) ||
 		    !lb_gap_affects(evidence->catalog, &gap, streams) ||
 		    (task && !lb_evidence_wants_container(evidence, container)) ||
-		    count++ >= MOST_GAPS)
+		    count++ >= MOST_LISTED)
 			continue;
 		lb_note(inquiry->caveats, "A gap from %s to %s (%s) hides %s%sevents%s%s.",
 			lb_format_time(evidence->meta, gap.at[LB_COL_TIME], 3).text,
@@ -29,9 +29,9 @@ static void note_gaps(struct lb_inquiry *inquiry, struct lb_range range)
 			lb_say_string(inquiry, stream), stream ? " " : "", container ? " of " : "",
 			container ? lb_say_container(inquiry, container) : "");
 	}
-	if (count > MOST_GAPS)
+	if (count > MOST_LISTED)
 		lb_note(inquiry->caveats, "There are %zu more gaps then; lookback info lists them.",
-			count - MOST_GAPS);
+			count - MOST_LISTED);
 }
 
 static void note_scarcity(struct lb_inquiry *inquiry)
@@ -55,9 +55,29 @@ static void note_scarcity(struct lb_inquiry *inquiry)
 			"Waits were not recorded, so a stall or a noisy neighbour cannot show.");
 }
 
+static void note_newcomers(struct lb_inquiry *inquiry, struct lb_range range)
+{
+	size_t count = 0;
+
+	lb_vector_for_each(container, &inquiry->containers) {
+		struct lb_range life = lb_container_life(inquiry->evidence, *container);
+
+		if (life.since > inquiry->evidence->range.since + LB_SECOND &&
+		    lb_ranges_meet(life, range) &&
+		    lb_evidence_wants_container(inquiry->evidence, *container) &&
+		    count++ < MOST_LISTED)
+			lb_note(inquiry->caveats,
+				"%s started at %s, so there is no earlier time to compare it with.",
+				lb_say_container(inquiry, *container),
+				lb_format_time(inquiry->evidence->meta, life.since, 2).text);
+	}
+}
+
 void lb_add_caveats(struct lb_inquiry *inquiry, const struct lb_explanation *explanation)
 {
 	note_gaps(inquiry, lb_range_widen(explanation->window, LB_SECOND, 0));
-	if (!explanation->findings.count)
-		note_scarcity(inquiry);
+	if (explanation->findings.count)
+		return;
+	note_scarcity(inquiry);
+	note_newcomers(inquiry, explanation->window);
 }

@@ -5,8 +5,12 @@
 #define SHORTEST_WINDOW (100 * LB_MILLISECOND)
 #define LEAST_RATIO 2.0		/* to the mean elsewhere */
 #define LEAST_RATIO_TO_PEAK 1.3 /* to the busiest window elsewhere */
-#define LEAST_PIECES 8		/* from which to estimate a variance */
+#define FEW_PIECES 8		/* from which to estimate a variance */
+#define MANY_PIECES 40
+#define DWARFS 5 /* times the next busiest window */
+#define PRIOR_CLUMPS 5
 #define START_UP_PHASES 4
+#define RISE_COMPARISONS 10
 
 struct search {
 	const struct lb_tally *tally;
@@ -65,11 +69,12 @@ static inline bool offer(const struct search *search, struct window window, stru
 	return true;
 }
 
-/* A best window can always be moved to begin at a point. */
-static void scan_scale(const struct search *search, uint32_t slots, struct window *best)
+/* A best window can always be moved to begin at a point. Gives the most in any window. */
+static double scan_scale(const struct search *search, uint32_t slots, struct window *best)
 {
 	const struct lb_tally_point *points = search->tally->points.items;
 	size_t count = search->tally->points.count, last = 0;
+	double most = 0;
 
 	for (size_t i = 0; i < count && points[i].slot < search->life.end; i++) {
 		struct window window = {{points[i].slot, points[i].slot + slots}};
@@ -84,9 +89,11 @@ static void scan_scale(const struct search *search, uint32_t slots, struct windo
 				(struct lb_slots){search->life.end - slots, search->life.end};
 			window.amount = lb_tally_sum(search->tally, window.slots);
 		}
+		most = LB_MAX(most, window.amount);
 		if (meet(window.slots, search->focus))
 			offer(search, window, best);
 	}
+	return most;
 }
 
 static bool offer_slots(const struct search *search, int64_t first, int64_t end,
@@ -123,8 +130,14 @@ static struct window best_window(struct search *search)
 	search->longest = width(search->life) * 2 / 3;
 	if (search->total < search->query->least_excess)
 		return best;
-	for (uint32_t slots = search->shortest; slots <= search->longest; slots = next_scale(slots))
-		scan_scale(search, slots, &best);
+	for (uint32_t slots = search->shortest; slots <= search->longest;
+	     slots = next_scale(slots)) {
+		double least = search->query->least_rate * slots * search->query->grid->step;
+
+		/* No wider window can have twice the rate of the busiest at this scale. */
+		if (2 * scan_scale(search, slots, &best) < least)
+			break;
+	}
 	if (best.surprise > 0)
 		fit_edges(search, &best);
 	return best;
@@ -152,10 +165,11 @@ static struct window peak_beside(const struct search *search, struct lb_slots a,
 }
 
 /* How many times more the rest varies, at the scale of `a`, than sampling alone would make it. */
-static double dispersion_beside(const struct search *search, struct lb_slots a, struct lb_slots b)
+static double dispersion_beside(const struct search *search, struct lb_slots a, struct lb_slots b,
+				uint32_t least_pieces)
 {
 	uint32_t rest = width(search->life) - width(a) - width(b);
-	uint32_t piece = LB_MAX(LB_MIN(width(a), rest / LEAST_PIECES), 1);
+	uint32_t piece = LB_MAX(LB_MIN(width(a), rest / least_pieces), 1);
 	double count = 0, sum = 0, squares = 0;
 
 	for (uint32_t first = search->life.first; first + piece <= search->life.end;
@@ -176,6 +190,25 @@ static double dispersion_beside(const struct search *search, struct lb_slots a, 
 	return fmax(1, (squares - sum * sum / count) / (count - 1) / (sum / count));
 }
 
+/*
+ * Dividing by the dispersion is right for small rises only. Clumps have a longer tail, so take
+ * Chernoff's bound for clumps of exponential size that come at random. Their mean size is known
+ * only from those seen, which fattens the tail as it does Student's t.
+ */
+static void allow_for_clumps(const struct search *search, double dispersion, struct window *window)
+{
+	double quantum = search->query->quantum;
+	double rise = sqrt(window->amount) - sqrt(fmax(usual_in(search, window), 0));
+	double seen = (search->total - window->amount) / quantum / dispersion + PRIOR_CLUMPS;
+
+	if (dispersion <= 1)
+		return;
+
+	double bound = 2 * rise * rise / quantum / (dispersion - 1);
+
+	window->surprise = fmin(window->surprise / dispersion, seen * log1p(bound / seen));
+}
+
 static double comparisons(const struct search *search)
 {
 	double count = 0;
@@ -191,6 +224,19 @@ static struct lb_slots with_margin(const struct search *search, struct lb_slots 
 				 LB_MIN(slots.end + 1, search->life.end)};
 }
 
+/* When a program falls silent, all that it did before exceeds its mean; but none of it is new. */
+static bool is_a_rise(const struct search *search, const struct window *window)
+{
+	struct lb_slots before = {search->life.first, window->slots.first};
+	double amount = lb_tally_sum(search->tally, before);
+
+	if (search->query->focus.even_start_up && width(before) < width(window->slots))
+		return true;
+	return window->amount * width(before) > amount * width(window->slots) &&
+	       lb_surprise(window->amount, width(window->slots), amount, width(before)) >=
+		       search->query->quantum * lb_surprise_needed(RISE_COMPARISONS);
+}
+
 static enum lb_burst_verdict judge(const struct search *search, struct window *window)
 {
 	double needed = lb_surprise_needed(comparisons(search));
@@ -199,18 +245,25 @@ static enum lb_burst_verdict judge(const struct search *search, struct window *w
 
 	if (search->query->rare && search->total - window->amount < search->query->quantum / 2)
 		return LB_BURST_FOUND;
-	if (window->surprise < needed)
+	if (window->surprise < needed || !is_a_rise(search, window))
 		return LB_BURST_NONE;
 
 	struct window peak = peak_beside(search, own, repeat);
+	struct window third = peak_beside(search, own, with_margin(search, peak.slots));
 
-	/* Twice is not yet a habit, so one repeat is no part of the baseline. */
-	if (peak.amount > LEAST_RATIO * usual_in(search, window) &&
-	    width(own) * 4 <= width(search->life)) {
+	/* Twice is not yet a habit, so a lone repeat is no part of the baseline. */
+	if (peak.amount > DWARFS * third.amount && width(own) * 4 <= width(search->life)) {
 		repeat = with_margin(search, peak.slots);
-		peak = peak_beside(search, own, repeat);
+		peak = third;
 	}
-	window->surprise /= dispersion_beside(search, own, repeat);
+
+	double dispersion = dispersion_beside(search, own, repeat, FEW_PIECES);
+
+	/* A few pieces may agree by luck. Many make regular work look clumped, so they get no say
+	 * against a window that dwarfs all others. */
+	if (window->amount < DWARFS * peak.amount)
+		dispersion = fmax(dispersion, dispersion_beside(search, own, repeat, MANY_PIECES));
+	allow_for_clumps(search, dispersion, window);
 	return window->surprise >= needed && window->amount >= LEAST_RATIO_TO_PEAK * peak.amount
 		       ? LB_BURST_FOUND
 		       : LB_BURST_HABIT;
@@ -224,7 +277,12 @@ static struct window best_after_start_up(struct search *search)
 	for (int phase = 0; phase < START_UP_PHASES; phase++) {
 		struct window best = best_window(search);
 
-		if (best.surprise <= 0 || best.slots.first > search->life.first + grace)
+		uint32_t delay = best.slots.first - search->life.first;
+		/* What fills most of a life from early on is what the program is for. */
+		bool main_work = width(best.slots) * 2 > width(search->life) &&
+				 delay * 5 < width(search->life);
+
+		if (best.surprise <= 0 || (delay > grace && !main_work))
 			return best;
 		search->life.first = best.slots.end;
 		grace = 1;

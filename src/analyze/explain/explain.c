@@ -14,6 +14,7 @@ static const struct {
 	{lb_detect_cpu, LB_STREAM_BIT(LB_STREAM_CPU)},
 	{lb_detect_rdma, LB_STREAM_BIT(LB_STREAM_COUNTER)},
 	{lb_detect_waits, LB_STREAM_BIT(LB_STREAM_WAIT)},
+	{lb_detect_wait_runs, LB_STREAM_BIT(LB_STREAM_WAIT)},
 	{lb_detect_spans, LB_STREAM_BIT(LB_STREAM_MARK)},
 };
 
@@ -37,7 +38,8 @@ static void release_inquiry(struct lb_inquiry *inquiry)
 
 static struct lb_error *prepare(struct lb_inquiry *inquiry)
 {
-	static const enum lb_stream tallied[] = {LB_STREAM_CPU, LB_STREAM_FAULT, LB_STREAM_COUNTER};
+	static const enum lb_stream tallied[] = {LB_STREAM_CPU, LB_STREAM_WAIT, LB_STREAM_FAULT,
+						 LB_STREAM_COUNTER};
 
 	for (size_t i = 0; i < LB_COUNT(tallied); i++)
 		LB_TRY(lb_grid_init(&inquiry->grids[tallied[i]], inquiry->evidence, tallied[i]));

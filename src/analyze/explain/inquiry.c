@@ -108,7 +108,8 @@ void lb_put_witness(struct lb_buffer *out, const struct lb_inquiry *inquiry,
 {
 	if (!blame->task)
 		return;
-	lb_buffer_printf(out, "That was mostly %s", lb_say_task(inquiry, blame->task).text);
+	lb_buffer_printf(out, "That was %s%s", blame->samples ? "mostly " : "",
+			 lb_say_task(inquiry, blame->task).text);
 	if (blame->caller)
 		lb_buffer_printf(out, ", by way of %s", lb_say_string(inquiry, blame->caller));
 	lb_buffer_printf(out, ".\n");

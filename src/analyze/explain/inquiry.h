@@ -20,7 +20,8 @@ struct lb_suspect {
 	lb_id container, function;
 	double cost; /* the nanoseconds that it took from somebody, or a stand-in for them */
 
-	lb_id linked; /* the victim of contention, or the container that ended a wait */
+	lb_id linked;	/* the victim of contention, or the container that ended a wait */
+	uint64_t group; /* of the waits */
 	enum lb_dependence dependence;
 	bool outside;	      /* the culprit was not recorded */
 	bool in_kernel;	      /* the faults took much of the CPU time */
@@ -49,6 +50,7 @@ lb_detector lb_detect_rdma;
 lb_detector lb_detect_spans;
 lb_detector lb_detect_throttling;
 lb_detector lb_detect_waits;
+lb_detector lb_detect_wait_runs; /* after lb_detect_waits */
 
 /* Moves the likeliest suspects into `explanation`, causes first. */
 struct lb_error *lb_rank_suspects(struct lb_inquiry *inquiry, struct lb_explanation *explanation);
@@ -61,6 +63,10 @@ bool lb_inquiry_has_room(const struct lb_inquiry *inquiry, double cost);
 struct lb_error *lb_inquiry_add(struct lb_inquiry *inquiry, struct lb_suspect *suspect);
 void lb_suspect_release(struct lb_suspect *suspect);
 #define LB_SUSPECT LB_CLEANUP(lb_suspect_release) struct lb_suspect
+
+/* Waits like `wait` throughout `range`, as yet without a function or words. */
+struct lb_suspect lb_wait_suspect(const struct lb_evidence *evidence, const struct lb_spell *wait,
+				  struct lb_range range);
 
 /* For a tally of one container, with the thresholds left to the caller. */
 struct lb_burst_query lb_container_query(const struct lb_inquiry *inquiry, enum lb_stream stream,

@@ -11,11 +11,13 @@ sources += files(
   'faults.c',
   'inquiry.c',
   'outlier.c',
+  'queueing.c',
   'rank.c',
   'rdma.c',
   'spans.c',
   'tally.c',
   'throttling.c',
   'wait_nature.c',
+  'wait_runs.c',
   'waits.c',
 )

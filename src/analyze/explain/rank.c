@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #define MOST_FINDINGS 5
+#define TRIGGER_WEIGHT 100
 #define LEAST_OVERLAP 0.4 /* of the symptom */
 
 static bool hurts(const struct lb_suspect *cause, lb_id container)
@@ -56,6 +57,20 @@ static bool explains(const struct lb_suspect *cause, const struct lb_suspect *sy
 	default:
 		return false;
 	}
+}
+
+/* On a busy host something stands out at any moment, but the question is about this. */
+static bool is_about_trigger(const struct lb_inquiry *inquiry, const struct lb_suspect *suspect)
+{
+	const struct lb_trigger_info *trigger = &inquiry->evidence->meta->trigger;
+	lb_id sufferer =
+		suspect->kind == LB_FINDING_CONTENTION ? suspect->linked : suspect->container;
+	lb_id name = lb_get_container(inquiry->evidence->catalog, sufferer)->name;
+
+	if (!trigger->kind || suspect->only_as_symptom)
+		return false;
+	return trigger->container ? strcmp(trigger->container, lb_say_string(inquiry, name)) == 0
+				  : strcmp(trigger->kind, lb_finding_kind_name(suspect->kind)) == 0;
 }
 
 struct standing {
@@ -174,8 +189,11 @@ struct lb_error *lb_rank_suspects(struct lb_inquiry *inquiry, struct lb_explanat
 
 	if (!all || !counted)
 		return lb_error_no_memory();
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		all[i].suspect = &inquiry->suspects.items[i];
+		if (is_about_trigger(inquiry, all[i].suspect))
+			all[i].suspect->cost *= TRIGGER_WEIGHT;
+	}
 	for (size_t i = 0; i < count; i++)
 		all[i].score = cost_with_symptoms(contest, i, memset(counted, 0, count));
 	while (explanation->findings.count < MOST_FINDINGS &&

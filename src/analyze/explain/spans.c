@@ -62,8 +62,8 @@ static struct lb_error *account_for(struct lb_suspect *suspect, const struct lb_
 			"Its thread was mostly off the CPU, in waits that were not recorded.\n");
 		return NULL;
 	}
-	suspect->function =
-		running >= waiting ? blame.function : lb_own_function(evidence, wait->stack, NULL);
+	suspect->function = wait && waiting > running ? lb_own_function(evidence, wait->stack, NULL)
+						      : blame.function;
 	lb_buffer_printf(
 		&suspect->detail, "Its thread %s for %s%s%s.\n",
 		running >= waiting ? "ran" : "waited", lb_say_time(LB_MAX(running, waiting)).text,

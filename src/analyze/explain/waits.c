@@ -58,6 +58,15 @@ static int32_t pid_of(const struct lb_evidence *evidence, lb_id task)
 	return lb_get_task(evidence->catalog, task)->pid;
 }
 
+/* The command lingered, and then ended. */
+static bool is_winding_down(const struct lb_inquiry *inquiry, const struct lb_spell *wait)
+{
+	const struct lb_meta *meta = inquiry->evidence->meta;
+
+	return !inquiry->focus.even_start_up && lb_meta_get(meta, "command") &&
+	       !meta->trigger.kind && wait->range.until + LB_START_UP / 2 >= meta->covered.until;
+}
+
 static bool is_eligible(void *context, const struct lb_spell *wait)
 {
 	const struct lb_inquiry *inquiry = context;
@@ -83,8 +92,10 @@ static bool is_eligible(void *context, const struct lb_spell *wait)
 		return false;
 	if (nature <= LB_NATURE_DISK || surely_lock)
 		return true;
-	return (!wait->ongoing || lb_range_length(wait->range) >= SHORTEST_HANG) &&
-	       used_to_run(evidence, wait);
+	if (wait->ongoing ? lb_range_length(wait->range) < SHORTEST_HANG
+			  : is_winding_down(inquiry, wait))
+		return false;
+	return used_to_run(evidence, wait);
 }
 
 /* A function through which the container always waits does not tell this wait from the others. */
@@ -174,23 +185,31 @@ static struct lb_error *put_detail(struct lb_suspect *suspect, const struct lb_i
 	return NULL;
 }
 
+struct lb_suspect lb_wait_suspect(const struct lb_evidence *evidence, const struct lb_spell *wait,
+				  struct lb_range range)
+{
+	enum lb_wait_nature nature = lb_wait_nature(evidence, wait);
+
+	return (struct lb_suspect){
+		LB_FINDING_WAIT,
+		LB_STREAM_WAIT,
+		range,
+		wait->container,
+		.cost = lb_range_length(range) * (nature == LB_NATURE_WORK ? IDLE_WEIGHT : 1),
+		.linked = lb_get_task(evidence->catalog, wait->other ?: wait->task)->container,
+		.group = wait->group,
+		.dependence = natures[nature].dependence,
+		.only_as_symptom = nature == LB_NATURE_WORK,
+	};
+}
+
 static struct lb_error *accuse(void *context, const struct lb_episode *episode)
 {
 	struct lb_inquiry *inquiry = context;
 	const struct lb_evidence *evidence = inquiry->evidence;
 	const struct lb_spell *wait = episode->longest;
 	enum lb_wait_nature nature = lb_wait_nature(evidence, wait);
-	LB_SUSPECT suspect = {
-		LB_FINDING_WAIT,
-		LB_STREAM_WAIT,
-		episode->range,
-		wait->container,
-		.cost = lb_range_length(episode->range) *
-			(nature == LB_NATURE_WORK ? IDLE_WEIGHT : 1),
-		.linked = lb_get_task(evidence->catalog, wait->other ?: wait->task)->container,
-		.dependence = natures[nature].dependence,
-		.only_as_symptom = nature == LB_NATURE_WORK,
-	};
+	LB_SUSPECT suspect = lb_wait_suspect(evidence, wait, episode->range);
 
 	if (!lb_inquiry_has_room(inquiry, suspect.cost))
 		return NULL;
