@@ -22,5 +22,5 @@ export default [
         ...MARKUP_SINKS.map((property) => ({ property, message: 'Names must stay text.' }))],
     },
   },
-  { files: ['tests/**'], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  { files: ['tests/**', 'bench/**'], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

@@ -7,6 +7,7 @@
 #include "output/page_parts.h"
 
 /* As in viewer/src/data.js. */
+#define NO_TASK (-2)
 enum node_kind {
 	NODE_ROOT,
 	NODE_CONTAINER,
@@ -119,8 +120,9 @@ static lb_id node_of(struct packer *packer, lb_id container, lb_id stack)
 static size_t thread_of(struct packer *packer, lb_id task_id, uint64_t time)
 {
 	const struct lb_task *task = lb_get_task(packer->page->catalog, task_id);
-	int32_t tid = task_id && task->tid >= 0 ? task->tid : -1;
-	uint64_t key = (uint64_t)task->container << 32 | (tid < 0 ? ~task->cgroup : (uint32_t)tid);
+	int32_t tid = task_id ? LB_MAX(task->tid, -1) : NO_TASK;
+	uint32_t identity = tid == -1 ? ~(task->cgroup + 2) : (uint32_t)tid;
+	uint64_t key = (uint64_t)task->container << 32 | identity;
 	size_t known = lb_map_get(&packer->thread_of_key, key);
 
 	if (!known) {
@@ -222,18 +224,19 @@ static struct lb_error *pack_verdicts(struct packer *packer)
 static struct lb_error *pack_stream(struct packer *packer, enum lb_stream stream)
 {
 	static const enum lb_column shown[] = {
-		LB_COL_TIME,	   LB_COL_TASK,	      LB_COL_STACK, LB_COL_WEIGHT,
-		LB_COL_DURATION,   LB_COL_ONGOING,    LB_COL_STATE, LB_COL_CAUSE,
-		LB_COL_OTHER_TASK, LB_COL_PAGE_SIZE,  LB_COL_NAME,  LB_COL_VALUE,
-		LB_COL_MARK_KIND,  LB_COL_DEVICE,     LB_COL_PORT,  LB_COL_LOST_STREAM,
-		LB_COL_REASON,	   LB_COL_LOST_COUNT,
+		LB_COL_TIME,	   LB_COL_TASK,	     LB_COL_STACK, LB_COL_WEIGHT,
+		LB_COL_DURATION,   LB_COL_ONGOING,   LB_COL_STATE, LB_COL_CAUSE,
+		LB_COL_OTHER_TASK, LB_COL_PAGE_SIZE, LB_COL_NAME,  LB_COL_VALUE,
+		LB_COL_MARK_KIND,  LB_COL_DEVICE,    LB_COL_PORT,  LB_COL_LOST_STREAM,
+		LB_COL_REASON,	   LB_COL_CPU,
 	};
 	const struct lb_series *series = &packer->page->timeline.streams[stream];
 
 	begin_table(packer, lb_stream_schemas[stream].name, series->count,
 		    series->count ? lb_series_get(series, 0, LB_COL_TIME) : 0);
 	for (const enum lb_column *column = shown; column < shown + LB_COUNT(shown); column++) {
-		if (!lb_stream_has(stream, *column))
+		if (!lb_stream_has(stream, *column) ||
+		    (*column == LB_COL_CPU && stream != LB_STREAM_GAP))
 			continue;
 		lb_json_string(packer->json, lb_column_schemas[*column].name);
 		for (size_t i = 0; i < series->count; i++)
@@ -276,7 +279,7 @@ static void pack_threads(struct packer *packer)
 
 	begin_table(packer, "threads", count, 0);
 	PACK(packer, "row", count, threads[i].row);
-	PACK(packer, "tid", count, (uint32_t)threads[i].tid + 1);
+	PACK(packer, "tid", count, (int64_t)threads[i].tid - NO_TASK);
 	PACK(packer, "name", count, text_of_string(packer, threads[i].name));
 	end_table(packer);
 }
@@ -318,7 +321,6 @@ struct lb_error *lb_page_columns(const struct lb_page *page, struct lb_json *jso
 	for (lb_id id = 0; id < lb_strings_count(&packer.texts); id++)
 		lb_page_json_text(json, lb_strings_get(&packer.texts, id));
 	lb_json_end_array(json);
-	lb_json_unsigned(lb_json_key(json, "packedSize"), packed->size);
 	if (packer.failed || packer.texts.failed || packer.nodes.failed)
 		return lb_error_no_memory();
 	return NULL;

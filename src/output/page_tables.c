@@ -119,8 +119,10 @@ static void put_mapping(struct lb_page *page, const struct lb_page_usage *usage)
 		    lb_get_string(page->catalog, usage->mapping));
 	lb_page_put(page, "<div class=\"split\"><i style=\"width:%s\"></i></div>",
 		    percent(huge, all).text);
-	lb_page_put(page, "<p>%s%s on huge pages, %s%s on small pages", about,
-		    lb_format_size(usage->huge_bytes).text, about,
+	lb_page_put(page,
+		    "<p><span class=\"huge\">%s%s on huge pages</span>, "
+		    "<span class=\"small\">%s%s on small pages</span>",
+		    about, lb_format_size(usage->huge_bytes).text, about,
 		    lb_format_size(usage->small_bytes).text);
 	if (usage->touchers[0].function)
 		lb_page_put(page, ", first touched by <code>%s</code>",

@@ -128,7 +128,7 @@ struct lb_error *lb_page_rows(struct lb_page *page)
 			    "<button class=\"twisty\" aria-expanded=\"false\" "
 			    "aria-label=\"Threads and counters of %s\"></button>"
 			    "<button class=\"name\" title=\"%s\">%s</button></div>"
-			    "<canvas></canvas></div><div class=\"inside\"></div></div>\n",
+			    "<canvas></canvas></div><div class=\"inside\" hidden></div></div>\n",
 			    name, name, name);
 	}
 	return NULL;

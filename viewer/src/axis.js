@@ -1,7 +1,7 @@
 // The timeline's scale, the trigger and the band that shows the chosen time.
 
 import { lengthOf } from './data.js';
-import { byId, make } from './dom.js';
+import { all, byId, make } from './dom.js';
 import { moment, SECOND, timeOfDay } from './format.js';
 
 /** @import { Store } from './state.js' */
@@ -35,6 +35,11 @@ export function drawAxis({ recording, view, state }) {
     flag.style.translate = partAt(recording.trigger) > 0.5 && partAt(recording.trigger) <= 1 ? '-100%' : '';
     flag.hidden = partAt(recording.trigger) < 0;
     axis.append(flag);
+    const covered = flag.getBoundingClientRect();
+    for (const tick of all(axis, 'span:not(.flag)')) {
+      const { left, right } = tick.getBoundingClientRect();
+      if (left < covered.right && right > covered.left) tick.style.color = 'transparent';
+    }
     place(trigger, recording.trigger);
   }
   band.hidden = !state.time;

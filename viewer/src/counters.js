@@ -26,6 +26,22 @@ export const counterSeries = once((/** @type {Recording} */ { table: { counter }
   return [...found.values()];
 });
 
+/** @type {Record<string, string>} */
+const LABELS = {
+  'cpu.usage_ns': 'CPU time',
+  'cpu.wait_ns': 'Queued for a CPU',
+  'cpu.periods': 'CPU limit periods',
+  'cpu.throttled_periods': 'Throttled periods',
+  'cpu.throttled_ns': 'Time throttled',
+  'memory.bytes': 'Memory in use',
+  'memory.oom_kills': 'Killed for memory',
+};
+
+/** @param {string} name */
+export function counterLabel(name) {
+  return Object.hasOwn(LABELS, name) ? LABELS[name] : name;
+}
+
 /** Whether it tells a level, where the others only ever add up. @param {string} name */
 export function isLevel(name) {
   return name === 'memory.bytes';

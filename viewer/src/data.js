@@ -22,13 +22,14 @@
  * @property {string[]} texts Every name. Columns refer to them by index.
  */
 /** @typedef {{length: number, at: Record<string, Float64Array | Int32Array>}} Table */
-/** @typedef {{row: number, tid: number, name: string}} Thread Row and tid are -1 where it has none. */
+/** @typedef {{row: number, tid: number, name: string}} Thread Row and tid are negative where it has none. */
 /** @typedef {Description & {table: Record<string, Table>, threads: Thread[]}} Recording */
 
+const NO_TASK = -2;
 export const NODE = { root: 0, container: 1, program: 2, library: 3, kernel: 4 };
 
 /** The other columns hold indexes, which are faster to follow as integers. */
-const WIDE = new Set(['time', 'duration', 'weight', 'value', 'count', 'page_size', 'port']);
+const WIDE = new Set(['time', 'duration', 'weight', 'value', 'page_size', 'port']);
 
 /** @param {string} base64 */
 async function inflate(base64) {
@@ -81,7 +82,7 @@ export async function load(json, base64) {
   const table = readTables(description.tables, await inflate(base64));
   const { row, tid, name } = table.threads.at;
   const threads = Array.from(row, (_, i) => (
-    { row: row[i] - 1, tid: tid[i] - 1, name: description.texts[name[i]] }));
+    { row: row[i] - 1, tid: tid[i] + NO_TASK, name: description.texts[name[i]] }));
   return { ...description, table, threads };
 }
 
@@ -102,6 +103,11 @@ export function slice(table, range) {
   };
   const first = table.at.duration ? 0 : count((time) => time < range.since);
   return [first, count((time) => time <= range.until)];
+}
+
+/** Whether it stands for no task at all. Its gaps are everybody's. @param {Thread} thread */
+export function isNobody(thread) {
+  return thread.tid === NO_TASK;
 }
 
 /** @param {Range} range */

@@ -82,10 +82,8 @@ export class Flame {
 
   /** @param {Box} box */
   changeOf({ branch }) {
-    const { recording, state } = this.store;
-    if (!this.comparison || state.flame === 'inverted') return 1;
-    const { now, whole, ratio } = this.comparison;
-    return change(now.nodes.total, whole.nodes.total, branch.node, ratio, recording.table[state.stream]);
+    const hasBaseline = this.store.state.flame !== 'inverted';
+    return this.comparison && hasBaseline ? change(this.comparison, 'nodes', branch.node) : 1;
   }
 
   /** @param {Box | undefined} box */
@@ -168,8 +166,8 @@ export class Flame {
       ? 'The chosen time against the rest of the recording, second for second.'
       : 'Drag over the timeline to compare that time with the rest.';
     setText('flame-hint', {
-      normal: `Each box is a function, under the one that called it. Wider means ${cost}. Click to zoom.`,
-      inverted: `The top row did the work, and under each box is who called it. Wider means ${cost}.`,
+      normal: `Each box is a function, under its caller. Wider is ${cost}. Click to zoom.`,
+      inverted: `Each box is a function, above its callers. Wider is ${cost}.`,
     }[flame] ?? baseline);
     setLegend('flame-legend', flame === 'baseline'
       ? [[colour('runnable', 58), 'more'], [colour('kernel'), 'as usual'], [colour('cpu', 58), 'less']]

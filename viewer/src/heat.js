@@ -76,7 +76,7 @@ export class HeatMap {
     });
     if (!time) return;
     pen.globalAlpha = 1;
-    pen.strokeStyle = colour('text');
+    pen.strokeStyle = colour('accent');
     const [first, last] = [time.since, time.until - 1].map((end) => Math.floor((end - this.start) / span));
     const [top, bottom] = [time.since, time.until - 1].map((end) => ((end % SECOND) / SECOND) * (height - 1) + 0.5);
     const [left, right, floor] = [edge(first) + 0.5, edge(last + 1) - 0.5 - seam, height - 0.5];
@@ -95,7 +95,8 @@ export class HeatMap {
     if (key !== this.key) this.measure(selection);
     this.key = key;
     setText('heat-title', `${STREAMS[STREAMS[state.stream].table].label} heat map`);
-    setText('heat-hint', 'Each second runs down a column. Stripes repeat.');
+    const column = this.secondsInColumn > 1 ? `${this.secondsInColumn} seconds, overlaid` : 'one second';
+    setText('heat-hint', `A column is ${column}. Stripes show a rhythm.`);
     this.paint();
   }
 }

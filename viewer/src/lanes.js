@@ -2,7 +2,7 @@
 
 import { Bins, byThread } from './bins.js';
 import { counterText, isLevel } from './counters.js';
-import { lengthOf, once } from './data.js';
+import { isNobody, lengthOf, once } from './data.js';
 import { colour } from './dom.js';
 import { count, duration, SECOND } from './format.js';
 import { waitInWords } from './sheets.js';
@@ -16,10 +16,11 @@ import { waitInWords } from './sheets.js';
 const STRIP = 4;
 /** A lane's bars cover at least this many samples of one busy thread, or they would be noise. */
 const SAMPLES_IN_A_BAR = 4;
+/** A counter may start with a zero just before its first reading, which would be no true rate. */
+const SHORTEST_READING = SECOND / 10;
 
-/** The threads that stand for no task at all. Their gaps are everybody's. */
 const nobody = once((/** @type {Recording} */ { threads }) => (
-  [...threads.keys()].filter((i) => threads[i].tid < 0 && !threads[i].name)));
+  [...threads.keys()].filter((i) => isNobody(threads[i]))));
 
 /** @param {Recording} recording @param {string} stream @param {number[]} threads @param {(event: number) => void} visit */
 function eachOf(recording, stream, threads, visit) {
@@ -149,9 +150,9 @@ export function activityLane(recording, threads) {
   return (surface, view) => {
     const { busy, asleep, runnable, faults, spans, gaps } = measure(recording, threads, view, surface.width);
     const full = Math.max(Math.ceil(busy.peak - 0.25), 1);
-    const floor = surface.height - 2 * STRIP - 3;
-    paintArea(surface, busy, Math.max(full, busy.peak), STRIP + 3, floor, 'cpu');
-    paintStrip(surface, spans, 2, 'mark');
+    const floor = surface.height - 2 * STRIP - 4;
+    paintArea(surface, busy, Math.max(full, busy.peak), STRIP + 5, floor, 'cpu');
+    paintStrip(surface, spans, 4, 'mark');
     paintStrip(surface, asleep, floor + 1, 'wait');
     paintStrip(surface, runnable, floor + 1, 'runnable');
     paintStrip(surface, faults, floor + STRIP + 2, 'fault');
@@ -177,9 +178,9 @@ export function counterLane(recording, { name, readings }) {
     const bins = new Bins(view, Math.max(surface.width, 1));
     readings.slice(1).forEach((now, i) => {
       const before = readings[i];
-      const length = time[now] - time[before];
-      const rate = length && (Math.max(value[now] - value[before], 0) * SECOND) / length;
-      bins.raise(time[before], length, isLevel(name) ? value[now] : rate);
+      const length = Math.max(time[now] - time[before], SHORTEST_READING);
+      const rate = (Math.max(value[now] - value[before], 0) * SECOND) / length;
+      bins.raise(time[now] - length, length, isLevel(name) ? value[now] : rate);
     });
     paintArea(surface, bins, bins.peak, 5, surface.height - 2, 'counter');
     paintScale(surface, `up to ${inWords(bins.peak)}`);

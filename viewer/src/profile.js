@@ -4,15 +4,21 @@
 import { NODE, once } from './data.js';
 import { allTime, forEachEvent, recordedLength } from './selection.js';
 
-/** @import { Recording, Table } from './data.js' */
+/** @import { Recording } from './data.js' */
 /** @import { Selection } from './selection.js' */
 /** @typedef {{weight: Float64Array, events: Float64Array}} Amounts */
 /** @typedef {{self: Amounts, total: Amounts}} Sums */
 /** @typedef {{nodes: Sums, functions: Sums}} Profile Functions are indexed by their text. */
-/** @typedef {{now: Profile, whole: Profile, ratio: number}} Comparison `ratio` is the chosen time over the rest; 0 without a baseline. */
+/**
+ * @typedef {object} Comparison
+ * @property {Profile} now
+ * @property {Profile} whole
+ * @property {number} ratio The chosen time over the rest; 0 without a baseline.
+ * @property {number} noise The G statistic that chance alone may reach.
+ */
 
-/** How many standard deviations a difference needs before it is called one. */
-const BEYOND_NOISE = 3;
+/** A bound on the chance that any function is said to have changed where none did. */
+const FALSE_ALARMS = 0.1;
 const SMALLEST_FACTOR = 1.25;
 
 /** Each node's children, and whether it is its function's outermost call. */
@@ -99,28 +105,39 @@ export class Profiler {
 
   /** @param {Selection} selection @param {boolean} isPart Whether a time is chosen. @returns {Comparison} */
   compare(selection, isPart) {
-    const whole = this.fill(this.whole, { ...selection, range: allTime(this.recording) });
-    if (!isPart) return { now: whole, whole, ratio: 0 };
-    const chosen = recordedLength(this.recording, selection.range);
-    const rest = recordedLength(this.recording, this.recording.range) - chosen;
-    return { now: this.fill(this.part, selection), whole, ratio: rest > 0 ? chosen / rest : 0 };
+    const { recording } = this;
+    const whole = this.fill(this.whole, { ...selection, range: allTime(recording) });
+    if (!isPart) return { now: whole, whole, ratio: 0, noise: 0 };
+    const chosen = recordedLength(recording, selection.stream, selection.range);
+    const rest = recordedLength(recording, selection.stream, recording.range) - chosen;
+    const functions = whole.functions.total.events.reduce((seen, events) => seen + Math.sign(events), 1);
+    return {
+      now: this.fill(this.part, selection),
+      whole,
+      ratio: rest > 0 ? chosen / rest : 0,
+      // Waits are measured, not sampled.
+      noise: selection.table.at.duration ? 0 : 2 * Math.log(functions / FALSE_ALARMS),
+    };
   }
+}
+
+/** @param {number} seen @param {number} expected */
+function deviance(seen, expected) {
+  return seen && 2 * seen * Math.log(seen / expected);
 }
 
 /**
  * How many times its usual rate something has in the chosen time: Infinity if it is new, and 1 if
- * chance could explain the difference. Waits are measured, not sampled, so they need no such test.
- * @param {Amounts} now @param {Amounts} whole @param {number} index @param {number} ratio
- * @param {Table} table
+ * chance could explain the difference, by a G-test of how its samples divide between the two times.
+ * @param {Comparison} comparison @param {keyof Profile} kind @param {number} index
  */
-export function change(now, whole, index, ratio, table) {
-  const [seen, all] = [now.events[index], whole.events[index]];
-  if (!ratio || !all) return 1;
-  const deviations = Math.abs(seen - (all - seen) * ratio) / Math.sqrt(all * ratio);
-  // One or two samples in a short time are many deviations, and still say nothing.
-  const isNoise = deviations < BEYOND_NOISE || Math.max(seen, (all - seen) * ratio) < 5;
-  if (isNoise && !table.at.duration) return 1;
-  const factor = now.weight[index] / ((whole.weight[index] - now.weight[index]) * ratio);
+export function change({ now, whole, ratio, noise }, kind, index) {
+  const [part, all] = [now[kind].total, whole[kind].total];
+  const [seen, events] = [part.events[index], all.events[index]];
+  if (!ratio || !events) return 1;
+  const expected = (events * ratio) / (1 + ratio);
+  if (noise && deviance(seen, expected) + deviance(events - seen, events - expected) < noise) return 1;
+  const factor = part.weight[index] / ((all.weight[index] - part.weight[index]) * ratio);
   return factor > SMALLEST_FACTOR || factor < 1 / SMALLEST_FACTOR ? factor : 1;
 }
 

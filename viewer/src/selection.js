@@ -1,6 +1,6 @@
 // Which events the state asks for. The rules are those of `lookback report`.
 
-import { lengthOf, slice } from './data.js';
+import { isNobody, lengthOf, slice } from './data.js';
 import { seconds } from './format.js';
 import { STREAMS } from './streams.js';
 
@@ -9,6 +9,7 @@ import { STREAMS } from './streams.js';
 /**
  * @typedef {object} Selection
  * @property {string} key Equal for selections that differ only in their time.
+ * @property {string} stream
  * @property {Table} table
  * @property {Uint8Array} threads 1 for each that is chosen.
  * @property {boolean} skipsUsual
@@ -28,6 +29,7 @@ export function select(recording, state) {
   const takes = (row) => chosen < 0 || row === chosen || rows[row]?.within.includes(chosen);
   return {
     key: [state.stream, chosen, state.tid, state.usual].join(),
+    stream: STREAMS[state.stream].table,
     table: recording.table[STREAMS[state.stream].table],
     threads: Uint8Array.from(recording.threads, ({ row, tid }) => (
       Number(takes(row) && (!state.tid || tid === Number(state.tid))))),
@@ -56,25 +58,28 @@ export function forEachEvent({ table, threads, skipsUsual, range }, visit) {
 export function gapsIn(recording, state, selection) {
   const { texts, threads, table: { gap: table } } = recording;
   const everybody = selection.threads.map((taken, i) => {
-    const { row, tid, name } = threads[i];
-    const isWhole = tid < 0 && (!name || recording.rows[row]?.name === state.container);
-    return Number(taken || isWhole);
+    const isContainer = threads[i].tid < 0 && recording.rows[threads[i].row]?.name === state.container;
+    return Number(taken || isContainer || isNobody(threads[i]));
   });
   /** @type {number[]} */
   const gaps = [];
   forEachEvent({ ...selection, table, threads: everybody, skipsUsual: false }, (i) => {
-    if (['', STREAMS[state.stream].table].includes(texts[table.at.lost[i]])) gaps.push(i);
+    if (['', selection.stream].includes(texts[table.at.lost[i]])) gaps.push(i);
   });
   return gaps;
 }
 
-/** How much of a range was recorded at all. @param {Recording} recording @param {Range} range */
-export function recordedLength({ table: { gap } }, range) {
-  const { time, duration, lost } = gap.at;
+/**
+ * A range's length, without the gaps in which a stream had nothing of anybody.
+ * @param {Recording} recording @param {string} stream @param {Range} range
+ */
+export function recordedLength({ table: { gap }, texts, threads }, stream, range) {
+  const { time, duration, lost, task, cpu } = gap.at;
   let [length, reached] = [lengthOf(range), range.since];
   for (let i = 0; i < gap.length; i++) {
     const end = Math.min(time[i] + duration[i], range.until);
-    if (lost[i] || end <= reached) continue;
+    const isTotal = !cpu[i] && isNobody(threads[task[i]]) && (!lost[i] || texts[lost[i]] === stream);
+    if (!isTotal || end <= reached) continue;
     length -= Math.max(end - Math.max(time[i], reached), 0);
     reached = end;
   }

@@ -36,7 +36,7 @@ function profileSummary(recording, state, events, weight) {
   const samples = counted(events, 'sample');
   if (!events) return 'No samples here.';
   if (state.stream === 'fault') return `About ${count(weight)} page faults, from ${samples}.`;
-  const length = recordedLength(recording, state.time ?? recording.range);
+  const length = recordedLength(recording, state.stream, state.time ?? recording.range);
   if (state.stream !== 'cpu' || !recording.frequency || length <= 0) return `${samples}.`;
   const time = (events * SECOND) / recording.frequency;
   const caution = events < 20 ? ' That is too few to trust the shares.' : '';
@@ -45,7 +45,8 @@ function profileSummary(recording, state, events, weight) {
 }
 
 /** @param {Recording} recording @param {State} state @param {Comparison} comparison @returns {Sheet} */
-export function functionSheet(recording, state, { now, whole, ratio }) {
+export function functionSheet(recording, state, comparison) {
+  const { now, ratio } = comparison;
   const { texts, table } = recording;
   const { self, total } = now.functions;
   const all = now.nodes.total.weight[0];
@@ -64,7 +65,7 @@ export function functionSheet(recording, state, { now, whole, ratio }) {
       key: 'change',
       title: 'Change',
       help: 'With its calls, against the rest of the recording. Blank where chance could explain it.',
-      value: (row) => change(total, whole.functions.total, row, ratio, table[state.stream]),
+      value: (row) => change(comparison, 'functions', row),
       show: changeInWords,
       style: (factor) => (factor > 1 ? 'more' : 'less'),
     });
@@ -113,17 +114,23 @@ export function waitInWords({ table, texts }, wait) {
     if (cause === 'quota') return 'held by its CPU limit';
     return other ? `waiting for a CPU that ${other} had` : 'waiting for a CPU';
   }
-  const ongoing = table.wait.at.ongoing[wait] ? ', and never woke' : '';
+  const ongoing = table.wait.at.ongoing[wait] ? ', still waiting at the end' : '';
   return `${state === 'io' ? 'waiting for I/O' : 'asleep'}${call && ` in ${call}`}${ongoing}`;
 }
 
 /** @param {Recording} recording @param {Selection} selection @returns {Sheet} */
 function waitSheet(recording, selection) {
   const { texts } = recording;
-  const { site, call, state, usual } = selection.table.at;
+  const { site, call, state, usual, cause, other } = selection.table.at;
   const runnable = texts.indexOf('runnable');
-  const { list, rows, column, sum } = tally(selection, (i) => (
-    `${site[i]} ${state[i]} ${state[i] === runnable ? 0 : call[i]} ${usual[i]}`));
+  /** @param {number} i */
+  const placeOf = (i) => `${site[i]} ${state[i]} ${state[i] === runnable ? 0 : call[i]} ${usual[i]}`;
+  const { list, rows, column, sum } = tally(selection, placeOf);
+  // The later entries win, so each place gets the cause behind most of its time.
+  const causes = new Map(tally(selection, (i) => `${placeOf(i)} ${cause[i]} ${other[i]}`).list
+    .sort((a, b) => a.total - b.total).map(({ example }) => [placeOf(example), example]));
+  /** @param {number} i */
+  const why = (i) => (usual[i] ? 'usual: ' : '') + waitInWords(recording, causes.get(placeOf(i)) ?? i);
   const noun = selection.skipsUsual ? 'unusual wait' : 'wait';
   return {
     summary: list.length
@@ -131,7 +138,7 @@ function waitSheet(recording, selection) {
     title: 'Waited in',
     rows,
     name: (row) => texts[site[list[row].example]],
-    aside: (row) => (usual[list[row].example] ? 'usual: ' : '') + waitInWords(recording, list[row].example),
+    aside: (row) => why(list[row].example),
     asideIsLong: true,
     columns: [column('longest', 'Longest', duration), column('total', 'In all', duration),
       column('events', 'Waits', count)],
@@ -164,7 +171,7 @@ function pageSheet(_, selection) {
   const { page_size: sizes } = selection.table.at;
   const { list, rows, column } = tally(selection, (i) => sizes[i]);
   return {
-    summary: 'Huge pages make large memory faster to reach. A fault is the first touch of a page.',
+    summary: 'Huge pages make large memory faster to reach. Faults count first touches, not accesses.',
     title: 'Page size',
     rows,
     name: (row) => (sizes[list[row].example] ? size(sizes[list[row].example]) : '(unknown)'),

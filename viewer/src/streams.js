@@ -12,7 +12,7 @@
 /** @type {Record<string, Stream>} */
 export const STREAMS = {
   cpu: { label: 'CPU', table: 'cpu', colour: 'cpu', cost: 'more CPU time' },
-  wait: { label: 'Waits', table: 'wait', colour: 'wait', cost: 'more time spent waiting' },
+  wait: { label: 'Waits', table: 'wait', colour: 'wait', cost: 'more waiting' },
   fault: { label: 'Faults', table: 'fault', colour: 'fault', cost: 'more page faults' },
   event: { label: 'Events', table: 'event', colour: 'counter', cost: 'more events' },
   mark: { label: 'Spans', table: 'mark', colour: 'mark' },

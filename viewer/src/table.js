@@ -71,8 +71,8 @@ export class TableView {
   row(sheet, row, largest) {
     const { store } = this;
     const [name, aside] = [sheet.name(row), sheet.aside(row)];
-    const label = make('td', { className: 'name', title: `${name}\n${aside}` }, make('span', {}, name), ' ',
-      make('small', { className: sheet.asideIsLong ? 'line' : '' }, aside));
+    const label = make('td', { className: 'name', title: `${name}\n${aside}` },
+      make('div', { className: sheet.asideIsLong ? '' : 'one-line' }, make('span', {}, name), make('small', {}, aside)));
     label.style.setProperty('--share', String(largest && sheet.columns[0].value(row) / largest));
     const line = make('tr', {}, label, ...sheet.columns.map(({ value, show, style }) => (
       make('td', { className: `number ${style?.(value(row)) ?? ''}` }, show(value(row), row)))));

@@ -3,7 +3,7 @@
 
 import { drawAxis } from './axis.js';
 import { byThread } from './bins.js';
-import { counterSeries } from './counters.js';
+import { counterLabel, counterSeries } from './counters.js';
 import { lengthOf } from './data.js';
 import { addTip, all, byId, make, setLegend, surfaceOf } from './dom.js';
 import { addDragging, roundTimeAt, zoomBy, zoomIn } from './drag.js';
@@ -26,7 +26,7 @@ function drawLegend({ table, texts }) {
   const entries = [
     [table.cpu.length, 'var(--cpu)', 'running'],
     [waited(true), 'var(--runnable)', 'waiting for a CPU'],
-    [waited(false), 'var(--wait)', 'stalled'],
+    [waited(false), 'var(--wait)', 'unusual sleep'],
     [table.fault.length, 'var(--fault)', 'page faults'],
     [table.mark.length, 'var(--mark)', 'spans'],
     [table.gap.length, 'repeating-linear-gradient(135deg, var(--gap) 0 1px, transparent 1px 3px)', 'not recorded'],
@@ -147,7 +147,7 @@ export class Timeline {
     const counters = counterSeries(recording).filter(({ thread, readings }) => (
       recording.threads[thread].row === row && readings.some((i) => value[i] !== value[readings[0]])));
     const lanes = [...this.threadLanes(threads), ...counters.map((series) => this.newLane(
-      make('span', { className: 'name', title: `${series.name} of ${series.owner}` }, series.name),
+      make('span', { className: 'name', title: `${series.name} of ${series.owner}` }, counterLabel(series.name)),
       counterLane(recording, series)))];
     return lanes.length ? lanes : [make('p', { className: 'hint' }, 'No threads were seen, and no counter moved.')];
   }
@@ -170,9 +170,10 @@ export class Timeline {
     this.groups.forEach(({ name, twisty, inside, group }, row) => {
       const isOpen = state.open.includes(name);
       if (isOpen && !inside.firstChild) inside.append(...this.insideOf(row));
+      const isNews = (isOpen && inside.hidden) || (name === state.container && name !== this.chosen);
       inside.hidden = !isOpen;
       twisty.ariaExpanded = String(isOpen);
-      if (name === state.container && name !== this.chosen) group.firstElementChild?.scrollIntoView({ block: 'nearest' });
+      if (isNews) group.scrollIntoView({ block: 'nearest' });
     });
     this.chosen = state.container;
     for (const { button, container, tid } of this.names) {
