@@ -44,7 +44,7 @@ def test_bpf_programs_loaded_inside_and_outside_the_recording(guest):
         mkdir /sys/fs/cgroup/work
         start_recorder --cgroup /sys/fs/cgroup/work --frequency 199 --stacks fp --waits off
         for name in inside outside later; do ln -sf {program("bpf_spin.c")} /tmp/$name; done
-        in_cgroup work /tmp/inside inside 300
+        in_cgroup work /tmp/inside inside 3000
         lookback snap --dir history -o step.lbk
         for name in outside later; do
             /tmp/$name $name 3000 /sys/fs/cgroup/work/cgroup.procs
