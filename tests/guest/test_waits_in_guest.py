@@ -12,27 +12,27 @@ def snapshot(guest):
         waiter={program("waiter.c")}
         modprobe null_blk irqmode=2 completion_nsec=30000000
         trap 'modprobe -r null_blk' EXIT
-        in_container stuck "$waiter" deadlock 0 >said &
+        scope=/sys/fs/cgroup/scope
+        mkdir -p $scope/{{limited,meek}}
+        echo +cpu >$scope/cgroup.subtree_control
+        in_container scope/stuck "$waiter" deadlock 0 >said &
         wait_until grep stuck said
-        start_recorder --all --faults off
+        # Under emulation the recorder is slow too, so it is given little else to do.
+        start_recorder --cgroup $scope --faults off --frequency 19 --trigger none
         lookback snap --dir history -o warm-up.lbk
 
-        taskset -c 1 "$waiter" naps 200000 &
-        naps=$!
+        in_cgroup scope/plain taskset -c 1 "$waiter" naps 200000
         taskset -cp 0 $$
-        "$waiter" disk 3 </dev/nullb0
-        "$waiter" reply 300
+        in_cgroup scope/plain "$waiter" disk 3 </dev/nullb0
+        in_cgroup scope/plain "$waiter" reply 300
 
-        mkdir -p /sys/fs/cgroup/limited
-        echo 20000 100000 >/sys/fs/cgroup/limited/cpu.max
-        in_container limited/child "$waiter" burn 60
+        echo 20000 100000 >$scope/limited/cpu.max
+        in_container scope/limited/child "$waiter" burn 60
 
-        in_container hog "$waiter" burn 1000000 &
-        mkdir /sys/fs/cgroup/meek
-        echo 20 >/sys/fs/cgroup/meek/cpu.weight
-        in_container meek "$waiter" burn 40
-        echo 1 >/sys/fs/cgroup/hog/cgroup.kill
-        wait $naps
+        in_container scope/hog "$waiter" burn 1000000 &
+        echo 20 >$scope/meek/cpu.weight
+        in_container scope/meek "$waiter" burn 40
+        echo 1 >$scope/hog/cgroup.kill
         stop_recorder all.lbk
     """) / "all.lbk"
 
@@ -70,7 +70,7 @@ def test_the_waker_is_named(waits_in):
 
 def test_a_parents_quota_counts_as_its_own(waits_in):
     held = [wait for wait in waits_in("burn", "runnable") if wait["cause"] == "quota"]
-    assert {wait["cgroup"] for wait in held} == {"/limited/child"}
+    assert {wait["cgroup"] for wait in held} == {"/scope/limited/child"}
 
 
 def test_a_runnable_thread_names_the_container_that_had_its_cpu(snapshot):
@@ -80,7 +80,5 @@ def test_a_runnable_thread_names_the_container_that_had_its_cpu(snapshot):
 
 
 def test_the_switches_evict_no_cpu_sample(snapshot):
-    storm = [sample for sample in events(snapshot, "cpu") if "naps" in sample["stack"]]
-    # Reading the first binaries over 9p, under emulation, can outlast a ring.
-    assert not [gap for gap in events(snapshot, "gap")
-                if gap["lost"] == "cpu" and gap["time"] > storm[0]["time"]]
+    assert not [gap for gap in events(snapshot, "gap") if gap["lost"] == "cpu"]
+    assert any("naps" in sample["stack"] for sample in events(snapshot, "cpu"))
