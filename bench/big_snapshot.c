@@ -107,6 +107,8 @@ int main(int argc, char **argv)
 
 	struct lb_meta meta = {.covered = {LB_HOUR, LB_HOUR + sizes[0] * (PERIOD / CPUS)}};
 
+	must(lb_meta_set(&meta, "frequency", "%d", (int)(LB_SECOND / PERIOD)));
 	must(lb_snapshot_writer_finish(writer, &meta));
+	lb_meta_release(&meta);
 	return 0;
 }

@@ -11,6 +11,8 @@
 #include "cli/reading.h"
 #include "output/page.h"
 
+#define HEAVY_PAGE (64 * LB_MIB)
+
 struct arguments {
 	struct lb_filter filter;
 	const char *output;
@@ -119,6 +121,8 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	const char *path = lb_buffer_text(&name);
 
 	LB_TRY(save(path, &html));
+	if (html.size > HEAVY_PAGE)
+		lb_warn("so large a page is slow to open; --since or --container makes it smaller");
 	if (strcmp(path, "-") != 0) {
 		lb_say("wrote %s (%s)", path, lb_format_size(html.size).text);
 		if (!arguments->no_open && has_desktop())

@@ -22,9 +22,10 @@ struct lb_error *lb_page_facts(struct lb_page *page)
 
 	if (host)
 		lb_page_put(page, "<span>on %s</span>", host);
-	lb_page_put(page, "<span>%s from %s</span>",
-		    lb_format_duration(range.until - range.since).text,
-		    lb_format_date(page->meta, range.since, 0).text);
+	lb_page_put(page, "<span>%s</span>", lb_format_duration(range.until - range.since).text);
+	if (page->meta->clock.count)
+		lb_page_put(page, "<span>from %s</span>",
+			    lb_format_date(page->meta, range.since, 0).text);
 	if (lb_filter_is_about_tasks(lb_input_filter(page->input)))
 		lb_page_put(page, "<span>filtered</span>");
 	return NULL;

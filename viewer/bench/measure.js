@@ -16,7 +16,7 @@ function timeMoves() {
   })));
 }
 
-/** Widens a selection from 5% of the recording to nearly all of it. @param {Page} page */
+/** Widens a selection from 5% of the recording to nearly all of it. Each step is summed afresh. @param {Page} page */
 async function redraws(page) {
   const at = await placesIn(page, '#lanes canvas');
   await page.evaluate(() => performance.clearMeasures());

@@ -1,6 +1,6 @@
 // The counter stream, as one series of readings for each counter.
 
-import { once } from './data.js';
+import { HOST, once } from './data.js';
 import { count, duration, size } from './format.js';
 
 /** @import { Recording } from './data.js' */
@@ -14,7 +14,7 @@ export const counterSeries = once((/** @type {Recording} */ { table: { counter }
   const ownerOf = (i) => {
     const thread = threads[task[i]];
     if (device[i]) return texts[device[i]] + (port[i] ? ` port ${port[i] - 1}` : '');
-    return rows[thread.row].name === '(host)' ? thread.name : rows[thread.row].name;
+    return rows[thread.row].name === HOST ? thread.name : rows[thread.row].name;
   };
   for (let i = 0; i < counter.length; i++) {
     const key = `${task[i]} ${name[i]} ${device[i]} ${port[i]}`;

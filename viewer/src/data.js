@@ -26,6 +26,7 @@
 /** @typedef {Description & {table: Record<string, Table>, threads: Thread[]}} Recording */
 
 const NO_TASK = -2;
+export const HOST = '(host)';
 export const NODE = { root: 0, container: 1, program: 2, library: 3, kernel: 4 };
 
 /** The other columns hold indexes, which are faster to follow as integers. */

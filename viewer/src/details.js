@@ -62,7 +62,7 @@ export class Details {
     this.drawControls();
     this.drawLoss(selection);
     setText('summary', sheet.summary);
-    this.table.draw(sheet);
     if (STREAMS[state.stream].cost) this.flame.draw(compare());
+    this.table.draw(sheet);
   }
 }

@@ -56,8 +56,11 @@ export class HeatMap {
       else if (duration?.[i]) bins.cover(at, amount > SECOND ? amount / fold : amount);
       else bins.addAt(at, amount || 1);
     });
-    const { peak } = bins;
-    this.cells = bins.values.map((value) => value && value / peak);
+    // A steady load stays pale, so that what rises above it shows.
+    const { peak, values } = bins;
+    const floor = values.toSorted()[values.length >> 2];
+    const spread = Math.max(peak - floor, peak / 4);
+    this.cells = values.map((value) => value && 0.15 + (0.85 * Math.max(value - floor, 0)) / spread);
   }
 
   paint() {
@@ -71,7 +74,7 @@ export class HeatMap {
     pen.fillStyle = colour(STREAMS[stream].colour);
     this.cells.forEach((value, cell) => {
       const column = Math.floor(cell / ROWS);
-      pen.globalAlpha = 0.05 + 0.95 * value ** 1.5;
+      pen.globalAlpha = 0.04 + 0.96 * value ** 1.3;
       pen.fillRect(edge(column), (cell % ROWS) * tall, edge(column + 1) - edge(column) - seam, tall);
     });
     if (!time) return;

@@ -1,14 +1,14 @@
 // Sums a selection over the call tree. A node always comes after its parent, so one pass from the
 // end carries every sum to the root, and no stack is ever walked.
 
-import { NODE, once } from './data.js';
+import { NODE, once, slice } from './data.js';
 import { allTime, forEachEvent, recordedLength } from './selection.js';
 
 /** @import { Recording } from './data.js' */
 /** @import { Selection } from './selection.js' */
-/** @typedef {{weight: Float64Array, events: Float64Array}} Amounts */
+/** @typedef {{weight: Float64Array, events: Int32Array}} Amounts */
 /** @typedef {{self: Amounts, total: Amounts}} Sums */
-/** @typedef {{nodes: Sums, functions: Sums}} Profile Functions are indexed by their text. */
+/** @typedef {{nodes: Sums, functions: Sums, functionCount: number}} Profile Functions are indexed by their text. */
 /**
  * @typedef {object} Comparison
  * @property {Profile} now
@@ -48,42 +48,84 @@ export const shapeOf = once((/** @type {Recording} */ { table: { nodes }, texts 
 /** @param {Recording} recording @returns {Profile} */
 function newProfile({ table, texts }) {
   /** @param {number} length */
-  const amounts = (length) => ({ weight: new Float64Array(length), events: new Float64Array(length) });
+  const amounts = (length) => ({ weight: new Float64Array(length), events: new Int32Array(length) });
   /** @param {number} length */
   const sums = (length) => ({ self: amounts(length), total: amounts(length) });
-  return { nodes: sums(table.nodes.length), functions: sums(texts.length) };
+  return { nodes: sums(table.nodes.length), functions: sums(texts.length), functionCount: 0 };
 }
 
-/** @param {Recording} recording @param {Profile} profile @param {keyof Amounts} measure */
-function carryUp(recording, { nodes, functions }, measure) {
+/** @param {Amounts} amounts */
+function clear(amounts) {
+  amounts.weight.fill(0);
+  amounts.events.fill(0);
+  return amounts;
+}
+
+/** @param {Amounts} to @param {Amounts} from */
+function copy(to, from) {
+  to.weight.set(from.weight);
+  to.events.set(from.events);
+  return to;
+}
+
+/** @param {Recording} recording @param {Profile} profile */
+function carryUp(recording, profile) {
+  const { nodes, functions } = profile;
   const { parent, text } = recording.table.nodes.at;
   const { outermost } = shapeOf(recording);
-  const [self, total] = [nodes.self[measure], nodes.total[measure]];
-  const [ownSum, totalSum] = [functions.self[measure].fill(0), functions.total[measure].fill(0)];
-  total.set(self);
-  for (let node = total.length - 1; node > 0; node--) {
-    const amount = total[node];
-    if (!amount) continue;
-    total[parent[node]] += amount;
-    ownSum[text[node]] += self[node];
-    if (outermost[node]) totalSum[text[node]] += amount;
+  const { weight, events } = copy(nodes.total, nodes.self);
+  const { weight: ownWeight, events: ownEvents } = nodes.self;
+  const [self, total] = [clear(functions.self), clear(functions.total)];
+  let functionCount = 0;
+  for (let node = events.length - 1; node > 0; node--) {
+    if (!events[node]) continue;
+    weight[parent[node]] += weight[node];
+    events[parent[node]] += events[node];
+    if (ownEvents[node]) {
+      self.weight[text[node]] += ownWeight[node];
+      self.events[text[node]] += ownEvents[node];
+    }
+    if (outermost[node]) {
+      total.weight[text[node]] += weight[node];
+      if (!total.events[text[node]]) functionCount++;
+      total.events[text[node]] += events[node];
+    }
+  }
+  profile.functionCount = functionCount;
+}
+
+/**
+ * The hottest loop, so it has no callback.
+ * @param {Amounts} amounts @param {Selection} selection @param {number} first @param {number} end
+ * @param {1 | -1} sign
+ */
+function addSamples({ weight, events }, { table, threads }, first, end, sign) {
+  const { stack, task, weight: weights } = table.at;
+  // As in a report, samples count alike where none has any weight.
+  const least = Number(!weights.some(Boolean));
+  for (let i = first; i < end; i++) {
+    if (!threads[task[i]]) continue;
+    weight[stack[i]] += sign * (weights[i] + least);
+    events[stack[i]] += sign;
   }
 }
 
-/** @param {Recording} recording @param {Selection} selection @param {Profile} profile */
-function sum(recording, selection, profile) {
-  const { stack } = selection.table.at;
-  const { weight, events } = profile.nodes.self;
-  weight.fill(0);
-  events.fill(0);
-  forEachEvent(selection, (i, amount) => {
-    weight[stack[i]] += amount;
-    events[stack[i]]++;
-  });
-  // As in a report, events count alike where none has any weight.
-  if (!selection.table.at.duration && !weight.some(Boolean)) weight.set(events);
-  carryUp(recording, profile, 'weight');
-  carryUp(recording, profile, 'events');
+/** @param {Amounts} amounts @param {Selection} selection @param {Amounts} [whole] The same for all time. */
+function sumStacks(amounts, selection, whole) {
+  const { table } = selection;
+  const [first, end] = slice(table, selection.range);
+  if (table.at.duration) {
+    const { weight, events } = clear(amounts);
+    forEachEvent(selection, (i, amount) => {
+      weight[table.at.stack[i]] += amount;
+      events[table.at.stack[i]]++;
+    });
+  } else if (whole && end - first > table.length / 2) {
+    addSamples(copy(amounts, whole), selection, 0, first, -1);
+    addSamples(amounts, selection, end, table.length, -1);
+  } else {
+    addSamples(clear(amounts), selection, first, end, 1);
+  }
 }
 
 /** Keeps its arrays between selections, and sums again only what has changed. */
@@ -95,10 +137,12 @@ export class Profiler {
     this.part = { key: '', profile: newProfile(recording) };
   }
 
-  /** @param {{key: string, profile: Profile}} slot @param {Selection} selection */
-  fill(slot, selection) {
+  /** @param {{key: string, profile: Profile}} slot @param {Selection} selection @param {Profile} [whole] */
+  fill(slot, selection, whole) {
     const key = [selection.key, selection.range.since, selection.range.until].join();
-    if (slot.key !== key) sum(this.recording, selection, slot.profile);
+    if (slot.key === key) return slot.profile;
+    sumStacks(slot.profile.nodes.self, selection, whole?.nodes.self);
+    carryUp(this.recording, slot.profile);
     slot.key = key;
     return slot.profile;
   }
@@ -110,13 +154,12 @@ export class Profiler {
     if (!isPart) return { now: whole, whole, ratio: 0, noise: 0 };
     const chosen = recordedLength(recording, selection.stream, selection.range);
     const rest = recordedLength(recording, selection.stream, recording.range) - chosen;
-    const functions = whole.functions.total.events.reduce((seen, events) => seen + Math.sign(events), 1);
     return {
-      now: this.fill(this.part, selection),
+      now: this.fill(this.part, selection, whole),
       whole,
       ratio: rest > 0 ? chosen / rest : 0,
       // Waits are measured, not sampled.
-      noise: selection.table.at.duration ? 0 : 2 * Math.log(functions / FALSE_ALARMS),
+      noise: selection.table.at.duration ? 0 : 2 * Math.log((whole.functionCount + 1) / FALSE_ALARMS),
     };
   }
 }

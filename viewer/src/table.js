@@ -7,7 +7,7 @@ import { STREAMS } from './streams.js';
 /** @import { Sheet } from './sheets.js' */
 /** @import { Store } from './state.js' */
 
-const FIRST_ROWS = 50;
+const FIRST_ROWS = 30;
 const MORE_ROWS = 500;
 
 /**

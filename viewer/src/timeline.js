@@ -4,10 +4,10 @@
 import { drawAxis } from './axis.js';
 import { byThread } from './bins.js';
 import { counterLabel, counterSeries } from './counters.js';
-import { lengthOf } from './data.js';
-import { addTip, all, byId, make, setLegend, surfaceOf } from './dom.js';
+import { HOST, lengthOf } from './data.js';
+import { addTip, all, byId, make, setLegend, setText, surfaceOf } from './dom.js';
 import { addDragging, roundTimeAt, zoomBy, zoomIn } from './drag.js';
-import { count, moment } from './format.js';
+import { count, counted, moment } from './format.js';
 import { activityLane, counterLane } from './lanes.js';
 
 /** @import { Recording } from './data.js' */
@@ -55,6 +55,8 @@ export class Timeline {
     this.groups = all(document, '.group').map((group, row) => this.adopt(group, row));
 
     drawLegend(recording);
+    const containers = recording.rows.filter(({ name }) => name !== HOST).length;
+    setText('row-count', containers ? counted(containers, 'container') : '');
     addDragging(store, byId('axis'), (x) => roundTimeAt(store, x));
     byId('zoom-in').onclick = () => zoomIn(store);
     byId('zoom-out').onclick = () => store.set({ view: null });
