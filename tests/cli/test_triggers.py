@@ -89,6 +89,14 @@ def test_run_saves_beside_its_output_on_a_tracepoint(tmp_path):
 
 
 @needs_root
+def test_a_snapshot_does_not_wait_for_longer_than_the_history_lasts(tmp_path):
+    script = f"{program('burn.c')} 5 abort; until [ -e out-*crash* ]; do sleep 0.05; done"
+    record(tmp_path, "sh", "-c", script, flags=["--history", "400ms", "--after", "1h"])
+    [triggered] = tmp_path.glob("out-*.lbk")
+    assert info(triggered)["trigger"]["kind"] == "crash"
+
+
+@needs_root
 def test_a_wait_that_never_ends_triggers(tmp_path):
     script = "sleep 600 & until [ -e out-*wait* ]; do sleep 0.05; done; kill $!"
     record(tmp_path, "sh", "-c", script, flags=["--trigger", "wait:sleeping:700ms", "--after", 0])

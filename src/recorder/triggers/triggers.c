@@ -125,10 +125,17 @@ static void poll_each_second(struct lb_recorder *recorder)
 	triggers->missed_before = triggers->alarms.missed;
 }
 
+/* Waiting any longer would let the moment itself fall out of the history. */
+static uint64_t time_after(const struct lb_recorder_settings *settings)
+{
+	return LB_MIN(settings->after,
+		      settings->history - LB_MIN(settings->before, settings->history / 2));
+}
+
 uint64_t lb_triggers_tend(struct lb_recorder *recorder)
 {
 	struct lb_triggers *triggers = &recorder->triggers;
-	uint64_t after = recorder->settings->after;
+	uint64_t after = time_after(recorder->settings);
 
 	poll_each_second(recorder);
 	/* One at a time, so that a wave of incidents never holds more than one copy of the history.
