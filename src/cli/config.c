@@ -12,6 +12,7 @@
 #define MAX_FILE_SIZE LB_MIB
 #define MAX_LINE 4096
 #define UTF8_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 struct reading {
 	struct lb_config *config;
@@ -133,6 +134,13 @@ static bool convert_utf16(struct lb_buffer *contents)
 	return converted;
 }
 
+/* They come with text that was copied from a web page, and look like any other space. */
+static void replace_no_break_spaces(char *text)
+{
+	while ((text = strstr(text, NO_BREAK_SPACE)))
+		memset(text, ' ', strlen(NO_BREAK_SPACE));
+}
+
 static struct lb_error *read_text(const char *path, struct lb_buffer *contents)
 {
 	/* O_NONBLOCK only for the opening, which a pipe with no writer would never finish. */
@@ -147,6 +155,8 @@ static struct lb_error *read_text(const char *path, struct lb_buffer *contents)
 	if ((wide && !convert_utf16(contents)) ||
 	    strlen(lb_buffer_text(contents)) != contents->size)
 		return lb_error_usage("%s is not a text file", path);
+	if (contents->size)
+		replace_no_break_spaces((char *)contents->bytes);
 	return NULL;
 }
 

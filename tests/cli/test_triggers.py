@@ -119,7 +119,7 @@ def test_a_bad_trigger_is_explained(spec, complaint):
 @pytest.mark.parametrize("contents", [
     b"frequency = 199\nhistory = 5min\nhistory-size = 64MiB\n",
     b"\xef\xbb\xbf# mine\r\n[lookback]\r\nHistory_Size: 64m\r\n  Frequency=199 Hz  # fast\r\n",
-    b"--frequency 199\rall\rdir = '/no where'",
+    b"--frequency\xc2\xa0199\rall\rdir = '/no where'",
     'frequency = "199"\n'.encode("utf-16"),
 ])
 def test_a_config_file_as_people_save_it(tmp_path, contents):
