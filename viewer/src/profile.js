@@ -172,7 +172,7 @@ function deviance(seen, expected) {
 /**
  * How many times its usual rate something has in the chosen time: Infinity if it is new, and 1 if
  * chance could explain the difference, by a G-test of how its samples divide between the two times.
- * @param {Comparison} comparison @param {keyof Profile} kind @param {number} index
+ * @param {Comparison} comparison @param {'nodes' | 'functions'} kind @param {number} index
  */
 export function change({ now, whole, ratio, noise }, kind, index) {
   const [part, all] = [now[kind].total, whole[kind].total];

@@ -141,7 +141,7 @@ pageTest('the keyboard does everything', 'shop.html#time=4_6', async (reader) =>
   await reader.press('1', 'g', 'ArrowDown', 'ArrowDown');
   assert.match(await reader.text('#spoken'), /^compact_logs\. 100\.0%/);
   await reader.press('Enter');
-  assert.equal(reader.address.zoom, 'compact_logs');
+  assert.match(reader.page.url(), /zoom=batch&zoom=main&zoom=compact_logs$/);
   await reader.press('Escape', 'Escape', 'Escape', 's', 'f', 't');
   assert.deepEqual(reader.address, { time: 'all', stream: 'wait', flame: 'inverted', theme: 'dark' });
   await reader.press('?');
