@@ -115,8 +115,8 @@ TUNING = [
 
 HELD_OUT = [
     Run("redis-digest", "cache!", redis("debug", "digest"), "cpu", "cache", ("debugCommand",)),
-    Run("redis-match", "cache", redis("debug", "stringmatch-len"), "cpu", "cache",
-        ("debugCommand",), whole_life=True),
+    Run("redis-sha1", "cache", redis("eval", "for i = 1, 1e5 do redis.sha1hex(i) end", "0"), "cpu",
+        "cache", ("evalGenericCommand",), whole_life=True),
     Run("postgres-md5", "db", postgres(
         "select count(md5(repeat(filler, 20) || aid)) from pgbench_accounts"), "cpu", "db",
         ("ExecutePlan", "standard_ExecutorRun")),

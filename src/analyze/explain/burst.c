@@ -122,13 +122,33 @@ static void fit_edges(const struct search *search, struct window *best)
 	}
 }
 
+/*
+ * One pass that rules most tallies out. A window with a large enough effect has at least the mean
+ * of the two least amounts, and Kadane's algorithm finds whether any has.
+ */
+static bool may_have_a_burst(const struct search *search)
+{
+	const struct lb_burst_query *query = search->query;
+	double per_slot = query->least_rate * query->grid->step / 2, lead = 0;
+	struct lb_tally_point before = {0};
+
+	lb_vector_for_each(point, &search->tally->points) {
+		lead -= per_slot * (point->slot - before.slot);
+		lead = LB_MAX(lead, 0) + point->amount - before.amount;
+		if (lead - per_slot >= query->least_excess / 2)
+			return true;
+		before = *point;
+	}
+	return false;
+}
+
 static struct window best_window(struct search *search)
 {
 	struct window best = {0};
 
 	search->total = lb_tally_sum(search->tally, search->life);
 	search->longest = width(search->life) * 2 / 3;
-	if (search->total < search->query->least_excess)
+	if (search->total < search->query->least_excess || !may_have_a_burst(search))
 		return best;
 	for (uint32_t slots = search->shortest; slots <= search->longest;
 	     slots = next_scale(slots)) {

@@ -14,7 +14,15 @@ struct subject {
 	struct lb_tally tally;
 };
 
+struct sample {
+	uint32_t slot;
+	uint32_t list; /* where its subjects begin */
+};
+
+typedef LB_VECTOR(struct sample) sample_list;
+
 struct subjects {
+	LB_VECTOR(sample_list) samples; /* by container */
 	LB_VECTOR(struct subject) all;
 	struct lb_map index; /* by container and function; plus one */
 	/* A stack's subjects, as indexes plus one, with a 0 after them. */
@@ -26,6 +34,9 @@ static void release_subjects(struct subjects *subjects)
 {
 	lb_vector_for_each(subject, &subjects->all)
 		lb_tally_release(&subject->tally);
+	lb_vector_for_each(samples, &subjects->samples)
+		lb_vector_release(samples);
+	lb_vector_release(&subjects->samples);
 	lb_vector_release(&subjects->all);
 	lb_vector_release(&subjects->lists);
 	lb_map_release(&subjects->index);
@@ -66,35 +77,56 @@ static const uint32_t *subjects_of(struct subjects *subjects, const struct lb_ev
 	return &subjects->lists.items[start];
 }
 
-static struct lb_error *tally_samples(const struct lb_inquiry *inquiry, struct subjects *subjects)
+static struct lb_error *sort_samples(const struct lb_inquiry *inquiry, struct subjects *subjects)
 {
 	const struct lb_evidence *evidence = inquiry->evidence;
 	const struct lb_series *samples = &evidence->timeline.streams[LB_STREAM_CPU];
 
+	while (subjects->samples.count < lb_catalog_count(evidence->catalog, LB_TABLE_CONTAINER))
+		if (!lb_vector_push(&subjects->samples, (sample_list){0}))
+			return lb_error_no_memory();
 	for (size_t row = 0; row < samples->count; row++) {
 		lb_id task = lb_series_get(samples, row, LB_COL_TASK);
 		lb_id stack = lb_series_get(samples, row, LB_COL_STACK);
-		uint32_t slot;
+		lb_id container = lb_get_task(evidence->catalog, task)->container;
+		struct sample sample;
 
 		if (lb_stack_is_ceremony(evidence, stack) ||
 		    !lb_evidence_wants_task(evidence, task) ||
 		    !lb_grid_slot_at(&inquiry->grids[LB_STREAM_CPU],
-				     lb_series_get(samples, row, LB_COL_TIME), &slot))
+				     lb_series_get(samples, row, LB_COL_TIME), &sample.slot))
 			continue;
 
-		const uint32_t *list = subjects_of(
-			subjects, evidence, lb_get_task(evidence->catalog, task)->container, stack);
+		const uint32_t *list = subjects_of(subjects, evidence, container, stack);
 
 		if (!list)
 			return lb_error_no_memory();
-		for (; *list; list++) {
+		sample.list = list - subjects->lists.items;
+		if (!lb_vector_push(&subjects->samples.items[container], sample))
+			return lb_error_no_memory();
+	}
+	return NULL;
+}
+
+/* One container at a time, so that the tallies stay in the cache. */
+static struct lb_error *tally_samples(struct subjects *subjects, lb_id container,
+				      double sample_time)
+{
+	size_t row = 0;
+
+	lb_vector_for_each(sample, &subjects->samples.items[container]) {
+		row++;
+		for (const uint32_t *list = &subjects->lists.items[sample->list]; *list; list++) {
 			struct subject *subject = &subjects->all.items[*list - 1];
 
-			if (subject->last_row != row + 1)
-				lb_tally_add(&subject->tally, slot, evidence->sample_time);
-			subject->last_row = row + 1;
+			if (subject->last_row != row)
+				lb_tally_add(&subject->tally, sample->slot, sample_time);
+			subject->last_row = row;
 		}
 	}
+	lb_vector_for_each(subject, &subjects->all)
+		if (subject->container == container)
+			LB_TRY(lb_tally_finish(&subject->tally));
 	return NULL;
 }
 
@@ -166,10 +198,13 @@ struct lb_error *lb_detect_cpu(struct lb_inquiry *inquiry)
 {
 	LB_CLEANUP(release_subjects) struct subjects subjects = {0};
 
-	LB_TRY(tally_samples(inquiry, &subjects));
-	lb_vector_for_each(subject, &subjects.all)
-		LB_TRY(lb_tally_finish(&subject->tally));
-	lb_vector_for_each(container, &inquiry->containers)
+	LB_TRY(sort_samples(inquiry, &subjects));
+	lb_vector_for_each(container, &inquiry->containers) {
+		LB_TRY(tally_samples(&subjects, *container, inquiry->evidence->sample_time));
 		LB_TRY(search_container(inquiry, &subjects, *container));
+		lb_vector_for_each(subject, &subjects.all)
+			if (subject->container == *container)
+				lb_tally_release(&subject->tally);
+	}
 	return NULL;
 }

@@ -79,11 +79,13 @@ static struct lb_error *search_counter(struct lb_inquiry *inquiry, const struct 
 	suspect.range = burst.range;
 
 	double rise = rise_within(counter, &suspect.range);
+	double length = lb_range_length(suspect.range);
+	double usual = (all - rise) * length / LB_MAX(lb_range_length(query.life) - length, 1);
 
-	suspect.cost = lb_range_length(suspect.range) * rise / (rise + MANY_ERRORS);
+	suspect.cost = length * rise / (rise + MANY_ERRORS);
 	lb_buffer_printf(&suspect.summary, " rose by %s; usually %s%s.", say_count(rise).text,
-			 burst.usual < 0.5 ? "it stands still" : "by ",
-			 burst.usual < 0.5 ? "" : say_count(burst.usual).text);
+			 usual < 0.5 ? "it stands still" : "by ",
+			 usual < 0.5 ? "" : say_count(usual).text);
 	lb_buffer_printf(
 		&suspect.detail,
 		"The counter is the whole host's, so it does not tell whose traffic that was.\n");

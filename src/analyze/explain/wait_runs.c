@@ -52,10 +52,12 @@ static struct lb_error *tally_waits(const struct lb_inquiry *inquiry, struct run
 static void find_members(const struct lb_evidence *evidence, struct runs *runs)
 {
 	lb_vector_for_each(wait, &evidence->waits) {
-		if (!counts(evidence, wait))
+		uint64_t known = lb_map_get(&runs->index, wait->group);
+
+		if (!known || known > runs->all.count || !counts(evidence, wait))
 			continue;
 
-		struct run *run = &runs->all.items[lb_map_get(&runs->index, wait->group) - 1];
+		struct run *run = &runs->all.items[known - 1];
 
 		if (run->burst.verdict == LB_BURST_FOUND &&
 		    lb_range_overlap(wait->range, run->burst.range) &&
