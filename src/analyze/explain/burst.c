@@ -90,8 +90,11 @@ static double scan_scale(const struct search *search, uint32_t slots, struct win
 			window.amount = lb_tally_sum(search->tally, window.slots);
 		}
 		most = LB_MAX(most, window.amount);
-		if (meet(window.slots, search->focus))
+		if (window.amount >= search->query->least_excess &&
+		    meet(window.slots, search->focus))
 			offer(search, window, best);
+		if (window.slots.end == search->life.end)
+			break;
 	}
 	return most;
 }

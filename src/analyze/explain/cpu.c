@@ -22,7 +22,8 @@ struct sample {
 typedef LB_VECTOR(struct sample) sample_list;
 
 struct subjects {
-	LB_VECTOR(sample_list) samples; /* by container */
+	sample_list *samples; /* by container */
+	size_t containers;
 	LB_VECTOR(struct subject) all;
 	struct lb_map index; /* by container and function; plus one */
 	/* A stack's subjects, as indexes plus one, with a 0 after them. */
@@ -34,9 +35,9 @@ static void release_subjects(struct subjects *subjects)
 {
 	lb_vector_for_each(subject, &subjects->all)
 		lb_tally_release(&subject->tally);
-	lb_vector_for_each(samples, &subjects->samples)
-		lb_vector_release(samples);
-	lb_vector_release(&subjects->samples);
+	for (size_t i = 0; subjects->samples && i < subjects->containers; i++)
+		lb_vector_release(&subjects->samples[i]);
+	free(subjects->samples);
 	lb_vector_release(&subjects->all);
 	lb_vector_release(&subjects->lists);
 	lb_map_release(&subjects->index);
@@ -82,9 +83,6 @@ static struct lb_error *sort_samples(const struct lb_inquiry *inquiry, struct su
 	const struct lb_evidence *evidence = inquiry->evidence;
 	const struct lb_series *samples = &evidence->timeline.streams[LB_STREAM_CPU];
 
-	while (subjects->samples.count < lb_catalog_count(evidence->catalog, LB_TABLE_CONTAINER))
-		if (!lb_vector_push(&subjects->samples, (sample_list){0}))
-			return lb_error_no_memory();
 	for (size_t row = 0; row < samples->count; row++) {
 		lb_id task = lb_series_get(samples, row, LB_COL_TASK);
 		lb_id stack = lb_series_get(samples, row, LB_COL_STACK);
@@ -102,7 +100,7 @@ static struct lb_error *sort_samples(const struct lb_inquiry *inquiry, struct su
 		if (!list)
 			return lb_error_no_memory();
 		sample.list = list - subjects->lists.items;
-		if (!lb_vector_push(&subjects->samples.items[container], sample))
+		if (!lb_vector_push(&subjects->samples[container], sample))
 			return lb_error_no_memory();
 	}
 	return NULL;
@@ -114,7 +112,7 @@ static struct lb_error *tally_samples(struct subjects *subjects, lb_id container
 {
 	size_t row = 0;
 
-	lb_vector_for_each(sample, &subjects->samples.items[container]) {
+	lb_vector_for_each(sample, &subjects->samples[container]) {
 		row++;
 		for (const uint32_t *list = &subjects->lists.items[sample->list]; *list; list++) {
 			struct subject *subject = &subjects->all.items[*list - 1];
@@ -198,6 +196,10 @@ struct lb_error *lb_detect_cpu(struct lb_inquiry *inquiry)
 {
 	LB_CLEANUP(release_subjects) struct subjects subjects = {0};
 
+	subjects.containers = lb_catalog_count(inquiry->evidence->catalog, LB_TABLE_CONTAINER);
+	subjects.samples = calloc(subjects.containers, sizeof(*subjects.samples));
+	if (!subjects.samples)
+		return lb_error_no_memory();
 	LB_TRY(sort_samples(inquiry, &subjects));
 	lb_vector_for_each(container, &inquiry->containers) {
 		LB_TRY(tally_samples(&subjects, *container, inquiry->evidence->sample_time));
