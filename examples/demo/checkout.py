@@ -13,8 +13,7 @@ def main(address: str, seconds: float) -> None:
         time.sleep(0.01)
     while (start := time.monotonic()) < end:
         while time.monotonic() < start + 0.004:
-            items = [{"item": i * 7919 % 1000, "price": i / 7} for i in range(200)]
-            order = json.dumps(sorted(items, key=lambda item: item["item"]))
+            order = json.dumps(sorted((i * 7919 % 1000, i / 7) for i in range(200)))
             cache.sendall(b"ZADD orders 1 %d\r\n" % zlib.crc32(zlib.compress(order.encode())))
             cache.recv(100)
         time.sleep(max(0.0, start + 0.01 - time.monotonic()))
