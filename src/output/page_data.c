@@ -192,8 +192,9 @@ struct lb_error *lb_page_data(struct lb_page *page)
 	LB_TRY(lb_json_flush(&json));
 	lb_page_put(page, "<script type=\"application/json\" id=\"description\">");
 	lb_buffer_put(page->html, json.text.bytes, json.text.size);
-	lb_page_put(page, "</script>\n<script type=\"text/plain\" id=\"columns\">");
+	/* Chromium parses megabytes in an attribute several times faster than in an element. */
+	lb_page_put(page, "</script>\n<data id=\"columns\" value=\"");
 	LB_TRY(put_deflated(page->html, &packed));
-	lb_page_put(page, "</script>");
+	lb_page_put(page, "\"></data>");
 	return NULL;
 }

@@ -76,7 +76,7 @@ def test_a_filter_keeps_other_functions_off_the_page(shop):
 
 def test_names_add_no_tags(tmp_path):
     page = page_of(view_snapshots.hostile().save(tmp_path / "<u>.lbk"))
-    assert page.tags.count("script") == 3
+    assert page.tags.count("script") == 2
     assert not {"img", "svg", "iframe", "u"} & set(page.tags)
     for kind in "container", "function", "caller", "other":
         assert view_snapshots.HOSTILE[kind] in page.texts

@@ -22,6 +22,14 @@ function shorten(pen, text, room) {
   return kept > 1 ? `${text.slice(0, kept)}…` : '';
 }
 
+/** Most boxes are slivers, and round corners cost far more to draw. @param {CanvasRenderingContext2D} pen @param {number} x @param {number} y @param {number} width */
+function fillBox(pen, x, y, width) {
+  if (width < 12) return pen.fillRect(x, y, width, ROW - 1);
+  pen.beginPath();
+  pen.roundRect(x, y, width, ROW - 1, 3);
+  pen.fill();
+}
+
 /** @param {Box | null} box @returns {string[]} */
 function pathTo(box) {
   return box ? [...pathTo(box.above), box.name] : [];
@@ -137,9 +145,7 @@ export class Flame {
       const [y, width] = [box.depth * ROW, Math.max(box.width - 1, 0.75)];
       pen.globalAlpha = box.depth + 1 < this.zoomDepth ? 0.55 : 1;
       pen.fillStyle = fill;
-      pen.beginPath();
-      pen.roundRect(box.x, y, width, ROW - 1, width > 8 ? 3 : 0);
-      pen.fill();
+      fillBox(pen, box.x, y, width);
       if (box === cursor || box.name === state.function) {
         pen.strokeStyle = colour(box === cursor ? 'accent' : 'text');
         pen.beginPath();

@@ -3,7 +3,7 @@
 
 import { Bins } from './bins.js';
 import { lengthOf } from './data.js';
-import { addTip, byId, colour, setText, surfaceOf } from './dom.js';
+import { addTip, byId, colour, make, setText, surfaceOf } from './dom.js';
 import { addDragging } from './drag.js';
 import { period, SECOND } from './format.js';
 import { forEachEvent } from './selection.js';
@@ -15,6 +15,21 @@ import { STREAMS } from './streams.js';
 const ROWS = 20;
 const MAX_COLUMNS = 400;
 
+/** A pixel for each cell. A steady load stays pale, so that what rises above it shows. @param {Bins} bins */
+function shade({ peak, values }) {
+  const floor = values.toSorted()[values.length >> 2];
+  const spread = Math.max(peak - floor, peak / 4);
+  const image = new ImageData(values.length / ROWS, ROWS);
+  values.forEach((value, cell) => {
+    const heat = value && 0.15 + (0.85 * Math.max(value - floor, 0)) / spread;
+    const pixel = (cell % ROWS) * image.width + Math.floor(cell / ROWS);
+    image.data[4 * pixel + 3] = 255 * (0.04 + 0.96 * heat ** 1.3);
+  });
+  const canvas = make('canvas', { width: image.width, height: ROWS });
+  canvas.getContext('2d')?.putImageData(image, 0, 0);
+  return canvas;
+}
+
 export class HeatMap {
   /** @param {Store} store */
   constructor(store) {
@@ -22,7 +37,7 @@ export class HeatMap {
     this.canvas = byId('heat');
     this.key = '';
     this.secondsInColumn = 1;
-    this.cells = new Float64Array(0);
+    this.cells = make('canvas', {});
     addDragging(store, this.canvas, (x, y) => this.cellAt(x, y));
     addTip(this.canvas, (x, y) => [
       period(store.recording, this.cellAt(x / this.canvas.clientWidth, y / this.canvas.clientHeight))]);
@@ -56,29 +71,26 @@ export class HeatMap {
       else if (duration?.[i]) bins.cover(at, amount > SECOND ? amount / fold : amount);
       else bins.addAt(at, amount || 1);
     });
-    // A steady load stays pale, so that what rises above it shows.
-    const { peak, values } = bins;
-    const floor = values.toSorted()[values.length >> 2];
-    const spread = Math.max(peak - floor, peak / 4);
-    this.cells = values.map((value) => value && 0.15 + (0.85 * Math.max(value - floor, 0)) / spread);
+    this.cells = shade(bins);
   }
 
   paint() {
     const { pen, width, height } = surfaceOf(this.canvas);
     const { view, state: { time, stream } } = this.store;
     const span = this.secondsInColumn * SECOND;
-    const [scale, tall] = [width / lengthOf(view), height / ROWS];
+    const scale = width / lengthOf(view);
     const seam = Number(span * scale > 8);
     /** @param {number} column */
     const edge = (column) => Math.round((this.start + column * span - view.since) * scale);
+    const columns = this.cells.width;
+    pen.imageSmoothingEnabled = false;
+    pen.drawImage(this.cells, edge(0), 0, edge(columns) - edge(0), height);
+    pen.globalCompositeOperation = 'source-in';
     pen.fillStyle = colour(STREAMS[stream].colour);
-    this.cells.forEach((value, cell) => {
-      const column = Math.floor(cell / ROWS);
-      pen.globalAlpha = 0.04 + 0.96 * value ** 1.3;
-      pen.fillRect(edge(column), (cell % ROWS) * tall, edge(column + 1) - edge(column) - seam, tall);
-    });
+    pen.fillRect(0, 0, width, height);
+    pen.globalCompositeOperation = 'source-over';
+    for (let column = 1; seam && column < columns; column++) pen.clearRect(edge(column) - 1, 0, 1, height);
     if (!time) return;
-    pen.globalAlpha = 1;
     pen.strokeStyle = colour('accent');
     const [first, last] = [time.since, time.until - 1].map((end) => Math.floor((end - this.start) / span));
     const [top, bottom] = [time.since, time.until - 1].map((end) => ((end % SECOND) / SECOND) * (height - 1) + 0.5);

@@ -2,7 +2,7 @@
 
 import { load } from './data.js';
 import { Details } from './details.js';
-import { all, byId, forgetColours } from './dom.js';
+import { all, byId, forgetColours, setText } from './dom.js';
 import { HeatMap } from './heat.js';
 import { addKeys } from './keys.js';
 import { select } from './selection.js';
@@ -52,13 +52,14 @@ class Page {
     this.isDue = false;
     if (document.documentElement.dataset.theme !== theme) forgetColours();
     document.documentElement.dataset.theme = theme;
-    byId('theme').textContent = theme === 'dark' ? 'Light theme' : 'Dark theme';
+    setText('theme', theme === 'dark' ? 'Light theme' : 'Dark theme');
     this.findings.forEach((finding, index) => {
       finding.ariaCurrent = String(state.finding === String(index + 1));
     });
-    this.details.draw(selection);
+    // The table comes last: measuring a canvas after it would lay it out twice.
     this.timeline.draw([theme, innerWidth, devicePixelRatio].join());
     this.heatMap.draw(selection);
+    this.details.draw(selection);
   }
 }
 
@@ -69,7 +70,7 @@ function showFailure(error) {
   byId('failure').textContent = `This page cannot be explored (${error}). Its text still holds.`;
 }
 
-load(byId('description').textContent ?? '', byId('columns').textContent ?? '').then((recording) => {
+load(byId('description').textContent ?? '', byId('columns').getAttribute('value') ?? '').then((recording) => {
   byId('columns').remove();
   document.body.classList.add('live');
   new Page(recording).draw();

@@ -1,7 +1,7 @@
 // The timeline: a row for each container, which opens into its threads and counters. A lane is
 // painted only while it is in sight, and not again when the chosen time changes.
 
-import { drawAxis } from './axis.js';
+import { drawAxis, drawBand } from './axis.js';
 import { byThread } from './bins.js';
 import { counterLabel, counterSeries } from './counters.js';
 import { HOST, lengthOf } from './data.js';
@@ -156,18 +156,19 @@ export class Timeline {
 
   paintLanes() {
     const { view } = this.store;
-    const wanted = [this.look, view.since, view.until].join();
     for (const canvas of this.inSight) {
       const lane = this.lanes.get(canvas);
-      if (!lane || lane.painted === wanted || !canvas.clientWidth) continue;
+      if (!lane || lane.painted === this.look || !canvas.clientWidth) continue;
       lane.describe = lane.paint(surfaceOf(canvas), view);
-      lane.painted = wanted;
+      lane.painted = this.look;
     }
   }
 
-  /** @param {string} look Changes with the theme and the window's size. */
-  draw(look) {
-    const { state } = this.store;
+  /** @param {string} screen Changes with the theme and the window's size. */
+  draw(screen) {
+    const { state, view } = this.store;
+    const look = [screen, view.since, view.until].join();
+    if (look !== this.look) drawAxis(this.store);
     this.look = look;
     this.groups.forEach(({ name, twisty, inside, group }, row) => {
       const isOpen = state.open.includes(name);
@@ -182,7 +183,7 @@ export class Timeline {
       button.ariaPressed = String(container === state.container && tid === state.tid);
     }
     byId('zoom-out').toggleAttribute('disabled', !state.view);
-    drawAxis(this.store);
+    drawBand(this.store);
     this.paintLanes();
   }
 }
