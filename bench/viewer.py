@@ -32,8 +32,10 @@ def main() -> None:
     subprocess.run([ROOT / "scripts/setup-viewer"], check=True)
     with tempfile.TemporaryDirectory() as directory:
         times, *_ = [measure(Path(directory), *shape) for shape in SHAPES]
-    met = [verdict("a million samples open within 2 s", max(times.pop("open")) < 2000),
-           verdict("every redraw within 100 ms", max(map(max, times.values())) < 100)]
+    openings = times.pop("open")
+    redraws = [run for runs in times.values() for run in runs]
+    met = [verdict("a million samples open within 2 s", max(openings) < 2000),
+           verdict("every redraw within 100 ms", max(redraws) < 100)]
     sys.exit(not all(met))
 
 

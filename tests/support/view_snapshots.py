@@ -70,8 +70,8 @@ def hostile():
     container = composer.container(HOSTILE["container"], 1)
     task = composer.task(10, HOSTILE["thread"], container)
     frames = HOSTILE["caller"], composer.frame(HOSTILE["function"], binary="/<i>binary")
-    steady(composer, task, [composer.stack("main", b"\xff\x1b[2J".decode(errors="surrogateescape"))],
-           0, 20 * SECOND, 10 * PERIOD)
+    unprintable = b"\xff\x1b[2J".decode(errors="surrogateescape")
+    steady(composer, task, [composer.stack("main", unprintable)], 0, 20 * SECOND, 10 * PERIOD)
     steady(composer, task, [composer.stack(*frames)], 12 * SECOND, 13 * SECOND)
     composer.samples(9, task, *frames, stream="fault", page_size=4096, mapping=HOSTILE["other"])
     composer.event("mark", 12 * SECOND, task=task, kind="span", name=HOSTILE["mark"],
