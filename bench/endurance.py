@@ -66,7 +66,8 @@ def kill_and_recover(cgroup: Path, directory: Path, seed: int) -> float:
         process.wait()
     subprocess.run([LOOKBACK, "recover", "--dir", directory, "-o", snapshot], check=True,
                    capture_output=True)
-    lines = subprocess.check_output([LOOKBACK, "events", snapshot, "--stream", "cpu"]).splitlines()
+    lines = subprocess.run([LOOKBACK, "events", snapshot, "--stream", "cpu"], check=True,
+                           capture_output=True).stdout.splitlines()
     samples = [json.loads(line) for line in lines]
     if any(sample["container"] != "busy" or not sample["stack"] for sample in samples):
         sys.exit(f"kill {seed} left a sample that is not whole")

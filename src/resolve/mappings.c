@@ -75,11 +75,9 @@ static bool prepare_for_change(struct lb_mappings **owned)
 		free(copy);
 		return false;
 	}
-	for (size_t i = 0; i < count; i++) {
-		copy->sorted.items[i] = old->sorted.items[i];
-		lb_file_hold(copy->sorted.items[i].file);
-	}
-	copy->sorted.count = count;
+	for (size_t i = 0; i < count; i++)
+		if (lb_vector_push(&copy->sorted, old->sorted.items[i]))
+			lb_file_hold(old->sorted.items[i].file);
 	copy->references = 1;
 	lb_mappings_drop(owned);
 	*owned = copy;

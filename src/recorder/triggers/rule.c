@@ -21,9 +21,9 @@ enum threshold_type {
 struct kind {
 	const char *names[4]; /* its own first */
 	enum threshold_type threshold_type;
+	bool any_subject;
 	double usual_threshold; /* 0 where one must be given */
 	const char *const *subjects;
-	bool any_subject;
 	const char *example;
 };
 
@@ -36,18 +36,30 @@ static const struct kind kinds[LB_TRIGGER_KIND_COUNT] = {
 	[LB_TRIGGER_REQUEST] = {{"request", "mark"}, .example = "request@web"},
 	[LB_TRIGGER_THROTTLING] = {{"throttling", "throttle", "throttled"},
 				   PERCENT,
-				   0.25,
+				   .usual_threshold = 0.25,
 				   .example = "throttling:25%"},
-	[LB_TRIGGER_PRESSURE] =
-		{{"pressure", "psi"}, PERCENT, 0.25, resources, .example = "pressure:memory:10%"},
-	[LB_TRIGGER_SPIKE] = {{"spike", "cpu", "cpu-spike"}, FACTOR, 4, .example = "spike:3x"},
-	[LB_TRIGGER_RDMA] = {{"rdma"}, COUNT, 1, .any_subject = true, .example = "rdma:10"},
-	[LB_TRIGGER_WAIT] = {{"wait", "stall"}, DURATION, 0, states, .example = "wait:io:500ms"},
-	[LB_TRIGGER_SPAN] =
-		{{"span"}, DURATION, 0, .any_subject = true, .example = "span:checkout:200ms"},
+	[LB_TRIGGER_PRESSURE] = {{"pressure", "psi"},
+				 PERCENT,
+				 .usual_threshold = 0.25,
+				 .subjects = resources,
+				 .example = "pressure:memory:10%"},
+	[LB_TRIGGER_SPIKE] = {{"spike", "cpu", "cpu-spike"},
+			      FACTOR,
+			      .usual_threshold = 4,
+			      .example = "spike:3x"},
+	[LB_TRIGGER_RDMA] =
+		{{"rdma"}, COUNT, .usual_threshold = 1, .any_subject = true, .example = "rdma:10"},
+	[LB_TRIGGER_WAIT] = {{"wait", "stall"},
+			     DURATION,
+			     .subjects = states,
+			     .example = "wait:io:500ms"},
+	[LB_TRIGGER_SPAN] = {{"span"},
+			     DURATION,
+			     .any_subject = true,
+			     .example = "span:checkout:200ms"},
 	[LB_TRIGGER_TRACEPOINT] = {{"tracepoint"},
 				   COUNT,
-				   1,
+				   .usual_threshold = 1,
 				   .any_subject = true,
 				   .example = "tracepoint:tcp:tcp_retransmit_skb:100"},
 };
