@@ -1,13 +1,10 @@
 #include "capture/capture.h"
 
-#include <fcntl.h>
-#include <linux/capability.h>
 #include <sys/epoll.h>
-#include <sys/resource.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "capture/processes.h"
+#include "capture/ring_budget.h"
 #include "capture/sampler.h"
 #include "capture/source.h"
 #include "host/cpus.h"
@@ -15,9 +12,6 @@
 #define QUEUE_CAPACITY (64 * LB_MIB)
 #define TICK LB_SECOND
 #define STALL (3 * LB_SECOND)
-#define ALL_RINGS_BUDGET (512 * LB_MIB)
-#define LARGEST_RING (32 * LB_MIB)
-#define SMALLEST_RING (16 * LB_KIB)
 
 static void note(struct lb_capture *capture, struct lb_error *error)
 {
@@ -60,30 +54,6 @@ void lb_capture_notice(struct lb_capture *capture, const struct lb_record *recor
 	lb_vector_for_each(source, &capture->sources)
 		if (source->type->notice)
 			source->type->notice(source->state, record);
-}
-
-static size_t ring_budget_of_a_cpu(void)
-{
-	size_t cpus = lb_cpus_online();
-	struct rlimit locked = {0};
-	int64_t free_kib = 0;
-
-	if (lb_has_capability(CAP_IPC_LOCK))
-		return ALL_RINGS_BUDGET / cpus;
-	getrlimit(RLIMIT_MEMLOCK, &locked);
-	lb_read_number(AT_FDCWD, "/proc/sys/kernel/perf_event_mlock_kb", &free_kib);
-	return free_kib * LB_KIB + LB_MIN(locked.rlim_cur, ALL_RINGS_BUDGET) / cpus;
-}
-
-size_t lb_capture_take_ring_memory(struct lb_capture *capture, size_t wanted)
-{
-	size_t size = SMALLEST_RING;
-
-	/* Never all that is left: later rings need some too. */
-	while (size < wanted && size < LARGEST_RING && 2 * size <= capture->ring_memory * 2 / 3)
-		size *= 2;
-	capture->ring_memory = lb_sub_or_zero(capture->ring_memory, size + getpagesize());
-	return size;
 }
 
 static void close_samplers_from(struct lb_capture *capture, size_t first)
@@ -222,7 +192,7 @@ struct lb_error *lb_capture_open(struct lb_capture *capture)
 		return lb_error_no_memory();
 	for (unsigned cpu = 0; cpu < capture->cpu_count; cpu++)
 		capture->cpus[cpu] = lb_cpu_incarnation(cpu);
-	capture->ring_memory = ring_budget_of_a_cpu();
+	capture->ring_memory = lb_ring_budget();
 	capture->meta->streams |= LB_STREAM_BIT(LB_STREAM_GAP);
 	capture->started = capture->harvested = lb_now();
 	LB_TRY(lb_processes_open(capture, &capture->processes));

@@ -74,7 +74,5 @@ struct lb_error *lb_capture_death(struct lb_capture *capture, const char *name, 
 				  lb_id task, uint64_t time);
 /* Brings the next harvest forward to `time`, if that is earlier. */
 void lb_capture_harvest_by(struct lb_capture *capture, uint64_t time);
-/* The size of each CPU's ring: a power of two, as near to `wanted` as the budget allows. */
-size_t lb_capture_take_ring_memory(struct lb_capture *capture, size_t wanted);
 /* For processes.c: passes a record to each source's `notice`. */
 void lb_capture_notice(struct lb_capture *capture, const struct lb_record *record);

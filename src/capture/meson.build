@@ -14,6 +14,7 @@ sources += files(
   'rdma.c',
   'region_round.c',
   'regions.c',
+  'ring_budget.c',
   'rings.c',
   'sampler.c',
   'scope.c',

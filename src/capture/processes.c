@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "capture/inspect.h"
+#include "capture/ring_budget.h"
 #include "capture/rings.h"
 #include "resolve/change.h"
 
@@ -294,8 +295,8 @@ static struct perf_event_attr *prepare(struct lb_processes *processes, struct fo
 	set->owner = processes;
 	set->rings = (struct lb_rings){
 		.attr = lb_perf_dummy(),
-		.size = lb_capture_take_ring_memory(capture,
-						    LB_MIN(RING_SIZE, capture->ring_memory / 16)),
+		.size = lb_ring_budget_take(&capture->ring_memory,
+					    LB_MIN(RING_SIZE, capture->ring_memory / 16)),
 		.max_record = LARGEST_RECORD,
 		.loop = capture->loop,
 		.woken = drain_now,

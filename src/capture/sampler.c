@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "capture/ring_budget.h"
 #include "capture/rings.h"
 
 /* The queue's last part is kept for process records, whose loss would cost more. */
@@ -267,9 +268,9 @@ static void size_rings(struct lb_sampler *sampler)
 	uint32_t *stack = &rings->attr.sample_stack_user;
 	size_t rest = FIXED_FIELDS_SIZE + spec->raw_size;
 
-	rings->size = lb_capture_take_ring_memory(
-		sampler->capture,
-		spec->ring_bytes ? spec->ring_bytes : spec->ring_records * (*stack + rest));
+	rings->size = lb_ring_budget_take(&sampler->capture->ring_memory,
+					  spec->ring_bytes ? spec->ring_bytes
+							   : spec->ring_records * (*stack + rest));
 	/* In a small ring, short copies are better than room for hardly any samples. */
 	*stack = LB_MIN(*stack, rings->size / 16) & ~7u;
 	rings->max_record =
