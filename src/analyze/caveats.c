@@ -72,6 +72,16 @@ static void note_loss(struct lb_input *input, const struct loss *loss)
 		lb_get_string(catalog, loss->reason));
 }
 
+static void note_unsampled(struct lb_input *input)
+{
+	const char *unsampled = lb_meta_get(lb_input_meta(input), LB_UNSAMPLED_PROPERTY);
+
+	if (unsampled)
+		lb_note(lb_input_notes(input),
+			"in %s, short threads hid %s; raise --frequency, or record their cgroup",
+			lb_input_name(input), unsampled);
+}
+
 struct lb_error *lb_note_gaps(struct lb_input *input, uint32_t streams)
 {
 	struct losses losses = {{add_gap}, lb_input_catalog(input), streams};
@@ -85,6 +95,8 @@ struct lb_error *lb_note_gaps(struct lb_input *input, uint32_t streams)
 	if (losses.other_gaps)
 		lb_note(lb_input_notes(input), "%s has %s more gaps; lookback info lists them",
 			lb_input_name(input), lb_format_count(losses.other_gaps).text);
+	if (streams & LB_STREAM_BIT(LB_STREAM_CPU))
+		note_unsampled(input);
 	return NULL;
 }
 

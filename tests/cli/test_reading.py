@@ -171,6 +171,26 @@ def test_gaps_are_never_filtered_into_silence(shop):
     assert [gap["lost"] for gap in events(shop, "gap", "--container", "web")] == ["cpu"]
 
 
+def test_having_no_gaps_is_no_cause_for_a_warning(tmp_path):
+    it = Composer()
+    it.samples(3, it.task(1, "a"), "f")
+    path = it.save(tmp_path / "whole.lbk")
+    for command in "report", "events":
+        assert lookback(command, path, "--stream", "gap").stderr == ""
+
+
+def test_readers_are_told_of_missed_short_threads(tmp_path):
+    it = Composer(unsampled="up to 80% of the CPU time")
+    it.samples(3, it.task(1, "a"), "f")
+    it.event("mark", 0, task=it.task(1, "a"), kind="mark", name="ready")
+    path = it.save(tmp_path / "short.lbk")
+    warning = "threads hid up to 80% of the CPU time"
+    assert lookback("report", path).stderr.count(warning) == 1
+    assert lookback("diff", path, path).stderr.count(warning) == 1
+    assert lookback("explain", path).stdout.count(warning) == 1
+    assert lookback("report", path, "--stream", "mark").stderr == ""
+
+
 def test_lifetimes_of_one_name_stay_apart(tmp_path):
     it = Composer()
     it.samples(3, it.task(1, "a", it.container("web", 50)), "f", time=SECOND)

@@ -34,6 +34,15 @@ static void note_gaps(struct lb_inquiry *inquiry, struct lb_range range)
 			count - MOST_LISTED);
 }
 
+static void note_unsampled(struct lb_inquiry *inquiry)
+{
+	const char *unsampled = lb_meta_get(inquiry->evidence->meta, LB_UNSAMPLED_PROPERTY);
+
+	if (unsampled)
+		lb_note(inquiry->caveats,
+			"Short threads hid %s, so a burst of theirs may not show.", unsampled);
+}
+
 static void note_scarcity(struct lb_inquiry *inquiry)
 {
 	const struct lb_evidence *evidence = inquiry->evidence;
@@ -76,6 +85,7 @@ static void note_newcomers(struct lb_inquiry *inquiry, struct lb_range range)
 void lb_add_caveats(struct lb_inquiry *inquiry, const struct lb_explanation *explanation)
 {
 	note_gaps(inquiry, lb_range_widen(explanation->window, LB_SECOND, 0));
+	note_unsampled(inquiry);
 	if (explanation->findings.count)
 		return;
 	note_scarcity(inquiry);
