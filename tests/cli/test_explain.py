@@ -264,6 +264,17 @@ def test_an_oom_kill_shows_what_took_the_memory(explain):
     assert "killed for lack of memory" in result["findings"][0]["summary"]
 
 
+@pytest.mark.parametrize("frames, site", [(["main", "parse_header"], "parse_header"), ([], None)])
+def test_a_crash_without_samples_is_placed_by_its_own_stack(explain, frames, site):
+    scene = Scene()
+    library = [scene.libc("strlen")] if frames else []
+    scene.event("event", 6 * SECOND, task=scene.thread("shop", 10), name="crash", value=11,
+                stack=scene.stack(*frames, *library, scene.kernel("get_signal")))
+    result = explain(scene)
+    assert causes(result) == [("cpu", "shop", site)]
+    assert result["findings"][0]["summary"].endswith(f"SIGSEGV in {site}." if site else "SIGSEGV.")
+
+
 def test_at_and_the_trigger_choose_between_incidents(explain, tmp_path):
     scene = with_burst()
     scene.run(scene.thread("db", 20), 7, 9, "vacuum")

@@ -1,5 +1,6 @@
 /* Crashes and OOM kills, with what the process did last. */
 #include "analyze/explain/inquiry.h"
+#include "analyze/wait_site.h"
 #include "model/incident.h"
 
 #define LAST_WHILE LB_SECOND
@@ -100,6 +101,18 @@ static struct lb_error *put_last_deeds(struct lb_suspect *suspect, const struct 
 	return NULL;
 }
 
+/* The kernel's frames only deliver the signal, so a stack of those alone names no place. */
+static lb_id crash_site(const struct death *death)
+{
+	const struct lb_evidence *evidence = death->inquiry->evidence;
+	lb_id stack = death->oom ? 0 : death->event.at[LB_COL_STACK];
+
+	while (stack && lb_frame_role(evidence, lb_get_stack(evidence->catalog, stack)->frame) ==
+				LB_ROLE_KERNEL)
+		stack = lb_get_stack(evidence->catalog, stack)->caller;
+	return lb_wait_site(evidence->catalog, stack).function;
+}
+
 static struct lb_error *accuse(struct lb_inquiry *inquiry, const struct death *death)
 {
 	uint64_t time = death->event.at[LB_COL_TIME];
@@ -109,6 +122,7 @@ static struct lb_error *accuse(struct lb_inquiry *inquiry, const struct death *d
 		LB_STREAM_EVENT,
 		lb_range_common(range, inquiry->evidence->range),
 		death->task->container,
+		.function = crash_site(death), /* unless its last deeds are known */
 		/* The first death is the likeliest cause of the others. */
 		.cost = COST - (time - inquiry->evidence->range.since) / 1000.0,
 		.death = true,
@@ -126,6 +140,9 @@ static struct lb_error *accuse(struct lb_inquiry *inquiry, const struct death *d
 	else
 		lb_buffer_printf(&suspect.summary, " crashed with %s",
 				 lb_signal_name(death->event.at[LB_COL_VALUE]).text);
+	if (suspect.function)
+		lb_buffer_printf(&suspect.summary, " in %s",
+				 lb_say_string(inquiry, suspect.function));
 	if (death->task->pid > 0)
 		LB_TRY(put_last_deeds(&suspect, death));
 	lb_buffer_printf(&suspect.summary, ".");
