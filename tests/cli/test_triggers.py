@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from support.marks import scene
+from support.rdma import set_counters
 from support.recorder import Recorder, info
 from support.tools import events, lookback, needs_root, program, record, wait_until
 
@@ -102,6 +104,47 @@ def test_a_wait_that_never_ends_triggers(tmp_path):
     record(tmp_path, "sh", "-c", script, flags=["--trigger", "wait:sleeping:700ms", "--after", 0])
     [triggered] = tmp_path.glob("out-*.lbk")
     assert "has been waiting for" in info(triggered)["trigger"]["text"]
+
+
+def test_an_application_asks_for_a_snapshot(tmp_path, cgroups):
+    with Recorder(tmp_path, "--cgroup", cgroups.root, "--after", 0) as recorder:
+        with subprocess.Popen(cgroups.container("web", *scene("asks")), stdin=subprocess.PIPE):
+            wait_until(recorder.snapshots, "the request is heard")
+            assert triggers(recorder) == [("request", "web")]
+    [snapshot] = recorder.snapshots()
+    assert "queue is full" in info(snapshot)["trigger"]["text"]
+    assert "queue is full" in [mark["name"] for mark in events(snapshot, "mark")]
+
+
+def test_a_span_that_stays_open_triggers(tmp_path, cgroups):
+    with Recorder(tmp_path, "--cgroup", cgroups.root, "--after", 0, "--trigger", "none",
+                  "--trigger", "span:drain:50ms") as recorder:
+        with subprocess.Popen(cgroups.container("web", *scene("asks")), stdin=subprocess.PIPE):
+            wait_until(recorder.snapshots, "the span has lasted too long")
+            assert triggers(recorder) == [("span", "web")]
+    [snapshot] = recorder.snapshots()
+    assert "drain" in info(snapshot)["trigger"]["text"]
+    [span] = [mark for mark in events(snapshot, "mark") if mark["name"] == "drain"]
+    assert span["ongoing"] and span["duration"] >= 50 * 10**6
+
+
+def test_a_rising_rdma_error_counter_triggers(tmp_path, cgroups):
+    def values(snapshot):
+        return {event["value"] for event in events(snapshot, "counter")
+                if event["name"] == "packet_seq_err"}
+
+    counter = "mlx5_0/ports/1/hw_counters/packet_seq_err"
+    set_counters(tmp_path, {counter: 40})
+    with Recorder(tmp_path, "--cgroup", cgroups.root, "--after", 0,
+                  "--sysfs", tmp_path) as recorder:
+        wait_until(lambda: values(recorder.snap()), "the counter is read")
+        assert triggers(recorder) == []
+        set_counters(tmp_path, {counter: 47})
+        wait_until(recorder.snapshots, "the rise is seen")
+        assert triggers(recorder) == [("rdma", None)]
+    [snapshot] = recorder.snapshots()
+    assert "packet_seq_err" in info(snapshot)["trigger"]["text"]
+    assert values(snapshot) == {40, 47}
 
 
 @pytest.mark.parametrize("spec, complaint", [

@@ -444,6 +444,13 @@ static void crowd(void)
 	free(spans);
 }
 
+static void asks(void)
+{
+	lookback_begin("drain");
+	lookback_trigger("queue is full");
+	meet();
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -455,7 +462,7 @@ int main(int argc, char **argv)
 		{"signals", signals},	{"jumps", jumps},   {"handler-forks", handler_forks},
 		{"threads", threads},	{"closes", closes}, {"service", service},
 		{"flood", flood},	{"quiet", quiet},   {"unheard", unheard},
-		{"outlives", outlives}, {"crowd", crowd},
+		{"outlives", outlives}, {"crowd", crowd},   {"asks", asks},
 	};
 
 	count = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
