@@ -32,12 +32,19 @@ export const NODE = { root: 0, container: 1, program: 2, library: 3, kernel: 4 }
 /** The other columns hold indexes, which are faster to follow as integers. */
 const WIDE = new Set(['time', 'duration', 'weight', 'value', 'page_size', 'port']);
 
-/** @param {string} base64 */
-async function inflate(base64) {
+/** @param {string} base64 @returns {Uint8Array<ArrayBuffer>} */
+function decode(base64) {
+  const native = Reflect.get(Uint8Array, 'fromBase64');
+  if (native) return native(base64);
   const binary = atob(base64);
   const bytes = new Uint8Array(binary.length);
   for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream('deflate'));
+  return bytes;
+}
+
+/** A Blob would take the bytes through the browser's main process. @param {string} base64 */
+async function inflate(base64) {
+  const stream = new Response(decode(base64)).body?.pipeThrough(new DecompressionStream('deflate'));
   return new Uint8Array(await new Response(stream).arrayBuffer());
 }
 

@@ -169,6 +169,12 @@ pageTest('a filter carries over to the page and its command', 'part.html#time=al
   await assertFunctionsEqual(reader);
 });
 
+pageTest('a browser without Uint8Array.fromBase64 gets the same numbers', 'empty.html', async (reader) => {
+  await reader.page.addInitScript(() => Reflect.deleteProperty(Uint8Array, 'fromBase64'));
+  await reader.open('shop.html');
+  await assertFunctionsEqual(reader);
+});
+
 pageTest('an empty snapshot says so', 'empty.html', async (reader) => {
   assert.match(await reader.text('#findings'), /There are no events to show/);
   assert.ok(await reader.page.isHidden('main'));
