@@ -66,7 +66,7 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 }
 
 static const struct lb_option options[] = {
-	{"format", 0, "FORMAT", lb_option_format, offsetof(struct arguments, format),
+	{"format", 'f', "FORMAT", lb_option_format, offsetof(struct arguments, format),
 	 "table, json or csv"},
 	{0},
 };

@@ -37,7 +37,7 @@ static struct lb_error *parse_format(const char *text, void *field)
 }
 
 static const struct lb_option options[] = {
-	{"format", 0, "NAME", parse_format, offsetof(struct arguments, format),
+	{"format", 'f', "NAME", parse_format, offsetof(struct arguments, format),
 	 "pprof, perf, trace or speedscope"},
 	{"output", 'o', "OUT", lb_option_text, offsetof(struct arguments, output),
 	 "the file to write; - for standard output"},

@@ -264,7 +264,7 @@ static const struct lb_option options[] = {
 	{"errors", 0, NULL, lb_option_switch, FIELD(errors_only),
 	 "show only error, drop and retransmission counters"},
 	{"sysfs", 0, "DIR", lb_option_text, FIELD(sysfs), "read DIR in place of /sys"},
-	{"format", 0, "FORMAT", lb_option_format, FIELD(format), "table, json or csv"},
+	{"format", 'f', "FORMAT", lb_option_format, FIELD(format), "table, json or csv"},
 	{0},
 };
 

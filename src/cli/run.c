@@ -15,6 +15,7 @@
 #define NOT_EXECUTABLE_STATUS 126
 /* A command that outlasts a signal by this long may be about to take us down with it. */
 #define SIGNAL_PATIENCE (2 * LB_SECOND)
+#define TIME_TO_DIE (100 * LB_MILLISECOND)
 #define MAX_COMMAND_TEXT 1024
 
 struct arguments {
@@ -109,7 +110,9 @@ static struct lb_error *record_until_exit(struct session *session)
 		else
 			lb_recorder_save(recorder, strdup(session->output), NULL);
 	}
-	return NULL;
+	/* Its children may be dying of the same signal. Their waits come only as they do. */
+	recorder->stopping = !WIFSIGNALED(session->child.wait_status);
+	return lb_recorder_run(recorder, lb_now() + TIME_TO_DIE);
 }
 
 /* Without the kernel's tracepoints, the command's own crash is the only one that we hear of. */

@@ -177,6 +177,17 @@ def test_a_deadlocked_command_that_is_ended_shows_its_waits(tmp_path, ending):
 
 
 @needs_root
+def test_a_deadlocked_child_that_is_killed_with_the_command_shows_its_waits(tmp_path):
+    with running(LOOKBACK, "run", "-o", tmp_path / "a.lbk", "--", "timeout", "60",
+                 *waiter("deadlock", 200)) as run:
+        run.stdout.readline()
+        child, = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
+        os.killpg(int(child), signal.SIGKILL)
+        run.wait()
+    assert [wait["ongoing"] for wait in deadlocked(tmp_path / "a.lbk")] == [True, True]
+
+
+@needs_root
 def test_a_runnable_thread_names_the_container_that_had_its_cpu(tmp_path, cgroups):
     """The hog is a real-time task, so that it has the CPU however busy the machine is."""
     hog = cgroups.container("hog", *on_one_cpu("chrt", "-f", "1", *waiter("burn", 150)))
