@@ -226,6 +226,17 @@ def test_a_deadlock(explain):
     assert "may be a deadlock" in result["findings"][0]["detail"]
 
 
+def test_a_burst_is_not_the_cause_of_a_wait_that_began_before_it(explain):
+    scene, _ = shop()
+    stuck = scene.thread("shop", 10, 11)
+    scene.run(stuck, 0, 7.5, share=0.3)
+    scene.wait(stuck, 7.5, 10, "debit", scene.libc("pthread_mutex_lock"), ongoing=1)
+    scene.run(scene.thread("shop", 10, 12), 8.5, 9.7, "tidy")
+    result = explain(scene)
+    assert set(causes(result)) == {("wait", "shop", "debit"), ("cpu", "shop", "tidy")}
+    assert not any("part of finding" in finding["detail"] for finding in result["findings"])
+
+
 def test_a_run_of_slow_spans(explain):
     scene, task = shop()
     time = 0

@@ -4,7 +4,8 @@
 
 #define MOST_FINDINGS 5
 #define TRIGGER_WEIGHT 100
-#define LEAST_OVERLAP 0.4 /* of the symptom */
+#define ONSET_SLACK (300 * LB_MILLISECOND) /* how well the start of a burst can be placed */
+#define LEAST_OVERLAP 0.4		   /* of the symptom */
 
 static bool hurts(const struct lb_suspect *cause, lb_id container)
 {
@@ -17,6 +18,9 @@ static bool hurts(const struct lb_suspect *cause, lb_id container)
 static bool explains_wait(const struct lb_suspect *cause, const struct lb_suspect *wait)
 {
 	if (wait->dependence == LB_DEPENDS_ON_NOTHING || cause->kind == LB_FINDING_SPAN)
+		return false;
+	/* What began later did not start it, whatever else it did. */
+	if (cause->kind == LB_FINDING_CPU && cause->range.since > wait->range.since + ONSET_SLACK)
 		return false;
 	if (cause->kind == LB_FINDING_WAIT && cause->dependence >= wait->dependence)
 		return wait->only_as_symptom && !cause->only_as_symptom;
