@@ -1,5 +1,6 @@
 #include "recorder/recorder.h"
 
+#include <malloc.h>
 #include <sys/epoll.h>
 #include <sys/stat.h>
 
@@ -93,8 +94,10 @@ void lb_recorder_harvest(struct lb_recorder *recorder)
 {
 	LB_OWNED(lb_error) spoiled = lb_catalog_check(&recorder->catalog);
 
-	if (spoiled || lb_catalog_memory(&recorder->catalog) > CATALOG_BUDGET)
+	if (spoiled || lb_catalog_memory(&recorder->catalog) > CATALOG_BUDGET) {
 		lb_catalog_clear(&recorder->catalog);
+		malloc_trim(0);
+	}
 	lb_capture_harvest(&recorder->capture);
 	measure_rate(recorder, recorder->capture.harvested);
 }

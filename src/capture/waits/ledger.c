@@ -4,6 +4,9 @@
 
 /* A page that is forgotten starts its counter again from 0. */
 #define PAGE_LIFE (10 * LB_MINUTE)
+/* Where containers come and go, most pages are those of the dead. */
+#define CROWD 256
+#define PAGE_LIFE_IN_A_CROWD (15 * LB_SECOND)
 
 struct lb_waits_page *lb_waits_ledger_page(struct lb_waits_ledger *ledger, lb_id task_id,
 					   bool outermost)
@@ -94,10 +97,10 @@ static struct lb_error *write_page(struct lb_capture *capture, struct lb_waits_p
 	return NULL;
 }
 
-static bool forget_if_stale(struct lb_map_entry *entry, void *now)
+static bool forget_if_stale(struct lb_map_entry *entry, void *before)
 {
 	struct lb_waits_page *page = entry->pointer;
-	bool stale = page->used_at + PAGE_LIFE < *(uint64_t *)now;
+	bool stale = page->used_at < *(uint64_t *)before;
 
 	if (stale)
 		free(page);
@@ -107,6 +110,8 @@ static bool forget_if_stale(struct lb_map_entry *entry, void *now)
 struct lb_error *lb_waits_ledger_flush(struct lb_waits_ledger *ledger, uint64_t now)
 {
 	struct lb_range period = {ledger->flushed_at ?: ledger->capture->harvested, now};
+	uint64_t stale_before =
+		lb_sub_or_zero(now, ledger->pages.count > CROWD ? PAGE_LIFE_IN_A_CROWD : PAGE_LIFE);
 	struct lb_error *error = NULL;
 
 	ledger->flushed_at = now;
@@ -119,7 +124,7 @@ struct lb_error *lb_waits_ledger_flush(struct lb_waits_ledger *ledger, uint64_t 
 		page->task_generation = 0;
 		page->used_at = now;
 	}
-	lb_map_remove_if(&ledger->pages, forget_if_stale, &now);
+	lb_map_remove_if(&ledger->pages, forget_if_stale, &stale_before);
 	return error;
 }
 
