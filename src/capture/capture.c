@@ -104,6 +104,13 @@ static struct lb_error *open_sources(struct lb_capture *capture)
 	return lb_processes_survey(capture->processes);
 }
 
+static void begin_sources(struct lb_capture *capture)
+{
+	lb_vector_for_each(source, &capture->sources)
+		if (source->type->begin)
+			note(capture, source->type->begin(source->state));
+}
+
 static void close_sources(struct lb_capture *capture)
 {
 	close_samplers_from(capture, 0);
@@ -177,6 +184,7 @@ static struct lb_error *start_sources_together(struct lb_capture *capture)
 	capture->started = capture->harvested = lb_now();
 	pause_all(capture, false);
 	capture->pause = (struct lb_range){0};
+	begin_sources(capture);
 	return NULL;
 }
 
@@ -249,6 +257,7 @@ struct lb_error *lb_capture_reopen(struct lb_capture *capture,
 
 	struct lb_error *error = open_sources(capture);
 
+	begin_sources(capture);
 	report(capture, total_gap((struct lb_range){start, lb_now()}, "settings reloaded"));
 	return error;
 }

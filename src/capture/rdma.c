@@ -241,7 +241,14 @@ static struct lb_error *open_rdma(struct lb_capture *capture, void **state)
 		error->usage = true; /* only a directory that the user gave can be wrong */
 		return error;
 	}
-	/* The first values should be from before the recorded command starts. */
+	return NULL;
+}
+
+/* The first values should be from before the recorded command starts. */
+static struct lb_error *take_first_values(void *state)
+{
+	struct rdma *rdma = state;
+
 	LB_TRY(tick(rdma, lb_now()));
 	return collect(rdma, LB_ALL_TIME, LB_FOREVER, LB_FOREVER, NULL);
 }
@@ -260,6 +267,7 @@ const struct lb_source lb_rdma_source = {
 	.name = "RDMA counters",
 	.open = open_rdma,
 	.close = close_rdma,
+	.begin = take_first_values,
 	.harvest = harvest,
 	.tick = tick,
 	.ongoing = ongoing,

@@ -21,6 +21,8 @@ struct lb_source {
 	 */
 	struct lb_error *(*open)(struct lb_capture *capture, void **state);
 	void (*close)(void *state);
+	/* Once all are open, and recording has begun. A recorded command has not started yet. */
+	struct lb_error *(*begin)(void *state);
 
 	/* At every harvest, a snapshot's too, before the queue is drained up to `now`. */
 	struct lb_error *(*harvest)(void *state, uint64_t now);

@@ -76,16 +76,11 @@ def test_devices_that_come_go_and_never_answer(tmp_path, unanswering):
 
 def test_a_short_command_has_values_from_before_and_after(tmp_path):
     counter = tmp_path / "class/infiniband/d/ports/1/hw_counters/sends"
-
-    def first_and_last():
-        set_counters(tmp_path, {"d/ports/1/hw_counters/sends": 10})
-        lookback("run", "--sysfs", tmp_path, "-o", tmp_path / "a.lbk", "--", "sh", "-c",
-                 'echo 60 >"$0"', counter)
-        seen = values(tmp_path / "a.lbk", "sends")
-        return seen[:1] + seen[-1:]
-
-    # On an overloaded machine even a plain file can be a slow device.
-    assert any(first_and_last() == [10, 60] for _ in range(5))
+    set_counters(tmp_path, {"d/ports/1/hw_counters/sends": 10})
+    lookback("run", "--sysfs", tmp_path, "-o", tmp_path / "a.lbk", "--", "sh", "-c",
+             'echo 60 >"$0"', counter)
+    seen = values(tmp_path / "a.lbk", "sends")
+    assert (seen[0], seen[-1]) == (10, 60)
 
 
 def test_a_host_without_devices_hears_nothing_of_them(tmp_path):
