@@ -42,6 +42,7 @@ struct lb_recorder {
 	struct lb_watch signal_watch;
 	int signal_fd;
 	uint64_t flushed;
+	uint64_t catalog_cleared;
 	uint64_t rate_time;
 	uint64_t rate_samples;
 };
