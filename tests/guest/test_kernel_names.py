@@ -15,7 +15,7 @@ def test_modules_that_come_and_go(guest):
     # Each snapshot makes the recorder catch up. The second module tends to take the first's place.
     result = guest.run("""
         mkdir /sys/fs/cgroup/work
-        start_recorder --cgroup /sys/fs/cgroup/work --frequency 199 --stacks fp --waits off
+        start_recorder --cgroup /sys/fs/cgroup/work --frequency 499 --stacks fp --waits off
         read_from() {
             ln -s /usr/bin/dd "/tmp/$1"
             in_cgroup work "/tmp/$1" "if=/dev/$1" of=/dev/null bs=4k count=8000 iflag=direct

@@ -31,7 +31,7 @@ def snapshot(guest):
 
         in_container scope/hog "$waiter" burn 1000000 &
         echo 20 >$scope/meek/cpu.weight
-        in_container scope/meek "$waiter" burn 40
+        in_container scope/meek "$waiter" burn 200
         echo 1 >$scope/hog/cgroup.kill
         stop_recorder all.lbk
     """) / "all.lbk"
