@@ -22,16 +22,16 @@ def snapshot(guest):
         lookback snap --dir history -o warm-up.lbk
 
         in_cgroup scope/plain taskset -c 1 "$waiter" naps 200000
-        taskset -cp 0 $$
         in_cgroup scope/plain "$waiter" disk 3 </dev/nullb0
         in_cgroup scope/plain "$waiter" reply 300
 
         echo 20000 100000 >$scope/limited/cpu.max
         in_container scope/limited/child "$waiter" burn 60
 
-        in_container scope/hog "$waiter" burn 1000000 &
+        # Pinned afterwards: on 6.1, a move between cpusets resets the affinity.
+        in_container scope/hog taskset -c 0 "$waiter" burn 1000000 &
         echo 20 >$scope/meek/cpu.weight
-        in_container scope/meek "$waiter" burn 200
+        in_container scope/meek taskset -c 0 "$waiter" burn 200
         echo 1 >$scope/hog/cgroup.kill
         stop_recorder all.lbk
     """) / "all.lbk"
