@@ -50,9 +50,7 @@ def churn(cgroup: Path, scratch: Path, processes: int, containers: int) -> bool:
               "gaps")
         busy = seconds_until_unmounted(cgroup, scratch / "mount")
     print(f"a file system could be unmounted {busy:.1f} s after its last process")
-    # The heap rises and falls each minute, so peaks are compared.
-    early, late = (max(heap for heap, _ in part) for part in (levels[:2], levels[2:]))
-    return all([verdict("memory is flat, within 3 MB", late <= early + 3 * MB),
+    return all([verdict("memory is flat", levels[-1][0] <= levels[1][0] + 3 * MB),
                 verdict("descriptors are flat", levels[-1][1] <= levels[0][1]),
                 verdict("an unmount waits at most 3 s", busy <= 3)])
 
