@@ -1,12 +1,11 @@
 #include "analyze/filter.h"
 
-#include <fnmatch.h>
 #include <strings.h>
 
 #include "base/text.h"
+#include "model/pattern.h"
 
 #define LONGEST_COMM 15
-#define SHORTEST_ID_PREFIX 3
 
 /* Hands each item of a comma-separated list to `parse`. */
 static struct lb_error *parse_each(const char *text, lb_option_parser *parse, void *field)
@@ -99,11 +98,6 @@ bool lb_filter_is_about_tasks(const struct lb_filter *filter)
 	       filter->comms.count || filter->spans.count;
 }
 
-static bool fits(const char *pattern, const char *name)
-{
-	return strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0;
-}
-
 static bool is_numbered_name(const char *pattern, const char *name, uint32_t ordinal)
 {
 	const char *sign = strrchr(pattern, '#');
@@ -119,13 +113,11 @@ enum lb_match lb_match_container(const struct lb_catalog *catalog,
 	const struct lb_container *container = lb_get_container(catalog, lifetime->container);
 	const char *name = lb_get_string(catalog, container->name);
 	const char *id = lb_get_string(catalog, container->runtime_id);
-	size_t length = strlen(pattern);
 
 	if (!strcmp(pattern, name) || is_numbered_name(pattern, name, lifetime->ordinal) ||
 	    !strcmp(pattern, id) || !strcmp(pattern, lb_get_string(catalog, container->cgroup)))
 		return LB_MATCH_EXACT;
-	if (fits(pattern, name) ||
-	    (length >= SHORTEST_ID_PREFIX && !strncasecmp(pattern, id, length)))
+	if (lb_name_fits(pattern, name) || lb_id_fits(pattern, id, name, LB_ID_PREFIX_READING))
 		return LB_MATCH_LOOSE;
 	return LB_MATCH_NONE;
 }
@@ -186,7 +178,7 @@ static bool takes_pid(const lb_pid_list *pids, int32_t pid)
 static bool takes_comm(const lb_text_list *patterns, const char *comm)
 {
 	lb_vector_for_each(pattern, patterns)
-		if (fits(*pattern, comm) ||
+		if (lb_name_fits(*pattern, comm) ||
 		    (strlen(comm) == LONGEST_COMM && lb_starts_with(*pattern, comm)))
 			return true;
 	return !patterns->count;
@@ -202,7 +194,7 @@ bool lb_filter_takes_thread(const struct lb_filter *filter, const struct lb_cata
 bool lb_filter_takes_span(const struct lb_filter *filter, const char *name)
 {
 	lb_vector_for_each(pattern, &filter->spans)
-		if (fits(*pattern, name))
+		if (lb_name_fits(*pattern, name))
 			return true;
 	return !filter->spans.count;
 }

@@ -1,14 +1,13 @@
 #include "capture/container_search.h"
 
-#include <fnmatch.h>
 #include <limits.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "host/proc.h"
+#include "model/pattern.h"
 #include "resolve/containers.h"
 
-#define SHORTEST_ID_PREFIX 4
 /* A candidate is looked at again after this share of its age, which bounds how late we are. */
 #define PATIENCE 8
 #define LONGEST_WAIT_FOR_NAMESPACE (LB_SECOND / 2)
@@ -34,29 +33,18 @@ enum answer {
 	NOT_YET
 };
 
-static bool fits(const char *wanted, const char *name)
-{
-	return strcmp(wanted, name) == 0 || fnmatch(wanted, name, 0) == 0;
-}
-
 static enum answer ask_runtime(const struct lb_container_query *query, const char *path)
 {
 	struct lb_runtime_match match;
 	struct lb_container_names names;
 
 	lb_runtime_match(path, &match, 1);
-
-	/* Where the id is the name, "web" must not bring in "web-staging". */
-	bool has_own_id = strcmp(match.id, match.name) != 0;
-	size_t length = strlen(query->name);
-
-	if (has_own_id && length >= SHORTEST_ID_PREFIX &&
-	    !strncasecmp(match.id, query->name, length))
+	if (lb_id_fits(query->name, match.id, match.name, LB_ID_PREFIX_RECORDING))
 		return YES;
 
 	bool final = lb_runtime_describe(query->roots, path, &match, &names);
 
-	return fits(query->name, names.name) ? YES : final ? NO : NOT_YET;
+	return lb_name_fits(query->name, names.name) ? YES : final ? NO : NOT_YET;
 }
 
 struct namespace_search {
@@ -169,7 +157,7 @@ static bool consider(int directory_fd, const char *path, void *context)
 	bool has_runtime = lb_runtime_match(path, outermost, LB_COUNT(outermost));
 
 	if (has_runtime ? !path[outermost->root_length]
-			: path[1] && fits(look->query->name, lb_base_name(path)))
+			: path[1] && lb_name_fits(look->query->name, lb_base_name(path)))
 		add_candidate(look, path, has_runtime);
 	return !has_runtime;
 }

@@ -1,8 +1,10 @@
 sources += files(
   'catalog.c',
   'event.c',
+  'fields.c',
   'incident.c',
   'meta.c',
+  'pattern.c',
   'rdma_counter.c',
   'region.c',
   'translator.c',

@@ -5,14 +5,13 @@
 
 #include "base/clock.h"
 
-#define ROOT_ID 1
 #define PATH_KEY ((uint64_t)1 << 63)
 #define IDLE_LIMIT (5 * LB_SECOND)
 #define MAX_NAMINGS 12
 
 bool lb_cgroup_key_is_id(uint64_t key)
 {
-	return key > ROOT_ID && !(key & PATH_KEY);
+	return key > LB_ROOT_CGROUP_ID && !(key & PATH_KEY);
 }
 
 /* The same for every cgroup of one lifetime of the container, whenever it is worked out. */
@@ -36,7 +35,7 @@ static uint64_t instance_of(const struct lb_cgroup_paths *paths, uint64_t key, c
 			    strncmp(other->path, path, root_length) == 0)
 				return other->containers[i].instance;
 	}
-	return ROOT_ID;
+	return LB_ROOT_CGROUP_ID;
 }
 
 /* State files come late, so this is tried again: soon at first, then ever more rarely. */

@@ -9,6 +9,8 @@
 #include "host/cgroups.h"
 #include "host/runtimes.h"
 
+#define LB_ROOT_CGROUP_ID 1
+
 /* A container that a runtime's pattern identifies. */
 struct lb_runtime_container {
 	struct lb_runtime_match match;

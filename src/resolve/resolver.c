@@ -8,7 +8,6 @@
 #define EXIT_GRACE LB_SECOND
 /* How long a cgroup read from /proc is believed, where samples carry no id. */
 #define CGROUP_FRESH LB_SECOND
-#define ROOT_CGROUP_ID 1
 
 struct lb_error *lb_resolver_new(struct lb_catalog *catalog, struct lb_notes *notes,
 				 size_t queue_capacity, struct lb_resolver **made)
@@ -96,7 +95,7 @@ static struct lb_cgroup *find_cgroup(struct lb_cgroup_paths *paths, struct lb_th
 	/* /proc tells of now. Where the sample shows that the task was elsewhere, it wins. */
 	if (lb_cgroup_key_is_id(id) && thread->cgroup != id)
 		return NULL;
-	if (id == ROOT_CGROUP_ID && paths->ids_work &&
+	if (id == LB_ROOT_CGROUP_ID && paths->ids_work &&
 	    (!cgroup || lb_cgroup_key_is_id(thread->cgroup)))
 		return lb_cgroup_paths_get(paths, lb_cgroup_paths_add(paths, id, "/"));
 	return cgroup;

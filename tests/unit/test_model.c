@@ -1,6 +1,7 @@
 #include "check.h"
 
 #include "model/meta.h"
+#include "model/pattern.h"
 #include "model/translator.h"
 
 static lb_id push_frame(struct lb_catalog *catalog, lb_id caller, const char *function)
@@ -57,11 +58,22 @@ static void wall_time_follows_a_stepped_clock(void **state)
 	assert_int_equal(wall, 505);
 }
 
+static void an_id_prefix_never_stands_for_a_longer_name(void **state)
+{
+	assert_true(lb_id_fits("3F9A", "3f9a07", "cache", LB_ID_PREFIX_RECORDING));
+	assert_false(lb_id_fits("3f9", "3f9a07", "cache", LB_ID_PREFIX_RECORDING));
+	assert_true(lb_id_fits("3f9", "3f9a07", "cache", LB_ID_PREFIX_READING));
+	assert_false(lb_id_fits("cache", "cache-staging", "cache-staging", LB_ID_PREFIX_READING));
+	assert_true(lb_name_fits("cache*", "cache-staging"));
+	assert_true(lb_name_fits("a[1]", "a[1]"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(translation_copies_only_what_is_used),
 		cmocka_unit_test(wall_time_follows_a_stepped_clock),
+		cmocka_unit_test(an_id_prefix_never_stands_for_a_longer_name),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,12 +1,10 @@
 #include "recorder/triggers/alarms.h"
 
-#include <fnmatch.h>
-
 #include "base/clock.h"
 #include "base/text.h"
+#include "model/pattern.h"
 
 #define MAX_PENDING 64
-#define SHORTEST_ID_PREFIX 4
 /* Events reach us up to a harvest late, and a wait only when it ends. */
 #define LATENESS LB_MINUTE
 
@@ -15,9 +13,9 @@ static bool is_called(const struct lb_catalog *catalog, lb_id id, const char *pa
 	const struct lb_container *container = lb_get_container(catalog, id);
 	const char *name = lb_get_string(catalog, container->name);
 
-	return id && (strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0 ||
-		      (strlen(pattern) >= SHORTEST_ID_PREFIX &&
-		       lb_starts_with(lb_get_string(catalog, container->runtime_id), pattern)));
+	return id && (lb_name_fits(pattern, name) ||
+		      lb_id_fits(pattern, lb_get_string(catalog, container->runtime_id), name,
+				 LB_ID_PREFIX_RECORDING));
 }
 
 static bool applies_to(const struct lb_rule *rule, const struct lb_catalog *catalog,
