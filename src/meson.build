@@ -26,3 +26,5 @@ core = declare_dependency(
   include_directories: source_root,
   dependencies: libraries,
 )
+
+subdir('library')

@@ -14,11 +14,17 @@
 
 static struct lb_error *os_error(void)
 {
+	int number = errno;
 	char cause[128];
 
-	lb_copy_text(cause, sizeof(cause), strerror(errno));
+	lb_copy_text(cause, sizeof(cause), strerror(number));
 	cause[0] = tolower((uint8_t)cause[0]);
-	return lb_error_new("%s", cause);
+
+	struct lb_error *error = lb_error_new("%s", cause);
+
+	if (!error->os_error)
+		error->os_error = number;
+	return error;
 }
 
 /* Stops short only at the end of the file. -1 on failure. */

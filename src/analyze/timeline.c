@@ -185,30 +185,36 @@ struct lb_event lb_timeline_event(const struct lb_timeline *timeline, enum lb_st
 	return event;
 }
 
+bool lb_timeline_next(const struct lb_timeline *timeline, struct lb_timeline_place *place,
+		      struct lb_event *event)
+{
+	enum lb_stream earliest = LB_STREAM_COUNT;
+	uint64_t time = 0;
+
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++) {
+		const struct lb_series *series = &timeline->streams[stream];
+		size_t row = place->rows[stream];
+
+		if (row < series->count &&
+		    (earliest == LB_STREAM_COUNT || time_at(series, row) < time)) {
+			earliest = stream;
+			time = time_at(series, row);
+		}
+	}
+	if (earliest == LB_STREAM_COUNT)
+		return false;
+	*event = lb_timeline_event(timeline, earliest, place->rows[earliest]++);
+	return true;
+}
+
 struct lb_error *lb_timeline_replay(const struct lb_timeline *timeline, struct lb_sink *sink)
 {
-	size_t next[LB_STREAM_COUNT] = {0};
+	struct lb_timeline_place place = {0};
+	struct lb_event event;
 
-	for (;;) {
-		enum lb_stream earliest = LB_STREAM_COUNT;
-		uint64_t time = 0;
-
-		for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++) {
-			const struct lb_series *series = &timeline->streams[stream];
-
-			if (next[stream] < series->count &&
-			    (earliest == LB_STREAM_COUNT || time_at(series, next[stream]) < time)) {
-				earliest = stream;
-				time = time_at(series, next[stream]);
-			}
-		}
-		if (earliest == LB_STREAM_COUNT)
-			return NULL;
-
-		struct lb_event event = lb_timeline_event(timeline, earliest, next[earliest]++);
-
+	while (lb_timeline_next(timeline, &place, &event))
 		LB_TRY(lb_sink_put(sink, &event));
-	}
+	return NULL;
 }
 
 size_t lb_series_first_at(const struct lb_series *series, uint64_t time)

@@ -36,7 +36,16 @@ void lb_timeline_release(struct lb_timeline *timeline);
 size_t lb_timeline_count(const struct lb_timeline *timeline);
 struct lb_event lb_timeline_event(const struct lb_timeline *timeline, enum lb_stream stream,
 				  size_t row);
-/* Hands over the events of all streams, merged in order of time. */
+
+/* How far a walk through all streams has come. All zeroes is the start. */
+struct lb_timeline_place {
+	size_t rows[LB_STREAM_COUNT];
+};
+
+/* Gives the next event in order of time; false at the end. */
+bool lb_timeline_next(const struct lb_timeline *timeline, struct lb_timeline_place *place,
+		      struct lb_event *event);
+/* Hands over the events of all streams in that order. */
 struct lb_error *lb_timeline_replay(const struct lb_timeline *timeline, struct lb_sink *sink);
 
 /* The first row that starts at `time` or later; the count where there is none. */

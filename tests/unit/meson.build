@@ -33,3 +33,10 @@ test('version1', executable('test_version1', 'test_version1.c',
   c_args: '-DTEST_DATA="@0@"'.format(meson.project_source_root() / 'tests/data'),
   dependencies: [core, cmocka],
 ))
+
+test('library', executable('test_library', 'test_library.c',
+  c_args: '-DTEST_DATA="@0@"'.format(meson.project_source_root() / 'tests/data'),
+  dependencies: [liblookback, cmocka],
+))
+executable('library_dump', 'library_dump.c', dependencies: liblookback)
+executable('top_functions', '../../examples/top_functions.c', dependencies: liblookback)
