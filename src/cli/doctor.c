@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "cli/command.h"
+#include "host/namespaces.h"
 #include "output/table.h"
 #include "output/terminal.h"
 #include "recorder/checkup.h"
@@ -57,6 +58,8 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	const struct arguments *arguments = parsed;
 	LB_CLEANUP(lb_vector_release) lb_diagnoses diagnoses = {0};
 
+	/* As record does. A failure shows in the check of cgroups. */
+	lb_error_free(lb_join_host_cgroup_namespace());
 	LB_TRY(lb_check_up(&diagnoses));
 	LB_TRY(print_table(&diagnoses, arguments->format));
 	if (arguments->format == LB_FORMAT_TABLE)

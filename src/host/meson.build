@@ -4,6 +4,7 @@ sources += files(
   'huge_pages.c',
   'mapped_file.c',
   'mount.c',
+  'namespaces.c',
   'pmu.c',
   'proc.c',
   'rdma.c',

@@ -5,10 +5,9 @@
  */
 #pragma once
 
+#include "host/namespaces.h"
 #include "model/catalog.h"
 #include "resolve/cgroup_paths.h"
-
-#define LB_INITIAL_CGROUP_NAMESPACE 0xeffffffb
 
 struct lb_namespace {
 	uint64_t inode;

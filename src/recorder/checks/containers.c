@@ -4,12 +4,10 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "host/namespaces.h"
 #include "host/proc.h"
 #include "host/runtimes.h"
 #include "recorder/checks/check.h"
-#include "resolve/containers.h"
-
-#define INITIAL_PID_NAMESPACE 0xeffffffc
 
 static void check_cgroups(const struct lb_patient *patient, struct lb_diagnosis *diagnosis)
 {
@@ -26,7 +24,7 @@ static void check_cgroups(const struct lb_patient *patient, struct lb_diagnosis 
 		lb_diagnose(diagnosis, LB_OFF, "no cgroup file system is mounted");
 		lb_prescribe(diagnosis, "mount -t cgroup2 cgroup2 /sys/fs/cgroup");
 	} else if ((cgroups && cgroups != LB_INITIAL_CGROUP_NAMESPACE) ||
-		   (pids && pids != INITIAL_PID_NAMESPACE)) {
+		   (pids && pids != LB_INITIAL_PID_NAMESPACE)) {
 		lb_diagnose(diagnosis, LB_LIMITED, "%s, seen from inside a container",
 			    layouts[layout]);
 		lb_prescribe(diagnosis, "to record other containers, use the host's namespaces: "
