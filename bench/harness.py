@@ -15,6 +15,12 @@ LOOKBACK = BUILD / "lookback"
 Words = Sequence[str | Path]
 
 
+def conda_programs(*packages: str) -> Path:
+    """The directory of the programs of conda-forge packages, which are installed if missing."""
+    return Path(subprocess.run([ROOT / "scripts/setup-conda", *packages], check=True, text=True,
+                               stdout=subprocess.PIPE).stdout.strip())
+
+
 def build(*targets: str) -> None:
     """Builds the program, and any drivers such as "bench/mark_cost"."""
     subprocess.run([ROOT / "scripts/setup", "test", "bench"], check=True)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 SOURCES = ROOT / "tests/programs/languages"
-# Where scripts/setup-python puts a Python that has -X perf.
+# Where `scripts/setup-conda python=3.13` puts a Python that has -X perf.
 NEW_PYTHON = Path(os.environ.get("LOOKBACK_TOOLS", Path.home() / ".cache/lookback")) \
     / "python/bin/python3"
 # Debian's, even where rustup has put another first in the PATH.

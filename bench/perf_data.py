@@ -12,26 +12,16 @@ import gzip
 import json
 import os
 import re
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import workloads
-from harness import LOOKBACK, Cost, Words, build, cost_of, verdict
+from harness import LOOKBACK, Cost, Words, build, conda_programs, cost_of, verdict
 
-TOOLS = Path(os.environ.get("LOOKBACK_TOOLS", Path.home() / ".cache/lookback"))
 CPU_SECONDS = 12.5
 # The way to take stacks, how many, and the ratios to perf and samply that must be reached.
 CASES = (("fp", 250_000, 10, 3), ("dwarf", 25_000, 10, 3))
-
-
-def find_samply() -> Path:
-    samply = TOOLS / "samply/bin/samply"
-    if not samply.exists():
-        subprocess.run(["micromamba", "create", "--quiet", "--yes", "--prefix", TOOLS / "samply",
-                        "--channel", "conda-forge", "samply"], check=True, stdout=sys.stderr)
-    return samply
 
 
 def used_seconds() -> float:
@@ -99,7 +89,8 @@ def compare(data: Path, scratch: Path, over_perf: int, over_samply: int) -> bool
     folded, script, profile = scratch / "folded", scratch / "script", scratch / "profile.json"
     ours = least_cost([LOOKBACK, "report", data, "--format", "folded"], 5, folded)
     perf = least_cost(["perf", "script", "--no-inline", "-i", data], 2, script)
-    samply = least_cost([find_samply(), "import", data, "--save-only", "-o", profile], 2)
+    importer = conda_programs("samply") / "samply"
+    samply = least_cost([importer, "import", data, "--save-only", "-o", profile], 2)
     reading = least_cost(["cat", data], 5)
     for name, cost in ("lookback", ours), ("perf", perf), ("samply", samply), ("cat", reading):
         print(f"  {name:9}{cost.cpu:7.3f} s of CPU {cost.cpu / ours.cpu:7.2f}x")

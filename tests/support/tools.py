@@ -22,12 +22,25 @@ _built = tempfile.TemporaryDirectory(prefix="lookback-programs-")
 os.chmod(_built.name, 0o755)
 
 
+def _lacking(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 def need(program):
     """The path of a program. Its absence skips the test, or fails it in CI."""
     path = shutil.which(program, path=os.environ["PATH"] + ":/usr/sbin")
     if not path:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+        _lacking(f"{program} is not installed")
     return path
+
+
+def need_conda(program, *packages):
+    """Like need(), for a program of conda-forge packages, which are installed if they can be."""
+    setup = subprocess.run([ROOT / "scripts/setup-conda", *(packages or [program])],
+                           capture_output=True, text=True)
+    if setup.returncode:
+        _lacking(setup.stderr.strip())
+    return need(Path(setup.stdout.strip()) / program)
 
 
 def lookback(*arguments, status=0, **options):
