@@ -27,6 +27,21 @@ subdir('src')
 
 lookback = executable('lookback', cli_sources, dependencies: core, install: true)
 
+# The same objects, linked for any host. The archive is named by its path, since link_with would
+# bring the shared libraries along.
+executable('lookback-static', 'src/base/shared_object_static.c',
+  objects: lookback.extract_all_objects(recursive: false),
+  include_directories: source_root,
+  # glibc warns of each function that would load NSS modules or other libraries of the host.
+  link_args: [
+    '-static-pie', '-Wl,--fatal-warnings', core_archive.full_path(),
+    '-lbpf', '-ldw', '-lelf', '-liberty', '-linih', '-ljansson', '-llzma', '-lxxhash', '-lzstd',
+    '-lz', '-lm',
+  ],
+  link_depends: core_archive,
+  build_by_default: false,
+)
+
 if get_option('tests')
   subdir('tests/unit')
 endif

@@ -18,11 +18,12 @@ subdir('output')
 subdir('cli')
 subdir('marks')
 
+core_archive = static_library('core', sources,
+  include_directories: source_root,
+  dependencies: libraries,
+)
 core = declare_dependency(
-  link_with: static_library('core', sources,
-    include_directories: source_root,
-    dependencies: libraries,
-  ),
+  link_with: core_archive,
   include_directories: source_root,
   dependencies: libraries,
 )

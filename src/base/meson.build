@@ -9,6 +9,7 @@ sources += files(
   'map.c',
   'notes.c',
   'option.c',
+  'shared_object.c',
   'text.c',
   'units.c',
   'vector.c',

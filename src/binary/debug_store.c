@@ -1,6 +1,5 @@
 #include "binary/debug_store.h"
 
-#include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <fcntl.h>
 #include <fts.h>
@@ -9,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/shared_object.h"
 #include "base/text.h"
 #include "binary/elf_file.h"
 
@@ -17,7 +17,6 @@ struct known_file {
 	char build_id[LB_ELF_BUILD_ID_SIZE]; /* "" for a perf map */
 };
 
-/* Loaded on demand: with libcurl behind it, it would cost every start of lookback milliseconds. */
 struct debuginfod {
 	bool tried;
 	debuginfod_client *client;
@@ -192,18 +191,21 @@ bool lb_debuginfod_is_configured(void)
 
 static void load_debuginfod(struct debuginfod *debuginfod, struct lb_notes *notes)
 {
-	void *library = dlopen(DEBUGINFOD_SONAME, RTLD_NOW);
-	typeof(debuginfod_begin) *begin = library ? dlsym(library, "debuginfod_begin") : NULL;
+	typeof(debuginfod_begin) *begin;
+	const struct lb_import imports[] = {
+		{"debuginfod_begin", &begin},
+		{"debuginfod_find_debuginfo", &debuginfod->find_debuginfo},
+		{"debuginfod_find_executable", &debuginfod->find_executable},
+		{"debuginfod_end", &debuginfod->end},
+		{0},
+	};
+	LB_OWNED(lb_error) error = lb_shared_object_load(DEBUGINFOD_SONAME, imports);
 
 	debuginfod->tried = true;
-	if (!begin) {
-		lb_note(notes, "DEBUGINFOD_URLS is ignored: install libdebuginfod (%s)", dlerror());
-		return;
-	}
-	debuginfod->find_debuginfo = dlsym(library, "debuginfod_find_debuginfo");
-	debuginfod->find_executable = dlsym(library, "debuginfod_find_executable");
-	debuginfod->end = dlsym(library, "debuginfod_end");
-	debuginfod->client = begin();
+	if (error)
+		lb_note(notes, "DEBUGINFOD_URLS is ignored: %s", error->message);
+	else
+		debuginfod->client = begin();
 }
 
 static int fetch(struct lb_debug_store *store, struct query query)

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <iconv.h>
 #include <ini.h>
 #include <stdio.h>
 
@@ -113,25 +112,36 @@ static char *next_line(char *line, int size, void *context)
 	return line;
 }
 
-/* As Windows' editors can save it. */
+static void put_utf8(struct lb_buffer *out, uint32_t code_point)
+{
+	static const uint8_t leads[] = {0x00, 0xc0, 0xe0, 0xf0};
+	int tails = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
+
+	lb_buffer_printf(out, "%c", leads[tails] | code_point >> 6 * tails);
+	while (tails--)
+		lb_buffer_printf(out, "%c", 0x80 | (code_point >> 6 * tails & 0x3f));
+}
+
+/* As Windows' editors can save it. iconv() needs modules that a static build cannot load. */
 static bool convert_utf16(struct lb_buffer *contents)
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer wide = *contents;
-	size_t in_left = wide.size, out_left = 2 * wide.size;
-	iconv_t converter = iconv_open("UTF-8", "UTF-16");
+	bool big_endian = wide.bytes[0] == 0xfe;
+	uint32_t high = 0; /* the first of a pair of surrogates */
 
 	*contents = (struct lb_buffer){0};
+	for (size_t i = 2; i + 1 < wide.size; i += 2) {
+		uint32_t unit = wide.bytes[i + !big_endian] << 8 | wide.bytes[i + big_endian];
 
-	char *in = (char *)wide.bytes, *out = (char *)lb_buffer_reserve(contents, out_left);
-
-	if (converter == (iconv_t)-1)
-		return false;
-
-	bool converted = out && iconv(converter, &in, &in_left, &out, &out_left) != (size_t)-1;
-
-	iconv_close(converter);
-	contents->size = 2 * wide.size - out_left;
-	return converted;
+		if (!!high != ((unit & 0xfc00) == 0xdc00))
+			return false;
+		if (high)
+			unit = 0x10000 + ((high & 0x3ff) << 10 | (unit & 0x3ff));
+		high = unit >> 10 == 0xd800 >> 10 ? unit : 0;
+		if (!high)
+			put_utf8(contents, unit);
+	}
+	return wide.size % 2 == 0 && !high && !contents->failed;
 }
 
 /* They come with text that was copied from a web page, and look like any other space. */

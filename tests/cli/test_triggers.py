@@ -183,6 +183,10 @@ def test_flags_win_over_the_config_file(tmp_path):
     (b"[section\n", "conf, line 1"),
     (b"sysfs = " + b"x" * 5000, "conf, line 1: the line is longer"),
     (b"\x7fELF\0\0", "not a text file"),
+    ("é€😀 = 1".encode("utf-16"), "there is no setting 'é€😀'"),
+    ("\ufeffé€😀 = 1".encode("utf-16-be"), "there is no setting 'é€😀'"),
+    ("a😀".encode("utf-16")[:-2], "not a text file"),
+    (b"\xff\xfea\0\0\xdc", "not a text file"),
 ])
 def test_a_bad_config_file_names_its_line(tmp_path, contents, complaint):
     (tmp_path / "conf").write_bytes(contents)
