@@ -45,6 +45,9 @@ void lb_arguments_free(const struct lb_command *command, void *arguments)
 {
 	if (command->release)
 		command->release(arguments);
+	for (size_t i = 0; i < LB_MAX_OPTION_GROUPS; i++)
+		if (command->groups[i].release)
+			command->groups[i].release((char *)arguments + command->groups[i].offset);
 	free(arguments);
 }
 

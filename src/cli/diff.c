@@ -143,10 +143,7 @@ static void init(void *parsed)
 
 static void release(void *parsed)
 {
-	struct arguments *arguments = parsed;
-
-	lb_filter_release(&arguments->filter);
-	lb_vector_release(&arguments->by);
+	lb_vector_release(&((struct arguments *)parsed)->by);
 }
 
 const struct lb_command lb_diff_command = {
@@ -160,7 +157,7 @@ const struct lb_command lb_diff_command = {
 	.examples = "lookback diff yesterday.lbk today.lbk --container checkout\n"
 		    "lookback diff app.lbk --before ..-10s --after -10s..\n"
 		    "lookback diff old.lbk new.lbk --stream wait --by container --format csv",
-	.groups = {{"Options", options}, {"Filters", lb_filter_options, FIELD(filter)}},
+	.groups = {{"Options", options}, LB_FILTER_GROUP(FIELD(filter))},
 	.operand_name = "BEFORE",
 	.min_operands = 1,
 	.max_operands = 2,

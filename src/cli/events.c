@@ -39,11 +39,6 @@ static struct lb_error *run(void *arguments, struct lb_operands operands, int *e
 	return lb_reading_finish(&reading, streams, matched, exit_status);
 }
 
-static void release(void *arguments)
-{
-	lb_filter_release(arguments);
-}
-
 const struct lb_command lb_events_command = {
 	.name = "events",
 	.summary = "print every event as a line of JSON",
@@ -52,11 +47,10 @@ const struct lb_command lb_events_command = {
 		       "--stream chooses some. FILE may be - for standard input.",
 	.examples = "lookback events app.lbk --stream wait --container checkout\n"
 		    "lookback events app.lbk --since -5s | jq -r '.stack[0]' | sort | uniq -c",
-	.groups = {{"Filters", lb_filter_options}},
+	.groups = {LB_FILTER_GROUP(0)},
 	.operand_name = "FILE",
 	.min_operands = 1,
 	.max_operands = 1,
 	.arguments_size = sizeof(struct lb_filter),
-	.release = release,
 	.run = run,
 };

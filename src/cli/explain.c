@@ -66,11 +66,6 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	return lb_reading_finish(&reading, 0, true, exit_status);
 }
 
-static void release(void *parsed)
-{
-	lb_filter_release(&((struct arguments *)parsed)->filter);
-}
-
 const struct lb_command lb_explain_command = {
 	.name = "explain",
 	.summary = "say what was different, in sentences",
@@ -83,11 +78,10 @@ const struct lb_command lb_explain_command = {
 	.examples = "lookback explain incident.lbk\n"
 		    "lookback explain incident.lbk --at 03:12:05.2\n"
 		    "lookback explain incident.lbk --container checkout --format json",
-	.groups = {{"Options", options}, {"Filters", lb_filter_options, FIELD(filter)}},
+	.groups = {{"Options", options}, LB_FILTER_GROUP(FIELD(filter))},
 	.operand_name = "FILE",
 	.min_operands = 1,
 	.max_operands = 1,
 	.arguments_size = sizeof(struct arguments),
-	.release = release,
 	.run = run,
 };

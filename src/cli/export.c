@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "base/atomic_file.h"
 #include "cli/command.h"
@@ -48,7 +47,6 @@ static struct lb_error *check(const struct arguments *arguments, const char *inp
 {
 	const struct format *format = arguments->format;
 	const char *output = arguments->output;
-	struct stat from, to;
 
 	if (!format)
 		return lb_error_hint(lb_error_usage("--format is missing"),
@@ -64,11 +62,7 @@ static struct lb_error *check(const struct arguments *arguments, const char *inp
 		return format->is_binary && isatty(STDOUT_FILENO)
 			       ? lb_error_usage("a binary file cannot go to a terminal")
 			       : NULL;
-	if ((strcmp(input, "-") ? stat(input, &from) : fstat(STDIN_FILENO, &from)) == 0 &&
-	    stat(output, &to) == 0 && from.st_dev == to.st_dev && from.st_ino == to.st_ino)
-		return lb_error_hint(lb_error_usage("%s is the file being read", output),
-				     "choose another name, or the recording would be lost");
-	return NULL;
+	return lb_refuse_to_overwrite(input, output);
 }
 
 static struct lb_error *write_to(int fd, const struct format *format, struct lb_export *export)
@@ -123,11 +117,6 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 				 exit_status);
 }
 
-static void release(void *parsed)
-{
-	lb_filter_release(&((struct arguments *)parsed)->filter);
-}
-
 const struct lb_command lb_export_command = {
 	.name = "export",
 	.summary = "write a recording for pprof, perf, Perfetto or speedscope",
@@ -138,12 +127,10 @@ const struct lb_command lb_export_command = {
 		"so for a tenant export what lookback extract --container wrote.",
 	.examples = "lookback export app.lbk --format pprof -o cpu.pb.gz\n"
 		    "lookback export app.lbk --since -5s --format trace -o last.json",
-	.groups = {{"Options", options},
-		   {"Filters", lb_filter_options, offsetof(struct arguments, filter)}},
+	.groups = {{"Options", options}, LB_FILTER_GROUP(offsetof(struct arguments, filter))},
 	.operand_name = "FILE",
 	.min_operands = 1,
 	.max_operands = 1,
 	.arguments_size = sizeof(struct arguments),
-	.release = release,
 	.run = run,
 };

@@ -1,5 +1,3 @@
-#include <sys/stat.h>
-
 #include "analyze/extract.h"
 #include "base/atomic_file.h"
 #include "cli/command.h"
@@ -19,19 +17,12 @@ static const struct lb_option options[] = {
 
 static struct lb_error *check_output(const char *output, const char *input)
 {
-	struct stat from, to;
-
 	if (!output)
 		return lb_error_usage("-o FILE is missing");
 	if (strcmp(output, "-") == 0)
 		return isatty(STDOUT_FILENO) ? lb_error_usage("a snapshot cannot go to a terminal")
 					     : NULL;
-	if ((strcmp(input, "-") ? stat(input, &from) : fstat(STDIN_FILENO, &from)) == 0 &&
-	    stat(output, &to) == 0 && from.st_dev == to.st_dev && from.st_ino == to.st_ino)
-		return lb_error_hint(
-			lb_error_usage("%s is the file being read", output),
-			"choose another name, or the rest of the recording would be lost");
-	return NULL;
+	return lb_refuse_to_overwrite(input, output);
 }
 
 static struct lb_error *save(struct lb_input *input, uint32_t streams, const char *path,
@@ -65,11 +56,6 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 				 exit_status);
 }
 
-static void release(void *parsed)
-{
-	lb_filter_release(&((struct arguments *)parsed)->filter);
-}
-
 const struct lb_command lb_extract_command = {
 	.name = "extract",
 	.summary = "write a smaller snapshot, such as one tenant's",
@@ -81,12 +67,10 @@ const struct lb_command lb_extract_command = {
 		"--container nothing is hidden.",
 	.examples = "lookback extract incident.lbk --container checkout -o checkout.lbk\n"
 		    "lookback extract incident.lbk --since -10s --stream cpu -o last.lbk",
-	.groups = {{"Options", options},
-		   {"Filters", lb_filter_options, offsetof(struct arguments, filter)}},
+	.groups = {{"Options", options}, LB_FILTER_GROUP(offsetof(struct arguments, filter))},
 	.operand_name = "FILE",
 	.min_operands = 1,
 	.max_operands = 1,
 	.arguments_size = sizeof(struct arguments),
-	.release = release,
 	.run = run,
 };

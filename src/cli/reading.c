@@ -1,9 +1,26 @@
 #include "cli/reading.h"
 
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "analyze/caveats.h"
 #include "cli/message.h"
+
+void lb_release_filter_group(void *filter)
+{
+	lb_filter_release(filter);
+}
+
+struct lb_error *lb_refuse_to_overwrite(const char *input, const char *output)
+{
+	struct stat from, to;
+
+	if ((strcmp(input, "-") ? stat(input, &from) : fstat(STDIN_FILENO, &from)) < 0 ||
+	    stat(output, &to) < 0 || from.st_dev != to.st_dev || from.st_ino != to.st_ino)
+		return NULL;
+	return lb_error_hint(lb_error_usage("%s is the file being read", output),
+			     "choose another name, or the recording would be lost");
+}
 
 struct lb_error *lb_reading_open(struct lb_reading *reading, char *const *paths, size_t count,
 				 const struct lb_filter *filter)

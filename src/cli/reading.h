@@ -3,6 +3,16 @@
 
 #include "analyze/input.h"
 
+/* The option group of a command whose arguments have a struct lb_filter at `offset`. */
+#define LB_FILTER_GROUP(offset)                                                                    \
+	{                                                                                          \
+		"Filters", lb_filter_options, offset, lb_release_filter_group                      \
+	}
+void lb_release_filter_group(void *filter);
+
+/* Refuses to write to `output` where that is the file `input`, which may be "-". */
+struct lb_error *lb_refuse_to_overwrite(const char *input, const char *output);
+
 /* Declare it as `LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0}`. */
 struct lb_reading {
 	struct lb_catalog catalog;

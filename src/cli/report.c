@@ -130,10 +130,7 @@ static void init(void *parsed)
 
 static void release(void *parsed)
 {
-	struct arguments *arguments = parsed;
-
-	lb_filter_release(&arguments->filter);
-	lb_buffer_release(&arguments->by);
+	lb_buffer_release(&((struct arguments *)parsed)->by);
 }
 
 const struct lb_command lb_report_command = {
@@ -149,7 +146,7 @@ const struct lb_command lb_report_command = {
 		    "lookback report app.lbk --container checkout --since -5s --format tree\n"
 		    "lookback report app.lbk --stream wait\n"
 		    "lookback report app.lbk --format svg > flame.svg",
-	.groups = {{"Options", options}, {"Filters", lb_filter_options, FIELD(filter)}},
+	.groups = {{"Options", options}, LB_FILTER_GROUP(FIELD(filter))},
 	.operand_name = "FILE",
 	.min_operands = 1,
 	.max_operands = -1,

@@ -32,23 +32,18 @@ static const struct lb_option options[] = {
 
 static struct lb_error *name_page(const char *output, const char *input, struct lb_buffer *path)
 {
-	struct stat from, to;
-	bool piped = strcmp(input, "-") == 0;
-	bool exists = (piped ? fstat(STDIN_FILENO, &from) : stat(input, &from)) == 0;
+	struct stat from;
+	bool piped = strcmp(input, "-") == 0 || (stat(input, &from) == 0 && S_ISFIFO(from.st_mode));
 	int stem = strlen(input) - (lb_ends_with(input, ".lbk") ? strlen(".lbk") : 0);
 
 	if (output)
 		lb_buffer_printf(path, "%s", output);
-	else if (piped || (exists && S_ISFIFO(from.st_mode)))
+	else if (piped)
 		return lb_error_usage("-o PAGE is missing, and a pipe has no name to give it");
 	else
 		lb_buffer_printf(path, "%.*s.html", stem, input);
-	if (exists && stat(lb_buffer_text(path), &to) == 0 && from.st_dev == to.st_dev &&
-	    from.st_ino == to.st_ino)
-		return lb_error_hint(
-			lb_error_usage("%s is the file being read", lb_buffer_text(path)),
-			"choose another name, or the recording would be lost");
-	return path->failed ? lb_error_no_memory() : NULL;
+	return path->failed ? lb_error_no_memory()
+			    : lb_refuse_to_overwrite(input, lb_buffer_text(path));
 }
 
 static struct lb_error *compose(struct lb_input *input, const struct arguments *arguments,
@@ -131,11 +126,6 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	return lb_reading_finish(&reading, streams, true, exit_status);
 }
 
-static void release(void *parsed)
-{
-	lb_filter_release(&((struct arguments *)parsed)->filter);
-}
-
 const struct lb_command lb_view_command = {
 	.name = "view",
 	.summary = "write a page to explore in a browser",
@@ -146,11 +136,10 @@ const struct lb_command lb_view_command = {
 		"a desktop and a terminal, it is opened in the browser.",
 	.examples = "lookback view incident.lbk\n"
 		    "lookback view incident.lbk --since -30s -o last.html",
-	.groups = {{"Options", options}, {"Filters", lb_filter_options, FIELD(filter)}},
+	.groups = {{"Options", options}, LB_FILTER_GROUP(FIELD(filter))},
 	.operand_name = "FILE",
 	.min_operands = 1,
 	.max_operands = 1,
 	.arguments_size = sizeof(struct arguments),
-	.release = release,
 	.run = run,
 };
