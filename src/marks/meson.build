@@ -5,7 +5,7 @@ marks_library = shared_library('lookback-marks', 'arena.c', 'marks.c', 'thread.c
   include_directories: public_headers,
   gnu_symbol_visibility: 'hidden',
   # Not among the include directories, which the uninstalled pkg-config file passes on to users.
-  c_args: ['-I' + meson.project_source_root() / 'src', '-fno-plt'],
+  c_args: ['-I' + meson.project_source_root() / 'src', '-fno-plt', '-fno-sanitize=all'],
   # nodelete: each reload after a dlclose() would otherwise leave an arena behind.
   link_args: ['-Wl,--version-script=' + version_script, '-Wl,-z,now', '-Wl,-z,nodelete'],
   link_depends: 'marks.map',
