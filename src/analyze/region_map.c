@@ -1,5 +1,6 @@
 #include "analyze/region_map.h"
 
+#include "base/search.h"
 #include "base/text.h"
 
 /* Of one process. The kernel's own default limit on mappings is the same. */
@@ -46,19 +47,11 @@ static int best_first(const void *first, const void *second)
 /* The index of the first region that is not wholly before `address` of `process`. */
 static size_t position(const struct lb_region_map *map, uint64_t process, uint64_t address)
 {
-	size_t low = 0, high = map->regions.count;
+	const struct lb_seen_region *all = map->regions.items;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		const struct lb_seen_region *seen = &map->regions.items[middle];
-
-		if (seen->process < process ||
-		    (seen->process == process && end_of(seen) <= address))
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return LB_COUNT_BEFORE(map->regions.count, i,
+			       all[i].process < process ||
+				       (all[i].process == process && end_of(&all[i]) <= address));
 }
 
 static bool insert(struct lb_region_map *map, size_t index, const struct lb_seen_region *seen)

@@ -1,5 +1,7 @@
 #include "analyze/spans.h"
 
+#include "base/search.h"
+
 struct lb_error *lb_spans_add(struct lb_spans *spans, const struct lb_catalog *catalog,
 			      const struct lb_event *event)
 {
@@ -50,19 +52,13 @@ void lb_spans_sort(struct lb_spans *spans)
 
 const struct lb_span *lb_spans_find(const struct lb_spans *spans, int32_t tid, uint64_t time)
 {
-	size_t low = 0, high = spans->all.count;
+	const struct lb_span *all = spans->all.items;
+	size_t before = LB_COUNT_BEFORE(spans->all.count, i,
+					all[i].tid < tid ||
+						(all[i].tid == tid && all[i].range.since <= time));
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		const struct lb_span *span = &spans->all.items[middle];
-
-		if (span->tid < tid || (span->tid == tid && span->range.since <= time))
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	low = first_lasting(spans, low, tid, time);
-	return low ? &spans->all.items[low - 1] : NULL;
+	before = first_lasting(spans, before, tid, time);
+	return before ? &spans->all.items[before - 1] : NULL;
 }
 
 void lb_spans_release(struct lb_spans *spans)

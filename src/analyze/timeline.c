@@ -1,5 +1,7 @@
 #include "analyze/timeline.h"
 
+#include "base/search.h"
+
 #define FIRST_CAPACITY 1024
 #define MAX_ROWS UINT32_MAX
 
@@ -219,15 +221,5 @@ struct lb_error *lb_timeline_replay(const struct lb_timeline *timeline, struct l
 
 size_t lb_series_first_at(const struct lb_series *series, uint64_t time)
 {
-	size_t low = 0, high = series->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (time_at(series, middle) < time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return LB_COUNT_BEFORE(series->count, i, time_at(series, i) < time);
 }

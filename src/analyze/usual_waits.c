@@ -1,6 +1,7 @@
 #include "analyze/usual_waits.h"
 
 #include "base/map.h"
+#include "base/search.h"
 
 #define TOLERANCE 3
 #define OCCASIONS 4
@@ -139,17 +140,10 @@ static uint64_t longest_with(double (*measure)(const struct habit *, uint64_t, s
 			     double wanted, const struct habit *habit, const lengths *sorted,
 			     struct lb_range span)
 {
-	size_t low = 0, high = sorted->count;
+	size_t before =
+		LB_COUNT_BEFORE(sorted->count, i, measure(habit, sorted->items[i], span) >= wanted);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (measure(habit, sorted->items[middle], span) >= wanted)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? sorted->items[low - 1] : 0;
+	return before ? sorted->items[before - 1] : 0;
 }
 
 static bool is_pool(const struct habit *habit)

@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include "base/search.h"
+
 #define MAX_NESTING 256
 #define MAX_RANGES 4000000
 
@@ -30,17 +32,10 @@ static int compare_ranges(const void *left, const void *right)
 
 static struct lb_dwarf_range *find_range(const lb_dwarf_ranges *ranges, uint64_t address)
 {
-	size_t low = 0, high = ranges->count;
+	size_t before = LB_COUNT_BEFORE(ranges->count, i, ranges->items[i].start <= address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (ranges->items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low && address < ranges->items[low - 1].end ? &ranges->items[low - 1] : NULL;
+	return before && address < ranges->items[before - 1].end ? &ranges->items[before - 1]
+								 : NULL;
 }
 
 void lb_dwarf_scopes_init(struct lb_dwarf_scopes *scopes, Dwarf *dwarf)

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/search.h"
 #include "base/text.h"
 #include "binary/demangle.h"
 
@@ -90,17 +91,7 @@ struct lb_error *lb_symbol_table_finish(struct lb_symbol_table *table)
 
 static size_t count_up_to(const struct lb_symbol_table *table, uint64_t address)
 {
-	size_t low = 0, high = table->symbols.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (table->symbols.items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return LB_COUNT_BEFORE(table->symbols.count, i, table->symbols.items[i].start <= address);
 }
 
 struct lb_symbol *lb_symbol_table_find(const struct lb_symbol_table *table, uint64_t address)

@@ -1,5 +1,7 @@
 #include "resolve/mappings.h"
 
+#include "base/search.h"
+
 /* Twice the kernel's default limit on live mappings. */
 #define MAX_MAPPINGS 131072
 
@@ -29,17 +31,7 @@ void lb_mappings_drop(struct lb_mappings **owned)
 
 static size_t first_ending_after(const struct lb_mappings *table, uint64_t address)
 {
-	size_t low = 0, high = table->sorted.count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (table->sorted.items[middle].end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return LB_COUNT_BEFORE(table->sorted.count, i, table->sorted.items[i].end <= address);
 }
 
 const struct lb_mapping *lb_mappings_find(const struct lb_mappings *table, uint64_t address)

@@ -1,6 +1,7 @@
 #include "analyze/explain/evidence.h"
 
 #include "base/clock.h"
+#include "base/search.h"
 #include "base/text.h"
 #include "resolve/perf_data.h"
 
@@ -303,15 +304,5 @@ struct lb_counter lb_cgroup_counter(const struct lb_evidence *evidence, lb_id co
 
 size_t lb_first_wait_of(const struct lb_evidence *evidence, int32_t tid)
 {
-	size_t low = 0, high = evidence->waits.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (evidence->waits.items[middle].tid < tid)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return LB_COUNT_BEFORE(evidence->waits.count, i, evidence->waits.items[i].tid < tid);
 }

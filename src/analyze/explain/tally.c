@@ -1,6 +1,7 @@
 #include "analyze/explain/tally.h"
 
 #include "base/clock.h"
+#include "base/search.h"
 
 #define FINEST_STEP (25 * LB_MILLISECOND)
 #define MOST_STEPS (1 << 17)
@@ -147,17 +148,9 @@ struct lb_error *lb_tally_finish(struct lb_tally *tally)
 
 static double sum_before(const struct lb_tally *tally, uint32_t slot)
 {
-	size_t low = 0, high = tally->points.count;
+	size_t points = LB_COUNT_BEFORE(tally->points.count, i, tally->points.items[i].slot < slot);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (tally->points.items[middle].slot < slot)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? tally->points.items[low - 1].amount : 0;
+	return points ? tally->points.items[points - 1].amount : 0;
 }
 
 double lb_tally_sum(const struct lb_tally *tally, struct lb_slots slots)

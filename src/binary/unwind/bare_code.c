@@ -1,5 +1,6 @@
 #include "binary/unwind/bare_code.h"
 
+#include "base/search.h"
 #include "binary/unwind/x86_decode.h"
 
 #define CALL 0xe8
@@ -14,17 +15,8 @@ bool lb_bare_code_add(struct lb_bare_code *code, struct lb_code_span span)
 /* Both kinds of item begin with their address. */
 static size_t count_up_to(const void *items, size_t count, size_t item_size, uint64_t address)
 {
-	size_t low = 0, high = count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (*(const uint64_t *)((const char *)items + middle * item_size) <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return LB_COUNT_BEFORE(count, i,
+			       *(const uint64_t *)((const char *)items + i * item_size) <= address);
 }
 
 struct lb_cursor lb_bare_code_at(const struct lb_bare_code *code, uint64_t address)

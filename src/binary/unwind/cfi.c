@@ -3,6 +3,8 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
+#include "base/search.h"
+
 /* Compilers write about 20 bytes. Each function's entry makes us read it again. */
 #define MAX_COMMON_SIZE 256
 
@@ -214,17 +216,8 @@ bool lb_cfi_build_index(struct lb_cfi *cfi)
 /* How many entries start at or below `address`. */
 static size_t count_up_to(const struct lb_cfi *cfi, uint64_t address)
 {
-	size_t low = 0, high = cfi->index.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (cfi->base + cfi->index.items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return LB_COUNT_BEFORE(cfi->index.count, i,
+			       cfi->base + cfi->index.items[i].start <= address);
 }
 
 static bool read_indexed(const struct lb_cfi *cfi, size_t position, struct lb_cfi_entry *entry)
