@@ -4,5 +4,5 @@
 struct lb_error *lb_shared_object_load(const char *soname, const struct lb_import *imports)
 {
 	return lb_error_hint(lb_error_new("this static build of lookback cannot load %s", soname),
-			     "use the package, the full image or an ordinary build");
+			     "use the package, or an ordinary build");
 }

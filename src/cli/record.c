@@ -6,6 +6,7 @@
 #include "host/namespaces.h"
 #include "recorder/control.h"
 #include "recorder/succession.h"
+#include "recorder/supervisor.h"
 
 struct scope_choice {
 	bool chosen;
@@ -22,6 +23,7 @@ struct session {
 	struct lb_recorder recorder;
 	struct lb_directory directory;
 	int history_fd;
+	struct lb_supervisor supervisor;
 
 	const char *config_path;
 	const struct lb_operands *command_line;
@@ -93,12 +95,16 @@ static struct lb_error *reload(struct session *session)
 
 static void reload_or_complain(struct session *session)
 {
+	lb_supervisor_reloading(&session->supervisor);
+
 	LB_OWNED(lb_error) error = reload(session);
 
-	if (!error)
-		return;
-	lb_print_error(error);
-	lb_say("the settings stay as they were");
+	if (error) {
+		lb_print_error(error);
+		lb_say("the settings stay as they were");
+		lb_error_prefix(error, "recording with the old settings");
+	}
+	lb_supervisor_ready(&session->supervisor, error ? error->message : "recording");
 }
 
 static struct lb_error *on_signal(struct lb_recorder *recorder,
@@ -149,6 +155,7 @@ static struct lb_error *record(struct session *session)
 	LB_OWNED(lb_control) control = NULL;
 
 	LB_TRY(check_scope(session));
+	LB_TRY(lb_supervisor_find(&session->supervisor));
 	recorder->settings = &arguments->settings;
 	recorder->scope = arguments->scope.scope;
 	lb_recorder_block_signals(NULL);
@@ -161,7 +168,10 @@ static struct lb_error *record(struct session *session)
 	LB_TRY(lb_recorder_start(recorder));
 	LB_TRY(lb_control_listen(recorder, &session->directory, &control));
 	LB_TRY(announce_start(session));
+	LB_TRY(lb_supervisor_feed_from(&session->supervisor, &recorder->loop));
+	lb_supervisor_ready(&session->supervisor, "recording");
 	LB_TRY(lb_recorder_run(recorder, LB_FOREVER));
+	lb_supervisor_stopping(&session->supervisor);
 	lb_recorder_harvest(recorder);
 	lb_triggers_finish(recorder);
 	return NULL;
@@ -172,6 +182,7 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	struct session session = {
 		.recorder = {.on_signal = on_signal, .say = lb_say, .meta.notes.announce = lb_warn},
 		.history_fd = -1,
+		.supervisor = LB_SUPERVISOR_INIT,
 		.config_path = ((struct arguments *)parsed)->settings.config,
 		.command_line = &operands,
 	};
@@ -182,6 +193,7 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	struct lb_error *error = record(&session);
 
 	lb_recorder_close(&session.recorder);
+	lb_supervisor_release(&session.supervisor);
 	lb_close(&session.history_fd);
 	lb_directory_release(&session.directory);
 	replace_config(&session, &session.current, NULL);

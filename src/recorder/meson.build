@@ -14,6 +14,7 @@ sources += files(
   'settings.c',
   'status.c',
   'succession.c',
+  'supervisor.c',
   'triggers/alarms.c',
   'triggers/detect.c',
   'triggers/hook.c',
