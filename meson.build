@@ -25,7 +25,7 @@ add_project_arguments(
 
 subdir('src')
 
-lookback = executable('lookback', cli_sources, dependencies: core, install: true)
+lookback = executable('lookback', 'src/cli/main.c', cli_sources, dependencies: core, install: true)
 
 # The same objects, linked for any host. The archive is named by its path, since link_with would
 # bring the shared libraries along.
@@ -41,6 +41,9 @@ executable('lookback-static', 'src/base/shared_object_static.c',
   link_depends: core_archive,
   build_by_default: false,
 )
+
+subdir('packaging')
+subdir('man')
 
 if get_option('tests')
   subdir('tests/unit')

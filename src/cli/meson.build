@@ -10,7 +10,6 @@ cli_sources = files(
   'extract.c',
   'help.c',
   'info.c',
-  'main.c',
   'message.c',
   'pause.c',
   'rdma.c',
