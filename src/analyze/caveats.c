@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "model/frequency.h"
 
 #define MOST_LOSSES 8
 #define MOST_LISTED 12
@@ -72,6 +73,19 @@ static void note_loss(struct lb_input *input, const struct loss *loss)
 		lb_get_string(catalog, loss->reason));
 }
 
+static void note_rates(struct lb_input *input)
+{
+	struct lb_frequencies rates;
+
+	if (lb_frequency_varies(lb_input_meta(input), &rates))
+		lb_note(lb_input_notes(input),
+			"in %s, the sampling rate varied from %s to %s Hz; shares go by each "
+			"sample's "
+			"period, and not by the number of samples",
+			lb_input_name(input), lb_format_count(rates.lowest).text,
+			lb_format_count(rates.highest).text);
+}
+
 static void note_unsampled(struct lb_input *input)
 {
 	const char *unsampled = lb_meta_get(lb_input_meta(input), LB_UNSAMPLED_PROPERTY);
@@ -95,8 +109,10 @@ struct lb_error *lb_note_gaps(struct lb_input *input, uint32_t streams)
 	if (losses.other_gaps)
 		lb_note(lb_input_notes(input), "%s has %s more gaps; lookback info lists them",
 			lb_input_name(input), lb_format_count(losses.other_gaps).text);
-	if (streams & LB_STREAM_BIT(LB_STREAM_CPU))
+	if (streams & LB_STREAM_BIT(LB_STREAM_CPU)) {
+		note_rates(input);
 		note_unsampled(input);
+	}
 	return NULL;
 }
 

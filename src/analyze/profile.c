@@ -2,6 +2,9 @@
 
 #include <sys/mman.h>
 
+#include "base/clock.h"
+#include "model/frequency.h"
+
 #define FIRST_CAPACITY 1024
 #define HUGE_PAGE (2 * LB_MIB)
 
@@ -113,7 +116,11 @@ struct lb_error *lb_profile_load(struct lb_profile *profile, struct lb_input *in
 		.profile = profile,
 		.range = lb_input_asked_range(input),
 	};
+	struct lb_frequencies rates;
 
+	if (stream == LB_STREAM_CPU && lb_frequency_varies(lb_input_meta(input), &rates))
+		profile->shortest_period =
+			LB_MIN(profile->shortest_period ?: LB_SECOND, LB_SECOND / rates.highest);
 	LB_TRY(lb_grouping_enter(profile->grouping, input));
 	return lb_input_scan(input, LB_STREAM_BIT(stream), &loader.sink);
 }

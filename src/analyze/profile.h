@@ -43,6 +43,7 @@ struct lb_stack_sum {
 struct lb_profile {
 	struct lb_grouping *grouping;
 	struct lb_amount all;
+	uint64_t shortest_period;	     /* of CPU samples, if an input's rate varies; else 0 */
 	LB_VECTOR(struct lb_stack_sum) sums; /* once finished, in order of group */
 
 	/* Private. */

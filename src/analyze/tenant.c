@@ -1,6 +1,7 @@
 #include "analyze/tenant.h"
 
 #include "base/text.h"
+#include "model/frequency.h"
 #include "model/region.h"
 
 #define COLUMN(name) ((uint64_t)1 << LB_COL_##name)
@@ -35,6 +36,7 @@ static const char *const allowed_properties[] = {
 	"kernel",
 	"version",
 	"frequency",
+	LB_FREQUENCIES_PROPERTY,
 	"cpu_unit",
 	"stacks",
 	"waits",

@@ -10,6 +10,9 @@
 #include "host/cpus.h"
 
 #define QUEUE_CAPACITY (64 * LB_MIB)
+/* So much of the rings is resolved at a time. Those of 256 CPUs can hold several queues' worth. */
+#define SLICE_BYTES (24 * LB_MIB)
+#define SLICE_SEARCH_STEPS 12
 #define TICK LB_SECOND
 #define STALL (3 * LB_SECOND)
 
@@ -200,26 +203,67 @@ struct lb_error *lb_capture_open(struct lb_capture *capture)
 		return lb_error_no_memory();
 	for (unsigned cpu = 0; cpu < capture->cpu_count; cpu++)
 		capture->cpus[cpu] = lb_cpu_incarnation(cpu);
-	capture->ring_memory = lb_ring_budget();
+	LB_TRY(lb_ring_budget(capture->settings->ring_budget, &capture->ring_memory));
+	capture->process_ring_memory = capture->ring_memory;
 	capture->meta->streams |= LB_STREAM_BIT(LB_STREAM_GAP);
 	capture->started = capture->harvested = lb_now();
 	LB_TRY(lb_processes_open(capture, &capture->processes));
-	capture->sources_ring_memory = capture->ring_memory;
+	capture->process_ring_memory -= capture->ring_memory;
 	LB_TRY(start_sources_together(capture));
 	note_limits(capture);
 	capture->ticked = lb_now() - TICK;
 	return NULL;
 }
 
+static bool fits_in_a_slice(const struct lb_capture *capture, double share)
+{
+	uint64_t bytes = 0;
+
+	lb_vector_for_each(sampler, &capture->samplers)
+		bytes += lb_sampler_backlog(*sampler, share);
+	return bytes <= SLICE_BYTES;
+}
+
+/* Where a slice ends, if what the rings hold came evenly from `since` on. LB_FOREVER if all fits.
+ */
+static uint64_t end_of_slice(const struct lb_capture *capture, uint64_t since)
+{
+	double low = 0, high = 1;
+
+	if (fits_in_a_slice(capture, 1))
+		return LB_FOREVER;
+	for (int step = 0; step < SLICE_SEARCH_STEPS; step++) {
+		double middle = (low + high) / 2;
+
+		if (fits_in_a_slice(capture, middle))
+			low = middle;
+		else
+			high = middle;
+	}
+	return since + (uint64_t)((lb_now() - since) * high) + 1;
+}
+
+/* Queues the next slice of samples, and gives its end. */
+static uint64_t read_samples(struct lb_capture *capture, uint64_t since, uint64_t now)
+{
+	uint64_t horizon = end_of_slice(capture, since);
+
+	lb_vector_for_each(sampler, &capture->samplers)
+		note(capture, lb_sampler_harvest(*sampler, now, horizon));
+	return horizon;
+}
+
 static void gather(struct lb_capture *capture, uint64_t now)
 {
-	lb_vector_for_each(sampler, &capture->samplers)
-		note(capture, lb_sampler_harvest(*sampler, now));
+	uint64_t horizon = read_samples(capture, capture->harvested, now);
+
 	/* After the samples: whatever a sample depends on was published before it. */
 	note(capture, lb_processes_drain(capture->processes));
 	lb_vector_for_each(source, &capture->sources)
 		if (source->type->harvest)
 			note(capture, source->type->harvest(source->state, now));
+	for (; horizon < now; horizon = read_samples(capture, horizon, now))
+		note(capture, lb_resolver_advance(capture->resolver, horizon));
 	note(capture, lb_resolver_advance(capture->resolver, now));
 	capture->harvested = now;
 	lb_processes_caught_up(capture->processes);
@@ -245,13 +289,15 @@ struct lb_error *lb_capture_reopen(struct lb_capture *capture,
 				   const struct lb_capture_settings *settings)
 {
 	uint64_t start = lb_now();
+	size_t ring_memory;
 
+	LB_TRY(lb_ring_budget(settings->ring_budget, &ring_memory));
 	gather(capture, start);
 	/* What came in meanwhile refers to the sources, so it cannot wait for its time. */
 	note(capture, lb_queue_drain(&capture->resolver->queue, LB_FOREVER));
 	close_sources(capture);
 	capture->settings = settings;
-	capture->ring_memory = capture->sources_ring_memory;
+	capture->ring_memory = lb_sub_or_zero(ring_memory, capture->process_ring_memory);
 	note(capture, capture->scope->kind == LB_SCOPE_PROCESS ? keep_threads(capture)
 							       : refresh_scope(capture));
 
@@ -362,6 +408,12 @@ void lb_capture_pause(struct lb_capture *capture, bool paused)
 	}
 	capture->pause.until = lb_now();
 	report(capture, total_gap(capture->pause, "paused"));
+}
+
+void lb_capture_slow_down(struct lb_capture *capture, unsigned factor)
+{
+	lb_vector_for_each(sampler, &capture->samplers)
+		note(capture, lb_sampler_slow_down(*sampler, factor));
 }
 
 void lb_capture_close(struct lb_capture *capture)

@@ -39,7 +39,7 @@ struct lb_capture {
 	uint64_t *cpus; /* each one's incarnation */
 	size_t cpu_count;
 	size_t ring_memory;	    /* what is left for each CPU */
-	size_t sources_ring_memory; /* what was left before the sources took theirs */
+	size_t process_ring_memory; /* what the process rings took of it, for good */
 	struct lb_ring_reader reader;
 	struct lb_watch scope_watch;
 	bool scope_has_news;
@@ -60,6 +60,8 @@ void lb_capture_harvest(struct lb_capture *capture);
 /* See lb_source.ongoing. Its time is that of the last harvest. */
 void lb_capture_ongoing(struct lb_capture *capture, uint64_t min_duration, struct lb_sink *sink);
 void lb_capture_pause(struct lb_capture *capture, bool paused);
+/* Just after a harvest: makes the CPU samples' period this many times that of the settings. */
+void lb_capture_slow_down(struct lb_capture *capture, unsigned factor);
 
 static inline bool lb_capture_is_paused(const struct lb_capture *capture)
 {

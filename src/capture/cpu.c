@@ -119,6 +119,7 @@ static struct lb_error *open_cpu(struct lb_capture *capture, void **state)
 		.attr.exclude_idle = true,
 		/* Less than half fills between two harvests, so the ring never asks for another. */
 		.ring_records = LB_MAX(settings->frequency * 5 / 2, 64),
+		.is_clock = true,
 		.context = source,
 		.on_sample = on_sample,
 		.on_loss = on_loss,

@@ -20,6 +20,7 @@ sources += files(
   'scope.c',
   'set_id.c',
   'settings.c',
+  'slowdown.c',
   'sources.c',
   'unmapped.c',
 )

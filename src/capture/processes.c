@@ -123,7 +123,7 @@ static struct lb_error *notice_sorted(void *context, const void *bytes, size_t s
 
 	/* The kernel writes forks and exits to every event that asks for mappings. */
 	if (lb_record_parse(&from->rings.attr, bytes, size, &record) &&
-	    (from->rings.wake_at_once || record.type == PERF_RECORD_MMAP))
+	    (from == &from->owner->urgent || record.type == PERF_RECORD_MMAP))
 		notice(from->owner, &record);
 	return NULL;
 }
@@ -325,7 +325,7 @@ struct lb_error *lb_processes_open(struct lb_capture *capture, struct lb_process
 	attr->namespaces = capture->abilities.namespace_records;
 	attr->cgroup = capture->abilities.cgroup_ids;
 	attr->ksymbol = capture->abilities.kernel;
-	processes->urgent.rings.wake_at_once = true;
+	processes->urgent.rings.wakeup = LB_WAKE_AT_ONCE;
 	prepare(processes, &processes->data)->mmap_data = true;
 	LB_TRY(lb_queue_init(&processes->sorter,
 			     LB_MIN(4 * RING_SIZE * capture->cpu_count, LB_GIB)));

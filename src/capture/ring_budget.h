@@ -1,8 +1,9 @@
-/* Kernel rings are locked memory, so all of them together have a budget. Sizes are for one CPU. */
+/* Kernel rings are locked memory, so all of them together have a budget. */
 #pragma once
 
-#include "base/macros.h"
+#include "base/error.h"
 
-size_t lb_ring_budget(void);
-/* Takes a ring from *left: a power of two, as near to `wanted` as that allows. */
+/* One CPU's part of `total` (0 for the default), or as much of it as the kernel lets us lock. */
+struct lb_error *lb_ring_budget(uint64_t total, size_t *for_each_cpu);
+/* Takes a ring from *left: a power of two, as near to `wanted` as that allows, or 0. */
 size_t lb_ring_budget_take(size_t *left, size_t wanted);

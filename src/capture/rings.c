@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include "base/clock.h"
 #include "perf/open.h"
 
 /* A smaller ring would be mostly the margin that keeps a backward reader safe. */
@@ -27,7 +28,9 @@ static bool map_ring(struct lb_rings *rings, struct lb_cpu_ring *cpu, size_t siz
 
 	attr.disabled = attr.watermark = true;
 	attr.write_backward = backward;
-	attr.wakeup_watermark = rings->wake_at_once ? 1 : size / 4;
+	attr.wakeup_watermark = rings->wakeup == LB_WAKE_AT_ONCE ? 1
+				: rings->wakeup == LB_WAKE_NEVER ? size
+								 : size / 4;
 
 	LB_AUTOCLOSE int fd = lb_perf_event_open(&attr, 0, -1, cpu - rings->cpus);
 	/* Read-only is what makes the kernel overwrite. */
@@ -65,6 +68,8 @@ static struct lb_error *open_ring(struct lb_rings *rings, struct lb_cpu_ring *cp
 	cpu->watch.ready = on_wakeup;
 	if (rings->paused)
 		lb_cpu_ring_pause(cpu, true);
+	if (rings->wakeup == LB_WAKE_NEVER)
+		return NULL;
 	return lb_loop_add(rings->loop, cpu->fd, EPOLLIN, &cpu->watch);
 }
 
@@ -180,6 +185,21 @@ void lb_cpu_ring_pause(const struct lb_cpu_ring *cpu, bool paused)
 {
 	if (cpu->ring.data)
 		ioctl(cpu->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, (unsigned long)paused);
+}
+
+/* They stand still while the clock is read, so that no sample is on the wrong side of it. */
+uint64_t lb_cpu_ring_renew_period(const struct lb_cpu_ring *cpu)
+{
+	lb_vector_for_each(event, &cpu->events)
+		ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
+
+	uint64_t time = lb_now();
+
+	lb_vector_for_each(event, &cpu->events) {
+		ioctl(event->fd, PERF_EVENT_IOC_PERIOD, &cpu->owner->attr.sample_period);
+		ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
+	}
+	return time;
 }
 
 void lb_rings_pause(struct lb_rings *rings, bool paused)

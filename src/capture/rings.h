@@ -28,14 +28,20 @@ struct lb_cpu_ring {
 	LB_VECTOR(struct lb_attached_event) events;
 };
 
+enum lb_wakeup {
+	LB_WAKE_EACH_QUARTER, /* of the ring that is written */
+	LB_WAKE_AT_ONCE,
+	LB_WAKE_NEVER,
+};
+
 struct lb_rings {
 	/* Set these, and zero the rest. */
 	struct perf_event_attr attr; /* write_backward chooses the kind of ring */
 	size_t size;		     /* a power of two; halved while the kernel refuses it */
 	size_t max_record;
 	const char *filter; /* optional */
-	bool wake_at_once;  /* at each record; else each time that a quarter has been written */
-	bool host_wide;	    /* one event on each CPU, whatever the scope: for BPF output */
+	enum lb_wakeup wakeup;
+	bool host_wide; /* one event on each CPU, whatever the scope: for BPF output */
 	struct lb_loop *loop;
 	struct lb_error *(*woken)(struct lb_rings *rings, struct lb_cpu_ring *cpu);
 
@@ -49,4 +55,6 @@ struct lb_error *lb_rings_sync(struct lb_rings *rings, const struct lb_scope *sc
 			       const uint64_t *incarnations, size_t cpu_count);
 void lb_rings_pause(struct lb_rings *rings, bool paused);
 void lb_cpu_ring_pause(const struct lb_cpu_ring *cpu, bool paused);
+/* Gives its events the owner's attr.sample_period, which holds from the time that it returns. */
+uint64_t lb_cpu_ring_renew_period(const struct lb_cpu_ring *cpu);
 void lb_rings_close(struct lb_rings *rings);

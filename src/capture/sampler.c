@@ -5,13 +5,15 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "capture/ring_budget.h"
-#include "capture/rings.h"
+#include "capture/slowdown.h"
 
 /* The queue's last part is kept for process records, whose loss would cost more. */
 #define QUEUE_RESERVE (8 * LB_MIB)
 #define FIXED_FIELDS_SIZE 512
 #define DEFAULT_CHAIN_LENGTH 127
 #define CHAIN_MARKERS 8
+/* A timer any faster would cost an idle host more than wakeups cost a busy one. */
+#define SHORTEST_TIMER (100 * LB_MILLISECOND)
 
 struct cpu_state {
 	uint64_t harvested_at;
@@ -23,6 +25,7 @@ struct lb_sampler {
 	struct lb_capture *capture;
 	struct lb_sampler_spec spec;
 	struct lb_rings rings;
+	struct lb_slowdown slowdown;
 	struct cpu_state *cpus;
 };
 
@@ -32,7 +35,10 @@ struct reading {
 	unsigned cpu;
 	void *copy; /* the record that awaits its verdict; NULL if there was no room */
 	size_t copy_size;
+	bool left_out; /* by the slowdown */
+	uint64_t horizon;
 	uint64_t oldest_time;
+	uint64_t waiting_time; /* of the record that was left for the next read */
 	uint64_t dropped;
 };
 
@@ -82,9 +88,12 @@ static struct lb_error *handle(void *context, const void *bytes, size_t size)
 		return lb_record_parse(&sampler->rings.attr, bytes, size, &record)
 			       ? handle_record(sampler, &record)
 			       : NULL;
-	return lb_sample_parse(&sampler->rings.attr, bytes, size, &sample)
-		       ? sampler->spec.on_sample(sampler->spec.context, &sample)
-		       : NULL;
+	if (!lb_sample_parse(&sampler->rings.attr, bytes, size, &sample))
+		return NULL;
+	if (sampler->slowdown.factor && sample.cpu < sampler->rings.cpu_count)
+		sample.period = sampler->slowdown.usual_period *
+				lb_slowdown_at(&sampler->slowdown, sample.cpu, sample.time);
+	return sampler->spec.on_sample(sampler->spec.context, &sample);
 }
 
 /* See lb_header_is_wiped(). Without this, all that is older in the ring would be lost. */
@@ -102,11 +111,38 @@ static size_t measure_sample(struct lb_ring_reader *reader, const void *bytes, s
 	return plausible ? sample.size : 0;
 }
 
+static bool is_past_horizon(struct lb_ring_reader *reader, const void *bytes, size_t size)
+{
+	struct reading *reading = reader->context;
+
+	if (lb_header_is_wiped(bytes))
+		return false;
+	reading->waiting_time = lb_record_time(&reading->sampler->rings.attr, bytes, size);
+	return reading->waiting_time > reading->horizon;
+}
+
+static bool is_left_out(struct reading *reading, const void *bytes, size_t size)
+{
+	struct lb_sampler *sampler = reading->sampler;
+
+	if (!sampler->slowdown.by_drawing)
+		return false;
+
+	bool wiped = lb_header_is_wiped(bytes);
+	uint64_t time = wiped ? lb_now() : lb_record_time(&sampler->rings.attr, bytes, size);
+
+	return (wiped || lb_record_type(bytes) == PERF_RECORD_SAMPLE) &&
+	       !lb_slowdown_keeps(&sampler->slowdown, reading->cpu, time);
+}
+
 static void copy_record(struct lb_ring_reader *reader, const void *bytes, size_t size)
 {
 	struct reading *reading = reader->context;
 	struct lb_sampler *sampler = reading->sampler;
 
+	reading->left_out = is_left_out(reading, bytes, size);
+	if (reading->left_out)
+		return;
 	reading->copy = lb_queue_reserve(&sampler->capture->resolver->queue, size + QUEUE_RESERVE);
 	reading->copy_size = size;
 	if (!reading->copy)
@@ -125,7 +161,7 @@ static void queue_record(struct lb_ring_reader *reader, bool whole)
 	struct reading *reading = reader->context;
 	struct lb_sampler *sampler = reading->sampler;
 
-	if (!whole)
+	if (!whole || reading->left_out)
 		return;
 	if (!reading->copy || !reading->copy_size) {
 		reading->dropped++;
@@ -140,21 +176,26 @@ static void queue_record(struct lb_ring_reader *reader, bool whole)
 }
 
 /* Sets *lapped if the writer overtook us so often that nothing could be read. */
-static struct lb_error *read_ring(struct lb_sampler *sampler, unsigned cpu, bool *lapped)
+static struct lb_error *read_ring(struct lb_sampler *sampler, unsigned cpu, uint64_t horizon,
+				  bool *lapped)
 {
 	struct lb_ring_reader *reader = &sampler->capture->reader;
-	struct reading reading = {.sampler = sampler, .cpu = cpu, .oldest_time = UINT64_MAX};
+	struct reading reading = {
+		.sampler = sampler, .cpu = cpu, .horizon = horizon, .oldest_time = UINT64_MAX};
 	uint64_t since = sampler->cpus[cpu].harvested_at;
 
 	reader->context = &reading;
 	reader->record = copy_record;
 	reader->verdict = queue_record;
 	reader->measure = measure_sample;
+	reader->can_wait = horizon == LB_FOREVER ? NULL : is_past_horizon;
 
 	struct lb_ring_harvest got = lb_ring_read_backward(&sampler->rings.cpus[cpu].ring, reader);
 
 	reader->context = NULL;
-	*lapped = got.lost_bytes && !got.records;
+	*lapped = got.lost_bytes && !got.records && !got.stopped;
+	if (got.stopped)
+		reading.oldest_time = LB_MIN(reading.oldest_time, reading.waiting_time);
 	if (reading.dropped)
 		LB_TRY(report_loss(sampler, cpu, (struct lb_range){since, lb_now()},
 				   "recorder overloaded", reading.dropped));
@@ -164,7 +205,7 @@ static struct lb_error *read_ring(struct lb_sampler *sampler, unsigned cpu, bool
 	/* Records of one event are of nearly one size, so their bytes give their number. */
 	uint64_t typical =
 		got.records ? LB_MAX(got.bytes / got.records, sampler->rings.attr.sample_stack_user)
-			    : 0;
+			    : got.stopped * sampler->rings.attr.sample_stack_user;
 	uint64_t count = typical ? LB_MAX((got.lost_bytes + typical / 2) / typical, 1) : LB_ABSENT;
 	uint64_t until = reading.oldest_time == UINT64_MAX ? lb_now() : reading.oldest_time;
 
@@ -179,7 +220,7 @@ static struct lb_error *read_paused(struct lb_sampler *sampler, unsigned cpu)
 
 	lb_cpu_ring_pause(ring, true);
 
-	struct lb_error *error = read_ring(sampler, cpu, &lapped);
+	struct lb_error *error = read_ring(sampler, cpu, LB_FOREVER, &lapped);
 
 	lb_cpu_ring_pause(ring, sampler->rings.paused);
 	return error ? error
@@ -187,18 +228,53 @@ static struct lb_error *read_paused(struct lb_sampler *sampler, unsigned cpu)
 				   "paused to be read", LB_ABSENT);
 }
 
-struct lb_error *lb_sampler_harvest(struct lb_sampler *sampler, uint64_t now)
+/* Half of what a busy CPU takes to fill a clock's ring. */
+static uint64_t safe_interval(const struct lb_rings *rings)
 {
+	return rings->size / rings->max_record * rings->attr.sample_period / 2;
+}
+
+struct lb_error *lb_sampler_harvest(struct lb_sampler *sampler, uint64_t now, uint64_t horizon)
+{
+	if (sampler->rings.wakeup == LB_WAKE_NEVER)
+		lb_capture_harvest_by(sampler->capture, now + safe_interval(&sampler->rings));
 	for (unsigned cpu = 0; cpu < sampler->rings.cpu_count; cpu++) {
 		bool lapped = false;
 
 		if (sampler->rings.cpus[cpu].ring.data)
-			LB_TRY(read_ring(sampler, cpu, &lapped));
+			LB_TRY(read_ring(sampler, cpu, horizon, &lapped));
 		if (lapped)
 			LB_TRY(read_paused(sampler, cpu));
-		sampler->cpus[cpu].harvested_at = now;
+		sampler->cpus[cpu].harvested_at = LB_MIN(now, horizon);
 	}
 	return NULL;
+}
+
+uint64_t lb_sampler_backlog(const struct lb_sampler *sampler, double share)
+{
+	uint64_t bytes = 0;
+
+	for (size_t cpu = 0; cpu < sampler->rings.cpu_count; cpu++) {
+		const struct lb_kernel_ring *ring = &sampler->rings.cpus[cpu].ring;
+		uint64_t unread = ring->data ? lb_ring_unread_backward(ring) : 0;
+
+		bytes += lb_sub_or_zero(unread * share, lb_sub_or_zero(unread, ring->size));
+	}
+	return bytes;
+}
+
+static bool is_inherited(const struct lb_sampler *sampler)
+{
+	return sampler->capture->scope->kind == LB_SCOPE_PROCESS;
+}
+
+struct lb_error *lb_sampler_slow_down(struct lb_sampler *sampler, unsigned factor)
+{
+	if (!sampler->spec.is_clock)
+		return NULL;
+	/* The timer may have been set for a longer period. */
+	lb_capture_harvest_by(sampler->capture, 0);
+	return lb_slowdown_set(&sampler->slowdown, &sampler->rings, is_inherited(sampler), factor);
 }
 
 static struct lb_error *harvest_if_filling(struct lb_rings *rings, struct lb_cpu_ring *cpu)
@@ -275,6 +351,9 @@ static void size_rings(struct lb_sampler *sampler)
 	*stack = LB_MIN(*stack, rings->size / 16) & ~7u;
 	rings->max_record =
 		LB_MIN(*stack + rest + (spec->no_stacks ? 0 : longest_chain()), LB_RING_MAX_RECORD);
+	/* Tasks have a clock each, and many may come due at once. */
+	if (spec->is_clock && !is_inherited(sampler) && safe_interval(rings) >= SHORTEST_TIMER)
+		rings->wakeup = LB_WAKE_NEVER;
 }
 
 struct lb_error *lb_sampler_open(struct lb_capture *capture, const struct lb_sampler_spec *spec)
@@ -301,7 +380,11 @@ struct lb_error *lb_sampler_open(struct lb_capture *capture, const struct lb_sam
 
 	size_rings(sampler);
 
-	struct lb_error *error = lb_sampler_sync(sampler);
+	struct lb_error *error =
+		sampler->rings.size
+			? lb_sampler_sync(sampler)
+			: lb_error_hint(lb_error_new("no memory is left for their rings"),
+					"raise --ring-budget, or ulimit -l");
 
 	if (error) {
 		capture->ring_memory = memory_before;
@@ -333,6 +416,7 @@ void lb_sampler_free(struct lb_sampler *sampler)
 	if (!sampler)
 		return;
 	lb_rings_close(&sampler->rings);
+	lb_slowdown_release(&sampler->slowdown);
 	free(sampler->cpus);
 	free(sampler);
 }

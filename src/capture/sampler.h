@@ -24,6 +24,7 @@ struct lb_sampler_spec {
 	/* How many records each CPU's ring should hold; it gets less where memory is short. */
 	size_t ring_records;
 	size_t ring_bytes; /* or this, where it is not 0 */
+	bool is_clock;	   /* a CPU gives at most one sample a period; it can be slowed down */
 	bool host_wide;	   /* see rings.h */
 
 	void *context;
@@ -44,7 +45,11 @@ uint64_t lb_sampler_count(const struct lb_sampler *sampler);
 
 /* For capture.c. */
 struct lb_error *lb_sampler_sync(struct lb_sampler *sampler);
-struct lb_error *lb_sampler_harvest(struct lb_sampler *sampler, uint64_t now);
+/* Queues the records up to `horizon`, which may be LB_FOREVER. */
+struct lb_error *lb_sampler_harvest(struct lb_sampler *sampler, uint64_t now, uint64_t horizon);
+/* The bytes that its rings still hold of the oldest `share`, from 0 to 1, of what is unread. */
+uint64_t lb_sampler_backlog(const struct lb_sampler *sampler, double share);
+struct lb_error *lb_sampler_slow_down(struct lb_sampler *sampler, unsigned factor);
 void lb_sampler_pause(struct lb_sampler *sampler, bool paused);
 /* Nothing of it may be left in the queue. */
 void lb_sampler_free(struct lb_sampler *sampler);

@@ -20,6 +20,7 @@ static struct lb_error *parse_frequency(const char *text, void *field)
 
 	if (unit && !unit[2])
 		*unit = '\0';
+	LB_CONTAINER_OF(field, struct lb_capture_settings, frequency)->frequency_is_chosen = true;
 	return lb_parse_count(number, 1, MAX_FREQUENCY, field);
 }
 
@@ -39,11 +40,17 @@ static struct lb_error *parse_stack_size(const char *text, void *field)
 	return NULL;
 }
 
+static struct lb_error *parse_ring_budget(const char *text, void *field)
+{
+	LB_TRY(lb_parse_size(text, field));
+	return *(uint64_t *)field ? NULL : lb_error_usage("rings of no size would hold nothing");
+}
+
 #define AT(member) offsetof(struct lb_capture_settings, member)
 
 const struct lb_option lb_capture_options[] = {
 	{"frequency", 'F', "HZ", parse_frequency, AT(frequency),
-	 "CPU samples a second, on each busy CPU (default 99)"},
+	 "CPU samples a second, on each busy CPU (default 99, and less while over a budget)"},
 	{"stacks", 0, "unwind|fp", parse_stacks, AT(stacks),
 	 "find callers by unwind tables (the default), or more cheaply by frame pointers"},
 	{"stack-size", 0, "SIZE", parse_stack_size, AT(stack_size),
@@ -55,6 +62,8 @@ const struct lb_option lb_capture_options[] = {
 	{"event", 'e', "NAME", lb_option_event, AT(events),
 	 "also sample a software, hardware or tracepoint event, by perf's name for it; may be "
 	 "repeated"},
+	{"ring-budget", 0, "SIZE", parse_ring_budget, AT(ring_budget),
+	 "the most memory that the kernel's rings take, over all CPUs (default 512MiB)"},
 	{"sysfs", 0, "DIR", lb_option_text, AT(sysfs),
 	 "read RDMA counters from DIR in place of /sys"},
 	{"runtime-root", 0, "RUNTIME=DIR", lb_option_runtime_root, AT(runtime_roots),

@@ -67,6 +67,9 @@ static void print_for_people(const json_t *status)
 	printf("rate       %s samples a second, at %s Hz\n",
 	       lb_format_count(number(status, "sample_rate")).text,
 	       lb_format_count(number(status, "frequency")).text);
+	if (number(status, "frequency") < number(status, "full_frequency"))
+		printf("           lowered from %s Hz to stay within the budgets\n",
+		       lb_format_count(number(status, "full_frequency")).text);
 	print_coverage(status);
 	if (number(status, "gaps"))
 		printf("lost       %s gaps, with at least %s events\n",

@@ -2,6 +2,7 @@ sources += files(
   'catalog.c',
   'event.c',
   'fields.c',
+  'frequency.c',
   'incident.c',
   'meta.c',
   'pattern.c',

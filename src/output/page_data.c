@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "model/frequency.h"
 #include "output/page_parts.h"
 
 #define DAY (24 * LB_HOUR)
@@ -138,6 +139,7 @@ static void describe(const struct lb_page *page, struct lb_json *json)
 	lb_json_string(lb_json_key(json, "stream"), lb_stream_schemas[page->stream].name);
 	lb_json_real(lb_json_key(json, "frequency"),
 		     strtod(lb_meta_get(page->meta, "frequency") ?: "0", NULL));
+	lb_json_bool(lb_json_key(json, "rateVaries"), lb_frequency_varies(page->meta, NULL));
 	put_clock(page, json);
 	put_command(page, json);
 	lb_json_begin_array(lb_json_key(json, "rows"));

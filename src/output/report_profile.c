@@ -180,7 +180,8 @@ static struct lb_error *write_stacks(const struct lb_report *report,
 	if (report->format == LB_REPORT_TREE)
 		return lb_write_tree(&tree, report->min_percent, report->file);
 	if (report->format == LB_REPORT_FOLDED)
-		return lb_write_folded(&tree, wording.folded_unit, report->file);
+		return lb_write_folded(&tree, wording.folded_unit ?: profile->shortest_period,
+				       report->file);
 	return lb_write_flame_graph(&tree, &graph, report->file);
 }
 

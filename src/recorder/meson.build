@@ -1,4 +1,5 @@
 sources += files(
+  'budget.c',
   'checks/containers.c',
   'checks/sampling.c',
   'checks/streams.c',
@@ -8,6 +9,7 @@ sources += files(
   'control.c',
   'description.c',
   'directory.c',
+  'governor.c',
   'message.c',
   'recorder.c',
   'saver.c',

@@ -128,6 +128,8 @@ struct lb_error *lb_recorder_open_history(struct lb_recorder *recorder, int hist
 {
 	if (!recorder->catalog.generation)
 		lb_catalog_init(&recorder->catalog);
+	recorder->budget.history_in_memory =
+		history_fd < 0 ? lb_history_size_of(recorder->settings) : 0;
 	return lb_history_new(history_fd, lb_history_size_of(recorder->settings),
 			      recorder->settings->history, &recorder->catalog, &recorder->history);
 }
@@ -153,6 +155,7 @@ struct lb_error *lb_recorder_start(struct lb_recorder *recorder)
 	};
 	lb_triggers_configure(recorder);
 	LB_TRY(lb_capture_open(&recorder->capture));
+	lb_budget_configure(recorder);
 	recorder->triggers.alarms.detector.started = lb_now();
 	recorder->rate_time = recorder->capture.started;
 	flush(recorder);
@@ -171,6 +174,7 @@ struct lb_error *lb_recorder_run(struct lb_recorder *recorder, uint64_t deadline
 		if (recorder->stopping || lb_now() < capture->next_harvest)
 			continue;
 		lb_recorder_harvest(recorder);
+		lb_budget_enforce(recorder);
 		if (capture->harvested - recorder->flushed >= MIN_FLUSH_INTERVAL)
 			flush(recorder);
 	}
@@ -187,10 +191,13 @@ struct lb_error *lb_recorder_reconfigure(struct lb_recorder *recorder,
 
 	if (error) {
 		lb_note_error(&recorder->meta.notes, lb_capture_reopen(&recorder->capture, before));
+		lb_budget_configure(recorder);
 		return error;
 	}
 	recorder->settings = settings;
 	lb_history_set_span(recorder->history, settings->history);
+	lb_recorder_harvest(recorder);
+	lb_budget_configure(recorder);
 	lb_triggers_configure(recorder);
 	return NULL;
 }
@@ -214,6 +221,7 @@ struct lb_error *lb_recorder_excerpt(struct lb_recorder *recorder, uint64_t sinc
 		lb_note_error(&recorder->capture.meta->notes,
 			      lb_meta_set(lb_excerpt_meta(*excerpt), property->key, "%s",
 					  property->value));
+	lb_budget_forget(&recorder->budget, lb_excerpt_meta(*excerpt), range.since);
 	lb_vector_for_each(text, &recorder->meta.notes.texts)
 		lb_note(&lb_excerpt_meta(*excerpt)->notes, "%s", *text);
 	recorder->totals.snapshots++;

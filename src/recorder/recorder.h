@@ -5,6 +5,7 @@
 #include <sys/signalfd.h>
 
 #include "capture/capture.h"
+#include "recorder/budget.h"
 #include "recorder/saver.h"
 #include "recorder/settings.h"
 #include "recorder/triggers/triggers.h"
@@ -34,6 +35,7 @@ struct lb_recorder {
 	struct lb_saver *saver;
 	struct lb_recorder_totals totals;
 	struct lb_triggers triggers;
+	struct lb_budget budget;
 	bool stopping;
 
 	/* Private. */

@@ -30,6 +30,30 @@ static struct lb_error *parse_history_size(const char *text, void *field)
 	return NULL;
 }
 
+static struct lb_error *parse_cpu_budget(const char *text, void *field)
+{
+	uint64_t *budget = field;
+	double share;
+
+	*budget = UINT64_MAX;
+	if (lb_means_off(text))
+		return NULL;
+	LB_TRY(lb_parse_percentage(text, &share));
+	*budget = LB_MAX(share * LB_SECOND + 0.5, 1);
+	return NULL;
+}
+
+static struct lb_error *parse_memory_budget(const char *text, void *field)
+{
+	uint64_t *budget = field;
+
+	*budget = UINT64_MAX;
+	if (lb_means_off(text))
+		return NULL;
+	LB_TRY(lb_parse_size(text, budget));
+	return *budget < LB_MIB ? lb_error_usage("'%s' is less than 1 MiB", text) : NULL;
+}
+
 static struct lb_error *parse_hook(const char *text, void *field)
 {
 	LB_TRY(lb_hook_check(text));
@@ -42,6 +66,12 @@ const struct lb_option lb_recorder_options[] = {
 	{"history", 0, "DURATION", parse_history, AT(history), "how far back to keep (default 5m)"},
 	{"history-size", 0, "SIZE", parse_history_size, AT(history_size),
 	 "the most space that it takes (default 64MiB, more on a host with many CPUs)"},
+	{"cpu-budget", 0, "PERCENT|off", parse_cpu_budget, AT(cpu_budget),
+	 "lower the default frequency while the recorder uses more than this much of one CPU "
+	 "(default 5% for each CPU, up to 50%)"},
+	{"memory-budget", 0, "SIZE|off", parse_memory_budget, AT(memory_budget),
+	 "and while it uses more memory than this (default 256MiB, plus a history that is kept in "
+	 "memory)"},
 	{"config", 'c', "FILE", lb_option_text, AT(config),
 	 "read settings from FILE, one NAME = VALUE a line; flags win over it"},
 	{0},

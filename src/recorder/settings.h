@@ -8,6 +8,9 @@ struct lb_recorder_settings {
 	struct lb_capture_settings capture;
 	uint64_t history;
 	uint64_t history_size; /* 0 to fit it to the host */
+	uint64_t
+		cpu_budget; /* nanoseconds a second; 0 to fit it to the host, UINT64_MAX for none */
+	uint64_t memory_budget; /* bytes; likewise */
 	const char *config;
 
 	struct lb_rules triggers;

@@ -1,27 +1,12 @@
 #include "recorder/status.h"
 
-#include <fcntl.h>
 #include <math.h>
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "recorder/message.h"
-
-static json_int_t own_memory(void)
-{
-	char line[128], *at = line;
-
-	if (!lb_read_line(AT_FDCWD, "/proc/self/statm", line, sizeof(line)))
-		return 0;
-	strtoull(at, &at, 10); /* the address space's size */
-
-	uint64_t resident = strtoull(at, &at, 10), shared = strtoull(at, &at, 10);
-
-	return (resident - shared) * getpagesize();
-}
 
 /* How far back a stream really goes: a storm may have filled its share sooner. */
 static uint64_t covered_by(const struct lb_recorder *recorder, enum lb_stream stream, uint64_t now)
@@ -91,7 +76,7 @@ json_t *lb_recorder_status(const struct lb_recorder *recorder)
 	} numbers[] = {
 		{"pid", getpid()},
 		{"uptime", now - recorder->capture.started},
-		{"frequency", recorder->settings->capture.frequency},
+		{"frequency", recorder->budget.frequency},
 		{"sample_rate", lround(totals->sample_rate)},
 		{"history", recorder->settings->history},
 		{"covered", covered_by(recorder, LB_STREAM_CPU, now)},
@@ -103,7 +88,8 @@ json_t *lb_recorder_status(const struct lb_recorder *recorder)
 		{"triggers_suppressed", recorder->triggers.alarms.suppressed},
 		{"triggers_missed", recorder->triggers.alarms.missed},
 		{"cpu_time", lb_read_clock(CLOCK_PROCESS_CPUTIME_ID)},
-		{"memory", own_memory()},
+		{"memory", lb_own_memory()},
+		{"full_frequency", recorder->settings->capture.frequency},
 	};
 	json_t *status =
 		json_pack("{ssso}", "state",

@@ -39,12 +39,6 @@ static const void *view(const struct lb_kernel_ring *ring, struct lb_ring_reader
 	return reader->joined;
 }
 
-static void show_record(const struct lb_kernel_ring *ring, struct lb_ring_reader *reader,
-			uint64_t position, size_t size)
-{
-	reader->record(reader, view(ring, reader, position, size), size);
-}
-
 /* Whether everything from the head up to `end` was still intact when we last read from it. */
 static bool out_of_reach(const struct lb_kernel_ring *ring, uint64_t end)
 {
@@ -91,7 +85,16 @@ struct lb_ring_harvest lb_ring_read_backward(struct lb_kernel_ring *ring,
 
 		if (!out_of_reach(ring, end))
 			continue;
-		show_record(ring, reader, end - size, size);
+
+		const void *bytes = view(ring, reader, end - size, size);
+
+		if (reader->can_wait && reader->can_wait(reader, bytes, size)) {
+			harvest.stopped = out_of_reach(ring, end);
+			if (harvest.stopped)
+				break;
+			continue;
+		}
+		reader->record(reader, bytes, size);
 
 		bool whole = out_of_reach(ring, end);
 
@@ -99,8 +102,8 @@ struct lb_ring_harvest lb_ring_read_backward(struct lb_kernel_ring *ring,
 		harvest.records += whole;
 		harvest.bytes += whole ? size : 0;
 	}
-	harvest.lost_bytes = ring->read_to - head - harvest.bytes;
-	ring->read_to = head;
+	harvest.lost_bytes = ring->read_to - end - harvest.bytes;
+	ring->read_to = end;
 	return harvest;
 }
 
@@ -119,7 +122,7 @@ static bool show_forward(const struct lb_kernel_ring *ring, struct lb_ring_reade
 		size = size_at(ring, position);
 		if (!size || size > head - position)
 			return false;
-		show_record(ring, reader, position, size);
+		reader->record(reader, view(ring, reader, position, size), size);
 	}
 	return true;
 }

@@ -30,6 +30,9 @@ struct lb_ring_reader {
 	 * by what follows it, or 0. `record` then sees it with that header.
 	 */
 	size_t (*measure)(struct lb_ring_reader *reader, const void *bytes, size_t available);
+	/* Optional, for backward rings: true leaves this record, and all newer, for the next read.
+	 */
+	bool (*can_wait)(struct lb_ring_reader *reader, const void *bytes, size_t size);
 	void *context;
 
 	/* Private; start them at zero. */
@@ -41,6 +44,7 @@ struct lb_ring_harvest {
 	size_t records;
 	uint64_t bytes;
 	uint64_t lost_bytes; /* written since the last read, and overwritten before this one */
+	bool stopped;	     /* by `can_wait` */
 };
 
 /* Reads what is new in a backward overwrite ring, without stopping its writer. */

@@ -7,6 +7,7 @@ foreach name : [
   'cgroup_stats',
   'cgroups',
   'event_name',
+  'governor',
   'model',
   'reading',
   'names',

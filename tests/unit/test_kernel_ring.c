@@ -144,6 +144,45 @@ static void every_byte_is_read_whole_or_counted_as_lost(void **state)
 	assert_int_equal(bytes + lost, -model->ring.read_to);
 }
 
+static bool every_few_can_wait(struct lb_ring_reader *reader, const void *bytes, size_t size)
+{
+	struct model *model = reader->context;
+
+	if (model->while_reading)
+		model->while_reading(model);
+	return random_below(&model->seed, 6) == 0;
+}
+
+static void records_that_wait_are_read_later(void **state)
+{
+	struct model *model = *state;
+	unsigned stops = 0;
+
+	model->reader.can_wait = every_few_can_wait;
+	for (int round = 0; round < 5000; round++) {
+		if (lb_ring_unread_backward(&model->ring) < RING_SIZE / 2)
+			begin_writing(model);
+
+		struct lb_ring_harvest harvest =
+			lb_ring_read_backward(&model->ring, &model->reader);
+
+		assert_int_equal(harvest.lost_bytes, 0);
+		assert_int_equal(harvest.stopped, lb_ring_unread_backward(&model->ring) > 0);
+		stops += harvest.stopped;
+	}
+	assert_true(stops > 100);
+	model->reader.can_wait = NULL;
+	model->head = model->position;
+	lb_ring_read_backward(&model->ring, &model->reader);
+	assert_int_equal(model->read, model->written);
+}
+
+static void records_that_wait_too_long_are_counted_as_lost(void **state)
+{
+	((struct model *)*state)->reader.can_wait = every_few_can_wait;
+	every_byte_is_read_whole_or_counted_as_lost(state);
+}
+
 static void *write_until_stopped(void *context)
 {
 	struct model *model = context;
@@ -286,6 +325,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		MODEL_TEST(a_reader_that_keeps_up_loses_nothing),
 		MODEL_TEST(every_byte_is_read_whole_or_counted_as_lost),
+		MODEL_TEST(records_that_wait_are_read_later),
+		MODEL_TEST(records_that_wait_too_long_are_counted_as_lost),
 		MODEL_TEST(a_live_writer_never_tears_a_record),
 		MODEL_TEST(a_forward_ring_tells_when_it_may_have_dropped),
 		MODEL_TEST(the_kernel_as_the_writer),

@@ -39,10 +39,11 @@ export class Bins {
   /**
    * A CPU sample stands for the period before it. Spread over that, a busy thread reads as exactly
    * one CPU, where counting samples in each bin would draw stripes.
-   * @param {Recording} recording @param {number} time
+   * @param {Recording} recording @param {number} time @param {number} weight
    */
-  addSample({ frequency }, time) {
-    if (frequency) this.cover(time - SECOND / frequency, SECOND / frequency);
+  addSample({ frequency, rateVaries }, time, weight) {
+    const period = rateVaries ? weight : SECOND / frequency;
+    if (frequency) this.cover(time - period, period);
     else this.addAt(time, 1);
   }
 

@@ -12,6 +12,7 @@
  * @property {number} [trigger]
  * @property {string} stream The one to open on.
  * @property {number} frequency CPU samples a second; 0 where unknown.
+ * @property {boolean} rateVaries Whether only its weight tells what a CPU sample stands for.
  * @property {{time: number, ofDay: number}[]} clock
  * @property {string} command
  * @property {string} containerOptions

@@ -67,7 +67,7 @@ export class HeatMap {
     forEachEvent({ ...selection, range }, (i, amount) => {
       const offset = Math.max(time[i] - range.since, 0);
       const at = Math.floor(offset / SECOND / fold) * SECOND + (offset % SECOND);
-      if (state.stream === 'cpu') bins.addSample(recording, at);
+      if (state.stream === 'cpu') bins.addSample(recording, at, amount);
       else if (duration?.[i]) bins.cover(at, amount > SECOND ? amount / fold : amount);
       else bins.addAt(at, amount || 1);
     });

@@ -134,7 +134,7 @@ function measure(recording, threads, view, width) {
   const busy = new Bins(view, Math.ceil(Math.min(pixels, periods || pixels / 2)));
   const [asleep, runnable, faults, spans, gaps] = Array.from({ length: 5 }, () => new Bins(view, pixels));
   const [wantsCpu, { time: sampled }] = [recording.texts.indexOf('runnable'), cpu.at];
-  eachOf(recording, 'cpu', threads, (i) => busy.addSample(recording, sampled[i]));
+  eachOf(recording, 'cpu', threads, (i) => busy.addSample(recording, sampled[i], cpu.at.weight[i]));
   eachOf(recording, 'fault', threads, (i) => faults.addAt(fault.at.time[i], fault.at.weight[i] || 1));
   eachOf(recording, 'wait', threads, (i) => {
     const { time, duration: lasted, state, usual } = wait.at;

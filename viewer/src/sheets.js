@@ -38,7 +38,7 @@ function profileSummary(recording, state, events, weight) {
   if (state.stream === 'fault') return `About ${count(weight)} page faults, from ${samples}.`;
   const length = recordedLength(recording, state.stream, state.time ?? recording.range);
   if (state.stream !== 'cpu' || !recording.frequency || length <= 0) return `${samples}.`;
-  const time = (events * SECOND) / recording.frequency;
+  const time = recording.rateVaries ? weight : (events * SECOND) / recording.frequency;
   const caution = events < 20 ? ' That is too few to trust the shares.' : '';
   return `About ${duration(time)} of CPU time, or ${(time / length).toFixed(2)} CPUs kept busy, `
     + `from ${samples}.${caution}`;

@@ -25,7 +25,8 @@ struct count {
 	const struct lb_evidence *evidence;
 	const struct lb_blame_query *query;
 	const struct lb_series *series;
-	uint32_t (*by_stack)[2];
+	double (*by_stack)[2];
+	size_t rows_inside;
 	double samples[2], time[2], in_kernel;
 	struct lb_map index; /* by function; plus one */
 	LB_VECTOR(struct candidate) candidates;
@@ -50,6 +51,15 @@ static bool takes(const struct count *count, size_t row)
 		lb_map_get(query->cpus, lb_series_get(count->series, row, LB_COL_CPU)));
 }
 
+/* Where the rate varies, the sparsest samples count as one, so that nothing seems surer than it is.
+ */
+static double worth_of(const struct count *count, size_t row)
+{
+	return count->query->stream == LB_STREAM_CPU
+		       ? lb_time_of_sample(count->evidence, row) / count->evidence->sample_time
+		       : 1;
+}
+
 static void count_stacks(struct count *count)
 {
 	struct lb_range window = count->query->window;
@@ -68,8 +78,12 @@ static void count_stacks(struct count *count)
 			break;
 		if (!takes(count, row))
 			continue;
-		count->by_stack[lb_series_get(count->series, row, LB_COL_STACK)][side]++;
-		count->samples[side]++;
+
+		double worth = worth_of(count, row);
+
+		count->by_stack[lb_series_get(count->series, row, LB_COL_STACK)][side] += worth;
+		count->samples[side] += worth;
+		count->rows_inside += side == INSIDE;
 	}
 }
 
@@ -90,7 +104,7 @@ static struct candidate *candidate_for(struct count *count, lb_id frame)
 static struct lb_error *count_functions(struct count *count, lb_id stack)
 {
 	const struct lb_catalog *catalog = count->evidence->catalog;
-	const uint32_t *samples = count->by_stack[stack];
+	const double *samples = count->by_stack[stack];
 	unsigned depth = 0;
 
 	if (lb_frame_role(count->evidence, lb_get_stack(catalog, stack)->frame) == LB_ROLE_KERNEL)
@@ -218,12 +232,13 @@ struct lb_error *lb_blame(const struct lb_evidence *evidence, const struct lb_bl
 
 	const struct candidate *chosen = choose(&count);
 
-	blame->samples = count.samples[INSIDE];
+	blame->samples = count.rows_inside;
+	blame->cpu_time = count.samples[INSIDE] * evidence->sample_time;
 	blame->kernel_share = count.in_kernel / count.samples[INSIDE];
 	if (chosen) {
 		blame->function = chosen->function;
 		blame->share = chosen->samples[INSIDE] / count.samples[INSIDE];
-		blame->usual_share = chosen->samples[OUTSIDE] / fmax(count.samples[OUTSIDE], 1);
+		blame->usual_share = chosen->samples[OUTSIDE] / (count.samples[OUTSIDE] ?: 1);
 	}
 	find_witnesses(&count, blame);
 	return NULL;

@@ -13,11 +13,12 @@ struct lb_blame_query {
 };
 
 struct lb_blame {
-	lb_id function; /* none without samples, or stacks */
-	lb_id caller;	/* its nearest named one */
-	lb_id task;	/* the busiest in that function */
-	size_t samples; /* in the window */
-	double share;	/* of those, in the function */
+	lb_id function;	 /* none without samples, or stacks */
+	lb_id caller;	 /* its nearest named one */
+	lb_id task;	 /* the busiest in that function */
+	size_t samples;	 /* in the window */
+	double cpu_time; /* behind those, in the cpu stream */
+	double share;	 /* of those, in the function */
 	double usual_share;
 	double kernel_share;
 };

@@ -1,5 +1,6 @@
 /* Says what the recording could not have shown. */
 #include "analyze/explain/inquiry.h"
+#include "model/frequency.h"
 
 #define MOST_LISTED 3
 #define SHORTEST_RECORDING LB_SECOND
@@ -38,6 +39,11 @@ static void note_unsampled(struct lb_inquiry *inquiry)
 {
 	const char *unsampled = lb_meta_get(inquiry->evidence->meta, LB_UNSAMPLED_PROPERTY);
 
+	if (inquiry->evidence->rate_varies)
+		lb_note(inquiry->caveats,
+			"The sampling rate varied from %s Hz; each sample counts for its own "
+			"period.",
+			lb_meta_get(inquiry->evidence->meta, LB_FREQUENCIES_PROPERTY));
 	if (unsampled)
 		lb_note(inquiry->caveats,
 			"Short threads hid %s, so a burst of theirs may not show.", unsampled);

@@ -75,8 +75,8 @@ static struct lb_error *read_samples(struct contest *contest)
 		if (contest->cpus.count &&
 		    !lb_map_get(&contest->cpus, lb_series_get(samples, row, LB_COL_CPU)))
 			continue;
-		rival->used += inside * evidence->sample_time;
-		rival->gain += (inside ? 1 : -outside_weight) * evidence->sample_time;
+		rival->used += inside * lb_time_of_sample(evidence, row);
+		rival->gain += (inside ? 1 : -outside_weight) * lb_time_of_sample(evidence, row);
 	}
 	return NULL;
 }

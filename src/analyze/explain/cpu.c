@@ -17,6 +17,7 @@ struct subject {
 struct sample {
 	uint32_t slot;
 	uint32_t list; /* where its subjects begin */
+	double time;
 };
 
 typedef LB_VECTOR(struct sample) sample_list;
@@ -87,7 +88,7 @@ static struct lb_error *sort_samples(const struct lb_inquiry *inquiry, struct su
 		lb_id task = lb_series_get(samples, row, LB_COL_TASK);
 		lb_id stack = lb_series_get(samples, row, LB_COL_STACK);
 		lb_id container = lb_get_task(evidence->catalog, task)->container;
-		struct sample sample;
+		struct sample sample = {.time = lb_time_of_sample(evidence, row)};
 
 		if (lb_stack_is_ceremony(evidence, stack) ||
 		    !lb_evidence_wants_task(evidence, task) ||
@@ -107,8 +108,7 @@ static struct lb_error *sort_samples(const struct lb_inquiry *inquiry, struct su
 }
 
 /* One container at a time, so that the tallies stay in the cache. */
-static struct lb_error *tally_samples(struct subjects *subjects, lb_id container,
-				      double sample_time)
+static struct lb_error *tally_samples(struct subjects *subjects, lb_id container)
 {
 	size_t row = 0;
 
@@ -118,7 +118,7 @@ static struct lb_error *tally_samples(struct subjects *subjects, lb_id container
 			struct subject *subject = &subjects->all.items[*list - 1];
 
 			if (subject->last_row != row)
-				lb_tally_add(&subject->tally, sample->slot, sample_time);
+				lb_tally_add(&subject->tally, sample->slot, sample->time);
 			subject->last_row = row;
 		}
 	}
@@ -202,7 +202,7 @@ struct lb_error *lb_detect_cpu(struct lb_inquiry *inquiry)
 		return lb_error_no_memory();
 	LB_TRY(sort_samples(inquiry, &subjects));
 	lb_vector_for_each(container, &inquiry->containers) {
-		LB_TRY(tally_samples(&subjects, *container, inquiry->evidence->sample_time));
+		LB_TRY(tally_samples(&subjects, *container));
 		LB_TRY(search_container(inquiry, &subjects, *container));
 		lb_vector_for_each(subject, &subjects.all)
 			if (subject->container == *container)

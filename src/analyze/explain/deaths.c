@@ -92,11 +92,12 @@ static struct lb_error *put_last_deeds(struct lb_suspect *suspect, const struct 
 	}
 	lb_buffer_printf(&suspect->detail, "In its last %s it used %s of CPU time",
 			 lb_say_time(lb_range_length(suspect->range)).text,
-			 lb_say_time(cpu.samples * inquiry->evidence->sample_time).text);
+			 lb_say_time(cpu.cpu_time).text);
 	lb_put_share(&suspect->detail, inquiry, &cpu);
 	lb_buffer_printf(
 		&suspect->detail,
-		".\nSamples are %s apart, so the very last step may have been elsewhere.\n",
+		".\nSamples are %s%s apart, so the very last step may have been elsewhere.\n",
+		inquiry->evidence->rate_varies ? "up to " : "",
 		lb_format_duration(inquiry->evidence->sample_time).text);
 	return NULL;
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/search.h"
 #include "base/text.h"
+#include "model/frequency.h"
 #include "resolve/perf_data.h"
 
 #define STREAMS (LB_ALL_STREAMS & ~LB_STREAM_BIT(LB_STREAM_REGION))
@@ -190,11 +191,30 @@ static struct lb_error *split_counters(struct lb_evidence *evidence)
 	return NULL;
 }
 
+double lb_time_of_sample(const struct lb_evidence *evidence, size_t row)
+{
+	const struct lb_series *samples = &evidence->timeline.streams[LB_STREAM_CPU];
+
+	return evidence->rate_varies ? LB_MAX(lb_series_get(samples, row, LB_COL_WEIGHT), 1)
+				     : evidence->sample_time;
+}
+
+static double longest_sample_time(const struct lb_evidence *evidence)
+{
+	double longest = 0;
+
+	for (size_t row = 0; row < evidence->timeline.streams[LB_STREAM_CPU].count; row++)
+		longest = LB_MAX(longest, lb_time_of_sample(evidence, row));
+	return longest;
+}
+
 static double find_sample_time(const struct lb_evidence *evidence)
 {
 	const struct lb_series *samples = &evidence->timeline.streams[LB_STREAM_CPU];
 	double frequency = strtod(lb_meta_get(evidence->meta, "frequency") ?: "0", NULL);
 
+	if (evidence->rate_varies && samples->count)
+		return longest_sample_time(evidence);
 	if (frequency >= 1 && frequency <= LB_SECOND)
 		return LB_SECOND / frequency;
 	if (!samples->count || lb_meta_get(evidence->meta, LB_PROPERTY_CPU_UNIT))
@@ -221,6 +241,7 @@ struct lb_error *lb_evidence_load(struct lb_evidence *evidence, struct lb_input 
 	LB_TRY(lb_timeline_sort(&evidence->timeline));
 	lb_vector_sort(&evidence->waits, by_thread);
 	lb_vector_sort(&evidence->spans, by_thread);
+	evidence->rate_varies = lb_frequency_varies(evidence->meta, NULL);
 	evidence->sample_time = find_sample_time(evidence);
 	LB_TRY(split_counters(evidence));
 	return classify_code(evidence);

@@ -47,7 +47,9 @@ struct lb_evidence {
 	struct lb_catalog *catalog;
 	const struct lb_meta *meta;
 	struct lb_range range;
-	double sample_time; /* the nanoseconds of CPU time behind one sample */
+	double sample_time; /* the nanoseconds of CPU time behind one sample; the most, if it varies
+			     */
+	bool rate_varies;
 
 	struct lb_timeline timeline; /* the cpu, fault, event and gap streams */
 	lb_spells waits;	     /* by thread, then time */
@@ -116,3 +118,6 @@ static inline struct lb_range lb_range_widen(struct lb_range range, uint64_t bef
 	return (struct lb_range){lb_sub_or_zero(range.since, before),
 				 range.until + LB_MIN(after, UINT64_MAX - range.until)};
 }
+
+/* The CPU time behind a row of the cpu stream. */
+double lb_time_of_sample(const struct lb_evidence *evidence, size_t row);

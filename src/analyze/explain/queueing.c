@@ -74,7 +74,7 @@ static struct lb_error *find_intrusion(const struct lb_inquiry *inquiry, lb_id c
 		if (lb_map_get(&cpus, lb_series_get(samples, row, LB_COL_CPU)) &&
 		    lb_container_of_sample(evidence, row) != container &&
 		    lb_grid_slot_at(query.grid, lb_series_get(samples, row, LB_COL_TIME), &slot))
-			lb_tally_add(&others, slot, evidence->sample_time);
+			lb_tally_add(&others, slot, lb_time_of_sample(evidence, row));
 	LB_TRY(lb_tally_finish(&others));
 	query.quantum = evidence->sample_time;
 	query.least_excess = LEAST_EXCESS;

@@ -54,7 +54,7 @@ static struct lb_error *account_for(struct lb_suspect *suspect, const struct lb_
 
 	LB_TRY(lb_blame(evidence, &query, &blame));
 
-	double running = LB_MIN(blame.samples * evidence->sample_time, length);
+	double running = LB_MIN(blame.cpu_time, length);
 
 	if (running + waiting < length / 3) {
 		lb_buffer_printf(

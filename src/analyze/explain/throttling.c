@@ -46,7 +46,7 @@ static struct lb_error *accuse(struct lb_inquiry *inquiry, lb_id container,
 		lb_buffer_printf(&suspect.summary, "; usually %s.", lb_say_time(burst->usual).text);
 	if (blame.samples) {
 		lb_buffer_printf(&suspect.detail, "It was allowed %s of CPU time",
-				 lb_say_time(blame.samples * inquiry->evidence->sample_time).text);
+				 lb_say_time(blame.cpu_time).text);
 		lb_put_share(&suspect.detail, inquiry, &blame);
 		lb_buffer_printf(&suspect.detail, ".\n");
 	}

@@ -134,8 +134,7 @@ static struct lb_error *put_waker(struct lb_buffer *out, const struct lb_inquiry
 	if (waker->container != wait->container)
 		lb_buffer_printf(out, " of %s", lb_say_container(inquiry, waker->container));
 	lb_buffer_printf(out, " ended the wait");
-	if (blame.function &&
-	    blame.samples * inquiry->evidence->sample_time * 3 > lb_range_length(wait->range))
+	if (blame.function && blame.cpu_time * 3 > lb_range_length(wait->range))
 		lb_buffer_printf(out, ", and had been busy in %s",
 				 lb_say_string(inquiry, blame.function));
 	lb_buffer_printf(out, ".\n");

@@ -105,16 +105,21 @@ static bool parse_real(const char *text, const char *unit, double floor, double 
 	return isfinite(*value) && *value > floor && (!*end || strcasecmp(end, unit) == 0);
 }
 
+struct lb_error *lb_parse_percentage(const char *text, double *share)
+{
+	if (!parse_real(text, "%", 0, share) || *share > 100)
+		return lb_error_usage("'%s' is not a percentage", text);
+	*share /= 100;
+	return NULL;
+}
+
 static struct lb_error *parse_threshold(enum threshold_type type, const char *text, double *value)
 {
 	uint64_t whole;
 
 	switch (type) {
 	case PERCENT:
-		if (!parse_real(text, "%", 0, value) || *value > 100)
-			return lb_error_usage("'%s' is not a percentage", text);
-		*value /= 100;
-		return NULL;
+		return lb_parse_percentage(text, value);
 	case FACTOR:
 		return parse_real(text, "x", 1, value)
 			       ? NULL
