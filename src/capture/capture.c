@@ -15,6 +15,8 @@
 #define SLICE_SEARCH_STEPS 12
 #define TICK LB_SECOND
 #define STALL (3 * LB_SECOND)
+/* For the files of threads that a trigger looks at. It looks again in a second. */
+#define TRIGGERS_WAIT (100 * LB_MILLISECOND)
 
 static void note(struct lb_capture *capture, struct lb_error *error)
 {
@@ -28,6 +30,19 @@ struct lb_error *lb_capture_emit(struct lb_capture *capture, const struct lb_eve
 	    lb_event_end(event) < capture->pause.until && event->stream != LB_STREAM_GAP)
 		return NULL;
 	return lb_sink_put(capture->sink, event);
+}
+
+static struct lb_error *emit_from_sink(struct lb_sink *sink, const struct lb_event *event)
+{
+	return lb_capture_emit(LB_CONTAINER_OF(sink, struct lb_capture, emitter), event);
+}
+
+struct lb_error *lb_capture_emit_sample(struct lb_capture *capture, const struct lb_sample *sample,
+					const struct lb_event *event)
+{
+	return lb_waiting_room_take(capture->resolver, sample, event)
+		       ? NULL
+		       : lb_capture_emit(capture, event);
 }
 
 struct lb_error *lb_capture_gap(struct lb_capture *capture, const struct lb_gap *gap)
@@ -154,6 +169,8 @@ static struct lb_error *open_resolver(struct lb_capture *capture)
 	capture->resolver->kernel.is_ours = capture->resolver->files.vdso_is_ours = true;
 	capture->resolver->kernel.names.hears_of_all_bpf = capture->scope->kind == LB_SCOPE_ALL;
 	capture->resolver->jits.are_ours = true;
+	capture->emitter.accept = emit_from_sink;
+	capture->resolver->waiting.exit = &capture->emitter;
 	capture->resolver->cgroups.host = capture->cgroups;
 	return lb_resolver_advance(capture->resolver, lb_now());
 }
@@ -253,6 +270,39 @@ static uint64_t read_samples(struct lb_capture *capture, uint64_t since, uint64_
 	return horizon;
 }
 
+static bool empty_rings_while_there_is_room(void *context)
+{
+	struct lb_capture *capture = context;
+	const struct lb_queue *queue = &capture->resolver->queue;
+
+	if (!fits_in_a_slice(capture, 1))
+		return false;
+	read_samples(capture, capture->harvested, lb_now());
+	note(capture, lb_processes_drain(capture->processes));
+	if (queue->used > queue->capacity / 16)
+		lb_capture_harvest_by(capture, 0);
+	return queue->used < SLICE_BYTES;
+}
+
+void lb_capture_begin_waiting(struct lb_capture *capture, uint64_t limit)
+{
+	struct lb_patience *patience = &capture->resolver->files.patience;
+
+	lb_patience_renew(patience);
+	patience->left = limit;
+	patience->meanwhile = empty_rings_while_there_is_room;
+	patience->context = capture;
+}
+
+void lb_capture_end_waiting(struct lb_capture *capture, bool stored)
+{
+	struct lb_patience *patience = &capture->resolver->files.patience;
+
+	if (stored && patience->missing[0])
+		lb_note_unread(&capture->meta->notes, patience->missing);
+	lb_patience_renew(patience);
+}
+
 static void gather(struct lb_capture *capture, uint64_t now)
 {
 	uint64_t horizon = read_samples(capture, capture->harvested, now);
@@ -267,6 +317,7 @@ static void gather(struct lb_capture *capture, uint64_t now)
 	note(capture, lb_resolver_advance(capture->resolver, now));
 	capture->harvested = now;
 	lb_processes_caught_up(capture->processes);
+	lb_capture_harvest_by(capture, lb_waiting_room_next_look(&capture->resolver->waiting));
 }
 
 /* Not by /proc, where an orphan has left the family, and the first process's id may be another's.
@@ -389,10 +440,12 @@ void lb_capture_ongoing(struct lb_capture *capture, uint64_t min_duration, struc
 		note(capture, lb_sink_put(sink, &event));
 		return;
 	}
+	lb_capture_begin_waiting(capture, min_duration ? TRIGGERS_WAIT : LB_LONGEST_WAIT);
 	lb_vector_for_each(source, &capture->sources)
 		if (source->type->ongoing)
 			note(capture,
 			     source->type->ongoing(source->state, now, min_duration, sink));
+	lb_capture_end_waiting(capture, !min_duration);
 }
 
 void lb_capture_pause(struct lb_capture *capture, bool paused)

@@ -36,7 +36,7 @@ static struct lb_error *on_sample(void *context, const struct lb_sample *sample)
 		lb_note(&capture->meta->notes, "tasks outside the recorder's PID namespace have no "
 					       "names; run it in the host's");
 	lb_resolve_sample(capture->resolver, sample, &event);
-	return lb_capture_emit(capture, &event);
+	return lb_capture_emit_sample(capture, sample, &event);
 }
 
 static void on_loss(void *context, struct lb_range range)

@@ -40,7 +40,7 @@ static struct lb_error *on_signal(void *context, const struct lb_sample *sample)
 	lb_resolve_sample(crashes->capture->resolver, sample, &event);
 	event.at[LB_COL_NAME] = lb_add_string(crashes->capture->catalog, LB_EVENT_CRASH);
 	event.at[LB_COL_VALUE] = signal;
-	return lb_capture_emit(crashes->capture, &event);
+	return lb_capture_emit_sample(crashes->capture, sample, &event);
 }
 
 static struct lb_error *on_victim(void *context, const struct lb_sample *sample)

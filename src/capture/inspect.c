@@ -102,8 +102,11 @@ static struct lb_file *find_afresh(struct lb_host_inspector *inspector,
 
 	if (!lb_find_mapped_file(&record->mmap,
 				 lb_read_clock(CLOCK_REALTIME) - (lb_now() - record->time),
-				 witnesses, list_witnesses(inspector, record, witnesses), &found))
+				 witnesses, list_witnesses(inspector, record, witnesses), &found)) {
+		if (found.timed_out)
+			lb_note_unread(&inspector->capture->meta->notes, record->mmap.path);
 		return NULL;
+	}
 
 	struct lb_file *file = hold_file(inspector->capture, record->mmap.path, &found);
 

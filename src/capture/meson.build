@@ -4,7 +4,6 @@ sources += files(
   'container_search.c',
   'cpu.c',
   'deaths.c',
-  'errand.c',
   'event_settings.c',
   'events.c',
   'faults.c',

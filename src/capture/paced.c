@@ -28,7 +28,7 @@ static struct lb_error *on_sample(void *context, const struct lb_sample *sample)
 	event.at[LB_COL_NAME] = lb_add_string(capture->catalog, paced->name);
 	if (paced->stream == LB_STREAM_EVENT)
 		event.at[LB_COL_VALUE] = sample->period;
-	LB_TRY(lb_capture_emit(capture, &event));
+	LB_TRY(lb_capture_emit_sample(capture, sample, &event));
 	return paced->emitted ? paced->emitted(paced, sample, &event) : NULL;
 }
 

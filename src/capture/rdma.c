@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "capture/errand.h"
+#include "base/errand.h"
 #include "capture/source.h"
 #include "model/rdma_counter.h"
 

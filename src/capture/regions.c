@@ -3,7 +3,7 @@
  * and now and then in between, for the sake of processes that will have ended by then.
  */
 #include "base/clock.h"
-#include "capture/errand.h"
+#include "base/errand.h"
 #include "capture/region_round.h"
 #include "capture/source.h"
 #include "host/huge_pages.h"

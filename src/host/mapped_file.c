@@ -6,7 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/file.h"
+#include "host/locate.h"
 #include "host/proc.h"
 
 bool lb_file_status(int fd, struct statx *status)
@@ -89,7 +89,13 @@ static bool find_by_path(pid_t witness, const struct lb_mmap_record *mapping,
 {
 	LB_AUTOCLOSE int root = open(lb_proc_path(witness, "root").text, O_PATH | O_CLOEXEC);
 
-	return root >= 0 && take_if_same(lb_locate_untrusted(root, mapping->path), mapping, file);
+	if (root < 0)
+		return false;
+
+	int fd = lb_locate_promptly(root, mapping->path);
+
+	file->timed_out |= fd < 0 && errno == ETIMEDOUT;
+	return take_if_same(fd, mapping, file);
 }
 
 static bool find(const struct lb_mmap_record *mapping, const pid_t *witnesses, size_t witness_count,
@@ -98,6 +104,7 @@ static bool find(const struct lb_mmap_record *mapping, const pid_t *witnesses, s
 	pid_t tid = witnesses[0];
 
 	file->witness = tid;
+	file->timed_out = false;
 	/* map_files needs privilege. It also reaches a file that has been deleted. */
 	if (take_if_same(open_map_file(tid, mapping->start, mapping->start + mapping->length),
 			 mapping, file) ||

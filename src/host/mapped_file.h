@@ -12,7 +12,8 @@
 struct lb_mapped_file {
 	int path_fd; /* O_PATH; the caller closes it */
 	struct statx status;
-	pid_t witness; /* a task in whose root it was found */
+	pid_t witness;	/* a task in whose root it was found */
+	bool timed_out; /* set even after a failure: a file system did not answer */
 };
 
 /*

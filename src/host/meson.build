@@ -2,6 +2,7 @@ sources += files(
   'cpus.c',
   'event_name.c',
   'huge_pages.c',
+  'locate.c',
   'mapped_file.c',
   'mount.c',
   'namespaces.c',

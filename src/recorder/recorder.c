@@ -14,6 +14,7 @@
 /* Above this it holds only the last minute, so that memory follows the work and not the uptime. */
 #define SMALL_CATALOG LB_MIB
 #define MIN_FLUSH_INTERVAL (250 * LB_MILLISECOND)
+#define SETTLING_STEP (5 * LB_MILLISECOND)
 #define RATE_INTERVAL (900 * LB_MILLISECOND)
 
 static sigset_t handled_signals(void)
@@ -74,7 +75,7 @@ static void flush(struct lb_recorder *recorder)
 	/* A pause becomes a gap when it ends. Until then, the history must not claim that time. */
 	meta->covered.since = capture->started;
 	meta->covered.until =
-		lb_capture_is_paused(capture) ? capture->pause.since : capture->harvested;
+		lb_capture_is_paused(capture) ? capture->pause.since : lb_capture_settled(capture);
 	lb_note_error(&meta->notes, lb_follow_wall_clock(meta, recorder->settings->history));
 	lb_note_error(&meta->notes, lb_history_flush(recorder->history, meta));
 	recorder->flushed = capture->harvested;
@@ -111,6 +112,15 @@ void lb_recorder_harvest(struct lb_recorder *recorder)
 	limit_catalog(recorder);
 	lb_capture_harvest(&recorder->capture);
 	measure_rate(recorder, recorder->capture.harvested);
+}
+
+/* Goes on harvesting until no sample from before this call still waits for a file. */
+static void harvest_all(struct lb_recorder *recorder)
+{
+	lb_recorder_harvest(recorder);
+	for (uint64_t until = recorder->capture.harvested;
+	     lb_capture_settled(&recorder->capture) < until; lb_recorder_harvest(recorder))
+		usleep(SETTLING_STEP / LB_MICROSECOND);
 }
 
 struct lb_error *lb_recorder_check_scope(struct lb_recorder *recorder)
@@ -205,7 +215,7 @@ struct lb_error *lb_recorder_reconfigure(struct lb_recorder *recorder,
 struct lb_error *lb_recorder_excerpt(struct lb_recorder *recorder, uint64_t since,
 				     struct lb_excerpt **excerpt)
 {
-	lb_recorder_harvest(recorder);
+	harvest_all(recorder);
 	flush(recorder);
 
 	uint64_t now = recorder->capture.harvested;
@@ -214,7 +224,7 @@ struct lb_error *lb_recorder_excerpt(struct lb_recorder *recorder, uint64_t sinc
 				 lb_now()};
 
 	LB_TRY(lb_history_excerpt(recorder->history, range, excerpt));
-	lb_excerpt_meta(*excerpt)->covered.until = now;
+	lb_excerpt_meta(*excerpt)->covered.until = lb_capture_settled(&recorder->capture);
 	lb_capture_ongoing(&recorder->capture, 0, lb_excerpt_sink(*excerpt));
 	/* What was read for this snapshot may have changed them since the flush. */
 	lb_vector_for_each(property, &recorder->capture.meta->properties)
@@ -283,7 +293,7 @@ void lb_recorder_save_on_signal(struct lb_recorder *recorder, const char *second
 void lb_recorder_close(struct lb_recorder *recorder)
 {
 	if (recorder->flushed) {
-		lb_recorder_harvest(recorder);
+		harvest_all(recorder);
 		flush(recorder);
 	}
 	if (recorder->opened) {

@@ -1,8 +1,6 @@
 #include "resolve/binary_cache.h"
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "host/mapped_file.h"
+#include <fcntl.h>
 
 #define MEMORY_BUDGET (16 * LB_MIB)
 /* A binary in use stays even over the budget: reading it again and again would cost more. */
@@ -17,15 +15,6 @@ struct lb_cached_binary {
 	uint32_t serial;
 	uint64_t last_used;
 };
-
-static bool unchanged(const struct lb_file *file)
-{
-	struct statx status;
-
-	return lb_file_status(file->fd, &status) && status.stx_size == file->size &&
-	       status.stx_mtime.tv_sec == file->modified.tv_sec &&
-	       status.stx_mtime.tv_nsec == file->modified.tv_nsec;
-}
 
 static struct lb_cached_binary *find(struct lb_files *files, uint64_t key)
 {
@@ -48,25 +37,8 @@ static struct lb_cached_binary *keep(struct lb_files *files, uint64_t key, struc
 		cached->serial = ++files->binaries_seen;
 	}
 	cached->binary = binary;
+	cached->last_used = files->now;
 	return cached;
-}
-
-/* Combines a key with one state of one inode. `fd` may be -1. */
-static uint64_t key_with_inode(uint64_t key, int fd)
-{
-	struct statx status = {0};
-
-	if (fd >= 0)
-		lb_file_status(fd, &status);
-
-	uint64_t words[] = {key,
-			    status.stx_dev_major,
-			    status.stx_dev_minor,
-			    status.stx_ino,
-			    status.stx_ctime.tv_sec,
-			    status.stx_ctime.tv_nsec};
-
-	return lb_hash_bytes(words, sizeof(words)) | 2;
 }
 
 static void remember(struct lb_files *files, uint64_t key, uint64_t value)
@@ -74,60 +46,6 @@ static void remember(struct lb_files *files, uint64_t key, uint64_t value)
 	if (files->fingerprints.count >= MAX_FINGERPRINTS)
 		lb_map_clear(&files->fingerprints);
 	lb_map_put(&files->fingerprints, key, value);
-}
-
-static struct lb_error *identify(const struct lb_file *file, int fd, uint64_t *contents)
-{
-	struct lb_fingerprint fingerprint;
-
-	*contents = lb_map_get(&file->owner->fingerprints, file->inode_key);
-	if (*contents)
-		return NULL;
-	LB_TRY(lb_binary_fingerprint(fd, &fingerprint));
-	if (!unchanged(file))
-		return lb_error_new("it was overwritten while in use");
-	*contents = lb_hash_bytes(&fingerprint, sizeof(fingerprint)) | 2;
-	remember(file->owner, file->inode_key, *contents);
-	return NULL;
-}
-
-static int find_debug_file(const struct lb_file *file, int fd)
-{
-	int roots[] = {file->root_fd, file->owner->host_root_fd};
-	bool has_root = file->root_fd >= 0;
-
-	return lb_binary_find_debug_file(
-		fd, &(struct lb_debug_search){file->path, roots + !has_root, 1 + has_root});
-}
-
-/* A binary's contents do not vouch for a debug file, so only users of the same one share names. */
-static struct lb_error *read_binary(const struct lb_file *file, struct lb_cached_binary **cached)
-{
-	struct lb_files *files = file->owner;
-	uint64_t place = key_with_inode(file->key, file->root_fd);
-	uint64_t key = lb_map_get(&files->fingerprints, place);
-
-	if (key && (*cached = find(files, key)))
-		return NULL;
-
-	LB_AUTOCLOSE int fd = lb_reopen_regular(file->fd);
-
-	if (fd < 0)
-		return lb_error_os(errno, "cannot open it");
-	LB_TRY(identify(file, fd, &key));
-
-	LB_AUTOCLOSE int debug_fd = find_debug_file(file, fd);
-	LB_OWNED(lb_binary) binary = NULL;
-
-	key = key_with_inode(key, debug_fd);
-	remember(files, place, key);
-	if ((*cached = find(files, key)))
-		return NULL;
-	LB_TRY(lb_binary_open_with_debug_file(fd, debug_fd, &binary));
-	if (!unchanged(file))
-		return lb_error_new("it was overwritten while in use");
-	*cached = keep(files, key, LB_STEAL(binary));
-	return NULL;
 }
 
 static struct lb_error *read_vdso(struct lb_files *files, struct lb_cached_binary **cached)
@@ -149,29 +67,146 @@ static struct lb_cached_binary *read_archived(struct lb_file *file)
 	return binary ? keep(file->owner, file->key | 2, binary) : NULL;
 }
 
-static void load(struct lb_file *file)
+static void detach(struct lb_file *file)
 {
-	struct lb_cached_binary *cached = NULL;
-	struct lb_error *error = NULL;
+	if (file->cached)
+		file->cached->files--;
+	file->cached = NULL;
+}
 
-	if (file->fd >= 0)
-		error = read_binary(file, &cached);
-	else if (file->owner->archive)
-		cached = read_archived(file);
-	else if (file->kind == LB_MODULE_VDSO && file->owner->vdso_is_ours)
-		error = read_vdso(file->owner, &cached);
+/* Without `cached` the file is given up for good, and `error` may say why. */
+static void settle(struct lb_file *file, struct lb_cached_binary *cached, struct lb_error *error)
+{
 	/* A JIT may keep its code in a memfd, which is no ELF file and no surprise. */
 	if (file->kind == LB_MODULE_ANONYMOUS)
 		lb_error_free(error);
 	else
 		lb_note_error(file->owner->notes,
 			      lb_error_prefix(error, "no names for %s", file->path));
-	lb_binary_cache_leave(file);
 	file->cached = cached;
 	file->unreadable = !cached;
-	file->generation = 0;
+	file->generation = file->wanted_since = 0;
 	if (cached)
 		cached->files++;
+}
+
+/* The same file in the same root has the same debug file. */
+static uint64_t place_of(const struct lb_file *file)
+{
+	return lb_key_with_inode(file->key, file->root_fd);
+}
+
+static void take_answer(struct lb_file *file, struct lb_reading *reading)
+{
+	struct lb_files *files = file->owner;
+
+	if (reading->contents)
+		remember(files, file->inode_key, reading->contents);
+	if (reading->error) {
+		settle(file, NULL, LB_STEAL(reading->error));
+		return;
+	}
+	remember(files, place_of(file), reading->key);
+
+	struct lb_cached_binary *cached = find(files, reading->key);
+
+	if (!cached && reading->binary)
+		cached = keep(files, reading->key, LB_STEAL(reading->binary));
+	/* Its twin may have been evicted meanwhile. The next stack then asks again. */
+	if (cached)
+		settle(file, cached, NULL);
+}
+
+static void finish_reader(struct lb_files *files, struct lb_reader *reader)
+{
+	if (reader->file)
+		take_answer(reader->file, reader->reading);
+	lb_readers_remove(&files->readers, reader);
+	files->patience.arrivals++;
+}
+
+static void collect_readers(struct lb_files *files)
+{
+	for (size_t i = files->readers.count; i--;)
+		if (lb_errand_collect(files->readers.items[i].errand, 0))
+			finish_reader(files, &files->readers.items[i]);
+}
+
+static struct lb_error *start_reader(struct lb_file *file)
+{
+	struct lb_files *files = file->owner;
+	struct lb_reading *reading = malloc(sizeof(*reading));
+
+	if (!reading)
+		return lb_error_no_memory();
+	*reading = (struct lb_reading){
+		.fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0),
+		.root_fd = fcntl(file->root_fd, F_DUPFD_CLOEXEC, 0),
+		.host_root_fd = fcntl(files->host_root_fd, F_DUPFD_CLOEXEC, 0),
+		.path = strdup(file->path),
+		.size = file->size,
+		.modified = file->modified,
+		.contents = lb_map_get(&files->fingerprints, file->inode_key),
+	};
+	/* A key that is left out costs only a needless reading. */
+	lb_map_for_each(entry, &files->binaries)
+		if (find(files, entry->key))
+			(void)lb_vector_push(&reading->loaded, entry->key);
+	return lb_readers_start(&files->readers, reading, file->lane, file);
+}
+
+/* NULL where it must wait its turn, or has been settled without one. */
+static struct lb_reader *reader_for(struct lb_file *file)
+{
+	struct lb_files *files = file->owner;
+	struct lb_reader *reader = lb_readers_find(&files->readers, file);
+
+	if (reader)
+		return reader;
+
+	struct lb_cached_binary *known =
+		find(files, lb_map_get(&files->fingerprints, place_of(file)));
+
+	if (known)
+		settle(file, known, NULL);
+	else if (lb_readers_have_room(&files->readers, file->lane))
+		lb_note_error(files->notes,
+			      lb_error_prefix(start_reader(file), "cannot read binaries"));
+	return lb_readers_find(&files->readers, file);
+}
+
+static void load_live(struct lb_file *file)
+{
+	struct lb_files *files = file->owner;
+
+	if (!file->wanted_since)
+		file->wanted_since = lb_now();
+
+	struct lb_reader *reader = reader_for(file);
+
+	if (reader && lb_patience_await(&files->patience, reader->errand, reader->started))
+		finish_reader(files, reader);
+	if (file->wanted_since)
+		lb_patience_miss(&files->patience, file->path, file->wanted_since, files->notes);
+}
+
+static void load(struct lb_file *file)
+{
+	struct lb_cached_binary *cached = NULL;
+	struct lb_error *error = NULL;
+
+	if (file->cached)
+		file->generation = 0;
+	detach(file);
+	if (file->fd >= 0) {
+		load_live(file);
+		return;
+	}
+	if (file->owner->archive)
+		cached = read_archived(file);
+	else if (file->kind == LB_MODULE_VDSO && file->owner->vdso_is_ours)
+		error = read_vdso(file->owner, &cached);
+	settle(file, cached, error);
 }
 
 struct lb_binary *lb_file_binary(struct lb_file *file)
@@ -186,14 +221,16 @@ struct lb_binary *lb_file_binary(struct lb_file *file)
 
 uint32_t lb_file_binary_serial(struct lb_file *file)
 {
-	return lb_file_binary(file) ? file->cached->serial : 0;
+	return file->cached && file->cached->binary ? file->cached->serial : 0;
 }
 
 void lb_binary_cache_leave(struct lb_file *file)
 {
-	if (file->cached)
-		file->cached->files--;
-	file->cached = NULL;
+	struct lb_reader *reader = lb_readers_find(&file->owner->readers, file);
+
+	if (reader)
+		reader->file = NULL;
+	detach(file);
 }
 
 static int by_recent_use(const void *left, const void *right)
@@ -219,6 +256,7 @@ void lb_files_trim(struct lb_files *files, uint64_t now)
 	size_t memory = 0;
 
 	files->now = now;
+	collect_readers(files);
 	lb_map_for_each(entry, &files->binaries) {
 		struct lb_cached_binary *cached = entry->pointer;
 
@@ -245,6 +283,7 @@ void lb_binary_cache_release(struct lb_files *files)
 		lb_binary_free(cached->binary);
 		free(cached);
 	}
+	lb_readers_release(&files->readers);
 	lb_map_release(&files->binaries);
 	lb_map_release(&files->fingerprints);
 }

@@ -46,8 +46,7 @@ static uint64_t key_of(const char *path, uint64_t identity, uint64_t mount)
 	return lb_hash_bytes(words, sizeof(words));
 }
 
-/* Changes whenever the contents may have. */
-static uint64_t inode_key_of(const struct statx *status)
+uint64_t lb_inode_key(const struct statx *status)
 {
 	uint64_t words[] = {
 		status->stx_dev_major,	  status->stx_dev_minor,     status->stx_ino,
@@ -102,7 +101,7 @@ struct lb_file *lb_file_recorded(struct lb_files *files, const char *path, const
 /* With the mount, so that one container's use of a file never keeps another's mount busy. */
 static uint64_t open_key_of(const char *path, const struct statx *status)
 {
-	return key_of(path, inode_key_of(status), status->stx_mnt_id);
+	return key_of(path, lb_inode_key(status), status->stx_mnt_id);
 }
 
 struct lb_file *lb_file_if_open(struct lb_files *files, const char *path,
@@ -111,27 +110,31 @@ struct lb_file *lb_file_if_open(struct lb_files *files, const char *path,
 	return find(files, open_key_of(path, status));
 }
 
-static bool is_on_mount(int fd, uint64_t mount)
+/* A reading can hang in the file's own file system, or in its root, looking for a debug file. */
+static uint64_t lane_of(const struct statx *file, const struct statx *root)
 {
-	struct statx status;
+	uint64_t words[] = {file->stx_dev_major, file->stx_dev_minor, root->stx_dev_major,
+			    root->stx_dev_minor, root->stx_ino};
 
-	return fd >= 0 && lb_file_status(fd, &status) && status.stx_mnt_id == mount;
+	return lb_hash_bytes(words, sizeof(words));
 }
 
 struct lb_file *lb_file_opened(struct lb_files *files, const char *path, int fd,
 			       const struct statx *status, int root_fd)
 {
 	struct lb_file *file = lb_file_if_open(files, path, status);
+	struct statx root = {0};
 
 	if (file || !(file = create(files, open_key_of(path, status), path)))
 		return file;
 	file->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	if (file->fd < 0)
 		lb_note_error(files->notes, lb_error_os(errno, "some binaries will have no names"));
-	if (root_fd >= 0)
+	if (root_fd >= 0 && lb_file_status(root_fd, &root))
 		file->root_fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
-	file->side_mount = is_on_mount(root_fd, status->stx_mnt_id) ? 0 : status->stx_mnt_id;
-	file->inode_key = inode_key_of(status);
+	file->side_mount = root.stx_mnt_id == status->stx_mnt_id ? 0 : status->stx_mnt_id;
+	file->lane = lane_of(status, &root);
+	file->inode_key = lb_inode_key(status);
 	file->size = status->stx_size;
 	file->modified = status->stx_mtime;
 	files->unknown_files_seen += !lb_map_get(&files->fingerprints, file->inode_key);
@@ -143,7 +146,7 @@ bool lb_file_is_untouched(const struct lb_file *file)
 	struct statx status;
 
 	return file->fd >= 0 && lb_file_status(file->fd, &status) &&
-	       inode_key_of(&status) == file->inode_key;
+	       lb_inode_key(&status) == file->inode_key;
 }
 
 void lb_file_drop(struct lb_file *file)

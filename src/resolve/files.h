@@ -14,6 +14,8 @@
 #include "binary/binary.h"
 #include "model/catalog.h"
 #include "resolve/archive.h"
+#include "resolve/binary_readers.h"
+#include "resolve/patience.h"
 
 #define LB_BUILD_ID_TEXT_SIZE 41
 
@@ -28,6 +30,8 @@ struct lb_files {
 	uint64_t unknown_files_seen; /* counts files whose contents were new to us */
 	struct lb_notes *notes;
 	struct lb_archive *archive; /* optional */
+	lb_readers readers;
+	struct lb_patience patience;
 };
 
 struct lb_file {
@@ -45,6 +49,8 @@ struct lb_file {
 	struct statx_timestamp modified;
 	struct lb_cached_binary *cached;
 	bool unreadable;
+	uint64_t lane;	       /* see binary_readers.h */
+	uint64_t wanted_since; /* 0 unless a stack has asked for it in vain */
 
 	/* For frames.c: what the file is called in one generation of the catalog. */
 	uint64_t generation;
@@ -73,6 +79,8 @@ struct lb_file *lb_file_if_open(struct lb_files *files, const char *path,
 struct lb_file *lb_file_recorded(struct lb_files *files, const char *path, const char *build_id,
 				 uint64_t identity);
 
+/* Changes whenever the contents may have. */
+uint64_t lb_inode_key(const struct statx *status);
 /* Whether an opened file's inode is just as it was then. */
 bool lb_file_is_untouched(const struct lb_file *file);
 
@@ -84,10 +92,14 @@ static inline struct lb_file *lb_file_hold(struct lb_file *file)
 
 void lb_file_drop(struct lb_file *file);
 
-/* NULL where it cannot be read. Good until lb_files_trim(). */
+/*
+ * NULL where it cannot be read, or has not been yet: the owner's patience then says that it is
+ * missing. Good until lb_files_trim().
+ */
 struct lb_binary *lb_file_binary(struct lb_file *file);
-/* Equal for files that share a binary, and never reused; 0 without a binary. */
+/* Of what that last gave: equal for files that share a binary, and never reused; else 0. */
 uint32_t lb_file_binary_serial(struct lb_file *file);
 
-/* Frees the binaries that went unused longest, down to a budget. */
+/* Takes in the binaries that have been read, and frees those that went unused longest, down to a
+ * budget. */
 void lb_files_trim(struct lb_files *files, uint64_t now);

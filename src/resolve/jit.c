@@ -1,31 +1,51 @@
 #include "resolve/jit.h"
 
+#include <fcntl.h>
 #include <fnmatch.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "binary/jit_map.h"
+#include "host/mapped_file.h"
 #include "resolve/jit_file.h"
 
 #define IDLE_TIME LB_MINUTE
 /* How long the records of a process that was caught may take to reach the resolver. */
 #define ARRIVAL_TIME (3 * LB_SECOND)
+/* Samples that waited for a map come for their names just after it has been read. */
+#define LAST_SAMPLES_TIME (500 * LB_MILLISECOND)
 /* A runtime gets this long to start its map. */
 #define STARTUP_TIME (500 * LB_MILLISECOND)
 /* A process could rewrite a large map for ever. Reading gets a burst, then a fiftieth of a CPU. */
 #define REST_PER_WORK 50
 #define MAX_REST (2 * LB_MINUTE)
+/* A runtime maps code all the time, with or without a map to find. */
+#define SEARCH_INTERVAL (50 * LB_MILLISECOND)
+#define MAP_IN_NOTES "a JIT's perf map"
 #define SAMPLES_PER_LOOK 8
 #define SIGHTINGS_FOR_HINT 3
 
+/* Brings a map up to date, on a thread: a container's /tmp may be on a file system that hangs. */
+struct update {
+	int fd; /* its own; O_PATH */
+	struct lb_jit_map *map;
+	uint64_t cost;
+	bool failed;
+};
+
 struct jit {
 	struct lb_jit_file file;
-	struct lb_jit_map *map;
-	const struct lb_process *process; /* whose samples it has served; only ever compared */
+	struct lb_errand *errand;
+	struct update *update; /* the errand's job; NULL where there is no map */
+	size_t memory;
+	uint64_t process; /* the serial of the one whose samples it has served */
 	uint64_t used;
-	uint64_t round; /* in which it was last read */
-	bool behind;	/* its last reading was put off, so its names may be stale */
-	bool finished;	/* read after its process had gone */
+	uint64_t searched_at;
+	uint64_t read_at;   /* it has, or is reading, all that was written before this */
+	uint64_t inode_key; /* as of then */
+	bool behind;	    /* its last reading was put off, or failed, so its names may be stale */
+	bool finished;	    /* read after its process had gone */
 };
 
 static const struct runtime {
@@ -45,11 +65,38 @@ static const struct runtime {
 
 _Static_assert(LB_COUNT(runtimes) <= sizeof((struct lb_jits){0}.sightings), "too many runtimes");
 
+static void run_update(void *job)
+{
+	struct update *update = job;
+	LB_AUTOCLOSE int fd = lb_reopen_regular(update->fd);
+
+	update->failed = fd < 0;
+	if (fd >= 0)
+		lb_jit_map_update(update->map, fd);
+	lb_close(&update->fd);
+	update->cost = lb_read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
+static void free_update(void *job)
+{
+	struct update *update = job;
+
+	lb_close(&update->fd);
+	lb_jit_map_free(update->map);
+	free(update);
+}
+
+static bool is_being_read(const struct jit *jit)
+{
+	return jit->errand && lb_errand_is_under_way(jit->errand);
+}
+
 static void drop_map(struct lb_jits *jits, struct jit *jit)
 {
-	if (jit->map)
-		jits->memory -= lb_jit_map_memory(jit->map);
-	lb_jit_map_free(LB_STEAL(jit->map));
+	jits->memory -= jit->memory;
+	jit->memory = 0;
+	jit->update = NULL;
+	lb_errand_free(LB_STEAL(jit->errand));
 }
 
 static void free_jit(struct lb_jits *jits, struct jit *jit)
@@ -70,6 +117,10 @@ static void forget(struct lb_jits *jits, pid_t pid)
 
 static struct jit *locate(struct lb_jits *jits, pid_t pid, pid_t tid)
 {
+	const struct jit *old = lb_map_get_pointer(&jits->by_pid, pid);
+
+	if (old && is_being_read(old))
+		return NULL;
 	forget(jits, pid);
 	if (jits->by_pid.count >= LB_MAX_JIT_PROCESSES) {
 		lb_note(jits->notes, "only %d processes at a time get names for JIT-compiled code",
@@ -100,38 +151,41 @@ void lb_jits_catch(struct lb_jits *jits, pid_t pid, pid_t tid)
 	 */
 	if (!jit || (!lb_jit_file_process_lives(&jit->file) && lb_proc_thread_exists(pid, tid)))
 		jit = locate(jits, pid, tid);
-	if (jit && !jit->finished && jit->file.fd < 0)
-		lb_jit_file_reopen(&jit->file);
-}
-
-static void update_map(struct lb_jits *jits, struct jit *jit)
-{
-	uint64_t before = lb_read_clock(CLOCK_THREAD_CPUTIME_ID);
-
-	lb_jit_map_update(jit->map, jit->file.fd);
-	jits->rested_at = LB_MAX(jits->rested_at, lb_now()) +
-			  REST_PER_WORK * (lb_read_clock(CLOCK_THREAD_CPUTIME_ID) - before);
-}
-
-static void read_map(struct lb_jits *jits, struct jit *jit)
-{
-	jit->behind = jits->rested_at > lb_now() + MAX_REST;
-	if (jit->behind) {
-		lb_note(jits->notes,
-			"some JIT-compiled code has no names: perf maps change too fast");
+	if (!jit || jit->finished || jit->file.fd >= 0 ||
+	    lb_now() < jit->searched_at + SEARCH_INTERVAL)
 		return;
-	}
-	jit->finished = !lb_jit_file_process_lives(&jit->file);
+	jit->searched_at = lb_now();
 	lb_jit_file_reopen(&jit->file);
-	if (jit->file.fd < 0)
-		return;
-	if (jit->map)
-		jits->memory -= lb_jit_map_memory(jit->map);
-	else if (lb_note_error(jits->notes, lb_jit_map_new(&jit->map)))
-		return;
-	update_map(jits, jit);
-	jits->memory += lb_jit_map_memory(jit->map);
-	if (lb_jit_map_is_partial(jit->map) || jits->memory > LB_MAX_JIT_MEMORY)
+}
+
+static struct lb_error *start_update(struct jit *jit)
+{
+	if (!jit->update) {
+		struct update *update = calloc(1, sizeof(*update));
+
+		if (update)
+			update->fd = -1;
+		LB_TRY(lb_errand_new(run_update, free_update, update, &jit->errand));
+		jit->update = update;
+	}
+	if (!jit->update->map)
+		LB_TRY(lb_jit_map_new(&jit->update->map));
+	lb_close(&jit->update->fd);
+	jit->update->fd = fcntl(jit->file.fd, F_DUPFD_CLOEXEC, 0);
+	return lb_errand_start(jit->errand);
+}
+
+static void finish_update(struct lb_jits *jits, struct jit *jit)
+{
+	const struct update *update = jit->update;
+
+	jits->patience->arrivals++;
+	jits->rested_at = LB_MAX(jits->rested_at, lb_now()) + REST_PER_WORK * update->cost;
+	jits->memory -= jit->memory;
+	jit->memory = lb_jit_map_memory(update->map);
+	jits->memory += jit->memory;
+	jit->behind = update->failed;
+	if (lb_jit_map_is_partial(update->map) || jits->memory > LB_MAX_JIT_MEMORY)
 		lb_note(jits->notes,
 			"some JIT-compiled code has no names: its perf map is too large");
 	if (jits->memory > LB_MAX_JIT_MEMORY) {
@@ -140,22 +194,57 @@ static void read_map(struct lb_jits *jits, struct jit *jit)
 	}
 }
 
+static void read_map(struct lb_jits *jits, struct jit *jit)
+{
+	struct statx status;
+
+	jit->used = jit->read_at = lb_now();
+	jit->finished = !lb_jit_file_process_lives(&jit->file);
+	lb_jit_file_reopen(&jit->file);
+	if (jit->file.fd < 0 || !lb_file_status(jit->file.fd, &status) ||
+	    (!jit->behind && lb_inode_key(&status) == jit->inode_key))
+		return;
+	jit->inode_key = lb_inode_key(&status);
+	jit->behind = true;
+	if (jits->rested_at > lb_now() + MAX_REST)
+		lb_note(jits->notes,
+			"some JIT-compiled code has no names: perf maps change too fast");
+	else
+		lb_note_error(jits->notes,
+			      lb_error_prefix(start_update(jit), "cannot read " MAP_IN_NOTES));
+}
+
+/* False while the map is another thread's. */
+static bool await_update(struct lb_jits *jits, struct jit *jit)
+{
+	if (!is_being_read(jit))
+		return true;
+	if (lb_patience_await(jits->patience, jit->errand, jit->read_at)) {
+		finish_update(jits, jit);
+		return true;
+	}
+	jit->used = lb_now();
+	lb_patience_miss(jits->patience, MAP_IN_NOTES, jit->read_at, jits->notes);
+	return false;
+}
+
 static struct jit *find(struct lb_jits *jits, const struct lb_thread *thread)
 {
 	struct jit *jit = lb_map_get_pointer(&jits->by_pid, thread->process->pid);
 
 	if (!jits->are_ours)
 		return NULL;
-	if (!jit || (jit->process && jit->process != thread->process))
+	if (!jit || (jit->process && jit->process != thread->process->serial))
 		jit = thread->exit_time ? NULL : locate(jits, thread->process->pid, thread->tid);
 	if (!jit || jit->file.started > jits->sample_time)
 		return NULL;
-	jit->process = thread->process;
-	if (jit->round != jits->round && !jit->finished) {
-		jit->round = jits->round;
-		jit->used = lb_now();
+	jit->process = thread->process->serial;
+	if (await_update(jits, jit) && !jit->finished && jit->read_at < jits->sample_time) {
 		read_map(jits, jit);
+		await_update(jits, jit);
 	}
+	if (jit->file.timed_out)
+		lb_note_unread(jits->notes, MAP_IN_NOTES);
 	return jit;
 }
 
@@ -163,7 +252,8 @@ const char *lb_jits_name(struct lb_jits *jits, const struct lb_thread *thread, u
 {
 	const struct jit *jit = find(jits, thread);
 
-	return jit && jit->map && !jit->behind ? lb_jit_map_name(jit->map, address) : NULL;
+	return jit && jit->update && !jit->behind ? lb_jit_map_name(jit->update->map, address)
+						  : NULL;
 }
 
 static void see_mapping(struct lb_jits *jits, const struct lb_thread *thread,
@@ -177,7 +267,7 @@ static void see_mapping(struct lb_jits *jits, const struct lb_thread *thread,
 
 		const struct jit *jit = find(jits, thread);
 
-		if (jit && jit->file.fd < 0 && !jit->behind &&
+		if (jit && jit->file.fd < 0 && !jit->file.timed_out &&
 		    ++jits->sightings[i] == SIGHTINGS_FOR_HINT)
 			lb_note(jits->notes, "%s", runtimes[i].advice);
 	}
@@ -211,9 +301,12 @@ static bool free_if_unused(struct lb_map_entry *entry, void *context)
 	const struct sweep *sweep = context;
 	struct jit *jit = entry->pointer;
 	bool known = lb_map_get(&sweep->tasks->processes, entry->key);
-	uint64_t patience = known ? IDLE_TIME : jit->process ? 0 : ARRIVAL_TIME;
+	uint64_t patience = known ? IDLE_TIME : jit->process ? LAST_SAMPLES_TIME : ARRIVAL_TIME;
 
-	if (sweep->now < jit->used + patience)
+	if (is_being_read(jit) && lb_errand_collect(jit->errand, 0))
+		finish_update(sweep->jits, jit);
+	/* One that hangs keeps its place, so that their threads are bounded too. */
+	if (is_being_read(jit) || sweep->now < jit->used + patience)
 		return false;
 	free_jit(sweep->jits, jit);
 	return true;
@@ -221,7 +314,6 @@ static bool free_if_unused(struct lb_map_entry *entry, void *context)
 
 void lb_jits_advance(struct lb_jits *jits, const struct lb_tasks *tasks)
 {
-	jits->round++;
 	lb_map_remove_if(&jits->by_pid, free_if_unused, &(struct sweep){jits, tasks, lb_now()});
 }
 

@@ -11,9 +11,9 @@
 struct lb_jits {
 	bool are_ours; /* the processes run on this host, now */
 	struct lb_notes *notes;
+	struct lb_patience *patience;
 	struct lb_map by_pid;
 	size_t memory;
-	uint64_t round;
 	uint64_t rested_at; /* when the reading so far will have been paid for */
 	uint64_t sample_time;
 	uint64_t samples;
@@ -22,11 +22,12 @@ struct lb_jits {
 
 /* Call it as soon as a process maps anonymous code, while its /tmp can still be reached. */
 void lb_jits_catch(struct lb_jits *jits, pid_t pid, pid_t tid);
-/* Call it before each batch of samples. A map is read at most once for a batch. */
+/* Call it before each batch of samples. */
 void lb_jits_advance(struct lb_jits *jits, const struct lb_tasks *tasks);
 /* Call it before naming a stack. It notes what to switch on in a runtime that has no map. */
 void lb_jits_see_stack(struct lb_jits *jits, const struct lb_thread *thread, uint64_t time,
 		       const uint64_t *addresses, size_t count);
-/* NULL where there is none. Good until the next call. */
+/* NULL where there is none, or the patience says that the map is missing. Good until the next call.
+ */
 const char *lb_jits_name(struct lb_jits *jits, const struct lb_thread *thread, uint64_t address);
 void lb_jits_release(struct lb_jits *jits);

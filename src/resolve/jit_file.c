@@ -1,14 +1,14 @@
 #include "resolve/jit_file.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "host/locate.h"
+#include "host/mapped_file.h"
 #include "host/proc.h"
 
 #define START_TIME_FIELD 22
@@ -36,24 +36,22 @@ static bool read_start_time(int proc_fd, uint64_t *started)
 	return true;
 }
 
-static int open_tmp(pid_t tid)
+static int locate(struct lb_jit_file *file, int root_fd, const char *path)
 {
-	LB_AUTOCLOSE int root_fd = open(lb_proc_path(tid, "root").text, O_PATH | O_CLOEXEC);
-	struct open_how how = {
-		.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
-		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
-	};
+	int fd = root_fd < 0 ? -1 : lb_locate_promptly(root_fd, path);
 
-	return root_fd < 0 ? -1 : syscall(SYS_openat2, root_fd, "tmp", &how, sizeof(how));
+	file->timed_out |= root_fd >= 0 && fd < 0 && errno == ETIMEDOUT;
+	return fd;
 }
 
 bool lb_jit_file_locate(struct lb_jit_file *file, pid_t pid, pid_t tid)
 {
+	LB_AUTOCLOSE int root_fd = open(lb_proc_path(tid, "root").text, O_PATH | O_CLOEXEC);
 	int64_t inner_pid = pid, owner = 0;
 
 	*file = (struct lb_jit_file){.fd = -1};
 	file->proc_fd = open(lb_proc_path(pid, "").text, O_PATH | O_CLOEXEC);
-	file->tmp_fd = open_tmp(tid);
+	file->tmp_fd = locate(file, root_fd, "tmp");
 	lb_proc_status_number(tid, "NStgid", &inner_pid);
 	lb_proc_status_number(tid, "Uid", &owner);
 	file->inner_pid = inner_pid;
@@ -66,10 +64,12 @@ static bool is_by_process(const struct lb_jit_file *file, int fd)
 {
 	uint64_t date = lb_read_clock(CLOCK_REALTIME);
 	uint64_t start_date = lb_sub_or_zero(date, lb_now() - file->started);
-	struct stat map;
+	struct statx map;
 
-	return fstat(fd, &map) == 0 && (map.st_uid == file->owner || map.st_uid == 0) &&
-	       lb_nanoseconds(map.st_mtim) + FILE_CLOCK_LAG >= start_date;
+	return lb_file_status(fd, &map) && S_ISREG(map.stx_mode) &&
+	       (map.stx_uid == file->owner || map.stx_uid == 0) &&
+	       map.stx_mtime.tv_sec * LB_SECOND + map.stx_mtime.tv_nsec + FILE_CLOCK_LAG >=
+		       start_date;
 }
 
 void lb_jit_file_reopen(struct lb_jit_file *file)
@@ -81,7 +81,7 @@ void lb_jit_file_reopen(struct lb_jit_file *file)
 		return;
 	snprintf(name, sizeof(name), "perf-%d.map", file->inner_pid);
 
-	LB_AUTOCLOSE int fd = lb_open_untrusted(file->tmp_fd, name);
+	LB_AUTOCLOSE int fd = locate(file, file->tmp_fd, name);
 
 	if (fd >= 0 && is_by_process(file, fd)) {
 		lb_close(&file->fd);

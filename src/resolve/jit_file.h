@@ -1,6 +1,7 @@
 /*
  * The perf map of one live process: /tmp/perf-PID.map in its own mount namespace, under the id that
  * it has in its own PID namespace. Its /tmp is held open, so the map outlives the container.
+ * Nothing here waits long for a file system.
  */
 #pragma once
 
@@ -9,11 +10,12 @@
 #include "base/macros.h"
 
 struct lb_jit_file {
-	int fd; /* -1 until a map has been found */
+	int fd; /* O_PATH; -1 until a map has been found */
 	int tmp_fd;
 	int proc_fd;
 	pid_t inner_pid;
 	uid_t owner;
+	bool timed_out;	  /* its file system has failed to answer */
 	uint64_t started; /* the process, on the clock of the samples */
 };
 

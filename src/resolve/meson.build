@@ -1,5 +1,6 @@
 sources += files(
   'binary_cache.c',
+  'binary_readers.c',
   'bpf_programs.c',
   'cgroup_paths.c',
   'change.c',
@@ -11,6 +12,7 @@ sources += files(
   'kernel.c',
   'kernel_names.c',
   'mappings.c',
+  'patience.c',
   'perf_data.c',
   'perf_data_files.c',
   'perf_data_gaps.c',
@@ -23,4 +25,5 @@ sources += files(
   'running_kernel.c',
   'stacks.c',
   'tasks.c',
+  'waiting_room.c',
 )

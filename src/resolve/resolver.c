@@ -18,6 +18,7 @@ struct lb_error *lb_resolver_new(struct lb_catalog *catalog, struct lb_notes *no
 		return lb_error_no_memory();
 	resolver->catalog = catalog;
 	resolver->notes = resolver->kernel.names.notes = resolver->jits.notes = notes;
+	resolver->jits.patience = &resolver->files.patience;
 	lb_files_init(&resolver->files, notes);
 	LB_TRY(lb_queue_init(&resolver->queue, queue_capacity));
 	*made = LB_STEAL(resolver);
@@ -28,6 +29,7 @@ void lb_resolver_free(struct lb_resolver *resolver)
 {
 	if (!resolver)
 		return;
+	lb_waiting_room_release(resolver);
 	lb_change_abandon_queue(resolver);
 	lb_queue_release(&resolver->queue);
 	lb_tasks_release(&resolver->tasks);
@@ -46,9 +48,11 @@ struct lb_error *lb_resolver_advance(struct lb_resolver *resolver, uint64_t hori
 	lb_cgroup_paths_trim(&resolver->cgroups, horizon);
 	lb_kernel_advance(&resolver->kernel, horizon);
 	lb_jits_advance(&resolver->jits, &resolver->tasks);
+	lb_note_error(resolver->notes, lb_waiting_room_tend(resolver));
 
 	struct lb_error *error = lb_queue_drain(&resolver->queue, horizon);
 
+	lb_patience_renew(&resolver->files.patience);
 	lb_tasks_bury(&resolver->tasks, lb_sub_or_zero(horizon, EXIT_GRACE));
 	return error ? error : lb_catalog_check(resolver->catalog);
 }
@@ -150,6 +154,8 @@ void lb_resolve_sample(struct lb_resolver *resolver, const struct lb_sample *sam
 	struct lb_thread *thread =
 		lb_resolver_thread(resolver, sample->pid, sample->tid, sample->time);
 
+	if (!resolver->files.patience.meanwhile)
+		resolver->files.patience.missing[0] = '\0';
 	event->at[LB_COL_TIME] = sample->time;
 	event->at[LB_COL_CPU] = sample->cpu == LB_NO_CPU ? LB_ABSENT : sample->cpu;
 	event->at[LB_COL_WEIGHT] = sample->period;

@@ -11,6 +11,7 @@
 #include "resolve/kernel.h"
 #include "resolve/queue.h"
 #include "resolve/tasks.h"
+#include "resolve/waiting_room.h"
 
 /* Fills in, from a live host, what the records never said about a thread as of `time`. */
 struct lb_inspector {
@@ -37,6 +38,7 @@ struct lb_resolver {
 	struct lb_tasks tasks;
 	struct lb_kernel kernel;
 	struct lb_jits jits;
+	struct lb_waiting_room waiting;
 
 	/* For frames.c, for one generation of the catalog. */
 	uint64_t generation;
@@ -55,7 +57,7 @@ LB_DEFINE_OWNER(lb_resolver)
 /* Drains the queue up to `horizon`, and lets go of what no later item can need. */
 struct lb_error *lb_resolver_advance(struct lb_resolver *resolver, uint64_t horizon);
 
-/* Sets the event's time, task, cpu, weight, stack and stack_end. */
+/* Sets the event's time, task, cpu, weight, stack and stack_end. Live, see waiting_room.h next. */
 void lb_resolve_sample(struct lb_resolver *resolver, const struct lb_sample *sample,
 		       struct lb_event *event);
 /* Sets its address, page sizes and mapping. */

@@ -11,6 +11,7 @@ static struct lb_process *start_process(struct lb_tasks *tasks, pid_t pid)
 		return NULL;
 	}
 	process->pid = pid;
+	process->serial = ++tasks->processes_seen;
 	process->references = 1;
 	return process;
 }

@@ -8,6 +8,7 @@
 /* One program image: an exec makes a new one. It lives as long as a thread refers to it. */
 struct lb_process {
 	pid_t pid;
+	uint64_t serial; /* never 0, and never reused */
 	size_t references;
 	char name[LB_COMM_SIZE];
 	uint32_t renames;
@@ -40,6 +41,7 @@ struct lb_tasks {
 	struct lb_map threads;	 /* tid -> struct lb_thread */
 	struct lb_map processes; /* pid -> its newest struct lb_process */
 	struct lb_namespaces namespaces;
+	uint64_t processes_seen;
 	bool blind; /* records are being lost */
 };
 

@@ -16,7 +16,6 @@
 
 struct by_bpf {
 	struct lb_capture *capture;
-	struct lb_sink sink;
 	struct lb_waits_program *program;
 	struct lb_waits_accounts accounts;
 	size_t ring_records;
@@ -25,11 +24,6 @@ struct by_bpf {
 	uint64_t scope_version;
 	uint64_t migrations;
 };
-
-static struct lb_error *pass_on(struct lb_sink *sink, const struct lb_event *event)
-{
-	return lb_capture_emit(LB_CONTAINER_OF(sink, struct by_bpf, sink)->capture, event);
-}
 
 static struct lb_error *on_sample(void *context, const struct lb_sample *sample)
 {
@@ -42,7 +36,7 @@ static struct lb_error *on_sample(void *context, const struct lb_sample *sample)
 	if (record.flags & LB_WAITS_KILLED)
 		lb_waits_backdate(&record, waits->starting);
 	return lb_waits_emit(waits->capture->resolver, sample, &record,
-			     waits->capture->settings->waits, false, &waits->sink);
+			     waits->capture->settings->waits, false, &waits->capture->emitter);
 }
 
 static struct lb_error *on_open(void *context, unsigned cpu, int fd)
@@ -136,7 +130,6 @@ static struct lb_error *open_bpf(struct lb_capture *capture, void **state)
 	if (!waits)
 		return lb_error_no_memory();
 	waits->capture = waits->accounts.ledger.capture = capture;
-	waits->sink.accept = pass_on;
 	LB_TRY(load(waits));
 	LB_TRY(lb_waits_program_adopt(waits->program));
 	waits->starting = (struct lb_range){capture->harvested, lb_now()};

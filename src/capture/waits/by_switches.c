@@ -8,6 +8,7 @@
 #include "capture/waits/method.h"
 
 #define RING_SIZE (2 * LB_MIB)
+#define WAIT_FOR_FILES LB_SECOND
 #define GLIMPSES_A_POLL 256
 /* For each container and each doubling of length. */
 #define RATE 200
@@ -263,7 +264,12 @@ static struct lb_error *harvest(void *state, uint64_t now, bool poll)
 	if (!poll || lb_capture_is_paused(capture))
 		return NULL;
 	lb_glimpses_trim(&waits->glimpses);
-	return glimpse(waits, long_ago, GLIMPSES_A_POLL);
+	lb_capture_begin_waiting(capture, WAIT_FOR_FILES);
+
+	struct lb_error *error = glimpse(waits, long_ago, GLIMPSES_A_POLL);
+
+	lb_capture_end_waiting(capture, true);
+	return error;
 }
 
 static bool forget_if_gone(struct lb_map_entry *entry, void *waits)

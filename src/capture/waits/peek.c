@@ -5,7 +5,7 @@
 #include <sys/uio.h>
 
 #include "base/clock.h"
-#include "capture/errand.h"
+#include "base/errand.h"
 
 #define BATCH 64
 #define PATIENCE LB_SECOND

@@ -1,4 +1,4 @@
-#include "capture/errand.h"
+#include "base/errand.h"
 
 #include <pthread.h>
 #include <semaphore.h>

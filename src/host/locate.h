@@ -1,0 +1,12 @@
+/*
+ * Looks up a path in a container without hanging on a FUSE or network file system that does not
+ * answer. What the kernel has not cached is asked on a thread, and given a fifth of a second.
+ */
+#pragma once
+
+/*
+ * Like lb_locate_untrusted(). It fails with ETIMEDOUT if there was no answer in time, if the last
+ * question to this root still has none, or if too much time went into waiting lately. For one
+ * thread only.
+ */
+int lb_locate_promptly(int root_fd, const char *path);
