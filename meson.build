@@ -27,6 +27,16 @@ subdir('src')
 
 lookback = executable('lookback', 'src/cli/main.c', cli_sources, dependencies: core, install: true)
 
+# Beside lookback in the build directory, which is the first place where it looks for them.
+foreach name, parts : companions
+  executable('lookback-' + name, parts[0],
+    include_directories: source_root,
+    dependencies: parts[1],
+    install: true,
+    install_dir: get_option('libexecdir') / 'lookback',
+  )
+endforeach
+
 # The same objects, linked for any host. The archive is named by its path, since link_with would
 # bring the shared libraries along.
 executable('lookback-static', 'src/base/shared_object_static.c',

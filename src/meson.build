@@ -17,6 +17,7 @@ subdir('analyze')
 subdir('output')
 subdir('cli')
 subdir('marks')
+subdir('companions')
 
 core_archive = static_library('core', sources,
   include_directories: source_root,

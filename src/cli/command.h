@@ -4,7 +4,7 @@
 #include "base/option.h"
 #include "base/text.h"
 
-#define LB_MAX_OPTION_GROUPS 4
+#define LB_MAX_OPTION_GROUPS 5
 
 struct lb_option_group {
 	const char *title;

@@ -5,6 +5,7 @@
 #include "cli/recording.h"
 #include "host/namespaces.h"
 #include "recorder/control.h"
+#include "recorder/fleet.h"
 #include "recorder/succession.h"
 #include "recorder/supervisor.h"
 
@@ -17,6 +18,7 @@ struct arguments {
 	struct lb_recorder_settings settings;
 	const char *directory;
 	struct scope_choice scope;
+	struct lb_fleet_settings fleet;
 };
 
 struct session {
@@ -24,6 +26,7 @@ struct session {
 	struct lb_directory directory;
 	int history_fd;
 	struct lb_supervisor supervisor;
+	struct lb_fleet fleet;
 
 	const char *config_path;
 	const struct lb_operands *command_line;
@@ -87,6 +90,8 @@ static struct lb_error *reload(struct session *session)
 	if (lb_config_group_differs(config, session->first, lb_record_command.groups[0].options) ||
 	    settings->history_size != arguments_of(session->first)->settings.history_size)
 		lb_warn("the scope, the directory and the history's size change only at a restart");
+	if (lb_config_group_differs(config, session->first, lb_fleet_options))
+		lb_warn("the host's name, uploads and metrics change only at a restart");
 	if (recapture)
 		replace_config(session, &session->capturing, config);
 	replace_config(session, &session->current, LB_STEAL(config));
@@ -164,8 +169,10 @@ static struct lb_error *record(struct session *session)
 	LB_TRY(lb_recorder_check_scope(recorder));
 	LB_TRY(lb_directory_claim(&session->directory, arguments->directory));
 	recorder->snapshot_prefix = session->directory.snapshot_prefix;
+	LB_TRY(lb_fleet_prepare(&session->fleet, &arguments->fleet, recorder));
 	LB_TRY(lb_take_over_history(recorder, &session->directory, &session->history_fd));
 	LB_TRY(lb_recorder_start(recorder));
+	LB_TRY(lb_fleet_start(&session->fleet, recorder, session->directory.path));
 	LB_TRY(lb_control_listen(recorder, &session->directory, &control));
 	LB_TRY(announce_start(session));
 	LB_TRY(lb_supervisor_feed_from(&session->supervisor, &recorder->loop));
@@ -192,6 +199,7 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 
 	struct lb_error *error = record(&session);
 
+	lb_fleet_stop(&session.fleet, &session.recorder);
 	lb_recorder_close(&session.recorder);
 	lb_supervisor_release(&session.supervisor);
 	lb_close(&session.history_fd);
@@ -268,7 +276,9 @@ const struct lb_command lb_record_command = {
 	.examples =
 		"sudo lookback record --all\n"
 		"sudo lookback record --container checkout --history 15m --dir /var/tmp/checkout",
-	.groups = {{"Options", options}, LB_RECORDING_GROUPS(struct arguments, settings)},
+	.groups = {{"Options", options},
+		   LB_RECORDING_GROUPS(struct arguments, settings),
+		   {"Among many hosts", lb_fleet_options, AT(fleet)}},
 	.arguments_size = sizeof(struct arguments),
 	.init = init,
 	.release = release,

@@ -57,6 +57,24 @@ static void print_triggers(const json_t *status)
 	}
 }
 
+static void print_uploads(const json_t *uploads)
+{
+	if (!json_is_object(uploads))
+		return;
+	printf("uploads    %s queued (%s), %s uploaded, %s lost; to %s\n",
+	       lb_format_count(number(uploads, "queued")).text,
+	       lb_format_size(number(uploads, "queued_bytes")).text,
+	       lb_format_count(number(uploads, "uploaded")).text,
+	       lb_format_count(number(uploads, "lost")).text, text(uploads, "url"));
+	if (!*text(uploads, "error"))
+		return;
+	printf("           %s: %s; ", text(uploads, "state"), text(uploads, "error"));
+	if (number(uploads, "retry_in"))
+		printf("next try in %s\n", lb_format_duration(number(uploads, "retry_in")).text);
+	else
+		printf("trying again now\n");
+}
+
 static void print_for_people(const json_t *status)
 {
 	const json_t *notes = json_object_get(status, "notes");
@@ -80,6 +98,7 @@ static void print_for_people(const json_t *status)
 	printf("costs      %.2f%% of one CPU, %s of memory\n",
 	       100.0 * number(status, "cpu_time") / LB_MAX(uptime, 1),
 	       lb_format_size(number(status, "memory")).text);
+	print_uploads(json_object_get(status, "uploads"));
 	print_triggers(status);
 	for (size_t i = 0; i < json_array_size(notes); i++)
 		printf("note       %s\n", json_string_value(json_array_get(notes, i)));

@@ -62,7 +62,7 @@ static struct lb_error *run_check(const struct lb_check *check, const struct lb_
 struct lb_error *lb_check_up(lb_diagnoses *diagnoses)
 {
 	static const struct lb_check *const tables[] = {lb_sampling_checks, lb_container_checks,
-							lb_stream_checks};
+							lb_stream_checks, lb_companion_checks};
 	LB_OWNED(lb_cgroups) cgroups = NULL;
 
 	LB_TRY(lb_cgroups_open("/", &cgroups));

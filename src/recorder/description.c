@@ -10,13 +10,23 @@
 #define SMALLEST_STEP (10 * LB_MILLISECOND)
 #define MAX_CLOCK_POINTS 64
 
+struct lb_error *lb_name_host(struct lb_meta *meta, const char *name)
+{
+	struct utsname system = {0};
+
+	if (lb_meta_get(meta, "host"))
+		return NULL;
+	uname(&system);
+	return lb_meta_set(meta, "host", "%s", name ?: system.nodename);
+}
+
 struct lb_error *lb_describe_host(struct lb_meta *meta)
 {
 	struct utsname system = {0};
 	char boot_id[64];
 
 	uname(&system);
-	LB_TRY(lb_meta_set(meta, "host", "%s", system.nodename));
+	LB_TRY(lb_name_host(meta, NULL));
 	LB_TRY(lb_meta_set(meta, "kernel", "%s", system.release));
 	LB_TRY(lb_meta_set(meta, "arch", "%s", system.machine));
 	LB_TRY(lb_meta_set(meta, "cpus", "%u", lb_cpus_online()));

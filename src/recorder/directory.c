@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "recorder/upload/outbox.h"
 
 #define HISTORY "history"
 #define UNREADABLE "history.unreadable"
@@ -62,8 +63,9 @@ static void make_with_parents(char *path)
 
 static bool holds_only_ours(const struct lb_directory *directory)
 {
-	static const char *const ours[] = {".",	      "..",	 HISTORY,     UNREADABLE,
-					   SNAPSHOTS, "control", "lost+found"};
+	static const char *const ours[] = {
+		".",	     "..", HISTORY, UNREADABLE, SNAPSHOTS, "control", LB_OUTBOX_DIRECTORY,
+		"lost+found"};
 	DIR *listing = opendir(directory->path);
 	bool known = listing;
 

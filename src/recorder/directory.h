@@ -1,6 +1,7 @@
 /*
- * A recorder's directory: `history`, the `control` socket and `snapshots/`, all for its owner only.
- * A lock on the directory itself, which dies with its holder, says that a recorder is alive.
+ * A recorder's directory: `history`, the `control` socket, `snapshots/` and `uploads/`, all for
+ * its owner only. A lock on the directory itself, which dies with its holder, says that a recorder
+ * is alive.
  */
 #pragma once
 

@@ -56,13 +56,27 @@ static struct lb_error *watch_signals(struct lb_recorder *recorder)
 	return lb_loop_add(&recorder->loop, recorder->signal_fd, EPOLLIN, &recorder->signal_watch);
 }
 
+static void count_gap(struct lb_recorder_totals *totals, const struct lb_catalog *catalog,
+		      const struct lb_event *gap)
+{
+	const char *name = lb_get_string(catalog, gap->at[LB_COL_LOST_STREAM]);
+	uint64_t lost = gap->at[LB_COL_LOST_COUNT] == LB_ABSENT ? 0 : gap->at[LB_COL_LOST_COUNT];
+	enum lb_stream stream = 0;
+
+	while (stream < LB_STREAM_COUNT && strcmp(name, lb_stream_schemas[stream].name) != 0)
+		stream++;
+	totals->lost_events += lost;
+	totals->lost_in[stream] += lost;
+	totals->gaps_in[stream]++;
+}
+
 static struct lb_error *accept_event(struct lb_sink *sink, const struct lb_event *event)
 {
 	struct lb_recorder *recorder = LB_CONTAINER_OF(sink, struct lb_recorder, sink);
 
 	recorder->totals.events[event->stream]++;
-	if (event->stream == LB_STREAM_GAP && event->at[LB_COL_LOST_COUNT] != LB_ABSENT)
-		recorder->totals.lost_events += event->at[LB_COL_LOST_COUNT];
+	if (event->stream == LB_STREAM_GAP)
+		count_gap(&recorder->totals, &recorder->catalog, event);
 	lb_alarms_observe(&recorder->triggers.alarms, event);
 	return lb_sink_put(lb_history_sink(recorder->history), event);
 }

@@ -13,6 +13,9 @@
 struct lb_recorder_totals {
 	uint64_t events[LB_STREAM_COUNT];
 	uint64_t lost_events; /* as far as gaps could count them */
+	/* By the stream that lost them; the last is for gaps in every stream. */
+	uint64_t gaps_in[LB_STREAM_COUNT + 1];
+	uint64_t lost_in[LB_STREAM_COUNT + 1];
 	uint64_t snapshots;
 	double sample_rate; /* CPU samples a second, of late */
 };
@@ -27,6 +30,7 @@ struct lb_recorder {
 				      const struct signalfd_siginfo *signal);
 	void (*say)(const char *format, ...) LB_PRINTF(1, 2); /* news for the operator */
 	struct lb_meta meta;				      /* notes.announce, and properties */
+	struct lb_uploader *uploader;			      /* optional */
 
 	struct lb_loop loop;
 	struct lb_catalog catalog;

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "recorder/triggers/quota.h"
+#include "recorder/upload/outbox.h"
 
 #define MAX_WAITING 8
 
@@ -54,8 +55,14 @@ static struct lb_error *write_snapshot(struct lb_save *save)
 
 void lb_save_perform(struct lb_save *save)
 {
+	struct lb_outbox_entry entry;
+
 	save->fd = -1;
+	if (save->upload_queue)
+		save->queue_error = lb_outbox_expect(save->upload_queue, save->path, &entry);
 	save->error = write_snapshot(save);
+	if (save->upload_queue && !save->queue_error)
+		save->queue_error = lb_outbox_settle(save->upload_queue, &entry);
 	if (!save->error && save->quota_prefix)
 		lb_quota_enforce(save->quota_prefix, save->quota, save->path);
 }
@@ -64,6 +71,7 @@ void lb_save_release(struct lb_save *save)
 {
 	lb_excerpt_free(save->excerpt);
 	lb_error_free(save->error);
+	lb_error_free(save->queue_error);
 	free(save->path);
 	free(save->second_path);
 	lb_close(&save->fd);

@@ -15,12 +15,14 @@ struct lb_save {
 	/* Optional: where the files are that must stay under `quota` with this one. */
 	const char *quota_prefix;
 	uint64_t quota;
+	const char *upload_queue; /* optional; see upload/outbox.h */
 	/* Optional. Runs on the loop's thread, after which all that this struct holds is freed. */
 	void (*done)(void *context, struct lb_save *save);
 	void *context;
 
 	/* The outcome. */
 	struct lb_error *error;
+	struct lb_error *queue_error; /* it may have been saved all the same */
 	struct lb_excerpt_totals totals;
 	int fd;
 };

@@ -7,9 +7,10 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "recorder/message.h"
+#include "recorder/upload/uploader.h"
 
-/* How far back a stream really goes: a storm may have filled its share sooner. */
-static uint64_t covered_by(const struct lb_recorder *recorder, enum lb_stream stream, uint64_t now)
+uint64_t lb_recorder_covered(const struct lb_recorder *recorder, enum lb_stream stream,
+			     uint64_t now)
 {
 	uint64_t since = LB_MAX(recorder->capture.started,
 				lb_history_whole_since(recorder->history, stream));
@@ -27,7 +28,7 @@ static json_t *describe_streams(const struct lb_recorder *recorder, uint64_t now
 				streams, lb_stream_schemas[stream].name,
 				json_pack("{sIsI}", "events",
 					  (json_int_t)recorder->totals.events[stream], "covered",
-					  (json_int_t)covered_by(recorder, stream, now)));
+					  (json_int_t)lb_recorder_covered(recorder, stream, now)));
 	return streams;
 }
 
@@ -65,6 +66,25 @@ static json_t *list_triggers(const struct lb_recorder *recorder)
 	return list;
 }
 
+static json_t *describe_uploads(struct lb_uploader *uploader, uint64_t now)
+{
+	if (!uploader)
+		return json_null();
+
+	struct lb_upload_report report = lb_uploader_report(uploader);
+	const struct lb_upload_tally *tally = &report.all;
+	const char *trouble = tally->trouble == LB_UPLOAD_REFUSED ? "refused" : "outage";
+
+	return json_pack("{sosssIsIsIsIsIsIsoso}", "url", lb_message_text(report.address), "state",
+			 tally->trouble ? trouble : "ok", "queued", (json_int_t)tally->queued,
+			 "queued_bytes", (json_int_t)tally->queued_bytes, "uploaded",
+			 (json_int_t)tally->uploaded, "lost", (json_int_t)tally->lost, "outages",
+			 (json_int_t)tally->outages, "refusals", (json_int_t)tally->refusals,
+			 "error", text_or_null(tally->trouble ? report.reason : NULL), "retry_in",
+			 tally->trouble ? json_integer(lb_sub_or_zero(report.retry_at, now))
+					: json_null());
+}
+
 json_t *lb_recorder_status(const struct lb_recorder *recorder)
 {
 	const struct lb_recorder_totals *totals = &recorder->totals;
@@ -79,7 +99,7 @@ json_t *lb_recorder_status(const struct lb_recorder *recorder)
 		{"frequency", recorder->budget.frequency},
 		{"sample_rate", lround(totals->sample_rate)},
 		{"history", recorder->settings->history},
-		{"covered", covered_by(recorder, LB_STREAM_CPU, now)},
+		{"covered", lb_recorder_covered(recorder, LB_STREAM_CPU, now)},
 		{"gaps", totals->events[LB_STREAM_GAP]},
 		{"lost_events", totals->lost_events},
 		{"snapshots", totals->snapshots},
@@ -100,6 +120,7 @@ json_t *lb_recorder_status(const struct lb_recorder *recorder)
 		json_object_set_new(status, numbers[i].name, json_integer(numbers[i].value));
 	json_object_set_new(status, "streams", describe_streams(recorder, now));
 	json_object_set_new(status, "triggers", list_triggers(recorder));
+	json_object_set_new(status, "uploads", describe_uploads(recorder->uploader, now));
 	json_object_set_new(status, "notes", list_notes(&recorder->meta.notes));
 	return status;
 }

@@ -8,6 +8,10 @@
 /* The object that `lookback status --format json` prints. NULL without memory. */
 json_t *lb_recorder_status(const struct lb_recorder *recorder);
 
+/* How far back a stream really goes: a storm may have filled its share sooner. */
+uint64_t lb_recorder_covered(const struct lb_recorder *recorder, enum lb_stream stream,
+			     uint64_t now);
+
 struct lb_summary {
 	char text[256];
 };

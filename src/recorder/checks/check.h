@@ -20,6 +20,7 @@ struct lb_check {
 extern const struct lb_check lb_sampling_checks[];
 extern const struct lb_check lb_container_checks[];
 extern const struct lb_check lb_stream_checks[];
+extern const struct lb_check lb_companion_checks[];
 
 void lb_diagnose(struct lb_diagnosis *diagnosis, enum lb_verdict verdict, const char *format, ...)
 	LB_PRINTF(3, 4);

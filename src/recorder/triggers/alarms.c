@@ -102,11 +102,12 @@ static void raise_alarm(struct lb_alarms *alarms, const struct lb_rule *rule,
 			const struct lb_task *task, const struct lb_detection *detection)
 {
 	const struct lb_catalog *catalog = alarms->detector.catalog;
-	struct lb_alarm alarm = {0};
+	struct lb_alarm alarm = {.kind = rule->kind};
 
 	identify(catalog, task->container, rule->kind, &alarm);
 	if (is_cooling(alarms, &alarm, detection->time)) {
 		alarms->suppressed++;
+		alarms->fates[rule->kind][LB_FATE_SUPPRESSED]++;
 		return;
 	}
 
@@ -116,6 +117,7 @@ static void raise_alarm(struct lb_alarms *alarms, const struct lb_rule *rule,
 	    !lb_vector_push(&alarms->pending, alarm)) {
 		lb_trigger_info_release(&alarm.info);
 		alarms->missed++;
+		alarms->fates[rule->kind][LB_FATE_MISSED]++;
 		return;
 	}
 	lb_map_put(&alarms->last_raised, alarm.cooldown_key, LB_MAX(detection->time, 1));

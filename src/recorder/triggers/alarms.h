@@ -7,7 +7,17 @@
 #include "model/meta.h"
 #include "recorder/triggers/detect.h"
 
+/* What became of a trigger. */
+enum lb_alarm_fate {
+	LB_FATE_SAVED,
+	LB_FATE_FAILED, /* its snapshot could not be written */
+	LB_FATE_SUPPRESSED,
+	LB_FATE_MISSED,
+	LB_FATE_COUNT
+};
+
 struct lb_alarm {
+	enum lb_trigger_kind kind;
 	struct lb_trigger_info info;
 	uint64_t cooldown_key;
 	uint64_t tenant; /* whose share of the quota it uses; the same in every run */
@@ -23,6 +33,8 @@ struct lb_alarms {
 	struct lb_map last_raised;	    /* cooldown key -> time */
 	uint64_t suppressed;		    /* by a cooldown */
 	uint64_t missed;		    /* because too many were pending */
+	uint64_t fates[LB_TRIGGER_KIND_COUNT]
+		      [LB_FATE_COUNT]; /* whoever saves counts the first two */
 };
 
 void lb_alarms_observe(struct lb_alarms *alarms, const struct lb_event *event);

@@ -1,13 +1,12 @@
 #include "recorder/triggers/hook.h"
 
-#include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "recorder/spawn.h"
 
 static bool is_runnable(const char *path)
 {
@@ -51,31 +50,6 @@ static bool build_environment(word_list *environment, struct lb_buffer added[2],
 	       lb_vector_push(environment, NULL);
 }
 
-/* In a process group of its own, so that all of it can be killed. Gives an errno value. */
-static int spawn(pid_t *pid, char **words, char **environment)
-{
-	posix_spawn_file_actions_t files;
-	posix_spawnattr_t attributes;
-	sigset_t none, all;
-
-	sigemptyset(&none);
-	sigfillset(&all);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setsigdefault(&attributes, &all);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK |
-						      POSIX_SPAWN_SETSIGDEF);
-	posix_spawn_file_actions_init(&files);
-	posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-	posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
-
-	int failure = posix_spawnp(pid, words[0], &files, &attributes, words, environment);
-
-	posix_spawn_file_actions_destroy(&files);
-	posix_spawnattr_destroy(&attributes);
-	return failure;
-}
-
 struct lb_error *lb_hook_start(struct lb_hooks *hooks, const char *program, const char *path,
 			       const struct lb_trigger_info *trigger, uint64_t deadline)
 {
@@ -93,7 +67,7 @@ struct lb_error *lb_hook_start(struct lb_hooks *hooks, const char *program, cons
 	char *words[] = {(char *)program, absolute ? absolute : (char *)path, NULL};
 	pid_t pid;
 	int failure = build_environment(&environment, added, trigger)
-			      ? spawn(&pid, words, environment.items)
+			      ? lb_spawn(&pid, words, environment.items, -1, STDERR_FILENO)
 			      : ENOMEM;
 
 	lb_buffer_release(&added[0]);

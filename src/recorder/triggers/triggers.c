@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "recorder/recorder.h"
 #include "recorder/triggers/quota.h"
+#include "recorder/upload/uploader.h"
 
 #define POLL_INTERVAL (900 * LB_MILLISECOND)
 
@@ -39,6 +40,8 @@ static void log_outcome(struct lb_triggers *triggers, const struct lb_save *save
 		.failure = save->error ? strdup(save->error->message) : NULL,
 	};
 
+	triggers->alarms
+		.fates[triggers->saving.kind][save->error ? LB_FATE_FAILED : LB_FATE_SAVED]++;
 	triggers->saving = (struct lb_alarm){0};
 	if (triggers->log.count == LB_TRIGGER_LOG_SIZE) {
 		release_outcome(triggers->log.items);
@@ -55,6 +58,16 @@ static void tell(struct lb_recorder *recorder, struct lb_error *error)
 	lb_error_free(error);
 }
 
+static void hand_to_uploader(struct lb_recorder *recorder, const struct lb_save *save)
+{
+	if (save->queue_error) {
+		recorder->say("%s will not be uploaded: %s", save->path,
+			      save->queue_error->message);
+		lb_uploader_count_loss(recorder->uploader, recorder->triggers.saving.info.kind);
+	}
+	lb_uploader_wake(recorder->uploader);
+}
+
 void lb_triggers_saved(void *context, struct lb_save *save)
 {
 	struct lb_recorder *recorder = context;
@@ -68,6 +81,8 @@ void lb_triggers_saved(void *context, struct lb_save *save)
 		recorder->say("%s, but there is no snapshot: %s", info->text, save->error->message);
 	else
 		recorder->say("%s; see %s", info->text, save->path);
+	if (!save->error && save->upload_queue)
+		hand_to_uploader(recorder, save);
 	if (!save->error && settings->hook)
 		tell(recorder, lb_hook_start(&triggers->hooks, settings->hook, save->path, info,
 					     lb_now() + settings->hook_timeout));
@@ -82,6 +97,7 @@ static void save_alarm(struct lb_recorder *recorder)
 				      alarm->info.container, alarm->tenant),
 		.quota_prefix = recorder->snapshot_prefix,
 		.quota = recorder->settings->quota,
+		.upload_queue = recorder->uploader ? lb_uploader_queue(recorder->uploader) : NULL,
 		.done = lb_triggers_saved,
 		.context = recorder,
 	};

@@ -1,0 +1,62 @@
+#include "recorder/fleet.h"
+
+#include "recorder/description.h"
+#include "recorder/upload/address.h"
+
+#define MAX_HOSTNAME 253
+
+static struct lb_error *parse_hostname(const char *text, void *field)
+{
+	if (strlen(text) > MAX_HOSTNAME)
+		return lb_error_usage("the name is longer than %d bytes", MAX_HOSTNAME);
+	return lb_option_text(text, field);
+}
+
+#define AT(member) offsetof(struct lb_fleet_settings, member)
+
+const struct lb_option lb_fleet_options[] = {
+	{"hostname", 0, "NAME", parse_hostname, AT(hostname),
+	 "what snapshots and uploads call this host, if not what the kernel does"},
+	{"upload", 0, "URL", lb_option_upload_url, AT(upload.url),
+	 "upload triggered snapshots to S3-compatible storage, at https://ENDPOINT/BUCKET[/PREFIX] "
+	 "(default off)"},
+	{"upload-region", 0, "REGION", lb_option_upload_region, AT(upload.region),
+	 "the bucket's region (default us-east-1)"},
+	{"upload-credentials", 0, "FILE", lb_option_text, AT(upload.credentials),
+	 "read AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY from FILE before each upload, not from "
+	 "the environment"},
+	{"metrics", 0, "[ADDRESS:]PORT", lb_option_listen_address, AT(metrics),
+	 "serve /metrics for Prometheus, on loopback unless there is an ADDRESS (default off)"},
+	{0},
+};
+
+struct lb_error *lb_fleet_prepare(struct lb_fleet *fleet, const struct lb_fleet_settings *settings,
+				  struct lb_recorder *recorder)
+{
+	LB_TRY(lb_name_host(&recorder->meta, settings->hostname));
+	if (settings->upload.url)
+		LB_TRY(lb_uploader_new(&settings->upload, lb_meta_get(&recorder->meta, "host"),
+				       &fleet->uploader));
+	return settings->metrics.any.sa_family
+		       ? lb_publisher_new(&settings->metrics, &fleet->publisher)
+		       : NULL;
+}
+
+struct lb_error *lb_fleet_start(struct lb_fleet *fleet, struct lb_recorder *recorder,
+				const char *directory)
+{
+	if (fleet->uploader)
+		LB_TRY(lb_uploader_start(fleet->uploader, directory, recorder->say));
+	recorder->uploader = fleet->uploader;
+	return fleet->publisher ? lb_publisher_start(fleet->publisher, recorder) : NULL;
+}
+
+void lb_fleet_stop(struct lb_fleet *fleet, struct lb_recorder *recorder)
+{
+	/* A snapshot that is being saved refers to the queue. */
+	if (recorder->uploader)
+		lb_saver_finish(recorder->saver);
+	recorder->uploader = NULL;
+	lb_uploader_free(LB_STEAL(fleet->uploader));
+	lb_publisher_free(LB_STEAL(fleet->publisher));
+}
