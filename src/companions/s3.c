@@ -96,7 +96,8 @@ static bool add_md5(struct transfer *transfer)
 	uint8_t digest[EVP_MAX_MD_SIZE], text[2 * EVP_MAX_MD_SIZE];
 	int size = hash_file(transfer->put->fd, EVP_md5(), digest);
 
-	return !EVP_EncodeBlock(text, digest, size) || add_header(transfer, "Content-MD5", (char *)text);
+	return !EVP_EncodeBlock(text, digest, size) ||
+	       add_header(transfer, "Content-MD5", (char *)text);
 }
 
 static bool add_headers(struct transfer *transfer)

@@ -46,7 +46,7 @@ static void put_health(struct lb_buffer *out, const struct lb_recorder *recorder
 		   "When recording began, since 1970.");
 	put_single(out, "paused", "gauge", lb_capture_is_paused(capture),
 		   "1 during lookback pause.");
-	put_single(out, "sampling_frequency_hertz", "gauge", recorder->settings->capture.frequency,
+	put_single(out, "sampling_frequency_hertz", "gauge", recorder->budget.frequency,
 		   "The rate in force on each busy CPU.");
 	put_single(out, "configured_frequency_hertz", "gauge",
 		   recorder->settings->capture.frequency, "The rate before any budget lowered it.");
