@@ -3,123 +3,19 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "model/frequency.h"
 
-#define MOST_LOSSES 8
 #define MOST_LISTED 12
-
-/* The gaps of one stream and reason. */
-struct loss {
-	lb_id stream;
-	lb_id reason;
-	uint64_t gaps;
-	uint64_t events; /* in those that were counted */
-	bool uncounted;
-	struct lb_range range;
-};
-
-struct losses {
-	struct lb_sink sink;
-	const struct lb_catalog *catalog;
-	uint32_t streams;
-	struct loss kinds[MOST_LOSSES];
-	size_t count;
-	uint64_t other_gaps;
-};
-
-static struct lb_error *add_gap(struct lb_sink *sink, const struct lb_event *gap)
-{
-	struct losses *losses = LB_CONTAINER_OF(sink, struct losses, sink);
-	struct loss *loss = losses->kinds, *end = loss + losses->count;
-	lb_id stream = gap->at[LB_COL_LOST_STREAM], reason = gap->at[LB_COL_REASON];
-
-	if (!lb_gap_affects(losses->catalog, gap, losses->streams))
-		return NULL;
-	while (loss < end && (loss->stream != stream || loss->reason != reason))
-		loss++;
-	if (loss == losses->kinds + MOST_LOSSES) {
-		losses->other_gaps++;
-		return NULL;
-	}
-	if (loss == end)
-		losses->kinds[losses->count++] =
-			(struct loss){stream, reason, .range = {UINT64_MAX}};
-	loss->gaps++;
-	if (gap->at[LB_COL_LOST_COUNT] == LB_ABSENT)
-		loss->uncounted = true;
-	else
-		loss->events += gap->at[LB_COL_LOST_COUNT];
-	loss->range.since = LB_MIN(loss->range.since, gap->at[LB_COL_TIME]);
-	loss->range.until = LB_MAX(loss->range.until, lb_event_end(gap));
-	return NULL;
-}
-
-static void note_loss(struct lb_input *input, const struct loss *loss)
-{
-	const struct lb_catalog *catalog = lb_input_catalog(input);
-	const struct lb_meta *meta = lb_input_meta(input);
-	LB_CLEANUP(lb_buffer_release) struct lb_buffer what = {0};
-
-	if (loss->events)
-		lb_buffer_printf(&what, "%s%s ", loss->uncounted ? "at least " : "",
-				 lb_format_count(loss->events).text);
-	if (loss->stream)
-		lb_buffer_printf(&what, "%s ", lb_get_string(catalog, loss->stream));
-	lb_note(lb_input_notes(input), "%s lost %sevent%s in %s gap%s from %s to %s: %s",
-		lb_input_name(input), lb_buffer_text(&what), loss->events == 1 ? "" : "s",
-		loss->gaps == 1 ? "a" : lb_format_count(loss->gaps).text,
-		loss->gaps == 1 ? "" : "s", lb_format_time(meta, loss->range.since, 3).text,
-		lb_format_time(meta, loss->range.until, 3).text,
-		lb_get_string(catalog, loss->reason));
-}
-
-static void note_rates(struct lb_input *input)
-{
-	struct lb_frequencies rates;
-
-	if (lb_frequency_varies(lb_input_meta(input), &rates))
-		lb_note(lb_input_notes(input),
-			"in %s, the sampling rate varied from %s to %s Hz; shares go by each "
-			"sample's "
-			"period, and not by the number of samples",
-			lb_input_name(input), lb_format_count(rates.lowest).text,
-			lb_format_count(rates.highest).text);
-}
-
-static void note_unsampled(struct lb_input *input)
-{
-	const char *unsampled = lb_meta_get(lb_input_meta(input), LB_UNSAMPLED_PROPERTY);
-
-	if (unsampled)
-		lb_note(lb_input_notes(input),
-			"in %s, short threads hid %s; raise --frequency, or record their cgroup",
-			lb_input_name(input), unsampled);
-}
-
-struct lb_error *lb_note_gaps(struct lb_input *input, uint32_t streams)
-{
-	struct losses losses = {{add_gap}, lb_input_catalog(input), streams};
-
-	/* Without its span, a sample that was kept is not selected. */
-	if (lb_input_filter(input)->spans.count)
-		losses.streams |= LB_STREAM_BIT(LB_STREAM_MARK);
-	LB_TRY(lb_input_scan(input, LB_STREAM_BIT(LB_STREAM_GAP), &losses.sink));
-	for (size_t i = 0; i < losses.count; i++)
-		note_loss(input, &losses.kinds[i]);
-	if (losses.other_gaps)
-		lb_note(lb_input_notes(input), "%s has %s more gaps; lookback info lists them",
-			lb_input_name(input), lb_format_count(losses.other_gaps).text);
-	if (streams & LB_STREAM_BIT(LB_STREAM_CPU)) {
-		note_rates(input);
-		note_unsampled(input);
-	}
-	return NULL;
-}
 
 /* What the whole recording holds. */
 struct inventory {
 	struct lb_sink sink;
-	struct lb_input *input;
+	const struct lb_catalog *catalog;
+	const char *name;
+	const struct lb_meta *meta;
+	struct lb_notes *notes;
+	const struct lb_origin *origins;
+	size_t origin_count;
+
 	uint32_t streams;
 	struct lb_map seen; /* task ids, and span names above 32 bits */
 	LB_VECTOR(lb_id) tasks;
@@ -158,13 +54,21 @@ static void offer(struct lb_strings *values, const char *text)
 static bool list_containers(const struct inventory *all, const struct lb_filter *filter,
 			    struct lb_strings *values)
 {
-	const struct lb_roster *roster = lb_input_roster(all->input);
 	bool found = !filter->containers.count;
 
-	lb_vector_for_each(lifetime, &roster->lifetimes) {
-		offer(values, lb_roster_name(roster, lifetime->container));
-		lb_vector_for_each(pattern, &filter->containers)
-			found |= lb_match_container(roster->catalog, lifetime, *pattern) != 0;
+	for (size_t i = 0; i < all->origin_count; i++) {
+		const struct lb_roster *roster = &all->origins[i].roster;
+
+		lb_vector_for_each(lifetime, &roster->lifetimes) {
+			lb_id name = lb_get_container(all->catalog, lifetime->container)->name;
+
+			/* A hundred hosts' namesakes would crowd out every other name. */
+			offer(values,
+			      lb_get_string(all->catalog,
+					    all->origin_count > 1 ? name : lifetime->label));
+			lb_vector_for_each(pattern, &filter->containers)
+				found |= lb_match_container(all->catalog, lifetime, *pattern) != 0;
+		}
 	}
 	return found;
 }
@@ -178,7 +82,7 @@ enum listed {
 static bool list_tasks(const struct inventory *all, struct lb_filter only, enum listed listed,
 		       struct lb_strings *values)
 {
-	const struct lb_catalog *catalog = lb_input_catalog(all->input);
+	const struct lb_catalog *catalog = all->catalog;
 	bool found = !lb_filter_is_about_tasks(&only);
 
 	lb_vector_for_each(id, &all->tasks) {
@@ -221,7 +125,7 @@ static bool list_spans(const struct inventory *all, const struct lb_filter *filt
 	bool found = !filter->spans.count;
 
 	lb_vector_for_each(id, &all->spans) {
-		const char *name = lb_get_string(lb_input_catalog(all->input), *id);
+		const char *name = lb_get_string(all->catalog, *id);
 
 		offer(values, name);
 		found |= lb_filter_takes_span(filter, name);
@@ -254,12 +158,12 @@ static bool note_choices(const struct inventory *all, const struct lb_filter *fi
 		lb_buffer_printf(&list, "%s%.64s", id > 1 ? ", " : "", lb_strings_get(&values, id));
 	if (count > MOST_LISTED)
 		lb_buffer_printf(&list, " and %zu more", count - MOST_LISTED);
-	lb_note(lb_input_notes(all->input), "%s matches nothing in %s, which has %s",
-		choices->option, lb_input_name(all->input), count ? lb_buffer_text(&list) : "none");
+	lb_note(all->notes, "%s matches nothing in %s, which has %s", choices->option, all->name,
+		count ? lb_buffer_text(&list) : "none");
 	return true;
 }
 
-static void note_reason(const struct inventory *all, const struct lb_filter *filter)
+static void note_reason(const struct inventory *all, struct lb_filter filter, uint32_t streams)
 {
 	static const struct choices conditions[] = {
 		{"--container", list_containers},
@@ -269,36 +173,71 @@ static void note_reason(const struct inventory *all, const struct lb_filter *fil
 		{"--span", list_spans},
 		{"the stream", list_streams},
 	};
-	const struct lb_meta *meta = lb_input_meta(all->input);
-	struct lb_notes *notes = lb_input_notes(all->input);
-	const char *name = lb_input_name(all->input);
+	const struct lb_meta *meta = all->meta;
+	struct lb_notes *notes = all->notes;
+	const char *name = all->name;
 	bool explained = false;
 
+	filter.streams = streams;
 	if (!all->streams) {
 		lb_note(notes, "%s holds no events", name);
 		return;
 	}
 	for (size_t i = 0; i < LB_COUNT(conditions); i++)
-		explained |= note_choices(all, filter, &conditions[i]);
+		explained |= note_choices(all, &filter, &conditions[i]);
 	if (!explained)
 		lb_note(notes, "no event matches %s in %s, which covers %s to %s",
-			filter->since.kind || filter->until.kind ? "at that time"
-								 : "all the filters",
+			filter.since.kind || filter.until.kind ? "at that time" : "all the filters",
 			name, lb_format_date(meta, meta->covered.since, 3).text,
 			lb_format_date(meta, meta->covered.until, 3).text);
 }
 
+static struct lb_error *add_input(void *all, struct lb_input *input)
+{
+	return lb_input_scan_all(input, LB_ALL_STREAMS, LB_ALL_TIME,
+				 &((struct inventory *)all)->sink);
+}
+
+static void release(struct inventory *all)
+{
+	lb_map_release(&all->seen);
+	lb_vector_release(&all->tasks);
+	lb_vector_release(&all->spans);
+}
+
 struct lb_error *lb_note_no_match(struct lb_input *input, uint32_t streams)
 {
-	struct inventory all = {{take_stock}, input};
-	struct lb_filter filter = *lb_input_filter(input);
-	struct lb_error *error = lb_input_scan_all(input, LB_ALL_STREAMS, LB_ALL_TIME, &all.sink);
+	LB_CLEANUP(release)
+	struct inventory all = {{take_stock},
+				lb_input_catalog(input),
+				lb_input_name(input),
+				lb_input_meta(input),
+				lb_input_notes(input),
+				lb_input_origin(input),
+				1};
 
-	filter.streams = streams;
-	if (!error)
-		note_reason(&all, &filter);
-	lb_map_release(&all.seen);
-	lb_vector_release(&all.tasks);
-	lb_vector_release(&all.spans);
-	return error;
+	LB_TRY(add_input(&all, input));
+	note_reason(&all, *lb_input_filter(input), streams);
+	return NULL;
+}
+
+struct lb_error *lb_note_no_match_among(struct lb_collection *collection, uint32_t streams,
+					struct lb_notes *notes)
+{
+	const struct lb_input *sole = lb_collection_sole(collection);
+	char name[64];
+	LB_CLEANUP(release)
+	struct inventory all = {{take_stock},
+				collection->catalog,
+				sole ? lb_input_name(sole) : name,
+				lb_collection_meta(collection),
+				notes,
+				collection->origins.items,
+				collection->origins.count};
+
+	snprintf(name, sizeof(name), "this set of %s files",
+		 lb_format_count(collection->members.count).text);
+	LB_TRY(lb_collection_walk(collection, (struct lb_visitor){add_input, &all}));
+	note_reason(&all, *collection->filter, streams);
+	return NULL;
 }

@@ -106,12 +106,17 @@ bool lb_grouping_has_frame_keys(const struct lb_grouping *grouping)
 	return false;
 }
 
+bool lb_grouping_holds_tasks(const struct lb_grouping *grouping)
+{
+	return lb_grouping_has(grouping, LB_KEY_PROCESS) ||
+	       lb_grouping_has(grouping, LB_KEY_THREAD);
+}
+
 struct lb_error *lb_grouping_enter(struct lb_grouping *grouping, struct lb_input *input)
 {
 	grouping->catalog = lb_input_catalog(input);
 	grouping->groups.row_size = (grouping->key_count + 1) * sizeof(uint64_t);
-	grouping->host =
-		lb_add_string(grouping->catalog, lb_meta_get(lb_input_meta(input), "host"));
+	grouping->host = lb_input_origin(input)->host;
 	grouping->of_task.count = 0;
 	lb_vector_for_each(lifetime, &lb_input_roster(input)->lifetimes)
 		if (!lb_map_put(&grouping->container_labels, lifetime->container, lifetime->label))

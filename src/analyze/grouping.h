@@ -58,6 +58,8 @@ struct lb_error *lb_grouping_add_keys(struct lb_grouping *grouping, enum lb_stre
 				      const char *list);
 bool lb_grouping_has(const struct lb_grouping *grouping, enum lb_key_kind kind);
 bool lb_grouping_has_frame_keys(const struct lb_grouping *grouping);
+/* Whether its groups refer to tasks by their ids. */
+bool lb_grouping_holds_tasks(const struct lb_grouping *grouping);
 struct lb_error *lb_grouping_enter(struct lb_grouping *grouping, struct lb_input *input);
 /* An error if memory ever ran out, which puts events in the wrong group. */
 struct lb_error *lb_grouping_check(const struct lb_grouping *grouping);

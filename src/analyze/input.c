@@ -2,6 +2,7 @@
 
 #include "analyze/enrich.h"
 #include "analyze/input_file.h"
+#include "analyze/overlap.h"
 
 enum verdict {
 	UNJUDGED,
@@ -23,7 +24,9 @@ struct lb_input {
 	struct lb_input_file file;
 	struct lb_snapshot *snapshot; /* it is one of these two */
 	struct lb_perf_input *perf;
-	struct lb_roster roster;
+	struct lb_origin own_origin;
+	struct lb_origin *origin; /* that, or a collection's */
+	struct lb_overlap *overlap;
 
 	const struct lb_filter *filter;
 	struct lb_enricher *enricher; /* NULL without debug files */
@@ -38,6 +41,7 @@ struct scan {
 	struct lb_input *input;
 	struct lb_sink *next;
 	bool filtered;
+	struct lb_overlap *overlap;
 };
 
 static enum verdict verdict_on(const struct lb_input *input, lb_id id)
@@ -57,7 +61,7 @@ static enum verdict verdict_on(const struct lb_input *input, lb_id id)
 static struct lb_error *judge_anew(struct lb_input *input, lb_id id)
 {
 	struct lb_task task = *lb_get_task(input->catalog, id);
-	const struct lb_lifetime *lifetime = lb_roster_find(&input->roster, task.container);
+	const struct lb_lifetime *lifetime = lb_roster_find(&input->origin->roster, task.container);
 	lb_id settled = id;
 
 	if (lifetime && lifetime->container != task.container) {
@@ -98,6 +102,13 @@ static struct lb_error *pass_on(struct lb_sink *sink, const struct lb_event *eve
 	LB_TRY(judge(scan->input, event->at[LB_COL_TASK], &own));
 	if (scan->filtered && !is_selected(scan->input, event, own))
 		return NULL;
+	if (scan->overlap) {
+		bool is_new;
+
+		LB_TRY(lb_overlap_judge(scan->overlap, scan->input->catalog, event, &is_new));
+		if (!is_new)
+			return NULL;
+	}
 	if (event->at[LB_COL_OTHER_TASK])
 		LB_TRY(judge(scan->input, event->at[LB_COL_OTHER_TASK], &other));
 	if (own.task == event->at[LB_COL_TASK] && other.task == event->at[LB_COL_OTHER_TASK] &&
@@ -118,6 +129,8 @@ static struct lb_error *pass_on(struct lb_sink *sink, const struct lb_event *eve
 static struct lb_error *run_scan(struct scan scan, uint32_t streams, struct lb_range range)
 {
 	scan.sink.accept = pass_on;
+	if (scan.overlap)
+		lb_overlap_rewind(scan.overlap, streams);
 	if (range.since <= range.until)
 		LB_TRY(scan.input->perf
 			       ? lb_perf_input_scan(scan.input->perf, streams, range, &scan.sink)
@@ -137,8 +150,10 @@ struct lb_error *lb_input_scan_range(struct lb_input *input, uint32_t streams,
 {
 	range.since = LB_MAX(range.since, input->range.since);
 	range.until = LB_MIN(range.until, input->range.until);
-	return run_scan((struct scan){.input = input, .next = sink, .filtered = true}, streams,
-			range);
+	return run_scan(
+		(struct scan){
+			.input = input, .next = sink, .filtered = true, .overlap = input->overlap},
+		streams, range);
 }
 
 struct lb_error *lb_input_scan(struct lb_input *input, uint32_t streams, struct lb_sink *sink)
@@ -189,7 +204,7 @@ struct lb_error *lb_input_select(struct lb_input *input, const struct lb_filter 
 		return lb_error_usage("--since %s is after --until %s",
 				      lb_format_time(meta, range.since, 3).text,
 				      lb_format_time(meta, range.until, 3).text);
-	if (!input->enricher)
+	if (!input->enricher && input->origin == &input->own_origin)
 		LB_TRY(lb_enricher_new(&filter->debug_paths, input->catalog, input->notes,
 				       &input->enricher));
 	input->filter = filter;
@@ -197,11 +212,11 @@ struct lb_error *lb_input_select(struct lb_input *input, const struct lb_filter 
 	input->tasks.count = 0;
 	lb_map_clear(&input->containers);
 	lb_spans_release(&input->spans);
-	LB_TRY(lb_filter_choose_containers(filter, &input->roster, &input->containers));
+	LB_TRY(lb_filter_choose_containers(filter, &input->origin->roster, &input->containers));
 	return filter->spans.count ? load_spans(input, filter, &input->spans) : NULL;
 }
 
-static struct lb_error *fill_roster(struct lb_input *input)
+struct lb_error *lb_input_enlist(struct lb_input *input, struct lb_origin *origin, bool renumbered)
 {
 	const struct lb_container_use *uses;
 	size_t count;
@@ -210,15 +225,28 @@ static struct lb_error *fill_roster(struct lb_input *input)
 		uses = input->perf->containers.items;
 		count = input->perf->containers.count;
 	} else {
-		LB_TRY(lb_snapshot_containers(input->snapshot, &uses, &count));
+		LB_TRY(lb_error_prefix(lb_snapshot_containers(input->snapshot, &uses, &count),
+				       "cannot read %s", input->name));
 	}
 	for (size_t i = 0; i < count; i++)
-		LB_TRY(lb_roster_add(&input->roster, uses[i].container, uses[i].range));
-	return lb_roster_finish(&input->roster);
+		LB_TRY((renumbered ? lb_roster_add_renumbered : lb_roster_add)(
+			&origin->roster, uses[i].container, uses[i].range));
+	return lb_vector_push(&origin->covered, lb_input_meta(input)->covered)
+		       ? NULL
+		       : lb_error_no_memory();
 }
 
-struct lb_error *lb_input_open(const char *path, const char *symfs, struct lb_catalog *catalog,
-			       struct lb_notes *notes, struct lb_input **result)
+void lb_input_join(struct lb_input *input, struct lb_origin *origin, struct lb_overlap *overlap,
+		   struct lb_enricher *enricher)
+{
+	input->origin = origin;
+	input->overlap = overlap;
+	input->enricher = enricher;
+}
+
+struct lb_error *lb_input_open_member(const char *path, const char *symfs,
+				      struct lb_catalog *catalog, struct lb_notes *notes,
+				      struct lb_input **result)
 {
 	static const struct lb_filter everything;
 	LB_OWNED(lb_input) input = calloc(1, sizeof(*input));
@@ -226,15 +254,27 @@ struct lb_error *lb_input_open(const char *path, const char *symfs, struct lb_ca
 	if (!input)
 		return lb_error_no_memory();
 	input->name = strcmp(path, "-") == 0 ? "standard input" : path;
-	input->catalog = input->roster.catalog = catalog;
+	input->catalog = input->own_origin.roster.catalog = catalog;
+	input->origin = &input->own_origin;
 	input->notes = notes;
 	input->filter = &everything;
 	input->range = LB_ALL_TIME;
+	LB_TRY(lb_error_prefix(lb_input_file_open(path, symfs, catalog, notes, &input->file,
+						  &input->snapshot, &input->perf),
+			       "cannot read %s", input->name));
+	*result = LB_STEAL(input);
+	return NULL;
+}
 
-	struct lb_error *error = lb_input_file_open(path, symfs, catalog, notes, &input->file,
-						    &input->snapshot, &input->perf);
+struct lb_error *lb_input_open(const char *path, const char *symfs, struct lb_catalog *catalog,
+			       struct lb_notes *notes, struct lb_input **result)
+{
+	LB_OWNED(lb_input) input = NULL;
 
-	LB_TRY(lb_error_prefix(error ? error : fill_roster(input), "cannot read %s", input->name));
+	LB_TRY(lb_input_open_member(path, symfs, catalog, notes, &input));
+	input->origin->host = lb_add_string(catalog, lb_meta_get(lb_input_meta(input), "host"));
+	LB_TRY(lb_input_enlist(input, input->origin, false));
+	LB_TRY(lb_origin_finish(input->origin));
 	*result = LB_STEAL(input);
 	return NULL;
 }
@@ -245,8 +285,9 @@ void lb_input_free(struct lb_input *input)
 		return;
 	lb_snapshot_free(input->snapshot);
 	lb_perf_input_free(input->perf);
-	lb_enricher_free(input->enricher);
-	lb_roster_release(&input->roster);
+	if (input->origin == &input->own_origin)
+		lb_enricher_free(input->enricher);
+	lb_origin_release(&input->own_origin);
 	lb_map_release(&input->containers);
 	lb_spans_release(&input->spans);
 	lb_vector_release(&input->tasks);
@@ -275,7 +316,12 @@ const struct lb_meta *lb_input_meta(const struct lb_input *input)
 
 struct lb_roster *lb_input_roster(struct lb_input *input)
 {
-	return &input->roster;
+	return &input->origin->roster;
+}
+
+const struct lb_origin *lb_input_origin(const struct lb_input *input)
+{
+	return input->origin;
 }
 
 bool lb_input_damaged(const struct lb_input *input)
@@ -298,13 +344,27 @@ struct lb_range lb_input_asked_range(const struct lb_input *input)
 	return input->range;
 }
 
-struct lb_range lb_input_range(const struct lb_input *input)
+struct lb_range lb_selected_part(struct lb_range covered, struct lb_range asked)
 {
-	struct lb_range covered = lb_input_meta(input)->covered;
-	uint64_t since = LB_MIN(LB_MAX(covered.since, input->range.since), covered.until);
-	uint64_t until = LB_MIN(covered.until, input->range.until);
+	uint64_t since = LB_MIN(LB_MAX(covered.since, asked.since), covered.until);
+	uint64_t until = LB_MIN(covered.until, asked.until);
 
 	return (struct lb_range){since, LB_MAX(since, until)};
+}
+
+struct lb_range lb_input_range(const struct lb_input *input)
+{
+	return lb_selected_part(lb_input_meta(input)->covered, input->range);
+}
+
+uint64_t lb_input_time_within(const struct lb_input *input, struct lb_range range)
+{
+	return lb_origin_time_within(input->origin, lb_selected_part(range, input->range));
+}
+
+struct lb_range lb_input_extent(const struct lb_input *input)
+{
+	return input->perf ? lb_input_meta(input)->covered : lb_snapshot_extent(input->snapshot);
 }
 
 bool lb_gap_affects(const struct lb_catalog *catalog, const struct lb_event *gap, uint32_t streams)

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "analyze/filter.h"
+#include "analyze/origin.h"
 #include "analyze/spans.h"
 
 struct lb_input;
@@ -26,6 +27,7 @@ struct lb_catalog *lb_input_catalog(const struct lb_input *input);
 struct lb_notes *lb_input_notes(const struct lb_input *input);
 const struct lb_meta *lb_input_meta(const struct lb_input *input);
 struct lb_roster *lb_input_roster(struct lb_input *input);
+const struct lb_origin *lb_input_origin(const struct lb_input *input);
 /* True once any part has proved unreadable. A note says what is missing. */
 bool lb_input_damaged(const struct lb_input *input);
 
@@ -44,6 +46,9 @@ const struct lb_filter *lb_input_filter(const struct lb_input *input);
 struct lb_range lb_input_asked_range(const struct lb_input *input);
 /* The selected part of what the recording covers; of no length where they do not meet. */
 struct lb_range lb_input_range(const struct lb_input *input);
+struct lb_range lb_selected_part(struct lb_range covered, struct lb_range asked);
+/* How much of `range` is selected, and covered by the recording or another file of its origin. */
+uint64_t lb_input_time_within(const struct lb_input *input, struct lb_range range);
 
 /*
  * Hands over the selected events of `streams`. What has a duration is selected if it overlaps the
@@ -61,3 +66,20 @@ struct lb_error *lb_input_load_spans(struct lb_input *input, struct lb_spans *sp
 
 /* Whether a gap stands for a loss in one of `streams`. */
 bool lb_gap_affects(const struct lb_catalog *catalog, const struct lb_event *gap, uint32_t streams);
+
+/* For collection.h, which gives the files of one recorder one origin. */
+
+struct lb_enricher;
+struct lb_overlap;
+
+/* As lb_input_open(), but it cannot be selected from or scanned until it has joined an origin. */
+struct lb_error *lb_input_open_member(const char *path, const char *symfs,
+				      struct lb_catalog *catalog, struct lb_notes *notes,
+				      struct lb_input **input);
+/* What it covers, and any time beyond that which its events reach. */
+struct lb_range lb_input_extent(const struct lb_input *input);
+/* Adds its containers and time to an unfinished origin. A tenant's extract is `renumbered`. */
+struct lb_error *lb_input_enlist(struct lb_input *input, struct lb_origin *origin, bool renumbered);
+/* Borrows all three; the last two may be NULL. Selected events must be new to `overlap`. */
+void lb_input_join(struct lb_input *input, struct lb_origin *origin, struct lb_overlap *overlap,
+		   struct lb_enricher *enricher);

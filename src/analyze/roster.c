@@ -55,10 +55,9 @@ static bool is_later(const struct lb_catalog *catalog, lb_id row, struct lb_rang
 	return gain ? gain > 0 : range.until > lifetime->latest_row_until;
 }
 
-static struct lb_error *add_row(struct lb_roster *roster, lb_id row, struct lb_range range)
+static struct lb_error *add_row(struct lb_roster *roster, size_t position, lb_id row,
+				struct lb_range range)
 {
-	size_t position = identity_of(roster, row);
-
 	if (!position || !lb_vector_extend(&roster->lifetimes, position) ||
 	    !lb_map_put(&roster->by_row, row, position))
 		return lb_error_no_memory();
@@ -85,8 +84,41 @@ struct lb_error *lb_roster_add(struct lb_roster *roster, lb_id row, struct lb_ra
 	lb_id owner = lb_get_container(roster->catalog, row)->owner;
 
 	if (owner)
-		LB_TRY(add_row(roster, owner, range));
-	return add_row(roster, row, range);
+		LB_TRY(add_row(roster, identity_of(roster, owner), owner, range));
+	return add_row(roster, identity_of(roster, row), row, range);
+}
+
+static struct lb_error *add_renumbered_row(struct lb_roster *roster, lb_id row,
+					   struct lb_range range)
+{
+	const struct lb_container *sought = lb_get_container(roster->catalog, row);
+	const uint64_t identity[2] = {0, row};
+
+	lb_vector_for_each(lifetime, &roster->lifetimes) {
+		const struct lb_container *known =
+			lb_get_container(roster->catalog, lifetime->latest_row);
+
+		if (known->cgroup != sought->cgroup || known->runtime_id != sought->runtime_id ||
+		    (known->name != sought->name && !known->runtime_id) ||
+		    lifetime->seen.since > range.until || lifetime->seen.until < range.since)
+			continue;
+		/* Its row must not stand for the lifetime, whose real instance is known. */
+		return lb_map_put(&roster->by_row, row, lifetime - roster->lifetimes.items + 1)
+			       ? NULL
+			       : lb_error_no_memory();
+	}
+	roster->identities.row_size = sizeof(identity);
+	return add_row(roster, lb_rows_add(&roster->identities, identity), row, range);
+}
+
+struct lb_error *lb_roster_add_renumbered(struct lb_roster *roster, lb_id row,
+					  struct lb_range range)
+{
+	lb_id owner = lb_get_container(roster->catalog, row)->owner;
+
+	if (owner)
+		LB_TRY(add_renumbered_row(roster, owner, range));
+	return row ? add_renumbered_row(roster, row, range) : NULL;
 }
 
 /* The row that stands for the outermost container around `row`. Owners in a circle count as none.

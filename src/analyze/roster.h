@@ -34,6 +34,9 @@ struct lb_roster {
 
 /* Says that events of `range` refer to `row`. */
 struct lb_error *lb_roster_add(struct lb_roster *roster, lb_id row, struct lb_range range);
+/* The same for a row whose instance means nothing. It joins a like container of the same time. */
+struct lb_error *lb_roster_add_renumbered(struct lb_roster *roster, lb_id row,
+					  struct lb_range range);
 struct lb_error *lb_roster_finish(struct lb_roster *roster);
 /* Numbers and labels the lifetimes of rosters that share a catalog, so that no two read alike. */
 struct lb_error *lb_roster_label(struct lb_roster *const *rosters, size_t count);

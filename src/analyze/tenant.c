@@ -284,7 +284,7 @@ struct lb_error *lb_tenant_describe(const struct lb_tenant *tenant, const struct
 	lb_vector_for_each(property, &from->properties)
 		if (is_listed(property->key, allowed_properties, LB_COUNT(allowed_properties)))
 			LB_TRY(lb_meta_set(to, property->key, "%s", property->value));
-	LB_TRY(lb_meta_set(to, "extract", "one tenant's"));
+	LB_TRY(lb_meta_set(to, LB_TENANT_PROPERTY, "one tenant's"));
 	if (!owns_trigger(tenant, trigger))
 		return NULL;
 

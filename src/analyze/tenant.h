@@ -9,6 +9,9 @@
 #include "analyze/input.h"
 #include "model/translator.h"
 
+/* Present in what was made for a tenant, whose containers are renumbered. */
+#define LB_TENANT_PROPERTY "extract"
+
 /*
  * Fills the set `members` with the containers that the input's filter names and all that nest in
  * them. Fails where a value of --container fits no container, or fits those of several tenants.

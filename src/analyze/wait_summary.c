@@ -19,7 +19,7 @@ struct loader {
 	struct lb_wait_summary *summary;
 	const struct lb_catalog *catalog;
 	struct lb_usual_waits *usual;
-	struct lb_range range;
+	const struct lb_input *input;
 	bool by_function;
 };
 
@@ -51,8 +51,8 @@ static struct lb_error *add_wait(struct lb_sink *sink, const struct lb_event *wa
 	struct loader *loader = LB_CONTAINER_OF(sink, struct loader, sink);
 	struct lb_wait_summary *summary = loader->summary;
 	struct lb_wait_verdict verdict = lb_usual_waits_judge(loader->usual, wait);
-	uint64_t time = lb_sub_or_zero(LB_MIN(lb_event_end(wait), loader->range.until),
-				       LB_MAX(wait->at[LB_COL_TIME], loader->range.since));
+	struct lb_range whole = {wait->at[LB_COL_TIME], lb_event_end(wait)};
+	uint64_t time = lb_input_time_within(loader->input, whole);
 	struct lb_wait_site site = loader->by_function ? verdict.site : (struct lb_wait_site){0};
 	/* A thread can be preempted in any call, so there the call says nothing. */
 	lb_id call = wait->at[LB_COL_STATE] == LB_WAIT_RUNNABLE ? 0 : site.call;
@@ -72,6 +72,8 @@ static struct lb_error *add_wait(struct lb_sink *sink, const struct lb_event *wa
 	if (wait->at[LB_COL_DURATION] >= row->longest) {
 		row->longest = wait->at[LB_COL_DURATION];
 		row->longest_time = wait->at[LB_COL_TIME];
+		row->longest_wall = 0;
+		lb_meta_wall_time(lb_input_meta(loader->input), whole.since, &row->longest_wall);
 		row->longest_task = wait->at[LB_COL_TASK];
 		row->typical = verdict.typical;
 	}
@@ -89,7 +91,7 @@ struct lb_error *lb_wait_summary_load(struct lb_wait_summary *summary, struct lb
 	LB_TRY(lb_grouping_enter(summary->grouping, input));
 	loader.usual = usual;
 	loader.by_function = lb_grouping_has(summary->grouping, LB_KEY_FUNCTION);
-	loader.range = lb_input_range(input);
+	loader.input = input;
 	LB_TRY(lb_input_scan(input, LB_STREAM_BIT(LB_STREAM_WAIT), &loader.sink));
 	return lb_grouping_check(summary->grouping);
 }

@@ -18,6 +18,7 @@ struct lb_wait_row {
 	uint64_t total;		  /* only what lies within the selected time */
 	uint64_t longest;	  /* whole */
 	uint64_t longest_time;	  /* when that one began */
+	uint64_t longest_wall;	  /* the same by the wall clock, or 0 */
 	lb_id longest_task;	  /* and whose it was */
 	uint64_t typical;	  /* for that one's stack; 0 where nothing is */
 	enum lb_wait_cause cause; /* the one behind most of `total` */

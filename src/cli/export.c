@@ -12,18 +12,20 @@ static const struct format {
 	struct lb_error *(*write)(struct lb_export *export);
 	uint32_t streams; /* that it can hold */
 	bool is_binary;
+	bool takes_keys;
 	const char *reader;
 } formats[] = {
-	{lb_export_pprof, LB_STACK_STREAMS, true, "go tool pprof"},
-	{lb_export_perf, LB_STACK_STREAMS, true, "perf report -i"},
-	{lb_export_trace, LB_ALL_STREAMS, false, "Perfetto"},
-	{lb_export_speedscope, LB_STACK_STREAMS, false, "speedscope"},
+	{lb_export_pprof, LB_STACK_STREAMS, true, true, "go tool pprof"},
+	{lb_export_perf, LB_STACK_STREAMS, true, false, "perf report -i"},
+	{lb_export_trace, LB_ALL_STREAMS, false, false, "Perfetto"},
+	{lb_export_speedscope, LB_STACK_STREAMS, false, true, "speedscope"},
 };
 
 struct arguments {
 	struct lb_filter filter;
 	const struct format *format;
 	const char *output;
+	struct lb_buffer by;
 };
 
 static struct lb_error *parse_format(const char *text, void *field)
@@ -38,12 +40,14 @@ static struct lb_error *parse_format(const char *text, void *field)
 static const struct lb_option options[] = {
 	{"format", 'f', "NAME", parse_format, offsetof(struct arguments, format),
 	 "pprof, perf, trace or speedscope"},
+	{"by", 0, "KEY,...", lb_option_keys, offsetof(struct arguments, by),
+	 "for pprof and speedscope: sum by host, image, pod, container or another key of report"},
 	{"output", 'o', "OUT", lb_option_text, offsetof(struct arguments, output),
 	 "the file to write; - for standard output"},
 	{0},
 };
 
-static struct lb_error *check(const struct arguments *arguments, const char *input)
+static struct lb_error *check(const struct arguments *arguments)
 {
 	const struct format *format = arguments->format;
 	const char *output = arguments->output;
@@ -58,11 +62,14 @@ static struct lb_error *check(const struct arguments *arguments, const char *inp
 			lb_error_usage("%s holds only stacks: cpu, wait, fault and event",
 				       format_names[format - formats]),
 			"--format trace holds every stream");
-	if (strcmp(output, "-") == 0)
-		return format->is_binary && isatty(STDOUT_FILENO)
-			       ? lb_error_usage("a binary file cannot go to a terminal")
-			       : NULL;
-	return lb_refuse_to_overwrite(input, output);
+	if (arguments->by.size && !format->takes_keys)
+		return lb_error_hint(
+			lb_error_usage("%s holds each event by itself, so --by does not apply",
+				       format_names[format - formats]),
+			"pprof and speedscope can sum by keys");
+	if (strcmp(output, "-") == 0 && format->is_binary && isatty(STDOUT_FILENO))
+		return lb_error_usage("a binary file cannot go to a terminal");
+	return NULL;
 }
 
 static struct lb_error *write_to(int fd, const struct format *format, struct lb_export *export)
@@ -87,25 +94,30 @@ static struct lb_error *save(const struct arguments *arguments, struct lb_export
 
 	if (strcmp(arguments->output, "-") == 0)
 		return write_to(STDOUT_FILENO, arguments->format, export);
+	lb_vector_for_each(member, &export->files->members)
+		LB_TRY(lb_refuse_to_overwrite(member->path, arguments->output));
 	LB_TRY(lb_atomic_file_open(arguments->output, &file));
-	LB_TRY(lb_error_prefix(write_to(file->fd, arguments->format, export), "%s",
-			       arguments->output));
+
+	struct lb_error *error = write_to(file->fd, arguments->format, export);
+
+	LB_TRY(error && error->usage ? error : lb_error_prefix(error, "%s", arguments->output));
 	return lb_atomic_file_commit(file);
 }
 
 static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)
 {
 	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0};
-	const struct arguments *arguments = parsed;
+	struct arguments *arguments = parsed;
 	const struct format *format = arguments->format;
 
-	LB_TRY(check(arguments, operands.words[0]));
-	LB_TRY(lb_reading_open(&reading, operands.words, 1, &arguments->filter));
+	LB_TRY(check(arguments));
+	LB_TRY(lb_reading_collect(&reading, operands.words, operands.count, &arguments->filter));
 
 	uint32_t by_default =
 		format->streams == LB_ALL_STREAMS ? LB_ALL_STREAMS : LB_STREAM_BIT(LB_STREAM_CPU);
-	struct lb_export export = {reading.inputs.items[0],
-				   lb_filter_streams(&arguments->filter, by_default)};
+	struct lb_export export = {&reading.files,
+				   lb_filter_streams(&arguments->filter, by_default),
+				   arguments->by.size ? lb_buffer_text(&arguments->by) : NULL};
 
 	LB_TRY(save(arguments, &export));
 	if (strcmp(arguments->output, "-") != 0)
@@ -117,20 +129,30 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 				 exit_status);
 }
 
+static void release(void *parsed)
+{
+	lb_buffer_release(&((struct arguments *)parsed)->by);
+}
+
 const struct lb_command lb_export_command = {
 	.name = "export",
 	.summary = "write a recording for pprof, perf, Perfetto or speedscope",
-	.synopsis = "FILE [FILTER...] --format pprof|perf|trace|speedscope -o OUT",
+	.synopsis = "FILE... [FILTER...] --format pprof|perf|trace|speedscope -o OUT",
 	.description =
 		"Writes the selected events in another tool's format: the cpu stream unless\n"
 		"--stream chooses others, and for a trace every stream. Nothing is hidden,\n"
-		"so for a tenant export what lookback extract --container wrote.",
+		"so for a tenant export what lookback extract --container wrote.\n"
+		"\n"
+		"Several files and directories are read as one, as report does. The perf format\n"
+		"takes those of one recorder only.",
 	.examples = "lookback export app.lbk --format pprof -o cpu.pb.gz\n"
+		    "lookback export uploads/ --by image --format pprof -o fleet.pb.gz\n"
 		    "lookback export app.lbk --since -5s --format trace -o last.json",
 	.groups = {{"Options", options}, LB_FILTER_GROUP(offsetof(struct arguments, filter))},
 	.operand_name = "FILE",
 	.min_operands = 1,
-	.max_operands = 1,
+	.max_operands = -1,
 	.arguments_size = sizeof(struct arguments),
+	.release = release,
 	.run = run,
 };

@@ -4,11 +4,20 @@
 #include <sys/stat.h>
 
 #include "analyze/caveats.h"
+#include "base/buffer.h"
 #include "cli/message.h"
 
 void lb_release_filter_group(void *filter)
 {
 	lb_filter_release(filter);
+}
+
+struct lb_error *lb_option_keys(const char *text, void *field)
+{
+	if (!text[strspn(text, ", ")])
+		return lb_error_usage("the value is empty");
+	lb_buffer_printf(field, "%s,", text);
+	return ((struct lb_buffer *)field)->failed ? lb_error_no_memory() : NULL;
 }
 
 struct lb_error *lb_refuse_to_overwrite(const char *input, const char *output)
@@ -22,13 +31,18 @@ struct lb_error *lb_refuse_to_overwrite(const char *input, const char *output)
 			     "choose another name, or the recording would be lost");
 }
 
+static void begin(struct lb_reading *reading)
+{
+	lb_catalog_init(&reading->catalog);
+	reading->notes.announce = lb_warn;
+}
+
 struct lb_error *lb_reading_open(struct lb_reading *reading, char *const *paths, size_t count,
 				 const struct lb_filter *filter)
 {
 	LB_AUTOFREE struct lb_roster **rosters = calloc(count, sizeof(*rosters));
 
-	lb_catalog_init(&reading->catalog);
-	reading->notes.announce = lb_warn;
+	begin(reading);
 	if (!rosters || !lb_vector_extend(&reading->inputs, count))
 		return lb_error_no_memory();
 	for (size_t i = 0; i < count; i++) {
@@ -44,6 +58,49 @@ struct lb_error *lb_reading_open(struct lb_reading *reading, char *const *paths,
 	return NULL;
 }
 
+struct lb_error *lb_reading_collect(struct lb_reading *reading, char *const *paths, size_t count,
+				    const struct lb_filter *filter)
+{
+	begin(reading);
+	reading->files = (struct lb_collection){&reading->catalog, &reading->notes};
+	return lb_collection_open(&reading->files, paths, count, filter);
+}
+
+static void say_damaged(const char *name, int *exit_status)
+{
+	lb_say("%s is damaged; only its intact part was used", name);
+	*exit_status = 1;
+}
+
+static struct lb_error *finish_collection(struct lb_collection *files, uint32_t streams,
+					  bool matched, int *exit_status)
+{
+	/* Notes of their own, which those about a thousand files cannot crowd out. */
+	LB_CLEANUP(lb_notes_release) struct lb_notes notes = {.announce = lb_warn};
+	const struct lb_input *sole = lb_collection_sole(files);
+
+	if (files->repeats)
+		lb_say("the files overlap: %s repeated event%s left out",
+		       lb_format_count(files->repeats).text,
+		       files->repeats == 1 ? " was" : "s were");
+	if (files->mixes_units && streams & LB_STREAM_BIT(LB_STREAM_CPU))
+		lb_note(&notes, "some of the files count cycles and others time, so only the "
+				"numbers of samples add up");
+	if (!matched)
+		LB_TRY(lb_note_no_match_among(files, streams, &notes));
+	if (streams & ~LB_STREAM_BIT(LB_STREAM_GAP))
+		LB_TRY(lb_note_gaps_among(files, streams, &notes));
+	lb_vector_for_each(member, &files->members)
+		if (member->damaged)
+			say_damaged(sole ? lb_input_name(sole) : member->path, exit_status);
+	if (files->unread) {
+		lb_say("%s file%s could not be read", lb_format_count(files->unread).text,
+		       files->unread == 1 ? "" : "s");
+		*exit_status = 1;
+	}
+	return NULL;
+}
+
 struct lb_error *lb_reading_finish(struct lb_reading *reading, uint32_t streams, bool matched,
 				   int *exit_status)
 {
@@ -55,13 +112,12 @@ struct lb_error *lb_reading_finish(struct lb_reading *reading, uint32_t streams,
 			LB_TRY(lb_note_no_match(*input, streams));
 		if (streams & ~LB_STREAM_BIT(LB_STREAM_GAP))
 			LB_TRY(lb_note_gaps(*input, streams));
-		if (lb_input_damaged(*input)) {
-			lb_say("%s is damaged; only its intact part was used",
-			       lb_input_name(*input));
-			*exit_status = 1;
-		}
+		if (lb_input_damaged(*input))
+			say_damaged(lb_input_name(*input), exit_status);
 	}
-	return NULL;
+	return reading->files.members.count
+		       ? finish_collection(&reading->files, streams, matched, exit_status)
+		       : NULL;
 }
 
 void lb_reading_release(struct lb_reading *reading)
@@ -69,6 +125,7 @@ void lb_reading_release(struct lb_reading *reading)
 	lb_vector_for_each(input, &reading->inputs)
 		lb_input_free(*input);
 	lb_vector_release(&reading->inputs);
+	lb_collection_release(&reading->files);
 	lb_notes_release(&reading->notes);
 	lb_catalog_release(&reading->catalog);
 }

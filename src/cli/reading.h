@@ -1,7 +1,7 @@
 /* What the commands that read recordings share: opening them, and warning on standard error. */
 #pragma once
 
-#include "analyze/input.h"
+#include "analyze/collection.h"
 
 /* The option group of a command whose arguments have a struct lb_filter at `offset`. */
 #define LB_FILTER_GROUP(offset)                                                                    \
@@ -10,6 +10,9 @@
 	}
 void lb_release_filter_group(void *filter);
 
+/* For --by, into a struct lb_buffer. Repeating it adds keys. */
+lb_option_parser lb_option_keys;
+
 /* Refuses to write to `output` where that is the file `input`, which may be "-". */
 struct lb_error *lb_refuse_to_overwrite(const char *input, const char *output);
 
@@ -17,12 +20,16 @@ struct lb_error *lb_refuse_to_overwrite(const char *input, const char *output);
 struct lb_reading {
 	struct lb_catalog catalog;
 	struct lb_notes notes;
-	LB_VECTOR(struct lb_input *) inputs;
+	LB_VECTOR(struct lb_input *) inputs; /* lb_reading_open() fills these, */
+	struct lb_collection files;	     /* and lb_reading_collect() this */
 };
 
 /* Opens `count` files into one catalog, and applies `filter` to each unless that is NULL. */
 struct lb_error *lb_reading_open(struct lb_reading *reading, char *const *paths, size_t count,
 				 const struct lb_filter *filter);
+/* The same for commands that read any number of files and directories as one. */
+struct lb_error *lb_reading_collect(struct lb_reading *reading, char *const *paths, size_t count,
+				    const struct lb_filter *filter);
 /*
  * Call after the result is out. Warns of the gaps in `streams`, says why the result is empty
  * unless something `matched`, and sets the exit status to 1 if a file was damaged.

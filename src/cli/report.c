@@ -9,15 +9,6 @@ struct arguments {
 	bool huge_pages;
 };
 
-/* Repeating --by adds keys. */
-static struct lb_error *parse_by(const char *text, void *field)
-{
-	if (!text[strspn(text, ", ")])
-		return lb_error_usage("the value is empty");
-	lb_buffer_printf(field, "%s,", text);
-	return ((struct lb_buffer *)field)->failed ? lb_error_no_memory() : NULL;
-}
-
 static struct lb_error *parse_format(const char *text, void *field)
 {
 	static const char *const names[] = {"table", "json", "csv", "tree", "folded", "svg", NULL};
@@ -46,7 +37,7 @@ static struct lb_error *parse_percent(const char *text, void *field)
 #define FIELD(name) offsetof(struct arguments, name)
 
 static const struct lb_option options[] = {
-	{"by", 0, "KEY,...", parse_by, FIELD(by),
+	{"by", 0, "KEY,...", lb_option_keys, FIELD(by),
 	 "container, cgroup, process, thread, binary, function, line, span, image, pod, host, or a "
 	 "field of the stream, such as state, page_size, mapping or name"},
 	{"format", 'f', "FORMAT", parse_format, FIELD(report.format),
@@ -63,40 +54,6 @@ static const struct lb_option options[] = {
 	{0},
 };
 
-static struct lb_range wall_clock_range(const struct lb_meta *meta)
-{
-	struct lb_range range = {0};
-
-	lb_meta_wall_time(meta, meta->covered.since, &range.since);
-	lb_meta_wall_time(meta, meta->covered.until, &range.until);
-	return range;
-}
-
-static bool overlap(const struct lb_meta *a, const struct lb_meta *b)
-{
-	struct lb_range first = wall_clock_range(a), second = wall_clock_range(b);
-
-	return strcmp(lb_meta_get(a, "host") ?: "", lb_meta_get(b, "host") ?: "") == 0 &&
-	       first.since < second.until && second.since < first.until;
-}
-
-/* Taking a snapshot consumes nothing, so two from one recorder often share events. */
-static void warn_of_overlap(struct lb_reading *reading)
-{
-	struct lb_input **inputs = reading->inputs.items;
-
-	for (size_t i = 0; i < reading->inputs.count; i++) {
-		for (size_t j = 0; j < i; j++) {
-			if (!overlap(lb_input_meta(inputs[j]), lb_input_meta(inputs[i])))
-				continue;
-			lb_note(&reading->notes,
-				"%s and %s overlap in time; an event in both counts twice",
-				lb_input_name(inputs[j]), lb_input_name(inputs[i]));
-			return;
-		}
-	}
-}
-
 static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)
 {
 	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0};
@@ -110,15 +67,12 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 		report->view = "huge-pages";
 	if (streams & (streams - 1))
 		return lb_error_usage("a report is about one --stream at a time");
-	LB_TRY(lb_reading_open(&reading, operands.words, operands.count, &arguments->filter));
-	report->inputs = reading.inputs.items;
-	report->input_count = reading.inputs.count;
+	LB_TRY(lb_reading_collect(&reading, operands.words, operands.count, &arguments->filter));
+	report->files = &reading.files;
 	report->stream = __builtin_ctz(streams);
 	report->by = arguments->by.size ? lb_buffer_text(&arguments->by) : NULL;
 	LB_TRY(lb_report_write(report));
-	LB_TRY(lb_reading_finish(&reading, streams, report->matched, exit_status));
-	warn_of_overlap(&reading);
-	return NULL;
+	return lb_reading_finish(&reading, streams, report->matched, exit_status);
 }
 
 static void init(void *parsed)
@@ -141,10 +95,14 @@ const struct lb_command lb_report_command = {
 		"Sums up one stream of one or more recordings: the CPU samples, unless --stream\n"
 		"chooses another. Without --by it groups by function, and by container where\n"
 		"there are several. SELF is the share in a function's own code, and TOTAL adds\n"
-		"all that it called.",
+		"all that it called.\n"
+		"\n"
+		"A FILE that is a directory stands for all the snapshots below it. An event that\n"
+		"several snapshots of one recorder hold counts once.",
 	.examples = "lookback report app.lbk --by container,function\n"
 		    "lookback report app.lbk --container checkout --since -5s --format tree\n"
 		    "lookback report app.lbk --stream wait\n"
+		    "lookback report uploads/ --since -1h --by host,image\n"
 		    "lookback report app.lbk --format svg > flame.svg",
 	.groups = {{"Options", options}, LB_FILTER_GROUP(FIELD(filter))},
 	.operand_name = "FILE",

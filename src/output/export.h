@@ -1,27 +1,33 @@
-/* Other tools' formats. Each is in a file of its own, and writes the input's selected events. */
+/* Other tools' formats. Each is in a file of its own, and writes the files' selected events. */
 #pragma once
 
 #include <stdio.h>
 
-#include "analyze/input.h"
+#include "analyze/collection.h"
+#include "analyze/grouping.h"
 
 #define LB_STACK_STREAMS                                                                           \
 	(LB_STREAM_BIT(LB_STREAM_CPU) | LB_STREAM_BIT(LB_STREAM_WAIT) |                            \
 	 LB_STREAM_BIT(LB_STREAM_FAULT) | LB_STREAM_BIT(LB_STREAM_EVENT))
 
 struct lb_export {
-	struct lb_input *input;
+	struct lb_collection *files;
 	uint32_t streams;
-	FILE *file;	 /* the caller checks it for errors; it need not be seekable */
-	uint64_t events; /* how many were written, without gaps */
+	const char *by;	       /* keys to sum by, or NULL; for pprof and speedscope */
+	FILE *file;	       /* the caller checks it for errors; it need not be seekable */
+	uint64_t events;       /* how many were written, without gaps */
+	struct lb_range asked; /* of the file being read; each format keeps it up to date */
 };
 
 /* These three take LB_STACK_STREAMS only. */
 struct lb_error *lb_export_pprof(struct lb_export *export);
-struct lb_error *lb_export_perf(struct lb_export *export);
+struct lb_error *lb_export_perf(struct lb_export *export); /* refuses several origins */
 struct lb_error *lb_export_speedscope(struct lb_export *export);
 struct lb_error *lb_export_trace(struct lb_export *export);
 
+/* Adds a list of keys, none of which may be of a frame. */
+struct lb_error *lb_export_add_keys(struct lb_grouping *grouping, enum lb_stream stream,
+				    const char *list);
 /* What an event stands for, as in reports: of a wait, its time within the filter's. */
 uint64_t lb_export_weight(const struct lb_export *export, const struct lb_event *event);
 /* "nanoseconds", "cycles" or "count". */

@@ -23,6 +23,7 @@ struct writer {
 	struct lb_export *export;
 	const struct lb_catalog *catalog;
 	struct lb_timeline timeline;
+	struct lb_meta meta; /* of the latest file */
 	struct lb_perf_file file;
 	struct lb_perf_layout layout;
 	struct lb_map ids;    /* a stream and a name -> its event's id */
@@ -339,8 +340,21 @@ static struct lb_error *survey(struct writer *writer)
 	return NULL;
 }
 
+static struct lb_error *add_input(void *context, struct lb_input *input)
+{
+	struct writer *writer = context;
+
+	if (!writer->file.meta)
+		LB_TRY(lb_meta_copy(&writer->meta, lb_input_meta(input)));
+	writer->file.meta = &writer->meta;
+	writer->export->asked = lb_input_asked_range(input);
+	return lb_input_scan(input, writer->export->streams | LB_STREAM_BIT(LB_STREAM_GAP),
+			     lb_timeline_sink(&writer->timeline));
+}
+
 static void release(struct writer *writer)
 {
+	lb_meta_release(&writer->meta);
 	lb_timeline_release(&writer->timeline);
 	lb_perf_file_release(&writer->file);
 	lb_perf_layout_release(&writer->layout);
@@ -353,19 +367,25 @@ static void release(struct writer *writer)
 
 struct lb_error *lb_export_perf(struct lb_export *export)
 {
-	const struct lb_catalog *catalog = lb_input_catalog(export->input);
+	const struct lb_catalog *catalog = export->files->catalog;
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer before = {0};
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer after = {0};
 	LB_CLEANUP(release)
 	struct writer writer = {
 		.export = export,
 		.catalog = catalog,
-		.file.meta = lb_input_meta(export->input),
 		.layout.catalog = catalog,
 	};
 
-	LB_TRY(lb_timeline_load(&writer.timeline, export->input,
-				export->streams | LB_STREAM_BIT(LB_STREAM_GAP)));
+	if (export->files->origins.count > 1)
+		return lb_error_hint(
+			lb_error_usage("perf.data has one clock and one set of pids, and these "
+				       "files are from %zu recorders",
+				       export->files->origins.count),
+			"export one recorder's files, or choose pprof, speedscope or trace");
+	LB_TRY(lb_collection_walk(export->files, (struct lb_visitor){add_input, &writer}));
+	writer.file.meta = &writer.meta;
+	LB_TRY(lb_timeline_sort(&writer.timeline));
 	LB_TRY(survey(&writer));
 	LB_TRY(make_records(&writer, NULL));
 	lb_perf_file_frame(&writer.file, writer.size, &before, &after);

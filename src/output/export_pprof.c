@@ -58,17 +58,22 @@ enum {
 
 #define WIRE_BYTES 2
 #define BATCH_SIZE (64 * LB_KIB)
+/* pprof adds up samples that are alike, so past this many they need not be held for more files. */
+#define MOST_HELD_SAMPLES 200000
 
 /* Events that agree in all of this become one sample. */
 struct sample_key {
 	lb_id task, stack, span, name;
+	lb_id group; /* with --by, in place of the task and the span */
 	uint32_t stream;
 };
 
 struct pprof {
 	struct lb_sink sink;
 	struct lb_export *export;
-	const struct lb_catalog *catalog;
+	struct lb_catalog *catalog;
+	const struct lb_origin *origin;
+	struct lb_grouping grouping;
 	struct lb_spans spans;
 	struct lb_rows keys;
 	LB_VECTOR(struct lb_amount) amounts; /* by key */
@@ -196,23 +201,34 @@ static void put_labels(struct pprof *pprof, const struct sample_key *key)
 	const struct lb_task *task = lb_get_task(pprof->catalog, key->task);
 	const struct lb_container *container = lb_get_container(pprof->catalog, task->container);
 
-	put_label(pprof, "container",
-		  lb_roster_name(lb_input_roster(pprof->export->input), task->container));
+	put_label(pprof, "host", text_of(pprof, pprof->origin->host));
+	put_label(pprof, "container", lb_roster_name(&pprof->origin->roster, task->container));
+	put_label(pprof, "image", text_of(pprof, container->image));
 	put_label(pprof, "pod", text_of(pprof, container->pod));
 	put_label(pprof, "namespace", text_of(pprof, container->pod_namespace));
 	put_label(pprof, "process", text_of(pprof, task->process_name));
 	put_label(pprof, "thread", text_of(pprof, task->comm));
 	put_label(pprof, "span", text_of(pprof, key->span));
-	put_label(pprof, "event", text_of(pprof, key->name));
 	put_id_label(pprof, "pid", task->pid);
 	put_id_label(pprof, "tid", task->tid);
 }
 
+static const char *label_of(struct pprof *pprof, lb_id group, size_t key)
+{
+	return lb_key_label(&pprof->grouping, key, lb_group_value(&pprof->grouping, group, key));
+}
+
+/* The keys of --by are both labels and the outermost frames, as in folded stacks. */
 static void write_sample(struct pprof *pprof, const struct sample_key *key, struct lb_amount amount)
 {
-	lb_id frames[LB_MAX_STACK_DEPTH];
+	lb_id frames[LB_MAX_STACK_DEPTH + LB_MAX_KEYS];
 	size_t count = lb_list_frames(pprof->catalog, key->stack, frames);
 
+	for (size_t i = pprof->grouping.key_count; i--;)
+		frames[count++] = lb_add_frame(
+			pprof->catalog,
+			(struct lb_frame){.function = lb_add_string(
+						  pprof->catalog, label_of(pprof, key->group, i))});
 	for (size_t i = 0; i < count; i++)
 		if (is_new(pprof, &pprof->frames, frames[i]))
 			write_location(pprof, frames[i]);
@@ -226,7 +242,11 @@ static void write_sample(struct pprof *pprof, const struct sample_key *key, stru
 				&pprof->part,
 				stream == key->stream ? LB_MIN(amount.weight, INT64_MAX) : 0);
 	nest(&pprof->message, SAMPLE_VALUES, &pprof->part);
-	put_labels(pprof, key);
+	if (!pprof->export->by)
+		put_labels(pprof, key);
+	for (size_t i = 0; i < pprof->grouping.key_count; i++)
+		put_label(pprof, pprof->grouping.keys[i].name, label_of(pprof, key->group, i));
+	put_label(pprof, "event", text_of(pprof, key->name));
 	nest(&pprof->out, PROFILE_SAMPLE, &pprof->message);
 }
 
@@ -240,7 +260,7 @@ static void write_type(struct pprof *pprof, const char *name, const char *unit)
 static void write_description(struct pprof *pprof)
 {
 	const struct lb_export *export = pprof->export;
-	struct lb_range range = lb_input_range(export->input);
+	struct lb_range range = lb_collection_range(export->files);
 	uint64_t wall;
 
 	write_type(pprof, "samples", "count");
@@ -250,19 +270,34 @@ static void write_description(struct pprof *pprof)
 				   lb_export_unit(export, stream));
 	put_text(pprof, &pprof->out, PROFILE_DEFAULT_TYPE,
 		 lb_stream_schemas[__builtin_ctz(export->streams)].name);
-	if (lb_meta_wall_time(lb_input_meta(export->input), range.since, &wall))
+	if (lb_meta_wall_time(lb_collection_meta(export->files), range.since, &wall))
 		put_number(&pprof->out, PROFILE_TIME, wall);
 	put_number(&pprof->out, PROFILE_DURATION, range.until - range.since);
+}
+
+static struct sample_key key_of(struct pprof *pprof, const struct lb_event *event)
+{
+	struct sample_key key = {.stack = event->at[LB_COL_STACK],
+				 .name = event->at[LB_COL_NAME],
+				 .stream = event->stream};
+
+	if (pprof->export->by) {
+		key.group = lb_group_of_event(&pprof->grouping, event);
+		return key;
+	}
+	key.task = event->at[LB_COL_TASK];
+
+	const struct lb_span *span = lb_spans_find(
+		&pprof->spans, lb_get_task(pprof->catalog, key.task)->tid, event->at[LB_COL_TIME]);
+
+	key.span = span ? span->name : 0;
+	return key;
 }
 
 static struct lb_error *add_event(struct lb_sink *sink, const struct lb_event *event)
 {
 	struct pprof *pprof = LB_CONTAINER_OF(sink, struct pprof, sink);
-	const struct lb_task *task = lb_get_task(pprof->catalog, event->at[LB_COL_TASK]);
-	const struct lb_span *span =
-		lb_spans_find(&pprof->spans, task->tid, event->at[LB_COL_TIME]);
-	struct sample_key key = {event->at[LB_COL_TASK], event->at[LB_COL_STACK],
-				 span ? span->name : 0, event->at[LB_COL_NAME], event->stream};
+	struct sample_key key = key_of(pprof, event);
 	size_t id = lb_rows_add(&pprof->keys, &key);
 
 	if (pprof->keys.failed || !lb_vector_extend(&pprof->amounts, id + 1))
@@ -273,8 +308,41 @@ static struct lb_error *add_event(struct lb_sink *sink, const struct lb_event *e
 	return NULL;
 }
 
+static void write_samples(struct pprof *pprof)
+{
+	for (size_t id = 0; id < pprof->amounts.count; id++) {
+		if (pprof->amounts.items[id].events)
+			write_sample(pprof, lb_rows_get(&pprof->keys, id),
+				     pprof->amounts.items[id]);
+		compress_out(pprof, Z_NO_FLUSH);
+	}
+	lb_rows_release(&pprof->keys);
+	pprof->amounts.count = 0;
+}
+
+static struct lb_error *add_input(void *context, struct lb_input *input)
+{
+	struct pprof *pprof = context;
+
+	if (!pprof->export->by && pprof->amounts.count > MOST_HELD_SAMPLES)
+		write_samples(pprof);
+	pprof->origin = lb_input_origin(input);
+	pprof->export->asked = lb_input_asked_range(input);
+	lb_spans_release(&pprof->spans);
+	LB_TRY(pprof->export->by ? lb_grouping_enter(&pprof->grouping, input)
+				 : lb_input_load_spans(input, &pprof->spans));
+	return lb_input_scan(input, pprof->export->streams, &pprof->sink);
+}
+
+static struct lb_error *leave_origin(void *pprof, const struct lb_origin *origin)
+{
+	write_samples(pprof);
+	return NULL;
+}
+
 static void release(struct pprof *pprof)
 {
+	lb_grouping_release(&pprof->grouping);
 	lb_spans_release(&pprof->spans);
 	lb_rows_release(&pprof->keys);
 	lb_vector_release(&pprof->amounts);
@@ -294,20 +362,22 @@ struct lb_error *lb_export_pprof(struct lb_export *export)
 	LB_CLEANUP(release)
 	struct pprof pprof = {{add_event},
 			      export,
-			      lb_input_catalog(export->input),
+			      export->files->catalog,
 			      .keys.row_size = sizeof(struct sample_key)};
 	const int gzip_window = MAX_WBITS + 16;
 
 	if (deflateInit2(&pprof.gzip, 3, Z_DEFLATED, gzip_window, 8, Z_DEFAULT_STRATEGY) != Z_OK)
 		return lb_error_no_memory();
-	LB_TRY(lb_input_load_spans(export->input, &pprof.spans));
-	LB_TRY(lb_input_scan(export->input, export->streams, &pprof.sink));
+	if (export->by)
+		LB_TRY(lb_export_add_keys(&pprof.grouping, __builtin_ctz(export->streams),
+					  export->by));
 	write_description(&pprof);
-	for (size_t id = 0; id < pprof.amounts.count; id++) {
-		if (pprof.amounts.items[id].events)
-			write_sample(&pprof, lb_rows_get(&pprof.keys, id), pprof.amounts.items[id]);
-		compress_out(&pprof, Z_NO_FLUSH);
-	}
+	LB_TRY(lb_collection_walk(export->files,
+				  (struct lb_visitor){add_input, &pprof,
+						      !lb_grouping_holds_tasks(&pprof.grouping),
+						      export->by ? NULL : leave_origin}));
+	write_samples(&pprof);
+	LB_TRY(pprof.grouping.catalog ? lb_grouping_check(&pprof.grouping) : NULL);
 	for (lb_id id = 0; id < lb_strings_count(&pprof.strings); id++) {
 		const char *text = lb_strings_get(&pprof.strings, id);
 

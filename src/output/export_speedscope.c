@@ -1,4 +1,6 @@
-/* speedscope's own JSON: a "sampled" profile for each thread and kind of event, in order of time.
+/*
+ * speedscope's own JSON. One file gives a "sampled" profile for each thread and kind of event, in
+ * order of time. Several, or --by, give one for each group, with each of its stacks once.
  */
 #include "analyze/profile.h"
 #include "analyze/timeline.h"
@@ -6,14 +8,15 @@
 #include "output/json.h"
 
 struct profile_key {
-	lb_id task, name;
+	lb_id owner; /* a task, or a group of the stream's sums */
+	lb_id name;
 	uint32_t stream;
 };
 
 struct profile {
 	struct profile_key key;
 	struct lb_amount amount;
-	LB_VECTOR(size_t) rows; /* of the timeline */
+	LB_VECTOR(size_t) rows; /* of the timeline, or of the sums */
 };
 
 /* speedscope merges by frame, so its frames are our functions. */
@@ -24,27 +27,50 @@ struct function {
 struct speedscope {
 	struct lb_export *export;
 	const struct lb_catalog *catalog;
+	const char *by; /* NULL where the timeline is used, and not the sums */
 	struct lb_timeline timeline;
+	struct lb_grouping groupings[LB_STREAM_COUNT];
+	struct lb_profile sums[LB_STREAM_COUNT];
 	struct lb_rows keys;
 	LB_VECTOR(struct profile) profiles;
 	struct lb_rows functions; /* number 0 stands for the lack of a stack */
 	struct lb_json json;
 };
 
+struct sample {
+	struct profile_key key;
+	lb_id stack;
+	struct lb_amount amount;
+};
+
+static struct sample sample_at(const struct speedscope *scope, enum lb_stream stream, size_t row)
+{
+	if (scope->by) {
+		const struct lb_stack_sum *sum = &scope->sums[stream].sums.items[row];
+
+		return (struct sample){{sum->group, 0, stream}, sum->stack, sum->amount};
+	}
+
+	struct lb_event event = lb_timeline_event(&scope->timeline, stream, row);
+
+	return (struct sample){{event.at[LB_COL_TASK], event.at[LB_COL_NAME], stream},
+			       event.at[LB_COL_STACK],
+			       {1, lb_export_weight(scope->export, &event)}};
+}
+
 static struct lb_error *add_row(struct speedscope *scope, enum lb_stream stream, size_t row)
 {
-	struct lb_event event = lb_timeline_event(&scope->timeline, stream, row);
-	struct profile_key key = {event.at[LB_COL_TASK], event.at[LB_COL_NAME], stream};
-	size_t id = lb_rows_add(&scope->keys, &key);
+	struct sample sample = sample_at(scope, stream, row);
+	size_t id = lb_rows_add(&scope->keys, &sample.key);
 
 	if (scope->keys.failed || !lb_vector_extend(&scope->profiles, id + 1))
 		return lb_error_no_memory();
 
 	struct profile *profile = &scope->profiles.items[id];
 
-	profile->key = key;
-	lb_amount_add(&profile->amount,
-		      (struct lb_amount){1, lb_export_weight(scope->export, &event)});
+	profile->key = sample.key;
+	lb_amount_add(&profile->amount, sample.amount);
+	scope->export->events += sample.amount.events;
 	return lb_vector_push(&profile->rows, row) ? NULL : lb_error_no_memory();
 }
 
@@ -54,7 +80,7 @@ static int by_importance(const void *left, const void *right)
 	const struct profile *a = left, *b = right;
 
 	return LB_COMPARE(a->key.stream, b->key.stream) ?: lb_amount_compare(a->amount, b->amount)
-			       ?: LB_COMPARE(a->key.task, b->key.task);
+			       ?: LB_COMPARE(a->key.owner, b->key.owner);
 }
 
 static void write_stack(struct speedscope *scope, lb_id stack)
@@ -76,14 +102,26 @@ static void write_stack(struct speedscope *scope, lb_id stack)
 	lb_json_end_array(&scope->json);
 }
 
-static void write_name(struct speedscope *scope, const struct profile_key *key)
+static void put_thread(const struct speedscope *scope, lb_id id, struct lb_buffer *name)
+{
+	const struct lb_task *task = lb_get_task(scope->catalog, id);
+	const struct lb_roster *roster = &scope->export->files->origins.items[0].roster;
+
+	lb_buffer_printf(name, "%s: %s %d/%d", lb_roster_name(roster, task->container),
+			 lb_get_string(scope->catalog, task->comm), task->pid, task->tid);
+}
+
+static void write_name(struct speedscope *scope, const struct profile *profile)
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer name = {0};
-	const struct lb_task *task = lb_get_task(scope->catalog, key->task);
+	const struct profile_key *key = &profile->key;
 
-	lb_buffer_printf(&name, "%s: %s %d/%d, %s",
-			 lb_roster_name(lb_input_roster(scope->export->input), task->container),
-			 lb_get_string(scope->catalog, task->comm), task->pid, task->tid,
+	if (scope->by && profile->rows.count)
+		lb_buffer_printf(&name, "%s",
+				 lb_group_label(&scope->groupings[key->stream], key->owner, false));
+	else
+		put_thread(scope, key->owner, &name);
+	lb_buffer_printf(&name, ", %s",
 			 key->name ? lb_get_string(scope->catalog, key->name)
 				   : lb_stream_schemas[key->stream].name);
 	lb_json_string(lb_json_key(&scope->json, "name"), lb_buffer_text(&name));
@@ -98,21 +136,17 @@ static void write_profile(struct speedscope *scope, const struct profile *profil
 	lb_json_break(json);
 	lb_json_begin_object(json);
 	lb_json_string(lb_json_key(json, "type"), "sampled");
-	write_name(scope, &profile->key);
+	write_name(scope, profile);
 	lb_json_string(lb_json_key(json, "unit"), strcmp(unit, "nanoseconds") ? "none" : unit);
 	lb_json_unsigned(lb_json_key(json, "startValue"), 0);
 	lb_json_unsigned(lb_json_key(json, "endValue"), profile->amount.weight);
 	lb_json_begin_array(lb_json_key(json, "samples"));
 	lb_vector_for_each(row, &profile->rows)
-		write_stack(scope,
-			    lb_series_get(&scope->timeline.streams[stream], *row, LB_COL_STACK));
+		write_stack(scope, sample_at(scope, stream, *row).stack);
 	lb_json_end_array(json);
 	lb_json_begin_array(lb_json_key(json, "weights"));
-	lb_vector_for_each(row, &profile->rows) {
-		struct lb_event event = lb_timeline_event(&scope->timeline, stream, *row);
-
-		lb_json_unsigned(json, lb_export_weight(scope->export, &event));
-	}
+	lb_vector_for_each(row, &profile->rows)
+		lb_json_unsigned(json, sample_at(scope, stream, *row).amount.weight);
 	lb_json_end_array(json);
 	lb_json_end_object(json);
 }
@@ -160,8 +194,60 @@ static void write_file(struct speedscope *scope)
 	lb_json_end_line(json);
 }
 
+static bool has_stream(const struct speedscope *scope, enum lb_stream stream)
+{
+	return scope->export->streams & LB_STREAM_BIT(stream);
+}
+
+static struct lb_error *add_input(void *context, struct lb_input *input)
+{
+	struct speedscope *scope = context;
+
+	scope->export->asked = lb_input_asked_range(input);
+	if (!scope->by)
+		return lb_timeline_load(&scope->timeline, input, scope->export->streams);
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
+		if (has_stream(scope, stream))
+			LB_TRY(lb_profile_load(&scope->sums[stream], input, stream));
+	return NULL;
+}
+
+static struct lb_error *choose_keys(struct speedscope *scope, enum lb_stream stream)
+{
+	struct lb_grouping *grouping = scope->sums[stream].grouping = &scope->groupings[stream];
+
+	LB_TRY(lb_export_add_keys(grouping, stream, scope->by));
+	return stream == LB_STREAM_EVENT ? lb_grouping_add_keys(grouping, stream, "name") : NULL;
+}
+
+static struct lb_error *load(struct speedscope *scope)
+{
+	struct lb_visitor visitor = {add_input, scope, scope->by != NULL};
+
+	for (enum lb_stream stream = 0; scope->by && stream < LB_STREAM_COUNT; stream++) {
+		if (has_stream(scope, stream))
+			LB_TRY(choose_keys(scope, stream));
+		visitor.forgets_tasks &= !lb_grouping_holds_tasks(&scope->groupings[stream]);
+	}
+	LB_TRY(lb_collection_walk(scope->export->files, visitor));
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++) {
+		struct lb_profile *sums = &scope->sums[stream];
+
+		if (sums->grouping)
+			LB_TRY(lb_profile_finish(sums));
+		for (size_t row = 0; row < sums->sums.count + scope->timeline.streams[stream].count;
+		     row++)
+			LB_TRY(add_row(scope, stream, row));
+	}
+	return NULL;
+}
+
 static void release(struct speedscope *scope)
 {
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++) {
+		lb_profile_release(&scope->sums[stream]);
+		lb_grouping_release(&scope->groupings[stream]);
+	}
 	lb_vector_for_each(profile, &scope->profiles)
 		lb_vector_release(&profile->rows);
 	lb_vector_release(&scope->profiles);
@@ -176,17 +262,14 @@ struct lb_error *lb_export_speedscope(struct lb_export *export)
 	LB_CLEANUP(release)
 	struct speedscope scope = {
 		.export = export,
-		.catalog = lb_input_catalog(export->input),
+		.catalog = export->files->catalog,
+		.by = export->by || lb_collection_sole(export->files) ? export->by : "host",
 		.keys.row_size = sizeof(struct profile_key),
 		.functions.row_size = sizeof(struct function),
 		.json.file = export->file,
 	};
 
-	LB_TRY(lb_timeline_load(&scope.timeline, export->input, export->streams));
-	export->events = lb_timeline_count(&scope.timeline);
-	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
-		for (size_t row = 0; row < scope.timeline.streams[stream].count; row++)
-			LB_TRY(add_row(&scope, stream, row));
+	LB_TRY(load(&scope));
 	lb_vector_sort(&scope.profiles, by_importance);
 	write_file(&scope);
 	return scope.functions.failed ? lb_error_no_memory() : lb_json_flush(&scope.json);

@@ -1,6 +1,7 @@
 /*
  * Trace Event JSON. Viewers group tracks by "pid", so each container is one, and a thread has a
  * "tid" for each kind of event. The real ids are in the tracks' names and the events' arguments.
+ * Several recorders are written one after another, each moved onto the wall clock.
  */
 #include <inttypes.h>
 
@@ -8,6 +9,7 @@
 #include "base/clock.h"
 #include "output/event_json.h"
 #include "output/export.h"
+#include "resolve/perf_data.h"
 
 /* Clear of the numbers that stand for containers: a tid that equals a pid is its main thread. */
 #define FIRST_TID 1000000
@@ -32,11 +34,17 @@ struct trace {
 	const struct lb_catalog *catalog;
 	struct lb_json json;
 	struct lb_buffer text;
+	uint64_t loose_slices;
+	uint32_t last_pid, last_tid;
+
+	/* Of one recorder. */
+	const struct lb_origin *origin;
+	struct lb_timeline timeline;
 	struct lb_map pids; /* by container */
 	struct lb_rows keys;
 	LB_VECTOR(struct lane) lanes;
-	uint64_t loose_slices;
 	uint64_t usual_period; /* where weights are not times; else 0 */
+	int64_t shift;	       /* from its clock to the trace's */
 };
 
 static const char *text_of(const struct trace *trace, lb_id string)
@@ -53,6 +61,12 @@ static void put_microseconds(struct lb_json *json, const char *key, uint64_t tim
 	lb_json_raw(lb_json_key(json, key), text, size);
 }
 
+static uint64_t shifted(const struct trace *trace, uint64_t time)
+{
+	return trace->shift < 0 ? lb_sub_or_zero(time, -(uint64_t)trace->shift)
+				: time + trace->shift;
+}
+
 /* Leaves the object open. `name` may be NULL. */
 static struct lb_json *begin(struct trace *trace, const struct lane *lane, const char *phase,
 			     const char *name, uint64_t time)
@@ -64,7 +78,7 @@ static struct lb_json *begin(struct trace *trace, const struct lane *lane, const
 	lb_json_string(lb_json_key(json, "ph"), phase);
 	if (name)
 		lb_json_string(lb_json_key(json, "name"), name);
-	put_microseconds(json, "ts", time);
+	put_microseconds(json, "ts", time ? shifted(trace, time) : 0);
 	lb_json_unsigned(lb_json_key(json, "pid"), lane->pid);
 	lb_json_unsigned(lb_json_key(json, "tid"), lane->tid);
 	return json;
@@ -88,18 +102,22 @@ static void name_track(struct trace *trace, const struct lane *lane, const char 
 	lb_json_end_object(json);
 }
 
-static bool start_lane(struct trace *trace, struct lane *lane, const struct lane_key *key, lb_id id)
+static bool start_lane(struct trace *trace, struct lane *lane, const struct lane_key *key)
 {
 	const char *stream = lb_stream_schemas[key->stream].name;
 
 	lane->pid = lb_map_get(&trace->pids, key->container);
-	lane->tid = FIRST_TID + id;
+	lane->tid = FIRST_TID + ++trace->last_tid;
 	if (!lane->pid) {
-		lane->pid = trace->pids.count + 1;
+		lane->pid = ++trace->last_pid;
 		if (!lb_map_put(&trace->pids, key->container, lane->pid))
 			return false;
-		name_track(trace, lane, "process_name",
-			   lb_roster_name(lb_input_roster(trace->export->input), key->container));
+		trace->text.size = 0;
+		if (trace->export->files->host_count > 1 && trace->origin->host)
+			lb_buffer_printf(&trace->text, "%s: ", text_of(trace, trace->origin->host));
+		lb_buffer_printf(&trace->text, "%s",
+				 lb_roster_name(&trace->origin->roster, key->container));
+		name_track(trace, lane, "process_name", lb_buffer_text(&trace->text));
 	}
 	trace->text.size = 0;
 	if (key->comm || key->tid > 0)
@@ -122,7 +140,7 @@ static struct lane *lane_of(struct trace *trace, const struct lb_event *event)
 
 	struct lane *lane = &trace->lanes.items[id];
 
-	return lane->pid || start_lane(trace, lane, &key, id) ? lane : NULL;
+	return lane->pid || start_lane(trace, lane, &key) ? lane : NULL;
 }
 
 static void close_functions(struct trace *trace, struct lane *lane, size_t kept, uint64_t time)
@@ -269,7 +287,7 @@ static struct lb_error *take_event(struct lb_sink *sink, const struct lb_event *
 
 static void write_trigger(struct trace *trace, const struct lb_trigger_info *trigger)
 {
-	struct lb_range range = lb_input_asked_range(trace->export->input);
+	struct lb_range range = trace->export->asked;
 
 	if (!trigger->kind || trigger->time < range.since || trigger->time > range.until)
 		return;
@@ -279,48 +297,98 @@ static void write_trigger(struct trace *trace, const struct lb_trigger_info *tri
 	lb_json_end_object(&trace->json);
 }
 
-static void release(struct trace *trace)
+static void forget_origin(struct trace *trace)
 {
 	lb_vector_for_each(lane, &trace->lanes)
 		lb_vector_release(&lane->open);
 	lb_vector_release(&trace->lanes);
 	lb_rows_release(&trace->keys);
 	lb_map_release(&trace->pids);
+	lb_timeline_release(&trace->timeline);
+}
+
+static void release(struct trace *trace)
+{
+	forget_origin(trace);
 	lb_buffer_release(&trace->text);
 	lb_json_release(&trace->json);
 }
 
-static uint64_t usual_period(const struct lb_export *export)
+static uint64_t usual_period(const struct lb_meta *meta)
 {
-	const char *frequency = lb_meta_get(lb_input_meta(export->input), "frequency");
+	const char *frequency = lb_meta_get(meta, "frequency");
 
-	if (strcmp(lb_export_unit(export, LB_STREAM_CPU), "nanoseconds") == 0)
+	if (!lb_meta_get(meta, LB_PROPERTY_CPU_UNIT))
 		return 0;
 	return LB_SECOND / (strtoull(frequency ?: "", NULL, 10) ?: 1000) ?: 1;
 }
 
+static int64_t shift_of(const struct lb_collection *files, const struct lb_meta *meta)
+{
+	uint64_t wall;
+
+	if (files->origins.count == 1 || !lb_meta_wall_time(meta, meta->covered.until, &wall))
+		return 0;
+	return wall - files->earliest - meta->covered.until;
+}
+
+static struct lb_error *add_input(void *context, struct lb_input *input)
+{
+	struct trace *trace = context;
+	const struct lb_meta *meta = lb_input_meta(input);
+
+	if (trace->origin != lb_input_origin(input)) {
+		trace->origin = lb_input_origin(input);
+		trace->usual_period = usual_period(meta);
+		trace->shift = shift_of(trace->export->files, meta);
+	}
+	trace->export->asked = lb_input_asked_range(input);
+	write_trigger(trace, &meta->trigger);
+	return lb_input_scan(input, trace->export->streams, lb_timeline_sink(&trace->timeline));
+}
+
+static struct lb_error *write_origin(void *context, const struct lb_origin *origin)
+{
+	struct trace *trace = context;
+
+	LB_TRY(lb_timeline_sort(&trace->timeline));
+	LB_TRY(lb_timeline_replay(&trace->timeline, &trace->sink));
+	lb_vector_for_each(lane, &trace->lanes)
+		if (lane->sample_length)
+			close_functions(trace, lane, 0, lane->sampled_at + lane->sample_length);
+	forget_origin(trace);
+	return NULL;
+}
+
+static void write_start(struct trace *trace)
+{
+	const struct lb_collection *files = trace->export->files;
+
+	if (files->origins.count == 1 || !files->earliest)
+		return;
+	lb_json_begin_object(lb_json_key(&trace->json, "otherData"));
+	lb_json_string(lb_json_key(&trace->json, "start"),
+		       lb_format_date(lb_collection_meta(files), files->earliest, 9).text);
+	lb_json_end_object(&trace->json);
+}
+
 struct lb_error *lb_export_trace(struct lb_export *export)
 {
-	LB_CLEANUP(lb_timeline_release) struct lb_timeline timeline = {0};
 	LB_CLEANUP(release)
 	struct trace trace = {
 		.sink = {take_event},
 		.export = export,
-		.catalog = lb_input_catalog(export->input),
+		.catalog = export->files->catalog,
 		.json.file = export->file,
 		.keys.row_size = sizeof(struct lane_key),
-		.usual_period = usual_period(export),
 	};
 
-	LB_TRY(lb_timeline_load(&timeline, export->input, export->streams));
 	lb_json_begin_object(&trace.json);
 	lb_json_begin_array(lb_json_key(&trace.json, "traceEvents"));
-	LB_TRY(lb_timeline_replay(&timeline, &trace.sink));
-	lb_vector_for_each(lane, &trace.lanes)
-		if (lane->sample_length)
-			close_functions(&trace, lane, 0, lane->sampled_at + lane->sample_length);
-	write_trigger(&trace, &lb_input_meta(export->input)->trigger);
+	LB_TRY(lb_collection_walk(export->files,
+				  (struct lb_visitor){add_input, &trace, true, write_origin}));
 	lb_json_end_array(&trace.json);
+	write_start(&trace);
 	lb_json_end_object(&trace.json);
 	lb_json_end_line(&trace.json);
 	return lb_json_flush(&trace.json);

@@ -236,7 +236,7 @@ struct lb_error *lb_write_info(struct lb_input *input, enum lb_format format, si
 	LB_CLEANUP(release) struct lb_info info = {input};
 
 	LB_TRY(lb_census_take(&info.census, input));
-	LB_TRY(lb_sheet_gaps(&info.gaps, &input, 1));
+	LB_TRY(lb_sheet_gaps(&info.gaps, input));
 	list_streams(&info);
 	list_stack_ends(&info);
 	list_containers(&info);

@@ -72,15 +72,23 @@ struct lb_error *lb_report_write(struct lb_report *report)
 void lb_report_put_when(const struct lb_report *report, typeof(lb_format_time) *format,
 			struct lb_buffer *out)
 {
-	const struct lb_meta *meta = lb_input_meta(report->inputs[0]);
-	struct lb_range range = lb_input_range(report->inputs[0]);
+	const struct lb_collection *files = report->files;
+	const struct lb_meta *meta = lb_collection_meta(files);
+	struct lb_range range = lb_collection_range(files);
 
-	if (report->input_count > 1)
-		lb_buffer_printf(out, "from %zu files", report->input_count);
-	else
-		lb_buffer_printf(out, "%s to %s (%s)", format(meta, range.since, 1).text,
-				 format(meta, range.until, 1).text,
-				 lb_format_duration(range.until - range.since).text);
+	if (!lb_collection_sole(files)) {
+		lb_buffer_printf(out, "from %s files", lb_format_count(files->members.count).text);
+		if (files->host_count > 1)
+			lb_buffer_printf(out, " of %s hosts",
+					 lb_format_count(files->host_count).text);
+		if (!meta->clock.count)
+			return;
+		lb_buffer_printf(out, ", ");
+		format = lb_format_date;
+	}
+	lb_buffer_printf(out, "%s to %s (%s)", format(meta, range.since, 1).text,
+			 format(meta, range.until, 1).text,
+			 lb_format_duration(range.until - range.since).text);
 }
 
 void lb_report_heading(const struct lb_report *report, const char *format, ...)
@@ -107,4 +115,14 @@ struct lb_error *lb_report_sheet(const struct lb_report *report, struct lb_sheet
 		return NULL;
 	sheet->limit = report->limit;
 	return lb_sheet_write(sheet, (enum lb_format)report->format, report->file);
+}
+
+void lb_sheet_moment(struct lb_sheet *sheet, const struct lb_collection *files, uint64_t time)
+{
+	const struct lb_meta *meta = lb_collection_meta(files);
+
+	if (lb_collection_sole(files))
+		lb_sheet_text(sheet, lb_format_time(meta, time, 3).text);
+	else
+		lb_sheet_text(sheet, time ? lb_format_date(meta, time, 3).text : NULL);
 }

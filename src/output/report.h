@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analyze/collection.h"
 #include "analyze/profile.h"
 #include "output/table.h"
 
@@ -24,8 +25,7 @@ enum lb_report_sort {
 };
 
 struct lb_report {
-	struct lb_input *const *inputs; /* at least one, with the filter applied; one catalog */
-	size_t input_count;
+	struct lb_collection *files;
 	enum lb_stream stream;
 	const char *view; /* NULL for the stream's own */
 	const char *by;	  /* NULL for the view's own keys */
@@ -66,6 +66,7 @@ struct lb_error *lb_report_write_profile(struct lb_report *report,
 void lb_sheet_key_columns(struct lb_sheet *sheet, const struct lb_grouping *grouping, size_t key);
 void lb_sheet_key_cells(struct lb_sheet *sheet, struct lb_grouping *grouping, size_t key,
 			uint64_t value);
+/* A cell for people, with a time as lb_collection_time() gives it. */
+void lb_sheet_moment(struct lb_sheet *sheet, const struct lb_collection *files, uint64_t time);
 /* Fills an empty sheet with the selected gaps. */
-struct lb_error *lb_sheet_gaps(struct lb_sheet *sheet, struct lb_input *const *inputs,
-			       size_t count);
+struct lb_error *lb_sheet_gaps(struct lb_sheet *sheet, struct lb_input *input);

@@ -11,10 +11,23 @@
 struct row {
 	struct lb_page_usage usage;
 	const struct lb_page_reason *reason;
-	struct lb_input *input;
+	const struct lb_origin *origin;
 };
 
 typedef LB_VECTOR(struct row) row_list;
+
+struct survey {
+	struct lb_notes *notes;
+	row_list rows;
+	size_t files;
+	struct lb_map shown_from; /* a mapping -> the number of the file that has its row */
+};
+
+static void release(struct survey *survey)
+{
+	lb_vector_release(&survey->rows);
+	lb_map_release(&survey->shown_from);
+}
 
 static int most_small_pages_first(const void *first, const void *second)
 {
@@ -26,30 +39,49 @@ static int most_small_pages_first(const void *first, const void *second)
 				  ?: LB_COMPARE(a->region.start, b->region.start);
 }
 
-static struct lb_error *add_rows(struct lb_input *input, row_list *rows)
+/* A row is a state and not a sum, so of a recorder's files only the latest to show it counts. */
+static bool add_usage(struct survey *survey, struct lb_input *input,
+		      const struct lb_page_usage *usage)
 {
+	struct row row = {*usage, lb_page_reason(usage, lb_input_meta(input)),
+			  lb_input_origin(input)};
+	const uint64_t identity[] = {(uintptr_t)row.origin,
+				     lb_get_task(lb_input_catalog(input), usage->task)->pid,
+				     usage->mapping, usage->region.start};
+	uint64_t key = lb_hash_bytes(identity, sizeof(identity));
+	size_t file = lb_map_get(&survey->shown_from, key);
+
+	return (file && file != survey->files) ||
+	       (lb_map_put(&survey->shown_from, key, survey->files) &&
+		lb_vector_push(&survey->rows, row));
+}
+
+static struct lb_error *add_input(void *context, struct lb_input *input)
+{
+	struct survey *survey = context;
 	LB_CLEANUP(lb_vector_release) lb_page_usages usages = {0};
-	const struct lb_meta *meta = lb_input_meta(input);
-	const char *unread = lb_meta_get(meta, LB_PROPERTY_UNREAD);
+	const char *unread = lb_meta_get(lb_input_meta(input), LB_PROPERTY_UNREAD);
 
 	if (unread && strcmp(unread, "0") != 0)
-		lb_note(lb_input_notes(input),
+		lb_note(survey->notes,
 			"%s: the memory of %s process(es) was left out of the latest reading, so "
 			"their figures are older, or missing",
 			lb_input_name(input), unread);
+	survey->files++;
 	LB_TRY(lb_page_usages_load(input, &usages));
 	lb_vector_for_each(usage, &usages)
-		if (!lb_vector_push(rows, (struct row){*usage, lb_page_reason(usage, meta), input}))
+		if (!add_usage(survey, input, usage))
 			return lb_error_no_memory();
 	return NULL;
 }
 
-static void add_columns(struct lb_sheet *sheet, bool has_containers)
+static void add_columns(struct lb_sheet *sheet, const char *host, bool has_containers)
 {
 	lb_sheet_column(sheet, "small_bytes", "small", LB_SHOW_SIZE);
 	lb_sheet_column(sheet, "huge_bytes", "huge", LB_SHOW_SIZE);
 	lb_sheet_column(sheet, "huge_page_size", "page", LB_SHOW_SIZE);
 	lb_sheet_column(sheet, "size", "mapped", LB_SHOW_SIZE);
+	lb_sheet_column(sheet, host, host, LB_SHOW_TEXT);
 	lb_sheet_column(sheet, NULL, has_containers ? "container" : NULL, LB_SHOW_TEXT);
 	lb_sheet_column(sheet, "container", NULL, LB_SHOW_TEXT);
 	lb_sheet_column(sheet, NULL, "process", LB_SHOW_TEXT);
@@ -79,7 +111,7 @@ static void add_size_if_known(struct lb_sheet *sheet, uint64_t bytes)
 
 static void add_owner(struct lb_sheet *sheet, const struct row *row)
 {
-	const struct lb_catalog *catalog = lb_input_catalog(row->input);
+	const struct lb_catalog *catalog = row->origin->roster.catalog;
 	const struct lb_task *task = lb_get_task(catalog, row->usage.task);
 	const char *process = lb_get_string(catalog, task->process_name ?: task->comm);
 	const char *container =
@@ -91,9 +123,9 @@ static void add_owner(struct lb_sheet *sheet, const struct row *row)
 			 row->usage.processes - 1);
 	else
 		snprintf(label, sizeof(label), "%.64s (%d)", process, task->pid);
-	lb_sheet_text(sheet, task->container
-				     ? lb_roster_name(lb_input_roster(row->input), task->container)
-				     : NULL);
+	lb_sheet_text(sheet, row->origin->host ? lb_get_string(catalog, row->origin->host) : NULL);
+	lb_sheet_text(sheet, task->container ? lb_roster_name(&row->origin->roster, task->container)
+					     : NULL);
 	lb_sheet_text(sheet, task->container ? container : NULL);
 	lb_sheet_text(sheet, label);
 	lb_sheet_text(sheet, *process ? process : NULL);
@@ -129,7 +161,7 @@ static void add_touchers(struct lb_sheet *sheet, const struct lb_catalog *catalo
 
 static void add_row(struct lb_sheet *sheet, const struct row *row)
 {
-	const struct lb_catalog *catalog = lb_input_catalog(row->input);
+	const struct lb_catalog *catalog = row->origin->roster.catalog;
 	const struct lb_page_usage *usage = &row->usage;
 	struct lb_page_reason reason = row->reason ? *row->reason : (struct lb_page_reason){0};
 	char address[24];
@@ -191,17 +223,17 @@ static struct lb_short_text size_property(const struct lb_meta *meta, const char
 
 static void write_footnotes(const struct lb_report *report)
 {
-	const struct lb_meta *meta = lb_input_meta(report->inputs[0]);
+	const struct lb_meta *meta = lb_collection_meta(report->files);
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer text = {0};
 
-	if (report->input_count == 1 && lb_meta_get(meta, LB_PROPERTY_THP)) {
+	if (lb_meta_get(meta, LB_PROPERTY_THP)) {
 		lb_buffer_printf(&text, "The THP mode was ");
 		lb_put_printable(&text, lb_meta_get(meta, LB_PROPERTY_THP));
 		lb_buffer_printf(&text, ", and for shared memory ");
 		lb_put_printable(&text, lb_meta_get(meta, LB_PROPERTY_THP_SHARED) ?: "unknown");
 		lb_buffer_printf(&text, ". ");
 	}
-	if (report->input_count == 1 && lb_meta_get(meta, LB_PROPERTY_POOL_TOTAL))
+	if (lb_meta_get(meta, LB_PROPERTY_POOL_TOTAL))
 		lb_buffer_printf(&text, "The hugetlb pool had %s available of %s. ",
 				 size_property(meta, LB_PROPERTY_POOL_FREE).text,
 				 size_property(meta, LB_PROPERTY_POOL_TOTAL).text);
@@ -214,32 +246,32 @@ static void write_footnotes(const struct lb_report *report)
 
 struct lb_error *lb_report_huge_pages(struct lb_report *report)
 {
-	LB_CLEANUP(lb_vector_release) row_list rows = {0};
+	LB_CLEANUP(release) struct survey survey = {report->files->notes};
+	row_list *rows = &survey.rows;
 	LB_CLEANUP(lb_sheet_release) struct lb_sheet sheet = {0};
 	uint64_t small = 0, huge = 0;
 	bool has_containers = false;
 
-	for (size_t i = 0; i < report->input_count; i++)
-		LB_TRY(add_rows(report->inputs[i], &rows));
-	lb_vector_sort(&rows, most_small_pages_first);
-	lb_vector_for_each(row, &rows) {
+	LB_TRY(lb_collection_walk(report->files,
+				  (struct lb_visitor){add_input, &survey, .takes_repeats = true}));
+	lb_vector_sort(rows, most_small_pages_first);
+	lb_vector_for_each(row, rows) {
 		small += row->usage.small_bytes;
 		huge += row->usage.huge_bytes;
-		has_containers |=
-			lb_get_task(lb_input_catalog(row->input), row->usage.task)->container;
+		has_containers |= lb_get_task(report->files->catalog, row->usage.task)->container;
 	}
-	add_columns(&sheet, has_containers);
-	lb_vector_for_each(row, &rows)
+	add_columns(&sheet, report->files->host_count > 1 ? "host" : NULL, has_containers);
+	lb_vector_for_each(row, rows)
 		add_row(&sheet, row);
-	report->matched = rows.count;
-	if (rows.count)
+	report->matched = rows->count;
+	if (rows->count)
 		lb_report_heading(report, "Large mappings: %s on small pages and %s on huge pages",
 				  lb_format_size(small).text, lb_format_size(huge).text);
 	else
 		lb_report_heading(report, "No large mapping was seen in use");
 	LB_TRY(lb_report_sheet(report, &sheet));
-	if (report->format == LB_REPORT_TABLE && rows.count) {
-		write_reasons(report, &rows);
+	if (report->format == LB_REPORT_TABLE && rows->count) {
+		write_reasons(report, rows);
 		write_footnotes(report);
 	}
 	return NULL;

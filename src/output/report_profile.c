@@ -4,6 +4,8 @@
 #include "output/report.h"
 #include "output/stacks.h"
 
+#define BY_CONTAINER "container?"
+
 /* How a stream's amounts are put. */
 struct wording {
 	const char *keys; /* without --by */
@@ -16,19 +18,19 @@ struct wording {
 static struct wording wording_of(enum lb_stream stream)
 {
 	static const struct wording known[LB_STREAM_COUNT] = {
-		[LB_STREAM_CPU] = {"container?,function", "samples"},
-		[LB_STREAM_WAIT] = {"container?,state,function", "waits", "time", LB_SHOW_DURATION,
-				    LB_MICROSECOND},
-		[LB_STREAM_FAULT] = {"container?,page_size,mapping,function", "samples", "faults",
-				     LB_SHOW_COUNT, 1},
-		[LB_STREAM_MARK] = {"container?,name", "marks", "time", LB_SHOW_DURATION},
-		[LB_STREAM_COUNTER] = {"container?,name", "readings"},
-		[LB_STREAM_EVENT] = {"container?,name,function", "samples", "events",
+		[LB_STREAM_CPU] = {BY_CONTAINER ",function", "samples"},
+		[LB_STREAM_WAIT] = {BY_CONTAINER ",state,function", "waits", "time",
+				    LB_SHOW_DURATION, LB_MICROSECOND},
+		[LB_STREAM_FAULT] = {BY_CONTAINER ",page_size,mapping,function", "samples",
+				     "faults", LB_SHOW_COUNT, 1},
+		[LB_STREAM_MARK] = {BY_CONTAINER ",name", "marks", "time", LB_SHOW_DURATION},
+		[LB_STREAM_COUNTER] = {BY_CONTAINER ",name", "readings"},
+		[LB_STREAM_EVENT] = {BY_CONTAINER ",name,function", "samples", "events",
 				     LB_SHOW_COUNT},
-		[LB_STREAM_GAP] = {"container?,lost,reason", "gaps", "time", LB_SHOW_DURATION},
+		[LB_STREAM_GAP] = {BY_CONTAINER ",lost,reason", "gaps", "time", LB_SHOW_DURATION},
 	};
 
-	return known[stream].keys ? known[stream] : (struct wording){"container?", "events"};
+	return known[stream].keys ? known[stream] : (struct wording){BY_CONTAINER, "events"};
 }
 
 /* A row with what sorting needs. */
@@ -211,8 +213,8 @@ static void note_missing_lines(const struct lb_report *report, const struct lb_p
 	for (lb_id frame = 1; frame < lb_catalog_count(catalog, LB_TABLE_FRAME); frame++)
 		if (lb_get_frame(catalog, frame)->source_file)
 			return;
-	lb_note(lb_input_notes(report->inputs[0]), "no line is known; lines come from debug files, "
-						   "through --debug-dir or DEBUGINFOD_URLS");
+	lb_note(report->files->notes, "no line is known; lines come from debug files, "
+				      "through --debug-dir or DEBUGINFOD_URLS");
 }
 
 struct lb_error *lb_report_write_profile(struct lb_report *report, const struct lb_profile *profile)
@@ -233,21 +235,40 @@ static struct lb_error *choose_keys(const struct lb_report *report, struct lb_gr
 	const char *keys = wording_of(report->stream).keys;
 
 	if (report->format >= LB_REPORT_TREE)
-		keys = report->format == LB_REPORT_FOLDED ? "" : "container?";
+		keys = report->format == LB_REPORT_FOLDED ? "" : BY_CONTAINER;
+	/* Hosts have a container each of the same thing, which people want to see as one. */
+	if (!report->by && report->files->host_count > 1 && lb_starts_with(keys, BY_CONTAINER)) {
+		LB_TRY(lb_grouping_add_keys(grouping, report->stream, "image?"));
+		keys += strlen(BY_CONTAINER);
+	}
 	LB_TRY(lb_grouping_add_keys(grouping, report->stream, report->by ?: keys));
 	if (report->format >= LB_REPORT_TREE && !lb_grouping_has_frame_keys(grouping))
 		return lb_grouping_add_keys(grouping, report->stream, "function");
 	return NULL;
 }
 
+struct loading {
+	struct lb_profile *profile;
+	enum lb_stream stream;
+};
+
+static struct lb_error *add_input(void *context, struct lb_input *input)
+{
+	const struct loading *loading = context;
+
+	return lb_profile_load(loading->profile, input, loading->stream);
+}
+
 struct lb_error *lb_report_profile(struct lb_report *report)
 {
 	LB_CLEANUP(lb_grouping_release) struct lb_grouping grouping = {0};
 	LB_CLEANUP(lb_profile_release) struct lb_profile profile = {&grouping};
+	struct loading loading = {&profile, report->stream};
 
 	LB_TRY(choose_keys(report, &grouping));
-	for (size_t i = 0; i < report->input_count; i++)
-		LB_TRY(lb_profile_load(&profile, report->inputs[i], report->stream));
+	LB_TRY(lb_collection_walk(
+		report->files,
+		(struct lb_visitor){add_input, &loading, !lb_grouping_holds_tasks(&grouping)}));
 	LB_TRY(lb_profile_finish(&profile));
 	return lb_report_write_profile(report, &profile);
 }

@@ -52,6 +52,14 @@ static struct lb_error *add_mark(struct lb_sink *sink, const struct lb_event *ev
 	return lb_vector_push(&tally->durations, duration) ? NULL : lb_error_no_memory();
 }
 
+static struct lb_error *add_input(void *context, struct lb_input *input)
+{
+	struct tallies *tallies = context;
+
+	LB_TRY(lb_grouping_enter(&tallies->grouping, input));
+	return lb_input_scan(input, LB_STREAM_BIT(LB_STREAM_MARK), &tallies->sink);
+}
+
 static int compare_durations(const void *left, const void *right)
 {
 	return LB_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
@@ -126,11 +134,9 @@ struct lb_error *lb_report_spans(struct lb_report *report)
 
 	LB_TRY(lb_grouping_add_keys(&tallies.grouping, LB_STREAM_MARK, report->by ?: "container?"));
 	LB_TRY(lb_grouping_add_keys(&tallies.grouping, LB_STREAM_MARK, "name,kind"));
-	for (size_t i = 0; i < report->input_count; i++) {
-		LB_TRY(lb_grouping_enter(&tallies.grouping, report->inputs[i]));
-		LB_TRY(lb_input_scan(report->inputs[i], LB_STREAM_BIT(LB_STREAM_MARK),
-				     &tallies.sink));
-	}
+	LB_TRY(lb_collection_walk(
+		report->files, (struct lb_visitor){add_input, &tallies,
+						   !lb_grouping_holds_tasks(&tallies.grouping)}));
 	fill(&sheet, &tallies, report->sort);
 	LB_TRY(lb_grouping_check(&tallies.grouping));
 	report->matched = tallies.marks || tallies.spans;

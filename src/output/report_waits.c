@@ -11,7 +11,7 @@
 struct waits {
 	struct lb_grouping grouping;
 	struct lb_wait_summary summary;
-	const struct lb_meta *meta; /* NULL for several files, whose clocks differ */
+	const struct lb_collection *files;
 };
 
 static void release(struct waits *waits)
@@ -80,7 +80,7 @@ static void add_columns(struct lb_sheet *sheet, const struct waits *waits, bool 
 
 	lb_sheet_column(sheet, "longest", "longest", LB_SHOW_DURATION);
 	lb_sheet_column(sheet, "longest_time", NULL, LB_SHOW_NUMBER);
-	lb_sheet_column(sheet, NULL, usual || !waits->meta ? NULL : "began", LB_SHOW_TEXT);
+	lb_sheet_column(sheet, NULL, usual ? NULL : "began", LB_SHOW_TEXT);
 	lb_sheet_column(sheet, "typical", usual ? "typical" : NULL, LB_SHOW_DURATION);
 	lb_sheet_column(sheet, "count", "count", LB_SHOW_COUNT);
 	lb_sheet_column(sheet, "total", "total", LB_SHOW_DURATION);
@@ -105,8 +105,8 @@ static void add_row(struct lb_sheet *sheet, struct waits *waits, const struct lb
 
 	lb_sheet_unsigned(sheet, row->longest);
 	lb_sheet_unsigned(sheet, row->longest_time);
-	lb_sheet_text(sheet,
-		      waits->meta ? lb_format_time(waits->meta, row->longest_time, 3).text : NULL);
+	lb_sheet_moment(sheet, waits->files,
+			lb_collection_sole(waits->files) ? row->longest_time : row->longest_wall);
 	if (row->typical)
 		lb_sheet_unsigned(sheet, row->typical);
 	else
@@ -175,20 +175,24 @@ static struct lb_error *write_for_people(const struct lb_report *report, struct 
 	return write_section(report, waits, true);
 }
 
+static struct lb_error *add_input(void *summary, struct lb_input *input)
+{
+	return lb_wait_summary_load(summary, input);
+}
+
 struct lb_error *lb_report_waits(struct lb_report *report)
 {
-	LB_CLEANUP(release) struct waits waits = {.summary.grouping = &waits.grouping};
+	LB_CLEANUP(release)
+	struct waits waits = {.summary.grouping = &waits.grouping, .files = report->files};
 
 	LB_TRY(lb_grouping_add_keys(&waits.grouping, LB_STREAM_WAIT,
-				    report->by ?: "state,container?,process?,function"));
+				    report->by ?: "state,host?,container?,process?,function"));
 	/* These are about every frame, and this view knows one for each wait. */
 	if (lb_grouping_has(&waits.grouping, LB_KEY_BINARY) ||
 	    lb_grouping_has(&waits.grouping, LB_KEY_LINE))
 		return lb_report_profile(report);
-	for (size_t i = 0; i < report->input_count; i++)
-		LB_TRY(lb_wait_summary_load(&waits.summary, report->inputs[i]));
+	LB_TRY(lb_collection_walk(report->files, (struct lb_visitor){add_input, &waits.summary}));
 	lb_wait_summary_finish(&waits.summary);
-	waits.meta = report->input_count == 1 ? lb_input_meta(report->inputs[0]) : NULL;
 	report->matched = waits.summary.rows.count;
 	return report->format == LB_REPORT_TABLE ? write_for_people(report, &waits)
 						 : write_for_programs(report, &waits);

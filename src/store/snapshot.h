@@ -37,6 +37,8 @@ struct lb_error *lb_snapshot_open(int fd, struct lb_catalog *catalog, struct lb_
 				  struct lb_snapshot **snapshot);
 const struct lb_meta *lb_snapshot_meta(const struct lb_snapshot *snapshot);
 uint32_t lb_snapshot_version(const struct lb_snapshot *snapshot);
+/* What it covers, and any time beyond that which its events reach. */
+struct lb_range lb_snapshot_extent(const struct lb_snapshot *snapshot);
 /*
  * Hands over the events of `streams` that overlap `range`, in no promised order, reading only the
  * chunks that the index allows. Every id in them is valid. May be called again and again.

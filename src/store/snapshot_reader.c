@@ -173,6 +173,16 @@ uint32_t lb_snapshot_version(const struct lb_snapshot *snapshot)
 	return LB_SNAPSHOT_VERSION;
 }
 
+struct lb_range lb_snapshot_extent(const struct lb_snapshot *snapshot)
+{
+	struct lb_range extent = snapshot->meta.covered;
+
+	lb_vector_for_each(block, &snapshot->file.blocks)
+		if (holds_events(block))
+			extent = lb_range_join(extent, block->range);
+	return extent;
+}
+
 bool lb_snapshot_damaged(const struct lb_snapshot *snapshot)
 {
 	return snapshot->damaged;

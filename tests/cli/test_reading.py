@@ -220,6 +220,7 @@ def test_several_files_add_up(shop, tmp_path):
     assert "which has cpu" in lookback("events", other, "--stream", "faults").stderr
     assert "overlap" not in lookback("report", shop, other).stderr
     assert "overlap" in lookback("report", shop, shop).stderr
+    assert folded(shop, shop) == folded(shop)
 
 
 def test_folded_counts_samples_root_first(shop):
