@@ -174,22 +174,19 @@ bool lb_binary_address(const struct lb_binary *binary, uint64_t offset, uint64_t
 	return false;
 }
 
-static bool find_start(struct lb_binary *binary, uint64_t address, uint64_t *start)
+/* Where it has had to find the address's unwind entry, it sets *entry_start. */
+static const struct lb_symbol *find_symbol(struct lb_binary *binary, uint64_t address,
+					   uint64_t *entry_start)
 {
 	struct lb_extent entry_code = lb_unwind_table_uncovered(binary->unwind_table)->entry_code;
-
-	if (lb_unwind_table_function_start(binary->unwind_table, address, start))
-		return true;
-	*start = entry_code.address;
-	return address - entry_code.address < entry_code.size;
-}
-
-static const struct lb_symbol *find_symbol(struct lb_binary *binary, uint64_t address)
-{
 	const struct lb_symbol *symbol = lb_symbol_table_find(&binary->symbols, address);
-	uint64_t start;
+	uint64_t start = entry_code.address;
 
-	if ((symbol && !symbol->size_is_limit) || !find_start(binary, address, &start))
+	if (symbol && !symbol->size_is_limit)
+		return symbol;
+	if (lb_unwind_table_function_start(binary->unwind_table, address, &start))
+		*entry_start = start;
+	else if (address - entry_code.address >= entry_code.size)
 		return symbol;
 	if (symbol && symbol->start >= start)
 		return symbol;
@@ -200,11 +197,17 @@ static const struct lb_symbol *find_symbol(struct lb_binary *binary, uint64_t ad
 
 const char *lb_binary_name(struct lb_binary *binary, uint64_t offset)
 {
-	uint64_t address;
-	const struct lb_symbol *symbol =
-		lb_binary_address(binary, offset, &address) ? find_symbol(binary, address) : NULL;
+	uint64_t address, start;
+	const struct lb_symbol *symbol = lb_binary_address(binary, offset, &address)
+						 ? find_symbol(binary, address, &start)
+						 : NULL;
 
 	return symbol ? lb_symbol_table_name(&binary->symbols, symbol) : NULL;
+}
+
+static uint64_t offset_of_start(uint64_t offset, uint64_t address, uint64_t start)
+{
+	return address - start > offset ? offset : offset - (address - start);
 }
 
 uint64_t lb_binary_function_start(struct lb_binary *binary, uint64_t offset)
@@ -212,10 +215,23 @@ uint64_t lb_binary_function_start(struct lb_binary *binary, uint64_t offset)
 	uint64_t address, start;
 
 	if (!lb_binary_address(binary, offset, &address) ||
-	    !lb_unwind_table_function_start(binary->unwind_table, address, &start) ||
-	    address - start > offset)
+	    !lb_unwind_table_function_start(binary->unwind_table, address, &start))
 		return offset;
-	return offset - (address - start);
+	return offset_of_start(offset, address, start);
+}
+
+uint64_t lb_binary_function_key(struct lb_binary *binary, uint64_t offset)
+{
+	uint64_t address;
+
+	if (!lb_binary_address(binary, offset, &address))
+		return offset * 2;
+
+	uint64_t start = address;
+	const struct lb_symbol *symbol = find_symbol(binary, address, &start);
+
+	return symbol ? (uint64_t)(symbol - binary->symbols.symbols.items) * 2 + 1
+		      : offset_of_start(offset, address, start) * 2;
 }
 
 struct lb_unwind_table *lb_binary_unwind_table(struct lb_binary *binary)

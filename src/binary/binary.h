@@ -49,6 +49,11 @@ size_t lb_binary_memory(const struct lb_binary *binary);
 const char *lb_binary_name(struct lb_binary *binary, uint64_t offset);
 /* The offset at which the function around `offset` starts, by its unwind entry; else `offset`. */
 uint64_t lb_binary_function_start(struct lb_binary *binary, uint64_t offset);
+/*
+ * Tells functions apart, for less than a name costs. Offsets with one odd key are in one symbol.
+ * Those with one even key have no name, and the same lb_binary_function_start().
+ */
+uint64_t lb_binary_function_key(struct lb_binary *binary, uint64_t offset);
 /* The link-time address of `offset`. False outside every loaded segment. */
 bool lb_binary_address(const struct lb_binary *binary, uint64_t offset, uint64_t *address);
 /* In Go code, how far the stack pointer has moved since the function was entered. */

@@ -223,26 +223,17 @@ void lb_elf_window_init(struct lb_elf_window *window, struct lb_elf_file *file, 
 	window->held = 0;
 }
 
-static bool move_window(struct lb_elf_window *window, uint64_t position)
+bool lb_elf_window_move(struct lb_elf_window *window, uint64_t position, size_t size)
 {
-	size_t size = LB_MIN(sizeof(window->bytes), window->size - position);
-	bool moved = lb_elf_read(window->file, window->start + position, window->bytes, size);
+	if (!holds(window->size, position, size) || size > sizeof(window->bytes))
+		return false;
+
+	size_t most = LB_MIN(sizeof(window->bytes), window->size - position);
+	bool moved = lb_elf_read(window->file, window->start + position, window->bytes, most);
 
 	window->held_from = position;
-	window->held = moved ? size : 0;
+	window->held = moved ? most : 0;
 	return moved;
-}
-
-struct lb_cursor lb_elf_window_at(struct lb_elf_window *window, uint64_t position, size_t size)
-{
-	bool found = holds(window->size, position, size) && size <= sizeof(window->bytes) &&
-		     (holds(window->held, position - window->held_from, size) ||
-		      move_window(window, position));
-	struct lb_cursor cursor =
-		lb_cursor_over(found ? window->bytes + (position - window->held_from) : NULL, size);
-
-	cursor.failed = !found;
-	return cursor;
 }
 
 bool lb_elf_stream(struct lb_elf_file *file, uint64_t start, uint64_t size,

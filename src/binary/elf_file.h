@@ -69,8 +69,22 @@ struct lb_elf_window {
 
 void lb_elf_window_init(struct lb_elf_window *window, struct lb_elf_file *file, uint64_t start,
 			uint64_t size);
+/* For the function below: makes the window hold those bytes. */
+bool lb_elf_window_move(struct lb_elf_window *window, uint64_t position, size_t size);
+
 /* `size` bytes at `position` in the stretch, good until the next call; or a failed cursor. */
-struct lb_cursor lb_elf_window_at(struct lb_elf_window *window, uint64_t position, size_t size);
+static inline struct lb_cursor lb_elf_window_at(struct lb_elf_window *window, uint64_t position,
+						size_t size)
+{
+	uint64_t skipped = position - window->held_from;
+
+	if (skipped > window->held || size > window->held - skipped) {
+		if (!lb_elf_window_move(window, position, size))
+			return (struct lb_cursor){window->bytes, window->bytes, true};
+		skipped = 0;
+	}
+	return (struct lb_cursor){window->bytes + skipped, window->bytes + skipped + size};
+}
 
 typedef void lb_elf_consumer(void *context, const void *bytes, size_t size);
 /* Hands a stretch of the file to `consume`, piece by piece. */

@@ -115,7 +115,7 @@ static uint64_t read_pointer(const struct go_table *go, uint64_t address)
 
 	if (lb_elf_offset_of(go->file, address, &offset) &&
 	    lb_elf_read(go->file, offset, &pointer.value, word_size(go)) && !pointer.value)
-		lb_elf_visit_relocations(go->file, apply_relocation, &pointer);
+		lb_elf_visit_relocations(go->file, 0, UINT64_MAX, apply_relocation, &pointer);
 	return pointer.value;
 }
 

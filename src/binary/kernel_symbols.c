@@ -52,13 +52,16 @@ static uint32_t owner_of(struct parser *parser, const char *module)
 
 static bool ends_text(const char *name)
 {
-	return strcmp(name, "_etext") == 0 || strcmp(name, "_einittext") == 0;
+	return name[0] == '_' && name[1] == 'e' &&
+	       (strcmp(name, "_etext") == 0 || strcmp(name, "_einittext") == 0);
 }
 
 /* Padding before a function, and Arm's marks for where code and data begin. */
 static bool is_filler(const char *name)
 {
-	return lb_starts_with(name, "__pfx_") || lb_starts_with(name, "__cfi_") || name[0] == '$';
+	return name[0] == '$' ||
+	       (name[0] == '_' && name[1] == '_' &&
+		(lb_starts_with(name + 2, "pfx_") || lb_starts_with(name + 2, "cfi_")));
 }
 
 /* "ADDRESS TYPE NAME", and for what was loaded later "\t[MODULE]". */
@@ -66,21 +69,28 @@ static void parse_line(void *context, char *line)
 {
 	struct parser *parser = context;
 	struct lb_symbol symbol = {.name = NO_NAME, .size = OWNER_NONE};
+	const char *blank = strchr(line, ' ');
 
+	/* Half of the lines, so they are dropped before their addresses are read. */
+	if (blank && blank[1] && blank[2] == ' ' && is_filler(blank + 3))
+		return;
 	if (!lb_take_hex_field(&line, &symbol.start) || !symbol.start || !line[0] || line[1] != ' ')
 		return;
 
-	char type = line[0], *name = line + 2, *module = strstr(name, "\t[");
+	char type = line[0], *name = line + 2, *module = strchr(name, '\t');
+	bool is_code = type == 't' || type == 'T' || type == 'w' || type == 'W';
 
+	if (module && module[1] != '[')
+		module = NULL;
 	/* The kernel's own data lies beyond the end of its text, and so bounds nothing. */
-	if (is_filler(name) || (!module && !strchr("tTwW", type)))
+	if (!module && !is_code)
 		return;
 	if (module) {
 		module++;
 		memmove(module, module + 1, strlen(module));
 		module[strcspn(module, "]")] = '\0';
 	}
-	if (strchr("tTwW", type) && !ends_text(name)) {
+	if (is_code && !ends_text(name)) {
 		symbol.name = lb_name_store_add(&parser->table->names, name);
 		symbol.size = owner_of(parser, module);
 		symbol.rank = type == 'T' ? LB_RANK_GLOBAL : LB_RANK_LOCAL;

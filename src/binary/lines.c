@@ -22,23 +22,32 @@ void lb_split_lines(struct lb_line_splitter *splitter, const char *bytes, size_t
 	}
 }
 
-static int hex_digit(char letter)
-{
-	if (letter >= '0' && letter <= '9')
-		return letter - '0';
-	letter |= 'a' - 'A';
-	return letter >= 'a' && letter <= 'f' ? letter - 'a' + 10 : -1;
-}
+/* Each digit's value plus one. */
+static const uint8_t hex_digits[256] = {
+	['0'] = 1, 2,  3,  4,  5,  6,	       7,  8,  9,  10, ['a'] = 11,
+	12,	   13, 14, 15, 16, ['A'] = 11, 12, 13, 14, 15, 16,
+};
 
 bool lb_take_hex_field(char **text, uint64_t *value)
 {
 	char *first = *text, *next;
+	uint64_t number = 0;
 
 	if (first[0] == '0' && (first[1] == 'x' || first[1] == 'X'))
 		first += 2;
-	*value = 0;
-	for (next = first; hex_digit(*next) >= 0 && !(*value >> 60); next++)
-		*value = *value << 4 | hex_digit(*next);
-	*text = next + strspn(next, " \t");
+	/* What does not fit in 64 bits is followed by a digit, and not by a blank. */
+	for (next = first; *next == '0';)
+		next++;
+#pragma GCC unroll 16
+	for (int count = 0; count < 16; count++, next++) {
+		uint64_t digit = hex_digits[(uint8_t)*next];
+
+		if (!digit)
+			break;
+		number = number * 16 + digit - 1;
+	}
+	*value = number;
+	for (*text = next; **text == ' ' || **text == '\t';)
+		++*text;
 	return next > first && *text > next;
 }

@@ -31,13 +31,14 @@ struct plt_reader {
 	struct lb_elf_file *file;
 	LB_VECTOR(struct stub) stubs;
 	struct lb_map by_slot; /* one more than the stub's index */
+	uint64_t lowest_slot, highest_slot;
 	bool sorted;
 };
 
 /* Says whether a stub starts at the cursor, and fills in its slot and its greatest size. */
 typedef bool stub_decoder(struct lb_cursor code, struct stub *stub);
 
-static bool skip(struct lb_cursor *code, const char *bytes)
+static inline bool skip(struct lb_cursor *code, const char *bytes)
 {
 	size_t size = strlen(bytes);
 
@@ -91,6 +92,8 @@ static void add_stub(struct plt_reader *reader, struct stub stub)
 			return;
 		previous->size = stub.start - previous->start;
 	}
+	reader->lowest_slot = LB_MIN(reader->lowest_slot, stub.slot);
+	reader->highest_slot = LB_MAX(reader->highest_slot, stub.slot);
 	if (count < MAX_STUBS && lb_vector_push(&reader->stubs, stub))
 		lb_map_put(&reader->by_slot, stub.slot, count + 1);
 }
@@ -202,7 +205,8 @@ static void name_stubs(struct plt_reader *reader)
 	copy_section(file, &reader->symbols, symbols);
 	copy_section(file, &reader->strings,
 		     symbols ? lb_elf_section_at(file, symbols->header.sh_link) : NULL);
-	lb_elf_visit_relocations(file, name_stub, reader);
+	lb_elf_visit_relocations(file, reader->lowest_slot, reader->highest_slot, name_stub,
+				 reader);
 	free(reader->symbols.bytes);
 	free(reader->strings.bytes);
 }
@@ -210,7 +214,7 @@ static void name_stubs(struct plt_reader *reader)
 void lb_add_plt_symbols(struct lb_symbol_table *table, struct lb_elf_file *file)
 {
 	static const char *const section_names[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
-	struct plt_reader reader = {.table = table, .file = file};
+	struct plt_reader reader = {.table = table, .file = file, .lowest_slot = UINT64_MAX};
 
 	if (file->header.e_machine != EM_X86_64 && file->header.e_machine != EM_AARCH64)
 		return;

@@ -1,6 +1,7 @@
 #include "binary/relocations.h"
 
-void lb_elf_visit_relocations(struct lb_elf_file *file, lb_relocation_visitor *visit, void *context)
+void lb_elf_visit_relocations(struct lb_elf_file *file, uint64_t lowest, uint64_t highest,
+			      lb_relocation_visitor *visit, void *context)
 {
 	/* Shared by all sections, which may describe the same bytes over and over. */
 	uint64_t budget = lb_elf_is_64_bit(file) ? LB_ELF_MAX_SECTION_SIZE : 0;
@@ -24,7 +25,8 @@ void lb_elf_visit_relocations(struct lb_elf_file *file, lb_relocation_visitor *v
 			relocation.r_addend = lb_cursor_u64(&cursor);
 			if (cursor.failed)
 				break;
-			visit(context, &relocation);
+			if (relocation.r_offset >= lowest && relocation.r_offset <= highest)
+				visit(context, &relocation);
 		}
 	}
 }

@@ -5,5 +5,6 @@
 
 typedef void lb_relocation_visitor(void *context, const GElf_Rela *relocation);
 
-void lb_elf_visit_relocations(struct lb_elf_file *file, lb_relocation_visitor *visit,
-			      void *context);
+/* Only those that apply to an address from `lowest` to `highest`. */
+void lb_elf_visit_relocations(struct lb_elf_file *file, uint64_t lowest, uint64_t highest,
+			      lb_relocation_visitor *visit, void *context);

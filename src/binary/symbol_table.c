@@ -1,10 +1,9 @@
 #include "binary/symbol_table.h"
 
-#include <stdio.h>
-
 #include "base/search.h"
 #include "base/text.h"
 #include "binary/demangle.h"
+#include "binary/radix_sort.h"
 
 /* How far back to look for a function that has other symbols inside it. */
 #define MAX_NESTED_SYMBOLS 32
@@ -37,12 +36,21 @@ static void forget_shown(struct lb_symbol_table *table)
 	table->shown_size = 0;
 }
 
-/* kallsyms, and a table that is sorted again, are nearly in order. False once this one is not. */
+/* As kallsyms is. */
+static bool is_in_order(const struct lb_symbol *symbols, size_t count)
+{
+	for (size_t i = 1; i < count; i++)
+		if (symbols[i - 1].start > symbols[i].start)
+			return false;
+	return true;
+}
+
+/* For putting aliases in order. False once it proves to be more work than that. */
 static bool sort_by_insertion(struct lb_symbol *symbols, size_t count)
 {
 	size_t moves = 0;
 
-	for (size_t i = 1; i < count && moves <= count; i++) {
+	for (size_t i = 1; i < count && moves <= MAX_ALIASES * count; i++) {
 		struct lb_symbol symbol = symbols[i];
 		size_t place = i;
 
@@ -50,13 +58,20 @@ static bool sort_by_insertion(struct lb_symbol *symbols, size_t count)
 			symbols[place] = symbols[place - 1];
 		symbols[place] = symbol;
 	}
-	return moves <= count;
+	return moves <= MAX_ALIASES * count;
 }
 
 void lb_symbol_table_sort(struct lb_symbol_table *table)
 {
+	struct lb_symbol *symbols = table->symbols.items;
+	size_t count = table->symbols.count;
+
 	forget_shown(table);
-	if (!sort_by_insertion(table->symbols.items, table->symbols.count))
+
+	bool by_address = is_in_order(symbols, count) ||
+			  lb_radix_sort(symbols, count, sizeof(*symbols), sizeof(symbols->start));
+
+	if (!by_address || !sort_by_insertion(symbols, count))
 		lb_vector_sort(&table->symbols, compare_symbols);
 }
 
@@ -178,8 +193,12 @@ static char *tidy(const char *name)
 	copy_number = strstr(bare + 1, ".llvm.");
 	if (copy_number)
 		*copy_number = '\0';
-	if (asprintf(&result, "%s%s", lb_demangle(bare, demangled) ? demangled : bare, suffix) < 0)
-		return NULL;
+
+	const char *stem = lb_demangle(bare, demangled) ? demangled : bare;
+
+	result = malloc(strlen(stem) + strlen(suffix) + 1);
+	if (result)
+		memcpy(stpcpy(result, stem), suffix, strlen(suffix) + 1);
 	return result;
 }
 

@@ -1,6 +1,6 @@
 #include "binary/unwind/arch.h"
 
-#include "base/cursor.h"
+#include <string.h>
 
 #define NONE 0xff /* flags and segments, which no rule uses */
 #define PERF_X86_IP 8
@@ -45,22 +45,27 @@ uint64_t lb_unwind_chain_register_mask(enum lb_arch arch)
 
 void lb_registers_load(struct lb_registers *registers, const struct lb_user_state *state)
 {
-	uint64_t wanted = lb_unwind_register_mask(state->arch);
-	struct lb_cursor values = lb_cursor_over(
-		state->registers, __builtin_popcountll(state->register_mask) * sizeof(uint64_t));
+	uint64_t wanted = lb_unwind_register_mask(state->arch), pc = 0;
+	const char *next = state->registers;
 	bool x86 = state->arch == LB_ARCH_X86_64;
+	unsigned pc_number = x86 ? PERF_X86_IP : PERF_ARM_PC;
+	uint32_t known = 0;
 
-	registers->pc = 0;
-	registers->known = 0;
-	for (uint64_t left = state->register_mask; left; left &= left - 1) {
+	for (uint64_t left = next ? state->register_mask : 0; left & wanted;
+	     left &= left - 1, next += sizeof(uint64_t)) {
 		unsigned number = __builtin_ctzll(left);
-		uint64_t value = lb_cursor_u64(&values);
 
-		if (values.failed || !(wanted >> number & 1))
+		if (!(wanted >> number & 1))
 			continue;
-		if (number == (x86 ? PERF_X86_IP : PERF_ARM_PC))
-			registers->pc = value;
-		if (x86 || number < LB_REGISTER_COUNT)
-			lb_register_set(registers, x86 ? x86_numbers[number] : number, value);
+		if (number == pc_number)
+			memcpy(&pc, next, sizeof(pc));
+		if (x86)
+			number = x86_numbers[number];
+		if (number < LB_REGISTER_COUNT) {
+			memcpy(&registers->values[number], next, sizeof(uint64_t));
+			known |= LB_REGISTER_BIT(number);
+		}
 	}
+	registers->pc = pc;
+	registers->known = known;
 }

@@ -4,19 +4,10 @@
 #include <elfutils/libdw.h>
 
 #include "base/search.h"
+#include "binary/radix_sort.h"
 
-/* Compilers write about 20 bytes. Each function's entry makes us read it again. */
+/* Compilers write about 20 bytes. Each function's entry may make us read it again. */
 #define MAX_COMMON_SIZE 256
-
-/* A common information entry (CIE). */
-struct common {
-	uint64_t offset;
-	bool valid;
-	bool has_augmentation_data;
-	bool signal_frame;
-	uint8_t address_encoding;
-	Dwarf_CIE cie;
-};
 
 int64_t lb_cfi_signed(struct lb_cursor *cursor)
 {
@@ -29,7 +20,8 @@ int64_t lb_cfi_signed(struct lb_cursor *cursor)
 	return (int64_t)value;
 }
 
-static uint64_t read_number(const struct lb_cfi *cfi, struct lb_cursor *cursor, uint8_t encoding)
+static uint64_t read_any_number(const struct lb_cfi *cfi, struct lb_cursor *cursor,
+				uint8_t encoding)
 {
 	switch (encoding & 0x0f) {
 	case DW_EH_PE_absptr:
@@ -44,8 +36,6 @@ static uint64_t read_number(const struct lb_cfi *cfi, struct lb_cursor *cursor, 
 		return (int16_t)lb_cursor_u16(cursor);
 	case DW_EH_PE_udata4:
 		return lb_cursor_u32(cursor);
-	case DW_EH_PE_sdata4:
-		return (int32_t)lb_cursor_u32(cursor);
 	case DW_EH_PE_udata8:
 	case DW_EH_PE_sdata8:
 		return lb_cursor_u64(cursor);
@@ -55,7 +45,22 @@ static uint64_t read_number(const struct lb_cfi *cfi, struct lb_cursor *cursor, 
 	}
 }
 
-static uint64_t read_address(const struct lb_cfi *cfi, struct lb_cursor *cursor, uint8_t encoding)
+static inline uint64_t read_number(const struct lb_cfi *cfi, struct lb_cursor *cursor,
+				   uint8_t encoding)
+{
+	if ((encoding & 0x0f) == DW_EH_PE_sdata4)
+		return (int32_t)lb_cursor_u32(cursor);
+
+	/* A copy, so that the usual case keeps its cursor in registers. */
+	struct lb_cursor copy = *cursor;
+	uint64_t value = read_any_number(cfi, &copy, encoding);
+
+	*cursor = copy;
+	return value;
+}
+
+static inline uint64_t read_address(const struct lb_cfi *cfi, struct lb_cursor *cursor,
+				    uint8_t encoding)
 {
 	uint64_t here = cfi->address + (cursor->next - (const uint8_t *)cfi->bytes);
 	uint64_t value = read_number(cfi, cursor, encoding);
@@ -78,42 +83,47 @@ bool lb_cfi_read_header(const void *bytes, size_t size, uint64_t address, uint64
 	return version == 1 && !cursor.failed;
 }
 
-/* The bytes of the entry at `offset`, its length field included. 0 at the section's end. */
-static uint64_t entry_size(const struct lb_cfi *cfi, uint64_t offset)
+/* An entry of either kind, taken apart as far as they are alike. */
+struct raw_entry {
+	uint64_t size; /* with its length field; 0 at the section's end */
+	bool is_common;
+	uint64_t common_offset;
+	struct lb_cursor body;
+};
+
+__attribute__((always_inline)) static inline struct raw_entry split_entry(const struct lb_cfi *cfi,
+									  uint64_t offset)
 {
 	struct lb_cursor cursor = lb_cursor_over(cfi->bytes, cfi->size);
-	uint64_t length;
 
 	lb_cursor_take(&cursor, offset);
-	length = lb_cursor_u32(&cursor);
-	if (length == UINT32_MAX)
+
+	uint64_t length = lb_cursor_u32(&cursor);
+	bool wide = length == UINT32_MAX;
+
+	if (wide)
 		length = lb_cursor_u64(&cursor);
-	if (!length || !lb_cursor_take(&cursor, length))
-		return 0;
-	return cfi->size - lb_cursor_left(&cursor) - offset;
+
+	uint64_t here = cfi->size - lb_cursor_left(&cursor);
+	struct lb_cursor body = lb_cursor_split(&cursor, length);
+	uint64_t size = length && !body.failed ? here + length - offset : 0;
+	uint64_t id = wide ? lb_cursor_u64(&body) : lb_cursor_u32(&body);
+
+	if (cfi->is_eh_frame)
+		return (struct raw_entry){size, !id, here - id, body};
+	return (struct raw_entry){size, id == (wide ? UINT64_MAX : UINT32_MAX), id, body};
 }
 
-static bool split_entry(const struct lb_cfi *cfi, uint64_t offset, Dwarf_CFI_Entry *entry)
+static bool read_augmentation(const struct lb_cfi *cfi, const Dwarf_CIE *cie,
+			      struct lb_cfi_common *common)
 {
-	unsigned char ident[EI_NIDENT] = {
-		[EI_CLASS] = cfi->is_32_bit ? ELFCLASS32 : ELFCLASS64,
-		[EI_DATA] = ELFDATA2LSB,
-	};
-	Elf_Data data = {.d_buf = (void *)cfi->bytes, .d_size = cfi->size};
-	Dwarf_Off next;
-
-	return dwarf_next_cfi(ident, &data, cfi->is_eh_frame, offset, &next, entry) == 0;
-}
-
-static bool read_augmentation(const struct lb_cfi *cfi, struct common *common)
-{
-	const char *letters = common->cie.augmentation;
+	const char *letters = cie->augmentation;
 	struct lb_cursor data;
 
 	if (*letters != 'z')
 		return !*letters;
 	common->has_augmentation_data = true;
-	data = lb_cursor_over(common->cie.augmentation_data, common->cie.augmentation_data_size);
+	data = lb_cursor_over(cie->augmentation_data, cie->augmentation_data_size);
 	while (*++letters) {
 		if (*letters == 'R')
 			common->address_encoding = lb_cursor_u8(&data);
@@ -129,56 +139,66 @@ static bool read_augmentation(const struct lb_cfi *cfi, struct common *common)
 	return !data.failed;
 }
 
-static bool read_common(const struct lb_cfi *cfi, uint64_t offset, struct common *common)
+static void read_common(const struct lb_cfi *cfi, uint64_t offset, struct lb_cfi_common *common)
 {
+	unsigned char ident[EI_NIDENT] = {
+		[EI_CLASS] = cfi->is_32_bit ? ELFCLASS32 : ELFCLASS64,
+		[EI_DATA] = ELFDATA2LSB,
+	};
+	Elf_Data data = {.d_buf = (void *)cfi->bytes, .d_size = cfi->size};
+	uint64_t size = split_entry(cfi, offset).size;
 	Dwarf_CFI_Entry entry;
-	uint64_t size;
+	const Dwarf_CIE *cie = &entry.cie;
+	Dwarf_Off next;
 
-	if (common->valid && common->offset == offset)
-		return true;
-	*common = (struct common){.offset = offset};
-	size = entry_size(cfi, offset);
-	if (!size || size > MAX_COMMON_SIZE || !split_entry(cfi, offset, &entry) ||
-	    !dwarf_cfi_cie_p(&entry))
-		return false;
-	common->cie = entry.cie;
-	common->valid = entry.cie.initial_instructions <= entry.cie.initial_instructions_end &&
-			read_augmentation(cfi, common);
-	return common->valid;
-}
-
-/* `common` remembers the last CIE, which the next entry nearly always shares. */
-static bool read_entry(const struct lb_cfi *cfi, uint64_t offset, struct common *common,
-		       struct lb_cfi_entry *entry)
-{
-	const Dwarf_CIE *cie = &common->cie;
-	Dwarf_CFI_Entry raw;
-	struct lb_cursor body;
-
-	if (!split_entry(cfi, offset, &raw) || dwarf_cfi_cie_p(&raw) ||
-	    raw.fde.start > raw.fde.end || !read_common(cfi, raw.fde.CIE_pointer, common))
-		return false;
-	body = lb_cursor_over(raw.fde.start, raw.fde.end - raw.fde.start);
-	entry->start = read_address(cfi, &body, common->address_encoding);
-	entry->end = entry->start + read_number(cfi, &body, common->address_encoding);
-	if (common->has_augmentation_data)
-		lb_cursor_take(&body, lb_cursor_varint(&body));
-	entry->instructions = body;
-	entry->initial_instructions =
+	*common = (struct lb_cfi_common){.offset = offset};
+	if (!size || size > MAX_COMMON_SIZE ||
+	    dwarf_next_cfi(ident, &data, cfi->is_eh_frame, offset, &next, &entry) != 0 ||
+	    !dwarf_cfi_cie_p(&entry) || cie->initial_instructions > cie->initial_instructions_end)
+		return;
+	common->code_alignment = cie->code_alignment_factor;
+	common->data_alignment = cie->data_alignment_factor;
+	common->return_column = cie->return_address_register;
+	common->instructions =
 		lb_cursor_over(cie->initial_instructions,
 			       cie->initial_instructions_end - cie->initial_instructions);
-	entry->code_alignment = cie->code_alignment_factor;
-	entry->data_alignment = cie->data_alignment_factor;
-	entry->return_column = cie->return_address_register;
-	entry->signal_frame = common->signal_frame;
-	return !body.failed && entry->start < entry->end;
+	common->valid = read_augmentation(cfi, cie, common);
 }
 
-static int compare_keys(const void *left, const void *right)
+/* `other` holds the last one that was not among the usual. NULL where it is corrupt. */
+static inline const struct lb_cfi_common *find_common(const struct lb_cfi *cfi, uint64_t offset,
+						      struct lb_cfi_common *other)
 {
-	const struct lb_cfi_key *a = left, *b = right;
+	for (size_t i = 0; i < LB_COUNT(cfi->usual); i++)
+		if (cfi->usual[i].offset == offset && cfi->usual[i].valid)
+			return &cfi->usual[i];
+	if (!other->valid || other->offset != offset)
+		read_common(cfi, offset, other);
+	return other->valid ? other : NULL;
+}
 
-	return LB_COMPARE(a->start, b->start);
+__attribute__((always_inline)) static inline bool read_entry(const struct lb_cfi *cfi,
+							     struct raw_entry raw,
+							     struct lb_cfi_common *other,
+							     struct lb_cfi_entry *entry)
+{
+	const struct lb_cfi_common *common = raw.is_common || raw.body.failed
+						     ? NULL
+						     : find_common(cfi, raw.common_offset, other);
+
+	if (!common)
+		return false;
+	entry->start = read_address(cfi, &raw.body, common->address_encoding);
+	entry->end = entry->start + read_number(cfi, &raw.body, common->address_encoding);
+	if (common->has_augmentation_data)
+		lb_cursor_take(&raw.body, lb_cursor_varint(&raw.body));
+	entry->instructions = raw.body;
+	entry->initial_instructions = common->instructions;
+	entry->code_alignment = common->code_alignment;
+	entry->data_alignment = common->data_alignment;
+	entry->return_column = common->return_column;
+	entry->signal_frame = common->signal_frame;
+	return !raw.body.failed && entry->start < entry->end;
 }
 
 static void trim_index(struct lb_cfi *cfi)
@@ -196,21 +216,25 @@ static void trim_index(struct lb_cfi *cfi)
 
 bool lb_cfi_build_index(struct lb_cfi *cfi)
 {
-	struct common common = {0};
+	struct lb_cfi_common other = {0};
 	struct lb_cfi_entry entry;
+	struct raw_entry raw;
+	size_t commons = 0;
 
-	for (uint64_t offset = 0, size; (size = entry_size(cfi, offset)); offset += size) {
+	for (uint64_t offset = 0; (raw = split_entry(cfi, offset)).size; offset += raw.size) {
+		if (raw.is_common && commons < LB_COUNT(cfi->usual))
+			read_common(cfi, offset, &cfi->usual[commons++]);
 		/* Linkers leave the entries of discarded functions at address 0. */
-		if (!read_entry(cfi, offset, &common, &entry) || entry.start <= cfi->base ||
+		if (!read_entry(cfi, raw, &other, &entry) || entry.start <= cfi->base ||
 		    entry.start - cfi->base > UINT32_MAX)
 			continue;
 		if (!lb_vector_push(&cfi->index,
 				    (struct lb_cfi_key){entry.start - cfi->base, offset}))
 			return false;
 	}
-	lb_vector_sort(&cfi->index, compare_keys);
 	trim_index(cfi);
-	return true;
+	return lb_radix_sort(cfi->index.items, cfi->index.count, sizeof(*cfi->index.items),
+			     sizeof(cfi->index.items->start));
 }
 
 /* How many entries start at or below `address`. */
@@ -222,10 +246,10 @@ static size_t count_up_to(const struct lb_cfi *cfi, uint64_t address)
 
 static bool read_indexed(const struct lb_cfi *cfi, size_t position, struct lb_cfi_entry *entry)
 {
-	struct common common = {0};
+	struct lb_cfi_common other = {0};
 
 	return position < cfi->index.count &&
-	       read_entry(cfi, cfi->index.items[position].offset, &common, entry);
+	       read_entry(cfi, split_entry(cfi, cfi->index.items[position].offset), &other, entry);
 }
 
 bool lb_cfi_find(const struct lb_cfi *cfi, uint64_t address, struct lb_cfi_entry *entry)

@@ -1,7 +1,7 @@
 /*
  * Call frame information: the entries of an .eh_frame or .debug_frame section, found by address.
  *
- * libdw takes the entries apart, but row.c runs their instructions. libdw's own interpreter
+ * libdw takes the common entries apart, but row.c runs their instructions. libdw's own interpreter
  * allocates whatever an instruction asks for, keeps every entry that it has seen, and reaches
  * .debug_frame only by loading all of a file's DWARF. A container's files cannot be given that.
  */
@@ -17,6 +17,19 @@ struct lb_cfi_key {
 	uint32_t offset; /* of its entry */
 };
 
+/* A common information entry (CIE): what the entries of many functions share. */
+struct lb_cfi_common {
+	uint64_t offset;
+	uint64_t code_alignment;
+	int64_t data_alignment;
+	uint64_t return_column;
+	struct lb_cursor instructions;
+	bool valid;
+	bool has_augmentation_data;
+	bool signal_frame;
+	uint8_t address_encoding;
+};
+
 /* Fill in the first part, and zero the rest. */
 struct lb_cfi {
 	const void *bytes;
@@ -27,6 +40,7 @@ struct lb_cfi {
 	bool is_32_bit;
 
 	LB_VECTOR(struct lb_cfi_key) index;
+	struct lb_cfi_common usual[4]; /* the first ones; linkers leave no more than that */
 };
 
 /* One function's entry, together with what it shares with others. */

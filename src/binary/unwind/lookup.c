@@ -42,25 +42,37 @@ static struct lb_rule parse_rule(struct lb_walk *walk, struct lb_binary *binary,
 	return lb_uncovered_rule(uncovered, address, !walk->interrupted, &walk->work);
 }
 
+static struct lb_rule_cache *rules_of(const struct lb_walk *walk, struct lb_binary *binary)
+{
+	struct lb_unwind_table *table = binary && walk->abi ? lb_binary_unwind_table(binary) : NULL;
+
+	return table && lb_unwind_table_abi(table) == walk->abi ? lb_unwind_table_cache(table)
+								: NULL;
+}
+
+/* Not inlined: a hit would pay for its large frame. */
+__attribute__((noinline)) static struct lb_rule
+learn_rule(struct lb_walk *walk, struct lb_binary *binary, uint64_t offset)
+{
+	struct lb_rule rule = parse_rule(walk, binary, offset);
+
+	lb_rule_cache_put(walk->rules, offset, &rule);
+	return rule;
+}
+
 struct lb_rule lb_walk_find_rule(struct lb_walk *walk, const struct lb_code_region *region,
 				 uint64_t address)
 {
 	uint64_t offset = lb_region_offset(region, address);
-	struct lb_rule rule = {.kind = LB_RULE_NONE};
-	struct lb_unwind_table *table;
-	struct lb_rule_cache *cache;
-	const struct lb_rule *cached;
 
-	if (!region->binary || !walk->abi)
-		return rule;
-	table = lb_binary_unwind_table(region->binary);
-	if (lb_unwind_table_abi(table) != walk->abi)
-		return rule;
-	cache = lb_unwind_table_cache(table);
-	cached = lb_rule_cache_get(cache, offset);
-	if (cached)
-		return *cached;
-	rule = parse_rule(walk, region->binary, offset);
-	lb_rule_cache_put(cache, offset, &rule);
-	return rule;
+	if (walk->ruling_binary != region->binary) {
+		walk->ruling_binary = region->binary;
+		walk->rules = rules_of(walk, region->binary);
+	}
+	if (!walk->rules)
+		return (struct lb_rule){.kind = LB_RULE_NONE};
+
+	const struct lb_rule *cached = lb_rule_cache_get(walk->rules, offset);
+
+	return cached ? *cached : learn_rule(walk, region->binary, offset);
 }

@@ -75,11 +75,38 @@ static void restore_saved(struct lb_walk *walk, uint64_t cfa)
 	registers->known = known & walk->abi->callee_saved;
 }
 
+/* Nearly every step: the frame holds its return address, and all of it is in the copy. */
+static bool step_within_copy(struct lb_walk *walk, uint64_t cfa)
+{
+	const struct lb_rule *rule = &walk->rule;
+	const struct lb_abi *abi = walk->abi;
+	struct lb_registers *registers = &walk->registers;
+	uint64_t below = rule->depth * sizeof(uint64_t), top = cfa - walk->copy_start;
+	const uint8_t *slot = rule->slots;
+
+	if (!(rule->saved & LB_REGISTER_BIT(abi->return_address)) || top < below ||
+	    top >= lb_sub_or_zero(walk->state->stack_size, sizeof(uint64_t)) ||
+	    !is_above(walk, cfa))
+		return false;
+
+	const char *lowest = (const char *)walk->state->stack + (top - below);
+
+	for (uint32_t left = rule->saved; left; left &= left - 1)
+		memcpy(&registers->values[__builtin_ctz(left)], lowest + *slot++ * sizeof(uint64_t),
+		       sizeof(uint64_t));
+	registers->known = (registers->known | rule->saved) & abi->callee_saved;
+	lb_walk_return(walk, registers->values[abi->return_address], cfa);
+	return true;
+}
+
 enum lb_stack_end lb_step_by_offsets(struct lb_walk *walk)
 {
 	uint64_t cfa, return_address;
+	bool has_cfa = find_cfa(walk, &cfa);
 
-	if (!find_cfa(walk, &cfa) || !find_return_address(walk, cfa, &return_address))
+	if (has_cfa && step_within_copy(walk, cfa))
+		return LB_STEPPED;
+	if (!has_cfa || !find_return_address(walk, cfa, &return_address))
 		return walk->left_copy ? lb_step_past_copy(walk) : LB_END_NO_UNWIND_INFO;
 	if (!is_above(walk, cfa))
 		return LB_END_BAD_FRAME;

@@ -5,7 +5,7 @@
 /* Real stacks take a few thousand steps when nothing is cached. This many take a millisecond. */
 #define MAX_WORK 300000
 
-static bool find_region(struct lb_walk *walk)
+static inline bool find_region(struct lb_walk *walk)
 {
 	struct lb_code_region *region = &walk->region;
 

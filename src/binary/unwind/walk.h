@@ -31,6 +31,10 @@ struct lb_walk {
 	struct lb_rule rule;
 
 	uint64_t callee_address; /* of the frame before it */
+
+	/* The binary of the last rule, and its cache; NULL where it is for another processor. */
+	const struct lb_binary *ruling_binary;
+	struct lb_rule_cache *rules;
 };
 
 static inline bool lb_walk_peek(const struct lb_walk *walk, uint64_t address, uint64_t *value)
