@@ -8,6 +8,7 @@ cli_sources = files(
   'explain.c',
   'export.c',
   'extract.c',
+  'heap.c',
   'help.c',
   'info.c',
   'message.c',
