@@ -25,8 +25,12 @@ static struct lb_error *open_member(struct lb_collection *collection, struct lb_
 	if (member->held || member->unreadable)
 		return NULL;
 
-	struct lb_error *error = lb_input_open_member(member->path, collection->filter->symfs,
-						      collection->catalog, notes, input);
+	const struct lb_filter *filter = collection->filter;
+	struct lb_perf_options options = {filter->symfs,
+					  collection->shows_no_offsets &&
+						  !lb_has_debug_files(&filter->debug_paths)};
+	struct lb_error *error =
+		lb_input_open_member(member->path, options, collection->catalog, notes, input);
 
 	if (!error || error->os_error == ENOMEM || member->because == LB_LISTED_AS_OPERAND)
 		return error;

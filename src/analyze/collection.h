@@ -32,6 +32,7 @@ struct lb_member {
 struct lb_collection {
 	struct lb_catalog *catalog;
 	struct lb_notes *notes;
+	bool shows_no_offsets; /* so perf.data may leave them out, unless debug files need them */
 
 	LB_VECTOR(struct lb_member) members; /* at least one */
 	LB_VECTOR(struct lb_origin) origins;

@@ -36,11 +36,16 @@ struct lb_enricher {
 	LB_VECTOR(lb_id) pending;
 };
 
+bool lb_has_debug_files(const lb_text_list *debug_paths)
+{
+	return debug_paths->count || lb_debuginfod_is_configured();
+}
+
 struct lb_error *lb_enricher_new(const lb_text_list *debug_paths, struct lb_catalog *catalog,
 				 struct lb_notes *notes, struct lb_enricher **result)
 {
 	*result = NULL;
-	if (!debug_paths->count && !lb_debuginfod_is_configured())
+	if (!lb_has_debug_files(debug_paths))
 		return NULL;
 
 	LB_OWNED(lb_enricher) enricher = calloc(1, sizeof(*enricher));

@@ -10,6 +10,9 @@
 
 struct lb_enricher;
 
+/* Whether there is anywhere to look for them. */
+bool lb_has_debug_files(const lb_text_list *debug_paths);
+
 /*
  * Gives NULL where there is nowhere to look: no paths, and no DEBUGINFOD_URLS. It borrows all its
  * arguments, and the catalog must not be cleared while it lives.

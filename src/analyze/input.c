@@ -244,7 +244,7 @@ void lb_input_join(struct lb_input *input, struct lb_origin *origin, struct lb_o
 	input->enricher = enricher;
 }
 
-struct lb_error *lb_input_open_member(const char *path, const char *symfs,
+struct lb_error *lb_input_open_member(const char *path, struct lb_perf_options options,
 				      struct lb_catalog *catalog, struct lb_notes *notes,
 				      struct lb_input **result)
 {
@@ -259,7 +259,7 @@ struct lb_error *lb_input_open_member(const char *path, const char *symfs,
 	input->notes = notes;
 	input->filter = &everything;
 	input->range = LB_ALL_TIME;
-	LB_TRY(lb_error_prefix(lb_input_file_open(path, symfs, catalog, notes, &input->file,
+	LB_TRY(lb_error_prefix(lb_input_file_open(path, options, catalog, notes, &input->file,
 						  &input->snapshot, &input->perf),
 			       "cannot read %s", input->name));
 	*result = LB_STEAL(input);
@@ -271,7 +271,7 @@ struct lb_error *lb_input_open(const char *path, const char *symfs, struct lb_ca
 {
 	LB_OWNED(lb_input) input = NULL;
 
-	LB_TRY(lb_input_open_member(path, symfs, catalog, notes, &input));
+	LB_TRY(lb_input_open_member(path, (struct lb_perf_options){symfs}, catalog, notes, &input));
 	input->origin->host = lb_add_string(catalog, lb_meta_get(lb_input_meta(input), "host"));
 	LB_TRY(lb_input_enlist(input, input->origin, false));
 	LB_TRY(lb_origin_finish(input->origin));

@@ -9,6 +9,7 @@
 #include "analyze/filter.h"
 #include "analyze/origin.h"
 #include "analyze/spans.h"
+#include "resolve/perf_data.h"
 
 struct lb_input;
 
@@ -73,7 +74,7 @@ struct lb_enricher;
 struct lb_overlap;
 
 /* As lb_input_open(), but it cannot be selected from or scanned until it has joined an origin. */
-struct lb_error *lb_input_open_member(const char *path, const char *symfs,
+struct lb_error *lb_input_open_member(const char *path, struct lb_perf_options options,
 				      struct lb_catalog *catalog, struct lb_notes *notes,
 				      struct lb_input **input);
 /* What it covers, and any time beyond that which its events reach. */

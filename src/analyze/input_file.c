@@ -81,9 +81,10 @@ static struct lb_error *spool(int *fd, const uint8_t *magic)
 	return NULL;
 }
 
-struct lb_error *lb_input_file_open(const char *path, const char *symfs, struct lb_catalog *catalog,
-				    struct lb_notes *notes, struct lb_input_file *file,
-				    struct lb_snapshot **snapshot, struct lb_perf_input **perf)
+struct lb_error *lb_input_file_open(const char *path, struct lb_perf_options options,
+				    struct lb_catalog *catalog, struct lb_notes *notes,
+				    struct lb_input_file *file, struct lb_snapshot **snapshot,
+				    struct lb_perf_input **perf)
 {
 	LB_AUTOCLOSE int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
 						     : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
@@ -96,7 +97,7 @@ struct lb_error *lb_input_file_open(const char *path, const char *symfs, struct 
 		return lb_error_new("it is a terminal");
 	LB_TRY(check_magic(magic, read_fully(fd, magic, sizeof(magic))));
 	if (lb_is_perf_data(magic)) {
-		LB_TRY(lb_perf_input_open(fd, magic, symfs, catalog, notes, perf));
+		LB_TRY(lb_perf_input_open(fd, magic, options, catalog, notes, perf));
 		*file = (struct lb_input_file){.format = "perf.data", .size = (*perf)->import.size};
 		return NULL;
 	}

@@ -5,6 +5,7 @@
 #include "store/snapshot.h"
 
 /* Sets one of the last two. Its errors do not name the path. */
-struct lb_error *lb_input_file_open(const char *path, const char *symfs, struct lb_catalog *catalog,
-				    struct lb_notes *notes, struct lb_input_file *file,
-				    struct lb_snapshot **snapshot, struct lb_perf_input **perf);
+struct lb_error *lb_input_file_open(const char *path, struct lb_perf_options options,
+				    struct lb_catalog *catalog, struct lb_notes *notes,
+				    struct lb_input_file *file, struct lb_snapshot **snapshot,
+				    struct lb_perf_input **perf);

@@ -1,5 +1,34 @@
 #include "analyze/input_perf.h"
 
+#define BLOCK_SAMPLES 8192
+
+static bool is_small_sample(const struct lb_event *event)
+{
+	return event->stream == LB_STREAM_CPU && event->at[LB_COL_WEIGHT] <= UINT32_MAX &&
+	       event->at[LB_COL_CPU] + 1 <= UINT16_MAX;
+}
+
+static struct lb_small_sample *sample_at(const struct lb_perf_input *input, size_t row)
+{
+	return &input->sample_blocks.items[row / BLOCK_SAMPLES][row % BLOCK_SAMPLES];
+}
+
+static struct lb_error *keep_small_sample(struct lb_perf_input *input, const uint64_t *at)
+{
+	if (input->sample_count % BLOCK_SAMPLES == 0) {
+		struct lb_small_sample *block = malloc(BLOCK_SAMPLES * sizeof(*block));
+
+		if (!block || !lb_vector_push(&input->sample_blocks, block)) {
+			free(block);
+			return lb_error_no_memory();
+		}
+	}
+	*sample_at(input, input->sample_count++) = (struct lb_small_sample){
+		at[LB_COL_TIME],  at[LB_COL_WEIGHT],  at[LB_COL_TASK],
+		at[LB_COL_STACK], at[LB_COL_CPU] + 1, at[LB_COL_STACK_END]};
+	return NULL;
+}
+
 static struct lb_error *keep_event(struct lb_sink *sink, const struct lb_event *event)
 {
 	struct lb_perf_input *input = LB_CONTAINER_OF(sink, struct lb_perf_input, sink);
@@ -8,12 +37,17 @@ static struct lb_error *keep_event(struct lb_sink *sink, const struct lb_event *
 	if (lb_get_task(catalog, event->at[LB_COL_TASK])->container &&
 	    !lb_container_uses_add(&input->containers, catalog, event))
 		return lb_error_no_memory();
-	return lb_sink_put(lb_timeline_sink(&input->events), event);
+	return is_small_sample(event) ? keep_small_sample(input, event->at)
+				      : lb_sink_put(lb_timeline_sink(&input->events), event);
 }
 
 static void forget_events(struct lb_perf_input *input)
 {
 	lb_meta_release(&input->import.meta);
+	lb_vector_for_each(block, &input->sample_blocks)
+		free(*block);
+	lb_vector_release(&input->sample_blocks);
+	input->sample_count = 0;
 	lb_timeline_release(&input->events);
 	lb_vector_release(&input->containers);
 	input->events = (struct lb_timeline){0};
@@ -29,7 +63,7 @@ static struct lb_error *read_again(struct lb_perf_input *input, off_t start)
 	return lb_perf_import(&input->import);
 }
 
-struct lb_error *lb_perf_input_open(int fd, const uint8_t *magic, const char *symfs,
+struct lb_error *lb_perf_input_open(int fd, const uint8_t *magic, struct lb_perf_options options,
 				    struct lb_catalog *catalog, struct lb_notes *notes,
 				    struct lb_perf_input **result)
 {
@@ -39,7 +73,7 @@ struct lb_error *lb_perf_input_open(int fd, const uint8_t *magic, const char *sy
 	if (!input)
 		return lb_error_no_memory();
 	input->sink.accept = keep_event;
-	input->import = (struct lb_perf_import){fd, magic, symfs, catalog, &input->sink};
+	input->import = (struct lb_perf_import){fd, magic, options, catalog, &input->sink};
 	LB_TRY(lb_perf_import(&input->import));
 	if (input->import.misled)
 		LB_TRY(read_again(input, start));
@@ -50,9 +84,32 @@ struct lb_error *lb_perf_input_open(int fd, const uint8_t *magic, const char *sy
 	return NULL;
 }
 
+static struct lb_error *scan_small_samples(const struct lb_perf_input *input, struct lb_range range,
+					   struct lb_sink *sink)
+{
+	struct lb_event event = {LB_STREAM_CPU};
+
+	for (size_t row = 0; row < input->sample_count; row++) {
+		const struct lb_small_sample *sample = sample_at(input, row);
+
+		if (sample->time < range.since || sample->time > range.until)
+			continue;
+		event.at[LB_COL_TIME] = sample->time;
+		event.at[LB_COL_WEIGHT] = sample->weight;
+		event.at[LB_COL_TASK] = sample->task;
+		event.at[LB_COL_STACK] = sample->stack;
+		event.at[LB_COL_CPU] = (uint64_t)sample->cpu - 1;
+		event.at[LB_COL_STACK_END] = sample->stack_end;
+		LB_TRY(lb_sink_put(sink, &event));
+	}
+	return NULL;
+}
+
 struct lb_error *lb_perf_input_scan(const struct lb_perf_input *input, uint32_t streams,
 				    struct lb_range range, struct lb_sink *sink)
 {
+	if (streams & LB_STREAM_BIT(LB_STREAM_CPU))
+		LB_TRY(scan_small_samples(input, range, sink));
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++) {
 		const struct lb_stream_schema *schema = &lb_stream_schemas[stream];
 		const struct lb_series *series = &input->events.streams[stream];

@@ -5,15 +5,27 @@
 #include "resolve/perf_data.h"
 #include "store/container_uses.h"
 
+/* Nearly every event is a CPU sample that fits in this, which is faster than a timeline. */
+struct lb_small_sample {
+	uint64_t time;
+	uint32_t weight;
+	lb_id task;
+	lb_id stack;
+	uint16_t cpu; /* plus one, so that LB_ABSENT is small */
+	uint16_t stack_end;
+};
+
 struct lb_perf_input {
 	struct lb_perf_import import;
 	struct lb_sink sink;
-	struct lb_timeline events; /* unsorted */
+	LB_VECTOR(struct lb_small_sample *) sample_blocks;
+	size_t sample_count;
+	struct lb_timeline events; /* the others, unsorted */
 	lb_container_uses containers;
 };
 
 /* `magic` has been read from `fd`. */
-struct lb_error *lb_perf_input_open(int fd, const uint8_t *magic, const char *symfs,
+struct lb_error *lb_perf_input_open(int fd, const uint8_t *magic, struct lb_perf_options options,
 				    struct lb_catalog *catalog, struct lb_notes *notes,
 				    struct lb_perf_input **input);
 struct lb_error *lb_perf_input_scan(const struct lb_perf_input *input, uint32_t streams,

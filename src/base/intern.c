@@ -17,10 +17,8 @@ const uint64_t lb_zero_row[LB_ROW_MAX_SIZE / sizeof(uint64_t)];
 	for ((slot) = &(index)->slots[(hash) & ((index)->capacity - 1)]; (slot)->id;               \
 	     (slot) = &(index)->slots[((slot) - (index)->slots + 1) & ((index)->capacity - 1)])
 
-static bool make_room(struct lb_intern_index *index, size_t used)
+static bool grow(struct lb_intern_index *index, size_t used)
 {
-	if (used * 3 < index->capacity * 2)
-		return true;
 	if (used >= MAX_ID)
 		return false;
 
@@ -41,6 +39,11 @@ static bool make_room(struct lb_intern_index *index, size_t used)
 	free(index->slots);
 	*index = grown;
 	return true;
+}
+
+static inline bool make_room(struct lb_intern_index *index, size_t used)
+{
+	return used * 3 < index->capacity * 2 || grow(index, used);
 }
 
 static lb_id fail(bool *failed)

@@ -5,6 +5,7 @@
 
 #include "analyze/caveats.h"
 #include "base/buffer.h"
+#include "cli/heap.h"
 #include "cli/message.h"
 
 void lb_release_filter_group(void *filter)
@@ -33,6 +34,7 @@ struct lb_error *lb_refuse_to_overwrite(const char *input, const char *output)
 
 static void begin(struct lb_reading *reading)
 {
+	lb_heap_use_huge_pages();
 	lb_catalog_init(&reading->catalog);
 	reading->notes.announce = lb_warn;
 }
@@ -62,7 +64,8 @@ struct lb_error *lb_reading_collect(struct lb_reading *reading, char *const *pat
 				    const struct lb_filter *filter)
 {
 	begin(reading);
-	reading->files = (struct lb_collection){&reading->catalog, &reading->notes};
+	reading->files = (struct lb_collection){&reading->catalog, &reading->notes,
+						reading->shows_no_offsets};
 	return lb_collection_open(&reading->files, paths, count, filter);
 }
 

@@ -56,7 +56,7 @@ static const struct lb_option options[] = {
 
 static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)
 {
-	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0};
+	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {.shows_no_offsets = true};
 	struct arguments *arguments = parsed;
 	struct lb_report *report = &arguments->report;
 	uint32_t streams = lb_filter_streams(

@@ -13,6 +13,9 @@
 /* Empty stack copies shrink some hundred times. Only a bomb gets near this. */
 #define MAX_EXPANSION 2000
 #define FREE_EXPANSION (64 * LB_MIB)
+#define FETCH_AHEAD 4 /* records */
+#define FETCHED_SIZE 1024
+#define CACHE_LINE 64
 
 /* Records laid end to end: those of the input, or those inside its compressed ones. */
 struct strand {
@@ -54,6 +57,20 @@ static struct lb_error *hand_over(struct stream *stream, const struct lb_waiting
 	return stream->reader->take(stream->reader, &record);
 }
 
+/* A record has left the cache while it waited. A stack copy's length comes at its far end. */
+static void prefetch(const struct lb_waiting_record *waiting)
+{
+	const uint8_t *bytes = waiting->block->bytes;
+
+	if (!bytes)
+		return;
+	__builtin_prefetch(bytes + waiting->position);
+	for (size_t done = CACHE_LINE; done < LB_MIN(waiting->size, FETCHED_SIZE);
+	     done += CACHE_LINE)
+		__builtin_prefetch(bytes + waiting->position + done);
+	__builtin_prefetch(bytes + waiting->position + waiting->size - 1);
+}
+
 static struct lb_error *hand_over_until(struct stream *stream, uint64_t time)
 {
 	lb_waiting_records *waiting = &stream->waiting;
@@ -63,6 +80,8 @@ static struct lb_error *hand_over_until(struct stream *stream, uint64_t time)
 	if (!lb_sort_waiting_records(waiting, &stream->scratch))
 		return lb_error_no_memory();
 	for (; !error && done < waiting->count && waiting->items[done].time <= time; done++) {
+		if (done + FETCH_AHEAD < waiting->count)
+			prefetch(&waiting->items[done + FETCH_AHEAD]);
 		error = hand_over(stream, &waiting->items[done]);
 		lb_data_block_drop(&stream->blocks, waiting->items[done].block);
 	}

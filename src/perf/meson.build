@@ -1,4 +1,5 @@
 sources += files(
+  'chain.c',
   'data.c',
   'data_blocks.c',
   'data_header.c',

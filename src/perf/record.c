@@ -176,12 +176,13 @@ uint64_t lb_record_time(const struct perf_event_attr *attr, const void *bytes, s
 	struct lb_cursor cursor = lb_cursor_over(bytes, size);
 	bool is_sample = lb_cursor_u32(&cursor) == PERF_RECORD_SAMPLE;
 	uint64_t fields = is_sample ? attr->sample_type : trailer_fields(attr);
-	uint64_t before_in_sample = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID;
+	uint64_t words_before = !!(fields & PERF_SAMPLE_IDENTIFIER) + !!(fields & PERF_SAMPLE_IP) +
+				!!(fields & PERF_SAMPLE_TID);
 
 	if (!(fields & PERF_SAMPLE_TIME))
 		return 0;
 	cursor = lb_cursor_over(bytes, size);
-	lb_cursor_take(&cursor, is_sample ? HEADER_SIZE + size_of_fields(fields & before_in_sample)
+	lb_cursor_take(&cursor, is_sample ? HEADER_SIZE + words_before * WORD
 					  : size - size_of_fields(fields & ~PERF_SAMPLE_TID));
 	return lb_cursor_u64(&cursor);
 }

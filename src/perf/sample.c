@@ -7,6 +7,8 @@
 #define BRANCH_COUNTERS (1u << 19)
 
 #define WORD sizeof(uint64_t)
+/* The fields that a sample of `perf record -g` can have. */
+#define UP_TO_CHAIN ((uint64_t)(PERF_SAMPLE_RAW - 1) | PERF_SAMPLE_IDENTIFIER)
 
 static uint64_t read_if(struct lb_cursor *cursor, uint64_t present)
 {
@@ -18,8 +20,10 @@ static void parse_fixed_part(struct lb_cursor *cursor, uint64_t type, struct lb_
 	sample->id = read_if(cursor, type & PERF_SAMPLE_IDENTIFIER);
 	sample->ip = read_if(cursor, type & PERF_SAMPLE_IP);
 	if (type & PERF_SAMPLE_TID) {
-		sample->pid = lb_cursor_u32(cursor);
-		sample->tid = lb_cursor_u32(cursor);
+		uint64_t ids = lb_cursor_u64(cursor);
+
+		sample->pid = (int32_t)ids;
+		sample->tid = (int32_t)(ids >> 32);
 	}
 	sample->time = read_if(cursor, type & PERF_SAMPLE_TIME);
 	sample->address = read_if(cursor, type & PERF_SAMPLE_ADDR);
@@ -84,17 +88,42 @@ static void parse_last_part(struct lb_cursor *cursor, const struct perf_event_at
 	sample->code_page_size = read_if(cursor, type & PERF_SAMPLE_CODE_PAGE_SIZE);
 }
 
+/* Apart, so that the short path keeps its cursor in registers. */
+__attribute__((noinline)) static struct lb_cursor
+parse_after_chain(struct lb_cursor cursor, const struct perf_event_attr *attr,
+		  struct lb_sample *sample)
+{
+	if (attr->sample_type & PERF_SAMPLE_RAW) {
+		sample->raw_size = lb_cursor_u32(&cursor);
+		sample->raw = lb_cursor_take(&cursor, sample->raw_size);
+	}
+	if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
+		skip_branches(&cursor, attr->branch_sample_type);
+	parse_user_state(&cursor, attr, sample);
+	parse_last_part(&cursor, attr, sample);
+	return cursor;
+}
+
+/* Field by field: gcc clears a whole struct with an instruction that is slow to start. */
+static void set_defaults(const struct perf_event_attr *attr, struct lb_sample *sample)
+{
+	sample->pid = sample->tid = -1;
+	sample->cpu = LB_NO_CPU;
+	sample->period = attr->sample_period;
+	sample->cgroup_id = sample->data_page_size = sample->code_page_size = 0;
+	sample->chain = sample->raw = sample->registers = sample->stack = NULL;
+	sample->chain_length = sample->raw_size = sample->stack_size = sample->stack_space = 0;
+	sample->register_abi = sample->register_mask = 0;
+}
+
 bool lb_sample_parse(const struct perf_event_attr *attr, const void *bytes, size_t size,
 		     struct lb_sample *sample)
 {
 	struct lb_cursor cursor = lb_cursor_over(bytes, size);
 	uint64_t type = attr->sample_type;
 
-	*sample = (struct lb_sample){
-		.pid = -1, .tid = -1, .cpu = LB_NO_CPU, .period = attr->sample_period};
-	lb_cursor_u32(&cursor);
-	sample->misc = lb_cursor_u16(&cursor);
-	lb_cursor_u16(&cursor);
+	set_defaults(attr, sample);
+	sample->misc = lb_cursor_u64(&cursor) >> 8 * offsetof(struct perf_event_header, misc);
 	parse_fixed_part(&cursor, type, sample);
 	if (type & PERF_SAMPLE_READ)
 		skip_counter_values(&cursor, attr->read_format);
@@ -102,14 +131,8 @@ bool lb_sample_parse(const struct perf_event_attr *attr, const void *bytes, size
 		sample->chain_length = lb_cursor_u64(&cursor);
 		sample->chain = lb_cursor_take_array(&cursor, sample->chain_length, WORD);
 	}
-	if (type & PERF_SAMPLE_RAW) {
-		sample->raw_size = lb_cursor_u32(&cursor);
-		sample->raw = lb_cursor_take(&cursor, sample->raw_size);
-	}
-	if (type & PERF_SAMPLE_BRANCH_STACK)
-		skip_branches(&cursor, attr->branch_sample_type);
-	parse_user_state(&cursor, attr, sample);
-	parse_last_part(&cursor, attr, sample);
+	if (type & ~UP_TO_CHAIN)
+		cursor = parse_after_chain(cursor, attr, sample);
 	sample->size = size - lb_cursor_left(&cursor);
 	return !cursor.failed;
 }

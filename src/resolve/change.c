@@ -109,7 +109,6 @@ void lb_change_apply(struct lb_resolver *resolver, const struct lb_change *chang
 	struct lb_tasks *tasks = &resolver->tasks;
 	struct lb_thread *thread;
 
-	resolver->last.process = NULL;
 	if (change->kind == LB_CHANGE_LOSS_BEGINS || change->kind == LB_CHANGE_RECORDS_LOST) {
 		tasks->blind = change->kind == LB_CHANGE_LOSS_BEGINS;
 		lb_tasks_distrust(tasks);

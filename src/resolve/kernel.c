@@ -9,10 +9,11 @@
 #define IN_EXEC ((uint64_t)1 << 33)
 #define IN_KERNEL_PROPER ((uint64_t)1 << 34) /* whose code never changes places */
 
-static uint64_t describe(struct lb_kernel *kernel, struct lb_catalog *catalog, uint64_t address)
+__attribute__((cold)) static uint64_t describe(struct lb_kernel *kernel, struct lb_catalog *catalog,
+					       uint64_t address)
 {
 	const char *name = NULL, *module_name = NULL;
-	char path[80], unnamed[48];
+	char path[80] = "[kernel]", unnamed[48];
 	uint64_t flags = 0;
 
 	if (kernel->archive)
@@ -26,13 +27,14 @@ static uint64_t describe(struct lb_kernel *kernel, struct lb_catalog *catalog, u
 				 : 0) |
 			(strstr(name, "execve") ? IN_EXEC : 0) |
 			(module_name ? 0 : IN_KERNEL_PROPER);
-	snprintf(path, sizeof(path), "[%s]", module_name && *module_name ? module_name : "kernel");
+	if (module_name && *module_name)
+		snprintf(path, sizeof(path), "[%s]", module_name);
 	if (!name)
 		snprintf(unnamed, sizeof(unnamed), "[kernel]+0x%" PRIx64, address);
 
 	struct lb_module module = {.path = lb_add_string(catalog, path), .kind = LB_MODULE_KERNEL};
 	struct lb_frame frame = {
-		.offset = address,
+		.offset = kernel->functions_only ? 0 : address,
 		.module = lb_add_module(catalog, module),
 		.function = lb_add_string(catalog, name ? name : unnamed),
 		.flags = name ? 0 : LB_FRAME_UNNAMED,
@@ -41,7 +43,8 @@ static uint64_t describe(struct lb_kernel *kernel, struct lb_catalog *catalog, u
 	return lb_add_frame(catalog, frame) | flags;
 }
 
-static uint64_t look_up(struct lb_kernel *kernel, struct lb_catalog *catalog, uint64_t address)
+static inline uint64_t look_up(struct lb_kernel *kernel, struct lb_catalog *catalog,
+			       uint64_t address)
 {
 	uint64_t known = lb_map_get(&kernel->frames, address);
 
@@ -86,6 +89,5 @@ void lb_kernel_change_symbol(struct lb_kernel *kernel, uint64_t start, uint64_t 
 void lb_kernel_release(struct lb_kernel *kernel)
 {
 	lb_kernel_names_release(&kernel->names);
-	lb_map_release(&kernel->callers);
 	lb_map_release(&kernel->frames);
 }

@@ -7,11 +7,11 @@
 #include "resolve/kernel_names.h"
 
 struct lb_kernel {
-	bool is_ours; /* without this or an archive, no frame gets a name */
+	bool is_ours;	     /* without this or an archive, no frame gets a name */
+	bool functions_only; /* frames get no offsets */
 	struct lb_archive *archive;
 	struct lb_kernel_names names;
-	struct lb_map frames;  /* address -> frame id, with flags above it */
-	struct lb_map callers; /* with an archive: the hash of a chain -> its stack */
+	struct lb_map frames; /* address -> frame id, with flags above it */
 	uint64_t generation;
 };
 

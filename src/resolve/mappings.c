@@ -7,8 +7,16 @@
 
 struct lb_mappings {
 	size_t references;
+	uint64_t serial; /* 0 until it is asked for */
 	LB_VECTOR(struct lb_mapping) sorted;
 };
+
+uint64_t lb_mappings_serial(struct lb_mappings *table, uint64_t *serials)
+{
+	if (table && !table->serial)
+		table->serial = ++*serials;
+	return table ? table->serial : 0;
+}
 
 struct lb_mappings *lb_mappings_share(struct lb_mappings *table)
 {
@@ -95,6 +103,7 @@ void lb_mappings_add(struct lb_mappings **owned, const struct lb_mapping *added)
 	struct lb_mapping *items = table->sorted.items, pieces[3];
 	size_t first = first_ending_after(table, added->start), after = first, count = 0;
 
+	table->serial = 0;
 	while (after < table->sorted.count && items[after].start < added->end)
 		after++;
 	if (first < after && items[first].start < added->start)

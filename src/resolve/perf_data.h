@@ -7,10 +7,19 @@
 /* What the cpu stream's weights count, where that is not nanoseconds. */
 #define LB_PROPERTY_CPU_UNIT "cpu_unit"
 
+struct lb_perf_options {
+	const char *symfs; /* or NULL */
+	/*
+	 * Frames get no offsets, so that a function is one frame. That leaves a fifth of the
+	 * stacks, for a caller who would have merged the rest anyway.
+	 */
+	bool functions_only;
+};
+
 struct lb_perf_import {
 	int fd; /* its first eight bytes have been read, and are `magic` */
 	const uint8_t *magic;
-	const char *symfs; /* or NULL */
+	struct lb_perf_options options;
 	struct lb_catalog *catalog;
 	struct lb_sink *sink;
 

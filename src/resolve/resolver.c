@@ -39,6 +39,7 @@ void lb_resolver_free(struct lb_resolver *resolver)
 	lb_jits_release(&resolver->jits);
 	lb_map_release(&resolver->frame_tags);
 	lb_map_release(&resolver->frames);
+	lb_map_release(&resolver->functions);
 	free(resolver);
 }
 

@@ -10,6 +10,7 @@
 #include "resolve/jit.h"
 #include "resolve/kernel.h"
 #include "resolve/queue.h"
+#include "resolve/stack_memo.h"
 #include "resolve/tasks.h"
 #include "resolve/waiting_room.h"
 
@@ -18,19 +19,12 @@ struct lb_inspector {
 	void (*inspect)(struct lb_inspector *inspector, struct lb_thread *thread, uint64_t time);
 };
 
-/* The user stack of the last sample, outermost frame first. The next one mostly starts alike. */
-struct lb_last_stack {
-	const struct lb_process *process; /* only ever compared; NULL after any change to a task */
-	size_t depth;
-	uint64_t addresses[LB_MAX_STACK_DEPTH];
-	lb_id stacks[LB_MAX_STACK_DEPTH];
-};
-
 struct lb_resolver {
 	struct lb_catalog *catalog; /* may be cleared between two drains */
 	struct lb_notes *notes;
 	enum lb_arch arch;
 	struct lb_inspector *inspector; /* optional */
+	bool functions_only;		/* frames get no offsets */
 
 	struct lb_queue queue;
 	struct lb_files files;
@@ -44,8 +38,9 @@ struct lb_resolver {
 	uint64_t generation;
 	struct lb_map frame_tags; /* module and binary -> a small number */
 	struct lb_map frames;	  /* that number and an offset -> frame id */
+	struct lb_map functions;  /* that number and a function's key -> one of its frames */
 	uint64_t visits;
-	struct lb_last_stack last; /* with an archive, whose names never change */
+	struct lb_stack_memo *memo; /* borrowed; only with an archive */
 };
 
 /* It starts knowing nothing of this host: the caller says what is ours in the members. */

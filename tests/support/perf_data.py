@@ -50,6 +50,10 @@ def comm(pid, name, time, misc=EXEC):
     return side_record(3, struct.pack("<ii", pid, pid) + padded(name), time, pid, misc)
 
 
+def fork(pid, parent, time):
+    return side_record(7, struct.pack("<iiiiQ", pid, parent, pid, parent, time), time, parent)
+
+
 def mmap(pid, start, size, path, time, offset=0, misc=USER):
     return side_record(1, struct.pack("<iiQQQ", pid, pid, start, size, offset) + padded(path),
                        time, pid, misc)
@@ -60,14 +64,26 @@ def sample(pid, address, time, cpu=0, misc=USER, stack=b""):
     return record(9, struct.pack("<QiiQQQ", address, pid, pid, time, cpu, 1000) + copy, misc)
 
 
+def chained(pid, user, time, kernel=(), cpu=0, period=1000):
+    """A sample for pipe(last=CALLCHAIN). The addresses are innermost first."""
+    chain = [*([-128, *kernel] if kernel else []), -512, *user]
+    return record(9, struct.pack(f"<QiiQQQQ{len(chain)}Q", (kernel or user)[0], pid, pid, time, cpu,
+                                 period, len(chain), *(entry % 2**64 for entry in chain)),
+                  KERNEL if kernel else USER)
+
+
+def kernel_symbol(start, size, name, time):
+    return side_record(17, struct.pack("<QIHH", start, size, 1, 0) + padded(name), time)
+
+
 def build_id(path, hex_id, misc=USER):
     identity = bytes.fromhex(hex_id)
     return record(67, struct.pack("<i20sI", -1, identity, len(identity)) + padded(path),
                   misc | 1 << 15)
 
 
-def pipe(*records, flags=0):
+def pipe(*records, flags=0, last=STACK_USER):
     """A cpu-clock recording in the pipe format."""
-    attr = struct.pack("<IIQQQQQ", 1, 128, 0, 1000, IP | TID | TIME | CPU | PERIOD | STACK_USER, 0,
+    attr = struct.pack("<IIQQQQQ", 1, 128, 0, 1000, IP | TID | TIME | CPU | PERIOD | last, 0,
                        SAMPLE_ID_ALL | flags).ljust(128, b"\0")
     return b"PERFILE2" + struct.pack("<Q", 16) + record(64, attr) + b"".join(records)
