@@ -139,7 +139,8 @@ struct lb_symbol *lb_symbol_table_at(const struct lb_symbol_table *table, uint64
 /* Lower for the name that people know: `read`, not `__libc_read`; `free`, not `cfree`. */
 static uint64_t obscurity(const char *name, enum lb_symbol_rank rank)
 {
-	static const char *const obsolete[] = {"bcmp", "index", "rindex"};
+	static const char *const obsolete[] = {"bcmp",	 "cfree",  "index",  "llseek",
+					       "rindex", "strtoq", "strtouq"};
 	uint64_t privacy = 1 + strspn(name, "_");
 	size_t length = strcspn(name, "@");
 
