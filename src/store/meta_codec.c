@@ -85,6 +85,8 @@ static struct lb_error *read_covered(struct lb_cursor *in, struct lb_meta *meta)
 {
 	meta->covered.since = lb_cursor_u64(in);
 	meta->covered.until = lb_cursor_u64(in);
+	/* Every reader subtracts the two. */
+	meta->covered.since = LB_MIN(meta->covered.since, meta->covered.until);
 	return NULL;
 }
 

@@ -23,11 +23,12 @@ static bool is_eligible(void *context, const struct lb_spell *span)
 static uint64_t time_waiting(const struct lb_evidence *evidence, const struct lb_spell *span,
 			     const struct lb_spell **longest)
 {
+	if (!evidence->waits.count)
+		return 0;
+
 	const struct lb_spell *end = evidence->waits.items + evidence->waits.count;
 	uint64_t all = 0, most = 0;
 
-	if (!evidence->waits.count)
-		return 0;
 	for (const struct lb_spell *wait =
 		     evidence->waits.items + lb_first_wait_of(evidence, span->tid);
 	     wait < end && wait->tid == span->tid; wait++) {
