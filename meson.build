@@ -57,5 +57,6 @@ subdir('man')
 
 if get_option('tests')
   subdir('tests/unit')
+  subdir('tests/fuzz')
 endif
 subdir('bench')

@@ -1,0 +1,33 @@
+targets = ['commands', 'config', 'control', 'go_table', 'history', 'jit_map', 'marks', 'perf_data',
+  'ring_records', 'snapshot', 'symbols', 'times', 'unwind']
+wrapped = {'perf_data': ['-Wl,--wrap=lb_open_untrusted', '-Wl,--wrap=open64']}
+helpers = files('command_line.c', 'digest.c', 'fuzz.c', 'mutation.c', 'snapshot_mutation.c')
+dump_arena = executable('dump_arena', 'dump_arena.c', dependencies: [core, marks])
+
+if '-fsanitize=fuzzer-no-link' in get_option('c_args')
+  # Only the product's branches and comparisons should guide the fuzzer.
+  unguided = ['-fno-sanitize=fuzzer-no-link']
+  support = static_library('fuzz_support', helpers,
+    c_args: unguided,
+    dependencies: core,
+    objects: lookback.extract_objects(cli_sources),
+    build_by_default: false,
+  )
+  fuzzers = []
+  foreach name : targets
+    fuzzers += executable('fuzz_' + name, 'fuzz_' + name + '.c',
+      c_args: unguided,
+      link_args: ['-fsanitize=fuzzer', wrapped.get(name, [])],
+      link_with: support,
+      dependencies: core,
+      build_by_default: false,
+    )
+  endforeach
+  alias_target('fuzzers', fuzzers, dump_arena)
+else
+  # Other builds only compile them, for the warnings and the linter.
+  foreach name : targets
+    helpers += files('fuzz_' + name + '.c')
+  endforeach
+  static_library('fuzz_targets', helpers, dependencies: core)
+endif
