@@ -86,7 +86,8 @@ groups:
       - alert: LookbackUploadLost
         expr: >
           increase(lookback_upload_lost_snapshots_total[30m]) > 0
-          or lookback_upload_lost_snapshots_total > 0 and time() - lookback_start_time_seconds < 1800
+          or (lookback_upload_lost_snapshots_total > 0
+              and time() - lookback_start_time_seconds < 1800)
         labels: {severity: warning}
         annotations:
           summary: "A snapshot on {{ $labels.instance }} will never be uploaded."

@@ -157,6 +157,10 @@ int main(int argc, char **argv)
 		return 2;
 	}
 
+	/* It may hold keys that are meant for a hook. */
+	for (char **variable = environ; *variable; variable++)
+		explicit_bzero(*variable, strlen(*variable));
+
 	struct MHD_Daemon *daemon = lb_confine() ? start_daemon(&server) : NULL;
 
 	if (!daemon)

@@ -34,14 +34,22 @@ static bool receive_credentials(struct lb_s3_put *put)
 	return !cursor.failed;
 }
 
+static bool read_authorities(const char *path, struct lb_buffer *authorities)
+{
+	if (!lb_read_file(AT_FDCWD, path, MAX_BUNDLE_SIZE, authorities))
+		return false;
+	/* An empty file must not come to mean all of the system's. */
+	errno = ENODATA;
+	return authorities->size;
+}
+
 static enum lb_upload_verdict attempt(struct lb_s3_put *put, struct lb_buffer *reason)
 {
 	const char *bundle = getenv("AWS_CA_BUNDLE");
 	pthread_t watcher;
 
 	/* While we are still a user who may read it. */
-	if (bundle && *bundle &&
-	    !lb_read_file(AT_FDCWD, bundle, MAX_BUNDLE_SIZE, &put->authorities)) {
+	if (bundle && *bundle && !read_authorities(bundle, &put->authorities)) {
 		lb_buffer_printf(reason, "cannot read AWS_CA_BUNDLE, %s (%s)", bundle,
 				 strerror(errno));
 		return LB_UPLOAD_REFUSED;

@@ -44,7 +44,7 @@ def test_a_budget_lowers_only_the_default_rate_and_weights_stay_true(tmp_path):
             return stack.enter_context(Recorder(tmp_path / name, *QUIET, *flags))
 
         by_cgroup = start("cgroup", "--cgroup", tree.root, "-c", config)
-        by_pid = start("pid", "--pid", shell.pid, "--memory-budget", "1m")
+        by_pid = start("pid", "--pid", shell.pid, "--memory-budget", "1m", "--metrics", 0)
         fixed = start("fixed", "--cgroup", tree.root, "-c", config, "-F", "99")
         shell.stdin.write(b"\n")
         burner = int(shell.stdout.readline())
@@ -65,6 +65,8 @@ def test_a_budget_lowers_only_the_default_rate_and_weights_stay_true(tmp_path):
             assert "lowered from 99 Hz" in recorder.ask("status").stdout
             assert re.search("frequency_range +(33|11) to 99",
                              lookback("info", recorder.snap()).stdout)
+        wait_until(lambda: by_pid.metrics()["sampling_frequency_hertz"] in (33, 11), "it is served")
+        assert by_pid.metrics()["configured_frequency_hertz"] == 99
         wait_until(lambda: "is never lowered" in fixed.log, "it says why the rate stays")
         assert set(weights(fixed)) == {PERIOD} and fixed.log.count("is never lowered") == 1
         assert "frequency_range" not in json.dumps(info(fixed.snap()))

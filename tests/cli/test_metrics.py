@@ -33,6 +33,15 @@ def request(where, path, method="GET"):
         return response.status, response.read().decode()
 
 
+def descriptors(pid):
+    """The kind of each, or its path."""
+    found = []
+    for path in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            found.append(re.sub(r":\[\d+]", "", os.readlink(path)))
+    return found
+
+
 def once(host, name, value):
     """All the metrics, once that one has that value."""
     return wait_until(lambda: (found := host.metrics())[name] == value and found,
@@ -92,8 +101,7 @@ def test_nothing_moves_with_an_rdma_counter(tmp_path, cgroups):
     with StandIn(lambda _: refusal(403, "No") if server.requests[1:] else STORED) as server, Host(
             tmp_path, cgroups, "--metrics", 0, "--sysfs", tmp_path, "--quota", 1,
             upload=server.url) as host:
-        wait_until(lambda: any(event["source"] == "rdma" for event in events(host.snap(), "counter")),
-                   "the counter is read")
+        wait_until(lambda: "rdma" in str(events(host.snap(), "counter")), "the counter is read")
         before = without_clocks()
         for value, uploads in (47, {"uploaded": 1}), (60, {"refusals": 1}), (99, {"lost": 1}):
             raise_counter(value)
@@ -131,7 +139,8 @@ def test_prometheus_sees_a_stuck_loop_and_what_that_lost(tmp_path, cgroups):
         try:
             host.process.send_signal(signal.SIGSTOP)
             subprocess.run(cgroups.container("web", program("burn.c"), 500), check=True)
-            wait_until(lambda: holds("lookback_loop_silent_seconds >= 2 and up == 1"), "it shows", 90)
+            wait_until(lambda: holds("lookback_loop_silent_seconds >= 2 and up == 1"),
+                       "the stall shows", 90)
             host.process.send_signal(signal.SIGCONT)
             wait_until(lambda: holds("lookback_loop_silent_seconds == 0"), "it has passed")
             wait_until(lambda: holds('lookback_lost_events_total{stream="cpu"} > 0'), "a loss")
@@ -146,8 +155,7 @@ def test_prometheus_sees_a_stuck_loop_and_what_that_lost(tmp_path, cgroups):
 
 def test_slow_clients_cost_the_recorder_nothing_and_keep_no_scraper_out(tmp_path, cgroups):
     def sockets(pid):
-        return sum(os.readlink(path).startswith("socket") for path in Path(f"/proc/{pid}/fd").iterdir()
-                   if path.is_symlink())
+        return descriptors(pid).count("socket")
 
     with Host(tmp_path, cgroups, "--metrics", "localhost:0") as host, \
             contextlib.ExitStack() as clients:
@@ -159,7 +167,9 @@ def test_slow_clients_cost_the_recorder_nothing_and_keep_no_scraper_out(tmp_path
         assert request(address(host), "/metrics")[0] == 200
         client.sendall(b"still here\r\n\r\n")  # so the scraper did not wait for it to time out
         assert client.recv(15) == b"HTTP/1.1 200 OK"
-        assert sockets(host.process.pid) == before and len(os.listdir(f"/proc/{server}/fd")) < 100
+        assert sockets(host.process.pid) == before and sockets(server) < 100
+        assert set(descriptors(server)) == {"socket", "anon_inode:[eventpoll]", str(host.log_path)}
+        assert not Path(f"/proc/{server}/environ").read_bytes().strip(b"\0")
         assert privileges(server) == ({"65534"}, 0, 1)
         host.crash()
         assert host.snapshots()
@@ -190,4 +200,5 @@ def test_another_address_is_taken_at_its_word(tmp_path, cgroups):
 
 @pytest.mark.parametrize("text", ["", "65536", "127.0.0.1", "example:80", "[:80", "[]:80", "[::1]"])
 def test_a_bad_address_is_refused(text):
-    assert "is not PORT or IP-ADDRESS:PORT" in lookback("record", "--metrics", text, status=2).stderr
+    said = lookback("record", "--metrics", text, status=2).stderr
+    assert "is not PORT or IP-ADDRESS:PORT" in said

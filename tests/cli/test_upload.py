@@ -45,85 +45,18 @@ def triggered(host):
     return [path.read_bytes() for path in host.snapshots("*-crash-*")]
 
 
-def test_a_triggered_snapshot_is_stored_under_host_and_utc_time(tmp_path, cgroups, storage,
-                                                                monkeypatch):
-    monkeypatch.setenv("TZ", "XXX-14")
-    before = time.strftime("%Y%m%dT%H%M%S", time.gmtime())
-    with Host(tmp_path, cgroups, "--hostname", "node-7.example", upload=f"{storage.url}/a/") as host:
-        host.crash()
-        status = host.uploads(uploaded=1, queued=0, lost=0, state="ok", error=None)
-        assert status["url"] == f"{storage.url}/a/node-7.example"
-        assert "uploads    0 queued (0 B), 1 uploaded, 0 lost" in host.ask("status").stdout
-    [(key, contents)] = storage.objects("a/").items()
-    day, stamp = re.fullmatch(
-        r"a/node-7\.example/([-\d]{10})/(\w{15})\.\d{3}Z-crash-web\.\w{12}\.lbk", key).groups()
-    assert before <= stamp <= time.strftime("%Y%m%dT%H%M%S", time.gmtime())
-    assert day.replace("-", "") == stamp[:8] and [contents] == triggered(host)
-    (tmp_path / "back.lbk").write_bytes(contents)
-    assert "node-7.example" in lookback("info", tmp_path / "back.lbk").stdout
-    assert info(tmp_path / "back.lbk")["trigger"]["container"] == "web"
-
-
-def test_any_spelling_of_a_path_is_signed_as_the_storage_expects(tmp_path, cgroups, storage):
-    with Host(tmp_path, cgroups, "--hostname", "rack/7 +é",
-              upload=f"{storage.url}//env=prod/x%2by z~%7e") as host:
-        host.crash("we b;$x")
-        host.uploads(uploaded=1)
-    [key] = storage.objects("env=prod/")
-    assert key.startswith("env=prod/x+y z~~/rack_7 +é/") and "-crash-we_b__x." in key
-
-
-def test_the_queue_outlasts_an_outage_and_a_killed_recorder(tmp_path, cgroups, storage):
-    with Relay(storage.port) as network:
-        with Host(tmp_path, cgroups, upload=f"{network.url}/b") as host:
-            host.crash("web")
-            host.crash("db")
-            status = host.uploads(state="outage", queued=2, refusals=0)
-            assert status["queued_bytes"] == sum(map(len, triggered(host)))
-            assert "Connection refused" in status["error"]
-            assert "outage: Couldn't connect" in host.ask("status").stdout
-            host.kill()
-        # As if it had been killed just after saving one snapshot, and just before another.
-        queue = host.directory / "uploads"
-        last = max(queue.iterdir())
-        last.rename(queue / f".{last.name}")
-        (queue / ".20200101T000000.000Z-oom.000000000000.lbk").symlink_to("../snapshots/none")
-        with Host(tmp_path, cgroups, upload=f"{network.url}/b") as host:
-            host.uploads(state="outage", queued=2)
-            network.open()
-            host.uploads(state="ok", queued=0, uploaded=2, lost=0)
-    assert list(storage.objects(f"b/{os.uname().nodename}/").values()) == triggered(host)
-    assert not list(queue.iterdir())
-
-
-def test_a_payload_damaged_on_the_way_is_sent_again(tmp_path, cgroups, storage):
-    def damage_once(piece):
-        if damaged or piece.endswith(b"\r\n\r\n"):
-            return piece
-        damaged.append(piece)
-        return piece[:-1] + bytes([piece[-1] ^ 1])
-
-    damaged = []
-    with Relay(storage.port) as network, Host(tmp_path, cgroups, upload=f"{network.url}/c") as host:
-        network.open(damage_once)
-        host.crash()
-        host.uploads(uploaded=1, outages=1)
-    assert "BadDigest" in host.log and list(storage.objects("c/").values()) == triggered(host)
-
-
-def test_refusals_keep_the_snapshot_until_the_keys_are_mended(tmp_path, cgroups, storage):
+def test_refusals_are_named_and_keep_the_snapshot(tmp_path, cgroups, storage):
+    listening = subprocess.run([need("ss"), "-Hltunp"], capture_output=True, text=True).stdout
+    assert {line.split()[4].rpartition(":")[0] for line in listening.splitlines()
+            if f"pid={storage.process.pid}," in line} == {"127.0.0.1"}
     credentials_file(tmp_path, (WRITER[0], "an-old-secret"))
     with Host(tmp_path, cgroups, upload=f"{storage.url}/d") as host:
         host.crash()
         status = host.uploads(state="refused", error="HTTP 403 SignatureDoesNotMatch", queued=1)
         assert (status["refusals"], status["outages"]) == (1, 0)
-        for keys, error in [(("NOBODY", "x-x"), "InvalidAccessKeyId"), (READER, "AccessDenied")]:
-            credentials_file(tmp_path, keys)
-            host.uploads(state="refused", error=f"HTTP 403 {error}", queued=1)
-        assert not storage.objects("d/")
-        credentials_file(tmp_path)
-        host.uploads(state="ok", uploaded=1, refusals=3)
-    assert list(storage.objects("d/").values()) == triggered(host)
+        credentials_file(tmp_path, READER)
+        host.uploads(state="refused", error="HTTP 403 AccessDenied", queued=1, refusals=2)
+    assert not storage.objects("d/")
 
 
 def test_the_request_is_what_s3_demands_and_no_secret_leaks(tmp_path, cgroups, monkeypatch):
@@ -333,3 +266,82 @@ def test_neither_lookback_nor_its_library_links_them():
     for path in LOOKBACK, LOOKBACK.parent / "src/library/liblookback.so":
         linked = subprocess.run([need("ldd"), path], capture_output=True, text=True).stdout
         assert "libc.so" in linked and not re.search("curl|microhttpd|crypto", linked)
+
+
+# These come last, by when SeaweedFS is old enough to store something.
+
+def test_a_triggered_snapshot_is_stored_under_host_and_utc_time(tmp_path, cgroups, storage,
+                                                                monkeypatch):
+    monkeypatch.setenv("TZ", "XXX-14")
+    before = time.strftime("%Y%m%dT%H%M%S", time.gmtime())
+    with Host(tmp_path, cgroups, "--hostname", "node-7.example",
+              upload=f"{storage.url}/a/") as host:
+        host.crash()
+        status = host.uploads(uploaded=1, queued=0, lost=0, state="ok", error=None)
+        assert status["url"] == f"{storage.url}/a/node-7.example"
+        assert "uploads    0 queued (0 B), 1 uploaded, 0 lost" in host.ask("status").stdout
+    [(key, contents)] = storage.objects("a/").items()
+    day, stamp = re.fullmatch(
+        r"a/node-7\.example/([-\d]{10})/(\w{15})\.\d{3}Z-crash-web\.\w{12}\.lbk", key).groups()
+    assert before <= stamp <= time.strftime("%Y%m%dT%H%M%S", time.gmtime())
+    assert day.replace("-", "") == stamp[:8] and [contents] == triggered(host)
+    (tmp_path / "back.lbk").write_bytes(contents)
+    assert "node-7.example" in lookback("info", tmp_path / "back.lbk").stdout
+    assert info(tmp_path / "back.lbk")["trigger"]["container"] == "web"
+
+
+def test_any_spelling_of_a_path_is_signed_as_the_storage_expects(tmp_path, cgroups, storage):
+    with Host(tmp_path, cgroups, "--hostname", "rack/7 +é",
+              upload=f"{storage.url}//env=prod/x%2by z~%7e") as host:
+        host.crash("we b;$x")
+        host.uploads(uploaded=1)
+    [key] = storage.objects("env=prod/")
+    assert key.startswith("env=prod/x+y z~~/rack_7 +é/") and "-crash-we_b__x." in key
+
+
+def test_the_queue_outlasts_an_outage_and_a_killed_recorder(tmp_path, cgroups, storage):
+    with Relay(storage.port) as network:
+        with Host(tmp_path, cgroups, upload=f"{network.url}/b") as host:
+            host.crash("web")
+            host.crash("db")
+            status = host.uploads(state="outage", queued=2, refusals=0)
+            assert status["queued_bytes"] == sum(map(len, triggered(host)))
+            assert "Connection refused" in status["error"]
+            assert "outage: Couldn't connect" in host.ask("status").stdout
+            host.kill()
+        # As if it had been killed just after saving one snapshot, and just before another.
+        queue = host.directory / "uploads"
+        last = max(queue.iterdir())
+        last.rename(queue / f".{last.name}")
+        (queue / ".20200101T000000.000Z-oom.000000000000.lbk").symlink_to("../snapshots/none")
+        with Host(tmp_path, cgroups, upload=f"{network.url}/b") as host:
+            host.uploads(state="outage", queued=2)
+            network.open()
+            host.uploads(state="ok", queued=0, uploaded=2, lost=0)
+    assert list(storage.objects(f"b/{os.uname().nodename}/").values()) == triggered(host)
+    assert not list(queue.iterdir())
+
+
+def test_a_payload_damaged_on_the_way_is_sent_again(tmp_path, cgroups, storage):
+    def damage_once(piece):
+        if damaged or piece.endswith(b"\r\n\r\n"):
+            return piece
+        damaged.append(piece)
+        return piece[:-1] + bytes([piece[-1] ^ 1])
+
+    damaged = []
+    with Relay(storage.port) as network, Host(tmp_path, cgroups, upload=f"{network.url}/c") as host:
+        network.open(damage_once)
+        host.crash()
+        host.uploads(uploaded=1, outages=1)
+    assert "BadDigest" in host.log and list(storage.objects("c/").values()) == triggered(host)
+
+
+def test_rotated_keys_are_picked_up(tmp_path, cgroups, storage):
+    credentials_file(tmp_path, ("REVOKED", "x-x"))
+    with Host(tmp_path, cgroups, upload=f"{storage.url}/e") as host:
+        host.crash()
+        host.uploads(state="refused", error="HTTP 403 InvalidAccessKeyId")
+        credentials_file(tmp_path)
+        host.uploads(state="ok", uploaded=1, refusals=1)
+    assert list(storage.objects("e/").values()) == triggered(host)

@@ -1,8 +1,6 @@
 """What the tests of uploads and of metrics share."""
 import os
-import re
 import subprocess
-import urllib.request
 from pathlib import Path
 
 from support.recorder import Recorder
@@ -51,19 +49,6 @@ class Host(Recorder):
     def companions(self):
         tasks = Path(f"/proc/{self.process.pid}/task")
         return [int(pid) for path in tasks.glob("*/children") for pid in path.read_text().split()]
-
-    @property
-    def metrics_url(self):
-        return re.search(r"serving (\S+)", self.log)[1]
-
-    def scrape(self):
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(self.metrics_url, timeout=30) as response:
-            return response.read().decode()
-
-    def metrics(self):
-        lines = [line.split() for line in self.scrape().splitlines() if line[0] != "#"]
-        return {name.removeprefix("lookback_"): int(value) for name, value in lines}
 
 
 def privileges(pid):

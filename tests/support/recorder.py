@@ -1,8 +1,10 @@
 """A `lookback record` in the background."""
 import itertools
 import json
+import re
 import signal
 import subprocess
+import urllib.request
 from pathlib import Path
 
 from support.tools import LOOKBACK, lookback, wait_until
@@ -56,6 +58,19 @@ class Recorder:
         """Waits until all that has happened so far has had its triggered snapshot."""
         self.snap("--last", "1ms")
         wait_until(lambda: not self.status()["triggers_pending"], "no trigger is pending")
+
+    @property
+    def metrics_url(self):
+        return re.search(r"serving (\S+)", self.log)[1]
+
+    def scrape(self):
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(self.metrics_url, timeout=30) as response:
+            return response.read().decode()
+
+    def metrics(self):
+        lines = [line.split() for line in self.scrape().splitlines() if line[0] != "#"]
+        return {name.removeprefix("lookback_"): int(value) for name, value in lines}
 
     def kill(self):
         self.process.kill()

@@ -1,4 +1,4 @@
-"""S3 storage on loopback: a real SeaweedFS, and a stand-in that gives whatever answer it is told."""
+"""S3 storage on loopback: a real SeaweedFS, and a stand-in that answers as it is told."""
 import contextlib
 import hashlib
 import hmac
@@ -46,6 +46,8 @@ def signature(secret, region, method, target, headers):
 
 
 class SeaweedFS:
+    """It answers within seconds, but keeps a first write waiting until it is 15 s old."""
+
     SERVICES = ("master", "volume", "filer", "s3")
 
     def __init__(self, directory):
@@ -63,7 +65,7 @@ class SeaweedFS:
             for (key_id, secret), actions in users.items()]}))
         command = [need_conda("weed", "seaweedfs"), f"-logdir={self.directory}", "server", "-dir=.",
                    "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
-                   "-master.raftHashicorp", "-master.electionTimeout=500ms",
+                   "-master.peers=none",
                    "-master.volumeSizeLimitMB=64", "-volume.max=32", "-volume.minFreeSpace=0",
                    "-filer.localSocket=filer.sock", "-s3", "-s3.config=s3.json",
                    "-s3.localSocket=s3.sock", "-s3.port.iceberg=0"]
@@ -72,7 +74,7 @@ class SeaweedFS:
         with (self.directory / "log").open("w") as log:
             self.process = subprocess.Popen(command, cwd=self.directory, stdout=log, stderr=log)
         try:
-            wait_until(self._takes_objects, "SeaweedFS starts", 120)
+            wait_until(self._has_bucket, "SeaweedFS starts", 120)
         except BaseException:
             self.__exit__()
             raise
@@ -85,12 +87,11 @@ class SeaweedFS:
             for leftover in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
                 leftover.unlink()
 
-    def _takes_objects(self):
+    def _has_bucket(self):
         assert self.process.poll() is None, (self.directory / "log").read_text()
         time.sleep(0.1)
         try:
-            self.request("PUT", f"/{BUCKET}")
-            return self.request("PUT", f"/{BUCKET}/probe", bytes(5000))[0] == 200
+            return self.request("PUT", f"/{BUCKET}")[0] in (200, 409)
         except OSError:
             return False
 
