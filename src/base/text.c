@@ -38,16 +38,20 @@ size_t lb_utf8_decode(const char *text, uint32_t *code_point)
 	return length;
 }
 
+bool lb_reorders_text(uint32_t point)
+{
+	return point == 0x61c || point == 0x200e || point == 0x200f ||
+	       (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+}
+
 /* The length of the harmless character at `text`, or 0. */
 static size_t printable_length(const char *text)
 {
 	uint32_t point = 0;
 	size_t length = lb_utf8_decode(text, &point);
 	bool control = point < 0x20 || (point >= 0x7f && point < 0xa0);
-	bool reorders =
-		(point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
 
-	return control || reorders ? 0 : length;
+	return control || lb_reorders_text(point) ? 0 : length;
 }
 
 /* `escaped` lists harmless characters that get a backslash all the same. */

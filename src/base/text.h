@@ -31,6 +31,9 @@ void lb_copy_text(char *to, size_t size, const char *from);
 /* The length of the valid UTF-8 character at `text`, or 0. */
 size_t lb_utf8_decode(const char *text, uint32_t *code_point);
 
+/* True for Unicode's controls of direction, and its two line breaks. */
+bool lb_reorders_text(uint32_t code_point);
+
 /* Appends `text` with \xNN for each byte that could steer a terminal or is not UTF-8. */
 void lb_put_printable(struct lb_buffer *out, const char *text);
 /* Appends `text` as one printable word of a shell command. */

@@ -83,14 +83,12 @@ static size_t put_special(struct lb_json *json, const char *text)
 {
 	uint32_t point = 0xfffd;
 	size_t length = lb_utf8_decode(text, &point);
-	bool reorders =
-		(point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
 
 	if (point == '"' || point == '\\')
 		put(json, (char[]){'\\', *text}, 2);
 	else if (point == '\n')
 		put(json, "\\n", 2);
-	else if (!length || point < 0xa0 || reorders)
+	else if (!length || point < 0xa0 || lb_reorders_text(point))
 		lb_buffer_printf(&json->text, "\\u%04x", point);
 	else
 		put(json, text, length);

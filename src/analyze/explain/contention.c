@@ -125,9 +125,8 @@ static struct lb_error *accuse_outside(const struct contest *contest)
 		return NULL;
 	put_suffering(&suspect.summary, contest);
 	lb_buffer_printf(&suspect.summary, " because of something outside this recording.");
-	lb_buffer_printf(
-		&suspect.detail,
-		"A recording of the whole host would name it, unless it was a hypervisor.\n");
+	lb_end_line(&suspect.detail,
+		    "A recording of the whole host would name it, unless it was a hypervisor.");
 	return lb_inquiry_add(contest->inquiry, &suspect);
 }
 
@@ -158,7 +157,7 @@ static struct lb_error *accuse(const struct contest *contest, lb_id culprit)
 				 lb_say_container(inquiry, culprit),
 				 lb_say_time(contest->rivals[culprit].used).text);
 		lb_put_share(&suspect.detail, inquiry, &blame);
-		lb_buffer_printf(&suspect.detail, ".\n");
+		lb_end_line(&suspect.detail, ".");
 	}
 	lb_put_witness(&suspect.detail, inquiry, &blame);
 	return lb_inquiry_add(inquiry, &suspect);

@@ -156,7 +156,7 @@ static struct lb_error *accuse(struct lb_inquiry *inquiry, const struct subjects
 			 container ? "it" : lb_say_container(inquiry, 0), lb_say_time(usual).text);
 	if (blame.function && lb_say_time(usual).text[0] != 'n')
 		lb_buffer_printf(&suspect.detail, ", %.0f%% of it there", 100 * blame.usual_share);
-	lb_buffer_printf(&suspect.detail, ".\n");
+	lb_end_line(&suspect.detail, ".");
 	lb_put_witness(&suspect.detail, inquiry, &blame);
 	return lb_inquiry_add(inquiry, &suspect);
 }

@@ -86,19 +86,19 @@ static struct lb_error *put_last_deeds(struct lb_suspect *suspect, const struct 
 	else if (last.function)
 		settle(suspect, death, LB_FINDING_CPU, LB_STREAM_CPU, last.function, "running");
 	if (!cpu.samples) {
-		lb_buffer_printf(&suspect->detail,
-				 "It used too little CPU time at the end to be sampled.\n");
+		lb_end_line(&suspect->detail,
+			    "It used too little CPU time at the end to be sampled.");
 		return NULL;
 	}
 	lb_buffer_printf(&suspect->detail, "In its last %s it used %s of CPU time",
 			 lb_say_time(lb_range_length(suspect->range)).text,
 			 lb_say_time(cpu.cpu_time).text);
 	lb_put_share(&suspect->detail, inquiry, &cpu);
-	lb_buffer_printf(
-		&suspect->detail,
-		".\nSamples are %s%s apart, so the very last step may have been elsewhere.\n",
-		inquiry->evidence->rate_varies ? "up to " : "",
-		lb_format_duration(inquiry->evidence->sample_time).text);
+	lb_end_line(&suspect->detail, ".");
+	lb_end_line(&suspect->detail,
+		    "Samples are %s%s apart, so the very last step may have been elsewhere.",
+		    inquiry->evidence->rate_varies ? "up to " : "",
+		    lb_format_duration(inquiry->evidence->sample_time).text);
 	return NULL;
 }
 

@@ -37,7 +37,7 @@ static struct lb_error *accuse(struct lb_inquiry *inquiry, lb_id container,
 		lb_buffer_printf(&suspect.detail,
 				 ", and spent %.0f%% of its CPU time in the kernel",
 				 100 * cpu.kernel_share);
-	lb_buffer_printf(&suspect.detail, ".\n");
+	lb_end_line(&suspect.detail, ".");
 	lb_put_witness(&suspect.detail, inquiry, &blame);
 	return lb_inquiry_add(inquiry, &suspect);
 }

@@ -112,5 +112,5 @@ void lb_put_witness(struct lb_buffer *out, const struct lb_inquiry *inquiry,
 			 lb_say_task(inquiry, blame->task).text);
 	if (blame->caller)
 		lb_buffer_printf(out, ", by way of %s", lb_say_string(inquiry, blame->caller));
-	lb_buffer_printf(out, ".\n");
+	lb_end_line(out, ".");
 }

@@ -78,6 +78,9 @@ bool lb_burst_is_ceremony(const struct lb_inquiry *inquiry, enum lb_stream strea
 
 /* Words for sentences. */
 
+/* Appends the last words of a line of detail, and a NUL to end it: names can hold newlines. */
+#define lb_end_line(out, ...) (lb_buffer_printf(out, __VA_ARGS__), lb_buffer_put(out, "", 1))
+
 /* A container's name; "the command" or "the host" outside any. */
 const char *lb_say_container(const struct lb_inquiry *inquiry, lb_id container);
 /* The same, but a task outside any container goes by its process's name. */

@@ -158,6 +158,22 @@ static void put_command(struct lb_buffer *out, const struct lb_inquiry *inquiry,
 	put_time(out, evidence->meta, lb_range_widen(suspect->range, 0, LB_MILLISECOND - 1).until);
 }
 
+/* NULL without memory. */
+static char *join_lines(const struct lb_buffer *lines)
+{
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer joined = {0};
+
+	for (size_t i = 0; i + 1 < lines->size; i++) {
+		char byte = lines->bytes[i];
+
+		lb_buffer_printf(&joined, byte == '\n' ? "\\x%02x" : "%c", byte ? byte : '\n');
+	}
+
+	const char *text = lb_buffer_text(&joined);
+
+	return joined.failed || lines->failed ? NULL : strdup(text);
+}
+
 static struct lb_error *add_finding(struct lb_explanation *explanation,
 				    const struct lb_inquiry *inquiry, struct lb_suspect *suspect)
 {
@@ -174,11 +190,10 @@ static struct lb_error *add_finding(struct lb_explanation *explanation,
 		suspect->function,
 		suspect->stream,
 		strdup(lb_buffer_text(&suspect->summary)),
-		strndup(lb_buffer_text(&suspect->detail), lb_sub_or_zero(suspect->detail.size, 1)),
+		join_lines(&suspect->detail),
 		strdup(lb_buffer_text(&command)),
 	};
-	return finding->summary && finding->detail && finding->command && !command.failed &&
-			       !suspect->detail.failed
+	return finding->summary && finding->detail && finding->command && !command.failed
 		       ? NULL
 		       : lb_error_no_memory();
 }
@@ -205,8 +220,8 @@ struct lb_error *lb_rank_suspects(struct lb_inquiry *inquiry, struct lb_explanat
 		const struct standing *cause = cause_of(contest, next, true);
 
 		if (cause)
-			lb_buffer_printf(&next->suspect->detail,
-					 "This is probably part of finding %zu.\n", cause->place);
+			lb_end_line(&next->suspect->detail, "This is probably part of finding %zu.",
+				    cause->place);
 		LB_TRY(add_finding(explanation, inquiry, next->suspect));
 		next->place = explanation->findings.count;
 	}

@@ -86,9 +86,8 @@ static struct lb_error *search_counter(struct lb_inquiry *inquiry, const struct 
 	lb_buffer_printf(&suspect.summary, " rose by %s; usually %s%s.", say_count(rise).text,
 			 usual < 0.5 ? "it stands still" : "by ",
 			 usual < 0.5 ? "" : say_count(usual).text);
-	lb_buffer_printf(
-		&suspect.detail,
-		"The counter is the whole host's, so it does not tell whose traffic that was.\n");
+	lb_end_line(&suspect.detail,
+		    "The counter is the whole host's, so it does not tell whose traffic that was.");
 	return lb_inquiry_add(inquiry, &suspect);
 }
 

@@ -58,15 +58,14 @@ static struct lb_error *account_for(struct lb_suspect *suspect, const struct lb_
 	double running = LB_MIN(blame.cpu_time, length);
 
 	if (running + waiting < length / 3) {
-		lb_buffer_printf(
-			&suspect->detail,
-			"Its thread was mostly off the CPU, in waits that were not recorded.\n");
+		lb_end_line(&suspect->detail,
+			    "Its thread was mostly off the CPU, in waits that were not recorded.");
 		return NULL;
 	}
 	suspect->function = wait && waiting > running ? lb_own_function(evidence, wait->stack, NULL)
 						      : blame.function;
-	lb_buffer_printf(
-		&suspect->detail, "Its thread %s for %s%s%s.\n",
+	lb_end_line(
+		&suspect->detail, "Its thread %s for %s%s%s.",
 		running >= waiting ? "ran" : "waited", lb_say_time(LB_MAX(running, waiting)).text,
 		suspect->function ? ", mostly in " : "", lb_say_string(inquiry, suspect->function));
 	return NULL;
@@ -88,8 +87,8 @@ static struct lb_error *accuse(void *context, const struct lb_episode *episode)
 			 lb_say_time(lb_range_length(span->range)).text,
 			 lb_format_duration(episode->typical).text);
 	if (episode->count > 1)
-		lb_buffer_printf(&suspect.detail, "%s in a row were about as slow.\n",
-				 lb_format_count(episode->count).text);
+		lb_end_line(&suspect.detail, "%s in a row were about as slow.",
+			    lb_format_count(episode->count).text);
 	LB_TRY(account_for(&suspect, inquiry, span));
 	return lb_inquiry_add(inquiry, &suspect);
 }

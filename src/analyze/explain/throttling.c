@@ -48,7 +48,7 @@ static struct lb_error *accuse(struct lb_inquiry *inquiry, lb_id container,
 		lb_buffer_printf(&suspect.detail, "It was allowed %s of CPU time",
 				 lb_say_time(blame.cpu_time).text);
 		lb_put_share(&suspect.detail, inquiry, &blame);
-		lb_buffer_printf(&suspect.detail, ".\n");
+		lb_end_line(&suspect.detail, ".");
 	}
 	lb_put_witness(&suspect.detail, inquiry, &blame);
 	return lb_inquiry_add(inquiry, &suspect);

@@ -104,9 +104,9 @@ static struct lb_error *accuse(struct lb_inquiry *inquiry, const struct run *run
 			 lb_format_count(run->count).text, suspect.function ? " in " : "",
 			 lb_say_string(inquiry, suspect.function),
 			 lb_say_time(run->burst.amount).text, lb_say_time(run->burst.usual).text);
-	lb_buffer_printf(&suspect.detail, "The longest was of %s, for %s.\n",
-			 lb_say_task(inquiry, wait->task).text,
-			 lb_say_time(lb_range_length(wait->range)).text);
+	lb_end_line(&suspect.detail, "The longest was of %s, for %s.",
+		    lb_say_task(inquiry, wait->task).text,
+		    lb_say_time(lb_range_length(wait->range)).text);
 	return lb_inquiry_add(inquiry, &suspect);
 }
 

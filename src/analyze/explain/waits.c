@@ -137,7 +137,7 @@ static struct lb_error *put_waker(struct lb_buffer *out, const struct lb_inquiry
 	if (blame.function && blame.cpu_time * 3 > lb_range_length(wait->range))
 		lb_buffer_printf(out, ", and had been busy in %s",
 				 lb_say_string(inquiry, blame.function));
-	lb_buffer_printf(out, ".\n");
+	lb_end_line(out, ".");
 	return NULL;
 }
 
@@ -166,10 +166,10 @@ static struct lb_error *put_detail(struct lb_suspect *suspect, const struct lb_i
 	struct lb_buffer *out = &suspect->detail;
 
 	if (episode->count > 1)
-		lb_buffer_printf(out, "There were %s such waits, in %s thread%s.\n",
-				 lb_format_count(episode->count).text,
-				 lb_format_count(episode->threads).text,
-				 episode->threads == 1 ? "" : "s");
+		lb_end_line(out, "There were %s such waits, in %s thread%s.",
+			    lb_format_count(episode->count).text,
+			    lb_format_count(episode->threads).text,
+			    episode->threads == 1 ? "" : "s");
 	lb_put_witness(out, inquiry, &witness);
 	if (wait->cause == LB_CAUSE_TASK && !wait->ongoing)
 		return put_waker(out, inquiry, wait);
@@ -177,9 +177,9 @@ static struct lb_error *put_detail(struct lb_suspect *suspect, const struct lb_i
 	    (fellow = fellow_in_deadlock(evidence, wait))) {
 		lb_id function = lb_own_function(evidence, fellow->stack, NULL);
 
-		lb_buffer_printf(out, "%s is stuck on a lock too%s%s, so this may be a deadlock.\n",
-				 lb_say_task(inquiry, fellow->task).text, function ? ", in " : "",
-				 lb_say_string(inquiry, function));
+		lb_end_line(out, "%s is stuck on a lock too%s%s, so this may be a deadlock.",
+			    lb_say_task(inquiry, fellow->task).text, function ? ", in " : "",
+			    lb_say_string(inquiry, function));
 	}
 	return NULL;
 }
