@@ -15,6 +15,7 @@ foreach name : [
   'unwind_rules',
   'bare_code',
   'snapshot',
+  'damage',
   'history',
   'tail_size',
   'runtimes',
