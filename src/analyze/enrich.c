@@ -1,6 +1,7 @@
 #include "analyze/enrich.h"
 
 #include "analyze/late_maps.h"
+#include "base/shortage.h"
 #include "binary/debug_store.h"
 #include "binary/elf_file.h"
 #include "binary/source_lines.h"
@@ -130,7 +131,7 @@ static struct build *find_build(struct lb_enricher *enricher, struct lb_module m
 
 	if (build)
 		return build;
-	build = calloc(1, sizeof(*build));
+	build = lb_watched(calloc(1, sizeof(*build)));
 	if (!build || !lb_map_put_pointer(&enricher->builds, module.build_id, build)) {
 		free(build);
 		return NULL;

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/shortage.h"
+
 static struct lb_error no_memory = {.message = (char *)"out of memory", .os_error = ENOMEM};
 
 #define FORMAT_ARGUMENTS(format)                                                                   \
@@ -55,6 +57,9 @@ struct lb_error *lb_error_os(int os_error, const char *format, ...)
 
 struct lb_error *lb_error_no_memory(void)
 {
+	/* A caller that can do without may drop the error. */
+	errno = ENOMEM;
+	lb_notice_shortage();
 	return &no_memory;
 }
 

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
+#include "base/shortage.h"
 
 #define READ_STEP (16 * LB_KIB)
 #define AT_POSITION UINT64_MAX
@@ -83,14 +84,14 @@ bool lb_read_to_end(int fd, size_t limit, struct lb_buffer *contents)
 
 bool lb_read_file(int directory_fd, const char *path, size_t limit, struct lb_buffer *contents)
 {
-	LB_AUTOCLOSE int fd = openat(directory_fd, path, O_RDONLY | O_CLOEXEC);
+	LB_AUTOCLOSE int fd = lb_watched_fd(openat(directory_fd, path, O_RDONLY | O_CLOEXEC));
 
 	return fd >= 0 && lb_read_to_end(fd, limit, contents);
 }
 
 bool lb_read_line(int directory_fd, const char *path, char *line, size_t size)
 {
-	LB_AUTOCLOSE int fd = openat(directory_fd, path, O_RDONLY | O_CLOEXEC);
+	LB_AUTOCLOSE int fd = lb_watched_fd(openat(directory_fd, path, O_RDONLY | O_CLOEXEC));
 	ssize_t length = fd < 0 ? -1 : TEMP_FAILURE_RETRY(read(fd, line, size - 1));
 
 	if (length < 0)
@@ -127,7 +128,7 @@ int lb_reopen_regular(int path_fd)
 	}
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", path_fd);
 	/* O_NONBLOCK, or the file's owner could hold us up with a lease. */
-	return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	return lb_watched_fd(open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
 }
 
 int lb_locate_untrusted(int root_fd, const char *path)
@@ -137,7 +138,7 @@ int lb_locate_untrusted(int root_fd, const char *path)
 		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
 	};
 
-	return syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+	return lb_watched_fd(syscall(SYS_openat2, root_fd, path, &how, sizeof(how)));
 }
 
 int lb_open_untrusted(int root_fd, const char *path)

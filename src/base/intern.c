@@ -1,6 +1,7 @@
 #include "base/intern.h"
 
 #include "base/hash.h"
+#include "base/shortage.h"
 
 #define STRING_BLOCK_SIZE (16 * LB_KIB)
 #define MAX_ID (UINT32_MAX / 4)
@@ -24,7 +25,7 @@ static bool grow(struct lb_intern_index *index, size_t used)
 
 	struct lb_intern_index grown = {.capacity = LB_MAX(index->capacity * 2, 16)};
 
-	grown.slots = calloc(grown.capacity, sizeof(*grown.slots));
+	grown.slots = lb_watched(calloc(grown.capacity, sizeof(*grown.slots)));
 	if (!grown.slots)
 		return false;
 	for (size_t i = 0; i < index->capacity; i++) {
@@ -118,7 +119,7 @@ static const char *store_string(struct lb_strings *strings, const char *text, si
 {
 	if (length >= strings->free_size) {
 		size_t size = LB_MAX(length + 1, STRING_BLOCK_SIZE);
-		char *block = malloc(size);
+		char *block = lb_watched(malloc(size));
 
 		if (!block || !lb_vector_push(&strings->blocks, block)) {
 			free(block);

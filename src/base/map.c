@@ -3,11 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/shortage.h"
+
 static bool grow(struct lb_map *map)
 {
 	struct lb_map grown = {.count = map->count, .capacity = LB_MAX(map->capacity * 2, 8)};
 
-	grown.entries = calloc(grown.capacity, sizeof(*grown.entries));
+	grown.entries = lb_watched(calloc(grown.capacity, sizeof(*grown.entries)));
 	if (!grown.entries)
 		return false;
 	lb_map_for_each(entry, map)

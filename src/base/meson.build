@@ -11,6 +11,7 @@ sources += files(
   'notes.c',
   'option.c',
   'shared_object.c',
+  'shortage.c',
   'text.c',
   'units.c',
   'vector.c',

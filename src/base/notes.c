@@ -3,6 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/shortage.h"
+
 void lb_note(struct lb_notes *notes, const char *format, ...)
 {
 	char text[1024];
@@ -21,7 +23,7 @@ void lb_note(struct lb_notes *notes, const char *format, ...)
 	if (notes->announce)
 		notes->announce(text);
 
-	char *copy = strdup(text);
+	char *copy = lb_watched(strdup(text));
 
 	if (copy && !lb_vector_push(&notes->texts, copy))
 		free(copy);

@@ -1,5 +1,7 @@
 #include "base/vector.h"
 
+#include "base/shortage.h"
+
 bool lb_vector_grow(void *items_address, size_t *capacity, size_t wanted, size_t item_size)
 {
 	size_t grown = LB_MAX(wanted, *capacity + *capacity / 2 + 4);
@@ -7,7 +9,7 @@ bool lb_vector_grow(void *items_address, size_t *capacity, size_t wanted, size_t
 
 	/* memcpy, because the pointer's real type is the caller's. */
 	memcpy(&items, items_address, sizeof(items));
-	items = reallocarray(items, grown, item_size);
+	items = lb_watched(reallocarray(items, grown, item_size));
 	if (!items)
 		return false;
 	memcpy(items_address, &items, sizeof(items));

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/shortage.h"
 #include "perf/open.h"
 
 struct search {
@@ -65,8 +66,8 @@ static struct lb_error *find_threads(struct search *search)
 	if (!pids.count && !scope->version)
 		return lb_error_new("there is no process %d", scope->pid);
 	lb_vector_for_each(pid, &pids)
-		if (*pid != getpid())
-			lb_proc_list_threads(*pid, &tids);
+		if (*pid != getpid() && !lb_proc_list_threads(*pid, &tids) && lb_is_shortage(errno))
+			return lb_error_os(errno, "cannot list the threads of process %d", *pid);
 	lb_vector_for_each(tid, &tids)
 		LB_TRY(add_task(search, *tid));
 	return NULL;

@@ -101,7 +101,7 @@ static struct lb_error *save(const struct arguments *arguments, struct lb_export
 	struct lb_error *error = write_to(file->fd, arguments->format, export);
 
 	LB_TRY(error && error->usage ? error : lb_error_prefix(error, "%s", arguments->output));
-	return lb_atomic_file_commit(file);
+	return lb_reading_commit(file);
 }
 
 static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)

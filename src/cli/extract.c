@@ -34,7 +34,7 @@ static struct lb_error *save(struct lb_input *input, uint32_t streams, const cha
 		return lb_extract(input, streams, STDOUT_FILENO, totals);
 	LB_TRY(lb_atomic_file_open(path, &file));
 	LB_TRY(lb_extract(input, streams, file->fd, totals));
-	return lb_atomic_file_commit(file);
+	return lb_reading_commit(file);
 }
 
 static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)

@@ -1,3 +1,4 @@
+#include <signal.h>
 #include <stdio.h>
 
 #include "base/text.h"
@@ -34,6 +35,9 @@ static struct lb_error *run_command(const struct lb_command *command, char **wor
 
 	if (!arguments)
 		return lb_error_no_memory();
+	/* A limit on file sizes is an error to report. A recorded command must not inherit that. */
+	if (!command->takes_a_command)
+		signal(SIGXFSZ, SIG_IGN);
 
 	struct lb_error *error =
 		lb_command_parse(command, words, arguments, &operands, &wants_help);

@@ -1,10 +1,12 @@
 #include "cli/reading.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
 #include "analyze/caveats.h"
 #include "base/buffer.h"
+#include "base/shortage.h"
 #include "cli/heap.h"
 #include "cli/message.h"
 
@@ -32,11 +34,23 @@ struct lb_error *lb_refuse_to_overwrite(const char *input, const char *output)
 			     "choose another name, or the recording would be lost");
 }
 
+/* libdw asserts that some of its allocations succeed. */
+static void explain_abort(int number)
+{
+	static const char message[] = "lookback: out of memory\n";
+
+	if (errno == ENOMEM && write(STDERR_FILENO, message, sizeof(message) - 1) > 0)
+		_exit(1);
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
 static void begin(struct lb_reading *reading)
 {
 	lb_heap_use_huge_pages();
 	lb_catalog_init(&reading->catalog);
 	reading->notes.announce = lb_warn;
+	signal(SIGABRT, explain_abort);
 }
 
 struct lb_error *lb_reading_open(struct lb_reading *reading, char *const *paths, size_t count,
@@ -118,9 +132,15 @@ struct lb_error *lb_reading_finish(struct lb_reading *reading, uint32_t streams,
 		if (lb_input_damaged(*input))
 			say_damaged(lb_input_name(*input), exit_status);
 	}
-	return reading->files.members.count
-		       ? finish_collection(&reading->files, streams, matched, exit_status)
-		       : NULL;
+	if (reading->files.members.count)
+		LB_TRY(finish_collection(&reading->files, streams, matched, exit_status));
+	return lb_check_shortage();
+}
+
+struct lb_error *lb_reading_commit(struct lb_atomic_file *file)
+{
+	LB_TRY(lb_check_shortage());
+	return lb_atomic_file_commit(file);
 }
 
 void lb_reading_release(struct lb_reading *reading)

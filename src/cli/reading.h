@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyze/collection.h"
+#include "base/atomic_file.h"
 
 /* The option group of a command whose arguments have a struct lb_filter at `offset`. */
 #define LB_FILTER_GROUP(offset)                                                                    \
@@ -37,4 +38,6 @@ struct lb_error *lb_reading_collect(struct lb_reading *reading, char *const *pat
  */
 struct lb_error *lb_reading_finish(struct lb_reading *reading, uint32_t streams, bool matched,
 				   int *exit_status);
+/* Puts an output file in place, unless memory or descriptors ran short while it was made. */
+struct lb_error *lb_reading_commit(struct lb_atomic_file *file);
 void lb_reading_release(struct lb_reading *reading);

@@ -1,3 +1,5 @@
+#include "base/shortage.h"
+#include "cli/message.h"
 #include "cli/recording.h"
 #include "recorder/directory.h"
 #include "recorder/status.h"
@@ -18,9 +20,12 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	LB_TRY(lb_directory_open(&directory, arguments->directory));
 	LB_TRY(lb_error_hint(lb_directory_lock(&directory), "lookback snap saves its history"));
 	LB_TRY(lb_directory_recover(&directory, &save.excerpt));
+	LB_TRY(lb_check_shortage());
 	if (!(save.path = strdup(arguments->output)))
 		return lb_error_no_memory();
 	lb_save_perform(&save);
+	lb_vector_for_each(note, &lb_excerpt_meta(save.excerpt)->notes.texts)
+		lb_warn(*note);
 	if (!save.error)
 		lb_announce_snapshot(save.path, lb_summarize_save(&save).text, save.totals.bytes);
 	return LB_STEAL(save.error);

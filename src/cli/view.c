@@ -67,7 +67,7 @@ static struct lb_error *save(const char *path, const struct lb_buffer *html)
 		LB_TRY(lb_atomic_file_open(path, &file));
 	if (!lb_write_all(file ? file->fd : STDOUT_FILENO, html->bytes, html->size))
 		return lb_error_os(errno, "cannot write %s", file ? path : "to standard output");
-	return file ? lb_atomic_file_commit(file) : NULL;
+	return file ? lb_reading_commit(file) : NULL;
 }
 
 static bool has_desktop(void)

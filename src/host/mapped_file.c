@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/shortage.h"
 #include "host/locate.h"
 #include "host/proc.h"
 
@@ -55,7 +56,7 @@ static int open_map_file(pid_t tid, uint64_t start, uint64_t end)
 	char entry[64];
 
 	snprintf(entry, sizeof(entry), "map_files/%" PRIx64 "-%" PRIx64, start, end);
-	return open(lb_proc_path(tid, entry).text, O_PATH | O_CLOEXEC);
+	return lb_watched_fd(open(lb_proc_path(tid, entry).text, O_PATH | O_CLOEXEC));
 }
 
 static bool take_if_same(int fd, const struct lb_mmap_record *mapping, struct lb_mapped_file *file)

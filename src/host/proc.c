@@ -11,6 +11,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/map.h"
+#include "base/shortage.h"
 
 #define STATUS_LIMIT LB_MIB
 #define FLAGS_AFTER_COMM 7 /* the field's place in /proc/TID/stat */
@@ -26,7 +27,7 @@ struct lb_proc_path lb_proc_path(pid_t tid, const char *entry)
 
 static bool list_numbers(const char *path, lb_pid_list *numbers)
 {
-	DIR *directory = opendir(path);
+	DIR *directory = lb_watched(opendir(path));
 	bool listed = directory;
 
 	for (struct dirent *entry; listed && (entry = readdir(directory));) {
@@ -170,7 +171,7 @@ static bool parse_mapping(char *line, struct lb_mmap_record *mapping)
 size_t lb_proc_each_mapping(pid_t tid, void (*visit)(void *context, struct lb_mmap_record *mapping),
 			    void *context)
 {
-	FILE *maps = fopen(lb_proc_path(tid, "maps").text, "re");
+	FILE *maps = lb_watched(fopen(lb_proc_path(tid, "maps").text, "re"));
 	LB_AUTOFREE char *line = NULL;
 	size_t capacity = 0, count = 0;
 	struct lb_mmap_record mapping;

@@ -54,7 +54,10 @@ static struct lb_error *read_file(struct lb_perf_reader *reader, int fd, uint64_
 	uint64_t size = reader->size = lseek(fd, 0, SEEK_END);
 
 	if (!lb_read_all_at(fd, &start, LB_MIN(header_size, sizeof(start)), 0))
-		return lb_error_new("it is cut short at offset %" PRIu64 ", in its header", size);
+		return errno != ENODATA ? lb_error_os(errno, "at offset 0")
+					: lb_error_new("it is cut short at offset %" PRIu64
+						       ", in its header",
+						       size);
 	LB_TRY(lb_perf_header_read(&reader->header, fd, size, &start));
 	if (start.data.offset < header_size || start.data.offset > size)
 		return lb_error_new("it is cut short or corrupt: its data should start at offset "

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "recorder/directory.h"
 
 #define MAX_MESSAGE (128 * LB_KIB)
@@ -63,9 +64,18 @@ struct lb_error *lb_message_receive(int socket, json_t **message, int *fd)
 
 	if (size <= 0)
 		return lb_error_os(size ? errno : ECONNRESET, "no message came");
+	if (packet.msg_flags & MSG_TRUNC)
+		return lb_error_new("the message is longer than the limit of %s",
+				    lb_format_size(MAX_MESSAGE).text);
+	if (fd && packet.msg_flags & MSG_CTRUNC)
+		return lb_error_os(EMFILE, "cannot take the file that came with the message");
 	if (fd && packet.msg_controllen >= CMSG_LEN(sizeof(int)))
 		memcpy(fd, CMSG_DATA(&space.header), sizeof(*fd));
+	errno = 0;
 	*message = json_loadb(text, size, 0, NULL);
+	/* jansson gives no error of its own for this. */
+	if (!*message && errno == ENOMEM)
+		return lb_error_no_memory();
 	return json_is_object(*message) ? NULL : lb_error_new("the message is not a JSON object");
 }
 

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "recorder/conduct.h"
@@ -81,6 +82,15 @@ static struct lb_error *accept_event(struct lb_sink *sink, const struct lb_event
 	return lb_sink_put(lb_history_sink(recorder->history), event);
 }
 
+static void note_shortage(struct lb_notes *notes)
+{
+	int cause = lb_take_shortage();
+
+	if (cause)
+		lb_note(notes, "some names or events may be missing: %s",
+			cause == ENOMEM ? "the recorder ran out of memory" : "too many open files");
+}
+
 static void flush(struct lb_recorder *recorder)
 {
 	const struct lb_capture *capture = &recorder->capture;
@@ -91,6 +101,7 @@ static void flush(struct lb_recorder *recorder)
 	meta->covered.until =
 		lb_capture_is_paused(capture) ? capture->pause.since : lb_capture_settled(capture);
 	lb_note_error(&meta->notes, lb_follow_wall_clock(meta, recorder->settings->history));
+	note_shortage(&meta->notes);
 	lb_note_error(&meta->notes, lb_history_flush(recorder->history, meta));
 	recorder->flushed = capture->harvested;
 }

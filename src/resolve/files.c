@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/shortage.h"
 #include "base/text.h"
 #include "host/mapped_file.h"
 #include "resolve/binary_cache.h"
@@ -11,7 +12,7 @@
 void lb_files_init(struct lb_files *files, struct lb_notes *notes)
 {
 	files->notes = notes;
-	files->host_root_fd = open("/", O_PATH | O_CLOEXEC);
+	files->host_root_fd = lb_watched_fd(open("/", O_PATH | O_CLOEXEC));
 }
 
 void lb_files_release(struct lb_files *files)
@@ -67,7 +68,7 @@ static struct lb_file *find(struct lb_files *files, uint64_t key)
 static struct lb_file *create(struct lb_files *files, uint64_t key, const char *path)
 {
 	size_t length = path_length(path);
-	struct lb_file *file = calloc(1, sizeof(*file) + length + 1);
+	struct lb_file *file = lb_watched(calloc(1, sizeof(*file) + length + 1));
 
 	if (!file || !lb_map_put_pointer(&files->files, key, file)) {
 		free(file);
@@ -131,7 +132,7 @@ struct lb_file *lb_file_opened(struct lb_files *files, const char *path, int fd,
 	if (file->fd < 0)
 		lb_note_error(files->notes, lb_error_os(errno, "some binaries will have no names"));
 	if (root_fd >= 0 && lb_file_status(root_fd, &root))
-		file->root_fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
+		file->root_fd = lb_watched_fd(fcntl(root_fd, F_DUPFD_CLOEXEC, 0));
 	file->side_mount = root.stx_mnt_id == status->stx_mnt_id ? 0 : status->stx_mnt_id;
 	file->lane = lane_of(status, &root);
 	file->inode_key = lb_inode_key(status);

@@ -1,6 +1,7 @@
 #include "resolve/mappings.h"
 
 #include "base/search.h"
+#include "base/shortage.h"
 
 /* Twice the kernel's default limit on live mappings. */
 #define MAX_MAPPINGS 131072
@@ -69,7 +70,7 @@ static bool prepare_for_change(struct lb_mappings **owned)
 	if (old && old->references == 1)
 		return count < MAX_MAPPINGS && lb_vector_reserve(&old->sorted, count + 2);
 
-	struct lb_mappings *copy = calloc(1, sizeof(*copy));
+	struct lb_mappings *copy = lb_watched(calloc(1, sizeof(*copy)));
 
 	if (!copy || !lb_vector_reserve(&copy->sorted, count + 2)) {
 		free(copy);

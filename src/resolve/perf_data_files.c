@@ -81,7 +81,7 @@ struct lb_file *lb_perf_files_add(struct lb_perf_files *files, const struct lb_m
 	return NULL;
 }
 
-static bool has_build_id(int fd, const char *recorded)
+static bool has_build_id(int fd, const struct lb_file *file, struct lb_notes *notes)
 {
 	LB_OWNED(lb_elf_file) elf = NULL;
 	LB_OWNED(lb_error) error = lb_elf_file_open(fd, &elf);
@@ -89,13 +89,16 @@ static bool has_build_id(int fd, const char *recorded)
 
 	if (!error)
 		lb_elf_build_id(elf, actual);
-	return lb_perf_same_build_id(recorded, actual);
+	error = error ?: lb_elf_file_check(elf);
+	if (error && error->os_error)
+		lb_note(notes, "%s: %s", file->path, error->message);
+	return lb_perf_same_build_id(file->build_id, actual);
 }
 
 /* Takes over `fd`, and gives it back if it will do. */
 static int check_build_id(struct search *search, int fd)
 {
-	if (fd < 0 || has_build_id(fd, search->mention->file->build_id))
+	if (fd < 0 || has_build_id(fd, search->mention->file, search->files->origin->notes))
 		return fd;
 	search->doubt = "the file there does not match the recorded build id";
 	close(fd);
@@ -217,7 +220,7 @@ static struct lb_error *open_file(const struct lb_perf_origin *origin, const str
 		fd, &(struct lb_debug_search){file->path, roots + !has_symfs, 1 + has_symfs});
 
 	if (debug_fd < 0 && (debug_fd = lb_perf_cache_open(origin, file->build_id, "debug")) >= 0 &&
-	    !has_build_id(debug_fd, file->build_id))
+	    !has_build_id(debug_fd, file, origin->notes))
 		lb_close(&debug_fd);
 	return lb_binary_open_unpacked(fd, debug_fd, binary);
 }

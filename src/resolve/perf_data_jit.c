@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "binary/jit_map.h"
 
 #define MAX_MEMORY (256 * LB_MIB)
@@ -50,7 +51,7 @@ static int open_map(const struct lb_perf_origin *origin, pid_t pid, uint64_t map
 
 static struct jit *load(struct lb_perf_jits *jits, pid_t pid, uint64_t mapped_at)
 {
-	struct jit *jit = calloc(1, sizeof(*jit));
+	struct jit *jit = lb_watched(calloc(1, sizeof(*jit)));
 
 	if (!jit || !lb_map_put_pointer(&jits->by_pid, pid, jit)) {
 		free(jit);

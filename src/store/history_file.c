@@ -123,6 +123,20 @@ static struct lb_error *write_next_slot(struct lb_history_file *file, struct lb_
 	return NULL;
 }
 
+static bool read_into_scratch(struct lb_history_file *file, size_t size, uint64_t offset)
+{
+	lb_buffer_clear(&file->scratch);
+	if (lb_buffer_reserve(&file->scratch, size) &&
+	    lb_read_all_at(file->fd, file->scratch.bytes, size, offset)) {
+		file->scratch.size = size;
+		return true;
+	}
+	/* The other causes are an offset that the file does not have. */
+	if (errno == EIO || errno == ENOMEM)
+		file->read_error = errno;
+	return false;
+}
+
 /* Gives the slot's sequence number, or 0 if it is not whole. */
 static uint64_t read_slot(struct lb_history_file *file, uint64_t offset, uint64_t room,
 			  uint64_t salt, struct lb_cursor *contents)
@@ -130,12 +144,11 @@ static uint64_t read_slot(struct lb_history_file *file, uint64_t offset, uint64_
 	struct lb_buffer *slot = &file->scratch;
 	struct slot_head head;
 
-	lb_buffer_clear(slot);
-	if (room < sizeof(head) || !lb_read_all_at(file->fd, &head, sizeof(head), offset) ||
-	    head.size > room - sizeof(head) || !lb_buffer_reserve(slot, sizeof(head) + head.size))
+	if (room < sizeof(head) || !read_into_scratch(file, sizeof(head), offset))
 		return 0;
-	slot->size = sizeof(head) + head.size;
-	if (!lb_read_all_at(file->fd, slot->bytes, slot->size, offset) ||
+	memcpy(&head, slot->bytes, sizeof(head));
+	if (head.size > room - sizeof(head) ||
+	    !read_into_scratch(file, sizeof(head) + head.size, offset) ||
 	    head.checksum != slot_checksum(slot, salt))
 		return 0;
 	*contents = lb_cursor_over(slot->bytes + sizeof(head), head.size);

@@ -34,6 +34,7 @@ struct lb_history_file {
 	size_t share_count;
 	struct lb_share shares[LB_MAX_SHARES];
 	struct lb_buffer scratch;
+	int read_error; /* why a slot could not be read, where that is not for what it holds */
 };
 
 struct lb_history_state {

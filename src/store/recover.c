@@ -32,6 +32,15 @@ static struct lb_error *recover_lane(const struct lb_history_file *file, size_t 
 	return lb_excerpt_copy_lane(excerpt, stream, readable ? &ring : NULL, state);
 }
 
+/* A history that only could not be read must not pass for a damaged one, and be set aside. */
+static struct lb_error *blame_reading(const struct lb_history_file *file, struct lb_error *error)
+{
+	if (!error || !file->read_error)
+		return error;
+	lb_error_free(error);
+	return lb_error_os(file->read_error, "cannot read the history");
+}
+
 struct lb_error *lb_history_recover(int fd, struct lb_excerpt **result)
 {
 	LB_CLEANUP(lb_history_file_release) struct lb_history_file file = {0};
@@ -39,10 +48,15 @@ struct lb_error *lb_history_recover(int fd, struct lb_excerpt **result)
 	LB_OWNED(lb_excerpt) excerpt = NULL;
 	struct lb_history_state state = {0};
 
-	LB_TRY(lb_history_file_open(&file, fd, &notes));
-	LB_TRY(lb_history_file_get_state(&file, &state));
+	LB_TRY(blame_reading(&file, lb_history_file_open(&file, fd, &notes)));
+	LB_TRY(blame_reading(&file, lb_history_file_get_state(&file, &state)));
 	LB_TRY(lb_excerpt_new((struct lb_range){state.kept_since, UINT64_MAX}, NULL, &excerpt));
 	LB_TRY(recover_meta(&file, &state, lb_excerpt_meta(excerpt), &notes));
+	if (file.read_error == ENOMEM)
+		return lb_error_no_memory();
+	if (file.read_error)
+		lb_note_error(&notes,
+			      lb_error_os(file.read_error, "the last moments may be missing"));
 	lb_excerpt_cover(excerpt, state.covered);
 	for (size_t i = 0; i < file.share_count; i++)
 		LB_TRY(recover_lane(&file, i, &state.lanes[i], excerpt));

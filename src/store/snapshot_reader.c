@@ -77,6 +77,8 @@ static struct lb_error *list_blocks(struct lb_snapshot *snapshot)
 	if (!lb_is_damage(error))
 		return LB_STEAL(error);
 	snapshot->damaged = true;
+	if (error->os_error == EIO)
+		lb_note(file->notes, "%s", error->message);
 	LB_TRY(lb_blocks_walk(file, &end, &complete));
 	if (!complete && !find_block(snapshot, LB_CHUNK_EVENTS))
 		return lb_error_new("the snapshot is cut short or damaged at offset %" PRIu64

@@ -43,6 +43,11 @@ def need_conda(program, *packages):
     return need(Path(setup.stdout.strip()) / program)
 
 
+@functools.cache
+def is_sanitized():
+    return b"__asan_init" in LOOKBACK.read_bytes()
+
+
 def lookback(*arguments, status=0, **options):
     """Runs lookback and checks its exit status, unless that is None."""
     options.setdefault("timeout", 120)

@@ -1,0 +1,36 @@
+/*
+ * Remembers that the process ran short of memory or descriptors. Much code must go on without a
+ * name or a phrase when it cannot have one, and has nobody to tell. It says so here, and whoever
+ * answers for the result asks. Thread-safe.
+ */
+#pragma once
+
+#include "base/error.h"
+
+static inline bool lb_is_shortage(int os_error)
+{
+	return os_error == ENOMEM || os_error == EMFILE || os_error == ENFILE;
+}
+
+/* Call after a failure. Ignores any other cause in errno, and leaves errno alone. */
+void lb_notice_shortage(void);
+
+/* Both pass on the result of a call, and notice its failure. */
+static inline void *lb_watched(void *pointer)
+{
+	if (!pointer)
+		lb_notice_shortage();
+	return pointer;
+}
+
+static inline int lb_watched_fd(int fd)
+{
+	if (fd < 0)
+		lb_notice_shortage();
+	return fd;
+}
+
+/* The errno value of a shortage since the last call, or 0. */
+int lb_take_shortage(void);
+/* The same as an error, for a result that is of no use unless it is whole. */
+struct lb_error *lb_check_shortage(void);

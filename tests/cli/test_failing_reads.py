@@ -1,0 +1,67 @@
+"""Whichever call fails, a reading command gives its usual answer or says why it cannot."""
+import subprocess
+
+import pytest
+
+from support.everything import READINGS, everything, words_of
+from support.failing_calls import Failures, check_each, names_cause, sample
+from support.perf_data import perf_record
+from support.tools import LOOKBACK, program
+
+EARLIER = b"an earlier file"
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    return everything().save(tmp_path_factory.mktemp("failing") / "all.lbk")
+
+
+def read(reading, file, directory, wrapper=(), **options):
+    """The exit status, what was printed and written, and the messages."""
+    directory.mkdir(exist_ok=True)
+    out = directory / "out"
+    out.write_bytes(EARLIER)
+    result = subprocess.run([*wrapper, LOOKBACK, *words_of(reading, file, out)],
+                            capture_output=True, timeout=60, **options)
+    messages = result.stderr.decode()
+    assert "Sanitizer" not in messages and "runtime error" not in messages, messages
+    assert list(directory.iterdir()) == [out], "a file was left behind"
+    return result.returncode, result.stdout, out.read_bytes(), messages
+
+
+@pytest.fixture(scope="module")
+def tried():
+    return set()
+
+
+def assert_never_silently_different(reading, recording, tmp_path, tried):
+    failures = Failures(tmp_path)
+    usual = read(reading, recording, tmp_path / "out", env=failures.environment())
+    assert usual[0] == 0 and failures.met()
+
+    def check(site):
+        for count in 1, 10**9:
+            result = read(reading, recording, tmp_path / "out",
+                          env=failures.environment(site, count))
+            status, _, written, messages = result
+            assert status in (0, 1), (count, status, messages)
+            assert result == usual or names_cause(site, messages), f"silent: {messages!r}"
+            assert written in (EARLIER, usual[2]), f"half a file: {messages!r}"
+
+    sites = [site for site in failures.met() if site not in tried or site.startswith("write")]
+    tried.update(sites)
+    check_each(sites and sample(sites, 8), check)
+
+
+@pytest.mark.parametrize("reading", READINGS)
+def test_a_snapshot(recording, tmp_path, reading, tried):
+    assert_never_silently_different(reading, recording, tmp_path, tried)
+
+
+@pytest.mark.parametrize("flags", ["-g", "-z --call-graph dwarf,2048"])
+def test_perf_data_with_debug_files(tmp_path, flags, tried):
+    burn = program("burn.c", "-g", "-gz")
+    recording = perf_record(tmp_path / "perf.data", burn, 20, flags=flags.split(),
+                            event="cpu-clock:u")
+    assert_never_silently_different(f"report FILE --debug-dir {burn.parent} --by line -f csv",
+                                    recording, tmp_path, tried)

@@ -1,0 +1,150 @@
+"""Whichever call fails, the recorder goes on and reports the loss, or stops and says why."""
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from support.failing_calls import Failures, check_each, names_cause, sample
+from support.recorder import Recorder, info
+from support.tools import LOOKBACK, ROOT, events, lookback, program, share, wait_until
+
+EARLIER = b"an earlier file"
+OLD_HISTORY = ROOT / "tests/data/version1.history"
+
+
+def fresh(directory):
+    shutil.rmtree(directory, ignore_errors=True)
+    directory.mkdir(0o700)
+    return directory
+
+
+def earlier_file(directory):
+    out = fresh(directory) / "out.lbk"
+    out.write_bytes(EARLIER)
+    return out
+
+
+def with_old_history(directory):
+    shutil.copy(OLD_HISTORY, fresh(directory) / "history")
+    return directory
+
+
+def assert_whole_or_says_why(snapshot, site, container=None):
+    """The snapshot has what burn did, by name, or itself tells of a loss."""
+    everything = events(snapshot)
+    samples = [event for event in everything if event["stream"] == "cpu"]
+    if len(samples) >= 20 and share(samples, lambda s: (
+            s["comm"] == "burn" and {"burn", "main"} <= set(s["stack"])
+            and container in (None, s["container"]))) > 0.5:
+        return
+    assert (any(event["stream"] == "gap" for event in everything)
+            or any(names_cause(site, note) for note in info(snapshot)["notes"])), (
+        "a silent loss", len(samples), samples and [samples[len(samples) // 2].get(field) for field
+                                                    in ("comm", "container", "stack")])
+
+
+@pytest.mark.parametrize("count", [1, 10**9], ids=["once", "from then on"])
+def test_run(tmp_path, count):
+    failures = Failures(tmp_path)
+
+    def run(site=None, count=1):
+        out = earlier_file(tmp_path / "out")
+        environment = {**failures.environment(site, count), "TMPDIR": str(out.parent)}
+        result = lookback("run", "-F", 2000, "-o", out, "--", program("burn.c"), 30,
+                          env=environment, status=None, timeout=30)
+        assert result.returncode in (0, 1), (result.returncode, result.stderr)
+        if result.returncode == 0:
+            assert_whole_or_says_why(out, site)
+        else:
+            assert names_cause(site, result.stderr), result.stderr
+            assert out.read_bytes() == EARLIER, "the earlier file is lost"
+        for other in set(out.parent.iterdir()) - {out}:
+            assert other.name.endswith("-rescued.lbk") and str(other) in result.stderr
+            assert_whole_or_says_why(other, site)
+
+    run()
+    sites = failures.met()
+    check_each(sample(sites, 12), lambda site: run(site, count))
+
+
+@pytest.fixture
+def old_events(tmp_path):
+    lookback("recover", "--dir", with_old_history(tmp_path / "old"), "-o", tmp_path / "old.lbk")
+    return events(tmp_path / "old.lbk")
+
+
+def test_record(tmp_path, cgroups, old_events):
+    failures, log = Failures(tmp_path), tmp_path / "log"
+
+    def session(process, directory, site):
+        wait_until(lambda: "lookback: recording" in log.read_text() or process.poll() is not None,
+                   "the recorder starts")
+        if process.poll() is not None:
+            assert process.returncode == 1 and names_cause(site, log.read_text()), (
+                process.returncode, log.read_text())
+            return
+        subprocess.run(cgroups.container("web", program("burn.c"), 30), check=True)
+        out = earlier_file(tmp_path / "out")
+        first = lookback("snap", "--dir", directory, "-o", out, status=None)
+        if first.returncode:
+            assert names_cause(site, first.stderr) and out.read_bytes() == EARLIER, first.stderr
+            lookback("snap", "--dir", directory, "-o", out)
+        assert_whole_or_says_why(out, site, "web")
+        process.send_signal(signal.SIGUSR2)
+        wait_until(lambda: "-signal.lbk" in log.read_text() or "cannot save" in log.read_text(),
+                   "the signal is answered")
+        process.terminate()
+        assert process.wait(30) == 0, log.read_text()
+
+    def record(site=None):
+        directory = with_old_history(tmp_path / "recorder")
+        with log.open("w") as stderr, subprocess.Popen(
+                [LOOKBACK, "record", "--cgroup", cgroups.root, "--dir", directory, "-F", "2000",
+                 "--history-size", "1M"], stderr=stderr, env=failures.environment(site)) as process:
+            try:
+                session(process, directory, site)
+            finally:
+                process.kill()
+        assert "Sanitizer" not in log.read_text(), log.read_text()
+        saved = {path.name: events(path) for path in directory.glob("snapshots/*")}
+        history = directory / "history"
+        assert old_events in saved.values() or (
+            history.exists() and history.read_bytes() == OLD_HISTORY.read_bytes()), (
+            "the earlier history is lost", log.read_text())
+
+    record()
+    check_each(sample(failures.met(), 15), record)
+
+
+def assert_saves_or_says_why(tmp_path, arguments, is_right):
+    failures = Failures(tmp_path)
+
+    def save(site=None):
+        out = earlier_file(tmp_path / "out")
+        result = lookback(*arguments, "-o", out, env=failures.environment(site), status=None)
+        assert result.returncode in (0, 1) and list(out.parent.iterdir()) == [out], result
+        if result.returncode:
+            assert names_cause(site, result.stderr) and out.read_bytes() == EARLIER, result.stderr
+        else:
+            assert is_right(out) or "warning" in result.stderr and (
+                names_cause(site, result.stderr) or "was damaged" in result.stderr), result.stderr
+
+    save()
+    check_each(sample(failures.met(), 20), save)
+
+
+def test_recover(tmp_path, old_events):
+    directory = with_old_history(tmp_path / "recorder")
+    assert_saves_or_says_why(tmp_path, ["recover", "--dir", directory],
+                             lambda out: out.read_bytes() == (tmp_path / "old.lbk").read_bytes())
+    assert (directory / "history").read_bytes() == OLD_HISTORY.read_bytes()
+
+
+def test_snap(tmp_path, cgroups):
+    with Recorder(tmp_path, "--cgroup", cgroups.root, "-F", 2000) as recorder:
+        subprocess.run(cgroups.container("web", program("burn.c"), 30), check=True)
+        samples = events(recorder.snap(), "cpu")
+        assert samples
+        assert_saves_or_says_why(tmp_path, ["snap", "--dir", recorder.directory],
+                                 lambda out: events(out, "cpu") == samples)
