@@ -2,9 +2,11 @@
 
 #include <sys/auxv.h>
 
+#include "base/shortage.h"
 #include "binary/debug_file.h"
 #include "binary/go_table.h"
 #include "binary/symbol_sources.h"
+#include "binary/unwind/sections.h"
 #include "binary/unwind/table.h"
 #include "binary/unwind/uncovered.h"
 
@@ -21,6 +23,23 @@ struct lb_binary {
 	bool has_debug_file;
 };
 
+static const char *find_oversized_table(struct lb_elf_file *file)
+{
+	lb_vector_for_each(section, &file->sections) {
+		uint32_t type = section->header.sh_type;
+		bool names = type == SHT_SYMTAB || type == SHT_DYNSYM || type == SHT_STRTAB;
+		bool unwinds = !strcmp(section->name, ".eh_frame") ||
+			       !strcmp(section->name, ".debug_frame");
+
+		if (names && section->header.sh_size > LB_ELF_MAX_SECTION_SIZE)
+			return "a table of its symbols is past the limit of 256 MiB";
+		if (unwinds && type != SHT_NOBITS &&
+		    lb_elf_unpacked_size(file, section) > LB_MAX_UNWIND_SECTION)
+			return "its unwind table is past the limit of 32 MiB";
+	}
+	return NULL;
+}
+
 static struct lb_error *load_debug_file(struct lb_binary *binary, int fd)
 {
 	LB_OWNED(lb_elf_file) debug = NULL;
@@ -31,6 +50,7 @@ static struct lb_error *load_debug_file(struct lb_binary *binary, int fd)
 		return NULL;
 	lb_add_elf_symbols(&binary->symbols, debug, lb_elf_section_of_type(debug, SHT_SYMTAB));
 	binary->has_debug_file = true;
+	binary->file->left_out = binary->file->left_out ?: find_oversized_table(debug);
 	return lb_unwind_table_add_debug_file(binary->unwind_table, debug->elf);
 }
 
@@ -57,6 +77,8 @@ static struct lb_error *load_symbols(struct lb_binary *binary, int debug_fd)
 	}
 	lb_read_go_table(file, table, &binary->go_frames);
 	lb_add_plt_symbols(table, file);
+	if (table->symbols.count == LB_MAX_SYMBOLS)
+		file->left_out = "its functions are past the limit of 2,000,000";
 	LB_TRY(lb_symbol_table_finish(&binary->go_frames.functions));
 	return lb_symbol_table_finish(table);
 }
@@ -65,9 +87,13 @@ static struct lb_error *load(struct lb_binary *binary, int debug_fd)
 {
 	struct lb_elf_file *file = binary->file;
 
+	errno = 0;
+	file->left_out = find_oversized_table(file);
 	lb_elf_build_id(file, binary->build_id);
 	LB_TRY(lb_unwind_table_new(file->elf, &binary->unwind_table));
 	LB_TRY(load_symbols(binary, debug_fd));
+	/* To libelf and liblzma, a table that there is no memory for is a table that is missing. */
+	lb_notice_shortage();
 	elf_cntl(file->elf, ELF_C_FDDONE);
 	file->fd = -1;
 	return lb_elf_file_check(file);
@@ -149,6 +175,11 @@ void lb_binary_free(struct lb_binary *binary)
 const char *lb_binary_build_id(const struct lb_binary *binary)
 {
 	return binary->build_id;
+}
+
+const char *lb_binary_left_out(const struct lb_binary *binary)
+{
+	return binary->file->left_out;
 }
 
 bool lb_binary_has_debug_file(const struct lb_binary *binary)

@@ -42,6 +42,8 @@ LB_DEFINE_OWNER(lb_binary)
 const char *lb_binary_build_id(const struct lb_binary *binary);
 /* True where some of its names came from a separate file, and so not from its own contents. */
 bool lb_binary_has_debug_file(const struct lb_binary *binary);
+/* Says what part of the file was not read for being past a limit, or is NULL. */
+const char *lb_binary_left_out(const struct lb_binary *binary);
 size_t lb_binary_memory(const struct lb_binary *binary);
 
 /* The demangled name of the function whose extent holds `offset`, or NULL. Good until the next

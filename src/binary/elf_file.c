@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 #define MAX_SECTION_NAMES_SIZE LB_MIB
 #define MAX_NOTES_SIZE 4096
@@ -42,7 +43,7 @@ static struct lb_error *check_header(struct lb_elf_file *file)
 
 	if (!lb_elf_read(file, 0, &header, sizeof(header)) ||
 	    memcmp(header.wide.e_ident, ELFMAG, SELFMAG) != 0)
-		return lb_error_new("not an ELF file");
+		return lb_elf_file_check(file) ?: lb_error_new("not an ELF file");
 	if (header.wide.e_ident[EI_DATA] != ELFDATA2LSB)
 		return lb_error_new("not a little-endian ELF file");
 
@@ -106,11 +107,17 @@ static struct lb_error *open_file(int fd, void *image, uint64_t size, struct lb_
 	*file = (struct lb_elf_file){.fd = fd, .image = image, .size = size};
 	LB_TRY(check_header(file));
 	elf_version(EV_CURRENT);
+	errno = 0;
 	file->elf = image ? elf_memory(image, size) : elf_begin(fd, ELF_C_READ, NULL);
+	if (!file->elf && errno == ENOMEM)
+		return lb_error_no_memory();
 	if (!file->elf || !gelf_getehdr(file->elf, &file->header))
 		return lb_error_new("corrupt ELF header at offset 0: %s", elf_errmsg(-1));
 	LB_TRY(load_segments(file));
 	LB_TRY(load_sections(file));
+	/* libelf answers a lack of memory as it does a missing header or name. */
+	if (errno == ENOMEM)
+		return lb_error_no_memory();
 	*result = LB_STEAL(file);
 	return NULL;
 }
@@ -162,6 +169,26 @@ const struct lb_elf_section *lb_elf_section_at(const struct lb_elf_file *file, s
 	if (index >= file->sections.count || !file->sections.items[index].readable)
 		return NULL;
 	return &file->sections.items[index];
+}
+
+uint64_t lb_elf_unpacked_size(struct lb_elf_file *file, const struct lb_elf_section *section)
+{
+	uint64_t offset = section->header.sh_offset;
+	Elf64_Chdr wide;
+	Elf32_Chdr narrow;
+	struct __attribute__((packed)) {
+		char magic[4];
+		uint64_t big_endian_size;
+	} gnu;
+
+	if (section->header.sh_flags & SHF_COMPRESSED && lb_elf_is_64_bit(file))
+		return lb_elf_read(file, offset, &wide, sizeof(wide)) ? wide.ch_size : 0;
+	if (section->header.sh_flags & SHF_COMPRESSED)
+		return lb_elf_read(file, offset, &narrow, sizeof(narrow)) ? narrow.ch_size : 0;
+	if (lb_starts_with(section->name, ".z") && lb_elf_read(file, offset, &gnu, sizeof(gnu)) &&
+	    memcmp(gnu.magic, "ZLIB", sizeof(gnu.magic)) == 0)
+		return be64toh(gnu.big_endian_size);
+	return section->header.sh_size;
 }
 
 bool lb_elf_offset_of(const struct lb_elf_file *file, uint64_t address, uint64_t *offset)

@@ -30,13 +30,17 @@ struct lb_elf_file {
 	GElf_Ehdr header;
 	LB_VECTOR(GElf_Phdr) segments;
 	LB_VECTOR(struct lb_elf_section) sections;
-	int read_error; /* set once bytes that should be there could not be read */
+	int read_error;	      /* set once bytes that should be there could not be read */
+	const char *left_out; /* says what was not read, for being past a limit */
 };
 
 struct lb_error *lb_elf_file_open(int fd, struct lb_elf_file **file);
 struct lb_error *lb_elf_file_open_image(void *image, size_t size, struct lb_elf_file **file);
 void lb_elf_file_free(struct lb_elf_file *file);
 LB_DEFINE_OWNER(lb_elf_file)
+
+/* What a section claims to hold, if it is compressed in either of the two ways; else its size. */
+uint64_t lb_elf_unpacked_size(struct lb_elf_file *file, const struct lb_elf_section *section);
 
 /* An error if the file shrank, or the disk failed, since it was opened. */
 struct lb_error *lb_elf_file_check(const struct lb_elf_file *file);

@@ -127,8 +127,10 @@ static void inflate_piece(void *context, const void *bytes, size_t size)
 	while (inflater->status == LZMA_OK && (stream->avail_in || !stream->avail_out)) {
 		stream->next_out = lb_buffer_reserve(&inflater->image, LB_ELF_WINDOW_SIZE);
 		stream->avail_out = LB_ELF_WINDOW_SIZE;
-		if (!stream->next_out || inflater->image.size > MAX_MINI_DEBUG_SIZE)
+		if (!stream->next_out)
 			inflater->status = LZMA_MEM_ERROR;
+		else if (inflater->image.size > MAX_MINI_DEBUG_SIZE)
+			inflater->status = LZMA_MEMLIMIT_ERROR;
 		else
 			inflater->status = lzma_code(stream, LZMA_RUN);
 		inflater->image.size = stream->total_out;
@@ -141,12 +143,17 @@ void lb_add_mini_debug_symbols(struct lb_symbol_table *table, struct lb_elf_file
 	struct inflater inflater = {.stream = LZMA_STREAM_INIT};
 	struct lb_elf_file *inner = NULL;
 
-	if (!packed || packed->header.sh_size > MAX_MINI_DEBUG_SIZE)
+	if (!packed)
 		return;
 	inflater.status = lzma_stream_decoder(&inflater.stream, MAX_XZ_MEMORY, 0);
-	lb_elf_stream(file, packed->header.sh_offset, packed->header.sh_size, inflate_piece,
-		      &inflater);
+	if (packed->header.sh_size > MAX_MINI_DEBUG_SIZE)
+		inflater.status = LZMA_MEMLIMIT_ERROR;
+	else
+		lb_elf_stream(file, packed->header.sh_offset, packed->header.sh_size, inflate_piece,
+			      &inflater);
 	lzma_end(&inflater.stream);
+	if (inflater.status == LZMA_MEMLIMIT_ERROR)
+		file->left_out = "its .gnu_debugdata unpacks past the limit of 32 MiB";
 	if (inflater.status == LZMA_STREAM_END)
 		lb_error_free(
 			lb_elf_file_open_image(inflater.image.bytes, inflater.image.size, &inner));

@@ -12,6 +12,9 @@
 
 /* libdw holds every debug section in memory, inflated. */
 #define MAX_DWARF_SIZE (4 * LB_GIB)
+/* Compression makes real DWARF three to ten times smaller. */
+#define MAX_EXPANSION 50
+#define FREE_EXPANSION (16 * LB_MIB)
 
 struct debug_file {
 	int fd;
@@ -44,27 +47,26 @@ static void close_debug_file(struct debug_file *debug)
 	lb_close(&debug->fd);
 }
 
-static bool is_too_large(struct lb_elf_file *file)
+/* libdw also inflates sections without "debug" in their names, such as .gdb_index. */
+static uint64_t dwarf_size(struct lb_elf_file *file)
 {
 	uint64_t total = 0;
 
-	lb_vector_for_each(section, &file->sections) {
-		uint64_t size = strstr(section->name, "debug_") ? section->header.sh_size : 0;
-		GElf_Chdr packed;
-
-		if (size && size <= MAX_DWARF_SIZE && section->header.sh_flags & SHF_COMPRESSED &&
-		    gelf_getchdr(elf_getscn(file->elf, section - file->sections.items), &packed))
-			size = packed.ch_size;
-		total += LB_MIN(size, MAX_DWARF_SIZE + 1);
-	}
-	return total > MAX_DWARF_SIZE;
+	lb_vector_for_each(section, &file->sections)
+		if (strstr(section->name, "debug") || strstr(section->name, "gdb_index"))
+			total += LB_MIN(lb_elf_unpacked_size(file, section), MAX_DWARF_SIZE + 1);
+	return total;
 }
 
 /* Gives the reason for a failure. */
 static const char *begin_dwarf(struct debug_file *debug)
 {
-	if (is_too_large(debug->file))
+	uint64_t size = dwarf_size(debug->file);
+
+	if (size > MAX_DWARF_SIZE)
 		return "more than 4 GiB of DWARF";
+	if (size > FREE_EXPANSION && size / MAX_EXPANSION > debug->file->size)
+		return "its DWARF unpacks to over 50 times the size of the file";
 	debug->dwarf = dwarf_begin_elf(debug->file->elf, DWARF_C_READ, NULL);
 	return debug->dwarf ? NULL : dwarf_errmsg(-1);
 }

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/units.h"
 
 #define MAX_FILE_SIZE LB_MIB
 #define MAX_LINE 4096
@@ -157,7 +158,9 @@ static struct lb_error *read_text(const char *path, struct lb_buffer *contents)
 	LB_AUTOCLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
 	if (fd < 0 || fcntl(fd, F_SETFL, 0) < 0 || !lb_read_to_end(fd, MAX_FILE_SIZE, contents))
-		return lb_error_os(errno, "cannot read %s", path);
+		return errno == EFBIG ? lb_error_new("%s is past the limit of %s for a config file",
+						     path, lb_format_size(MAX_FILE_SIZE).text)
+				      : lb_error_os(errno, "cannot read %s", path);
 
 	const char *text = lb_buffer_text(contents);
 	bool wide = lb_starts_with(text, "\xff\xfe") || lb_starts_with(text, "\xfe\xff");

@@ -12,7 +12,7 @@
 #define HEADER_SIZE sizeof(struct perf_event_header)
 /* Empty stack copies shrink some hundred times. Only a bomb gets near this. */
 #define MAX_EXPANSION 2000
-#define FREE_EXPANSION (64 * LB_MIB)
+#define FREE_EXPANSION (8 * LB_MIB)
 #define FETCH_AHEAD 4 /* records */
 #define FETCHED_SIZE 1024
 #define CACHE_LINE 64

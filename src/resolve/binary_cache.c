@@ -83,6 +83,9 @@ static void settle(struct lb_file *file, struct lb_cached_binary *cached, struct
 	else
 		lb_note_error(file->owner->notes,
 			      lb_error_prefix(error, "no names for %s", file->path));
+	if (cached && cached->binary && lb_binary_left_out(cached->binary))
+		lb_note(file->owner->notes, "names or callers in %s may be missing: %s", file->path,
+			lb_binary_left_out(cached->binary));
 	file->cached = cached;
 	file->unreadable = !cached;
 	file->generation = file->wanted_since = 0;
