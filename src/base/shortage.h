@@ -32,5 +32,11 @@ static inline int lb_watched_fd(int fd)
 
 /* The errno value of a shortage since the last call, or 0. */
 int lb_take_shortage(void);
+
 /* The same as an error, for a result that is of no use unless it is whole. */
-struct lb_error *lb_check_shortage(void);
+static inline struct lb_error *lb_check_shortage(void)
+{
+	int cause = lb_take_shortage();
+
+	return cause ? lb_error_os(cause, "the result is incomplete") : NULL;
+}

@@ -1,7 +1,8 @@
 # The programs of recorder/companion.h: each one's sources and libraries, where those were found.
 companions = {}
 shared = files(
-  'confine.c', '../base/buffer.c', '../base/file.c', '../base/text.c', '../base/vector.c',
+  'confine.c', '../base/buffer.c', '../base/file.c', '../base/shortage.c', '../base/text.c',
+  '../base/vector.c',
 )
 
 curl = dependency('libcurl', version: '>=7.87', required: get_option('upload'))
