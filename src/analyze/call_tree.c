@@ -9,8 +9,8 @@ struct visit {
 struct builder {
 	struct lb_call_tree *tree;
 	struct lb_grouping *grouping;
-	struct visit *visits; /* by stack */
-	lb_id *labels;	      /* by frame */
+	struct visit *visits;	 /* by stack */
+	LB_VECTOR(lb_id) labels; /* by frame group */
 	struct lb_map children;
 	bool failed;
 };
@@ -57,12 +57,16 @@ static uint32_t node_of_frame(struct builder *builder, uint32_t parent, lb_id fr
 	struct lb_grouping *grouping = builder->grouping;
 	lb_id module = lb_get_frame(grouping->catalog, frame)->module;
 	bool kernel = lb_get_module(grouping->catalog, module)->kind == LB_MODULE_KERNEL;
+	lb_id group = lb_group_of_frame(grouping, frame);
 
-	if (!builder->labels[frame])
-		builder->labels[frame] = lb_add_string(
-			grouping->catalog,
-			lb_group_label(grouping, lb_group_of_frame(grouping, frame), true));
-	return child_of(builder, parent, builder->labels[frame],
+	if (!lb_vector_extend(&builder->labels, (size_t)group + 1)) {
+		builder->failed = true;
+		return 0;
+	}
+	if (!builder->labels.items[group])
+		builder->labels.items[group] =
+			lb_add_string(grouping->catalog, lb_group_label(grouping, group, true));
+	return child_of(builder, parent, builder->labels.items[group],
 			kernel ? LB_NODE_KERNEL : LB_NODE_USER);
 }
 
@@ -153,14 +157,13 @@ struct lb_error *lb_call_tree_build(struct lb_call_tree *tree, const struct lb_p
 	const struct lb_catalog *catalog = profile->grouping->catalog;
 	LB_AUTOFREE struct visit *visits =
 		calloc(lb_catalog_count(catalog, LB_TABLE_STACK), sizeof(*visits));
-	LB_AUTOFREE lb_id *labels =
-		calloc(lb_catalog_count(catalog, LB_TABLE_FRAME), sizeof(*labels));
-	struct builder builder = {tree, profile->grouping, visits, labels};
+	struct builder builder = {tree, profile->grouping, visits};
 
-	if (!visits || !labels || !lb_vector_push(&tree->nodes, (struct lb_node){"all"}))
+	if (!visits || !lb_vector_push(&tree->nodes, (struct lb_node){"all"}))
 		return lb_error_no_memory();
 	add_sums(&builder, profile);
 	lb_map_release(&builder.children);
+	lb_vector_release(&builder.labels);
 	if (builder.failed)
 		return lb_error_no_memory();
 	sum_and_link(tree);

@@ -73,6 +73,7 @@ static struct lb_error *add_key(struct lb_grouping *grouping, enum lb_stream str
 		return lb_error_usage("--by takes at most %d keys", LB_MAX_KEYS);
 	key.optional = optional;
 	grouping->keys[grouping->key_count++] = key;
+	grouping->by_frame |= lb_key_is_of_frame(&key);
 	grouping->by_more_than_task |= key.kind >= LB_KEY_SPAN;
 	return NULL;
 }
@@ -94,14 +95,6 @@ bool lb_grouping_has(const struct lb_grouping *grouping, enum lb_key_kind kind)
 {
 	for (size_t i = 0; i < grouping->key_count; i++)
 		if (grouping->keys[i].kind == kind)
-			return true;
-	return false;
-}
-
-bool lb_grouping_has_frame_keys(const struct lb_grouping *grouping)
-{
-	for (size_t i = 0; i < grouping->key_count; i++)
-		if (lb_key_is_of_frame(&grouping->keys[i]))
 			return true;
 	return false;
 }
@@ -234,7 +227,7 @@ static void note_differences(struct lb_grouping *grouping, lb_id group)
 			grouping->keys[i].optional = false;
 }
 
-lb_id lb_group_of_event(struct lb_grouping *grouping, const struct lb_event *event)
+lb_id lb_grouping_place(struct lb_grouping *grouping, const struct lb_event *event)
 {
 	lb_id task = event->at[LB_COL_TASK];
 	lb_id known = task < grouping->of_task.count ? grouping->of_task.items[task] : 0;

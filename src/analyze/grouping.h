@@ -40,6 +40,7 @@ struct lb_grouping {
 	struct lb_key keys[LB_MAX_KEYS];
 	size_t key_count;
 	struct lb_catalog *catalog;
+	bool by_frame; /* some key is of a frame */
 
 	/* Private. */
 	struct lb_rows groups;
@@ -57,7 +58,6 @@ struct lb_grouping {
 struct lb_error *lb_grouping_add_keys(struct lb_grouping *grouping, enum lb_stream stream,
 				      const char *list);
 bool lb_grouping_has(const struct lb_grouping *grouping, enum lb_key_kind kind);
-bool lb_grouping_has_frame_keys(const struct lb_grouping *grouping);
 /* Whether its groups refer to tasks by their ids. */
 bool lb_grouping_holds_tasks(const struct lb_grouping *grouping);
 struct lb_error *lb_grouping_enter(struct lb_grouping *grouping, struct lb_input *input);
@@ -70,7 +70,18 @@ static inline bool lb_key_is_of_frame(const struct lb_key *key)
 	return key->kind <= LB_KEY_LINE;
 }
 
-lb_id lb_group_of_event(struct lb_grouping *grouping, const struct lb_event *event);
+lb_id lb_grouping_place(struct lb_grouping *grouping, const struct lb_event *event);
+
+static inline lb_id lb_group_of_event(struct lb_grouping *grouping, const struct lb_event *event)
+{
+	lb_id task = event->at[LB_COL_TASK];
+
+	if (grouping->by_more_than_task || task >= grouping->of_task.count ||
+	    !grouping->of_task.items[task])
+		return lb_grouping_place(grouping, event);
+	return grouping->of_task.items[task] - 1;
+}
+
 lb_id lb_group_of_frame(struct lb_grouping *grouping, lb_id frame);
 /* The value of keys[key] in a group of its sort. */
 uint64_t lb_group_value(const struct lb_grouping *grouping, lb_id group, size_t key);

@@ -85,10 +85,27 @@ const char *lb_key_label(struct lb_grouping *grouping, size_t key, uint64_t valu
 	return keep(grouping, &label);
 }
 
+/* The usual label of a frame is in the catalog already. 0 where it takes more. */
+static lb_id lone_function(const struct lb_grouping *grouping, lb_id group)
+{
+	lb_id name = 0;
+
+	for (size_t i = 0; i < grouping->key_count; i++) {
+		if (grouping->keys[i].kind == LB_KEY_FUNCTION)
+			name = lb_group_value(grouping, group, i);
+		else if (lb_key_is_of_frame(&grouping->keys[i]))
+			return 0;
+	}
+	return name;
+}
+
 const char *lb_group_label(struct lb_grouping *grouping, lb_id group, bool of_frame)
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer label = {0};
+	lb_id name = of_frame ? lone_function(grouping, group) : 0;
 
+	if (name)
+		return lb_get_string(grouping->catalog, name);
 	for (size_t i = 0; i < grouping->key_count; i++) {
 		if (lb_key_is_of_frame(&grouping->keys[i]) != of_frame)
 			continue;

@@ -10,6 +10,7 @@ sources += files(
   'extract.c',
   'file_list.c',
   'filter.c',
+  'flatten.c',
   'grouping.c',
   'input.c',
   'input_file.c',

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
-#include "model/frequency.h"
+#include "resolve/perf_data.h"
 
 #define FIRST_CAPACITY 1024
 #define HUGE_PAGE (2 * LB_MIB)
@@ -58,32 +58,32 @@ static bool grow(struct lb_profile *profile)
 	return true;
 }
 
-/* Fetching a whole batch's slots first lets their cache misses overlap. */
-static struct lb_error *merge_batch(struct lb_profile *profile)
+static inline struct lb_error *add(struct lb_profile *profile, const struct lb_event *event,
+				   uint64_t weight)
 {
-	if (profile->used + LB_PROFILE_BATCH > profile->capacity / 4 * 3 && !grow(profile))
-		return lb_error_no_memory();
-	for (size_t i = 0; i < profile->batched; i++) {
-		const char *slot =
-			(const char *)&profile->table[home_of(profile, &profile->batch[i])];
+	struct lb_stack_sum *waiting = &profile->queue[profile->queued++ % LB_PROFILE_QUEUE];
+	struct lb_stack_sum sum = {
+		lb_group_of_event(profile->grouping, event), event->at[LB_COL_STACK], {1, weight}};
 
-		__builtin_prefetch(slot);
-		__builtin_prefetch(slot + 2 * sizeof(struct lb_stack_sum) - 1);
-	}
-	for (size_t i = 0; i < profile->batched; i++)
-		merge(profile, &profile->batch[i]);
-	profile->batched = 0;
+	if (profile->used + LB_PROFILE_QUEUE >= profile->capacity / 4 * 3 && !grow(profile))
+		return lb_error_no_memory();
+	if (waiting->amount.events)
+		merge(profile, waiting);
+	if (!profile->grouping->by_frame)
+		sum.stack = 0;
+	*waiting = sum;
+
+	const char *slot = (const char *)&profile->table[home_of(profile, &sum)];
+
+	__builtin_prefetch(slot);
+	__builtin_prefetch(slot + 2 * sizeof(sum) - 1);
 	return NULL;
 }
 
 struct lb_error *lb_profile_add(struct lb_profile *profile, const struct lb_event *event,
 				uint64_t weight)
 {
-	if (profile->batched == LB_PROFILE_BATCH)
-		LB_TRY(merge_batch(profile));
-	profile->batch[profile->batched++] = (struct lb_stack_sum){
-		lb_group_of_event(profile->grouping, event), event->at[LB_COL_STACK], {1, weight}};
-	return NULL;
+	return add(profile, event, weight);
 }
 
 struct loader {
@@ -96,7 +96,7 @@ static struct lb_error *add_by_weight(struct lb_sink *sink, const struct lb_even
 {
 	struct loader *loader = LB_CONTAINER_OF(sink, struct loader, sink);
 
-	return lb_profile_add(loader->profile, event, event->at[LB_COL_WEIGHT]);
+	return add(loader->profile, event, event->at[LB_COL_WEIGHT]);
 }
 
 static struct lb_error *add_by_duration(struct lb_sink *sink, const struct lb_event *event)
@@ -108,6 +108,21 @@ static struct lb_error *add_by_duration(struct lb_sink *sink, const struct lb_ev
 	return lb_profile_add(loader->profile, event, lb_sub_or_zero(until, since));
 }
 
+/* The rate may vary within a file, or from one file to another. */
+static void follow_rate(struct lb_profile *profile, const struct lb_meta *meta)
+{
+	uint64_t asked = strtoull(lb_meta_get(meta, "frequency") ?: "", NULL, 10);
+	struct lb_frequencies rates = {asked, asked};
+
+	lb_frequency_varies(meta, &rates);
+	if (!rates.lowest || rates.highest > LB_SECOND || lb_meta_get(meta, LB_PROPERTY_CPU_UNIT))
+		return;
+	profile->rates.lowest = LB_MIN(profile->rates.lowest ?: rates.lowest, rates.lowest);
+	profile->rates.highest = LB_MAX(profile->rates.highest, rates.highest);
+	if (profile->rates.lowest != profile->rates.highest || lb_frequency_varies(meta, NULL))
+		profile->shortest_period = LB_SECOND / profile->rates.highest;
+}
+
 struct lb_error *lb_profile_load(struct lb_profile *profile, struct lb_input *input,
 				 enum lb_stream stream)
 {
@@ -116,11 +131,9 @@ struct lb_error *lb_profile_load(struct lb_profile *profile, struct lb_input *in
 		.profile = profile,
 		.range = lb_input_asked_range(input),
 	};
-	struct lb_frequencies rates;
 
-	if (stream == LB_STREAM_CPU && lb_frequency_varies(lb_input_meta(input), &rates))
-		profile->shortest_period =
-			LB_MIN(profile->shortest_period ?: LB_SECOND, LB_SECOND / rates.highest);
+	if (stream == LB_STREAM_CPU)
+		follow_rate(profile, lb_input_meta(input));
 	LB_TRY(lb_grouping_enter(profile->grouping, input));
 	return lb_input_scan(input, LB_STREAM_BIT(stream), &loader.sink);
 }
@@ -148,7 +161,10 @@ struct lb_error *lb_profile_finish(struct lb_profile *profile)
 {
 	const struct lb_grouping *grouping = profile->grouping;
 
-	LB_TRY(merge_batch(profile));
+	if (!profile->capacity && !grow(profile))
+		return lb_error_no_memory();
+	for (size_t i = 0; i < LB_MIN(profile->queued, LB_PROFILE_QUEUE); i++)
+		merge(profile, &profile->queue[i]);
 
 	LB_AUTOFREE struct lb_stack_sum *by_stack = calloc(profile->used + 1, sizeof(*by_stack));
 
@@ -170,79 +186,4 @@ void lb_profile_release(struct lb_profile *profile)
 {
 	lb_vector_release(&profile->sums);
 	free(LB_STEAL(profile->table));
-}
-
-/* What is known of one frame group while the sums go by. Each number is an index plus one. */
-struct frame_mark {
-	size_t row;
-	size_t counted_in; /* the last sum, so that recursion counts once */
-};
-
-typedef LB_VECTOR(struct frame_mark) frame_marks;
-
-struct flattener {
-	const struct lb_profile *profile;
-	lb_profile_rows *rows;
-	frame_marks *marks;
-};
-
-static void note_module(const struct lb_catalog *catalog, struct lb_profile_row *row, lb_id module)
-{
-	if (row->module && row->module != module &&
-	    lb_get_module(catalog, row->module)->path != lb_get_module(catalog, module)->path)
-		row->module = 0;
-}
-
-static inline bool count_frame(const struct flattener *flattener, size_t sum_index, lb_id frame,
-			       bool innermost)
-{
-	const struct lb_stack_sum *sum = &flattener->profile->sums.items[sum_index];
-	struct lb_grouping *grouping = flattener->profile->grouping;
-	lb_id frame_group = lb_group_of_frame(grouping, frame);
-	lb_id module = lb_get_frame(grouping->catalog, frame)->module;
-	lb_profile_rows *rows = flattener->rows;
-
-	if (!lb_vector_extend(flattener->marks, (size_t)frame_group + 1))
-		return false;
-
-	struct frame_mark *mark = &flattener->marks->items[frame_group];
-
-	if (!mark->row || rows->items[mark->row - 1].group != sum->group) {
-		if (!lb_vector_push(rows, (struct lb_profile_row){sum->group, frame_group,
-								  .module = module}))
-			return false;
-		mark->row = rows->count;
-	}
-
-	struct lb_profile_row *row = &rows->items[mark->row - 1];
-
-	note_module(grouping->catalog, row, module);
-	if (innermost)
-		lb_amount_add(&row->self, sum->amount);
-	if (mark->counted_in != sum_index + 1)
-		lb_amount_add(&row->total, sum->amount);
-	mark->counted_in = sum_index + 1;
-	return true;
-}
-
-struct lb_error *lb_profile_flatten(const struct lb_profile *profile, lb_profile_rows *rows)
-{
-	LB_CLEANUP(lb_vector_release) frame_marks marks = {0};
-	const struct flattener flattener = {profile, rows, &marks};
-	bool by_frame = lb_grouping_has_frame_keys(profile->grouping);
-
-	for (size_t i = 0; i < profile->sums.count; i++) {
-		lb_id id = by_frame ? profile->sums.items[i].stack : 0;
-		bool innermost = true;
-
-		do {
-			const struct lb_stack *stack = lb_get_stack(profile->grouping->catalog, id);
-
-			if (!count_frame(&flattener, i, stack->frame, innermost))
-				return lb_error_no_memory();
-			innermost = false;
-			id = stack->caller;
-		} while (id);
-	}
-	return lb_grouping_check(profile->grouping);
 }

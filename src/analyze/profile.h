@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analyze/grouping.h"
+#include "model/frequency.h"
 
 struct lb_amount {
 	uint64_t events;
@@ -37,21 +38,23 @@ struct lb_stack_sum {
 	struct lb_amount amount;
 };
 
-#define LB_PROFILE_BATCH 128
+/* So many events wait while their slots come from memory. */
+#define LB_PROFILE_QUEUE 32
 
 /* Set `grouping` and zero the rest. */
 struct lb_profile {
 	struct lb_grouping *grouping;
 	struct lb_amount all;
-	uint64_t shortest_period;	     /* of CPU samples, if an input's rate varies; else 0 */
+	uint64_t shortest_period;	     /* of CPU samples, if their rate varies; else 0 */
 	LB_VECTOR(struct lb_stack_sum) sums; /* once finished, in order of group */
 
 	/* Private. */
 	struct lb_stack_sum *table; /* hashed; a slot without events is free */
 	size_t capacity;
 	size_t used;
-	struct lb_stack_sum batch[LB_PROFILE_BATCH];
-	size_t batched;
+	struct lb_stack_sum queue[LB_PROFILE_QUEUE];
+	size_t queued; /* ever */
+	struct lb_frequencies rates;
 };
 
 /* Adds an input's selected events. Of a duration, only the part within the filter's time counts. */

@@ -24,7 +24,7 @@ static bool is_blank(const struct lb_comparison *comparison, size_t key)
 static void add_columns(struct lb_sheet *sheet, const struct lb_comparison *comparison)
 {
 	const struct lb_grouping *grouping = comparison->grouping;
-	bool by_frame = lb_grouping_has_frame_keys(grouping);
+	bool by_frame = grouping->by_frame;
 
 	lb_sheet_column(sheet, NULL, "before", LB_SHOW_NUMBER);
 	lb_sheet_column(sheet, NULL, "after", LB_SHOW_NUMBER);

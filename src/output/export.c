@@ -6,7 +6,7 @@ struct lb_error *lb_export_add_keys(struct lb_grouping *grouping, enum lb_stream
 				    const char *list)
 {
 	LB_TRY(lb_grouping_add_keys(grouping, stream, list));
-	if (!lb_grouping_has_frame_keys(grouping))
+	if (!grouping->by_frame)
 		return NULL;
 	return lb_error_hint(
 		lb_error_usage(

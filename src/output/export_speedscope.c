@@ -217,6 +217,7 @@ static struct lb_error *choose_keys(struct speedscope *scope, enum lb_stream str
 	struct lb_grouping *grouping = scope->sums[stream].grouping = &scope->groupings[stream];
 
 	LB_TRY(lb_export_add_keys(grouping, stream, scope->by));
+	LB_TRY(lb_grouping_add_keys(grouping, stream, "function")); /* or stacks are not kept */
 	return stream == LB_STREAM_EVENT ? lb_grouping_add_keys(grouping, stream, "name") : NULL;
 }
 

@@ -1,5 +1,3 @@
-#include <inttypes.h>
-
 #include "base/text.h"
 #include "output/stacks.h"
 
@@ -10,18 +8,22 @@ struct folder {
 	struct lb_buffer *path;
 };
 
-static bool is_plain(const char *label)
+static size_t plain_length(const char *label)
 {
-	while (*label >= ' ' && *label <= '~' && *label != ';')
-		label++;
-	return !*label;
+	const char *end = label;
+
+	while (*end >= ' ' && *end <= '~' && *end != ';')
+		end++;
+	return end - label;
 }
 
 /* The format has no quoting, so a semicolon is spelled like any other unsafe byte. */
 static void put_frame(struct lb_buffer *path, const char *label)
 {
-	if (is_plain(label)) {
-		lb_buffer_put(path, label, strlen(label));
+	size_t length = plain_length(label);
+
+	if (!label[length]) {
+		lb_buffer_put(path, label, length);
 		return;
 	}
 
@@ -37,9 +39,15 @@ static void write_line(const struct folder *folder, struct lb_amount self)
 {
 	uint64_t unit = folder->unit;
 	uint64_t count = unit ? self.weight / unit + (self.weight % unit > unit / 2) : self.events;
+	char ending[24], *end = ending + sizeof(ending), *start = end;
 
+	*--start = '\n';
+	do
+		*--start = '0' + count % 10;
+	while (count /= 10);
+	*--start = ' ';
 	fwrite_unlocked(folder->path->bytes, 1, folder->path->size, folder->file);
-	fprintf(folder->file, " %" PRIu64 "\n", count);
+	fwrite_unlocked(start, 1, end - start, folder->file);
 }
 
 static void write_children(const struct folder *folder, const struct lb_node *parent)

@@ -89,7 +89,7 @@ static bool names_its_binary(const struct lb_grouping *grouping, size_t key)
 static void add_columns(struct lb_sheet *sheet, const struct lb_grouping *grouping,
 			struct wording wording)
 {
-	bool by_frame = lb_grouping_has_frame_keys(grouping);
+	bool by_frame = grouping->by_frame;
 
 	lb_sheet_column(sheet, NULL, "", LB_SHOW_BAR);
 	lb_sheet_column(sheet, NULL, by_frame ? "self" : "share", LB_SHOW_PERCENT);
@@ -242,7 +242,7 @@ static struct lb_error *choose_keys(const struct lb_report *report, struct lb_gr
 		keys += strlen(BY_CONTAINER);
 	}
 	LB_TRY(lb_grouping_add_keys(grouping, report->stream, report->by ?: keys));
-	if (report->format >= LB_REPORT_TREE && !lb_grouping_has_frame_keys(grouping))
+	if (report->format >= LB_REPORT_TREE && !grouping->by_frame)
 		return lb_grouping_add_keys(grouping, report->stream, "function");
 	return NULL;
 }

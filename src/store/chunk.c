@@ -50,6 +50,15 @@ enum lb_stream lb_stream_named(const char *name)
 	return stream;
 }
 
+enum lb_table lb_table_named(const char *name)
+{
+	enum lb_table table = 0;
+
+	while (table < LB_TABLE_COUNT && strcmp(lb_table_schemas[table].name, name) != 0)
+		table++;
+	return table;
+}
+
 void lb_packer_break(struct lb_packer *packer)
 {
 	size_t last = packer->breaks.count ? packer->breaks.items[packer->breaks.count - 1] : 0;

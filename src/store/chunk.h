@@ -28,7 +28,7 @@ enum lb_chunk_kind {
 
 struct lb_label {
 	uint8_t kind;
-	/* These describe the events, where there are any. */
+	/* These describe any events. Of rows alone, the first two may give their table and ids. */
 	const char *stream; /* NULL is written as "" */
 	struct lb_range range;
 	uint64_t count;
@@ -39,6 +39,8 @@ void lb_label_put(struct lb_buffer *out, const struct lb_label *label);
 struct lb_label lb_label_read(struct lb_cursor *in);
 /* LB_STREAM_COUNT for a stream that this release does not know. */
 enum lb_stream lb_stream_named(const char *name);
+/* Likewise LB_TABLE_COUNT. */
+enum lb_table lb_table_named(const char *name);
 
 #define LB_NO_TIME ((struct lb_range){UINT64_MAX, 0})
 

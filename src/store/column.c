@@ -187,31 +187,54 @@ static struct lb_error *malformed(const struct lb_stored_column *column)
 	return lb_error_new("column '%s' is malformed", column->name);
 }
 
-static void join_planes(const uint8_t *restrict bytes, size_t planes, uint64_t *restrict codes,
-			size_t count)
+#define INLINED __attribute__((always_inline)) static inline
+
+INLINED uint64_t code_at(const uint8_t *bytes, size_t planes, size_t count, size_t row)
 {
-	memset(codes, 0, count * sizeof(*codes));
-	for (size_t plane = 0; plane < planes; plane++, bytes += count)
-		for (size_t i = 0; i < count; i++)
-			codes[i] |= (uint64_t)bytes[i] << plane * 8;
+	uint64_t code = 0;
+
+#pragma GCC unroll 8
+	for (size_t plane = 0; plane < planes; plane++)
+		code |= (uint64_t)bytes[plane * count + row] << plane * 8;
+	return code;
 }
 
-static void decode(enum encoding encoding, uint64_t base, uint64_t *values, size_t count)
+INLINED void decode_planes(enum encoding encoding, uint64_t base, const uint8_t *restrict bytes,
+			   size_t planes, uint64_t *restrict values, size_t count)
 {
 	if (encoding == OFFSETS) {
 		for (size_t i = 0; i < count; i++)
-			values[i] += base;
+			values[i] = base + code_at(bytes, planes, count, i);
 	} else if (encoding == DELTAS) {
 		for (size_t i = 0; i < count; i++)
-			values[i] = base += unzigzag(values[i]);
+			values[i] = base += unzigzag(code_at(bytes, planes, count, i));
 	} else {
 		for (size_t i = 0; i < count; i++) {
-			uint64_t is_new = -(values[i] & 1), half = values[i] / 2;
+			uint64_t code = code_at(bytes, planes, count, i);
+			uint64_t is_new = -(code & 1), half = code / 2;
 
 			base += (half + 1) & is_new;
 			values[i] = (base & is_new) | (half & ~is_new);
 		}
 	}
+}
+
+/* The usual numbers of planes each get loops of their own, without one over the planes. */
+static void decode(enum encoding encoding, uint64_t base, const uint8_t *bytes, size_t planes,
+		   uint64_t *values, size_t count)
+{
+	if (planes == 0)
+		decode_planes(encoding, base, bytes, 0, values, count);
+	else if (planes == 1)
+		decode_planes(encoding, base, bytes, 1, values, count);
+	else if (planes == 2)
+		decode_planes(encoding, base, bytes, 2, values, count);
+	else if (planes == 3)
+		decode_planes(encoding, base, bytes, 3, values, count);
+	else if (planes == 4)
+		decode_planes(encoding, base, bytes, 4, values, count);
+	else
+		decode_planes(encoding, base, bytes, planes, values, count);
 }
 
 struct lb_error *lb_column_get_numbers(const struct lb_stored_column *column, uint64_t *values,
@@ -225,8 +248,7 @@ struct lb_error *lb_column_get_numbers(const struct lb_stored_column *column, ui
 		return unknown_encoding(column);
 	if (in.failed || planes > sizeof(*values) || planes * count != lb_cursor_left(&in))
 		return malformed(column);
-	join_planes(in.next, planes, values, count);
-	decode(column->encoding, base, values, count);
+	decode(column->encoding, base, in.next, planes, values, count);
 	return NULL;
 }
 

@@ -1,6 +1,8 @@
 #include "store/decoder.h"
 
 #define MAX_KNOWN_COLUMNS 64
+/* Enough events to outlast a miss in every cache. */
+#define PREFETCH_DISTANCE 16
 
 _Static_assert(LB_COLUMN_COUNT <= MAX_KNOWN_COLUMNS, "a stream may have every column");
 
@@ -89,10 +91,8 @@ static struct lb_error *read_strings(struct lb_decoder *decoder, struct lb_paylo
 static struct lb_error *read_table(struct lb_decoder *decoder, struct lb_payload *payload,
 				   const struct lb_group *group)
 {
-	enum lb_table table = 0;
+	enum lb_table table = lb_table_named(group->name);
 
-	while (table < LB_TABLE_COUNT && strcmp(lb_table_schemas[table].name, group->name) != 0)
-		table++;
 	if (table == LB_TABLE_COUNT)
 		return skip_group(decoder, payload, group);
 	if (table == LB_TABLE_STRING)
@@ -145,10 +145,33 @@ struct lb_error *lb_decoder_load(struct lb_decoder *decoder, struct lb_cursor pa
 	return NULL;
 }
 
+struct lb_error *lb_decoder_fetch(struct lb_decoder *decoder, struct lb_cursor packed,
+				  const struct lb_row_range *rows)
+{
+	lb_column_values held = decoder->values;
+	enum lb_stream stream = decoder->stream;
+	size_t count = decoder->event_count;
+
+	decoder->values = decoder->fetched_values;
+	decoder->dictionary.fetching = rows;
+
+	struct lb_error *error = lb_decoder_load(decoder, packed);
+
+	if (!error && decoder->event_count)
+		error = lb_error_new("it is not what the index says");
+	decoder->dictionary.fetching = NULL;
+	decoder->fetched_values = decoder->values;
+	decoder->values = held;
+	decoder->stream = stream;
+	decoder->event_count = count;
+	return error;
+}
+
 /* Where each column of an event comes from, sorted so that the loop over events has no choices. */
 struct plan {
 	size_t number_count;
 	size_t reference_count;
+	const uint64_t *stacks; /* or NULL */
 	struct source {
 		const uint64_t *values;
 		enum lb_column column;
@@ -161,11 +184,14 @@ static void make_plan(const struct lb_decoder *decoder, struct plan *plan)
 	const struct lb_stream_schema *schema = &lb_stream_schemas[decoder->stream];
 
 	plan->number_count = plan->reference_count = 0;
+	plan->stacks = NULL;
 	for (size_t i = 0; i < schema->column_count; i++) {
 		const struct lb_column_schema *column = &lb_column_schemas[schema->columns[i]];
 		struct source source = {decoder->values.items + i * decoder->event_count,
 					schema->columns[i], column->target};
 
+		if (source.column == LB_COL_STACK)
+			plan->stacks = source.values;
 		if (column->type == LB_TYPE_REFERENCE)
 			plan->references[plan->reference_count++] = source;
 		else
@@ -204,6 +230,9 @@ struct lb_error *lb_decoder_emit(struct lb_decoder *decoder, struct lb_range ran
 			event.at[plan.numbers[i].column] = plan.numbers[i].values[row];
 		if (!lb_event_overlaps(&event, range))
 			continue;
+		if (plan.stacks && row + PREFETCH_DISTANCE < decoder->event_count)
+			lb_dictionary_prefetch(&decoder->dictionary, LB_TABLE_STACK,
+					       plan.stacks[row + PREFETCH_DISTANCE]);
 		if (resolve_references(&decoder->dictionary, &plan, row, &event))
 			LB_TRY(lb_sink_put(sink, &event));
 		else
@@ -217,4 +246,5 @@ void lb_decoder_release(struct lb_decoder *decoder)
 	lb_dictionary_release(&decoder->dictionary);
 	lb_unpacker_release(&decoder->unpacker);
 	lb_vector_release(&decoder->values);
+	lb_vector_release(&decoder->fetched_values);
 }

@@ -7,18 +7,24 @@
 #include "base/notes.h"
 #include "store/dictionary.h"
 
+typedef LB_VECTOR(uint64_t) lb_column_values;
+
 /* Set up `dictionary`, set `notes` and zero the rest. */
 struct lb_decoder {
 	struct lb_dictionary dictionary;
 	struct lb_notes *notes; /* for the tables, streams and columns that it skips */
 	struct lb_unpacker unpacker;
-	LB_VECTOR(uint64_t) values; /* column by column */
+	lb_column_values values; /* column by column */
+	lb_column_values fetched_values;
 	enum lb_stream stream;
 	size_t event_count;
 };
 
 /* Takes what follows a chunk's label: adds its rows to the dictionary and holds its events. */
 struct lb_error *lb_decoder_load(struct lb_decoder *decoder, struct lb_cursor packed);
+/* The same for a chunk of just these announced rows. The events that it holds stay as they are. */
+struct lb_error *lb_decoder_fetch(struct lb_decoder *decoder, struct lb_cursor packed,
+				  const struct lb_row_range *rows);
 /*
  * Hands over the events of the last chunk that overlap `range`. Those that refer to a missing row
  * are counted in *left_out instead.

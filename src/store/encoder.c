@@ -144,18 +144,28 @@ static void put_table(struct lb_encoder *encoder, enum lb_table table, size_t co
 	encoder->next_id[table] += count;
 }
 
+struct lb_label lb_encoder_put_group(struct lb_encoder *encoder, struct lb_packer *packer)
+{
+	enum lb_table table = 0;
+
+	while (table + 1 < LB_TABLE_COUNT && !rows_waiting(encoder, table))
+		table++;
+
+	size_t first = encoder->next_id[table];
+	size_t count = LB_MIN(rows_waiting(encoder, table), ROWS_PER_GROUP);
+
+	if (table == LB_TABLE_STRING)
+		put_strings(encoder, count, packer);
+	else
+		put_table(encoder, table, count, packer);
+	return (struct lb_label){
+		LB_CHUNK_ROWS, lb_table_schemas[table].name, {first, encoder->next_id[table] - 1}};
+}
+
 void lb_encoder_put_rows(struct lb_encoder *encoder, struct lb_packer *packer)
 {
-	for (enum lb_table table = 0; table < LB_TABLE_COUNT; table++) {
-		while (rows_waiting(encoder, table) && packer->payload.size < FULL_PAYLOAD_SIZE) {
-			size_t count = LB_MIN(rows_waiting(encoder, table), ROWS_PER_GROUP);
-
-			if (table == LB_TABLE_STRING)
-				put_strings(encoder, count, packer);
-			else
-				put_table(encoder, table, count, packer);
-		}
-	}
+	while (lb_encoder_has_rows(encoder) && packer->payload.size < FULL_PAYLOAD_SIZE)
+		lb_encoder_put_group(encoder, packer);
 }
 
 void lb_encoder_put_events(struct lb_encoder *encoder, const struct lb_batch *batch,

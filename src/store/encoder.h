@@ -45,6 +45,8 @@ size_t lb_encoder_backlog(struct lb_encoder *encoder);
 bool lb_encoder_has_rows(const struct lb_encoder *encoder);
 /* Puts out as many of the rows that wait as suit one chunk. */
 void lb_encoder_put_rows(struct lb_encoder *encoder, struct lb_packer *packer);
+/* Puts out some of one table only, and gives a label that says which. Rows must be waiting. */
+struct lb_label lb_encoder_put_group(struct lb_encoder *encoder, struct lb_packer *packer);
 /* The batch must hold from 1 to LB_MAX_GROUP_ROWS events. It keeps them. */
 void lb_encoder_put_events(struct lb_encoder *encoder, const struct lb_batch *batch,
 			   struct lb_packer *packer);

@@ -156,6 +156,7 @@ static struct lb_error *list_block(struct lb_block_reader *reader, struct lb_blo
 {
 	block.kind = label->kind;
 	block.stream = lb_stream_named(label->stream);
+	block.table = block.kind == LB_CHUNK_ROWS ? lb_table_named(label->stream) : LB_TABLE_COUNT;
 	block.range = label->range;
 	block.count = label->count;
 	if (block.kind == LB_CHUNK_EVENTS && block.stream == LB_STREAM_COUNT)

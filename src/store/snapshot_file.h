@@ -31,6 +31,7 @@ struct lb_block {
 	uint64_t count;
 	enum lb_chunk_kind kind;
 	enum lb_stream stream; /* LB_STREAM_COUNT where there is none, or it is unknown */
+	enum lb_table table;   /* likewise; with one, `range` has the ids of its rows */
 };
 
 /* Set the first three members and zero the rest. */

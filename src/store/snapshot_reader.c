@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "base/search.h"
 #include "base/units.h"
 #include "store/container_uses.h"
 #include "store/decoder.h"
@@ -9,11 +10,18 @@
 #include "store/snapshot.h"
 #include "store/snapshot_file.h"
 
+struct row_block {
+	const struct lb_block *block;
+	bool tried;
+};
+
 struct lb_snapshot {
 	struct lb_block_reader file;
 	struct lb_decoder decoder;
 	struct lb_meta meta;
-	size_t rows_loaded; /* the blocks before this one have given their rows */
+	/* Where the index says which rows each block has, they are fetched as needed. */
+	LB_VECTOR(struct row_block) row_blocks[LB_TABLE_COUNT];
+	size_t rows_loaded; /* otherwise, the blocks before this one have given theirs */
 	lb_container_uses containers;
 	struct lb_sink container_sink;
 	bool damaged;
@@ -142,6 +150,73 @@ static struct lb_error *read_meta(struct lb_snapshot *snapshot)
 	return NULL;
 }
 
+static struct lb_error *fetch_block(struct lb_snapshot *snapshot, const struct lb_block *block)
+{
+	struct lb_row_range rows = {block->table, block->range.since, block->range.until};
+	struct lb_cursor packed;
+
+	LB_TRY(lb_blocks_get(&snapshot->file, block, &packed));
+	return lb_decoder_fetch(&snapshot->decoder, packed, &rows);
+}
+
+static struct lb_error *fetch_rows(struct lb_dictionary *dictionary, enum lb_table table, lb_id id)
+{
+	struct lb_snapshot *snapshot =
+		LB_CONTAINER_OF(dictionary, struct lb_snapshot, decoder.dictionary);
+	struct row_block *blocks = snapshot->row_blocks[table].items;
+	size_t count = snapshot->row_blocks[table].count;
+	size_t found = LB_COUNT_BEFORE(count, i, blocks[i].block->range.until < id);
+
+	if (found == count || blocks[found].tried)
+		return NULL;
+	blocks[found].tried = true;
+	return tolerate(snapshot, blocks[found].block, fetch_block(snapshot, blocks[found].block));
+}
+
+/* Fills `last` with each table's last id. False unless the labels account for every row. */
+static bool rows_are_labelled(const struct lb_snapshot *snapshot, uint64_t last[LB_TABLE_COUNT])
+{
+	lb_vector_for_each(block, &snapshot->file.blocks) {
+		if (block->kind != LB_CHUNK_ROWS)
+			continue;
+		if (block->table == LB_TABLE_COUNT ||
+		    block->range.since != last[block->table] + 1 ||
+		    block->range.until > lb_dictionary_limit(&snapshot->decoder.dictionary))
+			return false;
+		last[block->table] = block->range.until;
+	}
+	return find_block(snapshot, LB_CHUNK_ROWS);
+}
+
+static struct lb_error *announce_rows(struct lb_snapshot *snapshot)
+{
+	uint64_t last[LB_TABLE_COUNT] = {0};
+
+	if (!rows_are_labelled(snapshot, last))
+		return NULL;
+	lb_vector_for_each(block, &snapshot->file.blocks)
+		if (block->kind == LB_CHUNK_ROWS &&
+		    !lb_vector_push(&snapshot->row_blocks[block->table], (struct row_block){block}))
+			return lb_error_no_memory();
+	for (enum lb_table table = 0; table < LB_TABLE_COUNT; table++)
+		LB_TRY(lb_dictionary_announce(&snapshot->decoder.dictionary, table, last[table]));
+	snapshot->decoder.dictionary.fetch = fetch_rows;
+	snapshot->rows_loaded = snapshot->file.blocks.count;
+	return NULL;
+}
+
+/* Takes the result of work that may have fetched rows. */
+static struct lb_error *after_fetching(struct lb_snapshot *snapshot, struct lb_error *error)
+{
+	LB_OWNED(lb_error) trouble = LB_STEAL(snapshot->decoder.dictionary.trouble);
+
+	if (error || !lb_is_damage(trouble))
+		return error ?: LB_STEAL(trouble);
+	snapshot->damaged = true;
+	lb_note(snapshot->file.notes, "some names or stacks are refused: %s", trouble->message);
+	return NULL;
+}
+
 struct lb_error *lb_snapshot_open(int fd, struct lb_catalog *catalog, struct lb_notes *notes,
 				  struct lb_snapshot **result)
 {
@@ -161,6 +236,7 @@ struct lb_error *lb_snapshot_open(int fd, struct lb_catalog *catalog, struct lb_
 	LB_TRY(lb_blocks_check_header(&snapshot->file));
 	LB_TRY(list_blocks(snapshot));
 	LB_TRY(read_meta(snapshot));
+	LB_TRY(announce_rows(snapshot));
 	*result = LB_STEAL(snapshot);
 	return NULL;
 }
@@ -223,7 +299,7 @@ static struct lb_error *scan_block(struct lb_snapshot *snapshot, const struct lb
 
 	if (error)
 		return tolerate(snapshot, block, error);
-	return lb_decoder_emit(&snapshot->decoder, range, sink, left_out);
+	return after_fetching(snapshot, lb_decoder_emit(&snapshot->decoder, range, sink, left_out));
 }
 
 struct lb_error *lb_snapshot_scan(struct lb_snapshot *snapshot, uint32_t streams,
@@ -258,12 +334,19 @@ struct lb_error *lb_snapshot_scan(struct lb_snapshot *snapshot, uint32_t streams
 
 static struct lb_error *load_containers(struct lb_snapshot *snapshot, const struct lb_block *block)
 {
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer copy = {0};
 	struct lb_payload payload;
 
 	LB_TRY(load_rows_before(snapshot, block));
 	LB_TRY(unpack_block(snapshot, block, &payload));
-	return lb_container_uses_decode(payload.bytes, &snapshot->decoder.dictionary,
-					&snapshot->containers);
+	/* Fetching a row reuses the payload's memory. */
+	lb_buffer_put(&copy, payload.bytes.next, lb_cursor_left(&payload.bytes));
+	if (copy.failed)
+		return lb_error_no_memory();
+	return after_fetching(snapshot,
+			      lb_container_uses_decode(lb_cursor_over(copy.bytes, copy.size),
+						       &snapshot->decoder.dictionary,
+						       &snapshot->containers));
 }
 
 static struct lb_error *see_containers(struct lb_sink *sink, const struct lb_event *event)
@@ -306,6 +389,8 @@ void lb_snapshot_free(struct lb_snapshot *snapshot)
 {
 	if (!snapshot)
 		return;
+	for (enum lb_table table = 0; table < LB_TABLE_COUNT; table++)
+		lb_vector_release(&snapshot->row_blocks[table]);
 	lb_block_reader_release(&snapshot->file);
 	lb_decoder_release(&snapshot->decoder);
 	lb_meta_release(&snapshot->meta);

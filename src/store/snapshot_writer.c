@@ -16,7 +16,7 @@ struct lb_snapshot_writer {
 	bool failed;
 };
 
-/* Rows go in blocks of their own, since a reader needs them even where it skips the events. */
+/* Each table's rows go in blocks of their own, so that a reader can fetch just what it needs. */
 static struct lb_error *write_batch(struct lb_snapshot_writer *writer, struct lb_batch *batch)
 {
 	struct lb_label label = lb_batch_label(batch);
@@ -25,8 +25,9 @@ static struct lb_error *write_batch(struct lb_snapshot_writer *writer, struct lb
 		return NULL;
 	LB_TRY(lb_catalog_check(&writer->encoder.dictionary));
 	while (lb_encoder_has_rows(&writer->encoder)) {
-		lb_encoder_put_rows(&writer->encoder, &writer->file.packer);
-		LB_TRY(lb_blocks_put(&writer->file, &(struct lb_label){.kind = LB_CHUNK_ROWS}));
+		struct lb_label rows = lb_encoder_put_group(&writer->encoder, &writer->file.packer);
+
+		LB_TRY(lb_blocks_put(&writer->file, &rows));
 	}
 	lb_encoder_put_events(&writer->encoder, batch, &writer->file.packer);
 	lb_batch_clear(batch);

@@ -130,6 +130,15 @@ def test_a_step_of_the_wall_clock_keeps_a_recorder_whole(tmp_path):
     assert samples_by("host", tmp_path) == {"node-1": 12}
 
 
+def test_folded_counts_allow_for_each_hosts_rate(tmp_path):
+    for rate in 25, 100:
+        it = Composer(host=f"at-{rate}", frequency=str(rate))
+        it.samples(rate, it.task(1, "app"), "main", weight=SECOND // rate)
+        it.save(tmp_path / f"{rate}.lbk")
+    assert lookback("report", tmp_path, "--by", "host", "--format", "folded").stdout == (
+        "at-100;main 100\nat-25;main 100\n")
+
+
 def test_two_recorders_of_one_host_are_warned_of(tmp_path):
     snap(tmp_path / "a.lbk", 0, 10)
     snap(tmp_path / "b.lbk", 0, 10, wall=WALL_START + 1)

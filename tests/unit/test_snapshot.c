@@ -184,18 +184,44 @@ static void a_bad_block_is_reported_where_the_index_is_lost_too(void **state)
 	assert_true(has_note(&contents.notes, "events are missing: the block at offset"));
 }
 
-static void lost_rows_cost_only_the_events_that_need_them(void **state)
+/* Damages the last block that has stacks. */
+static void damage_late_stacks(const struct written *written)
 {
-	WRITTEN written = write_random(3, 40000, 1);
 	LB_CLEANUP(lb_block_reader_release)
-	struct lb_block_reader file = {dup(written.fd), written.size};
-	uint64_t end;
+	struct lb_block_reader file = {dup(written->fd), written->size};
+	uint64_t end, offset = 0;
 	bool complete;
 
 	assert_ok(lb_blocks_walk(&file, &end, &complete));
-	assert_int_equal(file.blocks.items[2].kind, LB_CHUNK_ROWS);
-	flip_bits(written.fd, file.blocks.items[2].offset + 40, 1);
+	lb_vector_for_each(block, &file.blocks)
+		if (block->table == LB_TABLE_STACK)
+			offset = block->offset;
+	assert_int_not_equal(offset, 0);
+	flip_bits(written->fd, offset + 40, 1);
+}
+
+static void lost_rows_cost_only_the_events_that_need_them(void **state)
+{
+	WRITTEN written = write_random(3, 40000, 1);
+
+	damage_late_stacks(&written);
 	assert_in_range(assert_damage_is_reported(&written), 20000, 39999);
+}
+
+static void only_the_rows_that_are_needed_are_read(void **state)
+{
+	WRITTEN written = write_random(3, 40000, 1);
+	CONTENTS contents;
+	const struct lb_container_use *uses;
+	size_t count;
+
+	damage_late_stacks(&written);
+	assert_ok(
+		read_part(written.fd, LB_ALL_STREAMS, (struct lb_range){0, LB_SECOND}, &contents));
+	/* The list of containers comes after every row. */
+	assert_ok(lb_snapshot_containers(contents.snapshot, &uses, &count));
+	assert_true(count > 0 && contents.events.count > 900);
+	assert_false(lb_snapshot_damaged(contents.snapshot));
 }
 
 /* A file put together by hand, as a later release or a forger would. */
@@ -316,6 +342,40 @@ static void impossible_rows_and_ids_are_refused(void **state)
 	assert_true(has_note(&contents->notes, "65537 rows are past its limit"));
 }
 
+static void label_rows(struct forgery *forgery, const char *table, uint64_t first, uint64_t last)
+{
+	assert_ok(lb_blocks_put(&forgery->file,
+				&(struct lb_label){LB_CHUNK_ROWS, table, {first, last}}));
+}
+
+static void fetched_rows_are_checked_as_strictly(void **state)
+{
+	struct forgery *forgery = *state;
+	static const uint64_t refused[] = {
+		60000, LB_MAX_STACK_DEPTH + 1, 60001, 60002, 60004, 60005, 60006};
+
+	forge_group(forgery, "stack", 1, 60000, "caller", 0);
+	label_rows(forgery, "stack", 1, 60000);
+	forge_group(forgery, "stack", 60001, 1, "caller", 60001);
+	label_rows(forgery, "stack", 60001, 60001);
+	forge_group(forgery, "stack", 60002, 9, "caller", 0);
+	label_rows(forgery, "stack", 60002, 60003);
+	forge_group(forgery, "cpu", 0, 500, "weight", 1);
+	label_rows(forgery, "stack", 60004, 60004);
+	forge_group(forgery, "stack", 60005, 1, "frame", 7);
+	label_rows(forgery, "stack", 60005, 60005);
+	for (size_t i = 0; i < LB_COUNT(refused); i++)
+		forge_event(forgery, "cpu", "stack", refused[i]);
+	forge_event(forgery, "cpu", "stack", LB_MAX_STACK_DEPTH);
+
+	struct contents *contents = read_forgery(forgery);
+
+	assert_int_equal(contents->events.count, 1);
+	assert_true(has_note(&contents->notes, "7 cpu events are left out"));
+	assert_true(has_note(&contents->notes, "deeper than the limit of 1024"));
+	assert_true(has_note(&contents->notes, "not what the index says"));
+}
+
 /* Checksums stop accidents only, so the decoder must also stand bytes that pass them. */
 static void mangled_payloads_give_only_valid_ids(void **state)
 {
@@ -412,11 +472,13 @@ int main(void)
 		cmocka_unit_test(every_flip_and_every_cut_is_reported),
 		cmocka_unit_test(a_bad_block_is_reported_where_the_index_is_lost_too),
 		cmocka_unit_test(lost_rows_cost_only_the_events_that_need_them),
+		cmocka_unit_test(only_the_rows_that_are_needed_are_read),
 		cmocka_unit_test(a_decompression_bomb_is_refused_unread),
 		cmocka_unit_test(long_names_are_cut_visibly),
 		cmocka_unit_test(a_later_version_and_a_full_disk_are_named),
 		forgery_test(what_a_later_release_adds_is_skipped),
 		forgery_test(impossible_rows_and_ids_are_refused),
+		forgery_test(fetched_rows_are_checked_as_strictly),
 		forgery_test(mangled_payloads_give_only_valid_ids),
 	};
 
