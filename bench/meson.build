@@ -8,6 +8,17 @@ foreach name : [
   executable(name, name + '.c', dependencies: core, build_by_default: false)
 endforeach
 
+simulated = []
+foreach symbol : ['cpu_incarnation', 'cpu_limit', 'cpus_online', 'rings_sync', 'waits_source']
+  simulated += '-Wl,--wrap=lb_' + symbol
+endforeach
+executable('replay_host',
+  'replay/machine.c', 'replay/main.c', 'replay/player.c', 'replay/tape.c', 'replay/tenants.c',
+  dependencies: core,
+  link_args: simulated,
+  build_by_default: false,
+)
+
 lttng = dependency('lttng-ust', version: '>=2.13', required: false)
 if lttng.found()
   executable('mark_cost', 'mark_cost.c',

@@ -201,6 +201,13 @@ uint64_t lb_history_whole_since(const struct lb_history *history, enum lb_stream
 	return since;
 }
 
+struct lb_history_use lb_history_use_of(const struct lb_history *history, enum lb_stream stream)
+{
+	const struct lb_tail_ring *ring = &history->lanes[stream].ring;
+
+	return (struct lb_history_use){ring->capacity, ring->head};
+}
+
 void lb_history_free(struct lb_history *history)
 {
 	if (!history)

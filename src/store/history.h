@@ -28,6 +28,13 @@ struct lb_error *lb_history_flush(struct lb_history *history, const struct lb_me
 void lb_history_set_span(struct lb_history *history, uint64_t span);
 /* The time from which the stream is still whole: 0 where nothing of it was overwritten. */
 uint64_t lb_history_whole_since(const struct lb_history *history, enum lb_stream stream);
+
+struct lb_history_use {
+	uint64_t share;	  /* the stream's part of the size */
+	uint64_t written; /* to it, since the start */
+};
+
+struct lb_history_use lb_history_use_of(const struct lb_history *history, enum lb_stream stream);
 void lb_history_free(struct lb_history *history);
 LB_DEFINE_OWNER(lb_history)
 

@@ -1,0 +1,159 @@
+#include "machine.h"
+
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+
+#include "capture/sampler.h"
+#include "capture/source.h"
+#include "capture/waits/record.h"
+
+#define IN_PLACE_OF(name) __asm__("__wrap_" #name)
+#define WAITS_RING (2 * LB_MIB) /* what the real source asks for, from 8 CPUs on */
+
+unsigned count_cpus(void) IN_PLACE_OF(lb_cpus_online);
+unsigned limit_cpus(void) IN_PLACE_OF(lb_cpu_limit);
+uint64_t incarnation_of(unsigned cpu) IN_PLACE_OF(lb_cpu_incarnation);
+uint64_t real_incarnation_of(unsigned cpu) __asm__("__real_lb_cpu_incarnation");
+struct lb_error *open_rings(struct lb_rings *rings, const struct lb_scope *scope,
+			    const uint64_t *incarnations, size_t cpu_count)
+	IN_PLACE_OF(lb_rings_sync);
+extern const struct lb_source waits_source IN_PLACE_OF(lb_waits_source);
+
+struct machine machine;
+
+unsigned count_cpus(void)
+{
+	return machine.cpus;
+}
+
+unsigned limit_cpus(void)
+{
+	return machine.cpus;
+}
+
+/* Each costs what a real one would. */
+uint64_t incarnation_of(unsigned cpu)
+{
+	return real_incarnation_of(0);
+}
+
+static struct lb_error *on_wakeup(struct lb_watch *watch)
+{
+	struct lb_cpu_ring *cpu = LB_CONTAINER_OF(watch, struct lb_cpu_ring, watch);
+
+	return cpu->owner->woken(cpu->owner, cpu);
+}
+
+static struct lb_error *open_ring(struct lb_rings *rings, struct lb_cpu_ring *cpu)
+{
+	size_t page = getpagesize();
+	uint64_t *control = mmap(NULL, page + rings->size, PROT_READ | PROT_WRITE,
+				 MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+
+	if (control == MAP_FAILED || (cpu->fd = eventfd(0, EFD_CLOEXEC)) < 0)
+		return lb_error_os(errno, "cannot make a ring");
+	machine.ring_bytes += page + rings->size;
+	cpu->ring = (struct lb_kernel_ring){control, control + 1, (uint8_t *)control + page,
+					    rings->size, rings->max_record};
+	cpu->owner = rings;
+	cpu->watch.ready = on_wakeup;
+	return lb_loop_add(rings->loop, cpu->fd, EPOLLIN | EPOLLET, &cpu->watch);
+}
+
+static void recognise(struct lb_rings *rings)
+{
+	const struct perf_event_attr *attr = &rings->attr;
+
+	if (attr->task)
+		machine.processes = rings;
+	else if (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_CPU_CLOCK)
+		machine.clock = rings;
+	else if (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_BPF_OUTPUT)
+		machine.waits = rings;
+	else if (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN)
+		machine.faults = rings;
+}
+
+struct lb_error *open_rings(struct lb_rings *rings, const struct lb_scope *scope,
+			    const uint64_t *incarnations, size_t cpu_count)
+{
+	if (rings->cpus)
+		return NULL;
+	rings->cpus = calloc(cpu_count, sizeof(*rings->cpus));
+	if (!rings->cpus)
+		return lb_error_no_memory();
+	rings->cpu_count = cpu_count;
+	recognise(rings);
+	for (size_t i = 0; i < cpu_count; i++)
+		LB_TRY(open_ring(rings, &rings->cpus[i]));
+	return NULL;
+}
+
+static struct lb_error *on_wait(void *context, const struct lb_sample *sample)
+{
+	struct lb_capture *capture = context;
+	struct lb_waits_record record;
+
+	memcpy(&record, sample->raw, sizeof(record));
+	return lb_waits_emit(capture->resolver, sample, &record, capture->settings->waits, false,
+			     capture->sink);
+}
+
+static struct lb_error *open_waits(struct lb_capture *capture, void **state)
+{
+	struct lb_sampler_spec spec = {
+		.stream = LB_STREAM_WAIT,
+		.attr = {.type = PERF_TYPE_SOFTWARE,
+			 .config = PERF_COUNT_SW_BPF_OUTPUT,
+			 .sample_type = PERF_SAMPLE_RAW},
+		.raw_size = sizeof(struct lb_waits_record) + sizeof(uint64_t),
+		.ring_bytes = WAITS_RING,
+		.context = capture,
+		.on_sample = on_wait,
+	};
+
+	capture->meta->streams |= LB_STREAM_BIT(LB_STREAM_WAIT);
+	return lb_sampler_open(capture, &spec);
+}
+
+const struct lb_source waits_source = {.name = "waits", .required = true, .open = open_waits};
+
+bool begin_record(struct draft *draft, struct lb_cpu_ring *cpu, uint32_t type, uint16_t misc,
+		  size_t size)
+{
+	struct perf_event_header header = {type, misc, sizeof(header) + size};
+	uint64_t head = *cpu->ring.head;
+
+	if (cpu->owner->attr.write_backward)
+		*draft = (struct draft){cpu, head - header.size, head - header.size};
+	else if (head + header.size - __atomic_load_n(cpu->ring.tail, __ATOMIC_ACQUIRE) <
+		 cpu->ring.size)
+		*draft = (struct draft){cpu, head, head + header.size};
+	else
+		return false;
+	put_bytes(draft, &header, sizeof(header));
+	return true;
+}
+
+void put_bytes(struct draft *draft, const void *bytes, size_t size)
+{
+	const struct lb_kernel_ring *ring = &draft->cpu->ring;
+	size_t offset = draft->position & (ring->size - 1);
+	size_t first = LB_MIN(size, ring->size - offset);
+
+	memcpy((uint8_t *)ring->data + offset, bytes, first);
+	memcpy((uint8_t *)ring->data, (const uint8_t *)bytes + first, size - first);
+	draft->position += size;
+}
+
+void publish(const struct draft *draft)
+{
+	const struct lb_cpu_ring *cpu = draft->cpu;
+	uint64_t before = *cpu->ring.head, quarter = cpu->ring.size / 4;
+
+	__atomic_store_n((uint64_t *)cpu->ring.head, draft->head, __ATOMIC_RELEASE);
+	if (cpu->owner->wakeup == LB_WAKE_AT_ONCE || (cpu->owner->wakeup == LB_WAKE_EACH_QUARTER &&
+						      before / quarter != draft->head / quarter))
+		eventfd_write(cpu->fd, 1);
+}

@@ -1,0 +1,221 @@
+#include "player.h"
+
+#include <sys/mman.h>
+
+#include "base/clock.h"
+#include "capture/waits/abi.h"
+#include "machine.h"
+
+#define WAITS_OF_A_CONTAINER 10 /* a second, as are the next two */
+#define FAULT_SAMPLES_OF_A_CPU 2
+#define PROCESSES_OF_A_CONTAINER 0.1
+#define PLACES_OF_WAITING 16
+#define BEAT (500 * LB_MICROSECOND)
+/* If the player itself is held up, what it missed is not made up for: no kernel would. */
+#define LONGEST_CATCH_UP (20 * LB_MILLISECOND)
+#define BEYOND_REAL_PIDS (1 << 22)
+#define WORD sizeof(uint64_t)
+
+struct player {
+	const tenant_list *tenants;
+	struct performance *performance;
+	unsigned next_cpu;
+};
+
+/* What differs from the sample on the tape. */
+struct occasion {
+	const struct tenant *tenant;
+	unsigned cpu;
+	uint64_t time;
+	const struct lb_waits_record *wait;
+};
+
+static uint8_t heap[LB_MIB]; /* the tenants have it at the same address */
+
+static size_t any_below(size_t limit)
+{
+	return (size_t)random() % limit;
+}
+
+static const struct tenant *any_tenant(const struct player *player)
+{
+	return &player->tenants->items[any_below(player->tenants->count)];
+}
+
+static uint64_t pair(uint32_t first, uint32_t second)
+{
+	return first | (uint64_t)second << 32;
+}
+
+static void put_word(struct draft *draft, uint64_t word)
+{
+	put_bytes(draft, &word, WORD);
+}
+
+static void put_registers(struct draft *draft, const struct lb_sample *sample, uint64_t wanted)
+{
+	const uint64_t *value = sample->registers;
+
+	put_word(draft, sample->register_abi);
+	for (uint64_t left = sample->register_mask; left; left &= left - 1, value++)
+		if (wanted & left & -left)
+			put_word(draft, *value);
+}
+
+static size_t size_of_sample(const struct perf_event_attr *attr, const struct lb_sample *sample)
+{
+	size_t words = __builtin_popcountll(attr->sample_type) + sample->chain_length +
+		       __builtin_popcountll(attr->sample_regs_user) + 1;
+
+	return words * WORD + attr->sample_stack_user +
+	       (attr->sample_type & PERF_SAMPLE_RAW ? sizeof(struct lb_waits_record) : 0);
+}
+
+/* Gives the size of its stack copy. */
+static size_t write_sample(const struct player *player, struct lb_rings *rings,
+			   const struct lb_sample *sample, struct occasion occasion)
+{
+	const struct perf_event_attr *attr = &rings->attr;
+	size_t space = attr->sample_stack_user, copied = LB_MIN(sample->stack_size, space);
+	size_t claimed = player->performance->deep_stacks ? space : copied;
+	struct draft draft;
+
+	if (!begin_record(&draft, &rings->cpus[occasion.cpu], PERF_RECORD_SAMPLE, sample->misc,
+			  size_of_sample(attr, sample)))
+		return 0;
+	put_word(&draft, sample->ip);
+	put_word(&draft, pair(occasion.tenant->pid, occasion.tenant->pid));
+	put_word(&draft, occasion.time);
+	if (attr->sample_type & PERF_SAMPLE_ADDR)
+		put_word(&draft, (uintptr_t)&heap[any_below(sizeof(heap))]);
+	put_word(&draft, occasion.cpu);
+	put_word(&draft, sample->chain_length);
+	put_bytes(&draft, sample->chain, sample->chain_length * WORD);
+	if (occasion.wait) {
+		put_bytes(&draft, &(uint32_t){sizeof(*occasion.wait) + 4}, 4);
+		put_bytes(&draft, occasion.wait, sizeof(*occasion.wait));
+		draft.position += 4;
+	}
+	put_registers(&draft, sample, attr->sample_regs_user);
+	put_word(&draft, space);
+	put_bytes(&draft, sample->stack, copied);
+	draft.position += space - copied;
+	put_word(&draft, claimed);
+	if (attr->sample_type & PERF_SAMPLE_CGROUP)
+		put_word(&draft, occasion.tenant->cgroup_id);
+	for (int i = 0; i < 2 && attr->sample_type & PERF_SAMPLE_DATA_PAGE_SIZE; i++)
+		put_word(&draft, 4096);
+	publish(&draft);
+	return claimed;
+}
+
+static const struct lb_sample *any_sample(const struct tenant *tenant, size_t variety)
+{
+	const struct program *program = tenant->program;
+
+	variety = LB_MIN(variety, program->samples.count);
+	return program->samples.items[any_below(variety) * (program->samples.count / variety)];
+}
+
+static void play_clock(struct player *player)
+{
+	struct occasion occasion = {any_tenant(player), player->next_cpu++ % machine.cpus,
+				    lb_now()};
+
+	player->performance->stack_bytes += write_sample(
+		player, machine.clock, any_sample(occasion.tenant, SIZE_MAX), occasion);
+	player->performance->written[LB_STREAM_CPU]++;
+}
+
+static void play_fault(struct player *player)
+{
+	struct occasion occasion = {any_tenant(player), any_below(machine.cpus), lb_now()};
+
+	write_sample(player, machine.faults, any_sample(occasion.tenant, SIZE_MAX), occasion);
+	player->performance->written[LB_STREAM_FAULT]++;
+}
+
+static void play_wait(struct player *player)
+{
+	uint64_t now = lb_now(), length = 11 * LB_MILLISECOND + any_below(89 * LB_MILLISECOND);
+	struct lb_waits_record wait = {now - length, now - any_below(LB_MILLISECOND), now};
+	struct occasion occasion = {any_tenant(player), any_below(machine.cpus), now, &wait};
+
+	write_sample(player, machine.waits, any_sample(occasion.tenant, PLACES_OF_WAITING),
+		     occasion);
+	player->performance->written[LB_STREAM_WAIT]++;
+}
+
+/* `fields` starts with the process that it is about. */
+static void write_change(unsigned cpu, uint32_t type, uint16_t misc, const uint64_t *fields,
+			 size_t count, const char *text)
+{
+	char padded[4096] = "";
+	size_t text_size = text ? (strlen(text) + WORD) / WORD * WORD : 0;
+	struct draft draft;
+
+	if (text_size > sizeof(padded) || !begin_record(&draft, &machine.processes->cpus[cpu], type,
+							misc, (count + 2) * WORD + text_size))
+		return;
+	put_bytes(&draft, fields, count * WORD);
+	put_bytes(&draft, strncpy(padded, text ?: "", sizeof(padded) - 1), text_size);
+	put_word(&draft, pair(fields[0], fields[0]));
+	put_word(&draft, lb_now());
+	publish(&draft);
+}
+
+/* A fork, an exec of the container's program, its mappings and an exit. */
+static void play_process(struct player *player)
+{
+	const struct tenant *parent = any_tenant(player);
+	uint32_t pid = BEYOND_REAL_PIDS + player->performance->processes++;
+	uint64_t family[] = {pair(pid, parent->pid), pair(pid, parent->pid), 0};
+	unsigned cpu = any_below(machine.cpus);
+
+	write_change(cpu, PERF_RECORD_FORK, 0, family, LB_COUNT(family), NULL);
+	write_change(cpu, PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC, &(uint64_t){pair(pid, pid)},
+		     1, parent->program->name);
+	lb_vector_for_each(code, &parent->program->code) {
+		uint64_t fields[] = {pair(pid, pid),
+				     code->start,
+				     code->length,
+				     code->file_offset,
+				     pair(code->major, code->minor),
+				     code->inode,
+				     code->generation,
+				     pair(PROT_READ | PROT_EXEC, code->flags)};
+
+		write_change(cpu, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER, fields,
+			     LB_COUNT(fields), code->path);
+	}
+	write_change(cpu, PERF_RECORD_EXIT, 0, family, LB_COUNT(family), NULL);
+}
+
+void play(const tenant_list *tenants, struct performance *performance)
+{
+	struct player player = {tenants, performance};
+	struct {
+		void (*play)(struct player *player);
+		double rate;
+		double due;
+	} voices[] = {
+		{play_clock, (double)machine.cpus * LB_SECOND / machine.clock->attr.sample_period},
+		{play_wait, (double)tenants->count * WAITS_OF_A_CONTAINER},
+		{play_fault, (double)machine.cpus * FAULT_SAMPLES_OF_A_CPU},
+		{play_process, (double)tenants->count * PROCESSES_OF_A_CONTAINER},
+	};
+
+	for (uint64_t last = lb_now(); !__atomic_load_n(&performance->stop, __ATOMIC_RELAXED);) {
+		uint64_t now = lb_now(), passed = LB_MIN(now - last, LONGEST_CATCH_UP);
+
+		last = now;
+		for (size_t i = 0; i < LB_COUNT(voices); i++) {
+			voices[i].due += voices[i].rate * (double)passed / LB_SECOND;
+			while (voices[i].due >= 1) {
+				voices[i].play(&player);
+				voices[i].due--;
+			}
+		}
+		usleep(BEAT / LB_MICROSECOND);
+	}
+}
