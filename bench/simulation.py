@@ -26,11 +26,11 @@ from recording import own_cgroup
 CASES = {
     "tenth": (26, 100, "plain"),
     "full": (256, 1000, "plain"),
+    "lean": (256, 1000, "lean"),  # with --ring-budget 512MiB, half the default
     "deep": (256, 1000, "deep"),  # every stack copy has the full 32 KiB
     "stall": (256, 1000, "stall"),  # the recorder gets no CPU for a second
 }
 MIB = 1 << 20
-RING_BUDGET = 512 * MIB
 SPAN = 300
 
 
@@ -111,7 +111,8 @@ def judge(case: str, run: dict[str, Any]) -> bool:
         "the player kept to 99 Hz": cpu["written"] > 0.97 * 99 * cpus * run["whole_time"] / 1e9,
         "stacks are whole, in every container": whole_share(run) > 0.98 and len(
             {sample["container"] for sample in run["last"]}) >= 0.99 * containers,
-        "the rings are within their budget": run["rings"] <= RING_BUDGET,
+        "the rings are within their budget":
+            run["rings"] <= (1024 if cpus > 128 and trouble != "lean" else 512) * MIB,
         "the queue never overflows": not any("overloaded" in reason for reason in reasons),
         "the history holds five minutes": all(
             room(run, name) >= SPAN for name in ("cpu", "wait", "fault", "counter")),

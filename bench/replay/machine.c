@@ -4,12 +4,11 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
-#include "capture/sampler.h"
 #include "capture/source.h"
+#include "capture/waits/method.h"
 #include "capture/waits/record.h"
 
 #define IN_PLACE_OF(name) __asm__("__wrap_" #name)
-#define WAITS_RING (2 * LB_MIB) /* what the real source asks for, from 8 CPUs on */
 
 unsigned count_cpus(void) IN_PLACE_OF(lb_cpus_online);
 unsigned limit_cpus(void) IN_PLACE_OF(lb_cpu_limit);
@@ -102,17 +101,10 @@ static struct lb_error *on_wait(void *context, const struct lb_sample *sample)
 
 static struct lb_error *open_waits(struct lb_capture *capture, void **state)
 {
-	struct lb_sampler_spec spec = {
-		.stream = LB_STREAM_WAIT,
-		.attr = {.type = PERF_TYPE_SOFTWARE,
-			 .config = PERF_COUNT_SW_BPF_OUTPUT,
-			 .sample_type = PERF_SAMPLE_RAW},
-		.raw_size = sizeof(struct lb_waits_record) + sizeof(uint64_t),
-		.ring_bytes = WAITS_RING,
-		.context = capture,
-		.on_sample = on_wait,
-	};
+	struct lb_sampler_spec spec = lb_waits_sampler_spec();
 
+	spec.context = capture;
+	spec.on_sample = on_wait;
 	capture->meta->streams |= LB_STREAM_BIT(LB_STREAM_WAIT);
 	return lb_sampler_open(capture, &spec);
 }

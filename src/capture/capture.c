@@ -6,13 +6,11 @@
 #include "capture/processes.h"
 #include "capture/ring_budget.h"
 #include "capture/sampler.h"
+#include "capture/slices.h"
 #include "capture/source.h"
 #include "host/cpus.h"
 
 #define QUEUE_CAPACITY (64 * LB_MIB)
-/* So much of the rings is resolved at a time. Those of 256 CPUs can hold several queues' worth. */
-#define SLICE_BYTES (24 * LB_MIB)
-#define SLICE_SEARCH_STEPS 12
 #define TICK LB_SECOND
 #define STALL (3 * LB_SECOND)
 /* For the files of threads that a trigger looks at. It looks again in a second. */
@@ -232,56 +230,17 @@ struct lb_error *lb_capture_open(struct lb_capture *capture)
 	return NULL;
 }
 
-static bool fits_in_a_slice(const struct lb_capture *capture, double share)
-{
-	uint64_t bytes = 0;
-
-	lb_vector_for_each(sampler, &capture->samplers)
-		bytes += lb_sampler_backlog(*sampler, share);
-	return bytes <= SLICE_BYTES;
-}
-
-/* Where a slice ends, if what the rings hold came evenly from `since` on. LB_FOREVER if all fits.
- */
-static uint64_t end_of_slice(const struct lb_capture *capture, uint64_t since)
-{
-	double low = 0, high = 1;
-
-	if (fits_in_a_slice(capture, 1))
-		return LB_FOREVER;
-	for (int step = 0; step < SLICE_SEARCH_STEPS; step++) {
-		double middle = (low + high) / 2;
-
-		if (fits_in_a_slice(capture, middle))
-			low = middle;
-		else
-			high = middle;
-	}
-	return since + (uint64_t)((lb_now() - since) * high) + 1;
-}
-
-/* Queues the next slice of samples, and gives its end. */
-static uint64_t read_samples(struct lb_capture *capture, uint64_t since, uint64_t now)
-{
-	uint64_t horizon = end_of_slice(capture, since);
-
-	lb_vector_for_each(sampler, &capture->samplers)
-		note(capture, lb_sampler_harvest(*sampler, now, horizon));
-	return horizon;
-}
-
 static bool empty_rings_while_there_is_room(void *context)
 {
 	struct lb_capture *capture = context;
 	const struct lb_queue *queue = &capture->resolver->queue;
 
-	if (!fits_in_a_slice(capture, 1))
+	if (!lb_queue_if_one_slice(capture))
 		return false;
-	read_samples(capture, capture->harvested, lb_now());
 	note(capture, lb_processes_drain(capture->processes));
 	if (queue->used > queue->capacity / 16)
 		lb_capture_harvest_by(capture, 0);
-	return queue->used < SLICE_BYTES;
+	return queue->used < queue->capacity * 3 / 8;
 }
 
 void lb_capture_begin_waiting(struct lb_capture *capture, uint64_t limit)
@@ -305,14 +264,14 @@ void lb_capture_end_waiting(struct lb_capture *capture, bool stored)
 
 static void gather(struct lb_capture *capture, uint64_t now)
 {
-	uint64_t horizon = read_samples(capture, capture->harvested, now);
+	uint64_t horizon = lb_queue_slice(capture, capture->harvested, now);
 
 	/* After the samples: whatever a sample depends on was published before it. */
 	note(capture, lb_processes_drain(capture->processes));
 	lb_vector_for_each(source, &capture->sources)
 		if (source->type->harvest)
 			note(capture, source->type->harvest(source->state, now));
-	for (; horizon < now; horizon = read_samples(capture, horizon, now))
+	for (; horizon < now; horizon = lb_queue_slice(capture, horizon, now))
 		note(capture, lb_resolver_advance(capture->resolver, horizon));
 	note(capture, lb_resolver_advance(capture->resolver, now));
 	capture->harvested = now;

@@ -5,16 +5,20 @@
  * cgroups below it stand in for the containers of processes that have none.
  *
  * Many containers take long to read, and process records must not wait meanwhile, so a round is
- * done in slices with pauses between.
+ * done in slices with pauses between. They have a timer of their own, as a harvest for each would
+ * cost as much again.
  */
 #include <limits.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
 
 #include "base/clock.h"
 #include "capture/source.h"
 #include "host/cgroup_stats.h"
 
 #define SLICE (2 * LB_MILLISECOND)
-#define BETWEEN_SLICES (8 * LB_MILLISECOND)
+#define LONGEST_SLICE (20 * LB_MILLISECOND)
+#define BETWEEN_SLICES (2 * LB_MILLISECOND)
 /* A tenant can nest any number of containers. Those around them are always read. */
 #define MAX_NESTED 256
 /* Among more containers than this, idle ones are only skimmed. */
@@ -29,6 +33,10 @@ struct container {
 	/* Its row, and the catalog's generation at the time. */
 	lb_id task;
 	uint64_t generation;
+
+	struct lb_cgroup_values known; /* the last value of each */
+	uint32_t last_present;
+	uint64_t read_at;
 };
 
 /* What a process says of a cgroup that it is in. */
@@ -45,9 +53,12 @@ struct counters {
 	LB_VECTOR(uint64_t) pending; /* the keys yet to be read in this round */
 	uint64_t round;
 	uint64_t round_began;
+	uint64_t sliced_at;
 	uint64_t generation; /* of the catalog, at the last roll call */
 	size_t nested;
 	struct lb_shared_cgroups shared;
+	struct lb_watch watch;
+	int timer_fd;
 };
 
 static void free_container(struct container *container)
@@ -150,12 +161,12 @@ static struct lb_error *call_roll(struct counters *counters, uint64_t now)
 				counters);
 }
 
-static struct lb_error *emit(struct lb_capture *capture, lb_id task,
+static struct lb_error *emit(struct lb_capture *capture, lb_id task, uint64_t time,
 			     const struct lb_cgroup_values *values)
 {
 	struct lb_event event = {.stream = LB_STREAM_COUNTER};
 
-	event.at[LB_COL_TIME] = lb_now();
+	event.at[LB_COL_TIME] = time;
 	event.at[LB_COL_TASK] = task;
 	event.at[LB_COL_SOURCE] = lb_add_string(capture->catalog, "cgroup");
 	event.at[LB_COL_PORT] = LB_ABSENT;
@@ -169,38 +180,82 @@ static struct lb_error *emit(struct lb_capture *capture, lb_id task,
 	return NULL;
 }
 
+/*
+ * What was not read while a container slept stood still until it woke. Without those old values, a
+ * trigger would have nothing to compare with, and `explain` would spread a rise over the sleep.
+ */
+static struct lb_error *emit_reading(struct lb_capture *capture, struct container *container,
+				     const struct lb_cgroup_values *values)
+{
+	struct lb_cgroup_values unread = container->known;
+	uint64_t last_read_at = container->read_at;
+
+	unread.present &=
+		values->present & ~container->last_present & ~(1u << LB_STAT_MEMORY_BYTES);
+	if (values->of[LB_STAT_CPU_USAGE] != unread.of[LB_STAT_CPU_USAGE])
+		LB_TRY(emit(capture, container->task, last_read_at, &unread));
+	for (int stat = 0; stat < LB_STAT_COUNT; stat++)
+		if (values->present & 1u << stat)
+			container->known.of[stat] = values->of[stat];
+	container->known.present |= container->last_present = values->present;
+	container->read_at = lb_now();
+	return emit(capture, container->task, container->read_at, values);
+}
+
 static struct lb_error *read_container(struct counters *counters, uint64_t key)
 {
 	struct container *container = lb_map_get_pointer(&counters->containers, key);
+	bool many = counters->containers.count > FEW_CONTAINERS;
 	struct lb_cgroup_values values;
 
 	if (!container->stats || container->generation != counters->generation)
 		return NULL;
-	if (counters->containers.count > FEW_CONTAINERS
-		    ? lb_cgroup_stats_skim(container->stats, &values)
-		    : lb_cgroup_stats_read(container->stats, &values))
-		return emit(counters->capture, container->task, &values);
-	lb_map_remove(&counters->containers, key);
-	free_container(container);
-	return NULL;
+	if (!(many ? lb_cgroup_stats_skim(container->stats, &values)
+		   : lb_cgroup_stats_read(container->stats, &values))) {
+		lb_map_remove(&counters->containers, key);
+		free_container(container);
+		return NULL;
+	}
+	if (many && counters->round == 1)
+		lb_cgroup_stats_stagger(container->stats);
+	return emit_reading(counters->capture, container, &values);
 }
 
-static struct lb_error *read_slice(void *state, uint64_t now)
+static struct lb_error *read_slice(struct counters *counters, uint64_t now)
 {
-	struct counters *counters = state;
-
 	if (!counters->pending.count)
 		return NULL;
 	if (counters->generation != counters->capture->catalog->generation)
 		LB_TRY(call_roll(counters, now));
-	for (uint64_t end = lb_now() + SLICE; counters->pending.count;) {
+
+	/* Where harvests keep it waiting, it must do more at a time to be done within the second.
+	 */
+	uint64_t length = LB_MIN((lb_now() - counters->sliced_at) / 2, LONGEST_SLICE);
+
+	for (uint64_t end = lb_now() + LB_MAX(length, SLICE);
+	     counters->pending.count && lb_now() < end;)
 		LB_TRY(read_container(counters,
 				      counters->pending.items[--counters->pending.count]));
-		if (counters->pending.count && lb_now() > end) {
-			lb_capture_harvest_by(counters->capture, lb_now() + BETWEEN_SLICES);
-			break;
-		}
-	}
+	return NULL;
+}
+
+static void go_on(struct counters *counters, uint64_t now)
+{
+	struct itimerspec pause = {.it_value = lb_timespec(BETWEEN_SLICES)};
+
+	lb_note_error(&counters->capture->meta->notes, read_slice(counters, now));
+	counters->sliced_at = lb_now();
+	if (counters->pending.count)
+		timerfd_settime(counters->timer_fd, 0, &pause, NULL);
+}
+
+static struct lb_error *on_timer(struct lb_watch *watch)
+{
+	struct counters *counters = LB_CONTAINER_OF(watch, struct counters, watch);
+	uint64_t expiries;
+
+	if (read(counters->timer_fd, &expiries, sizeof(expiries)) > 0)
+		go_on(counters, counters->capture->harvested);
 	return NULL;
 }
 
@@ -242,7 +297,9 @@ static struct lb_error *begin_round(void *state, uint64_t now)
 	lb_map_for_each(entry, &counters->containers)
 		if (!lb_vector_push(&counters->pending, entry->key))
 			return lb_error_no_memory();
-	return read_slice(counters, now);
+	counters->sliced_at = lb_now();
+	go_on(counters, now);
+	return NULL;
 }
 
 static struct lb_error *open_counters(struct lb_capture *capture, void **state)
@@ -255,6 +312,11 @@ static struct lb_error *open_counters(struct lb_capture *capture, void **state)
 	if (!counters)
 		return lb_error_no_memory();
 	counters->capture = capture;
+	counters->watch.ready = on_timer;
+	counters->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	if (counters->timer_fd < 0)
+		return lb_error_os(errno, "cannot make a timer");
+	LB_TRY(lb_loop_add(capture->loop, counters->timer_fd, EPOLLIN, &counters->watch));
 	capture->meta->streams |= LB_STREAM_BIT(LB_STREAM_COUNTER);
 	return NULL;
 }
@@ -267,6 +329,8 @@ static void close_counters(void *state)
 		free_container(entry->pointer);
 	lb_map_release(&counters->containers);
 	lb_vector_release(&counters->pending);
+	lb_loop_remove(counters->capture->loop, counters->timer_fd);
+	lb_close(&counters->timer_fd);
 	free(counters);
 }
 
@@ -274,6 +338,5 @@ const struct lb_source lb_cgroup_counters_source = {
 	.name = "cgroup counters",
 	.open = open_counters,
 	.close = close_counters,
-	.harvest = read_slice,
 	.tick = begin_round,
 };

@@ -19,6 +19,7 @@ sources += files(
   'scope.c',
   'set_id.c',
   'settings.c',
+  'slices.c',
   'slowdown.c',
   'sources.c',
   'unmapped.c',

@@ -14,6 +14,9 @@
 #define CALM_WAKEUPS 300
 #define STORM_DELAY LB_MILLISECOND
 #define SWEEP_INTERVAL (3 * LB_SECOND)
+/* Listing a cgroup's members costs about 25 us for each container, so long lists skip sweeps. */
+#define MEMBERS_A_SWEEP 100
+#define MOST_SKIPPED_SWEEPS 9
 
 struct forward_rings {
 	struct lb_rings rings;
@@ -30,6 +33,7 @@ struct lb_processes {
 	bool overloaded;
 	struct lb_map namespaces; /* tid -> its cgroup namespace, as of the last drain */
 	uint64_t next_sweep;
+	size_t sweeps_to_skip;
 	uint64_t counting_since;
 	unsigned wakeups;
 };
@@ -259,8 +263,14 @@ struct lb_error *lb_processes_sweep(struct lb_processes *processes, uint64_t now
 	/* After a loss, the resolver must first have come past it. */
 	if (now < processes->next_sweep || now < processes->inspector.blind.until)
 		return NULL;
-	if (by_cgroup || !processes->next_sweep)
+	if (processes->next_sweep && processes->sweeps_to_skip) {
+		processes->sweeps_to_skip--;
+		by_cgroup = false;
+	} else if (by_cgroup || !processes->next_sweep) {
 		LB_TRY(visit_scope(processes, &members));
+		processes->sweeps_to_skip =
+			LB_MIN(members.count / MEMBERS_A_SWEEP, MOST_SKIPPED_SWEEPS);
+	}
 	processes->next_sweep = now + SWEEP_INTERVAL;
 	lb_map_for_each(entry, &capture->resolver->tasks.threads) {
 		const struct lb_thread *thread = entry->pointer;
@@ -288,15 +298,15 @@ struct lb_error *lb_processes_sync(struct lb_processes *processes)
 			     capture->cpu_count);
 }
 
-static struct perf_event_attr *prepare(struct lb_processes *processes, struct forward_rings *set)
+static struct perf_event_attr *prepare(struct lb_processes *processes, struct forward_rings *set,
+				       size_t size)
 {
 	struct lb_capture *capture = processes->capture;
 
 	set->owner = processes;
 	set->rings = (struct lb_rings){
 		.attr = lb_perf_dummy(),
-		.size = lb_ring_budget_take(&capture->ring_memory,
-					    LB_MIN(RING_SIZE, capture->ring_memory / 16)),
+		.size = lb_ring_budget_take(&capture->ring_memory, LB_MIN(RING_SIZE, size)),
 		.max_record = LARGEST_RECORD,
 		.loop = capture->loop,
 		.woken = drain_now,
@@ -317,7 +327,8 @@ struct lb_error *lb_processes_open(struct lb_capture *capture, struct lb_process
 	processes->next_sweep = lb_now() + SWEEP_INTERVAL;
 	lb_inspector_init(&processes->inspector, capture, &processes->urgent.rings);
 
-	struct perf_event_attr *attr = prepare(processes, &processes->urgent);
+	struct perf_event_attr *attr =
+		prepare(processes, &processes->urgent, capture->ring_memory / 16);
 
 	/* Inodes, not build ids: those can be copied, and are absent from a file that is not
 	 * cached. */
@@ -326,7 +337,7 @@ struct lb_error *lb_processes_open(struct lb_capture *capture, struct lb_process
 	attr->cgroup = capture->abilities.cgroup_ids;
 	attr->ksymbol = capture->abilities.kernel;
 	processes->urgent.rings.wakeup = LB_WAKE_AT_ONCE;
-	prepare(processes, &processes->data)->mmap_data = true;
+	prepare(processes, &processes->data, capture->ring_memory / 32)->mmap_data = true;
 	LB_TRY(lb_queue_init(&processes->sorter,
 			     LB_MIN(4 * RING_SIZE * capture->cpu_count, LB_GIB)));
 	return lb_processes_sync(processes);

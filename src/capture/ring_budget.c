@@ -11,6 +11,8 @@
 #include "host/proc.h"
 
 #define USUAL_TOTAL (512 * LB_MIB)
+/* With less, a busy CPU's rings outlast no stall, and its faults and crashes get short stacks. */
+#define USUAL_FOR_EACH (4 * LB_MIB)
 #define LARGEST_RING (32 * LB_MIB)
 #define SMALLEST_RING (16 * LB_KIB)
 /* No ring grows into the room that this many of the smallest need. */
@@ -46,13 +48,14 @@ struct lb_error *lb_ring_budget(uint64_t total, size_t *for_each_cpu)
 	size_t cpus = lb_cpus_online(), least = FEWEST_RINGS * cost_of(smallest_ring());
 	uint64_t lockable = lockable_for_each(cpus);
 
-	if (total && total / cpus < least)
+	total = total ?: LB_MAX(USUAL_TOTAL, cpus * USUAL_FOR_EACH);
+	if (total / cpus < least)
 		return lb_error_hint(
 			lb_error_usage("a --ring-budget of %s is too small for %zu CPUs",
 				       lb_format_size(total).text, cpus),
 			"each needs %s", lb_format_size(least).text);
 	/* Where less can be locked than that, the kernel's refusal says so best. */
-	*for_each_cpu = LB_MAX(LB_MIN((total ?: USUAL_TOTAL) / cpus, lockable), least);
+	*for_each_cpu = LB_MAX(LB_MIN(total / cpus, lockable), least);
 	return NULL;
 }
 

@@ -12,11 +12,13 @@
 #define FIXED_FIELDS_SIZE 512
 #define DEFAULT_CHAIN_LENGTH 127
 #define CHAIN_MARKERS 8
+#define FEWEST_RECORDS 16
 /* A timer any faster would cost an idle host more than wakeups cost a busy one. */
 #define SHORTEST_TIMER (100 * LB_MILLISECOND)
 
 struct cpu_state {
 	uint64_t harvested_at;
+	uint64_t unread; /* at the last look */
 	uint64_t throttled_at;
 	uint64_t announced; /* the incarnation that on_open knows of */
 };
@@ -228,6 +230,15 @@ static struct lb_error *read_paused(struct lb_sampler *sampler, unsigned cpu)
 				   "paused to be read", LB_ABSENT);
 }
 
+void lb_sampler_look(struct lb_sampler *sampler)
+{
+	for (size_t cpu = 0; cpu < sampler->rings.cpu_count; cpu++) {
+		const struct lb_kernel_ring *ring = &sampler->rings.cpus[cpu].ring;
+
+		sampler->cpus[cpu].unread = ring->data ? lb_ring_unread_backward(ring) : 0;
+	}
+}
+
 /* Half of what a busy CPU takes to fill a clock's ring. */
 static uint64_t safe_interval(const struct lb_rings *rings)
 {
@@ -241,7 +252,7 @@ struct lb_error *lb_sampler_harvest(struct lb_sampler *sampler, uint64_t now, ui
 	for (unsigned cpu = 0; cpu < sampler->rings.cpu_count; cpu++) {
 		bool lapped = false;
 
-		if (sampler->rings.cpus[cpu].ring.data)
+		if (sampler->cpus[cpu].unread)
 			LB_TRY(read_ring(sampler, cpu, horizon, &lapped));
 		if (lapped)
 			LB_TRY(read_paused(sampler, cpu));
@@ -255,10 +266,10 @@ uint64_t lb_sampler_backlog(const struct lb_sampler *sampler, double share)
 	uint64_t bytes = 0;
 
 	for (size_t cpu = 0; cpu < sampler->rings.cpu_count; cpu++) {
-		const struct lb_kernel_ring *ring = &sampler->rings.cpus[cpu].ring;
-		uint64_t unread = ring->data ? lb_ring_unread_backward(ring) : 0;
+		uint64_t unread = sampler->cpus[cpu].unread;
+		uint64_t overwritten = lb_sub_or_zero(unread, sampler->rings.cpus[cpu].ring.size);
 
-		bytes += lb_sub_or_zero(unread * share, lb_sub_or_zero(unread, ring->size));
+		bytes += lb_sub_or_zero(unread * share, overwritten);
 	}
 	return bytes;
 }
@@ -281,8 +292,8 @@ static struct lb_error *harvest_if_filling(struct lb_rings *rings, struct lb_cpu
 {
 	struct lb_sampler *sampler = LB_CONTAINER_OF(rings, struct lb_sampler, rings);
 
-	/* The next wakeup is a quarter of the ring away. */
-	if (lb_ring_unread_backward(&cpu->ring) > cpu->ring.size * 7 / 16)
+	/* The next wakeup is a quarter away, and BPF stops sending waits at 10/16. */
+	if (lb_ring_unread_backward(&cpu->ring) > cpu->ring.size * 5 / 16)
 		lb_capture_harvest_by(sampler->capture, 0);
 	return NULL;
 }
@@ -348,7 +359,7 @@ static void size_rings(struct lb_sampler *sampler)
 					  spec->ring_bytes ? spec->ring_bytes
 							   : spec->ring_records * (*stack + rest));
 	/* In a small ring, short copies are better than room for hardly any samples. */
-	*stack = LB_MIN(*stack, rings->size / 16) & ~7u;
+	*stack = LB_MIN(*stack, rings->size / (spec->fewest_records ?: FEWEST_RECORDS)) & ~7u;
 	rings->max_record =
 		LB_MIN(*stack + rest + (spec->no_stacks ? 0 : longest_chain()), LB_RING_MAX_RECORD);
 	/* Tasks have a clock each, and many may come due at once. */
@@ -393,6 +404,14 @@ struct lb_error *lb_sampler_open(struct lb_capture *capture, const struct lb_sam
 		*spec->opened = sampler;
 	}
 	return error;
+}
+
+size_t lb_sampler_capacity(const struct lb_sampler *sampler)
+{
+	const struct lb_rings *rings = &sampler->rings;
+
+	return rings->size /
+	       (rings->attr.sample_stack_user + sampler->spec.raw_size + FIXED_FIELDS_SIZE);
 }
 
 uint64_t lb_sampler_count(const struct lb_sampler *sampler)

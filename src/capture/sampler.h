@@ -23,9 +23,10 @@ struct lb_sampler_spec {
 	size_t raw_size;     /* the most that PERF_SAMPLE_RAW can hold */
 	/* How many records each CPU's ring should hold; it gets less where memory is short. */
 	size_t ring_records;
-	size_t ring_bytes; /* or this, where it is not 0 */
-	bool is_clock;	   /* a CPU gives at most one sample a period; it can be slowed down */
-	bool host_wide;	   /* see rings.h */
+	size_t ring_bytes;	 /* or this, where it is not 0 */
+	unsigned fewest_records; /* stack copies are cut so that about this many fit; 0 for 16 */
+	bool is_clock;	/* a CPU gives at most one sample a period; it can be slowed down */
+	bool host_wide; /* see rings.h */
 
 	void *context;
 	/* These run in order of time with all else, so they can call resolver.h's functions. */
@@ -40,11 +41,15 @@ struct lb_sampler_spec {
 
 /* The sampler belongs to the source that is being opened, and is closed just before it. */
 struct lb_error *lb_sampler_open(struct lb_capture *capture, const struct lb_sampler_spec *spec);
+/* About how many samples each CPU's ring holds. */
+size_t lb_sampler_capacity(const struct lb_sampler *sampler);
 /* What its events have counted, sampled or not. It costs a system call for each of them. */
 uint64_t lb_sampler_count(const struct lb_sampler *sampler);
 
 /* For capture.c. */
 struct lb_error *lb_sampler_sync(struct lb_sampler *sampler);
+/* Sees how much each ring holds, for the next two. */
+void lb_sampler_look(struct lb_sampler *sampler);
 /* Queues the records up to `horizon`, which may be LB_FOREVER. */
 struct lb_error *lb_sampler_harvest(struct lb_sampler *sampler, uint64_t now, uint64_t horizon);
 /* The bytes that its rings still hold of the oldest `share`, from 0 to 1, of what is unread. */

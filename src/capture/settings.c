@@ -63,7 +63,8 @@ const struct lb_option lb_capture_options[] = {
 	 "also sample a software, hardware or tracepoint event, by perf's name for it; may be "
 	 "repeated"},
 	{"ring-budget", 0, "SIZE", parse_ring_budget, AT(ring_budget),
-	 "the most memory that the kernel's rings take, over all CPUs (default 512MiB)"},
+	 "the most memory that the kernel's rings take, over all CPUs (default 512MiB, or 4MiB for "
+	 "each of more than 128)"},
 	{"sysfs", 0, "DIR", lb_option_text, AT(sysfs),
 	 "read RDMA counters from DIR in place of /sys"},
 	{"runtime-root", 0, "RUNTIME=DIR", lb_option_runtime_root, AT(runtime_roots),

@@ -1,16 +1,22 @@
 #include "host/cgroup_stats.h"
 
+#include <fcntl.h>
 #include <limits.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/text.h"
 
 /* A runtime sets up one hierarchy after another, so look for the missing ones often at first. */
 #define EAGER_READS 4
 #define READS_BETWEEN_SEARCHES 16
+/* Memory can be reclaimed from a container that does not run, so it is read whole now and then. */
+#define SKIMS_OF_A_LONG_SLEEP 64
 #define MAX_KEYS 4
+#define MAX_TEXT 1024
 
 const char *const lb_cgroup_stat_names[LB_STAT_COUNT] = {
 	[LB_STAT_CPU_USAGE] = "cpu.usage_ns",
@@ -96,6 +102,9 @@ struct lb_cgroup_stats {
 	const struct file *origins[LB_STAT_COUNT];
 	struct lb_cgroup_values last; /* of the last whole read */
 	bool idle;		      /* that was equal to the one before */
+	bool ran;		      /* since the last search */
+	unsigned skims;		      /* since it last ran */
+	int usage_fd;		      /* while it is skimmed; opening costs five times the read */
 };
 
 struct lb_cgroup_stats *lb_cgroup_stats_new(const struct lb_cgroups *cgroups,
@@ -103,7 +112,10 @@ struct lb_cgroup_stats *lb_cgroup_stats_new(const struct lb_cgroups *cgroups,
 {
 	LB_OWNED(lb_cgroup_stats) stats = calloc(1, sizeof(*stats));
 
-	if (!stats || !(stats->root = strdup(path)))
+	if (!stats)
+		return NULL;
+	stats->usage_fd = -1;
+	if (!(stats->root = strdup(path)))
 		return NULL;
 	stats->cgroups = cgroups;
 	stats->shared = shared;
@@ -116,6 +128,7 @@ void lb_cgroup_stats_free(struct lb_cgroup_stats *stats)
 		return;
 	for (int i = 0; i < HIERARCHY_COUNT; i++)
 		free(stats->places[i].path);
+	lb_close(&stats->usage_fd);
 	free(stats->root);
 	free(stats);
 }
@@ -167,20 +180,9 @@ static bool find_number(const char *text, const char *start, uint64_t *number)
 	return digits < end;
 }
 
-static void read_file(struct lb_cgroup_stats *stats, int directory_fd, const struct file *file,
-		      struct lb_cgroup_values *values)
+static void parse_file(struct lb_cgroup_stats *stats, const struct file *file, const char *text,
+		       struct lb_cgroup_values *values)
 {
-	uint32_t bit = 1u << (file - files);
-	const struct file *origin = stats->origins[file->keys[0].stat];
-	char text[1024];
-
-	if (stats->missing_files & bit || (origin && origin != file && !file->keys[1].start))
-		return;
-	if (!lb_read_line(directory_fd, file->name, text, sizeof(text))) {
-		if (errno == ENOENT || errno == EOPNOTSUPP)
-			stats->missing_files |= bit;
-		return;
-	}
 	for (const struct key *key = file->keys; key < file->keys + MAX_KEYS && key->start; key++) {
 		uint64_t number;
 
@@ -193,9 +195,23 @@ static void read_file(struct lb_cgroup_stats *stats, int directory_fd, const str
 	}
 }
 
-/* Reads all its files, or `only` that one. False if the place has gone. */
-static bool read_place(struct lb_cgroup_stats *stats, enum hierarchy hierarchy,
-		       const struct file *only, struct lb_cgroup_values *values)
+static void read_file(struct lb_cgroup_stats *stats, int directory_fd, const struct file *file,
+		      struct lb_cgroup_values *values)
+{
+	uint32_t bit = 1u << (file - files);
+	const struct file *origin = stats->origins[file->keys[0].stat];
+	char text[MAX_TEXT];
+
+	if (stats->missing_files & bit || (origin && origin != file && !file->keys[1].start))
+		return;
+	if (lb_read_line(directory_fd, file->name, text, sizeof(text)))
+		parse_file(stats, file, text, values);
+	else if (errno == ENOENT || errno == EOPNOTSUPP)
+		stats->missing_files |= bit;
+}
+
+/* Fails with ENOENT too where another cgroup has taken the place's name. */
+static int open_place(struct lb_cgroup_stats *stats, enum hierarchy hierarchy)
 {
 	struct place *place = &stats->places[hierarchy];
 	LB_AUTOCLOSE int fd =
@@ -203,12 +219,25 @@ static bool read_place(struct lb_cgroup_stats *stats, enum hierarchy hierarchy,
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status) < 0)
-		return errno != ENOENT && errno != ENODEV;
-	if (place->inode && place->inode != status.st_ino)
-		return false;
+		return -1;
+	if (place->inode && place->inode != status.st_ino) {
+		errno = ENOENT;
+		return -1;
+	}
 	place->inode = status.st_ino;
+	return lb_steal_fd(&fd);
+}
+
+/* False if the place has gone. */
+static bool read_place(struct lb_cgroup_stats *stats, enum hierarchy hierarchy,
+		       struct lb_cgroup_values *values)
+{
+	LB_AUTOCLOSE int fd = open_place(stats, hierarchy);
+
+	if (fd < 0)
+		return errno != ENOENT && errno != ENODEV;
 	for (size_t i = 0; i < LB_COUNT(files); i++)
-		if (files[i].hierarchy == hierarchy && (!only || only == &files[i]))
+		if (files[i].hierarchy == hierarchy)
 			read_file(stats, fd, &files[i], values);
 	return true;
 }
@@ -236,8 +265,11 @@ static bool is_news(const struct lb_cgroup_values *values, const struct lb_cgrou
 bool lb_cgroup_stats_read(struct lb_cgroup_stats *stats, struct lb_cgroup_values *values)
 {
 	bool searches = search_is_due(stats);
+	/* Finding a twin is dear, and its tasks seldom move without running. */
+	bool seeks_twins = searches && (stats->ran || stats->reads < EAGER_READS);
 
 	*values = (struct lb_cgroup_values){0};
+	lb_close(&stats->usage_fd);
 	stats->reads++;
 	/* The root's numbers are the whole host's. */
 	if (strcmp(stats->root, "/") == 0)
@@ -247,26 +279,71 @@ bool lb_cgroup_stats_read(struct lb_cgroup_stats *stats, struct lb_cgroup_values
 	for (enum hierarchy hierarchy = 0; hierarchy < HIERARCHY_COUNT; hierarchy++) {
 		const struct place *place = &stats->places[hierarchy];
 
-		if (searches)
+		if (seeks_twins)
 			find_place(stats, hierarchy);
-		if (place->path && !read_place(stats, hierarchy, NULL, values) &&
+		if (place->path && !read_place(stats, hierarchy, values) &&
 		    strcmp(place->path, stats->root) == 0)
 			return false;
 	}
 	stats->idle = !is_news(values, &stats->last);
+	stats->ran = !stats->idle || (stats->ran && !seeks_twins);
+	stats->skims = stats->idle ? stats->skims : 0;
 	stats->last = *values;
 	return values->present || root_exists(stats);
 }
 
-bool lb_cgroup_stats_skim(struct lb_cgroup_stats *stats, struct lb_cgroup_values *values)
+void lb_cgroup_stats_stagger(struct lb_cgroup_stats *stats)
+{
+	stats->reads = EAGER_READS +
+		       lb_hash_bytes(stats->root, strlen(stats->root)) % SKIMS_OF_A_LONG_SLEEP;
+}
+
+/* A new descriptor is the lowest that is free. Half of them are left for what needs them more. */
+static bool can_be_kept(int fd)
+{
+	struct rlimit limit;
+
+	return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd < limit.rlim_cur / 2;
+}
+
+/* Gives nothing once the cgroup has been removed. */
+static void read_usage(struct lb_cgroup_stats *stats, struct lb_cgroup_values *values)
 {
 	const struct file *usage = stats->origins[LB_STAT_CPU_USAGE];
+	bool was_open = stats->usage_fd >= 0;
+	char text[MAX_TEXT];
 
+	if (!usage || !stats->places[usage->hierarchy].path)
+		return;
+	if (!was_open) {
+		LB_AUTOCLOSE int directory_fd = open_place(stats, usage->hierarchy);
+
+		stats->usage_fd = openat(directory_fd, usage->name, O_RDONLY | O_CLOEXEC);
+	}
+
+	ssize_t length = pread(stats->usage_fd, text, sizeof(text) - 1, 0);
+
+	text[LB_MAX(length, 0)] = '\0';
+	parse_file(stats, usage, text, values);
+	if (!was_open && !can_be_kept(stats->usage_fd))
+		lb_close(&stats->usage_fd);
+}
+
+static bool whole_read_is_due(const struct lb_cgroup_stats *stats)
+{
+	return !stats->idle ||
+	       (search_is_due(stats) && (stats->skims < READS_BETWEEN_SEARCHES ||
+					 stats->reads % SKIMS_OF_A_LONG_SLEEP == 0));
+}
+
+bool lb_cgroup_stats_skim(struct lb_cgroup_stats *stats, struct lb_cgroup_values *values)
+{
 	*values = (struct lb_cgroup_values){0};
-	if (stats->idle && !search_is_due(stats) && usage && stats->places[usage->hierarchy].path)
-		read_place(stats, usage->hierarchy, usage, values);
+	if (!whole_read_is_due(stats))
+		read_usage(stats, values);
 	if (!values->present || is_news(values, &stats->last))
 		return lb_cgroup_stats_read(stats, values);
 	stats->reads++;
+	stats->skims++;
 	return true;
 }

@@ -3,7 +3,7 @@
  *
  * On a hybrid host they are spread over several hierarchies, and in some of those the container
  * may have no cgroup of its own. A counter is then absent: it is never read from a cgroup that
- * holds other tasks too. No descriptor is kept between reads.
+ * holds other tasks too. Only while it is idle is a descriptor kept between reads.
  */
 #pragma once
 
@@ -45,5 +45,7 @@ bool lb_cgroup_stats_read(struct lb_cgroup_stats *stats, struct lb_cgroup_values
  * container cannot start to stall, or be killed, without running first.
  */
 bool lb_cgroup_stats_skim(struct lb_cgroup_stats *stats, struct lb_cgroup_values *values);
+/* For one of many that were found at once, after its first read: spreads their dearer reads out. */
+void lb_cgroup_stats_stagger(struct lb_cgroup_stats *stats);
 void lb_cgroup_stats_free(struct lb_cgroup_stats *stats);
 LB_DEFINE_OWNER(lb_cgroup_stats)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/vector.h"
@@ -29,6 +30,14 @@ static bool push_name(pending_list *pending, const char *name)
 		return true;
 	free(copy);
 	return false;
+}
+
+/* A cgroup has dozens of files, so listing it costs more than asking. Each child adds a link. */
+static bool is_leaf(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && status.st_nlink == 2;
 }
 
 /* Takes over `fd`. False without memory. */
@@ -73,7 +82,7 @@ struct lb_error *lb_cgroup_walk(int directory_fd, const char *path, lb_cgroup_vi
 			continue;
 		if (!visit(fd, whole, context))
 			break;
-		if (!push_children(&pending, lb_steal_fd(&fd), name))
+		if (!is_leaf(fd) && !push_children(&pending, lb_steal_fd(&fd), name))
 			return lb_error_no_memory();
 	}
 	return NULL;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 
 #include "base/cleanup.h"
@@ -99,6 +100,18 @@ static bool find_by_path(pid_t witness, const struct lb_mmap_record *mapping,
 	return take_if_same(fd, mapping, file);
 }
 
+static bool find_in_task(pid_t tid, const struct lb_mmap_record *mapping,
+			 struct lb_mapped_file *file)
+{
+	/* Each look in /proc costs ten times this, and a short process has many mappings. */
+	if (kill(tid, 0) < 0 && errno == ESRCH)
+		return false;
+	/* map_files needs privilege. It also reaches a file that has been deleted. */
+	return take_if_same(open_map_file(tid, mapping->start, mapping->start + mapping->length),
+			    mapping, file) ||
+	       find_by_path(tid, mapping, file) || find_in_maps(tid, mapping, file);
+}
+
 static bool find(const struct lb_mmap_record *mapping, const pid_t *witnesses, size_t witness_count,
 		 struct lb_mapped_file *file)
 {
@@ -106,10 +119,7 @@ static bool find(const struct lb_mmap_record *mapping, const pid_t *witnesses, s
 
 	file->witness = tid;
 	file->timed_out = false;
-	/* map_files needs privilege. It also reaches a file that has been deleted. */
-	if (take_if_same(open_map_file(tid, mapping->start, mapping->start + mapping->length),
-			 mapping, file) ||
-	    find_by_path(tid, mapping, file) || find_in_maps(tid, mapping, file))
+	if (find_in_task(tid, mapping, file))
 		return true;
 	for (size_t i = 1; i < witness_count; i++) {
 		if (!find_by_path(witnesses[i], mapping, file))

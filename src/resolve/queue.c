@@ -4,6 +4,8 @@
 
 #define ALIGNMENT 8
 #define KEPT_BYTES (2 * LB_MIB)
+/* One small drain is no calm: the last slice of every large harvest may be one. */
+#define CALM_DRAINS 3
 
 static size_t aligned(size_t size)
 {
@@ -99,7 +101,8 @@ static void keep_from(struct lb_queue *queue, size_t first)
 static void give_memory_back(struct lb_queue *queue)
 {
 	queue->touched = LB_MAX(queue->touched, queue->used);
-	if (queue->used > KEPT_BYTES || queue->touched <= 2 * KEPT_BYTES)
+	queue->calm_drains = queue->used > KEPT_BYTES ? 0 : queue->calm_drains + 1;
+	if (queue->calm_drains < CALM_DRAINS || queue->touched <= 2 * KEPT_BYTES)
 		return;
 	munlock(queue->space, queue->capacity);
 	madvise(queue->space + KEPT_BYTES, queue->capacity - KEPT_BYTES, MADV_DONTNEED);

@@ -20,6 +20,7 @@ struct lb_queue {
 	size_t used;
 	uint64_t position; /* the time of the item in hand; between drains, the last horizon */
 	size_t touched;	   /* the most that was used since memory was last given back */
+	size_t calm_drains;
 };
 
 struct lb_queue_entry {

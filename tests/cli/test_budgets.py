@@ -5,7 +5,6 @@ import os
 import re
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -14,13 +13,9 @@ from support.cgroups import CgroupTree
 from support.composer import SECOND
 from support.recorder import Recorder, info
 from support.scene import PERIOD, Scene
-from support.tools import events, lookback, needs_root, program, wait_until
+from support.tools import cpu_time, events, lookback, needs_root, program, wait_until
 
 QUIET = ("--waits", "off", "--faults", "off")
-
-
-def cpu_time(pid):
-    return time.clock_gettime_ns((~pid << 3) | 2)
 
 
 def weights(recorder, *flags):

@@ -82,6 +82,11 @@ def program(source, *flags, compiler="gcc", name=None):
     return output
 
 
+def cpu_time(pid):
+    """In nanoseconds, by the clock that clock_getcpuclockid() would give."""
+    return time.clock_gettime_ns((~pid << 3) | 2)
+
+
 def share(items, predicate):
     assert items
     return sum(1 for item in items if predicate(item)) / len(items)

@@ -123,6 +123,19 @@ static void skims_an_idle_container_but_not_a_stalled_one(void **state)
 	assert_int_equal(count_whole_skims(stats, 5), 2);
 }
 
+static void a_long_sleep_is_read_whole_ever_more_rarely(void **state)
+{
+	LB_OWNED(lb_cgroups) cgroups = open_host(*state, V2);
+	LB_OWNED(lb_cgroup_stats) stats = lb_cgroup_stats_new(cgroups, &shared, "/web");
+
+	put_file(*state, "/v2/web/cpu.stat", "usage_usec 5\n");
+	put_file(*state, "/v2/web/io.pressure", PRESSURE(1, 1));
+	count_whole_skims(stats, 64);
+	assert_int_equal(count_whole_skims(stats, 250), 4);
+	put_file(*state, "/v2/web/cpu.stat", "usage_usec 6\n");
+	assert_int_equal(count_whole_skims(stats, 1), 1);
+}
+
 static void reads_version_1_under_the_same_names(void **state)
 {
 	LB_OWNED(lb_cgroups) cgroups = open_host(*state, V1);
@@ -170,6 +183,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		FAKE_ROOT_TEST(reads_version_2_until_the_cgroup_is_replaced),
 		FAKE_ROOT_TEST(skims_an_idle_container_but_not_a_stalled_one),
+		FAKE_ROOT_TEST(a_long_sleep_is_read_whole_ever_more_rarely),
 		FAKE_ROOT_TEST(reads_version_1_under_the_same_names),
 		FAKE_ROOT_TEST(a_hybrid_host_gives_only_what_is_the_containers_own),
 	};

@@ -12,7 +12,8 @@
 #define ALL_RINGS (16 * LB_MIB)
 #define LARGEST_RING (8 * LB_MIB)
 #define SMALLEST_RING (2 * LB_MIB)
-#define USUAL_SAMPLE_FIELDS 512
+/* Waits come at random, so among many CPUs a ring of 16 was often lapped within one harvest. */
+#define FEWEST_RECORDS 32
 
 struct by_bpf {
 	struct lb_capture *capture;
@@ -46,11 +47,11 @@ static struct lb_error *on_open(void *context, unsigned cpu, int fd)
 	return lb_waits_program_set_ring(waits->program, cpu, fd);
 }
 
-static struct lb_error *open_rings(struct by_bpf *waits)
+struct lb_sampler_spec lb_waits_sampler_spec(void)
 {
-	struct lb_capture *capture = waits->capture;
-	size_t share = ALL_RINGS / lb_cpus_online(), memory_before = capture->ring_memory;
-	struct lb_sampler_spec spec = {
+	size_t share = ALL_RINGS / lb_cpus_online();
+
+	return (struct lb_sampler_spec){
 		.stream = LB_STREAM_WAIT,
 		.attr.type = PERF_TYPE_SOFTWARE,
 		.attr.config = PERF_COUNT_SW_BPF_OUTPUT,
@@ -58,18 +59,22 @@ static struct lb_error *open_rings(struct by_bpf *waits)
 		.attr.sample_type = PERF_SAMPLE_RAW,
 		.raw_size = sizeof(struct lb_waits_record) + sizeof(uint64_t),
 		.ring_bytes = LB_MIN(LB_MAX(share, SMALLEST_RING), LARGEST_RING),
+		.fewest_records = FEWEST_RECORDS,
 		.host_wide = true,
-		.context = waits,
-		.on_sample = on_sample,
-		.on_open = on_open,
 	};
-	size_t size, stack = 0;
+}
 
-	LB_TRY(lb_sampler_open(capture, &spec));
-	size = memory_before - capture->ring_memory;
-	if (capture->settings->stacks == LB_STACKS_UNWIND)
-		stack = LB_MIN(capture->settings->stack_size, size / 16);
-	waits->ring_records = size / (stack + spec.raw_size + USUAL_SAMPLE_FIELDS);
+static struct lb_error *open_rings(struct by_bpf *waits)
+{
+	struct lb_sampler_spec spec = lb_waits_sampler_spec();
+	struct lb_sampler *sampler;
+
+	spec.context = waits;
+	spec.on_sample = on_sample;
+	spec.on_open = on_open;
+	spec.opened = &sampler;
+	LB_TRY(lb_sampler_open(waits->capture, &spec));
+	waits->ring_records = lb_sampler_capacity(sampler);
 	lb_waits_program_harvested(waits->program, waits->ring_records);
 	return NULL;
 }

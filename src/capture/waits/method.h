@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "capture/capture.h"
+#include "capture/sampler.h"
 
 /* However often harvests come, counters and waiting threads are looked at no more than this. */
 #define LB_WAITS_POLL (100 * LB_MILLISECOND)
@@ -24,3 +24,6 @@ struct lb_waits_method {
 
 extern const struct lb_waits_method lb_waits_by_bpf;
 extern const struct lb_waits_method lb_waits_by_switches;
+
+/* The rings that the BPF program writes to, without their handlers. */
+struct lb_sampler_spec lb_waits_sampler_spec(void);
