@@ -20,6 +20,7 @@ static struct lb_error *on_sample(void *context, const struct lb_sample *sample)
 	    !lb_capture_is_paused(capture)) {
 		paced->resting_since = lb_now();
 		lb_sampler_pause(paced->sampler, true);
+		paced->counted_before = paced->period ? lb_sampler_count(paced->sampler) : 0;
 	}
 	lb_resolve_sample(capture->resolver, sample, &event);
 	if (paced->stream == LB_STREAM_FAULT || sample->address)
@@ -58,6 +59,7 @@ struct lb_error *lb_paced_open(struct lb_paced *paced, struct perf_event_attr at
 		spec.attr.sample_type |=
 			PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE;
 	paced->is_limited = !attr.freq;
+	paced->period = paced->stream == LB_STREAM_FAULT ? attr.sample_period : 0;
 	paced->credit = LONGEST_BURST;
 	LB_TRY(lb_sampler_open(capture, &spec));
 	paced->sampler = capture->samplers.items[capture->samplers.count - 1];
@@ -65,23 +67,35 @@ struct lb_error *lb_paced_open(struct lb_paced *paced, struct perf_event_attr at
 	return NULL;
 }
 
-static struct lb_event rest_as_gap(const struct lb_paced *paced, uint64_t until)
+/* A paused ring drops samples, and its event goes on counting. */
+static uint64_t samples_missed(const struct lb_paced *paced)
+{
+	uint64_t count =
+		paced->period && paced->resting_since ? lb_sampler_count(paced->sampler) : 0;
+
+	/* It falls when the event of a cgroup that has gone is closed. */
+	return count && count >= paced->counted_before
+		       ? (count - paced->counted_before) / paced->period
+		       : LB_ABSENT;
+}
+
+static struct lb_event rest_as_gap(const struct lb_paced *paced, uint64_t until, uint64_t missed)
 {
 	struct lb_gap gap = {paced->stream,
 			     {LB_MIN(paced->resting_since, until), until},
 			     "too many events",
-			     LB_ABSENT,
+			     missed,
 			     LB_ABSENT};
 
 	return lb_gap_event(paced->capture->catalog, &gap);
 }
 
-static struct lb_error *end_rest(struct lb_paced *paced)
+static struct lb_error *end_rest(struct lb_paced *paced, uint64_t missed)
 {
 	if (!paced->resting_since)
 		return NULL;
 
-	struct lb_event gap = rest_as_gap(paced, lb_now());
+	struct lb_event gap = rest_as_gap(paced, lb_now(), missed);
 
 	paced->resting_since = 0;
 	return lb_capture_emit(paced->capture, &gap);
@@ -89,10 +103,12 @@ static struct lb_error *end_rest(struct lb_paced *paced)
 
 struct lb_error *lb_paced_tick(struct lb_paced *paced)
 {
+	uint64_t missed = samples_missed(paced);
+
 	paced->credit = LB_MIN(LB_MAX(paced->credit, 0) + SAMPLES_A_SECOND, LONGEST_BURST);
 	if (paced->resting_since)
 		lb_sampler_pause(paced->sampler, false);
-	return end_rest(paced);
+	return end_rest(paced, missed);
 }
 
 struct lb_error *lb_paced_ongoing(struct lb_paced *paced, uint64_t now, struct lb_sink *sink)
@@ -100,12 +116,12 @@ struct lb_error *lb_paced_ongoing(struct lb_paced *paced, uint64_t now, struct l
 	if (!paced->resting_since)
 		return NULL;
 
-	struct lb_event gap = rest_as_gap(paced, now);
+	struct lb_event gap = rest_as_gap(paced, now, samples_missed(paced));
 
 	return lb_sink_put(sink, &gap);
 }
 
 void lb_paced_let_go(struct lb_paced *paced)
 {
-	lb_note_error(&paced->capture->meta->notes, end_rest(paced));
+	lb_note_error(&paced->capture->meta->notes, end_rest(paced, LB_ABSENT));
 }

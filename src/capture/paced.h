@@ -21,6 +21,8 @@ struct lb_paced {
 	bool is_limited;
 	int64_t credit; /* in samples */
 	uint64_t resting_since;
+	uint64_t period; /* 0 where the event's count does not tell how many samples it had */
+	uint64_t counted_before; /* by the event, when the rest began */
 };
 
 /* Each CPU's ring should hold `burst` samples, with shorter stack copies where those are many. */

@@ -41,6 +41,7 @@ struct reading {
 	uint64_t horizon;
 	uint64_t oldest_time;
 	uint64_t waiting_time; /* of the record that was left for the next read */
+	size_t waiting_size;
 	uint64_t dropped;
 };
 
@@ -119,6 +120,7 @@ static bool is_past_horizon(struct lb_ring_reader *reader, const void *bytes, si
 
 	if (lb_header_is_wiped(bytes))
 		return false;
+	reading->waiting_size = size;
 	reading->waiting_time = lb_record_time(&reading->sampler->rings.attr, bytes, size);
 	return reading->waiting_time > reading->horizon;
 }
@@ -207,7 +209,8 @@ static struct lb_error *read_ring(struct lb_sampler *sampler, unsigned cpu, uint
 	/* Records of one event are of nearly one size, so their bytes give their number. */
 	uint64_t typical =
 		got.records ? LB_MAX(got.bytes / got.records, sampler->rings.attr.sample_stack_user)
-			    : got.stopped * sampler->rings.attr.sample_stack_user;
+			    : got.stopped * LB_MAX(reading.waiting_size,
+						   sampler->rings.attr.sample_stack_user);
 	uint64_t count = typical ? LB_MAX((got.lost_bytes + typical / 2) / typical, 1) : LB_ABSENT;
 	uint64_t until = reading.oldest_time == UINT64_MAX ? lb_now() : reading.oldest_time;
 
