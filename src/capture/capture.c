@@ -407,6 +407,12 @@ void lb_capture_ongoing(struct lb_capture *capture, uint64_t min_duration, struc
 	lb_capture_end_waiting(capture, !min_duration);
 }
 
+void lb_capture_shrink(struct lb_capture *capture)
+{
+	lb_queue_shrink(&capture->resolver->queue);
+	lb_processes_shrink(capture->processes);
+}
+
 void lb_capture_pause(struct lb_capture *capture, bool paused)
 {
 	uint64_t before = lb_now();

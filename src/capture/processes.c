@@ -204,6 +204,11 @@ struct lb_error *lb_processes_drain(struct lb_processes *processes)
 	return data_whole ? NULL : report_data_loss(processes, since);
 }
 
+void lb_processes_shrink(struct lb_processes *processes)
+{
+	lb_queue_shrink(&processes->sorter);
+}
+
 void lb_processes_caught_up(struct lb_processes *processes)
 {
 	lb_inspector_caught_up(&processes->inspector);

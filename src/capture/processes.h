@@ -23,5 +23,6 @@ struct lb_error *lb_processes_survey(struct lb_processes *processes);
 struct lb_error *lb_processes_drain(struct lb_processes *processes);
 /* The resolver has applied what was drained. */
 void lb_processes_caught_up(struct lb_processes *processes);
+void lb_processes_shrink(struct lb_processes *processes);
 /* Now and then, finds the tasks that came or went without a record. */
 struct lb_error *lb_processes_sweep(struct lb_processes *processes, uint64_t now);

@@ -23,6 +23,7 @@ sources += files(
   'spawn.c',
   'status.c',
   'succession.c',
+  'tidying.c',
   'supervisor.c',
   'triggers/alarms.c',
   'triggers/detect.c',

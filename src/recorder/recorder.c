@@ -1,6 +1,5 @@
 #include "recorder/recorder.h"
 
-#include <malloc.h>
 #include <sys/epoll.h>
 #include <sys/stat.h>
 
@@ -11,9 +10,6 @@
 #include "recorder/conduct.h"
 #include "recorder/description.h"
 
-#define CATALOG_BUDGET (4 * LB_MIB)
-/* Above this it holds only the last minute, so that memory follows the work and not the uptime. */
-#define SMALL_CATALOG LB_MIB
 #define MIN_FLUSH_INTERVAL (250 * LB_MILLISECOND)
 #define SETTLING_STEP (5 * LB_MILLISECOND)
 #define RATE_INTERVAL (900 * LB_MILLISECOND)
@@ -118,23 +114,9 @@ static void measure_rate(struct lb_recorder *recorder, uint64_t now)
 	recorder->rate_samples = samples;
 }
 
-static void limit_catalog(struct lb_recorder *recorder)
-{
-	LB_OWNED(lb_error) spoiled = lb_catalog_check(&recorder->catalog);
-	uint64_t now = recorder->capture.harvested;
-	uint64_t age = now - LB_MAX(recorder->catalog_cleared, recorder->capture.started);
-
-	if (!spoiled && lb_catalog_memory(&recorder->catalog) <=
-				(age > LB_MINUTE ? SMALL_CATALOG : CATALOG_BUDGET))
-		return;
-	lb_catalog_clear(&recorder->catalog);
-	recorder->catalog_cleared = now;
-	malloc_trim(0);
-}
-
 void lb_recorder_harvest(struct lb_recorder *recorder)
 {
-	limit_catalog(recorder);
+	lb_tidy(recorder);
 	lb_capture_harvest(&recorder->capture);
 	measure_rate(recorder, recorder->capture.harvested);
 }

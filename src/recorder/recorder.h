@@ -8,6 +8,7 @@
 #include "recorder/budget.h"
 #include "recorder/saver.h"
 #include "recorder/settings.h"
+#include "recorder/tidying.h"
 #include "recorder/triggers/triggers.h"
 
 struct lb_recorder_totals {
@@ -48,7 +49,7 @@ struct lb_recorder {
 	struct lb_watch signal_watch;
 	int signal_fd;
 	uint64_t flushed;
-	uint64_t catalog_cleared;
+	struct lb_tidying tidying;
 	uint64_t rate_time;
 	uint64_t rate_samples;
 };

@@ -97,17 +97,30 @@ static void keep_from(struct lb_queue *queue, size_t first)
 	}
 }
 
+static void free_pages_from(struct lb_queue *queue, size_t start)
+{
+	munlock(queue->space, queue->capacity);
+	madvise(queue->space + start, queue->capacity - start, MADV_DONTNEED);
+	keep_out_of_swap(queue);
+	queue->touched = 0;
+}
+
 /* Once a storm is over, so that it leaves the recorder no bigger. */
 static void give_memory_back(struct lb_queue *queue)
 {
 	queue->touched = LB_MAX(queue->touched, queue->used);
 	queue->calm_drains = queue->used > KEPT_BYTES ? 0 : queue->calm_drains + 1;
-	if (queue->calm_drains < CALM_DRAINS || queue->touched <= 2 * KEPT_BYTES)
-		return;
-	munlock(queue->space, queue->capacity);
-	madvise(queue->space + KEPT_BYTES, queue->capacity - KEPT_BYTES, MADV_DONTNEED);
-	keep_out_of_swap(queue);
-	queue->touched = 0;
+	if (queue->calm_drains >= CALM_DRAINS && queue->touched > 2 * KEPT_BYTES)
+		free_pages_from(queue, KEPT_BYTES);
+}
+
+void lb_queue_shrink(struct lb_queue *queue)
+{
+	size_t page = getpagesize();
+
+	free_pages_from(queue, (queue->used + page - 1) / page * page);
+	if (!queue->entries.count)
+		lb_vector_release(&queue->entries);
 }
 
 struct lb_error *lb_queue_drain(struct lb_queue *queue, uint64_t horizon)

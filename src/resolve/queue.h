@@ -44,5 +44,8 @@ void lb_queue_commit(struct lb_queue *queue, uint64_t time, size_t size, lb_queu
 bool lb_queue_push(struct lb_queue *queue, uint64_t time, const void *item, size_t size,
 		   lb_queue_handler *handler, void *context);
 
+/* Gives back the memory that its present items do not need. Not during a drain. */
+void lb_queue_shrink(struct lb_queue *queue);
+
 /* Handles every item up to `horizon`, even after a failure, and gives the first error. */
 struct lb_error *lb_queue_drain(struct lb_queue *queue, uint64_t horizon);

@@ -25,6 +25,14 @@ struct lb_error *lb_resolver_new(struct lb_catalog *catalog, struct lb_notes *no
 	return NULL;
 }
 
+void lb_resolver_forget_ids(struct lb_resolver *resolver)
+{
+	lb_map_release(&resolver->frame_tags);
+	lb_map_release(&resolver->frames);
+	lb_map_release(&resolver->functions);
+	lb_map_release(&resolver->kernel.frames);
+}
+
 void lb_resolver_free(struct lb_resolver *resolver)
 {
 	if (!resolver)
@@ -37,9 +45,7 @@ void lb_resolver_free(struct lb_resolver *resolver)
 	lb_cgroup_paths_release(&resolver->cgroups);
 	lb_kernel_release(&resolver->kernel);
 	lb_jits_release(&resolver->jits);
-	lb_map_release(&resolver->frame_tags);
-	lb_map_release(&resolver->frames);
-	lb_map_release(&resolver->functions);
+	lb_resolver_forget_ids(resolver);
 	free(resolver);
 }
 

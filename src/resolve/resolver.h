@@ -49,6 +49,9 @@ struct lb_error *lb_resolver_new(struct lb_catalog *catalog, struct lb_notes *no
 void lb_resolver_free(struct lb_resolver *resolver);
 LB_DEFINE_OWNER(lb_resolver)
 
+/* Once the catalog has been cleared: frees the caches of its ids, rather than at their next use. */
+void lb_resolver_forget_ids(struct lb_resolver *resolver);
+
 /* Drains the queue up to `horizon`, and lets go of what no later item can need. */
 struct lb_error *lb_resolver_advance(struct lb_resolver *resolver, uint64_t horizon);
 

@@ -185,6 +185,12 @@ struct lb_error *lb_history_flush(struct lb_history *history, const struct lb_me
 	return LB_STEAL(history->failure);
 }
 
+void lb_history_shrink(struct lb_history *history)
+{
+	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
+		keep_failure(history, lb_lane_shrink(&history->lanes[i]));
+}
+
 void lb_history_set_span(struct lb_history *history, uint64_t span)
 {
 	history->span = span;

@@ -25,6 +25,8 @@ struct lb_sink *lb_history_sink(struct lb_history *history);
  * error says why, and the history goes on.
  */
 struct lb_error *lb_history_flush(struct lb_history *history, const struct lb_meta *meta);
+/* Frees the large dictionaries. Names that are still in use will have to be stored again. */
+void lb_history_shrink(struct lb_history *history);
 void lb_history_set_span(struct lb_history *history, uint64_t span);
 /* The time from which the stream is still whole: 0 where nothing of it was overwritten. */
 uint64_t lb_history_whole_since(const struct lb_history *history, enum lb_stream stream);

@@ -5,6 +5,7 @@
 /* These bound the heap that a lane takes in a storm. */
 #define MAX_WAITING_BYTES (32 * LB_KIB)
 #define MAX_DICTIONARY_MEMORY (1536 * LB_KIB)
+#define SMALL_DICTIONARY_MEMORY (128 * LB_KIB)
 #define TYPICAL_VALUE_SIZE 2
 /* The least number of each that a full ring holds. */
 #define SEGMENTS_PER_RING 8
@@ -158,6 +159,15 @@ struct lb_error *lb_lane_seal(struct lb_lane *lane)
 	    lb_catalog_memory(&lane->encoder.dictionary) >= MAX_DICTIONARY_MEMORY)
 		end_segment(lane);
 	return error;
+}
+
+struct lb_error *lb_lane_shrink(struct lb_lane *lane)
+{
+	if (lb_catalog_memory(&lane->encoder.dictionary) <= SMALL_DICTIONARY_MEMORY)
+		return NULL;
+	LB_TRY(lb_lane_seal(lane));
+	end_segment(lane);
+	return NULL;
 }
 
 void lb_lane_age(struct lb_lane *lane, uint64_t now, uint64_t max_age, uint64_t keep_since)

@@ -65,6 +65,8 @@ void lb_lane_add(struct lb_lane *lane, const struct lb_event *event);
 bool lb_lane_is_full(struct lb_lane *lane);
 /* Stores the events that wait. After a failure they count as a loss, and the lane goes on. */
 struct lb_error *lb_lane_seal(struct lb_lane *lane);
+/* Seals it, and ends its segment, if that frees much memory. */
+struct lb_error *lb_lane_shrink(struct lb_lane *lane);
 /* Ends a segment that has reached `max_age`, and drops those that end before `keep_since`. */
 void lb_lane_age(struct lb_lane *lane, uint64_t now, uint64_t max_age, uint64_t keep_since);
 /* The lane's state, narrowed to the segments that an excerpt of `range` needs. */
