@@ -18,6 +18,7 @@ executable('replay_host',
   link_args: simulated,
   build_by_default: false,
 )
+executable('storm', 'storm.c', dependencies: [marks, dependency('threads')], build_by_default: false)
 
 lttng = dependency('lttng-ust', version: '>=2.13', required: false)
 if lttng.found()
