@@ -1,7 +1,12 @@
 #!/usr/bin/python3
-"""What the recorder costs at its defaults with two CPUs busy, beside perf on the same work."""
+"""What the recorder costs at its defaults, beside perf on the same work.
+
+redis, PostgreSQL, their clients, Python and Perl run at once on two CPUs, each in a container.
+"""
 import argparse
 import contextlib
+import dataclasses
+import os
 import statistics
 import subprocess
 import sys
@@ -11,59 +16,127 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness import LOOKBACK, Words, build, cost_of, cpu_seconds, status_bytes, verdict
-from recording import ask, cgroup_cpu_seconds, container, own_cgroup, recorder
-from workloads import prepared
+from recording import (
+    ask,
+    cgroup_cpu_seconds,
+    container,
+    cpu_samples,
+    own_cgroup,
+    perf_recorder,
+    recorder,
+)
+from workloads import WORKLOADS, Server, prepared
 
 WARM_UP = 5
+SAMPLES_FOR_SIZE = 100_000
+LONGEST_PERF_RUN = 20
 MB = 1e6
 
 
+@dataclasses.dataclass
+class Running:
+    cpu_share: float  # of the load's
+    heap_bytes: int
+    busy_cpus: float
+
+
+@dataclasses.dataclass
+class RecorderCosts:
+    lookback: Running
+    bytes_per_sample: float
+    snap_seconds: float
+    snap_samples: int
+    snap_bytes: int
+    perf: Running
+    perf_naming_share: float
+    perf_bytes_per_sample: float
+
+
 @contextlib.contextmanager
-def two_busy_cpus(cgroup: Path) -> Iterator[list[int]]:
+def two_busy_cpus(cgroup: Path) -> Iterator[None]:
+    cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+
+    def within(name: str) -> Words:
+        return [*container(cgroup / name), "taskset", "--cpu-list", cpus]
+
     with contextlib.ExitStack() as stack:
-        pids = []
-        for name in ["python", "perl"]:
-            command = stack.enter_context(prepared(name)).command(seconds=1e6)
-            process = stack.enter_context(subprocess.Popen([*container(cgroup / name), *command]))
+        workloads = [stack.enter_context(prepared(name)) for name in WORKLOADS]
+        for workload in workloads:
+            if isinstance(workload, Server):
+                stack.enter_context(workload.running(within(workload.name)))
+                command = [*within(f"{workload.name}-client"), *workload.endless_client()]
+            else:
+                command = [*within(workload.name), *workload.command(seconds=1e6)]
+            process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL))
             stack.callback(process.kill)
-            pids.append(process.pid)
-        yield pids
+        yield
 
 
-def watch(pid: int, cgroup: Path, seconds: float) -> tuple[float, int]:
-    """A process's CPU as a share of the load's, and its largest heap."""
+def watch(pid: int, cgroup: Path, seconds: float) -> Running:
     time.sleep(WARM_UP)
-    own, load, heap = cpu_seconds(pid), cgroup_cpu_seconds(cgroup), 0
-    for _ in range(round(seconds)):
+    start, own, load, heap = time.monotonic(), cpu_seconds(pid), cgroup_cpu_seconds(cgroup), 0
+    for _ in range(max(round(seconds), 1)):
         time.sleep(1)
         heap = max(heap, status_bytes(pid, "RssAnon"))
-    return (cpu_seconds(pid) - own) / (cgroup_cpu_seconds(cgroup) - load), heap
-
-
-def cpu_samples(path: Path) -> int:
-    return int(next(s["events"] for s in ask("info", path)["streams"] if s["stream"] == "cpu"))
+    load = cgroup_cpu_seconds(cgroup) - load
+    return Running((cpu_seconds(pid) - own) / load, heap, load / (time.monotonic() - start))
 
 
 def snap(directory: Path) -> tuple[float, Path]:
     """The median wall time of five."""
-    path = directory.parent / "snap.lbk"
+    path = directory.with_suffix(".lbk")
     command: Words = [LOOKBACK, "snap", "--dir", directory, "-o", path]
     return statistics.median(cost_of(command).wall for _ in range(5)), path
 
 
-def measure_perf(pids: list[int], cgroup: Path, scratch: Path, seconds: float) -> None:
-    data = scratch / "perf.data"
-    with subprocess.Popen(["perf", "record", "-q", "-N", "-B", "-e", "cpu-clock", "-F", "99",
-                           "--call-graph", "dwarf", "-p", ",".join(map(str, pids)), "-o",
-                           str(data)]) as perf:
+def bytes_per_sample(cgroup: Path, directory: Path) -> float:
+    with recorder(cgroup, directory, "--frequency", "5000", "--waits", "off", "--faults", "off"):
+        while ask("status", "--dir", directory)["streams"]["cpu"]["events"] < SAMPLES_FOR_SIZE:
+            time.sleep(0.2)
+        path = snap(directory)[1]
+    return path.stat().st_size / cpu_samples(path)
+
+
+def measure_perf(cgroup: Path, data: Path, seconds: float) -> tuple[Running, float, float]:
+    pids = [int(pid) for procs in cgroup.glob("*/cgroup.procs")
+            for pid in procs.read_text().split()]
+    with perf_recorder(pids, data) as perf:
         before = cgroup_cpu_seconds(cgroup)
-        share, heap = watch(perf.pid, cgroup, seconds)
-        perf.terminate()
-    load = cgroup_cpu_seconds(cgroup) - before
+        running = watch(perf.pid, cgroup, seconds)
+        load = cgroup_cpu_seconds(cgroup) - before
     naming = cost_of(["perf", "script", "--no-inline", "-i", data, "-F", "ip,sym"]).cpu / load
-    print(f"perf record       {share:.3%} of the load's CPU, and {naming:.3%} more to unwind and "
-          f"name; heap {heap / MB:.1f} MB; {data.stat().st_size / cpu_samples(data):,.0f} bytes "
-          "a sample")
+    return running, naming, data.stat().st_size / cpu_samples(data)
+
+
+def measure(seconds: float) -> RecorderCosts:
+    """Takes that long, and about a minute more. The program must have been built."""
+    with own_cgroup() as cgroup, two_busy_cpus(cgroup), tempfile.TemporaryDirectory() as temporary:
+        scratch = Path(temporary)
+        with recorder(cgroup, scratch / "defaults") as process:
+            running = watch(process.pid, cgroup, seconds)
+            wall, path = snap(scratch / "defaults")
+        return RecorderCosts(
+            running, bytes_per_sample(cgroup, scratch / "fast"), wall, cpu_samples(path),
+            path.stat().st_size,
+            *measure_perf(cgroup, scratch / "perf.data", min(seconds, LONGEST_PERF_RUN)))
+
+
+def report(costs: RecorderCosts) -> bool:
+    """Prints them, and says whether they are within what lookback must reach."""
+    ours, perf = costs.lookback, costs.perf
+    print(f"lookback record   {ours.cpu_share:.3%} of the load's {ours.busy_cpus:.2f} CPUs; heap "
+          f"{ours.heap_bytes / MB:.1f} MB; {costs.bytes_per_sample:.1f} bytes a sample")
+    print(f"perf record       {perf.cpu_share:.3%} of {perf.busy_cpus:.2f}, and "
+          f"{costs.perf_naming_share:.3%} more to unwind and name; heap {perf.heap_bytes / MB:.1f} "
+          f"MB; {costs.perf_bytes_per_sample:,.0f} bytes a sample")
+    print(f"perf's CPU is {perf.cpu_share / ours.cpu_share:.1f} times lookback's, and "
+          f"{(perf.cpu_share + costs.perf_naming_share) / ours.cpu_share:.1f} times with naming")
+    print(f"lookback snap     {costs.snap_seconds * 1e3:.0f} ms for {costs.snap_samples:,} "
+          f"samples, {costs.snap_bytes / 1e3:.0f} kB with every stream")
+    return all([verdict("CPU at most 0.2% of the load's", ours.cpu_share <= 0.002),
+                verdict("heap at most 48 MB", ours.heap_bytes <= 48 * MB),
+                verdict("snap under 200 ms", costs.snap_seconds < 0.2),
+                verdict("at most 24 bytes a sample", costs.bytes_per_sample <= 24)])
 
 
 def main() -> int:
@@ -72,27 +145,7 @@ def main() -> int:
                         help="how long to record at the defaults (300 fills the history)")
     seconds = parser.parse_args().seconds
     build()
-    with own_cgroup() as cgroup, two_busy_cpus(cgroup) as pids, \
-            tempfile.TemporaryDirectory() as temporary:
-        scratch = Path(temporary)
-        with recorder(cgroup, scratch / "a") as process:
-            share, heap = watch(process.pid, cgroup, seconds)
-            wall, path = snap(scratch / "a")
-        print(f"lookback record   {share:.3%} of the load's CPU; heap {heap / MB:.1f} MB")
-        print(f"lookback snap     {wall * 1e3:.0f} ms for {cpu_samples(path):,} samples, "
-              f"{path.stat().st_size / 1e3:.0f} kB with every stream")
-        with recorder(cgroup, scratch / "b", "--frequency", "5000", "--waits", "off", "--faults",
-                      "off"):
-            while ask("status", "--dir", scratch / "b")["streams"]["cpu"]["events"] < 100_000:
-                time.sleep(0.2)
-            path = snap(scratch / "b")[1]
-        size = path.stat().st_size / cpu_samples(path)
-        print(f"snapshot          {size:.1f} bytes a sample, from {cpu_samples(path):,}")
-        measure_perf(pids, cgroup, scratch, min(seconds, 20))
-    return not all([verdict("CPU at most 0.2% of the load's", share <= 0.002),
-                    verdict("heap at most 48 MB", heap <= 48 * MB),
-                    verdict("snap under 200 ms", wall < 0.2),
-                    verdict("at most 24 bytes a sample", size <= 24)])
+    return not report(measure(seconds))
 
 
 if __name__ == "__main__":

@@ -63,3 +63,24 @@ def recorder(cgroup: Path, directory: Path, *flags: str) -> Iterator["subprocess
             yield process
         finally:
             process.terminate()
+
+
+@contextlib.contextmanager
+def perf_recorder(pids: list[int], data: Path) -> Iterator["subprocess.Popen[bytes]"]:
+    """perf at lookback's default rate, with the stack copies that need no frame pointers."""
+    with subprocess.Popen(["perf", "record", "-q", "-N", "-B", "-e", "cpu-clock", "-F", "99",
+                           "--call-graph", "dwarf", "-p", ",".join(map(str, pids)), "-o",
+                           str(data)]) as process:
+        try:
+            while not data.exists() or not data.stat().st_size:
+                if process.poll() is not None:
+                    sys.exit("perf did not start")
+                time.sleep(0.02)
+            yield process
+        finally:
+            process.terminate()
+
+
+def cpu_samples(path: Path) -> int:
+    """Of a snapshot, or of perf's file."""
+    return int(next(s["events"] for s in ask("info", path)["streams"] if s["stream"] == "cpu"))

@@ -70,6 +70,10 @@ class Server(Workload):
     @abc.abstractmethod
     def is_ready(self) -> bool: ...
 
+    @abc.abstractmethod
+    def endless_client(self) -> Words:
+        """One process that keeps the server busy until it is ended."""
+
     @contextlib.contextmanager
     def running(self, prefix: Words = ()) -> Iterator[None]:
         log = self.directory / "log"
@@ -106,11 +110,17 @@ class Redis(Server):
         ping = subprocess.run(["redis-cli", "-s", str(self.socket), "ping"], capture_output=True)
         return ping.stdout.startswith(b"PONG")
 
+    def benchmark(self) -> Words:
+        return ["redis-benchmark", "-s", self.socket, "-q", "-c", "8", "-P", "8", "-r", "10000",
+                "-n", str(self.BATCH), "-t", ",".join(self.COMMANDS)]
+
+    def endless_client(self) -> Words:
+        return [*self.benchmark(), "-l"]
+
     def load(self, seconds: float) -> float:
         start, done = time.monotonic(), 0
         while (elapsed := time.monotonic() - start) < seconds or not done:
-            output_of(["redis-benchmark", "-s", self.socket, "-q", "-c", "8", "-P", "8", "-r",
-                       "10000", "-n", str(self.BATCH), "-t", ",".join(self.COMMANDS)])
+            output_of(self.benchmark())
             done += self.BATCH * len(self.COMMANDS)
         return done / elapsed
 
@@ -147,6 +157,9 @@ class Postgres(Server):
 
     def is_ready(self) -> bool:
         return subprocess.run(self.client("pg_isready", "--quiet")).returncode == 0
+
+    def endless_client(self) -> Words:
+        return self.client("pgbench", "--no-vacuum", "--client=2", "--time=1000000", "postgres")
 
     def load(self, seconds: float) -> float:
         report = output_of(self.client("pgbench", "--no-vacuum", "--client=2",
