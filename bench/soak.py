@@ -32,7 +32,7 @@ FREQUENCY = 99
 STORM = BUILD / "bench/storm"
 MARKS, NAPS = 100_000, 3000
 # More than a ring holds, and more than the recorder takes in at one go.
-FAULTS, FAULTS_UNATTENDED, FAULTS_IN_A_FLOOD = 20_000, 30_000, 200_000
+FAULTS, FAULTS_UNATTENDED, FAULTS_IN_A_FLOOD = 20_000, 30_000, 400_000
 MB = 1e6
 
 
