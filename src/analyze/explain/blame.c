@@ -45,10 +45,16 @@ static bool takes(const struct count *count, size_t row)
 	const struct lb_task *task = lb_get_task(count->evidence->catalog,
 						 lb_series_get(count->series, row, LB_COL_TASK));
 
-	return task->container == query->container && (!query->pid || task->pid == query->pid) &&
+	return (!query->pid || task->pid == query->pid) &&
 	       (!query->tid || task->tid == query->tid) &&
 	       (!query->cpus ||
 		lb_map_get(query->cpus, lb_series_get(count->series, row, LB_COL_CPU)));
+}
+
+static struct lb_row_list rows_within(const struct count *count, struct lb_range range)
+{
+	return lb_samples_of(count->evidence, count->query->stream, count->query->container,
+			     range.since, lb_range_widen(range, 0, 1).until);
 }
 
 /* Where the rate varies, the sparsest samples count as one, so that nothing seems surer than it is.
@@ -66,22 +72,20 @@ static void count_stacks(struct count *count)
 	uint64_t reach = count->query->without_baseline ? 0 : BASELINE;
 	struct lb_range all =
 		lb_range_common(count->evidence->range, lb_range_widen(window, reach, reach));
+	struct lb_row_list rows = rows_within(count, all);
 
 	count->time[INSIDE] = LB_MAX(lb_range_length(window), 1);
 	count->time[OUTSIDE] = fmax(lb_range_length(all) - count->time[INSIDE], 0);
-	for (size_t row = lb_series_first_at(count->series, all.since); row < count->series->count;
-	     row++) {
-		uint64_t time = lb_series_get(count->series, row, LB_COL_TIME);
+	lb_vector_for_each(row, &rows) {
+		uint64_t time = lb_series_get(count->series, *row, LB_COL_TIME);
 		enum side side = time >= window.since && time <= window.until;
 
-		if (time > all.until)
-			break;
-		if (!takes(count, row))
+		if (!takes(count, *row))
 			continue;
 
-		double worth = worth_of(count, row);
+		double worth = worth_of(count, *row);
 
-		count->by_stack[lb_series_get(count->series, row, LB_COL_STACK)][side] += worth;
+		count->by_stack[lb_series_get(count->series, *row, LB_COL_STACK)][side] += worth;
 		count->samples[side] += worth;
 		count->rows_inside += side == INSIDE;
 	}
@@ -192,18 +196,16 @@ static void find_witnesses(const struct count *count, struct lb_blame *blame)
 {
 	const struct lb_series *series = count->series;
 	struct vote task = {0}, caller = {0};
+	struct lb_row_list rows = rows_within(count, count->query->window);
 
-	for (size_t row = lb_series_first_at(series, count->query->window.since);
-	     row < series->count &&
-	     lb_series_get(series, row, LB_COL_TIME) <= count->query->window.until;
-	     row++) {
-		lb_id stack = lb_series_get(series, row, LB_COL_STACK);
+	lb_vector_for_each(row, &rows) {
+		lb_id stack = lb_series_get(series, *row, LB_COL_STACK);
 
-		if (!takes(count, row) ||
+		if (!takes(count, *row) ||
 		    (blame->function &&
 		     !lb_stack_has_function(count->evidence->catalog, stack, blame->function)))
 			continue;
-		cast(&task, lb_series_get(series, row, LB_COL_TASK));
+		cast(&task, lb_series_get(series, *row, LB_COL_TASK));
 		cast(&caller, lb_own_caller(count->evidence, stack, blame->function));
 	}
 	blame->task = task.leader;

@@ -11,6 +11,7 @@
 #define PRIOR_CLUMPS 5
 #define START_UP_PHASES 4
 #define RISE_COMPARISONS 10
+#define MOST_SCALES 64 /* each is half as wide again, so they outgrow 32 bits sooner */
 
 struct search {
 	const struct lb_tally *tally;
@@ -69,12 +70,24 @@ static inline bool offer(const struct search *search, struct window window, stru
 	return true;
 }
 
+/* offer()'s conditions solved for the amount, less a margin for rounding. */
+static double least_amount(const struct search *search, uint32_t slots)
+{
+	const struct lb_burst_query *query = search->query;
+	double least = LB_MAX(query->least_excess, query->least_rate * slots * query->grid->step);
+	double share = (double)slots / width(search->life);
+	double by_excess = search->total * share + least * (1 - share);
+	double by_ratio = search->total * LEAST_RATIO * share / (1 + (LEAST_RATIO - 1) * share);
+
+	return 0.999 * fmax(least, fmax(by_excess, by_ratio));
+}
+
 /* A best window can always be moved to begin at a point. Gives the most in any window. */
 static double scan_scale(const struct search *search, uint32_t slots, struct window *best)
 {
 	const struct lb_tally_point *points = search->tally->points.items;
 	size_t count = search->tally->points.count, last = 0;
-	double most = 0;
+	double most = 0, least = least_amount(search, slots);
 
 	for (size_t i = 0; i < count && points[i].slot < search->life.end; i++) {
 		struct window window = {{points[i].slot, points[i].slot + slots}};
@@ -90,8 +103,7 @@ static double scan_scale(const struct search *search, uint32_t slots, struct win
 			window.amount = lb_tally_sum(search->tally, window.slots);
 		}
 		most = LB_MAX(most, window.amount);
-		if (window.amount >= search->query->least_excess &&
-		    meet(window.slots, search->focus))
+		if (window.amount >= least && meet(window.slots, search->focus))
 			offer(search, window, best);
 		if (window.slots.end == search->life.end)
 			break;
@@ -125,29 +137,44 @@ static void fit_edges(const struct search *search, struct window *best)
 	}
 }
 
-/*
- * One pass that rules most tallies out. A window with a large enough effect has at least the mean
- * of the two least amounts, and Kadane's algorithm finds whether any has.
- */
 static bool may_have_a_burst(const struct search *search)
 {
-	const struct lb_burst_query *query = search->query;
-	double per_slot = query->least_rate * query->grid->step / 2, lead = 0;
-	struct lb_tally_point before = {0};
+	struct lb_burst_screen screen = {0};
+	double before = 0;
 
 	lb_vector_for_each(point, &search->tally->points) {
-		lead -= per_slot * (point->slot - before.slot);
-		lead = LB_MAX(lead, 0) + point->amount - before.amount;
-		if (lead - per_slot >= query->least_excess / 2)
+		lb_burst_screen_add(&screen, search->query, point->slot, point->amount - before);
+		if (screen.passed)
 			return true;
-		before = *point;
+		before = point->amount;
 	}
 	return false;
+}
+
+/* The busiest window of each scale that was scanned, which bounds those of wider ones. */
+struct peaks {
+	size_t count;
+	struct {
+		uint32_t slots;
+		double amount;
+	} of[MOST_SCALES];
+};
+
+static bool may_reach(const struct peaks *peaks, uint32_t slots, double amount)
+{
+	for (size_t i = 0; i < peaks->count; i++) {
+		uint32_t pieces = (slots + peaks->of[i].slots - 1) / peaks->of[i].slots;
+
+		if (pieces * peaks->of[i].amount < amount)
+			return false;
+	}
+	return true;
 }
 
 static struct window best_window(struct search *search)
 {
 	struct window best = {0};
+	struct peaks peaks = {0};
 
 	search->total = lb_tally_sum(search->tally, search->life);
 	search->longest = width(search->life) * 2 / 3;
@@ -155,11 +182,10 @@ static struct window best_window(struct search *search)
 		return best;
 	for (uint32_t slots = search->shortest; slots <= search->longest;
 	     slots = next_scale(slots)) {
-		double least = search->query->least_rate * slots * search->query->grid->step;
-
-		/* No wider window can have twice the rate of the busiest at this scale. */
-		if (2 * scan_scale(search, slots, &best) < least)
-			break;
+		if (!may_reach(&peaks, slots, least_amount(search, slots)))
+			continue;
+		peaks.of[peaks.count].slots = slots;
+		peaks.of[peaks.count++].amount = scan_scale(search, slots, &best);
 	}
 	if (best.surprise > 0)
 		fit_edges(search, &best);

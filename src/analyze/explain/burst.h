@@ -39,3 +39,27 @@ struct lb_burst {
 };
 
 struct lb_burst lb_find_burst(const struct lb_tally *tally, const struct lb_burst_query *query);
+
+/*
+ * One pass that rules most tallies out, even before they are made. A window with a large enough
+ * effect has at least the mean of the two least amounts, and Kadane's algorithm finds whether any
+ * has. All zeroes is the start.
+ */
+struct lb_burst_screen {
+	double lead;
+	uint32_t slot;
+	bool passed;
+};
+
+/* Slots must not go backwards. */
+static inline void lb_burst_screen_add(struct lb_burst_screen *screen,
+				       const struct lb_burst_query *query, uint32_t slot,
+				       double amount)
+{
+	double per_slot = query->least_rate * (int64_t)query->grid->step / 2;
+	double lead = screen->lead - per_slot * (slot - screen->slot);
+
+	screen->lead = LB_MAX(lead, 0) + amount;
+	screen->slot = slot;
+	screen->passed |= screen->lead - per_slot >= query->least_excess / 2;
+}

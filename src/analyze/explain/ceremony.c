@@ -28,17 +28,16 @@ bool lb_burst_is_ceremony(const struct lb_inquiry *inquiry, enum lb_stream strea
 	const struct lb_evidence *evidence = inquiry->evidence;
 	const struct lb_series *samples = &evidence->timeline.streams[stream];
 	double all = 0, excused = 0;
+	struct lb_row_list rows =
+		lb_samples_of(evidence, stream, container, burst->range.since, burst->range.until);
 
-	for (size_t row = lb_series_first_at(samples, burst->range.since);
-	     row < samples->count && lb_series_get(samples, row, LB_COL_TIME) < burst->range.until;
-	     row++) {
+	lb_vector_for_each(row, &rows) {
 		const struct lb_task *task =
-			lb_get_task(evidence->catalog, lb_series_get(samples, row, LB_COL_TASK));
+			lb_get_task(evidence->catalog, lb_series_get(samples, *row, LB_COL_TASK));
 
-		if (task->container != container ||
-		    (function &&
-		     !lb_stack_has_function(evidence->catalog,
-					    lb_series_get(samples, row, LB_COL_STACK), function)))
+		if (function &&
+		    !lb_stack_has_function(evidence->catalog,
+					   lb_series_get(samples, *row, LB_COL_STACK), function))
 			continue;
 		all++;
 		excused += is_starting_or_ending(evidence, task->pid, burst->range);

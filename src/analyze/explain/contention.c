@@ -10,6 +10,8 @@
 #define OUTSIDE_LEAST_EXCESS (200 * LB_MILLISECOND)
 #define OUTSIDE_LEAST_SHARE 0.35
 #define OUTSIDE_WEIGHT 0.2
+/* Each takes a minute of the whole host's samples, and one culprit can have a thousand. */
+#define MOST_VICTIMS 64
 
 struct rival {
 	double used, gain; /* of the victim's CPUs, in the window */
@@ -34,11 +36,13 @@ static void release_contest(struct contest *contest)
 static struct lb_error *read_waits(struct contest *contest)
 {
 	const struct lb_evidence *evidence = contest->inquiry->evidence;
+	struct lb_row_list rows = lb_waits_of(evidence, contest->victim);
 
-	lb_vector_for_each(wait, &evidence->waits) {
+	lb_vector_for_each(row, &rows) {
+		const struct lb_spell *wait = &evidence->waits.items[*row];
 		double length = lb_range_overlap(wait->range, contest->burst.range);
 
-		if (!lb_is_queueing(wait, contest->victim) || !length)
+		if (!lb_is_queueing(wait) || !length)
 			continue;
 		if (!lb_map_put(&contest->cpus, wait->cpu, true))
 			return lb_error_no_memory();
@@ -181,18 +185,53 @@ static struct lb_error *hold_contest(struct lb_inquiry *inquiry, lb_id victim,
 	return culprit == victim ? NULL : accuse(&contest, culprit);
 }
 
-static struct lb_error *search_container(struct lb_inquiry *inquiry, lb_id container)
-{
+struct victim {
+	lb_id container;
 	struct lb_burst burst;
+};
 
-	LB_TRY(lb_find_queueing(inquiry, container, &burst));
-	return burst.verdict == LB_BURST_FOUND ? hold_contest(inquiry, container, burst) : NULL;
+typedef LB_VECTOR(struct victim) victims;
+
+static double excess_of(const struct victim *victim)
+{
+	return victim->burst.amount - victim->burst.usual;
+}
+
+static void drop_least_hurt(victims *all)
+{
+	struct victim *least = all->items;
+
+	lb_vector_for_each(victim, all)
+		if (excess_of(victim) < excess_of(least))
+			least = victim;
+	*least = all->items[--all->count];
 }
 
 struct lb_error *lb_detect_contention(struct lb_inquiry *inquiry)
 {
-	lb_vector_for_each(container, &inquiry->containers)
-		if (lb_evidence_wants_container(inquiry->evidence, *container))
-			LB_TRY(search_container(inquiry, *container));
+	LB_CLEANUP(lb_cpu_use_release) struct lb_cpu_use use = {0};
+	LB_CLEANUP(lb_vector_release) victims worst = {0};
+	size_t found = 0;
+
+	lb_vector_for_each(container, &inquiry->containers) {
+		struct victim victim = {*container};
+
+		if (!lb_evidence_wants_container(inquiry->evidence, *container))
+			continue;
+		LB_TRY(lb_find_queueing(inquiry, &use, *container, &victim.burst));
+		if (victim.burst.verdict != LB_BURST_FOUND)
+			continue;
+		if (!lb_vector_push(&worst, victim))
+			return lb_error_no_memory();
+		if (++found > MOST_VICTIMS)
+			drop_least_hurt(&worst);
+	}
+	if (found > MOST_VICTIMS)
+		lb_note(inquiry->caveats,
+			"%s containers waited for a CPU more than usual; the worst %d were looked "
+			"into.",
+			lb_format_count(found).text, MOST_VICTIMS);
+	lb_vector_for_each(victim, &worst)
+		LB_TRY(hold_contest(inquiry, victim->container, victim->burst));
 	return NULL;
 }

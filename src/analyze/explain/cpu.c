@@ -8,123 +8,165 @@
 #define LEAST_SHARE 0.25 /* of one CPU */
 
 struct subject {
-	lb_id container;
-	lb_id function;	 /* none for all of the container */
-	size_t last_row; /* plus one, so that recursion counts once */
-	struct lb_tally tally;
+	struct lb_burst_screen screen;
+	lb_id function;	      /* none for all of the container */
+	uint32_t last_sample; /* plus one, so that recursion counts once */
+};
+
+/* A frame of the application's. Node 0 is the root of all, and its subject 0 is the container. */
+struct node {
+	uint32_t caller;
+	uint32_t subject;
 };
 
 struct sample {
 	uint32_t slot;
-	uint32_t list; /* where its subjects begin */
+	uint32_t node;
 	double time;
 };
 
-typedef LB_VECTOR(struct sample) sample_list;
-
-struct subjects {
-	sample_list *samples; /* by container */
-	size_t containers;
-	LB_VECTOR(struct subject) all;
-	struct lb_map index; /* by container and function; plus one */
-	/* A stack's subjects, as indexes plus one, with a 0 after them. */
-	LB_VECTOR(uint32_t) lists;
-	struct lb_map list_of; /* by container and stack; plus one */
+/* Good for the container that has this turn. */
+struct memo {
+	uint32_t turn;
+	uint32_t index;
 };
+
+/* Of one container at a time, so that they stay in the cache. */
+struct subjects {
+	const struct lb_inquiry *inquiry;
+	uint32_t turn;
+	struct memo *node_of;	 /* by stack */
+	struct memo *subject_of; /* by function */
+	LB_VECTOR(struct subject) all;
+	LB_VECTOR(struct lb_tally) tallies; /* of those that pass the screen */
+	LB_VECTOR(struct node) nodes;
+	LB_VECTOR(struct sample) samples;
+	bool failed;
+};
+
+static void release_tallies(struct subjects *subjects)
+{
+	lb_vector_for_each(tally, &subjects->tallies)
+		lb_tally_release(tally);
+	subjects->tallies.count = 0;
+}
 
 static void release_subjects(struct subjects *subjects)
 {
-	lb_vector_for_each(subject, &subjects->all)
-		lb_tally_release(&subject->tally);
-	for (size_t i = 0; subjects->samples && i < subjects->containers; i++)
-		lb_vector_release(&subjects->samples[i]);
-	free(subjects->samples);
+	release_tallies(subjects);
+	free(subjects->node_of);
+	free(subjects->subject_of);
 	lb_vector_release(&subjects->all);
-	lb_vector_release(&subjects->lists);
-	lb_map_release(&subjects->index);
-	lb_map_release(&subjects->list_of);
+	lb_vector_release(&subjects->tallies);
+	lb_vector_release(&subjects->nodes);
+	lb_vector_release(&subjects->samples);
 }
 
-static bool list_subject(struct subjects *subjects, lb_id container, lb_id function)
+static uint32_t subject_of(struct subjects *subjects, lb_id function)
 {
-	uint64_t key = (uint64_t)container << 32 | function;
+	struct memo *memo = &subjects->subject_of[function];
 
-	if (!lb_map_get(&subjects->index, key) &&
-	    !(lb_vector_push(&subjects->all, (struct subject){container, function}) &&
-	      lb_map_put(&subjects->index, key, subjects->all.count)))
-		return false;
-	return lb_vector_push(&subjects->lists, lb_map_get(&subjects->index, key));
-}
-
-static const uint32_t *subjects_of(struct subjects *subjects, const struct lb_evidence *evidence,
-				   lb_id container, lb_id stack)
-{
-	uint64_t key = (uint64_t)container << 32 | stack;
-	uint64_t known = lb_map_get(&subjects->list_of, key);
-	size_t start = subjects->lists.count;
-
-	if (known)
-		return &subjects->lists.items[known - 1];
-	for (; stack; stack = lb_get_stack(evidence->catalog, stack)->caller) {
-		lb_id frame = lb_get_stack(evidence->catalog, stack)->frame;
-
-		if (lb_frame_role(evidence, frame) <= LB_ROLE_UNNAMED &&
-		    !list_subject(subjects, container,
-				  lb_get_frame(evidence->catalog, frame)->function))
-			return NULL;
+	if (memo->turn != subjects->turn) {
+		*memo = (struct memo){subjects->turn, subjects->all.count};
+		subjects->failed |=
+			!lb_vector_push(&subjects->all, (struct subject){.function = function});
 	}
-	if (!list_subject(subjects, container, 0) || !lb_vector_push(&subjects->lists, 0) ||
-	    !lb_map_put(&subjects->list_of, key, start + 1))
-		return NULL;
-	return &subjects->lists.items[start];
+	return memo->index;
 }
 
-static struct lb_error *sort_samples(const struct lb_inquiry *inquiry, struct subjects *subjects)
+/* Recursion is as deep as a stack. */
+static uint32_t node_of(struct subjects *subjects, lb_id id)
 {
-	const struct lb_evidence *evidence = inquiry->evidence;
-	const struct lb_series *samples = &evidence->timeline.streams[LB_STREAM_CPU];
+	const struct lb_evidence *evidence = subjects->inquiry->evidence;
+	const struct lb_stack *stack = lb_get_stack(evidence->catalog, id);
+	struct memo *memo = &subjects->node_of[id];
 
-	for (size_t row = 0; row < samples->count; row++) {
-		lb_id task = lb_series_get(samples, row, LB_COL_TASK);
-		lb_id stack = lb_series_get(samples, row, LB_COL_STACK);
-		lb_id container = lb_get_task(evidence->catalog, task)->container;
-		struct sample sample = {.time = lb_time_of_sample(evidence, row)};
+	if (!id || memo->turn == subjects->turn)
+		return memo->index;
+	*memo = (struct memo){subjects->turn, node_of(subjects, stack->caller)};
+	if (lb_frame_role(evidence, stack->frame) <= LB_ROLE_UNNAMED) {
+		lb_id function = lb_get_frame(evidence->catalog, stack->frame)->function;
+		struct node node = {memo->index, subject_of(subjects, function)};
+
+		memo->index = subjects->nodes.count;
+		subjects->failed |= !lb_vector_push(&subjects->nodes, node);
+	}
+	return memo->index;
+}
+
+static struct lb_error *list_subjects(struct subjects *subjects, lb_id container)
+{
+	const struct lb_evidence *evidence = subjects->inquiry->evidence;
+	const struct lb_series *samples = &evidence->timeline.streams[LB_STREAM_CPU];
+	struct lb_row_list rows = lb_samples_of(evidence, LB_STREAM_CPU, container, 0, UINT64_MAX);
+
+	subjects->turn++;
+	subjects->all.count = subjects->nodes.count = subjects->samples.count = 0;
+	if (!lb_vector_append(&subjects->nodes) ||
+	    !lb_vector_reserve(&subjects->samples, rows.count))
+		return lb_error_no_memory();
+	lb_vector_for_each(row, &rows) {
+		lb_id stack = lb_series_get(samples, *row, LB_COL_STACK);
+		struct sample sample = {.time = lb_time_of_sample(evidence, *row)};
 
 		if (lb_stack_is_ceremony(evidence, stack) ||
-		    !lb_evidence_wants_task(evidence, task) ||
-		    !lb_grid_slot_at(&inquiry->grids[LB_STREAM_CPU],
-				     lb_series_get(samples, row, LB_COL_TIME), &sample.slot))
+		    !lb_evidence_wants_task(evidence, lb_series_get(samples, *row, LB_COL_TASK)) ||
+		    !lb_grid_slot_at(&subjects->inquiry->grids[LB_STREAM_CPU],
+				     lb_series_get(samples, *row, LB_COL_TIME), &sample.slot))
 			continue;
-
-		const uint32_t *list = subjects_of(subjects, evidence, container, stack);
-
-		if (!list)
-			return lb_error_no_memory();
-		sample.list = list - subjects->lists.items;
-		if (!lb_vector_push(&subjects->samples[container], sample))
-			return lb_error_no_memory();
+		subject_of(subjects, 0);
+		sample.node = node_of(subjects, stack);
+		subjects->samples.items[subjects->samples.count++] = sample;
 	}
-	return NULL;
+	return subjects->failed ? lb_error_no_memory() : NULL;
 }
 
-/* One container at a time, so that the tallies stay in the cache. */
-static struct lb_error *tally_samples(struct subjects *subjects, lb_id container)
+static void screen_subjects(struct subjects *subjects, struct lb_burst_query query)
 {
-	size_t row = 0;
+	const struct node *nodes = subjects->nodes.items;
 
-	lb_vector_for_each(sample, &subjects->samples[container]) {
-		row++;
-		for (const uint32_t *list = &subjects->lists.items[sample->list]; *list; list++) {
-			struct subject *subject = &subjects->all.items[*list - 1];
+	for (uint32_t i = 0; i < subjects->samples.count; i++) {
+		struct sample sample = subjects->samples.items[i];
 
-			if (subject->last_row != row)
-				lb_tally_add(&subject->tally, sample->slot, sample->time);
-			subject->last_row = row;
+		for (uint32_t node = sample.node; node; node = nodes[node].caller) {
+			struct subject *subject = &subjects->all.items[nodes[node].subject];
+
+			if (subject->last_sample != i + 1 && !subject->screen.passed)
+				lb_burst_screen_add(&subject->screen, &query, sample.slot,
+						    sample.time);
+			subject->last_sample = i + 1;
 		}
 	}
+	/* Callers come first, so one pass takes those that failed out of every chain. */
+	lb_vector_for_each(node, &subjects->nodes)
+		if (node->caller && !subjects->all.items[nodes[node->caller].subject].screen.passed)
+			node->caller = nodes[node->caller].caller;
 	lb_vector_for_each(subject, &subjects->all)
-		if (subject->container == container)
-			LB_TRY(lb_tally_finish(&subject->tally));
+		subject->last_sample = 0;
+}
+
+static struct lb_error *tally_subjects(struct subjects *subjects)
+{
+	const struct node *nodes = subjects->nodes.items;
+
+	release_tallies(subjects);
+	if (!lb_vector_extend(&subjects->tallies, subjects->all.count))
+		return lb_error_no_memory();
+	for (uint32_t i = 0; i < subjects->samples.count; i++) {
+		struct sample sample = subjects->samples.items[i];
+
+		lb_tally_add(&subjects->tallies.items[0], sample.slot, sample.time);
+		for (uint32_t node = sample.node; node; node = nodes[node].caller) {
+			struct subject *subject = &subjects->all.items[nodes[node].subject];
+
+			if (subject->last_sample != i + 1 && subject->screen.passed)
+				lb_tally_add(&subjects->tallies.items[nodes[node].subject],
+					     sample.slot, sample.time);
+			subject->last_sample = i + 1;
+		}
+	}
+	lb_vector_for_each(tally, &subjects->tallies)
+		LB_TRY(lb_tally_finish(tally));
 	return NULL;
 }
 
@@ -135,13 +177,11 @@ static struct lb_error *accuse(struct lb_inquiry *inquiry, const struct subjects
 			      .cost = burst->amount - burst->usual};
 	struct lb_blame_query query = {LB_STREAM_CPU, burst->range, container};
 	const struct lb_grid *grid = &inquiry->grids[LB_STREAM_CPU];
-	const struct subject *whole =
-		&subjects->all.items[lb_map_get(&subjects->index, (uint64_t)container << 32) - 1];
+	const struct lb_tally *whole = &subjects->tallies.items[0];
 	struct lb_slots window = lb_grid_slots(grid, burst->range);
 	struct lb_slots life = lb_grid_slots(grid, lb_container_life(inquiry->evidence, container));
-	double used = lb_tally_sum(&whole->tally, window), width = window.end - window.first;
-	double usual = (lb_tally_sum(&whole->tally, life) - used) * width /
-		       (life.end - life.first - width);
+	double used = lb_tally_sum(whole, window), width = window.end - window.first;
+	double usual = (lb_tally_sum(whole, life) - used) * width / (life.end - life.first - width);
 	struct lb_blame blame;
 
 	if (!lb_inquiry_has_room(inquiry, suspect.cost))
@@ -161,8 +201,8 @@ static struct lb_error *accuse(struct lb_inquiry *inquiry, const struct subjects
 	return lb_inquiry_add(inquiry, &suspect);
 }
 
-static struct lb_error *search_container(struct lb_inquiry *inquiry,
-					 const struct subjects *subjects, lb_id container)
+static struct lb_error *search_container(struct lb_inquiry *inquiry, struct subjects *subjects,
+					 lb_id container, size_t family)
 {
 	struct lb_burst_query query = lb_container_query(inquiry, LB_STREAM_CPU, container);
 	struct lb_burst best = {0};
@@ -171,12 +211,18 @@ static struct lb_error *search_container(struct lb_inquiry *inquiry,
 	query.quantum = inquiry->evidence->sample_time;
 	query.least_excess = LEAST_EXCESS;
 	query.least_rate = LEAST_SHARE;
+	LB_TRY(list_subjects(subjects, container));
+	screen_subjects(subjects, query);
+	LB_TRY(tally_subjects(subjects));
 	lb_vector_for_each(subject, &subjects->all) {
-		if (subject->container != container)
-			continue;
-		query.family = subject->function ? subjects->all.count : inquiry->containers.count;
+		const struct lb_tally *tally =
+			&subjects->tallies.items[subject - subjects->all.items];
 
-		struct lb_burst burst = lb_find_burst(&subject->tally, &query);
+		if (!tally->points.count)
+			continue;
+		query.family = subject->function ? family : inquiry->containers.count;
+
+		struct lb_burst burst = lb_find_burst(tally, &query);
 
 		habit |= burst.verdict == LB_BURST_HABIT && !subject->function;
 		if (burst.verdict == LB_BURST_FOUND && burst.surprise > best.surprise &&
@@ -194,19 +240,20 @@ static struct lb_error *search_container(struct lb_inquiry *inquiry,
 
 struct lb_error *lb_detect_cpu(struct lb_inquiry *inquiry)
 {
-	LB_CLEANUP(release_subjects) struct subjects subjects = {0};
+	const struct lb_catalog *catalog = inquiry->evidence->catalog;
+	LB_CLEANUP(release_subjects) struct subjects subjects = {inquiry};
+	size_t family = 0;
 
-	subjects.containers = lb_catalog_count(inquiry->evidence->catalog, LB_TABLE_CONTAINER);
-	subjects.samples = calloc(subjects.containers, sizeof(*subjects.samples));
-	if (!subjects.samples)
+	subjects.node_of = calloc(lb_catalog_count(catalog, LB_TABLE_STACK), sizeof(struct memo));
+	subjects.subject_of =
+		calloc(lb_catalog_count(catalog, LB_TABLE_STRING), sizeof(struct memo));
+	if (!subjects.node_of || !subjects.subject_of)
 		return lb_error_no_memory();
-	LB_TRY(sort_samples(inquiry, &subjects));
 	lb_vector_for_each(container, &inquiry->containers) {
-		LB_TRY(tally_samples(&subjects, *container));
-		LB_TRY(search_container(inquiry, &subjects, *container));
-		lb_vector_for_each(subject, &subjects.all)
-			if (subject->container == *container)
-				lb_tally_release(&subject->tally);
+		LB_TRY(list_subjects(&subjects, *container));
+		family += subjects.all.count;
 	}
+	lb_vector_for_each(container, &inquiry->containers)
+		LB_TRY(search_container(inquiry, &subjects, *container, family));
 	return NULL;
 }

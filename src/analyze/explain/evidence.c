@@ -222,6 +222,26 @@ static double find_sample_time(const struct lb_evidence *evidence)
 	return LB_MAX(lb_series_get(samples, samples->count / 2, LB_COL_WEIGHT), 1);
 }
 
+static struct lb_error *index_rows(struct lb_evidence *evidence, enum lb_stream stream)
+{
+	const struct lb_series *series = &evidence->timeline.streams[stream];
+	size_t count = stream == LB_STREAM_WAIT ? evidence->waits.count : series->count;
+	LB_AUTOFREE lb_id *owners = calloc(count + 1, sizeof(*owners));
+
+	if (!owners)
+		return lb_error_no_memory();
+	for (size_t row = 0; row < count; row++) {
+		lb_id task = stream == LB_STREAM_WAIT ? evidence->waits.items[row].task
+						      : lb_series_get(series, row, LB_COL_TASK);
+
+		owners[row] = lb_get_task(evidence->catalog, task)->container;
+	}
+	return lb_by_container_fill(&evidence->rows_of[stream], owners, count,
+				    lb_catalog_count(evidence->catalog, LB_TABLE_CONTAINER))
+		       ? NULL
+		       : lb_error_no_memory();
+}
+
 struct lb_error *lb_evidence_load(struct lb_evidence *evidence, struct lb_input *input)
 {
 	evidence->input = input;
@@ -243,6 +263,9 @@ struct lb_error *lb_evidence_load(struct lb_evidence *evidence, struct lb_input 
 	lb_vector_sort(&evidence->spans, by_thread);
 	evidence->rate_varies = lb_frequency_varies(evidence->meta, NULL);
 	evidence->sample_time = find_sample_time(evidence);
+	LB_TRY(index_rows(evidence, LB_STREAM_CPU));
+	LB_TRY(index_rows(evidence, LB_STREAM_FAULT));
+	LB_TRY(index_rows(evidence, LB_STREAM_WAIT));
 	LB_TRY(split_counters(evidence));
 	return classify_code(evidence);
 }
@@ -255,6 +278,8 @@ static void release_lives(struct lb_lives *lives)
 
 void lb_evidence_release(struct lb_evidence *evidence)
 {
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
+		lb_by_container_release(&evidence->rows_of[stream]);
 	lb_timeline_release(&evidence->timeline);
 	lb_vector_release(&evidence->waits);
 	lb_vector_release(&evidence->spans);
@@ -281,6 +306,25 @@ bool lb_evidence_wants_container(const struct lb_evidence *evidence, lb_id conta
 	       lb_map_get(&evidence->selected_containers, container);
 }
 
+struct lb_row_list lb_samples_of(const struct lb_evidence *evidence, enum lb_stream stream,
+				 lb_id container, uint64_t since, uint64_t end)
+{
+	const struct lb_series *series = &evidence->timeline.streams[stream];
+	struct lb_row_list all = lb_by_container_get(&evidence->rows_of[stream], container);
+	size_t early = LB_COUNT_BEFORE(all.count, i,
+				       lb_series_get(series, all.items[i], LB_COL_TIME) < since);
+	size_t in_time = LB_COUNT_BEFORE(all.count, i,
+					 lb_series_get(series, all.items[i], LB_COL_TIME) < end);
+
+	return early < in_time ? (struct lb_row_list){all.items + early, in_time - early}
+			       : (struct lb_row_list){0};
+}
+
+struct lb_row_list lb_waits_of(const struct lb_evidence *evidence, lb_id container)
+{
+	return lb_by_container_get(&evidence->rows_of[LB_STREAM_WAIT], container);
+}
+
 struct lb_range lb_life_of(const struct lb_lives *lives, int32_t id)
 {
 	uint64_t known = lb_map_get(&lives->index, id);
@@ -303,14 +347,18 @@ struct lb_counter lb_cgroup_counter(const struct lb_evidence *evidence, lb_id co
 				    const char *name)
 {
 	lb_id id = lb_strings_find(&evidence->catalog->strings, name);
+	const struct lb_counter *counters = evidence->counters.items;
 	struct lb_counter best = {0};
 	uint64_t best_rise = 0;
 
 	/* The host may have one for each of several cgroups. */
-	lb_vector_for_each(counter, &evidence->counters) {
+	for (size_t at = LB_COUNT_BEFORE(evidence->counters.count, i,
+					 counters[i].readings->container < container);
+	     at < evidence->counters.count && counters[at].readings->container == container; at++) {
+		const struct lb_counter *counter = &counters[at];
 		const struct lb_reading_of_counter *first = counter->readings;
 
-		if (first->container != container || first->name != id)
+		if (first->name != id)
 			continue;
 
 		uint64_t rise = lb_sub_or_zero(first[counter->count - 1].value, first->value);

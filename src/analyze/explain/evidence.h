@@ -1,6 +1,7 @@
 /* A recording's events in memory, arranged for the questions that explaining asks. */
 #pragma once
 
+#include "analyze/explain/by_container.h"
 #include "analyze/timeline.h"
 #include "analyze/usual_waits.h"
 
@@ -60,6 +61,7 @@ struct lb_evidence {
 	/* Private. */
 	struct lb_sink sink, selection;
 	struct lb_usual_waits *usual;
+	struct lb_by_container rows_of[LB_STREAM_COUNT]; /* cpu, fault and wait */
 	LB_VECTOR(struct lb_reading_of_counter) readings;
 	struct lb_map selected_tasks, selected_containers;
 	uint8_t *roles;	     /* by frame */
@@ -73,6 +75,12 @@ void lb_evidence_release(struct lb_evidence *evidence);
 /* Whether the input's filter asks about it. */
 bool lb_evidence_wants_task(const struct lb_evidence *evidence, lb_id task);
 bool lb_evidence_wants_container(const struct lb_evidence *evidence, lb_id container);
+
+/* A container's rows of the cpu or fault stream, from `since` up to but without `end`. */
+struct lb_row_list lb_samples_of(const struct lb_evidence *evidence, enum lb_stream stream,
+				 lb_id container, uint64_t since, uint64_t end);
+/* Its indexes in `waits`. */
+struct lb_row_list lb_waits_of(const struct lb_evidence *evidence, lb_id container);
 
 struct lb_range lb_life_of(const struct lb_lives *lives, int32_t id);
 struct lb_range lb_container_life(const struct lb_evidence *evidence, lb_id container);

@@ -14,6 +14,8 @@ static struct lb_error *accuse(struct lb_inquiry *inquiry, lb_id container,
 	struct lb_blame_query query = {LB_STREAM_FAULT, burst->range, container};
 	struct lb_blame blame, cpu;
 
+	if (!lb_inquiry_has_room(inquiry, suspect.cost))
+		return NULL;
 	LB_TRY(lb_blame(inquiry->evidence, &query, &blame));
 	query.stream = LB_STREAM_CPU;
 	query.tid = lb_get_task(inquiry->evidence->catalog, blame.task)->tid;
@@ -49,18 +51,18 @@ static struct lb_error *search_container(struct lb_inquiry *inquiry, lb_id conta
 	struct lb_burst_query query = lb_container_query(inquiry, LB_STREAM_FAULT, container);
 	LB_CLEANUP(lb_tally_release) struct lb_tally tally = {0};
 	double all = 0, squares = 0;
+	struct lb_row_list rows =
+		lb_samples_of(evidence, LB_STREAM_FAULT, container, query.life.since, UINT64_MAX);
 
-	for (size_t row = lb_series_first_at(faults, query.life.since); row < faults->count;
-	     row++) {
-		lb_id task = lb_series_get(faults, row, LB_COL_TASK);
+	lb_vector_for_each(row, &rows) {
+		lb_id task = lb_series_get(faults, *row, LB_COL_TASK);
 		uint32_t slot;
 
-		if (lb_get_task(evidence->catalog, task)->container != container ||
-		    !lb_evidence_wants_task(evidence, task) ||
-		    !lb_grid_slot_at(query.grid, lb_series_get(faults, row, LB_COL_TIME), &slot))
+		if (!lb_evidence_wants_task(evidence, task) ||
+		    !lb_grid_slot_at(query.grid, lb_series_get(faults, *row, LB_COL_TIME), &slot))
 			continue;
 
-		double weight = LB_MAX(lb_series_get(faults, row, LB_COL_WEIGHT), 1);
+		double weight = LB_MAX(lb_series_get(faults, *row, LB_COL_WEIGHT), 1);
 
 		lb_tally_add(&tally, slot, weight);
 		all += weight;

@@ -2,6 +2,7 @@ sources += files(
   'blame.c',
   'blind_spots.c',
   'burst.c',
+  'by_container.c',
   'ceremony.c',
   'contention.c',
   'cpu.c',

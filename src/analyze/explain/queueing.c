@@ -1,5 +1,7 @@
 #include "analyze/explain/queueing.h"
 
+#include <math.h>
+
 #define LEAST_EXCESS (60 * LB_MILLISECOND)
 #define LEAST_SHARE 0.15
 #define QUANTUM (5 * LB_MILLISECOND)
@@ -16,9 +18,12 @@ static struct lb_error *tally_queueing(const struct lb_inquiry *inquiry, lb_id c
 	LB_CLEANUP(lb_tally_release) struct lb_tally ended = {0};
 	double counted = 0;
 	uint32_t slot;
+	struct lb_row_list rows = lb_waits_of(inquiry->evidence, container);
 
-	lb_vector_for_each(wait, &inquiry->evidence->waits) {
-		if (!lb_is_queueing(wait, container))
+	lb_vector_for_each(row, &rows) {
+		const struct lb_spell *wait = &inquiry->evidence->waits.items[*row];
+
+		if (!lb_is_queueing(wait))
 			continue;
 		lb_tally_spread(tally, grid, wait->range, lb_range_length(wait->range));
 		if (lb_grid_slot_at(grid, wait->range.until, &slot))
@@ -49,33 +54,105 @@ struct lb_error *lb_add_cpus_of(const struct lb_evidence *evidence, lb_id contai
 				struct lb_range range, struct lb_map *cpus)
 {
 	const struct lb_series *samples = &evidence->timeline.streams[LB_STREAM_CPU];
-	size_t end = lb_series_first_at(samples, range.until);
+	struct lb_row_list rows =
+		lb_samples_of(evidence, LB_STREAM_CPU, container, range.since, range.until);
 
-	for (size_t row = lb_series_first_at(samples, range.since); row < end; row++)
-		if (lb_container_of_sample(evidence, row) == container &&
-		    !lb_map_put(cpus, lb_series_get(samples, row, LB_COL_CPU), true))
+	lb_vector_for_each(row, &rows)
+		if (!lb_map_put(cpus, lb_series_get(samples, *row, LB_COL_CPU), true))
 			return lb_error_no_memory();
 	return NULL;
 }
 
-/* When others used the container's CPUs more than they usually do. */
-static struct lb_error *find_intrusion(const struct lb_inquiry *inquiry, lb_id container,
-				       struct lb_burst *burst)
+static struct lb_error *measure_use(const struct lb_inquiry *inquiry, struct lb_cpu_use *use)
+{
+	const struct lb_series *samples = &inquiry->evidence->timeline.streams[LB_STREAM_CPU];
+	const struct lb_grid *grid = &inquiry->grids[LB_STREAM_CPU];
+	uint32_t slot;
+
+	if (!lb_vector_extend(&use->all, grid->step_of_slot.count + 1))
+		return lb_error_no_memory();
+	for (size_t row = 0; row < samples->count; row++) {
+		uint64_t cpu = lb_series_get(samples, row, LB_COL_CPU);
+		double time = lb_time_of_sample(inquiry->evidence, row);
+
+		if (!lb_grid_slot_at(grid, lb_series_get(samples, row, LB_COL_TIME), &slot))
+			continue;
+		if (!lb_map_get(&use->index, cpu) &&
+		    !(lb_vector_append(&use->each) &&
+		      lb_map_put(&use->index, cpu, use->each.count)))
+			return lb_error_no_memory();
+
+		struct lb_tally *tally = &use->each.items[lb_map_get(&use->index, cpu) - 1];
+
+		lb_tally_add(tally, slot, time);
+		if (tally->failed)
+			return lb_error_no_memory();
+		use->all.items[slot] += time;
+	}
+	return NULL;
+}
+
+void lb_cpu_use_release(struct lb_cpu_use *use)
+{
+	lb_vector_for_each(tally, &use->each)
+		lb_tally_release(tally);
+	lb_vector_release(&use->each);
+	lb_vector_release(&use->all);
+	lb_map_release(&use->index);
+}
+
+/* A container mostly has a few CPUs, or nearly all. The latter is all, less the few that it lacks.
+ */
+static void add_use_of(const struct lb_cpu_use *use, const struct lb_map *cpus, double *by_slot)
+{
+	bool has_most = cpus->count * 2 > use->each.count;
+
+	if (has_most)
+		memcpy(by_slot, use->all.items, use->all.count * sizeof(*by_slot));
+	lb_map_for_each(cpu, &use->index)
+		if (!lb_map_get(cpus, cpu->key) == has_most)
+			lb_vector_for_each(point, &use->each.items[cpu->value - 1].points)
+				by_slot[point->slot] += has_most ? -point->amount : point->amount;
+}
+
+static struct lb_error *tally_others(const struct lb_inquiry *inquiry, const struct lb_cpu_use *use,
+				     lb_id container, const struct lb_map *cpus,
+				     struct lb_tally *others)
 {
 	const struct lb_evidence *evidence = inquiry->evidence;
 	const struct lb_series *samples = &evidence->timeline.streams[LB_STREAM_CPU];
+	struct lb_row_list own = lb_samples_of(evidence, LB_STREAM_CPU, container, 0, UINT64_MAX);
+	LB_AUTOFREE double *by_slot = calloc(use->all.count, sizeof(*by_slot));
+	uint32_t slot;
+
+	if (!by_slot)
+		return lb_error_no_memory();
+	add_use_of(use, cpus, by_slot);
+	lb_vector_for_each(row, &own)
+		if (lb_map_get(cpus, lb_series_get(samples, *row, LB_COL_CPU)) &&
+		    lb_grid_slot_at(&inquiry->grids[LB_STREAM_CPU],
+				    lb_series_get(samples, *row, LB_COL_TIME), &slot))
+			by_slot[slot] -= lb_time_of_sample(evidence, *row);
+	/* To the nanosecond, so that the order of the sums leaves no trace. */
+	for (slot = 0; slot < use->all.count; slot++)
+		if (by_slot[slot] >= 1)
+			lb_tally_add(others, slot, round(by_slot[slot]));
+	return lb_tally_finish(others);
+}
+
+/* When others used the container's CPUs more than they usually do. */
+static struct lb_error *find_intrusion(const struct lb_inquiry *inquiry, struct lb_cpu_use *use,
+				       lb_id container, struct lb_burst *burst)
+{
+	const struct lb_evidence *evidence = inquiry->evidence;
 	struct lb_burst_query query = lb_container_query(inquiry, LB_STREAM_CPU, container);
 	LB_CLEANUP(lb_tally_release) struct lb_tally others = {0};
 	LB_CLEANUP(lb_map_release) struct lb_map cpus = {0};
-	uint32_t slot;
 
+	if (!use->all.count)
+		LB_TRY(measure_use(inquiry, use));
 	LB_TRY(lb_add_cpus_of(evidence, container, query.life, &cpus));
-	for (size_t row = 0; row < samples->count; row++)
-		if (lb_map_get(&cpus, lb_series_get(samples, row, LB_COL_CPU)) &&
-		    lb_container_of_sample(evidence, row) != container &&
-		    lb_grid_slot_at(query.grid, lb_series_get(samples, row, LB_COL_TIME), &slot))
-			lb_tally_add(&others, slot, lb_time_of_sample(evidence, row));
-	LB_TRY(lb_tally_finish(&others));
+	LB_TRY(tally_others(inquiry, use, container, &cpus, &others));
 	query.quantum = evidence->sample_time;
 	query.least_excess = LEAST_EXCESS;
 	query.least_rate = LEAST_SHARE;
@@ -97,8 +174,8 @@ static void measure_queueing(const struct lb_tally *queueing, const struct lb_bu
 		burst->verdict = LB_BURST_NONE;
 }
 
-struct lb_error *lb_find_queueing(struct lb_inquiry *inquiry, lb_id container,
-				  struct lb_burst *burst)
+struct lb_error *lb_find_queueing(struct lb_inquiry *inquiry, struct lb_cpu_use *use,
+				  lb_id container, struct lb_burst *burst)
 {
 	LB_CLEANUP(lb_tally_release) struct lb_tally queueing = {0};
 	struct lb_burst_query query = lb_container_query(inquiry, LB_STREAM_COUNTER, container);
@@ -115,7 +192,7 @@ struct lb_error *lb_find_queueing(struct lb_inquiry *inquiry, lb_id container,
 	if (burst->verdict == LB_BURST_FOUND || all <= LEAST_SHARE / 2 * life)
 		return NULL;
 	/* Threads that always queue behind each other hide a neighbour, so look from its side. */
-	LB_TRY(find_intrusion(inquiry, container, burst));
+	LB_TRY(find_intrusion(inquiry, use, container, burst));
 	if (burst->verdict == LB_BURST_FOUND)
 		measure_queueing(&queueing, &query, burst);
 	if (burst->verdict != LB_BURST_FOUND && life >= LB_SECOND && all >= STEADY_SHARE * life)

@@ -14,10 +14,14 @@ static struct lb_error *tally_waits(const struct lb_inquiry *inquiry, lb_id cont
 	const struct lb_grid *grid = &inquiry->grids[LB_STREAM_COUNTER];
 	LB_CLEANUP(lb_tally_release) struct lb_tally threads = {0};
 	double before = 0;
+	struct lb_row_list rows = lb_waits_of(inquiry->evidence, container);
 
-	lb_vector_for_each(wait, &inquiry->evidence->waits)
-		if (wait->container == container && wait->cause == LB_CAUSE_QUOTA)
+	lb_vector_for_each(row, &rows) {
+		const struct lb_spell *wait = &inquiry->evidence->waits.items[*row];
+
+		if (wait->cause == LB_CAUSE_QUOTA)
 			lb_tally_spread(&threads, grid, wait->range, lb_range_length(wait->range));
+	}
 	LB_TRY(lb_tally_finish(&threads));
 	lb_vector_for_each(point, &threads.points) {
 		lb_tally_add(tally, point->slot, LB_MIN(point->amount - before, grid->step));
@@ -35,6 +39,8 @@ static struct lb_error *accuse(struct lb_inquiry *inquiry, lb_id container,
 	struct lb_blame_query query = {LB_STREAM_CPU, burst->range, container};
 	struct lb_blame blame;
 
+	if (!lb_inquiry_has_room(inquiry, suspect.cost))
+		return NULL;
 	LB_TRY(lb_blame(inquiry->evidence, &query, &blame));
 	suspect.function = blame.function;
 	lb_buffer_printf(&suspect.summary, "%s was held back by its CPU limit for %s",

@@ -103,9 +103,12 @@ static struct lb_error *find_function(const struct lb_evidence *evidence,
 				      const struct lb_spell *wait, lb_id *function)
 {
 	LB_CLEANUP(lb_map_release) struct lb_map familiar = {0}, walked = {0};
+	struct lb_row_list rows = lb_waits_of(evidence, wait->container);
 
-	lb_vector_for_each(other, &evidence->waits) {
-		if (other->container != wait->container || !other->usual)
+	lb_vector_for_each(row, &rows) {
+		const struct lb_spell *other = &evidence->waits.items[*row];
+
+		if (!other->usual)
 			continue;
 		for (lb_id stack = other->stack; stack && !lb_map_get(&walked, stack);
 		     stack = lb_get_stack(evidence->catalog, stack)->caller) {
