@@ -37,8 +37,9 @@ class Recorder:
             if served := re.search(r":(\d+)/metrics", line):
                 self.port = int(served[1])
             if line.startswith("lookback: recording"):
-                return
-        sys.exit("a recorder did not start")
+                break
+        else:
+            sys.exit("a recorder did not start")
 
     def companions(self) -> dict[str, int]:
         lists = Path(f"/proc/{self.process.pid}/task").glob("*/children")
@@ -92,9 +93,10 @@ def main() -> int:
             print(f"{name:26} {shares[name]:7.3%} of a CPU"
                   f" {status_bytes(pid, 'RssAnon') / 1e6:5.1f} MB of heap")
         print(f"answers: {scraped.answers} scraped, {flooded.answers:,} flooded")
-        return not all([
-            verdict("a flood gets about 2% of a CPU", shares["flooded: lookback-metric"] < 0.025),
-            verdict("nothing is lost", all(map(Recorder.lost_nothing, (plain, scraped, flooded))))])
+        whole = all(recorder.lost_nothing() for recorder in (plain, scraped, flooded))
+    return not all([
+        verdict("a flood gets about 2% of a CPU", shares["flooded: lookback-metric"] < 0.025),
+        verdict("nothing is lost", whole)])
 
 
 if __name__ == "__main__":
