@@ -167,11 +167,13 @@ def test_debians_default_refuses_an_ordinary_user_with_the_fix(guest):
         sysctl() { echo "$1" >/proc/sys/kernel/perf_event_paranoid; }
         as_nobody ./lookback run -o refused.lbk -- touch ran 2>error || echo $?
         as_nobody ./lookback doctor --format json >refused.json || echo $?
+        setpriv --bounding-set -all,+perfmon ./lookback run -o refused.lbk true 2>perfmon || echo $?
         sysctl 2
         trap 'sysctl 3; rm lookback' EXIT
         as_nobody ./lookback doctor --format json >fixed.json
     """)
-    assert result.stdout.split() == ["1", "1"]
+    assert result.stdout.split() == ["1", "1", "1"]
+    assert "grant CAP_SYS_ADMIN" in result.read("perfmon")
     assert not (result / "ran").exists() and not (result / "refused.lbk").exists()
     for text in (result.read("error"), diagnoses(result.read("refused.json"))["sampling"]["fix"]):
         assert "perf_event_paranoid is 3" in text and "kernel.perf_event_paranoid=2" in text
