@@ -4,9 +4,9 @@ set -Eeuo pipefail
 exec {log}>&2
 trap 'echo "line $LINENO failed: $BASH_COMMAND" >&$log' ERR
 
-# wait_until COMMAND...: polls, for up to a minute.
+# wait_until COMMAND...: polls, for up to a minute or $patience seconds.
 wait_until() {
-	local deadline=$((SECONDS + 60))
+	local deadline=$((SECONDS + ${patience:-60}))
 	until "$@" >/dev/null 2>&1; do
 		if ((SECONDS > deadline)); then
 			echo "gave up waiting until: $*" >&"$log"

@@ -1,0 +1,48 @@
+"""The image, run by podman as docs/install.md says."""
+import re
+
+import pytest
+
+from support.podman import start_orders
+from support.tools import BUILD, ROOT, events
+
+pytestmark = pytest.mark.xdist_group("guest")
+
+
+@pytest.fixture(scope="module")
+def recorded(host):
+    commands = re.search(r"```sh\n(podman load.*?)```", (ROOT / "docs/install.md").read_text(),
+                         re.DOTALL)[1]
+    start, snap = commands.replace("build/", f"{BUILD}/").strip().rsplit("\n", 1)
+    return host.run(f"""
+        lookback() {{ {BUILD}/lookback-static "$@"; }}
+        {start}
+        patience=180
+        wait_until test -S /var/lib/lookback/control
+        {start_orders()}
+        snap() {{ work "$orders" && {snap} && has_names /var/lib/lookback/snapshots/incident.lbk; }}
+        wait_until snap
+        wait_until /busybox wget -O metrics http://127.0.0.1:9464/metrics
+        kill -KILL "$orders"
+        podman rm --force orders
+        podman stop --time 60 lookback
+        podman wait lookback >status
+        podman logs lookback 2>log
+        mv /var/lib/lookback/snapshots/incident.lbk .
+        rm -r /var/lib/lookback
+    """, seconds=500)
+
+
+def test_it_records_another_container_by_name(recorded):
+    samples = events(recorded / "incident.lbk", "cpu", "--container", "orders")
+    assert {sample["comm"] for sample in samples if "serve" in sample["stack"]} == {"db"}
+
+
+def test_it_lacks_nothing_and_stops_cleanly(recorded):
+    assert "lookback: recording the whole host" in recorded.read("log")
+    assert not re.search("CAP_|cannot|without", recorded.read("log"))
+    assert recorded.read("status") == "0\n"
+
+
+def test_it_serves_metrics(recorded):
+    assert "\nlookback_" in recorded.read("metrics")

@@ -1,0 +1,172 @@
+"""The Debian package's life under systemd. Each fixture goes on from the one before."""
+import csv
+import io
+import re
+
+import pytest
+
+from support.podman import start_orders
+from support.recorder import info
+from support.tools import BUILD, events, program
+
+pytestmark = pytest.mark.xdist_group("guest")
+
+HELPERS = f"""
+    patience=120
+    show() {{ systemctl show --value --property "$1" lookback; }}
+    shows() {{ [[ $(show "$1") == $2 ]]; }}
+    # The guest has the files of the packages that it depends on, but not their records.
+    install_package() {{ dpkg --install --force-depends {BUILD}/deb/lookback_*.deb >&2; }}
+"""
+
+
+@pytest.fixture(scope="module")
+def running(host):
+    return host.run(f"""
+        {HELPERS}
+        rm -f /usr/sbin/policy-rc.d
+        install_package
+        lookback status >&2
+        systemctl show lookback >properties
+        grep CapEff "/proc/$(show MainPID)/status" >capabilities
+        {start_orders()}
+        sh -c 'echo 10000000 1000 generated >/tmp/perf-$$.map; exec "$0" 600000' \\
+            {program("languages/jit.c", "-static")} &
+        snap() {{
+            work "$orders" $! && mv "$(lookback snap)" default.lbk && has_names default.lbk &&
+                lookback report default.lbk --comm jit | grep -E 'generated|anon'
+        }}
+        wait_until snap
+        kill -KILL "$orders" $!
+        podman rm --force orders >&2
+
+        # What works in the unit's own sandbox.
+        sed 's/^Type=.*/Type=oneshot/; /^Restart=/d; /^Watchdog/d; /^ExecReload/d
+             s,^ExecStart=.*,ExecStart=/usr/bin/lookback doctor --format csv,
+             /^\\[Service/a StandardOutput=file:/run/doctor' \\
+            /lib/systemd/system/lookback.service >/run/systemd/system/doctor.service
+        systemctl start doctor
+        cp /run/doctor sandboxed.csv
+        lookback doctor --format csv >unconfined.csv
+        systemd-analyze verify --man=no /lib/systemd/system/lookback.service 2>complaints
+    """, seconds=400)
+
+
+def test_installing_starts_it_now_and_at_each_boot(running):
+    properties = set(running.read("properties").splitlines())
+    assert {"ActiveState=active", "UnitFileState=enabled", "Type=notify", "StatusText=recording",
+            "WatchdogUSec=30s", f"MemoryMax={2**30}"} <= properties
+    assert running.read("complaints") == ""
+
+
+def test_snap_needs_no_flags_and_has_a_containers_names(running):
+    samples = events(running / "default.lbk", "cpu", "--container", "orders")
+    assert {sample["comm"] for sample in samples if "serve" in sample["stack"]} == {"db"}
+    assert not re.search("CAP_|cannot|without", " ".join(info(running / "default.lbk")["notes"]))
+
+
+def test_it_reads_jit_maps_from_outside_its_own_tmp(running):
+    samples = events(running / "default.lbk", "cpu", "--comm", "jit")
+    assert ["generated"] in [sample["stack"][:1] for sample in samples]
+
+
+def test_its_sandbox_and_few_capabilities_cost_no_feature(running):
+    def statuses(name):
+        return {row["feature"]: row["status"]
+                for row in csv.DictReader(io.StringIO(running.read(name)))}
+
+    assert statuses("sandboxed.csv") == statuses("unconfined.csv")
+    assert statuses("sandboxed.csv")["waits"] == "ok"
+    capabilities = {"DAC_READ_SEARCH": 2, "KILL": 5, "SETGID": 6, "SETUID": 7, "SYS_PTRACE": 19,
+                    "SYS_ADMIN": 21, "SYSLOG": 34}
+    assert int(running.read("capabilities").split()[1], 16) == sum(
+        1 << bit for bit in capabilities.values())
+
+
+@pytest.fixture(scope="module")
+def reloaded(running, host):
+    return host.run(f"""
+        {HELPERS}
+        show MainPID
+        echo 'history = soon' >>/etc/lookback.conf
+        systemctl reload lookback
+        wait_until shows StatusText '*old settings*'
+        show StatusText >complaint
+        sed -i 's/= soon/= 7min/' /etc/lookback.conf
+        systemctl reload lookback
+        wait_until shows StatusText recording
+        lookback status --format json >status.json
+        show MainPID
+    """)
+
+
+def test_a_reload_takes_a_good_config_and_names_the_fault_in_a_bad_one(reloaded):
+    assert len(set(reloaded.stdout.split())) == 1
+    assert "history: 'soon' is not a duration" in reloaded.read("complaint")
+    assert str(420 * 10**9) in reloaded.read("status.json")
+
+
+@pytest.fixture(scope="module")
+def upgraded(reloaded, host):
+    return host.run(f"""
+        {HELPERS}
+        mkdir /run/systemd/system/lookback.service.d
+        printf '[Service]\\nWatchdogSec=8\\n' >/run/systemd/system/lookback.service.d/sooner.conf
+        echo 'metrics = 9464' >>/etc/lookback.conf
+        show MainPID
+        install_package
+        show MainPID
+        wait_until /busybox wget -O metrics http://127.0.0.1:9464/metrics
+        grep ^Uid "/proc/$(/busybox pgrep -f /lookback-metrics)/status" >user
+        cp /etc/lookback.conf .
+        cp /var/lib/lookback/snapshots/*-recovered.*.lbk before-upgrade.lbk
+    """)
+
+
+def test_an_upgrade_restarts_it_and_keeps_the_config_and_the_history(upgraded):
+    assert len(set(upgraded.stdout.split()) - {"0"}) == 2
+    assert upgraded.read("lookback.conf").endswith("history = 7min\nmetrics = 9464\n")
+    assert events(upgraded / "before-upgrade.lbk", "cpu", "--container", "orders")
+
+
+def test_nobody_serves_its_metrics(upgraded):
+    assert "\nlookback_" in upgraded.read("metrics")
+    assert set(upgraded.read("user").split()[1:]) == {"65534"}
+
+
+@pytest.fixture(scope="module")
+def revived(upgraded, host):
+    return host.run(f"""
+        {HELPERS}
+        wait_until shows ActiveState active
+        fed=$(show WatchdogTimestampMonotonic) stuck=$(show MainPID)
+        wait_until shows WatchdogTimestampMonotonic "!($fed)"
+        shows MainPID "$stuck"
+        echo "$stuck"
+        kill -STOP "$stuck"
+        wait_until shows MainPID "!($stuck|0)"
+        wait_until shows ActiveState active
+        lookback snap -o after.lbk
+        journalctl --unit lookback >journal
+        cp "$(ls /var/lib/lookback/snapshots/*-recovered.*.lbk | tail -1)" before-kill.lbk
+    """)
+
+
+def test_the_watchdog_ends_a_stuck_recorder_and_its_history_is_saved(revived, upgraded):
+    assert "Failed with result 'watchdog'" in revived.read("journal")
+    saved = events(revived / "before-kill.lbk", "cpu")
+    assert saved[0]["time"] > events(upgraded / "before-upgrade.lbk", "cpu")[-1]["time"]
+    assert events(revived / "after.lbk")[-1]["time"] > saved[-1]["time"]
+
+
+def test_a_purge_stops_it_and_leaves_only_the_snapshots(revived, host):
+    result = host.run("""
+        ls /var/lib/lookback/snapshots/* >before
+        dpkg --purge lookback >&2
+        systemctl is-active lookback || true
+        find /var/lib/lookback /etc/lookback.conf /usr/bin/lookback ! -type d 2>/dev/null |
+            sort >after || true
+        rm -r /var/lib/lookback
+    """)
+    assert result.stdout == "inactive\n"
+    assert result.read("after") == result.read("before")
