@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -95,6 +96,7 @@ static struct lb_error *start_player(struct run *run, bool deep_stacks)
 	if (run->player)
 		return run->player < 0 ? lb_error_os(errno, "cannot start the player") : NULL;
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	setpriority(PRIO_PROCESS, 0, PRIO_MIN); /* a kernel waits for nobody */
 	play(&run->tenants, run->performance);
 	_exit(0);
 }

@@ -17,6 +17,8 @@
 #define SKIMS_OF_A_LONG_SLEEP 64
 #define MAX_KEYS 4
 #define MAX_TEXT 1024
+/* Each open file takes a page of the kernel's memory. */
+#define MOST_DESCRIPTORS 16384
 
 const char *const lb_cgroup_stat_names[LB_STAT_COUNT] = {
 	[LB_STAT_CPU_USAGE] = "cpu.usage_ns",
@@ -104,7 +106,7 @@ struct lb_cgroup_stats {
 	bool idle;		      /* that was equal to the one before */
 	bool ran;		      /* since the last search */
 	unsigned skims;		      /* since it last ran */
-	int usage_fd;		      /* while it is skimmed; opening costs five times the read */
+	int fds[LB_COUNT(files)];     /* opening a file costs five times as much as reading it */
 };
 
 struct lb_cgroup_stats *lb_cgroup_stats_new(const struct lb_cgroups *cgroups,
@@ -114,12 +116,20 @@ struct lb_cgroup_stats *lb_cgroup_stats_new(const struct lb_cgroups *cgroups,
 
 	if (!stats)
 		return NULL;
-	stats->usage_fd = -1;
+	for (size_t i = 0; i < LB_COUNT(files); i++)
+		stats->fds[i] = -1;
 	if (!(stats->root = strdup(path)))
 		return NULL;
 	stats->cgroups = cgroups;
 	stats->shared = shared;
 	return LB_STEAL(stats);
+}
+
+static void close_files(struct lb_cgroup_stats *stats, const struct file *except)
+{
+	for (size_t i = 0; i < LB_COUNT(files); i++)
+		if (&files[i] != except)
+			lb_close(&stats->fds[i]);
 }
 
 void lb_cgroup_stats_free(struct lb_cgroup_stats *stats)
@@ -128,7 +138,7 @@ void lb_cgroup_stats_free(struct lb_cgroup_stats *stats)
 		return;
 	for (int i = 0; i < HIERARCHY_COUNT; i++)
 		free(stats->places[i].path);
-	lb_close(&stats->usage_fd);
+	close_files(stats, NULL);
 	free(stats->root);
 	free(stats);
 }
@@ -195,21 +205,6 @@ static void parse_file(struct lb_cgroup_stats *stats, const struct file *file, c
 	}
 }
 
-static void read_file(struct lb_cgroup_stats *stats, int directory_fd, const struct file *file,
-		      struct lb_cgroup_values *values)
-{
-	uint32_t bit = 1u << (file - files);
-	const struct file *origin = stats->origins[file->keys[0].stat];
-	char text[MAX_TEXT];
-
-	if (stats->missing_files & bit || (origin && origin != file && !file->keys[1].start))
-		return;
-	if (lb_read_line(directory_fd, file->name, text, sizeof(text)))
-		parse_file(stats, file, text, values);
-	else if (errno == ENOENT || errno == EOPNOTSUPP)
-		stats->missing_files |= bit;
-}
-
 /* Fails with ENOENT too where another cgroup has taken the place's name. */
 static int open_place(struct lb_cgroup_stats *stats, enum hierarchy hierarchy)
 {
@@ -228,17 +223,63 @@ static int open_place(struct lb_cgroup_stats *stats, enum hierarchy hierarchy)
 	return lb_steal_fd(&fd);
 }
 
+/* A new descriptor is the lowest that is free. Half of them are left for what needs them more. */
+static bool is_worth_keeping(const struct lb_cgroup_stats *stats, int fd)
+{
+	struct rlimit limit;
+
+	return stats->reads > EAGER_READS && fd < MOST_DESCRIPTORS &&
+	       getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd < limit.rlim_cur / 2;
+}
+
+static bool read_open_file(struct lb_cgroup_stats *stats, const struct file *file,
+			   struct lb_cgroup_values *values)
+{
+	int fd = stats->fds[file - files];
+	char text[MAX_TEXT];
+	ssize_t length = fd < 0 ? -1 : pread(fd, text, sizeof(text) - 1, 0);
+
+	if (length < 0)
+		return false;
+	text[length] = '\0';
+	parse_file(stats, file, text, values);
+	return true;
+}
+
+/* Opens *directory_fd if it needs it. False where that fails. */
+static bool read_file(struct lb_cgroup_stats *stats, int *directory_fd, const struct file *file,
+		      struct lb_cgroup_values *values)
+{
+	uint32_t bit = 1u << (file - files);
+	const struct file *origin = stats->origins[file->keys[0].stat];
+	int *fd = &stats->fds[file - files];
+
+	if (stats->missing_files & bit || (origin && origin != file && !file->keys[1].start) ||
+	    read_open_file(stats, file, values))
+		return true;
+	lb_close(fd);
+	if (*directory_fd < 0 && (*directory_fd = open_place(stats, file->hierarchy)) < 0)
+		return false;
+	*fd = openat(*directory_fd, file->name, O_RDONLY | O_CLOEXEC);
+
+	bool readable = read_open_file(stats, file, values);
+
+	if (!readable && (errno == ENOENT || errno == EOPNOTSUPP))
+		stats->missing_files |= bit;
+	if (!readable || !is_worth_keeping(stats, *fd))
+		lb_close(fd);
+	return true;
+}
+
 /* False if the place has gone. */
 static bool read_place(struct lb_cgroup_stats *stats, enum hierarchy hierarchy,
 		       struct lb_cgroup_values *values)
 {
-	LB_AUTOCLOSE int fd = open_place(stats, hierarchy);
+	LB_AUTOCLOSE int directory_fd = -1;
 
-	if (fd < 0)
-		return errno != ENOENT && errno != ENODEV;
-	for (size_t i = 0; i < LB_COUNT(files); i++)
-		if (files[i].hierarchy == hierarchy)
-			read_file(stats, fd, &files[i], values);
+	for (const struct file *file = files; file < files + LB_COUNT(files); file++)
+		if (file->hierarchy == hierarchy && !read_file(stats, &directory_fd, file, values))
+			return errno != ENOENT && errno != ENODEV;
 	return true;
 }
 
@@ -269,13 +310,14 @@ bool lb_cgroup_stats_read(struct lb_cgroup_stats *stats, struct lb_cgroup_values
 	bool seeks_twins = searches && (stats->ran || stats->reads < EAGER_READS);
 
 	*values = (struct lb_cgroup_values){0};
-	lb_close(&stats->usage_fd);
 	stats->reads++;
 	/* The root's numbers are the whole host's. */
 	if (strcmp(stats->root, "/") == 0)
 		return true;
-	if (searches)
+	if (searches) {
 		stats->missing_files = 0;
+		close_files(stats, NULL);
+	}
 	for (enum hierarchy hierarchy = 0; hierarchy < HIERARCHY_COUNT; hierarchy++) {
 		const struct place *place = &stats->places[hierarchy];
 
@@ -298,35 +340,15 @@ void lb_cgroup_stats_stagger(struct lb_cgroup_stats *stats)
 		       lb_hash_bytes(stats->root, strlen(stats->root)) % SKIMS_OF_A_LONG_SLEEP;
 }
 
-/* A new descriptor is the lowest that is free. Half of them are left for what needs them more. */
-static bool can_be_kept(int fd)
-{
-	struct rlimit limit;
-
-	return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd < limit.rlim_cur / 2;
-}
-
 /* Gives nothing once the cgroup has been removed. */
 static void read_usage(struct lb_cgroup_stats *stats, struct lb_cgroup_values *values)
 {
 	const struct file *usage = stats->origins[LB_STAT_CPU_USAGE];
-	bool was_open = stats->usage_fd >= 0;
-	char text[MAX_TEXT];
+	LB_AUTOCLOSE int directory_fd = -1;
 
-	if (!usage || !stats->places[usage->hierarchy].path)
-		return;
-	if (!was_open) {
-		LB_AUTOCLOSE int directory_fd = open_place(stats, usage->hierarchy);
-
-		stats->usage_fd = openat(directory_fd, usage->name, O_RDONLY | O_CLOEXEC);
-	}
-
-	ssize_t length = pread(stats->usage_fd, text, sizeof(text) - 1, 0);
-
-	text[LB_MAX(length, 0)] = '\0';
-	parse_file(stats, usage, text, values);
-	if (!was_open && !can_be_kept(stats->usage_fd))
-		lb_close(&stats->usage_fd);
+	close_files(stats, usage);
+	if (usage && stats->places[usage->hierarchy].path)
+		read_file(stats, &directory_fd, usage, values);
 }
 
 static bool whole_read_is_due(const struct lb_cgroup_stats *stats)

@@ -3,7 +3,7 @@
  *
  * On a hybrid host they are spread over several hierarchies, and in some of those the container
  * may have no cgroup of its own. A counter is then absent: it is never read from a cgroup that
- * holds other tasks too. Only while it is idle is a descriptor kept between reads.
+ * holds other tasks too. Its files stay open between reads while descriptors are plentiful.
  */
 #pragma once
 

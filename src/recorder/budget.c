@@ -121,6 +121,15 @@ void lb_budget_forget(const struct lb_budget *budget, struct lb_meta *meta, uint
 		lb_frequency_forget_changes(meta);
 }
 
+/* On a quiet host, asking /proc would be a fiftieth of all that the recorder does. */
+static bool samples_may_be_blamed(const struct lb_recorder *recorder)
+{
+	const struct lb_governor *governor = &recorder->budget.governor;
+
+	return recorder->totals.sample_rate * LB_SLOWDOWN_STEP >=
+	       governor->limits[LB_RESOURCE_MEMORY].blameless_rate;
+}
+
 void lb_budget_enforce(struct lb_recorder *recorder)
 {
 	struct lb_budget *budget = &recorder->budget;
@@ -133,7 +142,7 @@ void lb_budget_enforce(struct lb_recorder *recorder)
 		.time = now,
 		.cpu_time = lb_read_clock(CLOCK_PROCESS_CPUTIME_ID),
 		.samples = recorder->totals.events[LB_STREAM_CPU],
-		.memory = lb_own_memory(),
+		.memory = samples_may_be_blamed(recorder) ? lb_own_memory() : 0,
 	};
 
 	carry_out(recorder, lb_governor_judge(&budget->governor, usage));

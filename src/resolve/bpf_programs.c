@@ -65,9 +65,13 @@ static void add_program(struct lb_bpf_programs *programs, uint32_t id, bool pend
 static bool drop_unloaded(struct lb_bpf_programs *programs, struct lb_kernel_symbols *symbols)
 {
 	size_t count = programs->functions.count, kept = 0;
+	uint32_t loaded = 0;
 
 	lb_vector_for_each(function, &programs->functions) {
-		if (next_program(function->program - 1) == function->program)
+		/* They are in order of program, so one answer serves all of a program's. */
+		if (function->program > loaded)
+			loaded = next_program(function->program - 1) ?: UINT32_MAX;
+		if (loaded == function->program)
 			programs->functions.items[kept++] = *function;
 		else if (symbols)
 			lb_kernel_symbols_remove(symbols, function->start);

@@ -3,6 +3,7 @@ import collections
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -51,6 +52,11 @@ def readings(recorder, container):
     return found
 
 
+def list_counter_files(descriptors):
+    return subprocess.run(["find", descriptors, "-lname", "*/c[0-9]*/cpu.*"],
+                          capture_output=True).stdout.split()
+
+
 def test_a_container_that_wakes_among_many_idle_ones_has_counters_from_just_before(tmp_path):
     with CgroupTree() as tree:
         if not (tree.root / "cpu.pressure").exists():
@@ -74,8 +80,11 @@ def test_a_container_that_wakes_among_many_idle_ones_has_counters_from_just_befo
                 return found["cpu.usage_ns"][-1][1] > found["cpu.usage_ns"][0][1] and found
 
             found = wait_until(after_waking, "its use has risen")
-        for sleeper in sleepers:
-            sleeper.communicate()
+            descriptors = Path(f"/proc/{recorder.process.pid}/fd")
+            assert list_counter_files(descriptors)
+            for sleeper in sleepers:
+                sleeper.communicate()
+            wait_until(lambda: not list_counter_files(descriptors), "their files are closed")
     usage = found["cpu.usage_ns"]
     woken = next(index for index, (_, value) in enumerate(usage) if value > usage[0][1])
     assert {usage[woken - 1][0], usage[woken][0]} <= dict(found["pressure.io.some_ns"]).keys()
