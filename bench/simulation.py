@@ -120,7 +120,11 @@ def judge(case: str, run: dict[str, Any]) -> bool:
     if trouble == "stall":
         claims["the loss is counted to within 1%"] = abs(counted(run, "cpu") - lost) < lost / 100
     else:
-        claims["nothing is lost"] = not lost and not reasons
+        claims["no sample is lost"] = all(gap["lost"] == "counter" for gap in run["gaps"]) and all(
+            stream["stored"] >= stream["written"] for stream in run["streams"].values())
+        # The first round has to find each container's cgroups.
+        claims["counters keep up after their first round"] = all(
+            gap["time"] < run["since"] for gap in run["gaps"] if gap["lost"] == "counter")
     return all([verdict(f"{case}: {claim}", met) for claim, met in claims.items()])
 
 

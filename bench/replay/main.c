@@ -6,10 +6,10 @@
  */
 #include <fcntl.h>
 #include <malloc.h>
+#include <sched.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -85,6 +85,19 @@ static struct lb_error *start_recorder(struct run *run, const char *cgroup, bool
 	return lb_recorder_start(&run->recorder);
 }
 
+/* On a real host the writers have CPUs of their own. The scheduler would pair it with its waker. */
+static void keep_to_a_cpu(int rank)
+{
+	cpu_set_t allowed, chosen;
+
+	sched_getaffinity(0, sizeof(allowed), &allowed);
+	CPU_ZERO(&chosen);
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+		if (CPU_ISSET(cpu, &allowed) && rank-- == 0)
+			CPU_SET(cpu, &chosen);
+	sched_setaffinity(0, sizeof(chosen), &chosen);
+}
+
 static struct lb_error *start_player(struct run *run, bool deep_stacks)
 {
 	run->performance = mmap(NULL, sizeof(*run->performance), PROT_READ | PROT_WRITE,
@@ -93,10 +106,12 @@ static struct lb_error *start_player(struct run *run, bool deep_stacks)
 		return lb_error_no_memory();
 	run->performance->deep_stacks = deep_stacks;
 	run->player = fork();
+	if (run->player < 0)
+		return lb_error_os(errno, "cannot start the player");
+	keep_to_a_cpu(!run->player);
 	if (run->player)
-		return run->player < 0 ? lb_error_os(errno, "cannot start the player") : NULL;
+		return NULL;
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	setpriority(PRIO_PROCESS, 0, PRIO_MIN); /* a kernel waits for nobody */
 	play(&run->tenants, run->performance);
 	_exit(0);
 }

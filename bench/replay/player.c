@@ -11,8 +11,8 @@
 #define PROCESSES_OF_A_CONTAINER 0.1
 #define PLACES_OF_WAITING 16
 #define BEAT (500 * LB_MICROSECOND)
-/* If the player itself is held up, what it missed is not made up for: no kernel would. */
-#define LONGEST_CATCH_UP (20 * LB_MILLISECOND)
+/* What the player misses while it is held up, it makes up for by degrees. */
+#define MOST_IN_A_BEAT (1200 * LB_MICROSECOND)
 #define BEYOND_REAL_PIDS (1 << 22)
 #define WORD sizeof(uint64_t)
 
@@ -206,9 +206,9 @@ void play(const tenant_list *tenants, struct performance *performance)
 	};
 
 	for (uint64_t last = lb_now(); !__atomic_load_n(&performance->stop, __ATOMIC_RELAXED);) {
-		uint64_t now = lb_now(), passed = LB_MIN(now - last, LONGEST_CATCH_UP);
+		uint64_t behind = lb_now() - last, passed = LB_MIN(behind, MOST_IN_A_BEAT);
 
-		last = now;
+		last += passed;
 		for (size_t i = 0; i < LB_COUNT(voices); i++) {
 			voices[i].due += voices[i].rate * (double)passed / LB_SECOND;
 			while (voices[i].due >= 1) {
@@ -216,6 +216,6 @@ void play(const tenant_list *tenants, struct performance *performance)
 				voices[i].due--;
 			}
 		}
-		usleep(BEAT / LB_MICROSECOND);
+		usleep(BEAT / LB_MICROSECOND / (behind > passed ? 4 : 1));
 	}
 }

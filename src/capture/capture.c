@@ -12,6 +12,9 @@
 
 #define QUEUE_CAPACITY (64 * LB_MIB)
 #define TICK LB_SECOND
+/* In an overload the next harvest is always due, and clients and timers would never get a turn. */
+#define LONG_HARVEST (50 * LB_MILLISECOND)
+#define REST (2 * LB_MILLISECOND)
 #define STALL (3 * LB_SECOND)
 /* For the files of threads that a trigger looks at. It looks again in a second. */
 #define TRIGGERS_WAIT (100 * LB_MILLISECOND)
@@ -62,7 +65,7 @@ static void report(struct lb_capture *capture, struct lb_gap gap)
 
 void lb_capture_harvest_by(struct lb_capture *capture, uint64_t time)
 {
-	capture->next_harvest = LB_MIN(capture->next_harvest, time);
+	capture->next_harvest = LB_MAX(LB_MIN(capture->next_harvest, time), capture->rests_until);
 }
 
 void lb_capture_notice(struct lb_capture *capture, const struct lb_record *record)
@@ -264,14 +267,18 @@ void lb_capture_end_waiting(struct lb_capture *capture, bool stored)
 
 static void gather(struct lb_capture *capture, uint64_t now)
 {
-	uint64_t horizon = lb_queue_slice(capture, capture->harvested, now);
+	struct lb_slices slices;
+
+	lb_slices_plan(&slices, capture, now);
+
+	uint64_t horizon = lb_slices_queue_next(&slices);
 
 	/* After the samples: whatever a sample depends on was published before it. */
 	note(capture, lb_processes_drain(capture->processes));
 	lb_vector_for_each(source, &capture->sources)
 		if (source->type->harvest)
 			note(capture, source->type->harvest(source->state, now));
-	for (; horizon < now; horizon = lb_queue_slice(capture, horizon, now))
+	for (; horizon < now; horizon = lb_slices_queue_next(&slices))
 		note(capture, lb_resolver_advance(capture->resolver, horizon));
 	note(capture, lb_resolver_advance(capture->resolver, now));
 	capture->harvested = now;
@@ -383,6 +390,8 @@ void lb_capture_harvest(struct lb_capture *capture)
 		tick(capture, now);
 	else if (capture->scope_has_news || now >= lb_scope_next_refresh(capture->scope))
 		follow_scope(capture, false);
+	if (lb_now() - now > LONG_HARVEST)
+		capture->rests_until = lb_now() + REST;
 	lb_capture_harvest_by(capture, lb_scope_next_refresh(capture->scope));
 	lb_capture_harvest_by(capture, capture->ticked + TICK);
 }

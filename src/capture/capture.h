@@ -46,6 +46,7 @@ struct lb_capture {
 	bool scope_has_news;
 	uint64_t ticked;
 	uint64_t next_harvest;
+	uint64_t rests_until;
 	struct lb_range pause; /* the latest; it ends at LB_FOREVER while it lasts */
 };
 

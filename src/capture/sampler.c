@@ -18,7 +18,7 @@
 
 struct cpu_state {
 	uint64_t harvested_at;
-	uint64_t unread; /* at the last look */
+	bool has_news; /* at the last look */
 	uint64_t throttled_at;
 	uint64_t announced; /* the incarnation that on_open knows of */
 };
@@ -233,13 +233,56 @@ static struct lb_error *read_paused(struct lb_sampler *sampler, unsigned cpu)
 				   "paused to be read", LB_ABSENT);
 }
 
-void lb_sampler_look(struct lb_sampler *sampler)
+uint64_t lb_sampler_look(struct lb_sampler *sampler)
 {
+	uint64_t bytes = 0;
+
 	for (size_t cpu = 0; cpu < sampler->rings.cpu_count; cpu++) {
 		const struct lb_kernel_ring *ring = &sampler->rings.cpus[cpu].ring;
+		uint64_t unread = ring->data ? lb_ring_unread_backward(ring) : 0;
 
-		sampler->cpus[cpu].unread = ring->data ? lb_ring_unread_backward(ring) : 0;
+		sampler->cpus[cpu].has_news = unread;
+		bytes += LB_MIN(unread, ring->size);
 	}
+	return bytes;
+}
+
+struct preview {
+	struct reading reading;
+	lb_record_weigher *weigh;
+	void *context;
+};
+
+static void preview_record(struct lb_ring_reader *reader, const void *bytes, size_t size)
+{
+	const struct preview *preview = LB_CONTAINER_OF(reader->context, struct preview, reading);
+
+	preview->weigh(preview->context,
+		       lb_record_time(&preview->reading.sampler->rings.attr, bytes, size), size);
+}
+
+static void ignore_verdict(struct lb_ring_reader *reader, bool whole)
+{
+}
+
+void lb_sampler_preview(struct lb_sampler *sampler, lb_record_weigher *weigh, void *context)
+{
+	struct lb_ring_reader *reader = &sampler->capture->reader;
+	struct preview preview = {{sampler}, weigh, context};
+
+	reader->context = &preview.reading;
+	reader->record = preview_record;
+	reader->verdict = ignore_verdict;
+	reader->measure = measure_sample;
+	reader->can_wait = NULL;
+	for (unsigned cpu = 0; cpu < sampler->rings.cpu_count; cpu++) {
+		struct lb_kernel_ring copy = sampler->rings.cpus[cpu].ring;
+
+		preview.reading.cpu = cpu;
+		if (sampler->cpus[cpu].has_news)
+			lb_ring_read_backward(&copy, reader);
+	}
+	reader->context = NULL;
 }
 
 /* Half of what a busy CPU takes to fill a clock's ring. */
@@ -255,26 +298,13 @@ struct lb_error *lb_sampler_harvest(struct lb_sampler *sampler, uint64_t now, ui
 	for (unsigned cpu = 0; cpu < sampler->rings.cpu_count; cpu++) {
 		bool lapped = false;
 
-		if (sampler->cpus[cpu].unread)
+		if (sampler->cpus[cpu].has_news)
 			LB_TRY(read_ring(sampler, cpu, horizon, &lapped));
 		if (lapped)
 			LB_TRY(read_paused(sampler, cpu));
 		sampler->cpus[cpu].harvested_at = LB_MIN(now, horizon);
 	}
 	return NULL;
-}
-
-uint64_t lb_sampler_backlog(const struct lb_sampler *sampler, double share)
-{
-	uint64_t bytes = 0;
-
-	for (size_t cpu = 0; cpu < sampler->rings.cpu_count; cpu++) {
-		uint64_t unread = sampler->cpus[cpu].unread;
-		uint64_t overwritten = lb_sub_or_zero(unread, sampler->rings.cpus[cpu].ring.size);
-
-		bytes += lb_sub_or_zero(unread * share, overwritten);
-	}
-	return bytes;
 }
 
 static bool is_inherited(const struct lb_sampler *sampler)

@@ -48,12 +48,13 @@ uint64_t lb_sampler_count(const struct lb_sampler *sampler);
 
 /* For capture.c. */
 struct lb_error *lb_sampler_sync(struct lb_sampler *sampler);
-/* Sees how much each ring holds, for the next two. */
-void lb_sampler_look(struct lb_sampler *sampler);
+/* The bytes that wait in its rings. The next two read only the rings that had any. */
+uint64_t lb_sampler_look(struct lb_sampler *sampler);
+/* Tells of each record, and leaves it there. A time may be wrong. */
+typedef void lb_record_weigher(void *context, uint64_t time, size_t size);
+void lb_sampler_preview(struct lb_sampler *sampler, lb_record_weigher *weigh, void *context);
 /* Queues the records up to `horizon`, which may be LB_FOREVER. */
 struct lb_error *lb_sampler_harvest(struct lb_sampler *sampler, uint64_t now, uint64_t horizon);
-/* The bytes that its rings still hold of the oldest `share`, from 0 to 1, of what is unread. */
-uint64_t lb_sampler_backlog(const struct lb_sampler *sampler, double share);
 struct lb_error *lb_sampler_slow_down(struct lb_sampler *sampler, unsigned factor);
 void lb_sampler_pause(struct lb_sampler *sampler, bool paused);
 /* Nothing of it may be left in the queue. */

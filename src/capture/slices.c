@@ -7,54 +7,14 @@
 #define SLICE_BYTES (32 * LB_MIB)
 #define USUAL_BYTES (SLICE_BYTES * 3 / 4)
 #define SHORTEST_INTERVAL (10 * LB_MILLISECOND)
-#define SEARCH_STEPS 12
 
-static uint64_t backlog(const struct lb_capture *capture, double share)
+static uint64_t look(struct lb_capture *capture)
 {
 	uint64_t bytes = 0;
 
 	lb_vector_for_each(sampler, &capture->samplers)
-		bytes += lb_sampler_backlog(*sampler, share);
+		bytes += lb_sampler_look(*sampler);
 	return bytes;
-}
-
-/* It is not in proportion, since a ring that was lapped has nothing left of the oldest part. */
-static double share_that_fits(const struct lb_capture *capture)
-{
-	double low = 0, high = 1;
-
-	for (int step = 0; step < SEARCH_STEPS; step++) {
-		double middle = (low + high) / 2;
-
-		if (backlog(capture, middle) <= SLICE_BYTES)
-			low = middle;
-		else
-			high = middle;
-	}
-	return high;
-}
-
-/* Supposes that the rings filled evenly, and will go on so. */
-static uint64_t plan(struct lb_capture *capture, uint64_t since)
-{
-	uint64_t bytes = backlog(capture, 1), now = lb_now();
-	double elapsed = (double)(now - since);
-
-	if (bytes > SLICE_BYTES) {
-		lb_capture_harvest_by(capture, now + SHORTEST_INTERVAL);
-		return since + (uint64_t)(elapsed * share_that_fits(capture)) + 1;
-	}
-
-	uint64_t interval = LB_MIN(elapsed * USUAL_BYTES / LB_MAX(bytes, 1), LB_MINUTE);
-
-	lb_capture_harvest_by(capture, now + LB_MAX(interval, SHORTEST_INTERVAL));
-	return LB_FOREVER;
-}
-
-static void look(struct lb_capture *capture)
-{
-	lb_vector_for_each(sampler, &capture->samplers)
-		lb_sampler_look(*sampler);
 }
 
 static void queue_up_to(struct lb_capture *capture, uint64_t now, uint64_t horizon)
@@ -63,13 +23,48 @@ static void queue_up_to(struct lb_capture *capture, uint64_t now, uint64_t horiz
 		lb_note_error(&capture->meta->notes, lb_sampler_harvest(*sampler, now, horizon));
 }
 
-uint64_t lb_queue_slice(struct lb_capture *capture, uint64_t since, uint64_t now)
+static void weigh(void *context, uint64_t time, size_t size)
 {
-	look(capture);
+	struct lb_slices *slices = context;
 
-	uint64_t horizon = plan(capture, since);
+	if (time <= slices->range.until)
+		slices->bytes[lb_sub_or_zero(time, slices->range.since) / slices->step] += size;
+}
 
-	queue_up_to(capture, now, horizon);
+void lb_slices_plan(struct lb_slices *slices, struct lb_capture *capture, uint64_t now)
+{
+	uint64_t bytes = look(capture), elapsed = now - capture->harvested;
+	double interval = LB_MIN((double)elapsed * USUAL_BYTES / LB_MAX(bytes, 1), LB_MINUTE);
+
+	/* Member by member, since the table is seldom needed. */
+	slices->capture = capture;
+	slices->range = (struct lb_range){capture->harvested, now};
+	slices->step = slices->next = 0;
+	if (bytes <= SLICE_BYTES) {
+		lb_capture_harvest_by(capture, now + (uint64_t)LB_MAX(interval, SHORTEST_INTERVAL));
+		return;
+	}
+	lb_capture_harvest_by(capture, now + SHORTEST_INTERVAL);
+	slices->step = elapsed / LB_SLICE_STEPS + 1;
+	memset(slices->bytes, 0, sizeof(slices->bytes));
+	lb_vector_for_each(sampler, &capture->samplers)
+		lb_sampler_preview(*sampler, weigh, slices);
+}
+
+static uint64_t next_horizon(struct lb_slices *slices)
+{
+	uint64_t bytes = slices->bytes[slices->next++];
+
+	while (slices->next < LB_SLICE_STEPS && bytes + slices->bytes[slices->next] <= SLICE_BYTES)
+		bytes += slices->bytes[slices->next++];
+	return LB_MIN(slices->range.since + slices->next * slices->step, slices->range.until);
+}
+
+uint64_t lb_slices_queue_next(struct lb_slices *slices)
+{
+	uint64_t horizon = slices->step ? next_horizon(slices) : LB_FOREVER;
+
+	queue_up_to(slices->capture, slices->range.until, horizon);
 	return horizon;
 }
 
@@ -77,8 +72,7 @@ bool lb_queue_if_one_slice(struct lb_capture *capture)
 {
 	uint64_t now = lb_now();
 
-	look(capture);
-	if (backlog(capture, 1) > SLICE_BYTES)
+	if (look(capture) > SLICE_BYTES)
 		return false;
 	queue_up_to(capture, now, LB_FOREVER);
 	return true;
