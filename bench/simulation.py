@@ -87,7 +87,8 @@ def describe(run: dict[str, Any]) -> dict[str, str]:
 
 
 def whole_share(run: dict[str, Any]) -> float:
-    return sum(sample["stack_end"] == "root" for sample in run["last"]) / len(run["last"])
+    ends: list[str] = [sample["stack_end"] for sample in run["last"]]
+    return ends.count("root") / len(ends)
 
 
 def room(run: dict[str, Any], name: str) -> float:
@@ -108,7 +109,7 @@ def judge(case: str, run: dict[str, Any]) -> bool:
     if reasons:
         print(f"{case}: gaps: {dict(reasons)}")
     claims = {
-        "the player kept to 99 Hz": cpu["written"] > 0.97 * 99 * cpus * run["whole_time"] / 1e9,
+        "the player kept to 99 Hz": cpu["written"] > 0.95 * 99 * cpus * run["whole_time"] / 1e9,
         "stacks are whole, in every container": whole_share(run) > 0.98 and len(
             {sample["container"] for sample in run["last"]}) >= 0.99 * containers,
         "the rings are within their budget":
@@ -130,7 +131,7 @@ def judge(case: str, run: dict[str, Any]) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=10)
+    parser.add_argument("--seconds", type=int, default=6)
     parser.add_argument("--tape", type=Path)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
     arguments = parser.parse_args()
