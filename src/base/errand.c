@@ -4,6 +4,9 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#endif
 
 #include "base/clock.h"
 
@@ -87,6 +90,10 @@ bool lb_errand_collect(struct lb_errand *errand, uint64_t deadline)
 	if (!errand->under_way ||
 	    TEMP_FAILURE_RETRY(sem_clockwait(&errand->done, CLOCK_MONOTONIC, &until)) < 0)
 		return false;
+#ifdef __SANITIZE_THREAD__
+	/* ThreadSanitizer knows sem_post(), but not this way to wait for it. */
+	__tsan_acquire(&errand->done);
+#endif
 	errand->under_way = false;
 	return true;
 }

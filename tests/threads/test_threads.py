@@ -1,0 +1,74 @@
+"""Gives each kind of thread work, for scripts/test-threads. The helpers fail on any report."""
+import contextlib
+import os
+import signal
+import subprocess
+
+import pytest
+
+from support.fleet import Host
+from support.rdma import set_counters
+from support.storage import StandIn
+from support.tools import LOOKBACK, ROOT, events, lookback, program, wait_until
+
+
+@pytest.fixture(autouse=True)
+def sanitized_and_without_proxies(monkeypatch):
+    assert b"__tsan_init" in LOOKBACK.read_bytes(), "run scripts/test-threads"
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+
+
+def racing_marks():
+    """With the library's sources in it, since the library itself is never built sanitized."""
+    return program("marks_race.c", "-fsanitize=thread", "-g", "-Wno-tsan", f"-I{ROOT}/include",
+                   f"-I{ROOT}/src", *sorted((ROOT / "src/marks").glob("*.c")))
+
+
+def test_a_race_is_reported():
+    result = subprocess.run([racing_marks(), "race"], capture_output=True, text=True)
+    assert "ThreadSanitizer: data race" in result.stderr
+
+
+def test_marks(tmp_path):
+    lookback("run", "--waits", "off", "--trigger", "crash", "-o", tmp_path / "out", "--",
+             racing_marks(), env={**os.environ, "LOOKBACK_MARKS_WAIT_MS": "10000"})
+    assert sum(mark["name"] == "step" for mark in events(tmp_path / "out", "mark")) == 8000
+
+
+def test_a_recorder_with_every_thread_at_work(tmp_path, cgroups):
+    def start(name, *command):
+        process = stack.enter_context(subprocess.Popen(
+            cgroups.container(name, *command, unshare=["--mount"]), stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL))
+        stack.callback(process.kill)
+
+    def work_of_threads():
+        """What a snapshot shows of it, while others are being saved and uploaded."""
+        host.process.send_signal(signal.SIGUSR2)
+        host.scrape()
+        for event in events(host.snap()):
+            seen.update([event["stream"], event.get("source"), *event.get("stack", [])])
+            if event.get("ongoing") and "main" in event.get("stack", []):
+                seen.add("peeked")
+        return {"region", "rdma", "burn", "generated", "peeked"} <= seen
+
+    sysfs = set_counters(tmp_path / "sys", {"mlx5_0/ports/1/counters/symbol_error": 1})
+    (tmp_path / "conf").write_text("frequency = 199\n")
+    jit, seen = program("languages/jit.c"), set()
+    with StandIn() as storage, contextlib.ExitStack() as stack, Host(
+            tmp_path, cgroups, "--config", tmp_path / "conf", "--waits", "10ms",
+            "--sysfs", sysfs, "--metrics", 0, upload=storage.url) as host:
+        start("pages", program("touch_pages.c"), "small", "hold")
+        start("jit", "sh", "-c", f"exec 3<{jit}; mount -t tmpfs tmpfs /tmp && "
+              "echo 10000000 1000 generated >/tmp/perf-$$.map && exec /proc/self/fd/3 1000")
+        start("burn", program("burn.c"), 300, "sleep")
+        host.crash()
+        wait_until(work_of_threads, "every kind of thread has done its work", 90)
+        # Threads are taken down and started anew, and then again under way at the exit.
+        (tmp_path / "conf").write_text("frequency = 299\n")
+        host.process.send_signal(signal.SIGHUP)
+        host.crash("db")
+        wait_until(lambda: len(storage.requests) == 2, "both crashes are uploaded")
+        host.process.send_signal(signal.SIGUSR2)
