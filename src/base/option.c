@@ -7,8 +7,15 @@
 
 struct lb_error *lb_option_switch(const char *text, void *field)
 {
-	*(bool *)field = !text || !lb_means_off(text);
-	return NULL;
+	static const char *const agreeing[] = {"on", "yes", "y", "true", "1", "enabled"};
+	bool *on = field;
+
+	*on = !text;
+	for (size_t i = 0; text && i < LB_COUNT(agreeing); i++)
+		*on |= !strcasecmp(text, agreeing[i]);
+	if (*on || lb_means_off(text) || !strcmp(text, "0") || !strcasecmp(text, "n"))
+		return NULL;
+	return lb_error_usage("'%s' is neither yes nor no", text);
 }
 
 struct lb_error *lb_option_text(const char *text, void *field)

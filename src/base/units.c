@@ -124,7 +124,7 @@ struct lb_error *lb_parse_count(const char *text, uint64_t min, uint64_t max, ui
 bool lb_means_off(const char *text)
 {
 	return !strcasecmp(text, "off") || !strcasecmp(text, "no") || !strcasecmp(text, "none") ||
-	       !strcasecmp(text, "false");
+	       !strcasecmp(text, "false") || !strcasecmp(text, "disabled");
 }
 
 static struct lb_short_text format_in(const struct unit *unit, uint64_t value)

@@ -30,14 +30,31 @@ static struct lb_error *assign(struct lb_config *config, const struct lb_flag *f
 	return lb_flag_apply(flag, config->arguments);
 }
 
-static struct lb_error *keep_unquoted(struct lb_config *config, const char *value,
-				      const char **kept)
+/* The size of each of the two quotes around `value`, or 0. Word processors curl them. */
+static size_t quote_size(const char *value)
 {
-	size_t length = strlen(value);
-	bool quoted = length >= 2 && strchr("\"'", value[0]) && value[length - 1] == value[0];
-	char *copy = strndup(value + quoted, length - 2 * quoted);
+	static const char *const pairs[][2] = {{"\"", "\""}, {"'", "'"}, {"“", "”"}, {"‘", "’"}};
 
-	if (!copy || !lb_vector_push(&config->texts, copy)) {
+	for (size_t i = 0; i < LB_COUNT(pairs); i++)
+		if (lb_starts_with(value, pairs[i][0]) &&
+		    lb_ends_with(value + strlen(pairs[i][0]), pairs[i][1]))
+			return strlen(pairs[i][0]);
+	return 0;
+}
+
+/* Does what a shell would have done to the value of a flag. */
+static struct lb_error *keep_value(struct lb_config *config, const char *value, const char **kept)
+{
+	bool at_home = lb_starts_with(value, "~/");
+	const char *home = at_home ? getenv("HOME") : "";
+	int quote = quote_size(value), length = strlen(value) - 2 * quote - at_home;
+	char *copy;
+
+	if (!home)
+		return lb_error_usage("'%s' starts with ~, but HOME is not set", value);
+	if (asprintf(&copy, "%s%.*s", home, length, value + quote + at_home) < 0)
+		return lb_error_no_memory();
+	if (!lb_vector_push(&config->texts, copy)) {
 		free(copy);
 		return lb_error_no_memory();
 	}
@@ -68,7 +85,7 @@ static struct lb_error *set(struct reading *reading, const char *typed, const ch
 				       : error;
 	}
 	if (*value || flag.option->value_name)
-		LB_TRY(keep_unquoted(config, value, &flag.value));
+		LB_TRY(keep_value(config, value, &flag.value));
 	return lb_error_prefix(assign(config, &flag), "%s", name);
 }
 

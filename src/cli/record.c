@@ -228,7 +228,10 @@ static struct lb_error *choose(void *field, struct lb_scope scope)
 
 static struct lb_error *parse_all(const char *text, void *field)
 {
-	return text && lb_means_off(text) ? NULL : choose(field, (struct lb_scope){LB_SCOPE_ALL});
+	bool all;
+
+	LB_TRY(lb_option_switch(text, &all));
+	return all ? choose(field, (struct lb_scope){LB_SCOPE_ALL}) : NULL;
 }
 
 static struct lb_error *parse_cgroup(const char *text, void *field)

@@ -154,6 +154,7 @@ def test_a_rising_rdma_error_counter_triggers(tmp_path, cgroups):
     ("pressure:disk", "not one of cpu, memory, io"),
     ("throttling:150%", "not a percentage"),
     ("crash:5", "has no threshold"),
+    ("crash@web, oom", "is a list"),
 ])
 def test_a_bad_trigger_is_explained(spec, complaint):
     assert complaint in lookback("run", "--trigger", spec, "true", status=2).stderr
@@ -164,11 +165,36 @@ def test_a_bad_trigger_is_explained(spec, complaint):
     b"\xef\xbb\xbf# mine\r\n[lookback]\r\nHistory_Size: 64m\r\n  Frequency=199 Hz  # fast\r\n",
     b"--frequency\xc2\xa0199\rall\rdir = '/no where'",
     'frequency = "199"\n'.encode("utf-16"),
+    "frequency = \u201c199\u201d\nwaits = Disabled\n".encode(),
 ])
 def test_a_config_file_as_people_save_it(tmp_path, contents):
     (tmp_path / "conf").write_bytes(contents)
     snapshot = record(tmp_path, "true", flags=["--config", "conf"])
     assert info(snapshot)["properties"]["frequency"] == "199"
+
+
+@pytest.mark.parametrize("value, complaint", [
+    *((no, "what to record is missing") for no in ("0", "N", "off", "disabled")),
+    ("flase", "line 1: all: 'flase' is neither yes nor no"),
+])
+def test_only_a_yes_chooses_the_whole_host(tmp_path, value, complaint):
+    """Its directory cannot be made, so that nothing is recorded even where this fails."""
+    (tmp_path / "conf").write_text(f"all = {value}\ndir = /dev/null/none\n")
+    assert complaint in lookback("record", "--config", "conf", status=2).stderr
+
+
+def test_a_config_file_may_name_the_home_directory(tmp_path, cgroups):
+    (tmp_path / "conf").write_text("dir = ~/conf/below\n")
+    assert f"cannot make {tmp_path}/conf/below" in lookback(
+        "record", "--config", "conf", "--cgroup", cgroups.root, status=1,
+        env={"HOME": str(tmp_path)}).stderr
+
+
+def test_spaces_in_a_trigger_are_no_part_of_its_names(tmp_path, cgroups):
+    with Recorder(tmp_path, "--cgroup", cgroups.root, "--after", 0, "--trigger", "none",
+                  "--trigger", " crash @ web ") as recorder:
+        subprocess.run(cgroups.container("web", program("burn.c"), 1, "segv"))
+        wait_until(lambda: recorder.snapshots("*-crash-web*"), "the crash is saved")
 
 
 def test_flags_win_over_the_config_file(tmp_path):

@@ -197,13 +197,32 @@ static struct lb_error *split_container(char *spec, struct lb_rule *rule)
 	return NULL;
 }
 
+/* Or "span: checkout" would wait for ever for a name that starts with a space. */
+static void drop_spaces_at_separators(char *spec)
+{
+	char *out = spec;
+
+	for (const char *at = spec; *at; at++) {
+		bool beside = out == spec || strchr(":=>@", out[-1]) ||
+			      strchr(":=>@", at[strspn(at, " ")]);
+
+		if (*at != ' ' || !beside)
+			*out++ = *at;
+	}
+	*out = '\0';
+}
+
 static struct lb_error *parse_rule(const char *text, struct lb_rule *rule)
 {
 	LB_AUTOFREE char *spec = strdup(text);
 
 	if (!spec)
 		return lb_error_no_memory();
+	drop_spaces_at_separators(spec);
 	LB_TRY(split_container(spec, rule));
+	if (strstr(rule->container, ", "))
+		return lb_error_hint(lb_error_usage("'%s' is a list", text),
+				     "give each trigger by itself, for one container or glob");
 
 	char *details = spec + strcspn(spec, ":=>");
 
