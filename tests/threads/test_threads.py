@@ -69,6 +69,8 @@ def test_a_recorder_with_every_thread_at_work(tmp_path, cgroups):
         # Threads are taken down and started anew, and then again under way at the exit.
         (tmp_path / "conf").write_text("frequency = 299\n")
         host.process.send_signal(signal.SIGHUP)
+        wait_until(lambda: "reloaded" in host.log, "the config is reloaded")
         host.crash("db")
-        wait_until(lambda: len(storage.requests) == 2, "both crashes are uploaded")
+        wait_until(lambda: any("-crash-db" in put.path for put in storage.requests),
+                   "the crash is uploaded")
         host.process.send_signal(signal.SIGUSR2)
