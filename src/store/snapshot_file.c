@@ -31,7 +31,12 @@ static struct trailer make_trailer(uint64_t index_offset, uint64_t offset)
 
 bool lb_is_snapshot(const uint8_t first_bytes[LB_SNAPSHOT_MAGIC_SIZE])
 {
-	return memcmp(first_bytes, LB_SNAPSHOT_MAGIC, LB_SNAPSHOT_MAGIC_SIZE) == 0;
+	uint64_t found, magic;
+
+	memcpy(&found, first_bytes, sizeof(found));
+	memcpy(&magic, LB_SNAPSHOT_MAGIC, sizeof(magic));
+	/* One flipped bit should not cost the file. A history's magic number is two bits away. */
+	return __builtin_popcountll(found ^ magic) <= 1;
 }
 
 static struct lb_error *append(struct lb_block_writer *writer, const void *bytes, size_t size)
@@ -96,7 +101,7 @@ static struct lb_error *read_at(struct lb_block_reader *reader, void *bytes, siz
 	return lb_error_os(errno, "cannot read at offset %" PRIu64, offset);
 }
 
-struct lb_error *lb_blocks_check_header(struct lb_block_reader *reader)
+struct lb_error *lb_blocks_check_header(struct lb_block_reader *reader, bool *damaged)
 {
 	uint8_t header[LB_SNAPSHOT_HEADER_SIZE];
 	uint32_t version;
@@ -106,6 +111,10 @@ struct lb_error *lb_blocks_check_header(struct lb_block_reader *reader)
 	LB_TRY(read_at(reader, header, sizeof(header), 0));
 	if (!lb_is_snapshot(header))
 		return lb_error_new("not a snapshot: the magic number at offset 0 is wrong");
+	*damaged = memcmp(header, LB_SNAPSHOT_MAGIC, LB_SNAPSHOT_MAGIC_SIZE) != 0;
+	if (*damaged)
+		lb_note(reader->notes,
+			"the magic number at offset 0 is damaged, which costs no events");
 	memcpy(&version, header + LB_SNAPSHOT_MAGIC_SIZE, sizeof(version));
 	if (version == LB_SNAPSHOT_VERSION)
 		return NULL;

@@ -43,7 +43,7 @@ struct lb_block_reader {
 	struct lb_buffer bytes;
 };
 
-struct lb_error *lb_blocks_check_header(struct lb_block_reader *reader);
+struct lb_error *lb_blocks_check_header(struct lb_block_reader *reader, bool *damaged);
 struct lb_error *lb_blocks_read_index(struct lb_block_reader *reader, struct lb_unpacker *unpacker);
 /*
  * Lists the blocks of a file without an index, from its front, whether intact or not. *end is

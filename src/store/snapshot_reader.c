@@ -233,7 +233,7 @@ struct lb_error *lb_snapshot_open(int fd, struct lb_catalog *catalog, struct lb_
 	snapshot->file.size = status.st_size;
 	snapshot->file.notes = notes;
 	snapshot->decoder = (struct lb_decoder){{catalog, status.st_size}, notes};
-	LB_TRY(lb_blocks_check_header(&snapshot->file));
+	LB_TRY(lb_blocks_check_header(&snapshot->file, &snapshot->damaged));
 	LB_TRY(list_blocks(snapshot));
 	LB_TRY(read_meta(snapshot));
 	LB_TRY(announce_rows(snapshot));

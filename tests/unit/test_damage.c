@@ -109,6 +109,22 @@ static void after_any_flip_each_event_is_shown_or_counted(void **state)
 	}
 }
 
+static void a_flipped_bit_of_the_magic_number_costs_no_events(void **state)
+{
+	const struct original *original = *state;
+
+	for (unsigned bit = 0; bit < 8 * LB_SNAPSHOT_MAGIC_SIZE; bit++) {
+		CONTENTS contents;
+
+		flip_bits(original->fd, bit / 8, 1 << bit % 8);
+		assert_ok(read_contents(original->fd, &contents));
+		assert_int_equal(contents.events.count, EVENTS);
+		assert_true(lb_snapshot_damaged(contents.snapshot));
+		flip_bits(original->fd, bit / 8, 1 << bit % 8);
+	}
+	assert_false(lb_is_snapshot((const uint8_t *)"\x89LBH\r\n\x1a\n"));
+}
+
 static void after_any_cut_whole_blocks_are_shown_with_a_warning(void **state)
 {
 	const struct original *original = *state;
@@ -141,6 +157,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup(after_any_flip_each_event_is_shown_or_counted,
+				       write_original),
+		cmocka_unit_test_setup(a_flipped_bit_of_the_magic_number_costs_no_events,
 				       write_original),
 		cmocka_unit_test_setup(after_any_cut_whole_blocks_are_shown_with_a_warning,
 				       write_original),
