@@ -1,42 +1,115 @@
 #!/usr/bin/python3
-"""What reading a large simulated snapshot costs, and how that grows with what it holds."""
+"""What reading simulated snapshots costs: one large one, a window of it, and a thousand."""
 import json
+import os
 import sys
 import tempfile
 from pathlib import Path
 
-from harness import BUILD, LOOKBACK, Cost, build, cost_of, verdict
+from harness import BUILD, LOOKBACK, Cost, Words, build, cost_of, verdict
 
 MB = 10**6
-# Samples, distinct stacks and containers. The target is judged on the first.
-SHAPES = [(10_000_000, 100_000, 20), (1_000_000, 100_000, 20), (1_000_000, 1_000_000, 20),
-          (1_000_000, 100_000, 200)]
-COMMANDS = ["report", "report --since -1s", "report --format folded", "info",
-            "events --since -10s", "extract --container tenant_3 -o /dev/null"]
+SAMPLES, STACKS, CONTAINERS = 10_000_000, 100_000, 20
+COMMANDS = ["report --format folded", "report --by container", "info", "events --since -10s",
+            "extract --container tenant_3 -o /dev/null"]
+# Each host's snapshots follow one another, and each shares half its samples with the next.
+SNAPSHOTS_A_HOST, SNAPSHOT_SAMPLES, FLEET_STACKS = 10, 10_000, 10_000
+FLEET_COMMANDS = ["report --by image,function", "report --by host",
+                  "export --by image --format pprof -o /dev/null"]
 
 
-def measure(directory: Path, samples: int, stacks: int, containers: int) -> Cost:
-    """Prints the cost of each command, and gives that of the plain report."""
-    snapshot, output = directory / "big.lbk", directory / "report.json"
-    cost_of([BUILD / "bench/big_snapshot", *map(str, (samples, stacks, containers))], snapshot)
-    cost_of([LOOKBACK, "report", snapshot, "--by", "container", "--format", "json"], output)
-    if sum(row["self_samples"] for row in json.loads(output.read_text())) != samples:
-        sys.exit("the report does not add up to the samples")
-    print(f"{samples:,} samples, {stacks:,} stacks, {containers} containers")
-    costs = []
+def make(path: Path, *shape: int | str) -> Path:
+    cost_of([BUILD / "bench/big_snapshot", *map(str, shape)], path)
+    return path
+
+
+def median_cost(command: Words) -> Cost:
+    return sorted((cost_of(command) for _ in range(3)), key=lambda run: run.cpu)[1]
+
+
+def show(what: str, cost: Cost) -> Cost:
+    print(f"  {what:48} {cost.cpu:6.2f} s of CPU {cost.wall:6.2f} s "
+          f"{cost.peak_bytes / MB:5.0f} MB", flush=True)
+    return cost
+
+
+def check_samples(source: Path, expected: int) -> None:
+    with tempfile.NamedTemporaryFile() as output:
+        cost_of([LOOKBACK, "report", source, "--by", "image,function", "--format", "json"],
+                Path(output.name))
+        if sum(row["self_samples"] for row in json.load(output)) != expected:
+            sys.exit(f"the report of {source} does not add up to {expected:,} samples")
+
+
+def report_cost(directory: Path) -> Cost:
+    """Of `report` on 10 million samples, which it leaves in big.lbk. Build big_snapshot first."""
+    snapshot = make(directory / "big.lbk", SAMPLES, STACKS, CONTAINERS)
+    check_samples(snapshot, SAMPLES)
+    return median_cost([LOOKBACK, "report", snapshot])
+
+
+def bytes_read_by(command: Words) -> int:
+    """With its libraries' headers. A child's reads count as ours once it has been waited for."""
+    def so_far() -> int:
+        return int(Path("/proc/self/io").read_text().split()[1])
+
+    before = so_far()
+    cost_of(command)
+    return so_far() - before
+
+
+def measure_window(what: str, snapshot: Path) -> None:
+    command: Words = [LOOKBACK, "report", snapshot, "--since", "-1s"]
+    show(f"report --since -1s, {what}", median_cost(command))
+    print(f"    reads {bytes_read_by(command) / MB:.2f} of {snapshot.stat().st_size / MB:.0f} MB")
+
+
+def measure_one_file(directory: Path) -> bool:
+    print(f"{SAMPLES:,} samples, {STACKS:,} stacks, {CONTAINERS} containers")
+    report = show("report", report_cost(directory))
     for command in COMMANDS:
-        runs = [cost_of([LOOKBACK, *command.split(), snapshot]) for _ in range(3)]
-        costs.append(cost := sorted(runs, key=lambda run: run.cpu)[1])
-        print(f"  {command:44} {cost.cpu:6.2f} s of CPU {cost.peak_bytes / MB:6.0f} MB")
-    return costs[0]
+        show(command, median_cost([LOOKBACK, *command.split(), directory / "big.lbk"]))
+    measure_window("the same stacks throughout", directory / "big.lbk")
+    drifting = make(directory / "drift.lbk", SAMPLES, 10 * STACKS, CONTAINERS, "drift=1")
+    measure_window("1,000,000 that come and go", drifting)
+    print(f"{SAMPLES // 10:,} samples")
+    smaller = make(directory / "smaller.lbk", SAMPLES // 10, STACKS, CONTAINERS)
+    show("explain", median_cost([LOOKBACK, "explain", smaller]))
+    return verdict("report on 10 million samples within 1 s of CPU and 300 MB",
+                   report.cpu < 1 and report.peak_bytes < 300 * MB)
+
+
+def measure_fleet(directory: Path, hosts: int) -> list[Cost]:
+    """Adds hosts to the directory until it has so many."""
+    for host in range(len(os.listdir(directory)) + 1, hosts + 1):
+        day = directory / f"node-{host}/2026-03-01"
+        day.mkdir(parents=True)
+        for number in range(SNAPSHOTS_A_HOST):
+            make(day / f"{number}.lbk", SNAPSHOT_SAMPLES, FLEET_STACKS, CONTAINERS,
+                 f"host={host}", f"first={number * SNAPSHOT_SAMPLES // 2}")
+    check_samples(directory, hosts * (SNAPSHOTS_A_HOST + 1) * SNAPSHOT_SAMPLES // 2)
+    print(f"{hosts * SNAPSHOTS_A_HOST:,} snapshots of {SNAPSHOT_SAMPLES:,} samples, "
+          f"from {hosts} hosts with {FLEET_STACKS:,} stacks in all")
+    return [show(command, cost_of([LOOKBACK, *command.split(), directory]))
+            for command in FLEET_COMMANDS]
+
+
+def measure_many_files(directory: Path) -> bool:
+    few, many = measure_fleet(directory, 10), measure_fleet(directory, 100)
+    return verdict("ten times the snapshots take less than 1.25 times the memory",
+                   all(b.peak_bytes < 1.25 * a.peak_bytes for a, b in zip(few, many, strict=True)))
 
 
 def main() -> None:
+    parts = {"one": measure_one_file, "many": measure_many_files}
+    if not set(sys.argv[1:]) <= set(parts):
+        sys.exit("usage: reading.py [one] [many]")
     build("bench/big_snapshot")
-    with tempfile.TemporaryDirectory() as directory:
-        largest, *_ = [measure(Path(directory), *shape) for shape in SHAPES]
-    sys.exit(not verdict("report on 10 million samples within 1 s of CPU and 300 MB",
-                         largest.cpu < 1 and largest.peak_bytes < 300 * MB))
+    met = True
+    for name in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as directory:
+            met &= parts[name](Path(directory))
+    sys.exit(not met)
 
 
 if __name__ == "__main__":

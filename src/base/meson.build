@@ -10,6 +10,7 @@ sources += files(
   'map.c',
   'notes.c',
   'option.c',
+  'parallel.c',
   'shared_object.c',
   'shortage.c',
   'text.c',

@@ -68,6 +68,27 @@ def test_blames_the_function_that_is_new_and_not_a_helper_that_all_use(explain):
     assert causes(explain(scene)) == [("cpu", "shop", "rebuild_index")]
 
 
+def test_threads_find_a_burst_among_many_containers(explain):
+    """Past 20,000 samples, containers are searched side by side."""
+    scene = with_burst()
+    for number in range(24):
+        scene.run(scene.thread(f"steady-{number}", 100 + number), 0, scene.seconds)
+    result = explain(scene)
+    assert causes(result) == [("cpu", "shop", "compact_logs")]
+    assert window(result) == list(BURST)
+
+
+def test_of_many_victims_the_worst_are_looked_into(tmp_path):
+    scene, hog = with_neighbour()
+    for number in range(70):
+        victim = scene.thread(f"small-{number}", 100 + number)
+        scene.run(victim, 0, scene.seconds, share=0.02)
+        scene.queue(victim, BURST[0], BURST[1] - 0.1, cause="task", other=hog)
+    said = lookback("explain", scene.save(tmp_path / "scene.lbk")).stdout
+    assert "because batch took it to run compact_logs" in said
+    assert "containers waited for a CPU more than usual; the worst 64 were looked into" in said
+
+
 def test_prefers_a_named_function(explain):
     scene, task = shop()
     scene.run(task, *BURST, "deflate", scene.frame("libz.so+0x40", flags=1))

@@ -14,6 +14,8 @@ READINGS = [
     *(f"report FILE --stream {stream} -f {name}" for name in ("table", "csv")
       for stream in ("wait", "fault", "mark", "counter", "event", "region", "gap")),
     "report FILE --stream fault --by mapping,name -f folded", "report FILE --huge-pages",
+    *(f"report FILE FILE --stream {stream}" for stream in ("cpu", "wait", "counter", "gap")),
+    *(f"export FILE FILE --by image -f {name} -o OUT" for name in ("pprof", "speedscope")),
     "explain FILE", "explain FILE -f json",
     *(f"diff FILE --before ..+4s --after +4s..+5s -f {name}" for name in ("table", "json", "csv")),
     *(f"export FILE -f {name} -o OUT" for name in ("pprof", "perf", "trace", "speedscope")),

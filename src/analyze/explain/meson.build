@@ -16,6 +16,7 @@ sources += files(
   'rank.c',
   'rdma.c',
   'spans.c',
+  'subjects.c',
   'tally.c',
   'throttling.c',
   'wait_nature.c',
