@@ -4,9 +4,10 @@ from shlex import quote
 
 from tables import Command, Option
 
+BASH_OPERANDS = {"files": ":file", "command": ":command", "": ""}
 ZSH_ACTIONS = {"file": "_files", "directory": "_files -/", "program": "_absolute_command_paths",
                "pid": "_pids", "": " "}
-ZSH_OPERANDS = {"files": ["'*:file:_files'"], "command": ["'(-)*::command:_normal'"], "": []}
+ZSH_OPERANDS = {"files": "'*:file:_files'", "command": "'(-)*::command:_normal'"}
 FISH_VALUES = {"file": "-r -F", "directory": "-x -a '(__fish_complete_directories)'",
                "program": "-r -F", "pid": "-x -a '(__fish_complete_pids)'", "": "-x"}
 
@@ -22,8 +23,7 @@ def bash(commands: list[Command]) -> str:
     for command in commands:
         flags = " ".join(f"--{option.name}" for option in command.options)
         lines += [f"\t{command.name})",
-                  f"\t\toptions='{flags} --help' operands={command.operands and ':'}"
-                  f"{command.operands.removesuffix('s')}",
+                  f"\t\toptions='{flags} --help' operands={BASH_OPERANDS[command.operands]}",
                   "\t\tvalues=("]
         for option in command.options:
             offer = quote(f":{option.kind}" if option.kind else " ".join(option.choices))
@@ -45,8 +45,9 @@ def zsh(commands: list[Command]) -> str:
     lines = ["\t'') reply=(", *(f"\t\t{summary}" for summary in summaries), "\t) ;;"]
     for command in commands:
         words = [word for option in command.options for word in zsh_specifications(option)]
-        lines += [f"\t{command.name}) reply=(",
-                  *(f"\t\t{word}" for word in words + ZSH_OPERANDS[command.operands]), "\t) ;;"]
+        if command.operands:
+            words.append(ZSH_OPERANDS[command.operands])
+        lines += [f"\t{command.name}) reply=(", *(f"\t\t{word}" for word in words), "\t) ;;"]
     return "\n".join(lines)
 
 

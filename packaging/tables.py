@@ -60,7 +60,8 @@ def read_option(fields: dict[str, Any]) -> Option:
     is_list = fields["value"].endswith(",...")
     keys = re.findall(r"(\w+), ", fields["help"].partition("or ")[0]) if is_list else []
     choices = spelled_out or fields["choices"] or keys
-    return Option(**fields | {"choices": tuple(dict.fromkeys(choices))})
+    return Option(fields["name"], fields["letter"], fields["value"], fields["help"],
+                  tuple(dict.fromkeys(choices)))
 
 
 def read_group(fields: dict[str, Any]) -> Group:

@@ -1,6 +1,6 @@
 /*
  * Libraries that are loaded on first use. Linked in, they and all that they need would cost every
- * start milliseconds, and would rule out the static build, which has shared_object_static.c instead.
+ * start milliseconds. The static build cannot load any: it links shared_object_static.c instead.
  */
 #pragma once
 

@@ -57,11 +57,12 @@ static struct lb_error *explain_denial(struct lb_error *error)
 
 	lb_read_number(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", &level);
 	if (geteuid() == 0 && level > 2 && error->os_error == EACCES)
-		return lb_error_hint(error,
-				     "perf_event_paranoid is %" PRId64
-				     ", at which CAP_PERFMON may not be enough; grant CAP_SYS_ADMIN, "
-				     "or: sudo sysctl kernel.perf_event_paranoid=2",
-				     level);
+		return lb_error_hint(
+			error,
+			"perf_event_paranoid is %" PRId64
+			", at which CAP_PERFMON may not be enough; grant CAP_SYS_ADMIN, "
+			"or: sudo sysctl kernel.perf_event_paranoid=2",
+			level);
 	if (geteuid() == 0 || error->os_error == EPERM)
 		return lb_error_hint(error,
 				     "perf_event_paranoid is %" PRId64

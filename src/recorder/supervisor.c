@@ -88,7 +88,8 @@ struct lb_error *lb_supervisor_feed_from(struct lb_supervisor *supervisor, struc
 	supervisor->timer_watch.ready = feed;
 	supervisor->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
 	if (supervisor->timer_fd < 0 ||
-	    timerfd_settime(supervisor->timer_fd, 0, &(struct itimerspec){period, period}, NULL) < 0)
+	    timerfd_settime(supervisor->timer_fd, 0, &(struct itimerspec){period, period}, NULL) <
+		    0)
 		return lb_error_os(errno, "cannot feed the service manager's watchdog");
 	return lb_loop_add(loop, supervisor->timer_fd, EPOLLIN, &supervisor->timer_watch);
 }

@@ -24,7 +24,6 @@ def recorded(host):
         wait_until snap
         wait_until /busybox wget -O metrics http://127.0.0.1:9464/metrics
         kill -KILL "$orders"
-        podman rm --force orders
         podman stop --time 60 lookback
         podman wait lookback >status
         podman logs lookback 2>log

@@ -38,7 +38,6 @@ def running(host):
         }}
         wait_until snap
         kill -KILL "$orders" $!
-        podman rm --force orders >&2
 
         # What works in the unit's own sandbox.
         sed 's/^Type=.*/Type=oneshot/; /^Restart=/d; /^Watchdog/d; /^ExecReload/d
@@ -47,8 +46,7 @@ def running(host):
             /lib/systemd/system/lookback.service >/run/systemd/system/doctor.service
         systemctl start doctor
         cp /run/doctor sandboxed.csv
-        lookback doctor --format csv >unconfined.csv
-        systemd-analyze verify --man=no /lib/systemd/system/lookback.service 2>complaints
+        journalctl --unit lookback >journal
     """, seconds=400)
 
 
@@ -56,7 +54,8 @@ def test_installing_starts_it_now_and_at_each_boot(running):
     properties = set(running.read("properties").splitlines())
     assert {"ActiveState=active", "UnitFileState=enabled", "Type=notify", "StatusText=recording",
             "WatchdogUSec=30s", f"MemoryMax={2**30}"} <= properties
-    assert running.read("complaints") == ""
+    assert "Started lookback.service" in running.read("journal")
+    assert not re.search(r"lookback.service:\d", running.read("journal")), "a line was ignored"
 
 
 def test_snap_needs_no_flags_and_has_a_containers_names(running):
@@ -71,12 +70,9 @@ def test_it_reads_jit_maps_from_outside_its_own_tmp(running):
 
 
 def test_its_sandbox_and_few_capabilities_cost_no_feature(running):
-    def statuses(name):
-        return {row["feature"]: row["status"]
-                for row in csv.DictReader(io.StringIO(running.read(name)))}
-
-    assert statuses("sandboxed.csv") == statuses("unconfined.csv")
-    assert statuses("sandboxed.csv")["waits"] == "ok"
+    rows = csv.DictReader(io.StringIO(running.read("sandboxed.csv")))
+    # The guest has no such hardware.
+    assert {row["feature"] for row in rows if row["status"] != "ok"} == {"hardware-events", "rdma"}
     capabilities = {"DAC_READ_SEARCH": 2, "KILL": 5, "SETGID": 6, "SETUID": 7, "SYS_PTRACE": 19,
                     "SYS_ADMIN": 21, "SYSLOG": 34}
     assert int(running.read("capabilities").split()[1], 16) == sum(
@@ -117,7 +113,7 @@ def upgraded(reloaded, host):
         install_package
         show MainPID
         wait_until /busybox wget -O metrics http://127.0.0.1:9464/metrics
-        grep ^Uid "/proc/$(/busybox pgrep -f /lookback-metrics)/status" >user
+        grep ^Uid "/proc/$(/busybox pidof lookback-metrics)/status" >user
         cp /etc/lookback.conf .
         cp /var/lib/lookback/snapshots/*-recovered.*.lbk before-upgrade.lbk
     """)

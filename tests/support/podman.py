@@ -13,7 +13,7 @@ def start_orders():
         install -m 700 {program("tenant.c", "-static")} image/private/db
         chmod 700 image/private
         chown -R 1000 image/private
-        podman run --detach --name orders --user 1000 --network none --pidfile "$PWD/pid" \\
+        podman run --detach --rm --name orders --user 1000 --network none --pidfile "$PWD/pid" \\
             --rootfs "$PWD/image" /private/db 600000 >&2
         orders=$(<pid)
         kill -STOP "$orders"
