@@ -64,6 +64,7 @@ static bool add_strings(struct lb_symbol_table *table, struct lb_elf_file *file,
 	char last;
 
 	*position = lb_name_store_end(&table->names);
+	lb_name_store_expect(&table->names, strings->sh_size);
 	return strings->sh_type == SHT_STRTAB && !(strings->sh_flags & SHF_COMPRESSED) &&
 	       strings->sh_size &&
 	       lb_elf_read(file, strings->sh_offset + strings->sh_size - 1, &last, 1) && !last &&

@@ -94,29 +94,23 @@ static bool find_table(struct go_table *go)
 		find_in_section(go, lb_elf_section_named(go->file, ".data.rel.ro")));
 }
 
-struct pointer {
-	uint64_t address;
-	uint64_t value;
-};
-
-static void apply_relocation(void *context, const GElf_Rela *relocation)
+static bool apply_relocation(void *value, const GElf_Rela *relocation)
 {
-	struct pointer *pointer = context;
-
-	if (relocation->r_offset == pointer->address && !GELF_R_SYM(relocation->r_info))
-		pointer->value = relocation->r_addend;
+	if (GELF_R_SYM(relocation->r_info))
+		return true;
+	*(uint64_t *)value = relocation->r_addend;
+	return false;
 }
 
 /* Some linkers leave zero where the loader is going to put a pointer. */
 static uint64_t read_pointer(const struct go_table *go, uint64_t address)
 {
-	struct pointer pointer = {.address = address};
-	uint64_t offset;
+	uint64_t offset, value = 0;
 
 	if (lb_elf_offset_of(go->file, address, &offset) &&
-	    lb_elf_read(go->file, offset, &pointer.value, word_size(go)) && !pointer.value)
-		lb_elf_visit_relocations(go->file, 0, UINT64_MAX, apply_relocation, &pointer);
-	return pointer.value;
+	    lb_elf_read(go->file, offset, &value, word_size(go)) && !value)
+		lb_elf_visit_relocations(go->file, address, address, apply_relocation, &value);
+	return value;
 }
 
 static uint64_t find_text(const struct go_table *go)

@@ -2,6 +2,7 @@ sources += files(
 )
 
 sources += files(
+  'address_index.c',
   'binary.c',
   'code_ranges.c',
   'debug_file.c',

@@ -36,6 +36,12 @@ static bool pack_tail(struct lb_name_store *store)
 	return true;
 }
 
+void lb_name_store_expect(struct lb_name_store *store, uint64_t size)
+{
+	if (store->unpacked && size <= MAX_UNPACKED_SIZE - store->tail.size)
+		lb_buffer_reserve(&store->tail, size + size / 8);
+}
+
 void lb_name_store_append(void *context, const void *bytes, size_t size)
 {
 	struct lb_name_store *store = context;

@@ -174,9 +174,8 @@ static const char *indirect_function_name(struct plt_reader *reader, const GElf_
 	return chooser ? lb_symbol_table_name(reader->table, chooser) : NULL;
 }
 
-static void name_stub(void *context, const GElf_Rela *relocation)
+static void name_stub(struct plt_reader *reader, const GElf_Rela *relocation)
 {
-	struct plt_reader *reader = context;
 	uint64_t number = lb_map_get(&reader->by_slot, relocation->r_offset);
 	uint64_t symbol = GELF_R_SYM(relocation->r_info);
 	char imported[LB_MAX_SYMBOL_SIZE - sizeof(SUFFIX)];
@@ -197,6 +196,14 @@ static void name_stub(void *context, const GElf_Rela *relocation)
 	lb_name_store_add(&reader->table->names, SUFFIX);
 }
 
+static bool take_relocation(void *context, const GElf_Rela *relocation)
+{
+	struct plt_reader *reader = context;
+
+	name_stub(reader, relocation);
+	return reader->by_slot.count > 0;
+}
+
 static void name_stubs(struct plt_reader *reader)
 {
 	struct lb_elf_file *file = reader->file;
@@ -205,7 +212,7 @@ static void name_stubs(struct plt_reader *reader)
 	copy_section(file, &reader->symbols, symbols);
 	copy_section(file, &reader->strings,
 		     symbols ? lb_elf_section_at(file, symbols->header.sh_link) : NULL);
-	lb_elf_visit_relocations(file, reader->lowest_slot, reader->highest_slot, name_stub,
+	lb_elf_visit_relocations(file, reader->lowest_slot, reader->highest_slot, take_relocation,
 				 reader);
 	free(reader->symbols.bytes);
 	free(reader->strings.bytes);

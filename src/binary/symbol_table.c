@@ -51,6 +51,9 @@ static bool sort_by_insertion(struct lb_symbol *symbols, size_t count)
 	size_t moves = 0;
 
 	for (size_t i = 1; i < count && moves <= MAX_ALIASES * count; i++) {
+		if (symbols[i - 1].start < symbols[i].start)
+			continue;
+
 		struct lb_symbol symbol = symbols[i];
 		size_t place = i;
 
@@ -67,6 +70,7 @@ void lb_symbol_table_sort(struct lb_symbol_table *table)
 	size_t count = table->symbols.count;
 
 	forget_shown(table);
+	lb_address_index_release(&table->index);
 
 	bool by_address = is_in_order(symbols, count) ||
 			  lb_radix_sort(symbols, count, sizeof(*symbols), sizeof(symbols->start));
@@ -89,6 +93,18 @@ static void end_at_next_symbols(struct lb_symbol_table *table)
 	}
 }
 
+static void mark_outermost(struct lb_symbol_table *table)
+{
+	uint64_t reached = 0;
+
+	lb_vector_for_each(symbol, &table->symbols) {
+		uint64_t end = symbol->start + symbol->size;
+
+		symbol->is_outermost = reached <= symbol->start;
+		reached = end < symbol->start ? UINT64_MAX : LB_MAX(reached, end);
+	}
+}
+
 struct lb_error *lb_symbol_table_finish(struct lb_symbol_table *table)
 {
 	size_t size = table->symbols.count * sizeof(*table->symbols.items);
@@ -101,12 +117,19 @@ struct lb_error *lb_symbol_table_finish(struct lb_symbol_table *table)
 	lb_name_store_trim(&table->names);
 	lb_symbol_table_sort(table);
 	end_at_next_symbols(table);
+	mark_outermost(table);
+	lb_address_index_build(&table->index, table->symbols.items, table->symbols.count,
+			       sizeof(*table->symbols.items), sizeof(table->symbols.items->start));
 	return table->failed ? lb_error_no_memory() : NULL;
 }
 
 static size_t count_up_to(const struct lb_symbol_table *table, uint64_t address)
 {
-	return LB_COUNT_BEFORE(table->symbols.count, i, table->symbols.items[i].start <= address);
+	size_t first,
+		end = lb_address_index_narrow(&table->index, table->symbols.count, address, &first);
+
+	return first +
+	       LB_COUNT_BEFORE(end - first, i, table->symbols.items[first + i].start <= address);
 }
 
 struct lb_symbol *lb_symbol_table_find(const struct lb_symbol_table *table, uint64_t address)
@@ -116,13 +139,14 @@ struct lb_symbol *lb_symbol_table_find(const struct lb_symbol_table *table, uint
 
 	for (size_t i = end; i-- > lb_sub_or_zero(end, MAX_NESTED_SYMBOLS);) {
 		struct lb_symbol *symbol = &table->symbols.items[i];
+		bool holds = address - symbol->start < symbol->size;
 
-		if (address - symbol->start >= symbol->size)
-			continue;
-		if (!symbol->size_is_limit)
+		if (holds && !symbol->size_is_limit)
 			return symbol;
-		if (!guess)
+		if (holds && !guess)
 			guess = symbol;
+		if (symbol->is_outermost)
+			break;
 	}
 	return guess;
 }
@@ -228,12 +252,14 @@ const char *lb_symbol_table_name(struct lb_symbol_table *table, const struct lb_
 size_t lb_symbol_table_memory(const struct lb_symbol_table *table)
 {
 	return table->symbols.capacity * sizeof(*table->symbols.items) +
-	       lb_name_store_memory(&table->names) + table->shown_size;
+	       lb_address_index_memory(&table->index) + lb_name_store_memory(&table->names) +
+	       table->shown_size;
 }
 
 void lb_symbol_table_release(struct lb_symbol_table *table)
 {
 	forget_shown(table);
 	lb_vector_release(&table->symbols);
+	lb_address_index_release(&table->index);
 	lb_name_store_release(&table->names);
 }

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/map.h"
+#include "binary/address_index.h"
 #include "binary/name_store.h"
 
 /* Further ones are ignored. */
@@ -27,10 +28,12 @@ struct lb_symbol {
 	uint32_t size : 28; /* 0 for a mere label */
 	uint32_t rank : 2;
 	uint32_t size_is_limit : 1; /* it had no size: it ends at the next symbol, if not before */
+	uint32_t is_outermost : 1;  /* no earlier symbol reaches its start */
 };
 
 struct lb_symbol_table {
 	LB_VECTOR(struct lb_symbol) symbols;
+	struct lb_address_index index; /* once it is finished */
 	struct lb_name_store names;
 	struct lb_map shown; /* finished names, by the symbol's index */
 	size_t shown_size;

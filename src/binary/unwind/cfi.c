@@ -233,15 +233,28 @@ bool lb_cfi_build_index(struct lb_cfi *cfi)
 			return false;
 	}
 	trim_index(cfi);
-	return lb_radix_sort(cfi->index.items, cfi->index.count, sizeof(*cfi->index.items),
-			     sizeof(cfi->index.items->start));
+
+	struct lb_cfi_key *keys = cfi->index.items;
+
+	if (!lb_radix_sort(keys, cfi->index.count, sizeof(*keys), sizeof(keys->start)))
+		return false;
+	lb_address_index_build(&cfi->shortcut, keys, cfi->index.count, sizeof(*keys),
+			       sizeof(keys->start));
+	return true;
 }
 
 /* How many entries start at or below `address`. */
 static size_t count_up_to(const struct lb_cfi *cfi, uint64_t address)
 {
-	return LB_COUNT_BEFORE(cfi->index.count, i,
-			       cfi->base + cfi->index.items[i].start <= address);
+	if (address < cfi->base)
+		return 0;
+	address -= cfi->base;
+
+	size_t first,
+		end = lb_address_index_narrow(&cfi->shortcut, cfi->index.count, address, &first);
+
+	return first +
+	       LB_COUNT_BEFORE(end - first, i, cfi->index.items[first + i].start <= address);
 }
 
 static bool read_indexed(const struct lb_cfi *cfi, size_t position, struct lb_cfi_entry *entry)
@@ -265,4 +278,5 @@ bool lb_cfi_find_next(const struct lb_cfi *cfi, uint64_t address, struct lb_cfi_
 void lb_cfi_release(struct lb_cfi *cfi)
 {
 	lb_vector_release(&cfi->index);
+	lb_address_index_release(&cfi->shortcut);
 }

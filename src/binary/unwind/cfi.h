@@ -11,6 +11,7 @@
 
 #include "base/cursor.h"
 #include "base/vector.h"
+#include "binary/address_index.h"
 
 struct lb_cfi_key {
 	uint32_t start;	 /* the function's address, less the section's `base` */
@@ -40,6 +41,7 @@ struct lb_cfi {
 	bool is_32_bit;
 
 	LB_VECTOR(struct lb_cfi_key) index;
+	struct lb_address_index shortcut;
 	struct lb_cfi_common usual[4]; /* the first ones; linkers leave no more than that */
 };
 

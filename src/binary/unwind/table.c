@@ -112,7 +112,8 @@ void lb_unwind_table_free(struct lb_unwind_table *table)
 
 static size_t cfi_memory(const struct lb_cfi *cfi)
 {
-	return cfi->size + cfi->index.capacity * sizeof(*cfi->index.items);
+	return cfi->size + cfi->index.capacity * sizeof(*cfi->index.items) +
+	       lb_address_index_memory(&cfi->shortcut);
 }
 
 size_t lb_unwind_table_memory(const struct lb_unwind_table *table)
