@@ -47,6 +47,11 @@ static void explain_abort(int number)
 
 static void begin(struct lb_reading *reading)
 {
+	static char output[64 * LB_KIB];
+
+	/* By default stdio would make a system call for each page. */
+	if (!isatty(STDOUT_FILENO))
+		setvbuf(stdout, output, _IOFBF, sizeof(output));
 	lb_heap_use_huge_pages();
 	lb_catalog_init(&reading->catalog);
 	reading->notes.announce = lb_warn;

@@ -11,7 +11,7 @@ static size_t count_addresses(struct lb_chain entries)
 
 void lb_chain_split(const struct lb_sample *sample, struct lb_chain *kernel, struct lb_chain *user)
 {
-	bool in_kernel = (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+	bool in_kernel = lb_sample_in_kernel(sample);
 	uint64_t marker = in_kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
 	struct lb_chain rest = {sample->chain, sample->chain_length};
 

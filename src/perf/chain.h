@@ -31,5 +31,10 @@ static inline bool lb_sample_in_user_mode(const struct lb_sample *sample)
 	return (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
 }
 
+static inline bool lb_sample_in_kernel(const struct lb_sample *sample)
+{
+	return (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+}
+
 /* Without a chain, the sample's own address is one. Both parts point into the sample. */
 void lb_chain_split(const struct lb_sample *sample, struct lb_chain *kernel, struct lb_chain *user);

@@ -32,23 +32,47 @@ static struct lb_error *read_header_size(int fd, uint64_t *size)
 	return NULL;
 }
 
-/* A file's build ids come after its samples, so one that arrives through a pipe must be kept. */
-static struct lb_error *keep_piped_file(int pipe_fd, int *copy, uint64_t header_size)
+/* Only the records: the rest has no secrets, and is read piecemeal. */
+static void encipher_records(const struct lb_scratch_cipher *cipher, struct lb_perf_section records,
+			     uint64_t offset, uint8_t *bytes, size_t size)
 {
+	uint64_t first = LB_MAX(offset, records.offset);
+	uint64_t left =
+		records.size ? lb_sub_or_zero(records.size, first - records.offset) : UINT64_MAX;
+
+	if (first < offset + size)
+		lb_scratch_cipher_apply(cipher, first, bytes + (first - offset),
+					LB_MIN(left, offset + size - first));
+}
+
+/* A file's build ids come after its samples, so one that arrives through a pipe must be kept. */
+static struct lb_error *keep_piped_file(int pipe_fd, int *copy, struct lb_scratch_cipher *cipher,
+					uint64_t header_size)
+{
+	struct lb_perf_file_header start = {0};
 	uint8_t block[64 * LB_KIB];
 	ssize_t size = LB_PERF_PIPE_HEADER_SIZE;
 
-	LB_TRY(lb_open_scratch_file(copy));
+	LB_TRY(lb_open_scratch_file(copy, cipher));
 	memcpy(mempcpy(block, LB_PERF_MAGIC, LB_PERF_MAGIC_SIZE), &header_size,
 	       sizeof(header_size));
-	for (; size > 0; size = TEMP_FAILURE_RETRY(read(pipe_fd, block, sizeof(block))))
+	for (uint64_t offset = 0; size > 0;
+	     size = TEMP_FAILURE_RETRY(read(pipe_fd, block, sizeof(block)))) {
+		if (offset < sizeof(start))
+			memcpy((char *)&start + offset, block,
+			       LB_MIN((size_t)size, sizeof(start) - offset));
+		if (start.data.offset >= header_size)
+			encipher_records(cipher, start.data, offset, block, size);
 		if (!lb_write_all(*copy, block, size))
 			return lb_error_hint(lb_error_os(errno, "cannot write a temporary file"),
 					     "name the file instead of piping it");
+		offset += size;
+	}
 	return size < 0 ? lb_error_os(errno, "cannot read the pipe") : NULL;
 }
 
-static struct lb_error *read_file(struct lb_perf_reader *reader, int fd, uint64_t header_size)
+static struct lb_error *read_file(struct lb_perf_reader *reader, int fd,
+				  const struct lb_scratch_cipher *cipher, uint64_t header_size)
 {
 	struct lb_perf_file_header start = {0};
 	uint64_t size = reader->size = lseek(fd, 0, SEEK_END);
@@ -64,11 +88,11 @@ static struct lb_error *read_file(struct lb_perf_reader *reader, int fd, uint64_
 				    "%" PRIu64,
 				    start.data.offset);
 	if (start.data.size)
-		return lb_perf_read_records(reader, fd, LB_PERF_WHOLE_FILE, start.data);
+		return lb_perf_read_records(reader, fd, cipher, LB_PERF_WHOLE_FILE, start.data);
 	lb_note(reader->notes, "perf record was killed, or is still running: its last samples and "
 			       "its build ids are missing");
 	start.data.size = size - start.data.offset;
-	return lb_perf_read_records(reader, fd, LB_PERF_UNFINISHED_FILE, start.data);
+	return lb_perf_read_records(reader, fd, cipher, LB_PERF_UNFINISHED_FILE, start.data);
 }
 
 struct lb_error *lb_perf_read(struct lb_perf_reader *reader,
@@ -87,12 +111,16 @@ struct lb_error *lb_perf_read(struct lb_perf_reader *reader,
 	LB_TRY(read_header_size(reader->fd, &header_size));
 	if (header_size == LB_PERF_PIPE_HEADER_SIZE)
 		return lb_perf_read_records(
-			reader, reader->fd, seekable ? LB_PERF_PIPE_IN_FILE : LB_PERF_PIPE,
+			reader, reader->fd, NULL, seekable ? LB_PERF_PIPE_IN_FILE : LB_PERF_PIPE,
 			(struct lb_perf_section){header_size, UINT64_MAX - header_size});
 	if (header_size < offsetof(struct lb_perf_file_header, features) || header_size > 4096)
 		return lb_error_new("it is corrupt at offset 8: no header has %" PRIu64 " bytes",
 				    header_size);
-	if (!seekable)
-		LB_TRY(keep_piped_file(reader->fd, &copy, header_size));
-	return read_file(reader, seekable ? reader->fd : copy, header_size);
+	if (seekable)
+		return read_file(reader, reader->fd, NULL, header_size);
+
+	struct lb_scratch_cipher cipher;
+
+	LB_TRY(keep_piped_file(reader->fd, &copy, &cipher, header_size));
+	return read_file(reader, copy, &cipher, header_size);
 }

@@ -7,6 +7,10 @@
 
 #include "base/notes.h"
 #include "perf/data_header.h"
+#include "perf/scratch_cipher.h"
+
+/* The most records that are handed over at once. */
+#define LB_PERF_BATCH 16
 
 struct lb_perf_record {
 	const uint8_t *bytes;
@@ -21,7 +25,7 @@ struct lb_perf_reader {
 	int fd; /* its magic has been read; a seekable file must start at offset 0 */
 	struct lb_notes *notes;
 	struct lb_error *(*take)(struct lb_perf_reader *reader,
-				 const struct lb_perf_record *record);
+				 const struct lb_perf_record *records, size_t count);
 
 	struct lb_perf_header header; /* a pipe's grows as it is read */
 	uint64_t size;		      /* of the input, once it is read */
@@ -42,5 +46,7 @@ enum lb_perf_source {
 	LB_PERF_PIPE,
 };
 
+/* `cipher` is NULL unless `fd` is a temporary copy. */
 struct lb_error *lb_perf_read_records(struct lb_perf_reader *reader, int fd,
+				      const struct lb_scratch_cipher *cipher,
 				      enum lb_perf_source source, struct lb_perf_section range);

@@ -11,7 +11,7 @@
 #define REREADABLE_BUDGET (16 * LB_MIB)
 #define BUDGET (32 * LB_MIB)
 
-struct lb_error *lb_open_scratch_file(int *fd)
+struct lb_error *lb_open_scratch_file(int *fd, struct lb_scratch_cipher *cipher)
 {
 	const char *chosen = secure_getenv("TMPDIR");
 	const char *directory = chosen && *chosen ? chosen : "/var/tmp";
@@ -27,7 +27,7 @@ struct lb_error *lb_open_scratch_file(int *fd)
 			lb_error_os(errno, "cannot make a temporary file in %s", directory),
 			"set TMPDIR to a directory with room for it");
 	unlink(path);
-	return NULL;
+	return lb_scratch_cipher_init(cipher);
 }
 
 static bool can_reread(const struct lb_data_blocks *blocks, const struct lb_data_block *block)
@@ -58,9 +58,11 @@ static struct lb_error *put_away(struct lb_data_blocks *blocks, struct lb_data_b
 {
 	if (!can_reread(blocks, block)) {
 		if (blocks->spill_fd < 0)
-			LB_TRY(lb_open_scratch_file(&blocks->spill_fd));
+			LB_TRY(lb_open_scratch_file(&blocks->spill_fd, &blocks->spill_cipher));
 		block->spilled_at = blocks->spill_size;
 		blocks->spill_size += LB_DATA_BLOCK_SIZE;
+		lb_scratch_cipher_apply(&blocks->spill_cipher, block->spilled_at, block->bytes,
+					block->size);
 		if (!lb_write_all_at(blocks->spill_fd, block->bytes, block->size,
 				     block->spilled_at))
 			return lb_error_hint(lb_error_os(errno, "cannot write a temporary file"),
@@ -112,13 +114,18 @@ struct lb_error *lb_data_block_fetch(struct lb_data_blocks *blocks,
 				     uint16_t size, const uint8_t **record)
 {
 	bool in_input = can_reread(blocks, block);
+	const struct lb_scratch_cipher *cipher =
+		in_input ? blocks->input_cipher : &blocks->spill_cipher;
+	uint64_t offset = (in_input ? block->origin : block->spilled_at) + position;
 
 	*record = blocks->fetched;
-	if (lb_read_all_at(in_input ? blocks->input_fd : blocks->spill_fd, blocks->fetched, size,
-			   (in_input ? block->origin : block->spilled_at) + position))
-		return NULL;
-	return lb_error_os(errno, "cannot read offset %" PRIu64 " again",
-			   lb_data_block_offset(block, position));
+	if (!lb_read_all_at(in_input ? blocks->input_fd : blocks->spill_fd, blocks->fetched, size,
+			    offset))
+		return lb_error_os(errno, "cannot read offset %" PRIu64 " again",
+				   lb_data_block_offset(block, position));
+	if (cipher)
+		lb_scratch_cipher_apply(cipher, offset, blocks->fetched, size);
+	return NULL;
 }
 
 void lb_data_blocks_release(struct lb_data_blocks *blocks)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include "perf/scratch_cipher.h"
 
 #define LB_DATA_BLOCK_SIZE (256 * LB_KIB)
 
@@ -20,8 +20,10 @@ struct lb_data_block {
 
 /* Set both descriptors to -1, or the first to a seekable input, and zero the rest. */
 struct lb_data_blocks {
-	int input_fd; /* borrowed */
+	int input_fd;				      /* borrowed */
+	const struct lb_scratch_cipher *input_cipher; /* where that is a temporary copy */
 	int spill_fd;
+	struct lb_scratch_cipher spill_cipher;
 	uint64_t spill_size;
 	size_t resident;
 	void *spare; /* a list of unused memory, the warmest first */
@@ -47,5 +49,5 @@ static inline uint64_t lb_data_block_offset(const struct lb_data_block *block, s
 	return block->origin + (block->unpacked ? 0 : position);
 }
 
-/* A private file without a name, in TMPDIR or /var/tmp. */
-struct lb_error *lb_open_scratch_file(int *fd);
+/* A private file without a name, in TMPDIR or /var/tmp, and a key for it. */
+struct lb_error *lb_open_scratch_file(int *fd, struct lb_scratch_cipher *cipher);

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <zstd.h>
 
+#include "base/search.h"
 #include "perf/data.h"
 #include "perf/data_order.h"
 #include "perf/record.h"
@@ -13,8 +14,7 @@
 /* Empty stack copies shrink some hundred times. Only a bomb gets near this. */
 #define MAX_EXPANSION 2000
 #define FREE_EXPANSION (8 * LB_MIB)
-#define FETCH_AHEAD 4 /* records */
-#define FETCHED_SIZE 1024
+#define FETCHED_SIZE 512
 #define CACHE_LINE 64
 
 /* Records laid end to end: those of the input, or those inside its compressed ones. */
@@ -43,47 +43,54 @@ static struct lb_error *corrupt(const struct strand *strand, const char *why)
 			    lb_data_block_offset(strand->block, strand->position), why);
 }
 
-static struct lb_error *hand_over(struct stream *stream, const struct lb_waiting_record *waiting)
+/* A record has left the cache while it waited. A stack copy's length comes at its far end. */
+static void prefetch(const uint8_t *bytes, size_t size)
 {
-	const struct lb_data_block *block = waiting->block;
-	struct lb_perf_record record = {NULL, waiting->size, waiting->event, waiting->time,
-					lb_data_block_offset(block, waiting->position)};
-
-	if (block->bytes)
-		record.bytes = block->bytes + waiting->position;
-	else
-		LB_TRY(lb_data_block_fetch(&stream->blocks, block, waiting->position, waiting->size,
-					   &record.bytes));
-	return stream->reader->take(stream->reader, &record);
+	for (size_t done = 0; done < LB_MIN(size, FETCHED_SIZE); done += CACHE_LINE)
+		__builtin_prefetch(bytes + done);
+	__builtin_prefetch(bytes + size - 1);
 }
 
-/* A record has left the cache while it waited. A stack copy's length comes at its far end. */
-static void prefetch(const struct lb_waiting_record *waiting)
+/* Hands over some of the `left` records, and says how many it has dealt with. */
+static struct lb_error *hand_over(struct stream *stream, const struct lb_waiting_record *waiting,
+				  size_t left, size_t *count)
 {
-	const uint8_t *bytes = waiting->block->bytes;
+	struct lb_perf_record batch[LB_PERF_BATCH];
 
-	if (!bytes)
-		return;
-	__builtin_prefetch(bytes + waiting->position);
-	for (size_t done = CACHE_LINE; done < LB_MIN(waiting->size, FETCHED_SIZE);
-	     done += CACHE_LINE)
-		__builtin_prefetch(bytes + waiting->position + done);
-	__builtin_prefetch(bytes + waiting->position + waiting->size - 1);
+	for (*count = 0; *count < LB_MIN(left, LB_PERF_BATCH); waiting++) {
+		const struct lb_data_block *block = waiting->block;
+		struct lb_perf_record *record = &batch[(*count)++];
+
+		*record =
+			(struct lb_perf_record){NULL, waiting->size, waiting->event, waiting->time,
+						lb_data_block_offset(block, waiting->position)};
+		if (!block->bytes) {
+			/* There is room to fetch one, so it ends the batch. */
+			LB_TRY(lb_data_block_fetch(&stream->blocks, block, waiting->position,
+						   waiting->size, &record->bytes));
+			break;
+		}
+		record->bytes = block->bytes + waiting->position;
+		prefetch(record->bytes, record->size);
+	}
+	return stream->reader->take(stream->reader, batch, *count);
 }
 
 static struct lb_error *hand_over_until(struct stream *stream, uint64_t time)
 {
 	lb_waiting_records *waiting = &stream->waiting;
 	struct lb_error *error = NULL;
-	size_t done = 0;
+	size_t done = 0, count;
 
 	if (!lb_sort_waiting_records(waiting, &stream->scratch))
 		return lb_error_no_memory();
-	for (; !error && done < waiting->count && waiting->items[done].time <= time; done++) {
-		if (done + FETCH_AHEAD < waiting->count)
-			prefetch(&waiting->items[done + FETCH_AHEAD]);
-		error = hand_over(stream, &waiting->items[done]);
-		lb_data_block_drop(&stream->blocks, waiting->items[done].block);
+
+	size_t due = LB_COUNT_BEFORE(waiting->count, i, waiting->items[i].time <= time);
+
+	while (!error && done < due) {
+		error = hand_over(stream, waiting->items + done, due - done, &count);
+		while (count--)
+			lb_data_block_drop(&stream->blocks, waiting->items[done++].block);
 	}
 	waiting->count -= done;
 	if (done)
@@ -264,6 +271,8 @@ static struct lb_error *read_all(struct stream *stream, int fd, struct lb_perf_s
 			return lb_error_os(errno, "at offset %" PRIu64, *end);
 		if (!got)
 			break;
+		if (stream->blocks.input_cipher)
+			lb_scratch_cipher_apply(stream->blocks.input_cipher, *end, room, got);
 		block->size += got;
 		*end += got;
 		range.size -= got;
@@ -312,6 +321,7 @@ static void stream_free(struct stream *stream)
 LB_DEFINE_OWNER(stream)
 
 struct lb_error *lb_perf_read_records(struct lb_perf_reader *reader, int fd,
+				      const struct lb_scratch_cipher *cipher,
 				      enum lb_perf_source source, struct lb_perf_section range)
 {
 	LB_OWNED(stream) stream = calloc(1, sizeof(*stream));
@@ -321,6 +331,7 @@ struct lb_error *lb_perf_read_records(struct lb_perf_reader *reader, int fd,
 		return lb_error_no_memory();
 	stream->reader = reader;
 	stream->blocks.input_fd = source == LB_PERF_PIPE ? -1 : fd;
+	stream->blocks.input_cipher = cipher;
 	stream->blocks.spill_fd = -1;
 	LB_TRY(read_all(stream, fd, range, &end));
 	if (source == LB_PERF_WHOLE_FILE && end - range.offset < range.size)

@@ -9,4 +9,5 @@ sources += files(
   'open.c',
   'record.c',
   'sample.c',
+  'scratch_cipher.c',
 )

@@ -130,6 +130,9 @@ static lb_id file_frame(struct lb_resolver *resolver, const struct lb_file *file
 {
 	if (!file->frame_tag || offset >> (OFFSET_BITS - 1))
 		return add_at(resolver, binary, describe(resolver, file, binary, offset), offset);
+	/* A table of all offsets would cost more in misses of the cache than it saved. */
+	if (resolver->functions_only)
+		return add_new_frame(resolver, file, binary, offset);
 
 	lb_id frame = lb_map_get(&resolver->frames, tagged(file, offset));
 

@@ -21,6 +21,7 @@ sources += files(
   'perf_data_meta.c',
   'perf_data_origin.c',
   'queue.c',
+  'recall.c',
   'resolver.c',
   'running_kernel.c',
   'stacks.c',

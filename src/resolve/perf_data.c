@@ -11,31 +11,20 @@
 #include "resolve/perf_data_jit.h"
 #include "resolve/perf_data_kernel.h"
 #include "resolve/perf_data_meta.h"
-#include "resolve/stacks.h"
+#include "resolve/recall.h"
 
 /* The reader has put the records in order, so the resolver's own queue stays empty. */
 #define QUEUE_SIZE (4 * LB_KIB)
 #define RECORDS_PER_CLEANUP 16384
 
-/* What a thread's last sample came to. It holds while `changes` is the importer's. */
-struct recent_task {
-	uint64_t changes;
-	uint64_t cgroup_id;
-	struct lb_thread *thread;
-	pid_t pid, tid;
-	lb_id task;
-};
-
 struct importer {
 	struct lb_perf_import *import;
 	struct lb_perf_reader reader;
 	struct lb_resolver *resolver;
-	struct lb_stack_memo *memo;
+	struct lb_recall *recall;
 	LB_VECTOR(struct lb_perf_meaning) meanings;
 	struct lb_range covered;
 	uint64_t records;
-	uint64_t changes; /* to tasks; never 0 */
-	struct recent_task recent[64];
 	struct lb_event cpu_sample; /* used again and again: clearing an event takes a while */
 
 	struct lb_archive archive;
@@ -93,65 +82,44 @@ static void cover(struct importer *importer, uint64_t time)
 	importer->covered.until = LB_MAX(importer->covered.until, time);
 }
 
-static struct lb_error *put_cpu_sample(struct importer *importer, const struct lb_sample *sample)
-{
-	struct recent_task *recent =
-		&importer->recent[(uint32_t)sample->tid % LB_COUNT(importer->recent)];
-	struct lb_resolver *resolver = importer->resolver;
-	struct lb_event *event = &importer->cpu_sample;
-
-	if (recent->changes == importer->changes && recent->tid == sample->tid &&
-	    recent->pid == sample->pid && recent->cgroup_id == sample->cgroup_id &&
-	    recent->thread) {
-		event->at[LB_COL_TIME] = sample->time;
-		event->at[LB_COL_CPU] = sample->cpu == LB_NO_CPU ? LB_ABSENT : sample->cpu;
-		event->at[LB_COL_WEIGHT] = sample->period;
-		event->at[LB_COL_TASK] = recent->task;
-		lb_resolve_stack(resolver, recent->thread, sample, event);
-	} else {
-		event->at[LB_COL_STACK] = event->at[LB_COL_STACK_END] = 0;
-		lb_resolve_sample(resolver, sample, event);
-		*recent = (struct recent_task){
-			importer->changes,
-			sample->cgroup_id,
-			lb_tasks_find(&resolver->tasks, sample->pid, sample->tid),
-			sample->pid,
-			sample->tid,
-			event->at[LB_COL_TASK]};
-	}
-	return lb_sink_put(importer->import->sink, event);
-}
+/* What could be done for a record before its turn. */
+struct preview {
+	bool is_sample;
+	bool is_sound;
+	uint64_t digest;
+	struct lb_sample sample;
+};
 
 static struct lb_error *put_other_sample(struct importer *importer,
 					 const struct lb_perf_meaning *meaning,
-					 const struct lb_sample *sample)
+					 const struct preview *preview)
 {
 	struct lb_event event = {.stream = meaning->stream};
 
-	importer->changes++; /* it may replace a thread, or move it to another cgroup */
-	lb_resolve_sample(importer->resolver, sample, &event);
-	lb_resolve_memory(importer->resolver, sample, &event);
+	lb_recall_sample(importer->recall, &preview->sample, preview->digest, &event);
+	lb_resolve_memory(importer->resolver, &preview->sample, &event);
 	event.at[LB_COL_NAME] = lb_add_string(importer->import->catalog, meaning->name);
 	if (event.stream == LB_STREAM_EVENT)
-		event.at[LB_COL_VALUE] = sample->period;
+		event.at[LB_COL_VALUE] = preview->sample.period;
 	return lb_sink_put(importer->import->sink, &event);
 }
 
 static struct lb_error *take_sample(struct importer *importer, const struct lb_perf_record *raw,
-				    const struct perf_event_attr *attr)
+				    const struct preview *preview)
 {
 	struct lb_perf_meaning *meaning = &importer->meanings.items[raw->event];
-	struct lb_sample sample;
+	const struct lb_sample *sample = &preview->sample;
 
-	if (!lb_sample_parse(attr, raw->bytes, raw->size, &sample))
+	if (!preview->is_sound)
 		return malformed(raw);
 	meaning->samples++;
-	importer->origin.time = sample.time;
-	cover(importer, sample.time);
-	lb_perf_gaps_see_sample(&importer->gaps, &sample);
+	importer->origin.time = sample->time;
+	cover(importer, sample->time);
+	lb_perf_gaps_see_sample(&importer->gaps, sample);
 	if (meaning->stream != LB_STREAM_CPU)
-		return put_other_sample(importer, meaning, &sample);
-	return put_cpu_sample(importer, &sample);
+		return put_other_sample(importer, meaning, preview);
+	lb_recall_sample(importer->recall, sample, preview->digest, &importer->cpu_sample);
+	return lb_sink_put(importer->import->sink, &importer->cpu_sample);
 }
 
 /* perf describes the tasks that it finds as forks, but they do not have their parents' mappings. */
@@ -173,7 +141,7 @@ static struct lb_error *apply(struct importer *importer, const struct lb_record 
 	    (is_mapping && mode == PERF_RECORD_MISC_KERNEL)) {
 		lb_perf_kernel_add(&importer->kernel, record);
 		lb_map_release(&importer->resolver->kernel.frames);
-		importer->memo->kernel_serial = ++importer->memo->serials;
+		lb_recall_forget_kernel(importer->recall);
 		return NULL;
 	}
 	if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER ||
@@ -194,16 +162,20 @@ static bool parse(const struct lb_perf_record *raw, const struct perf_event_attr
 	return lb_record_parse(&(struct perf_event_attr){0}, raw->bytes, raw->size, record);
 }
 
-/* Not inlined: its large frame would be set up for every sample. */
-__attribute__((noinline)) static struct lb_error *take_other(struct importer *importer,
-							     const struct lb_perf_record *raw,
-							     const struct perf_event_attr *attr)
+static const struct perf_event_attr *attr_of(const struct importer *importer,
+					     const struct lb_perf_record *raw)
 {
+	return &importer->reader.header.events.items[raw->event].attr;
+}
+
+static struct lb_error *take_other(struct importer *importer, const struct lb_perf_record *raw)
+{
+	const struct perf_event_attr *attr = attr_of(importer, raw);
 	struct lb_record record;
 
-	importer->changes++;
 	if (!parse(raw, attr, &record))
 		return malformed(raw);
+	lb_recall_forget_tasks(importer->recall);
 	switch (record.type) {
 	case PERF_RECORD_LOST:
 	case PERF_RECORD_LOST_SAMPLES:
@@ -221,19 +193,39 @@ __attribute__((noinline)) static struct lb_error *take_other(struct importer *im
 	}
 }
 
-static struct lb_error *take(struct lb_perf_reader *reader, const struct lb_perf_record *raw)
+static void look_ahead(struct importer *importer, const struct lb_perf_record *raw,
+		       struct preview *preview)
+{
+	preview->is_sample = lb_record_type(raw->bytes) == PERF_RECORD_SAMPLE;
+	preview->is_sound =
+		preview->is_sample &&
+		lb_sample_parse(attr_of(importer, raw), raw->bytes, raw->size, &preview->sample);
+	preview->digest =
+		preview->is_sound ? lb_recall_expect(importer->recall, &preview->sample) : 0;
+}
+
+static struct lb_error *take(struct lb_perf_reader *reader, const struct lb_perf_record *records,
+			     size_t count)
 {
 	struct importer *importer = LB_CONTAINER_OF(reader, struct importer, reader);
-	const struct perf_event_attr *attr = &reader->header.events.items[raw->event].attr;
+	struct preview previews[LB_PERF_BATCH];
 
-	if (raw->event >= importer->meanings.count)
-		LB_TRY(learn_events(importer));
-	if (++importer->records % RECORDS_PER_CLEANUP == 0) {
-		lb_tasks_bury(&importer->resolver->tasks, lb_sub_or_zero(raw->time, LB_SECOND));
-		importer->changes++;
+	for (size_t i = 0; i < count; i++)
+		look_ahead(importer, &records[i], &previews[i]);
+	for (size_t i = 0; i < count; i++) {
+		const struct lb_perf_record *raw = &records[i];
+
+		if (raw->event >= importer->meanings.count)
+			LB_TRY(learn_events(importer));
+		if (++importer->records % RECORDS_PER_CLEANUP == 0) {
+			lb_tasks_bury(&importer->resolver->tasks,
+				      lb_sub_or_zero(raw->time, LB_SECOND));
+			lb_recall_forget_tasks(importer->recall);
+		}
+		LB_TRY(previews[i].is_sample ? take_sample(importer, raw, &previews[i])
+					     : take_other(importer, raw));
 	}
-	return lb_record_type(raw->bytes) == PERF_RECORD_SAMPLE ? take_sample(importer, raw, attr)
-								: take_other(importer, raw, attr);
+	return NULL;
 }
 
 static struct lb_error *find_origin(struct importer *importer)
@@ -262,8 +254,8 @@ static struct lb_error *prepare_resolver(struct importer *importer)
 	struct lb_resolver *resolver = importer->resolver;
 	struct lb_thread *idle = lb_tasks_get(&resolver->tasks, 0, 0);
 
-	resolver->memo = importer->memo = calloc(1, sizeof(*importer->memo));
-	if (!idle || !importer->memo)
+	importer->recall = lb_recall_new(resolver);
+	if (!idle || !importer->recall)
 		return lb_error_no_memory();
 	lb_thread_rename(idle, "swapper");
 	resolver->files.archive = resolver->kernel.archive = &importer->archive;
@@ -280,8 +272,8 @@ static void release(struct importer *importer)
 	lb_perf_jits_release(&importer->jits);
 	lb_perf_kernel_release(&importer->kernel);
 	lb_perf_files_release(&importer->files);
+	lb_recall_free(importer->recall);
 	lb_resolver_free(importer->resolver);
-	free(importer->memo);
 	lb_close(&importer->origin.symfs_fd);
 	lb_vector_release(&importer->meanings);
 	lb_perf_header_release(&importer->reader.header);
@@ -310,7 +302,6 @@ struct lb_error *lb_perf_import(struct lb_perf_import *import)
 		.import = import,
 		.reader = {import->fd, &import->meta.notes, take},
 		.covered = {UINT64_MAX, 0},
-		.changes = 1,
 		.cpu_sample = {LB_STREAM_CPU},
 		.archive = {open_binary, kernel_name, jit_name},
 		.origin = {.notes = &import->meta.notes, .symfs_fd = -1},

@@ -10,7 +10,6 @@
 #include "resolve/jit.h"
 #include "resolve/kernel.h"
 #include "resolve/queue.h"
-#include "resolve/stack_memo.h"
 #include "resolve/tasks.h"
 #include "resolve/waiting_room.h"
 
@@ -40,7 +39,6 @@ struct lb_resolver {
 	struct lb_map frames;	  /* that number and an offset -> frame id */
 	struct lb_map functions;  /* that number and a function's key -> one of its frames */
 	uint64_t visits;
-	struct lb_stack_memo *memo; /* borrowed; only with an archive */
 };
 
 /* It starts knowing nothing of this host: the caller says what is ours in the members. */

@@ -1,14 +1,12 @@
 #include "resolve/stacks.h"
 
 #include "base/clock.h"
-#include "perf/chain.h"
 #include "resolve/frames.h"
 
-#define MAX_KERNEL_FRAMES 128
 #define LONGEST_EXEC (100 * LB_MILLISECOND)
 
 struct kernel_stack {
-	lb_id frames[MAX_KERNEL_FRAMES];
+	lb_id frames[LB_MAX_KERNEL_FRAMES];
 	size_t count;
 	bool in_exec;
 };
@@ -23,7 +21,7 @@ static void name_kernel_frames(struct lb_resolver *resolver, struct lb_chain cha
 {
 	bool is_return_address = false;
 
-	stack->count = LB_MIN(chain.length, MAX_KERNEL_FRAMES);
+	stack->count = LB_MIN(chain.length, LB_MAX_KERNEL_FRAMES);
 	stack->in_exec = false;
 	for (size_t i = 0; i < stack->count; i++) {
 		struct lb_kernel_frame frame =
@@ -71,10 +69,9 @@ static bool find_code(struct lb_code_finder *finder, uint64_t address,
 	return true;
 }
 
-static enum lb_stack_end unwind_user(const struct lb_resolver *resolver,
-				     const struct lb_process *process,
-				     const struct lb_sample *sample, struct lb_chain chain,
-				     struct lb_user_frames *frames)
+enum lb_stack_end lb_unwind_user(const struct lb_resolver *resolver,
+				 const struct lb_process *process, const struct lb_sample *sample,
+				 struct lb_chain chain, struct lb_user_frames *frames)
 {
 	struct process_code code = {{find_code}, process->code};
 	struct lb_user_state state = {
@@ -97,124 +94,21 @@ static enum lb_stack_end unwind_user(const struct lb_resolver *resolver,
 	return kernel_thread ? LB_END_ROOT : LB_END_NO_USER_STACK;
 }
 
-/* What sets a memo's keys apart that are made of the same addresses. */
-enum recalled {
-	WHOLE_SAMPLE = 1,
-	USER_FRAME,
-	USER_CALLERS,
-};
-
-/* All that the names of a process's addresses depend on. A JIT's go by its id. */
-static uint64_t key_of_code(struct lb_stack_memo *memo, const struct lb_process *process)
-{
-	return lb_memo_key(lb_mappings_serial(process->code, &memo->serials),
-			   (uint32_t)process->pid);
-}
-
-static inline uint64_t key_of_chain(uint64_t key, struct lb_chain chain)
-{
-	size_t i = chain.length % 2;
-
-	if (i)
-		key = lb_hash_u64(key ^ lb_chain_at(chain, 0));
-	/* Two addresses a multiplication. Nobody can make a factor 0 without knowing the seed. */
-	for (; i < chain.length; i += 2) {
-		__uint128_t product = (__uint128_t)(key ^ lb_chain_at(chain, i)) *
-				      (lb_hash_seed ^ lb_chain_at(chain, i + 1));
-
-		key = (uint64_t)(product >> 64) ^ (uint64_t)product;
-	}
-	return lb_hash_u64(key ^ chain.length);
-}
-
-/* Its `detail` says whether the address is in any mapping. */
-static struct lb_memo_slot recall_user_frame(struct lb_resolver *resolver, struct lb_thread *thread,
-					     uint64_t code, uint64_t address)
-{
-	uint64_t key = lb_memo_key(code + USER_FRAME, address);
-	const struct lb_memo_slot *known = lb_memo_get(resolver->memo, key);
-
-	if (known)
-		return *known;
-
-	lb_id frame = lb_user_frame(resolver, thread, address);
-
-	return lb_memo_put(resolver->memo, key, frame,
-			   lb_get_frame(resolver->catalog, frame)->module != 0);
-}
-
-static lb_id add_user_frames(struct lb_resolver *resolver, struct lb_thread *thread,
-			     struct lb_user_frames user)
-{
-	struct lb_stack_memo *memo = resolver->memo;
-	uint64_t code = memo ? key_of_code(memo, thread->process) : 0, key = code;
-	lb_id stack = 0;
-
-	for (size_t i = user.count; i-- > 0;) {
-		uint64_t address = user.addresses[i];
-		const struct lb_memo_slot *known =
-			memo ? lb_memo_get(memo, key = lb_memo_key(key, address)) : NULL;
-
-		if (known) {
-			stack = known->id;
-			continue;
-		}
-
-		lb_id frame = memo ? recall_user_frame(resolver, thread, code, address).id
-				   : lb_user_frame(resolver, thread, address);
-
-		stack = lb_add_stack(resolver->catalog, (struct lb_stack){stack, frame});
-		if (memo)
-			lb_memo_put(memo, key, stack, 0);
-	}
-	return stack;
-}
-
 static lb_id add_user_stack(struct lb_resolver *resolver, struct lb_thread *thread,
 			    const struct lb_sample *sample, struct lb_chain chain,
 			    struct lb_event *event)
 {
-	uint64_t addresses[LB_MAX_STACK_DEPTH - MAX_KERNEL_FRAMES];
+	uint64_t addresses[LB_MAX_USER_FRAMES];
 	struct lb_user_frames user = {addresses, LB_COUNT(addresses)};
+	lb_id stack = 0;
 
-	event->at[LB_COL_STACK_END] = unwind_user(resolver, thread->process, sample, chain, &user);
+	event->at[LB_COL_STACK_END] =
+		lb_unwind_user(resolver, thread->process, sample, chain, &user);
 	lb_jits_see_stack(&resolver->jits, thread, sample->time, addresses, user.count);
-	return add_user_frames(resolver, thread, user);
-}
-
-/* Whether the stack follows from the addresses alone. */
-static bool has_only_a_chain(const struct lb_sample *sample)
-{
-	return !sample->register_abi && !sample->stack_size;
-}
-
-/* The innermost address seldom recurs, and its callers mostly do. */
-static lb_id recall_user_stack(struct lb_resolver *resolver, struct lb_thread *thread,
-			       const struct lb_sample *sample, struct lb_chain chain,
-			       struct lb_event *event)
-{
-	struct lb_stack_memo *memo = resolver->memo;
-
-	/* On arm64 the innermost frame's rule has a say too. */
-	if (!has_only_a_chain(sample) || !chain.length || resolver->arch == LB_ARCH_ARM64)
-		return add_user_stack(resolver, thread, sample, chain, event);
-
-	uint64_t code = key_of_code(memo, thread->process);
-	uint64_t key = key_of_chain(lb_hash_u64(code + USER_CALLERS), lb_chain_after(chain, 1));
-	struct lb_memo_slot leaf = recall_user_frame(resolver, thread, code, lb_chain_at(chain, 0));
-	const struct lb_memo_slot *callers = lb_memo_get(memo, key);
-
-	if (!leaf.detail)
-		return add_user_stack(resolver, thread, sample, chain, event);
-	if (callers) {
-		event->at[LB_COL_STACK_END] = callers->detail;
-		return lb_add_stack(resolver->catalog, (struct lb_stack){callers->id, leaf.id});
-	}
-
-	lb_id stack = add_user_stack(resolver, thread, sample, chain, event);
-
-	lb_memo_put(memo, key, lb_get_stack(resolver->catalog, stack)->caller,
-		    event->at[LB_COL_STACK_END]);
+	for (size_t i = user.count; i-- > 0;)
+		stack = lb_add_stack(
+			resolver->catalog,
+			(struct lb_stack){stack, lb_user_frame(resolver, thread, addresses[i])});
 	return stack;
 }
 
@@ -227,73 +121,16 @@ static lb_id add_kernel_frames(struct lb_catalog *catalog, lb_id stack,
 	return stack;
 }
 
-static lb_id recall_kernel_frames(struct lb_resolver *resolver, lb_id user, struct lb_chain chain)
+lb_id lb_add_kernel_callers(struct lb_resolver *resolver, lb_id user, struct lb_chain chain)
 {
-	if (!chain.length)
-		return user;
+	struct kernel_stack kernel;
 
-	struct lb_stack_memo *memo = resolver->memo;
-	struct lb_kernel_frame leaf =
-		lb_kernel_frame(&resolver->kernel, resolver->catalog, lb_chain_at(chain, 0));
-	uint64_t context =
-		lb_memo_key(memo->kernel_serial, (uint64_t)user << 1 | leaf.enters_kernel);
-	uint64_t key = key_of_chain(context, lb_chain_after(chain, 1));
-	const struct lb_memo_slot *known = lb_memo_get(memo, key);
-	lb_id callers = known ? known->id : 0;
-
-	if (!known) {
-		struct kernel_stack kernel;
-
-		name_kernel_frames(resolver, chain, &kernel);
-		callers = add_kernel_frames(resolver->catalog, user, &kernel, 1);
-		lb_memo_put(memo, key, callers, 0);
-	}
-	return lb_add_stack(resolver->catalog, (struct lb_stack){callers, leaf.id});
+	name_kernel_frames(resolver, chain, &kernel);
+	return add_kernel_frames(resolver->catalog, user, &kernel, 1);
 }
 
-__attribute__((noinline)) static void recall_parts(struct lb_resolver *resolver,
-						   struct lb_thread *thread,
-						   const struct lb_sample *sample,
-						   struct lb_event *event)
-{
-	struct lb_chain kernel, user;
-
-	lb_chain_split(sample, &kernel, &user);
-	event->at[LB_COL_STACK] = recall_kernel_frames(
-		resolver, recall_user_stack(resolver, thread, sample, user, event), kernel);
-}
-
-static void recall_stack(struct lb_resolver *resolver, struct lb_thread *thread,
-			 const struct lb_sample *sample, struct lb_event *event)
-{
-	struct lb_stack_memo *memo = resolver->memo;
-
-	if (!has_only_a_chain(sample)) {
-		recall_parts(resolver, thread, sample, event);
-		return;
-	}
-
-	uint64_t context =
-		memo->kernel_serial << 17 | sample->misc << 1 | thread->process->complete;
-	uint64_t key = key_of_chain(
-		lb_memo_key(lb_memo_key(key_of_code(memo, thread->process) + WHOLE_SAMPLE, context),
-			    sample->ip),
-		(struct lb_chain){sample->chain, sample->chain_length});
-	const struct lb_memo_slot *known = lb_memo_get(memo, key);
-
-	if (known) {
-		event->at[LB_COL_STACK] = known->id;
-		event->at[LB_COL_STACK_END] = known->detail;
-		return;
-	}
-	recall_parts(resolver, thread, sample, event);
-	lb_memo_put(memo, key, event->at[LB_COL_STACK], event->at[LB_COL_STACK_END]);
-}
-
-__attribute__((noinline)) static void work_out_stack(struct lb_resolver *resolver,
-						     struct lb_thread *thread,
-						     const struct lb_sample *sample,
-						     struct lb_event *event)
+void lb_resolve_stack(struct lb_resolver *resolver, struct lb_thread *thread,
+		      const struct lb_sample *sample, struct lb_event *event)
 {
 	struct lb_chain kernel_chain, user_chain;
 	struct kernel_stack kernel;
@@ -306,13 +143,4 @@ __attribute__((noinline)) static void work_out_stack(struct lb_resolver *resolve
 	else
 		user = add_user_stack(resolver, thread, sample, user_chain, event);
 	event->at[LB_COL_STACK] = add_kernel_frames(resolver->catalog, user, &kernel, 0);
-}
-
-void lb_resolve_stack(struct lb_resolver *resolver, struct lb_thread *thread,
-		      const struct lb_sample *sample, struct lb_event *event)
-{
-	if (resolver->memo && !thread->process->exec_time)
-		recall_stack(resolver, thread, sample, event);
-	else
-		work_out_stack(resolver, thread, sample, event);
 }

@@ -303,6 +303,22 @@ def test_memory_does_not_grow_with_the_stack_bytes(piped, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("layout", ["pipe", "file"])
+def test_stack_bytes_are_never_legible_in_a_temporary_file(layout, tmp_path):
+    records = b"".join(made.sample(7, 0x1000 + index, 1000 - index, stack=b"password" * 8000)
+                       for index in range(600)) + made.mmap(7, 0x1000, 0x1000, "/no/app", 1)
+    with subprocess.Popen([LOOKBACK, "events", "-"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          env={**os.environ, "TMPDIR": str(tmp_path)}) as reader:
+        reader.stdin.write(made.pipe(records) if layout == "pipe" else made.file(records))
+        reader.stdin.flush()
+        kept, = (link.read_bytes() for link in Path(f"/proc/{reader.pid}/fd").iterdir()
+                 if link.readlink().parent == tmp_path)
+        output, _ = reader.communicate()
+    assert len(kept) > 2**20 and b"password" not in kept
+    assert [json.loads(line)["stack"] for line in output.splitlines()] == [
+        [f"app+{index:#x}"] for index in reversed(range(600))]
+
+
 def test_a_cut_file_is_an_error_with_the_offset(recording, tmp_path):
     whole = recording.read_bytes()
     start, size = struct.unpack_from("<QQ", whole, 40)

@@ -82,8 +82,19 @@ def build_id(path, hex_id, misc=USER):
                   misc | 1 << 15)
 
 
+def attributes(flags=0, last=STACK_USER):
+    return struct.pack("<IIQQQQQ", 1, 128, 0, 1000, IP | TID | TIME | CPU | PERIOD | last, 0,
+                       SAMPLE_ID_ALL | flags).ljust(128, b"\0")
+
+
 def pipe(*records, flags=0, last=STACK_USER):
     """A cpu-clock recording in the pipe format."""
-    attr = struct.pack("<IIQQQQQ", 1, 128, 0, 1000, IP | TID | TIME | CPU | PERIOD | last, 0,
-                       SAMPLE_ID_ALL | flags).ljust(128, b"\0")
-    return b"PERFILE2" + struct.pack("<Q", 16) + record(64, attr) + b"".join(records)
+    return (b"PERFILE2" + struct.pack("<Q", 16) + record(64, attributes(flags, last)) +
+            b"".join(records))
+
+
+def file(records):
+    """The same in the file format, without features."""
+    event = attributes() + bytes(16)
+    header = struct.pack("<6Q", 104, len(event), 104, len(event), 104 + len(event), len(records))
+    return (b"PERFILE2" + header).ljust(104, b"\0") + event + records

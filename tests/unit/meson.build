@@ -11,6 +11,7 @@ foreach name : [
   'model',
   'reading',
   'names',
+  'perf_data',
   'unwind',
   'unwind_rules',
   'bare_code',

@@ -1,0 +1,206 @@
+/* Reading perf.data: its shortcuts against the long way, and its temporary files. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/auxv.h>
+
+#include "check.h"
+#include "perf/scratch_cipher.h"
+#include "resolve/change.h"
+#include "resolve/recall.h"
+
+#define KERNEL 0xffffffff81000000
+#define PIDS 3
+#define MAX_CHAIN 12
+
+extern const char __ehdr_start[];
+
+struct world {
+	struct lb_archive archive;
+	struct lb_catalog catalog;
+	struct lb_resolver *resolver;
+	struct lb_recall *recall;
+	uint64_t random;
+	unsigned kernel_version;
+	char name[64];
+};
+
+static struct lb_binary *open_this_program(struct lb_archive *archive, struct lb_file *file)
+{
+	LB_AUTOCLOSE int fd =
+		strcmp(file->path, "/program") ? -1 : open("/proc/self/exe", O_RDONLY);
+	struct lb_binary *binary = NULL;
+
+	if (fd >= 0)
+		assert_ok(lb_binary_open_unpacked(fd, -1, &binary));
+	return binary;
+}
+
+static const char *kernel_name(struct lb_archive *archive, uint64_t address, const char **module)
+{
+	struct world *world = LB_CONTAINER_OF(archive, struct world, archive);
+
+	snprintf(world->name, sizeof(world->name), "%s_%u", address & 16 ? "asm_entry" : "work",
+		 world->kernel_version);
+	return world->name;
+}
+
+static const char *jit_name(struct lb_archive *archive, pid_t pid, const struct lb_mapping *mapping,
+			    uint64_t address)
+{
+	struct world *world = LB_CONTAINER_OF(archive, struct world, archive);
+
+	snprintf(world->name, sizeof(world->name), "jit_of_%d", pid);
+	return world->name;
+}
+
+static uint64_t pick(struct world *world, uint64_t limit)
+{
+	return random_below(&world->random, limit);
+}
+
+/* Few enough to recur. Where this program is mapped, some are in the first frame of a thread. */
+static uint64_t user_address(struct world *world)
+{
+	uint64_t entry = getauxval(AT_ENTRY) - (uintptr_t)__ehdr_start;
+	uint64_t offsets[] = {entry + 8, (uintptr_t)pick - (uintptr_t)__ehdr_start + 4, 0};
+
+	return (1 + pick(world, 2)) * LB_GIB + offsets[pick(world, LB_COUNT(offsets))];
+}
+
+static void change_something(struct world *world, uint64_t time)
+{
+	static const char *const paths[] = {"/program", "/program", "/missing", "//anon"};
+	pid_t pid = 1 + pick(world, PIDS);
+	struct lb_change change = {LB_CHANGE_CODE_MAPPING, pid, pid, time};
+
+	switch (pick(world, 8)) {
+	case 0:
+		world->kernel_version++;
+		lb_map_release(&world->resolver->kernel.frames);
+		lb_recall_forget_kernel(world->recall);
+		return;
+	case 1:
+		change.kind = LB_CHANGE_FORK;
+		change.parent.pid = change.parent.tid = 1 + pid % PIDS;
+		break;
+	case 2:
+		change.kind = pick(world, 2) ? LB_CHANGE_EXEC : LB_CHANGE_RENAME;
+		snprintf(change.comm, sizeof(change.comm), "name%u", (unsigned)time);
+		break;
+	default:
+		change.range.start = (1 + pick(world, 2)) * LB_GIB;
+		change.range.end = change.range.start + LB_MIB;
+		change.file = lb_file_named(&world->resolver->files, paths[pick(world, 4)], "");
+	}
+	lb_change_apply(world->resolver, &change);
+	lb_recall_forget_tasks(world->recall);
+}
+
+static struct lb_sample make_sample(struct world *world, uint64_t time, uint64_t *chain)
+{
+	static const uint64_t markers[] = {PERF_CONTEXT_USER, PERF_CONTEXT_KERNEL, PERF_CONTEXT_HV};
+	bool in_kernel = pick(world, 3) == 0;
+	pid_t pid = 1 + pick(world, PIDS);
+	size_t length = 0;
+
+	if (in_kernel) {
+		chain[length++] = PERF_CONTEXT_KERNEL;
+		for (size_t left = 1 + pick(world, 2); left; left--)
+			chain[length++] = KERNEL + 16 * pick(world, 2);
+	}
+	chain[length++] = PERF_CONTEXT_USER;
+	for (size_t left = !in_kernel + pick(world, 4); left; left--)
+		chain[length++] = user_address(world);
+
+	uint64_t ip = chain[1];
+
+	if (pick(world, 10) == 0)
+		chain[pick(world, length)] = markers[pick(world, LB_COUNT(markers))];
+	return (struct lb_sample){
+		.misc = in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
+		.pid = pid,
+		.tid = pid,
+		.ip = ip,
+		.time = time,
+		.chain = chain,
+		.chain_length = pick(world, 20) ? length : pick(world, 3),
+	};
+}
+
+static void compare_both_ways(enum lb_arch arch)
+{
+	struct world world = {{open_this_program, kernel_name, jit_name}};
+	size_t whole_stacks = 0;
+
+	lb_catalog_init(&world.catalog);
+	assert_ok(lb_resolver_new(&world.catalog, NULL, 4 * LB_KIB, &world.resolver));
+	world.resolver->arch = arch;
+	world.resolver->files.archive = world.resolver->kernel.archive = &world.archive;
+	world.recall = lb_recall_new(world.resolver);
+
+	/* Held, or each new mapping would read it again. */
+	struct lb_file *program = lb_file_named(&world.resolver->files, "/program", "");
+
+	for (uint64_t time = 1; time < 200000; time++) {
+		uint64_t chain[MAX_CHAIN];
+		struct lb_sample sample = make_sample(&world, time, chain);
+		struct lb_event recalled = {0}, worked_out = {0};
+		uint64_t digest = lb_recall_expect(world.recall, &sample);
+
+		if (pick(&world, 500) == 0)
+			change_something(&world, time);
+		lb_recall_sample(world.recall, &sample, digest, &recalled);
+		lb_resolve_sample(world.resolver, &sample, &worked_out);
+		assert_memory_equal(recalled.at, worked_out.at, sizeof(recalled.at));
+		whole_stacks += recalled.at[LB_COL_STACK_END] == LB_END_ROOT;
+	}
+	if (arch == LB_ARCH_NATIVE)
+		assert_true(whole_stacks > 10000);
+	lb_file_drop(program);
+	lb_recall_free(world.recall);
+	lb_resolver_free(world.resolver);
+	lb_catalog_release(&world.catalog);
+}
+
+static void test_a_recalled_sample_is_as_if_worked_out(void **state)
+{
+	compare_both_ways(LB_ARCH_X86_64);
+	compare_both_ways(LB_ARCH_ARM64);
+}
+
+/* The first words of blocks 0 and 1 under the key of zeroes: RFC 8439, A.1. */
+static void test_the_cipher_is_chacha20(void **state)
+{
+	uint32_t stream[16][4] = {0};
+
+	lb_scratch_cipher_apply(&(struct lb_scratch_cipher){0}, 0, stream, sizeof(stream));
+	assert_int_equal(stream[0][0], 0xade0b876);
+	assert_int_equal(stream[1][0], 0x903df1a0);
+	assert_int_equal(stream[15][0], 0x8665eeb2);
+	assert_int_equal(stream[0][1], 0xbee7079f);
+}
+
+static void test_any_piece_can_be_deciphered(void **state)
+{
+	static const uint8_t zeroes[1000];
+	uint8_t bytes[sizeof(zeroes)] = {0};
+	struct lb_scratch_cipher cipher;
+
+	assert_ok(lb_scratch_cipher_init(&cipher));
+	lb_scratch_cipher_apply(&cipher, LB_GIB << 8, bytes, sizeof(bytes));
+	assert_memory_not_equal(bytes, bytes + 256, 256);
+	lb_scratch_cipher_apply(&cipher, (LB_GIB << 8) + 301, bytes + 301, sizeof(bytes) - 301);
+	lb_scratch_cipher_apply(&cipher, LB_GIB << 8, bytes, 301);
+	assert_memory_equal(bytes, zeroes, sizeof(bytes));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_a_recalled_sample_is_as_if_worked_out),
+		cmocka_unit_test(test_the_cipher_is_chacha20),
+		cmocka_unit_test(test_any_piece_can_be_deciphered),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
