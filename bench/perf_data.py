@@ -1,119 +1,163 @@
-#!/usr/bin/python3
 """From perf.data to folded stacks: lookback beside perf script and samply import.
 
-    bench/perf_data.py [DIRECTORY]
-
-Records redis, PostgreSQL, Python and Perl under load, once by frame pointers and once with stack
-copies. With a DIRECTORY the recordings are kept there, and used again by the next run.
+peers.py runs it. As a program, this file is the load that perf records.
 """
-import collections
 import contextlib
-import gzip
-import json
+import dataclasses
 import os
 import re
+import statistics
+import struct
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import workloads
-from harness import LOOKBACK, Cost, Words, build, conda_programs, cost_of, verdict
+from agreement import answers_agree, folded_stacks, output_of
+from harness import LOOKBACK, Cost, Words, conda_programs, cost_of, verdict
 
-CPU_SECONDS = 12.5
-# The way to take stacks, how many, and the ratios to perf and samply that must be reached.
-CASES = (("fp", 250_000, 10, 3), ("dwarf", 25_000, 10, 3))
+MB = 10**6
+OVER_PERF, OVER_SAMPLY = 10, 3
+GROWTH = 10
+SAMPLE, FIRST_OWN_RECORD = 9, 64
+
+
+@dataclasses.dataclass
+class Case:
+    stacks: str  # as perf record takes it
+    samples: int  # at least
+    cpu_seconds: float
+
+
+FRAME_POINTERS = Case("fp", 250_000, 14)
+DWARF = Case("dwarf", 25_000, 8)
 
 
 def used_seconds() -> float:
     return sum(os.times()[:4])
 
 
-def run_loads(directories: list[str]) -> None:
+def run_loads(seconds: float, directories: list[str]) -> None:
     """Gives each workload an equal share of CPU time, however busy the machine is."""
     for index, (kind, directory) in enumerate(zip(workloads.WORKLOADS.values(), directories)):
         workload = kind(Path(directory))
-        while (left := CPU_SECONDS * (index + 1) / len(directories) - used_seconds()) > 0.2:
+        while (left := seconds * (index + 1) / len(directories) - used_seconds()) > 0.2:
             with workload.running():
                 workload.load(left / 2)
 
 
-def record(path: Path, stacks: str, samples: int) -> None:
-    with contextlib.ExitStack() as stack:
-        directories = [stack.enter_context(workloads.prepared(name)).directory
-                       for name in workloads.WORKLOADS]
-        cost_of(["perf", "record", "-e", "cpu-clock", "-F", str(round(samples / CPU_SECONDS)),
-                 "-m", "4M", "--call-graph", stacks, "-o", path, "--",
-                 sys.executable, __file__, "--loads", *directories])
+def sample_count(data: Path) -> int:
+    totals = output_of(["perf", "report", "--stats", "-i", data])
+    counted = re.search(r"SAMPLE events: +(\d+)", totals)
+    return int(counted[1]) if counted else 0
 
 
-def least_cost(command: Words, runs: int, output: Path | None = None) -> Cost:
-    return min((cost_of(command, output) for _ in range(runs)), key=lambda cost: cost.cpu)
+def recording(case: Case, directory: Path) -> Path:
+    """Records redis, PostgreSQL, Python and Perl, unless the directory has that already."""
+    data = directory / f"{case.stacks}.data"
+    frequency = round(1.1 * case.samples / case.cpu_seconds)
+    for seconds in case.cpu_seconds, 1.5 * case.cpu_seconds, 0:
+        if data.exists() and sample_count(data) >= case.samples:
+            break
+        if not seconds:
+            sys.exit(f"perf took under {case.samples:,} samples at {frequency} Hz; "
+                     "see kernel.perf_event_max_sample_rate")
+        with contextlib.ExitStack() as stack:
+            directories = [stack.enter_context(workloads.prepared(name)).directory
+                           for name in workloads.WORKLOADS]
+            data.unlink(missing_ok=True)
+            cost_of(["perf", "record", "-e", "cpu-clock", "-F", str(frequency), "-m", "4M",
+                     "--call-graph", case.stacks, "-o", data, "--", sys.executable, __file__,
+                     str(seconds), *directories])
+    return data
 
 
-def lookback_leaves(folded: Path) -> collections.Counter[str]:
-    leaves: collections.Counter[str] = collections.Counter()
-    for line in folded.read_text().splitlines():
-        stack, _, count = line.rpartition(" ")
-        leaves[stack.rpartition(";")[2]] += int(count)
-    return leaves
+def measured(command: Words, output: Path | None) -> Cost:
+    # A child of this process would start with our peak of memory as its own.
+    with tempfile.NamedTemporaryFile("r") as peak:
+        cost = cost_of(["/usr/bin/time", "--format", "%M", "--output", peak.name, *command], output)
+        return dataclasses.replace(cost, peak_bytes=int(peak.read()) * 1024)
 
 
-def perf_leaves(script: Path) -> collections.Counter[str]:
-    leaves: collections.Counter[str] = collections.Counter()
-    for sample in script.read_text(errors="replace").split("\n\n")[:-1]:
-        leaf = re.search(r"\n\t *[0-9a-f]+ (.*?)(\+0x[0-9a-f]+)? \(", sample)
-        leaves[re.sub(r"@.*|\..*", "", leaf[1]) if leaf else "[unknown]"] += 1
-    return leaves
+def median_costs(commands: dict[str, tuple[Words, Path | None]], runs: int) -> dict[str, Cost]:
+    """Runs them in turn, so that a slow spell of the machine slows them all."""
+    rounds = [[measured(*command) for command in commands.values()] for _ in range(runs)]
+    medians = {}
+    for name, costs in zip(commands, zip(*rounds)):
+        cpu = sorted(cost.cpu for cost in costs)
+        medians[name] = cost = Cost(statistics.median(cpu),
+                                    statistics.median(cost.wall for cost in costs),
+                                    max(cost.peak_bytes for cost in costs))
+        print(f"  {name:24}{cost.cpu:7.3f} s of CPU ({cpu[0]:.3f} to {cpu[-1]:.3f})"
+              f"{cost.cpu / next(iter(medians.values())).cpu:7.2f}x{cost.peak_bytes / MB:6.0f} MB")
+    return medians
 
 
-def samply_count(profile: Path) -> int:
-    with gzip.open(profile) if profile.suffix == ".gz" else profile.open("rb") as file:
-        return sum(thread["samples"]["length"] for thread in json.load(file)["threads"])
+def to_folded(data: Path) -> Words:
+    return [LOOKBACK, "report", data, "--format", "folded"]
 
 
-def answers_agree(folded: Path, script: Path, profile: Path) -> bool:
-    ours, perfs = lookback_leaves(folded), perf_leaves(script)
-    counts = ours.total(), perfs.total(), samply_count(profile)
-    del perfs["[unknown]"]
-    plain: collections.Counter[str] = collections.Counter()
-    for name, count in ours.items():
-        plain[re.sub(r"@.*|\..*", "", name)] += count
-    # The rest are aliases: one function has several names, and the two choose differently.
-    same = (plain & perfs).total() / perfs.total()
-    print("  samples: {:,} by lookback, {:,} by perf, {:,} by samply".format(*counts))
-    print(f"  of the innermost functions that perf names, {same:.1%} have the same name")
-    return counts[0] == counts[1] and abs(counts[2] - counts[0]) < counts[0] / 100 and same > 0.85
+def compare(data: Path, scratch: Path, runs: int) -> bool:
+    folded, profile = scratch / "folded", scratch / "profile.json"
+    samply = conda_programs("samply") / "samply"
+    print(f"{data.name}: {data.stat().st_size / MB:.0f} MB")
+    ours, by_perf, by_samply, reading = median_costs({
+        "lookback report": (to_folded(data), folded),
+        "perf script --no-inline": (["perf", "script", "--no-inline", "-i", data],
+                                    scratch / "script"),
+        "samply import": ([samply, "import", data, "--save-only", "-o", profile], None),
+        "cat": (["cat", data], None),
+    }, runs).values()
+    print(f"  lookback takes {ours.cpu / reading.cpu:.1f} times as long as reading the file")
+    return all([
+        verdict("  the answers agree", answers_agree(data, folded, profile)),
+        verdict(f"  {OVER_PERF}x perf script", by_perf.cpu >= OVER_PERF * ours.cpu),
+        verdict(f"  {OVER_SAMPLY}x samply import", by_samply.cpu >= OVER_SAMPLY * ours.cpu)])
 
 
-def compare(data: Path, scratch: Path, over_perf: int, over_samply: int) -> bool:
-    folded, script, profile = scratch / "folded", scratch / "script", scratch / "profile.json"
-    ours = least_cost([LOOKBACK, "report", data, "--format", "folded"], 5, folded)
-    perf = least_cost(["perf", "script", "--no-inline", "-i", data], 2, script)
-    importer = conda_programs("samply") / "samply"
-    samply = least_cost([importer, "import", data, "--save-only", "-o", profile], 2)
-    reading = least_cost(["cat", data], 5)
-    for name, cost in ("lookback", ours), ("perf", perf), ("samply", samply), ("cat", reading):
-        print(f"  {name:9}{cost.cpu:7.3f} s of CPU {cost.cpu / ours.cpu:7.2f}x")
-    return all([verdict("  the answers agree", answers_agree(folded, script, profile)),
-                verdict(f"  {over_perf}x perf script", perf.cpu >= over_perf * ours.cpu),
-                verdict(f"  {over_samply}x samply import", samply.cpu >= over_samply * ours.cpu)])
+def places_of_times(records: bytes) -> Iterator[int]:
+    """For a recording whose records carry a thread and a time, and no ids."""
+    start = 0
+    while start < len(records):
+        kind, _, size = struct.unpack_from("<IHH", records, start)
+        if kind < FIRST_OWN_RECORD:
+            yield start + 24 if kind == SAMPLE else start + size - 8
+        start += size
 
 
-def main(arguments: list[str]) -> int:
-    if arguments[:1] == ["--loads"]:
-        run_loads(arguments[1:])
-        return 0
-    build()
-    met = True
-    with tempfile.TemporaryDirectory() as scratch:
-        for stacks, samples, over_perf, over_samply in CASES:
-            data = Path(arguments[0] if arguments else scratch) / f"{stacks}.data"
-            if not data.exists():
-                record(data, stacks, samples)
-            print(f"{stacks}: {data.stat().st_size / 2**20:.0f} MiB")
-            met &= compare(data, Path(scratch), over_perf, over_samply)
-    return not met
+def repeat(data: Path, longer: Path, times: int) -> None:
+    """Writes a recording in which all that happened in `data` happens that many times."""
+    whole = data.read_bytes()
+    start, size = struct.unpack_from("<QQ", whole, 40)
+    feature_table = whole[start + size:][:16 * int.from_bytes(whole[72:104], "little").bit_count()]
+    records = bytearray(whole[start:start + size])
+    stamps = {place: time for place in places_of_times(whole[start:start + size])
+              if (time := struct.unpack_from("<Q", records, place)[0])}
+    length = max(stamps.values()) - min(stamps.values()) + 1
+    with longer.open("wb") as file:
+        file.write(whole[:40] + struct.pack("<QQ", len(whole), size * times) + whole[56:])
+        for turn in range(times):
+            for place, time in stamps.items():
+                struct.pack_into("<Q", records, place, time + turn * length)
+            file.write(records)
+        file.write(feature_table)
+
+
+def check_growth(data: Path, scratch: Path, runs: int) -> bool:
+    longer, once, often = scratch / "longer.data", scratch / "once", scratch / "often"
+    repeat(data, longer, GROWTH)
+    print(f"{data.name}, repeated {GROWTH} times: {longer.stat().st_size / MB:.0f} MB")
+    small, large = median_costs({"once": (to_folded(data), once),
+                                 "repeated": (to_folded(longer), often)}, runs).values()
+    longer.unlink()
+    return all([
+        verdict("  every sample is counted",
+                folded_stacks(often).total() == GROWTH * folded_stacks(once).total()),
+        verdict("  time grows no faster than the job", large.cpu <= GROWTH * small.cpu),
+        verdict("  memory grows no faster than the job",
+                large.peak_bytes <= GROWTH * small.peak_bytes)])
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    run_loads(float(sys.argv[1]), sys.argv[2:])
