@@ -336,6 +336,9 @@ bool lb_cgroup_stats_read(struct lb_cgroup_stats *stats, struct lb_cgroup_values
 
 void lb_cgroup_stats_stagger(struct lb_cgroup_stats *stats)
 {
+	/* Its first values were news only to us. */
+	stats->ran = false;
+	stats->skims = READS_BETWEEN_SEARCHES;
 	stats->reads = EAGER_READS +
 		       lb_hash_bytes(stats->root, strlen(stats->root)) % SKIMS_OF_A_LONG_SLEEP;
 }
