@@ -224,6 +224,21 @@ static void put_other_streams(size_t number, struct lb_event event)
 		put(lb_gap_event(&catalog, &gap));
 }
 
+/* Each thread is also taken to sleep for most of the time, as a pool's do. */
+static void put_long_sleeps(void)
+{
+	struct lb_event event = {LB_STREAM_WAIT};
+	uint64_t length = time_of(shape.samples) - time_of(0);
+
+	for (size_t i = 0; i < tasks.count; i++) {
+		event.at[LB_COL_TIME] = time_of(shape.first) + below(length / 10 + 1);
+		event.at[LB_COL_DURATION] = event.at[LB_COL_WEIGHT] = length / 10 * 9;
+		event.at[LB_COL_TASK] = tasks.items[i];
+		event.at[LB_COL_STACK] = stacks.items[container_of(i) % PROGRAMS];
+		put(event);
+	}
+}
+
 static void read_shape(int argc, char **argv)
 {
 	static const struct {
@@ -280,6 +295,8 @@ int main(int argc, char **argv)
 		if (shape.all)
 			put_other_streams(number, event);
 	}
+	if (shape.all)
+		put_long_sleeps();
 	finish();
 	return 0;
 }

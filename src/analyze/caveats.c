@@ -194,6 +194,7 @@ static void note_reason(const struct inventory *all, struct lb_filter filter, ui
 
 static struct lb_error *add_input(void *all, struct lb_input *input)
 {
+	lb_input_skip_stacks(input, LB_ALL_STREAMS);
 	return lb_input_scan_all(input, LB_ALL_STREAMS, LB_ALL_TIME,
 				 &((struct inventory *)all)->sink);
 }

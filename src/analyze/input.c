@@ -31,6 +31,7 @@ struct lb_input {
 	const struct lb_filter *filter;
 	struct lb_enricher *enricher; /* NULL without debug files */
 	struct lb_range range;
+	uint32_t stackless;	  /* in the next scan */
 	struct lb_map containers; /* the selected ones */
 	struct lb_spans spans;	  /* likewise */
 	LB_VECTOR(struct judged_task) tasks;
@@ -129,6 +130,9 @@ static struct lb_error *pass_on(struct lb_sink *sink, const struct lb_event *eve
 static struct lb_error *run_scan(struct scan scan, uint32_t streams, struct lb_range range)
 {
 	scan.sink.accept = pass_on;
+	if (scan.input->snapshot)
+		lb_snapshot_skip_stacks(scan.input->snapshot, scan.input->stackless);
+	scan.input->stackless = 0;
 	if (scan.overlap)
 		lb_overlap_rewind(scan.overlap, streams);
 	if (range.since <= range.until)
@@ -159,6 +163,11 @@ struct lb_error *lb_input_scan_range(struct lb_input *input, uint32_t streams,
 struct lb_error *lb_input_scan(struct lb_input *input, uint32_t streams, struct lb_sink *sink)
 {
 	return lb_input_scan_range(input, streams, LB_ALL_TIME, sink);
+}
+
+void lb_input_skip_stacks(struct lb_input *input, uint32_t streams)
+{
+	input->stackless = streams;
 }
 
 struct span_loader {

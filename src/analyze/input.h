@@ -62,6 +62,9 @@ struct lb_error *lb_input_scan_range(struct lb_input *input, uint32_t streams,
 /* Ignores the filter. */
 struct lb_error *lb_input_scan_all(struct lb_input *input, uint32_t streams, struct lb_range range,
 				   struct lb_sink *sink);
+/* Lets the next scan, and no other, leave out the stacks of `streams`, which are most of its work.
+ */
+void lb_input_skip_stacks(struct lb_input *input, uint32_t streams);
 /* Fills an empty `spans` with all those of the selected time, sorted. */
 struct lb_error *lb_input_load_spans(struct lb_input *input, struct lb_spans *spans);
 

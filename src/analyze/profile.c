@@ -135,6 +135,7 @@ struct lb_error *lb_profile_load(struct lb_profile *profile, struct lb_input *in
 	if (stream == LB_STREAM_CPU)
 		follow_rate(profile, lb_input_meta(input));
 	LB_TRY(lb_grouping_enter(profile->grouping, input));
+	lb_input_skip_stacks(input, profile->grouping->by_frame ? 0 : LB_ALL_STREAMS);
 	return lb_input_scan(input, LB_STREAM_BIT(stream), &loader.sink);
 }
 

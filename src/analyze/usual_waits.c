@@ -236,6 +236,7 @@ struct lb_error *lb_usual_waits_learn(struct lb_input *input, struct lb_usual_wa
 	usual->catalog = lb_input_catalog(input);
 	usual->covered = lb_input_meta(input)->covered;
 	/* CPU samples show how long a process lived. */
+	lb_input_skip_stacks(input, LB_STREAM_BIT(LB_STREAM_CPU));
 	LB_TRY(lb_input_scan_all(input,
 				 LB_STREAM_BIT(LB_STREAM_WAIT) | LB_STREAM_BIT(LB_STREAM_CPU),
 				 LB_ALL_TIME, &usual->sink));

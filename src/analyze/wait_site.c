@@ -88,7 +88,9 @@ struct lb_wait_site lb_wait_site(const struct lb_catalog *catalog, lb_id stack)
 				innermost_kernel = frame->function;
 			continue;
 		}
-		site.path = lb_hash_u64(site.path + frame->function);
+		/* Not seeded: findings that tie come in order of path, the same in every run. */
+		site.path = lb_stable_hash((uint64_t[]){site.path, frame->function},
+					   2 * sizeof(uint64_t));
 		innermost_user = innermost_user ?: frame->function;
 		if (site.function)
 			continue;

@@ -201,15 +201,14 @@ static void write_reasons(const struct lb_report *report, const row_list *rows)
 {
 	const struct lb_palette *palette = lb_palette_for(report->file);
 	size_t shown = report->limit ? LB_MIN(report->limit, rows->count) : rows->count;
+	LB_CLEANUP(lb_map_release) struct lb_map given = {0};
 
 	for (size_t i = 0; i < shown; i++) {
 		const struct lb_page_reason *reason = rows->items[i].reason;
-		size_t first = 0;
 
-		while (rows->items[first].reason != reason)
-			first++;
-		if (!reason || first < i)
+		if (!reason || lb_map_get(&given, (uintptr_t)reason))
 			continue;
+		lb_map_put(&given, (uintptr_t)reason, true); /* or else it is only given again */
 		fprintf(report->file, "\n%s%s%s\n", palette->bold, reason->name, palette->reset);
 		write_paragraph(report->file, "  ", reason->cause);
 		write_paragraph(report->file, "  ", reason->remedy);

@@ -190,6 +190,9 @@ static void make_plan(const struct lb_decoder *decoder, struct plan *plan)
 		struct source source = {decoder->values.items + i * decoder->event_count,
 					schema->columns[i], column->target};
 
+		if (source.column == LB_COL_STACK &&
+		    decoder->stackless & LB_STREAM_BIT(decoder->stream))
+			continue;
 		if (source.column == LB_COL_STACK)
 			plan->stacks = source.values;
 		if (column->type == LB_TYPE_REFERENCE)

@@ -13,6 +13,7 @@ typedef LB_VECTOR(uint64_t) lb_column_values;
 struct lb_decoder {
 	struct lb_dictionary dictionary;
 	struct lb_notes *notes; /* for the tables, streams and columns that it skips */
+	uint32_t stackless;	/* streams whose stacks are not wanted, and read as none */
 	struct lb_unpacker unpacker;
 	lb_column_values values; /* column by column */
 	lb_column_values fetched_values;

@@ -45,6 +45,8 @@ struct lb_range lb_snapshot_extent(const struct lb_snapshot *snapshot);
  */
 struct lb_error *lb_snapshot_scan(struct lb_snapshot *snapshot, uint32_t streams,
 				  struct lb_range range, struct lb_sink *sink);
+/* In later scans the events of just these streams have no stacks, whose rows go unread. */
+void lb_snapshot_skip_stacks(struct lb_snapshot *snapshot, uint32_t streams);
 
 struct lb_container_use {
 	lb_id container;

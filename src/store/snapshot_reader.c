@@ -332,6 +332,11 @@ struct lb_error *lb_snapshot_scan(struct lb_snapshot *snapshot, uint32_t streams
 	return NULL;
 }
 
+void lb_snapshot_skip_stacks(struct lb_snapshot *snapshot, uint32_t streams)
+{
+	snapshot->decoder.stackless = streams;
+}
+
 static struct lb_error *load_containers(struct lb_snapshot *snapshot, const struct lb_block *block)
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer copy = {0};

@@ -89,6 +89,18 @@ def test_of_many_victims_the_worst_are_looked_into(tmp_path):
     assert "containers waited for a CPU more than usual; the worst 64 were looked into" in said
 
 
+def test_findings_that_tie_come_in_one_order(tmp_path):
+    scene = Scene()
+    for number in range(8):
+        task = scene.thread(f"app-{number}", 100 + number)
+        scene.run(task, 0, scene.seconds, share=0.3, away=[BURST])
+        scene.event("wait", 4 * SECOND, task=task, duration=400 * MS, state="io",
+                    stack=scene.stack("main", f"save_{number}"))
+    path = scene.save(tmp_path / "scene.lbk")
+    [said] = {lookback("explain", path).stdout for _ in range(4)}
+    assert "for a disk" in said
+
+
 def test_prefers_a_named_function(explain):
     scene, task = shop()
     scene.run(task, *BURST, "deflate", scene.frame("libz.so+0x40", flags=1))

@@ -6,6 +6,13 @@
 #define FINEST_STEP (25 * LB_MILLISECOND)
 #define MOST_STEPS (1 << 17)
 
+/* From this slot on, each gets so much more; less, where a stretch ends. */
+struct lb_tally_step {
+	uint32_t slot;
+	int32_t stretches; /* 1 or -1 */
+	double amount;
+};
+
 static size_t step_at(const struct lb_grid *grid, uint64_t time)
 {
 	return LB_MIN(lb_sub_or_zero(time, grid->start) / grid->step, grid->slots_before.count - 1);
@@ -95,19 +102,34 @@ void lb_tally_add(struct lb_tally *tally, uint32_t slot, double amount)
 	tally->failed |= !lb_vector_push(&tally->points, (struct lb_tally_point){slot, amount});
 }
 
+static double share_of(const struct lb_grid *grid, uint32_t slot, struct lb_range range,
+		       double amount)
+{
+	struct lb_range part = lb_grid_range(grid, (struct lb_slots){slot, slot + 1});
+
+	return amount * lb_range_overlap(part, range) / lb_range_length(range);
+}
+
+/* The slots between the first and the last get equal shares, so a long sleep costs no more. */
 void lb_tally_spread(struct lb_tally *tally, const struct lb_grid *grid, struct lb_range range,
 		     double amount)
 {
 	struct lb_slots slots = lb_grid_slots(grid, range);
+	uint32_t last = slots.end - 1;
 
-	if (amount <= 0 || !lb_range_length(range))
+	if (amount <= 0 || !lb_range_length(range) || slots.first == slots.end)
 		return;
-	for (uint32_t slot = slots.first; slot < slots.end; slot++) {
-		struct lb_range part = lb_grid_range(grid, (struct lb_slots){slot, slot + 1});
+	lb_tally_add(tally, slots.first, share_of(grid, slots.first, range, amount));
+	if (last > slots.first)
+		lb_tally_add(tally, last, share_of(grid, last, range, amount));
+	if (last <= slots.first + 1)
+		return;
 
-		lb_tally_add(tally, slot,
-			     amount * lb_range_overlap(part, range) / lb_range_length(range));
-	}
+	double share = share_of(grid, slots.first + 1, range, amount);
+
+	tally->failed |=
+		!lb_vector_push(&tally->steps, (struct lb_tally_step){slots.first + 1, 1, share}) ||
+		!lb_vector_push(&tally->steps, (struct lb_tally_step){last, -1, -share});
 }
 
 void lb_tally_rises(struct lb_tally *tally, const struct lb_grid *grid, struct lb_counter counter)
@@ -128,14 +150,52 @@ static int by_slot(const void *left, const void *right)
 	return LB_COMPARE(a->slot, b->slot) ?: LB_COMPARE(a->amount, b->amount);
 }
 
+static int by_step(const void *left, const void *right)
+{
+	const struct lb_tally_step *a = left, *b = right;
+
+	return LB_COMPARE(a->slot, b->slot) ?: LB_COMPARE(a->amount, b->amount);
+}
+
+/* Merges the steps into the sorted points. */
+static void take_steps(struct lb_tally *tally)
+{
+	struct lb_tally merged = {.failed = tally->failed};
+	const struct lb_tally_point *point = tally->points.items,
+				    *end = point + tally->points.count;
+	int64_t stretches = 0;
+	double share = 0;
+
+	lb_vector_sort(&tally->steps, by_step);
+	for (size_t i = 0; i + 1 < tally->steps.count; i++) {
+		const struct lb_tally_step *step = &tally->steps.items[i];
+
+		stretches += step->stretches;
+		share = stretches ? share + step->amount : 0;
+		for (uint32_t slot = step->slot; stretches && slot < step[1].slot; slot++) {
+			for (; point < end && point->slot <= slot; point++)
+				lb_tally_add(&merged, point->slot, point->amount);
+			lb_tally_add(&merged, slot, share);
+		}
+	}
+	for (; point < end; point++)
+		lb_tally_add(&merged, point->slot, point->amount);
+	lb_tally_release(tally);
+	*tally = merged;
+}
+
 struct lb_error *lb_tally_finish(struct lb_tally *tally)
 {
-	struct lb_tally_point *points = tally->points.items;
 	size_t kept = 0;
 	double sum = 0;
 
 	if (tally->unsorted)
 		lb_vector_sort(&tally->points, by_slot);
+	if (tally->steps.count && !tally->failed)
+		take_steps(tally);
+
+	struct lb_tally_point *points = tally->points.items;
+
 	for (size_t i = 0; i < tally->points.count; i++) {
 		sum += points[i].amount;
 		if (!kept || points[kept - 1].slot != points[i].slot)
@@ -163,5 +223,6 @@ double lb_tally_sum(const struct lb_tally *tally, struct lb_slots slots)
 void lb_tally_release(struct lb_tally *tally)
 {
 	lb_vector_release(&tally->points);
+	lb_vector_release(&tally->steps);
 	*tally = (struct lb_tally){0};
 }

@@ -36,6 +36,7 @@ struct lb_tally_point {
 /* All zeroes is empty. Add, finish, then sum. */
 struct lb_tally {
 	LB_VECTOR(struct lb_tally_point) points;
+	LB_VECTOR(struct lb_tally_step) steps; /* of what is spread; finishing makes them points */
 	bool unsorted, failed;
 };
 

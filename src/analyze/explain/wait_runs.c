@@ -125,6 +125,7 @@ struct lb_error *lb_detect_wait_runs(struct lb_inquiry *inquiry)
 		query.least_rate = LEAST_SHARE;
 		query.family = runs.all.count;
 		run->burst = lb_find_burst(&run->tally, &query);
+		lb_tally_release(&run->tally);
 	}
 	find_members(inquiry->evidence, &runs);
 	lb_vector_for_each(run, &runs.all)
