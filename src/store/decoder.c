@@ -95,6 +95,8 @@ static struct lb_error *read_table(struct lb_decoder *decoder, struct lb_payload
 
 	if (table == LB_TABLE_COUNT)
 		return skip_group(decoder, payload, group);
+	if (decoder->refuses_rows)
+		return lb_error_new("it holds rows among its events");
 	if (table == LB_TABLE_STRING)
 		return read_strings(decoder, payload, group);
 

@@ -19,6 +19,7 @@ struct lb_decoder {
 	lb_column_values fetched_values;
 	enum lb_stream stream;
 	size_t event_count;
+	bool refuses_rows; /* for its owner to set around a chunk that may be loaded again */
 };
 
 /* Takes what follows a chunk's label: adds its rows to the dictionary and holds its events. */

@@ -272,16 +272,22 @@ static struct lb_error *load_block(struct lb_snapshot *snapshot, const struct lb
 	struct lb_cursor packed;
 
 	LB_TRY(lb_blocks_get(&snapshot->file, block, &packed));
-	LB_TRY(lb_decoder_load(decoder, packed));
+	decoder->refuses_rows = block->kind == LB_CHUNK_EVENTS;
+
+	struct lb_error *error = lb_decoder_load(decoder, packed);
+
+	decoder->refuses_rows = false;
+	LB_TRY(error);
 	if (decoder->event_count != block->count ||
 	    (block->count && decoder->stream != block->stream))
 		return lb_error_new("it is not what the index says");
 	return NULL;
 }
 
-static struct lb_error *load_rows_before(struct lb_snapshot *snapshot, const struct lb_block *end)
+/* All at once, so that what a scan gives never depends on the scans before it. */
+static struct lb_error *load_rows(struct lb_snapshot *snapshot)
 {
-	for (; snapshot->file.blocks.items + snapshot->rows_loaded < end; snapshot->rows_loaded++) {
+	for (; snapshot->rows_loaded < snapshot->file.blocks.count; snapshot->rows_loaded++) {
 		const struct lb_block *block = &snapshot->file.blocks.items[snapshot->rows_loaded];
 
 		if (block->kind == LB_CHUNK_ROWS)
@@ -293,8 +299,6 @@ static struct lb_error *load_rows_before(struct lb_snapshot *snapshot, const str
 static struct lb_error *scan_block(struct lb_snapshot *snapshot, const struct lb_block *block,
 				   struct lb_range range, struct lb_sink *sink, uint64_t *left_out)
 {
-	LB_TRY(load_rows_before(snapshot, block));
-
 	struct lb_error *error = load_block(snapshot, block);
 
 	if (error)
@@ -307,6 +311,7 @@ struct lb_error *lb_snapshot_scan(struct lb_snapshot *snapshot, uint32_t streams
 {
 	uint64_t missing[LB_STREAM_COUNT] = {0};
 
+	LB_TRY(load_rows(snapshot));
 	lb_vector_for_each(block, &snapshot->file.blocks) {
 		uint64_t left_out = 0;
 
@@ -316,10 +321,6 @@ struct lb_error *lb_snapshot_scan(struct lb_snapshot *snapshot, uint32_t streams
 		LB_TRY(scan_block(snapshot, block, range, sink, &left_out));
 		missing[block->stream] += left_out;
 	}
-	/* Without an index, a damaged block after the last events may have held more of them. */
-	if (snapshot->damaged && snapshot->file.blocks.count)
-		LB_TRY(load_rows_before(snapshot,
-					snapshot->file.blocks.items + snapshot->file.blocks.count));
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++) {
 		if (!missing[stream])
 			continue;
@@ -342,7 +343,7 @@ static struct lb_error *load_containers(struct lb_snapshot *snapshot, const stru
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer copy = {0};
 	struct lb_payload payload;
 
-	LB_TRY(load_rows_before(snapshot, block));
+	LB_TRY(load_rows(snapshot));
 	LB_TRY(unpack_block(snapshot, block, &payload));
 	/* Fetching a row reuses the payload's memory. */
 	lb_buffer_put(&copy, payload.bytes.next, lb_cursor_left(&payload.bytes));

@@ -290,6 +290,7 @@ static void what_a_later_release_adds_is_skipped(void **state)
 	forge_event(forgery, "gpu", "time", 0);
 	forge_group(forgery, "socket", 1, 3, "port", 80);
 	forge_group(forgery, "task", 1, 1, "priority", 5);
+	assert_ok(lb_blocks_put(&forgery->file, &(struct lb_label){LB_CHUNK_ROWS}));
 	forge_event(forgery, "cpu", "temperature", 70);
 	forge_event(forgery, "cpu", "weight", 9);
 
@@ -376,6 +377,32 @@ static void fetched_rows_are_checked_as_strictly(void **state)
 	assert_true(has_note(&contents->notes, "not what the index says"));
 }
 
+static struct lb_error *count_event(struct lb_sink *sink, const struct lb_event *event)
+{
+	function_called();
+	return NULL;
+}
+
+static void misplaced_rows_give_every_scan_the_same_events(void **state)
+{
+	struct forgery *forgery = *state;
+
+	forge_event(forgery, "cpu", "task", 1);
+	forge_rows(forgery, "task", 1, 1, "pid", 7);
+	forge_group(forgery, "task", 2, 1, "pid", 8);
+	forge_event(forgery, "cpu", "task", 2);
+
+	struct contents *contents = read_forgery(forgery);
+
+	assert_int_equal(contents->events.count, 1);
+	assert_int_equal(
+		lb_get_task(&contents->catalog, contents->events.items[0].at[LB_COL_TASK])->pid, 7);
+	assert_true(has_note(&contents->notes, "holds rows among its events"));
+	expect_function_call(count_event);
+	assert_ok(lb_snapshot_scan(contents->snapshot, LB_ALL_STREAMS, LB_ALL_TIME,
+				   &(struct lb_sink){count_event}));
+}
+
 /* Checksums stop accidents only, so the decoder must also stand bytes that pass them. */
 static void mangled_payloads_give_only_valid_ids(void **state)
 {
@@ -386,8 +413,12 @@ static void mangled_payloads_give_only_valid_ids(void **state)
 	for (uint64_t id = 1; id < 9000; id += 3) {
 		forge_group(forgery, "frame", id, 3, "line", id);
 		forge_group(forgery, "stack", id, 3, "frame", id);
+		if (id % 2)
+			payload->bytes[random_below(&seed, payload->size)] = random_number(&seed);
+		assert_ok(lb_blocks_put(&forgery->file, &(struct lb_label){LB_CHUNK_ROWS}));
 		forge_group(forgery, "cpu", 0, 3, "stack", id);
-		payload->bytes[random_below(&seed, payload->size)] = random_number(&seed);
+		if (id % 2 == 0)
+			payload->bytes[random_below(&seed, payload->size)] = random_number(&seed);
 		assert_ok(lb_blocks_put(&forgery->file,
 					&(struct lb_label){LB_CHUNK_EVENTS, "cpu", {0}, 3}));
 	}
@@ -479,6 +510,7 @@ int main(void)
 		forgery_test(what_a_later_release_adds_is_skipped),
 		forgery_test(impossible_rows_and_ids_are_refused),
 		forgery_test(fetched_rows_are_checked_as_strictly),
+		forgery_test(misplaced_rows_give_every_scan_the_same_events),
 		forgery_test(mangled_payloads_give_only_valid_ids),
 	};
 
