@@ -16,7 +16,7 @@ static uint64_t number(const json_t *object, const char *key)
 	return json_integer_value(json_object_get(object, key));
 }
 
-/* The recorder has made every text printable. */
+/* Every text in a reply is printable. */
 static const char *text(const json_t *object, const char *key)
 {
 	const char *value = json_string_value(json_object_get(object, key));
@@ -101,7 +101,7 @@ static void print_for_people(const json_t *status)
 	print_uploads(json_object_get(status, "uploads"));
 	print_triggers(status);
 	for (size_t i = 0; i < json_array_size(notes); i++)
-		printf("note       %s\n", json_string_value(json_array_get(notes, i)));
+		printf("note       %s\n", json_string_value(json_array_get(notes, i)) ?: "");
 }
 
 /* One row, of the fields that are not lists. */
