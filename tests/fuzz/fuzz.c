@@ -8,6 +8,12 @@
 
 const char *__ubsan_default_options(void);
 const char *__asan_default_options(void);
+void fuzz_ignore(void);
+
+/* Stands in for hooks of the fuzzer's: see meson.build. */
+void fuzz_ignore(void)
+{
+}
 
 const char *__ubsan_default_options(void)
 {

@@ -36,6 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	LB_CLEANUP(lb_notes_release) struct lb_notes notes = {0};
 	LB_CLEANUP(digest_release) struct digest first = digest_of(&catalog);
 	LB_CLEANUP(digest_release) struct digest second = digest_of(&catalog);
+	LB_CLEANUP(digest_release) struct digest whole = digest_of(&catalog);
 	LB_OWNED(lb_snapshot) snapshot = NULL;
 	LB_OWNED(lb_snapshot_writer) writer = NULL;
 	struct digest copy;
@@ -49,6 +50,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	REQUIRE(meta->covered.since <= meta->covered.until);
 	first.range = (struct lb_range){meta->covered.since + third, meta->covered.until - third};
+	first.next = &whole.sink;
 	REQUIRE_OK(lb_snapshot_scan(snapshot, LB_ALL_STREAMS, LB_ALL_TIME, &first.sink));
 	check_window(snapshot, &first);
 	check_containers(snapshot, &catalog);
@@ -57,6 +59,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	REQUIRE_OK(lb_snapshot_writer_new(copy_fd, &catalog, &writer));
 	second.next = lb_snapshot_writer_sink(writer);
 	REQUIRE_OK(lb_snapshot_scan(snapshot, LB_ALL_STREAMS, LB_ALL_TIME, &second.sink));
+	REQUIRE(digests_agree(&whole, &second));
 	REQUIRE_OK(lb_snapshot_writer_finish(writer, meta));
 	digest_whole_snapshot(copy_fd, &copy);
 	REQUIRE(digests_agree(&second, &copy));

@@ -1,6 +1,18 @@
 targets = ['commands', 'config', 'control', 'go_table', 'history', 'jit_map', 'marks', 'perf_data',
   'ring_records', 'snapshot', 'symbols', 'times', 'unwind']
-wrapped = {'perf_data': ['-Wl,--wrap=lb_open_untrusted', '-Wl,--wrap=open64']}
+# Tracing wide comparisons takes two thirds of the time where the inputs have no magic numbers.
+untraced = []
+foreach hook : ['cmp4', 'cmp8', 'const_cmp8']
+  symbol = '__sanitizer_cov_trace_' + hook
+  untraced += '-Wl,--wrap=@0@,--defsym=__wrap_@0@=fuzz_ignore'.format(symbol)
+endforeach
+wrapped = {
+  'commands': untraced,
+  'config': untraced,
+  'history': untraced,
+  'perf_data': '-Wl,--wrap=lb_open_untrusted,--wrap=open64',
+  'snapshot': untraced,
+}
 helpers = files('command_line.c', 'digest.c', 'fuzz.c', 'mutation.c', 'snapshot_mutation.c')
 dump_arena = executable('dump_arena', 'dump_arena.c', dependencies: [core, marks])
 
