@@ -16,7 +16,7 @@ executable('replay_host',
   'replay/machine.c', 'replay/main.c', 'replay/player.c', 'replay/tape.c', 'replay/tenants.c',
   dependencies: core,
   link_args: simulated,
-  build_by_default: false,
+  build_by_default: get_option('tests'),
 )
 executable('storm', 'storm.c', dependencies: [marks, dependency('threads')], build_by_default: false)
 

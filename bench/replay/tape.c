@@ -73,19 +73,26 @@ static bool take_change(struct loader *loader, struct lb_record record)
 	return lb_vector_push(&process->code, record.mmap);
 }
 
-static struct lb_error *take(struct lb_perf_reader *reader, const struct lb_perf_record *raw)
+static bool take_record(struct loader *loader, const struct lb_perf_record *raw)
 {
-	struct loader *loader = LB_CONTAINER_OF(reader, struct loader, reader);
-	const struct perf_event_attr *attr = &reader->header.events.items[raw->event].attr;
+	const struct perf_event_attr *attr = &loader->reader.header.events.items[raw->event].attr;
 	struct lb_sample sample;
 	struct lb_record record;
-	bool kept = lb_record_type(raw->bytes) == PERF_RECORD_SAMPLE
-			    ? !lb_sample_parse(attr, raw->bytes, raw->size, &sample) ||
-				      take_sample(loader, sample)
-			    : !lb_record_parse(attr, raw->bytes, raw->size, &record) ||
-				      take_change(loader, record);
 
-	return kept ? NULL : lb_error_no_memory();
+	return lb_record_type(raw->bytes) == PERF_RECORD_SAMPLE
+		       ? !lb_sample_parse(attr, raw->bytes, raw->size, &sample) ||
+				 take_sample(loader, sample)
+		       : !lb_record_parse(attr, raw->bytes, raw->size, &record) ||
+				 take_change(loader, record);
+}
+
+static struct lb_error *take(struct lb_perf_reader *reader, const struct lb_perf_record *records,
+			     size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (!take_record(LB_CONTAINER_OF(reader, struct loader, reader), &records[i]))
+			return lb_error_no_memory();
+	return NULL;
 }
 
 static struct lb_error *choose(struct loader *loader, const char *name)
