@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import BUILD, LOOKBACK, build, cost_of, verdict
+from harness import BUILD, LOOKBACK, build, cost_of, cost_of_small, verdict
 
 BASE = {"samples": 40_000, "stacks": 2_000, "threads": 1_000, "containers": 100}
 COMMANDS = [
@@ -64,7 +64,7 @@ def measure(command: str, snapshot: Path, runs: int) -> Measure:
     with subprocess.Popen(["wc", "-c"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as counter:
         assert counter.stdin
         pipe = Path(f"/dev/fd/{counter.stdin.fileno()}")
-        costs = [cost_of(words, pipe) for _ in range(runs)]
+        costs = [cost_of_small(words, pipe) for _ in range(runs)]
         written = int(counter.communicate()[0]) // runs
     return Measure(min(cost.cpu for cost in costs), min(cost.peak_bytes for cost in costs),
                    snapshot.stat().st_size, written)

@@ -50,6 +50,13 @@ def cost_of(command: Words, output: Path | None = None) -> Cost:
     return Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss * 1024)
 
 
+def cost_of_small(command: Words, output: Path | None = None) -> Cost:
+    """The same where memory may be below Python's own, which a child's peak starts from."""
+    with tempfile.NamedTemporaryFile() as peak:
+        cost = cost_of(["time", "--format", "%M", "--output", peak.name, *command], output)
+        return dataclasses.replace(cost, peak_bytes=int(peak.read()) * 1024)
+
+
 def cpu_seconds(pid: int) -> float:
     """What a live process has used so far, its ended threads included, to the nanosecond."""
     process_clock = (~pid << 3) | 2  # as clock_getcpuclockid() makes it

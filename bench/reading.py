@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import BUILD, LOOKBACK, Cost, Words, build, cost_of, verdict
+from harness import BUILD, LOOKBACK, Cost, Words, build, cost_of, cost_of_small, verdict
 
 MB = 10**6
 SAMPLES, STACKS, CONTAINERS = 10_000_000, 100_000, 20
@@ -24,7 +24,7 @@ def make(path: Path, *shape: int | str) -> Path:
 
 
 def median_cost(command: Words) -> Cost:
-    return sorted((cost_of(command) for _ in range(3)), key=lambda run: run.cpu)[1]
+    return sorted((cost_of_small(command) for _ in range(3)), key=lambda run: run.cpu)[1]
 
 
 def show(what: str, cost: Cost) -> Cost:
@@ -35,7 +35,7 @@ def show(what: str, cost: Cost) -> Cost:
 
 def check_samples(source: Path, expected: int) -> None:
     with tempfile.NamedTemporaryFile() as output:
-        cost_of([LOOKBACK, "report", source, "--by", "image,function", "--format", "json"],
+        cost_of([LOOKBACK, "report", source, "--by", "image,binary", "--format", "json"],
                 Path(output.name))
         if sum(row["self_samples"] for row in json.load(output)) != expected:
             sys.exit(f"the report of {source} does not add up to {expected:,} samples")
@@ -90,7 +90,7 @@ def measure_fleet(directory: Path, hosts: int) -> list[Cost]:
     check_samples(directory, hosts * (SNAPSHOTS_A_HOST + 1) * SNAPSHOT_SAMPLES // 2)
     print(f"{hosts * SNAPSHOTS_A_HOST:,} snapshots of {SNAPSHOT_SAMPLES:,} samples, "
           f"from {hosts} hosts with {FLEET_STACKS:,} stacks in all")
-    return [show(command, cost_of([LOOKBACK, *command.split(), directory]))
+    return [show(command, cost_of_small([LOOKBACK, *command.split(), directory]))
             for command in FLEET_COMMANDS]
 
 
