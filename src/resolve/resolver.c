@@ -69,6 +69,9 @@ struct lb_thread *lb_resolver_thread(struct lb_resolver *resolver, pid_t pid, pi
 {
 	struct lb_thread *thread = lb_tasks_get(&resolver->tasks, pid, tid);
 
+	/* A thread loses its id at the very end of its exit. No record will say that this one went. */
+	if (thread && tid < 0)
+		lb_tasks_exit(&resolver->tasks, thread, time);
 	if (thread && resolver->inspector && !thread->exit_time && tid > 0 &&
 	    !(thread->complete && thread->process->complete))
 		resolver->inspector->inspect(resolver->inspector, thread, time);

@@ -19,6 +19,7 @@ foreach name : [
   'damage',
   'history',
   'tail_size',
+  'resolver',
   'runtimes',
   'rdma',
   'tracefs',
