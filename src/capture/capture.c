@@ -9,6 +9,7 @@
 #include "capture/slices.h"
 #include "capture/source.h"
 #include "host/cpus.h"
+#include "resolve/live_stacks.h"
 
 #define QUEUE_CAPACITY (64 * LB_MIB)
 #define TICK LB_SECOND
@@ -170,6 +171,7 @@ static struct lb_error *open_resolver(struct lb_capture *capture)
 	capture->resolver->kernel.is_ours = capture->resolver->files.vdso_is_ours = true;
 	capture->resolver->kernel.names.hears_of_all_bpf = capture->scope->kind == LB_SCOPE_ALL;
 	capture->resolver->jits.are_ours = true;
+	capture->resolver->callers = lb_known_callers_new();
 	capture->emitter.accept = emit_from_sink;
 	capture->resolver->waiting.exit = &capture->emitter;
 	capture->resolver->cgroups.host = capture->cgroups;

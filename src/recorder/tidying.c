@@ -6,8 +6,10 @@
 #include "recorder/recorder.h"
 
 #define CATALOG_BUDGET (4 * LB_MIB)
-/* Above this it holds only the last minute, so that memory follows the work and not the uptime. */
+/* Above this it is cleared from time to time, so that memory follows the work and not the uptime.
+ */
 #define SMALL_CATALOG LB_MIB
+#define CATALOG_LIFE (10 * LB_MINUTE)
 /* Below this, filling it again would cost more than its memory is worth. */
 #define TINY_CATALOG (256 * LB_KIB)
 
@@ -32,7 +34,7 @@ static bool catalog_is_due(const struct lb_recorder *recorder, uint64_t now)
 	uint64_t age = now - LB_MAX(recorder->tidying.catalog_cleared, recorder->capture.started);
 
 	return spoiled || lb_catalog_memory(&recorder->catalog) >
-				  (age > LB_MINUTE ? SMALL_CATALOG : CATALOG_BUDGET);
+				  (age > CATALOG_LIFE ? SMALL_CATALOG : CATALOG_BUDGET);
 }
 
 static bool spell_has_ended(struct lb_recorder *recorder, uint64_t now)

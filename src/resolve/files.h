@@ -52,6 +52,8 @@ struct lb_file {
 	uint64_t lane;	       /* see binary_readers.h */
 	uint64_t wanted_since; /* 0 unless a stack has asked for it in vain */
 
+	bool is_no_runtime; /* for jit.c: its name is not that of a known JIT */
+
 	/* For frames.c: what the file is called in one generation of the catalog. */
 	uint64_t generation;
 	lb_id module;

@@ -153,12 +153,13 @@ static const char *jit_name(struct lb_resolver *resolver, const struct lb_thread
 lb_id lb_user_frame(struct lb_resolver *resolver, struct lb_thread *thread, uint64_t address)
 {
 	const struct lb_mapping *mapping = lb_mappings_find(thread->process->code, address);
+	struct lb_binary *binary = mapping ? lb_file_binary(mapping->file) : NULL;
 
+	resolver->fleeting_frames += !binary;
 	if (!mapping)
 		return add_loose_frame(resolver, 0, address, NULL, "[unknown]");
 
 	struct lb_file *file = mapping->file;
-	struct lb_binary *binary = lb_file_binary(file);
 
 	if (file->generation != resolver->catalog->generation)
 		introduce_file(resolver, file, binary);

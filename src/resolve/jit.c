@@ -256,21 +256,28 @@ const char *lb_jits_name(struct lb_jits *jits, const struct lb_thread *thread, u
 						  : NULL;
 }
 
+static const struct runtime *runtime_of(struct lb_file *file)
+{
+	for (size_t i = 0; !file->is_no_runtime && i < LB_COUNT(runtimes); i++)
+		if (fnmatch(runtimes[i].files, lb_base_name(file->path), FNM_EXTMATCH) == 0)
+			return &runtimes[i];
+	file->is_no_runtime = true;
+	return NULL;
+}
+
 static void see_mapping(struct lb_jits *jits, const struct lb_thread *thread,
 			const struct lb_mapping *mapping)
 {
-	for (size_t i = 0; i < LB_COUNT(runtimes); i++) {
-		if (jits->sightings[i] == SIGHTINGS_FOR_HINT ||
-		    fnmatch(runtimes[i].files, lb_base_name(mapping->file->path), FNM_EXTMATCH) !=
-			    0)
-			continue;
+	const struct runtime *runtime = runtime_of(mapping->file);
 
-		const struct jit *jit = find(jits, thread);
+	if (!runtime || jits->sightings[runtime - runtimes] == SIGHTINGS_FOR_HINT)
+		return;
 
-		if (jit && jit->file.fd < 0 && !jit->file.timed_out &&
-		    ++jits->sightings[i] == SIGHTINGS_FOR_HINT)
-			lb_note(jits->notes, "%s", runtimes[i].advice);
-	}
+	const struct jit *jit = find(jits, thread);
+
+	if (jit && jit->file.fd < 0 && !jit->file.timed_out &&
+	    ++jits->sightings[runtime - runtimes] == SIGHTINGS_FOR_HINT)
+		lb_note(jits->notes, "%s", runtime->advice);
 }
 
 void lb_jits_see_stack(struct lb_jits *jits, const struct lb_thread *thread, uint64_t time,

@@ -74,7 +74,8 @@ struct lb_kernel_frame lb_kernel_frame(struct lb_kernel *kernel, struct lb_catal
 		lb_map_clear(&kernel->frames);
 		known = look_up(kernel, catalog, address);
 	}
-	return (struct lb_kernel_frame){(lb_id)known, known & ENTERS_KERNEL, known & IN_EXEC};
+	return (struct lb_kernel_frame){(lb_id)known, known & ENTERS_KERNEL, known & IN_EXEC,
+					known & IN_KERNEL_PROPER};
 }
 
 void lb_kernel_change_symbol(struct lb_kernel *kernel, uint64_t start, uint64_t end,

@@ -19,6 +19,7 @@ struct lb_kernel_frame {
 	lb_id id;
 	bool enters_kernel; /* its caller was interrupted, and made no call */
 	bool in_exec;
+	bool is_lasting; /* its address will never be other code's */
 };
 
 /* Call it before each batch of samples. */

@@ -11,6 +11,7 @@ sources += files(
   'jit_file.c',
   'kernel.c',
   'kernel_names.c',
+  'live_stacks.c',
   'mappings.c',
   'patience.c',
   'perf_data.c',

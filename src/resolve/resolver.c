@@ -46,6 +46,7 @@ void lb_resolver_free(struct lb_resolver *resolver)
 	lb_kernel_release(&resolver->kernel);
 	lb_jits_release(&resolver->jits);
 	lb_resolver_forget_ids(resolver);
+	free(resolver->callers);
 	free(resolver);
 }
 

@@ -38,7 +38,9 @@ struct lb_resolver {
 	struct lb_map frame_tags; /* module and binary -> a small number */
 	struct lb_map frames;	  /* that number and an offset -> frame id */
 	struct lb_map functions;  /* that number and a function's key -> one of its frames */
+	uint64_t fleeting_frames; /* counts those named without a binary */
 	uint64_t visits;
+	struct lb_known_callers *callers; /* optional, and only without an archive; owned */
 };
 
 /* It starts knowing nothing of this host: the caller says what is ours in the members. */

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "resolve/frames.h"
+#include "resolve/live_stacks.h"
 
 #define LONGEST_EXEC (100 * LB_MILLISECOND)
 
@@ -105,6 +106,9 @@ static lb_id add_user_stack(struct lb_resolver *resolver, struct lb_thread *thre
 	event->at[LB_COL_STACK_END] =
 		lb_unwind_user(resolver, thread->process, sample, chain, &user);
 	lb_jits_see_stack(&resolver->jits, thread, sample->time, addresses, user.count);
+	if (resolver->callers)
+		return lb_live_user_stack(resolver, thread,
+					  (struct lb_chain){addresses, user.count});
 	for (size_t i = user.count; i-- > 0;)
 		stack = lb_add_stack(
 			resolver->catalog,
@@ -137,6 +141,12 @@ void lb_resolve_stack(struct lb_resolver *resolver, struct lb_thread *thread,
 	lb_id user = 0;
 
 	lb_chain_split(sample, &kernel_chain, &user_chain);
+	if (resolver->callers && !thread->process->exec_time) {
+		kernel_chain.length = LB_MIN(kernel_chain.length, LB_MAX_KERNEL_FRAMES);
+		user = add_user_stack(resolver, thread, sample, user_chain, event);
+		event->at[LB_COL_STACK] = lb_live_kernel_stack(resolver, user, kernel_chain);
+		return;
+	}
 	name_kernel_frames(resolver, kernel_chain, &kernel);
 	if (inside_exec(thread->process, sample, &kernel, resolver->catalog))
 		event->at[LB_COL_STACK_END] = LB_END_NO_USER_STACK;

@@ -116,7 +116,8 @@ static void pad_to(struct lb_buffer *out, size_t size)
 static struct lb_error *pack(struct lb_packer *packer, struct lb_buffer *out)
 {
 	size_t start = out->size, size = packer->payload.size;
-	uint8_t compression = size < MIN_COMPRESSED_SIZE ? UNCOMPRESSED : ZSTANDARD;
+	uint8_t compression =
+		size < LB_MAX(MIN_COMPRESSED_SIZE, packer->plain_below) ? UNCOMPRESSED : ZSTANDARD;
 
 	if (packer->payload.failed)
 		return lb_error_no_memory();

@@ -59,6 +59,7 @@ struct lb_packer {
 	struct lb_buffer payload;
 	uint64_t rows; /* of tables and streams, in the payload */
 	LB_VECTOR(size_t) breaks;
+	size_t plain_below; /* optional: smaller payloads are not worth compressing */
 	struct ZSTD_CCtx_s *zstd;
 };
 

@@ -13,6 +13,9 @@
 #define MAX_SEGMENT_AGE LB_MINUTE
 /* So many containers can spend their whole allowance of marks at once without lapping the ring. */
 #define ALLOWANCES_PER_RING 4
+/* A chunk each second may stay uncompressed if a span of them fills one such part of its ring. */
+#define PLAIN_PARTS_PER_RING 8
+#define LARGEST_PLAIN_CHUNK (8 * LB_KIB)
 
 struct lb_history {
 	struct lb_sink sink;
@@ -92,7 +95,6 @@ struct lb_error *lb_history_new(int fd, uint64_t size, uint64_t span,
 	history->sink.accept = accept_event;
 	history->host.before_overwriting = before_overwriting;
 	history->catalog = catalog;
-	lb_history_set_span(history, span);
 	lb_history_file_plan(&history->file, fd, size);
 	history->allowance.bytes = history->file.shares[LB_STREAM_MARK].size / ALLOWANCES_PER_RING;
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++) {
@@ -104,6 +106,7 @@ struct lb_error *lb_history_new(int fd, uint64_t size, uint64_t span,
 			return lb_error_os(errno, "cannot set aside %s for the history",
 					   lb_format_size(size).text);
 	}
+	lb_history_set_span(history, span);
 	if (in_file(history))
 		LB_TRY(lb_history_file_create(&history->file));
 	*result = LB_STEAL(history);
@@ -195,6 +198,12 @@ void lb_history_set_span(struct lb_history *history, uint64_t span)
 {
 	history->span = span;
 	history->allowance.period = span;
+	/* Compressing a second's few events costs CPU to save space that nothing needs. */
+	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
+		history->lanes[i].plain_below =
+			LB_MIN(history->file.shares[i].size / PLAIN_PARTS_PER_RING /
+				       (span / LB_SECOND + 1),
+			       LARGEST_PLAIN_CHUNK);
 }
 
 uint64_t lb_history_whole_since(const struct lb_history *history, enum lb_stream stream)

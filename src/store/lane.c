@@ -105,6 +105,7 @@ static struct lb_error *append_chunk(struct lb_lane *lane, const struct lb_label
 
 	lb_tail_record_begin(record);
 	lb_buffer_put(record, &prefix, sizeof(prefix));
+	lane->host->packer.plain_below = lane->plain_below;
 	LB_TRY(lb_packer_finish(&lane->host->packer, label, record));
 	if (open_segment_size(lane) + lb_tail_record_size(record) > lane->ring.capacity)
 		return lb_error_hint(

@@ -50,6 +50,7 @@ struct lb_lane {
 	struct lb_encoder encoder;
 	struct lb_batch batch;
 	LB_VECTOR(struct lb_segment) segments; /* oldest first */
+	size_t plain_below;		       /* see lb_packer */
 	bool segment_open;		       /* the last one goes on */
 	uint64_t segment_opened_at;	       /* 0 until lb_lane_age() has seen it */
 };
