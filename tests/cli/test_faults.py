@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from support.pages import HUGE, SMALL, need_thp, touched
+from support.recorder import info
 from support.tools import LOOKBACK, events, lookback, needs_root, program
 
 pytestmark = needs_root
@@ -71,6 +72,14 @@ def test_a_storm_leaves_gaps_and_evicts_no_cpu_sample(tmp_path):
     assert "fault" in lost and not lost & {"cpu", None}
     # The 200 ms before the storm.
     assert sum("calm" in sample["stack"] for sample in events(snapshot, "cpu")) >= 70
+
+
+def test_a_storms_faults_are_stored_or_counted(tmp_path):
+    snapshot, steps = record_steps(tmp_path, ["--faults", 1, "--stacks", "fp"], "storm")
+    stored = next(row["events"] for row in info(snapshot)["streams"] if row["stream"] == "fault")
+    gaps = [gap for gap in events(snapshot, "gap") if gap["lost"] == "fault"]
+    assert stored + sum(gap["count"] or 0 for gap in gaps) == pytest.approx(
+        steps["storm"].faults, rel=.01)
 
 
 def test_other_events_with_and_without_addresses(tmp_path):

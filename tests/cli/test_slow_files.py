@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from support.tools import events, need, program, wait_until
 
 CHROMIUM = "/usr/lib/chromium/chromium"
 WARNING = "was not read in time"
+LONGEST_WAIT = 5
 
 
 class StallingFileSystem:
@@ -25,12 +27,20 @@ class StallingFileSystem:
         self.mount.mkdir()
 
     @contextlib.contextmanager
-    def hung_for(self, recorder):
-        self.gate.write_text(str(recorder.process.pid))
+    def hung_for(self, recorder, request="open"):
+        self.gate.write_text(f"{recorder.process.pid} {request}")
         try:
             yield
         finally:
             self.gate.unlink()
+
+    @contextlib.contextmanager
+    def slow_for(self, recorder):
+        start = time.monotonic()
+        with self.hung_for(recorder):
+            yield
+        if time.monotonic() - start > LONGEST_WAIT - 1:
+            pytest.skip("the machine is so busy that the test outlasted the samples' wait")
 
     def wait_until_asked(self, name):
         log = self.gate.with_suffix(".log")
@@ -79,7 +89,7 @@ def test_samples_wait_for_a_slow_binary_while_others_pass(tmp_path, cgroups, sta
     shutil.copy(burner("late"), stalling.source)
     prompt = burner("prompt")
     with Recorder(tmp_path, "--cgroup", cgroups.root, "-F", 999) as recorder:
-        with stalling.hung_for(recorder):
+        with stalling.slow_for(recorder):
             with running(cgroups.container("slow", stalling.mount / "late", 100, "sleep")) as slow:
                 stalling.wait_until_asked("late")
                 wait_until(lambda: "pause" in Path(f"/proc/{slow.pid}/wchan").read_text(),
@@ -117,12 +127,31 @@ def test_a_hung_binary_costs_only_its_own_names(tmp_path, cgroups, stalling, mon
         assert not [gap for gap in events(snapshot, "gap") if gap["lost"] in (None, "cpu")]
 
 
+def jit_with_tmp_on(stalling, cgroups):
+    """It starts once it has read a line, and burns 300 ms at 0x10000000."""
+    script = 'exec 3<"$1" && mount --bind "$0" /tmp && read line && exec /proc/self/fd/3 300'
+    return running(cgroups.container("jit", "sh", "-c", script, stalling.mount,
+                                     program("languages/jit.c"), unshare=["--mount"]),
+                   stdin=subprocess.PIPE, bufsize=0)
+
+
+def test_samples_wait_for_a_slow_perf_map(tmp_path, cgroups, stalling):
+    with Recorder(tmp_path, "--cgroup", cgroups.root) as recorder, \
+            jit_with_tmp_on(stalling, cgroups) as jit:
+        (stalling.source / f"perf-{jit.pid}.map").write_text("10000000 1000 compiled\n")
+        with stalling.slow_for(recorder):
+            jit.stdin.write(b"\n")
+            stalling.wait_until_asked(".map")
+            assert recorder.status()["state"] == "recording"
+        wait_until(lambda: cpu_samples(recorder) > 20, "the samples are stored")
+        found = leaves(recorder.snap(), "jit")
+    assert "compiled" in found and not any(leaf.startswith("[anon]") for leaf in found)
+
+
 def test_a_hung_tmp_does_not_stop_the_recorder(tmp_path, cgroups, stalling):
-    jit = program("languages/jit.c")
-    script = 'exec 3<"$1" && mount --bind "$0" /tmp && exec /proc/self/fd/3 300'
-    command = cgroups.container("jit", "sh", "-c", script, stalling.mount, jit, unshare=["--mount"])
-    with Recorder(tmp_path, "--cgroup", cgroups.root) as recorder, stalling.hung_for(recorder), \
-            running(command, stdin=subprocess.PIPE):
+    with Recorder(tmp_path, "--cgroup", cgroups.root) as recorder, \
+            stalling.hung_for(recorder, "stat"), jit_with_tmp_on(stalling, cgroups) as jit:
+        jit.stdin.write(b"\n")
         stalling.wait_until_asked("/")
         wait_until(lambda: f"perf map {WARNING}" in recorder.log, "the recorder gives up on it")
         assert any(leaf.startswith("[anon]+0x") for leaf in leaves(recorder.snap(), "jit"))

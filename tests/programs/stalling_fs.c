@@ -1,7 +1,7 @@
 /*
- * stalling_fs SOURCE MOUNT GATE: shows SOURCE at MOUNT through FUSE. While the file GATE exists,
- * it leaves unanswered the requests of the process whose id is in it, and adds a line to GATE.log
- * for each. Others are served as usual.
+ * stalling_fs SOURCE MOUNT GATE: shows SOURCE at MOUNT through FUSE. While the file GATE reads
+ * "PID open" or "PID stat", it leaves that process's requests of that kind unanswered, and adds a
+ * line to GATE.log for each. Others are served as usual.
  */
 #define FUSE_USE_VERSION 31
 #include <errno.h>
@@ -10,31 +10,34 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static int source;
 static const char *gate;
 
-static bool is_held(void)
+static bool is_held(const char *request)
 {
-	char pid[16] = "", task[64];
+	char line[32] = "", task[64], *held;
 	int fd = open(gate, O_RDONLY);
 
 	if (fd < 0)
 		return false;
 
-	bool has_pid = read(fd, pid, sizeof(pid) - 1) > 0;
+	bool has_line = read(fd, line, sizeof(line) - 1) > 0;
+	long pid = strtol(line, &held, 10);
 
 	close(fd);
-	snprintf(task, sizeof(task), "/proc/%s/task/%d", pid, fuse_get_context()->pid);
-	return has_pid && access(task, F_OK) == 0;
+	snprintf(task, sizeof(task), "/proc/%ld/task/%d", pid, fuse_get_context()->pid);
+	return has_line && strstr(held, request) && access(task, F_OK) == 0;
 }
 
-static void pass_gate(const char *path)
+static void pass_gate(const char *request, const char *path)
 {
 	char log_path[PATH_MAX];
 
-	if (!is_held())
+	if (!is_held(request))
 		return;
 	snprintf(log_path, sizeof(log_path), "%s.log", gate);
 
@@ -42,19 +45,19 @@ static void pass_gate(const char *path)
 
 	dprintf(log, "%s\n", path);
 	close(log);
-	while (is_held())
+	while (is_held(request))
 		usleep(10000);
 }
 
 static int get_status(const char *path, struct stat *status, struct fuse_file_info *file)
 {
-	pass_gate(path);
+	pass_gate("stat", path);
 	return fstatat(source, path + 1, status, AT_EMPTY_PATH) < 0 ? -errno : 0;
 }
 
 static int open_file(const char *path, struct fuse_file_info *file)
 {
-	pass_gate(path);
+	pass_gate("open", path);
 	return 0;
 }
 
