@@ -39,6 +39,7 @@ static void explain_abort(int number)
 {
 	static const char message[] = "lookback: out of memory\n";
 
+	/* NOLINTNEXTLINE(bugprone-signal-handler): POSIX lets a handler read errno */
 	if (errno == ENOMEM && write(STDERR_FILENO, message, sizeof(message) - 1) > 0)
 		_exit(1);
 	signal(number, SIG_DFL);
