@@ -60,7 +60,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", type=row_names, action="extend", metavar="ROW,...",
                         help=f"some of {', '.join(ROWS)}")
-    parser.add_argument("--runs", type=int, default=5, help="of each tool, in turn (5)")
+    parser.add_argument("--runs", type=int, default=7, help="of each tool, in turn (7)")
     parser.add_argument("--seconds", type=float, default=60, help="of recording (60)")
     parser.add_argument("--recordings", type=Path, metavar="DIR",
                         help="keep the perf.data files there, and use them again")

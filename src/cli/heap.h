@@ -2,7 +2,8 @@
 #pragma once
 
 /*
- * Such a command fills some tens of megabytes once, and reads them at random. On small pages the
- * faults and the misses of the TLB are a sixth of its time, most of all in a virtual machine.
+ * Such a command fills some tens of megabytes once, and reads them at random. Page faults and
+ * misses of the TLB are a sixth of its time, most of all in a virtual machine. `path` is its first
+ * input.
  */
-void lb_heap_use_huge_pages(void);
+void lb_heap_prepare(const char *path);

@@ -46,14 +46,14 @@ static void explain_abort(int number)
 	raise(number);
 }
 
-static void begin(struct lb_reading *reading)
+static void begin(struct lb_reading *reading, const char *first_path)
 {
 	static char output[64 * LB_KIB];
 
 	/* By default stdio would make a system call for each page. */
 	if (!isatty(STDOUT_FILENO))
 		setvbuf(stdout, output, _IOFBF, sizeof(output));
-	lb_heap_use_huge_pages();
+	lb_heap_prepare(first_path);
 	lb_catalog_init(&reading->catalog);
 	reading->notes.announce = lb_warn;
 	signal(SIGABRT, explain_abort);
@@ -64,7 +64,7 @@ struct lb_error *lb_reading_open(struct lb_reading *reading, char *const *paths,
 {
 	LB_AUTOFREE struct lb_roster **rosters = calloc(count, sizeof(*rosters));
 
-	begin(reading);
+	begin(reading, paths[0]);
 	if (!rosters || !lb_vector_extend(&reading->inputs, count))
 		return lb_error_no_memory();
 	for (size_t i = 0; i < count; i++) {
@@ -83,7 +83,7 @@ struct lb_error *lb_reading_open(struct lb_reading *reading, char *const *paths,
 struct lb_error *lb_reading_collect(struct lb_reading *reading, char *const *paths, size_t count,
 				    const struct lb_filter *filter)
 {
-	begin(reading);
+	begin(reading, paths[0]);
 	reading->files = (struct lb_collection){&reading->catalog, &reading->notes,
 						reading->shows_no_offsets};
 	return lb_collection_open(&reading->files, paths, count, filter);
