@@ -51,5 +51,5 @@ def cpu_samples(cgroup: Path, frequency: int) -> Iterator[Callable[[], int]]:
                   for cpu in CPUS]
         rings = [stack.enter_context(mmap.mmap(clock.fileno(), 2 * mmap.PAGESIZE,
                                                prot=mmap.PROT_READ)) for clock in clocks]
-        yield lambda: sum(struct.unpack_from("Q", ring, HEAD_OFFSET)[0]
+        yield lambda: sum(int(struct.unpack_from("Q", ring, HEAD_OFFSET)[0])
                           for ring in rings) // EMPTY_SAMPLE_SIZE

@@ -161,8 +161,8 @@ def test_a_first_sight_of_huge_binaries_loses_nothing_with_small_rings(tmp_path,
     rings = 2 * os.cpu_count()  # MiB: each CPU's share on a host of 256
     compile_a_program = [need("clang"), "-O2", "-w", "-c", "-o", os.devnull, "-D_GNU_SOURCE",
                          Path(__file__).parents[1] / "programs/waiter.c"]
-    with Recorder(tmp_path, "--cgroup", cgroups.root, "--ring-budget", f"{rings}m", "--waits", "off",
-                  wrapper=["nice", "-n", "-20"]) as recorder, \
+    with Recorder(tmp_path, "--cgroup", cgroups.root, "--ring-budget", f"{rings}m", "--waits",
+                  "off", wrapper=["nice", "-n", "-20"]) as recorder, \
             running(cgroups.container("busy", sys.executable, "-c", "while True: pass")):
         subprocess.run(cgroups.container("clang", *compile_a_program), check=True)
         for _ in range(5):
