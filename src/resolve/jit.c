@@ -163,8 +163,9 @@ static struct lb_error *start_update(struct jit *jit)
 	if (!jit->update) {
 		struct update *update = calloc(1, sizeof(*update));
 
-		if (update)
-			update->fd = -1;
+		if (!update)
+			return lb_error_no_memory();
+		update->fd = -1;
 		LB_TRY(lb_errand_new(run_update, free_update, update, &jit->errand));
 		jit->update = update;
 	}

@@ -71,6 +71,12 @@ def running(command, **options):
             process.kill()
 
 
+def with_small_rings(directory, cgroups, *flags):
+    """Each CPU has its share on a host of 256, which lasts 0.3 s, so it must get a CPU promptly."""
+    return Recorder(directory, "--cgroup", cgroups.root, "--ring-budget", f"{2 * os.cpu_count()}m",
+                    *flags, wrapper=["nice", "-n", "-20"])
+
+
 def cpu_samples(recorder):
     return recorder.status()["streams"]["cpu"]["events"]
 
@@ -108,7 +114,7 @@ def test_a_hung_binary_costs_only_its_own_names(tmp_path, cgroups, stalling, mon
     monkeypatch.chdir(tmp_path)
     shutil.copy(burner("stuck"), stalling.source)
     prompt = burner("prompt")
-    with Recorder(tmp_path, "--cgroup", cgroups.root, "--after", 0) as recorder, \
+    with with_small_rings(tmp_path, cgroups, "--after", 0) as recorder, \
             contextlib.ExitStack() as hang:
         hang.enter_context(stalling.hung_for(recorder))
         with running(cgroups.container("hung", "nice", stalling.mount / "stuck", 1e6)):
@@ -158,11 +164,9 @@ def test_a_hung_tmp_does_not_stop_the_recorder(tmp_path, cgroups, stalling):
 
 
 def test_a_first_sight_of_huge_binaries_loses_nothing_with_small_rings(tmp_path, cgroups):
-    rings = 2 * os.cpu_count()  # MiB: each CPU's share on a host of 256
     compile_a_program = [need("clang"), "-O2", "-w", "-c", "-o", os.devnull, "-D_GNU_SOURCE",
                          Path(__file__).parents[1] / "programs/waiter.c"]
-    with Recorder(tmp_path, "--cgroup", cgroups.root, "--ring-budget", f"{rings}m", "--waits",
-                  "off", wrapper=["nice", "-n", "-20"]) as recorder, \
+    with with_small_rings(tmp_path, cgroups) as recorder, \
             running(cgroups.container("busy", sys.executable, "-c", "while True: pass")):
         subprocess.run(cgroups.container("clang", *compile_a_program), check=True)
         for _ in range(5):
