@@ -60,7 +60,8 @@ def make(directory: Path, name: str, shape: dict[str, int]) -> Path:
 
 def measure(command: str, snapshot: Path, runs: int) -> Measure:
     """The least that any of the runs cost."""
-    words = [LOOKBACK, *(snapshot if word == "FILE" else word for word in command.split())]
+    words = [str(LOOKBACK), *(str(snapshot) if word == "FILE" else word
+                              for word in command.split())]
     with subprocess.Popen(["wc", "-c"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as counter:
         assert counter.stdin
         pipe = Path(f"/dev/fd/{counter.stdin.fileno()}")

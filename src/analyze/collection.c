@@ -425,5 +425,8 @@ struct lb_error *lb_collection_walk(struct lb_collection *collection, struct lb_
 			lb_rows_release(&collection->catalog->tables[LB_TABLE_TASK]);
 		}
 	}
-	return NULL;
+	lb_vector_for_each(member, &collection->members)
+		if (!member->unreadable)
+			return NULL;
+	return lb_error_new("the files were there at first, but none can be read now");
 }

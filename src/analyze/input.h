@@ -48,6 +48,8 @@ struct lb_range lb_input_asked_range(const struct lb_input *input);
 /* The selected part of what the recording covers; of no length where they do not meet. */
 struct lb_range lb_input_range(const struct lb_input *input);
 struct lb_range lb_selected_part(struct lb_range covered, struct lb_range asked);
+/* What it covers, and any time beyond that which its events reach. */
+struct lb_range lb_input_extent(const struct lb_input *input);
 /* How much of `range` is selected, and covered by the recording or another file of its origin. */
 uint64_t lb_input_time_within(const struct lb_input *input, struct lb_range range);
 
@@ -80,8 +82,6 @@ struct lb_overlap;
 struct lb_error *lb_input_open_member(const char *path, struct lb_perf_options options,
 				      struct lb_catalog *catalog, struct lb_notes *notes,
 				      struct lb_input **input);
-/* What it covers, and any time beyond that which its events reach. */
-struct lb_range lb_input_extent(const struct lb_input *input);
 /* Adds its containers and time to an unfinished origin. A tenant's extract is `renumbered`. */
 struct lb_error *lb_input_enlist(struct lb_input *input, struct lb_origin *origin, bool renumbered);
 /* Borrows all three; the last two may be NULL. Selected events must be new to `overlap`. */

@@ -1,5 +1,7 @@
 #include "analyze/wait_summary.h"
 
+#include "store/chunk.h"
+
 struct place_key {
 	struct lb_wait_place place;
 	uint32_t present; /* keeps it from being all zeroes, which has id 0 */
@@ -87,8 +89,11 @@ struct lb_error *lb_wait_summary_load(struct lb_wait_summary *summary, struct lb
 
 	summary->places.row_size = sizeof(struct place_key);
 	summary->causes.row_size = sizeof(struct cause_key);
-	LB_TRY(lb_usual_waits_learn(input, &usual));
 	LB_TRY(lb_grouping_enter(summary->grouping, input));
+	/* Learning reads the whole file, and most of a directory's are of other times. */
+	if (!lb_ranges_overlap(lb_input_extent(input), lb_input_asked_range(input)))
+		return NULL;
+	LB_TRY(lb_usual_waits_learn(input, &usual));
 	loader.usual = usual;
 	loader.by_function = lb_grouping_has(summary->grouping, LB_KEY_FUNCTION);
 	loader.input = input;

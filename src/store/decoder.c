@@ -173,7 +173,8 @@ struct lb_error *lb_decoder_fetch(struct lb_decoder *decoder, struct lb_cursor p
 struct plan {
 	size_t number_count;
 	size_t reference_count;
-	const uint64_t *stacks; /* or NULL */
+	const uint64_t *stacks;
+	size_t stack_count; /* 0 where there is no such column */
 	struct source {
 		const uint64_t *values;
 		enum lb_column column;
@@ -185,8 +186,7 @@ static void make_plan(const struct lb_decoder *decoder, struct plan *plan)
 {
 	const struct lb_stream_schema *schema = &lb_stream_schemas[decoder->stream];
 
-	plan->number_count = plan->reference_count = 0;
-	plan->stacks = NULL;
+	plan->number_count = plan->reference_count = plan->stack_count = 0;
 	for (size_t i = 0; i < schema->column_count; i++) {
 		const struct lb_column_schema *column = &lb_column_schemas[schema->columns[i]];
 		struct source source = {decoder->values.items + i * decoder->event_count,
@@ -195,8 +195,10 @@ static void make_plan(const struct lb_decoder *decoder, struct plan *plan)
 		if (source.column == LB_COL_STACK &&
 		    decoder->stackless & LB_STREAM_BIT(decoder->stream))
 			continue;
-		if (source.column == LB_COL_STACK)
+		if (source.column == LB_COL_STACK) {
 			plan->stacks = source.values;
+			plan->stack_count = decoder->event_count;
+		}
 		if (column->type == LB_TYPE_REFERENCE)
 			plan->references[plan->reference_count++] = source;
 		else
@@ -235,7 +237,7 @@ struct lb_error *lb_decoder_emit(struct lb_decoder *decoder, struct lb_range ran
 			event.at[plan.numbers[i].column] = plan.numbers[i].values[row];
 		if (!lb_event_overlaps(&event, range))
 			continue;
-		if (plan.stacks && row + PREFETCH_DISTANCE < decoder->event_count)
+		if (row + PREFETCH_DISTANCE < plan.stack_count)
 			lb_dictionary_prefetch(&decoder->dictionary, LB_TABLE_STACK,
 					       plan.stacks[row + PREFETCH_DISTANCE]);
 		if (resolve_references(&decoder->dictionary, &plan, row, &event))

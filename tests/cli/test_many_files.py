@@ -6,6 +6,7 @@ import resource
 import shutil
 import subprocess
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -243,6 +244,23 @@ def test_what_else_a_directory_holds(tmp_path):
     assert "cut.lbk: the snapshot is cut short" in result.stderr
     assert "cut.lbk is damaged" in result.stderr and "empty.lbk: it is empty" in result.stderr
     assert not lookback("report", tmp_path / "a.LBK", tmp_path / "empty.lbk", status=1).stdout
+
+
+@pytest.mark.parametrize("removed, said", [("a", "1 file could not be read"), ("*", "none can")])
+def test_files_that_go_while_they_are_being_read(tmp_path, removed, said):
+    """A recorder's quota removes old snapshots. Opening the output holds lookback up meanwhile."""
+    for number, name in enumerate("ab"):
+        snap(tmp_path / f"dir/{name}.lbk", number, number + 1)
+    os.mkfifo(tmp_path / "out")
+    with subprocess.Popen([LOOKBACK, "export", tmp_path / "dir", "-f", "speedscope", "-o",
+                           tmp_path / "out"], stderr=subprocess.PIPE, text=True) as export:
+        wait_until(lambda: Path(f"/proc/{export.pid}/wchan").read_text() in
+                   ("wait_for_partner", "fifo_open"), "it has listed the files")
+        for path in tmp_path.glob(f"dir/{removed}.lbk"):
+            path.unlink()
+        (tmp_path / "out").read_bytes()
+        assert said in export.stderr.read()
+    assert export.returncode == 1
 
 
 def test_more_files_than_descriptors(tmp_path):
