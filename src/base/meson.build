@@ -14,6 +14,7 @@ sources += files(
   'shared_object.c',
   'shortage.c',
   'text.c',
+  'timer.c',
   'units.c',
   'vector.c',
 )

@@ -9,10 +9,9 @@
  * cost as much again.
  */
 #include <limits.h>
-#include <sys/epoll.h>
-#include <sys/timerfd.h>
 
 #include "base/clock.h"
+#include "base/timer.h"
 #include "capture/source.h"
 #include "host/cgroup_stats.h"
 
@@ -57,8 +56,7 @@ struct counters {
 	uint64_t generation; /* of the catalog, at the last roll call */
 	size_t nested;
 	struct lb_shared_cgroups shared;
-	struct lb_watch watch;
-	int timer_fd;
+	struct lb_timer timer;
 };
 
 static void free_container(struct container *container)
@@ -241,22 +239,17 @@ static struct lb_error *read_slice(struct counters *counters, uint64_t now)
 
 static void go_on(struct counters *counters, uint64_t now)
 {
-	struct itimerspec pause = {.it_value = lb_timespec(BETWEEN_SLICES)};
-
 	lb_note_error(&counters->capture->meta->notes, read_slice(counters, now));
 	counters->sliced_at = lb_now();
 	if (counters->pending.count)
-		timerfd_settime(counters->timer_fd, 0, &pause, NULL);
+		lb_timer_once(&counters->timer, BETWEEN_SLICES);
 }
 
-static struct lb_error *on_timer(struct lb_watch *watch)
+static void on_timer(struct lb_timer *timer)
 {
-	struct counters *counters = LB_CONTAINER_OF(watch, struct counters, watch);
-	uint64_t expiries;
+	struct counters *counters = LB_CONTAINER_OF(timer, struct counters, timer);
 
-	if (read(counters->timer_fd, &expiries, sizeof(expiries)) > 0)
-		go_on(counters, counters->capture->harvested);
-	return NULL;
+	go_on(counters, counters->capture->harvested);
 }
 
 /* One that has just lost its last process is read once more, as an OOM kill may have done it. */
@@ -312,11 +305,7 @@ static struct lb_error *open_counters(struct lb_capture *capture, void **state)
 	if (!counters)
 		return lb_error_no_memory();
 	counters->capture = capture;
-	counters->watch.ready = on_timer;
-	counters->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-	if (counters->timer_fd < 0)
-		return lb_error_os(errno, "cannot make a timer");
-	LB_TRY(lb_loop_add(capture->loop, counters->timer_fd, EPOLLIN, &counters->watch));
+	LB_TRY(lb_timer_open(&counters->timer, capture->loop, on_timer));
 	capture->meta->streams |= LB_STREAM_BIT(LB_STREAM_COUNTER);
 	return NULL;
 }
@@ -329,8 +318,7 @@ static void close_counters(void *state)
 		free_container(entry->pointer);
 	lb_map_release(&counters->containers);
 	lb_vector_release(&counters->pending);
-	lb_loop_remove(counters->capture->loop, counters->timer_fd);
-	lb_close(&counters->timer_fd);
+	lb_timer_close(&counters->timer);
 	free(counters);
 }
 

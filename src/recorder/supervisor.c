@@ -2,9 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/epoll.h>
 #include <sys/socket.h>
-#include <sys/timerfd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -68,36 +66,25 @@ static void tell(const struct lb_supervisor *supervisor, const char *message, in
 		       (const struct sockaddr *)&supervisor->address, supervisor->address_size);
 }
 
-static struct lb_error *feed(struct lb_watch *watch)
+static void feed(struct lb_timer *timer)
 {
-	struct lb_supervisor *supervisor =
-		LB_CONTAINER_OF(watch, struct lb_supervisor, timer_watch);
-	uint64_t expirations;
-
-	if (read(supervisor->timer_fd, &expirations, sizeof(expirations)) > 0)
-		tell(supervisor, "WATCHDOG=1", MSG_DONTWAIT);
-	return NULL;
+	tell(LB_CONTAINER_OF(timer, struct lb_supervisor, timer), "WATCHDOG=1", MSG_DONTWAIT);
 }
 
 struct lb_error *lb_supervisor_feed_from(struct lb_supervisor *supervisor, struct lb_loop *loop)
 {
-	struct timespec period = lb_timespec(supervisor->patience / FEEDS_IN_PATIENCE);
-
 	if (!supervisor->patience)
 		return NULL;
-	supervisor->timer_watch.ready = feed;
-	supervisor->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-	if (supervisor->timer_fd < 0 ||
-	    timerfd_settime(supervisor->timer_fd, 0, &(struct itimerspec){period, period}, NULL) <
-		    0)
-		return lb_error_os(errno, "cannot feed the service manager's watchdog");
-	return lb_loop_add(loop, supervisor->timer_fd, EPOLLIN, &supervisor->timer_watch);
+	LB_TRY(lb_error_prefix(lb_timer_open(&supervisor->timer, loop, feed),
+			       "cannot feed the service manager's watchdog"));
+	lb_timer_every(&supervisor->timer, supervisor->patience / FEEDS_IN_PATIENCE);
+	return NULL;
 }
 
 void lb_supervisor_release(struct lb_supervisor *supervisor)
 {
 	lb_close(&supervisor->socket_fd);
-	lb_close(&supervisor->timer_fd);
+	lb_timer_close(&supervisor->timer);
 }
 
 void lb_supervisor_ready(const struct lb_supervisor *supervisor, const char *status)

@@ -6,7 +6,7 @@
 
 #include <sys/un.h>
 
-#include "base/loop.h"
+#include "base/timer.h"
 
 /* Start from LB_SUPERVISOR_INIT. Where there is no service manager, every call does nothing. */
 struct lb_supervisor {
@@ -14,11 +14,10 @@ struct lb_supervisor {
 	struct sockaddr_un address;
 	unsigned address_size;
 	uint64_t patience; /* of its watchdog; 0 for none */
-	int timer_fd;
-	struct lb_watch timer_watch;
+	struct lb_timer timer;
 };
 
-#define LB_SUPERVISOR_INIT ((struct lb_supervisor){.socket_fd = -1, .timer_fd = -1})
+#define LB_SUPERVISOR_INIT ((struct lb_supervisor){.socket_fd = -1})
 
 /* Takes its variables out of the environment, which hooks inherit: call it before any thread. */
 struct lb_error *lb_supervisor_find(struct lb_supervisor *supervisor);

@@ -1,9 +1,7 @@
 #include "recorder/metrics/publisher.h"
 
-#include <sys/epoll.h>
-#include <sys/timerfd.h>
-
 #include "base/clock.h"
+#include "base/timer.h"
 #include "recorder/companion.h"
 #include "recorder/metrics/exposition.h"
 
@@ -14,8 +12,7 @@ struct lb_publisher {
 	struct lb_recorder *recorder;
 	union lb_listen_address address;
 	int listener_fd;
-	int timer_fd;
-	struct lb_watch timer;
+	struct lb_timer timer;
 	struct lb_companion server;
 	uint64_t next_restart;
 	struct lb_buffer text;
@@ -53,14 +50,12 @@ static void restart_server(struct lb_publisher *publisher)
 	publish(publisher);
 }
 
-static struct lb_error *on_timer(struct lb_watch *watch)
+static void on_timer(struct lb_timer *timer)
 {
-	struct lb_publisher *publisher = LB_CONTAINER_OF(watch, struct lb_publisher, timer);
-	uint64_t expirations;
+	struct lb_publisher *publisher = LB_CONTAINER_OF(timer, struct lb_publisher, timer);
 
-	if (read(publisher->timer_fd, &expirations, sizeof(expirations)) > 0 && !publish(publisher))
+	if (!publish(publisher))
 		restart_server(publisher);
-	return NULL;
 }
 
 struct lb_error *lb_publisher_new(const union lb_listen_address *address,
@@ -72,7 +67,7 @@ struct lb_error *lb_publisher_new(const union lb_listen_address *address,
 	if (!publisher)
 		return lb_error_no_memory();
 	*publisher = (struct lb_publisher){
-		.address = *address, .listener_fd = -1, .timer_fd = -1, .timer.ready = on_timer};
+		.address = *address, .listener_fd = -1};
 	return lb_error_prefix(lb_companion_check(&lb_metrics_companion, version, sizeof(version))
 				       ?: lb_listen(&publisher->address, &publisher->listener_fd),
 			       "cannot serve metrics");
@@ -80,13 +75,9 @@ struct lb_error *lb_publisher_new(const union lb_listen_address *address,
 
 struct lb_error *lb_publisher_start(struct lb_publisher *publisher, struct lb_recorder *recorder)
 {
-	struct itimerspec period = {lb_timespec(INTERVAL), lb_timespec(INTERVAL)};
-
 	publisher->recorder = recorder;
-	publisher->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-	if (publisher->timer_fd < 0 || timerfd_settime(publisher->timer_fd, 0, &period, NULL) < 0)
-		return lb_error_os(errno, "cannot make a timer");
-	LB_TRY(lb_loop_add(&recorder->loop, publisher->timer_fd, EPOLLIN, &publisher->timer));
+	LB_TRY(lb_timer_open(&publisher->timer, &recorder->loop, on_timer));
+	lb_timer_every(&publisher->timer, INTERVAL);
 	LB_TRY(start_server(publisher));
 	publish(publisher);
 	recorder->say("serving http://%s/metrics", lb_format_address(&publisher->address).text);
@@ -97,10 +88,8 @@ void lb_publisher_free(struct lb_publisher *publisher)
 {
 	if (!publisher)
 		return;
-	if (publisher->timer_fd >= 0)
-		lb_loop_remove(&publisher->recorder->loop, publisher->timer_fd);
+	lb_timer_close(&publisher->timer);
 	lb_companion_stop(&publisher->server);
-	lb_close(&publisher->timer_fd);
 	lb_close(&publisher->listener_fd);
 	lb_buffer_release(&publisher->text);
 	free(publisher);

@@ -16,4 +16,3 @@ struct lb_error *lb_publisher_new(const union lb_listen_address *address,
 /* Once the recorder has started. */
 struct lb_error *lb_publisher_start(struct lb_publisher *publisher, struct lb_recorder *recorder);
 void lb_publisher_free(struct lb_publisher *publisher);
-LB_DEFINE_OWNER(lb_publisher)
