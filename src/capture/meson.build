@@ -16,6 +16,7 @@ sources += files(
   'ring_budget.c',
   'rings.c',
   'sampler.c',
+  'sampler_harvest.c',
   'scope.c',
   'set_id.c',
   'settings.c',

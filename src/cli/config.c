@@ -1,18 +1,13 @@
 #include "cli/config.h"
 
 #include <ctype.h>
-#include <fcntl.h>
 #include <ini.h>
 #include <stdio.h>
 
-#include "base/file.h"
 #include "base/text.h"
-#include "base/units.h"
+#include "cli/config_text.h"
 
-#define MAX_FILE_SIZE LB_MIB
 #define MAX_LINE 4096
-#define UTF8_MARK "\xef\xbb\xbf"
-#define NO_BREAK_SPACE "\xc2\xa0"
 
 struct reading {
 	struct lb_config *config;
@@ -130,74 +125,12 @@ static char *next_line(char *line, int size, void *context)
 	return line;
 }
 
-static void put_utf8(struct lb_buffer *out, uint32_t code_point)
-{
-	static const uint8_t leads[] = {0x00, 0xc0, 0xe0, 0xf0};
-	int tails = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
-
-	lb_buffer_printf(out, "%c", leads[tails] | code_point >> 6 * tails);
-	while (tails--)
-		lb_buffer_printf(out, "%c", 0x80 | (code_point >> 6 * tails & 0x3f));
-}
-
-/* As Windows' editors can save it. iconv() needs modules that a static build cannot load. */
-static bool convert_utf16(struct lb_buffer *contents)
-{
-	LB_CLEANUP(lb_buffer_release) struct lb_buffer wide = *contents;
-	bool big_endian = wide.bytes[0] == 0xfe;
-	uint32_t high = 0; /* the first of a pair of surrogates */
-
-	*contents = (struct lb_buffer){0};
-	for (size_t i = 2; i + 1 < wide.size; i += 2) {
-		uint32_t unit = wide.bytes[i + !big_endian] << 8 | wide.bytes[i + big_endian];
-
-		if (!!high != ((unit & 0xfc00) == 0xdc00))
-			return false;
-		if (high)
-			unit = 0x10000 + ((high & 0x3ff) << 10 | (unit & 0x3ff));
-		high = unit >> 10 == 0xd800 >> 10 ? unit : 0;
-		if (!high)
-			put_utf8(contents, unit);
-	}
-	return wide.size % 2 == 0 && !high && !contents->failed;
-}
-
-/* They come with text that was copied from a web page, and look like any other space. */
-static void replace_no_break_spaces(char *text)
-{
-	while ((text = strstr(text, NO_BREAK_SPACE)))
-		memset(text, ' ', strlen(NO_BREAK_SPACE));
-}
-
-static struct lb_error *read_text(const char *path, struct lb_buffer *contents)
-{
-	/* O_NONBLOCK only for the opening, which a pipe with no writer would never finish. */
-	LB_AUTOCLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-
-	if (fd < 0 || fcntl(fd, F_SETFL, 0) < 0 || !lb_read_to_end(fd, MAX_FILE_SIZE, contents))
-		return errno == EFBIG ? lb_error_new("%s is past the limit of %s for a config file",
-						     path, lb_format_size(MAX_FILE_SIZE).text)
-				      : lb_error_os(errno, "cannot read %s", path);
-
-	const char *text = lb_buffer_text(contents);
-	bool wide = lb_starts_with(text, "\xff\xfe") || lb_starts_with(text, "\xfe\xff");
-
-	if ((wide && !convert_utf16(contents)) ||
-	    strlen(lb_buffer_text(contents)) != contents->size)
-		return lb_error_usage("%s is not a text file", path);
-	if (contents->size)
-		replace_no_break_spaces((char *)contents->bytes);
-	return NULL;
-}
-
 static struct lb_error *read_file(struct reading *reading, const char *path)
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer contents = {0};
 
-	LB_TRY(read_text(path, &contents));
+	LB_TRY(lb_read_config_text(path, &contents));
 	reading->rest = lb_buffer_text(&contents);
-	if (lb_starts_with(reading->rest, UTF8_MARK))
-		reading->rest += strlen(UTF8_MARK);
 	ini_max_line = MAX_LINE;
 	ini_allow_multiline = false;
 	ini_inline_comment_prefixes = (char *)";#";

@@ -2,6 +2,7 @@ cli_sources = files(
   'command.c',
   'commands.c',
   'config.c',
+  'config_text.c',
   'diff.c',
   'doctor.c',
   'events.c',
