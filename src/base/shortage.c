@@ -2,15 +2,28 @@
 
 #include <stdatomic.h>
 
-static atomic_int shortage;
+static _Atomic uint64_t noticed, taken;
+static atomic_int latest_cause; /* set before the count, so whoever sees that rise finds one */
 
 void lb_notice_shortage(void)
 {
-	if (lb_is_shortage(errno))
-		shortage = errno;
+	if (!lb_is_shortage(errno))
+		return;
+	latest_cause = errno;
+	noticed++;
+}
+
+uint64_t lb_shortage_count(void)
+{
+	return noticed;
+}
+
+int lb_shortage_since(uint64_t count)
+{
+	return noticed == count ? 0 : latest_cause;
 }
 
 int lb_take_shortage(void)
 {
-	return atomic_exchange(&shortage, 0);
+	return lb_shortage_since(atomic_exchange(&taken, noticed));
 }

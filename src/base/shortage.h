@@ -33,10 +33,17 @@ static inline int lb_watched_fd(int fd)
 /* The errno value of a shortage since the last call, or 0. */
 int lb_take_shortage(void);
 
-/* The same as an error, for a result that is of no use unless it is whole. */
+/* The same without taking it, for work that shares the process: note the count, and ask later. */
+uint64_t lb_shortage_count(void);
+int lb_shortage_since(uint64_t count);
+
+/* Either's answer as an error, for a result that is of no use unless it is whole. */
+static inline struct lb_error *lb_shortage_error(int cause)
+{
+	return cause ? lb_error_os(cause, "the result is incomplete") : NULL;
+}
+
 static inline struct lb_error *lb_check_shortage(void)
 {
-	int cause = lb_take_shortage();
-
-	return cause ? lb_error_os(cause, "the result is incomplete") : NULL;
+	return lb_shortage_error(lb_take_shortage());
 }

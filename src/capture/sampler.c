@@ -103,7 +103,8 @@ static void size_rings(struct lb_sampler *sampler)
 	rings->max_record =
 		LB_MIN(*stack + rest + (spec->no_stacks ? 0 : longest_chain()), LB_RING_MAX_RECORD);
 	/* Tasks have a clock each, and many may come due at once. */
-	if (spec->is_clock && !is_inherited(sampler) && lb_clock_safe_interval(rings) >= SHORTEST_TIMER)
+	if (spec->is_clock && !is_inherited(sampler) &&
+	    lb_clock_safe_interval(rings) >= SHORTEST_TIMER)
 		rings->wakeup = LB_WAKE_NEVER;
 }
 

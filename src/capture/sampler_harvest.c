@@ -262,7 +262,8 @@ void lb_sampler_preview(struct lb_sampler *sampler, lb_record_weigher *weigh, vo
 struct lb_error *lb_sampler_harvest(struct lb_sampler *sampler, uint64_t now, uint64_t horizon)
 {
 	if (sampler->rings.wakeup == LB_WAKE_NEVER)
-		lb_capture_harvest_by(sampler->capture, now + lb_clock_safe_interval(&sampler->rings));
+		lb_capture_harvest_by(sampler->capture,
+				      now + lb_clock_safe_interval(&sampler->rings));
 	for (unsigned cpu = 0; cpu < sampler->rings.cpu_count; cpu++) {
 		bool lapped = false;
 

@@ -77,7 +77,9 @@ lookback_error *lookback_select(lookback_file *file, const struct lookback_filte
 		return lb_public_error(lb_error_no_memory());
 	cursor->catalog = &file->catalog;
 
-	struct lb_error *error = select_events(file, filter, &cursor->timeline);
+	uint64_t shortages = lb_shortage_count();
+	struct lb_error *error = select_events(file, filter, &cursor->timeline)
+					 ?: lb_shortage_error(lb_shortage_since(shortages));
 
 	if (error)
 		lookback_cursor_free(cursor);

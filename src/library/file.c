@@ -37,7 +37,9 @@ lookback_error *lookback_open(const char *path, const struct lookback_open_optio
 		return lb_public_error(lb_error_no_memory());
 	lb_catalog_init(&file->catalog);
 
-	struct lb_error *error = open_file(file, path, options);
+	uint64_t shortages = lb_shortage_count();
+	struct lb_error *error =
+		open_file(file, path, options) ?: lb_shortage_error(lb_shortage_since(shortages));
 
 	if (error)
 		lookback_close(file);

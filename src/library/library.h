@@ -4,6 +4,7 @@
 #include <lookback/lookback.h>
 
 #include "analyze/input.h"
+#include "base/shortage.h"
 
 struct lookback_file {
 	char *path;

@@ -6,6 +6,8 @@ import subprocess
 import pytest
 
 from support.composer import MS, Composer
+from support.failing_calls import Failures, check_each, names_cause, sample
+from support.perf_data import perf_record
 from support.tools import BUILD, ROOT, events, need, program, record
 
 SAMPLE = ROOT / "tests/data/version1.lbk"
@@ -26,9 +28,9 @@ def as_dumped(name, value):
     return "x" + value.encode().hex() if isinstance(value, str) else str(int(value))
 
 
-def dump(path, *words):
+def dump(path, *words, **options):
     return subprocess.run([BUILD / "tests/unit/library_dump", path, *words], capture_output=True,
-                          text=True)
+                          text=True, **options)
 
 
 def assert_agree(path, **members):
@@ -89,6 +91,25 @@ def test_perf_data(tmp_path):
     subprocess.run([need("perf"), "record", "-qNg", "-e", "cpu-clock", "-o", tmp_path / "perf.data",
                     program("burn.c"), "100"], check=True)
     assert_agree(tmp_path / "perf.data")
+
+
+def test_a_shortage_never_costs_names_silently(tmp_path):
+    recording = perf_record(tmp_path / "perf.data", program("burn.c"), 20, event="cpu-clock:u")
+    failures = Failures(tmp_path)
+
+    def read(site=None):
+        result = dump(recording, "comm",
+                      env={**failures.environment(site), "FAIL_IN": LIBRARY.name})
+        return result.returncode, result.stdout, result.stderr
+
+    def check(site):
+        result = read(site)
+        assert result == usual or names_cause(site, result[2]), f"silent: {result[2]!r}"
+
+    usual = read()
+    assert usual[0] == 0 and usual[1]
+    sites = [site for site in failures.met() if site.startswith(("memory", "descriptor"))]
+    check_each(sample(sites, 100), check, LIBRARY)
 
 
 def test_the_example(shop):

@@ -6,6 +6,7 @@
  *   FAIL_LOG=FILE   appends each site that is met, or with FAIL_AT only that one
  *   FAIL_AT=SITE    fails the first call there
  *   FAIL_COUNT=N    fails N calls of that kind, wherever they are, from that one on
+ *   FAIL_IN=NAME    takes the return addresses in the library of that name instead
  */
 #include <dirent.h>
 #include <dlfcn.h>
@@ -43,6 +44,8 @@ static __thread bool busy __attribute__((tls_model("initial-exec")));
 
 static int find_program(struct dl_phdr_info *info, size_t size, void *unused)
 {
+	if (!strstr(info->dlpi_name, getenv("FAIL_IN") ?: ""))
+		return 0;
 	program_start = info->dlpi_addr;
 	for (int i = 0; i < info->dlpi_phnum; i++)
 		if (info->dlpi_phdr[i].p_type == PT_LOAD)

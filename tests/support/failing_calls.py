@@ -42,19 +42,19 @@ def names_cause(site, message):
     return any(cause in message.lower() for cause in CAUSES[site.split(":")[0]])
 
 
-def describe(site):
+def describe(site, binary):
     kind, addresses = site.split(":")
-    places = subprocess.check_output([need("addr2line"), "-s", "-e", LOOKBACK,
+    places = subprocess.check_output([need("addr2line"), "-s", "-e", binary,
                                       *addresses.split(",")], text=True).splitlines()
     return f"{kind} at " + " < ".join(place.split()[0] for place in places)
 
 
-def check_each(sites, check):
+def check_each(sites, check, binary=LOOKBACK):
     """Calls check(site) for each, and fails with all that went wrong."""
     wrong = []
     for site in sites:
         try:
             check(site)
         except (AssertionError, subprocess.TimeoutExpired) as failure:
-            wrong.append(f"{describe(site)}: {str(failure).splitlines()[0][:400]}")
+            wrong.append(f"{describe(site, binary)}: {str(failure).splitlines()[0][:400]}")
     assert not wrong, "\n".join(wrong)

@@ -66,8 +66,7 @@ struct lb_error *lb_publisher_new(const union lb_listen_address *address,
 
 	if (!publisher)
 		return lb_error_no_memory();
-	*publisher = (struct lb_publisher){
-		.address = *address, .listener_fd = -1};
+	*publisher = (struct lb_publisher){.address = *address, .listener_fd = -1};
 	return lb_error_prefix(lb_companion_check(&lb_metrics_companion, version, sizeof(version))
 				       ?: lb_listen(&publisher->address, &publisher->listener_fd),
 			       "cannot serve metrics");
