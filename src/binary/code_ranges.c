@@ -1,5 +1,7 @@
 #include "binary/code_ranges.h"
 
+#include "base/shortage.h"
+
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,7 +63,7 @@ void lb_code_ranges_add(struct lb_code_ranges *ranges, uint64_t start, uint64_t 
 		return;
 	lb_code_ranges_evict(ranges, start, size);
 	if (ranges->memory + cost(name) <= LB_CODE_RANGES_MAX_MEMORY)
-		range = malloc(sizeof(*range) + name_size);
+		range = lb_watched(malloc(sizeof(*range) + name_size));
 	if (range) {
 		range->first = start;
 		range->last = start + size - 1;

@@ -1,6 +1,7 @@
 #include "binary/symbol_table.h"
 
 #include "base/search.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "binary/demangle.h"
 #include "binary/radix_sort.h"
@@ -221,7 +222,7 @@ static char *tidy(const char *name)
 
 	const char *stem = lb_demangle(bare, demangled) ? demangled : bare;
 
-	result = malloc(strlen(stem) + strlen(suffix) + 1);
+	result = lb_watched(malloc(strlen(stem) + strlen(suffix) + 1));
 	if (result)
 		memcpy(stpcpy(result, stem), suffix, strlen(suffix) + 1);
 	return result;
@@ -240,7 +241,7 @@ const char *lb_symbol_table_name(struct lb_symbol_table *table, const struct lb_
 		return NULL;
 	if (table->shown_size > MAX_SHOWN_SIZE)
 		forget_shown(table);
-	shown = symbol->rank == LB_RANK_RUNTIME ? strdup(name) : tidy(name);
+	shown = symbol->rank == LB_RANK_RUNTIME ? lb_watched(strdup(name)) : tidy(name);
 	if (!shown || !lb_map_put_pointer(&table->shown, index, shown)) {
 		free(shown);
 		return NULL;

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/errand.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "host/mapped_file.h"
 
 #define PATIENCE (200 * LB_MILLISECOND)
@@ -70,7 +71,8 @@ static struct question *ask(int root_fd, const char *path, struct lb_errand **er
 	struct question *question = malloc(sizeof(*question) + size);
 
 	if (question) {
-		*question = (struct question){fcntl(root_fd, F_DUPFD_CLOEXEC, 0), -1};
+		*question =
+			(struct question){lb_watched_fd(fcntl(root_fd, F_DUPFD_CLOEXEC, 0)), -1};
 		memcpy(question->path, path, size);
 	}
 
@@ -110,7 +112,7 @@ int lb_locate_promptly(int root_fd, const char *path)
 		.flags = O_PATH | O_CLOEXEC,
 		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS | RESOLVE_CACHED,
 	};
-	int fd = syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+	int fd = lb_watched_fd(syscall(SYS_openat2, root_fd, path, &how, sizeof(how)));
 
 	return fd < 0 && errno == EAGAIN ? locate_on_thread(root_fd, path) : fd;
 }

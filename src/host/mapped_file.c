@@ -89,7 +89,8 @@ static bool find_in_maps(pid_t tid, const struct lb_mmap_record *mapping,
 static bool find_by_path(pid_t witness, const struct lb_mmap_record *mapping,
 			 struct lb_mapped_file *file)
 {
-	LB_AUTOCLOSE int root = open(lb_proc_path(witness, "root").text, O_PATH | O_CLOEXEC);
+	LB_AUTOCLOSE int root =
+		lb_watched_fd(open(lb_proc_path(witness, "root").text, O_PATH | O_CLOEXEC));
 
 	if (root < 0)
 		return false;

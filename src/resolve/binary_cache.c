@@ -1,5 +1,7 @@
 #include "resolve/binary_cache.h"
 
+#include "base/shortage.h"
+
 #include <fcntl.h>
 
 #define MEMORY_BUDGET (16 * LB_MIB)
@@ -28,7 +30,7 @@ static struct lb_cached_binary *keep(struct lb_files *files, uint64_t key, struc
 	struct lb_cached_binary *cached = lb_map_get_pointer(&files->binaries, key);
 
 	if (!cached) {
-		cached = calloc(1, sizeof(*cached));
+		cached = lb_watched(calloc(1, sizeof(*cached)));
 		if (!cached || !lb_map_put_pointer(&files->binaries, key, cached)) {
 			free(cached);
 			lb_binary_free(binary);
@@ -143,9 +145,9 @@ static struct lb_error *start_reader(struct lb_file *file)
 	if (!reading)
 		return lb_error_no_memory();
 	*reading = (struct lb_reading){
-		.fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0),
-		.root_fd = fcntl(file->root_fd, F_DUPFD_CLOEXEC, 0),
-		.host_root_fd = fcntl(files->host_root_fd, F_DUPFD_CLOEXEC, 0),
+		.fd = lb_watched_fd(fcntl(file->fd, F_DUPFD_CLOEXEC, 0)),
+		.root_fd = lb_watched_fd(fcntl(file->root_fd, F_DUPFD_CLOEXEC, 0)),
+		.host_root_fd = lb_watched_fd(fcntl(files->host_root_fd, F_DUPFD_CLOEXEC, 0)),
 		.path = strdup(file->path),
 		.size = file->size,
 		.modified = file->modified,

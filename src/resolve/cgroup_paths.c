@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/shortage.h"
 
 #define PATH_KEY ((uint64_t)1 << 63)
 #define IDLE_LIMIT (5 * LB_SECOND)
@@ -21,7 +22,7 @@ static uint64_t instance_of(const struct lb_cgroup_paths *paths, uint64_t key, c
 	if (!path[root_length] && lb_cgroup_key_is_id(key))
 		return key;
 
-	LB_AUTOFREE char *root = paths->host ? strndup(path, root_length) : NULL;
+	LB_AUTOFREE char *root = paths->host ? lb_watched(strndup(path, root_length)) : NULL;
 	LB_AUTOCLOSE int fd = root ? lb_cgroups_open_anywhere(paths->host, root) : -1;
 	struct stat status;
 
@@ -62,7 +63,7 @@ static bool find_containers(struct lb_cgroup_paths *paths, uint64_t key, struct 
 	struct lb_runtime_match matches[2];
 	size_t count = lb_runtime_match(cgroup->path, matches, LB_COUNT(matches));
 
-	if (count && !(cgroup->containers = calloc(count, sizeof(*cgroup->containers))))
+	if (count && !(cgroup->containers = lb_watched(calloc(count, sizeof(*cgroup->containers)))))
 		return false;
 	for (size_t i = 0; i < count; i++) {
 		struct lb_runtime_container *container = &cgroup->containers[i];
@@ -91,7 +92,7 @@ uint64_t lb_cgroup_paths_add(struct lb_cgroup_paths *paths, uint64_t id, const c
 	struct lb_cgroup *cgroup = lb_map_get_pointer(&paths->known, key);
 
 	if (!cgroup) {
-		cgroup = calloc(1, sizeof(*cgroup) + length + 1);
+		cgroup = lb_watched(calloc(1, sizeof(*cgroup) + length + 1));
 		if (!cgroup)
 			return 0;
 		memcpy(cgroup->path, path, length);

@@ -1,5 +1,6 @@
 #include "resolve/change.h"
 
+#include "base/shortage.h"
 #include "base/text.h"
 
 static void describe_mapping(const struct lb_mmap_record *map, struct lb_change *change)
@@ -39,7 +40,8 @@ bool lb_change_from_record(struct lb_resolver *resolver, const struct lb_record 
 		change->kind = LB_CHANGE_KERNEL_SYMBOL;
 		change->range.start = record->symbol.start;
 		change->range.end = record->symbol.start + record->symbol.size;
-		change->text = record->symbol.removed ? NULL : strdup(record->symbol.name);
+		change->text =
+			record->symbol.removed ? NULL : lb_watched(strdup(record->symbol.name));
 		return true;
 	case PERF_RECORD_CGROUP:
 		/* Ids are never reused, so this needs no place in time. */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/shortage.h"
 #include "base/text.h"
 
 static uint64_t root_key(const char *path, size_t length)
@@ -14,7 +15,7 @@ static void set_root(struct lb_namespaces *all, struct lb_namespace *space, cons
 {
 	if (space->root || !root || space->inode == LB_INITIAL_CGROUP_NAMESPACE)
 		return;
-	space->root = strdup(root);
+	space->root = lb_watched(strdup(root));
 	if (space->root)
 		lb_map_put_pointer(&all->by_root, root_key(root, strlen(root)), space);
 }
@@ -34,7 +35,7 @@ struct lb_namespace *lb_namespace_enter(struct lb_namespaces *all, uint64_t inod
 	struct lb_namespace *space = lb_map_get_pointer(&all->by_inode, inode);
 
 	if (!space || !is_same_lifetime(space, root, time)) {
-		space = calloc(1, sizeof(*space));
+		space = lb_watched(calloc(1, sizeof(*space)));
 		if (!space || !lb_map_put_pointer(&all->by_inode, inode, space)) {
 			free(space);
 			return NULL;

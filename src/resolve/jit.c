@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "binary/jit_map.h"
 #include "host/mapped_file.h"
@@ -128,7 +129,7 @@ static struct jit *locate(struct lb_jits *jits, pid_t pid, pid_t tid)
 		return NULL;
 	}
 
-	struct jit *jit = calloc(1, sizeof(*jit));
+	struct jit *jit = lb_watched(calloc(1, sizeof(*jit)));
 
 	if (!jit)
 		return NULL;
@@ -172,7 +173,7 @@ static struct lb_error *start_update(struct jit *jit)
 	if (!jit->update->map)
 		LB_TRY(lb_jit_map_new(&jit->update->map));
 	lb_close(&jit->update->fd);
-	jit->update->fd = fcntl(jit->file.fd, F_DUPFD_CLOEXEC, 0);
+	jit->update->fd = lb_watched_fd(fcntl(jit->file.fd, F_DUPFD_CLOEXEC, 0));
 	return lb_errand_start(jit->errand);
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "binary/elf_file.h"
 #include "host/mapped_file.h"
@@ -68,7 +69,7 @@ struct lb_file *lb_perf_files_add(struct lb_perf_files *files, const struct lb_m
 	if (!file || lb_map_get(&files->mentions, file->key))
 		return file;
 
-	struct mention *mention = malloc(sizeof(*mention));
+	struct mention *mention = lb_watched(malloc(sizeof(*mention)));
 
 	if (mention)
 		*mention = (struct mention){file,	map->inode,	map->generation, map->major,

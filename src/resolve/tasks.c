@@ -1,10 +1,11 @@
 #include "resolve/tasks.h"
 
+#include "base/shortage.h"
 #include "base/text.h"
 
 static struct lb_process *start_process(struct lb_tasks *tasks, pid_t pid)
 {
-	struct lb_process *process = calloc(1, sizeof(*process));
+	struct lb_process *process = lb_watched(calloc(1, sizeof(*process)));
 
 	if (!process || !lb_map_put_pointer(&tasks->processes, pid, process)) {
 		free(process);
@@ -61,7 +62,7 @@ static void free_thread(struct lb_tasks *tasks, struct lb_thread *thread)
 /* Takes over the reference to `process`, and replaces any thread that had this id. */
 static struct lb_thread *start_thread(struct lb_tasks *tasks, pid_t tid, struct lb_process *process)
 {
-	struct lb_thread *thread = process ? calloc(1, sizeof(*thread)) : NULL;
+	struct lb_thread *thread = process ? lb_watched(calloc(1, sizeof(*thread))) : NULL;
 
 	free_thread(tasks, lb_map_get_pointer(&tasks->threads, tid));
 	lb_map_remove(&tasks->threads, tid);
