@@ -115,6 +115,9 @@ static struct lb_error *find_cgroup(struct search *search)
 		LB_TRY(check_controller(search, fd));
 	if (fd >= 0)
 		return add_cgroup(search, fd, path);
+	/* Taken for the cgroup's removal, this would end its sampling without a word. */
+	if (lb_is_shortage(failure))
+		return lb_error_os(failure, "cannot open cgroup %s", path);
 	if (scope->version)
 		return NULL;
 	return lb_error_hint(lb_error_os(failure, "cannot sample cgroup %s", path),

@@ -34,7 +34,11 @@ typedef struct lb_error *command_handler(struct lb_recorder *recorder, const jso
 /* Takes the message. A client that has gone misses nothing. */
 static void reply(int connection, json_t *message, int fd)
 {
-	lb_error_free(lb_message_send(connection, message, fd));
+	static const char excuse[] = "{\"error\":\"the recorder is out of memory\"}";
+	LB_OWNED(lb_error) error = lb_message_send(connection, message, fd);
+
+	if (error && error->os_error == ENOMEM)
+		send(connection, excuse, strlen(excuse), MSG_DONTWAIT | MSG_NOSIGNAL);
 	json_decref(message);
 }
 

@@ -27,10 +27,15 @@ static struct lb_error *save_old_history(struct lb_recorder *recorder,
 	if (!(save.path = lb_quota_path(directory->snapshot_prefix, "recovered", NULL, 0)))
 		return lb_error_no_memory();
 	lb_save_perform(&save);
-	if (!save.error)
-		recorder->say("saved what the last recorder left as %s (%s)", save.path,
-			      lb_format_size(save.totals.bytes).text);
-	return LB_STEAL(save.error);
+	if (save.error)
+		return LB_STEAL(save.error);
+	recorder->say("saved what the last recorder left as %s (%s)", save.path,
+		      lb_format_size(save.totals.bytes).text);
+	if (!lb_excerpt_is_incomplete(save.excerpt))
+		return NULL;
+	LB_TRY(lb_directory_set_history_aside(directory));
+	recorder->say("part of its history could not be read; it is kept as history.unreadable");
+	return NULL;
 }
 
 static struct lb_error *open_on_disk(struct lb_recorder *recorder,

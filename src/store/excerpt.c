@@ -18,6 +18,7 @@ struct lb_excerpt {
 	struct lb_sink sink;
 	struct lb_translator translator;
 	LB_VECTOR(struct lb_event) added;
+	bool incomplete;
 };
 
 static struct lb_error *accept_added(struct lb_sink *sink, const struct lb_event *event)
@@ -59,6 +60,16 @@ struct lb_error *lb_excerpt_copy_lane(struct lb_excerpt *excerpt, enum lb_stream
 		return lb_error_os(errno, "cannot copy the history of the %s stream",
 				   lb_stream_schemas[stream].name);
 	return NULL;
+}
+
+void lb_excerpt_set_incomplete(struct lb_excerpt *excerpt)
+{
+	excerpt->incomplete = true;
+}
+
+bool lb_excerpt_is_incomplete(const struct lb_excerpt *excerpt)
+{
+	return excerpt->incomplete;
 }
 
 static struct lb_range intersect(struct lb_range a, struct lb_range b)

@@ -11,5 +11,6 @@ struct lb_error *lb_excerpt_new(struct lb_range range, const struct lb_catalog *
 struct lb_error *lb_excerpt_copy_lane(struct lb_excerpt *excerpt, enum lb_stream stream,
 				      const struct lb_tail_ring *ring,
 				      const struct lb_lane_state *state);
+void lb_excerpt_set_incomplete(struct lb_excerpt *excerpt);
 /* Sets meta.covered to the part of `recorded` that lies in the excerpt's range. */
 void lb_excerpt_cover(struct lb_excerpt *excerpt, struct lb_range recorded);

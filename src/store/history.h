@@ -51,6 +51,8 @@ struct lb_error *lb_history_excerpt(struct lb_history *history, struct lb_range 
  * error's os_error is ENODATA where the recorder died before its first flush.
  */
 struct lb_error *lb_history_recover(int fd, struct lb_excerpt **excerpt);
+/* True where the disk failed to give part of that file, which another try may yet get. */
+bool lb_excerpt_is_incomplete(const struct lb_excerpt *excerpt);
 /* Takes events for this snapshot only, such as ongoing waits, in the history's catalog's ids. */
 struct lb_sink *lb_excerpt_sink(struct lb_excerpt *excerpt);
 struct lb_meta *lb_excerpt_meta(struct lb_excerpt *excerpt);

@@ -54,12 +54,15 @@ struct lb_error *lb_history_recover(int fd, struct lb_excerpt **result)
 	LB_TRY(recover_meta(&file, &state, lb_excerpt_meta(excerpt), &notes));
 	if (file.read_error == ENOMEM)
 		return lb_error_no_memory();
-	if (file.read_error)
-		lb_note_error(&notes,
-			      lb_error_os(file.read_error, "the last moments may be missing"));
 	lb_excerpt_cover(excerpt, state.covered);
+	/* What cannot be read of a ring is left as zeroes, and found to be damage. */
+	errno = 0;
 	for (size_t i = 0; i < file.share_count; i++)
 		LB_TRY(recover_lane(&file, i, &state.lanes[i], excerpt));
+	if (file.read_error || errno == EIO) {
+		lb_note_error(&notes, lb_error_os(EIO, "part of the history could not be read"));
+		lb_excerpt_set_incomplete(excerpt);
+	}
 	lb_vector_for_each(text, &notes.texts)
 		lb_note(&lb_excerpt_meta(excerpt)->notes, "%s", *text);
 	*result = LB_STEAL(excerpt);

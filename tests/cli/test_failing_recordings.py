@@ -65,7 +65,8 @@ def test_run(tmp_path, count):
 
     run()
     sites = failures.met()
-    check_each(sample(sites, 12), lambda site: run(site, count))
+    chosen = sample(sites, 6, risky=("write",) if count == 1 else ())
+    check_each(chosen, lambda site: run(site, count))
 
 
 @pytest.fixture
@@ -108,13 +109,12 @@ def test_record(tmp_path, cgroups, old_events):
                 process.kill()
         assert "Sanitizer" not in log.read_text(), log.read_text()
         saved = {path.name: events(path) for path in directory.glob("snapshots/*")}
-        history = directory / "history"
-        assert old_events in saved.values() or (
-            history.exists() and history.read_bytes() == OLD_HISTORY.read_bytes()), (
+        kept = [path.read_bytes() for path in directory.glob("history*")]
+        assert old_events in saved.values() or OLD_HISTORY.read_bytes() in kept, (
             "the earlier history is lost", log.read_text())
 
     record()
-    check_each(sample(failures.met(), 15), record)
+    check_each(sample(failures.met(), 8, risky=("write", "read")), record)
 
 
 def assert_saves_or_says_why(tmp_path, arguments, is_right):

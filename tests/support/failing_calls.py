@@ -28,14 +28,13 @@ class Failures:
         return list(dict.fromkeys(self.log.read_text().split()))
 
 
-def sample(sites, size):
-    """Every write, since those put files at risk, and a seeded choice of the rest."""
+def sample(sites, size, risky=("write",)):
+    """All those of the kinds that put files at risk, and a seeded choice of the rest."""
     assert sites, "the library was not loaded"
     if SAMPLE == "all":
         return sites
-    writes = [site for site in sites if site.startswith("write")]
-    rest = [site for site in sites if site not in writes]
-    return writes + random.Random(1).sample(rest, min(len(rest), int(SAMPLE or size)))
+    rest = [site for site in sites if not site.startswith(risky)]
+    return [site for site in sites if site not in rest] + random.Random(1).sample(rest, min(len(rest), int(SAMPLE or size)))
 
 
 def names_cause(site, message):
