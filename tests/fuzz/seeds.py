@@ -212,7 +212,9 @@ def go_table():
 
     def with_sections(*sections):
         compiled("-xc", "/dev/null", "-s", "-nostdlib", "-shared")
-        run("objcopy", *(f"--add-section={section}" for section in sections), "binary")
+        # It would warn that a section which is usually loaded is not.
+        run("objcopy", *(f"--add-section={section}" for section in sections), "binary",
+            stderr=subprocess.DEVNULL)
         return (WORK / "binary").read_bytes()
     return [with_sections(".gopclntab=table"),
             with_sections(".data.rel.ro=merged", ".go.buildinfo=module", ".go.module=module")]
