@@ -1,10 +1,12 @@
-/* A config file, and so every option of record and every kind of trigger. */
+/* A config file, and so every option of record and every trigger. Then as a file of keys. */
 #include <math.h>
+#include <sys/stat.h>
 
 #include "cli/config.h"
 #include "cli/recording.h"
 #include "fuzz.h"
 #include "recorder/settings.h"
+#include "recorder/upload/credentials.h"
 #include "store/history.h"
 
 static struct lb_recorder_settings *settings_of(const struct lb_config *config)
@@ -30,6 +32,15 @@ static void check_settings(const struct lb_recorder_settings *settings)
 	}
 }
 
+static void read_as_credentials(const char *path)
+{
+	static struct lb_credentials credentials;
+
+	if (!fuzz_refused(lb_credentials_read(path, &credentials)))
+		REQUIRE(*credentials.values[LB_KEY_ID] && *credentials.values[LB_SECRET_KEY]);
+	lb_credentials_wipe(&credentials);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	LB_AUTOCLOSE int fd = fuzz_file(data, size);
@@ -39,6 +50,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	error = lb_config_load(&lb_record_command, &lb_run_command, path.text,
 			       &(struct lb_operands){0}, &config);
 
+	REQUIRE(fchmod(fd, 0600) == 0);
+	read_as_credentials(path.text);
 	if (error) {
 		REQUIRE(strstr(error->message, path.text));
 		return 0;

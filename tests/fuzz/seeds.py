@@ -22,6 +22,7 @@ WORK = DIRECTORY / "programs"
 SHAPES = ROOT / "tests/fuzz/shapes.c"
 COMPACT = ["-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=64,-z,common-page-size=64"]
 COMMAND_COUNT = 32
+GO_TEXT = 0x200  # so that Go's functions lie over the code of a small binary
 
 
 def run(program, *arguments, **options):
@@ -165,6 +166,10 @@ def unwind():
     binaries = [compiled(SHAPES, "-s"), compiled(SHAPES, "-g1", "-gz", without_tables),
                 compiled(SHAPES, "-s", "-static", without_tables, compiler="musl-gcc"),
                 for_arm64("-s")]
+    real_go_table()
+    compiled(SHAPES, "-s", "-nostdlib", "-shared", "-fPIC", without_tables)
+    run("objcopy", "--add-section=.gopclntab=table", "binary")
+    binaries.append((WORK / "binary").read_bytes())
     return [struct.pack("<HHH", flags, 0, 17) + chance.randbytes(250) + binary
             for binary in binaries for flags in (0, 1)]
 
@@ -196,18 +201,24 @@ def shortened_go_table(table, count):
         records += struct.pack("<5I", entry, moved(names + name), 0, 0, moved(depths + depth))
     strings.extend(bytes(-len(strings) % 8))
     end = 72 + len(strings)
-    return (table[:8] + struct.pack("<8Q", count, 0, 0x401000, 72, end, end, 72, end) + strings
+    return (table[:8] + struct.pack("<8Q", count, 0, GO_TEXT, 72, end, end, 72, end) + strings
             + listed + struct.pack("<I", rows[-1]) + records)
 
 
-def go_table():
-    """Go's own tools have the real thing, and compiling would take longer than the fuzzing."""
+@functools.cache
+def real_go_table():
+    """Go's own tools have one, and compiling would take longer than the fuzzing."""
     tool = Path(run("go", "env", "GOROOT", text=True).strip()) / "bin/gofmt"
     run("objcopy", "-O", "binary", "--only-section=.gopclntab", tool, "table")
     table = shortened_go_table((WORK / "table").read_bytes(), 12)
+    (WORK / "table").write_bytes(table)
+    return table
+
+
+def go_table():
+    table = real_go_table()
     # As a linker for C leaves it, with the address of the code to be found elsewhere.
     (WORK / "merged").write_bytes(bytes(16) + table[:24] + bytes(8) + table[32:])
-    (WORK / "table").write_bytes(table)
     (WORK / "module").write_bytes(bytes(192))
 
     def with_sections(*sections):
@@ -231,7 +242,8 @@ def jit_map():
 def config():
     """Each option that --help lists, with a value of its kind, and each trigger in the manual."""
     examples = {"DURATION": "1m30s", "SIZE": "16 MiB", "HZ": "199", "N": "100", "PID": "1",
-                "NAME": "context-switches/10", "RUNTIME=DIR": "docker=/srv/docker"}
+                "NAME": "context-switches/10", "RUNTIME=DIR": "docker=/srv/docker",
+                "URL": "http://127.0.0.1:9000/bucket/hosts/", "[ADDRESS:]PORT": "[::1]:9464"}
     options = re.findall(r"^  (?:-\w, )?--([\w-]+)(?: ([^ |]+))?",
                          lookback("record", "--help").stdout, re.MULTILINE)
     triggers = re.findall(r"`([a-z]+[:@][^` ]+)`", (ROOT / "docs/triggers.md").read_text())
@@ -239,6 +251,7 @@ def config():
                  "wait:io:500ms", "span:checkout:200ms", "tracepoint:tcp:tcp_probe:100", "none"]
     whole = "# the host\r\n[record]\r\nall\r\nFrequency 49\r\nhistory_size: '1M' ; small\r\n"
     return [whole.encode("utf-8-sig"), whole.encode("utf-16"),
+            b"[default]\naws_access_key_id = made-up\naws_secret_access_key = made-up\n",
             *(f"{name} = {examples.get(kind, kind)}\n".encode() for name, kind in options),
             *(f"trigger = {trigger}\n".encode() for trigger in triggers)]
 
