@@ -43,13 +43,15 @@ def zstd_start(contents=b""):
     return b"\x28\xb5\x2f\xfd\x00\x58" + (len(contents) << 3).to_bytes(3, "little") + contents
 
 
-def snapshot_of(path, chunk):
-    """One block with the right checksum, and no index."""
+def snapshot_of(path, *chunks):
+    """Blocks with the right checksums, and no index."""
     xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits_withSeed
     xxh3.restype, xxh3.argtypes = ctypes.c_uint64, [ctypes.c_char_p, *[ctypes.c_uint64] * 2]
-    block = struct.pack("<I", len(chunk)) + chunk
-    path.write_bytes(b"\x89LBK\r\n\x1a\n" + struct.pack("<IQ", 1, xxh3(block, len(block), 12))
-                     + block)
+    file = b"\x89LBK\r\n\x1a\n\1\0\0\0"
+    for chunk in chunks:
+        block = struct.pack("<I", len(chunk)) + chunk
+        file += struct.pack("<Q", xxh3(block, len(block), len(file))) + block
+    path.write_bytes(file)
     return path
 
 
@@ -64,10 +66,16 @@ def events_chunk(payload, count=1, size=None):
     (events_chunk(zstd_start() + zstd_runs(4096), size=MIB), "the size that it states"),
     (events_chunk(b"cpu\0\0" + varint(2**40) + b"\0", count=2**40), "past its limit"),
     (events_chunk(b"cpu\0\0\1" + varint(2**40)), "limit"),
-    (events_chunk(b"frame\0" + varint(2**28 - 2) + b"\1\0"), "past its limit"),
-], ids=["bomb", "ratio", "understated bomb", "rows", "columns", "ids"])
+], ids=["bomb", "ratio", "understated bomb", "rows", "columns"])
 def test_a_snapshot(tmp_path, chunk, reason):
     assert reason in confined("events", snapshot_of(tmp_path / "forged", chunk)).stderr
+
+
+def test_a_huge_id_in_a_snapshot(tmp_path):
+    group = b"frame\0" + varint(2**28 - 2) + b"\1\0"
+    rows = b"\1\0\0\0\0\0" + varint(len(group)) + group
+    path = snapshot_of(tmp_path / "forged", rows, events_chunk(b"cpu\0\0\1\0"))
+    assert "'frame' is past its limit" in confined("events", path).stderr
 
 
 @pytest.mark.parametrize("start, reason", [
