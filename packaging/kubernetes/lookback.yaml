@@ -1,0 +1,123 @@
+# One recorder on every Linux node. Set the image, then: kubectl apply -f lookback.yaml
+# docs/kubernetes.md has the rest.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: lookback
+  labels:
+    # The baseline standard forbids hostPID, host paths and these capabilities.
+    pod-security.kubernetes.io/enforce: privileged
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: lookback
+  namespace: lookback
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: lookback
+  updateStrategy:
+    rollingUpdate:
+      # A directory has one recorder at a time, so the old pod must go before the new one comes.
+      maxSurge: 0
+      maxUnavailable: 10%
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: lookback
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9464"
+    spec:
+      # Samples name tasks by the node's pids, and /proc/PID leads to their binaries and marks.
+      hostPID: true
+      # It never talks to the API server.
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      # A node under pressure is the one worth recording.
+      tolerations:
+        - operator: Exists
+      containers:
+        - name: lookback
+          image: localhost/lookback:0.1.0
+          args:
+            - record
+            - --all
+            - --hostname=$(NODE_NAME)
+            - --metrics=0.0.0.0:9464 # on the pod's own network
+            # The runtime's files give each container's name, pod and image. They are read through
+            # the node's first process: mounting them would also hold every container's root.
+            - --runtime-root=containerd=/proc/1/root/run/containerd
+            - --runtime-root=containerd=/proc/1/root/run/k3s/containerd
+            - --runtime-root=cri-o=/proc/1/root/run/containers/storage
+            - --runtime-root=docker=/proc/1/root/var/lib/docker
+            - --runtime-root=kubernetes=/proc/1/root/var/log
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+          ports:
+            - name: metrics
+              containerPort: 9464
+          # A rollout waits until the recorder samples. After that nothing probes it, since
+          # running a probe would cost more than recording does.
+          startupProbe:
+            exec:
+              command: [lookback, status]
+            periodSeconds: 10
+            timeoutSeconds: 10
+            failureThreshold: 30
+          resources:
+            # On a saturated node the request is all that it gets. There is no CPU limit, since a
+            # throttled recorder loses samples; it keeps to a budget of its own.
+            requests:
+              cpu: 100m
+              memory: 128Mi
+            limits:
+              memory: 1Gi
+          securityContext:
+            runAsUser: 0
+            allowPrivilegeEscalation: true # Kubernetes insists on it with SYS_ADMIN.
+            readOnlyRootFilesystem: true
+            # The runtimes' default profile lets a container look into no process of the node's.
+            appArmorProfile:
+              type: Unconfined
+            seLinuxOptions:
+              type: spc_t
+            seccompProfile:
+              type: RuntimeDefault
+            capabilities:
+              drop: [ALL]
+              add:
+                # Joins the node's cgroup namespace, for which a pod cannot ask. It also covers
+                # what PERFMON, BPF and CHECKPOINT_RESTORE would: sampling, waits, mapped files.
+                - SYS_ADMIN
+                - SYS_PTRACE # reads other processes' mappings, binaries and marks
+                - DAC_READ_SEARCH # opens those whoever owns them, and finds a cgroup by its id
+                - SYSLOG # sees the addresses in /proc/kallsyms, for the kernel's names
+                - IPC_LOCK # sample rings beyond the limit on locked memory
+                # These start and end the programs that face the network, which run as nobody.
+                - SETUID
+                - SETGID
+                - KILL
+          volumeMounts:
+            - name: cgroups
+              mountPath: /sys/fs/cgroup
+              readOnly: true
+            - name: state
+              mountPath: /var/lib/lookback
+      volumes:
+        # Every container's cgroup, for its path and its counters. A pod sees only its own.
+        - name: cgroups
+          hostPath:
+            path: /sys/fs/cgroup
+            type: Directory
+        # The history, the snapshots and the upload queue, which outlive the pod and a reboot.
+        - name: state
+          hostPath:
+            path: /var/lib/lookback
+            type: DirectoryOrCreate

@@ -1,0 +1,19 @@
+# Turns uploads on. Set the URL and the region, then:
+#   kubectl -n lookback create secret generic lookback-upload --from-file=credentials
+#   kubectl -n lookback patch daemonset lookback --type=json --patch-file upload.yaml
+- op: add
+  path: /spec/template/spec/containers/0/args/-
+  value: --upload=https://s3.example.com/BUCKET/PREFIX
+- op: add
+  path: /spec/template/spec/containers/0/args/-
+  value: --upload-region=us-east-1
+- op: add
+  path: /spec/template/spec/containers/0/args/-
+  value: --upload-credentials=/etc/lookback/upload/credentials
+# A whole directory, so that the kubelet passes rotated keys on.
+- op: add
+  path: /spec/template/spec/containers/0/volumeMounts/-
+  value: {name: upload, mountPath: /etc/lookback/upload, readOnly: true}
+- op: add
+  path: /spec/template/spec/volumes/-
+  value: {name: upload, secret: {secretName: lookback-upload, defaultMode: 0400}}
