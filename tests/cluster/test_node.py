@@ -64,10 +64,12 @@ def node(tmp_path_factory):
         return guest.run(f"""
             . {Path(__file__).with_name("node.sh")}
             start_node {files}/kubelet {files}/shop.tar {image}
-            cp {files}/lookback.json {files}/shop.json pods
-            patiently logged lookback recording
+            cp {files}/shop.json pods
             patiently logged cart db
-            in_pod lookback lookback snap -o /var/lib/lookback/warm.lbk
+            cp {files}/lookback.json pods
+            patiently logged lookback recording
+            # Under emulation, recording a container's start leaves it far behind for a while.
+            patiently lookback snap -o /tmp/warm.lbk
             kill -USR1 "$(/busybox pidof db)"
             patiently eval '! /busybox pidof db'
             in_pod lookback lookback snap -o /dev/stdout >node.lbk
