@@ -118,7 +118,9 @@ static bool fails(const char *kind, int error)
 #define REAL(name)                                                                                 \
 	({                                                                                         \
 		static void *_Atomic real;                                                         \
-		(typeof(&name))(real ?: (real = dlsym(RTLD_NEXT, #name)));                         \
+		if (!real)                                                                         \
+			real = dlsym(RTLD_NEXT, #name);                                            \
+		(typeof(&(name)))real;                                                             \
 	})
 
 #define WRAP(kind, error, failure, type, name, parameters, arguments)                              \

@@ -34,7 +34,8 @@ def sample(sites, size, risky=("write",)):
     if SAMPLE == "all":
         return sites
     rest = [site for site in sites if not site.startswith(risky)]
-    return [site for site in sites if site not in rest] + random.Random(1).sample(rest, min(len(rest), int(SAMPLE or size)))
+    chosen = random.Random(1).sample(rest, min(len(rest), int(SAMPLE or size)))
+    return [site for site in sites if site not in rest] + chosen
 
 
 def names_cause(site, message):
