@@ -96,8 +96,10 @@ def measure_fleet(directory: Path, hosts: int) -> list[Cost]:
 
 def measure_many_files(directory: Path) -> bool:
     few, many = measure_fleet(directory, 10), measure_fleet(directory, 100)
-    return verdict("ten times the snapshots take less than 1.25 times the memory",
-                   all(b.peak_bytes < 1.25 * a.peak_bytes for a, b in zip(few, many, strict=True)))
+    # The heap grows by huge pages, and one of those is 2.3 kB for each of the 900.
+    return verdict("each further snapshot, with its host's containers, takes under 4 kB",
+                   all(more.peak_bytes - less.peak_bytes < 900 * 4000
+                       for less, more in zip(few, many, strict=True)))
 
 
 def main() -> None:
