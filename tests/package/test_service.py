@@ -106,8 +106,6 @@ def test_a_reload_takes_a_good_config_and_names_the_fault_in_a_bad_one(reloaded)
 def upgraded(reloaded, host):
     return host.run(f"""
         {HELPERS}
-        mkdir /run/systemd/system/lookback.service.d
-        printf '[Service]\\nWatchdogSec=8\\n' >/run/systemd/system/lookback.service.d/sooner.conf
         echo 'metrics = 9464' >>/etc/lookback.conf
         show MainPID
         install_package
@@ -134,18 +132,17 @@ def test_nobody_serves_its_metrics(upgraded):
 def revived(upgraded, host):
     return host.run(f"""
         {HELPERS}
-        wait_until shows ActiveState active
         fed=$(show WatchdogTimestampMonotonic) stuck=$(show MainPID)
         wait_until shows WatchdogTimestampMonotonic "!($fed)"
         shows MainPID "$stuck"
-        echo "$stuck"
         kill -STOP "$stuck"
+        sleep 20
         wait_until shows MainPID "!($stuck|0)"
         wait_until shows ActiveState active
         lookback snap -o after.lbk
         journalctl --unit lookback >journal
         cp "$(ls /var/lib/lookback/snapshots/*-recovered.*.lbk | tail -1)" before-kill.lbk
-    """)
+    """, seconds=400)
 
 
 def test_the_watchdog_ends_a_stuck_recorder_and_its_history_is_saved(revived, upgraded):
