@@ -11,3 +11,4 @@ sources += files(
   'sample.c',
   'scratch_cipher.c',
 )
+libraries += dependency('nettle', version: '>=3.6')

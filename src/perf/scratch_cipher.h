@@ -7,7 +7,7 @@
 #include "base/error.h"
 
 struct lb_scratch_cipher {
-	uint32_t key[8];
+	uint8_t key[32];
 };
 
 struct lb_error *lb_scratch_cipher_init(struct lb_scratch_cipher *cipher);

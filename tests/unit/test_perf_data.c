@@ -171,13 +171,13 @@ static void test_a_recalled_sample_is_as_if_worked_out(void **state)
 /* The first words of blocks 0 and 1 under the key of zeroes: RFC 8439, A.1. */
 static void test_the_cipher_is_chacha20(void **state)
 {
-	uint32_t stream[16][4] = {0};
+	uint32_t stream[2][16] = {0};
 
 	lb_scratch_cipher_apply(&(struct lb_scratch_cipher){0}, 0, stream, sizeof(stream));
 	assert_int_equal(stream[0][0], 0xade0b876);
-	assert_int_equal(stream[1][0], 0x903df1a0);
-	assert_int_equal(stream[15][0], 0x8665eeb2);
-	assert_int_equal(stream[0][1], 0xbee7079f);
+	assert_int_equal(stream[0][1], 0x903df1a0);
+	assert_int_equal(stream[0][15], 0x8665eeb2);
+	assert_int_equal(stream[1][0], 0xbee7079f);
 }
 
 static void test_any_piece_can_be_deciphered(void **state)
