@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/syscall.h>
 
@@ -10,17 +11,21 @@
 #include "base/file.h"
 #include "base/shortage.h"
 #include "host/mapped_file.h"
+#include "host/proc.h"
 
 #define PATIENCE (200 * LB_MILLISECOND)
 /* Waiting gets a burst, and then one part in this many of the time. */
 #define REST_PER_WAIT 8
 #define MAX_REST (4 * REST_PER_WAIT * PATIENCE)
 #define MAX_STUCK 32
+#define LONGEST_STARVATION (2 * LB_SECOND)
 
 struct question {
 	int root_fd;
 	int found;
 	int failure;
+	_Atomic pid_t tid; /* of the thread, once it has run */
+	uint64_t took;
 	char path[];
 };
 
@@ -34,9 +39,12 @@ static uint64_t rested_at;
 static void answer(void *job)
 {
 	struct question *question = job;
+	uint64_t start = lb_now();
 
+	question->tid = gettid();
 	question->found = lb_locate_untrusted(question->root_fd, question->path);
 	question->failure = errno;
+	question->took = lb_now() - start;
 	lb_close(&question->root_fd);
 }
 
@@ -84,6 +92,26 @@ static struct question *ask(int root_fd, const char *path, struct lb_errand **er
 	return error ? NULL : question;
 }
 
+static bool is_blocked(pid_t tid)
+{
+	char line[128];
+	const char *after_name =
+		tid && lb_read_line(AT_FDCWD, lb_proc_path(tid, "stat").text, line, sizeof(line))
+			? strrchr(line, ')')
+			: NULL;
+
+	return after_name && after_name[1] && after_name[2] != 'R';
+}
+
+/* On a crowded host the thread may only be waiting for a CPU, as its caller would have. */
+static bool await(struct lb_errand *errand, const struct question *question, uint64_t start)
+{
+	while (!lb_errand_collect(errand, lb_now() + PATIENCE))
+		if (is_blocked(question->tid) || lb_now() > start + LONGEST_STARVATION)
+			return lb_errand_collect(errand, 0);
+	return true;
+}
+
 static int locate_on_thread(int root_fd, const char *path)
 {
 	uint64_t start = lb_now();
@@ -93,15 +121,17 @@ static int locate_on_thread(int root_fd, const char *path)
 	struct question *question =
 		place && rested_at < start + MAX_REST ? ask(root_fd, path, &errand) : NULL;
 	int fd = -1, failure = ETIMEDOUT;
+	uint64_t took = question ? PATIENCE : 0;
 
-	if (question && lb_errand_collect(errand, start + PATIENCE)) {
+	if (question && await(errand, question, start)) {
+		took = question->took;
 		fd = lb_steal_fd(&question->found);
 		failure = question->failure;
 		lb_errand_free(errand);
 	} else if (question) {
 		*place = (struct stuck){errand, root.stx_mnt_id, root.stx_ino};
 	}
-	rested_at = LB_MAX(rested_at, start) + REST_PER_WAIT * (lb_now() - start);
+	rested_at = LB_MAX(rested_at, start) + REST_PER_WAIT * took;
 	errno = failure;
 	return fd;
 }

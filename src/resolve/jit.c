@@ -14,8 +14,6 @@
 #define IDLE_TIME LB_MINUTE
 /* How long the records of a process that was caught may take to reach the resolver. */
 #define ARRIVAL_TIME (3 * LB_SECOND)
-/* Samples that waited for a map come for their names just after it has been read. */
-#define LAST_SAMPLES_TIME (500 * LB_MILLISECOND)
 /* A runtime gets this long to start its map. */
 #define STARTUP_TIME (500 * LB_MILLISECOND)
 /* A process could rewrite a large map for ever. Reading gets a burst, then a fiftieth of a CPU. */
@@ -245,7 +243,7 @@ static struct jit *find(struct lb_jits *jits, const struct lb_thread *thread)
 		read_map(jits, jit);
 		await_update(jits, jit);
 	}
-	if (jit->file.timed_out)
+	if (jit->file.timed_out && jit->file.fd < 0)
 		lb_note_unread(jits->notes, MAP_IN_NOTES);
 	return jit;
 }
@@ -272,11 +270,16 @@ static void see_mapping(struct lb_jits *jits, const struct lb_thread *thread,
 {
 	const struct runtime *runtime = runtime_of(mapping->file);
 
-	if (!runtime || jits->sightings[runtime - runtimes] == SIGHTINGS_FOR_HINT)
+	/* While its binary is being read, the runtime may still be starting. */
+	if (!runtime || mapping->file->wanted_since ||
+	    jits->sightings[runtime - runtimes] == SIGHTINGS_FOR_HINT)
 		return;
 
-	const struct jit *jit = find(jits, thread);
+	struct jit *jit = find(jits, thread);
 
+	/* A sample that has waited is older than the last search. */
+	if (jit && jit->file.fd < 0 && !jit->finished)
+		read_map(jits, jit);
 	if (jit && jit->file.fd < 0 && !jit->file.timed_out &&
 	    ++jits->sightings[runtime - runtimes] == SIGHTINGS_FOR_HINT)
 		lb_note(jits->notes, "%s", runtime->advice);
@@ -303,6 +306,7 @@ struct sweep {
 	struct lb_jits *jits;
 	const struct lb_tasks *tasks;
 	uint64_t now;
+	bool samples_wait;
 };
 
 static bool free_if_unused(struct lb_map_entry *entry, void *context)
@@ -310,8 +314,10 @@ static bool free_if_unused(struct lb_map_entry *entry, void *context)
 	const struct sweep *sweep = context;
 	struct jit *jit = entry->pointer;
 	bool known = lb_map_get(&sweep->tasks->processes, entry->key);
-	uint64_t patience = known ? IDLE_TIME : jit->process ? LAST_SAMPLES_TIME : ARRIVAL_TIME;
+	uint64_t patience = known ? IDLE_TIME : jit->process ? 0 : ARRIVAL_TIME;
 
+	if (sweep->samples_wait)
+		patience = IDLE_TIME;
 	if (is_being_read(jit) && lb_errand_collect(jit->errand, 0))
 		finish_update(sweep->jits, jit);
 	/* One that hangs keeps its place, so that their threads are bounded too. */
@@ -321,9 +327,10 @@ static bool free_if_unused(struct lb_map_entry *entry, void *context)
 	return true;
 }
 
-void lb_jits_advance(struct lb_jits *jits, const struct lb_tasks *tasks)
+void lb_jits_advance(struct lb_jits *jits, const struct lb_tasks *tasks, bool samples_wait)
 {
-	lb_map_remove_if(&jits->by_pid, free_if_unused, &(struct sweep){jits, tasks, lb_now()});
+	lb_map_remove_if(&jits->by_pid, free_if_unused,
+			 &(struct sweep){jits, tasks, lb_now(), samples_wait});
 }
 
 void lb_jits_release(struct lb_jits *jits)

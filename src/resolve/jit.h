@@ -22,8 +22,8 @@ struct lb_jits {
 
 /* Call it as soon as a process maps anonymous code, while its /tmp can still be reached. */
 void lb_jits_catch(struct lb_jits *jits, pid_t pid, pid_t tid);
-/* Call it before each batch of samples. */
-void lb_jits_advance(struct lb_jits *jits, const struct lb_tasks *tasks);
+/* Call it before each batch of samples. While `samples_wait`, a map outlasts its process. */
+void lb_jits_advance(struct lb_jits *jits, const struct lb_tasks *tasks, bool samples_wait);
 /* Call it before naming a stack. It notes what to switch on in a runtime that has no map. */
 void lb_jits_see_stack(struct lb_jits *jits, const struct lb_thread *thread, uint64_t time,
 		       const uint64_t *addresses, size_t count);

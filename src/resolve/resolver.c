@@ -55,7 +55,7 @@ struct lb_error *lb_resolver_advance(struct lb_resolver *resolver, uint64_t hori
 	lb_files_trim(&resolver->files, horizon);
 	lb_cgroup_paths_trim(&resolver->cgroups, horizon);
 	lb_kernel_advance(&resolver->kernel, horizon);
-	lb_jits_advance(&resolver->jits, &resolver->tasks);
+	lb_jits_advance(&resolver->jits, &resolver->tasks, resolver->waiting.waiters);
 	lb_note_error(resolver->notes, lb_waiting_room_tend(resolver));
 
 	struct lb_error *error = lb_queue_drain(&resolver->queue, horizon);
@@ -70,7 +70,8 @@ struct lb_thread *lb_resolver_thread(struct lb_resolver *resolver, pid_t pid, pi
 {
 	struct lb_thread *thread = lb_tasks_get(&resolver->tasks, pid, tid);
 
-	/* A thread loses its id at the very end of its exit. No record will say that this one went. */
+	/* A thread loses its id at the very end of its exit. No record will say that this one went.
+	 */
 	if (thread && tid < 0)
 		lb_tasks_exit(&resolver->tasks, thread, time);
 	if (thread && resolver->inspector && !thread->exit_time && tid > 0 &&
