@@ -7,7 +7,6 @@
 #include "analyze/overlap.h"
 #include "analyze/tenant.h"
 #include "resolve/perf_data.h"
-#include "store/chunk.h"
 
 static bool is_alone(const struct lb_collection *collection)
 {

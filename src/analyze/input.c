@@ -380,9 +380,5 @@ bool lb_gap_affects(const struct lb_catalog *catalog, const struct lb_event *gap
 {
 	const char *lost = lb_get_string(catalog, gap->at[LB_COL_LOST_STREAM]);
 
-	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
-		if (streams & LB_STREAM_BIT(stream) &&
-		    !strcmp(lost, lb_stream_schemas[stream].name))
-			return true;
-	return !*lost;
+	return !*lost || streams & LB_ALL_STREAMS & LB_STREAM_BIT(lb_stream_named(lost));
 }

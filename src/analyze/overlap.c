@@ -2,7 +2,6 @@
 
 #include "base/hash.h"
 #include "base/search.h"
-#include "store/chunk.h"
 
 /* The lowest bit of a print. Set on the last look-alike that lacks it, it keeps them sorted. */
 #define MATCHED 1u

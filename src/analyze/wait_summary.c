@@ -1,7 +1,5 @@
 #include "analyze/wait_summary.h"
 
-#include "store/chunk.h"
-
 struct place_key {
 	struct lb_wait_place place;
 	uint32_t present; /* keeps it from being all zeroes, which has id 0 */

@@ -15,3 +15,9 @@ static inline uint64_t lb_hash_u64(uint64_t value)
 
 	return (uint64_t)(product >> 64) ^ (uint64_t)product;
 }
+
+/* Their order matters, so a result can be the first of the next pair. */
+static inline uint64_t lb_hash_pair(uint64_t first, uint64_t second)
+{
+	return lb_hash_u64(lb_hash_u64(first) ^ second);
+}

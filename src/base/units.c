@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -118,6 +119,23 @@ struct lb_error *lb_parse_count(const char *text, uint64_t min, uint64_t max, ui
 		return lb_error_usage("'%s' is not a whole number from %" PRIu64 " to %" PRIu64,
 				      text, min, max);
 	*count = value;
+	return NULL;
+}
+
+bool lb_parse_real(const char *text, const char *unit, double floor, double *value)
+{
+	char *end;
+
+	*value = strtod(text, &end);
+	end += strspn(end, " ");
+	return isfinite(*value) && *value > floor && (!*end || strcasecmp(end, unit) == 0);
+}
+
+struct lb_error *lb_parse_percentage(const char *text, double *share)
+{
+	if (!lb_parse_real(text, "%", 0, share) || *share > 100)
+		return lb_error_usage("'%s' is not a percentage", text);
+	*share /= 100;
 	return NULL;
 }
 

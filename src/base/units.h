@@ -9,7 +9,11 @@ struct lb_error *lb_parse_duration(const char *text, uint64_t *nanoseconds);
 struct lb_error *lb_parse_size(const char *text, uint64_t *bytes);
 /* A whole number from `min` to `max`. */
 struct lb_error *lb_parse_count(const char *text, uint64_t min, uint64_t max, uint64_t *count);
-/* "off", "no", "none" or "false", in any letter case. */
+/* A number above `floor`, with or without `unit` after it. */
+bool lb_parse_real(const char *text, const char *unit, double floor, double *value);
+/* "25%" or "25" gives 0.25. It must be above 0, and at most 100. */
+struct lb_error *lb_parse_percentage(const char *text, double *share);
+/* "off", "no", "none", "false" or "disabled", in any letter case. */
 bool lb_means_off(const char *text);
 
 /* Returned by value, so that lb_format_size(n).text can be an argument of printf. */

@@ -117,3 +117,12 @@ struct lb_event lb_gap_event(struct lb_catalog *catalog, const struct lb_gap *ga
 	event.at[LB_COL_TASK] = gap->task;
 	return event;
 }
+
+enum lb_stream lb_stream_named(const char *name)
+{
+	enum lb_stream stream = 0;
+
+	while (stream < LB_STREAM_COUNT && strcmp(lb_stream_schemas[stream].name, name) != 0)
+		stream++;
+	return stream;
+}

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "model/catalog.h"
+#include "model/range.h"
 
 #define LB_MAX_STACK_DEPTH 1024
 
@@ -165,6 +166,9 @@ struct lb_stream_schema {
 extern const struct lb_column_schema lb_column_schemas[LB_COLUMN_COUNT];
 extern const struct lb_stream_schema lb_stream_schemas[LB_STREAM_COUNT];
 
+/* LB_STREAM_COUNT for a stream that this release does not know. */
+enum lb_stream lb_stream_named(const char *name);
+
 /* "unknown" for a value from a later release. */
 const char *lb_choice_name(enum lb_column column, uint64_t value);
 bool lb_stream_has(enum lb_stream stream, enum lb_column column);
@@ -178,14 +182,6 @@ static inline struct lb_error *lb_sink_put(struct lb_sink *sink, const struct lb
 {
 	return sink->accept(sink, event);
 }
-
-/* A closed interval of time. */
-struct lb_range {
-	uint64_t since;
-	uint64_t until;
-};
-
-#define LB_ALL_TIME ((struct lb_range){0, UINT64_MAX})
 
 static inline bool lb_event_overlaps(const struct lb_event *event, struct lb_range range)
 {

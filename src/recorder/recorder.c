@@ -58,10 +58,8 @@ static void count_gap(struct lb_recorder_totals *totals, const struct lb_catalog
 {
 	const char *name = lb_get_string(catalog, gap->at[LB_COL_LOST_STREAM]);
 	uint64_t lost = gap->at[LB_COL_LOST_COUNT] == LB_ABSENT ? 0 : gap->at[LB_COL_LOST_COUNT];
-	enum lb_stream stream = 0;
+	enum lb_stream stream = lb_stream_named(name);
 
-	while (stream < LB_STREAM_COUNT && strcmp(name, lb_stream_schemas[stream].name) != 0)
-		stream++;
 	totals->lost_events += lost;
 	totals->lost_in[stream] += lost;
 	totals->gaps_in[stream]++;

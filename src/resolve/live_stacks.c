@@ -18,11 +18,6 @@ struct lb_known_callers *lb_known_callers_new(void)
 	return calloc(1, sizeof(struct lb_known_callers));
 }
 
-static uint64_t extend_key(uint64_t key, uint64_t more)
-{
-	return lb_hash_u64(lb_hash_u64(key) ^ more);
-}
-
 static void remember(struct lb_resolver *resolver, uint64_t key, lb_id stack)
 {
 	resolver->callers->slots[key % SLOTS] = (struct slot){key, stack};
@@ -35,10 +30,10 @@ static void remember(struct lb_resolver *resolver, uint64_t key, lb_id stack)
 static size_t find_callers(const struct lb_resolver *resolver, uint64_t context,
 			   struct lb_chain chain, uint64_t *keys, lb_id *stack)
 {
-	uint64_t key = extend_key(resolver->catalog->generation, context);
+	uint64_t key = lb_hash_pair(resolver->catalog->generation, context);
 
 	for (size_t i = chain.length; i-- > 1;)
-		keys[i] = key = extend_key(key, lb_chain_at(chain, i));
+		keys[i] = key = lb_hash_pair(key, lb_chain_at(chain, i));
 	for (size_t i = 1; i < chain.length; i++) {
 		const struct slot *slot = &resolver->callers->slots[keys[i] % SLOTS];
 

@@ -69,11 +69,6 @@ void lb_recall_forget_kernel(struct lb_recall *recall)
 	recall->kernel_serial = ++recall->serials;
 }
 
-static inline uint64_t key_of_pair(uint64_t first, uint64_t second)
-{
-	return lb_hash_u64(lb_hash_u64(first) ^ second);
-}
-
 static inline uint64_t key_of_chain(uint64_t key, struct lb_chain chain)
 {
 	size_t i = chain.length % 2;
@@ -158,7 +153,7 @@ static lb_id unwind(struct job *job, struct lb_chain chain)
 		lb_unwind_user(recall->resolver, job->thread->process, job->sample, chain, &user);
 	/* Each frame's key stands for its callers too, so the innermost known one is enough. */
 	for (size_t i = user.count; i-- > 0;)
-		keys[i] = key = key_of_pair(key, addresses[i]);
+		keys[i] = key = lb_hash_pair(key, addresses[i]);
 	while (unknown < user.count && slot_of(recall, keys[unknown])->key != keys[unknown])
 		unknown++;
 
@@ -263,7 +258,7 @@ static lb_id with_kernel_frames(const struct job *job, lb_id user, struct lb_cha
 {
 	struct lb_recall *recall = job->recall;
 	struct slot leaf = kernel_frame(recall, lb_chain_at(chain, 0));
-	uint64_t below = key_of_pair(recall->kernel_serial, (uint64_t)user << 1 | leaf.detail);
+	uint64_t below = lb_hash_pair(recall->kernel_serial, (uint64_t)user << 1 | leaf.detail);
 	uint64_t key = key_of_chain(below, lb_chain_after(chain, 1));
 
 	if (slot_of(recall, key)->key != key)
@@ -314,12 +309,12 @@ uint64_t lb_recall_expect(struct lb_recall *recall, const struct lb_sample *samp
 		return 0;
 
 	uint64_t digest = key_of_chain(
-		key_of_pair((uint64_t)sample->pid << 16 | sample->misc, lb_chain_at(entries, 0)),
+		lb_hash_pair((uint64_t)sample->pid << 16 | sample->misc, lb_chain_at(entries, 0)),
 		lb_chain_after(entries, FIRST_CALLER));
 
 	/* On arm64 the innermost frame's rule has a say in its callers. */
 	if (recall->resolver->arch == LB_ARCH_ARM64 && !lb_sample_in_kernel(sample))
-		digest = key_of_pair(digest, sample->ip);
+		digest = lb_hash_pair(digest, sample->ip);
 	__builtin_prefetch(slot_of(recall, digest));
 	__builtin_prefetch(slot_of(recall, digest_of_leaf(sample)));
 	return digest;
@@ -384,8 +379,8 @@ void lb_recall_sample(struct lb_recall *recall, const struct lb_sample *sample, 
 
 	/* A JIT's names go by the process's id, though a fork shares the mappings. */
 	uint64_t code =
-		key_of_pair(lb_mappings_serial(recent->thread->process->code, &recall->serials),
-			    (uint32_t)sample->pid);
+		lb_hash_pair(lb_mappings_serial(recent->thread->process->code, &recall->serials),
+			     (uint32_t)sample->pid);
 	struct job job = {recall, recent->thread, sample, code};
 
 	event->at[LB_COL_TIME] = sample->time;

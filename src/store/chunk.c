@@ -41,15 +41,6 @@ struct lb_label lb_label_read(struct lb_cursor *in)
 	return label;
 }
 
-enum lb_stream lb_stream_named(const char *name)
-{
-	enum lb_stream stream = 0;
-
-	while (stream < LB_STREAM_COUNT && strcmp(lb_stream_schemas[stream].name, name) != 0)
-		stream++;
-	return stream;
-}
-
 enum lb_table lb_table_named(const char *name)
 {
 	enum lb_table table = 0;

@@ -37,22 +37,8 @@ struct lb_label {
 void lb_label_put(struct lb_buffer *out, const struct lb_label *label);
 /* The stream's name stays in the cursor's bytes. */
 struct lb_label lb_label_read(struct lb_cursor *in);
-/* LB_STREAM_COUNT for a stream that this release does not know. */
-enum lb_stream lb_stream_named(const char *name);
-/* Likewise LB_TABLE_COUNT. */
+/* LB_TABLE_COUNT for a table that this release does not know. */
 enum lb_table lb_table_named(const char *name);
-
-#define LB_NO_TIME ((struct lb_range){UINT64_MAX, 0})
-
-static inline struct lb_range lb_range_join(struct lb_range a, struct lb_range b)
-{
-	return (struct lb_range){LB_MIN(a.since, b.since), LB_MAX(a.until, b.until)};
-}
-
-static inline bool lb_ranges_overlap(struct lb_range a, struct lb_range b)
-{
-	return a.since <= b.until && a.until >= b.since;
-}
 
 /* Collects a payload and turns it into a chunk. All zeroes is ready, and it is made for reuse. */
 struct lb_packer {

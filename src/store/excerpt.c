@@ -72,14 +72,9 @@ bool lb_excerpt_is_incomplete(const struct lb_excerpt *excerpt)
 	return excerpt->incomplete;
 }
 
-static struct lb_range intersect(struct lb_range a, struct lb_range b)
-{
-	return (struct lb_range){LB_MAX(a.since, b.since), LB_MIN(a.until, b.until)};
-}
-
 void lb_excerpt_cover(struct lb_excerpt *excerpt, struct lb_range recorded)
 {
-	struct lb_range covered = intersect(recorded, excerpt->range);
+	struct lb_range covered = lb_range_common(recorded, excerpt->range);
 
 	excerpt->meta.covered =
 		(struct lb_range){LB_MIN(covered.since, covered.until), covered.until};
@@ -154,8 +149,8 @@ static struct lb_error *save_hole(struct saving *saving, enum lb_stream stream,
 {
 	const struct lb_excerpt *excerpt = saving->excerpt;
 
-	range = intersect(range,
-			  (struct lb_range){excerpt->meta.covered.since, excerpt->range.until});
+	range = lb_range_common(
+		range, (struct lb_range){excerpt->meta.covered.since, excerpt->range.until});
 	if (range.since > range.until)
 		return NULL;
 	return save_gap(saving, (struct lb_gap){stream, range, reason, LB_ABSENT, LB_ABSENT});

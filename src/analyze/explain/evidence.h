@@ -101,30 +101,9 @@ static inline bool lb_stack_is_ceremony(const struct lb_evidence *evidence, lb_i
 	return evidence->ceremonies[stack];
 }
 
-static inline uint64_t lb_range_length(struct lb_range range)
-{
-	return lb_sub_or_zero(range.until, range.since);
-}
-
-static inline struct lb_range lb_range_common(struct lb_range a, struct lb_range b)
-{
-	return (struct lb_range){LB_MAX(a.since, b.since), LB_MIN(a.until, b.until)};
-}
-
-static inline uint64_t lb_range_overlap(struct lb_range a, struct lb_range b)
-{
-	return lb_range_length(lb_range_common(a, b));
-}
-
 static inline bool lb_ranges_meet(struct lb_range a, struct lb_range b)
 {
 	return a.since <= b.until && b.since <= a.until;
-}
-
-static inline struct lb_range lb_range_widen(struct lb_range range, uint64_t before, uint64_t after)
-{
-	return (struct lb_range){lb_sub_or_zero(range.since, before),
-				 range.until + LB_MIN(after, UINT64_MAX - range.until)};
 }
 
 /* The CPU time behind a row of the cpu stream. */

@@ -1,7 +1,6 @@
 #include "recorder/triggers/rule.h"
 
 #include <ctype.h>
-#include <math.h>
 #include <strings.h>
 
 #include "base/text.h"
@@ -95,24 +94,6 @@ static struct lb_error *parse_kind(const char *word, enum lb_trigger_kind *found
 	return lb_parse_choice(word, names, found);
 }
 
-/* A number above `floor`, with or without its unit after it. */
-static bool parse_real(const char *text, const char *unit, double floor, double *value)
-{
-	char *end;
-
-	*value = strtod(text, &end);
-	end += strspn(end, " ");
-	return isfinite(*value) && *value > floor && (!*end || strcasecmp(end, unit) == 0);
-}
-
-struct lb_error *lb_parse_percentage(const char *text, double *share)
-{
-	if (!parse_real(text, "%", 0, share) || *share > 100)
-		return lb_error_usage("'%s' is not a percentage", text);
-	*share /= 100;
-	return NULL;
-}
-
 static struct lb_error *parse_threshold(enum threshold_type type, const char *text, double *value)
 {
 	uint64_t whole;
@@ -121,7 +102,7 @@ static struct lb_error *parse_threshold(enum threshold_type type, const char *te
 	case PERCENT:
 		return lb_parse_percentage(text, value);
 	case FACTOR:
-		return parse_real(text, "x", 1, value)
+		return lb_parse_real(text, "x", 1, value)
 			       ? NULL
 			       : lb_error_usage("'%s' is not a factor above 1", text);
 	case COUNT:

@@ -35,5 +35,3 @@ const char *lb_trigger_kind_name(enum lb_trigger_kind kind);
 lb_option_parser lb_option_trigger;
 /* Adds the default for each kind that has no rule. Those that watch levels need `unattended`. */
 struct lb_error *lb_rules_add_defaults(struct lb_rules *rules, bool unattended);
-/* "25%" or "25" gives 0.25. It must be above 0, and at most 100. */
-struct lb_error *lb_parse_percentage(const char *text, double *share);
