@@ -233,7 +233,8 @@ const char *lb_roster_name(const struct lb_roster *roster, lb_id row)
 	return row ? lb_get_string(roster->catalog, name) : LB_HOST_LABEL;
 }
 
-lb_id lb_container_tenant(const struct lb_catalog *catalog, lb_id container)
+/* The outermost container around `container`, or itself. */
+static lb_id tenant_of(const struct lb_catalog *catalog, lb_id container)
 {
 	return lb_get_container(catalog, container)->owner ?: container;
 }
@@ -245,7 +246,7 @@ bool lb_container_holds(const struct lb_catalog *catalog, lb_id outer, lb_id inn
 
 	if (inner == outer)
 		return true;
-	if (!within->owner || within->owner != lb_container_tenant(catalog, outer))
+	if (!within->owner || within->owner != tenant_of(catalog, outer))
 		return false;
 	/* Two that nest in one owner and share a cgroup are siblings. */
 	return !around->owner || (around->cgroup != within->cgroup &&

@@ -47,8 +47,6 @@ const struct lb_lifetime *lb_roster_find(const struct lb_roster *roster, lb_id r
 /* For people: the lifetime's label, or LB_HOST_LABEL for 0. */
 const char *lb_roster_name(const struct lb_roster *roster, lb_id row);
 
-/* The outermost container around `container`, or itself. */
-lb_id lb_container_tenant(const struct lb_catalog *catalog, lb_id container);
 /* Whether `inner` is `outer` or nests in it. Names play no part. */
 bool lb_container_holds(const struct lb_catalog *catalog, lb_id outer, lb_id inner);
 /* Whether the cgroup `path` is `root` or lies under it. */

@@ -7,7 +7,6 @@
 
 #define LB_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define LB_PRINTF(format_index, first) __attribute__((format(printf, format_index, first)))
-#define LB_MUST_CHECK __attribute__((warn_unused_result))
 #define LB_CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
 /* These evaluate their arguments twice. */

@@ -182,11 +182,6 @@ const char *lb_binary_left_out(const struct lb_binary *binary)
 	return binary->file->left_out;
 }
 
-bool lb_binary_has_debug_file(const struct lb_binary *binary)
-{
-	return binary->has_debug_file;
-}
-
 size_t lb_binary_memory(const struct lb_binary *binary)
 {
 	return sizeof(*binary) + binary->file->sections.count * LIBELF_SECTION_SIZE +

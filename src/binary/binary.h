@@ -40,8 +40,6 @@ LB_DEFINE_OWNER(lb_binary)
 
 /* In hex; "" where it has none. */
 const char *lb_binary_build_id(const struct lb_binary *binary);
-/* True where some of its names came from a separate file, and so not from its own contents. */
-bool lb_binary_has_debug_file(const struct lb_binary *binary);
 /* Says what part of the file was not read for being past a limit, or is NULL. */
 const char *lb_binary_left_out(const struct lb_binary *binary);
 size_t lb_binary_memory(const struct lb_binary *binary);

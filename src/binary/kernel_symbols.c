@@ -228,9 +228,3 @@ size_t lb_kernel_symbols_count(const struct lb_kernel_symbols *symbols)
 {
 	return symbols->listed.symbols.count;
 }
-
-size_t lb_kernel_symbols_memory(const struct lb_kernel_symbols *symbols)
-{
-	return sizeof(*symbols) + lb_symbol_table_memory(&symbols->listed) +
-	       symbols->announced.memory;
-}

@@ -29,4 +29,3 @@ bool lb_kernel_symbols_is_announced(const struct lb_kernel_symbols *symbols, uin
 
 /* How many functions kallsyms gave. */
 size_t lb_kernel_symbols_count(const struct lb_kernel_symbols *symbols);
-size_t lb_kernel_symbols_memory(const struct lb_kernel_symbols *symbols);

@@ -9,7 +9,6 @@ struct lb_cgroup_watch;
 struct lb_error *lb_cgroup_watch_new(const struct lb_cgroups *cgroups, const char *controller,
 				     struct lb_cgroup_watch **watch);
 void lb_cgroup_watch_free(struct lb_cgroup_watch *watch);
-LB_DEFINE_OWNER(lb_cgroup_watch)
 
 /* Readable when there is news. -1 where inotify is not to be had. */
 int lb_cgroup_watch_fd(const struct lb_cgroup_watch *watch);

@@ -4,11 +4,6 @@
 
 #include "model/fields.h"
 
-void lb_json_catalog_string(struct lb_json *json, const struct lb_catalog *catalog, lb_id id)
-{
-	lb_json_string(json, id ? lb_get_string(catalog, id) : NULL);
-}
-
 static void put_stack(struct lb_json *json, const struct lb_catalog *catalog, lb_id id)
 {
 	lb_json_begin_array(json);

@@ -6,5 +6,3 @@
 
 void lb_json_event(struct lb_json *json, const struct lb_catalog *catalog,
 		   const struct lb_event *event);
-/* A string of the catalog; null for id 0. */
-void lb_json_catalog_string(struct lb_json *json, const struct lb_catalog *catalog, lb_id id);

@@ -58,9 +58,6 @@ void lb_report_put_when(const struct lb_report *report, typeof(lb_format_time) *
 			struct lb_buffer *out);
 /* Writes it in the report's format and within its limit. People are not shown an empty one. */
 struct lb_error *lb_report_sheet(const struct lb_report *report, struct lb_sheet *sheet);
-/* Writes a finished profile in the report's format, and sets `matched`. */
-struct lb_error *lb_report_write_profile(struct lb_report *report,
-					 const struct lb_profile *profile);
 
 /* A key's columns in a table, and its cells in a row. An optional key has none. */
 void lb_sheet_key_columns(struct lb_sheet *sheet, const struct lb_grouping *grouping, size_t key);

@@ -217,7 +217,7 @@ static void note_missing_lines(const struct lb_report *report, const struct lb_p
 				      "through --debug-dir or DEBUGINFOD_URLS");
 }
 
-struct lb_error *lb_report_write_profile(struct lb_report *report, const struct lb_profile *profile)
+static struct lb_error *write_profile(struct lb_report *report, const struct lb_profile *profile)
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer title = {0};
 
@@ -270,5 +270,5 @@ struct lb_error *lb_report_profile(struct lb_report *report)
 		report->files,
 		(struct lb_visitor){add_input, &loading, !lb_grouping_holds_tasks(&grouping)}));
 	LB_TRY(lb_profile_finish(&profile));
-	return lb_report_write_profile(report, &profile);
+	return write_profile(report, &profile);
 }

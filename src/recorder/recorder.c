@@ -166,7 +166,6 @@ struct lb_error *lb_recorder_start(struct lb_recorder *recorder)
 		.meta = &recorder->meta,
 		.sink = &recorder->sink,
 		.history_size = lb_history_size_of(recorder->settings),
-		.history_span = recorder->settings->history,
 	};
 	lb_triggers_configure(recorder);
 	LB_TRY(lb_capture_open(&recorder->capture));

@@ -78,7 +78,7 @@ static void note_newcomers(struct lb_inquiry *inquiry, struct lb_range range)
 		struct lb_range life = lb_container_life(inquiry->evidence, *container);
 
 		if (life.since > inquiry->evidence->range.since + LB_SECOND &&
-		    lb_ranges_meet(life, range) &&
+		    lb_ranges_overlap(life, range) &&
 		    lb_evidence_wants_container(inquiry->evidence, *container) &&
 		    count++ < MOST_LISTED)
 			lb_note(inquiry->caveats,

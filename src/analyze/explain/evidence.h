@@ -101,10 +101,5 @@ static inline bool lb_stack_is_ceremony(const struct lb_evidence *evidence, lb_i
 	return evidence->ceremonies[stack];
 }
 
-static inline bool lb_ranges_meet(struct lb_range a, struct lb_range b)
-{
-	return a.since <= b.until && b.since <= a.until;
-}
-
 /* The CPU time behind a row of the cpu stream. */
 double lb_time_of_sample(const struct lb_evidence *evidence, size_t row);

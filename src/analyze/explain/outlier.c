@@ -25,7 +25,7 @@ static void join(struct lb_range *range, const struct lb_spell *spell, uint64_t 
 		 uint64_t pause)
 {
 	if (length_of(spell) >= least &&
-	    lb_ranges_meet(lb_range_widen(*range, pause, pause), spell->range))
+	    lb_ranges_overlap(lb_range_widen(*range, pause, pause), spell->range))
 		*range = (struct lb_range){LB_MIN(range->since, spell->range.since),
 					   LB_MAX(range->until, spell->range.until)};
 }

@@ -12,7 +12,7 @@ static bool is_eligible(void *context, const struct lb_spell *span)
 	const struct lb_evidence *evidence = inquiry->evidence;
 
 	return lb_range_length(span->range) >= SHORTEST &&
-	       lb_ranges_meet(span->range, inquiry->focus.range) &&
+	       lb_ranges_overlap(span->range, inquiry->focus.range) &&
 	       lb_evidence_wants_task(evidence, span->task) &&
 	       (inquiry->focus.even_start_up ||
 		span->range.since >=

@@ -65,7 +65,7 @@ static bool is_steady(const struct lb_tally *held, struct lb_burst_query *query)
 	uint64_t length = lb_range_length(query->life);
 	struct lb_range late = {query->life.since + length / 2, query->life.until};
 
-	return length >= 2 * LB_START_UP && lb_ranges_meet(query->life, query->focus.range) &&
+	return length >= 2 * LB_START_UP && lb_ranges_overlap(query->life, query->focus.range) &&
 	       lb_tally_sum(held, lb_grid_slots(query->grid, late)) >= STEADY_SHARE * length / 2;
 }
 

@@ -73,7 +73,7 @@ static bool is_eligible(void *context, const struct lb_spell *wait)
 	const struct lb_evidence *evidence = inquiry->evidence;
 
 	if (wait->usual || lb_range_length(wait->range) < SHORTEST ||
-	    !lb_ranges_meet(wait->range, inquiry->focus.range) ||
+	    !lb_ranges_overlap(wait->range, inquiry->focus.range) ||
 	    !lb_evidence_wants_task(evidence, wait->task) ||
 	    lb_stack_is_ceremony(evidence, wait->stack))
 		return false;
