@@ -187,10 +187,11 @@ static double dispersion_of(const struct moments *moments, double time)
 	return (moments->squares * time / moments->weight - moments->weight) / (LB_PIECES - 1);
 }
 
-static struct lb_change judge(const struct lb_comparison *comparison, const struct moments *sides)
+static struct lb_difference judge(const struct lb_comparison *comparison,
+				  const struct moments *sides)
 {
 	const uint64_t *time = comparison->recorded;
-	struct lb_change change = {0};
+	struct lb_difference change = {0};
 	/* What only one side does in bursts is a difference; what both do is noise. */
 	double noise = fmin(dispersion_of(&sides[LB_BEFORE], time[LB_BEFORE]),
 			    dispersion_of(&sides[LB_AFTER], time[LB_AFTER]));
@@ -211,7 +212,7 @@ static struct lb_change judge(const struct lb_comparison *comparison, const stru
 	return change;
 }
 
-static int compare_changes(const struct lb_change *a, const struct lb_change *b)
+static int compare_changes(const struct lb_difference *a, const struct lb_difference *b)
 {
 	return LB_COMPARE(fabs(lb_change_amount(b)), fabs(lb_change_amount(a)));
 }

@@ -14,7 +14,7 @@ enum lb_side {
 	LB_AFTER,
 };
 
-struct lb_change {
+struct lb_difference {
 	uint64_t events[2];
 	double per_second[2]; /* of weight */
 	bool significant;
@@ -22,7 +22,7 @@ struct lb_change {
 
 struct lb_compared_row {
 	const char *labels[LB_MAX_KEYS]; /* the catalog's; NULL for no container */
-	struct lb_change self, total;
+	struct lb_difference self, total;
 };
 
 /* Set the first two and zero the rest. Add both sides, then finish. */
@@ -44,7 +44,7 @@ struct lb_error *lb_comparison_add(struct lb_comparison *comparison, enum lb_sid
 struct lb_error *lb_comparison_finish(struct lb_comparison *comparison);
 void lb_comparison_release(struct lb_comparison *comparison);
 
-static inline double lb_change_amount(const struct lb_change *change)
+static inline double lb_change_amount(const struct lb_difference *change)
 {
 	return change->per_second[LB_AFTER] - change->per_second[LB_BEFORE];
 }

@@ -54,14 +54,14 @@ static void add_rate(struct lb_sheet *sheet, const struct lb_diff_style *style, 
 }
 
 static void add_change(struct lb_sheet *sheet, const struct lb_diff_style *style,
-		       const struct lb_change *change)
+		       const struct lb_difference *change)
 {
 	double amount = lb_change_amount(change);
 
 	add_rate(sheet, style, amount, amount < 0 ? "-" : "+", change->significant ? " *" : "  ");
 }
 
-static void add_figures(struct lb_sheet *sheet, const struct lb_change *change)
+static void add_figures(struct lb_sheet *sheet, const struct lb_difference *change)
 {
 	lb_sheet_unsigned(sheet, change->events[LB_BEFORE]);
 	lb_sheet_unsigned(sheet, change->events[LB_AFTER]);

@@ -101,7 +101,7 @@ static uint64_t place_of(const struct lb_file *file)
 	return lb_key_with_inode(file->key, file->root_fd);
 }
 
-static void take_answer(struct lb_file *file, struct lb_reading *reading)
+static void take_answer(struct lb_file *file, struct lb_binary_reading *reading)
 {
 	struct lb_files *files = file->owner;
 
@@ -140,11 +140,11 @@ static void collect_readers(struct lb_files *files)
 static struct lb_error *start_reader(struct lb_file *file)
 {
 	struct lb_files *files = file->owner;
-	struct lb_reading *reading = malloc(sizeof(*reading));
+	struct lb_binary_reading *reading = malloc(sizeof(*reading));
 
 	if (!reading)
 		return lb_error_no_memory();
-	*reading = (struct lb_reading){
+	*reading = (struct lb_binary_reading){
 		.fd = lb_watched_fd(fcntl(file->fd, F_DUPFD_CLOEXEC, 0)),
 		.root_fd = lb_watched_fd(fcntl(file->root_fd, F_DUPFD_CLOEXEC, 0)),
 		.host_root_fd = lb_watched_fd(fcntl(files->host_root_fd, F_DUPFD_CLOEXEC, 0)),

@@ -29,7 +29,7 @@ uint64_t lb_key_with_inode(uint64_t key, int fd)
 	return lb_hash_bytes(words, sizeof(words)) | 2;
 }
 
-static struct lb_error *check_unchanged(const struct lb_reading *reading)
+static struct lb_error *check_unchanged(const struct lb_binary_reading *reading)
 {
 	struct statx status;
 
@@ -40,7 +40,7 @@ static struct lb_error *check_unchanged(const struct lb_reading *reading)
 	return lb_error_new("it was overwritten while in use");
 }
 
-static struct lb_error *identify(struct lb_reading *reading, int fd)
+static struct lb_error *identify(struct lb_binary_reading *reading, int fd)
 {
 	struct lb_fingerprint fingerprint;
 
@@ -52,7 +52,7 @@ static struct lb_error *identify(struct lb_reading *reading, int fd)
 	return NULL;
 }
 
-static int find_debug_file(const struct lb_reading *reading, int fd)
+static int find_debug_file(const struct lb_binary_reading *reading, int fd)
 {
 	int roots[] = {reading->root_fd, reading->host_root_fd};
 	bool has_root = reading->root_fd >= 0;
@@ -62,7 +62,7 @@ static int find_debug_file(const struct lb_reading *reading, int fd)
 }
 
 /* A binary's contents do not vouch for a debug file, so only users of the same one share names. */
-static struct lb_error *read_binary(struct lb_reading *reading)
+static struct lb_error *read_binary(struct lb_binary_reading *reading)
 {
 	LB_AUTOCLOSE int fd = lb_reopen_regular(reading->fd);
 
@@ -80,7 +80,7 @@ static struct lb_error *read_binary(struct lb_reading *reading)
 	return check_unchanged(reading);
 }
 
-static void close_files(struct lb_reading *reading)
+static void close_files(struct lb_binary_reading *reading)
 {
 	lb_close(&reading->fd);
 	lb_close(&reading->root_fd);
@@ -89,7 +89,7 @@ static void close_files(struct lb_reading *reading)
 
 static void work(void *job)
 {
-	struct lb_reading *reading = job;
+	struct lb_binary_reading *reading = job;
 
 	reading->error = read_binary(reading);
 	close_files(reading);
@@ -97,7 +97,7 @@ static void work(void *job)
 
 static void free_reading(void *job)
 {
-	struct lb_reading *reading = job;
+	struct lb_binary_reading *reading = job;
 
 	close_files(reading);
 	free(reading->path);
@@ -119,8 +119,8 @@ bool lb_readers_have_room(const lb_readers *readers, uint64_t lane)
 	return readers->count < MAX_READERS && in_lane < MAX_IN_LANE && at_work < MAX_AT_WORK;
 }
 
-struct lb_error *lb_readers_start(lb_readers *readers, struct lb_reading *reading, uint64_t lane,
-				  struct lb_file *file)
+struct lb_error *lb_readers_start(lb_readers *readers, struct lb_binary_reading *reading,
+				  uint64_t lane, struct lb_file *file)
 {
 	struct lb_reader reader = {NULL, reading, lane, lb_now(), file};
 

@@ -11,7 +11,7 @@
 #include "binary/binary.h"
 
 /* The question and its answer. It shares nothing with the thread that asks. */
-struct lb_reading {
+struct lb_binary_reading {
 	int fd; /* these three are its own, and may be O_PATH; the roots may be -1 */
 	int root_fd;
 	int host_root_fd;
@@ -28,7 +28,7 @@ struct lb_reading {
 
 struct lb_reader {
 	struct lb_errand *errand;
-	struct lb_reading *reading;
+	struct lb_binary_reading *reading;
 	uint64_t lane;
 	uint64_t started;
 	struct lb_file *file; /* NULL once nobody needs it */
@@ -39,8 +39,8 @@ typedef LB_VECTOR(struct lb_reader) lb_readers;
 /* Whether another may start. Files that would hang together have one `lane`. */
 bool lb_readers_have_room(const lb_readers *readers, uint64_t lane);
 /* Takes over `reading`, even after a failure. */
-struct lb_error *lb_readers_start(lb_readers *readers, struct lb_reading *reading, uint64_t lane,
-				  struct lb_file *file);
+struct lb_error *lb_readers_start(lb_readers *readers, struct lb_binary_reading *reading,
+				  uint64_t lane, struct lb_file *file);
 /* NULL if the file is not being read. Good until a reader is added or removed. */
 struct lb_reader *lb_readers_find(const lb_readers *readers, const struct lb_file *file);
 /* Frees its reading. The last reader takes its place. */

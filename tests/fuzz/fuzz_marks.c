@@ -79,7 +79,7 @@ static void read_slot(struct lb_marks *marks, struct lb_watched_arena *arena,
 	LB_CLEANUP(lb_map_release) struct lb_map open_spans = {0};
 	struct lb_sink checker = {check_mark};
 	struct lb_lane_cursor cursor = {image->position};
-	struct lb_tenant *tenant = arena->tenant;
+	struct lb_marks_tenant *tenant = arena->tenant;
 	struct lb_mark_pass pass = {marks,	    arena,	     lb_now(),	   &digest.sink,
 				    tenant->losses, &tenant->credit, image->final, &open_spans};
 
@@ -116,7 +116,7 @@ static void read_arena(struct lb_watched_arena *arena, const struct arena_image 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct lb_cursor in = lb_cursor_over(data, size);
-	struct lb_tenant tenant = {.credit = LB_CREDIT_FULL};
+	struct lb_marks_tenant tenant = {.credit = LB_CREDIT_FULL};
 	struct lb_watched_arena arena = {.tenant = &tenant, .pid = getpid(), .found_at = 1};
 	struct arena_image image;
 	struct stat status;

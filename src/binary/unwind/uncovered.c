@@ -69,7 +69,7 @@ static void load_hooks(struct lb_uncovered *uncovered, Elf *elf, const char *cod
 	if (!lb_find_section(elf, array, &section))
 		return;
 	addresses = lb_read_loaded(elf, section.sh_addr,
-				   LB_MIN(section.sh_size, (LB_MAX_HOOKS / 2 - 1) * 8));
+				   LB_MIN(section.sh_size, (LB_MAX_LOADER_HOOKS / 2 - 1) * 8));
 	while (lb_cursor_left(&addresses) >= 8)
 		uncovered->hooks[uncovered->hook_count++] = lb_cursor_u64(&addresses);
 }

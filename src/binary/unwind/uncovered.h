@@ -5,7 +5,7 @@
 #include "binary/unwind/rule.h"
 
 #define LB_PLT_SECTIONS 4
-#define LB_MAX_HOOKS 16
+#define LB_MAX_LOADER_HOOKS 16
 
 struct lb_extent {
 	uint64_t address;
@@ -16,7 +16,7 @@ struct lb_uncovered {
 	const struct lb_abi *abi;
 	struct lb_extent entry_code;
 	struct lb_extent plts[LB_PLT_SECTIONS];
-	uint64_t hooks[LB_MAX_HOOKS]; /* functions that the loader calls */
+	uint64_t hooks[LB_MAX_LOADER_HOOKS]; /* functions that the loader calls */
 	size_t hook_count;
 	struct lb_bare_code bare_code;
 };

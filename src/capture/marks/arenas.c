@@ -12,7 +12,7 @@
 #define COST_OF_ENTRY (LB_COST_OF_CALL / 4)
 
 /* The resolver has not yet heard of a new process, so the nearest ancestor that it knows pays. */
-static struct lb_tenant *guess_tenant(struct lb_marks *marks, pid_t pid)
+static struct lb_marks_tenant *guess_tenant(struct lb_marks *marks, pid_t pid)
 {
 	struct lb_resolver *resolver = marks->capture->resolver;
 	const struct lb_thread *known = lb_tasks_find(&resolver->tasks, pid, pid);
@@ -29,7 +29,7 @@ static struct lb_tenant *guess_tenant(struct lb_marks *marks, pid_t pid)
 	return lb_tenant_of(&marks->tenants, resolver->catalog, container);
 }
 
-static bool has_room(const struct lb_marks *marks, const struct lb_tenant *tenant)
+static bool has_room(const struct lb_marks *marks, const struct lb_marks_tenant *tenant)
 {
 	return tenant->credit > LB_CREDIT_FOR_OPENING && marks->arenas.count < marks->max_arenas &&
 	       tenant->arenas < LB_MIN(ARENAS_PER_TENANT, marks->max_arenas / 4);
@@ -215,7 +215,7 @@ static struct lb_error *hear(void *context, const void *item, size_t size)
 	const struct lb_arena_clue *clue = &news->clue;
 	struct lb_catalog *catalog = marks->capture->catalog;
 	lb_id task = lb_resolve_task(marks->capture->resolver, clue->pid, clue->tid, 0, news->time);
-	struct lb_tenant *tenant =
+	struct lb_marks_tenant *tenant =
 		lb_tenant_of(&marks->tenants, catalog, lb_get_task(catalog, task)->container);
 	struct lb_watched_arena *arena = lb_map_get_pointer(&marks->by_inode, clue->inode);
 
@@ -279,7 +279,7 @@ static void find_ended(struct lb_marks *marks, uint64_t now)
 static void follow_slots(struct lb_watched_arena *arena, uint64_t now)
 {
 	const struct lb_arena_header *header = &arena->file.control->header;
-	struct lb_tenant *tenant = arena->tenant;
+	struct lb_marks_tenant *tenant = arena->tenant;
 	size_t used = __atomic_load_n(&header->slots_used, __ATOMIC_RELAXED);
 	uint64_t dropped = __atomic_load_n(&header->dropped, __ATOMIC_RELAXED);
 	struct lb_range range = {LB_MIN(arena->read_at, now), now};
@@ -303,7 +303,7 @@ void lb_arenas_refresh(struct lb_marks *marks, uint64_t now)
 {
 	find_ended(marks, now);
 	lb_map_for_each(entry, &marks->tenants) {
-		struct lb_tenant *tenant = entry->pointer;
+		struct lb_marks_tenant *tenant = entry->pointer;
 
 		tenant->slots = tenant->writers = 0;
 		lb_tenant_earn(tenant, now);

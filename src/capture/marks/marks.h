@@ -23,7 +23,7 @@ struct lb_slot_cursors {
 
 struct lb_watched_arena {
 	struct lb_arena_file file;
-	struct lb_tenant *tenant; /* a guess until `process` is known */
+	struct lb_marks_tenant *tenant; /* a guess until `process` is known */
 	uint64_t inode;
 	pid_t pid;
 	lb_id process; /* a kept task that stands for no thread; 0 until the resolver gets there */

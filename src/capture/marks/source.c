@@ -17,7 +17,7 @@
 static struct lb_mark_pass history_pass(struct lb_marks *marks, struct lb_watched_arena *arena,
 					uint64_t now)
 {
-	struct lb_tenant *tenant = arena->tenant;
+	struct lb_marks_tenant *tenant = arena->tenant;
 
 	return (struct lb_mark_pass){marks,	     arena,	     now, marks->capture->sink,
 				     tenant->losses, &tenant->credit};
@@ -61,7 +61,7 @@ static struct lb_error *read_live(struct lb_mark_pass *pass)
 static void count_claimants(struct lb_marks *marks, bool ended_only)
 {
 	lb_map_for_each(entry, &marks->tenants)
-		((struct lb_tenant *)entry->pointer)->claimants = 0;
+		((struct lb_marks_tenant *)entry->pointer)->claimants = 0;
 	lb_vector_for_each(each, &marks->arenas) {
 		const struct lb_watched_arena *arena = *each;
 
@@ -75,7 +75,7 @@ static void count_claimants(struct lb_marks *marks, bool ended_only)
 
 static size_t take_share(struct lb_mark_pass *pass, enum lb_mark_lane lane, uint64_t backlog)
 {
-	struct lb_tenant *tenant = pass->arena->tenant;
+	struct lb_marks_tenant *tenant = pass->arena->tenant;
 	int64_t share = *pass->credit / LB_MAX(tenant->claimants, 1);
 
 	if (lane == LB_LANE_TRIGGER)
@@ -189,7 +189,7 @@ static struct lb_error *report(struct lb_marks *marks, const lb_loss_tallies los
 static struct lb_error *report_losses(struct lb_marks *marks)
 {
 	lb_map_for_each(entry, &marks->tenants) {
-		struct lb_tenant *tenant = entry->pointer;
+		struct lb_marks_tenant *tenant = entry->pointer;
 
 		LB_TRY(report(marks, tenant->losses, marks->capture->sink));
 		memset(tenant->losses, 0, sizeof(tenant->losses));
@@ -235,7 +235,7 @@ static struct lb_error *ongoing(void *state, uint64_t now, uint64_t min_duration
 	struct lb_marks *marks = state;
 
 	lb_map_for_each(entry, &marks->tenants) {
-		struct lb_tenant *tenant = entry->pointer;
+		struct lb_marks_tenant *tenant = entry->pointer;
 
 		tenant->snapshot_credit = SNAPSHOT_CREDIT;
 		if (!min_duration)

@@ -22,11 +22,11 @@ static lb_id outermost(const struct lb_catalog *catalog, lb_id container)
 	return owner ? owner : container;
 }
 
-struct lb_tenant *lb_tenant_of(struct lb_map *tenants, const struct lb_catalog *catalog,
-			       lb_id container)
+struct lb_marks_tenant *lb_tenant_of(struct lb_map *tenants, const struct lb_catalog *catalog,
+				     lb_id container)
 {
 	uint64_t key = lb_get_container(catalog, outermost(catalog, container))->instance;
-	struct lb_tenant *tenant = lb_map_get_pointer(tenants, key);
+	struct lb_marks_tenant *tenant = lb_map_get_pointer(tenants, key);
 
 	if (tenant)
 		return tenant;
@@ -40,7 +40,7 @@ struct lb_tenant *lb_tenant_of(struct lb_map *tenants, const struct lb_catalog *
 	return tenant;
 }
 
-void lb_tenant_earn(struct lb_tenant *tenant, uint64_t now)
+void lb_tenant_earn(struct lb_marks_tenant *tenant, uint64_t now)
 {
 	uint64_t elapsed = LB_MIN(lb_sub_or_zero(now, tenant->credited_at), LB_MINUTE);
 	int64_t earned = elapsed * CREDIT_PER_SECOND / LB_SECOND;
@@ -51,7 +51,7 @@ void lb_tenant_earn(struct lb_tenant *tenant, uint64_t now)
 
 static bool free_if_idle(struct lb_map_entry *entry, void *unused)
 {
-	struct lb_tenant *tenant = entry->pointer;
+	struct lb_marks_tenant *tenant = entry->pointer;
 
 	if (tenant->arenas || tenant->credit < LB_CREDIT_FULL)
 		return false;

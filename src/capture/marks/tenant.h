@@ -46,7 +46,7 @@ struct lb_loss_tally {
 
 typedef struct lb_loss_tally lb_loss_tallies[LB_LOSS_COUNT];
 
-struct lb_tenant {
+struct lb_marks_tenant {
 	int64_t credit;
 	int64_t snapshot_credit; /* for one look at what is ongoing */
 	uint64_t credited_at;
@@ -58,9 +58,9 @@ struct lb_tenant {
 };
 
 /* The tenant that owns a container, which may be 0. NULL without memory. */
-struct lb_tenant *lb_tenant_of(struct lb_map *tenants, const struct lb_catalog *catalog,
-			       lb_id container);
-void lb_tenant_earn(struct lb_tenant *tenant, uint64_t now);
+struct lb_marks_tenant *lb_tenant_of(struct lb_map *tenants, const struct lb_catalog *catalog,
+				     lb_id container);
+void lb_tenant_earn(struct lb_marks_tenant *tenant, uint64_t now);
 /* Frees those that are just as a new one would be. */
 void lb_tenants_trim(struct lb_map *tenants);
 void lb_tenants_release(struct lb_map *tenants);

@@ -109,7 +109,7 @@ void lb_writers_search(struct lb_marks *marks, struct lb_watched_arena *arena, u
 {
 	LB_CLEANUP(lb_map_release) struct lb_map strangers = {0};
 	LB_CLEANUP(lb_vector_release) lb_pid_list tids = {0};
-	struct lb_tenant *tenant = arena->tenant;
+	struct lb_marks_tenant *tenant = arena->tenant;
 
 	if (arena->ended || (arena->searched_at && now < arena->searched_at + SEARCH_INTERVAL))
 		return;

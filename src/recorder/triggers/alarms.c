@@ -18,7 +18,7 @@ static bool is_called(const struct lb_catalog *catalog, lb_id id, const char *pa
 				 LB_ID_PREFIX_RECORDING));
 }
 
-static bool applies_to(const struct lb_rule *rule, const struct lb_catalog *catalog,
+static bool applies_to(const struct lb_trigger_rule *rule, const struct lb_catalog *catalog,
 		       lb_id container)
 {
 	return !rule->container[0] || is_called(catalog, container, rule->container) ||
@@ -77,8 +77,8 @@ static void put_subject(struct lb_buffer *text, const struct lb_catalog *catalog
 }
 
 static struct lb_error *describe(const struct lb_catalog *catalog, const struct lb_task *task,
-				 const struct lb_rule *rule, const struct lb_detection *detection,
-				 struct lb_trigger_info *info)
+				 const struct lb_trigger_rule *rule,
+				 const struct lb_detection *detection, struct lb_trigger_info *info)
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer text = {0};
 	lb_id name = lb_get_container(catalog, task->container)->name;
@@ -98,7 +98,7 @@ static struct lb_error *describe(const struct lb_catalog *catalog, const struct 
 	return lb_trigger_info_copy(info, &borrowed);
 }
 
-static void raise_alarm(struct lb_alarms *alarms, const struct lb_rule *rule,
+static void raise_alarm(struct lb_alarms *alarms, const struct lb_trigger_rule *rule,
 			const struct lb_task *task, const struct lb_detection *detection)
 {
 	const struct lb_catalog *catalog = alarms->detector.catalog;

@@ -33,7 +33,7 @@ struct series {
 /* One event before one rule. */
 struct check {
 	struct lb_detector *detector;
-	const struct lb_rule *rule;
+	const struct lb_trigger_rule *rule;
 	const struct lb_event *event;
 	const char *name;
 	struct lb_detection *detection;
@@ -306,7 +306,7 @@ static bool (*const detectors[LB_TRIGGER_KIND_COUNT])(const struct check *check)
 	[LB_TRIGGER_SPAN] = detect_span,	 [LB_TRIGGER_TRACEPOINT] = detect_tracepoint,
 };
 
-bool lb_detect(struct lb_detector *detector, const struct lb_rule *rule,
+bool lb_detect(struct lb_detector *detector, const struct lb_trigger_rule *rule,
 	       const struct lb_event *event, struct lb_detection *detection)
 {
 	struct check check = {detector, rule, event,

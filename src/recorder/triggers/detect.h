@@ -20,7 +20,7 @@ struct lb_detection {
 	char text[512]; /* what happened, to follow the name of whom it happened to */
 };
 
-bool lb_detect(struct lb_detector *detector, const struct lb_rule *rule,
+bool lb_detect(struct lb_detector *detector, const struct lb_trigger_rule *rule,
 	       const struct lb_event *event, struct lb_detection *detection);
 /* Forgets what has not been heard of for a while. */
 void lb_detector_expire(struct lb_detector *detector, uint64_t now);

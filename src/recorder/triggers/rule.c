@@ -118,7 +118,7 @@ static struct lb_error *parse_threshold(enum threshold_type type, const char *te
 	}
 }
 
-static struct lb_error *set_subject(struct lb_rule *rule, const char *subject)
+static struct lb_error *set_subject(struct lb_trigger_rule *rule, const char *subject)
 {
 	const struct kind *kind = &kinds[rule->kind];
 	LB_OWNED(lb_tracepoint) tracepoint = NULL;
@@ -144,7 +144,7 @@ static struct lb_error *set_subject(struct lb_rule *rule, const char *subject)
 
 /* What follows the kind, without the container. A last part that starts like a number is the
  * threshold. */
-static struct lb_error *parse_details(struct lb_rule *rule, char *details)
+static struct lb_error *parse_details(struct lb_trigger_rule *rule, char *details)
 {
 	const struct kind *kind = &kinds[rule->kind];
 	char *last = details + strlen(details);
@@ -161,7 +161,7 @@ static struct lb_error *parse_details(struct lb_rule *rule, char *details)
 	return set_subject(rule, details);
 }
 
-static struct lb_error *split_container(char *spec, struct lb_rule *rule)
+static struct lb_error *split_container(char *spec, struct lb_trigger_rule *rule)
 {
 	char *long_form = strcasestr(spec, "container=");
 	char *start = long_form && long_form > spec ? long_form - 1 : strchr(spec, '@');
@@ -193,7 +193,7 @@ static void drop_spaces_at_separators(char *spec)
 	*out = '\0';
 }
 
-static struct lb_error *parse_rule(const char *text, struct lb_rule *rule)
+static struct lb_error *parse_rule(const char *text, struct lb_trigger_rule *rule)
 {
 	LB_AUTOFREE char *spec = strdup(text);
 
@@ -221,7 +221,7 @@ static struct lb_error *parse_rule(const char *text, struct lb_rule *rule)
 struct lb_error *lb_option_trigger(const char *text, void *field)
 {
 	struct lb_rules *rules = field;
-	struct lb_rule rule = {0};
+	struct lb_trigger_rule rule = {0};
 
 	if (lb_means_off(text)) {
 		rules->items.count = 0;
@@ -243,7 +243,7 @@ struct lb_error *lb_rules_add_defaults(struct lb_rules *rules, bool unattended)
 	lb_vector_for_each(rule, &rules->items)
 		given |= 1u << rule->kind;
 	for (size_t i = 0; i < LB_COUNT(defaults) && !rules->no_defaults; i++) {
-		struct lb_rule rule = {0};
+		struct lb_trigger_rule rule = {0};
 
 		LB_TRY(parse_rule(defaults[i].spec, &rule));
 		if (!(given >> rule.kind & 1) && (unattended || !defaults[i].only_unattended) &&

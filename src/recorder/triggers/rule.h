@@ -17,7 +17,7 @@ enum lb_trigger_kind {
 	LB_TRIGGER_KIND_COUNT
 };
 
-struct lb_rule {
+struct lb_trigger_rule {
 	enum lb_trigger_kind kind;
 	char subject[160];   /* a resource, a state, a span or a tracepoint; "" for any */
 	char container[256]; /* a name, an id prefix or a glob; "" for any */
@@ -25,7 +25,7 @@ struct lb_rule {
 };
 
 struct lb_rules {
-	LB_VECTOR(struct lb_rule) items;
+	LB_VECTOR(struct lb_trigger_rule) items;
 	bool no_defaults;
 };
 
