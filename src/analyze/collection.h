@@ -74,6 +74,9 @@ struct lb_range lb_collection_range(const struct lb_collection *collection);
 uint64_t lb_collection_time(const struct lb_collection *collection, const struct lb_input *input,
 			    uint64_t time);
 
+/* For lb_collection_open(), with several members: sets `meta`, `asked` and `wall_filter`. */
+struct lb_error *lb_collection_set_clock(struct lb_collection *collection);
+
 struct lb_visitor {
 	/* The input has the filter applied, and is gone afterwards. Its origin is not. */
 	struct lb_error *(*visit)(void *context, struct lb_input *input);

@@ -5,6 +5,7 @@ sources += files(
   'caveats.c',
   'census.c',
   'collection.c',
+  'collection_time.c',
   'comparison.c',
   'enrich.c',
   'extract.c',
