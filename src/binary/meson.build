@@ -1,7 +1,4 @@
 sources += files(
-)
-
-sources += files(
   'address_index.c',
   'binary.c',
   'code_ranges.c',

@@ -8,9 +8,9 @@ struct lb_recorder_settings {
 	struct lb_capture_settings capture;
 	uint64_t history;
 	uint64_t history_size; /* 0 to fit it to the host */
-	uint64_t
-		cpu_budget; /* nanoseconds a second; 0 to fit it to the host, UINT64_MAX for none */
-	uint64_t memory_budget; /* bytes; likewise */
+	/* For both, 0 fits it to the host, and UINT64_MAX is none. */
+	uint64_t cpu_budget;	/* nanoseconds a second */
+	uint64_t memory_budget; /* bytes */
 	const char *config;
 
 	struct lb_rules triggers;

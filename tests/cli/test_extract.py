@@ -1,5 +1,4 @@
 """A tenant's extract holds nothing of anybody else's, in any byte."""
-import json
 import os
 import re
 import shlex
@@ -10,6 +9,7 @@ from collections import Counter
 import pytest
 
 from support.composer import ABSENT, MS, SECOND, Composer
+from support.recorder import info
 from support.stored import every_byte
 from support.tools import events, lookback, program, record, share
 
@@ -22,10 +22,6 @@ def planted(path):
 
 def secret(name):
     return f"SECRET{name}Z"
-
-
-def info(path):
-    return json.loads(lookback("info", path, "--format", "json").stdout)
 
 
 def extract(path, *filters):

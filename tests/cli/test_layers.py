@@ -70,4 +70,5 @@ def test_refused(tree, path, line):
 def test_the_table_and_the_folders_must_agree(tree):
     (tree / "src/ring").rename(tree / "src/rings")
     assert complaints(tree).splitlines() == [
-        "docs/architecture.md lists ring, which src/ lacks", "docs/architecture.md lacks src/rings/"]
+        "docs/architecture.md lists ring, which src/ lacks",
+        "docs/architecture.md lacks src/rings/"]

@@ -10,18 +10,10 @@ import sys
 import time
 
 from support.recorder import Recorder, info
-from support.tools import LOOKBACK, events, lookback, needs_root, program, share, wait_until
+from support.tools import (LOOKBACK, events, lookback, needs_root, program, running, share,
+                           wait_until)
 
 SECOND = 10**9
-
-
-@contextlib.contextmanager
-def running(*command):
-    with subprocess.Popen([str(word) for word in command]) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 def forever(name="burn"):

@@ -11,7 +11,7 @@ import pytest
 
 from support.recorder import Recorder, info
 from support.stacks import assert_chain, user_frames, user_samples
-from support.tools import events, need, program, wait_until
+from support.tools import events, need, program, running, wait_until
 
 CHROMIUM = "/usr/lib/chromium/chromium"
 WARNING = "was not read in time"
@@ -62,15 +62,6 @@ def stalling(tmp_path, cgroups):
             server.kill()
 
 
-@contextlib.contextmanager
-def running(command, **options):
-    with subprocess.Popen(command, **options) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
 def with_small_rings(directory, cgroups, *flags):
     """Each CPU has its share on a host of 256, which lasts 0.3 s, so it must get a CPU promptly."""
     return Recorder(directory, "--cgroup", cgroups.root, "--ring-budget", f"{2 * os.cpu_count()}m",
@@ -96,7 +87,7 @@ def test_samples_wait_for_a_slow_binary_while_others_pass(tmp_path, cgroups, sta
     prompt = burner("prompt")
     with Recorder(tmp_path, "--cgroup", cgroups.root, "-F", 999) as recorder:
         with stalling.slow_for(recorder):
-            with running(cgroups.container("slow", stalling.mount / "late", 100, "sleep")) as slow:
+            with running(*cgroups.container("slow", stalling.mount / "late", 100, "sleep")) as slow:
                 stalling.wait_until_asked("late")
                 wait_until(lambda: "pause" in Path(f"/proc/{slow.pid}/wchan").read_text(),
                            "it has done its work")
@@ -117,7 +108,7 @@ def test_a_hung_binary_costs_only_its_own_names(tmp_path, cgroups, stalling, mon
     with with_small_rings(tmp_path, cgroups, "--after", 0) as recorder, \
             contextlib.ExitStack() as hang:
         hang.enter_context(stalling.hung_for(recorder))
-        with running(cgroups.container("hung", "nice", stalling.mount / "stuck", 1e6)):
+        with running(*cgroups.container("hung", "nice", stalling.mount / "stuck", 1e6)):
             stalling.wait_until_asked("stuck")
             subprocess.run(cgroups.container("other", prompt, 300, "segv"))
             during, = wait_until(recorder.snapshots, "the crash is saved")
@@ -136,8 +127,8 @@ def test_a_hung_binary_costs_only_its_own_names(tmp_path, cgroups, stalling, mon
 def jit_with_tmp_on(stalling, cgroups):
     """It starts once it has read a line, and burns 300 ms at 0x10000000."""
     script = 'exec 3<"$1" && mount --bind "$0" /tmp && read line && exec /proc/self/fd/3 300'
-    return running(cgroups.container("jit", "sh", "-c", script, stalling.mount,
-                                     program("languages/jit.c"), unshare=["--mount"]),
+    return running(*cgroups.container("jit", "sh", "-c", script, stalling.mount,
+                                      program("languages/jit.c"), unshare=["--mount"]),
                    stdin=subprocess.PIPE, bufsize=0)
 
 
@@ -167,7 +158,7 @@ def test_a_first_sight_of_huge_binaries_loses_nothing_with_small_rings(tmp_path,
     compile_a_program = [need("clang"), "-O2", "-w", "-c", "-o", os.devnull, "-D_GNU_SOURCE",
                          Path(__file__).parents[1] / "programs/waiter.c"]
     with with_small_rings(tmp_path, cgroups) as recorder, \
-            running(cgroups.container("busy", sys.executable, "-c", "while True: pass")):
+            running(*cgroups.container("busy", sys.executable, "-c", "while True: pass")):
         subprocess.run(cgroups.container("clang", *compile_a_program), check=True)
         for _ in range(5):
             subprocess.run(cgroups.container("chromium", need(CHROMIUM), "--version"), check=True)

@@ -1,4 +1,5 @@
 """Running lookback and the programs that the tests record."""
+import contextlib
 import functools
 import json
 import os
@@ -80,6 +81,15 @@ def program(source, *flags, compiler="gcc", name=None):
     subprocess.run([need(compiler), "-O2", "-fomit-frame-pointer", "-D_GNU_SOURCE", "-pthread",
                     PROGRAMS / source, "-o", output, *flags], check=True)
     return output
+
+
+@contextlib.contextmanager
+def running(*command, **options):
+    with subprocess.Popen([str(word) for word in command], **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def cpu_time(pid):

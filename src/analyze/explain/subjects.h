@@ -16,8 +16,8 @@ struct lb_subject {
 struct lb_subjects {
 	const struct lb_inquiry *inquiry;
 	LB_VECTOR(struct lb_subject) all; /* the container first, unless it has no samples */
-	LB_VECTOR(struct lb_tally)
-	tallies; /* of each; empty for a function that can have no burst */
+	/* Of each; empty for a function that can have no burst. */
+	LB_VECTOR(struct lb_tally) tallies;
 
 	/* Private. */
 	uint32_t turn;

@@ -12,7 +12,7 @@
 #define ALL_RINGS (16 * LB_MIB)
 #define LARGEST_RING (8 * LB_MIB)
 #define SMALLEST_RING (2 * LB_MIB)
-/* Waits come at random, so among many CPUs a ring of 16 was often lapped within one harvest. */
+/* Waits come at random, so among many CPUs a ring of 16 is often lapped within one harvest. */
 #define FEWEST_RECORDS 32
 
 struct by_bpf {

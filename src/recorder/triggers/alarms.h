@@ -33,8 +33,8 @@ struct lb_alarms {
 	struct lb_map last_raised;	    /* cooldown key -> time */
 	uint64_t suppressed;		    /* by a cooldown */
 	uint64_t missed;		    /* because too many were pending */
-	uint64_t fates[LB_TRIGGER_KIND_COUNT]
-		      [LB_FATE_COUNT]; /* whoever saves counts the first two */
+	/* Whoever saves counts the first two fates. */
+	uint64_t fates[LB_TRIGGER_KIND_COUNT][LB_FATE_COUNT];
 };
 
 void lb_alarms_observe(struct lb_alarms *alarms, const struct lb_event *event);

@@ -14,8 +14,8 @@ struct lb_upload_tally {
 	uint64_t lost;
 	uint64_t outages; /* attempts, as are refusals */
 	uint64_t refusals;
-	enum lb_upload_verdict
-		trouble; /* of the last attempt, if it failed and any are queued; else 0 */
+	/* Of the last attempt, if it failed and any are queued; else 0. */
+	enum lb_upload_verdict trouble;
 };
 
 struct lb_upload_report {
