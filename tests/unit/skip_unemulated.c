@@ -4,6 +4,7 @@
  */
 #include <dlfcn.h>
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 #include <setjmp.h>
@@ -17,7 +18,9 @@ static pid_t test_thread; /* cmocka can leave a test from no other */
 
 __attribute__((constructor)) static void note_test_thread(void)
 {
-	test_thread = gettid();
+	/* The build runs programs of its own under the emulator, which have nothing to skip. */
+	if (strncmp(program_invocation_short_name, "test_", strlen("test_")) == 0)
+		test_thread = gettid();
 }
 
 long syscall(long number, ...)
