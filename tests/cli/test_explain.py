@@ -151,6 +151,17 @@ def test_start_up_exit_and_idling_are_not_incidents(explain):
     assert "late started at" in result["caveats"][0]
 
 
+@pytest.mark.parametrize("call, found", [
+    ("pthread_cond_wait", []), ("pthread_cond_timedwait", []), ("pthread_cond_clockwait", []),
+    ("recv", [("wait", "shop", "purge")])])
+def test_a_thread_idle_on_a_condition_is_no_stall(explain, call, found):
+    scene, _ = shop()
+    purger = scene.thread("shop", 10, 11)
+    scene.run(purger, 0, 6, share=0.1)
+    scene.wait(purger, 6, 10, "main", "purge", scene.libc(call), ongoing=1)
+    assert causes(explain(scene)) == found
+
+
 def test_start_up_does_not_hide_a_later_storm_which_ranks_above_its_cpu_time(explain):
     scene, task = shop(away=[BURST])
     scene.faults(task, 0, 1, "load_config")

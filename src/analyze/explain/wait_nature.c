@@ -25,6 +25,8 @@ static const struct clue clues[] = {
 	{"ep_poll", LB_NATURE_WORK},
 	{"accept", LB_NATURE_WORK},
 	{"cond_wait", LB_NATURE_WORK},
+	{"cond_timedwait", LB_NATURE_WORK},
+	{"cond_clockwait", LB_NATURE_WORK},
 	{"sigwait", LB_NATURE_WORK},
 	{"sigtimedwait", LB_NATURE_WORK},
 	{"sigsuspend", LB_NATURE_WORK},
