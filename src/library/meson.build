@@ -13,5 +13,11 @@ install_headers('../../include/lookback/lookback.h', subdir: 'lookback')
 import('pkgconfig').generate(
   name: 'lookback',
   description: 'Reads lookback snapshots and perf.data files',
-  libraries: ['-L${libdir}', '-llookback'],
+  libraries: ['${search}', '-llookback'],
+  extra_cflags: '-I${headers}',
+  unescaped_variables: {'search': '-L${libdir}', 'headers': '${includedir}'},
+  unescaped_uninstalled_variables: {
+    'search': '-L${prefix}/src/library -Wl,-rpath,${prefix}/src/library',
+    'headers': '${srcdir}/include',
+  },
 )

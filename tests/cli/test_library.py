@@ -118,6 +118,16 @@ def test_the_example(shop):
     assert result.stdout == " 75.0% serve?[2J\n 25.0% lookup\n"
 
 
+def test_the_example_builds_against_the_build_tree(tmp_path):
+    environment = {**os.environ, "PKG_CONFIG_PATH": str(BUILD / "meson-uninstalled")}
+    flags = subprocess.check_output([need("pkg-config"), "--cflags", "--libs", "lookback"],
+                                    env=environment, text=True).split()
+    # A sanitized library needs a runtime that this program lacks, so it is linked but not run.
+    subprocess.run([need("cc"), ROOT / "examples/top_functions.c", "-o", tmp_path / "top", *flags,
+                    "-Wl,--allow-shlib-undefined"], check=True)
+    assert f"=> {LIBRARY}.1 " in subprocess.check_output(["ldd", tmp_path / "top"], text=True)
+
+
 def test_exports_the_header_and_nothing_else():
     header = (ROOT / "include/lookback/lookback.h").read_text()
     symbols = subprocess.check_output([need("nm"), "-Dj", "--defined-only", LIBRARY], text=True)
