@@ -21,7 +21,8 @@ with # or ; at the start of a line or after a space. The file may be up to
 
 *systemctl reload lookback*, or SIGHUP, makes the recorder read it again. If it
 is bad the running settings stay, and *systemctl status lookback* names the
-line. The scope, *dir* and *history-size* change only at a restart.
+line. The scope, *dir*, *history-size*, *hostname* and the settings of uploads
+and metrics change only at a restart.
 
 The service may write only in /var/lib/lookback and a /tmp of its own, and so
 may its hook. For another place, run *systemctl edit lookback* and add it to
