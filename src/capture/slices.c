@@ -5,7 +5,7 @@
 
 /* Of the rings. In the queue, without their unused stack space, that is usually a fifth. */
 #define SLICE_BYTES (32 * LB_MIB)
-#define USUAL_BYTES (SLICE_BYTES * 3 / 4)
+#define USUAL_BYTES (24 * LB_MIB) /* three quarters of that */
 #define SHORTEST_INTERVAL (10 * LB_MILLISECOND)
 
 static uint64_t look(struct lb_capture *capture)

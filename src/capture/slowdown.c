@@ -14,12 +14,12 @@ struct lb_error *lb_slowdown_set(struct lb_slowdown *slowdown, struct lb_rings *
 	if (factor == (slowdown->factor ?: 1))
 		return NULL;
 	if (!slowdown->cpus) {
-		struct lb_cpu_slowdown *cpus = calloc(rings->cpu_count, sizeof(*cpus));
-
-		if (!cpus)
+		slowdown->cpus = calloc(rings->cpu_count, sizeof(*slowdown->cpus));
+		if (!slowdown->cpus)
 			return lb_error_no_memory();
-		*slowdown =
-			(struct lb_slowdown){rings->attr.sample_period, 1, 1, is_inherited, cpus};
+		slowdown->usual_period = rings->attr.sample_period;
+		slowdown->factor = 1;
+		slowdown->by_drawing = is_inherited;
 	}
 	slowdown->factor_before = slowdown->factor;
 	slowdown->factor = factor;

@@ -77,7 +77,7 @@ static struct lb_short_text name_culprit(const struct lb_governor *governor)
 
 	if (governor->culprit == LB_RESOURCE_CPU)
 		snprintf(name.text, sizeof(name.text), "--cpu-budget of %g%%",
-			 (double)amount / PERCENT_OF_A_CPU);
+			 100.0 * amount / LB_SECOND);
 	else
 		snprintf(name.text, sizeof(name.text), "--memory-budget of %.16s",
 			 lb_format_size(amount).text);

@@ -22,7 +22,9 @@ RETRIES = 2
 # What programs from /usr need of /etc.
 HOST_SETTINGS = ("alternatives", "ld.so.cache", "libibverbs.d", "containers/policy.json")
 KERNEL_ARGUMENTS = ("console=ttyS0", "quiet", "panic=-1", "oops=panic", "mitigations=off",
-                    "cryptomgr.notests", "no_timer_check", "tsc=reliable", "init_on_alloc=0")
+                    "cryptomgr.notests", "no_timer_check", "tsc=reliable", "init_on_alloc=0",
+                    # A stuck kernel says where, and soon.
+                    "softlockup_panic=1", "softlockup_all_cpu_backtrace=1", "watchdog_thresh=15")
 
 
 class GuestLost(Exception):
@@ -111,7 +113,7 @@ class Guest:
         logs = [path.read_text(errors="replace")
                 for path in (log, self.directory / "console") if path.exists()]
         kind = EmulationFault if re.search(r"\bint3: 0000 \[#1\]", "".join(logs)) else GuestLost
-        raise kind("\n".join((f"the guest {what}", *(text[-8000:] for text in logs))))
+        raise kind("\n".join((f"the guest {what}", *(text[-16000:] for text in logs))))
 
     def _shares(self):
         """Each shared directory, its place in the guest, and whether the guest may write to it."""
