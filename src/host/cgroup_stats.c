@@ -178,8 +178,9 @@ static bool find_number(const char *text, const char *start, uint64_t *number)
 {
 	while (!lb_starts_with(text, start)) {
 		text = strchr(text, '\n');
-		if (!text++)
+		if (!text)
 			return false;
+		text++;
 	}
 
 	const char *end = strchrnul(text, '\n'), *digits = end;

@@ -89,7 +89,7 @@ static void change_something(struct world *world, uint64_t time)
 		break;
 	default:
 		change.range.start = (1 + pick(world, 2)) * LB_GIB;
-		change.range.end = change.range.start + LB_MIB;
+		change.range.end = change.range.start + LB_GIB / 2;
 		change.file = lb_file_named(&world->resolver->files, paths[pick(world, 4)], "");
 	}
 	lb_change_apply(world->resolver, &change);
