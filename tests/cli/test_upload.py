@@ -141,7 +141,8 @@ def test_what_the_quota_removes_first_is_a_reported_loss(tmp_path, cgroups):
         for name in "one", "two", "three":
             host.crash(name)
         host.uploads(lost=2, queued=1)
-    assert re.findall(r"Z-crash-(\w+)\S+ was never uploaded", host.log) == ["one", "two"]
+    # The queue takes turns after a failure, so either may be missed first.
+    assert sorted(re.findall(r"Z-crash-(\w+)\S+ was never uploaded", host.log)) == ["one", "two"]
     assert "1 left to upload" in host.log
     host.snapshots("*-three.*")[0].unlink()
     with Relay(0) as down, Host(tmp_path, cgroups, upload=down.url) as host:
