@@ -1,10 +1,14 @@
 import os
+import signal
 
 import pytest
 
 pytest.register_assert_rewrite("support")
 
 from support.cgroups import CgroupTree, unified_mount  # noqa: E402
+
+# A shell's background job ignores Ctrl-C, and so would the programs that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
