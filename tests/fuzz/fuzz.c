@@ -1,5 +1,6 @@
 #include "fuzz.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -26,8 +27,16 @@ const char *__asan_default_options(void)
 	return "quarantine_size_mb=16:malloc_context_size=8";
 }
 
+/* libFuzzer counts only wall time, which says little on a busy machine. SIGUSR1 asks it to stop. */
+static void stop_at_cpu_limit(int signal)
+{
+	raise(SIGUSR1);
+}
+
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
+	sigaction(SIGXCPU,
+		  &(struct sigaction){.sa_handler = stop_at_cpu_limit, .sa_flags = SA_RESTART}, NULL);
 	/* An input must do the same in every process. */
 	lb_hash_seed = 1;
 	/* A zone with daylight saving, which needs no zone files. */
