@@ -14,6 +14,7 @@
 #define LB_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define LB_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+#define LB_CACHE_LINE 64
 #define LB_KIB ((uint64_t)1 << 10)
 #define LB_MIB ((uint64_t)1 << 20)
 #define LB_GIB ((uint64_t)1 << 30)

@@ -4,6 +4,7 @@ sources += files(
   'errand.c',
   'error.c',
   'file.c',
+  'file_view.c',
   'hash.c',
   'intern.c',
   'loop.c',

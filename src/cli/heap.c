@@ -14,7 +14,7 @@
 #define HEAP_SIZE (128 * LB_MIB)
 /* Larger blocks get mappings of their own, which grow without being copied. */
 #define LARGEST_BLOCK (4 * LB_MIB)
-#define LARGEST_NEED (28 * LB_MIB)
+#define LARGEST_NEED (12 * LB_MIB)
 
 static bool is_limited(int resource)
 {

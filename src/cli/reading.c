@@ -6,6 +6,7 @@
 
 #include "analyze/caveats.h"
 #include "base/buffer.h"
+#include "base/file_view.h"
 #include "base/shortage.h"
 #include "cli/heap.h"
 #include "cli/message.h"
@@ -54,6 +55,7 @@ static void begin(struct lb_reading *reading, const char *first_path)
 	if (!isatty(STDOUT_FILENO))
 		setvbuf(stdout, output, _IOFBF, sizeof(output));
 	lb_heap_prepare(first_path);
+	lb_allow_file_views();
 	lb_catalog_init(&reading->catalog);
 	reading->notes.announce = lb_warn;
 	signal(SIGABRT, explain_abort);

@@ -18,6 +18,7 @@ struct lb_perf_record {
 	size_t event;	 /* an index of the header's events */
 	uint64_t time;	 /* 0 for what perf made up, to describe the tasks that it found */
 	uint64_t offset; /* for messages */
+	bool is_sample;	 /* whose bytes another process may change: read each size only once */
 };
 
 /* Set the first three members and zero the rest. Release `header` afterwards. */

@@ -49,6 +49,14 @@ static uint8_t *take_memory(struct lb_data_blocks *blocks)
 
 static void give_up_memory(struct lb_data_blocks *blocks, struct lb_data_block *block)
 {
+	if (block->viewed) {
+		size_t before = block->origin % LB_DATA_VIEW_STEP;
+
+		lb_file_view_leave(&blocks->view, block->origin - before, block->size + before);
+		block->bytes = NULL;
+		blocks->resident -= LB_DATA_VIEW_STEP;
+		return;
+	}
 	memcpy(block->bytes, &blocks->spare, sizeof(blocks->spare));
 	blocks->spare = LB_STEAL(block->bytes);
 	blocks->resident -= LB_DATA_BLOCK_SIZE;
@@ -72,11 +80,21 @@ static struct lb_error *put_away(struct lb_data_blocks *blocks, struct lb_data_b
 	return NULL;
 }
 
+/* Ends the use of a block that gets no more bytes. */
+static struct lb_error *retire(struct lb_data_blocks *blocks, struct lb_data_block *block)
+{
+	size_t budget = can_reread(blocks, block) ? REREADABLE_BUDGET : BUDGET;
+	struct lb_error *error =
+		block->users > 1 && blocks->resident > budget ? put_away(blocks, block) : NULL;
+
+	lb_data_block_drop(blocks, block);
+	return error;
+}
+
 struct lb_error *lb_data_block_renew(struct lb_data_blocks *blocks, struct lb_data_block **block,
 				     size_t keep_from)
 {
 	struct lb_data_block *old = *block, *new = calloc(1, sizeof(*new));
-	struct lb_error *error = NULL;
 
 	if (!new || !(new->bytes = take_memory(blocks))) {
 		free(new);
@@ -90,10 +108,23 @@ struct lb_error *lb_data_block_renew(struct lb_data_blocks *blocks, struct lb_da
 	new->origin = lb_data_block_offset(old, keep_from);
 	new->unpacked = old->unpacked;
 	memcpy(new->bytes, old->bytes + keep_from, new->size);
-	if (old->users > 1 &&
-	    blocks->resident > (can_reread(blocks, old) ? REREADABLE_BUDGET : BUDGET))
-		error = put_away(blocks, old);
-	lb_data_block_drop(blocks, old);
+	return retire(blocks, old);
+}
+
+struct lb_error *lb_data_block_view(struct lb_data_blocks *blocks, struct lb_data_block **block,
+				    uint64_t origin)
+{
+	struct lb_data_block *old = *block, *new = malloc(sizeof(*new));
+
+	if (!new)
+		return lb_error_no_memory();
+	*new = (struct lb_data_block){
+		.bytes = blocks->view.bytes + origin, .users = 1, .origin = origin, .viewed = true};
+	*block = new;
+
+	struct lb_error *error = old ? retire(blocks, old) : NULL;
+
+	blocks->resident += LB_DATA_VIEW_STEP;
 	return error;
 }
 
@@ -132,5 +163,6 @@ void lb_data_blocks_release(struct lb_data_blocks *blocks)
 {
 	while (blocks->spare)
 		free(take_memory(blocks));
+	lb_file_view_close(&blocks->view);
 	lb_close(&blocks->spill_fd);
 }

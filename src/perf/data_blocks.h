@@ -1,13 +1,17 @@
 /*
  * Where records wait for their turn. They stay in the blocks that they were read into, uncopied.
+ * Where the input has a view, its blocks are only stretches of that.
  * Past a budget a block gives up its memory, and its records are fetched one by one: from the
  * file itself, or from a temporary one where they came from a pipe or were compressed.
  */
 #pragma once
 
+#include "base/file_view.h"
 #include "perf/scratch_cipher.h"
 
 #define LB_DATA_BLOCK_SIZE (256 * LB_KIB)
+/* Blocks of a view end at multiples of this: the most that one fault maps. */
+#define LB_DATA_VIEW_STEP (2 * LB_MIB)
 
 struct lb_data_block {
 	uint8_t *bytes; /* NULL once it has been put away */
@@ -15,6 +19,7 @@ struct lb_data_block {
 	size_t users;
 	uint64_t origin; /* its offset in the input; that of a compressed record, if `unpacked` */
 	bool unpacked;
+	bool viewed; /* its bytes can change at any moment */
 	uint64_t spilled_at;
 };
 
@@ -22,6 +27,7 @@ struct lb_data_block {
 struct lb_data_blocks {
 	int input_fd;				      /* borrowed */
 	const struct lb_scratch_cipher *input_cipher; /* where that is a temporary copy */
+	struct lb_file_view view;
 	int spill_fd;
 	struct lb_scratch_cipher spill_cipher;
 	uint64_t spill_size;
@@ -36,6 +42,9 @@ struct lb_data_blocks {
  */
 struct lb_error *lb_data_block_renew(struct lb_data_blocks *blocks, struct lb_data_block **block,
 				     size_t keep_from);
+/* The same for the view: the new block starts at that offset of the input, and is empty. */
+struct lb_error *lb_data_block_view(struct lb_data_blocks *blocks, struct lb_data_block **block,
+				    uint64_t origin);
 /* Ends one use. Accepts NULL. */
 void lb_data_block_drop(struct lb_data_blocks *blocks, struct lb_data_block *block);
 /* A record of a block that was put away. It is good until the next call. */

@@ -9,7 +9,8 @@
 struct lb_waiting_record {
 	uint64_t time;
 	struct lb_data_block *block; /* the record is one of its users */
-	uint32_t position;
+	uint32_t position : 31;
+	uint32_t is_sample : 1;
 	uint16_t size;
 	uint16_t event;
 };

@@ -3,6 +3,7 @@
  * round. Nothing can follow a mark that is older than the newest record before the previous mark.
  */
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <zstd.h>
 
 #include "base/search.h"
@@ -15,7 +16,6 @@
 #define MAX_EXPANSION 2000
 #define FREE_EXPANSION (8 * LB_MIB)
 #define FETCHED_SIZE 512
-#define CACHE_LINE 64
 
 /* Records laid end to end: those of the input, or those inside its compressed ones. */
 struct strand {
@@ -35,6 +35,7 @@ struct stream {
 	uint64_t newest_time; /* so far */
 	uint64_t safe_time;   /* the newest at the last mark */
 	struct lb_data_blocks blocks;
+	uint8_t own_record[UINT16_MAX];
 };
 
 static struct lb_error *corrupt(const struct strand *strand, const char *why)
@@ -43,10 +44,15 @@ static struct lb_error *corrupt(const struct strand *strand, const char *why)
 			    lb_data_block_offset(strand->block, strand->position), why);
 }
 
+static struct lb_error *shrank(uint64_t size)
+{
+	return lb_error_new("it shrank to offset %" PRIu64 " while it was read", size);
+}
+
 /* A record has left the cache while it waited. A stack copy's length comes at its far end. */
 static void prefetch(const uint8_t *bytes, size_t size)
 {
-	for (size_t done = 0; done < LB_MIN(size, FETCHED_SIZE); done += CACHE_LINE)
+	for (size_t done = 0; done < LB_MIN(size, FETCHED_SIZE); done += LB_CACHE_LINE)
 		__builtin_prefetch(bytes + done);
 	__builtin_prefetch(bytes + size - 1);
 }
@@ -64,13 +70,18 @@ static struct lb_error *hand_over(struct stream *stream, const struct lb_waiting
 		*record =
 			(struct lb_perf_record){NULL, waiting->size, waiting->event, waiting->time,
 						lb_data_block_offset(block, waiting->position)};
-		if (!block->bytes) {
-			/* There is room to fetch one, so it ends the batch. */
+		if (block->bytes)
+			record->bytes = block->bytes + waiting->position;
+		else
 			LB_TRY(lb_data_block_fetch(&stream->blocks, block, waiting->position,
 						   waiting->size, &record->bytes));
+		record->is_sample = waiting->is_sample;
+		/* The texts in other records must keep the ends that they are found to have. */
+		if (block->bytes && block->viewed && !record->is_sample)
+			record->bytes = memcpy(stream->blocks.fetched, record->bytes, record->size);
+		/* There is room for one there, so it ends the batch. */
+		if (record->bytes == stream->blocks.fetched)
 			break;
-		}
-		record->bytes = block->bytes + waiting->position;
 		prefetch(record->bytes, record->size);
 	}
 	return stream->reader->take(stream->reader, batch, *count);
@@ -141,8 +152,12 @@ static struct lb_error *hold(struct stream *stream, struct strand *strand,
 		return corrupt(strand, "over 50 million records have come without a round's end");
 
 	struct lb_waiting_record record = {
-		time_of(stream, &about->events.items[event].attr, bytes, header), strand->block,
-		strand->position, header.size, event};
+		time_of(stream, &about->events.items[event].attr, bytes, header),
+		strand->block,
+		strand->position,
+		header.type == PERF_RECORD_SAMPLE,
+		header.size,
+		event};
 
 	if (!lb_vector_push(&stream->waiting, record))
 		return lb_error_no_memory();
@@ -200,8 +215,12 @@ static struct lb_error *unpack(struct stream *stream, struct lb_cursor packed)
 static struct lb_error *take_own_record(struct stream *stream, struct strand *strand,
 					struct perf_event_header header)
 {
-	struct lb_cursor body = lb_cursor_over(
-		strand->block->bytes + strand->position + HEADER_SIZE, header.size - HEADER_SIZE);
+	const uint8_t *bytes = strand->block->bytes + strand->position;
+
+	if (strand->block->viewed)
+		bytes = memcpy(stream->own_record, bytes, header.size);
+
+	struct lb_cursor body = lb_cursor_over(bytes + HEADER_SIZE, header.size - HEADER_SIZE);
 
 	switch (header.type) {
 	case LB_PERF_RECORD_FINISHED_ROUND:
@@ -247,6 +266,8 @@ static struct lb_error *split(struct stream *stream, struct strand *strand)
 			return corrupt(strand, "no record starts there");
 		if (header.size > block->size - strand->position)
 			return NULL;
+		/* Samples with stack copies are far apart, and of about one size. */
+		__builtin_prefetch(block->bytes + strand->position + (size_t)header.size * 4);
 		LB_TRY(header.type < LB_PERF_RECORD_ATTR ? hold(stream, strand, header)
 							 : take_own_record(stream, strand, header));
 	}
@@ -277,6 +298,23 @@ static struct lb_error *read_all(struct stream *stream, int fd, struct lb_perf_s
 		*end += got;
 		range.size -= got;
 		LB_TRY(split(stream, &stream->outer));
+	}
+	return NULL;
+}
+
+static struct lb_error *view_all(struct stream *stream, struct lb_perf_section range, uint64_t *end)
+{
+	struct strand *outer = &stream->outer;
+	uint64_t origin = *end = range.offset;
+
+	while (*end < stream->blocks.view.size) {
+		outer->position = 0;
+		LB_TRY(lb_data_block_view(&stream->blocks, &outer->block, origin));
+		*end += LB_DATA_VIEW_STEP - *end % LB_DATA_VIEW_STEP;
+		*end = LB_MIN(*end, stream->blocks.view.size);
+		outer->block->size = *end - origin;
+		LB_TRY(split(stream, outer));
+		origin += outer->position;
 	}
 	return NULL;
 }
@@ -320,12 +358,40 @@ static void stream_free(struct stream *stream)
 }
 LB_DEFINE_OWNER(stream)
 
+static struct lb_error *take_all(struct stream *stream, int fd, enum lb_perf_source source,
+				 struct lb_perf_section range)
+{
+	uint64_t end;
+
+	LB_TRY(stream->blocks.view.bytes ? view_all(stream, range, &end)
+					 : read_all(stream, fd, range, &end));
+	if (source == LB_PERF_WHOLE_FILE && end - range.offset < range.size)
+		return shrank(end);
+	stream->reader->size = LB_MAX(stream->reader->size, end);
+	LB_TRY(check_end(stream, source, end));
+	return hand_over_until(stream, UINT64_MAX);
+}
+
+/* Whatever came of reading zeroes is beside the point. A cut within a page raises no signal. */
+static struct lb_error *check_view(const struct lb_file_view *view, int fd, struct lb_error *error)
+{
+	struct stat status;
+	bool is_cut = fstat(fd, &status) == 0 && (uint64_t)status.st_size < view->size;
+
+	if (!is_cut && !view->failed)
+		return error;
+	lb_error_free(error);
+	return is_cut ? shrank(status.st_size)
+		      : lb_error_new("it was rewritten while it was read, or its disk has failed");
+}
+
 struct lb_error *lb_perf_read_records(struct lb_perf_reader *reader, int fd,
 				      const struct lb_scratch_cipher *cipher,
 				      enum lb_perf_source source, struct lb_perf_section range)
 {
 	LB_OWNED(stream) stream = calloc(1, sizeof(*stream));
-	uint64_t end;
+	bool is_plain_file =
+		!cipher && (source == LB_PERF_WHOLE_FILE || source == LB_PERF_UNFINISHED_FILE);
 
 	if (!stream)
 		return lb_error_no_memory();
@@ -333,10 +399,8 @@ struct lb_error *lb_perf_read_records(struct lb_perf_reader *reader, int fd,
 	stream->blocks.input_fd = source == LB_PERF_PIPE ? -1 : fd;
 	stream->blocks.input_cipher = cipher;
 	stream->blocks.spill_fd = -1;
-	LB_TRY(read_all(stream, fd, range, &end));
-	if (source == LB_PERF_WHOLE_FILE && end - range.offset < range.size)
-		return lb_error_new("it shrank to offset %" PRIu64 " while it was read", end);
-	reader->size = LB_MAX(reader->size, end);
-	LB_TRY(check_end(stream, source, end));
-	return hand_over_until(stream, UINT64_MAX);
+	if (is_plain_file && range.size && range.size <= reader->size - range.offset &&
+	    lb_file_view_open(&stream->blocks.view, fd, range.offset + range.size))
+		return check_view(&stream->blocks.view, fd, take_all(stream, fd, source, range));
+	return take_all(stream, fd, source, range);
 }

@@ -16,6 +16,7 @@
 /* The reader has put the records in order, so the resolver's own queue stays empty. */
 #define QUEUE_SIZE (4 * LB_KIB)
 #define RECORDS_PER_CLEANUP 16384
+#define FETCHED_STACK (2 * LB_KIB)
 
 struct importer {
 	struct lb_perf_import *import;
@@ -84,7 +85,6 @@ static void cover(struct importer *importer, uint64_t time)
 
 /* What could be done for a record before its turn. */
 struct preview {
-	bool is_sample;
 	bool is_sound;
 	uint64_t digest;
 	struct lb_sample sample;
@@ -196,12 +196,19 @@ static struct lb_error *take_other(struct importer *importer, const struct lb_pe
 static void look_ahead(struct importer *importer, const struct lb_perf_record *raw,
 		       struct preview *preview)
 {
-	preview->is_sample = lb_record_type(raw->bytes) == PERF_RECORD_SAMPLE;
-	preview->is_sound =
-		preview->is_sample &&
-		lb_sample_parse(attr_of(importer, raw), raw->bytes, raw->size, &preview->sample);
+	preview->is_sound = raw->is_sample && lb_sample_parse(attr_of(importer, raw), raw->bytes,
+							      raw->size, &preview->sample);
 	preview->digest =
 		preview->is_sound ? lb_recall_expect(importer->recall, &preview->sample) : 0;
+}
+
+/* An unwinder learns where a frame is from the one before, so it would wait for each in turn. */
+static void fetch_stack(const struct preview *preview)
+{
+	size_t size = preview->is_sound ? LB_MIN(preview->sample.stack_size, FETCHED_STACK) : 0;
+
+	for (size_t done = 0; done < size; done += LB_CACHE_LINE)
+		__builtin_prefetch((const char *)preview->sample.stack + done);
 }
 
 static struct lb_error *take(struct lb_perf_reader *reader, const struct lb_perf_record *records,
@@ -215,6 +222,8 @@ static struct lb_error *take(struct lb_perf_reader *reader, const struct lb_perf
 	for (size_t i = 0; i < count; i++) {
 		const struct lb_perf_record *raw = &records[i];
 
+		if (i + 1 < count)
+			fetch_stack(&previews[i + 1]);
 		if (raw->event >= importer->meanings.count)
 			LB_TRY(learn_events(importer));
 		if (++importer->records % RECORDS_PER_CLEANUP == 0) {
@@ -222,8 +231,8 @@ static struct lb_error *take(struct lb_perf_reader *reader, const struct lb_perf
 				      lb_sub_or_zero(raw->time, LB_SECOND));
 			lb_recall_forget_tasks(importer->recall);
 		}
-		LB_TRY(previews[i].is_sample ? take_sample(importer, raw, &previews[i])
-					     : take_other(importer, raw));
+		LB_TRY(raw->is_sample ? take_sample(importer, raw, &previews[i])
+				      : take_other(importer, raw));
 	}
 	return NULL;
 }

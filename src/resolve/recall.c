@@ -142,6 +142,26 @@ static inline struct slot kernel_frame(struct lb_recall *recall, uint64_t addres
 	return put(recall, (struct slot){key, frame.id, frame.enters_kernel});
 }
 
+/* Puts frames, the innermost first, on top of `stack`. Only those that are new there cost much. */
+static lb_id pile_up(const struct job *job, lb_id stack, const lb_id *frames, size_t count)
+{
+	uint64_t keys[LB_MAX(LB_MAX_USER_FRAMES, LB_MAX_KERNEL_FRAMES)], key = lb_hash_u64(stack);
+	struct lb_recall *recall = job->recall;
+	size_t unknown = 0;
+
+	for (size_t i = count; i-- > 0;)
+		keys[i] = key = lb_hash_u64(key ^ frames[i]);
+	while (unknown < count && slot_of(recall, keys[unknown])->key != keys[unknown])
+		unknown++;
+	if (unknown < count)
+		stack = slot_of(recall, keys[unknown])->id;
+	while (unknown--) {
+		stack = add_stack(job, stack, frames[unknown]);
+		put(recall, (struct slot){keys[unknown], stack});
+	}
+	return stack;
+}
+
 static lb_id unwind(struct job *job, struct lb_chain chain)
 {
 	uint64_t addresses[LB_MAX_USER_FRAMES], keys[LB_MAX_USER_FRAMES], key = job->code;
@@ -215,7 +235,7 @@ static lb_id user_stack(struct job *job, struct lb_chain chain)
 		return unwind(job, chain);
 
 	struct slot leaf = user_frame(job, lb_chain_at(chain, 0));
-	lb_id frames[LB_MAX_USER_FRAMES], stack = 0;
+	lb_id frames[LB_MAX_USER_FRAMES];
 	size_t count = 0;
 
 	if (!leaf.detail)
@@ -231,9 +251,7 @@ static lb_id user_stack(struct job *job, struct lb_chain chain)
 			job->end = LB_END_ROOT;
 		frames[count++] = link.id;
 	}
-	while (count)
-		stack = add_stack(job, stack, frames[--count]);
-	return stack;
+	return pile_up(job, 0, frames, count);
 }
 
 /* Under the kernel's frames. Those few places recur, innermost address and all. */
@@ -254,6 +272,19 @@ static lb_id user_stack_below(struct job *job, struct lb_chain chain)
 	return known->id;
 }
 
+static lb_id with_kernel_callers(const struct job *job, lb_id user, struct lb_chain chain,
+				 struct slot frame)
+{
+	lb_id frames[LB_MAX_KERNEL_FRAMES];
+	size_t count = LB_MIN(chain.length, LB_MAX_KERNEL_FRAMES);
+
+	for (size_t i = 1; i < count; i++) {
+		frame = kernel_frame(job->recall, lb_chain_at(chain, i) - !frame.detail);
+		frames[i] = frame.id;
+	}
+	return pile_up(job, user, frames + 1, count - 1);
+}
+
 static lb_id with_kernel_frames(const struct job *job, lb_id user, struct lb_chain chain)
 {
 	struct lb_recall *recall = job->recall;
@@ -262,8 +293,7 @@ static lb_id with_kernel_frames(const struct job *job, lb_id user, struct lb_cha
 	uint64_t key = key_of_chain(below, lb_chain_after(chain, 1));
 
 	if (slot_of(recall, key)->key != key)
-		put(recall,
-		    (struct slot){key, lb_add_kernel_callers(recall->resolver, user, chain)});
+		put(recall, (struct slot){key, with_kernel_callers(job, user, chain, leaf)});
 	return add_stack(job, slot_of(recall, key)->id, leaf.id);
 }
 

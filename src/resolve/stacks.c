@@ -116,21 +116,12 @@ static lb_id add_user_stack(struct lb_resolver *resolver, struct lb_thread *thre
 	return stack;
 }
 
-/* Puts the kernel's frames on top of `stack`, but for the `skipped` innermost. */
 static lb_id add_kernel_frames(struct lb_catalog *catalog, lb_id stack,
-			       const struct kernel_stack *kernel, size_t skipped)
+			       const struct kernel_stack *kernel)
 {
-	for (size_t i = kernel->count; i > skipped; i--)
+	for (size_t i = kernel->count; i > 0; i--)
 		stack = lb_add_stack(catalog, (struct lb_stack){stack, kernel->frames[i - 1]});
 	return stack;
-}
-
-lb_id lb_add_kernel_callers(struct lb_resolver *resolver, lb_id user, struct lb_chain chain)
-{
-	struct kernel_stack kernel;
-
-	name_kernel_frames(resolver, chain, &kernel);
-	return add_kernel_frames(resolver->catalog, user, &kernel, 1);
 }
 
 void lb_resolve_stack(struct lb_resolver *resolver, struct lb_thread *thread,
@@ -152,5 +143,5 @@ void lb_resolve_stack(struct lb_resolver *resolver, struct lb_thread *thread,
 		event->at[LB_COL_STACK_END] = LB_END_NO_USER_STACK;
 	else
 		user = add_user_stack(resolver, thread, sample, user_chain, event);
-	event->at[LB_COL_STACK] = add_kernel_frames(resolver->catalog, user, &kernel, 0);
+	event->at[LB_COL_STACK] = add_kernel_frames(resolver->catalog, user, &kernel);
 }

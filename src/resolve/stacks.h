@@ -11,8 +11,7 @@
 void lb_resolve_stack(struct lb_resolver *resolver, struct lb_thread *thread,
 		      const struct lb_sample *sample, struct lb_event *event);
 
-/* Two of its steps, for recall.c. The second puts all but the chain's innermost frame on `user`. */
+/* One of its steps, for recall.c. */
 enum lb_stack_end lb_unwind_user(const struct lb_resolver *resolver,
 				 const struct lb_process *process, const struct lb_sample *sample,
 				 struct lb_chain chain, struct lb_user_frames *frames);
-lb_id lb_add_kernel_callers(struct lb_resolver *resolver, lb_id user, struct lb_chain chain);

@@ -3,6 +3,7 @@
 
 #include "analyze/input.h"
 #include "base/file.h"
+#include "base/file_view.h"
 #include "base/text.h"
 #include "digest.h"
 #include "fuzz.h"
@@ -46,6 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct digest copy;
 
 	lb_catalog_init(&catalog);
+	lb_allow_file_views();
 	if (fuzz_refused(
 		    lb_input_open(path.text, size % 16 ? "/" : NULL, &catalog, &notes, &input)))
 		return 0;

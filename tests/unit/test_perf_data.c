@@ -2,8 +2,12 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 
+#include "base/file.h"
 #include "check.h"
+#include "perf/data.h"
+#include "perf/data_blocks.h"
 #include "perf/scratch_cipher.h"
 #include "resolve/change.h"
 #include "resolve/recall.h"
@@ -194,12 +198,109 @@ static void test_any_piece_can_be_deciphered(void **state)
 	assert_memory_equal(bytes, zeroes, sizeof(bytes));
 }
 
+#define FILE_SAMPLES 1000000
+
+struct numbered_sample {
+	struct perf_event_header header;
+	uint64_t ip, time;
+};
+
+/* Counts the samples that come in order, and cuts the file as soon as it has seen one. */
+struct cutter {
+	struct lb_perf_reader reader;
+	off_t cut; /* bytes to take off the end, or 0 */
+	uint64_t in_order;
+};
+
+/* Each pair of samples is the wrong way round, and some lie across the ends of blocks. */
+static int file_of_samples(void)
+{
+	struct {
+		struct lb_perf_file_header file;
+		struct perf_event_attr attr;
+		struct lb_perf_section ids;
+	} start = {.attr = {.size = sizeof(start.attr),
+			    .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TIME}};
+	LB_AUTOFREE struct numbered_sample *samples = calloc(FILE_SAMPLES, sizeof(*samples));
+	size_t attr_size = sizeof(start) - sizeof(start.file);
+	int fd = memfd_create("perf.data", 0);
+
+	start.file = (struct lb_perf_file_header){LB_PERF_MAGIC,
+						  sizeof(start.file),
+						  attr_size,
+						  {sizeof(start.file), attr_size},
+						  {sizeof(start), FILE_SAMPLES * sizeof(*samples)}};
+	for (uint64_t i = 0; i < FILE_SAMPLES; i++)
+		samples[i] = (struct numbered_sample){
+			{PERF_RECORD_SAMPLE, 0, sizeof(*samples)}, i ^ 1, (i ^ 1) + 1};
+	assert_true(lb_write_all(fd, &start, sizeof(start)));
+	assert_true(lb_write_all(fd, samples, start.file.data.size));
+	lseek(fd, LB_PERF_MAGIC_SIZE, SEEK_SET);
+	return fd;
+}
+
+static struct lb_error *count_and_cut(struct lb_perf_reader *reader,
+				      const struct lb_perf_record *records, size_t count)
+{
+	struct cutter *cutter = LB_CONTAINER_OF(reader, struct cutter, reader);
+	struct numbered_sample sample;
+
+	if (cutter->cut && !cutter->in_order)
+		assert_int_equal(ftruncate(reader->fd, (off_t)reader->size - cutter->cut), 0);
+	for (size_t i = 0; i < count; i++) {
+		memcpy(&sample, records[i].bytes, sizeof(sample));
+		cutter->in_order += sample.ip == cutter->in_order;
+	}
+	return NULL;
+}
+
+static struct lb_error *read_while_cutting(struct cutter cutter)
+{
+	LB_AUTOCLOSE int fd = file_of_samples();
+
+	cutter.reader = (struct lb_perf_reader){fd, NULL, count_and_cut};
+
+	struct lb_error *error = lb_perf_read(&cutter.reader, (const uint8_t *)LB_PERF_MAGIC);
+
+	lb_perf_header_release(&cutter.reader.header);
+	assert_true(error || cutter.in_order == FILE_SAMPLES);
+	return error;
+}
+
+static void test_a_file_that_shrinks_under_its_view_is_an_error(void **state)
+{
+	off_t nearly_all = FILE_SAMPLES * sizeof(struct numbered_sample);
+
+	assert_ok(read_while_cutting((struct cutter){0}));
+	lb_allow_file_views();
+	assert_ok(read_while_cutting((struct cutter){0}));
+	assert_fails(read_while_cutting((struct cutter){.cut = nearly_all}), "shrank");
+	assert_fails(read_while_cutting((struct cutter){.cut = 8}), "shrank");
+	assert_ok(read_while_cutting((struct cutter){0}));
+}
+
+static void test_a_view_remembers_a_cut_that_is_gone(void **state)
+{
+	LB_AUTOCLOSE int fd = file_of_samples();
+	struct lb_file_view view;
+
+	lb_allow_file_views();
+	assert_true(lb_file_view_open(&view, fd, LB_MIB));
+	assert_int_equal(ftruncate(fd, 0), 0);
+	assert_int_equal(*(volatile uint8_t *)view.bytes, 0);
+	assert_int_equal(ftruncate(fd, LB_MIB), 0);
+	assert_true(view.failed);
+	lb_file_view_close(&view);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_recalled_sample_is_as_if_worked_out),
 		cmocka_unit_test(test_the_cipher_is_chacha20),
 		cmocka_unit_test(test_any_piece_can_be_deciphered),
+		cmocka_unit_test(test_a_file_that_shrinks_under_its_view_is_an_error),
+		cmocka_unit_test(test_a_view_remembers_a_cut_that_is_gone),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
