@@ -15,6 +15,9 @@
 /* Empty stack copies shrink some hundred times. Only a bomb gets near this. */
 #define MAX_EXPANSION 2000
 #define FREE_EXPANSION (8 * LB_MIB)
+/* Each record costs memory, however small it is. A real one has a time, which takes bytes. */
+#define MAX_RECORDS_PER_PACKED_BYTE 4
+#define FREE_RECORDS 1000000
 #define FETCHED_SIZE 512
 
 /* Records laid end to end: those of the input, or those inside its compressed ones. */
@@ -28,7 +31,7 @@ struct stream {
 	struct lb_perf_reader *reader;
 	struct strand outer, inner;
 	ZSTD_DStream *zstd;
-	uint64_t packed_bytes, unpacked_bytes;
+	uint64_t packed_bytes, unpacked_bytes, unpacked_records;
 
 	lb_waiting_records waiting, scratch;
 	uint64_t last_time;   /* in the input's order */
@@ -150,6 +153,10 @@ static struct lb_error *hold(struct stream *stream, struct strand *strand,
 		return corrupt(strand, "a record belongs to none of its events");
 	if (stream->waiting.count == LB_MAX_WAITING_RECORDS)
 		return corrupt(strand, "over 50 million records have come without a round's end");
+	if (strand == &stream->inner &&
+	    ++stream->unpacked_records >
+		    FREE_RECORDS + stream->packed_bytes * MAX_RECORDS_PER_PACKED_BYTE)
+		return corrupt(strand, "it unpacks to over 4 records for each of its bytes");
 
 	struct lb_waiting_record record = {
 		time_of(stream, &about->events.items[event].attr, bytes, header),

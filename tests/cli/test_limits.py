@@ -107,12 +107,16 @@ def test_a_bomb_in_perf_data(tmp_path, start, byte):
         "info", tmp_path / "bomb").stderr
 
 
-def test_a_bomb_of_valid_records_in_perf_data(tmp_path):
+@pytest.mark.parametrize("record, padding, reason", [
+    (made.record(20, bytes(32760)), 0, "2,000 times"),
+    (made.record(20, b""), 5000, "4 records for each")], ids=["large", "many"])
+def test_a_bomb_of_valid_records_in_perf_data(tmp_path, record, padding, reason):
     zstd = ctypes.CDLL("libzstd.so.1")
-    records, packed = made.record(20, b"") * MIB, ctypes.create_string_buffer(60000)
+    records = record * (8 * MIB // len(record)) + made.record(20, os.urandom(padding))
+    packed = ctypes.create_string_buffer(60000)
     size = zstd.ZSTD_compress(packed, len(packed), records, len(records), 1)
     (tmp_path / "bomb").write_bytes(made.pipe(*[made.record(81, packed.raw[:size])] * 200))
-    assert "2,000 times" in confined("info", tmp_path / "bomb").stderr
+    assert reason in confined("info", tmp_path / "bomb").stderr
 
 
 def test_too_many_events_in_perf_data(tmp_path):
