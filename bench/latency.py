@@ -3,6 +3,7 @@
 
 redis has one CPU, and its client, which is not recorded, another. Each round runs it with no
 recorder, with lookback and with perf, in a rotating order, and a change is taken within its round.
+lookback is also run with hardly any samples, which leaves what it costs each context switch.
 """
 import argparse
 import contextlib
@@ -21,8 +22,8 @@ from harness import LOOKBACK, build
 from recording import container, cpu_samples, own_cgroup, perf_recorder, recorder
 from workloads import Redis, output_of, prepared
 
-ARMS = ["no recorder", "lookback", "perf"]
-WARM_UP = 0.5
+ARMS = ["no recorder", "lookback", "lookback -F 2", "perf"]
+WARM_UP = 0.3
 RESAMPLINGS = 2000
 
 
@@ -43,8 +44,8 @@ def benchmark(redis: Redis, cpu: int, requests: int) -> Result:
 def recorded_by(arm: str, redis: Redis, cgroup: Path) -> Iterator[None]:
     with tempfile.TemporaryDirectory() as scratch:
         directory, samples = Path(scratch, "recorder"), Path(scratch, "samples")
-        if arm == "lookback":
-            with recorder(cgroup, directory):
+        if arm.startswith("lookback"):
+            with recorder(cgroup, directory, *arm.split()[1:]):
                 yield
                 output_of([LOOKBACK, "snap", "--dir", directory, "-o", samples])
         elif arm == "perf":
@@ -85,16 +86,16 @@ def change(values: list[float], baselines: list[float]) -> str:
 
 
 def report(title: str, values: dict[str, list[float]]) -> None:
-    print(f"{title:20}{'median':>10}{'lowest':>10}{'highest':>10}  change (95% interval)")
+    print(f"{title:24}{'median':>10}{'lowest':>10}{'highest':>10}  change (95% interval)")
     for arm, own in values.items():
-        print(f"  {arm:18}{statistics.median(own):10,.0f}{min(own):10,.0f}{max(own):10,.0f}  "
+        print(f"  {arm:22}{statistics.median(own):10,.0f}{min(own):10,.0f}{max(own):10,.0f}  "
               f"{'' if arm == ARMS[0] else change(own, values[ARMS[0]])}".rstrip())
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=9)
-    parser.add_argument("--seconds", type=float, default=2, help="of each run")
+    parser.add_argument("--rounds", type=int, default=24)
+    parser.add_argument("--seconds", type=float, default=1, help="of each run")
     arguments = parser.parse_args()
     if arguments.rounds < 3:
         parser.error("fewer than three rounds say nothing of the noise")

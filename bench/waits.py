@@ -2,8 +2,10 @@
 
 Two threads on one CPU pass a byte back and forth and count their own CPU time, which includes
 whatever the kernel does for a tracer. Rounds alternate, and the median difference is taken.
+A switch into or out of a recorded cgroup costs more, as the kernel starts or stops its events.
 """
 import argparse
+import contextlib
 import os
 import statistics
 import subprocess
@@ -13,6 +15,7 @@ import time
 from pathlib import Path
 
 from harness import LOOKBACK, ROOT, Words, build, verdict
+from recording import container, own_cgroup, recorder
 
 SWITCHES = 100_000
 POOL = 1500
@@ -43,16 +46,50 @@ def added_to_a_switch(directory: Path, waiter: Path, count: int) -> dict[str, fl
             for name in list(tracers)[1:]}
 
 
+def crossing_ns(cgroup: Path) -> float:
+    """Of a switch between this process and `cat` in the cgroup, in wall time."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(allowed)})
+    with subprocess.Popen([*container(cgroup / "cat"), "cat"], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE, bufsize=0) as cat:
+        assert cat.stdin and cat.stdout
+        times = []
+        for _ in range(SWITCHES // 2):
+            cat.stdin.write(b"x")
+            cat.stdout.read(1)
+            times.append(time.monotonic_ns())
+    os.sched_setaffinity(0, allowed)
+    return (times[-1] - times[0]) / SWITCHES
+
+
+def added_to_a_crossing(count: int) -> dict[str, float]:
+    def cost(flags: str | None) -> float:
+        with own_cgroup() as cgroup, tempfile.TemporaryDirectory() as name, (
+                contextlib.nullcontext() if flags is None
+                else recorder(cgroup, Path(name, "recorder"), *flags.split())):
+            return crossing_ns(cgroup)
+
+    arms = ["", "--waits off", "--waits off --faults off"]
+    rounds = []
+    for _ in range(count):
+        # The kernel takes a moment to unhook a recorder's events from the scheduler.
+        time.sleep(1.1)
+        alone = cost(None)
+        rounds.append([cost(flags) - alone for flags in arms])
+    return {f"lookback record --cgroup {flags}": statistics.median(added)
+            for flags, added in zip(arms, zip(*rounds))}
+
+
 def snapshot_seconds(directory: Path, waiter: Path) -> float:
     history: Words = ["--dir", directory / "history"]
     times = []
     with subprocess.Popen([waiter, "parked", str(POOL)], stdout=subprocess.PIPE) as pool:
         assert pool.stdout and pool.stdout.readline()
-        with subprocess.Popen([LOOKBACK, "record", *history, "--pid", str(pool.pid)]) as recorder:
+        with subprocess.Popen([LOOKBACK, "record", *history, "--pid", str(pool.pid)]) as process:
             try:
                 while subprocess.run([LOOKBACK, "status", *history],
                                      capture_output=True).returncode:
-                    if recorder.poll() is not None:
+                    if process.poll() is not None:
                         sys.exit("the recorder failed")
                 for _ in range(5):
                     start = time.monotonic()
@@ -60,7 +97,7 @@ def snapshot_seconds(directory: Path, waiter: Path) -> float:
                                    check=True, capture_output=True)
                     times.append(time.monotonic() - start)
             finally:
-                recorder.terminate()
+                process.terminate()
                 pool.kill()
     return statistics.median(times)
 
@@ -79,6 +116,9 @@ def main() -> int:
                         ROOT / "tests/programs/waiter.c"], check=True)
         added = added_to_a_switch(directory, waiter, rounds)
         for tracer, cost in added.items():
+            print(f"{cost:+8,.0f} ns  {tracer}")
+        print("a switch into or out of the recorded cgroup:")
+        for tracer, cost in added_to_a_crossing(rounds).items():
             print(f"{cost:+8,.0f} ns  {tracer}")
         print(f"a snapshot of {POOL:,} waiting threads: "
               f"{snapshot_seconds(directory, waiter) * 1e3:.0f} ms")
