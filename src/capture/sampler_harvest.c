@@ -172,6 +172,8 @@ static struct lb_error *read_ring(struct lb_sampler *sampler, unsigned cpu, uint
 
 	reader->context = NULL;
 	*lapped = got.lost_bytes && !got.records && !got.stopped;
+	if (got.records || got.stopped)
+		sampler->record_size = got.records ? got.bytes / got.records : reading.waiting_size;
 	if (got.stopped)
 		reading.oldest_time = LB_MIN(reading.oldest_time, reading.waiting_time);
 	if (reading.dropped)
@@ -180,11 +182,7 @@ static struct lb_error *read_ring(struct lb_sampler *sampler, unsigned cpu, uint
 	if (!got.lost_bytes)
 		return NULL;
 
-	/* Records of one event are of nearly one size, so their bytes give their number. */
-	uint64_t typical =
-		got.records ? LB_MAX(got.bytes / got.records, sampler->rings.attr.sample_stack_user)
-			    : got.stopped * LB_MAX(reading.waiting_size,
-						   sampler->rings.attr.sample_stack_user);
+	uint64_t typical = LB_MAX(sampler->record_size, sampler->rings.attr.sample_stack_user);
 	uint64_t count = typical ? LB_MAX((got.lost_bytes + typical / 2) / typical, 1) : LB_ABSENT;
 	uint64_t until = reading.oldest_time == UINT64_MAX ? lb_now() : reading.oldest_time;
 

@@ -17,6 +17,8 @@ struct lb_sampler {
 	struct lb_rings rings;
 	struct lb_slowdown slowdown;
 	struct lb_sampler_cpu *cpus;
+	/* As last seen. An event's records are of nearly one size, so lost bytes give a count. */
+	uint64_t record_size;
 };
 
 /* Half of what a busy CPU takes to fill a clock's ring. */

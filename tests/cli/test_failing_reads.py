@@ -6,6 +6,7 @@ import pytest
 from support.everything import READINGS, everything, words_of
 from support.failing_calls import Failures, check_each, names_cause, sample
 from support.perf_data import perf_record
+from support.scene import crowd
 from support.tools import LOOKBACK, program
 
 EARLIER = b"an earlier file"
@@ -56,6 +57,11 @@ def assert_never_silently_different(reading, recording, tmp_path, tried):
 @pytest.mark.parametrize("reading", READINGS)
 def test_a_snapshot(recording, tmp_path, reading, tried):
     assert_never_silently_different(reading, recording, tmp_path, tried)
+
+
+def test_explain_on_several_threads(tmp_path, tried):
+    assert_never_silently_different("explain FILE", crowd().save(tmp_path / "crowd.lbk"), tmp_path,
+                                    tried)
 
 
 @pytest.mark.parametrize("flags", ["-g", "-z --call-graph dwarf,2048"])

@@ -1,4 +1,5 @@
 """Whichever call fails, the recorder goes on and reports the loss, or stops and says why."""
+import contextlib
 import shutil
 import signal
 import subprocess
@@ -6,7 +7,9 @@ import subprocess
 import pytest
 
 from support.failing_calls import Failures, check_each, names_cause, sample
+from support.fleet import credentials_file
 from support.recorder import Recorder, info
+from support.storage import StandIn
 from support.tools import LOOKBACK, ROOT, events, lookback, program, share, wait_until
 
 EARLIER = b"an earlier file"
@@ -115,6 +118,52 @@ def test_record(tmp_path, cgroups, old_events):
 
     record()
     check_each(sample(failures.met(), 8, risky=("write", "read")), record)
+
+
+def test_triggers_uploads_and_metrics(tmp_path, cgroups):
+    failures = Failures(tmp_path)
+
+    def session(host, server, site):
+        def is_told():
+            return site and names_cause(site, host.log)
+
+        def crash(name):
+            subprocess.run(cgroups.container(name, program("burn.c"), 1, "segv"), cwd=tmp_path)
+
+        def arrived(name):
+            return any(f"-crash-{name}" in request.path for request in server.requests)
+
+        def serves():
+            with contextlib.suppress(OSError):
+                return "lookback_" in host.scrape()
+
+        crash("first")
+        wait_until(lambda: arrived("first") or is_told(), "the crash is uploaded", 10)
+        wait_until(lambda: serves() or is_told(), "metrics are served", 10)
+        if not arrived("first") and "are off" not in host.log:
+            crash("second")
+            wait_until(lambda: arrived("first") or arrived("second"), "uploads go on", 10)
+        saved = [path.read_bytes() for path in host.snapshots()]
+        assert all(request.body in saved for request in server.requests), "a broken upload"
+
+    def record(site=None, in_a_fleet=True):
+        with StandIn() as server:
+            flags = ["--upload", server.url, "--upload-credentials", credentials_file(tmp_path),
+                     "--metrics", 0] * in_a_fleet
+            host = Recorder(fresh(tmp_path / "host"), "--cgroup", cgroups.root, "--waits", "off",
+                            "--after", 0, "--history-size", "1M", *flags,
+                            env={**failures.environment(site), "no_proxy": "*"}, may_refuse=True)
+            with host:
+                if host.process.poll() is not None:
+                    assert host.process.returncode == 1 and names_cause(site, host.log), host.log
+                elif in_a_fleet:
+                    session(host, server, site)
+
+    record(in_a_fleet=False)
+    elsewhere = set(failures.met())
+    record()
+    check_each(sample([site for site in failures.met() if site not in elsewhere], 6, risky=()),
+               record)
 
 
 def assert_saves_or_says_why(tmp_path, arguments, is_right):

@@ -11,11 +11,11 @@ from support.tools import LOOKBACK, lookback, wait_until
 
 
 class Recorder:
-    def __init__(self, parent, *flags, wrapper=()):
+    def __init__(self, parent, *flags, wrapper=(), env=None, may_refuse=False):
         self.parent = Path(parent)
         self.directory = self.parent / "recorder"
         self.flags = [str(flag) for flag in flags]
-        self.wrapper = wrapper
+        self.wrapper, self.env, self.may_refuse = wrapper, env, may_refuse
         self.numbers = itertools.count()
 
     def __enter__(self):
@@ -23,10 +23,10 @@ class Recorder:
         with self.log_path.open("w") as log:
             self.process = subprocess.Popen(
                 [*self.wrapper, LOOKBACK, "record", "--dir", self.directory, *self.flags],
-                stderr=log)
+                stderr=log, env=self.env)
         wait_until(lambda: "lookback: recording" in self.log or self.process.poll() is not None,
                    "the recorder starts")
-        assert self.process.poll() is None, self.log
+        assert self.may_refuse or self.process.poll() is None, self.log
         return self
 
     def __exit__(self, failure, *_):

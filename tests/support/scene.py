@@ -64,3 +64,13 @@ class Scene(Composer):
         for time, value in enumerate(values):
             self.event("counter", time * SECOND, source="rdma", device="mlx5_0", port=1, name=name,
                        value=value)
+
+
+def crowd():
+    """Enough samples for explain's threads. Each finds a burst, whichever containers it takes."""
+    scene = Scene()
+    for number in range(24):
+        task = scene.thread(f"app-{number}", 100 + number)
+        scene.run(task, 0, scene.seconds, away=[(4, 4.4)])
+        scene.run(task, 4, 4.4, "serve", f"compact_{number}")
+    return scene

@@ -8,7 +8,7 @@ import pytest
 
 from support.fleet import Host
 from support.rdma import set_counters
-from support.scene import Scene
+from support.scene import crowd
 from support.storage import StandIn
 from support.tools import LOOKBACK, ROOT, events, lookback, program, wait_until
 
@@ -78,10 +78,4 @@ def test_a_recorder_with_every_thread_at_work(tmp_path, cgroups):
 
 
 def test_explain_searches_containers_side_by_side(tmp_path):
-    """Threads begin past 20,000 samples. Each finds a burst, whichever containers it takes."""
-    scene = Scene()
-    for number in range(24):
-        task = scene.thread(f"app-{number}", 100 + number)
-        scene.run(task, 0, scene.seconds, away=[(4, 4.4)])
-        scene.run(task, 4, 4.4, "serve", f"compact_{number}")
-    assert "compact_" in lookback("explain", scene.save(tmp_path / "scene.lbk")).stdout
+    assert "compact_" in lookback("explain", crowd().save(tmp_path / "scene.lbk")).stdout

@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "recorder/upload/address.h"
 
@@ -103,7 +104,8 @@ static bool fails(struct lb_attempt *attempt, enum lb_upload_verdict verdict,
 {
 	if (!error)
 		return false;
-	attempt->verdict = verdict;
+	/* A shortage of ours passes sooner than a refusal. */
+	attempt->verdict = lb_is_shortage(error->os_error) ? LB_UPLOAD_OUTAGE : verdict;
 	lb_copy_text(attempt->reason, sizeof(attempt->reason), error->message);
 	lb_error_free(error);
 	return true;

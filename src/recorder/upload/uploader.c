@@ -278,7 +278,7 @@ struct lb_error *lb_uploader_start(struct lb_uploader *uploader, const char *dir
 	int failure = pthread_create(&uploader->thread, NULL, work, uploader);
 
 	uploader->started = !failure;
-	return failure ? lb_error_os(failure, "cannot start uploading") : NULL;
+	return failure ? lb_error_os(failure, "cannot start a thread for uploads") : NULL;
 }
 
 static bool stop(struct lb_uploader *uploader)
