@@ -28,6 +28,7 @@ from workloads import prepared
 
 ROUND = 30
 QUIET = 5  # at the end of a round: time for triggers to be saved, and for files to be let go
+STEADY = 12  # seconds of a busy CPU in each round
 FREQUENCY = 99
 STORM = BUILD / "bench/storm"
 MARKS, NAPS = 100_000, 3000
@@ -114,7 +115,7 @@ class Soak:
         self.run("switches", STORM, "switches", 20_000)
         self.run("release", self.new_binary(number), "/usr/bin/python3")
         with prepared(["python", "perl"][number % 2]) as script:
-            self.run(script.name, *script.command(seconds=0.7))
+            self.run(script.name, *script.command(seconds=STEADY))
         naps = int(self.run("naps", STORM, "naps", NAPS))
         self.run("request", STORM, "request", 1)
         self.run("crash", STORM, "crash", 1, status=-signal.SIGSEGV)

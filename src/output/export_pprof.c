@@ -60,6 +60,7 @@ enum {
 #define BATCH_SIZE (64 * LB_KIB)
 /* pprof adds up samples that are alike, so past this many they need not be held for more files. */
 #define MOST_HELD_SAMPLES 200000
+#define MOST_KEPT_LABEL_BYTES (4 * LB_MIB)
 
 /* Events that agree in all of this become one sample. */
 struct sample_key {
@@ -81,6 +82,8 @@ struct pprof {
 	struct lb_strings strings;
 	struct lb_map modules, frames, functions; /* those written */
 	struct lb_buffer out, message, part, text;
+	struct lb_buffer task_labels; /* of the current origin */
+	struct lb_map label_places;   /* in those, by task: an offset and a size */
 	z_stream gzip;
 	bool failed;
 };
@@ -196,9 +199,9 @@ static void put_id_label(struct pprof *pprof, const char *key, int32_t id)
 	nest(&pprof->message, SAMPLE_LABEL, &pprof->part);
 }
 
-static void put_labels(struct pprof *pprof, const struct sample_key *key)
+static void encode_task_labels(struct pprof *pprof, lb_id id)
 {
-	const struct lb_task *task = lb_get_task(pprof->catalog, key->task);
+	const struct lb_task *task = lb_get_task(pprof->catalog, id);
 	const struct lb_container *container = lb_get_container(pprof->catalog, task->container);
 
 	put_label(pprof, "host", text_of(pprof, pprof->origin->host));
@@ -208,9 +211,28 @@ static void put_labels(struct pprof *pprof, const struct sample_key *key)
 	put_label(pprof, "namespace", text_of(pprof, container->pod_namespace));
 	put_label(pprof, "process", text_of(pprof, task->process_name));
 	put_label(pprof, "thread", text_of(pprof, task->comm));
-	put_label(pprof, "span", text_of(pprof, key->span));
 	put_id_label(pprof, "pid", task->pid);
 	put_id_label(pprof, "tid", task->tid);
+}
+
+/* A task has many samples, and its labels are the same bytes in each. */
+static void put_task_labels(struct pprof *pprof, lb_id task)
+{
+	struct lb_buffer *message = &pprof->message, *known = &pprof->task_labels;
+	uint64_t place = lb_map_get(&pprof->label_places, task);
+	size_t start = message->size;
+
+	if (place) {
+		lb_buffer_put(message, known->bytes + (place >> 32), (uint32_t)place);
+		return;
+	}
+	encode_task_labels(pprof, task);
+	place = (uint64_t)known->size << 32 | (message->size - start);
+	if (known->size > MOST_KEPT_LABEL_BYTES || message->size == start)
+		return;
+	lb_buffer_put(known, message->bytes + start, message->size - start);
+	if (!known->failed)
+		lb_map_put(&pprof->label_places, task, place);
 }
 
 static const char *label_of(struct pprof *pprof, lb_id group, size_t key)
@@ -243,7 +265,8 @@ static void write_sample(struct pprof *pprof, const struct sample_key *key, stru
 				stream == key->stream ? LB_MIN(amount.weight, INT64_MAX) : 0);
 	nest(&pprof->message, SAMPLE_VALUES, &pprof->part);
 	if (!pprof->export->by)
-		put_labels(pprof, key);
+		put_task_labels(pprof, key->task);
+	put_label(pprof, "span", text_of(pprof, key->span));
 	for (size_t i = 0; i < pprof->grouping.key_count; i++)
 		put_label(pprof, pprof->grouping.keys[i].name, label_of(pprof, key->group, i));
 	put_label(pprof, "event", text_of(pprof, key->name));
@@ -318,6 +341,8 @@ static void write_samples(struct pprof *pprof)
 	}
 	lb_rows_release(&pprof->keys);
 	pprof->amounts.count = 0;
+	lb_map_release(&pprof->label_places);
+	lb_buffer_release(&pprof->task_labels);
 }
 
 static struct lb_error *add_input(void *context, struct lb_input *input)
@@ -354,6 +379,8 @@ static void release(struct pprof *pprof)
 	lb_buffer_release(&pprof->message);
 	lb_buffer_release(&pprof->part);
 	lb_buffer_release(&pprof->text);
+	lb_buffer_release(&pprof->task_labels);
+	lb_map_release(&pprof->label_places);
 	deflateEnd(&pprof->gzip);
 }
 
