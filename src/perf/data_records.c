@@ -1,14 +1,10 @@
-/*
- * The stream of records. perf empties one CPU's ring after another, and marks the end of each
- * round. Nothing can follow a mark that is older than the newest record before the previous mark.
- */
+/* Takes the input apart into records: the kernel's go to the queue, and perf's own are acted on. */
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <zstd.h>
 
-#include "base/search.h"
 #include "perf/data.h"
-#include "perf/data_order.h"
+#include "perf/data_queue.h"
 #include "perf/record.h"
 
 #define HEADER_SIZE sizeof(struct perf_event_header)
@@ -18,7 +14,6 @@
 /* Each record costs memory, however small it is. A real one has a time, which takes bytes. */
 #define MAX_RECORDS_PER_PACKED_BYTE 4
 #define FREE_RECORDS 1000000
-#define FETCHED_SIZE 512
 
 /* Records laid end to end: those of the input, or those inside its compressed ones. */
 struct strand {
@@ -33,12 +28,9 @@ struct stream {
 	ZSTD_DStream *zstd;
 	uint64_t packed_bytes, unpacked_bytes, unpacked_records;
 
-	lb_waiting_records waiting, scratch;
-	uint64_t last_time;   /* in the input's order */
-	uint64_t newest_time; /* so far */
-	uint64_t safe_time;   /* the newest at the last mark */
+	struct lb_data_queue queue;
 	struct lb_data_blocks blocks;
-	uint8_t own_record[UINT16_MAX];
+	uint8_t own_record[UINT16_MAX]; /* a copy of the last one, where the input is a view */
 };
 
 static struct lb_error *corrupt(const struct strand *strand, const char *why)
@@ -52,96 +44,6 @@ static struct lb_error *shrank(uint64_t size)
 	return lb_error_new("it shrank to offset %" PRIu64 " while it was read", size);
 }
 
-/* A record has left the cache while it waited. A stack copy's length comes at its far end. */
-static void prefetch(const uint8_t *bytes, size_t size)
-{
-	for (size_t done = 0; done < LB_MIN(size, FETCHED_SIZE); done += LB_CACHE_LINE)
-		__builtin_prefetch(bytes + done);
-	__builtin_prefetch(bytes + size - 1);
-}
-
-/* Hands over some of the `left` records, and says how many it has dealt with. */
-static struct lb_error *hand_over(struct stream *stream, const struct lb_waiting_record *waiting,
-				  size_t left, size_t *count)
-{
-	struct lb_perf_record batch[LB_PERF_BATCH];
-
-	for (*count = 0; *count < LB_MIN(left, LB_PERF_BATCH); waiting++) {
-		const struct lb_data_block *block = waiting->block;
-		struct lb_perf_record *record = &batch[(*count)++];
-
-		*record =
-			(struct lb_perf_record){NULL, waiting->size, waiting->event, waiting->time,
-						lb_data_block_offset(block, waiting->position)};
-		if (block->bytes)
-			record->bytes = block->bytes + waiting->position;
-		else
-			LB_TRY(lb_data_block_fetch(&stream->blocks, block, waiting->position,
-						   waiting->size, &record->bytes));
-		record->is_sample = waiting->is_sample;
-		/* The texts in other records must keep the ends that they are found to have. */
-		if (block->bytes && block->viewed && !record->is_sample)
-			record->bytes = memcpy(stream->blocks.fetched, record->bytes, record->size);
-		/* There is room for one there, so it ends the batch. */
-		if (record->bytes == stream->blocks.fetched)
-			break;
-		prefetch(record->bytes, record->size);
-	}
-	return stream->reader->take(stream->reader, batch, *count);
-}
-
-static struct lb_error *hand_over_until(struct stream *stream, uint64_t time)
-{
-	lb_waiting_records *waiting = &stream->waiting;
-	struct lb_error *error = NULL;
-	size_t done = 0, count;
-
-	if (!lb_sort_waiting_records(waiting, &stream->scratch))
-		return lb_error_no_memory();
-
-	size_t due = LB_COUNT_BEFORE(waiting->count, i, waiting->items[i].time <= time);
-
-	while (!error && done < due) {
-		error = hand_over(stream, waiting->items + done, due - done, &count);
-		while (count--)
-			lb_data_block_drop(&stream->blocks, waiting->items[done++].block);
-	}
-	waiting->count -= done;
-	if (done)
-		memmove(waiting->items, waiting->items + done,
-			waiting->count * sizeof(*waiting->items));
-	return error;
-}
-
-static struct lb_error *finish_round(struct stream *stream)
-{
-	uint64_t safe_time = stream->safe_time;
-
-	stream->safe_time = stream->newest_time;
-	return stream->reader->header.context_comes_last ? NULL
-							 : hand_over_until(stream, safe_time);
-}
-
-/* A record without a time keeps its place in the input. */
-static uint64_t time_of(struct stream *stream, const struct perf_event_attr *attr,
-			const uint8_t *bytes, struct perf_event_header header)
-{
-	/* Ids are never reused, and a sample on another CPU may need this one at once. */
-	if (header.type == PERF_RECORD_CGROUP)
-		return 0;
-	if (!(attr->sample_type & PERF_SAMPLE_TIME) ||
-	    (header.type != PERF_RECORD_SAMPLE && !attr->sample_id_all))
-		return stream->last_time;
-
-	uint64_t time = lb_record_time(attr, bytes, header.size);
-
-	if (time == UINT64_MAX)
-		return 0;
-	stream->last_time = time;
-	stream->newest_time = LB_MAX(stream->newest_time, time);
-	return time;
-}
-
 static struct lb_error *hold(struct stream *stream, struct strand *strand,
 			     struct perf_event_header header)
 {
@@ -151,24 +53,14 @@ static struct lb_error *hold(struct stream *stream, struct strand *strand,
 
 	if (!lb_perf_find_event(about, bytes, header.size, &event))
 		return corrupt(strand, "a record belongs to none of its events");
-	if (stream->waiting.count == LB_MAX_WAITING_RECORDS)
+	if (stream->queue.waiting.count == LB_MAX_WAITING_RECORDS)
 		return corrupt(strand, "over 50 million records have come without a round's end");
 	if (strand == &stream->inner &&
 	    ++stream->unpacked_records >
 		    FREE_RECORDS + stream->packed_bytes * MAX_RECORDS_PER_PACKED_BYTE)
 		return corrupt(strand, "it unpacks to over 4 records for each of its bytes");
-
-	struct lb_waiting_record record = {
-		time_of(stream, &about->events.items[event].attr, bytes, header),
-		strand->block,
-		strand->position,
-		header.type == PERF_RECORD_SAMPLE,
-		header.size,
-		event};
-
-	if (!lb_vector_push(&stream->waiting, record))
+	if (!lb_data_queue_add(&stream->queue, strand->block, strand->position, header, event))
 		return lb_error_no_memory();
-	strand->block->users++;
 	return NULL;
 }
 
@@ -231,7 +123,7 @@ static struct lb_error *take_own_record(struct stream *stream, struct strand *st
 
 	switch (header.type) {
 	case LB_PERF_RECORD_FINISHED_ROUND:
-		return finish_round(stream);
+		return lb_data_queue_end_round(&stream->queue);
 	case LB_PERF_RECORD_TRACING_DATA:
 		strand->to_skip = (lb_cursor_u32(&body) + (uint64_t)7) / 8 * 8;
 		return NULL;
@@ -353,13 +245,10 @@ static void stream_free(struct stream *stream)
 {
 	if (!stream)
 		return;
-	lb_vector_for_each(record, &stream->waiting)
-		lb_data_block_drop(&stream->blocks, record->block);
+	lb_data_queue_release(&stream->queue);
 	lb_data_block_drop(&stream->blocks, stream->outer.block);
 	lb_data_block_drop(&stream->blocks, stream->inner.block);
 	lb_data_blocks_release(&stream->blocks);
-	lb_vector_release(&stream->waiting);
-	lb_vector_release(&stream->scratch);
 	ZSTD_freeDStream(stream->zstd);
 	free(stream);
 }
@@ -376,7 +265,7 @@ static struct lb_error *take_all(struct stream *stream, int fd, enum lb_perf_sou
 		return shrank(end);
 	stream->reader->size = LB_MAX(stream->reader->size, end);
 	LB_TRY(check_end(stream, source, end));
-	return hand_over_until(stream, UINT64_MAX);
+	return lb_data_queue_finish(&stream->queue);
 }
 
 /* Whatever came of reading zeroes is beside the point. A cut within a page raises no signal. */
@@ -403,6 +292,7 @@ struct lb_error *lb_perf_read_records(struct lb_perf_reader *reader, int fd,
 	if (!stream)
 		return lb_error_no_memory();
 	stream->reader = reader;
+	stream->queue = (struct lb_data_queue){reader, &stream->blocks};
 	stream->blocks.input_fd = source == LB_PERF_PIPE ? -1 : fd;
 	stream->blocks.input_cipher = cipher;
 	stream->blocks.spill_fd = -1;

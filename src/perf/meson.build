@@ -5,6 +5,7 @@ sources += files(
   'data_header.c',
   'data_lookup.c',
   'data_order.c',
+  'data_queue.c',
   'data_records.c',
   'open.c',
   'record.c',

@@ -205,6 +205,7 @@ def test_a_filter_chooses_the_victim_but_an_extract_hides_the_neighbour(explain,
     lookback("extract", tmp_path / "scene.lbk", "--container", "shop", "-o", tmp_path / "own.lbk")
     text = lookback("explain", tmp_path / "own.lbk").stdout
     assert "because of something outside this recording" in text and "batch" not in text
+    assert "whole host" not in text and "operator" in text
 
 
 @pytest.mark.parametrize("by_waits", [True, False])

@@ -129,8 +129,11 @@ static struct lb_error *accuse_outside(const struct contest *contest)
 		return NULL;
 	put_suffering(&suspect.summary, contest);
 	lb_buffer_printf(&suspect.summary, " because of something outside this recording.");
-	lb_end_line(&suspect.detail,
-		    "A recording of the whole host would name it, unless it was a hypervisor.");
+	lb_end_line(
+		&suspect.detail,
+		extract ? "An extract leaves neighbours out; its operator's snapshot may name it."
+			: "A recording of the whole host would name it, unless it was a "
+			  "hypervisor.");
 	return lb_inquiry_add(contest->inquiry, &suspect);
 }
 
