@@ -146,11 +146,12 @@ static struct lb_error *announce_start(struct session *session)
 
 	if (!scope)
 		return lb_error_no_memory();
+	LB_TRY(lb_meta_set(&recorder->meta, "scope", "%s", scope));
 	lb_say("recording %s, keeping the last %s in %s", scope,
 	       lb_format_duration(recorder->settings->history).text, session->directory.path);
 	if (!recorder->scope.targets.count)
 		lb_say("there is no %s yet; waiting for it", scope);
-	return lb_meta_set(&recorder->meta, "scope", "%s", scope);
+	return NULL;
 }
 
 static struct lb_error *record(struct session *session)

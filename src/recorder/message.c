@@ -62,6 +62,9 @@ struct lb_error *lb_message_receive(int socket, json_t **message, int *fd)
 
 	ssize_t size = recvmsg(socket, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
 
+	/* The other side left ours unread. That is reported once, ahead of its reason. */
+	if (size < 0 && errno == ECONNRESET)
+		size = recvmsg(socket, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
 	if (size <= 0)
 		return lb_error_os(size ? errno : ECONNRESET, "no message came");
 	if (packet.msg_flags & MSG_TRUNC)
