@@ -77,12 +77,12 @@ def measure(rounds: int, seconds: float) -> dict[str, list[Result]]:
 
 
 def change(values: list[float], baselines: list[float]) -> str:
-    """The mean change, and its 95% interval by resampling the rounds."""
+    """The median change, and its 95% interval by resampling. One stall would sway a mean."""
     changes = [value / baseline - 1 for value, baseline in zip(values, baselines, strict=True)]
     choose = random.Random(0).choices
     low, *_, high = statistics.quantiles(
-        [statistics.fmean(choose(changes, k=len(changes))) for _ in range(RESAMPLINGS)], n=40)
-    return f"{statistics.fmean(changes):+.1%} ({low:+.1%} to {high:+.1%})"
+        [statistics.median(choose(changes, k=len(changes))) for _ in range(RESAMPLINGS)], n=40)
+    return f"{statistics.median(changes):+.1%} ({low:+.1%} to {high:+.1%})"
 
 
 def report(title: str, values: dict[str, list[float]]) -> None:
@@ -94,7 +94,7 @@ def report(title: str, values: dict[str, list[float]]) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=24)
+    parser.add_argument("--rounds", type=int, default=40)
     parser.add_argument("--seconds", type=float, default=1, help="of each run")
     arguments = parser.parse_args()
     if arguments.rounds < 3:
