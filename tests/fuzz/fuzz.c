@@ -36,7 +36,8 @@ static void stop_at_cpu_limit(int signal)
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
 	sigaction(SIGXCPU,
-		  &(struct sigaction){.sa_handler = stop_at_cpu_limit, .sa_flags = SA_RESTART}, NULL);
+		  &(struct sigaction){.sa_handler = stop_at_cpu_limit, .sa_flags = SA_RESTART},
+		  NULL);
 	/* An input must do the same in every process. */
 	lb_hash_seed = 1;
 	/* A zone with daylight saving, which needs no zone files. */
