@@ -175,8 +175,8 @@ static struct lb_error *record(struct session *session)
 	LB_TRY(lb_recorder_start(recorder));
 	LB_TRY(lb_fleet_start(&session->fleet, recorder, session->directory.path));
 	LB_TRY(lb_control_listen(recorder, &session->directory, &control));
-	LB_TRY(announce_start(session));
 	LB_TRY(lb_supervisor_feed_from(&session->supervisor, &recorder->loop));
+	LB_TRY(announce_start(session));
 	lb_supervisor_ready(&session->supervisor, "recording");
 	LB_TRY(lb_recorder_run(recorder, LB_FOREVER));
 	lb_supervisor_stopping(&session->supervisor);
