@@ -4,7 +4,8 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <unistd.h>
+
+#include "base/shortage.h"
 
 static bool allowed;
 static _Thread_local struct lb_file_view *volatile current;
@@ -35,14 +36,12 @@ static void on_bus_error(int number, siginfo_t *info, void *context)
 void lb_allow_file_views(void)
 {
 	struct sigaction action = {.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO};
-	struct rlimit space;
 	sigset_t bus;
 
 	sigemptyset(&bus);
 	sigaddset(&bus, SIGBUS);
 	/* Under a limit, a view could take the address space that the heap needs. */
-	allowed = getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur == RLIM_INFINITY &&
-		  sigaction(SIGBUS, &action, NULL) == 0 &&
+	allowed = !lb_is_limited(RLIMIT_AS) && sigaction(SIGBUS, &action, NULL) == 0 &&
 		  sigprocmask(SIG_UNBLOCK, &bus, NULL) == 0;
 }
 
@@ -62,9 +61,7 @@ bool lb_file_view_open(struct lb_file_view *view, int fd, uint64_t size)
 
 void lb_file_view_leave(const struct lb_file_view *view, size_t offset, size_t size)
 {
-	size_t before = offset % getpagesize();
-
-	madvise(view->bytes + offset - before, size + before, MADV_DONTNEED);
+	madvise(view->bytes + offset, size, MADV_DONTNEED);
 }
 
 void lb_file_view_close(struct lb_file_view *view)

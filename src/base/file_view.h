@@ -14,7 +14,7 @@ struct lb_file_view {
 	volatile bool failed;
 };
 
-/* For a program's main(). */
+/* For a program, never for a library. */
 void lb_allow_file_views(void);
 
 /*
@@ -22,6 +22,6 @@ void lb_allow_file_views(void);
  * view at a time, and only that thread may look at it.
  */
 bool lb_file_view_open(struct lb_file_view *view, int fd, uint64_t size);
-/* Says that these bytes need not be resident any longer. They stay readable. */
+/* These bytes, from the start of a page, need not be resident any longer. They stay readable. */
 void lb_file_view_leave(const struct lb_file_view *view, size_t offset, size_t size);
 void lb_file_view_close(struct lb_file_view *view);

@@ -1,9 +1,17 @@
 #include "base/shortage.h"
 
 #include <stdatomic.h>
+#include <sys/resource.h>
 
 static _Atomic uint64_t noticed, taken;
 static atomic_int latest_cause; /* set before the count, so whoever sees that rise finds one */
+
+bool lb_is_limited(int resource)
+{
+	struct rlimit limit;
+
+	return getrlimit(resource, &limit) < 0 || limit.rlim_cur != RLIM_INFINITY;
+}
 
 void lb_notice_shortage(void)
 {

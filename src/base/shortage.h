@@ -12,6 +12,9 @@ static inline bool lb_is_shortage(int os_error)
 	return os_error == ENOMEM || os_error == EMFILE || os_error == ENFILE;
 }
 
+/* Whether an RLIMIT_ has a limit, or may have. */
+bool lb_is_limited(int resource);
+
 /* Call after a failure. Ignores any other cause in errno, and leaves errno alone. */
 void lb_notice_shortage(void);
 

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/shortage.h"
 #include "perf/data.h"
 
 #define HUGE_PAGE (2 * LB_MIB)
@@ -15,13 +16,6 @@
 /* Larger blocks get mappings of their own, which grow without being copied. */
 #define LARGEST_BLOCK (4 * LB_MIB)
 #define LARGEST_NEED (12 * LB_MIB)
-
-static bool is_limited(int resource)
-{
-	struct rlimit limit;
-
-	return getrlimit(resource, &limit) < 0 || limit.rlim_cur != RLIM_INFINITY;
-}
 
 /* About what reading it will touch, where it is perf.data; else 0. */
 static size_t sure_need(const char *path)
@@ -44,7 +38,7 @@ void lb_heap_prepare(const char *path)
 	char *start = sbrk(0);
 	size_t need = sure_need(path);
 
-	if (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA))
+	if (lb_is_limited(RLIMIT_AS) || lb_is_limited(RLIMIT_DATA))
 		return;
 	mallopt(M_MMAP_THRESHOLD, LARGEST_BLOCK);
 	mallopt(M_TRIM_THRESHOLD, 2 * HEAP_SIZE);

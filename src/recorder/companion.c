@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "recorder/message.h"
 #include "recorder/spawn.h"
 
 #define CHECK_SECONDS 30
@@ -70,11 +71,10 @@ bool lb_companion_send(const struct lb_companion *companion, const void *bytes, 
 
 void lb_companion_receive(const struct lb_companion *companion, char *text, size_t size)
 {
-	ssize_t length = recv(companion->fd, text, size - 1, MSG_DONTWAIT);
+	struct iovec body = {text, size - 1};
+	struct msghdr packet = {.msg_iov = &body, .msg_iovlen = 1};
+	ssize_t length = lb_receive_packet(companion->fd, &packet);
 
-	/* It left something of ours unread. That is reported once, ahead of what it sent. */
-	if (length < 0 && errno == ECONNRESET)
-		length = recv(companion->fd, text, size - 1, MSG_DONTWAIT);
 	text[LB_MAX(length, 0)] = '\0';
 	text[strcspn(text, "\n")] = '\0';
 }

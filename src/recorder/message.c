@@ -46,6 +46,15 @@ struct lb_error *lb_message_send(int socket, const json_t *message, int fd)
 	return NULL;
 }
 
+ssize_t lb_receive_packet(int socket, struct msghdr *packet)
+{
+	const int flags = MSG_DONTWAIT | MSG_CMSG_CLOEXEC;
+	ssize_t size = recvmsg(socket, packet, flags);
+
+	/* It left something of ours unread. That is reported once, ahead of what it sent. */
+	return size < 0 && errno == ECONNRESET ? recvmsg(socket, packet, flags) : size;
+}
+
 struct lb_error *lb_message_receive(int socket, json_t **message, int *fd)
 {
 	LB_AUTOFREE char *text = malloc(MAX_MESSAGE);
@@ -60,11 +69,8 @@ struct lb_error *lb_message_receive(int socket, json_t **message, int *fd)
 		packet.msg_controllen = sizeof(space);
 	}
 
-	ssize_t size = recvmsg(socket, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	ssize_t size = lb_receive_packet(socket, &packet);
 
-	/* The other side left ours unread. That is reported once, ahead of its reason. */
-	if (size < 0 && errno == ECONNRESET)
-		size = recvmsg(socket, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
 	if (size <= 0)
 		return lb_error_os(size ? errno : ECONNRESET, "no message came");
 	if (packet.msg_flags & MSG_TRUNC)

@@ -142,20 +142,31 @@ static inline struct slot kernel_frame(struct lb_recall *recall, uint64_t addres
 	return put(recall, (struct slot){key, frame.id, frame.enters_kernel});
 }
 
+/*
+ * Each key stands for a frame and its callers, so the innermost known one is enough. Sets *stack to
+ * that, where there is one, and says how many frames lie inside it.
+ */
+static inline size_t count_unknown(struct lb_recall *recall, const uint64_t *keys, size_t count,
+				   lb_id *stack)
+{
+	size_t unknown = 0;
+
+	while (unknown < count && slot_of(recall, keys[unknown])->key != keys[unknown])
+		unknown++;
+	if (unknown < count)
+		*stack = slot_of(recall, keys[unknown])->id;
+	return unknown;
+}
+
 /* Puts frames, the innermost first, on top of `stack`. Only those that are new there cost much. */
 static lb_id pile_up(const struct job *job, lb_id stack, const lb_id *frames, size_t count)
 {
 	uint64_t keys[LB_MAX(LB_MAX_USER_FRAMES, LB_MAX_KERNEL_FRAMES)], key = lb_hash_u64(stack);
 	struct lb_recall *recall = job->recall;
-	size_t unknown = 0;
 
 	for (size_t i = count; i-- > 0;)
 		keys[i] = key = lb_hash_u64(key ^ frames[i]);
-	while (unknown < count && slot_of(recall, keys[unknown])->key != keys[unknown])
-		unknown++;
-	if (unknown < count)
-		stack = slot_of(recall, keys[unknown])->id;
-	while (unknown--) {
+	for (size_t unknown = count_unknown(recall, keys, count, &stack); unknown--;) {
 		stack = add_stack(job, stack, frames[unknown]);
 		put(recall, (struct slot){keys[unknown], stack});
 	}
@@ -167,19 +178,13 @@ static lb_id unwind(struct job *job, struct lb_chain chain)
 	uint64_t addresses[LB_MAX_USER_FRAMES], keys[LB_MAX_USER_FRAMES], key = job->code;
 	struct lb_user_frames user = {addresses, LB_COUNT(addresses)};
 	struct lb_recall *recall = job->recall;
-	size_t unknown = 0;
+	lb_id stack = 0;
 
 	job->end =
 		lb_unwind_user(recall->resolver, job->thread->process, job->sample, chain, &user);
-	/* Each frame's key stands for its callers too, so the innermost known one is enough. */
 	for (size_t i = user.count; i-- > 0;)
 		keys[i] = key = lb_hash_pair(key, addresses[i]);
-	while (unknown < user.count && slot_of(recall, keys[unknown])->key != keys[unknown])
-		unknown++;
-
-	lb_id stack = unknown < user.count ? slot_of(recall, keys[unknown])->id : 0;
-
-	while (unknown--) {
+	for (size_t unknown = count_unknown(recall, keys, user.count, &stack); unknown--;) {
 		stack = add_stack(job, stack, user_frame(job, addresses[unknown]).id);
 		put(recall, (struct slot){keys[unknown], stack});
 	}

@@ -5,9 +5,9 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
+#include "base/file_view.h"
 #include "check.h"
 #include "perf/data.h"
-#include "perf/data_blocks.h"
 #include "perf/scratch_cipher.h"
 #include "resolve/change.h"
 #include "resolve/recall.h"
