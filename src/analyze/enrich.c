@@ -144,11 +144,9 @@ static void load_segments(struct lb_enricher *enricher, struct build *build,
 			  struct lb_module module)
 {
 	LB_AUTOCLOSE int fd = find_file(enricher, module, LB_NEED_LAYOUT);
-	LB_OWNED(lb_elf_file) file = NULL;
+	LB_OWNED(lb_elf_file) file = lb_elf_file_open_optional(fd);
 
 	build->sought_segments = true;
-	if (fd >= 0)
-		lb_error_free(lb_elf_file_open(fd, &file));
 	if (!file) {
 		lb_note(enricher->notes,
 			"%s was not at hand when it was recorded, so its debug file is not enough: "

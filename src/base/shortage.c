@@ -13,12 +13,16 @@ bool lb_is_limited(int resource)
 	return getrlimit(resource, &limit) < 0 || limit.rlim_cur != RLIM_INFINITY;
 }
 
+void lb_notice_failure(int os_error)
+{
+	latest_cause = os_error;
+	noticed++;
+}
+
 void lb_notice_shortage(void)
 {
-	if (!lb_is_shortage(errno))
-		return;
-	latest_cause = errno;
-	noticed++;
+	if (lb_is_shortage(errno))
+		lb_notice_failure(errno);
 }
 
 uint64_t lb_shortage_count(void)

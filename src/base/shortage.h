@@ -1,7 +1,7 @@
 /*
- * Remembers that the process ran short of memory or descriptors. Much code must go on without a
- * name or a phrase when it cannot have one, and has nobody to tell. It says so here, and whoever
- * answers for the result asks. Thread-safe.
+ * Remembers that the process ran short of memory or descriptors, or that a disk failed it. Much
+ * code must go on without a name or a phrase when it cannot have one, and has nobody to tell. It
+ * says so here, and whoever answers for the result asks. Thread-safe.
  */
 #pragma once
 
@@ -17,6 +17,8 @@ bool lb_is_limited(int resource);
 
 /* Call after a failure. Ignores any other cause in errno, and leaves errno alone. */
 void lb_notice_shortage(void);
+/* The same for any cause, such as a failed read. */
+void lb_notice_failure(int os_error);
 
 /* Both pass on the result of a call, and notice its failure. */
 static inline void *lb_watched(void *pointer)

@@ -2,7 +2,6 @@
 
 #include <sys/auxv.h>
 
-#include "base/shortage.h"
 #include "binary/debug_file.h"
 #include "binary/go_table.h"
 #include "binary/symbol_sources.h"
@@ -42,16 +41,14 @@ static const char *find_oversized_table(struct lb_elf_file *file)
 
 static struct lb_error *load_debug_file(struct lb_binary *binary, int fd)
 {
-	LB_OWNED(lb_elf_file) debug = NULL;
+	LB_OWNED(lb_elf_file) debug = lb_elf_file_open_optional(fd);
 
-	if (fd >= 0)
-		lb_error_free(lb_elf_file_open(fd, &debug));
 	if (!debug)
 		return NULL;
 	lb_add_elf_symbols(&binary->symbols, debug, lb_elf_section_of_type(debug, SHT_SYMTAB));
 	binary->has_debug_file = true;
 	binary->file->left_out = binary->file->left_out ?: find_oversized_table(debug);
-	return lb_unwind_table_add_debug_file(binary->unwind_table, debug->elf);
+	return lb_unwind_table_add_debug_file(binary->unwind_table, debug);
 }
 
 /* A whole .symtab repeats .dynsym, so a smaller one has been partly stripped. */
@@ -87,13 +84,10 @@ static struct lb_error *load(struct lb_binary *binary, int debug_fd)
 {
 	struct lb_elf_file *file = binary->file;
 
-	errno = 0;
 	file->left_out = find_oversized_table(file);
 	lb_elf_build_id(file, binary->build_id);
-	LB_TRY(lb_unwind_table_new(file->elf, &binary->unwind_table));
+	LB_TRY(lb_unwind_table_new(file, &binary->unwind_table));
 	LB_TRY(load_symbols(binary, debug_fd));
-	/* To libelf and liblzma, a table that there is no memory for is a table that is missing. */
-	lb_notice_shortage();
 	elf_cntl(file->elf, ELF_C_FDDONE);
 	file->fd = -1;
 	return lb_elf_file_check(file);
@@ -101,9 +95,8 @@ static struct lb_error *load(struct lb_binary *binary, int debug_fd)
 
 int lb_binary_find_debug_file(int fd, const struct lb_debug_search *search)
 {
-	LB_OWNED(lb_elf_file) file = NULL;
+	LB_OWNED(lb_elf_file) file = lb_elf_file_open_optional(fd);
 
-	lb_error_free(lb_elf_file_open(fd, &file));
 	return file && is_stripped(file) ? lb_find_debug_file(file, search) : -1;
 }
 

@@ -67,11 +67,10 @@ static bool has_same_text(const struct lb_elf_file *binary, const struct lb_elf_
 
 static bool belongs(const struct wanted *wanted, int fd)
 {
-	LB_OWNED(lb_elf_file) candidate = NULL;
-	LB_OWNED(lb_error) error = lb_elf_file_open(fd, &candidate);
+	LB_OWNED(lb_elf_file) candidate = lb_elf_file_open_optional(fd);
 	char build_id[LB_ELF_BUILD_ID_SIZE];
 
-	if (error || !lb_elf_section_of_type(candidate, SHT_SYMTAB) ||
+	if (!candidate || !lb_elf_section_of_type(candidate, SHT_SYMTAB) ||
 	    !has_same_text(wanted->binary, candidate))
 		return false;
 	lb_elf_build_id(candidate, build_id);

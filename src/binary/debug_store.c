@@ -50,11 +50,9 @@ static int open_regular(const char *path)
 static struct lb_error *remember(struct lb_debug_store *store, const char *path)
 {
 	LB_AUTOCLOSE int fd = open_regular(path);
-	LB_OWNED(lb_elf_file) file = NULL;
+	LB_OWNED(lb_elf_file) file = lb_elf_file_open_optional(fd);
 	struct known_file known = {0};
 
-	if (fd >= 0)
-		lb_error_free(lb_elf_file_open(fd, &file));
 	if (file)
 		lb_elf_build_id(file, known.build_id);
 	if (!known.build_id[0] && !lb_starts_with(lb_base_name(path), "perf-"))
@@ -140,11 +138,10 @@ static bool has_layout(const struct lb_elf_file *file)
 
 static bool answers(int fd, struct query query)
 {
-	LB_OWNED(lb_elf_file) file = NULL;
-	LB_OWNED(lb_error) error = lb_elf_file_open(fd, &file);
+	LB_OWNED(lb_elf_file) file = lb_elf_file_open_optional(fd);
 	char build_id[LB_ELF_BUILD_ID_SIZE];
 
-	if (error)
+	if (!file)
 		return false;
 	lb_elf_build_id(file, build_id);
 	if (strcmp(build_id, query.build_id) != 0)

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/shortage.h"
 #include "base/text.h"
 
 #define MAX_SECTION_NAMES_SIZE LB_MIB
@@ -15,6 +16,15 @@ static bool holds(uint64_t total, uint64_t offset, uint64_t size)
 	return offset <= total && size <= total - offset;
 }
 
+void lb_elf_file_fail(struct lb_elf_file *file, int cause)
+{
+	if (file->read_error || !cause)
+		return;
+	file->read_error = cause;
+	if (file->is_optional)
+		lb_notice_failure(cause);
+}
+
 bool lb_elf_read(struct lb_elf_file *file, uint64_t offset, void *bytes, size_t size)
 {
 	if (!holds(file->size, offset, size) || file->read_error)
@@ -22,12 +32,57 @@ bool lb_elf_read(struct lb_elf_file *file, uint64_t offset, void *bytes, size_t 
 	if (file->image)
 		memcpy(bytes, file->image + offset, size);
 	else if (!lb_read_all_at(file->fd, bytes, size, offset))
-		file->read_error = errno;
+		lb_elf_file_fail(file, errno);
 	return !file->read_error;
+}
+
+/*
+ * libelf answers a failed read or allocation as it does a corrupt or missing part. Only errno tells
+ * them apart, and only right after the call. This gives the call's result, which is 0 for a
+ * failure.
+ */
+#define LIBELF(file, call)                                                                         \
+	({                                                                                         \
+		errno = 0;                                                                         \
+		__auto_type answer = (call);                                                       \
+		if (!answer)                                                                       \
+			lb_elf_file_fail(file, errno);                                             \
+		answer;                                                                            \
+	})
+
+static struct lb_cursor cursor_over_data(const Elf_Data *data)
+{
+	return data && data->d_buf ? lb_cursor_over(data->d_buf, data->d_size)
+				   : lb_cursor_over(NULL, 0);
+}
+
+struct lb_cursor lb_elf_keep(struct lb_elf_file *file, uint64_t offset, uint64_t size)
+{
+	if (!size || !holds(file->size, offset, size))
+		return lb_cursor_over(NULL, 0);
+
+	Elf_Data *data = LIBELF(file, elf_getdata_rawchunk(file->elf, offset, size, ELF_T_BYTE));
+
+	if (!data)
+		lb_elf_file_fail(file, ENODATA);
+	return cursor_over_data(data);
+}
+
+struct lb_cursor lb_elf_keep_unpacked(struct lb_elf_file *file,
+				      const struct lb_elf_section *section)
+{
+	Elf_Scn *theirs = elf_getscn(file->elf, section - file->sections.items);
+
+	if (section->header.sh_flags & SHF_COMPRESSED &&
+	    !LIBELF(file, elf_compress(theirs, 0, 0) >= 0))
+		return lb_cursor_over(NULL, 0);
+	return cursor_over_data(LIBELF(file, elf_getdata(theirs, NULL)));
 }
 
 struct lb_error *lb_elf_file_check(const struct lb_elf_file *file)
 {
+	if (file->read_error == ENOMEM)
+		return lb_error_no_memory();
 	if (file->read_error == ENODATA)
 		return lb_error_new("the file shrank while it was being read");
 	return file->read_error ? lb_error_os(file->read_error, "cannot read the file") : NULL;
@@ -62,10 +117,16 @@ static struct lb_error *load_segments(struct lb_elf_file *file)
 {
 	GElf_Phdr segment;
 
-	for (int i = 0; i < file->header.e_phnum && gelf_getphdr(file->elf, i, &segment); i++)
+	for (int i = 0;
+	     i < file->header.e_phnum && LIBELF(file, gelf_getphdr(file->elf, i, &segment)); i++)
 		if (!lb_vector_push(&file->segments, segment))
 			return lb_error_no_memory();
 	return NULL;
+}
+
+static bool get_section_header(struct lb_elf_file *file, size_t index, GElf_Shdr *header)
+{
+	return LIBELF(file, gelf_getshdr(elf_getscn(file->elf, index), header));
 }
 
 static struct lb_error *load_sections(struct lb_elf_file *file)
@@ -75,15 +136,15 @@ static struct lb_error *load_sections(struct lb_elf_file *file)
 
 	/* libelf would read this table whole, and inflate it to whatever size it asks for. */
 	if (names == SHN_XINDEX ||
-	    (gelf_getshdr(elf_getscn(file->elf, names), &header) &&
+	    (get_section_header(file, names, &header) &&
 	     (header.sh_size > MAX_SECTION_NAMES_SIZE || header.sh_flags & SHF_COMPRESSED)))
 		return lb_error_new("corrupt ELF section names at offset %" PRIu64,
 				    file->header.e_shoff + names * file->header.e_shentsize);
 	for (size_t i = 0; i < file->header.e_shnum; i++) {
-		if (!gelf_getshdr(elf_getscn(file->elf, i), &header))
+		if (!get_section_header(file, i, &header))
 			break;
 
-		const char *name = elf_strptr(file->elf, names, header.sh_name);
+		const char *name = LIBELF(file, elf_strptr(file->elf, names, header.sh_name));
 		struct lb_elf_section section = {
 			.name = name ? name : "",
 			.header = header,
@@ -107,17 +168,14 @@ static struct lb_error *open_file(int fd, void *image, uint64_t size, struct lb_
 	*file = (struct lb_elf_file){.fd = fd, .image = image, .size = size};
 	LB_TRY(check_header(file));
 	elf_version(EV_CURRENT);
-	errno = 0;
-	file->elf = image ? elf_memory(image, size) : elf_begin(fd, ELF_C_READ, NULL);
-	if (!file->elf && errno == ENOMEM)
-		return lb_error_no_memory();
+	file->elf = LIBELF(file, image ? elf_memory(image, size) : elf_begin(fd, ELF_C_READ, NULL));
 	if (!file->elf || !gelf_getehdr(file->elf, &file->header))
-		return lb_error_new("corrupt ELF header at offset 0: %s", elf_errmsg(-1));
+		return lb_elf_file_check(file)
+			       ?: lb_error_new("corrupt ELF header at offset 0: %s",
+					       elf_errmsg(-1));
 	LB_TRY(load_segments(file));
 	LB_TRY(load_sections(file));
-	/* libelf answers a lack of memory as it does a missing header or name. */
-	if (errno == ENOMEM)
-		return lb_error_no_memory();
+	LB_TRY(lb_elf_file_check(file));
 	*result = LB_STEAL(file);
 	return NULL;
 }
@@ -131,6 +189,18 @@ struct lb_error *lb_elf_file_open(int fd, struct lb_elf_file **file)
 	if (!S_ISREG(status.st_mode))
 		return lb_error_new("not a regular file");
 	return open_file(fd, NULL, status.st_size, file);
+}
+
+struct lb_elf_file *lb_elf_file_open_optional(int fd)
+{
+	struct lb_elf_file *file = NULL;
+	LB_OWNED(lb_error) error = fd < 0 ? NULL : lb_elf_file_open(fd, &file);
+
+	if (error && error->os_error)
+		lb_notice_failure(error->os_error);
+	if (file)
+		file->is_optional = true;
+	return file;
 }
 
 struct lb_error *lb_elf_file_open_image(void *image, size_t size, struct lb_elf_file **file)

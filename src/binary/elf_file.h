@@ -30,19 +30,27 @@ struct lb_elf_file {
 	GElf_Ehdr header;
 	LB_VECTOR(GElf_Phdr) segments;
 	LB_VECTOR(struct lb_elf_section) sections;
-	int read_error;	      /* set once bytes that should be there could not be read */
-	const char *left_out; /* says what was not read, for being past a limit */
+	int read_error; /* set once bytes that should be there could not be had */
+	bool is_optional;
+	const char *left_out; /* says what was not read, and why */
 };
 
 struct lb_error *lb_elf_file_open(int fd, struct lb_elf_file **file);
 struct lb_error *lb_elf_file_open_image(void *image, size_t size, struct lb_elf_file **file);
+/*
+ * For a file that the caller can do without, and does not check. NULL where it is unusable or `fd`
+ * is -1. A failed read, now or later, goes to lb_notice_failure().
+ */
+struct lb_elf_file *lb_elf_file_open_optional(int fd);
 void lb_elf_file_free(struct lb_elf_file *file);
 LB_DEFINE_OWNER(lb_elf_file)
 
 /* What a section claims to hold, if it is compressed in either of the two ways; else its size. */
 uint64_t lb_elf_unpacked_size(struct lb_elf_file *file, const struct lb_elf_section *section);
 
-/* An error if the file shrank, or the disk failed, since it was opened. */
+/* Says that bytes of it could not be had. Only the first cause is kept, and 0 is none. */
+void lb_elf_file_fail(struct lb_elf_file *file, int cause);
+/* An error if the file shrank, the disk failed or memory ran out since it was opened. */
 struct lb_error *lb_elf_file_check(const struct lb_elf_file *file);
 
 static inline bool lb_elf_is_64_bit(const struct lb_elf_file *file)
@@ -56,6 +64,10 @@ const struct lb_elf_section *lb_elf_section_of_type(const struct lb_elf_file *fi
 const struct lb_elf_section *lb_elf_section_at(const struct lb_elf_file *file, size_t index);
 
 bool lb_elf_read(struct lb_elf_file *file, uint64_t offset, void *bytes, size_t size);
+/* Both give bytes that last as long as the file. A failure gives none, and sets `read_error`. */
+struct lb_cursor lb_elf_keep(struct lb_elf_file *file, uint64_t offset, uint64_t size);
+struct lb_cursor lb_elf_keep_unpacked(struct lb_elf_file *file,
+				      const struct lb_elf_section *section);
 /* Where in the file a link-time address is. */
 bool lb_elf_offset_of(const struct lb_elf_file *file, uint64_t address, uint64_t *offset);
 /* In hex; "" where there is none. */

@@ -155,6 +155,8 @@ void lb_add_mini_debug_symbols(struct lb_symbol_table *table, struct lb_elf_file
 	lzma_end(&inflater.stream);
 	if (inflater.status == LZMA_MEMLIMIT_ERROR)
 		file->left_out = "its .gnu_debugdata unpacks past the limit of 32 MiB";
+	if (inflater.status == LZMA_MEM_ERROR)
+		lb_elf_file_fail(file, ENOMEM);
 	if (inflater.status == LZMA_STREAM_END)
 		lb_error_free(
 			lb_elf_file_open_image(inflater.image.bytes, inflater.image.size, &inner));

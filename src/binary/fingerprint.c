@@ -54,7 +54,7 @@ static bool has_rules_outside_sections(const struct lb_elf_file *file)
 static void hash_file(struct hasher *hasher, struct lb_elf_file *file)
 {
 	bool rules_in_segments = has_rules_outside_sections(file);
-	bool rules_in_code = lb_unwind_table_reads_text(file->elf);
+	bool rules_in_code = lb_unwind_table_reads_text(file);
 	uint64_t entry;
 
 	if (lb_elf_offset_of(file, file->header.e_entry, &entry))

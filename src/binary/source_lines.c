@@ -37,7 +37,9 @@ static struct lb_error *open_debug_file(struct debug_file *debug, int fd)
 	debug->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	if (debug->fd < 0)
 		return lb_error_os(errno, "cannot keep the file open");
-	return lb_elf_file_open(debug->fd, &debug->file);
+	LB_TRY(lb_elf_file_open(debug->fd, &debug->file));
+	debug->file->is_optional = true;
+	return NULL;
 }
 
 static void close_debug_file(struct debug_file *debug)

@@ -13,6 +13,7 @@
 #define MIN_FLUSH_INTERVAL (250 * LB_MILLISECOND)
 #define SETTLING_STEP (5 * LB_MILLISECOND)
 #define RATE_INTERVAL (900 * LB_MILLISECOND)
+#define MAY_BE_MISSING "some names or events may be missing"
 
 static sigset_t handled_signals(void)
 {
@@ -80,9 +81,10 @@ static void note_shortage(struct lb_notes *notes)
 {
 	int cause = lb_take_shortage();
 
-	if (cause)
-		lb_note(notes, "some names or events may be missing: %s",
-			cause == ENOMEM ? "the recorder ran out of memory" : "too many open files");
+	if (cause == ENOMEM)
+		lb_note(notes, MAY_BE_MISSING ": the recorder ran out of memory");
+	else if (cause)
+		lb_note_error(notes, lb_error_os(cause, MAY_BE_MISSING));
 }
 
 static void flush(struct lb_recorder *recorder)

@@ -1,8 +1,12 @@
 """Whichever call fails, a reading command gives its usual answer or says why it cannot."""
+import lzma
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
+from language_programs import run, split_debug_file
 from support.everything import READINGS, everything, words_of
 from support.failing_calls import Failures, check_each, names_cause, sample
 from support.perf_data import perf_record
@@ -51,7 +55,7 @@ def assert_never_silently_different(reading, recording, tmp_path, tried):
 
     sites = [site for site in failures.met() if site not in tried or site.startswith("write")]
     tried.update(sites)
-    check_each(sites and sample(sites, 8), check)
+    check_each(sites and sample(sites), check)
 
 
 @pytest.mark.parametrize("reading", READINGS)
@@ -71,3 +75,26 @@ def test_perf_data_with_debug_files(tmp_path, flags, tried):
                             event="cpu-clock:u")
     assert_never_silently_different(f"report FILE --debug-dir {burn.parent} --by line -f csv",
                                     recording, tmp_path, tried)
+
+
+def keep_in_debug_file(binary):
+    split_debug_file(binary, binary.with_suffix(".debug"), link=True)
+
+
+def keep_in_mini_debug_info(binary):
+    symbols = binary.with_suffix(".mini")
+    split_debug_file(binary, symbols)
+    symbols.write_bytes(lzma.compress(symbols.read_bytes()))
+    run("objcopy", "--add-section", f".gnu_debugdata={symbols}", binary)
+
+
+@pytest.mark.parametrize("strip", [keep_in_debug_file, keep_in_mini_debug_info])
+def test_a_stripped_binary(tmp_path, strip, tried):
+    """libelf and liblzma answer a failure as they do a missing table."""
+    binary = Path(shutil.copy(program("burn.c", "-g", "-gz", "-fno-asynchronous-unwind-tables"),
+                              tmp_path))
+    strip(binary)
+    recording = perf_record(tmp_path / "perf.data", binary, 20, event="cpu-clock:u",
+                            flags=["-N", "--call-graph", "dwarf,2048"])
+    assert b'"stack":["burn"' in read("events FILE", recording, tmp_path / "out")[1]
+    assert_never_silently_different("events FILE", recording, tmp_path, tried)

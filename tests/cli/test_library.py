@@ -108,8 +108,7 @@ def test_a_shortage_never_costs_names_silently(tmp_path):
 
     usual = read()
     assert usual[0] == 0 and usual[1]
-    sites = [site for site in failures.met() if site.startswith(("memory", "descriptor"))]
-    check_each(sample(sites, 100), check, LIBRARY)
+    check_each(sample(failures.met()), check, LIBRARY)
 
 
 def test_the_example(shop):

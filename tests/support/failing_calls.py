@@ -28,10 +28,10 @@ class Failures:
         return list(dict.fromkeys(self.log.read_text().split()))
 
 
-def sample(sites, size, risky=("write",)):
-    """All those of the kinds that put files at risk, and a seeded choice of the rest."""
+def sample(sites, size=None, risky=("write",)):
+    """All those of the kinds that put files at risk, and a seeded choice of `size` others."""
     assert sites, "the library was not loaded"
-    if SAMPLE == "all":
+    if SAMPLE == "all" or not (SAMPLE or size):
         return sites
     rest = [site for site in sites if not site.startswith(risky)]
     chosen = random.Random(1).sample(rest, min(len(rest), int(SAMPLE or size)))

@@ -82,25 +82,24 @@ static void agrees_with_the_tables_of_libc(void **unused)
 	struct score interrupted = {0}, calls = {0};
 	struct lb_cfi_entry entry = {0};
 	struct lb_unwind_table *table;
-	GElf_Shdr text;
-	Elf *elf;
+	LB_OWNED(lb_elf_file) file = NULL;
 
 	if (fd < 0) {
 		print_message("needs " X86_LIBC "\n");
 		skip();
 	}
-	elf_version(EV_CURRENT);
-	elf = elf_begin(fd, ELF_C_READ, NULL);
-	assert_ok(lb_unwind_table_new(elf, &table));
-	assert_true(lb_find_section(elf, ".text", &text));
+	assert_ok(lb_elf_file_open(fd, &file));
+	assert_ok(lb_unwind_table_new(file, &table));
+
+	GElf_Shdr text = lb_find_section(file, ".text")->header;
+
 	assert_true(lb_bare_code_add(
 		&code, (struct lb_code_span){text.sh_addr,
-					     lb_read_loaded(elf, text.sh_addr, text.sh_size)}));
+					     lb_read_loaded(file, text.sh_addr, text.sh_size)}));
 	assert_true(lb_bare_code_finish(&code));
 	while (lb_unwind_table_find_next(table, entry.start, &entry))
 		score_function(&code, &entry, &interrupted, &calls);
 	lb_unwind_table_free(table);
-	elf_end(elf);
 	assert_good("interrupted", &interrupted);
 	assert_good("return addresses", &calls);
 }

@@ -4,6 +4,7 @@
 #include <elfutils/libdw.h>
 #include <fcntl.h>
 
+#include "binary/elf_file.h"
 #include "binary/unwind/row.h"
 #include "binary/unwind/table.h"
 #include "made_up_process.h"
@@ -349,19 +350,20 @@ static void agrees_with_libdw_on_every_row_of_libc(void **unused)
 	size_t rows = 0;
 
 	assert_true(dladdr(dlsym(RTLD_NEXT, "gnu_get_libc_version"), &libc));
-	elf_version(EV_CURRENT);
 
 	LB_AUTOCLOSE int fd = open(libc.dli_fname, O_RDONLY);
-	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-	Dwarf_CFI *theirs = dwarf_getcfi_elf(elf);
+	LB_OWNED(lb_elf_file) file = NULL;
 
-	assert_ok(lb_unwind_table_new(elf, &table));
+	assert_ok(lb_elf_file_open(fd, &file));
+	assert_ok(lb_unwind_table_new(file, &table));
+
+	Dwarf_CFI *theirs = dwarf_getcfi_elf(file->elf);
+
 	while (lb_unwind_table_find_next(table, entry.start, &entry))
 		rows += compare_entry(theirs, &entry);
 	assert_true(rows > 10000);
 	lb_unwind_table_free(table);
 	dwarf_cfi_end(theirs);
-	elf_end(elf);
 }
 
 int main(void)

@@ -37,45 +37,40 @@ static void limit_cache(struct lb_unwind_table *table)
 		table->cache.limit = MAX_CACHED_RULES;
 }
 
-static bool load(struct lb_unwind_table *table, Elf *elf, const GElf_Ehdr *header)
+static bool load(struct lb_unwind_table *table, struct lb_elf_file *file)
 {
-	GElf_Shdr section;
-
-	table->abi = abi_of(header);
-	table->is_go = lb_find_section(elf, ".go.buildinfo", &section) ||
-		       lb_find_section(elf, ".gopclntab", &section);
+	table->abi = abi_of(&file->header);
+	table->is_go =
+		lb_find_section(file, ".go.buildinfo") || lb_find_section(file, ".gopclntab");
 	table->debug_frame = (struct lb_cfi){
-		.base = lb_lowest_address(elf),
-		.is_32_bit = header->e_ident[EI_CLASS] == ELFCLASS32,
+		.base = lb_lowest_address(file),
+		.is_32_bit = !lb_elf_is_64_bit(file),
 	};
 	table->eh_frame = table->debug_frame;
 	table->eh_frame.is_eh_frame = true;
 
-	lb_read_eh_frame(elf, &table->eh_frame);
+	lb_read_eh_frame(file, &table->eh_frame);
 	/* Go's rules leave out the frame pointer, and are wrong wherever it switches stacks. */
 	if (!table->is_go)
-		lb_read_debug_frame(elf, &table->debug_frame);
+		lb_read_debug_frame(file, &table->debug_frame);
 	return lb_cfi_build_index(&table->eh_frame) && lb_cfi_build_index(&table->debug_frame) &&
 	       (!table->abi ||
-		lb_uncovered_load(&table->uncovered, elf, table->abi, &table->eh_frame));
+		lb_uncovered_load(&table->uncovered, file, table->abi, &table->eh_frame));
 }
 
-struct lb_error *lb_unwind_table_new(Elf *elf, struct lb_unwind_table **result)
+struct lb_error *lb_unwind_table_new(struct lb_elf_file *file, struct lb_unwind_table **result)
 {
 	LB_OWNED(lb_unwind_table) table = calloc(1, sizeof(*table));
-	GElf_Ehdr header;
 
-	if (!table)
-		return lb_error_no_memory();
-	if (elf && gelf_getehdr(elf, &header) && header.e_ident[EI_DATA] == ELFDATA2LSB &&
-	    !load(table, elf, &header))
+	if (!table || !load(table, file))
 		return lb_error_no_memory();
 	limit_cache(table);
 	*result = LB_STEAL(table);
 	return NULL;
 }
 
-struct lb_error *lb_unwind_table_add_debug_file(struct lb_unwind_table *table, Elf *debug_file)
+struct lb_error *lb_unwind_table_add_debug_file(struct lb_unwind_table *table,
+						struct lb_elf_file *debug_file)
 {
 	struct lb_cfi found = {0};
 
@@ -162,7 +157,7 @@ const struct lb_uncovered *lb_unwind_table_uncovered(const struct lb_unwind_tabl
 	return &table->uncovered;
 }
 
-bool lb_unwind_table_reads_text(Elf *elf)
+bool lb_unwind_table_reads_text(struct lb_elf_file *file)
 {
-	return lb_uncovered_reads_text(elf);
+	return lb_uncovered_reads_text(file);
 }

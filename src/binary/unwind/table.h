@@ -1,25 +1,26 @@
 /* One binary's unwind rules, each parsed on first use and kept. Addresses are link-time ones. */
 #pragma once
 
-#include <libelf.h>
-
 #include "base/error.h"
 
 struct lb_abi;
 struct lb_cfi_entry;
+struct lb_elf_file;
 struct lb_rule_cache;
 struct lb_uncovered;
 struct lb_unwind_table;
 
 /*
- * Reads all that it will need from `elf`, which must outlive it, so that the file can be closed.
- * A binary without usable rules gets an empty table.
+ * Reads all that it will need from `file`, which must outlive it, so that the descriptor can be
+ * closed. A binary without usable rules gets an empty table. So does one that cannot be read: ask
+ * lb_elf_file_check().
  */
-struct lb_error *lb_unwind_table_new(Elf *elf, struct lb_unwind_table **table);
-/* Copies the .debug_frame of the binary's separate debug file, which can then be ended. */
-struct lb_error *lb_unwind_table_add_debug_file(struct lb_unwind_table *table, Elf *debug_file);
+struct lb_error *lb_unwind_table_new(struct lb_elf_file *file, struct lb_unwind_table **table);
+/* Copies the .debug_frame of the binary's separate debug file, which can then be freed. */
+struct lb_error *lb_unwind_table_add_debug_file(struct lb_unwind_table *table,
+						struct lb_elf_file *debug_file);
 /* True where its rules would depend on the instructions in .text, as those for musl do. */
-bool lb_unwind_table_reads_text(Elf *elf);
+bool lb_unwind_table_reads_text(struct lb_elf_file *file);
 /* The first address of the unwind entry that covers `address`. */
 bool lb_unwind_table_function_start(struct lb_unwind_table *table, uint64_t address,
 				    uint64_t *start);

@@ -10,22 +10,30 @@
 
 static const char *const plt_names[LB_PLT_SECTIONS] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
 
-static struct lb_cursor read_entry_code(Elf *elf, GElf_Ehdr *header)
+static struct lb_cursor read_entry_code(struct lb_elf_file *file)
 {
-	if (!gelf_getehdr(elf, header) || !header->e_entry)
-		return lb_cursor_over(NULL, 0);
-	return lb_read_loaded(elf, header->e_entry, LB_MAX_ENTRY_CODE);
+	uint64_t entry = file->header.e_entry;
+
+	return lb_read_loaded(file, entry, entry ? LB_MAX_ENTRY_CODE : 0);
 }
 
 /* musl's shared library is also its loader, so it starts as a static program does. */
-bool lb_uncovered_reads_text(Elf *elf)
+bool lb_uncovered_reads_text(struct lb_elf_file *file)
 {
-	GElf_Ehdr header;
-
-	return lb_entry_code_is_x86_musl(read_entry_code(elf, &header));
+	return lb_entry_code_is_x86_musl(read_entry_code(file));
 }
 
-static bool add_gap(struct lb_bare_code *code, Elf *elf, uint64_t start, uint64_t end)
+/* All zeroes where there is no such section. */
+static struct lb_extent extent_of(const struct lb_elf_file *file, const char *name)
+{
+	const struct lb_elf_section *section = lb_find_section(file, name);
+
+	return section ? (struct lb_extent){section->header.sh_addr, section->header.sh_size}
+		       : (struct lb_extent){0};
+}
+
+static bool add_gap(struct lb_bare_code *code, struct lb_elf_file *file, uint64_t start,
+		    uint64_t end)
 {
 	uint64_t size = lb_sub_or_zero(end, start);
 
@@ -33,64 +41,57 @@ static bool add_gap(struct lb_bare_code *code, Elf *elf, uint64_t start, uint64_
 	    code->spans.count == MAX_BARE_SPANS)
 		return true;
 	return lb_bare_code_add(code,
-				(struct lb_code_span){start, lb_read_loaded(elf, start, size)});
+				(struct lb_code_span){start, lb_read_loaded(file, start, size)});
 }
 
-static bool load_bare_code(struct lb_bare_code *code, Elf *elf, const struct lb_cfi *covered)
+static bool load_bare_code(struct lb_bare_code *code, struct lb_elf_file *file,
+			   const struct lb_cfi *covered)
 {
+	struct lb_extent text = extent_of(file, ".text");
+	uint64_t start = text.address, end = text.address + text.size;
 	struct lb_cfi_entry entry;
-	uint64_t start, end;
-	GElf_Shdr text;
 
-	if (!lb_find_section(elf, ".text", &text))
+	if (!text.size)
 		return true;
-	start = text.sh_addr;
-	end = text.sh_addr + text.sh_size;
 	while (lb_cfi_find_next(covered, start - 1, &entry) && entry.start < end) {
-		if (!add_gap(code, elf, start, entry.start))
+		if (!add_gap(code, file, start, entry.start))
 			return false;
 		start = entry.end;
 	}
-	return add_gap(code, elf, start, end) && lb_bare_code_finish(code);
+	return add_gap(code, file, start, end) && lb_bare_code_finish(code);
 }
 
 /*
  * The compiler's start-up files give these no rules. Their first instruction is often the first to
  * run in its page, so that is where they are sampled: in a page fault.
  */
-static void load_hooks(struct lb_uncovered *uncovered, Elf *elf, const char *code,
+static void load_hooks(struct lb_uncovered *uncovered, struct lb_elf_file *file, const char *code,
 		       const char *array)
 {
-	struct lb_cursor addresses;
-	GElf_Shdr section;
+	struct lb_extent function = extent_of(file, code), list = extent_of(file, array);
+	struct lb_cursor addresses = lb_read_loaded(
+		file, list.address, LB_MIN(list.size, (LB_MAX_LOADER_HOOKS / 2 - 1) * 8));
 
-	if (lb_find_section(elf, code, &section))
-		uncovered->hooks[uncovered->hook_count++] = section.sh_addr;
-	if (!lb_find_section(elf, array, &section))
-		return;
-	addresses = lb_read_loaded(elf, section.sh_addr,
-				   LB_MIN(section.sh_size, (LB_MAX_LOADER_HOOKS / 2 - 1) * 8));
+	if (function.size)
+		uncovered->hooks[uncovered->hook_count++] = function.address;
 	while (lb_cursor_left(&addresses) >= 8)
 		uncovered->hooks[uncovered->hook_count++] = lb_cursor_u64(&addresses);
 }
 
-bool lb_uncovered_load(struct lb_uncovered *uncovered, Elf *elf, const struct lb_abi *abi,
-		       const struct lb_cfi *covered)
+bool lb_uncovered_load(struct lb_uncovered *uncovered, struct lb_elf_file *file,
+		       const struct lb_abi *abi, const struct lb_cfi *covered)
 {
-	GElf_Ehdr header = {0};
-	struct lb_cursor entry_code = read_entry_code(elf, &header);
-	GElf_Shdr section;
+	struct lb_cursor entry_code = read_entry_code(file);
 
 	uncovered->abi = abi;
 	uncovered->entry_code =
-		(struct lb_extent){header.e_entry, lb_entry_code_size(abi->arch, entry_code)};
+		(struct lb_extent){file->header.e_entry, lb_entry_code_size(abi->arch, entry_code)};
 	for (size_t i = 0; i < LB_PLT_SECTIONS; i++)
-		if (lb_find_section(elf, plt_names[i], &section))
-			uncovered->plts[i] = (struct lb_extent){section.sh_addr, section.sh_size};
-	load_hooks(uncovered, elf, ".init", ".init_array");
-	load_hooks(uncovered, elf, ".fini", ".fini_array");
+		uncovered->plts[i] = extent_of(file, plt_names[i]);
+	load_hooks(uncovered, file, ".init", ".init_array");
+	load_hooks(uncovered, file, ".fini", ".fini_array");
 	return abi->arch != LB_ARCH_X86_64 || !lb_entry_code_is_x86_musl(entry_code) ||
-	       load_bare_code(&uncovered->bare_code, elf, covered);
+	       load_bare_code(&uncovered->bare_code, file, covered);
 }
 
 static bool contains(struct lb_extent extent, uint64_t address)

@@ -7,6 +7,8 @@
 #define LB_PLT_SECTIONS 4
 #define LB_MAX_LOADER_HOOKS 16
 
+struct lb_elf_file;
+
 struct lb_extent {
 	uint64_t address;
 	uint64_t size;
@@ -21,10 +23,10 @@ struct lb_uncovered {
 	struct lb_bare_code bare_code;
 };
 
-bool lb_uncovered_reads_text(Elf *elf);
-/* `elf` must outlive it. False without memory. */
-bool lb_uncovered_load(struct lb_uncovered *uncovered, Elf *elf, const struct lb_abi *abi,
-		       const struct lb_cfi *covered);
+bool lb_uncovered_reads_text(struct lb_elf_file *file);
+/* `file` must outlive it. False without memory. */
+bool lb_uncovered_load(struct lb_uncovered *uncovered, struct lb_elf_file *file,
+		       const struct lb_abi *abi, const struct lb_cfi *covered);
 /* True in the few instructions with which the kernel starts a process. */
 bool lb_uncovered_is_entry_code(const struct lb_uncovered *uncovered, uint64_t address);
 /* `in_call` says that `address` is a return address minus one. Adds its steps to *work. */
