@@ -18,6 +18,16 @@ static bool fail_with(int os_error)
 	return false;
 }
 
+int lb_open_at(int directory_fd, const char *path, int flags)
+{
+	return lb_watched_fd(openat(directory_fd, path, flags | O_CLOEXEC));
+}
+
+int lb_open(const char *path, int flags)
+{
+	return lb_watched_fd(open(path, flags | O_CLOEXEC));
+}
+
 bool lb_write_all_at(int fd, const void *bytes, size_t size, uint64_t offset)
 {
 	for (size_t done = 0; done < size;) {
@@ -84,14 +94,14 @@ bool lb_read_to_end(int fd, size_t limit, struct lb_buffer *contents)
 
 bool lb_read_file(int directory_fd, const char *path, size_t limit, struct lb_buffer *contents)
 {
-	LB_AUTOCLOSE int fd = lb_watched_fd(openat(directory_fd, path, O_RDONLY | O_CLOEXEC));
+	LB_AUTOCLOSE int fd = lb_open_at(directory_fd, path, O_RDONLY);
 
 	return fd >= 0 && lb_read_to_end(fd, limit, contents);
 }
 
 bool lb_read_line(int directory_fd, const char *path, char *line, size_t size)
 {
-	LB_AUTOCLOSE int fd = lb_watched_fd(openat(directory_fd, path, O_RDONLY | O_CLOEXEC));
+	LB_AUTOCLOSE int fd = lb_open_at(directory_fd, path, O_RDONLY);
 	ssize_t length = fd < 0 ? -1 : TEMP_FAILURE_RETRY(read(fd, line, size - 1));
 
 	if (length < 0)
@@ -128,7 +138,7 @@ int lb_reopen_regular(int path_fd)
 	}
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", path_fd);
 	/* O_NONBLOCK, or the file's owner could hold us up with a lease. */
-	return lb_watched_fd(open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+	return lb_open(link, O_RDONLY | O_NONBLOCK | O_NOCTTY);
 }
 
 int lb_locate_untrusted(int root_fd, const char *path)

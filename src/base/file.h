@@ -5,6 +5,10 @@
 
 #include "base/buffer.h"
 
+/* open() and openat(), with O_CLOEXEC. A lack of descriptors is noticed as a shortage. */
+int lb_open(const char *path, int flags);
+int lb_open_at(int directory_fd, const char *path, int flags);
+
 bool lb_write_all(int fd, const void *bytes, size_t size);
 bool lb_write_all_at(int fd, const void *bytes, size_t size, uint64_t offset);
 /* A file that ends too soon fails with ENODATA. */

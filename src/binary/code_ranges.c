@@ -1,10 +1,10 @@
 #include "binary/code_ranges.h"
 
-#include "base/shortage.h"
-
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/shortage.h"
 
 /* A tree node, and what malloc adds to it and to the range. */
 #define OVERHEAD 48
@@ -57,24 +57,25 @@ void lb_code_ranges_add(struct lb_code_ranges *ranges, uint64_t start, uint64_t 
 			const char *name)
 {
 	size_t name_size = strlen(name) + 1;
-	struct range *range = NULL;
 
 	if (!is_valid(start, size))
 		return;
 	lb_code_ranges_evict(ranges, start, size);
-	if (ranges->memory + cost(name) <= LB_CODE_RANGES_MAX_MEMORY)
-		range = lb_watched(malloc(sizeof(*range) + name_size));
-	if (range) {
-		range->first = start;
-		range->last = start + size - 1;
-		memcpy(range->name, name, name_size);
-	}
-	if (range && tsearch(range, &ranges->tree, compare_ranges)) {
-		ranges->memory += cost(name);
-	} else {
+	if (ranges->memory + cost(name) > LB_CODE_RANGES_MAX_MEMORY) {
 		ranges->overflowed = true;
-		free(range);
+		return;
 	}
+
+	struct range *range = lb_watched(malloc(sizeof(*range) + name_size));
+
+	if (!range)
+		return;
+	*range = (struct range){start, start + size - 1};
+	memcpy(range->name, name, name_size);
+	if (lb_watched(tsearch(range, &ranges->tree, compare_ranges)))
+		ranges->memory += cost(name);
+	else
+		free(range);
 }
 
 const char *lb_code_ranges_find(const struct lb_code_ranges *ranges, uint64_t address)

@@ -9,7 +9,6 @@
 
 #include "base/file.h"
 #include "base/shared_object.h"
-#include "base/shortage.h"
 #include "base/text.h"
 #include "binary/elf_file.h"
 
@@ -42,7 +41,7 @@ struct query {
 
 static int open_regular(const char *path)
 {
-	LB_AUTOCLOSE int path_fd = lb_watched_fd(open(path, O_PATH | O_CLOEXEC));
+	LB_AUTOCLOSE int path_fd = lb_open(path, O_PATH);
 
 	return path_fd < 0 ? -1 : lb_reopen_regular(path_fd);
 }

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/shortage.h"
 #include "binary/code_ranges.h"
 #include "binary/lines.h"
 
@@ -91,6 +92,8 @@ static void read_up_to(struct lb_jit_map *map, int fd, uint64_t end)
 		size_t size = LB_MIN(sizeof(bytes), end - map->position);
 
 		if (!lb_read_all_at(fd, bytes, size, map->position)) {
+			if (errno != ENODATA)
+				lb_notice_failure(errno);
 			/* The lines that are missing may have replaced any of those before. */
 			start_at(map, 0);
 			return;

@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "host/mapped_file.h"
 
@@ -39,7 +40,7 @@ static struct lb_file *hold_file(struct lb_capture *capture, const char *path,
 	if (file)
 		return file;
 
-	LB_AUTOCLOSE int root = open(lb_proc_path(found->witness, "root").text, O_PATH | O_CLOEXEC);
+	LB_AUTOCLOSE int root = lb_open(lb_proc_path(found->witness, "root").text, O_PATH);
 
 	file = lb_file_opened(files, path, found->path_fd, &found->status, root);
 	if (files->unknown_files_seen != unknown_before)

@@ -111,7 +111,7 @@ static bool add_mount(struct lb_cgroups *cgroups, const char *root, struct mount
 	undo_octal_escapes(line->point);
 	snprintf(point, sizeof(point), "%s%s", strcmp(root, "/") ? root : "", line->point);
 
-	LB_AUTOCLOSE int fd = open(point, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	LB_AUTOCLOSE int fd = lb_open(point, O_RDONLY | O_DIRECTORY);
 
 	if (fd < 0 || fstatat(fd, "cgroup.procs", &status, 0) < 0)
 		return true;
@@ -195,7 +195,7 @@ struct lb_error *lb_cgroups_open(const char *root, struct lb_cgroups **result)
 
 	if (!cgroups)
 		return lb_error_no_memory();
-	cgroups->root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	cgroups->root_fd = lb_open(root, O_PATH | O_DIRECTORY);
 	if (cgroups->root_fd < 0 || !realpath(root, real_root))
 		return lb_error_os(errno, "cannot open %s", root);
 	LB_TRY(find_mounts(cgroups, real_root));

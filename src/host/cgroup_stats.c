@@ -261,7 +261,7 @@ static bool read_file(struct lb_cgroup_stats *stats, int *directory_fd, const st
 	lb_close(fd);
 	if (*directory_fd < 0 && (*directory_fd = open_place(stats, file->hierarchy)) < 0)
 		return false;
-	*fd = openat(*directory_fd, file->name, O_RDONLY | O_CLOEXEC);
+	*fd = lb_open_at(*directory_fd, file->name, O_RDONLY);
 
 	bool readable = read_open_file(stats, file, values);
 

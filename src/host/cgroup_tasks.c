@@ -176,7 +176,7 @@ bool lb_cgroups_controller_path(const struct lb_cgroups *cgroups, pid_t tid, con
 static bool read_from_inside(const struct lb_cgroups *cgroups, pid_t tid, int namespace_fd,
 			     struct membership *inside)
 {
-	LB_AUTOCLOSE int home_fd = open("/proc/thread-self/ns/cgroup", O_RDONLY | O_CLOEXEC);
+	LB_AUTOCLOSE int home_fd = lb_open("/proc/thread-self/ns/cgroup", O_RDONLY);
 
 	if (home_fd < 0 || setns(home_fd, CLONE_NEWCGROUP) < 0 ||
 	    setns(namespace_fd, CLONE_NEWCGROUP) < 0)
@@ -209,7 +209,7 @@ static int open_namespace(const struct lb_cgroups *cgroups, pid_t tid, uint64_t 
 
 	snprintf(file, sizeof(file), "proc/%d/ns/cgroup", tid);
 
-	LB_AUTOCLOSE int fd = openat(cgroups->root_fd, file, O_RDONLY | O_CLOEXEC);
+	LB_AUTOCLOSE int fd = lb_open_at(cgroups->root_fd, file, O_RDONLY);
 
 	return fd >= 0 && fstat(fd, &status) == 0 && status.st_ino == inode ? lb_steal_fd(&fd) : -1;
 }

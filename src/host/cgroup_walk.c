@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/shortage.h"
 #include "base/vector.h"
 #include "host/cgroups.h"
 
@@ -43,7 +44,7 @@ static bool is_leaf(int fd)
 /* Takes over `fd`. False without memory. */
 static bool push_children(pending_list *pending, int fd, const char *parent)
 {
-	DIR *directory = fdopendir(fd);
+	DIR *directory = lb_watched(fdopendir(fd));
 	bool ok = true;
 
 	if (!directory) {
@@ -71,8 +72,8 @@ struct lb_error *lb_cgroup_walk(int directory_fd, const char *path, lb_cgroup_vi
 		return lb_error_no_memory();
 	while (pending.count) {
 		LB_AUTOFREE char *name = pending.items[--pending.count];
-		LB_AUTOCLOSE int fd = openat(directory_fd, *name ? name + 1 : ".",
-					     O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		LB_AUTOCLOSE int fd =
+			lb_open_at(directory_fd, *name ? name + 1 : ".", O_RDONLY | O_DIRECTORY);
 		const char *top = *name && strcmp(path, "/") == 0 ? "" : path;
 		char whole[PATH_MAX];
 

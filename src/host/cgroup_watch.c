@@ -7,6 +7,7 @@
 #include <sys/inotify.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/map.h"
 
 /* The host's other programs draw on the same allowance of watches, which can be 8,192. */
@@ -125,8 +126,7 @@ static bool visit_and_watch(int directory_fd, const char *path, void *context)
 
 static struct lb_error *walk(struct round *round, const char *path)
 {
-	LB_AUTOCLOSE int fd =
-		openat(round->watch->root_fd, path[1] ? path + 1 : ".", O_PATH | O_CLOEXEC);
+	LB_AUTOCLOSE int fd = lb_open_at(round->watch->root_fd, path[1] ? path + 1 : ".", O_PATH);
 
 	if (fd < 0 && errno == ENOENT)
 		return NULL;

@@ -46,7 +46,7 @@ static int open_in_mount(const struct lb_cgroup_mount *mount, const char *path)
 	const char *name = name_in_mount(mount, path);
 
 	errno = ENOENT;
-	return name ? openat(mount->fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+	return name ? lb_open_at(mount->fd, name, O_RDONLY | O_DIRECTORY) : -1;
 }
 
 static uint64_t inode_in_mount(const struct lb_cgroup_mount *mount, const char *path)
@@ -148,7 +148,7 @@ static bool is_on_cgroup_file_system(int fd)
 struct lb_error *lb_cgroups_path_of_directory(const struct lb_cgroups *cgroups,
 					      const char *directory, char *path, size_t size)
 {
-	LB_AUTOCLOSE int fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	LB_AUTOCLOSE int fd = lb_open(directory, O_PATH | O_DIRECTORY);
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status) < 0)

@@ -59,7 +59,7 @@ static struct lb_error *describe_pools(struct lb_meta *meta)
 	if (glob(POOL_PREFIX "*kB", 0, NULL, &pools) != 0)
 		return NULL;
 	for (size_t i = 0; i < pools.gl_pathc; i++) {
-		LB_AUTOCLOSE int pool = open(pools.gl_pathv[i], O_PATH | O_DIRECTORY | O_CLOEXEC);
+		LB_AUTOCLOSE int pool = lb_open(pools.gl_pathv[i], O_PATH | O_DIRECTORY);
 		uint64_t size =
 			strtoull(pools.gl_pathv[i] + strlen(POOL_PREFIX), NULL, 10) * LB_KIB;
 

@@ -7,7 +7,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/shortage.h"
+#include "base/file.h"
 #include "host/locate.h"
 #include "host/proc.h"
 
@@ -57,7 +57,7 @@ static int open_map_file(pid_t tid, uint64_t start, uint64_t end)
 	char entry[64];
 
 	snprintf(entry, sizeof(entry), "map_files/%" PRIx64 "-%" PRIx64, start, end);
-	return lb_watched_fd(open(lb_proc_path(tid, entry).text, O_PATH | O_CLOEXEC));
+	return lb_open(lb_proc_path(tid, entry).text, O_PATH);
 }
 
 static bool take_if_same(int fd, const struct lb_mmap_record *mapping, struct lb_mapped_file *file)
@@ -89,8 +89,7 @@ static bool find_in_maps(pid_t tid, const struct lb_mmap_record *mapping,
 static bool find_by_path(pid_t witness, const struct lb_mmap_record *mapping,
 			 struct lb_mapped_file *file)
 {
-	LB_AUTOCLOSE int root =
-		lb_watched_fd(open(lb_proc_path(witness, "root").text, O_PATH | O_CLOEXEC));
+	LB_AUTOCLOSE int root = lb_open(lb_proc_path(witness, "root").text, O_PATH);
 
 	if (root < 0)
 		return false;

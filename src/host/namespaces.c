@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sched.h>
 
+#include "base/file.h"
 #include "host/proc.h"
 
 struct lb_error *lb_join_host_cgroup_namespace(void)
@@ -13,7 +14,7 @@ struct lb_error *lb_join_host_cgroup_namespace(void)
 	    lb_proc_namespace(getpid(), "pid") != LB_INITIAL_PID_NAMESPACE)
 		return NULL;
 
-	LB_AUTOCLOSE int fd = open("/proc/1/ns/cgroup", O_RDONLY | O_CLOEXEC);
+	LB_AUTOCLOSE int fd = lb_open("/proc/1/ns/cgroup", O_RDONLY);
 
 	if (fd >= 0 && setns(fd, CLONE_NEWCGROUP) == 0)
 		return NULL;

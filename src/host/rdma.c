@@ -6,6 +6,8 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/file.h"
+#include "base/shortage.h"
 #include "base/text.h"
 
 #define MAX_PORTS 256
@@ -20,7 +22,7 @@ struct reader {
 
 static int open_directory(int parent, const char *path)
 {
-	return openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return lb_open_at(parent, path, O_RDONLY | O_DIRECTORY);
 }
 
 /* Any directory of the tree may be missing, or go away with its device. */
@@ -44,7 +46,7 @@ static struct lb_error *list_directory(int parent, const char *path, size_t limi
 				       lb_rdma_names *names)
 {
 	LB_AUTOCLOSE int fd = open_directory(parent, path);
-	LB_CLEANUP(close_listing) DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+	LB_CLEANUP(close_listing) DIR *listing = fd < 0 ? NULL : lb_watched(fdopendir(fd));
 
 	names->count = 0;
 	if (!listing)
@@ -79,8 +81,7 @@ static bool parse_number(const char *text, uint64_t *number)
 static struct lb_error *read_value(struct reader *reader, int directory,
 				   struct lb_rdma_counter *counter, bool is_host_view)
 {
-	LB_AUTOCLOSE int fd =
-		openat(directory, counter->name.text, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	LB_AUTOCLOSE int fd = lb_open_at(directory, counter->name.text, O_RDONLY | O_NOCTTY);
 	struct stat file;
 	char text[64] = {0};
 
@@ -197,7 +198,7 @@ struct lb_error *lb_rdma_check(const struct lb_rdma_tree *tree)
 	/* The nearest directory that exists speaks for those that would be under it. */
 	lb_copy_text(path, sizeof(path), tree->path);
 	for (int level = 0; level < 3; level++) {
-		LB_AUTOCLOSE int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+		LB_AUTOCLOSE int directory = lb_open(path, O_PATH | O_DIRECTORY);
 
 		if (directory >= 0)
 			return lb_rdma_guard_directory(&tree->guard, directory);

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
+#include "base/file.h"
 #include "host/mount.h"
 
 /* Both came with Linux 6.18. Before it the initial namespace has no fixed number. */
@@ -36,7 +37,7 @@ static bool exists_in_same_mount(int directory, const char *path)
 
 static bool inode_says_other(void)
 {
-	LB_AUTOCLOSE int fd = open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	LB_AUTOCLOSE int fd = lb_open("/proc/thread-self/ns/net", O_RDONLY | O_NONBLOCK);
 	struct stat status;
 	uint64_t id;
 
@@ -50,7 +51,7 @@ static bool inode_says_other(void)
  */
 static enum lb_netns find_netns(void)
 {
-	LB_AUTOCLOSE int settings = open("/proc/sys", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	LB_AUTOCLOSE int settings = lb_open("/proc/sys", O_PATH | O_DIRECTORY);
 
 	if (inode_says_other())
 		return LB_NETNS_OTHER;

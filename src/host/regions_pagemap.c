@@ -119,9 +119,8 @@ bool lb_estimate_regions(struct lb_region_reader *reader, const struct lb_footpr
 	if (!lb_has_capability(CAP_SYS_ADMIN))
 		return false;
 
-	LB_AUTOCLOSE int page_flags = open("/proc/kpageflags", O_RDONLY | O_CLOEXEC);
-	LB_AUTOCLOSE int pagemap =
-		open(lb_proc_path(process->pid, "pagemap").text, O_RDONLY | O_CLOEXEC);
+	LB_AUTOCLOSE int page_flags = lb_open("/proc/kpageflags", O_RDONLY);
+	LB_AUTOCLOSE int pagemap = lb_open(lb_proc_path(process->pid, "pagemap").text, O_RDONLY);
 	uint64_t page_size = getpagesize(), piece_size = reader->thp_size ?: LB_LARGE_MAPPING;
 	LB_AUTOFREE uint64_t *entries = calloc(piece_size / page_size, sizeof(*entries));
 	struct survey survey = {reader,	   process,    pagemap, page_flags,

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "host/proc.h"
 #include "host/regions.h"
@@ -140,7 +141,7 @@ static bool read_entries(struct lb_region_reader *reader, FILE *smaps, bool refu
 
 bool lb_count_regions(struct lb_region_reader *reader, const struct lb_footprint *process)
 {
-	FILE *smaps = fopen(lb_proc_path(process->pid, "smaps").text, "re");
+	FILE *smaps = lb_watched(fopen(lb_proc_path(process->pid, "smaps").text, "re"));
 	char buffer[READ_SIZE];
 
 	if (!smaps)

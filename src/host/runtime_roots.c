@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 
+#include "base/file.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "host/runtime_state.h"
 
@@ -117,7 +119,7 @@ static int open_on_host(const struct search *search, const char *directory)
 	char path[PATH_MAX];
 
 	host_path(search, directory, path);
-	return open(path, DIRECTORY_FLAGS);
+	return lb_open(path, DIRECTORY_FLAGS);
 }
 
 /* From /etc/passwd alone: a directory service could keep the recorder waiting. */
@@ -129,7 +131,7 @@ static int open_home(const struct search *search, uid_t user)
 
 	host_path(search, "/etc/passwd", path);
 
-	FILE *users = fopen(path, "re");
+	FILE *users = lb_watched(fopen(path, "re"));
 
 	if (!users)
 		return -1;
@@ -146,7 +148,9 @@ static int open_in_home(const struct search *search, const char *directory)
 	struct open_how how = {.flags = DIRECTORY_FLAGS, .resolve = RESOLVE_IN_ROOT};
 	LB_AUTOCLOSE int home_fd = open_home(search, search->user);
 
-	return home_fd < 0 ? -1 : syscall(SYS_openat2, home_fd, directory, &how, sizeof(how));
+	return home_fd < 0
+		       ? -1
+		       : lb_watched_fd(syscall(SYS_openat2, home_fd, directory, &how, sizeof(how)));
 }
 
 /* Takes over `root_fd`, which may be -1. */
@@ -166,7 +170,7 @@ static bool search_store(const struct search *search, const struct store *store)
 
 	for (size_t i = 0; i < roots->count; i++)
 		if (strcmp(roots->added[i].runtime, store->runtime) == 0 &&
-		    search_root(search, store, open(roots->added[i].directory, DIRECTORY_FLAGS)))
+		    search_root(search, store, lb_open(roots->added[i].directory, DIRECTORY_FLAGS)))
 			return true;
 	/* A user can call a cgroup anything, and must not get a system container's name for it. */
 	if (search->user)

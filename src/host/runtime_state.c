@@ -2,11 +2,12 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <jansson.h>
 #include <limits.h>
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/json_parse.h"
+#include "base/shortage.h"
 #include "base/text.h"
 
 /* Parsed JSON can take fifty times its size, so no more than this is parsed at once. */
@@ -45,8 +46,7 @@ static json_t *load(int root_fd, const char *directory, const char *id, const ch
 	if (!read_untrusted(root_fd, path, DOCUMENT_LIMIT, &text))
 		return NULL;
 	/* Limits such as RLIM_INFINITY are too big for Jansson's integers. */
-	return json_loadb((char *)text.bytes, text.size, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL,
-			  NULL);
+	return lb_parse_json(text.bytes, text.size, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL);
 }
 
 /* The labels that the kubelet gives a container. */
@@ -125,8 +125,8 @@ static json_t *find_entry(const struct lb_buffer *list, const char *id)
 				break;
 
 			json_t *entry =
-				json_loadb(brace, LB_MIN((size_t)(end - brace), ENTRY_LIMIT),
-					   JSON_DISABLE_EOF_CHECK, NULL);
+				lb_parse_json(brace, LB_MIN((size_t)(end - brace), ENTRY_LIMIT),
+					      JSON_DISABLE_EOF_CHECK);
 
 			if (strcmp(json_string_value(json_object_get(entry, "id")) ?: "", id) == 0)
 				return entry;
@@ -151,8 +151,8 @@ static bool read_podman_list(int root_fd, const char *path, const char *id,
 		return false;
 
 	/* The metadata is a JSON document within a string. */
-	json_auto_t *metadata =
-		json_loads(json_string_value(json_object_get(entry, "metadata")) ?: "", 0, NULL);
+	const char *text = json_string_value(json_object_get(entry, "metadata")) ?: "";
+	json_auto_t *metadata = lb_parse_json(text, strlen(text), 0);
 
 	lb_copy_text(names->name, sizeof(names->name), name);
 	TAKE(names->image, metadata, "image-name");
@@ -182,8 +182,8 @@ typedef bool log_reader(const char *const parts[3], const char *wanted,
 static bool search_logs(int root_fd, const char *subdirectory, log_reader *reader,
 			const char *wanted, struct lb_container_names *names)
 {
-	LB_AUTOCLOSE int fd = openat(root_fd, subdirectory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+	LB_AUTOCLOSE int fd = lb_open_at(root_fd, subdirectory, O_RDONLY | O_DIRECTORY);
+	DIR *directory = fd < 0 ? NULL : lb_watched(fdopendir(fd));
 	bool found = false;
 
 	if (!directory)

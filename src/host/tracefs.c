@@ -19,7 +19,7 @@ static struct lb_error *open_tracefs(int *tracefs)
 {
 	struct statfs status;
 
-	*tracefs = open("/sys/kernel/tracing", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	*tracefs = lb_open("/sys/kernel/tracing", O_PATH | O_DIRECTORY);
 	if (*tracefs >= 0 && fstatfs(*tracefs, &status) == 0 && status.f_type == TRACEFS_MAGIC)
 		return NULL;
 	lb_close(tracefs);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
+#include "base/json_parse.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "recorder/directory.h"
@@ -80,9 +81,7 @@ struct lb_error *lb_message_receive(int socket, json_t **message, int *fd)
 		return lb_error_os(EMFILE, "cannot take the file that came with the message");
 	if (fd && packet.msg_controllen >= CMSG_LEN(sizeof(int)))
 		memcpy(fd, CMSG_DATA(&space.header), sizeof(*fd));
-	errno = 0;
-	*message = json_loadb(text, size, 0, NULL);
-	/* jansson gives no error of its own for this. */
+	*message = lb_parse_json(text, size, 0);
 	if (!*message && errno == ENOMEM)
 		return lb_error_no_memory();
 	return json_is_object(*message) ? NULL : lb_error_new("the message is not a JSON object");

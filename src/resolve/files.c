@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/file.h"
 #include "base/shortage.h"
 #include "base/text.h"
 #include "host/mapped_file.h"
@@ -12,7 +13,7 @@
 void lb_files_init(struct lb_files *files, struct lb_notes *notes)
 {
 	files->notes = notes;
-	files->host_root_fd = lb_watched_fd(open("/", O_PATH | O_CLOEXEC));
+	files->host_root_fd = lb_open("/", O_PATH);
 }
 
 void lb_files_release(struct lb_files *files)

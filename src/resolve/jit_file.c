@@ -7,7 +7,6 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/shortage.h"
 #include "host/locate.h"
 #include "host/mapped_file.h"
 #include "host/proc.h"
@@ -47,12 +46,11 @@ static int locate(struct lb_jit_file *file, int root_fd, const char *path)
 
 bool lb_jit_file_locate(struct lb_jit_file *file, pid_t pid, pid_t tid)
 {
-	LB_AUTOCLOSE int root_fd =
-		lb_watched_fd(open(lb_proc_path(tid, "root").text, O_PATH | O_CLOEXEC));
+	LB_AUTOCLOSE int root_fd = lb_open(lb_proc_path(tid, "root").text, O_PATH);
 	int64_t inner_pid = pid, owner = 0;
 
 	*file = (struct lb_jit_file){.fd = -1};
-	file->proc_fd = lb_watched_fd(open(lb_proc_path(pid, "").text, O_PATH | O_CLOEXEC));
+	file->proc_fd = lb_open(lb_proc_path(pid, "").text, O_PATH);
 	file->tmp_fd = locate(file, root_fd, "tmp");
 	lb_proc_status_number(tid, "NStgid", &inner_pid);
 	lb_proc_status_number(tid, "Uid", &owner);

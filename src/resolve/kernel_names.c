@@ -31,7 +31,7 @@ static uint64_t hash_modules(void)
 
 static void read_symbols(struct lb_kernel_names *names)
 {
-	LB_AUTOCLOSE int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+	LB_AUTOCLOSE int fd = lb_open("/proc/kallsyms", O_RDONLY);
 	struct lb_kernel_symbols *symbols = NULL;
 	struct lb_error *error = fd < 0 ? lb_error_os(errno, "cannot read /proc/kallsyms")
 					: lb_kernel_symbols_read(fd, &symbols);

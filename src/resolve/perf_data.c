@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "perf/data.h"
 #include "resolve/change.h"
 #include "resolve/perf_data_files.h"
@@ -250,7 +251,7 @@ static struct lb_error *find_origin(struct importer *importer)
 	origin->written = fstat(import->fd, &status) == 0 && S_ISREG(status.st_mode)
 				  ? lb_nanoseconds(status.st_mtim)
 				  : LB_FOREVER;
-	if (symfs && (origin->symfs_fd = open(symfs, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
+	if (symfs && (origin->symfs_fd = lb_open(symfs, O_PATH | O_DIRECTORY)) < 0)
 		return lb_error_os(errno, "--symfs %s", symfs);
 	return NULL;
 }

@@ -75,7 +75,7 @@ static int open_running_kallsyms(const struct lb_perf_kernel *kernel)
 {
 	const char *recorded = recorded_build_id(kernel);
 	enum lb_evidence host = lb_perf_origin_host(kernel->origin);
-	LB_AUTOCLOSE int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+	LB_AUTOCLOSE int fd = lb_open("/proc/kallsyms", O_RDONLY);
 	char running[LB_BUILD_ID_HEX_SIZE];
 
 	lb_running_kernel_build_id(running);

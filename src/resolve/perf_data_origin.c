@@ -51,8 +51,8 @@ static int open_in_cache(int directory_fd, const char *cache, const char *under,
 	if (length >= sizeof(path))
 		return -1;
 
-	LB_AUTOCLOSE int entry = openat(directory_fd, path, O_PATH | O_CLOEXEC);
-	LB_AUTOCLOSE int file = entry < 0 ? -1 : openat(entry, name, O_PATH | O_CLOEXEC);
+	LB_AUTOCLOSE int entry = lb_open_at(directory_fd, path, O_PATH);
+	LB_AUTOCLOSE int file = entry < 0 ? -1 : lb_open_at(entry, name, O_PATH);
 
 	/* Before perf 4.8 an entry was the file itself. */
 	return entry < 0 ? -1 : lb_reopen_regular(file < 0 ? entry : file);

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from support.cgroups import docker_id, write_docker_state
 from support.tools import LOOKBACK, events, lookback, program, wait_until
 
 pytestmark = pytest.mark.usefixtures("cgroups")
@@ -73,16 +74,6 @@ def held(command):
 
 def after_input(*command):
     return ["sh", "-c", 'read -r _; exec "$@"', "sh", *command]
-
-
-def docker_id():
-    return uuid.uuid4().hex + uuid.uuid4().hex
-
-
-def write_docker_state(root, container_id, name):
-    (root / "containers" / container_id).mkdir(parents=True)
-    (root / "containers" / container_id / "config.v2.json").write_text(json.dumps(
-        {"Name": f"/{name}", "Config": {"Image": "shop:7", "Env": ["PASSWORD=hunter2"]}}))
 
 
 def test_follows_a_docker_name_to_a_new_id_and_ignores_an_impostor(cgroups, tenant, tmp_path):

@@ -1,5 +1,6 @@
 """Whichever call fails, a reading command gives its usual answer or says why it cannot."""
 import lzma
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -7,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from language_programs import run, split_debug_file
+from support import perf_data as made
 from support.everything import READINGS, everything, words_of
 from support.failing_calls import Failures, check_each, names_cause, sample
-from support.perf_data import perf_record
 from support.scene import crowd
 from support.tools import LOOKBACK, program
 
@@ -71,8 +72,8 @@ def test_explain_on_several_threads(tmp_path, tried):
 @pytest.mark.parametrize("flags", ["-g", "-z --call-graph dwarf,2048"])
 def test_perf_data_with_debug_files(tmp_path, flags, tried):
     burn = program("burn.c", "-g", "-gz")
-    recording = perf_record(tmp_path / "perf.data", burn, 20, flags=flags.split(),
-                            event="cpu-clock:u")
+    recording = made.perf_record(tmp_path / "perf.data", burn, 20, flags=flags.split(),
+                                 event="cpu-clock:u")
     assert_never_silently_different(f"report FILE --debug-dir {burn.parent} --by line -f csv",
                                     recording, tmp_path, tried)
 
@@ -94,7 +95,23 @@ def test_a_stripped_binary(tmp_path, strip, tried):
     binary = Path(shutil.copy(program("burn.c", "-g", "-gz", "-fno-asynchronous-unwind-tables"),
                               tmp_path))
     strip(binary)
-    recording = perf_record(tmp_path / "perf.data", binary, 20, event="cpu-clock:u",
-                            flags=["-N", "--call-graph", "dwarf,2048"])
+    recording = made.perf_record(tmp_path / "perf.data", binary, 20, event="cpu-clock:u",
+                                 flags=["-N", "--call-graph", "dwarf,2048"])
     assert b'"stack":["burn"' in read("events FILE", recording, tmp_path / "out")[1]
     assert_never_silently_different("events FILE", recording, tmp_path, tried)
+
+
+def test_a_perf_map(tmp_path, tried):
+    (tmp_path / "tmp").mkdir()
+    (tmp_path / "tmp/perf-7.map").write_text("5000 40 generated\n")
+    recording = tmp_path / "perf.data"
+    recording.write_bytes(made.pipe(made.mmap(7, 0x5000, 0x1000, "//anon", 1),
+                                    made.sample(7, 0x5010, 100)))
+    assert_never_silently_different(f"events FILE --symfs {tmp_path}", recording, tmp_path, tried)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root samples the kernel")
+def test_kernel_frames(tmp_path, tried):
+    recording = made.perf_record(tmp_path / "perf.data", "dd", "if=/dev/zero", "of=/dev/null",
+                                 "count=20000", event="cpu-clock:k", flags=["-N"])
+    assert_never_silently_different("report FILE -f csv", recording, tmp_path, tried)

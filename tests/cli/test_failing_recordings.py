@@ -3,14 +3,17 @@ import contextlib
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
+from support.cgroups import docker_id, write_docker_state
 from support.failing_calls import Failures, check_each, names_cause, sample
 from support.fleet import credentials_file
+from support.marks import scene
 from support.recorder import Recorder, info
 from support.storage import StandIn
-from support.tools import LOOKBACK, ROOT, events, lookback, program, share, wait_until
+from support.tools import LOOKBACK, ROOT, events, lookback, program, running, share, wait_until
 
 EARLIER = b"an earlier file"
 OLD_HISTORY = ROOT / "tests/data/version1.history"
@@ -118,6 +121,52 @@ def test_record(tmp_path, cgroups, old_events):
 
     record()
     check_each(sample(failures.met(), 8, risky=("write", "read")), record)
+
+
+def test_a_runtimes_names_a_jits_names_marks_and_waits(tmp_path, cgroups):
+    failures, identity = Failures(tmp_path), docker_id()
+    write_docker_state(tmp_path, identity, "a-name-of-some-length")
+    script = 'echo 10000000 1000 generated >/tmp/perf-$$.map; "$1" once; exec "$0" 30'
+    command = cgroups.container(f"docker/{identity}", "env", "LOOKBACK_MARKS_WAIT_MS=500", "sh", "-c",
+                                script, program("languages/jit.c"), *scene())
+
+    def is_idle(pid):
+        return " (jit) S " in Path(f"/proc/{pid}/stat").read_text()
+
+    def check(snapshot, site):
+        everything = events(snapshot)
+        named = {(event["container"], event["image"]) for event in everything
+                 if event.get("comm") == "jit"}
+        assert named <= {("a-name-of-some-length", "shop:7"), (identity[:12], None), (None, None),
+                         ("a-name-of-some-length", None)}, "a wrong name"
+        lacking = {"a-name-of-some-length", "shop:7", "cpu generated", "wait main", "once"}
+        lacking -= {name for names in named for name in names}
+        for event in everything:
+            lacking -= {event.get("name"),
+                        *(f"{event['stream']} {frame}" for frame in event.get("stack") or ())}
+        assert not lacking or site and (
+            any(event["stream"] == "gap" for event in everything)
+            or any(names_cause(site, note) for note in info(snapshot)["notes"])), lacking
+
+    def record(site=None, with_tenant=True):
+        with Recorder(fresh(tmp_path / "host"), "--cgroup", cgroups.root, "-F", 2000, "--waits",
+                      "1ms", "--runtime-root", f"docker={tmp_path}", "--history-size", "1M",
+                      env=failures.environment(site)) as host:
+            if not with_tenant:
+                return host.snap()
+            with running(*command, stdin=subprocess.PIPE) as tenant:
+                try:
+                    wait_until(lambda: is_idle(tenant.pid), "the JIT has run")
+                    host.ask("snap", "-o", tmp_path / "host/first.lbk", status=None)
+                    check(host.snap(), site)
+                finally:
+                    Path(f"/tmp/perf-{tenant.pid}.map").unlink(missing_ok=True)
+
+    record(with_tenant=False)
+    elsewhere = set(failures.met())
+    record()
+    check_each(sample([site for site in failures.met() if site not in elsewhere], 6,
+                      risky=("read",)), record)
 
 
 def test_triggers_uploads_and_metrics(tmp_path, cgroups):

@@ -1,4 +1,5 @@
 """Cgroups, and containers made of nothing but a cgroup and namespaces."""
+import json
 import os
 import shlex
 import uuid
@@ -13,6 +14,16 @@ def unified_mount():
         if kind == "cgroup2":
             return Path(path)
     return None
+
+
+def docker_id():
+    return uuid.uuid4().hex + uuid.uuid4().hex
+
+
+def write_docker_state(root, container_id, name):
+    (root / "containers" / container_id).mkdir(parents=True)
+    (root / "containers" / container_id / "config.v2.json").write_text(json.dumps(
+        {"Name": f"/{name}", "Config": {"Image": "shop:7", "Env": ["PASSWORD=hunter2"]}}))
 
 
 class CgroupTree:

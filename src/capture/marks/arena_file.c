@@ -11,6 +11,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "host/proc.h"
 
@@ -74,7 +75,7 @@ static dev_t memfd_device(void)
 /* Asks no file system anything until it knows that this is memory: a FUSE server could hang. */
 static int open_if_memfd(int directory_fd, const char *link, uint64_t inode)
 {
-	LB_AUTOCLOSE int path_fd = openat(directory_fd, link, O_PATH | O_CLOEXEC);
+	LB_AUTOCLOSE int path_fd = lb_open_at(directory_fd, link, O_PATH);
 	struct statx status;
 
 	if (path_fd < 0 ||
@@ -87,7 +88,7 @@ static int open_if_memfd(int directory_fd, const char *link, uint64_t inode)
 
 static int search(pid_t tid, const char *links, uint64_t inode, size_t *effort)
 {
-	DIR *directory = opendir(lb_proc_path(tid, links).text);
+	DIR *directory = lb_watched(opendir(lb_proc_path(tid, links).text));
 	int fd = -1;
 
 	if (!directory)

@@ -4,6 +4,7 @@
 #include <bpf/libbpf.h>
 #include <stdio.h>
 
+#include "base/shortage.h"
 #include "base/text.h"
 #include "capture/waits/registers.h"
 
@@ -67,7 +68,7 @@ struct lb_error *lb_waits_inspect_kernel(struct lb_waits_config *config,
 /* Compilers add suffixes such as ".llvm.123" to the name of a function that they have changed. */
 static struct bpf_link *attach_under_any_name(struct bpf_program *program)
 {
-	FILE *symbols = fopen("/proc/kallsyms", "re");
+	FILE *symbols = lb_watched(fopen("/proc/kallsyms", "re"));
 	struct bpf_link *link = NULL;
 	int failure = errno = ENOENT;
 	char name[512];
