@@ -239,6 +239,26 @@ def jit_map():
             b"ffffffffc0002000 t bpf_prog_1\t[bpf]\n"]
 
 
+def runtimes():
+    identity, uid = "0123456789abcdef" * 4, "0b7e2c1a-93d4-4c55-8a10-6f2e9d3c7b41"
+    pod = f"/kubepods.slice/kubepods-pod{uid.replace('-', '_')}.slice"
+    labels = {"io.kubernetes.container.name": "web", "io.kubernetes.pod.name": "shop",
+              "io.kubernetes.pod.namespace": "prod", "io.kubernetes.cri-o.ImageName": "nginx"}
+    annotations = {f"io.kubernetes.cri.{key}": "web" for key in (
+        "container-type", "container-name", "image-name", "sandbox-name", "sandbox-namespace")}
+    listed = [{"id": identity, "names": ["web"], "metadata": json.dumps({"image-name": "nginx"})}]
+    cases = [
+        (f"/docker/{identity}", "", {"Name": "/k8s_web", "Config": {"Image": "a", "Labels": labels}}),
+        (f"{pod}/cri-containerd-{identity}.scope", f"prod_shop_{uid}", {"annotations": annotations}),
+        (f"{pod}/crio-{identity}", "", {"annotations": labels}),
+        (f"/kubepods/pod{uid}/{identity}", f"shop_prod_web-{identity}.log", {}),
+        (f"/machine.slice/libpod-{identity}.scope/lxc.payload.db", "", listed),
+        (f"/user.slice/user@1000.service/a.slice:docker:{identity}", "", {}),
+        ("/machine.slice/machine-my\\x2dbox.scope/slurm/uid_1/job_7/step_0", "", {}),
+    ]
+    return [f"{path}\n{log}\n{json.dumps(state)}".encode() for path, log, state in cases]
+
+
 def config():
     """Each option that --help lists, with a value of its kind, and each trigger in the manual."""
     examples = {"DURATION": "1m30s", "SIZE": "16 MiB", "HZ": "199", "N": "100", "PID": "1",
