@@ -3,7 +3,6 @@
 
 Needs root and cgroup v2.   bench/containers.py [CONTAINERS]
 """
-import contextlib
 import json
 import os
 import statistics
@@ -11,40 +10,18 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
-from harness import LOOKBACK, Words, build, cpu_seconds, status_bytes
-from recording import own_cgroup
+from harness import LOOKBACK, build, cpu_seconds, status_bytes
+from recording import container, own_cgroup, recorder
 
 SECONDS = 16
 STARTS = 15
 
 
-def start_container(cgroup: Path, *command: str) -> "subprocess.Popen[bytes]":
-    cgroup.mkdir()
-    enter = 'echo 0 >"$0/cgroup.procs" && exec unshare --cgroup "$@"'
-    return subprocess.Popen(["sh", "-c", enter, cgroup, *command])
-
-
-@contextlib.contextmanager
-def recorder(scope: Words) -> Iterator[tuple[int, str]]:
-    with tempfile.TemporaryDirectory() as directory:
-        with subprocess.Popen([LOOKBACK, "record", "--dir", directory, *scope],
-                              stderr=subprocess.DEVNULL) as process:
-            try:
-                while subprocess.run([LOOKBACK, "status", "--dir", directory],
-                                     capture_output=True).returncode:
-                    if process.poll() is not None:
-                        sys.exit("the recorder did not start")
-                    time.sleep(0.05)
-                yield process.pid, directory
-            finally:
-                process.terminate()
-
-
-def report_cost(label: str, scope: Words) -> None:
-    with recorder(scope) as (pid, _):
+def report_cost(label: str, *scope: str | Path) -> None:
+    with tempfile.TemporaryDirectory() as directory, recorder(Path(directory), *scope) as process:
+        pid = process.pid
         time.sleep(6)
         before = cpu_seconds(pid)
         time.sleep(SECONDS)
@@ -64,15 +41,15 @@ def report_plain_reads(root: Path) -> None:
           f"{usage.ru_utime + usage.ru_stime:.2%} of a CPU")
 
 
-def report_delay(root: Path) -> None:
+def report_delay(root: Path, directory: Path) -> None:
     name = f"late-{root.name}"
     delays = []
-    with recorder(["--container", name, "--frequency", "999"]) as (_, directory):
+    with recorder(directory, "--container", name, "--frequency", "999"):
         for _ in range(STARTS):
             began = time.monotonic_ns()
-            start_container(root / name, "timeout", "0.3", "sh", "-c", "while :; do :; done").wait()
+            subprocess.run([*container(root / name), "timeout", "0.3", "perl", "-e", "1 while 1"])
             (root / name).rmdir()
-            snapshot = f"{directory}/now.lbk"
+            snapshot = directory / "now.lbk"
             subprocess.run([LOOKBACK, "snap", "--dir", directory, "-o", snapshot],
                            check=True, capture_output=True)
             lines = subprocess.check_output([LOOKBACK, "events", snapshot, "--stream", "cpu"],
@@ -86,14 +63,14 @@ def report_delay(root: Path) -> None:
 def main() -> None:
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
     build()
-    with own_cgroup() as root:
-        report_cost("no containers", ["--cgroup", root])
+    with own_cgroup() as root, tempfile.TemporaryDirectory() as scratch:
+        report_cost("no containers", "--cgroup", root)
         for index in range(count):
-            start_container(root / f"c{index}", "sleep", "1000")
-        report_cost(f"{count} containers", ["--cgroup", root])
+            subprocess.Popen([*container(root / f"c{index}"), "sleep", "1000"])
+        report_cost(f"{count} containers", "--cgroup", root)
         report_plain_reads(root)
-        report_cost("waiting for one more by name", ["--container", f"absent-{root.name}"])
-        report_delay(root)
+        report_cost("waiting for one more by name", "--container", f"absent-{root.name}")
+        report_delay(root, Path(scratch))
 
 
 if __name__ == "__main__":

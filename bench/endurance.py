@@ -33,7 +33,7 @@ def seconds_until_unmounted(cgroup: Path, mount: Path) -> float:
 
 def churn(cgroup: Path, scratch: Path, processes: int, containers: int) -> bool:
     levels = []
-    with recorder(cgroup, scratch / "churn") as process:
+    with recorder(scratch / "churn", "--cgroup", cgroup) as process:
         for number in range(1, ROUNDS + 1):
             (cgroup / "driver").mkdir(exist_ok=True)
             subprocess.run(["sh", "-c", 'echo $$ >"$0"/driver/cgroup.procs && exec "$@"', cgroup,
@@ -58,7 +58,7 @@ def churn(cgroup: Path, scratch: Path, processes: int, containers: int) -> bool:
 def kill_and_recover(cgroup: Path, directory: Path, seed: int) -> float:
     """How many seconds the recovered snapshot lacks."""
     snapshot = directory.with_suffix(".lbk")
-    with recorder(cgroup, directory, "--frequency", "499", "--history-size", "256k") as process:
+    with recorder(directory, "--cgroup", cgroup, "-F", "499", "--history-size", "256k") as process:
         started = time.monotonic_ns()
         time.sleep(random.Random(seed).uniform(0, 3))
         killed = time.monotonic_ns()

@@ -35,7 +35,7 @@ def perform(stage: Stage, run: Run, snapshot: Path) -> None:
     if not run.whole_life:
         set_up(stage, run)
         time.sleep(0.4)
-    with recorder(stage.cgroup, history, "--sysfs", str(stage.sysfs), "--trigger", "none"):
+    with recorder(history, "--cgroup", stage.cgroup, "--sysfs", stage.sysfs, "--trigger", "none"):
         end = time.monotonic() + stage.chance.uniform(5, 5.6)
         if run.whole_life:
             set_up(stage, run)

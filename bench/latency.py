@@ -45,7 +45,7 @@ def recorded_by(arm: str, redis: Redis, cgroup: Path) -> Iterator[None]:
     with tempfile.TemporaryDirectory() as scratch:
         directory, samples = Path(scratch, "recorder"), Path(scratch, "samples")
         if arm.startswith("lookback"):
-            with recorder(cgroup, directory, *arm.split()[1:]):
+            with recorder(directory, "--cgroup", cgroup, *arm.split()[1:]):
                 yield
                 output_of([LOOKBACK, "snap", "--dir", directory, "-o", samples])
         elif arm == "perf":

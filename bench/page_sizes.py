@@ -11,6 +11,7 @@ import time
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+import recording
 from harness import LOOKBACK, ROOT, Words, build, cost_of, verdict
 
 RESIDENT = 8 << 30
@@ -84,15 +85,9 @@ def stalls_of_a_large_process(directory: Path) -> bool:
     process = multiprocessing.Process(target=map_and_unmap, args=(theirs,), daemon=True)
     process.start()
     by_smaps = stall(ours, ["cat", f"/proc/{process.pid}/smaps"])
-    history: Words = ["--dir", directory / "history"]
-    with subprocess.Popen([LOOKBACK, "record", "--pid", str(process.pid), *history],
-                          stderr=subprocess.PIPE, text=True) as recorder:
-        try:
-            if not any("lookback: recording" in line for line in recorder.stderr or ()):
-                sys.exit("the recorder did not start")
-            by_snap = stall(ours, [LOOKBACK, "snap", *history, "-o", directory / "a.lbk"])
-        finally:
-            recorder.terminate()
+    history = directory / "history"
+    with recording.recorder(history, "--pid", str(process.pid)):
+        by_snap = stall(ours, [LOOKBACK, "snap", "--dir", history, "-o", directory / "a.lbk"])
     process.terminate()
     print(f"Longest stall of a process with {RESIDENT >> 30} GiB on small pages:\n"
           f"  {'cat smaps':24}{by_smaps:6.2f} ms\n  {'lookback snap':24}{by_snap:6.2f} ms",

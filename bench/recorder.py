@@ -90,7 +90,7 @@ def snap(directory: Path) -> tuple[float, Path]:
 
 
 def bytes_per_sample(cgroup: Path, directory: Path) -> float:
-    with recorder(cgroup, directory, "--frequency", "5000", "--waits", "off", "--faults", "off"):
+    with recorder(directory, "--cgroup", cgroup, "-F", "5000", "--waits", "off", "--faults", "off"):
         while ask("status", "--dir", directory)["streams"]["cpu"]["events"] < SAMPLES_FOR_SIZE:
             time.sleep(0.2)
         path = snap(directory)[1]
@@ -112,7 +112,7 @@ def measure(seconds: float) -> RecorderCosts:
     """Takes that long, and about a minute more. The program must have been built."""
     with own_cgroup() as cgroup, two_busy_cpus(cgroup), tempfile.TemporaryDirectory() as temporary:
         scratch = Path(temporary)
-        with recorder(cgroup, scratch / "defaults") as process:
+        with recorder(scratch / "defaults", "--cgroup", cgroup) as process:
             running = watch(process.pid, cgroup, seconds)
             wall, path = snap(scratch / "defaults")
         return RecorderCosts(

@@ -1,16 +1,19 @@
-"""A cgroup of a benchmark's own, and a `lookback record` on it."""
+"""A cgroup of a benchmark's own, and recorders in the background."""
 import contextlib
 import json
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from harness import LOOKBACK, Words
+
+Process = subprocess.Popen[bytes]
 
 
 def cgroup_mount() -> Path:
@@ -52,33 +55,28 @@ def ask(*arguments: str | Path) -> Any:
 
 
 @contextlib.contextmanager
-def recorder(cgroup: Path, directory: Path, *flags: str) -> Iterator["subprocess.Popen[bytes]"]:
-    with subprocess.Popen([LOOKBACK, "record", "--cgroup", cgroup, "--dir", directory, *flags],
-                          stderr=subprocess.DEVNULL) as process:
+def started(command: Words, is_ready: Callable[[], object]) -> Iterator[Process]:
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
         try:
-            while not ask("status", "--dir", directory):
+            while not is_ready():
                 if process.poll() is not None:
-                    sys.exit("the recorder did not start")
+                    sys.exit(f"this did not start: {shlex.join(map(str, command))}")
                 time.sleep(0.02)
             yield process
         finally:
             process.terminate()
 
 
-@contextlib.contextmanager
-def perf_recorder(pids: list[int], data: Path) -> Iterator["subprocess.Popen[bytes]"]:
+def recorder(directory: Path, *flags: str | Path) -> contextlib.AbstractContextManager[Process]:
+    return started([LOOKBACK, "record", "--dir", directory, *flags],
+                   lambda: ask("status", "--dir", directory))
+
+
+def perf_recorder(pids: list[int], data: Path) -> contextlib.AbstractContextManager[Process]:
     """perf at lookback's default rate, with the stack copies that need no frame pointers."""
-    with subprocess.Popen(["perf", "record", "-q", "-N", "-B", "-e", "cpu-clock", "-F", "99",
-                           "--call-graph", "dwarf", "-p", ",".join(map(str, pids)), "-o",
-                           str(data)]) as process:
-        try:
-            while not data.exists() or not data.stat().st_size:
-                if process.poll() is not None:
-                    sys.exit("perf did not start")
-                time.sleep(0.02)
-            yield process
-        finally:
-            process.terminate()
+    return started(["perf", "record", "-q", "-N", "-B", "-e", "cpu-clock", "-F", "99",
+                    "--call-graph", "dwarf", "-p", ",".join(map(str, pids)), "-o", data],
+                   lambda: data.exists() and data.stat().st_size)
 
 
 def cpu_samples(path: Path) -> int:

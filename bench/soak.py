@@ -201,8 +201,8 @@ def main() -> int:
         hook.write_text('#!/bin/sh\necho "$LOOKBACK_TRIGGER" >>"${0%/*}/fired"\n')
         hook.chmod(0o700)
         process = stack.enter_context(recorder(
-            cgroup, scratch / "recorder", "--frequency", str(FREQUENCY), "--faults", "1",
-            "--cooldown", "1s", "--quota", "8m", "--hook", str(hook)))
+            scratch / "recorder", "--cgroup", cgroup, "-F", str(FREQUENCY), "--faults", "1",
+            "--cooldown", "1s", "--quota", "8m", "--hook", hook))
         soak = Soak(cgroup, scratch, process.pid,
                     stack.enter_context(kernel_counts.cpu_samples(cgroup, FREQUENCY)),
                     stack.enter_context(kernel_counts.faults(cgroup)))

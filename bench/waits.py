@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness import LOOKBACK, ROOT, Words, build, verdict
+from harness import LOOKBACK, ROOT, Words, build, cost_of, verdict
 from recording import container, own_cgroup, recorder
 
 SWITCHES = 100_000
@@ -66,7 +66,7 @@ def added_to_a_crossing(count: int) -> dict[str, float]:
     def cost(flags: str | None) -> float:
         with own_cgroup() as cgroup, tempfile.TemporaryDirectory() as name, (
                 contextlib.nullcontext() if flags is None
-                else recorder(cgroup, Path(name, "recorder"), *flags.split())):
+                else recorder(Path(name, "recorder"), "--cgroup", cgroup, *flags.split())):
             return crossing_ns(cgroup)
 
     arms = ["", "--waits off", "--waits off --faults off"]
@@ -81,25 +81,15 @@ def added_to_a_crossing(count: int) -> dict[str, float]:
 
 
 def snapshot_seconds(directory: Path, waiter: Path) -> float:
-    history: Words = ["--dir", directory / "history"]
-    times = []
+    history = directory / "history"
     with subprocess.Popen([waiter, "parked", str(POOL)], stdout=subprocess.PIPE) as pool:
-        assert pool.stdout and pool.stdout.readline()
-        with subprocess.Popen([LOOKBACK, "record", *history, "--pid", str(pool.pid)]) as process:
-            try:
-                while subprocess.run([LOOKBACK, "status", *history],
-                                     capture_output=True).returncode:
-                    if process.poll() is not None:
-                        sys.exit("the recorder failed")
-                for _ in range(5):
-                    start = time.monotonic()
-                    subprocess.run([LOOKBACK, "snap", *history, "-o", directory / "out.lbk"],
-                                   check=True, capture_output=True)
-                    times.append(time.monotonic() - start)
-            finally:
-                process.terminate()
-                pool.kill()
-    return statistics.median(times)
+        try:
+            assert pool.stdout and pool.stdout.readline()
+            with recorder(history, "--pid", str(pool.pid)):
+                snap: Words = [LOOKBACK, "snap", "--dir", history, "-o", directory / "out.lbk"]
+                return statistics.median(cost_of(snap).wall for _ in range(5))
+        finally:
+            pool.kill()
 
 
 def main() -> int:

@@ -1,9 +1,7 @@
 """Recording by container or cgroup: runtimes' names, late comers, and each container's counters."""
 import contextlib
-import json
 import os
 import subprocess
-import uuid
 from pathlib import Path
 
 import pytest

@@ -127,8 +127,8 @@ def test_a_runtimes_names_a_jits_names_marks_and_waits(tmp_path, cgroups):
     failures, identity = Failures(tmp_path), docker_id()
     write_docker_state(tmp_path, identity, "a-name-of-some-length")
     script = 'echo 10000000 1000 generated >/tmp/perf-$$.map; "$1" once; exec "$0" 30'
-    command = cgroups.container(f"docker/{identity}", "env", "LOOKBACK_MARKS_WAIT_MS=500", "sh", "-c",
-                                script, program("languages/jit.c"), *scene())
+    command = cgroups.container(f"docker/{identity}", "env", "LOOKBACK_MARKS_WAIT_MS=500",
+                                "sh", "-c", script, program("languages/jit.c"), *scene())
 
     def is_idle(pid):
         return " (jit) S " in Path(f"/proc/{pid}/stat").read_text()

@@ -244,12 +244,12 @@ def runtimes():
     pod = f"/kubepods.slice/kubepods-pod{uid.replace('-', '_')}.slice"
     labels = {"io.kubernetes.container.name": "web", "io.kubernetes.pod.name": "shop",
               "io.kubernetes.pod.namespace": "prod", "io.kubernetes.cri-o.ImageName": "nginx"}
-    annotations = {f"io.kubernetes.cri.{key}": "web" for key in (
+    notes = {f"io.kubernetes.cri.{key}": "web" for key in (
         "container-type", "container-name", "image-name", "sandbox-name", "sandbox-namespace")}
     listed = [{"id": identity, "names": ["web"], "metadata": json.dumps({"image-name": "nginx"})}]
     cases = [
-        (f"/docker/{identity}", "", {"Name": "/k8s_web", "Config": {"Image": "a", "Labels": labels}}),
-        (f"{pod}/cri-containerd-{identity}.scope", f"prod_shop_{uid}", {"annotations": annotations}),
+        (f"/docker/{identity}", "", {"Name": "/k8s_web", "Config": {"Labels": labels}}),
+        (f"{pod}/cri-containerd-{identity}.scope", f"prod_shop_{uid}", {"annotations": notes}),
         (f"{pod}/crio-{identity}", "", {"annotations": labels}),
         (f"/kubepods/pod{uid}/{identity}", f"shop_prod_web-{identity}.log", {}),
         (f"/machine.slice/libpod-{identity}.scope/lxc.payload.db", "", listed),
