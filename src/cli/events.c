@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "cli/reading.h"
 #include "output/event_json.h"
+#include "output/outlet.h"
 
 struct printer {
 	struct lb_sink sink;
@@ -18,19 +19,29 @@ static struct lb_error *print_event(struct lb_sink *sink, const struct lb_event 
 	return printer->json->write_error ? lb_json_flush(printer->json) : NULL;
 }
 
+static struct lb_error *print_all(struct lb_timeline *timeline, const struct lb_catalog *catalog)
+{
+	LB_CLEANUP(lb_json_release) struct lb_json json = {0};
+	struct printer printer = {{print_event}, catalog, &json};
+
+	LB_TRY(lb_outlet_open(STDOUT_FILENO, 0, &json.file));
+
+	struct lb_error *error =
+		lb_timeline_replay(timeline, &printer.sink) ?: lb_json_flush(&json);
+
+	return lb_outlet_close(json.file, error);
+}
+
 static struct lb_error *run(void *arguments, struct lb_operands operands, int *exit_status)
 {
 	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0};
 	LB_CLEANUP(lb_timeline_release) struct lb_timeline timeline = {0};
-	LB_CLEANUP(lb_json_release) struct lb_json json = {stdout};
-	struct printer printer = {{print_event}, &reading.catalog, &json};
 	const struct lb_filter *filter = arguments;
 	uint32_t streams = lb_filter_streams(filter, LB_ALL_STREAMS);
 
 	LB_TRY(lb_reading_open(&reading, operands.words, 1, filter));
 	LB_TRY(lb_timeline_load(&timeline, reading.inputs.items[0], streams));
-	LB_TRY(lb_timeline_replay(&timeline, &printer.sink));
-	LB_TRY(lb_json_flush(&json));
+	LB_TRY(print_all(&timeline, &reading.catalog));
 
 	/* Gaps pass most filters, so they are no sign of a match, and no gaps is good news. */
 	bool matched = streams == LB_STREAM_BIT(LB_STREAM_GAP) ||

@@ -1,10 +1,9 @@
-#include <fcntl.h>
-
+#include "output/export.h"
 #include "base/atomic_file.h"
 #include "cli/command.h"
 #include "cli/message.h"
 #include "cli/reading.h"
-#include "output/export.h"
+#include "output/outlet.h"
 
 static const char *const format_names[] = {"pprof", "perf", "trace", "speedscope", NULL};
 
@@ -14,8 +13,9 @@ static const struct format {
 	bool is_binary;
 	bool takes_keys;
 	const char *reader;
+	unsigned outlet_flags;
 } formats[] = {
-	{lb_export_pprof, LB_STACK_STREAMS, true, true, "go tool pprof"},
+	{lb_export_pprof, LB_STACK_STREAMS, true, true, "go tool pprof", LB_OUTLET_GZIP},
 	{lb_export_perf, LB_STACK_STREAMS, true, false, "perf report -i"},
 	{lb_export_trace, LB_ALL_STREAMS, false, false, "Perfetto"},
 	{lb_export_speedscope, LB_STACK_STREAMS, false, true, "speedscope"},
@@ -72,20 +72,11 @@ static struct lb_error *check(const struct arguments *arguments)
 	return NULL;
 }
 
-static struct lb_error *write_to(int fd, const struct format *format, struct lb_export *export)
+static struct lb_error *write_to(int fd, unsigned flags, const struct format *format,
+				 struct lb_export *export)
 {
-	LB_AUTOCLOSE int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-
-	if (copy < 0 || !(export->file = fdopen(copy, "w")))
-		return lb_error_os(errno, "cannot write the output");
-	lb_steal_fd(&copy);
-
-	struct lb_error *error = format->write(export);
-	bool failed = ferror(export->file);
-
-	if ((fclose(export->file) == EOF || failed) && !error)
-		return lb_error_os(errno, "cannot write the output");
-	return error;
+	LB_TRY(lb_outlet_open(fd, flags | format->outlet_flags, &export->file));
+	return lb_outlet_close(export->file, format->write(export));
 }
 
 static struct lb_error *save(const struct arguments *arguments, struct lb_export *export)
@@ -93,12 +84,13 @@ static struct lb_error *save(const struct arguments *arguments, struct lb_export
 	LB_OWNED(lb_atomic_file) file = NULL;
 
 	if (strcmp(arguments->output, "-") == 0)
-		return write_to(STDOUT_FILENO, arguments->format, export);
+		return write_to(STDOUT_FILENO, 0, arguments->format, export);
 	lb_vector_for_each(member, &export->files->members)
 		LB_TRY(lb_refuse_to_overwrite(member->path, arguments->output));
 	LB_TRY(lb_atomic_file_open(arguments->output, &file));
 
-	struct lb_error *error = write_to(file->fd, arguments->format, export);
+	struct lb_error *error =
+		write_to(file->fd, LB_OUTLET_TO_BE_SYNCED, arguments->format, export);
 
 	LB_TRY(error && error->usage ? error : lb_error_prefix(error, "%s", arguments->output));
 	return lb_reading_commit(file);

@@ -1,9 +1,7 @@
 /*
- * pprof's profile.proto, gzipped. Protobuf lets a message's repeated fields come in any order, so
- * each frame is written when a sample first needs it, and the strings last.
+ * pprof's profile.proto, for the caller to gzip. Protobuf lets a message's repeated fields come in
+ * any order, so each frame is written when a sample first needs it, and the strings last.
  */
-#include <zlib.h>
-
 #include "analyze/profile.h"
 #include "base/text.h"
 #include "output/export.h"
@@ -80,11 +78,12 @@ struct pprof {
 	LB_VECTOR(struct lb_amount) amounts; /* by key */
 
 	struct lb_strings strings;
-	struct lb_map modules, frames, functions; /* those written */
+	struct lb_map modules, functions; /* those written */
+	LB_VECTOR(lb_id) locations;	  /* by frame; 0 until it is written */
+	lb_id location_count;
 	struct lb_buffer out, message, part, text;
 	struct lb_buffer task_labels; /* of the current origin */
 	struct lb_map label_places;   /* in those, by task: an offset and a size */
-	z_stream gzip;
 	bool failed;
 };
 
@@ -118,20 +117,11 @@ static const char *text_of(const struct pprof *pprof, lb_id string)
 	return lb_get_string(pprof->catalog, string);
 }
 
-static void compress_out(struct pprof *pprof, int mode)
+static void write_out(struct pprof *pprof, size_t at_least)
 {
-	uint8_t block[16 * LB_KIB];
-
-	if (mode == Z_NO_FLUSH && pprof->out.size < BATCH_SIZE)
+	if (pprof->out.size < at_least)
 		return;
-	pprof->gzip.next_in = pprof->out.bytes;
-	pprof->gzip.avail_in = pprof->out.size;
-	do {
-		pprof->gzip.next_out = block;
-		pprof->gzip.avail_out = sizeof(block);
-		deflate(&pprof->gzip, mode);
-		fwrite(block, 1, sizeof(block) - pprof->gzip.avail_out, pprof->export->file);
-	} while (!pprof->gzip.avail_out);
+	fwrite(pprof->out.bytes, 1, pprof->out.size, pprof->export->file);
 	pprof->out.size = 0;
 }
 
@@ -172,13 +162,27 @@ static void write_location(struct pprof *pprof, lb_id id)
 		put_text(pprof, message, FUNCTION_FILE, text_of(pprof, frame->source_file));
 		nest(&pprof->out, PROFILE_FUNCTION, message);
 	}
-	put_number(message, LOCATION_ID, lb_map_get(&pprof->frames, id));
+	put_number(message, LOCATION_ID, ++pprof->location_count);
 	put_number(message, LOCATION_MAPPING, lb_map_get(&pprof->modules, frame->module));
 	put_number(message, LOCATION_ADDRESS, frame->offset);
 	put_number(&pprof->part, LINE_FUNCTION, lb_map_get(&pprof->functions, function));
 	put_number(&pprof->part, LINE_NUMBER, frame->line);
 	nest(message, LOCATION_LINE, &pprof->part);
 	nest(&pprof->out, PROFILE_LOCATION, message);
+}
+
+static lb_id location_of(struct pprof *pprof, lb_id frame)
+{
+	if (frame >= pprof->locations.count &&
+	    !lb_vector_extend(&pprof->locations, (size_t)frame + 1)) {
+		pprof->failed = true;
+		return 0;
+	}
+	if (!pprof->locations.items[frame]) {
+		write_location(pprof, frame);
+		pprof->locations.items[frame] = pprof->location_count;
+	}
+	return pprof->locations.items[frame];
 }
 
 static void put_label(struct pprof *pprof, const char *key, const char *text)
@@ -252,10 +256,9 @@ static void write_sample(struct pprof *pprof, const struct sample_key *key, stru
 			(struct lb_frame){.function = lb_add_string(
 						  pprof->catalog, label_of(pprof, key->group, i))});
 	for (size_t i = 0; i < count; i++)
-		if (is_new(pprof, &pprof->frames, frames[i]))
-			write_location(pprof, frames[i]);
+		frames[i] = location_of(pprof, frames[i]);
 	for (size_t i = 0; i < count; i++)
-		lb_buffer_put_varint(&pprof->part, lb_map_get(&pprof->frames, frames[i]));
+		lb_buffer_put_varint(&pprof->part, frames[i]);
 	nest(&pprof->message, SAMPLE_LOCATIONS, &pprof->part);
 	lb_buffer_put_varint(&pprof->part, amount.events);
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
@@ -337,7 +340,7 @@ static void write_samples(struct pprof *pprof)
 		if (pprof->amounts.items[id].events)
 			write_sample(pprof, lb_rows_get(&pprof->keys, id),
 				     pprof->amounts.items[id]);
-		compress_out(pprof, Z_NO_FLUSH);
+		write_out(pprof, BATCH_SIZE);
 	}
 	lb_rows_release(&pprof->keys);
 	pprof->amounts.count = 0;
@@ -373,7 +376,7 @@ static void release(struct pprof *pprof)
 	lb_vector_release(&pprof->amounts);
 	lb_strings_release(&pprof->strings);
 	lb_map_release(&pprof->modules);
-	lb_map_release(&pprof->frames);
+	lb_vector_release(&pprof->locations);
 	lb_map_release(&pprof->functions);
 	lb_buffer_release(&pprof->out);
 	lb_buffer_release(&pprof->message);
@@ -381,7 +384,6 @@ static void release(struct pprof *pprof)
 	lb_buffer_release(&pprof->text);
 	lb_buffer_release(&pprof->task_labels);
 	lb_map_release(&pprof->label_places);
-	deflateEnd(&pprof->gzip);
 }
 
 struct lb_error *lb_export_pprof(struct lb_export *export)
@@ -391,10 +393,7 @@ struct lb_error *lb_export_pprof(struct lb_export *export)
 			      export,
 			      export->files->catalog,
 			      .keys.row_size = sizeof(struct sample_key)};
-	const int gzip_window = MAX_WBITS + 16;
 
-	if (deflateInit2(&pprof.gzip, 3, Z_DEFLATED, gzip_window, 8, Z_DEFAULT_STRATEGY) != Z_OK)
-		return lb_error_no_memory();
 	if (export->by)
 		LB_TRY(lb_export_add_keys(&pprof.grouping, __builtin_ctz(export->streams),
 					  export->by));
@@ -410,9 +409,9 @@ struct lb_error *lb_export_pprof(struct lb_export *export)
 
 		lb_buffer_put(&pprof.part, text, strlen(text));
 		nest(&pprof.out, PROFILE_STRING, &pprof.part);
-		compress_out(&pprof, Z_NO_FLUSH);
+		write_out(&pprof, BATCH_SIZE);
 	}
-	compress_out(&pprof, Z_FINISH);
+	write_out(&pprof, 1);
 	return pprof.failed || pprof.out.failed || pprof.text.failed || pprof.strings.failed
 		       ? lb_error_no_memory()
 		       : NULL;

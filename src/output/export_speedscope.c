@@ -13,10 +13,16 @@ struct profile_key {
 	uint32_t stream;
 };
 
+/* A copy: a thread's rows lie far apart in the timeline, and each would miss the cache. */
+struct __attribute__((packed)) row {
+	uint64_t weight;
+	lb_id stack;
+};
+
 struct profile {
 	struct profile_key key;
 	struct lb_amount amount;
-	LB_VECTOR(size_t) rows; /* of the timeline, or of the sums */
+	LB_VECTOR(struct row) rows;
 };
 
 /* speedscope merges by frame, so its frames are our functions. */
@@ -34,6 +40,7 @@ struct speedscope {
 	struct lb_rows keys;
 	LB_VECTOR(struct profile) profiles;
 	struct lb_rows functions; /* number 0 stands for the lack of a stack */
+	lb_id *by_frame;	  /* 0 until it is needed */
 	struct lb_json json;
 };
 
@@ -71,7 +78,9 @@ static struct lb_error *add_row(struct speedscope *scope, enum lb_stream stream,
 	profile->key = sample.key;
 	lb_amount_add(&profile->amount, sample.amount);
 	scope->export->events += sample.amount.events;
-	return lb_vector_push(&profile->rows, row) ? NULL : lb_error_no_memory();
+	return lb_vector_push(&profile->rows, ((struct row){sample.amount.weight, sample.stack}))
+		       ? NULL
+		       : lb_error_no_memory();
 }
 
 /* speedscope opens the first. */
@@ -83,6 +92,19 @@ static int by_importance(const void *left, const void *right)
 			       ?: LB_COMPARE(a->key.owner, b->key.owner);
 }
 
+static lb_id function_of(struct speedscope *scope, lb_id id)
+{
+	if (!scope->by_frame[id]) {
+		const struct lb_frame *frame = lb_get_frame(scope->catalog, id);
+		struct function function = {
+			frame->function,
+			frame->source_file ?: lb_get_module(scope->catalog, frame->module)->path};
+
+		scope->by_frame[id] = lb_rows_add(&scope->functions, &function);
+	}
+	return scope->by_frame[id];
+}
+
 static void write_stack(struct speedscope *scope, lb_id stack)
 {
 	lb_id frames[LB_MAX_STACK_DEPTH];
@@ -91,14 +113,8 @@ static void write_stack(struct speedscope *scope, lb_id stack)
 	lb_json_begin_array(&scope->json);
 	if (!count)
 		lb_json_unsigned(&scope->json, 0);
-	while (count) {
-		const struct lb_frame *frame = lb_get_frame(scope->catalog, frames[--count]);
-		struct function function = {
-			frame->function,
-			frame->source_file ?: lb_get_module(scope->catalog, frame->module)->path};
-
-		lb_json_unsigned(&scope->json, lb_rows_add(&scope->functions, &function));
-	}
+	while (count)
+		lb_json_unsigned(&scope->json, function_of(scope, frames[--count]));
 	lb_json_end_array(&scope->json);
 }
 
@@ -129,8 +145,7 @@ static void write_name(struct speedscope *scope, const struct profile *profile)
 
 static void write_profile(struct speedscope *scope, const struct profile *profile)
 {
-	enum lb_stream stream = profile->key.stream;
-	const char *unit = lb_export_unit(scope->export, stream);
+	const char *unit = lb_export_unit(scope->export, profile->key.stream);
 	struct lb_json *json = &scope->json;
 
 	lb_json_break(json);
@@ -142,11 +157,11 @@ static void write_profile(struct speedscope *scope, const struct profile *profil
 	lb_json_unsigned(lb_json_key(json, "endValue"), profile->amount.weight);
 	lb_json_begin_array(lb_json_key(json, "samples"));
 	lb_vector_for_each(row, &profile->rows)
-		write_stack(scope, sample_at(scope, stream, *row).stack);
+		write_stack(scope, row->stack);
 	lb_json_end_array(json);
 	lb_json_begin_array(lb_json_key(json, "weights"));
 	lb_vector_for_each(row, &profile->rows)
-		lb_json_unsigned(json, sample_at(scope, stream, *row).amount.weight);
+		lb_json_unsigned(json, row->weight);
 	lb_json_end_array(json);
 	lb_json_end_object(json);
 }
@@ -255,6 +270,7 @@ static void release(struct speedscope *scope)
 	lb_timeline_release(&scope->timeline);
 	lb_rows_release(&scope->keys);
 	lb_rows_release(&scope->functions);
+	free(scope->by_frame);
 	lb_json_release(&scope->json);
 }
 
@@ -271,6 +287,10 @@ struct lb_error *lb_export_speedscope(struct lb_export *export)
 	};
 
 	LB_TRY(load(&scope));
+	lb_timeline_release(&scope.timeline);
+	scope.by_frame = calloc(lb_catalog_count(scope.catalog, LB_TABLE_FRAME) + 1, sizeof(lb_id));
+	if (!scope.by_frame)
+		return lb_error_no_memory();
 	lb_vector_sort(&scope.profiles, by_importance);
 	write_file(&scope);
 	return scope.functions.failed ? lb_error_no_memory() : lb_json_flush(&scope.json);

@@ -54,11 +54,7 @@ static const char *text_of(const struct trace *trace, lb_id string)
 
 static void put_microseconds(struct lb_json *json, const char *key, uint64_t time)
 {
-	char text[32];
-	int size = snprintf(text, sizeof(text), "%" PRIu64 ".%03u", time / LB_MICROSECOND,
-			    (unsigned)(time % LB_MICROSECOND));
-
-	lb_json_raw(lb_json_key(json, key), text, size);
+	lb_json_thousandths(lb_json_key(json, key), time);
 }
 
 static uint64_t shifted(const struct trace *trace, uint64_t time)

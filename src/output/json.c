@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #define WRITE_SIZE (64 * LB_KIB)
+#define MAX_DIGITS 20
 
 static inline void put(struct lb_json *json, const void *bytes, size_t size)
 {
@@ -72,14 +73,41 @@ void lb_json_end_array(struct lb_json *json)
 	close_with(json, ']');
 }
 
-static inline bool is_plain(char c, bool in_html)
+enum {
+	PLAIN = 1,
+	PLAIN_IN_HTML = 2,
+	ALWAYS_PLAIN = PLAIN | PLAIN_IN_HTML,
+};
+
+/* clang-format off */
+static const uint8_t plainness[256] = {
+	[' ' ... '!'] = ALWAYS_PLAIN, ['#' ... '%'] = ALWAYS_PLAIN, ['\'' ... ';'] = ALWAYS_PLAIN,
+	['='] = ALWAYS_PLAIN, ['?' ... '['] = ALWAYS_PLAIN, [']' ... '~'] = ALWAYS_PLAIN,
+	['&'] = PLAIN, ['<'] = PLAIN, ['>'] = PLAIN,
+};
+/* clang-format on */
+
+static inline bool is_plain(bool in_html, uint8_t byte)
 {
-	return c >= ' ' && c <= '~' && c != '"' && c != '\\' &&
-	       !(in_html && (c == '<' || c == '>' || c == '&'));
+	return plainness[byte] & (in_html ? PLAIN_IN_HTML : PLAIN);
 }
 
-/* Writes one character that is not plain ASCII, and gives its length. */
-static size_t put_special(struct lb_json *json, const char *text)
+/* Copies plain ASCII as far as the buffer has room, and gives its length. */
+static inline size_t put_plain(struct lb_json *json, const char *text)
+{
+	struct lb_buffer *out = &json->text;
+	bool in_html = json->in_html;
+	size_t room = out->capacity - out->size, length = 0;
+	uint8_t *to = room ? out->bytes + out->size : NULL;
+
+	for (uint8_t byte; length < room && is_plain(in_html, byte = text[length]); length++)
+		to[length] = byte;
+	out->size += length;
+	return length;
+}
+
+/* Writes any one character, and gives its length. */
+static size_t put_character(struct lb_json *json, const char *text)
 {
 	uint32_t point = 0xfffd;
 	size_t length = lb_utf8_decode(text, &point);
@@ -88,7 +116,8 @@ static size_t put_special(struct lb_json *json, const char *text)
 		put(json, (char[]){'\\', *text}, 2);
 	else if (point == '\n')
 		put(json, "\\n", 2);
-	else if (!length || point < 0xa0 || lb_reorders_text(point))
+	else if (!length || (point < 0xa0 && !is_plain(json->in_html, *text)) ||
+		 lb_reorders_text(point))
 		lb_buffer_printf(&json->text, "\\u%04x", point);
 	else
 		put(json, text, length);
@@ -103,16 +132,8 @@ void lb_json_string(struct lb_json *json, const char *text)
 	}
 	begin_value(json);
 	put(json, "\"", 1);
-	while (*text) {
-		size_t plain = 0;
-
-		while (is_plain(text[plain], json->in_html))
-			plain++;
-		put(json, text, plain);
-		text += plain;
-		if (*text)
-			text += put_special(json, text);
-	}
+	while (*(text += put_plain(json, text)))
+		text += put_character(json, text);
 	put(json, "\"", 1);
 }
 
@@ -124,27 +145,43 @@ struct lb_json *lb_json_key(struct lb_json *json, const char *key)
 	return json;
 }
 
-static void put_integer(struct lb_json *json, uint64_t magnitude, bool negative)
+/* In place: digits that are copied just after they were stored make the processor wait. */
+static inline void put_digits(struct lb_json *json, uint64_t number, size_t at_least)
 {
-	char digits[24];
-	char *end = digits + sizeof(digits), *first = end;
+	struct lb_buffer *text = &json->text;
+	size_t count = 1;
 
-	do
-		*--first = '0' + magnitude % 10;
-	while (magnitude /= 10);
-	if (negative)
-		*--first = '-';
-	lb_json_raw(json, first, end - first);
+	if (text->capacity - text->size < MAX_DIGITS && !lb_buffer_reserve(text, MAX_DIGITS))
+		return;
+	for (uint64_t power = 10; count < MAX_DIGITS && number >= power; power *= 10)
+		count++;
+	count = LB_MAX(count, at_least);
+
+	uint8_t *first = text->bytes + text->size;
+
+	for (text->size += count; count--; number /= 10)
+		first[count] = '0' + number % 10;
 }
 
 void lb_json_unsigned(struct lb_json *json, uint64_t number)
 {
-	put_integer(json, number, false);
+	begin_value(json);
+	put_digits(json, number, 1);
 }
 
 void lb_json_signed(struct lb_json *json, int64_t number)
 {
-	put_integer(json, number < 0 ? -(uint64_t)number : (uint64_t)number, number < 0);
+	begin_value(json);
+	if (number < 0)
+		put(json, "-", 1);
+	put_digits(json, number < 0 ? -(uint64_t)number : (uint64_t)number, 1);
+}
+
+void lb_json_thousandths(struct lb_json *json, uint64_t thousandths)
+{
+	lb_json_unsigned(json, thousandths / 1000);
+	put(json, ".", 1);
+	put_digits(json, thousandths % 1000, 3);
 }
 
 void lb_json_real(struct lb_json *json, double number)

@@ -30,6 +30,8 @@ struct lb_json *lb_json_key(struct lb_json *json, const char *key);
 void lb_json_string(struct lb_json *json, const char *text);
 void lb_json_unsigned(struct lb_json *json, uint64_t number);
 void lb_json_signed(struct lb_json *json, int64_t number);
+/* 1500 is written as 1.500. */
+void lb_json_thousandths(struct lb_json *json, uint64_t thousandths);
 /* Ten significant digits; null unless it is finite. */
 void lb_json_real(struct lb_json *json, double number);
 void lb_json_bool(struct lb_json *json, bool flag);

@@ -13,6 +13,7 @@ sources += files(
   'info_json.c',
   'json.c',
   'key_cells.c',
+  'outlet.c',
   'page.c',
   'page_columns.c',
   'page_data.c',

@@ -64,9 +64,9 @@ def test_a_snapshot(recording, tmp_path, reading, tried):
     assert_never_silently_different(reading, recording, tmp_path, tried)
 
 
-def test_explain_on_several_threads(tmp_path, tried):
-    assert_never_silently_different("explain FILE", crowd().save(tmp_path / "crowd.lbk"), tmp_path,
-                                    tried)
+@pytest.mark.parametrize("reading", ["explain FILE", "events FILE", "export FILE -f trace -o OUT"])
+def test_enough_for_several_threads(tmp_path, reading, tried):
+    assert_never_silently_different(reading, crowd().save(tmp_path / "crowd.lbk"), tmp_path, tried)
 
 
 @pytest.mark.parametrize("flags", ["-g", "-z --call-graph dwarf,2048"])

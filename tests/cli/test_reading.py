@@ -4,6 +4,7 @@ import io
 import json
 import os
 import pty
+import signal
 import subprocess
 from collections import Counter
 from xml.etree import ElementTree
@@ -11,6 +12,7 @@ from xml.etree import ElementTree
 import pytest
 
 from support.composer import ABSENT, MS, SECOND, START, Composer
+from support.scene import crowd
 from support.tools import LOOKBACK, events, lookback, program, record
 
 WEB_ID = "cafe" + "01" * 30
@@ -429,6 +431,14 @@ def test_a_full_disk_is_an_error(shop):
         with open("/dev/full", "w") as full:
             result = subprocess.run([LOOKBACK, command, shop], stdout=full, stderr=subprocess.PIPE)
         assert result.returncode == 1 and b"no space left" in result.stderr
+
+
+def test_a_reader_that_has_seen_enough_ends_it_quietly(tmp_path):
+    with subprocess.Popen([LOOKBACK, "events", crowd().save(tmp_path / "crowd.lbk")],
+                          stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert json.loads(process.stdout.readline())["stream"] == "cpu"
+        process.stdout.close()
+        assert process.wait(60) == -signal.SIGPIPE and not process.stderr.read()
 
 
 def test_the_formats_agree_on_a_real_recording(tmp_path):

@@ -1,5 +1,6 @@
 """Gives each kind of thread work, for scripts/test-threads. The helpers fail on any report."""
 import contextlib
+import json
 import os
 import signal
 import subprocess
@@ -79,3 +80,9 @@ def test_a_recorder_with_every_thread_at_work(tmp_path, cgroups):
 
 def test_explain_searches_containers_side_by_side(tmp_path):
     assert "compact_" in lookback("explain", crowd().save(tmp_path / "scene.lbk")).stdout
+
+
+def test_large_output_is_written_while_more_is_made(tmp_path):
+    printed = lookback("events", crowd().save(tmp_path / "scene.lbk")).stdout
+    times = [json.loads(line)["time"] for line in printed.splitlines()]
+    assert len(printed) > 3 * 2**20 and times == sorted(times)

@@ -9,6 +9,7 @@ foreach name : [
   'event_name',
   'governor',
   'model',
+  'output',
   'reading',
   'names',
   'perf_data',

@@ -241,21 +241,6 @@ static void one_table_has_three_formats(void **state)
 		"{\"name\":\"-\\\"\\ufffd\",\"size\":-1},\n{\"name\":null,\"size\":null}\n]\n");
 }
 
-static void json_in_a_page_cannot_end_its_script(void **state)
-{
-	LB_CLEANUP(lb_json_release) struct lb_json json = {.in_html = true};
-
-	lb_json_begin_array(&json);
-	lb_json_string(&json, "</script>\xe2\x80\xa8\xed\xa0\x80");
-	lb_json_signed(&json, INT64_MIN);
-	lb_json_real(&json, __builtin_inf());
-	lb_json_end_array(&json);
-	assert_string_equal(
-		lb_buffer_text(&json.text),
-		"[\"\\u003c/"
-		"script\\u003e\\u2028\\ufffd\\ufffd\\ufffd\",-9223372036854775808,null]");
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -267,7 +252,6 @@ int main(void)
 		cmocka_unit_test(a_timeline_sorts_and_loses_nothing),
 		cmocka_unit_test(a_tenant_gets_no_offset_in_the_kernel),
 		cmocka_unit_test(one_table_has_three_formats),
-		cmocka_unit_test(json_in_a_page_cannot_end_its_script),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

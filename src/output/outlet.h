@@ -1,0 +1,20 @@
+/*
+ * A stream for output that may be large. Past its first block, a second thread compresses and
+ * writes one block while the caller fills the next. Where no thread can be started, the caller does
+ * both.
+ */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/error.h"
+
+enum {
+	LB_OUTLET_GZIP = 1,
+	LB_OUTLET_TO_BE_SYNCED = 2, /* start writing to the disk now, so that fsync() waits less */
+};
+
+/* Borrows `fd`. A failed write shows in a later one, or when the stream is closed. */
+struct lb_error *lb_outlet_open(int fd, unsigned flags, FILE **stream);
+/* Closes it whatever happens. Gives `error`, the writer's own, or else a failure to write. */
+struct lb_error *lb_outlet_close(FILE *stream, struct lb_error *error);
