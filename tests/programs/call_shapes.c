@@ -7,6 +7,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#ifdef __GLIBC__ /* musl-gcc finds no kernel headers */
+#include <linux/perf_event.h>
+#endif
 
 #include "spin.h"
 
@@ -145,8 +151,25 @@ DISTINCT static void thread(void)
 	run_thread(in_thread);
 }
 
+/*
+ * Where a thread gives way to its child, the kernel swaps their sampling clocks, and ours would end
+ * with each child. An event that children do not inherit stops that.
+ */
+static void keep_own_clock(void)
+{
+#ifdef __GLIBC__
+	struct perf_event_attr dummy = {.type = PERF_TYPE_SOFTWARE,
+					.size = sizeof(dummy),
+					.config = PERF_COUNT_SW_DUMMY,
+					.exclude_kernel = 1};
+
+	syscall(SYS_perf_event_open, &dummy, 0, -1, -1, 0);
+#endif
+}
+
 DISTINCT static void clones(void)
 {
+	keep_own_clock();
 	for (double end = thread_cpu_ms() + milliseconds; thread_cpu_ms() < end;)
 		run_thread(do_nothing);
 }
