@@ -10,6 +10,7 @@
 #include "base/cleanup.h"
 #include "base/cursor.h"
 #include "base/file.h"
+#include "base/shortage.h"
 #include "companions/confine.h"
 #include "companions/s3.h"
 
@@ -50,9 +51,11 @@ static enum lb_upload_verdict attempt(struct lb_s3_put *put, struct lb_buffer *r
 
 	/* While we are still a user who may read it. */
 	if (bundle && *bundle && !read_authorities(bundle, &put->authorities)) {
+		int cause = errno;
+
 		lb_buffer_printf(reason, "cannot read AWS_CA_BUNDLE, %s (%s)", bundle,
-				 strerror(errno));
-		return LB_UPLOAD_REFUSED;
+				 strerror(cause));
+		return lb_is_shortage(cause) ? LB_UPLOAD_OUTAGE : LB_UPLOAD_REFUSED;
 	}
 	/* In this order: capabilities belong to a thread, and a new one inherits them. */
 	if (!lb_confine() || (errno = pthread_create(&watcher, NULL, end_with_recorder, NULL)) ||
