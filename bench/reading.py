@@ -1,5 +1,6 @@
 #!/usr/bin/python3
 """What reading simulated snapshots costs: one large one, a window of it, and a thousand."""
+import hashlib
 import json
 import os
 import sys
@@ -12,6 +13,8 @@ MB = 10**6
 SAMPLES, STACKS, CONTAINERS = 10_000_000, 100_000, 20
 COMMANDS = ["report --format folded", "report --by container", "info", "events --since -10s",
             "extract --container tenant_3 -o /dev/null"]
+THREADED_COMMANDS = ["explain", "events", *(f"export --format {name} -o -" for name in (
+    "pprof", "perf", "speedscope", "trace"))]
 # Each host's snapshots follow one another, and each shares half its samples with the next.
 SNAPSHOTS_A_HOST, SNAPSHOT_SAMPLES, FLEET_STACKS = 10, 10_000, 10_000
 FLEET_COMMANDS = ["report --by image,function", "report --by host",
@@ -72,11 +75,27 @@ def measure_one_file(directory: Path) -> bool:
     measure_window("the same stacks throughout", directory / "big.lbk")
     drifting = make(directory / "drift.lbk", SAMPLES, 10 * STACKS, CONTAINERS, "drift=1")
     measure_window("1,000,000 that come and go", drifting)
-    print(f"{SAMPLES // 10:,} samples")
-    smaller = make(directory / "smaller.lbk", SAMPLES // 10, STACKS, CONTAINERS)
-    show("explain", median_cost([LOOKBACK, "explain", smaller]))
     return verdict("report on 10 million samples within 1 s of CPU and 300 MB",
                    report.cpu < 1 and report.peak_bytes < 300 * MB)
+
+
+def measure_output(directory: Path) -> bool:
+    """The commands that have threads, on one CPU and on all. Their output must be the same."""
+    snapshot = make(directory / "million.lbk", SAMPLES // 10, STACKS, CONTAINERS)
+    output, one_cpu = directory / "output", str(min(os.sched_getaffinity(0)))
+    print(f"{SAMPLES // 10:,} samples, to a file")
+    same = True
+    for command in THREADED_COMMANDS:
+        digests = set()
+        for label, prefix in ("one CPU", f"taskset --cpu-list {one_cpu}"), ("all", ""):
+            words: Words = [*prefix.split(), LOOKBACK, *command.split(), snapshot]
+            costs = sorted((cost_of_small(words, output) for _ in range(5)), key=lambda c: c.wall)
+            show(f"{command}, {label}", costs[2])
+            with output.open("rb") as file:
+                digests.add(hashlib.file_digest(file, "sha1").digest())
+        print(f"    writes {output.stat().st_size / MB:.0f} MB")
+        same &= len(digests) == 1
+    return verdict("threads change no byte", same)
 
 
 def measure_fleet(directory: Path, hosts: int) -> list[Cost]:
@@ -103,9 +122,9 @@ def measure_many_files(directory: Path) -> bool:
 
 
 def main() -> None:
-    parts = {"one": measure_one_file, "many": measure_many_files}
+    parts = {"one": measure_one_file, "output": measure_output, "many": measure_many_files}
     if not set(sys.argv[1:]) <= set(parts):
-        sys.exit("usage: reading.py [one] [many]")
+        sys.exit("usage: reading.py [one] [output] [many]")
     build("bench/big_snapshot")
     met = True
     for name in sys.argv[1:] or parts:
