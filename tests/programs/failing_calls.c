@@ -61,8 +61,9 @@ __attribute__((constructor)) static void start(void)
 	dl_iterate_phdr(find_program, NULL);
 	backtrace(&frame, 1); /* which loads the unwinder */
 	unsetenv("LD_PRELOAD");
-	/* A copy, since lookback-metrics wipes its environment. */
-	chosen = getenv("FAIL_AT") ? strdup(getenv("FAIL_AT")) : NULL;
+	chosen = getenv("FAIL_AT");
+	if (chosen)
+		chosen = strdup(chosen); /* lookback-metrics wipes its environment */
 	count = strtol(getenv("FAIL_COUNT") ?: "1", NULL, 10);
 	log_fd = open(getenv("FAIL_LOG") ?: "", O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
 	owner = getpid();
