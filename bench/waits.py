@@ -1,3 +1,4 @@
+#!/usr/bin/python3
 """What recording waits adds to a context switch, beside perf, and what a snapshot of them costs.
 
 Two threads on one CPU pass a byte back and forth and count their own CPU time, which includes
