@@ -84,7 +84,7 @@ def kills(cgroup: Path, scratch: Path, count: int) -> bool:
         finally:
             load.kill()
     print(f"{count} kills: every snapshot is valid, and the worst lacks {max(lacking):.2f} s")
-    return verdict("at most about a second is lost", max(lacking) < 1.5)
+    return verdict("at most about a second is lost", max(lacking) < 1.2)
 
 
 def main() -> int:

@@ -11,6 +11,7 @@
 #include "recorder/description.h"
 
 #define MIN_FLUSH_INTERVAL (250 * LB_MILLISECOND)
+#define MOST_LOST_TO_A_KILL LB_SECOND
 #define SETTLING_STEP (5 * LB_MILLISECOND)
 #define RATE_INTERVAL (900 * LB_MILLISECOND)
 #define MAY_BE_MISSING "some names or events may be missing"
@@ -87,15 +88,29 @@ static void note_shortage(struct lb_notes *notes)
 		lb_note_error(notes, lb_error_os(cause, MAY_BE_MISSING));
 }
 
+/* A pause becomes a gap when it ends. Until then, the history must not claim that time. */
+static uint64_t complete_until(const struct lb_capture *capture)
+{
+	return lb_capture_is_paused(capture) ? capture->pause.since : lb_capture_settled(capture);
+}
+
+/* Flushes are spaced out, unless by the next harvest a kill would cost more than is promised. */
+static bool is_flush_due(const struct lb_recorder *recorder)
+{
+	const struct lb_capture *capture = &recorder->capture;
+	uint64_t saved_until = recorder->meta.covered.until;
+
+	return capture->harvested - recorder->flushed >= MIN_FLUSH_INTERVAL ||
+	       (complete_until(capture) > saved_until &&
+		capture->next_harvest > saved_until + MOST_LOST_TO_A_KILL);
+}
+
 static void flush(struct lb_recorder *recorder)
 {
 	const struct lb_capture *capture = &recorder->capture;
 	struct lb_meta *meta = &recorder->meta;
 
-	/* A pause becomes a gap when it ends. Until then, the history must not claim that time. */
-	meta->covered.since = capture->started;
-	meta->covered.until =
-		lb_capture_is_paused(capture) ? capture->pause.since : lb_capture_settled(capture);
+	meta->covered = (struct lb_range){capture->started, complete_until(capture)};
 	lb_note_error(&meta->notes, lb_follow_wall_clock(meta, recorder->settings->history));
 	note_shortage(&meta->notes);
 	lb_note_error(&meta->notes, lb_history_flush(recorder->history, meta));
@@ -191,7 +206,7 @@ struct lb_error *lb_recorder_run(struct lb_recorder *recorder, uint64_t deadline
 			continue;
 		lb_recorder_harvest(recorder);
 		lb_budget_enforce(recorder);
-		if (capture->harvested - recorder->flushed >= MIN_FLUSH_INTERVAL)
+		if (is_flush_due(recorder))
 			flush(recorder);
 	}
 	return NULL;

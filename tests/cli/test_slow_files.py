@@ -101,6 +101,19 @@ def test_samples_wait_for_a_slow_binary_while_others_pass(tmp_path, cgroups, sta
     assert WARNING not in recorder.log and not events(snapshot, "gap")
 
 
+def test_samples_that_have_waited_outlast_a_kill_at_once(tmp_path, cgroups, stalling):
+    shutil.copy(burner("late"), stalling.source)
+    with Recorder(tmp_path, "--cgroup", cgroups.root, "-F", 999) as recorder:
+        with stalling.slow_for(recorder):
+            subprocess.run(cgroups.container("slow", stalling.mount / "late", 100), check=True)
+            stalling.wait_until_asked("late")
+            time.sleep(1.2)  # they are now older than what a kill may cost
+        wait_until(lambda: cpu_samples(recorder) > 70, "they have their file")
+        recorder.kill()
+    recorder.ask("recover", "-o", tmp_path / "recovered.lbk")
+    assert leaves(tmp_path / "recovered.lbk", "slow").count("late") > 60
+
+
 def test_a_hung_binary_costs_only_its_own_names(tmp_path, cgroups, stalling, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(burner("stuck"), stalling.source)
