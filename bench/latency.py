@@ -4,6 +4,7 @@
 redis has one CPU, and its client, which is not recorded, another. Each round runs it with no
 recorder, with lookback and with perf, in a rotating order, and a change is taken within its round.
 lookback is also run with hardly any samples, which leaves what it costs each context switch.
+Where the client is the bottleneck, throughput hides the cost, so redis's CPU time is given too.
 """
 import argparse
 import contextlib
@@ -18,7 +19,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import LOOKBACK, build
+from harness import LOOKBACK, build, cpu_seconds
 from recording import container, cpu_samples, own_cgroup, perf_recorder, recorder
 from workloads import Redis, output_of, prepared
 
@@ -31,13 +32,16 @@ RESAMPLINGS = 2000
 class Result:
     throughput: float
     p99_microseconds: float
+    cpu_nanoseconds: float  # redis's own, for each request
 
 
 def benchmark(redis: Redis, cpu: int, requests: int) -> Result:
+    before = cpu_seconds(redis.pid)
     table = output_of(["taskset", "--cpu-list", str(cpu), "redis-benchmark", "-s", redis.socket,
                        "--csv", "-c", "8", "-r", "10000", "-n", str(requests), "-t", "set"])
     row, = csv.DictReader(table.splitlines())
-    return Result(float(row["rps"]), 1e3 * float(row["p99_latency_ms"]))
+    return Result(float(row["rps"]), 1e3 * float(row["p99_latency_ms"]),
+                  1e9 * (cpu_seconds(redis.pid) - before) / requests)
 
 
 @contextlib.contextmanager
@@ -104,6 +108,8 @@ def main() -> int:
     report("requests a second", {arm: [run.throughput for run in results[arm]] for arm in ARMS})
     report("p99 in microseconds",
            {arm: [run.p99_microseconds for run in results[arm]] for arm in ARMS})
+    report("redis's ns a request",
+           {arm: [run.cpu_nanoseconds for run in results[arm]] for arm in ARMS})
     return 0
 
 
