@@ -33,8 +33,10 @@ def test_an_upload_is_whole_or_is_tried_again(tmp_path):
         with (tmp_path / "a.lbk").open() as file, companion(
                 UPLOAD, url, "us-east-1", stdin=file, env=environment,
                 packet="\0".join([*WRITER, "", ""]).encode()) as (process, recorder):
-            verdict = recorder.recv(4096)[:1]
             assert process.wait(30) >= 0, f"signal {-process.returncode}"
+            # Where it left our packet unread, that is reported once, ahead of its answer.
+            recorder.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+            verdict = recorder.recv(4096)[:1]
         assert verdict in ((b"S", b"O", b"") if site else (b"S",)), verdict
         if verdict == b"S":
             put, = (request for request in server.requests if url.endswith(request.path))
