@@ -91,6 +91,27 @@ lb_id lb_writers_find(const struct lb_watched_arena *arena, uint32_t serial)
 	return kept ? kept : lb_map_get(&arena->older_writers, serial);
 }
 
+/*
+ * Marks are read a moment after the harvest's time, so a new thread's fork may be yet to be
+ * applied. It is then in its process's container, and has no name.
+ */
+static lb_id task_of_thread(struct lb_marks *marks, const struct lb_watched_arena *arena, pid_t tid,
+			    uint64_t now)
+{
+	struct lb_catalog *catalog = marks->capture->catalog;
+	lb_id task = lb_resolve_task(marks->capture->resolver, arena->pid, tid, 0, now);
+
+	if (lb_get_task(catalog, task)->cid || !arena->process)
+		return task;
+
+	lb_id process = lb_recall_task(marks, arena->process);
+	struct lb_task row = *lb_get_task(catalog, process);
+
+	row.tid = tid;
+	row.comm = lb_get_task(catalog, task)->comm;
+	return row.cid ? lb_add_task(catalog, row) : task;
+}
+
 /* Maps the inner thread id of each slot's unknown owner to its serial. */
 static void list_strangers(const struct lb_watched_arena *arena, struct lb_map *strangers)
 {
@@ -127,10 +148,8 @@ void lb_writers_search(struct lb_marks *marks, struct lb_watched_arena *arena, u
 		if (!lb_proc_status_number(*tid, "NSpid", &inner_tid) ||
 		    !(serial = lb_map_get(&strangers, inner_tid)))
 			continue;
-
-		lb_id task = lb_resolve_task(marks->capture->resolver, arena->pid, *tid, 0, now);
-
-		lb_writers_add(arena, serial, lb_keep_task(marks, task));
+		lb_writers_add(arena, serial,
+			       lb_keep_task(marks, task_of_thread(marks, arena, *tid, now)));
 	}
 }
 
@@ -147,6 +166,6 @@ lb_id lb_writer_task(struct lb_marks *marks, struct lb_watched_arena *arena, uin
 
 	/* The thread may have been renamed or moved since its first mark. */
 	if (kept && !arena->replaced && lb_tasks_find(&resolver->tasks, arena->pid, tid))
-		return lb_resolve_task(resolver, arena->pid, tid, 0, now);
+		return task_of_thread(marks, arena, tid, now);
 	return lb_recall_task(marks, kept ? kept : arena->process);
 }
