@@ -68,13 +68,23 @@ struct lb_cursor lb_elf_keep(struct lb_elf_file *file, uint64_t offset, uint64_t
 	return cursor_over_data(data);
 }
 
+/* The size comes from the very bytes that libelf inflates: the file may change between two reads.
+ */
+static bool unpack(struct lb_elf_file *file, Elf_Scn *section, uint64_t limit)
+{
+	GElf_Chdr header;
+
+	return LIBELF(file, gelf_getchdr(section, &header)) && header.ch_size <= limit &&
+	       LIBELF(file, elf_compress(section, 0, 0) >= 0);
+}
+
 struct lb_cursor lb_elf_keep_unpacked(struct lb_elf_file *file,
-				      const struct lb_elf_section *section)
+				      const struct lb_elf_section *section, uint64_t limit)
 {
 	Elf_Scn *theirs = elf_getscn(file->elf, section - file->sections.items);
 
-	if (section->header.sh_flags & SHF_COMPRESSED &&
-	    !LIBELF(file, elf_compress(theirs, 0, 0) >= 0))
+	if (section->header.sh_size > limit ||
+	    (section->header.sh_flags & SHF_COMPRESSED && !unpack(file, theirs, limit)))
 		return lb_cursor_over(NULL, 0);
 	return cursor_over_data(LIBELF(file, elf_getdata(theirs, NULL)));
 }

@@ -32,7 +32,7 @@ struct lb_elf_file {
 	LB_VECTOR(struct lb_elf_section) sections;
 	int read_error; /* set once bytes that should be there could not be had */
 	bool is_optional;
-	const char *left_out; /* says what was not read, and why */
+	const char *left_out; /* says what was not read, for being past a limit */
 };
 
 struct lb_error *lb_elf_file_open(int fd, struct lb_elf_file **file);
@@ -67,7 +67,7 @@ bool lb_elf_read(struct lb_elf_file *file, uint64_t offset, void *bytes, size_t 
 /* Both give bytes that last as long as the file. A failure gives none, and sets `read_error`. */
 struct lb_cursor lb_elf_keep(struct lb_elf_file *file, uint64_t offset, uint64_t size);
 struct lb_cursor lb_elf_keep_unpacked(struct lb_elf_file *file,
-				      const struct lb_elf_section *section);
+				      const struct lb_elf_section *section, uint64_t limit);
 /* Where in the file a link-time address is. */
 bool lb_elf_offset_of(const struct lb_elf_file *file, uint64_t address, uint64_t *offset);
 /* In hex; "" where there is none. */

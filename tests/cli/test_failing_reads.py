@@ -90,7 +90,7 @@ def keep_in_mini_debug_info(binary):
 
 
 @pytest.mark.parametrize("strip", [keep_in_debug_file, keep_in_mini_debug_info])
-def test_a_stripped_binary(tmp_path, strip, tried):
+def test_a_stripped_binary(tmp_path, strip):
     """libelf and liblzma answer a failure as they do a missing table."""
     binary = Path(shutil.copy(program("burn.c", "-g", "-gz", "-fno-asynchronous-unwind-tables"),
                               tmp_path))
@@ -98,7 +98,7 @@ def test_a_stripped_binary(tmp_path, strip, tried):
     recording = made.perf_record(tmp_path / "perf.data", binary, 20, event="cpu-clock:u",
                                  flags=["-N", "--call-graph", "dwarf,2048"])
     assert b'"stack":["burn"' in read("events FILE", recording, tmp_path / "out")[1]
-    assert_never_silently_different("events FILE", recording, tmp_path, tried)
+    assert_never_silently_different("events FILE", recording, tmp_path, tried=set())
 
 
 def test_a_perf_map(tmp_path, tried):

@@ -76,7 +76,6 @@ void lb_read_debug_frame(struct lb_elf_file *file, struct lb_cfi *cfi)
 {
 	const struct lb_elf_section *section = lb_find_section(file, ".debug_frame");
 
-	if (section && section->header.sh_size <= LB_MAX_UNWIND_SECTION &&
-	    lb_elf_unpacked_size(file, section) <= LB_MAX_UNWIND_SECTION)
-		set_bytes(cfi, lb_elf_keep_unpacked(file, section));
+	if (section)
+		set_bytes(cfi, lb_elf_keep_unpacked(file, section, LB_MAX_UNWIND_SECTION));
 }
