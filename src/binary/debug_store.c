@@ -118,14 +118,6 @@ void lb_debug_store_free(struct lb_debug_store *store)
 	free(store);
 }
 
-static bool has_section(const struct lb_elf_file *file, const char *name)
-{
-	lb_vector_for_each(section, &file->sections)
-		if (section->header.sh_type != SHT_NOBITS && strcmp(section->name, name) == 0)
-			return true;
-	return false;
-}
-
 /* objcopy shrinks a debug file's segments, where eu-strip copies them as they were. */
 static bool has_layout(const struct lb_elf_file *file)
 {
@@ -149,8 +141,8 @@ static bool answers(int fd, struct query query)
 		return has_layout(file);
 	if (query.need == LB_NEED_SYMBOLS)
 		return lb_elf_section_of_type(file, SHT_SYMTAB);
-	return has_section(file, ".debug_info") || has_section(file, ".zdebug_info") ||
-	       has_section(file, ".debug_str");
+	return lb_elf_find_section(file, ".debug_info") ||
+	       lb_elf_find_section(file, ".zdebug_info") || lb_elf_find_section(file, ".debug_str");
 }
 
 static int try_path(const char *path, struct query query)

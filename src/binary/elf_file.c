@@ -228,6 +228,14 @@ void lb_elf_file_free(struct lb_elf_file *file)
 	free(file);
 }
 
+const struct lb_elf_section *lb_elf_find_section(const struct lb_elf_file *file, const char *name)
+{
+	lb_vector_for_each(section, &file->sections)
+		if (section->header.sh_type != SHT_NOBITS && strcmp(section->name, name) == 0)
+			return section;
+	return NULL;
+}
+
 const struct lb_elf_section *lb_elf_section_named(const struct lb_elf_file *file, const char *name)
 {
 	lb_vector_for_each(section, &file->sections)

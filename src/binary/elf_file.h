@@ -58,6 +58,8 @@ static inline bool lb_elf_is_64_bit(const struct lb_elf_file *file)
 	return file->header.e_ident[EI_CLASS] == ELFCLASS64;
 }
 
+/* Whatever its size. NULL where the file has no contents for it. */
+const struct lb_elf_section *lb_elf_find_section(const struct lb_elf_file *file, const char *name);
 /* These give readable sections only, or NULL. */
 const struct lb_elf_section *lb_elf_section_named(const struct lb_elf_file *file, const char *name);
 const struct lb_elf_section *lb_elf_section_of_type(const struct lb_elf_file *file, uint32_t type);

@@ -91,7 +91,7 @@ static void agrees_with_the_tables_of_libc(void **unused)
 	assert_ok(lb_elf_file_open(fd, &file));
 	assert_ok(lb_unwind_table_new(file, &table));
 
-	GElf_Shdr text = lb_find_section(file, ".text")->header;
+	GElf_Shdr text = lb_elf_find_section(file, ".text")->header;
 
 	assert_true(lb_bare_code_add(
 		&code, (struct lb_code_span){text.sh_addr,

@@ -15,14 +15,6 @@ uint64_t lb_lowest_address(const struct lb_elf_file *file)
 	return segment ? segment->p_vaddr : 0;
 }
 
-const struct lb_elf_section *lb_find_section(const struct lb_elf_file *file, const char *name)
-{
-	lb_vector_for_each(section, &file->sections)
-		if (section->header.sh_type != SHT_NOBITS && strcmp(section->name, name) == 0)
-			return section;
-	return NULL;
-}
-
 static struct lb_cursor read_bytes(struct lb_elf_file *file, uint64_t offset, uint64_t size)
 {
 	return lb_elf_keep(file, offset, size <= LB_MAX_UNWIND_SECTION ? size : 0);
@@ -62,7 +54,7 @@ static void set_bytes(struct lb_cfi *cfi, struct lb_cursor bytes)
 
 void lb_read_eh_frame(struct lb_elf_file *file, struct lb_cfi *cfi)
 {
-	const struct lb_elf_section *section = lb_find_section(file, ".eh_frame");
+	const struct lb_elf_section *section = lb_elf_find_section(file, ".eh_frame");
 
 	if (!section) {
 		set_bytes(cfi, read_eh_frame_by_segment(file, &cfi->address));
@@ -74,7 +66,7 @@ void lb_read_eh_frame(struct lb_elf_file *file, struct lb_cfi *cfi)
 
 void lb_read_debug_frame(struct lb_elf_file *file, struct lb_cfi *cfi)
 {
-	const struct lb_elf_section *section = lb_find_section(file, ".debug_frame");
+	const struct lb_elf_section *section = lb_elf_find_section(file, ".debug_frame");
 
 	if (section)
 		set_bytes(cfi, lb_elf_keep_unpacked(file, section, LB_MAX_UNWIND_SECTION));

@@ -14,5 +14,3 @@ void lb_read_debug_frame(struct lb_elf_file *file, struct lb_cfi *cfi);
 /* At most `limit` of the bytes that are loaded from `address` on. */
 struct lb_cursor lb_read_loaded(struct lb_elf_file *file, uint64_t address, uint64_t limit);
 uint64_t lb_lowest_address(const struct lb_elf_file *file);
-/* Whatever its size. NULL where the file has no contents for it. */
-const struct lb_elf_section *lb_find_section(const struct lb_elf_file *file, const char *name);

@@ -40,8 +40,8 @@ static void limit_cache(struct lb_unwind_table *table)
 static bool load(struct lb_unwind_table *table, struct lb_elf_file *file)
 {
 	table->abi = abi_of(&file->header);
-	table->is_go =
-		lb_find_section(file, ".go.buildinfo") || lb_find_section(file, ".gopclntab");
+	table->is_go = lb_elf_find_section(file, ".go.buildinfo") ||
+		       lb_elf_find_section(file, ".gopclntab");
 	table->debug_frame = (struct lb_cfi){
 		.base = lb_lowest_address(file),
 		.is_32_bit = !lb_elf_is_64_bit(file),

@@ -26,7 +26,7 @@ bool lb_uncovered_reads_text(struct lb_elf_file *file)
 /* All zeroes where there is no such section. */
 static struct lb_extent extent_of(const struct lb_elf_file *file, const char *name)
 {
-	const struct lb_elf_section *section = lb_find_section(file, name);
+	const struct lb_elf_section *section = lb_elf_find_section(file, name);
 
 	return section ? (struct lb_extent){section->header.sh_addr, section->header.sh_size}
 		       : (struct lb_extent){0};
