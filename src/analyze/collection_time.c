@@ -18,7 +18,13 @@ static struct lb_error *pin_moment(const struct lb_collection *collection, struc
 				   struct lb_moment *moment, uint64_t *wall)
 {
 	struct lb_meta meta = collection->meta;
+	struct lb_range monotonic = LB_NO_TIME;
 
+	lb_vector_for_each(member, &collection->members)
+		if (collection->host_count == 1)
+			monotonic = lb_range_join(monotonic, member->extent);
+	LB_TRY(lb_moment_choose_clock(moment, monotonic,
+				      meta.clock.count ? meta.covered : LB_NO_TIME));
 	if (moment->kind == LB_MOMENT_MONOTONIC && collection->host_count > 1)
 		return lb_error_hint(lb_error_usage("an event's time means nothing on other hosts"),
 				     "give a date and time, such as 2026-03-01T03:12:05Z");

@@ -73,7 +73,8 @@ const struct lb_option lb_filter_options[] = {
 	{"span", 0, "NAME", lb_option_list, FIELD(spans),
 	 "what a thread did inside spans of this name or glob"},
 	{"since", 0, "TIME", lb_option_moment, FIELD(since),
-	 "from 03:12:05.2, an RFC 3339 time, -5s (before the end) or +2s (after the start)"},
+	 "from 03:12:05.2, a date as logs print it, '5m ago', -5s (before the end) or +2s (after "
+	 "the start)"},
 	{"until", 0, "TIME", lb_option_moment, FIELD(until), "up to this time"},
 	{"debug-dir", 0, "DIR", lb_option_list, FIELD(debug_paths),
 	 "add names, inlined functions and source lines from the debug files in DIR"},

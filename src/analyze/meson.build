@@ -21,6 +21,7 @@ sources += files(
   'late_maps.c',
   'losses.c',
   'moment.c',
+  'moment_text.c',
   'origin.c',
   'overlap.c',
   'page_reason.c',

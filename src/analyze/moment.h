@@ -10,26 +10,35 @@ enum lb_moment_kind {
 	LB_MOMENT_BEFORE_END,  /* -5s */
 	LB_MOMENT_AFTER_START, /* +2s */
 	LB_MOMENT_MONOTONIC,   /* an event's `time` */
-	LB_MOMENT_WALL,	       /* 2026-03-01T03:12:05Z */
+	LB_MOMENT_WALL,	       /* @1772334725, 5m ago */
+	LB_MOMENT_NUMBER,      /* either of those two, in a unit that its size tells */
 	LB_MOMENT_TIME_OF_DAY, /* 03:12:05.2 */
+	LB_MOMENT_DATE,	       /* 2026-03-01T03:12:05Z, Mar 1 03:12:05 */
 };
 
 /* A TIME as it was typed. Which instant it means depends on the recording. */
 struct lb_moment {
 	enum lb_moment_kind kind;
-	uint64_t nanoseconds; /* since the kind's origin */
-	bool has_zone;	      /* of a time of day */
+	uint64_t nanoseconds; /* since the kind's origin; for the last two, since midnight */
+	bool has_zone;
 	int zone;	      /* seconds east of UTC */
+	int year, month, day; /* the year may be 0 */
 };
 
 struct lb_error *lb_parse_moment(const char *text, struct lb_moment *moment);
 lb_option_parser lb_option_moment; /* struct lb_moment */
 
 /*
- * Gives the time on the recording's clock, which may lie outside what it covers. A time of day is
- * taken on the day that brings it closest. An unset moment leaves *time alone.
+ * Makes a bare number monotonic or wall time, given what the recording covers on each clock.
+ * Either may be LB_NO_TIME. It leaves other moments alone.
  */
-struct lb_error *lb_moment_resolve(const struct lb_moment *moment, const struct lb_meta *meta,
+struct lb_error *lb_moment_choose_clock(struct lb_moment *moment, struct lb_range monotonic,
+					struct lb_range wall);
+/*
+ * Gives the time on the recording's clock, which may lie outside what it covers. A day or year
+ * that is left out is the one that brings it closest. An unset moment leaves *time alone.
+ */
+struct lb_error *lb_moment_resolve(const struct lb_moment *typed, const struct lb_meta *meta,
 				   uint64_t *time);
 
 /*

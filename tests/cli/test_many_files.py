@@ -79,6 +79,9 @@ def test_a_directory_by_host_and_by_image(fleet):
     (["--until", "+6.5s"], {"node-1": 21}),
     (["--since", "00:00:10", "--until", "00:59:56.5"], {"node-1": 15, "node-2": 6}),
     (["--since", "2026-03-02T01:00:04Z"], {"node-2": 3}),
+    (["--since", "1772413204"], {"node-2": 3}),
+    (["--since", "1772413204000"], {"node-2": 3}),
+    (["--since", "Mar  2 01:00:04"], {"node-2": 3}),
 ])
 def test_a_time_is_one_instant_for_every_host(fleet, times, expected):
     assert samples_by("host", fleet, *times, env=UTC) == expected

@@ -46,8 +46,13 @@ static void check_moment(const struct lb_moment *moment, const struct lb_meta *m
 	if (time < START || time > END)
 		return;
 	REQUIRE(resolved(date.text, meta) == time);
-	/* An hour comes twice, so only the text must be the same. */
-	time = resolved(time_of_day.text, meta);
+
+	/* An hour comes twice, so it may be refused, and only the text must be the same. */
+	struct lb_moment again;
+
+	REQUIRE_OK(lb_parse_moment(time_of_day.text, &again));
+	if (fuzz_refused(lb_moment_resolve(&again, meta, &time)))
+		return;
 	REQUIRE(strcmp(lb_format_time(meta, time, 9).text, time_of_day.text) == 0);
 }
 

@@ -9,13 +9,16 @@
 /* A recording of two hours that starts at BOOT, which is `date` on the wall clock. */
 static void cover_two_hours(struct lb_meta *meta, const char *zone, const char *date)
 {
+	struct lb_meta wall_clock = {.clock = {&(struct lb_clock_point){0}, 1}};
 	struct lb_moment start;
+	uint64_t wall;
 
 	setenv("TZ", zone, 1);
 	tzset();
 	assert_ok(lb_parse_moment(date, &start));
+	assert_ok(lb_moment_resolve(&start, &wall_clock, &wall));
 	*meta = (struct lb_meta){.covered = {BOOT, BOOT + 2 * LB_HOUR}};
-	assert_true(lb_vector_push(&meta->clock, (struct lb_clock_point){BOOT, start.nanoseconds}));
+	assert_true(lb_vector_push(&meta->clock, (struct lb_clock_point){BOOT, wall}));
 }
 
 static int64_t milliseconds_into(const struct lb_meta *meta, const char *text)
@@ -58,6 +61,86 @@ static void times_have_many_spellings(void **state)
 			    "2026-03-02T00:00:05.20+01:00");
 }
 
+static void times_are_taken_as_programs_print_them(void **state)
+{
+	LB_CLEANUP(lb_meta_release) struct lb_meta meta = {0};
+	static const char *const spellings[] = {
+		"Sat Mar 21 03:12:05 CST 2026", /* date */
+		"Sat Mar 21 03:12:05 AM CST 2026",
+		"Sat 21 Mar 2026 03:12:05 AM CST",
+		"Fri 20 Mar 19:12:05 UTC 2026",
+		"Fri Mar 20 12:12:05 PDT 2026",
+		"2026-03-21T03:12:05,000000000+08:00",
+		"1774033925",
+		"1774033925.000000000",
+		"1774033925000",
+		"1774033925000000",
+		"1774033925000000000",
+		"Mar 21 03:12:05", /* journalctl and syslog */
+		"Mar 21 03:12:05.000000",
+		"Sat 2026-03-21 03:12:05 CST",
+		"2026-03-21T03:12:05+0800",
+		"Fri, 20 Mar 2026 19:12:05 +0000", /* kubectl */
+		"\"2026-03-20T19:12:05Z\"",
+		"2026-03-21 00:42:05 +0530 IST m=+0.012",
+		"E0321 03:12:05.000000",
+		"[20/Mar/2026:14:12:05 -0500]", /* nginx */
+		"2026/03/21 03:12:05",
+		"Fri Mar 20 2026 20:12:05 GMT+0100 (Central European Standard Time)", /* browsers */
+		"Fri, 20 Mar 2026 19:12:05 GMT",
+		"3/21/2026, 3:12:05\u202fAM",
+		"21/03/2026, 03:12:05",
+		"21.3.2026, 03:12:05",
+		"March 21, 2026 at 3:12:05 a.m.",
+		"20260320T191205Z",
+		"20260321-031205.000",
+	};
+
+	cover_two_hours(&meta, "CST-8", "2026-03-21T03:00:00");
+	meta.covered.until = BOOT + 750 * LB_SECOND; /* before its clock reads like a date */
+	for (size_t i = 0; i < LB_COUNT(spellings); i++)
+		assert_int_equal(milliseconds_into(&meta, spellings[i]), 725000);
+	assert_int_equal(milliseconds_into(&meta, "3:12am"), 720000);
+	assert_int_equal(milliseconds_into(&meta, "Mar 21 4 AM"), 3600000);
+	assert_int_equal(milliseconds_into(&meta, "1774033140000"), -60000);
+	assert_int_equal(milliseconds_into(&meta, "1774638000"), 7 * 24 * 3600000);
+	lb_meta_release(&meta);
+	cover_two_hours(&meta, "UTC0", "2026-12-31T23:00:00");
+	assert_int_equal(milliseconds_into(&meta, "Dec 31 23:01:00"), 60000);
+	assert_int_equal(milliseconds_into(&meta, "Jan  1 00:01:00"), 3660000);
+}
+
+static void ago_counts_from_the_present(void **state)
+{
+	LB_CLEANUP(lb_meta_release) struct lb_meta meta = {0};
+
+	cover_two_hours(&meta, "UTC0", "3 days ago");
+	assert_int_equal(milliseconds_into(&meta, "now") / 3600000, 72);
+	assert_int_equal(milliseconds_into(&meta, "now-6h") / 3600000, 66);
+	assert_int_equal(milliseconds_into(&meta, "120 minutes ago") / 3600000, 70);
+	assert_int_equal(milliseconds_into(&meta, "today") -
+				 milliseconds_into(&meta, "yesterday 11pm"),
+			 3600000);
+}
+
+static void an_ambiguous_time_is_refused(void **state)
+{
+	LB_CLEANUP(lb_meta_release) struct lb_meta meta = {0};
+	/* The last is also an event's time, half an hour after the boot. */
+	static const char *const texts[] = {"3/4/2026 03:12", "03:12 IST", "02:30",
+					    "2026-10-25 02:30", "1792888200000"};
+	struct lb_moment moment;
+	uint64_t time;
+
+	cover_two_hours(&meta, "CET-1CEST,M3.5.0,M10.5.0/3", "2026-10-25T02:00:00+02:00");
+	for (size_t i = 0; i < LB_COUNT(texts); i++)
+		assert_fails(lb_parse_moment(texts[i], &moment)
+				     ?: lb_moment_resolve(&moment, &meta, &time),
+			     "is ambiguous");
+	assert_int_equal(milliseconds_into(&meta, "02:30 CET"), 90 * 60000);
+	assert_int_equal(milliseconds_into(&meta, "1760000000000"), 760000);
+}
+
 static void nonsense_is_not_a_time(void **state)
 {
 	static const char *const texts[] = {"",
@@ -71,6 +154,16 @@ static void nonsense_is_not_a_time(void **state)
 					    "2026-03-01T",
 					    "03:12+",
 					    "-",
+					    "Mar",
+					    "Mar 32",
+					    "Thu 03:12",
+					    "21 03:12",
+					    "2026",
+					    "03:12 04:12",
+					    "03:125",
+					    "Mon Mar 21 03:12:05 2026",
+					    "now+1h",
+					    "ago",
 					    "9999-01-01"};
 	struct lb_moment moment;
 
@@ -245,6 +338,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(times_have_many_spellings),
+		cmocka_unit_test(times_are_taken_as_programs_print_them),
+		cmocka_unit_test(ago_counts_from_the_present),
+		cmocka_unit_test(an_ambiguous_time_is_refused),
 		cmocka_unit_test(nonsense_is_not_a_time),
 		cmocka_unit_test(a_repeated_hour_is_found_within_the_recording),
 		cmocka_unit_test(times_read_back_across_a_step_of_the_clock),
