@@ -7,6 +7,8 @@ pytest.register_assert_rewrite("support")
 
 from support.cgroups import CgroupTree, unified_mount  # noqa: E402
 
+pytest_plugins = ["support.retries"]
+
 # A shell's background job ignores Ctrl-C, and so would the programs that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

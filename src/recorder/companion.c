@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "model/incident.h"
 #include "recorder/message.h"
 #include "recorder/spawn.h"
 
@@ -79,19 +80,21 @@ void lb_companion_receive(const struct lb_companion *companion, char *text, size
 	text[strcspn(text, "\n")] = '\0';
 }
 
-void lb_companion_stop(struct lb_companion *companion)
+int lb_companion_stop(struct lb_companion *companion)
 {
 	uint64_t deadline = lb_now() + TIME_TO_DIE;
+	int status = 0;
 
 	if (!companion->pid)
-		return;
+		return 0;
 	/* That alone ends one which has become another user, where we may not signal those. */
 	lb_close(&companion->fd);
-	while (waitpid(companion->pid, NULL, WNOHANG) == 0 && lb_now() < deadline) {
+	while (waitpid(companion->pid, &status, WNOHANG) == 0 && lb_now() < deadline) {
 		kill(companion->pid, SIGKILL);
 		usleep(1000);
 	}
 	*companion = (struct lb_companion){0};
+	return WIFSIGNALED(status) && lb_signal_is_crash(WTERMSIG(status)) ? WTERMSIG(status) : 0;
 }
 
 struct lb_error *lb_companion_check(const struct lb_companion_kind *kind, char *version,

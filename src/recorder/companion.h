@@ -35,5 +35,5 @@ struct lb_error *lb_companion_start(struct lb_companion *companion,
 /* Neither blocks. Receiving gives "" where the companion has ended without a word. */
 bool lb_companion_send(const struct lb_companion *companion, const void *bytes, size_t size);
 void lb_companion_receive(const struct lb_companion *companion, char *text, size_t size);
-/* Ends it, whatever it is doing. */
-void lb_companion_stop(struct lb_companion *companion);
+/* Ends it, whatever it is doing. Gives the signal with which it had crashed, or 0. */
+int lb_companion_stop(struct lb_companion *companion);

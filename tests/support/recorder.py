@@ -7,6 +7,7 @@ import subprocess
 import urllib.request
 from pathlib import Path
 
+from support.crashes import assert_sound
 from support.tools import LOOKBACK, lookback, wait_until
 
 
@@ -34,7 +35,7 @@ class Recorder:
             self.process.send_signal(signal.SIGCONT)
             self.process.terminate()
             assert self.process.wait(60) == 0 or failure, self.log
-        assert "Sanitizer" not in self.log and "runtime error" not in self.log, self.log
+        assert_sound(self.process.returncode, self.log)
 
     @property
     def log(self):

@@ -1,4 +1,5 @@
 """Asserting on the user frames of recorded stacks."""
+from support.names import checking_names
 from support.tools import events, share
 
 KERNEL_ENTRIES = ("entry_SYSCALL", "asm_", "ret_from_fork", "el0t_64_")
@@ -34,10 +35,11 @@ def assert_chain(samples, function, *chain, below=3):
     None may be wrong, but a few may be cut: the kernel copies nothing while the stack is growing.
     """
     chosen = inside(samples, function)
-    for sample in chosen:
-        found = callers(sample, function)
-        if is_whole(sample):
-            assert found[:-below] == list(chain), sample
-        else:
-            assert found[:len(chain)] == list(chain[:len(found)]), sample
+    with checking_names():
+        for sample in chosen:
+            found = callers(sample, function)
+            if is_whole(sample):
+                assert found[:-below] == list(chain), sample
+            else:
+                assert found[:len(chain)] == list(chain[:len(found)]), sample
     assert share(chosen, is_whole) > .9

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from support.crashes import assert_sound
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("BUILD", "build")
 LOOKBACK = BUILD / "lookback"
@@ -54,7 +56,7 @@ def lookback(*arguments, status=0, **options):
     options.setdefault("timeout", 120)
     result = subprocess.run([LOOKBACK, *map(str, arguments)], capture_output=True, text=True,
                             **options)
-    assert "Sanitizer" not in result.stderr and "runtime error" not in result.stderr, result.stderr
+    assert_sound(result.returncode, result.stderr)
     assert status is None or result.returncode == status, result.stderr
     return result
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/timer.h"
+#include "model/incident.h"
 #include "recorder/companion.h"
 #include "recorder/metrics/exposition.h"
 
@@ -37,9 +38,18 @@ static bool publish(struct lb_publisher *publisher)
 	       (errno != EPIPE && errno != ECONNRESET);
 }
 
+static void stop_server(struct lb_publisher *publisher)
+{
+	int crash = lb_companion_stop(&publisher->server);
+
+	if (crash)
+		publisher->recorder->say("%s crashed with %s", lb_metrics_companion.program,
+					 lb_signal_name(crash).text);
+}
+
 static void restart_server(struct lb_publisher *publisher)
 {
-	lb_companion_stop(&publisher->server);
+	stop_server(publisher);
 	if (lb_now() < publisher->next_restart)
 		return;
 	publisher->next_restart = lb_now() + RESTART_INTERVAL;
@@ -88,7 +98,7 @@ void lb_publisher_free(struct lb_publisher *publisher)
 	if (!publisher)
 		return;
 	lb_timer_close(&publisher->timer);
-	lb_companion_stop(&publisher->server);
+	stop_server(publisher);
 	lb_close(&publisher->listener_fd);
 	lb_buffer_release(&publisher->text);
 	free(publisher);

@@ -1,10 +1,12 @@
 #include "recorder/upload/attempt.h"
 
+#include <stdio.h>
 #include <sys/socket.h>
 
 #include "base/clock.h"
 #include "base/shortage.h"
 #include "base/text.h"
+#include "model/incident.h"
 #include "recorder/upload/address.h"
 
 static struct stat status_of(const char *path)
@@ -123,12 +125,18 @@ void lb_attempt_end(struct lb_attempt *attempt)
 	char answer[sizeof(attempt->reason)];
 
 	lb_companion_receive(&attempt->companion, answer, sizeof(answer));
-	lb_companion_stop(&attempt->companion);
+
+	int crash = lb_companion_stop(&attempt->companion);
+
 	attempt->verdict = *answer == LB_UPLOAD_STORED || *answer == LB_UPLOAD_REFUSED
 				   ? *answer
 				   : LB_UPLOAD_OUTAGE;
-	lb_copy_text(attempt->reason, sizeof(attempt->reason),
-		     *answer ? answer + 1 : "lookback-upload died");
+	if (crash)
+		snprintf(attempt->reason, sizeof(attempt->reason),
+			 "lookback-upload crashed with %s", lb_signal_name(crash).text);
+	else
+		lb_copy_text(attempt->reason, sizeof(attempt->reason),
+			     *answer ? answer + 1 : "lookback-upload died");
 }
 
 void lb_attempt_release(struct lb_attempt *attempt)
