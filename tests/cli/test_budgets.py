@@ -22,6 +22,7 @@ def weights(recorder, *flags):
     return [sample["weight"] for sample in events(recorder.snap(*flags), "cpu")]
 
 
+@pytest.mark.timing
 @needs_root
 def test_a_budget_lowers_only_the_default_rate_and_weights_stay_true(tmp_path):
     """One program under three recorders at once, since each needs six seconds to be sure."""

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.cgroups import docker_id, write_docker_state
+from support.names import assert_names
 from support.tools import LOOKBACK, events, lookback, program, wait_until
 
 pytestmark = pytest.mark.usefixtures("cgroups")
@@ -74,6 +75,7 @@ def after_input(*command):
     return ["sh", "-c", 'read -r _; exec "$@"', "sh", *command]
 
 
+@pytest.mark.timing
 def test_follows_a_docker_name_to_a_new_id_and_ignores_an_impostor(cgroups, tenant, tmp_path):
     name, first, second, other = cgroups.name, docker_id(), docker_id(), docker_id()
     write_docker_state(tmp_path, first, name)
@@ -88,11 +90,12 @@ def test_follows_a_docker_name_to_a_new_id_and_ignores_an_impostor(cgroups, tena
                     write_docker_state(tmp_path, second, name)
                 wait_until(lambda: recorder.has_attached(cgroups.root / cgroup), "it has attached")
         samples = recorder.served()
-    assert {(sample["container"], sample["cgroup"]) for sample in samples} == {
-        (name, f"/{name}/docker/{first}"), (name, f"/{name}/docker-{second}.scope")}
+    assert_names({(sample["container"], sample["cgroup"]) for sample in samples},
+                 {(name, f"/{name}/docker/{first}"), (name, f"/{name}/docker-{second}.scope")})
     assert "shop:7" in lookback("info", tmp_path / "now.lbk").stdout
 
 
+@pytest.mark.timing
 def test_a_cgroup_with_the_name_counts_only_once_it_has_a_namespace(cgroups, tenant, tmp_path):
     name = f"web-{cgroups.name}"
     with recording(tmp_path, "--container", f"w?b-{cgroups.name}") as recorder:
@@ -100,10 +103,11 @@ def test_a_cgroup_with_the_name_counts_only_once_it_has_a_namespace(cgroups, ten
         assert not recorder.events("cpu")
         with held(cgroups.container(f"deep/{name}", *after_input(tenant, 100))):
             wait_until(lambda: recorder.has_attached(cgroups.root / "deep" / name), "it attaches")
-        assert {sample["container"] for sample in recorder.served()} == {name}
+        assert_names({sample["container"] for sample in recorder.served()}, {name})
         assert "cgroup appeared" in {gap["reason"] for gap in recorder.events("gap")}
 
 
+@pytest.mark.timing
 def test_a_cgroup_that_is_made_again_is_recorded_again(cgroups, tenant, tmp_path):
     service = cgroups.make("slice/service")
     with recording(tmp_path, "--cgroup", service) as recorder:
@@ -113,7 +117,7 @@ def test_a_cgroup_that_is_made_again_is_recorded_again(cgroups, tenant, tmp_path
         with held(cgroups.enter("slice/service", *after_input(tenant, 100))):
             wait_until(lambda: recorder.has_attached(service), "it has attached")
         places = {sample["cgroup"] for sample in recorder.served()}
-    assert places == {f"/{cgroups.name}/slice/service"}
+    assert_names(places, {f"/{cgroups.name}/slice/service"})
 
 
 def test_cgroups_that_come_and_go_leave_no_watches(cgroups, tmp_path):

@@ -395,12 +395,14 @@ def live_findings(path):
     return [finding for finding in result["findings"] if finding["kind"] != "contention"]
 
 
+@pytest.mark.timing
 @needs_root
 def test_a_live_deadlock(tmp_path):
     first = live_findings(record(tmp_path, program("mishap.c"), "deadlock"))[0]
     assert (first["kind"], first["function"]) == ("wait", "transfer")
 
 
+@pytest.mark.timing
 @needs_root
 def test_a_live_crash_shows_what_ran_last(tmp_path):
     path = record(tmp_path, program("mishap.c"), "crash", status=139,

@@ -11,6 +11,7 @@ import subprocess
 import pytest
 
 from support.composer import ABSENT, MS, START, Composer
+from support.names import checking_names
 from support.perf_data import perf, private_cache
 from support.tools import LOOKBACK, ROOT, events, lookback, need, program, record
 
@@ -96,6 +97,7 @@ def summary(samples):
                    len(each["stack"])) for each in samples)
 
 
+@pytest.mark.timing
 def test_perf_shows_the_same_samples_and_functions(tmp_path):
     snapshot = record(tmp_path, program("languages/chain.c"), 100, flags=("--frequency", 2000))
     ours = events(snapshot, "cpu")
@@ -103,8 +105,9 @@ def test_perf_shows_the_same_samples_and_functions(tmp_path):
     theirs = list(perf_samples(data, env))
     assert summary(theirs) == summary(ours)
     wanted = {"inner", "middle", "outer", "main"}
-    assert [[name if name in wanted else None for name in each["stack"]] for each in theirs] == \
-        [[name if name in wanted else None for name in each["stack"]] for each in ours]
+    with checking_names():
+        assert [[name in wanted and name for name in each["stack"]] for each in theirs] == [
+            [name in wanted and name for name in each["stack"]] for each in ours]
 
     report = perf("report", "-i", data, "--stdio", "--no-children", "-g", "none", "-n", "-s", "sym",
                   env=env)

@@ -89,6 +89,7 @@ def keep_in_mini_debug_info(binary):
     run("objcopy", "--add-section", f".gnu_debugdata={symbols}", binary)
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("strip", [keep_in_debug_file, keep_in_mini_debug_info])
 def test_a_stripped_binary(tmp_path, strip):
     """libelf and liblzma answer a failure as they do a missing table."""

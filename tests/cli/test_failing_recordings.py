@@ -11,6 +11,7 @@ from support.cgroups import docker_id, write_docker_state
 from support.failing_calls import Failures, check_each, names_cause, sample
 from support.fleet import credentials_file
 from support.marks import scene
+from support.names import checking_names
 from support.recorder import Recorder, info
 from support.storage import StandIn
 from support.tools import LOOKBACK, ROOT, events, lookback, program, running, share, wait_until
@@ -50,6 +51,7 @@ def assert_whole_or_says_why(snapshot, site, container=None):
                                                     in ("comm", "container", "stack")])
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("count", [1, 10**9], ids=["once", "from then on"])
 def test_run(tmp_path, count):
     failures = Failures(tmp_path)
@@ -81,6 +83,7 @@ def old_events(tmp_path):
     return events(tmp_path / "old.lbk")
 
 
+@pytest.mark.timing
 def test_record(tmp_path, cgroups, old_events):
     failures, log = Failures(tmp_path), tmp_path / "log"
 
@@ -123,6 +126,7 @@ def test_record(tmp_path, cgroups, old_events):
     check_each(sample(failures.met(), 8, risky=("write", "read")), record)
 
 
+@pytest.mark.timing
 def test_a_runtimes_names_a_jits_names_marks_and_waits(tmp_path, cgroups):
     failures, identity = Failures(tmp_path), docker_id()
     write_docker_state(tmp_path, identity, "a-name-of-some-length")
@@ -137,8 +141,9 @@ def test_a_runtimes_names_a_jits_names_marks_and_waits(tmp_path, cgroups):
         everything = events(snapshot)
         named = {(event["container"], event["image"]) for event in everything
                  if event.get("comm") == "jit"}
-        assert named <= {("a-name-of-some-length", "shop:7"), (identity[:12], None), (None, None),
-                         ("a-name-of-some-length", None)}, "a wrong name"
+        with checking_names():
+            assert named <= {("a-name-of-some-length", "shop:7"), (identity[:12], None),
+                             (None, None), ("a-name-of-some-length", None)}, site
         lacking = {"a-name-of-some-length", "shop:7", "cpu generated", "wait main", "once"}
         lacking -= {name for names in named for name in names}
         for event in everything:
@@ -169,6 +174,7 @@ def test_a_runtimes_names_a_jits_names_marks_and_waits(tmp_path, cgroups):
                       risky=("read",)), record)
 
 
+@pytest.mark.timing
 def test_triggers_uploads_and_metrics(tmp_path, cgroups):
     failures = Failures(tmp_path)
 

@@ -5,11 +5,16 @@ from collections import Counter
 
 import pytest
 
+from support.names import assert_names
 from support.pages import HUGE, SMALL, need_thp, touched
 from support.recorder import info
 from support.tools import LOOKBACK, events, lookback, needs_root, program
 
 pytestmark = needs_root
+
+
+def functions_of(sample):
+    return [None if "+0x" in name else name for name in sample["stack"]]
 
 
 def record_steps(directory, flags, *steps):
@@ -24,6 +29,7 @@ def every_fault(tmp_path_factory):
     return record_steps(tmp_path_factory.mktemp("faults"), ["--faults", 1], "small", "huge", "disk")
 
 
+@pytest.mark.timing
 def test_small_and_huge_pages_give_their_exact_counts(every_fault):
     snapshot, steps = every_fault
     need_thp(steps)
@@ -34,11 +40,13 @@ def test_small_and_huge_pages_give_their_exact_counts(every_fault):
     assert len({fault["address"] for fault in small}) == 2048
     for fault in small + huge:
         assert (fault["name"], fault["weight"], fault["mapping"]) == ("minor", 1, "//anon")
-        assert fault["stack"][0] == "touch" and "main" in fault["stack"]
+        assert_names(functions_of(fault)[:1], ["touch"])
+        assert "main" in fault["stack"]
         assert fault["code_page_size"] == SMALL
     assert not [gap for gap in events(snapshot, "gap") if gap["lost"] == "fault"]
 
 
+@pytest.mark.timing
 def test_a_fault_that_waits_for_the_disk_is_major(every_fault):
     snapshot, steps = every_fault
     if not steps["disk"].faults:
@@ -47,6 +55,7 @@ def test_a_fault_that_waits_for_the_disk_is_major(every_fault):
     assert (fault["name"], fault["page_size"]) == ("major", SMALL) and "pages-" in fault["mapping"]
 
 
+@pytest.mark.timing
 def test_the_report_scales_by_the_period(tmp_path):
     snapshot, _ = record_steps(tmp_path, ["--faults", 16], "small")
     rows = json.loads(lookback("report", snapshot, "--stream", "fault", "-f", "json").stdout)
@@ -62,6 +71,7 @@ def test_faults_can_be_switched_off(tmp_path):
     assert "or off" in lookback("run", "--faults", "often", "--", "true", status=2).stderr
 
 
+@pytest.mark.timing
 def test_a_storm_leaves_gaps_and_evicts_no_cpu_sample(tmp_path):
     flags = ["--faults", 1, "--frequency", 499, "--stacks", "fp", "--history-size", "1m"]
     snapshot, steps = record_steps(tmp_path, flags, "calm", "storm")
@@ -74,6 +84,7 @@ def test_a_storm_leaves_gaps_and_evicts_no_cpu_sample(tmp_path):
     assert sum("calm" in sample["stack"] for sample in events(snapshot, "cpu")) >= 70
 
 
+@pytest.mark.timing
 def test_a_storms_faults_are_stored_or_counted(tmp_path):
     snapshot, steps = record_steps(tmp_path, ["--faults", 1, "--stacks", "fp"], "storm")
     stored = next(row["events"] for row in info(snapshot)["streams"] if row["stream"] == "fault")
@@ -82,6 +93,7 @@ def test_a_storms_faults_are_stored_or_counted(tmp_path):
         steps["storm"].faults, rel=.01)
 
 
+@pytest.mark.timing
 def test_other_events_with_and_without_addresses(tmp_path):
     flags = ["-e", "page_faults/period=1/,sched:sched_process_exit", "-e", "faults", "-e", "cs"]
     snapshot, steps = record_steps(tmp_path, flags, "misaligned", "unmapped")

@@ -88,6 +88,7 @@ def test_a_large_process_is_estimated_without_smaps(tmp_path):
         "sprawl": (4 * MIB, 0), "huge": (0, 16 * MIB), "small": (8 * MIB, 0)}
 
 
+@pytest.mark.timing
 def test_a_process_that_has_ended_is_known_by_its_faults(tmp_path):
     snapshot = tmp_path / "a.lbk"
     steps = touched(lookback("run", "--faults", 1, "-o", snapshot, "--", program("touch_pages.c"),
@@ -101,6 +102,7 @@ def test_a_process_that_has_ended_is_known_by_its_faults(tmp_path):
     assert huge_page_rows(snapshot, "--pid", 1) == []
 
 
+@pytest.mark.timing
 def test_workers_that_share_memory_share_a_row(tmp_path):
     snapshot = tmp_path / "a.lbk"
     script = ("import mmap, os; memory = mmap.mmap(-1, 4 << 20); child = os.fork();"

@@ -4,6 +4,9 @@ import shutil
 import signal
 import subprocess
 
+import pytest
+
+from support.names import assert_names, checking_names
 from support.recorder import Recorder, info
 from support.tools import LOOKBACK, events, needs_root, program, record, share, wait_until
 
@@ -43,28 +46,32 @@ def script(tmp_path, text, flags=FAST):
     return events(record(tmp_path, "sh", "-ec", text, flags=flags, cwd=tmp_path), "cpu")
 
 
+@pytest.mark.timing
 def test_fork_and_exec(tmp_path):
     samples = scene(tmp_path, "fork", twin("alpha"), 60)
     parent = next(s["pid"] for s in samples if "in_parent" in s["stack"])
     child = [s for s in samples if s["pid"] != parent]
-    assert story(child, "in_parent", "in_child", "alpha", key=comm) == [
-        ("in_child", "lifecycle"), ("alpha", "app")]
+    assert_names(story(child, "in_parent", "in_child", "alpha", key=comm),
+                 [("in_child", "lifecycle"), ("alpha", "app")])
 
 
+@pytest.mark.timing
 def test_exec_from_a_thread(tmp_path):
     samples = scene(tmp_path, "thread-exec", twin("alpha"), 60)
-    assert story(samples, "in_child", "alpha", key=lambda s: (s["comm"], s["pid"] == s["tid"])) == [
-        ("in_child", ("lifecycle", False)), ("alpha", ("app", True))]
+    steps = story(samples, "in_child", "alpha", key=lambda s: (s["comm"], s["pid"] == s["tid"]))
+    assert_names(steps, [("in_child", ("lifecycle", False)), ("alpha", ("app", True))])
 
 
+@pytest.mark.timing
 def test_libraries_that_take_turns_at_one_address(tmp_path):
     paths = [plugin("alpha"), plugin("omega"), plugin("alpha")]
     addresses = subprocess.check_output([program("lifecycle.c"), "plugins", *paths]).split()
     assert len(set(addresses)) == 1
     samples = scene(tmp_path, "plugins", *paths)
-    assert story(samples, "alpha", "omega") == ["alpha", "omega", "alpha"]
+    assert_names(story(samples, "alpha", "omega"), ["alpha", "omega", "alpha"])
 
 
+@pytest.mark.timing
 @needs_root
 def test_an_unloaded_library_keeps_its_names_and_frees_its_mount(tmp_path):
     mount = tmp_path / "mount"
@@ -76,18 +83,21 @@ def test_an_unloaded_library_keeps_its_names_and_frees_its_mount(tmp_path):
     assert any("plugin_work" in sample["stack"] for sample in events(snapshot, "cpu"))
 
 
+@pytest.mark.timing
 def test_a_renamed_thread(tmp_path):
     samples = scene(tmp_path, "rename")
-    assert story(samples, "before_rename", "after_rename",
-                 key=lambda s: (s["comm"], s["process"])) == [
-        ("before_rename", ("lifecycle", "lifecycle")), ("after_rename", ("renamed", "lifecycle"))]
+    steps = story(samples, "before_rename", "after_rename", key=lambda s: (s["comm"], s["process"]))
+    assert_names(steps, [("before_rename", ("lifecycle", "lifecycle")),
+                         ("after_rename", ("renamed", "lifecycle"))])
 
 
+@pytest.mark.timing
 def test_a_main_thread_that_exits_first(tmp_path):
     samples = scene(tmp_path, "orphan", plugin("alpha"))
-    assert story(samples, "after_main_exit", "alpha") == ["after_main_exit", "alpha"]
+    assert_names(story(samples, "after_main_exit", "alpha"), ["after_main_exit", "alpha"])
 
 
+@pytest.mark.timing
 def test_a_binary_that_is_replaced_while_it_runs(tmp_path):
     samples = script(tmp_path, f"""
         cp {twin("alpha")} app; cp {twin("omega")} new
@@ -97,10 +107,11 @@ def test_a_binary_that_is_replaced_while_it_runs(tmp_path):
         ./app 60
     """)
     apps = [s for s in samples if s["comm"] == "app"]
-    assert story(apps, "alpha", "omega") == ["alpha", "omega"]
+    assert_names(story(apps, "alpha", "omega"), ["alpha", "omega"])
     assert share(apps, lambda s: {"alpha", "omega"} & set(s["stack"])) > 0.9
 
 
+@pytest.mark.timing
 def test_a_binary_that_is_overwritten_in_place_never_gets_the_others_names(tmp_path):
     samples = script(tmp_path, f"""
         touch app; chmod +x app
@@ -111,10 +122,12 @@ def test_a_binary_that_is_overwritten_in_place_never_gets_the_others_names(tmp_p
         done
     """)
     steps = story(samples, "alpha", "omega", key=comm)
-    assert set(steps) <= {("alpha", "first"), ("omega", "second")}
+    with checking_names():
+        assert set(steps) <= {("alpha", "first"), ("omega", "second")}
     assert steps[-1] == ("omega", "second")
 
 
+@pytest.mark.timing
 def test_processes_that_live_five_milliseconds(tmp_path):
     samples = script(tmp_path, f"""
         for i in $(seq 100); do cp {twin("alpha")} app$i; done
@@ -127,6 +140,7 @@ def test_processes_that_live_five_milliseconds(tmp_path):
                                                  for name in s["stack"])) >= 0.95
 
 
+@pytest.mark.timing
 def test_containers_with_different_binaries_at_one_path_that_are_then_deleted(tmp_path, cgroups):
     def container(name, function):
         inside = f"mount -t tmpfs tmpfs /mnt; cp {twin(function)} /mnt/app; exec /mnt/app 300"
@@ -139,25 +153,29 @@ def test_containers_with_different_binaries_at_one_path_that_are_then_deleted(tm
     """)
     for name, function, other in [("web", "alpha", "omega"), ("db", "omega", "alpha")]:
         own = [s for s in samples if s["container"] == name and s["comm"] == "app"]
+        assert_names(story(own, function, other), [function])
+        assert_names({s["cgroup"] for s in own}, {f"/{cgroups.name}/{name}"})
         assert share(own, lambda s: function in s["stack"]) > 0.95
-        assert not [s for s in own if other in s["stack"]]
-        assert {s["cgroup"] for s in own} == {f"/{cgroups.name}/{name}"}
     assert len({s["cid"] for s in samples if s["container"]}) == 2
 
 
+@pytest.mark.timing
 def test_containers_that_share_a_mount_namespace_and_reuse_an_inode(tmp_path, cgroups):
     names = [f"job{i}" for i in range(12)]
     samples = script(tmp_path, "\n".join(
         shlex.join(cgroups.container(name, twin("alpha"), 15)) + "; sleep 0.03" for name in names))
-    assert story(samples, "alpha", key=lambda s: s["container"]) == [("alpha", n) for n in names]
+    assert_names(story(samples, "alpha", key=lambda s: s["container"] or "(host)"),
+                 [("alpha", name) for name in names])
 
 
+@pytest.mark.timing
 def test_two_lifetimes_in_one_cgroup_stay_apart(tmp_path, cgroups):
     once = shlex.join(cgroups.container("job", twin("alpha"), 30))
     snapshot = record(tmp_path, "sh", "-c", f"{once}; sleep 0.1; {once}", flags=FAST)
     assert len(info(snapshot)["containers"]) == 2
 
 
+@pytest.mark.timing
 def test_the_three_rules(tmp_path, cgroups):
     docker = "docker-" + "ab" * 32 + ".scope"
     child = cgroups.make("plain/child")
@@ -167,11 +185,11 @@ def test_the_three_rules(tmp_path, cgroups):
         cgroups.container("plain", "sh", "-c", moves_down),
         cgroups.enter("service", twin("omega"), 40)])))
     prefix = f"/{cgroups.name}"
-    assert story(samples, "alpha", "moved", "omega",
-                 key=lambda s: (s["container"], s["cgroup"])) == [
+    steps = story(samples, "alpha", "moved", "omega", key=lambda s: (s["container"], s["cgroup"]))
+    assert_names(steps, [
         ("alpha", ("ab" * 6, f"{prefix}/{docker}/inner")),
         ("moved", ("plain", f"{prefix}/plain/child")),
-        ("omega", (None, f"{prefix}/service"))]
+        ("omega", (None, f"{prefix}/service"))])
 
 
 def test_tasks_outside_the_recorders_pid_namespace_get_no_names(tmp_path, cgroups):
@@ -185,6 +203,7 @@ def test_tasks_outside_the_recorders_pid_namespace_get_no_names(tmp_path, cgroup
     assert any("PID namespace" in note for note in info(snapshot)["notes"])
 
 
+@pytest.mark.timing
 def test_lost_process_records_give_a_gap_and_no_wrong_name(tmp_path):
     # Both are at one fixed address, so names from before the lost exec would fit after it.
     flooder = program("lifecycle.c", "-no-pie")
@@ -210,5 +229,6 @@ def test_lost_process_records_give_a_gap_and_no_wrong_name(tmp_path):
     samples = events(tmp_path / "a.lbk", "cpu")
     during = [s for s in samples if 0 <= s["time"] - gap["time"] < gap["duration"]]
     later = [s for s in samples if s["time"] > gap["time"] + gap["duration"]]
-    assert during and not story(during, "main", "in_parent", "in_child", "after_rename")
+    assert_names(story(during, "main", "in_parent", "in_child", "after_rename"), [])
+    assert during
     assert share(later, lambda s: "alpha" in s["stack"] and s["comm"] == "app") > 0.9

@@ -11,6 +11,7 @@ import pytest
 
 from language_programs import (NEW_PYTHON, PROGRAMS, SOURCES, STRIPPED, build_id, compile_c, go,
                                split_debug_file)
+from support.names import assert_names, checking_names
 from support.tools import LOOKBACK, events, lookback, need, needs_root, share, wait_until
 
 FLAGS = ("--frequency", "999")
@@ -62,6 +63,7 @@ def check_stacks(samples, chain, at_least=50):
     assert share(list(seen.elements()), lambda each: each[1] == "root") >= 0.95, str(seen)
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("name", [name for name in PROGRAMS if not PROGRAMS[name].has_jit])
 def test_compiled_program(name, tmp_path):
     samples, _ = sample(tmp_path, *build(name, tmp_path), 200)
@@ -69,6 +71,7 @@ def test_compiled_program(name, tmp_path):
     assert len(in_inner(samples)) > 0.7 * len(samples)
 
 
+@pytest.mark.timing
 @needs_root
 @pytest.mark.parametrize("name", [name for name in PROGRAMS if PROGRAMS[name].has_jit])
 def test_jit_in_namespaces_of_its_own(name, tmp_path):
@@ -77,6 +80,7 @@ def test_jit_in_namespaces_of_its_own(name, tmp_path):
     assert name == "java" or "have no names" not in said
 
 
+@pytest.mark.timing
 def test_go_stacks_go_on_from_the_system_stack(tmp_path):
     need("go")
     samples, _ = sample(tmp_path, *go("chain.go", STRIPPED)(tmp_path), 1000, "churn")
@@ -86,6 +90,7 @@ def test_go_stacks_go_on_from_the_system_stack(tmp_path):
     assert share(switched, lambda sample: sample["stack_end"] == "root") >= 0.9
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("command, advice", [
     (["node", SOURCES / "chain.js"], "--perf-basic-prof"),
     (["java", SOURCES / "Chain.java"], "Compiler.perfmap"),
@@ -95,7 +100,8 @@ def test_a_runtime_without_its_map_gets_advice(command, advice, tmp_path):
     need(command[0])
     samples, said = sample(tmp_path, *command, 800)
     assert said.count(advice) == 1
-    assert len(samples) > 100 and not in_inner(samples)
+    assert_names(in_inner(samples), [])
+    assert len(samples) > 100
 
 
 def make_root(directory):
@@ -112,6 +118,7 @@ def put(source, destination):
     shutil.move(source, destination)
 
 
+@pytest.mark.timing
 @needs_root
 @pytest.mark.parametrize("by", ["build id", "debuglink"])
 def test_debug_file_inside_the_container(by, tmp_path):
@@ -122,6 +129,7 @@ def test_debug_file_inside_the_container(by, tmp_path):
     check_stacks(samples, PROGRAMS["static"].chain)
 
 
+@pytest.mark.timing
 @needs_root
 @pytest.mark.parametrize("by", ["build id", "debuglink"])
 def test_debug_file_on_the_host(by, tmp_path):
@@ -137,6 +145,7 @@ def test_debug_file_on_the_host(by, tmp_path):
     check_stacks(events(tmp_path / "out.lbk", "cpu"), PROGRAMS["static"].chain)
 
 
+@pytest.mark.timing
 @needs_root
 def test_a_debug_file_serves_only_the_container_that_has_it(tmp_path):
     make_root(tmp_path)
@@ -145,7 +154,7 @@ def test_a_debug_file_serves_only_the_container_that_has_it(tmp_path):
     script = "for root in root rich root; do chroot $root /chain 150 & echo $! >>pids; wait; done"
     samples, _ = sample(tmp_path, "sh", "-c", script)
     _, rich, _ = map(int, (tmp_path / "pids").read_text().split())
-    assert {sample["pid"] for sample in in_inner(samples)} == {rich}
+    assert_names({sample["pid"] for sample in in_inner(samples)}, {rich})
 
 
 # Shell commands that leave something at $map before tests/programs/languages/jit.c starts.
@@ -161,6 +170,7 @@ MAPS = {
 }
 
 
+@pytest.mark.timing
 @needs_root
 @pytest.mark.parametrize("kind", MAPS)
 def test_only_a_sound_map_gives_names(kind, tmp_path):
@@ -171,4 +181,6 @@ def test_only_a_sound_map_gives_names(kind, tmp_path):
     leaves = [sample["stack"][0] for sample in samples if sample["stack"]]
     unnamed = sum(leaf.startswith("[anon]+0x1000") for leaf in leaves)
     named = leaves.count("generated")
-    assert (named > 50 and not unnamed) if is_sound else (unnamed > 50 and not named)
+    with checking_names():
+        assert is_sound or not named
+    assert (named > 50 and not unnamed) if is_sound else unnamed > 50

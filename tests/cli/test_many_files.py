@@ -274,6 +274,7 @@ def test_more_files_than_descriptors(tmp_path):
         resource.RLIMIT_NOFILE, (16, 16))) == {"node-1": 30}
 
 
+@pytest.mark.timing
 @needs_root
 def test_real_snapshots_add_up_to_the_last(tmp_path):
     """A child burns while its shell waits for it, and every snapshot holds all before it."""

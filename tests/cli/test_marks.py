@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from support.marks import build_flags, scene
+from support.names import assert_names, checking_names
 from support.tools import (BUILD, LOOKBACK, ROOT, events, lookback, need, needs_root, program,
                            record, share, wait_until)
 
@@ -150,12 +151,14 @@ def test_marks_spans_and_triggers_become_events(basics):
     assert not losses(basics)
 
 
+@pytest.mark.timing
 def test_samples_are_selected_by_span(basics):
     stacks = [sample["stack"] for sample in events(basics, "cpu", "--span", "render")]
     assert share(stacks, lambda stack: "render" in stack) > 0.9
     stacks = [sample["stack"] for sample in events(basics, "cpu", "--span", "request")]
     assert 0.2 < share(stacks, lambda stack: "parse" in stack) < 0.8
-    assert not any("idle_work" in stack for stack in stacks)
+    with checking_names():
+        assert not any("idle_work" in stack for stack in stacks)
     rows = json.loads(lookback("report", basics, "--by", "span", "--format", "json").stdout)
     assert {"request", "render"} <= {row["span"] for row in rows}
 
@@ -181,6 +184,7 @@ def test_the_newest_marks_survive_a_flood_and_a_kill(tmp_path):
     assert [mark["ongoing"] for mark in named(marks, "in flight")] == [True]
 
 
+@pytest.mark.timing
 def test_a_storm_of_marks_evicts_no_cpu_sample(tmp_path):
     snapshot = run(tmp_path, *scene("storm", 300),
                    flags=("--frequency", "997", "--history-size", "1M"))
@@ -237,11 +241,12 @@ def test_more_open_spans_than_the_list_holds(tmp_path):
         ("too many open spans", 44)]
 
 
+@pytest.mark.timing
 def test_marks_in_signal_handlers(tmp_path):
     snapshot = run(tmp_path, *scene("signals"))
     marks = events(snapshot, "mark")
     handled, main = values(marks, "handler"), values(marks, "main")
-    assert {mark["name"] for mark in marks} == {"handler", "main"}
+    assert_names({mark["name"] for mark in marks}, {"handler", "main"})
     assert handled == sorted(set(handled)) and len(handled) > 20
     assert main == sorted(set(main))
     assert len(marks) + sum(gap["count"] for gap in losses(snapshot)) == main[-1] + 1 + 500
@@ -251,6 +256,7 @@ def test_a_handler_that_jumps_out_of_a_mark(tmp_path):
     assert values(events(run(tmp_path, *scene("jumps")), "mark"), "after") == list(range(2000))
 
 
+@pytest.mark.timing
 def test_a_handler_that_forks_inside_a_mark(tmp_path):
     snapshot = run(tmp_path, *scene("handler-forks"))
     marks = events(snapshot, "mark")
@@ -260,11 +266,13 @@ def test_a_handler_that_forks_inside_a_mark(tmp_path):
     assert "marks damaged" not in {gap["reason"] for gap in losses(snapshot)}
 
 
+@pytest.mark.timing
 def test_thousands_of_short_threads_leak_and_lose_nothing(tmp_path):
     snapshot = run(tmp_path, *scene("threads", 2000))
     marks = events(snapshot, "mark")
+    with checking_names():
+        assert all(mark["tid"] in (mark["value"], -1) for mark in marks)
     assert Counter(mark["name"] for mark in marks) == {"born": 2000, "last": 2000}
-    assert all(mark["tid"] in (mark["value"], -1) for mark in marks)
     # A starved recorder can lose greetings, and says so.
     assert all(mark["tid"] != -1 for mark in marks) or events(snapshot, "gap")
 
@@ -275,6 +283,7 @@ def test_marks_go_on_after_the_descriptors_are_closed(tmp_path):
     assert marks[1]["tid"] == marks[1]["value"]
 
 
+@pytest.mark.timing
 @needs_root
 def test_ended_threads_in_a_pid_namespace_have_their_outer_ids(tmp_path):
     snapshot = run(tmp_path, "unshare", *NEW_PIDS, *scene("threads", 101))
@@ -284,6 +293,7 @@ def test_ended_threads_in_a_pid_namespace_have_their_outer_ids(tmp_path):
     assert any(mark["tid"] != mark["value"] for mark in born)
 
 
+@pytest.mark.timing
 @needs_root
 @pytest.mark.skipif(not Path("/proc/self/ns/time").exists(), reason="needs time namespaces")
 def test_times_are_the_recorders_in_a_time_namespace(tmp_path):
@@ -342,6 +352,7 @@ def test_marks_of_a_pause_are_not_recorded(stage):
     assert [mark["container"] for mark in events(stage.snap(), "mark")] == ["before"] * 3
 
 
+@pytest.mark.timing
 def test_a_flood_harms_no_other_container(stage):
     stage.record("--history-size", "4M")
     stage.start("neighbour", scene("quiet", 100))
@@ -351,9 +362,10 @@ def test_a_flood_harms_no_other_container(stage):
     assert values(events(snapshot, "mark", "--container", "neighbour"), "quiet") == list(range(100))
     reasons = {(gap["reason"], gap.get("container")) for gap in losses(snapshot)}
     assert ("history overwritten", None) in reasons
-    assert {container for _, container in reasons} == {None, "noisy"}
+    assert_names({container for _, container in reasons}, {None, "noisy"})
 
 
+@pytest.mark.timing
 def test_a_snapshot_has_the_last_marks_of_a_container_over_its_limit(stage):
     stage.record("--history-size", "256M")
     stage.start("noisy", scene("flood", 200))

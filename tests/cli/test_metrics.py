@@ -54,6 +54,7 @@ def test_each_alert_has_a_case_that_passes():
         re.findall(r"- alertname: (\w+)", (RULES / "alerts_test.yml").read_text()))
 
 
+@pytest.mark.timing
 def test_they_count_what_happened_and_name_nobody(tmp_path, cgroups):
     with StandIn(lambda put: refusal(403, "No") if "-globex." in put.path else STORED) as server, \
             Host(tmp_path, cgroups, "--metrics", 0, "--cooldown", "1h", "-F", 499,
@@ -86,6 +87,7 @@ def test_they_count_what_happened_and_name_nobody(tmp_path, cgroups):
     assert names >= set(re.findall(r"lookback_\w+", (RULES / "alerts.yml").read_text()))
 
 
+@pytest.mark.timing
 def test_nothing_moves_with_an_rdma_counter(tmp_path, cgroups):
     def without_clocks():
         return {name: value for name, value in host.metrics().items()
@@ -117,6 +119,7 @@ def test_nothing_moves_with_an_rdma_counter(tmp_path, cgroups):
         assert not re.search("rdma|mlx|packet_seq", host.scrape(), re.IGNORECASE)
 
 
+@pytest.mark.timing
 def test_prometheus_sees_a_stuck_loop_and_what_that_lost(tmp_path, cgroups):
     def api(path):
         with contextlib.suppress(OSError):
@@ -153,6 +156,7 @@ def test_prometheus_sees_a_stuck_loop_and_what_that_lost(tmp_path, cgroups):
             prometheus.wait()
 
 
+@pytest.mark.timing
 def test_slow_clients_cost_the_recorder_nothing_and_keep_no_scraper_out(tmp_path, cgroups):
     def sockets(pid):
         return descriptors(pid).count("socket")
@@ -178,6 +182,7 @@ def test_slow_clients_cost_the_recorder_nothing_and_keep_no_scraper_out(tmp_path
         assert request(address(host), "/metrics?x=1", "HEAD") == (200, "")
 
 
+@pytest.mark.timing
 def test_the_server_is_restarted_and_ends_with_the_recorder(tmp_path, cgroups):
     with Host(tmp_path, cgroups, "--metrics", ":0") as host:
         os.kill(host.companions()[0], signal.SIGKILL)

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from support import perf_data as made
+from support.names import assert_names, checking_names
 from support.perf_data import perf, perf_record, private_cache, record_command
 from support.tools import (LOOKBACK, SHARED_DATA, lookback, need, needs_root, program, share,
                            wait_until)
@@ -96,6 +97,7 @@ def test_streams_containers_and_gaps_of_public_files():
     assert set(count(read(PUBLIC / "guest-overwrite.data")[0], "container")) == {"None", "r1", "c1"}
 
 
+@pytest.mark.timing
 def test_samples_are_those_that_perf_shows(recording):
     samples, _, warnings = read(recording)
     shown = perf("script", "-i", recording, "-F", "tid,time,period", "--ns").splitlines()
@@ -114,6 +116,7 @@ def test_every_command_reads_it(recording, tmp_path):
     assert read_piped(recording)[0] == samples
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("flags", [(), ("-z",), ("--overwrite",), ("--buildid-mmap",)], ids=str)
 def test_unwinds_stack_copies(flags, tmp_path):
     data = perf_record(tmp_path / "perf.data", program("languages/chain.c"), 80,
@@ -122,6 +125,7 @@ def test_unwinds_stack_copies(flags, tmp_path):
     assert share(samples, lambda sample: in_chain(sample) and sample["stack_end"] == "root") > 0.6
 
 
+@pytest.mark.timing
 def test_reads_perf_as_it_records(tmp_path):
     command = [*record_command(*DWARF, "-z"), "-o", "-", "--", program("languages/chain.c"), "80"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=private_cache(tmp_path)) as recorder:
@@ -129,6 +133,7 @@ def test_reads_perf_as_it_records(tmp_path):
     assert share(samples, in_chain) > 0.6
 
 
+@pytest.mark.timing
 def test_events_go_to_their_streams(tmp_path):
     data = perf_record(tmp_path / "perf.data", chain(), 30, flags=("-d", "--data-page-size"),
                        event="task-clock,minor-faults/period=1/,cs/period=1/")
@@ -140,6 +145,7 @@ def test_events_go_to_their_streams(tmp_path):
     assert "[stack]" in count(faults, "mapping")
 
 
+@pytest.mark.timing
 def test_a_replaced_binary_gives_no_names_unless_the_original_is_found(tmp_path):
     binary = Path(shutil.copy(chain(), tmp_path / "app"))
     data = perf_record(tmp_path / "perf.data", binary, 50)
@@ -149,9 +155,10 @@ def test_a_replaced_binary_gives_no_names_unless_the_original_is_found(tmp_path)
 
     shutil.rmtree(tmp_path / ".debug")
     samples, _, warnings = read(data)
-    assert not functions(samples) & {"inner", "other", "main"}
+    assert_names(functions(samples) & {"inner", "other", "main"}, set())
     assert f"no names for {binary}: the file there does not match the recorded build id" in warnings
-    assert "other" not in functions(read(data, "--symfs", "/")[0])
+    with checking_names():
+        assert "other" not in functions(read(data, "--symfs", "/")[0])
 
     kept = tmp_path / "symfs" / binary.relative_to("/")
     kept.parent.mkdir(parents=True)
@@ -197,6 +204,7 @@ def test_two_containers_with_different_binaries_at_one_path(flags, tmp_path):
     assert ("other" in functions(second)) == bool(flags)
 
 
+@pytest.mark.timing
 def test_a_killed_perf_leaves_a_readable_file(tmp_path):
     data = tmp_path / "perf.data"
     command = [*record_command(*DWARF[:4], "-m", 16), "-o", data, "--", chain(), "60000"]

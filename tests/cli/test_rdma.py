@@ -87,6 +87,7 @@ def test_no_devices_and_bad_arguments(tmp_path):
     assert "between 10 ms" in lookback("rdma", "--interval", "0", status=2).stderr
 
 
+@pytest.mark.timing
 def test_rates_through_a_reset_saturation_and_a_device_that_goes_away(tmp_path):
     port = "a/ports/1/counters"
     set_counters(tmp_path, {f"{port}/rises": 100, f"{port}/resets": 100,

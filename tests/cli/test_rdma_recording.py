@@ -36,6 +36,7 @@ def unanswering(tmp_path):
     signal.signal(signal.SIGIO, previous)
 
 
+@pytest.mark.timing
 def test_devices_that_come_go_and_never_answer(tmp_path, unanswering):
     set_counters(tmp_path, {
         "quick/hw_counters/own": 2**64 - 1,
@@ -74,6 +75,7 @@ def test_devices_that_come_go_and_never_answer(tmp_path, unanswering):
     assert not any("pid" in event for event in readings(snapshot))
 
 
+@pytest.mark.timing
 def test_a_short_command_has_values_from_before_and_after(tmp_path):
     counter = tmp_path / "class/infiniband/d/ports/1/hw_counters/sends"
     set_counters(tmp_path, {"d/ports/1/hw_counters/sends": 10})

@@ -9,6 +9,9 @@ import subprocess
 import sys
 import time
 
+import pytest
+
+from support.names import assert_names
 from support.recorder import Recorder, info
 from support.tools import (LOOKBACK, events, lookback, needs_root, program, running, share,
                            wait_until)
@@ -27,6 +30,7 @@ def wait_for_samples(recorder, function, last="5m"):
     return wait_until(find, f"{function} is sampled")
 
 
+@pytest.mark.timing
 def test_a_process_from_before_and_only_its_family(tmp_path):
     family = f"{program('burn.c', '-DWORK=older')} 1e9 & read line; " \
              f"{program('burn.c', '-DWORK=younger')} 50; kill $!"
@@ -35,8 +39,8 @@ def test_a_process_from_before_and_only_its_family(tmp_path):
         wait_for_samples(recorder, "older")
         parent.communicate(b"\n")
         samples = events(recorder.snap(), "cpu")
-    assert {"older", "younger", "stranger"} & {n for s in samples for n in s["stack"]} == {
-        "older", "younger"}
+    assert_names({"older", "younger", "stranger"} & {n for s in samples for n in s["stack"]},
+                 {"older", "younger"})
 
 
 def test_a_reload_keeps_recording_the_orphans_of_a_process(tmp_path):
@@ -73,6 +77,7 @@ def test_many_threads_leave_descriptors_to_spare(tmp_path):
             assert len(os.listdir(f"/proc/{recorder.process.pid}/fd")) < limit * 7 // 8
 
 
+@pytest.mark.timing
 def test_snapshots_in_a_row_consume_nothing_and_reach_the_last_instant(tmp_path, cgroups):
     with running(*cgroups.container("web", *forever())), \
             Recorder(tmp_path, "--cgroup", cgroups.root, "-F", 999) as recorder:
@@ -83,8 +88,8 @@ def test_snapshots_in_a_row_consume_nothing_and_reach_the_last_instant(tmp_path,
     series = [events(path, "cpu") for path in [*snapshots, final]]
     for earlier, later in zip(series, series[1:]):
         assert later[:len(earlier)] == earlier
+    assert_names({s["container"] for s in series[-1] if "last" in s["stack"]}, {"late"})
     assert not [gap for gap in events(final, "gap") if gap["lost"] in ("cpu", None)]
-    assert {s["container"] for s in series[-1] if "last" in s["stack"]} == {"late"}
 
 
 def test_everything_is_private_and_one_recorder_owns_the_directory(tmp_path, cgroups):
@@ -138,6 +143,7 @@ def test_a_missing_scope_is_explained_before_anything_is_made(tmp_path):
     assert not os.listdir(tmp_path)
 
 
+@pytest.mark.timing
 def test_a_pause_is_a_gap_with_nothing_in_it(tmp_path, cgroups):
     with running(*cgroups.enter("a", *forever())), \
             Recorder(tmp_path, "--cgroup", cgroups.root, "-F", 999) as recorder:
@@ -150,9 +156,11 @@ def test_a_pause_is_a_gap_with_nothing_in_it(tmp_path, cgroups):
         snapshot = recorder.snap()
     [gap] = events(snapshot, "gap")
     assert gap["reason"] == "paused" and gap["duration"] > SECOND // 10
-    assert {"seen", "unseen"} & {n for s in events(snapshot, "cpu") for n in s["stack"]} == {"seen"}
+    assert_names({"seen", "unseen"} & {n for s in events(snapshot, "cpu") for n in s["stack"]},
+                 {"seen"})
 
 
+@pytest.mark.timing
 def test_recover_and_a_restart_save_what_a_killed_recorder_left(tmp_path, cgroups):
     moments = random.Random(3)
     with running(*cgroups.container("web", *forever())):
@@ -170,6 +178,7 @@ def test_recover_and_a_restart_save_what_a_killed_recorder_left(tmp_path, cgroup
     assert events(recorder.snapshots()[0]) == events(tmp_path / "0.lbk")
 
 
+@pytest.mark.timing
 def test_an_old_process_keeps_its_names_after_the_history_wraps(tmp_path, cgroups):
     with running(*cgroups.container("web", *forever())), \
             Recorder(tmp_path, "--cgroup", cgroups.root, "-F", 20000, "--stacks", "fp",
@@ -204,6 +213,7 @@ def test_a_cgroup_that_is_removed_and_made_again(tmp_path, cgroups):
         assert "cgroup appeared" in [gap["reason"] for gap in events(recorder.snap(), "gap")]
 
 
+@pytest.mark.timing
 def test_clients_that_hang_or_babble_hold_up_nobody(tmp_path, cgroups):
     with Recorder(tmp_path, "--cgroup", cgroups.root) as recorder, contextlib.ExitStack() as stack:
         directory = os.open(recorder.directory, os.O_RDONLY)
@@ -217,6 +227,7 @@ def test_clients_that_hang_or_babble_hold_up_nobody(tmp_path, cgroups):
         assert wait_for_samples(recorder, "burn")
 
 
+@pytest.mark.timing
 def test_a_dead_containers_files_are_let_go(tmp_path, cgroups):
     def held():
         directory = f"/proc/{recorder.process.pid}/fd"

@@ -15,6 +15,7 @@ from support.tools import cpu_time, events, needs_root, program, wait_until
 pytestmark = needs_root
 
 
+@pytest.mark.timing
 def test_rings_that_hold_more_than_the_queue_lose_only_what_was_overwritten(tmp_path):
     cpus = sorted(os.sched_getaffinity(0))[:2]
     if len(cpus) < 2:
@@ -57,6 +58,7 @@ def list_counter_files(descriptors):
                           capture_output=True).stdout.split()
 
 
+@pytest.mark.timing
 def test_a_container_that_wakes_among_many_idle_ones_has_counters_from_just_before(tmp_path):
     with CgroupTree() as tree:
         if not (tree.root / "cpu.pressure").exists():

@@ -73,6 +73,7 @@ def test_a_full_disk(home, tmp_path):
     assert result.stderr.count("no space left") == len(WRITERS)
 
 
+@pytest.mark.timing
 @needs_root
 def test_run_with_few_descriptors(tmp_path):
     """It does without more and more, and says so, until it cannot start."""

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from support.names import assert_names, checking_names
 from support.recorder import Recorder, info
 from support.stacks import assert_chain, user_frames, user_samples
 from support.tools import events, need, program, running, wait_until
@@ -82,6 +83,7 @@ def burner(function):
     return program("burn.c", f"-DWORK={function}", "-no-pie", name=function)
 
 
+@pytest.mark.timing
 def test_samples_wait_for_a_slow_binary_while_others_pass(tmp_path, cgroups, stalling):
     shutil.copy(burner("late"), stalling.source)
     prompt = burner("prompt")
@@ -96,11 +98,13 @@ def test_samples_wait_for_a_slow_binary_while_others_pass(tmp_path, cgroups, sta
             wait_until(lambda: cpu_samples(recorder) > before + 50, "the other's samples pass")
         snapshot = recorder.snap()
     assert_chain(user_samples(snapshot), "late", "main")
+    assert_names({"late", "prompt"} & set(leaves(snapshot, "slow")), {"late"})
     assert leaves(snapshot, "slow").count("late") > 70
-    assert not any(leaf.startswith(("late+", "prompt")) for leaf in leaves(snapshot, "slow"))
+    assert not any(leaf.startswith("late+") for leaf in leaves(snapshot, "slow"))
     assert WARNING not in recorder.log and not events(snapshot, "gap")
 
 
+@pytest.mark.timing
 def test_samples_that_have_waited_outlast_a_kill_at_once(tmp_path, cgroups, stalling):
     shutil.copy(burner("late"), stalling.source)
     with Recorder(tmp_path, "--cgroup", cgroups.root, "-F", 999) as recorder:
@@ -114,6 +118,7 @@ def test_samples_that_have_waited_outlast_a_kill_at_once(tmp_path, cgroups, stal
     assert leaves(tmp_path / "recovered.lbk", "slow").count("late") > 60
 
 
+@pytest.mark.timing
 def test_a_hung_binary_costs_only_its_own_names(tmp_path, cgroups, stalling, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(burner("stuck"), stalling.source)
@@ -130,9 +135,11 @@ def test_a_hung_binary_costs_only_its_own_names(tmp_path, cgroups, stalling, mon
             wait_until(lambda: "stuck" in leaves(recorder.snap("--last", "1s"), "hung"),
                        "names come after all")
     for snapshot in during, asked:
+        with checking_names():
+            assert "prompt" not in leaves(snapshot, "hung")
         assert leaves(snapshot, "other").count("prompt") > 15
         assert any(leaf.startswith("stuck+0x") for leaf in leaves(snapshot, "hung"))
-        assert not {"stuck", "prompt"} & set(leaves(snapshot, "hung"))
+        assert "stuck" not in leaves(snapshot, "hung")
         assert any(f"{stalling.mount}/stuck {WARNING}" in note for note in info(snapshot)["notes"])
         assert not [gap for gap in events(snapshot, "gap") if gap["lost"] in (None, "cpu")]
 
@@ -145,6 +152,7 @@ def jit_with_tmp_on(stalling, cgroups):
                    stdin=subprocess.PIPE, bufsize=0)
 
 
+@pytest.mark.timing
 def test_samples_wait_for_a_slow_perf_map(tmp_path, cgroups, stalling):
     with Recorder(tmp_path, "--cgroup", cgroups.root) as recorder, \
             jit_with_tmp_on(stalling, cgroups) as jit:
@@ -158,6 +166,7 @@ def test_samples_wait_for_a_slow_perf_map(tmp_path, cgroups, stalling):
     assert "compiled" in found and not any(leaf.startswith("[anon]") for leaf in found)
 
 
+@pytest.mark.timing
 def test_a_hung_tmp_does_not_stop_the_recorder(tmp_path, cgroups, stalling):
     with Recorder(tmp_path, "--cgroup", cgroups.root) as recorder, \
             stalling.hung_for(recorder, "stat"), jit_with_tmp_on(stalling, cgroups) as jit:
@@ -167,6 +176,7 @@ def test_a_hung_tmp_does_not_stop_the_recorder(tmp_path, cgroups, stalling):
         assert any(leaf.startswith("[anon]+0x") for leaf in leaves(recorder.snap(), "jit"))
 
 
+@pytest.mark.timing
 def test_a_first_sight_of_huge_binaries_loses_nothing_with_small_rings(tmp_path, cgroups):
     compile_a_program = [need("clang"), "-O2", "-w", "-c", "-o", os.devnull, "-D_GNU_SOURCE",
                          Path(__file__).parents[1] / "programs/waiter.c"]

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.marks import scene
+from support.names import assert_names
 from support.rdma import set_counters
 from support.recorder import Recorder, info
 from support.tools import events, lookback, needs_root, program, record, wait_until
@@ -28,6 +29,7 @@ def triggers(recorder):
     return [(trigger["kind"], trigger["container"]) for trigger in found]
 
 
+@pytest.mark.timing
 def test_a_crash_leaves_its_last_moments_and_a_clean_exit_nothing(tmp_path, cgroups):
     with Recorder(tmp_path, "--cgroup", cgroups.root, "--after", "100ms", "-F", 999) as recorder:
         burn(cgroups, "web", 10)
@@ -36,6 +38,7 @@ def test_a_crash_leaves_its_last_moments_and_a_clean_exit_nothing(tmp_path, cgro
         for _ in range(20):
             burn(cgroups, "web", 20, "segv")
         burn(cgroups, "db", 1, "abort")
+        assert_names({name for _, name in triggers(recorder)}, {"web", "db"})
         assert triggers(recorder) == [("crash", "web"), ("crash", "db")]
         assert recorder.status()["triggers_suppressed"] == 19
         assert "in web crashed with SIGSEGV" in recorder.ask("status").stdout
@@ -46,15 +49,18 @@ def test_a_crash_leaves_its_last_moments_and_a_clean_exit_nothing(tmp_path, cgro
     assert any("burn" in sample["stack"] for sample in last)
 
 
+@pytest.mark.timing
 def test_a_trigger_can_be_limited_to_a_container(tmp_path, cgroups):
     with Recorder(tmp_path, "--cgroup", cgroups.root, "--after", 0, "--trigger", "crash@w*",
                   "--before", "10ms") as recorder:
         burn(cgroups, "db", 1, "segv")
         burn(cgroups, "web", 50, "segv")
+        assert_names({name for _, name in triggers(recorder)}, {"web"})
         assert triggers(recorder) == [("crash", "web")]
     assert [event["container"] for event in events(recorder.snapshots()[0], "event")] == ["web"]
 
 
+@pytest.mark.timing
 def test_a_noisy_tenant_flushes_only_its_own_snapshots(tmp_path, cgroups):
     with Recorder(tmp_path, "--cgroup", cgroups.root, "--after", 0, "--cooldown", 0,
                   "--before", "1ms", "--quota", "12k") as recorder:
@@ -67,6 +73,7 @@ def test_a_noisy_tenant_flushes_only_its_own_snapshots(tmp_path, cgroups):
         assert sum(path.stat().st_size for path in recorder.snapshots("*-crash-*")) <= 12 * 1024
 
 
+@pytest.mark.timing
 def test_a_hook_gets_the_path_without_a_shell_and_may_hang(tmp_path, cgroups):
     hook = tmp_path / "my hook"
     hook.write_text('#!/bin/sh\nprintf "%s\\n" $$ "$LOOKBACK_CONTAINER" "$@" >>heard\nsleep 600\n')
@@ -90,6 +97,7 @@ def test_run_saves_beside_its_output_on_a_tracepoint(tmp_path):
     assert "hit syscalls:sys_enter_syncfs" in info(triggered)["trigger"]["text"]
 
 
+@pytest.mark.timing
 @needs_root
 def test_a_snapshot_does_not_wait_for_longer_than_the_history_lasts(tmp_path):
     script = f"{program('burn.c')} 5 abort; until [ -e out-*crash* ]; do sleep 0.05; done"
@@ -98,6 +106,7 @@ def test_a_snapshot_does_not_wait_for_longer_than_the_history_lasts(tmp_path):
     assert info(triggered)["trigger"]["kind"] == "crash"
 
 
+@pytest.mark.timing
 @needs_root
 def test_a_wait_that_never_ends_triggers(tmp_path):
     script = "sleep 600 & until [ -e out-*wait* ]; do sleep 0.05; done; kill $!"
@@ -219,6 +228,7 @@ def test_a_bad_config_file_names_its_line(tmp_path, contents, complaint):
     assert complaint in lookback("run", "--config", "conf", "true", status=2).stderr
 
 
+@pytest.mark.timing
 def test_sighup_takes_a_good_config_and_leaves_a_bad_one(tmp_path, cgroups):
     def reload(text, news):
         before = recorder.log.count(news)

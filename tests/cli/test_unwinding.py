@@ -7,11 +7,14 @@ import sys
 
 import pytest
 
+from support.names import assert_names, checking_names
 from support.stacks import assert_chain, callers, inside, is_whole, user_samples
 from support.tools import ROOT, need, program, record, share
 
 sys.path.insert(0, str(ROOT / "bench"))
 import workloads  # noqa: E402
+
+pytestmark = pytest.mark.timing
 
 FREQUENCY = ("--frequency", "2000")
 DEPTH = 60
@@ -36,7 +39,7 @@ def test_a_known_split_has_the_exact_chains_and_shares(tmp_path):
     samples = inside(record_shapes(tmp_path, "split", milliseconds=800), "split", at_least=200)
     assert_chain(samples, "heavy", "middle", "split", "main")
     assert_chain(samples, "light", "split", "main")
-    assert {sample["stack"][-1] for sample in samples if is_whole(sample)} == {"_start"}
+    assert_names({sample["stack"][-1] for sample in samples if is_whole(sample)}, {"_start"})
     assert share(samples, lambda sample: "heavy" in sample["stack"]) == pytest.approx(.75, abs=.05)
     assert share(samples, lambda sample: "light" in sample["stack"]) == pytest.approx(.25, abs=.05)
 
@@ -101,9 +104,10 @@ def test_frame_pointers_alone_follow_a_program_that_keeps_them(tmp_path):
 def test_frame_pointers_alone_claim_nothing_where_there_are_none(tmp_path):
     samples = record_shapes(tmp_path, "library", flags=("--stacks", "fp"))
     assert share(samples, lambda sample: sample["stack_end"] == "frame_pointers_ended") > .9
-    assert not any(is_whole(sample) for sample in samples if "compare" in sample["stack"])
-    assert not any(name.startswith(("[unknown]", "0x")) for sample in samples
-                   for name in sample["stack"][1:])
+    with checking_names():
+        assert not any(is_whole(sample) for sample in samples if "compare" in sample["stack"])
+        assert not any(name.startswith(("[unknown]", "0x")) for sample in samples
+                       for name in sample["stack"][1:])
 
 
 @only_x86
@@ -115,8 +119,9 @@ def test_musl_is_unwound_without_tables(tmp_path, linking):
     assert_chain(samples, "library", "main", below=2)
     assert_chain(samples, "in_thread", below=2)
     assert_chain(inside(samples, "handler"), "signalled", "main", below=2)
-    assert all("library" in sample["stack"] or "main" not in sample["stack"]
-               for sample in inside(samples, "compare"))
+    stacks = [sample["stack"] for sample in inside(samples, "compare")]
+    with checking_names():
+        assert all("library" in stack or "main" not in stack for stack in stacks)
 
 
 def perf_stacks(data):

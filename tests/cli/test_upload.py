@@ -45,6 +45,7 @@ def triggered(host):
     return [path.read_bytes() for path in host.snapshots("*-crash-*")]
 
 
+@pytest.mark.timing
 def test_refusals_are_named_and_keep_the_snapshot(tmp_path, cgroups, storage):
     listening = subprocess.run([need("ss"), "-Hltunp"], capture_output=True, text=True).stdout
     assert {line.split()[4].rpartition(":")[0] for line in listening.splitlines()
@@ -271,6 +272,7 @@ def test_neither_lookback_nor_its_library_links_them():
 
 # These come last, by when SeaweedFS is old enough to store something.
 
+@pytest.mark.timing
 def test_a_triggered_snapshot_is_stored_under_host_and_utc_time(tmp_path, cgroups, storage,
                                                                 monkeypatch):
     monkeypatch.setenv("TZ", "XXX-14")
@@ -291,6 +293,7 @@ def test_a_triggered_snapshot_is_stored_under_host_and_utc_time(tmp_path, cgroup
     assert info(tmp_path / "back.lbk")["trigger"]["container"] == "web"
 
 
+@pytest.mark.timing
 def test_any_spelling_of_a_path_is_signed_as_the_storage_expects(tmp_path, cgroups, storage):
     with Host(tmp_path, cgroups, "--hostname", "rack/7 +é",
               upload=f"{storage.url}//env=prod/x%2by z~%7e") as host:
@@ -300,6 +303,7 @@ def test_any_spelling_of_a_path_is_signed_as_the_storage_expects(tmp_path, cgrou
     assert key.startswith("env=prod/x+y z~~/rack_7 +é/") and "-crash-we_b__x." in key
 
 
+@pytest.mark.timing
 def test_the_queue_outlasts_an_outage_and_a_killed_recorder(tmp_path, cgroups, storage):
     with Relay(storage.port) as network:
         with Host(tmp_path, cgroups, upload=f"{network.url}/b") as host:
@@ -323,6 +327,7 @@ def test_the_queue_outlasts_an_outage_and_a_killed_recorder(tmp_path, cgroups, s
     assert not list(queue.iterdir())
 
 
+@pytest.mark.timing
 def test_a_payload_damaged_on_the_way_is_sent_again(tmp_path, cgroups, storage):
     def damage_once(piece):
         if damaged or piece.endswith(b"\r\n\r\n"):
@@ -338,6 +343,7 @@ def test_a_payload_damaged_on_the_way_is_sent_again(tmp_path, cgroups, storage):
     assert "BadDigest" in host.log and list(storage.objects("c/").values()) == triggered(host)
 
 
+@pytest.mark.timing
 def test_rotated_keys_are_picked_up(tmp_path, cgroups, storage):
     credentials_file(tmp_path, ("REVOKED", "x-x"))
     with Host(tmp_path, cgroups, upload=f"{storage.url}/e") as host:

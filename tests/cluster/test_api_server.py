@@ -6,6 +6,8 @@ import pytest
 from support.kubernetes import MANIFESTS, ControlPlane
 from support.tools import lookback, wait_until
 
+pytestmark = pytest.mark.timing
+
 MANIFEST = MANIFESTS / "lookback.yaml"
 STRICTLY = ("--validate=strict", "--warnings-as-errors")
 NODES = {

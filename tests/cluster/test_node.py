@@ -13,7 +13,10 @@ import pytest
 from support.guest import Guest
 from support.kernels import Kernel
 from support.kubernetes import kubernetes_program, pod_template
+from support.names import assert_names
 from support.tools import ROOT, events, lookback, need, program, share
+
+pytestmark = pytest.mark.timing
 
 SHOP = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "cart", "namespace": "shop"},
         "spec": {"restartPolicy": "Never", "containers": [{
@@ -85,10 +88,10 @@ def node(tmp_path_factory):
 def test_a_pod_that_has_ended_has_its_names_and_stacks(node):
     samples = [sample for sample in events(node / "node.lbk", "cpu", "--comm", "db")
                if "serve" in sample["stack"]]
+    fields = "container", "pod", "pod_namespace", "image", "runtime"
+    assert_names({tuple(each[field] for field in fields) for each in samples},
+                 {("checkout", "cart-node-7", "shop", "localhost/shop:1", "containerd")})
     assert len(samples) >= 20
-    assert {(each["container"], each["pod"], each["pod_namespace"], each["image"], each["runtime"])
-            for each in samples} == {
-                ("checkout", "cart-node-7", "shop", "localhost/shop:1", "containerd")}
     assert all(sample["cgroup"].startswith("/kubepods/burstable/pod") for sample in samples)
     assert share(samples, lambda sample: sample["stack_end"] == "root") > 0.9
 
@@ -105,7 +108,7 @@ def test_the_node_keeps_its_name_and_its_own_processes(node):
     info = json.loads(lookback("info", node / "node.lbk", "--format", "json").stdout)
     assert info["properties"]["host"] == "node-7"
     kubelet = events(node / "node.lbk", "cpu", "--comm", "kubelet")
-    assert {sample["container"] for sample in kubelet} == {None}
+    assert_names({sample["container"] for sample in kubelet}, {None})
 
 
 def test_doctor_lacks_only_hardware(node):

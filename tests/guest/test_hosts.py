@@ -4,7 +4,10 @@ from collections import defaultdict
 
 import pytest
 
+from support.names import assert_names
 from support.tools import events, lookback, need, program
+
+pytestmark = pytest.mark.timing
 
 HOST_CID = 0xeffffffb
 # Under emulation each stream takes long to start, and these tests are about none of the others.
@@ -116,10 +119,10 @@ def whole_host(guest):
 
 
 def test_all_tells_runc_crun_and_older_containers_from_the_host(whole_host):
-    assert places(whole_host, "web") == {("web", "/web")}
-    assert places(whole_host, "cache") == {("cache", "/cache")}
-    assert places(whole_host, "elder") == {("timer", "/old/timer")}
-    assert places(whole_host, "returner") == {(None, "/")}
+    assert_names(places(whole_host, "web"), {("web", "/web")})
+    assert_names(places(whole_host, "cache"), {("cache", "/cache")})
+    assert_names(places(whole_host, "elder"), {("timer", "/old/timer")})
+    assert_names(places(whole_host, "returner"), {(None, "/")})
     assert {sample["cid"] for sample in served(whole_host, "returner")} == {HOST_CID}
     assert HOST_CID not in {sample["cid"] for sample in served(whole_host, "web")}
 
@@ -154,9 +157,9 @@ def test_container_follows_a_podman_name_across_a_restart(guest):
         grep -oE '"id":"[0-9a-f]{{64}}' /var/lib/containers/storage/*-containers/containers.json
     """)
     snapshot, podman_id = result / "orders.lbk", result.stdout.strip()[-64:]
-    assert places(snapshot, "db") == {("orders", f"/libpod_parent/libpod-{podman_id}")}
+    assert_names(places(snapshot, "db"), {("orders", f"/libpod_parent/libpod-{podman_id}")})
     assert len({sample["pid"] for sample in served(snapshot, "db")}) == 2
-    assert {sample["container"] for sample in events(snapshot, "cpu")} == {"orders"}
+    assert_names({sample["container"] for sample in events(snapshot, "cpu")}, {"orders"})
     assert events(snapshot, "cpu", "--container", podman_id[:12]) == events(snapshot, "cpu")
     assert "localhost/shop:1" in lookback("info", snapshot).stdout
 
@@ -227,13 +230,13 @@ def test_without_cgroups_a_namespace_is_still_a_container(fresh_host):
 
 def test_cgroup_ids_that_are_all_1_give_way_to_proc_until_they_work(fresh_host):
     for comm, name in (("first", "a"), ("second", "b"), ("third", "c")):
-        assert places(fresh_host / "dormant.lbk", comm) == {(name, f"/shop/{name}")}
+        assert_names(places(fresh_host / "dormant.lbk", comm), {(name, f"/shop/{name}")})
     assert fresh_host.read("dormant.txt").count("read from /proc") == 1
     assert "subtree_control" in diagnoses(fresh_host.read("dormant.json"))["cgroup-ids"]["fix"]
 
 
 def test_cgroup_v1_gives_the_same_names_and_counters(fresh_host):
-    assert places(fresh_host / "v1.lbk", "web") == {("web", "/web")}
+    assert_names(places(fresh_host / "v1.lbk", "web"), {("web", "/web")})
     series = counters(fresh_host / "v1.lbk", "web")
     has_memory = (fresh_host / "has-memory").exists()
     assert set(series) == CPU_COUNTERS | (MEMORY_COUNTERS if has_memory else set())
@@ -256,7 +259,7 @@ def test_without_the_perf_event_controller_only_cgroup_scopes_are_lost(boot):
             done
             lookback doctor --format json >doctor.json
         """)
-    assert places(result / "all.lbk", "tenant") == {("web", "/shop/web")}
+    assert_names(places(result / "all.lbk", "tenant"), {("web", "/shop/web")})
     assert result.read("notes").count("read from /proc") == 1
     assert result.stdout.split() == ["1", "1"]
     assert result.read("errors").count("cgroup_disable=perf_event") == 2

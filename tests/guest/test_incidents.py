@@ -1,6 +1,11 @@
 """Triggers that need cgroup v2's controllers, and a wall clock that may be stepped."""
+import pytest
+
+from support.names import assert_names
 from support.recorder import info
 from support.tools import events, program
+
+pytestmark = pytest.mark.timing
 
 
 def test_oom_throttling_pressure_and_a_crash_each_leave_a_snapshot(guest):
@@ -35,7 +40,7 @@ def test_oom_throttling_pressure_and_a_crash_each_leave_a_snapshot(guest):
     assert "limited was held back by its CPU limit" in reason("throttling-limited")
     assert "crowded waited for cpu" in reason("pressure-crowded")
     deaths = {(e["name"], e["container"]) for e in events(result / "last.lbk", "event")}
-    assert deaths == {("oom", "leaky"), ("crash", "buggy")}
+    assert_names(deaths, {("oom", "leaky"), ("crash", "buggy")})
 
 
 def test_a_stepped_wall_clock_keeps_both_sides_times(guest):
@@ -53,7 +58,7 @@ def test_a_stepped_wall_clock_keeps_both_sides_times(guest):
     boundary = (result / "boundary").read_text().strip()
     for flag, name in [("--until", "before"), ("--since", "after")]:
         chosen = events(result / "out.lbk", "cpu", flag, boundary)
-        assert {sample["container"] for sample in chosen} - {None} == {name}
+        assert_names({sample["container"] for sample in chosen} - {None}, {name})
 
 
 def test_a_sample_of_an_exiting_process_costs_no_other(guest):

@@ -1,7 +1,12 @@
 """Code that is loaded into the kernel while lookback records gets its own name, or none."""
 import re
 
+import pytest
+
+from support.names import assert_names, checking_names
 from support.tools import events, program
+
+pytestmark = pytest.mark.timing
 
 
 def functions_by_comm(snapshot):
@@ -33,10 +38,11 @@ def test_modules_that_come_and_go(guest):
         stop_recorder out.lbk
     """)
     found = functions_by_comm(result / "out.lbk")
+    with checking_names():
+        assert not any(name.startswith("null_") for name in found["ram0"])
+        assert not any("brd" in name for name in found["nullb0"])
     assert "brd_submit_bio" in found["ram0"]
     assert any(re.match("null_queue_rq", name) for name in found["nullb0"])
-    assert not any(name.startswith("null_") for name in found["ram0"])
-    assert not any("brd" in name for name in found["nullb0"])
 
 
 def test_bpf_programs_loaded_inside_and_outside_the_recording(guest):
@@ -55,4 +61,4 @@ def test_bpf_programs_loaded_inside_and_outside_the_recording(guest):
     found = functions_by_comm(result / "out.lbk")
     for comm in "inside", "outside", "later":
         names = {re.sub("^bpf_prog_[0-9a-f]{16}_", "", name) for name in found[comm]}
-        assert names & {"inside", "outside", "later"} == {comm}
+        assert_names(names & {"inside", "outside", "later"}, {comm})

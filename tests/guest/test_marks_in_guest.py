@@ -1,6 +1,11 @@
 """Marks on the older kernels, where memfds and /proc differ."""
+import pytest
+
 from support.marks import scene
+from support.names import assert_names
 from support.tools import events
+
+pytestmark = pytest.mark.timing
 
 
 def test_marks_of_a_killed_container_with_namespaces_of_its_own(guest):
@@ -14,7 +19,7 @@ def test_marks_of_a_killed_container_with_namespaces_of_its_own(guest):
         stop_recorder out.lbk
     """)
     found = events(result / "out.lbk", "mark")
+    assert_names({mark["container"] for mark in found}, {"web"})
     assert [mark["value"] for mark in found[-1000:]] == list(range(19000, 20000))
-    assert {mark["container"] for mark in found} == {"web"}
     born = [mark for mark in found if mark["name"] == "born"]
     assert len(born) == 3 and all(mark["tid"] > mark["pid"] > mark["value"] for mark in born)

@@ -11,6 +11,8 @@ import pytest
 from support.pages import HUGE, MIB, SMALL, huge_page_rows, smaps_figures, touched
 from support.tools import events, need, program
 
+pytestmark = pytest.mark.timing
+
 THP = "/sys/kernel/mm/transparent_hugepage/enabled"
 RESTORE = f"trap 'echo 0 >/proc/sys/vm/nr_hugepages; echo always >{THP}' EXIT"
 

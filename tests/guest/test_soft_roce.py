@@ -6,6 +6,8 @@ import pytest
 
 from support.tools import events, need
 
+pytestmark = pytest.mark.timing
+
 MESSAGES = 20
 COUNTERS = "/sys/class/infiniband/rxe0/ports/1/hw_counters"
 

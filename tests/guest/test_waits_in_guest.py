@@ -1,7 +1,10 @@
 """Waits on kernels without sched_exit_tp, where a kprobe sends them. One recording has it all."""
 import pytest
 
+from support.names import assert_names
 from support.tools import events, program
+
+pytestmark = pytest.mark.timing
 
 MS = 10**6
 
@@ -55,7 +58,8 @@ def test_ten_sleeps_are_kept_among_200000_switches(waits_in):
 @pytest.mark.parametrize("function", ["debit", "credit"])
 def test_each_thread_of_a_deadlock_is_ongoing(waits_in, function):
     wait, = (wait for wait in waits_in(function, "sleeping") if wait["ongoing"])
-    assert wait["container"] == "stuck" and wait["stack_end"] == "root"
+    assert_names({wait["container"]}, {"stuck"})
+    assert wait["stack_end"] == "root"
     assert "do_futex" in wait["stack"] and any("mutex_lock" in name for name in wait["stack"])
 
 
@@ -65,12 +69,13 @@ def test_waiting_for_a_disk_is_io(waits_in):
 
 def test_the_waker_is_named(waits_in):
     wait = max(waits_in("await_reply", "sleeping"), key=lambda wait: wait["duration"])
-    assert (wait["cause"], wait["other"]["comm"]) == ("task", "replier")
+    assert wait["cause"] == "task"
+    assert_names({wait["other"]["comm"]}, {"replier"})
 
 
 def test_a_parents_quota_counts_as_its_own(waits_in):
     held = [wait for wait in waits_in("burn", "runnable") if wait["cause"] == "quota"]
-    assert {wait["cgroup"] for wait in held} == {"/scope/limited/child"}
+    assert_names({wait["cgroup"] for wait in held}, {"/scope/limited/child"})
 
 
 def test_a_runnable_thread_names_the_container_that_had_its_cpu(snapshot):

@@ -3,10 +3,11 @@ import re
 
 import pytest
 
+from support.names import assert_names
 from support.podman import start_orders
 from support.tools import BUILD, ROOT, events
 
-pytestmark = pytest.mark.xdist_group("guest")
+pytestmark = [pytest.mark.timing, pytest.mark.xdist_group("guest")]
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +35,7 @@ def recorded(host):
 
 def test_it_records_another_container_by_name(recorded):
     samples = events(recorded / "incident.lbk", "cpu", "--container", "orders")
-    assert {sample["comm"] for sample in samples if "serve" in sample["stack"]} == {"db"}
+    assert_names({sample["comm"] for sample in samples if "serve" in sample["stack"]}, {"db"})
 
 
 def test_it_lacks_nothing_and_stops_cleanly(recorded):

@@ -50,7 +50,7 @@ def what_no_stall_explains(item, reports):
 
 def prepare_second_try(item, reports):
     """Gives the reason why there can be none, if any."""
-    # Every fixture goes, since the stall may have spoilt a module's recording or left a guest amiss.
+    # Every fixture goes, since the stall may have spoilt a module's recording, or a guest.
     ending = pytest.CallInfo.from_call(lambda: item.session._setupstate.teardown_exact(None),
                                        "teardown")
     return (what_no_stall_explains(item, reports)

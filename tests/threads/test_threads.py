@@ -33,12 +33,14 @@ def test_a_race_is_reported():
     assert "ThreadSanitizer: data race" in result.stderr
 
 
+@pytest.mark.timing
 def test_marks(tmp_path):
     lookback("run", "--waits", "off", "--trigger", "crash", "-o", tmp_path / "out", "--",
              racing_marks(), env={**os.environ, "LOOKBACK_MARKS_WAIT_MS": "10000"})
     assert sum(mark["name"] == "step" for mark in events(tmp_path / "out", "mark")) == 8000
 
 
+@pytest.mark.timing
 def test_a_recorder_with_every_thread_at_work(tmp_path, cgroups):
     def start(name, *command):
         process = stack.enter_context(subprocess.Popen(
