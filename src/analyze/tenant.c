@@ -87,6 +87,8 @@ static struct lb_frame allowed_frame(struct lb_catalog *catalog, const struct lb
 	if (lb_get_module(catalog, frame->module)->kind != LB_MODULE_KERNEL &&
 	    !is_kernel_address(frame->offset)) {
 		allowed.offset = frame->offset;
+		allowed.bias = frame->bias;
+		allowed.flags |= frame->flags & LB_FRAME_HAS_BIAS;
 		allowed.source_file = frame->source_file;
 		allowed.line = frame->line;
 	} else if (frame->flags & LB_FRAME_UNNAMED) {

@@ -249,52 +249,148 @@ static void a_timeline_sorts_and_loses_nothing(void **state)
 	assert_int_equal(lb_series_first_at(cpu, lb_series_get(cpu, 999, LB_COL_TIME) + 1), 1000);
 }
 
-static void add_sample(struct lb_catalog *catalog, struct lb_snapshot_writer *writer, uint32_t kind)
-{
-	struct lb_container shop = {.instance = 9, .name = lb_add_string(catalog, "shop")};
-	struct lb_task task = {.container = lb_add_container(catalog, shop)};
-	struct lb_frame frame = {.offset = 0x1234, .function = lb_add_string(catalog, "work")};
-	struct lb_event event = {LB_STREAM_CPU, {[LB_COL_TIME] = kind}};
+/* A tenant that owns all of `rows`, and the last event that it was given. */
+struct shop {
+	struct lb_sink sink;
+	struct lb_event received;
+	struct lb_catalog catalog;
+	struct lb_filter filter;
+	struct lb_input *input;
+	struct lb_tenant tenant;
+	lb_id rows[LB_TABLE_COUNT]; /* one of each table, with something in every field */
+	char path[32];
+};
 
-	frame.module = lb_add_module(catalog, (struct lb_module){.kind = kind});
-	event.at[LB_COL_TASK] = lb_add_task(catalog, task);
-	event.at[LB_COL_STACK] =
-		lb_add_stack(catalog, (struct lb_stack){0, lb_add_frame(catalog, frame)});
-	assert_ok(lb_sink_put(lb_snapshot_writer_sink(writer), &event));
-}
-
-static struct lb_error *discard(struct lb_sink *sink, const struct lb_event *event)
+static struct lb_error *receive(struct lb_sink *sink, const struct lb_event *event)
 {
+	LB_CONTAINER_OF(sink, struct shop, sink)->received = *event;
 	return NULL;
 }
 
-/* No output shows a named frame's offset, so only this can see that it is gone. */
-static void a_tenant_gets_no_offset_in_the_kernel(void **state)
+/* Works from the schemas, so that a new field is tested without a word here. */
+static void fill_rows(struct shop *shop)
 {
-	LB_CLEANUP(lb_catalog_release) struct lb_catalog catalog = {0};
-	LB_CLEANUP(lb_filter_release) struct lb_filter filter = {0};
+	shop->rows[LB_TABLE_STRING] = lb_add_string(&shop->catalog, "cgroup");
+	for (enum lb_table table = LB_TABLE_STRING + 1; table < LB_TABLE_COUNT; table++) {
+		const struct lb_table_schema *schema = &lb_table_schemas[table];
+		uint64_t row[LB_ROW_MAX_SIZE / sizeof(uint64_t)] = {0};
+
+		/* The second row refers to the first. */
+		for (uint64_t number = 2; number <= 3; number++) {
+			for (size_t i = 0; i < schema->field_count; i++) {
+				const struct lb_field *field = &schema->fields[i];
+
+				lb_field_set(field, row,
+					     field->is_reference ? shop->rows[field->target]
+								 : number);
+			}
+			shop->rows[table] = lb_rows_add(&shop->catalog.tables[table], row);
+		}
+	}
+}
+
+static struct lb_event full_event(const struct shop *shop, enum lb_stream stream)
+{
+	struct lb_event event = {stream};
+
+	for (size_t i = 0; i < lb_stream_schemas[stream].column_count; i++) {
+		enum lb_column column = lb_stream_schemas[stream].columns[i];
+		const struct lb_column_schema *about = &lb_column_schemas[column];
+
+		event.at[column] = about->type == LB_TYPE_REFERENCE ? shop->rows[about->target] : 1;
+	}
+	return event;
+}
+
+static void open_shop(struct shop *shop)
+{
 	LB_OWNED(lb_snapshot_writer) writer = NULL;
-	LB_OWNED(lb_input) input = NULL;
-	LB_CLEANUP(lb_tenant_release)
-	struct lb_tenant tenant = {.next = &(struct lb_sink){discard}};
 	LB_AUTOCLOSE int fd = new_file();
-	char path[32];
 
-	lb_catalog_init(&catalog);
-	assert_ok(lb_snapshot_writer_new(fd, &catalog, &writer));
-	add_sample(&catalog, writer, LB_MODULE_FILE);
-	add_sample(&catalog, writer, LB_MODULE_KERNEL);
+	lb_catalog_init(&shop->catalog);
+	fill_rows(shop);
+
+	struct lb_event sample = full_event(shop, LB_STREAM_CPU);
+
+	assert_ok(lb_snapshot_writer_new(fd, &shop->catalog, &writer));
+	assert_ok(lb_sink_put(lb_snapshot_writer_sink(writer), &sample));
 	assert_ok(lb_snapshot_writer_finish(writer, &(struct lb_meta){0}));
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	snprintf(shop->path, sizeof(shop->path), "/proc/self/fd/%d", fd);
+	assert_ok(lb_option_list("cgroup", &shop->filter.containers));
+	assert_ok(lb_input_open(shop->path, NULL, &shop->catalog, NULL, &shop->input));
+	assert_ok(lb_input_select(shop->input, &shop->filter));
+	assert_ok(lb_tenant_init(&shop->tenant, shop->input));
+	shop->sink.accept = receive;
+	shop->tenant.next = &shop->sink;
+}
 
-	assert_ok(lb_option_list("shop", &filter.containers));
-	assert_ok(lb_input_open(path, NULL, &catalog, NULL, &input));
-	assert_ok(lb_input_select(input, &filter));
-	assert_ok(lb_tenant_init(&tenant, input));
-	assert_ok(lb_input_scan(input, LB_ALL_STREAMS, &tenant.sink));
-	assert_int_equal(lb_catalog_count(&tenant.catalog, LB_TABLE_FRAME), 3);
-	assert_int_equal(lb_get_frame(&tenant.catalog, 1)->offset, 0x1234);
-	assert_int_equal(lb_get_frame(&tenant.catalog, 2)->offset, 0);
+static void close_shop(struct shop *shop)
+{
+	lb_tenant_release(&shop->tenant);
+	lb_input_free(shop->input);
+	lb_filter_release(&shop->filter);
+	lb_catalog_release(&shop->catalog);
+}
+
+static const void *tenants_row(struct shop *shop, enum lb_table table, lb_id id)
+{
+	lb_id copy = lb_translate(&shop->tenant.translator, table, id);
+
+	return lb_rows_get(&shop->tenant.catalog.tables[table], copy);
+}
+
+/* A new column fails this until tenant.c allows it, or it is listed here. */
+static void a_tenant_lacks_only_what_is_withheld_on_purpose(void **state)
+{
+	static const char withheld[] = " counter.device counter.port" /* RDMA's */
+				       " event.value" /* a tracepoint's is the kernel's */
+				       " gap.cpu";    /* where the host was busy */
+	LB_CLEANUP(close_shop) struct shop shop = {0};
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer missing = {0};
+
+	open_shop(&shop);
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++) {
+		struct lb_event event = full_event(&shop, stream);
+
+		if (stream == LB_STREAM_GAP)
+			event.at[LB_COL_LOST_STREAM] = lb_add_string(&shop.catalog, "cpu");
+		shop.received = (struct lb_event){0};
+		assert_ok(lb_sink_put(&shop.tenant.sink, &event));
+		for (enum lb_column column = 0; column < LB_COLUMN_COUNT; column++)
+			if (event.at[column] &&
+			    (!shop.received.at[column] || shop.received.at[column] == LB_ABSENT))
+				lb_buffer_printf(&missing, " %s.%s", lb_stream_schemas[stream].name,
+						 lb_column_schemas[column].name);
+	}
+	for (enum lb_table table = LB_TABLE_STRING + 1; table < LB_TABLE_COUNT; table++) {
+		const struct lb_table_schema *schema = &lb_table_schemas[table];
+		const void *row = tenants_row(&shop, table, shop.rows[table]);
+
+		for (size_t i = 0; i < schema->field_count; i++)
+			if (!lb_field_get(&schema->fields[i], row))
+				lb_buffer_printf(&missing, " %s.%s", schema->name,
+						 schema->fields[i].name);
+	}
+	assert_string_equal(lb_buffer_text(&missing), withheld);
+}
+
+/* No output shows a named frame's offset, so only this can see that it is gone. */
+static void a_tenant_gets_no_address_in_the_kernel(void **state)
+{
+	LB_CLEANUP(close_shop) struct shop shop = {0};
+	struct lb_frame frame = {.offset = 0x1234, .flags = LB_FRAME_HAS_BIAS, .bias = 0x400000};
+
+	open_shop(&shop);
+	for (uint32_t kind = LB_MODULE_FILE; kind <= LB_MODULE_KERNEL; kind++) {
+		frame.module = lb_add_module(&shop.catalog, (struct lb_module){.kind = kind});
+
+		const struct lb_frame *given =
+			tenants_row(&shop, LB_TABLE_FRAME, lb_add_frame(&shop.catalog, frame));
+
+		assert_int_equal(given->offset + given->bias,
+				 kind == LB_MODULE_FILE ? 0x401234 : 0);
+		assert_int_equal(given->flags, kind == LB_MODULE_FILE ? LB_FRAME_HAS_BIAS : 0);
+	}
 }
 
 static void assert_written(const struct lb_sheet *sheet, enum lb_format format,
@@ -346,7 +442,8 @@ int main(void)
 		cmocka_unit_test(times_read_back_across_a_step_of_the_clock),
 		cmocka_unit_test(the_innermost_span_is_the_last_to_begin),
 		cmocka_unit_test(a_timeline_sorts_and_loses_nothing),
-		cmocka_unit_test(a_tenant_gets_no_offset_in_the_kernel),
+		cmocka_unit_test(a_tenant_lacks_only_what_is_withheld_on_purpose),
+		cmocka_unit_test(a_tenant_gets_no_address_in_the_kernel),
 		cmocka_unit_test(one_table_has_three_formats),
 	};
 
