@@ -39,6 +39,14 @@ static struct lb_error *copy_events(struct lb_input *input, uint32_t streams, st
 	return lb_sink_put(sink, &gap);
 }
 
+/* perf keeps the arguments of what it ran, passwords and all. */
+static void forget_arguments(struct lb_meta *meta)
+{
+	lb_vector_for_each(property, &meta->properties)
+		if (strcmp(property->key, "command") == 0)
+			*strchrnul(property->value, ' ') = '\0';
+}
+
 static struct lb_error *describe(struct lb_input *input, const struct lb_tenant *tenant,
 				 uint32_t streams, struct lb_meta *meta)
 {
@@ -48,6 +56,8 @@ static struct lb_error *describe(struct lb_input *input, const struct lb_tenant 
 		LB_TRY(lb_tenant_describe(tenant, lb_input_meta(input), meta));
 	else
 		LB_TRY(lb_meta_copy(meta, lb_input_meta(input)));
+	if (!lb_input_file(input)->version)
+		forget_arguments(meta);
 	meta->covered = lb_input_range(input);
 	meta->streams &= streams | GAPS;
 	if (meta->trigger.time < asked.since || meta->trigger.time > asked.until)

@@ -9,6 +9,7 @@
 #include "cli/recording.h"
 #include "model/incident.h"
 #include "recorder/child.h"
+#include "recorder/description.h"
 #include "recorder/status.h"
 
 #define NOT_FOUND_STATUS 127
@@ -16,7 +17,6 @@
 /* A command that outlasts a signal by this long may be about to take us down with it. */
 #define SIGNAL_PATIENCE (2 * LB_SECOND)
 #define TIME_TO_DIE (100 * LB_MILLISECOND)
-#define MAX_COMMAND_TEXT 1024
 
 struct arguments {
 	struct lb_recorder_settings settings;
@@ -130,17 +130,6 @@ static struct lb_error *report_own_crash(struct session *session)
 				capture->harvested);
 }
 
-static struct lb_error *describe_command(struct lb_meta *meta, char **words)
-{
-	LB_CLEANUP(lb_buffer_release) struct lb_buffer text = {0};
-
-	for (char **word = words; *word && text.size < MAX_COMMAND_TEXT; word++) {
-		lb_buffer_put(&text, " ", word != words);
-		lb_put_shell_word(&text, *word);
-	}
-	return lb_meta_set(meta, "command", "%.*s", MAX_COMMAND_TEXT, lb_buffer_text(&text));
-}
-
 static struct lb_error *record_command(struct session *session, char **words, int *exit_status)
 {
 	struct lb_recorder *recorder = &session->recorder;
@@ -149,7 +138,7 @@ static struct lb_error *record_command(struct session *session, char **words, in
 	lb_recorder_block_signals(&mask);
 	LB_TRY(lb_child_fork(&session->child, words, &mask));
 	recorder->scope = (struct lb_scope){LB_SCOPE_PROCESS, session->child.pid, .held = true};
-	LB_TRY(describe_command(&recorder->meta, words));
+	LB_TRY(lb_describe_command(&recorder->meta, words, recorder->settings->keeps_arguments));
 	LB_TRY(lb_recorder_open_history(recorder, -1));
 	LB_TRY(lb_recorder_start(recorder));
 

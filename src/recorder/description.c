@@ -1,14 +1,17 @@
 #include "recorder/description.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "host/cpus.h"
 
 #define SMALLEST_STEP (10 * LB_MILLISECOND)
 #define MAX_CLOCK_POINTS 64
+#define MAX_COMMAND_TEXT 1024
 
 struct lb_error *lb_name_host(struct lb_meta *meta, const char *name)
 {
@@ -33,6 +36,48 @@ struct lb_error *lb_describe_host(struct lb_meta *meta)
 	if (lb_read_line(AT_FDCWD, "/proc/sys/kernel/random/boot_id", boot_id, sizeof(boot_id)))
 		LB_TRY(lb_meta_set(meta, "boot_id", "%s", boot_id));
 	return lb_meta_set(meta, "version", "%s", LB_VERSION);
+}
+
+static void put_word(struct lb_buffer *text, const char *word)
+{
+	if (text->size >= MAX_COMMAND_TEXT)
+		return;
+	lb_buffer_put(text, " ", text->size > 0);
+	lb_put_shell_word(text, word);
+}
+
+static struct lb_error *set_words(struct lb_meta *meta, const char *key, struct lb_buffer *text)
+{
+	return text->failed
+		       ? lb_error_no_memory()
+		       : lb_meta_set(meta, key, "%.*s", MAX_COMMAND_TEXT, lb_buffer_text(text));
+}
+
+struct lb_error *lb_describe_command(struct lb_meta *meta, char *const *words, bool keeps_arguments)
+{
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer text = {0};
+
+	do
+		put_word(&text, *words);
+	while (keeps_arguments && *++words);
+	return set_words(meta, "command", &text);
+}
+
+struct lb_error *lb_describe_process(struct lb_meta *meta, pid_t pid)
+{
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer text = {0};
+	char path[32], words[MAX_COMMAND_TEXT + 1] = "";
+
+	snprintf(path, sizeof(path), "/proc/%d/cmdline", pid);
+
+	LB_AUTOCLOSE int fd = lb_open(path, O_RDONLY);
+	ssize_t size = fd < 0 ? -1 : read(fd, words, MAX_COMMAND_TEXT);
+
+	if (size < 0)
+		return lb_error_os(errno, "cannot read %s", path);
+	for (const char *word = words; word < words + size; word += strlen(word) + 1)
+		put_word(&text, word);
+	return set_words(meta, "process", &text);
 }
 
 struct lb_error *lb_follow_wall_clock(struct lb_meta *meta, uint64_t span)

@@ -72,6 +72,9 @@ const struct lb_option lb_recorder_options[] = {
 	{"memory-budget", 0, "SIZE|off", parse_memory_budget, AT(memory_budget),
 	 "and while it uses more memory than this (default 256MiB, plus a history that is kept in "
 	 "memory)"},
+	{"arguments", 0, NULL, lb_option_switch, AT(keeps_arguments),
+	 "keep the arguments of run's command or of the process of record --pid, which may hold "
+	 "passwords"},
 	{"config", 'c', "FILE", lb_option_text, AT(config),
 	 "read settings from FILE, one NAME = VALUE a line; flags win over it"},
 	{0},

@@ -8,7 +8,9 @@ from collections import Counter
 
 import pytest
 
+from language_programs import compile_c, split_debug_file
 from support.composer import ABSENT, MS, SECOND, Composer
+from support.perf_data import perf_record
 from support.recorder import info
 from support.stored import every_byte
 from support.tools import events, lookback, program, record, share
@@ -188,3 +190,19 @@ def test_real_neighbours_leave_no_trace(tmp_path, cgroups):
     assert share(samples, lambda sample: "work" in sample["stack"]) > 0.5
     assert not re.search("0xffff[0-9a-f]{12}", lookback("events", part).stdout)
     assert {event["container"] for event in events(part) if "container" in event} == {"shop"}
+
+
+def test_a_debug_file_names_a_stripped_program_at_a_fixed_address(tmp_path, cgroups):
+    binary = compile_c(tmp_path / "chain", "-g", "-no-pie")
+    split_debug_file(binary, tmp_path / "debug/chain.debug")
+    host = record(tmp_path, *cgroups.container("shop", binary, "100"), flags=["-F", "999"])
+    binary.unlink()
+    samples = events(extract(host, "--container", "shop"), "cpu", "--debug-dir", tmp_path / "debug")
+    assert any(sample["stack"][:3] == ["stir", "inner", "middle"] for sample in samples)
+
+
+def test_the_arguments_of_perf_stay_behind(tmp_path):
+    data = tmp_path / "perf.data"
+    perf_record(data, "sh", "-c", "true", secret("password"))
+    assert planted(data) and not planted(extract(data))
+    assert info(extract(data))["properties"]["command"].endswith("perf")

@@ -222,3 +222,13 @@ def test_an_ordinary_user_gets_whole_user_stacks(locked):
         samples = events(f"{home}/a.lbk", "cpu")
         assert info(f"{home}/a.lbk")["trigger"]["kind"] == "crash"
     assert share(samples, lambda s: s["stack_end"] == "root" and "burn" in s["stack"]) > 0.85
+
+
+@pytest.mark.parametrize("flags, command", [
+    ([], "sh"), (["--arguments"], "sh -c true 'pass word'"),
+    (["--config", "run.conf"], "sh -c true 'pass word'")])
+def test_arguments_are_kept_only_on_request(tmp_path, flags, command):
+    (tmp_path / "run.conf").write_text("arguments = yes\n")
+    snapshot = record(tmp_path, "sh", "-c", "true", "pass word", flags=flags, cwd=tmp_path)
+    assert info(snapshot)["properties"]["command"] == command
+    assert (b"pass word" in every_byte(snapshot)) == bool(flags)
