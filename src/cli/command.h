@@ -34,6 +34,7 @@ struct lb_command {
 	const char *description; /* lines of at most 80 columns */
 	const char *examples;	 /* likewise, unindented */
 	struct lb_option_group groups[LB_MAX_OPTION_GROUPS];
+	const char *streams; /* the help of --stream, where it does not take them all */
 
 	const char *operand_name; /* for "FILE is missing" */
 	int min_operands;

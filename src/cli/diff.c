@@ -9,6 +9,8 @@
 	 LB_STREAM_BIT(LB_STREAM_FAULT) | LB_STREAM_BIT(LB_STREAM_MARK) |                          \
 	 LB_STREAM_BIT(LB_STREAM_EVENT))
 
+#define STREAMS "cpu, wait, fault, mark or event"
+
 struct window {
 	struct lb_moment since, until;
 	bool given;
@@ -80,6 +82,7 @@ static struct lb_error *add_side(struct lb_comparison *comparison, enum lb_side 
 {
 	const struct window *window = &arguments->windows[side];
 	uint32_t streams = LB_STREAM_BIT(comparison->stream);
+	bool matched;
 
 	*filter = arguments->filter;
 	if (window->since.kind)
@@ -92,14 +95,15 @@ static struct lb_error *add_side(struct lb_comparison *comparison, enum lb_side 
 	if (lb_input_meta(input)->streams && !(lb_input_meta(input)->streams & streams))
 		lb_note(lb_input_notes(input), "%s did not record the %s stream",
 			lb_input_name(input), lb_stream_schemas[comparison->stream].name);
+	LB_TRY(lb_find_match(input, streams, &matched));
+	LB_TRY(lb_note_no_match(input, streams, matched));
 	return lb_note_gaps(input, streams);
 }
 
 static struct lb_error *check_usage(const struct arguments *arguments, int files, uint32_t streams)
 {
 	if (streams & (streams - 1) || !(streams & COMPARABLE_STREAMS))
-		return lb_error_usage(
-			"diff compares one --stream: cpu, wait, fault, mark or event");
+		return lb_error_usage("diff compares one --stream: " STREAMS);
 	if (files == 1 &&
 	    !(arguments->windows[LB_BEFORE].given && arguments->windows[LB_AFTER].given))
 		return lb_error_hint(lb_error_usage("AFTER is missing"),
@@ -133,7 +137,7 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 		LB_TRY(add_side(&comparison, side, inputs[side], arguments, &filters[side]));
 	LB_TRY(lb_comparison_finish(&comparison));
 	LB_TRY(lb_diff_write(&comparison, &arguments->style, stdout));
-	return lb_reading_finish(&reading, streams, comparison.rows.count, exit_status);
+	return lb_reading_finish(&reading, streams, true, exit_status);
 }
 
 static void init(void *parsed)
@@ -158,6 +162,7 @@ const struct lb_command lb_diff_command = {
 		    "lookback diff app.lbk --before ..-10s --after -10s..\n"
 		    "lookback diff old.lbk new.lbk --stream wait --by container --format csv",
 	.groups = {{"Options", options}, LB_FILTER_GROUP(FIELD(filter))},
+	.streams = STREAMS,
 	.operand_name = "BEFORE",
 	.min_operands = 1,
 	.max_operands = 2,

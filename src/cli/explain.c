@@ -3,6 +3,8 @@
 #include "cli/reading.h"
 #include "output/explanation.h"
 
+#define STREAMS "cpu, wait, fault, mark, counter or event"
+
 enum format {
 	FORMAT_TEXT,
 	FORMAT_JSON,
@@ -45,8 +47,11 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0};
 	LB_CLEANUP(lb_explanation_release) struct lb_explanation explanation = {0};
 	struct arguments *arguments = parsed;
+	uint32_t streams = lb_filter_streams(&arguments->filter, LB_ALL_STREAMS);
 	uint64_t at = LB_ABSENT;
 
+	if (!(streams & ~(LB_STREAM_BIT(LB_STREAM_REGION) | LB_STREAM_BIT(LB_STREAM_GAP))))
+		return lb_error_usage("explain looks at --stream " STREAMS);
 	if (arguments->filter.spans.count)
 		return lb_error_hint(lb_error_usage("explain cannot select by --span"),
 				     "--stream mark looks for slow spans only");
@@ -60,8 +65,7 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	LB_TRY(arguments->format == FORMAT_JSON
 		       ? write_json(input, &explanation)
 		       : lb_explanation_write_text(stdout, input, &explanation));
-	if (!explanation.matched)
-		LB_TRY(lb_note_no_match(input, LB_ALL_STREAMS));
+	LB_TRY(lb_note_no_match(input, streams, explanation.matched));
 	/* The gaps that matter are among the caveats. */
 	return lb_reading_finish(&reading, 0, true, exit_status);
 }
@@ -79,6 +83,7 @@ const struct lb_command lb_explain_command = {
 		    "lookback explain incident.lbk --at 03:12:05.2\n"
 		    "lookback explain incident.lbk --container checkout --format json",
 	.groups = {{"Options", options}, LB_FILTER_GROUP(FIELD(filter))},
+	.streams = STREAMS,
 	.operand_name = "FILE",
 	.min_operands = 1,
 	.max_operands = 1,

@@ -141,6 +141,7 @@ const struct lb_command lb_export_command = {
 		    "lookback export uploads/ --by image --format pprof -o fleet.pb.gz\n"
 		    "lookback export app.lbk --since -5s --format trace -o last.json",
 	.groups = {{"Options", options}, LB_FILTER_GROUP(offsetof(struct arguments, filter))},
+	.streams = "cpu, wait, fault or event; for a trace also mark, counter, region or gap",
 	.operand_name = "FILE",
 	.min_operands = 1,
 	.max_operands = -1,

@@ -20,8 +20,9 @@ static void print_wrapped(const char *text, int column)
 	putchar('\n');
 }
 
-static void print_option(const struct lb_option *option)
+static void print_option(const struct lb_command *command, const struct lb_option *option)
 {
+	bool is_narrowed = command->streams && strcmp(option->name, "stream") == 0;
 	int column = option->letter ? printf("  -%c, --%s", option->letter, option->name)
 				    : printf("  --%s", option->name);
 
@@ -31,7 +32,7 @@ static void print_option(const struct lb_option *option)
 		putchar('\n');
 		column = 0;
 	}
-	print_wrapped(option->help, column);
+	print_wrapped(is_narrowed ? command->streams : option->help, column);
 }
 
 static void print_indented(const char *lines)
@@ -52,7 +53,7 @@ void lb_command_print_help(const struct lb_command *command)
 		printf("\n%s:\n", command->groups[i].title);
 		for (const struct lb_option *option = command->groups[i].options; option->name;
 		     option++)
-			print_option(option);
+			print_option(command, option);
 	}
 	printf("\nExamples:\n");
 	print_indented(command->examples);

@@ -111,8 +111,7 @@ static struct lb_error *finish_collection(struct lb_collection *files, uint32_t 
 	if (files->mixes_units && streams & LB_STREAM_BIT(LB_STREAM_CPU))
 		lb_note(&notes, "some of the files count cycles and others time, so only the "
 				"numbers of samples add up");
-	if (!matched)
-		LB_TRY(lb_note_no_match_among(files, streams, &notes));
+	LB_TRY(lb_note_no_match_among(files, streams, matched, &notes));
 	if (streams & ~LB_STREAM_BIT(LB_STREAM_GAP))
 		LB_TRY(lb_note_gaps_among(files, streams, &notes));
 	lb_vector_for_each(member, &files->members)
@@ -133,8 +132,7 @@ struct lb_error *lb_reading_finish(struct lb_reading *reading, uint32_t streams,
 	if (fflush(stdout) == EOF)
 		return lb_error_os(errno, "cannot write to standard output");
 	lb_vector_for_each(input, &reading->inputs) {
-		if (!matched)
-			LB_TRY(lb_note_no_match(*input, streams));
+		LB_TRY(lb_note_no_match(*input, streams, matched));
 		if (streams & ~LB_STREAM_BIT(LB_STREAM_GAP))
 			LB_TRY(lb_note_gaps(*input, streams));
 		if (lb_input_damaged(*input))

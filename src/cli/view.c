@@ -47,7 +47,7 @@ static struct lb_error *name_page(const char *output, const char *input, struct 
 }
 
 static struct lb_error *compose(struct lb_input *input, const struct arguments *arguments,
-				uint32_t streams, struct lb_buffer *html)
+				uint32_t streams, struct lb_buffer *html, bool *matched)
 {
 	LB_CLEANUP(lb_explanation_release) struct lb_explanation explanation = {0};
 	uint64_t at = LB_ABSENT;
@@ -55,6 +55,7 @@ static struct lb_error *compose(struct lb_input *input, const struct arguments *
 	LB_TRY(lb_error_prefix(lb_moment_resolve(&arguments->at, lb_input_meta(input), &at),
 			       "--at"));
 	LB_TRY(lb_explain(input, at, &explanation));
+	*matched = explanation.matched;
 	LB_TRY(lb_note_gaps(input, streams));
 	return lb_page_write(input, streams, &explanation, html);
 }
@@ -108,10 +109,11 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer name = {0}, html = {0};
 	const struct arguments *arguments = parsed;
 	uint32_t streams = lb_filter_streams(&arguments->filter, LB_ALL_STREAMS);
+	bool matched;
 
 	LB_TRY(name_page(arguments->output, operands.words[0], &name));
 	LB_TRY(lb_reading_open(&reading, operands.words, 1, &arguments->filter));
-	LB_TRY(compose(reading.inputs.items[0], arguments, streams, &html));
+	LB_TRY(compose(reading.inputs.items[0], arguments, streams, &html, &matched));
 
 	const char *path = lb_buffer_text(&name);
 
@@ -123,7 +125,7 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 		if (!arguments->no_open && has_desktop())
 			open_in_browser(path);
 	}
-	return lb_reading_finish(&reading, streams, true, exit_status);
+	return lb_reading_finish(&reading, streams, matched, exit_status);
 }
 
 const struct lb_command lb_view_command = {

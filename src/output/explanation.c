@@ -68,7 +68,9 @@ struct lb_error *lb_explanation_write_text(FILE *file, struct lb_input *input,
 
 	put_trigger(&out, meta);
 	put_findings(&out, lb_palette_for(file), meta, explanation);
-	if (!explanation->findings.count) {
+	if (!explanation->findings.count && !explanation->matched) {
+		lb_buffer_printf(&out, "No event is selected, so there is nothing to explain.\n");
+	} else if (!explanation->findings.count) {
 		put_range(&out, meta, explanation->window);
 		lb_buffer_printf(&out, ": nothing stands out.\n");
 	}

@@ -386,7 +386,8 @@ def test_names_stay_text_and_the_command_works(tmp_path):
 
 def test_a_filter_that_matches_nothing_says_so(tmp_path):
     result = lookback("explain", with_burst().save(tmp_path / "a.lbk"), "--container", "shopp")
-    assert "--container matches nothing" in result.stderr
+    assert "--container shopp matches nothing" in result.stderr
+    assert result.stdout.startswith("No event is selected") and "stands out" not in result.stdout
 
 
 def live_findings(path):

@@ -70,7 +70,7 @@ def test_a_directory_by_host_and_by_image(fleet):
                                     "2026-03-01T23:59:55.0+00:00 to 2026-03-02T01:00:05.0+00:00")
     assert "IMAGE" in result.stdout
     assert result.stderr == "lookback: the files overlap: 36 repeated events were left out\n"
-    assert re.search("--container matches nothing in this set of 4 files, which has (db|web), ",
+    assert re.search("shop matches nothing in this set of 4 files, which has (db|web), ",
                      lookback("report", fleet, "--container", "shop").stderr)
 
 

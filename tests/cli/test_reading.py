@@ -4,6 +4,7 @@ import io
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 from collections import Counter
@@ -455,3 +456,38 @@ def test_the_formats_agree_on_a_real_recording(tmp_path):
     assert r"=a;b\x0a\x1b[1m\xff" in lookback("report", snapshot, "--by", "thread").stdout
     info = json.loads(lookback("info", snapshot, "--format", "json").stdout)
     assert info["streams"][0]["events"] == len(events(snapshot, "cpu"))
+
+
+READERS = ["report FILE", "events FILE", "explain FILE", "diff FILE FILE", "view FILE -o OUT",
+           "export FILE -f trace -o OUT", "extract FILE -o OUT"]
+
+
+def read_with(command, path, output, *flags, **options):
+    words = [{"FILE": path, "OUT": output}.get(word, word) for word in command.split()]
+    return lookback(*words, *flags, **options)
+
+
+@pytest.mark.parametrize("command", READERS)
+@pytest.mark.parametrize("flags, warning", [
+    ("--container wbe", "'wbe' in .*'web#1'|--container wbe matches nothing .* which has .*web"),
+    ("--container web --container wbe", "'wbe' in .*'web#1'|--container wbe matches .*web"),
+    ("--pid 10,11", r"--pid 11 matches nothing .* which has .*10 \(nginx\)"),
+    ("--comm ngnix", "--comm ngnix matches nothing .* which has .*nginx"),
+    ("--since +1h", "no event matches at that time .* covers 2026|no recorded time to compare")])
+def test_every_command_says_what_matches_nothing(shop, tmp_path, command, flags, warning):
+    result = read_with(command, shop, tmp_path / "out", *flags.split(), status=None)
+    assert re.search(warning, result.stderr, re.S)
+
+
+def test_diff_says_which_window_is_empty(shop):
+    result = lookback("diff", shop, "--before", "..+5s", "--after", "+5s..", "--container", "web")
+    assert "no event matches at that time" in result.stderr
+
+
+@pytest.mark.parametrize("command", READERS)
+def test_help_lists_the_streams_that_a_command_takes(shop, tmp_path, command):
+    streams = {"cpu", "wait", "fault", "mark", "counter", "event", "region", "gap"}
+    text = lookback(command.split()[0], "--help").stdout
+    listed = set(re.findall(r"\w+", re.search("--stream NAME(.*?)\n  --", text, re.S)[1])) & streams
+    assert listed == {stream for stream in streams if read_with(
+        command, shop, tmp_path / "out", "--stream", stream, status=None).returncode == 0}

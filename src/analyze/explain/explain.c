@@ -1,3 +1,4 @@
+#include "analyze/caveats.h"
 #include "analyze/explain/inquiry.h"
 
 #define AROUND_A_TIME (500 * LB_MILLISECOND)
@@ -66,8 +67,11 @@ static struct lb_error *inquire(struct lb_evidence *evidence, struct lb_focus fo
 	explanation->window = explanation->findings.count
 				      ? explanation->findings.items[0].range
 				      : lb_range_common(focus.range, evidence->range);
-	explanation->matched = evidence->selected_tasks.count ||
+	/* A finding about the whole host passes any filter of tasks. */
+	explanation->matched = explanation->findings.count &&
 			       !lb_filter_is_about_tasks(lb_input_filter(evidence->input));
+	if (!explanation->matched)
+		LB_TRY(lb_find_match(evidence->input, streams, &explanation->matched));
 	lb_add_caveats(&inquiry, explanation);
 	return NULL;
 }
