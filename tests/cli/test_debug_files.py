@@ -10,6 +10,7 @@ import subprocess
 import pytest
 
 from language_programs import SOURCES, build_id, compile_c, run, split_debug_file
+from support.names import assert_names
 from support.tools import LOOKBACK, events, lookback, need, needs_root, record, share
 
 CHAIN = ["stir", "inner", "middle", "outer", "main"]
@@ -55,11 +56,13 @@ def share_with(chain, snapshot, *flags):
     return share(output.splitlines(), lambda line: json.loads(line)["stack"][:len(chain)] == chain)
 
 
+@pytest.mark.timing
 def test_a_debug_directory_adds_names_and_inlined_functions(snapshot):
     assert share_with(CHAIN, snapshot) == 0
     assert share_with(CHAIN, snapshot, "--debug-dir", snapshot.parent / "debug") > 0.8
 
 
+@pytest.mark.timing
 def test_report_by_line(snapshot, debug_file):
     table = lookback("report", snapshot, "--by", "line", "--format", "csv",
                      "--debug-dir", debug_file).stdout
@@ -71,6 +74,7 @@ def test_report_by_line(snapshot, debug_file):
     assert sum(float(rows[line]["self_percent"]) for line in (hot - 1, hot) if line in rows) > 80
 
 
+@pytest.mark.timing
 def test_the_build_id_layout_is_understood(snapshot, debug_file, tmp_path):
     identity = build_id(debug_file)
     (tmp_path / ".build-id" / identity[:2]).mkdir(parents=True)
@@ -89,17 +93,20 @@ def test_a_missing_directory_is_an_error(snapshot):
     assert "/nowhere" in lookback("report", snapshot, "--debug-dir", "/nowhere", status=1).stderr
 
 
+@pytest.mark.timing
 def test_extract_keeps_what_was_added_and_it_is_not_added_twice(snapshot, debug_file, tmp_path):
     lookback("extract", snapshot, "--debug-dir", debug_file, "-o", tmp_path / "rich.lbk")
     assert share_with(CHAIN, tmp_path / "rich.lbk") > 0.8
     assert share_with(CHAIN, tmp_path / "rich.lbk", "--debug-dir", debug_file) > 0.8
 
 
+@pytest.mark.timing
 def test_compressed_dwarf_without_an_address_index(snapshot, debug_file):
     run("objcopy", "--compress-debug-sections", "--remove-section=.debug_aranges", debug_file)
     assert share_with(CHAIN, snapshot, "--debug-dir", debug_file) > 0.8
 
 
+@pytest.mark.timing
 def test_a_dwz_supplement_is_found_by_its_build_id(snapshot, debug_file, tmp_path):
     twin = shutil.copy(debug_file, tmp_path / "twin")
     run(need("dwz"), "-m", tmp_path / "shared", "-M", "/nowhere/shared", debug_file, twin)
@@ -124,6 +131,7 @@ def test_corrupt_dwarf_still_gives_the_symbols_names(snapshot, debug_file):
                                     "--debug-dir", debug_file, errors="replace").stdout
 
 
+@pytest.mark.timing
 def test_a_perf_map_written_later_names_its_own_process_only(tmp_path):
     compile_c(tmp_path / "jit", source="jit.c")
     snapshot = record(tmp_path, "sh", "-c", "./jit 100 & echo $! >pid; ./jit 100; wait",
@@ -131,7 +139,7 @@ def test_a_perf_map_written_later_names_its_own_process_only(tmp_path):
     pid = int((tmp_path / "pid").read_text())
     (tmp_path / f"perf-{pid}.map").write_text("10000000 1000 generated\n")
     samples = events(snapshot, "cpu", "--debug-dir", tmp_path)
-    assert {sample["pid"] for sample in samples if "generated" in sample["stack"]} == {pid}
+    assert_names({sample["pid"] for sample in samples if "generated" in sample["stack"]}, {pid})
 
 
 # debuginfod listens on every interface, so it gets a network that has nothing but loopback.

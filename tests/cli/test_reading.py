@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 import pytest
 
 from support.composer import ABSENT, MS, SECOND, START, Composer
+from support.names import assert_names
 from support.scene import crowd
 from support.tools import LOOKBACK, events, lookback, program, record
 
@@ -442,12 +443,13 @@ def test_a_reader_that_has_seen_enough_ends_it_quietly(tmp_path):
         assert process.wait(60) == -signal.SIGPIPE and not process.stderr.read()
 
 
+@pytest.mark.timing
 def test_the_formats_agree_on_a_real_recording(tmp_path):
     name = "=a;b\n\x1b[1m\udcff"
     command = program("busy_tenant.c", "-DWORK=crunch"), name
     snapshot = record(tmp_path, *command, flags=["--frequency", "999"])
     samples = events(snapshot, "cpu", "--comm", name)
-    assert {sample["comm"] for sample in samples} == {name.replace("\udcff", "\ufffd")}
+    assert_names({sample["comm"] for sample in samples}, {name.replace("\udcff", "\ufffd")})
 
     stacks = Counter(";".join(reversed(sample["stack"])) for sample in samples)
     assert folded(snapshot, "--comm", name) == stacks

@@ -111,12 +111,14 @@ def test_a_pipe_gets_one_snapshot_and_others_land_in_the_working_directory(tmp_p
     assert "DAMAGED" not in lookback("info", tmp_path / "piped.lbk").stdout
 
 
+@pytest.mark.timing
 def test_keeps_only_the_last_history(tmp_path):
     script = f"{program('burn.c')} 50; sleep 1.2; {program('burn.c', '-DWORK=later')} 20"
     snapshot = record(tmp_path, "sh", "-c", script, flags=["-F", "999", "--history", "1s"])
     assert {"burn", "later"} & functions(snapshot) == {"later"}
 
 
+@pytest.mark.timing
 def test_an_overrun_is_a_gap_that_accounts_for_the_samples(tmp_path):
     process = start(tmp_path / "a.lbk", "echo ready", "read line", f"{program('burn.c')} 600",
                     "echo done", flags=["-F", "5000"])
@@ -144,6 +146,7 @@ def test_a_set_id_program_is_a_gap(tmp_path):
     assert [gap["reason"] for gap in events(tmp_path / "a.lbk", "gap")] == ["set-id program"]
 
 
+@pytest.mark.timing
 def test_says_when_short_threads_hide_much_of_the_time(tmp_path):
     result = lookback("run", "-F", 5, "-o", tmp_path / "a.lbk", "sh", "-c",
                       f"for i in $(seq 12); do {program('burn.c')} 30; done")
@@ -205,6 +208,7 @@ def test_a_full_disk_costs_neither_the_earlier_file_nor_the_recording(tmp_path):
     assert "burn" in functions(rescued)
 
 
+@pytest.mark.timing
 @needs_root
 @pytest.mark.parametrize("locked", ["8388608", "65536"])
 def test_an_ordinary_user_gets_whole_user_stacks(locked):
