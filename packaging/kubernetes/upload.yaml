@@ -1,12 +1,10 @@
-# Turns uploads on. Set the URL and the region, then:
+# Turns uploads on. Set the URL, then:
 #   kubectl -n lookback create secret generic lookback-upload --from-file=credentials
 #   kubectl -n lookback patch daemonset lookback --type=json --patch-file upload.yaml
+# Where the storage has a region that its URL does not name, add --upload-region likewise.
 - op: add
   path: /spec/template/spec/containers/0/args/-
   value: --upload=https://s3.example.com/BUCKET/PREFIX
-- op: add
-  path: /spec/template/spec/containers/0/args/-
-  value: --upload-region=us-east-1
 - op: add
   path: /spec/template/spec/containers/0/args/-
   value: --upload-credentials=/etc/lookback/upload/credentials

@@ -21,7 +21,7 @@ const struct lb_option lb_fleet_options[] = {
 	 "upload triggered snapshots to S3-compatible storage, at https://ENDPOINT/BUCKET[/PREFIX] "
 	 "(default off)"},
 	{"upload-region", 0, "REGION", lb_option_upload_region, AT(upload.region),
-	 "the bucket's region (default us-east-1)"},
+	 "the bucket's region (default: the one in the URL, else us-east-1)"},
 	{"upload-credentials", 0, "FILE", lb_option_text, AT(upload.credentials),
 	 "read AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY from FILE before each upload, not from "
 	 "the environment"},

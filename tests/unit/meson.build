@@ -25,6 +25,7 @@ foreach name : [
   'rdma',
   'tracefs',
   'tail_header',
+  'upload_address',
 ]
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka]),
     timeout: 180,

@@ -1,6 +1,7 @@
 #include "recorder/upload/address.h"
 
 #include <ctype.h>
+#include <regex.h>
 #include <strings.h>
 
 #include "base/text.h"
@@ -9,6 +10,13 @@
 #define MAX_URL 700 /* a key may have 1024 bytes */
 #define MAX_REGION 64
 #define URL_FORM "give https://ENDPOINT/BUCKET, or https://ENDPOINT/BUCKET/PREFIX"
+#define DEFAULT_REGION "us-east-1"
+/* Only providers whose names are known to hold a region: a server of one's own may be called
+ * anything. */
+#define REGIONAL_ENDPOINT                                                                          \
+	"(^|\\.)s3(-fips|-accesspoint)*[.-](dualstack\\.)?([a-z]{2}(-[a-z]+)+(-[0-9]+)?)\\."       \
+	"((vpce\\.)?amazonaws\\.com(\\.cn)?|backblazeb2\\.com|wasabisys\\.com|scw\\.cloud)\\.?$"
+#define REGION_GROUP 4
 
 /* NULL unless it is HTTP or HTTPS. */
 static const char *after_scheme(const char *url)
@@ -54,6 +62,25 @@ struct lb_error *lb_option_upload_region(const char *text, void *field)
 	if (strlen(text) > MAX_REGION || !is_made_of(text, strlen(text), "-_."))
 		return lb_error_usage("'%s' is not a region, such as eu-west-1", text);
 	return lb_option_text(text, field);
+}
+
+char *lb_endpoint_region(const char *url)
+{
+	const char *endpoint = after_scheme(url);
+	LB_AUTOFREE char *host = strndup(endpoint, strcspn(endpoint, ":/"));
+	regmatch_t groups[REGION_GROUP + 1], *region = &groups[REGION_GROUP];
+	regex_t pattern;
+
+	if (!host || regcomp(&pattern, REGIONAL_ENDPOINT, REG_EXTENDED) != 0)
+		return NULL;
+	for (char *at = host; *at; at++)
+		*at = tolower((uint8_t)*at);
+
+	bool found = regexec(&pattern, host, LB_COUNT(groups), groups, 0) == 0;
+
+	regfree(&pattern);
+	return found ? strndup(host + region->rm_so, region->rm_eo - region->rm_so)
+		     : strdup(DEFAULT_REGION);
 }
 
 static void put_encoded(struct lb_buffer *out, char byte)

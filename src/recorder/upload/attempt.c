@@ -52,7 +52,8 @@ struct lb_error *lb_destination_open(struct lb_destination *destination,
 				     "--upload-credentials names");
 	lb_put_host_address(&address, settings->url, host);
 	destination->address = strdup(lb_buffer_text(&address));
-	destination->region = strdup(settings->region ?: "us-east-1");
+	destination->region =
+		settings->region ? strdup(settings->region) : lb_endpoint_region(settings->url);
 	if (address.failed || !destination->address || !destination->region ||
 	    (settings->credentials &&
 	     !(destination->credentials_path = strdup(settings->credentials))))
