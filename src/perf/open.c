@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
 
@@ -86,6 +87,11 @@ struct lb_error *lb_perf_refusal(int os_error, const char *what)
 
 	if (os_error == EACCES || os_error == EPERM)
 		return explain_denial(error);
+	if (os_error == ENOSYS && prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0)
+		return lb_error_hint(error,
+				     "a seccomp filter is in force, and may hide perf_event_open; "
+				     "podman's and CRI-O's allow it only with CAP_PERFMON, so add "
+				     "that capability");
 	if (os_error == ENOSYS)
 		return lb_error_hint(error, "this kernel or sandbox has no perf_event_open");
 	if (os_error == EMFILE)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.tools import LOOKBACK, lookback, need, needs_root
+from support.tools import LOOKBACK, lookback, need, needs_root, program
 
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 
@@ -32,6 +32,12 @@ def test_every_format_tells_the_same():
     table = lookback("doctor", status=None).stdout
     for row in found.values():
         assert row["detail"] in table and table.count(f"\n  {row['fix']}\n") == bool(row["fix"])
+
+
+def test_a_seccomp_filter_is_not_taken_for_a_kernel_without_perf_events():
+    sampling = diagnoses(program("without_perf.c"))["sampling"]
+    assert sampling["status"] == "off" and "kernel" not in sampling["fix"]
+    assert "seccomp" in sampling["fix"] and "CAP_PERFMON" in sampling["fix"]
 
 
 @needs_root
