@@ -1,7 +1,7 @@
 /* pause, and its opposite. */
 #include "cli/message.h"
 #include "cli/recording.h"
-#include "recorder/message.h"
+#include "recorder/client.h"
 
 struct arguments {
 	const char *directory;

@@ -4,7 +4,7 @@
 #include "base/atomic_file.h"
 #include "base/file.h"
 #include "cli/recording.h"
-#include "recorder/message.h"
+#include "recorder/client.h"
 #include "recorder/recorder.h"
 
 struct arguments {

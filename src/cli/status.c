@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "cli/recording.h"
 #include "output/table.h"
-#include "recorder/message.h"
+#include "recorder/client.h"
 
 struct arguments {
 	const char *directory;

@@ -6,6 +6,7 @@ sources += files(
   'checks/streams.c',
   'checkup.c',
   'child.c',
+  'client.c',
   'companion.c',
   'conduct.c',
   'control.c',

@@ -1,16 +1,13 @@
 #include "recorder/message.h"
 
-#include <poll.h>
 #include <stdio.h>
 #include <sys/socket.h>
 
 #include "base/json_parse.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "recorder/directory.h"
 
 #define MAX_MESSAGE (128 * LB_KIB)
-#define ANSWER_SECONDS 30
 
 union descriptor_space {
 	struct cmsghdr header;
@@ -93,72 +90,4 @@ json_t *lb_message_text(const char *text)
 
 	lb_put_printable(&printable, text);
 	return json_string(lb_buffer_text(&printable));
-}
-
-/* Whoever owns the directory can answer in a recorder's place. */
-static json_t *printable_copy(json_t *value)
-{
-	if (json_is_string(value))
-		return lb_message_text(json_string_value(value));
-	if (!json_is_array(value) && !json_is_object(value))
-		return json_incref(value);
-
-	json_auto_t *copy = json_is_array(value) ? json_array() : json_object();
-	const char *key;
-	json_t *member;
-
-	for (size_t i = 0; i < json_array_size(value); i++)
-		if (json_array_append_new(copy, printable_copy(json_array_get(value, i))) < 0)
-			return NULL;
-	json_object_foreach(value, key, member)
-	{
-		json_auto_t *name = lb_message_text(key);
-
-		if (json_object_set_new(copy, json_string_value(name), printable_copy(member)) < 0)
-			return NULL;
-	}
-	return json_incref(copy);
-}
-
-static struct lb_error *connect_to(const struct lb_directory *directory, int *connected)
-{
-	struct sockaddr_un address = lb_control_address(directory->fd);
-	struct timeval patience = {.tv_sec = ANSWER_SECONDS};
-
-	*connected = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-	if (*connected >= 0 &&
-	    setsockopt(*connected, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) == 0 &&
-	    connect(*connected, (struct sockaddr *)&address, sizeof(address)) == 0)
-		return NULL;
-	if (errno == ECONNREFUSED)
-		return lb_error_hint(lb_error_new("the recorder in %s has died", directory->path),
-				     "lookback recover saves what it left");
-	if (errno == ENOENT)
-		return lb_error_hint(lb_error_new("no recorder is running in %s", directory->path),
-				     "start one with lookback record, or give its --dir");
-	return lb_error_os(errno, "cannot reach the recorder in %s", directory->path);
-}
-
-struct lb_error *lb_control_ask(const char *directory_path, const json_t *request, json_t **reply,
-				int *fd)
-{
-	LB_CLEANUP(lb_directory_release) struct lb_directory directory = {0};
-	LB_AUTOCLOSE int connection = -1;
-	json_auto_t *received = NULL;
-
-	LB_TRY(lb_directory_open(&directory, directory_path));
-	LB_TRY(connect_to(&directory, &connection));
-	LB_TRY(lb_message_send(connection, request, -1));
-	if (poll(&(struct pollfd){connection, POLLIN}, 1, ANSWER_SECONDS * 1000) <= 0)
-		return lb_error_hint(lb_error_new("the recorder in %s did not answer in %d s",
-						  directory.path, ANSWER_SECONDS),
-				     "is it stopped?");
-	LB_TRY(lb_error_prefix(lb_message_receive(connection, &received, fd), "the recorder in %s",
-			       directory.path));
-	if (!(*reply = printable_copy(received)))
-		return lb_error_no_memory();
-
-	const char *failure = json_string_value(json_object_get(*reply, "error"));
-
-	return failure ? lb_error_new("%s", failure) : NULL;
 }

@@ -1,6 +1,7 @@
 /*
  * The control protocol's messages: one JSON object a packet, on a SOCK_SEQPACKET socket, perhaps
- * with a descriptor. A request has "command"; a reply has "error" if it failed.
+ * with a descriptor. A request has "command"; a reply has "error" if it failed, and
+ * may then have "hint".
  */
 #pragma once
 
@@ -25,10 +26,3 @@ struct lb_error *lb_message_receive(int socket, json_t **message, int *fd);
 
 /* A JSON string of any text, made printable. */
 json_t *lb_message_text(const char *text);
-
-/*
- * Asks the recorder that owns a directory, and waits for its reply, in which every text has been
- * made printable. `fd` may be NULL.
- */
-struct lb_error *lb_control_ask(const char *directory_path, const json_t *request, json_t **reply,
-				int *fd);
