@@ -65,8 +65,15 @@ static void remove_if_it_is(struct lb_map *map, uint64_t key, const struct lb_na
 
 void lb_namespace_leave(struct lb_namespaces *all, struct lb_namespace *space)
 {
-	if (space && --space->members == 0)
-		remove_if_it_is(&all->by_inode, space->inode, space);
+	if (!space || --space->members)
+		return;
+
+	struct lb_namespace **oldest = &all->ended[all->ended_count++ % LB_ENDED_NAMESPACES];
+
+	remove_if_it_is(&all->by_inode, space->inode, space);
+	space->references++;
+	lb_namespace_drop(all, *oldest);
+	*oldest = space;
 }
 
 void lb_namespace_drop(struct lb_namespaces *all, struct lb_namespace *space)
@@ -81,8 +88,48 @@ void lb_namespace_drop(struct lb_namespaces *all, struct lb_namespace *space)
 
 void lb_namespaces_release(struct lb_namespaces *all)
 {
+	for (size_t i = 0; i < LB_ENDED_NAMESPACES; i++)
+		lb_namespace_drop(all, LB_STEAL(all->ended[i]));
 	lb_map_release(&all->by_inode);
 	lb_map_release(&all->by_root);
+}
+
+/* The innermost namespace whose root holds `cgroup`. One at "/" says nothing of who is there. */
+static struct lb_namespace *namespace_around(const struct lb_namespaces *all,
+					     const struct lb_cgroup *cgroup)
+{
+	struct lb_namespace *space = NULL;
+
+	if (!cgroup || !all->by_root.count)
+		return NULL;
+	for (size_t end = strlen(cgroup->path); !space && end > 1; end--)
+		if (!cgroup->path[end] || cgroup->path[end] == '/')
+			space = lb_map_get_pointer(&all->by_root, root_key(cgroup->path, end));
+	return space;
+}
+
+struct lb_namespace *lb_namespace_of_cgroup(const struct lb_namespaces *all,
+					    const struct lb_cgroup *cgroup)
+{
+	struct lb_namespace *space = namespace_around(all, cgroup);
+
+	return space && !space->is_shared ? space : NULL;
+}
+
+/* Keeps lb_namespace_of_cgroup() to what was last seen in `cgroup`. */
+static void note_occupant(struct lb_namespaces *all, struct lb_namespace *space,
+			  const struct lb_cgroup *cgroup)
+{
+	struct lb_namespace *around = namespace_around(all, cgroup);
+
+	if (!around)
+		return;
+	around->is_shared = space->inode == LB_INITIAL_CGROUP_NAMESPACE;
+	/* Several can have one root, and the newest need not be the last to end. */
+	if (!around->members && space->members && space->root &&
+	    strcmp(space->root, around->root) == 0)
+		lb_map_put_pointer(&all->by_root, root_key(space->root, strlen(space->root)),
+				   space);
 }
 
 static lb_id add_namespace_row(struct lb_catalog *catalog, const struct lb_namespace *space,
@@ -154,7 +201,10 @@ lb_id lb_identify_container(struct lb_namespaces *all, struct lb_namespace *spac
 {
 	if (cgroup && cgroup->container_count)
 		return identify_by_runtime(all, cgroup, catalog);
-	if (!space || space->inode == LB_INITIAL_CGROUP_NAMESPACE)
+	if (!space)
+		return 0;
+	note_occupant(all, space, cgroup);
+	if (space->inode == LB_INITIAL_CGROUP_NAMESPACE)
 		return 0;
 	/* If its creator was gone before we could ask, the first cgroup seen in it will do. */
 	set_root(all, space, cgroup ? cgroup->path : NULL);

@@ -15,13 +15,19 @@ struct lb_namespace {
 	uint64_t first_seen;
 	char *root; /* NULL until it is known */
 	size_t members;
-	size_t references; /* members, and those that have just exited */
+	size_t references; /* members, those that have just exited, and `ended` */
+	bool is_shared;	   /* the latest task to be named under its root was the host's */
 };
+
+#define LB_ENDED_NAMESPACES 256
 
 struct lb_namespaces {
 	struct lb_map by_inode; /* only those with members */
 	struct lb_map by_root;
 	uint64_t last_instance;
+	/* The latest to lose their last member, whose exit can go on long after its record. */
+	struct lb_namespace *ended[LB_ENDED_NAMESPACES];
+	size_t ended_count;
 };
 
 /* Joins the namespace that has this inode now, or starts one. `root` may be NULL. */
@@ -32,6 +38,10 @@ struct lb_namespace *lb_namespace_join(struct lb_namespace *space);
 void lb_namespace_leave(struct lb_namespaces *all, struct lb_namespace *space);
 void lb_namespace_drop(struct lb_namespaces *all, struct lb_namespace *space);
 void lb_namespaces_release(struct lb_namespaces *all);
+
+/* For a task whose own is not known: the one that `cgroup`'s tasks are in, or NULL. */
+struct lb_namespace *lb_namespace_of_cgroup(const struct lb_namespaces *all,
+					    const struct lb_cgroup *cgroup);
 
 /* Either of `cgroup` and `space` may be NULL. Gives 0 for a task of the host. */
 lb_id lb_identify_container(struct lb_namespaces *all, struct lb_namespace *space,

@@ -117,31 +117,52 @@ static struct lb_cgroup *find_cgroup(struct lb_cgroup_paths *paths, struct lb_th
 	return cgroup;
 }
 
+/*
+ * Late in its exit a thread has no id, or has outlived what we knew of it, and /proc no longer
+ * shows its namespace. Its process or its cgroup still tells.
+ */
+static struct lb_namespace *namespace_of(const struct lb_tasks *tasks,
+					 const struct lb_thread *thread,
+					 const struct lb_cgroup *cgroup)
+{
+	if (thread->space)
+		return thread->space;
+
+	const struct lb_thread *main =
+		lb_tasks_find(tasks, thread->process->pid, thread->process->pid);
+
+	return main && main->space ? main->space
+				   : lb_namespace_of_cgroup(&tasks->namespaces, cgroup);
+}
+
 static lb_id task_of(struct lb_resolver *resolver, struct lb_thread *thread,
 		     const struct lb_cgroup *cgroup)
 {
 	struct lb_catalog *catalog = resolver->catalog;
 	const struct lb_process *process = thread->process;
+	struct lb_namespace *space = namespace_of(&resolver->tasks, thread, cgroup);
 	uint64_t cgroup_version = cgroup ? cgroup->version : 0;
+	uint64_t instance = space ? space->instance : 0;
 
 	if (thread->task && thread->task_generation == catalog->generation &&
-	    thread->task_cgroup_version == cgroup_version &&
+	    thread->task_cgroup_version == cgroup_version && thread->task_instance == instance &&
 	    thread->task_renames == process->renames)
 		return thread->task;
 
 	struct lb_task task = {
-		.cid = thread->space ? thread->space->inode : 0,
+		.cid = space ? space->inode : 0,
 		.pid = process->pid,
 		.tid = thread->tid,
 		.comm = lb_add_string(catalog, thread->comm),
 		.process_name = lb_add_string(catalog, process->name),
-		.container = lb_identify_container(&resolver->tasks.namespaces, thread->space,
-						   cgroup, catalog),
+		.container =
+			lb_identify_container(&resolver->tasks.namespaces, space, cgroup, catalog),
 		.cgroup = cgroup ? lb_add_string(catalog, cgroup->path) : 0,
 	};
 
 	thread->task_generation = catalog->generation;
 	thread->task_cgroup_version = cgroup_version;
+	thread->task_instance = instance;
 	thread->task_renames = process->renames;
 	return thread->task = lb_add_task(catalog, task);
 }

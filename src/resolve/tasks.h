@@ -34,6 +34,7 @@ struct lb_thread {
 	lb_id task;
 	uint64_t task_generation;
 	uint64_t task_cgroup_version;
+	uint64_t task_instance; /* of the namespace */
 	uint32_t task_renames;
 };
 

@@ -22,10 +22,65 @@ static void a_sample_without_a_thread_id_does_not_keep_its_process(void **state)
 	assert_int_equal(resolver->files.files.count, 0);
 }
 
+enum {
+	WEB = 20,
+	WEB_WORKERS,
+	BATCH,
+	ELSEWHERE
+};
+
+static void enter(struct lb_resolver *resolver, pid_t pid, uint64_t inode, const char *root)
+{
+	lb_change_apply(resolver,
+			&(struct lb_change){LB_CHANGE_NAMESPACE, pid, pid, 1, .text = strdup(root),
+					    .namespace_inode = inode});
+}
+
+static const char *container_of(struct lb_resolver *resolver, pid_t pid, pid_t tid, uint64_t cgroup)
+{
+	const struct lb_catalog *catalog = resolver->catalog;
+	lb_id task = lb_resolve_task(resolver, pid, tid, cgroup, 2);
+
+	return lb_get_string(
+		catalog, lb_get_container(catalog, lb_get_task(catalog, task)->container)->name);
+}
+
+static void an_exiting_thread_keeps_its_container(void **state)
+{
+	LB_CLEANUP(lb_catalog_release) struct lb_catalog catalog;
+	LB_OWNED(lb_resolver) resolver = NULL;
+
+	lb_catalog_init(&catalog);
+	assert_null(lb_resolver_new(&catalog, NULL, LB_MIB, &resolver));
+	lb_cgroup_paths_add(&resolver->cgroups, WEB, "/web");
+	lb_cgroup_paths_add(&resolver->cgroups, WEB_WORKERS, "/web/workers");
+	lb_cgroup_paths_add(&resolver->cgroups, BATCH, "/batch");
+	lb_cgroup_paths_add(&resolver->cgroups, ELSEWHERE, "/website");
+	enter(resolver, PID, 7, "/web");
+	enter(resolver, PID + 1, 8, "/batch");
+	enter(resolver, PID + 2, LB_INITIAL_CGROUP_NAMESPACE, "/");
+
+	/* Without its ids. */
+	assert_string_equal(container_of(resolver, PID, -1, ELSEWHERE), "web");
+	assert_string_equal(container_of(resolver, -1, -1, WEB_WORKERS), "web");
+	assert_string_equal(container_of(resolver, -1, -1, BATCH), "batch");
+	assert_string_equal(container_of(resolver, -1, -1, ELSEWHERE), "");
+
+	/* The last of its container, long after its record. */
+	lb_change_apply(resolver, &(struct lb_change){LB_CHANGE_EXIT, PID, PID, 3});
+	assert_null(lb_resolver_advance(resolver, LB_MINUTE));
+	assert_string_equal(container_of(resolver, PID, PID, WEB), "web");
+
+	/* Where the host's tasks run too, the cgroup does not tell. */
+	assert_string_equal(container_of(resolver, PID + 2, PID + 2, BATCH), "");
+	assert_string_equal(container_of(resolver, -1, -1, BATCH), "");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_sample_without_a_thread_id_does_not_keep_its_process),
+		cmocka_unit_test(an_exiting_thread_keeps_its_container),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
