@@ -89,7 +89,7 @@ struct lb_error *lb_profile_add(struct lb_profile *profile, const struct lb_even
 struct loader {
 	struct lb_sink sink;
 	struct lb_profile *profile;
-	struct lb_range range;
+	const struct lb_input *input;
 };
 
 static struct lb_error *add_by_weight(struct lb_sink *sink, const struct lb_event *event)
@@ -102,10 +102,9 @@ static struct lb_error *add_by_weight(struct lb_sink *sink, const struct lb_even
 static struct lb_error *add_by_duration(struct lb_sink *sink, const struct lb_event *event)
 {
 	struct loader *loader = LB_CONTAINER_OF(sink, struct loader, sink);
-	uint64_t since = LB_MAX(event->at[LB_COL_TIME], loader->range.since);
-	uint64_t until = LB_MIN(lb_event_end(event), loader->range.until);
+	struct lb_range whole = {event->at[LB_COL_TIME], lb_event_end(event)};
 
-	return lb_profile_add(loader->profile, event, lb_sub_or_zero(until, since));
+	return lb_profile_add(loader->profile, event, lb_input_time_within(loader->input, whole));
 }
 
 /* The rate may vary within a file, or from one file to another. */
@@ -129,7 +128,7 @@ struct lb_error *lb_profile_load(struct lb_profile *profile, struct lb_input *in
 	struct loader loader = {
 		.sink = {lb_stream_has(stream, LB_COL_DURATION) ? add_by_duration : add_by_weight},
 		.profile = profile,
-		.range = lb_input_asked_range(input),
+		.input = input,
 	};
 
 	if (stream == LB_STREAM_CPU)

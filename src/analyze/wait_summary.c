@@ -72,6 +72,10 @@ static struct lb_error *add_wait(struct lb_sink *sink, const struct lb_event *wa
 	if (wait->at[LB_COL_DURATION] >= row->longest) {
 		row->longest = wait->at[LB_COL_DURATION];
 		row->longest_time = wait->at[LB_COL_TIME];
+		row->longest_is_earlier =
+			time < lb_range_length(whole) &&
+			!lb_input_time_within(loader->input,
+					      (struct lb_range){whole.since, whole.since + 1});
 		row->longest_wall = 0;
 		lb_meta_wall_time(lb_input_meta(loader->input), whole.since, &row->longest_wall);
 		row->longest_task = wait->at[LB_COL_TASK];

@@ -19,6 +19,7 @@ struct lb_wait_row {
 	uint64_t longest;	  /* whole */
 	uint64_t longest_time;	  /* when that one began */
 	uint64_t longest_wall;	  /* the same by the wall clock, or 0 */
+	bool longest_is_earlier;  /* it began before the selected, recorded time */
 	lb_id longest_task;	  /* and whose it was */
 	uint64_t typical;	  /* for that one's stack; 0 where nothing is */
 	enum lb_wait_cause cause; /* the one behind most of `total` */

@@ -14,12 +14,31 @@ struct lb_error *lb_export_add_keys(struct lb_grouping *grouping, enum lb_stream
 		"the tool that opens it groups by those");
 }
 
-uint64_t lb_export_weight(const struct lb_export *export, const struct lb_event *event)
+struct weigher {
+	struct lb_sink sink;
+	const struct lb_input *input;
+	struct lb_sink *next;
+};
+
+static struct lb_error *weigh(struct lb_sink *sink, const struct lb_event *event)
 {
+	struct weigher *weigher = LB_CONTAINER_OF(sink, struct weigher, sink);
+
 	if (event->stream != LB_STREAM_WAIT)
-		return event->at[LB_COL_WEIGHT];
-	return lb_sub_or_zero(LB_MIN(lb_event_end(event), export->asked.until),
-			      LB_MAX(event->at[LB_COL_TIME], export->asked.since));
+		return lb_sink_put(weigher->next, event);
+
+	struct lb_event wait = *event;
+
+	wait.at[LB_COL_WEIGHT] = lb_input_time_within(
+		weigher->input, (struct lb_range){wait.at[LB_COL_TIME], lb_event_end(&wait)});
+	return lb_sink_put(weigher->next, &wait);
+}
+
+struct lb_error *lb_export_scan(struct lb_input *input, uint32_t streams, struct lb_sink *sink)
+{
+	struct weigher weigher = {{weigh}, input, sink};
+
+	return lb_input_scan(input, streams, &weigher.sink);
 }
 
 const char *lb_export_unit(const struct lb_export *export, enum lb_stream stream)

@@ -13,10 +13,9 @@
 struct lb_export {
 	struct lb_collection *files;
 	uint32_t streams;
-	const char *by;	       /* keys to sum by, or NULL; for pprof and speedscope */
-	FILE *file;	       /* the caller checks it for errors; it need not be seekable */
-	uint64_t events;       /* how many were written, without gaps */
-	struct lb_range asked; /* of the file being read; each format keeps it up to date */
+	const char *by;	 /* keys to sum by, or NULL; for pprof and speedscope */
+	FILE *file;	 /* the caller checks it for errors; it need not be seekable */
+	uint64_t events; /* how many were written, without gaps */
 };
 
 /* These three take LB_STACK_STREAMS only. */
@@ -28,8 +27,8 @@ struct lb_error *lb_export_trace(struct lb_export *export);
 /* Adds a list of keys, none of which may be of a frame. */
 struct lb_error *lb_export_add_keys(struct lb_grouping *grouping, enum lb_stream stream,
 				    const char *list);
-/* What an event stands for, as in reports: of a wait, its time within the filter's. */
-uint64_t lb_export_weight(const struct lb_export *export, const struct lb_event *event);
+/* As lb_input_scan(), but a wait weighs only its selected and recorded time, as in reports. */
+struct lb_error *lb_export_scan(struct lb_input *input, uint32_t streams, struct lb_sink *sink);
 /* "nanoseconds", "cycles" or "count". */
 const char *lb_export_unit(const struct lb_export *export, enum lb_stream stream);
 /* Fills `frames` with a stack's, innermost first, and gives their number. */

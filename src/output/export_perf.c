@@ -231,7 +231,7 @@ static void put_sample(struct writer *writer, const struct lb_event *event)
 	if (has_address)
 		lb_put_as(uint64_t, out, event->at[LB_COL_ADDRESS]);
 	put_cpu(writer);
-	lb_put_as(uint64_t, out, lb_export_weight(writer->export, event));
+	lb_put_as(uint64_t, out, event->at[LB_COL_WEIGHT]);
 	lb_put_as(uint64_t, out, length);
 	lb_buffer_put(out, chain, length * sizeof(*chain));
 	lb_put_as(uint64_t, out, cgroup_id(writer->task));
@@ -347,9 +347,8 @@ static struct lb_error *add_input(void *context, struct lb_input *input)
 	if (!writer->file.meta)
 		LB_TRY(lb_meta_copy(&writer->meta, lb_input_meta(input)));
 	writer->file.meta = &writer->meta;
-	writer->export->asked = lb_input_asked_range(input);
-	return lb_input_scan(input, writer->export->streams | LB_STREAM_BIT(LB_STREAM_GAP),
-			     lb_timeline_sink(&writer->timeline));
+	return lb_export_scan(input, writer->export->streams | LB_STREAM_BIT(LB_STREAM_GAP),
+			      lb_timeline_sink(&writer->timeline));
 }
 
 static void release(struct writer *writer)

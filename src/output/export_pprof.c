@@ -328,8 +328,7 @@ static struct lb_error *add_event(struct lb_sink *sink, const struct lb_event *e
 
 	if (pprof->keys.failed || !lb_vector_extend(&pprof->amounts, id + 1))
 		return lb_error_no_memory();
-	lb_amount_add(&pprof->amounts.items[id],
-		      (struct lb_amount){1, lb_export_weight(pprof->export, event)});
+	lb_amount_add(&pprof->amounts.items[id], (struct lb_amount){1, event->at[LB_COL_WEIGHT]});
 	pprof->export->events++;
 	return NULL;
 }
@@ -355,11 +354,10 @@ static struct lb_error *add_input(void *context, struct lb_input *input)
 	if (!pprof->export->by && pprof->amounts.count > MOST_HELD_SAMPLES)
 		write_samples(pprof);
 	pprof->origin = lb_input_origin(input);
-	pprof->export->asked = lb_input_asked_range(input);
 	lb_spans_release(&pprof->spans);
 	LB_TRY(pprof->export->by ? lb_grouping_enter(&pprof->grouping, input)
 				 : lb_input_load_spans(input, &pprof->spans));
-	return lb_input_scan(input, pprof->export->streams, &pprof->sink);
+	return lb_export_scan(input, pprof->export->streams, &pprof->sink);
 }
 
 static struct lb_error *leave_origin(void *pprof, const struct lb_origin *origin)

@@ -62,7 +62,7 @@ static struct sample sample_at(const struct speedscope *scope, enum lb_stream st
 
 	return (struct sample){{event.at[LB_COL_TASK], event.at[LB_COL_NAME], stream},
 			       event.at[LB_COL_STACK],
-			       {1, lb_export_weight(scope->export, &event)}};
+			       {1, event.at[LB_COL_WEIGHT]}};
 }
 
 static struct lb_error *add_row(struct speedscope *scope, enum lb_stream stream, size_t row)
@@ -218,9 +218,9 @@ static struct lb_error *add_input(void *context, struct lb_input *input)
 {
 	struct speedscope *scope = context;
 
-	scope->export->asked = lb_input_asked_range(input);
 	if (!scope->by)
-		return lb_timeline_load(&scope->timeline, input, scope->export->streams);
+		return lb_export_scan(input, scope->export->streams,
+				      lb_timeline_sink(&scope->timeline));
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
 		if (has_stream(scope, stream))
 			LB_TRY(lb_profile_load(&scope->sums[stream], input, stream));
@@ -246,6 +246,7 @@ static struct lb_error *load(struct speedscope *scope)
 		visitor.forgets_tasks &= !lb_grouping_holds_tasks(&scope->groupings[stream]);
 	}
 	LB_TRY(lb_collection_walk(scope->export->files, visitor));
+	LB_TRY(lb_timeline_sort(&scope->timeline));
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++) {
 		struct lb_profile *sums = &scope->sums[stream];
 

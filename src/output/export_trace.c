@@ -194,6 +194,9 @@ static bool write_slice(struct trace *trace, struct lane *lane, const struct lb_
 	uint64_t start = event->at[LB_COL_TIME], end = lb_event_end(event);
 	struct lb_json *json = &trace->json;
 
+	/* A thread may have been idle for days, which would shrink the recording to a dot. */
+	if (event->stream == LB_STREAM_WAIT)
+		start = LB_MIN(LB_MAX(start, trace->origin->covered.items[0].since), end);
 	while (lane->open.count && lane->open.items[lane->open.count - 1] <= start)
 		lane->open.count--;
 	if (!lane->open.count || end <= lane->open.items[lane->open.count - 1]) {
@@ -281,10 +284,9 @@ static struct lb_error *take_event(struct lb_sink *sink, const struct lb_event *
 	return trace->json.write_error ? lb_json_flush(&trace->json) : NULL;
 }
 
-static void write_trigger(struct trace *trace, const struct lb_trigger_info *trigger)
+static void write_trigger(struct trace *trace, const struct lb_trigger_info *trigger,
+			  struct lb_range range)
 {
-	struct lb_range range = trace->export->asked;
-
 	if (!trigger->kind || trigger->time < range.since || trigger->time > range.until)
 		return;
 	begin(trace, &(struct lane){1, 1}, "i", trigger->text ?: trigger->kind, trigger->time);
@@ -338,8 +340,7 @@ static struct lb_error *add_input(void *context, struct lb_input *input)
 		trace->usual_period = usual_period(meta);
 		trace->shift = shift_of(trace->export->files, meta);
 	}
-	trace->export->asked = lb_input_asked_range(input);
-	write_trigger(trace, &meta->trigger);
+	write_trigger(trace, &meta->trigger, lb_input_asked_range(input));
 	return lb_input_scan(input, trace->export->streams, lb_timeline_sink(&trace->timeline));
 }
 

@@ -62,6 +62,10 @@ static void add_why(struct lb_sheet *sheet, const struct lb_catalog *catalog,
 	if (row->ongoing)
 		lb_buffer_printf(&why, "%s%s ongoing", why.size ? "; " : "",
 				 lb_format_count(row->ongoing).text);
+	/* Or it would seem longer than the time that the heading gives. */
+	if (row->longest_is_earlier)
+		lb_buffer_printf(&why, "%s%sbegan before this period", why.size ? "; " : "",
+				 row->count > 1 ? "the longest " : "");
 	lb_sheet_text(sheet, why.size ? lb_buffer_text(&why) : NULL);
 }
 

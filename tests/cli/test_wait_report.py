@@ -92,3 +92,21 @@ def test_the_unusual_come_first_and_say_why(tmp_path):
         assert line.endswith(ending)
     header = waits.report(tmp_path, "--by", "cause,ongoing", "-f", "csv").splitlines()[0].split(",")
     assert len(header) == len(set(header))
+
+
+def test_a_wait_from_before_the_recording_counts_only_its_recorded_time(tmp_path):
+    def output(*words):
+        return lookback(words[0], tmp_path / "a.lbk", "--stream", "wait", *words[1:]).stdout
+
+    def exported(format):
+        output("export", "--format", format, "-o", tmp_path / format)
+        return json.loads((tmp_path / format).read_text())
+
+    waits = Waits()
+    waits.wait("commit", "pthread_mutex_lock", -50 * SECOND, 54 * SECOND)
+    assert "began before this period" in waits.report(tmp_path)
+    row, = json.loads(output("report", "-f", "json"))
+    assert (row["longest"], row["total"]) == (54 * SECOND, 4 * SECOND)
+    assert output("report", "-f", "folded").split()[-1] == "4000000"
+    assert [profile["weights"] for profile in exported("speedscope")["profiles"]] == [[4 * SECOND]]
+    assert [each["dur"] for each in exported("trace")["traceEvents"] if "dur" in each] == [4e6]

@@ -82,6 +82,15 @@ def hostile():
     return composer
 
 
+def stuck():
+    """A wait that began long before the recording."""
+    composer = Composer()
+    composer.event("wait", -50 * SECOND, task=composer.task(10, "server"), state="io",
+                   stack=composer.stack("main", "commit"), duration=54 * SECOND)
+    return composer
+
+
 if __name__ == "__main__":
-    for name, composed in {"shop": shop(), "hostile": hostile(), "empty": Composer()}.items():
+    for name, composed in {"shop": shop(), "hostile": hostile(), "stuck": stuck(),
+                           "empty": Composer()}.items():
         composed.save(Path(sys.argv[1]) / f"{name}.lbk")

@@ -14,6 +14,7 @@ import { STREAMS } from './streams.js';
  * @property {Uint8Array} threads 1 for each that is chosen.
  * @property {boolean} skipsUsual
  * @property {Range} range
+ * @property {Range} recorded A wait may have begun long before this.
  */
 
 /** @param {Recording} recording @returns {Range} */
@@ -35,22 +36,24 @@ export function select(recording, state) {
       Number(takes(row) && (!state.tid || tid === Number(state.tid))))),
     skipsUsual: state.stream === 'wait' && !state.usual,
     range: state.time ?? allTime(recording),
+    recorded: recording.range,
   };
 }
 
 /**
- * Visits each selected event with its weight, or the part of its duration within the range.
+ * Visits each selected event with its weight, or the part of its duration that is recorded and within the range.
  * @param {Selection} selection @param {(event: number, amount: number) => void} visit
  */
-export function forEachEvent({ table, threads, skipsUsual, range }, visit) {
+export function forEachEvent({ table, threads, skipsUsual, range, recorded }, visit) {
   const { time, task, duration, weight, usual } = table.at;
   const [first, end] = slice(table, range);
+  const counted = { since: Math.max(range.since, recorded.since), until: Math.min(range.until, recorded.until) };
+  /** @param {number} i @param {Range} part */
+  const within = (i, part) => Math.min(time[i] + duration[i], part.until) - Math.max(time[i], part.since);
   for (let i = first; i < end; i++) {
     if (!threads[task[i]] || (skipsUsual && usual[i])) continue;
-    const amount = duration
-      ? Math.min(time[i] + duration[i], range.until) - Math.max(time[i], range.since)
-      : weight?.[i] ?? 0;
-    if (amount >= 0) visit(i, amount);
+    if (!duration) visit(i, weight?.[i] ?? 0);
+    else if (within(i, range) >= 0) visit(i, Math.max(within(i, counted), 0));
   }
 }
 

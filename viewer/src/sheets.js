@@ -114,8 +114,9 @@ export function waitInWords({ table, texts }, wait) {
     if (cause === 'quota') return 'held by its CPU limit';
     return other ? `waiting for a CPU that ${other} had` : 'waiting for a CPU';
   }
+  const earlier = table.wait.at.time[wait] < 0 ? ' since before the recording' : '';
   const ongoing = table.wait.at.ongoing[wait] ? ', still waiting at the end' : '';
-  return `${state === 'io' ? 'waiting for I/O' : 'asleep'}${call && ` in ${call}`}${ongoing}`;
+  return `${state === 'io' ? 'waiting for I/O' : 'asleep'}${call && ` in ${call}`}${earlier}${ongoing}`;
 }
 
 /** @param {Recording} recording @param {Selection} selection @returns {Sheet} */

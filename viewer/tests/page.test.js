@@ -40,6 +40,11 @@ pageTest("a drag gives report's numbers, for all, a container and a thread", 'sh
   await assertFunctionsEqual(reader);
 });
 
+pageTest('a wait from before the recording counts only its recorded time', 'stuck.html#stream=wait', async (reader) => {
+  assert.deepEqual(await reader.table(), [['commit', duration(54e9), duration(4e9), '1']]);
+  assert.match(await reader.text('#table tbody'), /since before the recording/);
+});
+
 pageTest("every other stream has report's numbers", 'shop.html#time=4.02_12.3', async (reader) => {
   await reader.click('Faults');
   await assertFunctionsEqual(reader);

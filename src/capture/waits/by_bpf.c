@@ -36,6 +36,8 @@ static struct lb_error *on_sample(void *context, const struct lb_sample *sample)
 	memcpy(&record, sample->raw, sizeof(record));
 	if (record.flags & LB_WAITS_KILLED)
 		lb_waits_backdate(&record, waits->starting);
+	if (!lb_waits_cut(&record, waits->capture->started, waits->capture->settings->waits))
+		return NULL;
 	return lb_waits_emit(waits->capture->resolver, sample, &record,
 			     waits->capture->settings->waits, false, &waits->capture->emitter);
 }

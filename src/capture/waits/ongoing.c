@@ -48,6 +48,8 @@ static struct lb_error *emit(void *argument, size_t index, const void *stack, si
 	lb_waits_set_user_state(&sample, &registers, stack, size);
 	record->until = listing->now;
 	lb_waits_backdate(record, listing->starting);
+	if (!lb_waits_cut(record, listing->capture->started, listing->capture->settings->waits))
+		return NULL;
 	return lb_waits_emit(listing->capture->resolver, &sample, record,
 			     listing->capture->settings->waits, true, listing->sink);
 }

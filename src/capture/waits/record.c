@@ -157,6 +157,12 @@ struct lb_error *lb_waits_emit(struct lb_resolver *resolver, const struct lb_sam
 			LB_WAIT_RUNNABLE, what_kept_it(resolver, record), &outlet);
 }
 
+bool lb_waits_cut(struct lb_waits_record *record, uint64_t start, uint64_t threshold)
+{
+	record->since = LB_MAX(record->since, start);
+	return record->until >= record->since + threshold;
+}
+
 void lb_waits_backdate(struct lb_waits_record *record, struct lb_range starting)
 {
 	if (record->since <= starting.until && record->runnable_since > record->since)

@@ -98,11 +98,13 @@ static struct lb_error *ongoing(void *state, uint64_t now, uint64_t min_duration
 {
 	struct waits *waits = state;
 	uint64_t shortest = LB_MAX(min_duration, waits->capture->settings->waits);
-	struct lb_range began = {0, lb_sub_or_zero(now, shortest)};
+	/* A snapshot ends before any sample that still waits for a file, and so must its waits. */
+	uint64_t until = min_duration ? now : lb_capture_settled(waits->capture);
+	struct lb_range began = {0, lb_sub_or_zero(until, shortest)};
 
 	if (min_duration)
 		began.since = lb_sub_or_zero(began.until, TRIGGER_WINDOW);
-	return waits->method->ongoing(waits->state, now, began, sink);
+	return waits->method->ongoing(waits->state, until, began, sink);
 }
 
 static void pause_waits(void *state, bool paused)
