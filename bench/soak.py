@@ -35,6 +35,7 @@ MARKS, NAPS = 100_000, 3000
 # More than a ring holds, and more than the recorder takes in at one go.
 FAULTS, FAULTS_UNATTENDED, FAULTS_IN_A_FLOOD = 20_000, 30_000, 400_000
 MB = 1e6
+MOST_OF_A_NAP = 30_000_000  # ns: with less of it spent runnable, it has a sleep that is kept
 
 
 @dataclasses.dataclass
@@ -43,7 +44,6 @@ class Account:
     stored: int = 0
     counted: int = 0  # in gaps
     uncounted_gaps: int = 0
-    doubtful: int = 0  # may not have happened
 
     def add(self, happened: int, stored: int, gaps: list[Any]) -> None:
         self.happened += happened
@@ -60,6 +60,15 @@ def events(snapshot: Path, stream: str, *filters: str) -> list[Any]:
     command: Words = [LOOKBACK, "events", snapshot, "--stream", stream, *filters]
     lines = subprocess.run(command, check=True, capture_output=True).stdout.splitlines()
     return [json.loads(line) for line in lines]
+
+
+def count_naps(waits: list[Any]) -> tuple[int, int]:
+    """Those that were slept, and those that were spent waiting for a CPU instead."""
+    naps = [wait for wait in waits if "nanosleep" in " ".join(wait["stack"])]
+    woken = {(nap["tid"], nap["time"] + nap["duration"])
+             for nap in naps if nap["state"] == "sleeping"}
+    return len(woken), sum(nap["state"] == "runnable" and nap["duration"] >= MOST_OF_A_NAP
+                           and (nap["tid"], nap["time"]) not in woken for nap in naps)
 
 
 @contextlib.contextmanager
@@ -81,6 +90,7 @@ class Soak:
     accounts: dict[str, Account] = dataclasses.field(
         default_factory=lambda: collections.defaultdict(Account))
     reasons: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
+    false_preemptions: int = 0  # naps stored as runnable, beyond those that were preempted
     heaps: list[int] = dataclasses.field(default_factory=list)
     descriptors: list[int] = dataclasses.field(default_factory=list)
 
@@ -129,13 +139,12 @@ class Soak:
         def lost(stream: str) -> list[Any]:
             return [gap for gap in gaps if gap["lost"] in (stream, None)]
 
-        stored_naps = sum(wait["state"] == "sleeping" and "nanosleep" in " ".join(wait["stack"])
-                          for wait in events(snapshot, "wait", "--container", "naps"))
+        slept, queued = count_naps(events(snapshot, "wait", "--container", "naps"))
         self.accounts["cpu"].add(cpu_samples, stored["cpu"], lost("cpu"))
         self.accounts["fault"].add(faults, stored["fault"], lost("fault"))
         self.accounts["mark"].add(MARKS + 1, stored["mark"], lost("mark"))
-        self.accounts["wait"].doubtful += NAPS - naps
-        self.accounts["wait"].add(NAPS, stored_naps, [
+        self.false_preemptions += max(queued - (NAPS - naps), 0)
+        self.accounts["wait"].add(NAPS, slept + queued, [
             gap for gap in lost("wait") if gap.get("container") in ("naps", None)])
 
     def round(self, number: int) -> None:
@@ -172,8 +181,7 @@ def judge_accounts(accounts: dict[str, Account]) -> list[bool]:
         verdict("every fault is, within 1% of the gaps' counts",
                 abs(fault.unexplained) <= fault.counted / 100),
         # Their container's gaps count its few other waits too.
-        verdict(f"every nap is, but for {wait.doubtful:,} that began with a preemption",
-                -wait.happened / 100 <= wait.unexplained <= wait.doubtful),
+        verdict("every nap is", -wait.happened / 100 <= wait.unexplained <= 0),
         # Two clocks that tick at different moments, in tasks that come and go.
         verdict("CPU samples are, within 1%", abs(cpu.unexplained) <= cpu.happened / 100),
     ]
@@ -216,6 +224,7 @@ def main() -> int:
               f"{cpu_seconds(process.pid) / elapsed:.3f}")
     print(f"triggered snapshots: {dict(triggers)}\ngaps: {dict(soak.reasons)}")
     return not all([*judge_levels(soak.heaps, soak.descriptors), *judge_accounts(soak.accounts),
+                    verdict("no sleep is stored as a wait for a CPU", not soak.false_preemptions),
                     verdict("every crash and request has its snapshot",
                             triggers["crash"] == triggers["request"] == rounds),
                     verdict("the recorder ended cleanly", process.returncode == 0)])

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support import tools
+from support import missing_hooks, tools
 from support.tools import LOOKBACK, events, lookback, need, needs_root, record, wait_until
 
 MS = 10**6
@@ -157,7 +157,7 @@ def test_a_deadlock_from_before_the_recorder_is_ongoing(tmp_path, flags):
     for wait in found:
         assert wait["ongoing"] and wait["stack_end"] == "root"
         assert "do_futex" in wait["stack"] or "futex_wait" in wait["stack"]
-        assert wait["time"] <= covered["start"]
+        assert (wait["time"], wait["duration"]) == (covered["start"], covered["duration"])
     unusual = {row["function"] for row in report(tmp_path / "snap.lbk") if not row["usual"]}
     assert unusual == {"debit", "credit"}
 
@@ -220,6 +220,27 @@ def test_a_sleeper_that_is_moved_is_recorded_only_while_within_the_scope(tmp_pat
         stuck.kill()
         stuck.wait()
         assert not waits_in(snap(), "debit")
+
+
+@needs_root
+@pytest.mark.timing
+def test_a_sleep_whose_hooks_are_skipped_is_still_a_sleep_or_is_in_a_gap(tmp_path):
+    subprocess.run(["bash", "-ec", missing_hooks.script(LOOKBACK)], cwd=tmp_path, check=True,
+                   timeout=60)
+    missing_hooks.check(tmp_path / "hooks.lbk")
+
+
+@needs_root
+def test_a_thread_that_is_long_in_exiting_keeps_its_container(tmp_path, cgroups):
+    """The first process of a PID namespace waits in its exit until the second has been reaped."""
+    def has_waited_long():
+        return [wait for wait in waits_in(snap(), "do_exit") if wait["duration"] > 2500 * MS]
+
+    stuck = cgroups.container("slow", "sh", "-c", "sleep 0.2 & sleep 60 & kill -STOP $$",
+                              unshare=["--pid"])
+    with recorder(tmp_path, "--cgroup", cgroups.root) as snap, running(*stuck):
+        wait, = wait_until(has_waited_long, "the exit has outlasted its record")
+    assert wait["container"] == "slow"
 
 
 @needs_root

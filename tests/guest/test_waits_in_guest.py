@@ -2,6 +2,7 @@
 import pytest
 
 from support.names import assert_names
+from support import missing_hooks
 from support.tools import events, program
 
 pytestmark = pytest.mark.timing
@@ -87,3 +88,8 @@ def test_a_runnable_thread_names_the_container_that_had_its_cpu(snapshot):
 def test_the_switches_evict_no_cpu_sample(snapshot):
     assert not [gap for gap in events(snapshot, "gap") if gap["lost"] == "cpu"]
     assert any("naps" in sample["stack"] for sample in events(snapshot, "cpu"))
+
+
+@pytest.mark.timing
+def test_a_sleep_whose_hooks_are_skipped_is_still_a_sleep_or_is_in_a_gap(guest):
+    missing_hooks.check(guest.run(missing_hooks.script("lookback")) / "hooks.lbk")

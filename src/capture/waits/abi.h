@@ -42,7 +42,7 @@ struct lb_waits_control {
 /* Written by the program only. */
 struct lb_waits_status {
 	uint64_t untracked;  /* times that the table of threads was full */
-	uint64_t unsent;     /* waits that were due but reached no ring */
+	uint64_t unsent;     /* waits that were due but reached no ring, or were not seen whole */
 	uint64_t dropped;    /* by every account together */
 	uint64_t migrations; /* of tasks between cgroups */
 	uint64_t pid_namespace;
@@ -105,6 +105,8 @@ struct lb_waits_ongoing {
 struct lb_waits_thread {
 	uint64_t since;		 /* 0 while it is on a CPU */
 	uint64_t runnable_since; /* 0 while it is asleep */
+	/* When it last got or left a CPU, or 0, and the kernel's totals for it then. */
+	uint64_t switched_at, runtime, run_delay;
 	uint64_t unbooked_delay; /* not yet added to its cgroup's account */
 	/* The queue whose throttled time is being watched, or 0 for that of its whole group. */
 	uint64_t queue;

@@ -43,16 +43,21 @@ static void identify_waker(struct lb_waits_party *waker)
 		identify(current, waker);
 }
 
-static void end_turn(struct cpu *cpu, const struct task_struct *task, uint64_t now)
+/* `previous` is NULL where it is not known who had the CPU. */
+static void change_turn(struct cpu *cpu, const struct task_struct *previous,
+			const struct task_struct *next, uint64_t now)
 {
+	uint64_t since = cpu->running_since;
 	struct lb_waits_turn *turn;
 
-	if (!cpu->running_since || !((now ^ cpu->running_since) >> LB_WAITS_TICK_SHIFT))
+	cpu->running = (uint64_t)next;
+	cpu->running_since = now;
+	if (!since || !((now ^ since) >> LB_WAITS_TICK_SHIFT))
 		return;
 	turn = &cpu->turns[cpu->turn_count++ % LB_WAITS_TURNS];
-	turn->since = cpu->running_since;
-	turn->until = now;
-	identify(task, &turn->party);
+	*turn = (struct lb_waits_turn){since, now};
+	if (previous)
+		identify(previous, &turn->party);
 }
 
 static bool has_quotas(void)
@@ -90,6 +95,33 @@ static void join_queue(struct lb_waits_thread *thread, struct task_struct *task,
 	thread->throttled = 0;
 	thread->queue = has_quotas() ? (uint64_t)task->se.cfs_rq : 0;
 	thread->throttled_before = throttled_time(thread, task);
+}
+
+/* The time that the kernel has seen it wait for a CPU, as in /proc/PID/schedstat. */
+static uint64_t run_delay(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->sched_info) ? task->sched_info.run_delay : 0;
+}
+
+/*
+ * For a thread that is runnable though no waking was seen: that came while it was still leaving
+ * its CPU, or the kernel did not run the hook. The scheduler's own account tells when it was.
+ */
+static __noinline void join_queue_late(struct lb_waits_thread *thread, struct task_struct *task,
+				       uint64_t now)
+{
+	uint64_t woken = thread->since;
+
+	if (bpf_core_field_exists(task->sched_info) && bpf_core_field_exists(task->se.cfs_rq)) {
+		uint64_t queued = task->sched_info.last_queued, clock = task->se.cfs_rq->rq->clock;
+		uint64_t delay = run_delay(task) - thread->run_delay;
+
+		if (queued && clock > queued)
+			delay += clock - queued;
+		if (now > woken + delay)
+			woken = now - delay;
+	}
+	join_queue(thread, task, woken);
 }
 
 static bool stay_is_longest(const struct lb_waits_thread *thread, uint64_t now)

@@ -78,6 +78,10 @@ struct task_group {
 	struct cfs_bandwidth cfs_bandwidth;
 };
 
+struct rq {
+	uint64_t clock;
+};
+
 struct cfs_rq {
 	struct rq *rq;
 	struct task_group *tg;
@@ -90,6 +94,12 @@ struct cfs_rq {
 
 struct sched_entity {
 	struct cfs_rq *cfs_rq;
+	uint64_t sum_exec_runtime;
+};
+
+struct sched_info {
+	uint64_t run_delay;
+	uint64_t last_queued; /* by its run queue's clock; 0 unless it is waiting there */
 };
 
 struct upid {
@@ -118,10 +128,12 @@ struct task_struct {
 	struct thread_info thread_info;
 	unsigned __state;
 	unsigned flags;
+	int on_cpu;
 	int wake_cpu;
 	int pid;
 	unsigned in_iowait : 1;
 	struct sched_entity se;
+	struct sched_info sched_info;
 	struct mm_struct *mm;
 	struct task_struct *real_parent;
 	struct task_struct *group_leader;

@@ -4,6 +4,9 @@
  *
  * A switch costs two look-ups and a reading of the clock. A long wait is sent only once its thread
  * is current again, so that the kernel takes its stacks as it would for any sample.
+ *
+ * No hook is sure to run: some kernels leave out a waking or a switch, and count no miss. So a
+ * wait is mended from the scheduler's own accounts where it can be, and else counted as lost.
  */
 #include "budget.bpf.h"
 
@@ -21,9 +24,28 @@ static bool is_idle_kernel_thread(struct task_struct *task, unsigned state)
 	       (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) != TASK_UNINTERRUPTIBLE;
 }
 
+static void note_switch(struct lb_waits_thread *thread, struct task_struct *task, uint64_t now)
+{
+	thread->switched_at = now;
+	thread->runtime = task->se.sum_exec_runtime;
+}
+
+/* For a thread that gets or leaves a CPU twice in a row. The time that it did not run, it waited.
+ */
+static void count_unseen_wait(const struct lb_waits_thread *thread, struct task_struct *task,
+			      uint64_t now)
+{
+	uint64_t ran = task->se.sum_exec_runtime - thread->runtime;
+
+	if (thread->switched_at && now >= thread->switched_at + ran + config.threshold)
+		__sync_fetch_and_add(&status.unsent, 1);
+}
+
 static void begin_wait(struct lb_waits_thread *thread, struct task_struct *task, unsigned state,
 		       uint64_t now)
 {
+	note_switch(thread, task, now);
+	thread->run_delay = run_delay(task);
 	thread->since = now;
 	thread->runnable_since = 0;
 	thread->flags = 0;
@@ -31,7 +53,7 @@ static void begin_wait(struct lb_waits_thread *thread, struct task_struct *task,
 	if (state == TASK_RUNNING)
 		join_queue(thread, task, now);
 	else if (is_idle_kernel_thread(task, state))
-		thread->since = 0;
+		thread->since = thread->switched_at = 0;
 	else if (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
 		thread->flags = LB_WAITS_IO;
 }
@@ -60,21 +82,22 @@ static __noinline void switch_out(struct task_struct *task, bool preempted, uint
 	struct lb_waits_thread *thread;
 	unsigned state = preempted ? TASK_RUNNING : task->__state;
 
+	thread = state & TASK_DEAD ? find_thread(task) : update_membership(task);
+	if (!thread)
+		return;
+	if (thread->since)
+		count_unseen_wait(thread, task, now);
 	if (state & TASK_DEAD)
 		forget_thread(task);
-	else if ((thread = update_membership(task)))
+	else
 		begin_wait(thread, task, state, now);
 }
 
-static __noinline void switch_in(struct cpu *cpu, struct task_struct *task, uint64_t now)
+static void end_wait(struct cpu *cpu, struct lb_waits_thread *thread, struct task_struct *task,
+		     uint64_t now)
 {
-	struct lb_waits_thread *thread = find_thread(task);
-
-	if (!thread || !thread->since)
-		return;
-	/* With no waking since it left the CPU, it was woken on its way out. */
 	if (!thread->runnable_since)
-		join_queue(thread, task, thread->since);
+		join_queue_late(thread, task, now);
 	if (now > thread->runnable_since)
 		book_delay(thread, task, now);
 	/* CPUs' readings of the clock can be slightly out of order, hence no subtraction. */
@@ -88,6 +111,27 @@ static __noinline void switch_in(struct cpu *cpu, struct task_struct *task, uint
 	thread->since = thread->runnable_since = 0;
 }
 
+static __noinline void switch_in(struct cpu *cpu, struct task_struct *task, uint64_t now)
+{
+	struct lb_waits_thread *thread = find_thread(task);
+
+	if (!thread)
+		return;
+	if (thread->since)
+		end_wait(cpu, thread, task, now);
+	else
+		count_unseen_wait(thread, task, now);
+	note_switch(thread, task, now);
+}
+
+/* The kernel skips a kprobe's program while another BPF call is under way on this CPU. */
+static void drop_pending(struct cpu *cpu)
+{
+	if (cpu->has_pending)
+		__sync_fetch_and_add(&status.unsent, 1);
+	cpu->has_pending = false;
+}
+
 SEC("tp_btf/sched_switch")
 int on_switch(uint64_t *arguments)
 {
@@ -97,13 +141,8 @@ int on_switch(uint64_t *arguments)
 
 	if (!cpu)
 		return 0;
-	/* The kernel skips a kprobe's program while another BPF call is under way on this CPU. */
-	if (cpu->has_pending)
-		__sync_fetch_and_add(&status.unsent, 1);
-	cpu->has_pending = false;
-	end_turn(cpu, previous, now);
-	cpu->running = (uint64_t)next;
-	cpu->running_since = now;
+	drop_pending(cpu);
+	change_turn(cpu, cpu->running == (uint64_t)previous ? previous : NULL, next, now);
 	if (previous->pid)
 		switch_out(previous, (bool)(uint8_t)arguments[0], now);
 	if (next->pid)
@@ -111,11 +150,22 @@ int on_switch(uint64_t *arguments)
 	return 0;
 }
 
-static int send_pending(void *context)
+static int resume(void *context)
 {
 	struct cpu *cpu = find_cpu(bpf_get_smp_processor_id());
+	struct task_struct *current = bpf_get_current_task_btf();
 
-	if (!cpu || !cpu->has_pending)
+	if (!cpu)
+		return 0;
+	/* The switch to this task was not seen. */
+	if (cpu->running != (uint64_t)current) {
+		uint64_t now = bpf_ktime_get_ns();
+
+		drop_pending(cpu);
+		change_turn(cpu, NULL, current, now);
+		switch_in(cpu, current, now);
+	}
+	if (!cpu->has_pending)
 		return 0;
 	cpu->has_pending = false;
 	if (bpf_perf_event_output(context, &rings, BPF_F_CURRENT_CPU, &cpu->pending,
@@ -128,13 +178,13 @@ static int send_pending(void *context)
 SEC("tp_btf/sched_exit_tp")
 int on_resume(void *context)
 {
-	return send_pending(context);
+	return resume(context);
 }
 
 SEC("kprobe")
 int on_resume_kprobe(void *context)
 {
-	return send_pending(context);
+	return resume(context);
 }
 
 /* Runs in the waker. Entering a hook costs more than its work, so sched_wakeup is left alone. */
@@ -195,7 +245,10 @@ static bool is_running(struct task_struct *task)
 {
 	struct cpu *cpu = find_cpu(task->wake_cpu);
 
-	return cpu && cpu->running == (uint64_t)task;
+	if (cpu && cpu->running)
+		return cpu->running == (uint64_t)task;
+	/* That CPU has not switched since the program was attached. */
+	return bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
 }
 
 /* The parent counts too, for a child that was born after the recorder listed the members. */
@@ -250,13 +303,14 @@ int list_ongoing(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 	struct lb_waits_thread *thread;
+	uint64_t now = bpf_ktime_get_ns();
 
 	if (!task || !(thread = find_thread(task)) || !thread->since || is_running(task) ||
 	    thread->since < control.began_since || thread->since > control.began_until)
 		return 0;
 	if (!thread->runnable_since && task->__state == TASK_RUNNING)
-		join_queue(thread, task, thread->since);
-	describe(&ongoing.record, thread, task, bpf_ktime_get_ns());
+		join_queue_late(thread, task, now);
+	describe(&ongoing.record, thread, task, now);
 	/* The kernel adds up throttled time only when the throttling ends. */
 	if (has_quotas() && task->se.cfs_rq->throttle_count)
 		ongoing.record.throttled = ongoing.record.until - ongoing.record.runnable_since;
