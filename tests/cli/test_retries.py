@@ -78,6 +78,10 @@ def test_crash_of_the_command(once, tmp_path):
     assert not once
 
 @timing
+def test_unexpected_crash_of_the_command(once, tmp_path):
+    lookback("run", "-o", tmp_path / "a", "sh", "-c", ":;" + "kill -SEGV $$" * once)
+
+@timing
 def test_missing_name(once):
     assert_names({"web"}, {"web", "db"} if once else {"web"})
 
@@ -118,6 +122,7 @@ def test_report(once, kind, to, tmp_path):
     with (tmp_path / "log").open("w") as log:
         with sanitized(kind, stderr={"log": log, "pipe": subprocess.PIPE}.get(to)) as background:
             background.wait()
+        log.truncate(0)
     assert not once
 
 def test_that_makes_a_recording(reported):
@@ -131,7 +136,7 @@ SANITIZERS = "address", "undefined", "thread"
 SAVED_BY_A_SECOND_TRY = {"stall", "spoilt_recording", "failed_recording", "crash_of_the_command",
                          "missing_name"}
 FINAL = {"unmarked", "wrong_name", "crash", "crash_of_a_recorder", "crash_of_a_companion",
-         "report_in_an_earlier_recording",
+         "unexpected_crash_of_the_command", "report_in_an_earlier_recording",
          *(f"report[{to}-{kind}]" for to in ("log", "pipe", "terminal") for kind in SANITIZERS)}
 
 

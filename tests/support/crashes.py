@@ -3,7 +3,6 @@ import contextlib
 import os
 import re
 import signal
-import stat
 import subprocess
 from pathlib import Path
 
@@ -18,6 +17,8 @@ SIGNS = re.compile("|".join([
     r"\d+ (?:Segmentation fault|Aborted|Bus error|Illegal instruction|Floating point exception)"
     rf" +(?:\(core dumped\) )?\S*\b{OURS} ",
     r"fatal signal \d+\.\n.* Comm: lookback\b",
+    # The status of a script, or of a command under `run`, where the test expected another.
+    r"exit status 13[2-69]\b",
 ]))
 
 
@@ -33,18 +34,19 @@ def is_crash(status):
 
 
 def assert_sound(status, messages):
-    assert not is_crash(status) and not sign_in(messages), f"exit status {status}\n{messages}"
+    sign = sign_in(messages)
+    assert not is_crash(status) and not sign, f"{sign or status}\n{messages}"
 
 
 class Process(subprocess.Popen):
-    """Stands in for Popen, and keeps what each process that may be lookback said."""
+    """Stands in for Popen, and keeps what each process that may run our code said."""
     started = []
 
     def __init__(self, args, *more, **options):
         self.said, self.logs, self.is_ours = [], [], False
         super().__init__(args, *more, **options)
         words = [args] if isinstance(args, (str, bytes, os.PathLike)) else args
-        self.is_ours = any(re.search(rf"/{OURS}(?:\s|$)|/tests/unit/", os.fsdecode(word))
+        self.is_ours = any(re.search(rf"/({OURS}|marks)(\s|$)|/tests/unit/", os.fsdecode(word))
                            for word in words)
         if self.is_ours:
             names = (getattr(options.get(stream), "name", None) for stream in ("stdout", "stderr"))
@@ -60,6 +62,11 @@ class Process(subprocess.Popen):
         self._hear(messages)
         return output, messages
 
+    def wait(self, *arguments, **options):
+        status = super().wait(*arguments, **options)
+        self._read_logs()  # before another process takes them over
+        return status
+
     def __exit__(self, *failure):
         self._drain()
         return super().__exit__(*failure)
@@ -74,13 +81,16 @@ class Process(subprocess.Popen):
             with contextlib.suppress(BlockingIOError):
                 self._hear(os.read(self.stderr.fileno(), 1 << 20))
 
+    def _read_logs(self):
+        for log in self.logs:
+            with contextlib.suppress(OSError):
+                if log.is_file():
+                    self._hear(log.read_bytes())
+
     def harm(self):
         """What shows that it crashed or that a sanitizer spoke, or None."""
         if is_crash(self.poll()):
-            return f"lookback was killed by {signal.Signals(-self.returncode).name}"
+            return f"killed by signal {-self.returncode}: {self.args}"
         self._drain()
-        for log in self.logs:
-            with contextlib.suppress(OSError):
-                if stat.S_ISREG(log.stat().st_mode):
-                    self.said.append(log.read_text(errors="replace"))
+        self._read_logs()
         return sign_in("\n".join(self.said))

@@ -57,7 +57,7 @@ def lookback(*arguments, status=0, **options):
     result = subprocess.run([LOOKBACK, *map(str, arguments)], capture_output=True, text=True,
                             **options)
     assert_sound(result.returncode, result.stderr)
-    assert status is None or result.returncode == status, result.stderr
+    assert status in (None, result.returncode), f"exit status {result.returncode}: {result.stderr}"
     return result
 
 
