@@ -1,5 +1,7 @@
 #include "analyze/enrich.h"
 
+#include <sys/stat.h>
+
 #include "analyze/late_maps.h"
 #include "base/shortage.h"
 #include "binary/debug_store.h"
@@ -7,9 +9,9 @@
 #include "binary/source_lines.h"
 #include "model/event.h"
 
-/* All that was found for one build id. */
+/* All that was found for one binary. A build id does not name one: programs can share it. */
 struct build {
-	struct lb_source_lines *lines; /* NULL where there is no debug file */
+	struct lb_source_lines *lines; /* borrowed; NULL where there is no debug file */
 	LB_VECTOR(GElf_Phdr) segments;
 	bool sought_segments;
 };
@@ -30,7 +32,8 @@ struct lb_enricher {
 	struct lb_notes *notes;
 	struct lb_debug_store *store;
 	struct lb_late_maps late_maps;
-	struct lb_map builds; /* by the build id's string */
+	struct lb_map builds;	   /* by module and layout hash */
+	struct lb_map debug_files; /* their lines, by device and inode */
 	LB_VECTOR(struct expansion) by_frame;
 	LB_VECTOR(lb_id) expansions;
 	LB_VECTOR(struct rich_stack) by_stack;
@@ -68,11 +71,13 @@ void lb_enricher_free(struct lb_enricher *enricher)
 	lb_map_for_each(entry, &enricher->builds) {
 		struct build *build = entry->pointer;
 
-		lb_source_lines_free(build->lines);
 		lb_vector_release(&build->segments);
 		free(build);
 	}
 	lb_map_release(&enricher->builds);
+	lb_map_for_each(entry, &enricher->debug_files)
+		lb_source_lines_free(entry->pointer);
+	lb_map_release(&enricher->debug_files);
 	lb_vector_release(&enricher->by_frame);
 	lb_vector_release(&enricher->expansions);
 	lb_vector_release(&enricher->by_stack);
@@ -82,18 +87,28 @@ void lb_enricher_free(struct lb_enricher *enricher)
 	free(enricher);
 }
 
-static int find_file(struct lb_enricher *enricher, struct lb_module module, enum lb_debug_need need)
+static const char *path_of(const struct lb_enricher *enricher, struct lb_frame frame)
 {
-	return lb_debug_store_find(enricher->store,
-				   lb_get_string(enricher->catalog, module.build_id), need,
-				   lb_get_string(enricher->catalog, module.path));
+	return lb_get_string(enricher->catalog,
+			     lb_get_module(enricher->catalog, frame.module)->path);
+}
+
+static int find_file(struct lb_enricher *enricher, struct lb_frame frame, enum lb_debug_need need)
+{
+	lb_id build_id = lb_get_module(enricher->catalog, frame.module)->build_id;
+
+	return lb_debug_store_find(
+		enricher->store, (struct lb_debug_query){lb_get_string(enricher->catalog, build_id),
+							 need, path_of(enricher, frame),
+							 frame.flags >> LB_FRAME_LAYOUT_SHIFT});
 }
 
 static void add_supplement(struct lb_enricher *enricher, struct lb_source_lines *lines,
 			   const char *path)
 {
 	const char *build_id = lb_source_lines_supplement_id(lines);
-	LB_AUTOCLOSE int fd = lb_debug_store_find(enricher->store, build_id, LB_NEED_DWARF, NULL);
+	LB_AUTOCLOSE int fd = lb_debug_store_find(enricher->store,
+						  (struct lb_debug_query){build_id, LB_NEED_DWARF});
 
 	if (fd >= 0)
 		lb_source_lines_supplement(lines, fd);
@@ -104,18 +119,14 @@ static void add_supplement(struct lb_enricher *enricher, struct lb_source_lines 
 			path, build_id);
 }
 
-static struct lb_source_lines *load_lines(struct lb_enricher *enricher, struct lb_module module)
+static struct lb_source_lines *load_lines(struct lb_enricher *enricher, int fd, bool has_dwarf,
+					  const char *path)
 {
-	const char *path = lb_get_string(enricher->catalog, module.path);
-	LB_AUTOCLOSE int fd = find_file(enricher, module, LB_NEED_DWARF);
-	bool has_dwarf = fd >= 0;
 	struct lb_source_lines *lines = NULL;
 
-	if (!has_dwarf)
-		fd = find_file(enricher, module, LB_NEED_SYMBOLS);
-	if (fd < 0 || lb_note_error(enricher->notes,
-				    lb_error_prefix(lb_source_lines_open(fd, &lines),
-						    "cannot read the debug file of %s", path)))
+	if (lb_note_error(enricher->notes,
+			  lb_error_prefix(lb_source_lines_open(fd, &lines),
+					  "cannot read the debug file of %s", path)))
 		return NULL;
 	if (has_dwarf && lb_source_lines_problem(lines))
 		lb_note(enricher->notes, "no source lines for %s: %s", path,
@@ -124,26 +135,57 @@ static struct lb_source_lines *load_lines(struct lb_enricher *enricher, struct l
 	return lines;
 }
 
-/* NULL without memory. */
-static struct build *find_build(struct lb_enricher *enricher, struct lb_module module)
+/* One library at many paths is loaded once. */
+static struct lb_source_lines *find_lines(struct lb_enricher *enricher, struct lb_frame frame)
 {
-	struct build *build = lb_map_get_pointer(&enricher->builds, module.build_id);
+	LB_AUTOCLOSE int fd = find_file(enricher, frame, LB_NEED_DWARF);
+	bool has_dwarf = fd >= 0;
+	struct stat status;
+
+	if (!has_dwarf)
+		fd = find_file(enricher, frame, LB_NEED_SYMBOLS);
+	if (fd < 0)
+		return NULL;
+	if (fstat(fd, &status) < 0) {
+		lb_note_error(enricher->notes,
+			      lb_error_os(errno, "cannot read the debug file of %s",
+					  path_of(enricher, frame)));
+		return NULL;
+	}
+
+	const uint64_t identity[] = {status.st_dev, status.st_ino};
+	uint64_t key = lb_hash_bytes(identity, sizeof(identity));
+	struct lb_source_lines *lines = lb_map_get_pointer(&enricher->debug_files, key);
+
+	if (lines)
+		return lines;
+	lines = load_lines(enricher, fd, has_dwarf, path_of(enricher, frame));
+	if (lines && lb_map_put_pointer(&enricher->debug_files, key, lines))
+		return lines;
+	lb_source_lines_free(lines);
+	return NULL;
+}
+
+/* NULL without memory. */
+static struct build *find_build(struct lb_enricher *enricher, struct lb_frame frame)
+{
+	uint64_t key = (uint64_t)frame.module << 32 | frame.flags >> LB_FRAME_LAYOUT_SHIFT;
+	struct build *build = lb_map_get_pointer(&enricher->builds, key);
 
 	if (build)
 		return build;
 	build = lb_watched(calloc(1, sizeof(*build)));
-	if (!build || !lb_map_put_pointer(&enricher->builds, module.build_id, build)) {
+	if (!build || !lb_map_put_pointer(&enricher->builds, key, build)) {
 		free(build);
 		return NULL;
 	}
-	build->lines = load_lines(enricher, module);
+	build->lines = find_lines(enricher, frame);
 	return build;
 }
 
-static void load_segments(struct lb_enricher *enricher, struct build *build,
-			  struct lb_module module)
+static void load_segments(struct lb_enricher *enricher, struct build *build, struct lb_frame frame)
 {
-	LB_AUTOCLOSE int fd = find_file(enricher, module, LB_NEED_LAYOUT);
+	LB_AUTOCLOSE int fd = find_file(enricher, frame, LB_NEED_LAYOUT);
 	LB_OWNED(lb_elf_file) file = lb_elf_file_open_optional(fd);
 
 	build->sought_segments = true;
@@ -151,7 +193,7 @@ static void load_segments(struct lb_enricher *enricher, struct build *build,
 		lb_note(enricher->notes,
 			"%s was not at hand when it was recorded, so its debug file is not enough: "
 			"add the binary too",
-			lb_get_string(enricher->catalog, module.path));
+			path_of(enricher, frame));
 		return;
 	}
 	lb_vector_for_each(segment, &file->segments)
@@ -167,7 +209,7 @@ static bool find_address(struct lb_enricher *enricher, struct build *build, stru
 		return true;
 	}
 	if (!build->sought_segments)
-		load_segments(enricher, build, *lb_get_module(enricher->catalog, frame.module));
+		load_segments(enricher, build, frame);
 	lb_vector_for_each(segment, &build->segments)
 		if (frame.offset - segment->p_offset < segment->p_filesz) {
 			*address = frame.offset - segment->p_offset + segment->p_vaddr;
@@ -182,6 +224,15 @@ static bool is_rich(struct lb_frame frame)
 	return frame.source_file || frame.flags & LB_FRAME_INLINED;
 }
 
+/* Go's own table and its symbols spell a few functions differently: "f" and "f.abi0". */
+static bool contradicts(const struct lb_catalog *catalog, struct lb_frame frame, const char *name)
+{
+	const char *recorded = lb_get_string(catalog, frame.function);
+
+	return name && !(frame.flags & LB_FRAME_UNNAMED) && !strstr(name, recorded) &&
+	       strncmp(name, recorded, strcspn(recorded, "[@")) != 0;
+}
+
 static size_t describe(struct lb_enricher *enricher, struct lb_frame frame,
 		       struct lb_source_frame *sources)
 {
@@ -191,11 +242,15 @@ static size_t describe(struct lb_enricher *enricher, struct lb_frame frame,
 	if (module.kind != LB_MODULE_FILE || !module.build_id || is_rich(frame))
 		return 0;
 
-	struct build *build = find_build(enricher, module);
+	struct build *build = find_build(enricher, frame);
 
 	if (!build || !build->lines || !find_address(enricher, build, frame, &address))
 		return 0;
-	return lb_source_lines_find(build->lines, address, sources);
+
+	size_t count = lb_source_lines_find(build->lines, address, sources);
+
+	/* Then the lines are another program's, with the same build id. */
+	return contradicts(enricher->catalog, frame, sources[count - 1].function) ? 0 : count;
 }
 
 static lb_id add_rich_frame(struct lb_catalog *catalog, struct lb_frame frame,

@@ -19,6 +19,7 @@ struct lb_binary {
 	struct lb_go_frames go_frames;
 	struct lb_unwind_table *unwind_table;
 	char build_id[LB_ELF_BUILD_ID_SIZE];
+	uint16_t layout_hash;
 	bool has_debug_file;
 };
 
@@ -86,6 +87,7 @@ static struct lb_error *load(struct lb_binary *binary, int debug_fd)
 
 	file->left_out = find_oversized_table(file);
 	lb_elf_build_id(file, binary->build_id);
+	binary->layout_hash = lb_elf_layout_hash(file);
 	LB_TRY(lb_unwind_table_new(file, &binary->unwind_table));
 	LB_TRY(load_symbols(binary, debug_fd));
 	elf_cntl(file->elf, ELF_C_FDDONE);
@@ -168,6 +170,11 @@ void lb_binary_free(struct lb_binary *binary)
 const char *lb_binary_build_id(const struct lb_binary *binary)
 {
 	return binary->build_id;
+}
+
+uint16_t lb_binary_layout_hash(const struct lb_binary *binary)
+{
+	return binary->layout_hash;
 }
 
 const char *lb_binary_left_out(const struct lb_binary *binary)

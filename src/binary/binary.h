@@ -40,6 +40,8 @@ LB_DEFINE_OWNER(lb_binary)
 
 /* In hex; "" where it has none. */
 const char *lb_binary_build_id(const struct lb_binary *binary);
+/* See lb_elf_layout_hash(). */
+uint16_t lb_binary_layout_hash(const struct lb_binary *binary);
 /* Says what part of the file was not read for being past a limit, or is NULL. */
 const char *lb_binary_left_out(const struct lb_binary *binary);
 size_t lb_binary_memory(const struct lb_binary *binary);

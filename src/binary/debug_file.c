@@ -53,16 +53,11 @@ static bool has_checksum(struct lb_elf_file *file, uint32_t expected)
 	       checksum == expected;
 }
 
-/* Some build systems stamp one build id on everything, so the code must be in the same place. */
-static bool has_same_text(const struct lb_elf_file *binary, const struct lb_elf_file *candidate)
+static bool has_same_layout(const struct lb_elf_file *binary, const struct lb_elf_file *candidate)
 {
-	const struct lb_elf_section *text = lb_elf_section_named(binary, ".text");
+	uint16_t layout = lb_elf_layout_hash(binary);
 
-	lb_vector_for_each(section, &candidate->sections)
-		if (text && strcmp(section->name, ".text") == 0)
-			return section->header.sh_addr == text->header.sh_addr &&
-			       section->header.sh_size == text->header.sh_size;
-	return !text;
+	return !layout || layout == lb_elf_layout_hash(candidate);
 }
 
 static bool belongs(const struct wanted *wanted, int fd)
@@ -71,7 +66,7 @@ static bool belongs(const struct wanted *wanted, int fd)
 	char build_id[LB_ELF_BUILD_ID_SIZE];
 
 	if (!candidate || !lb_elf_section_of_type(candidate, SHT_SYMTAB) ||
-	    !has_same_text(wanted->binary, candidate))
+	    !has_same_layout(wanted->binary, candidate))
 		return false;
 	lb_elf_build_id(candidate, build_id);
 	if (wanted->build_id[0] && build_id[0])
@@ -101,14 +96,25 @@ static int search_root(const struct wanted *wanted, int root_fd, const char *pat
 	} places[] = {{"", ""}, {"", ".debug/"}, {DEBUG_DIRECTORY "/", ""}};
 	int fd = -1;
 
-	if (wanted->build_id[0])
-		fd = try_path(wanted, root_fd, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug",
-			      wanted->build_id, wanted->build_id + 2);
+	/* The link comes first: several programs may have one build id. */
 	for (size_t i = 0; fd < 0 && path && wanted->link[0] && i < LB_COUNT(places); i++)
 		fd = try_path(wanted, root_fd, "%s%.*s%s%s", places[i].before,
 			      (int)(lb_base_name(path) - path), path, places[i].after,
 			      wanted->link);
+	if (fd < 0 && wanted->build_id[0])
+		fd = try_path(wanted, root_fd, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug",
+			      wanted->build_id, wanted->build_id + 2);
 	return fd;
+}
+
+bool lb_is_debug_file_of(int fd, int debug_fd)
+{
+	LB_OWNED(lb_elf_file) binary = lb_elf_file_open_optional(fd);
+	struct wanted wanted = {.binary = binary};
+
+	if (binary)
+		lb_elf_build_id(binary, wanted.build_id);
+	return binary && belongs(&wanted, debug_fd);
 }
 
 int lb_find_debug_file(struct lb_elf_file *binary, const struct lb_debug_search *search)

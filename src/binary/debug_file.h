@@ -6,3 +6,5 @@
 
 /* A descriptor for a file that has a .symtab and provably belongs to `binary`, or -1. */
 int lb_find_debug_file(struct lb_elf_file *binary, const struct lb_debug_search *search);
+/* The same proof, for a file that was found elsewhere by its build id. */
+bool lb_is_debug_file_of(int fd, int debug_fd);

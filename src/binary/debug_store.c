@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/shared_object.h"
 #include "base/text.h"
-#include "binary/elf_file.h"
+#include "binary/symbol_sources.h"
 
 struct known_file {
 	char *path;
@@ -34,9 +34,12 @@ struct lb_debug_store {
 	bool unreachable; /* asking again would only wait again */
 };
 
-struct query {
-	const char *build_id;
-	enum lb_debug_need need;
+struct search {
+	struct lb_debug_query query;
+	int fd; /* the best file so far */
+	unsigned likeness;
+	bool is_contested; /* another program's is as good */
+	bool met_other_layout;
 };
 
 static int open_regular(const char *path)
@@ -127,8 +130,9 @@ static bool has_layout(const struct lb_elf_file *file)
 	return false;
 }
 
-static bool answers(int fd, struct query query)
+static bool answers(struct search *search, int fd)
 {
+	struct lb_debug_query query = search->query;
 	LB_OWNED(lb_elf_file) file = lb_elf_file_open_optional(fd);
 	char build_id[LB_ELF_BUILD_ID_SIZE];
 
@@ -137,6 +141,10 @@ static bool answers(int fd, struct query query)
 	lb_elf_build_id(file, build_id);
 	if (strcmp(build_id, query.build_id) != 0)
 		return false;
+	if (query.layout_hash && query.layout_hash != lb_elf_layout_hash(file)) {
+		search->met_other_layout = true;
+		return false;
+	}
 	if (query.need == LB_NEED_LAYOUT)
 		return has_layout(file);
 	if (query.need == LB_NEED_SYMBOLS)
@@ -145,30 +153,82 @@ static bool answers(int fd, struct query query)
 	       lb_elf_find_section(file, ".zdebug_info") || lb_elf_find_section(file, ".debug_str");
 }
 
-static int try_path(const char *path, struct query query)
+/* 0 where it has no symbols. Stripping reorders them, so their order does not count. */
+static uint64_t hash_functions(int fd)
+{
+	LB_OWNED(lb_elf_file) file = lb_elf_file_open_optional(fd);
+	LB_CLEANUP(lb_symbol_table_release) struct lb_symbol_table table = {.names.unpacked = true};
+	uint64_t sum = 0;
+
+	if (file)
+		lb_add_elf_symbols(&table, file, lb_elf_section_of_type(file, SHT_SYMTAB));
+	lb_error_free(lb_symbol_table_finish(&table));
+	lb_vector_for_each(symbol, &table.symbols) {
+		const char *name = table.failed ? NULL : lb_symbol_table_name(&table, symbol);
+
+		sum += name ? lb_hash_bytes(name, strlen(name)) * (2 * symbol->start + 1) : 0;
+	}
+	return sum;
+}
+
+static bool are_different_programs(int fd, int other_fd)
+{
+	uint64_t hash = hash_functions(fd), other = hash_functions(other_fd);
+
+	return hash && other && hash != other;
+}
+
+/* Twice the number of final components that two paths share, but for a debug file's suffix. */
+static unsigned likeness_of(const char *candidate, const char *binary)
+{
+	const char *a = candidate + strlen(candidate), *b = binary + strlen(binary);
+	unsigned likeness = 0;
+
+	if (lb_ends_with(candidate, ".debug") || lb_ends_with(candidate, ".dbg"))
+		a = strrchr(candidate, '.');
+	while (a > candidate && b > binary && *--a == *--b)
+		likeness += 2 * (*a == '/' || (a == candidate && b > binary && b[-1] == '/'));
+	return likeness;
+}
+
+static void consider(struct search *search, const char *path, unsigned likeness)
 {
 	LB_AUTOCLOSE int fd = open_regular(path);
 
-	return fd >= 0 && answers(fd, query) ? lb_steal_fd(&fd) : -1;
+	if (fd < 0 || !answers(search, fd))
+		return;
+	if (search->fd >= 0 && !are_different_programs(search->fd, fd)) {
+		search->is_contested &= likeness <= search->likeness;
+		search->likeness = LB_MAX(search->likeness, likeness);
+	} else if (search->fd < 0 || likeness > search->likeness) {
+		lb_close(&search->fd);
+		search->fd = lb_steal_fd(&fd);
+		search->likeness = likeness;
+		search->is_contested = false;
+	} else {
+		search->is_contested |= likeness == search->likeness;
+	}
 }
 
-static int find_in_paths(const struct lb_debug_store *store, struct query query)
+static void search_paths(const struct lb_debug_store *store, struct search *search)
 {
 	/* gdb's two names, and those in perf's build-id cache. */
 	static const char *const endings[] = {".debug", "", "/debug", "/elf"};
+	const char *build_id = search->query.build_id, *binary = search->query.path;
 	char path[PATH_MAX];
-	int fd = -1;
 
 	lb_vector_for_each(known, &store->files)
-		if (fd < 0 && strcmp(known->build_id, query.build_id) == 0)
-			fd = try_path(known->path, query);
+		if (strcmp(known->build_id, build_id) == 0)
+			consider(search, known->path, likeness_of(known->path, binary ?: ""));
 	for (size_t i = 0; i < store->path_count; i++)
-		for (size_t j = 0; fd < 0 && j < LB_COUNT(endings); j++) {
+		for (size_t j = 0; j < LB_COUNT(endings); j++) {
 			snprintf(path, sizeof(path), "%s/.build-id/%.2s/%s%s", store->paths[i],
-				 query.build_id, query.build_id + 2, endings[j]);
-			fd = try_path(path, query);
+				 build_id, build_id + 2, endings[j]);
+			consider(search, path, 0);
 		}
-	return fd;
+	/* It may have been rebuilt since, so a namesake that the user gave goes before it. */
+	if (binary)
+		consider(search, binary, 1);
 }
 
 bool lb_debuginfod_is_configured(void)
@@ -197,8 +257,9 @@ static void load_debuginfod(struct debuginfod *debuginfod, struct lb_notes *note
 		debuginfod->client = begin();
 }
 
-static int fetch(struct lb_debug_store *store, struct query query)
+static int fetch(struct lb_debug_store *store, struct search *search)
 {
+	struct lb_debug_query query = search->query;
 	struct debuginfod *debuginfod = &store->debuginfod;
 
 	if (!debuginfod->tried && lb_debuginfod_is_configured())
@@ -215,25 +276,34 @@ static int fetch(struct lb_debug_store *store, struct query query)
 		lb_note(store->notes, "cannot fetch debug files from DEBUGINFOD_URLS: %s",
 			strerror(-fd));
 	}
-	return fd >= 0 && answers(fd, query) ? lb_steal_fd(&fd) : -1;
+	return fd >= 0 && answers(search, fd) ? lb_steal_fd(&fd) : -1;
 }
 
-int lb_debug_store_find(struct lb_debug_store *store, const char *build_id, enum lb_debug_need need,
-			const char *likely_path)
+int lb_debug_store_find(struct lb_debug_store *store, struct lb_debug_query query)
 {
-	struct query query = {build_id, need};
-	size_t length = strlen(build_id);
+	struct search search = {query, -1};
+	size_t length = strlen(query.build_id);
 
 	/* It comes from a recording, and goes into paths and URLs. */
 	if (length < 4 || length >= LB_ELF_BUILD_ID_SIZE ||
-	    strspn(build_id, "0123456789abcdef") != length)
+	    strspn(query.build_id, "0123456789abcdef") != length)
 		return -1;
-
-	int fd = find_in_paths(store, query);
-
-	if (fd < 0 && likely_path)
-		fd = try_path(likely_path, query);
-	return fd < 0 ? fetch(store, query) : fd;
+	search_paths(store, &search);
+	if (search.is_contested) {
+		lb_note(store->notes,
+			"no debug file is used for %s: different programs have its build id; "
+			"give only the right one, or name it as the binary",
+			query.path ?: query.build_id);
+		lb_close(&search.fd);
+		return -1;
+	}
+	if (search.fd < 0)
+		search.fd = fetch(store, &search);
+	if (search.fd < 0 && search.met_other_layout)
+		lb_note(store->notes,
+			"a file with the build id of %s is not used: it is another program's",
+			query.path);
+	return search.fd;
 }
 
 int lb_debug_store_find_perf_map(const struct lb_debug_store *store, int32_t pid)

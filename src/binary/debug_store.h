@@ -25,11 +25,17 @@ LB_DEFINE_OWNER(lb_debug_store)
 
 bool lb_debuginfod_is_configured(void);
 
+struct lb_debug_query {
+	const char *build_id;
+	enum lb_debug_need need;
+	const char *path;     /* where the binary once was, or NULL */
+	uint16_t layout_hash; /* the binary's, or 0 */
+};
+
 /*
- * A descriptor for a file that has the build id and meets the need, or -1. `likely_path`, where the
- * binary once was, may be NULL.
+ * A descriptor for a file that answers the query, or -1. Of different programs that have the build
+ * id, it is the one that is named most like the binary; if that does not decide, none.
  */
-int lb_debug_store_find(struct lb_debug_store *store, const char *build_id, enum lb_debug_need need,
-			const char *likely_path);
+int lb_debug_store_find(struct lb_debug_store *store, struct lb_debug_query query);
 /* A descriptor for the file called perf-PID.map, or -1. */
 int lb_debug_store_find_perf_map(const struct lb_debug_store *store, int32_t pid);

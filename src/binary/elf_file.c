@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <xxhash.h>
 
 #include "base/file.h"
 #include "base/shortage.h"
@@ -326,6 +327,21 @@ void lb_elf_build_id(struct lb_elf_file *file, char text[LB_ELF_BUILD_ID_SIZE])
 		if (segment->p_type == PT_NOTE &&
 		    find_build_id(file, segment->p_offset, segment->p_filesz, text))
 			return;
+}
+
+uint16_t lb_elf_layout_hash(const struct lb_elf_file *file)
+{
+	/* Neither strip nor patchelf touches these. */
+	static const char *const names[] = {".text", ".rodata", ".data", ".bss"};
+	uint64_t extents[LB_COUNT(names)][2] = {0};
+
+	lb_vector_for_each(section, &file->sections)
+		for (size_t i = 0; i < LB_COUNT(names); i++)
+			if (section->header.sh_size && strcmp(section->name, names[i]) == 0) {
+				extents[i][0] = section->header.sh_addr;
+				extents[i][1] = section->header.sh_size;
+			}
+	return extents[0][1] ? XXH3_64bits(extents, sizeof(extents)) % UINT16_MAX + 1 : 0;
 }
 
 void lb_elf_window_init(struct lb_elf_window *window, struct lb_elf_file *file, uint64_t start,

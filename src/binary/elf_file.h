@@ -74,6 +74,12 @@ struct lb_cursor lb_elf_keep_unpacked(struct lb_elf_file *file,
 bool lb_elf_offset_of(const struct lb_elf_file *file, uint64_t address, uint64_t *offset);
 /* In hex; "" where there is none. */
 void lb_elf_build_id(struct lb_elf_file *file, char text[LB_ELF_BUILD_ID_SIZE]);
+/*
+ * A hash of where the main sections lie, which a binary shares with its debug file. Some build
+ * systems stamp one build id on everything, and this tells those apart. 0 without a .text section.
+ * Snapshots store it, so it may never change.
+ */
+uint16_t lb_elf_layout_hash(const struct lb_elf_file *file);
 
 /* A buffered view of a stretch of the file, for reading it more or less in order. */
 struct lb_elf_window {

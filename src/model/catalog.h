@@ -41,6 +41,9 @@ enum lb_frame_flag {
 	LB_FRAME_HAS_BIAS = 4,
 };
 
+/* The upper half of a frame's flags is its binary's lb_elf_layout_hash(), or 0 where unknown. */
+#define LB_FRAME_LAYOUT_SHIFT 16
+
 struct lb_frame {
 	/*
 	 * The instruction's offset in the module's file; its address where there is no file. For

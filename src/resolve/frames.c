@@ -75,8 +75,12 @@ static struct lb_frame describe(struct lb_resolver *resolver, const struct lb_fi
 {
 	const char *name = binary ? lb_binary_name(binary, offset) : NULL;
 	uint64_t start = binary && !name ? lb_binary_function_start(binary, offset) : offset;
+	struct lb_frame frame =
+		make_frame(resolver, file->module, offset, name, lb_base_name(file->path), start);
 
-	return make_frame(resolver, file->module, offset, name, lb_base_name(file->path), start);
+	if (binary)
+		frame.flags |= (uint32_t)lb_binary_layout_hash(binary) << LB_FRAME_LAYOUT_SHIFT;
+	return frame;
 }
 
 /* Adds `frame`, which may be that of another offset in the same function. */

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/shortage.h"
 #include "base/text.h"
-#include "binary/elf_file.h"
+#include "binary/debug_file.h"
 #include "host/mapped_file.h"
 
 #define MAX_COMPLAINTS 5
@@ -30,7 +30,7 @@ struct mention {
 struct search {
 	struct lb_perf_files *files;
 	const struct mention *mention;
-	bool is_at_its_path; /* by its inode */
+	bool is_at_its_path; /* by its inode, or its build id and its age */
 	const char *doubt;   /* why a file that was there was refused */
 };
 
@@ -106,6 +106,21 @@ static int check_build_id(struct search *search, int fd)
 	return -1;
 }
 
+/* The last resort: the cache's entry for the build id alone, which may be another program's. */
+static int find_in_cache_by_link(struct search *search, const char *name)
+{
+	const struct lb_perf_origin *origin = search->files->origin;
+	const struct lb_file *file = search->mention->file;
+	LB_AUTOCLOSE int any = lb_perf_cache_open(origin, file->build_id, name);
+
+	if (any < 0 || file->kind == LB_MODULE_VDSO)
+		return check_build_id(search, lb_steal_fd(&any));
+	search->doubt = "perf's cache has its build id only for a file of another name; "
+			"--debug-dir ~/.debug uses that anyway";
+	return check_build_id(
+		search, lb_perf_cache_open_namesake(origin, file->path, file->build_id, name));
+}
+
 static int find_by_build_id(struct search *search)
 {
 	const struct lb_perf_origin *origin = search->files->origin;
@@ -122,11 +137,11 @@ static int find_by_build_id(struct search *search)
 	if (fd < 0 && search->is_at_its_path)
 		fd = check_build_id(search, lb_open_untrusted(origin->root_fd, file->path));
 	if (fd < 0)
-		fd = check_build_id(search,
-				    lb_perf_cache_open(origin, file->build_id, cached_name));
+		fd = check_build_id(search, lb_perf_cache_open_copy(origin, file->path,
+								    file->build_id, cached_name));
 	if (fd < 0 && !search->is_at_its_path)
 		fd = check_build_id(search, lb_open_untrusted(origin->root_fd, file->path));
-	return fd;
+	return fd < 0 ? find_in_cache_by_link(search, cached_name) : fd;
 }
 
 /* How the file that is at the path now compares with the one that was mapped. */
@@ -144,7 +159,9 @@ static enum kinship kinship_of(const struct search *search, int fd)
 	struct statx status;
 	long generation = 0;
 
-	if (fd < 0 || !mention->inode || host == LB_DIFFERS || !lb_file_status(fd, &status))
+	/* A record has a build id instead of an inode, never both. */
+	if (fd < 0 || (!mention->inode && !mention->own_build_id) || host == LB_DIFFERS ||
+	    !lb_file_status(fd, &status))
 		return KIN_UNKNOWN;
 
 	uint64_t then = lb_perf_origin_latest_wall(origin, origin->time);
@@ -152,7 +169,7 @@ static enum kinship kinship_of(const struct search *search, int fd)
 	bool changed_since = status.stx_ctime.tv_sec * LB_SECOND + status.stx_ctime.tv_nsec > then;
 
 	/* Overlayfs may put a layer's number in the high bits. */
-	if ((uint32_t)status.stx_ino != (uint32_t)mention->inode)
+	if (mention->inode && (uint32_t)status.stx_ino != (uint32_t)mention->inode)
 		return host == LB_AGREES && !changed_since ? KIN_STRANGER : KIN_UNKNOWN;
 	/* cp -p restores a file's time. But perf's cache changes it too, by linking to it. */
 	if (written_since || (changed_since && status.stx_nlink < 2))
@@ -179,16 +196,14 @@ static int find_file(struct search *search)
 	struct lb_perf_files *files = search->files;
 	const struct lb_perf_origin *origin = files->origin;
 	struct lb_file *file = search->mention->file;
-
-	if (search->mention->own_build_id)
-		return find_by_build_id(search);
-
 	LB_AUTOCLOSE int here = lb_open_untrusted(origin->root_fd, file->path);
 	const char *listed = lb_perf_build_id(origin->header, file->path);
 	enum kinship kinship = kinship_of(search, here);
 	bool vouched = origin->symfs_fd >= 0;
 
 	search->is_at_its_path = kinship == KIN_SAME;
+	if (search->mention->own_build_id)
+		return find_by_build_id(search);
 	if (is_shared(files, file) || (kinship == KIN_STRANGER && !vouched)) {
 		search->doubt = "another file has that path, as in a container; record with "
 				"--buildid-mmap";
@@ -212,6 +227,17 @@ static int find_file(struct search *search)
 	return fd;
 }
 
+static int find_cached_debug_file(const struct lb_perf_origin *origin, const struct lb_file *file,
+				  int fd)
+{
+	LB_AUTOCLOSE int debug_fd =
+		lb_perf_cache_open_copy(origin, file->path, file->build_id, "debug");
+
+	if (debug_fd < 0)
+		debug_fd = lb_perf_cache_open_namesake(origin, file->path, file->build_id, "debug");
+	return debug_fd >= 0 && lb_is_debug_file_of(fd, debug_fd) ? lb_steal_fd(&debug_fd) : -1;
+}
+
 static struct lb_error *open_file(const struct lb_perf_origin *origin, const struct lb_file *file,
 				  int fd, struct lb_binary **binary)
 {
@@ -220,9 +246,8 @@ static struct lb_error *open_file(const struct lb_perf_origin *origin, const str
 	LB_AUTOCLOSE int debug_fd = lb_binary_find_debug_file(
 		fd, &(struct lb_debug_search){file->path, roots + !has_symfs, 1 + has_symfs});
 
-	if (debug_fd < 0 && (debug_fd = lb_perf_cache_open(origin, file->build_id, "debug")) >= 0 &&
-	    !has_build_id(debug_fd, file, origin->notes))
-		lb_close(&debug_fd);
+	if (debug_fd < 0)
+		debug_fd = find_cached_debug_file(origin, file, fd);
 	return lb_binary_open_unpacked(fd, debug_fd, binary);
 }
 

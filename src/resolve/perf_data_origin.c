@@ -1,12 +1,14 @@
 #include "resolve/perf_data_origin.h"
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 
 enum lb_evidence lb_perf_origin_host(const struct lb_perf_origin *origin)
 {
@@ -41,35 +43,74 @@ uint64_t lb_perf_origin_latest_wall(const struct lb_perf_origin *origin, uint64_
 	return LB_MIN(origin->written, boot + time + lb_perf_clock_slack(time));
 }
 
+/* An entry is the directory PATH/BUILD_ID, and .build-id/BU/ILD_ID links to one of those. */
+struct cache_query {
+	const char *build_id;
+	const char *name;
+	const char *path;      /* NULL to follow the link */
+	const char *base_name; /* that the link's PATH must have, or NULL */
+};
+
+static bool links_to_namesake(int directory_fd, const char *link, const char *base_name)
+{
+	char target[PATH_MAX] = "";
+
+	/* A copy of a cache may have lost its links, and so its paths. */
+	if (readlinkat(directory_fd, link, target, sizeof(target) - 1) < 0)
+		return errno == EINVAL;
+	return strcmp(lb_base_name(dirname(target)), base_name) == 0;
+}
+
 static int open_in_cache(int directory_fd, const char *cache, const char *under,
-			 const char *build_id, const char *name)
+			 struct cache_query query)
 {
 	char path[PATH_MAX];
-	size_t length = snprintf(path, sizeof(path), "%s%s/.build-id/%.2s/%s", cache, under,
-				 build_id, build_id + 2);
+	size_t length = query.path ? snprintf(path, sizeof(path), "%s%s/%s/%s", cache, under,
+					      query.path, query.build_id)
+				   : snprintf(path, sizeof(path), "%s%s/.build-id/%.2s/%s", cache,
+					      under, query.build_id, query.build_id + 2);
 
-	if (length >= sizeof(path))
+	if (length >= sizeof(path) ||
+	    (query.base_name && !links_to_namesake(directory_fd, path, query.base_name)))
 		return -1;
 
 	LB_AUTOCLOSE int entry = lb_open_at(directory_fd, path, O_PATH);
-	LB_AUTOCLOSE int file = entry < 0 ? -1 : lb_open_at(entry, name, O_PATH);
+	LB_AUTOCLOSE int file = entry < 0 ? -1 : lb_open_at(entry, query.name, O_PATH);
 
 	/* Before perf 4.8 an entry was the file itself. */
 	return entry < 0 ? -1 : lb_reopen_regular(file < 0 ? entry : file);
 }
 
-int lb_perf_cache_open(const struct lb_perf_origin *origin, const char *build_id, const char *name)
+static int open_in_caches(const struct lb_perf_origin *origin, struct cache_query query)
 {
 	const char *chosen = secure_getenv("PERF_BUILDID_DIR"), *home = secure_getenv("HOME");
 	int fd = -1;
 
-	if (strlen(build_id) < 3)
+	if (strlen(query.build_id) < 3)
 		return -1;
 	if (origin->symfs_fd >= 0)
-		fd = open_in_cache(origin->symfs_fd, ".debug", "", build_id, name);
+		fd = open_in_cache(origin->symfs_fd, ".debug", "", query);
 	if (fd < 0 && chosen)
-		fd = open_in_cache(AT_FDCWD, chosen, "", build_id, name);
+		fd = open_in_cache(AT_FDCWD, chosen, "", query);
 	if (fd < 0 && home)
-		fd = open_in_cache(AT_FDCWD, home, "/.debug", build_id, name);
+		fd = open_in_cache(AT_FDCWD, home, "/.debug", query);
 	return fd;
+}
+
+int lb_perf_cache_open(const struct lb_perf_origin *origin, const char *build_id, const char *name)
+{
+	return open_in_caches(origin, (struct cache_query){build_id, name});
+}
+
+int lb_perf_cache_open_copy(const struct lb_perf_origin *origin, const char *path,
+			    const char *build_id, const char *name)
+{
+	return open_in_caches(origin, (struct cache_query){build_id, name, path});
+}
+
+int lb_perf_cache_open_namesake(const struct lb_perf_origin *origin, const char *path,
+				const char *build_id, const char *name)
+{
+	return open_in_caches(origin,
+			      (struct cache_query){build_id, name, NULL, lb_base_name(path)});
 }

@@ -27,3 +27,9 @@ uint64_t lb_perf_origin_latest_wall(const struct lb_perf_origin *origin, uint64_
 uint64_t lb_perf_clock_slack(uint64_t time);
 /* Opens "elf", "debug", "vdso" or "kallsyms" in perf's build-id cache. -1 where it is absent. */
 int lb_perf_cache_open(const struct lb_perf_origin *origin, const char *build_id, const char *name);
+/* Programs can share a build id. These two take only what was copied from `path`, */
+int lb_perf_cache_open_copy(const struct lb_perf_origin *origin, const char *path,
+			    const char *build_id, const char *name);
+/* or from a file of that name in any directory. */
+int lb_perf_cache_open_namesake(const struct lb_perf_origin *origin, const char *path,
+				const char *build_id, const char *name);
