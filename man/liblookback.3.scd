@@ -42,6 +42,9 @@ The library gives a program what *lookback events* prints. It never prints or
 exits. A file and its cursors belong to one thread at a time. The functions that
 free accept NULL.
 
+*lookback_open*() reads gzip and zstd files as they are. It refuses a file that
+holds several snapshots in a row.
+
 Every struct starts with its size, so that later releases can add members: zero
 it, and set _size_ to its *sizeof*. Options that set a member which the installed
 library does not know are refused.

@@ -37,7 +37,7 @@ struct lookback_open_options {
 	const char *symfs;     /* for perf.data: its binaries lie under this directory */
 };
 
-/* Opens a snapshot or a perf.data file, told apart by content. `options` may be NULL. */
+/* Opens a snapshot or a perf.data file, plain, gzip or zstd, by content. `options` may be NULL. */
 lookback_error *lookback_open(const char *path, const struct lookback_open_options *options,
 			      lookback_file **file);
 /* Free its cursors first. */

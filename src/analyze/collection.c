@@ -1,5 +1,6 @@
 #include "analyze/collection.h"
 
+#include <inttypes.h>
 #include <sys/stat.h>
 
 #include "analyze/enrich.h"
@@ -8,9 +9,9 @@
 #include "analyze/tenant.h"
 #include "resolve/perf_data.h"
 
-static bool is_alone(const struct lb_collection *collection)
+static bool is_alone(const struct lb_collection *collection, const struct lb_member *member)
 {
-	return collection->files.count == 1;
+	return collection->files.count == 1 && !member->part.start && !member->part.has_next;
 }
 
 /* *input is NULL where a file of a directory cannot be read, which does not stop the work. */
@@ -18,7 +19,7 @@ static struct lb_error *open_member(struct lb_collection *collection, struct lb_
 				    struct lb_input **input)
 {
 	struct lb_notes *notes =
-		is_alone(collection) ? collection->notes : &collection->member_notes;
+		is_alone(collection, member) ? collection->notes : &collection->member_notes;
 
 	*input = member->held;
 	if (member->held || member->unreadable)
@@ -28,8 +29,8 @@ static struct lb_error *open_member(struct lb_collection *collection, struct lb_
 	struct lb_perf_options options = {filter->symfs,
 					  collection->shows_no_offsets &&
 						  !lb_has_debug_files(&filter->debug_paths)};
-	struct lb_error *error =
-		lb_input_open_member(member->path, options, collection->catalog, notes, input);
+	struct lb_error *error = lb_input_open_member(member->path, &member->part, options,
+						      collection->catalog, notes, input);
 
 	if (!error || error->os_error == ENOMEM || member->because == LB_LISTED_AS_OPERAND)
 		return error;
@@ -46,8 +47,13 @@ static struct lb_error *open_member(struct lb_collection *collection, struct lb_
 static struct lb_error *close_member(struct lb_collection *collection, struct lb_member *member,
 				     struct lb_input *input, struct lb_error *error)
 {
-	lb_vector_for_each(text, &collection->member_notes.texts)
-		lb_note(collection->notes, "%s: %s", member->path, *text);
+	lb_vector_for_each(text, &collection->member_notes.texts) {
+		if (member->part.start)
+			lb_note(collection->notes, "%s, from offset %" PRIu64 ": %s", member->path,
+				member->part.start, *text);
+		else
+			lb_note(collection->notes, "%s: %s", member->path, *text);
+	}
 	lb_notes_release(&collection->member_notes);
 	member->damaged |= input && lb_input_damaged(input);
 	if (input != member->held)
@@ -59,6 +65,8 @@ static bool can_reopen(const struct lb_member *member, const struct lb_input *in
 {
 	struct stat status;
 
+	if (member->part.kept_fd >= 0)
+		return true;
 	return lb_input_file(input)->version && strcmp(member->path, "-") != 0 &&
 	       stat(member->path, &status) == 0 && S_ISREG(status.st_mode);
 }
@@ -89,27 +97,50 @@ static struct lb_error *enrol(struct lb_collection *collection, struct survey *s
 			    lb_add_string(collection->catalog, lb_meta_get(meta, "host"))) ||
 	    !lb_vector_reserve(&collection->members, member->position + 1))
 		return lb_error_no_memory();
-	if (is_alone(collection) || !can_reopen(member, input))
+	if (is_alone(collection, member) || !can_reopen(member, input))
 		member->held = input;
 	collection->members.items[collection->members.count++] = *member;
 	return NULL;
 }
 
+static struct lb_error *survey_member(struct lb_collection *collection, struct survey *survey,
+				      struct lb_member *member)
+{
+	struct lb_input *input;
+
+	LB_TRY(open_member(collection, member, &input));
+	member->damaged = input && lb_input_damaged(input);
+	if (member->because == LB_LISTED_BY_CONTENT && (!input || member->damaged)) {
+		lb_notes_release(&collection->member_notes);
+		lb_note(collection->notes, "skipped %s%s, which seems to be still being written",
+			member->part.start || member->part.has_next ? "a snapshot in " : "",
+			member->path);
+		return close_member(collection, member, input, NULL);
+	}
+	return close_member(collection, member, input,
+			    input ? enrol(collection, survey, member, input) : NULL);
+}
+
 static struct lb_error *survey_file(struct lb_collection *collection, struct survey *survey,
 				    const struct lb_listed_file *file)
 {
-	struct lb_member member = {file->path, .because = file->because};
-	struct lb_input *input;
+	struct lb_input_part next = LB_FIRST_PART;
+	struct lb_member member;
 
-	LB_TRY(open_member(collection, &member, &input));
-	if (file->because == LB_LISTED_BY_CONTENT && (!input || lb_input_damaged(input))) {
-		lb_notes_release(&collection->member_notes);
-		lb_note(collection->notes, "skipped %s, which seems to be still being written",
-			file->path);
-		return close_member(collection, &member, input, NULL);
-	}
-	return close_member(collection, &member, input,
-			    input ? enrol(collection, survey, &member, input) : NULL);
+	do {
+		if (!lb_vector_reserve(&collection->kept_fds, collection->kept_fds.count + 1))
+			return lb_error_no_memory();
+		member = (struct lb_member){file->path, .because = file->because, .part = next};
+
+		struct lb_error *error = survey_member(collection, survey, &member);
+
+		if (member.part.kept_fd != next.kept_fd)
+			collection->kept_fds.items[collection->kept_fds.count++] =
+				member.part.kept_fd;
+		LB_TRY(error);
+		next = (struct lb_input_part){member.part.kept_fd, member.part.end};
+	} while (member.part.has_next);
+	return NULL;
 }
 
 static struct lb_error *make_origins(struct lb_collection *collection, struct lb_kinship *kinship)
@@ -289,6 +320,9 @@ void lb_collection_release(struct lb_collection *collection)
 		lb_input_free(member->held);
 	lb_vector_for_each(origin, &collection->origins)
 		lb_origin_release(origin);
+	lb_vector_for_each(fd, &collection->kept_fds)
+		lb_close(fd);
+	lb_vector_release(&collection->kept_fds);
 	lb_vector_release(&collection->members);
 	lb_vector_release(&collection->origins);
 	lb_file_list_release(&collection->files);

@@ -1,5 +1,5 @@
 /*
- * Any number of recordings, read as one.
+ * Any number of recordings, read as one. Snapshots in a row in one file count as several files.
  *
  * Files are opened one at a time, so descriptors and memory do not grow with their number. Only
  * what cannot be read twice cheaply stays open: pipes, perf.data, and a file that is alone.
@@ -18,6 +18,7 @@ struct lb_member {
 
 	/* Private. */
 	enum lb_listed_because because;
+	struct lb_input_part part;
 	struct lb_input *held;
 	size_t position; /* among the operands' files */
 	size_t origin;
@@ -45,6 +46,7 @@ struct lb_collection {
 
 	/* Private. */
 	lb_file_list files;
+	LB_VECTOR(int) kept_fds;      /* of the members' parts */
 	struct lb_filter wall_filter; /* a shallow copy, with times that fit every host */
 	struct lb_meta meta;
 	struct lb_range asked;

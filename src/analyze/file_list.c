@@ -2,15 +2,17 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdio.h>
-#include <strings.h>
 #include <sys/stat.h>
 
+#include "analyze/input_format.h"
 #include "base/file.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "perf/data.h"
-#include "store/snapshot.h"
+
+/* Those that cannot be read are here too, so that they are not passed over in silence. */
+#define SNAPSHOT_GLOB "*.lbk?(.gz|.zst|.xz|.bz2|.lz4)"
 
 struct lister {
 	lb_file_list *files;
@@ -30,15 +32,18 @@ static struct lb_error *add(struct lister *lister, const char *path, enum lb_lis
 
 static struct lb_error *add_by_content(struct lister *lister, const char *path)
 {
-	LB_AUTOCLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	uint8_t magic[LB_SNAPSHOT_MAGIC_SIZE];
+	LB_AUTOCLOSE int fd = lb_open(path, O_RDONLY | O_NONBLOCK);
+	LB_CLEANUP(lb_input_head_release) struct lb_input_head head = {fd};
+	LB_OWNED(lb_error) error = fd < 0 ? NULL : lb_input_head_read(&head);
 
-	if (fd < 0 || !lb_read_all_at(fd, magic, sizeof(magic), 0))
-		return NULL;
-	if (lb_is_perf_data(magic))
+	if (error && error->os_error == ENOMEM)
+		return LB_STEAL(error);
+	if (error && error->os_error)
+		lb_note(lister->notes, "skipped %s: %s", path, error->message);
+	if (head.format == LB_INPUT_PERF_DATA)
 		lb_note(lister->notes, "skipped %s: perf.data is read only where it is named",
 			path);
-	return lb_is_snapshot(magic) ? add(lister, path, LB_LISTED_BY_CONTENT) : NULL;
+	return head.format == LB_INPUT_SNAPSHOT ? add(lister, path, LB_LISTED_BY_CONTENT) : NULL;
 }
 
 static struct lb_error *add_directory(struct lister *lister, const char *path,
@@ -47,7 +52,7 @@ static struct lb_error *add_directory(struct lister *lister, const char *path,
 static struct lb_error *add_entry(struct lister *lister, const char *directory, const char *name)
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer joined = {0};
-	bool has_suffix = strcasecmp(strrchr(name, '.') ?: "", ".lbk") == 0;
+	bool has_suffix = fnmatch(SNAPSHOT_GLOB, name, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 	struct stat status;
 
 	lb_buffer_printf(&joined, "%s%s%s", directory, lb_ends_with(directory, "/") ? "" : "/",
@@ -102,9 +107,10 @@ static struct lb_error *add_operand(struct lister *lister, const char *path)
 {
 	struct stat status;
 
-	if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-		return add_directory(lister, path, &status);
-	return add(lister, path, LB_LISTED_AS_OPERAND);
+	if (strcmp(path, "-") == 0 || stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
+		return add(lister, path, LB_LISTED_AS_OPERAND);
+	LB_TRY(lb_error_prefix(lb_refuse_perf_directory(path), "cannot read %s", path));
+	return add_directory(lister, path, &status);
 }
 
 struct lb_error *lb_list_files(char *const *operands, size_t count, struct lb_notes *notes,

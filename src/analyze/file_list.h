@@ -5,7 +5,7 @@
 
 enum lb_listed_because {
 	LB_LISTED_AS_OPERAND,
-	LB_LISTED_BY_NAME,    /* *.lbk, or a directory that cannot be listed and may hold some */
+	LB_LISTED_BY_NAME, /* *.lbk(.gz), or a directory that cannot be listed and may hold some */
 	LB_LISTED_BY_CONTENT, /* it begins as a snapshot, but so does a copy that is under way */
 };
 

@@ -1,5 +1,7 @@
 #include "analyze/input.h"
 
+#include <inttypes.h>
+
 #include "analyze/enrich.h"
 #include "analyze/input_file.h"
 #include "analyze/overlap.h"
@@ -253,9 +255,9 @@ void lb_input_join(struct lb_input *input, struct lb_origin *origin, struct lb_o
 	input->enricher = enricher;
 }
 
-struct lb_error *lb_input_open_member(const char *path, struct lb_perf_options options,
-				      struct lb_catalog *catalog, struct lb_notes *notes,
-				      struct lb_input **result)
+struct lb_error *lb_input_open_member(const char *path, struct lb_input_part *part,
+				      struct lb_perf_options options, struct lb_catalog *catalog,
+				      struct lb_notes *notes, struct lb_input **result)
 {
 	static const struct lb_filter everything;
 	LB_OWNED(lb_input) input = calloc(1, sizeof(*input));
@@ -268,9 +270,13 @@ struct lb_error *lb_input_open_member(const char *path, struct lb_perf_options o
 	input->notes = notes;
 	input->filter = &everything;
 	input->range = LB_ALL_TIME;
-	LB_TRY(lb_error_prefix(lb_input_file_open(path, options, catalog, notes, &input->file,
-						  &input->snapshot, &input->perf),
-			       "cannot read %s", input->name));
+
+	struct lb_error *error = lb_input_file_open(path, part, options, catalog, notes,
+						    &input->file, &input->snapshot, &input->perf);
+
+	if (part->start)
+		error = lb_error_prefix(error, "from offset %" PRIu64, part->start);
+	LB_TRY(lb_error_prefix(error, "cannot read %s", input->name));
 	*result = LB_STEAL(input);
 	return NULL;
 }
@@ -279,8 +285,18 @@ struct lb_error *lb_input_open(const char *path, const char *symfs, struct lb_ca
 			       struct lb_notes *notes, struct lb_input **result)
 {
 	LB_OWNED(lb_input) input = NULL;
+	struct lb_input_part part = LB_FIRST_PART;
 
-	LB_TRY(lb_input_open_member(path, (struct lb_perf_options){symfs}, catalog, notes, &input));
+	LB_TRY(lb_input_open_member(path, &part, (struct lb_perf_options){symfs}, catalog, notes,
+				    &input));
+	lb_close(&part.kept_fd);
+	if (part.has_next)
+		return lb_error_hint(lb_error_new("cannot read %s as one recording: a second "
+						  "snapshot starts at offset %" PRIu64,
+						  input->name, part.end),
+				     "lookback report and export read them all; head -c %" PRIu64
+				     " gives the first, and tail -c +%" PRIu64 " the rest",
+				     part.end, part.end + 1);
 	input->origin->host = lb_add_string(catalog, lb_meta_get(lb_input_meta(input), "host"));
 	LB_TRY(lb_input_enlist(input, input->origin, false));
 	LB_TRY(lb_origin_finish(input->origin));
@@ -335,7 +351,8 @@ const struct lb_origin *lb_input_origin(const struct lb_input *input)
 
 bool lb_input_damaged(const struct lb_input *input)
 {
-	return input->perf ? input->perf->import.damaged : lb_snapshot_damaged(input->snapshot);
+	return input->file.damaged ||
+	       (input->perf ? input->perf->import.damaged : lb_snapshot_damaged(input->snapshot));
 }
 
 const struct lb_input_file *lb_input_file(const struct lb_input *input)

@@ -16,7 +16,7 @@ struct lb_input;
 /*
  * Opens a file by its content. It may be a pipe, and "-" is standard input. The input borrows
  * `path`, `catalog` and `notes`; several inputs may share the last two. `symfs`, where
- * the binaries of a perf.data file are, may be NULL.
+ * the binaries of a perf.data file are, may be NULL. Several snapshots in a row are refused.
  */
 struct lb_error *lb_input_open(const char *path, const char *symfs, struct lb_catalog *catalog,
 			       struct lb_notes *notes, struct lb_input **input);
@@ -36,6 +36,7 @@ struct lb_input_file {
 	const char *format; /* "snapshot" or "perf.data" */
 	uint32_t version;   /* of a snapshot */
 	uint64_t size;
+	bool damaged; /* as a compressed file, whatever is inside */
 };
 
 const struct lb_input_file *lb_input_file(const struct lb_input *input);
@@ -78,10 +79,21 @@ bool lb_gap_affects(const struct lb_catalog *catalog, const struct lb_event *gap
 struct lb_enricher;
 struct lb_overlap;
 
+/* One of the snapshots that a file holds in a row. Opening it fills in what is not known yet. */
+struct lb_input_part {
+	/* Where several came from a pipe or were compressed, all of them. The caller closes it. */
+	int kept_fd;
+	uint64_t start;
+	uint64_t end;
+	bool has_next; /* which starts at `end` */
+};
+
+#define LB_FIRST_PART ((struct lb_input_part){.kept_fd = -1})
+
 /* As lb_input_open(), but it cannot be selected from or scanned until it has joined an origin. */
-struct lb_error *lb_input_open_member(const char *path, struct lb_perf_options options,
-				      struct lb_catalog *catalog, struct lb_notes *notes,
-				      struct lb_input **input);
+struct lb_error *lb_input_open_member(const char *path, struct lb_input_part *part,
+				      struct lb_perf_options options, struct lb_catalog *catalog,
+				      struct lb_notes *notes, struct lb_input **input);
 /* Adds its containers and time to an unfinished origin. A tenant's extract is `renumbered`. */
 struct lb_error *lb_input_enlist(struct lb_input *input, struct lb_origin *origin, bool renumbered);
 /* Borrows all three; the last two may be NULL. Selected events must be new to `overlap`. */

@@ -1,11 +1,12 @@
 /* The first half of input.h: gets from a path, whatever is there, to an open file. */
 #pragma once
 
+#include "analyze/input.h"
 #include "analyze/input_perf.h"
 #include "store/snapshot.h"
 
 /* Sets one of the last two. Its errors do not name the path. */
-struct lb_error *lb_input_file_open(const char *path, struct lb_perf_options options,
-				    struct lb_catalog *catalog, struct lb_notes *notes,
-				    struct lb_input_file *file, struct lb_snapshot **snapshot,
-				    struct lb_perf_input **perf);
+struct lb_error *lb_input_file_open(const char *path, struct lb_input_part *part,
+				    struct lb_perf_options options, struct lb_catalog *catalog,
+				    struct lb_notes *notes, struct lb_input_file *file,
+				    struct lb_snapshot **snapshot, struct lb_perf_input **perf);

@@ -53,30 +53,33 @@ static void forget_events(struct lb_perf_input *input)
 	input->events = (struct lb_timeline){0};
 }
 
-static struct lb_error *read_again(struct lb_perf_input *input, off_t start)
+static struct lb_error *read_again(struct lb_perf_input *input, struct lb_input_head *head)
 {
-	if (start < 0 || lseek(input->import.fd, start, SEEK_SET) < 0)
+	if (head->start < 0 || lseek(head->fd, head->start, SEEK_SET) < 0)
 		return lb_error_hint(lb_error_new("one path in it stands for several binaries, and "
 						  "telling them apart takes two readings"),
 				     "save it to a file first");
 	forget_events(input);
+	lb_input_head_release(head);
+	LB_TRY(lb_input_head_require(head));
+	input->import.decompressor = head->decompressor;
 	return lb_perf_import(&input->import);
 }
 
-struct lb_error *lb_perf_input_open(int fd, const uint8_t *magic, struct lb_perf_options options,
+struct lb_error *lb_perf_input_open(struct lb_input_head *head, struct lb_perf_options options,
 				    struct lb_catalog *catalog, struct lb_notes *notes,
 				    struct lb_perf_input **result)
 {
 	LB_OWNED(lb_perf_input) input = calloc(1, sizeof(*input));
-	off_t start = lseek(fd, 0, SEEK_CUR);
 
 	if (!input)
 		return lb_error_no_memory();
 	input->sink.accept = keep_event;
-	input->import = (struct lb_perf_import){fd, magic, options, catalog, &input->sink};
+	input->import = (struct lb_perf_import){head->fd, head->decompressor, head->magic, options,
+						catalog,  &input->sink};
 	LB_TRY(lb_perf_import(&input->import));
 	if (input->import.misled)
-		LB_TRY(read_again(input, start));
+		LB_TRY(read_again(input, head));
 	lb_container_uses_compact(&input->containers);
 	lb_vector_for_each(text, &input->import.meta.notes.texts)
 		lb_note(notes, "%s", *text);

@@ -1,6 +1,7 @@
 /* perf.data, resolved once and held in memory. It answers what input.h asks of a snapshot. */
 #pragma once
 
+#include "analyze/input_format.h"
 #include "analyze/timeline.h"
 #include "resolve/perf_data.h"
 #include "store/container_uses.h"
@@ -24,8 +25,7 @@ struct lb_perf_input {
 	lb_container_uses containers;
 };
 
-/* `magic` has been read from `fd`. */
-struct lb_error *lb_perf_input_open(int fd, const uint8_t *magic, struct lb_perf_options options,
+struct lb_error *lb_perf_input_open(struct lb_input_head *head, struct lb_perf_options options,
 				    struct lb_catalog *catalog, struct lb_notes *notes,
 				    struct lb_perf_input **input);
 struct lb_error *lb_perf_input_scan(const struct lb_perf_input *input, uint32_t streams,

@@ -16,19 +16,14 @@ bool lb_is_perf_data(const uint8_t magic[LB_PERF_MAGIC_SIZE])
 	       !memcmp(magic, OLD_MAGIC, LB_PERF_MAGIC_SIZE);
 }
 
-static struct lb_error *read_header_size(int fd, uint64_t *size)
+static struct lb_error *read_header_size(struct lb_perf_reader *reader, uint64_t *size)
 {
-	for (size_t done = 0; done < sizeof(*size);) {
-		ssize_t got =
-			TEMP_FAILURE_RETRY(read(fd, (char *)size + done, sizeof(*size) - done));
+	size_t got;
 
-		if (got < 0)
-			return lb_error_os(errno, "at offset %zu", LB_PERF_MAGIC_SIZE + done);
-		if (!got)
-			return lb_error_new("it is cut short at offset %zu, in its header",
-					    LB_PERF_MAGIC_SIZE + done);
-		done += got;
-	}
+	LB_TRY(lb_read_fully(reader->fd, reader->decompressor, size, sizeof(*size), &got));
+	if (got < sizeof(*size))
+		return lb_error_new("it is cut short at offset %zu, in its header",
+				    LB_PERF_MAGIC_SIZE + got);
 	return NULL;
 }
 
@@ -45,30 +40,31 @@ static void encipher_records(const struct lb_scratch_cipher *cipher, struct lb_p
 					LB_MIN(left, offset + size - first));
 }
 
-/* A file's build ids come after its samples, so one that arrives through a pipe must be kept. */
-static struct lb_error *keep_piped_file(int pipe_fd, int *copy, struct lb_scratch_cipher *cipher,
-					uint64_t header_size)
+/* A file's build ids come after its samples, so one that is piped or compressed must be kept. */
+static struct lb_error *keep_file(struct lb_perf_reader *reader, int *copy,
+				  struct lb_scratch_cipher *cipher, uint64_t header_size)
 {
 	struct lb_perf_file_header start = {0};
 	uint8_t block[64 * LB_KIB];
-	ssize_t size = LB_PERF_PIPE_HEADER_SIZE;
+	size_t size = LB_PERF_PIPE_HEADER_SIZE;
 
 	LB_TRY(lb_open_scratch_file(copy, cipher));
 	memcpy(mempcpy(block, LB_PERF_MAGIC, LB_PERF_MAGIC_SIZE), &header_size,
 	       sizeof(header_size));
-	for (uint64_t offset = 0; size > 0;
-	     size = TEMP_FAILURE_RETRY(read(pipe_fd, block, sizeof(block)))) {
+	for (uint64_t offset = 0; size;) {
 		if (offset < sizeof(start))
 			memcpy((char *)&start + offset, block,
-			       LB_MIN((size_t)size, sizeof(start) - offset));
+			       LB_MIN(size, sizeof(start) - offset));
 		if (start.data.offset >= header_size)
 			encipher_records(cipher, start.data, offset, block, size);
 		if (!lb_write_all(*copy, block, size))
-			return lb_error_hint(lb_error_os(errno, "cannot write a temporary file"),
-					     "name the file instead of piping it");
+			return lb_error_hint(
+				lb_error_os(errno, "cannot write a temporary file"),
+				"set TMPDIR to a directory with room for it, or name a plain file");
 		offset += size;
+		LB_TRY(lb_read_some(reader->fd, reader->decompressor, block, sizeof(block), &size));
 	}
-	return size < 0 ? lb_error_os(errno, "cannot read the pipe") : NULL;
+	return NULL;
 }
 
 static struct lb_error *read_file(struct lb_perf_reader *reader, int fd,
@@ -101,14 +97,15 @@ struct lb_error *lb_perf_read(struct lb_perf_reader *reader,
 	LB_AUTOCLOSE int copy = -1;
 	uint64_t header_size = 0;
 	struct stat status;
-	bool seekable = fstat(reader->fd, &status) == 0 && S_ISREG(status.st_mode) &&
+	bool seekable = !reader->decompressor && fstat(reader->fd, &status) == 0 &&
+			S_ISREG(status.st_mode) &&
 			lseek(reader->fd, 0, SEEK_CUR) == LB_PERF_MAGIC_SIZE;
 
 	if (!memcmp(magic, SWAPPED_MAGIC, LB_PERF_MAGIC_SIZE))
 		return lb_error_new("perf.data from a big-endian machine is not supported");
 	if (!memcmp(magic, OLD_MAGIC, LB_PERF_MAGIC_SIZE))
 		return lb_error_new("perf.data from before Linux 3.4 is not supported");
-	LB_TRY(read_header_size(reader->fd, &header_size));
+	LB_TRY(read_header_size(reader, &header_size));
 	if (header_size == LB_PERF_PIPE_HEADER_SIZE)
 		return lb_perf_read_records(
 			reader, reader->fd, NULL, seekable ? LB_PERF_PIPE_IN_FILE : LB_PERF_PIPE,
@@ -121,6 +118,6 @@ struct lb_error *lb_perf_read(struct lb_perf_reader *reader,
 
 	struct lb_scratch_cipher cipher;
 
-	LB_TRY(keep_piped_file(reader->fd, &copy, &cipher, header_size));
+	LB_TRY(keep_file(reader, &copy, &cipher, header_size));
 	return read_file(reader, copy, &cipher, header_size);
 }

@@ -5,12 +5,15 @@
  */
 #pragma once
 
+#include "base/decompressor.h"
 #include "base/notes.h"
 #include "perf/data_header.h"
 #include "perf/scratch_cipher.h"
 
 /* The most records that are handed over at once. */
 #define LB_PERF_BATCH 16
+/* Empty stack copies shrink some hundred times. Only a bomb gets near this. */
+#define LB_PERF_MAX_EXPANSION 2000
 
 struct lb_perf_record {
 	const uint8_t *bytes;
@@ -21,17 +24,24 @@ struct lb_perf_record {
 	bool is_sample;	 /* whose bytes another process may change: read each size only once */
 };
 
-/* Set the first three members and zero the rest. Release `header` afterwards. */
+/* Set the first four members and zero the rest. Release `header` afterwards. */
 struct lb_perf_reader {
 	int fd; /* its magic has been read; a seekable file must start at offset 0 */
 	struct lb_notes *notes;
 	struct lb_error *(*take)(struct lb_perf_reader *reader,
 				 const struct lb_perf_record *records, size_t count);
+	struct lb_decompressor *decompressor; /* through which `fd` is read, or NULL */
 
 	struct lb_perf_header header; /* a pipe's grows as it is read */
 	uint64_t size;		      /* of the input, once it is read */
 	bool damaged;		      /* a pipe ended inside a record; a note says where */
 };
+
+/* Whether it can be part of a message, such as 2>&1 puts among perf's records. */
+static inline bool lb_is_text_byte(uint8_t byte)
+{
+	return byte >= ' ' || byte == '\t' || byte == '\n' || byte == '\r' || byte == '\033';
+}
 
 /* Also true for the kinds that lb_perf_read() refuses by name. */
 bool lb_is_perf_data(const uint8_t magic[LB_PERF_MAGIC_SIZE]);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 #define WORD sizeof(uint64_t)
 #define MAX_SECTION_SIZE (64 * LB_MIB)
@@ -85,16 +86,25 @@ static struct lb_error *parse_build_ids(struct lb_perf_header *header, struct lb
 	return NULL;
 }
 
+static bool is_cgroup_option(const char *word)
+{
+	return lb_starts_with(word, "--cgroup") ||
+	       (word[0] == '-' && word[1 + strspn(word + 1, "agq")] == 'G');
+}
+
 static struct lb_error *parse_command(struct lb_perf_header *header, struct lb_cursor *cursor)
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer command = {0};
 	struct lb_cursor whole = *cursor;
+	bool in_workload = false;
 
 	for (uint32_t left = lb_cursor_u32(cursor); left && !cursor->failed; left--) {
 		const char *word = lb_perf_text(header, take_sized_text(header, cursor));
 
 		lb_buffer_printf(&command, "%s%s", command.size ? " " : "", word);
 		header->context_comes_last |= strcmp(word, "--tail-synthesize") == 0;
+		in_workload |= strcmp(word, "--") == 0;
+		header->has_cgroup_events |= !in_workload && is_cgroup_option(word);
 	}
 	header->command = lb_strings_add(&header->strings, lb_buffer_text(&command), command.size);
 	if (cursor->failed) {
@@ -306,6 +316,23 @@ static bool has_feature(const struct lb_perf_file_header *start, unsigned featur
 	return start->features[feature / 64] >> feature % 64 & 1;
 }
 
+struct lb_error *lb_perf_second_file(uint64_t offset)
+{
+	return lb_error_hint(lb_error_new("a second perf.data starts at offset %" PRIu64, offset),
+			     "name each file, instead of joining them");
+}
+
+static struct lb_error *check_nothing_follows(struct file file, uint64_t end)
+{
+	char magic[LB_PERF_MAGIC_SIZE];
+
+	if (end + sizeof(magic) > file.size)
+		return NULL;
+	if (!lb_read_all_at(file.fd, magic, sizeof(magic), end))
+		return lb_error_os(errno, "at offset %" PRIu64, end);
+	return memcmp(magic, LB_PERF_MAGIC, sizeof(magic)) ? NULL : lb_perf_second_file(end);
+}
+
 static struct lb_error *read_features(struct lb_perf_header *header, struct file file,
 				      const struct lb_perf_file_header *start)
 {
@@ -317,6 +344,9 @@ static struct lb_error *read_features(struct lb_perf_header *header, struct file
 	for (size_t i = 0; i < LB_PERF_FEATURE_WORDS; i++)
 		index.size += __builtin_popcountll(start->features[i]) * sizeof(index);
 	LB_TRY(read_section(file, index, &table, &sections));
+
+	uint64_t end = index.offset + index.size;
+
 	for (unsigned feature = 0; feature < 64 * LB_PERF_FEATURE_WORDS; feature++) {
 		if (!has_feature(start, feature))
 			continue;
@@ -324,13 +354,15 @@ static struct lb_error *read_features(struct lb_perf_header *header, struct file
 		struct lb_perf_section section = take_section(&sections);
 
 		LB_TRY(check_section(file, section));
+		if (section.size)
+			end = LB_MAX(end, section.offset + section.size);
 		if (!is_wanted(feature))
 			continue;
 		LB_TRY(read_section(file, section, &contents, &cursor));
 		LB_TRY(lb_error_prefix(add_feature(header, feature, cursor),
 				       "it is corrupt at offset %" PRIu64, section.offset));
 	}
-	return NULL;
+	return check_nothing_follows(file, end);
 }
 
 struct lb_error *lb_perf_header_read(struct lb_perf_header *header, int fd, uint64_t file_size,

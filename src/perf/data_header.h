@@ -30,6 +30,7 @@ struct lb_perf_header {
 	uint64_t clock_time, clock_wall; /* one moment on both clocks; 0 where unknown */
 	bool is_partial;	 /* some of these facts were in a form that we do not know */
 	bool context_comes_last; /* mappings and names follow the samples that need them */
+	bool has_cgroup_events;	 /* perf record -G: copies of an event each watch a cgroup */
 };
 
 /* Reads all the sections of a seekable file but the data. */
@@ -39,6 +40,8 @@ struct lb_error *lb_perf_header_read(struct lb_perf_header *header, int fd, uint
 struct lb_error *lb_perf_header_add(struct lb_perf_header *header, uint32_t type, uint16_t misc,
 				    struct lb_cursor body);
 void lb_perf_header_release(struct lb_perf_header *header);
+/* The error for two files that were joined with cat. */
+struct lb_error *lb_perf_second_file(uint64_t offset);
 
 /* The index of the event that wrote a kernel record. False for a sample that none owns. */
 bool lb_perf_find_event(const struct lb_perf_header *header, const uint8_t *record, size_t size,

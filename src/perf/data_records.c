@@ -8,18 +8,19 @@
 #include "perf/record.h"
 
 #define HEADER_SIZE sizeof(struct perf_event_header)
-/* Empty stack copies shrink some hundred times. Only a bomb gets near this. */
-#define MAX_EXPANSION 2000
 #define FREE_EXPANSION (8 * LB_MIB)
 /* Each record costs memory, however small it is. A real one has a time, which takes bytes. */
 #define MAX_RECORDS_PER_PACKED_BYTE 4
 #define FREE_RECORDS 1000000
+#define MAX_LINE_SIZE (64 * LB_KIB)
 
 /* Records laid end to end: those of the input, or those inside its compressed ones. */
 struct strand {
 	struct lb_data_block *block;
 	size_t position;
-	uint64_t to_skip; /* what is left of a payload that follows a record */
+	uint64_t to_skip;   /* what is left of a payload that follows a record */
+	bool may_have_text; /* between its records: perf record -o - 2>&1 */
+	bool after_text;
 };
 
 struct stream {
@@ -44,6 +45,14 @@ static struct lb_error *shrank(uint64_t size)
 	return lb_error_new("it shrank to offset %" PRIu64 " while it was read", size);
 }
 
+/* A file that was compressed twice has no more leeway than one that was compressed once. */
+static uint64_t packed_size(const struct stream *stream)
+{
+	const struct lb_decompressor *outermost = stream->reader->decompressor;
+
+	return outermost ? lb_decompressor_consumed(outermost) : stream->packed_bytes;
+}
+
 static struct lb_error *hold(struct stream *stream, struct strand *strand,
 			     struct perf_event_header header)
 {
@@ -55,9 +64,9 @@ static struct lb_error *hold(struct stream *stream, struct strand *strand,
 		return corrupt(strand, "a record belongs to none of its events");
 	if (stream->queue.waiting.count == LB_MAX_WAITING_RECORDS)
 		return corrupt(strand, "over 50 million records have come without a round's end");
-	if (strand == &stream->inner &&
+	if ((strand == &stream->inner || stream->reader->decompressor) &&
 	    ++stream->unpacked_records >
-		    FREE_RECORDS + stream->packed_bytes * MAX_RECORDS_PER_PACKED_BYTE)
+		    FREE_RECORDS + packed_size(stream) * MAX_RECORDS_PER_PACKED_BYTE)
 		return corrupt(strand, "it unpacks to over 4 records for each of its bytes");
 	if (!lb_data_queue_add(&stream->queue, strand->block, strand->position, header, event))
 		return lb_error_no_memory();
@@ -101,7 +110,8 @@ static struct lb_error *unpack(struct stream *stream, struct lb_cursor packed)
 		if (ZSTD_isError(status))
 			return corrupt(&stream->outer, ZSTD_getErrorName(status));
 		stream->unpacked_bytes += out.pos - block->size;
-		if (stream->unpacked_bytes > FREE_EXPANSION + stream->packed_bytes * MAX_EXPANSION)
+		if (stream->unpacked_bytes >
+		    FREE_EXPANSION + packed_size(stream) * LB_PERF_MAX_EXPANSION)
 			return corrupt(&stream->outer, "it unpacks to over 2,000 times its size");
 		block->size = out.pos;
 		block->unpacked = true;
@@ -146,6 +156,53 @@ static struct lb_error *take_own_record(struct stream *stream, struct strand *st
 	}
 }
 
+/* The size of the line of text that starts here; 0 for none, and SIZE_MAX if it is unfinished. */
+static size_t measure_line(const struct strand *strand)
+{
+	const uint8_t *bytes = strand->block->bytes + strand->position;
+	size_t left = strand->block->size - strand->position;
+
+	for (size_t i = 0; i < left; i++) {
+		if (!lb_is_text_byte(bytes[i]) || i == MAX_LINE_SIZE)
+			return 0;
+		if (bytes[i] == '\n')
+			return i + 1;
+	}
+	return SIZE_MAX;
+}
+
+static void skip_line(struct stream *stream, struct strand *strand, size_t size)
+{
+	if (!strand->after_text)
+		lb_note(stream->reader->notes,
+			"lines of text among its records were skipped, such as 2>&1 puts there");
+	strand->after_text = true;
+	strand->to_skip = size;
+}
+
+/* Other writers number their own records from 2^15; none goes near 2^17. */
+static bool is_record(const struct strand *strand, struct perf_event_header header)
+{
+	/* An empty line and what follows it would pass for a type of two bytes. */
+	if (strand->after_text && (header.type & 0xff) == '\n' && header.type >> 8)
+		return false;
+	return header.size >= HEADER_SIZE && header.type && !(header.type >> 17);
+}
+
+/* Leaves `to_skip` at 0 where it takes more bytes to tell. */
+static struct lb_error *take_text(struct stream *stream, struct strand *strand)
+{
+	size_t size = strand->may_have_text ? measure_line(strand) : 0;
+
+	if (lb_is_perf_data(strand->block->bytes + strand->position))
+		return lb_perf_second_file(lb_data_block_offset(strand->block, strand->position));
+	if (!size)
+		return corrupt(strand, "no record starts there");
+	if (size != SIZE_MAX)
+		skip_line(stream, strand, size);
+	return NULL;
+}
+
 /* Takes every whole record that the strand's block has. */
 static struct lb_error *split(struct stream *stream, struct strand *strand)
 {
@@ -160,9 +217,13 @@ static struct lb_error *split(struct stream *stream, struct strand *strand)
 		if (block->size - strand->position < HEADER_SIZE)
 			return NULL;
 		memcpy(&header, block->bytes + strand->position, HEADER_SIZE);
-		/* Other writers number their own records from 2^15; none goes near 2^17. */
-		if (header.size < HEADER_SIZE || !header.type || header.type >> 17)
-			return corrupt(strand, "no record starts there");
+		if (!is_record(strand, header)) {
+			LB_TRY(take_text(stream, strand));
+			if (!strand->to_skip)
+				return NULL;
+			header.size = 0;
+			continue;
+		}
 		if (header.size > block->size - strand->position)
 			return NULL;
 		/* Samples with stack copies are far apart, and of about one size. */
@@ -170,6 +231,18 @@ static struct lb_error *split(struct stream *stream, struct strand *strand)
 		LB_TRY(header.type < LB_PERF_RECORD_ATTR ? hold(stream, strand, header)
 							 : take_own_record(stream, strand, header));
 	}
+}
+
+static struct lb_error *read_next(struct stream *stream, int fd, uint8_t *room, size_t wanted,
+				  uint64_t offset, size_t *got)
+{
+	if (stream->blocks.input_fd < 0)
+		return lb_read_some(fd, stream->reader->decompressor, room, wanted, got);
+
+	ssize_t result = TEMP_FAILURE_RETRY(pread(fd, room, wanted, offset));
+
+	*got = LB_MAX(result, 0);
+	return result < 0 ? lb_error_os(errno, "at offset %" PRIu64, offset) : NULL;
 }
 
 static struct lb_error *read_all(struct stream *stream, int fd, struct lb_perf_section range,
@@ -183,12 +256,9 @@ static struct lb_error *read_all(struct stream *stream, int fd, struct lb_perf_s
 		struct lb_data_block *block = stream->outer.block;
 		size_t wanted = LB_MIN(LB_DATA_BLOCK_SIZE - block->size, range.size);
 		uint8_t *room = block->bytes + block->size;
-		ssize_t got = TEMP_FAILURE_RETRY(stream->blocks.input_fd < 0
-							 ? read(fd, room, wanted)
-							 : pread(fd, room, wanted, *end));
+		size_t got;
 
-		if (got < 0)
-			return lb_error_os(errno, "at offset %" PRIu64, *end);
+		LB_TRY(read_next(stream, fd, room, wanted, *end, &got));
 		if (!got)
 			break;
 		if (stream->blocks.input_cipher)
@@ -218,9 +288,24 @@ static struct lb_error *view_all(struct stream *stream, struct lb_perf_section r
 	return NULL;
 }
 
+/* The last lines may be shorter than a record's header. A lone newline is a record's type too. */
+static bool ends_in_text(const struct strand *strand)
+{
+	const struct lb_data_block *block = strand->block;
+
+	if (!strand->may_have_text)
+		return false;
+	for (size_t i = strand->position; i < block->size; i++)
+		if (!lb_is_text_byte(block->bytes[i]))
+			return false;
+	return block->bytes[block->size - 1] == '\n' &&
+	       (strand->after_text || block->size - strand->position > 1);
+}
+
 static bool ends_in_a_record(const struct strand *strand)
 {
-	return strand->block && (strand->to_skip || strand->position < strand->block->size);
+	return strand->block && (strand->to_skip ||
+				 (strand->position < strand->block->size && !ends_in_text(strand)));
 }
 
 static struct lb_error *check_end(struct stream *stream, enum lb_perf_source source, uint64_t end)
@@ -292,6 +377,7 @@ struct lb_error *lb_perf_read_records(struct lb_perf_reader *reader, int fd,
 	if (!stream)
 		return lb_error_no_memory();
 	stream->reader = reader;
+	stream->outer.may_have_text = source == LB_PERF_PIPE || source == LB_PERF_PIPE_IN_FILE;
 	stream->queue = (struct lb_data_queue){reader, &stream->blocks};
 	stream->blocks.input_fd = source == LB_PERF_PIPE ? -1 : fd;
 	stream->blocks.input_cipher = cipher;

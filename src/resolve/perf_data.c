@@ -68,8 +68,8 @@ static struct lb_error *learn_events(struct importer *importer)
 	const struct lb_perf_header *header = &importer->reader.header;
 
 	while (importer->meanings.count < header->events.count) {
-		struct lb_perf_meaning meaning =
-			lb_perf_meaning_of(header, importer->meanings.count);
+		struct lb_perf_meaning meaning = lb_perf_meaning_of(
+			header, importer->meanings.items, importer->meanings.count);
 
 		if (!lb_vector_push(&importer->meanings, meaning))
 			return lb_error_no_memory();
@@ -310,7 +310,7 @@ struct lb_error *lb_perf_import(struct lb_perf_import *import)
 	LB_CLEANUP(release)
 	struct importer importer = {
 		.import = import,
-		.reader = {import->fd, &import->meta.notes, take},
+		.reader = {import->fd, &import->meta.notes, take, import->decompressor},
 		.covered = {UINT64_MAX, 0},
 		.cpu_sample = {LB_STREAM_CPU},
 		.archive = {open_binary, kernel_name, jit_name},

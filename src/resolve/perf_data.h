@@ -1,6 +1,7 @@
 /* Turns perf.data into events, through the resolver that live capture uses. */
 #pragma once
 
+#include "base/decompressor.h"
 #include "base/map.h"
 #include "model/meta.h"
 
@@ -18,6 +19,7 @@ struct lb_perf_options {
 
 struct lb_perf_import {
 	int fd; /* its first eight bytes have been read, and are `magic` */
+	struct lb_decompressor *decompressor; /* through which `fd` is read, or NULL */
 	const uint8_t *magic;
 	struct lb_perf_options options;
 	struct lb_catalog *catalog;

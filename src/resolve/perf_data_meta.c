@@ -6,25 +6,41 @@
 #include "base/text.h"
 #include "resolve/perf_data.h"
 
+/* Keeps a forged file from taking quadratic time. */
+#define MAX_COMPARED_EVENTS 1024
+
+enum counted {
+	NANOSECONDS = 1,
+	CYCLES = 2,
+	REFERENCE_CYCLES = 4,
+	MINOR_FAULTS = 8,
+	MAJOR_FAULTS = 16,
+};
+
 static const struct known_event {
 	uint32_t type;
 	uint32_t config;
 	const char *name;
 	enum lb_stream stream;
+	unsigned counts;
 } known_events[] = {
-	{PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, "cycles", LB_STREAM_CPU},
+	{PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, "cycles", LB_STREAM_CPU, CYCLES},
 	{PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, "instructions", LB_STREAM_EVENT},
 	{PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES, "cache-references", LB_STREAM_EVENT},
 	{PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES, "cache-misses", LB_STREAM_EVENT},
 	{PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS, "branches", LB_STREAM_EVENT},
 	{PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES, "branch-misses", LB_STREAM_EVENT},
 	{PERF_TYPE_HARDWARE, PERF_COUNT_HW_BUS_CYCLES, "bus-cycles", LB_STREAM_EVENT},
-	{PERF_TYPE_HARDWARE, PERF_COUNT_HW_REF_CPU_CYCLES, "ref-cycles", LB_STREAM_CPU},
-	{PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, "cpu-clock", LB_STREAM_CPU},
-	{PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK, "task-clock", LB_STREAM_CPU},
-	{PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, "page-faults", LB_STREAM_FAULT},
-	{PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN, "minor-faults", LB_STREAM_FAULT},
-	{PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ, "major-faults", LB_STREAM_FAULT},
+	{PERF_TYPE_HARDWARE, PERF_COUNT_HW_REF_CPU_CYCLES, "ref-cycles", LB_STREAM_CPU,
+	 REFERENCE_CYCLES},
+	{PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, "cpu-clock", LB_STREAM_CPU, NANOSECONDS},
+	{PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK, "task-clock", LB_STREAM_CPU, NANOSECONDS},
+	{PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, "page-faults", LB_STREAM_FAULT,
+	 MINOR_FAULTS | MAJOR_FAULTS},
+	{PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN, "minor-faults", LB_STREAM_FAULT,
+	 MINOR_FAULTS},
+	{PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ, "major-faults", LB_STREAM_FAULT,
+	 MAJOR_FAULTS},
 	{PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES, "context-switches", LB_STREAM_EVENT},
 	{PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS, "cpu-migrations", LB_STREAM_EVENT},
 };
@@ -42,11 +58,12 @@ static const struct known_event *find_known(const struct perf_event_attr *attr)
 	return NULL;
 }
 
-struct lb_perf_meaning lb_perf_meaning_of(const struct lb_perf_header *header, size_t index)
+static struct lb_perf_meaning meaning_alone(const struct lb_perf_header *header, size_t index)
 {
 	const struct lb_perf_event *event = &header->events.items[index];
 	const struct known_event *known = find_known(&event->attr);
-	struct lb_perf_meaning meaning = {known ? known->stream : LB_STREAM_EVENT};
+	struct lb_perf_meaning meaning = {.stream = known ? known->stream : LB_STREAM_EVENT,
+					  .counts = known ? known->counts : 0};
 
 	if (event->name || known)
 		lb_copy_text(meaning.name, sizeof(meaning.name),
@@ -54,10 +71,57 @@ struct lb_perf_meaning lb_perf_meaning_of(const struct lb_perf_header *header, s
 	else
 		snprintf(meaning.name, sizeof(meaning.name), "type %u, config 0x%llx",
 			 event->attr.type, event->attr.config);
-	if (!known && fnmatch(CYCLES_GLOB, meaning.name, FNM_EXTMATCH) == 0)
+	if (!known && fnmatch(CYCLES_GLOB, meaning.name, FNM_EXTMATCH) == 0) {
 		meaning.stream = LB_STREAM_CPU;
-	meaning.is_clock =
-		meaning.stream == LB_STREAM_CPU && event->attr.type == PERF_TYPE_SOFTWARE;
+		meaning.counts = CYCLES;
+	}
+	return meaning;
+}
+
+/* Which kind of core it runs on; 0 for all. */
+static uint32_t pmu_of(const struct perf_event_attr *attr)
+{
+	if (attr->type == PERF_TYPE_HARDWARE)
+		return attr->config >> 32;
+	return attr->type == PERF_TYPE_SOFTWARE ? 0 : attr->type;
+}
+
+/* Whether no moment of a CPU's time can be seen by both. */
+static bool are_disjoint(const struct perf_event_attr *a, const struct perf_event_attr *b)
+{
+	return (pmu_of(a) && pmu_of(b) && pmu_of(a) != pmu_of(b)) ||
+	       ((a->exclude_user || b->exclude_user) && (a->exclude_kernel || b->exclude_kernel)) ||
+	       ((a->exclude_host || b->exclude_host) && (a->exclude_guest || b->exclude_guest));
+}
+
+static bool adds_up(const struct lb_perf_header *header, const struct lb_perf_meaning *earlier,
+		    size_t index, const struct lb_perf_meaning *meaning)
+{
+	const struct perf_event_attr *attr = &header->events.items[index].attr;
+
+	for (size_t i = 0; i < LB_MIN(index, MAX_COMPARED_EVENTS); i++) {
+		const struct perf_event_attr *other = &header->events.items[i].attr;
+
+		/* A member of a group that only its leader samples has no period. */
+		if (earlier[i].stream != meaning->stream || !other->sample_period)
+			continue;
+		if (meaning->stream == LB_STREAM_CPU && earlier[i].counts != meaning->counts)
+			return false;
+		if (earlier[i].counts & meaning->counts && !are_disjoint(attr, other) &&
+		    !(header->has_cgroup_events && attr->type == other->type &&
+		      attr->config == other->config))
+			return false;
+	}
+	return true;
+}
+
+struct lb_perf_meaning lb_perf_meaning_of(const struct lb_perf_header *header,
+					  const struct lb_perf_meaning *earlier, size_t index)
+{
+	struct lb_perf_meaning meaning = meaning_alone(header, index);
+
+	if (meaning.counts && !adds_up(header, earlier, index, &meaning))
+		meaning.stream = LB_STREAM_EVENT;
 	return meaning;
 }
 
@@ -114,20 +178,17 @@ static struct lb_error *describe_cpu_stream(const struct lb_perf_header *header,
 					    const struct lb_perf_meaning *meanings,
 					    struct lb_meta *meta)
 {
-	bool clocks = false, cycles = false;
+	bool cycles = false;
 
 	for (size_t i = 0; i < header->events.count; i++) {
 		const struct perf_event_attr *attr = &header->events.items[i].attr;
 
 		if (meanings[i].stream != LB_STREAM_CPU || !meanings[i].samples)
 			continue;
-		*(meanings[i].is_clock ? &clocks : &cycles) = true;
+		cycles = meanings[i].counts != NANOSECONDS;
 		if (attr->freq)
 			LB_TRY(lb_meta_set(meta, "frequency", "%llu", attr->sample_freq));
 	}
-	if (clocks && cycles)
-		lb_note(&meta->notes, "its cpu stream mixes cycles with a clock, so weights have "
-				      "two units: go by the counts of samples");
 	return cycles ? lb_meta_set(meta, LB_PROPERTY_CPU_UNIT, "cycles") : NULL;
 }
 

@@ -8,11 +8,16 @@
 struct lb_perf_meaning {
 	enum lb_stream stream;
 	char name[128];
-	bool is_clock;	  /* its period is in nanoseconds */
+	unsigned counts;  /* what, as bits that are private to perf_data_meta.c */
 	uint64_t samples; /* the caller counts them */
 };
 
-struct lb_perf_meaning lb_perf_meaning_of(const struct lb_perf_header *header, size_t event);
+/*
+ * `earlier` has the meanings of the events before this one. An event that counts the same CPU time
+ * or faults as one of those goes to the event stream, so that a stream's weights add up.
+ */
+struct lb_perf_meaning lb_perf_meaning_of(const struct lb_perf_header *header,
+					  const struct lb_perf_meaning *earlier, size_t event);
 enum lb_arch lb_perf_arch(const struct lb_perf_header *header);
 /* Fills in all but the time that is covered. `meanings` has one for each event. */
 struct lb_error *lb_perf_describe(const struct lb_perf_header *header,

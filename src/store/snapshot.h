@@ -35,6 +35,14 @@ bool lb_is_snapshot(const uint8_t first_bytes[LB_SNAPSHOT_MAGIC_SIZE]);
  */
 struct lb_error *lb_snapshot_open(int fd, struct lb_catalog *catalog, struct lb_notes *notes,
 				  struct lb_snapshot **snapshot);
+/* The same for `size` bytes of the file. The offsets in its messages count from `start`. */
+struct lb_error *lb_snapshot_open_part(int fd, uint64_t start, uint64_t size,
+				       struct lb_catalog *catalog, struct lb_notes *notes,
+				       struct lb_snapshot **snapshot);
+/* Where the snapshot after the one at `start` begins, as after cat; `file_size` if there is none.
+ */
+struct lb_error *lb_snapshot_find_end(int fd, uint64_t start, uint64_t file_size,
+				      struct lb_notes *notes, uint64_t *end);
 const struct lb_meta *lb_snapshot_meta(const struct lb_snapshot *snapshot);
 uint32_t lb_snapshot_version(const struct lb_snapshot *snapshot);
 /* What it covers, and any time beyond that which its events reach. */

@@ -18,6 +18,8 @@ struct trailer {
 	uint64_t checksum;
 };
 
+_Static_assert(sizeof(struct trailer) == LB_SNAPSHOT_TRAILER_SIZE, "the format fixes it");
+
 static uint64_t block_checksum(const uint8_t *block, size_t size, uint64_t offset)
 {
 	return XXH3_64bits_withSeed(block + sizeof(uint64_t), size - sizeof(uint64_t), offset);
@@ -96,7 +98,7 @@ void lb_block_writer_release(struct lb_block_writer *writer)
 static struct lb_error *read_at(struct lb_block_reader *reader, void *bytes, size_t size,
 				uint64_t offset)
 {
-	if (lb_read_all_at(reader->fd, bytes, size, offset))
+	if (lb_read_all_at(reader->fd, bytes, size, reader->start + offset))
 		return NULL;
 	return lb_error_os(errno, "cannot read at offset %" PRIu64, offset);
 }
@@ -195,22 +197,28 @@ static struct lb_error *list_index(struct lb_block_reader *reader, struct lb_cur
 	return NULL;
 }
 
-struct lb_error *lb_blocks_read_index(struct lb_block_reader *reader, struct lb_unpacker *unpacker)
+static struct lb_error *locate_index(struct lb_block_reader *reader, struct lb_block *index)
 {
 	uint64_t end = lb_sub_or_zero(reader->size, sizeof(struct trailer));
 	struct trailer trailer;
-	struct lb_payload payload;
-	struct lb_cursor packed;
 
 	LB_TRY(read_at(reader, &trailer, sizeof(trailer), end));
 	if (trailer.checksum != make_trailer(trailer.index_offset, end).checksum ||
 	    trailer.index_offset >= end)
 		return lb_error_new("the trailer is missing");
+	*index = (struct lb_block){.offset = trailer.index_offset,
+				   .size = end - trailer.index_offset,
+				   .kind = LB_CHUNK_INDEX};
+	return NULL;
+}
 
-	struct lb_block index = {.offset = trailer.index_offset,
-				 .size = end - trailer.index_offset,
-				 .kind = LB_CHUNK_INDEX};
+struct lb_error *lb_blocks_read_index(struct lb_block_reader *reader, struct lb_unpacker *unpacker)
+{
+	struct lb_block index;
+	struct lb_payload payload;
+	struct lb_cursor packed;
 
+	LB_TRY(locate_index(reader, &index));
 	LB_TRY(lb_blocks_get(reader, &index, &packed));
 	LB_TRY(lb_unpack(unpacker, packed, &payload));
 	return list_index(reader, payload.bytes, index.offset);
@@ -243,7 +251,8 @@ struct lb_error *lb_blocks_walk(struct lb_block_reader *reader, uint64_t *end, b
 	reader->blocks.count = 0;
 	*end = block.offset;
 	*complete = false;
-	while (!*complete && lb_read_all_at(reader->fd, &head, sizeof(head), block.offset)) {
+	while (!*complete &&
+	       lb_read_all_at(reader->fd, &head, sizeof(head), reader->start + block.offset)) {
 		block.size = sizeof(head) + head.chunk_size;
 		if (!head.chunk_size || block.offset + block.size > reader->size)
 			break;
@@ -256,6 +265,59 @@ struct lb_error *lb_blocks_walk(struct lb_block_reader *reader, uint64_t *end, b
 		}
 	}
 	reader->blocks.count = trusted;
+	return NULL;
+}
+
+/* Leaves *offset at the next header, if one is within a block's reach; else at the end. */
+static struct lb_error *find_header(struct lb_block_reader *reader, uint64_t *offset)
+{
+	uint8_t header[LB_SNAPSHOT_HEADER_SIZE] = LB_SNAPSHOT_MAGIC, window[64 * LB_KIB];
+	uint64_t end = LB_MIN(reader->size, *offset + LB_MAX_CHUNK_SIZE + sizeof(header));
+
+	header[LB_SNAPSHOT_MAGIC_SIZE] = LB_SNAPSHOT_VERSION;
+	while (*offset + sizeof(header) <= end) {
+		size_t size = LB_MIN(sizeof(window), end - *offset);
+
+		LB_TRY(read_at(reader, window, size, *offset));
+
+		const uint8_t *found = memmem(window, size, header, sizeof(header));
+
+		*offset += found ? (size_t)(found - window) : size - sizeof(header) + 1;
+		if (found)
+			return NULL;
+	}
+	*offset = reader->size;
+	return NULL;
+}
+
+static struct lb_error *find_size(struct lb_block_reader *reader, uint64_t *size)
+{
+	struct lb_block index;
+	LB_OWNED(lb_error) error = locate_index(reader, &index);
+	bool complete;
+
+	/* A trailer is sound only at its own snapshot's distance from the start. */
+	*size = reader->size;
+	if (!error || (error->os_error && error->os_error != ENODATA))
+		return LB_STEAL(error);
+	/* The first may have been cut short, so the next need not start where its blocks end. */
+	LB_TRY(lb_blocks_walk(reader, size, &complete));
+	return find_header(reader, size);
+}
+
+struct lb_error *lb_snapshot_find_end(int fd, uint64_t start, uint64_t file_size,
+				      struct lb_notes *notes, uint64_t *end)
+{
+	struct lb_block_reader reader = {fd, file_size - start, NULL, start};
+	struct lb_error *error = find_size(&reader, end);
+
+	reader.fd = -1;
+	lb_block_reader_release(&reader);
+	*end = error ? file_size : start + *end;
+	if (!lb_is_damage(error))
+		return error;
+	/* On a failing disk, opening it still saves what can be saved. */
+	lb_note_error(notes, error);
 	return NULL;
 }
 

@@ -7,6 +7,7 @@
 #define LB_SNAPSHOT_MAGIC "\x89LBK\r\n\x1a\n"
 #define LB_SNAPSHOT_VERSION 1
 #define LB_SNAPSHOT_HEADER_SIZE 12
+#define LB_SNAPSHOT_TRAILER_SIZE 16
 
 /* Appends blocks to a file. Set `fd` and zero the rest. */
 struct lb_block_writer {
@@ -34,11 +35,12 @@ struct lb_block {
 	enum lb_table table;   /* likewise; with one, `range` has the ids of its rows */
 };
 
-/* Set the first three members and zero the rest. */
+/* Set the first four members and zero the rest. */
 struct lb_block_reader {
 	int fd;
 	uint64_t size;
 	struct lb_notes *notes;
+	uint64_t start; /* of the snapshot in the file; all other offsets count from there */
 	LB_VECTOR(struct lb_block) blocks; /* in the file's order, without the index */
 	struct lb_buffer bytes;
 };

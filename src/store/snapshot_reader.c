@@ -92,9 +92,17 @@ static struct lb_error *list_blocks(struct lb_snapshot *snapshot)
 		return lb_error_new("the snapshot is cut short or damaged at offset %" PRIu64
 				    ", before its first event",
 				    end);
-	lb_note(file->notes, "the snapshot is cut short or damaged at offset %" PRIu64 ": %s", end,
-		complete ? "its trailer is missing, which costs no events"
-			 : "any events that were stored after that are missing");
+	if (complete && file->size > end + LB_SNAPSHOT_TRAILER_SIZE)
+		lb_note(file->notes,
+			"the snapshot ends at offset %" PRIu64 ", and the %s after that "
+			"could not be read as another",
+			end + LB_SNAPSHOT_TRAILER_SIZE,
+			lb_format_size(file->size - end - LB_SNAPSHOT_TRAILER_SIZE).text);
+	else
+		lb_note(file->notes,
+			"the snapshot is cut short or damaged at offset %" PRIu64 ": %s", end,
+			complete ? "its trailer is missing, which costs no events"
+				 : "any events that were stored after that are missing");
 	return NULL;
 }
 
@@ -217,28 +225,37 @@ static struct lb_error *after_fetching(struct lb_snapshot *snapshot, struct lb_e
 	return NULL;
 }
 
-struct lb_error *lb_snapshot_open(int fd, struct lb_catalog *catalog, struct lb_notes *notes,
-				  struct lb_snapshot **result)
+struct lb_error *lb_snapshot_open_part(int fd, uint64_t start, uint64_t size,
+				       struct lb_catalog *catalog, struct lb_notes *notes,
+				       struct lb_snapshot **result)
 {
 	LB_OWNED(lb_snapshot) snapshot = calloc(1, sizeof(*snapshot));
-	struct stat status;
 
 	if (!snapshot)
 		return lb_error_no_memory();
-	snapshot->file.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	if (snapshot->file.fd < 0 || fstat(fd, &status) < 0)
+	snapshot->file =
+		(struct lb_block_reader){fcntl(fd, F_DUPFD_CLOEXEC, 0), size, notes, start};
+	if (snapshot->file.fd < 0)
 		return lb_error_os(errno, "cannot open the snapshot");
-	if (!S_ISREG(status.st_mode))
-		return lb_error_new("a snapshot can be read only from a regular file");
-	snapshot->file.size = status.st_size;
-	snapshot->file.notes = notes;
-	snapshot->decoder = (struct lb_decoder){{catalog, status.st_size}, notes};
+	snapshot->decoder = (struct lb_decoder){{catalog, size}, notes};
 	LB_TRY(lb_blocks_check_header(&snapshot->file, &snapshot->damaged));
 	LB_TRY(list_blocks(snapshot));
 	LB_TRY(read_meta(snapshot));
 	LB_TRY(announce_rows(snapshot));
 	*result = LB_STEAL(snapshot);
 	return NULL;
+}
+
+struct lb_error *lb_snapshot_open(int fd, struct lb_catalog *catalog, struct lb_notes *notes,
+				  struct lb_snapshot **snapshot)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) < 0)
+		return lb_error_os(errno, "cannot open the snapshot");
+	if (!S_ISREG(status.st_mode))
+		return lb_error_new("a snapshot can be read only from a regular file");
+	return lb_snapshot_open_part(fd, 0, status.st_size, catalog, notes, snapshot);
 }
 
 const struct lb_meta *lb_snapshot_meta(const struct lb_snapshot *snapshot)
