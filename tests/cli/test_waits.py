@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from support import missing_hooks, tools
+from support.names import assert_names
 from support.tools import LOOKBACK, events, lookback, need, needs_root, record, wait_until
 
 MS = 10**6
@@ -81,6 +82,7 @@ def naps(tmp_path_factory):
     return record(tmp_path_factory.mktemp("naps"), *on_one_cpu(*waiter("naps", 200_000)))
 
 
+@pytest.mark.timing
 @needs_root
 def test_ten_sleeps_are_kept_among_200000_switches(naps):
     found = waits_in(naps, "take_nap")
@@ -95,14 +97,16 @@ def test_ten_sleeps_are_kept_among_200000_switches(naps):
     assert min(wait["duration"] for wait in events(naps, "wait")) >= 10 * MS
 
 
+@pytest.mark.timing
 @needs_root
 def test_the_report_names_the_application_and_not_the_scheduler(naps):
     rows = [row for row in report(naps) if row["state"] == "sleeping"]
-    assert {row["call"] for row in rows if row["function"] == "take_nap"} == {"usleep"}
+    assert_names({row["call"] for row in rows if row["function"] == "take_nap"}, {"usleep"})
     assert sum(row["count"] for row in rows if row["function"] == "take_nap") == 10
     assert "schedule" not in lookback("report", naps, "--stream", "wait").stdout
 
 
+@pytest.mark.timing
 @needs_root
 @pytest.mark.parametrize("setting, kept", [("off", False), ("1h", False), ("2 MS", True)])
 def test_the_threshold_is_a_setting(tmp_path, setting, kept):
@@ -115,17 +119,20 @@ def test_a_bad_threshold_is_refused(setting):
     assert f"'{setting}'" in lookback("run", "--waits", setting, "--", "true", status=2).stderr
 
 
+@pytest.mark.timing
 @needs_root
 @pytest.mark.parametrize("namespace", [(), ("unshare", "--pid", "--fork", "--mount-proc")])
 def test_the_waker_is_named(tmp_path, namespace):
     subprocess.run(list(map(str, (*namespace, LOOKBACK, "run", "-o", tmp_path / "a.lbk", "--",
                                   *waiter("reply", 200)))), check=True, capture_output=True)
     wait, = waits_in(tmp_path / "a.lbk", "await_reply")
-    assert wait["cause"] == "task" and wait["other"]["comm"] == "replier"
+    assert wait["cause"] == "task"
+    assert_names({wait["other"]["comm"]}, {"replier"})
     assert wait["other"]["tid"] == wait["other"]["pid"] == wait["pid"] != wait["tid"]
     assert (wait["pid"] < 10) == bool(namespace)
 
 
+@pytest.mark.timing
 @needs_root
 def test_nothing_is_kept_of_tasks_outside(tmp_path):
     with running("sh", "-c", "while sleep 0.02; do :; done"), \
@@ -137,7 +144,7 @@ def test_nothing_is_kept_of_tasks_outside(tmp_path):
         subprocess.run(["sleep", "0.1"], check=True)
         run.communicate("")
     found = events(tmp_path / "a.lbk", "wait")
-    assert {wait["pid"] for wait in found} == {pid}
+    assert_names({wait["pid"] for wait in found}, {pid})
     read, = (wait for wait in found if wait["state"] == "sleeping" and "read" in wait["stack"])
     assert read["cause"] == "outside" and "other" not in read
 
@@ -162,6 +169,7 @@ def test_a_deadlock_from_before_the_recorder_is_ongoing(tmp_path, flags):
     assert unusual == {"debit", "credit"}
 
 
+@pytest.mark.timing
 @needs_root
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_deadlocked_command_that_is_ended_shows_its_waits(tmp_path, ending):
@@ -176,6 +184,7 @@ def test_a_deadlocked_command_that_is_ended_shows_its_waits(tmp_path, ending):
     assert [wait["ongoing"] for wait in deadlocked(tmp_path / "a.lbk")] == [True, True]
 
 
+@pytest.mark.timing
 @needs_root
 def test_a_deadlocked_child_that_is_killed_with_the_command_shows_its_waits(tmp_path):
     with running(LOOKBACK, "run", "-o", tmp_path / "a.lbk", "--", "timeout", "60",
@@ -205,6 +214,7 @@ def test_a_runnable_thread_names_the_container_that_had_its_cpu(tmp_path, cgroup
     assert "CPU taken by waiter" in text and " in hog" in text
 
 
+@pytest.mark.timing
 @needs_root
 def test_a_sleeper_that_is_moved_is_recorded_only_while_within_the_scope(tmp_path, cgroups):
     def move(name):
@@ -254,6 +264,7 @@ def test_a_stack_that_cannot_be_read_holds_up_no_snapshot(tmp_path):
     assert "memory blocked" in lookback("info", tmp_path / "snap.lbk").stdout
 
 
+@pytest.mark.timing
 @needs_root
 def test_short_delays_add_up_in_a_counter(tmp_path):
     """Of two threads on one CPU, one is always queueing."""
@@ -283,6 +294,7 @@ def limited(controller, settings):
         group.rmdir()
 
 
+@pytest.mark.timing
 @needs_root
 def test_a_throttled_thread_blames_its_quota(tmp_path):
     with limited("cpu", {"cpu.cfs_quota_us": "4000"}) as enter:
@@ -292,6 +304,7 @@ def test_a_throttled_thread_blames_its_quota(tmp_path):
     assert "held by its own CPU quota" in lookback("report", snapshot, "--stream", "wait").stdout
 
 
+@pytest.mark.timing
 @needs_root
 def test_waiting_for_a_disk_is_io(tmp_path):
     device = tmp_path.stat().st_dev
@@ -307,6 +320,7 @@ def test_waiting_for_a_disk_is_io(tmp_path):
     assert waits_in(snapshot, "read_disk", "io")
 
 
+@pytest.mark.timing
 @needs_root
 def test_a_thousand_idle_threads_do_not_bury_the_stall(tmp_path):
     snapshot = record(tmp_path, *waiter("pool", 1000))
@@ -335,6 +349,7 @@ def unprivileged():
         yield Path(directory), become, shutil.copy(LOOKBACK, directory)
 
 
+@pytest.mark.timing
 def test_without_privilege_switch_records_stand_in(unprivileged):
     directory, become, program = unprivileged
     run = subprocess.run(list(map(str, (*become, program, "run", "-o", directory / "a.lbk", "--",
@@ -359,6 +374,7 @@ def test_without_privilege_a_deadlock_still_has_its_stacks(unprivileged):
     assert [wait["ongoing"] for wait in found] == [True, True]
 
 
+@pytest.mark.timing
 @pytest.mark.parametrize("bpf", [pytest.param(True, marks=needs_root), False])
 def test_a_storm_of_switches_evicts_no_cpu_sample(unprivileged, bpf):
     directory, become, program = unprivileged
