@@ -24,7 +24,10 @@ bool lb_perf_layout_add(struct lb_perf_layout *layout, const struct lb_frame *fr
 		return false;
 
 	struct lb_placed_module *module = &layout->modules.items[frame->module];
+	uint16_t hash = frame->flags >> LB_FRAME_LAYOUT_SHIFT;
 
+	module->layout_hash = module->layout_hash ?: hash;
+	module->is_mixed |= hash && hash != module->layout_hash;
 	if (is_in_a_file(layout, frame))
 		module->size = LB_MAX(module->size, (frame->offset / ALIGNMENT + 1) * ALIGNMENT);
 	module->in_container |= in_container;
@@ -54,9 +57,10 @@ bool lb_perf_layout_place(struct lb_perf_layout *layout)
 			continue;
 		placed->start = address;
 		address += placed->size + ALIGNMENT;
-		decode_build_id(lb_get_string(layout->catalog, module->build_id), placed);
+		if (!placed->is_mixed)
+			decode_build_id(lb_get_string(layout->catalog, module->build_id), placed);
 
-		bool misleads = lb_map_get(&taken, module->path) ||
+		bool misleads = placed->is_mixed || lb_map_get(&taken, module->path) ||
 				(placed->in_container && !placed->build_id_size);
 
 		if (asprintf(&placed->path, misleads ? "%.4000s#%u" : "%.4000s", path, id) < 0) {

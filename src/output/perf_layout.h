@@ -21,6 +21,8 @@ struct lb_placed_module {
 	uint8_t build_id[LB_PERF_BUILD_ID_SIZE];
 	uint8_t build_id_size;
 	bool in_container;
+	uint16_t layout_hash;
+	bool is_mixed; /* different programs had its path and build id, so neither vouches for it */
 };
 
 /* Set `catalog` and zero the rest. Add every frame, then place them. */

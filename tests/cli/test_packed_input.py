@@ -112,8 +112,8 @@ def test_a_bomb_is_refused(kind, filler, message, tmp_path):
 @pytest.mark.parametrize("layout", [made.pipe, made.file])
 def test_unpacked_stack_bytes_are_not_legible_in_a_temporary_file(layout, tmp_path):
     dice = random.Random(1)
-    records = b"".join(made.sample(7, 1, 1000 - index, stack=b"password" * 7900 + dice.randbytes(800))
-                       for index in range(900))
+    records = b"".join(made.sample(7, 1, time, stack=b"password" * 7900 + dice.randbytes(800))
+                       for time in range(900, 0, -1))
     with subprocess.Popen([LOOKBACK, "events", "-"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                           env={**os.environ, "TMPDIR": str(tmp_path)}) as reader:
         reader.stdin.write(gzip.compress(layout(records), 1))

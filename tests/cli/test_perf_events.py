@@ -1,6 +1,5 @@
 """Of the events in a perf.data file that count one thing, only the first is in that stream."""
 import collections
-import json
 import struct
 
 import pytest
@@ -50,7 +49,7 @@ def recording(directory, chosen, command="perf record"):
 def test_a_stream_has_only_events_that_add_up(chosen, streams, in_cycles, tmp_path):
     data = recording(tmp_path, chosen)
     assert [event["stream"] for event in events(data)] == streams.split()
-    assert ("cpu_unit" in json.dumps(lookback("info", data, "--format", "json").stdout)) == in_cycles
+    assert ("cpu_unit" in lookback("info", data, "--format", "json").stdout) == in_cycles
 
 
 @pytest.mark.parametrize("command, streams", [("perf record -a -G a,b", "cpu cpu"),
@@ -65,4 +64,5 @@ def test_two_clocks_of_a_real_perf(chosen, tmp_path):
     data = made.perf_record(tmp_path / "perf.data", program("burn.c"), 50, event=chosen)
     shown = collections.Counter(made.perf("script", "-i", data, "-F", "event").split())
     assert len(events(data, "cpu")) == shown["cpu-clock:"] > 0
-    assert [event["name"] for event in events(data, "event")] == ["task-clock"] * shown["task-clock:"]
+    others = [event["name"] for event in events(data, "event")]
+    assert others == ["task-clock"] * shown["task-clock:"]

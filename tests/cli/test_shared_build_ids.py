@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from language_programs import compile_c, split_debug_file
-from support.perf_data import perf_record, private_cache
+from support.perf_data import perf, perf_record, private_cache
 from support.tools import events, lookback, record
 
 BUILD_ID = "00112233445566778899aabbccddeeff00112233"
@@ -112,6 +112,15 @@ def test_releases_at_one_path_are_told_apart_by_their_layout(tmp_path):
     merged = lookback("report", old, new, "--debug-dir", old.parent, "--debug-dir", new.parent,
                       "--format", "folded").stdout
     assert "middle;hot_old;stir_old " in merged and "middle;hot_new;stir_new " in merged
+
+
+def test_an_export_does_not_lead_perf_to_another_release(tmp_path):
+    build(tmp_path / "app", "old")
+    build(tmp_path / "new", "new", "-falign-functions=64")
+    for script, is_named in ("./app 100", True), ("./app 300; mv new app; ./app 300", False):
+        snapshot = record(tmp_path, "sh", "-c", script, cwd=tmp_path)
+        lookback("export", snapshot, "--format", "perf", "-o", tmp_path / "out.data")
+        assert ("hot_" in perf("script", "-i", tmp_path / "out.data")) == is_named
 
 
 def test_a_debuglink_goes_before_the_build_id(tmp_path):
