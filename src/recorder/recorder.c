@@ -174,6 +174,10 @@ struct lb_error *lb_recorder_start(struct lb_recorder *recorder)
 	LB_TRY(watch_signals(recorder));
 	LB_TRY(lb_saver_new(&recorder->loop, &recorder->saver));
 	LB_TRY(lb_describe_host(&recorder->meta));
+	if (recorder->settings->keeps_arguments && recorder->scope.kind == LB_SCOPE_PROCESS &&
+	    !recorder->scope.held)
+		lb_note_error(&recorder->meta.notes,
+			      lb_describe_process(&recorder->meta, recorder->scope.pid));
 	recorder->sink.accept = accept_event;
 	recorder->capture = (struct lb_capture){
 		.settings = &recorder->settings->capture,

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import pytest
 
-from support.recorder import info
+from support.recorder import Recorder, info
 from support.stored import every_byte
-from support.tools import (LOOKBACK, events, lookback, need, needs_root, program, record, share,
-                           wait_until)
+from support.tools import (LOOKBACK, events, lookback, need, needs_root, program, record, running,
+                           share, wait_until)
 
 
 def start(output, *command, flags=(), **options):
@@ -236,3 +236,13 @@ def test_arguments_are_kept_only_on_request(tmp_path, flags, command):
     snapshot = record(tmp_path, "sh", "-c", "true", "pass word", flags=flags, cwd=tmp_path)
     assert info(snapshot)["properties"]["command"] == command
     assert (b"pass word" in every_byte(snapshot)) == bool(flags)
+
+
+@pytest.mark.parametrize("flags", [[], ["--arguments"]])
+def test_so_are_those_of_a_running_process_but_never_the_recorders(tmp_path, flags):
+    hook = tmp_path / "hook-with-token"
+    hook.symlink_to(shutil.which("true"))
+    with running("sleep", "987.654") as process, \
+            Recorder(tmp_path, "--pid", process.pid, "--hook", hook, *flags) as recorder:
+        stored = every_byte(recorder.snap())
+    assert (b"sleep 987.654" in stored) == bool(flags) and b"token" not in stored
