@@ -1,9 +1,11 @@
 #include "analyze/collection.h"
 
 #include <inttypes.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "analyze/enrich.h"
+#include "analyze/extract.h"
 #include "analyze/kinship.h"
 #include "analyze/overlap.h"
 #include "analyze/tenant.h"
@@ -29,8 +31,10 @@ static struct lb_error *open_member(struct lb_collection *collection, struct lb_
 	struct lb_perf_options options = {filter->symfs,
 					  collection->shows_no_offsets &&
 						  !lb_has_debug_files(&filter->debug_paths)};
-	struct lb_error *error = lb_input_open_member(member->path, &member->part, options,
-						      collection->catalog, notes, input);
+	bool is_nameless = collection->has_extracts && collection->members.count == 1;
+	struct lb_error *error =
+		lb_input_open_member(is_nameless ? LB_UNSAVED_EXTRACT : member->path, &member->part,
+				     options, collection->catalog, notes, input);
 
 	if (!error || error->os_error == ENOMEM || member->because == LB_LISTED_AS_OPERAND)
 		return error;
@@ -312,6 +316,57 @@ struct lb_error *lb_collection_open(struct lb_collection *collection, char *cons
 	if (collection->members.count == 1)
 		return hold_sole(collection);
 	return lb_collection_set_clock(collection);
+}
+
+/* The extracts lie in a row in `fd`. */
+static struct lb_error *extract_member(struct lb_collection *collection, struct lb_member *member,
+				       int fd, uint64_t *size)
+{
+	struct lb_extract_totals totals = {0};
+	struct lb_input *input;
+
+	LB_TRY(open_member(collection, member, &input));
+	if (!input)
+		return NULL;
+	member->held = NULL;
+	LB_TRY(close_member(collection, member, input,
+			    select_in(collection, member, input, NULL)
+				    ?: lb_extract(input, LB_ALL_STREAMS, fd, &totals)));
+	member->part = (struct lb_input_part){fd, *size, *size + totals.bytes};
+	member->of_tenant = false; /* an origin's extracts all number its containers alike */
+	*size += totals.bytes;
+	return NULL;
+}
+
+struct lb_error *lb_collection_keep_extracts(struct lb_collection *collection,
+					     const struct lb_filter *next)
+{
+	LB_AUTOCLOSE int fd = memfd_create("lookback-extracts", MFD_CLOEXEC);
+	uint64_t size = 0;
+
+	if (fd < 0)
+		return lb_error_os(errno, "cannot keep an extract in memory");
+	if (!lb_vector_push(&collection->kept_fds, fd))
+		return lb_error_no_memory();
+
+	int kept = lb_steal_fd(&fd);
+
+	lb_vector_for_each(member, &collection->members)
+		LB_TRY(extract_member(collection, member, kept, &size));
+	lb_enricher_free(LB_STEAL(collection->enricher));
+	lb_vector_for_each(origin, &collection->origins) {
+		lb_origin_release(origin);
+		*origin = (struct lb_origin){.roster.catalog = collection->catalog};
+	}
+	lb_vector_release(&collection->meta.clock);
+	LB_TRY(lb_catalog_check(collection->catalog));
+	lb_catalog_clear(collection->catalog);
+	lb_notes_release(collection->notes);
+	collection->filter = next;
+	collection->has_extracts = true;
+	LB_TRY(fill_origins(collection));
+	return collection->members.count == 1 ? hold_sole(collection)
+					      : lb_collection_set_clock(collection);
 }
 
 void lb_collection_release(struct lb_collection *collection)

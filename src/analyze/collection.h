@@ -52,11 +52,18 @@ struct lb_collection {
 	struct lb_range asked;
 	struct lb_notes member_notes;
 	struct lb_enricher *enricher;
+	bool has_extracts; /* in place of its files */
 };
 
 /* Takes files and directories, and borrows `filter`. It needs releasing even after a failure. */
 struct lb_error *lb_collection_open(struct lb_collection *collection, char *const *operands,
 				    size_t count, const struct lb_filter *filter);
+/*
+ * Replaces each file with its extract for the filter's containers, and applies the borrowed `next`
+ * to those. The catalog and the notes start anew, so nothing is left that could name a neighbour.
+ */
+struct lb_error *lb_collection_keep_extracts(struct lb_collection *collection,
+					     const struct lb_filter *next);
 void lb_collection_release(struct lb_collection *collection);
 
 /* The only file, or NULL where there are several. */

@@ -243,7 +243,9 @@ struct lb_error *lb_tenant_init(struct lb_tenant *tenant, struct lb_input *input
 	tenant->input = input;
 	tenant->translator =
 		(struct lb_translator){lb_input_catalog(input), &tenant->catalog, edit_row};
-	LB_TRY(lb_tenant_choose(input, &tenant->members));
+	LB_TRY(lb_filter_choose_containers(lb_input_filter(input), lb_input_roster(input),
+					   &tenant->members));
+	lb_map_remove(&tenant->members, 0); /* the host is nobody's */
 	/* The recorder's instance numbers would tell how many other containers came and went. */
 	lb_vector_for_each(lifetime, &lb_input_roster(input)->lifetimes)
 		if (instance_of(tenant, lifetime->container) &&
@@ -286,6 +288,9 @@ struct lb_error *lb_tenant_describe(const struct lb_tenant *tenant, const struct
 	lb_vector_for_each(property, &from->properties)
 		if (is_listed(property->key, allowed_properties, LB_COUNT(allowed_properties)))
 			LB_TRY(lb_meta_set(to, property->key, "%s", property->value));
+	/* The figure is the whole host's, but the loss may be the tenant's. */
+	if (lb_meta_get(from, LB_UNSAMPLED_PROPERTY))
+		LB_TRY(lb_meta_set(to, LB_UNSAMPLED_PROPERTY, "some of the CPU time"));
 	LB_TRY(lb_meta_set(to, LB_TENANT_PROPERTY, "one tenant's"));
 	if (!owns_trigger(tenant, trigger))
 		return NULL;

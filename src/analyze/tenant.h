@@ -12,11 +12,14 @@
 /* Present in what was made for a tenant, whose containers are renumbered. */
 #define LB_TENANT_PROPERTY "extract"
 
+/* Fails where a value of the input's --container fits no container, or more than one subtree. */
+struct lb_error *lb_tenant_check_subtree(struct lb_input *input);
 /*
- * Fills the set `members` with the containers that the input's filter names and all that nest in
- * them. Fails where a value of --container fits no container, or fits those of several tenants.
+ * A looser check, by which a value may also fit a container's restarts and its replicas on other
+ * hosts. *found tells whether any fits at all.
  */
-struct lb_error *lb_tenant_choose(struct lb_input *input, struct lb_map *members);
+struct lb_error *lb_tenant_check_replicas(const struct lb_origin *origins, size_t origin_count,
+					  const struct lb_filter *filter, bool *found);
 
 /* A sink that passes on only what the members may see, in the ids of a catalog of their own. */
 struct lb_tenant {
@@ -30,7 +33,10 @@ struct lb_tenant {
 	struct lb_translator translator;
 };
 
-/* `tenant` starts as zeroes, must not move, and needs releasing even after a failure. */
+/*
+ * Its members are the containers that the input's filter names, and all that nest in them.
+ * `tenant` starts as zeroes, must not move, and needs releasing even after a failure.
+ */
 struct lb_error *lb_tenant_init(struct lb_tenant *tenant, struct lb_input *input);
 /* Fills an empty `to` with what the tenant may see of `from`. */
 struct lb_error *lb_tenant_describe(const struct lb_tenant *tenant, const struct lb_meta *from,

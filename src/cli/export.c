@@ -26,6 +26,7 @@ struct arguments {
 	const struct format *format;
 	const char *output;
 	struct lb_buffer by;
+	bool unredacted;
 };
 
 static struct lb_error *parse_format(const char *text, void *field)
@@ -44,6 +45,7 @@ static const struct lb_option options[] = {
 	 "for pprof and speedscope: sum by host, image, pod, container or another key of report"},
 	{"output", 'o', "OUT", lb_option_text, offsetof(struct arguments, output),
 	 "the file to write; - for standard output"},
+	LB_UNREDACTED_OPTION(struct arguments),
 	{0},
 };
 
@@ -101,9 +103,11 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0};
 	struct arguments *arguments = parsed;
 	const struct format *format = arguments->format;
+	bool for_tenant = lb_is_for_tenant(&arguments->filter) && !arguments->unredacted;
 
 	LB_TRY(check(arguments));
-	LB_TRY(lb_reading_collect(&reading, operands.words, operands.count, &arguments->filter));
+	LB_TRY((for_tenant ? lb_reading_collect_extracts : lb_reading_collect)(
+		&reading, operands.words, operands.count, &arguments->filter));
 
 	uint32_t by_default =
 		format->streams == LB_ALL_STREAMS ? LB_ALL_STREAMS : LB_STREAM_BIT(LB_STREAM_CPU);
@@ -132,8 +136,8 @@ const struct lb_command lb_export_command = {
 	.synopsis = "FILE... [FILTER...] --format pprof|perf|trace|speedscope -o OUT",
 	.description =
 		"Writes the selected events in another tool's format: the cpu stream unless\n"
-		"--stream chooses others, and for a trace every stream. Nothing is hidden,\n"
-		"so for a tenant export what lookback extract --container wrote.\n"
+		"--stream chooses others, and for a trace every stream. With --container it\n"
+		"holds only what that tenant may see, as an extract does.\n"
 		"\n"
 		"Several files and directories are read as one, as report does. The perf format\n"
 		"takes those of one recorder only.",

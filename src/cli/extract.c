@@ -1,4 +1,5 @@
 #include "analyze/extract.h"
+#include "analyze/tenant.h"
 #include "base/atomic_file.h"
 #include "cli/command.h"
 #include "cli/message.h"
@@ -46,6 +47,7 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 
 	LB_TRY(check_output(arguments->output, operands.words[0]));
 	LB_TRY(lb_reading_open(&reading, operands.words, 1, &arguments->filter));
+	LB_TRY(lb_tenant_check_subtree(reading.inputs.items[0]));
 	LB_TRY(save(reading.inputs.items[0], streams, arguments->output, &totals));
 	lb_say("wrote %s event%s to %s (%s), %s", lb_format_count(totals.events).text,
 	       totals.events == 1 ? "" : "s", arguments->output, lb_format_size(totals.bytes).text,

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "analyze/caveats.h"
+#include "analyze/tenant.h"
 #include "base/buffer.h"
 #include "base/file_view.h"
 #include "base/shortage.h"
@@ -91,6 +92,35 @@ struct lb_error *lb_reading_collect(struct lb_reading *reading, char *const *pat
 	return lb_collection_open(&reading->files, paths, count, filter);
 }
 
+bool lb_is_for_tenant(const struct lb_filter *filter)
+{
+	lb_vector_for_each(pattern, &filter->containers)
+		if (strcmp(*pattern, LB_HOST_LABEL) == 0)
+			return false;
+	return filter->containers.count;
+}
+
+/* The other conditions wait for the extracts, since what is usual is learnt from all of a file. */
+struct lb_error *lb_reading_collect_extracts(struct lb_reading *reading, char *const *paths,
+					     size_t count, const struct lb_filter *filter)
+{
+	struct lb_filter *tenant = &reading->tenant, *rest = &reading->rest;
+	struct lb_collection *files = &reading->files;
+	bool found;
+
+	*tenant = (struct lb_filter){.containers = filter->containers,
+				     .debug_paths = filter->debug_paths,
+				     .symfs = filter->symfs};
+	*rest = *filter;
+	rest->containers = rest->debug_paths = (lb_text_list){0};
+	rest->symfs = NULL;
+	LB_TRY(lb_reading_collect(reading, paths, count, tenant));
+	LB_TRY(lb_tenant_check_replicas(files->origins.items, files->origins.count, tenant,
+					&found));
+	LB_TRY(lb_note_no_match_among(files, LB_ALL_STREAMS, found, &reading->notes));
+	return lb_collection_keep_extracts(files, rest);
+}
+
 static void say_damaged(const char *name, int *exit_status)
 {
 	lb_say("%s is damaged; only its intact part was used", name);
@@ -102,7 +132,6 @@ static struct lb_error *finish_collection(struct lb_collection *files, uint32_t 
 {
 	/* Notes of their own, which those about a thousand files cannot crowd out. */
 	LB_CLEANUP(lb_notes_release) struct lb_notes notes = {.announce = lb_warn};
-	const struct lb_input *sole = lb_collection_sole(files);
 
 	if (files->repeats)
 		lb_say("the files overlap: %s repeated event%s left out",
@@ -116,7 +145,8 @@ static struct lb_error *finish_collection(struct lb_collection *files, uint32_t 
 		LB_TRY(lb_note_gaps_among(files, streams, &notes));
 	lb_vector_for_each(member, &files->members)
 		if (member->damaged)
-			say_damaged(sole ? lb_input_name(sole) : member->path, exit_status);
+			say_damaged(strcmp(member->path, "-") ? member->path : "standard input",
+				    exit_status);
 	if (files->unread) {
 		lb_say("%s file%s could not be read", lb_format_count(files->unread).text,
 		       files->unread == 1 ? "" : "s");

@@ -11,6 +11,13 @@
 	}
 void lb_release_filter_group(void *filter);
 
+/* The option of a command whose arguments have a bool `unredacted`. */
+/* clang-format off */
+#define LB_UNREDACTED_OPTION(type) \
+	{"unredacted", 0, NULL, lb_option_switch, offsetof(type, unredacted), \
+	 "with --container, still name its neighbours and the host: for operators only"}
+/* clang-format on */
+
 /* For --by, into a struct lb_buffer. Repeating it adds keys. */
 lb_option_parser lb_option_keys;
 
@@ -24,6 +31,8 @@ struct lb_reading {
 	struct lb_notes notes;
 	LB_VECTOR(struct lb_input *) inputs; /* lb_reading_open() fills these, */
 	struct lb_collection files;	     /* and lb_reading_collect() this */
+	struct lb_filter tenant,
+		rest; /* shallow halves of a filter, for before and after extraction */
 };
 
 /* Opens `count` files into one catalog, and applies `filter` to each unless that is NULL. */
@@ -32,6 +41,11 @@ struct lb_error *lb_reading_open(struct lb_reading *reading, char *const *paths,
 /* The same for commands that read any number of files and directories as one. */
 struct lb_error *lb_reading_collect(struct lb_reading *reading, char *const *paths, size_t count,
 				    const struct lb_filter *filter);
+/* Whether the filter names containers, and not the host, which is no tenant. */
+bool lb_is_for_tenant(const struct lb_filter *filter);
+/* As lb_reading_collect(), but what is read is an extract of each file for such a filter. */
+struct lb_error *lb_reading_collect_extracts(struct lb_reading *reading, char *const *paths,
+					     size_t count, const struct lb_filter *filter);
 /*
  * Call after the result is out. Warns of the gaps in `streams`, says why the result is empty
  * unless something `matched`, and sets the exit status to 1 if a file was damaged.

@@ -18,6 +18,7 @@ struct arguments {
 	const char *output;
 	struct lb_moment at;
 	bool no_open;
+	bool unredacted;
 };
 
 #define FIELD(name) offsetof(struct arguments, name)
@@ -27,6 +28,7 @@ static const struct lb_option options[] = {
 	 "the file to write (FILE's name with .html); - for standard output"},
 	{"at", 0, "TIME", lb_option_moment, FIELD(at), "look for findings around this time"},
 	{"no-open", 0, NULL, lb_option_switch, FIELD(no_open), "do not open it in a browser"},
+	LB_UNREDACTED_OPTION(struct arguments),
 	{0},
 };
 
@@ -46,8 +48,22 @@ static struct lb_error *name_page(const char *output, const char *input, struct 
 			    : lb_refuse_to_overwrite(input, lb_buffer_text(path));
 }
 
+static struct lb_error *open_input(struct lb_reading *reading, char *path,
+				   const struct arguments *arguments, struct lb_input **input)
+{
+	if (arguments->unredacted || !lb_is_for_tenant(&arguments->filter)) {
+		LB_TRY(lb_reading_open(reading, &path, 1, &arguments->filter));
+		*input = reading->inputs.items[0];
+		return NULL;
+	}
+	LB_TRY(lb_reading_collect_extracts(reading, &path, 1, &arguments->filter));
+	*input = lb_collection_sole(&reading->files);
+	return *input ? NULL
+		      : lb_error_new("%s holds several snapshots, and a page shows one", path);
+}
+
 static struct lb_error *compose(struct lb_input *input, const struct arguments *arguments,
-				uint32_t streams, struct lb_buffer *html, bool *matched)
+				uint32_t streams, struct lb_buffer *html)
 {
 	LB_CLEANUP(lb_explanation_release) struct lb_explanation explanation = {0};
 	uint64_t at = LB_ABSENT;
@@ -55,9 +71,10 @@ static struct lb_error *compose(struct lb_input *input, const struct arguments *
 	LB_TRY(lb_error_prefix(lb_moment_resolve(&arguments->at, lb_input_meta(input), &at),
 			       "--at"));
 	LB_TRY(lb_explain(input, at, &explanation));
-	*matched = explanation.matched;
 	LB_TRY(lb_note_gaps(input, streams));
-	return lb_page_write(input, streams, &explanation, html);
+	LB_TRY(lb_page_write(input, streams, &explanation, html));
+	/* Afterwards, since it lists names that the filter leaves out. */
+	return lb_note_no_match(input, streams, explanation.matched);
 }
 
 static struct lb_error *save(const char *path, const struct lb_buffer *html)
@@ -109,11 +126,11 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer name = {0}, html = {0};
 	const struct arguments *arguments = parsed;
 	uint32_t streams = lb_filter_streams(&arguments->filter, LB_ALL_STREAMS);
-	bool matched;
+	struct lb_input *input;
 
 	LB_TRY(name_page(arguments->output, operands.words[0], &name));
-	LB_TRY(lb_reading_open(&reading, operands.words, 1, &arguments->filter));
-	LB_TRY(compose(reading.inputs.items[0], arguments, streams, &html, &matched));
+	LB_TRY(open_input(&reading, operands.words[0], arguments, &input));
+	LB_TRY(compose(input, arguments, streams, &html));
 
 	const char *path = lb_buffer_text(&name);
 
@@ -125,7 +142,7 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 		if (!arguments->no_open && has_desktop())
 			open_in_browser(path);
 	}
-	return lb_reading_finish(&reading, streams, matched, exit_status);
+	return lb_reading_finish(&reading, 0, true, exit_status);
 }
 
 const struct lb_command lb_view_command = {
@@ -135,7 +152,8 @@ const struct lb_command lb_view_command = {
 	.description =
 		"Writes one HTML file with the findings, a timeline, a flame graph and a table\n"
 		"of functions. It works offline and can be sent to somebody else. Where there is\n"
-		"a desktop and a terminal, it is opened in the browser.",
+		"a desktop and a terminal, it is opened in the browser. With --container it holds\n"
+		"only what that tenant may see, as an extract does.",
 	.examples = "lookback view incident.lbk\n"
 		    "lookback view incident.lbk --since -30s -o last.html",
 	.groups = {{"Options", options}, LB_FILTER_GROUP(FIELD(filter))},

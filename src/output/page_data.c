@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <zlib.h>
 
+#include "analyze/extract.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "model/frequency.h"
@@ -74,9 +75,10 @@ static void put_command(const struct lb_page *page, struct lb_json *json)
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer words = {0};
 	const struct lb_filter *filter = lb_input_filter(page->input);
+	const char *name = lb_input_name(page->input);
 
 	lb_buffer_printf(&words, "lookback report ");
-	lb_put_shell_word(&words, lb_input_name(page->input));
+	lb_put_shell_word(&words, strcmp(name, LB_UNSAVED_EXTRACT) == 0 ? "EXTRACT" : name);
 	lb_vector_for_each(pid, &filter->pids)
 		lb_buffer_printf(&words, " --pid %" PRId32, *pid);
 	put_options(&words, "--comm", &filter->comms);

@@ -1,10 +1,15 @@
 /* The page's sentences and labels. */
+#include "analyze/extract.h"
 #include "base/text.h"
 #include "output/page_parts.h"
 
 struct lb_error *lb_page_title(struct lb_page *page)
 {
-	lb_page_put(page, "%s", lb_base_name(lb_input_name(page->input)));
+	const char *title = lb_base_name(lb_input_name(page->input));
+
+	if (strcmp(title, LB_UNSAVED_EXTRACT) == 0 && page->rows.count)
+		title = lb_roster_name(lb_input_roster(page->input), page->rows.items[0].container);
+	lb_page_put(page, "%s", title);
 	return NULL;
 }
 

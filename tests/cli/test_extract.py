@@ -1,9 +1,13 @@
-"""A tenant's extract holds nothing of anybody else's, in any byte."""
+"""A tenant's extract, page or export holds nothing of anybody else's, in any byte."""
+import base64
+import gzip
+import json
 import os
 import re
 import shlex
 import shutil
 import stat
+import zlib
 from collections import Counter
 
 import pytest
@@ -12,6 +16,7 @@ from language_programs import compile_c, split_debug_file
 from support.composer import ABSENT, MS, SECOND, Composer
 from support.perf_data import perf_record
 from support.recorder import info
+from support.scene import Scene
 from support.stored import every_byte
 from support.tools import events, lookback, program, record, share
 
@@ -91,6 +96,78 @@ def test_nothing_planted_reaches_the_tenant(host):
     assert b"rdma" not in every_byte(part).lower()
     assert "98765" not in lookback("events", part).stdout
     assert stat.S_IMODE(part.stat().st_mode) == 0o600
+
+
+OUTPUTS = {"view": ["view"], "trace": ["export", "-f", "trace"], **{
+    name: ["export", "-f", name, "--stream", "cpu,wait,fault,event"]
+    for name in ("pprof", "perf", "speedscope")}}
+
+
+def output_of(kind, directory, *arguments, **options):
+    """Every byte of it, unpacked."""
+    lookback(*OUTPUTS[kind], *arguments, "-o", directory / "out", **options)
+    data = (directory / "out").read_bytes()
+    if kind == "view":
+        data += zlib.decompress(base64.b64decode(re.search(b'"columns" value="(.*?)"', data)[1]))
+    return gzip.decompress(data) if kind == "pprof" else data
+
+
+@pytest.mark.parametrize("kind", OUTPUTS)
+def test_nothing_planted_reaches_a_page_or_an_export(host, tmp_path, kind):
+    source = shutil.copy(host, tmp_path / f"oom-{secret('file')}.lbk")
+    debug = tmp_path / secret("debug")
+    debug.write_text("not a debug file")
+    arguments = [source, "--container", "shop", "--debug-dir", debug]
+    assert b"SECRET" in output_of(kind, tmp_path, *arguments, "--unredacted")
+    for more in [[]] + [[host]] * (kind != "view"):
+        data = output_of(kind, tmp_path, *more, *arguments)
+        assert b"do_read" in data
+        assert not re.findall(rb"SECRET\w*|98765\d", data)
+        assert (987654).to_bytes(4, "little") not in data
+
+
+@pytest.mark.parametrize("kind", [kind for kind in OUTPUTS if kind != "view"])
+def test_an_export_is_that_of_the_extract(host, tmp_path, kind):
+    flags = ["--pid", 10, "--until", "+10ms"]
+    assert output_of(kind, tmp_path, host, "--container", "shop", *flags) == output_of(
+        kind, tmp_path, extract(host, "--container", "shop"), *flags)
+
+
+def test_a_damaged_file_is_owned_up_to_but_not_named(host, tmp_path):
+    cut = tmp_path / secret("file")
+    cut.write_bytes(host.read_bytes()[:-4])
+    page = output_of("view", tmp_path, cut, "--container", "shop", status=1)
+    assert b"copied from a damaged file" in page and b"SECRET" not in page
+
+
+def test_the_tenant_hears_that_short_threads_hid_time(tmp_path):
+    it = Composer(unsampled="up to 37% of the CPU time")
+    it.samples(1, it.task(1, "a", it.container("shop", 1)), "main")
+    page = output_of("view", tmp_path, it.save(tmp_path / "host.lbk"), "--container", "shop")
+    assert b"threads hid some of the CPU time" in page and b"up to 37%" not in page
+
+
+@pytest.mark.parametrize("first, second, start, refused", [
+    ({}, {}, 5, False), ({}, {}, 1, True), ({}, {"owner": "evil"}, 5, True),
+    ({"pod_namespace": "a"}, {"pod_namespace": "a"}, 1, False),
+    ({"pod_namespace": "a"}, {"pod_namespace": "b"}, 5, True)])
+def test_an_export_takes_restarts_but_no_other_tenant(tmp_path, first, second, start, refused):
+    it = Composer()
+    if "owner" in second:
+        second = {"owner": it.container("evil", 3), "cgroup": "/evil/shop"}
+    for pid, fields, time in (1, first, 0), (2, second, start):
+        task = it.task(pid, "a", it.container("shop", pid, **fields))
+        it.samples(1, task, "main", time=time * SECOND)
+        it.samples(1, task, "main", time=(time + 2) * SECOND)
+    words = ["export", it.save(tmp_path / "host.lbk"), "-f", "speedscope", "-o", "-", "--container"]
+
+    def profiles(*flags):
+        return len(json.loads(lookback(*words, *flags).stdout)["profiles"])
+
+    if refused:
+        assert "--container 'shop#2' (" in lookback(*words, "shop", status=1).stderr
+    assert profiles("shop", *["--unredacted"] * refused) == 2
+    assert profiles("shop#2") == 1
 
 
 def test_the_tenant_keeps_what_is_its_own(host):
@@ -206,3 +283,16 @@ def test_the_arguments_of_perf_stay_behind(tmp_path):
     perf_record(data, "sh", "-c", "true", secret("password"))
     assert planted(data) and not planted(extract(data))
     assert info(extract(data))["properties"]["command"].endswith("perf")
+
+
+def test_a_page_blames_the_outside(tmp_path):
+    scene = Scene()
+    victim, culprit = scene.thread("shop", 10), scene.thread(secret("name"), 20, born=4)
+    scene.run(victim, 0, 10, "serve", share=0.3)
+    scene.run(culprit, 4, 5, secret("function"))
+    scene.event("wait", 4 * SECOND, task=victim, stack=scene.stack("main", "serve"),
+                duration=900 * MS, state="runnable", cause="task", other=culprit)
+    arguments = [scene.save(tmp_path / "host.lbk"), "--container", "shop"]
+    assert b"SECRETnameZ" in output_of("view", tmp_path, *arguments, "--unredacted")
+    page = output_of("view", tmp_path, *arguments)
+    assert b"because of something outside" in page and b"SECRET" not in page

@@ -356,3 +356,13 @@ def test_exports_that_make_no_sense_are_refused(fleet, tmp_path, flags, cause):
 def test_an_export_never_replaces_one_of_its_files(fleet):
     assert "being read" in lookback("export", fleet, "--format", "pprof", "-o",
                                     fleet / "node-1/2026-03-01/5.lbk", status=2).stderr
+
+
+def test_a_tenants_export_counts_each_event_and_container_once(tmp_path):
+    for since, until in (0, 4), (2, 6), (20, 24):
+        snap(tmp_path / f"{since}.lbk", since, until)
+    result = lookback("export", tmp_path, "--container", "web", "--since", "+1s", "--by",
+                      "container", "-f", "speedscope", "-o", "-")
+    assert [(profile["name"], profile["endValue"])
+            for profile in json.loads(result.stdout)["profiles"]] == [("web, cpu", 18 * 1000)]
+    assert "node-" not in result.stdout and "sort" not in result.stdout

@@ -20,6 +20,8 @@ READINGS = [
     *(f"diff FILE --before ..+4s --after +4s..+5s -f {name}" for name in ("table", "json", "csv")),
     *(f"export FILE -f {name} -o OUT" for name in ("pprof", "perf", "trace", "speedscope")),
     "extract FILE -o OUT", "extract FILE --container *shop* -o OUT", "view FILE -o OUT",
+    "view FILE --container *shop* -o OUT",
+    "export FILE FILE --container *shop* -f trace -o OUT",
 ]
 
 
