@@ -78,7 +78,7 @@ struct lb_error *lb_perf_input_open(struct lb_input_head *head, struct lb_perf_o
 	input->import = (struct lb_perf_import){head->fd, head->decompressor, head->magic, options,
 						catalog,  &input->sink};
 	LB_TRY(lb_perf_import(&input->import));
-	if (input->import.misled)
+	if (input->import.misled || (input->import.has_news_of_losses && head->start >= 0))
 		LB_TRY(read_again(input, head));
 	lb_container_uses_compact(&input->containers);
 	lb_vector_for_each(text, &input->import.meta.notes.texts)
@@ -136,5 +136,6 @@ void lb_perf_input_free(struct lb_perf_input *input)
 		return;
 	forget_events(input);
 	lb_map_release(&input->import.shared_paths);
+	lb_vector_release(&input->import.losses);
 	free(input);
 }

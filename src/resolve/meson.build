@@ -15,6 +15,7 @@ sources += files(
   'mappings.c',
   'patience.c',
   'perf_data.c',
+  'perf_data_doubts.c',
   'perf_data_files.c',
   'perf_data_gaps.c',
   'perf_data_jit.c',

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "perf/data.h"
 #include "resolve/change.h"
+#include "resolve/perf_data_doubts.h"
 #include "resolve/perf_data_files.h"
 #include "resolve/perf_data_gaps.h"
 #include "resolve/perf_data_jit.h"
@@ -35,6 +36,8 @@ struct importer {
 	struct lb_perf_kernel kernel;
 	struct lb_perf_jits jits;
 	struct lb_perf_gaps gaps;
+	struct lb_perf_doubts doubts;
+	bool has_doubted;
 };
 
 static struct lb_binary *open_binary(struct lb_archive *archive, struct lb_file *file)
@@ -53,6 +56,28 @@ static const char *jit_name(struct lb_archive *archive, pid_t pid, const struct 
 {
 	return lb_perf_jit_name(&LB_CONTAINER_OF(archive, struct importer, archive)->jits, pid,
 				mapping, address);
+}
+
+static const struct perf_event_attr *attr_of(const struct importer *importer,
+					     const struct lb_perf_record *raw)
+{
+	return &importer->reader.header.events.items[raw->event].attr;
+}
+
+static void forget_kernel_frames(struct importer *importer)
+{
+	lb_map_release(&importer->resolver->kernel.frames);
+	lb_recall_forget_kernel(importer->recall);
+}
+
+static void pass_losses(struct importer *importer, const struct lb_perf_record *raw)
+{
+	if (!lb_perf_doubts_advance(&importer->doubts, raw->time, raw->is_sample))
+		return;
+	importer->has_doubted = true;
+	lb_recall_forget_tasks(importer->recall);
+	if (lb_perf_kernel_forget_programs(&importer->kernel))
+		forget_kernel_frames(importer);
 }
 
 static struct lb_error *malformed(const struct lb_perf_record *raw)
@@ -116,7 +141,8 @@ static struct lb_error *take_sample(struct importer *importer, const struct lb_p
 	meaning->samples++;
 	importer->origin.time = sample->time;
 	cover(importer, sample->time);
-	lb_perf_gaps_see_sample(&importer->gaps, sample);
+	lb_perf_gaps_see_sample(&importer->gaps, attr_of(importer, raw), sample);
+	lb_perf_doubts_see_sample(&importer->doubts, sample);
 	if (meaning->stream != LB_STREAM_CPU)
 		return put_other_sample(importer, meaning, preview);
 	lb_recall_sample(importer->recall, sample, preview->digest, &importer->cpu_sample);
@@ -141,8 +167,7 @@ static struct lb_error *apply(struct importer *importer, const struct lb_record 
 	if (record->type == PERF_RECORD_KSYMBOL ||
 	    (is_mapping && mode == PERF_RECORD_MISC_KERNEL)) {
 		lb_perf_kernel_add(&importer->kernel, record);
-		lb_map_release(&importer->resolver->kernel.frames);
-		lb_recall_forget_kernel(importer->recall);
+		forget_kernel_frames(importer);
 		return NULL;
 	}
 	if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER ||
@@ -151,7 +176,9 @@ static struct lb_error *apply(struct importer *importer, const struct lb_record 
 	if (is_mapping && !(change.file = lb_perf_files_add(&importer->files, &record->mmap)))
 		return lb_error_no_memory();
 	lb_change_apply(importer->resolver, &change);
-	return NULL;
+	return lb_perf_doubts_see_change(&importer->doubts, record->pid, record->tid)
+		       ? NULL
+		       : lb_error_no_memory();
 }
 
 static bool parse(const struct lb_perf_record *raw, const struct perf_event_attr *attr,
@@ -161,12 +188,6 @@ static bool parse(const struct lb_perf_record *raw, const struct perf_event_attr
 		return true;
 	/* Some writers leave the trailer off the records that they make up. */
 	return lb_record_parse(&(struct perf_event_attr){0}, raw->bytes, raw->size, record);
-}
-
-static const struct perf_event_attr *attr_of(const struct importer *importer,
-					     const struct lb_perf_record *raw)
-{
-	return &importer->reader.header.events.items[raw->event].attr;
 }
 
 static struct lb_error *take_other(struct importer *importer, const struct lb_perf_record *raw)
@@ -184,7 +205,7 @@ static struct lb_error *take_other(struct importer *importer, const struct lb_pe
 	case PERF_RECORD_UNTHROTTLE:
 		if (record.time)
 			cover(importer, record.time);
-		return lb_perf_gaps_add(&importer->gaps, &record,
+		return lb_perf_gaps_add(&importer->gaps, &record, attr,
 					importer->meanings.items[raw->event].stream);
 	case LB_PERF_RECORD_DEFERRED_CHAIN:
 		lb_note(importer->origin.notes, "its deferred user stacks are left out");
@@ -232,6 +253,8 @@ static struct lb_error *take(struct lb_perf_reader *reader, const struct lb_perf
 				      lb_sub_or_zero(raw->time, LB_SECOND));
 			lb_recall_forget_tasks(importer->recall);
 		}
+		if (importer->import->losses.count)
+			pass_losses(importer, raw);
 		LB_TRY(raw->is_sample ? take_sample(importer, raw, &previews[i])
 				      : take_other(importer, raw));
 	}
@@ -273,11 +296,13 @@ static struct lb_error *prepare_resolver(struct importer *importer)
 		importer->import->options.functions_only;
 	resolver->cgroups.ids_work = true;
 	importer->files.files = &resolver->files;
+	importer->doubts = (struct lb_perf_doubts){resolver, &importer->import->losses};
 	return NULL;
 }
 
 static void release(struct importer *importer)
 {
+	lb_perf_doubts_release(&importer->doubts);
 	lb_perf_gaps_release(&importer->gaps);
 	lb_perf_jits_release(&importer->jits);
 	lb_perf_kernel_release(&importer->kernel);
@@ -301,6 +326,16 @@ static struct lb_error *finish(struct importer *importer)
 	import->misled = importer->files.misled;
 	lb_perf_files_finish(&importer->files);
 	LB_TRY(lb_perf_gaps_finish(&importer->gaps, importer->covered));
+	if (importer->has_doubted)
+		lb_note(importer->origin.notes,
+			"some threads and frames have no names: perf lost records that may have "
+			"changed them; a larger `perf record -m` loses fewer");
+	/* Without times, only the order of the records places a loss. */
+	import->has_news_of_losses = !import->knows_losses && importer->covered.until &&
+				     (importer->has_doubted || import->losses.count);
+	if (!importer->covered.until)
+		import->losses.count = 0;
+	import->knows_losses = importer->covered.until;
 	LB_TRY(lb_perf_describe(&importer->reader.header, importer->meanings.items, &import->meta));
 	return lb_catalog_check(import->catalog);
 }
@@ -318,7 +353,8 @@ struct lb_error *lb_perf_import(struct lb_perf_import *import)
 		.files = {.origin = &importer.origin, .shared_paths = &import->shared_paths},
 		.kernel = {&importer.origin},
 		.jits = {&importer.origin},
-		.gaps = {import->catalog, import->sink},
+		.gaps = {import->catalog, import->sink, &importer.reader.header,
+			 import->knows_losses ? NULL : &import->losses},
 	};
 
 	LB_TRY(prepare_resolver(&importer));

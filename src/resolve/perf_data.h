@@ -4,6 +4,7 @@
 #include "base/decompressor.h"
 #include "base/map.h"
 #include "model/meta.h"
+#include "resolve/perf_data_gaps.h"
 
 /* What the cpu stream's weights count, where that is not nanoseconds. */
 #define LB_PROPERTY_CPU_UNIT "cpu_unit"
@@ -25,9 +26,11 @@ struct lb_perf_import {
 	struct lb_catalog *catalog;
 	struct lb_sink *sink;
 
-	/* Start these at zero. The caller releases the first two. */
+	/* Start these at zero. The caller releases the first three. */
 	struct lb_meta meta; /* with the warnings */
 	struct lb_map shared_paths;
+	lb_perf_losses losses;
+	bool knows_losses;
 	uint64_t size;
 	bool damaged; /* what came before the damage was handed over */
 	/*
@@ -35,6 +38,12 @@ struct lb_perf_import {
 	 * must be dropped. Another import, with the same `shared_paths`, gets it right.
 	 */
 	bool misled;
+	/*
+	 * A record of loss comes after the samples that it bears on, and what was lost shows only
+	 * at the end. Another import, with the same `losses`, takes names from just the right
+	 * samples.
+	 */
+	bool has_news_of_losses;
 };
 
 struct lb_error *lb_perf_import(struct lb_perf_import *import);

@@ -35,6 +35,21 @@ static bool is_loaded_at(struct lb_perf_kernel *kernel, const char *name, uint64
 	return false;
 }
 
+/* A module that is built anew and loaded again tends to get its old address. */
+static bool is_rebuilt(const struct lb_perf_kernel *kernel, const char *name,
+		       const struct lb_mmap_record *map)
+{
+	char in_record[LB_BUILD_ID_HEX_SIZE], running[LB_BUILD_ID_HEX_SIZE];
+
+	lb_build_id_to_hex(map->build_id, map->build_id_size, in_record);
+	lb_running_kernel_build_id(name, running);
+
+	const char *recorded =
+		*in_record ? in_record : lb_perf_build_id(kernel->origin->header, map->path);
+
+	return *recorded && *running && !lb_perf_same_build_id(recorded, running);
+}
+
 static void add_mapping(struct lb_perf_kernel *kernel, const struct lb_mmap_record *map)
 {
 	char name[MODULE_NAME_SIZE];
@@ -48,9 +63,18 @@ static void add_mapping(struct lb_perf_kernel *kernel, const struct lb_mmap_reco
 	} else if (map->start && (map->path[0] == '[' || map->path[0] == '/')) {
 		name_module(map->path, name);
 		lb_code_ranges_add(&kernel->modules, map->start, map->length, name);
-		if (is_loaded_at(kernel, name, map->start))
+		if (is_loaded_at(kernel, name, map->start) && !is_rebuilt(kernel, name, map))
 			lb_code_ranges_add(&kernel->unmoved, map->start, map->length, name);
 	}
+}
+
+static void add_program(struct lb_perf_kernel *kernel, const struct lb_record *record)
+{
+	struct lb_code_range *program = lb_code_ranges_add(
+		&kernel->programs, record->symbol.start, record->symbol.size, record->symbol.name);
+
+	if (program)
+		program->added = (struct lb_range){record->time, record->time};
 }
 
 void lb_perf_kernel_add(struct lb_perf_kernel *kernel, const struct lb_record *record)
@@ -60,8 +84,15 @@ void lb_perf_kernel_add(struct lb_perf_kernel *kernel, const struct lb_record *r
 	else if (record->symbol.removed)
 		lb_code_ranges_evict(&kernel->programs, record->symbol.start, 1);
 	else
-		lb_code_ranges_add(&kernel->programs, record->symbol.start, record->symbol.size,
-				   record->symbol.name);
+		add_program(kernel, record);
+}
+
+bool lb_perf_kernel_forget_programs(struct lb_perf_kernel *kernel)
+{
+	bool knew_any = kernel->programs.tree;
+
+	lb_code_ranges_release(&kernel->programs);
+	return knew_any;
 }
 
 static const char *recorded_build_id(const struct lb_perf_kernel *kernel)
@@ -78,7 +109,7 @@ static int open_running_kallsyms(const struct lb_perf_kernel *kernel)
 	LB_AUTOCLOSE int fd = lb_open("/proc/kallsyms", O_RDONLY);
 	char running[LB_BUILD_ID_HEX_SIZE];
 
-	lb_running_kernel_build_id(running);
+	lb_running_kernel_build_id(NULL, running);
 	if (*recorded && *running)
 		return lb_perf_same_build_id(recorded, running) ? lb_steal_fd(&fd) : -1;
 	if (host == LB_DIFFERS || fd < 0)
@@ -125,34 +156,62 @@ static const char *name_in(struct lb_kernel_symbols *symbols, uint64_t address, 
 	return strcmp(owner ?: "", module) == 0 ? name : NULL;
 }
 
+static struct lb_kernel_symbols *running_symbols(struct lb_perf_kernel *kernel)
+{
+	LB_AUTOCLOSE int fd = kernel->tried_modules ? -1 : open_running_kallsyms(kernel);
+
+	kernel->tried_modules = true;
+	if (fd >= 0)
+		lb_error_free(lb_kernel_symbols_read_unpacked(fd, &kernel->module_symbols));
+	return kernel->module_symbols;
+}
+
 /* Only while it is still loaded: perf's copy may be of another load, at another place. */
 static const char *name_in_module(struct lb_perf_kernel *kernel, uint64_t address,
 				  const char *module)
 {
-	bool unmoved = lb_code_ranges_find(&kernel->unmoved, address);
-
-	if (unmoved && !kernel->tried_modules) {
-		LB_AUTOCLOSE int fd = open_running_kallsyms(kernel);
-
-		kernel->tried_modules = true;
-		if (fd >= 0)
-			lb_error_free(lb_kernel_symbols_read_unpacked(fd, &kernel->module_symbols));
-	}
-	if (unmoved && kernel->module_symbols)
+	if (lb_code_ranges_find(&kernel->unmoved, address) && running_symbols(kernel))
 		return name_in(kernel->module_symbols, address, module);
 	lb_note(kernel->origin->notes,
 		"frames in kernel modules have no names unless the modules are still loaded");
 	return NULL;
 }
 
+/* perf always asks for the CPU when it records whole CPUs. */
+static bool follows_tasks(const struct lb_perf_header *header)
+{
+	lb_vector_for_each(event, &header->events)
+		if (event->attr.sample_type & PERF_SAMPLE_CPU)
+			return false;
+	return true;
+}
+
+/* perf lists the programs that it finds, but hears only of those that recorded tasks unload. */
+static const char *name_of_program(struct lb_perf_kernel *kernel,
+				   const struct lb_code_range *program, const char *module)
+{
+	if (program->added.since || !module || !follows_tasks(kernel->origin->header))
+		return program->name;
+
+	const char *running = name_in(running_symbols(kernel), program->first, module);
+
+	if (running && strcmp(running, program->name) == 0)
+		return program->name;
+	lb_note(kernel->origin->notes,
+		"frames in other processes' BPF programs have no names unless "
+		"the programs are still loaded, or perf ran with -a");
+	return NULL;
+}
+
 const char *lb_perf_kernel_name(struct lb_perf_kernel *kernel, uint64_t address,
 				const char **module)
 {
-	const char *program = lb_code_ranges_find(&kernel->programs, address);
+	const struct lb_code_range *program =
+		lb_code_ranges_overlap(&kernel->programs, address, address);
 
 	if (program) {
-		*module = lb_starts_with(program, "bpf_") ? "bpf" : NULL;
-		return program;
+		*module = lb_starts_with(program->name, "bpf_") ? "bpf" : NULL;
+		return name_of_program(kernel, program, *module);
 	}
 	*module = lb_code_ranges_find(&kernel->modules, address);
 	if (*module)

@@ -29,6 +29,8 @@ struct lb_perf_kernel {
 
 /* Takes a kernel MMAP or a KSYMBOL record. */
 void lb_perf_kernel_add(struct lb_perf_kernel *kernel, const struct lb_record *record);
+/* For when KSYMBOL records may be lost. True if it knew any. */
+bool lb_perf_kernel_forget_programs(struct lb_perf_kernel *kernel);
 const char *lb_perf_kernel_name(struct lb_perf_kernel *kernel, uint64_t address,
 				const char **module);
 void lb_perf_kernel_release(struct lb_perf_kernel *kernel);

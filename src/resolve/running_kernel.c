@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <stdio.h>
 
 #include "base/file.h"
 #include "binary/lines.h"
@@ -11,12 +12,15 @@ static const void *take_padded(struct lb_cursor *cursor, uint32_t size)
 	return lb_cursor_take(cursor, (size + (uint64_t)3) / 4 * 4);
 }
 
-void lb_running_kernel_build_id(char hex[LB_BUILD_ID_HEX_SIZE])
+void lb_running_kernel_build_id(const char *module, char hex[LB_BUILD_ID_HEX_SIZE])
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer notes = {0};
+	char path[128] = "/sys/kernel/notes";
 
+	if (module)
+		snprintf(path, sizeof(path), "/sys/module/%s/notes/.note.gnu.build-id", module);
 	*hex = '\0';
-	if (!lb_read_file(AT_FDCWD, "/sys/kernel/notes", LB_MIB, &notes))
+	if (!lb_read_file(AT_FDCWD, path, LB_MIB, &notes))
 		return;
 	for (struct lb_cursor cursor = lb_cursor_over(notes.bytes, notes.size);
 	     lb_cursor_left(&cursor);) {

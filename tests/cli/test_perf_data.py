@@ -74,14 +74,15 @@ def recording(tmp_path_factory):
 @pytest.mark.parametrize("name", ANSWERS)
 def test_public_files_give_their_answers(name):
     answer = ANSWERS[name]
-    samples, _, _ = read(PUBLIC / name)
+    samples, gaps, _ = read(PUBLIC / name)
     assert len(samples) == answer["samples"]
     assert sum(sample["weight"] for sample in samples) == answer["period_sum"]
     assert count(samples, "pid") == answer["samples_by_pid"]
     for key in "cgroup", "page_size":
         if f"samples_by_{key}" in answer:
             assert count(samples, key) == answer[f"samples_by_{key}"]
-    assert all(sample["comm"] for sample in samples)
+    losses = [gap["time"] for gap in gaps if gap["reason"] == "ring full"]
+    assert all(sample["comm"] for sample in samples if sample["time"] <= min(losses, default=2**64))
     # None of their binaries is here. Only BPF programs are named by the records themselves.
     assert not [name for name in functions(samples) if not re.search(r"\+0x|^bpf_prog_", name)]
 
