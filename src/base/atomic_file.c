@@ -82,13 +82,18 @@ struct lb_error *lb_atomic_file_commit(struct lb_atomic_file *file)
 	if (fsync(file->fd) < 0 || !stage(file) || rename(file->staging_path, file->path) < 0)
 		return lb_error_os(errno, "cannot write %s", file->path);
 	file->staged = false;
+	/* It is in place either way. Its inode was synced with no link, for fsck to remove. */
+	fsync(file->fd);
+	lb_sync_name(file->path);
+	return NULL;
+}
 
-	/* The file is in place either way; this only makes its name survive a power cut. */
-	LB_AUTOCLOSE int directory_fd = open_directory_of(file->path, O_RDONLY | O_DIRECTORY);
+void lb_sync_name(const char *path)
+{
+	LB_AUTOCLOSE int directory_fd = open_directory_of(path, O_RDONLY | O_DIRECTORY);
 
 	if (directory_fd >= 0)
 		fsync(directory_fd);
-	return NULL;
 }
 
 void lb_atomic_file_free(struct lb_atomic_file *file)

@@ -20,3 +20,6 @@ struct lb_error *lb_atomic_file_commit(struct lb_atomic_file *file);
 /* Discards what was not committed. */
 void lb_atomic_file_free(struct lb_atomic_file *file);
 LB_DEFINE_OWNER(lb_atomic_file)
+
+/* Makes a new file's or directory's name survive a power cut, where its file system can. */
+void lb_sync_name(const char *path);

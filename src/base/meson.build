@@ -18,5 +18,6 @@ sources += files(
   'timer.c',
   'units.c',
   'vector.c',
+  'write_behind.c',
 )
 libraries += dependency('libxxhash')

@@ -6,6 +6,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "base/atomic_file.h"
 #include "base/clock.h"
 #include "recorder/upload/outbox.h"
 
@@ -52,11 +53,19 @@ struct lb_error *lb_directory_open(struct lb_directory *directory, const char *p
 					    : "start one with lookback record, or give its --dir");
 }
 
+static bool make_directory(const char *path, mode_t mode)
+{
+	if (mkdir(path, mode) < 0)
+		return errno == EEXIST;
+	lb_sync_name(path);
+	return true;
+}
+
 static void make_with_parents(char *path)
 {
 	for (char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {
 		*slash = '\0';
-		mkdir(path, slash[1] ? 0755 : PRIVATE);
+		make_directory(path, slash[1] ? 0755 : PRIVATE);
 		*slash = '/';
 	}
 }
@@ -102,6 +111,8 @@ static struct lb_error *make_snapshots_directory(const struct lb_directory *dire
 {
 	if (mkdirat(directory->fd, SNAPSHOTS, PRIVATE) < 0 && errno != EEXIST && errno != ENOSPC)
 		return lb_error_os(errno, "cannot make %s", directory->snapshot_prefix);
+	/* The last recorder's history is about to be saved there, and removed. */
+	fsync(directory->fd);
 	return NULL;
 }
 
@@ -109,7 +120,7 @@ struct lb_error *lb_directory_claim(struct lb_directory *directory, const char *
 {
 	LB_TRY(set_paths(directory, path));
 	make_with_parents(directory->path);
-	if (mkdir(directory->path, PRIVATE) < 0 && errno != EEXIST)
+	if (!make_directory(directory->path, PRIVATE))
 		return lb_error_os(errno, "cannot make %s", directory->path);
 	directory->fd = open(directory->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (directory->fd < 0)
@@ -160,7 +171,11 @@ struct lb_error *lb_directory_new_history(const struct lb_directory *directory, 
 {
 	lb_directory_remove_history(directory);
 	*fd = openat(directory->fd, HISTORY, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	return *fd < 0 ? lb_error_os(errno, "cannot make %s/" HISTORY, directory->path) : NULL;
+	if (*fd < 0)
+		return lb_error_os(errno, "cannot make %s/" HISTORY, directory->path);
+	/* Syncing a file need not sync its name. */
+	fsync(directory->fd);
+	return NULL;
 }
 
 void lb_directory_release(struct lb_directory *directory)

@@ -81,6 +81,8 @@ size_t lb_tail_record_size(const struct lb_buffer *record)
 
 static bool write_at(struct lb_tail_ring *ring, const uint8_t *bytes, size_t size, uint64_t place)
 {
+	if (ring->writer)
+		return lb_write_behind_put(ring->writer, bytes, size, ring->offset + place);
 	if (!ring->memory)
 		return lb_write_all_at(ring->fd, bytes, size, ring->offset + place);
 	memcpy(ring->memory + place, bytes, size);
@@ -112,6 +114,8 @@ static void read_at(const struct lb_tail_ring *ring, uint8_t *bytes, size_t size
 {
 	if (ring->memory)
 		memcpy(bytes, ring->memory + place, size);
+	else if (ring->writer)
+		lb_write_behind_read(ring->writer, bytes, size, ring->offset + place);
 	else
 		lb_read_all_at(ring->fd, bytes, size, ring->offset + place);
 }

@@ -13,6 +13,7 @@
 
 #include "base/buffer.h"
 #include "base/cursor.h"
+#include "base/write_behind.h"
 
 #define LB_TAIL_RECORD_OVERHEAD 20
 
@@ -24,6 +25,7 @@ struct lb_tail_ring {
 	 */
 	int fd;
 	uint64_t offset;
+	struct lb_write_behind *writer; /* optional: that file's */
 	uint8_t *memory;
 };
 

@@ -96,6 +96,8 @@ struct lb_error *lb_history_new(int fd, uint64_t size, uint64_t span,
 	history->host.before_overwriting = before_overwriting;
 	history->catalog = catalog;
 	lb_history_file_plan(&history->file, fd, size);
+	if (in_file(history))
+		LB_TRY(lb_history_file_create(&history->file));
 	history->allowance.bytes = history->file.shares[LB_STREAM_MARK].size / ALLOWANCES_PER_RING;
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++) {
 		struct lb_lane *lane = &history->lanes[i];
@@ -107,8 +109,6 @@ struct lb_error *lb_history_new(int fd, uint64_t size, uint64_t span,
 					   lb_format_size(size).text);
 	}
 	lb_history_set_span(history, span);
-	if (in_file(history))
-		LB_TRY(lb_history_file_create(&history->file));
 	*result = LB_STEAL(history);
 	return NULL;
 }
@@ -185,7 +185,15 @@ struct lb_error *lb_history_flush(struct lb_history *history, const struct lb_me
 	forget_the_old(history);
 	keep_failure(history, describe(history, meta));
 	commit(history);
+	if (in_file(history))
+		keep_failure(history, lb_history_file_flush(&history->file));
 	return LB_STEAL(history->failure);
+}
+
+void lb_history_wait(struct lb_history *history)
+{
+	if (in_file(history))
+		lb_write_behind_wait(history->file.writer);
 }
 
 void lb_history_shrink(struct lb_history *history)

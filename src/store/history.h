@@ -20,11 +20,14 @@ struct lb_error *lb_history_new(int fd, uint64_t size, uint64_t span,
 				const struct lb_catalog *catalog, struct lb_history **history);
 struct lb_sink *lb_history_sink(struct lb_history *history);
 /*
- * Makes the events so far, and `meta`, safe from the death of this process. meta->covered says
- * when recording began and how far it has come. Events that cannot be stored become a gap: the
- * error says why, and the history goes on.
+ * Has other threads make the events so far, and `meta`, safe: at once from the death of this
+ * process, and within LB_SYNC_INTERVAL from a power cut. meta->covered says when recording began
+ * and how far it has come. Events that cannot be stored become a gap: the error says why, and the
+ * history goes on.
  */
 struct lb_error *lb_history_flush(struct lb_history *history, const struct lb_meta *meta);
+/* Waits for the first of those two. */
+void lb_history_wait(struct lb_history *history);
 /* Frees the large dictionaries. Names that are still in use will have to be stored again. */
 void lb_history_shrink(struct lb_history *history);
 void lb_history_set_span(struct lb_history *history, uint64_t span);

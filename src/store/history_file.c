@@ -21,6 +21,7 @@
 #define MIN_META_SLOT (8 * LB_KIB)
 #define MAX_META_SLOT (256 * LB_KIB)
 #define SHORTENED_TEXT_LENGTH 400
+#define MOST_LOST_TO_A_POWER_CUT (5 * LB_SECOND)
 
 /* A stream that is not listed gets the default. Files name their shares, so these may change. */
 #define DEFAULT_WEIGHT 5
@@ -78,11 +79,13 @@ struct lb_tail_ring lb_history_file_ring(const struct lb_history_file *file, siz
 		.salt = file->salt + share,
 		.fd = file->fd,
 		.offset = file->shares[share].offset,
+		.writer = file->writer,
 	};
 }
 
 void lb_history_file_release(struct lb_history_file *file)
 {
+	lb_write_behind_free(LB_STEAL(file->writer));
 	lb_buffer_release(&file->scratch);
 }
 
@@ -99,26 +102,31 @@ static uint64_t slot_checksum(const struct lb_buffer *slot, uint64_t salt)
 				    salt);
 }
 
-static struct lb_error *write_slot(struct lb_history_file *file, uint64_t offset, uint64_t sequence,
-				   uint64_t salt)
+static struct lb_error *write_error(int os_error)
 {
-	struct lb_buffer *slot = &file->scratch;
+	return lb_error_os(os_error, "cannot write the history");
+}
+
+static struct lb_error *finish_slot(struct lb_buffer *slot, uint64_t sequence, uint64_t salt)
+{
 	struct slot_head *head = (struct slot_head *)slot->bytes;
 
 	if (slot->failed)
 		return lb_error_no_memory();
 	*head = (struct slot_head){.sequence = sequence, .size = slot->size - sizeof(*head)};
 	head->checksum = slot_checksum(slot, salt);
-	if (!lb_write_all_at(file->fd, slot->bytes, slot->size, offset))
-		return lb_error_os(errno, "cannot write the history");
 	return NULL;
 }
 
 /* A failed write is tried again in the same slot, which leaves the other one whole. */
 static struct lb_error *write_next_slot(struct lb_history_file *file, struct lb_slot_pair *pair)
 {
-	LB_TRY(write_slot(file, pair->offset + pair->writes % 2 * pair->size, pair->writes + 1,
-			  file->salt));
+	struct lb_buffer *slot = &file->scratch;
+
+	LB_TRY(finish_slot(slot, pair->writes + 1, file->salt));
+	if (!lb_write_behind_put(file->writer, slot->bytes, slot->size,
+				 pair->offset + pair->writes % 2 * pair->size))
+		return write_error(errno);
 	pair->writes++;
 	return NULL;
 }
@@ -199,11 +207,24 @@ struct lb_error *lb_history_file_create(struct lb_history_file *file)
 	}
 	preamble[MAGIC_SIZE] = VERSION;
 	put_layout(file, begin_slot(file));
-	LB_TRY(write_slot(file, PREAMBLE_SIZE, 1, 0));
-	/* The only sync: without its header, nothing of the file could be read after a power cut.
-	 */
-	if (!lb_write_all_at(file->fd, preamble, sizeof(preamble), 0) || fdatasync(file->fd) < 0)
-		return lb_error_os(errno, "cannot write the history");
+	LB_TRY(finish_slot(&file->scratch, 1, 0));
+	/* Synced first: without its header, nothing of the file could be read after a power cut. */
+	if (!lb_write_all_at(file->fd, file->scratch.bytes, file->scratch.size, PREAMBLE_SIZE) ||
+	    !lb_write_all_at(file->fd, preamble, sizeof(preamble), 0) || fdatasync(file->fd) < 0)
+		return write_error(errno);
+	return lb_write_behind_new(file->fd, &file->writer);
+}
+
+struct lb_error *lb_history_file_flush(struct lb_history_file *file)
+{
+	int failure = lb_write_behind_flush(file->writer);
+
+	if (failure)
+		return write_error(failure);
+	if (lb_write_behind_lag(file->writer) > MOST_LOST_TO_A_POWER_CUT)
+		return lb_error_new("the history's disk fell behind: a power cut then would have "
+				    "lost more than %s",
+				    lb_format_duration(MOST_LOST_TO_A_POWER_CUT).text);
 	return NULL;
 }
 

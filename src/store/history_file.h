@@ -27,6 +27,7 @@ struct lb_slot_pair {
 
 struct lb_history_file {
 	int fd;
+	struct lb_write_behind *writer; /* once it has been created */
 	uint64_t size;
 	uint64_t salt;
 	struct lb_slot_pair state_slots;
@@ -45,11 +46,14 @@ struct lb_history_state {
 
 /* Divides `size` bytes. A history in memory does only this. */
 void lb_history_file_plan(struct lb_history_file *file, int fd, uint64_t size);
+/* The only one of these that waits for the disk. */
 struct lb_error *lb_history_file_create(struct lb_history_file *file);
 struct lb_error *lb_history_file_put_state(struct lb_history_file *file,
 					   const struct lb_history_state *state);
 /* Shortens a description that does not fit. */
 struct lb_error *lb_history_file_put_meta(struct lb_history_file *file, const struct lb_meta *meta);
+/* Starts writing all that was put. An error is about what was put before. */
+struct lb_error *lb_history_file_flush(struct lb_history_file *file);
 
 /* `file` must be all zeroes. These two fail with ENODATA where nothing was ever flushed. */
 struct lb_error *lb_history_file_open(struct lb_history_file *file, int fd, struct lb_notes *notes);

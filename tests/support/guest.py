@@ -51,13 +51,17 @@ class Result:
 
 
 class Guest:
-    """Boots at the first script, and again after a script that it did not survive."""
+    """Boots at the first script, and again after a script that it did not survive.
 
-    def __init__(self, kernel, directory, arguments=(), setup=""):
+    `disk` is an image, which it sees as /dev/vda. To that, stop() is a power cut.
+    """
+
+    def __init__(self, kernel, directory, arguments=(), setup="", disk=None):
         self.kernel = kernel
         self.directory = directory
         self.arguments = arguments
         self.setup = setup
+        self.disk = disk
         self.jobs = directory / "jobs"
         self.jobs.mkdir()
         self.qemu = None
@@ -126,7 +130,7 @@ class Guest:
         shutil.rmtree(tree, ignore_errors=True)
         for directory in ("modules", "image/etc/containers", "image/opt/bin"):
             (tree / directory).mkdir(parents=True)
-        modules = self.kernel.module_images("virtio_pci", "9pnet_virtio", "9p")
+        modules = self.kernel.module_images("virtio_pci", "virtio_blk", "9pnet_virtio", "9p")
         for index, module in enumerate(modules):
             (tree / f"modules/{index:02}.ko").write_bytes(module)
         for name in HOST_SETTINGS:
@@ -158,6 +162,8 @@ class Guest:
             command += ["-virtfs", f"local,path={str(path).replace(',', ',,')},"
                         f"mount_tag=share{index},security_model=none,multidevs=remap,"
                         f"readonly={'off' if writable else 'on'}"]
+        if self.disk:
+            command += ["-drive", f"file={str(self.disk).replace(',', ',,')},format=raw,if=virtio"]
         return command
 
     def _boot(self):

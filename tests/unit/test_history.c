@@ -63,7 +63,11 @@ static void record(struct recorder *recorder, uint32_t streams, size_t steps)
 static struct lb_error *flush(struct recorder *recorder)
 {
 	recorder->meta.covered.until = recorder->now - 1;
-	return lb_history_flush(recorder->history, &recorder->meta);
+
+	struct lb_error *error = lb_history_flush(recorder->history, &recorder->meta);
+
+	lb_history_wait(recorder->history);
+	return error;
 }
 
 static void record_and_flush(struct recorder *recorder, uint32_t streams, size_t steps,
@@ -317,38 +321,79 @@ static void limit_writes_to(rlim_t offset)
 	assert_int_equal(setrlimit(RLIMIT_FSIZE, &limit), 0);
 }
 
-static void failed_writes_become_one_gap(void **state)
+static void fail_writes_to_rings(int fd, uint64_t size)
+{
+	struct lb_history_file layout;
+
+	lb_history_file_plan(&layout, fd, size);
+	limit_writes_to(layout.shares[0].offset);
+}
+
+static void a_short_outage_of_the_disk_loses_nothing(void **state)
 {
 	LB_AUTOCLOSE int fd = new_file();
-	struct lb_history_file layout;
-	struct lb_error *errors[3];
+	RECORDER recorder;
+	CONTENTS live;
+	CONTENTS recovered_meanwhile;
+	CONTENTS recovered;
+
+	start(&recorder, fd, 4 * LB_MIB, LB_HOUR);
+	record_and_flush(&recorder, CPU, 100, 2);
+	fail_writes_to_rings(fd, 4 * LB_MIB);
+	record_and_flush(&recorder, CPU, 100, 1);
+	record(&recorder, CPU, 100);
+
+	struct lb_error *error = flush(&recorder);
+
+	limit_writes_to(RLIM_INFINITY);
+	assert_fails(error, "cannot write the history: file too large");
+	snap(&recorder, LB_ALL_TIME, &live);
+	assert_int_equal(live.events.count, 400);
+	assert_accounted_for(&live, LB_STREAM_CPU);
+	recover(fd, &recovered_meanwhile);
+	assert_int_equal(recovered_meanwhile.events.count, 200);
+	assert_accounted_for(&recovered_meanwhile, LB_STREAM_CPU);
+	lb_error_free(flush(&recorder));
+	recover(fd, &recovered);
+	assert_int_equal(live.digest, recovered.digest);
+}
+
+static void a_long_outage_becomes_one_gap(void **state)
+{
+	skip_if_emulated();
+
+	LB_AUTOCLOSE int fd = new_file();
 	RECORDER recorder;
 
 	start(&recorder, fd, 4 * LB_MIB, LB_HOUR);
 	record_and_flush(&recorder, CPU, 100, 2);
-	lb_history_file_plan(&layout, fd, 4 * LB_MIB);
-	limit_writes_to(layout.shares[0].offset);
-	for (size_t i = 0; i < LB_COUNT(errors); i++) {
+	fail_writes_to_rings(fd, 4 * LB_MIB);
+	/* Each of these flushes writes a state, and nothing else. */
+	for (size_t i = 0; i < LB_MAX_UNWRITTEN / (LB_SHARE_COUNT * sizeof(struct lb_lane_state));
+	     i++) {
+		record(&recorder, CPU, !i);
+		lb_error_free(flush(&recorder));
+	}
+	for (size_t i = 0; i < 3; i++) {
 		record(&recorder, CPU, 1000);
-		errors[i] = flush(&recorder);
+		lb_error_free(flush(&recorder));
 	}
 	limit_writes_to(RLIM_INFINITY);
-	for (size_t i = 0; i < LB_COUNT(errors); i++)
-		assert_fails(errors[i], "cannot write the history: file too large");
-	for (size_t later = 0; later < 3; later++) {
+	assert_fails(flush(&recorder), "cannot write the history: file too large");
+	for (size_t stored = 301; stored < 600; stored += 100) {
 		CONTENTS live;
 		CONTENTS recovered;
 
+		record_and_flush(&recorder, CPU, 100, 1);
 		snap(&recorder, LB_ALL_TIME, &live);
 		recover(fd, &recovered);
 		assert_int_equal(live.digest, recovered.digest);
-		assert_int_equal(live.counts[LB_STREAM_CPU], 200 + later * 100);
+		assert_int_equal(live.counts[LB_STREAM_CPU], stored);
 		assert_int_equal(live.counts[LB_STREAM_GAP], 1);
 		assert_int_equal(find_gap(&live, LB_STREAM_CPU, "history write failed")
 					 ->at[LB_COL_LOST_COUNT],
 				 3000);
 		assert_accounted_for(&live, LB_STREAM_CPU);
-		record_and_flush(&recorder, CPU, 100, 1);
 	}
 }
 
@@ -463,6 +508,40 @@ static void a_power_cut_leaves_whole_records_and_gaps(void **state)
 	assert_true(saved > damaged * 100);
 }
 
+/* Since the last sync, each page may have reached the disk as of any flush, or not at all. */
+static void pages_out_of_order_spoil_nothing_that_was_synced(void **state)
+{
+	skip_if_emulated();
+
+	static uint8_t images[4][LB_MIB];
+	LB_AUTOCLOSE int fd = new_file();
+	uint64_t seed = 1;
+	RECORDER recorder;
+
+	start(&recorder, fd, sizeof(images[0]), LB_HOUR);
+	for (size_t i = 0; i < LB_COUNT(images); i++) {
+		assert_ok(lb_meta_set(&recorder.meta, "changes", "%zu", i));
+		record_and_flush(&recorder, CPU, 100, 1);
+		assert_true(lb_read_all_at(fd, images[i], sizeof(images[i]), 0));
+	}
+	for (int round = 0; round < 100; round++) {
+		size_t synced = 0;
+		CONTENTS contents;
+
+		for (size_t at = 0; at < sizeof(images[0]); at += 4096)
+			assert_true(lb_write_all_at(
+				fd, images[random_below(&seed, LB_COUNT(images))] + at, 4096, at));
+		recover(fd, &contents);
+		lb_vector_for_each(event, &contents.events)
+			synced += event->stream == LB_STREAM_CPU &&
+				  event->at[LB_COL_TIME] < START + 100 * STEP;
+		assert_int_equal(synced, 100);
+		assert_string_equal(lb_meta_get(lb_snapshot_meta(contents.snapshot), "host"),
+				    "node-1");
+		assert_accounted_for(&contents, LB_STREAM_CPU);
+	}
+}
+
 static void assert_refused_or_accounted_for(int fd)
 {
 	struct lb_excerpt *excerpt;
@@ -559,7 +638,9 @@ int main(void)
 		cmocka_unit_test(a_flood_of_marks_evicts_none_of_another_container),
 		cmocka_unit_test(names_survive_many_wraps),
 		cmocka_unit_test(what_is_older_than_the_span_goes_without_a_gap),
-		cmocka_unit_test(failed_writes_become_one_gap),
+		cmocka_unit_test(a_short_outage_of_the_disk_loses_nothing),
+		cmocka_unit_test(a_long_outage_becomes_one_gap),
+		cmocka_unit_test(pages_out_of_order_spoil_nothing_that_was_synced),
 		cmocka_unit_test(an_event_too_large_for_its_share_is_a_gap),
 		cmocka_unit_test(a_killed_writer_leaves_all_that_it_flushed),
 		cmocka_unit_test(a_power_cut_leaves_whole_records_and_gaps),
