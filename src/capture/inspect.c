@@ -34,7 +34,7 @@ static struct lb_file *hold_file(struct lb_capture *capture, const char *path,
 				 const struct lb_mapped_file *found)
 {
 	struct lb_files *files = &capture->resolver->files;
-	struct lb_file *file = lb_file_if_open(files, path, &found->status);
+	struct lb_file *file = lb_file_if_open(files, path, found);
 	uint64_t unknown_before = files->unknown_files_seen;
 
 	if (file)
@@ -42,7 +42,7 @@ static struct lb_file *hold_file(struct lb_capture *capture, const char *path,
 
 	LB_AUTOCLOSE int root = lb_open(lb_proc_path(found->witness, "root").text, O_PATH);
 
-	file = lb_file_opened(files, path, found->path_fd, &found->status, root);
+	file = lb_file_opened(files, path, found, root);
 	if (files->unknown_files_seen != unknown_before)
 		lb_capture_harvest_by(capture, lb_now() + FIRST_LOOK);
 	return file;
@@ -57,7 +57,7 @@ static uint64_t recent_key(const struct lb_host_inspector *inspector,
 {
 	const struct lb_mmap_record *mapping = &record->mmap;
 	uint64_t words[] = {lb_map_get(&inspector->parents, record->pid), mapping->major,
-			    mapping->minor, mapping->inode,
+			    mapping->minor, mapping->inode, mapping->generation,
 			    lb_hash_bytes(mapping->path, strlen(mapping->path))};
 
 	return words[0] ? lb_hash_bytes(words, sizeof(words)) : 0;

@@ -2,14 +2,19 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <linux/magic.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <sys/vfs.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "host/locate.h"
 #include "host/proc.h"
+#include "perf/open.h"
 
 bool lb_file_status(int fd, struct statx *status)
 {
@@ -31,6 +36,12 @@ static bool written_since(const struct statx *status, uint64_t wall_time)
 static bool same_inode(const struct statx *status, const struct lb_mmap_record *mapping)
 {
 	return (uint32_t)status->stx_ino == (uint32_t)mapping->inode;
+}
+
+static struct lb_recorded_inode inode_in(const struct lb_mmap_record *mapping)
+{
+	return (struct lb_recorded_inode){mapping->major, mapping->minor, mapping->inode,
+					  mapping->generation};
 }
 
 struct mapping_search {
@@ -60,13 +71,41 @@ static int open_map_file(pid_t tid, uint64_t start, uint64_t end)
 	return lb_open(lb_proc_path(tid, entry).text, O_PATH);
 }
 
-static bool take_if_same(int fd, const struct lb_mmap_record *mapping, struct lb_mapped_file *file)
+struct search {
+	const struct lb_mmap_record *mapping;
+	struct lb_mapped_file *file;
+	struct lb_mapped_file candidate; /* in case none is certain */
+};
+
+static void keep_candidate(struct search *search)
 {
-	if (fd >= 0 && lb_file_status(fd, &file->status) && same_inode(&file->status, mapping)) {
-		file->path_fd = fd;
-		return true;
+	struct lb_mapped_file *file = search->file, *candidate = &search->candidate;
+
+	/* Every device of an overlay is anonymous. The nearest witness is the likeliest. */
+	if (file->status.stx_dev_major || !S_ISREG(file->status.stx_mode) ||
+	    (candidate->path_fd >= 0 && (same_inode(&candidate->status, search->mapping) ||
+					 !same_inode(&file->status, search->mapping))))
+		return;
+	lb_close(&candidate->path_fd);
+	*candidate = *file;
+	file->path_fd = -1;
+}
+
+/* In what may be another root than the task's, only the device tells that it is the same file. */
+static bool take_if_same(struct search *search, int fd, bool in_own_root)
+{
+	const struct lb_mmap_record *mapping = search->mapping;
+	struct lb_mapped_file *file = search->file;
+
+	file->path_fd = fd;
+	if (fd >= 0 && lb_file_status(fd, &file->status)) {
+		if (same_inode(&file->status, mapping) &&
+		    (in_own_root || (file->status.stx_dev_major == mapping->major &&
+				     file->status.stx_dev_minor == mapping->minor)))
+			return true;
+		keep_candidate(search);
 	}
-	lb_close(&fd);
+	lb_close(&file->path_fd);
 	return false;
 }
 
@@ -86,52 +125,55 @@ static bool find_in_maps(pid_t tid, const struct lb_mmap_record *mapping,
 	return true;
 }
 
-static bool find_by_path(pid_t witness, const struct lb_mmap_record *mapping,
-			 struct lb_mapped_file *file)
+static int open_by_path(struct search *search)
 {
-	LB_AUTOCLOSE int root = lb_open(lb_proc_path(witness, "root").text, O_PATH);
+	LB_AUTOCLOSE int root = lb_open(lb_proc_path(search->file->witness, "root").text, O_PATH);
 
 	if (root < 0)
-		return false;
+		return -1;
 
-	int fd = lb_locate_promptly(root, mapping->path);
+	int fd = lb_locate_promptly(root, search->mapping->path);
 
-	file->timed_out |= fd < 0 && errno == ETIMEDOUT;
-	return take_if_same(fd, mapping, file);
+	search->file->timed_out |= fd < 0 && errno == ETIMEDOUT;
+	return fd;
 }
 
-static bool find_in_task(pid_t tid, const struct lb_mmap_record *mapping,
-			 struct lb_mapped_file *file)
+static bool find_in_task(struct search *search, pid_t tid)
 {
+	const struct lb_mmap_record *mapping = search->mapping;
+
 	/* Each look in /proc costs ten times this, and a short process has many mappings. */
 	if (kill(tid, 0) < 0 && errno == ESRCH)
 		return false;
 	/* map_files needs privilege. It also reaches a file that has been deleted. */
-	return take_if_same(open_map_file(tid, mapping->start, mapping->start + mapping->length),
-			    mapping, file) ||
-	       find_by_path(tid, mapping, file) || find_in_maps(tid, mapping, file);
+	return take_if_same(search,
+			    open_map_file(tid, mapping->start, mapping->start + mapping->length),
+			    true) ||
+	       take_if_same(search, open_by_path(search), true) ||
+	       find_in_maps(tid, mapping, search->file);
 }
 
 static bool find(const struct lb_mmap_record *mapping, const pid_t *witnesses, size_t witness_count,
 		 struct lb_mapped_file *file)
 {
-	pid_t tid = witnesses[0];
+	struct search search = {mapping, file, {.path_fd = -1}};
 
-	file->witness = tid;
-	file->timed_out = false;
-	if (find_in_task(tid, mapping, file))
-		return true;
-	for (size_t i = 1; i < witness_count; i++) {
-		if (!find_by_path(witnesses[i], mapping, file))
-			continue;
-		/* In what may be another root, only the device tells that it is the same file. */
+	*file = (struct lb_mapped_file){.path_fd = -1};
+	for (size_t i = 0; i < witness_count; i++) {
 		file->witness = witnesses[i];
-		if (file->status.stx_dev_major == mapping->major &&
-		    file->status.stx_dev_minor == mapping->minor)
+		if (i ? take_if_same(&search, open_by_path(&search), false)
+		      : find_in_task(&search, file->witness)) {
+			lb_close(&search.candidate.path_fd);
 			return true;
-		lb_close(&file->path_fd);
+		}
 	}
-	return false;
+	if (search.candidate.path_fd < 0 || file->timed_out) {
+		lb_close(&search.candidate.path_fd);
+		return false;
+	}
+	*file = search.candidate;
+	file->unconfirmed = inode_in(mapping);
+	return true;
 }
 
 bool lb_find_mapped_file(const struct lb_mmap_record *mapping, uint64_t mapped_at,
@@ -143,4 +185,68 @@ bool lb_find_mapped_file(const struct lb_mmap_record *mapping, uint64_t mapped_a
 		return true;
 	lb_close(&file->path_fd);
 	return false;
+}
+
+/* `ring` is new, and has not wrapped. */
+static bool find_record(const struct perf_event_attr *attr, const struct perf_event_mmap_page *ring,
+			const void *address, struct lb_recorded_inode *inode)
+{
+	const uint8_t *data = (const uint8_t *)ring + getpagesize();
+	struct lb_record record;
+
+	for (uint64_t at = 0, size; at < ring->data_head; at += size) {
+		size = ((const struct perf_event_header *)(data + at))->size;
+		if (lb_record_parse(attr, data + at, size, &record) &&
+		    record.type == PERF_RECORD_MMAP && record.mmap.start == (uintptr_t)address) {
+			*inode = inode_in(&record.mmap);
+			return true;
+		}
+	}
+	errno = ENODATA;
+	return false;
+}
+
+/* Gives an errno value, or 0. */
+static int record_mapping(int fd, struct lb_recorded_inode *inode)
+{
+	struct perf_event_attr attr = lb_perf_dummy();
+	size_t page = getpagesize(), ring_size = page + LB_MAX(page, 2 * (size_t)PATH_MAX);
+
+	attr.mmap2 = attr.mmap_data = true;
+
+	LB_AUTOCLOSE int event = lb_perf_event_open(&attr, 0, -1, -1);
+	void *ring = event < 0
+			     ? MAP_FAILED
+			     : mmap(NULL, ring_size, PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
+
+	if (ring == MAP_FAILED)
+		return errno;
+
+	void *address = mmap(NULL, page, PROT_READ, MAP_PRIVATE, fd, 0);
+	int failure = address != MAP_FAILED && find_record(&attr, ring, address, inode) ? 0 : errno;
+
+	if (address != MAP_FAILED)
+		munmap(address, page);
+	munmap(ring, ring_size);
+	return failure;
+}
+
+struct lb_error *lb_confirm_mapped_file(int fd, const struct lb_recorded_inode *inode, bool *same)
+{
+	struct lb_recorded_inode found;
+	struct statfs system;
+
+	*same = false;
+	if (fstatfs(fd, &system) < 0)
+		return lb_error_os(errno, "cannot identify it");
+	/* On btrfs, a file and its changed copy in a snapshot are recorded alike. */
+	if (system.f_type != OVERLAYFS_SUPER_MAGIC)
+		return NULL;
+
+	int failure = record_mapping(fd, &found);
+
+	if (failure)
+		return lb_error_os(failure, "cannot identify it");
+	*same = memcmp(&found, inode, sizeof(found)) == 0;
+	return NULL;
 }

@@ -7,11 +7,22 @@
 #include <sys/stat.h>
 #include <sys/types.h>
 
+#include "base/error.h"
 #include "perf/record.h"
+
+/* What the kernel calls a file in a record of its mapping. */
+struct lb_recorded_inode {
+	uint32_t major;
+	uint32_t minor;
+	uint64_t number;
+	uint64_t generation;
+};
 
 struct lb_mapped_file {
 	int path_fd; /* O_PATH; the caller closes it */
 	struct statx status;
+	/* Unless its number is 0, it is the file only if lb_confirm_mapped_file() says so. */
+	struct lb_recorded_inode unconfirmed;
 	pid_t witness;	/* a task in whose root it was found */
 	bool timed_out; /* set even after a failure: a file system did not answer */
 };
@@ -22,5 +33,12 @@ struct lb_mapped_file {
  */
 bool lb_find_mapped_file(const struct lb_mmap_record *mapping, uint64_t mapped_at,
 			 const pid_t *witnesses, size_t witness_count, struct lb_mapped_file *file);
+
+/*
+ * On overlayfs, stat() and a record can disagree on both device and inode, in ways that depend on
+ * the kernel, the layers and the mount's options. So this maps the file, which is open for reading,
+ * and sees what the kernel records. It can block.
+ */
+struct lb_error *lb_confirm_mapped_file(int fd, const struct lb_recorded_inode *inode, bool *same);
 
 bool lb_file_status(int fd, struct statx *status);

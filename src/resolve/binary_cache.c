@@ -107,7 +107,7 @@ static void take_answer(struct lb_file *file, struct lb_binary_reading *reading)
 
 	if (reading->contents)
 		remember(files, file->inode_key, reading->contents);
-	if (reading->error) {
+	if (reading->error || reading->is_another_file) {
 		settle(file, NULL, LB_STEAL(reading->error));
 		return;
 	}
@@ -151,6 +151,7 @@ static struct lb_error *start_reader(struct lb_file *file)
 		.path = strdup(file->path),
 		.size = file->size,
 		.modified = file->modified,
+		.unconfirmed = file->unconfirmed,
 		.contents = lb_map_get(&files->fingerprints, file->inode_key),
 	};
 	/* A key that is left out costs only a needless reading. */

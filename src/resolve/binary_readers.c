@@ -4,7 +4,6 @@
 #include "base/errand.h"
 #include "base/file.h"
 #include "base/hash.h"
-#include "host/mapped_file.h"
 
 #define MAX_READERS 64
 #define MAX_IN_LANE 2
@@ -65,9 +64,14 @@ static int find_debug_file(const struct lb_binary_reading *reading, int fd)
 static struct lb_error *read_binary(struct lb_binary_reading *reading)
 {
 	LB_AUTOCLOSE int fd = lb_reopen_regular(reading->fd);
+	bool same = true;
 
 	if (fd < 0)
 		return lb_error_os(errno, "cannot open it");
+	if (reading->unconfirmed.number)
+		LB_TRY(lb_confirm_mapped_file(fd, &reading->unconfirmed, &same));
+	if ((reading->is_another_file = !same))
+		return NULL;
 	LB_TRY(identify(reading, fd));
 
 	LB_AUTOCLOSE int debug_fd = find_debug_file(reading, fd);

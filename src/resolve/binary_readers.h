@@ -5,10 +5,9 @@
  */
 #pragma once
 
-#include <sys/stat.h>
-
 #include "base/vector.h"
 #include "binary/binary.h"
+#include "host/mapped_file.h"
 
 /* The question and its answer. It shares nothing with the thread that asks. */
 struct lb_binary_reading {
@@ -18,11 +17,13 @@ struct lb_binary_reading {
 	char *path;
 	uint64_t size; /* as the file was when it was mapped */
 	struct statx_timestamp modified;
+	struct lb_recorded_inode unconfirmed;
 	LB_VECTOR(uint64_t) loaded; /* the keys of the binaries that need not be read */
 
 	uint64_t contents;	  /* a key of the file's contents; set it if it is known */
 	uint64_t key;		  /* of the contents and the debug file together */
 	struct lb_binary *binary; /* NULL if `key` is among `loaded` */
+	bool is_another_file;
 	struct lb_error *error;
 };
 

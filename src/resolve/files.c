@@ -5,7 +5,6 @@
 #include "base/file.h"
 #include "base/shortage.h"
 #include "base/text.h"
-#include "host/mapped_file.h"
 #include "resolve/binary_cache.h"
 
 #define DELETED " (deleted)"
@@ -101,15 +100,18 @@ struct lb_file *lb_file_recorded(struct lb_files *files, const char *path, const
 }
 
 /* With the mount, so that one container's use of a file never keeps another's mount busy. */
-static uint64_t open_key_of(const char *path, const struct statx *status)
+static uint64_t open_key_of(const char *path, const struct lb_mapped_file *found)
 {
-	return key_of(path, lb_inode_key(status), status->stx_mnt_id);
+	uint64_t words[] = {lb_inode_key(&found->status),
+			    lb_hash_bytes(&found->unconfirmed, sizeof(found->unconfirmed))};
+
+	return key_of(path, lb_hash_bytes(words, sizeof(words)), found->status.stx_mnt_id);
 }
 
 struct lb_file *lb_file_if_open(struct lb_files *files, const char *path,
-				const struct statx *status)
+				const struct lb_mapped_file *found)
 {
-	return find(files, open_key_of(path, status));
+	return find(files, open_key_of(path, found));
 }
 
 /* A reading can hang in the file's own file system, or in its root, looking for a debug file. */
@@ -121,15 +123,16 @@ static uint64_t lane_of(const struct statx *file, const struct statx *root)
 	return lb_hash_bytes(words, sizeof(words));
 }
 
-struct lb_file *lb_file_opened(struct lb_files *files, const char *path, int fd,
-			       const struct statx *status, int root_fd)
+struct lb_file *lb_file_opened(struct lb_files *files, const char *path,
+			       const struct lb_mapped_file *found, int root_fd)
 {
-	struct lb_file *file = lb_file_if_open(files, path, status);
+	const struct statx *status = &found->status;
+	struct lb_file *file = lb_file_if_open(files, path, found);
 	struct statx root = {0};
 
-	if (file || !(file = create(files, open_key_of(path, status), path)))
+	if (file || !(file = create(files, open_key_of(path, found), path)))
 		return file;
-	file->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	file->fd = fcntl(found->path_fd, F_DUPFD_CLOEXEC, 0);
 	if (file->fd < 0)
 		lb_note_error(files->notes, lb_error_os(errno, "some binaries will have no names"));
 	if (root_fd >= 0 && lb_file_status(root_fd, &root))
@@ -139,6 +142,7 @@ struct lb_file *lb_file_opened(struct lb_files *files, const char *path, int fd,
 	file->inode_key = lb_inode_key(status);
 	file->size = status->stx_size;
 	file->modified = status->stx_mtime;
+	file->unconfirmed = found->unconfirmed;
 	files->unknown_files_seen += !lb_map_get(&files->fingerprints, file->inode_key);
 	return file;
 }

@@ -47,6 +47,7 @@ struct lb_file {
 	uint64_t inode_key;
 	uint64_t size;
 	struct statx_timestamp modified;
+	struct lb_recorded_inode unconfirmed;
 	struct lb_cached_binary *cached;
 	bool unreadable;
 	uint64_t lane;	       /* see binary_readers.h */
@@ -72,11 +73,11 @@ void lb_files_release(struct lb_files *files);
  * may be O_PATH; `root_fd` may be -1.
  */
 struct lb_file *lb_file_named(struct lb_files *files, const char *path, const char *build_id);
-struct lb_file *lb_file_opened(struct lb_files *files, const char *path, int fd,
-			       const struct statx *status, int root_fd);
+struct lb_file *lb_file_opened(struct lb_files *files, const char *path,
+			       const struct lb_mapped_file *found, int root_fd);
 /* The second one's answer where it needs nothing new; else NULL. */
 struct lb_file *lb_file_if_open(struct lb_files *files, const char *path,
-				const struct statx *status);
+				const struct lb_mapped_file *found);
 /* For the archive to find later. `identity` tells apart the files that have one path. */
 struct lb_file *lb_file_recorded(struct lb_files *files, const char *path, const char *build_id,
 				 uint64_t identity);
