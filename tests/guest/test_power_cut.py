@@ -40,7 +40,12 @@ def test_a_power_cut_loses_five_seconds_at_most(host):
     # A snapshot's syncs commit the journal, but none of the history's pages.
     before = host.run(RECORD + f"""
         in_cgroup shop {program("tenant.c", "-static")} 600000 &
-        sleep 9
+        sleep 3
+        written() {{ /busybox awk '{{ print $7 }}' /sys/block/vda/stat; }}
+        earlier=$(written)
+        has_synced() {{ [ "$(written)" != "$earlier" ]; }}
+        wait_until has_synced
+        sleep 5  # so that syncs which are any rarer cannot pass by luck
         lookback snap --dir history -o saved.lbk
         cat /proc/uptime
         echo 0 >/dev/ttyS1  # ends run() while all goes on
