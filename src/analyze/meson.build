@@ -8,7 +8,6 @@ sources += files(
   'collection_time.c',
   'comparison.c',
   'enrich.c',
-  '../base/decompressor.c',
   'extract.c',
   'file_list.c',
   'filter.c',

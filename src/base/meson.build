@@ -1,6 +1,7 @@
 sources += files(
   'atomic_file.c',
   'buffer.c',
+  'decompressor.c',
   'errand.c',
   'error.c',
   'file.c',
