@@ -277,35 +277,53 @@ static bool take_offset(struct parts *parts)
 {
 	int sign = *parts->at == '-' ? -1 : 1, hours, minutes = 0;
 
-	if (parts->has_offset || !(parts->has_time || parts->moment.day) ||
-	    !take_one_of(parts, "+-") || !take_number(parts, 1, 2, 23, &hours))
+	if (!(parts->has_time || parts->moment.day) || !take_one_of(parts, "+-") ||
+	    !take_number(parts, 1, 2, 23, &hours))
 		return false;
 	if ((take_one_of(parts, ":") || isdigit((uint8_t)*parts->at)) &&
 	    !take_number(parts, 2, 2, 59, &minutes))
 		return false;
+
+	int zone = sign * (hours * 3600 + minutes * 60);
+
+	/* Go repeats it where the zone has no name. */
+	if (parts->has_offset)
+		return zone == parts->moment.zone;
 	parts->has_offset = parts->moment.has_zone = true;
-	parts->moment.zone = sign * (hours * 3600 + minutes * 60);
+	parts->moment.zone = zone;
 	return true;
 }
 
 /* Beside an offset, a name only repeats it: Go prints "+0100 CET". */
+static bool name_zone(struct parts *parts, int zone)
+{
+	if (!parts->has_offset)
+		parts->moment.zone = zone;
+	parts->moment.has_zone = true;
+	return true;
+}
+
+/* TZ=UTC-2 gives the name to another zone, but no log means that. */
+static bool is_universal(const char *name, size_t length)
+{
+	return length == 3 && (!strncasecmp(name, "utc", 3) || !strncasecmp(name, "gmt", 3));
+}
+
+/* The local meaning comes first: Manila has a PST too. */
 static bool take_zone_name(struct parts *parts)
 {
-	struct lb_moment *moment = &parts->moment;
 	size_t length = word_length(parts->at);
 
-	if (parts->has_zone_name || !length || !(parts->has_time || moment->day))
+	if (parts->has_zone_name || !length || !(parts->has_time || parts->moment.day))
 		return false;
 	parts->has_zone_name = true;
 	tzset();
-	for (size_t i = 0; i < LB_COUNT(zones); i++) {
-		if (take_word(parts, zones[i].name)) {
-			moment->zone = parts->has_offset ? moment->zone : zones[i].hours * 3600;
-			moment->has_zone = true;
-			return true;
-		}
-	}
-	if (take_word(parts, tzname[0]) || take_word(parts, tzname[1]))
+	if (!is_universal(parts->at, length) && take_word(parts, tzname[0]))
+		return name_zone(parts, -timezone);
+	for (size_t i = 0; i < LB_COUNT(zones); i++)
+		if (take_word(parts, zones[i].name))
+			return name_zone(parts, zones[i].hours * 3600);
+	if (take_word(parts, tzname[1]))
 		return true;
 	if (!parts->has_offset)
 		parts->doubt = "its zone is not the local one, and has no certain offset";
@@ -395,6 +413,21 @@ static bool parse_ago(const char *text, struct lb_moment *moment)
 	return valid;
 }
 
+/* Milliseconds, microseconds or nanoseconds since 1970, which have too many digits for seconds. */
+static bool parse_fine_epoch(const char *text, struct lb_moment *moment)
+{
+	size_t length = strlen(text);
+	uint64_t unit = length == 13   ? LB_MILLISECOND
+			: length == 16 ? LB_MICROSECOND
+				       : length == 19;
+
+	if (!unit || !succeeds(lb_parse_count(text, 0, INT64_MAX / unit, &moment->nanoseconds)))
+		return false;
+	moment->kind = LB_MOMENT_WALL;
+	moment->nanoseconds *= unit;
+	return true;
+}
+
 static bool parse_trimmed(char *text, struct parts *parts)
 {
 	struct lb_moment *moment = &parts->moment;
@@ -403,6 +436,8 @@ static bool parse_trimmed(char *text, struct parts *parts)
 	if (*text == '-' || *text == '+')
 		return parse_offset(*text == '-' ? LB_MOMENT_BEFORE_END : LB_MOMENT_AFTER_START,
 				    text + 1, moment);
+	if (*text == '@' && parse_fine_epoch(text + 1, moment))
+		return true;
 	if (*text == '@' || (digits == strlen("1772334725") && text[digits] == '.'))
 		return parse_offset(LB_MOMENT_WALL, text + (*text == '@'), moment);
 	if (length >= FEWEST_MONOTONIC_DIGITS && digits == length) {

@@ -74,6 +74,8 @@ static void times_are_taken_as_programs_print_them(void **state)
 		"1774033925",
 		"1774033925.000000000",
 		"1774033925000",
+		"@1774033925000",
+		"2026-03-20 23:12:05 +0400 +04",
 		"1774033925000000",
 		"1774033925000000000",
 		"Mar 21 03:12:05", /* journalctl and syslog */
@@ -104,6 +106,9 @@ static void times_are_taken_as_programs_print_them(void **state)
 	assert_int_equal(milliseconds_into(&meta, "Mar 21 4 AM"), 3600000);
 	assert_int_equal(milliseconds_into(&meta, "1774033140000"), -60000);
 	assert_int_equal(milliseconds_into(&meta, "1774638000"), 7 * 24 * 3600000);
+	lb_meta_release(&meta);
+	cover_two_hours(&meta, "PST-8", "2026-03-21T03:00:00");
+	assert_int_equal(milliseconds_into(&meta, "03:01 PST"), 60000);
 	lb_meta_release(&meta);
 	cover_two_hours(&meta, "UTC0", "2026-12-31T23:00:00");
 	assert_int_equal(milliseconds_into(&meta, "Dec 31 23:01:00"), 60000);
