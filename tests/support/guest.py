@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from support import tools
+from support.crashes import sign_in
 from support.tools import BUILD, LOOKBACK, ROOT, need
 
 BOOT_SECONDS = 180
@@ -23,6 +24,8 @@ RETRIES = 2
 HOST_SETTINGS = ("alternatives", "ld.so.cache", "libibverbs.d", "containers/policy.json")
 KERNEL_ARGUMENTS = ("console=ttyS0", "quiet", "panic=-1", "oops=panic", "mitigations=off",
                     "cryptomgr.notests", "no_timer_check", "tsc=reliable", "init_on_alloc=0",
+                    # A script can hide a crash, but the kernel's log then tells of it.
+                    "print-fatal-signals=1",
                     # A stuck kernel says where, and soon.
                     "softlockup_panic=1", "softlockup_all_cpu_backtrace=1", "watchdog_thresh=15")
 
@@ -79,26 +82,28 @@ class Guest:
             self.line.close()
             self.qemu = None
 
-    def run(self, script, status=0, seconds=180):
+    def run(self, script, status=0, seconds=180, may_crash=False):
         """Runs a bash script after tests/guest/prelude.sh, in an empty directory.
 
         Checks its exit status, unless that is None. Its processes and cgroups are then removed,
-        and it must undo whatever else it changed.
+        and it must undo whatever else it changed. Unless `may_crash`, a crash of lookback fails it.
         """
         for _ in range(RETRIES):
             with contextlib.suppress(EmulationFault):
-                return self._run(script, status, seconds)
-        return self._run(script, status, seconds)
+                return self._run(script, status, seconds, may_crash)
+        return self._run(script, status, seconds, may_crash)
 
-    def _run(self, script, status, seconds):
+    def _run(self, script, status, seconds, may_crash=False):
         if not self.qemu:
             self._boot()
         job = Path(tempfile.mkdtemp(dir=self.jobs))
         (job / "script").write_text(f". /prelude.sh\n{textwrap.dedent(script)}\n")
         self.line.sendall(f"{job.name}\n".encode())
         answer = self._receive(seconds, job / "stderr")
-        stdout, stderr = ((job / name).read_text(errors="replace") for name in ("stdout", "stderr"))
-        assert "Sanitizer" not in stderr and "runtime error" not in stderr, stderr
+        stdout, stderr, dmesg = ((job / name).read_text(errors="replace")
+                                 for name in ("stdout", "stderr", "dmesg"))
+        assert not sign_in(stderr), stderr
+        assert may_crash or not sign_in(dmesg), f"{dmesg}\n{stderr}"
         assert status in (None, int(answer)), f"exit status {answer}\n{stdout}\n{stderr}"
         return Result(int(answer), stdout, stderr, job / "files")
 
