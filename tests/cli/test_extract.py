@@ -14,6 +14,7 @@ import pytest
 
 from language_programs import compile_c, split_debug_file
 from support.composer import ABSENT, MS, SECOND, Composer
+from support.names import assert_names, checking_names
 from support.perf_data import perf_record
 from support.recorder import info
 from support.scene import Scene
@@ -246,6 +247,7 @@ def test_a_copy_of_a_damaged_file_says_so(host, tmp_path):
     assert "damaged" in lookback("report", tmp_path / "copy.lbk").stderr
 
 
+@pytest.mark.timing
 def test_real_neighbours_leave_no_trace(tmp_path, cgroups):
     """One neighbour runs the tenant's very file under another name, and starts first."""
     own = shutil.copy(program("busy_tenant.c"), tmp_path / "server")
@@ -257,16 +259,17 @@ def test_real_neighbours_leave_no_trace(tmp_path, cgroups):
         cgroups.container("shop", own),
         [str(other), secret("host")]]))
     host = record(tmp_path, "sh", "-c", script, flags=["--frequency", "999", "--faults", "1"])
-    assert planted(host) >= {secret(name).encode() for name in ("function", "comm", "twin", "host")}
 
     part = extract(host, "--container", "shop")
-    assert planted(part) == set()
+    assert_names(planted(part), set())
+    assert planted(host) >= {secret(name).encode() for name in ("function", "comm", "twin", "host")}
     samples = events(part, "cpu")
     assert [sample["time"] for sample in samples] == [
         sample["time"] for sample in events(host, "cpu", "--container", "shop")]
     assert share(samples, lambda sample: "work" in sample["stack"]) > 0.5
-    assert not re.search("0xffff[0-9a-f]{12}", lookback("events", part).stdout)
-    assert {event["container"] for event in events(part) if "container" in event} == {"shop"}
+    with checking_names():
+        assert not re.search("0xffff[0-9a-f]{12}", lookback("events", part).stdout)
+    assert_names({event["container"] for event in events(part) if "container" in event}, {"shop"})
 
 
 def test_a_debug_file_names_a_stripped_program_at_a_fixed_address(tmp_path, cgroups):
