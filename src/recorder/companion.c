@@ -57,7 +57,9 @@ struct lb_error *lb_companion_start(struct lb_companion *companion,
 	LB_AUTOCLOSE int ours = ends[0];
 	LB_AUTOCLOSE int theirs = ends[1];
 	char *words[] = {(char *)lb_buffer_text(&path), (char *)first, (char *)second, NULL};
-	int failure = lb_spawn(&pid, words, environ, input_fd, theirs);
+	/* In a pod, the OOM killer takes the whole container along with any one process. */
+	struct lb_spawn spawn = {words, environ, input_fd, theirs, .shares_oom_score = true};
+	int failure = lb_spawn(&spawn, &pid);
 
 	if (failure)
 		return lb_error_os(failure, "cannot run %s", words[0]);

@@ -43,6 +43,25 @@ def test_oom_throttling_pressure_and_a_crash_each_leave_a_snapshot(guest):
     assert_names(deaths, {("oom", "leaky"), ("crash", "buggy")})
 
 
+def test_a_hook_sheds_the_recorders_protection_from_the_oom_killer(guest):
+    result = guest.run(f"""
+        mkdir /sys/fs/cgroup/scope
+        printf '%s\\n' '#!/bin/sh' 'cat /proc/self/oom_score_adj >>scores' >hook
+        chmod +x hook
+        for score in -900 300; do
+            echo $score >/proc/$$/oom_score_adj
+            start_recorder --cgroup /sys/fs/cgroup/scope --after 0 --waits off --faults off \\
+                --hook ./hook
+            in_container scope/buggy {program("burn.c")} 1 segv || true
+            wait_until test -s scores
+            cat scores /proc/$recorder/oom_score_adj
+            stop_recorder last.lbk
+            rm -r scores history
+        done
+    """)
+    assert result.stdout.split() == ["0", "-900", "300", "300"]
+
+
 def test_a_stepped_wall_clock_keeps_both_sides_times(guest):
     result = guest.run(f"""
         mkdir /sys/fs/cgroup/scope

@@ -66,9 +66,11 @@ struct lb_error *lb_hook_start(struct lb_hooks *hooks, const char *program, cons
 	struct lb_buffer added[2] = {0};
 	char *words[] = {(char *)program, absolute ? absolute : (char *)path, NULL};
 	pid_t pid;
-	int failure = build_environment(&environment, added, trigger)
-			      ? lb_spawn(&pid, words, environment.items, -1, STDERR_FILENO)
-			      : ENOMEM;
+	int failure =
+		build_environment(&environment, added, trigger)
+			? lb_spawn(&(struct lb_spawn){words, environment.items, -1, STDERR_FILENO},
+				   &pid)
+			: ENOMEM;
 
 	lb_buffer_release(&added[0]);
 	lb_buffer_release(&added[1]);
