@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "host/runtime_state.h"
 
-#define MAX_USUAL_ROOTS 2
+#define MAX_USUAL_ROOTS 4
 #define DIRECTORY_FLAGS (O_PATH | O_DIRECTORY | O_CLOEXEC)
 
 struct store {
@@ -26,7 +26,10 @@ static const struct store stores[] = {
 	 lb_read_docker_state,
 	 {"/var/lib/docker", "/var/snap/docker/common/var-lib-docker"},
 	 ".local/share/docker"},
-	{"containerd", lb_read_containerd_state, {"/run/containerd", "/run/k3s/containerd"}},
+	{"containerd",
+	 lb_read_containerd_state,
+	 {"/run/containerd", "/run/k3s/containerd", "/run/k0s/containerd",
+	  "/var/snap/microk8s/common/run/containerd"}},
 	{"cri-o", lb_read_crio_state, {"/run/containers/storage", "/var/lib/containers/storage"}},
 	{"podman",
 	 lb_read_podman_state,
@@ -183,7 +186,7 @@ static bool search_store(const struct search *search, const struct store *store)
 }
 
 bool lb_runtime_describe(const struct lb_runtime_roots *roots, const char *cgroup_path,
-			 const struct lb_runtime_match *match, struct lb_container_names *names)
+			 struct lb_runtime_match *match, struct lb_container_names *names)
 {
 	static const struct lb_runtime_roots defaults;
 	const struct store *store = find_store(match->runtime);
@@ -201,8 +204,9 @@ bool lb_runtime_describe(const struct lb_runtime_roots *roots, const char *cgrou
 	bool named = search_store(&search, store);
 
 	/* Docker under another parent, such as a pod, names its cgroups just as containerd does. */
-	if (!named && strcmp(lb_base_name(path), match->id) == 0 && store != find_store("docker"))
-		named = search_store(&search, find_store("docker"));
+	if (!named && strcmp(lb_base_name(path), match->id) == 0 && store != find_store("docker") &&
+	    (named = search_store(&search, find_store("docker"))))
+		match->runtime = "docker";
 	if (*search.pod_uid && !(named && *names->pod))
 		named |= search_store(&search, find_store("kubernetes"));
 	return named;

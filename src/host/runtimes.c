@@ -16,6 +16,8 @@ enum id_form {
 	PLAIN_NAME,  /* anything */
 	UNIT_NAME,   /* with systemd's \xNN escapes */
 	WITH_PARENT, /* anything; the id is the parent's name and the whole of this one */
+	DOMAIN_NAME, /* libvirt's DRIVER-NUMBER-NAME, escaped or not */
+	PARENT_UNIT, /* nothing; the id is the name of the unit that the parent is */
 };
 
 /* A cgroup is called PREFIX ID SUFFIX. `parent` and `grandparent` are globs; NULL matches all. */
@@ -32,6 +34,7 @@ struct pattern {
 static const struct pattern patterns[] = {
 	{NULL, "", HEX_ID, "", "libpod_parent"}, /* a pod of podman's */
 	{"docker", "", HEX_ID, "", "docker"},
+	{"docker", "", HEX_ID, "", NULL, "ecs"}, /* under a task of Amazon ECS */
 	{"docker", "docker-", HEX_ID, ".scope"},
 	{"docker", "docker:", HEX_ID, ""},
 	{"containerd", "", HEX_ID, ""},
@@ -45,8 +48,15 @@ static const struct pattern patterns[] = {
 	{"podman", "libpod-payload-", HEX_ID, ""},
 	{"lxc", "lxc.payload.", PLAIN_NAME, ""},
 	{"lxc", "", PLAIN_NAME, "", "lxc.payload"},
+	{"lxc", "", PLAIN_NAME, "", "lxc", ""}, /* Proxmox */
+	{"libvirt", "machine-", DOMAIN_NAME, ".scope"},
+	{"libvirt", "", DOMAIN_NAME, ".libvirt-qemu"},
+	{"libvirt", "", DOMAIN_NAME, ".libvirt-lxc"},
 	{"systemd-nspawn", "machine-", UNIT_NAME, ".scope"},
 	{"systemd-nspawn", "systemd-nspawn@", UNIT_NAME, ".service"},
+	/* Unless machined makes the unit, its name says nothing of what it holds. */
+	{"systemd-nspawn", "payload", PARENT_UNIT, "", "?*.scope"},
+	{"systemd-nspawn", "payload", PARENT_UNIT, "", "?*.service"},
 	{"nomad", "", PLAIN_NAME, ".scope", "share.slice", "nomad.slice"},
 	{"nomad", "", PLAIN_NAME, ".scope", "reserve.slice", "nomad.slice"},
 	{"slurm", "step_", WITH_PARENT, "", NULL, "*slurmstepd.scope"},
@@ -58,12 +68,14 @@ struct place {
 	char name[NAME_MAX + 1];
 	char parent[NAME_MAX + 1];
 	char grandparent[NAME_MAX + 1];
+	bool is_container, parent_is_container;
 };
 
 static void descend(struct place *place, const char *name, size_t length)
 {
 	memcpy(place->grandparent, place->parent, sizeof(place->parent));
 	memcpy(place->parent, place->name, sizeof(place->name));
+	place->parent_is_container = place->is_container;
 	/* cgroupfs allows longer names than this, but no runtime makes them. */
 	lb_copy_text(place->name, length <= NAME_MAX ? length + 1 : 1, name);
 }
@@ -83,6 +95,20 @@ static void undo_unit_escapes(char *text)
 	*text = '\0';
 }
 
+/* The number is new at each start. NULL if `machine` is none of libvirt's. */
+static const char *domain_name(const char *machine)
+{
+	int start = 0;
+
+	if (lb_starts_with(machine, "qemu-") || lb_starts_with(machine, "lxc-") ||
+	    lb_starts_with(machine, "ch-"))
+		sscanf(machine, "%*[a-z]-%*[0-9]-%n", &start);
+	if (!start)
+		return NULL;
+	/* libvirt leaves out all but ASCII letters and digits, so nothing may remain. */
+	return machine[start] ? machine + start : machine;
+}
+
 static bool fits_glob(const char *glob, const char *name)
 {
 	return !glob || fnmatch(glob, name, 0) == 0;
@@ -96,7 +122,7 @@ static bool fits(const struct pattern *pattern, const struct place *place,
 	const char *name = slice_end ? slice_end + strlen(".slice:") : place->name;
 	size_t around = strlen(pattern->prefix) + strlen(pattern->suffix);
 
-	if (!lb_starts_with(name, pattern->prefix) || strlen(name) <= around ||
+	if (!lb_starts_with(name, pattern->prefix) || strlen(name) < around ||
 	    !lb_ends_with(name, pattern->suffix) || !fits_glob(pattern->parent, place->parent) ||
 	    !fits_glob(pattern->grandparent, place->grandparent))
 		return false;
@@ -104,19 +130,30 @@ static bool fits(const struct pattern *pattern, const struct place *place,
 	const char *id = name + strlen(pattern->prefix);
 	size_t length = strlen(name) - around;
 
+	if (pattern->form == PARENT_UNIT ? length || place->parent_is_container : !length)
+		return false;
 	if (pattern->form == HEX_ID &&
 	    (length != ID_DIGITS || strspn(id, "0123456789abcdef") != ID_DIGITS))
 		return false;
+	if (pattern->form == PARENT_UNIT) {
+		id = place->parent;
+		length = strrchr(id, '.') - id;
+	}
 	match->runtime = pattern->runtime;
 	lb_copy_text(match->id, length + 1, id);
 	if (pattern->form == WITH_PARENT)
 		snprintf(match->id, sizeof(match->id), "%.127s/%.127s", place->parent, name);
-	if (pattern->form == UNIT_NAME)
+	if (pattern->form == UNIT_NAME || pattern->form == DOMAIN_NAME ||
+	    pattern->form == PARENT_UNIT)
 		undo_unit_escapes(match->id);
-	lb_copy_text(match->name,
-		     pattern->form == HEX_ID ? SHORT_ID_DIGITS + 1 : sizeof(match->name),
-		     match->id);
-	return true;
+
+	const char *known_as = pattern->form == DOMAIN_NAME ? domain_name(match->id) : match->id;
+
+	if (known_as)
+		lb_copy_text(match->name,
+			     pattern->form == HEX_ID ? SHORT_ID_DIGITS + 1 : sizeof(match->name),
+			     known_as);
+	return known_as;
 }
 
 static bool recognise(const struct place *place, struct lb_runtime_match *match)
@@ -138,7 +175,8 @@ size_t lb_runtime_match(const char *cgroup_path, struct lb_runtime_match *matche
 
 		descend(&place, at, length);
 		at += length;
-		if (!recognise(&place, &match))
+		place.is_container = recognise(&place, &match);
+		if (!place.is_container)
 			continue;
 		/* systemd in a container on version 1 repeats the container's own path below it. */
 		if (count && strcmp(matches[count - 1].id, match.id) == 0)

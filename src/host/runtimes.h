@@ -50,7 +50,8 @@ struct lb_container_names {
 /*
  * Fills `names` with all that is known now; the name is at least the match's. True once that is
  * final. False if the runtime's files have not come yet, or never will: the caller bounds its
- * retries. `roots` may be NULL.
+ * retries. It corrects the match's runtime where another's files have the name. `roots` may be
+ * NULL.
  */
 bool lb_runtime_describe(const struct lb_runtime_roots *roots, const char *cgroup_path,
-			 const struct lb_runtime_match *match, struct lb_container_names *names);
+			 struct lb_runtime_match *match, struct lb_container_names *names);

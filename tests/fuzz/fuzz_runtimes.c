@@ -80,7 +80,7 @@ static void set_log(const char *name, bool present)
 
 #define IS_TEXT(field) (strnlen(field, sizeof(field)) < sizeof(field))
 
-static void check_match(const char *path, const struct lb_runtime_match *match)
+static void check_match(const char *path, struct lb_runtime_match *match)
 {
 	struct lb_container_names names;
 

@@ -41,6 +41,8 @@ static const struct {
 } containers[] = {
 	{"/docker/" ID, "docker", ID, SHORT},
 	{"/system.slice/docker-" ID ".scope", "docker", ID, SHORT},
+	{"/ecs/529630467358463ab6bbba4e73afe704/" ID, "docker", ID, SHORT},
+	{"/ecstasks.slice/ecstasks-5296.slice/docker-" ID ".scope", "docker", ID, SHORT},
 	{POD "/" ID, "containerd", ID, SHORT},
 	{SYSTEMD_POD "/cri-containerd-" ID ".scope", "containerd", ID, SHORT},
 	{"/system.slice/containerd.service/" POD_SLICE ":cri-containerd:" ID, "containerd", ID,
@@ -53,6 +55,17 @@ static const struct {
 	{"/system.slice/web.service/libpod-payload-" ID, "podman", ID, SHORT},
 	{"/lxc.payload.db.1", "lxc", "db.1", "db.1"},
 	{"/lxc.payload/db", "lxc", "db", "db"},
+	{"/lxc/101", "lxc", "101", "101"},
+	{"/machine.slice/machine-qemu\\x2d7\\x2dmy\\x2dvm.scope", "libvirt", "qemu-7-my-vm",
+	 "my-vm"},
+	{"/machine.slice/machine-lxc\\x2d12345\\x2ddb.scope", "libvirt", "lxc-12345-db", "db"},
+	{"/machine.slice/machine-qemu\\x2d7\\x2d.scope", "libvirt", "qemu-7-", "qemu-7-"},
+	{"/machine/qemu-1-vm1.libvirt-qemu", "libvirt", "qemu-1-vm1", "vm1"},
+	{"/machine/a.partition/lxc-11-db.libvirt-lxc", "libvirt", "lxc-11-db", "db"},
+	{"/machine.slice/machine-qemu\\x2dtest.scope", "systemd-nspawn", "qemu-test", "qemu-test"},
+	{"/machine.slice/machine-db\\x2d1\\x2da.scope", "systemd-nspawn", "db-1-a", "db-1-a"},
+	{"/machine.slice/my-box.v2.scope/payload", "systemd-nspawn", "my-box.v2", "my-box.v2"},
+	{"/system.slice/build.service/payload", "systemd-nspawn", "build", "build"},
 	{"/machine.slice/machine-my\\x2dbox.scope", "systemd-nspawn", "my-box", "my-box"},
 	{"/machine.slice/machine-a\\x00\\x2.scope", "systemd-nspawn", "a\\x00\\x2", "a\\x00\\x2"},
 	{"/machine.slice/systemd-nspawn@my\\x2dbox.service", "systemd-nspawn", "my-box", "my-box"},
@@ -66,7 +79,7 @@ static const struct {
 
 static void recognises_each_runtime_with_and_without_children(void **state)
 {
-	static const char *const children[] = {"", "/container", "/user/task_0"};
+	static const char *const children[] = {"", "/container", "/user/task_0", "/ns", "/payload"};
 
 	for (size_t i = 0; i < LB_COUNT(containers); i++) {
 		for (size_t j = 0; j < LB_COUNT(children); j++) {
@@ -106,6 +119,12 @@ static void pods_monitors_and_near_misses_are_not_containers(void **state)
 		"/machine.slice/machine-.scope",
 		"/lxc.monitor.db",
 		"/lxc.payload.",
+		"/lxc",
+		"/lxc.monitor/101",
+		"/shop/lxc/101",
+		"/shop/payload",
+		"/machine.slice/box.scope/supervisor",
+		"/machine.slice/box.scope/payloads",
 		"/other.slice/share.slice/a.b.scope",
 		"/system.slice/slurmstepd.scope/job_7",
 		"/system.slice/slurmstepd.scope/system",
@@ -164,6 +183,10 @@ static const struct {
 	 "web|nginx:1|shop-0|prod"},
 	{POD "/" ID, "/run/k3s/containerd" TASKS ID "/config.json", CONTAINERD_STATE,
 	 "web|nginx:1|shop-0|prod"},
+	{POD "/" ID, "/run/k0s/containerd" TASKS ID "/config.json", CONTAINERD_STATE,
+	 "web|nginx:1|shop-0|prod"},
+	{POD "/" ID, "/var/snap/microk8s/common/run/containerd" TASKS ID "/config.json",
+	 CONTAINERD_STATE, "web|nginx:1|shop-0|prod"},
 	{POD "/" ID, "/run/containerd" TASKS ID "/config.json", CRI_STATE("sandbox", ""),
 	 "POD||shop-0|prod"},
 	{"/default/" ID, "/run/containerd/io.containerd.runtime.v2.task/default/" ID "/config.json",
@@ -208,6 +231,18 @@ static void reads_each_runtimes_state_once_it_has_come(void **state)
 		assert_described(&roots, states[i].path, states[i].expected);
 		assert_int_equal(unlink(in_root(*state, states[i].file)), 0);
 	}
+}
+
+static void the_runtime_of_a_bare_id_is_the_one_whose_files_name_it(void **state)
+{
+	struct lb_runtime_roots roots = {.host = *state};
+	struct lb_runtime_match match;
+	struct lb_container_names names;
+
+	put_file(*state, DOCKER_FILE, DOCKER_STATE);
+	assert_int_equal(lb_runtime_match("/custom-parent/" ID, &match, 1), 1);
+	assert_true(lb_runtime_describe(&roots, "/custom-parent/" ID, &match, &names));
+	assert_string_equal(match.runtime, "docker");
 }
 
 static void refuses_pipes_links_and_huge_files(void **state)
@@ -271,6 +306,7 @@ int main(void)
 		cmocka_unit_test(pods_monitors_and_near_misses_are_not_containers),
 		cmocka_unit_test(nested_containers_keep_the_outermost_and_the_innermost),
 		FAKE_ROOT_TEST(reads_each_runtimes_state_once_it_has_come),
+		FAKE_ROOT_TEST(the_runtime_of_a_bare_id_is_the_one_whose_files_name_it),
 		FAKE_ROOT_TEST(refuses_pipes_links_and_huge_files),
 		FAKE_ROOT_TEST(finds_one_podman_container_among_thousands),
 		FAKE_ROOT_TEST(added_roots_come_before_the_usual_ones),
