@@ -2,13 +2,14 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "host/cgroup_file.h"
+#include "host/cgroup_throttling.h"
 
 /* A runtime sets up one hierarchy after another, so look for the missing ones often at first. */
 #define EAGER_READS 4
@@ -16,9 +17,6 @@
 /* Memory can be reclaimed from a container that does not run, so it is read whole now and then. */
 #define SKIMS_OF_A_LONG_SLEEP 64
 #define MAX_KEYS 4
-#define MAX_TEXT 1024
-/* Each open file takes a page of the kernel's memory. */
-#define MOST_DESCRIPTORS 16384
 
 const char *const lb_cgroup_stat_names[LB_STAT_COUNT] = {
 	[LB_STAT_CPU_USAGE] = "cpu.usage_ns",
@@ -106,7 +104,8 @@ struct lb_cgroup_stats {
 	bool idle;		      /* that was equal to the one before */
 	bool ran;		      /* since the last search */
 	unsigned skims;		      /* since it last ran */
-	int fds[LB_COUNT(files)];     /* opening a file costs five times as much as reading it */
+	int fds[LB_COUNT(files)];
+	struct lb_cgroup_throttling throttling;
 };
 
 struct lb_cgroup_stats *lb_cgroup_stats_new(const struct lb_cgroups *cgroups,
@@ -130,6 +129,7 @@ static void close_files(struct lb_cgroup_stats *stats, const struct file *except
 	for (size_t i = 0; i < LB_COUNT(files); i++)
 		if (&files[i] != except)
 			lb_close(&stats->fds[i]);
+	lb_cgroup_throttling_close_files(&stats->throttling);
 }
 
 void lb_cgroup_stats_free(struct lb_cgroup_stats *stats)
@@ -139,6 +139,7 @@ void lb_cgroup_stats_free(struct lb_cgroup_stats *stats)
 	for (int i = 0; i < HIERARCHY_COUNT; i++)
 		free(stats->places[i].path);
 	close_files(stats, NULL);
+	lb_cgroup_throttling_release(&stats->throttling);
 	free(stats->root);
 	free(stats);
 }
@@ -174,23 +175,6 @@ static void find_place(struct lb_cgroup_stats *stats, enum hierarchy hierarchy)
 	*place = (struct place){found ? strdup(twin) : NULL};
 }
 
-static bool find_number(const char *text, const char *start, uint64_t *number)
-{
-	while (!lb_starts_with(text, start)) {
-		text = strchr(text, '\n');
-		if (!text)
-			return false;
-		text++;
-	}
-
-	const char *end = strchrnul(text, '\n'), *digits = end;
-
-	while (digits > text && digits[-1] >= '0' && digits[-1] <= '9')
-		digits--;
-	*number = strtoull(digits, NULL, 10);
-	return digits < end;
-}
-
 static void parse_file(struct lb_cgroup_stats *stats, const struct file *file, const char *text,
 		       struct lb_cgroup_values *values)
 {
@@ -198,7 +182,7 @@ static void parse_file(struct lb_cgroup_stats *stats, const struct file *file, c
 		uint64_t number;
 
 		if ((stats->origins[key->stat] ?: file) != file ||
-		    !find_number(text, key->start, &number))
+		    !lb_cgroup_find_number(text, key->start, &number))
 			continue;
 		stats->origins[key->stat] = file;
 		values->of[key->stat] = number * key->scale;
@@ -224,25 +208,13 @@ static int open_place(struct lb_cgroup_stats *stats, enum hierarchy hierarchy)
 	return lb_steal_fd(&fd);
 }
 
-/* A new descriptor is the lowest that is free. Half of them are left for what needs them more. */
-static bool is_worth_keeping(const struct lb_cgroup_stats *stats, int fd)
-{
-	struct rlimit limit;
-
-	return stats->reads > EAGER_READS && fd < MOST_DESCRIPTORS &&
-	       getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd < limit.rlim_cur / 2;
-}
-
 static bool read_open_file(struct lb_cgroup_stats *stats, const struct file *file,
 			   struct lb_cgroup_values *values)
 {
-	int fd = stats->fds[file - files];
-	char text[MAX_TEXT];
-	ssize_t length = fd < 0 ? -1 : pread(fd, text, sizeof(text) - 1, 0);
+	char text[LB_CGROUP_TEXT_SIZE];
 
-	if (length < 0)
+	if (!lb_cgroup_file_read(stats->fds[file - files], text))
 		return false;
-	text[length] = '\0';
 	parse_file(stats, file, text, values);
 	return true;
 }
@@ -267,7 +239,7 @@ static bool read_file(struct lb_cgroup_stats *stats, int *directory_fd, const st
 
 	if (!readable && (errno == ENOENT || errno == EOPNOTSUPP))
 		stats->missing_files |= bit;
-	if (!readable || !is_worth_keeping(stats, *fd))
+	if (!readable || stats->reads <= EAGER_READS || !lb_cgroup_file_may_stay_open(*fd))
 		lb_close(fd);
 	return true;
 }
@@ -304,6 +276,30 @@ static bool is_news(const struct lb_cgroup_values *values, const struct lb_cgrou
 	return values->present & ~last->present;
 }
 
+static void count_all_limits(struct lb_cgroup_stats *stats, bool searches,
+			     struct lb_cgroup_values *values)
+{
+	struct lb_cgroup_throttling *throttling = &stats->throttling;
+	const char *root = stats->places[is_mounted(stats->cgroups, V1_CPU) ? V1_CPU : V2].path;
+
+	if (!root || !values->present)
+		return;
+
+	bool is_first = !throttling->root.present;
+
+	searches |= lb_cgroup_throttling_suspects(throttling, values);
+	if (is_first)
+		lb_cgroup_throttling_search(throttling, stats->cgroups, root, true);
+	lb_cgroup_throttling_update(throttling, stats->cgroups, values);
+	/* After the update, so that a limit which has gone still gives its last rise. */
+	if (searches && !is_first)
+		lb_cgroup_throttling_search(throttling, stats->cgroups, root, false);
+	lb_cgroup_throttling_apply(throttling, values);
+	values->present |= throttling->totals.present;
+	if (stats->reads <= EAGER_READS)
+		lb_cgroup_throttling_close_files(throttling);
+}
+
 bool lb_cgroup_stats_read(struct lb_cgroup_stats *stats, struct lb_cgroup_values *values)
 {
 	bool searches = search_is_due(stats);
@@ -332,6 +328,7 @@ bool lb_cgroup_stats_read(struct lb_cgroup_stats *stats, struct lb_cgroup_values
 	stats->ran = !stats->idle || (stats->ran && !seeks_twins);
 	stats->skims = stats->idle ? stats->skims : 0;
 	stats->last = *values;
+	count_all_limits(stats, seeks_twins, values);
 	return values->present || root_exists(stats);
 }
 
@@ -369,6 +366,7 @@ bool lb_cgroup_stats_skim(struct lb_cgroup_stats *stats, struct lb_cgroup_values
 		read_usage(stats, values);
 	if (!values->present || is_news(values, &stats->last))
 		return lb_cgroup_stats_read(stats, values);
+	lb_cgroup_throttling_apply(&stats->throttling, values);
 	stats->reads++;
 	stats->skims++;
 	return true;

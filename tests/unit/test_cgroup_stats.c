@@ -11,6 +11,8 @@
 #define PRESSURE(some, full)                                                                       \
 	"some avg10=0.10 avg60=0.20 avg300=0.30 total=" #some "\n"                                 \
 	"full avg10=0.10 avg60=0.20 avg300=0.30 total=" #full "\n"
+#define LIMIT "20000 100000\n"
+#define NO_LIMIT "max 100000\n"
 #define V1_CPU_VALUES "cpu.periods=9 cpu.throttled_periods=8 cpu.throttled_ns=7 "
 #define V1_MEMORY_VALUES "memory.bytes=8192 memory.oom_kills=1 "
 
@@ -178,6 +180,123 @@ static void a_hybrid_host_gives_only_what_is_the_containers_own(void **state)
 	}
 }
 
+/* Times are in milliseconds. A negative `local` is a kernel without that file. */
+static void put_cpu(const char *root, const char *cgroup, const char *limit, int used,
+		    int throttled, int local)
+{
+	char text[256];
+
+	put_in(root, cgroup, "cpu.max", limit);
+	snprintf(text, sizeof(text),
+		 "usage_usec %d\nnr_periods %d\nnr_throttled %d\nthrottled_usec %d\n", used * 1000,
+		 throttled / 50, throttled / 100, throttled * 1000);
+	put_in(root, cgroup, "cpu.stat", text);
+	snprintf(text, sizeof(text), "throttled_usec %d\n", local * 1000);
+	if (local >= 0)
+		put_in(root, cgroup, "cpu.stat.local", text);
+}
+
+static void assert_throttled(struct lb_cgroup_stats *stats, int milliseconds, int periods)
+{
+	struct lb_cgroup_values values;
+
+	assert_true(lb_cgroup_stats_skim(stats, &values));
+	assert_true(values.present & 1u << LB_STAT_CPU_THROTTLED);
+	assert_int_equal(values.of[LB_STAT_CPU_THROTTLED], milliseconds * 1000000LL);
+	assert_int_equal(values.of[LB_STAT_CPU_THROTTLED_PERIODS], periods);
+}
+
+static void a_limit_on_an_only_child_counts_once(void **state)
+{
+	LB_OWNED(lb_cgroups) cgroups = open_host(*state, V2);
+	LB_OWNED(lb_cgroup_stats) stats = lb_cgroup_stats_new(cgroups, &shared, "/web");
+
+	put_cpu(*state, "/v2/web", LIMIT, 200, 100, -1);
+	put_cpu(*state, "/v2/web/container", LIMIT, 200, 800, -1);
+	assert_throttled(stats, 800, 8);
+	put_cpu(*state, "/v2/web", LIMIT, 400, 800, -1);
+	put_cpu(*state, "/v2/web/container", LIMIT, 400, 1000, -1);
+	for (int i = 0; i < 40; i++)
+		assert_throttled(stats, 1500, 15);
+}
+
+static void a_limit_on_some_of_its_tasks_is_not_the_containers(void **state)
+{
+	LB_OWNED(lb_cgroups) cgroups = open_host(*state, V2);
+	LB_OWNED(lb_cgroup_stats) stats = lb_cgroup_stats_new(cgroups, &shared, "/web");
+
+	put_cpu(*state, "/v2/web", NO_LIMIT, 900, 0, 0);
+	put_cpu(*state, "/v2/web/batch", LIMIT, 200, 800, 800);
+	put_file(*state, "/v2/web/cgroup.procs", "7\n");
+	assert_throttled(stats, 0, 0);
+	put_file(*state, "/v2/web/cgroup.procs", "");
+	put_cpu(*state, "/v2/web/main", NO_LIMIT, 700, 0, 0);
+	put_cpu(*state, "/v2/web/batch", LIMIT, 400, 1600, 1600);
+	assert_throttled(stats, 0, 0);
+}
+
+static void a_pods_limit_is_split_among_those_that_ran(void **state)
+{
+	LB_OWNED(lb_cgroups) cgroups = open_host(*state, V2);
+	LB_OWNED(lb_cgroup_stats) web = lb_cgroup_stats_new(cgroups, &shared, "/pod/web");
+	LB_OWNED(lb_cgroup_stats) log = lb_cgroup_stats_new(cgroups, &shared, "/pod/log");
+	LB_OWNED(lb_cgroup_stats) idle = lb_cgroup_stats_new(cgroups, &shared, "/pod/idle");
+
+	for (int second = 1; second < 40; second++) {
+		put_cpu(*state, "/v2/pod", LIMIT, 200 * second, 800 * second, -1);
+		put_cpu(*state, "/v2/pod/web", NO_LIMIT, 150 * second, 0, -1);
+		put_cpu(*state, "/v2/pod/log", NO_LIMIT, 50 * second, 0, -1);
+		put_cpu(*state, "/v2/pod/idle", NO_LIMIT, 0, 0, -1);
+		assert_throttled(web, 600 * second, 6 * second);
+		assert_throttled(log, 200 * second, 2 * second);
+		assert_throttled(idle, 0, 0);
+	}
+}
+
+static void the_kernels_own_count_of_all_limits_wins(void **state)
+{
+	LB_OWNED(lb_cgroups) cgroups = open_host(*state, V2);
+	LB_OWNED(lb_cgroup_stats) stats = lb_cgroup_stats_new(cgroups, &shared, "/pod/web");
+
+	put_cpu(*state, "/v2/pod", LIMIT, 200, 500, 500);
+	put_cpu(*state, "/v2/pod/web", LIMIT, 200, 100, 550);
+	put_cpu(*state, "/v2/pod/web/container", LIMIT, 200, 600, 800);
+	assert_throttled(stats, 800, 6);
+}
+
+static void a_limit_that_is_set_later_is_found_when_the_container_stalls(void **state)
+{
+	LB_OWNED(lb_cgroups) cgroups = open_host(*state, V2);
+	LB_OWNED(lb_cgroup_stats) stats = lb_cgroup_stats_new(cgroups, &shared, "/pod/web");
+
+	put_file(*state, "/v2/pod/web/cpu.pressure", PRESSURE(0, 0));
+	for (int second = 1; second < 7; second++) {
+		put_cpu(*state, "/v2/pod", NO_LIMIT, second, 9000, -1);
+		put_cpu(*state, "/v2/pod/web", NO_LIMIT, second, 0, -1);
+		assert_throttled(stats, 0, 0);
+	}
+	put_file(*state, "/v2/pod/web/cpu.pressure", PRESSURE(800000, 0));
+	for (int second = 0; second < 2; second++) {
+		put_cpu(*state, "/v2/pod", LIMIT, 200 + 200 * second, 9800 + 800 * second, -1);
+		put_cpu(*state, "/v2/pod/web", NO_LIMIT, 200 + 200 * second, 0, -1);
+		assert_throttled(stats, 800 * second, 8 * second);
+	}
+}
+
+static void version_1_has_a_pods_limit_too(void **state)
+{
+	LB_OWNED(lb_cgroups) cgroups = open_host(*state, V1);
+	LB_OWNED(lb_cgroup_stats) stats = lb_cgroup_stats_new(cgroups, &shared, "/pod/web");
+
+	put_v1_cgroup(*state, "/cpu/pod", "");
+	put_v1_cgroup(*state, "/cpu/pod/web", "7\n");
+	put_file(*state, "/cpu/pod/cpu.cfs_quota_us", "20000\n");
+	put_file(*state, "/cpu/pod/web/cpu.stat",
+		 "nr_periods 0\nnr_throttled 0\nthrottled_time 0\n");
+	put_file(*state, "/proc/7/cgroup", "2:memory:/\n1:cpu,cpuacct:/pod/web\n");
+	assert_reads(stats, "cpu.usage_ns=1234 " V1_CPU_VALUES);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -186,6 +305,12 @@ int main(void)
 		FAKE_ROOT_TEST(a_long_sleep_is_read_whole_ever_more_rarely),
 		FAKE_ROOT_TEST(reads_version_1_under_the_same_names),
 		FAKE_ROOT_TEST(a_hybrid_host_gives_only_what_is_the_containers_own),
+		FAKE_ROOT_TEST(a_limit_on_an_only_child_counts_once),
+		FAKE_ROOT_TEST(a_limit_on_some_of_its_tasks_is_not_the_containers),
+		FAKE_ROOT_TEST(a_pods_limit_is_split_among_those_that_ran),
+		FAKE_ROOT_TEST(the_kernels_own_count_of_all_limits_wins),
+		FAKE_ROOT_TEST(a_limit_that_is_set_later_is_found_when_the_container_stalls),
+		FAKE_ROOT_TEST(version_1_has_a_pods_limit_too),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
