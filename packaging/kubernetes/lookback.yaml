@@ -52,6 +52,8 @@ spec:
             # the node's first process: mounting them would also hold every container's root.
             - --runtime-root=containerd=/proc/1/root/run/containerd
             - --runtime-root=containerd=/proc/1/root/run/k3s/containerd
+            - --runtime-root=containerd=/proc/1/root/run/k0s/containerd
+            - --runtime-root=containerd=/proc/1/root/var/snap/microk8s/common/run/containerd
             - --runtime-root=cri-o=/proc/1/root/run/containers/storage
             - --runtime-root=docker=/proc/1/root/var/lib/docker
             - --runtime-root=kubernetes=/proc/1/root/var/log
