@@ -1,12 +1,16 @@
 /*
  * Crashes and OOM kills, in the `event` stream. Each comes from a tracepoint that fires in the
- * scope's own tasks; a crash's is in the dying thread, so it has the stack at the fault.
+ * scope's own tasks; a crash's is in the dying thread, so it has the stack at the fault. A kill
+ * that a task outside the scope sets off comes from oom/victims.h.
  */
 #include <signal.h>
 #include <stdio.h>
 
+#include "base/clock.h"
+#include "capture/oom/victims.h"
 #include "capture/sampler.h"
 #include "capture/source.h"
+#include "host/namespaces.h"
 #include "host/tracefs.h"
 #include "model/incident.h"
 
@@ -20,6 +24,9 @@ struct watched {
 struct deaths {
 	struct watched crashes; /* the field is the signal */
 	struct watched kills;	/* the field is the victim */
+	struct lb_oom_victims *victims;
+	pid_t last_victim; /* both may tell of one, and kills come one at a time */
+	uint64_t last_kill;
 };
 
 static bool read_field(const struct watched *watched, const struct lb_sample *sample,
@@ -43,23 +50,40 @@ static struct lb_error *on_signal(void *context, const struct lb_sample *sample)
 	return lb_capture_emit_sample(crashes->capture, sample, &event);
 }
 
+static struct lb_error *report_kill(void *context, const void *item, size_t size)
+{
+	struct deaths *deaths = context;
+	const struct lb_oom_victim *victim = item;
+	struct lb_capture *capture = deaths->kills.capture;
+
+	if (victim->tid == deaths->last_victim && victim->time < deaths->last_kill + LB_SECOND)
+		return NULL;
+	deaths->last_victim = victim->tid;
+	deaths->last_kill = victim->time;
+	return lb_capture_death(capture, LB_EVENT_OOM, SIGKILL,
+				lb_resolve_task(capture->resolver, victim->pid, victim->tid,
+						victim->cgroup, victim->time),
+				victim->time);
+}
+
 static struct lb_error *on_victim(void *context, const struct lb_sample *sample)
 {
-	const struct watched *kills = context;
-	struct lb_resolver *resolver = kills->capture->resolver;
+	struct deaths *deaths = LB_CONTAINER_OF(context, struct deaths, kills);
+	const struct lb_map *threads = &deaths->kills.capture->resolver->tasks.threads;
 	int64_t tid;
-	const struct lb_thread *victim = read_field(kills, sample, &tid)
-						 ? lb_map_get_pointer(&resolver->tasks.threads, tid)
-						 : NULL;
+	const struct lb_thread *thread =
+		read_field(&deaths->kills, sample, &tid) ? lb_map_get_pointer(threads, tid) : NULL;
 
 	/* A task of the scope can run out of memory and cost one outside it its life. */
-	if (!victim)
+	if (!thread)
 		return NULL;
-	return lb_capture_death(kills->capture, LB_EVENT_OOM, SIGKILL,
-				lb_resolve_task(resolver, victim->process->pid, victim->tid,
-						victim->tid == sample->tid ? sample->cgroup_id : 0,
-						sample->time),
-				sample->time);
+
+	struct lb_oom_victim victim = {.time = sample->time,
+				       .cgroup = thread->tid == sample->tid ? sample->cgroup_id : 0,
+				       .pid = thread->process->pid,
+				       .tid = thread->tid};
+
+	return report_kill(deaths, &victim, sizeof(victim));
 }
 
 static struct lb_error *watch(struct watched *watched, const char *name, const char *field_name,
@@ -102,6 +126,21 @@ static const char *crash_filter(void)
 	return filter;
 }
 
+static struct lb_error *watch_kills(struct deaths *deaths, struct lb_capture *capture)
+{
+	/* The tracepoint numbers its victim as the initial PID namespace does. */
+	bool knows_ids = lb_proc_namespace(getpid(), "pid") == LB_INITIAL_PID_NAMESPACE;
+
+	if (knows_ids)
+		LB_TRY(watch(&deaths->kills, "oom:mark_victim", "pid",
+			     (struct lb_sampler_spec){.on_sample = on_victim, .no_stacks = true}));
+	if ((!knows_ids || capture->scope->kind != LB_SCOPE_ALL) && lb_oom_victims_allowed())
+		lb_note_error(&capture->meta->notes,
+			      lb_error_prefix(lb_oom_victims_open(capture, &deaths->victims),
+					      "some OOM kills may show only in the counters"));
+	return NULL;
+}
+
 static struct lb_error *open_deaths(struct lb_capture *capture, void **state)
 {
 	/* Tracepoints are in the kernel, and a note has said that it is out of reach. */
@@ -115,17 +154,33 @@ static struct lb_error *open_deaths(struct lb_capture *capture, void **state)
 	deaths->crashes.capture = deaths->kills.capture = capture;
 	LB_TRY(watch(&deaths->crashes, "signal:signal_deliver", "sig",
 		     (struct lb_sampler_spec){.on_sample = on_signal, .filter = crash_filter()}));
-	LB_TRY(watch(&deaths->kills, "oom:mark_victim", "pid",
-		     (struct lb_sampler_spec){.on_sample = on_victim, .no_stacks = true}));
+	LB_TRY(watch_kills(deaths, capture));
 	capture->sees_crashes = true;
 	capture->meta->streams |= LB_STREAM_BIT(LB_STREAM_EVENT);
 	return NULL;
 }
 
+static struct lb_error *harvest_deaths(void *state, uint64_t now)
+{
+	struct deaths *deaths = state;
+
+	return deaths->victims ? lb_oom_victims_harvest(deaths->victims, now, report_kill, deaths)
+			       : NULL;
+}
+
+static void close_deaths(void *state)
+{
+	struct deaths *deaths = state;
+
+	lb_oom_victims_free(deaths->victims);
+	free(deaths);
+}
+
 const struct lb_source lb_deaths_source = {
 	.name = "crash and OOM reports",
 	.open = open_deaths,
-	.close = free,
+	.close = close_deaths,
+	.harvest = harvest_deaths,
 };
 
 struct lb_error *lb_capture_death(struct lb_capture *capture, const char *name, int signal,

@@ -26,4 +26,5 @@ sources += files(
   'unmapped.c',
 )
 subdir('waits')
+subdir('oom')
 subdir('marks')
