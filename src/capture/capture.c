@@ -175,6 +175,7 @@ static struct lb_error *open_resolver(struct lb_capture *capture)
 	capture->emitter.accept = emit_from_sink;
 	capture->resolver->waiting.exit = &capture->emitter;
 	capture->resolver->cgroups.host = capture->cgroups;
+	capture->resolver->tasks.namespaces.hosts = lb_host_cgroup_namespace();
 	return lb_resolver_advance(capture->resolver, lb_now());
 }
 

@@ -55,6 +55,7 @@ struct counters {
 	uint64_t sliced_at;
 	uint64_t generation; /* of the catalog, at the last roll call */
 	size_t nested;
+	bool out_of_reach; /* a container's cgroup was, in this round */
 	struct lb_shared_cgroups shared;
 	struct lb_timer timer;
 };
@@ -103,13 +104,18 @@ static struct lb_error *enrol(struct counters *counters, struct claim claim)
 	if (!*root || (enrolled && instance > container->instance) ||
 	    (claim.nested && !enrolled && counters->nested++ >= MAX_NESTED))
 		return NULL;
+	if (!container && !lb_cgroups_can_reach(counters->capture->cgroups, root)) {
+		counters->out_of_reach = true;
+		return NULL;
+	}
 	container =
 		container ?: add_container(counters, key, root, claim.container && !row->runtime);
 	if (!container)
 		return lb_error_no_memory();
 	/* A runtime's own process passes through with the host's namespace. */
 	if (container->instance != instance || !container->cid ||
-	    (claim.cid && container->cid == LB_INITIAL_CGROUP_NAMESPACE))
+	    (claim.cid &&
+	     lb_namespace_is_hosts(&counters->capture->resolver->tasks.namespaces, container->cid)))
 		container->cid = claim.cid;
 
 	struct lb_task task = {container->cid, -1, -1, .container = claim.container,
@@ -280,6 +286,9 @@ static struct lb_error *begin_round(void *state, uint64_t now)
 		return report_unread(counters, now, "cgroup counters fell behind");
 	if (counters->nested > MAX_NESTED)
 		LB_TRY(report_unread(counters, now, "too many nested cgroups"));
+	if (counters->out_of_reach)
+		LB_TRY(report_unread(counters, now, "cgroup not mounted"));
+	counters->out_of_reach = false;
 	counters->round++;
 	counters->round_began = now;
 	counters->nested = 0;

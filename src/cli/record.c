@@ -165,7 +165,7 @@ static struct lb_error *record(struct session *session)
 	recorder->settings = &arguments->settings;
 	recorder->scope = arguments->scope.scope;
 	lb_recorder_block_signals(NULL);
-	if (recorder->scope.kind == LB_SCOPE_ALL || recorder->scope.kind == LB_SCOPE_CONTAINER)
+	if (recorder->scope.kind != LB_SCOPE_PROCESS)
 		lb_note_error(&recorder->meta.notes, lb_join_host_cgroup_namespace());
 	LB_TRY(lb_recorder_check_scope(recorder));
 	LB_TRY(lb_directory_claim(&session->directory, arguments->directory));

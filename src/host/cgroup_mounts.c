@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "host/namespaces.h"
 
 #define MOUNTINFO_LIMIT (64 * LB_MIB)
 
@@ -192,6 +193,7 @@ struct lb_error *lb_cgroups_open(const char *root, struct lb_cgroups **result)
 {
 	LB_OWNED(lb_cgroups) cgroups = calloc(1, sizeof(*cgroups));
 	char real_root[PATH_MAX];
+	struct stat space;
 
 	if (!cgroups)
 		return lb_error_no_memory();
@@ -200,6 +202,8 @@ struct lb_error *lb_cgroups_open(const char *root, struct lb_cgroups **result)
 		return lb_error_os(errno, "cannot open %s", root);
 	LB_TRY(find_mounts(cgroups, real_root));
 	find_perf_event(cgroups);
+	cgroups->in_namespace = fstatat(cgroups->root_fd, "proc/self/ns/cgroup", &space, 0) == 0 &&
+				space.st_ino != LB_INITIAL_CGROUP_NAMESPACE;
 	lb_vector_sort(&cgroups->mounts, compare_mounts);
 	*result = LB_STEAL(cgroups);
 	return NULL;
@@ -213,6 +217,7 @@ void lb_cgroups_free(struct lb_cgroups *cgroups)
 		release_mount(mount);
 	lb_vector_release(&cgroups->mounts);
 	lb_close(&cgroups->root_fd);
+	free(cgroups->kernel_top);
 	free(cgroups);
 }
 

@@ -18,6 +18,8 @@ struct lb_cgroups {
 	int root_fd;
 	/* perf_event's hierarchy first, then those that track every task, then the others. */
 	LB_VECTOR(struct lb_cgroup_mount) mounts;
+	bool in_namespace; /* our paths start below the kernel's */
+	char *kernel_top;  /* then the kernel's path for perf_event's mount point, once known */
 	bool perf_event_enabled;
 	bool perf_event_on_v1; /* even if that hierarchy is not mounted here */
 };

@@ -9,6 +9,7 @@
 #include <sys/vfs.h>
 
 #include "base/file.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "host/cgroup_mounts.h"
 
@@ -75,11 +76,28 @@ int lb_cgroups_open_anywhere(const struct lb_cgroups *cgroups, const char *path)
 	return -1;
 }
 
+bool lb_cgroups_can_reach(const struct lb_cgroups *cgroups, const char *path)
+{
+	lb_vector_for_each(mount, &cgroups->mounts)
+		if (name_in_mount(mount, path))
+			return true;
+	return false;
+}
+
 uint64_t lb_cgroups_id_of_path(const struct lb_cgroups *cgroups, const char *path)
 {
 	if (!cgroups->perf_event_enabled)
 		return 0;
 	return inode_in_mount(lb_cgroups_mount(cgroups, "perf_event"), path);
+}
+
+/* `rest` is what below() gives. */
+static bool path_below_top(const struct lb_cgroup_mount *mount, const char *rest, char *path,
+			   size_t size)
+{
+	const char *top = *rest && strcmp(mount->top, "/") == 0 ? "" : mount->top;
+
+	return (size_t)snprintf(path, size, "%s%s", top, rest) < size;
 }
 
 /* Checked against the inode, since the kernel's name for a removed directory is not its path. */
@@ -98,12 +116,7 @@ static bool path_of_fd(const struct lb_cgroup_mount *mount, int fd, uint64_t ino
 
 	const char *rest = below(mount->point, directory);
 
-	if (!rest)
-		return false;
-
-	const char *top = *rest && strcmp(mount->top, "/") == 0 ? "" : mount->top;
-
-	return (size_t)snprintf(path, size, "%s%s", top, rest) < size &&
+	return rest && path_below_top(mount, rest, path, size) &&
 	       inode_in_mount(mount, path) == inode;
 }
 
@@ -128,6 +141,33 @@ bool lb_cgroups_path_of_id(const struct lb_cgroups *cgroups, uint64_t id, char *
 	const struct lb_cgroup_mount *mount = lb_cgroups_mount(cgroups, "perf_event");
 
 	return mount && path_of_inode(mount, id, path, size);
+}
+
+/* No file has it, but it is what precedes the tail of a record's path that leads to its id. */
+static char *find_kernel_top(const struct lb_cgroup_mount *mount, uint64_t id,
+			     const char *kernel_path)
+{
+	struct stat status;
+
+	for (const char *tail = kernel_path; tail; tail = strchr(tail + 1, '/'))
+		if (fstatat(mount->fd, tail + 1, &status, 0) == 0 && status.st_ino == id)
+			return lb_watched(strndup(kernel_path, LB_MAX(tail - kernel_path, 1)));
+	return NULL;
+}
+
+bool lb_cgroups_path_of_record(struct lb_cgroups *cgroups, uint64_t id, const char *kernel_path,
+			       char *path, size_t size)
+{
+	const struct lb_cgroup_mount *mount = lb_cgroups_mount(cgroups, "perf_event");
+
+	if (!cgroups->in_namespace)
+		return (size_t)snprintf(path, size, "%s", kernel_path) < size;
+	if (mount && !cgroups->kernel_top && *kernel_path == '/')
+		cgroups->kernel_top = find_kernel_top(mount, id, kernel_path);
+
+	const char *rest = cgroups->kernel_top ? below(cgroups->kernel_top, kernel_path) : NULL;
+
+	return mount && rest && path_below_top(mount, rest, path, size);
 }
 
 static struct lb_error *with_example(const struct lb_cgroups *cgroups, struct lb_error *error)

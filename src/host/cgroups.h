@@ -50,6 +50,13 @@ struct lb_error *lb_cgroups_check_ids(const struct lb_cgroups *cgroups);
 bool lb_cgroups_path_of_id(const struct lb_cgroups *cgroups, uint64_t id, char *path, size_t size);
 
 /*
+ * Our path for a cgroup that PERF_RECORD_CGROUP announces, whose path ignores our namespace. False
+ * if the mount does not show it.
+ */
+bool lb_cgroups_path_of_record(struct lb_cgroups *cgroups, uint64_t id, const char *kernel_path,
+			       char *path, size_t size);
+
+/*
  * The path that says most about a task: the one in perf_event's hierarchy or, where that is just
  * "/", another's, since a runtime on a hybrid host may use version 1 alone. `id`, which may be
  * NULL, gets the id that samples carry for that path while ids work; 0 if it has none.
@@ -81,6 +88,9 @@ int lb_cgroups_open_directory(const struct lb_cgroups *cgroups, const char *cont
 
 /* Opens `path` in the first hierarchy that has it, in lb_cgroups_path_of_task()'s order. */
 int lb_cgroups_open_anywhere(const struct lb_cgroups *cgroups, const char *path);
+
+/* Whether a mount would show `path`, if there is such a cgroup. */
+bool lb_cgroups_can_reach(const struct lb_cgroups *cgroups, const char *path);
 
 /* The path of a directory of any cgroup file system, as a user typed it. */
 struct lb_error *lb_cgroups_path_of_directory(const struct lb_cgroups *cgroups,

@@ -106,6 +106,16 @@ uint64_t lb_cgroup_paths_add(struct lb_cgroup_paths *paths, uint64_t id, const c
 	return key;
 }
 
+void lb_cgroup_paths_announce(struct lb_cgroup_paths *paths, uint64_t id, const char *kernel_path)
+{
+	char path[PATH_MAX];
+
+	if (!paths->host)
+		lb_cgroup_paths_add(paths, id, kernel_path);
+	else if (lb_cgroups_path_of_record(paths->host, id, kernel_path, path, sizeof(path)))
+		lb_cgroup_paths_add(paths, id, path);
+}
+
 uint64_t lb_cgroup_paths_of_task(struct lb_cgroup_paths *paths, pid_t tid)
 {
 	char path[PATH_MAX];

@@ -42,6 +42,8 @@ struct lb_cgroup_paths {
 
 /* Gives the key, or 0 without memory. `id` may be 0. */
 uint64_t lb_cgroup_paths_add(struct lb_cgroup_paths *paths, uint64_t id, const char *path);
+/* The same for what a PERF_RECORD_CGROUP says. */
+void lb_cgroup_paths_announce(struct lb_cgroup_paths *paths, uint64_t id, const char *kernel_path);
 /* The key of the cgroup that a live task is in now, or 0. */
 uint64_t lb_cgroup_paths_of_task(struct lb_cgroup_paths *paths, pid_t tid);
 /* Whether a key is one that a sample would have carried. */

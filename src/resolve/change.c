@@ -45,7 +45,8 @@ bool lb_change_from_record(struct lb_resolver *resolver, const struct lb_record 
 		return true;
 	case PERF_RECORD_CGROUP:
 		/* Ids are never reused, so this needs no place in time. */
-		lb_cgroup_paths_add(&resolver->cgroups, record->cgroup.id, record->cgroup.path);
+		lb_cgroup_paths_announce(&resolver->cgroups, record->cgroup.id,
+					 record->cgroup.path);
 		return false;
 	default:
 		return false;

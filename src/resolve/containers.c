@@ -13,20 +13,21 @@ static uint64_t root_key(const char *path, size_t length)
 
 static void set_root(struct lb_namespaces *all, struct lb_namespace *space, const char *root)
 {
-	if (space->root || !root || space->inode == LB_INITIAL_CGROUP_NAMESPACE)
+	if (space->root || !root || lb_namespace_is_hosts(all, space->inode))
 		return;
 	space->root = lb_watched(strdup(root));
 	if (space->root)
 		lb_map_put_pointer(&all->by_root, root_key(root, strlen(root)), space);
 }
 
-static bool is_same_lifetime(const struct lb_namespace *space, const char *root, uint64_t time)
+static bool is_same_lifetime(const struct lb_namespaces *all, const struct lb_namespace *space,
+			     const char *root, uint64_t time)
 {
 	/* Another root shows that the inode was reused, even if we missed an exit. */
 	if (root && space->root)
 		return lb_cgroup_contains(space->root, root);
 	/* One that was found in /proc, ahead of the queue, says nothing of earlier times. */
-	return time >= space->first_seen || space->inode == LB_INITIAL_CGROUP_NAMESPACE;
+	return time >= space->first_seen || lb_namespace_is_hosts(all, space->inode);
 }
 
 struct lb_namespace *lb_namespace_enter(struct lb_namespaces *all, uint64_t inode, const char *root,
@@ -34,7 +35,7 @@ struct lb_namespace *lb_namespace_enter(struct lb_namespaces *all, uint64_t inod
 {
 	struct lb_namespace *space = lb_map_get_pointer(&all->by_inode, inode);
 
-	if (!space || !is_same_lifetime(space, root, time)) {
+	if (!space || !is_same_lifetime(all, space, root, time)) {
 		space = lb_watched(calloc(1, sizeof(*space)));
 		if (!space || !lb_map_put_pointer(&all->by_inode, inode, space)) {
 			free(space);
@@ -124,7 +125,7 @@ static void note_occupant(struct lb_namespaces *all, struct lb_namespace *space,
 
 	if (!around)
 		return;
-	around->is_shared = space->inode == LB_INITIAL_CGROUP_NAMESPACE;
+	around->is_shared = lb_namespace_is_hosts(all, space->inode);
 	/* Several can have one root, and the newest need not be the last to end. */
 	if (!around->members && space->members && space->root &&
 	    strcmp(space->root, around->root) == 0)
@@ -136,13 +137,15 @@ static lb_id add_namespace_row(struct lb_catalog *catalog, const struct lb_names
 			       lb_id owner)
 {
 	const char *name = space->root ? lb_base_name(space->root) : "";
+	/* A root above that of our own namespace has no name that we can see. */
+	bool is_named = *name && strcmp(name, "..") != 0;
 	char fallback[32];
 
 	snprintf(fallback, sizeof(fallback), "cgroupns-%" PRIu64, space->inode);
 
 	struct lb_container row = {
 		.instance = space->instance,
-		.name = lb_add_string(catalog, *name ? name : fallback),
+		.name = lb_add_string(catalog, is_named ? name : fallback),
 		.cgroup = lb_add_string(catalog, space->root),
 		.owner = owner,
 	};
@@ -204,7 +207,7 @@ lb_id lb_identify_container(struct lb_namespaces *all, struct lb_namespace *spac
 	if (!space)
 		return 0;
 	note_occupant(all, space, cgroup);
-	if (space->inode == LB_INITIAL_CGROUP_NAMESPACE)
+	if (lb_namespace_is_hosts(all, space->inode))
 		return 0;
 	/* If its creator was gone before we could ask, the first cgroup seen in it will do. */
 	set_root(all, space, cgroup ? cgroup->path : NULL);

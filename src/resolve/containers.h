@@ -24,11 +24,17 @@ struct lb_namespace {
 struct lb_namespaces {
 	struct lb_map by_inode; /* only those with members */
 	struct lb_map by_root;
+	uint64_t hosts; /* the inode of the host's, where that is not the initial one */
 	uint64_t last_instance;
 	/* The latest to lose their last member, whose exit can go on long after its record. */
 	struct lb_namespace *ended[LB_ENDED_NAMESPACES];
 	size_t ended_count;
 };
+
+static inline bool lb_namespace_is_hosts(const struct lb_namespaces *all, uint64_t inode)
+{
+	return inode == LB_INITIAL_CGROUP_NAMESPACE || (inode && inode == all->hosts);
+}
 
 /* Joins the namespace that has this inode now, or starts one. `root` may be NULL. */
 struct lb_namespace *lb_namespace_enter(struct lb_namespaces *all, uint64_t inode, const char *root,
