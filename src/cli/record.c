@@ -98,11 +98,13 @@ static struct lb_error *reload(struct session *session)
 	return NULL;
 }
 
-static void reload_or_complain(struct session *session)
+static struct lb_error *reload_and_tell(struct lb_recorder *recorder)
 {
+	struct session *session = LB_CONTAINER_OF(recorder, struct session, recorder);
+
 	lb_supervisor_reloading(&session->supervisor);
 
-	LB_OWNED(lb_error) error = reload(session);
+	struct lb_error *error = reload(session);
 
 	if (error) {
 		lb_print_error(error);
@@ -110,6 +112,7 @@ static void reload_or_complain(struct session *session)
 		lb_error_prefix(error, "recording with the old settings");
 	}
 	lb_supervisor_ready(&session->supervisor, error ? error->message : "recording");
+	return error;
 }
 
 static struct lb_error *on_signal(struct lb_recorder *recorder,
@@ -118,7 +121,7 @@ static struct lb_error *on_signal(struct lb_recorder *recorder,
 	if (signal->ssi_signo == SIGUSR2)
 		lb_recorder_save_on_signal(recorder, NULL);
 	else if (signal->ssi_signo == SIGHUP)
-		reload_or_complain(LB_CONTAINER_OF(recorder, struct session, recorder));
+		lb_error_free(reload_and_tell(recorder));
 	else if (signal->ssi_signo != SIGCHLD)
 		recorder->stopping = true;
 	return NULL;
@@ -188,7 +191,10 @@ static struct lb_error *record(struct session *session)
 static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)
 {
 	struct session session = {
-		.recorder = {.on_signal = on_signal, .say = lb_say, .meta.notes.announce = lb_warn},
+		.recorder = {.on_signal = on_signal,
+			     .reload = reload_and_tell,
+			     .say = lb_say,
+			     .meta.notes.announce = lb_warn},
 		.history_fd = -1,
 		.supervisor = LB_SUPERVISOR_INIT,
 		.config_path = ((struct arguments *)parsed)->settings.config,
@@ -276,7 +282,7 @@ const struct lb_command lb_record_command = {
 		"lookback snap saves it. So do SIGUSR2 and triggers, into DIR/snapshots. By "
 		"default\n"
 		"those are crash, oom, request, throttling, pressure:memory, spike and rdma.\n"
-		"SIGHUP reloads --config.",
+		"lookback reload, or SIGHUP, reads --config again.",
 	.examples =
 		"sudo lookback record --all\n"
 		"sudo lookback record --container checkout --history 15m --dir /var/tmp/checkout",

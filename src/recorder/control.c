@@ -1,6 +1,7 @@
 #include "recorder/control.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -44,7 +45,10 @@ static void reply(int connection, json_t *message, int fd)
 
 static void reply_error(int connection, const struct lb_error *error)
 {
-	reply(connection, json_pack("{so}", "error", lb_message_text(error->message)), -1);
+	reply(connection,
+	      json_pack("{soso*}", "error", lb_message_text(error->message), "hint",
+			error->hint ? lb_message_text(error->hint) : NULL),
+	      -1);
 }
 
 static struct lb_error *send_status(struct lb_recorder *recorder, const json_t *request,
@@ -65,6 +69,15 @@ static struct lb_error *resume_sampling(struct lb_recorder *recorder, const json
 					int *connection)
 {
 	lb_capture_pause(&recorder->capture, false);
+	return send_status(recorder, request, connection);
+}
+
+static struct lb_error *reload_config(struct lb_recorder *recorder, const json_t *request,
+				      int *connection)
+{
+	if (!recorder->reload)
+		return lb_error_new("this recorder has no config to reload");
+	LB_TRY(recorder->reload(recorder));
 	return send_status(recorder, request, connection);
 }
 
@@ -97,16 +110,17 @@ static const struct {
 	const char *name;
 	command_handler *handle;
 } commands[] = {
-	{"status", send_status},
-	{"snap", take_snapshot},
-	{"pause", pause_sampling},
-	{"resume", resume_sampling},
+	{"status", send_status},     {"snap", take_snapshot},	{"pause", pause_sampling},
+	{"resume", resume_sampling}, {"reload", reload_config},
 };
 
 static struct lb_error *serve(struct lb_recorder *recorder, int *connection)
 {
 	json_auto_t *request = NULL;
 
+	/* A client that has given up has told its user that nothing was done. */
+	if (poll(&(struct pollfd){.fd = *connection}, 1, 0) > 0)
+		return NULL;
 	LB_TRY(lb_message_receive(*connection, &request, NULL));
 
 	const char *name = json_string_value(json_object_get(request, "command"));

@@ -29,9 +29,10 @@ struct lb_recorder {
 	/* Gets SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR2 and SIGCHLD. */
 	struct lb_error *(*on_signal)(struct lb_recorder *recorder,
 				      const struct signalfd_siginfo *signal);
-	void (*say)(const char *format, ...) LB_PRINTF(1, 2); /* news for the operator */
-	struct lb_meta meta;				      /* notes.announce, and properties */
-	struct lb_uploader *uploader;			      /* optional */
+	struct lb_error *(*reload)(struct lb_recorder *recorder); /* optional */
+	void (*say)(const char *format, ...) LB_PRINTF(1, 2);	  /* news for the operator */
+	struct lb_meta meta;	      /* notes.announce, and properties */
+	struct lb_uploader *uploader; /* optional */
 
 	struct lb_loop loop;
 	struct lb_catalog catalog;
