@@ -19,9 +19,11 @@ switch, such as *all*, needs no value. A value may be quoted. A comment starts
 with # or ; at the start of a line or after a space. The file may be up to
 1 MiB, with lines of up to 4 KiB.
 
-*systemctl reload lookback*, or SIGHUP, makes the recorder read it again. If it
-is bad the running settings stay, and *systemctl status lookback* names the
-line. The scope, *dir*, *history-size*, *hostname* and the settings of uploads
+*systemctl reload lookback*, *lookback reload* or SIGHUP makes the recorder read
+it again. If it is bad the reload fails, the running settings stay, and
+*systemctl status lookback* names the line.
+
+The scope, *dir*, *history-size*, *hostname* and the settings of uploads
 and metrics change only at a restart.
 
 The service may write only in /var/lib/lookback and a /tmp of its own, and so

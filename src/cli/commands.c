@@ -7,6 +7,7 @@ extern const struct lb_command lb_snap_command;
 extern const struct lb_command lb_status_command;
 extern const struct lb_command lb_pause_command;
 extern const struct lb_command lb_resume_command;
+extern const struct lb_command lb_reload_command;
 extern const struct lb_command lb_recover_command;
 extern const struct lb_command lb_events_command;
 extern const struct lb_command lb_explain_command;
@@ -27,6 +28,7 @@ const struct lb_command *const lb_commands[] = {
 	&lb_status_command,
 	&lb_pause_command,
 	&lb_resume_command,
+	&lb_reload_command,
 	&lb_recover_command,
 	&lb_info_command,
 	&lb_report_command,

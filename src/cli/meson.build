@@ -19,6 +19,7 @@ cli_sources = files(
   'record.c',
   'recording.c',
   'recover.c',
+  'reload.c',
   'report.c',
   'run.c',
   'snap.c',

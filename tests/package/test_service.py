@@ -5,11 +5,12 @@ import re
 
 import pytest
 
+from support.names import assert_names
 from support.podman import start_orders
 from support.recorder import info
 from support.tools import BUILD, events, program
 
-pytestmark = pytest.mark.xdist_group("guest")
+pytestmark = [pytest.mark.timing, pytest.mark.xdist_group("guest")]
 
 HELPERS = f"""
     patience=120
@@ -53,14 +54,14 @@ def running(host):
 def test_installing_starts_it_now_and_at_each_boot(running):
     properties = set(running.read("properties").splitlines())
     assert {"ActiveState=active", "UnitFileState=enabled", "Type=notify", "StatusText=recording",
-            "WatchdogUSec=30s", f"MemoryMax={2**30}"} <= properties
+            "WatchdogUSec=30s", f"MemoryMax={2**30}", "OOMScoreAdjust=-900"} <= properties
     assert "Started lookback.service" in running.read("journal")
     assert not re.search(r"lookback.service:\d", running.read("journal")), "a line was ignored"
 
 
 def test_snap_needs_no_flags_and_has_a_containers_names(running):
     samples = events(running / "default.lbk", "cpu", "--container", "orders")
-    assert {sample["comm"] for sample in samples if "serve" in sample["stack"]} == {"db"}
+    assert_names({sample["comm"] for sample in samples if "serve" in sample["stack"]}, {"db"})
     assert not re.search("CAP_|cannot|without", " ".join(info(running / "default.lbk")["notes"]))
 
 
@@ -85,12 +86,11 @@ def reloaded(running, host):
         {HELPERS}
         show MainPID
         echo 'history = soon' >>/etc/lookback.conf
-        systemctl reload lookback
-        wait_until shows StatusText '*old settings*'
+        systemctl reload lookback || touch refused
         show StatusText >complaint
         sed -i 's/= soon/= 7min/' /etc/lookback.conf
         systemctl reload lookback
-        wait_until shows StatusText recording
+        shows StatusText recording
         lookback status --format json >status.json
         show MainPID
     """)
@@ -98,6 +98,7 @@ def reloaded(running, host):
 
 def test_a_reload_takes_a_good_config_and_names_the_fault_in_a_bad_one(reloaded):
     assert len(set(reloaded.stdout.split())) == 1
+    assert (reloaded / "refused").exists()
     assert "history: 'soon' is not a duration" in reloaded.read("complaint")
     assert str(420 * 10**9) in reloaded.read("status.json")
 
@@ -142,7 +143,7 @@ def revived(upgraded, host):
         lookback snap -o after.lbk
         journalctl --unit lookback >journal
         cp "$(ls /var/lib/lookback/snapshots/*-recovered.*.lbk | tail -1)" before-kill.lbk
-    """, seconds=400)
+    """, seconds=400, may_crash=True)
 
 
 def test_the_watchdog_ends_a_stuck_recorder_and_its_history_is_saved(revived, upgraded):
