@@ -8,6 +8,41 @@ metadata:
     # The baseline standard forbids hostPID, host paths and these capabilities.
     pod-security.kubernetes.io/enforce: privileged
 ---
+# The metrics tell when other tenants crash, so only Prometheus may ask for them. Change the
+# namespace if yours is elsewhere. Uploads are not restricted.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: lookback
+  namespace: lookback
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: lookback
+  policyTypes: [Ingress]
+  ingress:
+    - from:
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: monitoring
+      ports:
+        - port: 9464
+---
+# Some clusters, GKE among them, admit critical pods only to a namespace with a quota for them.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: lookback
+  namespace: lookback
+spec:
+  hard:
+    pods: 100k
+  scopeSelector:
+    matchExpressions:
+      - scopeName: PriorityClass
+        operator: In
+        values: [system-node-critical]
+---
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -37,7 +72,9 @@ spec:
       enableServiceLinks: false
       nodeSelector:
         kubernetes.io/os: linux
-      # A node under pressure is the one worth recording.
+      # A node under pressure is the one worth recording. Only with this class does the kubelet
+      # neither evict the pod nor leave it among the OOM killer's first choices.
+      priorityClassName: system-node-critical
       tolerations:
         - operator: Exists
       containers:
@@ -96,8 +133,9 @@ spec:
               drop: [ALL]
               add:
                 # Joins the node's cgroup namespace, for which a pod cannot ask. It also covers
-                # what PERFMON, BPF and CHECKPOINT_RESTORE would: sampling, waits, mapped files.
+                # what BPF and CHECKPOINT_RESTORE would: waits and mapped files.
                 - SYS_ADMIN
+                - PERFMON # CRI-O's seccomp filter allows perf_event_open with nothing else
                 - SYS_PTRACE # reads other processes' mappings, binaries and marks
                 - DAC_READ_SEARCH # opens those whoever owns them, and finds a cgroup by its id
                 - SYSLOG # sees the addresses in /proc/kallsyms, for the kernel's names

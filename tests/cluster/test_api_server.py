@@ -31,16 +31,49 @@ def cluster(tmp_path_factory):
         yield plane
 
 
-def served_nodes(cluster):
-    pods = json.loads(cluster.kubectl("-n", "lookback", "get", "pods", "-o", "json").stdout)
+def get(cluster, *what):
+    return json.loads(cluster.kubectl("-n", "lookback", "get", *what, "-o", "json").stdout)["items"]
+
+
+def matching(cluster, kind, selector):
+    labels = ",".join(f"{name}={value}" for name, value in selector["matchLabels"].items())
+    return get(cluster, kind, "--selector", labels)
+
+
+@pytest.fixture(scope="module")
+def pods(cluster):
+    return wait_until(lambda: len(found := get(cluster, "pods")) >= 3 and found,
+                      "the pods are admitted", seconds=120)
+
+
+def served_nodes(pods):
     return sorted(pod["spec"]["affinity"]["nodeAffinity"]
                   ["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"][0]
-                  ["matchFields"][0]["values"][0] for pod in pods["items"])
+                  ["matchFields"][0]["values"][0] for pod in pods)
 
 
-def test_every_linux_node_gets_a_pod(cluster):
-    wait_until(lambda: len(served_nodes(cluster)) >= 3, "the pods are admitted", seconds=120)
-    assert served_nodes(cluster) == ["dedicated", "short-of-memory", "worker"]
+def test_every_linux_node_gets_a_pod(pods):
+    assert served_nodes(pods) == ["dedicated", "short-of-memory", "worker"]
+
+
+def test_the_pods_have_the_priority_that_a_kubelet_spares(pods):
+    assert {pod["spec"]["priority"] for pod in pods} == {2_000_001_000}
+
+
+def test_only_the_monitoring_namespace_is_let_in(cluster, pods):
+    for name in "monitoring", "shop":
+        cluster.kubectl("create", "namespace", name)
+    policy, = (each["spec"] for each in get(cluster, "networkpolicies"))
+    (rule,), pod = policy["ingress"], pods[0]["spec"]
+    (peer,), (recorder,) = rule["from"], pod["containers"]
+    assert served_nodes(matching(cluster, "pods", policy["podSelector"])) == served_nodes(pods)
+    assert [each["metadata"]["name"] for each in
+            matching(cluster, "namespaces", peer["namespaceSelector"])] == ["monitoring"]
+    assert f"--metrics=0.0.0.0:{rule['ports'][0]['port']}" in recorder["args"]
+    assert policy["policyTypes"] == ["Ingress"], "uploads must get out"
+    assert not pod.get("hostNetwork") and not any("hostPort" in each for each in recorder["ports"])
+    probes = [probe for name, probe in recorder.items() if name.endswith("Probe")]
+    assert probes and all("exec" in probe for probe in probes), "a probe needs the network"
 
 
 def test_a_misspelt_field_would_be_refused(cluster):

@@ -80,6 +80,7 @@ def node(tmp_path_factory):
             recorder=$(/busybox pidof lookback)
             nsenter --target "$recorder" --net /busybox wget -q http://127.0.0.1:9464/metrics
             cat "/proc/$recorder/status" >status
+            cat "/proc/$recorder/oom_score_adj" >oom_score_adj
             cat "/proc/$recorder/mountinfo" >mounts
             cat /var/log/containers/lookback-*.log >log
         """, seconds=900)
@@ -123,6 +124,10 @@ def test_the_recorder_is_confined_and_holds_no_other_pods_root(node):
     assert int(status["CapEff"], 16).bit_count() == len(granted)
     assert status["Seccomp"] == "2"
     assert node.read("mounts").count(" - overlay ") == 1
+
+
+def test_the_oom_killer_takes_the_recorder_last(node):
+    assert node.read("oom_score_adj") == "-997\n"
 
 
 def test_metrics_are_served_on_the_pods_network(node):

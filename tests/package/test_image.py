@@ -1,5 +1,7 @@
 """The image, run by podman as docs/install.md says."""
+import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +12,16 @@ from support.tools import BUILD, ROOT, events
 pytestmark = [pytest.mark.timing, pytest.mark.xdist_group("guest")]
 
 
+def newer_seccomp_profile():
+    """Debian's, with the rule for perf_event_open that containers/common has from 0.60."""
+    profile = json.loads(Path("/usr/share/containers/seccomp.json").read_text())
+    for rule in profile["syscalls"]:
+        rule["names"] = [name for name in rule["names"] if name != "perf_event_open"]
+    profile["syscalls"].append({"names": ["perf_event_open"], "action": "SCMP_ACT_ALLOW",
+                                "includes": {"caps": ["CAP_PERFMON"]}})
+    return json.dumps(profile)
+
+
 @pytest.fixture(scope="module")
 def recorded(host):
     commands = re.search(r"```sh\n(podman load.*?)```", (ROOT / "docs/install.md").read_text(),
@@ -17,6 +29,8 @@ def recorded(host):
     start, snap = commands.replace("build/", f"{BUILD}/").strip().rsplit("\n", 1)
     return host.run(f"""
         lookback() {{ {BUILD}/lookback-static "$@"; }}
+        echo '{newer_seccomp_profile()}' >/etc/containers/seccomp.json
+        trap 'rm /etc/containers/seccomp.json' EXIT
         {start}
         patience=180
         wait_until test -S /var/lib/lookback/control

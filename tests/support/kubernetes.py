@@ -10,6 +10,14 @@ import yaml
 from support.tools import ROOT, need, need_conda, wait_until
 
 MANIFESTS = ROOT / "packaging/kubernetes"
+# As on GKE.
+CRITICAL_PODS_NEED_A_QUOTA = {
+    "apiVersion": "apiserver.config.k8s.io/v1", "kind": "AdmissionConfiguration",
+    "plugins": [{"name": "ResourceQuota", "configuration": {
+        "apiVersion": "apiserver.config.k8s.io/v1", "kind": "ResourceQuotaConfiguration",
+        "limitedResources": [{"resource": "pods", "matchScopes": [
+            {"scopeName": "PriorityClass", "operator": "In",
+             "values": ["system-node-critical"]}]}]}}]}
 
 
 def kubernetes_program(name):
@@ -43,6 +51,7 @@ class ControlPlane(contextlib.ExitStack):
                         "-out", key], check=True)
         tokens.write_text(f"{token},operator,1,system:masters\n")
         self._write_config(port, token)
+        (self.directory / "admission.json").write_text(json.dumps(CRITICAL_PODS_NEED_A_QUOTA))
         self._serve("etcd", f"--data-dir={self.directory}/etcd",
                     f"--listen-client-urls=http://127.0.0.1:{store}",
                     f"--advertise-client-urls=http://127.0.0.1:{store}",
@@ -51,12 +60,13 @@ class ControlPlane(contextlib.ExitStack):
                     "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",
                     f"--secure-port={port}", "--endpoint-reconciler-type=none",
                     f"--cert-dir={self.directory}", f"--token-auth-file={tokens}",
+                    f"--admission-control-config-file={self.directory}/admission.json",
                     "--authorization-mode=RBAC", "--service-account-issuer=lookback-test",
                     f"--service-account-key-file={key}",
                     f"--service-account-signing-key-file={key}")
         wait_until(self._is_ready, "the API server is ready", seconds=180)
         self._serve("kube-controller-manager", f"--kubeconfig={self.config}", "--secure-port=0",
-                    "--leader-elect=false", "--controllers=daemonset,serviceaccount")
+                    "--leader-elect=false", "--controllers=daemonset,resourcequota,serviceaccount")
 
     def kubectl(self, *arguments, check=True, **options):
         result = subprocess.run(
