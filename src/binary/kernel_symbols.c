@@ -219,11 +219,6 @@ void lb_kernel_symbols_remove(struct lb_kernel_symbols *symbols, uint64_t start)
 	lb_code_ranges_evict(&symbols->announced, start, 1);
 }
 
-bool lb_kernel_symbols_is_announced(const struct lb_kernel_symbols *symbols, uint64_t address)
-{
-	return lb_code_ranges_find(&symbols->announced, address);
-}
-
 size_t lb_kernel_symbols_count(const struct lb_kernel_symbols *symbols)
 {
 	return symbols->listed.symbols.count;

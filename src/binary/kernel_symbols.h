@@ -24,8 +24,6 @@ bool lb_kernel_symbols_find(struct lb_kernel_symbols *symbols, uint64_t address,
 void lb_kernel_symbols_add(struct lb_kernel_symbols *symbols, uint64_t start, uint64_t size,
 			   const char *name, const char *module);
 void lb_kernel_symbols_remove(struct lb_kernel_symbols *symbols, uint64_t start);
-/* Whether the name at `address` came from lb_kernel_symbols_add(). */
-bool lb_kernel_symbols_is_announced(const struct lb_kernel_symbols *symbols, uint64_t address);
 
 /* How many functions kallsyms gave. */
 size_t lb_kernel_symbols_count(const struct lb_kernel_symbols *symbols);

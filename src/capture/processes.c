@@ -171,6 +171,7 @@ static struct lb_error *report_loss(struct lb_processes *processes, uint64_t sin
 	processes->overloaded = false;
 	lb_map_clear(&processes->namespaces);
 	lb_map_clear(&processes->inspector.parents);
+	lb_kernel_miss_changes(&capture->resolver->kernel);
 	queue_change(processes, &(struct lb_change){LB_CHANGE_LOSS_BEGINS, .time = since});
 	queue_change(processes,
 		     &(struct lb_change){LB_CHANGE_RECORDS_LOST, .time = gap.range.until});

@@ -5,10 +5,13 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 
+#include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/text.h"
 
 #define MAX_FUNCTIONS_OF_A_PROGRAM 256
 #define MAX_FUNCTIONS 65536
+#define TAGGED_LENGTH (sizeof("bpf_prog_0123456789abcdef") - 1)
 
 /* Ids only grow. 0 where there is none after `id`. */
 static uint32_t next_program(uint32_t id)
@@ -36,8 +39,29 @@ static bool get_info(uint32_t id, struct bpf_prog_info *info)
 	return fd >= 0 && syscall(SYS_bpf, BPF_OBJ_GET_INFO_BY_FD, &request, sizeof(request)) == 0;
 }
 
+static void add_function(struct lb_bpf_programs *programs, struct lb_bpf_function function,
+			 uint32_t size, const char *name)
+{
+	/* A program is dated before it is verified, when its place may still be another's. */
+	bool took_over =
+		lb_code_ranges_overlap(&programs->code, function.start, function.start + size - 1);
+	struct lb_range added = {function.loaded, took_over ? lb_now() : function.loaded};
+
+	lb_code_ranges_evict(&programs->code, function.start, size);
+	if (programs->functions.count == MAX_FUNCTIONS ||
+	    !lb_vector_push(&programs->functions, function))
+		return;
+
+	struct lb_code_range *code =
+		lb_code_ranges_add(&programs->code, function.start, size, name);
+
+	if (code)
+		code->added = added;
+	programs->changed_at = LB_MAX(programs->changed_at, added.until);
+}
+
 /* Named as kallsyms names a program that has no BTF. */
-static void add_program(struct lb_bpf_programs *programs, uint32_t id, bool pending)
+static void add_program(struct lb_bpf_programs *programs, uint32_t id)
 {
 	uint64_t starts[MAX_FUNCTIONS_OF_A_PROGRAM] = {0}, tags[LB_COUNT(starts)] = {0};
 	uint32_t sizes[LB_COUNT(starts)] = {0};
@@ -50,19 +74,31 @@ static void add_program(struct lb_bpf_programs *programs, uint32_t id, bool pend
 	info.prog_tags = (uintptr_t)tags;
 	if (!get_info(id, &info))
 		return;
-	for (size_t i = 0; i < LB_MIN(info.nr_jited_ksyms, LB_COUNT(starts)) && starts[i]; i++) {
-		struct lb_bpf_function function = {starts[i], sizes[i], id, pending};
-		const char *name = i ? "F" : info.name;
 
-		snprintf(function.name, sizeof(function.name), "bpf_prog_%016" PRIx64 "%s%.16s",
-			 __builtin_bswap64(tags[i]), name[0] ? "_" : "", name);
-		if (programs->functions.count == MAX_FUNCTIONS ||
-		    !lb_vector_push(&programs->functions, function))
-			return;
+	uint64_t age = lb_sub_or_zero(lb_read_clock(CLOCK_BOOTTIME), info.load_time);
+	uint64_t loaded = lb_sub_or_zero(lb_now(), age);
+
+	for (size_t i = 0; i < LB_MIN(info.nr_jited_ksyms, LB_COUNT(starts)) && starts[i]; i++) {
+		const char *own = i ? "" : info.name;
+		char name[TAGGED_LENGTH + 1 + BPF_OBJ_NAME_LEN];
+
+		snprintf(name, sizeof(name), "bpf_prog_%016" PRIx64 "%s%.15s",
+			 __builtin_bswap64(tags[i]), own[0] ? "_" : "", own);
+		add_function(programs, (struct lb_bpf_function){starts[i], loaded, id}, sizes[i],
+			     name);
 	}
 }
 
-static bool drop_unloaded(struct lb_bpf_programs *programs, struct lb_kernel_symbols *symbols)
+static void drop_function(struct lb_bpf_programs *programs, const struct lb_bpf_function *function)
+{
+	const struct lb_code_range *code =
+		lb_code_ranges_overlap(&programs->code, function->start, function->start);
+
+	if (code && code->added.since == function->loaded)
+		lb_code_ranges_evict(&programs->code, function->start, 1);
+}
+
+static bool drop_unloaded(struct lb_bpf_programs *programs)
 {
 	size_t count = programs->functions.count, kept = 0;
 	uint32_t loaded = 0;
@@ -73,50 +109,41 @@ static bool drop_unloaded(struct lb_bpf_programs *programs, struct lb_kernel_sym
 			loaded = next_program(function->program - 1) ?: UINT32_MAX;
 		if (loaded == function->program)
 			programs->functions.items[kept++] = *function;
-		else if (symbols)
-			lb_kernel_symbols_remove(symbols, function->start);
+		else
+			drop_function(programs, function);
 	}
 	programs->functions.count = kept;
 	return kept != count;
 }
 
-/* One that a record has announced is there already, and perhaps under a longer name. */
-static bool is_named(struct lb_kernel_symbols *symbols, const struct lb_bpf_function *function)
+bool lb_bpf_programs_update(struct lb_bpf_programs *programs)
 {
-	const char *name, *module;
+	uint32_t before = programs->newest;
 
-	return lb_kernel_symbols_find(symbols, function->start, &name, &module) &&
-	       strncmp(name, function->name, strlen("bpf_prog_0123456789abcdef")) == 0 &&
-	       lb_kernel_symbols_is_announced(symbols, function->start);
+	for (uint32_t id; (id = next_program(programs->newest)); programs->newest = id)
+		add_program(programs, id);
+	return drop_unloaded(programs) || programs->newest != before;
 }
 
-bool lb_bpf_programs_update(struct lb_bpf_programs *programs, struct lb_kernel_symbols *symbols,
-			    uint64_t since)
+const struct lb_code_range *lb_bpf_programs_find(const struct lb_bpf_programs *programs,
+						 uint64_t address, uint64_t time)
 {
-	bool changed = drop_unloaded(programs, symbols);
+	const struct lb_code_range *code =
+		lb_code_ranges_overlap(&programs->code, address, address);
 
-	if (changed)
-		programs->unloaded_at = lb_now();
-	for (uint32_t id; (id = next_program(programs->newest)); programs->newest = id)
-		add_program(programs, id, symbols != NULL);
-	lb_vector_for_each(function, &programs->functions) {
-		if (!function->pending || !symbols || is_named(symbols, function)) {
-			function->pending = false;
-			continue;
-		}
-		/* Earlier samples may have been taken in the program whose place this one took. */
-		function->pending = since < programs->unloaded_at;
-		if (function->pending)
-			lb_kernel_symbols_remove(symbols, function->start);
-		else
-			lb_kernel_symbols_add(symbols, function->start, function->size,
-					      function->name, "bpf");
-		changed = true;
-	}
-	return changed;
+	return code && code->added.until <= time ? code : NULL;
+}
+
+bool lb_bpf_name_is_cut_from(const char *name, const char *full)
+{
+	size_t length = strlen(name);
+
+	return (length == TAGGED_LENGTH || length == TAGGED_LENGTH + BPF_OBJ_NAME_LEN) &&
+	       lb_starts_with(full, name);
 }
 
 void lb_bpf_programs_release(struct lb_bpf_programs *programs)
 {
 	lb_vector_release(&programs->functions);
+	lb_code_ranges_release(&programs->code);
 }

@@ -13,6 +13,7 @@ struct lb_kernel {
 	struct lb_kernel_names names;
 	struct lb_map frames; /* address -> frame id, with flags above it */
 	uint64_t generation;
+	uint64_t time; /* of the sample in hand */
 };
 
 struct lb_kernel_frame {
@@ -29,4 +30,6 @@ struct lb_kernel_frame lb_kernel_frame(struct lb_kernel *kernel, struct lb_catal
 /* A BPF program or trampoline came, or went if `name` is NULL. */
 void lb_kernel_change_symbol(struct lb_kernel *kernel, uint64_t start, uint64_t end,
 			     const char *name);
+/* Records that would have told of such changes may be lost. */
+void lb_kernel_miss_changes(struct lb_kernel *kernel);
 void lb_kernel_release(struct lb_kernel *kernel);

@@ -36,26 +36,23 @@ static void read_symbols(struct lb_kernel_names *names)
 	struct lb_error *error = fd < 0 ? lb_error_os(errno, "cannot read /proc/kallsyms")
 					: lb_kernel_symbols_read(fd, &symbols);
 
-	names->read_at = lb_now();
-	names->rested_at = LB_MAX(names->rested_at, names->read_at) + READ_INTERVAL;
+	names->previous_since = names->listed_since;
+	names->listed_since = lb_now();
+	names->rested_at = LB_MAX(names->rested_at, names->listed_since) + READ_INTERVAL;
 	if (lb_note_error(names->notes, lb_error_prefix(error, "kernel frames have no names")))
 		return;
 	if (!lb_kernel_symbols_count(symbols))
 		lb_note(names->notes, "kernel frames have no names: kernel.kptr_restrict hides "
 				      "their addresses; lower it, or grant CAP_SYSLOG");
-	lb_kernel_symbols_free(names->previous);
 	names->previous = names->symbols;
 	names->symbols = symbols;
 	names->listed_modules = names->loaded_modules;
-	names->expired = false;
 }
 
 static bool ensure_symbols(struct lb_kernel_names *names)
 {
-	if (!names->read_at) {
+	if (!names->listed_since) {
 		names->loaded_modules = hash_modules();
-		if (!names->hears_of_all_bpf)
-			lb_bpf_programs_update(&names->programs, NULL, 0);
 		read_symbols(names);
 	}
 	return names->symbols;
@@ -66,17 +63,12 @@ void lb_kernel_names_prepare(struct lb_kernel_names *names)
 	ensure_symbols(names);
 }
 
-bool lb_kernel_names_advance(struct lb_kernel_names *names, uint64_t horizon)
+void lb_kernel_names_advance(struct lb_kernel_names *names, uint64_t horizon)
 {
-	bool drop_previous = names->previous && names->expired;
-
-	if (drop_previous)
+	if (names->batch_end >= names->listed_since)
 		lb_kernel_symbols_free(LB_STEAL(names->previous));
-	names->expired = horizon >= names->read_at;
-	names->batch_start = names->batch_end;
 	names->batch_end = horizon;
 	names->checked_modules = names->checked_programs = false;
-	return drop_previous;
 }
 
 static bool check_programs(struct lb_kernel_names *names)
@@ -84,19 +76,29 @@ static bool check_programs(struct lb_kernel_names *names)
 	if (names->checked_programs || names->hears_of_all_bpf)
 		return false;
 	names->checked_programs = true;
-	return lb_bpf_programs_update(&names->programs, names->symbols, names->batch_start);
+	return lb_bpf_programs_update(&names->programs);
 }
 
 static bool check_modules(struct lb_kernel_names *names)
 {
 	uint64_t before = names->loaded_modules;
+	bool was_listed = before == names->listed_modules;
 
 	names->checked_modules = true;
 	names->loaded_modules = hash_modules();
-	if (names->loaded_modules == names->listed_modules ||
-	    names->rested_at > lb_now() + READ_BURST * READ_INTERVAL)
-		return names->loaded_modules != before;
-	read_symbols(names);
+
+	bool must_read = names->loaded_modules != names->listed_modules &&
+			 names->rested_at <= lb_now() + READ_BURST * READ_INTERVAL;
+
+	if (!must_read && names->loaded_modules == before)
+		return false;
+	lb_kernel_symbols_free(LB_STEAL(names->previous));
+	if (must_read)
+		read_symbols(names);
+	else
+		names->listed_since = lb_now();
+	if (!was_listed)
+		lb_kernel_symbols_free(LB_STEAL(names->previous));
 	return true;
 }
 
@@ -120,27 +122,55 @@ bool lb_kernel_names_check(struct lb_kernel_names *names, uint64_t address)
 	return check_modules(names) || changed;
 }
 
-bool lb_kernel_names_find(struct lb_kernel_names *names, uint64_t address, const char **name,
-			  const char **module)
+uint64_t lb_kernel_names_changed_at(const struct lb_kernel_names *names)
+{
+	return LB_MAX(names->listed_since, names->programs.changed_at);
+}
+
+/* Between two lists, code that neither has may have been in the place of any that only one has. */
+static bool was_there(struct lb_kernel_names *names, uint64_t address, uint64_t time,
+		      const char *name, const char *module)
 {
 	const char *old_name, *old_module;
 
+	return time >= names->listed_since ||
+	       (names->previous && time >= names->previous_since &&
+		lb_kernel_symbols_find(names->previous, address, &old_name, &old_module) &&
+		strcmp(name, old_name) == 0 && strcmp(module, old_module ?: "") == 0);
+}
+
+static const char *full_name(struct lb_kernel_names *names, const struct lb_code_range *function)
+{
+	const char *name, *module;
+
+	return lb_kernel_symbols_find(names->symbols, function->first, &name, &module) &&
+			       lb_bpf_name_is_cut_from(function->name, name)
+		       ? name
+		       : function->name;
+}
+
+bool lb_kernel_names_find(struct lb_kernel_names *names, uint64_t address, uint64_t time,
+			  const char **name, const char **module)
+{
+	const struct lb_code_range *function =
+		lb_bpf_programs_find(&names->programs, address, time);
+
 	if (!ensure_symbols(names))
 		return false;
-
-	bool found = lb_kernel_symbols_find(names->symbols, address, name, module);
-
-	/* The sample may be from before or after the change: two different answers make none. */
-	if (names->previous &&
-	    lb_kernel_symbols_find(names->previous, address, &old_name, &old_module)) {
-		if (found &&
-		    (strcmp(*name, old_name) != 0 || strcmp(*module ?: "", old_module ?: "") != 0))
-			return false;
-		*name = old_name;
-		*module = old_module;
-		found = true;
+	if (function) {
+		*name = full_name(names, function);
+		*module = "bpf";
+		return true;
 	}
-	return found && (!is_module(*module) || names->loaded_modules == names->listed_modules);
+	if (!lb_kernel_symbols_find(names->symbols, address, name, module))
+		return false;
+	if (!*module)
+		return true;
+
+	bool up_to_date = is_module(*module) ? names->loaded_modules == names->listed_modules
+					     : names->hears_of_all_bpf;
+
+	return up_to_date && was_there(names, address, time, *name, *module);
 }
 
 static void announce_to(struct lb_kernel_symbols *symbols, uint64_t start, uint64_t end,

@@ -131,6 +131,7 @@ void lb_resolve_stack(struct lb_resolver *resolver, struct lb_thread *thread,
 	struct kernel_stack kernel;
 	lb_id user = 0;
 
+	resolver->kernel.time = sample->time;
 	lb_chain_split(sample, &kernel_chain, &user_chain);
 	if (resolver->callers && !thread->process->exec_time) {
 		kernel_chain.length = LB_MIN(kernel_chain.length, LB_MAX_KERNEL_FRAMES);
