@@ -5,6 +5,7 @@
 struct process {
 	struct lb_jit_map *map; /* NULL for most */
 	struct lb_map stacks;	/* as recorded -> as named */
+	bool ambiguous;
 };
 
 static struct lb_error *add_process(struct lb_late_maps *maps, int32_t pid, struct process **added)
@@ -19,19 +20,23 @@ static struct lb_error *add_process(struct lb_late_maps *maps, int32_t pid, stru
 	if (fd < 0)
 		return NULL;
 	LB_TRY(lb_jit_map_new(&process->map));
-	lb_jit_map_update(process->map, fd);
+	lb_jit_map_update(process->map, fd, NULL, 0);
 	if (lb_jit_map_is_partial(process->map))
-		lb_note(maps->notes, "perf-%d.map is too large: only a part of it was used", pid);
+		lb_note(maps->notes, "perf-%d.map is too large: some frames have no names", pid);
 	return NULL;
 }
 
-static lb_id name_frame(struct lb_catalog *catalog, const struct lb_jit_map *map, lb_id id)
+static lb_id name_frame(struct lb_catalog *catalog, struct process *process, lb_id id)
 {
 	struct lb_frame frame = *lb_get_frame(catalog, id);
-	const char *name = lb_jit_map_name(map, frame.offset);
 
-	if (!name || !(frame.flags & LB_FRAME_UNNAMED) ||
+	if (!(frame.flags & LB_FRAME_UNNAMED) ||
 	    lb_get_module(catalog, frame.module)->kind != LB_MODULE_ANONYMOUS)
+		return id;
+
+	const char *name = lb_jit_map_name(process->map, frame.offset, 0, &process->ambiguous);
+
+	if (!name)
 		return id;
 	frame.function = lb_add_string(catalog, name);
 	frame.flags &= ~LB_FRAME_UNNAMED;
@@ -47,7 +52,7 @@ static lb_id name_stack(struct lb_catalog *catalog, struct process *process, lb_
 	if (named || !id)
 		return named;
 	stack.caller = name_stack(catalog, process, stack.caller);
-	stack.frame = name_frame(catalog, process->map, stack.frame);
+	stack.frame = name_frame(catalog, process, stack.frame);
 	named = lb_add_stack(catalog, stack);
 	if (named)
 		lb_map_put(&process->stacks, id, named);
@@ -60,8 +65,14 @@ struct lb_error *lb_late_maps_apply(struct lb_late_maps *maps, int32_t pid, lb_i
 
 	if (!process)
 		LB_TRY(add_process(maps, pid, &process));
-	if (process->map)
-		*stack = name_stack(maps->catalog, process, *stack);
+	if (!process->map)
+		return NULL;
+
+	bool noted = process->ambiguous;
+
+	*stack = name_stack(maps->catalog, process, *stack);
+	if (process->ambiguous && !noted)
+		lb_note(maps->notes, LB_JIT_MAP_AMBIGUOUS, pid);
 	return NULL;
 }
 

@@ -10,6 +10,8 @@ sources += files(
   'elf_symbols.c',
   'fingerprint.c',
   'go_table.c',
+  'jit_growth.c',
+  'jit_history.c',
   'jit_map.c',
   'kernel_symbols.c',
   'lines.c',

@@ -171,6 +171,7 @@ static struct lb_error *open_resolver(struct lb_capture *capture)
 	capture->resolver->kernel.is_ours = capture->resolver->files.vdso_is_ours = true;
 	capture->resolver->kernel.names.hears_of_all_bpf = capture->scope->kind == LB_SCOPE_ALL;
 	capture->resolver->jits.are_ours = true;
+	capture->resolver->jits.loop = capture->loop;
 	capture->resolver->callers = lb_known_callers_new();
 	capture->emitter.accept = emit_from_sink;
 	capture->resolver->waiting.exit = &capture->emitter;

@@ -21,6 +21,10 @@
 #define MAX_REST (2 * LB_MINUTE)
 /* A runtime maps code all the time, with or without a map to find. */
 #define SEARCH_INTERVAL (50 * LB_MILLISECOND)
+/* Once a reused address has cost a frame its name, the map's lines are dated this finely. */
+#define POLL_INTERVAL (20 * LB_MILLISECOND)
+#define POLL_TIME (10 * LB_SECOND)
+#define MEASURE_INTERVAL (500 * LB_MILLISECOND)
 #define MAP_IN_NOTES "a JIT's perf map"
 #define SAMPLES_PER_LOOK 8
 #define SIGHTINGS_FOR_HINT 3
@@ -29,6 +33,8 @@
 struct update {
 	int fd; /* its own; O_PATH */
 	struct lb_jit_map *map;
+	struct lb_jit_growth growth;
+	uint64_t needed_since;
 	uint64_t cost;
 	bool failed;
 };
@@ -36,7 +42,9 @@ struct update {
 struct jit {
 	struct lb_jit_file file;
 	struct lb_errand *errand;
-	struct update *update; /* the errand's job; NULL where there is no map */
+	struct update *update;	     /* the errand's job; NULL where there is no map */
+	struct lb_jit_growth growth; /* since the last update began */
+	uint64_t polled_until;
 	size_t memory;
 	uint64_t process; /* the serial of the one whose samples it has served */
 	uint64_t used;
@@ -71,7 +79,7 @@ static void run_update(void *job)
 
 	update->failed = fd < 0;
 	if (fd >= 0)
-		lb_jit_map_update(update->map, fd);
+		lb_jit_map_update(update->map, fd, &update->growth, update->needed_since);
 	lb_close(&update->fd);
 	update->cost = lb_read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
@@ -82,6 +90,7 @@ static void free_update(void *job)
 
 	lb_close(&update->fd);
 	lb_jit_map_free(update->map);
+	lb_vector_release(&update->growth.sizes);
 	free(update);
 }
 
@@ -102,6 +111,7 @@ static void free_jit(struct lb_jits *jits, struct jit *jit)
 {
 	drop_map(jits, jit);
 	lb_jit_file_release(&jit->file);
+	lb_vector_release(&jit->growth.sizes);
 	free(jit);
 }
 
@@ -140,6 +150,38 @@ static struct jit *locate(struct lb_jits *jits, pid_t pid, pid_t tid)
 	return NULL;
 }
 
+static bool measure(struct jit *jit, struct statx *status)
+{
+	uint64_t asked = lb_now();
+
+	return jit->file.fd >= 0 && lb_file_status(jit->file.fd, status) &&
+	       lb_jit_growth_add(&jit->growth, status, asked);
+}
+
+static void poll_sizes(struct lb_timer *timer)
+{
+	struct lb_jits *jits = LB_CONTAINER_OF(timer, struct lb_jits, timer);
+	uint64_t now = lb_now();
+	bool any = false;
+
+	lb_map_for_each(entry, &jits->by_pid) {
+		struct jit *jit = entry->pointer;
+
+		if (now < jit->polled_until && !jit->finished)
+			any |= measure(jit, &(struct statx){0});
+	}
+	if (!any)
+		lb_timer_close(timer);
+}
+
+static void start_polling(struct lb_jits *jits, struct jit *jit)
+{
+	jit->polled_until = lb_now() + POLL_TIME;
+	if (!jits->timer.loop &&
+	    !lb_note_error(jits->notes, lb_timer_open(&jits->timer, jits->loop, poll_sizes)))
+		lb_timer_every(&jits->timer, POLL_INTERVAL);
+}
+
 void lb_jits_catch(struct lb_jits *jits, pid_t pid, pid_t tid)
 {
 	struct jit *jit = lb_map_get_pointer(&jits->by_pid, pid);
@@ -155,9 +197,10 @@ void lb_jits_catch(struct lb_jits *jits, pid_t pid, pid_t tid)
 		return;
 	jit->searched_at = lb_now();
 	lb_jit_file_reopen(&jit->file);
+	measure(jit, &(struct statx){0});
 }
 
-static struct lb_error *start_update(struct jit *jit)
+static struct lb_error *start_update(const struct lb_jits *jits, struct jit *jit)
 {
 	if (!jit->update) {
 		struct update *update = calloc(1, sizeof(*update));
@@ -172,6 +215,8 @@ static struct lb_error *start_update(struct jit *jit)
 		LB_TRY(lb_jit_map_new(&jit->update->map));
 	lb_close(&jit->update->fd);
 	jit->update->fd = lb_watched_fd(fcntl(jit->file.fd, F_DUPFD_CLOEXEC, 0));
+	lb_jit_growth_move(&jit->update->growth, &jit->growth);
+	jit->update->needed_since = jits->needed_since;
 	return lb_errand_start(jit->errand);
 }
 
@@ -201,8 +246,11 @@ static void read_map(struct lb_jits *jits, struct jit *jit)
 	jit->used = jit->read_at = lb_now();
 	jit->finished = !lb_jit_file_process_lives(&jit->file);
 	lb_jit_file_reopen(&jit->file);
-	if (jit->file.fd < 0 || !lb_file_status(jit->file.fd, &status) ||
-	    (!jit->behind && lb_inode_key(&status) == jit->inode_key))
+	if (!measure(jit, &status)) {
+		jit->behind = true;
+		return;
+	}
+	if (!jit->behind && lb_inode_key(&status) == jit->inode_key)
 		return;
 	jit->inode_key = lb_inode_key(&status);
 	jit->behind = true;
@@ -210,8 +258,8 @@ static void read_map(struct lb_jits *jits, struct jit *jit)
 		lb_note(jits->notes,
 			"some JIT-compiled code has no names: perf maps change too fast");
 	else
-		lb_note_error(jits->notes,
-			      lb_error_prefix(start_update(jit), "cannot read " MAP_IN_NOTES));
+		lb_note_error(jits->notes, lb_error_prefix(start_update(jits, jit),
+							   "cannot read " MAP_IN_NOTES));
 }
 
 /* False while the map is another thread's. */
@@ -250,10 +298,18 @@ static struct jit *find(struct lb_jits *jits, const struct lb_thread *thread)
 
 const char *lb_jits_name(struct lb_jits *jits, const struct lb_thread *thread, uint64_t address)
 {
-	const struct jit *jit = find(jits, thread);
+	struct jit *jit = find(jits, thread);
+	bool ambiguous = false;
 
-	return jit && jit->update && !jit->behind ? lb_jit_map_name(jit->update->map, address)
-						  : NULL;
+	if (!jit || !jit->update || jit->behind)
+		return NULL;
+
+	const char *name =
+		lb_jit_map_name(jit->update->map, address, jits->sample_time, &ambiguous);
+
+	if (ambiguous)
+		start_polling(jits, jit);
+	return name;
 }
 
 static const struct runtime *runtime_of(struct lb_file *file)
@@ -329,8 +385,19 @@ static bool free_if_unused(struct lb_map_entry *entry, void *context)
 
 void lb_jits_advance(struct lb_jits *jits, const struct lb_tasks *tasks, bool samples_wait)
 {
+	uint64_t now = lb_now();
+
 	lb_map_remove_if(&jits->by_pid, free_if_unused,
-			 &(struct sweep){jits, tasks, lb_now(), samples_wait});
+			 &(struct sweep){jits, tasks, now, samples_wait});
+	jits->needed_since =
+		LB_MAX(jits->needed_since,
+		       lb_sub_or_zero(jits->sample_time, samples_wait ? LB_LONGEST_WAIT : 0));
+	if (now < jits->measured_at + MEASURE_INTERVAL)
+		return;
+	/* A process that is seldom sampled would have its lines dated by its last two samples. */
+	jits->measured_at = now;
+	lb_map_for_each(entry, &jits->by_pid)
+		measure(entry->pointer, &(struct statx){0});
 }
 
 void lb_jits_release(struct lb_jits *jits)
@@ -338,4 +405,5 @@ void lb_jits_release(struct lb_jits *jits)
 	lb_map_for_each(entry, &jits->by_pid)
 		free_jit(jits, entry->pointer);
 	lb_map_release(&jits->by_pid);
+	lb_timer_close(&jits->timer);
 }

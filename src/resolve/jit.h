@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/notes.h"
+#include "base/timer.h"
 #include "resolve/tasks.h"
 
 #define LB_MAX_JIT_PROCESSES 256
@@ -12,10 +13,14 @@ struct lb_jits {
 	bool are_ours; /* the processes run on this host, now */
 	struct lb_notes *notes;
 	struct lb_patience *patience;
+	struct lb_loop *loop;
+	struct lb_timer timer; /* open while the size of any map is polled */
 	struct lb_map by_pid;
 	size_t memory;
 	uint64_t rested_at; /* when the reading so far will have been paid for */
 	uint64_t sample_time;
+	uint64_t needed_since; /* few samples are still to come from before this */
+	uint64_t measured_at;  /* the sizes of all maps */
 	uint64_t samples;
 	uint8_t sightings[8]; /* of each known runtime, without its map */
 };

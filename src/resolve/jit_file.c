@@ -7,13 +7,12 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "binary/jit_growth.h"
 #include "host/locate.h"
 #include "host/mapped_file.h"
 #include "host/proc.h"
 
 #define START_TIME_FIELD 22
-/* File times lag behind by up to a timer tick. */
-#define FILE_CLOCK_LAG (20 * LB_MILLISECOND)
 
 static bool read_start_time(int proc_fd, uint64_t *started)
 {
@@ -68,7 +67,7 @@ static bool is_by_process(const struct lb_jit_file *file, int fd)
 
 	return lb_file_status(fd, &map) && S_ISREG(map.stx_mode) &&
 	       (map.stx_uid == file->owner || map.stx_uid == 0) &&
-	       map.stx_mtime.tv_sec * LB_SECOND + map.stx_mtime.tv_nsec + FILE_CLOCK_LAG >=
+	       map.stx_mtime.tv_sec * LB_SECOND + map.stx_mtime.tv_nsec + LB_FILE_CLOCK_LAG >=
 		       start_date;
 }
 

@@ -162,7 +162,7 @@ def test_a_debug_file_serves_only_the_container_that_has_it(tmp_path):
 MAPS = {
     "good": ("echo $line >$map", True),
     "among rubbish": ("(head -c 9000 /dev/urandom; echo; echo $line; printf 12) >$map", True),
-    "huge": ("truncate -s 1T $map; (echo; echo $line) >>$map", True),
+    "huge": ("truncate -s 1T $map; (echo; echo $line) >>$map; sleep 0.1", True),
     "fifo": ("mkfifo $map", False),
     "symlink out": ("echo $line >outside; ln -s $PWD/outside $map", False),
     "stale": ("echo $line >$map; touch -d '1 hour ago' $map", False),

@@ -195,7 +195,8 @@ def test_a_huge_perf_map(tmp_path):
     (tmp_path / "perf.data").write_bytes(made.pipe(made.mmap(1, 2**20, 2**20, "//anon", 1),
                                                    made.sample(1, 2**20, 2)))
     result = confined("events", tmp_path / "perf.data", "--symfs", tmp_path, status=0)
-    assert json.loads(result.stdout)["stack"] == ["newest"] and "too large" in result.stderr
+    assert json.loads(result.stdout)["stack"] == ["[anon]+0x100000"]
+    assert "too large" in result.stderr
 
 
 def test_an_endless_config_file():

@@ -14,9 +14,9 @@ static void grow(struct lb_jit_map *map, const uint8_t *data, size_t size)
 
 	for (size_t piece = 1; piece <= PIECES; piece++) {
 		REQUIRE(lb_write_all_at(fd, data, size * piece / PIECES, 0));
-		lb_jit_map_update(map, fd);
+		lb_jit_map_update(map, fd, NULL, 0);
 	}
-	REQUIRE(!lb_jit_map_update(map, fd));
+	REQUIRE(!lb_jit_map_update(map, fd, NULL, 0));
 }
 
 /* A name is the text of a line, or the start of a long one. */
@@ -38,13 +38,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	REQUIRE_OK(lb_jit_map_new(&whole));
 	REQUIRE_OK(lb_jit_map_new(&grown));
 	REQUIRE_OK(lb_kernel_symbols_read_unpacked(fd, &kernel));
-	lb_jit_map_update(whole, fd);
+	lb_jit_map_update(whole, fd, NULL, 0);
 	grow(grown, data, size);
 	REQUIRE(lb_jit_map_memory(whole) == lb_jit_map_memory(grown));
 	for (size_t i = 0; rest && i < MAX_LOOKUPS; i++) {
 		uint64_t address = strtoull(strsep(&rest, "\n"), NULL, 16) + i % 2;
-		const char *name = lb_jit_map_name(whole, address), *module;
-		const char *same = lb_jit_map_name(grown, address);
+		const char *name = lb_jit_map_name(whole, address, 0, &(bool){0}), *module;
+		const char *same = lb_jit_map_name(grown, address, 0, &(bool){0});
 
 		REQUIRE(name ? same && strcmp(name, same) == 0 : !same);
 		if (name)

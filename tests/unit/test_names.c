@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/demangle.h"
@@ -167,63 +168,160 @@ static void hidden_kernel_addresses_give_no_names(void **state)
 	assert_string_equal(kernel_name(symbols, 0xffffffff81000000), "-");
 }
 
-static const char *jit_name(const struct lb_jit_map *map, uint64_t address)
+/* A perf map that is measured after each write, as the recorder does. */
+struct watched {
+	int fd;
+	struct lb_jit_map *map;
+	struct lb_jit_growth growth;
+};
+
+static void unwatch(struct watched *watched)
 {
-	return lb_jit_map_name(map, address) ?: "-";
+	lb_close(&watched->fd);
+	lb_jit_map_free(watched->map);
+	lb_vector_release(&watched->growth.sizes);
 }
 
-static void jit_map_grows_and_the_newest_entry_wins(void **state)
+/* Gives a time at which the file is known to be as it is now. */
+static uint64_t measure(struct watched *watched)
 {
-	LB_AUTOCLOSE int fd = file_with("1000 100 old\n0x2000 0X1A void A.b(int)\r\nrubbish\n"
-					"ffffffffffffffff 10 wraps\n10000000000000000 1 long\n"
-					"3000 0 empty\n4000 10\n1080 10 ne");
+	struct statx status;
+	uint64_t time = 0;
+
+	for (int look = 0; look < 2; look++) {
+		time = lb_now();
+
+		uint64_t asked = lb_now();
+
+		assert_int_equal(statx(watched->fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS, &status),
+				 0);
+		assert_true(lb_jit_growth_add(&watched->growth, &status, asked));
+	}
+	return time;
+}
+
+static uint64_t write_lines(struct watched *watched, const char *text)
+{
+	append(watched->fd, text);
+	return measure(watched);
+}
+
+static bool update(struct watched *watched, uint64_t needed_since)
+{
+	struct lb_jit_growth growth = {0};
+
+	if (!watched->map)
+		assert_ok(lb_jit_map_new(&watched->map));
+	lb_jit_growth_move(&growth, &watched->growth);
+
+	bool changed = lb_jit_map_update(watched->map, watched->fd, &growth, needed_since);
+
+	lb_vector_release(&growth.sizes);
+	return changed;
+}
+
+/* "?" where it may have had several. */
+static const char *jit_name(const struct lb_jit_map *map, uint64_t address, uint64_t time)
+{
+	bool ambiguous = false;
+
+	return lb_jit_map_name(map, address, time, &ambiguous) ?: ambiguous ? "?" : "-";
+}
+
+static void jit_map_grows_and_skips_rubbish(void **state)
+{
+	LB_CLEANUP(unwatch) struct watched it = {file_with("")};
+	uint64_t time = write_lines(&it, "1000 100 old\n0x2000 0X1A void A.b(int)\r\nrubbish\n"
+					 "ffffffffffffffff 10 wraps\n10000000000000000 1 long\n"
+					 "3000 0 empty\n4000 10\n1080 10 ne");
+
+	assert_true(update(&it, 0));
+	assert_false(update(&it, 0));
+	assert_string_equal(jit_name(it.map, 0x1080, time), "old");
+	assert_string_equal(jit_name(it.map, 0x1100, time), "-");
+	assert_string_equal(jit_name(it.map, 0x2019, time), "void A.b(int)");
+	for (uint64_t address = 0; address < 0x5000; address += 0x1000)
+		assert_int_equal(*jit_name(it.map, address, time) == '-',
+				 address != 0x1000 && address != 0x2000);
+	time = write_lines(&it, "w\n");
+	assert_true(update(&it, 0));
+	assert_string_equal(jit_name(it.map, 0x1080, time), "new");
+	assert_string_equal(jit_name(it.map, 0x1000, time), "-");
+}
+
+static void jit_map_gives_the_name_of_the_time(void **state)
+{
+	LB_CLEANUP(unwatch) struct watched it = {file_with("")};
+	uint64_t first = write_lines(&it, "1000 100 first\n2000 10 lasting\n"), between = lb_now();
+	uint64_t second = write_lines(&it, "1000 10 second\n2000 10 lasting\n");
+	uint64_t third = write_lines(&it, "1000 100 third\n");
+
+	assert_true(update(&it, 0));
+	assert_string_equal(jit_name(it.map, 0x1000, first), "first");
+	assert_string_equal(jit_name(it.map, 0x1000, between), "?");
+	assert_string_equal(jit_name(it.map, 0x1080, between), "first");
+	assert_string_equal(jit_name(it.map, 0x2000, between), "lasting");
+	assert_string_equal(jit_name(it.map, 0x1000, second), "second");
+	assert_string_equal(jit_name(it.map, 0x1000, third), "third");
+
+	/* A sample that comes later than any was expected. */
+	write_lines(&it, "3000 10 other\n");
+	assert_true(update(&it, third));
+	assert_string_equal(jit_name(it.map, 0x1000, first), "-");
+	assert_string_equal(jit_name(it.map, 0x2000, first), "lasting");
+}
+
+static void jit_map_without_times_names_what_it_lists_once(void **state)
+{
+	LB_AUTOCLOSE int fd = file_with("1000 100 wide\n1000 10 narrow\n1080 10 beside\n"
+					"2000 10 same\n2000 20 same\n");
 	LB_OWNED(lb_jit_map) map = NULL;
 
 	assert_ok(lb_jit_map_new(&map));
-	assert_true(lb_jit_map_update(map, fd));
-	assert_false(lb_jit_map_update(map, fd));
-	assert_string_equal(jit_name(map, 0x1080), "old");
-	assert_string_equal(jit_name(map, 0x1100), "-");
-	assert_string_equal(jit_name(map, 0x2019), "void A.b(int)");
-	for (uint64_t address = 0; address < 0x5000; address += 0x1000)
-		assert_int_equal(!lb_jit_map_name(map, address),
-				 address != 0x1000 && address != 0x2000);
-	append(fd, "w\n");
-	assert_true(lb_jit_map_update(map, fd));
-	assert_string_equal(jit_name(map, 0x1080), "new");
-	assert_string_equal(jit_name(map, 0x1000), "-");
+	assert_true(lb_jit_map_update(map, fd, NULL, 0));
+	assert_string_equal(jit_name(map, 0x1000, 0), "?");
+	assert_string_equal(jit_name(map, 0x1080, 0), "?");
+	assert_string_equal(jit_name(map, 0x1040, 0), "wide");
+	assert_string_equal(jit_name(map, 0x2000, 0), "same");
 }
 
 static void jit_map_starts_again_when_rewritten(void **state)
 {
-	static const char *const versions[] = {"1000 10 first\n", "2000 10 b\n",
-					       "3000 10 c\n5000 10 longer than before\n"};
-	LB_AUTOCLOSE int fd = file_with("");
-	LB_OWNED(lb_jit_map) map = NULL;
+	static const char *const versions[] = {
+		"9000 10 kept\n1000 10 first\n8000 10 a\n", "9000 10 kept\n2000 10 b\n8000 10 b\n",
+		"9000 10 kept\n3000 10 c\n8000 10 longer than before\n"};
+	LB_CLEANUP(unwatch) struct watched it = {file_with("")};
 
-	assert_ok(lb_jit_map_new(&map));
 	for (size_t i = 0; i < LB_COUNT(versions); i++) {
-		assert_int_equal(ftruncate(fd, 0), 0);
-		append(fd, versions[i]);
-		assert_true(lb_jit_map_update(map, fd));
-		assert_null(lb_jit_map_name(map, 0x1000 * i));
-		assert_non_null(lb_jit_map_name(map, 0x1000 * (i + 1)));
+		uint64_t before = lb_now();
+
+		assert_int_equal(ftruncate(it.fd, 0), 0);
+
+		uint64_t after = write_lines(&it, versions[i]);
+
+		assert_true(update(&it, 0));
+		assert_string_equal(jit_name(it.map, 0x1000 * i, after), "-");
+		assert_string_not_equal(jit_name(it.map, 0x1000 * (i + 1), after), "-");
+		assert_string_equal(jit_name(it.map, 0x8000, before), i ? "-" : "a");
+		assert_string_equal(jit_name(it.map, 0x9000, before), "kept");
 	}
 }
 
 static void jit_map_reads_only_the_end_of_a_huge_file(void **state)
 {
-	LB_AUTOCLOSE int fd = file_with("1000 10 early\n");
-	LB_OWNED(lb_jit_map) map = NULL;
+	LB_CLEANUP(unwatch) struct watched it = {file_with("")};
+	uint64_t early = write_lines(&it, "1000 10 early\n");
 
-	assert_ok(lb_jit_map_new(&map));
-	assert_true(lb_jit_map_update(map, fd));
-	assert_int_equal(ftruncate(fd, 1024 * LB_GIB), 0);
-	append(fd, "\n2000 10 late\n");
-	assert_true(lb_jit_map_update(map, fd));
-	assert_true(lb_jit_map_is_partial(map));
-	assert_string_equal(jit_name(map, 0x1000), "-");
-	assert_string_equal(jit_name(map, 0x2000), "late");
+	assert_true(update(&it, 0));
+	assert_int_equal(ftruncate(it.fd, 1024 * LB_GIB), 0);
+
+	uint64_t late = write_lines(&it, "\n2000 10 late\n");
+
+	assert_true(update(&it, 0));
+	assert_true(lb_jit_map_is_partial(it.map));
+	assert_string_equal(jit_name(it.map, 0x1000, late), "-");
+	assert_string_equal(jit_name(it.map, 0x2000, late), "late");
+	assert_string_equal(jit_name(it.map, 0x2000, early), "-");
 }
 
 static void a_file_that_shrinks_is_an_error(void **state)
@@ -250,7 +348,9 @@ int main(void)
 		cmocka_unit_test(names_kernel_text_and_nothing_beyond),
 		cmocka_unit_test(follows_bpf_programs),
 		cmocka_unit_test(hidden_kernel_addresses_give_no_names),
-		cmocka_unit_test(jit_map_grows_and_the_newest_entry_wins),
+		cmocka_unit_test(jit_map_grows_and_skips_rubbish),
+		cmocka_unit_test(jit_map_gives_the_name_of_the_time),
+		cmocka_unit_test(jit_map_without_times_names_what_it_lists_once),
 		cmocka_unit_test(jit_map_starts_again_when_rewritten),
 		cmocka_unit_test(jit_map_reads_only_the_end_of_a_huge_file),
 		cmocka_unit_test(a_file_that_shrinks_is_an_error),

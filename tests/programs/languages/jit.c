@@ -1,36 +1,16 @@
-/* The smallest JIT: it copies a loop into anonymous memory at a known address, and runs it. */
+/* jit MILLISECONDS: runs generated code, then waits for a character. It writes no map. */
+#include "jit.h"
+
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-
-#include "../spin.h"
-
-#define ADDRESS 0x10000000
-#define SIZE 4096
-
-#ifdef __x86_64__
-/* again: dec %rdi; jnz again; ret */
-static const unsigned char loop[] = {0x48, 0xff, 0xcf, 0x75, 0xfb, 0xc3};
-#else
-/* again: subs x0, x0, #1; b.ne again; ret */
-static const unsigned loop[] = {0xf1000400, 0x54ffffe1, 0xd65f03c0};
-#endif
 
 int main(int argc, char **argv)
 {
-	char *code = mmap((void *)ADDRESS, SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
-			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+	char *code = generate_loop();
 
-	if (argc != 2 || code == MAP_FAILED)
+	if (argc != 2 || !code)
 		return 1;
-	memcpy(code, loop, sizeof(loop));
-	__builtin___clear_cache(code, code + SIZE);
-
-	double end = thread_cpu_ms() + strtod(argv[1], NULL);
-
-	while (thread_cpu_ms() < end)
-		((void (*)(long))code)(1000000);
+	run_loop(code, strtod(argv[1], NULL));
 	getchar();
 	return 0;
 }
