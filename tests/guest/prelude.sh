@@ -52,3 +52,9 @@ stop_recorder() {
 	kill "$recorder"
 	wait "$recorder"
 }
+
+# answer_early: ends Guest.run() while the script goes on. The guest can then only be stopped.
+answer_early() {
+	/busybox dmesg -c >"${0%/*}/dmesg"
+	echo 0 >/dev/ttyS1
+}

@@ -13,6 +13,8 @@ MOUNT = """
     echo +pids >/sys/fs/cgroup/cgroup.subtree_control
     mkdir /disk
     mount -t ext4 /dev/vda /disk
+    # To a disk that has been idle the kernel writes back at once, and not after 30 s.
+    echo 0 >/proc/sys/vm/dirty_writeback_centisecs
 """
 RECORD = """
     mkdir /sys/fs/cgroup/shop
@@ -48,7 +50,7 @@ def test_a_power_cut_loses_five_seconds_at_most(host):
         sleep 5  # so that syncs which are any rarer cannot pass by luck
         lookback snap --dir history -o saved.lbk
         cat /proc/uptime
-        echo 0 >/dev/ttyS1  # ends run() while all goes on
+        answer_early
         while cat /proc/uptime; do /busybox usleep 50000; done
     """)
     host.stop()
@@ -58,8 +60,9 @@ def test_a_power_cut_loses_five_seconds_at_most(host):
         cp /disk/saved.lbk .
     """)
     recovered = served(after / "recovered.lbk")
-    print(f"lost {(cut - max(recovered)) / SECOND:.1f} s")
-    assert cut - 5 * SECOND < max(recovered)
+    lost = (cut - max(recovered)) / SECOND
+    print(f"lost {lost:.1f} s")
+    assert lost < 5
     assert not info(after / "saved.lbk")["damaged"]
     assert {time for time in served(after / "saved.lbk")
             if time < cut - 5 * SECOND} <= set(recovered)
