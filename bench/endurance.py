@@ -27,7 +27,7 @@ def seconds_until_unmounted(cgroup: Path, mount: Path) -> float:
     subprocess.run([*container(cgroup / "last"), shutil.copy("/bin/sleep", mount), "0.2"])
     start = time.monotonic()
     while subprocess.run(["umount", mount], capture_output=True).returncode:
-        time.sleep(0.05)
+        time.sleep(0.001)
     return time.monotonic() - start
 
 
@@ -49,10 +49,10 @@ def churn(cgroup: Path, scratch: Path, processes: int, containers: int) -> bool:
               f"the load's CPU, and reported {ask('status', '--dir', scratch / 'churn')['gaps']} "
               "gaps")
         busy = seconds_until_unmounted(cgroup, scratch / "mount")
-    print(f"a file system could be unmounted {busy:.1f} s after its last process")
+    print(f"a file system could be unmounted {busy * 1000:.0f} ms after its last process")
     return all([verdict("memory is flat", levels[-1][0] <= levels[1][0] + 3 * MB),
                 verdict("descriptors are flat", levels[-1][1] <= levels[0][1]),
-                verdict("an unmount waits at most 3 s", busy <= 3)])
+                verdict("an unmount waits at most 0.1 s", busy <= 0.1)])
 
 
 def kill_and_recover(cgroup: Path, directory: Path, seed: int) -> float:

@@ -56,8 +56,11 @@ static uint64_t recent_key(const struct lb_host_inspector *inspector,
 			   const struct lb_record *record)
 {
 	const struct lb_mmap_record *mapping = &record->mmap;
-	uint64_t words[] = {lb_map_get(&inspector->parents, record->pid), mapping->major,
-			    mapping->minor, mapping->inode, mapping->generation,
+	uint64_t words[] = {lb_map_get(&inspector->parents, record->pid),
+			    mapping->major,
+			    mapping->minor,
+			    mapping->inode,
+			    mapping->generation,
 			    lb_hash_bytes(mapping->path, strlen(mapping->path))};
 
 	return words[0] ? lb_hash_bytes(words, sizeof(words)) : 0;
@@ -124,6 +127,8 @@ struct lb_file *lb_inspect_mapped_file(struct lb_host_inspector *inspector,
 	if (record->mmap.executable && record->mmap.inode &&
 	    !(file = find_recent(inspector, record)))
 		file = find_afresh(inspector, record);
+	if (file)
+		lb_held_mounts_map(&inspector->mounts, file, record->tid);
 	return file ? file
 		    : lb_file_named(&inspector->capture->resolver->files, record->mmap.path, "");
 }
@@ -280,6 +285,7 @@ void lb_inspector_init(struct lb_host_inspector *inspector, struct lb_capture *c
 {
 	*inspector =
 		(struct lb_host_inspector){.hook = {inspect}, .capture = capture, .rings = rings};
+	lb_held_mounts_init(&inspector->mounts, capture);
 	capture->resolver->inspector = &inspector->hook;
 }
 
@@ -288,9 +294,19 @@ static bool was_applied(struct lb_map_entry *change, void *capture)
 	return change->value <= ((struct lb_capture *)capture)->harvested;
 }
 
+static bool drop_if_in_the_way(struct lb_map_entry *recent, void *mounts)
+{
+	if (!lb_held_mounts_in_the_way(mounts, recent->pointer))
+		return false;
+	lb_file_drop(recent->pointer);
+	return true;
+}
+
 void lb_inspector_caught_up(struct lb_host_inspector *inspector)
 {
 	lb_map_remove_if(&inspector->pending, was_applied, inspector->capture);
+	if (lb_held_mounts_review(&inspector->mounts))
+		lb_map_remove_if(&inspector->recent, drop_if_in_the_way, &inspector->mounts);
 	if (inspector->capture->harvested > inspector->recent_since + RECENT)
 		forget_recent(inspector);
 }
@@ -298,6 +314,7 @@ void lb_inspector_caught_up(struct lb_host_inspector *inspector)
 void lb_inspector_release(struct lb_host_inspector *inspector)
 {
 	forget_recent(inspector);
+	lb_held_mounts_release(&inspector->mounts);
 	lb_map_release(&inspector->parents);
 	lb_map_release(&inspector->pending);
 }

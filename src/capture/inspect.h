@@ -1,7 +1,7 @@
 /* Learns from the live host what records don't say. /proc tells of now, and records of the past. */
 #pragma once
 
-#include "capture/capture.h"
+#include "capture/held_mounts.h"
 #include "capture/rings.h"
 
 struct lb_host_inspector {
@@ -13,6 +13,7 @@ struct lb_host_inspector {
 	const struct lb_rings *rings; /* where more of those may be waiting */
 	struct lb_map recent;	      /* a parent and a mapping -> the file, held for a second */
 	uint64_t recent_since;
+	struct lb_held_mounts mounts;
 	struct lb_range blind; /* when records were last being lost */
 };
 

@@ -7,6 +7,7 @@ sources += files(
   'event_settings.c',
   'events.c',
   'faults.c',
+  'held_mounts.c',
   'inspect.c',
   'paced.c',
   'processes.c',

@@ -109,6 +109,8 @@ static void notice(struct lb_processes *processes, const struct lb_record *recor
 	queue_change(processes, &change);
 	if (change.kind == LB_CHANGE_EXEC || change.kind == LB_CHANGE_FORK)
 		lb_map_put(&processes->inspector.pending, record->tid, record->time);
+	if (change.kind == LB_CHANGE_EXEC || change.kind == LB_CHANGE_EXIT)
+		lb_held_mounts_depart(&processes->inspector.mounts, record->tid, record->time);
 	if (change.kind == LB_CHANGE_EXEC)
 		notice_exec(processes, record);
 	if (change.kind == LB_CHANGE_FORK && record->pid == record->tid && record->other.pid > 0)
@@ -172,6 +174,7 @@ static struct lb_error *report_loss(struct lb_processes *processes, uint64_t sin
 	lb_map_clear(&processes->namespaces);
 	lb_map_clear(&processes->inspector.parents);
 	lb_kernel_miss_changes(&capture->resolver->kernel);
+	lb_held_mounts_start_over(&processes->inspector.mounts);
 	queue_change(processes, &(struct lb_change){LB_CHANGE_LOSS_BEGINS, .time = since});
 	queue_change(processes,
 		     &(struct lb_change){LB_CHANGE_RECORDS_LOST, .time = gap.range.until});

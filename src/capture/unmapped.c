@@ -82,7 +82,8 @@ static void check_process(struct lb_capture *capture, const struct lb_thread *th
 	const struct lb_mapping *mappings = lb_mappings_list(thread->process->code, &count);
 
 	for (size_t i = 0; i < count; i++) {
-		uint64_t mount = mappings[i].file->side_mount;
+		const struct lb_file *file = mappings[i].file;
+		uint64_t mount = file->mount == file->root_mount ? 0 : file->mount;
 		struct stale_mapping stale = {thread->process->pid, mappings[i].start,
 					      mappings[i].time};
 

@@ -230,6 +230,12 @@ uint32_t lb_file_binary_serial(struct lb_file *file)
 	return file->cached && file->cached->binary ? file->cached->serial : 0;
 }
 
+void lb_binary_cache_share(struct lb_file *file, const struct lb_file *twin)
+{
+	if (twin->cached && !file->cached)
+		settle(file, twin->cached, NULL);
+}
+
 void lb_binary_cache_leave(struct lb_file *file)
 {
 	struct lb_reader *reader = lb_readers_find(&file->owner->readers, file);

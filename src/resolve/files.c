@@ -99,10 +99,11 @@ struct lb_file *lb_file_recorded(struct lb_files *files, const char *path, const
 	return file;
 }
 
-/* With the mount, so that one container's use of a file never keeps another's mount busy. */
-static uint64_t open_key_of(const char *path, const struct lb_mapped_file *found)
+/* With both mounts, so that one container's use of a file never keeps another's mount busy. */
+static uint64_t open_key_of(const char *path, const struct lb_mapped_file *found,
+			    uint64_t root_mount)
 {
-	uint64_t words[] = {lb_inode_key(&found->status),
+	uint64_t words[] = {lb_inode_key(&found->status), root_mount,
 			    lb_hash_bytes(&found->unconfirmed, sizeof(found->unconfirmed))};
 
 	return key_of(path, lb_hash_bytes(words, sizeof(words)), found->status.stx_mnt_id);
@@ -111,7 +112,7 @@ static uint64_t open_key_of(const char *path, const struct lb_mapped_file *found
 struct lb_file *lb_file_if_open(struct lb_files *files, const char *path,
 				const struct lb_mapped_file *found)
 {
-	return find(files, open_key_of(path, found));
+	return find(files, open_key_of(path, found, found->status.stx_mnt_id));
 }
 
 /* A reading can hang in the file's own file system, or in its root, looking for a debug file. */
@@ -127,17 +128,20 @@ struct lb_file *lb_file_opened(struct lb_files *files, const char *path,
 			       const struct lb_mapped_file *found, int root_fd)
 {
 	const struct statx *status = &found->status;
-	struct lb_file *file = lb_file_if_open(files, path, found);
 	struct statx root = {0};
+	bool has_root = root_fd >= 0 && lb_file_status(root_fd, &root);
+	uint64_t key = open_key_of(path, found, root.stx_mnt_id);
+	struct lb_file *file = find(files, key);
 
-	if (file || !(file = create(files, open_key_of(path, found), path)))
+	if (file || !(file = create(files, key, path)))
 		return file;
 	file->fd = fcntl(found->path_fd, F_DUPFD_CLOEXEC, 0);
 	if (file->fd < 0)
 		lb_note_error(files->notes, lb_error_os(errno, "some binaries will have no names"));
-	if (root_fd >= 0 && lb_file_status(root_fd, &root))
+	if (has_root)
 		file->root_fd = lb_watched_fd(fcntl(root_fd, F_DUPFD_CLOEXEC, 0));
-	file->side_mount = root.stx_mnt_id == status->stx_mnt_id ? 0 : status->stx_mnt_id;
+	file->mount = status->stx_mnt_id;
+	file->root_mount = root.stx_mnt_id;
 	file->lane = lane_of(status, &root);
 	file->inode_key = lb_inode_key(status);
 	file->size = status->stx_size;
@@ -145,6 +149,15 @@ struct lb_file *lb_file_opened(struct lb_files *files, const char *path,
 	file->unconfirmed = found->unconfirmed;
 	files->unknown_files_seen += !lb_map_get(&files->fingerprints, file->inode_key);
 	return file;
+}
+
+struct lb_file *lb_file_closed(const struct lb_file *file)
+{
+	struct lb_file *closed = lb_file_recorded(file->owner, file->path, "", file->key);
+
+	if (closed)
+		lb_binary_cache_share(closed, file);
+	return closed;
 }
 
 bool lb_file_is_untouched(const struct lb_file *file)

@@ -1,9 +1,8 @@
 /*
  * The files that processes have mapped, and the binaries read from them.
  *
- * A file is caught cheaply as soon as it is mapped, and held until its last mapping is gone, so it
- * outlives its container by a moment. It is read only when a stack first goes through it. Files
- * with the same contents share one binary.
+ * A file is caught cheaply as soon as it is mapped, and held until its last mapping is gone. It is
+ * read only when a stack first goes through it. Files with the same contents share one binary.
  */
 #pragma once
 
@@ -41,9 +40,10 @@ struct lb_file {
 	enum lb_module_kind kind;
 	char build_id[LB_BUILD_ID_TEXT_SIZE]; /* as recorded, for a file that we don't have */
 
-	int fd;		     /* -1 where only the path is known */
-	int root_fd;	     /* its process's root, or -1 */
-	uint64_t side_mount; /* its mount's id, unless that root is on it too; else 0 */
+	int fd;		/* -1 where only the path is known */
+	int root_fd;	/* its process's root, or -1 */
+	uint64_t mount; /* the ids of the mounts that those two keep busy, or 0 */
+	uint64_t root_mount;
 	uint64_t inode_key;
 	uint64_t size;
 	struct statx_timestamp modified;
@@ -75,9 +75,11 @@ void lb_files_release(struct lb_files *files);
 struct lb_file *lb_file_named(struct lb_files *files, const char *path, const char *build_id);
 struct lb_file *lb_file_opened(struct lb_files *files, const char *path,
 			       const struct lb_mapped_file *found, int root_fd);
-/* The second one's answer where it needs nothing new; else NULL. */
+/* The second one's answer where it needs no root; else NULL. */
 struct lb_file *lb_file_if_open(struct lb_files *files, const char *path,
 				const struct lb_mapped_file *found);
+/* A stand-in for an opened file that holds no mount, and has its binary if that has been read. */
+struct lb_file *lb_file_closed(const struct lb_file *file);
 /* For the archive to find later. `identity` tells apart the files that have one path. */
 struct lb_file *lb_file_recorded(struct lb_files *files, const char *path, const char *build_id,
 				 uint64_t identity);
