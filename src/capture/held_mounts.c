@@ -151,14 +151,19 @@ static void close_files(struct lb_held_mounts *mounts, struct lb_process *proces
 static void let_go_of_the_dead(struct lb_held_mounts *mounts)
 {
 	struct lb_resolver *resolver = mounts->capture->resolver;
+	uint64_t oldest_waiting = lb_waiting_room_oldest(&resolver->waiting);
 
 	lb_map_for_each(entry, &resolver->tasks.threads) {
 		const struct lb_thread *thread = entry->pointer;
+		struct lb_process *process = thread->process;
 
-		if (!thread->exit_time || thread->process->visit == resolver->visits)
+		if (!thread->exit_time || process->visit == resolver->visits)
 			continue;
 		/* Samples that wait have references of their own to its files. */
-		close_files(mounts, thread->process);
+		close_files(mounts, process);
+		if (lb_map_get_pointer(&resolver->tasks.processes, process->pid) == process)
+			mounts->review_due |= !lb_jits_let_go(&resolver->jits, process->pid,
+							      thread->exit_time, oldest_waiting);
 	}
 }
 

@@ -400,6 +400,18 @@ void lb_jits_advance(struct lb_jits *jits, const struct lb_tasks *tasks, bool sa
 		measure(entry->pointer, &(struct statx){0});
 }
 
+bool lb_jits_let_go(struct lb_jits *jits, pid_t pid, uint64_t exit_time, uint64_t oldest_waiting)
+{
+	const struct jit *jit = lb_map_get_pointer(&jits->by_pid, pid);
+
+	if (!jit || jit->file.started > exit_time)
+		return true;
+	if (oldest_waiting <= exit_time || is_being_read(jit))
+		return false;
+	forget(jits, pid);
+	return true;
+}
+
 void lb_jits_release(struct lb_jits *jits)
 {
 	lb_map_for_each(entry, &jits->by_pid)

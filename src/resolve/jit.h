@@ -35,4 +35,9 @@ void lb_jits_see_stack(struct lb_jits *jits, const struct lb_thread *thread, uin
 /* NULL where there is none, or the patience says that the map is missing. Good until the next call.
  */
 const char *lb_jits_name(struct lb_jits *jits, const struct lb_thread *thread, uint64_t address);
+/*
+ * Closes the map and the /tmp of a process that has ended. False where it must be asked again: a
+ * sample from before `exit_time` still waits, or the map is being read.
+ */
+bool lb_jits_let_go(struct lb_jits *jits, pid_t pid, uint64_t exit_time, uint64_t oldest_waiting);
 void lb_jits_release(struct lb_jits *jits);

@@ -59,7 +59,7 @@ def run_container(cgroups, overlay, script, *wrapper):
 
 @pytest.mark.timing
 @pytest.mark.parametrize("wrapper", [(), ("unshare", "--mount")], ids=["shared", "own mounts"])
-@pytest.mark.parametrize("script", [SCRIPTS["burn"]], ids=["burn"])
+@pytest.mark.parametrize("script", [*SCRIPTS.values(), "exec /jit 0"], ids=[*SCRIPTS, "unsampled"])
 def test_a_container_can_restart_at_once(tmp_path, cgroups, overlay, script, wrapper):
     with Recorder(tmp_path, "--cgroup", cgroups.root):
         for _ in range(3):
