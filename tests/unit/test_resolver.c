@@ -76,11 +76,26 @@ static void an_exiting_thread_keeps_its_container(void **state)
 	assert_string_equal(container_of(resolver, -1, -1, BATCH), "");
 }
 
+static void a_node_is_no_container_and_none_is_called_dot_dot(void **state)
+{
+	LB_CLEANUP(lb_catalog_release) struct lb_catalog catalog;
+	LB_OWNED(lb_resolver) resolver = NULL;
+
+	lb_catalog_init(&catalog);
+	assert_null(lb_resolver_new(&catalog, NULL, LB_MIB, &resolver));
+	resolver->tasks.namespaces.hosts = 7;
+	enter(resolver, PID, 7, "/../..");
+	enter(resolver, PID + 1, 8, "/..");
+	assert_string_equal(container_of(resolver, PID, PID, 0), "");
+	assert_string_equal(container_of(resolver, PID + 1, PID + 1, 0), "cgroupns-8");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_sample_without_a_thread_id_does_not_keep_its_process),
 		cmocka_unit_test(an_exiting_thread_keeps_its_container),
+		cmocka_unit_test(a_node_is_no_container_and_none_is_called_dot_dot),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
