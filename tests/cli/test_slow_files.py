@@ -113,6 +113,7 @@ def test_samples_that_have_waited_outlast_a_kill_at_once(tmp_path, cgroups, stal
             stalling.wait_until_asked("late")
             time.sleep(1.2)  # they are now older than what a kill may cost
         wait_until(lambda: cpu_samples(recorder) > 70, "they have their file")
+        time.sleep(0.1)  # another thread writes them; the next harvest is far later
         recorder.kill()
     recorder.ask("recover", "-o", tmp_path / "recovered.lbk")
     assert leaves(tmp_path / "recovered.lbk", "slow").count("late") > 60
