@@ -1,8 +1,11 @@
 """Limits that are not the container's own: its pod's CPU, and the memory of all around it."""
 import pytest
 
+from support.names import assert_names
 from support.recorder import info
 from support.tools import events, program
+
+pytestmark = pytest.mark.timing
 
 LIGHT = "--waits off --faults off --stacks fp --after 0"
 ID = "4f1c9be27a03d58e6b90c1f2a3b4c5d6e7f8091a2b3c4d5e6f708192a3b4c5d"
@@ -18,7 +21,6 @@ def deaths(snapshot):
     return [(e["name"], e["container"], e["comm"]) for e in events(snapshot, "event")]
 
 
-@pytest.mark.timing
 def test_throttling_counts_a_limit_above_or_below_the_container_once(guest):
     burn = program("burn.c")
     result = guest.run(f"""
@@ -71,7 +73,7 @@ def test_an_oom_kill_that_an_outsider_sets_off_is_seen_but_the_outsiders_own_is_
         stop_recorder out.lbk
         cp history/snapshots/*-oom-* oom.lbk
     """)
-    assert deaths(result / "out.lbk") == [("oom", "web", "sleeper")]
+    assert_names(deaths(result / "out.lbk"), [("oom", "web", "sleeper")])
     assert "killed for lack of memory" in info(result / "oom.lbk")["trigger"]["text"]
 
 
@@ -88,8 +90,8 @@ def test_run_sees_each_oom_kill_of_its_own_once_and_no_other(guest):
             while /busybox pidof outsider; do sleep 0.1; done
             sh -c "$join; exec ./insider 1 leak" || true'
     """)
-    assert [(e["name"], e["comm"]) for e in events(result / "out.lbk", "event")] == [
-        ("oom", "sleeper"), ("oom", "insider")]
+    assert_names([(e["name"], e["comm"]) for e in events(result / "out.lbk", "event")], [
+        ("oom", "sleeper"), ("oom", "insider")])
 
 
 def test_a_pod_on_a_node_that_is_a_container_records_pods_that_start_later(guest):
@@ -126,10 +128,10 @@ def test_a_pod_on_a_node_that_is_a_container_records_pods_that_start_later(guest
     def places(comm):
         return {(e["container"], e["cgroup"]) for e in events(snapshot, "cpu", "--comm", comm)}
 
-    assert places("server") == {("web", "/pods/web")}
-    assert places("kubelet") == {(None, "/init")}
+    assert_names(places("server"), {("web", "/pods/web")})
+    assert_names(places("kubelet"), {(None, "/init")})
     assert last_value(snapshot, "web", "cpu.throttled_ns") > 0
-    assert deaths(snapshot) == [("oom", "leaky", "leaker")]
+    assert_names(deaths(snapshot), [("oom", "leaky", "leaker")])
 
 
 def test_counters_that_no_mount_shows_are_a_gap(guest):

@@ -1,7 +1,12 @@
 """Programs on overlayfs, whose device and inode in a record need not be those of stat()."""
 from collections import defaultdict
 
+import pytest
+
+from support.names import checking_names
 from support.tools import events, program
+
+pytestmark = pytest.mark.timing
 
 # A shell in each root runs /NAME to its end while the recorder is stopped, and stays.
 SCENE = """
@@ -94,4 +99,6 @@ def test_another_file_at_the_path_gives_no_names(guest):
     """ + END)
     found = functions(result / "out.lbk")
     for name in "replaced", "nested":
-        assert found[name] and "impostor" not in found[name]
+        with checking_names():
+            assert "impostor" not in found[name]
+        assert found[name]

@@ -68,6 +68,7 @@ def test_a_power_cut_loses_five_seconds_at_most(host):
             if time < cut - 5 * SECOND} <= set(recovered)
 
 
+@pytest.mark.timing
 def test_recording_goes_on_while_the_disk_stands_still(host):
     result = host.run(RECORD + f"""
         fsfreeze --freeze /disk
