@@ -88,7 +88,7 @@ static struct lb_frame allowed_frame(struct lb_catalog *catalog, const struct lb
 	    !is_kernel_address(frame->offset)) {
 		allowed.offset = frame->offset;
 		allowed.bias = frame->bias;
-		allowed.flags |= frame->flags & LB_FRAME_HAS_BIAS;
+		allowed.flags |= frame->flags & (LB_FRAME_HAS_BIAS | ~0u << LB_FRAME_LAYOUT_SHIFT);
 		allowed.source_file = frame->source_file;
 		allowed.line = frame->line;
 	} else if (frame->flags & LB_FRAME_UNNAMED) {

@@ -114,6 +114,18 @@ def test_releases_at_one_path_are_told_apart_by_their_layout(tmp_path):
     assert "middle;hot_old;stir_old " in merged and "middle;hot_new;stir_new " in merged
 
 
+def test_a_tenants_extract_keeps_the_layout(cgroups, tmp_path):
+    old = build(tmp_path / "app", "old")
+    split_debug_file(old, tmp_path / "old" / BY_ID)
+    new = build(tmp_path / "app", "new", "-falign-functions=64")
+    split_debug_file(new, tmp_path / "new" / BY_ID)
+    snapshot = record(tmp_path, *cgroups.container("web", new, 100), flags=("--frequency", "999"))
+    extract = tmp_path / "web.lbk"
+    lookback("extract", snapshot, "--container", "web", "-o", extract)
+    assert names(extract, "--debug-dir", tmp_path / "old") == {}
+    assert names(extract, "--debug-dir", tmp_path / "new") == {"app": both("new")}
+
+
 def test_an_export_does_not_lead_perf_to_another_release(tmp_path):
     build(tmp_path / "app", "old")
     build(tmp_path / "new", "new", "-falign-functions=64")
