@@ -10,6 +10,7 @@
 #include "cli/message.h"
 #include "cli/reading.h"
 #include "output/page.h"
+#include "recorder/triggers/quota.h"
 
 #define HEAVY_PAGE (64 * LB_MIB)
 
@@ -32,14 +33,23 @@ static const struct lb_option options[] = {
 	{0},
 };
 
-static struct lb_error *name_page(const char *output, const char *input, struct lb_buffer *path)
+static bool is_redacted(const struct arguments *arguments)
+{
+	return !arguments->unredacted && lb_is_for_tenant(&arguments->filter);
+}
+
+static struct lb_error *name_page(const struct arguments *arguments, const char *input,
+				  struct lb_buffer *path)
 {
 	struct stat from;
 	bool piped = strcmp(input, "-") == 0 || (stat(input, &from) == 0 && S_ISFIFO(from.st_mode));
 	int stem = strlen(input) - (lb_ends_with(input, ".lbk") ? strlen(".lbk") : 0);
 
-	if (output)
-		lb_buffer_printf(path, "%s", output);
+	/* A triggered snapshot is called after a container, which may be a neighbour. */
+	if (is_redacted(arguments))
+		stem = (int)lb_quota_anonymous_length(input) ?: stem;
+	if (arguments->output)
+		lb_buffer_printf(path, "%s", arguments->output);
 	else if (piped)
 		return lb_error_usage("-o PAGE is missing, and a pipe has no name to give it");
 	else
@@ -51,7 +61,7 @@ static struct lb_error *name_page(const char *output, const char *input, struct 
 static struct lb_error *open_input(struct lb_reading *reading, char *path,
 				   const struct arguments *arguments, struct lb_input **input)
 {
-	if (arguments->unredacted || !lb_is_for_tenant(&arguments->filter)) {
+	if (!is_redacted(arguments)) {
 		LB_TRY(lb_reading_open(reading, &path, 1, &arguments->filter));
 		*input = reading->inputs.items[0];
 		return NULL;
@@ -128,7 +138,7 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	uint32_t streams = lb_filter_streams(&arguments->filter, LB_ALL_STREAMS);
 	struct lb_input *input;
 
-	LB_TRY(name_page(arguments->output, operands.words[0], &name));
+	LB_TRY(name_page(arguments, operands.words[0], &name));
 	LB_TRY(open_input(&reading, operands.words[0], arguments, &input));
 	LB_TRY(compose(input, arguments, streams, &html));
 

@@ -116,3 +116,9 @@ def test_opens_a_browser_only_with_a_desktop_and_a_terminal(shop, tmp_path):
     assert log.read_text() == f"{tmp_path}/-a $(b); c.html\n"
     os.close(ours)
     os.close(terminal)
+
+
+def test_a_tenants_page_is_not_called_after_a_neighbour(shop, tmp_path):
+    snapshot = shutil.copy(shop, tmp_path / "20260301-031205.250-oom-rival.5d1c09e3a7b2.lbk")
+    lookback("view", snapshot, "--container", "batch")
+    assert [page.name for page in tmp_path.glob("*.html")] == ["20260301-031205.250.html"]

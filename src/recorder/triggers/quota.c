@@ -54,6 +54,17 @@ static bool parse_name(const char *name, const char *start, uint64_t *tenant)
 	return tag[-1] == '.' && strspn(tag, "0123456789abcdef") == TAG_DIGITS;
 }
 
+size_t lb_quota_anonymous_length(const char *path)
+{
+	for (const char *at = lb_base_name(path); *at; at++) {
+		uint64_t tenant;
+
+		if (parse_name(at, "", &tenant))
+			return at - path + strcspn(at, ".") + strlen(".000");
+	}
+	return 0;
+}
+
 static void list_saved(DIR *directory, const char *start, const char *newest, saved_list *list)
 {
 	for (struct dirent *entry; (entry = readdir(directory));) {

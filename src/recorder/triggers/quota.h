@@ -9,6 +9,9 @@
 /* PREFIX, the time, "-REASON-CONTAINER.TAG.lbk". `container` may be NULL. NULL without memory. */
 char *lb_quota_path(const char *prefix, const char *reason, const char *container, uint64_t tenant);
 
+/* How much of a path is left without the reason and the container; 0 if it is no such path. */
+size_t lb_quota_anonymous_length(const char *path);
+
 /*
  * While such files take more than `quota`, removes the oldest of whichever tenant has the most.
  * Never removes `newest`, nor any other kind of file.
