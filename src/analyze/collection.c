@@ -51,12 +51,12 @@ static struct lb_error *open_member(struct lb_collection *collection, struct lb_
 static struct lb_error *close_member(struct lb_collection *collection, struct lb_member *member,
 				     struct lb_input *input, struct lb_error *error)
 {
-	lb_vector_for_each(text, &collection->member_notes.texts) {
+	lb_vector_for_each(note, &collection->member_notes.list) {
 		if (member->part.start)
 			lb_note(collection->notes, "%s, from offset %" PRIu64 ": %s", member->path,
-				member->part.start, *text);
+				member->part.start, note->text);
 		else
-			lb_note(collection->notes, "%s: %s", member->path, *text);
+			lb_note(collection->notes, "%s: %s", member->path, note->text);
 	}
 	lb_notes_release(&collection->member_notes);
 	member->damaged |= input && lb_input_damaged(input);

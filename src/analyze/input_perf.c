@@ -81,8 +81,7 @@ struct lb_error *lb_perf_input_open(struct lb_input_head *head, struct lb_perf_o
 	if (input->import.misled || (input->import.has_news_of_losses && head->start >= 0))
 		LB_TRY(read_again(input, head));
 	lb_container_uses_compact(&input->containers);
-	lb_vector_for_each(text, &input->import.meta.notes.texts)
-		lb_note(notes, "%s", *text);
+	lb_notes_add_all(notes, &input->import.meta.notes);
 	*result = LB_STEAL(input);
 	return NULL;
 }

@@ -105,7 +105,8 @@ static struct lb_error *open_source(struct lb_capture *capture, const struct lb_
 	close_source(source);
 	if (type->required || error->usage)
 		return error;
-	note(capture, lb_error_prefix(error, "%s are off", type->name));
+	lb_note_error_as(&capture->meta->notes, LB_NOTE_SOURCE,
+			 lb_error_prefix(error, "%s are off", type->name));
 	return NULL;
 }
 
@@ -117,7 +118,8 @@ static struct lb_error *open_sources(struct lb_capture *capture)
 	/* Nothing tells whether they inherited an event, and a second one would count them twice.
 	 */
 	if (capture->scope->kind == LB_SCOPE_PROCESS && lb_scope_count_new_threads(capture->scope))
-		lb_note(&capture->meta->notes,
+		lb_note_as(
+			&capture->meta->notes, LB_NOTE_SOURCE,
 			"threads began while the recorder was attaching, and may not be recorded; "
 			"recording their cgroup would miss none");
 	/* After the sources, so that they hear of the mappings that are already there. */
@@ -183,11 +185,11 @@ static struct lb_error *open_resolver(struct lb_capture *capture)
 static void note_limits(struct lb_capture *capture)
 {
 	if (!capture->abilities.kernel)
-		lb_note(&capture->meta->notes,
-			"without root or CAP_PERFMON, time in the kernel is not sampled");
+		lb_note_as(&capture->meta->notes, LB_NOTE_HOST,
+			   "without root or CAP_PERFMON, time in the kernel is not sampled");
 	else if (!capture->abilities.cgroup_ids || !lb_cgroups_ids_work(capture->cgroups))
-		lb_note(&capture->meta->notes,
-			"the kernel gives no cgroup ids, so cgroups are read from /proc");
+		lb_note_as(&capture->meta->notes, LB_NOTE_HOST,
+			   "the kernel gives no cgroup ids, so cgroups are read from /proc");
 }
 
 static void pause_all(struct lb_capture *capture, bool paused)
@@ -265,7 +267,8 @@ void lb_capture_end_waiting(struct lb_capture *capture, bool stored)
 	struct lb_patience *patience = &capture->resolver->files.patience;
 
 	if (stored && patience->missing[0])
-		lb_note_unread(&capture->meta->notes, patience->missing);
+		lb_note_unread(&capture->resolver->unnamed, patience->missing);
+	lb_resolver_report_unnamed(capture->resolver, 0);
 	lb_patience_renew(patience);
 }
 
@@ -317,6 +320,7 @@ struct lb_error *lb_capture_reopen(struct lb_capture *capture,
 	/* What came in meanwhile refers to the sources, so it cannot wait for its time. */
 	note(capture, lb_queue_drain(&capture->resolver->queue, LB_FOREVER));
 	close_sources(capture);
+	lb_notes_end(&capture->meta->notes, LB_NOTE_SOURCE);
 	capture->settings = settings;
 	capture->ring_memory = lb_sub_or_zero(ring_memory, capture->process_ring_memory);
 	note(capture, capture->scope->kind == LB_SCOPE_PROCESS ? keep_threads(capture)

@@ -33,8 +33,9 @@ static struct lb_error *on_sample(void *context, const struct lb_sample *sample)
 
 	source->tally.sampled += sample->period;
 	if (!sample->pid)
-		lb_note(&capture->meta->notes, "tasks outside the recorder's PID namespace have no "
-					       "names; run it in the host's");
+		lb_note_as(&capture->meta->notes, LB_NOTE_HOST,
+			   "tasks outside the recorder's PID namespace have no "
+			   "names; run it in the host's");
 	lb_resolve_sample(capture->resolver, sample, &event);
 	return lb_capture_emit_sample(capture, sample, &event);
 }
@@ -94,7 +95,8 @@ static struct lb_error *look_for_short_threads(void *state, uint64_t now, uint64
 	}
 	if (missed < enough + most_used_since(source->capture, now))
 		return NULL;
-	lb_note(&meta->notes,
+	lb_note_as(
+		&meta->notes, LB_NOTE_SOURCE,
 		"threads that use less CPU than one sampling period are mostly missed, and there "
 		"are many; raise --frequency, or record their cgroup");
 	return lb_meta_set(meta, LB_UNSAMPLED_PROPERTY, "up to %.0f%% of the CPU time",

@@ -74,7 +74,8 @@ static struct lb_error *open_events(struct lb_capture *capture, void **state)
 		struct lb_error *error = open_event(capture, &events->open[events->count], event);
 
 		if (error)
-			lb_note_error(&capture->meta->notes, explain_refusal(error, event));
+			lb_note_error_as(&capture->meta->notes, LB_NOTE_SOURCE,
+					 explain_refusal(error, event));
 		else
 			lb_buffer_printf(&names, "%s%s", events->count++ ? " " : "", event->name);
 	}

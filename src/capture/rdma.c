@@ -148,8 +148,8 @@ static struct lb_error *keep_listed(struct rdma *rdma, const struct lb_rdma_name
 		}
 	}
 	if (rdma->devices.count == MAX_DEVICES) {
-		lb_note(&rdma->capture->meta->notes, "only %d RDMA devices are recorded",
-			MAX_DEVICES);
+		lb_note_as(&rdma->capture->meta->notes, LB_NOTE_SOURCE,
+			   "only %d RDMA devices are recorded", MAX_DEVICES);
 		return NULL;
 	}
 	if (!lb_vector_reserve(&rdma->devices, rdma->devices.count + 1))
@@ -171,7 +171,8 @@ static struct lb_error *follow_devices(struct rdma *rdma, uint64_t now)
 
 	LB_TRY(rdma->is_withheld ? NULL : lb_rdma_list(&rdma->tree, &names));
 	if (names.count && !rdma->devices.count &&
-	    lb_note_error(&rdma->capture->meta->notes, lb_rdma_check(&rdma->tree))) {
+	    lb_note_error_as(&rdma->capture->meta->notes, LB_NOTE_SOURCE,
+			     lb_rdma_check(&rdma->tree))) {
 		rdma->is_withheld = true;
 		return NULL;
 	}

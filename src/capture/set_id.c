@@ -20,10 +20,10 @@ static struct lb_error *check_exit(void *context, const void *item, size_t size)
 
 	if (!process || !process->exec_time || !process->complete || process->code)
 		return NULL;
-	lb_note(&capture->meta->notes,
-		"%s and its children are not recorded, because it is set-id or unreadable; "
-		"record their cgroup, or start lookback with that privilege instead",
-		process->name);
+	lb_note_as(&capture->meta->notes, LB_NOTE_HOST,
+		   "%s and its children are not recorded, because it is set-id or unreadable; "
+		   "record their cgroup, or start lookback with that privilege instead",
+		   process->name);
 
 	struct lb_gap gap = {LB_STREAM_COUNT,
 			     {process->exec_time, exit->time},

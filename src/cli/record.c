@@ -169,7 +169,8 @@ static struct lb_error *record(struct session *session)
 	recorder->scope = arguments->scope.scope;
 	lb_recorder_block_signals(NULL);
 	if (recorder->scope.kind != LB_SCOPE_PROCESS)
-		lb_note_error(&recorder->meta.notes, lb_join_host_cgroup_namespace());
+		lb_note_error_as(&recorder->meta.notes, LB_NOTE_HOST,
+				 lb_join_host_cgroup_namespace());
 	LB_TRY(lb_recorder_check_scope(recorder));
 	LB_TRY(lb_directory_claim(&session->directory, arguments->directory));
 	recorder->snapshot_prefix = session->directory.snapshot_prefix;
@@ -194,7 +195,7 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 		.recorder = {.on_signal = on_signal,
 			     .reload = reload_and_tell,
 			     .say = lb_say,
-			     .meta.notes.announce = lb_warn},
+			     .meta.notes = {.announce = lb_warn, .timed = true}},
 		.history_fd = -1,
 		.supervisor = LB_SUPERVISOR_INIT,
 		.config_path = ((struct arguments *)parsed)->settings.config,

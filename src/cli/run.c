@@ -185,7 +185,7 @@ static struct lb_error *run_with(const struct arguments *arguments, char **words
 		.recorder = {.settings = &arguments->settings,
 			     .on_signal = on_signal,
 			     .say = lb_say,
-			     .meta.notes.announce = lb_warn},
+			     .meta.notes = {.announce = lb_warn, .timed = true}},
 		.child.gate_fd = -1,
 		.output = arguments->output ? arguments->output : default_output,
 	};

@@ -75,9 +75,21 @@ static void print_uploads(const json_t *uploads)
 		printf("trying again now\n");
 }
 
+static void print_warnings(const json_t *warnings)
+{
+	for (size_t i = 0; i < json_array_size(warnings); i++) {
+		const json_t *warning = json_array_get(warnings, i);
+		const char *owner = text(warning, "container");
+
+		printf("note       %s%s%s", owner, *owner ? ": " : "", text(warning, "text"));
+		if (number(warning, "last") && number(warning, "count") > 1)
+			printf(" (%s times)", lb_format_count(number(warning, "count")).text);
+		putchar('\n');
+	}
+}
+
 static void print_for_people(const json_t *status)
 {
-	const json_t *notes = json_object_get(status, "notes");
 	uint64_t uptime = number(status, "uptime");
 
 	printf("state      %s: %s, for %s (pid %d)\n", text(status, "state"), text(status, "scope"),
@@ -100,8 +112,7 @@ static void print_for_people(const json_t *status)
 	       lb_format_size(number(status, "memory")).text);
 	print_uploads(json_object_get(status, "uploads"));
 	print_triggers(status);
-	for (size_t i = 0; i < json_array_size(notes); i++)
-		printf("note       %s\n", json_string_value(json_array_get(notes, i)) ?: "");
+	print_warnings(json_object_get(status, "warnings"));
 }
 
 /* One row, of the fields that are not lists. */

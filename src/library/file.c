@@ -82,8 +82,8 @@ const char *lookback_warning(const lookback_file *file, size_t index)
 {
 	const struct lb_notes *recorded = &lb_input_meta(file->input)->notes;
 
-	if (index < recorded->texts.count)
-		return recorded->texts.items[index];
-	index -= recorded->texts.count;
-	return index < file->notes.texts.count ? file->notes.texts.items[index] : NULL;
+	if (index < recorded->list.count)
+		return recorded->list.items[index].text;
+	index -= recorded->list.count;
+	return index < file->notes.list.count ? file->notes.list.items[index].text : NULL;
 }

@@ -84,8 +84,7 @@ struct lb_error *lb_meta_copy(struct lb_meta *to, const struct lb_meta *from)
 			return lb_error_no_memory();
 	lb_vector_for_each(property, &from->properties)
 		LB_TRY(lb_meta_set(to, property->key, "%s", property->value));
-	lb_vector_for_each(text, &from->notes.texts)
-		lb_note(&to->notes, "%s", *text);
+	lb_notes_add_all(&to->notes, &from->notes);
 	return lb_trigger_info_copy(&to->trigger, &from->trigger);
 }
 

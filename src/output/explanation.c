@@ -74,10 +74,10 @@ struct lb_error *lb_explanation_write_text(FILE *file, struct lb_input *input,
 		put_range(&out, meta, explanation->window);
 		lb_buffer_printf(&out, ": nothing stands out.\n");
 	}
-	lb_vector_for_each(caveat, &explanation->caveats.texts) {
-		lb_buffer_printf(
-			&out, "%sNote: ", caveat == explanation->caveats.texts.items ? "\n" : "");
-		lb_put_printable(&out, *caveat);
+	lb_vector_for_each(caveat, &explanation->caveats.list) {
+		lb_buffer_printf(&out,
+				 "%sNote: ", caveat == explanation->caveats.list.items ? "\n" : "");
+		lb_put_printable(&out, caveat->text);
 		lb_buffer_printf(&out, "\n");
 	}
 	if (out.failed)
@@ -124,8 +124,8 @@ void lb_explanation_put_json(struct lb_json *json, struct lb_input *input,
 		put_json_finding(json, lb_input_catalog(input), finding);
 	lb_json_end_array(json);
 	lb_json_begin_array(lb_json_key(json, "caveats"));
-	lb_vector_for_each(caveat, &explanation->caveats.texts)
-		lb_json_string(json, *caveat);
+	lb_vector_for_each(caveat, &explanation->caveats.list)
+		lb_json_string(json, caveat->text);
 	lb_json_end_array(json);
 	lb_json_end_object(json);
 }

@@ -1,5 +1,6 @@
 #include "output/info.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "output/report.h"
 
@@ -161,6 +162,20 @@ static void add_fact(struct lb_sheet *facts, const char *name, struct lb_buffer 
 	lb_buffer_clear(value);
 }
 
+static void describe_note(const struct lb_meta *meta, const struct lb_note *note,
+			  struct lb_buffer *text)
+{
+	if (note->owner)
+		lb_buffer_printf(text, "%s: ", note->owner);
+	lb_buffer_printf(text, "%s", note->text);
+	if (!note->last || note->last == LB_FOREVER)
+		return;
+	lb_buffer_printf(text, " (");
+	if (note->count > 1)
+		lb_buffer_printf(text, "%s times, last ", lb_format_count(note->count).text);
+	lb_buffer_printf(text, "at %s)", lb_format_time(meta, note->last, 0).text);
+}
+
 static void list_facts(const struct lb_info *info, struct lb_sheet *facts)
 {
 	const struct lb_meta *meta = lb_input_meta(info->input);
@@ -195,9 +210,9 @@ static void list_facts(const struct lb_info *info, struct lb_sheet *facts)
 		lb_sheet_text(facts, property->key);
 		lb_sheet_text(facts, property->value);
 	}
-	lb_vector_for_each(note, &meta->notes.texts) {
-		lb_sheet_text(facts, "note");
-		lb_sheet_text(facts, *note);
+	lb_vector_for_each(note, &meta->notes.list) {
+		describe_note(meta, note, &value);
+		add_fact(facts, "note", &value);
 	}
 }
 

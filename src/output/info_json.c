@@ -1,5 +1,7 @@
 #include "output/info.h"
 
+#include "base/clock.h"
+
 static struct lb_json *member(struct lb_json *json, const char *key)
 {
 	lb_json_break(json);
@@ -33,6 +35,26 @@ static void put_trigger(struct lb_json *json, const struct lb_meta *meta)
 	lb_json_end_object(json);
 }
 
+static void put_time(struct lb_json *json, uint64_t time)
+{
+	if (time && time != LB_FOREVER)
+		lb_json_unsigned(json, time);
+	else
+		lb_json_null(json);
+}
+
+static void put_warning(struct lb_json *json, const struct lb_note *note)
+{
+	lb_json_begin_object(json);
+	lb_json_string(lb_json_key(json, "type"), lb_note_type_names[note->type]);
+	lb_json_string(lb_json_key(json, "text"), note->text);
+	lb_json_string(lb_json_key(json, "container"), note->owner);
+	lb_json_unsigned(lb_json_key(json, "count"), note->count);
+	put_time(lb_json_key(json, "first"), note->first);
+	put_time(lb_json_key(json, "last"), note->last);
+	lb_json_end_object(json);
+}
+
 static void put_meta(struct lb_json *json, const struct lb_meta *meta)
 {
 	lb_json_unsigned(member(json, "start"), meta->covered.since);
@@ -47,8 +69,12 @@ static void put_meta(struct lb_json *json, const struct lb_meta *meta)
 		lb_json_string(lb_json_key(json, property->key), property->value);
 	lb_json_end_object(json);
 	lb_json_begin_array(member(json, "notes"));
-	lb_vector_for_each(note, &meta->notes.texts)
-		lb_json_string(json, *note);
+	lb_vector_for_each(note, &meta->notes.list)
+		lb_json_string(json, note->text);
+	lb_json_end_array(json);
+	lb_json_begin_array(member(json, "warnings"));
+	lb_vector_for_each(note, &meta->notes.list)
+		put_warning(json, note);
 	lb_json_end_array(json);
 }
 

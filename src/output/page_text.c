@@ -119,8 +119,8 @@ struct lb_error *lb_page_warnings(struct lb_page *page)
 					  &page->meta->notes};
 
 	for (size_t i = 0; i < LB_COUNT(lists); i++)
-		lb_vector_for_each(text, &lists[i]->texts)
-			lb_page_put(page, "<li>%s</li>", *text);
+		lb_vector_for_each(note, &lists[i]->list)
+			lb_page_put(page, "<li>%s</li>", note->text);
 	return NULL;
 }
 

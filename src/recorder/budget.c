@@ -102,13 +102,15 @@ static void carry_out(struct lb_recorder *recorder, enum lb_ruling ruling)
 			      (unsigned)budget->frequency);
 		break;
 	case LB_RATE_IS_FIXED:
-		lb_note(&recorder->meta.notes,
+		lb_note_as(
+			&recorder->meta.notes, LB_NOTE_BUDGET,
 			"the recorder went over its %s, but a --frequency that was given is never "
 			"lowered",
 			name_culprit(&budget->governor).text);
 		break;
 	case LB_RATE_IS_LOWEST:
-		lb_note(&recorder->meta.notes,
+		lb_note_as(
+			&recorder->meta.notes, LB_NOTE_BUDGET,
 			"the recorder went over its %s even at the lowest rate; raise the budget, "
 			"or record less",
 			name_culprit(&budget->governor).text);

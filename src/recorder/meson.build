@@ -14,6 +14,7 @@ sources += files(
   'directory.c',
   'governor.c',
   'fleet.c',
+  'late_waits.c',
   'message.c',
   'metrics/exposition.c',
   'metrics/listener.c',

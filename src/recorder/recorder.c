@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "recorder/conduct.h"
 #include "recorder/description.h"
+#include "recorder/late_waits.h"
 
 #define MIN_FLUSH_INTERVAL (250 * LB_MILLISECOND)
 #define MOST_LOST_TO_A_KILL LB_SECOND
@@ -75,6 +76,8 @@ static struct lb_error *accept_event(struct lb_sink *sink, const struct lb_event
 	if (event->stream == LB_STREAM_GAP)
 		count_gap(&recorder->totals, &recorder->catalog, event);
 	lb_alarms_observe(&recorder->triggers.alarms, event);
+	if (recorder->late)
+		lb_note_error(&recorder->meta.notes, lb_late_waits_offer(recorder->late, event));
 	return lb_sink_put(lb_history_sink(recorder->history), event);
 }
 
@@ -113,6 +116,8 @@ static void flush(struct lb_recorder *recorder)
 	meta->covered = (struct lb_range){capture->started, complete_until(capture)};
 	lb_note_error(&meta->notes, lb_follow_wall_clock(meta, recorder->settings->history));
 	note_shortage(&meta->notes);
+	lb_notes_expire(&meta->notes,
+			lb_sub_or_zero(meta->covered.until, recorder->settings->history));
 	lb_note_error(&meta->notes, lb_history_flush(recorder->history, meta));
 	recorder->flushed = capture->harvested;
 }
@@ -237,6 +242,19 @@ struct lb_error *lb_recorder_reconfigure(struct lb_recorder *recorder,
 	return NULL;
 }
 
+static void add_ongoing(struct lb_recorder *recorder, struct lb_excerpt *excerpt)
+{
+	LB_CLEANUP(lb_late_waits_release)
+	struct lb_late_waits late = {&recorder->catalog, lb_excerpt_sink(excerpt),
+				     lb_excerpt_meta(excerpt)->covered.until,
+				     recorder->capture.settings->waits};
+
+	lb_capture_ongoing(&recorder->capture, 0, lb_late_waits_listing(&late));
+	recorder->late = &late;
+	harvest_all(recorder);
+	recorder->late = NULL;
+}
+
 struct lb_error *lb_recorder_excerpt(struct lb_recorder *recorder, uint64_t since,
 				     struct lb_excerpt **excerpt)
 {
@@ -250,15 +268,16 @@ struct lb_error *lb_recorder_excerpt(struct lb_recorder *recorder, uint64_t sinc
 
 	LB_TRY(lb_history_excerpt(recorder->history, range, excerpt));
 	lb_excerpt_meta(*excerpt)->covered.until = lb_capture_settled(&recorder->capture);
-	lb_capture_ongoing(&recorder->capture, 0, lb_excerpt_sink(*excerpt));
+	add_ongoing(recorder, *excerpt);
 	/* What was read for this snapshot may have changed them since the flush. */
 	lb_vector_for_each(property, &recorder->capture.meta->properties)
 		lb_note_error(&recorder->capture.meta->notes,
 			      lb_meta_set(lb_excerpt_meta(*excerpt), property->key, "%s",
 					  property->value));
 	lb_budget_forget(&recorder->budget, lb_excerpt_meta(*excerpt), range.since);
-	lb_vector_for_each(text, &recorder->meta.notes.texts)
-		lb_note(&lb_excerpt_meta(*excerpt)->notes, "%s", *text);
+	lb_notes_release(&lb_excerpt_meta(*excerpt)->notes);
+	lb_notes_add_all(&lb_excerpt_meta(*excerpt)->notes, &recorder->meta.notes);
+	lb_notes_expire(&lb_excerpt_meta(*excerpt)->notes, range.since);
 	recorder->totals.snapshots++;
 	return NULL;
 }

@@ -31,7 +31,7 @@ struct lb_recorder {
 				      const struct signalfd_siginfo *signal);
 	struct lb_error *(*reload)(struct lb_recorder *recorder); /* optional */
 	void (*say)(const char *format, ...) LB_PRINTF(1, 2);	  /* news for the operator */
-	struct lb_meta meta;	      /* notes.announce, and properties */
+	struct lb_meta meta;	      /* its properties, and how notes are kept */
 	struct lb_uploader *uploader; /* optional */
 
 	struct lb_loop loop;
@@ -50,6 +50,7 @@ struct lb_recorder {
 	struct lb_watch signal_watch;
 	int signal_fd;
 	uint64_t flushed;
+	struct lb_late_waits *late; /* while a snapshot is being completed */
 	struct lb_tidying tidying;
 	uint64_t rate_time;
 	uint64_t rate_samples;

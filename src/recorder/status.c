@@ -9,6 +9,8 @@
 #include "recorder/message.h"
 #include "recorder/upload/uploader.h"
 
+#define MAX_WARNINGS_SIZE (32 * LB_KIB)
+
 uint64_t lb_recorder_covered(const struct lb_recorder *recorder, enum lb_stream stream,
 			     uint64_t now)
 {
@@ -32,18 +34,47 @@ static json_t *describe_streams(const struct lb_recorder *recorder, uint64_t now
 	return streams;
 }
 
-static json_t *list_notes(const struct lb_notes *notes)
-{
-	json_t *list = json_array();
-
-	lb_vector_for_each(text, &notes->texts)
-		json_array_append_new(list, lb_message_text(*text));
-	return list;
-}
-
 static json_t *text_or_null(const char *text)
 {
 	return text ? lb_message_text(text) : json_null();
+}
+
+static json_t *time_or_null(uint64_t time)
+{
+	return time && time != LB_FOREVER ? json_integer(time) : json_null();
+}
+
+static json_t *describe_note(const struct lb_note *note)
+{
+	return json_pack("{sssososIsoso}", "type", lb_note_type_names[note->type], "text",
+			 lb_message_text(note->text), "container", text_or_null(note->owner),
+			 "count", (json_int_t)note->count, "first", time_or_null(note->first),
+			 "last", time_or_null(note->last));
+}
+
+/* Tenants choose much of this text, and the reply must fit in one message all the same. */
+static void add_warnings(json_t *status, const struct lb_notes *notes)
+{
+	json_t *texts = json_array(), *warnings = json_array();
+	size_t size = 0;
+
+	lb_vector_for_each(note, &notes->list) {
+		json_t *warning = describe_note(note);
+
+		size += json_dumpb(warning, NULL, 0, JSON_COMPACT);
+		if (size > MAX_WARNINGS_SIZE) {
+			json_decref(warning);
+			warning = describe_note(&(struct lb_note){
+				.text = (char *)"further warnings are in any snapshot's info",
+				.count = notes->list.items + notes->list.count - note});
+		}
+		json_array_append(texts, json_object_get(warning, "text"));
+		json_array_append_new(warnings, warning);
+		if (size > MAX_WARNINGS_SIZE)
+			break;
+	}
+	json_object_set_new(status, "notes", texts);
+	json_object_set_new(status, "warnings", warnings);
 }
 
 static json_t *list_triggers(const struct lb_recorder *recorder)
@@ -121,7 +152,7 @@ json_t *lb_recorder_status(const struct lb_recorder *recorder)
 	json_object_set_new(status, "streams", describe_streams(recorder, now));
 	json_object_set_new(status, "triggers", list_triggers(recorder));
 	json_object_set_new(status, "uploads", describe_uploads(recorder->uploader, now));
-	json_object_set_new(status, "notes", list_notes(&recorder->meta.notes));
+	add_warnings(status, &recorder->meta.notes);
 	return status;
 }
 

@@ -60,8 +60,8 @@ struct lb_error *lb_take_over_history(struct lb_recorder *recorder,
 
 	if (!error)
 		return NULL;
-	lb_note_error(
-		&recorder->meta.notes,
+	lb_note_error_as(
+		&recorder->meta.notes, LB_NOTE_HOST,
 		lb_error_hint(error,
 			      "the history is kept in memory, where recover cannot reach it"));
 	return lb_recorder_open_history(recorder, -1);

@@ -81,13 +81,12 @@ static void settle(struct lb_file *file, struct lb_cached_binary *cached, struct
 {
 	/* A JIT may keep its code in a memfd, which is no ELF file and no surprise. */
 	if (file->kind == LB_MODULE_ANONYMOUS)
-		lb_error_free(error);
-	else
-		lb_note_error(file->owner->notes,
-			      lb_error_prefix(error, "no names for %s", file->path));
-	if (cached && cached->binary && lb_binary_left_out(cached->binary))
-		lb_note(file->owner->notes, "names or callers in %s may be missing: %s", file->path,
-			lb_binary_left_out(cached->binary));
+		lb_error_free(LB_STEAL(error));
+	lb_error_free(file->fault);
+	file->fault = lb_error_prefix(error, "no names for %s", file->path);
+	if (!error && cached && cached->binary && lb_binary_left_out(cached->binary))
+		file->fault = lb_error_new("names or callers in %s may be missing: %s", file->path,
+					   lb_binary_left_out(cached->binary));
 	file->cached = cached;
 	file->unreadable = !cached;
 	file->generation = file->wanted_since = 0;
@@ -215,10 +214,24 @@ static void load(struct lb_file *file)
 	settle(file, cached, error);
 }
 
+/* Warnings expire, so this one is renewed for as long as stacks go through the file. */
+static void note_fault(struct lb_file *file)
+{
+	const struct lb_error *fault = file->fault;
+
+	if (file->fault_noted && file->owner->now < file->fault_noted + LB_SECOND)
+		return;
+	file->fault_noted = file->owner->now ?: 1;
+	lb_note(file->owner->notes, "%s%s%s", fault->message, fault->hint ? "; " : "",
+		fault->hint ?: "");
+}
+
 struct lb_binary *lb_file_binary(struct lb_file *file)
 {
 	if (!file->unreadable && !(file->cached && file->cached->binary))
 		load(file);
+	if (file->fault)
+		note_fault(file);
 	if (!file->cached)
 		return NULL;
 	file->cached->last_used = file->owner->now;
@@ -243,6 +256,7 @@ void lb_binary_cache_leave(struct lb_file *file)
 	if (reader)
 		reader->file = NULL;
 	detach(file);
+	lb_error_free(LB_STEAL(file->fault));
 }
 
 static int by_recent_use(const void *left, const void *right)

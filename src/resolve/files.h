@@ -50,6 +50,8 @@ struct lb_file {
 	struct lb_recorded_inode unconfirmed;
 	struct lb_cached_binary *cached;
 	bool unreadable;
+	struct lb_error *fault; /* why it has no names, or lacks some */
+	uint64_t fault_noted;
 	uint64_t lane;	       /* see binary_readers.h */
 	uint64_t wanted_since; /* 0 unless a stack has asked for it in vain */
 

@@ -28,6 +28,7 @@
 #define MAP_IN_NOTES "a JIT's perf map"
 #define SAMPLES_PER_LOOK 8
 #define SIGHTINGS_FOR_HINT 3
+#define ADVICE_INTERVAL (10 * LB_SECOND)
 
 /* Brings a map up to date, on a thread: a container's /tmp may be on a file system that hangs. */
 struct update {
@@ -53,6 +54,7 @@ struct jit {
 	uint64_t inode_key; /* as of then */
 	bool behind;	    /* its last reading was put off, or failed, so its names may be stale */
 	bool finished;	    /* read after its process had gone */
+	bool too_large;
 };
 
 static const struct runtime {
@@ -230,9 +232,7 @@ static void finish_update(struct lb_jits *jits, struct jit *jit)
 	jit->memory = lb_jit_map_memory(update->map);
 	jits->memory += jit->memory;
 	jit->behind = update->failed;
-	if (lb_jit_map_is_partial(update->map) || jits->memory > LB_MAX_JIT_MEMORY)
-		lb_note(jits->notes,
-			"some JIT-compiled code has no names: its perf map is too large");
+	jit->too_large = lb_jit_map_is_partial(update->map) || jits->memory > LB_MAX_JIT_MEMORY;
 	if (jits->memory > LB_MAX_JIT_MEMORY) {
 		drop_map(jits, jit);
 		jit->finished = true;
@@ -301,12 +301,17 @@ const char *lb_jits_name(struct lb_jits *jits, const struct lb_thread *thread, u
 	struct jit *jit = find(jits, thread);
 	bool ambiguous = false;
 
-	if (!jit || !jit->update || jit->behind)
+	if (!jit)
 		return NULL;
 
 	const char *name =
-		lb_jit_map_name(jit->update->map, address, jits->sample_time, &ambiguous);
+		jit->update && !jit->behind
+			? lb_jit_map_name(jit->update->map, address, jits->sample_time, &ambiguous)
+			: NULL;
 
+	if (!name && jit->too_large)
+		lb_note(jits->notes,
+			"some JIT-compiled code has no names: its perf map is too large");
 	if (ambiguous)
 		start_polling(jits, jit);
 	return name;
@@ -392,6 +397,12 @@ void lb_jits_advance(struct lb_jits *jits, const struct lb_tasks *tasks, bool sa
 	jits->needed_since =
 		LB_MAX(jits->needed_since,
 		       lb_sub_or_zero(jits->sample_time, samples_wait ? LB_LONGEST_WAIT : 0));
+	/* Warnings expire, so the advice is given anew for as long as it applies. */
+	if (now > jits->advised_at + ADVICE_INTERVAL) {
+		jits->advised_at = now;
+		for (size_t i = 0; i < LB_COUNT(runtimes); i++)
+			jits->sightings[i] %= SIGHTINGS_FOR_HINT;
+	}
 	if (now < jits->measured_at + MEASURE_INTERVAL)
 		return;
 	/* A process that is seldom sampled would have its lines dated by its last two samples. */

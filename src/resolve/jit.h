@@ -21,6 +21,7 @@ struct lb_jits {
 	uint64_t sample_time;
 	uint64_t needed_since; /* few samples are still to come from before this */
 	uint64_t measured_at;  /* the sizes of all maps */
+	uint64_t advised_at;
 	uint64_t samples;
 	uint8_t sightings[8]; /* of each known runtime, without its map */
 };

@@ -39,11 +39,13 @@ static void read_symbols(struct lb_kernel_names *names)
 	names->previous_since = names->listed_since;
 	names->listed_since = lb_now();
 	names->rested_at = LB_MAX(names->rested_at, names->listed_since) + READ_INTERVAL;
-	if (lb_note_error(names->notes, lb_error_prefix(error, "kernel frames have no names")))
+	if (lb_note_error_as(names->notes, LB_NOTE_HOST,
+			     lb_error_prefix(error, "kernel frames have no names")))
 		return;
 	if (!lb_kernel_symbols_count(symbols))
-		lb_note(names->notes, "kernel frames have no names: kernel.kptr_restrict hides "
-				      "their addresses; lower it, or grant CAP_SYSLOG");
+		lb_note_as(names->notes, LB_NOTE_HOST,
+			   "kernel frames have no names: kernel.kptr_restrict hides "
+			   "their addresses; lower it, or grant CAP_SYSLOG");
 	names->previous = names->symbols;
 	names->symbols = symbols;
 	names->listed_modules = names->loaded_modules;

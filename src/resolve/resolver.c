@@ -17,9 +17,11 @@ struct lb_error *lb_resolver_new(struct lb_catalog *catalog, struct lb_notes *no
 	if (!resolver)
 		return lb_error_no_memory();
 	resolver->catalog = catalog;
-	resolver->notes = resolver->kernel.names.notes = resolver->jits.notes = notes;
+	resolver->notes = resolver->kernel.names.notes = notes;
+	resolver->jits.notes = &resolver->unnamed;
+	resolver->unnamed.timed = notes && notes->timed;
 	resolver->jits.patience = &resolver->files.patience;
-	lb_files_init(&resolver->files, notes);
+	lb_files_init(&resolver->files, &resolver->unnamed);
 	LB_TRY(lb_queue_init(&resolver->queue, queue_capacity));
 	*made = LB_STEAL(resolver);
 	return NULL;
@@ -46,8 +48,31 @@ void lb_resolver_free(struct lb_resolver *resolver)
 	lb_kernel_release(&resolver->kernel);
 	lb_jits_release(&resolver->jits);
 	lb_resolver_forget_ids(resolver);
+	lb_notes_release(&resolver->unnamed);
 	free(resolver->callers);
 	free(resolver);
+}
+
+void lb_resolver_report_unnamed(struct lb_resolver *resolver, lb_id task)
+{
+	const struct lb_catalog *catalog = resolver->catalog;
+
+	if (!resolver->unnamed.list.count)
+		return;
+
+	const struct lb_container *container =
+		lb_get_container(catalog, lb_get_task(catalog, task)->container);
+	lb_id name = container->owner ? lb_get_container(catalog, container->owner)->name
+				      : container->name;
+
+	lb_vector_for_each(each, &resolver->unnamed.list) {
+		struct lb_note note = *each;
+
+		note.type = LB_NOTE_NAMES;
+		note.owner = name ? (char *)lb_get_string(catalog, name) : NULL;
+		lb_notes_add(resolver->notes, &note);
+	}
+	lb_notes_release(&resolver->unnamed);
 }
 
 struct lb_error *lb_resolver_advance(struct lb_resolver *resolver, uint64_t horizon)
@@ -60,6 +85,7 @@ struct lb_error *lb_resolver_advance(struct lb_resolver *resolver, uint64_t hori
 
 	struct lb_error *error = lb_queue_drain(&resolver->queue, horizon);
 
+	lb_resolver_report_unnamed(resolver, 0);
 	lb_patience_renew(&resolver->files.patience);
 	lb_tasks_bury(&resolver->tasks, lb_sub_or_zero(horizon, EXIT_GRACE));
 	return error ? error : lb_catalog_check(resolver->catalog);
@@ -193,8 +219,10 @@ void lb_resolve_sample(struct lb_resolver *resolver, const struct lb_sample *sam
 	event->at[LB_COL_CPU] = sample->cpu == LB_NO_CPU ? LB_ABSENT : sample->cpu;
 	event->at[LB_COL_WEIGHT] = sample->period;
 	event->at[LB_COL_TASK] = task_at(resolver, thread, sample->cgroup_id, sample->time);
+	lb_resolver_report_unnamed(resolver, 0);
 	if (thread)
 		lb_resolve_stack(resolver, thread, sample, event);
+	lb_resolver_report_unnamed(resolver, event->at[LB_COL_TASK]);
 }
 
 void lb_resolve_memory(struct lb_resolver *resolver, const struct lb_sample *sample,

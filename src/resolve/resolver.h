@@ -21,6 +21,7 @@ struct lb_inspector {
 struct lb_resolver {
 	struct lb_catalog *catalog; /* may be cleared between two drains */
 	struct lb_notes *notes;
+	struct lb_notes unnamed; /* why frames have no names, until it is known whose they are */
 	enum lb_arch arch;
 	struct lb_inspector *inspector; /* optional */
 	bool functions_only;		/* frames get no offsets */
@@ -58,6 +59,8 @@ struct lb_error *lb_resolver_advance(struct lb_resolver *resolver, uint64_t hori
 /* Sets the event's time, task, cpu, weight, stack and stack_end. Live, see waiting_room.h next. */
 void lb_resolve_sample(struct lb_resolver *resolver, const struct lb_sample *sample,
 		       struct lb_event *event);
+/* Hands on the reasons for missing names since the last call, as those of this task, or of none. */
+void lb_resolver_report_unnamed(struct lb_resolver *resolver, lb_id task);
 /* Sets its address, page sizes and mapping. */
 void lb_resolve_memory(struct lb_resolver *resolver, const struct lb_sample *sample,
 		       struct lb_event *event);

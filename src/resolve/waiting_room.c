@@ -110,7 +110,8 @@ static bool seat_or_note(struct lb_resolver *resolver, const struct waiter *wait
 {
 	if (lb_now() < waiter->deadline && seat(resolver, waiter))
 		return true;
-	lb_note_unread(resolver->notes, resolver->files.patience.missing);
+	lb_note_unread(&resolver->unnamed, resolver->files.patience.missing);
+	lb_resolver_report_unnamed(resolver, waiter->event.at[LB_COL_TASK]);
 	return false;
 }
 
@@ -174,6 +175,7 @@ static void resolve_again(struct lb_resolver *resolver, struct waiter *waiter)
 	at[LB_COL_STACK] =
 		with_user_frames(resolver->catalog, at[LB_COL_STACK], again.at[LB_COL_STACK]);
 	at[LB_COL_STACK_END] = again.at[LB_COL_STACK_END];
+	lb_resolver_report_unnamed(resolver, at[LB_COL_TASK]);
 }
 
 static struct lb_error *call(void *context, const void *item, size_t size)

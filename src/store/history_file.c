@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "store/decoder.h"
 #include "store/meta_codec.h"
@@ -338,8 +339,14 @@ static struct lb_error *shorten(const struct lb_meta *meta, size_t most, struct 
 	for (size_t i = 0; i < LB_MIN(most, meta->properties.count); i++)
 		LB_TRY(lb_meta_set(copy, meta->properties.items[i].key, "%.*s",
 				   SHORTENED_TEXT_LENGTH, meta->properties.items[i].value));
-	for (size_t i = 0; i < LB_MIN(most, meta->notes.texts.count); i++)
-		lb_note(&copy->notes, "%.*s", SHORTENED_TEXT_LENGTH, meta->notes.texts.items[i]);
+	for (size_t i = 0; i < LB_MIN(most, meta->notes.list.count); i++) {
+		struct lb_note note = meta->notes.list.items[i];
+		char text[SHORTENED_TEXT_LENGTH + 1];
+
+		lb_copy_text(text, sizeof(text), note.text);
+		note.text = text;
+		lb_notes_add(&copy->notes, &note);
+	}
 	return NULL;
 }
 

@@ -62,6 +62,19 @@ static void put_trigger(struct lb_buffer *out, const struct lb_trigger_info *tri
 	end_entry(out, body);
 }
 
+static void put_note(struct lb_buffer *out, const struct lb_note *note)
+{
+	size_t body = begin_entry(out, "note");
+
+	put_text(out, note->text);
+	put_text(out, lb_note_type_names[note->type]);
+	put_text(out, note->owner);
+	put_number(out, note->first);
+	put_number(out, note->last);
+	put_number(out, note->count);
+	end_entry(out, body);
+}
+
 void lb_meta_encode(const struct lb_meta *meta, struct lb_buffer *out)
 {
 	put_numbers_entry(out, "covered", meta->covered.since, meta->covered.until);
@@ -77,8 +90,8 @@ void lb_meta_encode(const struct lb_meta *meta, struct lb_buffer *out)
 				meta->properties.items[i].value);
 	if (meta->trigger.kind)
 		put_trigger(out, &meta->trigger);
-	lb_vector_for_each(text, &meta->notes.texts)
-		put_texts_entry(out, "note", *text, NULL);
+	lb_vector_for_each(note, &meta->notes.list)
+		put_note(out, note);
 }
 
 static struct lb_error *read_covered(struct lb_cursor *in, struct lb_meta *meta)
@@ -132,7 +145,20 @@ static struct lb_error *read_trigger(struct lb_cursor *in, struct lb_meta *meta)
 
 static struct lb_error *read_note(struct lb_cursor *in, struct lb_meta *meta)
 {
-	lb_note(&meta->notes, "%s", lb_cursor_string(in));
+	struct lb_note note = {.text = (char *)lb_cursor_string(in), .count = 1};
+
+	if (lb_cursor_left(in)) {
+		const char *name = lb_cursor_string(in);
+
+		for (enum lb_note_type type = 0; type < LB_NOTE_TYPE_COUNT; type++)
+			if (strcmp(lb_note_type_names[type], name) == 0)
+				note.type = type;
+		note.owner = text_or_null(in);
+		note.first = lb_cursor_u64(in);
+		note.last = lb_cursor_u64(in);
+		note.count = lb_cursor_u64(in);
+	}
+	lb_notes_add(&meta->notes, &note);
 	return NULL;
 }
 

@@ -63,8 +63,7 @@ struct lb_error *lb_history_recover(int fd, struct lb_excerpt **result)
 		lb_note_error(&notes, lb_error_os(EIO, "part of the history could not be read"));
 		lb_excerpt_set_incomplete(excerpt);
 	}
-	lb_vector_for_each(text, &notes.texts)
-		lb_note(&lb_excerpt_meta(excerpt)->notes, "%s", *text);
+	lb_notes_add_all(&lb_excerpt_meta(excerpt)->notes, &notes);
 	*result = LB_STEAL(excerpt);
 	return NULL;
 }

@@ -20,7 +20,8 @@ def test_a_recording_that_ends_before_it_starts_covers_no_time(tmp_path):
 @pytest.mark.parametrize("form", ["table", "json", "csv"])
 def test_a_reply_from_the_control_socket_cannot_steer_the_terminal(tmp_path, form):
     hostile = "\x1b[2J\x9b\x7f"
-    reply = {"state": "recording", "scope": hostile, "covered": 1, "notes": [hostile, 5],
+    reply = {"state": "recording", "scope": hostile, "covered": 1, 
+             "warnings": [{"text": hostile, "container": hostile}, 5],
              "streams": {hostile: {}}, "triggers": [{"text": hostile}]}
 
     def answer():
@@ -34,7 +35,7 @@ def test_a_reply_from_the_control_socket_cannot_steer_the_terminal(tmp_path, for
         threading.Thread(target=answer, daemon=True).start()
         output = lookback("status", "--dir", tmp_path, "-f", form).stdout
     assert not set(output) & set("\x1b\x9b\x7f") and "(null)" not in output
-    assert output.count("x1b[2J") == (1 if form == "csv" else 4)
+    assert output.count("x1b[2J") == (1 if form == "csv" else 5)
 
 
 def test_a_recorder_that_cannot_read_the_request_still_gives_its_reason(tmp_path):

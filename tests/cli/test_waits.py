@@ -386,3 +386,19 @@ def test_a_storm_of_switches_evicts_no_cpu_sample(unprivileged, bpf):
     assert "wait" in {gap["lost"] for gap in gaps}, "there was no storm"
     assert not [gap for gap in gaps if gap["lost"] in ("cpu", None)]
     assert sum("burn" in sample["stack"] for sample in events(directory / "a.lbk", "cpu")) >= 15
+
+
+@needs_root
+@pytest.mark.timing
+def test_a_wait_that_ends_while_a_snapshot_is_made_is_in_it(cgroups, tmp_path):
+    with recorder(tmp_path, "--cgroup", cgroups.root) as snap, \
+            running(*cgroups.container("web", *waiter("dozers", 190))) as process:
+        process.stdout.readline()
+        for _ in range(40):
+            snapshot, latest = snap(), {}
+            end = json.loads(lookback("info", snapshot, "-f", "json").stdout)["end"]
+            for wait in events(snapshot, "wait"):
+                assert wait["time"] >= latest.get(wait["tid"], 0), "it is there twice"
+                latest[wait["tid"]] = wait["time"] + wait["duration"]
+            latest.pop(process.pid, None)
+            assert len(latest) >= 170 and min(latest.values()) > end - 500 * MS

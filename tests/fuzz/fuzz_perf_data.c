@@ -55,7 +55,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	imported.next = lb_snapshot_writer_sink(writer);
 	if (fuzz_refused(lb_input_scan_all(input, LB_ALL_STREAMS, LB_ALL_TIME, &imported.sink)))
 		return 0;
-	REQUIRE(!lb_input_damaged(input) || notes.texts.count);
+	REQUIRE(!lb_input_damaged(input) || notes.list.count);
 	REQUIRE_OK(lb_snapshot_writer_finish(writer, lb_input_meta(input)));
 	digest_whole_snapshot(copy_fd, &copy);
 	REQUIRE(copy.count == imported.count);

@@ -54,7 +54,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	REQUIRE_OK(lb_snapshot_scan(snapshot, LB_ALL_STREAMS, LB_ALL_TIME, &first.sink));
 	check_window(snapshot, &first);
 	check_containers(snapshot, &catalog);
-	REQUIRE(!lb_snapshot_damaged(snapshot) || notes.texts.count);
+	REQUIRE(!lb_snapshot_damaged(snapshot) || notes.list.count);
 
 	REQUIRE_OK(lb_snapshot_writer_new(copy_fd, &catalog, &writer));
 	second.next = lb_snapshot_writer_sink(writer);

@@ -190,6 +190,23 @@ static void pool(long threads)
 	stall();
 }
 
+DISTINCT void *doze(void *unused)
+{
+	for (;;)
+		usleep(1000 * MILLISECOND);
+}
+
+/* Their sleeps end one after another, all through each second. */
+static void dozers(long threads)
+{
+	for (long i = 0; i < threads; i++) {
+		start(doze, NULL);
+		usleep(1000 * MILLISECOND / threads);
+	}
+	say("dozing");
+	pause();
+}
+
 DISTINCT void *park(void *unused)
 {
 	for (;;)
@@ -208,9 +225,9 @@ static const struct {
 	const char *name;
 	void (*run)(long amount);
 } ways[] = {
-	{"naps", naps},		{"burn", burn},	     {"switches", time_switches},
-	{"storm", storm},	{"reply", reply},    {"pool", pool},
-	{"deadlock", deadlock}, {"disk", read_disk}, {"parked", parked},
+	{"naps", naps},	    {"burn", burn},	{"switches", time_switches}, {"storm", storm},
+	{"reply", reply},   {"pool", pool},	{"deadlock", deadlock},	     {"disk", read_disk},
+	{"parked", parked}, {"dozers", dozers},
 };
 
 int main(int count, char **words)

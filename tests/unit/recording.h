@@ -158,8 +158,8 @@ static inline void release_contents(struct contents *contents)
 
 static inline bool has_note(const struct lb_notes *notes, const char *words)
 {
-	lb_vector_for_each(text, &notes->texts)
-		if (strstr(*text, words))
+	lb_vector_for_each(note, &notes->list)
+		if (strstr(note->text, words))
 			return true;
 	return false;
 }

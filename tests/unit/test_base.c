@@ -1,9 +1,12 @@
 #include "check.h"
 
+#include <stdio.h>
+
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/intern.h"
 #include "base/map.h"
+#include "base/notes.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -110,6 +113,61 @@ static void hostile_text_stays_text(void **state)
 	assert_string_equal(lb_buffer_text(&out), "a.lbk'$(x) y'$'it\\'s\\x0a'");
 }
 
+static void add_note(struct lb_notes *notes, const char *owner, int number, uint64_t time)
+{
+	char text[16];
+
+	snprintf(text, sizeof(text), "%d", number);
+	lb_notes_add(notes, &(struct lb_note){LB_NOTE_NAMES, text, (char *)owner, time, time, 1});
+}
+
+static const struct lb_note *find_note(const struct lb_notes *notes, const char *owner,
+				       const char *text)
+{
+	lb_vector_for_each(note, &notes->list)
+		if (strcmp(note->owner ?: "", owner) == 0 && strcmp(note->text, text) == 0)
+			return note;
+	return NULL;
+}
+
+static void floods_of_notes_silence_nobody_else(void **state)
+{
+	LB_CLEANUP(lb_notes_release) struct lb_notes notes = {0};
+	uint64_t counted = 0;
+
+	for (int owner = 0; owner < 40; owner++)
+		for (int i = 0; i < 115; i++)
+			add_note(&notes, (char[]){'A' + owner, 0}, i, LB_SECOND);
+	add_note(&notes, "quiet", 7, 2 * LB_SECOND);
+	add_note(&notes, "quiet", 7, 3 * LB_SECOND);
+
+	const struct lb_note *quiet = find_note(&notes, "quiet", "7");
+
+	assert_true(quiet && quiet->count == 2 && quiet->first == 2 * LB_SECOND &&
+		    quiet->last == 3 * LB_SECOND);
+	assert_in_range(notes.list.count, LB_MAX_NOTES, LB_MAX_NOTES + LB_NOTE_TYPE_COUNT);
+	lb_vector_for_each(note, &notes.list)
+		counted += note->count;
+	assert_int_equal(counted, 40 * 115 + 2);
+}
+
+static void notes_give_way_and_expire_but_states_hold(void **state)
+{
+	LB_CLEANUP(lb_notes_release) struct lb_notes notes = {.timed = true};
+
+	lb_note_as(&notes, LB_NOTE_SOURCE, "waits are off");
+	for (int i = 0; i <= LB_MAX_LIKE_NOTES; i++)
+		add_note(&notes, "web", i, LB_SECOND);
+	add_note(&notes, "web", 1000, 2 * LB_MINUTE);
+	assert_true(find_note(&notes, "web", "1000") && !find_note(&notes, "web", "0"));
+	assert_int_equal(find_note(&notes, "web", "further warnings are left out")->count, 2);
+	lb_notes_expire(&notes, LB_FOREVER - 1);
+	assert_true(notes.list.count == 1 && find_note(&notes, "", "waits are off"));
+	lb_notes_end(&notes, LB_NOTE_SOURCE);
+	lb_notes_expire(&notes, lb_now() + 1);
+	assert_int_equal(notes.list.count, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -119,6 +177,8 @@ int main(void)
 		cmocka_unit_test(equal_values_get_equal_ids),
 		cmocka_unit_test(a_cursor_stays_failed),
 		cmocka_unit_test(hostile_text_stays_text),
+		cmocka_unit_test(floods_of_notes_silence_nobody_else),
+		cmocka_unit_test(notes_give_way_and_expire_but_states_hold),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -45,9 +45,9 @@ static uint64_t reported_missing(const struct lb_notes *notes, enum lb_stream st
 	char words[32];
 
 	snprintf(words, sizeof(words), " %s events are ", lb_stream_schemas[stream].name);
-	lb_vector_for_each(text, &notes->texts) {
+	lb_vector_for_each(note, &notes->list) {
 		char *rest;
-		uint64_t count = strtoull(*text, &rest, 10);
+		uint64_t count = strtoull(note->text, &rest, 10);
 
 		total += strncmp(rest, words, strlen(words)) == 0 ? count : 0;
 	}

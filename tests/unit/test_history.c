@@ -462,7 +462,7 @@ static void a_killed_writer_leaves_all_that_it_flushed(void **state)
 
 		assert_true(meta->covered.until >= *flushed);
 		assert_string_equal(lb_meta_get(meta, "host"), "node-1");
-		assert_int_equal(meta->notes.texts.count, 0);
+		assert_int_equal(meta->notes.list.count, 0);
 		assert_accounted_for(&contents, LB_STREAM_CPU);
 		assert_accounted_for(&contents, LB_STREAM_FAULT);
 	}
@@ -591,7 +591,7 @@ static void a_long_description_is_shortened(void **state)
 
 	start(&recorder, fd, LB_HISTORY_MIN_SIZE, LB_HOUR);
 	assert_ok(lb_meta_set(&recorder.meta, "command", "%100000s", "x"));
-	for (int i = 0; i < LB_MAX_NOTES; i++)
+	for (int i = 0; i < LB_MAX_FAILURE_NOTES; i++)
 		lb_note(&recorder.meta.notes, "%900d", i);
 	record_and_flush(&recorder, CPU, 10, 2);
 	recover(fd, &contents);

@@ -56,7 +56,7 @@ static void every_stream_round_trips_across_clearings(void **state)
 		assert_ok(read_contents(written.fd, &contents));
 		assert_int_equal(contents.events.count, counts[i]);
 		assert_int_equal(contents.digest, written.digest);
-		assert_int_equal(contents.notes.texts.count, 0);
+		assert_int_equal(contents.notes.list.count, 0);
 		assert_false(lb_snapshot_damaged(contents.snapshot));
 	}
 }

@@ -71,8 +71,8 @@ static void assert_description(const struct lb_meta *meta)
 	assert_string_equal(meta->trigger.cgroup, "/pods/a/cache");
 	assert_int_equal(meta->trigger.time, 5001900 * LB_MILLISECOND);
 	assert_int_equal(meta->trigger.pid, 4242);
-	assert_int_equal(meta->notes.texts.count, 1);
-	assert_string_equal(meta->notes.texts.items[0], "no hardware counters");
+	assert_int_equal(meta->notes.list.count, 1);
+	assert_string_equal(meta->notes.list.items[0].text, "no hardware counters");
 }
 
 static void assert_contents(int fd)
@@ -86,7 +86,7 @@ static void assert_contents(int fd)
 	assert_ok(read_contents(fd, &contents));
 	assert_ok(lb_snapshot_containers(contents.snapshot, &uses, &count));
 	assert_int_equal(count, 2);
-	assert_int_equal(contents.notes.texts.count, 0);
+	assert_int_equal(contents.notes.list.count, 0);
 	assert_description(lb_snapshot_meta(contents.snapshot));
 	lb_vector_for_each(event, &contents.events)
 		list_event(&listing, &contents.catalog, event);

@@ -54,7 +54,8 @@ static struct lb_error *open_waits(struct lb_capture *capture, void **state)
 	no_bpf = open_method(waits, &lb_waits_by_bpf);
 	if (no_bpf) {
 		LB_TRY(open_method(waits, &lb_waits_by_switches));
-		lb_note(&capture->meta->notes,
+		lb_note_as(
+			&capture->meta->notes, LB_NOTE_SOURCE,
 			"%s, so waits come from context-switch records: they lack kernel stacks, "
 			"causes and the io state, and only long ones have a user stack",
 			no_bpf->message);

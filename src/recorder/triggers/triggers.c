@@ -187,7 +187,8 @@ void lb_triggers_claim(struct lb_recorder *recorder, struct lb_save *save)
 		tell(recorder, lb_trigger_info_copy(&lb_excerpt_meta(save->excerpt)->trigger,
 						    &triggers->saving.info));
 	while (lb_alarms_take(&triggers->alarms, LB_FOREVER, &other)) {
-		lb_note(&lb_excerpt_meta(save->excerpt)->notes, "also: %s", other.info.text);
+		lb_note_as(&lb_excerpt_meta(save->excerpt)->notes, LB_NOTE_TRIGGER, "also: %s",
+			   other.info.text);
 		recorder->say("%s", other.info.text);
 		lb_trigger_info_release(&other.info);
 	}
