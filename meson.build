@@ -25,7 +25,7 @@ add_project_arguments(
 
 subdir('src')
 
-lookback = executable('lookback', 'src/cli/main.c', cli_sources, dependencies: core, install: true)
+lookback = executable('lookback', 'src/programs/lookback/main.c', cli_sources, dependencies: core, install: true)
 
 # Beside lookback in the build directory, which is the first place where it looks for them.
 foreach name, parts : companions

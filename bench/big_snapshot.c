@@ -11,10 +11,10 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "base/hash.h"
+#include "base/collections/hash.h"
 #include "base/text.h"
 #include "model/region.h"
-#include "store/snapshot.h"
+#include "store/snapshot/snapshot.h"
 
 #define CPUS 64
 #define PERIOD (LB_SECOND / 99)

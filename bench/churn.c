@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
-#include "base/file.h"
+#include "base/io/file.h"
 
 static void become_container(const char *cgroup)
 {

@@ -8,8 +8,8 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "store/history.h"
-#include "store/snapshot.h"
+#include "store/history/history.h"
+#include "store/snapshot/snapshot.h"
 
 #define PERIOD (LB_SECOND / 99)
 #define FUNCTIONS 4000

@@ -8,9 +8,9 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/collections/map.h"
 #include "base/cursor.h"
-#include "base/file.h"
-#include "base/map.h"
+#include "base/io/file.h"
 #include "binary/binary.h"
 #include "binary/unwind/unwind.h"
 #include "perf/record.h"

@@ -2,7 +2,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "cli/command.h"
+#include "programs/lookback/command.h"
 
 #define WORD_LETTERS "abcdefghijklmnopqrstuvwxyz_"
 

@@ -1,23 +1,32 @@
 # Each folder adds its files to `sources` and the libraries that it needs to `libraries`.
 sources = []
-libraries = [dependency('threads'), cc.find_library('m')]
+libraries = []
+libbpf = dependency('libbpf', version: '>=1.1')
 source_root = include_directories('.')
 
 subdir('base')
 subdir('ring')
 subdir('model')
 subdir('perf')
-subdir('binary')
 subdir('host')
+subdir('binary')
+subdir('languages')
 subdir('resolve')
+subdir('import')
 subdir('capture')
+subdir('sources')
 subdir('store')
+subdir('ship')
 subdir('recorder')
+subdir('doctor')
+subdir('read')
 subdir('analyze')
+subdir('explain')
+subdir('extract')
 subdir('output')
-subdir('cli')
+subdir('programs/lookback')
+subdir('programs/companions')
 subdir('marks')
-subdir('companions')
 
 core_archive = static_library('core', sources,
   include_directories: source_root,

@@ -5,8 +5,8 @@
 #include <sys/mman.h>
 
 #include "capture/source.h"
-#include "capture/waits/method.h"
-#include "capture/waits/record.h"
+#include "sources/waits/bpf/record.h"
+#include "sources/waits/method.h"
 
 #define IN_PLACE_OF(name) __asm__("__wrap_" #name)
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "capture/rings.h"
+#include "capture/sampler/rings.h"
 
 struct machine {
 	unsigned cpus;

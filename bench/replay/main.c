@@ -15,7 +15,7 @@
 #include "base/clock.h"
 #include "machine.h"
 #include "player.h"
-#include "recorder/status.h"
+#include "recorder/control/status.h"
 
 #define WARM_UP (2 * LB_SECOND)
 #define LOOK_INTERVAL (250 * LB_MILLISECOND)

@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
-#include "capture/waits/abi.h"
 #include "machine.h"
+#include "sources/waits/bpf/abi.h"
 
 #define WAITS_OF_A_CONTAINER 10 /* a second, as are the next two */
 #define FAULT_SAMPLES_OF_A_CPU 2

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/text.h"
-#include "perf/data.h"
+#include "perf/data/reader.h"
 
 #define SPACE (4 * LB_GIB)
 

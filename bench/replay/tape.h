@@ -1,8 +1,8 @@
 /* The raw samples of real programs, and the code that they had mapped, from a perf.data file. */
 #pragma once
 
+#include "base/collections/vector.h"
 #include "base/error.h"
-#include "base/vector.h"
 #include "perf/record.h"
 
 struct program {

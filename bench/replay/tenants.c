@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 static bool map_code(const struct program *program)
 {

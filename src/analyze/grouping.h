@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "analyze/input.h"
+#include "read/input/input.h"
 
 #define LB_MAX_KEYS 8
 

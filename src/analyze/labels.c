@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "analyze/grouping.h"
-#include "base/buffer.h"
+#include "base/collections/buffer.h"
 
 #define NONE "(none)"
 #define UNKNOWN "(unknown)"

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
-#include "resolve/perf_data.h"
+#include "import/perf_data/import.h"
 
 #define FIRST_CAPACITY 1024
 #define HUGE_PAGE (2 * LB_MIB)

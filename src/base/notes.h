@@ -9,8 +9,8 @@
  */
 #pragma once
 
+#include "base/collections/vector.h"
 #include "base/error.h"
-#include "base/vector.h"
 
 #define LB_MAX_NOTES 256
 /* For one type and one owner. */

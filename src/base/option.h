@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "base/collections/vector.h"
 #include "base/error.h"
-#include "base/vector.h"
 
 /* Stores the meaning of `text` in `field`. The text outlives the field; it is NULL for a switch. */
 typedef struct lb_error *lb_option_parser(const char *text, void *field);

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "base/buffer.h"
+#include "base/collections/buffer.h"
 
 static inline bool lb_starts_with(const char *text, const char *prefix)
 {

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <zlib.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/text.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"

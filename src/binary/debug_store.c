@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/shared_object.h"
 #include "base/text.h"
 #include "binary/symbol_sources.h"

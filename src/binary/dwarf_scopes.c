@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "base/search.h"
+#include "base/collections/search.h"
 
 #define MAX_NESTING 256
 #define MAX_RANGES 4000000

@@ -6,7 +6,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "base/vector.h"
+#include "base/collections/vector.h"
 
 struct lb_dwarf_range {
 	uint64_t start;

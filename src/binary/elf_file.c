@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/shortage.h"
 #include "base/text.h"
 

@@ -7,9 +7,9 @@
 
 #include <gelf.h>
 
+#include "base/collections/vector.h"
 #include "base/cursor.h"
 #include "base/error.h"
-#include "base/vector.h"
 
 #define LB_ELF_MAX_HEADERS 4096
 #define LB_ELF_MAX_SECTION_SIZE (256 * LB_MIB)

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "base/buffer.h"
-#include "base/vector.h"
+#include "base/collections/buffer.h"
+#include "base/collections/vector.h"
 
 /* Longer names are cut. */
 #define LB_MAX_SYMBOL_SIZE 4096

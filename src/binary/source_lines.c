@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "base/intern.h"
+#include "base/collections/intern.h"
 #include "binary/demangle.h"
 #include "binary/dwarf_scopes.h"
 #include "binary/symbol_sources.h"

@@ -1,6 +1,6 @@
 #include "binary/symbol_table.h"
 
-#include "base/search.h"
+#include "base/collections/search.h"
 #include "base/shortage.h"
 #include "base/text.h"
 #include "binary/demangle.h"

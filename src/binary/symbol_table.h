@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "base/collections/map.h"
 #include "base/error.h"
-#include "base/map.h"
 #include "binary/address_index.h"
 #include "binary/name_store.h"
 

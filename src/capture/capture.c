@@ -3,13 +3,13 @@
 #include <sys/epoll.h>
 
 #include "base/clock.h"
-#include "capture/processes.h"
-#include "capture/ring_budget.h"
-#include "capture/sampler.h"
-#include "capture/slices.h"
+#include "capture/processes/processes.h"
+#include "capture/sampler/ring_budget.h"
+#include "capture/sampler/sampler.h"
+#include "capture/sampler/slices.h"
 #include "capture/source.h"
 #include "host/cpus.h"
-#include "resolve/live_stacks.h"
+#include "resolve/stacks/live_stacks.h"
 
 #define QUEUE_CAPACITY (64 * LB_MIB)
 #define TICK LB_SECOND

@@ -1,8 +1,8 @@
 /* Records a scope: opens the sources, harvests them, and hands resolved events to a sink. */
 #pragma once
 
-#include "base/loop.h"
-#include "capture/scope.h"
+#include "base/io/loop.h"
+#include "capture/scope/scope.h"
 #include "capture/settings.h"
 #include "model/meta.h"
 #include "perf/open.h"

@@ -1,7 +1,7 @@
 #include "capture/event_settings.h"
 
 #include "base/units.h"
-#include "host/pmu.h"
+#include "host/events/pmu.h"
 
 #define LONGEST_FAULT_PERIOD 1000000000
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/option.h"
-#include "host/event_name.h"
+#include "host/events/name.h"
 
 #define LB_DEFAULT_FAULT_PERIOD 1000
 #define LB_MAX_EVENTS 8

@@ -3,7 +3,7 @@
 
 #include "base/option.h"
 #include "capture/event_settings.h"
-#include "host/runtimes.h"
+#include "host/runtimes/runtimes.h"
 
 #define LB_DEFAULT_FREQUENCY 99
 

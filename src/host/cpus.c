@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 #define CPU_DIRECTORY "/sys/devices/system/cpu"
 

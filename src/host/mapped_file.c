@@ -11,8 +11,8 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/file.h"
-#include "host/locate.h"
+#include "base/io/file.h"
+#include "host/path_lookup.h"
 #include "host/proc.h"
 #include "perf/open.h"
 

@@ -4,7 +4,7 @@
 #include <sched.h>
 #include <string.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "host/proc.h"
 
 /* Such a path begins with "/..". Unlike a process's namespaces, anybody may read it. */

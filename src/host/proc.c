@@ -9,8 +9,8 @@
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
-#include "base/file.h"
-#include "base/map.h"
+#include "base/collections/map.h"
+#include "base/io/file.h"
 #include "base/shortage.h"
 
 #define STATUS_LIMIT LB_MIB

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "base/vector.h"
+#include "base/collections/vector.h"
 #include "perf/record.h"
 
 #define LB_COMM_SIZE 16

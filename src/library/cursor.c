@@ -1,10 +1,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "analyze/caveats.h"
-#include "analyze/timeline.h"
 #include "library/library.h"
 #include "model/fields.h"
+#include "read/caveats.h"
+#include "read/timeline.h"
 
 struct lookback_cursor {
 	const struct lb_catalog *catalog;

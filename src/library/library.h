@@ -3,8 +3,8 @@
 
 #include <lookback/lookback.h>
 
-#include "analyze/input.h"
 #include "base/shortage.h"
+#include "read/input/input.h"
 
 struct lookback_file {
 	char *path;

@@ -7,8 +7,8 @@
  */
 #pragma once
 
+#include "base/collections/intern.h"
 #include "base/error.h"
-#include "base/intern.h"
 
 enum lb_table {
 	LB_TABLE_STRING,

@@ -1,12 +1,4 @@
 sources += files(
-  'catalog.c',
-  'event.c',
-  'fields.c',
-  'frequency.c',
-  'incident.c',
-  'meta.c',
-  'pattern.c',
-  'rdma_counter.c',
-  'region.c',
-  'translator.c',
+  'catalog.c', 'event.c', 'fields.c', 'frequency.c', 'incident.c', 'meta.c', 'pattern.c',
+  'rdma_counter.c', 'region.c', 'translator.c',
 )

@@ -1,7 +1,7 @@
 /* An explanation for people, and for programs. */
 #pragma once
 
-#include "analyze/explain/explain.h"
+#include "explain/explain.h"
 #include "output/json.h"
 
 struct lb_error *lb_explanation_write_text(FILE *file, struct lb_input *input,

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "output/report.h"
+#include "output/report/report.h"
 
 static void add_time(struct lb_sheet *sheet, const struct lb_meta *meta, bool known, uint64_t time)
 {

@@ -1,8 +1,8 @@
 /* `lookback info`: what a recording holds, covers and lost. CSV has only the table of streams. */
 #pragma once
 
-#include "analyze/census.h"
 #include "output/table.h"
+#include "read/stream_counts.h"
 
 /* Text shows at most `limit` rows of each table; 0 for all. */
 struct lb_error *lb_write_info(struct lb_input *input, enum lb_format format, size_t limit,

@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-#include "base/buffer.h"
+#include "base/collections/buffer.h"
 #include "base/error.h"
 
 /* Set the first two and zero the rest. */

@@ -1,5 +1,5 @@
 /* A key takes one column for people, with its label, and for programs a column for each part. */
-#include "output/report.h"
+#include "output/report/report.h"
 
 void lb_sheet_key_columns(struct lb_sheet *sheet, const struct lb_grouping *grouping, size_t index)
 {

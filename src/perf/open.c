@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <time.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 int lb_perf_event_open(const struct perf_event_attr *attr, pid_t tid, int cgroup_fd, int cpu)
 {

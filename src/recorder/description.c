@@ -5,7 +5,7 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/text.h"
 #include "host/cpus.h"
 

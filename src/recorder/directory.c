@@ -6,9 +6,9 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "base/atomic_file.h"
 #include "base/clock.h"
-#include "recorder/upload/outbox.h"
+#include "base/io/atomic_file.h"
+#include "ship/upload/outbox.h"
 
 #define HISTORY "history"
 #define UNREADABLE "history.unreadable"

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "store/history.h"
+#include "store/history/history.h"
 
 struct lb_directory {
 	char *path;

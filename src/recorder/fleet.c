@@ -1,7 +1,7 @@
 #include "recorder/fleet.h"
 
 #include "recorder/description.h"
-#include "recorder/upload/address.h"
+#include "ship/upload/address.h"
 
 #define MAX_HOSTNAME 253
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "recorder/metrics/publisher.h"
-#include "recorder/upload/uploader.h"
+#include "ship/upload/uploader.h"
 
 /* All zeroes is the default: the kernel's name for the host, and no use of the network. */
 struct lb_fleet_settings {

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/map.h"
+#include "base/collections/map.h"
 #include "model/event.h"
 
 /* Set the first four, and zero the rest. */

@@ -7,9 +7,9 @@
 #include "base/shortage.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "recorder/conduct.h"
 #include "recorder/description.h"
 #include "recorder/late_waits.h"
+#include "recorder/process_setup.h"
 
 #define MIN_FLUSH_INTERVAL (250 * LB_MILLISECOND)
 #define MOST_LOST_TO_A_KILL LB_SECOND

@@ -5,10 +5,10 @@
 #include <sys/signalfd.h>
 
 #include "capture/capture.h"
-#include "recorder/budget.h"
+#include "recorder/budgets/budget.h"
+#include "recorder/memory_trim.h"
 #include "recorder/saver.h"
 #include "recorder/settings.h"
-#include "recorder/tidying.h"
 #include "recorder/triggers/triggers.h"
 
 struct lb_recorder_totals {

@@ -7,11 +7,11 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
-#include "base/atomic_file.h"
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/io/atomic_file.h"
+#include "base/io/file.h"
 #include "recorder/triggers/quota.h"
-#include "recorder/upload/outbox.h"
+#include "ship/upload/outbox.h"
 
 #define MAX_WAITING 8
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/loop.h"
-#include "store/history.h"
+#include "base/io/loop.h"
+#include "store/history/history.h"
 
 struct lb_save {
 	struct lb_excerpt *excerpt;

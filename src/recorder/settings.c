@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "host/cpus.h"
 #include "recorder/triggers/hook.h"
-#include "store/history.h"
+#include "store/history/history.h"
 
 #define USUAL_HISTORY_SIZE (64 * LB_MIB)
 /* Generous, since the cpu stream gets only its share of the history. */

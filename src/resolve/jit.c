@@ -4,11 +4,11 @@
 #include <fnmatch.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/shortage.h"
 #include "base/text.h"
-#include "binary/jit_map.h"
 #include "host/mapped_file.h"
+#include "languages/perf_map/map.h"
 #include "resolve/jit_file.h"
 
 #define IDLE_TIME LB_MINUTE

@@ -2,9 +2,9 @@
  */
 #pragma once
 
+#include "base/io/timer.h"
 #include "base/notes.h"
-#include "base/timer.h"
-#include "resolve/tasks.h"
+#include "resolve/tasks/tasks.h"
 
 #define LB_MAX_JIT_PROCESSES 256
 #define LB_MAX_JIT_MEMORY (24 * LB_MIB)

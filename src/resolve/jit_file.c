@@ -6,11 +6,11 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/file.h"
-#include "binary/jit_growth.h"
-#include "host/locate.h"
+#include "base/io/file.h"
 #include "host/mapped_file.h"
+#include "host/path_lookup.h"
 #include "host/proc.h"
+#include "languages/perf_map/growth.h"
 
 #define START_TIME_FIELD 22
 

@@ -7,8 +7,8 @@
  */
 #pragma once
 
+#include "base/collections/vector.h"
 #include "base/error.h"
-#include "base/vector.h"
 
 /* Gets a queued item back when its time has come. It must not queue anything itself. */
 typedef struct lb_error *lb_queue_handler(void *context, const void *item, size_t size);

@@ -1,8 +1,8 @@
 #include "resolve/resolver.h"
 
 #include "base/clock.h"
-#include "resolve/change.h"
-#include "resolve/stacks.h"
+#include "resolve/stacks/stacks.h"
+#include "resolve/tasks/change.h"
 
 /* A task still runs, and is sampled, for a while after its EXIT record. */
 #define EXIT_GRACE LB_SECOND

@@ -8,10 +8,10 @@
 
 #include "binary/unwind/unwind.h"
 #include "resolve/jit.h"
-#include "resolve/kernel.h"
+#include "resolve/kernel/frames.h"
 #include "resolve/queue.h"
-#include "resolve/tasks.h"
-#include "resolve/waiting_room.h"
+#include "resolve/stacks/deferred_samples.h"
+#include "resolve/tasks/tasks.h"
 
 /* Fills in, from a live host, what the records never said about a thread as of `time`. */
 struct lb_inspector {
@@ -56,7 +56,8 @@ void lb_resolver_forget_ids(struct lb_resolver *resolver);
 /* Drains the queue up to `horizon`, and lets go of what no later item can need. */
 struct lb_error *lb_resolver_advance(struct lb_resolver *resolver, uint64_t horizon);
 
-/* Sets the event's time, task, cpu, weight, stack and stack_end. Live, see waiting_room.h next. */
+/* Sets the event's time, task, cpu, weight, stack and stack_end. Live, see
+ * resolve/stacks/deferred_samples.h next. */
 void lb_resolve_sample(struct lb_resolver *resolver, const struct lb_sample *sample,
 		       struct lb_event *event);
 /* Hands on the reasons for missing names since the last call, as those of this task, or of none. */

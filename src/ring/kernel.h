@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/vector.h"
+#include "base/collections/vector.h"
 
 #define LB_RING_MAX_RECORD 65535
 

@@ -1,5 +1,3 @@
 sources += files(
-  'kernel.c',
-  'tail_header.c',
-  'tail_size.c',
+  'kernel.c', 'tail_header.c', 'tail_size.c',
 )

@@ -1,6 +1,6 @@
 #include "ring/tail_header.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 /* Only a reader that loses its CPU is lapped, so trying again nearly always works. */
 #define ATTEMPTS 4

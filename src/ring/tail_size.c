@@ -4,7 +4,7 @@
 #include <xxhash.h>
 
 #include "base/cleanup.h"
-#include "base/file.h"
+#include "base/io/file.h"
 
 #define HEAD_SIZE sizeof(uint32_t)
 

@@ -11,9 +11,9 @@
  */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/collections/buffer.h"
 #include "base/cursor.h"
-#include "base/write_behind.h"
+#include "base/io/write_behind.h"
 
 #define LB_TAIL_RECORD_OVERHEAD 20
 

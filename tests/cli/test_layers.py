@@ -34,7 +34,7 @@ def complaints(tree, path=None, line=None):
     ("src/analyze/explain/a.c", '#include "../../store/a.h"'),
     ("src/capture/a.c", '#include "a.h"'),
     ("src/binary/a.c", "#include <elfutils/libdw.h>"),
-    ("src/companions/a.c", '#include "recorder/upload/verdict.h"'),
+    ("src/companions/a.c", '#include "ship/upload/verdict.h"'),
     ("src/marks/a.c", '#include "ring/a.h"'),
 ])
 def test_allowed(tree, path, line):

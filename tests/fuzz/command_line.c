@@ -3,9 +3,9 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "cli/command.h"
 #include "digest.h"
 #include "fuzz.h"
+#include "programs/lookback/command.h"
 
 #define MAX_WORDS 16
 

@@ -1,8 +1,8 @@
 #include "digest.h"
 
-#include "base/hash.h"
+#include "base/collections/hash.h"
 #include "fuzz.h"
-#include "store/snapshot.h"
+#include "store/snapshot/snapshot.h"
 
 static uint64_t hash_of(struct digest *digest, enum lb_table table, uint64_t id);
 

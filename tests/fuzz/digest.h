@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/vector.h"
+#include "base/collections/vector.h"
 #include "model/event.h"
 
 struct digest {

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "arena_image.h"
-#include "base/file.h"
+#include "base/io/file.h"
 
 #define MAX_FD 64
 

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#include "base/file.h"
-#include "base/hash.h"
+#include "base/collections/hash.h"
+#include "base/io/file.h"
 
 const char *__ubsan_default_options(void);
 const char *__asan_default_options(void);

@@ -1,7 +1,7 @@
 /* What every fuzz target needs. A target is one file, which defines LLVMFuzzerTestOneInput(). */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/collections/buffer.h"
 #include "base/cursor.h"
 #include "base/error.h"
 

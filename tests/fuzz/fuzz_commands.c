@@ -2,7 +2,7 @@
 #include "command_line.h"
 #include "fuzz.h"
 #include "mutation.h"
-#include "store/snapshot.h"
+#include "store/snapshot/snapshot.h"
 
 static const struct {
 	const char *line;

@@ -2,12 +2,12 @@
 #include <math.h>
 #include <sys/stat.h>
 
-#include "cli/config.h"
-#include "cli/recording.h"
 #include "fuzz.h"
+#include "programs/lookback/config.h"
+#include "programs/lookback/recording.h"
 #include "recorder/settings.h"
-#include "recorder/upload/credentials.h"
-#include "store/history.h"
+#include "ship/upload/credentials.h"
+#include "store/history/history.h"
 
 static struct lb_recorder_settings *settings_of(const struct lb_config *config)
 {

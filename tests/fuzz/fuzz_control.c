@@ -9,10 +9,10 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "base/io/message.h"
 #include "command_line.h"
 #include "fuzz.h"
-#include "recorder/control.h"
-#include "recorder/message.h"
+#include "recorder/control/server.h"
 
 static struct lb_recorder_settings settings;
 static struct lb_recorder recorder;

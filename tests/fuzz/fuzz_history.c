@@ -1,13 +1,13 @@
 /* A dead recorder's history. What is recovered from it must be a whole snapshot. */
 #include <xxhash.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "digest.h"
 #include "fuzz.h"
 #include "mutation.h"
-#include "store/history.h"
-#include "store/history_file.h"
-#include "store/meta_codec.h"
+#include "store/codec/meta.h"
+#include "store/history/file.h"
+#include "store/history/history.h"
 
 #define PREAMBLE "\x89LBH\r\n\x1a\n\1\0\0\0"
 #define PREAMBLE_SIZE (sizeof(PREAMBLE) - 1)

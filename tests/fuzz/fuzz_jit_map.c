@@ -1,9 +1,9 @@
 /* A JIT's perf map, which must read the same whole as while it grows. Then as kallsyms. */
-#include "base/file.h"
-#include "binary/jit_map.h"
-#include "binary/kernel_symbols.h"
+#include "base/io/file.h"
 #include "binary/lines.h"
 #include "fuzz.h"
+#include "languages/perf_map/map.h"
+#include "resolve/kernel/kallsyms.h"
 
 #define PIECES 3
 #define MAX_LOOKUPS 64

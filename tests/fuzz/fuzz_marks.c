@@ -5,12 +5,12 @@
 
 #include "arena_image.h"
 #include "base/clock.h"
-#include "base/file.h"
-#include "capture/marks/records.h"
-#include "capture/marks/writers.h"
+#include "base/io/file.h"
 #include "digest.h"
 #include "fuzz.h"
 #include "mutation.h"
+#include "sources/marks/records.h"
+#include "sources/marks/writers.h"
 
 static void put(int fd, uint64_t offset, const void *bytes, size_t size)
 {

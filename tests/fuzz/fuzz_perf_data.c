@@ -1,15 +1,15 @@
 /* perf.data, in either format. Its events must make a whole snapshot. */
 #include <fcntl.h>
 
-#include "analyze/input.h"
-#include "base/file.h"
-#include "base/file_view.h"
+#include "base/io/file.h"
+#include "base/io/file_view.h"
 #include "base/text.h"
 #include "digest.h"
 #include "fuzz.h"
 #include "mutation.h"
-#include "perf/data.h"
-#include "store/snapshot.h"
+#include "perf/data/reader.h"
+#include "read/input/input.h"
+#include "store/snapshot/snapshot.h"
 
 int __real_lb_open_untrusted(int root_fd, const char *path);
 int __wrap_lb_open_untrusted(int root_fd, const char *path);

@@ -7,10 +7,10 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/text.h"
 #include "fuzz.h"
-#include "host/runtimes.h"
+#include "host/runtimes/runtimes.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 #define MAX_NESTING 8

@@ -2,7 +2,7 @@
 #include "digest.h"
 #include "fuzz.h"
 #include "mutation.h"
-#include "store/snapshot.h"
+#include "store/snapshot/snapshot.h"
 
 static void check_containers(struct lb_snapshot *snapshot, const struct lb_catalog *catalog)
 {

@@ -1,7 +1,7 @@
 /* A text as a time, a duration, a size and a count. What is shown of each must read back. */
-#include "analyze/moment.h"
 #include "base/clock.h"
 #include "fuzz.h"
+#include "read/time/moment.h"
 
 /* Four hours around the end of daylight saving in the zone that fuzz.c sets. */
 #define START (1000 * LB_SECOND)

@@ -2,7 +2,7 @@
 
 #include "binary/elf_file.h"
 #include "fuzz.h"
-#include "store/chunk.h"
+#include "store/codec/chunk.h"
 
 #define MAX_WINDOW 256
 #define GROWTH 256

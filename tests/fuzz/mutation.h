@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/collections/buffer.h"
 #include "base/cursor.h"
 
 /* `seed` is the state of the random numbers. */
@@ -24,7 +24,7 @@ void mutate_in_place(uint8_t *bytes, size_t size, unsigned *seed);
 /* Mostly that; now and then it inserts or removes bytes. */
 void mutate_buffer(struct lb_buffer *buffer, unsigned *seed);
 
-/* Appends a changed, uncompressed copy of a chunk (store/chunk.h). */
+/* Appends a changed, uncompressed copy of a chunk (store/codec/chunk.h). */
 void put_mutated_chunk(struct lb_buffer *out, struct lb_cursor chunk, unsigned *seed);
 
 /* Ends a custom mutator: `file` replaces the input if there is one and it fits. */

@@ -3,8 +3,8 @@
 
 #include "fuzz.h"
 #include "mutation.h"
-#include "store/snapshot.h"
-#include "store/snapshot_file.h"
+#include "store/snapshot/file.h"
+#include "store/snapshot/snapshot.h"
 
 #define MAX_CHUNKS 64
 

@@ -8,7 +8,7 @@
  */
 #include <stdio.h>
 
-#include "store/snapshot.h"
+#include "store/snapshot/snapshot.h"
 
 static struct lb_catalog catalog;
 static struct lb_meta meta;

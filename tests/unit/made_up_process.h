@@ -4,7 +4,7 @@
 #include <elf.h>
 #include <sys/mman.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "binary/binary.h"
 #include "binary/unwind/arch.h"
 #include "check.h"

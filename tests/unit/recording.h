@@ -6,9 +6,9 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/io/file.h"
 #include "check.h"
-#include "store/snapshot.h"
+#include "store/snapshot/snapshot.h"
 
 /* Numbers of every length, the extremes among them. */
 static inline uint64_t random_number(uint64_t *seed)

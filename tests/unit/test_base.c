@@ -3,9 +3,9 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/collections/intern.h"
+#include "base/collections/map.h"
 #include "base/cursor.h"
-#include "base/intern.h"
-#include "base/map.h"
 #include "base/notes.h"
 #include "base/text.h"
 #include "base/units.h"

@@ -1,8 +1,8 @@
 #include <inttypes.h>
 
-#include "base/buffer.h"
+#include "base/collections/buffer.h"
 #include "fake_root.h"
-#include "host/cgroup_stats.h"
+#include "host/cgroup/stats.h"
 
 #define V2 "30 1 0:26 / /v2 rw - cgroup2 cgroup2 rw\n"
 #define V1                                                                                         \

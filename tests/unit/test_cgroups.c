@@ -4,10 +4,10 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/text.h"
 #include "fake_root.h"
-#include "host/cgroups.h"
+#include "host/cgroup/cgroups.h"
 
 #define DOCKER "/docker/4f1c9be27a03d58e6b90c1f2a3b4c5d6e7f8091a2b3c4d5e6f708192a3b4c5d6"
 #define V2(top, point) "30 1 0:26 " top " " point " rw shared:4 - cgroup2 cgroup2 rw,nsdelegate\n"

@@ -2,7 +2,7 @@
 #include <sys/stat.h>
 
 #include "check.h"
-#include "host/event_name.h"
+#include "host/events/name.h"
 
 /* A monitoring unit as sysfs shows one, since virtual machines seldom have any. */
 static char units[] = "/tmp/lookback-units-XXXXXX";

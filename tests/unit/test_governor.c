@@ -1,7 +1,7 @@
 #include "check.h"
 
 #include "base/clock.h"
-#include "recorder/governor.h"
+#include "recorder/budgets/governor.h"
 
 #define PERCENT (LB_SECOND / 100)
 

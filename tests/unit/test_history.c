@@ -5,8 +5,8 @@
 
 #include "emulator.h"
 #include "recording.h"
-#include "store/history.h"
-#include "store/history_file.h"
+#include "store/history/file.h"
+#include "store/history/history.h"
 
 #define START (1000 * LB_SECOND)
 #define STEP LB_MILLISECOND

@@ -3,14 +3,14 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/text.h"
 #include "binary/demangle.h"
 #include "binary/elf_file.h"
-#include "binary/jit_map.h"
-#include "binary/kernel_symbols.h"
 #include "binary/name_store.h"
 #include "check.h"
+#include "languages/perf_map/map.h"
+#include "resolve/kernel/kallsyms.h"
 
 static void append(int fd, const char *text)
 {

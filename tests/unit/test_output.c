@@ -5,7 +5,7 @@
 
 #include "check.h"
 #include "output/json.h"
-#include "output/outlet.h"
+#include "output/output_stream.h"
 
 #define LARGE_SIZE (5 * LB_MIB + 1)
 

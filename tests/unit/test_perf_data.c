@@ -4,13 +4,13 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-#include "base/file.h"
-#include "base/file_view.h"
+#include "base/io/file.h"
+#include "base/io/file_view.h"
 #include "check.h"
-#include "perf/data.h"
-#include "perf/scratch_cipher.h"
-#include "resolve/change.h"
-#include "resolve/recall.h"
+#include "perf/data/reader.h"
+#include "perf/data/scratch_cipher.h"
+#include "resolve/stacks/stack_cache.h"
+#include "resolve/tasks/change.h"
 
 #define KERNEL 0xffffffff81000000
 #define PIDS 3

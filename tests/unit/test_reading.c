@@ -1,8 +1,8 @@
 #include "recording.h"
 
-#include "analyze/tenant.h"
-#include "analyze/timeline.h"
+#include "extract/tenant.h"
 #include "output/table.h"
+#include "read/timeline.h"
 
 #define BOOT (1000 * LB_SECOND)
 

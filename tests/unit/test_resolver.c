@@ -1,5 +1,5 @@
 #include "check.h"
-#include "resolve/change.h"
+#include "resolve/tasks/change.h"
 
 #define PID 100
 

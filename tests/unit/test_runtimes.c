@@ -1,6 +1,6 @@
-#include "base/buffer.h"
+#include "base/collections/buffer.h"
 #include "fake_root.h"
-#include "host/runtimes.h"
+#include "host/runtimes/runtimes.h"
 
 #define SHORT "4f1c9be27a03"
 #define ID SHORT "d58e6b90c1f2a3b4c5d6e7f8091a2b3c4d5e6f708192a3b4c5d6"

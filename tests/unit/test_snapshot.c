@@ -1,8 +1,8 @@
 #include <fcntl.h>
 
 #include "recording.h"
-#include "store/column.h"
-#include "store/snapshot_file.h"
+#include "store/codec/column.h"
+#include "store/snapshot/file.h"
 
 struct written {
 	int fd;

@@ -1,7 +1,7 @@
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
-#include "base/vector.h"
+#include "base/collections/vector.h"
 #include "check.h"
 #include "ring/tail_size.h"
 

@@ -1,4 +1,4 @@
-#include "host/tracefs.h"
+#include "host/events/tracefs.h"
 
 #include "check.h"
 

@@ -1,5 +1,5 @@
 #include "check.h"
-#include "recorder/upload/address.h"
+#include "ship/upload/address.h"
 
 static void an_endpoint_names_its_region(void **state)
 {

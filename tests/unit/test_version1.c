@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "recording.h"
-#include "store/history.h"
+#include "store/history/history.h"
 
 static void list_row(struct lb_buffer *out, const struct lb_catalog *catalog, enum lb_table table,
 		     lb_id id)

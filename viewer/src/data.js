@@ -1,4 +1,4 @@
-// What src/output/page_data.c put on the page. Times are nanoseconds from the recording's start.
+// What src/output/html/data.c put on the page. Times are nanoseconds from the recording's start.
 
 /** @typedef {{since: number, until: number}} Range */
 /** @typedef {{range: Range, row: number, stream: string, function: string}} Finding */

@@ -1,6 +1,6 @@
 #include "binary/unwind/bare_code.h"
 
-#include "base/search.h"
+#include "base/collections/search.h"
 #include "binary/unwind/x86_decode.h"
 
 #define CALL 0xe8

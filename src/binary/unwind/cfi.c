@@ -3,7 +3,7 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
-#include "base/search.h"
+#include "base/collections/search.h"
 #include "binary/radix_sort.h"
 
 /* Compilers write about 20 bytes. Each function's entry may make us read it again. */

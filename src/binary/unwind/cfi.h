@@ -9,8 +9,8 @@
 
 #include <libelf.h>
 
+#include "base/collections/vector.h"
 #include "base/cursor.h"
-#include "base/vector.h"
 #include "binary/address_index.h"
 
 struct lb_cfi_key {

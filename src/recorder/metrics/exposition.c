@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "recorder/status.h"
-#include "recorder/upload/uploader.h"
+#include "recorder/control/status.h"
+#include "ship/upload/uploader.h"
 
 /* A new stream or kind of trigger stays out until it is put here. */
 static const enum lb_stream public_streams[] = {LB_STREAM_CPU,	LB_STREAM_WAIT,	 LB_STREAM_FAULT,

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/collections/buffer.h"
 #include "recorder/recorder.h"
 
 void lb_put_metrics(struct lb_buffer *out, const struct lb_recorder *recorder);

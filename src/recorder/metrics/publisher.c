@@ -1,10 +1,10 @@
 #include "recorder/metrics/publisher.h"
 
 #include "base/clock.h"
-#include "base/timer.h"
+#include "base/io/timer.h"
 #include "model/incident.h"
-#include "recorder/companion.h"
 #include "recorder/metrics/exposition.h"
+#include "ship/companion.h"
 
 #define INTERVAL LB_SECOND
 #define RESTART_INTERVAL (10 * LB_SECOND)

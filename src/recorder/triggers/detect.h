@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/map.h"
+#include "base/collections/map.h"
 #include "model/event.h"
 #include "recorder/triggers/rule.h"
 

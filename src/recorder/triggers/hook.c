@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "base/buffer.h"
 #include "base/clock.h"
-#include "recorder/spawn.h"
+#include "base/collections/buffer.h"
+#include "ship/spawn.h"
 
 static bool is_runnable(const char *path)
 {

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/map.h"
+#include "base/collections/map.h"
 #include "base/text.h"
 #include "recorder/saver.h"
 

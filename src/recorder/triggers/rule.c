@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "host/tracefs.h"
+#include "host/events/tracefs.h"
 
 #define MAX_RULES 64
 

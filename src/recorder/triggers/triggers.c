@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "recorder/recorder.h"
 #include "recorder/triggers/quota.h"
-#include "recorder/upload/uploader.h"
+#include "ship/upload/uploader.h"
 
 #define POLL_INTERVAL (900 * LB_MILLISECOND)
 

@@ -1,0 +1,46 @@
+/* Waits summed by where the application waited, with the usual ones set apart. */
+#pragma once
+
+#include "analyze/grouping.h"
+#include "analyze/waits/usual.h"
+
+struct lb_wait_place {
+	lb_id group;	/* of the events */
+	lb_id function; /* where the grouping has that key */
+	lb_id call;	/* likewise */
+	uint32_t usual;
+};
+
+struct lb_wait_row {
+	struct lb_wait_place place;
+	uint64_t count;
+	uint64_t ongoing;
+	uint64_t total;		  /* only what lies within the selected time */
+	uint64_t longest;	  /* whole */
+	uint64_t longest_time;	  /* when that one began */
+	uint64_t longest_wall;	  /* the same by the wall clock, or 0 */
+	bool longest_is_earlier;  /* it began before the selected, recorded time */
+	lb_id longest_task;	  /* and whose it was */
+	uint64_t typical;	  /* for that one's stack; 0 where nothing is */
+	enum lb_wait_cause cause; /* the one behind most of `total` */
+	lb_id other;		  /* a thread of that process, where the cause is a task */
+	bool runnable;		  /* the cause kept it from a CPU, rather than woke it */
+	uint64_t caused;	  /* how much of `total` */
+};
+
+/* Set `grouping` and zero the rest. */
+struct lb_wait_summary {
+	struct lb_grouping *grouping;
+	/* Once finished: unusual rows by their longest wait, then usual ones by their total. */
+	LB_VECTOR(struct lb_wait_row) rows;
+
+	/* Private. */
+	struct lb_rows places;
+	struct lb_rows causes;
+	LB_VECTOR(uint64_t) caused;
+};
+
+/* Adds an input's selected waits. */
+struct lb_error *lb_wait_summary_load(struct lb_wait_summary *summary, struct lb_input *input);
+void lb_wait_summary_finish(struct lb_wait_summary *summary);
+void lb_wait_summary_release(struct lb_wait_summary *summary);

@@ -1,8 +1,0 @@
-sources += files(
-  'arena_file.c',
-  'arenas.c',
-  'records.c',
-  'source.c',
-  'tenant.c',
-  'writers.c',
-)

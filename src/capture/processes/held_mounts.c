@@ -1,0 +1,203 @@
+#include "capture/processes/held_mounts.h"
+
+#include "base/clock.h"
+
+/* Reviews get a burst. After that, twenty a second and a fiftieth of a CPU at most. */
+#define LEAST_REST (50 * LB_MILLISECOND)
+#define REST_PER_WORK 50
+#define BURST (2 * LB_SECOND)
+/* A keeper can unload its library unseen, and the mount's id then go to another mount. */
+#define KEEPERS_TERM (30 * LB_SECOND)
+
+void lb_held_mounts_init(struct lb_held_mounts *mounts, struct lb_capture *capture)
+{
+	struct statx root = {0};
+
+	lb_file_status(capture->resolver->files.host_root_fd, &root);
+	*mounts = (struct lb_held_mounts){capture, root.stx_mnt_id, .started_over = lb_now()};
+}
+
+void lb_held_mounts_release(struct lb_held_mounts *mounts)
+{
+	lb_map_release(&mounts->keeper_of);
+	lb_map_release(&mounts->keepers);
+	lb_map_release(&mounts->departures);
+}
+
+static bool lacks_keeper(const struct lb_held_mounts *mounts, uint64_t mount)
+{
+	return mount && mount != mounts->own_root && !lb_map_get(&mounts->keeper_of, mount);
+}
+
+bool lb_held_mounts_in_the_way(const struct lb_held_mounts *mounts, const struct lb_file *file)
+{
+	return lacks_keeper(mounts, file->mount) || lacks_keeper(mounts, file->root_mount);
+}
+
+static void appoint(struct lb_held_mounts *mounts, uint64_t mount, pid_t tid)
+{
+	if (lacks_keeper(mounts, mount) && lb_map_put(&mounts->keepers, tid, true))
+		lb_map_put(&mounts->keeper_of, mount, tid);
+}
+
+void lb_held_mounts_map(struct lb_held_mounts *mounts, const struct lb_file *file, pid_t tid)
+{
+	appoint(mounts, file->mount, tid);
+	appoint(mounts, file->root_mount, tid);
+}
+
+static void ask_for_review(struct lb_held_mounts *mounts)
+{
+	mounts->review_due = true;
+	lb_capture_harvest_by(mounts->capture, lb_sub_or_zero(mounts->rested_at, BURST));
+}
+
+static bool is_kept_by(struct lb_map_entry *entry, void *tid)
+{
+	return (pid_t)entry->value == *(pid_t *)tid;
+}
+
+static void dismiss(struct lb_held_mounts *mounts, pid_t tid)
+{
+	if (!lb_map_get(&mounts->keepers, tid))
+		return;
+	lb_map_remove(&mounts->keepers, tid);
+	lb_map_remove_if(&mounts->keeper_of, is_kept_by, &tid);
+	ask_for_review(mounts);
+}
+
+void lb_held_mounts_depart(struct lb_held_mounts *mounts, pid_t tid, uint64_t time)
+{
+	lb_map_put(&mounts->departures, tid, time);
+	dismiss(mounts, tid);
+}
+
+void lb_held_mounts_start_over(struct lb_held_mounts *mounts)
+{
+	lb_map_clear(&mounts->keeper_of);
+	lb_map_clear(&mounts->keepers);
+	mounts->started_over = lb_now();
+	ask_for_review(mounts);
+}
+
+static int by_age(const void *left, const void *right)
+{
+	const struct lb_thread *const *a = left, *const *b = right;
+
+	return LB_COMPARE((*a)->process->serial, (*b)->process->serial);
+}
+
+static bool uses_unkept_mount(const struct lb_held_mounts *mounts, const struct lb_process *process)
+{
+	size_t count;
+	const struct lb_mapping *mappings = lb_mappings_list(process->code, &count);
+
+	for (size_t i = 0; i < count; i++)
+		if (lb_held_mounts_in_the_way(mounts, mappings[i].file))
+			return true;
+	return false;
+}
+
+/* The oldest process is the likeliest to stay. Leaves the processes that live marked as visited. */
+static bool find_keepers(struct lb_held_mounts *mounts)
+{
+	struct lb_resolver *resolver = mounts->capture->resolver;
+	LB_CLEANUP(lb_vector_release) LB_VECTOR(struct lb_thread *) users = {0};
+
+	resolver->visits++;
+	lb_map_for_each(entry, &resolver->tasks.threads) {
+		struct lb_thread *thread = entry->pointer;
+
+		if (thread->exit_time || thread->tid <= 0 ||
+		    thread->process->visit == resolver->visits)
+			continue;
+		thread->process->visit = resolver->visits;
+		if (uses_unkept_mount(mounts, thread->process) && !lb_vector_push(&users, thread))
+			return false;
+	}
+	lb_vector_sort(&users, by_age);
+	lb_vector_for_each(user, &users) {
+		size_t count;
+		const struct lb_mapping *mappings =
+			lb_mappings_list((*user)->process->code, &count);
+
+		for (size_t i = 0; i < count; i++)
+			lb_held_mounts_map(mounts, mappings[i].file, (*user)->tid);
+	}
+	return true;
+}
+
+/* A task is still sampled after its exit record, so its mappings stay. */
+static void close_files(struct lb_held_mounts *mounts, struct lb_process *process)
+{
+	size_t count;
+
+	for (size_t i = 0;; i++) {
+		const struct lb_mapping *mappings = lb_mappings_list(process->code, &count);
+
+		if (i >= count)
+			return;
+
+		struct lb_mapping closed = mappings[i];
+
+		if (!lb_held_mounts_in_the_way(mounts, closed.file) ||
+		    !(closed.file = lb_file_closed(closed.file)))
+			continue;
+		lb_mappings_add(&process->code, &closed);
+		lb_file_drop(closed.file);
+	}
+}
+
+static void let_go_of_the_dead(struct lb_held_mounts *mounts)
+{
+	struct lb_resolver *resolver = mounts->capture->resolver;
+	uint64_t oldest_waiting = lb_waiting_room_oldest(&resolver->waiting);
+
+	lb_map_for_each(entry, &resolver->tasks.threads) {
+		const struct lb_thread *thread = entry->pointer;
+		struct lb_process *process = thread->process;
+
+		if (!thread->exit_time || process->visit == resolver->visits)
+			continue;
+		/* Samples that wait have references of their own to its files. */
+		close_files(mounts, process);
+		if (lb_map_get_pointer(&resolver->tasks.processes, process->pid) == process)
+			mounts->review_due |= !lb_jits_let_go(&resolver->jits, process->pid,
+							      thread->exit_time, oldest_waiting);
+	}
+}
+
+/* One that was appointed just now may have left since the time that the resolver has reached. */
+static bool follow_departure(struct lb_map_entry *departure, void *context)
+{
+	struct lb_held_mounts *mounts = context;
+
+	if (departure->value <= mounts->capture->harvested)
+		return true;
+	dismiss(mounts, departure->key);
+	return false;
+}
+
+bool lb_held_mounts_review(struct lb_held_mounts *mounts)
+{
+	bool reviewing = mounts->review_due && mounts->rested_at <= lb_now() + BURST;
+
+	if (reviewing) {
+		uint64_t cpu_before = lb_read_clock(CLOCK_THREAD_CPUTIME_ID);
+
+		mounts->review_due = false;
+		if (find_keepers(mounts))
+			let_go_of_the_dead(mounts);
+
+		uint64_t cost = lb_read_clock(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+
+		mounts->rested_at = LB_MAX(mounts->rested_at, lb_now()) +
+				    LB_MAX(REST_PER_WORK * cost, LEAST_REST);
+	} else if (mounts->review_due) {
+		ask_for_review(mounts);
+	}
+	lb_map_remove_if(&mounts->departures, follow_departure, mounts);
+	if (mounts->keepers.count && lb_now() > mounts->started_over + KEEPERS_TERM)
+		lb_held_mounts_start_over(mounts);
+	return reviewing;
+}

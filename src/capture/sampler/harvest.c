@@ -1,0 +1,275 @@
+/* Moves a sampler's records from its rings to the queue, and turns its losses into gaps. */
+#include "base/clock.h"
+#include "capture/sampler/state.h"
+
+/* The queue's last part is kept for process records, whose loss would cost more. */
+#define QUEUE_RESERVE (8 * LB_MIB)
+
+/* One ring being read. */
+struct reading {
+	struct lb_sampler *sampler;
+	unsigned cpu;
+	void *copy; /* the record that awaits its verdict; NULL if there was no room */
+	size_t copy_size;
+	bool left_out; /* by the slowdown */
+	uint64_t horizon;
+	uint64_t oldest_time;
+	uint64_t waiting_time; /* of the record that was left for the next read */
+	size_t waiting_size;
+	uint64_t dropped;
+};
+
+static struct lb_error *report_loss(struct lb_sampler *sampler, unsigned cpu, struct lb_range range,
+				    const char *reason, uint64_t count)
+{
+	if (sampler->spec.on_loss)
+		sampler->spec.on_loss(sampler->spec.context, range);
+	return lb_capture_gap(sampler->capture,
+			      &(struct lb_gap){sampler->spec.stream, range, reason, count, cpu});
+}
+
+static struct lb_error *handle_record(struct lb_sampler *sampler, const struct lb_record *record)
+{
+	if (record->cpu >= sampler->rings.cpu_count)
+		return NULL;
+
+	uint64_t *throttled_at = &sampler->cpus[record->cpu].throttled_at;
+	struct lb_range range = {*throttled_at, record->time};
+
+	switch (record->type) {
+	case PERF_RECORD_LOST:
+		/* An overwrite ring drops records only while we pause it, which we report. */
+		return NULL;
+	case PERF_RECORD_THROTTLE:
+		*throttled_at = record->time;
+		return NULL;
+	case PERF_RECORD_UNTHROTTLE:
+		*throttled_at = 0;
+		return range.since ? report_loss(sampler, record->cpu, range,
+						 "throttled by the kernel", LB_ABSENT)
+				   : NULL;
+	default:
+		return sampler->spec.on_record
+			       ? sampler->spec.on_record(sampler->spec.context, record)
+			       : NULL;
+	}
+}
+
+static struct lb_error *handle(void *context, const void *bytes, size_t size)
+{
+	struct lb_sampler *sampler = context;
+	struct lb_sample sample;
+	struct lb_record record;
+
+	if (lb_record_type(bytes) != PERF_RECORD_SAMPLE)
+		return lb_record_parse(&sampler->rings.attr, bytes, size, &record)
+			       ? handle_record(sampler, &record)
+			       : NULL;
+	if (!lb_sample_parse(&sampler->rings.attr, bytes, size, &sample))
+		return NULL;
+	if (sampler->slowdown.factor && sample.cpu < sampler->rings.cpu_count)
+		sample.period = sampler->slowdown.usual_period *
+				lb_slowdown_at(&sampler->slowdown, sample.cpu, sample.time);
+	return sampler->spec.on_sample(sampler->spec.context, &sample);
+}
+
+/* See lb_header_is_wiped(). Without this, all that is older in the ring would be lost. */
+static size_t measure_sample(struct lb_ring_reader *reader, const void *bytes, size_t available)
+{
+	const struct reading *reading = reader->context;
+	const struct lb_sampler *sampler = reading->sampler;
+	struct lb_sample sample;
+	bool plausible = lb_sample_parse(&sampler->rings.attr, bytes, available, &sample) &&
+			 lb_header_is_wiped(bytes) && sample.size % sizeof(uint64_t) == 0 &&
+			 sample.cpu == reading->cpu &&
+			 sample.time + LB_SECOND > sampler->cpus[reading->cpu].harvested_at &&
+			 sample.time <= lb_now();
+
+	return plausible ? sample.size : 0;
+}
+
+static bool is_past_horizon(struct lb_ring_reader *reader, const void *bytes, size_t size)
+{
+	struct reading *reading = reader->context;
+
+	if (lb_header_is_wiped(bytes))
+		return false;
+	reading->waiting_size = size;
+	reading->waiting_time = lb_record_time(&reading->sampler->rings.attr, bytes, size);
+	return reading->waiting_time > reading->horizon;
+}
+
+static bool is_left_out(struct reading *reading, const void *bytes, size_t size)
+{
+	struct lb_sampler *sampler = reading->sampler;
+
+	if (!sampler->slowdown.by_drawing)
+		return false;
+
+	bool wiped = lb_header_is_wiped(bytes);
+	uint64_t time = wiped ? lb_now() : lb_record_time(&sampler->rings.attr, bytes, size);
+
+	return (wiped || lb_record_type(bytes) == PERF_RECORD_SAMPLE) &&
+	       !lb_slowdown_keeps(&sampler->slowdown, reading->cpu, time);
+}
+
+static void copy_record(struct lb_ring_reader *reader, const void *bytes, size_t size)
+{
+	struct reading *reading = reader->context;
+	struct lb_sampler *sampler = reading->sampler;
+
+	reading->left_out = is_left_out(reading, bytes, size);
+	if (reading->left_out)
+		return;
+	reading->copy = lb_queue_reserve(&sampler->capture->resolver->queue, size + QUEUE_RESERVE);
+	reading->copy_size = size;
+	if (!reading->copy)
+		return;
+	if (lb_record_type(bytes) == PERF_RECORD_SAMPLE || lb_header_is_wiped(bytes))
+		reading->copy_size =
+			lb_sample_compact(&sampler->rings.attr, bytes, size, reading->copy);
+	else
+		memcpy(reading->copy, bytes, size);
+	if (reading->copy_size && lb_header_is_wiped(reading->copy))
+		lb_sample_restore_header(&sampler->rings.attr, reading->copy, reading->copy_size);
+}
+
+static void queue_record(struct lb_ring_reader *reader, bool whole)
+{
+	struct reading *reading = reader->context;
+	struct lb_sampler *sampler = reading->sampler;
+
+	if (!whole || reading->left_out)
+		return;
+	if (!reading->copy || !reading->copy_size) {
+		reading->dropped++;
+		return;
+	}
+
+	uint64_t time = lb_record_time(&sampler->rings.attr, reading->copy, reading->copy_size);
+
+	reading->oldest_time = LB_MIN(reading->oldest_time, time);
+	lb_queue_commit(&sampler->capture->resolver->queue, time, reading->copy_size, handle,
+			sampler);
+}
+
+/* Sets *lapped if the writer overtook us so often that nothing could be read. */
+static struct lb_error *read_ring(struct lb_sampler *sampler, unsigned cpu, uint64_t horizon,
+				  bool *lapped)
+{
+	struct lb_ring_reader *reader = &sampler->capture->reader;
+	struct reading reading = {
+		.sampler = sampler, .cpu = cpu, .horizon = horizon, .oldest_time = UINT64_MAX};
+	uint64_t since = sampler->cpus[cpu].harvested_at;
+
+	reader->context = &reading;
+	reader->record = copy_record;
+	reader->verdict = queue_record;
+	reader->measure = measure_sample;
+	reader->can_wait = horizon == LB_FOREVER ? NULL : is_past_horizon;
+
+	struct lb_ring_harvest got = lb_ring_read_backward(&sampler->rings.cpus[cpu].ring, reader);
+
+	reader->context = NULL;
+	*lapped = got.lost_bytes && !got.records && !got.stopped;
+	if (got.records || got.stopped)
+		sampler->record_size = got.records ? got.bytes / got.records : reading.waiting_size;
+	if (got.stopped)
+		reading.oldest_time = LB_MIN(reading.oldest_time, reading.waiting_time);
+	if (reading.dropped)
+		LB_TRY(report_loss(sampler, cpu, (struct lb_range){since, lb_now()},
+				   "recorder overloaded", reading.dropped));
+	if (!got.lost_bytes)
+		return NULL;
+
+	uint64_t typical = LB_MAX(sampler->record_size, sampler->rings.attr.sample_stack_user);
+	uint64_t count = typical ? LB_MAX((got.lost_bytes + typical / 2) / typical, 1) : LB_ABSENT;
+	uint64_t until = reading.oldest_time == UINT64_MAX ? lb_now() : reading.oldest_time;
+
+	return report_loss(sampler, cpu, (struct lb_range){since, until}, "ring overrun", count);
+}
+
+static struct lb_error *read_paused(struct lb_sampler *sampler, unsigned cpu)
+{
+	struct lb_cpu_ring *ring = &sampler->rings.cpus[cpu];
+	uint64_t start = lb_now();
+	bool lapped;
+
+	lb_cpu_ring_pause(ring, true);
+
+	struct lb_error *error = read_ring(sampler, cpu, LB_FOREVER, &lapped);
+
+	lb_cpu_ring_pause(ring, sampler->rings.paused);
+	return error ? error
+		     : report_loss(sampler, cpu, (struct lb_range){start, lb_now()},
+				   "paused to be read", LB_ABSENT);
+}
+
+uint64_t lb_sampler_look(struct lb_sampler *sampler)
+{
+	uint64_t bytes = 0;
+
+	for (size_t cpu = 0; cpu < sampler->rings.cpu_count; cpu++) {
+		const struct lb_kernel_ring *ring = &sampler->rings.cpus[cpu].ring;
+		uint64_t unread = ring->data ? lb_ring_unread_backward(ring) : 0;
+
+		sampler->cpus[cpu].has_news = unread;
+		bytes += LB_MIN(unread, ring->size);
+	}
+	return bytes;
+}
+
+struct preview {
+	struct reading reading;
+	lb_record_weigher *weigh;
+	void *context;
+};
+
+static void preview_record(struct lb_ring_reader *reader, const void *bytes, size_t size)
+{
+	const struct preview *preview = LB_CONTAINER_OF(reader->context, struct preview, reading);
+
+	preview->weigh(preview->context,
+		       lb_record_time(&preview->reading.sampler->rings.attr, bytes, size), size);
+}
+
+static void ignore_verdict(struct lb_ring_reader *reader, bool whole)
+{
+}
+
+void lb_sampler_preview(struct lb_sampler *sampler, lb_record_weigher *weigh, void *context)
+{
+	struct lb_ring_reader *reader = &sampler->capture->reader;
+	struct preview preview = {{sampler}, weigh, context};
+
+	reader->context = &preview.reading;
+	reader->record = preview_record;
+	reader->verdict = ignore_verdict;
+	reader->measure = measure_sample;
+	reader->can_wait = NULL;
+	for (unsigned cpu = 0; cpu < sampler->rings.cpu_count; cpu++) {
+		struct lb_kernel_ring copy = sampler->rings.cpus[cpu].ring;
+
+		preview.reading.cpu = cpu;
+		if (sampler->cpus[cpu].has_news)
+			lb_ring_read_backward(&copy, reader);
+	}
+	reader->context = NULL;
+}
+
+struct lb_error *lb_sampler_harvest(struct lb_sampler *sampler, uint64_t now, uint64_t horizon)
+{
+	if (sampler->rings.wakeup == LB_WAKE_NEVER)
+		lb_capture_harvest_by(sampler->capture,
+				      now + lb_clock_safe_interval(&sampler->rings));
+	for (unsigned cpu = 0; cpu < sampler->rings.cpu_count; cpu++) {
+		bool lapped = false;
+
+		if (sampler->cpus[cpu].has_news)
+			LB_TRY(read_ring(sampler, cpu, horizon, &lapped));
+		if (lapped)
+			LB_TRY(read_paused(sampler, cpu));
+		sampler->cpus[cpu].harvested_at = LB_MIN(now, horizon);
+	}
+	return NULL;
+}

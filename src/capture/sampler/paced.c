@@ -1,0 +1,127 @@
+#include "capture/sampler/paced.h"
+
+#include "base/clock.h"
+
+#define LONGEST_BURST 100000
+#define SAMPLES_A_SECOND 10000
+
+#define LARGEST_RING (32 * LB_MIB)
+#define LONGEST_COPY (16 * LB_KIB)
+#define SHORTEST_COPY 512
+#define OTHER_FIELDS_SIZE 512
+
+static struct lb_error *on_sample(void *context, const struct lb_sample *sample)
+{
+	struct lb_paced *paced = context;
+	struct lb_capture *capture = paced->capture;
+	struct lb_event event = {.stream = paced->stream};
+
+	if (paced->is_limited && --paced->credit < 0 && !paced->resting_since &&
+	    !lb_capture_is_paused(capture)) {
+		paced->resting_since = lb_now();
+		lb_sampler_pause(paced->sampler, true);
+		paced->counted_before = paced->period ? lb_sampler_count(paced->sampler) : 0;
+	}
+	lb_resolve_sample(capture->resolver, sample, &event);
+	if (paced->stream == LB_STREAM_FAULT || sample->address)
+		lb_resolve_memory(capture->resolver, sample, &event);
+	event.at[LB_COL_CODE_PAGE_SIZE] = sample->code_page_size;
+	event.at[LB_COL_NAME] = lb_add_string(capture->catalog, paced->name);
+	if (paced->stream == LB_STREAM_EVENT)
+		event.at[LB_COL_VALUE] = sample->period;
+	LB_TRY(lb_capture_emit_sample(capture, sample, &event));
+	return paced->emitted ? paced->emitted(paced, sample, &event) : NULL;
+}
+
+static uint32_t copy_size(const struct lb_capture *capture, size_t burst)
+{
+	size_t ring = LB_MIN(LARGEST_RING, capture->ring_memory / 2);
+	uint32_t size = LONGEST_COPY;
+
+	while (size > SHORTEST_COPY && burst * (size + OTHER_FIELDS_SIZE) > ring)
+		size /= 2;
+	return LB_MIN(size, capture->settings->stack_size);
+}
+
+struct lb_error *lb_paced_open(struct lb_paced *paced, struct perf_event_attr attr, size_t burst)
+{
+	struct lb_capture *capture = paced->capture;
+	struct lb_sampler_spec spec = {
+		.stream = paced->stream,
+		.attr = attr,
+		.stack_size = copy_size(capture, burst),
+		.ring_records = burst,
+		.context = paced,
+		.on_sample = on_sample,
+	};
+
+	if (paced->has_address)
+		spec.attr.sample_type |=
+			PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE;
+	paced->is_limited = !attr.freq;
+	paced->period = paced->stream == LB_STREAM_FAULT ? attr.sample_period : 0;
+	paced->credit = LONGEST_BURST;
+	LB_TRY(lb_sampler_open(capture, &spec));
+	paced->sampler = capture->samplers.items[capture->samplers.count - 1];
+	capture->meta->streams |= LB_STREAM_BIT(paced->stream);
+	return NULL;
+}
+
+/* A paused ring drops samples, and its event goes on counting. */
+static uint64_t samples_missed(const struct lb_paced *paced)
+{
+	uint64_t count =
+		paced->period && paced->resting_since ? lb_sampler_count(paced->sampler) : 0;
+
+	/* It falls when the event of a cgroup that has gone is closed. */
+	return count && count >= paced->counted_before
+		       ? (count - paced->counted_before) / paced->period
+		       : LB_ABSENT;
+}
+
+static struct lb_event rest_as_gap(const struct lb_paced *paced, uint64_t until, uint64_t missed)
+{
+	struct lb_gap gap = {paced->stream,
+			     {LB_MIN(paced->resting_since, until), until},
+			     "too many events",
+			     missed,
+			     LB_ABSENT};
+
+	return lb_gap_event(paced->capture->catalog, &gap);
+}
+
+static struct lb_error *end_rest(struct lb_paced *paced, uint64_t missed)
+{
+	if (!paced->resting_since)
+		return NULL;
+
+	struct lb_event gap = rest_as_gap(paced, lb_now(), missed);
+
+	paced->resting_since = 0;
+	return lb_capture_emit(paced->capture, &gap);
+}
+
+struct lb_error *lb_paced_tick(struct lb_paced *paced)
+{
+	uint64_t missed = samples_missed(paced);
+
+	paced->credit = LB_MIN(LB_MAX(paced->credit, 0) + SAMPLES_A_SECOND, LONGEST_BURST);
+	if (paced->resting_since)
+		lb_sampler_pause(paced->sampler, false);
+	return end_rest(paced, missed);
+}
+
+struct lb_error *lb_paced_ongoing(struct lb_paced *paced, uint64_t now, struct lb_sink *sink)
+{
+	if (!paced->resting_since)
+		return NULL;
+
+	struct lb_event gap = rest_as_gap(paced, now, samples_missed(paced));
+
+	return lb_sink_put(sink, &gap);
+}
+
+void lb_paced_let_go(struct lb_paced *paced)
+{
+	lb_note_error(&paced->capture->meta->notes, end_rest(paced, LB_ABSENT));
+}

@@ -1,0 +1,35 @@
+/*
+ * Samples of an event whose rate the recorded programs choose, such as faults or a tracepoint.
+ * Bursts are kept whole. In a lasting storm the rings are paused for a part of each second, which
+ * spares the programs the stack copies and the recorder the unwinding, and leaves a gap.
+ */
+#pragma once
+
+#include "capture/sampler/sampler.h"
+
+struct lb_paced {
+	/* Set these, and zero the rest. It must stay where it is. */
+	struct lb_capture *capture;
+	enum lb_stream stream;
+	const char *name;
+	bool has_address;
+	/* Optional: sees each sample after its event has been handed over. */
+	struct lb_error *(*emitted)(struct lb_paced *paced, const struct lb_sample *sample,
+				    const struct lb_event *event);
+
+	struct lb_sampler *sampler;
+	bool is_limited;
+	int64_t credit; /* in samples */
+	uint64_t resting_since;
+	uint64_t period; /* 0 where the event's count does not tell how many samples it had */
+	uint64_t counted_before; /* by the event, when the rest began */
+};
+
+/* Each CPU's ring should hold `burst` samples, with shorter stack copies where those are many. */
+struct lb_error *lb_paced_open(struct lb_paced *paced, struct perf_event_attr attr, size_t burst);
+
+/* Call each from the source's function of the same name. */
+struct lb_error *lb_paced_tick(struct lb_paced *paced);
+struct lb_error *lb_paced_ongoing(struct lb_paced *paced, uint64_t now, struct lb_sink *sink);
+/* For when the capture pauses, resumes or closes the rings itself. */
+void lb_paced_let_go(struct lb_paced *paced);

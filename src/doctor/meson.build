@@ -1,0 +1,3 @@
+sources += files(
+  'companions.c', 'containers.c', 'doctor.c', 'sampling.c', 'streams.c',
+)

@@ -1,0 +1,151 @@
+/* Checks of the streams beyond CPU samples, and of what triggers need. */
+#include <fcntl.h>
+#include <linux/capability.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "doctor/check.h"
+#include "host/events/tracefs.h"
+#include "host/memory/huge_pages.h"
+#include "host/proc.h"
+#include "host/rdma/counters.h"
+#include "sources/waits/bpf/program.h"
+
+/* Its scope is an empty set of processes, so the program keeps nothing. */
+static struct lb_error *try_waits_program(void)
+{
+	struct lb_waits_config config = {.threshold = LB_SECOND, .scope = LB_WAITS_PROCESSES};
+	LB_OWNED(lb_waits_program) program = NULL;
+
+	LB_TRY(lb_waits_program_load(config, 0, &program));
+	return lb_waits_program_attach(program);
+}
+
+static const char *fix_for_bpf(const struct lb_error *error)
+{
+	if (access("/sys/kernel/btf/vmlinux", F_OK) < 0)
+		return "use a kernel with CONFIG_DEBUG_INFO_BTF";
+	if (error->os_error != EPERM && error->os_error != EACCES)
+		return "use Linux 5.15 or later, with CONFIG_BPF_EVENTS and CONFIG_KPROBE_EVENTS";
+	return geteuid() ? "run as root, or grant CAP_BPF and CAP_PERFMON"
+			 : "grant CAP_BPF and CAP_PERFMON, and let seccomp and lockdown allow bpf";
+}
+
+static void check_waits(const struct lb_patient *patient, struct lb_diagnosis *diagnosis)
+{
+	bool may = lb_has_capability(CAP_SYS_ADMIN) || lb_has_capability(CAP_BPF);
+	LB_OWNED(lb_error) error = may ? try_waits_program() : lb_error_os(EPERM, "cannot use BPF");
+
+	if (!error) {
+		lb_diagnose(diagnosis, LB_WORKS, "by BPF, with whole stacks and causes");
+		return;
+	}
+	lb_diagnose(diagnosis, LB_LIMITED, "no kernel stacks or causes: %s", error->message);
+	lb_prescribe(diagnosis, fix_for_bpf(error));
+}
+
+static void check_page_sizes(const struct lb_patient *patient, struct lb_diagnosis *diagnosis)
+{
+	struct perf_event_attr attr = lb_perf_dummy();
+
+	attr.config = PERF_COUNT_SW_PAGE_FAULTS_MIN;
+	attr.sample_period = 1;
+	attr.sample_type =
+		PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE;
+	if (lb_try_event(attr, 0, -1)) {
+		lb_diagnose(diagnosis, LB_OFF, "the kernel does not give them");
+		lb_prescribe(diagnosis, "use Linux 5.15 or later");
+	} else {
+		lb_diagnose(diagnosis, LB_WORKS, "of each sampled fault");
+	}
+}
+
+static void check_huge_pages(const struct lb_patient *patient, struct lb_diagnosis *diagnosis)
+{
+	LB_AUTOCLOSE int flags = open("/proc/kpageflags", O_RDONLY | O_CLOEXEC);
+	uint64_t size = lb_thp_size();
+
+	if (flags < 0 || !lb_has_capability(CAP_SYS_ADMIN)) {
+		lb_diagnose(diagnosis, LB_LIMITED, "not counted in processes of over about 1 GiB");
+		lb_prescribe(diagnosis, "run as root");
+	} else if (size) {
+		lb_diagnose(diagnosis, LB_WORKS, "hugetlb, and transparent ones of %s",
+			    lb_format_size(size).text);
+	} else {
+		lb_diagnose(diagnosis, LB_WORKS, "hugetlb; the kernel has no transparent ones");
+	}
+}
+
+static void check_tracepoints(const struct lb_patient *patient, struct lb_diagnosis *diagnosis)
+{
+	LB_OWNED(lb_tracepoint) tracepoint = NULL;
+	struct perf_event_attr attr = lb_perf_dummy();
+
+	if (lb_diagnose_error(diagnosis, LB_OFF,
+			      lb_tracepoint_find("signal:signal_deliver", &tracepoint)))
+		return;
+	attr.type = PERF_TYPE_TRACEPOINT;
+	attr.config = tracepoint->id;
+	attr.exclude_kernel = false;
+	attr.sample_period = 1;
+	attr.sample_type = PERF_SAMPLE_RAW;
+
+	int failure = lb_try_event(attr, 0, -1);
+
+	if (failure)
+		lb_diagnose_error(diagnosis, LB_OFF, lb_perf_refusal(failure, "a tracepoint"));
+	else
+		lb_diagnose(diagnosis, LB_WORKS,
+			    "for --event, and for crash, OOM and tracepoint triggers");
+}
+
+static void check_hardware_events(const struct lb_patient *patient, struct lb_diagnosis *diagnosis)
+{
+	struct perf_event_attr attr = lb_perf_dummy();
+
+	attr.type = PERF_TYPE_HARDWARE;
+	attr.config = PERF_COUNT_HW_CPU_CYCLES;
+	attr.sample_period = LB_SECOND;
+	if (lb_try_event(attr, 0, -1)) {
+		lb_diagnose(diagnosis, LB_OFF, "the CPU offers none; only --event would use them");
+		lb_prescribe(diagnosis, "in a virtual machine, have the hypervisor expose the PMU");
+	} else {
+		lb_diagnose(diagnosis, LB_WORKS, "for --event, such as cycles");
+	}
+}
+
+/* Lists the devices and reads no counter, since firmware can take minutes to answer. */
+static struct lb_error *list_rdma_devices(lb_rdma_names *devices)
+{
+	struct lb_rdma_tree tree;
+
+	LB_TRY(lb_rdma_tree_init(&tree, NULL));
+	LB_TRY(lb_rdma_check(&tree));
+	return lb_rdma_list(&tree, devices);
+}
+
+static void check_rdma(const struct lb_patient *patient, struct lb_diagnosis *diagnosis)
+{
+	LB_CLEANUP(lb_vector_release) lb_rdma_names devices = {0};
+
+	if (lb_diagnose_error(diagnosis, LB_OFF, list_rdma_devices(&devices)))
+		return;
+	if (devices.count) {
+		lb_diagnose(diagnosis, LB_WORKS, "the counters of %zu device%s", devices.count,
+			    devices.count == 1 ? "" : "s");
+	} else {
+		lb_diagnose(diagnosis, LB_OFF, "there is no RDMA device");
+		lb_prescribe(diagnosis,
+			     "if the host has one, load its driver, as with modprobe mlx5_ib");
+	}
+}
+
+const struct lb_check lb_stream_checks[] = {
+	{"waits", check_waits, .needs_sampling = true},
+	{"page-sizes", check_page_sizes, .needs_sampling = true},
+	{"huge-pages", check_huge_pages},
+	{"tracepoints", check_tracepoints, .needs_sampling = true},
+	{"hardware-events", check_hardware_events, .needs_sampling = true},
+	{"rdma", check_rdma},
+	{0},
+};

@@ -1,0 +1,38 @@
+/* Chooses the function that best explains what some samples show. */
+#pragma once
+
+#include "explain/evidence.h"
+
+struct lb_blame_query {
+	enum lb_stream stream; /* cpu or fault */
+	struct lb_range window;
+	lb_id container;
+	int32_t pid, tid;	   /* or 0 for any */
+	const struct lb_map *cpus; /* or NULL for any */
+	bool without_baseline;	   /* ask what it did, and not what changed */
+};
+
+struct lb_blame {
+	lb_id function;	 /* none without samples, or stacks */
+	lb_id caller;	 /* its nearest named one */
+	lb_id task;	 /* the busiest in that function */
+	size_t samples;	 /* in the window */
+	double cpu_time; /* behind those, in the cpu stream */
+	double share;	 /* of those, in the function */
+	double usual_share;
+	double kernel_share;
+};
+
+/*
+ * Scores each of the application's functions, with all that it calls, by how surprising its rise in
+ * the window is, and takes the innermost of those that score nearly the best.
+ */
+struct lb_error *lb_blame(const struct lb_evidence *evidence, const struct lb_blame_query *query,
+			  struct lb_blame *blame);
+
+/* The innermost of the best role, passing over the set `familiar`, which may be NULL. */
+lb_id lb_own_function(const struct lb_evidence *evidence, lb_id stack,
+		      const struct lb_map *familiar);
+/* The nearest of the application's named functions around `function`. */
+lb_id lb_own_caller(const struct lb_evidence *evidence, lb_id stack, lb_id function);
+bool lb_stack_has_function(const struct lb_catalog *catalog, lb_id stack, lb_id function);

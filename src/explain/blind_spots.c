@@ -1,0 +1,99 @@
+/* Says what the recording could not have shown. */
+#include "explain/detector.h"
+#include "model/frequency.h"
+
+#define MOST_LISTED 3
+#define SHORTEST_RECORDING LB_SECOND
+#define FEW_SAMPLES 20
+#define SAMPLES_IN_A_BURST 8
+
+static void note_gaps(struct lb_inquiry *inquiry, struct lb_range range)
+{
+	const struct lb_evidence *evidence = inquiry->evidence;
+	uint32_t streams = LB_ALL_STREAMS & ~LB_STREAM_BIT(LB_STREAM_REGION);
+	size_t count = 0;
+
+	for (size_t row = 0; row < evidence->timeline.streams[LB_STREAM_GAP].count; row++) {
+		struct lb_event gap = lb_timeline_event(&evidence->timeline, LB_STREAM_GAP, row);
+		lb_id stream = gap.at[LB_COL_LOST_STREAM], task = gap.at[LB_COL_TASK];
+		lb_id container = lb_get_task(evidence->catalog, task)->container;
+
+		if (!lb_event_overlaps(&gap, range) ||
+		    !lb_gap_affects(evidence->catalog, &gap, streams) ||
+		    (task && !lb_evidence_wants_container(evidence, container)) ||
+		    count++ >= MOST_LISTED)
+			continue;
+		lb_note(inquiry->caveats, "A gap from %s to %s (%s) hides %s%sevents%s%s.",
+			lb_format_time(evidence->meta, gap.at[LB_COL_TIME], 3).text,
+			lb_format_time(evidence->meta, lb_event_end(&gap), 3).text,
+			lb_say_string(inquiry, gap.at[LB_COL_REASON]),
+			lb_say_string(inquiry, stream), stream ? " " : "", container ? " of " : "",
+			container ? lb_say_container(inquiry, container) : "");
+	}
+	if (count > MOST_LISTED)
+		lb_note(inquiry->caveats, "There are %zu more gaps then; lookback info lists them.",
+			count - MOST_LISTED);
+}
+
+static void note_unsampled(struct lb_inquiry *inquiry)
+{
+	const char *unsampled = lb_meta_get(inquiry->evidence->meta, LB_UNSAMPLED_PROPERTY);
+
+	if (inquiry->evidence->rate_varies)
+		lb_note(inquiry->caveats,
+			"The sampling rate varied from %s Hz; each sample counts for its own "
+			"period.",
+			lb_meta_get(inquiry->evidence->meta, LB_FREQUENCIES_PROPERTY));
+	if (unsampled)
+		lb_note(inquiry->caveats,
+			"Short threads hid %s, so a burst of theirs may not show.", unsampled);
+}
+
+static void note_scarcity(struct lb_inquiry *inquiry)
+{
+	const struct lb_evidence *evidence = inquiry->evidence;
+	size_t samples = evidence->timeline.streams[LB_STREAM_CPU].count;
+	double shortest = SAMPLES_IN_A_BURST * evidence->sample_time;
+
+	if (lb_range_length(evidence->range) < SHORTEST_RECORDING)
+		lb_note(inquiry->caveats, "%s is too short to tell what is usual.",
+			lb_format_duration(lb_range_length(evidence->range)).text);
+	if (samples < FEW_SAMPLES)
+		lb_note(inquiry->caveats,
+			"There are too few CPU samples (%zu) to compare functions.", samples);
+	else if (shortest > 100 * LB_MILLISECOND)
+		lb_note(inquiry->caveats,
+			"At this frequency, a burst of less than %s has too few samples to show.",
+			lb_say_time(shortest).text);
+	if (!(evidence->meta->streams & LB_STREAM_BIT(LB_STREAM_WAIT)))
+		lb_note(inquiry->caveats,
+			"Waits were not recorded, so a stall or a noisy neighbour cannot show.");
+}
+
+static void note_newcomers(struct lb_inquiry *inquiry, struct lb_range range)
+{
+	size_t count = 0;
+
+	lb_vector_for_each(container, &inquiry->containers) {
+		struct lb_range life = lb_container_life(inquiry->evidence, *container);
+
+		if (life.since > inquiry->evidence->range.since + LB_SECOND &&
+		    lb_ranges_overlap(life, range) &&
+		    lb_evidence_wants_container(inquiry->evidence, *container) &&
+		    count++ < MOST_LISTED)
+			lb_note(inquiry->caveats,
+				"%s started at %s, so there is no earlier time to compare it with.",
+				lb_say_container(inquiry, *container),
+				lb_format_time(inquiry->evidence->meta, life.since, 2).text);
+	}
+}
+
+void lb_add_caveats(struct lb_inquiry *inquiry, const struct lb_explanation *explanation)
+{
+	note_gaps(inquiry, lb_range_widen(explanation->window, LB_SECOND, 0));
+	note_unsampled(inquiry);
+	if (explanation->findings.count)
+		return;
+	note_scarcity(inquiry);
+	note_newcomers(inquiry, explanation->window);
+}

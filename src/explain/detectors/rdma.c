@@ -1,0 +1,104 @@
+/* RDMA error counters, which stand still on a healthy fabric. */
+#include <inttypes.h>
+
+#include "explain/detector.h"
+#include "model/rdma_counter.h"
+
+#define MANY_ERRORS 10.0 /* which count as the loss of the whole window */
+
+static bool is_error_counter(const struct lb_inquiry *inquiry, const struct lb_counter *counter)
+{
+	return strcmp(lb_say_string(inquiry, counter->readings->source), LB_RDMA_SOURCE) == 0 &&
+	       lb_rdma_is_error(lb_say_string(inquiry, counter->readings->name));
+}
+
+static void put_counter(struct lb_buffer *out, const struct lb_inquiry *inquiry,
+			const struct lb_reading_of_counter *reading)
+{
+	lb_buffer_printf(out, "The RDMA error counter %s of %s",
+			 lb_say_string(inquiry, reading->name),
+			 lb_say_string(inquiry, reading->device));
+	if (reading->port != LB_ABSENT)
+		lb_buffer_printf(out, " port %" PRIu64, reading->port);
+}
+
+static struct lb_short_text say_count(double count)
+{
+	return lb_format_count(LB_MIN(count + 0.5, 1e18));
+}
+
+/* Slots do not begin where readings do, so the exact rise comes from the readings. */
+static double rise_within(const struct lb_counter *counter, struct lb_range *range)
+{
+	struct lb_range exact = {UINT64_MAX, 0};
+	double rise = 0;
+
+	for (size_t i = 1; i < counter->count; i++) {
+		const struct lb_reading_of_counter *now = &counter->readings[i], *before = now - 1;
+		struct lb_range interval = {before->time, now->time};
+
+		if (now->value <= before->value ||
+		    lb_range_overlap(interval, *range) * 4 < lb_range_length(interval))
+			continue;
+		rise += now->value - before->value;
+		exact = (struct lb_range){LB_MIN(exact.since, interval.since), interval.until};
+	}
+	if (rise)
+		*range = exact;
+	return rise;
+}
+
+static struct lb_error *search_counter(struct lb_inquiry *inquiry, const struct lb_counter *counter,
+				       size_t family)
+{
+	LB_CLEANUP(lb_tally_release) struct lb_tally errors = {0};
+	struct lb_burst_query query = {
+		.grid = &inquiry->grids[LB_STREAM_COUNTER],
+		.focus = {inquiry->focus.range, .even_start_up = true},
+		.life = inquiry->evidence->range,
+		.quantum = 1,
+		.least_excess = 0.5,
+		.family = family,
+		.rare = true,
+	};
+	LB_SUSPECT suspect = {LB_FINDING_RDMA, LB_STREAM_COUNTER};
+
+	lb_tally_rises(&errors, query.grid, *counter);
+	LB_TRY(lb_tally_finish(&errors));
+
+	struct lb_burst burst = lb_find_burst(&errors, &query);
+	double all = lb_tally_sum(&errors, lb_grid_slots(query.grid, query.life));
+
+	put_counter(&suspect.summary, inquiry, counter->readings);
+	if (burst.verdict != LB_BURST_FOUND) {
+		if (all >= 0.5)
+			lb_note(inquiry->caveats, "%s rose by %s over the whole recording.",
+				lb_buffer_text(&suspect.summary), say_count(all).text);
+		return NULL;
+	}
+	suspect.range = burst.range;
+
+	double rise = rise_within(counter, &suspect.range);
+	double length = lb_range_length(suspect.range);
+	double usual = (all - rise) * length / LB_MAX(lb_range_length(query.life) - length, 1);
+
+	suspect.cost = length * rise / (rise + MANY_ERRORS);
+	lb_buffer_printf(&suspect.summary, " rose by %s; usually %s%s.", say_count(rise).text,
+			 usual < 0.5 ? "it stands still" : "by ",
+			 usual < 0.5 ? "" : say_count(usual).text);
+	lb_end_line(&suspect.detail,
+		    "The counter is the whole host's, so it does not tell whose traffic that was.");
+	return lb_inquiry_add(inquiry, &suspect);
+}
+
+struct lb_error *lb_detect_rdma(struct lb_inquiry *inquiry)
+{
+	size_t family = 0;
+
+	lb_vector_for_each(counter, &inquiry->evidence->counters)
+		family += is_error_counter(inquiry, counter);
+	lb_vector_for_each(counter, &inquiry->evidence->counters)
+		if (is_error_counter(inquiry, counter))
+			LB_TRY(search_counter(inquiry, counter, family));
+	return NULL;
+}

@@ -1,0 +1,106 @@
+/* A container held back by its own CPU limit. */
+#include "explain/detector.h"
+
+#define LEAST_EXCESS (50 * LB_MILLISECOND)
+#define LEAST_SHARE 0.1
+#define QUANTUM (5 * LB_MILLISECOND)
+#define STEADY_SHARE 0.2
+#define STEADY_WEIGHT 0.05 /* what never changes ranks below what did */
+
+/* The time in which any thread was held. */
+static struct lb_error *tally_waits(const struct lb_inquiry *inquiry, lb_id container,
+				    struct lb_tally *tally)
+{
+	const struct lb_grid *grid = &inquiry->grids[LB_STREAM_COUNTER];
+	LB_CLEANUP(lb_tally_release) struct lb_tally threads = {0};
+	double before = 0;
+	struct lb_row_list rows = lb_waits_of(inquiry->evidence, container);
+
+	lb_vector_for_each(row, &rows) {
+		const struct lb_spell *wait = &inquiry->evidence->waits.items[*row];
+
+		if (wait->cause == LB_CAUSE_QUOTA)
+			lb_tally_spread(&threads, grid, wait->range, lb_range_length(wait->range));
+	}
+	LB_TRY(lb_tally_finish(&threads));
+	lb_vector_for_each(point, &threads.points) {
+		lb_tally_add(tally, point->slot, LB_MIN(point->amount - before, grid->step));
+		before = point->amount;
+	}
+	return lb_tally_finish(tally);
+}
+
+static struct lb_error *accuse(struct lb_inquiry *inquiry, lb_id container,
+			       const struct lb_burst *burst, bool steady)
+{
+	LB_SUSPECT suspect = {LB_FINDING_THROTTLING, LB_STREAM_CPU, burst->range, container,
+			      .cost = (burst->amount - burst->usual) *
+				      (steady ? STEADY_WEIGHT : 1)};
+	struct lb_blame_query query = {LB_STREAM_CPU, burst->range, container};
+	struct lb_blame blame;
+
+	if (!lb_inquiry_has_room(inquiry, suspect.cost))
+		return NULL;
+	LB_TRY(lb_blame(inquiry->evidence, &query, &blame));
+	suspect.function = blame.function;
+	lb_buffer_printf(&suspect.summary, "%s was held back by its CPU limit for %s",
+			 lb_say_owner(inquiry, container, blame.task),
+			 lb_say_time(burst->amount).text);
+	if (steady)
+		lb_buffer_printf(&suspect.summary, ", all through the recording.");
+	else
+		lb_buffer_printf(&suspect.summary, "; usually %s.", lb_say_time(burst->usual).text);
+	if (blame.samples) {
+		lb_buffer_printf(&suspect.detail, "It was allowed %s of CPU time",
+				 lb_say_time(blame.cpu_time).text);
+		lb_put_share(&suspect.detail, inquiry, &blame);
+		lb_end_line(&suspect.detail, ".");
+	}
+	lb_put_witness(&suspect.detail, inquiry, &blame);
+	return lb_inquiry_add(inquiry, &suspect);
+}
+
+static bool is_steady(const struct lb_tally *held, struct lb_burst_query *query)
+{
+	uint64_t length = lb_range_length(query->life);
+	struct lb_range late = {query->life.since + length / 2, query->life.until};
+
+	return length >= 2 * LB_START_UP && lb_ranges_overlap(query->life, query->focus.range) &&
+	       lb_tally_sum(held, lb_grid_slots(query->grid, late)) >= STEADY_SHARE * length / 2;
+}
+
+static struct lb_error *search_container(struct lb_inquiry *inquiry, lb_id container)
+{
+	LB_CLEANUP(lb_tally_release) struct lb_tally waits = {0}, counter = {0};
+	struct lb_burst_query query = lb_container_query(inquiry, LB_STREAM_COUNTER, container);
+	struct lb_slots life = lb_grid_slots(query.grid, query.life);
+
+	LB_TRY(tally_waits(inquiry, container, &waits));
+	lb_tally_rises(&counter, query.grid,
+		       lb_cgroup_counter(inquiry->evidence, container, "cpu.throttled_ns"));
+	LB_TRY(lb_tally_finish(&counter));
+	query.quantum = QUANTUM;
+	query.least_excess = LEAST_EXCESS;
+	query.least_rate = LEAST_SHARE;
+
+	/* Waits have the finer times, but leave out short spells. */
+	struct lb_burst burst = lb_find_burst(&waits, &query);
+	const struct lb_tally *fuller = is_steady(&waits, &query) ? &waits : &counter;
+
+	if (burst.verdict != LB_BURST_FOUND)
+		burst = lb_find_burst(&counter, &query);
+	if (burst.verdict == LB_BURST_FOUND)
+		return accuse(inquiry, container, &burst, false);
+	if (!is_steady(fuller, &query))
+		return NULL;
+	burst = (struct lb_burst){.range = query.life, .amount = lb_tally_sum(fuller, life)};
+	return accuse(inquiry, container, &burst, true);
+}
+
+struct lb_error *lb_detect_throttling(struct lb_inquiry *inquiry)
+{
+	lb_vector_for_each(container, &inquiry->containers)
+		if (lb_evidence_wants_container(inquiry->evidence, *container))
+			LB_TRY(search_container(inquiry, *container));
+	return NULL;
+}

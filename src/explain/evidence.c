@@ -1,0 +1,377 @@
+#include "explain/evidence.h"
+
+#include "base/clock.h"
+#include "base/collections/search.h"
+#include "base/text.h"
+#include "import/perf_data/import.h"
+#include "model/frequency.h"
+
+#define STREAMS (LB_ALL_STREAMS & ~LB_STREAM_BIT(LB_STREAM_REGION))
+#define PERF_DEFAULT_FREQUENCY 4000
+
+static const char *const entry_points[] = {"main", "_start", "main.main", NULL};
+static const char *const ceremonies[] = {
+	"do_exit",   "do_coredump", "vfs_coredump",  "bprm_execve", "__run_exit_handlers",
+	"_dl_start", "exit",	    "Py_FinalizeEx", NULL,
+};
+
+static bool is_among(const char *name, const char *const *names)
+{
+	while (*names && strcmp(name, *names) != 0)
+		names++;
+	return *names;
+}
+
+static enum lb_frame_role role_of(const struct lb_catalog *catalog, const struct lb_frame *frame)
+{
+	if (lb_get_module(catalog, frame->module)->kind == LB_MODULE_KERNEL)
+		return LB_ROLE_KERNEL;
+	if (!frame->function || lb_frame_is_system(catalog, frame))
+		return LB_ROLE_SYSTEM;
+	if (frame->flags & LB_FRAME_UNNAMED)
+		return LB_ROLE_UNNAMED;
+	return is_among(lb_get_string(catalog, frame->function), entry_points) ? LB_ROLE_MAIN
+									       : LB_ROLE_OWN;
+}
+
+static struct lb_error *classify_code(struct lb_evidence *evidence)
+{
+	const struct lb_catalog *catalog = evidence->catalog;
+	size_t frames = lb_catalog_count(catalog, LB_TABLE_FRAME);
+	size_t stacks = lb_catalog_count(catalog, LB_TABLE_STACK);
+	LB_AUTOFREE bool *ceremonial = calloc(frames, sizeof(bool));
+
+	evidence->roles = calloc(frames, 1);
+	evidence->ceremonies = calloc(stacks, 1);
+	if (!ceremonial || !evidence->roles || !evidence->ceremonies)
+		return lb_error_no_memory();
+	for (lb_id id = 0; id < frames; id++) {
+		const struct lb_frame *frame = lb_get_frame(catalog, id);
+
+		evidence->roles[id] = role_of(catalog, frame);
+		ceremonial[id] = is_among(lb_get_string(catalog, frame->function), ceremonies);
+	}
+	for (lb_id id = 1; id < stacks; id++) {
+		const struct lb_stack *stack = lb_get_stack(catalog, id);
+
+		evidence->ceremonies[id] =
+			ceremonial[stack->frame] || evidence->ceremonies[stack->caller];
+	}
+	return NULL;
+}
+
+static bool extend_life(struct lb_lives *lives, int32_t id, struct lb_range seen)
+{
+	uint64_t known = lb_map_get(&lives->index, id);
+
+	if (!known)
+		return lb_vector_push(&lives->ranges, seen) &&
+		       lb_map_put(&lives->index, id, lives->ranges.count);
+
+	struct lb_range *life = &lives->ranges.items[known - 1];
+
+	*life = (struct lb_range){LB_MIN(life->since, seen.since), LB_MAX(life->until, seen.until)};
+	return true;
+}
+
+static bool add_spell(struct lb_evidence *evidence, const struct lb_event *event,
+		      const struct lb_task *task, struct lb_range range)
+{
+	const uint64_t *at = event->at;
+	struct lb_spell spell = {
+		.range = range,
+		.task = at[LB_COL_TASK],
+		.container = task->container,
+		.stack = at[LB_COL_STACK],
+		.other = at[LB_COL_OTHER_TASK],
+		.name = at[LB_COL_NAME],
+		.tid = task->tid,
+		.cpu = at[LB_COL_CPU],
+		.state = at[LB_COL_STATE],
+		.cause = at[LB_COL_CAUSE],
+		.ongoing = at[LB_COL_ONGOING],
+	};
+
+	if (event->stream == LB_STREAM_MARK) {
+		spell.group = (uint64_t)task->container << 32 | spell.name;
+		return lb_vector_push(&evidence->spans, spell);
+	}
+
+	struct lb_wait_verdict verdict = lb_usual_waits_judge(evidence->usual, event);
+
+	spell.usual = verdict.usual;
+	spell.group = verdict.site.path + ((uint64_t)task->container << 32 | task->process_name);
+	return lb_vector_push(&evidence->waits, spell);
+}
+
+static bool add_reading(struct lb_evidence *evidence, const uint64_t *at,
+			const struct lb_task *task)
+{
+	struct lb_reading_of_counter reading = {
+		at[LB_COL_TIME], at[LB_COL_VALUE],  at[LB_COL_PORT],   task->container,
+		task->cgroup,	 at[LB_COL_SOURCE], at[LB_COL_DEVICE], at[LB_COL_NAME],
+	};
+
+	return lb_vector_push(&evidence->readings, reading);
+}
+
+static struct lb_error *take(struct lb_sink *sink, const struct lb_event *event)
+{
+	struct lb_evidence *evidence = LB_CONTAINER_OF(sink, struct lb_evidence, sink);
+	const struct lb_task *task = lb_get_task(evidence->catalog, event->at[LB_COL_TASK]);
+	struct lb_range range = lb_range_common(
+		evidence->range, (struct lb_range){event->at[LB_COL_TIME], lb_event_end(event)});
+	bool kept = true;
+
+	if (task->tid > 0 && !(extend_life(&evidence->processes, task->pid, range) &&
+			       extend_life(&evidence->threads, task->tid, range)))
+		return lb_error_no_memory();
+	if (event->stream == LB_STREAM_COUNTER)
+		kept = add_reading(evidence, event->at, task);
+	else if (event->stream == LB_STREAM_WAIT || event->at[LB_COL_MARK_KIND] == LB_MARK_SPAN)
+		kept = add_spell(evidence, event, task, range);
+	else if (event->stream != LB_STREAM_MARK)
+		return lb_sink_put(lb_timeline_sink(&evidence->timeline), event);
+	return kept ? NULL : lb_error_no_memory();
+}
+
+static struct lb_error *take_selected(struct lb_sink *sink, const struct lb_event *event)
+{
+	struct lb_evidence *evidence = LB_CONTAINER_OF(sink, struct lb_evidence, selection);
+	lb_id task = event->at[LB_COL_TASK];
+
+	return lb_map_put(&evidence->selected_tasks, task, true) &&
+			       lb_map_put(&evidence->selected_containers,
+					  lb_get_task(evidence->catalog, task)->container, true)
+		       ? NULL
+		       : lb_error_no_memory();
+}
+
+static int by_thread(const void *left, const void *right)
+{
+	const struct lb_spell *a = left, *b = right;
+
+	return LB_COMPARE(a->tid, b->tid)		   ?:
+	       LB_COMPARE(a->range.since, b->range.since) ?:
+							    LB_COMPARE(a->range.until, b->range.until);
+}
+
+static int compare_counters(const struct lb_reading_of_counter *a,
+			    const struct lb_reading_of_counter *b)
+{
+	/* A container has one of each, whatever cgroup it is said to be of. */
+	const uint64_t left[] = {a->container, a->name, a->container ? 0 : a->cgroup, a->device,
+				 a->port};
+	const uint64_t right[] = {b->container, b->name, b->container ? 0 : b->cgroup, b->device,
+				  b->port};
+
+	for (size_t i = 0; i < LB_COUNT(left); i++)
+		if (left[i] != right[i])
+			return LB_COMPARE(left[i], right[i]);
+	return 0;
+}
+
+static int by_counter(const void *left, const void *right)
+{
+	const struct lb_reading_of_counter *a = left, *b = right;
+
+	return compare_counters(a, b) ?: LB_COMPARE(a->time, b->time);
+}
+
+static struct lb_error *split_counters(struct lb_evidence *evidence)
+{
+	lb_vector_sort(&evidence->readings, by_counter);
+	lb_vector_for_each(reading, &evidence->readings) {
+		if ((reading == evidence->readings.items ||
+		     compare_counters(reading - 1, reading)) &&
+		    !lb_vector_push(&evidence->counters, (struct lb_counter){reading}))
+			return lb_error_no_memory();
+		evidence->counters.items[evidence->counters.count - 1].count++;
+	}
+	return NULL;
+}
+
+double lb_time_of_sample(const struct lb_evidence *evidence, size_t row)
+{
+	const struct lb_series *samples = &evidence->timeline.streams[LB_STREAM_CPU];
+
+	return evidence->rate_varies ? LB_MAX(lb_series_get(samples, row, LB_COL_WEIGHT), 1)
+				     : evidence->sample_time;
+}
+
+static double longest_sample_time(const struct lb_evidence *evidence)
+{
+	double longest = 0;
+
+	for (size_t row = 0; row < evidence->timeline.streams[LB_STREAM_CPU].count; row++)
+		longest = LB_MAX(longest, lb_time_of_sample(evidence, row));
+	return longest;
+}
+
+static double find_sample_time(const struct lb_evidence *evidence)
+{
+	const struct lb_series *samples = &evidence->timeline.streams[LB_STREAM_CPU];
+	double frequency = strtod(lb_meta_get(evidence->meta, "frequency") ?: "0", NULL);
+
+	if (evidence->rate_varies && samples->count)
+		return longest_sample_time(evidence);
+	if (frequency >= 1 && frequency <= LB_SECOND)
+		return LB_SECOND / frequency;
+	if (!samples->count || lb_meta_get(evidence->meta, LB_PROPERTY_CPU_UNIT))
+		return (double)LB_SECOND / PERF_DEFAULT_FREQUENCY;
+	return LB_MAX(lb_series_get(samples, samples->count / 2, LB_COL_WEIGHT), 1);
+}
+
+static struct lb_error *index_rows(struct lb_evidence *evidence, enum lb_stream stream)
+{
+	const struct lb_series *series = &evidence->timeline.streams[stream];
+	size_t count = stream == LB_STREAM_WAIT ? evidence->waits.count : series->count;
+	LB_AUTOFREE lb_id *owners = calloc(count + 1, sizeof(*owners));
+
+	if (!owners)
+		return lb_error_no_memory();
+	for (size_t row = 0; row < count; row++) {
+		lb_id task = stream == LB_STREAM_WAIT ? evidence->waits.items[row].task
+						      : lb_series_get(series, row, LB_COL_TASK);
+
+		owners[row] = lb_get_task(evidence->catalog, task)->container;
+	}
+	return lb_by_container_fill(&evidence->rows_of[stream], owners, count,
+				    lb_catalog_count(evidence->catalog, LB_TABLE_CONTAINER))
+		       ? NULL
+		       : lb_error_no_memory();
+}
+
+struct lb_error *lb_evidence_load(struct lb_evidence *evidence, struct lb_input *input)
+{
+	evidence->input = input;
+	evidence->catalog = lb_input_catalog(input);
+	evidence->meta = lb_input_meta(input);
+	evidence->range = lb_input_range(input);
+	evidence->sink.accept = take;
+	evidence->selection.accept = take_selected;
+	if (evidence->meta->streams & LB_STREAM_BIT(LB_STREAM_WAIT))
+		LB_TRY(lb_usual_waits_learn(input, &evidence->usual));
+	LB_TRY(lb_input_scan_all(input,
+				 STREAMS & ~(evidence->usual ? 0 : LB_STREAM_BIT(LB_STREAM_WAIT)),
+				 evidence->range, &evidence->sink));
+	if (lb_filter_is_about_tasks(lb_input_filter(input)))
+		LB_TRY(lb_input_scan(input, STREAMS & ~LB_STREAM_BIT(LB_STREAM_GAP),
+				     &evidence->selection));
+	LB_TRY(lb_timeline_sort(&evidence->timeline));
+	lb_vector_sort(&evidence->waits, by_thread);
+	lb_vector_sort(&evidence->spans, by_thread);
+	evidence->rate_varies = lb_frequency_varies(evidence->meta, NULL);
+	evidence->sample_time = find_sample_time(evidence);
+	LB_TRY(index_rows(evidence, LB_STREAM_CPU));
+	LB_TRY(index_rows(evidence, LB_STREAM_FAULT));
+	LB_TRY(index_rows(evidence, LB_STREAM_WAIT));
+	LB_TRY(split_counters(evidence));
+	return classify_code(evidence);
+}
+
+static void release_lives(struct lb_lives *lives)
+{
+	lb_map_release(&lives->index);
+	lb_vector_release(&lives->ranges);
+}
+
+void lb_evidence_release(struct lb_evidence *evidence)
+{
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
+		lb_by_container_release(&evidence->rows_of[stream]);
+	lb_timeline_release(&evidence->timeline);
+	lb_vector_release(&evidence->waits);
+	lb_vector_release(&evidence->spans);
+	lb_vector_release(&evidence->counters);
+	lb_vector_release(&evidence->readings);
+	release_lives(&evidence->processes);
+	release_lives(&evidence->threads);
+	lb_usual_waits_free(evidence->usual);
+	lb_map_release(&evidence->selected_tasks);
+	lb_map_release(&evidence->selected_containers);
+	free(evidence->roles);
+	free(evidence->ceremonies);
+}
+
+bool lb_evidence_wants_task(const struct lb_evidence *evidence, lb_id task)
+{
+	return !lb_filter_is_about_tasks(lb_input_filter(evidence->input)) ||
+	       lb_map_get(&evidence->selected_tasks, task);
+}
+
+bool lb_evidence_wants_container(const struct lb_evidence *evidence, lb_id container)
+{
+	return !lb_filter_is_about_tasks(lb_input_filter(evidence->input)) ||
+	       lb_map_get(&evidence->selected_containers, container);
+}
+
+struct lb_row_list lb_samples_of(const struct lb_evidence *evidence, enum lb_stream stream,
+				 lb_id container, uint64_t since, uint64_t end)
+{
+	const struct lb_series *series = &evidence->timeline.streams[stream];
+	struct lb_row_list all = lb_by_container_get(&evidence->rows_of[stream], container);
+	size_t early = LB_COUNT_BEFORE(all.count, i,
+				       lb_series_get(series, all.items[i], LB_COL_TIME) < since);
+	size_t in_time = LB_COUNT_BEFORE(all.count, i,
+					 lb_series_get(series, all.items[i], LB_COL_TIME) < end);
+
+	return early < in_time ? (struct lb_row_list){all.items + early, in_time - early}
+			       : (struct lb_row_list){0};
+}
+
+struct lb_row_list lb_waits_of(const struct lb_evidence *evidence, lb_id container)
+{
+	return lb_by_container_get(&evidence->rows_of[LB_STREAM_WAIT], container);
+}
+
+struct lb_range lb_life_of(const struct lb_lives *lives, int32_t id)
+{
+	uint64_t known = lb_map_get(&lives->index, id);
+
+	return known ? lives->ranges.items[known - 1] : (struct lb_range){0};
+}
+
+struct lb_range lb_container_life(const struct lb_evidence *evidence, lb_id container)
+{
+	const struct lb_lifetime *life =
+		lb_roster_find(lb_input_roster(evidence->input), container);
+
+	/* Without waits or counters, an idle container cannot be told from an absent one. */
+	if (!life || !(evidence->waits.count || evidence->counters.count))
+		return evidence->range;
+	return lb_range_common(evidence->range, life->seen);
+}
+
+struct lb_counter lb_cgroup_counter(const struct lb_evidence *evidence, lb_id container,
+				    const char *name)
+{
+	lb_id id = lb_strings_find(&evidence->catalog->strings, name);
+	const struct lb_counter *counters = evidence->counters.items;
+	struct lb_counter best = {0};
+	uint64_t best_rise = 0;
+
+	/* The host may have one for each of several cgroups. */
+	for (size_t at = LB_COUNT_BEFORE(evidence->counters.count, i,
+					 counters[i].readings->container < container);
+	     at < evidence->counters.count && counters[at].readings->container == container; at++) {
+		const struct lb_counter *counter = &counters[at];
+		const struct lb_reading_of_counter *first = counter->readings;
+
+		if (first->name != id)
+			continue;
+
+		uint64_t rise = lb_sub_or_zero(first[counter->count - 1].value, first->value);
+
+		if (!best.count || rise > best_rise) {
+			best = *counter;
+			best_rise = rise;
+		}
+	}
+	return best;
+}
+
+size_t lb_first_wait_of(const struct lb_evidence *evidence, int32_t tid)
+{
+	return LB_COUNT_BEFORE(evidence->waits.count, i, evidence->waits.items[i].tid < tid);
+}

@@ -1,0 +1,134 @@
+#include "explain/detector.h"
+#include "read/caveats.h"
+
+#define AROUND_A_TIME (500 * LB_MILLISECOND)
+#define BEFORE_A_TRIGGER (2 * LB_SECOND) /* counters are read once a second */
+
+static const struct {
+	lb_detector *detect;
+	uint32_t streams; /* by which --stream asks for it */
+} detectors[] = {
+	{lb_detect_deaths, LB_STREAM_BIT(LB_STREAM_EVENT)},
+	{lb_detect_throttling, LB_STREAM_BIT(LB_STREAM_WAIT) | LB_STREAM_BIT(LB_STREAM_COUNTER)},
+	{lb_detect_contention, LB_STREAM_BIT(LB_STREAM_WAIT) | LB_STREAM_BIT(LB_STREAM_COUNTER)},
+	{lb_detect_faults, LB_STREAM_BIT(LB_STREAM_FAULT)},
+	{lb_detect_cpu, LB_STREAM_BIT(LB_STREAM_CPU)},
+	{lb_detect_rdma, LB_STREAM_BIT(LB_STREAM_COUNTER)},
+	{lb_detect_waits, LB_STREAM_BIT(LB_STREAM_WAIT)},
+	{lb_detect_wait_runs, LB_STREAM_BIT(LB_STREAM_WAIT)},
+	{lb_detect_spans, LB_STREAM_BIT(LB_STREAM_MARK)},
+};
+
+const char *lb_finding_kind_name(enum lb_finding_kind kind)
+{
+	static const char *const names[] = {"cpu",    "wait", "contention", "throttling",
+					    "faults", "span", "rdma"};
+
+	return names[kind];
+}
+
+static void release_inquiry(struct lb_inquiry *inquiry)
+{
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
+		lb_grid_release(&inquiry->grids[stream]);
+	lb_vector_for_each(suspect, &inquiry->suspects)
+		lb_suspect_release(suspect);
+	lb_vector_release(&inquiry->suspects);
+	lb_vector_release(&inquiry->containers);
+}
+
+static struct lb_error *prepare(struct lb_inquiry *inquiry)
+{
+	static const enum lb_stream tallied[] = {LB_STREAM_CPU, LB_STREAM_WAIT, LB_STREAM_FAULT,
+						 LB_STREAM_COUNTER};
+
+	for (size_t i = 0; i < LB_COUNT(tallied); i++)
+		LB_TRY(lb_grid_init(&inquiry->grids[tallied[i]], inquiry->evidence, tallied[i]));
+	if (!lb_vector_push(&inquiry->containers, 0))
+		return lb_error_no_memory();
+	lb_vector_for_each(lifetime, &lb_input_roster(inquiry->evidence->input)->lifetimes)
+		if (!lb_vector_push(&inquiry->containers, lifetime->container))
+			return lb_error_no_memory();
+	return NULL;
+}
+
+static struct lb_error *inquire(struct lb_evidence *evidence, struct lb_focus focus,
+				struct lb_explanation *explanation)
+{
+	LB_CLEANUP(release_inquiry)
+	struct lb_inquiry inquiry = {evidence, focus, .caveats = &explanation->caveats};
+	uint32_t streams = lb_filter_streams(lb_input_filter(evidence->input), LB_ALL_STREAMS);
+
+	LB_TRY(prepare(&inquiry));
+	for (size_t i = 0; i < LB_COUNT(detectors); i++)
+		if (detectors[i].streams & streams)
+			LB_TRY(detectors[i].detect(&inquiry));
+	LB_TRY(lb_rank_suspects(&inquiry, explanation));
+	explanation->window = explanation->findings.count
+				      ? explanation->findings.items[0].range
+				      : lb_range_common(focus.range, evidence->range);
+	/* A finding about the whole host passes any filter of tasks. */
+	explanation->matched = explanation->findings.count &&
+			       !lb_filter_is_about_tasks(lb_input_filter(evidence->input));
+	if (!explanation->matched)
+		LB_TRY(lb_find_match(evidence->input, streams, &explanation->matched));
+	lb_add_caveats(&inquiry, explanation);
+	return NULL;
+}
+
+static struct lb_focus focus_on_trigger(const struct lb_trigger_info *trigger)
+{
+	struct lb_range moment = {trigger->time, trigger->time};
+	bool about_load = !strcmp(trigger->kind, "spike") || !strcmp(trigger->kind, "throttling");
+
+	return (struct lb_focus){lb_range_widen(moment, BEFORE_A_TRIGGER, AROUND_A_TIME),
+				 about_load};
+}
+
+static struct lb_error *check_time(const struct lb_evidence *evidence, uint64_t at)
+{
+	if (at >= evidence->range.since && at <= evidence->range.until)
+		return NULL;
+	return lb_error_hint(
+		lb_error_new("%s has nothing at that time", lb_input_name(evidence->input)),
+		"choose a time from %s to %s",
+		lb_format_date(evidence->meta, evidence->range.since, 3).text,
+		lb_format_date(evidence->meta, evidence->range.until, 3).text);
+}
+
+struct lb_error *lb_explain(struct lb_input *input, uint64_t at, struct lb_explanation *explanation)
+{
+	LB_CLEANUP(lb_evidence_release) struct lb_evidence evidence = {0};
+	const struct lb_trigger_info *trigger = &lb_input_meta(input)->trigger;
+
+	LB_TRY(lb_evidence_load(&evidence, input));
+	if (at != LB_ABSENT) {
+		struct lb_range around =
+			lb_range_widen((struct lb_range){at, at}, AROUND_A_TIME, AROUND_A_TIME);
+
+		LB_TRY(check_time(&evidence, at));
+		return inquire(&evidence, (struct lb_focus){around, true}, explanation);
+	}
+	if (!trigger->kind || trigger->time < evidence.range.since ||
+	    trigger->time > evidence.range.until)
+		return inquire(&evidence, (struct lb_focus){LB_ALL_TIME}, explanation);
+	LB_TRY(inquire(&evidence, focus_on_trigger(trigger), explanation));
+	if (explanation->findings.count)
+		return NULL;
+	LB_TRY(inquire(&evidence, (struct lb_focus){LB_ALL_TIME}, explanation));
+	if (explanation->findings.count)
+		lb_note(&explanation->caveats,
+			"Nothing stands out at the trigger, so the whole recording was searched.");
+	return NULL;
+}
+
+void lb_explanation_release(struct lb_explanation *explanation)
+{
+	lb_vector_for_each(finding, &explanation->findings) {
+		free(finding->summary);
+		free(finding->detail);
+		free(finding->command);
+	}
+	lb_vector_release(&explanation->findings);
+	lb_notes_release(&explanation->caveats);
+}

@@ -1,0 +1,65 @@
+/* Finds the window in which a tally most exceeds its own rate elsewhere, and tests it. */
+#pragma once
+
+#include "base/clock.h"
+#include "explain/statistics/tally.h"
+
+/* What begins this soon after a container, process or thread did is its start-up. */
+#define LB_START_UP (250 * LB_MILLISECOND)
+
+/* Where to look. */
+struct lb_focus {
+	struct lb_range range; /* which a finding must meet */
+	bool even_start_up;
+};
+
+struct lb_burst_query {
+	const struct lb_grid *grid;
+	struct lb_focus focus;
+	struct lb_range life; /* of whatever is tallied */
+	double quantum;	      /* the amount that counts as one observation */
+	double least_excess;
+	double least_rate; /* of the excess, for each nanosecond */
+	size_t family;	   /* how many tallies are searched like this one */
+	bool rare;	   /* any amount counts where there is none elsewhere */
+};
+
+enum lb_burst_verdict {
+	LB_BURST_NONE,
+	LB_BURST_HABIT, /* more than sampling noise, but no more than it often does */
+	LB_BURST_FOUND,
+};
+
+struct lb_burst {
+	enum lb_burst_verdict verdict;
+	struct lb_range range;
+	double amount;
+	double usual; /* in as long a time */
+	double surprise;
+};
+
+struct lb_burst lb_find_burst(const struct lb_tally *tally, const struct lb_burst_query *query);
+
+/*
+ * One pass that rules most tallies out, even before they are made. A window with a large enough
+ * effect has at least the mean of the two least amounts, and Kadane's algorithm finds whether any
+ * has. All zeroes is the start.
+ */
+struct lb_burst_screen {
+	double lead;
+	uint32_t slot;
+	bool passed;
+};
+
+/* Slots must not go backwards. */
+static inline void lb_burst_screen_add(struct lb_burst_screen *screen,
+				       const struct lb_burst_query *query, uint32_t slot,
+				       double amount)
+{
+	double per_slot = query->least_rate * (int64_t)query->grid->step / 2;
+	double lead = screen->lead - per_slot * (slot - screen->slot);
+
+	screen->lead = LB_MAX(lead, 0) + amount;
+	screen->slot = slot;
+	screen->passed |= screen->lead - per_slot >= query->least_excess / 2;
+}

@@ -1,0 +1,25 @@
+/* Finds waits or spans that lasted far longer than their like did at other times. */
+#pragma once
+
+#include "explain/evidence.h"
+
+/* The longest spell, and the long ones around it. */
+struct lb_episode {
+	const struct lb_spell *longest;
+	struct lb_range range;
+	size_t count;
+	size_t threads;
+	size_t peers;	  /* the spells at other times */
+	uint64_t typical; /* their median */
+};
+
+struct lb_outlier_search {
+	size_t least_peers;
+	/* Whether a spell may be an episode's longest. */
+	bool (*eligible)(void *context, const struct lb_spell *spell);
+	struct lb_error *(*found)(void *context, const struct lb_episode *episode);
+	void *context;
+};
+
+/* Calls `found` at most once for each group. Runnable waits are passed over. */
+struct lb_error *lb_find_outliers(const lb_spells *spells, const struct lb_outlier_search *search);

@@ -1,0 +1,3 @@
+sources += files(
+  'extract.c', 'tenant.c', 'tenant_choice.c',
+)

@@ -1,0 +1,364 @@
+#include "import/perf_data/import.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/io/file.h"
+#include "import/perf_data/files.h"
+#include "import/perf_data/gaps.h"
+#include "import/perf_data/jit.h"
+#include "import/perf_data/kernel.h"
+#include "import/perf_data/meta.h"
+#include "import/perf_data/stale_names.h"
+#include "perf/data/reader.h"
+#include "resolve/stacks/stack_cache.h"
+#include "resolve/tasks/change.h"
+
+/* The reader has put the records in order, so the resolver's own queue stays empty. */
+#define QUEUE_SIZE (4 * LB_KIB)
+#define RECORDS_PER_CLEANUP 16384
+#define FETCHED_STACK (2 * LB_KIB)
+
+struct importer {
+	struct lb_perf_import *import;
+	struct lb_perf_reader reader;
+	struct lb_resolver *resolver;
+	struct lb_recall *recall;
+	LB_VECTOR(struct lb_perf_meaning) meanings;
+	struct lb_range covered;
+	uint64_t records;
+	struct lb_event cpu_sample; /* used again and again: clearing an event takes a while */
+
+	struct lb_archive archive;
+	struct lb_perf_origin origin;
+	struct lb_perf_files files;
+	struct lb_perf_kernel kernel;
+	struct lb_perf_jits jits;
+	struct lb_perf_gaps gaps;
+	struct lb_perf_doubts doubts;
+	bool has_doubted;
+};
+
+static struct lb_binary *open_binary(struct lb_archive *archive, struct lb_file *file)
+{
+	return lb_perf_files_open(&LB_CONTAINER_OF(archive, struct importer, archive)->files, file);
+}
+
+static const char *kernel_name(struct lb_archive *archive, uint64_t address, const char **module)
+{
+	return lb_perf_kernel_name(&LB_CONTAINER_OF(archive, struct importer, archive)->kernel,
+				   address, module);
+}
+
+static const char *jit_name(struct lb_archive *archive, pid_t pid, const struct lb_mapping *mapping,
+			    uint64_t address)
+{
+	return lb_perf_jit_name(&LB_CONTAINER_OF(archive, struct importer, archive)->jits, pid,
+				mapping, address);
+}
+
+static const struct perf_event_attr *attr_of(const struct importer *importer,
+					     const struct lb_perf_record *raw)
+{
+	return &importer->reader.header.events.items[raw->event].attr;
+}
+
+static void forget_kernel_frames(struct importer *importer)
+{
+	lb_map_release(&importer->resolver->kernel.frames);
+	lb_recall_forget_kernel(importer->recall);
+}
+
+static void pass_losses(struct importer *importer, const struct lb_perf_record *raw)
+{
+	if (!lb_perf_doubts_advance(&importer->doubts, raw->time, raw->is_sample))
+		return;
+	importer->has_doubted = true;
+	lb_recall_forget_tasks(importer->recall);
+	if (lb_perf_kernel_forget_programs(&importer->kernel))
+		forget_kernel_frames(importer);
+}
+
+static struct lb_error *malformed(const struct lb_perf_record *raw)
+{
+	return lb_error_new("it is corrupt at offset %" PRIu64 ": a record of type %u is too short "
+			    "for what it holds",
+			    raw->offset, lb_record_type(raw->bytes));
+}
+
+/* A pipe describes its events as it goes. */
+static struct lb_error *learn_events(struct importer *importer)
+{
+	const struct lb_perf_header *header = &importer->reader.header;
+
+	while (importer->meanings.count < header->events.count) {
+		struct lb_perf_meaning meaning = lb_perf_meaning_of(
+			header, importer->meanings.items, importer->meanings.count);
+
+		if (!lb_vector_push(&importer->meanings, meaning))
+			return lb_error_no_memory();
+	}
+	importer->resolver->arch = lb_perf_arch(header);
+	return NULL;
+}
+
+static void cover(struct importer *importer, uint64_t time)
+{
+	importer->covered.since = LB_MIN(importer->covered.since, time);
+	importer->covered.until = LB_MAX(importer->covered.until, time);
+}
+
+/* What could be done for a record before its turn. */
+struct preview {
+	bool is_sound;
+	uint64_t digest;
+	struct lb_sample sample;
+};
+
+static struct lb_error *put_other_sample(struct importer *importer,
+					 const struct lb_perf_meaning *meaning,
+					 const struct preview *preview)
+{
+	struct lb_event event = {.stream = meaning->stream};
+
+	lb_recall_sample(importer->recall, &preview->sample, preview->digest, &event);
+	lb_resolve_memory(importer->resolver, &preview->sample, &event);
+	event.at[LB_COL_NAME] = lb_add_string(importer->import->catalog, meaning->name);
+	if (event.stream == LB_STREAM_EVENT)
+		event.at[LB_COL_VALUE] = preview->sample.period;
+	return lb_sink_put(importer->import->sink, &event);
+}
+
+static struct lb_error *take_sample(struct importer *importer, const struct lb_perf_record *raw,
+				    const struct preview *preview)
+{
+	struct lb_perf_meaning *meaning = &importer->meanings.items[raw->event];
+	const struct lb_sample *sample = &preview->sample;
+
+	if (!preview->is_sound)
+		return malformed(raw);
+	meaning->samples++;
+	importer->origin.time = sample->time;
+	cover(importer, sample->time);
+	lb_perf_gaps_see_sample(&importer->gaps, attr_of(importer, raw), sample);
+	lb_perf_doubts_see_sample(&importer->doubts, sample);
+	if (meaning->stream != LB_STREAM_CPU)
+		return put_other_sample(importer, meaning, preview);
+	lb_recall_sample(importer->recall, sample, preview->digest, &importer->cpu_sample);
+	return lb_sink_put(importer->import->sink, &importer->cpu_sample);
+}
+
+/* perf describes the tasks that it finds as forks, but they do not have their parents' mappings. */
+static bool is_made_up_fork(const struct lb_record *record, const struct perf_event_attr *attr)
+{
+	bool has_time = attr->sample_id_all && attr->sample_type & PERF_SAMPLE_TIME;
+
+	return record->type == PERF_RECORD_FORK &&
+	       (record->misc & PERF_RECORD_MISC_FORK_EXEC || (has_time && !record->time));
+}
+
+static struct lb_error *apply(struct importer *importer, const struct lb_record *record)
+{
+	unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	bool is_mapping = record->type == PERF_RECORD_MMAP;
+	struct lb_change change;
+
+	if (record->type == PERF_RECORD_KSYMBOL ||
+	    (is_mapping && mode == PERF_RECORD_MISC_KERNEL)) {
+		lb_perf_kernel_add(&importer->kernel, record);
+		forget_kernel_frames(importer);
+		return NULL;
+	}
+	if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER ||
+	    !lb_change_from_record(importer->resolver, record, &change))
+		return NULL;
+	if (is_mapping && !(change.file = lb_perf_files_add(&importer->files, &record->mmap)))
+		return lb_error_no_memory();
+	lb_change_apply(importer->resolver, &change);
+	return lb_perf_doubts_see_change(&importer->doubts, record->pid, record->tid)
+		       ? NULL
+		       : lb_error_no_memory();
+}
+
+static bool parse(const struct lb_perf_record *raw, const struct perf_event_attr *attr,
+		  struct lb_record *record)
+{
+	if (lb_record_parse(attr, raw->bytes, raw->size, record))
+		return true;
+	/* Some writers leave the trailer off the records that they make up. */
+	return lb_record_parse(&(struct perf_event_attr){0}, raw->bytes, raw->size, record);
+}
+
+static struct lb_error *take_other(struct importer *importer, const struct lb_perf_record *raw)
+{
+	const struct perf_event_attr *attr = attr_of(importer, raw);
+	struct lb_record record;
+
+	if (!parse(raw, attr, &record))
+		return malformed(raw);
+	lb_recall_forget_tasks(importer->recall);
+	switch (record.type) {
+	case PERF_RECORD_LOST:
+	case PERF_RECORD_LOST_SAMPLES:
+	case PERF_RECORD_THROTTLE:
+	case PERF_RECORD_UNTHROTTLE:
+		if (record.time)
+			cover(importer, record.time);
+		return lb_perf_gaps_add(&importer->gaps, &record, attr,
+					importer->meanings.items[raw->event].stream);
+	case LB_PERF_RECORD_DEFERRED_CHAIN:
+		lb_note(importer->origin.notes, "its deferred user stacks are left out");
+		return NULL;
+	default:
+		return is_made_up_fork(&record, attr) ? NULL : apply(importer, &record);
+	}
+}
+
+static void look_ahead(struct importer *importer, const struct lb_perf_record *raw,
+		       struct preview *preview)
+{
+	preview->is_sound = raw->is_sample && lb_sample_parse(attr_of(importer, raw), raw->bytes,
+							      raw->size, &preview->sample);
+	preview->digest =
+		preview->is_sound ? lb_recall_expect(importer->recall, &preview->sample) : 0;
+}
+
+/* An unwinder learns where a frame is from the one before, so it would wait for each in turn. */
+static void fetch_stack(const struct preview *preview)
+{
+	size_t size = preview->is_sound ? LB_MIN(preview->sample.stack_size, FETCHED_STACK) : 0;
+
+	for (size_t done = 0; done < size; done += LB_CACHE_LINE)
+		__builtin_prefetch((const char *)preview->sample.stack + done);
+}
+
+static struct lb_error *take(struct lb_perf_reader *reader, const struct lb_perf_record *records,
+			     size_t count)
+{
+	struct importer *importer = LB_CONTAINER_OF(reader, struct importer, reader);
+	struct preview previews[LB_PERF_BATCH];
+
+	for (size_t i = 0; i < count; i++)
+		look_ahead(importer, &records[i], &previews[i]);
+	for (size_t i = 0; i < count; i++) {
+		const struct lb_perf_record *raw = &records[i];
+
+		if (i + 1 < count)
+			fetch_stack(&previews[i + 1]);
+		if (raw->event >= importer->meanings.count)
+			LB_TRY(learn_events(importer));
+		if (++importer->records % RECORDS_PER_CLEANUP == 0) {
+			lb_tasks_bury(&importer->resolver->tasks,
+				      lb_sub_or_zero(raw->time, LB_SECOND));
+			lb_recall_forget_tasks(importer->recall);
+		}
+		if (importer->import->losses.count)
+			pass_losses(importer, raw);
+		LB_TRY(raw->is_sample ? take_sample(importer, raw, &previews[i])
+				      : take_other(importer, raw));
+	}
+	return NULL;
+}
+
+static struct lb_error *find_origin(struct importer *importer)
+{
+	const struct lb_perf_import *import = importer->import;
+	const char *symfs = import->options.symfs;
+	struct lb_perf_origin *origin = &importer->origin;
+	struct stat status;
+
+	origin->header = &importer->reader.header;
+	origin->root_fd = importer->resolver->files.host_root_fd;
+	/* A pipe may still be bringing what is yet to happen. */
+	origin->written = fstat(import->fd, &status) == 0 && S_ISREG(status.st_mode)
+				  ? lb_nanoseconds(status.st_mtim)
+				  : LB_FOREVER;
+	if (symfs && (origin->symfs_fd = lb_open(symfs, O_PATH | O_DIRECTORY)) < 0)
+		return lb_error_os(errno, "--symfs %s", symfs);
+	return NULL;
+}
+
+static struct lb_error *prepare_resolver(struct importer *importer)
+{
+	LB_TRY(lb_resolver_new(importer->import->catalog, importer->origin.notes, QUEUE_SIZE,
+			       &importer->resolver));
+
+	struct lb_resolver *resolver = importer->resolver;
+	struct lb_thread *idle = lb_tasks_get(&resolver->tasks, 0, 0);
+
+	importer->recall = lb_recall_new(resolver);
+	if (!idle || !importer->recall)
+		return lb_error_no_memory();
+	lb_thread_rename(idle, "swapper");
+	resolver->files.archive = resolver->kernel.archive = &importer->archive;
+	resolver->functions_only = resolver->kernel.functions_only =
+		importer->import->options.functions_only;
+	resolver->cgroups.ids_work = true;
+	importer->files.files = &resolver->files;
+	importer->doubts = (struct lb_perf_doubts){resolver, &importer->import->losses};
+	return NULL;
+}
+
+static void release(struct importer *importer)
+{
+	lb_perf_doubts_release(&importer->doubts);
+	lb_perf_gaps_release(&importer->gaps);
+	lb_perf_jits_release(&importer->jits);
+	lb_perf_kernel_release(&importer->kernel);
+	lb_perf_files_release(&importer->files);
+	lb_recall_free(importer->recall);
+	lb_resolver_free(importer->resolver);
+	lb_close(&importer->origin.symfs_fd);
+	lb_vector_release(&importer->meanings);
+	lb_perf_header_release(&importer->reader.header);
+}
+
+static struct lb_error *finish(struct importer *importer)
+{
+	struct lb_perf_import *import = importer->import;
+
+	LB_TRY(learn_events(importer));
+	importer->covered.since = LB_MIN(importer->covered.since, importer->covered.until);
+	import->meta.covered = importer->covered;
+	import->size = importer->reader.size;
+	import->damaged = importer->reader.damaged;
+	import->misled = importer->files.misled;
+	lb_perf_files_finish(&importer->files);
+	LB_TRY(lb_perf_gaps_finish(&importer->gaps, importer->covered));
+	if (importer->has_doubted)
+		lb_note(importer->origin.notes,
+			"some threads and frames have no names: perf lost records that may have "
+			"changed them; a larger `perf record -m` loses fewer");
+	/* Without times, only the order of the records places a loss. */
+	import->has_news_of_losses = !import->knows_losses && importer->covered.until &&
+				     (importer->has_doubted || import->losses.count);
+	if (!importer->covered.until)
+		import->losses.count = 0;
+	import->knows_losses = importer->covered.until;
+	LB_TRY(lb_perf_describe(&importer->reader.header, importer->meanings.items, &import->meta));
+	return lb_catalog_check(import->catalog);
+}
+
+struct lb_error *lb_perf_import(struct lb_perf_import *import)
+{
+	LB_CLEANUP(release)
+	struct importer importer = {
+		.import = import,
+		.reader = {import->fd, &import->meta.notes, take, import->decompressor},
+		.covered = {UINT64_MAX, 0},
+		.cpu_sample = {LB_STREAM_CPU},
+		.archive = {open_binary, kernel_name, jit_name},
+		.origin = {.notes = &import->meta.notes, .symfs_fd = -1},
+		.files = {.origin = &importer.origin, .shared_paths = &import->shared_paths},
+		.kernel = {&importer.origin},
+		.jits = {&importer.origin},
+		.gaps = {import->catalog, import->sink, &importer.reader.header,
+			 import->knows_losses ? NULL : &import->losses},
+	};
+
+	LB_TRY(prepare_resolver(&importer));
+	LB_TRY(find_origin(&importer));
+	LB_TRY(lb_perf_read(&importer.reader, import->magic));
+	return finish(&importer);
+}

@@ -1,0 +1,26 @@
+/*
+ * Takes from perf.data's tasks the names that a lost record may have made stale. There is no /proc
+ * to ask again, so it leaves the mappings that no record can have changed. Set the first two
+ * members and zero the rest.
+ */
+#pragma once
+
+#include "import/perf_data/gaps.h"
+#include "resolve/resolver.h"
+
+struct lb_perf_doubts {
+	struct lb_resolver *resolver;
+	const lb_perf_losses *losses;
+	size_t next; /* the first loss that is not over */
+	bool inside;
+	struct lb_map told;	 /* tid -> pid, for the records since the last doubt */
+	struct lb_map suspended; /* by pid */
+};
+
+/* Call it for each record about a task. False without memory. */
+bool lb_perf_doubts_see_change(struct lb_perf_doubts *doubts, pid_t pid, pid_t tid);
+/* Call it before each record. True if all that records have told so far has been put in doubt. */
+bool lb_perf_doubts_advance(struct lb_perf_doubts *doubts, uint64_t time, bool is_sample);
+/* Gives a process back what a sample shows to be still true. */
+void lb_perf_doubts_see_sample(struct lb_perf_doubts *doubts, const struct lb_sample *sample);
+void lb_perf_doubts_release(struct lb_perf_doubts *doubts);

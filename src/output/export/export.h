@@ -1,0 +1,36 @@
+/* Other tools' formats. Each is in a file of its own, and writes the files' selected events. */
+#pragma once
+
+#include <stdio.h>
+
+#include "analyze/grouping.h"
+#include "read/collection.h"
+
+#define LB_STACK_STREAMS                                                                           \
+	(LB_STREAM_BIT(LB_STREAM_CPU) | LB_STREAM_BIT(LB_STREAM_WAIT) |                            \
+	 LB_STREAM_BIT(LB_STREAM_FAULT) | LB_STREAM_BIT(LB_STREAM_EVENT))
+
+struct lb_export {
+	struct lb_collection *files;
+	uint32_t streams;
+	const char *by;	 /* keys to sum by, or NULL; for pprof and speedscope */
+	FILE *file;	 /* the caller checks it for errors; it need not be seekable */
+	uint64_t events; /* how many were written, without gaps */
+};
+
+/* These three take LB_STACK_STREAMS only. */
+struct lb_error *lb_export_pprof(struct lb_export *export);
+struct lb_error *lb_export_perf(struct lb_export *export); /* refuses several origins */
+struct lb_error *lb_export_speedscope(struct lb_export *export);
+struct lb_error *lb_export_trace(struct lb_export *export);
+
+/* Adds a list of keys, none of which may be of a frame. */
+struct lb_error *lb_export_add_keys(struct lb_grouping *grouping, enum lb_stream stream,
+				    const char *list);
+/* As lb_input_scan(), but a wait weighs only its selected and recorded time, as in reports. */
+struct lb_error *lb_export_scan(struct lb_input *input, uint32_t streams, struct lb_sink *sink);
+/* "nanoseconds", "cycles" or "count". */
+const char *lb_export_unit(const struct lb_export *export, enum lb_stream stream);
+/* Fills `frames` with a stack's, innermost first, and gives their number. */
+size_t lb_list_frames(const struct lb_catalog *catalog, lb_id stack,
+		      lb_id frames[LB_MAX_STACK_DEPTH]);

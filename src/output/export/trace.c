@@ -1,0 +1,392 @@
+/*
+ * Trace Event JSON. Viewers group tracks by "pid", so each container is one, and a thread has a
+ * "tid" for each kind of event. The real ids are in the tracks' names and the events' arguments.
+ * Several recorders are written one after another, each moved onto the wall clock.
+ */
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "import/perf_data/import.h"
+#include "output/event_json.h"
+#include "output/export/export.h"
+#include "read/timeline.h"
+
+/* Clear of the numbers that stand for containers: a tid that equals a pid is its main thread. */
+#define FIRST_TID 1000000
+#define MAX_SAMPLE_LENGTH LB_SECOND
+
+struct lane_key {
+	lb_id container, comm;
+	int32_t pid, tid;
+	uint32_t stream;
+};
+
+struct lane {
+	uint32_t pid, tid;
+	/* What is open, outermost first: the functions of a cpu lane, else the ends of slices. */
+	LB_VECTOR(uint64_t) open;
+	uint64_t sampled_at, sample_length;
+};
+
+struct trace {
+	struct lb_sink sink;
+	struct lb_export *export;
+	const struct lb_catalog *catalog;
+	struct lb_json json;
+	struct lb_buffer text;
+	uint64_t loose_slices;
+	uint32_t last_pid, last_tid;
+
+	/* Of one recorder. */
+	const struct lb_origin *origin;
+	struct lb_timeline timeline;
+	struct lb_map pids; /* by container */
+	struct lb_rows keys;
+	LB_VECTOR(struct lane) lanes;
+	uint64_t usual_period; /* where weights are not times; else 0 */
+	int64_t shift;	       /* from its clock to the trace's */
+};
+
+static const char *text_of(const struct trace *trace, lb_id string)
+{
+	return lb_get_string(trace->catalog, string);
+}
+
+static void put_microseconds(struct lb_json *json, const char *key, uint64_t time)
+{
+	lb_json_thousandths(lb_json_key(json, key), time);
+}
+
+static uint64_t shifted(const struct trace *trace, uint64_t time)
+{
+	return trace->shift < 0 ? lb_sub_or_zero(time, -(uint64_t)trace->shift)
+				: time + trace->shift;
+}
+
+/* Leaves the object open. `name` may be NULL. */
+static struct lb_json *begin(struct trace *trace, const struct lane *lane, const char *phase,
+			     const char *name, uint64_t time)
+{
+	struct lb_json *json = &trace->json;
+
+	lb_json_break(json);
+	lb_json_begin_object(json);
+	lb_json_string(lb_json_key(json, "ph"), phase);
+	if (name)
+		lb_json_string(lb_json_key(json, "name"), name);
+	put_microseconds(json, "ts", time ? shifted(trace, time) : 0);
+	lb_json_unsigned(lb_json_key(json, "pid"), lane->pid);
+	lb_json_unsigned(lb_json_key(json, "tid"), lane->tid);
+	return json;
+}
+
+static void end_with_details(struct trace *trace, const struct lb_event *event)
+{
+	lb_json_string(lb_json_key(&trace->json, "cat"), lb_stream_schemas[event->stream].name);
+	lb_json_event(lb_json_key(&trace->json, "args"), trace->catalog, event);
+	lb_json_end_object(&trace->json);
+}
+
+static void name_track(struct trace *trace, const struct lane *lane, const char *what,
+		       const char *name)
+{
+	struct lb_json *json = begin(trace, lane, "M", what, 0);
+
+	lb_json_begin_object(lb_json_key(json, "args"));
+	lb_json_string(lb_json_key(json, "name"), name);
+	lb_json_end_object(json);
+	lb_json_end_object(json);
+}
+
+static bool start_lane(struct trace *trace, struct lane *lane, const struct lane_key *key)
+{
+	const char *stream = lb_stream_schemas[key->stream].name;
+
+	lane->pid = lb_map_get(&trace->pids, key->container);
+	lane->tid = FIRST_TID + ++trace->last_tid;
+	if (!lane->pid) {
+		lane->pid = ++trace->last_pid;
+		if (!lb_map_put(&trace->pids, key->container, lane->pid))
+			return false;
+		trace->text.size = 0;
+		if (trace->export->files->host_count > 1 && trace->origin->host)
+			lb_buffer_printf(&trace->text, "%s: ", text_of(trace, trace->origin->host));
+		lb_buffer_printf(&trace->text, "%s",
+				 lb_roster_name(&trace->origin->roster, key->container));
+		name_track(trace, lane, "process_name", lb_buffer_text(&trace->text));
+	}
+	trace->text.size = 0;
+	if (key->comm || key->tid > 0)
+		lb_buffer_printf(&trace->text, "%s %d/%d ", text_of(trace, key->comm), key->pid,
+				 key->tid);
+	lb_buffer_printf(&trace->text, "%s", stream);
+	if (key->stream != LB_STREAM_COUNTER)
+		name_track(trace, lane, "thread_name", lb_buffer_text(&trace->text));
+	return true;
+}
+
+static struct lane *lane_of(struct trace *trace, const struct lb_event *event)
+{
+	const struct lb_task *task = lb_get_task(trace->catalog, event->at[LB_COL_TASK]);
+	struct lane_key key = {task->container, task->comm, task->pid, task->tid, event->stream};
+	size_t id = lb_rows_add(&trace->keys, &key);
+
+	if (trace->keys.failed || !lb_vector_extend(&trace->lanes, id + 1))
+		return NULL;
+
+	struct lane *lane = &trace->lanes.items[id];
+
+	return lane->pid || start_lane(trace, lane, &key) ? lane : NULL;
+}
+
+static void close_functions(struct trace *trace, struct lane *lane, size_t kept, uint64_t time)
+{
+	for (; lane->open.count > kept; lane->open.count--)
+		lb_json_end_object(begin(trace, lane, "E", NULL, time));
+}
+
+/* Perfetto draws no stack for a JSON sample, so runs of samples become nested slices. */
+static bool chart_stack(struct trace *trace, struct lane *lane, const struct lb_event *event)
+{
+	lb_id frames[LB_MAX_STACK_DEPTH];
+	size_t count = lb_list_frames(trace->catalog, event->at[LB_COL_STACK], frames), depth = 0;
+	uint64_t time = event->at[LB_COL_TIME];
+
+	/* The thread has been off its CPU since. */
+	if (time - lane->sampled_at > 2 * lane->sample_length)
+		close_functions(trace, lane, 0, lane->sampled_at + lane->sample_length);
+	for (; depth < count; depth++) {
+		lb_id function = lb_get_frame(trace->catalog, frames[count - 1 - depth])->function;
+
+		if (depth < lane->open.count && lane->open.items[depth] == function)
+			continue;
+		close_functions(trace, lane, depth, time);
+		if (!lb_vector_push(&lane->open, function))
+			return false;
+		begin(trace, lane, "B", text_of(trace, function), time);
+		lb_json_string(lb_json_key(&trace->json, "cat"), "stack");
+		lb_json_end_object(&trace->json);
+	}
+	close_functions(trace, lane, depth, time);
+	lane->sampled_at = time;
+	lane->sample_length = LB_MIN(trace->usual_period ?: LB_MAX(event->at[LB_COL_WEIGHT], 1),
+				     MAX_SAMPLE_LENGTH);
+	return true;
+}
+
+static void write_sample(struct trace *trace, const struct lane *lane, const struct lb_event *event)
+{
+	struct lb_json *json = begin(trace, lane, "i", "sample", event->at[LB_COL_TIME]);
+
+	lb_json_string(lb_json_key(json, "cat"), "cpu");
+	lb_json_begin_object(lb_json_key(json, "args"));
+	lb_json_unsigned(lb_json_key(json, "weight"), event->at[LB_COL_WEIGHT]);
+	if (event->at[LB_COL_CPU] != LB_ABSENT)
+		lb_json_unsigned(lb_json_key(json, "cpu"), event->at[LB_COL_CPU]);
+	lb_json_end_object(json);
+	lb_json_end_object(json);
+}
+
+/* A track's slices must nest. One that would not becomes an async pair, on a track of its own. */
+static bool write_slice(struct trace *trace, struct lane *lane, const struct lb_event *event,
+			const char *name)
+{
+	uint64_t start = event->at[LB_COL_TIME], end = lb_event_end(event);
+	struct lb_json *json = &trace->json;
+
+	/* A thread may have been idle for days, which would shrink the recording to a dot. */
+	if (event->stream == LB_STREAM_WAIT)
+		start = LB_MIN(LB_MAX(start, trace->origin->covered.items[0].since), end);
+	while (lane->open.count && lane->open.items[lane->open.count - 1] <= start)
+		lane->open.count--;
+	if (!lane->open.count || end <= lane->open.items[lane->open.count - 1]) {
+		put_microseconds(begin(trace, lane, "X", name, start), "dur", end - start);
+		end_with_details(trace, event);
+		return lb_vector_push(&lane->open, end);
+	}
+
+	char id[24];
+
+	snprintf(id, sizeof(id), "0x%" PRIx64, ++trace->loose_slices);
+	for (int is_end = 0; is_end < 2; is_end++) {
+		begin(trace, lane, is_end ? "e" : "b", name, is_end ? end : start);
+		lb_json_begin_object(lb_json_key(json, "id2"));
+		lb_json_string(lb_json_key(json, "local"), id);
+		lb_json_end_object(json);
+		end_with_details(trace, event);
+	}
+	return true;
+}
+
+static void write_counter(struct trace *trace, const struct lane *lane,
+			  const struct lb_event *event)
+{
+	const struct lb_task *task = lb_get_task(trace->catalog, event->at[LB_COL_TASK]);
+	const struct lb_container *container = lb_get_container(trace->catalog, task->container);
+	struct lb_buffer *name = &trace->text;
+
+	name->size = 0;
+	lb_buffer_printf(name, "%s", text_of(trace, event->at[LB_COL_SOURCE]));
+	if (task->cgroup && task->cgroup != container->cgroup)
+		lb_buffer_printf(name, " %s", text_of(trace, task->cgroup));
+	if (event->at[LB_COL_DEVICE])
+		lb_buffer_printf(name, " %s", text_of(trace, event->at[LB_COL_DEVICE]));
+	if (event->at[LB_COL_DEVICE] && event->at[LB_COL_PORT] != LB_ABSENT)
+		lb_buffer_printf(name, "/%" PRIu64, event->at[LB_COL_PORT]);
+
+	struct lb_json *json =
+		begin(trace, lane, "C", lb_buffer_text(name), event->at[LB_COL_TIME]);
+
+	lb_json_string(lb_json_key(json, "cat"), "counter");
+	lb_json_begin_object(lb_json_key(json, "args"));
+	lb_json_unsigned(lb_json_key(json, text_of(trace, event->at[LB_COL_NAME])),
+			 event->at[LB_COL_VALUE]);
+	lb_json_end_object(json);
+	lb_json_end_object(json);
+}
+
+static bool write_event(struct trace *trace, struct lane *lane, const struct lb_event *event)
+{
+	const char *name = text_of(trace, event->at[LB_COL_NAME]);
+
+	switch (event->stream) {
+	case LB_STREAM_CPU:
+		if (!chart_stack(trace, lane, event))
+			return false;
+		write_sample(trace, lane, event);
+		return true;
+	case LB_STREAM_WAIT:
+		return write_slice(trace, lane, event,
+				   lb_choice_name(LB_COL_STATE, event->at[LB_COL_STATE]));
+	case LB_STREAM_GAP:
+		return write_slice(trace, lane, event, text_of(trace, event->at[LB_COL_REASON]));
+	case LB_STREAM_COUNTER:
+		write_counter(trace, lane, event);
+		return true;
+	default:
+		if (event->at[LB_COL_MARK_KIND] == LB_MARK_SPAN)
+			return write_slice(trace, lane, event, name);
+		begin(trace, lane, "i", *name ? name : lb_stream_schemas[event->stream].name,
+		      event->at[LB_COL_TIME]);
+		end_with_details(trace, event);
+		return true;
+	}
+}
+
+static struct lb_error *take_event(struct lb_sink *sink, const struct lb_event *event)
+{
+	struct trace *trace = LB_CONTAINER_OF(sink, struct trace, sink);
+	struct lane *lane = lane_of(trace, event);
+
+	if (!lane || !write_event(trace, lane, event) || trace->text.failed)
+		return lb_error_no_memory();
+	trace->export->events += event->stream != LB_STREAM_GAP;
+	return trace->json.write_error ? lb_json_flush(&trace->json) : NULL;
+}
+
+static void write_trigger(struct trace *trace, const struct lb_trigger_info *trigger,
+			  struct lb_range range)
+{
+	if (!trigger->kind || trigger->time < range.since || trigger->time > range.until)
+		return;
+	begin(trace, &(struct lane){1, 1}, "i", trigger->text ?: trigger->kind, trigger->time);
+	lb_json_string(lb_json_key(&trace->json, "cat"), "trigger");
+	lb_json_string(lb_json_key(&trace->json, "s"), "g");
+	lb_json_end_object(&trace->json);
+}
+
+static void forget_origin(struct trace *trace)
+{
+	lb_vector_for_each(lane, &trace->lanes)
+		lb_vector_release(&lane->open);
+	lb_vector_release(&trace->lanes);
+	lb_rows_release(&trace->keys);
+	lb_map_release(&trace->pids);
+	lb_timeline_release(&trace->timeline);
+}
+
+static void release(struct trace *trace)
+{
+	forget_origin(trace);
+	lb_buffer_release(&trace->text);
+	lb_json_release(&trace->json);
+}
+
+static uint64_t usual_period(const struct lb_meta *meta)
+{
+	const char *frequency = lb_meta_get(meta, "frequency");
+
+	if (!lb_meta_get(meta, LB_PROPERTY_CPU_UNIT))
+		return 0;
+	return LB_SECOND / (strtoull(frequency ?: "", NULL, 10) ?: 1000) ?: 1;
+}
+
+static int64_t shift_of(const struct lb_collection *files, const struct lb_meta *meta)
+{
+	uint64_t wall;
+
+	if (files->origins.count == 1 || !lb_meta_wall_time(meta, meta->covered.until, &wall))
+		return 0;
+	return wall - files->earliest - meta->covered.until;
+}
+
+static struct lb_error *add_input(void *context, struct lb_input *input)
+{
+	struct trace *trace = context;
+	const struct lb_meta *meta = lb_input_meta(input);
+
+	if (trace->origin != lb_input_origin(input)) {
+		trace->origin = lb_input_origin(input);
+		trace->usual_period = usual_period(meta);
+		trace->shift = shift_of(trace->export->files, meta);
+	}
+	write_trigger(trace, &meta->trigger, lb_input_asked_range(input));
+	return lb_input_scan(input, trace->export->streams, lb_timeline_sink(&trace->timeline));
+}
+
+static struct lb_error *write_origin(void *context, const struct lb_origin *origin)
+{
+	struct trace *trace = context;
+
+	LB_TRY(lb_timeline_sort(&trace->timeline));
+	LB_TRY(lb_timeline_replay(&trace->timeline, &trace->sink));
+	lb_vector_for_each(lane, &trace->lanes)
+		if (lane->sample_length)
+			close_functions(trace, lane, 0, lane->sampled_at + lane->sample_length);
+	forget_origin(trace);
+	return NULL;
+}
+
+static void write_start(struct trace *trace)
+{
+	const struct lb_collection *files = trace->export->files;
+
+	if (files->origins.count == 1 || !files->earliest)
+		return;
+	lb_json_begin_object(lb_json_key(&trace->json, "otherData"));
+	lb_json_string(lb_json_key(&trace->json, "start"),
+		       lb_format_date(lb_collection_meta(files), files->earliest, 9).text);
+	lb_json_end_object(&trace->json);
+}
+
+struct lb_error *lb_export_trace(struct lb_export *export)
+{
+	LB_CLEANUP(release)
+	struct trace trace = {
+		.sink = {take_event},
+		.export = export,
+		.catalog = export->files->catalog,
+		.json.file = export->file,
+		.keys.row_size = sizeof(struct lane_key),
+	};
+
+	lb_json_begin_object(&trace.json);
+	lb_json_begin_array(lb_json_key(&trace.json, "traceEvents"));
+	LB_TRY(lb_collection_walk(export->files,
+				  (struct lb_visitor){add_input, &trace, true, write_origin}));
+	lb_json_end_array(&trace.json);
+	write_start(&trace);
+	lb_json_end_object(&trace.json);
+	lb_json_end_line(&trace.json);
+	return lb_json_flush(&trace.json);
+}

@@ -1,0 +1,204 @@
+/* What the script starts from: a description in JSON, and the packed columns. See
+ * viewer/src/data.js. */
+#include <inttypes.h>
+#include <zlib.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "extract/extract.h"
+#include "model/frequency.h"
+#include "output/html/parts.h"
+
+#define DAY (24 * LB_HOUR)
+
+void lb_page_json_text(struct lb_json *json, const char *text)
+{
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer printable = {0};
+
+	lb_put_printable(&printable, text);
+	lb_json_string(json, lb_buffer_text(&printable));
+	json->text.failed |= printable.failed;
+}
+
+void lb_page_json_time(const struct lb_page *page, struct lb_json *json, uint64_t time)
+{
+	lb_json_signed(json, (int64_t)(time - page->meta->covered.since));
+}
+
+static void put_range(const struct lb_page *page, struct lb_json *json, struct lb_range range)
+{
+	lb_json_begin_object(json);
+	lb_page_json_time(page, lb_json_key(json, "since"), range.since);
+	lb_page_json_time(page, lb_json_key(json, "until"), range.until);
+	lb_json_end_object(json);
+}
+
+/* Times of day are local to whoever wrote the page, as those in its sentences are. */
+static void put_clock(const struct lb_page *page, struct lb_json *json)
+{
+	lb_json_begin_array(lb_json_key(json, "clock"));
+	lb_vector_for_each(point, &page->meta->clock) {
+		time_t seconds = point->wall / LB_SECOND;
+		struct tm local = {0};
+
+		localtime_r(&seconds, &local);
+		lb_json_begin_object(json);
+		lb_page_json_time(page, lb_json_key(json, "time"), point->time);
+		lb_json_unsigned(lb_json_key(json, "ofDay"),
+				 (point->wall % DAY + DAY + local.tm_gmtoff * LB_SECOND) % DAY);
+		lb_json_end_object(json);
+	}
+	lb_json_end_array(json);
+}
+
+static void put_option(struct lb_buffer *words, const char *option, const char *value)
+{
+	lb_buffer_printf(words, " %s ", option);
+	lb_put_shell_word(words, value);
+}
+
+static void put_options(struct lb_buffer *words, const char *option, const lb_text_list *values)
+{
+	lb_vector_for_each(value, values)
+		put_option(words, option, *value);
+}
+
+static void put_words(struct lb_json *json, struct lb_buffer *words)
+{
+	lb_json_string(json, lb_buffer_text(words));
+	json->text.failed |= words->failed;
+	lb_buffer_clear(words);
+}
+
+/* The pieces of the command that prints the same numbers as a selection. */
+static void put_command(const struct lb_page *page, struct lb_json *json)
+{
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer words = {0};
+	const struct lb_filter *filter = lb_input_filter(page->input);
+	const char *name = lb_input_name(page->input);
+
+	lb_buffer_printf(&words, "lookback report ");
+	lb_put_shell_word(&words, strcmp(name, LB_UNSAVED_EXTRACT) == 0 ? "EXTRACT" : name);
+	lb_vector_for_each(pid, &filter->pids)
+		lb_buffer_printf(&words, " --pid %" PRId32, *pid);
+	put_options(&words, "--comm", &filter->comms);
+	put_options(&words, "--span", &filter->spans);
+	put_options(&words, "--debug-dir", &filter->debug_paths);
+	if (filter->symfs)
+		put_option(&words, "--symfs", filter->symfs);
+	put_words(lb_json_key(json, "command"), &words);
+	put_options(&words, "--container", &filter->containers);
+	put_words(lb_json_key(json, "containerOptions"), &words);
+	lb_vector_for_each(tid, &filter->tids)
+		lb_buffer_printf(&words, " --tid %" PRId32, *tid);
+	put_words(lb_json_key(json, "threadOptions"), &words);
+}
+
+static void put_row(const struct lb_page *page, struct lb_json *json, lb_id container)
+{
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer option = {0};
+	const char *name = lb_roster_name(lb_input_roster(page->input), container);
+	bool nested = lb_get_container(page->catalog, container)->owner;
+
+	lb_json_begin_object(json);
+	lb_page_json_text(lb_json_key(json, "name"), name);
+	put_option(&option, "--container", name);
+	put_words(lb_json_key(json, "option"), &option);
+	lb_json_begin_array(lb_json_key(json, "within"));
+	for (size_t i = 0; nested && i < page->rows.count; i++) {
+		lb_id outer = page->rows.items[i].container;
+
+		if (outer && lb_container_holds(page->catalog, outer, container))
+			lb_json_unsigned(json, i);
+	}
+	lb_json_end_array(json);
+	lb_json_end_object(json);
+}
+
+static void put_finding(const struct lb_page *page, struct lb_json *json,
+			const struct lb_finding *finding)
+{
+	lb_json_begin_object(json);
+	put_range(page, lb_json_key(json, "range"), finding->range);
+	lb_json_signed(lb_json_key(json, "row"),
+		       (int64_t)lb_map_get(&page->row_of_container, finding->container) - 1);
+	lb_json_string(lb_json_key(json, "stream"), lb_stream_schemas[finding->stream].name);
+	lb_page_json_text(lb_json_key(json, "function"),
+			  lb_get_string(page->catalog, finding->function));
+	lb_json_end_object(json);
+}
+
+static void describe(const struct lb_page *page, struct lb_json *json)
+{
+	struct lb_range asked = lb_input_asked_range(page->input);
+
+	put_range(page, lb_json_key(json, "range"), lb_input_range(page->input));
+	lb_json_bool(lb_json_key(json, "cut"), asked.since || asked.until != UINT64_MAX);
+	if (page->explanation->findings.count)
+		put_range(page, lb_json_key(json, "window"), page->window);
+	if (page->meta->trigger.kind)
+		lb_page_json_time(page, lb_json_key(json, "trigger"), page->meta->trigger.time);
+	lb_json_string(lb_json_key(json, "stream"), lb_stream_schemas[page->stream].name);
+	lb_json_real(lb_json_key(json, "frequency"),
+		     strtod(lb_meta_get(page->meta, "frequency") ?: "0", NULL));
+	lb_json_bool(lb_json_key(json, "rateVaries"), lb_frequency_varies(page->meta, NULL));
+	put_clock(page, json);
+	put_command(page, json);
+	lb_json_begin_array(lb_json_key(json, "rows"));
+	lb_vector_for_each(row, &page->rows)
+		put_row(page, json, row->container);
+	lb_json_end_array(json);
+	lb_json_begin_array(lb_json_key(json, "findings"));
+	lb_vector_for_each(finding, &page->explanation->findings)
+		put_finding(page, json, finding);
+	lb_json_end_array(json);
+}
+
+static void put_base64(struct lb_buffer *out, const uint8_t *bytes, size_t size)
+{
+	static const char digits[] =
+		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+	for (size_t at = 0; at < size; at += 3) {
+		size_t taken = LB_MIN(size - at, 3);
+		char group[4] = {'=', '=', '=', '='};
+		uint32_t bits = 0;
+
+		for (size_t i = 0; i < taken; i++)
+			bits |= (uint32_t)bytes[at + i] << (16 - 8 * i);
+		for (size_t i = 0; i <= taken; i++)
+			group[i] = digits[bits >> (18 - 6 * i) & 63];
+		lb_buffer_put(out, group, sizeof(group));
+	}
+}
+
+static struct lb_error *put_deflated(struct lb_buffer *out, const struct lb_buffer *packed)
+{
+	uLongf size = compressBound(packed->size);
+	LB_AUTOFREE uint8_t *deflated = malloc(size);
+
+	if (!deflated || packed->failed ||
+	    compress2(deflated, &size, packed->bytes, packed->size, Z_BEST_SPEED) != Z_OK)
+		return lb_error_no_memory();
+	put_base64(out, deflated, size);
+	return NULL;
+}
+
+struct lb_error *lb_page_data(struct lb_page *page)
+{
+	LB_CLEANUP(lb_json_release) struct lb_json json = {.in_html = true};
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer packed = {0};
+
+	lb_json_begin_object(&json);
+	describe(page, &json);
+	LB_TRY(lb_page_columns(page, &json, &packed));
+	lb_json_end_object(&json);
+	LB_TRY(lb_json_flush(&json));
+	lb_page_put(page, "<script type=\"application/json\" id=\"description\">");
+	lb_buffer_put(page->html, json.text.bytes, json.text.size);
+	/* Chromium parses megabytes in an attribute several times faster than in an element. */
+	lb_page_put(page, "</script>\n<data id=\"columns\" value=\"");
+	LB_TRY(put_deflated(page->html, &packed));
+	lb_page_put(page, "\"></data>");
+	return NULL;
+}

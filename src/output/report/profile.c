@@ -1,0 +1,274 @@
+/* The view that every stream has: shares of the whole, by any keys. */
+#include "base/clock.h"
+#include "base/text.h"
+#include "output/report/report.h"
+#include "output/report/stacks.h"
+
+#define BY_CONTAINER "container?"
+
+/* How a stream's amounts are put. */
+struct wording {
+	const char *keys; /* without --by */
+	const char *events;
+	const char *weight_title; /* NULL where people need not see the weight */
+	enum lb_show weight_show;
+	uint64_t folded_unit; /* the weight that counts as 1 in folded stacks; 0 counts events */
+};
+
+static struct wording wording_of(enum lb_stream stream)
+{
+	static const struct wording known[LB_STREAM_COUNT] = {
+		[LB_STREAM_CPU] = {BY_CONTAINER ",function", "samples"},
+		[LB_STREAM_WAIT] = {BY_CONTAINER ",state,function", "waits", "time",
+				    LB_SHOW_DURATION, LB_MICROSECOND},
+		[LB_STREAM_FAULT] = {BY_CONTAINER ",page_size,mapping,function", "samples",
+				     "faults", LB_SHOW_COUNT, 1},
+		[LB_STREAM_MARK] = {BY_CONTAINER ",name", "marks", "time", LB_SHOW_DURATION},
+		[LB_STREAM_COUNTER] = {BY_CONTAINER ",name", "readings"},
+		[LB_STREAM_EVENT] = {BY_CONTAINER ",name,function", "samples", "events",
+				     LB_SHOW_COUNT},
+		[LB_STREAM_GAP] = {BY_CONTAINER ",lost,reason", "gaps", "time", LB_SHOW_DURATION},
+	};
+
+	return known[stream].keys ? known[stream] : (struct wording){BY_CONTAINER, "events"};
+}
+
+/* A row with what sorting needs. */
+struct ranked_row {
+	const struct lb_profile_row *row;
+	struct lb_amount first;
+	struct lb_amount second;
+	const char *group_label;
+	const char *frame_label;
+};
+
+typedef LB_VECTOR(struct ranked_row) ranking;
+
+static int compare_rows(const void *left, const void *right)
+{
+	const struct ranked_row *a = left, *b = right;
+	int order =
+		lb_amount_compare(a->first, b->first) ?: lb_amount_compare(a->second, b->second);
+
+	if (!order)
+		order = strcmp(a->group_label, b->group_label)
+				?: strcmp(a->frame_label, b->frame_label);
+	return order ?: LB_COMPARE(a->row, b->row);
+}
+
+static struct lb_error *rank(const lb_profile_rows *rows, struct lb_grouping *grouping,
+			     enum lb_report_sort sort, ranking *ranked)
+{
+	if (!lb_vector_extend(ranked, rows->count))
+		return lb_error_no_memory();
+	for (size_t i = 0; i < rows->count; i++) {
+		const struct lb_profile_row *row = &rows->items[i];
+		struct ranked_row *entry = &ranked->items[i];
+
+		entry->row = row;
+		entry->group_label = i && row->group == row[-1].group
+					     ? entry[-1].group_label
+					     : lb_group_label(grouping, row->group, false);
+		entry->frame_label = lb_group_label(grouping, row->frame_group, true);
+		if (sort != LB_SORT_NAME) {
+			entry->first = sort == LB_SORT_SELF ? row->self : row->total;
+			entry->second = sort == LB_SORT_SELF ? row->total : row->self;
+		}
+	}
+	lb_vector_sort(ranked, compare_rows);
+	return NULL;
+}
+
+/* People want to know where a function lives, even if they did not group by that. */
+static bool names_its_binary(const struct lb_grouping *grouping, size_t key)
+{
+	return grouping->keys[key].kind == LB_KEY_FUNCTION &&
+	       !lb_grouping_has(grouping, LB_KEY_BINARY);
+}
+
+static void add_columns(struct lb_sheet *sheet, const struct lb_grouping *grouping,
+			struct wording wording)
+{
+	bool by_frame = grouping->by_frame;
+
+	lb_sheet_column(sheet, NULL, "", LB_SHOW_BAR);
+	lb_sheet_column(sheet, NULL, by_frame ? "self" : "share", LB_SHOW_PERCENT);
+	lb_sheet_column(sheet, NULL, by_frame ? "total" : NULL, LB_SHOW_PERCENT);
+	lb_sheet_column(sheet, NULL, wording.weight_title, wording.weight_show);
+	lb_sheet_column(sheet, NULL, wording.events, LB_SHOW_COUNT);
+	for (size_t key = 0; key < grouping->key_count; key++) {
+		if (names_its_binary(grouping, key))
+			lb_sheet_column(sheet, NULL, "binary", LB_SHOW_TEXT);
+		lb_sheet_key_columns(sheet, grouping, key);
+	}
+	lb_sheet_column(sheet, "self_samples", NULL, LB_SHOW_COUNT);
+	lb_sheet_column(sheet, "self_weight", NULL, LB_SHOW_COUNT);
+	lb_sheet_column(sheet, "self_percent", NULL, LB_SHOW_PERCENT);
+	lb_sheet_column(sheet, "total_samples", NULL, LB_SHOW_COUNT);
+	lb_sheet_column(sheet, "total_weight", NULL, LB_SHOW_COUNT);
+	lb_sheet_column(sheet, "total_percent", NULL, LB_SHOW_PERCENT);
+}
+
+static void add_amount(struct lb_sheet *sheet, struct lb_amount amount, struct lb_amount all)
+{
+	lb_sheet_unsigned(sheet, amount.events);
+	lb_sheet_unsigned(sheet, amount.weight);
+	lb_sheet_real(sheet, lb_amount_percent(amount, all));
+}
+
+static void add_row(struct lb_sheet *sheet, const struct lb_profile *profile,
+		    const struct lb_profile_row *row, enum lb_report_sort sort)
+{
+	struct lb_grouping *grouping = profile->grouping;
+	lb_id path = lb_get_module(grouping->catalog, row->module)->path;
+
+	lb_sheet_real(sheet, lb_amount_percent(sort == LB_SORT_TOTAL ? row->total : row->self,
+					       profile->all));
+	lb_sheet_real(sheet, lb_amount_percent(row->self, profile->all));
+	lb_sheet_real(sheet, lb_amount_percent(row->total, profile->all));
+	lb_sheet_unsigned(sheet, row->self.weight);
+	lb_sheet_unsigned(sheet, row->self.events);
+	for (size_t key = 0; key < grouping->key_count; key++) {
+		lb_id group =
+			lb_key_is_of_frame(&grouping->keys[key]) ? row->frame_group : row->group;
+
+		if (names_its_binary(grouping, key))
+			lb_sheet_text(sheet,
+				      path ? lb_base_name(lb_get_string(grouping->catalog, path))
+					   : NULL);
+		lb_sheet_key_cells(sheet, grouping, key, lb_group_value(grouping, group, key));
+	}
+	add_amount(sheet, row->self, profile->all);
+	add_amount(sheet, row->total, profile->all);
+}
+
+static struct lb_error *write_rows(const struct lb_report *report, const struct lb_profile *profile)
+{
+	LB_CLEANUP(lb_vector_release) lb_profile_rows rows = {0};
+	LB_CLEANUP(lb_vector_release) ranking ranked = {0};
+	LB_CLEANUP(lb_sheet_release) struct lb_sheet sheet = {0};
+
+	LB_TRY(lb_profile_flatten(profile, &rows));
+	LB_TRY(rank(&rows, profile->grouping, report->sort, &ranked));
+	if (report->format == LB_REPORT_TABLE && report->limit && ranked.count > report->limit) {
+		sheet.rows_left_out = ranked.count - report->limit;
+		ranked.count = report->limit;
+	}
+	add_columns(&sheet, profile->grouping, wording_of(report->stream));
+	lb_vector_for_each(entry, &ranked)
+		add_row(&sheet, profile, entry->row, report->sort);
+	LB_TRY(lb_grouping_check(profile->grouping));
+	return lb_report_sheet(report, &sheet);
+}
+
+static struct lb_error *write_stacks(const struct lb_report *report,
+				     const struct lb_profile *profile, const char *title)
+{
+	LB_CLEANUP(lb_call_tree_release) struct lb_call_tree tree = {0};
+	bool by_total = report->format == LB_REPORT_TREE && report->sort != LB_SORT_NAME;
+	struct wording wording = wording_of(report->stream);
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer when = {0};
+
+	lb_report_put_when(report, lb_format_date, &when);
+
+	struct lb_flame_graph graph = {
+		.title = title,
+		.subtitle = lb_buffer_text(&when),
+		.events = wording.events,
+		.of_waiting = wording.weight_show == LB_SHOW_DURATION,
+	};
+
+	LB_TRY(lb_call_tree_build(&tree, profile, by_total ? LB_BY_TOTAL : LB_BY_LABEL));
+	if (report->format == LB_REPORT_TREE)
+		return lb_write_tree(&tree, report->min_percent, report->file);
+	if (report->format == LB_REPORT_FOLDED)
+		return lb_write_folded(&tree, wording.folded_unit ?: profile->shortest_period,
+				       report->file);
+	return lb_write_flame_graph(&tree, &graph, report->file);
+}
+
+static void put_title(struct lb_buffer *title, enum lb_stream stream, struct lb_amount all)
+{
+	struct wording wording = wording_of(stream);
+	bool sampled = strcmp(wording.events, "samples") == 0;
+
+	lb_buffer_printf(title, "%s %s%s%.*s", lb_format_count(all.events).text,
+			 sampled ? lb_stream_schemas[stream].name : "", sampled ? " " : "",
+			 (int)strlen(wording.events) - (all.events == 1), wording.events);
+	if (wording.weight_show == LB_SHOW_DURATION)
+		lb_buffer_printf(title, " of %s in all", lb_format_duration(all.weight).text);
+	else if (wording.weight_title && all.weight != all.events)
+		lb_buffer_printf(title, " for about %s %s", lb_format_count(all.weight).text,
+				 wording.weight_title);
+	if (stream == LB_STREAM_FAULT)
+		lb_buffer_printf(title, " (faults are first touches, not accesses)");
+}
+
+static void note_missing_lines(const struct lb_report *report, const struct lb_profile *profile)
+{
+	const struct lb_catalog *catalog = profile->grouping->catalog;
+
+	if (!profile->all.events || !lb_grouping_has(profile->grouping, LB_KEY_LINE))
+		return;
+	for (lb_id frame = 1; frame < lb_catalog_count(catalog, LB_TABLE_FRAME); frame++)
+		if (lb_get_frame(catalog, frame)->source_file)
+			return;
+	lb_note(report->files->notes, "no line is known; lines come from debug files, "
+				      "through --debug-dir or DEBUGINFOD_URLS");
+}
+
+static struct lb_error *write_profile(struct lb_report *report, const struct lb_profile *profile)
+{
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer title = {0};
+
+	report->matched |= profile->all.events > 0;
+	note_missing_lines(report, profile);
+	put_title(&title, report->stream, profile->all);
+	lb_report_heading(report, "%s", lb_buffer_text(&title));
+	if (report->format < LB_REPORT_TREE)
+		return write_rows(report, profile);
+	return write_stacks(report, profile, lb_buffer_text(&title));
+}
+
+static struct lb_error *choose_keys(const struct lb_report *report, struct lb_grouping *grouping)
+{
+	const char *keys = wording_of(report->stream).keys;
+
+	if (report->format >= LB_REPORT_TREE)
+		keys = report->format == LB_REPORT_FOLDED ? "" : BY_CONTAINER;
+	/* Hosts have a container each of the same thing, which people want to see as one. */
+	if (!report->by && report->files->host_count > 1 && lb_starts_with(keys, BY_CONTAINER)) {
+		LB_TRY(lb_grouping_add_keys(grouping, report->stream, "image?"));
+		keys += strlen(BY_CONTAINER);
+	}
+	LB_TRY(lb_grouping_add_keys(grouping, report->stream, report->by ?: keys));
+	if (report->format >= LB_REPORT_TREE && !grouping->by_frame)
+		return lb_grouping_add_keys(grouping, report->stream, "function");
+	return NULL;
+}
+
+struct loading {
+	struct lb_profile *profile;
+	enum lb_stream stream;
+};
+
+static struct lb_error *add_input(void *context, struct lb_input *input)
+{
+	const struct loading *loading = context;
+
+	return lb_profile_load(loading->profile, input, loading->stream);
+}
+
+struct lb_error *lb_report_profile(struct lb_report *report)
+{
+	LB_CLEANUP(lb_grouping_release) struct lb_grouping grouping = {0};
+	LB_CLEANUP(lb_profile_release) struct lb_profile profile = {&grouping};
+	struct loading loading = {&profile, report->stream};
+
+	LB_TRY(choose_keys(report, &grouping));
+	LB_TRY(lb_collection_walk(
+		report->files,
+		(struct lb_visitor){add_input, &loading, !lb_grouping_holds_tasks(&grouping)}));
+	LB_TRY(lb_profile_finish(&profile));
+	return write_profile(report, &profile);
+}

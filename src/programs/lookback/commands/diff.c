@@ -1,0 +1,173 @@
+#include "output/diff.h"
+#include "import/perf_data/import.h"
+#include "programs/lookback/command.h"
+#include "programs/lookback/reading.h"
+#include "read/caveats.h"
+
+#define COMPARABLE_STREAMS                                                                         \
+	(LB_STREAM_BIT(LB_STREAM_CPU) | LB_STREAM_BIT(LB_STREAM_WAIT) |                            \
+	 LB_STREAM_BIT(LB_STREAM_FAULT) | LB_STREAM_BIT(LB_STREAM_MARK) |                          \
+	 LB_STREAM_BIT(LB_STREAM_EVENT))
+
+#define STREAMS "cpu, wait, fault, mark or event"
+
+struct window {
+	struct lb_moment since, until;
+	bool given;
+};
+
+struct arguments {
+	struct lb_filter filter;
+	struct window windows[2];
+	struct lb_diff_style style;
+	lb_text_list by;
+};
+
+static struct lb_error *parse_window(const char *text, void *field)
+{
+	const char *dots = strstr(text, "..");
+	LB_AUTOFREE char *since = dots ? strndup(text, dots - text) : NULL;
+	struct window *window = field;
+
+	if (!dots)
+		return lb_error_hint(
+			lb_error_usage("'%s' is not a window", text),
+			"write SINCE..UNTIL, such as -20s..-10s; either may be left out");
+	if (!since)
+		return lb_error_no_memory();
+	*window = (struct window){.given = true};
+	if (*since)
+		LB_TRY(lb_parse_moment(since, &window->since));
+	return dots[2] ? lb_parse_moment(dots + 2, &window->until) : NULL;
+}
+
+#define FIELD(name) offsetof(struct arguments, name)
+
+static const struct lb_option options[] = {
+	{"before", 0, "SINCE..UNTIL", parse_window, FIELD(windows[LB_BEFORE]),
+	 "the window of BEFORE to compare; either TIME may be left out"},
+	{"after", 0, "SINCE..UNTIL", parse_window, FIELD(windows[LB_AFTER]), "the same of AFTER"},
+	{"by", 0, "KEY,...", lb_option_list, FIELD(by), "the keys of report (container,function)"},
+	{"format", 'f', "FORMAT", lb_option_format, FIELD(style.format),
+	 "table (the default), json or csv"},
+	{"limit", 'n', "ROWS", lb_option_count, FIELD(style.limit),
+	 "the most rows in a table (30; 0 for all)"},
+	{0},
+};
+
+static struct lb_error *choose_keys(const struct arguments *arguments,
+				    struct lb_comparison *comparison)
+{
+	enum lb_stream stream = comparison->stream;
+
+	lb_vector_for_each(keys, &arguments->by)
+		LB_TRY(lb_grouping_add_keys(comparison->grouping, stream, *keys));
+	if (comparison->grouping->key_count)
+		return NULL;
+	return lb_grouping_add_keys(comparison->grouping, stream,
+				    stream == LB_STREAM_MARK	? "container,name"
+				    : stream == LB_STREAM_EVENT ? "container,name,function"
+								: "container,function");
+}
+
+static bool counts_time(struct lb_input *input, enum lb_stream stream)
+{
+	return stream == LB_STREAM_CPU ? !lb_meta_get(lb_input_meta(input), LB_PROPERTY_CPU_UNIT)
+				       : lb_stream_has(stream, LB_COL_DURATION);
+}
+
+static struct lb_error *add_side(struct lb_comparison *comparison, enum lb_side side,
+				 struct lb_input *input, const struct arguments *arguments,
+				 struct lb_filter *filter)
+{
+	const struct window *window = &arguments->windows[side];
+	uint32_t streams = LB_STREAM_BIT(comparison->stream);
+	bool matched;
+
+	*filter = arguments->filter;
+	if (window->since.kind)
+		filter->since = window->since;
+	if (window->until.kind)
+		filter->until = window->until;
+	LB_TRY(lb_error_prefix(lb_input_select(input, filter), "%s",
+			       side == LB_BEFORE ? "before" : "after"));
+	LB_TRY(lb_comparison_add(comparison, side, input));
+	if (lb_input_meta(input)->streams && !(lb_input_meta(input)->streams & streams))
+		lb_note(lb_input_notes(input), "%s did not record the %s stream",
+			lb_input_name(input), lb_stream_schemas[comparison->stream].name);
+	LB_TRY(lb_find_match(input, streams, &matched));
+	LB_TRY(lb_note_no_match(input, streams, matched));
+	return lb_note_gaps(input, streams);
+}
+
+static struct lb_error *check_usage(const struct arguments *arguments, int files, uint32_t streams)
+{
+	if (streams & (streams - 1) || !(streams & COMPARABLE_STREAMS))
+		return lb_error_usage("diff compares one --stream: " STREAMS);
+	if (files == 1 &&
+	    !(arguments->windows[LB_BEFORE].given && arguments->windows[LB_AFTER].given))
+		return lb_error_hint(lb_error_usage("AFTER is missing"),
+				     "give two files, or one with --before and --after");
+	return NULL;
+}
+
+static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)
+{
+	struct arguments *arguments = parsed;
+	uint32_t streams = lb_filter_streams(&arguments->filter, LB_STREAM_BIT(LB_STREAM_CPU));
+	struct lb_filter filters[2];
+	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0};
+	LB_CLEANUP(lb_grouping_release) struct lb_grouping grouping = {0};
+	LB_CLEANUP(lb_comparison_release)
+	struct lb_comparison comparison = {&grouping, __builtin_ctz(streams)};
+
+	LB_TRY(check_usage(arguments, operands.count, streams));
+	LB_TRY(choose_keys(arguments, &comparison));
+	LB_TRY(lb_reading_open(&reading, operands.words, operands.count, &arguments->filter));
+
+	struct lb_input *inputs[] = {reading.inputs.items[0],
+				     reading.inputs.items[operands.count - 1]};
+
+	arguments->style.of_time = counts_time(inputs[LB_BEFORE], comparison.stream);
+	if (arguments->style.of_time != counts_time(inputs[LB_AFTER], comparison.stream))
+		return lb_error_hint(
+			lb_error_new("one recording counts cycles, and the other time"),
+			"record with perf record -e cpu-clock");
+	for (enum lb_side side = LB_BEFORE; side <= LB_AFTER; side++)
+		LB_TRY(add_side(&comparison, side, inputs[side], arguments, &filters[side]));
+	LB_TRY(lb_comparison_finish(&comparison));
+	LB_TRY(lb_diff_write(&comparison, &arguments->style, stdout));
+	return lb_reading_finish(&reading, streams, true, exit_status);
+}
+
+static void init(void *parsed)
+{
+	((struct arguments *)parsed)->style.limit = 30;
+}
+
+static void release(void *parsed)
+{
+	lb_vector_release(&((struct arguments *)parsed)->by);
+}
+
+const struct lb_command lb_diff_command = {
+	.name = "diff",
+	.summary = "compare two recordings, or two windows of one",
+	.synopsis = "BEFORE [AFTER] [--before WINDOW] [--after WINDOW] [FILTER...]",
+	.description =
+		"Compares one stream, the CPU samples unless --stream chooses another, for each\n"
+		"second recorded, and marks the changes that exceed noise. Containers, processes\n"
+		"and threads are matched by name. With one file, give both windows.",
+	.examples = "lookback diff yesterday.lbk today.lbk --container checkout\n"
+		    "lookback diff app.lbk --before ..-10s --after -10s..\n"
+		    "lookback diff old.lbk new.lbk --stream wait --by container --format csv",
+	.groups = {{"Options", options}, LB_FILTER_GROUP(FIELD(filter))},
+	.streams = STREAMS,
+	.operand_name = "BEFORE",
+	.min_operands = 1,
+	.max_operands = 2,
+	.arguments_size = sizeof(struct arguments),
+	.init = init,
+	.release = release,
+	.run = run,
+};

@@ -1,0 +1,89 @@
+#include <stdio.h>
+
+#include "doctor/doctor.h"
+#include "host/namespaces.h"
+#include "output/table.h"
+#include "output/terminal.h"
+#include "programs/lookback/command.h"
+
+struct arguments {
+	enum lb_format format;
+};
+
+static struct lb_error *print_table(const lb_diagnoses *diagnoses, enum lb_format format)
+{
+	static const char *const verdicts[] = {
+		[LB_WORKS] = "ok", [LB_LIMITED] = "limited", [LB_OFF] = "off"};
+	LB_CLEANUP(lb_sheet_release) struct lb_sheet sheet = {0};
+
+	lb_sheet_column(&sheet, "feature", "FEATURE", LB_SHOW_TEXT);
+	lb_sheet_column(&sheet, "status", "STATUS", LB_SHOW_TEXT);
+	lb_sheet_column(&sheet, "detail", "DETAIL", LB_SHOW_TEXT);
+	lb_sheet_column(&sheet, "fix", NULL, LB_SHOW_TEXT);
+	lb_vector_for_each(diagnosis, diagnoses) {
+		lb_sheet_text(&sheet, diagnosis->feature);
+		lb_sheet_text(&sheet, verdicts[diagnosis->verdict]);
+		lb_sheet_text(&sheet, diagnosis->detail);
+		lb_sheet_text(&sheet, *diagnosis->fix ? diagnosis->fix : NULL);
+	}
+	return lb_sheet_write(&sheet, format, stdout);
+}
+
+static bool is_first_with_its_fix(const lb_diagnoses *diagnoses, const struct lb_diagnosis *this)
+{
+	for (const struct lb_diagnosis *other = diagnoses->items; other < this; other++)
+		if (strcmp(other->fix, this->fix) == 0)
+			return false;
+	return true;
+}
+
+/* Each fix once, under all the features that it mends. */
+static void print_fixes(const lb_diagnoses *diagnoses)
+{
+	const struct lb_palette *palette = lb_palette_for(stdout);
+
+	lb_vector_for_each(first, diagnoses) {
+		if (!*first->fix || !is_first_with_its_fix(diagnoses, first))
+			continue;
+		printf("\n%sFor", palette->bold);
+		lb_vector_for_each(other, diagnoses)
+			if (strcmp(other->fix, first->fix) == 0)
+				printf("%s %s", other == first ? "" : ",", other->feature);
+		printf(":%s\n  %s\n", palette->reset, first->fix);
+	}
+}
+
+static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)
+{
+	const struct arguments *arguments = parsed;
+	LB_CLEANUP(lb_vector_release) lb_diagnoses diagnoses = {0};
+
+	/* As record does. A failure shows in the check of cgroups. */
+	lb_error_free(lb_join_host_cgroup_namespace());
+	LB_TRY(lb_check_up(&diagnoses));
+	LB_TRY(print_table(&diagnoses, arguments->format));
+	if (arguments->format == LB_FORMAT_TABLE)
+		print_fixes(&diagnoses);
+	*exit_status = diagnoses.count && diagnoses.items[0].verdict == LB_OFF;
+	return NULL;
+}
+
+static const struct lb_option options[] = {
+	{"format", 'f', "FORMAT", lb_option_format, offsetof(struct arguments, format),
+	 "table, json or csv"},
+	{0},
+};
+
+const struct lb_command lb_doctor_command = {
+	.name = "doctor",
+	.summary = "show what works here, what doesn't, and the fix",
+	.synopsis = "[OPTION...]",
+	.description =
+		"Tries each feature as the present user, and changes nothing. A feature that is\n"
+		"off leaves the rest working. Exits with 1 only if nothing can be sampled.",
+	.examples = "lookback doctor\n"
+		    "sudo lookback doctor --format json",
+	.groups = {{"Options", options}},
+	.arguments_size = sizeof(struct arguments),
+	.run = run,
+};

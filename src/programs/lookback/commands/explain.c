@@ -1,0 +1,92 @@
+#include "output/explanation.h"
+#include "programs/lookback/command.h"
+#include "programs/lookback/reading.h"
+#include "read/caveats.h"
+
+#define STREAMS "cpu, wait, fault, mark, counter or event"
+
+enum format {
+	FORMAT_TEXT,
+	FORMAT_JSON,
+	FORMAT_TABLE, /* the other commands' word for text */
+};
+
+struct arguments {
+	struct lb_filter filter;
+	struct lb_moment at;
+	enum format format;
+};
+
+static struct lb_error *parse_format(const char *text, void *field)
+{
+	static const char *const names[] = {"text", "json", "table", NULL};
+
+	return lb_parse_choice(text, names, field);
+}
+
+#define FIELD(name) offsetof(struct arguments, name)
+
+static const struct lb_option options[] = {
+	{"at", 0, "TIME", lb_option_moment, FIELD(at),
+	 "look within half a second of 03:12:05.2, an RFC 3339 time, -5s or +2s"},
+	{"format", 'f', "FORMAT", parse_format, FIELD(format), "text (the default) or json"},
+	{0},
+};
+
+static struct lb_error *write_json(struct lb_input *input, const struct lb_explanation *explanation)
+{
+	LB_CLEANUP(lb_json_release) struct lb_json json = {stdout};
+
+	lb_explanation_put_json(&json, input, explanation);
+	lb_json_end_line(&json);
+	return lb_json_flush(&json);
+}
+
+static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)
+{
+	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0};
+	LB_CLEANUP(lb_explanation_release) struct lb_explanation explanation = {0};
+	struct arguments *arguments = parsed;
+	uint32_t streams = lb_filter_streams(&arguments->filter, LB_ALL_STREAMS);
+	uint64_t at = LB_ABSENT;
+
+	if (!(streams & ~(LB_STREAM_BIT(LB_STREAM_REGION) | LB_STREAM_BIT(LB_STREAM_GAP))))
+		return lb_error_usage("explain looks at --stream " STREAMS);
+	if (arguments->filter.spans.count)
+		return lb_error_hint(lb_error_usage("explain cannot select by --span"),
+				     "--stream mark looks for slow spans only");
+	LB_TRY(lb_reading_open(&reading, operands.words, 1, &arguments->filter));
+
+	struct lb_input *input = reading.inputs.items[0];
+
+	LB_TRY(lb_error_prefix(lb_moment_resolve(&arguments->at, lb_input_meta(input), &at),
+			       "--at"));
+	LB_TRY(lb_explain(input, at, &explanation));
+	LB_TRY(arguments->format == FORMAT_JSON
+		       ? write_json(input, &explanation)
+		       : lb_explanation_write_text(stdout, input, &explanation));
+	LB_TRY(lb_note_no_match(input, streams, explanation.matched));
+	/* The gaps that matter are among the caveats. */
+	return lb_reading_finish(&reading, 0, true, exit_status);
+}
+
+const struct lb_command lb_explain_command = {
+	.name = "explain",
+	.summary = "say what was different, in sentences",
+	.synopsis = "FILE [--at TIME] [FILTER...]",
+	.description =
+		"Finds the unusual stretch of a recording, compares it with the rest, and says\n"
+		"what changed, in which container and in which function, the likeliest cause\n"
+		"first. It looks around --at or the snapshot's trigger, and otherwise everywhere.\n"
+		"A filter narrows whose trouble is explained; a neighbour may still be blamed.",
+	.examples = "lookback explain incident.lbk\n"
+		    "lookback explain incident.lbk --at 03:12:05.2\n"
+		    "lookback explain incident.lbk --container checkout --format json",
+	.groups = {{"Options", options}, LB_FILTER_GROUP(FIELD(filter))},
+	.streams = STREAMS,
+	.operand_name = "FILE",
+	.min_operands = 1,
+	.max_operands = 1,
+	.arguments_size = sizeof(struct arguments),
+	.run = run,
+};

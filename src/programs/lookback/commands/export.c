@@ -1,0 +1,155 @@
+#include "output/export/export.h"
+#include "base/io/atomic_file.h"
+#include "output/output_stream.h"
+#include "programs/lookback/command.h"
+#include "programs/lookback/message.h"
+#include "programs/lookback/reading.h"
+
+static const char *const format_names[] = {"pprof", "perf", "trace", "speedscope", NULL};
+
+static const struct format {
+	struct lb_error *(*write)(struct lb_export *export);
+	uint32_t streams; /* that it can hold */
+	bool is_binary;
+	bool takes_keys;
+	const char *reader;
+	unsigned outlet_flags;
+} formats[] = {
+	{lb_export_pprof, LB_STACK_STREAMS, true, true, "go tool pprof", LB_OUTLET_GZIP},
+	{lb_export_perf, LB_STACK_STREAMS, true, false, "perf report -i"},
+	{lb_export_trace, LB_ALL_STREAMS, false, false, "Perfetto"},
+	{lb_export_speedscope, LB_STACK_STREAMS, false, true, "speedscope"},
+};
+
+struct arguments {
+	struct lb_filter filter;
+	const struct format *format;
+	const char *output;
+	struct lb_buffer by;
+	bool unredacted;
+};
+
+static struct lb_error *parse_format(const char *text, void *field)
+{
+	unsigned index;
+
+	LB_TRY(lb_parse_choice(text, format_names, &index));
+	*(const struct format **)field = &formats[index];
+	return NULL;
+}
+
+static const struct lb_option options[] = {
+	{"format", 'f', "NAME", parse_format, offsetof(struct arguments, format),
+	 "pprof, perf, trace or speedscope"},
+	{"by", 0, "KEY,...", lb_option_keys, offsetof(struct arguments, by),
+	 "for pprof and speedscope: sum by host, image, pod, container or another key of report"},
+	{"output", 'o', "OUT", lb_option_text, offsetof(struct arguments, output),
+	 "the file to write; - for standard output"},
+	LB_UNREDACTED_OPTION(struct arguments),
+	{0},
+};
+
+static struct lb_error *check(const struct arguments *arguments)
+{
+	const struct format *format = arguments->format;
+	const char *output = arguments->output;
+
+	if (!format)
+		return lb_error_hint(lb_error_usage("--format is missing"),
+				     "choose pprof, perf, trace or speedscope");
+	if (!output)
+		return lb_error_usage("-o OUT is missing");
+	if (arguments->filter.streams & ~format->streams)
+		return lb_error_hint(
+			lb_error_usage("%s holds only stacks: cpu, wait, fault and event",
+				       format_names[format - formats]),
+			"--format trace holds every stream");
+	if (arguments->by.size && !format->takes_keys)
+		return lb_error_hint(
+			lb_error_usage("%s holds each event by itself, so --by does not apply",
+				       format_names[format - formats]),
+			"pprof and speedscope can sum by keys");
+	if (strcmp(output, "-") == 0 && format->is_binary && isatty(STDOUT_FILENO))
+		return lb_error_usage("a binary file cannot go to a terminal");
+	return NULL;
+}
+
+static struct lb_error *write_to(int fd, unsigned flags, const struct format *format,
+				 struct lb_export *export)
+{
+	LB_TRY(lb_outlet_open(fd, flags | format->outlet_flags, &export->file));
+	return lb_outlet_close(export->file, format->write(export));
+}
+
+static struct lb_error *save(const struct arguments *arguments, struct lb_export *export)
+{
+	LB_OWNED(lb_atomic_file) file = NULL;
+
+	if (strcmp(arguments->output, "-") == 0)
+		return write_to(STDOUT_FILENO, 0, arguments->format, export);
+	lb_vector_for_each(member, &export->files->members)
+		LB_TRY(lb_refuse_to_overwrite(member->path, arguments->output));
+	LB_TRY(lb_atomic_file_open(arguments->output, &file));
+
+	struct lb_error *error =
+		write_to(file->fd, LB_OUTLET_TO_BE_SYNCED, arguments->format, export);
+
+	LB_TRY(error && error->usage ? error : lb_error_prefix(error, "%s", arguments->output));
+	return lb_reading_commit(file);
+}
+
+static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)
+{
+	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0};
+	struct arguments *arguments = parsed;
+	const struct format *format = arguments->format;
+	bool for_tenant = lb_is_for_tenant(&arguments->filter) && !arguments->unredacted;
+
+	LB_TRY(check(arguments));
+	LB_TRY((for_tenant ? lb_reading_collect_extracts : lb_reading_collect)(
+		&reading, operands.words, operands.count, &arguments->filter));
+
+	uint32_t by_default =
+		format->streams == LB_ALL_STREAMS ? LB_ALL_STREAMS : LB_STREAM_BIT(LB_STREAM_CPU);
+	struct lb_export export = {&reading.files,
+				   lb_filter_streams(&arguments->filter, by_default),
+				   arguments->by.size ? lb_buffer_text(&arguments->by) : NULL};
+
+	LB_TRY(save(arguments, &export));
+	if (strcmp(arguments->output, "-") != 0)
+		lb_say("wrote %s event%s to %s; open it with %s",
+		       lb_format_count(export.events).text, export.events == 1 ? "" : "s",
+		       arguments->output, format->reader);
+	return lb_reading_finish(&reading, export.streams,
+				 export.events || export.streams == LB_STREAM_BIT(LB_STREAM_GAP),
+				 exit_status);
+}
+
+static void release(void *parsed)
+{
+	lb_buffer_release(&((struct arguments *)parsed)->by);
+}
+
+const struct lb_command lb_export_command = {
+	.name = "export",
+	.summary = "write a recording for pprof, perf, Perfetto or speedscope",
+	.synopsis = "FILE... [FILTER...] --format pprof|perf|trace|speedscope -o OUT",
+	.description =
+		"Writes the selected events in another tool's format: the cpu stream unless\n"
+		"--stream chooses others, and for a trace every stream. With --container it\n"
+		"holds only what that tenant may see, as an extract does.\n"
+		"\n"
+		"Several files and directories are read as one, as report does. The perf format\n"
+		"takes those of one recorder only.",
+	.examples = "lookback export app.lbk --format pprof -o cpu.pb.gz\n"
+		    "lookback export uploads/ --by image --format pprof -o fleet.pb.gz\n"
+		    "lookback export app.lbk --since -5s --format trace -o last.json",
+	.groups = {{"Options", options}, LB_FILTER_GROUP(offsetof(struct arguments, filter))},
+	.streams = "cpu, wait, fault or event; for a trace also mark, counter, region or gap",
+	.operand_name = "FILE",
+	.min_operands = 1,
+	.max_operands = -1,
+	.arguments_size = sizeof(struct arguments),
+	.release = release,
+	.run = run,
+};

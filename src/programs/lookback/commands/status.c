@@ -1,0 +1,176 @@
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "output/table.h"
+#include "programs/lookback/recording.h"
+#include "recorder/control/client.h"
+
+struct arguments {
+	const char *directory;
+	enum lb_format format;
+};
+
+static uint64_t number(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}
+
+/* Every text in a reply is printable. */
+static const char *text(const json_t *object, const char *key)
+{
+	const char *value = json_string_value(json_object_get(object, key));
+
+	return value ? value : "";
+}
+
+static void print_coverage(const json_t *status)
+{
+	const char *name;
+	json_t *stream;
+
+	printf("covers     the last %s, of at most %s\n",
+	       lb_format_duration(number(status, "covered")).text,
+	       lb_format_duration(number(status, "history")).text);
+	json_object_foreach(json_object_get(status, "streams"), name,
+			    stream) if (number(stream, "covered") < number(status, "covered"))
+		printf("           but only %s of the %s stream, whose share is full\n",
+		       lb_format_duration(number(stream, "covered")).text, name);
+}
+
+static void print_triggers(const json_t *status)
+{
+	const json_t *triggers = json_object_get(status, "triggers");
+
+	printf("triggers   %s waiting for their snapshot, %s held back by the cooldown\n",
+	       lb_format_count(number(status, "triggers_pending")).text,
+	       lb_format_count(number(status, "triggers_suppressed")).text);
+	for (size_t i = 0; i < json_array_size(triggers); i++) {
+		const json_t *trigger = json_array_get(triggers, i);
+		time_t seconds = number(trigger, "wall_time") / LB_SECOND;
+		struct tm local;
+		char when[32];
+
+		strftime(when, sizeof(when), "%F %T", localtime_r(&seconds, &local));
+		printf("  %s  %s\n    %s%s\n", when, text(trigger, "text"),
+		       text(trigger, "snapshot"), text(trigger, "error"));
+	}
+}
+
+static void print_uploads(const json_t *uploads)
+{
+	if (!json_is_object(uploads))
+		return;
+	printf("uploads    %s queued (%s), %s uploaded, %s lost; to %s\n",
+	       lb_format_count(number(uploads, "queued")).text,
+	       lb_format_size(number(uploads, "queued_bytes")).text,
+	       lb_format_count(number(uploads, "uploaded")).text,
+	       lb_format_count(number(uploads, "lost")).text, text(uploads, "url"));
+	if (!*text(uploads, "error"))
+		return;
+	printf("           %s: %s; ", text(uploads, "state"), text(uploads, "error"));
+	if (number(uploads, "retry_in"))
+		printf("next try in %s\n", lb_format_duration(number(uploads, "retry_in")).text);
+	else
+		printf("trying again now\n");
+}
+
+static void print_warnings(const json_t *warnings)
+{
+	for (size_t i = 0; i < json_array_size(warnings); i++) {
+		const json_t *warning = json_array_get(warnings, i);
+		const char *owner = text(warning, "container");
+
+		printf("note       %s%s%s", owner, *owner ? ": " : "", text(warning, "text"));
+		if (number(warning, "last") && number(warning, "count") > 1)
+			printf(" (%s times)", lb_format_count(number(warning, "count")).text);
+		putchar('\n');
+	}
+}
+
+static void print_for_people(const json_t *status)
+{
+	uint64_t uptime = number(status, "uptime");
+
+	printf("state      %s: %s, for %s (pid %d)\n", text(status, "state"), text(status, "scope"),
+	       lb_format_duration(uptime).text, (int)number(status, "pid"));
+	printf("rate       %s samples a second, at %s Hz\n",
+	       lb_format_count(number(status, "sample_rate")).text,
+	       lb_format_count(number(status, "frequency")).text);
+	if (number(status, "frequency") < number(status, "full_frequency"))
+		printf("           lowered from %s Hz to stay within the budgets\n",
+		       lb_format_count(number(status, "full_frequency")).text);
+	print_coverage(status);
+	if (number(status, "gaps"))
+		printf("lost       %s gaps, with at least %s events\n",
+		       lb_format_count(number(status, "gaps")).text,
+		       lb_format_count(number(status, "lost_events")).text);
+	else
+		printf("lost       nothing\n");
+	printf("costs      %.2f%% of one CPU, %s of memory\n",
+	       100.0 * number(status, "cpu_time") / LB_MAX(uptime, 1),
+	       lb_format_size(number(status, "memory")).text);
+	print_uploads(json_object_get(status, "uploads"));
+	print_triggers(status);
+	print_warnings(json_object_get(status, "warnings"));
+}
+
+/* One row, of the fields that are not lists. */
+static struct lb_error *print_csv(json_t *status)
+{
+	LB_CLEANUP(lb_sheet_release) struct lb_sheet sheet = {0};
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(status, key, value) if (json_is_string(value) || json_is_integer(value))
+		lb_sheet_column(&sheet, key, NULL, LB_SHOW_NUMBER);
+	json_object_foreach(status, key, value)
+	{
+		if (json_is_string(value))
+			lb_sheet_text(&sheet, json_string_value(value));
+		else if (json_is_integer(value))
+			lb_sheet_signed(&sheet, json_integer_value(value));
+	}
+	return lb_sheet_write(&sheet, LB_FORMAT_CSV, stdout);
+}
+
+static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)
+{
+	const struct arguments *arguments = parsed;
+	json_auto_t *request = json_pack("{ss}", "command", "status");
+	json_auto_t *status = NULL;
+
+	LB_TRY(lb_control_ask(arguments->directory, request, &status, NULL));
+	*exit_status = strcmp(text(status, "state"), "recording") != 0;
+	if (arguments->format == LB_FORMAT_CSV)
+		return print_csv(status);
+	if (arguments->format == LB_FORMAT_TABLE) {
+		print_for_people(status);
+		return NULL;
+	}
+	json_dumpf(status, stdout, JSON_INDENT(2));
+	putchar('\n');
+	return NULL;
+}
+
+static const struct lb_option options[] = {
+	LB_DIR_OPTION(struct arguments),
+	{"format", 'f', "FORMAT", lb_option_format, offsetof(struct arguments, format),
+	 "table (the default), json or csv"},
+	{0},
+};
+
+const struct lb_command lb_status_command = {
+	.name = "status",
+	.summary = "show how a recorder is doing",
+	.synopsis = "[--dir DIR] [--format FORMAT]",
+	.description =
+		"Shows a recorder's rate, the time that it really covers, what it lost, what it\n"
+		"costs and its last triggers. Exits 0 only while it is sampling: not before it\n"
+		"has started, and not during a pause.",
+	.examples = "sudo lookback status\n"
+		    "until lookback status --dir /var/tmp/web >/dev/null 2>&1; do sleep 0.1; done",
+	.groups = {{"Options", options}},
+	.arguments_size = sizeof(struct arguments),
+	.run = run,
+};

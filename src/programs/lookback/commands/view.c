@@ -1,0 +1,175 @@
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/io/atomic_file.h"
+#include "base/io/file.h"
+#include "output/html/html.h"
+#include "programs/lookback/command.h"
+#include "programs/lookback/message.h"
+#include "programs/lookback/reading.h"
+#include "read/caveats.h"
+#include "recorder/triggers/quota.h"
+
+#define HEAVY_PAGE (64 * LB_MIB)
+
+struct arguments {
+	struct lb_filter filter;
+	const char *output;
+	struct lb_moment at;
+	bool no_open;
+	bool unredacted;
+};
+
+#define FIELD(name) offsetof(struct arguments, name)
+
+static const struct lb_option options[] = {
+	{"output", 'o', "PAGE", lb_option_text, FIELD(output),
+	 "the file to write (FILE's name with .html); - for standard output"},
+	{"at", 0, "TIME", lb_option_moment, FIELD(at), "look for findings around this time"},
+	{"no-open", 0, NULL, lb_option_switch, FIELD(no_open), "do not open it in a browser"},
+	LB_UNREDACTED_OPTION(struct arguments),
+	{0},
+};
+
+static bool is_redacted(const struct arguments *arguments)
+{
+	return !arguments->unredacted && lb_is_for_tenant(&arguments->filter);
+}
+
+static struct lb_error *name_page(const struct arguments *arguments, const char *input,
+				  struct lb_buffer *path)
+{
+	struct stat from;
+	bool piped = strcmp(input, "-") == 0 || (stat(input, &from) == 0 && S_ISFIFO(from.st_mode));
+	int stem = strlen(input) - (lb_ends_with(input, ".lbk") ? strlen(".lbk") : 0);
+
+	/* A triggered snapshot is called after a container, which may be a neighbour. */
+	if (is_redacted(arguments))
+		stem = (int)lb_quota_anonymous_length(input) ?: stem;
+	if (arguments->output)
+		lb_buffer_printf(path, "%s", arguments->output);
+	else if (piped)
+		return lb_error_usage("-o PAGE is missing, and a pipe has no name to give it");
+	else
+		lb_buffer_printf(path, "%.*s.html", stem, input);
+	return path->failed ? lb_error_no_memory()
+			    : lb_refuse_to_overwrite(input, lb_buffer_text(path));
+}
+
+static struct lb_error *open_input(struct lb_reading *reading, char *path,
+				   const struct arguments *arguments, struct lb_input **input)
+{
+	if (!is_redacted(arguments)) {
+		LB_TRY(lb_reading_open(reading, &path, 1, &arguments->filter));
+		*input = reading->inputs.items[0];
+		return NULL;
+	}
+	LB_TRY(lb_reading_collect_extracts(reading, &path, 1, &arguments->filter));
+	*input = lb_collection_sole(&reading->files);
+	return *input ? NULL
+		      : lb_error_new("%s holds several snapshots, and a page shows one", path);
+}
+
+static struct lb_error *compose(struct lb_input *input, const struct arguments *arguments,
+				uint32_t streams, struct lb_buffer *html)
+{
+	LB_CLEANUP(lb_explanation_release) struct lb_explanation explanation = {0};
+	uint64_t at = LB_ABSENT;
+
+	LB_TRY(lb_error_prefix(lb_moment_resolve(&arguments->at, lb_input_meta(input), &at),
+			       "--at"));
+	LB_TRY(lb_explain(input, at, &explanation));
+	LB_TRY(lb_note_gaps(input, streams));
+	LB_TRY(lb_page_write(input, streams, &explanation, html));
+	/* Afterwards, since it lists names that the filter leaves out. */
+	return lb_note_no_match(input, streams, explanation.matched);
+}
+
+static struct lb_error *save(const char *path, const struct lb_buffer *html)
+{
+	LB_OWNED(lb_atomic_file) file = NULL;
+
+	if (strcmp(path, "-") != 0)
+		LB_TRY(lb_atomic_file_open(path, &file));
+	if (!lb_write_all(file ? file->fd : STDOUT_FILENO, html->bytes, html->size))
+		return lb_error_os(errno, "cannot write %s", file ? path : "to standard output");
+	return file ? lb_reading_commit(file) : NULL;
+}
+
+static bool has_desktop(void)
+{
+	return isatty(STDERR_FILENO) && isatty(STDOUT_FILENO) &&
+	       (*(getenv("DISPLAY") ?: "") || *(getenv("WAYLAND_DISPLAY") ?: ""));
+}
+
+/* The browser gets a session of its own, since it may outlive the terminal. */
+static void open_in_browser(const char *page)
+{
+	LB_AUTOFREE char *path = realpath(page, NULL);
+	char program[] = "xdg-open", *words[] = {program, path, NULL};
+	posix_spawn_file_actions_t files;
+	posix_spawnattr_t attributes;
+	struct stat status;
+	pid_t child;
+
+	if (!path || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+		return;
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+	posix_spawn_file_actions_init(&files);
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
+
+	int failure = posix_spawnp(&child, program, &files, &attributes, words, environ);
+
+	if (failure)
+		lb_say("open it in a browser yourself; xdg-open: %s", strerror(failure));
+	posix_spawn_file_actions_destroy(&files);
+	posix_spawnattr_destroy(&attributes);
+}
+
+static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)
+{
+	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0};
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer name = {0}, html = {0};
+	const struct arguments *arguments = parsed;
+	uint32_t streams = lb_filter_streams(&arguments->filter, LB_ALL_STREAMS);
+	struct lb_input *input;
+
+	LB_TRY(name_page(arguments, operands.words[0], &name));
+	LB_TRY(open_input(&reading, operands.words[0], arguments, &input));
+	LB_TRY(compose(input, arguments, streams, &html));
+
+	const char *path = lb_buffer_text(&name);
+
+	LB_TRY(save(path, &html));
+	if (html.size > HEAVY_PAGE)
+		lb_warn("so large a page is slow to open; --since or --container makes it smaller");
+	if (strcmp(path, "-") != 0) {
+		lb_say("wrote %s (%s)", path, lb_format_size(html.size).text);
+		if (!arguments->no_open && has_desktop())
+			open_in_browser(path);
+	}
+	return lb_reading_finish(&reading, 0, true, exit_status);
+}
+
+const struct lb_command lb_view_command = {
+	.name = "view",
+	.summary = "write a page to explore in a browser",
+	.synopsis = "FILE [FILTER...] [-o PAGE.html]",
+	.description =
+		"Writes one HTML file with the findings, a timeline, a flame graph and a table\n"
+		"of functions. It works offline and can be sent to somebody else. Where there is\n"
+		"a desktop and a terminal, it is opened in the browser. With --container it holds\n"
+		"only what that tenant may see, as an extract does.",
+	.examples = "lookback view incident.lbk\n"
+		    "lookback view incident.lbk --since -30s -o last.html",
+	.groups = {{"Options", options}, LB_FILTER_GROUP(FIELD(filter))},
+	.operand_name = "FILE",
+	.min_operands = 1,
+	.max_operands = 1,
+	.arguments_size = sizeof(struct arguments),
+	.run = run,
+};

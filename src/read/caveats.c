@@ -1,0 +1,298 @@
+#include "read/caveats.h"
+
+#include <stdio.h>
+
+#include "base/text.h"
+
+#define MOST_LISTED 12
+#define GAPS LB_STREAM_BIT(LB_STREAM_GAP)
+
+/* What the whole recording holds. */
+struct inventory {
+	struct lb_sink sink;
+	const struct lb_catalog *catalog;
+	const char *name;
+	const struct lb_meta *meta;
+	struct lb_notes *notes;
+	const struct lb_origin *origins;
+	size_t origin_count;
+
+	uint32_t streams;
+	struct lb_map seen; /* task ids, and span names above 32 bits */
+	LB_VECTOR(lb_id) tasks;
+	LB_VECTOR(lb_id) spans;
+};
+
+static struct lb_error *take_stock(struct lb_sink *sink, const struct lb_event *event)
+{
+	struct inventory *all = LB_CONTAINER_OF(sink, struct inventory, sink);
+	uint64_t task = event->at[LB_COL_TASK], name = event->at[LB_COL_NAME];
+	bool span = event->at[LB_COL_MARK_KIND] == LB_MARK_SPAN && name;
+
+	all->streams |= LB_STREAM_BIT(event->stream);
+	if (task && !lb_map_get(&all->seen, task) &&
+	    (!lb_map_put(&all->seen, task, true) || !lb_vector_push(&all->tasks, task)))
+		return lb_error_no_memory();
+	if (span && !lb_map_get(&all->seen, name << 32) &&
+	    (!lb_map_put(&all->seen, name << 32, true) || !lb_vector_push(&all->spans, name)))
+		return lb_error_no_memory();
+	return NULL;
+}
+
+/* Lists the values that the recording has for a condition, and tells whether the filter takes any.
+ */
+typedef bool lister(const struct inventory *all, const struct lb_filter *filter,
+		    struct lb_strings *values);
+
+static void offer(struct lb_strings *values, const char *text)
+{
+	lb_strings_add(values, text, strlen(text));
+}
+
+static bool list_containers(const struct inventory *all, const struct lb_filter *filter,
+			    struct lb_strings *values)
+{
+	const char *pattern = filter->containers.items[0];
+	bool found = strcmp(pattern, LB_HOST_LABEL) == 0;
+
+	for (size_t i = 0; i < all->origin_count; i++) {
+		const struct lb_roster *roster = &all->origins[i].roster;
+
+		lb_vector_for_each(lifetime, &roster->lifetimes) {
+			lb_id name = lb_get_container(all->catalog, lifetime->container)->name;
+
+			/* A hundred hosts' namesakes would crowd out every other name. */
+			offer(values,
+			      lb_get_string(all->catalog,
+					    all->origin_count > 1 ? name : lifetime->label));
+			found |= lb_match_container(all->catalog, lifetime, pattern) != 0;
+		}
+	}
+	return found;
+}
+
+enum listed {
+	PIDS,
+	TIDS,
+	COMMS
+};
+
+static bool list_tasks(const struct inventory *all, const struct lb_filter *filter,
+		       enum listed listed, struct lb_strings *values)
+{
+	const struct lb_catalog *catalog = all->catalog;
+	bool found = false;
+
+	lb_vector_for_each(id, &all->tasks) {
+		const struct lb_task *task = lb_get_task(catalog, *id);
+		const char *name = lb_get_string(catalog, listed == PIDS && task->process_name
+								  ? task->process_name
+								  : task->comm);
+		char numbered[64];
+
+		snprintf(numbered, sizeof(numbered), "%d (%s)",
+			 listed == PIDS ? task->pid : task->tid, name);
+		if (task->pid >= 0)
+			offer(values, listed == COMMS ? name : numbered);
+		found |= lb_filter_takes_thread(filter, catalog, task);
+	}
+	return found;
+}
+
+static bool list_pids(const struct inventory *all, const struct lb_filter *filter,
+		      struct lb_strings *values)
+{
+	return list_tasks(all, filter, PIDS, values);
+}
+
+static bool list_tids(const struct inventory *all, const struct lb_filter *filter,
+		      struct lb_strings *values)
+{
+	return list_tasks(all, filter, TIDS, values);
+}
+
+static bool list_comms(const struct inventory *all, const struct lb_filter *filter,
+		       struct lb_strings *values)
+{
+	return list_tasks(all, filter, COMMS, values);
+}
+
+static bool list_spans(const struct inventory *all, const struct lb_filter *filter,
+		       struct lb_strings *values)
+{
+	bool found = false;
+
+	lb_vector_for_each(id, &all->spans) {
+		const char *name = lb_get_string(all->catalog, *id);
+
+		offer(values, name);
+		found |= lb_filter_takes_span(filter, name);
+	}
+	return found;
+}
+
+static bool list_streams(const struct inventory *all, const struct lb_filter *filter,
+			 struct lb_strings *values)
+{
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
+		if (all->streams & LB_STREAM_BIT(stream))
+			offer(values, lb_stream_schemas[stream].name);
+	return all->streams & filter->streams;
+}
+
+/* True if the one value in `filter` matches nothing, which it then says. */
+static bool note_choices(const struct inventory *all, const char *option, const char *value,
+			 struct lb_filter filter, lister *list_values)
+{
+	LB_CLEANUP(lb_strings_release) struct lb_strings values = {0};
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer list = {0};
+
+	if (list_values(all, &filter, &values))
+		return false;
+
+	size_t count = lb_strings_count(&values) - 1;
+
+	for (lb_id id = 1; id <= LB_MIN(count, MOST_LISTED); id++)
+		lb_buffer_printf(&list, "%s%.64s", id > 1 ? ", " : "", lb_strings_get(&values, id));
+	if (count > MOST_LISTED)
+		lb_buffer_printf(&list, " and %zu more", count - MOST_LISTED);
+	lb_note(all->notes, "%s %.64s matches nothing in %s, which has %s", option, value,
+		all->name, count ? lb_buffer_text(&list) : "none");
+	return true;
+}
+
+static struct lb_short_text format_id(int32_t id)
+{
+	struct lb_short_text result;
+
+	snprintf(result.text, sizeof(result.text), "%d", id);
+	return result;
+}
+
+static bool note_values(const struct inventory *all, const struct lb_filter *filter,
+			uint32_t streams)
+{
+	bool noted = false;
+
+	lb_vector_for_each(name, &filter->containers)
+		noted |= note_choices(all, "--container", *name,
+				      (struct lb_filter){.containers = {name, 1}}, list_containers);
+	lb_vector_for_each(pid, &filter->pids)
+		noted |= note_choices(all, "--pid", format_id(*pid).text,
+				      (struct lb_filter){.pids = {pid, 1}}, list_pids);
+	lb_vector_for_each(tid, &filter->tids)
+		noted |= note_choices(all, "--tid", format_id(*tid).text,
+				      (struct lb_filter){.tids = {tid, 1}}, list_tids);
+	lb_vector_for_each(name, &filter->comms)
+		noted |= note_choices(all, "--comm", *name, (struct lb_filter){.comms = {name, 1}},
+				      list_comms);
+	lb_vector_for_each(name, &filter->spans)
+		noted |= note_choices(all, "--span", *name, (struct lb_filter){.spans = {name, 1}},
+				      list_spans);
+	/* To have no gaps is an answer. */
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
+		if (streams != LB_ALL_STREAMS && streams & ~GAPS & LB_STREAM_BIT(stream))
+			noted |= note_choices(all, "--stream", lb_stream_schemas[stream].name,
+					      (struct lb_filter){LB_STREAM_BIT(stream)},
+					      list_streams);
+	return noted;
+}
+
+static void note_reason(const struct inventory *all, const struct lb_filter *filter,
+			uint32_t streams, bool matched)
+{
+	const struct lb_meta *meta = all->meta;
+
+	if (!all->streams)
+		lb_note(all->notes, "%s holds no events", all->name);
+	else if (!note_values(all, filter, streams) && !matched)
+		lb_note(all->notes, "no event matches %s in %s, which covers %s to %s",
+			filter->since.kind || filter->until.kind ? "at that time"
+								 : "all the filters",
+			all->name, lb_format_date(meta, meta->covered.since, 3).text,
+			lb_format_date(meta, meta->covered.until, 3).text);
+}
+
+/* What one value matches can hide that another is mistyped. */
+static bool has_alternatives(const struct lb_filter *filter)
+{
+	return filter->containers.count > 1 || filter->pids.count > 1 || filter->tids.count > 1 ||
+	       filter->comms.count > 1 || filter->spans.count > 1 ||
+	       filter->streams & (filter->streams - 1);
+}
+
+static struct lb_error *add_input(void *all, struct lb_input *input)
+{
+	lb_input_skip_stacks(input, LB_ALL_STREAMS);
+	return lb_input_scan_all(input, LB_ALL_STREAMS, LB_ALL_TIME,
+				 &((struct inventory *)all)->sink);
+}
+
+static void release(struct inventory *all)
+{
+	lb_map_release(&all->seen);
+	lb_vector_release(&all->tasks);
+	lb_vector_release(&all->spans);
+}
+
+struct lb_error *lb_note_no_match(struct lb_input *input, uint32_t streams, bool matched)
+{
+	LB_CLEANUP(release)
+	struct inventory all = {{take_stock},
+				lb_input_catalog(input),
+				lb_input_name(input),
+				lb_input_meta(input),
+				lb_input_notes(input),
+				lb_input_origin(input),
+				1};
+
+	if (matched && !has_alternatives(lb_input_filter(input)))
+		return NULL;
+	LB_TRY(add_input(&all, input));
+	note_reason(&all, lb_input_filter(input), streams, matched);
+	return NULL;
+}
+
+struct lb_error *lb_note_no_match_among(struct lb_collection *collection, uint32_t streams,
+					bool matched, struct lb_notes *notes)
+{
+	const struct lb_input *sole = lb_collection_sole(collection);
+	char name[64];
+	LB_CLEANUP(release)
+	struct inventory all = {{take_stock},
+				collection->catalog,
+				sole ? lb_input_name(sole) : name,
+				lb_collection_meta(collection),
+				notes,
+				collection->origins.items,
+				collection->origins.count};
+
+	if (matched && !has_alternatives(collection->filter))
+		return NULL;
+	snprintf(name, sizeof(name), "this set of %s files",
+		 lb_format_count(collection->members.count).text);
+	LB_TRY(lb_collection_walk(collection, (struct lb_visitor){add_input, &all}));
+	note_reason(&all, collection->filter, streams, matched);
+	return NULL;
+}
+
+struct witness {
+	struct lb_sink sink;
+	bool saw_any;
+};
+
+static struct lb_error *see(struct lb_sink *sink, const struct lb_event *event)
+{
+	LB_CONTAINER_OF(sink, struct witness, sink)->saw_any = true;
+	return NULL;
+}
+
+struct lb_error *lb_find_match(struct lb_input *input, uint32_t streams, bool *matched)
+{
+	struct witness witness = {{see}, streams == GAPS};
+
+	lb_input_skip_stacks(input, streams);
+	LB_TRY(lb_input_scan(input, streams & ~GAPS, &witness.sink));
+	*matched = witness.saw_any;
+	return NULL;
+}

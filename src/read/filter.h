@@ -1,0 +1,54 @@
+/*
+ * Which events a command is about, as the user put it. An event must pass every kind of condition
+ * that was given, and one value of each. input.h applies a filter to a recording.
+ */
+#pragma once
+
+#include "read/container_list.h"
+#include "read/time/moment.h"
+
+typedef LB_VECTOR(int32_t) lb_pid_list;
+
+/* All zeroes selects everything. */
+struct lb_filter {
+	uint32_t streams; /* 0 leaves the choice to the command */
+	lb_text_list containers;
+	lb_pid_list pids;
+	lb_pid_list tids;
+	lb_text_list comms;
+	lb_text_list spans;
+	struct lb_moment since;
+	struct lb_moment until;
+	lb_text_list debug_paths; /* selects nothing, but goes wherever a filter does */
+	const char *symfs;	  /* likewise */
+};
+
+/* The options that fill a struct lb_filter, for a command's option group. */
+extern const struct lb_option lb_filter_options[];
+
+void lb_filter_release(struct lb_filter *filter);
+
+static inline uint32_t lb_filter_streams(const struct lb_filter *filter, uint32_t by_default)
+{
+	return filter->streams ? filter->streams : by_default;
+}
+
+/* Whether the filter asks for certain containers, processes, threads or spans. */
+bool lb_filter_is_about_tasks(const struct lb_filter *filter);
+
+enum lb_match {
+	LB_MATCH_NONE,
+	LB_MATCH_LOOSE, /* by a glob, or by the start of its id */
+	LB_MATCH_EXACT, /* by its name, NAME#ORDINAL, id or cgroup */
+};
+
+/* How one value of --container fits one container, leaving aside what it nests in. */
+enum lb_match lb_match_container(const struct lb_catalog *catalog,
+				 const struct lb_lifetime *lifetime, const char *pattern);
+/* Adds to the set `chosen` the best matches of each pattern and all that nests in them. */
+struct lb_error *lb_filter_choose_containers(const struct lb_filter *filter,
+					     const struct lb_roster *roster, struct lb_map *chosen);
+/* Judges the pid, tid and comm. */
+bool lb_filter_takes_thread(const struct lb_filter *filter, const struct lb_catalog *catalog,
+			    const struct lb_task *task);
+bool lb_filter_takes_span(const struct lb_filter *filter, const char *name);

@@ -1,0 +1,401 @@
+#include "read/input/input.h"
+
+#include <inttypes.h>
+
+#include "read/debug_info/enrich.h"
+#include "read/input/file.h"
+#include "read/overlap/overlap.h"
+
+enum verdict {
+	UNJUDGED,
+	REFUSED,
+	FOR_GAPS, /* not one thread: what it lost may have been a selected thread's */
+	SELECTED,
+};
+
+/* What a task id of the file turns into. */
+struct judged_task {
+	lb_id task;
+	enum verdict verdict;
+};
+
+struct lb_input {
+	const char *name;
+	struct lb_catalog *catalog;
+	struct lb_notes *notes;
+	struct lb_input_file file;
+	struct lb_snapshot *snapshot; /* it is one of these two */
+	struct lb_perf_input *perf;
+	struct lb_origin own_origin;
+	struct lb_origin *origin; /* that, or a collection's */
+	struct lb_overlap *overlap;
+
+	const struct lb_filter *filter;
+	struct lb_enricher *enricher; /* NULL without debug files */
+	struct lb_range range;
+	uint32_t stackless;	  /* in the next scan */
+	struct lb_map containers; /* the selected ones */
+	struct lb_spans spans;	  /* likewise */
+	LB_VECTOR(struct judged_task) tasks;
+};
+
+struct scan {
+	struct lb_sink sink;
+	struct lb_input *input;
+	struct lb_sink *next;
+	bool filtered;
+	struct lb_overlap *overlap;
+};
+
+static enum verdict verdict_on(const struct lb_input *input, lb_id id)
+{
+	const struct lb_task *task = lb_get_task(input->catalog, id);
+	const struct lb_filter *filter = input->filter;
+
+	if (!id)
+		return lb_filter_is_about_tasks(filter) ? FOR_GAPS : SELECTED;
+	if (filter->containers.count && !lb_map_get(&input->containers, task->container))
+		return REFUSED;
+	if (lb_filter_takes_thread(filter, input->catalog, task))
+		return SELECTED;
+	return task->tid < 0 ? FOR_GAPS : REFUSED;
+}
+
+static struct lb_error *judge_anew(struct lb_input *input, lb_id id)
+{
+	struct lb_task task = *lb_get_task(input->catalog, id);
+	const struct lb_lifetime *lifetime = lb_roster_find(&input->origin->roster, task.container);
+	lb_id settled = id;
+
+	if (lifetime && lifetime->container != task.container) {
+		task.container = lifetime->container;
+		settled = lb_add_task(input->catalog, task);
+	}
+	if (!lb_vector_extend(&input->tasks, (size_t)id + 1))
+		return lb_error_no_memory();
+	input->tasks.items[id] = (struct judged_task){settled, verdict_on(input, settled)};
+	return NULL;
+}
+
+static inline struct lb_error *judge(struct lb_input *input, lb_id id, struct judged_task *judged)
+{
+	if (id >= input->tasks.count || !input->tasks.items[id].verdict)
+		LB_TRY(judge_anew(input, id));
+	*judged = input->tasks.items[id];
+	return NULL;
+}
+
+static inline bool is_selected(const struct lb_input *input, const struct lb_event *event,
+			       struct judged_task judged)
+{
+	if (event->stream == LB_STREAM_GAP)
+		return judged.verdict != REFUSED;
+	if (judged.verdict != SELECTED)
+		return false;
+	return !input->filter->spans.count ||
+	       lb_spans_find(&input->spans, lb_get_task(input->catalog, judged.task)->tid,
+			     event->at[LB_COL_TIME]);
+}
+
+static struct lb_error *pass_on(struct lb_sink *sink, const struct lb_event *event)
+{
+	struct scan *scan = LB_CONTAINER_OF(sink, struct scan, sink);
+	struct judged_task own, other = {0};
+
+	LB_TRY(judge(scan->input, event->at[LB_COL_TASK], &own));
+	if (scan->filtered && !is_selected(scan->input, event, own))
+		return NULL;
+	if (scan->overlap) {
+		bool is_new;
+
+		LB_TRY(lb_overlap_judge(scan->overlap, scan->input->catalog, event, &is_new));
+		if (!is_new)
+			return NULL;
+	}
+	if (event->at[LB_COL_OTHER_TASK])
+		LB_TRY(judge(scan->input, event->at[LB_COL_OTHER_TASK], &other));
+	if (own.task == event->at[LB_COL_TASK] && other.task == event->at[LB_COL_OTHER_TASK] &&
+	    !scan->input->enricher)
+		return lb_sink_put(scan->next, event);
+
+	struct lb_event settled = *event;
+	lb_id stack = event->at[LB_COL_STACK];
+
+	if (scan->input->enricher)
+		LB_TRY(lb_enrich_stack(scan->input->enricher, own.task, &stack));
+	settled.at[LB_COL_STACK] = stack;
+	settled.at[LB_COL_TASK] = own.task;
+	settled.at[LB_COL_OTHER_TASK] = other.task;
+	return lb_sink_put(scan->next, &settled);
+}
+
+static struct lb_error *run_scan(struct scan scan, uint32_t streams, struct lb_range range)
+{
+	scan.sink.accept = pass_on;
+	if (scan.input->snapshot)
+		lb_snapshot_skip_stacks(scan.input->snapshot, scan.input->stackless);
+	scan.input->stackless = 0;
+	if (scan.overlap)
+		lb_overlap_rewind(scan.overlap, streams);
+	if (range.since <= range.until)
+		LB_TRY(scan.input->perf
+			       ? lb_perf_input_scan(scan.input->perf, streams, range, &scan.sink)
+			       : lb_snapshot_scan(scan.input->snapshot, streams, range,
+						  &scan.sink));
+	return lb_catalog_check(scan.input->catalog);
+}
+
+struct lb_error *lb_input_scan_all(struct lb_input *input, uint32_t streams, struct lb_range range,
+				   struct lb_sink *sink)
+{
+	return run_scan((struct scan){.input = input, .next = sink}, streams, range);
+}
+
+struct lb_error *lb_input_scan_range(struct lb_input *input, uint32_t streams,
+				     struct lb_range range, struct lb_sink *sink)
+{
+	range.since = LB_MAX(range.since, input->range.since);
+	range.until = LB_MIN(range.until, input->range.until);
+	return run_scan(
+		(struct scan){
+			.input = input, .next = sink, .filtered = true, .overlap = input->overlap},
+		streams, range);
+}
+
+struct lb_error *lb_input_scan(struct lb_input *input, uint32_t streams, struct lb_sink *sink)
+{
+	return lb_input_scan_range(input, streams, LB_ALL_TIME, sink);
+}
+
+void lb_input_skip_stacks(struct lb_input *input, uint32_t streams)
+{
+	input->stackless = streams;
+}
+
+struct span_loader {
+	struct lb_sink sink;
+	const struct lb_catalog *catalog;
+	const struct lb_filter *filter; /* or NULL for every span */
+	struct lb_spans *spans;
+};
+
+static struct lb_error *keep_span(struct lb_sink *sink, const struct lb_event *event)
+{
+	struct span_loader *loader = LB_CONTAINER_OF(sink, struct span_loader, sink);
+	const char *name = lb_get_string(loader->catalog, event->at[LB_COL_NAME]);
+
+	if (loader->filter && !lb_filter_takes_span(loader->filter, name))
+		return NULL;
+	return lb_spans_add(loader->spans, loader->catalog, event);
+}
+
+static struct lb_error *load_spans(struct lb_input *input, const struct lb_filter *filter,
+				   struct lb_spans *spans)
+{
+	struct span_loader loader = {{keep_span}, input->catalog, filter, spans};
+
+	LB_TRY(lb_input_scan_all(input, LB_STREAM_BIT(LB_STREAM_MARK), input->range, &loader.sink));
+	lb_spans_sort(spans);
+	return NULL;
+}
+
+struct lb_error *lb_input_load_spans(struct lb_input *input, struct lb_spans *spans)
+{
+	return load_spans(input, NULL, spans);
+}
+
+struct lb_error *lb_input_select(struct lb_input *input, const struct lb_filter *filter)
+{
+	const struct lb_meta *meta = lb_input_meta(input);
+	struct lb_range range = LB_ALL_TIME;
+
+	LB_TRY(lb_error_prefix(lb_moment_resolve(&filter->since, meta, &range.since), "--since"));
+	LB_TRY(lb_error_prefix(lb_moment_resolve(&filter->until, meta, &range.until), "--until"));
+	if (range.since > range.until)
+		return lb_error_usage("--since %s is after --until %s",
+				      lb_format_time(meta, range.since, 3).text,
+				      lb_format_time(meta, range.until, 3).text);
+	if (!input->enricher && input->origin == &input->own_origin)
+		LB_TRY(lb_enricher_new(&filter->debug_paths, input->catalog, input->notes,
+				       &input->enricher));
+	input->filter = filter;
+	input->range = range;
+	input->tasks.count = 0;
+	lb_map_clear(&input->containers);
+	lb_spans_release(&input->spans);
+	LB_TRY(lb_filter_choose_containers(filter, &input->origin->roster, &input->containers));
+	return filter->spans.count ? load_spans(input, filter, &input->spans) : NULL;
+}
+
+struct lb_error *lb_input_enlist(struct lb_input *input, struct lb_origin *origin, bool renumbered)
+{
+	const struct lb_container_use *uses;
+	size_t count;
+
+	if (input->perf) {
+		uses = input->perf->containers.items;
+		count = input->perf->containers.count;
+	} else {
+		LB_TRY(lb_error_prefix(lb_snapshot_containers(input->snapshot, &uses, &count),
+				       "cannot read %s", input->name));
+	}
+	for (size_t i = 0; i < count; i++)
+		LB_TRY((renumbered ? lb_roster_add_renumbered : lb_roster_add)(
+			&origin->roster, uses[i].container, uses[i].range));
+	return lb_vector_push(&origin->covered, lb_input_meta(input)->covered)
+		       ? NULL
+		       : lb_error_no_memory();
+}
+
+void lb_input_join(struct lb_input *input, struct lb_origin *origin, struct lb_overlap *overlap,
+		   struct lb_enricher *enricher)
+{
+	input->origin = origin;
+	input->overlap = overlap;
+	input->enricher = enricher;
+}
+
+struct lb_error *lb_input_open_member(const char *path, struct lb_input_part *part,
+				      struct lb_perf_options options, struct lb_catalog *catalog,
+				      struct lb_notes *notes, struct lb_input **result)
+{
+	static const struct lb_filter everything;
+	LB_OWNED(lb_input) input = calloc(1, sizeof(*input));
+
+	if (!input)
+		return lb_error_no_memory();
+	input->name = strcmp(path, "-") == 0 ? "standard input" : path;
+	input->catalog = input->own_origin.roster.catalog = catalog;
+	input->origin = &input->own_origin;
+	input->notes = notes;
+	input->filter = &everything;
+	input->range = LB_ALL_TIME;
+
+	struct lb_error *error = lb_input_file_open(path, part, options, catalog, notes,
+						    &input->file, &input->snapshot, &input->perf);
+
+	if (part->start)
+		error = lb_error_prefix(error, "from offset %" PRIu64, part->start);
+	LB_TRY(lb_error_prefix(error, "cannot read %s", input->name));
+	*result = LB_STEAL(input);
+	return NULL;
+}
+
+struct lb_error *lb_input_open(const char *path, const char *symfs, struct lb_catalog *catalog,
+			       struct lb_notes *notes, struct lb_input **result)
+{
+	LB_OWNED(lb_input) input = NULL;
+	struct lb_input_part part = LB_FIRST_PART;
+
+	LB_TRY(lb_input_open_member(path, &part, (struct lb_perf_options){symfs}, catalog, notes,
+				    &input));
+	lb_close(&part.kept_fd);
+	if (part.has_next)
+		return lb_error_hint(lb_error_new("cannot read %s as one recording: a second "
+						  "snapshot starts at offset %" PRIu64,
+						  input->name, part.end),
+				     "lookback report and export read them all; head -c %" PRIu64
+				     " gives the first, and tail -c +%" PRIu64 " the rest",
+				     part.end, part.end + 1);
+	input->origin->host = lb_add_string(catalog, lb_meta_get(lb_input_meta(input), "host"));
+	LB_TRY(lb_input_enlist(input, input->origin, false));
+	LB_TRY(lb_origin_finish(input->origin));
+	*result = LB_STEAL(input);
+	return NULL;
+}
+
+void lb_input_free(struct lb_input *input)
+{
+	if (!input)
+		return;
+	lb_snapshot_free(input->snapshot);
+	lb_perf_input_free(input->perf);
+	if (input->origin == &input->own_origin)
+		lb_enricher_free(input->enricher);
+	lb_origin_release(&input->own_origin);
+	lb_map_release(&input->containers);
+	lb_spans_release(&input->spans);
+	lb_vector_release(&input->tasks);
+	free(input);
+}
+
+const char *lb_input_name(const struct lb_input *input)
+{
+	return input->name;
+}
+
+struct lb_catalog *lb_input_catalog(const struct lb_input *input)
+{
+	return input->catalog;
+}
+
+struct lb_notes *lb_input_notes(const struct lb_input *input)
+{
+	return input->notes;
+}
+
+const struct lb_meta *lb_input_meta(const struct lb_input *input)
+{
+	return input->perf ? &input->perf->import.meta : lb_snapshot_meta(input->snapshot);
+}
+
+struct lb_roster *lb_input_roster(struct lb_input *input)
+{
+	return &input->origin->roster;
+}
+
+const struct lb_origin *lb_input_origin(const struct lb_input *input)
+{
+	return input->origin;
+}
+
+bool lb_input_damaged(const struct lb_input *input)
+{
+	return input->file.damaged ||
+	       (input->perf ? input->perf->import.damaged : lb_snapshot_damaged(input->snapshot));
+}
+
+const struct lb_input_file *lb_input_file(const struct lb_input *input)
+{
+	return &input->file;
+}
+
+const struct lb_filter *lb_input_filter(const struct lb_input *input)
+{
+	return input->filter;
+}
+
+struct lb_range lb_input_asked_range(const struct lb_input *input)
+{
+	return input->range;
+}
+
+struct lb_range lb_selected_part(struct lb_range covered, struct lb_range asked)
+{
+	uint64_t since = LB_MIN(LB_MAX(covered.since, asked.since), covered.until);
+	uint64_t until = LB_MIN(covered.until, asked.until);
+
+	return (struct lb_range){since, LB_MAX(since, until)};
+}
+
+struct lb_range lb_input_range(const struct lb_input *input)
+{
+	return lb_selected_part(lb_input_meta(input)->covered, input->range);
+}
+
+uint64_t lb_input_time_within(const struct lb_input *input, struct lb_range range)
+{
+	return lb_origin_time_within(input->origin, lb_selected_part(range, input->range));
+}
+
+struct lb_range lb_input_extent(const struct lb_input *input)
+{
+	return input->perf ? lb_input_meta(input)->covered : lb_snapshot_extent(input->snapshot);
+}
+
+bool lb_gap_affects(const struct lb_catalog *catalog, const struct lb_event *gap, uint32_t streams)
+{
+	const char *lost = lb_get_string(catalog, gap->at[LB_COL_LOST_STREAM]);
+
+	return !*lost || streams & LB_ALL_STREAMS & LB_STREAM_BIT(lb_stream_named(lost));
+}

@@ -1,0 +1,45 @@
+#include "read/overlap/origin.h"
+
+#include "base/collections/search.h"
+
+static int compare_starts(const void *left, const void *right)
+{
+	const struct lb_range *a = left, *b = right;
+
+	return LB_COMPARE(a->since, b->since);
+}
+
+struct lb_error *lb_origin_finish(struct lb_origin *origin)
+{
+	struct lb_range *ranges = origin->covered.items;
+	size_t kept = 0;
+
+	lb_vector_sort(&origin->covered, compare_starts);
+	lb_vector_for_each(range, &origin->covered) {
+		if (kept && range->since <= ranges[kept - 1].until)
+			ranges[kept - 1].until = LB_MAX(ranges[kept - 1].until, range->until);
+		else
+			ranges[kept++] = *range;
+	}
+	origin->covered.count = kept;
+	return lb_roster_finish(&origin->roster);
+}
+
+uint64_t lb_origin_time_within(const struct lb_origin *origin, struct lb_range range)
+{
+	const struct lb_range *ranges = origin->covered.items;
+	size_t count = origin->covered.count;
+	size_t first = LB_COUNT_BEFORE(count, i, ranges[i].until < range.since);
+	uint64_t time = 0;
+
+	for (size_t i = first; i < count && ranges[i].since < range.until; i++)
+		time += lb_sub_or_zero(LB_MIN(ranges[i].until, range.until),
+				       LB_MAX(ranges[i].since, range.since));
+	return time;
+}
+
+void lb_origin_release(struct lb_origin *origin)
+{
+	lb_roster_release(&origin->roster);
+	lb_vector_release(&origin->covered);
+}

@@ -1,0 +1,25 @@
+/*
+ * Works out which files came from one recorder.
+ *
+ * A recorder reads the wall clock when it starts and after each step of that clock, and its
+ * snapshots and every extract of them carry those readings, to the nanosecond. So files that share
+ * one are kin, unless they name different hosts. Files without any go by their host alone.
+ */
+#pragma once
+
+#include "base/collections/map.h"
+#include "model/meta.h"
+
+/* All zeroes is empty. Files are numbered from 0, in the order in which they are added. */
+struct lb_kinship {
+	LB_VECTOR(struct lb_relative) files;
+	struct lb_map first_with; /* a reading -> a file, plus one */
+};
+
+/* `host` stands for the file's host, and is 0 where it names none. False without memory. */
+bool lb_kinship_add(struct lb_kinship *kinship, const struct lb_meta *meta, lb_id host);
+/* The first of the file's kin, which may be itself. */
+size_t lb_kinship_eldest(struct lb_kinship *kinship, size_t file);
+/* The host that the file or any of its kin names. */
+lb_id lb_kinship_host(struct lb_kinship *kinship, size_t file);
+void lb_kinship_release(struct lb_kinship *kinship);

@@ -1,0 +1,152 @@
+#include "recorder/budgets/budget.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/io/file.h"
+#include "base/units.h"
+#include "host/cpus.h"
+#include "model/frequency.h"
+#include "recorder/recorder.h"
+
+#define PERCENT_OF_A_CPU (LB_SECOND / 100)
+#define USUAL_CPU_FOR_EACH (5 * PERCENT_OF_A_CPU)
+/* One thread does the work, and it needs room for bursts. */
+#define MOST_USUAL_CPU (50 * PERCENT_OF_A_CPU)
+#define USUAL_MEMORY (256 * LB_MIB)
+/* At 10 us each, these cost a hundredth of a CPU. A budget that the user chose allows none. */
+#define BLAMELESS_RATE 1000
+
+uint64_t lb_own_memory(void)
+{
+	char line[128], *at = line;
+
+	if (!lb_read_line(AT_FDCWD, "/proc/self/statm", line, sizeof(line)))
+		return 0;
+	strtoull(at, &at, 10); /* the address space's size */
+
+	uint64_t resident = strtoull(at, &at, 10), shared = strtoull(at, &at, 10);
+
+	return (resident - shared) * getpagesize();
+}
+
+static void apply(struct lb_recorder *recorder)
+{
+	struct lb_budget *budget = &recorder->budget;
+	unsigned slowdown = budget->governor.slowdown;
+	uint64_t frequency = recorder->settings->capture.frequency / slowdown;
+
+	lb_capture_slow_down(&recorder->capture, slowdown);
+	if (budget->frequency && budget->frequency != frequency) {
+		lb_note_error(&recorder->meta.notes,
+			      lb_frequency_changed(&recorder->meta, budget->frequency, frequency));
+		budget->varied_until = lb_now();
+	}
+	if (slowdown > 1)
+		budget->varied_until = LB_FOREVER;
+	else
+		budget->varied_until = LB_MIN(budget->varied_until, lb_now());
+	budget->frequency = frequency;
+}
+
+static struct lb_limit chosen_or(uint64_t chosen, uint64_t usual)
+{
+	return chosen ? (struct lb_limit){chosen} : (struct lb_limit){usual, BLAMELESS_RATE};
+}
+
+void lb_budget_configure(struct lb_recorder *recorder)
+{
+	const struct lb_recorder_settings *settings = recorder->settings;
+	struct lb_governor *governor = &recorder->budget.governor;
+	uint64_t usual_cpu = lb_cpus_online() * USUAL_CPU_FOR_EACH;
+
+	governor->limits[LB_RESOURCE_CPU] =
+		chosen_or(settings->cpu_budget, LB_MIN(usual_cpu, MOST_USUAL_CPU));
+	governor->limits[LB_RESOURCE_MEMORY] = chosen_or(
+		settings->memory_budget, USUAL_MEMORY + recorder->budget.history_in_memory);
+	governor->is_fixed = settings->capture.frequency_is_chosen;
+	lb_governor_reset(governor);
+	apply(recorder);
+}
+
+static struct lb_short_text name_culprit(const struct lb_governor *governor)
+{
+	uint64_t amount = governor->limits[governor->culprit].amount;
+	struct lb_short_text name;
+
+	if (governor->culprit == LB_RESOURCE_CPU)
+		snprintf(name.text, sizeof(name.text), "--cpu-budget of %g%%",
+			 100.0 * amount / LB_SECOND);
+	else
+		snprintf(name.text, sizeof(name.text), "--memory-budget of %.16s",
+			 lb_format_size(amount).text);
+	return name;
+}
+
+static void carry_out(struct lb_recorder *recorder, enum lb_ruling ruling)
+{
+	const struct lb_budget *budget = &recorder->budget;
+
+	switch (ruling) {
+	case LB_RATE_STAYS:
+		break;
+	case LB_RATE_LOWERED:
+		apply(recorder);
+		recorder->say("over the %s: lowering the rate to %u Hz",
+			      name_culprit(&budget->governor).text, (unsigned)budget->frequency);
+		break;
+	case LB_RATE_RAISED:
+		apply(recorder);
+		recorder->say("within the budgets again: raising the rate to %u Hz",
+			      (unsigned)budget->frequency);
+		break;
+	case LB_RATE_IS_FIXED:
+		lb_note_as(
+			&recorder->meta.notes, LB_NOTE_BUDGET,
+			"the recorder went over its %s, but a --frequency that was given is never "
+			"lowered",
+			name_culprit(&budget->governor).text);
+		break;
+	case LB_RATE_IS_LOWEST:
+		lb_note_as(
+			&recorder->meta.notes, LB_NOTE_BUDGET,
+			"the recorder went over its %s even at the lowest rate; raise the budget, "
+			"or record less",
+			name_culprit(&budget->governor).text);
+	}
+}
+
+void lb_budget_forget(const struct lb_budget *budget, struct lb_meta *meta, uint64_t since)
+{
+	if (budget->varied_until < since)
+		lb_frequency_forget_changes(meta);
+}
+
+/* On a quiet host, asking /proc would be a fiftieth of all that the recorder does. */
+static bool samples_may_be_blamed(const struct lb_recorder *recorder)
+{
+	const struct lb_governor *governor = &recorder->budget.governor;
+
+	return recorder->totals.sample_rate * LB_SLOWDOWN_STEP >=
+	       governor->limits[LB_RESOURCE_MEMORY].blameless_rate;
+}
+
+void lb_budget_enforce(struct lb_recorder *recorder)
+{
+	struct lb_budget *budget = &recorder->budget;
+	uint64_t now = lb_now();
+
+	if (!lb_governor_is_due(&budget->governor, now))
+		return;
+
+	struct lb_usage usage = {
+		.time = now,
+		.cpu_time = lb_read_clock(CLOCK_PROCESS_CPUTIME_ID),
+		.samples = recorder->totals.events[LB_STREAM_CPU],
+		.memory = samples_may_be_blamed(recorder) ? lb_own_memory() : 0,
+	};
+
+	carry_out(recorder, lb_governor_judge(&budget->governor, usage));
+	lb_budget_forget(budget, &recorder->meta, lb_sub_or_zero(now, recorder->settings->history));
+}

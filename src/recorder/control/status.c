@@ -1,0 +1,192 @@
+#include "recorder/control/status.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/io/message.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "ship/upload/uploader.h"
+
+#define MAX_WARNINGS_SIZE (32 * LB_KIB)
+
+uint64_t lb_recorder_covered(const struct lb_recorder *recorder, enum lb_stream stream,
+			     uint64_t now)
+{
+	uint64_t since = LB_MAX(recorder->capture.started,
+				lb_history_whole_since(recorder->history, stream));
+
+	return LB_MIN(lb_sub_or_zero(now, since), recorder->settings->history);
+}
+
+static json_t *describe_streams(const struct lb_recorder *recorder, uint64_t now)
+{
+	json_t *streams = json_object();
+
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
+		if (recorder->meta.streams & LB_STREAM_BIT(stream))
+			json_object_set_new(
+				streams, lb_stream_schemas[stream].name,
+				json_pack("{sIsI}", "events",
+					  (json_int_t)recorder->totals.events[stream], "covered",
+					  (json_int_t)lb_recorder_covered(recorder, stream, now)));
+	return streams;
+}
+
+static json_t *text_or_null(const char *text)
+{
+	return text ? lb_message_text(text) : json_null();
+}
+
+static json_t *time_or_null(uint64_t time)
+{
+	return time && time != LB_FOREVER ? json_integer(time) : json_null();
+}
+
+static json_t *describe_note(const struct lb_note *note)
+{
+	return json_pack("{sssososIsoso}", "type", lb_note_type_names[note->type], "text",
+			 lb_message_text(note->text), "container", text_or_null(note->owner),
+			 "count", (json_int_t)note->count, "first", time_or_null(note->first),
+			 "last", time_or_null(note->last));
+}
+
+/* Tenants choose much of this text, and the reply must fit in one message all the same. */
+static void add_warnings(json_t *status, const struct lb_notes *notes)
+{
+	json_t *texts = json_array(), *warnings = json_array();
+	size_t size = 0;
+
+	lb_vector_for_each(note, &notes->list) {
+		json_t *warning = describe_note(note);
+
+		size += json_dumpb(warning, NULL, 0, JSON_COMPACT);
+		if (size > MAX_WARNINGS_SIZE) {
+			json_decref(warning);
+			warning = describe_note(&(struct lb_note){
+				.text = (char *)"further warnings are in any snapshot's info",
+				.count = notes->list.items + notes->list.count - note});
+		}
+		json_array_append(texts, json_object_get(warning, "text"));
+		json_array_append_new(warnings, warning);
+		if (size > MAX_WARNINGS_SIZE)
+			break;
+	}
+	json_object_set_new(status, "notes", texts);
+	json_object_set_new(status, "warnings", warnings);
+}
+
+static json_t *list_triggers(const struct lb_recorder *recorder)
+{
+	json_t *list = json_array();
+
+	lb_vector_for_each(outcome, &recorder->triggers.log) {
+		const struct lb_trigger_info *info = &outcome->info;
+		uint64_t wall = 0;
+
+		lb_meta_wall_time(&recorder->meta, info->time, &wall);
+		json_array_append_new(list, json_pack("{sssIsIsosososo}", "kind", info->kind,
+						      "time", (json_int_t)info->time, "wall_time",
+						      (json_int_t)wall, "container",
+						      text_or_null(info->container), "text",
+						      text_or_null(info->text), "snapshot",
+						      text_or_null(outcome->path), "error",
+						      text_or_null(outcome->failure)));
+	}
+	return list;
+}
+
+static json_t *describe_uploads(struct lb_uploader *uploader, uint64_t now)
+{
+	if (!uploader)
+		return json_null();
+
+	struct lb_upload_report report = lb_uploader_report(uploader);
+	const struct lb_upload_tally *tally = &report.all;
+	const char *trouble = tally->trouble == LB_UPLOAD_REFUSED ? "refused" : "outage";
+
+	return json_pack("{sosssIsIsIsIsIsIsoso}", "url", lb_message_text(report.address), "state",
+			 tally->trouble ? trouble : "ok", "queued", (json_int_t)tally->queued,
+			 "queued_bytes", (json_int_t)tally->queued_bytes, "uploaded",
+			 (json_int_t)tally->uploaded, "lost", (json_int_t)tally->lost, "outages",
+			 (json_int_t)tally->outages, "refusals", (json_int_t)tally->refusals,
+			 "error", text_or_null(tally->trouble ? report.reason : NULL), "retry_in",
+			 tally->trouble ? json_integer(lb_sub_or_zero(report.retry_at, now))
+					: json_null());
+}
+
+json_t *lb_recorder_status(const struct lb_recorder *recorder)
+{
+	const struct lb_recorder_totals *totals = &recorder->totals;
+	LB_AUTOFREE char *scope = lb_scope_describe(&recorder->scope);
+	uint64_t now = lb_now();
+	const struct {
+		const char *name;
+		uint64_t value;
+	} numbers[] = {
+		{"pid", getpid()},
+		{"uptime", now - recorder->capture.started},
+		{"frequency", recorder->budget.frequency},
+		{"sample_rate", lround(totals->sample_rate)},
+		{"history", recorder->settings->history},
+		{"covered", lb_recorder_covered(recorder, LB_STREAM_CPU, now)},
+		{"gaps", totals->events[LB_STREAM_GAP]},
+		{"lost_events", totals->lost_events},
+		{"snapshots", totals->snapshots},
+		{"triggers_pending",
+		 recorder->triggers.alarms.pending.count + !!recorder->triggers.saving.info.kind},
+		{"triggers_suppressed", recorder->triggers.alarms.suppressed},
+		{"triggers_missed", recorder->triggers.alarms.missed},
+		{"cpu_time", lb_read_clock(CLOCK_PROCESS_CPUTIME_ID)},
+		{"memory", lb_own_memory()},
+		{"full_frequency", recorder->settings->capture.frequency},
+	};
+	json_t *status =
+		json_pack("{ssso}", "state",
+			  lb_capture_is_paused(&recorder->capture) ? "paused" : "recording",
+			  "scope", lb_message_text(scope ? scope : ""));
+
+	for (size_t i = 0; i < LB_COUNT(numbers); i++)
+		json_object_set_new(status, numbers[i].name, json_integer(numbers[i].value));
+	json_object_set_new(status, "streams", describe_streams(recorder, now));
+	json_object_set_new(status, "triggers", list_triggers(recorder));
+	json_object_set_new(status, "uploads", describe_uploads(recorder->uploader, now));
+	add_warnings(status, &recorder->meta.notes);
+	return status;
+}
+
+static void put_amount(struct lb_buffer *out, const char *before, uint64_t count, const char *noun)
+{
+	lb_buffer_printf(out, "%s%s %s%s", before, lb_format_count(count).text, noun,
+			 count == 1 ? "" : "s");
+}
+
+struct lb_summary lb_summarize_save(const struct lb_save *save)
+{
+	static const enum lb_stream others[] = {LB_STREAM_WAIT, LB_STREAM_FAULT, LB_STREAM_MARK,
+						LB_STREAM_EVENT};
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer text = {0};
+	const uint64_t *events = save->totals.events;
+	struct lb_range covered = lb_excerpt_meta(save->excerpt)->covered;
+	const char *unsampled = lb_meta_get(lb_excerpt_meta(save->excerpt), LB_UNSAMPLED_PROPERTY);
+	struct lb_summary summary;
+
+	put_amount(&text, "", events[LB_STREAM_CPU], "CPU sample");
+	for (size_t i = 0; i < LB_COUNT(others); i++)
+		if (events[others[i]])
+			put_amount(&text, ", ", events[others[i]],
+				   lb_stream_schemas[others[i]].name);
+	if (save->totals.containers)
+		put_amount(&text, " from ", save->totals.containers, "container");
+	lb_buffer_printf(&text, " in %s",
+			 lb_format_duration(lb_sub_or_zero(covered.until, covered.since)).text);
+	if (events[LB_STREAM_GAP])
+		put_amount(&text, ", with ", events[LB_STREAM_GAP], "gap");
+	else if (!unsampled)
+		lb_buffer_printf(&text, ", nothing lost");
+	if (unsampled)
+		lb_buffer_printf(&text, "; short threads hid %s", unsampled);
+	lb_copy_text(summary.text, sizeof(summary.text), lb_buffer_text(&text));
+	return summary;
+}

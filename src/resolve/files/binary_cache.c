@@ -1,0 +1,315 @@
+#include "resolve/files/binary_cache.h"
+
+#include "base/shortage.h"
+
+#include <fcntl.h>
+
+#define MEMORY_BUDGET (16 * LB_MIB)
+/* A binary in use stays even over the budget: reading it again and again would cost more. */
+#define IN_USE (10 * LB_SECOND)
+#define IDLE_LIMIT (10 * LB_MINUTE)
+#define MAX_FINGERPRINTS 4096
+#define VDSO_KEY 1
+
+struct lb_cached_binary {
+	struct lb_binary *binary; /* NULL after eviction */
+	size_t files;
+	uint32_t serial;
+	uint64_t last_used;
+};
+
+static struct lb_cached_binary *find(struct lb_files *files, uint64_t key)
+{
+	struct lb_cached_binary *cached = lb_map_get_pointer(&files->binaries, key);
+
+	return cached && cached->binary ? cached : NULL;
+}
+
+static struct lb_cached_binary *keep(struct lb_files *files, uint64_t key, struct lb_binary *binary)
+{
+	struct lb_cached_binary *cached = lb_map_get_pointer(&files->binaries, key);
+
+	if (!cached) {
+		cached = lb_watched(calloc(1, sizeof(*cached)));
+		if (!cached || !lb_map_put_pointer(&files->binaries, key, cached)) {
+			free(cached);
+			lb_binary_free(binary);
+			return NULL;
+		}
+		cached->serial = ++files->binaries_seen;
+	}
+	cached->binary = binary;
+	cached->last_used = files->now;
+	return cached;
+}
+
+static void remember(struct lb_files *files, uint64_t key, uint64_t value)
+{
+	if (files->fingerprints.count >= MAX_FINGERPRINTS)
+		lb_map_clear(&files->fingerprints);
+	lb_map_put(&files->fingerprints, key, value);
+}
+
+static struct lb_error *read_vdso(struct lb_files *files, struct lb_cached_binary **cached)
+{
+	struct lb_binary *binary;
+
+	if ((*cached = find(files, VDSO_KEY)))
+		return NULL;
+	LB_TRY(lb_binary_open_vdso(&binary));
+	*cached = keep(files, VDSO_KEY, binary);
+	return NULL;
+}
+
+static struct lb_cached_binary *read_archived(struct lb_file *file)
+{
+	struct lb_archive *archive = file->owner->archive;
+	struct lb_binary *binary = archive->open_binary(archive, file);
+
+	return binary ? keep(file->owner, file->key | 2, binary) : NULL;
+}
+
+static void detach(struct lb_file *file)
+{
+	if (file->cached)
+		file->cached->files--;
+	file->cached = NULL;
+}
+
+/* Without `cached` the file is given up for good, and `error` may say why. */
+static void settle(struct lb_file *file, struct lb_cached_binary *cached, struct lb_error *error)
+{
+	/* A JIT may keep its code in a memfd, which is no ELF file and no surprise. */
+	if (file->kind == LB_MODULE_ANONYMOUS)
+		lb_error_free(LB_STEAL(error));
+	lb_error_free(file->fault);
+	file->fault = lb_error_prefix(error, "no names for %s", file->path);
+	if (!error && cached && cached->binary && lb_binary_left_out(cached->binary))
+		file->fault = lb_error_new("names or callers in %s may be missing: %s", file->path,
+					   lb_binary_left_out(cached->binary));
+	file->cached = cached;
+	file->unreadable = !cached;
+	file->generation = file->wanted_since = 0;
+	if (cached)
+		cached->files++;
+}
+
+/* The same file in the same root has the same debug file. */
+static uint64_t place_of(const struct lb_file *file)
+{
+	return lb_key_with_inode(file->key, file->root_fd);
+}
+
+static void take_answer(struct lb_file *file, struct lb_binary_reading *reading)
+{
+	struct lb_files *files = file->owner;
+
+	if (reading->contents)
+		remember(files, file->inode_key, reading->contents);
+	if (reading->error || reading->is_another_file) {
+		settle(file, NULL, LB_STEAL(reading->error));
+		return;
+	}
+	remember(files, place_of(file), reading->key);
+
+	struct lb_cached_binary *cached = find(files, reading->key);
+
+	if (!cached && reading->binary)
+		cached = keep(files, reading->key, LB_STEAL(reading->binary));
+	/* Its twin may have been evicted meanwhile. The next stack then asks again. */
+	if (cached)
+		settle(file, cached, NULL);
+}
+
+static void finish_reader(struct lb_files *files, struct lb_reader *reader)
+{
+	if (reader->file)
+		take_answer(reader->file, reader->reading);
+	lb_readers_remove(&files->readers, reader);
+	files->patience.arrivals++;
+}
+
+static void collect_readers(struct lb_files *files)
+{
+	for (size_t i = files->readers.count; i--;)
+		if (lb_errand_collect(files->readers.items[i].errand, 0))
+			finish_reader(files, &files->readers.items[i]);
+}
+
+static struct lb_error *start_reader(struct lb_file *file)
+{
+	struct lb_files *files = file->owner;
+	struct lb_binary_reading *reading = malloc(sizeof(*reading));
+
+	if (!reading)
+		return lb_error_no_memory();
+	*reading = (struct lb_binary_reading){
+		.fd = lb_watched_fd(fcntl(file->fd, F_DUPFD_CLOEXEC, 0)),
+		.root_fd = lb_watched_fd(fcntl(file->root_fd, F_DUPFD_CLOEXEC, 0)),
+		.host_root_fd = lb_watched_fd(fcntl(files->host_root_fd, F_DUPFD_CLOEXEC, 0)),
+		.path = strdup(file->path),
+		.size = file->size,
+		.modified = file->modified,
+		.unconfirmed = file->unconfirmed,
+		.contents = lb_map_get(&files->fingerprints, file->inode_key),
+	};
+	/* A key that is left out costs only a needless reading. */
+	lb_map_for_each(entry, &files->binaries)
+		if (find(files, entry->key))
+			(void)lb_vector_push(&reading->loaded, entry->key);
+	return lb_readers_start(&files->readers, reading, file->lane, file);
+}
+
+/* NULL where it must wait its turn, or has been settled without one. */
+static struct lb_reader *reader_for(struct lb_file *file)
+{
+	struct lb_files *files = file->owner;
+	struct lb_reader *reader = lb_readers_find(&files->readers, file);
+
+	if (reader)
+		return reader;
+
+	struct lb_cached_binary *known =
+		find(files, lb_map_get(&files->fingerprints, place_of(file)));
+
+	if (known)
+		settle(file, known, NULL);
+	else if (lb_readers_have_room(&files->readers, file->lane))
+		lb_note_error(files->notes,
+			      lb_error_prefix(start_reader(file), "cannot read binaries"));
+	return lb_readers_find(&files->readers, file);
+}
+
+static void load_live(struct lb_file *file)
+{
+	struct lb_files *files = file->owner;
+
+	if (!file->wanted_since)
+		file->wanted_since = lb_now();
+
+	struct lb_reader *reader = reader_for(file);
+
+	if (reader && lb_patience_await(&files->patience, reader->errand, reader->started))
+		finish_reader(files, reader);
+	if (file->wanted_since)
+		lb_patience_miss(&files->patience, file->path, file->wanted_since, files->notes);
+}
+
+static void load(struct lb_file *file)
+{
+	struct lb_cached_binary *cached = NULL;
+	struct lb_error *error = NULL;
+
+	if (file->cached)
+		file->generation = 0;
+	detach(file);
+	if (file->fd >= 0) {
+		load_live(file);
+		return;
+	}
+	if (file->owner->archive)
+		cached = read_archived(file);
+	else if (file->kind == LB_MODULE_VDSO && file->owner->vdso_is_ours)
+		error = read_vdso(file->owner, &cached);
+	settle(file, cached, error);
+}
+
+/* Warnings expire, so this one is renewed for as long as stacks go through the file. */
+static void note_fault(struct lb_file *file)
+{
+	const struct lb_error *fault = file->fault;
+
+	if (file->fault_noted && file->owner->now < file->fault_noted + LB_SECOND)
+		return;
+	file->fault_noted = file->owner->now ?: 1;
+	lb_note(file->owner->notes, "%s%s%s", fault->message, fault->hint ? "; " : "",
+		fault->hint ?: "");
+}
+
+struct lb_binary *lb_file_binary(struct lb_file *file)
+{
+	if (!file->unreadable && !(file->cached && file->cached->binary))
+		load(file);
+	if (file->fault)
+		note_fault(file);
+	if (!file->cached)
+		return NULL;
+	file->cached->last_used = file->owner->now;
+	return file->cached->binary;
+}
+
+uint32_t lb_file_binary_serial(struct lb_file *file)
+{
+	return file->cached && file->cached->binary ? file->cached->serial : 0;
+}
+
+void lb_binary_cache_share(struct lb_file *file, const struct lb_file *twin)
+{
+	if (twin->cached && !file->cached)
+		settle(file, twin->cached, NULL);
+}
+
+void lb_binary_cache_leave(struct lb_file *file)
+{
+	struct lb_reader *reader = lb_readers_find(&file->owner->readers, file);
+
+	if (reader)
+		reader->file = NULL;
+	detach(file);
+	lb_error_free(LB_STEAL(file->fault));
+}
+
+static int by_recent_use(const void *left, const void *right)
+{
+	const struct lb_cached_binary *const *a = left, *const *b = right;
+
+	return LB_COMPARE((*b)->last_used, (*a)->last_used);
+}
+
+static bool free_if_empty(struct lb_map_entry *entry, void *context)
+{
+	struct lb_cached_binary *cached = entry->pointer;
+
+	if (cached->binary || cached->files)
+		return false;
+	free(cached);
+	return true;
+}
+
+void lb_files_trim(struct lb_files *files, uint64_t now)
+{
+	LB_CLEANUP(lb_vector_release) LB_VECTOR(struct lb_cached_binary *) loaded = {0};
+	size_t memory = 0;
+
+	files->now = now;
+	collect_readers(files);
+	lb_map_for_each(entry, &files->binaries) {
+		struct lb_cached_binary *cached = entry->pointer;
+
+		if (cached->binary && !lb_vector_push(&loaded, cached))
+			return;
+	}
+	lb_vector_sort(&loaded, by_recent_use);
+	lb_vector_for_each(each, &loaded) {
+		struct lb_cached_binary *cached = *each;
+		uint64_t idle = lb_sub_or_zero(now, cached->last_used);
+
+		memory += lb_binary_memory(cached->binary);
+		if (memory > MEMORY_BUDGET ? idle > IN_USE : idle > IDLE_LIMIT && !cached->files)
+			lb_binary_free(LB_STEAL(cached->binary));
+	}
+	lb_map_remove_if(&files->binaries, free_if_empty, NULL);
+}
+
+void lb_binary_cache_release(struct lb_files *files)
+{
+	lb_map_for_each(entry, &files->binaries) {
+		struct lb_cached_binary *cached = entry->pointer;
+
+		lb_binary_free(cached->binary);
+		free(cached);
+	}
+	lb_readers_release(&files->readers);
+	lb_map_release(&files->binaries);
+	lb_map_release(&files->fingerprints);
+}

@@ -1,0 +1,163 @@
+#include "resolve/files/binary_readers.h"
+
+#include "base/background_job.h"
+#include "base/clock.h"
+#include "base/collections/hash.h"
+#include "base/io/file.h"
+
+#define MAX_READERS 64
+#define MAX_IN_LANE 2
+/* Those that began lately are taken to be using memory and a CPU, and older ones to be stuck. */
+#define MAX_AT_WORK 4
+#define AT_WORK_FOR LB_SECOND
+
+uint64_t lb_key_with_inode(uint64_t key, int fd)
+{
+	struct statx status = {0};
+
+	if (fd >= 0)
+		lb_file_status(fd, &status);
+
+	uint64_t words[] = {key,
+			    status.stx_dev_major,
+			    status.stx_dev_minor,
+			    status.stx_ino,
+			    status.stx_ctime.tv_sec,
+			    status.stx_ctime.tv_nsec};
+
+	return lb_hash_bytes(words, sizeof(words)) | 2;
+}
+
+static struct lb_error *check_unchanged(const struct lb_binary_reading *reading)
+{
+	struct statx status;
+
+	if (lb_file_status(reading->fd, &status) && status.stx_size == reading->size &&
+	    status.stx_mtime.tv_sec == reading->modified.tv_sec &&
+	    status.stx_mtime.tv_nsec == reading->modified.tv_nsec)
+		return NULL;
+	return lb_error_new("it was overwritten while in use");
+}
+
+static struct lb_error *identify(struct lb_binary_reading *reading, int fd)
+{
+	struct lb_fingerprint fingerprint;
+
+	if (reading->contents)
+		return NULL;
+	LB_TRY(lb_binary_fingerprint(fd, &fingerprint));
+	LB_TRY(check_unchanged(reading));
+	reading->contents = lb_hash_bytes(&fingerprint, sizeof(fingerprint)) | 2;
+	return NULL;
+}
+
+static int find_debug_file(const struct lb_binary_reading *reading, int fd)
+{
+	int roots[] = {reading->root_fd, reading->host_root_fd};
+	bool has_root = reading->root_fd >= 0;
+
+	return lb_binary_find_debug_file(
+		fd, &(struct lb_debug_search){reading->path, roots + !has_root, 1 + has_root});
+}
+
+/* A binary's contents do not vouch for a debug file, so only users of the same one share names. */
+static struct lb_error *read_binary(struct lb_binary_reading *reading)
+{
+	LB_AUTOCLOSE int fd = lb_reopen_regular(reading->fd);
+	bool same = true;
+
+	if (fd < 0)
+		return lb_error_os(errno, "cannot open it");
+	if (reading->unconfirmed.number)
+		LB_TRY(lb_confirm_mapped_file(fd, &reading->unconfirmed, &same));
+	if ((reading->is_another_file = !same))
+		return NULL;
+	LB_TRY(identify(reading, fd));
+
+	LB_AUTOCLOSE int debug_fd = find_debug_file(reading, fd);
+
+	reading->key = lb_key_with_inode(reading->contents, debug_fd);
+	lb_vector_for_each(key, &reading->loaded)
+		if (*key == reading->key)
+			return NULL;
+	LB_TRY(lb_binary_open_with_debug_file(fd, debug_fd, &reading->binary));
+	return check_unchanged(reading);
+}
+
+static void close_files(struct lb_binary_reading *reading)
+{
+	lb_close(&reading->fd);
+	lb_close(&reading->root_fd);
+	lb_close(&reading->host_root_fd);
+}
+
+static void work(void *job)
+{
+	struct lb_binary_reading *reading = job;
+
+	reading->error = read_binary(reading);
+	close_files(reading);
+}
+
+static void free_reading(void *job)
+{
+	struct lb_binary_reading *reading = job;
+
+	close_files(reading);
+	free(reading->path);
+	lb_vector_release(&reading->loaded);
+	lb_binary_free(reading->binary);
+	lb_error_free(reading->error);
+	free(reading);
+}
+
+bool lb_readers_have_room(const lb_readers *readers, uint64_t lane)
+{
+	uint64_t now = lb_now();
+	size_t in_lane = 0, at_work = 0;
+
+	lb_vector_for_each(reader, readers) {
+		in_lane += reader->lane == lane;
+		at_work += now < reader->started + AT_WORK_FOR;
+	}
+	return readers->count < MAX_READERS && in_lane < MAX_IN_LANE && at_work < MAX_AT_WORK;
+}
+
+struct lb_error *lb_readers_start(lb_readers *readers, struct lb_binary_reading *reading,
+				  uint64_t lane, struct lb_file *file)
+{
+	struct lb_reader reader = {NULL, reading, lane, lb_now(), file};
+
+	LB_TRY(lb_errand_new(work, free_reading, reading, &reader.errand));
+
+	struct lb_error *error = reading->path && lb_vector_reserve(readers, readers->count + 1)
+					 ? lb_errand_start(reader.errand)
+					 : lb_error_no_memory();
+
+	if (error)
+		lb_errand_free(reader.errand);
+	else
+		readers->items[readers->count++] = reader;
+	return error;
+}
+
+struct lb_reader *lb_readers_find(const lb_readers *readers, const struct lb_file *file)
+{
+	lb_vector_for_each(reader, readers)
+		if (reader->file == file)
+			return reader;
+	return NULL;
+}
+
+void lb_readers_remove(lb_readers *readers, struct lb_reader *reader)
+{
+	lb_errand_free(reader->errand);
+	lb_vector_swap_remove(readers, reader - readers->items);
+}
+
+void lb_readers_release(lb_readers *readers)
+{
+	lb_vector_for_each(reader, readers)
+		lb_errand_free(reader->errand);
+	lb_vector_release(readers);
+}

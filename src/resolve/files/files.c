@@ -1,0 +1,180 @@
+#include "resolve/files/files.h"
+
+#include <fcntl.h>
+
+#include "base/io/file.h"
+#include "base/shortage.h"
+#include "base/text.h"
+#include "resolve/files/binary_cache.h"
+
+#define DELETED " (deleted)"
+
+void lb_files_init(struct lb_files *files, struct lb_notes *notes)
+{
+	files->notes = notes;
+	files->host_root_fd = lb_open("/", O_PATH);
+}
+
+void lb_files_release(struct lb_files *files)
+{
+	lb_binary_cache_release(files);
+	lb_map_release(&files->files);
+	lb_close(&files->host_root_fd);
+}
+
+static enum lb_module_kind kind_of(const char *path)
+{
+	static const char *const anonymous[] = {"//anon", "/memfd:", "/dev/zero", "/anon_hugepage",
+						"/SYSV"};
+
+	if (strcmp(path, "[vdso]") == 0)
+		return LB_MODULE_VDSO;
+	for (size_t i = 0; i < LB_COUNT(anonymous); i++)
+		if (lb_starts_with(path, anonymous[i]))
+			return LB_MODULE_ANONYMOUS;
+	return path[0] == '/' ? LB_MODULE_FILE : LB_MODULE_ANONYMOUS;
+}
+
+static size_t path_length(const char *path)
+{
+	return strlen(path) - (lb_ends_with(path, DELETED) ? strlen(DELETED) : 0);
+}
+
+static uint64_t key_of(const char *path, uint64_t identity, uint64_t mount)
+{
+	uint64_t words[] = {lb_hash_bytes(path, path_length(path)), identity, mount};
+
+	return lb_hash_bytes(words, sizeof(words));
+}
+
+uint64_t lb_inode_key(const struct statx *status)
+{
+	uint64_t words[] = {
+		status->stx_dev_major,	  status->stx_dev_minor,     status->stx_ino,
+		status->stx_size,	  status->stx_mtime.tv_sec,  status->stx_mtime.tv_nsec,
+		status->stx_ctime.tv_sec, status->stx_ctime.tv_nsec,
+	};
+
+	return lb_hash_bytes(words, sizeof(words));
+}
+
+static struct lb_file *find(struct lb_files *files, uint64_t key)
+{
+	struct lb_file *file = lb_map_get_pointer(&files->files, key);
+
+	return file ? lb_file_hold(file) : NULL;
+}
+
+static struct lb_file *create(struct lb_files *files, uint64_t key, const char *path)
+{
+	size_t length = path_length(path);
+	struct lb_file *file = lb_watched(calloc(1, sizeof(*file) + length + 1));
+
+	if (!file || !lb_map_put_pointer(&files->files, key, file)) {
+		free(file);
+		return NULL;
+	}
+	file->owner = files;
+	file->key = key;
+	file->references = 1;
+	file->kind = kind_of(path);
+	file->fd = file->root_fd = -1;
+	memcpy(file->path, path, length);
+	return file;
+}
+
+struct lb_file *lb_file_named(struct lb_files *files, const char *path, const char *build_id)
+{
+	return lb_file_recorded(files, path, build_id, 0);
+}
+
+struct lb_file *lb_file_recorded(struct lb_files *files, const char *path, const char *build_id,
+				 uint64_t identity)
+{
+	uint64_t key = key_of(path, lb_hash_bytes(build_id, strlen(build_id)), identity);
+	struct lb_file *file = find(files, key);
+
+	if (!file && (file = create(files, key, path)))
+		lb_copy_text(file->build_id, sizeof(file->build_id), build_id);
+	return file;
+}
+
+/* With both mounts, so that one container's use of a file never keeps another's mount busy. */
+static uint64_t open_key_of(const char *path, const struct lb_mapped_file *found,
+			    uint64_t root_mount)
+{
+	uint64_t words[] = {lb_inode_key(&found->status), root_mount,
+			    lb_hash_bytes(&found->unconfirmed, sizeof(found->unconfirmed))};
+
+	return key_of(path, lb_hash_bytes(words, sizeof(words)), found->status.stx_mnt_id);
+}
+
+struct lb_file *lb_file_if_open(struct lb_files *files, const char *path,
+				const struct lb_mapped_file *found)
+{
+	return find(files, open_key_of(path, found, found->status.stx_mnt_id));
+}
+
+/* A reading can hang in the file's own file system, or in its root, looking for a debug file. */
+static uint64_t lane_of(const struct statx *file, const struct statx *root)
+{
+	uint64_t words[] = {file->stx_dev_major, file->stx_dev_minor, root->stx_dev_major,
+			    root->stx_dev_minor, root->stx_ino};
+
+	return lb_hash_bytes(words, sizeof(words));
+}
+
+struct lb_file *lb_file_opened(struct lb_files *files, const char *path,
+			       const struct lb_mapped_file *found, int root_fd)
+{
+	const struct statx *status = &found->status;
+	struct statx root = {0};
+	bool has_root = root_fd >= 0 && lb_file_status(root_fd, &root);
+	uint64_t key = open_key_of(path, found, root.stx_mnt_id);
+	struct lb_file *file = find(files, key);
+
+	if (file || !(file = create(files, key, path)))
+		return file;
+	file->fd = fcntl(found->path_fd, F_DUPFD_CLOEXEC, 0);
+	if (file->fd < 0)
+		lb_note_error(files->notes, lb_error_os(errno, "some binaries will have no names"));
+	if (has_root)
+		file->root_fd = lb_watched_fd(fcntl(root_fd, F_DUPFD_CLOEXEC, 0));
+	file->mount = status->stx_mnt_id;
+	file->root_mount = root.stx_mnt_id;
+	file->lane = lane_of(status, &root);
+	file->inode_key = lb_inode_key(status);
+	file->size = status->stx_size;
+	file->modified = status->stx_mtime;
+	file->unconfirmed = found->unconfirmed;
+	files->unknown_files_seen += !lb_map_get(&files->fingerprints, file->inode_key);
+	return file;
+}
+
+struct lb_file *lb_file_closed(const struct lb_file *file)
+{
+	struct lb_file *closed = lb_file_recorded(file->owner, file->path, "", file->key);
+
+	if (closed)
+		lb_binary_cache_share(closed, file);
+	return closed;
+}
+
+bool lb_file_is_untouched(const struct lb_file *file)
+{
+	struct statx status;
+
+	return file->fd >= 0 && lb_file_status(file->fd, &status) &&
+	       lb_inode_key(&status) == file->inode_key;
+}
+
+void lb_file_drop(struct lb_file *file)
+{
+	if (!file || --file->references)
+		return;
+	lb_map_remove(&file->owner->files, file->key);
+	lb_binary_cache_leave(file);
+	lb_close(&file->fd);
+	lb_close(&file->root_fd);
+	free(file);
+}

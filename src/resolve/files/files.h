@@ -1,0 +1,112 @@
+/*
+ * The files that processes have mapped, and the binaries read from them.
+ *
+ * A file is caught cheaply as soon as it is mapped, and held until its last mapping is gone. It is
+ * read only when a stack first goes through it. Files with the same contents share one binary.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/collections/map.h"
+#include "base/notes.h"
+#include "binary/binary.h"
+#include "model/catalog.h"
+#include "resolve/files/binary_readers.h"
+#include "resolve/files/file_deadline.h"
+#include "resolve/files/file_finder.h"
+
+#define LB_BUILD_ID_TEXT_SIZE 41
+
+struct lb_files {
+	struct lb_map files;	    /* key -> struct lb_file */
+	struct lb_map binaries;	    /* key of the contents -> struct lb_cached_binary */
+	struct lb_map fingerprints; /* key of an inode's state -> key of its contents */
+	int host_root_fd;	    /* the last place to look for debug files */
+	bool vdso_is_ours;	    /* the processes ran on this kernel */
+	uint64_t now;
+	uint32_t binaries_seen;
+	uint64_t unknown_files_seen; /* counts files whose contents were new to us */
+	struct lb_notes *notes;
+	struct lb_archive *archive; /* optional */
+	lb_readers readers;
+	struct lb_patience patience;
+};
+
+struct lb_file {
+	struct lb_files *owner;
+	uint64_t key;
+	size_t references;
+	enum lb_module_kind kind;
+	char build_id[LB_BUILD_ID_TEXT_SIZE]; /* as recorded, for a file that we don't have */
+
+	int fd;		/* -1 where only the path is known */
+	int root_fd;	/* its process's root, or -1 */
+	uint64_t mount; /* the ids of the mounts that those two keep busy, or 0 */
+	uint64_t root_mount;
+	uint64_t inode_key;
+	uint64_t size;
+	struct statx_timestamp modified;
+	struct lb_recorded_inode unconfirmed;
+	struct lb_cached_binary *cached;
+	bool unreadable;
+	struct lb_error *fault; /* why it has no names, or lacks some */
+	uint64_t fault_noted;
+	uint64_t lane;	       /* see binary_readers.h */
+	uint64_t wanted_since; /* 0 unless a stack has asked for it in vain */
+
+	bool is_no_runtime; /* for jit.c: its name is not that of a known JIT */
+
+	/* For frames.c: what the file is called in one generation of the catalog. */
+	uint64_t generation;
+	lb_id module;
+	uint32_t frame_tag;
+
+	char path[];
+};
+
+/* Start from zeroes. */
+void lb_files_init(struct lb_files *files, struct lb_notes *notes);
+void lb_files_release(struct lb_files *files);
+
+/*
+ * Both give a new reference, or NULL without memory. The first is for memory of which only the
+ * name is known; `build_id` may be "". The second keeps its own copies of the descriptors, which
+ * may be O_PATH; `root_fd` may be -1.
+ */
+struct lb_file *lb_file_named(struct lb_files *files, const char *path, const char *build_id);
+struct lb_file *lb_file_opened(struct lb_files *files, const char *path,
+			       const struct lb_mapped_file *found, int root_fd);
+/* The second one's answer where it needs no root; else NULL. */
+struct lb_file *lb_file_if_open(struct lb_files *files, const char *path,
+				const struct lb_mapped_file *found);
+/* A stand-in for an opened file that holds no mount, and has its binary if that has been read. */
+struct lb_file *lb_file_closed(const struct lb_file *file);
+/* For the archive to find later. `identity` tells apart the files that have one path. */
+struct lb_file *lb_file_recorded(struct lb_files *files, const char *path, const char *build_id,
+				 uint64_t identity);
+
+/* Changes whenever the contents may have. */
+uint64_t lb_inode_key(const struct statx *status);
+/* Whether an opened file's inode is just as it was then. */
+bool lb_file_is_untouched(const struct lb_file *file);
+
+static inline struct lb_file *lb_file_hold(struct lb_file *file)
+{
+	file->references++;
+	return file;
+}
+
+void lb_file_drop(struct lb_file *file);
+
+/*
+ * NULL where it cannot be read, or has not been yet: the owner's patience then says that it is
+ * missing. Good until lb_files_trim().
+ */
+struct lb_binary *lb_file_binary(struct lb_file *file);
+/* Of what that last gave: equal for files that share a binary, and never reused; else 0. */
+uint32_t lb_file_binary_serial(struct lb_file *file);
+
+/* Takes in the binaries that have been read, and frees those that went unused longest, down to a
+ * budget. */
+void lb_files_trim(struct lb_files *files, uint64_t now);

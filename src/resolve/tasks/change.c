@@ -1,0 +1,156 @@
+#include "resolve/tasks/change.h"
+
+#include "base/shortage.h"
+#include "base/text.h"
+
+static void describe_mapping(const struct lb_mmap_record *map, struct lb_change *change)
+{
+	change->kind = map->executable ? LB_CHANGE_CODE_MAPPING : LB_CHANGE_DATA_MAPPING;
+	change->range.start = map->start;
+	change->range.end = map->start + map->length;
+	change->range.file_offset = map->file_offset;
+}
+
+bool lb_change_from_record(struct lb_resolver *resolver, const struct lb_record *record,
+			   struct lb_change *change)
+{
+	*change = (struct lb_change){.pid = record->pid, .tid = record->tid, .time = record->time};
+	switch (record->type) {
+	case PERF_RECORD_FORK:
+		change->kind = LB_CHANGE_FORK;
+		change->parent.pid = record->other.pid;
+		change->parent.tid = record->other.tid;
+		return true;
+	case PERF_RECORD_COMM:
+		change->kind = record->misc & PERF_RECORD_MISC_COMM_EXEC ? LB_CHANGE_EXEC
+									 : LB_CHANGE_RENAME;
+		lb_copy_text(change->comm, sizeof(change->comm), record->comm);
+		return true;
+	case PERF_RECORD_EXIT:
+		change->kind = LB_CHANGE_EXIT;
+		return true;
+	case PERF_RECORD_MMAP:
+		describe_mapping(&record->mmap, change);
+		return true;
+	case PERF_RECORD_NAMESPACES:
+		change->kind = LB_CHANGE_NAMESPACE;
+		change->namespace_inode = record->cgroup_namespace;
+		return true;
+	case PERF_RECORD_KSYMBOL:
+		change->kind = LB_CHANGE_KERNEL_SYMBOL;
+		change->range.start = record->symbol.start;
+		change->range.end = record->symbol.start + record->symbol.size;
+		change->text =
+			record->symbol.removed ? NULL : lb_watched(strdup(record->symbol.name));
+		return true;
+	case PERF_RECORD_CGROUP:
+		/* Ids are never reused, so this needs no place in time. */
+		lb_cgroup_paths_announce(&resolver->cgroups, record->cgroup.id,
+					 record->cgroup.path);
+		return false;
+	default:
+		return false;
+	}
+}
+
+static void add_mapping(struct lb_mappings **table, const struct lb_change *change)
+{
+	struct lb_mapping mapping = {change->range.start, change->range.end,
+				     change->range.file_offset, change->time, change->file};
+
+	if (change->file)
+		lb_mappings_add(table, &mapping);
+	else
+		lb_mappings_drop(table);
+}
+
+static void apply_to_thread(struct lb_tasks *tasks, struct lb_thread *thread,
+			    const struct lb_change *change)
+{
+	/* A record that did arrive may be undone by the next one, which did not. */
+	if (tasks->blind && (change->kind == LB_CHANGE_EXEC || change->kind == LB_CHANGE_RENAME ||
+			     change->kind == LB_CHANGE_CODE_MAPPING))
+		return;
+	switch (change->kind) {
+	case LB_CHANGE_EXEC:
+		lb_tasks_exec(tasks, thread, change->time);
+		lb_thread_rename(thread, change->comm);
+		break;
+	case LB_CHANGE_RENAME:
+		lb_thread_rename(thread, change->comm);
+		break;
+	case LB_CHANGE_EXIT:
+		lb_tasks_exit(tasks, thread, change->time);
+		break;
+	case LB_CHANGE_CODE_MAPPING:
+		add_mapping(&thread->process->code, change);
+		break;
+	case LB_CHANGE_DATA_MAPPING:
+		add_mapping(&thread->process->data, change);
+		break;
+	case LB_CHANGE_NAMESPACE:
+		lb_tasks_set_namespace(tasks, thread, change->namespace_inode, change->text,
+				       change->time);
+		break;
+	case LB_CHANGE_CGROUP:
+		thread->cgroup = change->cgroup;
+		thread->cgroup_time = change->time;
+		break;
+	default:
+		break;
+	}
+}
+
+static void release_change(const struct lb_change *change)
+{
+	lb_file_drop(change->file);
+	free(change->text);
+}
+
+void lb_change_apply(struct lb_resolver *resolver, const struct lb_change *change)
+{
+	struct lb_tasks *tasks = &resolver->tasks;
+	struct lb_thread *thread;
+
+	if (change->kind == LB_CHANGE_LOSS_BEGINS || change->kind == LB_CHANGE_RECORDS_LOST) {
+		tasks->blind = change->kind == LB_CHANGE_LOSS_BEGINS;
+		lb_tasks_distrust(tasks);
+	} else if (change->kind == LB_CHANGE_DATA_MAPPINGS_LOST) {
+		lb_tasks_forget_data_mappings(tasks);
+	} else if (change->kind == LB_CHANGE_KERNEL_SYMBOL) {
+		lb_kernel_change_symbol(&resolver->kernel, change->range.start, change->range.end,
+					change->text);
+	} else if (change->kind == LB_CHANGE_FORK) {
+		lb_resolver_thread(resolver, change->parent.pid, change->parent.tid, change->time);
+		lb_tasks_fork(tasks, change->pid, change->tid, change->parent.pid,
+			      change->parent.tid);
+	} else if ((thread = lb_tasks_get(tasks, change->pid, change->tid))) {
+		apply_to_thread(tasks, thread, change);
+	}
+	release_change(change);
+}
+
+static struct lb_error *apply_queued(void *resolver, const void *change, size_t size)
+{
+	lb_change_apply(resolver, change);
+	return NULL;
+}
+
+bool lb_change_queue(struct lb_resolver *resolver, const struct lb_change *change)
+{
+	if (lb_queue_push(&resolver->queue, change->time, change, sizeof(*change), apply_queued,
+			  resolver))
+		return true;
+	release_change(change);
+	return false;
+}
+
+void lb_change_abandon_queue(struct lb_resolver *resolver)
+{
+	struct lb_queue *queue = &resolver->queue;
+
+	lb_vector_for_each(entry, &queue->entries)
+		if (entry->handler == apply_queued)
+			release_change((const void *)(queue->space + entry->offset));
+	queue->entries.count = queue->used = 0;
+}

@@ -1,0 +1,67 @@
+/* Processes and threads as they were at the resolver's point in time. */
+#pragma once
+
+#include "host/proc.h"
+#include "resolve/tasks/containers.h"
+#include "resolve/tasks/mappings.h"
+
+/* One program image: an exec makes a new one. It lives as long as a thread refers to it. */
+struct lb_process {
+	pid_t pid;
+	uint64_t serial; /* never 0, and never reused */
+	size_t references;
+	char name[LB_COMM_SIZE];
+	uint32_t renames;
+	struct lb_mappings *code;
+	struct lb_mappings *data;
+	uint64_t exec_time;    /* while it may still be inside that exec; else 0 */
+	uint64_t inspected_at; /* when /proc was last asked about it */
+	bool complete;	       /* no record of it is known to be missing */
+	uint64_t visit;	       /* for visiting each process once */
+};
+
+struct lb_thread {
+	pid_t tid;
+	struct lb_process *process;
+	char comm[LB_COMM_SIZE];
+	bool complete;
+	struct lb_namespace *space; /* NULL where unknown */
+	uint64_t cgroup;	    /* a key of cgroup_paths.h */
+	uint64_t cgroup_time;	    /* when it was known to be there */
+	uint64_t exit_time;	    /* 0 while it lives */
+
+	/* Its row in the catalog, and what that was made from. */
+	lb_id task;
+	uint64_t task_generation;
+	uint64_t task_cgroup_version;
+	uint64_t task_instance; /* of the namespace */
+	uint32_t task_renames;
+};
+
+struct lb_tasks {
+	struct lb_map threads;	 /* tid -> struct lb_thread */
+	struct lb_map processes; /* pid -> its newest struct lb_process */
+	struct lb_namespaces namespaces;
+	uint64_t processes_seen;
+	bool blind; /* records are being lost */
+};
+
+/* Adds the thread, and its process, as incomplete if they are new. NULL without memory. */
+struct lb_thread *lb_tasks_get(struct lb_tasks *tasks, pid_t pid, pid_t tid);
+/* NULL if it is not known. */
+struct lb_thread *lb_tasks_find(const struct lb_tasks *tasks, pid_t pid, pid_t tid);
+
+void lb_tasks_fork(struct lb_tasks *tasks, pid_t pid, pid_t tid, pid_t parent_pid,
+		   pid_t parent_tid);
+void lb_tasks_exec(struct lb_tasks *tasks, struct lb_thread *thread, uint64_t time);
+void lb_tasks_exit(struct lb_tasks *tasks, struct lb_thread *thread, uint64_t time);
+void lb_thread_rename(struct lb_thread *thread, const char *comm);
+/* `root` may be NULL. */
+void lb_tasks_set_namespace(struct lb_tasks *tasks, struct lb_thread *thread, uint64_t inode,
+			    const char *root, uint64_t time);
+/* Forgets the names and mappings of all, since lost records may have changed any of them. */
+void lb_tasks_distrust(struct lb_tasks *tasks);
+void lb_tasks_forget_data_mappings(struct lb_tasks *tasks);
+/* Frees the threads that exited before `time`. */
+void lb_tasks_bury(struct lb_tasks *tasks, uint64_t time);
+void lb_tasks_release(struct lb_tasks *tasks);

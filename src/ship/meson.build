@@ -1,0 +1,5 @@
+sources += files(
+  'companion.c', 'spawn.c',
+  'upload/address.c', 'upload/attempt.c', 'upload/credentials.c', 'upload/outbox.c',
+  'upload/uploader.c',
+)

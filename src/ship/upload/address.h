@@ -1,0 +1,19 @@
+/* Where in the storage a snapshot goes. */
+#pragma once
+
+#include "base/collections/buffer.h"
+#include "base/option.h"
+
+/* Into a const char *, which "off" makes NULL. Its errors never quote the URL. */
+lb_option_parser lb_option_upload_url;
+lb_option_parser lb_option_upload_region; /* const char * */
+
+/* The region that the endpoint names, or else S3's default. The caller frees it; NULL without
+ * memory. */
+char *lb_endpoint_region(const char *url);
+
+/*
+ * Appends "URL/HOST", with the path spelt as SigV4 wants it. libcurl 7.88 signs a path as it is
+ * given, while servers check the signature against that spelling.
+ */
+void lb_put_host_address(struct lb_buffer *out, const char *url, const char *host);

@@ -1,0 +1,147 @@
+#include "ship/upload/attempt.h"
+
+#include <stdio.h>
+#include <sys/socket.h>
+
+#include "base/clock.h"
+#include "base/shortage.h"
+#include "base/text.h"
+#include "model/incident.h"
+#include "ship/upload/address.h"
+
+static struct stat status_of(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 ? status : (struct stat){0};
+}
+
+static struct lb_error *refresh_credentials(struct lb_destination *destination)
+{
+	if (!destination->credentials_path)
+		return NULL;
+	destination->credentials_file = status_of(destination->credentials_path);
+	return lb_credentials_read(destination->credentials_path, &destination->credentials);
+}
+
+bool lb_destination_has_new_credentials(const struct lb_destination *destination)
+{
+	if (!destination->credentials_path)
+		return false;
+
+	struct stat then = destination->credentials_file,
+		    now = status_of(destination->credentials_path);
+
+	return now.st_ino != then.st_ino || now.st_size != then.st_size ||
+	       lb_nanoseconds(now.st_ctim) != lb_nanoseconds(then.st_ctim);
+}
+
+struct lb_error *lb_destination_open(struct lb_destination *destination,
+				     const struct lb_upload_settings *settings, const char *host)
+{
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer address = {0};
+	LB_OWNED(lb_error)
+	not_in_environment = lb_credentials_take_from_environment(&destination->credentials);
+	char version[128];
+
+	LB_TRY(lb_error_prefix(lb_companion_check(&lb_upload_companion, version, sizeof(version)),
+			       "cannot upload"));
+	if (not_in_environment && !settings->credentials)
+		return lb_error_hint(LB_STEAL(not_in_environment),
+				     "--upload needs them there, or in the file that "
+				     "--upload-credentials names");
+	lb_put_host_address(&address, settings->url, host);
+	destination->address = strdup(lb_buffer_text(&address));
+	destination->region =
+		settings->region ? strdup(settings->region) : lb_endpoint_region(settings->url);
+	if (address.failed || !destination->address || !destination->region ||
+	    (settings->credentials &&
+	     !(destination->credentials_path = strdup(settings->credentials))))
+		return lb_error_no_memory();
+	return refresh_credentials(destination);
+}
+
+void lb_destination_release(struct lb_destination *destination)
+{
+	lb_credentials_wipe(&destination->credentials);
+	free(destination->address);
+	free(destination->region);
+	free(destination->credentials_path);
+}
+
+/* A failure shows as a companion that ends without a verdict. */
+static void send_credentials(struct lb_companion *companion,
+			     const struct lb_credentials *credentials)
+{
+	char packet[sizeof(credentials->values)], *end = packet;
+
+	for (enum lb_credential which = 0; which < LB_CREDENTIAL_COUNT; which++)
+		end = stpcpy(end, credentials->values[which]) + 1;
+	if (!lb_companion_send(companion, packet, end - packet))
+		shutdown(companion->fd, SHUT_WR);
+	explicit_bzero(packet, end - packet);
+}
+
+static struct lb_error *launch(struct lb_attempt *attempt, const struct lb_destination *destination,
+			       const char *queue)
+{
+	const char *name = attempt->entry.name;
+	LB_AUTOCLOSE int fd = lb_outbox_open(queue, &attempt->entry);
+
+	attempt->entry.gone = fd < 0 && errno == ENOENT;
+	if (fd < 0)
+		return lb_error_os(errno, "cannot read %s/%s", queue, name);
+	lb_buffer_clear(&attempt->url);
+	lb_buffer_printf(&attempt->url, "%s/%.4s-%.2s-%.2s/%s", destination->address, name,
+			 name + 4, name + 6, name);
+	if (attempt->url.failed)
+		return lb_error_no_memory();
+	LB_TRY(lb_companion_start(&attempt->companion, &lb_upload_companion, fd,
+				  lb_buffer_text(&attempt->url), destination->region));
+	send_credentials(&attempt->companion, &destination->credentials);
+	return NULL;
+}
+
+static bool fails(struct lb_attempt *attempt, enum lb_upload_verdict verdict,
+		  struct lb_error *error)
+{
+	if (!error)
+		return false;
+	/* A shortage of ours passes sooner than a refusal. */
+	attempt->verdict = lb_is_shortage(error->os_error) ? LB_UPLOAD_OUTAGE : verdict;
+	lb_copy_text(attempt->reason, sizeof(attempt->reason), error->message);
+	lb_error_free(error);
+	return true;
+}
+
+bool lb_attempt_begin(struct lb_attempt *attempt, struct lb_destination *destination,
+		      const char *queue)
+{
+	return !fails(attempt, LB_UPLOAD_REFUSED, refresh_credentials(destination)) &&
+	       !fails(attempt, LB_UPLOAD_OUTAGE, launch(attempt, destination, queue));
+}
+
+void lb_attempt_end(struct lb_attempt *attempt)
+{
+	char answer[sizeof(attempt->reason)];
+
+	lb_companion_receive(&attempt->companion, answer, sizeof(answer));
+
+	int crash = lb_companion_stop(&attempt->companion);
+
+	attempt->verdict = *answer == LB_UPLOAD_STORED || *answer == LB_UPLOAD_REFUSED
+				   ? *answer
+				   : LB_UPLOAD_OUTAGE;
+	if (crash)
+		snprintf(attempt->reason, sizeof(attempt->reason),
+			 "lookback-upload crashed with %s", lb_signal_name(crash).text);
+	else
+		lb_copy_text(attempt->reason, sizeof(attempt->reason),
+			     *answer ? answer + 1 : "lookback-upload died");
+}
+
+void lb_attempt_release(struct lb_attempt *attempt)
+{
+	lb_companion_stop(&attempt->companion);
+	lb_buffer_release(&attempt->url);
+}

@@ -1,0 +1,137 @@
+#include "ship/upload/credentials.h"
+
+#include <fcntl.h>
+#include <strings.h>
+
+#include "base/io/file.h"
+#include "base/text.h"
+
+#define MAX_FILE_SIZE LB_MIB
+#define UTF8_MARK "\xef\xbb\xbf"
+#define BLANKS " \t\r\n"
+
+static const char *const names[LB_CREDENTIAL_COUNT] = {
+	[LB_KEY_ID] = "AWS_ACCESS_KEY_ID",
+	[LB_SECRET_KEY] = "AWS_SECRET_ACCESS_KEY",
+	[LB_SESSION_TOKEN] = "AWS_SESSION_TOKEN",
+};
+
+static char *trim(char *text, const char *unwanted)
+{
+	text += strspn(text, unwanted);
+	for (size_t length = strlen(text); length && strchr(unwanted, text[length - 1]);)
+		text[--length] = '\0';
+	return text;
+}
+
+static struct lb_error *set(struct lb_credentials *credentials, enum lb_credential which,
+			    char *text)
+{
+	const char *value = trim(text, BLANKS "\"'");
+
+	if (strlen(value) >= LB_MAX_CREDENTIAL)
+		return lb_error_usage("%s is longer than %d bytes", names[which],
+				      LB_MAX_CREDENTIAL - 1);
+	/* Two of them go into HTTP headers. */
+	for (const char *at = value; *at; at++)
+		if ((uint8_t)*at <= ' ' || (uint8_t)*at > '~')
+			return lb_error_usage("%s has a space or a character that no key has",
+					      names[which]);
+	lb_copy_text(credentials->values[which], LB_MAX_CREDENTIAL, value);
+	return NULL;
+}
+
+static struct lb_error *check_complete(const struct lb_credentials *credentials)
+{
+	for (enum lb_credential which = 0; which < LB_SESSION_TOKEN; which++)
+		if (!*credentials->values[which])
+			return lb_error_usage("%s is missing", names[which]);
+	return NULL;
+}
+
+struct lb_error *lb_credentials_take_from_environment(struct lb_credentials *credentials)
+{
+	struct lb_error *error = NULL;
+
+	lb_credentials_wipe(credentials);
+	for (enum lb_credential which = 0; which < LB_CREDENTIAL_COUNT; which++) {
+		char *value = getenv(names[which]);
+
+		if (!value)
+			continue;
+
+		size_t length = strlen(value);
+
+		error = error ?: set(credentials, which, value);
+		unsetenv(names[which]);
+		explicit_bzero(value, length);
+	}
+	return lb_error_prefix(error ?: check_complete(credentials),
+			       "credentials in the environment");
+}
+
+static void cut_comment(char *line)
+{
+	for (char *at = line; (at = strpbrk(at, "#;")); at++)
+		if (at == line || strchr(BLANKS, at[-1])) {
+			*at = '\0';
+			return;
+		}
+}
+
+static struct lb_error *parse_setting(char *line, struct lb_credentials *credentials)
+{
+	char *value = line + (lb_starts_with(line, "export ") ? strlen("export ") : 0);
+	const char *name = trim(strsep(&value, "=:"), BLANKS);
+
+	for (enum lb_credential which = 0; value && which < LB_CREDENTIAL_COUNT; which++)
+		if (strcasecmp(name, names[which]) == 0)
+			return set(credentials, which, value);
+	return NULL;
+}
+
+static struct lb_error *parse(char *text, struct lb_credentials *credentials)
+{
+	bool in_default = true;
+
+	if (lb_starts_with(text, UTF8_MARK))
+		text += strlen(UTF8_MARK);
+	for (char *line; (line = strsep(&text, "\r\n"));) {
+		cut_comment(line);
+		line = trim(line, BLANKS);
+		if (*line == '[')
+			in_default = strcasecmp(trim(line, BLANKS "[]"), "default") == 0;
+		else if (in_default)
+			LB_TRY(parse_setting(line, credentials));
+	}
+	return lb_error_hint(check_complete(credentials),
+			     "it needs the lines %s=... and %s=..., under [default] or no heading",
+			     names[LB_KEY_ID], names[LB_SECRET_KEY]);
+}
+
+static void wipe_and_release(struct lb_buffer *buffer)
+{
+	if (buffer->bytes)
+		explicit_bzero(buffer->bytes, buffer->capacity);
+	lb_buffer_release(buffer);
+}
+
+struct lb_error *lb_credentials_read(const char *path, struct lb_credentials *credentials)
+{
+	LB_CLEANUP(wipe_and_release) struct lb_buffer contents = {0};
+	LB_AUTOCLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+
+	lb_credentials_wipe(credentials);
+	if (fd < 0 || !lb_read_to_end(fd, MAX_FILE_SIZE, &contents))
+		return lb_error_os(errno, "cannot read the credentials in %s", path);
+	lb_buffer_put(&contents, "", 1);
+	if (contents.failed)
+		return lb_error_no_memory();
+	return lb_error_prefix(parse((char *)contents.bytes, credentials), "credentials in %s",
+			       path);
+}
+
+void lb_credentials_wipe(struct lb_credentials *credentials)
+{
+	explicit_bzero(credentials, sizeof(*credentials));
+}

@@ -1,0 +1,333 @@
+#include "ship/upload/uploader.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+
+#include "base/clock.h"
+#include "base/collections/hash.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "recorder/triggers/rule.h"
+
+#define FIRST_DELAY_AFTER_OUTAGE LB_SECOND
+#define FIRST_DELAY_AFTER_REFUSAL LB_MINUTE
+#define LONGEST_DELAY (5 * LB_MINUTE)
+#define CREDENTIALS_POLL LB_SECOND
+#define TIME_TO_STOP LB_SECOND
+
+struct lb_uploader {
+	char *queue;
+	lb_news_teller *say;
+	int wake_fd;
+	pthread_t thread;
+	bool started;
+	atomic_bool stopping;
+
+	pthread_mutex_t lock; /* never held over a system call */
+	struct lb_upload_report published;
+
+	/* The loop's own. */
+	uint64_t never_queued;
+	uint64_t never_queued_without_rdma;
+
+	/* The thread's own. */
+	struct lb_destination destination;
+	struct lb_attempt attempt; /* the present one, or the last */
+	lb_outbox_entries entries;
+	bool entries_are_stale;
+	bool unreadable;     /* the queue was, when it was last surveyed */
+	bool past_a_failure; /* an older entry has been passed over */
+	uint64_t delay;	     /* 0 after a success */
+	struct lb_upload_report report;
+};
+
+static const char *rdma(void)
+{
+	return lb_trigger_kind_name(LB_TRIGGER_RDMA);
+}
+
+static void count_in(struct lb_upload_tally *tally, enum lb_upload_verdict verdict)
+{
+	tally->uploaded += verdict == LB_UPLOAD_STORED;
+	tally->outages += verdict == LB_UPLOAD_OUTAGE;
+	tally->refusals += verdict == LB_UPLOAD_REFUSED;
+	tally->trouble = verdict == LB_UPLOAD_STORED ? 0 : verdict;
+}
+
+static void count_attempt(struct lb_upload_report *report, const struct lb_attempt *attempt)
+{
+	count_in(&report->all, attempt->verdict);
+	if (!lb_outbox_entry_is_of(&attempt->entry, rdma()))
+		count_in(&report->without_rdma, attempt->verdict);
+}
+
+static void count_queued(struct lb_upload_tally *tally, const lb_outbox_entries *entries,
+			 const char *but_kind)
+{
+	tally->queued = tally->queued_bytes = tally->oldest = 0;
+	lb_vector_for_each(entry, entries) {
+		if (but_kind && lb_outbox_entry_is_of(entry, but_kind))
+			continue;
+		tally->queued++;
+		tally->queued_bytes += entry->size;
+		tally->oldest = tally->oldest ?: entry->written;
+	}
+	if (!tally->queued)
+		tally->trouble = 0;
+}
+
+static void publish(struct lb_uploader *uploader)
+{
+	count_queued(&uploader->report.all, &uploader->entries, NULL);
+	count_queued(&uploader->report.without_rdma, &uploader->entries, rdma());
+	pthread_mutex_lock(&uploader->lock);
+	uploader->published = uploader->report;
+	pthread_mutex_unlock(&uploader->lock);
+}
+
+static void tell(struct lb_uploader *uploader, struct lb_error *error)
+{
+	if (error)
+		uploader->say("uploads: %s", error->message);
+	lb_error_free(error);
+}
+
+static bool is_being_sent(const struct lb_uploader *uploader, const struct lb_outbox_entry *entry)
+{
+	return uploader->attempt.companion.pid &&
+	       strcmp(entry->name, uploader->attempt.entry.name) == 0;
+}
+
+static void survey(struct lb_uploader *uploader)
+{
+	LB_OWNED(lb_error) error = lb_outbox_list(uploader->queue, &uploader->entries);
+	size_t kept = 0;
+
+	if (error && !uploader->unreadable)
+		uploader->say("uploads: %s", error->message);
+	uploader->entries_are_stale = uploader->unreadable = error;
+	if (error) {
+		uploader->report.retry_at = LB_MAX(uploader->report.retry_at, lb_now() + LB_SECOND);
+		return;
+	}
+	lb_vector_for_each(entry, &uploader->entries) {
+		if (!entry->gone || is_being_sent(uploader, entry)) {
+			uploader->entries.items[kept++] = *entry;
+			continue;
+		}
+		uploader->say("%s was never uploaded: --quota or somebody removed it first",
+			      entry->name);
+		uploader->report.all.lost++;
+		uploader->report.without_rdma.lost += !lb_outbox_entry_is_of(entry, rdma());
+		tell(uploader, lb_outbox_remove(uploader->queue, entry));
+	}
+	uploader->entries.count = kept;
+}
+
+static void note_success(struct lb_uploader *uploader)
+{
+	struct lb_attempt *attempt = &uploader->attempt;
+	size_t kept = 0;
+
+	tell(uploader, lb_outbox_remove(uploader->queue, &attempt->entry));
+	lb_vector_for_each(entry, &uploader->entries)
+		if (strcmp(entry->name, attempt->entry.name) != 0)
+			uploader->entries.items[kept++] = *entry;
+	uploader->entries.count = kept;
+	uploader->say("uploaded %s (%s)", lb_buffer_text(&attempt->url),
+		      lb_format_size(attempt->entry.size).text);
+	count_attempt(&uploader->report, attempt);
+	uploader->delay = uploader->report.retry_at = 0;
+}
+
+static void note_failure(struct lb_uploader *uploader)
+{
+	const struct lb_attempt *attempt = &uploader->attempt;
+	struct lb_upload_report *report = &uploader->report;
+	bool refused = attempt->verdict == LB_UPLOAD_REFUSED;
+	uint64_t first_delay = refused ? FIRST_DELAY_AFTER_REFUSAL : FIRST_DELAY_AFTER_OUTAGE;
+
+	if (report->all.trouble != attempt->verdict)
+		uploader->delay = 0;
+	if (!uploader->delay || strcmp(report->reason, attempt->reason) != 0)
+		uploader->say("%s: %s; snapshots stay queued, and are tried again",
+			      refused ? "an upload was refused" : "the storage is unavailable",
+			      attempt->reason);
+	lb_copy_text(report->reason, sizeof(report->reason), attempt->reason);
+	count_attempt(report, attempt);
+	uploader->delay = LB_MIN(LB_MAX(2 * uploader->delay, first_delay), LONGEST_DELAY);
+
+	/* Spread, or all the hosts that one outage stopped would come back in step. */
+	uint64_t now = lb_now();
+
+	report->retry_at = now + uploader->delay - lb_hash_u64(now) % (uploader->delay / 2);
+	uploader->past_a_failure = true;
+	uploader->entries_are_stale = true;
+}
+
+/* The oldest; but after a failure each in turn, so that one which is never taken blocks no other.
+ */
+static const struct lb_outbox_entry *choose(const struct lb_uploader *uploader)
+{
+	lb_vector_for_each(entry, &uploader->entries)
+		if (uploader->past_a_failure &&
+		    strcmp(entry->name, uploader->attempt.entry.name) > 0)
+			return entry;
+	return uploader->entries.items;
+}
+
+static void begin_attempt(struct lb_uploader *uploader)
+{
+	const struct lb_outbox_entry *entry = choose(uploader);
+
+	uploader->past_a_failure &= entry != uploader->entries.items;
+	uploader->attempt.entry = *entry;
+	if (lb_attempt_begin(&uploader->attempt, &uploader->destination, uploader->queue))
+		return;
+	if (uploader->attempt.entry.gone)
+		uploader->entries_are_stale = true;
+	else
+		note_failure(uploader);
+}
+
+static void end_attempt(struct lb_uploader *uploader)
+{
+	lb_attempt_end(&uploader->attempt);
+	if (uploader->attempt.verdict == LB_UPLOAD_STORED)
+		note_success(uploader);
+	else
+		note_failure(uploader);
+}
+
+static bool is_waiting_to_send(const struct lb_uploader *uploader)
+{
+	return uploader->entries.count && !uploader->attempt.companion.pid;
+}
+
+static bool is_due(const struct lb_uploader *uploader)
+{
+	return lb_now() >= uploader->report.retry_at ||
+	       lb_destination_has_new_credentials(&uploader->destination);
+}
+
+static void wait_for_news(struct lb_uploader *uploader)
+{
+	const struct lb_companion *companion = &uploader->attempt.companion;
+	struct pollfd sources[] = {{uploader->wake_fd, POLLIN},
+				   {companion->pid ? companion->fd : -1, POLLIN}};
+	uint64_t until_retry = lb_sub_or_zero(uploader->report.retry_at, lb_now());
+	struct timespec patience = lb_timespec(
+		is_waiting_to_send(uploader) ? LB_MIN(until_retry, CREDENTIALS_POLL) : LB_MINUTE);
+	eventfd_t count;
+
+	ppoll(sources, LB_COUNT(sources), &patience, NULL);
+	if (eventfd_read(uploader->wake_fd, &count) == 0)
+		uploader->entries_are_stale = true;
+	if (sources[1].revents)
+		end_attempt(uploader);
+}
+
+static void *work(void *context)
+{
+	struct lb_uploader *uploader = context;
+
+	for (survey(uploader); !uploader->stopping; wait_for_news(uploader)) {
+		if (is_waiting_to_send(uploader) && is_due(uploader))
+			begin_attempt(uploader);
+		if (uploader->entries_are_stale)
+			survey(uploader);
+		publish(uploader);
+	}
+	lb_companion_stop(&uploader->attempt.companion);
+	survey(uploader);
+	if (uploader->entries.count)
+		uploader->say("%zu left to upload; the next recorder in this directory does that",
+			      uploader->entries.count);
+	return NULL;
+}
+
+struct lb_error *lb_uploader_new(const struct lb_upload_settings *settings, const char *host,
+				 struct lb_uploader **made)
+{
+	struct lb_uploader *uploader = *made = calloc(1, sizeof(*uploader));
+
+	if (!uploader)
+		return lb_error_no_memory();
+	pthread_mutex_init(&uploader->lock, NULL);
+	uploader->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (uploader->wake_fd < 0)
+		return lb_error_os(errno, "cannot make an eventfd");
+	LB_TRY(lb_destination_open(&uploader->destination, settings, host));
+	uploader->published.address = uploader->report.address = uploader->destination.address;
+	return NULL;
+}
+
+struct lb_error *lb_uploader_start(struct lb_uploader *uploader, const char *directory,
+				   lb_news_teller *say)
+{
+	uploader->say = say;
+	if (asprintf(&uploader->queue, "%s/" LB_OUTBOX_DIRECTORY, directory) < 0) {
+		uploader->queue = NULL;
+		return lb_error_no_memory();
+	}
+	tell(uploader, lb_outbox_recover(uploader->queue));
+
+	int failure = pthread_create(&uploader->thread, NULL, work, uploader);
+
+	uploader->started = !failure;
+	return failure ? lb_error_os(failure, "cannot start a thread for uploads") : NULL;
+}
+
+static bool stop(struct lb_uploader *uploader)
+{
+	struct timespec deadline = lb_timespec(lb_read_clock(CLOCK_REALTIME) + TIME_TO_STOP);
+
+	uploader->stopping = true;
+	lb_uploader_wake(uploader);
+	return pthread_timedjoin_np(uploader->thread, NULL, &deadline) == 0;
+}
+
+void lb_uploader_free(struct lb_uploader *uploader)
+{
+	/* A thread that hangs in a file system is left what it uses, until the process ends. */
+	if (!uploader || (uploader->started && !stop(uploader)))
+		return;
+	lb_attempt_release(&uploader->attempt);
+	lb_destination_release(&uploader->destination);
+	lb_vector_release(&uploader->entries);
+	lb_close(&uploader->wake_fd);
+	pthread_mutex_destroy(&uploader->lock);
+	free(uploader->queue);
+	free(uploader);
+}
+
+const char *lb_uploader_queue(const struct lb_uploader *uploader)
+{
+	return uploader->queue;
+}
+
+void lb_uploader_wake(struct lb_uploader *uploader)
+{
+	eventfd_write(uploader->wake_fd, 1);
+}
+
+void lb_uploader_count_loss(struct lb_uploader *uploader, const char *kind)
+{
+	uploader->never_queued++;
+	uploader->never_queued_without_rdma += strcmp(kind, rdma()) != 0;
+}
+
+struct lb_upload_report lb_uploader_report(struct lb_uploader *uploader)
+{
+	pthread_mutex_lock(&uploader->lock);
+
+	struct lb_upload_report report = uploader->published;
+
+	pthread_mutex_unlock(&uploader->lock);
+	report.all.lost += uploader->never_queued;
+	report.without_rdma.lost += uploader->never_queued_without_rdma;
+	return report;
+}

@@ -1,0 +1,49 @@
+/*
+ * Works through the upload queue on a thread of its own, one snapshot at a time. It never gives up
+ * on a snapshot that still exists. The recorder's loop waits for neither the disk nor the network.
+ */
+#pragma once
+
+#include "ship/upload/attempt.h"
+
+struct lb_upload_tally {
+	uint64_t queued;
+	uint64_t queued_bytes;
+	uint64_t oldest; /* the wall time of the oldest that is queued, or 0 */
+	uint64_t uploaded;
+	uint64_t lost;
+	uint64_t outages; /* attempts, as are refusals */
+	uint64_t refusals;
+	/* Of the last attempt, if it failed and any are queued; else 0. */
+	enum lb_upload_verdict trouble;
+};
+
+struct lb_upload_report {
+	struct lb_upload_tally all;
+	struct lb_upload_tally without_rdma; /* for tenants' eyes */
+	const char *address;
+	char reason[512];  /* for all.trouble */
+	uint64_t retry_at; /* likewise */
+};
+
+struct lb_uploader;
+
+typedef void lb_news_teller(const char *format, ...) LB_PRINTF(1, 2);
+
+/* Checks the settings. Call it before there are threads. Free it even after a failure. */
+struct lb_error *lb_uploader_new(const struct lb_upload_settings *settings, const char *host,
+				 struct lb_uploader **uploader);
+/* Once the recorder's `directory` is ours, and before anything is saved. `say` runs on any thread.
+ */
+struct lb_error *lb_uploader_start(struct lb_uploader *uploader, const char *directory,
+				   lb_news_teller *say);
+/* Abandons any attempt. What is queued stays so, for the next recorder. */
+void lb_uploader_free(struct lb_uploader *uploader);
+
+/* The path for outbox.h. */
+const char *lb_uploader_queue(const struct lb_uploader *uploader);
+/* Snapshots have been queued, or the quota may have removed some. */
+void lb_uploader_wake(struct lb_uploader *uploader);
+/* A snapshot of this kind of trigger was saved, but could not be queued. */
+void lb_uploader_count_loss(struct lb_uploader *uploader, const char *kind);
+struct lb_upload_report lb_uploader_report(struct lb_uploader *uploader);

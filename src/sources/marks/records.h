@@ -1,0 +1,31 @@
+/* Turns what an arena holds into events and losses, believing none of it unchecked. */
+#pragma once
+
+#include "sources/marks/marks.h"
+
+/* One pass over one arena. */
+struct lb_mark_pass {
+	struct lb_marks *marks;
+	struct lb_watched_arena *arena;
+	uint64_t now; /* the resolver has come this far */
+	struct lb_sink *sink;
+	struct lb_loss_tally *losses; /* one for each kind */
+	int64_t *credit;
+	bool final; /* nothing can wait for a later pass */
+	/* Optional. The open spans that were handed over: their ends are then left out. */
+	struct lb_map *open_spans;
+
+	/* Private; start them at zero. */
+	uint32_t serial;
+	lb_id task;
+};
+
+/* How many bytes the ring has taken since it was read; more than its size if it has lapped. */
+uint64_t lb_lane_backlog(const struct lb_watched_arena *arena, uint32_t slot,
+			 enum lb_mark_lane lane);
+/* Hands over the newest `limit` bytes' worth of records after the cursor, and moves that. */
+struct lb_error *lb_read_lane(struct lb_mark_pass *pass, uint32_t slot, enum lb_mark_lane lane,
+			      struct lb_lane_cursor *cursor, size_t limit);
+/* Hands over the slot's spans that were open at `time`, and had been for `min_duration`. */
+struct lb_error *lb_read_open_spans(struct lb_mark_pass *pass, uint32_t slot, uint64_t time,
+				    uint64_t min_duration);

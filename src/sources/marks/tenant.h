@@ -1,0 +1,71 @@
+/*
+ * What one container may cost, and what it has lost. A tenant is an outermost container, or the
+ * host. Its work is paid for in credit, counted in bytes read, which comes back at a steady rate.
+ */
+#pragma once
+
+#include "base/collections/map.h"
+#include "model/event.h"
+
+/*
+ * Each kind of work stops when the credit falls to its own level, so that a flood of the less
+ * valuable kinds leaves some for the others.
+ */
+enum lb_credit_level {
+	LB_CREDIT_FULL = 16 << 20,
+	LB_CREDIT_FOR_BUSY_RINGS = 4 << 20,
+	LB_CREDIT_FOR_QUIET_RINGS = 2 << 20,
+	LB_CREDIT_FOR_LAST_MARKS = 0,
+	LB_CREDIT_FOR_TRIGGERS = -(1 << 20),
+	LB_CREDIT_FOR_OPENING = -(2 << 20),
+};
+
+/* What a system call costs, and what a file in /proc does. */
+#define LB_COST_OF_CALL 256
+#define LB_COST_OF_PROC_FILE 1024
+
+enum lb_mark_loss {
+	LB_LOSS_OVERWRITTEN,
+	LB_LOSS_FLOOD,
+	LB_LOSS_THREADS,
+	LB_LOSS_PROCESSES,
+	LB_LOSS_OPEN_SPANS,
+	LB_LOSS_UNREACHABLE,
+	LB_LOSS_DAMAGED,
+	LB_LOSS_TOO_NEW,
+	LB_LOSS_COUNT
+};
+
+/* Losses of one kind, merged for a second so that they cannot flood the gap stream in turn. */
+struct lb_loss_tally {
+	struct lb_range range;
+	uint64_t count; /* 0 for no loss; may be LB_ABSENT */
+	lb_id task;
+	bool several_tasks;
+};
+
+typedef struct lb_loss_tally lb_loss_tallies[LB_LOSS_COUNT];
+
+struct lb_marks_tenant {
+	int64_t credit;
+	int64_t snapshot_credit; /* for one look at what is ongoing */
+	uint64_t credited_at;
+	int64_t claimants; /* rings that have yet to get their share of either */
+	size_t arenas;
+	size_t slots;
+	size_t writers;
+	lb_loss_tallies losses; /* their tasks are kept ones (writers.h) */
+};
+
+/* The tenant that owns a container, which may be 0. NULL without memory. */
+struct lb_marks_tenant *lb_tenant_of(struct lb_map *tenants, const struct lb_catalog *catalog,
+				     lb_id container);
+void lb_tenant_earn(struct lb_marks_tenant *tenant, uint64_t now);
+/* Frees those that are just as a new one would be. */
+void lb_tenants_trim(struct lb_map *tenants);
+void lb_tenants_release(struct lb_map *tenants);
+
+void lb_loss_add(struct lb_loss_tally *tally, struct lb_range range, uint64_t count, lb_id task);
+/* `task` is the tally's, in `catalog`. */
+struct lb_event lb_loss_event(struct lb_catalog *catalog, enum lb_mark_loss loss,
+			      const struct lb_loss_tally *tally, lb_id task);

@@ -1,0 +1,275 @@
+/* RDMA counters in the counter stream. Firmware can take minutes, so each device has an errand. */
+#include "host/rdma/counters.h"
+
+#include <stdio.h>
+
+#include "base/background_job.h"
+#include "base/clock.h"
+#include "capture/source.h"
+#include "model/rdma_counter.h"
+
+#define MAX_DEVICES 64
+/* A snapshot waits this long for fresh values, unless the device took longer the last time. */
+#define LONGEST_WAIT (200 * LB_MILLISECOND)
+#define USUAL_READ_TIME (100 * LB_MILLISECOND)
+#define STALL (3 * LB_SECOND)
+/* For this long the kernel may answer from what it read for us the last time. */
+#define CACHE_TIME (20 * LB_MILLISECOND)
+
+struct job {
+	struct lb_rdma_tree tree;
+	struct lb_rdma_name device;
+	lb_rdma_counters counters;
+	struct lb_error *error;
+	uint64_t finished;
+};
+
+struct device {
+	struct lb_rdma_name name;
+	struct lb_errand *errand;
+	struct job *job; /* the errand's while that is under way */
+	uint64_t started;
+	uint64_t accounted; /* up to here there are readings or a gap */
+	bool is_slow;
+	bool has_counters;
+	bool is_listed;
+};
+
+struct rdma {
+	struct lb_capture *capture;
+	struct lb_rdma_tree tree;
+	LB_VECTOR(struct device) devices;
+	bool is_withheld;
+};
+
+static void read_device(void *argument)
+{
+	struct job *job = argument;
+	struct timespec fresh = lb_timespec(job->finished + CACHE_TIME);
+
+	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &fresh, NULL);
+	job->error = lb_rdma_read(&job->tree, job->device.text, &job->counters);
+	job->finished = lb_now();
+}
+
+static void free_job(void *argument)
+{
+	struct job *job = argument;
+
+	lb_vector_release(&job->counters);
+	lb_error_free(job->error);
+	free(job);
+}
+
+static struct lb_error *report_gap(struct rdma *rdma, struct device *device, uint64_t until,
+				   const char *reason)
+{
+	struct lb_gap gap = {
+		LB_STREAM_COUNTER, {device->accounted, until}, reason, LB_ABSENT, LB_ABSENT};
+
+	device->accounted = until;
+	return lb_capture_gap(rdma->capture, &gap);
+}
+
+/* Events have no group, so where one port has a name twice, the later one takes its group's. */
+static lb_id name_of(struct lb_catalog *catalog, const lb_rdma_counters *counters,
+		     const struct lb_rdma_counter *counter)
+{
+	char name[2 * sizeof(counter->name)];
+
+	for (const struct lb_rdma_counter *other = counters->items; other < counter; other++) {
+		if (other->port == counter->port && other->group != counter->group &&
+		    strcmp(other->name.text, counter->name.text) == 0) {
+			snprintf(name, sizeof(name), "%s/%s", counter->group, counter->name.text);
+			return lb_add_string(catalog, name);
+		}
+	}
+	return lb_add_string(catalog, counter->name.text);
+}
+
+/* Hands a collected reading to the history, and to `also`. No event is later than `latest`. */
+static struct lb_error *hand_over(struct rdma *rdma, struct device *device, uint64_t latest,
+				  struct lb_sink *also)
+{
+	struct lb_catalog *catalog = rdma->capture->catalog;
+	struct job *job = device->job;
+	struct lb_event event = {.stream = LB_STREAM_COUNTER};
+
+	device->is_slow = job->finished - device->started > LONGEST_WAIT;
+	device->has_counters |= job->counters.count > 0;
+	device->accounted = job->finished;
+	lb_note_error(&rdma->capture->meta->notes, LB_STEAL(job->error));
+	lb_vector_for_each(counter, &job->counters) {
+		if (!counter->has_value)
+			continue;
+		event.at[LB_COL_TIME] = LB_MIN(counter->time, latest);
+		event.at[LB_COL_SOURCE] = lb_add_string(catalog, LB_RDMA_SOURCE);
+		event.at[LB_COL_DEVICE] = lb_add_string(catalog, device->name.text);
+		event.at[LB_COL_PORT] = counter->port;
+		event.at[LB_COL_NAME] = name_of(catalog, &job->counters, counter);
+		event.at[LB_COL_VALUE] = counter->value;
+		LB_TRY(lb_capture_emit(rdma->capture, &event));
+		LB_TRY(also ? lb_sink_put(also, &event) : NULL);
+	}
+	return NULL;
+}
+
+static struct lb_error *start_readings(struct rdma *rdma)
+{
+	lb_vector_for_each(device, &rdma->devices) {
+		if (lb_errand_is_under_way(device->errand))
+			continue;
+		device->started = lb_now();
+		LB_TRY(lb_errand_start(device->errand));
+	}
+	return NULL;
+}
+
+/* Waits until `deadline` for the quick devices whose reading began in `begun`. */
+static struct lb_error *collect(struct rdma *rdma, struct lb_range begun, uint64_t deadline,
+				uint64_t latest, struct lb_sink *also)
+{
+	lb_vector_for_each(device, &rdma->devices) {
+		uint64_t patience = device->is_slow ? 0 : device->started + LONGEST_WAIT;
+
+		if (device->started >= begun.since && device->started <= begun.until &&
+		    lb_errand_collect(device->errand, LB_MIN(deadline, patience)))
+			LB_TRY(hand_over(rdma, device, latest, also));
+	}
+	return NULL;
+}
+
+static struct lb_error *keep_listed(struct rdma *rdma, const struct lb_rdma_name *name)
+{
+	lb_vector_for_each(device, &rdma->devices) {
+		if (strcmp(device->name.text, name->text) == 0) {
+			device->is_listed = true;
+			return NULL;
+		}
+	}
+	if (rdma->devices.count == MAX_DEVICES) {
+		lb_note_as(&rdma->capture->meta->notes, LB_NOTE_SOURCE,
+			   "only %d RDMA devices are recorded", MAX_DEVICES);
+		return NULL;
+	}
+	if (!lb_vector_reserve(&rdma->devices, rdma->devices.count + 1))
+		return lb_error_no_memory();
+
+	struct device device = {*name, .job = calloc(1, sizeof(struct job)), .accounted = lb_now(),
+				.is_listed = true};
+
+	LB_TRY(lb_errand_new(read_device, free_job, device.job, &device.errand));
+	*device.job = (struct job){rdma->tree, *name};
+	rdma->devices.items[rdma->devices.count++] = device;
+	rdma->capture->meta->streams |= LB_STREAM_BIT(LB_STREAM_COUNTER);
+	return NULL;
+}
+
+static struct lb_error *follow_devices(struct rdma *rdma, uint64_t now)
+{
+	LB_CLEANUP(lb_vector_release) lb_rdma_names names = {0};
+
+	LB_TRY(rdma->is_withheld ? NULL : lb_rdma_list(&rdma->tree, &names));
+	if (names.count && !rdma->devices.count &&
+	    lb_note_error_as(&rdma->capture->meta->notes, LB_NOTE_SOURCE,
+			     lb_rdma_check(&rdma->tree))) {
+		rdma->is_withheld = true;
+		return NULL;
+	}
+	lb_vector_for_each(device, &rdma->devices)
+		device->is_listed = false;
+	lb_vector_for_each(name, &names)
+		LB_TRY(keep_listed(rdma, name));
+	for (size_t i = rdma->devices.count; i--;) {
+		struct device device = rdma->devices.items[i];
+
+		if (device.is_listed)
+			continue;
+		lb_errand_free(device.errand);
+		lb_vector_swap_remove(&rdma->devices, i);
+		if (device.has_counters)
+			LB_TRY(report_gap(rdma, &device, now, "RDMA device went away"));
+	}
+	return NULL;
+}
+
+static struct lb_error *harvest(void *state, uint64_t now)
+{
+	return collect(state, LB_ALL_TIME, 0, LB_FOREVER, NULL);
+}
+
+static struct lb_error *tick(void *state, uint64_t now)
+{
+	struct rdma *rdma = state;
+
+	if (lb_capture_is_paused(rdma->capture))
+		return NULL;
+	LB_TRY(follow_devices(rdma, now));
+	lb_vector_for_each(device, &rdma->devices)
+		if (lb_errand_is_under_way(device->errand) &&
+		    now > LB_MAX(device->started, device->accounted) + STALL)
+			LB_TRY(report_gap(rdma, device, now, "RDMA device is slow"));
+	if (rdma->devices.count)
+		lb_capture_harvest_by(rdma->capture, now + USUAL_READ_TIME);
+	return start_readings(rdma);
+}
+
+/* A snapshot ends at `now`, so the values that are read for it, a moment later, get that time. */
+static struct lb_error *ongoing(void *state, uint64_t now, uint64_t min_duration,
+				struct lb_sink *sink)
+{
+	struct rdma *rdma = state;
+	uint64_t deadline = lb_now() + LONGEST_WAIT;
+
+	if (min_duration)
+		return NULL;
+	LB_TRY(collect(rdma, (struct lb_range){0, now}, deadline, now - 1, sink));
+	LB_TRY(start_readings(rdma));
+	return collect(rdma, (struct lb_range){now, LB_FOREVER}, deadline, now, sink);
+}
+
+static struct lb_error *open_rdma(struct lb_capture *capture, void **state)
+{
+	struct rdma *rdma = *state = calloc(1, sizeof(*rdma));
+
+	if (!rdma)
+		return lb_error_no_memory();
+	rdma->capture = capture;
+
+	struct lb_error *error = lb_rdma_tree_init(&rdma->tree, capture->settings->sysfs);
+
+	if (error) {
+		error->usage = true; /* only a directory that the user gave can be wrong */
+		return error;
+	}
+	return NULL;
+}
+
+/* The first values should be from before the recorded command starts. */
+static struct lb_error *take_first_values(void *state)
+{
+	struct rdma *rdma = state;
+
+	LB_TRY(tick(rdma, lb_now()));
+	return collect(rdma, LB_ALL_TIME, LB_FOREVER, LB_FOREVER, NULL);
+}
+
+static void close_rdma(void *state)
+{
+	struct rdma *rdma = state;
+
+	lb_vector_for_each(device, &rdma->devices)
+		lb_errand_free(device->errand);
+	lb_vector_release(&rdma->devices);
+	free(rdma);
+}
+
+const struct lb_source lb_rdma_source = {
+	.name = "RDMA counters",
+	.open = open_rdma,
+	.close = close_rdma,
+	.begin = take_first_values,
+	.harvest = harvest,
+	.tick = tick,
+	.ongoing = ongoing,
+};

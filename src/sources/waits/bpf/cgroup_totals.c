@@ -1,0 +1,138 @@
+#include "sources/waits/bpf/cgroup_totals.h"
+
+#include "base/clock.h"
+
+/* Cgroups come and go, and the program's table is small. */
+#define ACCOUNT_LIFE (30 * LB_SECOND)
+
+struct known {
+	struct lb_waits_balance balance;
+	uint64_t changed_at;
+};
+
+/* Or a tenant could have as many budgets as it cared to make cgroups. */
+static void share_budget(struct lb_waits_accounts *accounts, lb_id task, uint64_t cgroup)
+{
+	struct lb_waits_page *page = lb_waits_ledger_page(&accounts->ledger, task, true);
+
+	if (!page || !lb_get_task(accounts->ledger.capture->catalog, task)->container)
+		return;
+	page->payer = page->payer ?: cgroup;
+	if (page->payer != cgroup)
+		lb_waits_program_share_budget(accounts->program, cgroup, page->payer);
+}
+
+static void post_delay(struct lb_waits_page *page, uint64_t posted,
+		       const struct lb_waits_balance *balance, uint64_t now)
+{
+	for (uint64_t i = 1; i <= LB_WAITS_STEPS; i++) {
+		struct lb_waits_step step =
+			balance->steps[(now / LB_WAITS_STEP + i) % LB_WAITS_STEPS];
+
+		/* The program may have been writing to the account while it was read. */
+		if (step.delay <= posted || step.delay > balance->delay)
+			continue;
+		lb_waits_page_add_delay(page, step.time, step.delay - posted);
+		posted = step.delay;
+	}
+	if (balance->delay > posted)
+		lb_waits_page_add_delay(page, now, balance->delay - posted);
+}
+
+static struct lb_error *post(struct lb_waits_accounts *accounts,
+			     const struct lb_waits_balance *before,
+			     const struct lb_waits_balance *after, uint64_t now)
+{
+	struct lb_capture *capture = accounts->ledger.capture;
+	uint64_t dropped = accounts->near_pause ? 0 : after->dropped - before->dropped;
+	struct lb_waits_page *page;
+	lb_id task;
+
+	if (!after->cgroup || after->tid <= 0) {
+		struct lb_gap gap = {
+			LB_STREAM_WAIT, {accounts->read_at, now}, "rate limit", dropped, LB_ABSENT};
+
+		return dropped ? lb_capture_gap(capture, &gap) : NULL;
+	}
+	task = lb_resolve_task(capture->resolver, after->pid, after->tid, after->cgroup, now);
+	share_budget(accounts, task, after->cgroup);
+	page = lb_waits_ledger_page(&accounts->ledger, task, false);
+	if (!page)
+		return lb_error_no_memory();
+	post_delay(page, before->delay, after, now);
+	page->dropped += dropped;
+	return NULL;
+}
+
+static struct lb_error *reconcile(struct lb_waits_accounts *accounts,
+				  const struct lb_waits_balance *balance, uint64_t now)
+{
+	struct known *known = lb_map_get_pointer(&accounts->known, balance->cgroup);
+	struct lb_waits_balance before;
+
+	if (!known) {
+		known = calloc(1, sizeof(*known));
+		if (!known || !lb_map_put_pointer(&accounts->known, balance->cgroup, known)) {
+			free(known);
+			return lb_error_no_memory();
+		}
+		known->changed_at = now;
+	}
+	if (memcmp(&known->balance, balance, sizeof(*balance)) == 0) {
+		if (balance->cgroup && known->changed_at + ACCOUNT_LIFE < now) {
+			lb_waits_program_close_account(accounts->program, balance->cgroup);
+			lb_map_remove(&accounts->known, balance->cgroup);
+			free(known);
+		}
+		return NULL;
+	}
+	before = known->balance;
+	*known = (struct known){*balance, now};
+	return post(accounts, &before, balance, now);
+}
+
+static struct lb_error *report_failures(struct lb_waits_accounts *accounts, uint64_t now)
+{
+	struct lb_waits_status before = accounts->status;
+	struct lb_gap gap = {LB_STREAM_WAIT, {accounts->read_at, now}, .cpu = LB_ABSENT};
+
+	accounts->status = lb_waits_program_status(accounts->program);
+	if (accounts->status.unsent != before.unsent && !accounts->near_pause) {
+		gap.reason = "not sent by the kernel";
+		gap.count = accounts->status.unsent - before.unsent;
+		LB_TRY(lb_capture_gap(accounts->ledger.capture, &gap));
+	}
+	if (accounts->status.untracked == before.untracked)
+		return NULL;
+	gap.reason = "too many threads";
+	gap.count = LB_ABSENT;
+	return lb_capture_gap(accounts->ledger.capture, &gap);
+}
+
+static struct lb_error *read_all(struct lb_waits_accounts *accounts, uint64_t now)
+{
+	LB_TRY(report_failures(accounts, now));
+	LB_TRY(lb_waits_program_balances(accounts->program, &accounts->balances));
+	lb_vector_for_each(balance, &accounts->balances)
+		LB_TRY(reconcile(accounts, balance, now));
+	return NULL;
+}
+
+struct lb_error *lb_waits_accounts_read(struct lb_waits_accounts *accounts, uint64_t now)
+{
+	LB_OWNED(lb_error) unread = read_all(accounts, now);
+
+	accounts->read_at = now;
+	accounts->near_pause = lb_capture_is_paused(accounts->ledger.capture);
+	LB_TRY(lb_waits_ledger_flush(&accounts->ledger, now));
+	return LB_STEAL(unread);
+}
+
+void lb_waits_accounts_release(struct lb_waits_accounts *accounts)
+{
+	lb_map_for_each(entry, &accounts->known)
+		free(entry->pointer);
+	lb_map_release(&accounts->known);
+	lb_vector_release(&accounts->balances);
+	lb_waits_ledger_release(&accounts->ledger);
+}

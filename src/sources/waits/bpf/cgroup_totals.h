@@ -1,0 +1,20 @@
+/* Reads the BPF program's running totals, which are by cgroup, and reports them by container. */
+#pragma once
+
+#include "sources/waits/bpf/program.h"
+#include "sources/waits/container_totals.h"
+
+/* Set `program` and `ledger.capture`, and zero the rest. */
+struct lb_waits_accounts {
+	struct lb_waits_program *program;
+	struct lb_waits_ledger ledger;
+	struct lb_map known; /* by cgroup id */
+	lb_waits_balances balances;
+	struct lb_waits_status status;
+	uint64_t read_at;
+	bool near_pause; /* what was lost since the last reading was lost to a pause */
+};
+
+/* Must run in the resolver's queue, since it resolves tasks. */
+struct lb_error *lb_waits_accounts_read(struct lb_waits_accounts *accounts, uint64_t now);
+void lb_waits_accounts_release(struct lb_waits_accounts *accounts);

@@ -1,0 +1,79 @@
+#include "sources/waits/bpf/ongoing.h"
+
+#include "sources/waits/bpf/record.h"
+#include "sources/waits/registers.h"
+#include "sources/waits/stack_reader.h"
+
+struct context {
+	const struct lb_waits_listing *listing;
+	lb_waits_ongoing_list threads;
+	LB_VECTOR(struct lb_peek_target) targets;
+};
+
+static void release(struct context *context)
+{
+	lb_vector_release(&context->threads);
+	lb_vector_release(&context->targets);
+}
+
+static struct lb_waits_registers registers_of(const struct lb_waits_ongoing *thread)
+{
+	return thread->has_registers ? lb_waits_registers_from_kernel(thread->registers)
+				     : (struct lb_waits_registers){0};
+}
+
+static struct lb_error *emit(void *argument, size_t index, const void *stack, size_t size)
+{
+	struct context *context = argument;
+	const struct lb_waits_listing *listing = context->listing;
+	struct lb_waits_ongoing *thread = &context->threads.items[index];
+	struct lb_waits_registers registers = registers_of(thread);
+	struct lb_waits_record *record = &thread->record;
+	struct lb_sample sample = {
+		.misc = PERF_RECORD_MISC_KERNEL,
+		.pid = thread->self.pid,
+		.tid = thread->self.tid,
+		.cpu = thread->cpu,
+		.time = listing->now,
+		.cgroup_id = thread->self.cgroup,
+		.chain = thread->kernel_stack,
+		.chain_length = LB_MIN(thread->kernel_depth, LB_WAITS_KERNEL_DEPTH),
+	};
+
+	if (thread->self.kind != LB_PARTY_TASK)
+		return NULL;
+	/* If it has run since, the bytes belong to other frames than the registers do. */
+	if (!lb_waits_program_still_waiting(listing->program, thread))
+		size = 0;
+	lb_waits_set_user_state(&sample, &registers, stack, size);
+	record->until = listing->now;
+	lb_waits_backdate(record, listing->starting);
+	if (!lb_waits_cut(record, listing->capture->started, listing->capture->settings->waits))
+		return NULL;
+	return lb_waits_emit(listing->capture->resolver, &sample, record,
+			     listing->capture->settings->waits, true, listing->sink);
+}
+
+struct lb_error *lb_waits_list_ongoing(const struct lb_waits_listing *listing)
+{
+	LB_CLEANUP(release) struct context context = {listing};
+	struct lb_range began = listing->began;
+
+	/* Select by the start that will be shown. */
+	if (began.until < listing->starting.since)
+		return NULL;
+	began.until = LB_MAX(began.until, listing->starting.until);
+	if (began.since > listing->starting.since)
+		began.since = LB_MAX(began.since, listing->starting.until + 1);
+
+	LB_TRY(lb_waits_program_list_ongoing(listing->program, began, &context.threads));
+	lb_vector_for_each(thread, &context.threads) {
+		struct lb_peek_target target = {thread->self.pid, thread->self.tid,
+						registers_of(thread).sp};
+
+		if (!lb_vector_push(&context.targets, target))
+			return lb_error_no_memory();
+	}
+	return lb_peek_stacks(context.targets.items, context.targets.count,
+			      listing->capture->settings->stack_size, emit, &context);
+}

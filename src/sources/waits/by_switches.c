@@ -1,0 +1,324 @@
+/*
+ * Waits from context-switch records, which need no privilege. A record says only when a thread
+ * left or got a CPU, and whether it was preempted; so a sleep here includes the queueing after it.
+ */
+#include "capture/sampler/sampler.h"
+#include "sources/waits/container_totals.h"
+#include "sources/waits/method.h"
+#include "sources/waits/polled_stacks.h"
+
+#define RING_SIZE (2 * LB_MIB)
+#define WAIT_FOR_FILES LB_SECOND
+#define GLIMPSES_A_POLL 256
+/* For each container and each doubling of length. */
+#define RATE 200
+#define BURST 1000
+
+struct thread {
+	pid_t pid;
+	uint32_t cpu;
+	uint64_t since; /* 0 while it is on a CPU */
+	bool preempted;
+	bool presumed; /* no record has come, so it has been waiting all along or running */
+	struct lb_glimpse glimpse;
+};
+
+struct by_switches {
+	struct lb_capture *capture;
+	struct lb_map threads; /* by tid */
+	struct lb_glimpses glimpses;
+	struct lb_waits_ledger ledger;
+	uint64_t lost_until; /* a wait cannot be trusted further back than this */
+	uint64_t opened;
+	uint64_t scope_version; /* whose threads have been taken in */
+};
+
+static struct thread *get_thread(struct by_switches *waits, pid_t tid)
+{
+	struct thread *thread = lb_map_get_pointer(&waits->threads, tid);
+
+	if (thread)
+		return thread;
+	thread = calloc(1, sizeof(*thread));
+	if (thread && lb_map_put_pointer(&waits->threads, tid, thread))
+		return thread;
+	free(thread);
+	return NULL;
+}
+
+static uint64_t start_of(const struct by_switches *waits, const struct thread *thread)
+{
+	return LB_MAX(thread->since, waits->lost_until);
+}
+
+static bool has_glimpse(const struct by_switches *waits, const struct thread *thread)
+{
+	return lb_glimpses_has(&waits->glimpses, &thread->glimpse) &&
+	       thread->glimpse.time > start_of(waits, thread);
+}
+
+static struct lb_event event_of(struct by_switches *waits, pid_t tid, const struct thread *thread,
+				uint64_t until, bool glimpsed)
+{
+	struct lb_event event = {.stream = LB_STREAM_WAIT};
+
+	event.at[LB_COL_TIME] = start_of(waits, thread);
+	event.at[LB_COL_DURATION] = event.at[LB_COL_WEIGHT] = until - event.at[LB_COL_TIME];
+	event.at[LB_COL_TASK] =
+		lb_resolve_task(waits->capture->resolver, thread->pid, tid, 0, until);
+	event.at[LB_COL_CPU] = thread->presumed ? LB_ABSENT : thread->cpu;
+	event.at[LB_COL_STATE] = thread->preempted ? LB_WAIT_RUNNABLE : LB_WAIT_SLEEPING;
+	lb_glimpses_show(&waits->glimpses, glimpsed ? &thread->glimpse : &(struct lb_glimpse){0},
+			 &event);
+	return event;
+}
+
+/* Each length has a budget of its own, so that a flood of one leaves room for the others. */
+static bool admit(struct lb_waits_page *page, uint64_t multiple, uint64_t now)
+{
+	uint64_t *due =
+		&page->due[LB_MIN(63 - __builtin_clzll(multiple), LB_WAITS_LENGTH_CLASSES - 1)];
+	uint64_t next = LB_MAX(*due, now) + LB_SECOND / RATE;
+
+	if (next - now > BURST * LB_SECOND / RATE) {
+		page->dropped++;
+		return false;
+	}
+	*due = next;
+	return true;
+}
+
+static struct lb_error *end_wait(struct by_switches *waits, pid_t tid, const struct thread *thread,
+				 uint64_t until)
+{
+	uint64_t threshold = waits->capture->settings->waits;
+	struct lb_waits_page *page;
+	struct lb_event event;
+
+	if (!thread->since || until < start_of(waits, thread) + threshold)
+		return NULL;
+	/* A glimpse from after its end is of something else. */
+	event = event_of(waits, tid, thread, until,
+			 has_glimpse(waits, thread) && thread->glimpse.time < until);
+	page = lb_waits_ledger_page(&waits->ledger, event.at[LB_COL_TASK], true);
+	if (!page)
+		return lb_error_no_memory();
+	return admit(page, event.at[LB_COL_DURATION] / threshold, until)
+		       ? lb_capture_emit(waits->capture, &event)
+		       : NULL;
+}
+
+static bool is_alive(const struct by_switches *waits, pid_t pid, pid_t tid)
+{
+	const struct lb_thread *known = lb_tasks_find(&waits->capture->resolver->tasks, pid, tid);
+
+	return known && !known->exit_time;
+}
+
+static struct lb_error *on_record(void *context, const struct lb_record *record)
+{
+	struct by_switches *waits = context;
+	struct lb_error *error;
+	struct thread *thread;
+
+	if ((record->type != PERF_RECORD_SWITCH && record->type != PERF_RECORD_SWITCH_CPU_WIDE) ||
+	    record->tid <= 0)
+		return NULL;
+	if (!(thread = get_thread(waits, record->tid)))
+		return lb_error_no_memory();
+	if (record->misc & PERF_RECORD_MISC_SWITCH_OUT) {
+		/* A thread's last switch must not become a wait of the next to get its tid. */
+		*thread = (struct thread){record->pid, record->cpu,
+					  is_alive(waits, record->pid, record->tid) ? record->time
+										    : 0,
+					  record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT};
+		return NULL;
+	}
+	error = end_wait(waits, record->tid, thread, record->time);
+	*thread = (struct thread){record->pid};
+	return error;
+}
+
+static struct lb_error *distrust(void *context, const void *until, size_t size)
+{
+	struct by_switches *waits = context;
+
+	waits->lost_until = LB_MAX(waits->lost_until, *(const uint64_t *)until);
+	return NULL;
+}
+
+static void on_loss(void *context, struct lb_range range)
+{
+	struct by_switches *waits = context;
+
+	if (!lb_queue_push(&waits->capture->resolver->queue, range.since, &range.until,
+			   sizeof(range.until), distrust, waits))
+		distrust(waits, &range.until, sizeof(range.until));
+}
+
+static struct lb_error *open_switches(struct lb_capture *capture, void **state)
+{
+	struct by_switches *waits = calloc(1, sizeof(*waits));
+	struct lb_sampler_spec spec = {
+		.stream = LB_STREAM_WAIT,
+		.attr.type = PERF_TYPE_SOFTWARE,
+		.attr.config = PERF_COUNT_SW_DUMMY,
+		.attr.context_switch = true,
+		.no_stacks = true,
+		.ring_bytes = RING_SIZE,
+		.context = waits,
+		.on_record = on_record,
+		.on_loss = on_loss,
+	};
+
+	if (!waits)
+		return lb_error_no_memory();
+	*state = waits;
+	waits->capture = waits->ledger.capture = capture;
+	lb_glimpses_init(&waits->glimpses, capture);
+	LB_TRY(lb_sampler_open(capture, &spec));
+	waits->opened = lb_now();
+	return NULL;
+}
+
+static void close_switches(void *state)
+{
+	struct by_switches *waits = state;
+
+	lb_map_for_each(entry, &waits->threads)
+		free(entry->pointer);
+	lb_map_release(&waits->threads);
+	lb_glimpses_release(&waits->glimpses);
+	lb_waits_ledger_release(&waits->ledger);
+	free(waits);
+}
+
+static struct lb_error *presume_waiting(void *context, lb_id task_id)
+{
+	struct by_switches *waits = context;
+	const struct lb_task *task = lb_get_task(waits->capture->catalog, task_id);
+	struct thread *thread = get_thread(waits, task->tid);
+
+	if (!thread)
+		return lb_error_no_memory();
+	if (!thread->pid)
+		*thread = (struct thread){task->pid, .since = waits->opened, .presumed = true};
+	return NULL;
+}
+
+/* Threads that were there before their switches were being recorded. */
+static struct lb_error *take_in_threads(struct by_switches *waits, uint64_t now)
+{
+	const struct lb_scope *scope = waits->capture->scope;
+
+	if (waits->scope_version == scope->version || scope->held)
+		return NULL;
+	if (waits->scope_version)
+		waits->opened = now;
+	waits->scope_version = scope->version;
+	return lb_resolver_each(waits->capture->resolver, LB_EACH_THREAD, now, presume_waiting,
+				waits);
+}
+
+static bool began_within(const struct by_switches *waits, const struct lb_map_entry *entry,
+			 struct lb_range began)
+{
+	const struct thread *thread = entry->pointer;
+	uint64_t start = start_of(waits, thread);
+
+	return thread->since && start >= began.since && start <= began.until &&
+	       is_alive(waits, thread->pid, entry->key);
+}
+
+static struct lb_error *glimpse(struct by_switches *waits, struct lb_range began, size_t limit)
+{
+	LB_CLEANUP(lb_vector_release) LB_VECTOR(struct lb_glimpse_request) requests = {0};
+
+	lb_map_for_each(entry, &waits->threads) {
+		struct thread *thread = entry->pointer;
+		struct lb_glimpse_request request = {thread->pid, entry->key, &thread->glimpse};
+
+		if (requests.count < limit && !thread->preempted && !has_glimpse(waits, thread) &&
+		    began_within(waits, entry, began) && !lb_vector_push(&requests, request))
+			return lb_error_no_memory();
+	}
+	return lb_glimpses_take(&waits->glimpses, requests.items, requests.count);
+}
+
+static struct lb_error *flush(void *ledger, const void *time, size_t size)
+{
+	return lb_waits_ledger_flush(ledger, *(const uint64_t *)time);
+}
+
+static struct lb_error *harvest(void *state, uint64_t now, bool poll)
+{
+	struct by_switches *waits = state;
+	struct lb_capture *capture = waits->capture;
+	struct lb_range long_ago = {0,
+				    lb_sub_or_zero(capture->harvested, capture->settings->waits)};
+
+	lb_queue_push(&capture->resolver->queue, now, &now, sizeof(now), flush, &waits->ledger);
+	LB_TRY(take_in_threads(waits, now));
+	/* A stack can be seen only while its wait lasts. */
+	lb_capture_harvest_by(capture, now - now % LB_WAITS_POLL + LB_WAITS_POLL);
+	if (!poll || lb_capture_is_paused(capture))
+		return NULL;
+	lb_glimpses_trim(&waits->glimpses);
+	lb_capture_begin_waiting(capture, WAIT_FOR_FILES);
+
+	struct lb_error *error = glimpse(waits, long_ago, GLIMPSES_A_POLL);
+
+	lb_capture_end_waiting(capture, true);
+	return error;
+}
+
+static bool forget_if_gone(struct lb_map_entry *entry, void *waits)
+{
+	struct thread *thread = entry->pointer;
+	bool gone = !is_alive(waits, thread->pid, entry->key);
+
+	if (gone)
+		free(thread);
+	return gone;
+}
+
+static struct lb_error *tick(void *state, uint64_t now)
+{
+	struct by_switches *waits = state;
+
+	lb_map_remove_if(&waits->threads, forget_if_gone, waits);
+	return NULL;
+}
+
+static struct lb_error *ongoing(void *state, uint64_t now, struct lb_range began,
+				struct lb_sink *sink)
+{
+	struct by_switches *waits = state;
+
+	lb_note_error(&waits->capture->meta->notes, glimpse(waits, began, SIZE_MAX));
+	lb_map_for_each(entry, &waits->threads) {
+		const struct thread *thread = entry->pointer;
+		struct lb_event event;
+
+		if (!began_within(waits, entry, began) ||
+		    (!thread->preempted && thread->glimpse.running))
+			continue;
+		event = event_of(waits, entry->key, thread, now, has_glimpse(waits, thread));
+		event.at[LB_COL_ONGOING] = true;
+		LB_TRY(lb_sink_put(sink, &event));
+	}
+	return NULL;
+}
+
+static void pause_switches(void *state, bool paused)
+{
+	struct by_switches *waits = state;
+
+	if (!paused)
+		on_loss(waits, (struct lb_range){waits->capture->pause.since, lb_now()});
+}
+
+const struct lb_waits_method lb_waits_by_switches = {
+	"context-switch records", open_switches, close_switches, harvest, tick, ongoing,
+	pause_switches,
+};

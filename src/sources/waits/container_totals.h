@@ -1,0 +1,36 @@
+/*
+ * What is kept for each container: the waits that were dropped, which become gaps, and the time
+ * that its threads spent queueing for a CPU, which becomes the counter cpu.wait_ns.
+ */
+#pragma once
+
+#include "capture/capture.h"
+#include "sources/waits/bpf/abi.h"
+
+struct lb_waits_page {
+	uint64_t dropped; /* since its last gap */
+	uint64_t payer;	  /* for BPF: the cgroup whose budget all of its cgroups spend */
+	uint64_t due[LB_WAITS_LENGTH_CLASSES]; /* without BPF: when each budget is full again */
+
+	/* Private. */
+	lb_id task;
+	uint64_t task_generation;
+	struct lb_waits_step rises[LB_WAITS_STEPS]; /* since the last flush */
+	uint64_t written_delay, written_at;
+	uint64_t used_at;
+};
+
+/* Set `capture`, and zero the rest. */
+struct lb_waits_ledger {
+	struct lb_capture *capture;
+	struct lb_map pages; /* by the container's instance; 0 is the host */
+	uint64_t flushed_at;
+};
+
+/* The page of a task's container, or of the outermost one around it. NULL without memory. */
+struct lb_waits_page *lb_waits_ledger_page(struct lb_waits_ledger *ledger, lb_id task,
+					   bool outermost);
+void lb_waits_page_add_delay(struct lb_waits_page *page, uint64_t time, uint64_t delay);
+/* Emits what has changed in the pages that were used since the catalog was last cleared. */
+struct lb_error *lb_waits_ledger_flush(struct lb_waits_ledger *ledger, uint64_t now);
+void lb_waits_ledger_release(struct lb_waits_ledger *ledger);

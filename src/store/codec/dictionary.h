@@ -1,0 +1,88 @@
+/*
+ * The rows that a file's events refer to, checked and kept under the file's own ids. They enter a
+ * catalog only when an event needs them, so a short window of a long file interns little.
+ *
+ * Rows are either added in the file's order, or all announced first and fetched as events need
+ * them.
+ *
+ * Damage leaves holes. A row is missing if it was never read, or if anything that it refers to is.
+ */
+#pragma once
+
+#include "store/codec/column.h"
+
+#define LB_ROW_MISSING UINT32_MAX
+
+enum lb_row_state {
+	LB_ROW_ABSENT,
+	LB_ROW_UNCHECKED,
+	LB_ROW_BROKEN,
+	LB_ROW_UNUSED,
+	LB_ROW_INTERNED, /* this plus its id in the catalog */
+};
+
+struct lb_dictionary_table {
+	LB_VECTOR(uint8_t) rows;   /* row 0 first; for strings, offsets into `texts` */
+	LB_VECTOR(lb_id) known;	   /* each one's state, by the file's id */
+	LB_VECTOR(uint16_t) depth; /* of the chain of rows of this table that ends in each */
+};
+
+/* Some rows of one table, both ends included. */
+struct lb_row_range {
+	enum lb_table table;
+	uint64_t first;
+	uint64_t last;
+};
+
+/* Set the first two members and zero the rest. */
+struct lb_dictionary {
+	struct lb_catalog *catalog;
+	uint64_t stored_size; /* of all its chunks, read or not; it bounds the holes */
+	/* Needed where rows are announced. It adds some that include `id`, if it can. */
+	struct lb_error *(*fetch)(struct lb_dictionary *dictionary, enum lb_table table, lb_id id);
+	const struct lb_row_range *fetching; /* for it to set: the only rows that may be added */
+	/* The first failure to fetch or check a row on demand, for the owner to take. */
+	struct lb_error *trouble;
+
+	uint64_t generation;
+	struct lb_dictionary_table tables[LB_TABLE_COUNT];
+	struct lb_buffer texts;
+};
+
+/* The highest id that a table may have. */
+uint64_t lb_dictionary_limit(const struct lb_dictionary *dictionary);
+/* Says that an empty table has rows up to `last`, which cost nothing until they are fetched. */
+struct lb_error *lb_dictionary_announce(struct lb_dictionary *dictionary, enum lb_table table,
+					lb_id last);
+/* `values` has a column of group->rows values for each field of the table's schema. */
+struct lb_error *lb_dictionary_add_rows(struct lb_dictionary *dictionary, enum lb_table table,
+					const struct lb_group *group, const uint64_t *values);
+/* `offsets` say where each string begins in `texts`. */
+struct lb_error *lb_dictionary_add_strings(struct lb_dictionary *dictionary,
+					   const struct lb_group *group, struct lb_cursor texts,
+					   const uint64_t *offsets);
+/* Forgets the catalog's ids, if it has been cleared. */
+void lb_dictionary_follow_catalog(struct lb_dictionary *dictionary);
+/* Forgets every row. The dictionary can be used again. */
+void lb_dictionary_release(struct lb_dictionary *dictionary);
+
+lb_id lb_dictionary_intern(struct lb_dictionary *dictionary, enum lb_table table, uint64_t id);
+
+/* The catalog's id for any number that a file gives as an id, or LB_ROW_MISSING. */
+static inline lb_id lb_dictionary_resolve(struct lb_dictionary *dictionary, enum lb_table table,
+					  uint64_t id)
+{
+	const struct lb_dictionary_table *stored = &dictionary->tables[table];
+
+	if (id < stored->known.count && stored->known.items[id] >= LB_ROW_INTERNED)
+		return stored->known.items[id] - LB_ROW_INTERNED;
+	return id ? lb_dictionary_intern(dictionary, table, id) : 0;
+}
+
+/* Says that the number will soon be resolved. */
+static inline void lb_dictionary_prefetch(const struct lb_dictionary *dictionary,
+					  enum lb_table table, uint64_t id)
+{
+	if (id < dictionary->tables[table].known.count)
+		__builtin_prefetch(&dictionary->tables[table].known.items[id]);
+}

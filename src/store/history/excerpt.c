@@ -1,0 +1,284 @@
+#include "store/history/excerpt.h"
+
+#include "base/collections/map.h"
+#include "store/codec/decoder.h"
+#include "store/snapshot/snapshot.h"
+
+struct part {
+	enum lb_stream stream;
+	struct lb_lane_state state;
+	struct lb_tail_copy records;
+};
+
+struct lb_excerpt {
+	struct lb_range range;
+	struct lb_meta meta;
+	LB_VECTOR(struct part) parts;
+	struct lb_catalog catalog;
+	struct lb_sink sink;
+	struct lb_translator translator;
+	LB_VECTOR(struct lb_event) added;
+	bool incomplete;
+};
+
+static struct lb_error *accept_added(struct lb_sink *sink, const struct lb_event *event)
+{
+	struct lb_excerpt *excerpt = LB_CONTAINER_OF(sink, struct lb_excerpt, sink);
+	struct lb_event own = *event;
+
+	lb_translate_event(&excerpt->translator, &own);
+	LB_TRY(lb_catalog_check(&excerpt->catalog));
+	return lb_vector_push(&excerpt->added, own) ? NULL : lb_error_no_memory();
+}
+
+struct lb_error *lb_excerpt_new(struct lb_range range, const struct lb_catalog *source,
+				struct lb_excerpt **result)
+{
+	struct lb_excerpt *excerpt = calloc(1, sizeof(*excerpt));
+
+	if (!excerpt)
+		return lb_error_no_memory();
+	excerpt->range = range;
+	excerpt->sink.accept = accept_added;
+	lb_catalog_init(&excerpt->catalog);
+	excerpt->translator.from = source ? source : &excerpt->catalog;
+	excerpt->translator.to = &excerpt->catalog;
+	*result = excerpt;
+	return NULL;
+}
+
+struct lb_error *lb_excerpt_copy_lane(struct lb_excerpt *excerpt, enum lb_stream stream,
+				      const struct lb_tail_ring *ring,
+				      const struct lb_lane_state *state)
+{
+	struct part *part = lb_vector_append(&excerpt->parts);
+
+	if (!part)
+		return lb_error_no_memory();
+	*part = (struct part){stream, *state};
+	if (ring && !lb_tail_ring_copy(ring, state->start, state->end, &part->records))
+		return lb_error_os(errno, "cannot copy the history of the %s stream",
+				   lb_stream_schemas[stream].name);
+	return NULL;
+}
+
+void lb_excerpt_set_incomplete(struct lb_excerpt *excerpt)
+{
+	excerpt->incomplete = true;
+}
+
+bool lb_excerpt_is_incomplete(const struct lb_excerpt *excerpt)
+{
+	return excerpt->incomplete;
+}
+
+void lb_excerpt_cover(struct lb_excerpt *excerpt, struct lb_range recorded)
+{
+	struct lb_range covered = lb_range_common(recorded, excerpt->range);
+
+	excerpt->meta.covered =
+		(struct lb_range){LB_MIN(covered.since, covered.until), covered.until};
+}
+
+struct lb_sink *lb_excerpt_sink(struct lb_excerpt *excerpt)
+{
+	return &excerpt->sink;
+}
+
+struct lb_meta *lb_excerpt_meta(struct lb_excerpt *excerpt)
+{
+	return &excerpt->meta;
+}
+
+void lb_excerpt_free(struct lb_excerpt *excerpt)
+{
+	if (!excerpt)
+		return;
+	lb_vector_for_each(part, &excerpt->parts)
+		lb_tail_copy_release(&part->records);
+	lb_vector_release(&excerpt->parts);
+	lb_meta_release(&excerpt->meta);
+	lb_translator_release(&excerpt->translator);
+	lb_catalog_release(&excerpt->catalog);
+	lb_vector_release(&excerpt->added);
+	free(excerpt);
+}
+
+/* The work of one lb_excerpt_save(). */
+struct saving {
+	struct lb_sink sink;
+	struct lb_excerpt *excerpt;
+	struct lb_snapshot_writer *writer;
+	struct lb_excerpt_totals totals;
+	/* The writer copies what it needs, so this one is cleared with each segment. */
+	struct lb_catalog catalog;
+	struct lb_decoder decoder;
+	LB_VECTOR(struct lb_tail_record) records; /* of one ring, newest first */
+};
+
+static void release_saving(struct saving *saving)
+{
+	lb_snapshot_writer_free(saving->writer);
+	lb_decoder_release(&saving->decoder);
+	lb_catalog_release(&saving->catalog);
+	lb_vector_release(&saving->records);
+}
+
+static struct lb_error *save_event(struct lb_sink *sink, const struct lb_event *event)
+{
+	struct saving *saving = LB_CONTAINER_OF(sink, struct saving, sink);
+
+	saving->totals.events[event->stream]++;
+	return lb_sink_put(lb_snapshot_writer_sink(saving->writer), event);
+}
+
+static struct lb_error *save_gap(struct saving *saving, struct lb_gap gap)
+{
+	if (!lb_ranges_overlap(gap.range, saving->excerpt->range))
+		return NULL;
+
+	struct lb_event event = lb_gap_event(&saving->catalog, &gap);
+
+	LB_TRY(lb_catalog_check(&saving->catalog));
+	return save_event(&saving->sink, &event);
+}
+
+/* A gap of which only the bounds are known. It begins no earlier than the snapshot. */
+static struct lb_error *save_hole(struct saving *saving, enum lb_stream stream,
+				  struct lb_range range, const char *reason)
+{
+	const struct lb_excerpt *excerpt = saving->excerpt;
+
+	range = lb_range_common(
+		range, (struct lb_range){excerpt->meta.covered.since, excerpt->range.until});
+	if (range.since > range.until)
+		return NULL;
+	return save_gap(saving, (struct lb_gap){stream, range, reason, LB_ABSENT, LB_ABSENT});
+}
+
+/* How far one ring's records have been followed, from the oldest. */
+struct replay {
+	enum lb_stream stream;
+	uint64_t position;    /* where the next record should start */
+	uint64_t whole_until; /* the latest end of any event before a break */
+	bool broken;	      /* nothing can be decoded until a segment begins */
+};
+
+static struct lb_error *save_damage(struct saving *saving, const struct replay *replay,
+				    uint64_t until)
+{
+	struct lb_range range = {LB_MIN(replay->whole_until, until), until};
+
+	lb_note(&saving->excerpt->meta.notes, "part of the history's %s stream was damaged",
+		lb_stream_schemas[replay->stream].name);
+	return save_hole(saving, replay->stream, range, "history damaged");
+}
+
+static struct lb_error *replay_record(struct saving *saving, struct replay *replay,
+				      struct lb_tail_record record)
+{
+	bool begins_segment = lb_cursor_u8(&record.contents);
+	uint64_t latest_before = lb_cursor_u64(&record.contents);
+	struct lb_label label = lb_label_read(&record.contents);
+	uint64_t left_out;
+
+	replay->broken |= record.start != replay->position || record.contents.failed;
+	replay->position = record.end;
+	if (begins_segment && !record.contents.failed) {
+		if (replay->broken)
+			LB_TRY(save_damage(saving, replay, latest_before));
+		replay->broken = false;
+		lb_dictionary_release(&saving->decoder.dictionary);
+		lb_catalog_clear(&saving->catalog);
+	}
+	if (replay->broken)
+		return NULL;
+
+	LB_OWNED(lb_error) error = lb_decoder_load(&saving->decoder, record.contents);
+
+	if (error) {
+		replay->broken = true;
+		return lb_is_damage(error) ? NULL : LB_STEAL(error);
+	}
+	LB_TRY(lb_decoder_emit(&saving->decoder, saving->excerpt->range, &saving->sink, &left_out));
+	replay->broken = left_out > 0;
+	if (!replay->broken)
+		replay->whole_until = LB_MAX(latest_before, label.range.until);
+	return NULL;
+}
+
+static struct lb_error *save_records(struct saving *saving, const struct part *part)
+{
+	struct lb_tail_walk walk = lb_tail_walk_from_newest(&part->records);
+	struct replay replay = {part->stream, part->state.start, part->state.whole_since};
+	struct lb_tail_record record;
+
+	saving->decoder.dictionary.stored_size = part->records.end - part->records.start;
+	while (lb_tail_walk_back(&walk, &record))
+		if (!lb_vector_push(&saving->records, record))
+			return lb_error_no_memory();
+	while (saving->records.count)
+		LB_TRY(replay_record(saving, &replay,
+				     saving->records.items[--saving->records.count]));
+	if (replay.broken || replay.position != part->state.end)
+		return save_damage(saving, &replay, part->state.latest);
+	return NULL;
+}
+
+static struct lb_error *save_part(struct saving *saving, const struct part *part)
+{
+	const struct lb_lane_state *state = &part->state;
+
+	if (state->whole_since)
+		LB_TRY(save_hole(saving, part->stream, (struct lb_range){0, state->whole_since - 1},
+				 "history overwritten"));
+	if (state->loss.count)
+		LB_TRY(save_gap(saving, lb_loss_gap(part->stream, state->loss)));
+	return save_records(saving, part);
+}
+
+static struct lb_error *save_added(struct saving *saving)
+{
+	LB_CLEANUP(lb_translator_release)
+	struct lb_translator translator = {&saving->excerpt->catalog, &saving->catalog};
+
+	lb_vector_for_each(added, &saving->excerpt->added) {
+		struct lb_event event = *added;
+
+		lb_translate_event(&translator, &event);
+		LB_TRY(save_event(&saving->sink, &event));
+	}
+	return lb_catalog_check(&saving->catalog);
+}
+
+static struct lb_error *count_containers(const struct lb_catalog *rows, uint64_t *count)
+{
+	LB_CLEANUP(lb_map_release) struct lb_map instances = {0};
+
+	for (lb_id id = 1; id < lb_catalog_count(rows, LB_TABLE_CONTAINER); id++)
+		if (!lb_map_put(&instances, lb_get_container(rows, id)->instance, true))
+			return lb_error_no_memory();
+	*count = instances.count;
+	return NULL;
+}
+
+struct lb_error *lb_excerpt_save(struct lb_excerpt *excerpt, int fd,
+				 struct lb_excerpt_totals *totals)
+{
+	LB_CLEANUP(release_saving) struct saving saving = {{save_event}, excerpt};
+
+	lb_catalog_init(&saving.catalog);
+	saving.decoder = (struct lb_decoder){{&saving.catalog}, &excerpt->meta.notes};
+	lb_excerpt_cover(excerpt, excerpt->meta.covered);
+	LB_TRY(lb_snapshot_writer_new(fd, &saving.catalog, &saving.writer));
+	LB_TRY(lb_snapshot_writer_describe(saving.writer, &excerpt->meta));
+	lb_vector_for_each(part, &excerpt->parts)
+		LB_TRY(save_part(&saving, part));
+	LB_TRY(save_added(&saving));
+	LB_TRY(lb_snapshot_writer_finish(saving.writer, &excerpt->meta));
+	LB_TRY(count_containers(lb_snapshot_writer_rows(saving.writer), &saving.totals.containers));
+	saving.totals.bytes = lb_snapshot_writer_size(saving.writer);
+	if (totals)
+		*totals = saving.totals;
+	return NULL;
+}

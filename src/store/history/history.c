@@ -1,0 +1,268 @@
+#include "store/history/history.h"
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "store/codec/meta.h"
+#include "store/history/allowance.h"
+#include "store/history/excerpt.h"
+#include "store/history/file.h"
+
+/* A segment repeats the names that the one before had, and keeps its oldest events alive. */
+#define SEGMENTS_PER_SPAN 4
+#define MIN_SEGMENT_AGE LB_SECOND
+#define MAX_SEGMENT_AGE LB_MINUTE
+/* So many containers can spend their whole allowance of marks at once without lapping the ring. */
+#define ALLOWANCES_PER_RING 4
+/* A chunk each second may stay uncompressed if a span of them fills one such part of its ring. */
+#define PLAIN_PARTS_PER_RING 8
+#define LARGEST_PLAIN_CHUNK (8 * LB_KIB)
+
+struct lb_history {
+	struct lb_sink sink;
+	const struct lb_catalog *catalog;
+	struct lb_history_file file;
+	struct lb_lane_host host;
+	struct lb_lane lanes[LB_SHARE_COUNT];
+	struct lb_allowance allowance;
+	uint64_t span;
+	uint64_t kept_since;
+	struct lb_range covered;
+	struct lb_buffer description; /* the last meta, encoded, without `covered` */
+	struct lb_buffer next_description;
+	bool description_stored;
+	struct lb_error *failure; /* the first since the last flush */
+};
+
+static void keep_failure(struct lb_history *history, struct lb_error *error)
+{
+	if (history->failure)
+		lb_error_free(error);
+	else
+		history->failure = error;
+}
+
+static bool in_file(const struct lb_history *history)
+{
+	return history->file.fd >= 0;
+}
+
+static void commit(struct lb_history *history)
+{
+	struct lb_history_state state;
+
+	if (!in_file(history) || !history->description.size)
+		return;
+	state.covered = history->covered;
+	state.kept_since = history->kept_since;
+	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
+		state.lanes[i] = history->lanes[i].state;
+	keep_failure(history, lb_history_file_put_state(&history->file, &state));
+}
+
+/* The stored state must never name a record that is gone, or recovery would call that damage. */
+static void before_overwriting(struct lb_lane_host *host)
+{
+	commit(LB_CONTAINER_OF(host, struct lb_history, host));
+}
+
+/* Never fails: what cannot be stored is a loss, and the next flush says why. */
+static struct lb_error *accept_event(struct lb_sink *sink, const struct lb_event *event)
+{
+	struct lb_history *history = LB_CONTAINER_OF(sink, struct lb_history, sink);
+	struct lb_lane *lane = &history->lanes[event->stream];
+
+	if (event->stream == LB_STREAM_MARK &&
+	    !lb_allowance_spend(&history->allowance, history->catalog, event))
+		lane = &history->lanes[LB_FLOOD_SHARE];
+	lb_lane_add(lane, event);
+	if (lb_lane_is_full(lane))
+		keep_failure(history, lb_lane_seal(lane));
+	return NULL;
+}
+
+struct lb_error *lb_history_new(int fd, uint64_t size, uint64_t span,
+				const struct lb_catalog *catalog, struct lb_history **result)
+{
+	if (size < LB_HISTORY_MIN_SIZE || size > LB_HISTORY_MAX_SIZE)
+		return lb_error_usage("the history's size must be from %s to %s",
+				      lb_format_size(LB_HISTORY_MIN_SIZE).text,
+				      lb_format_size(LB_HISTORY_MAX_SIZE).text);
+
+	LB_OWNED(lb_history) history = calloc(1, sizeof(*history));
+
+	if (!history)
+		return lb_error_no_memory();
+	history->sink.accept = accept_event;
+	history->host.before_overwriting = before_overwriting;
+	history->catalog = catalog;
+	lb_history_file_plan(&history->file, fd, size);
+	if (in_file(history))
+		LB_TRY(lb_history_file_create(&history->file));
+	history->allowance.bytes = history->file.shares[LB_STREAM_MARK].size / ALLOWANCES_PER_RING;
+	for (size_t i = 0; i < LB_SHARE_COUNT; i++) {
+		struct lb_lane *lane = &history->lanes[i];
+
+		lb_lane_init(lane, &history->host, history->file.shares[i].stream, catalog);
+		lane->ring = lb_history_file_ring(&history->file, i);
+		if (!in_file(history) && !lb_tail_ring_map(&lane->ring))
+			return lb_error_os(errno, "cannot set aside %s for the history",
+					   lb_format_size(size).text);
+	}
+	lb_history_set_span(history, span);
+	*result = LB_STEAL(history);
+	return NULL;
+}
+
+struct lb_sink *lb_history_sink(struct lb_history *history)
+{
+	return &history->sink;
+}
+
+/* A loss is forgotten only when its gap is in the ring. Until then the state carries it. */
+static struct lb_error *store_loss(struct lb_history *history, struct lb_lane *lane)
+{
+	struct lb_lane *gaps = &history->lanes[LB_STREAM_GAP];
+	struct lb_loss *loss = &lane->state.loss;
+	struct lb_loss gaps_lost = gaps->state.loss;
+	struct lb_gap gap = lb_loss_gap(lane->batch.stream, *loss);
+	struct lb_event event = lb_gap_event(&gaps->encoder.dictionary, &gap);
+
+	if (!lb_batch_add(&gaps->batch, &event))
+		return lb_error_no_memory();
+
+	struct lb_error *error = lb_lane_seal(gaps);
+
+	gaps->state.loss = gaps_lost;
+	if (!error)
+		*loss = (struct lb_loss){0};
+	return error;
+}
+
+static struct lb_error *describe(struct lb_history *history, const struct lb_meta *meta)
+{
+	struct lb_buffer *last = &history->description, *next = &history->next_description;
+	struct lb_meta timeless = *meta;
+
+	timeless.covered = (struct lb_range){0};
+	lb_buffer_clear(next);
+	lb_meta_encode(&timeless, next);
+	if (next->failed)
+		return lb_error_no_memory();
+	if (next->size != last->size || memcmp(next->bytes, last->bytes, next->size) != 0) {
+		struct lb_buffer spare = *last;
+
+		*last = *next;
+		*next = spare;
+		history->description_stored = false;
+	}
+	if (in_file(history) && !history->description_stored)
+		LB_TRY(lb_history_file_put_meta(&history->file, &timeless));
+	history->description_stored = true;
+	return NULL;
+}
+
+static void forget_the_old(struct lb_history *history)
+{
+	uint64_t now = history->covered.until;
+	uint64_t max_age = LB_MIN(history->span / SEGMENTS_PER_SPAN, MAX_SEGMENT_AGE);
+
+	history->kept_since = LB_MAX(history->kept_since, lb_sub_or_zero(now, history->span));
+	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
+		lb_lane_age(&history->lanes[i], now, LB_MAX(max_age, MIN_SEGMENT_AGE),
+			    history->kept_since);
+}
+
+struct lb_error *lb_history_flush(struct lb_history *history, const struct lb_meta *meta)
+{
+	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
+		keep_failure(history, lb_lane_seal(&history->lanes[i]));
+	/* One gap for a whole outage, once it is over. */
+	for (size_t i = 0; i < LB_SHARE_COUNT && !history->failure; i++)
+		if (history->lanes[i].state.loss.count)
+			keep_failure(history, store_loss(history, &history->lanes[i]));
+	history->covered = meta->covered;
+	lb_allowance_advance(&history->allowance, meta->covered.until);
+	forget_the_old(history);
+	keep_failure(history, describe(history, meta));
+	commit(history);
+	if (in_file(history))
+		keep_failure(history, lb_history_file_flush(&history->file));
+	return LB_STEAL(history->failure);
+}
+
+void lb_history_wait(struct lb_history *history)
+{
+	if (in_file(history))
+		lb_write_behind_wait(history->file.writer);
+}
+
+void lb_history_shrink(struct lb_history *history)
+{
+	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
+		keep_failure(history, lb_lane_shrink(&history->lanes[i]));
+}
+
+void lb_history_set_span(struct lb_history *history, uint64_t span)
+{
+	history->span = span;
+	history->allowance.period = span;
+	/* Compressing a second's few events costs CPU to save space that nothing needs. */
+	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
+		history->lanes[i].plain_below =
+			LB_MIN(history->file.shares[i].size / PLAIN_PARTS_PER_RING /
+				       (span / LB_SECOND + 1),
+			       LARGEST_PLAIN_CHUNK);
+}
+
+uint64_t lb_history_whole_since(const struct lb_history *history, enum lb_stream stream)
+{
+	uint64_t since = 0;
+
+	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
+		if (history->file.shares[i].stream == stream)
+			since = LB_MAX(since, history->lanes[i].state.whole_since);
+	return since;
+}
+
+struct lb_history_use lb_history_use_of(const struct lb_history *history, enum lb_stream stream)
+{
+	const struct lb_tail_ring *ring = &history->lanes[stream].ring;
+
+	return (struct lb_history_use){ring->capacity, ring->head};
+}
+
+void lb_history_free(struct lb_history *history)
+{
+	if (!history)
+		return;
+	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
+		lb_lane_release(&history->lanes[i]);
+	lb_allowance_release(&history->allowance);
+	lb_history_file_release(&history->file);
+	lb_packer_release(&history->host.packer);
+	lb_buffer_release(&history->host.record);
+	lb_buffer_release(&history->description);
+	lb_buffer_release(&history->next_description);
+	lb_error_free(history->failure);
+	free(history);
+}
+
+struct lb_error *lb_history_excerpt(struct lb_history *history, struct lb_range range,
+				    struct lb_excerpt **result)
+{
+	LB_OWNED(lb_excerpt) excerpt = NULL;
+
+	range.since = LB_MAX(range.since, history->kept_since);
+	LB_TRY(lb_excerpt_new(range, history->catalog, &excerpt));
+	LB_TRY(lb_meta_decode(lb_cursor_over(history->description.bytes, history->description.size),
+			      lb_excerpt_meta(excerpt), NULL));
+	lb_excerpt_cover(excerpt, history->covered);
+	for (size_t i = 0; i < LB_SHARE_COUNT; i++) {
+		const struct lb_lane *lane = &history->lanes[i];
+		struct lb_lane_state state = lb_lane_select(lane, range);
+
+		LB_TRY(lb_excerpt_copy_lane(excerpt, lane->batch.stream, &lane->ring, &state));
+	}
+	*result = LB_STEAL(excerpt);
+	return NULL;
+}

@@ -1,0 +1,69 @@
+/* Reads the file that a dead recorder left. The excerpt finds the damage in its rings. */
+#include "store/codec/decoder.h"
+#include "store/history/excerpt.h"
+#include "store/history/file.h"
+
+static struct lb_error *recover_meta(struct lb_history_file *file,
+				     const struct lb_history_state *state, struct lb_meta *meta,
+				     struct lb_notes *notes)
+{
+	struct lb_error *error = lb_history_file_get_meta(file, meta, notes);
+
+	if (!lb_is_damage(error))
+		return error;
+	lb_note_error(notes, lb_error_prefix(error, "the history's description is missing"));
+	for (size_t i = 0; i < file->share_count; i++)
+		if (state->lanes[i].end)
+			meta->streams |= LB_STREAM_BIT(file->shares[i].stream) & LB_ALL_STREAMS;
+	return NULL;
+}
+
+static struct lb_error *recover_lane(const struct lb_history_file *file, size_t index,
+				     const struct lb_lane_state *state, struct lb_excerpt *excerpt)
+{
+	enum lb_stream stream = file->shares[index].stream;
+	struct lb_tail_ring ring = lb_history_file_ring(file, index);
+	/* A cut file keeps part of a ring, but a false state must not size an allocation. */
+	bool readable = state->start <= state->end && ring.offset < file->size &&
+			state->end - state->start <= LB_MIN(ring.capacity, file->size);
+
+	if (stream == LB_STREAM_COUNT)
+		return NULL;
+	return lb_excerpt_copy_lane(excerpt, stream, readable ? &ring : NULL, state);
+}
+
+/* A history that only could not be read must not pass for a damaged one, and be set aside. */
+static struct lb_error *blame_reading(const struct lb_history_file *file, struct lb_error *error)
+{
+	if (!error || !file->read_error)
+		return error;
+	lb_error_free(error);
+	return lb_error_os(file->read_error, "cannot read the history");
+}
+
+struct lb_error *lb_history_recover(int fd, struct lb_excerpt **result)
+{
+	LB_CLEANUP(lb_history_file_release) struct lb_history_file file = {0};
+	LB_CLEANUP(lb_notes_release) struct lb_notes notes = {0};
+	LB_OWNED(lb_excerpt) excerpt = NULL;
+	struct lb_history_state state = {0};
+
+	LB_TRY(blame_reading(&file, lb_history_file_open(&file, fd, &notes)));
+	LB_TRY(blame_reading(&file, lb_history_file_get_state(&file, &state)));
+	LB_TRY(lb_excerpt_new((struct lb_range){state.kept_since, UINT64_MAX}, NULL, &excerpt));
+	LB_TRY(recover_meta(&file, &state, lb_excerpt_meta(excerpt), &notes));
+	if (file.read_error == ENOMEM)
+		return lb_error_no_memory();
+	lb_excerpt_cover(excerpt, state.covered);
+	/* What cannot be read of a ring is left as zeroes, and found to be damage. */
+	errno = 0;
+	for (size_t i = 0; i < file.share_count; i++)
+		LB_TRY(recover_lane(&file, i, &state.lanes[i], excerpt));
+	if (file.read_error || errno == EIO) {
+		lb_note_error(&notes, lb_error_os(EIO, "part of the history could not be read"));
+		lb_excerpt_set_incomplete(excerpt);
+	}
+	lb_notes_add_all(&lb_excerpt_meta(excerpt)->notes, &notes);
+	*result = LB_STEAL(excerpt);
+	return NULL;
+}

@@ -1,0 +1,76 @@
+/*
+ * One stream's part of a history: a tail-size ring of chunks, and the events that wait for it.
+ *
+ * The chunks form segments. Each segment begins a new dictionary, so losing the oldest orphans
+ * nothing newer. Segments are dropped whole, so they are kept small beside the ring and the span.
+ */
+#pragma once
+
+#include "ring/tail_size.h"
+#include "store/codec/encoder.h"
+
+/* What precedes the chunk in each record. */
+struct __attribute__((packed)) lb_record_prefix {
+	uint8_t begins_segment;
+	uint64_t latest_before; /* the lane's `latest` then: it dates records that are lost */
+};
+
+/* Events that could not be stored, and are not yet a gap. */
+struct lb_loss {
+	struct lb_range range;
+	uint64_t count;
+};
+
+/* All that a reader must be told about a lane. */
+struct lb_lane_state {
+	uint64_t start; /* the ring's positions of the records that count */
+	uint64_t end;
+	uint64_t latest;      /* the latest end of any event that was stored */
+	uint64_t whole_since; /* 0 where nothing was overwritten */
+	struct lb_loss loss;
+};
+
+/* What the lanes of one history have in common. */
+struct lb_lane_host {
+	struct lb_packer packer;
+	struct lb_buffer record;
+	/* Called when a lane has given up a segment, before it writes over it. */
+	void (*before_overwriting)(struct lb_lane_host *host);
+};
+
+struct lb_segment {
+	uint64_t start;
+	struct lb_range range;
+};
+
+struct lb_lane {
+	struct lb_lane_host *host;
+	struct lb_tail_ring ring;
+	struct lb_lane_state state;
+	struct lb_encoder encoder;
+	struct lb_batch batch;
+	LB_VECTOR(struct lb_segment) segments; /* oldest first */
+	size_t plain_below;		       /* see lb_packer */
+	bool segment_open;		       /* the last one goes on */
+	uint64_t segment_opened_at;	       /* 0 until lb_lane_age() has seen it */
+};
+
+/* The lane must not move afterwards. Its owner sets up the ring. */
+void lb_lane_init(struct lb_lane *lane, struct lb_lane_host *host, enum lb_stream stream,
+		  const struct lb_catalog *source);
+void lb_lane_release(struct lb_lane *lane);
+
+/* Takes an event in the source's ids. Without memory it counts as a loss. */
+void lb_lane_add(struct lb_lane *lane, const struct lb_event *event);
+/* Whether enough waits for a chunk of its own. */
+bool lb_lane_is_full(struct lb_lane *lane);
+/* Stores the events that wait. After a failure they count as a loss, and the lane goes on. */
+struct lb_error *lb_lane_seal(struct lb_lane *lane);
+/* Seals it, and ends its segment, if that frees much memory. */
+struct lb_error *lb_lane_shrink(struct lb_lane *lane);
+/* Ends a segment that has reached `max_age`, and drops those that end before `keep_since`. */
+void lb_lane_age(struct lb_lane *lane, uint64_t now, uint64_t max_age, uint64_t keep_since);
+/* The lane's state, narrowed to the segments that an excerpt of `range` needs. */
+struct lb_lane_state lb_lane_select(const struct lb_lane *lane, struct lb_range range);
+
+struct lb_gap lb_loss_gap(enum lb_stream stream, struct lb_loss loss);
