@@ -50,7 +50,7 @@ def page() -> str:
 def main() -> None:
     output, depfile = map(Path, sys.argv[1:])
     lines = (",".join(map(str, line)) for line in page().encode().splitlines(keepends=True))
-    output.write_text("const unsigned char lb_page_template[] = {\n" + ",\n".join(lines) + ",0};\n")
+    output.write_text("const unsigned char lb_html_template[] = {\n" + ",\n".join(lines) + ",0};\n")
     names = (str(path).replace(" ", "\\ ") for path in sources)
     depfile.write_text(f"{output}: {' '.join(names)}\n")
 

@@ -111,7 +111,7 @@ struct lb_error *lb_grouping_enter(struct lb_grouping *grouping, struct lb_input
 	grouping->groups.row_size = (grouping->key_count + 1) * sizeof(uint64_t);
 	grouping->host = lb_input_origin(input)->host;
 	grouping->of_task.count = 0;
-	lb_vector_for_each(lifetime, &lb_input_roster(input)->lifetimes)
+	lb_vector_for_each(lifetime, &lb_input_containers(input)->lifetimes)
 		if (!lb_map_put(&grouping->container_labels, lifetime->container, lifetime->label))
 			return lb_error_no_memory();
 	lb_spans_release(&grouping->spans);

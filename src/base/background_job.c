@@ -12,7 +12,7 @@
 
 #define STACK_SIZE (512 * LB_KIB)
 
-struct lb_errand {
+struct lb_background_job {
 	void (*work)(void *job);
 	void (*free_job)(void *job);
 	void *job;
@@ -21,40 +21,41 @@ struct lb_errand {
 	bool under_way;	   /* only the owner looks at this */
 };
 
-struct lb_error *lb_errand_new(void (*work)(void *job), void (*free_job)(void *job), void *job,
-			       struct lb_errand **errand)
+struct lb_error *lb_background_job_new(void (*work)(void *job), void (*free_job)(void *job),
+				       void *job, struct lb_background_job **background_job)
 {
-	*errand = job ? malloc(sizeof(**errand)) : NULL;
-	if (!*errand) {
+	*background_job = job ? malloc(sizeof(**background_job)) : NULL;
+	if (!*background_job) {
 		if (job)
 			free_job(job);
 		return lb_error_no_memory();
 	}
-	**errand = (struct lb_errand){.work = work, .free_job = free_job, .job = job, .users = 1};
-	sem_init(&(*errand)->done, 0, 0);
+	**background_job = (struct lb_background_job){
+		.work = work, .free_job = free_job, .job = job, .users = 1};
+	sem_init(&(*background_job)->done, 0, 0);
 	return NULL;
 }
 
-void lb_errand_free(struct lb_errand *errand)
+void lb_background_job_free(struct lb_background_job *background_job)
 {
-	if (!errand || atomic_fetch_sub(&errand->users, 1) > 1)
+	if (!background_job || atomic_fetch_sub(&background_job->users, 1) > 1)
 		return;
-	errand->free_job(errand->job);
-	sem_destroy(&errand->done);
-	free(errand);
+	background_job->free_job(background_job->job);
+	sem_destroy(&background_job->done);
+	free(background_job);
 }
 
-static void *run_errand(void *argument)
+static void *run_background_job(void *argument)
 {
-	struct lb_errand *errand = argument;
+	struct lb_background_job *background_job = argument;
 
-	errand->work(errand->job);
-	sem_post(&errand->done);
-	lb_errand_free(errand);
+	background_job->work(background_job->job);
+	sem_post(&background_job->done);
+	lb_background_job_free(background_job);
 	return NULL;
 }
 
-struct lb_error *lb_errand_start(struct lb_errand *errand)
+struct lb_error *lb_background_job_start(struct lb_background_job *background_job)
 {
 	pthread_attr_t attributes;
 	pthread_t thread;
@@ -64,36 +65,37 @@ struct lb_error *lb_errand_start(struct lb_errand *errand)
 	pthread_attr_init(&attributes);
 	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
 	pthread_attr_setstacksize(&attributes, STACK_SIZE);
-	atomic_fetch_add(&errand->users, 1);
+	atomic_fetch_add(&background_job->users, 1);
 
-	int failure = pthread_attr_setsigmask_np(&attributes, &all)
-			      ?: pthread_create(&thread, &attributes, run_errand, errand);
+	int failure =
+		pthread_attr_setsigmask_np(&attributes, &all)
+			?: pthread_create(&thread, &attributes, run_background_job, background_job);
 
 	pthread_attr_destroy(&attributes);
 	if (failure) {
-		atomic_fetch_sub(&errand->users, 1);
+		atomic_fetch_sub(&background_job->users, 1);
 		return lb_error_os(failure, "cannot start a thread");
 	}
-	errand->under_way = true;
+	background_job->under_way = true;
 	return NULL;
 }
 
-bool lb_errand_is_under_way(const struct lb_errand *errand)
+bool lb_background_job_is_under_way(const struct lb_background_job *background_job)
 {
-	return errand->under_way;
+	return background_job->under_way;
 }
 
-bool lb_errand_collect(struct lb_errand *errand, uint64_t deadline)
+bool lb_background_job_collect(struct lb_background_job *background_job, uint64_t deadline)
 {
 	struct timespec until = lb_timespec(deadline);
 
-	if (!errand->under_way ||
-	    TEMP_FAILURE_RETRY(sem_clockwait(&errand->done, CLOCK_MONOTONIC, &until)) < 0)
+	if (!background_job->under_way ||
+	    TEMP_FAILURE_RETRY(sem_clockwait(&background_job->done, CLOCK_MONOTONIC, &until)) < 0)
 		return false;
 #ifdef __SANITIZE_THREAD__
 	/* ThreadSanitizer knows sem_post(), but not this way to wait for it. */
-	__tsan_acquire(&errand->done);
+	__tsan_acquire(&background_job->done);
 #endif
-	errand->under_way = false;
+	background_job->under_way = false;
 	return true;
 }

@@ -6,16 +6,16 @@
 
 #include "base/error.h"
 
-struct lb_errand;
+struct lb_background_job;
 
 /* Owns `job` from here on, even after a failure. */
-struct lb_error *lb_errand_new(void (*work)(void *job), void (*free_job)(void *job), void *job,
-			       struct lb_errand **errand);
+struct lb_error *lb_background_job_new(void (*work)(void *job), void (*free_job)(void *job),
+				       void *job, struct lb_background_job **background_job);
 /* Calls work(job) once, on a thread that takes no signals. It must not be under way. */
-struct lb_error *lb_errand_start(struct lb_errand *errand);
+struct lb_error *lb_background_job_start(struct lb_background_job *background_job);
 /* From its start until it is collected. */
-bool lb_errand_is_under_way(const struct lb_errand *errand);
+bool lb_background_job_is_under_way(const struct lb_background_job *background_job);
 /* True, once for each start, if the work is done by `deadline`. A past deadline never waits. */
-bool lb_errand_collect(struct lb_errand *errand, uint64_t deadline);
+bool lb_background_job_collect(struct lb_background_job *background_job, uint64_t deadline);
 /* Returns at once. Work that is under way frees its job when it ends. */
-void lb_errand_free(struct lb_errand *errand);
+void lb_background_job_free(struct lb_background_job *background_job);

@@ -210,7 +210,7 @@ static const struct lb_symbol *choose_alias(const struct lb_symbol_table *table,
  * Drops a version ("@@GLIBC_2.34") and what LTO adds to tell copies apart, and demangles. "@plt"
  * stays, and so does whatever follows a tab.
  */
-static char *tidy(const char *name)
+static char *trim_now(const char *name)
 {
 	const char *suffix = lb_ends_with(name, "@plt") ? "@plt" : strchrnul(name, '\t');
 	char bare[LB_MAX_SYMBOL_SIZE], demangled[LB_MAX_DEMANGLED_SIZE], *copy_number, *result;
@@ -241,7 +241,7 @@ const char *lb_symbol_table_name(struct lb_symbol_table *table, const struct lb_
 		return NULL;
 	if (table->shown_size > MAX_SHOWN_SIZE)
 		forget_shown(table);
-	shown = symbol->rank == LB_RANK_RUNTIME ? lb_watched(strdup(name)) : tidy(name);
+	shown = symbol->rank == LB_RANK_RUNTIME ? lb_watched(strdup(name)) : trim_now(name);
 	if (!shown || !lb_map_put_pointer(&table->shown, index, shown)) {
 		free(shown);
 		return NULL;

@@ -42,7 +42,7 @@ static struct lb_error *emit_from_sink(struct lb_sink *sink, const struct lb_eve
 struct lb_error *lb_capture_emit_sample(struct lb_capture *capture, const struct lb_sample *sample,
 					const struct lb_event *event)
 {
-	return lb_waiting_room_take(capture->resolver, sample, event)
+	return lb_deferred_samples_take(capture->resolver, sample, event)
 		       ? NULL
 		       : lb_capture_emit(capture, event);
 }
@@ -254,22 +254,22 @@ static bool empty_rings_while_there_is_room(void *context)
 
 void lb_capture_begin_waiting(struct lb_capture *capture, uint64_t limit)
 {
-	struct lb_patience *patience = &capture->resolver->files.patience;
+	struct lb_file_deadline *deadline = &capture->resolver->files.deadline;
 
-	lb_patience_renew(patience);
-	patience->left = limit;
-	patience->meanwhile = empty_rings_while_there_is_room;
-	patience->context = capture;
+	lb_file_deadline_renew(deadline);
+	deadline->left = limit;
+	deadline->meanwhile = empty_rings_while_there_is_room;
+	deadline->context = capture;
 }
 
 void lb_capture_end_waiting(struct lb_capture *capture, bool stored)
 {
-	struct lb_patience *patience = &capture->resolver->files.patience;
+	struct lb_file_deadline *deadline = &capture->resolver->files.deadline;
 
-	if (stored && patience->missing[0])
-		lb_note_unread(&capture->resolver->unnamed, patience->missing);
+	if (stored && deadline->missing[0])
+		lb_note_unread(&capture->resolver->unnamed, deadline->missing);
 	lb_resolver_report_unnamed(capture->resolver, 0);
-	lb_patience_renew(patience);
+	lb_file_deadline_renew(deadline);
 }
 
 static void gather(struct lb_capture *capture, uint64_t now)
@@ -290,7 +290,7 @@ static void gather(struct lb_capture *capture, uint64_t now)
 	note(capture, lb_resolver_advance(capture->resolver, now));
 	capture->harvested = now;
 	lb_processes_caught_up(capture->processes);
-	lb_capture_harvest_by(capture, lb_waiting_room_next_look(&capture->resolver->waiting));
+	lb_capture_harvest_by(capture, lb_deferred_samples_next_look(&capture->resolver->waiting));
 }
 
 /* Not by /proc, where an orphan has left the family, and the first process's id may be another's.

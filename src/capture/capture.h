@@ -74,7 +74,7 @@ static inline bool lb_capture_is_paused(const struct lb_capture *capture)
 /* Every event before this time has been handed over. It lags by LB_LONGEST_WAIT at most. */
 static inline uint64_t lb_capture_settled(const struct lb_capture *capture)
 {
-	return LB_MIN(capture->harvested, lb_waiting_room_oldest(&capture->resolver->waiting));
+	return LB_MIN(capture->harvested, lb_deferred_samples_oldest(&capture->resolver->waiting));
 }
 
 /* For sources. */

@@ -228,7 +228,7 @@ struct lb_error *lb_blame(const struct lb_evidence *evidence, const struct lb_bl
 		return NULL;
 	for (lb_id stack = 1; stack < stacks; stack++)
 		if ((count.by_stack[stack][INSIDE] || count.by_stack[stack][OUTSIDE]) &&
-		    !lb_stack_is_ceremony(evidence, stack))
+		    !lb_stack_is_startup_or_exit(evidence, stack))
 			LB_TRY(count_functions(&count, stack));
 	score(&count);
 

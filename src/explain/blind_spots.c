@@ -7,9 +7,9 @@
 #define FEW_SAMPLES 20
 #define SAMPLES_IN_A_BURST 8
 
-static void note_gaps(struct lb_inquiry *inquiry, struct lb_range range)
+static void note_gaps(struct lb_diagnosis *diagnosis, struct lb_range range)
 {
-	const struct lb_evidence *evidence = inquiry->evidence;
+	const struct lb_evidence *evidence = diagnosis->evidence;
 	uint32_t streams = LB_ALL_STREAMS & ~LB_STREAM_BIT(LB_STREAM_REGION);
 	size_t count = 0;
 
@@ -23,77 +23,79 @@ static void note_gaps(struct lb_inquiry *inquiry, struct lb_range range)
 		    (task && !lb_evidence_wants_container(evidence, container)) ||
 		    count++ >= MOST_LISTED)
 			continue;
-		lb_note(inquiry->caveats, "A gap from %s to %s (%s) hides %s%sevents%s%s.",
+		lb_note(diagnosis->caveats, "A gap from %s to %s (%s) hides %s%sevents%s%s.",
 			lb_format_time(evidence->meta, gap.at[LB_COL_TIME], 3).text,
 			lb_format_time(evidence->meta, lb_event_end(&gap), 3).text,
-			lb_say_string(inquiry, gap.at[LB_COL_REASON]),
-			lb_say_string(inquiry, stream), stream ? " " : "", container ? " of " : "",
-			container ? lb_say_container(inquiry, container) : "");
+			lb_say_string(diagnosis, gap.at[LB_COL_REASON]),
+			lb_say_string(diagnosis, stream), stream ? " " : "",
+			container ? " of " : "",
+			container ? lb_say_container(diagnosis, container) : "");
 	}
 	if (count > MOST_LISTED)
-		lb_note(inquiry->caveats, "There are %zu more gaps then; lookback info lists them.",
+		lb_note(diagnosis->caveats,
+			"There are %zu more gaps then; lookback info lists them.",
 			count - MOST_LISTED);
 }
 
-static void note_unsampled(struct lb_inquiry *inquiry)
+static void note_unsampled(struct lb_diagnosis *diagnosis)
 {
-	const char *unsampled = lb_meta_get(inquiry->evidence->meta, LB_UNSAMPLED_PROPERTY);
+	const char *unsampled = lb_meta_get(diagnosis->evidence->meta, LB_UNSAMPLED_PROPERTY);
 
-	if (inquiry->evidence->rate_varies)
-		lb_note(inquiry->caveats,
+	if (diagnosis->evidence->rate_varies)
+		lb_note(diagnosis->caveats,
 			"The sampling rate varied from %s Hz; each sample counts for its own "
 			"period.",
-			lb_meta_get(inquiry->evidence->meta, LB_FREQUENCIES_PROPERTY));
+			lb_meta_get(diagnosis->evidence->meta, LB_FREQUENCIES_PROPERTY));
 	if (unsampled)
-		lb_note(inquiry->caveats,
+		lb_note(diagnosis->caveats,
 			"Short threads hid %s, so a burst of theirs may not show.", unsampled);
 }
 
-static void note_scarcity(struct lb_inquiry *inquiry)
+static void note_scarcity(struct lb_diagnosis *diagnosis)
 {
-	const struct lb_evidence *evidence = inquiry->evidence;
+	const struct lb_evidence *evidence = diagnosis->evidence;
 	size_t samples = evidence->timeline.streams[LB_STREAM_CPU].count;
 	double shortest = SAMPLES_IN_A_BURST * evidence->sample_time;
 
 	if (lb_range_length(evidence->range) < SHORTEST_RECORDING)
-		lb_note(inquiry->caveats, "%s is too short to tell what is usual.",
+		lb_note(diagnosis->caveats, "%s is too short to tell what is usual.",
 			lb_format_duration(lb_range_length(evidence->range)).text);
 	if (samples < FEW_SAMPLES)
-		lb_note(inquiry->caveats,
+		lb_note(diagnosis->caveats,
 			"There are too few CPU samples (%zu) to compare functions.", samples);
 	else if (shortest > 100 * LB_MILLISECOND)
-		lb_note(inquiry->caveats,
+		lb_note(diagnosis->caveats,
 			"At this frequency, a burst of less than %s has too few samples to show.",
 			lb_say_time(shortest).text);
 	if (!(evidence->meta->streams & LB_STREAM_BIT(LB_STREAM_WAIT)))
-		lb_note(inquiry->caveats,
+		lb_note(diagnosis->caveats,
 			"Waits were not recorded, so a stall or a noisy neighbour cannot show.");
 }
 
-static void note_newcomers(struct lb_inquiry *inquiry, struct lb_range range)
+static void note_newcomers(struct lb_diagnosis *diagnosis, struct lb_range range)
 {
 	size_t count = 0;
 
-	lb_vector_for_each(container, &inquiry->containers) {
-		struct lb_range life = lb_container_life(inquiry->evidence, *container);
+	lb_vector_for_each(container, &diagnosis->containers) {
+		struct lb_range life = lb_container_life(diagnosis->evidence, *container);
 
-		if (life.since > inquiry->evidence->range.since + LB_SECOND &&
+		if (life.since > diagnosis->evidence->range.since + LB_SECOND &&
 		    lb_ranges_overlap(life, range) &&
-		    lb_evidence_wants_container(inquiry->evidence, *container) &&
+		    lb_evidence_wants_container(diagnosis->evidence, *container) &&
 		    count++ < MOST_LISTED)
-			lb_note(inquiry->caveats,
+			lb_note(diagnosis->caveats,
 				"%s started at %s, so there is no earlier time to compare it with.",
-				lb_say_container(inquiry, *container),
-				lb_format_time(inquiry->evidence->meta, life.since, 2).text);
+				lb_say_container(diagnosis, *container),
+				lb_format_time(diagnosis->evidence->meta, life.since, 2).text);
 	}
 }
 
-void lb_add_caveats(struct lb_inquiry *inquiry, const struct lb_explanation *explanation)
+void lb_add_caveats(struct lb_diagnosis *diagnosis, const struct lb_explanation *explanation)
 {
-	note_gaps(inquiry, lb_range_widen(explanation->window, LB_SECOND, 0));
-	note_unsampled(inquiry);
+	note_gaps(diagnosis, lb_range_widen(explanation->window, LB_SECOND, 0));
+	note_unsampled(diagnosis);
 	if (explanation->findings.count)
 		return;
-	note_scarcity(inquiry);
-	note_newcomers(inquiry, explanation->window);
+	note_scarcity(diagnosis);
+	note_newcomers(diagnosis, explanation->window);
 }

@@ -4,33 +4,33 @@
 
 #define MOST_SUSPECTS 64
 
-static struct lb_suspect *cheapest(const struct lb_inquiry *inquiry)
+static struct lb_suspect *cheapest(const struct lb_diagnosis *diagnosis)
 {
-	struct lb_suspect *least = inquiry->suspects.items;
+	struct lb_suspect *least = diagnosis->suspects.items;
 
-	lb_vector_for_each(suspect, &inquiry->suspects)
+	lb_vector_for_each(suspect, &diagnosis->suspects)
 		if (suspect->cost < least->cost)
 			least = suspect;
 	return least;
 }
 
-bool lb_inquiry_has_room(const struct lb_inquiry *inquiry, double cost)
+bool lb_diagnosis_has_room(const struct lb_diagnosis *diagnosis, double cost)
 {
-	return inquiry->suspects.count < MOST_SUSPECTS || cost > cheapest(inquiry)->cost;
+	return diagnosis->suspects.count < MOST_SUSPECTS || cost > cheapest(diagnosis)->cost;
 }
 
-struct lb_error *lb_inquiry_add(struct lb_inquiry *inquiry, struct lb_suspect *suspect)
+struct lb_error *lb_diagnosis_add(struct lb_diagnosis *diagnosis, struct lb_suspect *suspect)
 {
 	if (suspect->summary.failed || suspect->detail.failed)
 		return lb_error_no_memory();
-	if (!lb_inquiry_has_room(inquiry, suspect->cost))
+	if (!lb_diagnosis_has_room(diagnosis, suspect->cost))
 		return NULL;
-	if (inquiry->suspects.count == MOST_SUSPECTS) {
-		struct lb_suspect *place = cheapest(inquiry);
+	if (diagnosis->suspects.count == MOST_SUSPECTS) {
+		struct lb_suspect *place = cheapest(diagnosis);
 
 		lb_suspect_release(place);
 		*place = *suspect;
-	} else if (!lb_vector_push(&inquiry->suspects, *suspect)) {
+	} else if (!lb_vector_push(&diagnosis->suspects, *suspect)) {
 		return lb_error_no_memory();
 	}
 	*suspect = (struct lb_suspect){0};
@@ -43,46 +43,47 @@ void lb_suspect_release(struct lb_suspect *suspect)
 	lb_buffer_release(&suspect->detail);
 }
 
-struct lb_burst_query lb_container_query(const struct lb_inquiry *inquiry, enum lb_stream stream,
-					 lb_id container)
+struct lb_burst_query lb_container_query(const struct lb_diagnosis *diagnosis,
+					 enum lb_stream stream, lb_id container)
 {
 	return (struct lb_burst_query){
-		.grid = &inquiry->grids[stream],
-		.focus = inquiry->focus,
-		.life = lb_container_life(inquiry->evidence, container),
+		.grid = &diagnosis->grids[stream],
+		.focus = diagnosis->focus,
+		.life = lb_container_life(diagnosis->evidence, container),
 		.quantum = 1,
-		.family = inquiry->containers.count,
+		.family = diagnosis->containers.count,
 	};
 }
 
-const char *lb_say_container(const struct lb_inquiry *inquiry, lb_id container)
+const char *lb_say_container(const struct lb_diagnosis *diagnosis, lb_id container)
 {
 	if (container)
-		return lb_roster_name(lb_input_roster(inquiry->evidence->input), container);
-	return lb_meta_get(inquiry->evidence->meta, "command") ? "the command" : "the host";
+		return lb_container_list_name(lb_input_containers(diagnosis->evidence->input),
+					      container);
+	return lb_meta_get(diagnosis->evidence->meta, "command") ? "the command" : "the host";
 }
 
-const char *lb_say_owner(const struct lb_inquiry *inquiry, lb_id container, lb_id task)
+const char *lb_say_owner(const struct lb_diagnosis *diagnosis, lb_id container, lb_id task)
 {
-	const struct lb_task *row = lb_get_task(inquiry->evidence->catalog, task);
+	const struct lb_task *row = lb_get_task(diagnosis->evidence->catalog, task);
 	lb_id name = row->process_name ?: row->comm;
 
-	return container || !name ? lb_say_container(inquiry, container)
-				  : lb_say_string(inquiry, name);
+	return container || !name ? lb_say_container(diagnosis, container)
+				  : lb_say_string(diagnosis, name);
 }
 
-const char *lb_say_string(const struct lb_inquiry *inquiry, lb_id string)
+const char *lb_say_string(const struct lb_diagnosis *diagnosis, lb_id string)
 {
-	return lb_get_string(inquiry->evidence->catalog, string);
+	return lb_get_string(diagnosis->evidence->catalog, string);
 }
 
-struct lb_short_text lb_say_task(const struct lb_inquiry *inquiry, lb_id task)
+struct lb_short_text lb_say_task(const struct lb_diagnosis *diagnosis, lb_id task)
 {
-	const struct lb_task *row = lb_get_task(inquiry->evidence->catalog, task);
+	const struct lb_task *row = lb_get_task(diagnosis->evidence->catalog, task);
 	struct lb_short_text said;
 
 	snprintf(said.text, sizeof(said.text), "%.16s (%s %d)",
-		 row->comm ? lb_say_string(inquiry, row->comm) : "a task",
+		 row->comm ? lb_say_string(diagnosis, row->comm) : "a task",
 		 row->tid == row->pid ? "pid" : "thread", row->tid);
 	return said;
 }
@@ -95,22 +96,22 @@ struct lb_short_text lb_say_time(double nanoseconds)
 	return lb_format_duration((uint64_t)LB_MIN(nanoseconds, 1e12) * LB_MILLISECOND);
 }
 
-void lb_put_share(struct lb_buffer *out, const struct lb_inquiry *inquiry,
+void lb_put_share(struct lb_buffer *out, const struct lb_diagnosis *diagnosis,
 		  const struct lb_blame *blame)
 {
 	if (blame->function)
 		lb_buffer_printf(out, ", %.0f%% of it in %s", 100 * blame->share,
-				 lb_say_string(inquiry, blame->function));
+				 lb_say_string(diagnosis, blame->function));
 }
 
-void lb_put_witness(struct lb_buffer *out, const struct lb_inquiry *inquiry,
+void lb_put_witness(struct lb_buffer *out, const struct lb_diagnosis *diagnosis,
 		    const struct lb_blame *blame)
 {
 	if (!blame->task)
 		return;
 	lb_buffer_printf(out, "That was %s%s", blame->samples ? "mostly " : "",
-			 lb_say_task(inquiry, blame->task).text);
+			 lb_say_task(diagnosis, blame->task).text);
 	if (blame->caller)
-		lb_buffer_printf(out, ", by way of %s", lb_say_string(inquiry, blame->caller));
+		lb_buffer_printf(out, ", by way of %s", lb_say_string(diagnosis, blame->caller));
 	lb_end_line(out, ".");
 }

@@ -31,7 +31,7 @@ struct lb_suspect {
 	struct lb_buffer summary, detail;
 };
 
-struct lb_inquiry {
+struct lb_diagnosis {
 	struct lb_evidence *evidence;
 	struct lb_focus focus;
 	struct lb_grid grids[LB_STREAM_COUNT];
@@ -40,7 +40,7 @@ struct lb_inquiry {
 	struct lb_notes *caveats;
 };
 
-typedef struct lb_error *lb_detector(struct lb_inquiry *inquiry);
+typedef struct lb_error *lb_detector(struct lb_diagnosis *diagnosis);
 
 lb_detector lb_detect_contention;
 lb_detector lb_detect_cpu;
@@ -53,28 +53,29 @@ lb_detector lb_detect_waits;
 lb_detector lb_detect_wait_runs; /* after lb_detect_waits */
 
 /* Moves the likeliest suspects into `explanation`, causes first. */
-struct lb_error *lb_rank_suspects(struct lb_inquiry *inquiry, struct lb_explanation *explanation);
+struct lb_error *lb_rank_suspects(struct lb_diagnosis *diagnosis,
+				  struct lb_explanation *explanation);
 /* Adds what may have hidden the answer. */
-void lb_add_caveats(struct lb_inquiry *inquiry, const struct lb_explanation *explanation);
+void lb_add_caveats(struct lb_diagnosis *diagnosis, const struct lb_explanation *explanation);
 
 /* Only the costliest suspects are kept, so ask before the work of describing one. */
-bool lb_inquiry_has_room(const struct lb_inquiry *inquiry, double cost);
+bool lb_diagnosis_has_room(const struct lb_diagnosis *diagnosis, double cost);
 /* Takes the suspect's texts. */
-struct lb_error *lb_inquiry_add(struct lb_inquiry *inquiry, struct lb_suspect *suspect);
+struct lb_error *lb_diagnosis_add(struct lb_diagnosis *diagnosis, struct lb_suspect *suspect);
 void lb_suspect_release(struct lb_suspect *suspect);
 #define LB_SUSPECT LB_CLEANUP(lb_suspect_release) struct lb_suspect
 
 /* Waits like `wait` throughout `range`, as yet without a function or words. */
-struct lb_suspect lb_wait_suspect(const struct lb_evidence *evidence, const struct lb_spell *wait,
-				  struct lb_range range);
+struct lb_suspect lb_wait_suspect(const struct lb_evidence *evidence,
+				  const struct lb_interval *wait, struct lb_range range);
 
 /* For a tally of one container, with the thresholds left to the caller. */
-struct lb_burst_query lb_container_query(const struct lb_inquiry *inquiry, enum lb_stream stream,
-					 lb_id container);
+struct lb_burst_query lb_container_query(const struct lb_diagnosis *diagnosis,
+					 enum lb_stream stream, lb_id container);
 
 /* Whether most of a burst's excess is of processes starting or ending. `function` may be none. */
-bool lb_burst_is_ceremony(const struct lb_inquiry *inquiry, enum lb_stream stream, lb_id container,
-			  lb_id function, const struct lb_burst *burst);
+bool lb_burst_is_startup_or_exit(const struct lb_diagnosis *diagnosis, enum lb_stream stream,
+				 lb_id container, lb_id function, const struct lb_burst *burst);
 
 /* Words for sentences. */
 
@@ -82,15 +83,16 @@ bool lb_burst_is_ceremony(const struct lb_inquiry *inquiry, enum lb_stream strea
 #define lb_end_line(out, ...) (lb_buffer_printf(out, __VA_ARGS__), lb_buffer_put(out, "", 1))
 
 /* A container's name; "the command" or "the host" outside any. */
-const char *lb_say_container(const struct lb_inquiry *inquiry, lb_id container);
+const char *lb_say_container(const struct lb_diagnosis *diagnosis, lb_id container);
 /* The same, but a task outside any container goes by its process's name. */
-const char *lb_say_owner(const struct lb_inquiry *inquiry, lb_id container, lb_id task);
-const char *lb_say_string(const struct lb_inquiry *inquiry, lb_id string);
-struct lb_short_text lb_say_task(const struct lb_inquiry *inquiry, lb_id task); /* "app (pid 7)" */
-struct lb_short_text lb_say_time(double nanoseconds);				/* "none" for 0 */
+const char *lb_say_owner(const struct lb_diagnosis *diagnosis, lb_id container, lb_id task);
+const char *lb_say_string(const struct lb_diagnosis *diagnosis, lb_id string);
+struct lb_short_text lb_say_task(const struct lb_diagnosis *diagnosis,
+				 lb_id task);	      /* "app (pid 7)" */
+struct lb_short_text lb_say_time(double nanoseconds); /* "none" for 0 */
 /* Appends ", 94% of it in compact_logs", or nothing where no function is known. */
-void lb_put_share(struct lb_buffer *out, const struct lb_inquiry *inquiry,
+void lb_put_share(struct lb_buffer *out, const struct lb_diagnosis *diagnosis,
 		  const struct lb_blame *blame);
 /* Appends a line that says which process that was, and what called the function. */
-void lb_put_witness(struct lb_buffer *out, const struct lb_inquiry *inquiry,
+void lb_put_witness(struct lb_buffer *out, const struct lb_diagnosis *diagnosis,
 		    const struct lb_blame *blame);

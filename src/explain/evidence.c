@@ -74,11 +74,11 @@ static bool extend_life(struct lb_lives *lives, int32_t id, struct lb_range seen
 	return true;
 }
 
-static bool add_spell(struct lb_evidence *evidence, const struct lb_event *event,
-		      const struct lb_task *task, struct lb_range range)
+static bool add_interval(struct lb_evidence *evidence, const struct lb_event *event,
+			 const struct lb_task *task, struct lb_range range)
 {
 	const uint64_t *at = event->at;
-	struct lb_spell spell = {
+	struct lb_interval interval = {
 		.range = range,
 		.task = at[LB_COL_TASK],
 		.container = task->container,
@@ -93,15 +93,15 @@ static bool add_spell(struct lb_evidence *evidence, const struct lb_event *event
 	};
 
 	if (event->stream == LB_STREAM_MARK) {
-		spell.group = (uint64_t)task->container << 32 | spell.name;
-		return lb_vector_push(&evidence->spans, spell);
+		interval.group = (uint64_t)task->container << 32 | interval.name;
+		return lb_vector_push(&evidence->spans, interval);
 	}
 
 	struct lb_wait_verdict verdict = lb_usual_waits_judge(evidence->usual, event);
 
-	spell.usual = verdict.usual;
-	spell.group = verdict.site.path + ((uint64_t)task->container << 32 | task->process_name);
-	return lb_vector_push(&evidence->waits, spell);
+	interval.usual = verdict.usual;
+	interval.group = verdict.site.path + ((uint64_t)task->container << 32 | task->process_name);
+	return lb_vector_push(&evidence->waits, interval);
 }
 
 static bool add_reading(struct lb_evidence *evidence, const uint64_t *at,
@@ -129,7 +129,7 @@ static struct lb_error *take(struct lb_sink *sink, const struct lb_event *event)
 	if (event->stream == LB_STREAM_COUNTER)
 		kept = add_reading(evidence, event->at, task);
 	else if (event->stream == LB_STREAM_WAIT || event->at[LB_COL_MARK_KIND] == LB_MARK_SPAN)
-		kept = add_spell(evidence, event, task, range);
+		kept = add_interval(evidence, event, task, range);
 	else if (event->stream != LB_STREAM_MARK)
 		return lb_sink_put(lb_timeline_sink(&evidence->timeline), event);
 	return kept ? NULL : lb_error_no_memory();
@@ -149,7 +149,7 @@ static struct lb_error *take_selected(struct lb_sink *sink, const struct lb_even
 
 static int by_thread(const void *left, const void *right)
 {
-	const struct lb_spell *a = left, *b = right;
+	const struct lb_interval *a = left, *b = right;
 
 	return LB_COMPARE(a->tid, b->tid)		   ?:
 	       LB_COMPARE(a->range.since, b->range.since) ?:
@@ -335,7 +335,7 @@ struct lb_range lb_life_of(const struct lb_lives *lives, int32_t id)
 struct lb_range lb_container_life(const struct lb_evidence *evidence, lb_id container)
 {
 	const struct lb_lifetime *life =
-		lb_roster_find(lb_input_roster(evidence->input), container);
+		lb_container_list_find(lb_input_containers(evidence->input), container);
 
 	/* Without waits or counters, an idle container cannot be told from an absent one. */
 	if (!life || !(evidence->waits.count || evidence->counters.count))

@@ -6,9 +6,9 @@
 #include "read/timeline.h"
 
 /* A wait, a span or a gap, cut to the time under study. */
-struct lb_spell {
+struct lb_interval {
 	struct lb_range range;
-	uint64_t group; /* equal for spells that are comparable */
+	uint64_t group; /* equal for intervals that are comparable */
 	lb_id task, container, stack, other, name;
 	int32_t tid;
 	uint32_t cpu;
@@ -16,7 +16,7 @@ struct lb_spell {
 	bool ongoing, usual;
 };
 
-typedef LB_VECTOR(struct lb_spell) lb_spells;
+typedef LB_VECTOR(struct lb_interval) lb_intervals;
 
 struct lb_reading_of_counter {
 	uint64_t time, value, port;
@@ -53,8 +53,8 @@ struct lb_evidence {
 	bool rate_varies;
 
 	struct lb_timeline timeline; /* the cpu, fault, event and gap streams */
-	lb_spells waits;	     /* by thread, then time */
-	lb_spells spans;	     /* likewise */
+	lb_intervals waits;	     /* by thread, then time */
+	lb_intervals spans;	     /* likewise */
 	LB_VECTOR(struct lb_counter) counters;
 	struct lb_lives processes, threads;
 
@@ -96,7 +96,7 @@ static inline enum lb_frame_role lb_frame_role(const struct lb_evidence *evidenc
 }
 
 /* Whether the stack is that of a program being loaded or torn down. */
-static inline bool lb_stack_is_ceremony(const struct lb_evidence *evidence, lb_id stack)
+static inline bool lb_stack_is_startup_or_exit(const struct lb_evidence *evidence, lb_id stack)
 {
 	return evidence->ceremonies[stack];
 }

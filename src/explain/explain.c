@@ -27,27 +27,28 @@ const char *lb_finding_kind_name(enum lb_finding_kind kind)
 	return names[kind];
 }
 
-static void release_inquiry(struct lb_inquiry *inquiry)
+static void release_diagnosis(struct lb_diagnosis *diagnosis)
 {
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
-		lb_grid_release(&inquiry->grids[stream]);
-	lb_vector_for_each(suspect, &inquiry->suspects)
+		lb_grid_release(&diagnosis->grids[stream]);
+	lb_vector_for_each(suspect, &diagnosis->suspects)
 		lb_suspect_release(suspect);
-	lb_vector_release(&inquiry->suspects);
-	lb_vector_release(&inquiry->containers);
+	lb_vector_release(&diagnosis->suspects);
+	lb_vector_release(&diagnosis->containers);
 }
 
-static struct lb_error *prepare(struct lb_inquiry *inquiry)
+static struct lb_error *prepare(struct lb_diagnosis *diagnosis)
 {
 	static const enum lb_stream tallied[] = {LB_STREAM_CPU, LB_STREAM_WAIT, LB_STREAM_FAULT,
 						 LB_STREAM_COUNTER};
 
 	for (size_t i = 0; i < LB_COUNT(tallied); i++)
-		LB_TRY(lb_grid_init(&inquiry->grids[tallied[i]], inquiry->evidence, tallied[i]));
-	if (!lb_vector_push(&inquiry->containers, 0))
+		LB_TRY(lb_grid_init(&diagnosis->grids[tallied[i]], diagnosis->evidence,
+				    tallied[i]));
+	if (!lb_vector_push(&diagnosis->containers, 0))
 		return lb_error_no_memory();
-	lb_vector_for_each(lifetime, &lb_input_roster(inquiry->evidence->input)->lifetimes)
-		if (!lb_vector_push(&inquiry->containers, lifetime->container))
+	lb_vector_for_each(lifetime, &lb_input_containers(diagnosis->evidence->input)->lifetimes)
+		if (!lb_vector_push(&diagnosis->containers, lifetime->container))
 			return lb_error_no_memory();
 	return NULL;
 }
@@ -55,15 +56,15 @@ static struct lb_error *prepare(struct lb_inquiry *inquiry)
 static struct lb_error *inquire(struct lb_evidence *evidence, struct lb_focus focus,
 				struct lb_explanation *explanation)
 {
-	LB_CLEANUP(release_inquiry)
-	struct lb_inquiry inquiry = {evidence, focus, .caveats = &explanation->caveats};
+	LB_CLEANUP(release_diagnosis)
+	struct lb_diagnosis diagnosis = {evidence, focus, .caveats = &explanation->caveats};
 	uint32_t streams = lb_filter_streams(lb_input_filter(evidence->input), LB_ALL_STREAMS);
 
-	LB_TRY(prepare(&inquiry));
+	LB_TRY(prepare(&diagnosis));
 	for (size_t i = 0; i < LB_COUNT(detectors); i++)
 		if (detectors[i].streams & streams)
-			LB_TRY(detectors[i].detect(&inquiry));
-	LB_TRY(lb_rank_suspects(&inquiry, explanation));
+			LB_TRY(detectors[i].detect(&diagnosis));
+	LB_TRY(lb_rank_suspects(&diagnosis, explanation));
 	explanation->window = explanation->findings.count
 				      ? explanation->findings.items[0].range
 				      : lb_range_common(focus.range, evidence->range);
@@ -72,7 +73,7 @@ static struct lb_error *inquire(struct lb_evidence *evidence, struct lb_focus fo
 			       !lb_filter_is_about_tasks(lb_input_filter(evidence->input));
 	if (!explanation->matched)
 		LB_TRY(lb_find_match(evidence->input, streams, &explanation->matched));
-	lb_add_caveats(&inquiry, explanation);
+	lb_add_caveats(&diagnosis, explanation);
 	return NULL;
 }
 

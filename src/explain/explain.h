@@ -22,7 +22,7 @@ const char *lb_finding_kind_name(enum lb_finding_kind kind);
 struct lb_finding {
 	enum lb_finding_kind kind;
 	struct lb_range range; /* its own, which may differ from the explanation's window */
-	lb_id container;       /* for lb_roster_name(); none for the host. The culprit's */
+	lb_id container;       /* for lb_container_list_name(); none for the host. The culprit's */
 	lb_id function;	       /* a string; none where no function is to blame */
 	enum lb_stream stream; /* the one that shows it best */
 	char *summary;	       /* one sentence */

@@ -10,18 +10,19 @@
 #define STEADY_SHARE 0.5
 
 /* Long waits go where they happened, and the counter adds the short ones. */
-static struct lb_error *tally_queueing(const struct lb_inquiry *inquiry, lb_id container,
+static struct lb_error *tally_queueing(const struct lb_diagnosis *diagnosis, lb_id container,
 				       struct lb_tally *tally)
 {
-	const struct lb_grid *grid = &inquiry->grids[LB_STREAM_COUNTER];
-	struct lb_counter counter = lb_cgroup_counter(inquiry->evidence, container, "cpu.wait_ns");
+	const struct lb_grid *grid = &diagnosis->grids[LB_STREAM_COUNTER];
+	struct lb_counter counter =
+		lb_cgroup_counter(diagnosis->evidence, container, "cpu.wait_ns");
 	LB_CLEANUP(lb_tally_release) struct lb_tally ended = {0};
 	double counted = 0;
 	uint32_t slot;
-	struct lb_row_list rows = lb_waits_of(inquiry->evidence, container);
+	struct lb_row_list rows = lb_waits_of(diagnosis->evidence, container);
 
 	lb_vector_for_each(row, &rows) {
-		const struct lb_spell *wait = &inquiry->evidence->waits.items[*row];
+		const struct lb_interval *wait = &diagnosis->evidence->waits.items[*row];
 
 		if (!lb_is_queueing(wait))
 			continue;
@@ -63,17 +64,17 @@ struct lb_error *lb_add_cpus_of(const struct lb_evidence *evidence, lb_id contai
 	return NULL;
 }
 
-static struct lb_error *measure_use(const struct lb_inquiry *inquiry, struct lb_cpu_use *use)
+static struct lb_error *measure_use(const struct lb_diagnosis *diagnosis, struct lb_cpu_use *use)
 {
-	const struct lb_series *samples = &inquiry->evidence->timeline.streams[LB_STREAM_CPU];
-	const struct lb_grid *grid = &inquiry->grids[LB_STREAM_CPU];
+	const struct lb_series *samples = &diagnosis->evidence->timeline.streams[LB_STREAM_CPU];
+	const struct lb_grid *grid = &diagnosis->grids[LB_STREAM_CPU];
 	uint32_t slot;
 
 	if (!lb_vector_extend(&use->all, grid->step_of_slot.count + 1))
 		return lb_error_no_memory();
 	for (size_t row = 0; row < samples->count; row++) {
 		uint64_t cpu = lb_series_get(samples, row, LB_COL_CPU);
-		double time = lb_time_of_sample(inquiry->evidence, row);
+		double time = lb_time_of_sample(diagnosis->evidence, row);
 
 		if (!lb_grid_slot_at(grid, lb_series_get(samples, row, LB_COL_TIME), &slot))
 			continue;
@@ -115,11 +116,11 @@ static void add_use_of(const struct lb_cpu_use *use, const struct lb_map *cpus, 
 				by_slot[point->slot] += has_most ? -point->amount : point->amount;
 }
 
-static struct lb_error *tally_others(const struct lb_inquiry *inquiry, const struct lb_cpu_use *use,
-				     lb_id container, const struct lb_map *cpus,
-				     struct lb_tally *others)
+static struct lb_error *tally_others(const struct lb_diagnosis *diagnosis,
+				     const struct lb_cpu_use *use, lb_id container,
+				     const struct lb_map *cpus, struct lb_tally *others)
 {
-	const struct lb_evidence *evidence = inquiry->evidence;
+	const struct lb_evidence *evidence = diagnosis->evidence;
 	const struct lb_series *samples = &evidence->timeline.streams[LB_STREAM_CPU];
 	struct lb_row_list own = lb_samples_of(evidence, LB_STREAM_CPU, container, 0, UINT64_MAX);
 	LB_AUTOFREE double *by_slot = calloc(use->all.count, sizeof(*by_slot));
@@ -130,7 +131,7 @@ static struct lb_error *tally_others(const struct lb_inquiry *inquiry, const str
 	add_use_of(use, cpus, by_slot);
 	lb_vector_for_each(row, &own)
 		if (lb_map_get(cpus, lb_series_get(samples, *row, LB_COL_CPU)) &&
-		    lb_grid_slot_at(&inquiry->grids[LB_STREAM_CPU],
+		    lb_grid_slot_at(&diagnosis->grids[LB_STREAM_CPU],
 				    lb_series_get(samples, *row, LB_COL_TIME), &slot))
 			by_slot[slot] -= lb_time_of_sample(evidence, *row);
 	/* To the nanosecond, so that the order of the sums leaves no trace. */
@@ -141,18 +142,18 @@ static struct lb_error *tally_others(const struct lb_inquiry *inquiry, const str
 }
 
 /* When others used the container's CPUs more than they usually do. */
-static struct lb_error *find_intrusion(const struct lb_inquiry *inquiry, struct lb_cpu_use *use,
+static struct lb_error *find_intrusion(const struct lb_diagnosis *diagnosis, struct lb_cpu_use *use,
 				       lb_id container, struct lb_burst *burst)
 {
-	const struct lb_evidence *evidence = inquiry->evidence;
-	struct lb_burst_query query = lb_container_query(inquiry, LB_STREAM_CPU, container);
+	const struct lb_evidence *evidence = diagnosis->evidence;
+	struct lb_burst_query query = lb_container_query(diagnosis, LB_STREAM_CPU, container);
 	LB_CLEANUP(lb_tally_release) struct lb_tally others = {0};
 	LB_CLEANUP(lb_map_release) struct lb_map cpus = {0};
 
 	if (!use->all.count)
-		LB_TRY(measure_use(inquiry, use));
+		LB_TRY(measure_use(diagnosis, use));
 	LB_TRY(lb_add_cpus_of(evidence, container, query.life, &cpus));
-	LB_TRY(tally_others(inquiry, use, container, &cpus, &others));
+	LB_TRY(tally_others(diagnosis, use, container, &cpus, &others));
 	query.quantum = evidence->sample_time;
 	query.least_excess = LEAST_EXCESS;
 	query.least_rate = LEAST_SHARE;
@@ -174,13 +175,13 @@ static void measure_queueing(const struct lb_tally *queueing, const struct lb_bu
 		burst->verdict = LB_BURST_NONE;
 }
 
-struct lb_error *lb_find_queueing(struct lb_inquiry *inquiry, struct lb_cpu_use *use,
+struct lb_error *lb_find_queueing(struct lb_diagnosis *diagnosis, struct lb_cpu_use *use,
 				  lb_id container, struct lb_burst *burst)
 {
 	LB_CLEANUP(lb_tally_release) struct lb_tally queueing = {0};
-	struct lb_burst_query query = lb_container_query(inquiry, LB_STREAM_COUNTER, container);
+	struct lb_burst_query query = lb_container_query(diagnosis, LB_STREAM_COUNTER, container);
 
-	LB_TRY(tally_queueing(inquiry, container, &queueing));
+	LB_TRY(tally_queueing(diagnosis, container, &queueing));
 	query.quantum = QUANTUM;
 	query.least_excess = LEAST_EXCESS;
 	query.least_rate = LEAST_SHARE;
@@ -192,13 +193,13 @@ struct lb_error *lb_find_queueing(struct lb_inquiry *inquiry, struct lb_cpu_use 
 	if (burst->verdict == LB_BURST_FOUND || all <= LEAST_SHARE / 2 * life)
 		return NULL;
 	/* Threads that always queue behind each other hide a neighbour, so look from its side. */
-	LB_TRY(find_intrusion(inquiry, use, container, burst));
+	LB_TRY(find_intrusion(diagnosis, use, container, burst));
 	if (burst->verdict == LB_BURST_FOUND)
 		measure_queueing(&queueing, &query, burst);
 	if (burst->verdict != LB_BURST_FOUND && life >= LB_SECOND && all >= STEADY_SHARE * life)
-		lb_note(inquiry->caveats,
+		lb_note(diagnosis->caveats,
 			"%s was short of CPU throughout: its threads waited %s for one in %s.",
-			lb_say_container(inquiry, container), lb_say_time(all).text,
+			lb_say_container(diagnosis, container), lb_say_time(all).text,
 			lb_say_time(life).text);
 	return NULL;
 }

@@ -11,7 +11,7 @@ struct lb_cpu_use {
 };
 
 /* `use` is kept from one container to the next. */
-struct lb_error *lb_find_queueing(struct lb_inquiry *inquiry, struct lb_cpu_use *use,
+struct lb_error *lb_find_queueing(struct lb_diagnosis *diagnosis, struct lb_cpu_use *use,
 				  lb_id container, struct lb_burst *burst);
 void lb_cpu_use_release(struct lb_cpu_use *use);
 
@@ -19,7 +19,7 @@ void lb_cpu_use_release(struct lb_cpu_use *use);
 struct lb_error *lb_add_cpus_of(const struct lb_evidence *evidence, lb_id container,
 				struct lb_range range, struct lb_map *cpus);
 
-static inline bool lb_is_queueing(const struct lb_spell *wait)
+static inline bool lb_is_queueing(const struct lb_interval *wait)
 {
 	return wait->state == LB_WAIT_RUNNABLE && wait->cause != LB_CAUSE_QUOTA;
 }

@@ -64,16 +64,16 @@ static bool explains(const struct lb_suspect *cause, const struct lb_suspect *sy
 }
 
 /* On a busy host something stands out at any moment, but the question is about this. */
-static bool is_about_trigger(const struct lb_inquiry *inquiry, const struct lb_suspect *suspect)
+static bool is_about_trigger(const struct lb_diagnosis *diagnosis, const struct lb_suspect *suspect)
 {
-	const struct lb_trigger_info *trigger = &inquiry->evidence->meta->trigger;
+	const struct lb_trigger_info *trigger = &diagnosis->evidence->meta->trigger;
 	lb_id sufferer =
 		suspect->kind == LB_FINDING_CONTENTION ? suspect->linked : suspect->container;
-	lb_id name = lb_get_container(inquiry->evidence->catalog, sufferer)->name;
+	lb_id name = lb_get_container(diagnosis->evidence->catalog, sufferer)->name;
 
 	if (!trigger->kind || suspect->only_as_symptom)
 		return false;
-	return trigger->container ? strcmp(trigger->container, lb_say_string(inquiry, name)) == 0
+	return trigger->container ? strcmp(trigger->container, lb_say_string(diagnosis, name)) == 0
 				  : strcmp(trigger->kind, lb_finding_kind_name(suspect->kind)) == 0;
 }
 
@@ -137,10 +137,10 @@ static void put_time(struct lb_buffer *out, const struct lb_meta *meta, uint64_t
 	lb_put_shell_word(out, (dated ? lb_format_date : lb_format_time)(meta, time, 3).text);
 }
 
-static void put_command(struct lb_buffer *out, const struct lb_inquiry *inquiry,
+static void put_command(struct lb_buffer *out, const struct lb_diagnosis *diagnosis,
 			const struct lb_suspect *suspect)
 {
-	const struct lb_evidence *evidence = inquiry->evidence;
+	const struct lb_evidence *evidence = diagnosis->evidence;
 	const char *file = lb_input_name(evidence->input);
 	lb_id container = suspect->outside ? suspect->linked : suspect->container;
 
@@ -150,7 +150,7 @@ static void put_command(struct lb_buffer *out, const struct lb_inquiry *inquiry,
 		lb_buffer_printf(out, " --stream %s", lb_stream_schemas[suspect->stream].name);
 	if (container) {
 		lb_buffer_printf(out, " --container ");
-		lb_put_shell_word(out, lb_say_container(inquiry, container));
+		lb_put_shell_word(out, lb_say_container(diagnosis, container));
 	}
 	lb_buffer_printf(out, " --since ");
 	put_time(out, evidence->meta, suspect->range.since);
@@ -175,12 +175,13 @@ static char *join_lines(const struct lb_buffer *lines)
 }
 
 static struct lb_error *add_finding(struct lb_explanation *explanation,
-				    const struct lb_inquiry *inquiry, struct lb_suspect *suspect)
+				    const struct lb_diagnosis *diagnosis,
+				    struct lb_suspect *suspect)
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer command = {0};
 	struct lb_finding *finding = lb_vector_append(&explanation->findings);
 
-	put_command(&command, inquiry, suspect);
+	put_command(&command, diagnosis, suspect);
 	if (!finding)
 		return lb_error_no_memory();
 	*finding = (struct lb_finding){
@@ -198,9 +199,10 @@ static struct lb_error *add_finding(struct lb_explanation *explanation,
 		       : lb_error_no_memory();
 }
 
-struct lb_error *lb_rank_suspects(struct lb_inquiry *inquiry, struct lb_explanation *explanation)
+struct lb_error *lb_rank_suspects(struct lb_diagnosis *diagnosis,
+				  struct lb_explanation *explanation)
 {
-	size_t count = inquiry->suspects.count;
+	size_t count = diagnosis->suspects.count;
 	LB_AUTOFREE struct standing *all = calloc(count + 1, sizeof(*all));
 	LB_AUTOFREE bool *counted = malloc(count + 1);
 	struct contest contest = {all, count};
@@ -209,20 +211,20 @@ struct lb_error *lb_rank_suspects(struct lb_inquiry *inquiry, struct lb_explanat
 	if (!all || !counted)
 		return lb_error_no_memory();
 	for (size_t i = 0; i < count; i++) {
-		all[i].suspect = &inquiry->suspects.items[i];
-		if (is_about_trigger(inquiry, all[i].suspect))
+		all[i].suspect = &diagnosis->suspects.items[i];
+		if (is_about_trigger(diagnosis, all[i].suspect))
 			all[i].suspect->cost *= TRIGGER_WEIGHT;
 	}
 	for (size_t i = 0; i < count; i++)
 		all[i].score = cost_with_symptoms(contest, i, memset(counted, 0, count));
 	while (explanation->findings.count < MOST_FINDINGS &&
-	       (next = next_in_line(contest, inquiry->focus.even_start_up))) {
+	       (next = next_in_line(contest, diagnosis->focus.even_start_up))) {
 		const struct standing *cause = cause_of(contest, next, true);
 
 		if (cause)
 			lb_end_line(&next->suspect->detail, "This is probably part of finding %zu.",
 				    cause->place);
-		LB_TRY(add_finding(explanation, inquiry, next->suspect));
+		LB_TRY(add_finding(explanation, diagnosis, next->suspect));
 		next->place = explanation->findings.count;
 	}
 	return NULL;

@@ -22,10 +22,10 @@ static bool is_starting_or_ending(const struct lb_evidence *evidence, int32_t pi
 		lb_meta_get(evidence->meta, "command"));
 }
 
-bool lb_burst_is_ceremony(const struct lb_inquiry *inquiry, enum lb_stream stream, lb_id container,
-			  lb_id function, const struct lb_burst *burst)
+bool lb_burst_is_startup_or_exit(const struct lb_diagnosis *diagnosis, enum lb_stream stream,
+				 lb_id container, lb_id function, const struct lb_burst *burst)
 {
-	const struct lb_evidence *evidence = inquiry->evidence;
+	const struct lb_evidence *evidence = diagnosis->evidence;
 	const struct lb_series *samples = &evidence->timeline.streams[stream];
 	double all = 0, excused = 0;
 	struct lb_row_list rows =
@@ -42,6 +42,6 @@ bool lb_burst_is_ceremony(const struct lb_inquiry *inquiry, enum lb_stream strea
 		all++;
 		excused += is_starting_or_ending(evidence, task->pid, burst->range);
 	}
-	return !inquiry->focus.even_start_up &&
+	return !diagnosis->focus.even_start_up &&
 	       excused * 2 > all * (1 - burst->usual / burst->amount);
 }

@@ -51,7 +51,7 @@ static uint32_t subject_of(struct lb_subjects *subjects, lb_id function)
 /* Recursion is as deep as a stack. */
 static uint32_t node_of(struct lb_subjects *subjects, lb_id id)
 {
-	const struct lb_evidence *evidence = subjects->inquiry->evidence;
+	const struct lb_evidence *evidence = subjects->diagnosis->evidence;
 	const struct lb_stack *stack = lb_get_stack(evidence->catalog, id);
 	struct lb_subject_memo *memo = &subjects->node_of[id];
 
@@ -70,7 +70,7 @@ static uint32_t node_of(struct lb_subjects *subjects, lb_id id)
 
 struct lb_error *lb_subjects_list(struct lb_subjects *subjects, lb_id container)
 {
-	const struct lb_evidence *evidence = subjects->inquiry->evidence;
+	const struct lb_evidence *evidence = subjects->diagnosis->evidence;
 	const struct lb_series *samples = &evidence->timeline.streams[LB_STREAM_CPU];
 	struct lb_row_list rows = lb_samples_of(evidence, LB_STREAM_CPU, container, 0, UINT64_MAX);
 
@@ -88,9 +88,9 @@ struct lb_error *lb_subjects_list(struct lb_subjects *subjects, lb_id container)
 		lb_id stack = lb_series_get(samples, *row, LB_COL_STACK);
 		struct lb_subject_sample sample = {.time = lb_time_of_sample(evidence, *row)};
 
-		if (lb_stack_is_ceremony(evidence, stack) ||
+		if (lb_stack_is_startup_or_exit(evidence, stack) ||
 		    !lb_evidence_wants_task(evidence, lb_series_get(samples, *row, LB_COL_TASK)) ||
-		    !lb_grid_slot_at(&subjects->inquiry->grids[LB_STREAM_CPU],
+		    !lb_grid_slot_at(&subjects->diagnosis->grids[LB_STREAM_CPU],
 				     lb_series_get(samples, *row, LB_COL_TIME), &sample.slot))
 			continue;
 		subject_of(subjects, 0);

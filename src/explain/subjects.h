@@ -12,9 +12,9 @@ struct lb_subject {
 	uint32_t last_sample; /* plus one, so that recursion counts once */
 };
 
-/* Set `inquiry`, which is only read, and zero the rest. */
+/* Set `diagnosis`, which is only read, and zero the rest. */
 struct lb_subjects {
-	const struct lb_inquiry *inquiry;
+	const struct lb_diagnosis *diagnosis;
 	LB_VECTOR(struct lb_subject) all; /* the container first, unless it has no samples */
 	/* Of each; empty for a function that can have no burst. */
 	LB_VECTOR(struct lb_tally) tallies;

@@ -55,7 +55,8 @@ static bool fits(const struct lb_evidence *evidence, lb_id stack, const struct c
 	return false;
 }
 
-enum lb_wait_nature lb_wait_nature(const struct lb_evidence *evidence, const struct lb_spell *wait)
+enum lb_wait_nature lb_wait_nature(const struct lb_evidence *evidence,
+				   const struct lb_interval *wait)
 {
 	if (wait->state == LB_WAIT_IO)
 		return LB_NATURE_DISK;

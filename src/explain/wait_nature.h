@@ -12,4 +12,5 @@ enum lb_wait_nature {
 	LB_NATURE_WORK,	  /* where idle threads wait: an event loop, a queue, a signal */
 };
 
-enum lb_wait_nature lb_wait_nature(const struct lb_evidence *evidence, const struct lb_spell *wait);
+enum lb_wait_nature lb_wait_nature(const struct lb_evidence *evidence,
+				   const struct lb_interval *wait);

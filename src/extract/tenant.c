@@ -243,11 +243,11 @@ struct lb_error *lb_tenant_init(struct lb_tenant *tenant, struct lb_input *input
 	tenant->input = input;
 	tenant->translator =
 		(struct lb_translator){lb_input_catalog(input), &tenant->catalog, edit_row};
-	LB_TRY(lb_filter_choose_containers(lb_input_filter(input), lb_input_roster(input),
+	LB_TRY(lb_filter_choose_containers(lb_input_filter(input), lb_input_containers(input),
 					   &tenant->members));
 	lb_map_remove(&tenant->members, 0); /* the host is nobody's */
 	/* The recorder's instance numbers would tell how many other containers came and went. */
-	lb_vector_for_each(lifetime, &lb_input_roster(input)->lifetimes)
+	lb_vector_for_each(lifetime, &lb_input_containers(input)->lifetimes)
 		if (instance_of(tenant, lifetime->container) &&
 		    !lb_map_put(&tenant->members, lifetime->container, ++instance))
 			return lb_error_no_memory();
@@ -262,7 +262,7 @@ static bool owns_trigger(const struct lb_tenant *tenant, const struct lb_trigger
 
 	if (!trigger->kind || !trigger->container || !trigger->cgroup)
 		return false;
-	lb_vector_for_each(lifetime, &lb_input_roster(tenant->input)->lifetimes) {
+	lb_vector_for_each(lifetime, &lb_input_containers(tenant->input)->lifetimes) {
 		const struct lb_container *container =
 			lb_get_container(catalog, lifetime->container);
 

@@ -13,10 +13,10 @@
 #include "host/mapped_file.h"
 #include "host/proc.h"
 
-#define PATIENCE (200 * LB_MILLISECOND)
+#define TIMEOUT (200 * LB_MILLISECOND)
 /* Waiting gets a burst, and then one part in this many of the time. */
 #define REST_PER_WAIT 8
-#define MAX_REST (4 * REST_PER_WAIT * PATIENCE)
+#define MAX_REST (4 * REST_PER_WAIT * TIMEOUT)
 #define MAX_STUCK 32
 #define LONGEST_STARVATION (2 * LB_SECOND)
 
@@ -30,7 +30,7 @@ struct question {
 };
 
 static struct stuck {
-	struct lb_errand *errand;
+	struct lb_background_job *background_job;
 	uint64_t mount;
 	uint64_t inode;
 } stuck[MAX_STUCK];
@@ -63,9 +63,9 @@ static struct stuck *find_place(const struct statx *root)
 	struct stuck *place = NULL;
 
 	for (struct stuck *each = stuck; each < stuck + MAX_STUCK; each++) {
-		if (each->errand && lb_errand_collect(each->errand, 0))
-			lb_errand_free(LB_STEAL(each->errand));
-		if (!each->errand)
+		if (each->background_job && lb_background_job_collect(each->background_job, 0))
+			lb_background_job_free(LB_STEAL(each->background_job));
+		if (!each->background_job)
 			place = each;
 		else if (each->mount == root->stx_mnt_id && each->inode == root->stx_ino)
 			return NULL;
@@ -73,7 +73,8 @@ static struct stuck *find_place(const struct statx *root)
 	return place;
 }
 
-static struct question *ask(int root_fd, const char *path, struct lb_errand **errand)
+static struct question *ask(int root_fd, const char *path,
+			    struct lb_background_job **background_job)
 {
 	size_t size = strlen(path) + 1;
 	struct question *question = malloc(sizeof(*question) + size);
@@ -85,10 +86,11 @@ static struct question *ask(int root_fd, const char *path, struct lb_errand **er
 	}
 
 	LB_OWNED(lb_error)
-	error = lb_errand_new(answer, free_question, question, errand) ?: lb_errand_start(*errand);
+	error = lb_background_job_new(answer, free_question, question, background_job)
+			?: lb_background_job_start(*background_job);
 
 	if (error)
-		lb_errand_free(LB_STEAL(*errand));
+		lb_background_job_free(LB_STEAL(*background_job));
 	return error ? NULL : question;
 }
 
@@ -104,11 +106,12 @@ static bool is_blocked(pid_t tid)
 }
 
 /* On a crowded host the thread may only be waiting for a CPU, as its caller would have. */
-static bool await(struct lb_errand *errand, const struct question *question, uint64_t start)
+static bool await(struct lb_background_job *background_job, const struct question *question,
+		  uint64_t start)
 {
-	while (!lb_errand_collect(errand, lb_now() + PATIENCE))
+	while (!lb_background_job_collect(background_job, lb_now() + TIMEOUT))
 		if (is_blocked(question->tid) || lb_now() > start + LONGEST_STARVATION)
-			return lb_errand_collect(errand, 0);
+			return lb_background_job_collect(background_job, 0);
 	return true;
 }
 
@@ -117,19 +120,19 @@ static int locate_on_thread(int root_fd, const char *path)
 	uint64_t start = lb_now();
 	struct statx root;
 	struct stuck *place = lb_file_status(root_fd, &root) ? find_place(&root) : NULL;
-	struct lb_errand *errand;
+	struct lb_background_job *background_job;
 	struct question *question =
-		place && rested_at < start + MAX_REST ? ask(root_fd, path, &errand) : NULL;
+		place && rested_at < start + MAX_REST ? ask(root_fd, path, &background_job) : NULL;
 	int fd = -1, failure = ETIMEDOUT;
-	uint64_t took = question ? PATIENCE : 0;
+	uint64_t took = question ? TIMEOUT : 0;
 
-	if (question && await(errand, question, start)) {
+	if (question && await(background_job, question, start)) {
 		took = question->took;
 		fd = lb_steal_fd(&question->found);
 		failure = question->failure;
-		lb_errand_free(errand);
+		lb_background_job_free(background_job);
 	} else if (question) {
-		*place = (struct stuck){errand, root.stx_mnt_id, root.stx_ino};
+		*place = (struct stuck){background_job, root.stx_mnt_id, root.stx_ino};
 	}
 	rested_at = LB_MAX(rested_at, start) + REST_PER_WAIT * took;
 	errno = failure;

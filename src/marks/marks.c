@@ -52,45 +52,47 @@ static inline size_t name_length(const char *name, size_t limit)
 }
 
 /*
- * False if this call interrupted one that is writing to the lane. Testing and setting need not be
- * one step, as a handler that comes between them has left the lane free again when it returns.
+ * False if this call interrupted one that is writing to the channel. Testing and setting need not
+ * be one step, as a handler that comes between them has left the channel free again when it
+ * returns.
  */
-ALWAYS_INLINE bool write_to_lane(enum lb_mark_lane lane, struct lb_tail_header header,
-				 const char *name, size_t length)
+ALWAYS_INLINE bool write_to_channel(enum lb_mark_channel channel, struct lb_tail_header header,
+				    const char *name, size_t length)
 {
-	const void *frame = __builtin_frame_address(0), *user = lb_self.lane_users[lane];
+	const void *frame = __builtin_frame_address(0), *user = lb_self.channel_users[channel];
 
 	/* A user with this very frame is gone: a handler left it by longjmp(). */
 	if (__builtin_expect(user && user != frame, 0))
 		return false;
-	lb_self.lane_users[lane] = frame;
+	lb_self.channel_users[channel] = frame;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	lb_tail_write(&lb_self.control->lanes[lane], (uint8_t *)lb_self.data + lb_lane_offset(lane),
-		      lb_lane_size(lane), header, name, length);
+	lb_tail_write(&lb_self.control->channels[channel],
+		      (uint8_t *)lb_self.data + lb_channel_offset(channel),
+		      lb_channel_size(channel), header, name, length);
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	lb_self.lane_users[lane] = NULL;
+	lb_self.channel_users[channel] = NULL;
 	return true;
 }
 
 static __attribute__((cold, noinline)) void
 write_nested(struct lb_arena *arena, struct lb_tail_header header, const char *name, size_t length)
 {
-	for (enum lb_mark_lane lane = LB_LANE_NESTED; lb_self.control && lane < LB_LANE_COUNT;
-	     lane++)
-		if (write_to_lane(lane, header, name, length))
+	for (enum lb_mark_channel channel = LB_CHANNEL_NESTED;
+	     lb_self.control && channel < LB_CHANNEL_COUNT; channel++)
+		if (write_to_channel(channel, header, name, length))
 			return;
 	__atomic_fetch_add(&arena->control->header.dropped, 1, __ATOMIC_RELAXED);
 }
 
-ALWAYS_INLINE void write_record(struct lb_arena *arena, enum lb_mark_lane lane,
+ALWAYS_INLINE void write_record(struct lb_arena *arena, enum lb_mark_channel channel,
 				struct lb_tail_header header, const char *name, size_t length)
 {
-	if (!lb_self.control || !write_to_lane(lane, header, name, length))
+	if (!lb_self.control || !write_to_channel(channel, header, name, length))
 		write_nested(arena, header, name, length);
 }
 
-ALWAYS_INLINE void write_point(enum lb_mark_lane lane, enum lb_record_kind kind, const char *name,
-			       uint64_t value)
+ALWAYS_INLINE void write_point(enum lb_mark_channel channel, enum lb_record_kind kind,
+			       const char *name, uint64_t value)
 {
 	struct lb_arena *arena = lb_thread_enter();
 
@@ -104,19 +106,19 @@ ALWAYS_INLINE void write_point(enum lb_mark_lane lane, enum lb_record_kind kind,
 						.cpu = cpu,
 						.kind = kind};
 
-		write_record(arena, lane, header, text, length);
+		write_record(arena, channel, header, text, length);
 	}
 	lb_thread_leave();
 }
 
 void lookback_mark(const char *name, uint64_t value)
 {
-	write_point(LB_LANE_MAIN, LB_RECORD_MARK, name, value);
+	write_point(LB_CHANNEL_MAIN, LB_RECORD_MARK, name, value);
 }
 
 void lookback_trigger(const char *reason)
 {
-	write_point(LB_LANE_TRIGGER, LB_RECORD_TRIGGER, reason, 0);
+	write_point(LB_CHANNEL_TRIGGER, LB_RECORD_TRIGGER, reason, 0);
 }
 
 static bool swap_start(uint64_t *start, uint64_t from, uint64_t to)
@@ -208,7 +210,7 @@ static void end_span(const struct span *span, uint64_t now)
 			unlist_span(arena, span);
 		else /* It began before a fork, and the parent's copy of it is still open. */
 			header.writer = lb_self.serial;
-		write_record(arena, LB_LANE_MAIN, header, span->about.name,
+		write_record(arena, LB_CHANNEL_MAIN, header, span->about.name,
 			     LB_MIN(span->name_length, sizeof(span->about.name)));
 	}
 	lb_thread_leave();

@@ -6,9 +6,9 @@
 struct lb_thread {
 	struct lb_slot_control *control; /* NULL where the arena had no slot left */
 	struct lb_slot_data *data;
-	const void *lane_users[LB_LANE_COUNT]; /* the stack frame that is writing to each */
-	uint64_t next_attempt;		       /* after a failure to make an arena */
-	uint32_t epoch;			       /* of the arena that the rest is about */
+	const void *channel_users[LB_CHANNEL_COUNT]; /* the stack frame that is writing to each */
+	uint64_t next_attempt;			     /* after a failure to make an arena */
+	uint32_t epoch;				     /* of the arena that the rest is about */
 	uint32_t slot;
 	uint32_t serial; /* stands for the thread in records; unlike a tid, it is not soon reused */
 	uint32_t depth;	 /* calls under way: more than one in a signal handler */

@@ -41,7 +41,7 @@ static void list_streams(struct lb_info *info)
 	lb_sheet_column(sheet, "whole_percent", "whole stacks", LB_SHOW_PERCENT);
 	lb_sheet_column(sheet, "named_percent", "fully named", LB_SHOW_PERCENT);
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++) {
-		const struct lb_stream_census *counts = &info->census.streams[stream];
+		const struct lb_stream_totals *counts = &info->counts.streams[stream];
 		uint64_t stacks = lb_stream_has(stream, LB_COL_STACK) ? counts->events : 0;
 
 		if (!counts->events &&
@@ -65,9 +65,9 @@ static void list_stack_ends(struct lb_info *info)
 	lb_sheet_column(sheet, "percent", "share", LB_SHOW_PERCENT);
 	lb_sheet_column(sheet, "stack_end", "why the stack is not whole", LB_SHOW_TEXT);
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++) {
-		const struct lb_stream_census *counts = &info->census.streams[stream];
+		const struct lb_stream_totals *counts = &info->counts.streams[stream];
 
-		for (size_t end = 0; end < LB_CENSUS_STACK_ENDS; end++) {
+		for (size_t end = 0; end < LB_COUNTED_STACK_ENDS; end++) {
 			if (end == LB_END_ROOT || !counts->stack_ends[end] ||
 			    !lb_stream_has(stream, LB_COL_STACK))
 				continue;
@@ -104,12 +104,14 @@ static const char *detail_of(const struct lb_catalog *catalog, lb_id container,
 	return id ? lb_get_string(catalog, id) : NULL;
 }
 
-static void add_container_columns(struct lb_sheet *sheet, const struct lb_roster *roster)
+static void add_container_columns(struct lb_sheet *sheet,
+				  const struct lb_container_list *container_list)
 {
 	bool nested = false;
 
-	lb_vector_for_each(lifetime, &roster->lifetimes)
-		nested |= lb_get_container(roster->catalog, lifetime->container)->owner != 0;
+	lb_vector_for_each(lifetime, &container_list->lifetimes)
+		nested |=
+			lb_get_container(container_list->catalog, lifetime->container)->owner != 0;
 	lb_sheet_column(sheet, "label", "container", LB_SHOW_TEXT);
 	lb_sheet_column(sheet, "instance", NULL, LB_SHOW_NUMBER);
 	lb_sheet_column(sheet, "cpu_samples", "cpu samples", LB_SHOW_COUNT);
@@ -120,8 +122,9 @@ static void add_container_columns(struct lb_sheet *sheet, const struct lb_roster
 	     detail++) {
 		bool known = false;
 
-		lb_vector_for_each(lifetime, &roster->lifetimes)
-			known |= detail_of(roster->catalog, lifetime->container, detail) != NULL;
+		lb_vector_for_each(lifetime, &container_list->lifetimes)
+			known |= detail_of(container_list->catalog, lifetime->container, detail) !=
+				 NULL;
 		lb_sheet_column(sheet, detail->key,
 				known && detail->for_people ? detail->key : NULL, LB_SHOW_TEXT);
 	}
@@ -129,27 +132,27 @@ static void add_container_columns(struct lb_sheet *sheet, const struct lb_roster
 
 static void list_containers(struct lb_info *info)
 {
-	const struct lb_roster *roster = lb_input_roster(info->input);
+	const struct lb_container_list *container_list = lb_input_containers(info->input);
 	struct lb_sheet *sheet = &info->containers;
 
-	add_container_columns(sheet, roster);
-	lb_vector_for_each(lifetime, &roster->lifetimes) {
+	add_container_columns(sheet, container_list);
+	lb_vector_for_each(lifetime, &container_list->lifetimes) {
 		lb_id id = lifetime->container,
-		      owner = lb_get_container(roster->catalog, id)->owner;
-		const uint64_t *events = info->census.containers.items[id].events;
+		      owner = lb_get_container(container_list->catalog, id)->owner;
+		const uint64_t *events = info->counts.containers.items[id].events;
 		uint64_t all = 0;
 
 		for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
 			all += events[stream];
-		lb_sheet_text(sheet, lb_roster_name(roster, id));
-		lb_sheet_unsigned(sheet, lb_get_container(roster->catalog, id)->instance);
+		lb_sheet_text(sheet, lb_container_list_name(container_list, id));
+		lb_sheet_unsigned(sheet, lb_get_container(container_list->catalog, id)->instance);
 		lb_sheet_unsigned(sheet, events[LB_STREAM_CPU]);
 		lb_sheet_unsigned(sheet, all);
 		add_time(sheet, lb_input_meta(info->input), true, lifetime->seen.since);
 		add_time(sheet, lb_input_meta(info->input), true, lifetime->seen.until);
-		lb_sheet_text(sheet, owner ? lb_roster_name(roster, owner) : NULL);
+		lb_sheet_text(sheet, owner ? lb_container_list_name(container_list, owner) : NULL);
 		for (size_t i = 0; i < LB_COUNT(details); i++)
-			lb_sheet_text(sheet, detail_of(roster->catalog, id, &details[i]));
+			lb_sheet_text(sheet, detail_of(container_list->catalog, id, &details[i]));
 	}
 }
 
@@ -181,7 +184,7 @@ static void list_facts(const struct lb_info *info, struct lb_sheet *facts)
 	const struct lb_meta *meta = lb_input_meta(info->input);
 	const struct lb_input_file *file = lb_input_file(info->input);
 	const struct lb_trigger_info *trigger = &meta->trigger;
-	uint64_t gaps = info->census.streams[LB_STREAM_GAP].events;
+	uint64_t gaps = info->counts.streams[LB_STREAM_GAP].events;
 	bool damaged = lb_input_damaged(info->input);
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer value = {0};
 
@@ -238,7 +241,7 @@ static struct lb_error *write_text(struct lb_info *info, size_t limit, FILE *fil
 
 static void release(struct lb_info *info)
 {
-	lb_census_release(&info->census);
+	lb_stream_counts_release(&info->counts);
 	lb_sheet_release(&info->streams);
 	lb_sheet_release(&info->containers);
 	lb_sheet_release(&info->stack_ends);
@@ -250,7 +253,7 @@ struct lb_error *lb_write_info(struct lb_input *input, enum lb_format format, si
 {
 	LB_CLEANUP(release) struct lb_info info = {input};
 
-	LB_TRY(lb_census_take(&info.census, input));
+	LB_TRY(lb_stream_counts_load(&info.counts, input));
 	LB_TRY(lb_sheet_gaps(&info.gaps, input));
 	list_streams(&info);
 	list_stack_ends(&info);

@@ -11,7 +11,7 @@ struct lb_error *lb_write_info(struct lb_input *input, enum lb_format format, si
 /* Between info.c, which gathers and writes text, and info_json.c. */
 struct lb_info {
 	struct lb_input *input;
-	struct lb_census census;
+	struct lb_stream_counts counts;
 	struct lb_sheet streams;
 	struct lb_sheet containers;
 	struct lb_sheet stack_ends;

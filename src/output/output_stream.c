@@ -11,7 +11,7 @@
 #define GZIP_WINDOW (MAX_WBITS + 16)
 #define GZIP_MEMORY_LEVEL 8
 
-struct outlet {
+struct output_stream {
 	struct lb_buffer filling;
 	pthread_t thread;
 	bool has_thread;
@@ -25,18 +25,18 @@ struct outlet {
 	int write_error;
 };
 
-static bool write_gzipped(struct outlet *outlet)
+static bool write_gzipped(struct output_stream *output_stream)
 {
 	uint8_t packed[64 * LB_KIB];
-	z_stream *gzip = &outlet->gzip;
+	z_stream *gzip = &output_stream->gzip;
 
-	gzip->next_in = outlet->leaving.bytes;
-	gzip->avail_in = outlet->leaving.size;
+	gzip->next_in = output_stream->leaving.bytes;
+	gzip->avail_in = output_stream->leaving.size;
 	do {
 		gzip->next_out = packed;
 		gzip->avail_out = sizeof(packed);
-		deflate(gzip, outlet->is_last ? Z_FINISH : Z_NO_FLUSH);
-		if (!lb_write_all(outlet->fd, packed, sizeof(packed) - gzip->avail_out))
+		deflate(gzip, output_stream->is_last ? Z_FINISH : Z_NO_FLUSH);
+		if (!lb_write_all(output_stream->fd, packed, sizeof(packed) - gzip->avail_out))
 			return false;
 	} while (!gzip->avail_out);
 	return true;
@@ -44,48 +44,49 @@ static bool write_gzipped(struct outlet *outlet)
 
 static void *write_block(void *argument)
 {
-	struct outlet *outlet = argument;
+	struct output_stream *output_stream = argument;
 
-	if (!(outlet->flags & LB_OUTLET_GZIP
-		      ? write_gzipped(outlet)
-		      : lb_write_all(outlet->fd, outlet->leaving.bytes, outlet->leaving.size)))
-		outlet->write_error = errno;
-	else if (outlet->flags & LB_OUTLET_TO_BE_SYNCED && !outlet->is_last)
-		sync_file_range(outlet->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+	if (!(output_stream->flags & LB_OUTPUT_STREAM_GZIP
+		      ? write_gzipped(output_stream)
+		      : lb_write_all(output_stream->fd, output_stream->leaving.bytes,
+				     output_stream->leaving.size)))
+		output_stream->write_error = errno;
+	else if (output_stream->flags & LB_OUTPUT_STREAM_TO_BE_SYNCED && !output_stream->is_last)
+		sync_file_range(output_stream->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
 	return NULL;
 }
 
 /* Gives the errno value of the first failure so far, after which nothing more is written. */
-static int send_block(struct outlet *outlet, bool is_last)
+static int send_block(struct output_stream *output_stream, bool is_last)
 {
-	if (outlet->has_thread)
-		pthread_join(outlet->thread, NULL);
-	outlet->has_thread = false;
-	if (outlet->filling.failed && !outlet->write_error)
-		outlet->write_error = ENOMEM;
-	if (outlet->write_error)
-		return outlet->write_error;
+	if (output_stream->has_thread)
+		pthread_join(output_stream->thread, NULL);
+	output_stream->has_thread = false;
+	if (output_stream->filling.failed && !output_stream->write_error)
+		output_stream->write_error = ENOMEM;
+	if (output_stream->write_error)
+		return output_stream->write_error;
 
-	struct lb_buffer emptied = outlet->leaving;
+	struct lb_buffer emptied = output_stream->leaving;
 
-	outlet->leaving = outlet->filling;
-	outlet->filling = emptied;
-	outlet->filling.size = 0;
-	outlet->is_last = is_last;
-	outlet->has_thread =
-		!is_last && pthread_create(&outlet->thread, NULL, write_block, outlet) == 0;
-	if (outlet->has_thread)
+	output_stream->leaving = output_stream->filling;
+	output_stream->filling = emptied;
+	output_stream->filling.size = 0;
+	output_stream->is_last = is_last;
+	output_stream->has_thread = !is_last && pthread_create(&output_stream->thread, NULL,
+							       write_block, output_stream) == 0;
+	if (output_stream->has_thread)
 		return 0;
-	write_block(outlet);
-	return outlet->write_error;
+	write_block(output_stream);
+	return output_stream->write_error;
 }
 
 static ssize_t take_bytes(void *cookie, const char *bytes, size_t size)
 {
-	struct outlet *outlet = cookie;
-	struct lb_buffer *filling = &outlet->filling;
+	struct output_stream *output_stream = cookie;
+	struct lb_buffer *filling = &output_stream->filling;
 	int failure = filling->failed || filling->size + size >= BLOCK_SIZE
-			      ? send_block(outlet, false)
+			      ? send_block(output_stream, false)
 			      : 0;
 
 	if (failure) {
@@ -96,47 +97,47 @@ static ssize_t take_bytes(void *cookie, const char *bytes, size_t size)
 	return size;
 }
 
-static void outlet_free(struct outlet *outlet)
+static void output_stream_free(struct output_stream *output_stream)
 {
-	if (!outlet)
+	if (!output_stream)
 		return;
-	deflateEnd(&outlet->gzip);
-	lb_buffer_release(&outlet->filling);
-	lb_buffer_release(&outlet->leaving);
-	free(outlet);
+	deflateEnd(&output_stream->gzip);
+	lb_buffer_release(&output_stream->filling);
+	lb_buffer_release(&output_stream->leaving);
+	free(output_stream);
 }
-LB_DEFINE_OWNER(outlet)
+LB_DEFINE_OWNER(output_stream)
 
-static int finish(void *outlet)
+static int finish(void *output_stream)
 {
-	int failure = send_block(outlet, true);
+	int failure = send_block(output_stream, true);
 
-	outlet_free(outlet);
+	output_stream_free(output_stream);
 	errno = failure;
 	return failure ? EOF : 0;
 }
 
-struct lb_error *lb_outlet_open(int fd, unsigned flags, FILE **stream)
+struct lb_error *lb_output_stream_open(int fd, unsigned flags, FILE **stream)
 {
-	LB_OWNED(outlet) outlet = calloc(1, sizeof(*outlet));
+	LB_OWNED(output_stream) output_stream = calloc(1, sizeof(*output_stream));
 
-	if (!outlet)
+	if (!output_stream)
 		return lb_error_no_memory();
-	outlet->fd = fd;
-	outlet->flags = flags;
-	if (flags & LB_OUTLET_GZIP &&
-	    deflateInit2(&outlet->gzip, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW, GZIP_MEMORY_LEVEL,
-			 Z_DEFAULT_STRATEGY) != Z_OK)
+	output_stream->fd = fd;
+	output_stream->flags = flags;
+	if (flags & LB_OUTPUT_STREAM_GZIP &&
+	    deflateInit2(&output_stream->gzip, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW,
+			 GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
 		return lb_error_no_memory();
-	*stream = fopencookie(outlet, "w",
+	*stream = fopencookie(output_stream, "w",
 			      (cookie_io_functions_t){.write = take_bytes, .close = finish});
 	if (!*stream)
 		return lb_error_no_memory();
-	outlet = NULL; /* NOLINT(clang-analyzer-unix.Malloc): the stream has it */
+	output_stream = NULL; /* NOLINT(clang-analyzer-unix.Malloc): the stream has it */
 	return NULL;
 }
 
-struct lb_error *lb_outlet_close(FILE *stream, struct lb_error *error)
+struct lb_error *lb_output_stream_close(FILE *stream, struct lb_error *error)
 {
 	if (fclose(stream) == 0 || error)
 		return error;

@@ -10,11 +10,12 @@
 #include "base/error.h"
 
 enum {
-	LB_OUTLET_GZIP = 1,
-	LB_OUTLET_TO_BE_SYNCED = 2, /* start writing to the disk now, so that fsync() waits less */
+	LB_OUTPUT_STREAM_GZIP = 1,
+	LB_OUTPUT_STREAM_TO_BE_SYNCED =
+		2, /* start writing to the disk now, so that fsync() waits less */
 };
 
 /* Borrows `fd`. A failed write shows in a later one, or when the stream is closed. */
-struct lb_error *lb_outlet_open(int fd, unsigned flags, FILE **stream);
+struct lb_error *lb_output_stream_open(int fd, unsigned flags, FILE **stream);
 /* Closes it whatever happens. Gives `error`, the writer's own, or else a failure to write. */
-struct lb_error *lb_outlet_close(FILE *stream, struct lb_error *error);
+struct lb_error *lb_output_stream_close(FILE *stream, struct lb_error *error);

@@ -56,9 +56,9 @@ static bool list_containers(const struct inventory *all, const struct lb_filter 
 	bool found = strcmp(pattern, LB_HOST_LABEL) == 0;
 
 	for (size_t i = 0; i < all->origin_count; i++) {
-		const struct lb_roster *roster = &all->origins[i].roster;
+		const struct lb_container_list *container_list = &all->origins[i].container_list;
 
-		lb_vector_for_each(lifetime, &roster->lifetimes) {
+		lb_vector_for_each(lifetime, &container_list->lifetimes) {
 			lb_id name = lb_get_container(all->catalog, lifetime->container)->name;
 
 			/* A hundred hosts' namesakes would crowd out every other name. */

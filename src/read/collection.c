@@ -76,7 +76,7 @@ static bool can_reopen(const struct lb_member *member, const struct lb_input *in
 }
 
 struct survey {
-	struct lb_kinship kinship;
+	struct lb_same_recorder recorders;
 	size_t in_cycles;
 };
 
@@ -97,8 +97,8 @@ static struct lb_error *enrol(struct lb_collection *collection, struct survey *s
 	if (lb_meta_wall_time(meta, member->extent.since, &start))
 		collection->earliest = LB_MIN(collection->earliest ?: start, start);
 	survey->in_cycles += lb_meta_get(meta, LB_PROPERTY_CPU_UNIT) != NULL;
-	if (!lb_kinship_add(&survey->kinship, meta,
-			    lb_add_string(collection->catalog, lb_meta_get(meta, "host"))) ||
+	if (!lb_same_recorder_add(&survey->recorders, meta,
+				  lb_add_string(collection->catalog, lb_meta_get(meta, "host"))) ||
 	    !lb_vector_reserve(&collection->members, member->position + 1))
 		return lb_error_no_memory();
 	if (is_alone(collection, member) || !can_reopen(member, input))
@@ -147,17 +147,20 @@ static struct lb_error *survey_file(struct lb_collection *collection, struct sur
 	return NULL;
 }
 
-static struct lb_error *make_origins(struct lb_collection *collection, struct lb_kinship *kinship)
+static struct lb_error *make_origins(struct lb_collection *collection,
+				     struct lb_same_recorder *recorders)
 {
 	LB_CLEANUP(lb_map_release) struct lb_map hosts = {0};
 
 	lb_vector_for_each(member, &collection->members) {
-		size_t eldest = lb_kinship_eldest(kinship, member->position);
-		struct lb_origin origin = {lb_kinship_host(kinship, eldest), {collection->catalog}};
+		size_t first_file = lb_same_recorder_first(recorders, member->position);
+		struct lb_origin origin = {lb_same_recorder_host(recorders, first_file),
+					   {collection->catalog}};
 
-		if (eldest != member->position) {
-			member->origin = collection->members.items[eldest].origin;
-			member->has_kin = collection->members.items[eldest].has_kin = true;
+		if (first_file != member->position) {
+			member->origin = collection->members.items[first_file].origin;
+			member->shares_recorder =
+				collection->members.items[first_file].shares_recorder = true;
 			continue;
 		}
 		member->origin = collection->origins.count;
@@ -177,7 +180,7 @@ static struct lb_error *survey_files(struct lb_collection *collection, struct su
 		survey->in_cycles && survey->in_cycles < collection->members.count;
 	if (survey->in_cycles && !collection->mixes_units)
 		LB_TRY(lb_meta_set(&collection->meta, LB_PROPERTY_CPU_UNIT, "cycles"));
-	return make_origins(collection, &survey->kinship);
+	return make_origins(collection, &survey->recorders);
 }
 
 static struct lb_error *enlist(struct lb_collection *collection, struct lb_member *member)
@@ -188,7 +191,8 @@ static struct lb_error *enlist(struct lb_collection *collection, struct lb_membe
 	LB_TRY(open_member(collection, member, &input));
 	return close_member(
 		collection, member, input,
-		input ? lb_input_enlist(input, origin, member->of_tenant && member->has_kin)
+		input ? lb_input_list_containers(input, origin,
+						 member->of_tenant && member->shares_recorder)
 		      : NULL);
 }
 
@@ -196,9 +200,10 @@ static struct lb_error *enlist(struct lb_collection *collection, struct lb_membe
 static struct lb_error *fill_origins(struct lb_collection *collection)
 {
 	size_t count = collection->origins.count;
-	LB_AUTOFREE struct lb_roster **rosters = calloc(count + 1, sizeof(*rosters));
+	LB_AUTOFREE struct lb_container_list **container_lists =
+		calloc(count + 1, sizeof(*container_lists));
 
-	if (!rosters)
+	if (!container_lists)
 		return lb_error_no_memory();
 	for (int of_tenant = false; of_tenant <= true; of_tenant++)
 		lb_vector_for_each(member, &collection->members)
@@ -206,9 +211,9 @@ static struct lb_error *fill_origins(struct lb_collection *collection)
 				LB_TRY(enlist(collection, member));
 	for (size_t i = 0; i < count; i++) {
 		LB_TRY(lb_origin_finish(&collection->origins.items[i]));
-		rosters[i] = &collection->origins.items[i].roster;
+		container_lists[i] = &collection->origins.items[i].container_list;
 	}
-	return lb_roster_label(rosters, count);
+	return lb_container_list_label(container_lists, count);
 }
 
 static int compare_by_host(const void *left, const void *right, void *context)
@@ -276,7 +281,7 @@ static struct lb_error *select_in(struct lb_collection *collection, struct lb_me
 	bool by_wall = collection->members.count > 1 && lb_input_meta(input)->clock.count;
 
 	lb_input_join(input, &collection->origins.items[member->origin],
-		      member->has_kin ? overlap : NULL, collection->enricher);
+		      member->shares_recorder ? overlap : NULL, collection->enricher);
 	return lb_input_select(input, by_wall ? &collection->wall_filter : collection->filter);
 }
 
@@ -301,7 +306,7 @@ struct lb_error *lb_collection_open(struct lb_collection *collection, char *cons
 
 	struct lb_error *error = survey_files(collection, &survey);
 
-	lb_kinship_release(&survey.kinship);
+	lb_same_recorder_release(&survey.recorders);
 	LB_TRY(error);
 	if (!collection->members.count)
 		return lb_error_hint(lb_error_new("there is no snapshot to read in %s%s",
@@ -356,7 +361,7 @@ struct lb_error *lb_collection_keep_extracts(struct lb_collection *collection,
 	lb_enricher_free(LB_STEAL(collection->enricher));
 	lb_vector_for_each(origin, &collection->origins) {
 		lb_origin_release(origin);
-		*origin = (struct lb_origin){.roster.catalog = collection->catalog};
+		*origin = (struct lb_origin){.container_list.catalog = collection->catalog};
 	}
 	lb_vector_release(&collection->meta.clock);
 	LB_TRY(lb_catalog_check(collection->catalog));

@@ -22,7 +22,7 @@ struct lb_member {
 	struct lb_input *held;
 	size_t position; /* among the operands' files */
 	size_t origin;
-	bool has_kin; /* its origin has other members */
+	bool shares_recorder; /* its origin has other members */
 	bool of_tenant;
 	struct lb_range extent;
 	struct lb_range to_come; /* the extents of its origin's later members */

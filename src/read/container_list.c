@@ -8,32 +8,33 @@
  * Numbers the lifetimes from 1; 0 without memory. Rows join by their instance, unless they have
  * none or disagree about the cgroup, which may be unknown at first but never changes.
  */
-static size_t identity_of(struct lb_roster *roster, lb_id row)
+static size_t identity_of(struct lb_container_list *container_list, lb_id row)
 {
-	const struct lb_container *container = lb_get_container(roster->catalog, row);
+	const struct lb_container *container = lb_get_container(container_list->catalog, row);
 	uint64_t identity[2] = {container->instance, container->instance ? container->cgroup : row};
 
-	if (container->instance && !lb_map_get(&roster->cgroups, container->instance) &&
+	if (container->instance && !lb_map_get(&container_list->cgroups, container->instance) &&
 	    container->cgroup &&
-	    !lb_map_put(&roster->cgroups, container->instance, container->cgroup))
+	    !lb_map_put(&container_list->cgroups, container->instance, container->cgroup))
 		return 0;
-	if (container->cgroup == lb_map_get(&roster->cgroups, container->instance) &&
+	if (container->cgroup == lb_map_get(&container_list->cgroups, container->instance) &&
 	    container->instance)
 		identity[1] = 0;
-	roster->identities.row_size = sizeof(identity);
-	return lb_rows_add(&roster->identities, identity);
+	container_list->identities.row_size = sizeof(identity);
+	return lb_rows_add(&container_list->identities, identity);
 }
 
-static struct lb_lifetime *find(const struct lb_roster *roster, lb_id row)
+static struct lb_lifetime *find(const struct lb_container_list *container_list, lb_id row)
 {
-	uint64_t position = lb_map_get(&roster->by_row, row);
+	uint64_t position = lb_map_get(&container_list->by_row, row);
 
-	return position ? &roster->lifetimes.items[position - 1] : NULL;
+	return position ? &container_list->lifetimes.items[position - 1] : NULL;
 }
 
-const struct lb_lifetime *lb_roster_find(const struct lb_roster *roster, lb_id row)
+const struct lb_lifetime *lb_container_list_find(const struct lb_container_list *container_list,
+						 lb_id row)
 {
-	return find(roster, row);
+	return find(container_list, row);
 }
 
 /* How much of what a runtime tells a row has. A name never goes back to being unknown. */
@@ -55,19 +56,19 @@ static bool is_later(const struct lb_catalog *catalog, lb_id row, struct lb_rang
 	return gain ? gain > 0 : range.until > lifetime->latest_row_until;
 }
 
-static struct lb_error *add_row(struct lb_roster *roster, size_t position, lb_id row,
-				struct lb_range range)
+static struct lb_error *add_row(struct lb_container_list *container_list, size_t position,
+				lb_id row, struct lb_range range)
 {
-	if (!position || !lb_vector_extend(&roster->lifetimes, position) ||
-	    !lb_map_put(&roster->by_row, row, position))
+	if (!position || !lb_vector_extend(&container_list->lifetimes, position) ||
+	    !lb_map_put(&container_list->by_row, row, position))
 		return lb_error_no_memory();
 
-	struct lb_lifetime *lifetime = &roster->lifetimes.items[position - 1];
+	struct lb_lifetime *lifetime = &container_list->lifetimes.items[position - 1];
 
 	if (!lifetime->latest_row)
 		lifetime->seen = range;
 	if (!lifetime->latest_row || row == lifetime->latest_row ||
-	    is_later(roster->catalog, row, range, lifetime)) {
+	    is_later(container_list->catalog, row, range, lifetime)) {
 		lifetime->latest_row = row;
 		lifetime->latest_row_until = LB_MAX(lifetime->latest_row_until, range.until);
 	}
@@ -76,60 +77,63 @@ static struct lb_error *add_row(struct lb_roster *roster, size_t position, lb_id
 	return NULL;
 }
 
-struct lb_error *lb_roster_add(struct lb_roster *roster, lb_id row, struct lb_range range)
+struct lb_error *lb_container_list_add(struct lb_container_list *container_list, lb_id row,
+				       struct lb_range range)
 {
 	if (!row)
 		return NULL;
 
-	lb_id owner = lb_get_container(roster->catalog, row)->owner;
+	lb_id owner = lb_get_container(container_list->catalog, row)->owner;
 
 	if (owner)
-		LB_TRY(add_row(roster, identity_of(roster, owner), owner, range));
-	return add_row(roster, identity_of(roster, row), row, range);
+		LB_TRY(add_row(container_list, identity_of(container_list, owner), owner, range));
+	return add_row(container_list, identity_of(container_list, row), row, range);
 }
 
-static struct lb_error *add_renumbered_row(struct lb_roster *roster, lb_id row,
+static struct lb_error *add_renumbered_row(struct lb_container_list *container_list, lb_id row,
 					   struct lb_range range)
 {
-	const struct lb_container *sought = lb_get_container(roster->catalog, row);
+	const struct lb_container *sought = lb_get_container(container_list->catalog, row);
 	const uint64_t identity[2] = {0, row};
 
-	lb_vector_for_each(lifetime, &roster->lifetimes) {
+	lb_vector_for_each(lifetime, &container_list->lifetimes) {
 		const struct lb_container *known =
-			lb_get_container(roster->catalog, lifetime->latest_row);
+			lb_get_container(container_list->catalog, lifetime->latest_row);
 
 		if (known->cgroup != sought->cgroup || known->runtime_id != sought->runtime_id ||
 		    (known->name != sought->name && !known->runtime_id) ||
 		    lifetime->seen.since > range.until || lifetime->seen.until < range.since)
 			continue;
 		/* Its row must not stand for the lifetime, whose real instance is known. */
-		return lb_map_put(&roster->by_row, row, lifetime - roster->lifetimes.items + 1)
+		return lb_map_put(&container_list->by_row, row,
+				  lifetime - container_list->lifetimes.items + 1)
 			       ? NULL
 			       : lb_error_no_memory();
 	}
-	roster->identities.row_size = sizeof(identity);
-	return add_row(roster, lb_rows_add(&roster->identities, identity), row, range);
+	container_list->identities.row_size = sizeof(identity);
+	return add_row(container_list, lb_rows_add(&container_list->identities, identity), row,
+		       range);
 }
 
-struct lb_error *lb_roster_add_renumbered(struct lb_roster *roster, lb_id row,
-					  struct lb_range range)
+struct lb_error *lb_container_list_add_renumbered(struct lb_container_list *container_list,
+						  lb_id row, struct lb_range range)
 {
-	lb_id owner = lb_get_container(roster->catalog, row)->owner;
+	lb_id owner = lb_get_container(container_list->catalog, row)->owner;
 
 	if (owner)
-		LB_TRY(add_renumbered_row(roster, owner, range));
-	return row ? add_renumbered_row(roster, row, range) : NULL;
+		LB_TRY(add_renumbered_row(container_list, owner, range));
+	return row ? add_renumbered_row(container_list, row, range) : NULL;
 }
 
 /* The row that stands for the outermost container around `row`. Owners in a circle count as none.
  */
-static lb_id outermost_around(const struct lb_roster *roster, lb_id row)
+static lb_id outermost_around(const struct lb_container_list *container_list, lb_id row)
 {
 	lb_id outermost = 0;
 
 	for (int depth = 0; depth < DEEPEST_NESTING; depth++) {
 		const struct lb_lifetime *owner =
-			find(roster, lb_get_container(roster->catalog, row)->owner);
+			find(container_list, lb_get_container(container_list->catalog, row)->owner);
 
 		if (!owner)
 			return outermost;
@@ -138,13 +142,14 @@ static lb_id outermost_around(const struct lb_roster *roster, lb_id row)
 	return 0;
 }
 
-static void choose_rows(struct lb_roster *roster)
+static void choose_rows(struct lb_container_list *container_list)
 {
-	lb_vector_for_each(lifetime, &roster->lifetimes) {
-		struct lb_container row = *lb_get_container(roster->catalog, lifetime->latest_row);
+	lb_vector_for_each(lifetime, &container_list->lifetimes) {
+		struct lb_container row =
+			*lb_get_container(container_list->catalog, lifetime->latest_row);
 
-		row.owner = outermost_around(roster, lifetime->latest_row);
-		lifetime->container = lb_add_container(roster->catalog, row);
+		row.owner = outermost_around(container_list, lifetime->latest_row);
+		lifetime->container = lb_add_container(container_list->catalog, row);
 	}
 }
 
@@ -155,24 +160,25 @@ static int compare_lifetimes(const void *left, const void *right)
 	return LB_COMPARE(a->seen.since, b->seen.since) ?: LB_COMPARE(a->container, b->container);
 }
 
-struct lb_error *lb_roster_finish(struct lb_roster *roster)
+struct lb_error *lb_container_list_finish(struct lb_container_list *container_list)
 {
-	size_t count = roster->lifetimes.count;
+	size_t count = container_list->lifetimes.count;
 	LB_AUTOFREE size_t *moved_to = calloc(count + 1, sizeof(*moved_to));
 
 	if (!moved_to)
 		return lb_error_no_memory();
-	choose_rows(roster);
-	lb_vector_sort(&roster->lifetimes, compare_lifetimes);
+	choose_rows(container_list);
+	lb_vector_sort(&container_list->lifetimes, compare_lifetimes);
 	for (size_t i = 0; i < count; i++)
-		moved_to[lb_map_get(&roster->by_row, roster->lifetimes.items[i].latest_row)] =
-			i + 1;
-	lb_map_for_each(entry, &roster->by_row)
+		moved_to[lb_map_get(&container_list->by_row,
+				    container_list->lifetimes.items[i].latest_row)] = i + 1;
+	lb_map_for_each(entry, &container_list->by_row)
 		entry->value = moved_to[entry->value];
 	for (size_t i = 0; i < count; i++)
-		if (!lb_map_put(&roster->by_row, roster->lifetimes.items[i].container, i + 1))
+		if (!lb_map_put(&container_list->by_row,
+				container_list->lifetimes.items[i].container, i + 1))
 			return lb_error_no_memory();
-	return lb_roster_label(&roster, 1);
+	return lb_container_list_label(&container_list, 1);
 }
 
 /* A name that looks like a label gets a number too, or it could pass for another container. */
@@ -190,15 +196,16 @@ static lb_id make_label(struct lb_catalog *catalog, const struct lb_lifetime *li
 	return label.failed ? 0 : lb_add_string(catalog, lb_buffer_text(&label));
 }
 
-struct lb_error *lb_roster_label(struct lb_roster *const *rosters, size_t count)
+struct lb_error *lb_container_list_label(struct lb_container_list *const *container_lists,
+					 size_t count)
 {
 	LB_CLEANUP(lb_map_release) struct lb_map namesakes = {0};
 	LB_CLEANUP(lb_map_release) struct lb_map ordinals = {0};
 
 	for (size_t i = 0; i < count; i++) {
-		lb_vector_for_each(lifetime, &rosters[i]->lifetimes) {
+		lb_vector_for_each(lifetime, &container_lists[i]->lifetimes) {
 			lb_id row = lifetime->container;
-			lb_id name = lb_get_container(rosters[i]->catalog, row)->name;
+			lb_id name = lb_get_container(container_lists[i]->catalog, row)->name;
 			uint64_t next = lb_map_get(&namesakes, name) + 1;
 
 			if (!lb_map_get(&ordinals, row) && (!lb_map_put(&namesakes, name, next) ||
@@ -208,8 +215,9 @@ struct lb_error *lb_roster_label(struct lb_roster *const *rosters, size_t count)
 		}
 	}
 	for (size_t i = 0; i < count; i++) {
-		lb_vector_for_each(lifetime, &rosters[i]->lifetimes) {
-			lifetime->label = make_label(rosters[i]->catalog, lifetime, &namesakes);
+		lb_vector_for_each(lifetime, &container_lists[i]->lifetimes) {
+			lifetime->label =
+				make_label(container_lists[i]->catalog, lifetime, &namesakes);
 			if (!lifetime->label)
 				return lb_error_no_memory();
 		}
@@ -217,20 +225,21 @@ struct lb_error *lb_roster_label(struct lb_roster *const *rosters, size_t count)
 	return NULL;
 }
 
-void lb_roster_release(struct lb_roster *roster)
+void lb_container_list_release(struct lb_container_list *container_list)
 {
-	lb_vector_release(&roster->lifetimes);
-	lb_map_release(&roster->by_row);
-	lb_rows_release(&roster->identities);
-	lb_map_release(&roster->cgroups);
+	lb_vector_release(&container_list->lifetimes);
+	lb_map_release(&container_list->by_row);
+	lb_rows_release(&container_list->identities);
+	lb_map_release(&container_list->cgroups);
 }
 
-const char *lb_roster_name(const struct lb_roster *roster, lb_id row)
+const char *lb_container_list_name(const struct lb_container_list *container_list, lb_id row)
 {
-	const struct lb_lifetime *lifetime = find(roster, row);
-	lb_id name = lifetime ? lifetime->label : lb_get_container(roster->catalog, row)->name;
+	const struct lb_lifetime *lifetime = find(container_list, row);
+	lb_id name =
+		lifetime ? lifetime->label : lb_get_container(container_list->catalog, row)->name;
 
-	return row ? lb_get_string(roster->catalog, name) : LB_HOST_LABEL;
+	return row ? lb_get_string(container_list->catalog, name) : LB_HOST_LABEL;
 }
 
 /* The outermost container around `container`, or itself. */

@@ -2,7 +2,7 @@
  * The containers of one recording, one entry a lifetime.
  *
  * A runtime's name can arrive after a container's first events, so a file may hold several rows
- * for one lifetime. The roster picks the latest to stand for them all.
+ * for one lifetime. The container list picks the latest to stand for them all.
  */
 #pragma once
 
@@ -24,7 +24,7 @@ struct lb_lifetime {
 };
 
 /* Set `catalog` and zero the rest. Then add every row, and finish. */
-struct lb_roster {
+struct lb_container_list {
 	struct lb_catalog *catalog;
 	LB_VECTOR(struct lb_lifetime) lifetimes; /* in order of first event, once finished */
 	struct lb_map by_row;			 /* the index of its lifetime, plus one */
@@ -33,19 +33,23 @@ struct lb_roster {
 };
 
 /* Says that events of `range` refer to `row`. */
-struct lb_error *lb_roster_add(struct lb_roster *roster, lb_id row, struct lb_range range);
+struct lb_error *lb_container_list_add(struct lb_container_list *container_list, lb_id row,
+				       struct lb_range range);
 /* The same for a row whose instance means nothing. It joins a like container of the same time. */
-struct lb_error *lb_roster_add_renumbered(struct lb_roster *roster, lb_id row,
-					  struct lb_range range);
-struct lb_error *lb_roster_finish(struct lb_roster *roster);
-/* Numbers and labels the lifetimes of rosters that share a catalog, so that no two read alike. */
-struct lb_error *lb_roster_label(struct lb_roster *const *rosters, size_t count);
-void lb_roster_release(struct lb_roster *roster);
+struct lb_error *lb_container_list_add_renumbered(struct lb_container_list *container_list,
+						  lb_id row, struct lb_range range);
+struct lb_error *lb_container_list_finish(struct lb_container_list *container_list);
+/* Numbers and labels the lifetimes of container lists that share a catalog, so that no two read
+ * alike. */
+struct lb_error *lb_container_list_label(struct lb_container_list *const *container_lists,
+					 size_t count);
+void lb_container_list_release(struct lb_container_list *container_list);
 
 /* The lifetime that any of its rows belongs to; NULL for 0. */
-const struct lb_lifetime *lb_roster_find(const struct lb_roster *roster, lb_id row);
+const struct lb_lifetime *lb_container_list_find(const struct lb_container_list *container_list,
+						 lb_id row);
 /* For people: the lifetime's label, or LB_HOST_LABEL for 0. */
-const char *lb_roster_name(const struct lb_roster *roster, lb_id row);
+const char *lb_container_list_name(const struct lb_container_list *container_list, lb_id row);
 
 /* Whether `inner` is `outer` or nests in it. Names play no part. */
 bool lb_container_holds(const struct lb_catalog *catalog, lb_id outer, lb_id inner);

@@ -4,7 +4,7 @@ typedef LB_VECTOR(bool) flags;
 
 struct counter {
 	struct lb_sink sink;
-	struct lb_census *census;
+	struct lb_stream_counts *counts;
 	const struct lb_catalog *catalog;
 	flags *unnamed; /* by stack: it has an unnamed frame */
 };
@@ -28,36 +28,36 @@ static bool judge_stacks_up_to(const struct counter *counter, lb_id last)
 static struct lb_error *count_event(struct lb_sink *sink, const struct lb_event *event)
 {
 	struct counter *counter = LB_CONTAINER_OF(sink, struct counter, sink);
-	struct lb_census *census = counter->census;
-	struct lb_stream_census *stream = &census->streams[event->stream];
+	struct lb_stream_counts *counts = counter->counts;
+	struct lb_stream_totals *stream = &counts->streams[event->stream];
 	lb_id container = lb_get_task(counter->catalog, event->at[LB_COL_TASK])->container;
 	uint64_t time = event->at[LB_COL_TIME], end = event->at[LB_COL_STACK_END];
 	lb_id stack = event->at[LB_COL_STACK];
 
 	if (!judge_stacks_up_to(counter, stack) ||
-	    !lb_vector_extend(&census->containers, (size_t)container + 1))
+	    !lb_vector_extend(&counts->containers, (size_t)container + 1))
 		return lb_error_no_memory();
 	stream->seen.since = stream->events++ ? LB_MIN(stream->seen.since, time) : time;
 	stream->seen.until = LB_MAX(stream->seen.until, lb_event_end(event));
 	stream->named += stack && !counter->unnamed->items[stack];
-	stream->stack_ends[end < LB_CENSUS_STACK_ENDS ? end : LB_END_UNKNOWN]++;
-	census->containers.items[container].events[event->stream]++;
+	stream->stack_ends[end < LB_COUNTED_STACK_ENDS ? end : LB_END_UNKNOWN]++;
+	counts->containers.items[container].events[event->stream]++;
 	return NULL;
 }
 
-struct lb_error *lb_census_take(struct lb_census *census, struct lb_input *input)
+struct lb_error *lb_stream_counts_load(struct lb_stream_counts *counts, struct lb_input *input)
 {
 	LB_CLEANUP(lb_vector_release) flags unnamed = {0};
-	struct counter counter = {{count_event}, census, lb_input_catalog(input), &unnamed};
+	struct counter counter = {{count_event}, counts, lb_input_catalog(input), &unnamed};
 
 	LB_TRY(lb_input_scan(input, LB_ALL_STREAMS, &counter.sink));
-	if (!lb_vector_extend(&census->containers,
+	if (!lb_vector_extend(&counts->containers,
 			      lb_catalog_count(counter.catalog, LB_TABLE_CONTAINER)))
 		return lb_error_no_memory();
 	return NULL;
 }
 
-void lb_census_release(struct lb_census *census)
+void lb_stream_counts_release(struct lb_stream_counts *counts)
 {
-	lb_vector_release(&census->containers);
+	lb_vector_release(&counts->containers);
 }

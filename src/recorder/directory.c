@@ -15,7 +15,7 @@
 #define SNAPSHOTS "snapshots"
 #define PRIVATE 0700
 /* A recorder that was just killed holds its lock until the kernel has freed its rings. */
-#define LOCK_PATIENCE LB_SECOND
+#define LOCK_TIMEOUT LB_SECOND
 
 static char *default_path(void)
 {
@@ -132,7 +132,7 @@ struct lb_error *lb_directory_claim(struct lb_directory *directory, const char *
 
 struct lb_error *lb_directory_lock(const struct lb_directory *directory)
 {
-	uint64_t deadline = lb_now() + LOCK_PATIENCE;
+	uint64_t deadline = lb_now() + LOCK_TIMEOUT;
 
 	while (flock(directory->fd, LOCK_EX | LOCK_NB) < 0) {
 		if (errno != EWOULDBLOCK)

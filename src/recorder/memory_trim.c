@@ -14,7 +14,7 @@
 #define TINY_CATALOG (256 * LB_KIB)
 
 #define LOOK_INTERVAL (900 * LB_MILLISECOND)
-/* A spell has at least this many events a second, and ends once they stay under a part of that. */
+/* A period has at least this many events a second, and ends once they stay under a part of that. */
 #define LEAST_BUSY_RATE 30
 #define CALM_DIVISOR 4
 #define CALM_TIME (2500 * LB_MILLISECOND)
@@ -25,58 +25,58 @@ static void clear_catalog(struct lb_recorder *recorder, uint64_t now)
 {
 	lb_catalog_clear(&recorder->catalog);
 	lb_resolver_forget_ids(recorder->capture.resolver);
-	recorder->tidying.catalog_cleared = now;
+	recorder->trim.catalog_cleared = now;
 }
 
 static bool catalog_is_due(const struct lb_recorder *recorder, uint64_t now)
 {
 	LB_OWNED(lb_error) spoiled = lb_catalog_check(&recorder->catalog);
-	uint64_t age = now - LB_MAX(recorder->tidying.catalog_cleared, recorder->capture.started);
+	uint64_t age = now - LB_MAX(recorder->trim.catalog_cleared, recorder->capture.started);
 
 	return spoiled || lb_catalog_memory(&recorder->catalog) >
 				  (age > CATALOG_LIFE ? SMALL_CATALOG : CATALOG_BUDGET);
 }
 
-static bool spell_has_ended(struct lb_recorder *recorder, uint64_t now)
+static bool peak_has_ended(struct lb_recorder *recorder, uint64_t now)
 {
-	struct lb_tidying *tidying = &recorder->tidying;
+	struct lb_memory_trim *trim = &recorder->trim;
 	uint64_t events = 0;
 
 	for (size_t stream = 0; stream < LB_STREAM_COUNT; stream++)
 		events += recorder->totals.events[stream];
 
-	double rate = (double)(events - tidying->events) * LB_SECOND / (now - tidying->looked_at);
+	double rate = (double)(events - trim->events) * LB_SECOND / (now - trim->looked_at);
 
-	tidying->events = events;
-	tidying->looked_at = now;
-	tidying->peak_rate = LB_MAX(tidying->peak_rate, rate);
-	if (rate * CALM_DIVISOR >= tidying->peak_rate)
-		tidying->busy_at = now;
-	return tidying->peak_rate >= LEAST_BUSY_RATE && now >= tidying->busy_at + CALM_TIME;
+	trim->events = events;
+	trim->looked_at = now;
+	trim->peak_rate = LB_MAX(trim->peak_rate, rate);
+	if (rate * CALM_DIVISOR >= trim->peak_rate)
+		trim->busy_at = now;
+	return trim->peak_rate >= LEAST_BUSY_RATE && now >= trim->busy_at + CALM_TIME;
 }
 
-static void clear_up_after_spell(struct lb_recorder *recorder, uint64_t now)
+static void trim_after_peak(struct lb_recorder *recorder, uint64_t now)
 {
 	if (lb_catalog_memory(&recorder->catalog) > TINY_CATALOG)
 		clear_catalog(recorder, now);
 	lb_history_shrink(recorder->history);
 	lb_capture_shrink(&recorder->capture);
-	recorder->tidying.peak_rate = 0;
-	recorder->tidying.spell_ended = now;
+	recorder->trim.peak_rate = 0;
+	recorder->trim.peak_ended = now;
 }
 
-void lb_tidy(struct lb_recorder *recorder)
+void lb_trim_memory(struct lb_recorder *recorder)
 {
-	const struct lb_tidying *tidying = &recorder->tidying;
+	const struct lb_memory_trim *trim = &recorder->trim;
 	uint64_t now = recorder->capture.harvested;
 	bool freed = catalog_is_due(recorder, now);
 
 	if (freed)
 		clear_catalog(recorder, now);
-	if (now >= tidying->looked_at + LOOK_INTERVAL) {
-		if (spell_has_ended(recorder, now))
-			clear_up_after_spell(recorder, now);
-		freed |= now < tidying->spell_ended + AFTERMATH;
+	if (now >= trim->looked_at + LOOK_INTERVAL) {
+		if (peak_has_ended(recorder, now))
+			trim_after_peak(recorder, now);
+		freed |= now < trim->peak_ended + AFTERMATH;
 	}
 	/* malloc gives back by itself only what is free at the very top of the heap. */
 	if (freed)

@@ -136,7 +136,7 @@ static void measure_rate(struct lb_recorder *recorder, uint64_t now)
 
 void lb_recorder_harvest(struct lb_recorder *recorder)
 {
-	lb_tidy(recorder);
+	lb_trim_memory(recorder);
 	lb_capture_harvest(&recorder->capture);
 	measure_rate(recorder, recorder->capture.harvested);
 }
@@ -196,7 +196,7 @@ struct lb_error *lb_recorder_start(struct lb_recorder *recorder)
 	lb_triggers_configure(recorder);
 	LB_TRY(lb_capture_open(&recorder->capture));
 	lb_budget_configure(recorder);
-	recorder->triggers.alarms.detector.started = lb_now();
+	recorder->triggers.alarms.matcher.started = lb_now();
 	recorder->rate_time = recorder->capture.started;
 	flush(recorder);
 	return NULL;

@@ -51,7 +51,7 @@ struct lb_recorder {
 	int signal_fd;
 	uint64_t flushed;
 	struct lb_late_waits *late; /* while a snapshot is being completed */
-	struct lb_tidying tidying;
+	struct lb_memory_trim trim;
 	uint64_t rate_time;
 	uint64_t rate_samples;
 };

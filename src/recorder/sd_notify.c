@@ -9,7 +9,7 @@
 #include "base/units.h"
 
 /* So that one lost message, or one slow harvest, is not fatal. */
-#define FEEDS_IN_PATIENCE 4
+#define FEEDS_IN_TIMEOUT 4
 /* A manager that reads nothing must not hold the recorder up for longer. */
 #define SEND_TIMEOUT ((struct timeval){.tv_sec = 1})
 
@@ -31,16 +31,16 @@ static struct lb_error *open_socket(struct lb_supervisor *supervisor, const char
 	return NULL;
 }
 
-static struct lb_error *read_patience(struct lb_supervisor *supervisor)
+static struct lb_error *read_timeout(struct lb_supervisor *supervisor)
 {
 	const char *microseconds = getenv("WATCHDOG_USEC"), *watched = getenv("WATCHDOG_PID");
 
 	if (!microseconds || (watched && strtol(watched, NULL, 10) != getpid()))
 		return NULL;
 	LB_TRY(lb_error_prefix(
-		lb_parse_count(microseconds, 1, INT64_MAX / LB_MICROSECOND, &supervisor->patience),
+		lb_parse_count(microseconds, 1, INT64_MAX / LB_MICROSECOND, &supervisor->timeout),
 		"WATCHDOG_USEC"));
-	supervisor->patience *= LB_MICROSECOND;
+	supervisor->timeout *= LB_MICROSECOND;
 	return NULL;
 }
 
@@ -51,7 +51,7 @@ struct lb_error *lb_supervisor_find(struct lb_supervisor *supervisor)
 	if (!name || !*name)
 		return NULL;
 	LB_TRY(open_socket(supervisor, name));
-	LB_TRY(read_patience(supervisor));
+	LB_TRY(read_timeout(supervisor));
 	unsetenv("NOTIFY_SOCKET");
 	unsetenv("WATCHDOG_USEC");
 	unsetenv("WATCHDOG_PID");
@@ -73,11 +73,11 @@ static void feed(struct lb_timer *timer)
 
 struct lb_error *lb_supervisor_feed_from(struct lb_supervisor *supervisor, struct lb_loop *loop)
 {
-	if (!supervisor->patience)
+	if (!supervisor->timeout)
 		return NULL;
 	LB_TRY(lb_error_prefix(lb_timer_open(&supervisor->timer, loop, feed),
 			       "cannot feed the service manager's watchdog"));
-	lb_timer_every(&supervisor->timer, supervisor->patience / FEEDS_IN_PATIENCE);
+	lb_timer_every(&supervisor->timer, supervisor->timeout / FEEDS_IN_TIMEOUT);
 	return NULL;
 }
 

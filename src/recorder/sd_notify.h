@@ -13,7 +13,7 @@ struct lb_supervisor {
 	int socket_fd;
 	struct sockaddr_un address;
 	unsigned address_size;
-	uint64_t patience; /* of its watchdog; 0 for none */
+	uint64_t timeout; /* of its watchdog; 0 for none */
 	struct lb_timer timer;
 };
 

@@ -42,8 +42,8 @@ struct update {
 
 struct jit {
 	struct lb_jit_file file;
-	struct lb_errand *errand;
-	struct update *update;	     /* the errand's job; NULL where there is no map */
+	struct lb_background_job *background_job;
+	struct update *update;	     /* the background job's job; NULL where there is no map */
 	struct lb_jit_growth growth; /* since the last update began */
 	uint64_t polled_until;
 	size_t memory;
@@ -57,10 +57,10 @@ struct jit {
 	bool too_large;
 };
 
-static const struct runtime {
+static const struct language {
 	const char *files; /* an extended glob for the name of its binary */
 	const char *advice;
-} runtimes[] = {
+} languages[] = {
 	{"@(node|nodejs|libnode.so*)",
 	 "JavaScript functions have no names: start node with --perf-basic-prof "
 	 "--interpreted-frames-native-stack"},
@@ -72,7 +72,7 @@ static const struct runtime {
 	{"beam.smp", "Erlang functions have no names: start erl with +JPperf map"},
 };
 
-_Static_assert(LB_COUNT(runtimes) <= sizeof((struct lb_jits){0}.sightings), "too many runtimes");
+_Static_assert(LB_COUNT(languages) <= sizeof((struct lb_jits){0}.sightings), "too many runtimes");
 
 static void run_update(void *job)
 {
@@ -98,7 +98,7 @@ static void free_update(void *job)
 
 static bool is_being_read(const struct jit *jit)
 {
-	return jit->errand && lb_errand_is_under_way(jit->errand);
+	return jit->background_job && lb_background_job_is_under_way(jit->background_job);
 }
 
 static void drop_map(struct lb_jits *jits, struct jit *jit)
@@ -106,7 +106,7 @@ static void drop_map(struct lb_jits *jits, struct jit *jit)
 	jits->memory -= jit->memory;
 	jit->memory = 0;
 	jit->update = NULL;
-	lb_errand_free(LB_STEAL(jit->errand));
+	lb_background_job_free(LB_STEAL(jit->background_job));
 }
 
 static void free_jit(struct lb_jits *jits, struct jit *jit)
@@ -210,7 +210,8 @@ static struct lb_error *start_update(const struct lb_jits *jits, struct jit *jit
 		if (!update)
 			return lb_error_no_memory();
 		update->fd = -1;
-		LB_TRY(lb_errand_new(run_update, free_update, update, &jit->errand));
+		LB_TRY(lb_background_job_new(run_update, free_update, update,
+					     &jit->background_job));
 		jit->update = update;
 	}
 	if (!jit->update->map)
@@ -219,14 +220,14 @@ static struct lb_error *start_update(const struct lb_jits *jits, struct jit *jit
 	jit->update->fd = lb_watched_fd(fcntl(jit->file.fd, F_DUPFD_CLOEXEC, 0));
 	lb_jit_growth_move(&jit->update->growth, &jit->growth);
 	jit->update->needed_since = jits->needed_since;
-	return lb_errand_start(jit->errand);
+	return lb_background_job_start(jit->background_job);
 }
 
 static void finish_update(struct lb_jits *jits, struct jit *jit)
 {
 	const struct update *update = jit->update;
 
-	jits->patience->arrivals++;
+	jits->deadline->arrivals++;
 	jits->rested_at = LB_MAX(jits->rested_at, lb_now()) + REST_PER_WORK * update->cost;
 	jits->memory -= jit->memory;
 	jit->memory = lb_jit_map_memory(update->map);
@@ -267,12 +268,12 @@ static bool await_update(struct lb_jits *jits, struct jit *jit)
 {
 	if (!is_being_read(jit))
 		return true;
-	if (lb_patience_await(jits->patience, jit->errand, jit->read_at)) {
+	if (lb_file_deadline_await(jits->deadline, jit->background_job, jit->read_at)) {
 		finish_update(jits, jit);
 		return true;
 	}
 	jit->used = lb_now();
-	lb_patience_miss(jits->patience, MAP_IN_NOTES, jit->read_at, jits->notes);
+	lb_file_deadline_miss(jits->deadline, MAP_IN_NOTES, jit->read_at, jits->notes);
 	return false;
 }
 
@@ -317,23 +318,23 @@ const char *lb_jits_name(struct lb_jits *jits, const struct lb_thread *thread, u
 	return name;
 }
 
-static const struct runtime *runtime_of(struct lb_file *file)
+static const struct language *language_of(struct lb_file *file)
 {
-	for (size_t i = 0; !file->is_no_runtime && i < LB_COUNT(runtimes); i++)
-		if (fnmatch(runtimes[i].files, lb_base_name(file->path), FNM_EXTMATCH) == 0)
-			return &runtimes[i];
-	file->is_no_runtime = true;
+	for (size_t i = 0; !file->is_no_language && i < LB_COUNT(languages); i++)
+		if (fnmatch(languages[i].files, lb_base_name(file->path), FNM_EXTMATCH) == 0)
+			return &languages[i];
+	file->is_no_language = true;
 	return NULL;
 }
 
 static void see_mapping(struct lb_jits *jits, const struct lb_thread *thread,
 			const struct lb_mapping *mapping)
 {
-	const struct runtime *runtime = runtime_of(mapping->file);
+	const struct language *language = language_of(mapping->file);
 
 	/* While its binary is being read, the runtime may still be starting. */
-	if (!runtime || mapping->file->wanted_since ||
-	    jits->sightings[runtime - runtimes] == SIGHTINGS_FOR_HINT)
+	if (!language || mapping->file->wanted_since ||
+	    jits->sightings[language - languages] == SIGHTINGS_FOR_HINT)
 		return;
 
 	struct jit *jit = find(jits, thread);
@@ -342,8 +343,8 @@ static void see_mapping(struct lb_jits *jits, const struct lb_thread *thread,
 	if (jit && jit->file.fd < 0 && !jit->finished)
 		read_map(jits, jit);
 	if (jit && jit->file.fd < 0 && !jit->file.timed_out &&
-	    ++jits->sightings[runtime - runtimes] == SIGHTINGS_FOR_HINT)
-		lb_note(jits->notes, "%s", runtime->advice);
+	    ++jits->sightings[language - languages] == SIGHTINGS_FOR_HINT)
+		lb_note(jits->notes, "%s", language->advice);
 }
 
 void lb_jits_see_stack(struct lb_jits *jits, const struct lb_thread *thread, uint64_t time,
@@ -375,14 +376,14 @@ static bool free_if_unused(struct lb_map_entry *entry, void *context)
 	const struct sweep *sweep = context;
 	struct jit *jit = entry->pointer;
 	bool known = lb_map_get(&sweep->tasks->processes, entry->key);
-	uint64_t patience = known ? IDLE_TIME : jit->process ? 0 : ARRIVAL_TIME;
+	uint64_t idle_limit = known ? IDLE_TIME : jit->process ? 0 : ARRIVAL_TIME;
 
 	if (sweep->samples_wait)
-		patience = IDLE_TIME;
-	if (is_being_read(jit) && lb_errand_collect(jit->errand, 0))
+		idle_limit = IDLE_TIME;
+	if (is_being_read(jit) && lb_background_job_collect(jit->background_job, 0))
 		finish_update(sweep->jits, jit);
 	/* One that hangs keeps its place, so that their threads are bounded too. */
-	if (is_being_read(jit) || sweep->now < jit->used + patience)
+	if (is_being_read(jit) || sweep->now < jit->used + idle_limit)
 		return false;
 	free_jit(sweep->jits, jit);
 	return true;
@@ -400,7 +401,7 @@ void lb_jits_advance(struct lb_jits *jits, const struct lb_tasks *tasks, bool sa
 	/* Warnings expire, so the advice is given anew for as long as it applies. */
 	if (now > jits->advised_at + ADVICE_INTERVAL) {
 		jits->advised_at = now;
-		for (size_t i = 0; i < LB_COUNT(runtimes); i++)
+		for (size_t i = 0; i < LB_COUNT(languages); i++)
 			jits->sightings[i] %= SIGHTINGS_FOR_HINT;
 	}
 	if (now < jits->measured_at + MEASURE_INTERVAL)

@@ -12,7 +12,7 @@
 struct lb_jits {
 	bool are_ours; /* the processes run on this host, now */
 	struct lb_notes *notes;
-	struct lb_patience *patience;
+	struct lb_file_deadline *deadline;
 	struct lb_loop *loop;
 	struct lb_timer timer; /* open while the size of any map is polled */
 	struct lb_map by_pid;
@@ -33,7 +33,7 @@ void lb_jits_advance(struct lb_jits *jits, const struct lb_tasks *tasks, bool sa
 /* Call it before naming a stack. It notes what to switch on in a runtime that has no map. */
 void lb_jits_see_stack(struct lb_jits *jits, const struct lb_thread *thread, uint64_t time,
 		       const uint64_t *addresses, size_t count);
-/* NULL where there is none, or the patience says that the map is missing. Good until the next call.
+/* NULL where there is none, or the deadline says that the map is missing. Good until the next call.
  */
 const char *lb_jits_name(struct lb_jits *jits, const struct lb_thread *thread, uint64_t address);
 /*

@@ -20,7 +20,7 @@ struct lb_error *lb_resolver_new(struct lb_catalog *catalog, struct lb_notes *no
 	resolver->notes = resolver->kernel.names.notes = notes;
 	resolver->jits.notes = &resolver->unnamed;
 	resolver->unnamed.timed = notes && notes->timed;
-	resolver->jits.patience = &resolver->files.patience;
+	resolver->jits.deadline = &resolver->files.deadline;
 	lb_files_init(&resolver->files, &resolver->unnamed);
 	LB_TRY(lb_queue_init(&resolver->queue, queue_capacity));
 	*made = LB_STEAL(resolver);
@@ -39,7 +39,7 @@ void lb_resolver_free(struct lb_resolver *resolver)
 {
 	if (!resolver)
 		return;
-	lb_waiting_room_release(resolver);
+	lb_deferred_samples_release(resolver);
 	lb_change_abandon_queue(resolver);
 	lb_queue_release(&resolver->queue);
 	lb_tasks_release(&resolver->tasks);
@@ -81,13 +81,13 @@ struct lb_error *lb_resolver_advance(struct lb_resolver *resolver, uint64_t hori
 	lb_cgroup_paths_trim(&resolver->cgroups, horizon);
 	lb_kernel_advance(&resolver->kernel, horizon);
 	lb_jits_advance(&resolver->jits, &resolver->tasks, resolver->waiting.waiters);
-	lb_note_error(resolver->notes, lb_waiting_room_tend(resolver));
+	lb_note_error(resolver->notes, lb_deferred_samples_tend(resolver));
 
 	struct lb_error *error = lb_queue_drain(&resolver->queue, horizon);
 
 	lb_resolver_report_unnamed(resolver, 0);
-	lb_patience_renew(&resolver->files.patience);
-	lb_tasks_bury(&resolver->tasks, lb_sub_or_zero(horizon, EXIT_GRACE));
+	lb_file_deadline_renew(&resolver->files.deadline);
+	lb_tasks_reap(&resolver->tasks, lb_sub_or_zero(horizon, EXIT_GRACE));
 	return error ? error : lb_catalog_check(resolver->catalog);
 }
 
@@ -213,8 +213,8 @@ void lb_resolve_sample(struct lb_resolver *resolver, const struct lb_sample *sam
 	struct lb_thread *thread =
 		lb_resolver_thread(resolver, sample->pid, sample->tid, sample->time);
 
-	if (!resolver->files.patience.meanwhile)
-		resolver->files.patience.missing[0] = '\0';
+	if (!resolver->files.deadline.meanwhile)
+		resolver->files.deadline.missing[0] = '\0';
 	event->at[LB_COL_TIME] = sample->time;
 	event->at[LB_COL_CPU] = sample->cpu == LB_NO_CPU ? LB_ABSENT : sample->cpu;
 	event->at[LB_COL_WEIGHT] = sample->period;

@@ -32,7 +32,7 @@ struct lb_resolver {
 	struct lb_tasks tasks;
 	struct lb_kernel kernel;
 	struct lb_jits jits;
-	struct lb_waiting_room waiting;
+	struct lb_deferred_samples waiting;
 
 	/* For frames.c, for one generation of the catalog. */
 	uint64_t generation;
@@ -41,7 +41,7 @@ struct lb_resolver {
 	struct lb_map functions;  /* that number and a function's key -> one of its frames */
 	uint64_t fleeting_frames; /* counts those named without a binary */
 	uint64_t visits;
-	struct lb_known_callers *callers; /* optional, and only without an archive; owned */
+	struct lb_known_callers *callers; /* optional, and only without a file finder; owned */
 };
 
 /* It starts knowing nothing of this host: the caller says what is ours in the members. */

@@ -29,16 +29,16 @@ enum lb_record_kind {
  * A thread has several rings, so that each has one writer at a time even when a signal handler
  * interrupts a mark, and so that a flood of marks cannot overwrite a trigger.
  */
-enum lb_mark_lane {
-	LB_LANE_MAIN,
-	LB_LANE_TRIGGER,
-	LB_LANE_NESTED,
-	LB_LANE_NESTED_TWICE,
-	LB_LANE_COUNT
+enum lb_mark_channel {
+	LB_CHANNEL_MAIN,
+	LB_CHANNEL_TRIGGER,
+	LB_CHANNEL_NESTED,
+	LB_CHANNEL_NESTED_TWICE,
+	LB_CHANNEL_COUNT
 };
 
-#define LB_MAIN_LANE_SIZE (256 * LB_KIB)
-#define LB_SIDE_LANE_SIZE (32 * LB_KIB)
+#define LB_MAIN_CHANNEL_SIZE (256 * LB_KIB)
+#define LB_SIDE_CHANNEL_SIZE (32 * LB_KIB)
 
 struct lb_arena_header {
 	uint64_t magic;
@@ -46,7 +46,7 @@ struct lb_arena_header {
 	uint32_t slot_count;
 	uint32_t pid; /* of its maker, in that process's own PID namespace */
 	uint32_t slots_used;
-	uint64_t dropped; /* marks that found no slot or no free lane */
+	uint64_t dropped; /* marks that found no slot or no free channel */
 	uint8_t unused[96];
 };
 
@@ -55,7 +55,7 @@ struct lb_slot_control {
 	uint64_t owner; /* serial << 32 | the thread's id in its own PID namespace */
 	uint32_t spans_used;
 	uint32_t spans_unlisted; /* open spans for which the list had no room */
-	struct lb_tail_control lanes[LB_LANE_COUNT];
+	struct lb_tail_control channels[LB_CHANNEL_COUNT];
 	uint8_t unused[16];
 };
 
@@ -77,8 +77,8 @@ struct lb_slot_data {
 	uint64_t span_starts[LB_ARENA_OPEN_SPANS]; /* a time, or one of LB_SPAN_* */
 	struct lb_open_span spans[LB_ARENA_OPEN_SPANS];
 	uint8_t unused[4 * LB_KIB];
-	uint8_t main_lane[LB_MAIN_LANE_SIZE];
-	uint8_t side_lanes[LB_LANE_COUNT - 1][LB_SIDE_LANE_SIZE];
+	uint8_t main_channel[LB_MAIN_CHANNEL_SIZE];
+	uint8_t side_channels[LB_CHANNEL_COUNT - 1][LB_SIDE_CHANNEL_SIZE];
 };
 
 /* Both are whole pages for any page size up to 64 KiB. */
@@ -92,14 +92,14 @@ static inline uint64_t lb_slot_offset(uint32_t slot)
 }
 
 /* From the start of the slot's data. */
-static inline size_t lb_lane_offset(enum lb_mark_lane lane)
+static inline size_t lb_channel_offset(enum lb_mark_channel channel)
 {
-	if (lane == LB_LANE_MAIN)
-		return offsetof(struct lb_slot_data, main_lane);
-	return offsetof(struct lb_slot_data, side_lanes) + (lane - 1) * LB_SIDE_LANE_SIZE;
+	if (channel == LB_CHANNEL_MAIN)
+		return offsetof(struct lb_slot_data, main_channel);
+	return offsetof(struct lb_slot_data, side_channels) + (channel - 1) * LB_SIDE_CHANNEL_SIZE;
 }
 
-static inline size_t lb_lane_size(enum lb_mark_lane lane)
+static inline size_t lb_channel_size(enum lb_mark_channel channel)
 {
-	return lane == LB_LANE_MAIN ? LB_MAIN_LANE_SIZE : LB_SIDE_LANE_SIZE;
+	return channel == LB_CHANNEL_MAIN ? LB_MAIN_CHANNEL_SIZE : LB_SIDE_CHANNEL_SIZE;
 }

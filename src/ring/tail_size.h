@@ -66,7 +66,7 @@ struct lb_tail_record {
 struct lb_tail_walk {
 	const struct lb_tail_copy *copy;
 	uint64_t position;
-	uint64_t patience; /* bytes that it will still checksum in vain */
+	uint64_t timeout; /* bytes that it will still checksum in vain */
 };
 
 struct lb_tail_walk lb_tail_walk_from_newest(const struct lb_tail_copy *copy);

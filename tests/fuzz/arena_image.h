@@ -5,7 +5,7 @@
 
 #define IMAGE_SPANS 3
 
-/* The bytes before the head of the main lane follow. */
+/* The bytes before the head of the main channel follow. */
 struct arena_image {
 	struct lb_arena_header header;
 	struct lb_slot_control control;
@@ -16,7 +16,7 @@ struct arena_image {
 	/* What the recorder does. Zeroes are the usual. */
 	uint64_t position;
 	uint16_t limit;
-	uint8_t lane;
+	uint8_t channel;
 	uint8_t final;
 	uint32_t unused;
 };

@@ -14,9 +14,9 @@ static bool read_data(int fd, size_t offset, void *to, size_t size)
 
 static bool dump(int fd)
 {
-	static uint8_t lane[LB_MAIN_LANE_SIZE];
+	static uint8_t channel[LB_MAIN_CHANNEL_SIZE];
 	struct arena_image image = {.greeting = "/memfd:" LB_ARENA_GREETING "3:1234:1 (deleted)"};
-	const uint64_t *head = &image.control.lanes[LB_LANE_MAIN].head;
+	const uint64_t *head = &image.control.channels[LB_CHANNEL_MAIN].head;
 
 	return lb_read_all_at(fd, &image.header, sizeof(image.header), 0) &&
 	       image.header.magic == LB_ARENA_MAGIC &&
@@ -25,8 +25,8 @@ static bool dump(int fd)
 			 sizeof(image.span_starts)) &&
 	       read_data(fd, offsetof(struct lb_slot_data, spans), image.spans,
 			 sizeof(image.spans)) &&
-	       read_data(fd, lb_lane_offset(LB_LANE_MAIN), lane, *head) &&
-	       lb_write_all(1, &image, sizeof(image)) && lb_write_all(1, lane, *head);
+	       read_data(fd, lb_channel_offset(LB_CHANNEL_MAIN), channel, *head) &&
+	       lb_write_all(1, &image, sizeof(image)) && lb_write_all(1, channel, *head);
 }
 
 int main(void)

@@ -56,13 +56,13 @@ static void release_parts(struct parts *parts)
 
 static void take_records(struct parts *parts, size_t share)
 {
-	const struct lb_lane_state *lane = &parts->state.lanes[share];
+	const struct lb_stream_ring_state *stream_ring = &parts->state.stream_rings[share];
 	struct lb_tail_ring ring = lb_history_file_ring(&parts->file, share);
 	LB_CLEANUP(lb_tail_copy_release) struct lb_tail_copy copy = {0};
 	struct lb_tail_record found;
 
-	if (lane->end - lane->start > parts->file.size ||
-	    !lb_tail_ring_copy(&ring, lane->start, lane->end, &copy))
+	if (stream_ring->end - stream_ring->start > parts->file.size ||
+	    !lb_tail_ring_copy(&ring, stream_ring->start, stream_ring->end, &copy))
 		return;
 	for (struct lb_tail_walk walk = lb_tail_walk_from_newest(&copy);
 	     parts->record_count < MAX_RECORDS && lb_tail_walk_back(&walk, &found);) {
@@ -106,7 +106,7 @@ static void mutate_record(struct record *record, unsigned *seed)
 static void put_share(struct parts *parts, size_t share, uint64_t *offset)
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer bytes = {0};
-	struct lb_lane_state *lane = &parts->state.lanes[share];
+	struct lb_stream_ring_state *stream_ring = &parts->state.stream_rings[share];
 	struct lb_share *place = &parts->file.shares[share];
 
 	*place = (struct lb_share){place->stream, *offset, 1};
@@ -117,7 +117,7 @@ static void put_share(struct parts *parts, size_t share, uint64_t *offset)
 
 	struct lb_tail_ring ring = lb_history_file_ring(&parts->file, share);
 
-	ring.head = lane->start;
+	ring.head = stream_ring->start;
 	for (size_t i = parts->record_count; i--;) {
 		const struct record *record = &parts->records[i];
 
@@ -127,7 +127,7 @@ static void put_share(struct parts *parts, size_t share, uint64_t *offset)
 		lb_buffer_put(&bytes, record->contents.bytes, record->contents.size);
 		REQUIRE(lb_tail_ring_append(&ring, &bytes));
 	}
-	lane->end = ring.head;
+	stream_ring->end = ring.head;
 }
 
 static void put_slot(int fd, uint64_t offset, uint64_t salt, const void *contents, size_t size)
@@ -176,8 +176,8 @@ static void put_header(const struct lb_history_file *file, unsigned *seed)
 static void put_together(struct parts *parts, unsigned *seed)
 {
 	struct lb_history_file *file = &parts->file;
-	size_t state_size = offsetof(struct lb_history_state, lanes) +
-			    file->share_count * sizeof(struct lb_lane_state);
+	size_t state_size = offsetof(struct lb_history_state, stream_rings) +
+			    file->share_count * sizeof(struct lb_stream_ring_state);
 
 	file->state_slots = (struct lb_slot_pair){HEADER_SIZE, SLOT_HEAD_SIZE + state_size};
 	file->meta_slots = (struct lb_slot_pair){HEADER_SIZE + file->state_slots.size,

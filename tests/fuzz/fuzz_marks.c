@@ -17,19 +17,19 @@ static void put(int fd, uint64_t offset, const void *bytes, size_t size)
 	REQUIRE(lb_write_all_at(fd, bytes, size, offset));
 }
 
-static void put_lane(int fd, const struct arena_image *image, struct lb_cursor bytes)
+static void put_channel(int fd, const struct arena_image *image, struct lb_cursor bytes)
 {
-	enum lb_mark_lane lane = image->lane % LB_LANE_COUNT;
-	size_t capacity = lb_lane_size(lane), size = LB_MIN(lb_cursor_left(&bytes), capacity);
-	size_t start = (image->control.lanes[lane].head - size) % capacity;
+	enum lb_mark_channel channel = image->channel % LB_CHANNEL_COUNT;
+	size_t capacity = lb_channel_size(channel), size = LB_MIN(lb_cursor_left(&bytes), capacity);
+	size_t start = (image->control.channels[channel].head - size) % capacity;
 	size_t before_end = LB_MIN(size, capacity - start);
-	uint64_t offset = lb_slot_offset(0) + lb_lane_offset(lane);
+	uint64_t offset = lb_slot_offset(0) + lb_channel_offset(channel);
 
 	put(fd, offset + start, bytes.next, before_end);
 	put(fd, offset, bytes.next + before_end, size - before_end);
 }
 
-static int make_arena(struct arena_image *image, struct lb_cursor lane)
+static int make_arena(struct arena_image *image, struct lb_cursor channel)
 {
 	int fd = memfd_create(LB_ARENA_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
 
@@ -42,7 +42,7 @@ static int make_arena(struct arena_image *image, struct lb_cursor lane)
 	    sizeof(image->span_starts));
 	put(fd, lb_slot_offset(0) + offsetof(struct lb_slot_data, spans), image->spans,
 	    sizeof(image->spans));
-	put_lane(fd, image, lane);
+	put_channel(fd, image, channel);
 	REQUIRE(fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) == 0);
 	return fd;
 }
@@ -78,15 +78,15 @@ static void read_slot(struct lb_marks *marks, struct lb_watched_arena *arena,
 	LB_CLEANUP(digest_release) struct digest digest = digest_of(marks->capture->catalog);
 	LB_CLEANUP(lb_map_release) struct lb_map open_spans = {0};
 	struct lb_sink checker = {check_mark};
-	struct lb_lane_cursor cursor = {image->position};
+	struct lb_channel_cursor cursor = {image->position};
 	struct lb_marks_tenant *tenant = arena->tenant;
 	struct lb_mark_pass pass = {marks,	    arena,	     lb_now(),	   &digest.sink,
 				    tenant->losses, &tenant->credit, image->final, &open_spans};
 
 	digest.next = &checker;
 	REQUIRE_OK(lb_read_open_spans(&pass, 0, pass.now, 0));
-	REQUIRE_OK(lb_read_lane(&pass, 0, image->lane % LB_LANE_COUNT, &cursor,
-				image->limit ?: LB_MAIN_LANE_SIZE));
+	REQUIRE_OK(lb_read_channel(&pass, 0, image->channel % LB_CHANNEL_COUNT, &cursor,
+				   image->limit ?: LB_MAIN_CHANNEL_SIZE));
 	REQUIRE(tenant->credit < LB_CREDIT_FULL);
 	check_losses(tenant->losses);
 	for (lb_id task = 1; task < lb_catalog_count(digest.catalog, LB_TABLE_TASK); task++)

@@ -369,8 +369,8 @@ static void a_long_outage_becomes_one_gap(void **state)
 	record_and_flush(&recorder, CPU, 100, 2);
 	fail_writes_to_rings(fd, 4 * LB_MIB);
 	/* Each of these flushes writes a state, and nothing else. */
-	for (size_t i = 0; i < LB_MAX_UNWRITTEN / (LB_SHARE_COUNT * sizeof(struct lb_lane_state));
-	     i++) {
+	for (size_t i = 0;
+	     i < LB_MAX_UNWRITTEN / (LB_SHARE_COUNT * sizeof(struct lb_stream_ring_state)); i++) {
 		record(&recorder, CPU, !i);
 		lb_error_free(flush(&recorder));
 	}

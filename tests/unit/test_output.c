@@ -76,13 +76,13 @@ static struct lb_error *send_all(int fd, unsigned flags, const uint8_t *bytes, s
 {
 	FILE *stream;
 
-	assert_ok(lb_outlet_open(fd, flags, &stream));
+	assert_ok(lb_output_stream_open(fd, flags, &stream));
 	for (size_t done = 0, step = 1; done < size; done += step, step = step * 3 % (2 * LB_MIB))
 		fwrite(bytes + done, 1, LB_MIN(step, size - done), stream);
-	return lb_outlet_close(stream, NULL);
+	return lb_output_stream_close(stream, NULL);
 }
 
-static void an_outlet_keeps_every_byte_in_order(void **state)
+static void an_output_stream_keeps_every_byte_in_order(void **state)
 {
 	static const size_t sizes[] = {1, LB_MIB, LARGE_SIZE};
 	static uint8_t arrived[LARGE_SIZE + 1];
@@ -93,8 +93,9 @@ static void an_outlet_keeps_every_byte_in_order(void **state)
 		size_t size = sizes[i / 2];
 		bool gzipped = i % 2;
 
-		assert_ok(send_all(fd, gzipped ? LB_OUTLET_GZIP : LB_OUTLET_TO_BE_SYNCED, bytes,
-				   size));
+		assert_ok(send_all(fd,
+				   gzipped ? LB_OUTPUT_STREAM_GZIP : LB_OUTPUT_STREAM_TO_BE_SYNCED,
+				   bytes, size));
 		lseek(fd, 0, SEEK_SET);
 
 		gzFile file = gzdopen(fd, "r");
@@ -106,13 +107,13 @@ static void an_outlet_keeps_every_byte_in_order(void **state)
 	}
 }
 
-static void an_outlet_reports_a_failure_on_either_thread(void **state)
+static void an_output_stream_reports_a_failure_on_either_thread(void **state)
 {
 	LB_AUTOCLOSE int full = open("/dev/full", O_WRONLY | O_CLOEXEC);
 
 	assert_fails(send_all(full, 0, noise(), 1), "no space left");
 	assert_fails(send_all(full, 0, noise(), LARGE_SIZE), "no space left");
-	assert_fails(send_all(full, LB_OUTLET_GZIP, noise(), LARGE_SIZE), "no space left");
+	assert_fails(send_all(full, LB_OUTPUT_STREAM_GZIP, noise(), LARGE_SIZE), "no space left");
 }
 
 int main(void)
@@ -122,8 +123,8 @@ int main(void)
 		cmocka_unit_test(only_what_must_be_is_escaped),
 		cmocka_unit_test(a_string_outgrows_the_buffer_unchanged),
 		cmocka_unit_test(numbers_have_all_their_digits),
-		cmocka_unit_test(an_outlet_keeps_every_byte_in_order),
-		cmocka_unit_test(an_outlet_reports_a_failure_on_either_thread),
+		cmocka_unit_test(an_output_stream_keeps_every_byte_in_order),
+		cmocka_unit_test(an_output_stream_reports_a_failure_on_either_thread),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -19,16 +19,16 @@
 extern const char __ehdr_start[];
 
 struct world {
-	struct lb_archive archive;
+	struct lb_file_finder finder;
 	struct lb_catalog catalog;
 	struct lb_resolver *resolver;
-	struct lb_recall *recall;
+	struct lb_stack_cache *cache;
 	uint64_t random;
 	unsigned kernel_version;
 	char name[64];
 };
 
-static struct lb_binary *open_this_program(struct lb_archive *archive, struct lb_file *file)
+static struct lb_binary *open_this_program(struct lb_file_finder *finder, struct lb_file *file)
 {
 	LB_AUTOCLOSE int fd =
 		strcmp(file->path, "/program") ? -1 : open("/proc/self/exe", O_RDONLY);
@@ -39,19 +39,19 @@ static struct lb_binary *open_this_program(struct lb_archive *archive, struct lb
 	return binary;
 }
 
-static const char *kernel_name(struct lb_archive *archive, uint64_t address, const char **module)
+static const char *kernel_name(struct lb_file_finder *finder, uint64_t address, const char **module)
 {
-	struct world *world = LB_CONTAINER_OF(archive, struct world, archive);
+	struct world *world = LB_CONTAINER_OF(finder, struct world, finder);
 
 	snprintf(world->name, sizeof(world->name), "%s_%u", address & 16 ? "asm_entry" : "work",
 		 world->kernel_version);
 	return world->name;
 }
 
-static const char *jit_name(struct lb_archive *archive, pid_t pid, const struct lb_mapping *mapping,
-			    uint64_t address)
+static const char *jit_name(struct lb_file_finder *finder, pid_t pid,
+			    const struct lb_mapping *mapping, uint64_t address)
 {
-	struct world *world = LB_CONTAINER_OF(archive, struct world, archive);
+	struct world *world = LB_CONTAINER_OF(finder, struct world, finder);
 
 	snprintf(world->name, sizeof(world->name), "jit_of_%d", pid);
 	return world->name;
@@ -81,7 +81,7 @@ static void change_something(struct world *world, uint64_t time)
 	case 0:
 		world->kernel_version++;
 		lb_map_release(&world->resolver->kernel.frames);
-		lb_recall_forget_kernel(world->recall);
+		lb_stack_cache_forget_kernel(world->cache);
 		return;
 	case 1:
 		change.kind = LB_CHANGE_FORK;
@@ -97,7 +97,7 @@ static void change_something(struct world *world, uint64_t time)
 		change.file = lb_file_named(&world->resolver->files, paths[pick(world, 4)], "");
 	}
 	lb_change_apply(world->resolver, &change);
-	lb_recall_forget_tasks(world->recall);
+	lb_stack_cache_forget_tasks(world->cache);
 }
 
 static struct lb_sample make_sample(struct world *world, uint64_t time, uint64_t *chain)
@@ -139,8 +139,8 @@ static void compare_both_ways(enum lb_arch arch)
 	lb_catalog_init(&world.catalog);
 	assert_ok(lb_resolver_new(&world.catalog, NULL, 4 * LB_KIB, &world.resolver));
 	world.resolver->arch = arch;
-	world.resolver->files.archive = world.resolver->kernel.archive = &world.archive;
-	world.recall = lb_recall_new(world.resolver);
+	world.resolver->files.finder = world.resolver->kernel.finder = &world.finder;
+	world.cache = lb_stack_cache_new(world.resolver);
 
 	/* Held, or each new mapping would read it again. */
 	struct lb_file *program = lb_file_named(&world.resolver->files, "/program", "");
@@ -149,11 +149,11 @@ static void compare_both_ways(enum lb_arch arch)
 		uint64_t chain[MAX_CHAIN];
 		struct lb_sample sample = make_sample(&world, time, chain);
 		struct lb_event recalled = {0}, worked_out = {0};
-		uint64_t digest = lb_recall_expect(world.recall, &sample);
+		uint64_t digest = lb_stack_cache_expect(world.cache, &sample);
 
 		if (pick(&world, 500) == 0)
 			change_something(&world, time);
-		lb_recall_sample(world.recall, &sample, digest, &recalled);
+		lb_stack_cache_sample(world.cache, &sample, digest, &recalled);
 		lb_resolve_sample(world.resolver, &sample, &worked_out);
 		assert_memory_equal(recalled.at, worked_out.at, sizeof(recalled.at));
 		whole_stacks += recalled.at[LB_COL_STACK_END] == LB_END_ROOT;
@@ -161,12 +161,12 @@ static void compare_both_ways(enum lb_arch arch)
 	if (arch == LB_ARCH_NATIVE)
 		assert_true(whole_stacks > 10000);
 	lb_file_drop(program);
-	lb_recall_free(world.recall);
+	lb_stack_cache_free(world.cache);
 	lb_resolver_free(world.resolver);
 	lb_catalog_release(&world.catalog);
 }
 
-static void test_a_recalled_sample_is_as_if_worked_out(void **state)
+static void test_a_cached_sample_is_as_if_worked_out(void **state)
 {
 	compare_both_ways(LB_ARCH_X86_64);
 	compare_both_ways(LB_ARCH_ARM64);
@@ -296,7 +296,7 @@ static void test_a_view_remembers_a_cut_that_is_gone(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(test_a_recalled_sample_is_as_if_worked_out),
+		cmocka_unit_test(test_a_cached_sample_is_as_if_worked_out),
 		cmocka_unit_test(test_the_cipher_is_chacha20),
 		cmocka_unit_test(test_any_piece_can_be_deciphered),
 		cmocka_unit_test(test_a_file_that_shrinks_under_its_view_is_an_error),

@@ -8,16 +8,16 @@
 #define POOL_THREADS 4
 #define MOST_OF_THE_TIME 0.8
 
-struct spell {
+struct interval {
 	uint64_t since, until;
 	int32_t pid, tid;
 };
 
 /* The waits of one container, state and stack. */
 struct habit {
-	LB_VECTOR(struct spell) spells; /* by their end; only while learning */
+	LB_VECTOR(struct interval) intervals; /* by their end; only while learning */
 	bool may_be_idling;
-	bool outlasts_recording; /* some spell began before it, or had not ended */
+	bool outlasts_recording; /* some interval began before it, or had not ended */
 	uint64_t limit, typical;
 };
 
@@ -70,14 +70,15 @@ static struct habit *habit_for(struct lb_usual_waits *usual, uint64_t key)
 	return &usual->habits.items[usual->habits.count - 1];
 }
 
-static bool note_life(struct lb_usual_waits *usual, const struct spell *spell)
+static bool note_life(struct lb_usual_waits *usual, const struct interval *interval)
 {
-	uint64_t first = lb_map_get(&usual->first_seen, spell->pid) - 1;
-	uint64_t last = lb_map_get(&usual->last_seen, spell->pid);
+	uint64_t first = lb_map_get(&usual->first_seen, interval->pid) - 1;
+	uint64_t last = lb_map_get(&usual->last_seen, interval->pid);
 
-	return (spell->since >= first ||
-		lb_map_put(&usual->first_seen, spell->pid, spell->since + 1)) &&
-	       (spell->until < last || lb_map_put(&usual->last_seen, spell->pid, spell->until + 1));
+	return (interval->since >= first ||
+		lb_map_put(&usual->first_seen, interval->pid, interval->since + 1)) &&
+	       (interval->until < last ||
+		lb_map_put(&usual->last_seen, interval->pid, interval->until + 1));
 }
 
 static struct lb_error *collect(struct lb_sink *sink, const struct lb_event *event)
@@ -85,51 +86,52 @@ static struct lb_error *collect(struct lb_sink *sink, const struct lb_event *eve
 	struct lb_usual_waits *usual = LB_CONTAINER_OF(sink, struct lb_usual_waits, sink);
 	const struct lb_task *task = lb_get_task(usual->catalog, event->at[LB_COL_TASK]);
 	uint64_t until = LB_MIN(lb_event_end(event), UINT64_MAX - 1);
-	struct spell spell = {LB_MIN(event->at[LB_COL_TIME], until), until, task->pid, task->tid};
+	struct interval interval = {LB_MIN(event->at[LB_COL_TIME], until), until, task->pid,
+				    task->tid};
 	struct lb_wait_site site;
 	struct habit *habit;
 
-	if (!note_life(usual, &spell))
+	if (!note_life(usual, &interval))
 		return lb_error_no_memory();
 	if (event->stream != LB_STREAM_WAIT || event->at[LB_COL_STATE] == LB_WAIT_RUNNABLE)
 		return NULL;
 	site = site_of(usual, event->at[LB_COL_STACK]);
 	habit = habit_for(usual, key_of(usual, event, &site));
-	if (!habit || !lb_vector_push(&habit->spells, spell))
+	if (!habit || !lb_vector_push(&habit->intervals, interval))
 		return lb_error_no_memory();
 	habit->may_be_idling =
 		event->at[LB_COL_STATE] == LB_WAIT_SLEEPING && site.object != LB_WAIT_FOR_LOCK;
-	if (event->at[LB_COL_ONGOING] || spell.since <= usual->covered.since)
+	if (event->at[LB_COL_ONGOING] || interval.since <= usual->covered.since)
 		habit->outlasts_recording = true;
 	return NULL;
 }
 
-/* How many spells of at least `length` can be picked so that none overlaps another. */
+/* How many intervals of at least `length` can be picked so that none overlaps another. */
 static double count_occasions(const struct habit *habit, uint64_t length, struct lb_range unused)
 {
 	uint64_t free_from = 0, count = 0;
 
-	lb_vector_for_each(spell, &habit->spells) {
-		if (spell->until - spell->since >= length && spell->since >= free_from) {
-			free_from = spell->until;
+	lb_vector_for_each(interval, &habit->intervals) {
+		if (interval->until - interval->since >= length && interval->since >= free_from) {
+			free_from = interval->until;
 			count++;
 		}
 	}
 	return count;
 }
 
-/* The share of `span` during which some spell of at least `length` was under way. */
+/* The share of `span` during which some interval of at least `length` was under way. */
 static double share_filled(const struct habit *habit, uint64_t length, struct lb_range span)
 {
 	uint64_t filled = 0, filled_from = span.until;
 
-	for (size_t i = habit->spells.count; i--;) {
-		const struct spell *spell = &habit->spells.items[i];
-		uint64_t since = LB_MAX(spell->since, span.since);
+	for (size_t i = habit->intervals.count; i--;) {
+		const struct interval *interval = &habit->intervals.items[i];
+		uint64_t since = LB_MAX(interval->since, span.since);
 
-		if (spell->until - spell->since < length || since >= filled_from)
+		if (interval->until - interval->since < length || since >= filled_from)
 			continue;
-		filled += lb_sub_or_zero(LB_MIN(spell->until, filled_from), since);
+		filled += lb_sub_or_zero(LB_MIN(interval->until, filled_from), since);
 		filled_from = since;
 	}
 	return span.until > span.since ? (double)filled / (span.until - span.since) : 0;
@@ -151,13 +153,13 @@ static bool is_pool(const struct habit *habit)
 	int32_t seen[POOL_THREADS];
 	size_t count = 0;
 
-	lb_vector_for_each(spell, &habit->spells) {
+	lb_vector_for_each(interval, &habit->intervals) {
 		size_t i = 0;
 
-		while (i < count && seen[i] != spell->tid)
+		while (i < count && seen[i] != interval->tid)
 			i++;
 		if (i == count)
-			seen[count++] = spell->tid;
+			seen[count++] = interval->tid;
 		if (count == POOL_THREADS)
 			return true;
 	}
@@ -169,9 +171,9 @@ static struct lb_range life_of(const struct lb_usual_waits *usual, const struct 
 {
 	struct lb_range life = {UINT64_MAX, 0};
 
-	lb_vector_for_each(spell, &habit->spells) {
-		uint64_t first = lb_map_get(&usual->first_seen, spell->pid) - 1;
-		uint64_t last = lb_map_get(&usual->last_seen, spell->pid) - 1;
+	lb_vector_for_each(interval, &habit->intervals) {
+		uint64_t first = lb_map_get(&usual->first_seen, interval->pid) - 1;
+		uint64_t last = lb_map_get(&usual->last_seen, interval->pid) - 1;
 
 		life = (struct lb_range){LB_MIN(life.since, first), LB_MAX(life.until, last)};
 	}
@@ -193,7 +195,7 @@ static uint64_t idling_length(const struct lb_usual_waits *usual, const struct h
 
 static int by_end(const void *a, const void *b)
 {
-	return LB_COMPARE(((const struct spell *)a)->until, ((const struct spell *)b)->until);
+	return LB_COMPARE(((const struct interval *)a)->until, ((const struct interval *)b)->until);
 }
 
 static int by_value(const void *a, const void *b)
@@ -207,13 +209,13 @@ static struct lb_error *settle(const struct lb_usual_waits *usual, struct habit 
 	uint64_t recurring, idling;
 	size_t usual_count = 0;
 
-	lb_vector_for_each(spell, &habit->spells)
-		if (!lb_vector_push(&sorted, spell->until - spell->since))
+	lb_vector_for_each(interval, &habit->intervals)
+		if (!lb_vector_push(&sorted, interval->until - interval->since))
 			return lb_error_no_memory();
 	if (!sorted.count)
 		return NULL;
 	lb_vector_sort(&sorted, by_value);
-	lb_vector_sort(&habit->spells, by_end);
+	lb_vector_sort(&habit->intervals, by_end);
 	recurring = longest_with(count_occasions, OCCASIONS, habit, &sorted, usual->covered);
 	recurring = LB_MIN(recurring, sorted.items[(sorted.count - 1) * 9 / 10]);
 	idling = idling_length(usual, habit, &sorted);
@@ -222,7 +224,7 @@ static struct lb_error *settle(const struct lb_usual_waits *usual, struct habit 
 	while (usual_count < sorted.count && sorted.items[usual_count] <= habit->limit)
 		usual_count++;
 	habit->typical = usual_count ? sorted.items[usual_count / 2] : 0;
-	lb_vector_release(&habit->spells);
+	lb_vector_release(&habit->intervals);
 	return NULL;
 }
 
@@ -267,7 +269,7 @@ void lb_usual_waits_free(struct lb_usual_waits *usual)
 	if (!usual)
 		return;
 	lb_vector_for_each(habit, &usual->habits)
-		lb_vector_release(&habit->spells);
+		lb_vector_release(&habit->intervals);
 	lb_vector_release(&usual->habits);
 	lb_vector_release(&usual->sites);
 	lb_map_release(&usual->site_of_stack);

@@ -19,8 +19,8 @@ struct write {
 /* Two threads, so that a slow sync keeps nothing from the page cache. */
 struct lb_write_behind {
 	int fd;
-	struct lb_errand *writer;
-	struct lb_errand *syncer;
+	struct lb_background_job *writer;
+	struct lb_background_job *syncer;
 
 	pthread_mutex_t lock; /* of all below; neither thread holds it during I/O */
 	pthread_cond_t for_writer, for_syncer, written;
@@ -154,10 +154,10 @@ static void keep_job(void *job)
 }
 
 static struct lb_error *start(void (*work)(void *job), struct lb_write_behind *file,
-			      struct lb_errand **errand)
+			      struct lb_background_job **background_job)
 {
-	LB_TRY(lb_errand_new(work, keep_job, file, errand));
-	return lb_errand_start(*errand);
+	LB_TRY(lb_background_job_new(work, keep_job, file, background_job));
+	return lb_background_job_start(*background_job);
 }
 
 struct lb_error *lb_write_behind_new(int fd, struct lb_write_behind **result)
@@ -188,18 +188,18 @@ struct lb_error *lb_write_behind_new(int fd, struct lb_write_behind **result)
 	return error;
 }
 
-static void finish(struct lb_errand *errand)
+static void finish(struct lb_background_job *background_job)
 {
-	if (errand)
-		lb_errand_collect(errand, LB_FOREVER);
-	lb_errand_free(errand);
+	if (background_job)
+		lb_background_job_collect(background_job, LB_FOREVER);
+	lb_background_job_free(background_job);
 }
 
 void lb_write_behind_free(struct lb_write_behind *file)
 {
 	if (!file)
 		return;
-	if (file->writer && lb_errand_is_under_way(file->writer)) {
+	if (file->writer && lb_background_job_is_under_way(file->writer)) {
 		lb_write_behind_flush(file);
 		lb_write_behind_wait(file);
 	}

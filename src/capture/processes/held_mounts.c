@@ -151,7 +151,7 @@ static void close_files(struct lb_held_mounts *mounts, struct lb_process *proces
 static void let_go_of_the_dead(struct lb_held_mounts *mounts)
 {
 	struct lb_resolver *resolver = mounts->capture->resolver;
-	uint64_t oldest_waiting = lb_waiting_room_oldest(&resolver->waiting);
+	uint64_t oldest_waiting = lb_deferred_samples_oldest(&resolver->waiting);
 
 	lb_map_for_each(entry, &resolver->tasks.threads) {
 		const struct lb_thread *thread = entry->pointer;

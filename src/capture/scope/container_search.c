@@ -9,7 +9,7 @@
 #include "resolve/tasks/containers.h"
 
 /* A candidate is looked at again after this share of its age, which bounds how late we are. */
-#define PATIENCE 8
+#define TIMEOUT 8
 #define LONGEST_WAIT_FOR_NAMESPACE (LB_SECOND / 2)
 #define LONGEST_WAIT_FOR_NAME (30 * LB_SECOND)
 
@@ -113,7 +113,7 @@ static bool free_if_settled(struct lb_map_entry *entry, void *context)
 	uint64_t longest =
 		candidate->has_runtime ? LONGEST_WAIT_FOR_NAME : LONGEST_WAIT_FOR_NAMESPACE;
 	uint64_t wait =
-		LB_MIN((look->now - candidate->appeared) / PATIENCE + LB_MILLISECOND, longest);
+		LB_MIN((look->now - candidate->appeared) / TIMEOUT + LB_MILLISECOND, longest);
 
 	if (look->now >= candidate->next_look) {
 		if (is_settled(look, candidate)) {

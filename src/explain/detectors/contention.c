@@ -19,7 +19,7 @@ struct rival {
 };
 
 struct contest {
-	struct lb_inquiry *inquiry;
+	struct lb_diagnosis *diagnosis;
 	lb_id victim;
 	struct lb_burst burst;
 	struct lb_map cpus;
@@ -35,11 +35,11 @@ static void release_contest(struct contest *contest)
 
 static struct lb_error *read_waits(struct contest *contest)
 {
-	const struct lb_evidence *evidence = contest->inquiry->evidence;
+	const struct lb_evidence *evidence = contest->diagnosis->evidence;
 	struct lb_row_list rows = lb_waits_of(evidence, contest->victim);
 
 	lb_vector_for_each(row, &rows) {
-		const struct lb_spell *wait = &evidence->waits.items[*row];
+		const struct lb_interval *wait = &evidence->waits.items[*row];
 		double length = lb_range_overlap(wait->range, contest->burst.range);
 
 		if (!lb_is_queueing(wait) || !length)
@@ -58,7 +58,7 @@ static struct lb_error *read_waits(struct contest *contest)
 
 static struct lb_error *read_samples(struct contest *contest)
 {
-	const struct lb_evidence *evidence = contest->inquiry->evidence;
+	const struct lb_evidence *evidence = contest->diagnosis->evidence;
 	const struct lb_series *samples = &evidence->timeline.streams[LB_STREAM_CPU];
 	struct lb_range window = contest->burst.range;
 	struct lb_range all = lb_range_common(lb_container_life(evidence, contest->victim),
@@ -93,7 +93,7 @@ static bool find_culprit(const struct contest *contest, lb_id *culprit)
 	double enough = ENOUGH_TO_BLAME * LB_MIN(excess, lb_range_length(contest->burst.range));
 	lb_id gained = 0, named = 0;
 
-	lb_vector_for_each(container, &contest->inquiry->containers) {
+	lb_vector_for_each(container, &contest->diagnosis->containers) {
 		if (rivals[*container].gain > rivals[gained].gain)
 			gained = *container;
 		if (rivals[*container].named > rivals[named].named)
@@ -109,7 +109,7 @@ static bool find_culprit(const struct contest *contest, lb_id *culprit)
 static void put_suffering(struct lb_buffer *out, const struct contest *contest)
 {
 	lb_buffer_printf(out, "%s waited %s for a CPU (usually %s)",
-			 lb_say_container(contest->inquiry, contest->victim),
+			 lb_say_container(contest->diagnosis, contest->victim),
 			 lb_say_time(contest->burst.amount).text,
 			 lb_say_time(contest->burst.usual).text);
 }
@@ -118,7 +118,7 @@ static struct lb_error *accuse_outside(const struct contest *contest)
 {
 	double excess = contest->burst.amount - contest->burst.usual;
 	/* In a tenant's extract, that is what any neighbour looks like. */
-	bool extract = lb_meta_get(contest->inquiry->evidence->meta, "extract");
+	bool extract = lb_meta_get(contest->diagnosis->evidence->meta, "extract");
 	LB_SUSPECT suspect = {
 		LB_FINDING_CONTENTION, LB_STREAM_WAIT,
 		contest->burst.range,  .cost = (extract ? 1 : OUTSIDE_WEIGHT) * excess,
@@ -134,12 +134,12 @@ static struct lb_error *accuse_outside(const struct contest *contest)
 		extract ? "An extract leaves neighbours out; its operator's snapshot may name it."
 			: "A recording of the whole host would name it, unless it was a "
 			  "hypervisor.");
-	return lb_inquiry_add(contest->inquiry, &suspect);
+	return lb_diagnosis_add(contest->diagnosis, &suspect);
 }
 
 static struct lb_error *accuse(const struct contest *contest, lb_id culprit)
 {
-	struct lb_inquiry *inquiry = contest->inquiry;
+	struct lb_diagnosis *diagnosis = contest->diagnosis;
 	LB_SUSPECT suspect = {LB_FINDING_CONTENTION,
 			      LB_STREAM_CPU,
 			      contest->burst.range,
@@ -150,33 +150,33 @@ static struct lb_error *accuse(const struct contest *contest, lb_id culprit)
 				       .cpus = contest->cpus.count ? &contest->cpus : NULL};
 	struct lb_blame blame;
 
-	LB_TRY(lb_blame(inquiry->evidence, &query, &blame));
+	LB_TRY(lb_blame(diagnosis->evidence, &query, &blame));
 	suspect.function = blame.function;
 	put_suffering(&suspect.summary, contest);
 	lb_buffer_printf(&suspect.summary, " because %s took it",
-			 lb_say_owner(inquiry, culprit, blame.task));
+			 lb_say_owner(diagnosis, culprit, blame.task));
 	if (blame.function)
 		lb_buffer_printf(&suspect.summary, " to run %s",
-				 lb_say_string(inquiry, blame.function));
+				 lb_say_string(diagnosis, blame.function));
 	lb_buffer_printf(&suspect.summary, ".");
 	if (blame.samples) {
 		lb_buffer_printf(&suspect.detail, "%s used %s of CPU time there",
-				 lb_say_container(inquiry, culprit),
+				 lb_say_container(diagnosis, culprit),
 				 lb_say_time(contest->rivals[culprit].used).text);
-		lb_put_share(&suspect.detail, inquiry, &blame);
+		lb_put_share(&suspect.detail, diagnosis, &blame);
 		lb_end_line(&suspect.detail, ".");
 	}
-	lb_put_witness(&suspect.detail, inquiry, &blame);
-	return lb_inquiry_add(inquiry, &suspect);
+	lb_put_witness(&suspect.detail, diagnosis, &blame);
+	return lb_diagnosis_add(diagnosis, &suspect);
 }
 
-static struct lb_error *hold_contest(struct lb_inquiry *inquiry, lb_id victim,
+static struct lb_error *hold_contest(struct lb_diagnosis *diagnosis, lb_id victim,
 				     struct lb_burst burst)
 {
-	LB_CLEANUP(release_contest) struct contest contest = {inquiry, victim, burst};
+	LB_CLEANUP(release_contest) struct contest contest = {diagnosis, victim, burst};
 	lb_id culprit;
 
-	contest.rivals = calloc(lb_catalog_count(inquiry->evidence->catalog, LB_TABLE_CONTAINER),
+	contest.rivals = calloc(lb_catalog_count(diagnosis->evidence->catalog, LB_TABLE_CONTAINER),
 				sizeof(*contest.rivals));
 	if (!contest.rivals)
 		return lb_error_no_memory();
@@ -210,18 +210,18 @@ static void drop_least_hurt(victims *all)
 	*least = all->items[--all->count];
 }
 
-struct lb_error *lb_detect_contention(struct lb_inquiry *inquiry)
+struct lb_error *lb_detect_contention(struct lb_diagnosis *diagnosis)
 {
 	LB_CLEANUP(lb_cpu_use_release) struct lb_cpu_use use = {0};
 	LB_CLEANUP(lb_vector_release) victims worst = {0};
 	size_t found = 0;
 
-	lb_vector_for_each(container, &inquiry->containers) {
+	lb_vector_for_each(container, &diagnosis->containers) {
 		struct victim victim = {*container};
 
-		if (!lb_evidence_wants_container(inquiry->evidence, *container))
+		if (!lb_evidence_wants_container(diagnosis->evidence, *container))
 			continue;
-		LB_TRY(lb_find_queueing(inquiry, &use, *container, &victim.burst));
+		LB_TRY(lb_find_queueing(diagnosis, &use, *container, &victim.burst));
 		if (victim.burst.verdict != LB_BURST_FOUND)
 			continue;
 		if (!lb_vector_push(&worst, victim))
@@ -230,11 +230,11 @@ struct lb_error *lb_detect_contention(struct lb_inquiry *inquiry)
 			drop_least_hurt(&worst);
 	}
 	if (found > MOST_VICTIMS)
-		lb_note(inquiry->caveats,
+		lb_note(diagnosis->caveats,
 			"%s containers waited for a CPU more than usual; the worst %d were looked "
 			"into.",
 			lb_format_count(found).text, MOST_VICTIMS);
 	lb_vector_for_each(victim, &worst)
-		LB_TRY(hold_contest(inquiry, victim->container, victim->burst));
+		LB_TRY(hold_contest(diagnosis, victim->container, victim->burst));
 	return NULL;
 }

@@ -18,9 +18,9 @@ struct outcome {
 
 /* Containers are searched side by side, and accused one after another. */
 struct search {
-	const struct lb_inquiry *inquiry;
+	const struct lb_diagnosis *diagnosis;
 	struct lb_subjects subjects[LB_MAX_WORKERS];
-	struct outcome *outcomes; /* in the order of the inquiry's containers */
+	struct outcome *outcomes; /* in the order of the diagnosis's containers */
 	size_t family;
 };
 
@@ -31,7 +31,7 @@ static void release_search(struct search *search)
 	free(search->outcomes);
 }
 
-static struct lb_error *accuse(struct lb_inquiry *inquiry, lb_id container,
+static struct lb_error *accuse(struct lb_diagnosis *diagnosis, lb_id container,
 			       const struct outcome *outcome)
 {
 	const struct lb_burst *burst = &outcome->burst;
@@ -40,23 +40,23 @@ static struct lb_error *accuse(struct lb_inquiry *inquiry, lb_id container,
 	struct lb_blame_query query = {LB_STREAM_CPU, burst->range, container};
 	struct lb_blame blame;
 
-	if (!lb_inquiry_has_room(inquiry, suspect.cost))
+	if (!lb_diagnosis_has_room(diagnosis, suspect.cost))
 		return NULL;
-	LB_TRY(lb_blame(inquiry->evidence, &query, &blame));
+	LB_TRY(lb_blame(diagnosis->evidence, &query, &blame));
 	suspect.function = blame.function;
 	lb_buffer_printf(&suspect.summary, "%s used %s of CPU time",
-			 lb_say_owner(inquiry, container, blame.task),
+			 lb_say_owner(diagnosis, container, blame.task),
 			 lb_say_time(outcome->used).text);
-	lb_put_share(&suspect.summary, inquiry, &blame);
+	lb_put_share(&suspect.summary, diagnosis, &blame);
 	lb_buffer_printf(&suspect.summary, ".");
 	lb_buffer_printf(&suspect.detail, "In as long a time %s usually uses %s",
-			 container ? "it" : lb_say_container(inquiry, 0),
+			 container ? "it" : lb_say_container(diagnosis, 0),
 			 lb_say_time(outcome->usual).text);
 	if (blame.function && lb_say_time(outcome->usual).text[0] != 'n')
 		lb_buffer_printf(&suspect.detail, ", %.0f%% of it there", 100 * blame.usual_share);
 	lb_end_line(&suspect.detail, ".");
-	lb_put_witness(&suspect.detail, inquiry, &blame);
-	return lb_inquiry_add(inquiry, &suspect);
+	lb_put_witness(&suspect.detail, diagnosis, &blame);
+	return lb_diagnosis_add(diagnosis, &suspect);
 }
 
 static struct lb_error *count_subjects(void *context, size_t worker, size_t index)
@@ -64,7 +64,7 @@ static struct lb_error *count_subjects(void *context, size_t worker, size_t inde
 	struct search *search = context;
 
 	LB_TRY(lb_subjects_list(&search->subjects[worker],
-				search->inquiry->containers.items[index]));
+				search->diagnosis->containers.items[index]));
 	search->outcomes[index].subjects = search->subjects[worker].all.count;
 	return NULL;
 }
@@ -84,13 +84,13 @@ static void measure_use(const struct lb_tally *whole, const struct lb_burst_quer
 static struct lb_error *search_container(void *context, size_t worker, size_t index)
 {
 	struct search *search = context;
-	const struct lb_inquiry *inquiry = search->inquiry;
+	const struct lb_diagnosis *diagnosis = search->diagnosis;
 	struct lb_subjects *subjects = &search->subjects[worker];
 	struct outcome *outcome = &search->outcomes[index];
-	lb_id container = inquiry->containers.items[index];
-	struct lb_burst_query query = lb_container_query(inquiry, LB_STREAM_CPU, container);
+	lb_id container = diagnosis->containers.items[index];
+	struct lb_burst_query query = lb_container_query(diagnosis, LB_STREAM_CPU, container);
 
-	query.quantum = inquiry->evidence->sample_time;
+	query.quantum = diagnosis->evidence->sample_time;
 	query.least_excess = LEAST_EXCESS;
 	query.least_rate = LEAST_SHARE;
 	LB_TRY(lb_subjects_list(subjects, container));
@@ -100,13 +100,14 @@ static struct lb_error *search_container(void *context, size_t worker, size_t in
 
 		if (!subjects->tallies.items[i].points.count)
 			continue;
-		query.family = function ? search->family : inquiry->containers.count;
+		query.family = function ? search->family : diagnosis->containers.count;
 
 		struct lb_burst burst = lb_find_burst(&subjects->tallies.items[i], &query);
 
 		outcome->habit |= burst.verdict == LB_BURST_HABIT && !function;
 		if (burst.verdict == LB_BURST_FOUND && burst.surprise > outcome->burst.surprise &&
-		    !lb_burst_is_ceremony(inquiry, LB_STREAM_CPU, container, function, &burst))
+		    !lb_burst_is_startup_or_exit(diagnosis, LB_STREAM_CPU, container, function,
+						 &burst))
 			outcome->burst = burst;
 	}
 	if (outcome->burst.verdict)
@@ -114,31 +115,31 @@ static struct lb_error *search_container(void *context, size_t worker, size_t in
 	return NULL;
 }
 
-struct lb_error *lb_detect_cpu(struct lb_inquiry *inquiry)
+struct lb_error *lb_detect_cpu(struct lb_diagnosis *diagnosis)
 {
-	size_t count = inquiry->containers.count;
+	size_t count = diagnosis->containers.count;
 	size_t workers =
-		inquiry->evidence->timeline.streams[LB_STREAM_CPU].count / SAMPLES_FOR_A_THREAD;
+		diagnosis->evidence->timeline.streams[LB_STREAM_CPU].count / SAMPLES_FOR_A_THREAD;
 	LB_CLEANUP(release_search)
-	struct search search = {inquiry, .outcomes = calloc(count, sizeof(struct outcome))};
+	struct search search = {diagnosis, .outcomes = calloc(count, sizeof(struct outcome))};
 
 	if (!search.outcomes)
 		return lb_error_no_memory();
 	for (size_t i = 0; i < LB_MAX_WORKERS; i++)
-		search.subjects[i].inquiry = inquiry;
+		search.subjects[i].diagnosis = diagnosis;
 	LB_TRY(lb_in_parallel(count_subjects, &search, count, workers));
 	for (size_t i = 0; i < count; i++)
 		search.family += search.outcomes[i].subjects;
 	LB_TRY(lb_in_parallel(search_container, &search, count, workers));
 	for (size_t i = 0; i < count; i++) {
-		lb_id container = inquiry->containers.items[i];
+		lb_id container = diagnosis->containers.items[i];
 
 		if (search.outcomes[i].burst.verdict)
-			LB_TRY(accuse(inquiry, container, &search.outcomes[i]));
-		else if (search.outcomes[i].habit && inquiry->focus.range.until != UINT64_MAX)
-			lb_note(inquiry->caveats,
+			LB_TRY(accuse(diagnosis, container, &search.outcomes[i]));
+		else if (search.outcomes[i].habit && diagnosis->focus.range.until != UINT64_MAX)
+			lb_note(diagnosis->caveats,
 				"%s was busy then, but it is as busy at other times.",
-				lb_say_container(inquiry, container));
+				lb_say_container(diagnosis, container));
 	}
 	return NULL;
 }

@@ -9,7 +9,7 @@
 #define COST 1e15 /* above any other finding's */
 
 struct death {
-	const struct lb_inquiry *inquiry;
+	const struct lb_diagnosis *diagnosis;
 	struct lb_event event;
 	const struct lb_task *task;
 	bool oom;
@@ -18,7 +18,7 @@ struct death {
 /* From the earliest of the process's last few samples in `range`; none is of its teardown. */
 static struct lb_range last_samples(const struct death *death, struct lb_range range)
 {
-	const struct lb_evidence *evidence = death->inquiry->evidence;
+	const struct lb_evidence *evidence = death->diagnosis->evidence;
 	const struct lb_series *samples = &evidence->timeline.streams[LB_STREAM_CPU];
 	size_t first = lb_series_first_at(samples, range.since), found = 0;
 	struct lb_range last = {0};
@@ -28,7 +28,8 @@ static struct lb_range last_samples(const struct death *death, struct lb_range r
 		lb_id task = lb_series_get(samples, row, LB_COL_TASK);
 
 		if (lb_get_task(evidence->catalog, task)->pid != death->task->pid ||
-		    lb_stack_is_ceremony(evidence, lb_series_get(samples, row, LB_COL_STACK)))
+		    lb_stack_is_startup_or_exit(evidence,
+						lb_series_get(samples, row, LB_COL_STACK)))
 			continue;
 		last.since = lb_series_get(samples, row, LB_COL_TIME);
 		if (!found++)
@@ -37,11 +38,11 @@ static struct lb_range last_samples(const struct death *death, struct lb_range r
 	return last;
 }
 
-static const struct lb_spell *last_wait(const struct death *death, struct lb_range range)
+static const struct lb_interval *last_wait(const struct death *death, struct lb_range range)
 {
-	const struct lb_spell *last = NULL;
+	const struct lb_interval *last = NULL;
 
-	lb_vector_for_each(wait, &death->inquiry->evidence->waits)
+	lb_vector_for_each(wait, &death->diagnosis->evidence->waits)
 		if (wait->tid == death->task->tid && wait->state != LB_WAIT_RUNNABLE &&
 		    lb_range_overlap(wait->range, range))
 			last = wait;
@@ -54,7 +55,7 @@ static struct lb_error *blame_process(const struct death *death, enum lb_stream 
 	struct lb_blame_query query = {stream, range, death->task->container, death->task->pid,
 				       .without_baseline = true};
 
-	return lb_blame(death->inquiry->evidence, &query, blame);
+	return lb_blame(death->diagnosis->evidence, &query, blame);
 }
 
 static void settle(struct lb_suspect *suspect, const struct death *death, enum lb_finding_kind kind,
@@ -64,15 +65,15 @@ static void settle(struct lb_suspect *suspect, const struct death *death, enum l
 	suspect->stream = stream;
 	suspect->function = function;
 	lb_buffer_printf(&suspect->summary, "; it was last seen %s in %s", doing,
-			 lb_say_string(death->inquiry, function));
+			 lb_say_string(death->diagnosis, function));
 }
 
 static struct lb_error *put_last_deeds(struct lb_suspect *suspect, const struct death *death)
 {
-	const struct lb_inquiry *inquiry = death->inquiry;
+	const struct lb_diagnosis *diagnosis = death->diagnosis;
 	struct lb_range ran = last_samples(death, suspect->range);
-	const struct lb_spell *wait = last_wait(death, suspect->range);
-	lb_id waited_in = wait ? lb_own_function(inquiry->evidence, wait->stack, NULL) : 0;
+	const struct lb_interval *wait = last_wait(death, suspect->range);
+	lb_id waited_in = wait ? lb_own_function(diagnosis->evidence, wait->stack, NULL) : 0;
 	struct lb_blame faults, last, cpu;
 
 	LB_TRY(blame_process(death, LB_STREAM_FAULT, suspect->range, &faults));
@@ -93,19 +94,19 @@ static struct lb_error *put_last_deeds(struct lb_suspect *suspect, const struct 
 	lb_buffer_printf(&suspect->detail, "In its last %s it used %s of CPU time",
 			 lb_say_time(lb_range_length(suspect->range)).text,
 			 lb_say_time(cpu.cpu_time).text);
-	lb_put_share(&suspect->detail, inquiry, &cpu);
+	lb_put_share(&suspect->detail, diagnosis, &cpu);
 	lb_end_line(&suspect->detail, ".");
 	lb_end_line(&suspect->detail,
 		    "Samples are %s%s apart, so the very last step may have been elsewhere.",
-		    inquiry->evidence->rate_varies ? "up to " : "",
-		    lb_format_duration(inquiry->evidence->sample_time).text);
+		    diagnosis->evidence->rate_varies ? "up to " : "",
+		    lb_format_duration(diagnosis->evidence->sample_time).text);
 	return NULL;
 }
 
 /* The kernel's frames only deliver the signal, so a stack of those alone names no place. */
 static lb_id crash_site(const struct death *death)
 {
-	const struct lb_evidence *evidence = death->inquiry->evidence;
+	const struct lb_evidence *evidence = death->diagnosis->evidence;
 	lb_id stack = death->oom ? 0 : death->event.at[LB_COL_STACK];
 
 	while (stack && lb_frame_role(evidence, lb_get_stack(evidence->catalog, stack)->frame) ==
@@ -114,28 +115,28 @@ static lb_id crash_site(const struct death *death)
 	return lb_wait_site(evidence->catalog, stack).function;
 }
 
-static struct lb_error *accuse(struct lb_inquiry *inquiry, const struct death *death)
+static struct lb_error *accuse(struct lb_diagnosis *diagnosis, const struct death *death)
 {
 	uint64_t time = death->event.at[LB_COL_TIME];
 	struct lb_range range = lb_range_widen((struct lb_range){time, time}, LAST_WHILE, 0);
 	LB_SUSPECT suspect = {
 		death->oom ? LB_FINDING_FAULTS : LB_FINDING_CPU,
 		LB_STREAM_EVENT,
-		lb_range_common(range, inquiry->evidence->range),
+		lb_range_common(range, diagnosis->evidence->range),
 		death->task->container,
 		.function = crash_site(death), /* unless its last deeds are known */
 		/* The first death is the likeliest cause of the others. */
-		.cost = COST - (time - inquiry->evidence->range.since) / 1000.0,
+		.cost = COST - (time - diagnosis->evidence->range.since) / 1000.0,
 		.death = true,
 	};
 
 	lb_buffer_printf(&suspect.summary, "%s",
 			 death->task->pid > 0
-				 ? lb_say_task(inquiry, death->event.at[LB_COL_TASK]).text
+				 ? lb_say_task(diagnosis, death->event.at[LB_COL_TASK]).text
 				 : "A process");
 	if (suspect.container)
 		lb_buffer_printf(&suspect.summary, " of %s",
-				 lb_say_container(inquiry, suspect.container));
+				 lb_say_container(diagnosis, suspect.container));
 	if (death->oom)
 		lb_buffer_printf(&suspect.summary, " was killed for lack of memory");
 	else
@@ -143,33 +144,33 @@ static struct lb_error *accuse(struct lb_inquiry *inquiry, const struct death *d
 				 lb_signal_name(death->event.at[LB_COL_VALUE]).text);
 	if (suspect.function)
 		lb_buffer_printf(&suspect.summary, " in %s",
-				 lb_say_string(inquiry, suspect.function));
+				 lb_say_string(diagnosis, suspect.function));
 	if (death->task->pid > 0)
 		LB_TRY(put_last_deeds(&suspect, death));
 	lb_buffer_printf(&suspect.summary, ".");
-	return lb_inquiry_add(inquiry, &suspect);
+	return lb_diagnosis_add(diagnosis, &suspect);
 }
 
-struct lb_error *lb_detect_deaths(struct lb_inquiry *inquiry)
+struct lb_error *lb_detect_deaths(struct lb_diagnosis *diagnosis)
 {
-	const struct lb_evidence *evidence = inquiry->evidence;
+	const struct lb_evidence *evidence = diagnosis->evidence;
 	size_t count = 0;
 
 	for (size_t row = 0; row < evidence->timeline.streams[LB_STREAM_EVENT].count; row++) {
-		struct death death = {inquiry,
+		struct death death = {diagnosis,
 				      lb_timeline_event(&evidence->timeline, LB_STREAM_EVENT, row)};
-		const char *name = lb_say_string(inquiry, death.event.at[LB_COL_NAME]);
+		const char *name = lb_say_string(diagnosis, death.event.at[LB_COL_NAME]);
 
 		death.task = lb_get_task(evidence->catalog, death.event.at[LB_COL_TASK]);
 		death.oom = strcmp(name, LB_EVENT_OOM) == 0;
 		if ((death.oom || strcmp(name, LB_EVENT_CRASH) == 0) &&
-		    lb_event_overlaps(&death.event, inquiry->focus.range) &&
+		    lb_event_overlaps(&death.event, diagnosis->focus.range) &&
 		    lb_evidence_wants_task(evidence, death.event.at[LB_COL_TASK]) &&
 		    count++ < MOST_DEATHS)
-			LB_TRY(accuse(inquiry, &death));
+			LB_TRY(accuse(diagnosis, &death));
 	}
 	if (count > MOST_DEATHS)
-		lb_note(inquiry->caveats, "%zu more processes crashed or were killed.",
+		lb_note(diagnosis->caveats, "%zu more processes crashed or were killed.",
 			count - MOST_DEATHS);
 	return NULL;
 }

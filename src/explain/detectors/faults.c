@@ -6,7 +6,7 @@
 #define TIME_PER_FAULT (2 * LB_MICROSECOND) /* roughly, to rank a storm among other findings */
 #define MUCH_IN_KERNEL 0.4
 
-static struct lb_error *accuse(struct lb_inquiry *inquiry, lb_id container,
+static struct lb_error *accuse(struct lb_diagnosis *diagnosis, lb_id container,
 			       const struct lb_burst *burst)
 {
 	LB_SUSPECT suspect = {LB_FINDING_FAULTS, LB_STREAM_FAULT, burst->range, container,
@@ -14,22 +14,22 @@ static struct lb_error *accuse(struct lb_inquiry *inquiry, lb_id container,
 	struct lb_blame_query query = {LB_STREAM_FAULT, burst->range, container};
 	struct lb_blame blame, cpu;
 
-	if (!lb_inquiry_has_room(inquiry, suspect.cost))
+	if (!lb_diagnosis_has_room(diagnosis, suspect.cost))
 		return NULL;
-	LB_TRY(lb_blame(inquiry->evidence, &query, &blame));
+	LB_TRY(lb_blame(diagnosis->evidence, &query, &blame));
 	query.stream = LB_STREAM_CPU;
-	query.tid = lb_get_task(inquiry->evidence->catalog, blame.task)->tid;
-	LB_TRY(lb_blame(inquiry->evidence, &query, &cpu));
+	query.tid = lb_get_task(diagnosis->evidence->catalog, blame.task)->tid;
+	LB_TRY(lb_blame(diagnosis->evidence, &query, &cpu));
 	suspect.function = blame.function;
 	/* Without privilege the kernel is not sampled, and then only the rate tells. */
 	suspect.in_kernel = cpu.kernel_share >= MUCH_IN_KERNEL ||
 			    suspect.cost >= MUCH_IN_KERNEL * lb_range_length(burst->range);
 	lb_buffer_printf(&suspect.summary, "%s took about %s page faults",
-			 lb_say_owner(inquiry, container, blame.task),
+			 lb_say_owner(diagnosis, container, blame.task),
 			 lb_format_count(LB_MIN(burst->amount, 1e18)).text);
 	if (blame.function)
 		lb_buffer_printf(&suspect.summary, ", %.0f%% of them in %s", 100 * blame.share,
-				 lb_say_string(inquiry, blame.function));
+				 lb_say_string(diagnosis, blame.function));
 	lb_buffer_printf(&suspect.summary, "; usually %s.",
 			 burst->usual < 1 ? "next to none"
 					  : lb_format_count(LB_MIN(burst->usual, 1e18)).text);
@@ -40,15 +40,15 @@ static struct lb_error *accuse(struct lb_inquiry *inquiry, lb_id container,
 				 ", and spent %.0f%% of its CPU time in the kernel",
 				 100 * cpu.kernel_share);
 	lb_end_line(&suspect.detail, ".");
-	lb_put_witness(&suspect.detail, inquiry, &blame);
-	return lb_inquiry_add(inquiry, &suspect);
+	lb_put_witness(&suspect.detail, diagnosis, &blame);
+	return lb_diagnosis_add(diagnosis, &suspect);
 }
 
-static struct lb_error *search_container(struct lb_inquiry *inquiry, lb_id container)
+static struct lb_error *search_container(struct lb_diagnosis *diagnosis, lb_id container)
 {
-	const struct lb_evidence *evidence = inquiry->evidence;
+	const struct lb_evidence *evidence = diagnosis->evidence;
 	const struct lb_series *faults = &evidence->timeline.streams[LB_STREAM_FAULT];
-	struct lb_burst_query query = lb_container_query(inquiry, LB_STREAM_FAULT, container);
+	struct lb_burst_query query = lb_container_query(diagnosis, LB_STREAM_FAULT, container);
 	LB_CLEANUP(lb_tally_release) struct lb_tally tally = {0};
 	double all = 0, squares = 0;
 	struct lb_row_list rows =
@@ -78,14 +78,14 @@ static struct lb_error *search_container(struct lb_inquiry *inquiry, lb_id conta
 	struct lb_burst burst = lb_find_burst(&tally, &query);
 
 	if (burst.verdict != LB_BURST_FOUND ||
-	    lb_burst_is_ceremony(inquiry, LB_STREAM_FAULT, container, 0, &burst))
+	    lb_burst_is_startup_or_exit(diagnosis, LB_STREAM_FAULT, container, 0, &burst))
 		return NULL;
-	return accuse(inquiry, container, &burst);
+	return accuse(diagnosis, container, &burst);
 }
 
-struct lb_error *lb_detect_faults(struct lb_inquiry *inquiry)
+struct lb_error *lb_detect_faults(struct lb_diagnosis *diagnosis)
 {
-	lb_vector_for_each(container, &inquiry->containers)
-		LB_TRY(search_container(inquiry, *container));
+	lb_vector_for_each(container, &diagnosis->containers)
+		LB_TRY(search_container(diagnosis, *container));
 	return NULL;
 }

@@ -6,18 +6,18 @@
 
 #define MANY_ERRORS 10.0 /* which count as the loss of the whole window */
 
-static bool is_error_counter(const struct lb_inquiry *inquiry, const struct lb_counter *counter)
+static bool is_error_counter(const struct lb_diagnosis *diagnosis, const struct lb_counter *counter)
 {
-	return strcmp(lb_say_string(inquiry, counter->readings->source), LB_RDMA_SOURCE) == 0 &&
-	       lb_rdma_is_error(lb_say_string(inquiry, counter->readings->name));
+	return strcmp(lb_say_string(diagnosis, counter->readings->source), LB_RDMA_SOURCE) == 0 &&
+	       lb_rdma_is_error(lb_say_string(diagnosis, counter->readings->name));
 }
 
-static void put_counter(struct lb_buffer *out, const struct lb_inquiry *inquiry,
+static void put_counter(struct lb_buffer *out, const struct lb_diagnosis *diagnosis,
 			const struct lb_reading_of_counter *reading)
 {
 	lb_buffer_printf(out, "The RDMA error counter %s of %s",
-			 lb_say_string(inquiry, reading->name),
-			 lb_say_string(inquiry, reading->device));
+			 lb_say_string(diagnosis, reading->name),
+			 lb_say_string(diagnosis, reading->device));
 	if (reading->port != LB_ABSENT)
 		lb_buffer_printf(out, " port %" PRIu64, reading->port);
 }
@@ -48,14 +48,14 @@ static double rise_within(const struct lb_counter *counter, struct lb_range *ran
 	return rise;
 }
 
-static struct lb_error *search_counter(struct lb_inquiry *inquiry, const struct lb_counter *counter,
-				       size_t family)
+static struct lb_error *search_counter(struct lb_diagnosis *diagnosis,
+				       const struct lb_counter *counter, size_t family)
 {
 	LB_CLEANUP(lb_tally_release) struct lb_tally errors = {0};
 	struct lb_burst_query query = {
-		.grid = &inquiry->grids[LB_STREAM_COUNTER],
-		.focus = {inquiry->focus.range, .even_start_up = true},
-		.life = inquiry->evidence->range,
+		.grid = &diagnosis->grids[LB_STREAM_COUNTER],
+		.focus = {diagnosis->focus.range, .even_start_up = true},
+		.life = diagnosis->evidence->range,
 		.quantum = 1,
 		.least_excess = 0.5,
 		.family = family,
@@ -69,10 +69,10 @@ static struct lb_error *search_counter(struct lb_inquiry *inquiry, const struct 
 	struct lb_burst burst = lb_find_burst(&errors, &query);
 	double all = lb_tally_sum(&errors, lb_grid_slots(query.grid, query.life));
 
-	put_counter(&suspect.summary, inquiry, counter->readings);
+	put_counter(&suspect.summary, diagnosis, counter->readings);
 	if (burst.verdict != LB_BURST_FOUND) {
 		if (all >= 0.5)
-			lb_note(inquiry->caveats, "%s rose by %s over the whole recording.",
+			lb_note(diagnosis->caveats, "%s rose by %s over the whole recording.",
 				lb_buffer_text(&suspect.summary), say_count(all).text);
 		return NULL;
 	}
@@ -88,17 +88,17 @@ static struct lb_error *search_counter(struct lb_inquiry *inquiry, const struct 
 			 usual < 0.5 ? "" : say_count(usual).text);
 	lb_end_line(&suspect.detail,
 		    "The counter is the whole host's, so it does not tell whose traffic that was.");
-	return lb_inquiry_add(inquiry, &suspect);
+	return lb_diagnosis_add(diagnosis, &suspect);
 }
 
-struct lb_error *lb_detect_rdma(struct lb_inquiry *inquiry)
+struct lb_error *lb_detect_rdma(struct lb_diagnosis *diagnosis)
 {
 	size_t family = 0;
 
-	lb_vector_for_each(counter, &inquiry->evidence->counters)
-		family += is_error_counter(inquiry, counter);
-	lb_vector_for_each(counter, &inquiry->evidence->counters)
-		if (is_error_counter(inquiry, counter))
-			LB_TRY(search_counter(inquiry, counter, family));
+	lb_vector_for_each(counter, &diagnosis->evidence->counters)
+		family += is_error_counter(diagnosis, counter);
+	lb_vector_for_each(counter, &diagnosis->evidence->counters)
+		if (is_error_counter(diagnosis, counter))
+			LB_TRY(search_counter(diagnosis, counter, family));
 	return NULL;
 }

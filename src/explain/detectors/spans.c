@@ -6,30 +6,30 @@
 #define SHORTEST_EPISODE (80 * LB_MILLISECOND)
 #define LEAST_PEERS 3
 
-static bool is_eligible(void *context, const struct lb_spell *span)
+static bool is_eligible(void *context, const struct lb_interval *span)
 {
-	const struct lb_inquiry *inquiry = context;
-	const struct lb_evidence *evidence = inquiry->evidence;
+	const struct lb_diagnosis *diagnosis = context;
+	const struct lb_evidence *evidence = diagnosis->evidence;
 
 	return lb_range_length(span->range) >= SHORTEST &&
-	       lb_ranges_overlap(span->range, inquiry->focus.range) &&
+	       lb_ranges_overlap(span->range, diagnosis->focus.range) &&
 	       lb_evidence_wants_task(evidence, span->task) &&
-	       (inquiry->focus.even_start_up ||
+	       (diagnosis->focus.even_start_up ||
 		span->range.since >=
 			lb_container_life(evidence, span->container).since + LB_START_UP);
 }
 
 /* Gives the time that the span's thread spent in recorded waits, and the longest of them. */
-static uint64_t time_waiting(const struct lb_evidence *evidence, const struct lb_spell *span,
-			     const struct lb_spell **longest)
+static uint64_t time_waiting(const struct lb_evidence *evidence, const struct lb_interval *span,
+			     const struct lb_interval **longest)
 {
 	if (!evidence->waits.count)
 		return 0;
 
-	const struct lb_spell *end = evidence->waits.items + evidence->waits.count;
+	const struct lb_interval *end = evidence->waits.items + evidence->waits.count;
 	uint64_t all = 0, most = 0;
 
-	for (const struct lb_spell *wait =
+	for (const struct lb_interval *wait =
 		     evidence->waits.items + lb_first_wait_of(evidence, span->tid);
 	     wait < end && wait->tid == span->tid; wait++) {
 		uint64_t length = lb_range_overlap(wait->range, span->range);
@@ -43,13 +43,14 @@ static uint64_t time_waiting(const struct lb_evidence *evidence, const struct lb
 	return all;
 }
 
-static struct lb_error *account_for(struct lb_suspect *suspect, const struct lb_inquiry *inquiry,
-				    const struct lb_spell *span)
+static struct lb_error *account_for(struct lb_suspect *suspect,
+				    const struct lb_diagnosis *diagnosis,
+				    const struct lb_interval *span)
 {
-	const struct lb_evidence *evidence = inquiry->evidence;
+	const struct lb_evidence *evidence = diagnosis->evidence;
 	struct lb_blame_query query = {LB_STREAM_CPU, span->range, span->container,
 				       .tid = span->tid};
-	const struct lb_spell *wait = NULL;
+	const struct lb_interval *wait = NULL;
 	double waiting = time_waiting(evidence, span, &wait), length = lb_range_length(span->range);
 	struct lb_blame blame;
 
@@ -64,38 +65,39 @@ static struct lb_error *account_for(struct lb_suspect *suspect, const struct lb_
 	}
 	suspect->function = wait && waiting > running ? lb_own_function(evidence, wait->stack, NULL)
 						      : blame.function;
-	lb_end_line(
-		&suspect->detail, "Its thread %s for %s%s%s.",
-		running >= waiting ? "ran" : "waited", lb_say_time(LB_MAX(running, waiting)).text,
-		suspect->function ? ", mostly in " : "", lb_say_string(inquiry, suspect->function));
+	lb_end_line(&suspect->detail, "Its thread %s for %s%s%s.",
+		    running >= waiting ? "ran" : "waited",
+		    lb_say_time(LB_MAX(running, waiting)).text,
+		    suspect->function ? ", mostly in " : "",
+		    lb_say_string(diagnosis, suspect->function));
 	return NULL;
 }
 
 static struct lb_error *accuse(void *context, const struct lb_episode *episode)
 {
-	struct lb_inquiry *inquiry = context;
-	const struct lb_spell *span = episode->longest;
+	struct lb_diagnosis *diagnosis = context;
+	const struct lb_interval *span = episode->longest;
 	LB_SUSPECT suspect = {LB_FINDING_SPAN, LB_STREAM_MARK, episode->range, span->container,
 			      .cost = lb_range_length(episode->range)};
 
-	if (suspect.cost < SHORTEST_EPISODE || !lb_inquiry_has_room(inquiry, suspect.cost))
+	if (suspect.cost < SHORTEST_EPISODE || !lb_diagnosis_has_room(diagnosis, suspect.cost))
 		return NULL;
 	lb_buffer_printf(&suspect.summary, "The span \"%s\" of %s %s %s; usually %s.",
-			 lb_say_string(inquiry, span->name),
-			 lb_say_owner(inquiry, span->container, span->task),
+			 lb_say_string(diagnosis, span->name),
+			 lb_say_owner(diagnosis, span->container, span->task),
 			 span->ongoing ? "had not ended after" : "took",
 			 lb_say_time(lb_range_length(span->range)).text,
 			 lb_format_duration(episode->typical).text);
 	if (episode->count > 1)
 		lb_end_line(&suspect.detail, "%s in a row were about as slow.",
 			    lb_format_count(episode->count).text);
-	LB_TRY(account_for(&suspect, inquiry, span));
-	return lb_inquiry_add(inquiry, &suspect);
+	LB_TRY(account_for(&suspect, diagnosis, span));
+	return lb_diagnosis_add(diagnosis, &suspect);
 }
 
-struct lb_error *lb_detect_spans(struct lb_inquiry *inquiry)
+struct lb_error *lb_detect_spans(struct lb_diagnosis *diagnosis)
 {
-	struct lb_outlier_search search = {LEAST_PEERS, is_eligible, accuse, inquiry};
+	struct lb_outlier_search search = {LEAST_PEERS, is_eligible, accuse, diagnosis};
 
-	return lb_find_outliers(&inquiry->evidence->spans, &search);
+	return lb_find_outliers(&diagnosis->evidence->spans, &search);
 }

@@ -8,16 +8,16 @@
 #define STEADY_WEIGHT 0.05 /* what never changes ranks below what did */
 
 /* The time in which any thread was held. */
-static struct lb_error *tally_waits(const struct lb_inquiry *inquiry, lb_id container,
+static struct lb_error *tally_waits(const struct lb_diagnosis *diagnosis, lb_id container,
 				    struct lb_tally *tally)
 {
-	const struct lb_grid *grid = &inquiry->grids[LB_STREAM_COUNTER];
+	const struct lb_grid *grid = &diagnosis->grids[LB_STREAM_COUNTER];
 	LB_CLEANUP(lb_tally_release) struct lb_tally threads = {0};
 	double before = 0;
-	struct lb_row_list rows = lb_waits_of(inquiry->evidence, container);
+	struct lb_row_list rows = lb_waits_of(diagnosis->evidence, container);
 
 	lb_vector_for_each(row, &rows) {
-		const struct lb_spell *wait = &inquiry->evidence->waits.items[*row];
+		const struct lb_interval *wait = &diagnosis->evidence->waits.items[*row];
 
 		if (wait->cause == LB_CAUSE_QUOTA)
 			lb_tally_spread(&threads, grid, wait->range, lb_range_length(wait->range));
@@ -30,7 +30,7 @@ static struct lb_error *tally_waits(const struct lb_inquiry *inquiry, lb_id cont
 	return lb_tally_finish(tally);
 }
 
-static struct lb_error *accuse(struct lb_inquiry *inquiry, lb_id container,
+static struct lb_error *accuse(struct lb_diagnosis *diagnosis, lb_id container,
 			       const struct lb_burst *burst, bool steady)
 {
 	LB_SUSPECT suspect = {LB_FINDING_THROTTLING, LB_STREAM_CPU, burst->range, container,
@@ -39,12 +39,12 @@ static struct lb_error *accuse(struct lb_inquiry *inquiry, lb_id container,
 	struct lb_blame_query query = {LB_STREAM_CPU, burst->range, container};
 	struct lb_blame blame;
 
-	if (!lb_inquiry_has_room(inquiry, suspect.cost))
+	if (!lb_diagnosis_has_room(diagnosis, suspect.cost))
 		return NULL;
-	LB_TRY(lb_blame(inquiry->evidence, &query, &blame));
+	LB_TRY(lb_blame(diagnosis->evidence, &query, &blame));
 	suspect.function = blame.function;
 	lb_buffer_printf(&suspect.summary, "%s was held back by its CPU limit for %s",
-			 lb_say_owner(inquiry, container, blame.task),
+			 lb_say_owner(diagnosis, container, blame.task),
 			 lb_say_time(burst->amount).text);
 	if (steady)
 		lb_buffer_printf(&suspect.summary, ", all through the recording.");
@@ -53,11 +53,11 @@ static struct lb_error *accuse(struct lb_inquiry *inquiry, lb_id container,
 	if (blame.samples) {
 		lb_buffer_printf(&suspect.detail, "It was allowed %s of CPU time",
 				 lb_say_time(blame.cpu_time).text);
-		lb_put_share(&suspect.detail, inquiry, &blame);
+		lb_put_share(&suspect.detail, diagnosis, &blame);
 		lb_end_line(&suspect.detail, ".");
 	}
-	lb_put_witness(&suspect.detail, inquiry, &blame);
-	return lb_inquiry_add(inquiry, &suspect);
+	lb_put_witness(&suspect.detail, diagnosis, &blame);
+	return lb_diagnosis_add(diagnosis, &suspect);
 }
 
 static bool is_steady(const struct lb_tally *held, struct lb_burst_query *query)
@@ -69,38 +69,38 @@ static bool is_steady(const struct lb_tally *held, struct lb_burst_query *query)
 	       lb_tally_sum(held, lb_grid_slots(query->grid, late)) >= STEADY_SHARE * length / 2;
 }
 
-static struct lb_error *search_container(struct lb_inquiry *inquiry, lb_id container)
+static struct lb_error *search_container(struct lb_diagnosis *diagnosis, lb_id container)
 {
 	LB_CLEANUP(lb_tally_release) struct lb_tally waits = {0}, counter = {0};
-	struct lb_burst_query query = lb_container_query(inquiry, LB_STREAM_COUNTER, container);
+	struct lb_burst_query query = lb_container_query(diagnosis, LB_STREAM_COUNTER, container);
 	struct lb_slots life = lb_grid_slots(query.grid, query.life);
 
-	LB_TRY(tally_waits(inquiry, container, &waits));
+	LB_TRY(tally_waits(diagnosis, container, &waits));
 	lb_tally_rises(&counter, query.grid,
-		       lb_cgroup_counter(inquiry->evidence, container, "cpu.throttled_ns"));
+		       lb_cgroup_counter(diagnosis->evidence, container, "cpu.throttled_ns"));
 	LB_TRY(lb_tally_finish(&counter));
 	query.quantum = QUANTUM;
 	query.least_excess = LEAST_EXCESS;
 	query.least_rate = LEAST_SHARE;
 
-	/* Waits have the finer times, but leave out short spells. */
+	/* Waits have the finer times, but leave out short intervals. */
 	struct lb_burst burst = lb_find_burst(&waits, &query);
 	const struct lb_tally *fuller = is_steady(&waits, &query) ? &waits : &counter;
 
 	if (burst.verdict != LB_BURST_FOUND)
 		burst = lb_find_burst(&counter, &query);
 	if (burst.verdict == LB_BURST_FOUND)
-		return accuse(inquiry, container, &burst, false);
+		return accuse(diagnosis, container, &burst, false);
 	if (!is_steady(fuller, &query))
 		return NULL;
 	burst = (struct lb_burst){.range = query.life, .amount = lb_tally_sum(fuller, life)};
-	return accuse(inquiry, container, &burst, true);
+	return accuse(diagnosis, container, &burst, true);
 }
 
-struct lb_error *lb_detect_throttling(struct lb_inquiry *inquiry)
+struct lb_error *lb_detect_throttling(struct lb_diagnosis *diagnosis)
 {
-	lb_vector_for_each(container, &inquiry->containers)
-		if (lb_evidence_wants_container(inquiry->evidence, *container))
-			LB_TRY(search_container(inquiry, *container));
+	lb_vector_for_each(container, &diagnosis->containers)
+		if (lb_evidence_wants_container(diagnosis->evidence, *container))
+			LB_TRY(search_container(diagnosis, *container));
 	return NULL;
 }

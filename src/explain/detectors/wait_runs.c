@@ -9,7 +9,7 @@
 
 struct run {
 	struct lb_tally tally;
-	const struct lb_spell *longest; /* in the burst */
+	const struct lb_interval *longest; /* in the burst */
 	size_t count;
 	struct lb_burst burst;
 };
@@ -27,23 +27,23 @@ static void release_runs(struct runs *runs)
 	lb_map_release(&runs->index);
 }
 
-static bool counts(const struct lb_evidence *evidence, const struct lb_spell *wait)
+static bool counts(const struct lb_evidence *evidence, const struct lb_interval *wait)
 {
 	return wait->state != LB_WAIT_RUNNABLE && !wait->ongoing && wait->stack &&
 	       lb_evidence_wants_task(evidence, wait->task);
 }
 
-static struct lb_error *tally_waits(const struct lb_inquiry *inquiry, struct runs *runs)
+static struct lb_error *tally_waits(const struct lb_diagnosis *diagnosis, struct runs *runs)
 {
-	lb_vector_for_each(wait, &inquiry->evidence->waits) {
-		if (!counts(inquiry->evidence, wait))
+	lb_vector_for_each(wait, &diagnosis->evidence->waits) {
+		if (!counts(diagnosis->evidence, wait))
 			continue;
 		if (!lb_map_get(&runs->index, wait->group) &&
 		    !(lb_vector_push(&runs->all, (struct run){.longest = wait}) &&
 		      lb_map_put(&runs->index, wait->group, runs->all.count)))
 			return lb_error_no_memory();
 		lb_tally_spread(&runs->all.items[lb_map_get(&runs->index, wait->group) - 1].tally,
-				&inquiry->grids[LB_STREAM_WAIT], wait->range,
+				&diagnosis->grids[LB_STREAM_WAIT], wait->range,
 				lb_range_length(wait->range));
 	}
 	return NULL;
@@ -76,18 +76,18 @@ static bool interrupts_work(const struct lb_evidence *evidence, const struct run
 	return life.since <= around.since && life.until >= around.until;
 }
 
-static bool is_already_suspected(const struct lb_inquiry *inquiry, const struct run *run)
+static bool is_already_suspected(const struct lb_diagnosis *diagnosis, const struct run *run)
 {
-	lb_vector_for_each(suspect, &inquiry->suspects)
+	lb_vector_for_each(suspect, &diagnosis->suspects)
 		if (suspect->kind == LB_FINDING_WAIT && suspect->group == run->longest->group)
 			return true;
 	return false;
 }
 
-static struct lb_error *accuse(struct lb_inquiry *inquiry, const struct run *run)
+static struct lb_error *accuse(struct lb_diagnosis *diagnosis, const struct run *run)
 {
-	const struct lb_evidence *evidence = inquiry->evidence;
-	const struct lb_spell *wait = run->longest;
+	const struct lb_evidence *evidence = diagnosis->evidence;
+	const struct lb_interval *wait = run->longest;
 	enum lb_wait_nature nature = lb_wait_nature(evidence, wait);
 	LB_SUSPECT suspect = lb_wait_suspect(evidence, wait, run->burst.range);
 
@@ -100,24 +100,24 @@ static struct lb_error *accuse(struct lb_inquiry *inquiry, const struct run *run
 		suspect.dependence = LB_DEPENDS_ON_INPUT;
 	suspect.function = lb_own_function(evidence, wait->stack, NULL);
 	lb_buffer_printf(&suspect.summary, "%s waited %s times%s%s, for %s in all; usually %s.",
-			 lb_say_owner(inquiry, wait->container, wait->task),
+			 lb_say_owner(diagnosis, wait->container, wait->task),
 			 lb_format_count(run->count).text, suspect.function ? " in " : "",
-			 lb_say_string(inquiry, suspect.function),
+			 lb_say_string(diagnosis, suspect.function),
 			 lb_say_time(run->burst.amount).text, lb_say_time(run->burst.usual).text);
 	lb_end_line(&suspect.detail, "The longest was of %s, for %s.",
-		    lb_say_task(inquiry, wait->task).text,
+		    lb_say_task(diagnosis, wait->task).text,
 		    lb_say_time(lb_range_length(wait->range)).text);
-	return lb_inquiry_add(inquiry, &suspect);
+	return lb_diagnosis_add(diagnosis, &suspect);
 }
 
-struct lb_error *lb_detect_wait_runs(struct lb_inquiry *inquiry)
+struct lb_error *lb_detect_wait_runs(struct lb_diagnosis *diagnosis)
 {
 	LB_CLEANUP(release_runs) struct runs runs = {0};
 
-	LB_TRY(tally_waits(inquiry, &runs));
+	LB_TRY(tally_waits(diagnosis, &runs));
 	lb_vector_for_each(run, &runs.all) {
 		struct lb_burst_query query =
-			lb_container_query(inquiry, LB_STREAM_WAIT, run->longest->container);
+			lb_container_query(diagnosis, LB_STREAM_WAIT, run->longest->container);
 
 		LB_TRY(lb_tally_finish(&run->tally));
 		query.quantum = QUANTUM;
@@ -127,9 +127,9 @@ struct lb_error *lb_detect_wait_runs(struct lb_inquiry *inquiry)
 		run->burst = lb_find_burst(&run->tally, &query);
 		lb_tally_release(&run->tally);
 	}
-	find_members(inquiry->evidence, &runs);
+	find_members(diagnosis->evidence, &runs);
 	lb_vector_for_each(run, &runs.all)
-		if (run->count >= FEWEST_WAITS && !is_already_suspected(inquiry, run))
-			LB_TRY(accuse(inquiry, run));
+		if (run->count >= FEWEST_WAITS && !is_already_suspected(diagnosis, run))
+			LB_TRY(accuse(diagnosis, run));
 	return NULL;
 }

@@ -22,11 +22,11 @@ static const struct {
 };
 
 /* Short waits are not recorded, so whatever time no long one fills was spent working. */
-static bool was_working(const struct lb_evidence *evidence, const struct lb_spell *wait,
+static bool was_working(const struct lb_evidence *evidence, const struct lb_interval *wait,
 			struct lb_range range)
 {
-	const struct lb_spell *end = evidence->waits.items + evidence->waits.count;
-	const struct lb_spell *other = wait;
+	const struct lb_interval *end = evidence->waits.items + evidence->waits.count;
+	const struct lb_interval *other = wait;
 	uint64_t length = lb_range_length(range), idle = 0;
 
 	while (other > evidence->waits.items && other[-1].tid == wait->tid &&
@@ -39,7 +39,7 @@ static bool was_working(const struct lb_evidence *evidence, const struct lb_spel
 	return length >= idle + LEAST_WORK && idle * 2 <= length;
 }
 
-static bool used_to_run(const struct lb_evidence *evidence, const struct lb_spell *wait)
+static bool used_to_run(const struct lb_evidence *evidence, const struct lb_interval *wait)
 {
 	struct lb_range life = lb_life_of(&evidence->threads, wait->tid);
 	struct lb_range near =
@@ -59,23 +59,23 @@ static int32_t pid_of(const struct lb_evidence *evidence, lb_id task)
 }
 
 /* The command lingered, and then ended. */
-static bool is_winding_down(const struct lb_inquiry *inquiry, const struct lb_spell *wait)
+static bool is_winding_down(const struct lb_diagnosis *diagnosis, const struct lb_interval *wait)
 {
-	const struct lb_meta *meta = inquiry->evidence->meta;
+	const struct lb_meta *meta = diagnosis->evidence->meta;
 
-	return !inquiry->focus.even_start_up && lb_meta_get(meta, "command") &&
+	return !diagnosis->focus.even_start_up && lb_meta_get(meta, "command") &&
 	       !meta->trigger.kind && wait->range.until + LB_START_UP / 2 >= meta->covered.until;
 }
 
-static bool is_eligible(void *context, const struct lb_spell *wait)
+static bool is_eligible(void *context, const struct lb_interval *wait)
 {
-	const struct lb_inquiry *inquiry = context;
-	const struct lb_evidence *evidence = inquiry->evidence;
+	const struct lb_diagnosis *diagnosis = context;
+	const struct lb_evidence *evidence = diagnosis->evidence;
 
 	if (wait->usual || lb_range_length(wait->range) < SHORTEST ||
-	    !lb_ranges_overlap(wait->range, inquiry->focus.range) ||
+	    !lb_ranges_overlap(wait->range, diagnosis->focus.range) ||
 	    !lb_evidence_wants_task(evidence, wait->task) ||
-	    lb_stack_is_ceremony(evidence, wait->stack))
+	    lb_stack_is_startup_or_exit(evidence, wait->stack))
 		return false;
 
 	enum lb_wait_nature nature = lb_wait_nature(evidence, wait);
@@ -87,26 +87,26 @@ static bool is_eligible(void *context, const struct lb_spell *wait)
 		 pid_of(evidence, wait->other) != pid_of(evidence, wait->task));
 
 	/* A deadlock may be older than the recording. */
-	if (wait->range.since < started && !inquiry->focus.even_start_up &&
+	if (wait->range.since < started && !diagnosis->focus.even_start_up &&
 	    !(surely_lock && wait->ongoing))
 		return false;
 	if (nature <= LB_NATURE_DISK || surely_lock)
 		return true;
 	if (wait->ongoing ? lb_range_length(wait->range) < SHORTEST_HANG
-			  : is_winding_down(inquiry, wait))
+			  : is_winding_down(diagnosis, wait))
 		return false;
 	return used_to_run(evidence, wait);
 }
 
 /* A function through which the container always waits does not tell this wait from the others. */
 static struct lb_error *find_function(const struct lb_evidence *evidence,
-				      const struct lb_spell *wait, lb_id *function)
+				      const struct lb_interval *wait, lb_id *function)
 {
 	LB_CLEANUP(lb_map_release) struct lb_map familiar = {0}, walked = {0};
 	struct lb_row_list rows = lb_waits_of(evidence, wait->container);
 
 	lb_vector_for_each(row, &rows) {
-		const struct lb_spell *other = &evidence->waits.items[*row];
+		const struct lb_interval *other = &evidence->waits.items[*row];
 
 		if (!other->usual)
 			continue;
@@ -124,29 +124,29 @@ static struct lb_error *find_function(const struct lb_evidence *evidence,
 	return NULL;
 }
 
-static struct lb_error *put_waker(struct lb_buffer *out, const struct lb_inquiry *inquiry,
-				  const struct lb_spell *wait)
+static struct lb_error *put_waker(struct lb_buffer *out, const struct lb_diagnosis *diagnosis,
+				  const struct lb_interval *wait)
 {
-	const struct lb_task *waker = lb_get_task(inquiry->evidence->catalog, wait->other);
+	const struct lb_task *waker = lb_get_task(diagnosis->evidence->catalog, wait->other);
 	struct lb_blame_query query = {LB_STREAM_CPU, wait->range, waker->container,
 				       waker->pid,    waker->tid,  .without_baseline = true};
 	struct lb_blame blame;
 
-	LB_TRY(lb_blame(inquiry->evidence, &query, &blame));
-	lb_buffer_printf(out, "%s", lb_say_task(inquiry, wait->other).text);
+	LB_TRY(lb_blame(diagnosis->evidence, &query, &blame));
+	lb_buffer_printf(out, "%s", lb_say_task(diagnosis, wait->other).text);
 	if (waker->container != wait->container)
-		lb_buffer_printf(out, " of %s", lb_say_container(inquiry, waker->container));
+		lb_buffer_printf(out, " of %s", lb_say_container(diagnosis, waker->container));
 	lb_buffer_printf(out, " ended the wait");
 	if (blame.function && blame.cpu_time * 3 > lb_range_length(wait->range))
 		lb_buffer_printf(out, ", and had been busy in %s",
-				 lb_say_string(inquiry, blame.function));
+				 lb_say_string(diagnosis, blame.function));
 	lb_end_line(out, ".");
 	return NULL;
 }
 
 /* Another thread of the process that is stuck on a lock as well. */
-static const struct lb_spell *fellow_in_deadlock(const struct lb_evidence *evidence,
-						 const struct lb_spell *wait)
+static const struct lb_interval *fellow_in_deadlock(const struct lb_evidence *evidence,
+						    const struct lb_interval *wait)
 {
 	lb_vector_for_each(other, &evidence->waits)
 		if (other->ongoing && !other->usual && other->tid != wait->tid &&
@@ -158,11 +158,11 @@ static const struct lb_spell *fellow_in_deadlock(const struct lb_evidence *evide
 	return NULL;
 }
 
-static struct lb_error *put_detail(struct lb_suspect *suspect, const struct lb_inquiry *inquiry,
+static struct lb_error *put_detail(struct lb_suspect *suspect, const struct lb_diagnosis *diagnosis,
 				   const struct lb_episode *episode)
 {
-	const struct lb_evidence *evidence = inquiry->evidence;
-	const struct lb_spell *wait = episode->longest, *fellow;
+	const struct lb_evidence *evidence = diagnosis->evidence;
+	const struct lb_interval *wait = episode->longest, *fellow;
 	struct lb_blame witness = {.task = wait->task,
 				   .caller =
 					   lb_own_caller(evidence, wait->stack, suspect->function)};
@@ -173,22 +173,22 @@ static struct lb_error *put_detail(struct lb_suspect *suspect, const struct lb_i
 			    lb_format_count(episode->count).text,
 			    lb_format_count(episode->threads).text,
 			    episode->threads == 1 ? "" : "s");
-	lb_put_witness(out, inquiry, &witness);
+	lb_put_witness(out, diagnosis, &witness);
 	if (wait->cause == LB_CAUSE_TASK && !wait->ongoing)
-		return put_waker(out, inquiry, wait);
+		return put_waker(out, diagnosis, wait);
 	if (wait->ongoing && suspect->dependence == LB_DEPENDS_ON_LOCK &&
 	    (fellow = fellow_in_deadlock(evidence, wait))) {
 		lb_id function = lb_own_function(evidence, fellow->stack, NULL);
 
 		lb_end_line(out, "%s is stuck on a lock too%s%s, so this may be a deadlock.",
-			    lb_say_task(inquiry, fellow->task).text, function ? ", in " : "",
-			    lb_say_string(inquiry, function));
+			    lb_say_task(diagnosis, fellow->task).text, function ? ", in " : "",
+			    lb_say_string(diagnosis, function));
 	}
 	return NULL;
 }
 
-struct lb_suspect lb_wait_suspect(const struct lb_evidence *evidence, const struct lb_spell *wait,
-				  struct lb_range range)
+struct lb_suspect lb_wait_suspect(const struct lb_evidence *evidence,
+				  const struct lb_interval *wait, struct lb_range range)
 {
 	enum lb_wait_nature nature = lb_wait_nature(evidence, wait);
 
@@ -207,34 +207,34 @@ struct lb_suspect lb_wait_suspect(const struct lb_evidence *evidence, const stru
 
 static struct lb_error *accuse(void *context, const struct lb_episode *episode)
 {
-	struct lb_inquiry *inquiry = context;
-	const struct lb_evidence *evidence = inquiry->evidence;
-	const struct lb_spell *wait = episode->longest;
+	struct lb_diagnosis *diagnosis = context;
+	const struct lb_evidence *evidence = diagnosis->evidence;
+	const struct lb_interval *wait = episode->longest;
 	enum lb_wait_nature nature = lb_wait_nature(evidence, wait);
 	LB_SUSPECT suspect = lb_wait_suspect(evidence, wait, episode->range);
 
-	if (!lb_inquiry_has_room(inquiry, suspect.cost))
+	if (!lb_diagnosis_has_room(diagnosis, suspect.cost))
 		return NULL;
 	LB_TRY(find_function(evidence, wait, &suspect.function));
 	lb_buffer_printf(&suspect.summary, "%s %s %s%s",
-			 lb_say_owner(inquiry, wait->container, wait->task), natures[nature].verb,
+			 lb_say_owner(diagnosis, wait->container, wait->task), natures[nature].verb,
 			 lb_say_time(lb_range_length(wait->range)).text, natures[nature].object);
 	if (suspect.function)
 		lb_buffer_printf(&suspect.summary, " in %s",
-				 lb_say_string(inquiry, suspect.function));
+				 lb_say_string(diagnosis, suspect.function));
 	if (wait->ongoing)
 		lb_buffer_printf(&suspect.summary, ", and never went on");
 	if (episode->peers)
 		lb_buffer_printf(&suspect.summary, "; usually %s",
 				 lb_say_time(episode->typical).text);
 	lb_buffer_printf(&suspect.summary, ".");
-	LB_TRY(put_detail(&suspect, inquiry, episode));
-	return lb_inquiry_add(inquiry, &suspect);
+	LB_TRY(put_detail(&suspect, diagnosis, episode));
+	return lb_diagnosis_add(diagnosis, &suspect);
 }
 
-struct lb_error *lb_detect_waits(struct lb_inquiry *inquiry)
+struct lb_error *lb_detect_waits(struct lb_diagnosis *diagnosis)
 {
-	struct lb_outlier_search search = {0, is_eligible, accuse, inquiry};
+	struct lb_outlier_search search = {0, is_eligible, accuse, diagnosis};
 
-	return lb_find_outliers(&inquiry->evidence->waits, &search);
+	return lb_find_outliers(&diagnosis->evidence->waits, &search);
 }

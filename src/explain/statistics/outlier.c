@@ -8,48 +8,48 @@
 #define FEWEST_TO_FIT 4
 #define SHORTEST_PAUSE (100 * LB_MILLISECOND) /* between two episodes */
 
-/* The spells of one group, in order of time. */
+/* The intervals of one group, in order of time. */
 struct group {
-	const struct lb_spell **spells;
+	const struct lb_interval **intervals;
 	size_t count;
 };
 
 typedef LB_VECTOR(uint64_t) lengths;
 
-static uint64_t length_of(const struct lb_spell *spell)
+static uint64_t length_of(const struct lb_interval *interval)
 {
-	return lb_range_length(spell->range);
+	return lb_range_length(interval->range);
 }
 
-static void join(struct lb_range *range, const struct lb_spell *spell, uint64_t least,
+static void join(struct lb_range *range, const struct lb_interval *interval, uint64_t least,
 		 uint64_t pause)
 {
-	if (length_of(spell) >= least &&
-	    lb_ranges_overlap(lb_range_widen(*range, pause, pause), spell->range))
-		*range = (struct lb_range){LB_MIN(range->since, spell->range.since),
-					   LB_MAX(range->until, spell->range.until)};
+	if (length_of(interval) >= least &&
+	    lb_ranges_overlap(lb_range_widen(*range, pause, pause), interval->range))
+		*range = (struct lb_range){LB_MIN(range->since, interval->range.since),
+					   LB_MAX(range->until, interval->range.until)};
 }
 
-static struct lb_range episode_around(struct group group, const struct lb_spell *longest)
+static struct lb_range episode_around(struct group group, const struct lb_interval *longest)
 {
 	struct lb_range range = longest->range;
 	uint64_t least = length_of(longest) / LEAST_RATIO;
 
 	for (size_t i = 0; i < group.count; i++)
-		join(&range, group.spells[i], least, SHORTEST_PAUSE);
+		join(&range, group.intervals[i], least, SHORTEST_PAUSE);
 	for (size_t i = group.count; i--;)
-		join(&range, group.spells[i], least, SHORTEST_PAUSE);
+		join(&range, group.intervals[i], least, SHORTEST_PAUSE);
 	return range;
 }
 
-static const struct lb_spell *longest_beside(struct group group, struct lb_range range)
+static const struct lb_interval *longest_beside(struct group group, struct lb_range range)
 {
-	const struct lb_spell *longest = NULL;
+	const struct lb_interval *longest = NULL;
 
 	for (size_t i = 0; i < group.count; i++)
-		if (!lb_range_overlap(group.spells[i]->range, range) &&
-		    (!longest || length_of(group.spells[i]) > length_of(longest)))
-			longest = group.spells[i];
+		if (!lb_range_overlap(group.intervals[i]->range, range) &&
+		    (!longest || length_of(group.intervals[i]) > length_of(longest)))
+			longest = group.intervals[i];
 	return longest;
 }
 
@@ -58,7 +58,7 @@ static int longest_first(const void *a, const void *b)
 	return LB_COMPARE(*(const uint64_t *)b, *(const uint64_t *)a);
 }
 
-/* Of so long a spell, were the peers' longest few the tail of an exponential distribution. */
+/* Of so long an interval, were the peers' longest few the tail of an exponential distribution. */
 static double tail_surprise(const lengths *peers, uint64_t length)
 {
 	size_t tail = LB_MIN(peers->count - 1, TAIL);
@@ -74,25 +74,25 @@ static struct lb_error *count_members(struct group group, struct lb_episode *epi
 	LB_CLEANUP(lb_map_release) struct lb_map threads = {0};
 
 	for (size_t i = 0; i < group.count; i++) {
-		const struct lb_spell *spell = group.spells[i];
+		const struct lb_interval *interval = group.intervals[i];
 
-		if (!lb_range_overlap(spell->range, episode->range) ||
-		    length_of(spell) < length_of(episode->longest) / LEAST_RATIO)
+		if (!lb_range_overlap(interval->range, episode->range) ||
+		    length_of(interval) < length_of(episode->longest) / LEAST_RATIO)
 			continue;
 		episode->count++;
-		if (!lb_map_put(&threads, spell->tid, true))
+		if (!lb_map_put(&threads, interval->tid, true))
 			return lb_error_no_memory();
 	}
 	episode->threads = threads.count;
 	return NULL;
 }
 
-static struct lb_error *test(struct group group, const struct lb_spell *longest, size_t family,
+static struct lb_error *test(struct group group, const struct lb_interval *longest, size_t family,
 			     const struct lb_outlier_search *search)
 {
 	LB_CLEANUP(lb_vector_release) lengths peers = {0};
 	struct lb_episode episode = {longest, episode_around(group, longest)};
-	const struct lb_spell *second = longest_beside(group, episode.range);
+	const struct lb_interval *second = longest_beside(group, episode.range);
 	uint64_t length = length_of(longest);
 	struct lb_range repeat = {0};
 
@@ -102,7 +102,7 @@ static struct lb_error *test(struct group group, const struct lb_spell *longest,
 	if (lb_range_length(repeat) / LEAST_RATIO > lb_range_length(episode.range))
 		return NULL;
 	for (size_t i = 0; i < group.count; i++) {
-		struct lb_range range = group.spells[i]->range;
+		struct lb_range range = group.intervals[i]->range;
 
 		if (!lb_range_overlap(range, episode.range) && !lb_range_overlap(range, repeat) &&
 		    !lb_vector_push(&peers, lb_range_length(range)))
@@ -124,32 +124,33 @@ static struct lb_error *test(struct group group, const struct lb_spell *longest,
 static struct lb_error *search_group(struct group group, size_t family,
 				     const struct lb_outlier_search *search)
 {
-	const struct lb_spell *longest = NULL;
+	const struct lb_interval *longest = NULL;
 
 	for (size_t i = 0; i < group.count; i++)
-		if ((!longest || length_of(group.spells[i]) > length_of(longest)) &&
-		    search->eligible(search->context, group.spells[i]))
-			longest = group.spells[i];
+		if ((!longest || length_of(group.intervals[i]) > length_of(longest)) &&
+		    search->eligible(search->context, group.intervals[i]))
+			longest = group.intervals[i];
 	return longest ? test(group, longest, family, search) : NULL;
 }
 
 static int by_group(const void *left, const void *right)
 {
-	const struct lb_spell *a = *(const struct lb_spell *const *)left;
-	const struct lb_spell *b = *(const struct lb_spell *const *)right;
+	const struct lb_interval *a = *(const struct lb_interval *const *)left;
+	const struct lb_interval *b = *(const struct lb_interval *const *)right;
 
 	if (a->group != b->group)
 		return LB_COMPARE(a->group, b->group);
 	return LB_COMPARE(a->range.since, b->range.since) ?: LB_COMPARE(a, b);
 }
 
-struct lb_error *lb_find_outliers(const lb_spells *spells, const struct lb_outlier_search *search)
+struct lb_error *lb_find_outliers(const lb_intervals *intervals,
+				  const struct lb_outlier_search *search)
 {
-	LB_CLEANUP(lb_vector_release) LB_VECTOR(const struct lb_spell *) sorted = {0};
+	LB_CLEANUP(lb_vector_release) LB_VECTOR(const struct lb_interval *) sorted = {0};
 	size_t family = 0;
 
-	lb_vector_for_each(spell, spells)
-		if (spell->state != LB_WAIT_RUNNABLE && !lb_vector_push(&sorted, spell))
+	lb_vector_for_each(interval, intervals)
+		if (interval->state != LB_WAIT_RUNNABLE && !lb_vector_push(&sorted, interval))
 			return lb_error_no_memory();
 	lb_vector_sort(&sorted, by_group);
 	for (size_t i = 0; i < sorted.count; i++)

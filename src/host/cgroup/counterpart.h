@@ -18,6 +18,6 @@ struct lb_shared_cgroups {
  * Finds, through one of its processes, the cgroup that the container rooted at `root` has all to
  * itself in the hierarchy of `controller` (NULL for version 2).
  */
-bool lb_cgroups_find_twin(const struct lb_cgroups *cgroups, const char *root,
-			  const char *controller, struct lb_shared_cgroups *shared, char *twin,
-			  size_t size);
+bool lb_cgroups_find_counterpart(const struct lb_cgroups *cgroups, const char *root,
+				 const char *controller, struct lb_shared_cgroups *shared,
+				 char *counterpart, size_t size);

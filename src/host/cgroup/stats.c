@@ -155,7 +155,7 @@ static bool is_mounted(const struct lb_cgroups *cgroups, enum hierarchy hierarch
 static void find_place(struct lb_cgroup_stats *stats, enum hierarchy hierarchy)
 {
 	struct place *place = &stats->places[hierarchy];
-	char twin[PATH_MAX];
+	char counterpart[PATH_MAX];
 
 	/* One under another name is checked again, as other tasks may have joined it. */
 	if (!is_mounted(stats->cgroups, hierarchy) ||
@@ -165,14 +165,15 @@ static void find_place(struct lb_cgroup_stats *stats, enum hierarchy hierarchy)
 	bool found = true;
 
 	if (lb_cgroups_layout(stats->cgroups) == LB_CGROUPS_V2)
-		lb_copy_text(twin, sizeof(twin), stats->root);
+		lb_copy_text(counterpart, sizeof(counterpart), stats->root);
 	else
-		found = lb_cgroups_find_twin(stats->cgroups, stats->root, controllers[hierarchy],
-					     stats->shared, twin, sizeof(twin));
-	if (found && place->path && strcmp(place->path, twin) == 0)
+		found = lb_cgroups_find_counterpart(stats->cgroups, stats->root,
+						    controllers[hierarchy], stats->shared,
+						    counterpart, sizeof(counterpart));
+	if (found && place->path && strcmp(place->path, counterpart) == 0)
 		return;
 	free(place->path);
-	*place = (struct place){found ? strdup(twin) : NULL};
+	*place = (struct place){found ? strdup(counterpart) : NULL};
 }
 
 static void parse_file(struct lb_cgroup_stats *stats, const struct file *file, const char *text,
@@ -303,8 +304,8 @@ static void count_all_limits(struct lb_cgroup_stats *stats, bool searches,
 bool lb_cgroup_stats_read(struct lb_cgroup_stats *stats, struct lb_cgroup_values *values)
 {
 	bool searches = search_is_due(stats);
-	/* Finding a twin is dear, and its tasks seldom move without running. */
-	bool seeks_twins = searches && (stats->ran || stats->reads < EAGER_READS);
+	/* Finding a counterpart is dear, and its tasks seldom move without running. */
+	bool seeks_counterparts = searches && (stats->ran || stats->reads < EAGER_READS);
 
 	*values = (struct lb_cgroup_values){0};
 	stats->reads++;
@@ -318,17 +319,17 @@ bool lb_cgroup_stats_read(struct lb_cgroup_stats *stats, struct lb_cgroup_values
 	for (enum hierarchy hierarchy = 0; hierarchy < HIERARCHY_COUNT; hierarchy++) {
 		const struct place *place = &stats->places[hierarchy];
 
-		if (seeks_twins)
+		if (seeks_counterparts)
 			find_place(stats, hierarchy);
 		if (place->path && !read_place(stats, hierarchy, values) &&
 		    strcmp(place->path, stats->root) == 0)
 			return false;
 	}
 	stats->idle = !is_news(values, &stats->last);
-	stats->ran = !stats->idle || (stats->ran && !seeks_twins);
+	stats->ran = !stats->idle || (stats->ran && !seeks_counterparts);
 	stats->skims = stats->idle ? stats->skims : 0;
 	stats->last = *values;
-	count_all_limits(stats, seeks_twins, values);
+	count_all_limits(stats, seeks_counterparts, values);
 	return values->present || root_exists(stats);
 }
 

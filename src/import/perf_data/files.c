@@ -145,13 +145,13 @@ static int find_by_build_id(struct search *search)
 }
 
 /* How the file that is at the path now compares with the one that was mapped. */
-enum kinship {
+enum recorders {
 	KIN_UNKNOWN,
 	KIN_SAME,
 	KIN_STRANGER, /* it was there at the time, and is another: the process had its own root */
 };
 
-static enum kinship kinship_of(const struct search *search, int fd)
+static enum recorders recorders_of(const struct search *search, int fd)
 {
 	const struct lb_perf_origin *origin = search->files->origin;
 	const struct mention *mention = search->mention;
@@ -198,18 +198,18 @@ static int find_file(struct search *search)
 	struct lb_file *file = search->mention->file;
 	LB_AUTOCLOSE int here = lb_open_untrusted(origin->root_fd, file->path);
 	const char *listed = lb_perf_build_id(origin->header, file->path);
-	enum kinship kinship = kinship_of(search, here);
+	enum recorders recorders = recorders_of(search, here);
 	bool vouched = origin->symfs_fd >= 0;
 
-	search->is_at_its_path = kinship == KIN_SAME;
+	search->is_at_its_path = recorders == KIN_SAME;
 	if (search->mention->own_build_id)
 		return find_by_build_id(search);
-	if (is_shared(files, file) || (kinship == KIN_STRANGER && !vouched)) {
+	if (is_shared(files, file) || (recorders == KIN_STRANGER && !vouched)) {
 		search->doubt = "another file has that path, as in a container; record with "
 				"--buildid-mmap";
-		return kinship == KIN_SAME ? lb_steal_fd(&here) : -1;
+		return recorders == KIN_SAME ? lb_steal_fd(&here) : -1;
 	}
-	if (kinship != KIN_SAME && !lb_map_put(&files->believed, hash_path(file), 1))
+	if (recorders != KIN_SAME && !lb_map_put(&files->believed, hash_path(file), 1))
 		return -1;
 	if (*listed) {
 		lb_copy_text(file->build_id, sizeof(file->build_id), listed);
@@ -218,7 +218,7 @@ static int find_file(struct search *search)
 
 	int fd = vouched ? lb_open_untrusted(origin->symfs_fd, file->path) : -1;
 
-	if (fd < 0 && kinship == KIN_SAME)
+	if (fd < 0 && recorders == KIN_SAME)
 		return lb_steal_fd(&here);
 	if (here >= 0)
 		search->doubt =

@@ -24,13 +24,13 @@ struct importer {
 	struct lb_perf_import *import;
 	struct lb_perf_reader reader;
 	struct lb_resolver *resolver;
-	struct lb_recall *recall;
+	struct lb_stack_cache *cache;
 	LB_VECTOR(struct lb_perf_meaning) meanings;
 	struct lb_range covered;
 	uint64_t records;
 	struct lb_event cpu_sample; /* used again and again: clearing an event takes a while */
 
-	struct lb_archive archive;
+	struct lb_file_finder finder;
 	struct lb_perf_origin origin;
 	struct lb_perf_files files;
 	struct lb_perf_kernel kernel;
@@ -40,21 +40,21 @@ struct importer {
 	bool has_doubted;
 };
 
-static struct lb_binary *open_binary(struct lb_archive *archive, struct lb_file *file)
+static struct lb_binary *open_binary(struct lb_file_finder *finder, struct lb_file *file)
 {
-	return lb_perf_files_open(&LB_CONTAINER_OF(archive, struct importer, archive)->files, file);
+	return lb_perf_files_open(&LB_CONTAINER_OF(finder, struct importer, finder)->files, file);
 }
 
-static const char *kernel_name(struct lb_archive *archive, uint64_t address, const char **module)
+static const char *kernel_name(struct lb_file_finder *finder, uint64_t address, const char **module)
 {
-	return lb_perf_kernel_name(&LB_CONTAINER_OF(archive, struct importer, archive)->kernel,
+	return lb_perf_kernel_name(&LB_CONTAINER_OF(finder, struct importer, finder)->kernel,
 				   address, module);
 }
 
-static const char *jit_name(struct lb_archive *archive, pid_t pid, const struct lb_mapping *mapping,
-			    uint64_t address)
+static const char *jit_name(struct lb_file_finder *finder, pid_t pid,
+			    const struct lb_mapping *mapping, uint64_t address)
 {
-	return lb_perf_jit_name(&LB_CONTAINER_OF(archive, struct importer, archive)->jits, pid,
+	return lb_perf_jit_name(&LB_CONTAINER_OF(finder, struct importer, finder)->jits, pid,
 				mapping, address);
 }
 
@@ -67,7 +67,7 @@ static const struct perf_event_attr *attr_of(const struct importer *importer,
 static void forget_kernel_frames(struct importer *importer)
 {
 	lb_map_release(&importer->resolver->kernel.frames);
-	lb_recall_forget_kernel(importer->recall);
+	lb_stack_cache_forget_kernel(importer->cache);
 }
 
 static void pass_losses(struct importer *importer, const struct lb_perf_record *raw)
@@ -75,7 +75,7 @@ static void pass_losses(struct importer *importer, const struct lb_perf_record *
 	if (!lb_perf_doubts_advance(&importer->doubts, raw->time, raw->is_sample))
 		return;
 	importer->has_doubted = true;
-	lb_recall_forget_tasks(importer->recall);
+	lb_stack_cache_forget_tasks(importer->cache);
 	if (lb_perf_kernel_forget_programs(&importer->kernel))
 		forget_kernel_frames(importer);
 }
@@ -122,7 +122,7 @@ static struct lb_error *put_other_sample(struct importer *importer,
 {
 	struct lb_event event = {.stream = meaning->stream};
 
-	lb_recall_sample(importer->recall, &preview->sample, preview->digest, &event);
+	lb_stack_cache_sample(importer->cache, &preview->sample, preview->digest, &event);
 	lb_resolve_memory(importer->resolver, &preview->sample, &event);
 	event.at[LB_COL_NAME] = lb_add_string(importer->import->catalog, meaning->name);
 	if (event.stream == LB_STREAM_EVENT)
@@ -145,7 +145,7 @@ static struct lb_error *take_sample(struct importer *importer, const struct lb_p
 	lb_perf_doubts_see_sample(&importer->doubts, sample);
 	if (meaning->stream != LB_STREAM_CPU)
 		return put_other_sample(importer, meaning, preview);
-	lb_recall_sample(importer->recall, sample, preview->digest, &importer->cpu_sample);
+	lb_stack_cache_sample(importer->cache, sample, preview->digest, &importer->cpu_sample);
 	return lb_sink_put(importer->import->sink, &importer->cpu_sample);
 }
 
@@ -197,7 +197,7 @@ static struct lb_error *take_other(struct importer *importer, const struct lb_pe
 
 	if (!parse(raw, attr, &record))
 		return malformed(raw);
-	lb_recall_forget_tasks(importer->recall);
+	lb_stack_cache_forget_tasks(importer->cache);
 	switch (record.type) {
 	case PERF_RECORD_LOST:
 	case PERF_RECORD_LOST_SAMPLES:
@@ -221,7 +221,7 @@ static void look_ahead(struct importer *importer, const struct lb_perf_record *r
 	preview->is_sound = raw->is_sample && lb_sample_parse(attr_of(importer, raw), raw->bytes,
 							      raw->size, &preview->sample);
 	preview->digest =
-		preview->is_sound ? lb_recall_expect(importer->recall, &preview->sample) : 0;
+		preview->is_sound ? lb_stack_cache_expect(importer->cache, &preview->sample) : 0;
 }
 
 /* An unwinder learns where a frame is from the one before, so it would wait for each in turn. */
@@ -249,9 +249,9 @@ static struct lb_error *take(struct lb_perf_reader *reader, const struct lb_perf
 		if (raw->event >= importer->meanings.count)
 			LB_TRY(learn_events(importer));
 		if (++importer->records % RECORDS_PER_CLEANUP == 0) {
-			lb_tasks_bury(&importer->resolver->tasks,
+			lb_tasks_reap(&importer->resolver->tasks,
 				      lb_sub_or_zero(raw->time, LB_SECOND));
-			lb_recall_forget_tasks(importer->recall);
+			lb_stack_cache_forget_tasks(importer->cache);
 		}
 		if (importer->import->losses.count)
 			pass_losses(importer, raw);
@@ -287,11 +287,11 @@ static struct lb_error *prepare_resolver(struct importer *importer)
 	struct lb_resolver *resolver = importer->resolver;
 	struct lb_thread *idle = lb_tasks_get(&resolver->tasks, 0, 0);
 
-	importer->recall = lb_recall_new(resolver);
-	if (!idle || !importer->recall)
+	importer->cache = lb_stack_cache_new(resolver);
+	if (!idle || !importer->cache)
 		return lb_error_no_memory();
 	lb_thread_rename(idle, "swapper");
-	resolver->files.archive = resolver->kernel.archive = &importer->archive;
+	resolver->files.finder = resolver->kernel.finder = &importer->finder;
 	resolver->functions_only = resolver->kernel.functions_only =
 		importer->import->options.functions_only;
 	resolver->cgroups.ids_work = true;
@@ -307,7 +307,7 @@ static void release(struct importer *importer)
 	lb_perf_jits_release(&importer->jits);
 	lb_perf_kernel_release(&importer->kernel);
 	lb_perf_files_release(&importer->files);
-	lb_recall_free(importer->recall);
+	lb_stack_cache_free(importer->cache);
 	lb_resolver_free(importer->resolver);
 	lb_close(&importer->origin.symfs_fd);
 	lb_vector_release(&importer->meanings);
@@ -348,7 +348,7 @@ struct lb_error *lb_perf_import(struct lb_perf_import *import)
 		.reader = {import->fd, &import->meta.notes, take, import->decompressor},
 		.covered = {UINT64_MAX, 0},
 		.cpu_sample = {LB_STREAM_CPU},
-		.archive = {open_binary, kernel_name, jit_name},
+		.finder = {open_binary, kernel_name, jit_name},
 		.origin = {.notes = &import->meta.notes, .symfs_fd = -1},
 		.files = {.origin = &importer.origin, .shared_paths = &import->shared_paths},
 		.kernel = {&importer.origin},

@@ -121,9 +121,11 @@ static void write_stack(struct speedscope *scope, lb_id stack)
 static void put_thread(const struct speedscope *scope, lb_id id, struct lb_buffer *name)
 {
 	const struct lb_task *task = lb_get_task(scope->catalog, id);
-	const struct lb_roster *roster = &scope->export->files->origins.items[0].roster;
+	const struct lb_container_list *container_list =
+		&scope->export->files->origins.items[0].container_list;
 
-	lb_buffer_printf(name, "%s: %s %d/%d", lb_roster_name(roster, task->container),
+	lb_buffer_printf(name, "%s: %s %d/%d",
+			 lb_container_list_name(container_list, task->container),
 			 lb_get_string(scope->catalog, task->comm), task->pid, task->tid);
 }
 

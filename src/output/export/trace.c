@@ -15,15 +15,16 @@
 #define FIRST_TID 1000000
 #define MAX_SAMPLE_LENGTH LB_SECOND
 
-struct lane_key {
+struct track_kind_key {
 	lb_id container, comm;
 	int32_t pid, tid;
 	uint32_t stream;
 };
 
-struct lane {
+struct track_kind {
 	uint32_t pid, tid;
-	/* What is open, outermost first: the functions of a cpu lane, else the ends of slices. */
+	/* What is open, outermost first: the functions of a cpu kind of track, else the ends of
+	 * slices. */
 	LB_VECTOR(uint64_t) open;
 	uint64_t sampled_at, sample_length;
 };
@@ -42,7 +43,7 @@ struct trace {
 	struct lb_timeline timeline;
 	struct lb_map pids; /* by container */
 	struct lb_rows keys;
-	LB_VECTOR(struct lane) lanes;
+	LB_VECTOR(struct track_kind) track_kinds;
 	uint64_t usual_period; /* where weights are not times; else 0 */
 	int64_t shift;	       /* from its clock to the trace's */
 };
@@ -64,8 +65,8 @@ static uint64_t shifted(const struct trace *trace, uint64_t time)
 }
 
 /* Leaves the object open. `name` may be NULL. */
-static struct lb_json *begin(struct trace *trace, const struct lane *lane, const char *phase,
-			     const char *name, uint64_t time)
+static struct lb_json *begin(struct trace *trace, const struct track_kind *track_kind,
+			     const char *phase, const char *name, uint64_t time)
 {
 	struct lb_json *json = &trace->json;
 
@@ -75,8 +76,8 @@ static struct lb_json *begin(struct trace *trace, const struct lane *lane, const
 	if (name)
 		lb_json_string(lb_json_key(json, "name"), name);
 	put_microseconds(json, "ts", time ? shifted(trace, time) : 0);
-	lb_json_unsigned(lb_json_key(json, "pid"), lane->pid);
-	lb_json_unsigned(lb_json_key(json, "tid"), lane->tid);
+	lb_json_unsigned(lb_json_key(json, "pid"), track_kind->pid);
+	lb_json_unsigned(lb_json_key(json, "tid"), track_kind->tid);
 	return json;
 }
 
@@ -87,10 +88,10 @@ static void end_with_details(struct trace *trace, const struct lb_event *event)
 	lb_json_end_object(&trace->json);
 }
 
-static void name_track(struct trace *trace, const struct lane *lane, const char *what,
+static void name_track(struct trace *trace, const struct track_kind *track_kind, const char *what,
 		       const char *name)
 {
-	struct lb_json *json = begin(trace, lane, "M", what, 0);
+	struct lb_json *json = begin(trace, track_kind, "M", what, 0);
 
 	lb_json_begin_object(lb_json_key(json, "args"));
 	lb_json_string(lb_json_key(json, "name"), name);
@@ -98,22 +99,24 @@ static void name_track(struct trace *trace, const struct lane *lane, const char 
 	lb_json_end_object(json);
 }
 
-static bool start_lane(struct trace *trace, struct lane *lane, const struct lane_key *key)
+static bool start_track_kind(struct trace *trace, struct track_kind *track_kind,
+			     const struct track_kind_key *key)
 {
 	const char *stream = lb_stream_schemas[key->stream].name;
 
-	lane->pid = lb_map_get(&trace->pids, key->container);
-	lane->tid = FIRST_TID + ++trace->last_tid;
-	if (!lane->pid) {
-		lane->pid = ++trace->last_pid;
-		if (!lb_map_put(&trace->pids, key->container, lane->pid))
+	track_kind->pid = lb_map_get(&trace->pids, key->container);
+	track_kind->tid = FIRST_TID + ++trace->last_tid;
+	if (!track_kind->pid) {
+		track_kind->pid = ++trace->last_pid;
+		if (!lb_map_put(&trace->pids, key->container, track_kind->pid))
 			return false;
 		trace->text.size = 0;
 		if (trace->export->files->host_count > 1 && trace->origin->host)
 			lb_buffer_printf(&trace->text, "%s: ", text_of(trace, trace->origin->host));
-		lb_buffer_printf(&trace->text, "%s",
-				 lb_roster_name(&trace->origin->roster, key->container));
-		name_track(trace, lane, "process_name", lb_buffer_text(&trace->text));
+		lb_buffer_printf(
+			&trace->text, "%s",
+			lb_container_list_name(&trace->origin->container_list, key->container));
+		name_track(trace, track_kind, "process_name", lb_buffer_text(&trace->text));
 	}
 	trace->text.size = 0;
 	if (key->comm || key->tid > 0)
@@ -121,62 +124,67 @@ static bool start_lane(struct trace *trace, struct lane *lane, const struct lane
 				 key->tid);
 	lb_buffer_printf(&trace->text, "%s", stream);
 	if (key->stream != LB_STREAM_COUNTER)
-		name_track(trace, lane, "thread_name", lb_buffer_text(&trace->text));
+		name_track(trace, track_kind, "thread_name", lb_buffer_text(&trace->text));
 	return true;
 }
 
-static struct lane *lane_of(struct trace *trace, const struct lb_event *event)
+static struct track_kind *track_kind_of(struct trace *trace, const struct lb_event *event)
 {
 	const struct lb_task *task = lb_get_task(trace->catalog, event->at[LB_COL_TASK]);
-	struct lane_key key = {task->container, task->comm, task->pid, task->tid, event->stream};
+	struct track_kind_key key = {task->container, task->comm, task->pid, task->tid,
+				     event->stream};
 	size_t id = lb_rows_add(&trace->keys, &key);
 
-	if (trace->keys.failed || !lb_vector_extend(&trace->lanes, id + 1))
+	if (trace->keys.failed || !lb_vector_extend(&trace->track_kinds, id + 1))
 		return NULL;
 
-	struct lane *lane = &trace->lanes.items[id];
+	struct track_kind *track_kind = &trace->track_kinds.items[id];
 
-	return lane->pid || start_lane(trace, lane, &key) ? lane : NULL;
+	return track_kind->pid || start_track_kind(trace, track_kind, &key) ? track_kind : NULL;
 }
 
-static void close_functions(struct trace *trace, struct lane *lane, size_t kept, uint64_t time)
+static void close_functions(struct trace *trace, struct track_kind *track_kind, size_t kept,
+			    uint64_t time)
 {
-	for (; lane->open.count > kept; lane->open.count--)
-		lb_json_end_object(begin(trace, lane, "E", NULL, time));
+	for (; track_kind->open.count > kept; track_kind->open.count--)
+		lb_json_end_object(begin(trace, track_kind, "E", NULL, time));
 }
 
 /* Perfetto draws no stack for a JSON sample, so runs of samples become nested slices. */
-static bool chart_stack(struct trace *trace, struct lane *lane, const struct lb_event *event)
+static bool chart_stack(struct trace *trace, struct track_kind *track_kind,
+			const struct lb_event *event)
 {
 	lb_id frames[LB_MAX_STACK_DEPTH];
 	size_t count = lb_list_frames(trace->catalog, event->at[LB_COL_STACK], frames), depth = 0;
 	uint64_t time = event->at[LB_COL_TIME];
 
 	/* The thread has been off its CPU since. */
-	if (time - lane->sampled_at > 2 * lane->sample_length)
-		close_functions(trace, lane, 0, lane->sampled_at + lane->sample_length);
+	if (time - track_kind->sampled_at > 2 * track_kind->sample_length)
+		close_functions(trace, track_kind, 0,
+				track_kind->sampled_at + track_kind->sample_length);
 	for (; depth < count; depth++) {
 		lb_id function = lb_get_frame(trace->catalog, frames[count - 1 - depth])->function;
 
-		if (depth < lane->open.count && lane->open.items[depth] == function)
+		if (depth < track_kind->open.count && track_kind->open.items[depth] == function)
 			continue;
-		close_functions(trace, lane, depth, time);
-		if (!lb_vector_push(&lane->open, function))
+		close_functions(trace, track_kind, depth, time);
+		if (!lb_vector_push(&track_kind->open, function))
 			return false;
-		begin(trace, lane, "B", text_of(trace, function), time);
+		begin(trace, track_kind, "B", text_of(trace, function), time);
 		lb_json_string(lb_json_key(&trace->json, "cat"), "stack");
 		lb_json_end_object(&trace->json);
 	}
-	close_functions(trace, lane, depth, time);
-	lane->sampled_at = time;
-	lane->sample_length = LB_MIN(trace->usual_period ?: LB_MAX(event->at[LB_COL_WEIGHT], 1),
-				     MAX_SAMPLE_LENGTH);
+	close_functions(trace, track_kind, depth, time);
+	track_kind->sampled_at = time;
+	track_kind->sample_length = LB_MIN(
+		trace->usual_period ?: LB_MAX(event->at[LB_COL_WEIGHT], 1), MAX_SAMPLE_LENGTH);
 	return true;
 }
 
-static void write_sample(struct trace *trace, const struct lane *lane, const struct lb_event *event)
+static void write_sample(struct trace *trace, const struct track_kind *track_kind,
+			 const struct lb_event *event)
 {
-	struct lb_json *json = begin(trace, lane, "i", "sample", event->at[LB_COL_TIME]);
+	struct lb_json *json = begin(trace, track_kind, "i", "sample", event->at[LB_COL_TIME]);
 
 	lb_json_string(lb_json_key(json, "cat"), "cpu");
 	lb_json_begin_object(lb_json_key(json, "args"));
@@ -188,8 +196,8 @@ static void write_sample(struct trace *trace, const struct lane *lane, const str
 }
 
 /* A track's slices must nest. One that would not becomes an async pair, on a track of its own. */
-static bool write_slice(struct trace *trace, struct lane *lane, const struct lb_event *event,
-			const char *name)
+static bool write_slice(struct trace *trace, struct track_kind *track_kind,
+			const struct lb_event *event, const char *name)
 {
 	uint64_t start = event->at[LB_COL_TIME], end = lb_event_end(event);
 	struct lb_json *json = &trace->json;
@@ -197,19 +205,20 @@ static bool write_slice(struct trace *trace, struct lane *lane, const struct lb_
 	/* A thread may have been idle for days, which would shrink the recording to a dot. */
 	if (event->stream == LB_STREAM_WAIT)
 		start = LB_MIN(LB_MAX(start, trace->origin->covered.items[0].since), end);
-	while (lane->open.count && lane->open.items[lane->open.count - 1] <= start)
-		lane->open.count--;
-	if (!lane->open.count || end <= lane->open.items[lane->open.count - 1]) {
-		put_microseconds(begin(trace, lane, "X", name, start), "dur", end - start);
+	while (track_kind->open.count &&
+	       track_kind->open.items[track_kind->open.count - 1] <= start)
+		track_kind->open.count--;
+	if (!track_kind->open.count || end <= track_kind->open.items[track_kind->open.count - 1]) {
+		put_microseconds(begin(trace, track_kind, "X", name, start), "dur", end - start);
 		end_with_details(trace, event);
-		return lb_vector_push(&lane->open, end);
+		return lb_vector_push(&track_kind->open, end);
 	}
 
 	char id[24];
 
 	snprintf(id, sizeof(id), "0x%" PRIx64, ++trace->loose_slices);
 	for (int is_end = 0; is_end < 2; is_end++) {
-		begin(trace, lane, is_end ? "e" : "b", name, is_end ? end : start);
+		begin(trace, track_kind, is_end ? "e" : "b", name, is_end ? end : start);
 		lb_json_begin_object(lb_json_key(json, "id2"));
 		lb_json_string(lb_json_key(json, "local"), id);
 		lb_json_end_object(json);
@@ -218,7 +227,7 @@ static bool write_slice(struct trace *trace, struct lane *lane, const struct lb_
 	return true;
 }
 
-static void write_counter(struct trace *trace, const struct lane *lane,
+static void write_counter(struct trace *trace, const struct track_kind *track_kind,
 			  const struct lb_event *event)
 {
 	const struct lb_task *task = lb_get_task(trace->catalog, event->at[LB_COL_TASK]);
@@ -235,7 +244,7 @@ static void write_counter(struct trace *trace, const struct lane *lane,
 		lb_buffer_printf(name, "/%" PRIu64, event->at[LB_COL_PORT]);
 
 	struct lb_json *json =
-		begin(trace, lane, "C", lb_buffer_text(name), event->at[LB_COL_TIME]);
+		begin(trace, track_kind, "C", lb_buffer_text(name), event->at[LB_COL_TIME]);
 
 	lb_json_string(lb_json_key(json, "cat"), "counter");
 	lb_json_begin_object(lb_json_key(json, "args"));
@@ -245,28 +254,30 @@ static void write_counter(struct trace *trace, const struct lane *lane,
 	lb_json_end_object(json);
 }
 
-static bool write_event(struct trace *trace, struct lane *lane, const struct lb_event *event)
+static bool write_event(struct trace *trace, struct track_kind *track_kind,
+			const struct lb_event *event)
 {
 	const char *name = text_of(trace, event->at[LB_COL_NAME]);
 
 	switch (event->stream) {
 	case LB_STREAM_CPU:
-		if (!chart_stack(trace, lane, event))
+		if (!chart_stack(trace, track_kind, event))
 			return false;
-		write_sample(trace, lane, event);
+		write_sample(trace, track_kind, event);
 		return true;
 	case LB_STREAM_WAIT:
-		return write_slice(trace, lane, event,
+		return write_slice(trace, track_kind, event,
 				   lb_choice_name(LB_COL_STATE, event->at[LB_COL_STATE]));
 	case LB_STREAM_GAP:
-		return write_slice(trace, lane, event, text_of(trace, event->at[LB_COL_REASON]));
+		return write_slice(trace, track_kind, event,
+				   text_of(trace, event->at[LB_COL_REASON]));
 	case LB_STREAM_COUNTER:
-		write_counter(trace, lane, event);
+		write_counter(trace, track_kind, event);
 		return true;
 	default:
 		if (event->at[LB_COL_MARK_KIND] == LB_MARK_SPAN)
-			return write_slice(trace, lane, event, name);
-		begin(trace, lane, "i", *name ? name : lb_stream_schemas[event->stream].name,
+			return write_slice(trace, track_kind, event, name);
+		begin(trace, track_kind, "i", *name ? name : lb_stream_schemas[event->stream].name,
 		      event->at[LB_COL_TIME]);
 		end_with_details(trace, event);
 		return true;
@@ -276,9 +287,9 @@ static bool write_event(struct trace *trace, struct lane *lane, const struct lb_
 static struct lb_error *take_event(struct lb_sink *sink, const struct lb_event *event)
 {
 	struct trace *trace = LB_CONTAINER_OF(sink, struct trace, sink);
-	struct lane *lane = lane_of(trace, event);
+	struct track_kind *track_kind = track_kind_of(trace, event);
 
-	if (!lane || !write_event(trace, lane, event) || trace->text.failed)
+	if (!track_kind || !write_event(trace, track_kind, event) || trace->text.failed)
 		return lb_error_no_memory();
 	trace->export->events += event->stream != LB_STREAM_GAP;
 	return trace->json.write_error ? lb_json_flush(&trace->json) : NULL;
@@ -289,7 +300,8 @@ static void write_trigger(struct trace *trace, const struct lb_trigger_info *tri
 {
 	if (!trigger->kind || trigger->time < range.since || trigger->time > range.until)
 		return;
-	begin(trace, &(struct lane){1, 1}, "i", trigger->text ?: trigger->kind, trigger->time);
+	begin(trace, &(struct track_kind){1, 1}, "i", trigger->text ?: trigger->kind,
+	      trigger->time);
 	lb_json_string(lb_json_key(&trace->json, "cat"), "trigger");
 	lb_json_string(lb_json_key(&trace->json, "s"), "g");
 	lb_json_end_object(&trace->json);
@@ -297,9 +309,9 @@ static void write_trigger(struct trace *trace, const struct lb_trigger_info *tri
 
 static void forget_origin(struct trace *trace)
 {
-	lb_vector_for_each(lane, &trace->lanes)
-		lb_vector_release(&lane->open);
-	lb_vector_release(&trace->lanes);
+	lb_vector_for_each(track_kind, &trace->track_kinds)
+		lb_vector_release(&track_kind->open);
+	lb_vector_release(&trace->track_kinds);
 	lb_rows_release(&trace->keys);
 	lb_map_release(&trace->pids);
 	lb_timeline_release(&trace->timeline);
@@ -350,9 +362,10 @@ static struct lb_error *write_origin(void *context, const struct lb_origin *orig
 
 	LB_TRY(lb_timeline_sort(&trace->timeline));
 	LB_TRY(lb_timeline_replay(&trace->timeline, &trace->sink));
-	lb_vector_for_each(lane, &trace->lanes)
-		if (lane->sample_length)
-			close_functions(trace, lane, 0, lane->sampled_at + lane->sample_length);
+	lb_vector_for_each(track_kind, &trace->track_kinds)
+		if (track_kind->sample_length)
+			close_functions(trace, track_kind, 0,
+					track_kind->sampled_at + track_kind->sample_length);
 	forget_origin(trace);
 	return NULL;
 }
@@ -377,7 +390,7 @@ struct lb_error *lb_export_trace(struct lb_export *export)
 		.export = export,
 		.catalog = export->files->catalog,
 		.json.file = export->file,
-		.keys.row_size = sizeof(struct lane_key),
+		.keys.row_size = sizeof(struct track_kind_key),
 	};
 
 	lb_json_begin_object(&trace.json);

@@ -30,7 +30,7 @@ struct thread {
 };
 
 struct packer {
-	const struct lb_page *page;
+	const struct lb_html *page;
 	struct lb_json *json;
 	struct lb_buffer *packed;
 	struct lb_strings texts;
@@ -54,12 +54,13 @@ static lb_id text_of_string(struct packer *packer, lb_id string)
 
 static lb_id text_of_function(struct packer *packer, lb_id function)
 {
-	return function ? text_of_string(packer, function) : text_of(packer, LB_PAGE_NO_FUNCTION);
+	return function ? text_of_string(packer, function) : text_of(packer, LB_HTML_NO_FUNCTION);
 }
 
 static lb_id text_of_container(struct packer *packer, lb_id container)
 {
-	return text_of(packer, lb_roster_name(lb_input_roster(packer->page->input), container));
+	return text_of(packer,
+		       lb_container_list_name(lb_input_containers(packer->page->input), container));
 }
 
 static void note_binary(struct packer *packer, lb_id function, lb_id binary)
@@ -186,7 +187,7 @@ static void begin_table(struct packer *packer, const char *name, size_t count, u
 	lb_json_begin_object(json);
 	lb_json_string(lb_json_key(json, "name"), name);
 	lb_json_unsigned(lb_json_key(json, "length"), count);
-	lb_page_json_time(packer->page, lb_json_key(json, "start"), first_time);
+	lb_html_json_time(packer->page, lb_json_key(json, "start"), first_time);
 	lb_json_begin_array(lb_json_key(json, "columns"));
 }
 
@@ -303,7 +304,7 @@ static void release_packer(struct packer *packer)
 	lb_map_release(&packer->thread_of_key);
 }
 
-struct lb_error *lb_page_columns(const struct lb_page *page, struct lb_json *json,
+struct lb_error *lb_html_columns(const struct lb_html *page, struct lb_json *json,
 				 struct lb_buffer *packed)
 {
 	LB_CLEANUP(release_packer)
@@ -319,7 +320,7 @@ struct lb_error *lb_page_columns(const struct lb_page *page, struct lb_json *jso
 	lb_json_end_array(json);
 	lb_json_begin_array(lb_json_key(json, "texts"));
 	for (lb_id id = 0; id < lb_strings_count(&packer.texts); id++)
-		lb_page_json_text(json, lb_strings_get(&packer.texts, id));
+		lb_html_json_text(json, lb_strings_get(&packer.texts, id));
 	lb_json_end_array(json);
 	if (packer.failed || packer.texts.failed || packer.nodes.failed)
 		return lb_error_no_memory();

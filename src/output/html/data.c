@@ -11,7 +11,7 @@
 
 #define DAY (24 * LB_HOUR)
 
-void lb_page_json_text(struct lb_json *json, const char *text)
+void lb_html_json_text(struct lb_json *json, const char *text)
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer printable = {0};
 
@@ -20,21 +20,21 @@ void lb_page_json_text(struct lb_json *json, const char *text)
 	json->text.failed |= printable.failed;
 }
 
-void lb_page_json_time(const struct lb_page *page, struct lb_json *json, uint64_t time)
+void lb_html_json_time(const struct lb_html *page, struct lb_json *json, uint64_t time)
 {
 	lb_json_signed(json, (int64_t)(time - page->meta->covered.since));
 }
 
-static void put_range(const struct lb_page *page, struct lb_json *json, struct lb_range range)
+static void put_range(const struct lb_html *page, struct lb_json *json, struct lb_range range)
 {
 	lb_json_begin_object(json);
-	lb_page_json_time(page, lb_json_key(json, "since"), range.since);
-	lb_page_json_time(page, lb_json_key(json, "until"), range.until);
+	lb_html_json_time(page, lb_json_key(json, "since"), range.since);
+	lb_html_json_time(page, lb_json_key(json, "until"), range.until);
 	lb_json_end_object(json);
 }
 
 /* Times of day are local to whoever wrote the page, as those in its sentences are. */
-static void put_clock(const struct lb_page *page, struct lb_json *json)
+static void put_clock(const struct lb_html *page, struct lb_json *json)
 {
 	lb_json_begin_array(lb_json_key(json, "clock"));
 	lb_vector_for_each(point, &page->meta->clock) {
@@ -43,7 +43,7 @@ static void put_clock(const struct lb_page *page, struct lb_json *json)
 
 		localtime_r(&seconds, &local);
 		lb_json_begin_object(json);
-		lb_page_json_time(page, lb_json_key(json, "time"), point->time);
+		lb_html_json_time(page, lb_json_key(json, "time"), point->time);
 		lb_json_unsigned(lb_json_key(json, "ofDay"),
 				 (point->wall % DAY + DAY + local.tm_gmtoff * LB_SECOND) % DAY);
 		lb_json_end_object(json);
@@ -71,7 +71,7 @@ static void put_words(struct lb_json *json, struct lb_buffer *words)
 }
 
 /* The pieces of the command that prints the same numbers as a selection. */
-static void put_command(const struct lb_page *page, struct lb_json *json)
+static void put_command(const struct lb_html *page, struct lb_json *json)
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer words = {0};
 	const struct lb_filter *filter = lb_input_filter(page->input);
@@ -94,14 +94,14 @@ static void put_command(const struct lb_page *page, struct lb_json *json)
 	put_words(lb_json_key(json, "threadOptions"), &words);
 }
 
-static void put_row(const struct lb_page *page, struct lb_json *json, lb_id container)
+static void put_row(const struct lb_html *page, struct lb_json *json, lb_id container)
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer option = {0};
-	const char *name = lb_roster_name(lb_input_roster(page->input), container);
+	const char *name = lb_container_list_name(lb_input_containers(page->input), container);
 	bool nested = lb_get_container(page->catalog, container)->owner;
 
 	lb_json_begin_object(json);
-	lb_page_json_text(lb_json_key(json, "name"), name);
+	lb_html_json_text(lb_json_key(json, "name"), name);
 	put_option(&option, "--container", name);
 	put_words(lb_json_key(json, "option"), &option);
 	lb_json_begin_array(lb_json_key(json, "within"));
@@ -115,7 +115,7 @@ static void put_row(const struct lb_page *page, struct lb_json *json, lb_id cont
 	lb_json_end_object(json);
 }
 
-static void put_finding(const struct lb_page *page, struct lb_json *json,
+static void put_finding(const struct lb_html *page, struct lb_json *json,
 			const struct lb_finding *finding)
 {
 	lb_json_begin_object(json);
@@ -123,12 +123,12 @@ static void put_finding(const struct lb_page *page, struct lb_json *json,
 	lb_json_signed(lb_json_key(json, "row"),
 		       (int64_t)lb_map_get(&page->row_of_container, finding->container) - 1);
 	lb_json_string(lb_json_key(json, "stream"), lb_stream_schemas[finding->stream].name);
-	lb_page_json_text(lb_json_key(json, "function"),
+	lb_html_json_text(lb_json_key(json, "function"),
 			  lb_get_string(page->catalog, finding->function));
 	lb_json_end_object(json);
 }
 
-static void describe(const struct lb_page *page, struct lb_json *json)
+static void describe(const struct lb_html *page, struct lb_json *json)
 {
 	struct lb_range asked = lb_input_asked_range(page->input);
 
@@ -137,7 +137,7 @@ static void describe(const struct lb_page *page, struct lb_json *json)
 	if (page->explanation->findings.count)
 		put_range(page, lb_json_key(json, "window"), page->window);
 	if (page->meta->trigger.kind)
-		lb_page_json_time(page, lb_json_key(json, "trigger"), page->meta->trigger.time);
+		lb_html_json_time(page, lb_json_key(json, "trigger"), page->meta->trigger.time);
 	lb_json_string(lb_json_key(json, "stream"), lb_stream_schemas[page->stream].name);
 	lb_json_real(lb_json_key(json, "frequency"),
 		     strtod(lb_meta_get(page->meta, "frequency") ?: "0", NULL));
@@ -184,21 +184,21 @@ static struct lb_error *put_deflated(struct lb_buffer *out, const struct lb_buff
 	return NULL;
 }
 
-struct lb_error *lb_page_data(struct lb_page *page)
+struct lb_error *lb_html_data(struct lb_html *page)
 {
 	LB_CLEANUP(lb_json_release) struct lb_json json = {.in_html = true};
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer packed = {0};
 
 	lb_json_begin_object(&json);
 	describe(page, &json);
-	LB_TRY(lb_page_columns(page, &json, &packed));
+	LB_TRY(lb_html_columns(page, &json, &packed));
 	lb_json_end_object(&json);
 	LB_TRY(lb_json_flush(&json));
-	lb_page_put(page, "<script type=\"application/json\" id=\"description\">");
+	lb_html_put(page, "<script type=\"application/json\" id=\"description\">");
 	lb_buffer_put(page->html, json.text.bytes, json.text.size);
 	/* Chromium parses megabytes in an attribute several times faster than in an element. */
-	lb_page_put(page, "</script>\n<data id=\"columns\" value=\"");
+	lb_html_put(page, "</script>\n<data id=\"columns\" value=\"");
 	LB_TRY(put_deflated(page->html, &packed));
-	lb_page_put(page, "\"></data>");
+	lb_html_put(page, "\"></data>");
 	return NULL;
 }

@@ -21,7 +21,7 @@ static void put_escaped(struct lb_buffer *html, const char *text)
 	html->failed |= printable.failed;
 }
 
-void lb_page_put(struct lb_page *page, const char *markup, ...)
+void lb_html_put(struct lb_html *page, const char *markup, ...)
 {
 	va_list texts;
 
@@ -34,15 +34,15 @@ void lb_page_put(struct lb_page *page, const char *markup, ...)
 	lb_buffer_put(page->html, markup, strlen(markup));
 }
 
-bool lb_page_is_empty(const struct lb_page *page)
+bool lb_html_is_empty(const struct lb_html *page)
 {
 	return !page->rows.count;
 }
 
-static struct lb_page_row *row_of(struct lb_page *page, lb_id container)
+static struct lb_html_row *row_of(struct lb_html *page, lb_id container)
 {
 	size_t known = lb_map_get(&page->row_of_container, container);
-	struct lb_page_row row = {container, .rank = SIZE_MAX, .arrival = page->rows.count};
+	struct lb_html_row row = {container, .rank = SIZE_MAX, .arrival = page->rows.count};
 
 	if (known)
 		return &page->rows.items[known - 1];
@@ -52,13 +52,13 @@ static struct lb_page_row *row_of(struct lb_page *page, lb_id container)
 	return &page->rows.items[row.arrival];
 }
 
-static struct lb_error *add_rows(struct lb_page *page, enum lb_stream stream)
+static struct lb_error *add_rows(struct lb_html *page, enum lb_stream stream)
 {
 	const struct lb_series *series = &page->timeline.streams[stream];
 
 	for (size_t i = 0; i < series->count; i++) {
 		lb_id task = lb_series_get(series, i, LB_COL_TASK);
-		struct lb_page_row *row = row_of(page, lb_get_task(page->catalog, task)->container);
+		struct lb_html_row *row = row_of(page, lb_get_task(page->catalog, task)->container);
 
 		if (!row)
 			return lb_error_no_memory();
@@ -69,14 +69,14 @@ static struct lb_error *add_rows(struct lb_page *page, enum lb_stream stream)
 
 static int compare_rows(const void *left, const void *right)
 {
-	const struct lb_page_row *a = left, *b = right;
+	const struct lb_html_row *a = left, *b = right;
 
 	return LB_COMPARE(a->rank, b->rank)
 		       ?: LB_COMPARE(b->samples, a->samples) ?: LB_COMPARE(a->arrival, b->arrival);
 }
 
 /* The containers that findings are about come first, then the busiest. */
-static struct lb_error *arrange_rows(struct lb_page *page)
+static struct lb_error *arrange_rows(struct lb_html *page)
 {
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
 		if (stream != LB_STREAM_GAP)
@@ -95,12 +95,12 @@ static struct lb_error *arrange_rows(struct lb_page *page)
 	return NULL;
 }
 
-static bool has_functions(const struct lb_page *page, enum lb_stream stream)
+static bool has_functions(const struct lb_html *page, enum lb_stream stream)
 {
 	return lb_stream_has(stream, LB_COL_STACK) && page->timeline.streams[stream].count;
 }
 
-static void choose_opening(struct lb_page *page)
+static void choose_opening(struct lb_html *page)
 {
 	const struct lb_explanation *explanation = page->explanation;
 	struct lb_range asked = lb_input_asked_range(page->input);
@@ -117,28 +117,28 @@ static void choose_opening(struct lb_page *page)
 		page->stream = explanation->findings.items[0].stream;
 }
 
-static struct lb_error *put_body_class(struct lb_page *page)
+static struct lb_error *put_body_class(struct lb_html *page)
 {
-	lb_page_put(page, "%s", lb_page_is_empty(page) ? "empty" : "");
+	lb_html_put(page, "%s", lb_html_is_empty(page) ? "empty" : "");
 	return NULL;
 }
 
-static struct lb_error *write_part(struct lb_page *page, const char *name)
+static struct lb_error *write_part(struct lb_html *page, const char *name)
 {
 	static const struct {
 		const char *name;
-		lb_page_part *write;
+		lb_html_part *write;
 	} parts[] = {
-		{"title" PART_CLOSE, lb_page_title},
+		{"title" PART_CLOSE, lb_html_title},
 		{"class" PART_CLOSE, put_body_class},
-		{"facts" PART_CLOSE, lb_page_facts},
-		{"findings" PART_CLOSE, lb_page_findings},
-		{"warnings" PART_CLOSE, lb_page_warnings},
-		{"rows" PART_CLOSE, lb_page_rows},
-		{"window" PART_CLOSE, lb_page_window},
-		{"table" PART_CLOSE, lb_page_table},
-		{"mappings" PART_CLOSE, lb_page_mappings},
-		{"data" PART_CLOSE, lb_page_data},
+		{"facts" PART_CLOSE, lb_html_facts},
+		{"findings" PART_CLOSE, lb_html_findings},
+		{"warnings" PART_CLOSE, lb_html_warnings},
+		{"rows" PART_CLOSE, lb_html_rows},
+		{"window" PART_CLOSE, lb_html_window},
+		{"table" PART_CLOSE, lb_html_table},
+		{"mappings" PART_CLOSE, lb_html_mappings},
+		{"data" PART_CLOSE, lb_html_data},
 	};
 
 	for (size_t i = 0; i < LB_COUNT(parts); i++)
@@ -147,9 +147,9 @@ static struct lb_error *write_part(struct lb_page *page, const char *name)
 	return lb_error_new("the page's template has an unknown part: %.20s", name);
 }
 
-static struct lb_error *fill_template(struct lb_page *page)
+static struct lb_error *fill_template(struct lb_html *page)
 {
-	const char *rest = (const char *)lb_page_template;
+	const char *rest = (const char *)lb_html_template;
 
 	for (const char *part; (part = strstr(rest, PART_OPEN));) {
 		lb_buffer_put(page->html, rest, part - rest);
@@ -160,18 +160,18 @@ static struct lb_error *fill_template(struct lb_page *page)
 	return page->html->failed ? lb_error_no_memory() : NULL;
 }
 
-static void release_page(struct lb_page *page)
+static void release_page(struct lb_html *page)
 {
 	lb_timeline_release(&page->timeline);
 	lb_vector_release(&page->rows);
 	lb_map_release(&page->row_of_container);
 }
 
-struct lb_error *lb_page_write(struct lb_input *input, uint32_t streams,
+struct lb_error *lb_html_write(struct lb_input *input, uint32_t streams,
 			       const struct lb_explanation *explanation, struct lb_buffer *html)
 {
 	LB_CLEANUP(release_page)
-	struct lb_page page = {
+	struct lb_html page = {
 		.input = input,
 		.catalog = lb_input_catalog(input),
 		.meta = lb_input_meta(input),

@@ -11,5 +11,5 @@
  * Appends the page for the input's selected events of `streams`. The input's notes so far are shown
  * on it as warnings.
  */
-struct lb_error *lb_page_write(struct lb_input *input, uint32_t streams,
+struct lb_error *lb_html_write(struct lb_input *input, uint32_t streams,
 			       const struct lb_explanation *explanation, struct lb_buffer *html);

@@ -5,24 +5,24 @@
 #include "output/json.h"
 #include "read/timeline.h"
 
-#define LB_PAGE_NO_FUNCTION "(no stack)"
+#define LB_HTML_NO_FUNCTION "(no stack)"
 
 /* A row of the timeline. */
-struct lb_page_row {
+struct lb_html_row {
 	lb_id container;
 	size_t rank; /* of the first finding that is about it */
 	uint64_t samples;
 	size_t arrival;
 };
 
-struct lb_page {
+struct lb_html {
 	struct lb_input *input;
 	const struct lb_catalog *catalog;
 	const struct lb_meta *meta;
 	const struct lb_explanation *explanation;
 	uint32_t streams;
 	struct lb_timeline timeline;
-	LB_VECTOR(struct lb_page_row) rows;
+	LB_VECTOR(struct lb_html_row) rows;
 	struct lb_map row_of_container; /* its index, plus one */
 
 	/* What the page opens on. */
@@ -33,26 +33,26 @@ struct lb_page {
 };
 
 /* viewer/page.html with its style and script inside. Each <!--@NAME--> in it is a part to write. */
-extern const unsigned char lb_page_template[];
+extern const unsigned char lb_html_template[];
 
-typedef struct lb_error *lb_page_part(struct lb_page *page);
+typedef struct lb_error *lb_html_part(struct lb_html *page);
 
-lb_page_part lb_page_title, lb_page_facts, lb_page_findings, lb_page_warnings, lb_page_rows;
-lb_page_part lb_page_window, lb_page_table, lb_page_mappings;
-lb_page_part lb_page_data;
+lb_html_part lb_html_title, lb_html_facts, lb_html_findings, lb_html_warnings, lb_html_rows;
+lb_html_part lb_html_window, lb_html_table, lb_html_mappings;
+lb_html_part lb_html_data;
 
-bool lb_page_is_empty(const struct lb_page *page);
+bool lb_html_is_empty(const struct lb_html *page);
 
 /*
  * Appends `markup` with each "%s" replaced by the next argument as text, safe in an element or in a
  * double-quoted attribute. There is no other conversion.
  */
-void lb_page_put(struct lb_page *page, const char *markup, ...) LB_PRINTF(2, 3);
+void lb_html_put(struct lb_html *page, const char *markup, ...) LB_PRINTF(2, 3);
 /* Writes a name as it reads in a report. */
-void lb_page_json_text(struct lb_json *json, const char *text);
+void lb_html_json_text(struct lb_json *json, const char *text);
 /* Writes a time as the script counts it: from the recording's start, which it may precede. */
-void lb_page_json_time(const struct lb_page *page, struct lb_json *json, uint64_t time);
+void lb_html_json_time(const struct lb_html *page, struct lb_json *json, uint64_t time);
 
 /* Appends every column to `packed`, and describes them in members of the open object. */
-struct lb_error *lb_page_columns(const struct lb_page *page, struct lb_json *json,
+struct lb_error *lb_html_columns(const struct lb_html *page, struct lb_json *json,
 				 struct lb_buffer *packed);

@@ -27,7 +27,8 @@ static struct lb_error *keep_gap(struct lb_sink *sink, const struct lb_event *ga
 	const struct lb_origin *origin = lb_input_origin(gaps->input);
 	const uint64_t *at = gap->at;
 	lb_id container = lb_get_task(gaps->catalog, at[LB_COL_TASK])->container;
-	const struct lb_lifetime *lifetime = lb_roster_find(&origin->roster, container);
+	const struct lb_lifetime *lifetime =
+		lb_container_list_find(&origin->container_list, container);
 	struct row row = {
 		.moment = gaps->files
 				  ? lb_collection_time(gaps->files, gaps->input, at[LB_COL_TIME])

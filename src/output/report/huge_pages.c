@@ -111,7 +111,7 @@ static void add_size_if_known(struct lb_sheet *sheet, uint64_t bytes)
 
 static void add_owner(struct lb_sheet *sheet, const struct row *row)
 {
-	const struct lb_catalog *catalog = row->origin->roster.catalog;
+	const struct lb_catalog *catalog = row->origin->container_list.catalog;
 	const struct lb_task *task = lb_get_task(catalog, row->usage.task);
 	const char *process = lb_get_string(catalog, task->process_name ?: task->comm);
 	const char *container =
@@ -124,7 +124,8 @@ static void add_owner(struct lb_sheet *sheet, const struct row *row)
 	else
 		snprintf(label, sizeof(label), "%.64s (%d)", process, task->pid);
 	lb_sheet_text(sheet, row->origin->host ? lb_get_string(catalog, row->origin->host) : NULL);
-	lb_sheet_text(sheet, task->container ? lb_roster_name(&row->origin->roster, task->container)
+	lb_sheet_text(sheet, task->container ? lb_container_list_name(&row->origin->container_list,
+								      task->container)
 					     : NULL);
 	lb_sheet_text(sheet, task->container ? container : NULL);
 	lb_sheet_text(sheet, label);
@@ -161,7 +162,7 @@ static void add_touchers(struct lb_sheet *sheet, const struct lb_catalog *catalo
 
 static void add_row(struct lb_sheet *sheet, const struct row *row)
 {
-	const struct lb_catalog *catalog = row->origin->roster.catalog;
+	const struct lb_catalog *catalog = row->origin->container_list.catalog;
 	const struct lb_page_usage *usage = &row->usage;
 	struct lb_page_reason reason = row->reason ? *row->reason : (struct lb_page_reason){0};
 	char address[24];

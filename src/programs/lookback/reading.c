@@ -65,19 +65,20 @@ static void begin(struct lb_reading *reading, const char *first_path)
 struct lb_error *lb_reading_open(struct lb_reading *reading, char *const *paths, size_t count,
 				 const struct lb_filter *filter)
 {
-	LB_AUTOFREE struct lb_roster **rosters = calloc(count, sizeof(*rosters));
+	LB_AUTOFREE struct lb_container_list **container_lists =
+		calloc(count, sizeof(*container_lists));
 
 	begin(reading, paths[0]);
-	if (!rosters || !lb_vector_extend(&reading->inputs, count))
+	if (!container_lists || !lb_vector_extend(&reading->inputs, count))
 		return lb_error_no_memory();
 	for (size_t i = 0; i < count; i++) {
 		struct lb_input **input = &reading->inputs.items[i];
 
 		LB_TRY(lb_input_open(paths[i], filter ? filter->symfs : NULL, &reading->catalog,
 				     &reading->notes, input));
-		rosters[i] = lb_input_roster(*input);
+		container_lists[i] = lb_input_containers(*input);
 	}
-	LB_TRY(lb_roster_label(rosters, count));
+	LB_TRY(lb_container_list_label(container_lists, count));
 	for (size_t i = 0; i < count && filter; i++)
 		LB_TRY(lb_input_select(reading->inputs.items[i], filter));
 	return NULL;

@@ -64,7 +64,8 @@ static enum verdict verdict_on(const struct lb_input *input, lb_id id)
 static struct lb_error *judge_anew(struct lb_input *input, lb_id id)
 {
 	struct lb_task task = *lb_get_task(input->catalog, id);
-	const struct lb_lifetime *lifetime = lb_roster_find(&input->origin->roster, task.container);
+	const struct lb_lifetime *lifetime =
+		lb_container_list_find(&input->origin->container_list, task.container);
 	lb_id settled = id;
 
 	if (lifetime && lifetime->container != task.container) {
@@ -223,11 +224,13 @@ struct lb_error *lb_input_select(struct lb_input *input, const struct lb_filter 
 	input->tasks.count = 0;
 	lb_map_clear(&input->containers);
 	lb_spans_release(&input->spans);
-	LB_TRY(lb_filter_choose_containers(filter, &input->origin->roster, &input->containers));
+	LB_TRY(lb_filter_choose_containers(filter, &input->origin->container_list,
+					   &input->containers));
 	return filter->spans.count ? load_spans(input, filter, &input->spans) : NULL;
 }
 
-struct lb_error *lb_input_enlist(struct lb_input *input, struct lb_origin *origin, bool renumbered)
+struct lb_error *lb_input_list_containers(struct lb_input *input, struct lb_origin *origin,
+					  bool renumbered)
 {
 	const struct lb_container_use *uses;
 	size_t count;
@@ -240,8 +243,8 @@ struct lb_error *lb_input_enlist(struct lb_input *input, struct lb_origin *origi
 				       "cannot read %s", input->name));
 	}
 	for (size_t i = 0; i < count; i++)
-		LB_TRY((renumbered ? lb_roster_add_renumbered : lb_roster_add)(
-			&origin->roster, uses[i].container, uses[i].range));
+		LB_TRY((renumbered ? lb_container_list_add_renumbered : lb_container_list_add)(
+			&origin->container_list, uses[i].container, uses[i].range));
 	return lb_vector_push(&origin->covered, lb_input_meta(input)->covered)
 		       ? NULL
 		       : lb_error_no_memory();
@@ -265,7 +268,7 @@ struct lb_error *lb_input_open_member(const char *path, struct lb_input_part *pa
 	if (!input)
 		return lb_error_no_memory();
 	input->name = strcmp(path, "-") == 0 ? "standard input" : path;
-	input->catalog = input->own_origin.roster.catalog = catalog;
+	input->catalog = input->own_origin.container_list.catalog = catalog;
 	input->origin = &input->own_origin;
 	input->notes = notes;
 	input->filter = &everything;
@@ -298,7 +301,7 @@ struct lb_error *lb_input_open(const char *path, const char *symfs, struct lb_ca
 				     " gives the first, and tail -c +%" PRIu64 " the rest",
 				     part.end, part.end + 1);
 	input->origin->host = lb_add_string(catalog, lb_meta_get(lb_input_meta(input), "host"));
-	LB_TRY(lb_input_enlist(input, input->origin, false));
+	LB_TRY(lb_input_list_containers(input, input->origin, false));
 	LB_TRY(lb_origin_finish(input->origin));
 	*result = LB_STEAL(input);
 	return NULL;
@@ -339,9 +342,9 @@ const struct lb_meta *lb_input_meta(const struct lb_input *input)
 	return input->perf ? &input->perf->import.meta : lb_snapshot_meta(input->snapshot);
 }
 
-struct lb_roster *lb_input_roster(struct lb_input *input)
+struct lb_container_list *lb_input_containers(struct lb_input *input)
 {
-	return &input->origin->roster;
+	return &input->origin->container_list;
 }
 
 const struct lb_origin *lb_input_origin(const struct lb_input *input)

@@ -27,7 +27,7 @@ const char *lb_input_name(const struct lb_input *input); /* for messages */
 struct lb_catalog *lb_input_catalog(const struct lb_input *input);
 struct lb_notes *lb_input_notes(const struct lb_input *input);
 const struct lb_meta *lb_input_meta(const struct lb_input *input);
-struct lb_roster *lb_input_roster(struct lb_input *input);
+struct lb_container_list *lb_input_containers(struct lb_input *input);
 const struct lb_origin *lb_input_origin(const struct lb_input *input);
 /* True once any part has proved unreadable. A note says what is missing. */
 bool lb_input_damaged(const struct lb_input *input);
@@ -95,7 +95,8 @@ struct lb_error *lb_input_open_member(const char *path, struct lb_input_part *pa
 				      struct lb_perf_options options, struct lb_catalog *catalog,
 				      struct lb_notes *notes, struct lb_input **input);
 /* Adds its containers and time to an unfinished origin. A tenant's extract is `renumbered`. */
-struct lb_error *lb_input_enlist(struct lb_input *input, struct lb_origin *origin, bool renumbered);
+struct lb_error *lb_input_list_containers(struct lb_input *input, struct lb_origin *origin,
+					  bool renumbered);
 /* Borrows all three; the last two may be NULL. Selected events must be new to `overlap`. */
 void lb_input_join(struct lb_input *input, struct lb_origin *origin, struct lb_overlap *overlap,
 		   struct lb_enricher *enricher);

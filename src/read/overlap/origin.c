@@ -22,7 +22,7 @@ struct lb_error *lb_origin_finish(struct lb_origin *origin)
 			ranges[kept++] = *range;
 	}
 	origin->covered.count = kept;
-	return lb_roster_finish(&origin->roster);
+	return lb_container_list_finish(&origin->container_list);
 }
 
 uint64_t lb_origin_time_within(const struct lb_origin *origin, struct lb_range range)
@@ -40,6 +40,6 @@ uint64_t lb_origin_time_within(const struct lb_origin *origin, struct lb_range r
 
 void lb_origin_release(struct lb_origin *origin)
 {
-	lb_roster_release(&origin->roster);
+	lb_container_list_release(&origin->container_list);
 	lb_vector_release(&origin->covered);
 }

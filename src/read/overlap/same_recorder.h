@@ -11,15 +11,16 @@
 #include "model/meta.h"
 
 /* All zeroes is empty. Files are numbered from 0, in the order in which they are added. */
-struct lb_kinship {
+struct lb_same_recorder {
 	LB_VECTOR(struct lb_relative) files;
 	struct lb_map first_with; /* a reading -> a file, plus one */
 };
 
 /* `host` stands for the file's host, and is 0 where it names none. False without memory. */
-bool lb_kinship_add(struct lb_kinship *kinship, const struct lb_meta *meta, lb_id host);
+bool lb_same_recorder_add(struct lb_same_recorder *recorders, const struct lb_meta *meta,
+			  lb_id host);
 /* The first of the file's kin, which may be itself. */
-size_t lb_kinship_eldest(struct lb_kinship *kinship, size_t file);
+size_t lb_same_recorder_first(struct lb_same_recorder *recorders, size_t file);
 /* The host that the file or any of its kin names. */
-lb_id lb_kinship_host(struct lb_kinship *kinship, size_t file);
-void lb_kinship_release(struct lb_kinship *kinship);
+lb_id lb_same_recorder_host(struct lb_same_recorder *recorders, size_t file);
+void lb_same_recorder_release(struct lb_same_recorder *recorders);

@@ -7,8 +7,8 @@
 /* A snapshot or a large binary can fill one window and spill into the next. */
 #define STRIKES 3
 #define CALM_SHARE 0.75
-#define LEAST_PATIENCE (30 * LB_SECOND)
-#define MOST_PATIENCE (16 * LB_MINUTE)
+#define LEAST_TIMEOUT (30 * LB_SECOND)
+#define MOST_TIMEOUT (16 * LB_MINUTE)
 /* A rate that is lowered again within this time was raised too soon. */
 #define PROBATION LB_MINUTE
 
@@ -20,7 +20,7 @@ struct window {
 void lb_governor_reset(struct lb_governor *governor)
 {
 	governor->slowdown = 1;
-	governor->patience = LEAST_PATIENCE;
+	governor->timeout = LEAST_TIMEOUT;
 	governor->last.time = governor->calm_since = governor->raised_at = governor->strikes = 0;
 }
 
@@ -54,9 +54,9 @@ static enum lb_ruling lower(struct lb_governor *governor, uint64_t now)
 	if (governor->slowdown == LB_MAX_SLOWDOWN)
 		return LB_RATE_IS_LOWEST;
 	if (relapsed)
-		governor->patience = LB_MIN(2 * governor->patience, MOST_PATIENCE);
+		governor->timeout = LB_MIN(2 * governor->timeout, MOST_TIMEOUT);
 	else if (governor->raised_at)
-		governor->patience = LEAST_PATIENCE;
+		governor->timeout = LEAST_TIMEOUT;
 	governor->raised_at = 0;
 	governor->slowdown *= LB_SLOWDOWN_STEP;
 	return LB_RATE_LOWERED;
@@ -72,7 +72,7 @@ static enum lb_ruling raise_after_calm(struct lb_governor *governor, struct wind
 		return LB_RATE_STAYS;
 	}
 	governor->calm_since = governor->calm_since ?: since;
-	if (now - governor->calm_since < governor->patience)
+	if (now - governor->calm_since < governor->timeout)
 		return LB_RATE_STAYS;
 	governor->calm_since = 0;
 	governor->raised_at = now;

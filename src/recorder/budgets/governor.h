@@ -48,7 +48,7 @@ struct lb_governor {
 	struct lb_usage last;
 	unsigned strikes;
 	uint64_t calm_since; /* or 0 */
-	uint64_t patience;   /* how long a calm must last */
+	uint64_t timeout;    /* how long a calm must last */
 	uint64_t raised_at;
 };
 

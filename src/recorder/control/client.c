@@ -48,11 +48,11 @@ static json_t *printable_copy(json_t *value)
 static struct lb_error *connect_to(const struct lb_directory *directory, int *connected)
 {
 	struct sockaddr_un address = lb_control_address(directory->fd);
-	struct timeval patience = {.tv_sec = CONNECT_SECONDS};
+	struct timeval timeout = {.tv_sec = CONNECT_SECONDS};
 
 	*connected = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 	if (*connected >= 0 &&
-	    setsockopt(*connected, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) == 0 &&
+	    setsockopt(*connected, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) == 0 &&
 	    connect(*connected, (struct sockaddr *)&address, sizeof(address)) == 0)
 		return NULL;
 	if (errno == ECONNREFUSED)

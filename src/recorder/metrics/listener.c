@@ -9,7 +9,7 @@
 
 #define BACKLOG 128
 /* The companion of a recorder that was just killed holds the port for a moment more. */
-#define BIND_PATIENCE LB_SECOND
+#define BIND_TIMEOUT LB_SECOND
 
 static bool parse_host(char *host, uint16_t port, union lb_listen_address *address)
 {
@@ -65,7 +65,7 @@ struct lb_address_text lb_format_address(const union lb_listen_address *address)
 
 static bool bind_patiently(int fd, const union lb_listen_address *address)
 {
-	uint64_t deadline = lb_now() + BIND_PATIENCE;
+	uint64_t deadline = lb_now() + BIND_TIMEOUT;
 
 	while (bind(fd, &address->any, sizeof(*address)) < 0) {
 		if (errno != EADDRINUSE || lb_now() > deadline)

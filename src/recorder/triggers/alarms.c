@@ -78,7 +78,7 @@ static void put_subject(struct lb_buffer *text, const struct lb_catalog *catalog
 
 static struct lb_error *describe(const struct lb_catalog *catalog, const struct lb_task *task,
 				 const struct lb_trigger_rule *rule,
-				 const struct lb_detection *detection, struct lb_trigger_info *info)
+				 const struct lb_rule_hit *detection, struct lb_trigger_info *info)
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer text = {0};
 	lb_id name = lb_get_container(catalog, task->container)->name;
@@ -99,9 +99,9 @@ static struct lb_error *describe(const struct lb_catalog *catalog, const struct 
 }
 
 static void raise_alarm(struct lb_alarms *alarms, const struct lb_trigger_rule *rule,
-			const struct lb_task *task, const struct lb_detection *detection)
+			const struct lb_task *task, const struct lb_rule_hit *detection)
 {
-	const struct lb_catalog *catalog = alarms->detector.catalog;
+	const struct lb_catalog *catalog = alarms->matcher.catalog;
 	struct lb_alarm alarm = {.kind = rule->kind};
 
 	identify(catalog, task->container, rule->kind, &alarm);
@@ -125,15 +125,15 @@ static void raise_alarm(struct lb_alarms *alarms, const struct lb_trigger_rule *
 
 void lb_alarms_observe(struct lb_alarms *alarms, const struct lb_event *event)
 {
-	const struct lb_catalog *catalog = alarms->detector.catalog;
+	const struct lb_catalog *catalog = alarms->matcher.catalog;
 	const struct lb_task *task = lb_get_task(catalog, event->at[LB_COL_TASK]);
-	struct lb_detection detection;
+	struct lb_rule_hit detection;
 
 	if (event->stream == LB_STREAM_CPU)
 		return;
 	lb_vector_for_each(rule, &alarms->rules->items)
 		if (applies_to(rule, catalog, task->container) &&
-		    lb_detect(&alarms->detector, rule, event, &detection))
+		    lb_rule_match(&alarms->matcher, rule, event, &detection))
 			raise_alarm(alarms, rule, task, &detection);
 }
 
@@ -156,7 +156,7 @@ void lb_alarms_expire(struct lb_alarms *alarms, uint64_t now)
 	uint64_t before = lb_sub_or_zero(now, alarms->cooldown + LATENESS);
 
 	lb_map_remove_if(&alarms->last_raised, has_cooled, &before);
-	lb_detector_expire(&alarms->detector, now);
+	lb_rule_matcher_expire(&alarms->matcher, now);
 }
 
 void lb_alarms_release(struct lb_alarms *alarms)
@@ -165,5 +165,5 @@ void lb_alarms_release(struct lb_alarms *alarms)
 		lb_trigger_info_release(&alarm->info);
 	lb_vector_release(&alarms->pending);
 	lb_map_release(&alarms->last_raised);
-	lb_detector_release(&alarms->detector);
+	lb_rule_matcher_release(&alarms->matcher);
 }

@@ -24,10 +24,10 @@ struct lb_alarm {
 };
 
 struct lb_alarms {
-	/* Set these, and detector.catalog; zero the rest. */
+	/* Set these, and matcher.catalog; zero the rest. */
 	const struct lb_rules *rules;
 	uint64_t cooldown;
-	struct lb_detector detector;
+	struct lb_rule_matcher matcher;
 
 	LB_VECTOR(struct lb_alarm) pending; /* oldest first */
 	struct lb_map last_raised;	    /* cooldown key -> time */

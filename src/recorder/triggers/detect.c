@@ -32,11 +32,11 @@ struct series {
 
 /* One event before one rule. */
 struct check {
-	struct lb_detector *detector;
+	struct lb_rule_matcher *matcher;
 	const struct lb_trigger_rule *rule;
 	const struct lb_event *event;
 	const char *name;
-	struct lb_detection *detection;
+	struct lb_rule_hit *detection;
 };
 
 LB_PRINTF(2, 3) static bool found(const struct check *check, const char *format, ...)
@@ -51,7 +51,7 @@ LB_PRINTF(2, 3) static bool found(const struct check *check, const char *format,
 
 static const char *text_at(const struct check *check, enum lb_column column)
 {
-	return lb_get_string(check->detector->catalog, check->event->at[column]);
+	return lb_get_string(check->matcher->catalog, check->event->at[column]);
 }
 
 static uint64_t mix(uint64_t key, const char *text)
@@ -62,10 +62,10 @@ static uint64_t mix(uint64_t key, const char *text)
 /* Keyed by texts, not ids, so that it outlasts a clearing of the catalog. */
 static struct series *series_of(const struct check *check, uint64_t key, uint64_t memory)
 {
-	const struct lb_catalog *catalog = check->detector->catalog;
+	const struct lb_catalog *catalog = check->matcher->catalog;
 	const struct lb_task *task = lb_get_task(catalog, check->event->at[LB_COL_TASK]);
 	const struct lb_container *container = lb_get_container(catalog, task->container);
-	struct lb_map *all = &check->detector->series;
+	struct lb_map *all = &check->matcher->series;
 
 	key = mix(key ^ (uintptr_t)check->rule, check->name);
 	key = mix(key ^ container->instance,
@@ -232,7 +232,7 @@ static bool is_too_long(const struct check *check)
 
 	lb_id task = at[LB_COL_TASK];
 	uint64_t key =
-		lb_hash_u64(lb_get_task(check->detector->catalog, task)->tid) ^ at[LB_COL_TIME];
+		lb_hash_u64(lb_get_task(check->matcher->catalog, task)->tid) ^ at[LB_COL_TIME];
 	struct series *seen = series_of(check, key, at[LB_COL_ONGOING] ? HABIT_MEMORY : 0);
 
 	return !seen || !seen->count++;
@@ -240,7 +240,7 @@ static bool is_too_long(const struct check *check)
 
 static bool is_habit(const struct check *check)
 {
-	const struct lb_catalog *catalog = check->detector->catalog;
+	const struct lb_catalog *catalog = check->matcher->catalog;
 	uint64_t key = 0;
 
 	for (lb_id id = check->event->at[LB_COL_STACK]; id;
@@ -264,7 +264,7 @@ static bool detect_wait(const struct check *check)
 
 	/* A thread that was asleep before we came is idle, for all we know. */
 	return check->event->stream == LB_STREAM_WAIT && subject_allows(check, state) &&
-	       at[LB_COL_TIME] > check->detector->started && is_too_long(check) &&
+	       at[LB_COL_TIME] > check->matcher->started && is_too_long(check) &&
 	       !(at[LB_COL_STATE] == LB_WAIT_SLEEPING && is_habit(check)) &&
 	       found(check, "%s %s (%s)", at[LB_COL_ONGOING] ? "has been waiting for" : "waited",
 		     lb_format_duration(at[LB_COL_DURATION]).text, state);
@@ -306,11 +306,11 @@ static bool (*const detectors[LB_TRIGGER_KIND_COUNT])(const struct check *check)
 	[LB_TRIGGER_SPAN] = detect_span,	 [LB_TRIGGER_TRACEPOINT] = detect_tracepoint,
 };
 
-bool lb_detect(struct lb_detector *detector, const struct lb_trigger_rule *rule,
-	       const struct lb_event *event, struct lb_detection *detection)
+bool lb_rule_match(struct lb_rule_matcher *matcher, const struct lb_trigger_rule *rule,
+		   const struct lb_event *event, struct lb_rule_hit *detection)
 {
-	struct check check = {detector, rule, event,
-			      lb_get_string(detector->catalog, event->at[LB_COL_NAME]), detection};
+	struct check check = {matcher, rule, event,
+			      lb_get_string(matcher->catalog, event->at[LB_COL_NAME]), detection};
 
 	detection->time = event->at[LB_COL_TIME];
 	return detectors[rule->kind](&check);
@@ -326,13 +326,13 @@ static bool free_if_expired(struct lb_map_entry *entry, void *now)
 	return true;
 }
 
-void lb_detector_expire(struct lb_detector *detector, uint64_t now)
+void lb_rule_matcher_expire(struct lb_rule_matcher *matcher, uint64_t now)
 {
-	lb_map_remove_if(&detector->series, free_if_expired, &now);
+	lb_map_remove_if(&matcher->series, free_if_expired, &now);
 }
 
-void lb_detector_release(struct lb_detector *detector)
+void lb_rule_matcher_release(struct lb_rule_matcher *matcher)
 {
-	lb_detector_expire(detector, LB_FOREVER);
-	lb_map_release(&detector->series);
+	lb_rule_matcher_expire(matcher, LB_FOREVER);
+	lb_map_release(&matcher->series);
 }

@@ -20,8 +20,8 @@ void lb_triggers_configure(struct lb_recorder *recorder)
 
 	alarms->rules = &recorder->settings->triggers;
 	alarms->cooldown = recorder->settings->cooldown;
-	alarms->detector.catalog = &recorder->catalog;
-	lb_detector_release(&alarms->detector);
+	alarms->matcher.catalog = &recorder->catalog;
+	lb_rule_matcher_release(&alarms->matcher);
 }
 
 static void release_outcome(struct lb_trigger_outcome *outcome)

@@ -61,10 +61,10 @@ static struct lb_error *read_vdso(struct lb_files *files, struct lb_cached_binar
 	return NULL;
 }
 
-static struct lb_cached_binary *read_archived(struct lb_file *file)
+static struct lb_cached_binary *read_from_finder(struct lb_file *file)
 {
-	struct lb_archive *archive = file->owner->archive;
-	struct lb_binary *binary = archive->open_binary(archive, file);
+	struct lb_file_finder *finder = file->owner->finder;
+	struct lb_binary *binary = finder->open_binary(finder, file);
 
 	return binary ? keep(file->owner, file->key | 2, binary) : NULL;
 }
@@ -126,13 +126,13 @@ static void finish_reader(struct lb_files *files, struct lb_reader *reader)
 	if (reader->file)
 		take_answer(reader->file, reader->reading);
 	lb_readers_remove(&files->readers, reader);
-	files->patience.arrivals++;
+	files->deadline.arrivals++;
 }
 
 static void collect_readers(struct lb_files *files)
 {
 	for (size_t i = files->readers.count; i--;)
-		if (lb_errand_collect(files->readers.items[i].errand, 0))
+		if (lb_background_job_collect(files->readers.items[i].background_job, 0))
 			finish_reader(files, &files->readers.items[i]);
 }
 
@@ -157,7 +157,7 @@ static struct lb_error *start_reader(struct lb_file *file)
 	lb_map_for_each(entry, &files->binaries)
 		if (find(files, entry->key))
 			(void)lb_vector_push(&reading->loaded, entry->key);
-	return lb_readers_start(&files->readers, reading, file->lane, file);
+	return lb_readers_start(&files->readers, reading, file->reader_group, file);
 }
 
 /* NULL where it must wait its turn, or has been settled without one. */
@@ -174,7 +174,7 @@ static struct lb_reader *reader_for(struct lb_file *file)
 
 	if (known)
 		settle(file, known, NULL);
-	else if (lb_readers_have_room(&files->readers, file->lane))
+	else if (lb_readers_have_room(&files->readers, file->reader_group))
 		lb_note_error(files->notes,
 			      lb_error_prefix(start_reader(file), "cannot read binaries"));
 	return lb_readers_find(&files->readers, file);
@@ -189,10 +189,12 @@ static void load_live(struct lb_file *file)
 
 	struct lb_reader *reader = reader_for(file);
 
-	if (reader && lb_patience_await(&files->patience, reader->errand, reader->started))
+	if (reader &&
+	    lb_file_deadline_await(&files->deadline, reader->background_job, reader->started))
 		finish_reader(files, reader);
 	if (file->wanted_since)
-		lb_patience_miss(&files->patience, file->path, file->wanted_since, files->notes);
+		lb_file_deadline_miss(&files->deadline, file->path, file->wanted_since,
+				      files->notes);
 }
 
 static void load(struct lb_file *file)
@@ -207,8 +209,8 @@ static void load(struct lb_file *file)
 		load_live(file);
 		return;
 	}
-	if (file->owner->archive)
-		cached = read_archived(file);
+	if (file->owner->finder)
+		cached = read_from_finder(file);
 	else if (file->kind == LB_MODULE_VDSO && file->owner->vdso_is_ours)
 		error = read_vdso(file->owner, &cached);
 	settle(file, cached, error);

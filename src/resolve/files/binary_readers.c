@@ -6,7 +6,7 @@
 #include "base/io/file.h"
 
 #define MAX_READERS 64
-#define MAX_IN_LANE 2
+#define MAX_IN_GROUP 2
 /* Those that began lately are taken to be using memory and a CPU, and older ones to be stuck. */
 #define MAX_AT_WORK 4
 #define AT_WORK_FOR LB_SECOND
@@ -111,31 +111,32 @@ static void free_reading(void *job)
 	free(reading);
 }
 
-bool lb_readers_have_room(const lb_readers *readers, uint64_t lane)
+bool lb_readers_have_room(const lb_readers *readers, uint64_t reader_group)
 {
 	uint64_t now = lb_now();
-	size_t in_lane = 0, at_work = 0;
+	size_t in_reader_group = 0, at_work = 0;
 
 	lb_vector_for_each(reader, readers) {
-		in_lane += reader->lane == lane;
+		in_reader_group += reader->reader_group == reader_group;
 		at_work += now < reader->started + AT_WORK_FOR;
 	}
-	return readers->count < MAX_READERS && in_lane < MAX_IN_LANE && at_work < MAX_AT_WORK;
+	return readers->count < MAX_READERS && in_reader_group < MAX_IN_GROUP &&
+	       at_work < MAX_AT_WORK;
 }
 
 struct lb_error *lb_readers_start(lb_readers *readers, struct lb_binary_reading *reading,
-				  uint64_t lane, struct lb_file *file)
+				  uint64_t reader_group, struct lb_file *file)
 {
-	struct lb_reader reader = {NULL, reading, lane, lb_now(), file};
+	struct lb_reader reader = {NULL, reading, reader_group, lb_now(), file};
 
-	LB_TRY(lb_errand_new(work, free_reading, reading, &reader.errand));
+	LB_TRY(lb_background_job_new(work, free_reading, reading, &reader.background_job));
 
 	struct lb_error *error = reading->path && lb_vector_reserve(readers, readers->count + 1)
-					 ? lb_errand_start(reader.errand)
+					 ? lb_background_job_start(reader.background_job)
 					 : lb_error_no_memory();
 
 	if (error)
-		lb_errand_free(reader.errand);
+		lb_background_job_free(reader.background_job);
 	else
 		readers->items[readers->count++] = reader;
 	return error;
@@ -151,13 +152,13 @@ struct lb_reader *lb_readers_find(const lb_readers *readers, const struct lb_fil
 
 void lb_readers_remove(lb_readers *readers, struct lb_reader *reader)
 {
-	lb_errand_free(reader->errand);
+	lb_background_job_free(reader->background_job);
 	lb_vector_swap_remove(readers, reader - readers->items);
 }
 
 void lb_readers_release(lb_readers *readers)
 {
 	lb_vector_for_each(reader, readers)
-		lb_errand_free(reader->errand);
+		lb_background_job_free(reader->background_job);
 	lb_vector_release(readers);
 }

@@ -28,20 +28,20 @@ struct lb_binary_reading {
 };
 
 struct lb_reader {
-	struct lb_errand *errand;
+	struct lb_background_job *background_job;
 	struct lb_binary_reading *reading;
-	uint64_t lane;
+	uint64_t reader_group;
 	uint64_t started;
 	struct lb_file *file; /* NULL once nobody needs it */
 };
 
 typedef LB_VECTOR(struct lb_reader) lb_readers;
 
-/* Whether another may start. Files that would hang together have one `lane`. */
-bool lb_readers_have_room(const lb_readers *readers, uint64_t lane);
+/* Whether another may start. Files that would hang together have one `reader group`. */
+bool lb_readers_have_room(const lb_readers *readers, uint64_t reader_group);
 /* Takes over `reading`, even after a failure. */
 struct lb_error *lb_readers_start(lb_readers *readers, struct lb_binary_reading *reading,
-				  uint64_t lane, struct lb_file *file);
+				  uint64_t reader_group, struct lb_file *file);
 /* NULL if the file is not being read. Good until a reader is added or removed. */
 struct lb_reader *lb_readers_find(const lb_readers *readers, const struct lb_file *file);
 /* Frees its reading. The last reader takes its place. */

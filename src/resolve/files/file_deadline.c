@@ -4,39 +4,40 @@
 
 #define MOMENT (10 * LB_MILLISECOND)
 
-void lb_patience_renew(struct lb_patience *patience)
+void lb_file_deadline_renew(struct lb_file_deadline *deadline)
 {
-	patience->left = MOMENT;
-	patience->meanwhile = NULL;
-	patience->missing[0] = '\0';
+	deadline->left = MOMENT;
+	deadline->meanwhile = NULL;
+	deadline->missing[0] = '\0';
 }
 
-bool lb_patience_await(struct lb_patience *patience, struct lb_errand *errand, uint64_t started)
+bool lb_file_deadline_await(struct lb_file_deadline *deadline,
+			    struct lb_background_job *background_job, uint64_t started)
 {
-	uint64_t last = started + (patience->meanwhile ? LB_LONGEST_WAIT : MOMENT);
+	uint64_t last = started + (deadline->meanwhile ? LB_LONGEST_WAIT : MOMENT);
 
 	for (uint64_t now = lb_now();;) {
 		uint64_t before = now;
-		bool done = lb_errand_collect(errand,
-					      LB_MIN(now + LB_MIN(patience->left, MOMENT), last));
+		bool done = lb_background_job_collect(
+			background_job, LB_MIN(now + LB_MIN(deadline->left, MOMENT), last));
 
-		if (!done && patience->left && patience->meanwhile &&
-		    !patience->meanwhile(patience->context))
-			patience->left = 0;
+		if (!done && deadline->left && deadline->meanwhile &&
+		    !deadline->meanwhile(deadline->context))
+			deadline->left = 0;
 		now = lb_now();
-		patience->left = lb_sub_or_zero(patience->left, now - before);
-		if (done || !patience->left || now >= last)
+		deadline->left = lb_sub_or_zero(deadline->left, now - before);
+		if (done || !deadline->left || now >= last)
 			return done;
 	}
 }
 
-void lb_patience_miss(struct lb_patience *patience, const char *path, uint64_t wanted_since,
-		      struct lb_notes *notes)
+void lb_file_deadline_miss(struct lb_file_deadline *deadline, const char *path,
+			   uint64_t wanted_since, struct lb_notes *notes)
 {
 	if (lb_now() >= wanted_since + LB_LONGEST_WAIT)
 		lb_note_unread(notes, path);
-	else if (!patience->missing[0])
-		lb_copy_text(patience->missing, sizeof(patience->missing), path);
+	else if (!deadline->missing[0])
+		lb_copy_text(deadline->missing, sizeof(deadline->missing), path);
 }
 
 void lb_note_unread(struct lb_notes *notes, const char *path)

@@ -12,7 +12,7 @@
 /* No sample waits longer, and none waits for a file that has been awaited for this long. */
 #define LB_LONGEST_WAIT (5 * LB_SECOND)
 
-struct lb_patience {
+struct lb_file_deadline {
 	uint64_t left; /* how long the resolver may still stand still in this round */
 	/* Optional. Called between moments of a longer wait, which ends if it gives false. */
 	bool (*meanwhile)(void *context);
@@ -24,11 +24,12 @@ struct lb_patience {
 };
 
 /* Starts a round. Most files are read within its allowance, so few samples need to wait aside. */
-void lb_patience_renew(struct lb_patience *patience);
-/* Collects an errand that began at `started`, if it is done soon enough. */
-bool lb_patience_await(struct lb_patience *patience, struct lb_errand *errand, uint64_t started);
+void lb_file_deadline_renew(struct lb_file_deadline *deadline);
+/* Collects a background job that began at `started`, if it is done soon enough. */
+bool lb_file_deadline_await(struct lb_file_deadline *deadline,
+			    struct lb_background_job *background_job, uint64_t started);
 /* The stack in hand lacks a file. If that was first wanted too long ago, this only warns. */
-void lb_patience_miss(struct lb_patience *patience, const char *path, uint64_t wanted_since,
-		      struct lb_notes *notes);
+void lb_file_deadline_miss(struct lb_file_deadline *deadline, const char *path,
+			   uint64_t wanted_since, struct lb_notes *notes);
 /* Warns that a stack has been stored without it. */
 void lb_note_unread(struct lb_notes *notes, const char *path);

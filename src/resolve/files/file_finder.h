@@ -1,6 +1,6 @@
 /*
  * Where names come from when the records are of the past, or of another host, so that nothing could
- * be caught while it ran. Live capture has no archive.
+ * be caught while it ran. Live capture has no file finder.
  */
 #pragma once
 
@@ -10,12 +10,12 @@ struct lb_binary;
 struct lb_file;
 struct lb_mapping;
 
-struct lb_archive {
+struct lb_file_finder {
 	/* NULL where it cannot be had, or not for certain. May fill in the file's build id. */
-	struct lb_binary *(*open_binary)(struct lb_archive *archive, struct lb_file *file);
+	struct lb_binary *(*open_binary)(struct lb_file_finder *finder, struct lb_file *file);
 	/* Names are NULL where unknown, and good until the next call. */
-	const char *(*kernel_name)(struct lb_archive *archive, uint64_t address,
+	const char *(*kernel_name)(struct lb_file_finder *finder, uint64_t address,
 				   const char **module);
-	const char *(*jit_name)(struct lb_archive *archive, pid_t pid,
+	const char *(*jit_name)(struct lb_file_finder *finder, pid_t pid,
 				const struct lb_mapping *mapping, uint64_t address);
 };

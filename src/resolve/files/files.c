@@ -116,7 +116,7 @@ struct lb_file *lb_file_if_open(struct lb_files *files, const char *path,
 }
 
 /* A reading can hang in the file's own file system, or in its root, looking for a debug file. */
-static uint64_t lane_of(const struct statx *file, const struct statx *root)
+static uint64_t reader_group_of(const struct statx *file, const struct statx *root)
 {
 	uint64_t words[] = {file->stx_dev_major, file->stx_dev_minor, root->stx_dev_major,
 			    root->stx_dev_minor, root->stx_ino};
@@ -142,7 +142,7 @@ struct lb_file *lb_file_opened(struct lb_files *files, const char *path,
 		file->root_fd = lb_watched_fd(fcntl(root_fd, F_DUPFD_CLOEXEC, 0));
 	file->mount = status->stx_mnt_id;
 	file->root_mount = root.stx_mnt_id;
-	file->lane = lane_of(status, &root);
+	file->reader_group = reader_group_of(status, &root);
 	file->inode_key = lb_inode_key(status);
 	file->size = status->stx_size;
 	file->modified = status->stx_mtime;

@@ -28,9 +28,9 @@ struct lb_files {
 	uint32_t binaries_seen;
 	uint64_t unknown_files_seen; /* counts files whose contents were new to us */
 	struct lb_notes *notes;
-	struct lb_archive *archive; /* optional */
+	struct lb_file_finder *finder; /* optional */
 	lb_readers readers;
-	struct lb_patience patience;
+	struct lb_file_deadline deadline;
 };
 
 struct lb_file {
@@ -52,10 +52,10 @@ struct lb_file {
 	bool unreadable;
 	struct lb_error *fault; /* why it has no names, or lacks some */
 	uint64_t fault_noted;
-	uint64_t lane;	       /* see binary_readers.h */
+	uint64_t reader_group; /* see binary_readers.h */
 	uint64_t wanted_since; /* 0 unless a stack has asked for it in vain */
 
-	bool is_no_runtime; /* for jit.c: its name is not that of a known JIT */
+	bool is_no_language; /* for jit.c: its name is not that of a known JIT */
 
 	/* For frames.c: what the file is called in one generation of the catalog. */
 	uint64_t generation;
@@ -82,7 +82,7 @@ struct lb_file *lb_file_if_open(struct lb_files *files, const char *path,
 				const struct lb_mapped_file *found);
 /* A stand-in for an opened file that holds no mount, and has its binary if that has been read. */
 struct lb_file *lb_file_closed(const struct lb_file *file);
-/* For the archive to find later. `identity` tells apart the files that have one path. */
+/* For the file finder to find later. `identity` tells apart the files that have one path. */
 struct lb_file *lb_file_recorded(struct lb_files *files, const char *path, const char *build_id,
 				 uint64_t identity);
 
@@ -100,7 +100,7 @@ static inline struct lb_file *lb_file_hold(struct lb_file *file)
 void lb_file_drop(struct lb_file *file);
 
 /*
- * NULL where it cannot be read, or has not been yet: the owner's patience then says that it is
+ * NULL where it cannot be read, or has not been yet: the owner's deadline then says that it is
  * missing. Good until lb_files_trim().
  */
 struct lb_binary *lb_file_binary(struct lb_file *file);

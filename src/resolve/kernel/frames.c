@@ -17,8 +17,8 @@ __attribute__((cold)) static uint64_t describe(struct lb_kernel *kernel, struct 
 	char path[80] = "[kernel]", unnamed[48];
 	uint64_t flags = 0;
 
-	if (kernel->archive)
-		name = kernel->archive->kernel_name(kernel->archive, address, &module_name);
+	if (kernel->finder)
+		name = kernel->finder->kernel_name(kernel->finder, address, &module_name);
 	else if (!kernel->is_ours ||
 		 !lb_kernel_names_find(&kernel->names, address, time, &name, &module_name))
 		name = module_name = NULL;

@@ -7,9 +7,9 @@
 #include "resolve/kernel/names.h"
 
 struct lb_kernel {
-	bool is_ours;	     /* without this or an archive, no frame gets a name */
+	bool is_ours;	     /* without this or a file finder, no frame gets a name */
 	bool functions_only; /* frames get no offsets */
-	struct lb_archive *archive;
+	struct lb_file_finder *finder;
 	struct lb_kernel_names names;
 	struct lb_map frames; /* address -> frame id, with flags above it */
 	uint64_t generation;

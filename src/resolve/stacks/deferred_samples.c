@@ -78,12 +78,12 @@ static lb_queue_handler call;
 /* `waiter` has all but its bytes. */
 static bool seat(struct lb_resolver *resolver, const struct waiter *waiter)
 {
-	struct lb_waiting_room *room = &resolver->waiting;
+	struct lb_deferred_samples *room = &resolver->waiting;
 	const struct lb_sample *sample = &waiter->sample;
 	size_t size = sizeof(*waiter) + sample->chain_length * WORD + registers_size(sample) +
 		      sample->stack_size;
 
-	room->oldest = LB_MIN(lb_waiting_room_oldest(room), sample->time);
+	room->oldest = LB_MIN(lb_deferred_samples_oldest(room), sample->time);
 	if (!room->waiters && !(room->waiters = new_waiters(resolver)))
 		return false;
 
@@ -110,17 +110,17 @@ static bool seat_or_note(struct lb_resolver *resolver, const struct waiter *wait
 {
 	if (lb_now() < waiter->deadline && seat(resolver, waiter))
 		return true;
-	lb_note_unread(&resolver->unnamed, resolver->files.patience.missing);
+	lb_note_unread(&resolver->unnamed, resolver->files.deadline.missing);
 	lb_resolver_report_unnamed(resolver, waiter->event.at[LB_COL_TASK]);
 	return false;
 }
 
-bool lb_waiting_room_take(struct lb_resolver *resolver, const struct lb_sample *sample,
-			  const struct lb_event *event)
+bool lb_deferred_samples_take(struct lb_resolver *resolver, const struct lb_sample *sample,
+			      const struct lb_event *event)
 {
-	struct lb_waiting_room *room = &resolver->waiting;
+	struct lb_deferred_samples *room = &resolver->waiting;
 
-	if (!resolver->files.patience.missing[0] || resolver->files.patience.meanwhile ||
+	if (!resolver->files.deadline.missing[0] || resolver->files.deadline.meanwhile ||
 	    !room->exit)
 		return false;
 
@@ -170,7 +170,7 @@ static void resolve_again(struct lb_resolver *resolver, struct waiter *waiter)
 	struct lb_event again = {0};
 	uint64_t *at = waiter->event.at;
 
-	resolver->files.patience.missing[0] = '\0';
+	resolver->files.deadline.missing[0] = '\0';
 	lb_resolve_stack(resolver, &thread, sample, &again);
 	at[LB_COL_STACK] =
 		with_user_frames(resolver->catalog, at[LB_COL_STACK], again.at[LB_COL_STACK]);
@@ -189,14 +189,14 @@ static struct lb_error *call(void *context, const void *item, size_t size)
 		waiter.sample = sample_of(item);
 		lb_translate_event(&waiters->out, &waiter.event);
 		resolve_again(resolver, &waiter);
-		done = !resolver->files.patience.missing[0] || !seat_or_note(resolver, &waiter);
+		done = !resolver->files.deadline.missing[0] || !seat_or_note(resolver, &waiter);
 	}
 	lb_mappings_drop(&waiter.code);
 	return done ? lb_sink_put(resolver->waiting.exit, &waiter.event) : NULL;
 }
 
 /* Those that go on waiting move to a new queue, so the room never holds the space of the gone. */
-static struct lb_error *call_the_roll(struct lb_waiting_room *room)
+static struct lb_error *call_the_roll(struct lb_deferred_samples *room)
 {
 	struct lb_waiters *waiters = LB_STEAL(room->waiters);
 	struct lb_error *error = lb_queue_drain(&waiters->queue, LB_FOREVER);
@@ -205,10 +205,10 @@ static struct lb_error *call_the_roll(struct lb_waiting_room *room)
 	return error;
 }
 
-struct lb_error *lb_waiting_room_tend(struct lb_resolver *resolver)
+struct lb_error *lb_deferred_samples_tend(struct lb_resolver *resolver)
 {
-	struct lb_waiting_room *room = &resolver->waiting;
-	uint64_t now = lb_now(), arrivals = resolver->files.patience.arrivals;
+	struct lb_deferred_samples *room = &resolver->waiting;
+	uint64_t now = lb_now(), arrivals = resolver->files.deadline.arrivals;
 	bool news = arrivals != room->arrivals;
 
 	if (news)
@@ -226,7 +226,7 @@ struct lb_error *lb_waiting_room_tend(struct lb_resolver *resolver)
 	return error;
 }
 
-uint64_t lb_waiting_room_next_look(const struct lb_waiting_room *room)
+uint64_t lb_deferred_samples_next_look(const struct lb_deferred_samples *room)
 {
 	uint64_t now = lb_now();
 
@@ -234,7 +234,7 @@ uint64_t lb_waiting_room_next_look(const struct lb_waiting_room *room)
 			     : LB_FOREVER;
 }
 
-void lb_waiting_room_release(struct lb_resolver *resolver)
+void lb_deferred_samples_release(struct lb_resolver *resolver)
 {
 	resolver->waiting.exit = NULL;
 	if (resolver->waiting.waiters)

@@ -11,7 +11,7 @@
 struct lb_resolver;
 
 /* All zeroes is a room in which nothing may wait. */
-struct lb_waiting_room {
+struct lb_deferred_samples {
 	struct lb_sink *exit;
 	struct lb_waiters *waiters; /* NULL while it is empty */
 	uint64_t oldest;	    /* the earliest time among their samples */
@@ -25,17 +25,17 @@ struct lb_waiting_room {
  * For an event whose stack is from the latest lb_resolve_sample(), of `sample`. True if it lacks a
  * file, and the room has taken it: the caller then drops it.
  */
-bool lb_waiting_room_take(struct lb_resolver *resolver, const struct lb_sample *sample,
-			  const struct lb_event *event);
+bool lb_deferred_samples_take(struct lb_resolver *resolver, const struct lb_sample *sample,
+			      const struct lb_event *event);
 /* Hands on the events whose wait is over. */
-struct lb_error *lb_waiting_room_tend(struct lb_resolver *resolver);
+struct lb_error *lb_deferred_samples_tend(struct lb_resolver *resolver);
 /* When to tend it next; LB_FOREVER if it is empty. */
-uint64_t lb_waiting_room_next_look(const struct lb_waiting_room *room);
+uint64_t lb_deferred_samples_next_look(const struct lb_deferred_samples *room);
 /* Drops what waits. */
-void lb_waiting_room_release(struct lb_resolver *resolver);
+void lb_deferred_samples_release(struct lb_resolver *resolver);
 
 /* No sample from before this time is waiting. */
-static inline uint64_t lb_waiting_room_oldest(const struct lb_waiting_room *room)
+static inline uint64_t lb_deferred_samples_oldest(const struct lb_deferred_samples *room)
 {
 	return room->waiters ? room->oldest : UINT64_MAX;
 }

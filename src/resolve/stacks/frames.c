@@ -148,10 +148,10 @@ static lb_id file_frame(struct lb_resolver *resolver, const struct lb_file *file
 static const char *jit_name(struct lb_resolver *resolver, const struct lb_thread *thread,
 			    const struct lb_mapping *mapping, uint64_t address)
 {
-	struct lb_archive *archive = resolver->files.archive;
+	struct lb_file_finder *finder = resolver->files.finder;
 
-	return archive ? archive->jit_name(archive, thread->process->pid, mapping, address)
-		       : lb_jits_name(&resolver->jits, thread, address);
+	return finder ? finder->jit_name(finder, thread->process->pid, mapping, address)
+		      : lb_jits_name(&resolver->jits, thread, address);
 }
 
 lb_id lb_user_frame(struct lb_resolver *resolver, struct lb_thread *thread, uint64_t address)

@@ -23,7 +23,7 @@ struct recent_task {
 	lb_id task;
 };
 
-struct lb_recall {
+struct lb_stack_cache {
 	struct lb_resolver *resolver;
 	/* Each state of the tasks, of the kernel's code or of a process's has a number of its own.
 	 */
@@ -36,37 +36,37 @@ struct lb_recall {
 
 /* One sample's stack while it is put together. */
 struct job {
-	struct lb_recall *recall;
+	struct lb_stack_cache *cache;
 	struct lb_thread *thread;
 	const struct lb_sample *sample;
 	uint64_t code; /* a key for all that the names of its process's addresses depend on */
 	enum lb_stack_end end;
 };
 
-struct lb_recall *lb_recall_new(struct lb_resolver *resolver)
+struct lb_stack_cache *lb_stack_cache_new(struct lb_resolver *resolver)
 {
-	struct lb_recall *recall = calloc(1, sizeof(*recall));
+	struct lb_stack_cache *cache = calloc(1, sizeof(*cache));
 
-	if (!recall)
+	if (!cache)
 		return NULL;
-	recall->resolver = resolver;
-	lb_recall_forget_kernel(recall); /* 0 stands for a process without mappings */
-	return recall;
+	cache->resolver = resolver;
+	lb_stack_cache_forget_kernel(cache); /* 0 stands for a process without mappings */
+	return cache;
 }
 
-void lb_recall_free(struct lb_recall *recall)
+void lb_stack_cache_free(struct lb_stack_cache *cache)
 {
-	free(recall);
+	free(cache);
 }
 
-void lb_recall_forget_tasks(struct lb_recall *recall)
+void lb_stack_cache_forget_tasks(struct lb_stack_cache *cache)
 {
-	recall->tasks_serial = ++recall->serials;
+	cache->tasks_serial = ++cache->serials;
 }
 
-void lb_recall_forget_kernel(struct lb_recall *recall)
+void lb_stack_cache_forget_kernel(struct lb_stack_cache *cache)
 {
-	recall->kernel_serial = ++recall->serials;
+	cache->kernel_serial = ++cache->serials;
 }
 
 static inline uint64_t key_of_chain(uint64_t key, struct lb_chain chain)
@@ -86,19 +86,19 @@ static inline uint64_t key_of_chain(uint64_t key, struct lb_chain chain)
 }
 
 /* It holds the key only if that is known. */
-static inline struct slot *slot_of(struct lb_recall *recall, uint64_t key)
+static inline struct slot *slot_of(struct lb_stack_cache *cache, uint64_t key)
 {
-	return &recall->slots[key % SLOTS];
+	return &cache->slots[key % SLOTS];
 }
 
-static inline struct slot put(struct lb_recall *recall, struct slot slot)
+static inline struct slot put(struct lb_stack_cache *cache, struct slot slot)
 {
-	return *slot_of(recall, slot.key) = slot;
+	return *slot_of(cache, slot.key) = slot;
 }
 
 static lb_id add_stack(const struct job *job, lb_id caller, lb_id frame)
 {
-	return lb_add_stack(job->recall->resolver->catalog, (struct lb_stack){caller, frame});
+	return lb_add_stack(job->cache->resolver->catalog, (struct lb_stack){caller, frame});
 }
 
 /* The first alone chooses the slot, so that this can be fetched before the second is known. */
@@ -115,46 +115,46 @@ static inline uint64_t digest_of_address(pid_t pid, uint64_t address)
 /* Its detail says whether the address is in any mapping. */
 static inline struct slot user_frame(const struct job *job, uint64_t address)
 {
-	struct lb_resolver *resolver = job->recall->resolver;
+	struct lb_resolver *resolver = job->cache->resolver;
 	uint64_t key = key_in_state(digest_of_address(job->sample->pid, address), job->code);
 
-	if (slot_of(job->recall, key)->key == key)
-		return *slot_of(job->recall, key);
+	if (slot_of(job->cache, key)->key == key)
+		return *slot_of(job->cache, key);
 
 	lb_id frame = lb_user_frame(resolver, job->thread, address);
 
-	return put(job->recall,
+	return put(job->cache,
 		   (struct slot){key, frame, lb_get_frame(resolver->catalog, frame)->module != 0});
 }
 
 /* Its detail says whether its caller was interrupted. */
-static inline struct slot kernel_frame(struct lb_recall *recall, uint64_t address)
+static inline struct slot kernel_frame(struct lb_stack_cache *cache, uint64_t address)
 {
-	struct lb_resolver *resolver = recall->resolver;
-	uint64_t key = key_in_state(digest_of_address(KERNEL_PID, address), recall->kernel_serial);
+	struct lb_resolver *resolver = cache->resolver;
+	uint64_t key = key_in_state(digest_of_address(KERNEL_PID, address), cache->kernel_serial);
 
-	if (slot_of(recall, key)->key == key)
-		return *slot_of(recall, key);
+	if (slot_of(cache, key)->key == key)
+		return *slot_of(cache, key);
 
 	struct lb_kernel_frame frame =
 		lb_kernel_frame(&resolver->kernel, resolver->catalog, address);
 
-	return put(recall, (struct slot){key, frame.id, frame.enters_kernel});
+	return put(cache, (struct slot){key, frame.id, frame.enters_kernel});
 }
 
 /*
  * Each key stands for a frame and its callers, so the innermost known one is enough. Sets *stack to
  * that, where there is one, and says how many frames lie inside it.
  */
-static inline size_t count_unknown(struct lb_recall *recall, const uint64_t *keys, size_t count,
+static inline size_t count_unknown(struct lb_stack_cache *cache, const uint64_t *keys, size_t count,
 				   lb_id *stack)
 {
 	size_t unknown = 0;
 
-	while (unknown < count && slot_of(recall, keys[unknown])->key != keys[unknown])
+	while (unknown < count && slot_of(cache, keys[unknown])->key != keys[unknown])
 		unknown++;
 	if (unknown < count)
-		*stack = slot_of(recall, keys[unknown])->id;
+		*stack = slot_of(cache, keys[unknown])->id;
 	return unknown;
 }
 
@@ -162,13 +162,13 @@ static inline size_t count_unknown(struct lb_recall *recall, const uint64_t *key
 static lb_id pile_up(const struct job *job, lb_id stack, const lb_id *frames, size_t count)
 {
 	uint64_t keys[LB_MAX(LB_MAX_USER_FRAMES, LB_MAX_KERNEL_FRAMES)], key = lb_hash_u64(stack);
-	struct lb_recall *recall = job->recall;
+	struct lb_stack_cache *cache = job->cache;
 
 	for (size_t i = count; i-- > 0;)
 		keys[i] = key = lb_hash_u64(key ^ frames[i]);
-	for (size_t unknown = count_unknown(recall, keys, count, &stack); unknown--;) {
+	for (size_t unknown = count_unknown(cache, keys, count, &stack); unknown--;) {
 		stack = add_stack(job, stack, frames[unknown]);
-		put(recall, (struct slot){keys[unknown], stack});
+		put(cache, (struct slot){keys[unknown], stack});
 	}
 	return stack;
 }
@@ -177,16 +177,15 @@ static lb_id unwind(struct job *job, struct lb_chain chain)
 {
 	uint64_t addresses[LB_MAX_USER_FRAMES], keys[LB_MAX_USER_FRAMES], key = job->code;
 	struct lb_user_frames user = {addresses, LB_COUNT(addresses)};
-	struct lb_recall *recall = job->recall;
+	struct lb_stack_cache *cache = job->cache;
 	lb_id stack = 0;
 
-	job->end =
-		lb_unwind_user(recall->resolver, job->thread->process, job->sample, chain, &user);
+	job->end = lb_unwind_user(cache->resolver, job->thread->process, job->sample, chain, &user);
 	for (size_t i = user.count; i-- > 0;)
 		keys[i] = key = lb_hash_pair(key, addresses[i]);
-	for (size_t unknown = count_unknown(recall, keys, user.count, &stack); unknown--;) {
+	for (size_t unknown = count_unknown(cache, keys, user.count, &stack); unknown--;) {
 		stack = add_stack(job, stack, user_frame(job, addresses[unknown]).id);
-		put(recall, (struct slot){keys[unknown], stack});
+		put(cache, (struct slot){keys[unknown], stack});
 	}
 	return stack;
 }
@@ -211,13 +210,13 @@ static struct slot ask_about_link(const struct job *job, uint64_t key, uint64_t 
 	uint64_t pair[] = {leaf, address}, found[LB_COUNT(pair)];
 	struct lb_user_frames frames = {found, LB_COUNT(found)};
 	enum lb_stack_end end =
-		lb_unwind_user(job->recall->resolver, job->thread->process, job->sample,
+		lb_unwind_user(job->cache->resolver, job->thread->process, job->sample,
 			       (struct lb_chain){pair, LB_COUNT(pair)}, &frames);
 
 	if (frames.count < LB_COUNT(pair))
 		return (struct slot){key, 0, LINK_BROKEN};
-	return put(job->recall,
-		   (struct slot){key, lb_user_frame(job->recall->resolver, job->thread, found[1]),
+	return put(job->cache,
+		   (struct slot){key, lb_user_frame(job->cache->resolver, job->thread, found[1]),
 				 end == LB_END_ROOT ? LINK_ROOT : LINK_SOUND});
 }
 
@@ -225,8 +224,8 @@ static inline struct slot link_at(const struct job *job, struct lb_chain chain, 
 {
 	uint64_t address = lb_chain_at(chain, index), key = lb_hash_u64(~job->code ^ address);
 
-	if (slot_of(job->recall, key)->key == key)
-		return *slot_of(job->recall, key);
+	if (slot_of(job->cache, key)->key == key)
+		return *slot_of(job->cache, key);
 	/* Garbage seldom recurs, and is not worth a slot or a question. */
 	if (!lb_mappings_find(job->thread->process->code, address - 1))
 		return (struct slot){key, 0, LINK_BROKEN};
@@ -235,7 +234,7 @@ static inline struct slot link_at(const struct job *job, struct lb_chain chain, 
 
 static lb_id user_stack(struct job *job, struct lb_chain chain)
 {
-	if (!has_only_a_chain(job->sample) || job->recall->resolver->arch != LB_ARCH_X86_64 ||
+	if (!has_only_a_chain(job->sample) || job->cache->resolver->arch != LB_ARCH_X86_64 ||
 	    !chain.length || chain.length > LB_MAX_USER_FRAMES)
 		return unwind(job, chain);
 
@@ -266,12 +265,12 @@ static lb_id user_stack_below(struct job *job, struct lb_chain chain)
 		return unwind(job, chain);
 
 	uint64_t key = key_of_chain(job->code, chain);
-	const struct slot *known = slot_of(job->recall, key);
+	const struct slot *known = slot_of(job->cache, key);
 
 	if (known->key != key) {
 		lb_id stack = user_stack(job, chain);
 
-		put(job->recall, (struct slot){key, stack, job->end});
+		put(job->cache, (struct slot){key, stack, job->end});
 	}
 	job->end = known->detail;
 	return known->id;
@@ -284,7 +283,7 @@ static lb_id with_kernel_callers(const struct job *job, lb_id user, struct lb_ch
 	size_t count = LB_MIN(chain.length, LB_MAX_KERNEL_FRAMES);
 
 	for (size_t i = 1; i < count; i++) {
-		frame = kernel_frame(job->recall, lb_chain_at(chain, i) - !frame.detail);
+		frame = kernel_frame(job->cache, lb_chain_at(chain, i) - !frame.detail);
 		frames[i] = frame.id;
 	}
 	return pile_up(job, user, frames + 1, count - 1);
@@ -292,14 +291,14 @@ static lb_id with_kernel_callers(const struct job *job, lb_id user, struct lb_ch
 
 static lb_id with_kernel_frames(const struct job *job, lb_id user, struct lb_chain chain)
 {
-	struct lb_recall *recall = job->recall;
-	struct slot leaf = kernel_frame(recall, lb_chain_at(chain, 0));
-	uint64_t below = lb_hash_pair(recall->kernel_serial, (uint64_t)user << 1 | leaf.detail);
+	struct lb_stack_cache *cache = job->cache;
+	struct slot leaf = kernel_frame(cache, lb_chain_at(chain, 0));
+	uint64_t below = lb_hash_pair(cache->kernel_serial, (uint64_t)user << 1 | leaf.detail);
 	uint64_t key = key_of_chain(below, lb_chain_after(chain, 1));
 
-	if (slot_of(recall, key)->key != key)
-		put(recall, (struct slot){key, with_kernel_callers(job, user, chain, leaf)});
-	return add_stack(job, slot_of(recall, key)->id, leaf.id);
+	if (slot_of(cache, key)->key != key)
+		put(cache, (struct slot){key, with_kernel_callers(job, user, chain, leaf)});
+	return add_stack(job, slot_of(cache, key)->id, leaf.id);
 }
 
 static struct lb_chain entries_of(const struct lb_sample *sample)
@@ -321,8 +320,8 @@ static lb_id put_together(struct job *job, uint64_t key)
 	/* Markers in an odd order can make another address the innermost. */
 	if (key && innermost.length && lb_sample_in_kernel(job->sample) == !!kernel.length &&
 	    innermost.addresses == lb_chain_after(entries_of(job->sample), 1).addresses)
-		put(job->recall,
-		    (struct slot){key, lb_get_stack(job->recall->resolver->catalog, stack)->caller,
+		put(job->cache,
+		    (struct slot){key, lb_get_stack(job->cache->resolver->catalog, stack)->caller,
 				  job->end});
 	return stack;
 }
@@ -334,7 +333,7 @@ static inline uint64_t digest_of_leaf(const struct lb_sample *sample)
 }
 
 /* The innermost address seldom recurs, and its callers mostly do. The digest is of those, or 0. */
-uint64_t lb_recall_expect(struct lb_recall *recall, const struct lb_sample *sample)
+uint64_t lb_stack_cache_expect(struct lb_stack_cache *cache, const struct lb_sample *sample)
 {
 	struct lb_chain entries = entries_of(sample);
 
@@ -348,31 +347,31 @@ uint64_t lb_recall_expect(struct lb_recall *recall, const struct lb_sample *samp
 		lb_chain_after(entries, FIRST_CALLER));
 
 	/* On arm64 the innermost frame's rule has a say in its callers. */
-	if (recall->resolver->arch == LB_ARCH_ARM64 && !lb_sample_in_kernel(sample))
+	if (cache->resolver->arch == LB_ARCH_ARM64 && !lb_sample_in_kernel(sample))
 		digest = lb_hash_pair(digest, sample->ip);
-	__builtin_prefetch(slot_of(recall, digest));
-	__builtin_prefetch(slot_of(recall, digest_of_leaf(sample)));
+	__builtin_prefetch(slot_of(cache, digest));
+	__builtin_prefetch(slot_of(cache, digest_of_leaf(sample)));
 	return digest;
 }
 
 static lb_id whole_stack(struct job *job, uint64_t digest)
 {
-	struct lb_recall *recall = job->recall;
+	struct lb_stack_cache *cache = job->cache;
 	bool kernel = lb_sample_in_kernel(job->sample);
 
 	if (!digest)
 		return put_together(job, 0);
 
 	struct slot leaf =
-		kernel ? kernel_frame(recall, job->sample->ip) : user_frame(job, job->sample->ip);
+		kernel ? kernel_frame(cache, job->sample->ip) : user_frame(job, job->sample->ip);
 
 	if (!kernel && !leaf.detail)
 		return put_together(job, 0);
 
 	uint64_t facts =
-		recall->kernel_serial << 2 | job->thread->process->complete << 1 | leaf.detail;
+		cache->kernel_serial << 2 | job->thread->process->complete << 1 | leaf.detail;
 	uint64_t key = key_in_state(digest, lb_hash_u64(job->code ^ facts));
-	const struct slot *callers = slot_of(recall, key);
+	const struct slot *callers = slot_of(cache, key);
 
 	if (callers->key != key)
 		return put_together(job, key);
@@ -380,43 +379,44 @@ static lb_id whole_stack(struct job *job, uint64_t digest)
 	return add_stack(job, callers->id, leaf.id);
 }
 
-static const struct recent_task *task_of(struct lb_recall *recall, const struct lb_sample *sample)
+static const struct recent_task *task_of(struct lb_stack_cache *cache,
+					 const struct lb_sample *sample)
 {
-	struct recent_task *recent = &recall->recent[(uint32_t)sample->tid % RECENT_TASKS];
+	struct recent_task *recent = &cache->recent[(uint32_t)sample->tid % RECENT_TASKS];
 	pid_t pid = sample->pid, tid = sample->tid;
 
-	if (recent->thread && recent->serial == recall->tasks_serial && recent->tid == tid &&
+	if (recent->thread && recent->serial == cache->tasks_serial && recent->tid == tid &&
 	    recent->pid == pid && recent->cgroup_id == sample->cgroup_id)
 		return recent;
 
-	lb_id task = lb_resolve_task(recall->resolver, pid, tid, sample->cgroup_id, sample->time);
+	lb_id task = lb_resolve_task(cache->resolver, pid, tid, sample->cgroup_id, sample->time);
 
-	*recent = (struct recent_task){recall->tasks_serial,
+	*recent = (struct recent_task){cache->tasks_serial,
 				       sample->cgroup_id,
-				       lb_tasks_find(&recall->resolver->tasks, pid, tid),
+				       lb_tasks_find(&cache->resolver->tasks, pid, tid),
 				       pid,
 				       tid,
 				       task};
 	return recent;
 }
 
-void lb_recall_sample(struct lb_recall *recall, const struct lb_sample *sample, uint64_t digest,
-		      struct lb_event *event)
+void lb_stack_cache_sample(struct lb_stack_cache *cache, const struct lb_sample *sample,
+			   uint64_t digest, struct lb_event *event)
 {
-	const struct recent_task *recent = task_of(recall, sample);
+	const struct recent_task *recent = task_of(cache, sample);
 
 	/* Inside an exec, a stack depends on its time too. */
 	if (!recent->thread || recent->thread->process->exec_time) {
 		event->at[LB_COL_STACK] = event->at[LB_COL_STACK_END] = 0;
-		lb_resolve_sample(recall->resolver, sample, event);
+		lb_resolve_sample(cache->resolver, sample, event);
 		return;
 	}
 
 	/* A JIT's names go by the process's id, though a fork shares the mappings. */
 	uint64_t code =
-		lb_hash_pair(lb_mappings_serial(recent->thread->process->code, &recall->serials),
+		lb_hash_pair(lb_mappings_serial(recent->thread->process->code, &cache->serials),
 			     (uint32_t)sample->pid);
-	struct job job = {recall, recent->thread, sample, code};
+	struct job job = {cache, recent->thread, sample, code};
 
 	event->at[LB_COL_TIME] = sample->time;
 	event->at[LB_COL_CPU] = sample->cpu == LB_NO_CPU ? LB_ABSENT : sample->cpu;

@@ -84,7 +84,7 @@ enum lb_stack_end lb_unwind_user(const struct lb_resolver *resolver,
 		.stack_size = sample->stack_size,
 		.chain = chain.addresses,
 		.chain_length = chain.length,
-		.in_a_hurry = resolver->files.archive,
+		.in_a_hurry = resolver->files.finder,
 	};
 
 	if (sample->register_mask || chain.length)

@@ -182,7 +182,7 @@ struct burial {
 	uint64_t before;
 };
 
-static bool bury_if_due(struct lb_map_entry *entry, void *context)
+static bool reap_if_due(struct lb_map_entry *entry, void *context)
 {
 	const struct burial *burial = context;
 	struct lb_thread *thread = entry->pointer;
@@ -193,9 +193,9 @@ static bool bury_if_due(struct lb_map_entry *entry, void *context)
 	return true;
 }
 
-void lb_tasks_bury(struct lb_tasks *tasks, uint64_t time)
+void lb_tasks_reap(struct lb_tasks *tasks, uint64_t time)
 {
-	lb_map_remove_if(&tasks->threads, bury_if_due, &(struct burial){tasks, time});
+	lb_map_remove_if(&tasks->threads, reap_if_due, &(struct burial){tasks, time});
 }
 
 void lb_tasks_release(struct lb_tasks *tasks)

@@ -63,5 +63,5 @@ void lb_tasks_set_namespace(struct lb_tasks *tasks, struct lb_thread *thread, ui
 void lb_tasks_distrust(struct lb_tasks *tasks);
 void lb_tasks_forget_data_mappings(struct lb_tasks *tasks);
 /* Frees the threads that exited before `time`. */
-void lb_tasks_bury(struct lb_tasks *tasks, uint64_t time);
+void lb_tasks_reap(struct lb_tasks *tasks, uint64_t time);
 void lb_tasks_release(struct lb_tasks *tasks);

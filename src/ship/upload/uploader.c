@@ -219,11 +219,11 @@ static void wait_for_news(struct lb_uploader *uploader)
 	struct pollfd sources[] = {{uploader->wake_fd, POLLIN},
 				   {companion->pid ? companion->fd : -1, POLLIN}};
 	uint64_t until_retry = lb_sub_or_zero(uploader->report.retry_at, lb_now());
-	struct timespec patience = lb_timespec(
+	struct timespec timeout = lb_timespec(
 		is_waiting_to_send(uploader) ? LB_MIN(until_retry, CREDENTIALS_POLL) : LB_MINUTE);
 	eventfd_t count;
 
-	ppoll(sources, LB_COUNT(sources), &patience, NULL);
+	ppoll(sources, LB_COUNT(sources), &timeout, NULL);
 	if (eventfd_read(uploader->wake_fd, &count) == 0)
 		uploader->entries_are_stale = true;
 	if (sources[1].revents)

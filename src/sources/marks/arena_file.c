@@ -216,11 +216,11 @@ void lb_arena_file_close(struct lb_arena_file *file)
 	lb_close(&file->fd);
 }
 
-struct lb_shared_ring lb_arena_file_lane(const struct lb_arena_file *file, uint32_t slot,
-					 enum lb_mark_lane lane)
+struct lb_shared_ring lb_arena_file_channel(const struct lb_arena_file *file, uint32_t slot,
+					    enum lb_mark_channel channel)
 {
-	return (struct lb_shared_ring){.control = &file->control->slots[slot].lanes[lane],
+	return (struct lb_shared_ring){.control = &file->control->slots[slot].channels[channel],
 				       .fd = file->fd,
-				       .offset = lb_slot_offset(slot) + lb_lane_offset(lane),
-				       .capacity = lb_lane_size(lane)};
+				       .offset = lb_slot_offset(slot) + lb_channel_offset(channel),
+				       .capacity = lb_channel_size(channel)};
 }

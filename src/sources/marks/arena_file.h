@@ -41,5 +41,5 @@ enum lb_arena_outcome lb_arena_file_open(const struct lb_arena_clue *clue,
 					 struct lb_arena_file *file, size_t *effort);
 void lb_arena_file_close(struct lb_arena_file *file);
 
-struct lb_shared_ring lb_arena_file_lane(const struct lb_arena_file *file, uint32_t slot,
-					 enum lb_mark_lane lane);
+struct lb_shared_ring lb_arena_file_channel(const struct lb_arena_file *file, uint32_t slot,
+					    enum lb_mark_channel channel);

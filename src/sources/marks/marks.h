@@ -10,7 +10,7 @@
 #include "sources/marks/tenant.h"
 
 /* How far one ring has been read. */
-struct lb_lane_cursor {
+struct lb_channel_cursor {
 	uint64_t position;
 	uint64_t time;
 	uint32_t sequence;
@@ -18,7 +18,7 @@ struct lb_lane_cursor {
 };
 
 struct lb_slot_cursors {
-	struct lb_lane_cursor lanes[LB_LANE_COUNT];
+	struct lb_channel_cursor channels[LB_CHANNEL_COUNT];
 };
 
 struct lb_watched_arena {
@@ -67,6 +67,6 @@ struct lb_marks {
 	struct lb_translator recaller;
 	size_t kept_limit;
 
-	uint8_t buffer[LB_MAIN_LANE_SIZE];
-	struct lb_shared_record records[LB_MAIN_LANE_SIZE / sizeof(struct lb_tail_header)];
+	uint8_t buffer[LB_MAIN_CHANNEL_SIZE];
+	struct lb_shared_record records[LB_MAIN_CHANNEL_SIZE / sizeof(struct lb_tail_header)];
 };

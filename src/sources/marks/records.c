@@ -104,7 +104,7 @@ static bool must_wait(const struct lb_mark_pass *pass, const struct lb_tail_head
 }
 
 /* Accounts for what lay between the cursor and the oldest record that could be read. */
-static void note_skipped(struct lb_mark_pass *pass, struct lb_lane_cursor *cursor,
+static void note_skipped(struct lb_mark_pass *pass, struct lb_channel_cursor *cursor,
 			 const struct lb_shared_copy *copy, const struct lb_tail_header *oldest,
 			 uint64_t read_at)
 {
@@ -123,18 +123,19 @@ static void note_skipped(struct lb_mark_pass *pass, struct lb_lane_cursor *curso
 	}
 }
 
-uint64_t lb_lane_backlog(const struct lb_watched_arena *arena, uint32_t slot,
-			 enum lb_mark_lane lane)
+uint64_t lb_channel_backlog(const struct lb_watched_arena *arena, uint32_t slot,
+			    enum lb_mark_channel channel)
 {
-	struct lb_shared_ring ring = lb_arena_file_lane(&arena->file, slot, lane);
+	struct lb_shared_ring ring = lb_arena_file_channel(&arena->file, slot, channel);
 
-	return lb_tail_head(&ring) - arena->slots.items[slot].lanes[lane].position;
+	return lb_tail_head(&ring) - arena->slots.items[slot].channels[channel].position;
 }
 
-struct lb_error *lb_read_lane(struct lb_mark_pass *pass, uint32_t slot, enum lb_mark_lane lane,
-			      struct lb_lane_cursor *cursor, size_t limit)
+struct lb_error *lb_read_channel(struct lb_mark_pass *pass, uint32_t slot,
+				 enum lb_mark_channel channel, struct lb_channel_cursor *cursor,
+				 size_t limit)
 {
-	struct lb_shared_ring ring = lb_arena_file_lane(&pass->arena->file, slot, lane);
+	struct lb_shared_ring ring = lb_arena_file_channel(&pass->arena->file, slot, channel);
 	struct lb_shared_copy copy =
 		lb_tail_read(&ring, cursor->position, pass->marks->buffer, limit);
 	const struct lb_shared_record *records = pass->marks->records;

@@ -21,11 +21,12 @@ struct lb_mark_pass {
 };
 
 /* How many bytes the ring has taken since it was read; more than its size if it has lapped. */
-uint64_t lb_lane_backlog(const struct lb_watched_arena *arena, uint32_t slot,
-			 enum lb_mark_lane lane);
+uint64_t lb_channel_backlog(const struct lb_watched_arena *arena, uint32_t slot,
+			    enum lb_mark_channel channel);
 /* Hands over the newest `limit` bytes' worth of records after the cursor, and moves that. */
-struct lb_error *lb_read_lane(struct lb_mark_pass *pass, uint32_t slot, enum lb_mark_lane lane,
-			      struct lb_lane_cursor *cursor, size_t limit);
+struct lb_error *lb_read_channel(struct lb_mark_pass *pass, uint32_t slot,
+				 enum lb_mark_channel channel, struct lb_channel_cursor *cursor,
+				 size_t limit);
 /* Hands over the slot's spans that were open at `time`, and had been for `min_duration`. */
 struct lb_error *lb_read_open_spans(struct lb_mark_pass *pass, uint32_t slot, uint64_t time,
 				    uint64_t min_duration);

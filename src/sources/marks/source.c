@@ -23,9 +23,9 @@ static struct lb_mark_pass history_pass(struct lb_marks *marks, struct lb_watche
 				     tenant->losses, &tenant->credit};
 }
 
-static int64_t level_for(enum lb_mark_lane lane, uint64_t backlog)
+static int64_t level_for(enum lb_mark_channel channel, uint64_t backlog)
 {
-	if (lane == LB_LANE_TRIGGER)
+	if (channel == LB_CHANNEL_TRIGGER)
 		return LB_CREDIT_FOR_TRIGGERS;
 	return backlog <= QUIET_BACKLOG ? LB_CREDIT_FOR_QUIET_RINGS : LB_CREDIT_FOR_BUSY_RINGS;
 }
@@ -44,12 +44,14 @@ static struct lb_error *read_live(struct lb_mark_pass *pass)
 	for (size_t i = 0; i < arena->slots.count; i++) {
 		uint32_t slot = rotated(i, arena->slots.count, pass->now);
 
-		for (enum lb_mark_lane lane = 0; lane < LB_LANE_COUNT; lane++) {
-			struct lb_lane_cursor *cursor = &arena->slots.items[slot].lanes[lane];
-			uint64_t backlog = lb_lane_backlog(arena, slot, lane);
+		for (enum lb_mark_channel channel = 0; channel < LB_CHANNEL_COUNT; channel++) {
+			struct lb_channel_cursor *cursor =
+				&arena->slots.items[slot].channels[channel];
+			uint64_t backlog = lb_channel_backlog(arena, slot, channel);
 
-			if (backlog && *pass->credit > level_for(lane, backlog))
-				LB_TRY(lb_read_lane(pass, slot, lane, cursor, LB_MAIN_LANE_SIZE));
+			if (backlog && *pass->credit > level_for(channel, backlog))
+				LB_TRY(lb_read_channel(pass, slot, channel, cursor,
+						       LB_MAIN_CHANNEL_SIZE));
 			else if (backlog)
 				cursor->put_off = true;
 		}
@@ -69,18 +71,18 @@ static void count_claimants(struct lb_marks *marks, bool ended_only)
 			continue;
 		for (size_t slot = 0; slot < arena->slots.count; slot++)
 			arena->tenant->claimants +=
-				lb_lane_backlog(arena, slot, LB_LANE_MAIN) > LEAST_SHARE;
+				lb_channel_backlog(arena, slot, LB_CHANNEL_MAIN) > LEAST_SHARE;
 	}
 }
 
-static size_t take_share(struct lb_mark_pass *pass, enum lb_mark_lane lane, uint64_t backlog)
+static size_t take_share(struct lb_mark_pass *pass, enum lb_mark_channel channel, uint64_t backlog)
 {
 	struct lb_marks_tenant *tenant = pass->arena->tenant;
 	int64_t share = *pass->credit / LB_MAX(tenant->claimants, 1);
 
-	if (lane == LB_LANE_TRIGGER)
-		return *pass->credit > LB_CREDIT_FOR_TRIGGERS ? LB_SIDE_LANE_SIZE : 0;
-	if (lane == LB_LANE_MAIN && backlog > LEAST_SHARE)
+	if (channel == LB_CHANNEL_TRIGGER)
+		return *pass->credit > LB_CREDIT_FOR_TRIGGERS ? LB_SIDE_CHANNEL_SIZE : 0;
+	if (channel == LB_CHANNEL_MAIN && backlog > LEAST_SHARE)
 		tenant->claimants--;
 	return *pass->credit > LB_CREDIT_FOR_LAST_MARKS ? LB_MAX(share, LEAST_SHARE) : 0;
 }
@@ -92,17 +94,18 @@ static struct lb_error *read_rest(struct lb_mark_pass *pass)
 
 	pass->final = true;
 	for (uint32_t slot = 0; slot < arena->slots.count; slot++) {
-		for (enum lb_mark_lane lane = 0; lane < LB_LANE_COUNT; lane++) {
-			struct lb_lane_cursor cursor = arena->slots.items[slot].lanes[lane];
-			uint64_t backlog = lb_lane_backlog(arena, slot, lane);
+		for (enum lb_mark_channel channel = 0; channel < LB_CHANNEL_COUNT; channel++) {
+			struct lb_channel_cursor cursor =
+				arena->slots.items[slot].channels[channel];
+			uint64_t backlog = lb_channel_backlog(arena, slot, channel);
 
 			if (!backlog)
 				continue;
 
-			size_t limit = take_share(pass, lane, backlog);
+			size_t limit = take_share(pass, channel, backlog);
 
-			cursor.put_off |= limit < lb_lane_size(lane);
-			LB_TRY(lb_read_lane(pass, slot, lane, &cursor, limit));
+			cursor.put_off |= limit < lb_channel_size(channel);
+			LB_TRY(lb_read_channel(pass, slot, channel, &cursor, limit));
 		}
 	}
 	return NULL;

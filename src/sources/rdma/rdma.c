@@ -1,4 +1,5 @@
-/* RDMA counters in the counter stream. Firmware can take minutes, so each device has an errand. */
+/* RDMA counters in the counter stream. Firmware can take minutes, so each device has a background
+ * job. */
 #include "host/rdma/counters.h"
 
 #include <stdio.h>
@@ -26,8 +27,8 @@ struct job {
 
 struct device {
 	struct lb_rdma_name name;
-	struct lb_errand *errand;
-	struct job *job; /* the errand's while that is under way */
+	struct lb_background_job *background_job;
+	struct job *job; /* the background job's while that is under way */
 	uint64_t started;
 	uint64_t accounted; /* up to here there are readings or a gap */
 	bool is_slow;
@@ -117,10 +118,10 @@ static struct lb_error *hand_over(struct rdma *rdma, struct device *device, uint
 static struct lb_error *start_readings(struct rdma *rdma)
 {
 	lb_vector_for_each(device, &rdma->devices) {
-		if (lb_errand_is_under_way(device->errand))
+		if (lb_background_job_is_under_way(device->background_job))
 			continue;
 		device->started = lb_now();
-		LB_TRY(lb_errand_start(device->errand));
+		LB_TRY(lb_background_job_start(device->background_job));
 	}
 	return NULL;
 }
@@ -130,10 +131,10 @@ static struct lb_error *collect(struct rdma *rdma, struct lb_range begun, uint64
 				uint64_t latest, struct lb_sink *also)
 {
 	lb_vector_for_each(device, &rdma->devices) {
-		uint64_t patience = device->is_slow ? 0 : device->started + LONGEST_WAIT;
+		uint64_t timeout = device->is_slow ? 0 : device->started + LONGEST_WAIT;
 
 		if (device->started >= begun.since && device->started <= begun.until &&
-		    lb_errand_collect(device->errand, LB_MIN(deadline, patience)))
+		    lb_background_job_collect(device->background_job, LB_MIN(deadline, timeout)))
 			LB_TRY(hand_over(rdma, device, latest, also));
 	}
 	return NULL;
@@ -158,7 +159,7 @@ static struct lb_error *keep_listed(struct rdma *rdma, const struct lb_rdma_name
 	struct device device = {*name, .job = calloc(1, sizeof(struct job)), .accounted = lb_now(),
 				.is_listed = true};
 
-	LB_TRY(lb_errand_new(read_device, free_job, device.job, &device.errand));
+	LB_TRY(lb_background_job_new(read_device, free_job, device.job, &device.background_job));
 	*device.job = (struct job){rdma->tree, *name};
 	rdma->devices.items[rdma->devices.count++] = device;
 	rdma->capture->meta->streams |= LB_STREAM_BIT(LB_STREAM_COUNTER);
@@ -185,7 +186,7 @@ static struct lb_error *follow_devices(struct rdma *rdma, uint64_t now)
 
 		if (device.is_listed)
 			continue;
-		lb_errand_free(device.errand);
+		lb_background_job_free(device.background_job);
 		lb_vector_swap_remove(&rdma->devices, i);
 		if (device.has_counters)
 			LB_TRY(report_gap(rdma, &device, now, "RDMA device went away"));
@@ -206,7 +207,7 @@ static struct lb_error *tick(void *state, uint64_t now)
 		return NULL;
 	LB_TRY(follow_devices(rdma, now));
 	lb_vector_for_each(device, &rdma->devices)
-		if (lb_errand_is_under_way(device->errand) &&
+		if (lb_background_job_is_under_way(device->background_job) &&
 		    now > LB_MAX(device->started, device->accounted) + STALL)
 			LB_TRY(report_gap(rdma, device, now, "RDMA device is slow"));
 	if (rdma->devices.count)
@@ -259,7 +260,7 @@ static void close_rdma(void *state)
 	struct rdma *rdma = state;
 
 	lb_vector_for_each(device, &rdma->devices)
-		lb_errand_free(device->errand);
+		lb_background_job_free(device->background_job);
 	lb_vector_release(&rdma->devices);
 	free(rdma);
 }

@@ -21,8 +21,8 @@
 
 struct regions {
 	struct lb_capture *capture;
-	struct lb_errand *errand;
-	struct lb_region_round *round; /* the errand's while that is under way */
+	struct lb_background_job *background_job;
+	struct lb_region_round *round; /* the background job's while that is under way */
 	bool is_command;	       /* the scope is a command that we started */
 	uint64_t started;
 	uint64_t due;
@@ -40,14 +40,15 @@ static struct lb_error *add_target(void *context, lb_id id)
 
 static struct lb_error *start_round(struct regions *regions, uint64_t now)
 {
-	if (lb_errand_is_under_way(regions->errand))
+	if (lb_background_job_is_under_way(regions->background_job))
 		return NULL;
 	regions->round->targets.count = regions->round->unread = 0;
 	regions->started = lb_now();
 	LB_TRY(lb_describe_huge_pages(regions->capture->meta));
 	LB_TRY(lb_resolver_each(regions->capture->resolver, LB_EACH_PROCESS, now, add_target,
 				regions));
-	return regions->round->targets.count ? lb_errand_start(regions->errand) : NULL;
+	return regions->round->targets.count ? lb_background_job_start(regions->background_job)
+					     : NULL;
 }
 
 static struct lb_error *on_due(void *context, const void *item, size_t size)
@@ -79,8 +80,9 @@ static struct lb_error *on_found(void *context, const void *item, size_t size)
 
 static struct lb_error *say_what_is_unread(struct regions *regions)
 {
-	size_t unread = lb_errand_is_under_way(regions->errand) ? regions->round->targets.count
-								: regions->round->unread;
+	size_t unread = lb_background_job_is_under_way(regions->background_job)
+				? regions->round->targets.count
+				: regions->round->unread;
 
 	return unread || lb_meta_get(regions->capture->meta, LB_PROPERTY_UNREAD)
 		       ? lb_meta_set(regions->capture->meta, LB_PROPERTY_UNREAD, "%zu", unread)
@@ -111,7 +113,7 @@ static struct lb_error *harvest(void *state, uint64_t now)
 			  TIME_PER_CPU_TIME;
 
 	regions->paid_until = LB_MAX(regions->paid_until, now);
-	if (lb_errand_collect(regions->errand, 0))
+	if (lb_background_job_collect(regions->background_job, 0))
 		LB_TRY(queue_found(regions));
 	if (now >= regions->due && regions->paid_until <= now + credit &&
 	    !lb_capture_is_paused(capture)) {
@@ -131,7 +133,8 @@ static struct lb_error *harvest(void *state, uint64_t now)
 static struct lb_error *collect_for_snapshot(struct regions *regions, uint64_t now,
 					     uint64_t deadline, struct lb_sink *sink)
 {
-	if (lb_errand_collect(regions->errand, LB_MIN(deadline, regions->started + LONGEST_WAIT)))
+	if (lb_background_job_collect(regions->background_job,
+				      LB_MIN(deadline, regions->started + LONGEST_WAIT)))
 		lb_vector_for_each(found, &regions->round->found)
 			LB_TRY(emit(regions->capture, found, LB_MIN(found->time, now), sink));
 	return NULL;
@@ -165,8 +168,8 @@ static struct lb_error *open_regions(struct lb_capture *capture, void **state)
 	regions->is_command = capture->scope->held;
 	regions->due = regions->is_command ? lb_now() + SHORTEST_INTERVAL : 0;
 	regions->round = calloc(1, sizeof(*regions->round));
-	LB_TRY(lb_errand_new(lb_region_round_run, lb_region_round_free, regions->round,
-			     &regions->errand));
+	LB_TRY(lb_background_job_new(lb_region_round_run, lb_region_round_free, regions->round,
+				     &regions->background_job));
 	capture->meta->streams |= LB_STREAM_BIT(LB_STREAM_REGION);
 	return lb_describe_huge_pages(capture->meta);
 }
@@ -175,7 +178,7 @@ static void close_regions(void *state)
 {
 	struct regions *regions = state;
 
-	lb_errand_free(regions->errand);
+	lb_background_job_free(regions->background_job);
 	free(regions);
 }
 

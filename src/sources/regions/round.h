@@ -1,4 +1,4 @@
-/* One round of reading the large mappings of many processes: the work of an errand. */
+/* One round of reading the large mappings of many processes: the work of a background job. */
 #pragma once
 
 #include "base/collections/vector.h"

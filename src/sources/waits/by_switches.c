@@ -9,7 +9,7 @@
 
 #define RING_SIZE (2 * LB_MIB)
 #define WAIT_FOR_FILES LB_SECOND
-#define GLIMPSES_A_POLL 256
+#define STACKS_A_POLL 256
 /* For each container and each doubling of length. */
 #define RATE 200
 #define BURST 1000
@@ -20,14 +20,14 @@ struct thread {
 	uint64_t since; /* 0 while it is on a CPU */
 	bool preempted;
 	bool presumed; /* no record has come, so it has been waiting all along or running */
-	struct lb_glimpse glimpse;
+	struct lb_polled_stack polled_stack;
 };
 
 struct by_switches {
 	struct lb_capture *capture;
 	struct lb_map threads; /* by tid */
-	struct lb_glimpses glimpses;
-	struct lb_waits_ledger ledger;
+	struct lb_polled_stacks polled_stacks;
+	struct lb_waits_totals totals;
 	uint64_t lost_until; /* a wait cannot be trusted further back than this */
 	uint64_t opened;
 	uint64_t scope_version; /* whose threads have been taken in */
@@ -51,14 +51,14 @@ static uint64_t start_of(const struct by_switches *waits, const struct thread *t
 	return LB_MAX(thread->since, waits->lost_until);
 }
 
-static bool has_glimpse(const struct by_switches *waits, const struct thread *thread)
+static bool has_polled_stack(const struct by_switches *waits, const struct thread *thread)
 {
-	return lb_glimpses_has(&waits->glimpses, &thread->glimpse) &&
-	       thread->glimpse.time > start_of(waits, thread);
+	return lb_polled_stacks_has(&waits->polled_stacks, &thread->polled_stack) &&
+	       thread->polled_stack.time > start_of(waits, thread);
 }
 
 static struct lb_event event_of(struct by_switches *waits, pid_t tid, const struct thread *thread,
-				uint64_t until, bool glimpsed)
+				uint64_t until, bool polled)
 {
 	struct lb_event event = {.stream = LB_STREAM_WAIT};
 
@@ -68,20 +68,21 @@ static struct lb_event event_of(struct by_switches *waits, pid_t tid, const stru
 		lb_resolve_task(waits->capture->resolver, thread->pid, tid, 0, until);
 	event.at[LB_COL_CPU] = thread->presumed ? LB_ABSENT : thread->cpu;
 	event.at[LB_COL_STATE] = thread->preempted ? LB_WAIT_RUNNABLE : LB_WAIT_SLEEPING;
-	lb_glimpses_show(&waits->glimpses, glimpsed ? &thread->glimpse : &(struct lb_glimpse){0},
-			 &event);
+	lb_polled_stacks_show(&waits->polled_stacks,
+			      polled ? &thread->polled_stack : &(struct lb_polled_stack){0},
+			      &event);
 	return event;
 }
 
 /* Each length has a budget of its own, so that a flood of one leaves room for the others. */
-static bool admit(struct lb_waits_page *page, uint64_t multiple, uint64_t now)
+static bool admit(struct lb_waits_container *tally, uint64_t multiple, uint64_t now)
 {
 	uint64_t *due =
-		&page->due[LB_MIN(63 - __builtin_clzll(multiple), LB_WAITS_LENGTH_CLASSES - 1)];
+		&tally->due[LB_MIN(63 - __builtin_clzll(multiple), LB_WAITS_LENGTH_CLASSES - 1)];
 	uint64_t next = LB_MAX(*due, now) + LB_SECOND / RATE;
 
 	if (next - now > BURST * LB_SECOND / RATE) {
-		page->dropped++;
+		tally->dropped++;
 		return false;
 	}
 	*due = next;
@@ -92,18 +93,18 @@ static struct lb_error *end_wait(struct by_switches *waits, pid_t tid, const str
 				 uint64_t until)
 {
 	uint64_t threshold = waits->capture->settings->waits;
-	struct lb_waits_page *page;
+	struct lb_waits_container *tally;
 	struct lb_event event;
 
 	if (!thread->since || until < start_of(waits, thread) + threshold)
 		return NULL;
-	/* A glimpse from after its end is of something else. */
+	/* A polled stack from after its end is of something else. */
 	event = event_of(waits, tid, thread, until,
-			 has_glimpse(waits, thread) && thread->glimpse.time < until);
-	page = lb_waits_ledger_page(&waits->ledger, event.at[LB_COL_TASK], true);
-	if (!page)
+			 has_polled_stack(waits, thread) && thread->polled_stack.time < until);
+	tally = lb_waits_totals_of(&waits->totals, event.at[LB_COL_TASK], true);
+	if (!tally)
 		return lb_error_no_memory();
-	return admit(page, event.at[LB_COL_DURATION] / threshold, until)
+	return admit(tally, event.at[LB_COL_DURATION] / threshold, until)
 		       ? lb_capture_emit(waits->capture, &event)
 		       : NULL;
 }
@@ -174,8 +175,8 @@ static struct lb_error *open_switches(struct lb_capture *capture, void **state)
 	if (!waits)
 		return lb_error_no_memory();
 	*state = waits;
-	waits->capture = waits->ledger.capture = capture;
-	lb_glimpses_init(&waits->glimpses, capture);
+	waits->capture = waits->totals.capture = capture;
+	lb_polled_stacks_init(&waits->polled_stacks, capture);
 	LB_TRY(lb_sampler_open(capture, &spec));
 	waits->opened = lb_now();
 	return NULL;
@@ -188,8 +189,8 @@ static void close_switches(void *state)
 	lb_map_for_each(entry, &waits->threads)
 		free(entry->pointer);
 	lb_map_release(&waits->threads);
-	lb_glimpses_release(&waits->glimpses);
-	lb_waits_ledger_release(&waits->ledger);
+	lb_polled_stacks_release(&waits->polled_stacks);
+	lb_waits_totals_release(&waits->totals);
 	free(waits);
 }
 
@@ -230,24 +231,25 @@ static bool began_within(const struct by_switches *waits, const struct lb_map_en
 	       is_alive(waits, thread->pid, entry->key);
 }
 
-static struct lb_error *glimpse(struct by_switches *waits, struct lb_range began, size_t limit)
+static struct lb_error *poll_stacks(struct by_switches *waits, struct lb_range began, size_t limit)
 {
-	LB_CLEANUP(lb_vector_release) LB_VECTOR(struct lb_glimpse_request) requests = {0};
+	LB_CLEANUP(lb_vector_release) LB_VECTOR(struct lb_stack_poll) requests = {0};
 
 	lb_map_for_each(entry, &waits->threads) {
 		struct thread *thread = entry->pointer;
-		struct lb_glimpse_request request = {thread->pid, entry->key, &thread->glimpse};
+		struct lb_stack_poll request = {thread->pid, entry->key, &thread->polled_stack};
 
-		if (requests.count < limit && !thread->preempted && !has_glimpse(waits, thread) &&
-		    began_within(waits, entry, began) && !lb_vector_push(&requests, request))
+		if (requests.count < limit && !thread->preempted &&
+		    !has_polled_stack(waits, thread) && began_within(waits, entry, began) &&
+		    !lb_vector_push(&requests, request))
 			return lb_error_no_memory();
 	}
-	return lb_glimpses_take(&waits->glimpses, requests.items, requests.count);
+	return lb_polled_stacks_take(&waits->polled_stacks, requests.items, requests.count);
 }
 
-static struct lb_error *flush(void *ledger, const void *time, size_t size)
+static struct lb_error *flush(void *totals, const void *time, size_t size)
 {
-	return lb_waits_ledger_flush(ledger, *(const uint64_t *)time);
+	return lb_waits_totals_flush(totals, *(const uint64_t *)time);
 }
 
 static struct lb_error *harvest(void *state, uint64_t now, bool poll)
@@ -257,16 +259,16 @@ static struct lb_error *harvest(void *state, uint64_t now, bool poll)
 	struct lb_range long_ago = {0,
 				    lb_sub_or_zero(capture->harvested, capture->settings->waits)};
 
-	lb_queue_push(&capture->resolver->queue, now, &now, sizeof(now), flush, &waits->ledger);
+	lb_queue_push(&capture->resolver->queue, now, &now, sizeof(now), flush, &waits->totals);
 	LB_TRY(take_in_threads(waits, now));
 	/* A stack can be seen only while its wait lasts. */
 	lb_capture_harvest_by(capture, now - now % LB_WAITS_POLL + LB_WAITS_POLL);
 	if (!poll || lb_capture_is_paused(capture))
 		return NULL;
-	lb_glimpses_trim(&waits->glimpses);
+	lb_polled_stacks_trim(&waits->polled_stacks);
 	lb_capture_begin_waiting(capture, WAIT_FOR_FILES);
 
-	struct lb_error *error = glimpse(waits, long_ago, GLIMPSES_A_POLL);
+	struct lb_error *error = poll_stacks(waits, long_ago, STACKS_A_POLL);
 
 	lb_capture_end_waiting(capture, true);
 	return error;
@@ -295,15 +297,15 @@ static struct lb_error *ongoing(void *state, uint64_t now, struct lb_range began
 {
 	struct by_switches *waits = state;
 
-	lb_note_error(&waits->capture->meta->notes, glimpse(waits, began, SIZE_MAX));
+	lb_note_error(&waits->capture->meta->notes, poll_stacks(waits, began, SIZE_MAX));
 	lb_map_for_each(entry, &waits->threads) {
 		const struct thread *thread = entry->pointer;
 		struct lb_event event;
 
 		if (!began_within(waits, entry, began) ||
-		    (!thread->preempted && thread->glimpse.running))
+		    (!thread->preempted && thread->polled_stack.running))
 			continue;
-		event = event_of(waits, entry->key, thread, now, has_glimpse(waits, thread));
+		event = event_of(waits, entry->key, thread, now, has_polled_stack(waits, thread));
 		event.at[LB_COL_ONGOING] = true;
 		LB_TRY(lb_sink_put(sink, &event));
 	}

@@ -7,7 +7,7 @@
 #include "capture/capture.h"
 #include "sources/waits/bpf/abi.h"
 
-struct lb_waits_page {
+struct lb_waits_container {
 	uint64_t dropped; /* since its last gap */
 	uint64_t payer;	  /* for BPF: the cgroup whose budget all of its cgroups spend */
 	uint64_t due[LB_WAITS_LENGTH_CLASSES]; /* without BPF: when each budget is full again */
@@ -21,16 +21,16 @@ struct lb_waits_page {
 };
 
 /* Set `capture`, and zero the rest. */
-struct lb_waits_ledger {
+struct lb_waits_totals {
 	struct lb_capture *capture;
-	struct lb_map pages; /* by the container's instance; 0 is the host */
+	struct lb_map by_instance; /* by the container's instance; 0 is the host */
 	uint64_t flushed_at;
 };
 
-/* The page of a task's container, or of the outermost one around it. NULL without memory. */
-struct lb_waits_page *lb_waits_ledger_page(struct lb_waits_ledger *ledger, lb_id task,
-					   bool outermost);
-void lb_waits_page_add_delay(struct lb_waits_page *page, uint64_t time, uint64_t delay);
-/* Emits what has changed in the pages that were used since the catalog was last cleared. */
-struct lb_error *lb_waits_ledger_flush(struct lb_waits_ledger *ledger, uint64_t now);
-void lb_waits_ledger_release(struct lb_waits_ledger *ledger);
+/* The entry of a task's container, or of the outermost one around it. NULL without memory. */
+struct lb_waits_container *lb_waits_totals_of(struct lb_waits_totals *totals, lb_id task,
+					      bool outermost);
+void lb_waits_container_add_delay(struct lb_waits_container *tally, uint64_t time, uint64_t delay);
+/* Emits what has changed in the entrys that were used since the catalog was last cleared. */
+struct lb_error *lb_waits_totals_flush(struct lb_waits_totals *totals, uint64_t now);
+void lb_waits_totals_release(struct lb_waits_totals *totals);

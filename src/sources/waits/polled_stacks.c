@@ -17,24 +17,24 @@ struct position {
 };
 
 struct round {
-	struct lb_glimpses *glimpses;
-	const struct lb_glimpse_request *requests;
+	struct lb_polled_stacks *polled_stacks;
+	const struct lb_stack_poll *requests;
 	struct position *positions;
 };
 
-void lb_glimpses_init(struct lb_glimpses *glimpses, struct lb_capture *capture)
+void lb_polled_stacks_init(struct lb_polled_stacks *polled_stacks, struct lb_capture *capture)
 {
-	glimpses->capture = capture;
-	lb_catalog_init(&glimpses->catalog);
-	glimpses->in = (struct lb_translator){capture->catalog, &glimpses->catalog};
-	glimpses->out = (struct lb_translator){&glimpses->catalog, capture->catalog};
+	polled_stacks->capture = capture;
+	lb_catalog_init(&polled_stacks->catalog);
+	polled_stacks->in = (struct lb_translator){capture->catalog, &polled_stacks->catalog};
+	polled_stacks->out = (struct lb_translator){&polled_stacks->catalog, capture->catalog};
 }
 
-void lb_glimpses_release(struct lb_glimpses *glimpses)
+void lb_polled_stacks_release(struct lb_polled_stacks *polled_stacks)
 {
-	lb_translator_release(&glimpses->in);
-	lb_translator_release(&glimpses->out);
-	lb_catalog_release(&glimpses->catalog);
+	lb_translator_release(&polled_stacks->in);
+	lb_translator_release(&polled_stacks->out);
+	lb_catalog_release(&polled_stacks->catalog);
 }
 
 /* For a thread that we may not trace. One that has gone counts as running: it is not waiting. */
@@ -72,66 +72,67 @@ static struct position read_position(pid_t tid)
 static struct lb_error *keep(void *context, size_t index, const void *stack, size_t size)
 {
 	struct round *round = context;
-	struct lb_glimpses *glimpses = round->glimpses;
-	const struct lb_glimpse_request *request = &round->requests[index];
+	struct lb_polled_stacks *polled_stacks = round->polled_stacks;
+	const struct lb_stack_poll *request = &round->requests[index];
 	struct position before = round->positions[index];
 	struct position after = before.pc ? read_position(request->tid) : before;
 	struct lb_waits_registers registers = lb_waits_registers_from_proc(before.sp, before.pc);
 	struct lb_sample sample = {.misc = PERF_RECORD_MISC_USER,
 				   .pid = request->pid,
 				   .tid = request->tid,
-				   .time = glimpses->capture->harvested};
+				   .time = polled_stacks->capture->harvested};
 	struct lb_event event = {.at[LB_COL_STACK_END] = LB_END_NO_USER_STACK};
 
 	if (before.pc && after.pc == before.pc && after.arguments == before.arguments) {
 		lb_waits_set_user_state(&sample, &registers, stack, size);
-		lb_resolve_sample(glimpses->capture->resolver, &sample, &event);
+		lb_resolve_sample(polled_stacks->capture->resolver, &sample, &event);
 	}
-	*request->result = (struct lb_glimpse){
+	*request->result = (struct lb_polled_stack){
 		.time = lb_now(),
-		.generation = glimpses->catalog.generation,
-		.stack = lb_translate(&glimpses->in, LB_TABLE_STACK, event.at[LB_COL_STACK]),
+		.generation = polled_stacks->catalog.generation,
+		.stack = lb_translate(&polled_stacks->in, LB_TABLE_STACK, event.at[LB_COL_STACK]),
 		.stack_end = event.at[LB_COL_STACK_END],
 		.running = after.running,
 	};
 	return NULL;
 }
 
-struct lb_error *lb_glimpses_take(struct lb_glimpses *glimpses,
-				  const struct lb_glimpse_request *requests, size_t count)
+struct lb_error *lb_polled_stacks_take(struct lb_polled_stacks *polled_stacks,
+				       const struct lb_stack_poll *requests, size_t count)
 {
 	LB_AUTOFREE struct position *positions = calloc(count + 1, sizeof(*positions));
-	LB_AUTOFREE struct lb_peek_target *targets = calloc(count + 1, sizeof(*targets));
-	struct round round = {glimpses, requests, positions};
+	LB_AUTOFREE struct lb_stack_target *targets = calloc(count + 1, sizeof(*targets));
+	struct round round = {polled_stacks, requests, positions};
 
 	if (!positions || !targets)
 		return lb_error_no_memory();
 	for (size_t i = 0; i < count; i++) {
 		positions[i] = read_position(requests[i].tid);
 		targets[i] =
-			(struct lb_peek_target){requests[i].pid, requests[i].tid, positions[i].sp};
+			(struct lb_stack_target){requests[i].pid, requests[i].tid, positions[i].sp};
 	}
-	return lb_peek_stacks(targets, count, glimpses->capture->settings->stack_size, keep,
+	return lb_read_stacks(targets, count, polled_stacks->capture->settings->stack_size, keep,
 			      &round);
 }
 
-bool lb_glimpses_has(const struct lb_glimpses *glimpses, const struct lb_glimpse *glimpse)
+bool lb_polled_stacks_has(const struct lb_polled_stacks *polled_stacks,
+			  const struct lb_polled_stack *polled_stack)
 {
-	return glimpse->generation == glimpses->catalog.generation;
+	return polled_stack->generation == polled_stacks->catalog.generation;
 }
 
-void lb_glimpses_trim(struct lb_glimpses *glimpses)
+void lb_polled_stacks_trim(struct lb_polled_stacks *polled_stacks)
 {
-	if (lb_catalog_memory(&glimpses->catalog) > MAX_MEMORY)
-		lb_catalog_clear(&glimpses->catalog);
+	if (lb_catalog_memory(&polled_stacks->catalog) > MAX_MEMORY)
+		lb_catalog_clear(&polled_stacks->catalog);
 }
 
-void lb_glimpses_show(struct lb_glimpses *glimpses, const struct lb_glimpse *glimpse,
-		      struct lb_event *event)
+void lb_polled_stacks_show(struct lb_polled_stacks *polled_stacks,
+			   const struct lb_polled_stack *polled_stack, struct lb_event *event)
 {
-	bool has = lb_glimpses_has(glimpses, glimpse);
+	bool has = lb_polled_stacks_has(polled_stacks, polled_stack);
 
 	event->at[LB_COL_STACK] =
-		has ? lb_translate(&glimpses->out, LB_TABLE_STACK, glimpse->stack) : 0;
-	event->at[LB_COL_STACK_END] = has ? glimpse->stack_end : LB_END_NO_USER_STACK;
+		has ? lb_translate(&polled_stacks->out, LB_TABLE_STACK, polled_stack->stack) : 0;
+	event->at[LB_COL_STACK_END] = has ? polled_stack->stack_end : LB_END_NO_USER_STACK;
 }

@@ -7,7 +7,7 @@
 #include "capture/capture.h"
 #include "model/translator.h"
 
-struct lb_glimpse {
+struct lb_polled_stack {
 	uint64_t time; /* when the look was over; 0 if there has been none */
 	uint64_t generation;
 	lb_id stack; /* in the keeper's catalog */
@@ -15,26 +15,27 @@ struct lb_glimpse {
 	bool running; /* it was on a CPU, or ready for one */
 };
 
-struct lb_glimpse_request {
+struct lb_stack_poll {
 	pid_t pid, tid;
-	struct lb_glimpse *result;
+	struct lb_polled_stack *result;
 };
 
-struct lb_glimpses {
+struct lb_polled_stacks {
 	struct lb_capture *capture;
 	struct lb_catalog catalog;
 	struct lb_translator in, out;
 };
 
-void lb_glimpses_init(struct lb_glimpses *glimpses, struct lb_capture *capture);
-void lb_glimpses_release(struct lb_glimpses *glimpses);
+void lb_polled_stacks_init(struct lb_polled_stacks *polled_stacks, struct lb_capture *capture);
+void lb_polled_stacks_release(struct lb_polled_stacks *polled_stacks);
 
-struct lb_error *lb_glimpses_take(struct lb_glimpses *glimpses,
-				  const struct lb_glimpse_request *requests, size_t count);
+struct lb_error *lb_polled_stacks_take(struct lb_polled_stacks *polled_stacks,
+				       const struct lb_stack_poll *requests, size_t count);
 /* False if there is none, or it has been forgotten to save memory. */
-bool lb_glimpses_has(const struct lb_glimpses *glimpses, const struct lb_glimpse *glimpse);
+bool lb_polled_stacks_has(const struct lb_polled_stacks *polled_stacks,
+			  const struct lb_polled_stack *polled_stack);
 /* Forgets all if they take too much memory. */
-void lb_glimpses_trim(struct lb_glimpses *glimpses);
+void lb_polled_stacks_trim(struct lb_polled_stacks *polled_stacks);
 /* Sets the event's stack and stack_end. */
-void lb_glimpses_show(struct lb_glimpses *glimpses, const struct lb_glimpse *glimpse,
-		      struct lb_event *event);
+void lb_polled_stacks_show(struct lb_polled_stacks *polled_stacks,
+			   const struct lb_polled_stack *polled_stack, struct lb_event *event);

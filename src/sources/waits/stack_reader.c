@@ -8,21 +8,21 @@
 #include "base/clock.h"
 
 #define BATCH 64
-#define PATIENCE LB_SECOND
+#define TIMEOUT LB_SECOND
 #define MAX_STUCK 16
 #define MAX_STUCK_PER_CALL 2
 
 struct batch {
-	atomic_size_t done; /* the owner may look at that many while the errand goes on */
+	atomic_size_t done; /* the owner may look at that many while the background job goes on */
 	size_t count, stack_size;
 	_Atomic pid_t *stuck; /* its place in the table below, once it has been left behind */
-	struct lb_peek_target targets[BATCH];
+	struct lb_stack_target targets[BATCH];
 	size_t sizes[BATCH];
 	uint8_t stacks[];
 };
 
 struct reader {
-	struct lb_errand *errand;
+	struct lb_background_job *background_job;
 	struct batch *batch;
 };
 
@@ -57,7 +57,7 @@ static void read_batch(void *job)
 	struct batch *batch = job;
 
 	for (size_t i = 0; i < batch->count; i++) {
-		const struct lb_peek_target *target = &batch->targets[i];
+		const struct lb_stack_target *target = &batch->targets[i];
 		struct iovec here = {batch->stacks + i * batch->stack_size, batch->stack_size};
 		struct iovec there = {(void *)target->sp, batch->stack_size};
 		/* It stops at the end of the stack. */
@@ -80,21 +80,21 @@ static struct lb_error *open_reader(struct reader *reader, size_t stack_size)
 	madvise(batch, batch_bytes(stack_size), MADV_DONTDUMP);
 	batch->stack_size = stack_size;
 	reader->batch = batch;
-	return lb_errand_new(read_batch, free_batch, batch, &reader->errand);
+	return lb_background_job_new(read_batch, free_batch, batch, &reader->background_job);
 }
 
 static void close_reader(struct reader *reader)
 {
-	lb_errand_free(LB_STEAL(reader->errand));
+	lb_background_job_free(LB_STEAL(reader->background_job));
 }
 
-static void fill_batch(struct batch *batch, const struct lb_peek_target *targets, size_t count)
+static void fill_batch(struct batch *batch, const struct lb_stack_target *targets, size_t count)
 {
 	batch->done = 0;
 	batch->count = LB_MIN(count, BATCH);
 	for (size_t i = 0; i < batch->count; i++)
 		batch->targets[i] =
-			find_stuck(targets[i].pid) ? (struct lb_peek_target){0} : targets[i];
+			find_stuck(targets[i].pid) ? (struct lb_stack_target){0} : targets[i];
 }
 
 static void leave_behind(struct reader *reader, pid_t pid)
@@ -104,20 +104,21 @@ static void leave_behind(struct reader *reader, pid_t pid)
 	close_reader(reader);
 }
 
-struct lb_error *lb_peek_stacks(const struct lb_peek_target *targets, size_t count,
-				size_t stack_size, lb_peek_visitor *visit, void *context)
+struct lb_error *lb_read_stacks(const struct lb_stack_target *targets, size_t count,
+				size_t stack_size, lb_stack_visitor *visit, void *context)
 {
 	LB_CLEANUP(close_reader) struct reader reader = {0};
 	unsigned times_stuck = 0;
 	size_t next = 0;
 
 	while (next < count && times_stuck < MAX_STUCK_PER_CALL && find_stuck(0)) {
-		if (!reader.errand)
+		if (!reader.background_job)
 			LB_TRY(open_reader(&reader, stack_size));
 		fill_batch(reader.batch, targets + next, count - next);
-		LB_TRY(lb_errand_start(reader.errand));
+		LB_TRY(lb_background_job_start(reader.background_job));
 
-		bool finished = lb_errand_collect(reader.errand, lb_now() + PATIENCE);
+		bool finished =
+			lb_background_job_collect(reader.background_job, lb_now() + TIMEOUT);
 		const struct batch *batch = reader.batch;
 
 		for (size_t i = 0, done = batch->done; i < done; i++)

@@ -11,18 +11,18 @@
 
 #include "base/error.h"
 
-struct lb_peek_target {
+struct lb_stack_target {
 	pid_t pid, tid;
 	uint64_t sp; /* 0 to pass over this one */
 };
 
 /* `size` is 0 where the stack could not be read. The bytes are gone after the call. */
-typedef struct lb_error *lb_peek_visitor(void *context, size_t index, const void *stack,
-					 size_t size);
+typedef struct lb_error *lb_stack_visitor(void *context, size_t index, const void *stack,
+					  size_t size);
 
 /*
  * Visits every target once, in order and in the caller's thread, even where it then reports that it
  * got stuck. A thread may have run since its stack was read.
  */
-struct lb_error *lb_peek_stacks(const struct lb_peek_target *targets, size_t count,
-				size_t stack_size, lb_peek_visitor *visit, void *context);
+struct lb_error *lb_read_stacks(const struct lb_stack_target *targets, size_t count,
+				size_t stack_size, lb_stack_visitor *visit, void *context);

@@ -6,7 +6,7 @@
 
 struct part {
 	enum lb_stream stream;
-	struct lb_lane_state state;
+	struct lb_stream_ring_state state;
 	struct lb_tail_copy records;
 };
 
@@ -47,9 +47,9 @@ struct lb_error *lb_excerpt_new(struct lb_range range, const struct lb_catalog *
 	return NULL;
 }
 
-struct lb_error *lb_excerpt_copy_lane(struct lb_excerpt *excerpt, enum lb_stream stream,
+struct lb_error *lb_excerpt_copy_ring(struct lb_excerpt *excerpt, enum lb_stream stream,
 				      const struct lb_tail_ring *ring,
-				      const struct lb_lane_state *state)
+				      const struct lb_stream_ring_state *state)
 {
 	struct part *part = lb_vector_append(&excerpt->parts);
 
@@ -227,7 +227,7 @@ static struct lb_error *save_records(struct saving *saving, const struct part *p
 
 static struct lb_error *save_part(struct saving *saving, const struct part *part)
 {
-	const struct lb_lane_state *state = &part->state;
+	const struct lb_stream_ring_state *state = &part->state;
 
 	if (state->whole_since)
 		LB_TRY(save_hole(saving, part->stream, (struct lb_range){0, state->whole_since - 1},

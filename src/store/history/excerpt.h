@@ -8,9 +8,9 @@
 struct lb_error *lb_excerpt_new(struct lb_range range, const struct lb_catalog *source,
 				struct lb_excerpt **excerpt);
 /* Copies the records that `state` names. With no ring, they count as damaged. */
-struct lb_error *lb_excerpt_copy_lane(struct lb_excerpt *excerpt, enum lb_stream stream,
+struct lb_error *lb_excerpt_copy_ring(struct lb_excerpt *excerpt, enum lb_stream stream,
 				      const struct lb_tail_ring *ring,
-				      const struct lb_lane_state *state);
+				      const struct lb_stream_ring_state *state);
 void lb_excerpt_set_incomplete(struct lb_excerpt *excerpt);
 /* Sets meta.covered to the part of `recorded` that lies in the excerpt's range. */
 void lb_excerpt_cover(struct lb_excerpt *excerpt, struct lb_range recorded);

@@ -32,7 +32,7 @@ static const unsigned weights[LB_SHARE_COUNT] = {
 };
 
 _Static_assert(LB_SHARE_COUNT <= LB_MAX_SHARES, "each stream needs a share");
-_Static_assert(sizeof(struct lb_lane_state) == 56, "it is stored as it is");
+_Static_assert(sizeof(struct lb_stream_ring_state) == 56, "it is stored as it is");
 
 struct slot_head {
 	uint64_t checksum; /* of the rest of the head, and the contents */
@@ -290,8 +290,8 @@ struct lb_error *lb_history_file_open(struct lb_history_file *file, int fd, stru
 
 static size_t state_size(const struct lb_history_file *file)
 {
-	return offsetof(struct lb_history_state, lanes) +
-	       file->share_count * sizeof(struct lb_lane_state);
+	return offsetof(struct lb_history_state, stream_rings) +
+	       file->share_count * sizeof(struct lb_stream_ring_state);
 }
 
 struct lb_error *lb_history_file_put_state(struct lb_history_file *file,

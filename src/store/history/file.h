@@ -41,7 +41,7 @@ struct lb_history_file {
 struct lb_history_state {
 	struct lb_range covered;
 	uint64_t kept_since; /* what is older may have been dropped */
-	struct lb_lane_state lanes[LB_MAX_SHARES];
+	struct lb_stream_ring_state stream_rings[LB_MAX_SHARES];
 };
 
 /* Divides `size` bytes. A history in memory does only this. */

@@ -21,8 +21,8 @@ struct lb_history {
 	struct lb_sink sink;
 	const struct lb_catalog *catalog;
 	struct lb_history_file file;
-	struct lb_lane_host host;
-	struct lb_lane lanes[LB_SHARE_COUNT];
+	struct lb_stream_ring_host host;
+	struct lb_stream_ring stream_rings[LB_SHARE_COUNT];
 	struct lb_allowance allowance;
 	uint64_t span;
 	uint64_t kept_since;
@@ -55,12 +55,12 @@ static void commit(struct lb_history *history)
 	state.covered = history->covered;
 	state.kept_since = history->kept_since;
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
-		state.lanes[i] = history->lanes[i].state;
+		state.stream_rings[i] = history->stream_rings[i].state;
 	keep_failure(history, lb_history_file_put_state(&history->file, &state));
 }
 
 /* The stored state must never name a record that is gone, or recovery would call that damage. */
-static void before_overwriting(struct lb_lane_host *host)
+static void before_overwriting(struct lb_stream_ring_host *host)
 {
 	commit(LB_CONTAINER_OF(host, struct lb_history, host));
 }
@@ -69,14 +69,14 @@ static void before_overwriting(struct lb_lane_host *host)
 static struct lb_error *accept_event(struct lb_sink *sink, const struct lb_event *event)
 {
 	struct lb_history *history = LB_CONTAINER_OF(sink, struct lb_history, sink);
-	struct lb_lane *lane = &history->lanes[event->stream];
+	struct lb_stream_ring *stream_ring = &history->stream_rings[event->stream];
 
 	if (event->stream == LB_STREAM_MARK &&
 	    !lb_allowance_spend(&history->allowance, history->catalog, event))
-		lane = &history->lanes[LB_FLOOD_SHARE];
-	lb_lane_add(lane, event);
-	if (lb_lane_is_full(lane))
-		keep_failure(history, lb_lane_seal(lane));
+		stream_ring = &history->stream_rings[LB_FLOOD_SHARE];
+	lb_stream_ring_add(stream_ring, event);
+	if (lb_stream_ring_is_full(stream_ring))
+		keep_failure(history, lb_stream_ring_seal(stream_ring));
 	return NULL;
 }
 
@@ -100,11 +100,12 @@ struct lb_error *lb_history_new(int fd, uint64_t size, uint64_t span,
 		LB_TRY(lb_history_file_create(&history->file));
 	history->allowance.bytes = history->file.shares[LB_STREAM_MARK].size / ALLOWANCES_PER_RING;
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++) {
-		struct lb_lane *lane = &history->lanes[i];
+		struct lb_stream_ring *stream_ring = &history->stream_rings[i];
 
-		lb_lane_init(lane, &history->host, history->file.shares[i].stream, catalog);
-		lane->ring = lb_history_file_ring(&history->file, i);
-		if (!in_file(history) && !lb_tail_ring_map(&lane->ring))
+		lb_stream_ring_init(stream_ring, &history->host, history->file.shares[i].stream,
+				    catalog);
+		stream_ring->ring = lb_history_file_ring(&history->file, i);
+		if (!in_file(history) && !lb_tail_ring_map(&stream_ring->ring))
 			return lb_error_os(errno, "cannot set aside %s for the history",
 					   lb_format_size(size).text);
 	}
@@ -119,18 +120,18 @@ struct lb_sink *lb_history_sink(struct lb_history *history)
 }
 
 /* A loss is forgotten only when its gap is in the ring. Until then the state carries it. */
-static struct lb_error *store_loss(struct lb_history *history, struct lb_lane *lane)
+static struct lb_error *store_loss(struct lb_history *history, struct lb_stream_ring *stream_ring)
 {
-	struct lb_lane *gaps = &history->lanes[LB_STREAM_GAP];
-	struct lb_loss *loss = &lane->state.loss;
+	struct lb_stream_ring *gaps = &history->stream_rings[LB_STREAM_GAP];
+	struct lb_loss *loss = &stream_ring->state.loss;
 	struct lb_loss gaps_lost = gaps->state.loss;
-	struct lb_gap gap = lb_loss_gap(lane->batch.stream, *loss);
+	struct lb_gap gap = lb_loss_gap(stream_ring->batch.stream, *loss);
 	struct lb_event event = lb_gap_event(&gaps->encoder.dictionary, &gap);
 
 	if (!lb_batch_add(&gaps->batch, &event))
 		return lb_error_no_memory();
 
-	struct lb_error *error = lb_lane_seal(gaps);
+	struct lb_error *error = lb_stream_ring_seal(gaps);
 
 	gaps->state.loss = gaps_lost;
 	if (!error)
@@ -168,18 +169,18 @@ static void forget_the_old(struct lb_history *history)
 
 	history->kept_since = LB_MAX(history->kept_since, lb_sub_or_zero(now, history->span));
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
-		lb_lane_age(&history->lanes[i], now, LB_MAX(max_age, MIN_SEGMENT_AGE),
-			    history->kept_since);
+		lb_stream_ring_age(&history->stream_rings[i], now, LB_MAX(max_age, MIN_SEGMENT_AGE),
+				   history->kept_since);
 }
 
 struct lb_error *lb_history_flush(struct lb_history *history, const struct lb_meta *meta)
 {
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
-		keep_failure(history, lb_lane_seal(&history->lanes[i]));
+		keep_failure(history, lb_stream_ring_seal(&history->stream_rings[i]));
 	/* One gap for a whole outage, once it is over. */
 	for (size_t i = 0; i < LB_SHARE_COUNT && !history->failure; i++)
-		if (history->lanes[i].state.loss.count)
-			keep_failure(history, store_loss(history, &history->lanes[i]));
+		if (history->stream_rings[i].state.loss.count)
+			keep_failure(history, store_loss(history, &history->stream_rings[i]));
 	history->covered = meta->covered;
 	lb_allowance_advance(&history->allowance, meta->covered.until);
 	forget_the_old(history);
@@ -199,7 +200,7 @@ void lb_history_wait(struct lb_history *history)
 void lb_history_shrink(struct lb_history *history)
 {
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
-		keep_failure(history, lb_lane_shrink(&history->lanes[i]));
+		keep_failure(history, lb_stream_ring_shrink(&history->stream_rings[i]));
 }
 
 void lb_history_set_span(struct lb_history *history, uint64_t span)
@@ -208,7 +209,7 @@ void lb_history_set_span(struct lb_history *history, uint64_t span)
 	history->allowance.period = span;
 	/* Compressing a second's few events costs CPU to save space that nothing needs. */
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
-		history->lanes[i].plain_below =
+		history->stream_rings[i].plain_below =
 			LB_MIN(history->file.shares[i].size / PLAIN_PARTS_PER_RING /
 				       (span / LB_SECOND + 1),
 			       LARGEST_PLAIN_CHUNK);
@@ -220,13 +221,13 @@ uint64_t lb_history_whole_since(const struct lb_history *history, enum lb_stream
 
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
 		if (history->file.shares[i].stream == stream)
-			since = LB_MAX(since, history->lanes[i].state.whole_since);
+			since = LB_MAX(since, history->stream_rings[i].state.whole_since);
 	return since;
 }
 
 struct lb_history_use lb_history_use_of(const struct lb_history *history, enum lb_stream stream)
 {
-	const struct lb_tail_ring *ring = &history->lanes[stream].ring;
+	const struct lb_tail_ring *ring = &history->stream_rings[stream].ring;
 
 	return (struct lb_history_use){ring->capacity, ring->head};
 }
@@ -236,7 +237,7 @@ void lb_history_free(struct lb_history *history)
 	if (!history)
 		return;
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
-		lb_lane_release(&history->lanes[i]);
+		lb_stream_ring_release(&history->stream_rings[i]);
 	lb_allowance_release(&history->allowance);
 	lb_history_file_release(&history->file);
 	lb_packer_release(&history->host.packer);
@@ -258,10 +259,11 @@ struct lb_error *lb_history_excerpt(struct lb_history *history, struct lb_range 
 			      lb_excerpt_meta(excerpt), NULL));
 	lb_excerpt_cover(excerpt, history->covered);
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++) {
-		const struct lb_lane *lane = &history->lanes[i];
-		struct lb_lane_state state = lb_lane_select(lane, range);
+		const struct lb_stream_ring *stream_ring = &history->stream_rings[i];
+		struct lb_stream_ring_state state = lb_stream_ring_select(stream_ring, range);
 
-		LB_TRY(lb_excerpt_copy_lane(excerpt, lane->batch.stream, &lane->ring, &state));
+		LB_TRY(lb_excerpt_copy_ring(excerpt, stream_ring->batch.stream, &stream_ring->ring,
+					    &state));
 	}
 	*result = LB_STEAL(excerpt);
 	return NULL;

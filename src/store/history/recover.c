@@ -13,13 +13,14 @@ static struct lb_error *recover_meta(struct lb_history_file *file,
 		return error;
 	lb_note_error(notes, lb_error_prefix(error, "the history's description is missing"));
 	for (size_t i = 0; i < file->share_count; i++)
-		if (state->lanes[i].end)
+		if (state->stream_rings[i].end)
 			meta->streams |= LB_STREAM_BIT(file->shares[i].stream) & LB_ALL_STREAMS;
 	return NULL;
 }
 
-static struct lb_error *recover_lane(const struct lb_history_file *file, size_t index,
-				     const struct lb_lane_state *state, struct lb_excerpt *excerpt)
+static struct lb_error *recover_stream_ring(const struct lb_history_file *file, size_t index,
+					    const struct lb_stream_ring_state *state,
+					    struct lb_excerpt *excerpt)
 {
 	enum lb_stream stream = file->shares[index].stream;
 	struct lb_tail_ring ring = lb_history_file_ring(file, index);
@@ -29,7 +30,7 @@ static struct lb_error *recover_lane(const struct lb_history_file *file, size_t 
 
 	if (stream == LB_STREAM_COUNT)
 		return NULL;
-	return lb_excerpt_copy_lane(excerpt, stream, readable ? &ring : NULL, state);
+	return lb_excerpt_copy_ring(excerpt, stream, readable ? &ring : NULL, state);
 }
 
 /* A history that only could not be read must not pass for a damaged one, and be set aside. */
@@ -58,7 +59,7 @@ struct lb_error *lb_history_recover(int fd, struct lb_excerpt **result)
 	/* What cannot be read of a ring is left as zeroes, and found to be damage. */
 	errno = 0;
 	for (size_t i = 0; i < file.share_count; i++)
-		LB_TRY(recover_lane(&file, i, &state.lanes[i], excerpt));
+		LB_TRY(recover_stream_ring(&file, i, &state.stream_rings[i], excerpt));
 	if (file.read_error || errno == EIO) {
 		lb_note_error(&notes, lb_error_os(EIO, "part of the history could not be read"));
 		lb_excerpt_set_incomplete(excerpt);

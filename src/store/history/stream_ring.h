@@ -12,7 +12,8 @@
 /* What precedes the chunk in each record. */
 struct __attribute__((packed)) lb_record_prefix {
 	uint8_t begins_segment;
-	uint64_t latest_before; /* the lane's `latest` then: it dates records that are lost */
+	uint64_t
+		latest_before; /* the stream ring's `latest` then: it dates records that are lost */
 };
 
 /* Events that could not be stored, and are not yet a gap. */
@@ -21,8 +22,8 @@ struct lb_loss {
 	uint64_t count;
 };
 
-/* All that a reader must be told about a lane. */
-struct lb_lane_state {
+/* All that a reader must be told about a stream ring. */
+struct lb_stream_ring_state {
 	uint64_t start; /* the ring's positions of the records that count */
 	uint64_t end;
 	uint64_t latest;      /* the latest end of any event that was stored */
@@ -30,12 +31,12 @@ struct lb_lane_state {
 	struct lb_loss loss;
 };
 
-/* What the lanes of one history have in common. */
-struct lb_lane_host {
+/* What the stream rings of one history have in common. */
+struct lb_stream_ring_host {
 	struct lb_packer packer;
 	struct lb_buffer record;
-	/* Called when a lane has given up a segment, before it writes over it. */
-	void (*before_overwriting)(struct lb_lane_host *host);
+	/* Called when a stream ring has given up a segment, before it writes over it. */
+	void (*before_overwriting)(struct lb_stream_ring_host *host);
 };
 
 struct lb_segment {
@@ -43,10 +44,10 @@ struct lb_segment {
 	struct lb_range range;
 };
 
-struct lb_lane {
-	struct lb_lane_host *host;
+struct lb_stream_ring {
+	struct lb_stream_ring_host *host;
 	struct lb_tail_ring ring;
-	struct lb_lane_state state;
+	struct lb_stream_ring_state state;
 	struct lb_encoder encoder;
 	struct lb_batch batch;
 	LB_VECTOR(struct lb_segment) segments; /* oldest first */
@@ -55,22 +56,25 @@ struct lb_lane {
 	uint64_t segment_opened_at;	       /* 0 until lb_lane_age() has seen it */
 };
 
-/* The lane must not move afterwards. Its owner sets up the ring. */
-void lb_lane_init(struct lb_lane *lane, struct lb_lane_host *host, enum lb_stream stream,
-		  const struct lb_catalog *source);
-void lb_lane_release(struct lb_lane *lane);
+/* The stream ring must not move afterwards. Its owner sets up the ring. */
+void lb_stream_ring_init(struct lb_stream_ring *stream_ring, struct lb_stream_ring_host *host,
+			 enum lb_stream stream, const struct lb_catalog *source);
+void lb_stream_ring_release(struct lb_stream_ring *stream_ring);
 
 /* Takes an event in the source's ids. Without memory it counts as a loss. */
-void lb_lane_add(struct lb_lane *lane, const struct lb_event *event);
+void lb_stream_ring_add(struct lb_stream_ring *stream_ring, const struct lb_event *event);
 /* Whether enough waits for a chunk of its own. */
-bool lb_lane_is_full(struct lb_lane *lane);
-/* Stores the events that wait. After a failure they count as a loss, and the lane goes on. */
-struct lb_error *lb_lane_seal(struct lb_lane *lane);
+bool lb_stream_ring_is_full(struct lb_stream_ring *stream_ring);
+/* Stores the events that wait. After a failure they count as a loss, and the stream ring goes on.
+ */
+struct lb_error *lb_stream_ring_seal(struct lb_stream_ring *stream_ring);
 /* Seals it, and ends its segment, if that frees much memory. */
-struct lb_error *lb_lane_shrink(struct lb_lane *lane);
+struct lb_error *lb_stream_ring_shrink(struct lb_stream_ring *stream_ring);
 /* Ends a segment that has reached `max_age`, and drops those that end before `keep_since`. */
-void lb_lane_age(struct lb_lane *lane, uint64_t now, uint64_t max_age, uint64_t keep_since);
-/* The lane's state, narrowed to the segments that an excerpt of `range` needs. */
-struct lb_lane_state lb_lane_select(const struct lb_lane *lane, struct lb_range range);
+void lb_stream_ring_age(struct lb_stream_ring *stream_ring, uint64_t now, uint64_t max_age,
+			uint64_t keep_since);
+/* The stream ring's state, narrowed to the segments that an excerpt of `range` needs. */
+struct lb_stream_ring_state lb_stream_ring_select(const struct lb_stream_ring *stream_ring,
+						  struct lb_range range);
 
 struct lb_gap lb_loss_gap(enum lb_stream stream, struct lb_loss loss);

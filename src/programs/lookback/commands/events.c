@@ -24,12 +24,12 @@ static struct lb_error *print_all(struct lb_timeline *timeline, const struct lb_
 	LB_CLEANUP(lb_json_release) struct lb_json json = {0};
 	struct printer printer = {{print_event}, catalog, &json};
 
-	LB_TRY(lb_outlet_open(STDOUT_FILENO, 0, &json.file));
+	LB_TRY(lb_output_stream_open(STDOUT_FILENO, 0, &json.file));
 
 	struct lb_error *error =
 		lb_timeline_replay(timeline, &printer.sink) ?: lb_json_flush(&json);
 
-	return lb_outlet_close(json.file, error);
+	return lb_output_stream_close(json.file, error);
 }
 
 static struct lb_error *run(void *arguments, struct lb_operands operands, int *exit_status)

@@ -13,9 +13,9 @@ static const struct format {
 	bool is_binary;
 	bool takes_keys;
 	const char *reader;
-	unsigned outlet_flags;
+	unsigned output_stream_flags;
 } formats[] = {
-	{lb_export_pprof, LB_STACK_STREAMS, true, true, "go tool pprof", LB_OUTLET_GZIP},
+	{lb_export_pprof, LB_STACK_STREAMS, true, true, "go tool pprof", LB_OUTPUT_STREAM_GZIP},
 	{lb_export_perf, LB_STACK_STREAMS, true, false, "perf report -i"},
 	{lb_export_trace, LB_ALL_STREAMS, false, false, "Perfetto"},
 	{lb_export_speedscope, LB_STACK_STREAMS, false, true, "speedscope"},
@@ -77,8 +77,8 @@ static struct lb_error *check(const struct arguments *arguments)
 static struct lb_error *write_to(int fd, unsigned flags, const struct format *format,
 				 struct lb_export *export)
 {
-	LB_TRY(lb_outlet_open(fd, flags | format->outlet_flags, &export->file));
-	return lb_outlet_close(export->file, format->write(export));
+	LB_TRY(lb_output_stream_open(fd, flags | format->output_stream_flags, &export->file));
+	return lb_output_stream_close(export->file, format->write(export));
 }
 
 static struct lb_error *save(const struct arguments *arguments, struct lb_export *export)
@@ -92,7 +92,7 @@ static struct lb_error *save(const struct arguments *arguments, struct lb_export
 	LB_TRY(lb_atomic_file_open(arguments->output, &file));
 
 	struct lb_error *error =
-		write_to(file->fd, LB_OUTLET_TO_BE_SYNCED, arguments->format, export);
+		write_to(file->fd, LB_OUTPUT_STREAM_TO_BE_SYNCED, arguments->format, export);
 
 	LB_TRY(error && error->usage ? error : lb_error_prefix(error, "%s", arguments->output));
 	return lb_reading_commit(file);

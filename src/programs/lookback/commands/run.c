@@ -15,7 +15,7 @@
 #define NOT_FOUND_STATUS 127
 #define NOT_EXECUTABLE_STATUS 126
 /* A command that outlasts a signal by this long may be about to take us down with it. */
-#define SIGNAL_PATIENCE (2 * LB_SECOND)
+#define SIGNAL_TIMEOUT (2 * LB_SECOND)
 #define TIME_TO_DIE (100 * LB_MILLISECOND)
 
 struct arguments {
@@ -100,9 +100,9 @@ static struct lb_error *record_until_exit(struct session *session)
 	struct lb_recorder *recorder = &session->recorder;
 
 	while (!recorder->stopping) {
-		LB_TRY(lb_recorder_run(recorder, lb_now() + SIGNAL_PATIENCE));
+		LB_TRY(lb_recorder_run(recorder, lb_now() + SIGNAL_TIMEOUT));
 		if (recorder->stopping || !session->signalled_at ||
-		    lb_now() - session->signalled_at < SIGNAL_PATIENCE / 2)
+		    lb_now() - session->signalled_at < SIGNAL_TIMEOUT / 2)
 			continue;
 		session->signalled_at = 0;
 		if (session->output_is_stream)

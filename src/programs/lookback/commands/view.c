@@ -82,7 +82,7 @@ static struct lb_error *compose(struct lb_input *input, const struct arguments *
 			       "--at"));
 	LB_TRY(lb_explain(input, at, &explanation));
 	LB_TRY(lb_note_gaps(input, streams));
-	LB_TRY(lb_page_write(input, streams, &explanation, html));
+	LB_TRY(lb_html_write(input, streams, &explanation, html));
 	/* Afterwards, since it lists names that the filter leaves out. */
 	return lb_note_no_match(input, streams, explanation.matched);
 }

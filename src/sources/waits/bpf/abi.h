@@ -65,7 +65,7 @@ struct lb_waits_party {
 	uint32_t unused;
 };
 
-/* A spell on a CPU that spanned at least one tick. */
+/* A period on a CPU that spanned at least one tick. */
 struct lb_waits_turn {
 	uint64_t since, until;
 	struct lb_waits_party party;
@@ -76,7 +76,7 @@ enum lb_waits_flag {
 	LB_WAITS_KILLED = 2, /* only the end of its process ended it */
 };
 
-/* One spell off a CPU: asleep from `since`, then runnable from `runnable_since` to `until`. */
+/* One period off a CPU: asleep from `since`, then runnable from `runnable_since` to `until`. */
 struct lb_waits_record {
 	uint64_t since, runnable_since, until;
 	uint64_t throttled; /* how much of the runnable part was its quota's doing */

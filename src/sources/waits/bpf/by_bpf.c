@@ -136,7 +136,7 @@ static struct lb_error *open_bpf(struct lb_capture *capture, void **state)
 	*state = waits = calloc(1, sizeof(*waits));
 	if (!waits)
 		return lb_error_no_memory();
-	waits->capture = waits->accounts.ledger.capture = capture;
+	waits->capture = waits->accounts.totals.capture = capture;
 	LB_TRY(load(waits));
 	LB_TRY(lb_waits_program_adopt(waits->program));
 	waits->starting = (struct lb_range){capture->harvested, lb_now()};

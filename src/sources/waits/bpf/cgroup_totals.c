@@ -13,16 +13,16 @@ struct known {
 /* Or a tenant could have as many budgets as it cared to make cgroups. */
 static void share_budget(struct lb_waits_accounts *accounts, lb_id task, uint64_t cgroup)
 {
-	struct lb_waits_page *page = lb_waits_ledger_page(&accounts->ledger, task, true);
+	struct lb_waits_container *tally = lb_waits_totals_of(&accounts->totals, task, true);
 
-	if (!page || !lb_get_task(accounts->ledger.capture->catalog, task)->container)
+	if (!tally || !lb_get_task(accounts->totals.capture->catalog, task)->container)
 		return;
-	page->payer = page->payer ?: cgroup;
-	if (page->payer != cgroup)
-		lb_waits_program_share_budget(accounts->program, cgroup, page->payer);
+	tally->payer = tally->payer ?: cgroup;
+	if (tally->payer != cgroup)
+		lb_waits_program_share_budget(accounts->program, cgroup, tally->payer);
 }
 
-static void post_delay(struct lb_waits_page *page, uint64_t posted,
+static void post_delay(struct lb_waits_container *tally, uint64_t posted,
 		       const struct lb_waits_balance *balance, uint64_t now)
 {
 	for (uint64_t i = 1; i <= LB_WAITS_STEPS; i++) {
@@ -32,20 +32,20 @@ static void post_delay(struct lb_waits_page *page, uint64_t posted,
 		/* The program may have been writing to the account while it was read. */
 		if (step.delay <= posted || step.delay > balance->delay)
 			continue;
-		lb_waits_page_add_delay(page, step.time, step.delay - posted);
+		lb_waits_container_add_delay(tally, step.time, step.delay - posted);
 		posted = step.delay;
 	}
 	if (balance->delay > posted)
-		lb_waits_page_add_delay(page, now, balance->delay - posted);
+		lb_waits_container_add_delay(tally, now, balance->delay - posted);
 }
 
 static struct lb_error *post(struct lb_waits_accounts *accounts,
 			     const struct lb_waits_balance *before,
 			     const struct lb_waits_balance *after, uint64_t now)
 {
-	struct lb_capture *capture = accounts->ledger.capture;
+	struct lb_capture *capture = accounts->totals.capture;
 	uint64_t dropped = accounts->near_pause ? 0 : after->dropped - before->dropped;
-	struct lb_waits_page *page;
+	struct lb_waits_container *tally;
 	lb_id task;
 
 	if (!after->cgroup || after->tid <= 0) {
@@ -56,11 +56,11 @@ static struct lb_error *post(struct lb_waits_accounts *accounts,
 	}
 	task = lb_resolve_task(capture->resolver, after->pid, after->tid, after->cgroup, now);
 	share_budget(accounts, task, after->cgroup);
-	page = lb_waits_ledger_page(&accounts->ledger, task, false);
-	if (!page)
+	tally = lb_waits_totals_of(&accounts->totals, task, false);
+	if (!tally)
 		return lb_error_no_memory();
-	post_delay(page, before->delay, after, now);
-	page->dropped += dropped;
+	post_delay(tally, before->delay, after, now);
+	tally->dropped += dropped;
 	return NULL;
 }
 
@@ -100,13 +100,13 @@ static struct lb_error *report_failures(struct lb_waits_accounts *accounts, uint
 	if (accounts->status.unsent != before.unsent && !accounts->near_pause) {
 		gap.reason = "not sent by the kernel";
 		gap.count = accounts->status.unsent - before.unsent;
-		LB_TRY(lb_capture_gap(accounts->ledger.capture, &gap));
+		LB_TRY(lb_capture_gap(accounts->totals.capture, &gap));
 	}
 	if (accounts->status.untracked == before.untracked)
 		return NULL;
 	gap.reason = "too many threads";
 	gap.count = LB_ABSENT;
-	return lb_capture_gap(accounts->ledger.capture, &gap);
+	return lb_capture_gap(accounts->totals.capture, &gap);
 }
 
 static struct lb_error *read_all(struct lb_waits_accounts *accounts, uint64_t now)
@@ -123,8 +123,8 @@ struct lb_error *lb_waits_accounts_read(struct lb_waits_accounts *accounts, uint
 	LB_OWNED(lb_error) unread = read_all(accounts, now);
 
 	accounts->read_at = now;
-	accounts->near_pause = lb_capture_is_paused(accounts->ledger.capture);
-	LB_TRY(lb_waits_ledger_flush(&accounts->ledger, now));
+	accounts->near_pause = lb_capture_is_paused(accounts->totals.capture);
+	LB_TRY(lb_waits_totals_flush(&accounts->totals, now));
 	return LB_STEAL(unread);
 }
 
@@ -134,5 +134,5 @@ void lb_waits_accounts_release(struct lb_waits_accounts *accounts)
 		free(entry->pointer);
 	lb_map_release(&accounts->known);
 	lb_vector_release(&accounts->balances);
-	lb_waits_ledger_release(&accounts->ledger);
+	lb_waits_totals_release(&accounts->totals);
 }

@@ -4,10 +4,10 @@
 #include "sources/waits/bpf/program.h"
 #include "sources/waits/container_totals.h"
 
-/* Set `program` and `ledger.capture`, and zero the rest. */
+/* Set `program` and `table of totals.capture`, and zero the rest. */
 struct lb_waits_accounts {
 	struct lb_waits_program *program;
-	struct lb_waits_ledger ledger;
+	struct lb_waits_totals totals;
 	struct lb_map known; /* by cgroup id */
 	lb_waits_balances balances;
 	struct lb_waits_status status;

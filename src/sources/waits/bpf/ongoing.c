@@ -7,7 +7,7 @@
 struct context {
 	const struct lb_waits_listing *listing;
 	lb_waits_ongoing_list threads;
-	LB_VECTOR(struct lb_peek_target) targets;
+	LB_VECTOR(struct lb_stack_target) targets;
 };
 
 static void release(struct context *context)
@@ -68,12 +68,12 @@ struct lb_error *lb_waits_list_ongoing(const struct lb_waits_listing *listing)
 
 	LB_TRY(lb_waits_program_list_ongoing(listing->program, began, &context.threads));
 	lb_vector_for_each(thread, &context.threads) {
-		struct lb_peek_target target = {thread->self.pid, thread->self.tid,
-						registers_of(thread).sp};
+		struct lb_stack_target target = {thread->self.pid, thread->self.tid,
+						 registers_of(thread).sp};
 
 		if (!lb_vector_push(&context.targets, target))
 			return lb_error_no_memory();
 	}
-	return lb_peek_stacks(context.targets.items, context.targets.count,
+	return lb_read_stacks(context.targets.items, context.targets.count,
 			      listing->capture->settings->stack_size, emit, &context);
 }

@@ -107,7 +107,7 @@ static lb_id without_tracing(const struct lb_catalog *catalog, lb_id whole)
 }
 
 /* Where the parts of one sample's wait go. */
-struct outlet {
+struct destination {
 	struct lb_resolver *resolver;
 	const struct lb_sample *sample;
 	struct lb_sink *sink;
@@ -115,16 +115,16 @@ struct outlet {
 
 static struct lb_error *put_part(struct lb_event event, struct lb_range range,
 				 enum lb_wait_state state, struct cause cause,
-				 const struct outlet *outlet)
+				 const struct destination *destination)
 {
 	event.at[LB_COL_TIME] = range.since;
 	event.at[LB_COL_DURATION] = event.at[LB_COL_WEIGHT] = range.until - range.since;
 	event.at[LB_COL_STATE] = state;
 	event.at[LB_COL_CAUSE] = cause.kind;
 	event.at[LB_COL_OTHER_TASK] = cause.task;
-	return lb_waiting_room_take(outlet->resolver, outlet->sample, &event)
+	return lb_deferred_samples_take(destination->resolver, destination->sample, &event)
 		       ? NULL
-		       : lb_sink_put(outlet->sink, &event);
+		       : lb_sink_put(destination->sink, &event);
 }
 
 struct lb_error *lb_waits_emit(struct lb_resolver *resolver, const struct lb_sample *sample,
@@ -136,7 +136,7 @@ struct lb_error *lb_waits_emit(struct lb_resolver *resolver, const struct lb_sam
 	uint64_t asleep = woken - whole.since, queued = whole.until - woken;
 	enum lb_wait_state state = record->flags & LB_WAITS_IO ? LB_WAIT_IO : LB_WAIT_SLEEPING;
 	struct lb_event event = {.stream = LB_STREAM_WAIT};
-	struct outlet outlet = {resolver, sample, sink};
+	struct destination destination = {resolver, sample, sink};
 	bool killed = record->flags & LB_WAITS_KILLED;
 
 	lb_resolve_sample(resolver, sample, &event);
@@ -148,13 +148,13 @@ struct lb_error *lb_waits_emit(struct lb_resolver *resolver, const struct lb_sam
 		LB_TRY(put_part(event, alone ? whole : (struct lb_range){whole.since, woken}, state,
 				killed ? (struct cause){LB_CAUSE_UNKNOWN}
 				       : cause_of(resolver, &record->waker, whole.until),
-				&outlet));
+				&destination));
 		if (alone)
 			return NULL;
 	}
 	event.at[LB_COL_ONGOING] = ongoing;
 	return put_part(event, queued < threshold ? whole : (struct lb_range){woken, whole.until},
-			LB_WAIT_RUNNABLE, what_kept_it(resolver, record), &outlet);
+			LB_WAIT_RUNNABLE, what_kept_it(resolver, record), &destination);
 }
 
 bool lb_waits_cut(struct lb_waits_record *record, uint64_t start, uint64_t threshold)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Times every spell that a recorded thread spends off a CPU, and sends out the long ones.
+ * Times every period that a recorded thread spends off a CPU, and sends out the long ones.
  *
  * A switch costs two look-ups and a reading of the clock. A long wait is sent only once its thread
  * is current again, so that the kernel takes its stacks as it would for any sample.
