@@ -25,7 +25,10 @@ add_project_arguments(
 
 subdir('src')
 
-lookback = executable('lookback', 'src/programs/lookback/main.c', cli_sources, dependencies: core, install: true)
+lookback = executable('lookback', 'src/programs/lookback/main.c', cli_sources,
+  dependencies: cli_dependencies,
+  install: true,
+)
 
 # Beside lookback in the build directory, which is the first place where it looks for them.
 foreach name, parts : companions
@@ -37,18 +40,22 @@ foreach name, parts : companions
   )
 endforeach
 
-# The same objects, linked for any host. The archive is named by its path, since link_with would
+# The same objects, linked for any host. The archives are named by their paths, since link_with would
 # bring the shared libraries along.
+archive_paths = []
+foreach archive : archives
+  archive_paths += archive.full_path()
+endforeach
 executable('lookback-static', 'src/base/shared_object_static.c',
   objects: lookback.extract_all_objects(recursive: false),
   include_directories: source_root,
   # glibc warns of each function that would load NSS modules or other libraries of the host.
   link_args: [
-    '-static-pie', '-Wl,--fatal-warnings', core_archive.full_path(),
+    '-static-pie', '-Wl,--fatal-warnings', archive_paths,
     '-lbpf', '-ldw', '-lelf', '-liberty', '-linih', '-ljansson', '-llzma', '-lnettle', '-lxxhash',
     '-lzstd', '-lz', '-lm',
   ],
-  link_depends: core_archive,
+  link_depends: archives,
   build_by_default: false,
 )
 

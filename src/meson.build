@@ -1,41 +1,34 @@
-# Each folder adds its files to `sources` and the libraries that it needs to `libraries`.
-sources = []
-libraries = []
-libbpf = dependency('libbpf', version: '>=1.1')
+# Each layer is a library. Its meson.build sets `uses` to the layers that it includes, which come
+# before it here, `sources` to its files, and `libraries` to what else it needs.
 source_root = include_directories('.')
+libbpf = dependency('libbpf', version: '>=1.1')
+layers = {}
+archives = []
 
-subdir('base')
-subdir('ring')
-subdir('model')
-subdir('perf')
-subdir('host')
-subdir('binary')
-subdir('languages')
-subdir('resolve')
-subdir('import')
-subdir('capture')
-subdir('sources')
-subdir('store')
-subdir('ship')
-subdir('recorder')
-subdir('doctor')
-subdir('read')
-subdir('analyze')
-subdir('explain')
-subdir('extract')
-subdir('output')
+foreach layer : [
+  'base', 'ring', 'model', 'perf', 'host', 'binary', 'languages', 'resolve', 'import', 'capture',
+  'sources', 'store', 'ship', 'recorder', 'doctor', 'read', 'analyze', 'explain', 'extract', 'output',
+]
+  libraries = []
+  subdir(layer)
+  foreach name : uses
+    libraries += layers[name]
+  endforeach
+  archive = static_library(layer, sources, include_directories: source_root, dependencies: libraries)
+  archives = [archive] + archives
+  layers += {layer: declare_dependency(
+    link_with: archive, include_directories: source_root, dependencies: libraries,
+  )}
+  # A call into a layer that is not beneath this one fails to link here, with or without a header.
+  shared_library(layer + '_alone',
+    link_whole: archive, dependencies: libraries, build_by_default: get_option('tests'),
+  )
+endforeach
+
 subdir('programs/lookback')
 subdir('programs/companions')
 subdir('marks')
-
-core_archive = static_library('core', sources,
-  include_directories: source_root,
-  dependencies: libraries,
-)
-core = declare_dependency(
-  link_with: core_archive,
-  include_directories: source_root,
-  dependencies: libraries,
-)
-
 subdir('library')
+
+# For tests and benchmarks, which may use any layer.
+core = declare_dependency(dependencies: cli_dependencies)

@@ -1,4 +1,5 @@
-sources += files(
+uses = []
+sources = files(
   'background_job.c', 'error.c', 'notes.c', 'option.c', 'parallel.c', 'shared_object.c',
   'shortage.c', 'text.c', 'units.c',
   'collections/buffer.c', 'collections/hash.c', 'collections/intern.c', 'collections/map.c',
@@ -6,7 +7,7 @@ sources += files(
   'io/atomic_file.c', 'io/decompressor.c', 'io/file.c', 'io/file_view.c', 'io/loop.c',
   'io/message.c', 'io/timer.c', 'io/write_behind.c',
 )
-libraries += [
+libraries = [
   dependency('threads'),
   cc.find_library('m'),
   dependency('jansson'),

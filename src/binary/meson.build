@@ -1,4 +1,5 @@
-sources += files(
+uses = ['base', 'model']
+sources = files(
   'address_index.c', 'binary.c', 'code_ranges.c', 'debug_file.c', 'debug_store.c', 'demangle.c',
   'dwarf_scopes.c', 'elf_file.c', 'elf_symbols.c', 'fingerprint.c', 'go_table.c', 'lines.c',
   'name_store.c', 'plt_symbols.c', 'relocations.c', 'source_lines.c', 'symbol_table.c',
@@ -8,7 +9,7 @@ sources += files(
   'unwind/sections.c', 'unwind/step.c', 'unwind/table.c', 'unwind/uncovered.c', 'unwind/unwind.c',
   'unwind/x86_decode.c',
 )
-libraries += [
+libraries = [
   cc.find_library('iberty'),
   dependency('libdw'),
   dependency('libelf'),

@@ -113,7 +113,7 @@ static struct lb_error *open_source(struct lb_capture *capture, const struct lb_
 static struct lb_error *open_sources(struct lb_capture *capture)
 {
 	capture->resolver->cgroups.roots = &capture->settings->runtime_roots;
-	for (const struct lb_source *const *type = lb_sources; *type; type++)
+	for (const struct lb_source *const *type = capture->source_types; *type; type++)
 		LB_TRY(open_source(capture, *type));
 	/* Nothing tells whether they inherited an event, and a second one would count them twice.
 	 */

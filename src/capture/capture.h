@@ -17,6 +17,7 @@ struct lb_open_source {
 struct lb_capture {
 	/* Borrowed. Set these, and zero the rest. */
 	const struct lb_capture_settings *settings;
+	const struct lb_source *const *source_types; /* ends with NULL */
 	struct lb_scope *scope;
 	struct lb_loop *loop;
 	struct lb_catalog *catalog;

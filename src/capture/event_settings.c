@@ -5,6 +5,19 @@
 
 #define LONGEST_FAULT_PERIOD 1000000000
 
+struct lb_error *lb_option_waits(const char *text, void *field)
+{
+	uint64_t *shortest = field;
+
+	*shortest = 0;
+	if (lb_means_off(text))
+		return NULL;
+	LB_TRY(lb_parse_duration(text, shortest));
+	if (*shortest < LB_MICROSECOND || *shortest > LB_HOUR)
+		return lb_error_usage("'%s' is not from 1us to 1h, or off", text);
+	return NULL;
+}
+
 struct lb_error *lb_option_faults(const char *text, void *field)
 {
 	if (lb_means_off(text)) {

@@ -1,4 +1,5 @@
-sources += files(
+uses = ['base', 'ring', 'model', 'perf', 'host', 'resolve']
+sources = files(
   'capture.c', 'event_settings.c', 'settings.c',
   'processes/held_mounts.c', 'processes/inspect.c', 'processes/processes.c', 'processes/set_id.c',
   'processes/unmapped.c',

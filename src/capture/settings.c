@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "capture/wait_setting.h"
 
 #define MAX_FREQUENCY 50000
 #define MIN_STACK_SIZE 512

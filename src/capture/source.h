@@ -43,6 +43,3 @@ struct lb_source {
 	 */
 	void (*notice)(void *state, const struct lb_record *record);
 };
-
-/* In the order in which they are opened and harvested. Ends with NULL. */
-extern const struct lb_source *const lb_sources[];

@@ -1,4 +1,5 @@
-sources += files(
+uses = ['base', 'model', 'import', 'read', 'analyze']
+sources = files(
   'blame.c', 'blind_spots.c', 'by_container.c', 'detector.c', 'evidence.c', 'explain.c',
   'queueing.c', 'rank.c', 'startup_exit.c', 'subjects.c', 'wait_nature.c',
   'detectors/contention.c', 'detectors/cpu.c', 'detectors/deaths.c', 'detectors/faults.c',

@@ -3,9 +3,6 @@
 
 #include "read/input/input.h"
 
-/* What messages call one that is never saved. Its source's name may hold a neighbour's. */
-#define LB_UNSAVED_EXTRACT "the extract"
-
 struct lb_extract_totals {
 	uint64_t events; /* besides gaps */
 	uint64_t bytes;

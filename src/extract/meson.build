@@ -1,3 +1,4 @@
-sources += files(
+uses = ['base', 'model', 'store', 'read']
+sources = files(
   'extract.c', 'tenant.c', 'tenant_choice.c',
 )

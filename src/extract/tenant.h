@@ -9,9 +9,6 @@
 #include "model/translator.h"
 #include "read/input/input.h"
 
-/* Present in what was made for a tenant, whose containers are renumbered. */
-#define LB_TENANT_PROPERTY "extract"
-
 /* Fails where a value of the input's --container fits no container, or more than one subtree. */
 struct lb_error *lb_tenant_check_subtree(struct lb_input *input);
 /*

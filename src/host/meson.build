@@ -1,4 +1,5 @@
-sources += files(
+uses = ['base', 'model', 'perf']
+sources = files(
   'cpus.c', 'mapped_file.c', 'mount.c', 'namespaces.c', 'path_lookup.c', 'proc.c',
   'cgroup/cgroups.c', 'cgroup/counterpart.c', 'cgroup/file.c', 'cgroup/mounts.c', 'cgroup/stats.c',
   'cgroup/tasks.c', 'cgroup/throttling.c', 'cgroup/walk.c', 'cgroup/watch.c',

@@ -1,6 +1,13 @@
+uses = ['base', 'model', 'read']
+
+reading_layers = []
+foreach name : uses
+  reading_layers += layers[name]
+endforeach
+
 reading_library = shared_library('lookback', 'cursor.c', 'errors.c', 'file.c',
   include_directories: public_headers,
-  dependencies: core,
+  dependencies: reading_layers,
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'lookback.map',
   link_depends: 'lookback.map',
   version: '1.0.0',

@@ -1,3 +1,4 @@
+uses = ['base', 'ring']
 public_headers = include_directories('../../include')
 version_script = meson.current_source_dir() / 'marks.map'
 

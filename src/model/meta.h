@@ -23,6 +23,9 @@ struct lb_trigger_info {
 /* Present where short threads took much CPU time that has no samples, and no gap. */
 #define LB_UNSAMPLED_PROPERTY "unsampled"
 
+/* Present in what was made for a tenant, whose containers are renumbered. */
+#define LB_TENANT_PROPERTY "extract"
+
 struct lb_property {
 	char *key;
 	char *value;

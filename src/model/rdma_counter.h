@@ -8,6 +8,7 @@
 
 /* The `source` of RDMA events in the counter stream. */
 #define LB_RDMA_SOURCE "rdma"
+#define LB_RDMA_TRIGGER "rdma"
 
 /* It counts errors, drops, timeouts or retransmissions, and so stands still on a healthy fabric. */
 bool lb_rdma_is_error(const char *name);

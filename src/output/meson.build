@@ -1,4 +1,5 @@
-sources += files(
+uses = ['base', 'model', 'perf', 'import', 'read', 'analyze', 'explain']
+sources = files(
   'diff.c', 'event_json.c', 'explanation.c', 'info.c', 'info_json.c', 'json.c', 'key_cells.c',
   'output_stream.c', 'table.c', 'terminal.c',
   'export/export.c', 'export/perf.c', 'export/perf_file.c', 'export/perf_layout.c',

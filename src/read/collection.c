@@ -4,8 +4,6 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "extract/extract.h"
-#include "extract/tenant.h"
 #include "import/perf_data/import.h"
 #include "read/debug_info/enrich.h"
 #include "read/overlap/overlap.h"
@@ -325,9 +323,9 @@ struct lb_error *lb_collection_open(struct lb_collection *collection, char *cons
 
 /* The extracts lie in a row in `fd`. */
 static struct lb_error *extract_member(struct lb_collection *collection, struct lb_member *member,
-				       int fd, uint64_t *size)
+				       lb_extractor *extract, int fd, uint64_t *size)
 {
-	struct lb_extract_totals totals = {0};
+	uint64_t bytes = 0;
 	struct lb_input *input;
 
 	LB_TRY(open_member(collection, member, &input));
@@ -336,15 +334,15 @@ static struct lb_error *extract_member(struct lb_collection *collection, struct 
 	member->held = NULL;
 	LB_TRY(close_member(collection, member, input,
 			    select_in(collection, member, input, NULL)
-				    ?: lb_extract(input, LB_ALL_STREAMS, fd, &totals)));
-	member->part = (struct lb_input_part){fd, *size, *size + totals.bytes};
+				    ?: extract(input, fd, &bytes)));
+	member->part = (struct lb_input_part){fd, *size, *size + bytes};
 	member->of_tenant = false; /* an origin's extracts all number its containers alike */
-	*size += totals.bytes;
+	*size += bytes;
 	return NULL;
 }
 
 struct lb_error *lb_collection_keep_extracts(struct lb_collection *collection,
-					     const struct lb_filter *next)
+					     lb_extractor *extract, const struct lb_filter *next)
 {
 	LB_AUTOCLOSE int fd = memfd_create("lookback-extracts", MFD_CLOEXEC);
 	uint64_t size = 0;
@@ -357,7 +355,7 @@ struct lb_error *lb_collection_keep_extracts(struct lb_collection *collection,
 	int kept = lb_steal_fd(&fd);
 
 	lb_vector_for_each(member, &collection->members)
-		LB_TRY(extract_member(collection, member, kept, &size));
+		LB_TRY(extract_member(collection, member, extract, kept, &size));
 	lb_enricher_free(LB_STEAL(collection->enricher));
 	lb_vector_for_each(origin, &collection->origins) {
 		lb_origin_release(origin);

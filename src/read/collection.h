@@ -58,12 +58,17 @@ struct lb_collection {
 /* Takes files and directories, and borrows `filter`. It needs releasing even after a failure. */
 struct lb_error *lb_collection_open(struct lb_collection *collection, char *const *operands,
 				    size_t count, const struct lb_filter *filter);
+/* What messages call one that is never saved. Its source's name may hold a neighbour's. */
+#define LB_UNSAVED_EXTRACT "the extract"
+
+typedef struct lb_error *lb_extractor(struct lb_input *input, int fd, uint64_t *bytes);
+
 /*
  * Replaces each file with its extract for the filter's containers, and applies the borrowed `next`
  * to those. The catalog and the notes start anew, so nothing is left that could name a neighbour.
  */
 struct lb_error *lb_collection_keep_extracts(struct lb_collection *collection,
-					     const struct lb_filter *next);
+					     lb_extractor *extract, const struct lb_filter *next);
 void lb_collection_release(struct lb_collection *collection);
 
 /* The only file, or NULL where there are several. */

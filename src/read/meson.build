@@ -1,4 +1,5 @@
-sources += files(
+uses = ['base', 'model', 'perf', 'binary', 'languages', 'import', 'store']
+sources = files(
   'caveats.c', 'collection.c', 'collection_time.c', 'container_list.c', 'file_list.c', 'filter.c',
   'losses.c', 'spans.c', 'stream_counts.c', 'timeline.c',
   'debug_info/enrich.c', 'debug_info/late_maps.c',

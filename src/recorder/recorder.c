@@ -10,6 +10,7 @@
 #include "recorder/description.h"
 #include "recorder/late_waits.h"
 #include "recorder/process_setup.h"
+#include "sources/sources.h"
 
 #define MIN_FLUSH_INTERVAL (250 * LB_MILLISECOND)
 #define MOST_LOST_TO_A_KILL LB_SECOND
@@ -186,6 +187,7 @@ struct lb_error *lb_recorder_start(struct lb_recorder *recorder)
 	recorder->sink.accept = accept_event;
 	recorder->capture = (struct lb_capture){
 		.settings = &recorder->settings->capture,
+		.source_types = lb_sources,
 		.scope = &recorder->scope,
 		.loop = &recorder->loop,
 		.catalog = &recorder->catalog,

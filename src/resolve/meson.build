@@ -1,4 +1,5 @@
-sources += files(
+uses = ['base', 'model', 'perf', 'host', 'binary', 'languages']
+sources = files(
   'jit.c', 'jit_file.c', 'queue.c', 'resolver.c',
   'files/binary_cache.c', 'files/binary_readers.c', 'files/file_deadline.c', 'files/files.c',
   'kernel/bpf_programs.c', 'kernel/frames.c', 'kernel/kallsyms.c', 'kernel/names.c',
@@ -7,4 +8,4 @@ sources += files(
   'tasks/cgroup_paths.c', 'tasks/change.c', 'tasks/containers.c', 'tasks/mappings.c',
   'tasks/tasks.c',
 )
-libraries += libbpf
+libraries = [libbpf]

@@ -1,3 +1,4 @@
-sources += files(
+uses = ['base']
+sources = files(
   'kernel.c', 'tail_header.c', 'tail_size.c',
 )

@@ -1,4 +1,5 @@
-sources += files(
+uses = ['base', 'model']
+sources = files(
   'companion.c', 'spawn.c',
   'upload/address.c', 'upload/attempt.c', 'upload/credentials.c', 'upload/outbox.c',
   'upload/uploader.c',

@@ -1,4 +1,5 @@
-sources += files(
+uses = ['base', 'ring', 'model', 'perf', 'host', 'binary', 'resolve', 'capture']
+sources = files(
   'sources.c',
   'counters/cgroup_counters.c',
   'cpu/cpu.c',

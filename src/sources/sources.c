@@ -1,4 +1,4 @@
-#include "capture/source.h"
+#include "sources/sources.h"
 
 extern const struct lb_source lb_cpu_source;
 extern const struct lb_source lb_waits_source;

@@ -1,4 +1,5 @@
-sources += files(
+uses = ['base', 'ring', 'model']
+sources = files(
   'codec/chunk.c', 'codec/column.c', 'codec/decoder.c', 'codec/dictionary.c', 'codec/encoder.c',
   'codec/meta.c',
   'history/allowance.c', 'history/excerpt.c', 'history/file.c', 'history/history.c',

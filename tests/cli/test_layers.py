@@ -1,74 +1,70 @@
-"""scripts/check-layers refuses what docs/architecture.md forbids, however it is spelt."""
-import shutil
+"""scripts/check-layers refuses what the layers' meson.build files forbid, however it is spelt."""
 import subprocess
 
 import pytest
 
 from support.tools import ROOT
 
+USES = {"base": [], "model": ["base"], "binary": ["base"], "programs/companions": ["model"]}
+
 
 @pytest.fixture
 def tree(tmp_path):
-    """The real table and folders, with one empty header in each."""
-    (tmp_path / "docs").mkdir()
-    shutil.copy(ROOT / "docs/architecture.md", tmp_path / "docs")
     (tmp_path / "include/lookback").mkdir(parents=True)
-    for folder in (ROOT / "src").iterdir():
-        if folder.is_dir():
-            (tmp_path / "src" / folder.name).mkdir(parents=True)
-            (tmp_path / "src" / folder.name / "a.h").touch()
+    for layer, uses in USES.items():
+        (tmp_path / "src" / layer).mkdir(parents=True)
+        (tmp_path / "src" / layer / "meson.build").write_text(f"uses = {uses}\n")
+        (tmp_path / "src" / layer / "a.h").write_text(
+            "".join(f'#include "{other}/a.h"\n' for other in uses))
     return tmp_path
 
 
-def complaints(tree, path=None, line=None):
-    if path:
-        (tree / path).parent.mkdir(exist_ok=True)
-        (tree / path).write_text(line + "\n")
+def complaints(tree, path, line):
+    (tree / path).parent.mkdir(exist_ok=True)
+    (tree / path).write_text(line + "\n")
     result = subprocess.run([ROOT / "scripts/check-layers", tree], capture_output=True, text=True)
     assert result.returncode == bool(result.stderr), result.stderr
     return result.stderr
 
 
 @pytest.mark.parametrize("path, line", [
-    ("src/cli/a.c", '#include "recorder/a.h"'),
-    ("src/analyze/explain/a.c", '#include "../../store/a.h"'),
-    ("src/capture/a.c", '#include "a.h"'),
-    ("src/binary/a.c", "#include <elfutils/libdw.h>"),
-    ("src/companions/a.c", '#include "ship/upload/verdict.h"'),
-    ("src/marks/a.c", '#include "ring/a.h"'),
+    ("src/model/b.c", '#include "base/a.h"'),
+    ("src/model/more/b.c", '#include "../../base/a.h"'),
+    ("src/model/a.c", '#include "a.h"'),
+    ("src/binary/b.c", "#include <elfutils/libdw.h>"),
+    ("src/programs/companions/b.c", "#include <curl/curl.h>"),
 ])
 def test_allowed(tree, path, line):
     assert not complaints(tree, path, line)
 
 
 @pytest.mark.parametrize("path, line", [
-    ("src/base/a.c", '#include "ring/a.h"'),
-    ("src/base/a.c", "#include <cli/a.h>"),
-    ("src/base/a.c", '#include "../cli/a.h"'),
-    ("src/base/a.c", '#include "base/../cli/a.h"'),
-    ("src/base/a.c", '#include "./cli/a.h"'),
-    ("src/base/a.c", ' #  include"cli/a.h"'),
-    ("src/base/a.c", '#include "../../tests/unit/check.h"'),
-    ("src/base/a.c", "#include HEADER"),
-    ("src/analyze/explain/a.h", '#include "host/a.h"'),
-    ("src/output/a.c", '#include "recorder/a.h"'),
-    ("src/library/a.c", '#include "capture/a.h"'),
-    ("src/library/a.c", '#include "output/a.h"'),
-    ("src/cli/a.c", '#include "library/a.h"'),
-    ("src/cli/a.c", '#include "marks/a.h"'),
-    ("src/companions/a.c", '#include "recorder/a.h"'),
-    ("src/marks/a.c", '#include "model/a.h"'),
-    ("src/marks/a.c", '#include "companions/a.h"'),
-    ("src/resolve/a.c", "#include <gelf.h>"),
-    ("src/recorder/a.c", "#include <curl/curl.h>"),
-    ("include/lookback/a.h", '#include "base/a.h"'),
+    ("src/base/b.c", '#include "model/a.h"'),
+    ("src/base/b.c", "#include <model/a.h>"),
+    ("src/base/b.c", '#include "../model/a.h"'),
+    ("src/base/b.c", '#include "base/../model/a.h"'),
+    ("src/base/b.c", '#include "./model/a.h"'),
+    ("src/base/b.c", ' #  include"model/a.h"'),
+    ("src/base/b.c", '#include "../../tests/unit/check.h"'),
+    ("src/base/b.c", "#include HEADER"),
+    ("src/binary/more/b.h", '#include "model/a.h"'),
+    ("src/programs/companions/b.c", '#include "base/a.h"'),
+    ("src/model/b.c", "#include <gelf.h>"),
+    ("src/model/b.c", "#include <curl/curl.h>"),
+    ("include/lookback/b.h", '#include "base/a.h"'),
 ])
 def test_refused(tree, path, line):
     assert complaints(tree, path, line).startswith(f"{path}:1: ")
 
 
-def test_the_table_and_the_folders_must_agree(tree):
-    (tree / "src/ring").rename(tree / "src/rings")
-    assert complaints(tree).splitlines() == [
-        "docs/architecture.md lists ring, which src/ lacks",
-        "docs/architecture.md lacks src/rings/"]
+def test_a_layer_lists_only_what_it_uses(tree):
+    assert "it lists base, but includes none" in complaints(tree, "src/model/a.h", "")
+
+
+def test_each_file_is_in_a_layer(tree):
+    assert "no meson.build above it" in complaints(tree, "src/stray/a.c", "")
+
+
+def test_modules_do_not_include_each_other(tree):
+    assert not complaints(tree, "src/base/b.h", '#include "base/a.h"')
+    assert "these include each other: base/" in complaints(tree, "src/base/a.c", '#include "b.h"')

@@ -5,9 +5,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "extract/extract.h"
 #include "model/frequency.h"
 #include "output/html/parts.h"
+#include "read/collection.h"
 
 #define DAY (24 * LB_HOUR)
 

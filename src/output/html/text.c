@@ -1,7 +1,7 @@
 /* The page's sentences and labels. */
 #include "base/text.h"
-#include "extract/extract.h"
 #include "output/html/parts.h"
+#include "read/collection.h"
 
 struct lb_error *lb_html_title(struct lb_html *page)
 {

@@ -1,3 +1,4 @@
+uses = ['base', 'ship']
 # The programs of ship/companion.h: each one's sources and libraries, where those were found.
 companions = {}
 shared = files(

@@ -1,3 +1,7 @@
+uses = [
+  'base', 'model', 'perf', 'host', 'import', 'recorder', 'doctor',
+  'read', 'extract', 'output',
+]
 cli_sources = files(
   'command.c', 'commands.c', 'config.c', 'config_text.c', 'heap.c', 'help.c', 'message.c',
   'reading.c', 'recording.c', 'reload.c',
@@ -6,4 +10,7 @@ cli_sources = files(
   'commands/rdma.c', 'commands/record.c', 'commands/recover.c', 'commands/report.c',
   'commands/run.c', 'commands/snap.c', 'commands/status.c', 'commands/view.c',
 )
-libraries += dependency('inih')
+cli_dependencies = [dependency('inih')]
+foreach name : uses
+  cli_dependencies += layers[name]
+endforeach

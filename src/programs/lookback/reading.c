@@ -7,6 +7,7 @@
 #include "base/collections/buffer.h"
 #include "base/io/file_view.h"
 #include "base/shortage.h"
+#include "extract/extract.h"
 #include "extract/tenant.h"
 #include "programs/lookback/heap.h"
 #include "programs/lookback/message.h"
@@ -102,6 +103,15 @@ bool lb_is_for_tenant(const struct lb_filter *filter)
 }
 
 /* The other conditions wait for the extracts, since what is usual is learnt from all of a file. */
+static struct lb_error *extract_all(struct lb_input *input, int fd, uint64_t *bytes)
+{
+	struct lb_extract_totals totals = {0};
+
+	LB_TRY(lb_extract(input, LB_ALL_STREAMS, fd, &totals));
+	*bytes = totals.bytes;
+	return NULL;
+}
+
 struct lb_error *lb_reading_collect_extracts(struct lb_reading *reading, char *const *paths,
 					     size_t count, const struct lb_filter *filter)
 {
@@ -119,7 +129,7 @@ struct lb_error *lb_reading_collect_extracts(struct lb_reading *reading, char *c
 	LB_TRY(lb_tenant_check_replicas(files->origins.items, files->origins.count, tenant,
 					&found));
 	LB_TRY(lb_note_no_match_among(files, LB_ALL_STREAMS, found, &reading->notes));
-	return lb_collection_keep_extracts(files, rest);
+	return lb_collection_keep_extracts(files, extract_all, rest);
 }
 
 static void say_damaged(const char *name, int *exit_status)

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "host/events/tracefs.h"
+#include "model/rdma_counter.h"
 
 #define MAX_RULES 64
 
@@ -46,8 +47,11 @@ static const struct kind kinds[LB_TRIGGER_KIND_COUNT] = {
 			      FACTOR,
 			      .usual_threshold = 4,
 			      .example = "spike:3x"},
-	[LB_TRIGGER_RDMA] =
-		{{"rdma"}, COUNT, .usual_threshold = 1, .any_subject = true, .example = "rdma:10"},
+	[LB_TRIGGER_RDMA] = {{LB_RDMA_TRIGGER},
+			     COUNT,
+			     .usual_threshold = 1,
+			     .any_subject = true,
+			     .example = "rdma:10"},
 	[LB_TRIGGER_WAIT] = {{"wait", "stall"},
 			     DURATION,
 			     .subjects = states,

@@ -10,7 +10,7 @@
 #include "base/collections/hash.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "recorder/triggers/rule.h"
+#include "model/rdma_counter.h"
 
 #define FIRST_DELAY_AFTER_OUTAGE LB_SECOND
 #define FIRST_DELAY_AFTER_REFUSAL LB_MINUTE
@@ -44,11 +44,6 @@ struct lb_uploader {
 	struct lb_upload_report report;
 };
 
-static const char *rdma(void)
-{
-	return lb_trigger_kind_name(LB_TRIGGER_RDMA);
-}
-
 static void count_in(struct lb_upload_tally *tally, enum lb_upload_verdict verdict)
 {
 	tally->uploaded += verdict == LB_UPLOAD_STORED;
@@ -60,7 +55,7 @@ static void count_in(struct lb_upload_tally *tally, enum lb_upload_verdict verdi
 static void count_attempt(struct lb_upload_report *report, const struct lb_attempt *attempt)
 {
 	count_in(&report->all, attempt->verdict);
-	if (!lb_outbox_entry_is_of(&attempt->entry, rdma()))
+	if (!lb_outbox_entry_is_of(&attempt->entry, LB_RDMA_TRIGGER))
 		count_in(&report->without_rdma, attempt->verdict);
 }
 
@@ -82,7 +77,7 @@ static void count_queued(struct lb_upload_tally *tally, const lb_outbox_entries 
 static void publish(struct lb_uploader *uploader)
 {
 	count_queued(&uploader->report.all, &uploader->entries, NULL);
-	count_queued(&uploader->report.without_rdma, &uploader->entries, rdma());
+	count_queued(&uploader->report.without_rdma, &uploader->entries, LB_RDMA_TRIGGER);
 	pthread_mutex_lock(&uploader->lock);
 	uploader->published = uploader->report;
 	pthread_mutex_unlock(&uploader->lock);
@@ -121,7 +116,8 @@ static void survey(struct lb_uploader *uploader)
 		uploader->say("%s was never uploaded: --quota or somebody removed it first",
 			      entry->name);
 		uploader->report.all.lost++;
-		uploader->report.without_rdma.lost += !lb_outbox_entry_is_of(entry, rdma());
+		uploader->report.without_rdma.lost +=
+			!lb_outbox_entry_is_of(entry, LB_RDMA_TRIGGER);
 		tell(uploader, lb_outbox_remove(uploader->queue, entry));
 	}
 	uploader->entries.count = kept;
@@ -317,7 +313,7 @@ void lb_uploader_wake(struct lb_uploader *uploader)
 void lb_uploader_count_loss(struct lb_uploader *uploader, const char *kind)
 {
 	uploader->never_queued++;
-	uploader->never_queued_without_rdma += strcmp(kind, rdma()) != 0;
+	uploader->never_queued_without_rdma += strcmp(kind, LB_RDMA_TRIGGER) != 0;
 }
 
 struct lb_upload_report lb_uploader_report(struct lb_uploader *uploader)

@@ -1,7 +1,6 @@
 /* The wait stream: by BPF where the kernel allows it, and else by context-switch records. */
 #include "base/units.h"
 #include "capture/source.h"
-#include "capture/wait_setting.h"
 #include "sources/waits/method.h"
 
 /* Triggers ask once a second. */
@@ -13,19 +12,6 @@ struct waits {
 	void *state;
 	uint64_t next_poll;
 };
-
-struct lb_error *lb_option_waits(const char *text, void *field)
-{
-	uint64_t *shortest = field;
-
-	*shortest = 0;
-	if (lb_means_off(text))
-		return NULL;
-	LB_TRY(lb_parse_duration(text, shortest));
-	if (*shortest < LB_MICROSECOND || *shortest > LB_HOUR)
-		return lb_error_usage("'%s' is not from 1us to 1h, or off", text);
-	return NULL;
-}
 
 static void close_method(struct waits *waits)
 {
