@@ -15,6 +15,8 @@ endforeach
 executable('replay_host',
   'replay/machine.c', 'replay/main.c', 'replay/player.c', 'replay/tape.c', 'replay/tenants.c',
   dependencies: core,
+  # GNU ld 2.40 crashes on --wrap where it must search the archives more than once.
+  link_whole: archives,
   link_args: simulated,
   build_by_default: get_option('tests'),
 )
