@@ -1,5 +1,5 @@
 # One recorder on every Linux node. Set the image, then: kubectl apply -f lookback.yaml
-# docs/kubernetes.md has the rest.
+# docs/reference/kubernetes.md has the rest.
 apiVersion: v1
 kind: Namespace
 metadata:

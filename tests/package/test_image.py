@@ -1,4 +1,4 @@
-"""The image, run by podman as docs/install.md says."""
+"""The image, run by podman as docs/reference/deployment.md says."""
 import json
 import re
 from pathlib import Path
@@ -24,7 +24,7 @@ def newer_seccomp_profile():
 
 @pytest.fixture(scope="module")
 def recorded(host):
-    commands = re.search(r"```sh\n(podman load.*?)```", (ROOT / "docs/install.md").read_text(),
+    commands = re.search(r"```sh\n(podman load.*?)```", (ROOT / "docs/reference/deployment.md").read_text(),
                          re.DOTALL)[1]
     start, snap = commands.replace("build/", f"{BUILD}/").strip().rsplit("\n", 1)
     return host.run(f"""
