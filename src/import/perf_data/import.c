@@ -324,6 +324,7 @@ static struct lb_error *finish(struct importer *importer)
 	import->size = importer->reader.size;
 	import->damaged = importer->reader.damaged;
 	import->misled = importer->files.misled;
+	lb_resolver_report_unnamed(importer->resolver, 0);
 	lb_perf_files_finish(&importer->files);
 	LB_TRY(lb_perf_gaps_finish(&importer->gaps, importer->covered));
 	if (importer->has_doubted)
