@@ -9,14 +9,15 @@
 #include "base/background_job.h"
 #include "base/clock.h"
 #include "base/io/file.h"
+#include "base/rate_limit.h"
 #include "base/shortage.h"
 #include "host/mapped_file.h"
 #include "host/proc.h"
 
 #define TIMEOUT (200 * LB_MILLISECOND)
 /* Waiting gets a burst, and then one part in this many of the time. */
-#define REST_PER_WAIT 8
-#define MAX_REST (4 * REST_PER_WAIT * TIMEOUT)
+#define TIME_PER_WAIT 8
+#define BURST (4 * TIME_PER_WAIT * TIMEOUT)
 #define MAX_STUCK 32
 #define LONGEST_STARVATION (2 * LB_SECOND)
 
@@ -34,7 +35,7 @@ static struct stuck {
 	uint64_t mount;
 	uint64_t inode;
 } stuck[MAX_STUCK];
-static uint64_t rested_at;
+static struct lb_rate_limit waiting;
 
 static void answer(void *job)
 {
@@ -121,8 +122,8 @@ static int locate_on_thread(int root_fd, const char *path)
 	struct statx root;
 	struct stuck *place = lb_file_status(root_fd, &root) ? find_place(&root) : NULL;
 	struct lb_background_job *background_job;
-	struct question *question =
-		place && rested_at < start + MAX_REST ? ask(root_fd, path, &background_job) : NULL;
+	bool may_ask = place && lb_rate_allows(&waiting, start, BURST);
+	struct question *question = may_ask ? ask(root_fd, path, &background_job) : NULL;
 	int fd = -1, failure = ETIMEDOUT;
 	uint64_t took = question ? TIMEOUT : 0;
 
@@ -134,7 +135,7 @@ static int locate_on_thread(int root_fd, const char *path)
 	} else if (question) {
 		*place = (struct stuck){background_job, root.stx_mnt_id, root.stx_ino};
 	}
-	rested_at = LB_MAX(rested_at, start) + REST_PER_WAIT * took;
+	lb_rate_charge(&waiting, start, TIME_PER_WAIT * took);
 	errno = failure;
 	return fd;
 }

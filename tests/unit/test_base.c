@@ -1,3 +1,4 @@
+#include "base/rate_limit.h"
 #include "check.h"
 
 #include <stdio.h>
@@ -168,6 +169,36 @@ static void notes_give_way_and_expire_but_states_hold(void **state)
 	assert_int_equal(notes.list.count, 0);
 }
 
+static void a_rate_limit_gives_its_burst_and_then_its_rate(void **state)
+{
+	struct lb_rate_limit limit = {0};
+	int passed = 0;
+
+	for (int i = 0; i < 100; i++)
+		passed += lb_rate_spend(&limit, 1000, 10, 50);
+	assert_int_equal(passed, 5);
+	/* The refusals have cost nothing. */
+	for (uint64_t now = 1000; now <= 1200; now++)
+		passed += lb_rate_spend(&limit, now, 10, 50);
+	assert_int_equal(passed, 5 + 20);
+	/* Idling saves up no more than the burst. */
+	assert_false(lb_rate_spend(&limit, 9000, 51, 50));
+	assert_true(lb_rate_spend(&limit, 9000, 50, 50));
+}
+
+static void work_that_overdraws_a_rate_limit_delays_the_next(void **state)
+{
+	struct lb_rate_limit limit = {0};
+
+	assert_true(lb_rate_allows(&limit, 0, 50));
+	lb_rate_charge(&limit, 1000, 30);
+	lb_rate_charge(&limit, 1010, 300);
+	assert_int_equal(lb_rate_debt(&limit, 1010), 320);
+	assert_int_equal(lb_rate_allowed_at(&limit, 50), 1280);
+	assert_false(lb_rate_allows(&limit, 1279, 50));
+	assert_true(lb_rate_allows(&limit, 1280, 50));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -179,6 +210,8 @@ int main(void)
 		cmocka_unit_test(hostile_text_stays_text),
 		cmocka_unit_test(floods_of_notes_silence_nobody_else),
 		cmocka_unit_test(notes_give_way_and_expire_but_states_hold),
+		cmocka_unit_test(a_rate_limit_gives_its_burst_and_then_its_rate),
+		cmocka_unit_test(work_that_overdraws_a_rate_limit_delays_the_next),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

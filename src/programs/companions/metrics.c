@@ -10,6 +10,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/collections/buffer.h"
+#include "base/rate_limit.h"
 #include "programs/companions/confine.h"
 
 #define MAX_TEXT (64 * LB_KIB)
@@ -17,8 +18,8 @@
 #define IDLE_SECONDS 10
 #define MEMORY_A_CLIENT (16 * LB_KIB)
 /* We share the recorder's CPU limit, if it has one. So a flood gets 2% of a CPU, and no more. */
-#define REST_PER_WORK 49
-#define LONGEST_REST LB_SECOND
+#define PAUSE_PER_CPU_TIME 49
+#define LONGEST_PAUSE LB_SECOND
 
 struct server {
 	char text[MAX_TEXT];
@@ -130,6 +131,7 @@ static void serve(struct server *server, struct MHD_Daemon *daemon)
 		{LB_RECORDER_FD, POLLIN},
 		{MHD_get_daemon_info(daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, POLLIN},
 	};
+	struct lb_rate_limit limit = {0};
 
 	while (receive_text(server, MSG_DONTWAIT)) {
 		uint64_t before = lb_read_clock(CLOCK_THREAD_CPUTIME_ID);
@@ -137,10 +139,13 @@ static void serve(struct server *server, struct MHD_Daemon *daemon)
 
 		MHD_run(daemon);
 
-		uint64_t rest = REST_PER_WORK * (lb_read_clock(CLOCK_THREAD_CPUTIME_ID) - before);
-		struct timespec pause = lb_timespec(LB_MIN(rest, LONGEST_REST));
+		uint64_t cpu_time = lb_read_clock(CLOCK_THREAD_CPUTIME_ID) - before, now = lb_now();
 
-		/* No events: only the recorder's end cuts the rest short. */
+		lb_rate_charge(&limit, now, LB_MIN(PAUSE_PER_CPU_TIME * cpu_time, LONGEST_PAUSE));
+
+		struct timespec pause = lb_timespec(lb_rate_debt(&limit, now));
+
+		/* No events: only the recorder's end cuts the pause short. */
 		ppoll(&(struct pollfd){LB_RECORDER_FD}, 1, &pause, NULL);
 		poll(sources, LB_COUNT(sources),
 		     MHD_get_timeout(daemon, &milliseconds) == MHD_YES ? (int)milliseconds : -1);

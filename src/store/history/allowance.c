@@ -1,6 +1,7 @@
 #include "store/history/allowance.h"
 
 #include "base/clock.h"
+#include "base/rate_limit.h"
 
 #define BYTES_PER_EVENT 12
 #define MAX_DEBTORS 16384
@@ -22,16 +23,16 @@ bool lb_allowance_spend(struct lb_allowance *allowance, const struct lb_catalog 
 	uint64_t tenant = tenant_of(catalog, event);
 	uint64_t period = LB_MIN(allowance->period, MAX_PERIOD);
 	uint64_t size = BYTES_PER_EVENT + strlen(lb_get_string(catalog, event->at[LB_COL_NAME]));
-	uint64_t repaid_at = lb_map_get(&allowance->repaid_at, tenant);
+	struct lb_rate_limit limit = {lb_map_get(&allowance->full_at, tenant)};
 
-	if (size > allowance->bytes || (!repaid_at && allowance->repaid_at.count >= MAX_DEBTORS))
+	if (size > allowance->bytes || (!limit.full_at && allowance->full_at.count >= MAX_DEBTORS))
 		return false;
-	repaid_at = LB_MAX(repaid_at, allowance->now) + size * (period / allowance->bytes) + 1;
-	return repaid_at - allowance->now <= period &&
-	       lb_map_put(&allowance->repaid_at, tenant, repaid_at);
+	return lb_rate_spend(&limit, allowance->now, size * (period / allowance->bytes) + 1,
+			     period) &&
+	       lb_map_put(&allowance->full_at, tenant, limit.full_at);
 }
 
-static bool is_repaid(struct lb_map_entry *entry, void *now)
+static bool is_full(struct lb_map_entry *entry, void *now)
 {
 	return entry->value <= *(uint64_t *)now;
 }
@@ -39,11 +40,11 @@ static bool is_repaid(struct lb_map_entry *entry, void *now)
 void lb_allowance_advance(struct lb_allowance *allowance, uint64_t now)
 {
 	allowance->now = now;
-	if (allowance->repaid_at.count)
-		lb_map_remove_if(&allowance->repaid_at, is_repaid, &now);
+	if (allowance->full_at.count)
+		lb_map_remove_if(&allowance->full_at, is_full, &now);
 }
 
 void lb_allowance_release(struct lb_allowance *allowance)
 {
-	lb_map_release(&allowance->repaid_at);
+	lb_map_release(&allowance->full_at);
 }

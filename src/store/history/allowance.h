@@ -12,7 +12,7 @@ struct lb_allowance {
 	uint64_t bytes;
 	uint64_t period;
 	uint64_t now;
-	struct lb_map repaid_at; /* by container instance, for those in debt */
+	struct lb_map full_at; /* of the rate limits that are not full, by container instance */
 };
 
 /* Charges the event to its container. False, with no charge, if that cannot afford it. */
