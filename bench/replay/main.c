@@ -121,8 +121,7 @@ static struct lb_error *record_for(struct run *run, uint64_t duration)
 	for (uint64_t end = lb_now() + duration; lb_now() < end;) {
 		LB_TRY(lb_recorder_run(&run->recorder, LB_MIN(end, lb_now() + LOOK_INTERVAL)));
 		run->most_memory = LB_MAX(run->most_memory, lb_own_memory());
-		run->most_queued =
-			LB_MAX(run->most_queued, run->recorder.capture.resolver->queue.touched);
+		run->most_queued = LB_MAX(run->most_queued, run->recorder.capture.queue->touched);
 	}
 	return NULL;
 }

@@ -9,7 +9,6 @@
 #include "capture/sampler/slices.h"
 #include "capture/source.h"
 #include "host/cpus.h"
-#include "resolve/stacks/live_stacks.h"
 
 #define QUEUE_CAPACITY (64 * LB_MIB)
 #define TICK LB_SECOND
@@ -37,14 +36,6 @@ struct lb_error *lb_capture_emit(struct lb_capture *capture, const struct lb_eve
 static struct lb_error *emit_from_sink(struct lb_sink *sink, const struct lb_event *event)
 {
 	return lb_capture_emit(LB_CONTAINER_OF(sink, struct lb_capture, emitter), event);
-}
-
-struct lb_error *lb_capture_emit_sample(struct lb_capture *capture, const struct lb_sample *sample,
-					const struct lb_event *event)
-{
-	return lb_deferred_samples_take(capture->resolver, sample, event)
-		       ? NULL
-		       : lb_capture_emit(capture, event);
 }
 
 struct lb_error *lb_capture_gap(struct lb_capture *capture, const struct lb_gap *gap)
@@ -112,7 +103,7 @@ static struct lb_error *open_source(struct lb_capture *capture, const struct lb_
 
 static struct lb_error *open_sources(struct lb_capture *capture)
 {
-	capture->resolver->cgroups.roots = &capture->settings->runtime_roots;
+	capture->tasks->cgroups.roots = &capture->settings->runtime_roots;
 	for (const struct lb_source *const *type = capture->source_types; *type; type++)
 		LB_TRY(open_source(capture, *type));
 	/* Nothing tells whether they inherited an event, and a second one would count them twice.
@@ -169,16 +160,11 @@ static struct lb_error *open_resolver(struct lb_capture *capture)
 {
 	LB_TRY(lb_resolver_new(capture->catalog, &capture->meta->notes, QUEUE_CAPACITY,
 			       &capture->resolver));
-	capture->resolver->arch = LB_ARCH_NATIVE;
-	capture->resolver->kernel.is_ours = capture->resolver->files.vdso_is_ours = true;
-	capture->resolver->kernel.names.hears_of_all_bpf = capture->scope->kind == LB_SCOPE_ALL;
-	capture->resolver->jits.are_ours = true;
-	capture->resolver->jits.loop = capture->loop;
-	capture->resolver->callers = lb_known_callers_new();
+	lb_resolver_go_live(capture->resolver, capture->loop, capture->cgroups,
+			    capture->scope->kind == LB_SCOPE_ALL);
+	capture->queue = lb_resolver_queue(capture->resolver);
+	capture->tasks = lb_resolver_tasks(capture->resolver);
 	capture->emitter.accept = emit_from_sink;
-	capture->resolver->waiting.exit = &capture->emitter;
-	capture->resolver->cgroups.host = capture->cgroups;
-	capture->resolver->tasks.namespaces.hosts = lb_host_cgroup_namespace();
 	return lb_resolver_advance(capture->resolver, lb_now());
 }
 
@@ -206,7 +192,7 @@ static struct lb_error *start_sources_together(struct lb_capture *capture)
 {
 	capture->pause = (struct lb_range){capture->started, LB_FOREVER};
 	if (capture->abilities.kernel)
-		lb_kernel_names_prepare(&capture->resolver->kernel.names);
+		lb_resolver_prepare_kernel(capture->resolver);
 	LB_TRY(open_sources(capture));
 	capture->started = capture->harvested = lb_now();
 	pause_all(capture, false);
@@ -242,7 +228,7 @@ struct lb_error *lb_capture_open(struct lb_capture *capture)
 static bool empty_rings_while_there_is_room(void *context)
 {
 	struct lb_capture *capture = context;
-	const struct lb_queue *queue = &capture->resolver->queue;
+	const struct lb_queue *queue = capture->queue;
 
 	if (!lb_queue_if_one_slice(capture))
 		return false;
@@ -254,22 +240,8 @@ static bool empty_rings_while_there_is_room(void *context)
 
 void lb_capture_begin_waiting(struct lb_capture *capture, uint64_t limit)
 {
-	struct lb_file_deadline *deadline = &capture->resolver->files.deadline;
-
-	lb_file_deadline_renew(deadline);
-	deadline->left = limit;
-	deadline->meanwhile = empty_rings_while_there_is_room;
-	deadline->context = capture;
-}
-
-void lb_capture_end_waiting(struct lb_capture *capture, bool stored)
-{
-	struct lb_file_deadline *deadline = &capture->resolver->files.deadline;
-
-	if (stored && deadline->missing[0])
-		lb_note_unread(&capture->resolver->unnamed, deadline->missing);
-	lb_resolver_report_unnamed(capture->resolver, 0);
-	lb_file_deadline_renew(deadline);
+	lb_resolver_begin_waiting(capture->resolver, limit, empty_rings_while_there_is_room,
+				  capture);
 }
 
 static void gather(struct lb_capture *capture, uint64_t now)
@@ -290,7 +262,7 @@ static void gather(struct lb_capture *capture, uint64_t now)
 	note(capture, lb_resolver_advance(capture->resolver, now));
 	capture->harvested = now;
 	lb_processes_caught_up(capture->processes);
-	lb_capture_harvest_by(capture, lb_deferred_samples_next_look(&capture->resolver->waiting));
+	lb_capture_harvest_by(capture, lb_resolver_next_look(capture->resolver));
 }
 
 /* Not by /proc, where an orphan has left the family, and the first process's id may be another's.
@@ -299,7 +271,7 @@ static struct lb_error *keep_threads(struct lb_capture *capture)
 {
 	LB_CLEANUP(lb_vector_release) lb_pid_list tids = {0};
 
-	lb_map_for_each(entry, &capture->resolver->tasks.threads) {
+	lb_map_for_each(entry, &capture->tasks->threads) {
 		const struct lb_thread *thread = entry->pointer;
 
 		if (!thread->exit_time && thread->tid > 0 && thread->process->pid != getpid() &&
@@ -318,7 +290,7 @@ struct lb_error *lb_capture_reopen(struct lb_capture *capture,
 	LB_TRY(lb_ring_budget(settings->ring_budget, &ring_memory));
 	gather(capture, start);
 	/* What came in meanwhile refers to the sources, so it cannot wait for its time. */
-	note(capture, lb_queue_drain(&capture->resolver->queue, LB_FOREVER));
+	note(capture, lb_queue_drain(capture->queue, LB_FOREVER));
 	close_sources(capture);
 	lb_notes_end(&capture->meta->notes, LB_NOTE_SOURCE);
 	capture->settings = settings;
@@ -421,12 +393,12 @@ void lb_capture_ongoing(struct lb_capture *capture, uint64_t min_duration, struc
 		if (source->type->ongoing)
 			note(capture,
 			     source->type->ongoing(source->state, now, min_duration, sink));
-	lb_capture_end_waiting(capture, !min_duration);
+	lb_resolver_end_waiting(capture->resolver, !min_duration);
 }
 
 void lb_capture_shrink(struct lb_capture *capture)
 {
-	lb_queue_shrink(&capture->resolver->queue);
+	lb_queue_shrink(capture->queue);
 	lb_processes_shrink(capture->processes);
 }
 

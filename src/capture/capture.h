@@ -28,6 +28,9 @@ struct lb_capture {
 	struct lb_perf_abilities abilities;
 	struct lb_cgroups *cgroups;
 	struct lb_resolver *resolver;
+	struct lb_queue *queue; /* these two are the resolver's */
+	struct lb_tasks *tasks;
+	struct lb_sink emitter; /* lb_capture_emit() as a sink, for lb_resolve_sample() */
 	bool sees_crashes;
 	uint64_t started;
 	uint64_t harvested; /* all up to this time has been handed over, or waits for a file */
@@ -41,7 +44,6 @@ struct lb_capture {
 	size_t ring_memory;	    /* what is left for each CPU */
 	size_t process_ring_memory; /* what the process rings took of it, for good */
 	struct lb_ring_reader reader;
-	struct lb_sink emitter; /* lb_capture_emit() as a sink */
 	struct lb_watch scope_watch;
 	bool scope_has_news;
 	uint64_t ticked;
@@ -75,22 +77,13 @@ static inline bool lb_capture_is_paused(const struct lb_capture *capture)
 /* Every event before this time has been handed over. It lags by LB_LONGEST_WAIT at most. */
 static inline uint64_t lb_capture_settled(const struct lb_capture *capture)
 {
-	return LB_MIN(capture->harvested, lb_deferred_samples_oldest(&capture->resolver->waiting));
+	return LB_MIN(capture->harvested, lb_resolver_settled(capture->resolver));
 }
 
 /* For sources. */
 struct lb_error *lb_capture_emit(struct lb_capture *capture, const struct lb_event *event);
-/* For an event from the latest lb_resolve_sample(). It may be handed over later, with more names.
- */
-struct lb_error *lb_capture_emit_sample(struct lb_capture *capture, const struct lb_sample *sample,
-					const struct lb_event *event);
-/*
- * For stacks that are needed at once, outside a drain: between these two, the resolver stands still
- * for their files, up to `limit` in all, and the rings are emptied meanwhile. `stored` asks for a
- * warning if that was not enough.
- */
+/* lb_resolver_begin_waiting(), with the rings emptied meanwhile. */
 void lb_capture_begin_waiting(struct lb_capture *capture, uint64_t limit);
-void lb_capture_end_waiting(struct lb_capture *capture, bool stored);
 struct lb_error *lb_capture_gap(struct lb_capture *capture, const struct lb_gap *gap);
 /* An event of model/incident.h, with no stack. */
 struct lb_error *lb_capture_death(struct lb_capture *capture, const char *name, int signal,

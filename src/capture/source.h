@@ -4,7 +4,7 @@
  * a usage error or the source is `required`. Later errors become notes.
  *
  * A source either opens samplers (sampler.h), or gathers its own data and hands events to
- * lb_capture_emit(). Data about a task should first go through capture->resolver->queue, so that
+ * lb_capture_emit(). Data about a task should first go through capture->queue, so that
  * the task is resolved as it was then. Catalog ids are good only until the function returns.
  */
 #pragma once

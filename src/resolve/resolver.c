@@ -1,6 +1,7 @@
 #include "resolve/resolver.h"
 
 #include "base/clock.h"
+#include "resolve/stacks/live_stacks.h"
 #include "resolve/stacks/stacks.h"
 #include "resolve/tasks/change.h"
 
@@ -8,6 +9,7 @@
 #define EXIT_GRACE LB_SECOND
 /* How long a cgroup read from /proc is believed, where samples carry no id. */
 #define CGROUP_FRESH LB_SECOND
+#define MAX_TRACING_FRAMES 8
 
 struct lb_error *lb_resolver_new(struct lb_catalog *catalog, struct lb_notes *notes,
 				 size_t queue_capacity, struct lb_resolver **made)
@@ -27,6 +29,39 @@ struct lb_error *lb_resolver_new(struct lb_catalog *catalog, struct lb_notes *no
 	return NULL;
 }
 
+void lb_resolver_go_live(struct lb_resolver *resolver, struct lb_loop *loop,
+			 struct lb_cgroups *cgroups, bool whole_host)
+{
+	resolver->arch = LB_ARCH_NATIVE;
+	resolver->kernel.is_ours = resolver->files.vdso_is_ours = true;
+	resolver->kernel.names.hears_of_all_bpf = whole_host;
+	resolver->jits.are_ours = true;
+	resolver->jits.loop = loop;
+	resolver->callers = lb_known_callers_new();
+	resolver->tasks.cgroups.host = cgroups;
+	resolver->tasks.namespaces.hosts = lb_host_cgroup_namespace();
+}
+
+struct lb_queue *lb_resolver_queue(struct lb_resolver *resolver)
+{
+	return &resolver->queue;
+}
+
+struct lb_tasks *lb_resolver_tasks(struct lb_resolver *resolver)
+{
+	return &resolver->tasks;
+}
+
+struct lb_files *lb_resolver_files(struct lb_resolver *resolver)
+{
+	return &resolver->files;
+}
+
+struct lb_catalog *lb_resolver_catalog(struct lb_resolver *resolver)
+{
+	return resolver->catalog;
+}
+
 void lb_resolver_forget_ids(struct lb_resolver *resolver)
 {
 	lb_map_release(&resolver->frame_tags);
@@ -44,7 +79,6 @@ void lb_resolver_free(struct lb_resolver *resolver)
 	lb_queue_release(&resolver->queue);
 	lb_tasks_release(&resolver->tasks);
 	lb_files_release(&resolver->files);
-	lb_cgroup_paths_release(&resolver->cgroups);
 	lb_kernel_release(&resolver->kernel);
 	lb_jits_release(&resolver->jits);
 	lb_resolver_forget_ids(resolver);
@@ -78,7 +112,7 @@ void lb_resolver_report_unnamed(struct lb_resolver *resolver, lb_id task)
 struct lb_error *lb_resolver_advance(struct lb_resolver *resolver, uint64_t horizon)
 {
 	lb_files_trim(&resolver->files, horizon);
-	lb_cgroup_paths_trim(&resolver->cgroups, horizon);
+	lb_cgroup_paths_trim(&resolver->tasks.cgroups, horizon);
 	lb_kernel_advance(&resolver->kernel, horizon);
 	lb_jits_advance(&resolver->jits, &resolver->tasks, resolver->waiting.waiters);
 	lb_note_error(resolver->notes, lb_deferred_samples_tend(resolver));
@@ -100,9 +134,9 @@ struct lb_thread *lb_resolver_thread(struct lb_resolver *resolver, pid_t pid, pi
 	 */
 	if (thread && tid < 0)
 		lb_tasks_exit(&resolver->tasks, thread, time);
-	if (thread && resolver->inspector && !thread->exit_time && tid > 0 &&
+	if (thread && resolver->tasks.inspector && !thread->exit_time && tid > 0 &&
 	    !(thread->complete && thread->process->complete))
-		resolver->inspector->inspect(resolver->inspector, thread, time);
+		resolver->tasks.inspector->inspect(resolver->tasks.inspector, thread, time);
 	return thread;
 }
 
@@ -198,7 +232,8 @@ static lb_id task_at(struct lb_resolver *resolver, struct lb_thread *thread, uin
 {
 	if (!thread)
 		return 0;
-	return task_of(resolver, thread, find_cgroup(&resolver->cgroups, thread, cgroup_id, time));
+	return task_of(resolver, thread,
+		       find_cgroup(&resolver->tasks.cgroups, thread, cgroup_id, time));
 }
 
 lb_id lb_resolve_task(struct lb_resolver *resolver, pid_t pid, pid_t tid, uint64_t cgroup_id,
@@ -207,17 +242,15 @@ lb_id lb_resolve_task(struct lb_resolver *resolver, pid_t pid, pid_t tid, uint64
 	return task_at(resolver, lb_resolver_thread(resolver, pid, tid, time), cgroup_id, time);
 }
 
-void lb_resolve_sample(struct lb_resolver *resolver, const struct lb_sample *sample,
-		       struct lb_event *event)
+static void resolve(struct lb_resolver *resolver, const struct lb_sample *sample,
+		    struct lb_event *event)
 {
 	struct lb_thread *thread =
 		lb_resolver_thread(resolver, sample->pid, sample->tid, sample->time);
 
 	if (!resolver->files.deadline.meanwhile)
 		resolver->files.deadline.missing[0] = '\0';
-	event->at[LB_COL_TIME] = sample->time;
 	event->at[LB_COL_CPU] = sample->cpu == LB_NO_CPU ? LB_ABSENT : sample->cpu;
-	event->at[LB_COL_WEIGHT] = sample->period;
 	event->at[LB_COL_TASK] = task_at(resolver, thread, sample->cgroup_id, sample->time);
 	lb_resolver_report_unnamed(resolver, 0);
 	if (thread)
@@ -225,8 +258,8 @@ void lb_resolve_sample(struct lb_resolver *resolver, const struct lb_sample *sam
 	lb_resolver_report_unnamed(resolver, event->at[LB_COL_TASK]);
 }
 
-void lb_resolve_memory(struct lb_resolver *resolver, const struct lb_sample *sample,
-		       struct lb_event *event)
+static void resolve_memory(struct lb_resolver *resolver, const struct lb_sample *sample,
+			   struct lb_event *event)
 {
 	const struct lb_thread *thread = lb_tasks_find(&resolver->tasks, sample->pid, sample->tid);
 
@@ -244,15 +277,75 @@ void lb_resolve_memory(struct lb_resolver *resolver, const struct lb_sample *sam
 		event->at[LB_COL_MAPPING] = lb_add_string(resolver->catalog, newest->file->path);
 }
 
+/* The frames inside __schedule are the tracing's own. */
+static lb_id without_tracing(const struct lb_catalog *catalog, lb_id whole)
+{
+	lb_id stack = whole;
+
+	for (int depth = 0; stack && depth < MAX_TRACING_FRAMES; depth++) {
+		const struct lb_stack *row = lb_get_stack(catalog, stack);
+		const struct lb_frame *frame = lb_get_frame(catalog, row->frame);
+		const char *name = lb_get_string(catalog, frame->function);
+
+		if (lb_get_module(catalog, frame->module)->kind != LB_MODULE_KERNEL)
+			break;
+		if (strcmp(name, "__schedule") == 0 || strcmp(name, "schedule_tail") == 0)
+			return stack;
+		stack = row->caller;
+	}
+	return whole;
+}
+
+static struct lb_error *hand_on(struct lb_resolver *resolver, const struct lb_sample *sample,
+				const struct lb_event *event, struct lb_sink *sink)
+{
+	return !sink || lb_deferred_samples_take(resolver, sample, event, sink)
+		       ? NULL
+		       : lb_sink_put(sink, event);
+}
+
+struct lb_error *lb_resolve_sample(struct lb_resolver *resolver, const struct lb_sample *sample,
+				   struct lb_event *event, struct lb_sink *sink)
+{
+	event->at[LB_COL_TIME] = sample->time;
+	event->at[LB_COL_WEIGHT] = sample->period;
+	resolve(resolver, sample, event);
+	return hand_on(resolver, sample, event, sink);
+}
+
+struct lb_error *lb_resolve_access(struct lb_resolver *resolver, const struct lb_sample *sample,
+				   struct lb_event *event, struct lb_sink *sink)
+{
+	lb_resolver_thread(resolver, sample->pid, sample->tid, sample->time);
+	resolve_memory(resolver, sample, event);
+	return lb_resolve_sample(resolver, sample, event, sink);
+}
+
+struct lb_error *lb_resolve_wait(struct lb_resolver *resolver, const struct lb_sample *sample,
+				 struct lb_event *parts, size_t count, struct lb_sink *sink)
+{
+	resolve(resolver, sample, parts);
+	parts->at[LB_COL_STACK] = without_tracing(resolver->catalog, parts->at[LB_COL_STACK]);
+	for (size_t i = 0; i < count; i++) {
+		parts[i].at[LB_COL_CPU] = parts->at[LB_COL_CPU];
+		parts[i].at[LB_COL_TASK] = parts->at[LB_COL_TASK];
+		parts[i].at[LB_COL_STACK] = parts->at[LB_COL_STACK];
+		parts[i].at[LB_COL_STACK_END] = parts->at[LB_COL_STACK_END];
+		LB_TRY(hand_on(resolver, sample, &parts[i], sink));
+	}
+	return NULL;
+}
+
 /* Whether this thread is the one to stand for its process in the present round of visits. */
 static bool stands_for_process(const struct lb_resolver *resolver, struct lb_thread *thread)
 {
 	struct lb_process *process = thread->process;
 	const struct lb_thread *main = lb_tasks_find(&resolver->tasks, process->pid, process->pid);
 
-	if (process->visit == resolver->visits || (main && !main->exit_time && main != thread))
+	if (process->visit == resolver->tasks.visits ||
+	    (main && !main->exit_time && main != thread))
 		return false;
-	process->visit = resolver->visits;
+	process->visit = resolver->tasks.visits;
 	return true;
 }
 
@@ -263,7 +356,7 @@ struct lb_error *lb_resolver_each(struct lb_resolver *resolver, enum lb_visit wh
 	/* A list first, since a visitor may add threads to the table. */
 	LB_CLEANUP(lb_vector_release) LB_VECTOR(lb_id) tasks = {0};
 
-	resolver->visits++;
+	resolver->tasks.visits++;
 	lb_map_for_each(entry, &resolver->tasks.threads) {
 		struct lb_thread *thread = entry->pointer;
 
@@ -272,14 +365,66 @@ struct lb_error *lb_resolver_each(struct lb_resolver *resolver, enum lb_visit wh
 			continue;
 
 		/* The last known cgroup: asking /proc about every idle task would cost too much. */
-		struct lb_cgroup *cgroup = lb_cgroup_paths_get(&resolver->cgroups, thread->cgroup);
+		struct lb_cgroup *cgroup =
+			lb_cgroup_paths_get(&resolver->tasks.cgroups, thread->cgroup);
 
 		if (!cgroup)
-			cgroup = ask_for_cgroup(&resolver->cgroups, thread, now);
+			cgroup = ask_for_cgroup(&resolver->tasks.cgroups, thread, now);
 		if (!lb_vector_push(&tasks, task_of(resolver, thread, cgroup)))
 			return lb_error_no_memory();
 	}
 	lb_vector_for_each(task, &tasks)
 		LB_TRY(visit(context, *task));
 	return NULL;
+}
+
+uint64_t lb_resolver_settled(const struct lb_resolver *resolver)
+{
+	return lb_deferred_samples_oldest(&resolver->waiting);
+}
+
+uint64_t lb_resolver_next_look(const struct lb_resolver *resolver)
+{
+	return lb_deferred_samples_next_look(&resolver->waiting);
+}
+
+void lb_resolver_begin_waiting(struct lb_resolver *resolver, uint64_t limit,
+			       bool (*meanwhile)(void *context), void *context)
+{
+	struct lb_file_deadline *deadline = &resolver->files.deadline;
+
+	lb_file_deadline_renew(deadline);
+	deadline->left = limit;
+	deadline->meanwhile = meanwhile;
+	deadline->context = context;
+}
+
+void lb_resolver_end_waiting(struct lb_resolver *resolver, bool stored)
+{
+	struct lb_file_deadline *deadline = &resolver->files.deadline;
+
+	if (stored && deadline->missing[0])
+		lb_note_unread(&resolver->unnamed, deadline->missing);
+	lb_resolver_report_unnamed(resolver, 0);
+	lb_file_deadline_renew(deadline);
+}
+
+void lb_resolver_prepare_kernel(struct lb_resolver *resolver)
+{
+	lb_kernel_names_prepare(&resolver->kernel.names);
+}
+
+void lb_resolver_miss_kernel_changes(struct lb_resolver *resolver)
+{
+	lb_kernel_miss_changes(&resolver->kernel);
+}
+
+void lb_resolver_see_anonymous_code(struct lb_resolver *resolver, pid_t pid, pid_t tid)
+{
+	lb_jits_catch(&resolver->jits, pid, tid);
+}
+
+bool lb_resolver_let_go(struct lb_resolver *resolver, pid_t pid, uint64_t exit_time)
+{
+	return lb_jits_let_go(&resolver->jits, pid, exit_time, lb_resolver_settled(resolver));
 }

@@ -101,6 +101,7 @@ static void read_arena(struct lb_watched_arena *arena, const struct arena_image 
 
 	lb_catalog_init(&catalog);
 	REQUIRE_OK(lb_resolver_new(&catalog, NULL, 4 * LB_KIB, &capture.resolver));
+	capture.tasks = lb_resolver_tasks(capture.resolver);
 	marks.capture = &capture;
 	lb_kept_init(&marks);
 	REQUIRE(lb_vector_extend(&arena->slots, 1));

@@ -154,7 +154,7 @@ static void compare_both_ways(enum lb_arch arch)
 		if (pick(&world, 500) == 0)
 			change_something(&world, time);
 		lb_stack_cache_sample(world.cache, &sample, digest, &recalled);
-		lb_resolve_sample(world.resolver, &sample, &worked_out);
+		assert_ok(lb_resolve_sample(world.resolver, &sample, &worked_out, NULL));
 		assert_memory_equal(recalled.at, worked_out.at, sizeof(recalled.at));
 		whole_stacks += recalled.at[LB_COL_STACK_END] == LB_END_ROOT;
 	}

@@ -10,16 +10,16 @@ static void a_sample_without_a_thread_id_does_not_keep_its_process(void **state)
 
 	lb_catalog_init(&catalog);
 	assert_null(lb_resolver_new(&catalog, NULL, LB_MIB, &resolver));
-	lb_change_apply(resolver,
-			&(struct lb_change){LB_CHANGE_CODE_MAPPING, PID, PID, 1,
-					    lb_file_named(&resolver->files, "/mnt/app", ""),
-					    .range = {0x1000, 0x2000}});
+	lb_change_apply(resolver, &(struct lb_change){LB_CHANGE_CODE_MAPPING, PID, PID, 1,
+						      lb_file_named(lb_resolver_files(resolver),
+								    "/mnt/app", ""),
+						      .range = {0x1000, 0x2000}});
 	lb_resolve_task(resolver, PID, -1, 0, 2);
 	lb_change_apply(resolver, &(struct lb_change){LB_CHANGE_EXIT, PID, PID, 3});
-	assert_int_equal(resolver->files.files.count, 1);
+	assert_int_equal(lb_resolver_files(resolver)->files.count, 1);
 	assert_null(lb_resolver_advance(resolver, LB_MINUTE));
-	assert_int_equal(resolver->tasks.threads.count, 0);
-	assert_int_equal(resolver->files.files.count, 0);
+	assert_int_equal(lb_resolver_tasks(resolver)->threads.count, 0);
+	assert_int_equal(lb_resolver_files(resolver)->files.count, 0);
 }
 
 enum {
@@ -38,7 +38,7 @@ static void enter(struct lb_resolver *resolver, pid_t pid, uint64_t inode, const
 
 static const char *container_of(struct lb_resolver *resolver, pid_t pid, pid_t tid, uint64_t cgroup)
 {
-	const struct lb_catalog *catalog = resolver->catalog;
+	const struct lb_catalog *catalog = lb_resolver_catalog(resolver);
 	lb_id task = lb_resolve_task(resolver, pid, tid, cgroup, 2);
 
 	return lb_get_string(
@@ -52,10 +52,10 @@ static void an_exiting_thread_keeps_its_container(void **state)
 
 	lb_catalog_init(&catalog);
 	assert_null(lb_resolver_new(&catalog, NULL, LB_MIB, &resolver));
-	lb_cgroup_paths_add(&resolver->cgroups, WEB, "/web");
-	lb_cgroup_paths_add(&resolver->cgroups, WEB_WORKERS, "/web/workers");
-	lb_cgroup_paths_add(&resolver->cgroups, BATCH, "/batch");
-	lb_cgroup_paths_add(&resolver->cgroups, ELSEWHERE, "/website");
+	lb_cgroup_paths_add(&lb_resolver_tasks(resolver)->cgroups, WEB, "/web");
+	lb_cgroup_paths_add(&lb_resolver_tasks(resolver)->cgroups, WEB_WORKERS, "/web/workers");
+	lb_cgroup_paths_add(&lb_resolver_tasks(resolver)->cgroups, BATCH, "/batch");
+	lb_cgroup_paths_add(&lb_resolver_tasks(resolver)->cgroups, ELSEWHERE, "/website");
 	enter(resolver, PID, 7, "/web");
 	enter(resolver, PID + 1, 8, "/batch");
 	enter(resolver, PID + 2, LB_INITIAL_CGROUP_NAMESPACE, "/");
@@ -83,7 +83,7 @@ static void a_node_is_no_container_and_none_is_called_dot_dot(void **state)
 
 	lb_catalog_init(&catalog);
 	assert_null(lb_resolver_new(&catalog, NULL, LB_MIB, &resolver));
-	resolver->tasks.namespaces.hosts = 7;
+	lb_resolver_tasks(resolver)->namespaces.hosts = 7;
 	enter(resolver, PID, 7, "/../..");
 	enter(resolver, PID + 1, 8, "/..");
 	assert_string_equal(container_of(resolver, PID, PID, 0), "");

@@ -13,7 +13,7 @@ void lb_held_mounts_init(struct lb_held_mounts *mounts, struct lb_capture *captu
 {
 	struct statx root = {0};
 
-	lb_file_status(capture->resolver->files.host_root_fd, &root);
+	lb_file_status(lb_resolver_files(capture->resolver)->host_root_fd, &root);
 	*mounts = (struct lb_held_mounts){capture, root.stx_mnt_id, .started_over = lb_now()};
 }
 
@@ -101,17 +101,17 @@ static bool uses_unkept_mount(const struct lb_held_mounts *mounts, const struct 
 /* The oldest process is the likeliest to stay. Leaves the processes that live marked as visited. */
 static bool find_keepers(struct lb_held_mounts *mounts)
 {
-	struct lb_resolver *resolver = mounts->capture->resolver;
+	struct lb_tasks *tasks = mounts->capture->tasks;
 	LB_CLEANUP(lb_vector_release) LB_VECTOR(struct lb_thread *) users = {0};
 
-	resolver->visits++;
-	lb_map_for_each(entry, &resolver->tasks.threads) {
+	tasks->visits++;
+	lb_map_for_each(entry, &tasks->threads) {
 		struct lb_thread *thread = entry->pointer;
 
 		if (thread->exit_time || thread->tid <= 0 ||
-		    thread->process->visit == resolver->visits)
+		    thread->process->visit == tasks->visits)
 			continue;
-		thread->process->visit = resolver->visits;
+		thread->process->visit = tasks->visits;
 		if (uses_unkept_mount(mounts, thread->process) && !lb_vector_push(&users, thread))
 			return false;
 	}
@@ -150,20 +150,19 @@ static void close_files(struct lb_held_mounts *mounts, struct lb_process *proces
 
 static void let_go_of_the_dead(struct lb_held_mounts *mounts)
 {
-	struct lb_resolver *resolver = mounts->capture->resolver;
-	uint64_t oldest_waiting = lb_deferred_samples_oldest(&resolver->waiting);
+	struct lb_tasks *tasks = mounts->capture->tasks;
 
-	lb_map_for_each(entry, &resolver->tasks.threads) {
+	lb_map_for_each(entry, &tasks->threads) {
 		const struct lb_thread *thread = entry->pointer;
 		struct lb_process *process = thread->process;
 
-		if (!thread->exit_time || process->visit == resolver->visits)
+		if (!thread->exit_time || process->visit == tasks->visits)
 			continue;
 		/* Samples that wait have references of their own to its files. */
 		close_files(mounts, process);
-		if (lb_map_get_pointer(&resolver->tasks.processes, process->pid) == process)
-			mounts->review_due |= !lb_jits_let_go(&resolver->jits, process->pid,
-							      thread->exit_time, oldest_waiting);
+		if (lb_map_get_pointer(&tasks->processes, process->pid) == process)
+			mounts->review_due |= !lb_resolver_let_go(mounts->capture->resolver,
+								  process->pid, thread->exit_time);
 	}
 }
 

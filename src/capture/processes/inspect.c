@@ -33,7 +33,7 @@ static size_t list_witnesses(const struct lb_host_inspector *inspector,
 static struct lb_file *hold_file(struct lb_capture *capture, const char *path,
 				 const struct lb_mapped_file *found)
 {
-	struct lb_files *files = &capture->resolver->files;
+	struct lb_files *files = lb_resolver_files(capture->resolver);
 	struct lb_file *file = lb_file_if_open(files, path, found);
 	uint64_t unknown_before = files->unknown_files_seen;
 
@@ -130,7 +130,8 @@ struct lb_file *lb_inspect_mapped_file(struct lb_host_inspector *inspector,
 	if (file)
 		lb_held_mounts_map(&inspector->mounts, file, record->tid);
 	return file ? file
-		    : lb_file_named(&inspector->capture->resolver->files, record->mmap.path, "");
+		    : lb_file_named(lb_resolver_files(inspector->capture->resolver),
+				    record->mmap.path, "");
 }
 
 char *lb_inspect_namespace_root(struct lb_host_inspector *inspector, pid_t tid, uint64_t inode)
@@ -182,7 +183,7 @@ static void read_image(struct lb_host_inspector *inspector, struct lb_thread *th
 
 static void read_thread(struct lb_host_inspector *inspector, struct lb_thread *thread)
 {
-	struct lb_tasks *tasks = &inspector->capture->resolver->tasks;
+	struct lb_tasks *tasks = inspector->capture->tasks;
 	const struct lb_thread *main =
 		lb_tasks_find(tasks, thread->process->pid, thread->process->pid);
 	uint64_t inode = lb_proc_namespace(thread->tid, "cgroup");
@@ -250,7 +251,7 @@ static void inspect(struct lb_inspector *hook, struct lb_thread *thread, uint64_
 	bool new_thread = !thread->complete;
 
 	/* What we read serves every item from here on, whichever time the caller asks about. */
-	time = LB_MIN(time, inspector->capture->resolver->queue.position);
+	time = LB_MIN(time, inspector->capture->queue->position);
 	if (may_have_changed(inspector, thread, time))
 		return;
 	if (new_thread)
@@ -262,13 +263,12 @@ static void inspect(struct lb_inspector *hook, struct lb_thread *thread, uint64_
 void lb_inspect_process(struct lb_host_inspector *inspector, pid_t pid)
 {
 	LB_CLEANUP(lb_vector_release) lb_pid_list tids = {0};
-	struct lb_resolver *resolver = inspector->capture->resolver;
 
 	if (lb_map_get(&inspector->pending, pid))
 		return;
 	lb_proc_list_threads(pid, &tids);
 	lb_vector_for_each(tid, &tids) {
-		struct lb_thread *thread = lb_tasks_get(&resolver->tasks, pid, *tid);
+		struct lb_thread *thread = lb_tasks_get(inspector->capture->tasks, pid, *tid);
 
 		if (!thread || thread->exit_time)
 			continue;
@@ -286,7 +286,7 @@ void lb_inspector_init(struct lb_host_inspector *inspector, struct lb_capture *c
 	*inspector =
 		(struct lb_host_inspector){.hook = {inspect}, .capture = capture, .rings = rings};
 	lb_held_mounts_init(&inspector->mounts, capture);
-	capture->resolver->inspector = &inspector->hook;
+	capture->tasks->inspector = &inspector->hook;
 }
 
 static bool was_applied(struct lb_map_entry *change, void *capture)

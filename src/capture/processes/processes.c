@@ -48,8 +48,7 @@ static void catch_cgroup(struct lb_processes *processes, const struct lb_record 
 {
 	struct lb_change change = {LB_CHANGE_CGROUP, record->pid, record->tid, record->time};
 
-	change.cgroup =
-		lb_cgroup_paths_of_task(&processes->capture->resolver->cgroups, record->tid);
+	change.cgroup = lb_cgroup_paths_of_task(&processes->capture->tasks->cgroups, record->tid);
 	if (change.cgroup)
 		queue_change(processes, &change);
 }
@@ -73,15 +72,14 @@ static void catch_namespace(struct lb_processes *processes, const struct lb_reco
 static void notice_exec(struct lb_processes *processes, const struct lb_record *record)
 {
 	const struct lb_capture *capture = processes->capture;
-	const struct lb_thread *known =
-		lb_tasks_find(&capture->resolver->tasks, record->pid, record->tid);
+	const struct lb_thread *known = lb_tasks_find(capture->tasks, record->pid, record->tid);
 	/* No record tells of the namespace of a task that moved into the scope. */
 	bool told = capture->abilities.namespace_records &&
 		    (lb_map_get(&processes->namespaces, record->tid) || (known && known->space));
 	uint64_t inode = told ? 0 : lb_proc_namespace(record->tid, "cgroup");
 
 	/* Where samples carry ids, this is only a head start. */
-	if (processes->wakeups <= CALM_WAKEUPS || !capture->resolver->cgroups.ids_work)
+	if (processes->wakeups <= CALM_WAKEUPS || !capture->tasks->cgroups.ids_work)
 		catch_cgroup(processes, record);
 	if (inode)
 		catch_namespace(processes, record, inode);
@@ -105,7 +103,8 @@ static void notice(struct lb_processes *processes, const struct lb_record *recor
 		change.file = lb_inspect_mapped_file(&processes->inspector, record);
 	if (change.kind == LB_CHANGE_CODE_MAPPING && change.file &&
 	    change.file->kind == LB_MODULE_ANONYMOUS)
-		lb_jits_catch(&processes->capture->resolver->jits, record->pid, record->tid);
+		lb_resolver_see_anonymous_code(processes->capture->resolver, record->pid,
+					       record->tid);
 	queue_change(processes, &change);
 	if (change.kind == LB_CHANGE_EXEC || change.kind == LB_CHANGE_FORK)
 		lb_map_put(&processes->inspector.pending, record->tid, record->time);
@@ -173,7 +172,7 @@ static struct lb_error *report_loss(struct lb_processes *processes, uint64_t sin
 	processes->overloaded = false;
 	lb_map_clear(&processes->namespaces);
 	lb_map_clear(&processes->inspector.parents);
-	lb_kernel_miss_changes(&capture->resolver->kernel);
+	lb_resolver_miss_kernel_changes(capture->resolver);
 	lb_held_mounts_start_over(&processes->inspector.mounts);
 	queue_change(processes, &(struct lb_change){LB_CHANGE_LOSS_BEGINS, .time = since});
 	queue_change(processes,
@@ -231,14 +230,13 @@ static struct lb_error *drain_now(struct lb_rings *rings, struct lb_cpu_ring *cp
 	if (++processes->wakeups > CALM_WAKEUPS)
 		usleep(STORM_DELAY / LB_MICROSECOND);
 	lb_note_error(&capture->meta->notes, lb_processes_drain(processes));
-	if (capture->resolver->queue.used > 2 * LB_MIB)
+	if (capture->queue->used > 2 * LB_MIB)
 		lb_capture_harvest_by(capture, 0);
 	return NULL;
 }
 
 static struct lb_error *visit_scope(struct lb_processes *processes, struct lb_map *members)
 {
-	struct lb_resolver *resolver = processes->capture->resolver;
 	LB_CLEANUP(lb_vector_release) lb_pid_list pids = {0};
 
 	LB_TRY(lb_scope_list_processes(processes->capture->scope, &pids));
@@ -246,7 +244,7 @@ static struct lb_error *visit_scope(struct lb_processes *processes, struct lb_ma
 	LB_TRY(lb_processes_drain(processes));
 	lb_vector_for_each(pid, &pids) {
 		const struct lb_process *known =
-			lb_map_get_pointer(&resolver->tasks.processes, *pid);
+			lb_map_get_pointer(&processes->capture->tasks->processes, *pid);
 
 		if (members && !lb_map_put(members, *pid, 1))
 			return lb_error_no_memory();
@@ -281,7 +279,7 @@ struct lb_error *lb_processes_sweep(struct lb_processes *processes, uint64_t now
 			LB_MIN(members.count / MEMBERS_A_SWEEP, MOST_SKIPPED_SWEEPS);
 	}
 	processes->next_sweep = now + SWEEP_INTERVAL;
-	lb_map_for_each(entry, &capture->resolver->tasks.threads) {
+	lb_map_for_each(entry, &capture->tasks->threads) {
 		const struct lb_thread *thread = entry->pointer;
 		struct lb_record exit = {PERF_RECORD_EXIT, .pid = thread->process->pid,
 					 .tid = thread->tid, .time = lb_now()};

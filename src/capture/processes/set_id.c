@@ -14,8 +14,7 @@ static struct lb_error *check_exit(void *context, const void *item, size_t size)
 {
 	struct lb_capture *capture = context;
 	const struct exit *exit = item;
-	const struct lb_thread *thread =
-		lb_tasks_find(&capture->resolver->tasks, exit->pid, exit->pid);
+	const struct lb_thread *thread = lb_tasks_find(capture->tasks, exit->pid, exit->pid);
 	const struct lb_process *process = thread ? thread->process : NULL;
 
 	if (!process || !process->exec_time || !process->complete || process->code)
@@ -41,8 +40,7 @@ static void notice(void *state, const struct lb_record *record)
 	struct exit exit = {record->pid, record->time};
 
 	if (record->type == PERF_RECORD_EXIT && record->pid == record->tid)
-		lb_queue_push(&capture->resolver->queue, exit.time, &exit, sizeof(exit), check_exit,
-			      capture);
+		lb_queue_push(capture->queue, exit.time, &exit, sizeof(exit), check_exit, capture);
 }
 
 static struct lb_error *open_set_id(struct lb_capture *capture, void **state)

@@ -55,9 +55,9 @@ static bool is_mapped(pid_t tid, const struct lb_mapping *mapping)
 /* Its path stays, so that no sample could take the names of an older mapping. */
 static struct lb_error *let_go(void *context, const void *item, size_t size)
 {
-	struct lb_resolver *resolver = context;
+	struct lb_capture *capture = context;
 	const struct stale_mapping *stale = item;
-	struct lb_process *process = lb_map_get_pointer(&resolver->tasks.processes, stale->pid);
+	struct lb_process *process = lb_map_get_pointer(&capture->tasks->processes, stale->pid);
 	const struct lb_mapping *old =
 		process ? lb_mappings_find(process->code, stale->start) : NULL;
 
@@ -66,7 +66,7 @@ static struct lb_error *let_go(void *context, const void *item, size_t size)
 
 	struct lb_mapping closed = *old;
 
-	closed.file = lb_file_named(&resolver->files, old->file->path, "");
+	closed.file = lb_file_named(lb_resolver_files(capture->resolver), old->file->path, "");
 	if (!closed.file)
 		return lb_error_no_memory();
 	lb_mappings_add(&process->code, &closed);
@@ -77,7 +77,6 @@ static struct lb_error *let_go(void *context, const void *item, size_t size)
 static void check_process(struct lb_capture *capture, const struct lb_thread *thread,
 			  struct lb_map *busy_mounts)
 {
-	struct lb_resolver *resolver = capture->resolver;
 	size_t count;
 	const struct lb_mapping *mappings = lb_mappings_list(thread->process->code, &count);
 
@@ -94,7 +93,7 @@ static void check_process(struct lb_capture *capture, const struct lb_thread *th
 			continue;
 		}
 		/* After the samples that were taken in it. */
-		lb_queue_push(&resolver->queue, lb_now(), &stale, sizeof(stale), let_go, resolver);
+		lb_queue_push(capture->queue, lb_now(), &stale, sizeof(stale), let_go, capture);
 		lb_capture_harvest_by(capture, 0);
 	}
 }
@@ -102,19 +101,19 @@ static void check_process(struct lb_capture *capture, const struct lb_thread *th
 static struct lb_error *tick(void *state, uint64_t now)
 {
 	struct unmapped *unmapped = state;
-	struct lb_resolver *resolver = unmapped->capture->resolver;
+	struct lb_tasks *tasks = unmapped->capture->tasks;
 	LB_CLEANUP(lb_map_release) struct lb_map busy_mounts = {0};
 
 	if (now < unmapped->next_look)
 		return NULL;
 	unmapped->next_look = now + INTERVAL;
-	resolver->visits++;
-	lb_map_for_each(entry, &resolver->tasks.threads) {
+	tasks->visits++;
+	lb_map_for_each(entry, &tasks->threads) {
 		const struct lb_thread *thread = entry->pointer;
 
-		if (thread->exit_time || thread->process->visit == resolver->visits)
+		if (thread->exit_time || thread->process->visit == tasks->visits)
 			continue;
-		thread->process->visit = resolver->visits;
+		thread->process->visit = tasks->visits;
 		check_process(unmapped->capture, thread, &busy_mounts);
 	}
 	return NULL;

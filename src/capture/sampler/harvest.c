@@ -121,7 +121,7 @@ static void copy_record(struct lb_ring_reader *reader, const void *bytes, size_t
 	reading->left_out = is_left_out(reading, bytes, size);
 	if (reading->left_out)
 		return;
-	reading->copy = lb_queue_reserve(&sampler->capture->resolver->queue, size + QUEUE_RESERVE);
+	reading->copy = lb_queue_reserve(sampler->capture->queue, size + QUEUE_RESERVE);
 	reading->copy_size = size;
 	if (!reading->copy)
 		return;
@@ -149,8 +149,7 @@ static void queue_record(struct lb_ring_reader *reader, bool whole)
 	uint64_t time = lb_record_time(&sampler->rings.attr, reading->copy, reading->copy_size);
 
 	reading->oldest_time = LB_MIN(reading->oldest_time, time);
-	lb_queue_commit(&sampler->capture->resolver->queue, time, reading->copy_size, handle,
-			sampler);
+	lb_queue_commit(sampler->capture->queue, time, reading->copy_size, handle, sampler);
 }
 
 /* Sets *lapped if the writer overtook us so often that nothing could be read. */

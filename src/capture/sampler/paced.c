@@ -22,14 +22,13 @@ static struct lb_error *on_sample(void *context, const struct lb_sample *sample)
 		lb_sampler_pause(paced->sampler, true);
 		paced->counted_before = paced->period ? lb_sampler_count(paced->sampler) : 0;
 	}
-	lb_resolve_sample(capture->resolver, sample, &event);
-	if (paced->stream == LB_STREAM_FAULT || sample->address)
-		lb_resolve_memory(capture->resolver, sample, &event);
 	event.at[LB_COL_CODE_PAGE_SIZE] = sample->code_page_size;
 	event.at[LB_COL_NAME] = lb_add_string(capture->catalog, paced->name);
 	if (paced->stream == LB_STREAM_EVENT)
 		event.at[LB_COL_VALUE] = sample->period;
-	LB_TRY(lb_capture_emit_sample(capture, sample, &event));
+	LB_TRY(paced->stream == LB_STREAM_FAULT || sample->address
+		       ? lb_resolve_access(capture->resolver, sample, &event, &capture->emitter)
+		       : lb_resolve_sample(capture->resolver, sample, &event, &capture->emitter));
 	return paced->emitted ? paced->emitted(paced, sample, &event) : NULL;
 }
 

@@ -122,12 +122,11 @@ static struct lb_error *put_other_sample(struct importer *importer,
 {
 	struct lb_event event = {.stream = meaning->stream};
 
-	lb_stack_cache_sample(importer->cache, &preview->sample, preview->digest, &event);
-	lb_resolve_memory(importer->resolver, &preview->sample, &event);
 	event.at[LB_COL_NAME] = lb_add_string(importer->import->catalog, meaning->name);
 	if (event.stream == LB_STREAM_EVENT)
 		event.at[LB_COL_VALUE] = preview->sample.period;
-	return lb_sink_put(importer->import->sink, &event);
+	return lb_resolve_access(importer->resolver, &preview->sample, &event,
+				 importer->import->sink);
 }
 
 static struct lb_error *take_sample(struct importer *importer, const struct lb_perf_record *raw,
@@ -294,7 +293,7 @@ static struct lb_error *prepare_resolver(struct importer *importer)
 	resolver->files.finder = resolver->kernel.finder = &importer->finder;
 	resolver->functions_only = resolver->kernel.functions_only =
 		importer->import->options.functions_only;
-	resolver->cgroups.ids_work = true;
+	resolver->tasks.cgroups.ids_work = true;
 	importer->files.files = &resolver->files;
 	importer->doubts = (struct lb_perf_doubts){resolver, &importer->import->losses};
 	return NULL;

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "import/perf_data/gaps.h"
-#include "resolve/resolver.h"
+#include "resolve/state.h"
 
 struct lb_perf_doubts {
 	struct lb_resolver *resolver;

@@ -23,6 +23,7 @@ struct waiter {
 	uint64_t deadline;
 	uint64_t process_serial;
 	struct lb_mappings *code;
+	struct lb_sink *sink;
 	uint8_t bytes[]; /* the sample's chain, registers and stack */
 };
 
@@ -116,12 +117,11 @@ static bool seat_or_note(struct lb_resolver *resolver, const struct waiter *wait
 }
 
 bool lb_deferred_samples_take(struct lb_resolver *resolver, const struct lb_sample *sample,
-			      const struct lb_event *event)
+			      const struct lb_event *event, struct lb_sink *sink)
 {
 	struct lb_deferred_samples *room = &resolver->waiting;
 
-	if (!resolver->files.deadline.missing[0] || resolver->files.deadline.meanwhile ||
-	    !room->exit)
+	if (!resolver->files.deadline.missing[0] || resolver->files.deadline.meanwhile)
 		return false;
 
 	const struct lb_thread *thread = lb_tasks_find(&resolver->tasks, sample->pid, sample->tid);
@@ -132,7 +132,7 @@ bool lb_deferred_samples_take(struct lb_resolver *resolver, const struct lb_samp
 		room->stirred = lb_now();
 	return seat_or_note(resolver,
 			    &(struct waiter){*event, *sample, lb_now() + LB_LONGEST_WAIT,
-					     thread->process->serial, thread->process->code});
+					     thread->process->serial, thread->process->code, sink});
 }
 
 static bool is_in_kernel(const struct lb_catalog *catalog, lb_id stack)
@@ -185,14 +185,14 @@ static struct lb_error *call(void *context, const void *item, size_t size)
 	struct waiter waiter = *(const struct waiter *)item;
 	bool done = false;
 
-	if (resolver->waiting.exit) {
+	if (!resolver->waiting.is_closed) {
 		waiter.sample = sample_of(item);
 		lb_translate_event(&waiters->out, &waiter.event);
 		resolve_again(resolver, &waiter);
 		done = !resolver->files.deadline.missing[0] || !seat_or_note(resolver, &waiter);
 	}
 	lb_mappings_drop(&waiter.code);
-	return done ? lb_sink_put(resolver->waiting.exit, &waiter.event) : NULL;
+	return done ? lb_sink_put(waiter.sink, &waiter.event) : NULL;
 }
 
 /* Those that go on waiting move to a new queue, so the room never holds the space of the gone. */
@@ -236,7 +236,7 @@ uint64_t lb_deferred_samples_next_look(const struct lb_deferred_samples *room)
 
 void lb_deferred_samples_release(struct lb_resolver *resolver)
 {
-	resolver->waiting.exit = NULL;
+	resolver->waiting.is_closed = true;
 	if (resolver->waiting.waiters)
 		lb_error_free(call_the_roll(&resolver->waiting));
 }

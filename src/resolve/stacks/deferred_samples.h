@@ -10,9 +10,9 @@
 
 struct lb_resolver;
 
-/* All zeroes is a room in which nothing may wait. */
+/* All zeroes is an empty room. */
 struct lb_deferred_samples {
-	struct lb_sink *exit;
+	bool is_closed;
 	struct lb_waiters *waiters; /* NULL while it is empty */
 	uint64_t oldest;	    /* the earliest time among their samples */
 	uint64_t arrivals;	    /* of files, as of the last roll call */
@@ -26,7 +26,7 @@ struct lb_deferred_samples {
  * file, and the room has taken it: the caller then drops it.
  */
 bool lb_deferred_samples_take(struct lb_resolver *resolver, const struct lb_sample *sample,
-			      const struct lb_event *event);
+			      const struct lb_event *event, struct lb_sink *sink);
 /* Hands on the events whose wait is over. */
 struct lb_error *lb_deferred_samples_tend(struct lb_resolver *resolver);
 /* When to tend it next; LB_FOREVER if it is empty. */

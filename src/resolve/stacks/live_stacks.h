@@ -6,7 +6,7 @@
 #pragma once
 
 #include "perf/chain.h"
-#include "resolve/resolver.h"
+#include "resolve/state.h"
 
 /* For resolver->callers, which the two below need. NULL without memory; free() it. */
 struct lb_known_callers *lb_known_callers_new(void);

@@ -408,7 +408,7 @@ void lb_stack_cache_sample(struct lb_stack_cache *cache, const struct lb_sample 
 	/* Inside an exec, a stack depends on its time too. */
 	if (!recent->thread || recent->thread->process->exec_time) {
 		event->at[LB_COL_STACK] = event->at[LB_COL_STACK_END] = 0;
-		lb_resolve_sample(cache->resolver, sample, event);
+		lb_error_free(lb_resolve_sample(cache->resolver, sample, event, NULL));
 		return;
 	}
 

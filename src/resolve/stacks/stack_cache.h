@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "resolve/resolver.h"
+#include "resolve/state.h"
 
 struct lb_stack_cache;
 

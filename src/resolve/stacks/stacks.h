@@ -2,7 +2,7 @@
 #pragma once
 
 #include "perf/chain.h"
-#include "resolve/resolver.h"
+#include "resolve/state.h"
 
 #define LB_MAX_KERNEL_FRAMES 128
 #define LB_MAX_USER_FRAMES (LB_MAX_STACK_DEPTH - LB_MAX_KERNEL_FRAMES)

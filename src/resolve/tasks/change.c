@@ -2,6 +2,7 @@
 
 #include "base/shortage.h"
 #include "base/text.h"
+#include "resolve/state.h"
 
 static void describe_mapping(const struct lb_mmap_record *map, struct lb_change *change)
 {
@@ -45,7 +46,7 @@ bool lb_change_from_record(struct lb_resolver *resolver, const struct lb_record 
 		return true;
 	case PERF_RECORD_CGROUP:
 		/* Ids are never reused, so this needs no place in time. */
-		lb_cgroup_paths_announce(&resolver->cgroups, record->cgroup.id,
+		lb_cgroup_paths_announce(&resolver->tasks.cgroups, record->cgroup.id,
 					 record->cgroup.path);
 		return false;
 	default:

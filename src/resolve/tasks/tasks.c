@@ -205,4 +205,5 @@ void lb_tasks_release(struct lb_tasks *tasks)
 	lb_map_release(&tasks->threads);
 	lb_map_release(&tasks->processes);
 	lb_namespaces_release(&tasks->namespaces);
+	lb_cgroup_paths_release(&tasks->cgroups);
 }

@@ -38,12 +38,20 @@ struct lb_thread {
 	uint32_t task_renames;
 };
 
+/* Fills in, from a live host, what the records never said about a thread as of `time`. */
+struct lb_inspector {
+	void (*inspect)(struct lb_inspector *inspector, struct lb_thread *thread, uint64_t time);
+};
+
 struct lb_tasks {
 	struct lb_map threads;	 /* tid -> struct lb_thread */
 	struct lb_map processes; /* pid -> its newest struct lb_process */
 	struct lb_namespaces namespaces;
+	struct lb_cgroup_paths cgroups;
+	struct lb_inspector *inspector; /* optional */
 	uint64_t processes_seen;
-	bool blind; /* records are being lost */
+	uint64_t visits; /* numbers the rounds in which each process is visited once */
+	bool blind;	 /* records are being lost */
 };
 
 /* Adds the thread, and its process, as incomplete if they are new. NULL without memory. */

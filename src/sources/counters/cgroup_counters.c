@@ -115,7 +115,7 @@ static struct lb_error *enrol(struct counters *counters, struct claim claim)
 	/* A runtime's own process passes through with the host's namespace. */
 	if (container->instance != instance || !container->cid ||
 	    (claim.cid &&
-	     lb_namespace_is_hosts(&counters->capture->resolver->tasks.namespaces, container->cid)))
+	     lb_namespace_is_hosts(&counters->capture->tasks->namespaces, container->cid)))
 		container->cid = claim.cid;
 
 	struct lb_task task = {container->cid, -1, -1, .container = claim.container,

@@ -36,8 +36,7 @@ static struct lb_error *on_sample(void *context, const struct lb_sample *sample)
 		lb_note_as(&capture->meta->notes, LB_NOTE_HOST,
 			   "tasks outside the recorder's PID namespace have no "
 			   "names; run it in the host's");
-	lb_resolve_sample(capture->resolver, sample, &event);
-	return lb_capture_emit_sample(capture, sample, &event);
+	return lb_resolve_sample(capture->resolver, sample, &event, &capture->emitter);
 }
 
 static void on_loss(void *context, struct lb_range range)
@@ -63,7 +62,7 @@ static uint64_t most_used_since(const struct lb_capture *capture, uint64_t time)
 {
 	size_t alive = 0;
 
-	lb_map_for_each(entry, &capture->resolver->tasks.threads)
+	lb_map_for_each(entry, &capture->tasks->threads)
 		alive += !((const struct lb_thread *)entry->pointer)->exit_time;
 	return (lb_now() - time) * LB_MIN(alive, lb_cpus_online());
 }

@@ -44,10 +44,10 @@ static struct lb_error *on_signal(void *context, const struct lb_sample *sample)
 
 	if (!read_field(crashes, sample, &signal) || !lb_signal_is_crash(signal))
 		return NULL;
-	lb_resolve_sample(crashes->capture->resolver, sample, &event);
 	event.at[LB_COL_NAME] = lb_add_string(crashes->capture->catalog, LB_EVENT_CRASH);
 	event.at[LB_COL_VALUE] = signal;
-	return lb_capture_emit_sample(crashes->capture, sample, &event);
+	return lb_resolve_sample(crashes->capture->resolver, sample, &event,
+				 &crashes->capture->emitter);
 }
 
 static struct lb_error *report_kill(void *context, const void *item, size_t size)
@@ -69,7 +69,7 @@ static struct lb_error *report_kill(void *context, const void *item, size_t size
 static struct lb_error *on_victim(void *context, const struct lb_sample *sample)
 {
 	struct deaths *deaths = LB_CONTAINER_OF(context, struct deaths, kills);
-	const struct lb_map *threads = &deaths->kills.capture->resolver->tasks.threads;
+	const struct lb_map *threads = &deaths->kills.capture->tasks->threads;
 	int64_t tid;
 	const struct lb_thread *thread =
 		read_field(&deaths->kills, sample, &tid) ? lb_map_get_pointer(threads, tid) : NULL;

@@ -119,8 +119,8 @@ struct lb_error *lb_oom_victims_harvest(struct lb_oom_victims *victims, uint64_t
 
 	while (bpf_map_lookup_and_delete_elem(victims->queue, NULL, &victim) == 0) {
 		gap.count += lb_sub_or_zero(victim.serial, victims->serial + 1);
-		gap.count += !lb_queue_push(&capture->resolver->queue, victim.time, &victim,
-					    sizeof(victim), handler, context);
+		gap.count += !lb_queue_push(capture->queue, victim.time, &victim, sizeof(victim),
+					    handler, context);
 		victims->serial = victim.serial;
 	}
 	if (gap.count)

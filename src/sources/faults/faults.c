@@ -34,7 +34,7 @@ static struct lb_error *tell_of_mapping(struct lb_paced *paced, const struct lb_
 {
 	struct lb_map *told = &LB_CONTAINER_OF(paced, struct kind, paced)->told;
 	const struct lb_thread *thread =
-		lb_tasks_find(&paced->capture->resolver->tasks, sample->pid, sample->tid);
+		lb_tasks_find(paced->capture->tasks, sample->pid, sample->tid);
 	const struct lb_mapping *mapping =
 		thread ? lb_mappings_find(thread->process->data, sample->address) : NULL;
 

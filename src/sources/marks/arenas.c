@@ -14,19 +14,20 @@
 /* The resolver has not yet heard of a new process, so the nearest ancestor that it knows pays. */
 static struct lb_marks_tenant *guess_tenant(struct lb_marks *marks, pid_t pid)
 {
-	struct lb_resolver *resolver = marks->capture->resolver;
-	const struct lb_thread *known = lb_tasks_find(&resolver->tasks, pid, pid);
+	struct lb_tasks *tasks = marks->capture->tasks;
+	struct lb_catalog *catalog = marks->capture->catalog;
+	const struct lb_thread *known = lb_tasks_find(tasks, pid, pid);
 	int64_t ancestor = pid;
 	lb_id container = 0;
 
 	for (int i = 0; !known && i < MAX_ANCESTORS; i++)
 		if (lb_proc_status_number(ancestor, "PPid", &ancestor))
-			known = lb_tasks_find(&resolver->tasks, ancestor, ancestor);
+			known = lb_tasks_find(tasks, ancestor, ancestor);
 	if (known)
 		container = lb_identify_container(
-			&resolver->tasks.namespaces, known->space,
-			lb_cgroup_paths_get(&resolver->cgroups, known->cgroup), resolver->catalog);
-	return lb_tenant_of(&marks->tenants, resolver->catalog, container);
+			&tasks->namespaces, known->space,
+			lb_cgroup_paths_get(&tasks->cgroups, known->cgroup), catalog);
+	return lb_tenant_of(&marks->tenants, catalog, container);
 }
 
 static bool has_room(const struct lb_marks *marks, const struct lb_marks_tenant *tenant)
@@ -243,8 +244,8 @@ void lb_arenas_queue_news(struct lb_marks *marks)
 	size_t waiting = 0;
 
 	lb_vector_for_each(news, &marks->news)
-		if (!lb_queue_push(&marks->capture->resolver->queue, news->time, news,
-				   sizeof(*news), hear, marks))
+		if (!lb_queue_push(marks->capture->queue, news->time, news, sizeof(*news), hear,
+				   marks))
 			marks->news.items[waiting++] = *news;
 	marks->news.count = waiting;
 }
@@ -259,7 +260,7 @@ static void find_ended(struct lb_marks *marks, uint64_t now)
 			lb_map_put(&last_exits, (*arena)->pid, (*arena)->main_exit);
 	if (!last_exits.count)
 		return;
-	lb_map_for_each(entry, &marks->capture->resolver->tasks.threads) {
+	lb_map_for_each(entry, &marks->capture->tasks->threads) {
 		const struct lb_thread *thread = entry->pointer;
 		uint64_t last = lb_map_get(&last_exits, thread->process->pid);
 

@@ -170,7 +170,7 @@ static struct lb_error *harvest(void *state, uint64_t now)
 	if (marks->arenas.count)
 		lb_capture_harvest_by(marks->capture, now + LB_MARKS_INTERVAL);
 	/* If the queue is full, the marks wait in their rings. */
-	lb_queue_push(&marks->capture->resolver->queue, now, &now, sizeof(now), read_all, marks);
+	lb_queue_push(marks->capture->queue, now, &now, sizeof(now), read_all, marks);
 	return NULL;
 }
 

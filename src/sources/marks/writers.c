@@ -156,7 +156,6 @@ void lb_writers_search(struct lb_marks *marks, struct lb_watched_arena *arena, u
 lb_id lb_writer_task(struct lb_marks *marks, struct lb_watched_arena *arena, uint32_t serial,
 		     uint64_t now)
 {
-	struct lb_resolver *resolver = marks->capture->resolver;
 
 	if (!lb_writers_find(arena, serial))
 		lb_writers_search(marks, arena, now);
@@ -165,7 +164,7 @@ lb_id lb_writer_task(struct lb_marks *marks, struct lb_watched_arena *arena, uin
 	pid_t tid = lb_get_task(&marks->kept, kept)->tid;
 
 	/* The thread may have been renamed or moved since its first mark. */
-	if (kept && !arena->replaced && lb_tasks_find(&resolver->tasks, arena->pid, tid))
+	if (kept && !arena->replaced && lb_tasks_find(marks->capture->tasks, arena->pid, tid))
 		return task_of_thread(marks, arena, tid, now);
 	return lb_recall_task(marks, kept ? kept : arena->process);
 }

@@ -60,7 +60,7 @@ static struct lb_error *on_due(void *context, const void *item, size_t size)
 static struct lb_error *emit(struct lb_capture *capture, const struct lb_found_region *found,
 			     uint64_t time, struct lb_sink *also)
 {
-	if (!lb_tasks_find(&capture->resolver->tasks, found->pid, found->tid))
+	if (!lb_tasks_find(capture->tasks, found->pid, found->tid))
 		return NULL;
 
 	lb_id task = lb_resolve_task(capture->resolver, found->pid, found->tid, 0, time);
@@ -94,8 +94,8 @@ static struct lb_error *queue_found(struct regions *regions)
 {
 	regions->paid_until += regions->round->cpu_time * TIME_PER_CPU_TIME;
 	lb_vector_for_each(found, &regions->round->found)
-		if (!lb_queue_push(&regions->capture->resolver->queue, found->time, found,
-				   sizeof(*found), on_found, regions->capture))
+		if (!lb_queue_push(regions->capture->queue, found->time, found, sizeof(*found),
+				   on_found, regions->capture))
 			return lb_capture_gap(regions->capture,
 					      &(struct lb_gap){LB_STREAM_REGION,
 							       {found->time, lb_now()},
@@ -121,7 +121,7 @@ static struct lb_error *harvest(void *state, uint64_t now)
 
 		regions->due = now + LB_MIN(interval, LONGEST_INTERVAL);
 		/* Only after the drain does the resolver know of the newest processes. */
-		lb_queue_push(&capture->resolver->queue, now, &now, sizeof(now), on_due, regions);
+		lb_queue_push(capture->queue, now, &now, sizeof(now), on_due, regions);
 	}
 	/* A command may be over before the first tick. */
 	if (regions->is_command && regions->due > now && now < capture->started + 2 * LB_SECOND)

@@ -111,7 +111,7 @@ static struct lb_error *end_wait(struct by_switches *waits, pid_t tid, const str
 
 static bool is_alive(const struct by_switches *waits, pid_t pid, pid_t tid)
 {
-	const struct lb_thread *known = lb_tasks_find(&waits->capture->resolver->tasks, pid, tid);
+	const struct lb_thread *known = lb_tasks_find(waits->capture->tasks, pid, tid);
 
 	return known && !known->exit_time;
 }
@@ -152,8 +152,8 @@ static void on_loss(void *context, struct lb_range range)
 {
 	struct by_switches *waits = context;
 
-	if (!lb_queue_push(&waits->capture->resolver->queue, range.since, &range.until,
-			   sizeof(range.until), distrust, waits))
+	if (!lb_queue_push(waits->capture->queue, range.since, &range.until, sizeof(range.until),
+			   distrust, waits))
 		distrust(waits, &range.until, sizeof(range.until));
 }
 
@@ -259,7 +259,7 @@ static struct lb_error *harvest(void *state, uint64_t now, bool poll)
 	struct lb_range long_ago = {0,
 				    lb_sub_or_zero(capture->harvested, capture->settings->waits)};
 
-	lb_queue_push(&capture->resolver->queue, now, &now, sizeof(now), flush, &waits->totals);
+	lb_queue_push(capture->queue, now, &now, sizeof(now), flush, &waits->totals);
 	LB_TRY(take_in_threads(waits, now));
 	/* A stack can be seen only while its wait lasts. */
 	lb_capture_harvest_by(capture, now - now % LB_WAITS_POLL + LB_WAITS_POLL);
@@ -270,7 +270,7 @@ static struct lb_error *harvest(void *state, uint64_t now, bool poll)
 
 	struct lb_error *error = poll_stacks(waits, long_ago, STACKS_A_POLL);
 
-	lb_capture_end_waiting(capture, true);
+	lb_resolver_end_waiting(capture->resolver, true);
 	return error;
 }
 

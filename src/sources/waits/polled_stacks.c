@@ -85,7 +85,7 @@ static struct lb_error *keep(void *context, size_t index, const void *stack, siz
 
 	if (before.pc && after.pc == before.pc && after.arguments == before.arguments) {
 		lb_waits_set_user_state(&sample, &registers, stack, size);
-		lb_resolve_sample(polled_stacks->capture->resolver, &sample, &event);
+		LB_TRY(lb_resolve_sample(polled_stacks->capture->resolver, &sample, &event, NULL));
 	}
 	*request->result = (struct lb_polled_stack){
 		.time = lb_now(),

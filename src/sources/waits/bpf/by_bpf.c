@@ -187,8 +187,8 @@ static struct lb_error *harvest(void *state, uint64_t now, bool poll)
 	/* Totals are cumulative, so a full queue only delays them. */
 	if (poll || status.dropped != waits->accounts.status.dropped ||
 	    status.unsent != waits->accounts.status.unsent)
-		lb_queue_push(&waits->capture->resolver->queue, now, &now, sizeof(now),
-			      read_accounts, &waits->accounts);
+		lb_queue_push(waits->capture->queue, now, &now, sizeof(now), read_accounts,
+			      &waits->accounts);
 	/* Cgroup migrations can be frequent, so those wait for the tick. */
 	return waits->scope_version == waits->capture->scope->version ? NULL
 								      : follow_scope(waits, now);

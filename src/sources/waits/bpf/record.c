@@ -1,7 +1,5 @@
 #include "sources/waits/bpf/record.h"
 
-#define MAX_TRACING_FRAMES 8
-
 struct cause {
 	enum lb_wait_cause kind;
 	lb_id task;
@@ -84,47 +82,21 @@ static struct cause what_kept_it(struct lb_resolver *resolver, const struct lb_w
 			votes[count++] = (struct vote){
 				cause_of(resolver, &turn->party, record->until), ticks};
 	}
-	return elect(resolver->catalog, votes, count);
+	return elect(lb_resolver_catalog(resolver), votes, count);
 }
 
-/* The frames inside __schedule are the tracing's own. */
-static lb_id without_tracing(const struct lb_catalog *catalog, lb_id whole)
+static struct lb_event part(struct lb_range range, enum lb_wait_state state, struct cause cause,
+			    bool ongoing)
 {
-	lb_id stack = whole;
+	struct lb_event event = {.stream = LB_STREAM_WAIT};
 
-	for (int depth = 0; stack && depth < MAX_TRACING_FRAMES; depth++) {
-		const struct lb_stack *row = lb_get_stack(catalog, stack);
-		const struct lb_frame *frame = lb_get_frame(catalog, row->frame);
-		const char *name = lb_get_string(catalog, frame->function);
-
-		if (lb_get_module(catalog, frame->module)->kind != LB_MODULE_KERNEL)
-			break;
-		if (strcmp(name, "__schedule") == 0 || strcmp(name, "schedule_tail") == 0)
-			return stack;
-		stack = row->caller;
-	}
-	return whole;
-}
-
-/* Where the parts of one sample's wait go. */
-struct destination {
-	struct lb_resolver *resolver;
-	const struct lb_sample *sample;
-	struct lb_sink *sink;
-};
-
-static struct lb_error *put_part(struct lb_event event, struct lb_range range,
-				 enum lb_wait_state state, struct cause cause,
-				 const struct destination *destination)
-{
 	event.at[LB_COL_TIME] = range.since;
 	event.at[LB_COL_DURATION] = event.at[LB_COL_WEIGHT] = range.until - range.since;
 	event.at[LB_COL_STATE] = state;
 	event.at[LB_COL_CAUSE] = cause.kind;
 	event.at[LB_COL_OTHER_TASK] = cause.task;
-	return lb_deferred_samples_take(destination->resolver, destination->sample, &event)
-		       ? NULL
-		       : lb_sink_put(destination->sink, &event);
+	event.at[LB_COL_ONGOING] = ongoing;
+	return event;
 }
 
 struct lb_error *lb_waits_emit(struct lb_resolver *resolver, const struct lb_sample *sample,
@@ -135,26 +107,21 @@ struct lb_error *lb_waits_emit(struct lb_resolver *resolver, const struct lb_sam
 	uint64_t woken = LB_MIN(LB_MAX(record->runnable_since, whole.since), whole.until);
 	uint64_t asleep = woken - whole.since, queued = whole.until - woken;
 	enum lb_wait_state state = record->flags & LB_WAITS_IO ? LB_WAIT_IO : LB_WAIT_SLEEPING;
-	struct lb_event event = {.stream = LB_STREAM_WAIT};
-	struct destination destination = {resolver, sample, sink};
 	bool killed = record->flags & LB_WAITS_KILLED;
+	bool slept = asleep >= threshold || (queued < threshold && asleep > queued);
+	bool alone = queued < threshold;
+	struct lb_event parts[2];
+	size_t count = 0;
 
-	lb_resolve_sample(resolver, sample, &event);
-	event.at[LB_COL_STACK] = without_tracing(resolver->catalog, event.at[LB_COL_STACK]);
-	if (asleep >= threshold || (queued < threshold && asleep > queued)) {
-		bool alone = queued < threshold;
-
-		event.at[LB_COL_ONGOING] = killed || (ongoing && alone);
-		LB_TRY(put_part(event, alone ? whole : (struct lb_range){whole.since, woken}, state,
-				killed ? (struct cause){LB_CAUSE_UNKNOWN}
-				       : cause_of(resolver, &record->waker, whole.until),
-				&destination));
-		if (alone)
-			return NULL;
-	}
-	event.at[LB_COL_ONGOING] = ongoing;
-	return put_part(event, queued < threshold ? whole : (struct lb_range){woken, whole.until},
-			LB_WAIT_RUNNABLE, what_kept_it(resolver, record), &destination);
+	if (slept)
+		parts[count++] = part(alone ? whole : (struct lb_range){whole.since, woken}, state,
+				      killed ? (struct cause){LB_CAUSE_UNKNOWN}
+					     : cause_of(resolver, &record->waker, whole.until),
+				      killed || (ongoing && alone));
+	if (!slept || !alone)
+		parts[count++] = part(alone ? whole : (struct lb_range){woken, whole.until},
+				      LB_WAIT_RUNNABLE, what_kept_it(resolver, record), ongoing);
+	return lb_resolve_wait(resolver, sample, parts, count, sink);
 }
 
 bool lb_waits_cut(struct lb_waits_record *record, uint64_t start, uint64_t threshold)
