@@ -57,13 +57,12 @@ static void add_task(struct lb_fields *fields, const struct lb_catalog *catalog,
 	add_string(fields, "cgroup", catalog, task->cgroup);
 }
 
-/* A counter or a gap may be about a thread, a whole container, or neither. */
 static void add_own_task(struct lb_fields *fields, const struct lb_catalog *catalog,
 			 const struct lb_event *event)
 {
 	lb_id task = event->at[LB_COL_TASK];
 
-	if (event->stream != LB_STREAM_COUNTER && event->stream != LB_STREAM_GAP)
+	if (!lb_stream_schemas[event->stream].task_is_optional)
 		add_task(fields, catalog, task, true);
 	else if (task)
 		add_task(fields, catalog, task, lb_get_task(catalog, task)->pid >= 0);
@@ -108,10 +107,7 @@ static bool is_moot(const struct lb_event *event, enum lb_column column)
 {
 	if (column == LB_COL_OTHER_TASK)
 		return !event->at[column];
-	if (column == LB_COL_DURATION || column == LB_COL_ONGOING)
-		return event->stream == LB_STREAM_MARK &&
-		       event->at[LB_COL_MARK_KIND] != LB_MARK_SPAN;
-	return false;
+	return (column == LB_COL_DURATION || column == LB_COL_ONGOING) && !lb_event_lasts(event);
 }
 
 void lb_event_fields(const struct lb_catalog *catalog, const struct lb_event *event,

@@ -44,6 +44,14 @@ const char *lb_meta_get(const struct lb_meta *meta, const char *key)
 	return property ? property->value : NULL;
 }
 
+bool lb_meta_weighs_time(const struct lb_meta *meta, enum lb_stream stream)
+{
+	enum lb_weight weighs = lb_stream_schemas[stream].weighs;
+
+	return weighs == LB_WEIGHS_CPU_TIME ? !lb_meta_get(meta, LB_PROPERTY_CPU_UNIT)
+					    : weighs == LB_WEIGHS_DURATION;
+}
+
 bool lb_meta_wall_time(const struct lb_meta *meta, uint64_t time, uint64_t *wall)
 {
 	if (!meta->clock.count)

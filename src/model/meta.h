@@ -26,6 +26,9 @@ struct lb_trigger_info {
 /* Present in what was made for a tenant, whose containers are renumbered. */
 #define LB_TENANT_PROPERTY "extract"
 
+/* What the cpu stream's weights count, where that is not nanoseconds. */
+#define LB_PROPERTY_CPU_UNIT "cpu_unit"
+
 struct lb_property {
 	char *key;
 	char *value;
@@ -46,6 +49,8 @@ struct lb_error *lb_meta_set(struct lb_meta *meta, const char *key, const char *
 	LB_PRINTF(3, 4);
 /* NULL where it is absent. */
 const char *lb_meta_get(const struct lb_meta *meta, const char *key);
+/* Whether the stream's weights are nanoseconds in this recording. */
+bool lb_meta_weighs_time(const struct lb_meta *meta, enum lb_stream stream);
 /* False where the recording has no wall clock. */
 bool lb_meta_wall_time(const struct lb_meta *meta, uint64_t time, uint64_t *wall);
 

@@ -22,6 +22,11 @@ static inline bool lb_ranges_overlap(struct lb_range a, struct lb_range b)
 	return a.since <= b.until && a.until >= b.since;
 }
 
+static inline bool lb_range_holds(struct lb_range range, uint64_t time)
+{
+	return time >= range.since && time <= range.until;
+}
+
 static inline uint64_t lb_range_length(struct lb_range range)
 {
 	return lb_sub_or_zero(range.until, range.since);

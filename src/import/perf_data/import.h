@@ -6,9 +6,6 @@
 #include "import/perf_data/gaps.h"
 #include "model/meta.h"
 
-/* What the cpu stream's weights count, where that is not nanoseconds. */
-#define LB_PROPERTY_CPU_UNIT "cpu_unit"
-
 struct lb_perf_options {
 	const char *symfs; /* or NULL */
 	/*

@@ -395,10 +395,3 @@ struct lb_range lb_input_extent(const struct lb_input *input)
 {
 	return input->perf ? lb_input_meta(input)->covered : lb_snapshot_extent(input->snapshot);
 }
-
-bool lb_gap_affects(const struct lb_catalog *catalog, const struct lb_event *gap, uint32_t streams)
-{
-	const char *lost = lb_get_string(catalog, gap->at[LB_COL_LOST_STREAM]);
-
-	return !*lost || streams & LB_ALL_STREAMS & LB_STREAM_BIT(lb_stream_named(lost));
-}

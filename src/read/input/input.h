@@ -71,9 +71,6 @@ void lb_input_skip_stacks(struct lb_input *input, uint32_t streams);
 /* Fills an empty `spans` with all those of the selected time, sorted. */
 struct lb_error *lb_input_load_spans(struct lb_input *input, struct lb_spans *spans);
 
-/* Whether a gap stands for a loss in one of `streams`. */
-bool lb_gap_affects(const struct lb_catalog *catalog, const struct lb_event *gap, uint32_t streams);
-
 /* For collection.h, which gives the files of one recorder one origin. */
 
 struct lb_enricher;
