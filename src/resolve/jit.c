@@ -17,8 +17,8 @@
 /* A runtime gets this long to start its map. */
 #define STARTUP_TIME (500 * LB_MILLISECOND)
 /* A process could rewrite a large map for ever. Reading gets a burst, then a fiftieth of a CPU. */
-#define REST_PER_WORK 50
-#define MAX_REST (2 * LB_MINUTE)
+#define TIME_PER_CPU_TIME 50
+#define READING_BURST (2 * LB_MINUTE)
 /* A runtime maps code all the time, with or without a map to find. */
 #define SEARCH_INTERVAL (50 * LB_MILLISECOND)
 /* Once a reused address has cost a frame its name, the map's lines are dated this finely. */
@@ -228,7 +228,7 @@ static void finish_update(struct lb_jits *jits, struct jit *jit)
 	const struct update *update = jit->update;
 
 	jits->deadline->arrivals++;
-	jits->rested_at = LB_MAX(jits->rested_at, lb_now()) + REST_PER_WORK * update->cost;
+	lb_rate_charge(&jits->reading, lb_now(), TIME_PER_CPU_TIME * update->cost);
 	jits->memory -= jit->memory;
 	jit->memory = lb_jit_map_memory(update->map);
 	jits->memory += jit->memory;
@@ -255,7 +255,7 @@ static void read_map(struct lb_jits *jits, struct jit *jit)
 		return;
 	jit->inode_key = lb_inode_key(&status);
 	jit->behind = true;
-	if (jits->rested_at > lb_now() + MAX_REST)
+	if (!lb_rate_allows(&jits->reading, lb_now(), READING_BURST))
 		lb_note(jits->notes,
 			"some JIT-compiled code has no names: perf maps change too fast");
 	else

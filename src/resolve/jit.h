@@ -4,6 +4,7 @@
 
 #include "base/io/timer.h"
 #include "base/notes.h"
+#include "base/rate_limit.h"
 #include "resolve/tasks/tasks.h"
 
 #define LB_MAX_JIT_PROCESSES 256
@@ -17,7 +18,7 @@ struct lb_jits {
 	struct lb_timer timer; /* open while the size of any map is polled */
 	struct lb_map by_pid;
 	size_t memory;
-	uint64_t rested_at; /* when the reading so far will have been paid for */
+	struct lb_rate_limit reading;
 	uint64_t sample_time;
 	uint64_t needed_since; /* few samples are still to come from before this */
 	uint64_t measured_at;  /* the sizes of all maps */

@@ -87,7 +87,7 @@ static void read_slot(struct lb_marks *marks, struct lb_watched_arena *arena,
 	REQUIRE_OK(lb_read_open_spans(&pass, 0, pass.now, 0));
 	REQUIRE_OK(lb_read_channel(&pass, 0, image->channel % LB_CHANNEL_COUNT, &cursor,
 				   image->limit ?: LB_MAIN_CHANNEL_SIZE));
-	REQUIRE(tenant->credit < LB_CREDIT_FULL);
+	REQUIRE(lb_credit_left(&tenant->credit) < LB_CREDIT_FULL);
 	check_losses(tenant->losses);
 	for (lb_id task = 1; task < lb_catalog_count(digest.catalog, LB_TABLE_TASK); task++)
 		REQUIRE(lb_get_task(digest.catalog, task)->pid == arena->pid);
@@ -117,7 +117,7 @@ static void read_arena(struct lb_watched_arena *arena, const struct arena_image 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct lb_cursor in = lb_cursor_over(data, size);
-	struct lb_marks_tenant tenant = {.credit = LB_CREDIT_FULL};
+	struct lb_marks_tenant tenant = {0};
 	struct lb_watched_arena arena = {.tenant = &tenant, .pid = getpid(), .found_at = 1};
 	struct arena_image image;
 	struct stat status;

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 
 /* Reviews get a burst. After that, twenty a second and a fiftieth of a CPU at most. */
-#define LEAST_REST (50 * LB_MILLISECOND)
-#define REST_PER_WORK 50
+#define LEAST_COST (50 * LB_MILLISECOND)
+#define TIME_PER_CPU_TIME 50
 #define BURST (2 * LB_SECOND)
 /* A keeper can unload its library unseen, and the mount's id then go to another mount. */
 #define KEEPERS_TERM (30 * LB_SECOND)
@@ -49,7 +49,7 @@ void lb_held_mounts_map(struct lb_held_mounts *mounts, const struct lb_file *fil
 static void ask_for_review(struct lb_held_mounts *mounts)
 {
 	mounts->review_due = true;
-	lb_capture_harvest_by(mounts->capture, lb_sub_or_zero(mounts->rested_at, BURST));
+	lb_capture_harvest_by(mounts->capture, lb_rate_allowed_at(&mounts->reviews, BURST));
 }
 
 static bool is_kept_by(struct lb_map_entry *entry, void *tid)
@@ -179,7 +179,7 @@ static bool follow_departure(struct lb_map_entry *departure, void *context)
 
 bool lb_held_mounts_review(struct lb_held_mounts *mounts)
 {
-	bool reviewing = mounts->review_due && mounts->rested_at <= lb_now() + BURST;
+	bool reviewing = mounts->review_due && lb_rate_allows(&mounts->reviews, lb_now(), BURST);
 
 	if (reviewing) {
 		uint64_t cpu_before = lb_read_clock(CLOCK_THREAD_CPUTIME_ID);
@@ -188,10 +188,10 @@ bool lb_held_mounts_review(struct lb_held_mounts *mounts)
 		if (find_keepers(mounts))
 			let_go_of_the_dead(mounts);
 
-		uint64_t cost = lb_read_clock(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+		uint64_t cpu_time = lb_read_clock(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
 
-		mounts->rested_at = LB_MAX(mounts->rested_at, lb_now()) +
-				    LB_MAX(REST_PER_WORK * cost, LEAST_REST);
+		lb_rate_charge(&mounts->reviews, lb_now(),
+			       LB_MAX(TIME_PER_CPU_TIME * cpu_time, LEAST_COST));
 	} else if (mounts->review_due) {
 		ask_for_review(mounts);
 	}

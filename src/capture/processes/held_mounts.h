@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/rate_limit.h"
 #include "capture/capture.h"
 
 struct lb_held_mounts {
@@ -15,7 +16,7 @@ struct lb_held_mounts {
 	struct lb_map keepers;	  /* those tids */
 	struct lb_map departures; /* tid -> time of an exit or exec that is not yet applied */
 	bool review_due;
-	uint64_t rested_at;
+	struct lb_rate_limit reviews;
 	uint64_t started_over;
 };
 

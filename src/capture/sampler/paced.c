@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 
-#define LONGEST_BURST 100000
-#define SAMPLES_A_SECOND 10000
+#define SAMPLE_COST (LB_SECOND / 10000)
+#define BURST (100000 * SAMPLE_COST)
 
 #define LARGEST_RING (32 * LB_MIB)
 #define LONGEST_COPY (16 * LB_KIB)
@@ -16,9 +16,9 @@ static struct lb_error *on_sample(void *context, const struct lb_sample *sample)
 	struct lb_capture *capture = paced->capture;
 	struct lb_event event = {.stream = paced->stream};
 
-	if (paced->is_limited && --paced->credit < 0 && !paced->resting_since &&
-	    !lb_capture_is_paused(capture)) {
-		paced->resting_since = lb_now();
+	if (paced->is_limited && !lb_rate_spend(&paced->limit, paced->ticked, SAMPLE_COST, BURST) &&
+	    !paced->paused_since && !lb_capture_is_paused(capture)) {
+		paced->paused_since = lb_now();
 		lb_sampler_pause(paced->sampler, true);
 		paced->counted_before = paced->period ? lb_sampler_count(paced->sampler) : 0;
 	}
@@ -59,7 +59,7 @@ struct lb_error *lb_paced_open(struct lb_paced *paced, struct perf_event_attr at
 			PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE;
 	paced->is_limited = !attr.freq;
 	paced->period = paced->stream == LB_STREAM_FAULT ? attr.sample_period : 0;
-	paced->credit = LONGEST_BURST;
+	paced->ticked = lb_now();
 	LB_TRY(lb_sampler_open(capture, &spec));
 	paced->sampler = capture->samplers.items[capture->samplers.count - 1];
 	capture->meta->streams |= LB_STREAM_BIT(paced->stream);
@@ -70,7 +70,7 @@ struct lb_error *lb_paced_open(struct lb_paced *paced, struct perf_event_attr at
 static uint64_t samples_missed(const struct lb_paced *paced)
 {
 	uint64_t count =
-		paced->period && paced->resting_since ? lb_sampler_count(paced->sampler) : 0;
+		paced->period && paced->paused_since ? lb_sampler_count(paced->sampler) : 0;
 
 	/* It falls when the event of a cgroup that has gone is closed. */
 	return count && count >= paced->counted_before
@@ -78,10 +78,10 @@ static uint64_t samples_missed(const struct lb_paced *paced)
 		       : LB_ABSENT;
 }
 
-static struct lb_event rest_as_gap(const struct lb_paced *paced, uint64_t until, uint64_t missed)
+static struct lb_event pause_as_gap(const struct lb_paced *paced, uint64_t until, uint64_t missed)
 {
 	struct lb_gap gap = {paced->stream,
-			     {LB_MIN(paced->resting_since, until), until},
+			     {LB_MIN(paced->paused_since, until), until},
 			     "too many events",
 			     missed,
 			     LB_ABSENT};
@@ -89,14 +89,14 @@ static struct lb_event rest_as_gap(const struct lb_paced *paced, uint64_t until,
 	return lb_gap_event(paced->capture->catalog, &gap);
 }
 
-static struct lb_error *end_rest(struct lb_paced *paced, uint64_t missed)
+static struct lb_error *end_pause(struct lb_paced *paced, uint64_t missed)
 {
-	if (!paced->resting_since)
+	if (!paced->paused_since)
 		return NULL;
 
-	struct lb_event gap = rest_as_gap(paced, lb_now(), missed);
+	struct lb_event gap = pause_as_gap(paced, lb_now(), missed);
 
-	paced->resting_since = 0;
+	paced->paused_since = 0;
 	return lb_capture_emit(paced->capture, &gap);
 }
 
@@ -104,23 +104,23 @@ struct lb_error *lb_paced_tick(struct lb_paced *paced)
 {
 	uint64_t missed = samples_missed(paced);
 
-	paced->credit = LB_MIN(LB_MAX(paced->credit, 0) + SAMPLES_A_SECOND, LONGEST_BURST);
-	if (paced->resting_since)
+	paced->ticked = lb_now();
+	if (paced->paused_since)
 		lb_sampler_pause(paced->sampler, false);
-	return end_rest(paced, missed);
+	return end_pause(paced, missed);
 }
 
 struct lb_error *lb_paced_ongoing(struct lb_paced *paced, uint64_t now, struct lb_sink *sink)
 {
-	if (!paced->resting_since)
+	if (!paced->paused_since)
 		return NULL;
 
-	struct lb_event gap = rest_as_gap(paced, now, samples_missed(paced));
+	struct lb_event gap = pause_as_gap(paced, now, samples_missed(paced));
 
 	return lb_sink_put(sink, &gap);
 }
 
 void lb_paced_let_go(struct lb_paced *paced)
 {
-	lb_note_error(&paced->capture->meta->notes, end_rest(paced, LB_ABSENT));
+	lb_note_error(&paced->capture->meta->notes, end_pause(paced, LB_ABSENT));
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/rate_limit.h"
 #include "capture/sampler/sampler.h"
 
 struct lb_paced {
@@ -19,10 +20,11 @@ struct lb_paced {
 
 	struct lb_sampler *sampler;
 	bool is_limited;
-	int64_t credit; /* in samples */
-	uint64_t resting_since;
+	struct lb_rate_limit limit;
+	uint64_t ticked; /* its clock, so that a storm makes one gap a second */
+	uint64_t paused_since;
 	uint64_t period; /* 0 where the event's count does not tell how many samples it had */
-	uint64_t counted_before; /* by the event, when the rest began */
+	uint64_t counted_before; /* by the event, when the pause began */
 };
 
 /* Each CPU's ring should hold `burst` samples, with shorter stack copies where those are many. */

@@ -38,7 +38,7 @@ static void read_symbols(struct lb_kernel_names *names)
 
 	names->previous_since = names->listed_since;
 	names->listed_since = lb_now();
-	names->rested_at = LB_MAX(names->rested_at, names->listed_since) + READ_INTERVAL;
+	lb_rate_charge(&names->reads, names->listed_since, READ_INTERVAL);
 	if (lb_note_error_as(names->notes, LB_NOTE_HOST,
 			     lb_error_prefix(error, "kernel frames have no names")))
 		return;
@@ -90,7 +90,7 @@ static bool check_modules(struct lb_kernel_names *names)
 	names->loaded_modules = hash_modules();
 
 	bool must_read = names->loaded_modules != names->listed_modules &&
-			 names->rested_at <= lb_now() + READ_BURST * READ_INTERVAL;
+			 lb_rate_allows(&names->reads, lb_now(), READ_BURST * READ_INTERVAL);
 
 	if (!must_read && names->loaded_modules == before)
 		return false;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/notes.h"
+#include "base/rate_limit.h"
 #include "resolve/kernel/bpf_programs.h"
 #include "resolve/kernel/kallsyms.h"
 
@@ -17,7 +18,7 @@ struct lb_kernel_names {
 	uint64_t listed_since; /* the symbols hold from then on; 0 until they are first read */
 	struct lb_kernel_symbols *previous; /* kept for the samples from before that */
 	uint64_t previous_since;
-	uint64_t rested_at; /* when the reads so far will have been paid for */
+	struct lb_rate_limit reads;
 	struct lb_bpf_programs programs;
 	uint64_t listed_modules; /* hashes of the list */
 	uint64_t loaded_modules;

@@ -32,7 +32,8 @@ static struct lb_marks_tenant *guess_tenant(struct lb_marks *marks, pid_t pid)
 
 static bool has_room(const struct lb_marks *marks, const struct lb_marks_tenant *tenant)
 {
-	return tenant->credit > LB_CREDIT_FOR_OPENING && marks->arenas.count < marks->max_arenas &&
+	return lb_credit_left(&tenant->credit) > LB_CREDIT_FOR_OPENING &&
+	       marks->arenas.count < marks->max_arenas &&
 	       tenant->arenas < LB_MIN(ARENAS_PER_TENANT, marks->max_arenas / 4);
 }
 
@@ -90,7 +91,7 @@ static bool open_arena(struct lb_marks *marks, struct lb_mark_news *news)
 
 	enum lb_arena_outcome outcome = lb_arena_file_open(clue, &arena.file, &effort);
 
-	arena.tenant->credit -= COST_OF_OPENING + effort * COST_OF_ENTRY;
+	lb_credit_charge(&arena.tenant->credit, COST_OF_OPENING + effort * COST_OF_ENTRY);
 	switch (outcome) {
 	case LB_ARENA_OPENED:
 		news->loss = add(marks, arena) ? LB_LOSS_COUNT : LB_LOSS_PROCESSES;

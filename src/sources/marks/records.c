@@ -142,7 +142,7 @@ struct lb_error *lb_read_channel(struct lb_mark_pass *pass, uint32_t slot,
 	uint64_t read_at = lb_now();
 	size_t count = parse(pass, &copy, read_at);
 
-	*pass->credit -= LB_COST_OF_CALL + copy.bytes_read;
+	lb_credit_charge(pass->credit, LB_COST_OF_CALL + copy.bytes_read);
 	/* Lapped at every attempt: the next pass will tell how much was lost. */
 	if (!count && !copy.damaged && !pass->final && limit)
 		return NULL;
@@ -174,7 +174,7 @@ struct span_list {
 static bool read_slot_part(struct lb_mark_pass *pass, uint32_t slot, size_t offset, void *to,
 			   size_t size)
 {
-	*pass->credit -= LB_COST_OF_CALL + size;
+	lb_credit_charge(pass->credit, LB_COST_OF_CALL + size);
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	return lb_read_all_at(pass->arena->file.fd, to, size, lb_slot_offset(slot) + offset);
 }

@@ -10,7 +10,7 @@ struct lb_mark_pass {
 	uint64_t now; /* the resolver has come this far */
 	struct lb_sink *sink;
 	struct lb_loss_tally *losses; /* one for each kind */
-	int64_t *credit;
+	struct lb_credit *credit;
 	bool final; /* nothing can wait for a later pass */
 	/* Optional. The open spans that were handed over: their ends are then left out. */
 	struct lb_map *open_spans;

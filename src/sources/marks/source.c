@@ -49,7 +49,7 @@ static struct lb_error *read_live(struct lb_mark_pass *pass)
 				&arena->slots.items[slot].channels[channel];
 			uint64_t backlog = lb_channel_backlog(arena, slot, channel);
 
-			if (backlog && *pass->credit > level_for(channel, backlog))
+			if (backlog && lb_credit_left(pass->credit) > level_for(channel, backlog))
 				LB_TRY(lb_read_channel(pass, slot, channel, cursor,
 						       LB_MAIN_CHANNEL_SIZE));
 			else if (backlog)
@@ -78,13 +78,15 @@ static void count_claimants(struct lb_marks *marks, bool ended_only)
 static size_t take_share(struct lb_mark_pass *pass, enum lb_mark_channel channel, uint64_t backlog)
 {
 	struct lb_marks_tenant *tenant = pass->arena->tenant;
-	int64_t share = *pass->credit / LB_MAX(tenant->claimants, 1);
+	int64_t share = lb_credit_left(pass->credit) / LB_MAX(tenant->claimants, 1);
 
 	if (channel == LB_CHANNEL_TRIGGER)
-		return *pass->credit > LB_CREDIT_FOR_TRIGGERS ? LB_SIDE_CHANNEL_SIZE : 0;
+		return lb_credit_left(pass->credit) > LB_CREDIT_FOR_TRIGGERS ? LB_SIDE_CHANNEL_SIZE
+									     : 0;
 	if (channel == LB_CHANNEL_MAIN && backlog > LEAST_SHARE)
 		tenant->claimants--;
-	return *pass->credit > LB_CREDIT_FOR_LAST_MARKS ? LB_MAX(share, LEAST_SHARE) : 0;
+	return lb_credit_left(pass->credit) > LB_CREDIT_FOR_LAST_MARKS ? LB_MAX(share, LEAST_SHARE)
+								       : 0;
 }
 
 /* The newest of what is unread in every ring, without moving any cursor. */
@@ -115,7 +117,7 @@ static struct lb_error *read_open_spans(struct lb_mark_pass *pass, uint64_t time
 					uint64_t min_duration)
 {
 	for (uint32_t slot = 0; slot < pass->arena->slots.count; slot++) {
-		if (*pass->credit <= LB_CREDIT_FOR_TRIGGERS) {
+		if (lb_credit_left(pass->credit) <= LB_CREDIT_FOR_TRIGGERS) {
 			lb_loss_add(&pass->losses[LB_LOSS_OPEN_SPANS],
 				    (struct lb_range){time, time}, LB_ABSENT, pass->arena->process);
 			break;
@@ -240,7 +242,8 @@ static struct lb_error *ongoing(void *state, uint64_t now, uint64_t min_duration
 	lb_map_for_each(entry, &marks->tenants) {
 		struct lb_marks_tenant *tenant = entry->pointer;
 
-		tenant->snapshot_credit = SNAPSHOT_CREDIT;
+		tenant->snapshot_credit = (struct lb_credit){0};
+		lb_credit_charge(&tenant->snapshot_credit, LB_CREDIT_FULL - SNAPSHOT_CREDIT);
 		if (!min_duration)
 			LB_TRY(report(marks, tenant->losses, sink));
 	}

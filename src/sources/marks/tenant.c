@@ -35,25 +35,22 @@ struct lb_marks_tenant *lb_tenant_of(struct lb_map *tenants, const struct lb_cat
 		free(tenant);
 		return NULL;
 	}
-	tenant->credit = LB_CREDIT_FULL;
-	tenant->credited_at = lb_now();
+	lb_tenant_earn(tenant, lb_now());
 	return tenant;
 }
 
 void lb_tenant_earn(struct lb_marks_tenant *tenant, uint64_t now)
 {
-	uint64_t elapsed = LB_MIN(lb_sub_or_zero(now, tenant->credited_at), LB_MINUTE);
-	int64_t earned = elapsed * CREDIT_PER_SECOND / LB_SECOND;
+	uint64_t earned = now / LB_MILLISECOND * CREDIT_PER_SECOND / 1000;
 
-	tenant->credit = LB_MIN(tenant->credit + earned, LB_CREDIT_FULL);
-	tenant->credited_at = LB_MAX(tenant->credited_at, now);
+	tenant->credit.clock = LB_MAX(tenant->credit.clock, earned);
 }
 
 static bool free_if_idle(struct lb_map_entry *entry, void *unused)
 {
 	struct lb_marks_tenant *tenant = entry->pointer;
 
-	if (tenant->arenas || tenant->credit < LB_CREDIT_FULL)
+	if (tenant->arenas || lb_credit_left(&tenant->credit) < LB_CREDIT_FULL)
 		return false;
 	for (enum lb_mark_loss loss = 0; loss < LB_LOSS_COUNT; loss++)
 		if (tenant->losses[loss].count)

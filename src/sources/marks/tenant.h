@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/collections/map.h"
+#include "base/rate_limit.h"
 #include "model/event.h"
 
 /*
@@ -23,6 +24,22 @@ enum lb_credit_level {
 /* What a system call costs, and what a file in /proc does. */
 #define LB_COST_OF_CALL 256
 #define LB_COST_OF_PROC_FILE 1024
+
+/* A rate limit whose clock counts the bytes that have been earned. All zeroes is full. */
+struct lb_credit {
+	struct lb_rate_limit limit;
+	uint64_t clock;
+};
+
+static inline int64_t lb_credit_left(const struct lb_credit *credit)
+{
+	return LB_CREDIT_FULL - (int64_t)lb_rate_debt(&credit->limit, credit->clock);
+}
+
+static inline void lb_credit_charge(struct lb_credit *credit, uint64_t bytes)
+{
+	lb_rate_charge(&credit->limit, credit->clock, bytes);
+}
 
 enum lb_mark_loss {
 	LB_LOSS_OVERWRITTEN,
@@ -47,10 +64,9 @@ struct lb_loss_tally {
 typedef struct lb_loss_tally lb_loss_tallies[LB_LOSS_COUNT];
 
 struct lb_marks_tenant {
-	int64_t credit;
-	int64_t snapshot_credit; /* for one look at what is ongoing */
-	uint64_t credited_at;
-	int64_t claimants; /* rings that have yet to get their share of either */
+	struct lb_credit credit;
+	struct lb_credit snapshot_credit; /* for one look at what is ongoing */
+	int64_t claimants;		  /* rings that have yet to get their share of either */
 	size_t arenas;
 	size_t slots;
 	size_t writers;

@@ -136,14 +136,14 @@ void lb_writers_search(struct lb_marks *marks, struct lb_watched_arena *arena, u
 		return;
 	arena->searched_at = now;
 	list_strangers(arena, &strangers);
-	if (strangers.count && tenant->credit > LB_CREDIT_FOR_TRIGGERS)
+	if (strangers.count && lb_credit_left(&tenant->credit) > LB_CREDIT_FOR_TRIGGERS)
 		lb_proc_list_threads(arena->pid, &tids);
 	lb_vector_for_each(tid, &tids) {
 		int64_t inner_tid;
 		uint32_t serial;
 
-		tenant->credit -= LB_COST_OF_PROC_FILE;
-		if (tenant->credit <= LB_CREDIT_FOR_TRIGGERS)
+		lb_credit_charge(&tenant->credit, LB_COST_OF_PROC_FILE);
+		if (lb_credit_left(&tenant->credit) <= LB_CREDIT_FOR_TRIGGERS)
 			break;
 		if (!lb_proc_status_number(*tid, "NSpid", &inner_tid) ||
 		    !(serial = lb_map_get(&strangers, inner_tid)))

@@ -4,6 +4,7 @@
  */
 #include "base/background_job.h"
 #include "base/clock.h"
+#include "base/rate_limit.h"
 #include "capture/source.h"
 #include "host/memory/huge_pages.h"
 #include "sources/regions/round.h"
@@ -26,7 +27,7 @@ struct regions {
 	bool is_command;	       /* the scope is a command that we started */
 	uint64_t started;
 	uint64_t due;
-	uint64_t paid_until; /* the CPU time so far has been earned by then */
+	struct lb_rate_limit cpu_time;
 };
 
 static struct lb_error *add_target(void *context, lb_id id)
@@ -92,7 +93,7 @@ static struct lb_error *say_what_is_unread(struct regions *regions)
 /* Through the queue, so that each goes to its process as that was at the time. */
 static struct lb_error *queue_found(struct regions *regions)
 {
-	regions->paid_until += regions->round->cpu_time * TIME_PER_CPU_TIME;
+	lb_rate_charge(&regions->cpu_time, lb_now(), regions->round->cpu_time * TIME_PER_CPU_TIME);
 	lb_vector_for_each(found, &regions->round->found)
 		if (!lb_queue_push(regions->capture->queue, found->time, found, sizeof(*found),
 				   on_found, regions->capture))
@@ -109,13 +110,12 @@ static struct lb_error *harvest(void *state, uint64_t now)
 {
 	struct regions *regions = state;
 	struct lb_capture *capture = regions->capture;
-	uint64_t credit = (regions->is_command ? FREE_CPU_TIME_FOR_A_COMMAND : FREE_CPU_TIME) *
-			  TIME_PER_CPU_TIME;
+	uint64_t burst = (regions->is_command ? FREE_CPU_TIME_FOR_A_COMMAND : FREE_CPU_TIME) *
+			 TIME_PER_CPU_TIME;
 
-	regions->paid_until = LB_MAX(regions->paid_until, now);
 	if (lb_background_job_collect(regions->background_job, 0))
 		LB_TRY(queue_found(regions));
-	if (now >= regions->due && regions->paid_until <= now + credit &&
+	if (now >= regions->due && lb_rate_allows(&regions->cpu_time, now, burst) &&
 	    !lb_capture_is_paused(capture)) {
 		uint64_t interval = LB_MAX((now - capture->started) / 2, SHORTEST_INTERVAL);
 

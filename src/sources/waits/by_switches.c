@@ -11,8 +11,8 @@
 #define WAIT_FOR_FILES LB_SECOND
 #define STACKS_A_POLL 256
 /* For each container and each doubling of length. */
-#define RATE 200
-#define BURST 1000
+#define WAIT_COST (LB_SECOND / 200)
+#define BURST (1000 * WAIT_COST)
 
 struct thread {
 	pid_t pid;
@@ -77,16 +77,11 @@ static struct lb_event event_of(struct by_switches *waits, pid_t tid, const stru
 /* Each length has a budget of its own, so that a flood of one leaves room for the others. */
 static bool admit(struct lb_waits_container *tally, uint64_t multiple, uint64_t now)
 {
-	uint64_t *due =
-		&tally->due[LB_MIN(63 - __builtin_clzll(multiple), LB_WAITS_LENGTH_CLASSES - 1)];
-	uint64_t next = LB_MAX(*due, now) + LB_SECOND / RATE;
+	size_t class = LB_MIN(63 - __builtin_clzll(multiple), LB_WAITS_LENGTH_CLASSES - 1);
+	bool admitted = lb_rate_spend(&tally->limits[class], now, WAIT_COST, BURST);
 
-	if (next - now > BURST * LB_SECOND / RATE) {
-		tally->dropped++;
-		return false;
-	}
-	*due = next;
-	return true;
+	tally->dropped += !admitted;
+	return admitted;
 }
 
 static struct lb_error *end_wait(struct by_switches *waits, pid_t tid, const struct thread *thread,

@@ -4,13 +4,14 @@
  */
 #pragma once
 
+#include "base/rate_limit.h"
 #include "capture/capture.h"
 #include "sources/waits/bpf/abi.h"
 
 struct lb_waits_container {
 	uint64_t dropped; /* since its last gap */
 	uint64_t payer;	  /* for BPF: the cgroup whose budget all of its cgroups spend */
-	uint64_t due[LB_WAITS_LENGTH_CLASSES]; /* without BPF: when each budget is full again */
+	struct lb_rate_limit limits[LB_WAITS_LENGTH_CLASSES]; /* without BPF */
 
 	/* Private. */
 	lb_id task;
@@ -31,6 +32,6 @@ struct lb_waits_totals {
 struct lb_waits_container *lb_waits_totals_of(struct lb_waits_totals *totals, lb_id task,
 					      bool outermost);
 void lb_waits_container_add_delay(struct lb_waits_container *tally, uint64_t time, uint64_t delay);
-/* Emits what has changed in the entrys that were used since the catalog was last cleared. */
+/* Emits what has changed in the entries that were used since the catalog was last cleared. */
 struct lb_error *lb_waits_totals_flush(struct lb_waits_totals *totals, uint64_t now);
 void lb_waits_totals_release(struct lb_waits_totals *totals);
