@@ -11,6 +11,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/collections/hash.h"
 #include "base/io/file.h"
 #include "host/path_lookup.h"
 #include "host/proc.h"
@@ -249,4 +250,15 @@ struct lb_error *lb_confirm_mapped_file(int fd, const struct lb_recorded_inode *
 		return lb_error_os(failure, "cannot identify it");
 	*same = memcmp(&found, inode, sizeof(found)) == 0;
 	return NULL;
+}
+
+uint64_t lb_inode_key(const struct statx *status)
+{
+	uint64_t words[] = {
+		status->stx_dev_major,	  status->stx_dev_minor,     status->stx_ino,
+		status->stx_size,	  status->stx_mtime.tv_sec,  status->stx_mtime.tv_nsec,
+		status->stx_ctime.tv_sec, status->stx_ctime.tv_nsec,
+	};
+
+	return lb_hash_bytes(words, sizeof(words));
 }

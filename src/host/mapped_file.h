@@ -42,3 +42,5 @@ bool lb_find_mapped_file(const struct lb_mmap_record *mapping, uint64_t mapped_a
 struct lb_error *lb_confirm_mapped_file(int fd, const struct lb_recorded_inode *inode, bool *same);
 
 bool lb_file_status(int fd, struct statx *status);
+/* Changes whenever the contents may have. */
+uint64_t lb_inode_key(const struct statx *status);

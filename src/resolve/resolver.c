@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "resolve/stacks/live_stacks.h"
 #include "resolve/stacks/stacks.h"
-#include "resolve/tasks/change.h"
 
 /* A task still runs, and is sampled, for a while after its EXIT record. */
 #define EXIT_GRACE LB_SECOND
@@ -70,12 +69,39 @@ void lb_resolver_forget_ids(struct lb_resolver *resolver)
 	lb_map_release(&resolver->kernel.frames);
 }
 
+void lb_resolver_apply(struct lb_resolver *resolver, const struct lb_change *change)
+{
+	if (change->kind == LB_CHANGE_KERNEL_SYMBOL)
+		lb_kernel_change_symbol(&resolver->kernel, change->range.start, change->range.end,
+					change->text);
+	else
+		lb_change_apply(&resolver->tasks, change);
+	lb_change_release(change);
+}
+
+static struct lb_error *apply_queued(void *resolver, const void *change, size_t size)
+{
+	lb_resolver_apply(resolver, change);
+	return NULL;
+}
+
+bool lb_resolver_enqueue(struct lb_resolver *resolver, const struct lb_change *change)
+{
+	if (lb_queue_push(&resolver->queue, change->time, change, sizeof(*change), apply_queued,
+			  resolver))
+		return true;
+	lb_change_release(change);
+	return false;
+}
+
 void lb_resolver_free(struct lb_resolver *resolver)
 {
 	if (!resolver)
 		return;
 	lb_deferred_samples_release(resolver);
-	lb_change_abandon_queue(resolver);
+	lb_vector_for_each(entry, &resolver->queue.entries)
+		if (entry->handler == apply_queued)
+			lb_change_release((const void *)(resolver->queue.space + entry->offset));
 	lb_queue_release(&resolver->queue);
 	lb_tasks_release(&resolver->tasks);
 	lb_files_release(&resolver->files);
@@ -123,21 +149,6 @@ struct lb_error *lb_resolver_advance(struct lb_resolver *resolver, uint64_t hori
 	lb_file_deadline_renew(&resolver->files.deadline);
 	lb_tasks_reap(&resolver->tasks, lb_sub_or_zero(horizon, EXIT_GRACE));
 	return error ? error : lb_catalog_check(resolver->catalog);
-}
-
-struct lb_thread *lb_resolver_thread(struct lb_resolver *resolver, pid_t pid, pid_t tid,
-				     uint64_t time)
-{
-	struct lb_thread *thread = lb_tasks_get(&resolver->tasks, pid, tid);
-
-	/* A thread loses its id at the very end of its exit. No record will say that this one went.
-	 */
-	if (thread && tid < 0)
-		lb_tasks_exit(&resolver->tasks, thread, time);
-	if (thread && resolver->tasks.inspector && !thread->exit_time && tid > 0 &&
-	    !(thread->complete && thread->process->complete))
-		resolver->tasks.inspector->inspect(resolver->tasks.inspector, thread, time);
-	return thread;
 }
 
 /* The cgroup by /proc, for when the sample has no id, or one whose path cannot be had. */
@@ -239,14 +250,15 @@ static lb_id task_at(struct lb_resolver *resolver, struct lb_thread *thread, uin
 lb_id lb_resolve_task(struct lb_resolver *resolver, pid_t pid, pid_t tid, uint64_t cgroup_id,
 		      uint64_t time)
 {
-	return task_at(resolver, lb_resolver_thread(resolver, pid, tid, time), cgroup_id, time);
+	return task_at(resolver, lb_tasks_inspect(&resolver->tasks, pid, tid, time), cgroup_id,
+		       time);
 }
 
 static void resolve(struct lb_resolver *resolver, const struct lb_sample *sample,
 		    struct lb_event *event)
 {
 	struct lb_thread *thread =
-		lb_resolver_thread(resolver, sample->pid, sample->tid, sample->time);
+		lb_tasks_inspect(&resolver->tasks, sample->pid, sample->tid, sample->time);
 
 	if (!resolver->files.deadline.meanwhile)
 		resolver->files.deadline.missing[0] = '\0';
@@ -316,7 +328,7 @@ struct lb_error *lb_resolve_sample(struct lb_resolver *resolver, const struct lb
 struct lb_error *lb_resolve_access(struct lb_resolver *resolver, const struct lb_sample *sample,
 				   struct lb_event *event, struct lb_sink *sink)
 {
-	lb_resolver_thread(resolver, sample->pid, sample->tid, sample->time);
+	lb_tasks_inspect(&resolver->tasks, sample->pid, sample->tid, sample->time);
 	resolve_memory(resolver, sample, event);
 	return lb_resolve_sample(resolver, sample, event, sink);
 }

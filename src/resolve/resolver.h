@@ -10,7 +10,7 @@
 #include "base/io/loop.h"
 #include "binary/unwind/unwind.h"
 #include "resolve/queue.h"
-#include "resolve/tasks/tasks.h"
+#include "resolve/tasks/change.h"
 
 struct lb_resolver;
 
@@ -29,6 +29,11 @@ struct lb_queue *lb_resolver_queue(struct lb_resolver *resolver);
 struct lb_tasks *lb_resolver_tasks(struct lb_resolver *resolver);
 struct lb_files *lb_resolver_files(struct lb_resolver *resolver);
 struct lb_catalog *lb_resolver_catalog(struct lb_resolver *resolver);
+
+/* Both take over what the change owns. */
+void lb_resolver_apply(struct lb_resolver *resolver, const struct lb_change *change);
+/* Applies it when the queue reaches its time. False if the queue is full. */
+bool lb_resolver_enqueue(struct lb_resolver *resolver, const struct lb_change *change);
 
 /* Drains the queue up to `horizon`, and lets go of what no later item can need. */
 struct lb_error *lb_resolver_advance(struct lb_resolver *resolver, uint64_t horizon);

@@ -30,5 +30,3 @@ struct lb_resolver {
 };
 
 void lb_resolver_report_unnamed(struct lb_resolver *resolver, lb_id task);
-struct lb_thread *lb_resolver_thread(struct lb_resolver *resolver, pid_t pid, pid_t tid,
-				     uint64_t time);

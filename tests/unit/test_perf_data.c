@@ -96,7 +96,7 @@ static void change_something(struct world *world, uint64_t time)
 		change.range.end = change.range.start + LB_GIB / 2;
 		change.file = lb_file_named(&world->resolver->files, paths[pick(world, 4)], "");
 	}
-	lb_change_apply(world->resolver, &change);
+	lb_resolver_apply(world->resolver, &change);
 	lb_stack_cache_forget_tasks(world->cache);
 }
 

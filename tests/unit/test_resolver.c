@@ -1,5 +1,5 @@
 #include "check.h"
-#include "resolve/tasks/change.h"
+#include "resolve/resolver.h"
 
 #define PID 100
 
@@ -10,12 +10,12 @@ static void a_sample_without_a_thread_id_does_not_keep_its_process(void **state)
 
 	lb_catalog_init(&catalog);
 	assert_null(lb_resolver_new(&catalog, NULL, LB_MIB, &resolver));
-	lb_change_apply(resolver, &(struct lb_change){LB_CHANGE_CODE_MAPPING, PID, PID, 1,
-						      lb_file_named(lb_resolver_files(resolver),
-								    "/mnt/app", ""),
-						      .range = {0x1000, 0x2000}});
+	lb_resolver_apply(resolver, &(struct lb_change){LB_CHANGE_CODE_MAPPING, PID, PID, 1,
+							lb_file_named(lb_resolver_files(resolver),
+								      "/mnt/app", ""),
+							.range = {0x1000, 0x2000}});
 	lb_resolve_task(resolver, PID, -1, 0, 2);
-	lb_change_apply(resolver, &(struct lb_change){LB_CHANGE_EXIT, PID, PID, 3});
+	lb_resolver_apply(resolver, &(struct lb_change){LB_CHANGE_EXIT, PID, PID, 3});
 	assert_int_equal(lb_resolver_files(resolver)->files.count, 1);
 	assert_null(lb_resolver_advance(resolver, LB_MINUTE));
 	assert_int_equal(lb_resolver_tasks(resolver)->threads.count, 0);
@@ -31,9 +31,9 @@ enum {
 
 static void enter(struct lb_resolver *resolver, pid_t pid, uint64_t inode, const char *root)
 {
-	lb_change_apply(resolver,
-			&(struct lb_change){LB_CHANGE_NAMESPACE, pid, pid, 1, .text = strdup(root),
-					    .namespace_inode = inode});
+	lb_resolver_apply(resolver,
+			  &(struct lb_change){LB_CHANGE_NAMESPACE, pid, pid, 1,
+					      .text = strdup(root), .namespace_inode = inode});
 }
 
 static const char *container_of(struct lb_resolver *resolver, pid_t pid, pid_t tid, uint64_t cgroup)
@@ -67,7 +67,7 @@ static void an_exiting_thread_keeps_its_container(void **state)
 	assert_string_equal(container_of(resolver, -1, -1, ELSEWHERE), "");
 
 	/* The last of its container, long after its record. */
-	lb_change_apply(resolver, &(struct lb_change){LB_CHANGE_EXIT, PID, PID, 3});
+	lb_resolver_apply(resolver, &(struct lb_change){LB_CHANGE_EXIT, PID, PID, 3});
 	assert_null(lb_resolver_advance(resolver, LB_MINUTE));
 	assert_string_equal(container_of(resolver, PID, PID, WEB), "web");
 

@@ -40,7 +40,7 @@ struct lb_processes {
 
 static void queue_change(struct lb_processes *processes, const struct lb_change *change)
 {
-	processes->overloaded |= !lb_change_queue(processes->capture->resolver, change);
+	processes->overloaded |= !lb_resolver_enqueue(processes->capture->resolver, change);
 }
 
 /* A runtime has set up the cgroup by the exec, and it may be gone before the first harvest. */
@@ -89,7 +89,7 @@ static void notice(struct lb_processes *processes, const struct lb_record *recor
 {
 	struct lb_change change;
 
-	if (!lb_change_from_record(processes->capture->resolver, record, &change))
+	if (!lb_change_from_record(processes->capture->tasks, record, &change))
 		return;
 	/* All tasks outside our PID namespace have id 0, and would take each other's names. */
 	if (change.kind != LB_CHANGE_KERNEL_SYMBOL && record->tid <= 0)

@@ -170,11 +170,11 @@ static struct lb_error *apply(struct importer *importer, const struct lb_record 
 		return NULL;
 	}
 	if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER ||
-	    !lb_change_from_record(importer->resolver, record, &change))
+	    !lb_change_from_record(&importer->resolver->tasks, record, &change))
 		return NULL;
 	if (is_mapping && !(change.file = lb_perf_files_add(&importer->files, &record->mmap)))
 		return lb_error_no_memory();
-	lb_change_apply(importer->resolver, &change);
+	lb_resolver_apply(importer->resolver, &change);
 	return lb_perf_doubts_see_change(&importer->doubts, record->pid, record->tid)
 		       ? NULL
 		       : lb_error_no_memory();

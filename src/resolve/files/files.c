@@ -47,17 +47,6 @@ static uint64_t key_of(const char *path, uint64_t identity, uint64_t mount)
 	return lb_hash_bytes(words, sizeof(words));
 }
 
-uint64_t lb_inode_key(const struct statx *status)
-{
-	uint64_t words[] = {
-		status->stx_dev_major,	  status->stx_dev_minor,     status->stx_ino,
-		status->stx_size,	  status->stx_mtime.tv_sec,  status->stx_mtime.tv_nsec,
-		status->stx_ctime.tv_sec, status->stx_ctime.tv_nsec,
-	};
-
-	return lb_hash_bytes(words, sizeof(words));
-}
-
 static struct lb_file *find(struct lb_files *files, uint64_t key)
 {
 	struct lb_file *file = lb_map_get_pointer(&files->files, key);

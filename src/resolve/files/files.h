@@ -9,11 +9,11 @@
 #include <sys/stat.h>
 
 #include "base/collections/map.h"
+#include "base/file_deadline.h"
 #include "base/notes.h"
 #include "binary/binary.h"
 #include "model/catalog.h"
 #include "resolve/files/binary_readers.h"
-#include "resolve/files/file_deadline.h"
 #include "resolve/files/file_finder.h"
 
 #define LB_BUILD_ID_TEXT_SIZE 41
@@ -86,8 +86,6 @@ struct lb_file *lb_file_closed(const struct lb_file *file);
 struct lb_file *lb_file_recorded(struct lb_files *files, const char *path, const char *build_id,
 				 uint64_t identity);
 
-/* Changes whenever the contents may have. */
-uint64_t lb_inode_key(const struct statx *status);
 /* Whether an opened file's inode is just as it was then. */
 bool lb_file_is_untouched(const struct lb_file *file);
 

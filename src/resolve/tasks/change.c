@@ -2,7 +2,6 @@
 
 #include "base/shortage.h"
 #include "base/text.h"
-#include "resolve/state.h"
 
 static void describe_mapping(const struct lb_mmap_record *map, struct lb_change *change)
 {
@@ -12,7 +11,7 @@ static void describe_mapping(const struct lb_mmap_record *map, struct lb_change 
 	change->range.file_offset = map->file_offset;
 }
 
-bool lb_change_from_record(struct lb_resolver *resolver, const struct lb_record *record,
+bool lb_change_from_record(struct lb_tasks *tasks, const struct lb_record *record,
 			   struct lb_change *change)
 {
 	*change = (struct lb_change){.pid = record->pid, .tid = record->tid, .time = record->time};
@@ -46,8 +45,7 @@ bool lb_change_from_record(struct lb_resolver *resolver, const struct lb_record 
 		return true;
 	case PERF_RECORD_CGROUP:
 		/* Ids are never reused, so this needs no place in time. */
-		lb_cgroup_paths_announce(&resolver->tasks.cgroups, record->cgroup.id,
-					 record->cgroup.path);
+		lb_cgroup_paths_announce(&tasks->cgroups, record->cgroup.id, record->cgroup.path);
 		return false;
 	default:
 		return false;
@@ -102,15 +100,14 @@ static void apply_to_thread(struct lb_tasks *tasks, struct lb_thread *thread,
 	}
 }
 
-static void release_change(const struct lb_change *change)
+void lb_change_release(const struct lb_change *change)
 {
 	lb_file_drop(change->file);
 	free(change->text);
 }
 
-void lb_change_apply(struct lb_resolver *resolver, const struct lb_change *change)
+void lb_change_apply(struct lb_tasks *tasks, const struct lb_change *change)
 {
-	struct lb_tasks *tasks = &resolver->tasks;
 	struct lb_thread *thread;
 
 	if (change->kind == LB_CHANGE_LOSS_BEGINS || change->kind == LB_CHANGE_RECORDS_LOST) {
@@ -118,40 +115,11 @@ void lb_change_apply(struct lb_resolver *resolver, const struct lb_change *chang
 		lb_tasks_distrust(tasks);
 	} else if (change->kind == LB_CHANGE_DATA_MAPPINGS_LOST) {
 		lb_tasks_forget_data_mappings(tasks);
-	} else if (change->kind == LB_CHANGE_KERNEL_SYMBOL) {
-		lb_kernel_change_symbol(&resolver->kernel, change->range.start, change->range.end,
-					change->text);
 	} else if (change->kind == LB_CHANGE_FORK) {
-		lb_resolver_thread(resolver, change->parent.pid, change->parent.tid, change->time);
+		lb_tasks_inspect(tasks, change->parent.pid, change->parent.tid, change->time);
 		lb_tasks_fork(tasks, change->pid, change->tid, change->parent.pid,
 			      change->parent.tid);
 	} else if ((thread = lb_tasks_get(tasks, change->pid, change->tid))) {
 		apply_to_thread(tasks, thread, change);
 	}
-	release_change(change);
-}
-
-static struct lb_error *apply_queued(void *resolver, const void *change, size_t size)
-{
-	lb_change_apply(resolver, change);
-	return NULL;
-}
-
-bool lb_change_queue(struct lb_resolver *resolver, const struct lb_change *change)
-{
-	if (lb_queue_push(&resolver->queue, change->time, change, sizeof(*change), apply_queued,
-			  resolver))
-		return true;
-	release_change(change);
-	return false;
-}
-
-void lb_change_abandon_queue(struct lb_resolver *resolver)
-{
-	struct lb_queue *queue = &resolver->queue;
-
-	lb_vector_for_each(entry, &queue->entries)
-		if (entry->handler == apply_queued)
-			release_change((const void *)(queue->space + entry->offset));
-	queue->entries.count = queue->used = 0;
 }

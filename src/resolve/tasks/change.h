@@ -1,7 +1,7 @@
 /* Something that happened to a task, and that later samples depend on. */
 #pragma once
 
-#include "resolve/resolver.h"
+#include "resolve/tasks/tasks.h"
 
 enum lb_change_kind {
 	LB_CHANGE_FORK,
@@ -45,11 +45,8 @@ struct lb_change {
  * What a record says by itself: the caller adds a mapping's file, and a namespace's root if it can.
  * False for a record that changes no task.
  */
-bool lb_change_from_record(struct lb_resolver *resolver, const struct lb_record *record,
+bool lb_change_from_record(struct lb_tasks *tasks, const struct lb_record *record,
 			   struct lb_change *change);
-/* Both take over what the change owns. */
-void lb_change_apply(struct lb_resolver *resolver, const struct lb_change *change);
-/* Applies it when the queue reaches its time. False if the queue is full. */
-bool lb_change_queue(struct lb_resolver *resolver, const struct lb_change *change);
-/* Drops the queued changes, and all else in the queue. */
-void lb_change_abandon_queue(struct lb_resolver *resolver);
+/* For all kinds but a kernel symbol. */
+void lb_change_apply(struct lb_tasks *tasks, const struct lb_change *change);
+void lb_change_release(const struct lb_change *change);

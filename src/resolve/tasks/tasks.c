@@ -90,6 +90,19 @@ struct lb_thread *lb_tasks_get(struct lb_tasks *tasks, pid_t pid, pid_t tid)
 	return thread ? thread : start_thread(tasks, tid, join_process(tasks, pid));
 }
 
+struct lb_thread *lb_tasks_inspect(struct lb_tasks *tasks, pid_t pid, pid_t tid, uint64_t time)
+{
+	struct lb_thread *thread = lb_tasks_get(tasks, pid, tid);
+
+	/* A thread loses its id at the very end of its exit. No record will say that it went. */
+	if (thread && tid < 0)
+		lb_tasks_exit(tasks, thread, time);
+	if (thread && tasks->inspector && !thread->exit_time && tid > 0 &&
+	    !(thread->complete && thread->process->complete))
+		tasks->inspector->inspect(tasks->inspector, thread, time);
+	return thread;
+}
+
 void lb_thread_rename(struct lb_thread *thread, const char *comm)
 {
 	lb_copy_text(thread->comm, sizeof(thread->comm), comm);

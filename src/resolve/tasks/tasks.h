@@ -56,6 +56,8 @@ struct lb_tasks {
 
 /* Adds the thread, and its process, as incomplete if they are new. NULL without memory. */
 struct lb_thread *lb_tasks_get(struct lb_tasks *tasks, pid_t pid, pid_t tid);
+/* The same, made as complete as it can be as of `time`. */
+struct lb_thread *lb_tasks_inspect(struct lb_tasks *tasks, pid_t pid, pid_t tid, uint64_t time);
 /* NULL if it is not known. */
 struct lb_thread *lb_tasks_find(const struct lb_tasks *tasks, pid_t pid, pid_t tid);
 

@@ -1,4 +1,4 @@
-#include "resolve/files/file_deadline.h"
+#include "base/file_deadline.h"
 
 #include "base/text.h"
 
