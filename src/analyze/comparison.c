@@ -1,19 +1,10 @@
 #include "analyze/comparison.h"
 
-#include "analyze/surprise.h"
+#include "analyze/significance.h"
 #include "base/clock.h"
 
-#define LEAST_CHANGE 0.1 /* of the greater rate */
-
-/* What a side's pieces add up to. */
-struct moments {
-	uint64_t events;
-	double weight;
-	double squares; /* each piece's weight squared, over its exposure */
-};
-
 struct lb_row_pieces {
-	struct moments self[2], total[2];
+	struct lb_moments self[2], total[2];
 };
 
 struct identity {
@@ -113,7 +104,7 @@ static lb_id identify(struct lb_comparison *comparison, const struct lb_profile_
 	return lb_rows_add(&comparison->identities, &identity);
 }
 
-static void add_moments(struct moments *moments, struct lb_amount amount, double exposure)
+static void add_moments(struct lb_moments *moments, struct lb_amount amount, double exposure)
 {
 	moments->events += amount.events;
 	moments->weight += amount.weight;
@@ -179,36 +170,19 @@ struct lb_error *lb_comparison_add(struct lb_comparison *comparison, enum lb_sid
 			     "lookback info shows what it covers");
 }
 
-/* Pearson's estimate of the variance for each unit of weight. */
-static double dispersion_of(const struct moments *moments, double time)
-{
-	if (moments->weight <= 0)
-		return 0;
-	return (moments->squares * time / moments->weight - moments->weight) / (LB_PIECES - 1);
-}
-
 static struct lb_difference judge(const struct lb_comparison *comparison,
-				  const struct moments *sides)
+				  const struct lb_moments *sides)
 {
-	const uint64_t *time = comparison->recorded;
-	struct lb_difference change = {0};
-	/* What only one side does in bursts is a difference; what both do is noise. */
-	double noise = fmin(dispersion_of(&sides[LB_BEFORE], time[LB_BEFORE]),
-			    dispersion_of(&sides[LB_AFTER], time[LB_AFTER]));
+	/* Each row is tested twice: by itself, and with its callees. */
+	struct lb_difference change = {.significant =
+					       lb_is_significant(sides, comparison->recorded,
+								 2.0 * comparison->pieces.count)};
 
 	for (enum lb_side side = LB_BEFORE; side <= LB_AFTER; side++) {
 		change.events[side] = sides[side].events;
-		change.per_second[side] = sides[side].weight * LB_SECOND / time[side];
-		noise = fmax(noise, sides[side].weight / LB_MAX(sides[side].events, 1));
+		change.per_second[side] =
+			sides[side].weight * LB_SECOND / comparison->recorded[side];
 	}
-
-	double surprise = lb_surprise(sides[LB_BEFORE].weight, time[LB_BEFORE],
-				      sides[LB_AFTER].weight, time[LB_AFTER]);
-
-	change.significant =
-		surprise > noise * lb_surprise_needed(2.0 * comparison->pieces.count) &&
-		fabs(lb_change_amount(&change)) >= LEAST_CHANGE * fmax(change.per_second[LB_BEFORE],
-								       change.per_second[LB_AFTER]);
 	return change;
 }
 

@@ -6,9 +6,6 @@
 
 #include "analyze/profile.h"
 
-/* Each side is cut into this many pieces, whose spread measures the noise. */
-#define LB_PIECES 16
-
 enum lb_side {
 	LB_BEFORE,
 	LB_AFTER,

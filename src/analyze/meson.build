@@ -1,6 +1,7 @@
 uses = ['base', 'model', 'import', 'read']
 sources = files(
-  'call_tree.c', 'comparison.c', 'flatten.c', 'grouping.c', 'labels.c', 'profile.c',
+  'call_tree.c', 'comparison.c', 'flatten.c', 'frame_role.c', 'grouping.c', 'labels.c',
+  'profile.c', 'significance.c',
   'page_sizes/reason.c', 'page_sizes/region_map.c', 'page_sizes/usage.c',
   'waits/site.c', 'waits/summary.c', 'waits/usual.c',
 )

@@ -1,6 +1,6 @@
 #include "explain/blame.h"
 
-#include "analyze/surprise.h"
+#include "analyze/significance.h"
 #include "base/clock.h"
 
 #define BASELINE (30 * LB_SECOND) /* on each side */
@@ -95,7 +95,7 @@ static struct candidate *candidate_for(struct count *count, lb_id frame)
 {
 	lb_id function = lb_get_frame(count->evidence->catalog, frame)->function;
 	uint64_t known = lb_map_get(&count->index, function);
-	struct candidate fresh = {function, lb_frame_role(count->evidence, frame)};
+	struct candidate fresh = {function, lb_role_for_blame(count->evidence, frame)};
 
 	if (known)
 		return &count->candidates.items[known - 1];
@@ -111,7 +111,8 @@ static struct lb_error *count_functions(struct count *count, lb_id stack)
 	const double *samples = count->by_stack[stack];
 	unsigned depth = 0;
 
-	if (lb_frame_role(count->evidence, lb_get_stack(catalog, stack)->frame) == LB_ROLE_KERNEL)
+	if (lb_role_for_blame(count->evidence, lb_get_stack(catalog, stack)->frame) ==
+	    LB_ROLE_KERNEL)
 		count->in_kernel += samples[INSIDE];
 	for (lb_id at = stack; at; at = lb_get_stack(catalog, at)->caller, depth++) {
 		struct candidate *candidate =
@@ -161,7 +162,7 @@ static double best_score(const struct count *count, enum lb_frame_role worst_rol
 static const struct candidate *choose(const struct count *count)
 {
 	const struct candidate *chosen = NULL;
-	enum lb_frame_role role = LB_ROLE_OWN;
+	enum lb_frame_role role = LB_ROLE_APPLICATION;
 	double enough = ENOUGH_FOR_A_NAME * best_score(count, LB_ROLE_KERNEL);
 
 	while (best_score(count, role) < enough)
@@ -256,9 +257,9 @@ lb_id lb_own_function(const struct lb_evidence *evidence, lb_id stack,
 	for (; stack; stack = lb_get_stack(catalog, stack)->caller) {
 		lb_id frame = lb_get_stack(catalog, stack)->frame;
 		lb_id function = lb_get_frame(catalog, frame)->function;
-		enum lb_frame_role role = lb_frame_role(evidence, frame);
+		enum lb_frame_role role = lb_role_for_blame(evidence, frame);
 
-		if (role == LB_ROLE_OWN && !(familiar && lb_map_get(familiar, function)))
+		if (role == LB_ROLE_APPLICATION && !(familiar && lb_map_get(familiar, function)))
 			return function;
 		if (role < best_role) {
 			best_role = role;
@@ -279,7 +280,7 @@ lb_id lb_own_caller(const struct lb_evidence *evidence, lb_id stack, lb_id funct
 
 		if (name == function)
 			passed = true;
-		else if (passed && lb_frame_role(evidence, frame) == LB_ROLE_OWN)
+		else if (passed && lb_role_for_blame(evidence, frame) == LB_ROLE_APPLICATION)
 			return name;
 	}
 	return 0;

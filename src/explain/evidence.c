@@ -2,60 +2,35 @@
 
 #include "base/clock.h"
 #include "base/collections/search.h"
-#include "base/text.h"
 #include "import/perf_data/import.h"
 #include "model/frequency.h"
 
 #define STREAMS (LB_ALL_STREAMS & ~LB_STREAM_BIT(LB_STREAM_REGION))
 #define PERF_DEFAULT_FREQUENCY 4000
 
-static const char *const entry_points[] = {"main", "_start", "main.main", NULL};
-static const char *const ceremonies[] = {
-	"do_exit",   "do_coredump", "vfs_coredump",  "bprm_execve", "__run_exit_handlers",
-	"_dl_start", "exit",	    "Py_FinalizeEx", NULL,
-};
-
-static bool is_among(const char *name, const char *const *names)
-{
-	while (*names && strcmp(name, *names) != 0)
-		names++;
-	return *names;
-}
-
-static enum lb_frame_role role_of(const struct lb_catalog *catalog, const struct lb_frame *frame)
-{
-	if (lb_get_module(catalog, frame->module)->kind == LB_MODULE_KERNEL)
-		return LB_ROLE_KERNEL;
-	if (!frame->function || lb_frame_is_system(catalog, frame))
-		return LB_ROLE_SYSTEM;
-	if (frame->flags & LB_FRAME_UNNAMED)
-		return LB_ROLE_UNNAMED;
-	return is_among(lb_get_string(catalog, frame->function), entry_points) ? LB_ROLE_MAIN
-									       : LB_ROLE_OWN;
-}
-
 static struct lb_error *classify_code(struct lb_evidence *evidence)
 {
 	const struct lb_catalog *catalog = evidence->catalog;
 	size_t frames = lb_catalog_count(catalog, LB_TABLE_FRAME);
 	size_t stacks = lb_catalog_count(catalog, LB_TABLE_STACK);
-	LB_AUTOFREE bool *ceremonial = calloc(frames, sizeof(bool));
+	LB_AUTOFREE bool *starts_or_exits = calloc(frames, sizeof(bool));
 
 	evidence->roles = calloc(frames, 1);
-	evidence->ceremonies = calloc(stacks, 1);
-	if (!ceremonial || !evidence->roles || !evidence->ceremonies)
+	evidence->in_startup_or_exit = calloc(stacks, 1);
+	if (!starts_or_exits || !evidence->roles || !evidence->in_startup_or_exit)
 		return lb_error_no_memory();
 	for (lb_id id = 0; id < frames; id++) {
-		const struct lb_frame *frame = lb_get_frame(catalog, id);
+		enum lb_frame_role role = lb_frame_role(catalog, id);
 
-		evidence->roles[id] = role_of(catalog, frame);
-		ceremonial[id] = is_among(lb_get_string(catalog, frame->function), ceremonies);
+		evidence->roles[id] =
+			role == LB_ROLE_KERNEL ? role : LB_MIN(role, LB_ROLE_LANGUAGE);
+		starts_or_exits[id] = lb_frame_is_startup_or_exit(catalog, id);
 	}
 	for (lb_id id = 1; id < stacks; id++) {
 		const struct lb_stack *stack = lb_get_stack(catalog, id);
 
-		evidence->ceremonies[id] =
-			ceremonial[stack->frame] || evidence->ceremonies[stack->caller];
+		evidence->in_startup_or_exit[id] = starts_or_exits[stack->frame] ||
+						   evidence->in_startup_or_exit[stack->caller];
 	}
 	return NULL;
 }
@@ -291,7 +266,7 @@ void lb_evidence_release(struct lb_evidence *evidence)
 	lb_map_release(&evidence->selected_tasks);
 	lb_map_release(&evidence->selected_containers);
 	free(evidence->roles);
-	free(evidence->ceremonies);
+	free(evidence->in_startup_or_exit);
 }
 
 bool lb_evidence_wants_task(const struct lb_evidence *evidence, lb_id task)

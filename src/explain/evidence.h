@@ -1,6 +1,7 @@
 /* A recording's events in memory, arranged for the questions that explaining asks. */
 #pragma once
 
+#include "analyze/frame_role.h"
 #include "analyze/waits/usual.h"
 #include "explain/by_container.h"
 #include "read/timeline.h"
@@ -35,14 +36,6 @@ struct lb_lives {
 	LB_VECTOR(struct lb_range) ranges;
 };
 
-enum lb_frame_role {
-	LB_ROLE_OWN = 1, /* the application's, and named */
-	LB_ROLE_UNNAMED, /* the application's */
-	LB_ROLE_MAIN,	 /* says nothing, being on every stack */
-	LB_ROLE_SYSTEM,
-	LB_ROLE_KERNEL,
-};
-
 struct lb_evidence {
 	struct lb_input *input;
 	struct lb_catalog *catalog;
@@ -64,8 +57,8 @@ struct lb_evidence {
 	struct lb_by_container rows_of[LB_STREAM_COUNT]; /* cpu, fault and wait */
 	LB_VECTOR(struct lb_reading_of_counter) readings;
 	struct lb_map selected_tasks, selected_containers;
-	uint8_t *roles;	     /* by frame */
-	uint8_t *ceremonies; /* by stack */
+	uint8_t *roles;		     /* by frame */
+	uint8_t *in_startup_or_exit; /* by stack */
 };
 
 /* `evidence` must be all zeroes, and needs releasing even after a failure. */
@@ -90,7 +83,8 @@ struct lb_counter lb_cgroup_counter(const struct lb_evidence *evidence, lb_id co
 /* The index of a thread's first wait; where it has none, that of a later thread's or the count. */
 size_t lb_first_wait_of(const struct lb_evidence *evidence, int32_t tid);
 
-static inline enum lb_frame_role lb_frame_role(const struct lb_evidence *evidence, lb_id frame)
+/* To blame, no system library is better than another, so all of them are LB_ROLE_LANGUAGE. */
+static inline enum lb_frame_role lb_role_for_blame(const struct lb_evidence *evidence, lb_id frame)
 {
 	return evidence->roles[frame];
 }
@@ -98,7 +92,7 @@ static inline enum lb_frame_role lb_frame_role(const struct lb_evidence *evidenc
 /* Whether the stack is that of a program being loaded or torn down. */
 static inline bool lb_stack_is_startup_or_exit(const struct lb_evidence *evidence, lb_id stack)
 {
-	return evidence->ceremonies[stack];
+	return evidence->in_startup_or_exit[stack];
 }
 
 /* The CPU time behind a row of the cpu stream. */

@@ -58,7 +58,7 @@ static uint32_t node_of(struct lb_subjects *subjects, lb_id id)
 	if (!id || memo->turn == subjects->turn)
 		return memo->index;
 	*memo = (struct lb_subject_memo){subjects->turn, node_of(subjects, stack->caller)};
-	if (lb_frame_role(evidence, stack->frame) <= LB_ROLE_UNNAMED) {
+	if (lb_role_for_blame(evidence, stack->frame) <= LB_ROLE_UNNAMED) {
 		lb_id function = lb_get_frame(evidence->catalog, stack->frame)->function;
 		struct lb_subject_node node = {memo->index, subject_of(subjects, function)};
 

@@ -44,7 +44,7 @@ static bool fits(const struct lb_evidence *evidence, lb_id stack, const struct c
 	for (; stack && own_frames < NEAREST_OWN_FRAMES;
 	     stack = lb_get_stack(catalog, stack)->caller) {
 		lb_id frame = lb_get_stack(catalog, stack)->frame;
-		bool own = lb_frame_role(evidence, frame) <= LB_ROLE_MAIN;
+		bool own = lb_role_is_application(lb_role_for_blame(evidence, frame));
 
 		if (own == clue->in_own_frames &&
 		    strstr(lb_get_string(catalog, lb_get_frame(catalog, frame)->function),

@@ -90,7 +90,30 @@ def stuck():
     return composer
 
 
+def borderline():
+    """Functions that change at 12 s by every degree, some steady and some in bursts."""
+    composer = Composer(20 * SECOND, frequency="100")
+    task = composer.task(10, "server", composer.container("web", 1))
+    choose = random.Random(1)
+    for number in range(90):
+        # Every fifth also runs under a second caller, and within itself.
+        name = f"work{number}"
+        stacks = [composer.stack("main", f"caller{number % 7}", name),
+                  composer.stack("main", name, name)][:1 + (number % 5 == 0)]
+        burst = choose.choice([1, 1, 4, 12])
+        rate = choose.uniform(10, 30) / burst
+        for since, until, factor in (0, 12, 1), (12, 20, 4 ** choose.uniform(-1, 1)):
+            for _ in range(int(rate * factor * (until - since))):
+                time = choose.uniform(since, until - 0.02)
+                if not 2.98 < time < 4:
+                    composer.samples(burst, task, stack=choose.choice(stacks),
+                                     time=int(time * SECOND))
+    composer.gap(3 * SECOND, SECOND, "paused")
+    composer.gap(14 * SECOND, 2 * SECOND, "ring overrun", count=5)
+    return composer
+
+
 if __name__ == "__main__":
     for name, composed in {"shop": shop(), "hostile": hostile(), "stuck": stuck(),
-                           "empty": Composer()}.items():
+                           "borderline": borderline(), "empty": Composer()}.items():
         composed.save(Path(sys.argv[1]) / f"{name}.lbk")

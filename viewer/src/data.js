@@ -13,6 +13,7 @@
  * @property {string} stream The one to open on.
  * @property {number} frequency CPU samples a second; 0 where unknown.
  * @property {boolean} rateVaries Whether only its weight tells what a CPU sample stands for.
+ * @property {{falseAlarmRate: number, leastChange: number, pieces: number}} significance As `diff` has them.
  * @property {{time: number, ofDay: number}[]} clock
  * @property {string} command
  * @property {string} containerOptions
@@ -28,10 +29,10 @@
 
 const NO_TASK = -2;
 export const HOST = '(host)';
-export const NODE = { root: 0, container: 1, program: 2, library: 3, kernel: 4 };
+export const NODE = { root: 0, container: 1, application: 2, system: 3, kernel: 4 };
 
 /** The other columns hold indexes, which are faster to follow as integers. */
-const WIDE = new Set(['time', 'duration', 'weight', 'value', 'page_size', 'port']);
+const WIDE = new Set(['time', 'duration', 'weight', 'value', 'page_size', 'port', 'count']);
 
 /** @param {string} base64 @returns {Uint8Array<ArrayBuffer>} */
 function decode(base64) {

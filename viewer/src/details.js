@@ -6,6 +6,7 @@ import { counted, period } from './format.js';
 import { Profiler } from './profile.js';
 import { commandFor, gapsIn } from './selection.js';
 import { functionSheet, SHEETS } from './sheets.js';
+import { Comparison } from './significance.js';
 import { STREAMS, streamsOf } from './streams.js';
 import { TableView } from './table.js';
 
@@ -57,7 +58,10 @@ export class Details {
   /** @param {Selection} selection */
   draw(selection) {
     const { recording, state } = this.store;
-    const compare = () => this.profiler.compare(selection, Boolean(state.time));
+    /** @type {Comparison | undefined} */
+    let comparison;
+    const compare = () => (comparison ??= new Comparison(recording, selection,
+      this.profiler.sum(selection, Boolean(state.time))));
     const sheet = SHEETS[state.stream]?.(recording, selection) ?? functionSheet(recording, state, compare());
     this.drawControls();
     this.drawLoss(selection);

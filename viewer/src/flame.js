@@ -4,11 +4,11 @@ import { fromCallers, fromLeaves, layOut } from './branches.js';
 import { NODE } from './data.js';
 import { addChoices, addTip, byId, colour, setLegend, setText, surfaceOf } from './dom.js';
 import { count, counted, duration, percent } from './format.js';
-import { change, changeInWords } from './profile.js';
+import { changeInWords } from './significance.js';
 import { STREAMS } from './streams.js';
 
 /** @import { Box } from './branches.js' */
-/** @import { Comparison } from './profile.js' */
+/** @import { Comparison } from './significance.js' */
 /** @import { Store } from './state.js' */
 
 const ROW = 21;
@@ -90,8 +90,8 @@ export class Flame {
 
   /** @param {Box} box */
   changeOf({ branch }) {
-    const hasBaseline = this.store.state.flame !== 'inverted';
-    return this.comparison && hasBaseline ? change(this.comparison, 'nodes', branch.node) : 1;
+    const isComparable = this.store.state.flame !== 'inverted';
+    return this.comparison && isComparable ? this.comparison.change('nodes', branch.node) : 1;
   }
 
   /** @param {Box | undefined} box */
@@ -131,7 +131,7 @@ export class Flame {
       return [fill, colour('text')];
     }
     if (kind === NODE.kernel) return [colour('kernel'), colour('text')];
-    return [colour(hue, kind === NODE.library ? 20 : 48), colour('text')];
+    return [colour(hue, kind === NODE.system ? 20 : 48), colour('text')];
   }
 
   paint() {
@@ -165,10 +165,10 @@ export class Flame {
   }
 
   /** @param {Comparison} comparison */
-  explain({ ratio }) {
+  explain({ hasBaseline }) {
     const { flame, stream } = this.store.state;
     const { cost, colour: hue } = STREAMS[stream];
-    const baseline = ratio
+    const baseline = hasBaseline
       ? 'The chosen time against the rest of the recording, second for second.'
       : 'Drag over the timeline to compare that time with the rest.';
     setText('flame-hint', {
@@ -176,8 +176,8 @@ export class Flame {
       inverted: `Each box is a function, above its callers. Wider is ${cost}.`,
     }[flame] ?? baseline);
     setLegend('flame-legend', flame === 'baseline'
-      ? [[colour('runnable', 58), 'more'], [colour('kernel'), 'as usual'], [colour('cpu', 58), 'less']]
-      : [[colour(hue, 48), 'program'], [colour(hue, 20), 'library'], [colour('kernel'), 'kernel']]);
+      ? [[colour('runnable', 58), 'more'], [colour('kernel'), 'no clear change'], [colour('cpu', 58), 'less']]
+      : [[colour(hue, 48), 'application'], [colour(hue, 20), 'system library'], [colour('kernel'), 'kernel']]);
   }
 
   /** @param {Comparison} comparison */

@@ -2,24 +2,13 @@
 // end carries every sum to the root, and no stack is ever walked.
 
 import { NODE, once, slice } from './data.js';
-import { allTime, forEachEvent, recordedLength } from './selection.js';
+import { allTime, forEachEvent } from './selection.js';
 
 /** @import { Recording } from './data.js' */
 /** @import { Selection } from './selection.js' */
 /** @typedef {{weight: Float64Array, events: Int32Array}} Amounts */
 /** @typedef {{self: Amounts, total: Amounts}} Sums */
 /** @typedef {{nodes: Sums, functions: Sums, functionCount: number}} Profile Functions are indexed by their text. */
-/**
- * @typedef {object} Comparison
- * @property {Profile} now
- * @property {Profile} whole
- * @property {number} ratio The chosen time over the rest; 0 without a baseline.
- * @property {number} noise The G statistic that chance alone may reach.
- */
-
-/** A bound on the chance that any function is said to have changed where none did. */
-const FALSE_ALARMS = 0.1;
-const SMALLEST_FACTOR = 1.25;
 
 /** Each node's children, and whether it is its function's outermost call. */
 export const shapeOf = once((/** @type {Recording} */ { table: { nodes }, texts }) => {
@@ -147,48 +136,9 @@ export class Profiler {
     return slot.profile;
   }
 
-  /** @param {Selection} selection @param {boolean} isPart Whether a time is chosen. @returns {Comparison} */
-  compare(selection, isPart) {
-    const { recording } = this;
-    const whole = this.fill(this.whole, { ...selection, range: allTime(recording) });
-    if (!isPart) return { now: whole, whole, ratio: 0, noise: 0 };
-    const chosen = recordedLength(recording, selection.stream, selection.range);
-    const rest = recordedLength(recording, selection.stream, recording.range) - chosen;
-    return {
-      now: this.fill(this.part, selection, whole),
-      whole,
-      ratio: rest > 0 ? chosen / rest : 0,
-      // Waits are measured, not sampled.
-      noise: selection.table.at.duration ? 0 : 2 * Math.log((whole.functionCount + 1) / FALSE_ALARMS),
-    };
+  /** @param {Selection} selection @param {boolean} isPart Whether a time is chosen. */
+  sum(selection, isPart) {
+    const whole = this.fill(this.whole, { ...selection, range: allTime(this.recording) });
+    return { whole, now: isPart ? this.fill(this.part, selection, whole) : whole };
   }
-}
-
-/** @param {number} seen @param {number} expected */
-function deviance(seen, expected) {
-  return seen && 2 * seen * Math.log(seen / expected);
-}
-
-/**
- * How many times its usual rate something has in the chosen time: Infinity if it is new, and 1 if
- * chance could explain the difference, by a G-test of how its samples divide between the two times.
- * @param {Comparison} comparison @param {'nodes' | 'functions'} kind @param {number} index
- */
-export function change({ now, whole, ratio, noise }, kind, index) {
-  const [part, all] = [now[kind].total, whole[kind].total];
-  const [seen, events] = [part.events[index], all.events[index]];
-  if (!ratio || !events) return 1;
-  const expected = (events * ratio) / (1 + ratio);
-  if (noise && deviance(seen, expected) + deviance(events - seen, events - expected) < noise) return 1;
-  const factor = part.weight[index] / ((all.weight[index] - part.weight[index]) * ratio);
-  return factor > SMALLEST_FACTOR || factor < 1 / SMALLEST_FACTOR ? factor : 1;
-}
-
-/** @param {number} factor */
-export function changeInWords(factor) {
-  if (factor === 1) return '';
-  if (factor === Infinity) return 'new';
-  if (factor === 0) return 'gone';
-  const times = Math.max(factor, 1 / factor);
-  return `${times.toFixed(times < 10 ? 1 : 0)}× ${factor > 1 ? 'more' : 'less'}`;
 }

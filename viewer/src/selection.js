@@ -77,11 +77,12 @@ export function gapsIn(recording, state, selection) {
  * @param {Recording} recording @param {string} stream @param {Range} range
  */
 export function recordedLength({ table: { gap }, texts, threads }, stream, range) {
-  const { time, duration, lost, task, cpu } = gap.at;
+  const { time, duration, lost, task, cpu, count } = gap.at;
   let [length, reached] = [lengthOf(range), range.since];
   for (let i = 0; i < gap.length; i++) {
     const end = Math.min(time[i] + duration[i], range.until);
-    const isTotal = !cpu[i] && isNobody(threads[task[i]]) && (!lost[i] || texts[lost[i]] === stream);
+    const isTotal = !cpu[i] && !count[i] && isNobody(threads[task[i]])
+      && (!lost[i] || texts[lost[i]] === stream);
     if (!isTotal || end <= reached) continue;
     length -= Math.max(end - Math.max(time[i], reached), 0);
     reached = end;

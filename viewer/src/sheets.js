@@ -3,11 +3,11 @@
 import { counterSeries, counterText } from './counters.js';
 import { lengthOf } from './data.js';
 import { count, counted, duration, percent, SECOND, size } from './format.js';
-import { change, changeInWords } from './profile.js';
 import { forEachEvent, recordedLength } from './selection.js';
+import { changeInWords } from './significance.js';
 
 /** @import { Recording } from './data.js' */
-/** @import { Comparison } from './profile.js' */
+/** @import { Comparison } from './significance.js' */
 /** @import { Selection } from './selection.js' */
 /** @import { State } from './state.js' */
 /**
@@ -46,7 +46,7 @@ function profileSummary(recording, state, events, weight) {
 
 /** @param {Recording} recording @param {State} state @param {Comparison} comparison @returns {Sheet} */
 export function functionSheet(recording, state, comparison) {
-  const { now, ratio } = comparison;
+  const { now, hasBaseline } = comparison;
   const { texts, table } = recording;
   const { self, total } = now.functions;
   const all = now.nodes.total.weight[0];
@@ -60,12 +60,12 @@ export function functionSheet(recording, state, comparison) {
     { key: 'total', title: 'With calls', help: 'Its own share, and that of all it called', value: (row) => total.weight[row], show: share },
     { key: 'samples', title: 'Samples', help: 'In its own code', value: (row) => self.events[row], show: count },
   ];
-  if (ratio) {
+  if (hasBaseline) {
     columns.push({
       key: 'change',
       title: 'Change',
       help: 'With its calls, against the rest of the recording. Blank where chance could explain it.',
-      value: (row) => change(comparison, 'functions', row),
+      value: (row) => comparison.change('functions', row),
       show: changeInWords,
       style: (factor) => (factor > 1 ? 'more' : 'less'),
     });

@@ -28,7 +28,7 @@ export function shell(command) {
 }
 
 execFileSync('/usr/bin/python3', ['-m', 'support.view_snapshots', directory], { cwd: join(ROOT, 'tests') });
-shell('for name in shop hostile stuck empty; do lookback view $name.lbk || exit; done');
+shell('for name in shop hostile stuck borderline empty; do lookback view $name.lbk || exit; done');
 
 /** @param {string} command @returns {Record<string, any>[]} */
 export function json(command) {

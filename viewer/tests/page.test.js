@@ -40,6 +40,21 @@ pageTest("a drag gives report's numbers, for all, a container and a thread", 'sh
   await assertFunctionsEqual(reader);
 });
 
+pageTest('the changes are those that diff marks', 'borderline.html', async (reader) => {
+  for (const [time, rest, chosen] of [['12_20', '..+12s', '+12s..'], ['0_12', '+12s..', '..+12s'],
+    ['17_20', '..+17s', '+17s..']]) {
+    await reader.open('empty.html');
+    await reader.open(`borderline.html#time=${time}`);
+    await reader.page.click('#table tfoot button');
+    const rows = json(`lookback diff borderline.lbk --by function --before ${rest} --after ${chosen}`)
+      .filter((row) => row.total_after_samples);
+    const expected = rows.map((row) => [row.function,
+      row.total_significant ? (row.total_change_per_second > 0 ? 'more' : 'less') : '']);
+    assert.equal(new Set(expected.map(([, mark]) => mark)).size, 3, 'some rose, some fell and some did neither');
+    assert.deepEqual((await reader.table()).map((row) => [row[0], row[4].slice(-4)]).sort(), expected.sort());
+  }
+});
+
 pageTest('a wait from before the recording counts only its recorded time', 'stuck.html#stream=wait', async (reader) => {
   assert.deepEqual(await reader.table(), [['commit', duration(54e9), duration(4e9), '1']]);
   assert.match(await reader.text('#table tbody'), /since before the recording/);

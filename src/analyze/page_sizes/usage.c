@@ -1,7 +1,7 @@
 #include "analyze/page_sizes/usage.h"
 
+#include "analyze/frame_role.h"
 #include "analyze/page_sizes/region_map.h"
-#include "base/text.h"
 
 #define WORTH_SHOWING LB_MIB
 /* One sample stands for megabytes, so any stray fault would get a row. */
@@ -14,6 +14,7 @@ struct survey {
 	lb_page_usages usages; /* first one for each entry of the map, in its order */
 	struct lb_map strays;  /* pid and mapping -> index in `usages`, plus one */
 	struct lb_map touched; /* index in `usages` and function -> bytes */
+	lb_role_cache roles;
 };
 
 static uint64_t add_capped(uint64_t a, uint64_t b)
@@ -22,24 +23,23 @@ static uint64_t add_capped(uint64_t a, uint64_t b)
 }
 
 /* That memset() or read() touched a page says less than who called it. */
-static lb_id responsible_function(const struct lb_catalog *catalog, lb_id stack)
+static lb_id responsible_function(struct survey *survey, lb_id stack)
 {
-	lb_id innermost = 0;
+	const struct lb_catalog *catalog = survey->catalog;
+	enum lb_frame_role best_role = LB_ROLE_KERNEL;
+	lb_id best = 0;
 
-	for (; stack; stack = lb_get_stack(catalog, stack)->caller) {
-		const struct lb_frame *frame =
-			lb_get_frame(catalog, lb_get_stack(catalog, stack)->frame);
-		const struct lb_module *module = lb_get_module(catalog, frame->module);
-		const char *file = lb_base_name(lb_get_string(catalog, module->path));
+	for (; stack && !lb_role_is_application(best_role);
+	     stack = lb_get_stack(catalog, stack)->caller) {
+		lb_id frame = lb_get_stack(catalog, stack)->frame;
+		enum lb_frame_role role = lb_cached_role(&survey->roles, catalog, frame);
 
-		if (module->kind == LB_MODULE_KERNEL)
-			continue;
-		if (!lb_starts_with(file, "libc.so") && !lb_starts_with(file, "libc-") &&
-		    !lb_starts_with(file, "ld-musl"))
-			return frame->function;
-		innermost = innermost ?: frame->function;
+		if (role < best_role) {
+			best_role = role;
+			best = frame;
+		}
 	}
-	return innermost;
+	return lb_get_frame(catalog, best)->function;
 }
 
 /* NULL without memory. */
@@ -92,8 +92,7 @@ static struct lb_error *add_fault(struct lb_sink *sink, const struct lb_event *f
 		usage->is_estimate |= fault->at[LB_COL_WEIGHT] > 1;
 	}
 
-	lb_id function =
-		is_huge ? 0 : responsible_function(survey->catalog, fault->at[LB_COL_STACK]);
+	lb_id function = is_huge ? 0 : responsible_function(survey, fault->at[LB_COL_STACK]);
 	uint64_t key = (uint64_t)(usage - survey->usages.items) << 32 | function;
 
 	if (function && !lb_map_put(&survey->touched, key,
@@ -204,6 +203,7 @@ static void release_survey(struct survey *survey)
 	lb_vector_release(&survey->usages);
 	lb_map_release(&survey->strays);
 	lb_map_release(&survey->touched);
+	lb_vector_release(&survey->roles);
 }
 
 struct lb_error *lb_page_usages_load(struct lb_input *input, lb_page_usages *usages)

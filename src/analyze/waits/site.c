@@ -1,30 +1,8 @@
 #include "analyze/waits/site.h"
 
+#include "analyze/frame_role.h"
 #include "base/collections/hash.h"
 #include "base/text.h"
-
-static const char *const system_libraries[] = {
-	"libc.",   "libc-",    "libpthread",  "librt.",	     "ld-linux",
-	"ld-musl", "libgcc_s", "libstdc++.",  "libc++",	     "libstd-",
-	"libm.",   "libm-",    "libjemalloc", "libtcmalloc", "liblookback-marks",
-	NULL,
-};
-
-/* Runtimes, and the C library where it is linked in. */
-static const char *const system_prefixes[] = {
-	"__",	     "pthread_", "_IO_",   "futex_", "runtime.", "runtime/",	"syscall.",
-	"internal/", "std::",	 "<std::", "core::", "<core::",	 "parking_lot", NULL,
-};
-static const char *const system_functions[] = {
-	"accept",     "accept4",   "clock_nanosleep", "connect",      "epoll_pwait",
-	"epoll_wait", "fdatasync", "fsync",	      "nanosleep",    "poll",
-	"ppoll",      "pread64",   "pwrite64",	      "read",	      "recv",
-	"recvfrom",   "recvmsg",   "select",	      "sem_wait",     "sleep",
-	"syscall",    "usleep",	   "wait4",	      "waitpid",      "write",
-	"malloc",     "calloc",	   "realloc",	      "free",	      "memcpy",
-	"memmove",    "memset",	   "clock_gettime",   "start_thread", "clone",
-	"clone3",     NULL,
-};
 
 static const char *const scheduler_words[] = {"schedule", "finish_task_switch", NULL};
 static const char *const lock_words[] = {
@@ -39,11 +17,6 @@ static bool contains(const char *text, const char *word)
 	return strstr(text, word);
 }
 
-static bool equals(const char *text, const char *word)
-{
-	return strcmp(text, word) == 0;
-}
-
 static bool any(bool (*matches)(const char *, const char *), const char *text,
 		const char *const *words)
 {
@@ -51,16 +24,6 @@ static bool any(bool (*matches)(const char *, const char *), const char *text,
 		if (matches(text, *words))
 			return true;
 	return false;
-}
-
-bool lb_frame_is_system(const struct lb_catalog *catalog, const struct lb_frame *frame)
-{
-	const struct lb_module *module = lb_get_module(catalog, frame->module);
-	const char *name = lb_get_string(catalog, frame->function);
-	const char *file = lb_base_name(lb_get_string(catalog, module->path));
-
-	return module->kind == LB_MODULE_VDSO || any(lb_starts_with, file, system_libraries) ||
-	       any(lb_starts_with, name, system_prefixes) || any(equals, name, system_functions);
 }
 
 static void note_object(struct lb_wait_site *site, const char *name)
@@ -77,8 +40,8 @@ struct lb_wait_site lb_wait_site(const struct lb_catalog *catalog, lb_id stack)
 	lb_id innermost_user = 0, innermost_kernel = 0;
 
 	for (; stack; stack = lb_get_stack(catalog, stack)->caller) {
-		const struct lb_frame *frame =
-			lb_get_frame(catalog, lb_get_stack(catalog, stack)->frame);
+		lb_id id = lb_get_stack(catalog, stack)->frame;
+		const struct lb_frame *frame = lb_get_frame(catalog, id);
 		const struct lb_module *module = lb_get_module(catalog, frame->module);
 		const char *name = lb_get_string(catalog, frame->function);
 
@@ -94,7 +57,7 @@ struct lb_wait_site lb_wait_site(const struct lb_catalog *catalog, lb_id stack)
 		innermost_user = innermost_user ?: frame->function;
 		if (site.function)
 			continue;
-		if (!lb_frame_is_system(catalog, frame)) {
+		if (lb_role_is_application(lb_frame_role(catalog, id))) {
 			site.function = frame->function;
 			continue;
 		}

@@ -10,10 +10,7 @@ enum lb_wait_object {
 };
 
 struct lb_wait_site {
-	/*
-	 * The innermost function beyond the kernel, the C library and the language's runtime.
-	 * Failing that it is the same as `call`, and none without a stack.
-	 */
+	/* The application's innermost. Failing that the same as `call`; none without a stack. */
 	lb_id function;
 	lb_id call; /* what that function called: "pthread_mutex_lock" */
 	enum lb_wait_object object;
@@ -21,5 +18,3 @@ struct lb_wait_site {
 };
 
 struct lb_wait_site lb_wait_site(const struct lb_catalog *catalog, lb_id stack);
-/* Whether a user frame is the C library's, an allocator's, a language runtime's or the vdso's. */
-bool lb_frame_is_system(const struct lb_catalog *catalog, const struct lb_frame *frame);

@@ -109,8 +109,9 @@ static lb_id crash_site(const struct death *death)
 	const struct lb_evidence *evidence = death->diagnosis->evidence;
 	lb_id stack = death->oom ? 0 : death->event.at[LB_COL_STACK];
 
-	while (stack && lb_frame_role(evidence, lb_get_stack(evidence->catalog, stack)->frame) ==
-				LB_ROLE_KERNEL)
+	while (stack &&
+	       lb_role_for_blame(evidence, lb_get_stack(evidence->catalog, stack)->frame) ==
+		       LB_ROLE_KERNEL)
 		stack = lb_get_stack(evidence->catalog, stack)->caller;
 	return lb_wait_site(evidence->catalog, stack).function;
 }

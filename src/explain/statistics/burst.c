@@ -1,6 +1,6 @@
 #include "explain/statistics/burst.h"
 
-#include "analyze/surprise.h"
+#include "analyze/significance.h"
 
 #define SHORTEST_WINDOW (100 * LB_MILLISECOND)
 #define LEAST_RATIO 2.0		/* to the mean elsewhere */

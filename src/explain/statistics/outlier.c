@@ -1,6 +1,6 @@
 #include "explain/statistics/outlier.h"
 
-#include "analyze/surprise.h"
+#include "analyze/significance.h"
 #include "base/clock.h"
 
 #define LEAST_RATIO 3 /* to the longest peer */

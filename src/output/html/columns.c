@@ -2,6 +2,7 @@
  * Events as columns of varints. Only what the events use gets onto the page, so a filter keeps
  * other names out: texts, threads and the nodes of one call tree, whose roots are the containers.
  */
+#include "analyze/frame_role.h"
 #include "analyze/waits/usual.h"
 #include "base/text.h"
 #include "output/html/parts.h"
@@ -11,8 +12,8 @@
 enum node_kind {
 	NODE_ROOT,
 	NODE_CONTAINER,
-	NODE_PROGRAM,
-	NODE_LIBRARY,
+	NODE_APPLICATION,
+	NODE_SYSTEM,
 	NODE_KERNEL
 };
 
@@ -37,6 +38,7 @@ struct packer {
 	LB_VECTOR(lb_id) binary_of_text; /* plus one; "" where a name is in several */
 	struct lb_rows nodes;
 	struct lb_map node_of_stack;
+	lb_role_cache roles;
 	LB_VECTOR(struct thread) threads;
 	struct lb_map thread_of_key;
 	bool failed;
@@ -81,12 +83,13 @@ static lb_id add_node(struct packer *packer, lb_id parent, lb_id frame_id)
 	const struct lb_frame *frame = lb_get_frame(catalog, frame_id);
 	const struct lb_module *module = lb_get_module(catalog, frame->module);
 	const char *binary = lb_base_name(lb_get_string(catalog, module->path));
-	struct node node = {parent, text_of_function(packer, frame->function), NODE_PROGRAM};
+	struct node node = {parent, text_of_function(packer, frame->function), NODE_APPLICATION};
+	enum lb_frame_role role = lb_cached_role(&packer->roles, catalog, frame_id);
 
-	if (module->kind == LB_MODULE_KERNEL)
+	if (role == LB_ROLE_KERNEL)
 		node.kind = NODE_KERNEL;
-	else if (module->kind == LB_MODULE_VDSO || strstr(binary, ".so"))
-		node.kind = NODE_LIBRARY;
+	else if (!lb_role_is_application(role))
+		node.kind = NODE_SYSTEM;
 	note_binary(packer, node.text, text_of(packer, binary));
 	return lb_rows_add(&packer->nodes, &node);
 }
@@ -225,11 +228,11 @@ static struct lb_error *pack_verdicts(struct packer *packer)
 static struct lb_error *pack_stream(struct packer *packer, enum lb_stream stream)
 {
 	static const enum lb_column shown[] = {
-		LB_COL_TIME,	   LB_COL_TASK,	     LB_COL_STACK, LB_COL_WEIGHT,
-		LB_COL_DURATION,   LB_COL_ONGOING,   LB_COL_STATE, LB_COL_CAUSE,
-		LB_COL_OTHER_TASK, LB_COL_PAGE_SIZE, LB_COL_NAME,  LB_COL_VALUE,
-		LB_COL_MARK_KIND,  LB_COL_DEVICE,    LB_COL_PORT,  LB_COL_LOST_STREAM,
-		LB_COL_REASON,	   LB_COL_CPU,
+		LB_COL_TIME,	   LB_COL_TASK,	     LB_COL_STACK,	LB_COL_WEIGHT,
+		LB_COL_DURATION,   LB_COL_ONGOING,   LB_COL_STATE,	LB_COL_CAUSE,
+		LB_COL_OTHER_TASK, LB_COL_PAGE_SIZE, LB_COL_NAME,	LB_COL_VALUE,
+		LB_COL_MARK_KIND,  LB_COL_DEVICE,    LB_COL_PORT,	LB_COL_LOST_STREAM,
+		LB_COL_REASON,	   LB_COL_CPU,	     LB_COL_LOST_COUNT,
 	};
 	const struct lb_series *series = &packer->page->timeline.streams[stream];
 
@@ -300,6 +303,7 @@ static void release_packer(struct packer *packer)
 	lb_vector_release(&packer->binary_of_text);
 	lb_rows_release(&packer->nodes);
 	lb_map_release(&packer->node_of_stack);
+	lb_vector_release(&packer->roles);
 	lb_vector_release(&packer->threads);
 	lb_map_release(&packer->thread_of_key);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <zlib.h>
 
+#include "analyze/significance.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "model/frequency.h"
@@ -128,6 +129,15 @@ static void put_finding(const struct lb_html *page, struct lb_json *json,
 	lb_json_end_object(json);
 }
 
+static void put_significance(struct lb_json *json)
+{
+	lb_json_begin_object(lb_json_key(json, "significance"));
+	lb_json_real(lb_json_key(json, "falseAlarmRate"), LB_FALSE_ALARM_RATE);
+	lb_json_real(lb_json_key(json, "leastChange"), LB_LEAST_CHANGE);
+	lb_json_unsigned(lb_json_key(json, "pieces"), LB_PIECES);
+	lb_json_end_object(json);
+}
+
 static void describe(const struct lb_html *page, struct lb_json *json)
 {
 	struct lb_range asked = lb_input_asked_range(page->input);
@@ -142,6 +152,7 @@ static void describe(const struct lb_html *page, struct lb_json *json)
 	lb_json_real(lb_json_key(json, "frequency"),
 		     strtod(lb_meta_get(page->meta, "frequency") ?: "0", NULL));
 	lb_json_bool(lb_json_key(json, "rateVaries"), lb_frequency_varies(page->meta, NULL));
+	put_significance(json);
 	put_clock(page, json);
 	put_command(page, json);
 	lb_json_begin_array(lb_json_key(json, "rows"));
