@@ -72,5 +72,5 @@ with its command's status.
 
 *lookback.conf*(5), *liblookback*(3), *liblookback-marks*(3), *perf*(1)
 
-The full manual is docs/ in the source, and /usr/share/doc/lookback in the
-Debian package.
+The guide is docs/ in the source, with the reference in docs/reference. The
+Debian package has both under /usr/share/doc/lookback.

@@ -23,6 +23,10 @@ tables = custom_target(
   ),
   capture: true,
 )
+
+# For scripts/update-reference.
+executable('names', 'names.c', dependencies: core)
+
 generate = [
   find_program('python3'), '-B', files('generate.py'), tables, '@INPUT@', 'CONFIG=' + config_path,
 ]

@@ -1,4 +1,4 @@
-"""Input past a limit of docs/reference/limits.md is refused in little time and memory, with its reason."""
+"""Input past a limit of docs/reference/limits.md is refused cheaply, with its reason."""
 import ctypes
 import functools
 import json

@@ -83,7 +83,8 @@ def test_they_count_what_happened_and_name_nobody(tmp_path, cgroups):
 
     subprocess.run([need("promtool"), "check", "metrics"], input=text, text=True, check=True)
     names = set(re.findall(r"# TYPE (\w+)", text))
-    assert names == set(re.findall(r"`(lookback_\w+)", (ROOT / "docs/reference/metrics.md").read_text()))
+    reference = (ROOT / "docs/reference/metrics.md").read_text()
+    assert names == set(re.findall(r"`(lookback_\w+)", reference))
     assert names >= set(re.findall(r"lookback_\w+", (RULES / "alerts.yml").read_text()))
 
 

@@ -266,7 +266,8 @@ def config():
                 "URL": "http://127.0.0.1:9000/bucket/hosts/", "[ADDRESS:]PORT": "[::1]:9464"}
     options = re.findall(r"^  (?:-\w, )?--([\w-]+)(?: ([^ |]+))?",
                          lookback("record", "--help").stdout, re.MULTILINE)
-    triggers = re.findall(r"`([a-z]+[:@][^` ]+)`", (ROOT / "docs/reference/triggers.md").read_text())
+    triggers = re.findall(r"`([a-z]+[:@][^` ]+)`",
+                          (ROOT / "docs/reference/triggers.md").read_text())
     triggers += ["crash@web", "throttling:25%", "pressure:memory:10%", "spike:3x,container=a",
                  "wait:io:500ms", "span:checkout:200ms", "tracepoint:tcp:tcp_probe:100", "none"]
     whole = "# the host\r\n[record]\r\nall\r\nFrequency 49\r\nhistory_size: '1M' ; small\r\n"

@@ -24,8 +24,8 @@ def newer_seccomp_profile():
 
 @pytest.fixture(scope="module")
 def recorded(host):
-    commands = re.search(r"```sh\n(podman load.*?)```", (ROOT / "docs/reference/deployment.md").read_text(),
-                         re.DOTALL)[1]
+    reference = (ROOT / "docs/reference/deployment.md").read_text()
+    commands = re.search(r"```sh\n(podman load.*?)```", reference, re.DOTALL)[1]
     start, snap = commands.replace("build/", f"{BUILD}/").strip().rsplit("\n", 1)
     return host.run(f"""
         lookback() {{ {BUILD}/lookback-static "$@"; }}
