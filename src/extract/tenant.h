@@ -1,5 +1,5 @@
 /*
- * What a tenant may see of a recording, as docs/security.md promises.
+ * What a tenant may see of a recording, as docs/reference/security.md promises.
  *
  * Everything here works from lists of what is allowed, so that a stream, column, field or property
  * that is added later stays out until somebody decides that it is safe.

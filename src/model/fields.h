@@ -1,6 +1,7 @@
 /*
  * An event as its readers see it: named fields, with the task spelled out. The names are those in
- * docs/events.md. JSON output and the public library both come from here, so they cannot disagree.
+ * docs/reference/events.md. JSON output and the public library both come from here, so they cannot
+ * disagree.
  */
 #pragma once
 

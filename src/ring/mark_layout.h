@@ -1,6 +1,7 @@
 /*
  * The arena: the memory that liblookback-marks writes and the recorder reads. Any release of one
- * meets any release of the other, so this is a stored format. docs/marks.md specifies it.
+ * meets any release of the other, so this is a stored format.
+ * docs/internals/marks-layout.md specifies it.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Writes and reads snapshots, the files that docs/format.md specifies. */
+/* Writes and reads snapshots, the files that docs/internals/format.md specifies. */
 #pragma once
 
 #include "model/meta.h"
