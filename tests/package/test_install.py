@@ -124,3 +124,10 @@ def test_the_packages_pass_lintian():
     result = subprocess.run([need("lintian"), "--allow-root", "--fail-on", "error,warning",
                              changes], capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_the_package_has_the_whole_manual():
+    package, = (BUILD / "deb").glob("lookback_*.deb")
+    listing = output_of("dpkg-deb", "--contents", package)
+    assert set(re.findall(r"usr/share/doc/lookback/(docs/\S+\.md)$", listing, re.M)) == {
+        str(page.relative_to(ROOT)) for page in (ROOT / "docs").rglob("*.md")}
