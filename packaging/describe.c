@@ -31,7 +31,8 @@ static json_t *find_choices(const struct lb_command *command, struct lb_flag fla
 	if (!value_name || strcmp(value_name, "PROGRAM") == 0 || accepts(command, &flag))
 		return choices;
 	flag.value = word;
-	for (const char *at = flag.option->help; *(at += strcspn(at, WORD_LETTERS));) {
+	for (const char *at = lb_option_help(NULL, flag.option);
+	     *(at += strcspn(at, WORD_LETTERS));) {
 		size_t length = strspn(at, WORD_LETTERS);
 
 		lb_copy_text(word, LB_MIN(length + 1, sizeof(word)), at);
@@ -48,11 +49,11 @@ static json_t *describe_group(const struct lb_command *command, const struct lb_
 
 	for (const struct lb_option *option = group->options; option->name; option++)
 		json_array_append_new(
-			options,
-			json_pack("{ss ss# ss ss so}", "name", option->name, "letter",
-				  &option->letter, option->letter ? 1 : 0, "value",
-				  option->value_name ?: "", "help", option->help, "choices",
-				  find_choices(command, (struct lb_flag){group, option})));
+			options, json_pack("{ss ss# ss ss so}", "name", option->name, "letter",
+					   &option->letter, option->letter ? 1 : 0, "value",
+					   option->value_name ?: "", "help",
+					   lb_option_help(NULL, option), "choices",
+					   find_choices(command, (struct lb_flag){group, option})));
 	return json_pack("{ss so}", "title", group->title, "options", options);
 }
 

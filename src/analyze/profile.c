@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
-#include "import/perf_data/import.h"
 
 #define FIRST_CAPACITY 1024
 #define HUGE_PAGE (2 * LB_MIB)
@@ -125,13 +124,14 @@ static void follow_rate(struct lb_profile *profile, const struct lb_meta *meta)
 struct lb_error *lb_profile_load(struct lb_profile *profile, struct lb_input *input,
 				 enum lb_stream stream)
 {
+	enum lb_weight weighs = lb_stream_schemas[stream].weighs;
 	struct loader loader = {
-		.sink = {lb_stream_has(stream, LB_COL_DURATION) ? add_by_duration : add_by_weight},
+		.sink = {weighs == LB_WEIGHS_DURATION ? add_by_duration : add_by_weight},
 		.profile = profile,
 		.input = input,
 	};
 
-	if (stream == LB_STREAM_CPU)
+	if (weighs == LB_WEIGHS_CPU_TIME)
 		follow_rate(profile, lb_input_meta(input));
 	LB_TRY(lb_grouping_enter(profile->grouping, input));
 	lb_input_skip_stacks(input, profile->grouping->by_frame ? 0 : LB_ALL_STREAMS);

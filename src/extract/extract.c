@@ -3,8 +3,6 @@
 #include "extract/tenant.h"
 #include "store/snapshot/snapshot.h"
 
-#define GAPS LB_STREAM_BIT(LB_STREAM_GAP)
-
 struct copier {
 	struct lb_sink sink;
 	const struct lb_catalog *catalog;
@@ -19,7 +17,7 @@ static struct lb_error *copy_event(struct lb_sink *sink, const struct lb_event *
 
 	if (event->stream != LB_STREAM_GAP)
 		copier->events++;
-	else if (!(copier->streams & GAPS) &&
+	else if (!(copier->streams & LB_GAP_BIT) &&
 		 !lb_gap_affects(copier->catalog, event, copier->streams))
 		return NULL;
 	return lb_sink_put(copier->next, event);
@@ -28,7 +26,7 @@ static struct lb_error *copy_event(struct lb_sink *sink, const struct lb_event *
 /* The copy will be intact, so it has to say for itself that something is missing. */
 static struct lb_error *copy_events(struct lb_input *input, uint32_t streams, struct lb_sink *sink)
 {
-	LB_TRY(lb_input_scan(input, streams | GAPS, sink));
+	LB_TRY(lb_input_scan(input, streams | LB_GAP_BIT, sink));
 	if (!lb_input_damaged(input))
 		return NULL;
 
@@ -50,8 +48,6 @@ static void forget_arguments(struct lb_meta *meta)
 static struct lb_error *describe(struct lb_input *input, const struct lb_tenant *tenant,
 				 uint32_t streams, struct lb_meta *meta)
 {
-	struct lb_range asked = lb_input_asked_range(input);
-
 	if (tenant)
 		LB_TRY(lb_tenant_describe(tenant, lb_input_meta(input), meta));
 	else
@@ -59,8 +55,8 @@ static struct lb_error *describe(struct lb_input *input, const struct lb_tenant 
 	if (!lb_input_file(input)->version)
 		forget_arguments(meta);
 	meta->covered = lb_input_range(input);
-	meta->streams &= streams | GAPS;
-	if (meta->trigger.time < asked.since || meta->trigger.time > asked.until)
+	meta->streams &= streams | LB_GAP_BIT;
+	if (!lb_range_holds(lb_input_asked_range(input), meta->trigger.time))
 		lb_trigger_info_release(&meta->trigger);
 	return NULL;
 }

@@ -4,32 +4,8 @@
 #include "model/frequency.h"
 #include "model/region.h"
 
-#define COLUMN(name) ((uint64_t)1 << LB_COL_##name)
-#define TASK_EVENT (COLUMN(TIME) | COLUMN(TASK))
-#define SAMPLE (TASK_EVENT | COLUMN(CPU) | COLUMN(WEIGHT) | COLUMN(STACK) | COLUMN(STACK_END))
-#define MEMORY (COLUMN(ADDRESS) | COLUMN(PAGE_SIZE) | COLUMN(CODE_PAGE_SIZE) | COLUMN(MAPPING))
-#define LASTING (COLUMN(DURATION) | COLUMN(ONGOING))
-
-_Static_assert(LB_COLUMN_COUNT <= 64, "a set of columns fits a word");
-
-/* A stream that has no columns here is left out whole. */
-static const uint64_t allowed_columns[LB_STREAM_COUNT] = {
-	[LB_STREAM_CPU] = SAMPLE,
-	[LB_STREAM_WAIT] = SAMPLE | LASTING | COLUMN(STATE) | COLUMN(CAUSE) | COLUMN(OTHER_TASK),
-	[LB_STREAM_FAULT] = SAMPLE | MEMORY | COLUMN(NAME),
-	[LB_STREAM_MARK] = TASK_EVENT | LASTING | COLUMN(CPU) | COLUMN(MARK_KIND) | COLUMN(NAME) |
-			   COLUMN(VALUE),
-	[LB_STREAM_COUNTER] = TASK_EVENT | COLUMN(SOURCE) | COLUMN(NAME) | COLUMN(VALUE),
-	/* Not the value: a tracepoint's can be anything that the kernel knows. */
-	[LB_STREAM_EVENT] = SAMPLE | MEMORY | COLUMN(NAME),
-	[LB_STREAM_GAP] = TASK_EVENT | COLUMN(DURATION) | COLUMN(LOST_STREAM) | COLUMN(REASON) |
-			  COLUMN(LOST_COUNT),
-	[LB_STREAM_REGION] = TASK_EVENT | COLUMN(ADDRESS) | COLUMN(SIZE) | COLUMN(MAPPING) |
-			     COLUMN(BACKING) | COLUMN(BASIS) | COLUMN(THP) | COLUMN(SMALL_BYTES) |
-			     COLUMN(HUGE_BYTES) | COLUMN(HUGE_PAGE_SIZE),
-};
-
-static const char *const allowed_counter_sources[] = {"cgroup"};
+/* For the streams that have a source column. */
+static const char *const allowed_sources[] = {"cgroup"};
 
 static const char *const allowed_properties[] = {
 	"arch",
@@ -169,7 +145,7 @@ static uint32_t allowed_streams(void)
 	uint32_t streams = 0;
 
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
-		streams |= allowed_columns[stream] ? LB_STREAM_BIT(stream) : 0;
+		streams |= lb_stream_schemas[stream].tenant_columns ? LB_STREAM_BIT(stream) : 0;
 	return streams;
 }
 
@@ -187,11 +163,11 @@ static bool may_see(const struct lb_tenant *tenant, const struct lb_event *event
 
 	if (event->stream == LB_STREAM_GAP)
 		return (!task || owns_task(tenant, task)) && may_see_gap(catalog, event);
-	if (!allowed_columns[event->stream] || !owns_task(tenant, task))
+	if (!lb_stream_schemas[event->stream].tenant_columns || !owns_task(tenant, task))
 		return false;
-	return event->stream != LB_STREAM_COUNTER ||
-	       is_listed(lb_get_string(catalog, event->at[LB_COL_SOURCE]), allowed_counter_sources,
-			 LB_COUNT(allowed_counter_sources));
+	return !lb_stream_has(event->stream, LB_COL_SOURCE) ||
+	       is_listed(lb_get_string(catalog, event->at[LB_COL_SOURCE]), allowed_sources,
+			 LB_COUNT(allowed_sources));
 }
 
 static struct lb_event allowed_event(const struct lb_tenant *tenant, const struct lb_event *event)
@@ -203,7 +179,7 @@ static struct lb_event allowed_event(const struct lb_tenant *tenant, const struc
 	for (size_t i = 0; i < schema->column_count; i++) {
 		enum lb_column column = schema->columns[i];
 
-		if (allowed_columns[event->stream] >> column & 1)
+		if (schema->tenant_columns & LB_COLUMN_BIT(column))
 			at[column] = event->at[column];
 		else if (lb_column_schemas[column].type == LB_TYPE_OPTIONAL)
 			at[column] = LB_ABSENT;

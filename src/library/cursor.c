@@ -9,8 +9,7 @@
 struct lookback_cursor {
 	const struct lb_catalog *catalog;
 	struct lb_timeline timeline;
-	struct lb_timeline_place place;
-	struct lb_event event;
+	struct lb_timeline_walk walk;
 	bool on_event;
 	struct lb_fields fields; /* empty until one is asked for */
 	/* Where the last frame came from, so that a walk outwards takes one step a frame. */
@@ -97,7 +96,7 @@ void lookback_cursor_free(lookback_cursor *cursor)
 
 bool lookback_next(lookback_cursor *cursor)
 {
-	cursor->on_event = lb_timeline_next(&cursor->timeline, &cursor->place, &cursor->event);
+	cursor->on_event = lb_timeline_next(&cursor->timeline, &cursor->walk);
 	cursor->fields.count = 0;
 	cursor->stack = lookback_stack_id(cursor);
 	cursor->depth = 0;
@@ -111,9 +110,9 @@ static struct lb_named_value find_field(lookback_cursor *cursor, const char *nam
 	struct lb_fields inner;
 
 	if (cursor->on_event && !fields->count)
-		lb_event_fields(cursor->catalog, &cursor->event, &cursor->fields);
+		lb_event_fields(cursor->catalog, &cursor->walk.event, &cursor->fields);
 	if (!strncmp(name, other, strlen(other)) && lb_fields_find(fields, "other")) {
-		lb_task_fields(cursor->catalog, cursor->event.at[LB_COL_OTHER_TASK], &inner);
+		lb_task_fields(cursor->catalog, cursor->walk.event.at[LB_COL_OTHER_TASK], &inner);
 		fields = &inner;
 		name += strlen(other);
 	}
@@ -144,7 +143,7 @@ bool lookback_number(lookback_cursor *cursor, const char *field, uint64_t *numbe
 
 uint64_t lookback_stack_id(const lookback_cursor *cursor)
 {
-	return cursor->on_event ? cursor->event.at[LB_COL_STACK] : 0;
+	return cursor->on_event ? cursor->walk.event.at[LB_COL_STACK] : 0;
 }
 
 static struct lookback_frame describe_frame(const struct lb_catalog *catalog, lb_id id)

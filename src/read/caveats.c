@@ -5,7 +5,6 @@
 #include "base/text.h"
 
 #define MOST_LISTED 12
-#define GAPS LB_STREAM_BIT(LB_STREAM_GAP)
 
 /* What the whole recording holds. */
 struct inventory {
@@ -191,7 +190,7 @@ static bool note_values(const struct inventory *all, const struct lb_filter *fil
 				      list_spans);
 	/* To have no gaps is an answer. */
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
-		if (streams != LB_ALL_STREAMS && streams & ~GAPS & LB_STREAM_BIT(stream))
+		if (streams != LB_ALL_STREAMS && streams & ~LB_GAP_BIT & LB_STREAM_BIT(stream))
 			noted |= note_choices(all, "--stream", lb_stream_schemas[stream].name,
 					      (struct lb_filter){LB_STREAM_BIT(stream)},
 					      list_streams);
@@ -289,10 +288,10 @@ static struct lb_error *see(struct lb_sink *sink, const struct lb_event *event)
 
 struct lb_error *lb_find_match(struct lb_input *input, uint32_t streams, bool *matched)
 {
-	struct witness witness = {{see}, streams == GAPS};
+	struct witness witness = {{see}, streams == LB_GAP_BIT};
 
 	lb_input_skip_stacks(input, streams);
-	LB_TRY(lb_input_scan(input, streams & ~GAPS, &witness.sink));
+	LB_TRY(lb_input_scan(input, streams & ~LB_GAP_BIT, &witness.sink));
 	*matched = witness.saw_any;
 	return NULL;
 }

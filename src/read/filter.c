@@ -63,8 +63,7 @@ static struct lb_error *parse_pids(const char *text, void *field)
 #define FIELD(name) offsetof(struct lb_filter, name)
 
 const struct lb_option lb_filter_options[] = {
-	{"stream", 0, "NAME", parse_streams, FIELD(streams),
-	 "cpu, wait, fault, mark, counter, event, region or gap"},
+	{"stream", 0, "NAME", parse_streams, FIELD(streams)}, /* its help is a list of streams */
 	{"container", 0, "NAME", lb_option_list, FIELD(containers),
 	 "a container and those nested in it, by name, glob, id or cgroup"},
 	{"pid", 0, "PID", parse_pids, FIELD(pids), "a process"},

@@ -123,7 +123,7 @@ static struct lb_error *add_input(void *context, struct lb_input *input)
 		losses->streams |= LB_STREAM_BIT(LB_STREAM_MARK);
 	if (losses->streams & LB_STREAM_BIT(LB_STREAM_CPU))
 		add_sampling(losses, input);
-	return lb_input_scan(input, LB_STREAM_BIT(LB_STREAM_GAP), &losses->sink);
+	return lb_input_scan(input, LB_GAP_BIT, &losses->sink);
 }
 
 static void note_loss(const struct losses *losses, const struct loss *loss,

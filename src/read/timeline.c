@@ -187,15 +187,14 @@ struct lb_event lb_timeline_event(const struct lb_timeline *timeline, enum lb_st
 	return event;
 }
 
-bool lb_timeline_next(const struct lb_timeline *timeline, struct lb_timeline_place *place,
-		      struct lb_event *event)
+bool lb_timeline_next(const struct lb_timeline *timeline, struct lb_timeline_walk *walk)
 {
 	enum lb_stream earliest = LB_STREAM_COUNT;
 	uint64_t time = 0;
 
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++) {
 		const struct lb_series *series = &timeline->streams[stream];
-		size_t row = place->rows[stream];
+		size_t row = walk->rows[stream];
 
 		if (row < series->count &&
 		    (earliest == LB_STREAM_COUNT || time_at(series, row) < time)) {
@@ -205,18 +204,8 @@ bool lb_timeline_next(const struct lb_timeline *timeline, struct lb_timeline_pla
 	}
 	if (earliest == LB_STREAM_COUNT)
 		return false;
-	*event = lb_timeline_event(timeline, earliest, place->rows[earliest]++);
+	walk->event = lb_timeline_event(timeline, earliest, walk->rows[earliest]++);
 	return true;
-}
-
-struct lb_error *lb_timeline_replay(const struct lb_timeline *timeline, struct lb_sink *sink)
-{
-	struct lb_timeline_place place = {0};
-	struct lb_event event;
-
-	while (lb_timeline_next(timeline, &place, &event))
-		LB_TRY(lb_sink_put(sink, &event));
-	return NULL;
 }
 
 size_t lb_series_first_at(const struct lb_series *series, uint64_t time)

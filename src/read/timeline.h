@@ -37,16 +37,17 @@ size_t lb_timeline_count(const struct lb_timeline *timeline);
 struct lb_event lb_timeline_event(const struct lb_timeline *timeline, enum lb_stream stream,
 				  size_t row);
 
-/* How far a walk through all streams has come. All zeroes is the start. */
-struct lb_timeline_place {
+/* A walk through all streams in order of time. All zeroes is the start. */
+struct lb_timeline_walk {
+	struct lb_event event;
 	size_t rows[LB_STREAM_COUNT];
 };
 
-/* Gives the next event in order of time; false at the end. */
-bool lb_timeline_next(const struct lb_timeline *timeline, struct lb_timeline_place *place,
-		      struct lb_event *event);
-/* Hands over the events of all streams in that order. */
-struct lb_error *lb_timeline_replay(const struct lb_timeline *timeline, struct lb_sink *sink);
+/* Moves on to the next event; false at the end. */
+bool lb_timeline_next(const struct lb_timeline *timeline, struct lb_timeline_walk *walk);
+
+#define lb_timeline_for_each(walk, timeline)                                                       \
+	for (struct lb_timeline_walk walk = {0}; lb_timeline_next(timeline, &walk);)
 
 /* The first row that starts at `time` or later; the count where there is none. */
 size_t lb_series_first_at(const struct lb_series *series, uint64_t time);

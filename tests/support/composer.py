@@ -92,8 +92,8 @@ class Composer:
     def trigger(self, time, kind, text, *container_and_cgroup):
         self.lines.append(f"trigger {START + time} {in_hex(kind, text, *container_and_cgroup)}")
 
-    def save(self, path):
+    def save(self, path, compose=BUILD / "tests/unit/compose"):
         with open(path, "wb") as file:
-            subprocess.run([BUILD / "tests/unit/compose"], stdout=file, check=True,
+            subprocess.run([compose], stdout=file, check=True,
                            input="\n".join(self.lines).encode() + b"\n")
         return path

@@ -68,10 +68,31 @@ static void an_id_prefix_never_stands_for_a_longer_name(void **state)
 	assert_true(lb_name_fits("a[1]", "a[1]"));
 }
 
+static void each_row_of_a_stream_is_complete(void **state)
+{
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++) {
+		const struct lb_stream_schema *row = &lb_stream_schemas[stream];
+		bool is_sampled =
+			row->weighs == LB_WEIGHS_CPU_TIME || row->weighs == LB_WEIGHS_COUNT;
+
+		assert_true(row->name && row->summary && row->keys && row->history_share);
+		assert_int_equal(lb_stream_named(row->name), stream);
+		assert_int_equal(row->counted != NULL, row->weighs == LB_WEIGHS_COUNT);
+		assert_int_equal(lb_stream_has(stream, LB_COL_DURATION),
+				 row->weighs == LB_WEIGHS_DURATION);
+		assert_int_equal(lb_stream_has(stream, LB_COL_WEIGHT),
+				 is_sampled || lb_stream_has(stream, LB_COL_STACK));
+		assert_true(!row->mixes_names || lb_stream_has(stream, LB_COL_NAME));
+		assert_true(lb_stream_has(stream, row->label) &&
+			    lb_stream_has(stream, row->identity));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(translation_copies_only_what_is_used),
+		cmocka_unit_test(each_row_of_a_stream_is_complete),
 		cmocka_unit_test(wall_time_follows_a_stepped_clock),
 		cmocka_unit_test(an_id_prefix_never_stands_for_a_longer_name),
 	};

@@ -243,7 +243,8 @@ static void a_timeline_sorts_and_loses_nothing(void **state)
 		assert_ok(lb_sink_put(lb_timeline_sink(&timeline), &event));
 	}
 	assert_ok(lb_timeline_sort(&timeline));
-	assert_ok(lb_timeline_replay(&timeline, &replayed.sink));
+	lb_timeline_for_each(walk, &timeline)
+		assert_ok(lb_sink_put(&replayed.sink, &walk.event));
 	assert_int_equal(replayed.digest, digest);
 	for (size_t i = 1; i < replayed.events.count; i++)
 		assert_true(replayed.events.items[i - 1].at[LB_COL_TIME] <=
@@ -344,7 +345,7 @@ static const void *tenants_row(struct shop *shop, enum lb_table table, lb_id id)
 	return lb_rows_get(&shop->tenant.catalog.tables[table], copy);
 }
 
-/* A new column fails this until tenant.c allows it, or it is listed here. */
+/* A new column fails this until its stream's row allows it, or it is listed here. */
 static void a_tenant_lacks_only_what_is_withheld_on_purpose(void **state)
 {
 	static const char withheld[] = " counter.device counter.port" /* RDMA's */

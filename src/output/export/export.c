@@ -1,7 +1,5 @@
 #include "output/export/export.h"
 
-#include "import/perf_data/import.h"
-
 struct lb_error *lb_export_add_keys(struct lb_grouping *grouping, enum lb_stream stream,
 				    const char *list)
 {
@@ -24,14 +22,13 @@ static struct lb_error *weigh(struct lb_sink *sink, const struct lb_event *event
 {
 	struct weigher *weigher = LB_CONTAINER_OF(sink, struct weigher, sink);
 
-	if (event->stream != LB_STREAM_WAIT)
+	if (lb_stream_schemas[event->stream].weighs != LB_WEIGHS_DURATION)
 		return lb_sink_put(weigher->next, event);
 
-	struct lb_event wait = *event;
+	struct lb_event weighed = *event;
 
-	wait.at[LB_COL_WEIGHT] = lb_input_time_within(
-		weigher->input, (struct lb_range){wait.at[LB_COL_TIME], lb_event_end(&wait)});
-	return lb_sink_put(weigher->next, &wait);
+	weighed.at[LB_COL_WEIGHT] = lb_input_time_within(weigher->input, lb_event_range(event));
+	return lb_sink_put(weigher->next, &weighed);
 }
 
 struct lb_error *lb_export_scan(struct lb_input *input, uint32_t streams, struct lb_sink *sink)
@@ -43,10 +40,9 @@ struct lb_error *lb_export_scan(struct lb_input *input, uint32_t streams, struct
 
 const char *lb_export_unit(const struct lb_export *export, enum lb_stream stream)
 {
-	if (stream == LB_STREAM_CPU &&
-	    lb_meta_get(lb_collection_meta(export->files), LB_PROPERTY_CPU_UNIT))
-		return "cycles";
-	return stream == LB_STREAM_CPU || stream == LB_STREAM_WAIT ? "nanoseconds" : "count";
+	if (lb_meta_weighs_time(lb_collection_meta(export->files), stream))
+		return "nanoseconds";
+	return lb_stream_schemas[stream].weighs == LB_WEIGHS_CPU_TIME ? "cycles" : "count";
 }
 
 size_t lb_list_frames(const struct lb_catalog *catalog, lb_id stack,

@@ -6,10 +6,6 @@
 #include "analyze/grouping.h"
 #include "read/collection.h"
 
-#define LB_STACK_STREAMS                                                                           \
-	(LB_STREAM_BIT(LB_STREAM_CPU) | LB_STREAM_BIT(LB_STREAM_WAIT) |                            \
-	 LB_STREAM_BIT(LB_STREAM_FAULT) | LB_STREAM_BIT(LB_STREAM_EVENT))
-
 struct lb_export {
 	struct lb_collection *files;
 	uint32_t streams;
@@ -18,7 +14,7 @@ struct lb_export {
 	uint64_t events; /* how many were written, without gaps */
 };
 
-/* These three take LB_STACK_STREAMS only. */
+/* These three take only streams with stacks. */
 struct lb_error *lb_export_pprof(struct lb_export *export);
 struct lb_error *lb_export_perf(struct lb_export *export); /* refuses several origins */
 struct lb_error *lb_export_speedscope(struct lb_export *export);
@@ -27,7 +23,7 @@ struct lb_error *lb_export_trace(struct lb_export *export);
 /* Adds a list of keys, none of which may be of a frame. */
 struct lb_error *lb_export_add_keys(struct lb_grouping *grouping, enum lb_stream stream,
 				    const char *list);
-/* As lb_input_scan(), but a wait weighs only its selected and recorded time, as in reports. */
+/* As lb_input_scan(), but a duration weighs only its selected and recorded part, as in reports. */
 struct lb_error *lb_export_scan(struct lb_input *input, uint32_t streams, struct lb_sink *sink);
 /* "nanoseconds", "cycles" or "count". */
 const char *lb_export_unit(const struct lb_export *export, enum lb_stream stream);

@@ -19,7 +19,6 @@
 #define FIRST_CGROUP_ID 2
 
 struct writer {
-	struct lb_sink sink;
 	struct lb_export *export;
 	const struct lb_catalog *catalog;
 	struct lb_timeline timeline;
@@ -271,10 +270,8 @@ static struct lb_error *finish_round(struct writer *writer)
 	return NULL;
 }
 
-static struct lb_error *put_event(struct lb_sink *sink, const struct lb_event *event)
+static struct lb_error *put_event(struct writer *writer, const struct lb_event *event)
 {
-	struct writer *writer = LB_CONTAINER_OF(sink, struct writer, sink);
-
 	writer->event = event;
 	writer->task = lb_get_task(writer->catalog, event->at[LB_COL_TASK]);
 	if (event->stream == LB_STREAM_GAP) {
@@ -291,15 +288,14 @@ static struct lb_error *make_records(struct writer *writer, FILE *out)
 	lb_rows_release(&writer->told);
 	lb_map_clear(&writer->titles);
 	writer->told = (struct lb_rows){.row_size = sizeof(struct fact)};
-	writer->sink.accept = put_event;
 	writer->out = out;
-	LB_TRY(lb_timeline_replay(&writer->timeline, &writer->sink));
+	lb_timeline_for_each(walk, &writer->timeline)
+		LB_TRY(put_event(writer, &walk.event));
 	return finish_round(writer);
 }
 
-static struct lb_error *survey_event(struct lb_sink *sink, const struct lb_event *event)
+static struct lb_error *survey_event(struct writer *writer, const struct lb_event *event)
 {
-	struct writer *writer = LB_CONTAINER_OF(sink, struct writer, sink);
 	bool in_container = lb_get_task(writer->catalog, event->at[LB_COL_TASK])->container;
 	lb_id stack = event->at[LB_COL_STACK];
 
@@ -309,8 +305,7 @@ static struct lb_error *survey_event(struct lb_sink *sink, const struct lb_event
 	if (!lb_map_get(&writer->ids, event_key(event)) &&
 	    !(lb_perf_file_add_event(&writer->file, event->stream,
 				     lb_get_string(writer->catalog, event->at[LB_COL_NAME]),
-				     event->stream == LB_STREAM_FAULT ||
-					     event->at[LB_COL_ADDRESS]) &&
+				     event->at[LB_COL_ADDRESS]) &&
 	      lb_map_put(&writer->ids, event_key(event), writer->file.events.count)))
 		return lb_error_no_memory();
 	while (stack && lb_map_get(&writer->stacks, stack) <= in_container) {
@@ -327,11 +322,11 @@ static struct lb_error *survey_event(struct lb_sink *sink, const struct lb_event
 
 static struct lb_error *survey(struct writer *writer)
 {
-	writer->sink.accept = survey_event;
-	LB_TRY(lb_timeline_replay(&writer->timeline, &writer->sink));
+	lb_timeline_for_each(walk, &writer->timeline)
+		LB_TRY(survey_event(writer, &walk.event));
 	if (!lb_perf_layout_place(&writer->layout) ||
 	    (!writer->file.events.count &&
-	     !lb_perf_file_add_event(&writer->file, LB_STREAM_CPU, "", false)))
+	     !lb_perf_file_add_event(&writer->file, LB_DEFAULT_STREAM, "", false)))
 		return lb_error_no_memory();
 	lb_vector_for_each(module, &writer->layout.modules)
 		if (module->build_id_size)
@@ -347,7 +342,7 @@ static struct lb_error *add_input(void *context, struct lb_input *input)
 	if (!writer->file.meta)
 		LB_TRY(lb_meta_copy(&writer->meta, lb_input_meta(input)));
 	writer->file.meta = &writer->meta;
-	return lb_export_scan(input, writer->export->streams | LB_STREAM_BIT(LB_STREAM_GAP),
+	return lb_export_scan(input, writer->export->streams | LB_GAP_BIT,
 			      lb_timeline_sink(&writer->timeline));
 }
 

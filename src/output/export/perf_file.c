@@ -4,7 +4,6 @@
 #include <time.h>
 
 #include "base/text.h"
-#include "import/perf_data/import.h"
 
 #define WORD sizeof(uint64_t)
 #define MAX_FEATURES 8
@@ -40,6 +39,7 @@ void lb_perf_end_record(struct lb_buffer *buffer, size_t position)
 		       sizeof(size));
 }
 
+/* perf has counters of its own for two of the streams. */
 static void choose_counter(const struct lb_meta *meta, enum lb_stream stream,
 			   struct lb_perf_file_event *event)
 {
@@ -55,6 +55,7 @@ static void choose_counter(const struct lb_meta *meta, enum lb_stream stream,
 		event->name = "cpu-clock";
 	} else if (stream == LB_STREAM_FAULT) {
 		attr->config = PERF_COUNT_SW_PAGE_FAULTS;
+		attr->sample_type |= LB_PERF_EXPORT_MEMORY_FIELDS;
 	} else {
 		/* Only the name is known. As a tracepoint, perf would want its format too. */
 		attr->type = PERF_TYPE_RAW;

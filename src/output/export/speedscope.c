@@ -235,7 +235,9 @@ static struct lb_error *choose_keys(struct speedscope *scope, enum lb_stream str
 
 	LB_TRY(lb_export_add_keys(grouping, stream, scope->by));
 	LB_TRY(lb_grouping_add_keys(grouping, stream, "function")); /* or stacks are not kept */
-	return stream == LB_STREAM_EVENT ? lb_grouping_add_keys(grouping, stream, "name") : NULL;
+	return lb_stream_schemas[stream].mixes_names
+		       ? lb_grouping_add_keys(grouping, stream, "name")
+		       : NULL;
 }
 
 static struct lb_error *load(struct speedscope *scope)

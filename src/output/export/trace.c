@@ -6,7 +6,6 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "import/perf_data/import.h"
 #include "output/event_json.h"
 #include "output/export/export.h"
 #include "read/timeline.h"
@@ -15,22 +14,20 @@
 #define FIRST_TID 1000000
 #define MAX_SAMPLE_LENGTH LB_SECOND
 
-struct track_kind_key {
+struct track_key {
 	lb_id container, comm;
 	int32_t pid, tid;
 	uint32_t stream;
 };
 
-struct track_kind {
+struct track {
 	uint32_t pid, tid;
-	/* What is open, outermost first: the functions of a cpu kind of track, else the ends of
-	 * slices. */
+	/* What is open, outermost first: functions where there are samples, else slices' ends. */
 	LB_VECTOR(uint64_t) open;
 	uint64_t sampled_at, sample_length;
 };
 
 struct trace {
-	struct lb_sink sink;
 	struct lb_export *export;
 	const struct lb_catalog *catalog;
 	struct lb_json json;
@@ -43,7 +40,7 @@ struct trace {
 	struct lb_timeline timeline;
 	struct lb_map pids; /* by container */
 	struct lb_rows keys;
-	LB_VECTOR(struct track_kind) track_kinds;
+	LB_VECTOR(struct track) tracks;
 	uint64_t usual_period; /* where weights are not times; else 0 */
 	int64_t shift;	       /* from its clock to the trace's */
 };
@@ -65,8 +62,8 @@ static uint64_t shifted(const struct trace *trace, uint64_t time)
 }
 
 /* Leaves the object open. `name` may be NULL. */
-static struct lb_json *begin(struct trace *trace, const struct track_kind *track_kind,
-			     const char *phase, const char *name, uint64_t time)
+static struct lb_json *begin(struct trace *trace, const struct track *track, const char *phase,
+			     const char *name, uint64_t time)
 {
 	struct lb_json *json = &trace->json;
 
@@ -76,8 +73,8 @@ static struct lb_json *begin(struct trace *trace, const struct track_kind *track
 	if (name)
 		lb_json_string(lb_json_key(json, "name"), name);
 	put_microseconds(json, "ts", time ? shifted(trace, time) : 0);
-	lb_json_unsigned(lb_json_key(json, "pid"), track_kind->pid);
-	lb_json_unsigned(lb_json_key(json, "tid"), track_kind->tid);
+	lb_json_unsigned(lb_json_key(json, "pid"), track->pid);
+	lb_json_unsigned(lb_json_key(json, "tid"), track->tid);
 	return json;
 }
 
@@ -88,10 +85,10 @@ static void end_with_details(struct trace *trace, const struct lb_event *event)
 	lb_json_end_object(&trace->json);
 }
 
-static void name_track(struct trace *trace, const struct track_kind *track_kind, const char *what,
+static void name_track(struct trace *trace, const struct track *track, const char *what,
 		       const char *name)
 {
-	struct lb_json *json = begin(trace, track_kind, "M", what, 0);
+	struct lb_json *json = begin(trace, track, "M", what, 0);
 
 	lb_json_begin_object(lb_json_key(json, "args"));
 	lb_json_string(lb_json_key(json, "name"), name);
@@ -99,16 +96,15 @@ static void name_track(struct trace *trace, const struct track_kind *track_kind,
 	lb_json_end_object(json);
 }
 
-static bool start_track_kind(struct trace *trace, struct track_kind *track_kind,
-			     const struct track_kind_key *key)
+static bool start_track(struct trace *trace, struct track *track, const struct track_key *key)
 {
-	const char *stream = lb_stream_schemas[key->stream].name;
+	const struct lb_stream_schema *stream = &lb_stream_schemas[key->stream];
 
-	track_kind->pid = lb_map_get(&trace->pids, key->container);
-	track_kind->tid = FIRST_TID + ++trace->last_tid;
-	if (!track_kind->pid) {
-		track_kind->pid = ++trace->last_pid;
-		if (!lb_map_put(&trace->pids, key->container, track_kind->pid))
+	track->pid = lb_map_get(&trace->pids, key->container);
+	track->tid = FIRST_TID + ++trace->last_tid;
+	if (!track->pid) {
+		track->pid = ++trace->last_pid;
+		if (!lb_map_put(&trace->pids, key->container, track->pid))
 			return false;
 		trace->text.size = 0;
 		if (trace->export->files->host_count > 1 && trace->origin->host)
@@ -116,77 +112,73 @@ static bool start_track_kind(struct trace *trace, struct track_kind *track_kind,
 		lb_buffer_printf(
 			&trace->text, "%s",
 			lb_container_list_name(&trace->origin->container_list, key->container));
-		name_track(trace, track_kind, "process_name", lb_buffer_text(&trace->text));
+		name_track(trace, track, "process_name", lb_buffer_text(&trace->text));
 	}
 	trace->text.size = 0;
 	if (key->comm || key->tid > 0)
 		lb_buffer_printf(&trace->text, "%s %d/%d ", text_of(trace, key->comm), key->pid,
 				 key->tid);
-	lb_buffer_printf(&trace->text, "%s", stream);
-	if (key->stream != LB_STREAM_COUNTER)
-		name_track(trace, track_kind, "thread_name", lb_buffer_text(&trace->text));
+	lb_buffer_printf(&trace->text, "%s", stream->name);
+	if (!stream->is_readings)
+		name_track(trace, track, "thread_name", lb_buffer_text(&trace->text));
 	return true;
 }
 
-static struct track_kind *track_kind_of(struct trace *trace, const struct lb_event *event)
+static struct track *track_of(struct trace *trace, const struct lb_event *event)
 {
 	const struct lb_task *task = lb_get_task(trace->catalog, event->at[LB_COL_TASK]);
-	struct track_kind_key key = {task->container, task->comm, task->pid, task->tid,
-				     event->stream};
+	struct track_key key = {task->container, task->comm, task->pid, task->tid, event->stream};
 	size_t id = lb_rows_add(&trace->keys, &key);
 
-	if (trace->keys.failed || !lb_vector_extend(&trace->track_kinds, id + 1))
+	if (trace->keys.failed || !lb_vector_extend(&trace->tracks, id + 1))
 		return NULL;
 
-	struct track_kind *track_kind = &trace->track_kinds.items[id];
+	struct track *track = &trace->tracks.items[id];
 
-	return track_kind->pid || start_track_kind(trace, track_kind, &key) ? track_kind : NULL;
+	return track->pid || start_track(trace, track, &key) ? track : NULL;
 }
 
-static void close_functions(struct trace *trace, struct track_kind *track_kind, size_t kept,
-			    uint64_t time)
+static void close_functions(struct trace *trace, struct track *track, size_t kept, uint64_t time)
 {
-	for (; track_kind->open.count > kept; track_kind->open.count--)
-		lb_json_end_object(begin(trace, track_kind, "E", NULL, time));
+	for (; track->open.count > kept; track->open.count--)
+		lb_json_end_object(begin(trace, track, "E", NULL, time));
 }
 
 /* Perfetto draws no stack for a JSON sample, so runs of samples become nested slices. */
-static bool chart_stack(struct trace *trace, struct track_kind *track_kind,
-			const struct lb_event *event)
+static bool chart_stack(struct trace *trace, struct track *track, const struct lb_event *event)
 {
 	lb_id frames[LB_MAX_STACK_DEPTH];
 	size_t count = lb_list_frames(trace->catalog, event->at[LB_COL_STACK], frames), depth = 0;
 	uint64_t time = event->at[LB_COL_TIME];
 
 	/* The thread has been off its CPU since. */
-	if (time - track_kind->sampled_at > 2 * track_kind->sample_length)
-		close_functions(trace, track_kind, 0,
-				track_kind->sampled_at + track_kind->sample_length);
+	if (time - track->sampled_at > 2 * track->sample_length)
+		close_functions(trace, track, 0, track->sampled_at + track->sample_length);
 	for (; depth < count; depth++) {
 		lb_id function = lb_get_frame(trace->catalog, frames[count - 1 - depth])->function;
 
-		if (depth < track_kind->open.count && track_kind->open.items[depth] == function)
+		if (depth < track->open.count && track->open.items[depth] == function)
 			continue;
-		close_functions(trace, track_kind, depth, time);
-		if (!lb_vector_push(&track_kind->open, function))
+		close_functions(trace, track, depth, time);
+		if (!lb_vector_push(&track->open, function))
 			return false;
-		begin(trace, track_kind, "B", text_of(trace, function), time);
+		begin(trace, track, "B", text_of(trace, function), time);
 		lb_json_string(lb_json_key(&trace->json, "cat"), "stack");
 		lb_json_end_object(&trace->json);
 	}
-	close_functions(trace, track_kind, depth, time);
-	track_kind->sampled_at = time;
-	track_kind->sample_length = LB_MIN(
-		trace->usual_period ?: LB_MAX(event->at[LB_COL_WEIGHT], 1), MAX_SAMPLE_LENGTH);
+	close_functions(trace, track, depth, time);
+	track->sampled_at = time;
+	track->sample_length = LB_MIN(trace->usual_period ?: LB_MAX(event->at[LB_COL_WEIGHT], 1),
+				      MAX_SAMPLE_LENGTH);
 	return true;
 }
 
-static void write_sample(struct trace *trace, const struct track_kind *track_kind,
+static void write_sample(struct trace *trace, const struct track *track,
 			 const struct lb_event *event)
 {
-	struct lb_json *json = begin(trace, track_kind, "i", "sample", event->at[LB_COL_TIME]);
+	struct lb_json *json = begin(trace, track, "i", "sample", event->at[LB_COL_TIME]);
 
-	lb_json_string(lb_json_key(json, "cat"), "cpu");
+	lb_json_string(lb_json_key(json, "cat"), lb_stream_schemas[event->stream].name);
 	lb_json_begin_object(lb_json_key(json, "args"));
 	lb_json_unsigned(lb_json_key(json, "weight"), event->at[LB_COL_WEIGHT]);
 	if (event->at[LB_COL_CPU] != LB_ABSENT)
@@ -196,29 +188,29 @@ static void write_sample(struct trace *trace, const struct track_kind *track_kin
 }
 
 /* A track's slices must nest. One that would not becomes an async pair, on a track of its own. */
-static bool write_slice(struct trace *trace, struct track_kind *track_kind,
-			const struct lb_event *event, const char *name)
+static bool write_slice(struct trace *trace, struct track *track, const struct lb_event *event,
+			const char *name)
 {
 	uint64_t start = event->at[LB_COL_TIME], end = lb_event_end(event);
 	struct lb_json *json = &trace->json;
 
-	/* A thread may have been idle for days, which would shrink the recording to a dot. */
-	if (event->stream == LB_STREAM_WAIT)
+	/* A thread may have stayed in one stack for days, which would shrink the recording to a
+	 * dot. */
+	if (lb_stream_has(event->stream, LB_COL_STACK))
 		start = LB_MIN(LB_MAX(start, trace->origin->covered.items[0].since), end);
-	while (track_kind->open.count &&
-	       track_kind->open.items[track_kind->open.count - 1] <= start)
-		track_kind->open.count--;
-	if (!track_kind->open.count || end <= track_kind->open.items[track_kind->open.count - 1]) {
-		put_microseconds(begin(trace, track_kind, "X", name, start), "dur", end - start);
+	while (track->open.count && track->open.items[track->open.count - 1] <= start)
+		track->open.count--;
+	if (!track->open.count || end <= track->open.items[track->open.count - 1]) {
+		put_microseconds(begin(trace, track, "X", name, start), "dur", end - start);
 		end_with_details(trace, event);
-		return lb_vector_push(&track_kind->open, end);
+		return lb_vector_push(&track->open, end);
 	}
 
 	char id[24];
 
 	snprintf(id, sizeof(id), "0x%" PRIx64, ++trace->loose_slices);
 	for (int is_end = 0; is_end < 2; is_end++) {
-		begin(trace, track_kind, is_end ? "e" : "b", name, is_end ? end : start);
+		begin(trace, track, is_end ? "e" : "b", name, is_end ? end : start);
 		lb_json_begin_object(lb_json_key(json, "id2"));
 		lb_json_string(lb_json_key(json, "local"), id);
 		lb_json_end_object(json);
@@ -227,7 +219,7 @@ static bool write_slice(struct trace *trace, struct track_kind *track_kind,
 	return true;
 }
 
-static void write_counter(struct trace *trace, const struct track_kind *track_kind,
+static void write_reading(struct trace *trace, const struct track *track,
 			  const struct lb_event *event)
 {
 	const struct lb_task *task = lb_get_task(trace->catalog, event->at[LB_COL_TASK]);
@@ -244,9 +236,9 @@ static void write_counter(struct trace *trace, const struct track_kind *track_ki
 		lb_buffer_printf(name, "/%" PRIu64, event->at[LB_COL_PORT]);
 
 	struct lb_json *json =
-		begin(trace, track_kind, "C", lb_buffer_text(name), event->at[LB_COL_TIME]);
+		begin(trace, track, "C", lb_buffer_text(name), event->at[LB_COL_TIME]);
 
-	lb_json_string(lb_json_key(json, "cat"), "counter");
+	lb_json_string(lb_json_key(json, "cat"), lb_stream_schemas[event->stream].name);
 	lb_json_begin_object(lb_json_key(json, "args"));
 	lb_json_unsigned(lb_json_key(json, text_of(trace, event->at[LB_COL_NAME])),
 			 event->at[LB_COL_VALUE]);
@@ -254,42 +246,43 @@ static void write_counter(struct trace *trace, const struct track_kind *track_ki
 	lb_json_end_object(json);
 }
 
-static bool write_event(struct trace *trace, struct track_kind *track_kind,
-			const struct lb_event *event)
+static const char *label_of(const struct trace *trace, const struct lb_event *event)
 {
-	const char *name = text_of(trace, event->at[LB_COL_NAME]);
+	const struct lb_stream_schema *stream = &lb_stream_schemas[event->stream];
+	enum lb_column column = stream->label ?: LB_COL_NAME;
 
-	switch (event->stream) {
-	case LB_STREAM_CPU:
-		if (!chart_stack(trace, track_kind, event))
-			return false;
-		write_sample(trace, track_kind, event);
-		return true;
-	case LB_STREAM_WAIT:
-		return write_slice(trace, track_kind, event,
-				   lb_choice_name(LB_COL_STATE, event->at[LB_COL_STATE]));
-	case LB_STREAM_GAP:
-		return write_slice(trace, track_kind, event,
-				   text_of(trace, event->at[LB_COL_REASON]));
-	case LB_STREAM_COUNTER:
-		write_counter(trace, track_kind, event);
-		return true;
-	default:
-		if (event->at[LB_COL_MARK_KIND] == LB_MARK_SPAN)
-			return write_slice(trace, track_kind, event, name);
-		begin(trace, track_kind, "i", *name ? name : lb_stream_schemas[event->stream].name,
-		      event->at[LB_COL_TIME]);
-		end_with_details(trace, event);
-		return true;
-	}
+	if (lb_column_schemas[column].type == LB_TYPE_CHOICE)
+		return lb_choice_name(column, event->at[column]);
+	return lb_stream_has(event->stream, column) ? text_of(trace, event->at[column])
+						    : stream->name;
 }
 
-static struct lb_error *take_event(struct lb_sink *sink, const struct lb_event *event)
+static bool write_event(struct trace *trace, struct track *track, const struct lb_event *event)
 {
-	struct trace *trace = LB_CONTAINER_OF(sink, struct trace, sink);
-	struct track_kind *track_kind = track_kind_of(trace, event);
+	const struct lb_stream_schema *stream = &lb_stream_schemas[event->stream];
 
-	if (!track_kind || !write_event(trace, track_kind, event) || trace->text.failed)
+	if (stream->weighs == LB_WEIGHS_CPU_TIME) {
+		if (!chart_stack(trace, track, event))
+			return false;
+		write_sample(trace, track, event);
+	} else if (stream->is_readings) {
+		write_reading(trace, track, event);
+	} else if (lb_event_lasts(event)) {
+		return write_slice(trace, track, event, label_of(trace, event));
+	} else {
+		const char *label = label_of(trace, event);
+
+		begin(trace, track, "i", *label ? label : stream->name, event->at[LB_COL_TIME]);
+		end_with_details(trace, event);
+	}
+	return true;
+}
+
+static struct lb_error *take_event(struct trace *trace, const struct lb_event *event)
+{
+	struct track *track = track_of(trace, event);
+
+	if (!track || !write_event(trace, track, event) || trace->text.failed)
 		return lb_error_no_memory();
 	trace->export->events += event->stream != LB_STREAM_GAP;
 	return trace->json.write_error ? lb_json_flush(&trace->json) : NULL;
@@ -298,10 +291,9 @@ static struct lb_error *take_event(struct lb_sink *sink, const struct lb_event *
 static void write_trigger(struct trace *trace, const struct lb_trigger_info *trigger,
 			  struct lb_range range)
 {
-	if (!trigger->kind || trigger->time < range.since || trigger->time > range.until)
+	if (!trigger->kind || !lb_range_holds(range, trigger->time))
 		return;
-	begin(trace, &(struct track_kind){1, 1}, "i", trigger->text ?: trigger->kind,
-	      trigger->time);
+	begin(trace, &(struct track){1, 1}, "i", trigger->text ?: trigger->kind, trigger->time);
 	lb_json_string(lb_json_key(&trace->json, "cat"), "trigger");
 	lb_json_string(lb_json_key(&trace->json, "s"), "g");
 	lb_json_end_object(&trace->json);
@@ -309,9 +301,9 @@ static void write_trigger(struct trace *trace, const struct lb_trigger_info *tri
 
 static void forget_origin(struct trace *trace)
 {
-	lb_vector_for_each(track_kind, &trace->track_kinds)
-		lb_vector_release(&track_kind->open);
-	lb_vector_release(&trace->track_kinds);
+	lb_vector_for_each(track, &trace->tracks)
+		lb_vector_release(&track->open);
+	lb_vector_release(&trace->tracks);
 	lb_rows_release(&trace->keys);
 	lb_map_release(&trace->pids);
 	lb_timeline_release(&trace->timeline);
@@ -361,11 +353,11 @@ static struct lb_error *write_origin(void *context, const struct lb_origin *orig
 	struct trace *trace = context;
 
 	LB_TRY(lb_timeline_sort(&trace->timeline));
-	LB_TRY(lb_timeline_replay(&trace->timeline, &trace->sink));
-	lb_vector_for_each(track_kind, &trace->track_kinds)
-		if (track_kind->sample_length)
-			close_functions(trace, track_kind, 0,
-					track_kind->sampled_at + track_kind->sample_length);
+	lb_timeline_for_each(walk, &trace->timeline)
+		LB_TRY(take_event(trace, &walk.event));
+	lb_vector_for_each(track, &trace->tracks)
+		if (track->sample_length)
+			close_functions(trace, track, 0, track->sampled_at + track->sample_length);
 	forget_origin(trace);
 	return NULL;
 }
@@ -386,11 +378,10 @@ struct lb_error *lb_export_trace(struct lb_export *export)
 {
 	LB_CLEANUP(release)
 	struct trace trace = {
-		.sink = {take_event},
 		.export = export,
 		.catalog = export->files->catalog,
 		.json.file = export->file,
-		.keys.row_size = sizeof(struct track_kind_key),
+		.keys.row_size = sizeof(struct track_key),
 	};
 
 	lb_json_begin_object(&trace.json);

@@ -4,33 +4,22 @@
 #include "output/report/report.h"
 #include "output/report/stacks.h"
 
-#define BY_CONTAINER "container?"
-
-/* How a stream's amounts are put. */
-struct wording {
-	const char *keys; /* without --by */
-	const char *events;
-	const char *weight_title; /* NULL where people need not see the weight */
-	enum lb_show weight_show;
-	uint64_t folded_unit; /* the weight that counts as 1 in folded stacks; 0 counts events */
-};
-
-static struct wording wording_of(enum lb_stream stream)
+static const struct lb_stream_schema *schema_of(const struct lb_report *report)
 {
-	static const struct wording known[LB_STREAM_COUNT] = {
-		[LB_STREAM_CPU] = {BY_CONTAINER ",function", "samples"},
-		[LB_STREAM_WAIT] = {BY_CONTAINER ",state,function", "waits", "time",
-				    LB_SHOW_DURATION, LB_MICROSECOND},
-		[LB_STREAM_FAULT] = {BY_CONTAINER ",page_size,mapping,function", "samples",
-				     "faults", LB_SHOW_COUNT, 1},
-		[LB_STREAM_MARK] = {BY_CONTAINER ",name", "marks", "time", LB_SHOW_DURATION},
-		[LB_STREAM_COUNTER] = {BY_CONTAINER ",name", "readings"},
-		[LB_STREAM_EVENT] = {BY_CONTAINER ",name,function", "samples", "events",
-				     LB_SHOW_COUNT},
-		[LB_STREAM_GAP] = {BY_CONTAINER ",lost,reason", "gaps", "time", LB_SHOW_DURATION},
-	};
+	return &lb_stream_schemas[report->stream];
+}
 
-	return known[stream].keys ? known[stream] : (struct wording){BY_CONTAINER, "events"};
+static const char *noun_of(const struct lb_stream_schema *stream)
+{
+	return stream->noun ?: "samples";
+}
+
+/* The weight that counts as 1 in folded stacks; 0 counts events. */
+static uint64_t folded_unit(const struct lb_stream_schema *stream, const struct lb_profile *profile)
+{
+	if (stream->weighs == LB_WEIGHS_DURATION)
+		return LB_MICROSECOND;
+	return stream->weighs == LB_WEIGHS_COUNT ? !stream->mixes_names : profile->shortest_period;
 }
 
 /* A row with what sorting needs. */
@@ -87,15 +76,18 @@ static bool names_its_binary(const struct lb_grouping *grouping, size_t key)
 }
 
 static void add_columns(struct lb_sheet *sheet, const struct lb_grouping *grouping,
-			struct wording wording)
+			const struct lb_stream_schema *stream)
 {
 	bool by_frame = grouping->by_frame;
 
 	lb_sheet_column(sheet, NULL, "", LB_SHOW_BAR);
 	lb_sheet_column(sheet, NULL, by_frame ? "self" : "share", LB_SHOW_PERCENT);
 	lb_sheet_column(sheet, NULL, by_frame ? "total" : NULL, LB_SHOW_PERCENT);
-	lb_sheet_column(sheet, NULL, wording.weight_title, wording.weight_show);
-	lb_sheet_column(sheet, NULL, wording.events, LB_SHOW_COUNT);
+	if (stream->weighs == LB_WEIGHS_DURATION)
+		lb_sheet_column(sheet, NULL, "time", LB_SHOW_DURATION);
+	else
+		lb_sheet_column(sheet, NULL, stream->counted, LB_SHOW_COUNT);
+	lb_sheet_column(sheet, NULL, noun_of(stream), LB_SHOW_COUNT);
 	for (size_t key = 0; key < grouping->key_count; key++) {
 		if (names_its_binary(grouping, key))
 			lb_sheet_column(sheet, NULL, "binary", LB_SHOW_TEXT);
@@ -154,7 +146,7 @@ static struct lb_error *write_rows(const struct lb_report *report, const struct 
 		sheet.rows_left_out = ranked.count - report->limit;
 		ranked.count = report->limit;
 	}
-	add_columns(&sheet, profile->grouping, wording_of(report->stream));
+	add_columns(&sheet, profile->grouping, schema_of(report));
 	lb_vector_for_each(entry, &ranked)
 		add_row(&sheet, profile, entry->row, report->sort);
 	LB_TRY(lb_grouping_check(profile->grouping));
@@ -166,7 +158,7 @@ static struct lb_error *write_stacks(const struct lb_report *report,
 {
 	LB_CLEANUP(lb_call_tree_release) struct lb_call_tree tree = {0};
 	bool by_total = report->format == LB_REPORT_TREE && report->sort != LB_SORT_NAME;
-	struct wording wording = wording_of(report->stream);
+	const struct lb_stream_schema *stream = schema_of(report);
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer when = {0};
 
 	lb_report_put_when(report, lb_format_date, &when);
@@ -174,34 +166,34 @@ static struct lb_error *write_stacks(const struct lb_report *report,
 	struct lb_flame_graph graph = {
 		.title = title,
 		.subtitle = lb_buffer_text(&when),
-		.events = wording.events,
-		.of_waiting = wording.weight_show == LB_SHOW_DURATION,
+		.events = noun_of(stream),
+		.of_waiting = stream->weighs == LB_WEIGHS_DURATION,
 	};
 
 	LB_TRY(lb_call_tree_build(&tree, profile, by_total ? LB_BY_TOTAL : LB_BY_LABEL));
 	if (report->format == LB_REPORT_TREE)
 		return lb_write_tree(&tree, report->min_percent, report->file);
 	if (report->format == LB_REPORT_FOLDED)
-		return lb_write_folded(&tree, wording.folded_unit ?: profile->shortest_period,
-				       report->file);
+		return lb_write_folded(&tree, folded_unit(stream, profile), report->file);
 	return lb_write_flame_graph(&tree, &graph, report->file);
 }
 
-static void put_title(struct lb_buffer *title, enum lb_stream stream, struct lb_amount all)
+static void put_title(struct lb_buffer *title, const struct lb_stream_schema *stream,
+		      struct lb_amount all)
 {
-	struct wording wording = wording_of(stream);
-	bool sampled = strcmp(wording.events, "samples") == 0;
+	const char *noun = noun_of(stream);
 
-	lb_buffer_printf(title, "%s %s%s%.*s", lb_format_count(all.events).text,
-			 sampled ? lb_stream_schemas[stream].name : "", sampled ? " " : "",
-			 (int)strlen(wording.events) - (all.events == 1), wording.events);
-	if (wording.weight_show == LB_SHOW_DURATION)
+	lb_buffer_printf(title, "%s ", lb_format_count(all.events).text);
+	if (!stream->noun)
+		lb_buffer_printf(title, "%s ", stream->name);
+	lb_buffer_printf(title, "%.*s", (int)strlen(noun) - (all.events == 1), noun);
+	if (stream->weighs == LB_WEIGHS_DURATION)
 		lb_buffer_printf(title, " of %s in all", lb_format_duration(all.weight).text);
-	else if (wording.weight_title && all.weight != all.events)
+	else if (stream->counted && all.weight != all.events)
 		lb_buffer_printf(title, " for about %s %s", lb_format_count(all.weight).text,
-				 wording.weight_title);
-	if (stream == LB_STREAM_FAULT)
-		lb_buffer_printf(title, " (faults are first touches, not accesses)");
+				 stream->counted);
+	if (stream->caveat)
+		lb_buffer_printf(title, " (%s)", stream->caveat);
 }
 
 static void note_missing_lines(const struct lb_report *report, const struct lb_profile *profile)
@@ -223,7 +215,7 @@ static struct lb_error *write_profile(struct lb_report *report, const struct lb_
 
 	report->matched |= profile->all.events > 0;
 	note_missing_lines(report, profile);
-	put_title(&title, report->stream, profile->all);
+	put_title(&title, schema_of(report), profile->all);
 	lb_report_heading(report, "%s", lb_buffer_text(&title));
 	if (report->format < LB_REPORT_TREE)
 		return write_rows(report, profile);
@@ -232,18 +224,15 @@ static struct lb_error *write_profile(struct lb_report *report, const struct lb_
 
 static struct lb_error *choose_keys(const struct lb_report *report, struct lb_grouping *grouping)
 {
-	const char *keys = wording_of(report->stream).keys;
-
-	if (report->format >= LB_REPORT_TREE)
-		keys = report->format == LB_REPORT_FOLDED ? "" : BY_CONTAINER;
 	/* Hosts have a container each of the same thing, which people want to see as one. */
-	if (!report->by && report->files->host_count > 1 && lb_starts_with(keys, BY_CONTAINER)) {
-		LB_TRY(lb_grouping_add_keys(grouping, report->stream, "image?"));
-		keys += strlen(BY_CONTAINER);
-	}
-	LB_TRY(lb_grouping_add_keys(grouping, report->stream, report->by ?: keys));
+	const char *owner = report->files->host_count > 1 ? "image?" : "container?";
+
+	if (report->by || report->format != LB_REPORT_FOLDED)
+		LB_TRY(lb_grouping_add_keys(grouping, report->stream, report->by ?: owner));
 	if (report->format >= LB_REPORT_TREE && !grouping->by_frame)
 		return lb_grouping_add_keys(grouping, report->stream, "function");
+	if (report->format < LB_REPORT_TREE && !report->by)
+		return lb_grouping_add_keys(grouping, report->stream, schema_of(report)->keys);
 	return NULL;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/option.h"
 #include "base/text.h"
+#include "model/stream.h"
 
 #define LB_MAX_OPTION_GROUPS 5
 
@@ -34,7 +35,7 @@ struct lb_command {
 	const char *description; /* lines of at most 80 columns */
 	const char *examples;	 /* likewise, unindented */
 	struct lb_option_group groups[LB_MAX_OPTION_GROUPS];
-	const char *streams; /* the help of --stream, where it does not take them all */
+	struct lb_stream_names (*streams)(void); /* for the help, where it does not take them all */
 
 	const char *operand_name; /* for "FILE is missing" */
 	int min_operands;
@@ -63,5 +64,7 @@ struct lb_error *lb_flag_apply(const struct lb_flag *flag, void *arguments);
 /* Parses `words`, which end with NULL, into `arguments`, and moves the operands to their front. */
 struct lb_error *lb_command_parse(const struct lb_command *command, char **words, void *arguments,
 				  struct lb_operands *operands, bool *wants_help);
+/* Without a `command`, what holds for all that have the option. Good until the next call. */
+const char *lb_option_help(const struct lb_command *command, const struct lb_option *option);
 void lb_command_print_help(const struct lb_command *command);
 void lb_print_overview(void);

@@ -20,9 +20,19 @@ static void print_wrapped(const char *text, int column)
 	putchar('\n');
 }
 
+const char *lb_option_help(const struct lb_command *command, const struct lb_option *option)
+{
+	static struct lb_stream_names names;
+
+	if (strcmp(option->name, "stream") != 0)
+		return option->help;
+	names = command && command->streams ? command->streams()
+					    : lb_name_streams(LB_ALL_STREAMS, "or");
+	return names.text;
+}
+
 static void print_option(const struct lb_command *command, const struct lb_option *option)
 {
-	bool is_narrowed = command->streams && strcmp(option->name, "stream") == 0;
 	int column = option->letter ? printf("  -%c, --%s", option->letter, option->name)
 				    : printf("  --%s", option->name);
 
@@ -32,7 +42,7 @@ static void print_option(const struct lb_command *command, const struct lb_optio
 		putchar('\n');
 		column = 0;
 	}
-	print_wrapped(is_narrowed ? command->streams : option->help, column);
+	print_wrapped(lb_option_help(command, option), column);
 }
 
 static void print_indented(const char *lines)

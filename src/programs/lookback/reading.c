@@ -152,7 +152,7 @@ static struct lb_error *finish_collection(struct lb_collection *files, uint32_t 
 		lb_note(&notes, "some of the files count cycles and others time, so only the "
 				"numbers of samples add up");
 	LB_TRY(lb_note_no_match_among(files, streams, matched, &notes));
-	if (streams & ~LB_STREAM_BIT(LB_STREAM_GAP))
+	if (streams & ~LB_GAP_BIT)
 		LB_TRY(lb_note_gaps_among(files, streams, &notes));
 	lb_vector_for_each(member, &files->members)
 		if (member->damaged)
@@ -174,7 +174,7 @@ struct lb_error *lb_reading_finish(struct lb_reading *reading, uint32_t streams,
 		return lb_error_os(errno, "cannot write to standard output");
 	lb_vector_for_each(input, &reading->inputs) {
 		LB_TRY(lb_note_no_match(*input, streams, matched));
-		if (streams & ~LB_STREAM_BIT(LB_STREAM_GAP))
+		if (streams & ~LB_GAP_BIT)
 			LB_TRY(lb_note_gaps(*input, streams));
 		if (lb_input_damaged(*input))
 			say_damaged(lb_input_name(*input), exit_status);

@@ -34,13 +34,13 @@ static struct lb_sighting sighting_of(const struct lb_catalog *catalog,
 	const uint64_t *at = event->at;
 	const struct lb_task *task = lb_get_task(catalog, at[LB_COL_TASK]);
 	/* What lasts may end on another CPU, and a tenant's gaps have none. */
-	bool lasts = event->stream == LB_STREAM_WAIT || event->stream == LB_STREAM_MARK ||
-		     event->stream == LB_STREAM_GAP;
+	bool lasts = lb_stream_schemas[event->stream].weighs == LB_WEIGHS_DURATION;
+	enum lb_column identity = lb_stream_schemas[event->stream].identity;
 	const uint32_t fields[] = {
 		task->tid,
 		task->tid < 0 ? task->cgroup : 0,
 		lasts ? 0 : at[LB_COL_CPU],
-		event->stream == LB_STREAM_REGION ? lb_hash_u64(at[LB_COL_ADDRESS]) : 0,
+		identity ? lb_hash_u64(at[identity]) : 0,
 		at[LB_COL_NAME],
 		at[LB_COL_DEVICE],
 		at[LB_COL_PORT],
@@ -50,11 +50,6 @@ static struct lb_sighting sighting_of(const struct lb_catalog *catalog,
 
 	return (struct lb_sighting){at[LB_COL_TIME],
 				    lb_hash_bytes(fields, sizeof(fields)) & ~MATCHED};
-}
-
-static inline bool is_within(struct lb_range range, uint64_t time)
-{
-	return time >= range.since && time <= range.until;
 }
 
 static bool match(struct lb_sightings *stream, struct lb_sighting sought)
@@ -107,7 +102,7 @@ struct lb_error *lb_overlap_judge(struct lb_overlap *overlap, const struct lb_ca
 	struct lb_sightings *stream = &overlap->streams[event->stream];
 	uint64_t time = event->at[LB_COL_TIME];
 	bool may_repeat = stream->earlier.count && time >= stream->earlier.items[0].time;
-	bool may_recur = is_within(overlap->to_come, time);
+	bool may_recur = lb_range_holds(overlap->to_come, time);
 	int32_t waiter = event->stream == LB_STREAM_WAIT
 				 ? lb_get_task(catalog, event->at[LB_COL_TASK])->tid
 				 : 0;
@@ -149,7 +144,7 @@ static void keep_only(struct lb_sightings *stream, struct lb_range own, struct l
 	size_t kept = 0;
 
 	lb_vector_for_each(sighting, &stream->earlier)
-		if (is_within(own, sighting->time) || is_within(to_come, sighting->time))
+		if (lb_range_holds(own, sighting->time) || lb_range_holds(to_come, sighting->time))
 			stream->earlier.items[kept++] =
 				(struct lb_sighting){sighting->time, sighting->print & ~MATCHED};
 	stream->earlier.count = kept;

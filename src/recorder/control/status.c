@@ -164,8 +164,6 @@ static void put_amount(struct lb_buffer *out, const char *before, uint64_t count
 
 struct lb_summary lb_summarize_save(const struct lb_save *save)
 {
-	static const enum lb_stream others[] = {LB_STREAM_WAIT, LB_STREAM_FAULT, LB_STREAM_MARK,
-						LB_STREAM_EVENT};
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer text = {0};
 	const uint64_t *events = save->totals.events;
 	struct lb_range covered = lb_excerpt_meta(save->excerpt)->covered;
@@ -173,10 +171,9 @@ struct lb_summary lb_summarize_save(const struct lb_save *save)
 	struct lb_summary summary;
 
 	put_amount(&text, "", events[LB_STREAM_CPU], "CPU sample");
-	for (size_t i = 0; i < LB_COUNT(others); i++)
-		if (events[others[i]])
-			put_amount(&text, ", ", events[others[i]],
-				   lb_stream_schemas[others[i]].name);
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
+		if (events[stream] && lb_stream_schemas[stream].uses & LB_USE_SUMMARY)
+			put_amount(&text, ", ", events[stream], lb_stream_schemas[stream].name);
 	if (save->totals.containers)
 		put_amount(&text, " from ", save->totals.containers, "container");
 	lb_buffer_printf(&text, " in %s",

@@ -6,9 +6,7 @@
 #include "recorder/control/status.h"
 #include "ship/upload/uploader.h"
 
-/* A new stream or kind of trigger stays out until it is put here. */
-static const enum lb_stream public_streams[] = {LB_STREAM_CPU,	LB_STREAM_WAIT,	 LB_STREAM_FAULT,
-						LB_STREAM_MARK, LB_STREAM_EVENT, LB_STREAM_REGION};
+/* A new kind of trigger stays out until it is put here. */
 static const enum lb_trigger_kind public_triggers[] = {
 	LB_TRIGGER_CRASH,      LB_TRIGGER_OOM,	    LB_TRIGGER_REQUEST,
 	LB_TRIGGER_THROTTLING, LB_TRIGGER_PRESSURE, LB_TRIGGER_SPIKE,
@@ -61,9 +59,10 @@ static void put_by_stream(struct lb_buffer *out, const char *name, const uint64_
 			  const char *help)
 {
 	describe(out, name, "counter", help);
-	for (size_t i = 0; i < LB_COUNT(public_streams); i++)
-		put_labelled(out, name, "stream", lb_stream_schemas[public_streams[i]].name,
-			     values[public_streams[i]]);
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
+		if (lb_stream_schemas[stream].uses & LB_USE_METRICS)
+			put_labelled(out, name, "stream", lb_stream_schemas[stream].name,
+				     values[stream]);
 }
 
 static void put_streams(struct lb_buffer *out, const struct lb_recorder_totals *totals)

@@ -24,12 +24,8 @@
 #define SHORTENED_TEXT_LENGTH 400
 #define MOST_LOST_TO_A_POWER_CUT (5 * LB_SECOND)
 
-/* A stream that is not listed gets the default. Files name their shares, so these may change. */
-#define DEFAULT_WEIGHT 5
-static const unsigned weights[LB_SHARE_COUNT] = {
-	[LB_STREAM_CPU] = 24, [LB_STREAM_WAIT] = 16, [LB_STREAM_COUNTER] = 7,
-	[LB_STREAM_GAP] = 2,  [LB_STREAM_MARK] = 4,  [LB_FLOOD_SHARE] = 6,
-};
+/* Beside the shares in the streams' rows. Files name their shares, so any of them may change. */
+#define FLOOD_WEIGHT 6
 
 _Static_assert(LB_SHARE_COUNT <= LB_MAX_SHARES, "each stream needs a share");
 _Static_assert(sizeof(struct lb_stream_ring_state) == 56, "it is stored as it is");
@@ -42,7 +38,7 @@ struct slot_head {
 
 static unsigned weight_of(size_t share)
 {
-	return weights[share] ? weights[share] : DEFAULT_WEIGHT;
+	return share == LB_FLOOD_SHARE ? FLOOD_WEIGHT : lb_stream_schemas[share].history_share;
 }
 
 void lb_history_file_plan(struct lb_history_file *file, int fd, uint64_t size)

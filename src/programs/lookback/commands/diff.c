@@ -1,15 +1,7 @@
 #include "output/diff.h"
-#include "import/perf_data/import.h"
 #include "programs/lookback/command.h"
 #include "programs/lookback/reading.h"
 #include "read/caveats.h"
-
-#define COMPARABLE_STREAMS                                                                         \
-	(LB_STREAM_BIT(LB_STREAM_CPU) | LB_STREAM_BIT(LB_STREAM_WAIT) |                            \
-	 LB_STREAM_BIT(LB_STREAM_FAULT) | LB_STREAM_BIT(LB_STREAM_MARK) |                          \
-	 LB_STREAM_BIT(LB_STREAM_EVENT))
-
-#define STREAMS "cpu, wait, fault, mark or event"
 
 struct window {
 	struct lb_moment since, until;
@@ -64,16 +56,11 @@ static struct lb_error *choose_keys(const struct arguments *arguments,
 		LB_TRY(lb_grouping_add_keys(comparison->grouping, stream, *keys));
 	if (comparison->grouping->key_count)
 		return NULL;
+	LB_TRY(lb_grouping_add_keys(comparison->grouping, stream,
+				    lb_stream_schemas[stream].mixes_names ? "container,name"
+									  : "container"));
 	return lb_grouping_add_keys(comparison->grouping, stream,
-				    stream == LB_STREAM_MARK	? "container,name"
-				    : stream == LB_STREAM_EVENT ? "container,name,function"
-								: "container,function");
-}
-
-static bool counts_time(struct lb_input *input, enum lb_stream stream)
-{
-	return stream == LB_STREAM_CPU ? !lb_meta_get(lb_input_meta(input), LB_PROPERTY_CPU_UNIT)
-				       : lb_stream_has(stream, LB_COL_DURATION);
+				    lb_stream_has(stream, LB_COL_STACK) ? "function" : "");
 }
 
 static struct lb_error *add_side(struct lb_comparison *comparison, enum lb_side side,
@@ -100,10 +87,15 @@ static struct lb_error *add_side(struct lb_comparison *comparison, enum lb_side 
 	return lb_note_gaps(input, streams);
 }
 
+static struct lb_stream_names name_streams(void)
+{
+	return lb_name_streams(lb_streams_for(LB_USE_DIFF), "or");
+}
+
 static struct lb_error *check_usage(const struct arguments *arguments, int files, uint32_t streams)
 {
-	if (streams & (streams - 1) || !(streams & COMPARABLE_STREAMS))
-		return lb_error_usage("diff compares one --stream: " STREAMS);
+	if (streams & (streams - 1) || !(streams & lb_streams_for(LB_USE_DIFF)))
+		return lb_error_usage("diff compares one --stream: %s", name_streams().text);
 	if (files == 1 &&
 	    !(arguments->windows[LB_BEFORE].given && arguments->windows[LB_AFTER].given))
 		return lb_error_hint(lb_error_usage("AFTER is missing"),
@@ -114,7 +106,7 @@ static struct lb_error *check_usage(const struct arguments *arguments, int files
 static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)
 {
 	struct arguments *arguments = parsed;
-	uint32_t streams = lb_filter_streams(&arguments->filter, LB_STREAM_BIT(LB_STREAM_CPU));
+	uint32_t streams = lb_filter_streams(&arguments->filter, LB_STREAM_BIT(LB_DEFAULT_STREAM));
 	struct lb_filter filters[2];
 	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0};
 	LB_CLEANUP(lb_grouping_release) struct lb_grouping grouping = {0};
@@ -128,8 +120,10 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	struct lb_input *inputs[] = {reading.inputs.items[0],
 				     reading.inputs.items[operands.count - 1]};
 
-	arguments->style.of_time = counts_time(inputs[LB_BEFORE], comparison.stream);
-	if (arguments->style.of_time != counts_time(inputs[LB_AFTER], comparison.stream))
+	arguments->style.of_time =
+		lb_meta_weighs_time(lb_input_meta(inputs[LB_BEFORE]), comparison.stream);
+	if (arguments->style.of_time !=
+	    lb_meta_weighs_time(lb_input_meta(inputs[LB_AFTER]), comparison.stream))
 		return lb_error_hint(
 			lb_error_new("one recording counts cycles, and the other time"),
 			"record with perf record -e cpu-clock");
@@ -162,7 +156,7 @@ const struct lb_command lb_diff_command = {
 		    "lookback diff app.lbk --before ..-10s --after -10s..\n"
 		    "lookback diff old.lbk new.lbk --stream wait --by container --format csv",
 	.groups = {{"Options", options}, LB_FILTER_GROUP(FIELD(filter))},
-	.streams = STREAMS,
+	.streams = name_streams,
 	.operand_name = "BEFORE",
 	.min_operands = 1,
 	.max_operands = 2,

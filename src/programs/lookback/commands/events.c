@@ -4,32 +4,19 @@
 #include "programs/lookback/reading.h"
 #include "read/timeline.h"
 
-struct printer {
-	struct lb_sink sink;
-	const struct lb_catalog *catalog;
-	struct lb_json *json;
-};
-
-static struct lb_error *print_event(struct lb_sink *sink, const struct lb_event *event)
-{
-	struct printer *printer = LB_CONTAINER_OF(sink, struct printer, sink);
-
-	lb_json_event(printer->json, printer->catalog, event);
-	lb_json_end_line(printer->json);
-	return printer->json->write_error ? lb_json_flush(printer->json) : NULL;
-}
-
-static struct lb_error *print_all(struct lb_timeline *timeline, const struct lb_catalog *catalog)
+static struct lb_error *print_all(const struct lb_timeline *timeline,
+				  const struct lb_catalog *catalog)
 {
 	LB_CLEANUP(lb_json_release) struct lb_json json = {0};
-	struct printer printer = {{print_event}, catalog, &json};
 
 	LB_TRY(lb_output_stream_open(STDOUT_FILENO, 0, &json.file));
-
-	struct lb_error *error =
-		lb_timeline_replay(timeline, &printer.sink) ?: lb_json_flush(&json);
-
-	return lb_output_stream_close(json.file, error);
+	lb_timeline_for_each(walk, timeline) {
+		lb_json_event(&json, catalog, &walk.event);
+		lb_json_end_line(&json);
+		if (json.write_error)
+			break;
+	}
+	return lb_output_stream_close(json.file, lb_json_flush(&json));
 }
 
 static struct lb_error *run(void *arguments, struct lb_operands operands, int *exit_status)
@@ -44,7 +31,7 @@ static struct lb_error *run(void *arguments, struct lb_operands operands, int *e
 	LB_TRY(print_all(&timeline, &reading.catalog));
 
 	/* Gaps pass most filters, so they are no sign of a match, and no gaps is good news. */
-	bool matched = streams == LB_STREAM_BIT(LB_STREAM_GAP) ||
+	bool matched = streams == LB_GAP_BIT ||
 		       lb_timeline_count(&timeline) > timeline.streams[LB_STREAM_GAP].count;
 
 	return lb_reading_finish(&reading, streams, matched, exit_status);

@@ -3,8 +3,6 @@
 #include "programs/lookback/reading.h"
 #include "read/caveats.h"
 
-#define STREAMS "cpu, wait, fault, mark, counter or event"
-
 enum format {
 	FORMAT_TEXT,
 	FORMAT_JSON,
@@ -42,6 +40,11 @@ static struct lb_error *write_json(struct lb_input *input, const struct lb_expla
 	return lb_json_flush(&json);
 }
 
+static struct lb_stream_names name_streams(void)
+{
+	return lb_name_streams(lb_streams_for(LB_USE_EXPLAIN), "or");
+}
+
 static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)
 {
 	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0};
@@ -50,8 +53,8 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	uint32_t streams = lb_filter_streams(&arguments->filter, LB_ALL_STREAMS);
 	uint64_t at = LB_ABSENT;
 
-	if (!(streams & ~(LB_STREAM_BIT(LB_STREAM_REGION) | LB_STREAM_BIT(LB_STREAM_GAP))))
-		return lb_error_usage("explain looks at --stream " STREAMS);
+	if (!(streams & lb_streams_for(LB_USE_EXPLAIN)))
+		return lb_error_usage("explain looks at --stream %s", name_streams().text);
 	if (arguments->filter.spans.count)
 		return lb_error_hint(lb_error_usage("explain cannot select by --span"),
 				     "--stream mark looks for slow spans only");
@@ -83,7 +86,7 @@ const struct lb_command lb_explain_command = {
 		    "lookback explain incident.lbk --at 03:12:05.2\n"
 		    "lookback explain incident.lbk --container checkout --format json",
 	.groups = {{"Options", options}, LB_FILTER_GROUP(FIELD(filter))},
-	.streams = STREAMS,
+	.streams = name_streams,
 	.operand_name = "FILE",
 	.min_operands = 1,
 	.max_operands = 1,

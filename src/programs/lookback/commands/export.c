@@ -9,16 +9,16 @@ static const char *const format_names[] = {"pprof", "perf", "trace", "speedscope
 
 static const struct format {
 	struct lb_error *(*write)(struct lb_export *export);
-	uint32_t streams; /* that it can hold */
+	bool needs_stacks;
 	bool is_binary;
 	bool takes_keys;
 	const char *reader;
 	unsigned output_stream_flags;
 } formats[] = {
-	{lb_export_pprof, LB_STACK_STREAMS, true, true, "go tool pprof", LB_OUTPUT_STREAM_GZIP},
-	{lb_export_perf, LB_STACK_STREAMS, true, false, "perf report -i"},
-	{lb_export_trace, LB_ALL_STREAMS, false, false, "Perfetto"},
-	{lb_export_speedscope, LB_STACK_STREAMS, false, true, "speedscope"},
+	{lb_export_pprof, true, true, true, "go tool pprof", LB_OUTPUT_STREAM_GZIP},
+	{lb_export_perf, true, true, false, "perf report -i"},
+	{lb_export_trace, false, false, false, "Perfetto"},
+	{lb_export_speedscope, true, false, true, "speedscope"},
 };
 
 struct arguments {
@@ -53,17 +53,18 @@ static struct lb_error *check(const struct arguments *arguments)
 {
 	const struct format *format = arguments->format;
 	const char *output = arguments->output;
+	uint32_t with_stacks = lb_streams_with(LB_COL_STACK);
 
 	if (!format)
 		return lb_error_hint(lb_error_usage("--format is missing"),
 				     "choose pprof, perf, trace or speedscope");
 	if (!output)
 		return lb_error_usage("-o OUT is missing");
-	if (arguments->filter.streams & ~format->streams)
-		return lb_error_hint(
-			lb_error_usage("%s holds only stacks: cpu, wait, fault and event",
-				       format_names[format - formats]),
-			"--format trace holds every stream");
+	if (format->needs_stacks && arguments->filter.streams & ~with_stacks)
+		return lb_error_hint(lb_error_usage("%s holds only stacks: %s",
+						    format_names[format - formats],
+						    lb_name_streams(with_stacks, "and").text),
+				     "--format trace holds every stream");
 	if (arguments->by.size && !format->takes_keys)
 		return lb_error_hint(
 			lb_error_usage("%s holds each event by itself, so --by does not apply",
@@ -110,7 +111,7 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 		&reading, operands.words, operands.count, &arguments->filter));
 
 	uint32_t by_default =
-		format->streams == LB_ALL_STREAMS ? LB_ALL_STREAMS : LB_STREAM_BIT(LB_STREAM_CPU);
+		format->needs_stacks ? LB_STREAM_BIT(LB_DEFAULT_STREAM) : LB_ALL_STREAMS;
 	struct lb_export export = {&reading.files,
 				   lb_filter_streams(&arguments->filter, by_default),
 				   arguments->by.size ? lb_buffer_text(&arguments->by) : NULL};
@@ -121,13 +122,23 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 		       lb_format_count(export.events).text, export.events == 1 ? "" : "s",
 		       arguments->output, format->reader);
 	return lb_reading_finish(&reading, export.streams,
-				 export.events || export.streams == LB_STREAM_BIT(LB_STREAM_GAP),
-				 exit_status);
+				 export.events || export.streams == LB_GAP_BIT, exit_status);
 }
 
 static void release(void *parsed)
 {
 	lb_buffer_release(&((struct arguments *)parsed)->by);
+}
+
+static struct lb_stream_names name_streams(void)
+{
+	uint32_t with_stacks = lb_streams_with(LB_COL_STACK);
+	struct lb_stream_names names = lb_name_streams(with_stacks, "or");
+	size_t length = strlen(names.text);
+
+	snprintf(names.text + length, sizeof(names.text) - length, "; for a trace also %.200s",
+		 lb_name_streams(LB_ALL_STREAMS & ~with_stacks, "or").text);
+	return names;
 }
 
 const struct lb_command lb_export_command = {
@@ -145,7 +156,7 @@ const struct lb_command lb_export_command = {
 		    "lookback export uploads/ --by image --format pprof -o fleet.pb.gz\n"
 		    "lookback export app.lbk --since -5s --format trace -o last.json",
 	.groups = {{"Options", options}, LB_FILTER_GROUP(offsetof(struct arguments, filter))},
-	.streams = "cpu, wait, fault or event; for a trace also mark, counter, region or gap",
+	.streams = name_streams,
 	.operand_name = "FILE",
 	.min_operands = 1,
 	.max_operands = -1,

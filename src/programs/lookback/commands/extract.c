@@ -53,8 +53,7 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	       totals.events == 1 ? "" : "s", arguments->output, lb_format_size(totals.bytes).text,
 	       arguments->filter.containers.count ? "with only what its tenant may see"
 						  : "for operators only");
-	return lb_reading_finish(&reading, streams,
-				 totals.events || streams == LB_STREAM_BIT(LB_STREAM_GAP),
+	return lb_reading_finish(&reading, streams, totals.events || streams == LB_GAP_BIT,
 				 exit_status);
 }
 

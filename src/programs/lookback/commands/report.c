@@ -61,7 +61,7 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	struct lb_report *report = &arguments->report;
 	uint32_t streams = lb_filter_streams(
 		&arguments->filter,
-		LB_STREAM_BIT(arguments->huge_pages ? LB_STREAM_FAULT : LB_STREAM_CPU));
+		LB_STREAM_BIT(arguments->huge_pages ? LB_STREAM_FAULT : LB_DEFAULT_STREAM));
 
 	if (arguments->huge_pages)
 		report->view = "huge-pages";
