@@ -2,6 +2,7 @@
 
 #include "analyze/significance.h"
 #include "base/clock.h"
+#include "base/collections/keyed.h"
 
 #define BASELINE (30 * LB_SECOND) /* on each side */
 #define NEARLY 0.7
@@ -57,8 +58,7 @@ static struct lb_row_list rows_within(const struct count *count, struct lb_range
 			     range.since, lb_range_widen(range, 0, 1).until);
 }
 
-/* Where the rate varies, the sparsest samples count as one, so that nothing seems surer than it is.
- */
+/* Where the rate varies, the sparsest samples count as one, lest anything seem surer than it is. */
 static double worth_of(const struct count *count, size_t row)
 {
 	return count->query->stream == LB_STREAM_CPU
@@ -91,20 +91,6 @@ static void count_stacks(struct count *count)
 	}
 }
 
-static struct candidate *candidate_for(struct count *count, lb_id frame)
-{
-	lb_id function = lb_get_frame(count->evidence->catalog, frame)->function;
-	uint64_t known = lb_map_get(&count->index, function);
-	struct candidate fresh = {function, lb_role_for_blame(count->evidence, frame)};
-
-	if (known)
-		return &count->candidates.items[known - 1];
-	if (!lb_vector_push(&count->candidates, fresh) ||
-	    !lb_map_put(&count->index, function, count->candidates.count))
-		return NULL;
-	return &count->candidates.items[count->candidates.count - 1];
-}
-
 static struct lb_error *count_functions(struct count *count, lb_id stack)
 {
 	const struct lb_catalog *catalog = count->evidence->catalog;
@@ -115,8 +101,11 @@ static struct lb_error *count_functions(struct count *count, lb_id stack)
 	    LB_ROLE_KERNEL)
 		count->in_kernel += samples[INSIDE];
 	for (lb_id at = stack; at; at = lb_get_stack(catalog, at)->caller, depth++) {
-		struct candidate *candidate =
-			candidate_for(count, lb_get_stack(catalog, at)->frame);
+		lb_id frame = lb_get_stack(catalog, at)->frame;
+		lb_id function = lb_get_frame(catalog, frame)->function;
+		struct candidate *candidate = lb_keyed_item(
+			&count->index, &count->candidates, function,
+			(struct candidate){function, lb_role_for_blame(count->evidence, frame)});
 
 		if (!candidate)
 			return lb_error_no_memory();
@@ -193,7 +182,7 @@ static void cast(struct vote *vote, lb_id id)
 	vote->lead += vote->leader == id ? 1 : -1;
 }
 
-static void find_witnesses(const struct count *count, struct lb_blame *blame)
+static void find_task_and_caller(const struct count *count, struct lb_blame *blame)
 {
 	const struct lb_series *series = count->series;
 	struct vote task = {0}, caller = {0};
@@ -243,7 +232,7 @@ struct lb_error *lb_blame(const struct lb_evidence *evidence, const struct lb_bl
 		blame->share = chosen->samples[INSIDE] / count.samples[INSIDE];
 		blame->usual_share = chosen->samples[OUTSIDE] / (count.samples[OUTSIDE] ?: 1);
 	}
-	find_witnesses(&count, blame);
+	find_task_and_caller(&count, blame);
 	return NULL;
 }
 

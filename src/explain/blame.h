@@ -1,4 +1,11 @@
-/* Chooses the function that best explains what some samples show. */
+/*
+ * Chooses the function that best explains what some samples show.
+ *
+ * The function with the most samples is main(), or whatever is always busy, and the innermost is
+ * memcpy(). So each function, with all that it calls, is scored by how surprising its rise in the
+ * window is. The callers of the one that rose score as well as it does, so of the application's
+ * functions that score nearly the best, the innermost is taken.
+ */
 #pragma once
 
 #include "explain/evidence.h"
@@ -23,10 +30,6 @@ struct lb_blame {
 	double kernel_share;
 };
 
-/*
- * Scores each of the application's functions, with all that it calls, by how surprising its rise in
- * the window is, and takes the innermost of those that score nearly the best.
- */
 struct lb_error *lb_blame(const struct lb_evidence *evidence, const struct lb_blame_query *query,
 			  struct lb_blame *blame);
 

@@ -104,8 +104,8 @@ void lb_put_share(struct lb_buffer *out, const struct lb_diagnosis *diagnosis,
 				 lb_say_string(diagnosis, blame->function));
 }
 
-void lb_put_witness(struct lb_buffer *out, const struct lb_diagnosis *diagnosis,
-		    const struct lb_blame *blame)
+void lb_put_task_and_caller(struct lb_buffer *out, const struct lb_diagnosis *diagnosis,
+			    const struct lb_blame *blame)
 {
 	if (!blame->task)
 		return;

@@ -3,7 +3,7 @@
 
 #include "base/collections/buffer.h"
 #include "explain/blame.h"
-#include "explain/explain.h"
+#include "explain/finding.h"
 #include "explain/statistics/burst.h"
 
 /* What a wait depends on. A wait can be explained by one that comes earlier here. */
@@ -94,5 +94,5 @@ struct lb_short_text lb_say_time(double nanoseconds); /* "none" for 0 */
 void lb_put_share(struct lb_buffer *out, const struct lb_diagnosis *diagnosis,
 		  const struct lb_blame *blame);
 /* Appends a line that says which process that was, and what called the function. */
-void lb_put_witness(struct lb_buffer *out, const struct lb_diagnosis *diagnosis,
-		    const struct lb_blame *blame);
+void lb_put_task_and_caller(struct lb_buffer *out, const struct lb_diagnosis *diagnosis,
+			    const struct lb_blame *blame);

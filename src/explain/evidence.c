@@ -1,6 +1,7 @@
 #include "explain/evidence.h"
 
 #include "base/clock.h"
+#include "base/collections/keyed.h"
 #include "base/collections/search.h"
 #include "import/perf_data/import.h"
 #include "model/frequency.h"
@@ -37,16 +38,12 @@ static struct lb_error *classify_code(struct lb_evidence *evidence)
 
 static bool extend_life(struct lb_lives *lives, int32_t id, struct lb_range seen)
 {
-	uint64_t known = lb_map_get(&lives->index, id);
+	struct lb_range *life = lb_keyed_item(&lives->index, &lives->ranges, id, seen);
 
-	if (!known)
-		return lb_vector_push(&lives->ranges, seen) &&
-		       lb_map_put(&lives->index, id, lives->ranges.count);
-
-	struct lb_range *life = &lives->ranges.items[known - 1];
-
-	*life = (struct lb_range){LB_MIN(life->since, seen.since), LB_MAX(life->until, seen.until)};
-	return true;
+	if (life)
+		*life = (struct lb_range){LB_MIN(life->since, seen.since),
+					  LB_MAX(life->until, seen.until)};
+	return life;
 }
 
 static bool add_interval(struct lb_evidence *evidence, const struct lb_event *event,
@@ -82,7 +79,7 @@ static bool add_interval(struct lb_evidence *evidence, const struct lb_event *ev
 static bool add_reading(struct lb_evidence *evidence, const uint64_t *at,
 			const struct lb_task *task)
 {
-	struct lb_reading_of_counter reading = {
+	struct lb_counter_reading reading = {
 		at[LB_COL_TIME], at[LB_COL_VALUE],  at[LB_COL_PORT],   task->container,
 		task->cgroup,	 at[LB_COL_SOURCE], at[LB_COL_DEVICE], at[LB_COL_NAME],
 	};
@@ -131,8 +128,7 @@ static int by_thread(const void *left, const void *right)
 							    LB_COMPARE(a->range.until, b->range.until);
 }
 
-static int compare_counters(const struct lb_reading_of_counter *a,
-			    const struct lb_reading_of_counter *b)
+static int compare_counters(const struct lb_counter_reading *a, const struct lb_counter_reading *b)
 {
 	/* A container has one of each, whatever cgroup it is said to be of. */
 	const uint64_t left[] = {a->container, a->name, a->container ? 0 : a->cgroup, a->device,
@@ -148,7 +144,7 @@ static int compare_counters(const struct lb_reading_of_counter *a,
 
 static int by_counter(const void *left, const void *right)
 {
-	const struct lb_reading_of_counter *a = left, *b = right;
+	const struct lb_counter_reading *a = left, *b = right;
 
 	return compare_counters(a, b) ?: LB_COMPARE(a->time, b->time);
 }
@@ -331,7 +327,7 @@ struct lb_counter lb_cgroup_counter(const struct lb_evidence *evidence, lb_id co
 					 counters[i].readings->container < container);
 	     at < evidence->counters.count && counters[at].readings->container == container; at++) {
 		const struct lb_counter *counter = &counters[at];
-		const struct lb_reading_of_counter *first = counter->readings;
+		const struct lb_counter_reading *first = counter->readings;
 
 		if (first->name != id)
 			continue;

@@ -19,14 +19,14 @@ struct lb_interval {
 
 typedef LB_VECTOR(struct lb_interval) lb_intervals;
 
-struct lb_reading_of_counter {
+struct lb_counter_reading {
 	uint64_t time, value, port;
 	lb_id container, cgroup, source, device, name;
 };
 
 /* The readings of one counter, in order of time. */
 struct lb_counter {
-	const struct lb_reading_of_counter *readings;
+	const struct lb_counter_reading *readings;
 	size_t count;
 };
 
@@ -41,8 +41,7 @@ struct lb_evidence {
 	struct lb_catalog *catalog;
 	const struct lb_meta *meta;
 	struct lb_range range;
-	double sample_time; /* the nanoseconds of CPU time behind one sample; the most, if it varies
-			     */
+	double sample_time; /* the CPU time behind one sample; the most, if it varies */
 	bool rate_varies;
 
 	struct lb_timeline timeline; /* the cpu, fault, event and gap streams */
@@ -55,7 +54,7 @@ struct lb_evidence {
 	struct lb_sink sink, selection;
 	struct lb_usual_waits *usual;
 	struct lb_by_container rows_of[LB_STREAM_COUNT]; /* cpu, fault and wait */
-	LB_VECTOR(struct lb_reading_of_counter) readings;
+	LB_VECTOR(struct lb_counter_reading) readings;
 	struct lb_map selected_tasks, selected_containers;
 	uint8_t *roles;		     /* by frame */
 	uint8_t *in_startup_or_exit; /* by stack */

@@ -1,3 +1,5 @@
+#include "explain/explain.h"
+
 #include "explain/detector.h"
 #include "read/caveats.h"
 
@@ -18,14 +20,6 @@ static const struct {
 	{lb_detect_wait_runs, LB_STREAM_BIT(LB_STREAM_WAIT)},
 	{lb_detect_spans, LB_STREAM_BIT(LB_STREAM_MARK)},
 };
-
-const char *lb_finding_kind_name(enum lb_finding_kind kind)
-{
-	static const char *const names[] = {"cpu",    "wait", "contention", "throttling",
-					    "faults", "span", "rdma"};
-
-	return names[kind];
-}
 
 static void release_diagnosis(struct lb_diagnosis *diagnosis)
 {
@@ -53,8 +47,8 @@ static struct lb_error *prepare(struct lb_diagnosis *diagnosis)
 	return NULL;
 }
 
-static struct lb_error *inquire(struct lb_evidence *evidence, struct lb_focus focus,
-				struct lb_explanation *explanation)
+static struct lb_error *diagnose(struct lb_evidence *evidence, struct lb_focus focus,
+				 struct lb_explanation *explanation)
 {
 	LB_CLEANUP(release_diagnosis)
 	struct lb_diagnosis diagnosis = {evidence, focus, .caveats = &explanation->caveats};
@@ -108,15 +102,15 @@ struct lb_error *lb_explain(struct lb_input *input, uint64_t at, struct lb_expla
 			lb_range_widen((struct lb_range){at, at}, AROUND_A_TIME, AROUND_A_TIME);
 
 		LB_TRY(check_time(&evidence, at));
-		return inquire(&evidence, (struct lb_focus){around, true}, explanation);
+		return diagnose(&evidence, (struct lb_focus){around, true}, explanation);
 	}
 	if (!trigger->kind || trigger->time < evidence.range.since ||
 	    trigger->time > evidence.range.until)
-		return inquire(&evidence, (struct lb_focus){LB_ALL_TIME}, explanation);
-	LB_TRY(inquire(&evidence, focus_on_trigger(trigger), explanation));
+		return diagnose(&evidence, (struct lb_focus){LB_ALL_TIME}, explanation);
+	LB_TRY(diagnose(&evidence, focus_on_trigger(trigger), explanation));
 	if (explanation->findings.count)
 		return NULL;
-	LB_TRY(inquire(&evidence, (struct lb_focus){LB_ALL_TIME}, explanation));
+	LB_TRY(diagnose(&evidence, (struct lb_focus){LB_ALL_TIME}, explanation));
 	if (explanation->findings.count)
 		lb_note(&explanation->caveats,
 			"Nothing stands out at the trigger, so the whole recording was searched.");

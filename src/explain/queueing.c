@@ -2,11 +2,13 @@
 
 #include <math.h>
 
+#include "base/collections/keyed.h"
+
 #define LEAST_EXCESS (60 * LB_MILLISECOND)
 #define LEAST_SHARE 0.15
 #define QUANTUM (5 * LB_MILLISECOND)
 #define COUNTER_INTERVAL (100 * LB_MILLISECOND)
-#define LEAST_RATIO_IN_AN_INTRUSION 1.3
+#define LEAST_RATIO_IN_OTHERS_BURST 1.3
 #define STEADY_SHARE 0.5
 
 /* Long waits go where they happened, and the counter adds the short ones. */
@@ -32,7 +34,7 @@ static struct lb_error *tally_queueing(const struct lb_diagnosis *diagnosis, lb_
 	}
 	LB_TRY(lb_tally_finish(&ended));
 	for (size_t i = 1; i < counter.count; i++) {
-		const struct lb_reading_of_counter *now = &counter.readings[i], *before = now - 1;
+		const struct lb_counter_reading *now = &counter.readings[i], *before = now - 1;
 		struct lb_range interval = {
 			LB_MAX(before->time, lb_sub_or_zero(now->time, COUNTER_INTERVAL)),
 			now->time};
@@ -78,13 +80,12 @@ static struct lb_error *measure_use(const struct lb_diagnosis *diagnosis, struct
 
 		if (!lb_grid_slot_at(grid, lb_series_get(samples, row, LB_COL_TIME), &slot))
 			continue;
-		if (!lb_map_get(&use->index, cpu) &&
-		    !(lb_vector_append(&use->each) &&
-		      lb_map_put(&use->index, cpu, use->each.count)))
+
+		struct lb_tally *tally =
+			lb_keyed_item(&use->index, &use->each, cpu, (struct lb_tally){0});
+
+		if (!tally)
 			return lb_error_no_memory();
-
-		struct lb_tally *tally = &use->each.items[lb_map_get(&use->index, cpu) - 1];
-
 		lb_tally_add(tally, slot, time);
 		if (tally->failed)
 			return lb_error_no_memory();
@@ -102,8 +103,7 @@ void lb_cpu_use_release(struct lb_cpu_use *use)
 	lb_map_release(&use->index);
 }
 
-/* A container mostly has a few CPUs, or nearly all. The latter is all, less the few that it lacks.
- */
+/* A container mostly has a few CPUs, or nearly all. That is all, less the few that it lacks. */
 static void add_use_of(const struct lb_cpu_use *use, const struct lb_map *cpus, double *by_slot)
 {
 	bool has_most = cpus->count * 2 > use->each.count;
@@ -142,8 +142,9 @@ static struct lb_error *tally_others(const struct lb_diagnosis *diagnosis,
 }
 
 /* When others used the container's CPUs more than they usually do. */
-static struct lb_error *find_intrusion(const struct lb_diagnosis *diagnosis, struct lb_cpu_use *use,
-				       lb_id container, struct lb_burst *burst)
+static struct lb_error *find_others_burst(const struct lb_diagnosis *diagnosis,
+					  struct lb_cpu_use *use, lb_id container,
+					  struct lb_burst *burst)
 {
 	const struct lb_evidence *evidence = diagnosis->evidence;
 	struct lb_burst_query query = lb_container_query(diagnosis, LB_STREAM_CPU, container);
@@ -170,7 +171,7 @@ static void measure_queueing(const struct lb_tally *queueing, const struct lb_bu
 
 	burst->amount = lb_tally_sum(queueing, lb_grid_slots(query->grid, burst->range));
 	burst->usual = (all - burst->amount) * length / (lb_range_length(query->life) - length);
-	if (burst->amount < LEAST_RATIO_IN_AN_INTRUSION * burst->usual ||
+	if (burst->amount < LEAST_RATIO_IN_OTHERS_BURST * burst->usual ||
 	    burst->amount - burst->usual < LB_MAX(LEAST_EXCESS, LEAST_SHARE * length))
 		burst->verdict = LB_BURST_NONE;
 }
@@ -193,7 +194,7 @@ struct lb_error *lb_find_queueing(struct lb_diagnosis *diagnosis, struct lb_cpu_
 	if (burst->verdict == LB_BURST_FOUND || all <= LEAST_SHARE / 2 * life)
 		return NULL;
 	/* Threads that always queue behind each other hide a neighbour, so look from its side. */
-	LB_TRY(find_intrusion(diagnosis, use, container, burst));
+	LB_TRY(find_others_burst(diagnosis, use, container, burst));
 	if (burst->verdict == LB_BURST_FOUND)
 		measure_queueing(&queueing, &query, burst);
 	if (burst->verdict != LB_BURST_FOUND && life >= LB_SECOND && all >= STEADY_SHARE * life)

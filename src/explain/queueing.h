@@ -23,10 +23,3 @@ static inline bool lb_is_queueing(const struct lb_interval *wait)
 {
 	return wait->state == LB_WAIT_RUNNABLE && wait->cause != LB_CAUSE_QUOTA;
 }
-
-static inline lb_id lb_container_of_sample(const struct lb_evidence *evidence, size_t row)
-{
-	lb_id task = lb_series_get(&evidence->timeline.streams[LB_STREAM_CPU], row, LB_COL_TASK);
-
-	return lb_get_task(evidence->catalog, task)->container;
-}

@@ -1,4 +1,11 @@
-/* Puts causes above their symptoms, and otherwise the costlier first. */
+/*
+ * Puts causes above their symptoms, and otherwise the costlier first.
+ *
+ * One incident sets off several detectors, and its symptoms often cost more than it does: ten
+ * threads wait for a lock whose holder ran for a second. So rules say which kind of suspect can
+ * explain which, when they overlap in time. A suspect is scored with all that follows from it, and
+ * none is listed before its cause.
+ */
 #include "base/text.h"
 #include "explain/detector.h"
 
@@ -67,9 +74,9 @@ static bool explains(const struct lb_suspect *cause, const struct lb_suspect *sy
 static bool is_about_trigger(const struct lb_diagnosis *diagnosis, const struct lb_suspect *suspect)
 {
 	const struct lb_trigger_info *trigger = &diagnosis->evidence->meta->trigger;
-	lb_id sufferer =
+	lb_id victim =
 		suspect->kind == LB_FINDING_CONTENTION ? suspect->linked : suspect->container;
-	lb_id name = lb_get_container(diagnosis->evidence->catalog, sufferer)->name;
+	lb_id name = lb_get_container(diagnosis->evidence->catalog, victim)->name;
 
 	if (!trigger->kind || suspect->only_as_symptom)
 		return false;
@@ -77,51 +84,50 @@ static bool is_about_trigger(const struct lb_diagnosis *diagnosis, const struct 
 				  : strcmp(trigger->kind, lb_finding_kind_name(suspect->kind)) == 0;
 }
 
-struct standing {
+struct entry {
 	struct lb_suspect *suspect;
 	double score;
 	size_t place; /* from 1; 0 until it has one */
 };
 
-struct contest {
-	struct standing *all;
+struct ranking {
+	struct entry *all;
 	size_t count;
 };
 
 /* A suspect answers for all that follows from it. */
-static double cost_with_symptoms(struct contest contest, size_t index, bool *counted)
+static double cost_with_symptoms(struct ranking ranking, size_t index, bool *counted)
 {
-	double cost = contest.all[index].suspect->cost;
+	double cost = ranking.all[index].suspect->cost;
 
 	counted[index] = true;
-	for (size_t i = 0; i < contest.count; i++)
-		if (!counted[i] && explains(contest.all[index].suspect, contest.all[i].suspect))
-			cost += cost_with_symptoms(contest, i, counted);
+	for (size_t i = 0; i < ranking.count; i++)
+		if (!counted[i] && explains(ranking.all[index].suspect, ranking.all[i].suspect))
+			cost += cost_with_symptoms(ranking, i, counted);
 	return cost;
 }
 
 /* The best placed of its causes, or else one that has no place yet. */
-static const struct standing *cause_of(struct contest contest, const struct standing *symptom,
-				       bool placed)
+static const struct entry *cause_of(struct ranking ranking, const struct entry *symptom,
+				    bool placed)
 {
-	const struct standing *found = NULL;
+	const struct entry *found = NULL;
 
-	for (const struct standing *other = contest.all; other < contest.all + contest.count;
-	     other++)
+	for (const struct entry *other = ranking.all; other < ranking.all + ranking.count; other++)
 		if (!!other->place == placed && explains(other->suspect, symptom->suspect) &&
 		    (!found || other->place < found->place))
 			found = other;
 	return found;
 }
 
-static struct standing *next_in_line(struct contest contest, bool even_idleness)
+static struct entry *next_to_list(struct ranking ranking, bool even_idleness)
 {
-	struct standing *best = NULL;
+	struct entry *best = NULL;
 
-	for (struct standing *one = contest.all; one < contest.all + contest.count; one++) {
-		if (one->place || cause_of(contest, one, false) ||
+	for (struct entry *one = ranking.all; one < ranking.all + ranking.count; one++) {
+		if (one->place || cause_of(ranking, one, false) ||
 		    (one->suspect->only_as_symptom && !even_idleness &&
-		     !cause_of(contest, one, true)))
+		     !cause_of(ranking, one, true)))
 			continue;
 		if (!best || one->score > best->score)
 			best = one;
@@ -203,10 +209,10 @@ struct lb_error *lb_rank_suspects(struct lb_diagnosis *diagnosis,
 				  struct lb_explanation *explanation)
 {
 	size_t count = diagnosis->suspects.count;
-	LB_AUTOFREE struct standing *all = calloc(count + 1, sizeof(*all));
+	LB_AUTOFREE struct entry *all = calloc(count + 1, sizeof(*all));
 	LB_AUTOFREE bool *counted = malloc(count + 1);
-	struct contest contest = {all, count};
-	struct standing *next;
+	struct ranking ranking = {all, count};
+	struct entry *next;
 
 	if (!all || !counted)
 		return lb_error_no_memory();
@@ -216,10 +222,10 @@ struct lb_error *lb_rank_suspects(struct lb_diagnosis *diagnosis,
 			all[i].suspect->cost *= TRIGGER_WEIGHT;
 	}
 	for (size_t i = 0; i < count; i++)
-		all[i].score = cost_with_symptoms(contest, i, memset(counted, 0, count));
+		all[i].score = cost_with_symptoms(ranking, i, memset(counted, 0, count));
 	while (explanation->findings.count < MOST_FINDINGS &&
-	       (next = next_in_line(contest, diagnosis->focus.even_start_up))) {
-		const struct standing *cause = cause_of(contest, next, true);
+	       (next = next_to_list(ranking, diagnosis->focus.even_start_up))) {
+		const struct entry *cause = cause_of(ranking, next, true);
 
 		if (cause)
 			lb_end_line(&next->suspect->detail, "This is probably part of finding %zu.",

@@ -9,7 +9,7 @@
 struct loader {
 	struct lb_sink sink;
 	const struct lb_catalog *catalog;
-	LB_VECTOR(struct lb_seen_region) accounts;
+	LB_VECTOR(struct lb_seen_region) reports;
 };
 
 static uint64_t process_of(const struct lb_catalog *catalog, const struct lb_event *event)
@@ -24,14 +24,14 @@ static uint64_t end_of(const struct lb_seen_region *seen)
 	return seen->region.start + seen->region.size;
 }
 
-static struct lb_error *add_account(struct lb_sink *sink, const struct lb_event *event)
+static struct lb_error *add_report(struct lb_sink *sink, const struct lb_event *event)
 {
 	struct loader *loader = LB_CONTAINER_OF(sink, struct loader, sink);
 	struct lb_seen_region seen = {process_of(loader->catalog, event), lb_region_of(event),
 				      event->at[LB_COL_TIME], event->at[LB_COL_TASK],
 				      event->at[LB_COL_MAPPING]};
 
-	return lb_vector_push(&loader->accounts, seen) ? NULL : lb_error_no_memory();
+	return lb_vector_push(&loader->reports, seen) ? NULL : lb_error_no_memory();
 }
 
 static int best_first(const void *first, const void *second)
@@ -93,16 +93,16 @@ static bool place(struct lb_region_map *map, const struct lb_seen_region *seen)
 
 struct lb_error *lb_region_map_load(struct lb_region_map *map, struct lb_input *input)
 {
-	struct loader loader = {.sink = {add_account}, .catalog = lb_input_catalog(input)};
+	struct loader loader = {.sink = {add_report}, .catalog = lb_input_catalog(input)};
 	struct lb_error *error =
 		lb_input_scan(input, LB_STREAM_BIT(LB_STREAM_REGION), &loader.sink);
 
 	map->catalog = loader.catalog;
-	lb_vector_sort(&loader.accounts, best_first);
-	lb_vector_for_each(seen, &loader.accounts)
+	lb_vector_sort(&loader.reports, best_first);
+	lb_vector_for_each(seen, &loader.reports)
 		if (!error && !place(map, seen))
 			error = lb_error_no_memory();
-	lb_vector_release(&loader.accounts);
+	lb_vector_release(&loader.reports);
 	return error;
 }
 

@@ -2,6 +2,7 @@
 
 #include "analyze/frame_role.h"
 #include "analyze/page_sizes/region_map.h"
+#include "base/collections/keyed.h"
 
 #define WORTH_SHOWING LB_MIB
 /* One sample stands for megabytes, so any stray fault would get a row. */
@@ -59,13 +60,9 @@ static struct lb_page_usage *usage_of(struct survey *survey, const struct lb_eve
 	bool is_hugetlb = stray.region.backing == LB_BACKING_HUGETLB;
 	uint64_t identity[] = {lb_get_task(survey->catalog, task)->pid, mapping,
 			       is_hugetlb ? fault->at[LB_COL_PAGE_SIZE] : 0};
-	uint64_t key = lb_hash_bytes(identity, sizeof(identity));
 
-	if (!lb_map_get(&survey->strays, key) &&
-	    !(lb_vector_push(&survey->usages, stray) &&
-	      lb_map_put(&survey->strays, key, survey->usages.count)))
-		return NULL;
-	return &survey->usages.items[lb_map_get(&survey->strays, key) - 1];
+	return lb_keyed_item(&survey->strays, &survey->usages,
+			     lb_hash_bytes(identity, sizeof(identity)), stray);
 }
 
 static struct lb_error *add_fault(struct lb_sink *sink, const struct lb_event *fault)

@@ -1,6 +1,6 @@
 #include "analyze/waits/usual.h"
 
-#include "base/collections/map.h"
+#include "base/collections/keyed.h"
 #include "base/collections/search.h"
 
 #define TOLERANCE 3
@@ -36,16 +36,11 @@ typedef LB_VECTOR(uint64_t) lengths;
 
 static struct lb_wait_site site_of(struct lb_usual_waits *usual, lb_id stack)
 {
-	uint64_t known = lb_map_get(&usual->site_of_stack, stack);
-	struct lb_wait_site site;
+	const struct lb_wait_site *site = lb_keyed_item(&usual->site_of_stack, &usual->sites, stack,
+							lb_wait_site(usual->catalog, stack));
 
-	if (known)
-		return usual->sites.items[known - 1];
-	site = lb_wait_site(usual->catalog, stack);
 	/* Without memory it is only slower. */
-	if (lb_vector_push(&usual->sites, site))
-		lb_map_put(&usual->site_of_stack, stack, usual->sites.count);
-	return site;
+	return site ? *site : lb_wait_site(usual->catalog, stack);
 }
 
 static uint64_t key_of(const struct lb_usual_waits *usual, const struct lb_event *wait,
@@ -56,18 +51,6 @@ static uint64_t key_of(const struct lb_usual_waits *usual, const struct lb_event
 				  site->path ? task->process_name : task->comm};
 
 	return lb_hash_bytes(parts, sizeof(parts));
-}
-
-static struct habit *habit_for(struct lb_usual_waits *usual, uint64_t key)
-{
-	uint64_t known = lb_map_get(&usual->habit_of_key, key);
-
-	if (known)
-		return &usual->habits.items[known - 1];
-	if (!lb_vector_append(&usual->habits) ||
-	    !lb_map_put(&usual->habit_of_key, key, usual->habits.count))
-		return NULL;
-	return &usual->habits.items[usual->habits.count - 1];
 }
 
 static bool note_life(struct lb_usual_waits *usual, const struct interval *interval)
@@ -96,7 +79,8 @@ static struct lb_error *collect(struct lb_sink *sink, const struct lb_event *eve
 	if (event->stream != LB_STREAM_WAIT || event->at[LB_COL_STATE] == LB_WAIT_RUNNABLE)
 		return NULL;
 	site = site_of(usual, event->at[LB_COL_STACK]);
-	habit = habit_for(usual, key_of(usual, event, &site));
+	habit = lb_keyed_item(&usual->habit_of_key, &usual->habits, key_of(usual, event, &site),
+			      (struct habit){0});
 	if (!habit || !lb_vector_push(&habit->intervals, interval))
 		return lb_error_no_memory();
 	habit->may_be_idling =
@@ -203,7 +187,7 @@ static int by_value(const void *a, const void *b)
 	return LB_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-static struct lb_error *settle(const struct lb_usual_waits *usual, struct habit *habit)
+static struct lb_error *set_limit(const struct lb_usual_waits *usual, struct habit *habit)
 {
 	LB_CLEANUP(lb_vector_release) lengths sorted = {0};
 	uint64_t recurring, idling;
@@ -243,7 +227,7 @@ struct lb_error *lb_usual_waits_learn(struct lb_input *input, struct lb_usual_wa
 				 LB_STREAM_BIT(LB_STREAM_WAIT) | LB_STREAM_BIT(LB_STREAM_CPU),
 				 LB_ALL_TIME, &usual->sink));
 	lb_vector_for_each(habit, &usual->habits)
-		LB_TRY(settle(usual, habit));
+		LB_TRY(set_limit(usual, habit));
 	*result = LB_STEAL(usual);
 	return NULL;
 }

@@ -1,6 +1,12 @@
 /*
- * CPU bursts. Each container is tallied as a whole and by function, since one that is always busy
- * changes only in what it runs.
+ * CPU bursts: a container that used more CPU time than it usually does, or spent it on something
+ * new.
+ *
+ * A container's total alone would miss the second kind, since one that is always busy changes only
+ * in what it runs. So each of the application's functions, with its callees, is tallied too, and
+ * the most surprising burst of any of them stands for the container. Among thousands of functions
+ * some will burst by chance. The threshold therefore grows with their number on the whole host,
+ * which is why a first pass only counts them.
  */
 #include "base/parallel.h"
 #include "explain/subjects.h"
@@ -31,8 +37,8 @@ static void release_search(struct search *search)
 	free(search->outcomes);
 }
 
-static struct lb_error *accuse(struct lb_diagnosis *diagnosis, lb_id container,
-			       const struct outcome *outcome)
+static struct lb_error *add_suspect(struct lb_diagnosis *diagnosis, lb_id container,
+				    const struct outcome *outcome)
 {
 	const struct lb_burst *burst = &outcome->burst;
 	LB_SUSPECT suspect = {LB_FINDING_CPU, LB_STREAM_CPU, burst->range, container,
@@ -55,7 +61,7 @@ static struct lb_error *accuse(struct lb_diagnosis *diagnosis, lb_id container,
 	if (blame.function && lb_say_time(outcome->usual).text[0] != 'n')
 		lb_buffer_printf(&suspect.detail, ", %.0f%% of it there", 100 * blame.usual_share);
 	lb_end_line(&suspect.detail, ".");
-	lb_put_witness(&suspect.detail, diagnosis, &blame);
+	lb_put_task_and_caller(&suspect.detail, diagnosis, &blame);
 	return lb_diagnosis_add(diagnosis, &suspect);
 }
 
@@ -135,7 +141,7 @@ struct lb_error *lb_detect_cpu(struct lb_diagnosis *diagnosis)
 		lb_id container = diagnosis->containers.items[i];
 
 		if (search.outcomes[i].burst.verdict)
-			LB_TRY(accuse(diagnosis, container, &search.outcomes[i]));
+			LB_TRY(add_suspect(diagnosis, container, &search.outcomes[i]));
 		else if (search.outcomes[i].habit && diagnosis->focus.range.until != UINT64_MAX)
 			lb_note(diagnosis->caveats,
 				"%s was busy then, but it is as busy at other times.",

@@ -1,4 +1,11 @@
-/* Crashes and OOM kills, with what the process did last. */
+/*
+ * Crashes and OOM kills, with what the process did last.
+ *
+ * These need no baseline, and outrank every other finding. The hard part is the function. A crash
+ * has a stack, but an OOM kill strikes wherever the process happens to be, and the last samples of
+ * either show only the kernel tearing it down. So those are passed over, and the finding names
+ * where it last took memory, waited or ran, and says that samples are too far apart to be sure.
+ */
 #include "analyze/waits/site.h"
 #include "explain/detector.h"
 #include "model/incident.h"
@@ -58,8 +65,9 @@ static struct lb_error *blame_process(const struct death *death, enum lb_stream 
 	return lb_blame(death->diagnosis->evidence, &query, blame);
 }
 
-static void settle(struct lb_suspect *suspect, const struct death *death, enum lb_finding_kind kind,
-		   enum lb_stream stream, lb_id function, const char *doing)
+static void put_last_seen(struct lb_suspect *suspect, const struct death *death,
+			  enum lb_finding_kind kind, enum lb_stream stream, lb_id function,
+			  const char *doing)
 {
 	suspect->kind = kind;
 	suspect->stream = stream;
@@ -68,7 +76,7 @@ static void settle(struct lb_suspect *suspect, const struct death *death, enum l
 			 lb_say_string(death->diagnosis, function));
 }
 
-static struct lb_error *put_last_deeds(struct lb_suspect *suspect, const struct death *death)
+static struct lb_error *put_last_activity(struct lb_suspect *suspect, const struct death *death)
 {
 	const struct lb_diagnosis *diagnosis = death->diagnosis;
 	struct lb_range ran = last_samples(death, suspect->range);
@@ -80,12 +88,14 @@ static struct lb_error *put_last_deeds(struct lb_suspect *suspect, const struct 
 	LB_TRY(blame_process(death, LB_STREAM_CPU, suspect->range, &cpu));
 	LB_TRY(blame_process(death, LB_STREAM_CPU, ran, &last));
 	if (death->oom && faults.function)
-		settle(suspect, death, LB_FINDING_FAULTS, LB_STREAM_FAULT, faults.function,
-		       "taking memory");
+		put_last_seen(suspect, death, LB_FINDING_FAULTS, LB_STREAM_FAULT, faults.function,
+			      "taking memory");
 	else if (waited_in && (!last.function || wait->range.since > ran.until))
-		settle(suspect, death, LB_FINDING_WAIT, LB_STREAM_WAIT, waited_in, "waiting");
+		put_last_seen(suspect, death, LB_FINDING_WAIT, LB_STREAM_WAIT, waited_in,
+			      "waiting");
 	else if (last.function)
-		settle(suspect, death, LB_FINDING_CPU, LB_STREAM_CPU, last.function, "running");
+		put_last_seen(suspect, death, LB_FINDING_CPU, LB_STREAM_CPU, last.function,
+			      "running");
 	if (!cpu.samples) {
 		lb_end_line(&suspect->detail,
 			    "It used too little CPU time at the end to be sampled.");
@@ -116,7 +126,7 @@ static lb_id crash_site(const struct death *death)
 	return lb_wait_site(evidence->catalog, stack).function;
 }
 
-static struct lb_error *accuse(struct lb_diagnosis *diagnosis, const struct death *death)
+static struct lb_error *add_suspect(struct lb_diagnosis *diagnosis, const struct death *death)
 {
 	uint64_t time = death->event.at[LB_COL_TIME];
 	struct lb_range range = lb_range_widen((struct lb_range){time, time}, LAST_WHILE, 0);
@@ -125,7 +135,7 @@ static struct lb_error *accuse(struct lb_diagnosis *diagnosis, const struct deat
 		LB_STREAM_EVENT,
 		lb_range_common(range, diagnosis->evidence->range),
 		death->task->container,
-		.function = crash_site(death), /* unless its last deeds are known */
+		.function = crash_site(death), /* unless its last activity is known */
 		/* The first death is the likeliest cause of the others. */
 		.cost = COST - (time - diagnosis->evidence->range.since) / 1000.0,
 		.death = true,
@@ -147,7 +157,7 @@ static struct lb_error *accuse(struct lb_diagnosis *diagnosis, const struct deat
 		lb_buffer_printf(&suspect.summary, " in %s",
 				 lb_say_string(diagnosis, suspect.function));
 	if (death->task->pid > 0)
-		LB_TRY(put_last_deeds(&suspect, death));
+		LB_TRY(put_last_activity(&suspect, death));
 	lb_buffer_printf(&suspect.summary, ".");
 	return lb_diagnosis_add(diagnosis, &suspect);
 }
@@ -168,7 +178,7 @@ struct lb_error *lb_detect_deaths(struct lb_diagnosis *diagnosis)
 		    lb_event_overlaps(&death.event, diagnosis->focus.range) &&
 		    lb_evidence_wants_task(evidence, death.event.at[LB_COL_TASK]) &&
 		    count++ < MOST_DEATHS)
-			LB_TRY(accuse(diagnosis, &death));
+			LB_TRY(add_suspect(diagnosis, &death));
 	}
 	if (count > MOST_DEATHS)
 		lb_note(diagnosis->caveats, "%zu more processes crashed or were killed.",

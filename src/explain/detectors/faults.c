@@ -1,4 +1,11 @@
-/* Storms of page faults. */
+/*
+ * Storms of page faults: a container that touched much more new memory than it usually does.
+ *
+ * Faults are sampled, and the period may vary, so a tally of their weights looks far surer than it
+ * is. The burst is therefore tested in units of the typical period. Every process faults as it
+ * starts, which is no storm. A storm usually comes with a CPU burst, and the share of that time
+ * spent in the kernel tells rank.c which of the two caused the other.
+ */
 #include "explain/detector.h"
 
 #define LEAST_EXCESS 5000
@@ -6,8 +13,8 @@
 #define TIME_PER_FAULT (2 * LB_MICROSECOND) /* roughly, to rank a storm among other findings */
 #define MUCH_IN_KERNEL 0.4
 
-static struct lb_error *accuse(struct lb_diagnosis *diagnosis, lb_id container,
-			       const struct lb_burst *burst)
+static struct lb_error *add_suspect(struct lb_diagnosis *diagnosis, lb_id container,
+				    const struct lb_burst *burst)
 {
 	LB_SUSPECT suspect = {LB_FINDING_FAULTS, LB_STREAM_FAULT, burst->range, container,
 			      .cost = (burst->amount - burst->usual) * TIME_PER_FAULT};
@@ -40,7 +47,7 @@ static struct lb_error *accuse(struct lb_diagnosis *diagnosis, lb_id container,
 				 ", and spent %.0f%% of its CPU time in the kernel",
 				 100 * cpu.kernel_share);
 	lb_end_line(&suspect.detail, ".");
-	lb_put_witness(&suspect.detail, diagnosis, &blame);
+	lb_put_task_and_caller(&suspect.detail, diagnosis, &blame);
 	return lb_diagnosis_add(diagnosis, &suspect);
 }
 
@@ -80,7 +87,7 @@ static struct lb_error *search_container(struct lb_diagnosis *diagnosis, lb_id c
 	if (burst.verdict != LB_BURST_FOUND ||
 	    lb_burst_is_startup_or_exit(diagnosis, LB_STREAM_FAULT, container, 0, &burst))
 		return NULL;
-	return accuse(diagnosis, container, &burst);
+	return add_suspect(diagnosis, container, &burst);
 }
 
 struct lb_error *lb_detect_faults(struct lb_diagnosis *diagnosis)

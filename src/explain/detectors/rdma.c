@@ -1,4 +1,12 @@
-/* RDMA error counters, which stand still on a healthy fabric. */
+/*
+ * RDMA error counters that rose.
+ *
+ * They stand still on a healthy fabric, so a single error is a finding where there are no others,
+ * and start-up excuses none. One that rises all the time is a caveat and no finding, since it
+ * cannot explain one moment. The counters are the host's, so no container is named. Errors have no
+ * duration by which to rank them: they count for a share of their window that grows with their
+ * number.
+ */
 #include <inttypes.h>
 
 #include "explain/detector.h"
@@ -13,7 +21,7 @@ static bool is_error_counter(const struct lb_diagnosis *diagnosis, const struct 
 }
 
 static void put_counter(struct lb_buffer *out, const struct lb_diagnosis *diagnosis,
-			const struct lb_reading_of_counter *reading)
+			const struct lb_counter_reading *reading)
 {
 	lb_buffer_printf(out, "The RDMA error counter %s of %s",
 			 lb_say_string(diagnosis, reading->name),
@@ -34,7 +42,7 @@ static double rise_within(const struct lb_counter *counter, struct lb_range *ran
 	double rise = 0;
 
 	for (size_t i = 1; i < counter->count; i++) {
-		const struct lb_reading_of_counter *now = &counter->readings[i], *before = now - 1;
+		const struct lb_counter_reading *now = &counter->readings[i], *before = now - 1;
 		struct lb_range interval = {before->time, now->time};
 
 		if (now->value <= before->value ||

@@ -1,4 +1,11 @@
-/* The application's spans that took far longer than others of their name. */
+/*
+ * The application's spans that took far longer than others of their name and container.
+ *
+ * Lengths of requests have a long tail, so a span is compared with the longest of the others and
+ * not with their mean; statistics/outlier.h does that. A slow span is a symptom. To lead to the
+ * cause, the finding says whether its thread mostly ran or waited, and where. Short waits are not
+ * recorded, so where samples and waits together cover little of the span, it names no function.
+ */
 #include "explain/detector.h"
 #include "explain/statistics/outlier.h"
 
@@ -73,7 +80,7 @@ static struct lb_error *account_for(struct lb_suspect *suspect,
 	return NULL;
 }
 
-static struct lb_error *accuse(void *context, const struct lb_episode *episode)
+static struct lb_error *add_suspect(void *context, const struct lb_episode *episode)
 {
 	struct lb_diagnosis *diagnosis = context;
 	const struct lb_interval *span = episode->longest;
@@ -97,7 +104,7 @@ static struct lb_error *accuse(void *context, const struct lb_episode *episode)
 
 struct lb_error *lb_detect_spans(struct lb_diagnosis *diagnosis)
 {
-	struct lb_outlier_search search = {LEAST_PEERS, is_eligible, accuse, diagnosis};
+	struct lb_outlier_search search = {LEAST_PEERS, is_eligible, add_suspect, diagnosis};
 
 	return lb_find_outliers(&diagnosis->evidence->spans, &search);
 }

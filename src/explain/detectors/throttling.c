@@ -1,4 +1,12 @@
-/* A container held back by its own CPU limit. */
+/*
+ * A container held back by its CPU limit.
+ *
+ * There are two records of that, and neither is enough. Waits whose cause is the quota have exact
+ * times, but need BPF and leave out short intervals. The cgroup's counter has everything, but is
+ * read once a second. So the waits are searched first, and then the counter. A container that is
+ * always throttled has no burst in either, yet its limit may be the answer: it gets a finding too,
+ * ranked below whatever did change.
+ */
 #include "explain/detector.h"
 
 #define LEAST_EXCESS (50 * LB_MILLISECOND)
@@ -30,8 +38,8 @@ static struct lb_error *tally_waits(const struct lb_diagnosis *diagnosis, lb_id 
 	return lb_tally_finish(tally);
 }
 
-static struct lb_error *accuse(struct lb_diagnosis *diagnosis, lb_id container,
-			       const struct lb_burst *burst, bool steady)
+static struct lb_error *add_suspect(struct lb_diagnosis *diagnosis, lb_id container,
+				    const struct lb_burst *burst, bool steady)
 {
 	LB_SUSPECT suspect = {LB_FINDING_THROTTLING, LB_STREAM_CPU, burst->range, container,
 			      .cost = (burst->amount - burst->usual) *
@@ -56,7 +64,7 @@ static struct lb_error *accuse(struct lb_diagnosis *diagnosis, lb_id container,
 		lb_put_share(&suspect.detail, diagnosis, &blame);
 		lb_end_line(&suspect.detail, ".");
 	}
-	lb_put_witness(&suspect.detail, diagnosis, &blame);
+	lb_put_task_and_caller(&suspect.detail, diagnosis, &blame);
 	return lb_diagnosis_add(diagnosis, &suspect);
 }
 
@@ -90,11 +98,11 @@ static struct lb_error *search_container(struct lb_diagnosis *diagnosis, lb_id c
 	if (burst.verdict != LB_BURST_FOUND)
 		burst = lb_find_burst(&counter, &query);
 	if (burst.verdict == LB_BURST_FOUND)
-		return accuse(diagnosis, container, &burst, false);
+		return add_suspect(diagnosis, container, &burst, false);
 	if (!is_steady(fuller, &query))
 		return NULL;
 	burst = (struct lb_burst){.range = query.life, .amount = lb_tally_sum(fuller, life)};
-	return accuse(diagnosis, container, &burst, true);
+	return add_suspect(diagnosis, container, &burst, true);
 }
 
 struct lb_error *lb_detect_throttling(struct lb_diagnosis *diagnosis)

@@ -1,4 +1,13 @@
-/* Runs of waits that are each too short, or too much like the next, to stand out alone. */
+/*
+ * Runs of waits that are each too short, or too much like the next, to stand out alone: a slow
+ * disk, a contended lock, a loop of retries.
+ *
+ * The time spent waiting at each place is tallied, and searched for a burst. A thread that exists
+ * only to poll, or that has run out of work, makes such a burst too. So unless it waited for a disk
+ * or was stopped, the thread must have lived both before and after the run. A place that waits.c
+ * has reported already is left to it.
+ */
+#include "base/collections/keyed.h"
 #include "explain/detector.h"
 #include "explain/wait_nature.h"
 
@@ -38,12 +47,13 @@ static struct lb_error *tally_waits(const struct lb_diagnosis *diagnosis, struct
 	lb_vector_for_each(wait, &diagnosis->evidence->waits) {
 		if (!counts(diagnosis->evidence, wait))
 			continue;
-		if (!lb_map_get(&runs->index, wait->group) &&
-		    !(lb_vector_push(&runs->all, (struct run){.longest = wait}) &&
-		      lb_map_put(&runs->index, wait->group, runs->all.count)))
+
+		struct run *run = lb_keyed_item(&runs->index, &runs->all, wait->group,
+						(struct run){.longest = wait});
+
+		if (!run)
 			return lb_error_no_memory();
-		lb_tally_spread(&runs->all.items[lb_map_get(&runs->index, wait->group) - 1].tally,
-				&diagnosis->grids[LB_STREAM_WAIT], wait->range,
+		lb_tally_spread(&run->tally, &diagnosis->grids[LB_STREAM_WAIT], wait->range,
 				lb_range_length(wait->range));
 	}
 	return NULL;
@@ -84,7 +94,7 @@ static bool is_already_suspected(const struct lb_diagnosis *diagnosis, const str
 	return false;
 }
 
-static struct lb_error *accuse(struct lb_diagnosis *diagnosis, const struct run *run)
+static struct lb_error *add_suspect(struct lb_diagnosis *diagnosis, const struct run *run)
 {
 	const struct lb_evidence *evidence = diagnosis->evidence;
 	const struct lb_interval *wait = run->longest;
@@ -130,6 +140,6 @@ struct lb_error *lb_detect_wait_runs(struct lb_diagnosis *diagnosis)
 	find_members(diagnosis->evidence, &runs);
 	lb_vector_for_each(run, &runs.all)
 		if (run->count >= FEWEST_WAITS && !is_already_suspected(diagnosis, run))
-			LB_TRY(accuse(diagnosis, run));
+			LB_TRY(add_suspect(diagnosis, run));
 	return NULL;
 }

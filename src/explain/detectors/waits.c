@@ -1,4 +1,12 @@
-/* Stalls and deadlocks: long and unusual waits of threads that used to run. */
+/*
+ * Stalls and deadlocks: single waits that are long and unusual.
+ *
+ * Nearly all long waits are idleness, and an idle thread's stack looks like a stalled one's. So
+ * beyond being unusual (analyze/waits/usual.h) and far longer than its like, a wait must be for
+ * something on which nobody idles, such as a disk or a lock, or else be of a thread that was
+ * working just before. A wait for work passes that test when its producer stalls, so it is kept
+ * only as a symptom of another finding.
+ */
 #include "explain/detector.h"
 #include "explain/statistics/outlier.h"
 #include "explain/wait_nature.h"
@@ -145,8 +153,8 @@ static struct lb_error *put_waker(struct lb_buffer *out, const struct lb_diagnos
 }
 
 /* Another thread of the process that is stuck on a lock as well. */
-static const struct lb_interval *fellow_in_deadlock(const struct lb_evidence *evidence,
-						    const struct lb_interval *wait)
+static const struct lb_interval *other_in_deadlock(const struct lb_evidence *evidence,
+						   const struct lb_interval *wait)
 {
 	lb_vector_for_each(other, &evidence->waits)
 		if (other->ongoing && !other->usual && other->tid != wait->tid &&
@@ -162,10 +170,9 @@ static struct lb_error *put_detail(struct lb_suspect *suspect, const struct lb_d
 				   const struct lb_episode *episode)
 {
 	const struct lb_evidence *evidence = diagnosis->evidence;
-	const struct lb_interval *wait = episode->longest, *fellow;
-	struct lb_blame witness = {.task = wait->task,
-				   .caller =
-					   lb_own_caller(evidence, wait->stack, suspect->function)};
+	const struct lb_interval *wait = episode->longest, *other;
+	struct lb_blame place = {.task = wait->task,
+				 .caller = lb_own_caller(evidence, wait->stack, suspect->function)};
 	struct lb_buffer *out = &suspect->detail;
 
 	if (episode->count > 1)
@@ -173,15 +180,15 @@ static struct lb_error *put_detail(struct lb_suspect *suspect, const struct lb_d
 			    lb_format_count(episode->count).text,
 			    lb_format_count(episode->threads).text,
 			    episode->threads == 1 ? "" : "s");
-	lb_put_witness(out, diagnosis, &witness);
+	lb_put_task_and_caller(out, diagnosis, &place);
 	if (wait->cause == LB_CAUSE_TASK && !wait->ongoing)
 		return put_waker(out, diagnosis, wait);
 	if (wait->ongoing && suspect->dependence == LB_DEPENDS_ON_LOCK &&
-	    (fellow = fellow_in_deadlock(evidence, wait))) {
-		lb_id function = lb_own_function(evidence, fellow->stack, NULL);
+	    (other = other_in_deadlock(evidence, wait))) {
+		lb_id function = lb_own_function(evidence, other->stack, NULL);
 
 		lb_end_line(out, "%s is stuck on a lock too%s%s, so this may be a deadlock.",
-			    lb_say_task(diagnosis, fellow->task).text, function ? ", in " : "",
+			    lb_say_task(diagnosis, other->task).text, function ? ", in " : "",
 			    lb_say_string(diagnosis, function));
 	}
 	return NULL;
@@ -205,7 +212,7 @@ struct lb_suspect lb_wait_suspect(const struct lb_evidence *evidence,
 	};
 }
 
-static struct lb_error *accuse(void *context, const struct lb_episode *episode)
+static struct lb_error *add_suspect(void *context, const struct lb_episode *episode)
 {
 	struct lb_diagnosis *diagnosis = context;
 	const struct lb_evidence *evidence = diagnosis->evidence;
@@ -234,7 +241,7 @@ static struct lb_error *accuse(void *context, const struct lb_episode *episode)
 
 struct lb_error *lb_detect_waits(struct lb_diagnosis *diagnosis)
 {
-	struct lb_outlier_search search = {0, is_eligible, accuse, diagnosis};
+	struct lb_outlier_search search = {0, is_eligible, add_suspect, diagnosis};
 
 	return lb_find_outliers(&diagnosis->evidence->waits, &search);
 }

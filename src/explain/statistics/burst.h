@@ -1,4 +1,12 @@
-/* Finds the window in which a tally most exceeds its own rate elsewhere, and tests it. */
+/*
+ * Finds the window in which a tally most exceeds its own rate elsewhere, and tests it.
+ *
+ * Neither the time nor the length of an incident is known, so this is a scan statistic: windows of
+ * every scale slide over the tally, and the threshold grows with the number tried. Sampling noise
+ * is the least of the false alarms. Programs work in clumps, start with a burst, and fall silent at
+ * the end, and each of those passes a Poisson test. So the best window must also stand out from the
+ * clumps elsewhere, come after start-up, and be a rise from what came before it.
+ */
 #pragma once
 
 #include "base/clock.h"

@@ -1,4 +1,11 @@
-/* Finds waits or spans that lasted far longer than their like did at other times. */
+/*
+ * Finds waits or spans that lasted far longer than their like did at other times.
+ *
+ * Lengths have long tails, so a mean and a deviation would find outliers everywhere. An interval is
+ * compared with a tail that is fitted to the longest of the others. One incident often slows
+ * several in a row, which would then excuse each other, so the long ones around it are first joined
+ * into an episode and left out of the comparison.
+ */
 #pragma once
 
 #include "explain/evidence.h"

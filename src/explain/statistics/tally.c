@@ -135,7 +135,7 @@ void lb_tally_spread(struct lb_tally *tally, const struct lb_grid *grid, struct 
 void lb_tally_rises(struct lb_tally *tally, const struct lb_grid *grid, struct lb_counter counter)
 {
 	for (size_t i = 1; i < counter.count; i++) {
-		const struct lb_reading_of_counter *now = &counter.readings[i], *before = now - 1;
+		const struct lb_counter_reading *now = &counter.readings[i], *before = now - 1;
 
 		/* A fall is a reset. */
 		lb_tally_spread(tally, grid, (struct lb_range){before->time, now->time},
