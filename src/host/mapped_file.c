@@ -13,17 +13,8 @@
 #include "base/clock.h"
 #include "base/collections/hash.h"
 #include "base/io/file.h"
-#include "host/path_lookup.h"
 #include "host/proc.h"
 #include "perf/open.h"
-
-bool lb_file_status(int fd, struct statx *status)
-{
-	/* DONT_SYNC: a network or FUSE file system answers from its cache, and cannot hold us up.
-	 */
-	return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS | STATX_MNT_ID,
-		     status) == 0;
-}
 
 static bool written_since(const struct statx *status, uint64_t wall_time)
 {

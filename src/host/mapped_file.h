@@ -1,13 +1,17 @@
 /*
- * Finds the very file behind a mapping that the kernel recorded a moment ago. The process may have
- * ended, or mapped something else there, and the path may lead to another file by now.
+ * Finds the very file behind a mapping that the kernel recorded a moment ago.
+ *
+ * The process may have ended, or mapped something else there, and the path may lead to another file
+ * by now, whose names would be wrong. So every way to it (map_files, the path in the task's root,
+ * the path in a relative's root) is checked against the recorded inode. On overlayfs that check can
+ * fail for the right file, so a near miss is returned as unconfirmed, for a slower test.
  */
 #pragma once
 
-#include <sys/stat.h>
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "host/path_lookup.h"
 #include "perf/record.h"
 
 /* What the kernel calls a file in a record of its mapping. */
@@ -40,7 +44,5 @@ bool lb_find_mapped_file(const struct lb_mmap_record *mapping, uint64_t mapped_a
  * and sees what the kernel records. It can block.
  */
 struct lb_error *lb_confirm_mapped_file(int fd, const struct lb_recorded_inode *inode, bool *same);
-
-bool lb_file_status(int fd, struct statx *status);
 /* Changes whenever the contents may have. */
 uint64_t lb_inode_key(const struct statx *status);

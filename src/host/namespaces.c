@@ -34,8 +34,7 @@ struct lb_error *lb_join_host_cgroup_namespace(void)
 	LB_AUTOCLOSE int own_fd = lb_open("/proc/self/ns/cgroup", O_RDONLY);
 	LB_AUTOCLOSE int fd = own_fd < 0 ? -1 : lb_open("/proc/1/ns/cgroup", O_RDONLY);
 
-	/* A first process whose cgroups do not include ours is a neighbour, as in a pod's sandbox.
-	 */
+	/* A first process whose cgroups do not hold ours is a neighbour, like a pod's sandbox. */
 	if (fd >= 0 && setns(fd, CLONE_NEWCGROUP) == 0 &&
 	    (!is_outside_our_cgroups(getpid()) || setns(own_fd, CLONE_NEWCGROUP) == 0))
 		return NULL;

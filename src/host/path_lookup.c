@@ -11,7 +11,6 @@
 #include "base/io/file.h"
 #include "base/rate_limit.h"
 #include "base/shortage.h"
-#include "host/mapped_file.h"
 #include "host/proc.h"
 
 #define TIMEOUT (200 * LB_MILLISECOND)
@@ -21,7 +20,7 @@
 #define MAX_STUCK 32
 #define LONGEST_STARVATION (2 * LB_SECOND)
 
-struct question {
+struct lookup {
 	int root_fd;
 	int found;
 	int failure;
@@ -31,42 +30,48 @@ struct question {
 };
 
 static struct stuck {
-	struct lb_background_job *background_job;
+	struct lb_background_job *job;
 	uint64_t mount;
 	uint64_t inode;
 } stuck[MAX_STUCK];
 static struct lb_rate_limit waiting;
 
-static void answer(void *job)
+bool lb_file_status(int fd, struct statx *status)
 {
-	struct question *question = job;
+	return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS | STATX_MNT_ID,
+		     status) == 0;
+}
+
+static void look_up(void *data)
+{
+	struct lookup *lookup = data;
 	uint64_t start = lb_now();
 
-	question->tid = gettid();
-	question->found = lb_locate_untrusted(question->root_fd, question->path);
-	question->failure = errno;
-	question->took = lb_now() - start;
-	lb_close(&question->root_fd);
+	lookup->tid = gettid();
+	lookup->found = lb_locate_untrusted(lookup->root_fd, lookup->path);
+	lookup->failure = errno;
+	lookup->took = lb_now() - start;
+	lb_close(&lookup->root_fd);
 }
 
-static void free_question(void *job)
+static void free_lookup(void *data)
 {
-	struct question *question = job;
+	struct lookup *lookup = data;
 
-	lb_close(&question->root_fd);
-	lb_close(&question->found);
-	free(question);
+	lb_close(&lookup->root_fd);
+	lb_close(&lookup->found);
+	free(lookup);
 }
 
-/* Where to leave a question to this root if it hangs. NULL if none may be asked. */
+/* Where to leave a lookup in this root if it hangs. NULL if none may start. */
 static struct stuck *find_place(const struct statx *root)
 {
 	struct stuck *place = NULL;
 
 	for (struct stuck *each = stuck; each < stuck + MAX_STUCK; each++) {
-		if (each->background_job && lb_background_job_collect(each->background_job, 0))
-			lb_background_job_free(LB_STEAL(each->background_job));
-		if (!each->background_job)
+		if (each->job && lb_background_job_collect(each->job, 0))
+			lb_background_job_free(LB_STEAL(each->job));
+		if (!each->job)
 			place = each;
 		else if (each->mount == root->stx_mnt_id && each->inode == root->stx_ino)
 			return NULL;
@@ -74,45 +79,38 @@ static struct stuck *find_place(const struct statx *root)
 	return place;
 }
 
-static struct question *ask(int root_fd, const char *path,
-			    struct lb_background_job **background_job)
+static struct lookup *start_lookup(int root_fd, const char *path, struct lb_background_job **job)
 {
 	size_t size = strlen(path) + 1;
-	struct question *question = malloc(sizeof(*question) + size);
+	struct lookup *lookup = malloc(sizeof(*lookup) + size);
 
-	if (question) {
-		*question =
-			(struct question){lb_watched_fd(fcntl(root_fd, F_DUPFD_CLOEXEC, 0)), -1};
-		memcpy(question->path, path, size);
+	if (lookup) {
+		*lookup = (struct lookup){lb_watched_fd(fcntl(root_fd, F_DUPFD_CLOEXEC, 0)), -1};
+		memcpy(lookup->path, path, size);
 	}
 
 	LB_OWNED(lb_error)
-	error = lb_background_job_new(answer, free_question, question, background_job)
-			?: lb_background_job_start(*background_job);
+	error = lb_background_job_new(look_up, free_lookup, lookup, job)
+			?: lb_background_job_start(*job);
 
 	if (error)
-		lb_background_job_free(LB_STEAL(*background_job));
-	return error ? NULL : question;
+		lb_background_job_free(LB_STEAL(*job));
+	return error ? NULL : lookup;
 }
 
 static bool is_blocked(pid_t tid)
 {
-	char line[128];
-	const char *after_name =
-		tid && lb_read_line(AT_FDCWD, lb_proc_path(tid, "stat").text, line, sizeof(line))
-			? strrchr(line, ')')
-			: NULL;
+	char state = lb_proc_state(tid);
 
-	return after_name && after_name[1] && after_name[2] != 'R';
+	return state && state != 'R';
 }
 
 /* On a crowded host the thread may only be waiting for a CPU, as its caller would have. */
-static bool await(struct lb_background_job *background_job, const struct question *question,
-		  uint64_t start)
+static bool await(struct lb_background_job *job, const struct lookup *lookup, uint64_t start)
 {
-	while (!lb_background_job_collect(background_job, lb_now() + TIMEOUT))
-		if (is_blocked(question->tid) || lb_now() > start + LONGEST_STARVATION)
-			return lb_background_job_collect(background_job, 0);
+	while (!lb_background_job_collect(job, lb_now() + TIMEOUT))
+		if (is_blocked(lookup->tid) || lb_now() > start + LONGEST_STARVATION)
+			return lb_background_job_collect(job, 0);
 	return true;
 }
 
@@ -121,19 +119,19 @@ static int locate_on_thread(int root_fd, const char *path)
 	uint64_t start = lb_now();
 	struct statx root;
 	struct stuck *place = lb_file_status(root_fd, &root) ? find_place(&root) : NULL;
-	struct lb_background_job *background_job;
-	bool may_ask = place && lb_rate_allows(&waiting, start, BURST);
-	struct question *question = may_ask ? ask(root_fd, path, &background_job) : NULL;
+	struct lb_background_job *job;
+	bool may_start = place && lb_rate_allows(&waiting, start, BURST);
+	struct lookup *lookup = may_start ? start_lookup(root_fd, path, &job) : NULL;
 	int fd = -1, failure = ETIMEDOUT;
-	uint64_t took = question ? TIMEOUT : 0;
+	uint64_t took = lookup ? TIMEOUT : 0;
 
-	if (question && await(background_job, question, start)) {
-		took = question->took;
-		fd = lb_steal_fd(&question->found);
-		failure = question->failure;
-		lb_background_job_free(background_job);
-	} else if (question) {
-		*place = (struct stuck){background_job, root.stx_mnt_id, root.stx_ino};
+	if (lookup && await(job, lookup, start)) {
+		took = lookup->took;
+		fd = lb_steal_fd(&lookup->found);
+		failure = lookup->failure;
+		lb_background_job_free(job);
+	} else if (lookup) {
+		*place = (struct stuck){job, root.stx_mnt_id, root.stx_ino};
 	}
 	lb_rate_charge(&waiting, start, TIME_PER_WAIT * took);
 	errno = failure;

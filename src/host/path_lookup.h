@@ -4,9 +4,15 @@
  */
 #pragma once
 
+#include <stdbool.h>
+#include <sys/stat.h>
+
+/* What the kernel has cached of a file, so that its file system is not asked. */
+bool lb_file_status(int fd, struct statx *status);
+
 /*
  * Like lb_locate_untrusted(). It fails with ETIMEDOUT if there was no answer in time, if the last
- * question to this root still has none, or if too much time went into waiting lately. For one
+ * lookup in this root still has none, or if too much time went into waiting lately. For one
  * thread only.
  */
 int lb_locate_promptly(int root_fd, const char *path);

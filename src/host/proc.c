@@ -14,6 +14,7 @@
 #include "base/shortage.h"
 
 #define STATUS_LIMIT LB_MIB
+#define STAT_SIZE 512
 #define FLAGS_AFTER_COMM 7 /* the field's place in /proc/TID/stat */
 #define PF_KTHREAD 0x00200000
 
@@ -121,13 +122,26 @@ bool lb_proc_thread_exists(pid_t pid, pid_t tid)
 	return tgkill(pid, tid, 0) == 0 || errno == EPERM;
 }
 
+/* The end of the name in /proc/TID/stat, which may hold any character. NULL on failure. */
+static const char *read_stat(pid_t tid, char line[STAT_SIZE])
+{
+	return tid && lb_read_line(AT_FDCWD, lb_proc_path(tid, "stat").text, line, STAT_SIZE)
+		       ? strrchr(line, ')')
+		       : NULL;
+}
+
+char lb_proc_state(pid_t tid)
+{
+	char line[STAT_SIZE];
+	const char *name_end = read_stat(tid, line);
+
+	return name_end && name_end[1] ? name_end[2] : 0;
+}
+
 bool lb_proc_is_kernel_thread(pid_t tid)
 {
-	char line[512];
-	const char *field =
-		lb_read_line(AT_FDCWD, lb_proc_path(tid, "stat").text, line, sizeof(line))
-			? strrchr(line, ')')
-			: NULL;
+	char line[STAT_SIZE];
+	const char *field = read_stat(tid, line);
 
 	for (int skipped = 0; field && skipped < FLAGS_AFTER_COMM; skipped++)
 		field = strchr(field + 1, ' ');
@@ -144,7 +158,7 @@ bool lb_has_capability(int capability)
 }
 
 /* "START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH" */
-static bool parse_mapping(char *line, struct lb_mmap_record *mapping)
+bool lb_proc_parse_mapping(char *line, struct lb_mmap_record *mapping)
 {
 	char *at = line;
 
@@ -178,7 +192,8 @@ size_t lb_proc_each_mapping(pid_t tid, void (*visit)(void *context, struct lb_mm
 
 	if (!maps)
 		return 0;
-	for (; getline(&line, &capacity, maps) > 0 && parse_mapping(line, &mapping); count++)
+	for (; getline(&line, &capacity, maps) > 0 && lb_proc_parse_mapping(line, &mapping);
+	     count++)
 		visit(context, &mapping);
 	fclose(maps);
 	return count;

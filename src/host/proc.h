@@ -29,10 +29,14 @@ bool lb_proc_status_number(pid_t tid, const char *key, int64_t *number);
 /* The inode of a namespace, such as "cgroup"; 0 where that cannot be told. */
 uint64_t lb_proc_namespace(pid_t tid, const char *kind);
 bool lb_proc_thread_exists(pid_t pid, pid_t tid);
+/* The letter that ps shows, such as 'R'; 0 where there is no such task. */
+char lb_proc_state(pid_t tid);
 bool lb_proc_is_kernel_thread(pid_t tid);
 /* Whether this process has a CAP_* capability. */
 bool lb_has_capability(int capability);
 
+/* A line of maps, or a heading in smaps. The path points into `line`. */
+bool lb_proc_parse_mapping(char *line, struct lb_mmap_record *mapping);
 /* Calls `visit` for each mapping, as the kernel would have recorded it. Gives their number. */
 size_t lb_proc_each_mapping(pid_t tid, void (*visit)(void *context, struct lb_mmap_record *mapping),
 			    void *context);

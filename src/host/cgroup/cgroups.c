@@ -11,7 +11,6 @@
 #include "base/io/file.h"
 #include "base/shortage.h"
 #include "base/text.h"
-#include "host/cgroup/mounts.h"
 
 /* The type of a kernfs file handle, whose 8 bytes are the node's id. */
 #define FILEID_KERNFS 0xfe

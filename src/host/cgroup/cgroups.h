@@ -8,25 +8,7 @@
  */
 #pragma once
 
-#include <sys/types.h>
-
-#include "base/error.h"
-
-struct lb_cgroups;
-
-/* Finds the mounts. `root` is "/", or a tree that stands in for it. */
-struct lb_error *lb_cgroups_open(const char *root, struct lb_cgroups **cgroups);
-void lb_cgroups_free(struct lb_cgroups *cgroups);
-LB_DEFINE_OWNER(lb_cgroups)
-
-enum lb_cgroup_layout {
-	LB_CGROUPS_NONE,
-	LB_CGROUPS_V1,
-	LB_CGROUPS_V2,
-	LB_CGROUPS_HYBRID,
-};
-
-enum lb_cgroup_layout lb_cgroups_layout(const struct lb_cgroups *cgroups);
+#include "host/cgroup/mounts.h"
 
 enum lb_cgroup_ids {
 	LB_CGROUP_IDS_WORK,
@@ -46,6 +28,8 @@ static inline bool lb_cgroups_ids_work(const struct lb_cgroups *cgroups)
 /* Unless they work, says why not and how to mend it. */
 struct lb_error *lb_cgroups_check_ids(const struct lb_cgroups *cgroups);
 
+/* The id of a path in perf_event's hierarchy, or 0. */
+uint64_t lb_cgroups_id_of_path(const struct lb_cgroups *cgroups, const char *path);
 /* False once the cgroup is removed, and without CAP_DAC_READ_SEARCH. */
 bool lb_cgroups_path_of_id(const struct lb_cgroups *cgroups, uint64_t id, char *path, size_t size);
 
@@ -75,9 +59,6 @@ bool lb_cgroups_controller_path(const struct lb_cgroups *cgroups, pid_t tid, con
  */
 bool lb_cgroups_namespace_root(const struct lb_cgroups *cgroups, pid_t tid,
 			       uint64_t namespace_inode, char *path, size_t size);
-
-/* Whether `controller` ("memory", "name=systemd") is mounted as a version 1 hierarchy. */
-bool lb_cgroups_on_v1(const struct lb_cgroups *cgroups, const char *controller);
 
 /*
  * Opens `path` in the controller's version 1 hierarchy if it has one, and else, or for NULL, in

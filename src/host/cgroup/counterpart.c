@@ -35,7 +35,7 @@ static bool propose_counterpart(pid_t pid, const char *path, void *context)
 	return false;
 }
 
-static bool refuse_stranger(pid_t pid, const char *counterpart_path, void *context)
+static bool refuse_outsider(pid_t pid, const char *counterpart_path, void *context)
 {
 	struct search *search = context;
 	char path[PATH_MAX];
@@ -79,7 +79,7 @@ bool lb_cgroups_find_counterpart(const struct lb_cgroups *cgroups, const char *r
 	if (key == *refused || lb_cgroup_contains(counterpart, root))
 		return false;
 	if (walk(&search, lb_cgroups_open_directory(cgroups, controller, counterpart), counterpart,
-		 refuse_stranger))
+		 refuse_outsider))
 		return true;
 	*refused = key;
 	return false;

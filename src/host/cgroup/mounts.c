@@ -1,4 +1,3 @@
-/* Finding the hierarchies. */
 #include "host/cgroup/mounts.h"
 
 #include <fcntl.h>
@@ -158,8 +157,7 @@ static void find_perf_event(struct lb_cgroups *cgroups)
 	static const char row[] = "\nperf_event\t";
 
 	if (!lb_read_file(cgroups->root_fd, "proc/cgroups", 64 * LB_KIB, &table)) {
-		/* A kernel without version 1 may lack the file, and is hardly without perf_event.
-		 */
+		/* A kernel without version 1 may lack the file, but hardly perf_event. */
 		cgroups->perf_event_enabled = true;
 		return;
 	}

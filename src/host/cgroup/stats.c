@@ -8,7 +8,6 @@
 #include "base/collections/hash.h"
 #include "base/io/file.h"
 #include "base/text.h"
-#include "host/cgroup/file.h"
 #include "host/cgroup/throttling.h"
 
 /* A runtime sets up one hierarchy after another, so look for the missing ones often at first. */
@@ -16,22 +15,6 @@
 #define READS_BETWEEN_SEARCHES 16
 /* Memory can be reclaimed from a container that does not run, so it is read whole now and then. */
 #define SKIMS_OF_A_LONG_SLEEP 64
-#define MAX_KEYS 4
-
-const char *const lb_cgroup_stat_names[LB_STAT_COUNT] = {
-	[LB_STAT_CPU_USAGE] = "cpu.usage_ns",
-	[LB_STAT_CPU_PERIODS] = "cpu.periods",
-	[LB_STAT_CPU_THROTTLED_PERIODS] = "cpu.throttled_periods",
-	[LB_STAT_CPU_THROTTLED] = "cpu.throttled_ns",
-	[LB_STAT_MEMORY_BYTES] = "memory.bytes",
-	[LB_STAT_MEMORY_OOM_KILLS] = "memory.oom_kills",
-	[LB_STAT_CPU_PRESSURE_SOME] = "pressure.cpu.some_ns",
-	[LB_STAT_CPU_PRESSURE_FULL] = "pressure.cpu.full_ns",
-	[LB_STAT_MEMORY_PRESSURE_SOME] = "pressure.memory.some_ns",
-	[LB_STAT_MEMORY_PRESSURE_FULL] = "pressure.memory.full_ns",
-	[LB_STAT_IO_PRESSURE_SOME] = "pressure.io.some_ns",
-	[LB_STAT_IO_PRESSURE_FULL] = "pressure.io.full_ns",
-};
 
 enum hierarchy {
 	V2,
@@ -43,50 +26,30 @@ enum hierarchy {
 
 static const char *const controllers[HIERARCHY_COUNT] = {NULL, "cpu", "cpuacct", "memory"};
 
-/* The number that ends the line which starts with `start`, times `scale`. */
-struct key {
-	const char *start;
-	enum lb_cgroup_stat stat;
-	uint64_t scale;
-};
+#define KEYS(...) ((const struct lb_cgroup_key[]){__VA_ARGS__, {0}})
+#define PRESSURE(of)                                                                               \
+	KEYS({"some ", LB_STAT_##of##_PRESSURE_SOME, LB_MICROSECOND},                              \
+	     {"full ", LB_STAT_##of##_PRESSURE_FULL, LB_MICROSECOND})
 
 static const struct file {
 	enum hierarchy hierarchy;
 	const char *name;
-	struct key keys[MAX_KEYS];
+	const struct lb_cgroup_key *keys;
 } files[] = {
-	{V2,
-	 "cpu.stat",
-	 {{"usage_usec ", LB_STAT_CPU_USAGE, LB_MICROSECOND},
-	  {"nr_periods ", LB_STAT_CPU_PERIODS, 1},
-	  {"nr_throttled ", LB_STAT_CPU_THROTTLED_PERIODS, 1},
-	  {"throttled_usec ", LB_STAT_CPU_THROTTLED, LB_MICROSECOND}}},
-	{V2, "memory.current", {{"", LB_STAT_MEMORY_BYTES, 1}}},
-	{V2, "memory.events", {{"oom_kill ", LB_STAT_MEMORY_OOM_KILLS, 1}}},
-	{V2,
-	 "cpu.pressure",
-	 {{"some ", LB_STAT_CPU_PRESSURE_SOME, LB_MICROSECOND},
-	  {"full ", LB_STAT_CPU_PRESSURE_FULL, LB_MICROSECOND}}},
-	{V2,
-	 "memory.pressure",
-	 {{"some ", LB_STAT_MEMORY_PRESSURE_SOME, LB_MICROSECOND},
-	  {"full ", LB_STAT_MEMORY_PRESSURE_FULL, LB_MICROSECOND}}},
-	{V2,
-	 "io.pressure",
-	 {{"some ", LB_STAT_IO_PRESSURE_SOME, LB_MICROSECOND},
-	  {"full ", LB_STAT_IO_PRESSURE_FULL, LB_MICROSECOND}}},
-	{V1_CPU,
-	 "cpu.stat",
-	 {{"nr_periods ", LB_STAT_CPU_PERIODS, 1},
-	  {"nr_throttled ", LB_STAT_CPU_THROTTLED_PERIODS, 1},
-	  {"throttled_time ", LB_STAT_CPU_THROTTLED, 1}}},
-	{V1_CPUACCT, "cpuacct.usage", {{"", LB_STAT_CPU_USAGE, 1}}},
-	{V1_MEMORY, "memory.usage_in_bytes", {{"", LB_STAT_MEMORY_BYTES, 1}}},
-	{V1_MEMORY, "memory.oom_control", {{"oom_kill ", LB_STAT_MEMORY_OOM_KILLS, 1}}},
+	{V2, "cpu.stat", lb_cpu_stat_keys},
+	{V2, "memory.current", KEYS({"", LB_STAT_MEMORY_BYTES, 1})},
+	{V2, "memory.events", KEYS({"oom_kill ", LB_STAT_MEMORY_OOM_KILLS, 1})},
+	{V2, "cpu.pressure", PRESSURE(CPU)},
+	{V2, "memory.pressure", PRESSURE(MEMORY)},
+	{V2, "io.pressure", PRESSURE(IO)},
+	{V1_CPU, "cpu.stat", lb_cpu_stat_keys},
+	{V1_CPUACCT, "cpuacct.usage", KEYS({"", LB_STAT_CPU_USAGE, 1})},
+	{V1_MEMORY, "memory.usage_in_bytes", KEYS({"", LB_STAT_MEMORY_BYTES, 1})},
+	{V1_MEMORY, "memory.oom_control", KEYS({"oom_kill ", LB_STAT_MEMORY_OOM_KILLS, 1})},
 };
 
 /* The container's own cgroup in one hierarchy. */
-struct place {
+struct counterpart {
 	char *path; /* NULL while it has none */
 	uint64_t inode;
 };
@@ -96,7 +59,7 @@ struct lb_cgroup_stats {
 	struct lb_shared_cgroups *shared;
 	char *root;
 	uint64_t reads;
-	struct place places[HIERARCHY_COUNT];
+	struct counterpart counterparts[HIERARCHY_COUNT];
 	uint32_t missing_files; /* a bit for each, until the next search */
 	/* Each stat stays with the file that first gave it, since two never quite agree. */
 	const struct file *origins[LB_STAT_COUNT];
@@ -137,7 +100,7 @@ void lb_cgroup_stats_free(struct lb_cgroup_stats *stats)
 	if (!stats)
 		return;
 	for (int i = 0; i < HIERARCHY_COUNT; i++)
-		free(stats->places[i].path);
+		free(stats->counterparts[i].path);
 	close_files(stats, NULL);
 	lb_cgroup_throttling_release(&stats->throttling);
 	free(stats->root);
@@ -152,60 +115,45 @@ static bool is_mounted(const struct lb_cgroups *cgroups, enum hierarchy hierarch
 			       : lb_cgroups_on_v1(cgroups, controllers[hierarchy]);
 }
 
-static void find_place(struct lb_cgroup_stats *stats, enum hierarchy hierarchy)
+static void find_counterpart(struct lb_cgroup_stats *stats, enum hierarchy hierarchy)
 {
-	struct place *place = &stats->places[hierarchy];
-	char counterpart[PATH_MAX];
+	struct counterpart *own = &stats->counterparts[hierarchy];
+	char path[PATH_MAX];
 
 	/* One under another name is checked again, as other tasks may have joined it. */
 	if (!is_mounted(stats->cgroups, hierarchy) ||
-	    (place->path && strcmp(place->path, stats->root) == 0))
+	    (own->path && strcmp(own->path, stats->root) == 0))
 		return;
 
 	bool found = true;
 
 	if (lb_cgroups_layout(stats->cgroups) == LB_CGROUPS_V2)
-		lb_copy_text(counterpart, sizeof(counterpart), stats->root);
+		lb_copy_text(path, sizeof(path), stats->root);
 	else
 		found = lb_cgroups_find_counterpart(stats->cgroups, stats->root,
-						    controllers[hierarchy], stats->shared,
-						    counterpart, sizeof(counterpart));
-	if (found && place->path && strcmp(place->path, counterpart) == 0)
+						    controllers[hierarchy], stats->shared, path,
+						    sizeof(path));
+	if (found && own->path && strcmp(own->path, path) == 0)
 		return;
-	free(place->path);
-	*place = (struct place){found ? strdup(counterpart) : NULL};
+	free(own->path);
+	*own = (struct counterpart){found ? strdup(path) : NULL};
 }
 
-static void parse_file(struct lb_cgroup_stats *stats, const struct file *file, const char *text,
-		       struct lb_cgroup_values *values)
+/* Fails with ENOENT too where another cgroup has taken the counterpart's name. */
+static int open_counterpart(struct lb_cgroup_stats *stats, enum hierarchy hierarchy)
 {
-	for (const struct key *key = file->keys; key < file->keys + MAX_KEYS && key->start; key++) {
-		uint64_t number;
-
-		if ((stats->origins[key->stat] ?: file) != file ||
-		    !lb_cgroup_find_number(text, key->start, &number))
-			continue;
-		stats->origins[key->stat] = file;
-		values->of[key->stat] = number * key->scale;
-		values->present |= 1u << key->stat;
-	}
-}
-
-/* Fails with ENOENT too where another cgroup has taken the place's name. */
-static int open_place(struct lb_cgroup_stats *stats, enum hierarchy hierarchy)
-{
-	struct place *place = &stats->places[hierarchy];
+	struct counterpart *own = &stats->counterparts[hierarchy];
 	LB_AUTOCLOSE int fd =
-		lb_cgroups_open_directory(stats->cgroups, controllers[hierarchy], place->path);
+		lb_cgroups_open_directory(stats->cgroups, controllers[hierarchy], own->path);
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return -1;
-	if (place->inode && place->inode != status.st_ino) {
+	if (own->inode && own->inode != status.st_ino) {
 		errno = ENOENT;
 		return -1;
 	}
-	place->inode = status.st_ino;
+	own->inode = status.st_ino;
 	return lb_steal_fd(&fd);
 }
 
@@ -216,7 +164,10 @@ static bool read_open_file(struct lb_cgroup_stats *stats, const struct file *fil
 
 	if (!lb_cgroup_file_read(stats->fds[file - files], text))
 		return false;
-	parse_file(stats, file, text, values);
+	for (const struct lb_cgroup_key *key = file->keys; key->start; key++)
+		if ((stats->origins[key->stat] ?: file) == file &&
+		    lb_cgroup_take(values, key, text))
+			stats->origins[key->stat] = file;
 	return true;
 }
 
@@ -232,7 +183,7 @@ static bool read_file(struct lb_cgroup_stats *stats, int *directory_fd, const st
 	    read_open_file(stats, file, values))
 		return true;
 	lb_close(fd);
-	if (*directory_fd < 0 && (*directory_fd = open_place(stats, file->hierarchy)) < 0)
+	if (*directory_fd < 0 && (*directory_fd = open_counterpart(stats, file->hierarchy)) < 0)
 		return false;
 	*fd = lb_open_at(*directory_fd, file->name, O_RDONLY);
 
@@ -245,9 +196,9 @@ static bool read_file(struct lb_cgroup_stats *stats, int *directory_fd, const st
 	return true;
 }
 
-/* False if the place has gone. */
-static bool read_place(struct lb_cgroup_stats *stats, enum hierarchy hierarchy,
-		       struct lb_cgroup_values *values)
+/* False if the counterpart has gone. */
+static bool read_counterpart(struct lb_cgroup_stats *stats, enum hierarchy hierarchy,
+			     struct lb_cgroup_values *values)
 {
 	LB_AUTOCLOSE int directory_fd = -1;
 
@@ -269,7 +220,7 @@ static bool search_is_due(const struct lb_cgroup_stats *stats)
 	return stats->reads < EAGER_READS || stats->reads % READS_BETWEEN_SEARCHES == 0;
 }
 
-static bool is_news(const struct lb_cgroup_values *values, const struct lb_cgroup_values *last)
+static bool has_changed(const struct lb_cgroup_values *values, const struct lb_cgroup_values *last)
 {
 	for (int stat = 0; stat < LB_STAT_COUNT; stat++)
 		if (values->present & 1u << stat && values->of[stat] != last->of[stat])
@@ -281,7 +232,8 @@ static void count_all_limits(struct lb_cgroup_stats *stats, bool searches,
 			     struct lb_cgroup_values *values)
 {
 	struct lb_cgroup_throttling *throttling = &stats->throttling;
-	const char *root = stats->places[is_mounted(stats->cgroups, V1_CPU) ? V1_CPU : V2].path;
+	const char *root =
+		stats->counterparts[is_mounted(stats->cgroups, V1_CPU) ? V1_CPU : V2].path;
 
 	if (!root || !values->present)
 		return;
@@ -304,7 +256,7 @@ static void count_all_limits(struct lb_cgroup_stats *stats, bool searches,
 bool lb_cgroup_stats_read(struct lb_cgroup_stats *stats, struct lb_cgroup_values *values)
 {
 	bool searches = search_is_due(stats);
-	/* Finding a counterpart is dear, and its tasks seldom move without running. */
+	/* Finding a counterpart is costly, and its tasks seldom move without running. */
 	bool seeks_counterparts = searches && (stats->ran || stats->reads < EAGER_READS);
 
 	*values = (struct lb_cgroup_values){0};
@@ -317,15 +269,15 @@ bool lb_cgroup_stats_read(struct lb_cgroup_stats *stats, struct lb_cgroup_values
 		close_files(stats, NULL);
 	}
 	for (enum hierarchy hierarchy = 0; hierarchy < HIERARCHY_COUNT; hierarchy++) {
-		const struct place *place = &stats->places[hierarchy];
+		const struct counterpart *own = &stats->counterparts[hierarchy];
 
 		if (seeks_counterparts)
-			find_place(stats, hierarchy);
-		if (place->path && !read_place(stats, hierarchy, values) &&
-		    strcmp(place->path, stats->root) == 0)
+			find_counterpart(stats, hierarchy);
+		if (own->path && !read_counterpart(stats, hierarchy, values) &&
+		    strcmp(own->path, stats->root) == 0)
 			return false;
 	}
-	stats->idle = !is_news(values, &stats->last);
+	stats->idle = !has_changed(values, &stats->last);
 	stats->ran = !stats->idle || (stats->ran && !seeks_counterparts);
 	stats->skims = stats->idle ? stats->skims : 0;
 	stats->last = *values;
@@ -335,7 +287,7 @@ bool lb_cgroup_stats_read(struct lb_cgroup_stats *stats, struct lb_cgroup_values
 
 void lb_cgroup_stats_stagger(struct lb_cgroup_stats *stats)
 {
-	/* Its first values were news only to us. */
+	/* Its first values were new only to us. */
 	stats->ran = false;
 	stats->skims = READS_BETWEEN_SEARCHES;
 	stats->reads = EAGER_READS +
@@ -349,7 +301,7 @@ static void read_usage(struct lb_cgroup_stats *stats, struct lb_cgroup_values *v
 	LB_AUTOCLOSE int directory_fd = -1;
 
 	close_files(stats, usage);
-	if (usage && stats->places[usage->hierarchy].path)
+	if (usage && stats->counterparts[usage->hierarchy].path)
 		read_file(stats, &directory_fd, usage, values);
 }
 
@@ -365,7 +317,7 @@ bool lb_cgroup_stats_skim(struct lb_cgroup_stats *stats, struct lb_cgroup_values
 	*values = (struct lb_cgroup_values){0};
 	if (!whole_read_is_due(stats))
 		read_usage(stats, values);
-	if (!values->present || is_news(values, &stats->last))
+	if (!values->present || has_changed(values, &stats->last))
 		return lb_cgroup_stats_read(stats, values);
 	lb_cgroup_throttling_apply(&stats->throttling, values);
 	stats->reads++;

@@ -8,30 +8,7 @@
 #pragma once
 
 #include "host/cgroup/counterpart.h"
-
-enum lb_cgroup_stat {
-	LB_STAT_CPU_USAGE,
-	LB_STAT_CPU_PERIODS,
-	LB_STAT_CPU_THROTTLED_PERIODS,
-	LB_STAT_CPU_THROTTLED,
-	LB_STAT_MEMORY_BYTES,
-	LB_STAT_MEMORY_OOM_KILLS,
-	LB_STAT_CPU_PRESSURE_SOME,
-	LB_STAT_CPU_PRESSURE_FULL,
-	LB_STAT_MEMORY_PRESSURE_SOME,
-	LB_STAT_MEMORY_PRESSURE_FULL,
-	LB_STAT_IO_PRESSURE_SOME,
-	LB_STAT_IO_PRESSURE_FULL,
-	LB_STAT_COUNT
-};
-
-/* "cpu.usage_ns", and so on. */
-extern const char *const lb_cgroup_stat_names[LB_STAT_COUNT];
-
-struct lb_cgroup_values {
-	uint32_t present; /* a bit for each stat */
-	uint64_t of[LB_STAT_COUNT];
-};
+#include "host/cgroup/counters.h"
 
 struct lb_cgroup_stats;
 
@@ -45,7 +22,8 @@ bool lb_cgroup_stats_read(struct lb_cgroup_stats *stats, struct lb_cgroup_values
  * container cannot start to stall, or be killed, without running first.
  */
 bool lb_cgroup_stats_skim(struct lb_cgroup_stats *stats, struct lb_cgroup_values *values);
-/* For one of many that were found at once, after its first read: spreads their dearer reads out. */
+/* For one of many that were found at once, after its first read: spreads their costlier reads out.
+ */
 void lb_cgroup_stats_stagger(struct lb_cgroup_stats *stats);
 void lb_cgroup_stats_free(struct lb_cgroup_stats *stats);
 LB_DEFINE_OWNER(lb_cgroup_stats)

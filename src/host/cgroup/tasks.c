@@ -1,4 +1,11 @@
-/* Which cgroup a task is in, from /proc/TID/cgroup. */
+/*
+ * Which cgroup a task is in, from /proc/TID/cgroup.
+ *
+ * That file has a line for each hierarchy, and on a hybrid host a runtime may have moved the task
+ * in only some. So the line that says most is taken, with perf_event's first because samples carry
+ * its id. The task can move between any two reads, so an answer that takes several is checked by
+ * reading again.
+ */
 #include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
@@ -7,7 +14,7 @@
 
 #include "base/io/file.h"
 #include "base/text.h"
-#include "host/cgroup/mounts.h"
+#include "host/cgroup/cgroups.h"
 #include "host/runtimes/runtimes.h"
 
 #define MAX_HIERARCHIES 24
@@ -218,9 +225,7 @@ bool lb_cgroups_namespace_root(const struct lb_cgroups *cgroups, pid_t tid,
 			       uint64_t namespace_inode, char *path, size_t size)
 {
 	LB_AUTOCLOSE int namespace_fd = open_namespace(cgroups, tid, namespace_inode);
-	MEMBERSHIP before = {0};
-	MEMBERSHIP inside = {0};
-	MEMBERSHIP after = {0};
+	MEMBERSHIP before = {0}, inside = {0}, after = {0};
 
 	for (int i = 0; namespace_fd >= 0 && i < MOVE_RETRIES; i++) {
 		if (!read_task(cgroups, tid, &before))

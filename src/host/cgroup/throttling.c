@@ -9,7 +9,6 @@
 #include "base/io/file.h"
 #include "base/shortage.h"
 #include "base/text.h"
-#include "host/cgroup/file.h"
 
 /* A tenant can nest cgroups without end. */
 #define MAX_DEPTH 4
@@ -52,17 +51,6 @@ static bool read_text(const struct lb_cgroups *cgroups, const char *controller, 
 	return readable;
 }
 
-static void take(struct lb_cgroup_values *values, enum lb_cgroup_stat stat, const char *text,
-		 const char *start, uint64_t scale)
-{
-	uint64_t number;
-
-	if (!lb_cgroup_find_number(text, start, &number))
-		return;
-	values->of[stat] = number * scale;
-	values->present |= 1u << stat;
-}
-
 static struct lb_cgroup_values read_level(const struct lb_cgroups *cgroups,
 					  struct lb_cpu_level *level)
 {
@@ -72,14 +60,11 @@ static struct lb_cgroup_values read_level(const struct lb_cgroups *cgroups,
 	if (!read_text(cgroups, "cpu", level->path,
 		       level->role == LOCAL ? "cpu.stat.local" : "cpu.stat", &level->stat_fd, text))
 		return values;
-	take(&values, LB_STAT_CPU_PERIODS, text, "nr_periods ", 1);
-	take(&values, LB_STAT_CPU_THROTTLED_PERIODS, text, "nr_throttled ", 1);
-	take(&values, LB_STAT_CPU_THROTTLED, text, "throttled_usec ", LB_MICROSECOND);
-	take(&values, LB_STAT_CPU_THROTTLED, text, "throttled_time ", 1);
-	take(&values, LB_STAT_CPU_USAGE, text, "usage_usec ", LB_MICROSECOND);
+	for (const struct lb_cgroup_key *key = lb_cpu_stat_keys; key->start; key++)
+		lb_cgroup_take(&values, key, text);
 	if (level->role == ABOVE && lb_cgroups_on_v1(cgroups, "cpu") &&
 	    read_text(cgroups, "cpuacct", level->path, "cpuacct.usage", &level->usage_fd, text))
-		take(&values, LB_STAT_CPU_USAGE, text, "", 1);
+		lb_cgroup_take(&values, &(struct lb_cgroup_key){"", LB_STAT_CPU_USAGE, 1}, text);
 	return values;
 }
 
@@ -251,7 +236,7 @@ void lb_cgroup_throttling_update(struct lb_cgroup_throttling *throttling,
 		take_largest(&exact, &now, &local->last, 1);
 	}
 	lb_vector_for_each(level, &throttling->levels) {
-		/* A pod's file is dear to read, and nearly every pod has a limit. */
+		/* A pod's file is costly to read, and nearly every pod has a limit. */
 		bool is_free = !used || (exact.present && !exact.of[LB_STAT_CPU_THROTTLED]);
 
 		if (level->role == LOCAL || (level->role == ABOVE && is_free))

@@ -9,7 +9,8 @@
 #pragma once
 
 #include "base/collections/vector.h"
-#include "host/cgroup/stats.h"
+#include "host/cgroup/cgroups.h"
+#include "host/cgroup/counters.h"
 
 /* All zeroes is new. */
 struct lb_cgroup_throttling {

@@ -22,11 +22,11 @@ struct lb_cgroup_watch {
 	int inotify_fd;
 	struct lb_map paths;   /* watch descriptor -> its cgroup's path */
 	struct lb_map watches; /* hash of that path -> watch descriptor */
-	bool complete;	       /* every cgroup of interest is watched, and no news was lost */
+	bool complete;	       /* every cgroup of interest is watched, and no event was lost */
 	uint64_t next_walk;
 };
 
-struct round {
+struct visitor {
 	struct lb_cgroup_watch *watch;
 	lb_cgroup_visitor *visit;
 	void *context;
@@ -116,41 +116,41 @@ static bool start_watching(struct lb_cgroup_watch *watch, int directory_fd, cons
 /* The walk lists a cgroup's children after this, so none can slip in between. */
 static bool visit_and_watch(int directory_fd, const char *path, void *context)
 {
-	struct round *round = context;
+	struct visitor *visitor = context;
 
-	if (round->visit(directory_fd, path, round->context) &&
-	    !start_watching(round->watch, directory_fd, path))
-		round->watch->complete = false;
+	if (visitor->visit(directory_fd, path, visitor->context) &&
+	    !start_watching(visitor->watch, directory_fd, path))
+		visitor->watch->complete = false;
 	return true;
 }
 
-static struct lb_error *walk(struct round *round, const char *path)
+static struct lb_error *walk(struct visitor *visitor, const char *path)
 {
-	LB_AUTOCLOSE int fd = lb_open_at(round->watch->root_fd, path[1] ? path + 1 : ".", O_PATH);
+	LB_AUTOCLOSE int fd = lb_open_at(visitor->watch->root_fd, path[1] ? path + 1 : ".", O_PATH);
 
 	if (fd < 0 && errno == ENOENT)
 		return NULL;
 
 	struct lb_error *error = fd < 0 ? lb_error_os(errno, "cannot open cgroup %s", path)
-					: lb_cgroup_walk(fd, path, visit_and_watch, round);
+					: lb_cgroup_walk(fd, path, visit_and_watch, visitor);
 
-	round->watch->complete &= !error;
+	visitor->watch->complete &= !error;
 	return error;
 }
 
-static struct lb_error *take_news(struct round *round, const struct inotify_event *event)
+static struct lb_error *take_event(struct visitor *visitor, const struct inotify_event *event)
 {
-	const char *parent = lb_map_get_pointer(&round->watch->paths, event->wd);
+	const char *parent = lb_map_get_pointer(&visitor->watch->paths, event->wd);
 	char path[PATH_MAX];
 
 	/* Version 1 can rename a cgroup, which changes the paths of all below it. */
 	if (event->mask & (IN_Q_OVERFLOW | IN_MOVE))
-		forget_all(round->watch);
+		forget_all(visitor->watch);
 	else if (parent && event->mask & IN_ISDIR &&
 		 snprintf(path, PATH_MAX, "%s/%s", parent[1] ? parent : "", event->name) <
 			 PATH_MAX) {
-		forget(round->watch, path);
-		return walk(round, path);
+		forget(visitor->watch, path);
+		return walk(visitor, path);
 	}
 	return NULL;
 }
@@ -158,16 +158,16 @@ static struct lb_error *take_news(struct round *round, const struct inotify_even
 struct lb_error *lb_cgroup_watch_poll(struct lb_cgroup_watch *watch, lb_cgroup_visitor *visit,
 				      void *context)
 {
-	_Alignas(struct inotify_event) char news[4096];
-	struct round round = {watch, visit, context};
+	_Alignas(struct inotify_event) char events[4096];
+	struct visitor visitor = {watch, visit, context};
 	ssize_t size;
 
-	for (int i = 0; i < MAX_READS && (size = read(watch->inotify_fd, news, sizeof(news))) > 0;
-	     i++) {
-		for (const char *at = news; at < news + size;) {
+	for (int i = 0;
+	     i < MAX_READS && (size = read(watch->inotify_fd, events, sizeof(events))) > 0; i++) {
+		for (const char *at = events; at < events + size;) {
 			const struct inotify_event *event = (const void *)at;
 
-			LB_TRY(take_news(&round, event));
+			LB_TRY(take_event(&visitor, event));
 			at += sizeof(*event) + event->len;
 		}
 	}
@@ -175,5 +175,5 @@ struct lb_error *lb_cgroup_watch_poll(struct lb_cgroup_watch *watch, lb_cgroup_v
 		return NULL;
 	watch->complete = true;
 	watch->next_walk = lb_now() + WALK_INTERVAL;
-	return walk(&round, "/");
+	return walk(&visitor, "/");
 }

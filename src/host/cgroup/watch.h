@@ -1,4 +1,10 @@
-/* Tells of new cgroups as they are made, so that nobody has to walk the tree again and again. */
+/*
+ * Tells of new cgroups as they are made, so that nobody has to walk the tree again and again.
+ *
+ * inotify does that, but its watches are few and shared with the host's other programs, and its
+ * queue can overflow. Whenever a cgroup may have been missed, the watch falls back on walking the
+ * tree twice a second until it is complete again.
+ */
 #pragma once
 
 #include "host/cgroup/cgroups.h"
@@ -10,7 +16,7 @@ struct lb_error *lb_cgroup_watch_new(const struct lb_cgroups *cgroups, const cha
 				     struct lb_cgroup_watch **watch);
 void lb_cgroup_watch_free(struct lb_cgroup_watch *watch);
 
-/* Readable when there is news. -1 where inotify is not to be had. */
+/* Readable when there is something to poll. -1 where inotify is not to be had. */
 int lb_cgroup_watch_fd(const struct lb_cgroup_watch *watch);
 
 /*

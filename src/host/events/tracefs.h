@@ -34,7 +34,6 @@ LB_DEFINE_OWNER(lb_tracepoint)
 const struct lb_tracepoint_field *lb_tracepoint_field(const struct lb_tracepoint *tracepoint,
 						      const char *name);
 
-/* A number from a record, sign-extended if it is signed. False where the record does not hold it.
- */
+/* A number from a record, sign-extended if it is signed. False where the record lacks it. */
 bool lb_tracepoint_number(const struct lb_tracepoint_field *field, struct lb_cursor raw,
 			  int64_t *number);

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 #include "base/clock.h"
 #include "base/io/file.h"
@@ -49,24 +50,18 @@ bool lb_read_footprint(pid_t pid, struct lb_footprint *footprint)
 	return footprint->page_tables;
 }
 
-/* "START-END PERMISSIONS OFFSET DEVICE INODE PATH" */
 static void begin_entry(struct entry *entry, char *line)
 {
-	uint64_t start = strtoull(line, &line, 16);
-	uint64_t end = *line ? strtoull(line + 1, &line, 16) : 0;
-	bool is_shared = strnlen(line, 5) == 5 && line[4] == 's';
+	struct lb_mmap_record mapping;
 
-	for (int field = 0; field < 4; field++) {
-		line += strspn(line, " ");
-		line += strcspn(line, " \n");
-	}
-	line += strspn(line, " ");
-	line[strcspn(line, "\n")] = '\0';
-	lb_copy_text(entry->mapping, sizeof(entry->mapping), *line ? line : "//anon");
+	entry->region = (struct lb_region){0};
+	if (!lb_proc_parse_mapping(line, &mapping))
+		return;
+	lb_copy_text(entry->mapping, sizeof(entry->mapping), mapping.path);
 	entry->region = (struct lb_region){
-		.start = start,
-		.size = lb_sub_or_zero(end, start),
-		.backing = lb_backing_by_name(entry->mapping, is_shared),
+		.start = mapping.start,
+		.size = mapping.length,
+		.backing = lb_backing_by_name(entry->mapping, mapping.flags & MAP_SHARED),
 		.basis = LB_BASIS_SMAPS,
 	};
 	entry->eligible = false;

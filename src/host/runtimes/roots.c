@@ -1,10 +1,8 @@
 /* Where each runtime keeps its state, and the search through those places. */
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <pwd.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 
 #include "base/io/file.h"
 #include "base/shortage.h"
@@ -12,7 +10,7 @@
 #include "host/runtimes/state.h"
 
 #define MAX_USUAL_ROOTS 4
-#define DIRECTORY_FLAGS (O_PATH | O_DIRECTORY | O_CLOEXEC)
+#define DIRECTORY_FLAGS (O_PATH | O_DIRECTORY)
 
 struct store {
 	const char *runtime;
@@ -148,12 +146,9 @@ static int open_home(const struct search *search, uid_t user)
 /* The user's links cannot lead out of their home, and so to somebody else's containers. */
 static int open_in_home(const struct search *search, const char *directory)
 {
-	struct open_how how = {.flags = DIRECTORY_FLAGS, .resolve = RESOLVE_IN_ROOT};
 	LB_AUTOCLOSE int home_fd = open_home(search, search->user);
 
-	return home_fd < 0
-		       ? -1
-		       : lb_watched_fd(syscall(SYS_openat2, home_fd, directory, &how, sizeof(how)));
+	return home_fd < 0 ? -1 : lb_locate_untrusted(home_fd, directory);
 }
 
 /* Takes over `root_fd`, which may be -1. */

@@ -1,4 +1,11 @@
-/* Recognising containers by the names of their cgroups. */
+/*
+ * Recognises containers by the names of their cgroups.
+ *
+ * A cgroup's path is all that a sample has, and each runtime spells it in several ways, by cgroup
+ * driver and version. One table holds them all, and each component of a path is tried, so that
+ * nested containers are found too. Pods and monitors have names much like those of containers, so a
+ * row may also look at the two components above, and ids are checked digit by digit.
+ */
 #include "host/runtimes/runtimes.h"
 
 #include <ctype.h>
@@ -64,20 +71,20 @@ static const struct pattern patterns[] = {
 };
 
 /* One component of a path, and the two before it. */
-struct place {
+struct component {
 	char name[NAME_MAX + 1];
 	char parent[NAME_MAX + 1];
 	char grandparent[NAME_MAX + 1];
 	bool is_container, parent_is_container;
 };
 
-static void descend(struct place *place, const char *name, size_t length)
+static void descend(struct component *component, const char *name, size_t length)
 {
-	memcpy(place->grandparent, place->parent, sizeof(place->parent));
-	memcpy(place->parent, place->name, sizeof(place->name));
-	place->parent_is_container = place->is_container;
+	memcpy(component->grandparent, component->parent, sizeof(component->parent));
+	memcpy(component->parent, component->name, sizeof(component->name));
+	component->parent_is_container = component->is_container;
 	/* cgroupfs allows longer names than this, but no runtime makes them. */
-	lb_copy_text(place->name, length <= NAME_MAX ? length + 1 : 1, name);
+	lb_copy_text(component->name, length <= NAME_MAX ? length + 1 : 1, name);
 }
 
 static void undo_unit_escapes(char *text)
@@ -114,35 +121,36 @@ static bool fits_glob(const char *glob, const char *name)
 	return !glob || fnmatch(glob, name, 0) == 0;
 }
 
-static bool fits(const struct pattern *pattern, const struct place *place,
+static bool fits(const struct pattern *pattern, const struct component *component,
 		 struct lb_runtime_match *match)
 {
 	/* A runtime without systemd keeps "SLICE:PREFIX:ID", which was meant for it, as it is. */
-	const char *slice_end = strstr(place->name, ".slice:");
-	const char *name = slice_end ? slice_end + strlen(".slice:") : place->name;
+	const char *slice_end = strstr(component->name, ".slice:");
+	const char *name = slice_end ? slice_end + strlen(".slice:") : component->name;
 	size_t around = strlen(pattern->prefix) + strlen(pattern->suffix);
 
 	if (!lb_starts_with(name, pattern->prefix) || strlen(name) < around ||
-	    !lb_ends_with(name, pattern->suffix) || !fits_glob(pattern->parent, place->parent) ||
-	    !fits_glob(pattern->grandparent, place->grandparent))
+	    !lb_ends_with(name, pattern->suffix) ||
+	    !fits_glob(pattern->parent, component->parent) ||
+	    !fits_glob(pattern->grandparent, component->grandparent))
 		return false;
 
 	const char *id = name + strlen(pattern->prefix);
 	size_t length = strlen(name) - around;
 
-	if (pattern->form == PARENT_UNIT ? length || place->parent_is_container : !length)
+	if (pattern->form == PARENT_UNIT ? length || component->parent_is_container : !length)
 		return false;
 	if (pattern->form == HEX_ID &&
 	    (length != ID_DIGITS || strspn(id, "0123456789abcdef") != ID_DIGITS))
 		return false;
 	if (pattern->form == PARENT_UNIT) {
-		id = place->parent;
+		id = component->parent;
 		length = strrchr(id, '.') - id;
 	}
 	match->runtime = pattern->runtime;
 	lb_copy_text(match->id, length + 1, id);
 	if (pattern->form == WITH_PARENT)
-		snprintf(match->id, sizeof(match->id), "%.127s/%.127s", place->parent, name);
+		snprintf(match->id, sizeof(match->id), "%.127s/%.127s", component->parent, name);
 	if (pattern->form == UNIT_NAME || pattern->form == DOMAIN_NAME ||
 	    pattern->form == PARENT_UNIT)
 		undo_unit_escapes(match->id);
@@ -156,27 +164,27 @@ static bool fits(const struct pattern *pattern, const struct place *place,
 	return known_as;
 }
 
-static bool recognise(const struct place *place, struct lb_runtime_match *match)
+static bool recognise(const struct component *component, struct lb_runtime_match *match)
 {
 	for (size_t i = 0; i < LB_COUNT(patterns); i++)
-		if (fits(&patterns[i], place, match))
+		if (fits(&patterns[i], component, match))
 			return match->runtime;
 	return false;
 }
 
 size_t lb_runtime_match(const char *cgroup_path, struct lb_runtime_match *matches, size_t capacity)
 {
-	struct place place = {0};
+	struct component component = {0};
 	size_t count = 0;
 
 	for (const char *at = cgroup_path; capacity && *(at += strspn(at, "/"));) {
 		size_t length = strcspn(at, "/");
 		struct lb_runtime_match match;
 
-		descend(&place, at, length);
+		descend(&component, at, length);
 		at += length;
-		place.is_container = recognise(&place, &match);
-		if (!place.is_container)
+		component.is_container = recognise(&component, &match);
+		if (!component.is_container)
 			continue;
 		/* systemd in a container on version 1 repeats the container's own path below it. */
 		if (count && strcmp(matches[count - 1].id, match.id) == 0)

@@ -77,14 +77,9 @@ static bool is_answered(int connection, int seconds)
 /* By a signal or a debugger. The pid is 0 for a recorder outside our PID namespace. */
 static bool is_stopped(pid_t pid)
 {
-	char line[128];
-	const char *after_comm =
-		pid && lb_read_line(AT_FDCWD, lb_proc_path(pid, "stat").text, line, sizeof(line))
-			? strrchr(line, ')')
-			: NULL;
+	char state = lb_proc_state(pid);
 
-	return after_comm &&
-	       (lb_starts_with(after_comm, ") T") || lb_starts_with(after_comm, ") t"));
+	return state == 'T' || state == 't';
 }
 
 static struct lb_error *await_answer(const struct lb_directory *directory, int connection)

@@ -40,13 +40,9 @@ void lb_polled_stacks_release(struct lb_polled_stacks *polled_stacks)
 /* For a thread that we may not trace. One that has gone counts as running: it is not waiting. */
 static bool is_running_by_stat(pid_t tid)
 {
-	char line[1024];
-	const char *after_comm;
+	char state = lb_proc_state(tid);
 
-	if (!lb_read_line(AT_FDCWD, lb_proc_path(tid, "stat").text, line, sizeof(line)))
-		return true;
-	after_comm = strrchr(line, ')');
-	return !after_comm || !after_comm[1] || strchr("RZXI", after_comm[2]);
+	return !state || strchr("RZXI", state);
 }
 
 /* The line is "running", or ends with the stack pointer and the program counter. */
