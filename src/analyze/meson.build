@@ -1,4 +1,4 @@
-uses = ['base', 'model', 'import', 'read']
+uses = ['base', 'model', 'read']
 sources = files(
   'call_tree.c', 'comparison.c', 'flatten.c', 'frame_role.c', 'grouping.c', 'labels.c',
   'profile.c', 'significance.c',

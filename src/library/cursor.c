@@ -4,7 +4,6 @@
 #include "library/library.h"
 #include "model/fields.h"
 #include "read/caveats.h"
-#include "read/timeline.h"
 
 struct lookback_cursor {
 	const struct lb_catalog *catalog;
@@ -48,7 +47,7 @@ static struct lb_error *load(struct lb_input *input, const struct lb_filter *fil
 	uint32_t streams = lb_filter_streams(filter, LB_ALL_STREAMS);
 
 	LB_TRY(lb_input_select(input, filter));
-	LB_TRY(lb_timeline_load(timeline, input, streams));
+	LB_TRY(lb_input_load(input, streams, timeline));
 	return lb_note_gaps(input, streams);
 }
 

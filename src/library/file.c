@@ -20,9 +20,9 @@ static struct lb_error *open_file(lookback_file *file, const char *path,
 		return lb_error_no_memory();
 	LB_TRY(lb_input_open(file->path, file->symfs, &file->catalog, &file->notes, &file->input));
 
-	struct lb_container_list *container_list = lb_input_containers(file->input);
+	struct lb_container_list *list = lb_input_containers(file->input);
 
-	LB_TRY(lb_container_list_label(&container_list, 1));
+	LB_TRY(lb_container_list_label(&list, 1));
 	/* The first selection settles where debug files are sought. */
 	return lb_input_select(file->input, &file->everything);
 }

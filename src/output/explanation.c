@@ -9,7 +9,7 @@ static void put_range(struct lb_buffer *out, const struct lb_meta *meta, struct 
 {
 	lb_buffer_printf(out, "%s to %s (%s)", lb_format_time(meta, range.since, 2).text,
 			 lb_format_time(meta, range.until, 2).text,
-			 lb_format_duration(lb_sub_or_zero(range.until, range.since)).text);
+			 lb_format_duration(lb_range_length(range)).text);
 }
 
 static void put_detail(struct lb_buffer *out, const char *detail)

@@ -1,5 +1,7 @@
 #include "output/info.h"
 
+#include <math.h>
+
 #include "base/clock.h"
 #include "base/text.h"
 #include "output/report/report.h"
@@ -7,10 +9,7 @@
 static void add_time(struct lb_sheet *sheet, const struct lb_meta *meta, bool known, uint64_t time)
 {
 	lb_sheet_text(sheet, known ? lb_format_time(meta, time, 1).text : NULL);
-	if (known)
-		lb_sheet_unsigned(sheet, time);
-	else
-		lb_sheet_null(sheet);
+	lb_sheet_optional(sheet, known, time);
 }
 
 static void add_time_columns(struct lb_sheet *sheet)
@@ -24,10 +23,7 @@ static void add_time_columns(struct lb_sheet *sheet)
 /* Null where the whole is nothing. */
 static void add_percent(struct lb_sheet *sheet, uint64_t part, uint64_t whole)
 {
-	if (whole)
-		lb_sheet_real(sheet, 100.0 * part / whole);
-	else
-		lb_sheet_null(sheet);
+	lb_sheet_real(sheet, whole ? 100.0 * part / whole : NAN);
 }
 
 static void list_streams(struct lb_info *info)
@@ -104,14 +100,12 @@ static const char *detail_of(const struct lb_catalog *catalog, lb_id container,
 	return id ? lb_get_string(catalog, id) : NULL;
 }
 
-static void add_container_columns(struct lb_sheet *sheet,
-				  const struct lb_container_list *container_list)
+static void add_container_columns(struct lb_sheet *sheet, const struct lb_container_list *list)
 {
 	bool nested = false;
 
-	lb_vector_for_each(lifetime, &container_list->lifetimes)
-		nested |=
-			lb_get_container(container_list->catalog, lifetime->container)->owner != 0;
+	lb_vector_for_each(lifetime, &list->lifetimes)
+		nested |= lb_get_container(list->catalog, lifetime->container)->owner != 0;
 	lb_sheet_column(sheet, "label", "container", LB_SHOW_TEXT);
 	lb_sheet_column(sheet, "instance", NULL, LB_SHOW_NUMBER);
 	lb_sheet_column(sheet, "cpu_samples", "cpu samples", LB_SHOW_COUNT);
@@ -122,9 +116,8 @@ static void add_container_columns(struct lb_sheet *sheet,
 	     detail++) {
 		bool known = false;
 
-		lb_vector_for_each(lifetime, &container_list->lifetimes)
-			known |= detail_of(container_list->catalog, lifetime->container, detail) !=
-				 NULL;
+		lb_vector_for_each(lifetime, &list->lifetimes)
+			known |= detail_of(list->catalog, lifetime->container, detail) != NULL;
 		lb_sheet_column(sheet, detail->key,
 				known && detail->for_people ? detail->key : NULL, LB_SHOW_TEXT);
 	}
@@ -132,27 +125,26 @@ static void add_container_columns(struct lb_sheet *sheet,
 
 static void list_containers(struct lb_info *info)
 {
-	const struct lb_container_list *container_list = lb_input_containers(info->input);
+	const struct lb_container_list *list = lb_input_containers(info->input);
 	struct lb_sheet *sheet = &info->containers;
 
-	add_container_columns(sheet, container_list);
-	lb_vector_for_each(lifetime, &container_list->lifetimes) {
-		lb_id id = lifetime->container,
-		      owner = lb_get_container(container_list->catalog, id)->owner;
+	add_container_columns(sheet, list);
+	lb_vector_for_each(lifetime, &list->lifetimes) {
+		lb_id id = lifetime->container, owner = lb_get_container(list->catalog, id)->owner;
 		const uint64_t *events = info->counts.containers.items[id].events;
 		uint64_t all = 0;
 
 		for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
 			all += events[stream];
-		lb_sheet_text(sheet, lb_container_list_name(container_list, id));
-		lb_sheet_unsigned(sheet, lb_get_container(container_list->catalog, id)->instance);
+		lb_sheet_text(sheet, lb_container_list_name(list, id));
+		lb_sheet_unsigned(sheet, lb_get_container(list->catalog, id)->instance);
 		lb_sheet_unsigned(sheet, events[LB_STREAM_CPU]);
 		lb_sheet_unsigned(sheet, all);
 		add_time(sheet, lb_input_meta(info->input), true, lifetime->seen.since);
 		add_time(sheet, lb_input_meta(info->input), true, lifetime->seen.until);
-		lb_sheet_text(sheet, owner ? lb_container_list_name(container_list, owner) : NULL);
+		lb_sheet_text(sheet, owner ? lb_container_list_name(list, owner) : NULL);
 		for (size_t i = 0; i < LB_COUNT(details); i++)
-			lb_sheet_text(sheet, detail_of(container_list->catalog, id, &details[i]));
+			lb_sheet_text(sheet, detail_of(list->catalog, id, &details[i]));
 	}
 }
 
@@ -191,10 +183,9 @@ static void list_facts(const struct lb_info *info, struct lb_sheet *facts)
 	lb_buffer_printf(&value, "%s (%s, %s%s)", lb_input_name(info->input), file->format,
 			 lb_format_size(file->size).text, damaged ? ", DAMAGED" : "");
 	add_fact(facts, "file", &value);
-	lb_buffer_printf(
-		&value, "%s to %s (%s)", lb_format_date(meta, meta->covered.since, 1).text,
-		lb_format_time(meta, meta->covered.until, 1).text,
-		lb_format_duration(lb_sub_or_zero(meta->covered.until, meta->covered.since)).text);
+	lb_buffer_printf(&value, "%s to %s (%s)", lb_format_date(meta, meta->covered.since, 1).text,
+			 lb_format_time(meta, meta->covered.until, 1).text,
+			 lb_format_duration(lb_range_length(meta->covered)).text);
 	add_fact(facts, "covers", &value);
 	if (gaps)
 		lb_buffer_printf(&value, "%s gap%s, listed below", lb_format_count(gaps).text,

@@ -59,8 +59,7 @@ static void put_meta(struct lb_json *json, const struct lb_meta *meta)
 {
 	lb_json_unsigned(member(json, "start"), meta->covered.since);
 	lb_json_unsigned(member(json, "end"), meta->covered.until);
-	lb_json_unsigned(member(json, "duration"),
-			 lb_sub_or_zero(meta->covered.until, meta->covered.since));
+	lb_json_unsigned(member(json, "duration"), lb_range_length(meta->covered));
 	put_date(member(json, "start_date"), meta, meta->covered.since);
 	put_date(member(json, "end_date"), meta, meta->covered.until);
 	put_trigger(member(json, "trigger"), meta);

@@ -11,8 +11,7 @@
 
 enum {
 	LB_OUTPUT_STREAM_GZIP = 1,
-	LB_OUTPUT_STREAM_TO_BE_SYNCED =
-		2, /* start writing to the disk now, so that fsync() waits less */
+	LB_OUTPUT_STREAM_TO_BE_SYNCED = 2, /* start the disk's writes now, so fsync() waits less */
 };
 
 /* Borrows `fd`. A failed write shows in a later one, or when the stream is closed. */

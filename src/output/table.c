@@ -81,6 +81,16 @@ void lb_sheet_null(struct lb_sheet *sheet)
 	add_cell(sheet, (struct lb_cell){CELL_NULL});
 }
 
+void lb_sheet_string(struct lb_sheet *sheet, const struct lb_catalog *catalog, lb_id string)
+{
+	lb_sheet_text(sheet, string ? lb_get_string(catalog, string) : NULL);
+}
+
+void lb_sheet_optional(struct lb_sheet *sheet, bool known, uint64_t number)
+{
+	add_cell(sheet, (struct lb_cell){known ? CELL_UNSIGNED : CELL_NULL, {number}});
+}
+
 size_t lb_sheet_row_count(const struct lb_sheet *sheet)
 {
 	return sheet->columns.count ? sheet->cells.count / sheet->columns.count : 0;

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "base/option.h"
+#include "model/catalog.h"
 #include "output/json.h"
 
 enum lb_format {
@@ -59,6 +60,9 @@ void lb_sheet_signed(struct lb_sheet *sheet, int64_t number);
 void lb_sheet_real(struct lb_sheet *sheet, double number);
 void lb_sheet_bool(struct lb_sheet *sheet, bool flag);
 void lb_sheet_null(struct lb_sheet *sheet);
+/* These give a null for id 0, and where the number is not `known`. */
+void lb_sheet_string(struct lb_sheet *sheet, const struct lb_catalog *catalog, lb_id string);
+void lb_sheet_optional(struct lb_sheet *sheet, bool known, uint64_t number);
 
 size_t lb_sheet_row_count(const struct lb_sheet *sheet);
 struct lb_error *lb_sheet_write(const struct lb_sheet *sheet, enum lb_format format, FILE *file);

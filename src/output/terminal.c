@@ -9,9 +9,8 @@
 
 const struct lb_palette *lb_palette_for(FILE *file)
 {
-	static const struct lb_palette plain = {"", "", "", "", ""};
-	static const struct lb_palette colours = {"\033[1m", "\033[2m", "\033[36m", "\033[31m",
-						  "\033[0m"};
+	static const struct lb_palette plain = {"", "", "", ""};
+	static const struct lb_palette colours = {"\033[1m", "\033[2m", "\033[36m", "\033[0m"};
 	const char *refused = getenv("NO_COLOR"), *terminal = getenv("TERM");
 
 	if ((refused && *refused) || (terminal && strcmp(terminal, "dumb") == 0))

@@ -10,7 +10,6 @@ struct lb_palette {
 	const char *bold;
 	const char *dim;
 	const char *accent;
-	const char *alarm;
 	const char *reset;
 };
 

@@ -22,7 +22,7 @@ struct inventory {
 	LB_VECTOR(lb_id) spans;
 };
 
-static struct lb_error *take_stock(struct lb_sink *sink, const struct lb_event *event)
+static struct lb_error *add_event(struct lb_sink *sink, const struct lb_event *event)
 {
 	struct inventory *all = LB_CONTAINER_OF(sink, struct inventory, sink);
 	uint64_t task = event->at[LB_COL_TASK], name = event->at[LB_COL_NAME];
@@ -38,16 +38,12 @@ static struct lb_error *take_stock(struct lb_sink *sink, const struct lb_event *
 	return NULL;
 }
 
-/* Lists the values that the recording has for a condition, and tells whether the filter takes any.
- */
-typedef bool lister(const struct inventory *all, const struct lb_filter *filter,
-		    struct lb_strings *values);
-
 static void offer(struct lb_strings *values, const char *text)
 {
 	lb_strings_add(values, text, strlen(text));
 }
 
+/* Each lists what the recording has for the filter's one condition, and tells if any passes. */
 static bool list_containers(const struct inventory *all, const struct lb_filter *filter,
 			    struct lb_strings *values)
 {
@@ -55,9 +51,9 @@ static bool list_containers(const struct inventory *all, const struct lb_filter 
 	bool found = strcmp(pattern, LB_HOST_LABEL) == 0;
 
 	for (size_t i = 0; i < all->origin_count; i++) {
-		const struct lb_container_list *container_list = &all->origins[i].container_list;
+		const struct lb_container_list *list = &all->origins[i].containers;
 
-		lb_vector_for_each(lifetime, &container_list->lifetimes) {
+		lb_vector_for_each(lifetime, &list->lifetimes) {
 			lb_id name = lb_get_container(all->catalog, lifetime->container)->name;
 
 			/* A hundred hosts' namesakes would crowd out every other name. */
@@ -70,50 +66,26 @@ static bool list_containers(const struct inventory *all, const struct lb_filter 
 	return found;
 }
 
-enum listed {
-	PIDS,
-	TIDS,
-	COMMS
-};
-
 static bool list_tasks(const struct inventory *all, const struct lb_filter *filter,
-		       enum listed listed, struct lb_strings *values)
+		       struct lb_strings *values)
 {
 	const struct lb_catalog *catalog = all->catalog;
 	bool found = false;
 
 	lb_vector_for_each(id, &all->tasks) {
 		const struct lb_task *task = lb_get_task(catalog, *id);
-		const char *name = lb_get_string(catalog, listed == PIDS && task->process_name
+		const char *name = lb_get_string(catalog, filter->pids.count && task->process_name
 								  ? task->process_name
 								  : task->comm);
 		char numbered[64];
 
 		snprintf(numbered, sizeof(numbered), "%d (%s)",
-			 listed == PIDS ? task->pid : task->tid, name);
+			 filter->pids.count ? task->pid : task->tid, name);
 		if (task->pid >= 0)
-			offer(values, listed == COMMS ? name : numbered);
+			offer(values, filter->comms.count ? name : numbered);
 		found |= lb_filter_takes_thread(filter, catalog, task);
 	}
 	return found;
-}
-
-static bool list_pids(const struct inventory *all, const struct lb_filter *filter,
-		      struct lb_strings *values)
-{
-	return list_tasks(all, filter, PIDS, values);
-}
-
-static bool list_tids(const struct inventory *all, const struct lb_filter *filter,
-		      struct lb_strings *values)
-{
-	return list_tasks(all, filter, TIDS, values);
-}
-
-static bool list_comms(const struct inventory *all, const struct lb_filter *filter,
-		       struct lb_strings *values)
-{
-	return list_tasks(all, filter, COMMS, values);
 }
 
 static bool list_spans(const struct inventory *all, const struct lb_filter *filter,
@@ -141,10 +113,14 @@ static bool list_streams(const struct inventory *all, const struct lb_filter *fi
 
 /* True if the one value in `filter` matches nothing, which it then says. */
 static bool note_choices(const struct inventory *all, const char *option, const char *value,
-			 struct lb_filter filter, lister *list_values)
+			 struct lb_filter filter)
 {
 	LB_CLEANUP(lb_strings_release) struct lb_strings values = {0};
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer list = {0};
+	typeof(list_tasks) *list_values = filter.streams	    ? list_streams
+					  : filter.spans.count	    ? list_spans
+					  : filter.containers.count ? list_containers
+								    : list_tasks;
 
 	if (list_values(all, &filter, &values))
 		return false;
@@ -175,25 +151,22 @@ static bool note_values(const struct inventory *all, const struct lb_filter *fil
 
 	lb_vector_for_each(name, &filter->containers)
 		noted |= note_choices(all, "--container", *name,
-				      (struct lb_filter){.containers = {name, 1}}, list_containers);
+				      (struct lb_filter){.containers = {name, 1}});
 	lb_vector_for_each(pid, &filter->pids)
 		noted |= note_choices(all, "--pid", format_id(*pid).text,
-				      (struct lb_filter){.pids = {pid, 1}}, list_pids);
+				      (struct lb_filter){.pids = {pid, 1}});
 	lb_vector_for_each(tid, &filter->tids)
 		noted |= note_choices(all, "--tid", format_id(*tid).text,
-				      (struct lb_filter){.tids = {tid, 1}}, list_tids);
+				      (struct lb_filter){.tids = {tid, 1}});
 	lb_vector_for_each(name, &filter->comms)
-		noted |= note_choices(all, "--comm", *name, (struct lb_filter){.comms = {name, 1}},
-				      list_comms);
+		noted |= note_choices(all, "--comm", *name, (struct lb_filter){.comms = {name, 1}});
 	lb_vector_for_each(name, &filter->spans)
-		noted |= note_choices(all, "--span", *name, (struct lb_filter){.spans = {name, 1}},
-				      list_spans);
+		noted |= note_choices(all, "--span", *name, (struct lb_filter){.spans = {name, 1}});
 	/* To have no gaps is an answer. */
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
 		if (streams != LB_ALL_STREAMS && streams & ~LB_GAP_BIT & LB_STREAM_BIT(stream))
 			noted |= note_choices(all, "--stream", lb_stream_schemas[stream].name,
-					      (struct lb_filter){LB_STREAM_BIT(stream)},
-					      list_streams);
+					      (struct lb_filter){LB_STREAM_BIT(stream)});
 	return noted;
 }
 
@@ -237,7 +210,7 @@ static void release(struct inventory *all)
 struct lb_error *lb_note_no_match(struct lb_input *input, uint32_t streams, bool matched)
 {
 	LB_CLEANUP(release)
-	struct inventory all = {{take_stock},
+	struct inventory all = {{add_event},
 				lb_input_catalog(input),
 				lb_input_name(input),
 				lb_input_meta(input),
@@ -258,7 +231,7 @@ struct lb_error *lb_note_no_match_among(struct lb_collection *collection, uint32
 	const struct lb_input *sole = lb_collection_sole(collection);
 	char name[64];
 	LB_CLEANUP(release)
-	struct inventory all = {{take_stock},
+	struct inventory all = {{add_event},
 				collection->catalog,
 				sole ? lb_input_name(sole) : name,
 				lb_collection_meta(collection),
@@ -275,23 +248,23 @@ struct lb_error *lb_note_no_match_among(struct lb_collection *collection, uint32
 	return NULL;
 }
 
-struct witness {
+struct search {
 	struct lb_sink sink;
-	bool saw_any;
+	bool matched;
 };
 
-static struct lb_error *see(struct lb_sink *sink, const struct lb_event *event)
+static struct lb_error *note_match(struct lb_sink *sink, const struct lb_event *event)
 {
-	LB_CONTAINER_OF(sink, struct witness, sink)->saw_any = true;
+	LB_CONTAINER_OF(sink, struct search, sink)->matched = true;
 	return NULL;
 }
 
 struct lb_error *lb_find_match(struct lb_input *input, uint32_t streams, bool *matched)
 {
-	struct witness witness = {{see}, streams == LB_GAP_BIT};
+	struct search search = {{note_match}, streams == LB_GAP_BIT};
 
 	lb_input_skip_stacks(input, streams);
-	LB_TRY(lb_input_scan(input, streams & ~LB_GAP_BIT, &witness.sink));
-	*matched = witness.saw_any;
+	LB_TRY(lb_input_scan(input, streams & ~LB_GAP_BIT, &search.sink));
+	*matched = search.matched;
 	return NULL;
 }

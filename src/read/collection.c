@@ -78,8 +78,8 @@ struct survey {
 	size_t in_cycles;
 };
 
-static struct lb_error *enrol(struct lb_collection *collection, struct survey *survey,
-			      struct lb_member *member, struct lb_input *input)
+static struct lb_error *add_member(struct lb_collection *collection, struct survey *survey,
+				   struct lb_member *member, struct lb_input *input)
 {
 	const struct lb_meta *meta = lb_input_meta(input);
 	uint64_t start;
@@ -120,7 +120,7 @@ static struct lb_error *survey_member(struct lb_collection *collection, struct s
 		return close_member(collection, member, input, NULL);
 	}
 	return close_member(collection, member, input,
-			    input ? enrol(collection, survey, member, input) : NULL);
+			    input ? add_member(collection, survey, member, input) : NULL);
 }
 
 static struct lb_error *survey_file(struct lb_collection *collection, struct survey *survey,
@@ -181,7 +181,7 @@ static struct lb_error *survey_files(struct lb_collection *collection, struct su
 	return make_origins(collection, &survey->recorders);
 }
 
-static struct lb_error *enlist(struct lb_collection *collection, struct lb_member *member)
+static struct lb_error *list_containers(struct lb_collection *collection, struct lb_member *member)
 {
 	struct lb_origin *origin = &collection->origins.items[member->origin];
 	struct lb_input *input;
@@ -198,20 +198,19 @@ static struct lb_error *enlist(struct lb_collection *collection, struct lb_membe
 static struct lb_error *fill_origins(struct lb_collection *collection)
 {
 	size_t count = collection->origins.count;
-	LB_AUTOFREE struct lb_container_list **container_lists =
-		calloc(count + 1, sizeof(*container_lists));
+	LB_AUTOFREE struct lb_container_list **lists = calloc(count + 1, sizeof(*lists));
 
-	if (!container_lists)
+	if (!lists)
 		return lb_error_no_memory();
 	for (int of_tenant = false; of_tenant <= true; of_tenant++)
 		lb_vector_for_each(member, &collection->members)
 			if (member->of_tenant == of_tenant)
-				LB_TRY(enlist(collection, member));
+				LB_TRY(list_containers(collection, member));
 	for (size_t i = 0; i < count; i++) {
 		LB_TRY(lb_origin_finish(&collection->origins.items[i]));
-		container_lists[i] = &collection->origins.items[i].container_list;
+		lists[i] = &collection->origins.items[i].containers;
 	}
-	return lb_container_list_label(container_lists, count);
+	return lb_container_list_label(lists, count);
 }
 
 static int compare_by_host(const void *left, const void *right, void *context)
@@ -225,7 +224,7 @@ static int compare_by_host(const void *left, const void *right, void *context)
 }
 
 /* Two recorders each take samples of their own, so there is nothing to match. */
-static void note_rival_recorders(struct lb_collection *collection)
+static void note_concurrent_recorders(struct lb_collection *collection)
 {
 	struct lb_origin *origins = collection->origins.items;
 	const struct lb_member *latest = NULL;
@@ -314,7 +313,7 @@ struct lb_error *lb_collection_open(struct lb_collection *collection, char *cons
 	LB_TRY(fill_origins(collection));
 	LB_TRY(lb_enricher_new(&filter->debug_paths, collection->catalog, collection->notes,
 			       &collection->enricher));
-	note_rival_recorders(collection);
+	note_concurrent_recorders(collection);
 	plan_walk(collection);
 	if (collection->members.count == 1)
 		return hold_sole(collection);
@@ -359,7 +358,7 @@ struct lb_error *lb_collection_keep_extracts(struct lb_collection *collection,
 	lb_enricher_free(LB_STEAL(collection->enricher));
 	lb_vector_for_each(origin, &collection->origins) {
 		lb_origin_release(origin);
-		*origin = (struct lb_origin){.container_list.catalog = collection->catalog};
+		*origin = (struct lb_origin){.containers.catalog = collection->catalog};
 	}
 	lb_vector_release(&collection->meta.clock);
 	LB_TRY(lb_catalog_check(collection->catalog));

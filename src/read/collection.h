@@ -1,10 +1,13 @@
 /*
  * Any number of recordings, read as one. Snapshots in a row in one file count as several files.
  *
- * Files are opened one at a time, so descriptors and memory do not grow with their number. Only
- * what cannot be read twice cheaply stays open: pipes, perf.data, and a file that is alone.
- * A walk takes them recorder by recorder, and an event that several of one recorder's files hold
- * is handed over once.
+ * A fleet's uploads are thousands of files, so they are opened one at a time, and descriptors and
+ * memory do not grow with their number. Only what cannot be read twice cheaply stays open: pipes,
+ * perf.data, and a file that is alone. A first pass finds each file's recorder and containers, so
+ * that names and labels are settled before any event is counted.
+ *
+ * The trap is that one recorder's snapshots overlap, and a sum would count that time twice. So a
+ * walk takes the files recorder by recorder, and hands over once what several of them hold.
  */
 #pragma once
 

@@ -123,19 +123,18 @@ enum lb_match lb_match_container(const struct lb_catalog *catalog,
 }
 
 /* An exact match shuts out loose ones: the name "cafe" is also the start of some ids. */
-static struct lb_error *choose_matches(const struct lb_container_list *container_list,
-				       const char *pattern, struct lb_map *chosen)
+static struct lb_error *choose_matches(const struct lb_container_list *list, const char *pattern,
+				       struct lb_map *chosen)
 {
 	enum lb_match best = LB_MATCH_LOOSE;
 
 	if (strcmp(pattern, LB_HOST_LABEL) == 0)
 		return lb_map_put(chosen, 0, true) ? NULL : lb_error_no_memory();
-	lb_vector_for_each(lifetime, &container_list->lifetimes)
-		if (lb_match_container(container_list->catalog, lifetime, pattern) ==
-		    LB_MATCH_EXACT)
+	lb_vector_for_each(lifetime, &list->lifetimes)
+		if (lb_match_container(list->catalog, lifetime, pattern) == LB_MATCH_EXACT)
 			best = LB_MATCH_EXACT;
-	lb_vector_for_each(lifetime, &container_list->lifetimes)
-		if (lb_match_container(container_list->catalog, lifetime, pattern) == best &&
+	lb_vector_for_each(lifetime, &list->lifetimes)
+		if (lb_match_container(list->catalog, lifetime, pattern) == best &&
 		    !lb_map_put(chosen, lifetime->container, true))
 			return lb_error_no_memory();
 	return NULL;
@@ -155,14 +154,14 @@ static bool nests_in_one_of(const struct lb_catalog *catalog, const struct lb_ma
 }
 
 struct lb_error *lb_filter_choose_containers(const struct lb_filter *filter,
-					     const struct lb_container_list *container_list,
+					     const struct lb_container_list *list,
 					     struct lb_map *chosen)
 {
 	lb_vector_for_each(pattern, &filter->containers)
-		LB_TRY(choose_matches(container_list, *pattern, chosen));
-	lb_vector_for_each(lifetime, &container_list->lifetimes)
+		LB_TRY(choose_matches(list, *pattern, chosen));
+	lb_vector_for_each(lifetime, &list->lifetimes)
 		if (!lb_map_get(chosen, lifetime->container) &&
-		    nests_in_one_of(container_list->catalog, chosen, lifetime->container) &&
+		    nests_in_one_of(list->catalog, chosen, lifetime->container) &&
 		    !lb_map_put(chosen, lifetime->container, true))
 			return lb_error_no_memory();
 	return NULL;

@@ -47,7 +47,7 @@ enum lb_match lb_match_container(const struct lb_catalog *catalog,
 				 const struct lb_lifetime *lifetime, const char *pattern);
 /* Adds to the set `chosen` the best matches of each pattern and all that nests in them. */
 struct lb_error *lb_filter_choose_containers(const struct lb_filter *filter,
-					     const struct lb_container_list *container_list,
+					     const struct lb_container_list *list,
 					     struct lb_map *chosen);
 /* Judges the pid, tid and comm. */
 bool lb_filter_takes_thread(const struct lb_filter *filter, const struct lb_catalog *catalog,

@@ -83,8 +83,7 @@ static struct lb_error *add_gap(struct lb_sink *sink, const struct lb_event *gap
 		return NULL;
 	}
 	if (loss == end)
-		losses->kinds[losses->count++] =
-			(struct loss){stream, reason, .range = {UINT64_MAX}};
+		losses->kinds[losses->count++] = (struct loss){stream, reason, .range = LB_NO_TIME};
 	loss->gaps++;
 	if (gap->at[LB_COL_LOST_COUNT] == LB_ABSENT)
 		loss->uncounted = true;

@@ -151,13 +151,6 @@ struct lb_error *lb_timeline_sort(struct lb_timeline *timeline)
 	return NULL;
 }
 
-struct lb_error *lb_timeline_load(struct lb_timeline *timeline, struct lb_input *input,
-				  uint32_t streams)
-{
-	LB_TRY(lb_input_scan(input, streams, lb_timeline_sink(timeline)));
-	return lb_timeline_sort(timeline);
-}
-
 void lb_timeline_release(struct lb_timeline *timeline)
 {
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "read/input/input.h"
+#include "model/event.h"
 
 struct lb_packed_column {
 	uint8_t *bytes;
@@ -25,10 +25,7 @@ struct lb_timeline {
 	struct lb_sink sink;
 };
 
-/* Adds the input's selected events of `streams`, and sorts. */
-struct lb_error *lb_timeline_load(struct lb_timeline *timeline, struct lb_input *input,
-				  uint32_t streams);
-/* The same in steps. Events of one time keep their order. */
+/* Add events, then sort. Those of one time keep their order. */
 struct lb_sink *lb_timeline_sink(struct lb_timeline *timeline);
 struct lb_error *lb_timeline_sort(struct lb_timeline *timeline);
 void lb_timeline_release(struct lb_timeline *timeline);

@@ -10,10 +10,9 @@
 #include "output/export/export.h"
 #include "output/export/perf_file.h"
 #include "output/export/perf_layout.h"
-#include "read/timeline.h"
 
 #define ROUND_SIZE (256 * LB_KIB)
-#define PAGE (4 * LB_KIB)
+#define PAGE_BYTES (4 * LB_KIB)
 #define COMM_LENGTH 15
 #define SYMBOL_LENGTH 247
 #define FIRST_CGROUP_ID 2
@@ -32,13 +31,13 @@ struct writer {
 	FILE *out; /* NULL while counting */
 	uint64_t size;
 	struct lb_buffer records;
-	struct lb_rows told;  /* struct fact */
-	struct lb_map titles; /* tid -> its task, plus one */
+	struct lb_rows described; /* struct item */
+	struct lb_map tasks;	  /* tid -> its task, plus one */
 	const struct lb_event *event;
 	const struct lb_task *task;
 };
 
-enum fact_kind {
+enum item_kind {
 	FILE_MAPPED = 1,
 	PAGE_MAPPED,
 	KERNEL_FUNCTION,
@@ -46,17 +45,17 @@ enum fact_kind {
 	PROCESS
 };
 
-struct fact {
+struct item {
 	uint32_t kind;
 	int32_t pid;
 	uint64_t what;
 };
 
-static bool is_news(struct writer *writer, enum fact_kind kind, int32_t pid, uint64_t what)
+static bool is_new(struct writer *writer, enum item_kind kind, int32_t pid, uint64_t what)
 {
-	size_t known = lb_rows_count(&writer->told);
+	size_t known = lb_rows_count(&writer->described);
 
-	return lb_rows_add(&writer->told, &(struct fact){kind, pid, what}) >= known;
+	return lb_rows_add(&writer->described, &(struct item){kind, pid, what}) >= known;
 }
 
 static uint64_t event_key(const struct lb_event *event)
@@ -84,7 +83,7 @@ static void end_with_trailer(struct writer *writer, size_t record)
 	lb_perf_end_record(&writer->records, record);
 }
 
-static void tell_comm(struct writer *writer, int32_t tid, lb_id comm)
+static void put_comm(struct writer *writer, int32_t tid, lb_id comm)
 {
 	size_t record = lb_perf_begin_record(&writer->records, PERF_RECORD_COMM, 0);
 
@@ -93,7 +92,7 @@ static void tell_comm(struct writer *writer, int32_t tid, lb_id comm)
 	end_with_trailer(writer, record);
 }
 
-static void tell_namespace(struct writer *writer)
+static void put_namespace(struct writer *writer)
 {
 	struct perf_ns_link_info links[NR_NAMESPACES] = {[CGROUP_NS_INDEX].ino = writer->task->cid};
 	size_t record = lb_perf_begin_record(&writer->records, PERF_RECORD_NAMESPACES, 0);
@@ -109,22 +108,22 @@ static uint64_t cgroup_id(const struct lb_task *task)
 	return task->cgroup ? (uint64_t)task->cgroup + FIRST_CGROUP_ID : 0;
 }
 
-static void tell_task(struct writer *writer)
+static void put_task(struct writer *writer)
 {
 	const struct lb_task *task = writer->task;
-	uint64_t title = writer->event->at[LB_COL_TASK] + 1;
+	uint64_t current = writer->event->at[LB_COL_TASK] + 1;
 
-	if (lb_map_get(&writer->titles, task->tid) == title)
+	if (lb_map_get(&writer->tasks, task->tid) == current)
 		return;
-	writer->records.failed |= !lb_map_put(&writer->titles, task->tid, title);
+	writer->records.failed |= !lb_map_put(&writer->tasks, task->tid, current);
 	if (task->pid != task->tid && task->process_name &&
-	    is_news(writer, PROCESS, task->pid, task->process_name))
-		tell_comm(writer, task->pid, task->process_name);
+	    is_new(writer, PROCESS, task->pid, task->process_name))
+		put_comm(writer, task->pid, task->process_name);
 	if (task->comm)
-		tell_comm(writer, task->tid, task->comm);
+		put_comm(writer, task->tid, task->comm);
 	if (task->cid)
-		tell_namespace(writer);
-	if (!task->cgroup || !is_news(writer, CGROUP, 0, task->cgroup))
+		put_namespace(writer);
+	if (!task->cgroup || !is_new(writer, CGROUP, 0, task->cgroup))
 		return;
 
 	size_t record = lb_perf_begin_record(&writer->records, PERF_RECORD_CGROUP, 0);
@@ -135,8 +134,8 @@ static void tell_task(struct writer *writer)
 	end_with_trailer(writer, record);
 }
 
-static void tell_mapping(struct writer *writer, const struct lb_placed_module *module,
-			 const char *path)
+static void put_mapping(struct writer *writer, const struct lb_placed_module *module,
+			const char *path)
 {
 	struct lb_buffer *out = &writer->records;
 	size_t record = lb_perf_begin_record(
@@ -156,7 +155,7 @@ static void tell_mapping(struct writer *writer, const struct lb_placed_module *m
 	end_with_trailer(writer, record);
 }
 
-static void tell_kernel_function(struct writer *writer, lb_id name, uint64_t address)
+static void put_kernel_function(struct writer *writer, lb_id name, uint64_t address)
 {
 	struct lb_buffer *out = &writer->records;
 	size_t record = lb_perf_begin_record(out, PERF_RECORD_KSYMBOL, 0);
@@ -168,25 +167,25 @@ static void tell_kernel_function(struct writer *writer, lb_id name, uint64_t add
 	end_with_trailer(writer, record);
 }
 
-static void tell_code(struct writer *writer, const struct lb_frame *frame, uint64_t address)
+static void put_code(struct writer *writer, const struct lb_frame *frame, uint64_t address)
 {
 	const struct lb_placed_module *placed = &writer->layout.modules.items[frame->module];
 	uint32_t kind = lb_get_module(writer->catalog, frame->module)->kind;
 	int32_t pid = writer->task->pid;
-	uint64_t page = address - address % PAGE;
+	uint64_t page = address - address % PAGE_BYTES;
 
-	if (placed->size && is_news(writer, FILE_MAPPED, pid, frame->module))
-		tell_mapping(writer, placed, placed->path);
+	if (placed->size && is_new(writer, FILE_MAPPED, pid, frame->module))
+		put_mapping(writer, placed, placed->path);
 	if (kind == LB_MODULE_KERNEL && !(frame->flags & LB_FRAME_UNNAMED) &&
-	    is_news(writer, KERNEL_FUNCTION, 0, frame->function))
-		tell_kernel_function(writer, frame->function, address);
+	    is_new(writer, KERNEL_FUNCTION, 0, frame->function))
+		put_kernel_function(writer, frame->function, address);
 	/* perf then reads the host's /tmp/perf-PID.map, which is never a container's. */
 	if (kind == LB_MODULE_ANONYMOUS && !writer->task->container &&
-	    is_news(writer, PAGE_MAPPED, pid, page))
-		tell_mapping(writer, &(struct lb_placed_module){page, PAGE}, "//anon");
+	    is_new(writer, PAGE_MAPPED, pid, page))
+		put_mapping(writer, &(struct lb_placed_module){page, PAGE_BYTES}, "//anon");
 }
 
-/* Tells of the code that the chain goes through, and gives its length. */
+/* Describes the code that the chain goes through, and gives its length. */
 static size_t make_chain(struct writer *writer, uint64_t chain[2 * LB_MAX_STACK_DEPTH])
 {
 	lb_id frames[LB_MAX_STACK_DEPTH];
@@ -207,7 +206,7 @@ static size_t make_chain(struct writer *writer, uint64_t chain[2 * LB_MAX_STACK_
 		if (side != context)
 			chain[length++] = context = side;
 		chain[length++] = LB_MIN(address, (uint64_t)PERF_CONTEXT_MAX - 1);
-		tell_code(writer, frame, address);
+		put_code(writer, frame, address);
 	}
 	return length;
 }
@@ -261,7 +260,7 @@ static struct lb_error *finish_round(struct writer *writer)
 
 	lb_perf_end_record(records,
 			   lb_perf_begin_record(records, LB_PERF_RECORD_FINISHED_ROUND, 0));
-	if (records->failed || writer->told.failed)
+	if (records->failed || writer->described.failed)
 		return lb_error_no_memory();
 	if (writer->out && fwrite(records->bytes, records->size, 1, writer->out) != 1)
 		return lb_error_os(errno, "cannot write the output");
@@ -277,7 +276,7 @@ static struct lb_error *put_event(struct writer *writer, const struct lb_event *
 	if (event->stream == LB_STREAM_GAP) {
 		put_loss(writer, event);
 	} else {
-		tell_task(writer);
+		put_task(writer);
 		put_sample(writer, event);
 	}
 	return writer->records.size < ROUND_SIZE ? NULL : finish_round(writer);
@@ -285,9 +284,9 @@ static struct lb_error *put_event(struct writer *writer, const struct lb_event *
 
 static struct lb_error *make_records(struct writer *writer, FILE *out)
 {
-	lb_rows_release(&writer->told);
-	lb_map_clear(&writer->titles);
-	writer->told = (struct lb_rows){.row_size = sizeof(struct fact)};
+	lb_rows_release(&writer->described);
+	lb_map_clear(&writer->tasks);
+	writer->described = (struct lb_rows){.row_size = sizeof(struct item)};
 	writer->out = out;
 	lb_timeline_for_each(walk, &writer->timeline)
 		LB_TRY(put_event(writer, &walk.event));
@@ -355,8 +354,8 @@ static void release(struct writer *writer)
 	lb_map_release(&writer->ids);
 	lb_map_release(&writer->stacks);
 	lb_buffer_release(&writer->records);
-	lb_rows_release(&writer->told);
-	lb_map_release(&writer->titles);
+	lb_rows_release(&writer->described);
+	lb_map_release(&writer->tasks);
 }
 
 struct lb_error *lb_export_perf(struct lb_export *export)

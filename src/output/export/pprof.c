@@ -210,7 +210,7 @@ static void encode_task_labels(struct pprof *pprof, lb_id id)
 
 	put_label(pprof, "host", text_of(pprof, pprof->origin->host));
 	put_label(pprof, "container",
-		  lb_container_list_name(&pprof->origin->container_list, task->container));
+		  lb_container_list_name(&pprof->origin->containers, task->container));
 	put_label(pprof, "image", text_of(pprof, container->image));
 	put_label(pprof, "pod", text_of(pprof, container->pod));
 	put_label(pprof, "namespace", text_of(pprof, container->pod_namespace));

@@ -5,7 +5,6 @@
 #include "analyze/profile.h"
 #include "output/export/export.h"
 #include "output/json.h"
-#include "read/timeline.h"
 
 struct profile_key {
 	lb_id owner; /* a task, or a group of the stream's sums */
@@ -121,11 +120,9 @@ static void write_stack(struct speedscope *scope, lb_id stack)
 static void put_thread(const struct speedscope *scope, lb_id id, struct lb_buffer *name)
 {
 	const struct lb_task *task = lb_get_task(scope->catalog, id);
-	const struct lb_container_list *container_list =
-		&scope->export->files->origins.items[0].container_list;
+	const struct lb_container_list *list = &scope->export->files->origins.items[0].containers;
 
-	lb_buffer_printf(name, "%s: %s %d/%d",
-			 lb_container_list_name(container_list, task->container),
+	lb_buffer_printf(name, "%s: %s %d/%d", lb_container_list_name(list, task->container),
 			 lb_get_string(scope->catalog, task->comm), task->pid, task->tid);
 }
 

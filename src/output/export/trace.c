@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "output/event_json.h"
 #include "output/export/export.h"
-#include "read/timeline.h"
 
 /* Clear of the numbers that stand for containers: a tid that equals a pid is its main thread. */
 #define FIRST_TID 1000000
@@ -111,7 +110,7 @@ static bool start_track(struct trace *trace, struct track *track, const struct t
 			lb_buffer_printf(&trace->text, "%s: ", text_of(trace, trace->origin->host));
 		lb_buffer_printf(
 			&trace->text, "%s",
-			lb_container_list_name(&trace->origin->container_list, key->container));
+			lb_container_list_name(&trace->origin->containers, key->container));
 		name_track(trace, track, "process_name", lb_buffer_text(&trace->text));
 	}
 	trace->text.size = 0;

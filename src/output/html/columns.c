@@ -31,7 +31,7 @@ struct thread {
 };
 
 struct packer {
-	const struct lb_html *page;
+	const struct lb_html *html;
 	struct lb_json *json;
 	struct lb_buffer *packed;
 	struct lb_strings texts;
@@ -51,7 +51,7 @@ static lb_id text_of(struct packer *packer, const char *text)
 
 static lb_id text_of_string(struct packer *packer, lb_id string)
 {
-	return text_of(packer, lb_get_string(packer->page->catalog, string));
+	return text_of(packer, lb_get_string(packer->html->catalog, string));
 }
 
 static lb_id text_of_function(struct packer *packer, lb_id function)
@@ -62,7 +62,7 @@ static lb_id text_of_function(struct packer *packer, lb_id function)
 static lb_id text_of_container(struct packer *packer, lb_id container)
 {
 	return text_of(packer,
-		       lb_container_list_name(lb_input_containers(packer->page->input), container));
+		       lb_container_list_name(lb_input_containers(packer->html->input), container));
 }
 
 static void note_binary(struct packer *packer, lb_id function, lb_id binary)
@@ -79,7 +79,7 @@ static void note_binary(struct packer *packer, lb_id function, lb_id binary)
 
 static lb_id add_node(struct packer *packer, lb_id parent, lb_id frame_id)
 {
-	const struct lb_catalog *catalog = packer->page->catalog;
+	const struct lb_catalog *catalog = packer->html->catalog;
 	const struct lb_frame *frame = lb_get_frame(catalog, frame_id);
 	const struct lb_module *module = lb_get_module(catalog, frame->module);
 	const char *binary = lb_base_name(lb_get_string(catalog, module->path));
@@ -97,7 +97,7 @@ static lb_id add_node(struct packer *packer, lb_id parent, lb_id frame_id)
 /* Stacks that differ only in their instructions share a node. */
 static lb_id node_of(struct packer *packer, lb_id container, lb_id stack)
 {
-	const struct lb_catalog *catalog = packer->page->catalog;
+	const struct lb_catalog *catalog = packer->html->catalog;
 	uint64_t key = (uint64_t)container << 32;
 	lb_id unseen[LB_MAX_STACK_DEPTH], node;
 	size_t count = 0;
@@ -123,14 +123,14 @@ static lb_id node_of(struct packer *packer, lb_id container, lb_id stack)
 /* A thread goes by its latest name. Events of a whole cgroup get a thread of that name. */
 static size_t thread_of(struct packer *packer, lb_id task_id, uint64_t time)
 {
-	const struct lb_task *task = lb_get_task(packer->page->catalog, task_id);
+	const struct lb_task *task = lb_get_task(packer->html->catalog, task_id);
 	int32_t tid = task_id ? LB_MAX(task->tid, -1) : NO_TASK;
 	uint32_t identity = tid == -1 ? ~(task->cgroup + 2) : (uint32_t)tid;
 	uint64_t key = (uint64_t)task->container << 32 | identity;
 	size_t known = lb_map_get(&packer->thread_of_key, key);
 
 	if (!known) {
-		size_t row = lb_map_get(&packer->page->row_of_container, task->container);
+		size_t row = lb_map_get(&packer->html->row_of_container, task->container);
 
 		known = packer->threads.count + 1;
 		if (!lb_vector_push(&packer->threads, (struct thread){row, tid}) ||
@@ -152,7 +152,7 @@ static size_t thread_of(struct packer *packer, lb_id task_id, uint64_t time)
 
 static lb_id text_of_other(struct packer *packer, lb_id task_id)
 {
-	const struct lb_task *task = lb_get_task(packer->page->catalog, task_id);
+	const struct lb_task *task = lb_get_task(packer->html->catalog, task_id);
 
 	return task->container ? text_of_container(packer, task->container)
 			       : text_of_string(packer, task->comm);
@@ -171,7 +171,7 @@ static uint64_t value_of(struct packer *packer, const struct lb_series *series, 
 	case LB_COL_TASK:
 		return thread_of(packer, task, lb_series_get(series, i, LB_COL_TIME));
 	case LB_COL_STACK:
-		return node_of(packer, lb_get_task(packer->page->catalog, task)->container, value);
+		return node_of(packer, lb_get_task(packer->html->catalog, task)->container, value);
 	case LB_COL_OTHER_TASK:
 		return text_of_other(packer, value);
 	default:
@@ -190,7 +190,7 @@ static void begin_table(struct packer *packer, const char *name, size_t count, u
 	lb_json_begin_object(json);
 	lb_json_string(lb_json_key(json, "name"), name);
 	lb_json_unsigned(lb_json_key(json, "length"), count);
-	lb_html_json_time(packer->page, lb_json_key(json, "start"), first_time);
+	lb_html_json_time(packer->html, lb_json_key(json, "start"), first_time);
 	lb_json_begin_array(lb_json_key(json, "columns"));
 }
 
@@ -202,11 +202,11 @@ static void end_table(struct packer *packer)
 
 static struct lb_error *pack_verdicts(struct packer *packer)
 {
-	const struct lb_timeline *timeline = &packer->page->timeline;
+	const struct lb_timeline *timeline = &packer->html->timeline;
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer calls = {0}, usuals = {0};
 	LB_OWNED(lb_usual_waits) usual = NULL;
 
-	LB_TRY(lb_usual_waits_learn(packer->page->input, &usual));
+	LB_TRY(lb_usual_waits_learn(packer->html->input, &usual));
 	for (size_t i = 0; i < timeline->streams[LB_STREAM_WAIT].count; i++) {
 		struct lb_event wait = lb_timeline_event(timeline, LB_STREAM_WAIT, i);
 		struct lb_wait_verdict verdict = lb_usual_waits_judge(usual, &wait);
@@ -234,7 +234,7 @@ static struct lb_error *pack_stream(struct packer *packer, enum lb_stream stream
 		LB_COL_MARK_KIND,  LB_COL_DEVICE,    LB_COL_PORT,	LB_COL_LOST_STREAM,
 		LB_COL_REASON,	   LB_COL_CPU,	     LB_COL_LOST_COUNT,
 	};
-	const struct lb_series *series = &packer->page->timeline.streams[stream];
+	const struct lb_series *series = &packer->html->timeline.streams[stream];
 
 	begin_table(packer, lb_stream_schemas[stream].name, series->count,
 		    series->count ? lb_series_get(series, 0, LB_COL_TIME) : 0);
@@ -308,15 +308,15 @@ static void release_packer(struct packer *packer)
 	lb_map_release(&packer->thread_of_key);
 }
 
-struct lb_error *lb_html_columns(const struct lb_html *page, struct lb_json *json,
+struct lb_error *lb_html_columns(const struct lb_html *html, struct lb_json *json,
 				 struct lb_buffer *packed)
 {
 	LB_CLEANUP(release_packer)
-	struct packer packer = {page, json, packed, .nodes.row_size = sizeof(struct node)};
+	struct packer packer = {html, json, packed, .nodes.row_size = sizeof(struct node)};
 
 	lb_json_begin_array(lb_json_key(json, "tables"));
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
-		if (stream != LB_STREAM_REGION)
+		if (lb_stream_schemas[stream].uses & LB_USE_HTML)
 			LB_TRY(pack_stream(&packer, stream));
 	pack_nodes(&packer);
 	pack_threads(&packer);

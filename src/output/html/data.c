@@ -1,6 +1,6 @@
-/* What the script starts from: a description in JSON, and the packed columns. See
- * viewer/src/data.js. */
+/* What viewer/src/data.js starts from: a description in JSON, and the packed columns. */
 #include <inttypes.h>
+#include <nettle/base64.h>
 #include <zlib.h>
 
 #include "analyze/significance.h"
@@ -12,39 +12,25 @@
 
 #define DAY (24 * LB_HOUR)
 
-void lb_html_json_text(struct lb_json *json, const char *text)
-{
-	LB_CLEANUP(lb_buffer_release) struct lb_buffer printable = {0};
-
-	lb_put_printable(&printable, text);
-	lb_json_string(json, lb_buffer_text(&printable));
-	json->text.failed |= printable.failed;
-}
-
-void lb_html_json_time(const struct lb_html *page, struct lb_json *json, uint64_t time)
-{
-	lb_json_signed(json, (int64_t)(time - page->meta->covered.since));
-}
-
-static void put_range(const struct lb_html *page, struct lb_json *json, struct lb_range range)
+static void put_range(const struct lb_html *html, struct lb_json *json, struct lb_range range)
 {
 	lb_json_begin_object(json);
-	lb_html_json_time(page, lb_json_key(json, "since"), range.since);
-	lb_html_json_time(page, lb_json_key(json, "until"), range.until);
+	lb_html_json_time(html, lb_json_key(json, "since"), range.since);
+	lb_html_json_time(html, lb_json_key(json, "until"), range.until);
 	lb_json_end_object(json);
 }
 
 /* Times of day are local to whoever wrote the page, as those in its sentences are. */
-static void put_clock(const struct lb_html *page, struct lb_json *json)
+static void put_clock(const struct lb_html *html, struct lb_json *json)
 {
 	lb_json_begin_array(lb_json_key(json, "clock"));
-	lb_vector_for_each(point, &page->meta->clock) {
+	lb_vector_for_each(point, &html->meta->clock) {
 		time_t seconds = point->wall / LB_SECOND;
 		struct tm local = {0};
 
 		localtime_r(&seconds, &local);
 		lb_json_begin_object(json);
-		lb_html_json_time(page, lb_json_key(json, "time"), point->time);
+		lb_html_json_time(html, lb_json_key(json, "time"), point->time);
 		lb_json_unsigned(lb_json_key(json, "ofDay"),
 				 (point->wall % DAY + DAY + local.tm_gmtoff * LB_SECOND) % DAY);
 		lb_json_end_object(json);
@@ -72,11 +58,11 @@ static void put_words(struct lb_json *json, struct lb_buffer *words)
 }
 
 /* The pieces of the command that prints the same numbers as a selection. */
-static void put_command(const struct lb_html *page, struct lb_json *json)
+static void put_command(const struct lb_html *html, struct lb_json *json)
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer words = {0};
-	const struct lb_filter *filter = lb_input_filter(page->input);
-	const char *name = lb_input_name(page->input);
+	const struct lb_filter *filter = lb_input_filter(html->input);
+	const char *name = lb_input_name(html->input);
 
 	lb_buffer_printf(&words, "lookback report ");
 	lb_put_shell_word(&words, strcmp(name, LB_UNSAVED_EXTRACT) == 0 ? "EXTRACT" : name);
@@ -95,37 +81,37 @@ static void put_command(const struct lb_html *page, struct lb_json *json)
 	put_words(lb_json_key(json, "threadOptions"), &words);
 }
 
-static void put_row(const struct lb_html *page, struct lb_json *json, lb_id container)
+static void put_row(const struct lb_html *html, struct lb_json *json, lb_id container)
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer option = {0};
-	const char *name = lb_container_list_name(lb_input_containers(page->input), container);
-	bool nested = lb_get_container(page->catalog, container)->owner;
+	const char *name = lb_container_list_name(lb_input_containers(html->input), container);
+	bool nested = lb_get_container(html->catalog, container)->owner;
 
 	lb_json_begin_object(json);
 	lb_html_json_text(lb_json_key(json, "name"), name);
 	put_option(&option, "--container", name);
 	put_words(lb_json_key(json, "option"), &option);
 	lb_json_begin_array(lb_json_key(json, "within"));
-	for (size_t i = 0; nested && i < page->rows.count; i++) {
-		lb_id outer = page->rows.items[i].container;
+	for (size_t i = 0; nested && i < html->rows.count; i++) {
+		lb_id outer = html->rows.items[i].container;
 
-		if (outer && lb_container_holds(page->catalog, outer, container))
+		if (outer && lb_container_holds(html->catalog, outer, container))
 			lb_json_unsigned(json, i);
 	}
 	lb_json_end_array(json);
 	lb_json_end_object(json);
 }
 
-static void put_finding(const struct lb_html *page, struct lb_json *json,
+static void put_finding(const struct lb_html *html, struct lb_json *json,
 			const struct lb_finding *finding)
 {
 	lb_json_begin_object(json);
-	put_range(page, lb_json_key(json, "range"), finding->range);
+	put_range(html, lb_json_key(json, "range"), finding->range);
 	lb_json_signed(lb_json_key(json, "row"),
-		       (int64_t)lb_map_get(&page->row_of_container, finding->container) - 1);
+		       (int64_t)lb_map_get(&html->row_of_container, finding->container) - 1);
 	lb_json_string(lb_json_key(json, "stream"), lb_stream_schemas[finding->stream].name);
 	lb_html_json_text(lb_json_key(json, "function"),
-			  lb_get_string(page->catalog, finding->function));
+			  lb_get_string(html->catalog, finding->function));
 	lb_json_end_object(json);
 }
 
@@ -138,49 +124,31 @@ static void put_significance(struct lb_json *json)
 	lb_json_end_object(json);
 }
 
-static void describe(const struct lb_html *page, struct lb_json *json)
+static void describe(const struct lb_html *html, struct lb_json *json)
 {
-	struct lb_range asked = lb_input_asked_range(page->input);
+	struct lb_range asked = lb_input_asked_range(html->input);
 
-	put_range(page, lb_json_key(json, "range"), lb_input_range(page->input));
+	put_range(html, lb_json_key(json, "range"), lb_input_range(html->input));
 	lb_json_bool(lb_json_key(json, "cut"), asked.since || asked.until != UINT64_MAX);
-	if (page->explanation->findings.count)
-		put_range(page, lb_json_key(json, "window"), page->window);
-	if (page->meta->trigger.kind)
-		lb_html_json_time(page, lb_json_key(json, "trigger"), page->meta->trigger.time);
-	lb_json_string(lb_json_key(json, "stream"), lb_stream_schemas[page->stream].name);
+	if (html->explanation->findings.count)
+		put_range(html, lb_json_key(json, "window"), html->window);
+	if (html->meta->trigger.kind)
+		lb_html_json_time(html, lb_json_key(json, "trigger"), html->meta->trigger.time);
+	lb_json_string(lb_json_key(json, "stream"), lb_stream_schemas[html->stream].name);
 	lb_json_real(lb_json_key(json, "frequency"),
-		     strtod(lb_meta_get(page->meta, "frequency") ?: "0", NULL));
-	lb_json_bool(lb_json_key(json, "rateVaries"), lb_frequency_varies(page->meta, NULL));
+		     strtod(lb_meta_get(html->meta, "frequency") ?: "0", NULL));
+	lb_json_bool(lb_json_key(json, "rateVaries"), lb_frequency_varies(html->meta, NULL));
 	put_significance(json);
-	put_clock(page, json);
-	put_command(page, json);
+	put_clock(html, json);
+	put_command(html, json);
 	lb_json_begin_array(lb_json_key(json, "rows"));
-	lb_vector_for_each(row, &page->rows)
-		put_row(page, json, row->container);
+	lb_vector_for_each(row, &html->rows)
+		put_row(html, json, row->container);
 	lb_json_end_array(json);
 	lb_json_begin_array(lb_json_key(json, "findings"));
-	lb_vector_for_each(finding, &page->explanation->findings)
-		put_finding(page, json, finding);
+	lb_vector_for_each(finding, &html->explanation->findings)
+		put_finding(html, json, finding);
 	lb_json_end_array(json);
-}
-
-static void put_base64(struct lb_buffer *out, const uint8_t *bytes, size_t size)
-{
-	static const char digits[] =
-		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
-	for (size_t at = 0; at < size; at += 3) {
-		size_t taken = LB_MIN(size - at, 3);
-		char group[4] = {'=', '=', '=', '='};
-		uint32_t bits = 0;
-
-		for (size_t i = 0; i < taken; i++)
-			bits |= (uint32_t)bytes[at + i] << (16 - 8 * i);
-		for (size_t i = 0; i <= taken; i++)
-			group[i] = digits[bits >> (18 - 6 * i) & 63];
-		lb_buffer_put(out, group, sizeof(group));
-	}
 }
 
 static struct lb_error *put_deflated(struct lb_buffer *out, const struct lb_buffer *packed)
@@ -191,25 +159,31 @@ static struct lb_error *put_deflated(struct lb_buffer *out, const struct lb_buff
 	if (!deflated || packed->failed ||
 	    compress2(deflated, &size, packed->bytes, packed->size, Z_BEST_SPEED) != Z_OK)
 		return lb_error_no_memory();
-	put_base64(out, deflated, size);
+
+	char *digits = (char *)lb_buffer_reserve(out, BASE64_ENCODE_RAW_LENGTH(size));
+
+	if (!digits)
+		return lb_error_no_memory();
+	base64_encode_raw(digits, size, deflated);
+	out->size += BASE64_ENCODE_RAW_LENGTH(size);
 	return NULL;
 }
 
-struct lb_error *lb_html_data(struct lb_html *page)
+struct lb_error *lb_html_data(struct lb_html *html)
 {
 	LB_CLEANUP(lb_json_release) struct lb_json json = {.in_html = true};
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer packed = {0};
 
 	lb_json_begin_object(&json);
-	describe(page, &json);
-	LB_TRY(lb_html_columns(page, &json, &packed));
+	describe(html, &json);
+	LB_TRY(lb_html_columns(html, &json, &packed));
 	lb_json_end_object(&json);
 	LB_TRY(lb_json_flush(&json));
-	lb_html_put(page, "<script type=\"application/json\" id=\"description\">");
-	lb_buffer_put(page->html, json.text.bytes, json.text.size);
+	lb_html_put(html, "<script type=\"application/json\" id=\"description\">");
+	lb_buffer_put(html->out, json.text.bytes, json.text.size);
 	/* Chromium parses megabytes in an attribute several times faster than in an element. */
-	lb_html_put(page, "</script>\n<data id=\"columns\" value=\"");
-	LB_TRY(put_deflated(page->html, &packed));
-	lb_html_put(page, "\"></data>");
+	lb_html_put(html, "</script>\n<data id=\"columns\" value=\"");
+	LB_TRY(put_deflated(html->out, &packed));
+	lb_html_put(html, "\"></data>");
 	return NULL;
 }

@@ -12,4 +12,4 @@
  * on it as warnings.
  */
 struct lb_error *lb_html_write(struct lb_input *input, uint32_t streams,
-			       const struct lb_explanation *explanation, struct lb_buffer *html);
+			       const struct lb_explanation *explanation, struct lb_buffer *out);

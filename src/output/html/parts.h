@@ -1,9 +1,8 @@
 /* What the files behind html.h share. */
 #pragma once
 
-#include "output/html/html.h"
+#include "explain/explain.h"
 #include "output/json.h"
-#include "read/timeline.h"
 
 #define LB_HTML_NO_FUNCTION "(no stack)"
 
@@ -29,30 +28,28 @@ struct lb_html {
 	struct lb_range window;
 	enum lb_stream stream;
 
-	struct lb_buffer *html;
+	struct lb_buffer *out;
 };
 
 /* viewer/page.html with its style and script inside. Each <!--@NAME--> in it is a part to write. */
 extern const unsigned char lb_html_template[];
 
-typedef struct lb_error *lb_html_part(struct lb_html *page);
+typedef struct lb_error *lb_html_part(struct lb_html *html);
 
 lb_html_part lb_html_title, lb_html_facts, lb_html_findings, lb_html_warnings, lb_html_rows;
 lb_html_part lb_html_window, lb_html_table, lb_html_mappings;
 lb_html_part lb_html_data;
 
-bool lb_html_is_empty(const struct lb_html *page);
-
 /*
  * Appends `markup` with each "%s" replaced by the next argument as text, safe in an element or in a
  * double-quoted attribute. There is no other conversion.
  */
-void lb_html_put(struct lb_html *page, const char *markup, ...) LB_PRINTF(2, 3);
+void lb_html_put(struct lb_html *html, const char *markup, ...) LB_PRINTF(2, 3);
 /* Writes a name as it reads in a report. */
 void lb_html_json_text(struct lb_json *json, const char *text);
 /* Writes a time as the script counts it: from the recording's start, which it may precede. */
-void lb_html_json_time(const struct lb_html *page, struct lb_json *json, uint64_t time);
+void lb_html_json_time(const struct lb_html *html, struct lb_json *json, uint64_t time);
 
 /* Appends every column to `packed`, and describes them in members of the open object. */
-struct lb_error *lb_html_columns(const struct lb_html *page, struct lb_json *json,
+struct lb_error *lb_html_columns(const struct lb_html *html, struct lb_json *json,
 				 struct lb_buffer *packed);

@@ -3,46 +3,46 @@
 #include "output/html/parts.h"
 #include "read/collection.h"
 
-struct lb_error *lb_html_title(struct lb_html *page)
+struct lb_error *lb_html_title(struct lb_html *html)
 {
-	const char *title = lb_base_name(lb_input_name(page->input));
+	const char *title = lb_base_name(lb_input_name(html->input));
 
-	if (strcmp(title, LB_UNSAVED_EXTRACT) == 0 && page->rows.count)
-		title = lb_container_list_name(lb_input_containers(page->input),
-					       page->rows.items[0].container);
-	lb_html_put(page, "%s", title);
+	if (strcmp(title, LB_UNSAVED_EXTRACT) == 0 && html->rows.count)
+		title = lb_container_list_name(lb_input_containers(html->input),
+					       html->rows.items[0].container);
+	lb_html_put(html, "%s", title);
 	return NULL;
 }
 
-static void put_range(struct lb_html *page, struct lb_range range, int decimals)
+static void put_range(struct lb_html *html, struct lb_range range, int decimals)
 {
-	lb_html_put(page, "%s to %s (%s)", lb_format_time(page->meta, range.since, decimals).text,
-		    lb_format_time(page->meta, range.until, decimals).text,
+	lb_html_put(html, "%s to %s (%s)", lb_format_time(html->meta, range.since, decimals).text,
+		    lb_format_time(html->meta, range.until, decimals).text,
 		    lb_format_duration(range.until - range.since).text);
 }
 
-struct lb_error *lb_html_facts(struct lb_html *page)
+struct lb_error *lb_html_facts(struct lb_html *html)
 {
-	struct lb_range range = lb_input_range(page->input);
-	const char *host = lb_meta_get(page->meta, "host");
+	struct lb_range range = lb_input_range(html->input);
+	const char *host = lb_meta_get(html->meta, "host");
 
 	if (host)
-		lb_html_put(page, "<span>on %s</span>", host);
-	lb_html_put(page, "<span>%s</span>", lb_format_duration(range.until - range.since).text);
-	if (page->meta->clock.count)
-		lb_html_put(page, "<span>from %s</span>",
-			    lb_format_date(page->meta, range.since, 0).text);
-	if (lb_filter_is_about_tasks(lb_input_filter(page->input)))
-		lb_html_put(page, "<span>filtered</span>");
+		lb_html_put(html, "<span>on %s</span>", host);
+	lb_html_put(html, "<span>%s</span>", lb_format_duration(range.until - range.since).text);
+	if (html->meta->clock.count)
+		lb_html_put(html, "<span>from %s</span>",
+			    lb_format_date(html->meta, range.since, 0).text);
+	if (lb_filter_is_about_tasks(lb_input_filter(html->input)))
+		lb_html_put(html, "<span>filtered</span>");
 	return NULL;
 }
 
-struct lb_error *lb_html_window(struct lb_html *page)
+struct lb_error *lb_html_window(struct lb_html *html)
 {
-	if (page->explanation->findings.count)
-		put_range(page, page->window, 3);
+	if (html->explanation->findings.count)
+		put_range(html, html->window, 3);
 	else
-		lb_html_put(page, "The whole recording");
+		lb_html_put(html, "The whole recording");
 	return NULL;
 }
 
@@ -61,77 +61,77 @@ static const char *kind_in_words(enum lb_finding_kind kind)
 	return (size_t)kind < LB_COUNT(words) ? words[kind] : "Finding";
 }
 
-static struct lb_error *put_finding(struct lb_html *page, const struct lb_finding *finding)
+static struct lb_error *put_finding(struct lb_html *html, const struct lb_finding *finding)
 {
 	LB_AUTOFREE char *detail = strdup(finding->detail);
 	char *rest = NULL;
 
 	if (!detail)
 		return lb_error_no_memory();
-	lb_html_put(page, "<li class=\"finding\"><p class=\"kind\">%s</p>",
+	lb_html_put(html, "<li class=\"finding\"><p class=\"kind\">%s</p>",
 		    kind_in_words(finding->kind));
-	lb_html_put(page, "<p class=\"summary\">%s</p>", finding->summary);
+	lb_html_put(html, "<p class=\"summary\">%s</p>", finding->summary);
 	for (char *line = strtok_r(detail, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
-		lb_html_put(page, "<p class=\"detail\">%s</p>", line);
-	lb_html_put(page, "<button class=\"show needs-script\">Show me</button></li>\n");
+		lb_html_put(html, "<p class=\"detail\">%s</p>", line);
+	lb_html_put(html, "<button class=\"show needs-script\">Show me</button></li>\n");
 	return NULL;
 }
 
-static void put_no_findings(struct lb_html *page)
+static void put_no_findings(struct lb_html *html)
 {
 	const char *verdict = "Nothing stands out.";
 	const char *advice =
 		"If you know when the trouble was, drag over that time to see what ran "
 		"and what waited.";
 
-	if (lb_html_is_empty(page)) {
+	if (!html->rows.count) {
 		verdict = "There are no events to show.";
 		advice = "The recording is empty, or the filter matched nothing in it. "
 			 "\"lookback info\" tells what it holds.";
 	}
-	lb_html_put(page, "<div class=\"calm\"><p class=\"summary\">%s</p>", verdict);
-	lb_html_put(page, "<p class=\"detail\">%s</p></div>", advice);
+	lb_html_put(html, "<div class=\"calm\"><p class=\"summary\">%s</p>", verdict);
+	lb_html_put(html, "<p class=\"detail\">%s</p></div>", advice);
 }
 
-struct lb_error *lb_html_findings(struct lb_html *page)
+struct lb_error *lb_html_findings(struct lb_html *html)
 {
-	const struct lb_trigger_info *trigger = &page->meta->trigger;
+	const struct lb_trigger_info *trigger = &html->meta->trigger;
 
 	if (trigger->kind)
-		lb_html_put(page, "<p class=\"cause\"><b>Triggered at %s:</b> %s</p>",
-			    lb_format_time(page->meta, trigger->time, 1).text,
+		lb_html_put(html, "<p class=\"cause\"><b>Triggered at %s:</b> %s</p>",
+			    lb_format_time(html->meta, trigger->time, 1).text,
 			    trigger->text ?: trigger->kind);
-	if (!page->explanation->findings.count) {
-		put_no_findings(page);
+	if (!html->explanation->findings.count) {
+		put_no_findings(html);
 		return NULL;
 	}
-	lb_html_put(page, "<p class=\"when\">");
-	put_range(page, page->explanation->window, 1);
-	lb_html_put(page, "</p><ol>");
-	lb_vector_for_each(finding, &page->explanation->findings)
-		LB_TRY(put_finding(page, finding));
-	lb_html_put(page, "</ol>");
+	lb_html_put(html, "<p class=\"when\">");
+	put_range(html, html->explanation->window, 1);
+	lb_html_put(html, "</p><ol>");
+	lb_vector_for_each(finding, &html->explanation->findings)
+		LB_TRY(put_finding(html, finding));
+	lb_html_put(html, "</ol>");
 	return NULL;
 }
 
-struct lb_error *lb_html_warnings(struct lb_html *page)
+struct lb_error *lb_html_warnings(struct lb_html *html)
 {
-	const struct lb_notes *lists[] = {&page->explanation->caveats, lb_input_notes(page->input),
-					  &page->meta->notes};
+	const struct lb_notes *lists[] = {&html->explanation->caveats, lb_input_notes(html->input),
+					  &html->meta->notes};
 
 	for (size_t i = 0; i < LB_COUNT(lists); i++)
 		lb_vector_for_each(note, &lists[i]->list)
-			lb_html_put(page, "<li>%s</li>", note->text);
+			lb_html_put(html, "<li>%s</li>", note->text);
 	return NULL;
 }
 
-struct lb_error *lb_html_rows(struct lb_html *page)
+struct lb_error *lb_html_rows(struct lb_html *html)
 {
-	lb_vector_for_each(row, &page->rows) {
+	lb_vector_for_each(row, &html->rows) {
 		const char *name =
-			lb_container_list_name(lb_input_containers(page->input), row->container);
+			lb_container_list_name(lb_input_containers(html->input), row->container);
 
-		lb_html_put(page,
+		lb_html_put(html,
 			    "<div class=\"group\"><div class=\"lane\"><div class=\"label\">"
 			    "<button class=\"twisty\" aria-expanded=\"false\" "
 			    "aria-label=\"Threads and counters of %s\"></button>"

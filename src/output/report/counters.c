@@ -1,10 +1,9 @@
 /* The counter stream's view: where each counter began and ended, and how much it rose between. */
 #include "base/clock.h"
 #include "output/report/report.h"
-#include "read/timeline.h"
 
 /* One counter of one recorder, or the sum of those of a group. */
-struct course {
+struct delta {
 	lb_id group;
 	const char *label;
 	uint64_t readings;
@@ -19,33 +18,33 @@ struct course {
 	const struct lb_origin *latest; /* likewise: the last of those */
 };
 
-typedef LB_VECTOR(struct course) courses;
+typedef LB_VECTOR(struct delta) delta_list;
 
-struct follower {
+struct counters {
 	struct lb_grouping grouping;
 	size_t files;
 	uint64_t duration; /* the rest are of one recorder */
 	struct lb_rows identities;
-	courses courses; /* by identity */
-	courses sums;	 /* by group, and of all recorders */
+	delta_list deltas; /* by identity */
+	delta_list sums;   /* by group, and of all recorders */
 };
 
-static void release(struct follower *follower)
+static void release(struct counters *counters)
 {
-	lb_grouping_release(&follower->grouping);
-	lb_rows_release(&follower->identities);
-	lb_vector_release(&follower->courses);
-	lb_vector_release(&follower->sums);
+	lb_grouping_release(&counters->grouping);
+	lb_rows_release(&counters->identities);
+	lb_vector_release(&counters->deltas);
+	lb_vector_release(&counters->sums);
 }
 
 #define IDENTITY_PARTS 10
 
 /* NULL without memory. */
-static struct course *course_of(struct follower *follower, const struct lb_event *event)
+static struct delta *delta_of(struct counters *counters, const struct lb_event *event)
 {
 	const uint64_t *at = event->at;
-	lb_id group = lb_group_of_event(&follower->grouping, event);
-	const struct lb_task *task = lb_get_task(follower->grouping.catalog, at[LB_COL_TASK]);
+	lb_id group = lb_group_of_event(&counters->grouping, event);
+	const struct lb_task *task = lb_get_task(counters->grouping.catalog, at[LB_COL_TASK]);
 	uint64_t identity[IDENTITY_PARTS] = {
 		true,
 		group,
@@ -58,25 +57,24 @@ static struct course *course_of(struct follower *follower, const struct lb_event
 		at[LB_COL_PORT],
 		at[LB_COL_NAME],
 	};
-	size_t position = lb_rows_add(&follower->identities, identity);
+	size_t position = lb_rows_add(&counters->identities, identity);
 
-	if (!position || !lb_vector_extend(&follower->courses, position))
+	if (!position || !lb_vector_extend(&counters->deltas, position))
 		return NULL;
 
-	struct course *course = &follower->courses.items[position - 1];
+	struct delta *delta = &counters->deltas.items[position - 1];
 
-	if (!course->readings)
-		*course =
-			(struct course){group, .first = at[LB_COL_VALUE], .last = at[LB_COL_VALUE],
+	if (!delta->readings)
+		*delta = (struct delta){group, .first = at[LB_COL_VALUE], .last = at[LB_COL_VALUE],
 					.seen = {at[LB_COL_TIME], at[LB_COL_TIME]}};
-	return course;
+	return delta;
 }
 
 /* What a counter did between two snapshots that leave a hole is no part of their time. */
-static void add_step(struct course *course, bool watched, uint64_t from, uint64_t to)
+static void add_step(struct delta *delta, bool watched, uint64_t from, uint64_t to)
 {
-	course->increase += watched ? lb_sub_or_zero(to, from) : 0;
-	course->falls += watched && to < from;
+	delta->increase += watched ? lb_sub_or_zero(to, from) : 0;
+	delta->falls += watched && to < from;
 }
 
 static bool is_covered(const struct lb_input *input, uint64_t since, uint64_t until)
@@ -85,74 +83,73 @@ static bool is_covered(const struct lb_input *input, uint64_t since, uint64_t un
 }
 
 /* Readings come latest first, as files do. Only an extract can put one out of that order. */
-static void follow(struct course *course, const struct lb_event *event,
-		   const struct lb_input *input, size_t file)
+static void add_reading(struct delta *delta, const struct lb_event *event,
+			const struct lb_input *input, size_t file)
 {
 	uint64_t time = event->at[LB_COL_TIME], value = event->at[LB_COL_VALUE];
 
-	if (time <= course->seen.since) {
-		add_step(course,
-			 course->file == file || is_covered(input, time, course->seen.since), value,
-			 course->first);
-		course->first = value;
-		course->seen.since = time;
-	} else if (time > course->seen.until) {
-		add_step(course, is_covered(input, course->seen.until, time), course->last, value);
-		course->last = value;
-		course->seen.until = time;
+	if (time <= delta->seen.since) {
+		add_step(delta, delta->file == file || is_covered(input, time, delta->seen.since),
+			 value, delta->first);
+		delta->first = value;
+		delta->seen.since = time;
+	} else if (time > delta->seen.until) {
+		add_step(delta, is_covered(input, delta->seen.until, time), delta->last, value);
+		delta->last = value;
+		delta->seen.until = time;
 	}
-	course->readings++;
-	course->file = file;
+	delta->readings++;
+	delta->file = file;
 }
 
 static struct lb_error *add_input(void *context, struct lb_input *input)
 {
 	LB_CLEANUP(lb_timeline_release) struct lb_timeline timeline = {0};
-	struct follower *follower = context;
+	struct counters *counters = context;
 	uint64_t duration = lb_input_time_within(input, LB_ALL_TIME);
 
-	follower->files++;
-	follower->duration = LB_MAX(follower->duration, duration);
-	LB_TRY(lb_grouping_enter(&follower->grouping, input));
-	LB_TRY(lb_timeline_load(&timeline, input, LB_STREAM_BIT(LB_STREAM_COUNTER)));
+	counters->files++;
+	counters->duration = LB_MAX(counters->duration, duration);
+	LB_TRY(lb_grouping_enter(&counters->grouping, input));
+	LB_TRY(lb_input_load(input, LB_STREAM_BIT(LB_STREAM_COUNTER), &timeline));
 	for (size_t row = timeline.streams[LB_STREAM_COUNTER].count; row--;) {
 		struct lb_event event = lb_timeline_event(&timeline, LB_STREAM_COUNTER, row);
-		struct course *course = course_of(follower, &event);
+		struct delta *delta = delta_of(counters, &event);
 
-		if (!course)
+		if (!delta)
 			return lb_error_no_memory();
-		follow(course, &event, input, follower->files);
+		add_reading(delta, &event, input, counters->files);
 	}
 	return NULL;
 }
 
 static struct lb_error *sum_up(void *context, const struct lb_origin *origin)
 {
-	struct follower *follower = context;
+	struct counters *counters = context;
 
-	lb_vector_for_each(course, &follower->courses) {
-		if (!lb_vector_extend(&follower->sums, (size_t)course->group + 1))
+	lb_vector_for_each(delta, &counters->deltas) {
+		if (!lb_vector_extend(&counters->sums, (size_t)delta->group + 1))
 			return lb_error_no_memory();
 
-		struct course *sum = &follower->sums.items[course->group];
+		struct delta *sum = &counters->sums.items[delta->group];
 
-		sum->group = course->group;
-		sum->readings += course->readings;
-		sum->first += course->first;
-		sum->last += course->last;
-		sum->increase += course->increase;
-		sum->falls += course->falls;
-		sum->duration += sum->latest == origin ? 0 : follower->duration;
+		sum->group = delta->group;
+		sum->readings += delta->readings;
+		sum->first += delta->first;
+		sum->last += delta->last;
+		sum->increase += delta->increase;
+		sum->falls += delta->falls;
+		sum->duration += sum->latest == origin ? 0 : counters->duration;
 		sum->latest = origin;
 	}
-	lb_rows_release(&follower->identities);
-	follower->courses.count = follower->duration = 0;
+	lb_rows_release(&counters->identities);
+	counters->deltas.count = counters->duration = 0;
 	return NULL;
 }
 
 static int compare_labels(const void *left, const void *right)
 {
-	const struct course *a = left, *b = right;
+	const struct delta *a = left, *b = right;
 
 	return strverscmp(a->label, b->label) ?: LB_COMPARE(a->group, b->group);
 }
@@ -160,12 +157,12 @@ static int compare_labels(const void *left, const void *right)
 /* Counters have different units, so all that ranks them is whether they moved. */
 static int compare_movement(const void *left, const void *right)
 {
-	const struct course *a = left, *b = right;
+	const struct delta *a = left, *b = right;
 
 	return LB_COMPARE(b->increase || b->falls, a->increase || a->falls) ?: compare_labels(a, b);
 }
 
-static size_t fill(struct lb_sheet *sheet, struct lb_grouping *grouping, const courses *sums)
+static size_t fill(struct lb_sheet *sheet, struct lb_grouping *grouping, const delta_list *sums)
 {
 	static const char *const counts[] = {"readings", "first", "last", "increase"};
 	size_t moved = 0;
@@ -196,16 +193,16 @@ static size_t fill(struct lb_sheet *sheet, struct lb_grouping *grouping, const c
 struct lb_error *lb_report_counters(struct lb_report *report)
 {
 	LB_CLEANUP(release)
-	struct follower follower = {.identities.row_size = IDENTITY_PARTS * sizeof(uint64_t)};
+	struct counters counters = {.identities.row_size = IDENTITY_PARTS * sizeof(uint64_t)};
 	LB_CLEANUP(lb_sheet_release) struct lb_sheet sheet = {0};
-	struct lb_grouping *grouping = &follower.grouping;
-	courses *sums = &follower.sums;
+	struct lb_grouping *grouping = &counters.grouping;
+	delta_list *sums = &counters.sums;
 
 	LB_TRY(lb_grouping_add_keys(grouping, LB_STREAM_COUNTER,
 				    report->by ?: "host?,source,container?,cgroup?,device?,port?"));
 	LB_TRY(lb_grouping_add_keys(grouping, LB_STREAM_COUNTER, "name"));
 	LB_TRY(lb_collection_walk(report->files,
-				  (struct lb_visitor){add_input, &follower,
+				  (struct lb_visitor){add_input, &counters,
 						      !lb_grouping_holds_tasks(grouping), sum_up}));
 	lb_vector_for_each(sum, sums)
 		sum->label = lb_group_label(grouping, sum->group, false);

@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "output/report/stacks.h"
 
-struct folder {
+struct printer {
 	const struct lb_node *nodes;
 	uint64_t unit;
 	FILE *file;
@@ -35,9 +35,9 @@ static void put_frame(struct lb_buffer *path, const char *label)
 	path->failed |= printable.failed;
 }
 
-static void write_line(const struct folder *folder, struct lb_amount self)
+static void write_line(const struct printer *printer, struct lb_amount self)
 {
-	uint64_t unit = folder->unit;
+	uint64_t unit = printer->unit;
 	uint64_t count = unit ? self.weight / unit + (self.weight % unit > unit / 2) : self.events;
 	char ending[24], *end = ending + sizeof(ending), *start = end;
 
@@ -46,17 +46,17 @@ static void write_line(const struct folder *folder, struct lb_amount self)
 		*--start = '0' + count % 10;
 	while (count /= 10);
 	*--start = ' ';
-	fwrite_unlocked(folder->path->bytes, 1, folder->path->size, folder->file);
-	fwrite_unlocked(start, 1, end - start, folder->file);
+	fwrite_unlocked(printer->path->bytes, 1, printer->path->size, printer->file);
+	fwrite_unlocked(start, 1, end - start, printer->file);
 }
 
-static void write_children(const struct folder *folder, const struct lb_node *parent)
+static void write_children(const struct printer *printer, const struct lb_node *parent)
 {
-	struct lb_buffer *path = folder->path;
+	struct lb_buffer *path = printer->path;
 	size_t length = path->size;
 
-	for (uint32_t i = parent->first_child; i; i = folder->nodes[i].next_sibling) {
-		const struct lb_node *node = &folder->nodes[i];
+	for (uint32_t i = parent->first_child; i; i = printer->nodes[i].next_sibling) {
+		const struct lb_node *node = &printer->nodes[i];
 
 		path->size = length;
 		lb_buffer_put(path, ";", length > 0);
@@ -64,8 +64,8 @@ static void write_children(const struct folder *folder, const struct lb_node *pa
 		if (path->failed)
 			return;
 		if (node->self.events)
-			write_line(folder, node->self);
-		write_children(folder, node);
+			write_line(printer, node->self);
+		write_children(printer, node);
 	}
 }
 
@@ -73,6 +73,6 @@ struct lb_error *lb_write_folded(const struct lb_call_tree *tree, uint64_t unit,
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer path = {0};
 
-	write_children(&(struct folder){tree->nodes.items, unit, file, &path}, tree->nodes.items);
+	write_children(&(struct printer){tree->nodes.items, unit, file, &path}, tree->nodes.items);
 	return path.failed ? lb_error_no_memory() : NULL;
 }

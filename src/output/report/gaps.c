@@ -27,8 +27,7 @@ static struct lb_error *keep_gap(struct lb_sink *sink, const struct lb_event *ga
 	const struct lb_origin *origin = lb_input_origin(gaps->input);
 	const uint64_t *at = gap->at;
 	lb_id container = lb_get_task(gaps->catalog, at[LB_COL_TASK])->container;
-	const struct lb_lifetime *lifetime =
-		lb_container_list_find(&origin->container_list, container);
+	const struct lb_lifetime *lifetime = lb_container_list_find(&origin->containers, container);
 	struct row row = {
 		.moment = gaps->files
 				  ? lb_collection_time(gaps->files, gaps->input, at[LB_COL_TIME])
@@ -54,7 +53,7 @@ static struct lb_error *add_input(void *context, struct lb_input *input)
 	struct gaps *gaps = context;
 
 	gaps->input = input;
-	return lb_input_scan(input, LB_STREAM_BIT(LB_STREAM_GAP), &gaps->sink);
+	return lb_input_scan(input, LB_GAP_BIT, &gaps->sink);
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -62,14 +61,6 @@ static int compare_rows(const void *left, const void *right)
 	const struct row *a = left, *b = right;
 
 	return LB_COMPARE(a->moment, b->moment) ?: LB_COMPARE(a->position, b->position);
-}
-
-static void add_optional(struct lb_sheet *sheet, uint64_t number)
-{
-	if (number == LB_ABSENT)
-		lb_sheet_null(sheet);
-	else
-		lb_sheet_unsigned(sheet, number);
 }
 
 static void add_row(struct lb_sheet *sheet, const struct gaps *gaps, const struct row *row)
@@ -84,10 +75,10 @@ static void add_row(struct lb_sheet *sheet, const struct gaps *gaps, const struc
 	lb_sheet_unsigned(sheet, row->time);
 	lb_sheet_unsigned(sheet, row->duration);
 	lb_sheet_text(sheet, row->lost ? lb_get_string(catalog, row->lost) : "all");
-	lb_sheet_text(sheet, row->lost ? lb_get_string(catalog, row->lost) : NULL);
-	add_optional(sheet, row->count);
-	add_optional(sheet, row->cpu);
-	lb_sheet_text(sheet, row->host ? lb_get_string(catalog, row->host) : NULL);
+	lb_sheet_string(sheet, catalog, row->lost);
+	lb_sheet_optional(sheet, row->count != LB_ABSENT, row->count);
+	lb_sheet_optional(sheet, row->cpu != LB_ABSENT, row->cpu);
+	lb_sheet_string(sheet, catalog, row->host);
 	lb_sheet_text(sheet, row->container ? lb_get_string(catalog, row->label) : NULL);
 	lb_sheet_text(sheet, row->container ? lb_get_string(catalog, name) : NULL);
 	lb_sheet_text(sheet, lb_get_string(catalog, row->reason));

@@ -101,17 +101,9 @@ static void add_columns(struct lb_sheet *sheet, const char *host, bool has_conta
 	lb_sheet_column(sheet, NULL, "small pages first touched by", LB_SHOW_TEXT);
 }
 
-static void add_size_if_known(struct lb_sheet *sheet, uint64_t bytes)
-{
-	if (bytes)
-		lb_sheet_unsigned(sheet, bytes);
-	else
-		lb_sheet_null(sheet);
-}
-
 static void add_owner(struct lb_sheet *sheet, const struct row *row)
 {
-	const struct lb_catalog *catalog = row->origin->container_list.catalog;
+	const struct lb_catalog *catalog = row->origin->containers.catalog;
 	const struct lb_task *task = lb_get_task(catalog, row->usage.task);
 	const char *process = lb_get_string(catalog, task->process_name ?: task->comm);
 	const char *container =
@@ -123,8 +115,8 @@ static void add_owner(struct lb_sheet *sheet, const struct row *row)
 			 row->usage.processes - 1);
 	else
 		snprintf(label, sizeof(label), "%.64s (%d)", process, task->pid);
-	lb_sheet_text(sheet, row->origin->host ? lb_get_string(catalog, row->origin->host) : NULL);
-	lb_sheet_text(sheet, task->container ? lb_container_list_name(&row->origin->container_list,
+	lb_sheet_string(sheet, catalog, row->origin->host);
+	lb_sheet_text(sheet, task->container ? lb_container_list_name(&row->origin->containers,
 								      task->container)
 					     : NULL);
 	lb_sheet_text(sheet, task->container ? container : NULL);
@@ -162,7 +154,7 @@ static void add_touchers(struct lb_sheet *sheet, const struct lb_catalog *catalo
 
 static void add_row(struct lb_sheet *sheet, const struct row *row)
 {
-	const struct lb_catalog *catalog = row->origin->container_list.catalog;
+	const struct lb_catalog *catalog = row->origin->containers.catalog;
 	const struct lb_page_usage *usage = &row->usage;
 	struct lb_page_reason reason = row->reason ? *row->reason : (struct lb_page_reason){0};
 	char address[24];
@@ -170,10 +162,11 @@ static void add_row(struct lb_sheet *sheet, const struct row *row)
 	snprintf(address, sizeof(address), "0x%" PRIx64, usage->region.start);
 	lb_sheet_unsigned(sheet, usage->small_bytes);
 	lb_sheet_unsigned(sheet, usage->huge_bytes);
-	add_size_if_known(sheet, usage->huge_bytes ? usage->region.huge_page_size : 0);
-	add_size_if_known(sheet, usage->region.size);
+	lb_sheet_optional(sheet, usage->huge_bytes && usage->region.huge_page_size,
+			  usage->region.huge_page_size);
+	lb_sheet_optional(sheet, usage->region.size, usage->region.size);
 	add_owner(sheet, row);
-	lb_sheet_text(sheet, usage->mapping ? lb_get_string(catalog, usage->mapping) : NULL);
+	lb_sheet_string(sheet, catalog, usage->mapping);
 	lb_sheet_text(sheet, usage->region.size ? address : NULL);
 	lb_sheet_text(sheet, lb_choice_name(LB_COL_BACKING, usage->region.backing));
 	add_basis(sheet, usage);

@@ -96,10 +96,7 @@ static void add_row(struct lb_sheet *sheet, struct lb_grouping *grouping, struct
 		lb_sheet_key_cells(sheet, grouping, key,
 				   lb_group_value(grouping, tally->group, key));
 	lb_sheet_unsigned(sheet, tally->amount.events);
-	if (tally->durations.count)
-		lb_sheet_unsigned(sheet, tally->amount.weight);
-	else
-		lb_sheet_null(sheet);
+	lb_sheet_optional(sheet, tally->durations.count, tally->amount.weight);
 	for (size_t i = 0; i < LB_COUNT(percentiles); i++)
 		add_duration(sheet, tally, percentiles[i].percent);
 	lb_sheet_unsigned(sheet, tally->ongoing);

@@ -20,11 +20,6 @@ static void release(struct waits *waits)
 	lb_grouping_release(&waits->grouping);
 }
 
-static void add_string(struct lb_sheet *sheet, const struct lb_catalog *catalog, lb_id id)
-{
-	lb_sheet_text(sheet, id ? lb_get_string(catalog, id) : NULL);
-}
-
 static void put_other(struct lb_buffer *out, const struct lb_catalog *catalog,
 		      const struct lb_wait_row *row)
 {
@@ -111,10 +106,7 @@ static void add_row(struct lb_sheet *sheet, struct waits *waits, const struct lb
 	lb_sheet_unsigned(sheet, row->longest_time);
 	lb_sheet_moment(sheet, waits->files,
 			lb_collection_sole(waits->files) ? row->longest_time : row->longest_wall);
-	if (row->typical)
-		lb_sheet_unsigned(sheet, row->typical);
-	else
-		lb_sheet_null(sheet);
+	lb_sheet_optional(sheet, row->typical, row->typical);
 	lb_sheet_unsigned(sheet, row->count);
 	lb_sheet_unsigned(sheet, row->total);
 	for (size_t key = 0; key < grouping->key_count; key++)
@@ -122,14 +114,14 @@ static void add_row(struct lb_sheet *sheet, struct waits *waits, const struct lb
 				   grouping->keys[key].kind == LB_KEY_FUNCTION
 					   ? row->place.function
 					   : lb_group_value(grouping, row->place.group, key));
-	add_string(sheet, catalog, row->place.call);
+	lb_sheet_string(sheet, catalog, row->place.call);
 	add_why(sheet, catalog, row);
 	lb_sheet_bool(sheet, row->place.usual);
 	lb_sheet_unsigned(sheet, row->ongoing);
 	lb_sheet_text(sheet, lb_choice_name(LB_COL_CAUSE, row->cause));
 	lb_sheet_unsigned(sheet, row->caused);
-	add_string(sheet, catalog, other->process_name);
-	add_string(sheet, catalog, lb_get_container(catalog, other->container)->name);
+	lb_sheet_string(sheet, catalog, other->process_name);
+	lb_sheet_string(sheet, catalog, lb_get_container(catalog, other->container)->name);
 }
 
 static struct lb_error *write_for_programs(const struct lb_report *report, struct waits *waits)

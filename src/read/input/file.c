@@ -7,7 +7,8 @@
 
 #include "base/io/file.h"
 #include "base/text.h"
-#include "read/input/format.h"
+#include "base/units.h"
+#include "read/input/perf_data.h"
 
 #define MAX_COPY_SIZE (4 * LB_GIB)
 #define MAGIC_SIZE LB_SNAPSHOT_MAGIC_SIZE
@@ -50,7 +51,7 @@ static struct lb_error *spool(struct lb_input_head *head, int *copy)
 
 static struct lb_error *open_snapshot(int fd, struct lb_input_part *part,
 				      struct lb_catalog *catalog, struct lb_notes *notes,
-				      struct lb_input_file *file, struct lb_snapshot **snapshot)
+				      struct lb_input_file *file)
 {
 	if (!part->end) {
 		uint64_t size = lseek(fd, 0, SEEK_END);
@@ -60,8 +61,8 @@ static struct lb_error *open_snapshot(int fd, struct lb_input_part *part,
 	}
 	file->format = "snapshot";
 	file->size = part->end - part->start;
-	LB_TRY(lb_snapshot_open_part(fd, part->start, file->size, catalog, notes, snapshot));
-	file->version = lb_snapshot_version(*snapshot);
+	LB_TRY(lb_snapshot_open_part(fd, part->start, file->size, catalog, notes, &file->snapshot));
+	file->version = lb_snapshot_version(file->snapshot);
 	return NULL;
 }
 
@@ -87,28 +88,28 @@ static struct lb_error *open_path(const char *path, int *fd)
 
 struct lb_error *lb_input_file_open(const char *path, struct lb_input_part *part,
 				    struct lb_perf_options options, struct lb_catalog *catalog,
-				    struct lb_notes *notes, struct lb_input_file *file,
-				    struct lb_snapshot **snapshot, struct lb_perf_input **perf)
+				    struct lb_notes *notes, struct lb_input_file *file)
 {
 	LB_CLEANUP(lb_input_head_release) struct lb_input_head head = {0};
 	LB_AUTOCLOSE int fd = -1;
 	LB_AUTOCLOSE int copy = -1;
 
 	if (part->kept_fd >= 0)
-		return open_snapshot(part->kept_fd, part, catalog, notes, file, snapshot);
+		return open_snapshot(part->kept_fd, part, catalog, notes, file);
 	LB_TRY(open_path(path, &fd));
 	head.fd = fd;
 	LB_TRY(lb_input_head_require(&head));
 	if (head.format == LB_INPUT_PERF_DATA) {
-		LB_TRY(lb_perf_input_open(&head, options, catalog, notes, perf));
-		*file = (struct lb_input_file){.format = "perf.data", .size = (*perf)->import.size};
+		LB_TRY(lb_perf_input_open(&head, options, catalog, notes, &file->perf));
+		file->format = "perf.data";
+		file->size = file->perf->import.size;
 	} else {
 		if (head.decompressor || head.start != 0 || !is_regular(fd))
 			LB_TRY(spool(&head, &copy));
 
 		int *readable = copy >= 0 ? &copy : &fd;
 
-		LB_TRY(open_snapshot(*readable, part, catalog, notes, file, snapshot));
+		LB_TRY(open_snapshot(*readable, part, catalog, notes, file));
 		if (part->has_next && (copy >= 0 || strcmp(path, "-") == 0))
 			part->kept_fd = lb_steal_fd(readable);
 	}

@@ -1,12 +1,29 @@
-/* The first half of input.h: gets from a path, whatever is there, to an open file. */
+/* Gets from a path, whatever is there, to an open snapshot or perf.data. */
 #pragma once
 
-#include "read/input/input.h"
-#include "read/input/perf_data.h"
-#include "store/snapshot/snapshot.h"
+#include "import/perf_data/import.h"
 
-/* Sets one of the last two. Its errors do not name the path. */
+struct lb_input_file {
+	const char *format; /* "snapshot" or "perf.data" */
+	uint32_t version;   /* of a snapshot */
+	uint64_t size;
+	bool damaged;		      /* as a compressed file, whatever is inside */
+	struct lb_snapshot *snapshot; /* it is one of these two, which the caller frees */
+	struct lb_perf_input *perf;
+};
+
+/* One of the snapshots that a file holds in a row. Opening it fills in what is not known yet. */
+struct lb_input_part {
+	/* Where several came from a pipe or were compressed, all of them. The caller closes it. */
+	int kept_fd;
+	uint64_t start;
+	uint64_t end;
+	bool has_next; /* which starts at `end` */
+};
+
+#define LB_FIRST_PART ((struct lb_input_part){.kept_fd = -1})
+
+/* Its errors do not name the path. */
 struct lb_error *lb_input_file_open(const char *path, struct lb_input_part *part,
 				    struct lb_perf_options options, struct lb_catalog *catalog,
-				    struct lb_notes *notes, struct lb_input_file *file,
-				    struct lb_snapshot **snapshot, struct lb_perf_input **perf);
+				    struct lb_notes *notes, struct lb_input_file *file);

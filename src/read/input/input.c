@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "read/debug_info/enrich.h"
-#include "read/input/file.h"
+#include "read/input/perf_data.h"
 #include "read/overlap/overlap.h"
 
 enum verdict {
@@ -24,8 +24,6 @@ struct lb_input {
 	struct lb_catalog *catalog;
 	struct lb_notes *notes;
 	struct lb_input_file file;
-	struct lb_snapshot *snapshot; /* it is one of these two */
-	struct lb_perf_input *perf;
 	struct lb_origin own_origin;
 	struct lb_origin *origin; /* that, or a collection's */
 	struct lb_overlap *overlap;
@@ -65,7 +63,7 @@ static struct lb_error *judge_anew(struct lb_input *input, lb_id id)
 {
 	struct lb_task task = *lb_get_task(input->catalog, id);
 	const struct lb_lifetime *lifetime =
-		lb_container_list_find(&input->origin->container_list, task.container);
+		lb_container_list_find(&input->origin->containers, task.container);
 	lb_id settled = id;
 
 	if (lifetime && lifetime->container != task.container) {
@@ -130,42 +128,46 @@ static struct lb_error *pass_on(struct lb_sink *sink, const struct lb_event *eve
 	return lb_sink_put(scan->next, &settled);
 }
 
-static struct lb_error *run_scan(struct scan scan, uint32_t streams, struct lb_range range)
+static struct lb_error *run_scan(struct scan *scan, uint32_t streams, struct lb_range range)
 {
-	scan.sink.accept = pass_on;
-	if (scan.input->snapshot)
-		lb_snapshot_skip_stacks(scan.input->snapshot, scan.input->stackless);
-	scan.input->stackless = 0;
-	if (scan.overlap)
-		lb_overlap_rewind(scan.overlap, streams);
+	struct lb_input *input = scan->input;
+	const struct lb_input_file *file = &input->file;
+
+	if (file->snapshot)
+		lb_snapshot_skip_stacks(file->snapshot, input->stackless);
+	input->stackless = 0;
+	if (scan->overlap)
+		lb_overlap_rewind(scan->overlap, streams);
 	if (range.since <= range.until)
-		LB_TRY(scan.input->perf
-			       ? lb_perf_input_scan(scan.input->perf, streams, range, &scan.sink)
-			       : lb_snapshot_scan(scan.input->snapshot, streams, range,
-						  &scan.sink));
-	return lb_catalog_check(scan.input->catalog);
+		LB_TRY(file->perf ? lb_perf_input_scan(file->perf, streams, range, &scan->sink)
+				  : lb_snapshot_scan(file->snapshot, streams, range, &scan->sink));
+	return lb_catalog_check(input->catalog);
 }
 
 struct lb_error *lb_input_scan_all(struct lb_input *input, uint32_t streams, struct lb_range range,
 				   struct lb_sink *sink)
 {
-	return run_scan((struct scan){.input = input, .next = sink}, streams, range);
+	return run_scan(&(struct scan){{pass_on}, input, sink}, streams, range);
 }
 
 struct lb_error *lb_input_scan_range(struct lb_input *input, uint32_t streams,
 				     struct lb_range range, struct lb_sink *sink)
 {
-	range.since = LB_MAX(range.since, input->range.since);
-	range.until = LB_MIN(range.until, input->range.until);
-	return run_scan(
-		(struct scan){
-			.input = input, .next = sink, .filtered = true, .overlap = input->overlap},
-		streams, range);
+	struct scan scan = {{pass_on}, input, sink, .filtered = true, input->overlap};
+
+	return run_scan(&scan, streams, lb_range_common(range, input->range));
 }
 
 struct lb_error *lb_input_scan(struct lb_input *input, uint32_t streams, struct lb_sink *sink)
 {
 	return lb_input_scan_range(input, streams, LB_ALL_TIME, sink);
+}
+
+struct lb_error *lb_input_load(struct lb_input *input, uint32_t streams,
+			       struct lb_timeline *timeline)
+{
+	LB_TRY(lb_input_scan(input, streams, lb_timeline_sink(timeline)));
+	return lb_timeline_sort(timeline);
 }
 
 void lb_input_skip_stacks(struct lb_input *input, uint32_t streams)
@@ -224,8 +226,7 @@ struct lb_error *lb_input_select(struct lb_input *input, const struct lb_filter 
 	input->tasks.count = 0;
 	lb_map_clear(&input->containers);
 	lb_spans_release(&input->spans);
-	LB_TRY(lb_filter_choose_containers(filter, &input->origin->container_list,
-					   &input->containers));
+	LB_TRY(lb_filter_choose_containers(filter, &input->origin->containers, &input->containers));
 	return filter->spans.count ? load_spans(input, filter, &input->spans) : NULL;
 }
 
@@ -235,16 +236,16 @@ struct lb_error *lb_input_list_containers(struct lb_input *input, struct lb_orig
 	const struct lb_container_use *uses;
 	size_t count;
 
-	if (input->perf) {
-		uses = input->perf->containers.items;
-		count = input->perf->containers.count;
+	if (input->file.perf) {
+		uses = input->file.perf->containers.items;
+		count = input->file.perf->containers.count;
 	} else {
-		LB_TRY(lb_error_prefix(lb_snapshot_containers(input->snapshot, &uses, &count),
+		LB_TRY(lb_error_prefix(lb_snapshot_containers(input->file.snapshot, &uses, &count),
 				       "cannot read %s", input->name));
 	}
 	for (size_t i = 0; i < count; i++)
 		LB_TRY((renumbered ? lb_container_list_add_renumbered : lb_container_list_add)(
-			&origin->container_list, uses[i].container, uses[i].range));
+			&origin->containers, uses[i].container, uses[i].range));
 	return lb_vector_push(&origin->covered, lb_input_meta(input)->covered)
 		       ? NULL
 		       : lb_error_no_memory();
@@ -268,14 +269,14 @@ struct lb_error *lb_input_open_member(const char *path, struct lb_input_part *pa
 	if (!input)
 		return lb_error_no_memory();
 	input->name = strcmp(path, "-") == 0 ? "standard input" : path;
-	input->catalog = input->own_origin.container_list.catalog = catalog;
+	input->catalog = input->own_origin.containers.catalog = catalog;
 	input->origin = &input->own_origin;
 	input->notes = notes;
 	input->filter = &everything;
 	input->range = LB_ALL_TIME;
 
-	struct lb_error *error = lb_input_file_open(path, part, options, catalog, notes,
-						    &input->file, &input->snapshot, &input->perf);
+	struct lb_error *error =
+		lb_input_file_open(path, part, options, catalog, notes, &input->file);
 
 	if (part->start)
 		error = lb_error_prefix(error, "from offset %" PRIu64, part->start);
@@ -311,8 +312,8 @@ void lb_input_free(struct lb_input *input)
 {
 	if (!input)
 		return;
-	lb_snapshot_free(input->snapshot);
-	lb_perf_input_free(input->perf);
+	lb_snapshot_free(input->file.snapshot);
+	lb_perf_input_free(input->file.perf);
 	if (input->origin == &input->own_origin)
 		lb_enricher_free(input->enricher);
 	lb_origin_release(&input->own_origin);
@@ -339,12 +340,13 @@ struct lb_notes *lb_input_notes(const struct lb_input *input)
 
 const struct lb_meta *lb_input_meta(const struct lb_input *input)
 {
-	return input->perf ? &input->perf->import.meta : lb_snapshot_meta(input->snapshot);
+	return input->file.perf ? &input->file.perf->import.meta
+				: lb_snapshot_meta(input->file.snapshot);
 }
 
 struct lb_container_list *lb_input_containers(struct lb_input *input)
 {
-	return &input->origin->container_list;
+	return &input->origin->containers;
 }
 
 const struct lb_origin *lb_input_origin(const struct lb_input *input)
@@ -355,7 +357,8 @@ const struct lb_origin *lb_input_origin(const struct lb_input *input)
 bool lb_input_damaged(const struct lb_input *input)
 {
 	return input->file.damaged ||
-	       (input->perf ? input->perf->import.damaged : lb_snapshot_damaged(input->snapshot));
+	       (input->file.perf ? input->file.perf->import.damaged
+				 : lb_snapshot_damaged(input->file.snapshot));
 }
 
 const struct lb_input_file *lb_input_file(const struct lb_input *input)
@@ -393,5 +396,6 @@ uint64_t lb_input_time_within(const struct lb_input *input, struct lb_range rang
 
 struct lb_range lb_input_extent(const struct lb_input *input)
 {
-	return input->perf ? lb_input_meta(input)->covered : lb_snapshot_extent(input->snapshot);
+	return input->file.perf ? lb_input_meta(input)->covered
+				: lb_snapshot_extent(input->file.snapshot);
 }

@@ -1,15 +1,21 @@
 /*
  * A recording opened for reading. Every reading command goes through here.
  *
- * In the events that an input hands over, one lifetime of a container is always one container id,
- * under its latest name. Scans come in no promised order (timeline.h sorts), and may be repeated.
+ * A recording can be larger than memory, so nothing is loaded: a command scans the streams that it
+ * needs, as often as it likes, and gets the selected events in no promised order. The filter judges
+ * each task once, which leaves one lookup for an event.
+ *
+ * The trap is that a container's name can arrive after its first events, so the file has several
+ * rows for it. In the events that an input hands over, one lifetime of a container is always one
+ * container id, under its latest name.
  */
 #pragma once
 
-#include "import/perf_data/import.h"
 #include "read/filter.h"
+#include "read/input/file.h"
 #include "read/overlap/origin.h"
 #include "read/spans.h"
+#include "read/timeline.h"
 
 struct lb_input;
 
@@ -31,14 +37,6 @@ struct lb_container_list *lb_input_containers(struct lb_input *input);
 const struct lb_origin *lb_input_origin(const struct lb_input *input);
 /* True once any part has proved unreadable. A note says what is missing. */
 bool lb_input_damaged(const struct lb_input *input);
-
-struct lb_input_file {
-	const char *format; /* "snapshot" or "perf.data" */
-	uint32_t version;   /* of a snapshot */
-	uint64_t size;
-	bool damaged; /* as a compressed file, whatever is inside */
-};
-
 const struct lb_input_file *lb_input_file(const struct lb_input *input);
 
 /* Applies a borrowed filter, in place of any earlier one. Its streams are the caller's to pass. */
@@ -62,11 +60,13 @@ struct lb_error *lb_input_scan(struct lb_input *input, uint32_t streams, struct 
 /* The same, but only within `range` as well. */
 struct lb_error *lb_input_scan_range(struct lb_input *input, uint32_t streams,
 				     struct lb_range range, struct lb_sink *sink);
+/* Adds what lb_input_scan() gives to a timeline, and sorts that. */
+struct lb_error *lb_input_load(struct lb_input *input, uint32_t streams,
+			       struct lb_timeline *timeline);
 /* Ignores the filter. */
 struct lb_error *lb_input_scan_all(struct lb_input *input, uint32_t streams, struct lb_range range,
 				   struct lb_sink *sink);
-/* Lets the next scan, and no other, leave out the stacks of `streams`, which are most of its work.
- */
+/* Lets the next scan alone leave out the stacks of `streams`, which are most of its work. */
 void lb_input_skip_stacks(struct lb_input *input, uint32_t streams);
 /* Fills an empty `spans` with all those of the selected time, sorted. */
 struct lb_error *lb_input_load_spans(struct lb_input *input, struct lb_spans *spans);
@@ -75,17 +75,6 @@ struct lb_error *lb_input_load_spans(struct lb_input *input, struct lb_spans *sp
 
 struct lb_enricher;
 struct lb_overlap;
-
-/* One of the snapshots that a file holds in a row. Opening it fills in what is not known yet. */
-struct lb_input_part {
-	/* Where several came from a pipe or were compressed, all of them. The caller closes it. */
-	int kept_fd;
-	uint64_t start;
-	uint64_t end;
-	bool has_next; /* which starts at `end` */
-};
-
-#define LB_FIRST_PART ((struct lb_input_part){.kept_fd = -1})
 
 /* As lb_input_open(), but it cannot be selected from or scanned until it has joined an origin. */
 struct lb_error *lb_input_open_member(const char *path, struct lb_input_part *part,

@@ -50,7 +50,6 @@ static void forget_events(struct lb_perf_input *input)
 	input->sample_count = 0;
 	lb_timeline_release(&input->events);
 	lb_vector_release(&input->containers);
-	input->events = (struct lb_timeline){0};
 }
 
 static struct lb_error *read_again(struct lb_perf_input *input, struct lb_input_head *head)
@@ -94,7 +93,7 @@ static struct lb_error *scan_small_samples(const struct lb_perf_input *input, st
 	for (size_t row = 0; row < input->sample_count; row++) {
 		const struct lb_small_sample *sample = sample_at(input, row);
 
-		if (sample->time < range.since || sample->time > range.until)
+		if (!lb_range_holds(range, sample->time))
 			continue;
 		event.at[LB_COL_TIME] = sample->time;
 		event.at[LB_COL_WEIGHT] = sample->weight;

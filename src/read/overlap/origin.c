@@ -22,7 +22,7 @@ struct lb_error *lb_origin_finish(struct lb_origin *origin)
 			ranges[kept++] = *range;
 	}
 	origin->covered.count = kept;
-	return lb_container_list_finish(&origin->container_list);
+	return lb_container_list_finish(&origin->containers);
 }
 
 uint64_t lb_origin_time_within(const struct lb_origin *origin, struct lb_range range)
@@ -33,13 +33,12 @@ uint64_t lb_origin_time_within(const struct lb_origin *origin, struct lb_range r
 	uint64_t time = 0;
 
 	for (size_t i = first; i < count && ranges[i].since < range.until; i++)
-		time += lb_sub_or_zero(LB_MIN(ranges[i].until, range.until),
-				       LB_MAX(ranges[i].since, range.since));
+		time += lb_range_overlap(ranges[i], range);
 	return time;
 }
 
 void lb_origin_release(struct lb_origin *origin)
 {
-	lb_container_list_release(&origin->container_list);
+	lb_container_list_release(&origin->containers);
 	lb_vector_release(&origin->covered);
 }

@@ -3,14 +3,14 @@
 
 #include "read/container_list.h"
 
-/* Set `container list.catalog` and zero the rest. */
+/* Set `containers.catalog` and zero the rest. */
 struct lb_origin {
 	lb_id host; /* none where no file names it */
-	struct lb_container_list container_list;
+	struct lb_container_list containers;
 	LB_VECTOR(struct lb_range) covered; /* once finished, in order and apart */
 };
 
-/* Call once the container list and `covered` have what every file adds to them. */
+/* Call once `containers` and `covered` have what every file adds to them. */
 struct lb_error *lb_origin_finish(struct lb_origin *origin);
 /* How much of `range` some file covers. */
 uint64_t lb_origin_time_within(const struct lb_origin *origin, struct lb_range range);

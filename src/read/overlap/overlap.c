@@ -3,12 +3,12 @@
 #include "base/collections/hash.h"
 #include "base/collections/search.h"
 
-/* The lowest bit of a print. Set on the last look-alike that lacks it, it keeps them sorted. */
+/* The lowest bit of a hash. Set on the last look-alike that lacks it, it keeps them sorted. */
 #define MATCHED 1u
 
-struct __attribute__((packed)) lb_sighting {
+struct __attribute__((packed)) lb_event_key {
 	uint64_t time;
-	uint32_t print;
+	uint32_t hash;
 };
 
 struct lb_known_wait {
@@ -16,20 +16,19 @@ struct lb_known_wait {
 	struct lb_range range;
 };
 
-static inline bool precedes(struct lb_sighting a, struct lb_sighting b)
+static inline bool precedes(struct lb_event_key a, struct lb_event_key b)
 {
-	return a.time != b.time ? a.time < b.time : a.print < b.print;
+	return a.time != b.time ? a.time < b.time : a.hash < b.hash;
 }
 
-static int compare_sightings(const void *left, const void *right)
+static int compare_keys(const void *left, const void *right)
 {
-	const struct lb_sighting *a = left, *b = right;
+	const struct lb_event_key *a = left, *b = right;
 
 	return precedes(*b, *a) - precedes(*a, *b);
 }
 
-static struct lb_sighting sighting_of(const struct lb_catalog *catalog,
-				      const struct lb_event *event)
+static struct lb_event_key key_of(const struct lb_catalog *catalog, const struct lb_event *event)
 {
 	const uint64_t *at = event->at;
 	const struct lb_task *task = lb_get_task(catalog, at[LB_COL_TASK]);
@@ -48,18 +47,18 @@ static struct lb_sighting sighting_of(const struct lb_catalog *catalog,
 		at[LB_COL_REASON],
 	};
 
-	return (struct lb_sighting){at[LB_COL_TIME],
-				    lb_hash_bytes(fields, sizeof(fields)) & ~MATCHED};
+	return (struct lb_event_key){at[LB_COL_TIME],
+				     lb_hash_bytes(fields, sizeof(fields)) & ~MATCHED};
 }
 
-static bool match(struct lb_sightings *stream, struct lb_sighting sought)
+static bool match(struct lb_seen_events *stream, struct lb_event_key sought)
 {
-	struct lb_sighting *all = stream->earlier.items;
+	struct lb_event_key *all = stream->earlier.items;
 	size_t count = LB_COUNT_BEFORE(stream->earlier.count, i, !precedes(sought, all[i]));
 
 	if (!count || precedes(all[count - 1], sought))
 		return false;
-	all[count - 1].print |= MATCHED;
+	all[count - 1].hash |= MATCHED;
 	return true;
 }
 
@@ -99,7 +98,7 @@ static struct lb_error *judge_wait(struct lb_overlap *overlap, struct lb_known_w
 struct lb_error *lb_overlap_judge(struct lb_overlap *overlap, const struct lb_catalog *catalog,
 				  const struct lb_event *event, bool *is_new)
 {
-	struct lb_sightings *stream = &overlap->streams[event->stream];
+	struct lb_seen_events *stream = &overlap->streams[event->stream];
 	uint64_t time = event->at[LB_COL_TIME];
 	bool may_repeat = stream->earlier.count && time >= stream->earlier.items[0].time;
 	bool may_recur = lb_range_holds(overlap->to_come, time);
@@ -115,11 +114,11 @@ struct lb_error *lb_overlap_judge(struct lb_overlap *overlap, const struct lb_ca
 	if (!may_repeat && !may_recur)
 		return NULL;
 
-	struct lb_sighting sighting = sighting_of(catalog, event);
+	struct lb_event_key key = key_of(catalog, event);
 
-	*is_new = !may_repeat || !match(stream, sighting);
+	*is_new = !may_repeat || !match(stream, key);
 	stream->repeats += !*is_new;
-	if (*is_new && may_recur && !lb_vector_push(&stream->fresh, sighting))
+	if (*is_new && may_recur && !lb_vector_push(&stream->fresh, key))
 		return lb_error_no_memory();
 	return NULL;
 }
@@ -129,37 +128,37 @@ void lb_overlap_rewind(struct lb_overlap *overlap, uint32_t streams)
 	if (streams & LB_STREAM_BIT(LB_STREAM_WAIT))
 		overlap->waits.count = overlap->earlier_waits;
 	for (enum lb_stream i = 0; i < LB_STREAM_COUNT; i++) {
-		struct lb_sightings *stream = &overlap->streams[i];
+		struct lb_seen_events *stream = &overlap->streams[i];
 
 		if (!(streams & LB_STREAM_BIT(i)))
 			continue;
-		lb_vector_for_each(sighting, &stream->earlier)
-			sighting->print &= ~MATCHED;
+		lb_vector_for_each(key, &stream->earlier)
+			key->hash &= ~MATCHED;
 		stream->fresh.count = stream->repeats = 0;
 	}
 }
 
-static void keep_only(struct lb_sightings *stream, struct lb_range own, struct lb_range to_come)
+static void keep_only(struct lb_seen_events *stream, struct lb_range own, struct lb_range to_come)
 {
 	size_t kept = 0;
 
-	lb_vector_for_each(sighting, &stream->earlier)
-		if (lb_range_holds(own, sighting->time) || lb_range_holds(to_come, sighting->time))
+	lb_vector_for_each(key, &stream->earlier)
+		if (lb_range_holds(own, key->time) || lb_range_holds(to_come, key->time))
 			stream->earlier.items[kept++] =
-				(struct lb_sighting){sighting->time, sighting->print & ~MATCHED};
+				(struct lb_event_key){key->time, key->hash & ~MATCHED};
 	stream->earlier.count = kept;
 }
 
-static bool merge_fresh(struct lb_sightings *stream)
+static bool merge_fresh(struct lb_seen_events *stream)
 {
 	size_t old = stream->earlier.count, fresh = stream->fresh.count;
 
-	lb_vector_sort(&stream->fresh, compare_sightings);
+	lb_vector_sort(&stream->fresh, compare_keys);
 	if (!lb_vector_reserve(&stream->earlier, old + fresh))
 		return false;
 	stream->earlier.count += fresh;
-	for (struct lb_sighting *all = stream->earlier.items; fresh;) {
-		struct lb_sighting *last = &all[old + fresh - 1];
+	for (struct lb_event_key *all = stream->earlier.items; fresh;) {
+		struct lb_event_key *last = &all[old + fresh - 1];
 
 		*last = old && precedes(stream->fresh.items[fresh - 1], all[old - 1])
 				? all[--old]

@@ -12,15 +12,15 @@
 
 #include "model/event.h"
 
-struct lb_sightings {
-	LB_VECTOR(struct lb_sighting) earlier; /* in the files before this one; sorted */
-	LB_VECTOR(struct lb_sighting) fresh;
+struct lb_seen_events {
+	LB_VECTOR(struct lb_event_key) earlier; /* in the files before this one; sorted */
+	LB_VECTOR(struct lb_event_key) fresh;
 	uint64_t repeats;
 };
 
 /* All zeroes is empty. */
 struct lb_overlap {
-	struct lb_sightings streams[LB_STREAM_COUNT];
+	struct lb_seen_events streams[LB_STREAM_COUNT];
 	LB_VECTOR(struct lb_known_wait) waits;
 	size_t earlier_waits; /* this many are from the files before this one, and sorted */
 	struct lb_range to_come;

@@ -2,7 +2,6 @@
 #include "output/output_stream.h"
 #include "programs/lookback/command.h"
 #include "programs/lookback/reading.h"
-#include "read/timeline.h"
 
 static struct lb_error *print_all(const struct lb_timeline *timeline,
 				  const struct lb_catalog *catalog)
@@ -27,7 +26,7 @@ static struct lb_error *run(void *arguments, struct lb_operands operands, int *e
 	uint32_t streams = lb_filter_streams(filter, LB_ALL_STREAMS);
 
 	LB_TRY(lb_reading_open(&reading, operands.words, 1, filter));
-	LB_TRY(lb_timeline_load(&timeline, reading.inputs.items[0], streams));
+	LB_TRY(lb_input_load(reading.inputs.items[0], streams, &timeline));
 	LB_TRY(print_all(&timeline, &reading.catalog));
 
 	/* Gaps pass most filters, so they are no sign of a match, and no gaps is good news. */

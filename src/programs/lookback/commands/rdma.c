@@ -93,14 +93,6 @@ static void add_columns(struct lb_sheet *sheet, bool with_rates)
 	lb_sheet_column(sheet, NULL, "NOTE", LB_SHOW_TEXT);
 }
 
-static void put_optional(struct lb_sheet *sheet, bool present, uint64_t number)
-{
-	if (present)
-		lb_sheet_unsigned(sheet, number);
-	else
-		lb_sheet_null(sheet);
-}
-
 /* `amount` is the counter's value or its rate, and `per` says which. */
 static void put_note(struct lb_sheet *sheet, const char *name, double amount, const char *per)
 {
@@ -140,10 +132,10 @@ static void put_row(struct lb_sheet *sheet, const struct device *device,
 		    const struct lb_rdma_counter *counter, const reading *before)
 {
 	lb_sheet_text(sheet, device->name.text);
-	put_optional(sheet, counter->port != LB_ABSENT, counter->port);
+	lb_sheet_optional(sheet, counter->port != LB_ABSENT, counter->port);
 	lb_sheet_text(sheet, counter->group);
 	lb_sheet_text(sheet, counter->name.text);
-	put_optional(sheet, counter->has_value, counter->value);
+	lb_sheet_optional(sheet, counter->has_value, counter->value);
 	if (before)
 		put_rate(sheet, counter, find_counter(find_device(before, device), counter));
 	else if (obstacle(counter, counter))

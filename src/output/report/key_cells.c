@@ -18,32 +18,19 @@ void lb_sheet_key_columns(struct lb_sheet *sheet, const struct lb_grouping *grou
 		lb_sheet_column(sheet, second_parts[key->kind], NULL, LB_SHOW_TEXT);
 }
 
-static void add_string(struct lb_sheet *sheet, const struct lb_catalog *catalog, lb_id id)
-{
-	lb_sheet_text(sheet, id ? lb_get_string(catalog, id) : NULL);
-}
-
-static void add_number_if(struct lb_sheet *sheet, bool known, uint64_t number)
-{
-	if (known)
-		lb_sheet_unsigned(sheet, number);
-	else
-		lb_sheet_null(sheet);
-}
-
 static void add_column_value(struct lb_sheet *sheet, const struct lb_catalog *catalog,
 			     enum lb_column column, uint64_t value)
 {
 	enum lb_column_type type = lb_column_schemas[column].type;
 
 	if (type == LB_TYPE_REFERENCE)
-		add_string(sheet, catalog, value);
+		lb_sheet_string(sheet, catalog, value);
 	else if (type == LB_TYPE_CHOICE)
 		lb_sheet_text(sheet, lb_choice_name(column, value));
 	else if (type == LB_TYPE_FLAG)
 		lb_sheet_bool(sheet, value);
 	else
-		add_number_if(sheet, type != LB_TYPE_OPTIONAL || value != LB_ABSENT, value);
+		lb_sheet_optional(sheet, type != LB_TYPE_OPTIONAL || value != LB_ABSENT, value);
 }
 
 void lb_sheet_key_cells(struct lb_sheet *sheet, struct lb_grouping *grouping, size_t index,
@@ -57,26 +44,26 @@ void lb_sheet_key_cells(struct lb_sheet *sheet, struct lb_grouping *grouping, si
 	lb_sheet_text(sheet, lb_key_label(grouping, index, value));
 	switch (key->kind) {
 	case LB_KEY_BINARY:
-		add_string(sheet, catalog, lb_get_module(catalog, value)->path);
-		add_string(sheet, catalog, lb_get_module(catalog, value)->build_id);
+		lb_sheet_string(sheet, catalog, lb_get_module(catalog, value)->path);
+		lb_sheet_string(sheet, catalog, lb_get_module(catalog, value)->build_id);
 		break;
 	case LB_KEY_LINE:
-		add_number_if(sheet, value, (uint32_t)value);
-		add_string(sheet, catalog, value >> 32);
+		lb_sheet_optional(sheet, value, (uint32_t)value);
+		lb_sheet_string(sheet, catalog, value >> 32);
 		break;
 	case LB_KEY_CONTAINER:
-		add_string(sheet, catalog, lb_get_container(catalog, value)->name);
-		add_number_if(sheet, value, lb_get_container(catalog, value)->instance);
+		lb_sheet_string(sheet, catalog, lb_get_container(catalog, value)->name);
+		lb_sheet_optional(sheet, value, lb_get_container(catalog, value)->instance);
 		break;
 	case LB_KEY_PROCESS:
 	case LB_KEY_THREAD:
-		add_string(sheet, catalog, lb_get_task(catalog, value)->comm);
+		lb_sheet_string(sheet, catalog, lb_get_task(catalog, value)->comm);
 		lb_sheet_signed(sheet, lb_get_task(catalog, value)->tid);
 		break;
 	case LB_KEY_COLUMN:
 		add_column_value(sheet, catalog, key->column, value);
 		break;
 	default:
-		add_string(sheet, catalog, value);
+		lb_sheet_string(sheet, catalog, value);
 	}
 }
