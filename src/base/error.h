@@ -29,6 +29,10 @@ struct lb_error *lb_error_usage(const char *format, ...) LB_PRINTF(1, 2) LB_NEVE
 /* Appends ": " and the text of the errno value. */
 struct lb_error *lb_error_os(int os_error, const char *format, ...) LB_PRINTF(2, 3) LB_NEVER_NULL;
 struct lb_error *lb_error_no_memory(void) LB_NEVER_NULL;
+/* What base/shortage.h answered, for a result that is of no use unless it is whole. NULL for 0. */
+struct lb_error *lb_shortage_error(int cause);
+/* The same for lb_take_shortage(). */
+struct lb_error *lb_check_shortage(void);
 
 /* Both change and return the error that they are given, and pass NULL through. */
 struct lb_error *lb_error_prefix(struct lb_error *error, const char *format, ...) LB_PRINTF(2, 3);
@@ -56,3 +60,6 @@ static inline struct lb_error *lb_some_error(struct lb_error *error)
 
 void lb_error_free(struct lb_error *error);
 LB_DEFINE_OWNER(lb_error)
+
+/* For work that goes on after a failure: takes `error`, which may be NULL, and keeps the first. */
+void lb_error_keep_first(struct lb_error **first, struct lb_error *error);

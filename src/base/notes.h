@@ -38,6 +38,9 @@ struct lb_note {
 	uint64_t count;
 };
 
+/* Writes a line to the operator's log, from any thread. The program supplies it. */
+typedef void lb_log_function(const char *format, ...) LB_PRINTF(1, 2);
+
 struct lb_notes {
 	LB_VECTOR(struct lb_note) list;
 	void (*announce)(const char *text); /* optional */

@@ -56,10 +56,7 @@ struct lb_error *lb_in_parallel(lb_piece_of_work *work, void *context, size_t pi
 	run_worker(&workers[0]);
 	for (size_t i = 1; i < started; i++) {
 		pthread_join(workers[i].thread, NULL);
-		if (workers[0].error)
-			lb_error_free(workers[i].error);
-		else
-			workers[0].error = workers[i].error;
+		lb_error_keep_first(&workers[0].error, workers[i].error);
 	}
 	return workers[0].error;
 }

@@ -5,7 +5,9 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include <errno.h>
+
+#include "base/macros.h"
 
 static inline bool lb_is_shortage(int os_error)
 {
@@ -41,14 +43,3 @@ int lb_take_shortage(void);
 /* The same without taking it, for work that shares the process: note the count, and ask later. */
 uint64_t lb_shortage_count(void);
 int lb_shortage_since(uint64_t count);
-
-/* Either's answer as an error, for a result that is of no use unless it is whole. */
-static inline struct lb_error *lb_shortage_error(int cause)
-{
-	return cause ? lb_error_os(cause, "the result is incomplete") : NULL;
-}
-
-static inline struct lb_error *lb_check_shortage(void)
-{
-	return lb_shortage_error(lb_take_shortage());
-}

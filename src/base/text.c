@@ -4,6 +4,11 @@
 
 #define LONGEST_WORD 40
 
+char *lb_aprintf(const char *format, ...)
+{
+	return LB_FORMAT_ARGUMENTS(format);
+}
+
 void lb_copy_text(char *to, size_t size, const char *from)
 {
 	size_t length = strnlen(from, size - 1);

@@ -1,6 +1,8 @@
 /* Strings that somebody else chose. */
 #pragma once
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/collections/buffer.h"
@@ -24,6 +26,21 @@ static inline const char *lb_base_name(const char *path)
 
 	return slash ? slash + 1 : path;
 }
+
+/* A new string, which the caller frees. NULL without memory. */
+char *lb_aprintf(const char *format, ...) LB_PRINTF(1, 2);
+
+/* The same from inside a function whose last named parameter is `format`. */
+#define LB_FORMAT_ARGUMENTS(format)                                                                \
+	({                                                                                         \
+		va_list arguments_;                                                                \
+		char *formatted_;                                                                  \
+		va_start(arguments_, format);                                                      \
+		if (vasprintf(&formatted_, format, arguments_) < 0)                                \
+			formatted_ = NULL;                                                         \
+		va_end(arguments_);                                                                \
+		formatted_;                                                                        \
+	})
 
 /* Copies as much as fits, and always ends the copy with a NUL. */
 void lb_copy_text(char *to, size_t size, const char *from);

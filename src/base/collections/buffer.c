@@ -30,6 +30,11 @@ void lb_buffer_put(struct lb_buffer *buffer, const void *bytes, size_t size)
 	buffer->size += size;
 }
 
+void lb_buffer_put_string(struct lb_buffer *buffer, const char *text)
+{
+	lb_buffer_put(buffer, text ?: "", strlen(text ?: "") + 1);
+}
+
 void lb_buffer_put_varint(struct lb_buffer *buffer, uint64_t value)
 {
 	uint8_t *end = lb_buffer_reserve(buffer, VARINT_MAX_BYTES);

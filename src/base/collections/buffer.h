@@ -16,6 +16,8 @@ struct lb_buffer {
 /* Makes room for `size` more bytes and gives their address, or NULL. Does not change ->size. */
 uint8_t *lb_buffer_reserve(struct lb_buffer *buffer, size_t size);
 void lb_buffer_put(struct lb_buffer *buffer, const void *bytes, size_t size);
+/* With its NUL, as lb_cursor_string() reads it. NULL is put as "". */
+void lb_buffer_put_string(struct lb_buffer *buffer, const char *text);
 /* Unsigned LEB128. */
 void lb_buffer_put_varint(struct lb_buffer *buffer, uint64_t value);
 void lb_buffer_printf(struct lb_buffer *buffer, const char *format, ...) LB_PRINTF(2, 3);

@@ -60,5 +60,15 @@ bool lb_vector_grow(void *items_address, size_t *capacity, size_t wanted, size_t
 	for (typeof(*(vector)->items) *item = (vector)->items;                                     \
 	     item && item < (vector)->items + (vector)->count; item++)
 
+/* Removes each `item`, a pointer, for which `is_unwanted` is true. The rest keep their order. */
+#define lb_vector_remove_if(item, vector, is_unwanted)                                             \
+	do {                                                                                       \
+		size_t kept_ = 0;                                                                  \
+		lb_vector_for_each(item, vector)                                                   \
+			if (!(is_unwanted))                                                        \
+				(vector)->items[kept_++] = *item;                                  \
+		(vector)->count = kept_;                                                           \
+	} while (0)
+
 /* Frees the items of any vector and leaves it empty. Also serves as an LB_CLEANUP function. */
 void lb_vector_release(void *vector);

@@ -19,11 +19,10 @@ static bool open_staging(struct lb_atomic_file *file)
 {
 	int directory_length = lb_base_name(file->path) - file->path;
 
-	if (asprintf(&file->staging_path, "%.*s.lookback-%d-%" PRIx64, directory_length, file->path,
-		     gettid(), lb_now()) < 0) {
-		file->staging_path = NULL;
+	file->staging_path = lb_aprintf("%.*s.lookback-%d-%" PRIx64, directory_length, file->path,
+					gettid(), lb_now());
+	if (!file->staging_path)
 		return false;
-	}
 	/* A file without a name leaves nothing behind if we are killed. */
 	file->fd = open_directory_of(file->path, O_TMPFILE | O_RDWR);
 	if (file->fd < 0) {

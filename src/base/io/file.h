@@ -1,6 +1,7 @@
 /* Whole reads and writes. These report failure through errno, for callers that expect it. */
 #pragma once
 
+#include <dirent.h>
 #include <sys/types.h>
 
 #include "base/collections/buffer.h"
@@ -8,6 +9,13 @@
 /* open() and openat(), with O_CLOEXEC. A lack of descriptors is noticed as a shortage. */
 int lb_open(const char *path, int flags);
 int lb_open_at(int directory_fd, const char *path, int flags);
+
+/* For LB_CLEANUP. */
+static inline void lb_closedir(DIR **listing)
+{
+	if (*listing)
+		closedir(*listing);
+}
 
 bool lb_write_all(int fd, const void *bytes, size_t size);
 bool lb_write_all_at(int fd, const void *bytes, size_t size, uint64_t offset);

@@ -95,9 +95,9 @@ static void write_all(struct lb_write_behind *file)
 	}
 }
 
-static void keep_writing(void *job)
+static void keep_writing(void *state)
 {
-	struct lb_write_behind *file = job;
+	struct lb_write_behind *file = state;
 
 	pthread_mutex_lock(&file->lock);
 	while (!file->closing) {
@@ -127,9 +127,9 @@ static void sync_cached(struct lb_write_behind *file)
 	file->failure = failure ? failure : file->failure;
 }
 
-static void keep_syncing(void *job)
+static void keep_syncing(void *state)
 {
-	struct lb_write_behind *file = job;
+	struct lb_write_behind *file = state;
 	uint64_t next = 0;
 
 	pthread_mutex_lock(&file->lock);
@@ -149,15 +149,11 @@ static void keep_syncing(void *job)
 	pthread_mutex_unlock(&file->lock);
 }
 
-static void keep_job(void *job)
+static struct lb_error *start(void (*work)(void *state), struct lb_write_behind *file,
+			      struct lb_background_job **job)
 {
-}
-
-static struct lb_error *start(void (*work)(void *job), struct lb_write_behind *file,
-			      struct lb_background_job **background_job)
-{
-	LB_TRY(lb_background_job_new(work, keep_job, file, background_job));
-	return lb_background_job_start(*background_job);
+	LB_TRY(lb_background_job_new(work, NULL, file, job));
+	return lb_background_job_start(*job);
 }
 
 struct lb_error *lb_write_behind_new(int fd, struct lb_write_behind **result)
@@ -188,13 +184,6 @@ struct lb_error *lb_write_behind_new(int fd, struct lb_write_behind **result)
 	return error;
 }
 
-static void finish(struct lb_background_job *background_job)
-{
-	if (background_job)
-		lb_background_job_collect(background_job, LB_FOREVER);
-	lb_background_job_free(background_job);
-}
-
 void lb_write_behind_free(struct lb_write_behind *file)
 {
 	if (!file)
@@ -208,8 +197,8 @@ void lb_write_behind_free(struct lb_write_behind *file)
 	pthread_cond_signal(&file->for_writer);
 	pthread_cond_signal(&file->for_syncer);
 	pthread_mutex_unlock(&file->lock);
-	finish(file->writer);
-	finish(file->syncer);
+	lb_background_job_finish(file->writer, LB_FOREVER);
+	lb_background_job_finish(file->syncer, LB_FOREVER);
 	lb_buffer_release(&file->waiting);
 	lb_buffer_release(&file->batch);
 	free(file);

@@ -2,10 +2,9 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
-#include <string.h>
 
 #include "base/io/file.h"
+#include "base/text.h"
 
 /* Putting a block away is free where the input can be read again. */
 #define REREADABLE_BUDGET (16 * LB_MIB)
@@ -15,12 +14,10 @@ struct lb_error *lb_open_scratch_file(int *fd, struct lb_scratch_cipher *cipher)
 {
 	const char *chosen = secure_getenv("TMPDIR");
 	const char *directory = chosen && *chosen ? chosen : "/var/tmp";
-	LB_AUTOFREE char *path = NULL;
+	LB_AUTOFREE char *path = lb_aprintf("%s/lookback-XXXXXX", directory);
 
-	if (asprintf(&path, "%s/lookback-XXXXXX", directory) < 0) {
-		path = NULL;
+	if (!path)
 		return lb_error_no_memory();
-	}
 	*fd = mkostemp(path, O_CLOEXEC);
 	if (*fd < 0)
 		return lb_error_hint(

@@ -43,13 +43,13 @@ static struct lb_error *keep_value(struct lb_config *config, const char *value, 
 	bool at_home = lb_starts_with(value, "~/");
 	const char *home = at_home ? getenv("HOME") : "";
 	int quote = quote_size(value), length = strlen(value) - 2 * quote - at_home;
-	char *copy;
 
 	if (!home)
 		return lb_error_usage("'%s' starts with ~, but HOME is not set", value);
-	if (asprintf(&copy, "%s%.*s", home, length, value + quote + at_home) < 0)
-		return lb_error_no_memory();
-	if (!lb_vector_push(&config->texts, copy)) {
+
+	char *copy = lb_aprintf("%s%.*s", home, length, value + quote + at_home);
+
+	if (!copy || !lb_vector_push(&config->texts, copy)) {
 		free(copy);
 		return lb_error_no_memory();
 	}

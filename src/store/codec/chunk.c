@@ -20,10 +20,8 @@ enum compression {
 
 void lb_label_put(struct lb_buffer *out, const struct lb_label *label)
 {
-	const char *stream = label->stream ? label->stream : "";
-
 	lb_buffer_put(out, &label->kind, 1);
-	lb_buffer_put(out, stream, strlen(stream) + 1);
+	lb_buffer_put_string(out, label->stream);
 	lb_buffer_put_varint(out, label->range.since);
 	lb_buffer_put_varint(out, label->range.until - label->range.since);
 	lb_buffer_put_varint(out, label->count);

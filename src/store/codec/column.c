@@ -33,14 +33,9 @@ static unsigned bit_length(uint64_t value)
 	return value ? 64 - __builtin_clzll(value) : 0;
 }
 
-static void put_name(struct lb_buffer *out, const char *name)
-{
-	lb_buffer_put(out, name, strlen(name) + 1);
-}
-
 void lb_group_put(struct lb_packer *packer, const struct lb_group *group)
 {
-	put_name(&packer->payload, group->name);
+	lb_buffer_put_string(&packer->payload, group->name);
 	lb_buffer_put_varint(&packer->payload, group->first_id);
 	lb_buffer_put_varint(&packer->payload, group->rows);
 	lb_buffer_put_varint(&packer->payload, group->columns);
@@ -49,7 +44,7 @@ void lb_group_put(struct lb_packer *packer, const struct lb_group *group)
 
 static void put_column_head(struct lb_buffer *out, const char *name, uint8_t encoding, size_t size)
 {
-	put_name(out, name);
+	lb_buffer_put_string(out, name);
 	lb_buffer_put(out, &encoding, 1);
 	lb_buffer_put_varint(out, size);
 }
@@ -143,7 +138,7 @@ void lb_column_put_strings(struct lb_packer *packer, const char *name, const cha
 		const char *ending = texts[i][length] ? CUT_MARK : "";
 
 		lb_buffer_put(out, texts[i], length - strlen(ending));
-		put_name(out, ending);
+		lb_buffer_put_string(out, ending);
 	}
 	lb_packer_break(packer);
 }

@@ -7,15 +7,10 @@ static void put_number(struct lb_buffer *out, uint64_t number)
 	lb_buffer_put(out, &number, sizeof(number));
 }
 
-static void put_text(struct lb_buffer *out, const char *text)
-{
-	lb_buffer_put(out, text ? text : "", text ? strlen(text) + 1 : 1);
-}
-
 /* Gives where the entry's body begins, for end_entry(). */
 static size_t begin_entry(struct lb_buffer *out, const char *name)
 {
-	put_text(out, name);
+	lb_buffer_put_string(out, name);
 	lb_buffer_put(out, &(uint32_t){0}, sizeof(uint32_t));
 	return out->size;
 }
@@ -43,9 +38,9 @@ static void put_texts_entry(struct lb_buffer *out, const char *name, const char 
 {
 	size_t body = begin_entry(out, name);
 
-	put_text(out, first);
+	lb_buffer_put_string(out, first);
 	if (second)
-		put_text(out, second);
+		lb_buffer_put_string(out, second);
 	end_entry(out, body);
 }
 
@@ -53,10 +48,10 @@ static void put_trigger(struct lb_buffer *out, const struct lb_trigger_info *tri
 {
 	size_t body = begin_entry(out, "trigger");
 
-	put_text(out, trigger->kind);
-	put_text(out, trigger->text);
-	put_text(out, trigger->container);
-	put_text(out, trigger->cgroup);
+	lb_buffer_put_string(out, trigger->kind);
+	lb_buffer_put_string(out, trigger->text);
+	lb_buffer_put_string(out, trigger->container);
+	lb_buffer_put_string(out, trigger->cgroup);
 	put_number(out, trigger->time);
 	lb_buffer_put(out, &trigger->pid, sizeof(trigger->pid));
 	end_entry(out, body);
@@ -66,9 +61,9 @@ static void put_note(struct lb_buffer *out, const struct lb_note *note)
 {
 	size_t body = begin_entry(out, "note");
 
-	put_text(out, note->text);
-	put_text(out, lb_note_type_names[note->type]);
-	put_text(out, note->owner);
+	lb_buffer_put_string(out, note->text);
+	lb_buffer_put_string(out, lb_note_type_names[note->type]);
+	lb_buffer_put_string(out, note->owner);
 	put_number(out, note->first);
 	put_number(out, note->last);
 	put_number(out, note->count);
