@@ -10,7 +10,7 @@
 static void note_gaps(struct lb_diagnosis *diagnosis, struct lb_range range)
 {
 	const struct lb_evidence *evidence = diagnosis->evidence;
-	uint32_t streams = LB_ALL_STREAMS & ~LB_STREAM_BIT(LB_STREAM_REGION);
+	uint32_t streams = lb_streams_for(LB_USE_EXPLAIN) | LB_GAP_BIT;
 	size_t count = 0;
 
 	for (size_t row = 0; row < evidence->timeline.streams[LB_STREAM_GAP].count; row++) {

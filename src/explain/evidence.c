@@ -6,7 +6,7 @@
 #include "import/perf_data/import.h"
 #include "model/frequency.h"
 
-#define STREAMS (LB_ALL_STREAMS & ~LB_STREAM_BIT(LB_STREAM_REGION))
+#define STREAMS (lb_streams_for(LB_USE_EXPLAIN) | LB_GAP_BIT)
 #define PERF_DEFAULT_FREQUENCY 4000
 
 static struct lb_error *classify_code(struct lb_evidence *evidence)

@@ -1,8 +1,12 @@
 /*
  * What a tenant may see of a recording, as docs/reference/security.md promises.
  *
- * Everything here works from lists of what is allowed, so that a stream, column, field or property
- * that is added later stays out until somebody decides that it is safe.
+ * Deleting what is secret would leak whatever is added later. So everything here works from lists
+ * of what is allowed (for columns, the one in each stream's row), and a new stream, column, field
+ * or property stays out until somebody decides that it is safe.
+ *
+ * The trap is the catalog, whose strings name every neighbour. The tenant gets an empty one, into
+ * which only the rows that its events use are copied, each rebuilt from its allowed fields.
  */
 #pragma once
 

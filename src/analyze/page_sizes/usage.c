@@ -215,3 +215,12 @@ struct lb_error *lb_page_usages_load(struct lb_input *input, lb_page_usages *usa
 	LB_TRY(lb_input_scan(input, LB_STREAM_BIT(LB_STREAM_FAULT), &survey.sink));
 	return finish(&survey, usages);
 }
+
+int lb_page_usage_compare(const void *left, const void *right)
+{
+	const struct lb_page_usage *a = left, *b = right;
+
+	return LB_COMPARE(b->small_bytes, a->small_bytes)
+		       ?: LB_COMPARE(b->huge_bytes, a->huge_bytes)
+				  ?: LB_COMPARE(a->region.start, b->region.start);
+}

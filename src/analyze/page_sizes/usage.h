@@ -34,3 +34,5 @@ typedef LB_VECTOR(struct lb_page_usage) lb_page_usages;
 
 /* Appends the input's selected mappings that have at least 1 MiB in use. */
 struct lb_error *lb_page_usages_load(struct lb_input *input, lb_page_usages *usages);
+/* For lb_vector_sort(): the most bytes on small pages first. */
+int lb_page_usage_compare(const void *left, const void *right);

@@ -65,7 +65,8 @@ static struct lb_error *arrange_rows(struct lb_html *html)
 
 static bool has_functions(const struct lb_html *html, enum lb_stream stream)
 {
-	return lb_stream_has(stream, LB_COL_STACK) && html->timeline.streams[stream].count;
+	return lb_stream_schemas[stream].uses & LB_USE_HTML &&
+	       lb_stream_has(stream, LB_COL_STACK) && html->timeline.streams[stream].count;
 }
 
 static void choose_opening(struct lb_html *html)

@@ -96,15 +96,6 @@ struct lb_error *lb_html_table(struct lb_html *html)
 	return LB_STEAL(error);
 }
 
-static int most_small_pages_first(const void *left, const void *right)
-{
-	const struct lb_page_usage *a = left, *b = right;
-
-	return LB_COMPARE(b->small_bytes, a->small_bytes)
-		       ?: LB_COMPARE(b->huge_bytes, a->huge_bytes)
-				  ?: LB_COMPARE(a->region.start, b->region.start);
-}
-
 static void put_mapping(struct lb_html *html, const struct lb_page_usage *usage)
 {
 	const struct lb_task *task = lb_get_task(html->catalog, usage->task);
@@ -139,7 +130,7 @@ struct lb_error *lb_html_mappings(struct lb_html *html)
 
 	if (html->streams & (LB_STREAM_BIT(LB_STREAM_FAULT) | LB_STREAM_BIT(LB_STREAM_REGION)))
 		LB_TRY(lb_page_usages_load(html->input, &usages));
-	lb_vector_sort(&usages, most_small_pages_first);
+	lb_vector_sort(&usages, lb_page_usage_compare);
 	for (size_t i = 0; i < LB_MIN(usages.count, MAX_ROWS); i++)
 		put_mapping(html, &usages.items[i]);
 	if (usages.count > MAX_ROWS)

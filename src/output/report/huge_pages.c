@@ -9,7 +9,7 @@
 #define LINE_WIDTH 100
 
 struct row {
-	struct lb_page_usage usage;
+	struct lb_page_usage usage; /* first, so that rows sort as usages do */
 	const struct lb_page_reason *reason;
 	const struct lb_origin *origin;
 };
@@ -27,16 +27,6 @@ static void release(struct survey *survey)
 {
 	lb_vector_release(&survey->rows);
 	lb_map_release(&survey->shown_from);
-}
-
-static int most_small_pages_first(const void *first, const void *second)
-{
-	const struct lb_page_usage *a = &((const struct row *)first)->usage;
-	const struct lb_page_usage *b = &((const struct row *)second)->usage;
-
-	return LB_COMPARE(b->small_bytes, a->small_bytes)
-		       ?: LB_COMPARE(b->huge_bytes, a->huge_bytes)
-				  ?: LB_COMPARE(a->region.start, b->region.start);
 }
 
 /* A row is a state and not a sum, so of a recorder's files only the latest to show it counts. */
@@ -247,7 +237,7 @@ struct lb_error *lb_report_huge_pages(struct lb_report *report)
 
 	LB_TRY(lb_collection_walk(report->files,
 				  (struct lb_visitor){add_input, &survey, .takes_repeats = true}));
-	lb_vector_sort(rows, most_small_pages_first);
+	lb_vector_sort(rows, lb_page_usage_compare);
 	lb_vector_for_each(row, rows) {
 		small += row->usage.small_bytes;
 		huge += row->usage.huge_bytes;
