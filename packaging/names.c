@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/notes.h"
+#include "explain/finding.h"
 #include "model/fields.h"
 #include "recorder/triggers/rule.h"
 
@@ -55,6 +56,7 @@ static json_t *list_task_fields(void)
 int main(void)
 {
 	json_t *streams = json_array(), *triggers = json_array(), *warnings = json_array();
+	json_t *findings = json_array();
 
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
 		json_array_append_new(streams, describe_stream(&lb_stream_schemas[stream]));

@@ -11,6 +11,7 @@ enum lb_finding_kind {
 	LB_FINDING_FAULTS,
 	LB_FINDING_SPAN,
 	LB_FINDING_RDMA,
+	LB_FINDING_KIND_COUNT
 };
 
 static inline const char *lb_finding_kind_name(enum lb_finding_kind kind)
