@@ -8,6 +8,7 @@ import argparse
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import perf_data
@@ -18,14 +19,9 @@ from harness import build, verdict
 MB = 10**6
 
 
-def frame_pointers(options: argparse.Namespace, scratch: Path) -> bool:
-    data = perf_data.recording(perf_data.FRAME_POINTERS, options.recordings or scratch)
-    return perf_data.compare(data, scratch, options.runs)
-
-
-def dwarf(options: argparse.Namespace, scratch: Path) -> bool:
-    data = perf_data.recording(perf_data.DWARF, options.recordings or scratch)
-    return perf_data.compare(data, scratch, options.runs)
+def folding(case: perf_data.Case, options: argparse.Namespace, scratch: Path) -> bool:
+    data = perf_data.recording(case, options.recordings or scratch)
+    return perf_data.compare(case, data, scratch, options.runs)
 
 
 def growth(options: argparse.Namespace, scratch: Path) -> bool:
@@ -44,7 +40,11 @@ def report(options: argparse.Namespace, scratch: Path) -> bool:
 
 
 ROWS: dict[str, Callable[[argparse.Namespace, Path], bool]] = {
-    "report": report, "fp": frame_pointers, "dwarf": dwarf, "growth": growth,
+    "report": report,
+    "fp": partial(folding, perf_data.FRAME_POINTERS),
+    "dwarf": partial(folding, perf_data.DWARF),
+    "short": partial(folding, perf_data.SHORT),
+    "growth": growth,
     "recorder": recorder_costs,
 }
 

@@ -25,13 +25,18 @@ SAMPLE, FIRST_OWN_RECORD = 9, 64
 
 @dataclasses.dataclass
 class Case:
+    name: str
     stacks: str  # as perf record takes it
     samples: int  # at least
     cpu_seconds: float
+    cached: bool = True  # perf's build-id cache has its binaries and the kernel's names
+    has_targets: bool = True
 
 
-FRAME_POINTERS = Case("fp", 250_000, 14)
-DWARF = Case("dwarf", 25_000, 8)
+FRAME_POINTERS = Case("fp", "fp", 250_000, 14)
+DWARF = Case("dwarf", "dwarf", 25_000, 8)
+# At about perf's default rate. What any file needs once, such as the kernel's names, weighs more.
+SHORT = Case("short", "fp", 36_000, 10, cached=False, has_targets=False)
 
 
 def used_seconds() -> float:
@@ -55,7 +60,7 @@ def sample_count(data: Path) -> int:
 
 def recording(case: Case, directory: Path) -> Path:
     """Records redis, PostgreSQL, Python and Perl, unless the directory has that already."""
-    data = directory / f"{case.stacks}.data"
+    data = directory / f"{case.name}.data"
     frequency = round(1.1 * case.samples / case.cpu_seconds)
     for seconds in case.cpu_seconds, 1.5 * case.cpu_seconds, 0:
         if data.exists() and sample_count(data) >= case.samples:
@@ -68,8 +73,8 @@ def recording(case: Case, directory: Path) -> Path:
                            for name in workloads.WORKLOADS]
             data.unlink(missing_ok=True)
             cost_of(["perf", "record", "-e", "cpu-clock", "-F", str(frequency), "-m", "4M",
-                     "--call-graph", case.stacks, "-o", data, "--", sys.executable, __file__,
-                     str(seconds), *directories])
+                     *([] if case.cached else ["-N"]), "--call-graph", case.stacks, "-o", data,
+                     "--", sys.executable, __file__, str(seconds), *directories])
     return data
 
 
@@ -98,20 +103,25 @@ def to_folded(data: Path) -> Words:
     return [LOOKBACK, "report", data, "--format", "folded"]
 
 
-def compare(data: Path, scratch: Path, runs: int) -> bool:
+def compare(case: Case, data: Path, scratch: Path, runs: int) -> bool:
     folded, profile = scratch / "folded", scratch / "profile.json"
     samply = conda_programs("samply") / "samply"
+    # -N only adds nothing to the cache. What other recordings left there must not help either.
+    home = [] if case.cached else ["env", "--unset=PERF_BUILDID_DIR", f"HOME={scratch}"]
     print(f"{data.name}: {data.stat().st_size / MB:.0f} MB")
     ours, by_perf, by_samply, reading = median_costs({
-        "lookback report": (to_folded(data), folded),
-        "perf script --no-inline": (["perf", "script", "--no-inline", "-i", data],
+        "lookback report": ([*home, *to_folded(data)], folded),
+        "perf script --no-inline": ([*home, "perf", "script", "--no-inline", "-i", data],
                                     scratch / "script"),
-        "samply import": ([samply, "import", data, "--save-only", "-o", profile], None),
+        "samply import": ([*home, samply, "import", data, "--save-only", "-o", profile], None),
         "cat": (["cat", data], None),
     }, runs).values()
     print(f"  lookback takes {ours.cpu / reading.cpu:.1f} times as long as reading the file")
+    agreed = verdict("  the answers agree", answers_agree(data, folded, profile))
+    if not case.has_targets:
+        return agreed
     return all([
-        verdict("  the answers agree", answers_agree(data, folded, profile)),
+        agreed,
         verdict(f"  {OVER_PERF}x perf script", by_perf.cpu >= OVER_PERF * ours.cpu),
         verdict(f"  {OVER_SAMPLY}x samply import", by_samply.cpu >= OVER_SAMPLY * ours.cpu)])
 

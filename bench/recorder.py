@@ -7,6 +7,7 @@ import argparse
 import contextlib
 import dataclasses
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -30,20 +31,21 @@ from workloads import WORKLOADS, Server, prepared
 WARM_UP = 5
 SAMPLES_FOR_SIZE = 100_000
 LONGEST_PERF_RUN = 20
-MB = 1e6
+MB, MIB = 1e6, 2**20
 
 
 @dataclasses.dataclass
 class Running:
     cpu_share: float  # of the load's
     heap_bytes: int
+    ring_bytes: int
     busy_cpus: float
 
 
 @dataclasses.dataclass
 class RecorderCosts:
     lookback: Running
-    bytes_per_sample: float
+    bytes_per_fast_sample: float
     snap_seconds: float
     snap_samples: int
     snap_bytes: int
@@ -72,6 +74,13 @@ def two_busy_cpus(cgroup: Path) -> Iterator[None]:
         yield
 
 
+def ring_bytes(pid: int) -> int:
+    """Of the kernel's rings that a process has mapped. The kernel keeps them all in memory."""
+    rings = re.findall(r"^(\w+)-(\w+) .*anon_inode:\[perf_event\]$",
+                       Path(f"/proc/{pid}/maps").read_text(), re.MULTILINE)
+    return sum(int(end, 16) - int(start, 16) for start, end in rings)
+
+
 def watch(pid: int, cgroup: Path, seconds: float) -> Running:
     time.sleep(WARM_UP)
     start, own, load, heap = time.monotonic(), cpu_seconds(pid), cgroup_cpu_seconds(cgroup), 0
@@ -79,7 +88,8 @@ def watch(pid: int, cgroup: Path, seconds: float) -> Running:
         time.sleep(1)
         heap = max(heap, status_bytes(pid, "RssAnon"))
     load = cgroup_cpu_seconds(cgroup) - load
-    return Running((cpu_seconds(pid) - own) / load, heap, load / (time.monotonic() - start))
+    return Running((cpu_seconds(pid) - own) / load, heap, ring_bytes(pid),
+                   load / (time.monotonic() - start))
 
 
 def snap(directory: Path) -> tuple[float, Path]:
@@ -89,7 +99,8 @@ def snap(directory: Path) -> tuple[float, Path]:
     return statistics.median(cost_of(command).wall for _ in range(5)), path
 
 
-def bytes_per_sample(cgroup: Path, directory: Path) -> float:
+def bytes_per_fast_sample(cgroup: Path, directory: Path) -> float:
+    """At 5 kHz, where many more samples share each stack and name."""
     with recorder(directory, "--cgroup", cgroup, "-F", "5000", "--waits", "off", "--faults", "off"):
         while ask("status", "--dir", directory)["streams"]["cpu"]["events"] < SAMPLES_FOR_SIZE:
             time.sleep(0.2)
@@ -116,19 +127,27 @@ def measure(seconds: float) -> RecorderCosts:
             running = watch(process.pid, cgroup, seconds)
             wall, path = snap(scratch / "defaults")
         return RecorderCosts(
-            running, bytes_per_sample(cgroup, scratch / "fast"), wall, cpu_samples(path),
+            running, bytes_per_fast_sample(cgroup, scratch / "fast"), wall, cpu_samples(path),
             path.stat().st_size,
             *measure_perf(cgroup, scratch / "perf.data", min(seconds, LONGEST_PERF_RUN)))
+
+
+def rings(running: Running) -> str:
+    cpus = os.sysconf("SC_NPROCESSORS_ONLN")
+    return f"rings {running.ring_bytes / cpus / MIB:.1f} MiB for each of {cpus} CPUs"
 
 
 def report(costs: RecorderCosts) -> bool:
     """Prints them, and says whether they are within what lookback must reach."""
     ours, perf = costs.lookback, costs.perf
+    bytes_per_sample = costs.snap_bytes / costs.snap_samples
     print(f"lookback record   {ours.cpu_share:.3%} of the load's {ours.busy_cpus:.2f} CPUs; heap "
-          f"{ours.heap_bytes / MB:.1f} MB; {costs.bytes_per_sample:.1f} bytes a sample")
+          f"{ours.heap_bytes / MB:.1f} MB; {rings(ours)}")
+    print(f"  bytes a sample  {bytes_per_sample:.1f} at the defaults, with every stream; "
+          f"{costs.bytes_per_fast_sample:.1f} at 5 kHz, with CPU samples alone")
     print(f"perf record       {perf.cpu_share:.3%} of {perf.busy_cpus:.2f}, and "
           f"{costs.perf_naming_share:.3%} more to unwind and name; heap {perf.heap_bytes / MB:.1f} "
-          f"MB; {costs.perf_bytes_per_sample:,.0f} bytes a sample")
+          f"MB; {rings(perf)}; {costs.perf_bytes_per_sample:,.0f} bytes a sample")
     print(f"perf's CPU is {perf.cpu_share / ours.cpu_share:.1f} times lookback's, and "
           f"{(perf.cpu_share + costs.perf_naming_share) / ours.cpu_share:.1f} times with naming")
     print(f"lookback snap     {costs.snap_seconds * 1e3:.0f} ms for {costs.snap_samples:,} "
@@ -136,7 +155,7 @@ def report(costs: RecorderCosts) -> bool:
     return all([verdict("CPU at most 0.2% of the load's", ours.cpu_share <= 0.002),
                 verdict("heap at most 48 MB", ours.heap_bytes <= 48 * MB),
                 verdict("snap under 200 ms", costs.snap_seconds < 0.2),
-                verdict("at most 24 bytes a sample", costs.bytes_per_sample <= 24)])
+                verdict("at most 24 bytes a sample at the defaults", bytes_per_sample <= 24)])
 
 
 def main() -> int:
