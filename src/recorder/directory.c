@@ -1,6 +1,5 @@
 #include "recorder/directory.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -8,6 +7,8 @@
 
 #include "base/clock.h"
 #include "base/io/atomic_file.h"
+#include "base/io/file.h"
+#include "base/text.h"
 #include "ship/upload/outbox.h"
 
 #define HISTORY "history"
@@ -20,23 +21,20 @@
 static char *default_path(void)
 {
 	const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
-	char *path;
 
 	if (geteuid() == 0)
 		return strdup("/var/lib/lookback");
 	if (state && *state)
-		return asprintf(&path, "%s/lookback", state) < 0 ? NULL : path;
-	return asprintf(&path, "%s/.local/state/lookback", home ? home : ".") < 0 ? NULL : path;
+		return lb_aprintf("%s/lookback", state);
+	return lb_aprintf("%s/.local/state/lookback", home ?: ".");
 }
 
 static struct lb_error *set_paths(struct lb_directory *directory, const char *path)
 {
 	*directory = (struct lb_directory){.path = path ? strdup(path) : default_path(), .fd = -1};
-	if (directory->path &&
-	    asprintf(&directory->snapshot_prefix, "%s/" SNAPSHOTS "/", directory->path) >= 0)
-		return NULL;
-	directory->snapshot_prefix = NULL;
-	return lb_error_no_memory();
+	if (directory->path)
+		directory->snapshot_prefix = lb_aprintf("%s/" SNAPSHOTS "/", directory->path);
+	return directory->snapshot_prefix ? NULL : lb_error_no_memory();
 }
 
 struct lb_error *lb_directory_open(struct lb_directory *directory, const char *path)
@@ -75,7 +73,7 @@ static bool holds_only_ours(const struct lb_directory *directory)
 	static const char *const ours[] = {
 		".",	     "..", HISTORY, UNREADABLE, SNAPSHOTS, "control", LB_OUTBOX_DIRECTORY,
 		"lost+found"};
-	DIR *listing = opendir(directory->path);
+	LB_CLEANUP(lb_closedir) DIR *listing = opendir(directory->path);
 	bool known = listing;
 
 	for (struct dirent *entry; known && (entry = readdir(listing));) {
@@ -83,8 +81,6 @@ static bool holds_only_ours(const struct lb_directory *directory)
 		for (size_t i = 0; i < LB_COUNT(ours); i++)
 			known |= strcmp(entry->d_name, ours[i]) == 0;
 	}
-	if (listing)
-		closedir(listing);
 	return known;
 }
 

@@ -45,17 +45,23 @@ struct lb_error *lb_fleet_prepare(struct lb_fleet *fleet, const struct lb_fleet_
 struct lb_error *lb_fleet_start(struct lb_fleet *fleet, struct lb_recorder *recorder,
 				const char *directory)
 {
-	if (fleet->uploader)
+	if (fleet->uploader) {
+		struct lb_consumer *consumer = lb_uploader_consumer(fleet->uploader);
+
 		LB_TRY(lb_uploader_start(fleet->uploader, directory, recorder->say));
-	recorder->uploader = fleet->uploader;
+		consumer->next = recorder->triggers.consumers;
+		recorder->triggers.consumers = consumer;
+		recorder->uploader = fleet->uploader;
+	}
 	return fleet->publisher ? lb_publisher_start(fleet->publisher, recorder) : NULL;
 }
 
 void lb_fleet_stop(struct lb_fleet *fleet, struct lb_recorder *recorder)
 {
-	/* A snapshot that is being saved refers to the queue. */
-	if (recorder->uploader)
+	if (recorder->uploader) {
 		lb_saver_finish(recorder->saver);
+		recorder->triggers.consumers = recorder->triggers.consumers->next;
+	}
 	recorder->uploader = NULL;
 	lb_uploader_free(LB_STEAL(fleet->uploader));
 	lb_publisher_free(LB_STEAL(fleet->publisher));

@@ -5,19 +5,20 @@
  */
 #pragma once
 
-#include "base/macros.h"
+#include "capture/capture.h"
+#include "store/history/history.h"
 
-struct lb_recorder;
-
-/* Start from zeroes. */
+/* Set the first two, and zero the rest. */
 struct lb_memory_trim {
+	struct lb_capture *capture;
+	struct lb_history *history;
 	uint64_t catalog_cleared;
 	uint64_t looked_at;
 	uint64_t events;  /* the recorder's total then */
-	double peak_rate; /* events a second, since the last period ended */
+	double peak_rate; /* events a second, since the last peak ended */
 	uint64_t busy_at;
 	uint64_t peak_ended;
 };
 
-/* Call it between harvests. It may clear the catalog. */
-void lb_trim_memory(struct lb_recorder *recorder);
+/* Call it between harvests, with the counts of events so far. It may clear the catalog. */
+void lb_trim_memory(struct lb_memory_trim *trim, const uint64_t counts[LB_STREAM_COUNT]);

@@ -7,10 +7,10 @@
 static struct lb_error *save_old_history(struct lb_recorder *recorder,
 					 const struct lb_directory *directory)
 {
-	LB_CLEANUP(lb_save_release)
-	struct lb_save save = {.quota_prefix = directory->snapshot_prefix,
-			       .quota = recorder->settings->quota,
-			       .fd = -1};
+	struct lb_quota quota = {{.after_writing = lb_quota_enforce},
+				 directory->snapshot_prefix,
+				 recorder->settings->quota};
+	LB_CLEANUP(lb_save_release) struct lb_save save = {.consumers = &quota.consumer, .fd = -1};
 	LB_OWNED(lb_error) error = lb_directory_recover(directory, &save.excerpt);
 
 	if (error && (error->os_error == ENOENT || error->os_error == ENODATA))

@@ -137,7 +137,7 @@ static void measure_rate(struct lb_recorder *recorder, uint64_t now)
 
 void lb_recorder_harvest(struct lb_recorder *recorder)
 {
-	lb_trim_memory(recorder);
+	lb_trim_memory(&recorder->trim, recorder->totals.events);
 	lb_capture_harvest(&recorder->capture);
 	measure_rate(recorder, recorder->capture.harvested);
 }
@@ -195,9 +195,14 @@ struct lb_error *lb_recorder_start(struct lb_recorder *recorder)
 		.sink = &recorder->sink,
 		.history_size = lb_history_size_of(recorder->settings),
 	};
-	lb_triggers_configure(recorder);
+	recorder->trim = (struct lb_memory_trim){&recorder->capture, recorder->history};
+	recorder->budget.capture = &recorder->capture;
+	recorder->budget.say = recorder->say;
+	lb_triggers_init(&recorder->triggers, &recorder->capture, recorder->snapshot_prefix,
+			 recorder->say);
+	lb_triggers_configure(&recorder->triggers, recorder->settings);
 	LB_TRY(lb_capture_open(&recorder->capture));
-	lb_budget_configure(recorder);
+	lb_budget_configure(&recorder->budget, recorder->settings);
 	recorder->triggers.alarms.matcher.started = lb_now();
 	recorder->rate_time = recorder->capture.started;
 	flush(recorder);
@@ -209,14 +214,19 @@ struct lb_error *lb_recorder_run(struct lb_recorder *recorder, uint64_t deadline
 	const struct lb_capture *capture = &recorder->capture;
 
 	while (!recorder->stopping && lb_now() < deadline) {
-		uint64_t wake = lb_triggers_tend(recorder);
+		lb_triggers_poll(&recorder->triggers);
+		if (lb_triggers_next_due(&recorder->triggers) <= lb_now())
+			lb_recorder_submit(recorder, lb_triggers_take(&recorder->triggers));
+
+		uint64_t wake = lb_triggers_next_due(&recorder->triggers);
 
 		wake = LB_MIN(wake, deadline);
 		LB_TRY(lb_loop_wait(&recorder->loop, LB_MIN(wake, capture->next_harvest)));
 		if (recorder->stopping || lb_now() < capture->next_harvest)
 			continue;
 		lb_recorder_harvest(recorder);
-		lb_budget_enforce(recorder);
+		lb_budget_enforce(&recorder->budget, recorder->totals.events[LB_STREAM_CPU],
+				  recorder->totals.sample_rate);
 		if (is_flush_due(recorder))
 			flush(recorder);
 	}
@@ -233,14 +243,14 @@ struct lb_error *lb_recorder_reconfigure(struct lb_recorder *recorder,
 
 	if (error) {
 		lb_note_error(&recorder->meta.notes, lb_capture_reopen(&recorder->capture, before));
-		lb_budget_configure(recorder);
+		lb_budget_configure(&recorder->budget, recorder->settings);
 		return error;
 	}
 	recorder->settings = settings;
 	lb_history_set_span(recorder->history, settings->history);
 	lb_recorder_harvest(recorder);
-	lb_budget_configure(recorder);
-	lb_triggers_configure(recorder);
+	lb_budget_configure(&recorder->budget, recorder->settings);
+	lb_triggers_configure(&recorder->triggers, recorder->settings);
 	return NULL;
 }
 
@@ -284,28 +294,36 @@ struct lb_error *lb_recorder_excerpt(struct lb_recorder *recorder, uint64_t sinc
 	return NULL;
 }
 
-static struct lb_error *submit(struct lb_recorder *recorder, struct lb_save *save, uint64_t since,
-			       const struct lb_trigger_info *trigger)
+static struct lb_error *submit(struct lb_recorder *recorder, struct lb_save *save)
 {
 	/* Whoever cleared the snapshots away may have taken their directory too. */
 	if (save->path && lb_ends_with(recorder->snapshot_prefix, "/"))
 		mkdir(recorder->snapshot_prefix, 0700);
-	LB_TRY(lb_recorder_excerpt(recorder, since, &save->excerpt));
-	if (trigger)
-		LB_TRY(lb_trigger_info_copy(&lb_excerpt_meta(save->excerpt)->trigger, trigger));
+	LB_TRY(lb_recorder_excerpt(recorder, save->since, &save->excerpt));
+	if (save->trigger)
+		LB_TRY(lb_trigger_info_copy(&lb_excerpt_meta(save->excerpt)->trigger,
+					    save->trigger));
 	return lb_saver_submit(recorder->saver, save);
 }
 
-void lb_recorder_submit(struct lb_recorder *recorder, struct lb_save save, uint64_t since,
-			const struct lb_trigger_info *trigger)
+void lb_recorder_submit(struct lb_recorder *recorder, struct lb_save save)
 {
 	save.fd = -1;
-	save.error = save.path || save.in_memory ? submit(recorder, &save, since, trigger)
-						 : lb_error_no_memory();
+	save.error = save.path || save.in_memory ? submit(recorder, &save) : lb_error_no_memory();
 	if (!save.error)
 		return;
-	save.done(save.context, &save);
+	lb_save_report(&save);
 	lb_save_release(&save);
+}
+
+void lb_recorder_save_owed(struct lb_recorder *recorder)
+{
+	lb_saver_finish(recorder->saver);
+	/* Counted, since each snapshot's own harvest may raise more. */
+	for (size_t owed = recorder->triggers.alarms.pending.count; owed; owed--) {
+		lb_recorder_submit(recorder, lb_triggers_take(&recorder->triggers));
+		lb_saver_finish(recorder->saver);
+	}
 }
 
 static void report_saved(void *context, struct lb_save *save)
@@ -327,7 +345,7 @@ void lb_recorder_save(struct lb_recorder *recorder, char *path, const char *seco
 		.context = recorder,
 	};
 
-	lb_recorder_submit(recorder, save, 0, NULL);
+	lb_recorder_submit(recorder, save);
 }
 
 void lb_recorder_save_on_signal(struct lb_recorder *recorder, const char *second_path)

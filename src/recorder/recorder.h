@@ -1,4 +1,11 @@
-/* The loop that run and record share: harvest into the history, and save parts of it on request. */
+/*
+ * The loop that run and record share: harvest into the history, and save parts of it on request.
+ *
+ * The kernel's rings last for about a second, so the one thread that empties them must never wait
+ * for anything else. All that can block is done beside it: the history's writes, snapshots, uploads
+ * and the reading of containers' files. Its parts know nothing of the recorder. It calls each in
+ * turn with what that needs, so the order in which things happen can be read from recorder.c alone.
+ */
 #pragma once
 
 #include <signal.h>
@@ -30,7 +37,7 @@ struct lb_recorder {
 	struct lb_error *(*on_signal)(struct lb_recorder *recorder,
 				      const struct signalfd_siginfo *signal);
 	struct lb_error *(*reload)(struct lb_recorder *recorder); /* optional */
-	void (*say)(const char *format, ...) LB_PRINTF(1, 2);	  /* news for the operator */
+	lb_log_function *say;
 	struct lb_meta meta;	      /* its properties, and how notes are kept */
 	struct lb_uploader *uploader; /* optional */
 
@@ -83,9 +90,10 @@ void lb_recorder_harvest(struct lb_recorder *recorder);
 /* From `since` up to this instant, with what is still going on; at most the whole history. */
 struct lb_error *lb_recorder_excerpt(struct lb_recorder *recorder, uint64_t since,
 				     struct lb_excerpt **excerpt);
-/* Saves that in the background. save.done hears how it went, in any case. `trigger` may be NULL. */
-void lb_recorder_submit(struct lb_recorder *recorder, struct lb_save save, uint64_t since,
-			const struct lb_trigger_info *trigger);
+/* Saves such an excerpt in the background. save.done hears how it went, in any case. */
+void lb_recorder_submit(struct lb_recorder *recorder, struct lb_save save);
+/* Saves all that triggers are owed, without waiting for --after, and waits for that. */
+void lb_recorder_save_owed(struct lb_recorder *recorder);
 /* Saves the whole history in the background, and tells the operator. Takes over `path`. */
 void lb_recorder_save(struct lb_recorder *recorder, char *path, const char *second_path);
 /* The same, under a name with the time in it. `second_path` may be NULL in both. */

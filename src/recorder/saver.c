@@ -1,17 +1,15 @@
 #include "recorder/saver.h"
 
 #include <malloc.h>
-#include <pthread.h>
-#include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
+#include "base/background_job.h"
 #include "base/clock.h"
 #include "base/io/atomic_file.h"
 #include "base/io/file.h"
-#include "recorder/triggers/quota.h"
-#include "ship/upload/outbox.h"
+#include "base/text.h"
 
 #define MAX_WAITING 8
 
@@ -19,11 +17,9 @@ struct lb_saver {
 	struct lb_loop *loop;
 	struct lb_watch watch;
 	int done_fd;
-	/* The thread exists only while there is work, and touches only `current`. */
-	struct lb_save *current;
-	LB_VECTOR(struct lb_save *) waiting;
-	pthread_t thread;
-	bool threaded;
+	struct lb_background_job *job;
+	struct lb_save saves[1 + MAX_WAITING]; /* the first is the job's */
+	size_t count;
 };
 
 static struct lb_error *copy_to(const char *path, int from)
@@ -55,74 +51,66 @@ static struct lb_error *write_snapshot(struct lb_save *save)
 
 void lb_save_perform(struct lb_save *save)
 {
-	struct lb_outbox_entry entry;
-
 	save->fd = -1;
-	if (save->upload_queue)
-		save->queue_error = lb_outbox_expect(save->upload_queue, save->path, &entry);
+	lb_tell_consumers(save->consumers, before_writing, save->path);
 	save->error = write_snapshot(save);
-	if (save->upload_queue && !save->queue_error)
-		save->queue_error = lb_outbox_settle(save->upload_queue, &entry);
-	if (!save->error && save->quota_prefix)
-		lb_quota_enforce(save->quota_prefix, save->quota, save->path);
+	lb_tell_consumers(save->consumers, after_writing, save->path, !save->error);
+}
+
+void lb_save_report(struct lb_save *save)
+{
+	if (save->done)
+		save->done(save->context, save);
+	if (!save->error)
+		lb_tell_consumers(save->consumers, on_sealed, save->path,
+				  &lb_excerpt_meta(save->excerpt)->trigger);
 }
 
 void lb_save_release(struct lb_save *save)
 {
 	lb_excerpt_free(save->excerpt);
 	lb_error_free(save->error);
-	lb_error_free(save->queue_error);
 	free(save->path);
 	free(save->second_path);
 	lb_close(&save->fd);
 	*save = (struct lb_save){.fd = -1};
 }
 
-static void *work(void *context)
+static void work(void *state)
 {
-	struct lb_saver *saver = context;
+	struct lb_saver *saver = state;
 
-	lb_save_perform(saver->current);
+	lb_save_perform(saver->saves);
 	eventfd_write(saver->done_fd, 1);
-	return NULL;
 }
 
-static void start_next(struct lb_saver *saver)
+static void start_first(struct lb_saver *saver)
 {
-	if (saver->current || !saver->waiting.count)
-		return;
-	saver->current = saver->waiting.items[0];
-	lb_vector_remove_first(&saver->waiting);
-	saver->threaded = pthread_create(&saver->thread, NULL, work, saver) == 0;
-	if (!saver->threaded)
+	LB_OWNED(lb_error) no_thread = lb_background_job_start(saver->job);
+
+	if (no_thread)
 		work(saver);
 }
 
-static void finish_current(struct lb_saver *saver)
+static void finish_first(struct lb_saver *saver)
 {
-	eventfd_t count;
-
-	if (saver->threaded)
-		pthread_join(saver->thread, NULL);
-	eventfd_read(saver->done_fd, &count);
-
-	struct lb_save *save = LB_STEAL(saver->current);
-
-	if (save->done)
-		save->done(save->context, save);
-	lb_save_release(save);
-	free(save);
+	lb_background_job_collect(saver->job, LB_FOREVER);
+	eventfd_read(saver->done_fd, &(eventfd_t){0});
+	lb_save_report(saver->saves);
+	lb_save_release(saver->saves);
+	memmove(saver->saves, saver->saves + 1, --saver->count * sizeof(*saver->saves));
 	/* Or each snapshot's working memory would stay with the recorder for good. */
 	malloc_trim(0);
-	start_next(saver);
+	if (saver->count)
+		start_first(saver);
 }
 
 static struct lb_error *on_done(struct lb_watch *watch)
 {
 	struct lb_saver *saver = LB_CONTAINER_OF(watch, struct lb_saver, watch);
 
-	if (saver->current)
-		finish_current(saver);
+	if (saver->count)
+		finish_first(saver);
 	return NULL;
 }
 
@@ -137,29 +125,24 @@ struct lb_error *lb_saver_new(struct lb_loop *loop, struct lb_saver **made)
 	saver->done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (saver->done_fd < 0)
 		return lb_error_os(errno, "cannot make an eventfd");
+	LB_TRY(lb_background_job_new(work, NULL, saver, &saver->job));
 	return lb_loop_add(loop, saver->done_fd, EPOLLIN, &saver->watch);
 }
 
 struct lb_error *lb_saver_submit(struct lb_saver *saver, const struct lb_save *save)
 {
-	if (saver->waiting.count >= MAX_WAITING)
+	if (saver->count == LB_COUNT(saver->saves))
 		return lb_error_new("too many snapshots are waiting to be written");
-
-	struct lb_save *copy = malloc(sizeof(*copy));
-
-	if (!copy || !lb_vector_push(&saver->waiting, copy)) {
-		free(copy);
-		return lb_error_no_memory();
-	}
-	*copy = *save;
-	start_next(saver);
+	saver->saves[saver->count++] = *save;
+	if (saver->count == 1)
+		start_first(saver);
 	return NULL;
 }
 
 void lb_saver_finish(struct lb_saver *saver)
 {
-	while (saver->current)
-		finish_current(saver);
+	while (saver->count)
+		finish_first(saver);
 }
 
 void lb_saver_free(struct lb_saver *saver)
@@ -169,7 +152,7 @@ void lb_saver_free(struct lb_saver *saver)
 	lb_saver_finish(saver);
 	lb_loop_remove(saver->loop, saver->done_fd);
 	lb_close(&saver->done_fd);
-	lb_vector_release(&saver->waiting);
+	lb_background_job_free(saver->job);
 	free(saver);
 }
 
@@ -177,10 +160,8 @@ char *lb_snapshot_path(const char *prefix, const char *reason)
 {
 	struct timespec now = lb_timespec(lb_read_clock(CLOCK_REALTIME));
 	struct tm local;
-	char stamp[32], *path;
+	char stamp[32];
 
 	strftime(stamp, sizeof(stamp), "%Y%m%d-%H%M%S", localtime_r(&now.tv_sec, &local));
-	if (asprintf(&path, "%s%s.%03ld-%s.lbk", prefix, stamp, now.tv_nsec / 1000000, reason) < 0)
-		return NULL;
-	return path;
+	return lb_aprintf("%s%s.%03ld-%s.lbk", prefix, stamp, now.tv_nsec / 1000000, reason);
 }

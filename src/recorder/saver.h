@@ -1,34 +1,38 @@
 /*
  * Writes snapshots on a thread of its own. Encoding takes tens of milliseconds and a busy disk can
- * take seconds, which is longer than a ring lasts.
+ * take seconds, which is longer than a ring lasts. The thread exists only while there is work, and
+ * sees nothing but an excerpt, a copy that shares no memory with the history, so it needs no lock.
  */
 #pragma once
 
 #include "base/io/loop.h"
+#include "ship/consumer.h"
 #include "store/history/history.h"
 
 struct lb_save {
+	/* What lb_recorder_submit() makes the excerpt of. */
+	uint64_t since;
+	const struct lb_trigger_info *trigger; /* optional */
+
 	struct lb_excerpt *excerpt;
 	bool in_memory; /* which `fd` then refers to; else it goes to `path` */
 	char *path;
-	char *second_path; /* optional: the same file appears there too */
-	/* Optional: where the files are that must stay under `quota` with this one. */
-	const char *quota_prefix;
-	uint64_t quota;
-	const char *upload_queue; /* optional; see upload/outbox.h */
+	char *second_path;	       /* optional: the same file appears there too */
+	struct lb_consumer *consumers; /* optional */
 	/* Optional. Runs on the loop's thread, after which all that this struct holds is freed. */
 	void (*done)(void *context, struct lb_save *save);
 	void *context;
 
 	/* The outcome. */
 	struct lb_error *error;
-	struct lb_error *queue_error; /* it may have been saved all the same */
 	struct lb_excerpt_totals totals;
 	int fd;
 };
 
 /* Does the work on the calling thread, and sets the outcome. */
 void lb_save_perform(struct lb_save *save);
+/* Then, on the loop's thread: tells `done` and the consumers. */
+void lb_save_report(struct lb_save *save);
 void lb_save_release(struct lb_save *save);
 
 /* PREFIX, the time, "-REASON.lbk". The caller frees it; NULL without memory. */

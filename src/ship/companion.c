@@ -8,7 +8,6 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "base/io/message.h"
 #include "base/text.h"
 #include "model/incident.h"
 #include "ship/spawn.h"
@@ -74,10 +73,11 @@ bool lb_companion_send(const struct lb_companion *companion, const void *bytes, 
 
 void lb_companion_receive(const struct lb_companion *companion, char *text, size_t size)
 {
-	struct iovec body = {text, size - 1};
-	struct msghdr packet = {.msg_iov = &body, .msg_iovlen = 1};
-	ssize_t length = lb_receive_packet(companion->fd, &packet);
+	ssize_t length = recv(companion->fd, text, size - 1, MSG_DONTWAIT);
 
+	/* It left something of ours unread. That is reported once, ahead of what it sent. */
+	if (length < 0 && errno == ECONNRESET)
+		length = recv(companion->fd, text, size - 1, MSG_DONTWAIT);
 	text[LB_MAX(length, 0)] = '\0';
 	text[strcspn(text, "\n")] = '\0';
 }

@@ -1,5 +1,5 @@
 /*
- * The programs that talk to the network for the recorder (src/companions). They are apart from it
+ * The programs that talk to the network for the recorder. They are apart from it
  * so that such code runs with no privilege and far from other processes' stacks, so that no other
  * command pays to load their libraries, and so that a static lookback can use them.
  *

@@ -44,7 +44,7 @@ struct lb_error *lb_message_send(int socket, const json_t *message, int fd)
 	return NULL;
 }
 
-ssize_t lb_receive_packet(int socket, struct msghdr *packet)
+static ssize_t receive_packet(int socket, struct msghdr *packet)
 {
 	const int flags = MSG_DONTWAIT | MSG_CMSG_CLOEXEC;
 	ssize_t size = recvmsg(socket, packet, flags);
@@ -67,7 +67,7 @@ struct lb_error *lb_message_receive(int socket, json_t **message, int *fd)
 		packet.msg_controllen = sizeof(space);
 	}
 
-	ssize_t size = lb_receive_packet(socket, &packet);
+	ssize_t size = receive_packet(socket, &packet);
 
 	if (size <= 0)
 		return lb_error_os(size ? errno : ECONNRESET, "no message came");

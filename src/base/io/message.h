@@ -16,9 +16,6 @@
 /* Goes through the descriptor, so that the directory's path may be of any length. */
 struct sockaddr_un lb_control_address(int directory_fd);
 
-/* recvmsg() that does not block, and gets a last word from a peer that has hung up. */
-ssize_t lb_receive_packet(int socket, struct msghdr *packet);
-
 /* Neither blocks. `fd` is -1 for none. */
 struct lb_error *lb_message_send(int socket, const json_t *message, int fd);
 /* With a NULL `fd`, a descriptor that came along is closed. */

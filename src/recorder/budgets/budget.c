@@ -8,7 +8,6 @@
 #include "base/units.h"
 #include "host/cpus.h"
 #include "model/frequency.h"
-#include "recorder/recorder.h"
 
 #define PERCENT_OF_A_CPU (LB_SECOND / 100)
 #define USUAL_CPU_FOR_EACH (5 * PERCENT_OF_A_CPU)
@@ -31,16 +30,16 @@ uint64_t lb_own_memory(void)
 	return (resident - shared) * getpagesize();
 }
 
-static void apply(struct lb_recorder *recorder)
+static void apply(struct lb_budget *budget)
 {
-	struct lb_budget *budget = &recorder->budget;
 	unsigned slowdown = budget->governor.slowdown;
-	uint64_t frequency = recorder->settings->capture.frequency / slowdown;
+	uint64_t frequency = budget->settings->capture.frequency / slowdown;
 
-	lb_capture_slow_down(&recorder->capture, slowdown);
+	lb_capture_slow_down(budget->capture, slowdown);
 	if (budget->frequency && budget->frequency != frequency) {
-		lb_note_error(&recorder->meta.notes,
-			      lb_frequency_changed(&recorder->meta, budget->frequency, frequency));
+		lb_note_error(
+			&budget->capture->meta->notes,
+			lb_frequency_changed(budget->capture->meta, budget->frequency, frequency));
 		budget->varied_until = lb_now();
 	}
 	if (slowdown > 1)
@@ -55,19 +54,19 @@ static struct lb_limit chosen_or(uint64_t chosen, uint64_t usual)
 	return chosen ? (struct lb_limit){chosen} : (struct lb_limit){usual, BLAMELESS_RATE};
 }
 
-void lb_budget_configure(struct lb_recorder *recorder)
+void lb_budget_configure(struct lb_budget *budget, const struct lb_recorder_settings *settings)
 {
-	const struct lb_recorder_settings *settings = recorder->settings;
-	struct lb_governor *governor = &recorder->budget.governor;
+	struct lb_governor *governor = &budget->governor;
 	uint64_t usual_cpu = lb_cpus_online() * USUAL_CPU_FOR_EACH;
 
+	budget->settings = settings;
 	governor->limits[LB_RESOURCE_CPU] =
 		chosen_or(settings->cpu_budget, LB_MIN(usual_cpu, MOST_USUAL_CPU));
-	governor->limits[LB_RESOURCE_MEMORY] = chosen_or(
-		settings->memory_budget, USUAL_MEMORY + recorder->budget.history_in_memory);
+	governor->limits[LB_RESOURCE_MEMORY] =
+		chosen_or(settings->memory_budget, USUAL_MEMORY + budget->history_in_memory);
 	governor->is_fixed = settings->capture.frequency_is_chosen;
 	lb_governor_reset(governor);
-	apply(recorder);
+	apply(budget);
 }
 
 static struct lb_short_text name_culprit(const struct lb_governor *governor)
@@ -84,33 +83,31 @@ static struct lb_short_text name_culprit(const struct lb_governor *governor)
 	return name;
 }
 
-static void carry_out(struct lb_recorder *recorder, enum lb_ruling ruling)
+static void carry_out(struct lb_budget *budget, enum lb_ruling ruling)
 {
-	const struct lb_budget *budget = &recorder->budget;
-
 	switch (ruling) {
 	case LB_RATE_STAYS:
 		break;
 	case LB_RATE_LOWERED:
-		apply(recorder);
-		recorder->say("over the %s: lowering the rate to %u Hz",
-			      name_culprit(&budget->governor).text, (unsigned)budget->frequency);
+		apply(budget);
+		budget->say("over the %s: lowering the rate to %u Hz",
+			    name_culprit(&budget->governor).text, (unsigned)budget->frequency);
 		break;
 	case LB_RATE_RAISED:
-		apply(recorder);
-		recorder->say("within the budgets again: raising the rate to %u Hz",
-			      (unsigned)budget->frequency);
+		apply(budget);
+		budget->say("within the budgets again: raising the rate to %u Hz",
+			    (unsigned)budget->frequency);
 		break;
 	case LB_RATE_IS_FIXED:
 		lb_note_as(
-			&recorder->meta.notes, LB_NOTE_BUDGET,
+			&budget->capture->meta->notes, LB_NOTE_BUDGET,
 			"the recorder went over its %s, but a --frequency that was given is never "
 			"lowered",
 			name_culprit(&budget->governor).text);
 		break;
 	case LB_RATE_IS_LOWEST:
 		lb_note_as(
-			&recorder->meta.notes, LB_NOTE_BUDGET,
+			&budget->capture->meta->notes, LB_NOTE_BUDGET,
 			"the recorder went over its %s even at the lowest rate; raise the budget, "
 			"or record less",
 			name_culprit(&budget->governor).text);
@@ -123,30 +120,24 @@ void lb_budget_forget(const struct lb_budget *budget, struct lb_meta *meta, uint
 		lb_frequency_forget_changes(meta);
 }
 
-/* On a quiet host, asking /proc would be a fiftieth of all that the recorder does. */
-static bool samples_may_be_blamed(const struct lb_recorder *recorder)
+void lb_budget_enforce(struct lb_budget *budget, uint64_t samples, double sample_rate)
 {
-	const struct lb_governor *governor = &recorder->budget.governor;
-
-	return recorder->totals.sample_rate * LB_SLOWDOWN_STEP >=
-	       governor->limits[LB_RESOURCE_MEMORY].blameless_rate;
-}
-
-void lb_budget_enforce(struct lb_recorder *recorder)
-{
-	struct lb_budget *budget = &recorder->budget;
 	uint64_t now = lb_now();
 
 	if (!lb_governor_is_due(&budget->governor, now))
 		return;
 
+	/* On a quiet host, asking /proc would be a fiftieth of all that the recorder does. */
+	bool is_busy = sample_rate * LB_SLOWDOWN_STEP >=
+		       budget->governor.limits[LB_RESOURCE_MEMORY].blameless_rate;
 	struct lb_usage usage = {
 		.time = now,
 		.cpu_time = lb_read_clock(CLOCK_PROCESS_CPUTIME_ID),
-		.samples = recorder->totals.events[LB_STREAM_CPU],
-		.memory = samples_may_be_blamed(recorder) ? lb_own_memory() : 0,
+		.samples = samples,
+		.memory = is_busy ? lb_own_memory() : 0,
 	};
 
-	carry_out(recorder, lb_governor_judge(&budget->governor, usage));
-	lb_budget_forget(budget, &recorder->meta, lb_sub_or_zero(now, recorder->settings->history));
+	carry_out(budget, lb_governor_judge(&budget->governor, usage));
+	lb_budget_forget(budget, budget->capture->meta,
+			 lb_sub_or_zero(now, budget->settings->history));
 }

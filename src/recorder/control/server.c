@@ -98,11 +98,12 @@ static struct lb_error *take_snapshot(struct lb_recorder *recorder, const json_t
 				      int *connection)
 {
 	json_int_t last = json_integer_value(json_object_get(request, "last"));
-	struct lb_save save = {.in_memory = true,
+	struct lb_save save = {.since = last > 0 ? lb_sub_or_zero(lb_now(), last) : 0,
+			       .in_memory = true,
 			       .done = send_snapshot,
 			       .context = (void *)(intptr_t)lb_steal_fd(connection)};
 
-	lb_recorder_submit(recorder, save, last > 0 ? lb_sub_or_zero(lb_now(), last) : 0, NULL);
+	lb_recorder_submit(recorder, save);
 	return NULL;
 }
 

@@ -137,9 +137,9 @@ void lb_alarms_observe(struct lb_alarms *alarms, const struct lb_event *event)
 			raise_alarm(alarms, rule, task, &detection);
 }
 
-bool lb_alarms_take(struct lb_alarms *alarms, uint64_t time, struct lb_alarm *alarm)
+bool lb_alarms_take(struct lb_alarms *alarms, struct lb_alarm *alarm)
 {
-	if (!alarms->pending.count || alarms->pending.items[0].info.time > time)
+	if (!alarms->pending.count)
 		return false;
 	*alarm = alarms->pending.items[0];
 	lb_vector_remove_first(&alarms->pending);

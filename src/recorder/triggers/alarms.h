@@ -38,7 +38,7 @@ struct lb_alarms {
 };
 
 void lb_alarms_observe(struct lb_alarms *alarms, const struct lb_event *event);
-/* Removes the oldest, if it was raised by `time`. The caller releases its info. */
-bool lb_alarms_take(struct lb_alarms *alarms, uint64_t time, struct lb_alarm *alarm);
+/* Removes the oldest, if there is one. The caller releases its info. */
+bool lb_alarms_take(struct lb_alarms *alarms, struct lb_alarm *alarm);
 void lb_alarms_expire(struct lb_alarms *alarms, uint64_t now);
 void lb_alarms_release(struct lb_alarms *alarms);

@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "base/collections/buffer.h"
+#include "base/text.h"
 #include "ship/spawn.h"
 
 static bool is_runnable(const char *path)
@@ -34,26 +34,30 @@ struct lb_error *lb_hook_check(const char *program)
 		"give one executable file; it gets no shell, and no argument but the path");
 }
 
-typedef LB_VECTOR(char *) word_list;
-
-static bool build_environment(word_list *environment, struct lb_buffer added[2],
-			      const struct lb_trigger_info *trigger)
+/* Returns 0 or an errno value. */
+static int spawn(const char *program, const char *path, const struct lb_trigger_info *trigger,
+		 pid_t *pid)
 {
-	lb_buffer_printf(&added[0], "LOOKBACK_TRIGGER=%s", trigger->kind);
-	lb_buffer_printf(&added[1], "LOOKBACK_CONTAINER=%s",
-			 trigger->container ? trigger->container : "");
+	LB_AUTOFREE char *absolute = realpath(path, NULL);
+	LB_AUTOFREE char *kind = lb_aprintf("LOOKBACK_TRIGGER=%s", trigger->kind);
+	LB_AUTOFREE char *container = lb_aprintf("LOOKBACK_CONTAINER=%s", trigger->container ?: "");
+	LB_CLEANUP(lb_vector_release) LB_VECTOR(char *) environment = {0};
+	char *words[] = {(char *)program, absolute ?: (char *)path, NULL};
+
 	for (char **variable = environ; *variable; variable++)
-		if (!lb_vector_push(environment, *variable))
-			return false;
-	return lb_vector_push(environment, (char *)lb_buffer_text(&added[0])) &&
-	       lb_vector_push(environment, (char *)lb_buffer_text(&added[1])) &&
-	       lb_vector_push(environment, NULL);
+		if (!lb_vector_push(&environment, *variable))
+			return ENOMEM;
+	if (!kind || !container || !lb_vector_push(&environment, kind) ||
+	    !lb_vector_push(&environment, container) || !lb_vector_push(&environment, NULL))
+		return ENOMEM;
+	return lb_spawn(&(struct lb_spawn){words, environment.items, -1, STDERR_FILENO}, pid);
 }
 
-struct lb_error *lb_hook_start(struct lb_hooks *hooks, const char *program, const char *path,
-			       const struct lb_trigger_info *trigger, uint64_t deadline)
+static struct lb_error *start(struct lb_hooks *hooks, const char *path,
+			      const struct lb_trigger_info *trigger)
 {
 	size_t slot = 0;
+	pid_t pid;
 
 	while (slot < LB_MAX_HOOKS && hooks->running[slot].pid)
 		slot++;
@@ -61,27 +65,26 @@ struct lb_error *lb_hook_start(struct lb_hooks *hooks, const char *program, cons
 		return lb_error_new("no hook was run for %s: %d are still running", path,
 				    LB_MAX_HOOKS);
 
-	LB_AUTOFREE char *absolute = realpath(path, NULL);
-	LB_CLEANUP(lb_vector_release) word_list environment = {0};
-	struct lb_buffer added[2] = {0};
-	char *words[] = {(char *)program, absolute ? absolute : (char *)path, NULL};
-	pid_t pid;
-	int failure =
-		build_environment(&environment, added, trigger)
-			? lb_spawn(&(struct lb_spawn){words, environment.items, -1, STDERR_FILENO},
-				   &pid)
-			: ENOMEM;
+	int failure = spawn(hooks->program, path, trigger, &pid);
 
-	lb_buffer_release(&added[0]);
-	lb_buffer_release(&added[1]);
 	if (failure)
-		return lb_error_os(failure, "cannot run the hook %s", program);
+		return lb_error_os(failure, "cannot run the hook %s", hooks->program);
 	hooks->running[slot].pid = pid;
-	hooks->running[slot].deadline = deadline;
+	hooks->running[slot].deadline = lb_now() + hooks->timeout;
 	return NULL;
 }
 
-struct lb_error *lb_hooks_tend(struct lb_hooks *hooks, uint64_t now)
+void lb_hook_run(struct lb_consumer *consumer, const char *path,
+		 const struct lb_trigger_info *trigger)
+{
+	struct lb_hooks *hooks = LB_CONTAINER_OF(consumer, struct lb_hooks, consumer);
+	LB_OWNED(lb_error) error = hooks->program ? start(hooks, path, trigger) : NULL;
+
+	if (error)
+		hooks->say("%s", error->message);
+}
+
+void lb_hooks_poll(struct lb_hooks *hooks, uint64_t now)
 {
 	for (size_t i = 0; i < LB_MAX_HOOKS; i++) {
 		typeof(hooks->running[0]) *hook = &hooks->running[i];
@@ -90,15 +93,13 @@ struct lb_error *lb_hooks_tend(struct lb_hooks *hooks, uint64_t now)
 		if (hook->pid && waitpid(hook->pid, &status, WNOHANG)) {
 			hook->pid = 0;
 			if (WIFEXITED(status) && WEXITSTATUS(status))
-				return lb_error_new("the hook exited with status %d",
-						    WEXITSTATUS(status));
+				hooks->say("the hook exited with status %d", WEXITSTATUS(status));
 			if (WIFSIGNALED(status) && hook->deadline != LB_FOREVER)
-				return lb_error_new("the hook died of signal %d", WTERMSIG(status));
+				hooks->say("the hook died of signal %d", WTERMSIG(status));
 		} else if (hook->pid && now >= hook->deadline) {
 			kill(-hook->pid, SIGKILL);
 			hook->deadline = LB_FOREVER;
-			return lb_error_new("the hook ran past --hook-timeout, and was killed");
+			hooks->say("the hook ran past --hook-timeout, and was killed");
 		}
 	}
-	return NULL;
 }

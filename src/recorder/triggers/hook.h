@@ -3,12 +3,16 @@
 
 #include <sys/types.h>
 
-#include "model/meta.h"
+#include "ship/consumer.h"
 
 #define LB_MAX_HOOKS 8
 
-/* All zeroes is none running. Those still running when the recorder stops are left to finish. */
+/* Set the first four, and zero the rest. Those running when the recorder stops may finish. */
 struct lb_hooks {
+	struct lb_consumer consumer;
+	lb_log_function *say;
+	const char *program; /* or NULL */
+	uint64_t timeout;
 	struct {
 		pid_t pid;
 		uint64_t deadline;
@@ -17,8 +21,8 @@ struct lb_hooks {
 
 /* Finds out early whether there is such a program. */
 struct lb_error *lb_hook_check(const char *program);
-/* The path is its one argument; there is no shell. */
-struct lb_error *lb_hook_start(struct lb_hooks *hooks, const char *program, const char *path,
-			       const struct lb_trigger_info *trigger, uint64_t deadline);
-/* Collects those that have ended and kills those that are late. Gives one failure at a time. */
-struct lb_error *lb_hooks_tend(struct lb_hooks *hooks, uint64_t now);
+/* Its consumer's on_sealed. The path is the program's one argument; there is no shell. */
+void lb_hook_run(struct lb_consumer *consumer, const char *path,
+		 const struct lb_trigger_info *trigger);
+/* Collects those that have ended and kills those that are late. */
+void lb_hooks_poll(struct lb_hooks *hooks, uint64_t now);

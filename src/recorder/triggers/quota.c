@@ -1,7 +1,6 @@
 #include "recorder/triggers/quota.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -9,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/collections/map.h"
+#include "base/io/file.h"
 #include "base/text.h"
 #include "recorder/saver.h"
 
@@ -125,18 +125,18 @@ static void remove_excess(int directory_fd, saved_list *list, uint64_t quota)
 	}
 }
 
-void lb_quota_enforce(const char *prefix, uint64_t quota, const char *newest)
+void lb_quota_enforce(struct lb_consumer *consumer, const char *newest, bool is_sealed)
 {
-	const char *start = lb_base_name(prefix);
-	LB_AUTOFREE char *path = strndup(prefix, start - prefix);
-	DIR *directory = path ? opendir(*path ? path : ".") : NULL;
+	const struct lb_quota *quota = LB_CONTAINER_OF(consumer, struct lb_quota, consumer);
+	const char *start = lb_base_name(quota->prefix);
+	LB_AUTOFREE char *path = is_sealed ? strndup(quota->prefix, start - quota->prefix) : NULL;
+	LB_CLEANUP(lb_closedir) DIR *directory = path ? opendir(*path ? path : ".") : NULL;
 	LB_CLEANUP(lb_vector_release) saved_list list = {0};
 
 	if (!directory)
 		return;
 	list_saved(directory, start, lb_base_name(newest), &list);
-	remove_excess(dirfd(directory), &list, quota);
+	remove_excess(dirfd(directory), &list, quota->limit);
 	lb_vector_for_each(saved, &list)
 		free(saved->name);
-	closedir(directory);
 }

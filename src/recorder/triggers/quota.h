@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/macros.h"
+#include "ship/consumer.h"
 
 /* PREFIX, the time, "-REASON-CONTAINER.TAG.lbk". `container` may be NULL. NULL without memory. */
 char *lb_quota_path(const char *prefix, const char *reason, const char *container, uint64_t tenant);
@@ -12,8 +12,14 @@ char *lb_quota_path(const char *prefix, const char *reason, const char *containe
 /* How much of a path is left without the reason and the container; 0 if it is no such path. */
 size_t lb_quota_anonymous_length(const char *path);
 
+struct lb_quota {
+	struct lb_consumer consumer;
+	const char *prefix;
+	_Atomic uint64_t limit; /* a reload may change it while a snapshot is being written */
+};
+
 /*
- * While such files take more than `quota`, removes the oldest of whichever tenant has the most.
- * Never removes `newest`, nor any other kind of file.
+ * Its consumer's after_writing. While such files take more than the limit, it removes the oldest of
+ * whichever tenant has the most. It never removes `newest`, nor any other kind of file.
  */
-void lb_quota_enforce(const char *prefix, uint64_t quota, const char *newest);
+void lb_quota_enforce(struct lb_consumer *consumer, const char *newest, bool is_sealed);

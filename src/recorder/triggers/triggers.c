@@ -3,9 +3,6 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "recorder/recorder.h"
-#include "recorder/triggers/quota.h"
-#include "ship/upload/uploader.h"
 
 #define POLL_INTERVAL (900 * LB_MILLISECOND)
 
@@ -14,14 +11,28 @@ struct observer {
 	struct lb_alarms *alarms;
 };
 
-void lb_triggers_configure(struct lb_recorder *recorder)
+void lb_triggers_init(struct lb_triggers *triggers, struct lb_capture *capture, const char *prefix,
+		      lb_log_function *say)
 {
-	struct lb_alarms *alarms = &recorder->triggers.alarms;
+	triggers->capture = capture;
+	triggers->say = say;
+	triggers->alarms.matcher.catalog = capture->catalog;
+	triggers->hooks = (struct lb_hooks){{.on_sealed = lb_hook_run}, say};
+	triggers->quota = (struct lb_quota){
+		{.after_writing = lb_quota_enforce, .next = &triggers->hooks.consumer}, prefix};
+	triggers->consumers = &triggers->quota.consumer;
+}
 
-	alarms->rules = &recorder->settings->triggers;
-	alarms->cooldown = recorder->settings->cooldown;
-	alarms->matcher.catalog = &recorder->catalog;
-	lb_rule_matcher_release(&alarms->matcher);
+void lb_triggers_configure(struct lb_triggers *triggers,
+			   const struct lb_recorder_settings *settings)
+{
+	triggers->settings = settings;
+	triggers->alarms.rules = &settings->triggers;
+	triggers->alarms.cooldown = settings->cooldown;
+	triggers->quota.limit = settings->quota;
+	triggers->hooks.program = settings->hook;
+	triggers->hooks.timeout = settings->hook_timeout;
+	lb_rule_matcher_release(&triggers->alarms.matcher);
 }
 
 static void release_outcome(struct lb_trigger_outcome *outcome)
@@ -32,14 +43,20 @@ static void release_outcome(struct lb_trigger_outcome *outcome)
 }
 
 /* Takes the alarm that was being saved. */
-static void log_outcome(struct lb_triggers *triggers, const struct lb_save *save)
+static void on_saved(void *context, struct lb_save *save)
 {
+	struct lb_triggers *triggers = context;
 	struct lb_trigger_outcome outcome = {
 		.info = triggers->saving.info,
 		.path = save->error ? NULL : strdup(save->path),
 		.failure = save->error ? strdup(save->error->message) : NULL,
 	};
 
+	if (save->error)
+		triggers->say("%s, but there is no snapshot: %s", outcome.info.text,
+			      save->error->message);
+	else
+		triggers->say("%s; see %s", outcome.info.text, save->path);
 	triggers->alarms
 		.fates[triggers->saving.kind][save->error ? LB_FATE_FAILED : LB_FATE_SAVED]++;
 	triggers->saving = (struct lb_alarm){0};
@@ -51,62 +68,6 @@ static void log_outcome(struct lb_triggers *triggers, const struct lb_save *save
 		release_outcome(&outcome);
 }
 
-static void tell(struct lb_recorder *recorder, struct lb_error *error)
-{
-	if (error)
-		recorder->say("%s", error->message);
-	lb_error_free(error);
-}
-
-static void hand_to_uploader(struct lb_recorder *recorder, const struct lb_save *save)
-{
-	if (save->queue_error) {
-		recorder->say("%s will not be uploaded: %s", save->path,
-			      save->queue_error->message);
-		lb_uploader_count_loss(recorder->uploader, recorder->triggers.saving.info.kind);
-	}
-	lb_uploader_wake(recorder->uploader);
-}
-
-void lb_triggers_saved(void *context, struct lb_save *save)
-{
-	struct lb_recorder *recorder = context;
-	struct lb_triggers *triggers = &recorder->triggers;
-	const struct lb_recorder_settings *settings = recorder->settings;
-	const struct lb_trigger_info *info = &triggers->saving.info;
-
-	if (!info->kind)
-		return;
-	if (save->error)
-		recorder->say("%s, but there is no snapshot: %s", info->text, save->error->message);
-	else
-		recorder->say("%s; see %s", info->text, save->path);
-	if (!save->error && save->upload_queue)
-		hand_to_uploader(recorder, save);
-	if (!save->error && settings->hook)
-		tell(recorder, lb_hook_start(&triggers->hooks, settings->hook, save->path, info,
-					     lb_now() + settings->hook_timeout));
-	log_outcome(triggers, save);
-}
-
-static void save_alarm(struct lb_recorder *recorder)
-{
-	const struct lb_alarm *alarm = &recorder->triggers.saving;
-	struct lb_save save = {
-		.path = lb_quota_path(recorder->snapshot_prefix, alarm->info.kind,
-				      alarm->info.container, alarm->tenant),
-		.quota_prefix = recorder->snapshot_prefix,
-		.quota = recorder->settings->quota,
-		.upload_queue = recorder->uploader ? lb_uploader_queue(recorder->uploader) : NULL,
-		.done = lb_triggers_saved,
-		.context = recorder,
-	};
-
-	lb_recorder_submit(recorder, save,
-			   lb_sub_or_zero(alarm->info.time, recorder->settings->before),
-			   &alarm->info);
-}
-
 static struct lb_error *observe(struct lb_sink *sink, const struct lb_event *event)
 {
 	lb_alarms_observe(LB_CONTAINER_OF(sink, struct observer, sink)->alarms, event);
@@ -114,29 +75,27 @@ static struct lb_error *observe(struct lb_sink *sink, const struct lb_event *eve
 }
 
 /* A deadlock never ends, so it never becomes an event by itself. */
-static void look_at_ongoing(struct lb_recorder *recorder)
+static void look_at_ongoing(struct lb_triggers *triggers)
 {
-	struct observer observer = {{observe}, &recorder->triggers.alarms};
+	struct observer observer = {{observe}, &triggers->alarms};
 
-	lb_vector_for_each(rule, &recorder->settings->triggers.items)
+	lb_vector_for_each(rule, &triggers->settings->triggers.items)
 		if (rule->kind == LB_TRIGGER_WAIT || rule->kind == LB_TRIGGER_SPAN)
-			lb_capture_ongoing(&recorder->capture, rule->threshold, &observer.sink);
+			lb_capture_ongoing(triggers->capture, rule->threshold, &observer.sink);
 }
 
-static void poll_each_second(struct lb_recorder *recorder)
+void lb_triggers_poll(struct lb_triggers *triggers)
 {
-	struct lb_triggers *triggers = &recorder->triggers;
-	uint64_t now = recorder->capture.harvested;
+	uint64_t now = triggers->capture->harvested;
 
 	if (now - triggers->polled < POLL_INTERVAL)
 		return;
 	triggers->polled = now;
-	look_at_ongoing(recorder);
+	look_at_ongoing(triggers);
 	lb_alarms_expire(&triggers->alarms, now);
-	for (struct lb_error *error; (error = lb_hooks_tend(&triggers->hooks, now));)
-		tell(recorder, error);
+	lb_hooks_poll(&triggers->hooks, now);
 	if (triggers->alarms.missed != triggers->missed_before)
-		recorder->say("%" PRIu64 " triggers got no snapshot: too many came at once",
+		triggers->say("%" PRIu64 " triggers got no snapshot: too many came at once",
 			      triggers->alarms.missed - triggers->missed_before);
 	triggers->missed_before = triggers->alarms.missed;
 }
@@ -148,48 +107,50 @@ static uint64_t time_after(const struct lb_recorder_settings *settings)
 		      settings->history - LB_MIN(settings->before, settings->history / 2));
 }
 
-uint64_t lb_triggers_tend(struct lb_recorder *recorder)
+uint64_t lb_triggers_next_due(const struct lb_triggers *triggers)
 {
-	struct lb_triggers *triggers = &recorder->triggers;
-	uint64_t after = time_after(recorder->settings);
-
-	poll_each_second(recorder);
-	/* One at a time, so that a wave of incidents never holds more than one copy of the history.
-	 */
-	if (!triggers->saving.info.kind && triggers->alarms.pending.count &&
-	    lb_alarms_take(&triggers->alarms, lb_sub_or_zero(lb_now(), after), &triggers->saving))
-		save_alarm(recorder);
 	if (triggers->saving.info.kind || !triggers->alarms.pending.count)
 		return LB_FOREVER;
-	return triggers->alarms.pending.items[0].info.time + after;
+	return triggers->alarms.pending.items[0].info.time + time_after(triggers->settings);
 }
 
-void lb_triggers_finish(struct lb_recorder *recorder)
+struct lb_save lb_triggers_take(struct lb_triggers *triggers)
 {
-	struct lb_triggers *triggers = &recorder->triggers;
+	const struct lb_trigger_info *info = &triggers->saving.info;
 
-	lb_saver_finish(recorder->saver);
-	/* Counted, since each snapshot's own harvest may raise more. */
-	for (size_t owed = triggers->alarms.pending.count; owed; owed--) {
-		lb_alarms_take(&triggers->alarms, LB_FOREVER, &triggers->saving);
-		save_alarm(recorder);
-		lb_saver_finish(recorder->saver);
-	}
+	lb_alarms_take(&triggers->alarms, &triggers->saving);
+	return (struct lb_save){
+		.since = lb_sub_or_zero(info->time, triggers->settings->before),
+		.trigger = info,
+		.path = lb_quota_path(triggers->quota.prefix, info->kind, info->container,
+				      triggers->saving.tenant),
+		.consumers = triggers->consumers,
+		.done = on_saved,
+		.context = triggers,
+	};
 }
 
-void lb_triggers_claim(struct lb_recorder *recorder, struct lb_save *save)
+void lb_triggers_claim(struct lb_triggers *triggers, struct lb_save *save)
 {
-	struct lb_triggers *triggers = &recorder->triggers;
 	struct lb_alarm other;
 
-	lb_saver_finish(recorder->saver);
-	if (lb_alarms_take(&triggers->alarms, LB_FOREVER, &triggers->saving))
-		tell(recorder, lb_trigger_info_copy(&lb_excerpt_meta(save->excerpt)->trigger,
-						    &triggers->saving.info));
-	while (lb_alarms_take(&triggers->alarms, LB_FOREVER, &other)) {
+	if (!lb_alarms_take(&triggers->alarms, &triggers->saving))
+		return;
+
+	LB_OWNED(lb_error)
+	error = lb_trigger_info_copy(&lb_excerpt_meta(save->excerpt)->trigger,
+				     &triggers->saving.info);
+
+	save->done = on_saved;
+	save->context = triggers;
+	if (error)
+		triggers->say("%s", error->message);
+	else /* The user named this file, so it is no concern of the quota's. */
+		save->consumers = &triggers->hooks.consumer;
+	while (lb_alarms_take(&triggers->alarms, &other)) {
 		lb_note_as(&lb_excerpt_meta(save->excerpt)->notes, LB_NOTE_TRIGGER, "also: %s",
 			   other.info.text);
-		recorder->say("%s", other.info.text);
+		triggers->say("%s", other.info.text);
 		lb_trigger_info_release(&other.info);
 	}
 }

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/io/file.h"
 #include "base/text.h"
 
 #define STAMP_LENGTH (sizeof("20260131T235959.123Z") - 1)
@@ -93,19 +94,16 @@ static bool add_entry(int fd, const char *file, const char *name, lb_outbox_entr
 
 static struct lb_error *list(const char *queue, const char *prefix, lb_outbox_entries *entries)
 {
-	DIR *directory = opendir(queue);
+	LB_CLEANUP(lb_closedir) DIR *directory = opendir(queue);
 	bool added = true;
 
 	if (!directory && errno != ENOENT)
 		return lb_error_os(errno, "cannot read %s", queue);
 	entries->count = 0;
-	if (!directory)
-		return NULL;
-	for (struct dirent *file; added && (file = readdir(directory));)
+	for (struct dirent *file; directory && added && (file = readdir(directory));)
 		if (lb_starts_with(file->d_name, prefix))
 			added = add_entry(dirfd(directory), file->d_name,
 					  file->d_name + strlen(prefix), entries);
-	closedir(directory);
 	return added ? NULL : lb_error_no_memory();
 }
 

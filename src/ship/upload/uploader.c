@@ -3,9 +3,9 @@
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <sys/eventfd.h>
 
+#include "base/background_job.h"
 #include "base/clock.h"
 #include "base/collections/hash.h"
 #include "base/text.h"
@@ -20,14 +20,18 @@
 
 struct lb_uploader {
 	char *queue;
-	lb_news_teller *say;
+	lb_log_function *say;
 	int wake_fd;
-	pthread_t thread;
-	bool started;
+	struct lb_background_job *job; /* which owns all this */
 	atomic_bool stopping;
 
 	pthread_mutex_t lock; /* never held over a system call */
 	struct lb_upload_report published;
+
+	/* For the snapshot that is being saved. */
+	struct lb_consumer consumer;
+	struct lb_outbox_entry expected;
+	struct lb_error *queue_error;
 
 	/* The loop's own. */
 	uint64_t never_queued;
@@ -38,7 +42,7 @@ struct lb_uploader {
 	struct lb_attempt attempt; /* the present one, or the last */
 	lb_outbox_entries entries;
 	bool entries_are_stale;
-	bool unreadable;     /* the queue was, when it was last surveyed */
+	bool unreadable;     /* the queue was, when it was last scanned */
 	bool past_a_failure; /* an older entry has been passed over */
 	uint64_t delay;	     /* 0 after a success */
 	struct lb_upload_report report;
@@ -96,7 +100,7 @@ static bool is_being_sent(const struct lb_uploader *uploader, const struct lb_ou
 	       strcmp(entry->name, uploader->attempt.entry.name) == 0;
 }
 
-static void survey(struct lb_uploader *uploader)
+static void rescan(struct lb_uploader *uploader)
 {
 	LB_OWNED(lb_error) error = lb_outbox_list(uploader->queue, &uploader->entries);
 	size_t kept = 0;
@@ -126,13 +130,9 @@ static void survey(struct lb_uploader *uploader)
 static void note_success(struct lb_uploader *uploader)
 {
 	struct lb_attempt *attempt = &uploader->attempt;
-	size_t kept = 0;
 
 	tell(uploader, lb_outbox_remove(uploader->queue, &attempt->entry));
-	lb_vector_for_each(entry, &uploader->entries)
-		if (strcmp(entry->name, attempt->entry.name) != 0)
-			uploader->entries.items[kept++] = *entry;
-	uploader->entries.count = kept;
+	lb_vector_remove_if(entry, &uploader->entries, !strcmp(entry->name, attempt->entry.name));
 	uploader->say("uploaded %s (%s)", lb_buffer_text(&attempt->url),
 		      lb_format_size(attempt->entry.size).text);
 	count_attempt(&uploader->report, attempt);
@@ -209,7 +209,7 @@ static bool is_due(const struct lb_uploader *uploader)
 	       lb_destination_has_new_credentials(&uploader->destination);
 }
 
-static void wait_for_news(struct lb_uploader *uploader)
+static void wait_for_work(struct lb_uploader *uploader)
 {
 	const struct lb_companion *companion = &uploader->attempt.companion;
 	struct pollfd sources[] = {{uploader->wake_fd, POLLIN},
@@ -226,33 +226,80 @@ static void wait_for_news(struct lb_uploader *uploader)
 		end_attempt(uploader);
 }
 
-static void *work(void *context)
+static void work(void *context)
 {
 	struct lb_uploader *uploader = context;
 
-	for (survey(uploader); !uploader->stopping; wait_for_news(uploader)) {
+	for (rescan(uploader); !uploader->stopping; wait_for_work(uploader)) {
 		if (is_waiting_to_send(uploader) && is_due(uploader))
 			begin_attempt(uploader);
 		if (uploader->entries_are_stale)
-			survey(uploader);
+			rescan(uploader);
 		publish(uploader);
 	}
 	lb_companion_stop(&uploader->attempt.companion);
-	survey(uploader);
+	rescan(uploader);
 	if (uploader->entries.count)
 		uploader->say("%zu left to upload; the next recorder in this directory does that",
 			      uploader->entries.count);
-	return NULL;
+}
+
+static void expect(struct lb_consumer *consumer, const char *path)
+{
+	struct lb_uploader *uploader = LB_CONTAINER_OF(consumer, struct lb_uploader, consumer);
+
+	lb_error_free(uploader->queue_error);
+	uploader->queue_error = lb_outbox_expect(uploader->queue, path, &uploader->expected);
+}
+
+static void settle(struct lb_consumer *consumer, const char *path, bool is_sealed)
+{
+	struct lb_uploader *uploader = LB_CONTAINER_OF(consumer, struct lb_uploader, consumer);
+
+	if (!uploader->queue_error)
+		uploader->queue_error = lb_outbox_settle(uploader->queue, &uploader->expected);
+}
+
+static void on_sealed(struct lb_consumer *consumer, const char *path,
+		      const struct lb_trigger_info *trigger)
+{
+	struct lb_uploader *uploader = LB_CONTAINER_OF(consumer, struct lb_uploader, consumer);
+
+	if (uploader->queue_error) {
+		uploader->say("%s will not be uploaded: %s", path, uploader->queue_error->message);
+		uploader->never_queued++;
+		uploader->never_queued_without_rdma += strcmp(trigger->kind, LB_RDMA_TRIGGER) != 0;
+	}
+	/* Even so, since the quota may have removed some that were queued. */
+	eventfd_write(uploader->wake_fd, 1);
+}
+
+static void free_uploader(void *state)
+{
+	struct lb_uploader *uploader = state;
+
+	lb_attempt_release(&uploader->attempt);
+	lb_destination_release(&uploader->destination);
+	lb_vector_release(&uploader->entries);
+	lb_error_free(uploader->queue_error);
+	lb_close(&uploader->wake_fd);
+	pthread_mutex_destroy(&uploader->lock);
+	free(uploader->queue);
+	free(uploader);
 }
 
 struct lb_error *lb_uploader_new(const struct lb_upload_settings *settings, const char *host,
 				 struct lb_uploader **made)
 {
-	struct lb_uploader *uploader = *made = calloc(1, sizeof(*uploader));
+	struct lb_uploader *uploader = calloc(1, sizeof(*uploader));
 
 	if (!uploader)
 		return lb_error_no_memory();
 	pthread_mutex_init(&uploader->lock, NULL);
+	uploader->consumer = (struct lb_consumer){expect, settle, on_sealed};
+	uploader->wake_fd = -1;
+	LB_TRY(lb_background_job_new(work, free_uploader, uploader, &uploader->job));
+	*made = uploader;
 	uploader->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (uploader->wake_fd < 0)
 		return lb_error_os(errno, "cannot make an eventfd");
@@ -262,58 +309,28 @@ struct lb_error *lb_uploader_new(const struct lb_upload_settings *settings, cons
 }
 
 struct lb_error *lb_uploader_start(struct lb_uploader *uploader, const char *directory,
-				   lb_news_teller *say)
+				   lb_log_function *say)
 {
 	uploader->say = say;
-	if (asprintf(&uploader->queue, "%s/" LB_OUTBOX_DIRECTORY, directory) < 0) {
-		uploader->queue = NULL;
+	uploader->queue = lb_aprintf("%s/" LB_OUTBOX_DIRECTORY, directory);
+	if (!uploader->queue)
 		return lb_error_no_memory();
-	}
 	tell(uploader, lb_outbox_recover(uploader->queue));
-
-	int failure = pthread_create(&uploader->thread, NULL, work, uploader);
-
-	uploader->started = !failure;
-	return failure ? lb_error_os(failure, "cannot start a thread for uploads") : NULL;
-}
-
-static bool stop(struct lb_uploader *uploader)
-{
-	struct timespec deadline = lb_timespec(lb_read_clock(CLOCK_REALTIME) + TIME_TO_STOP);
-
-	uploader->stopping = true;
-	lb_uploader_wake(uploader);
-	return pthread_timedjoin_np(uploader->thread, NULL, &deadline) == 0;
+	return lb_error_prefix(lb_background_job_start(uploader->job), "cannot upload");
 }
 
 void lb_uploader_free(struct lb_uploader *uploader)
 {
-	/* A thread that hangs in a file system is left what it uses, until the process ends. */
-	if (!uploader || (uploader->started && !stop(uploader)))
+	if (!uploader)
 		return;
-	lb_attempt_release(&uploader->attempt);
-	lb_destination_release(&uploader->destination);
-	lb_vector_release(&uploader->entries);
-	lb_close(&uploader->wake_fd);
-	pthread_mutex_destroy(&uploader->lock);
-	free(uploader->queue);
-	free(uploader);
-}
-
-const char *lb_uploader_queue(const struct lb_uploader *uploader)
-{
-	return uploader->queue;
-}
-
-void lb_uploader_wake(struct lb_uploader *uploader)
-{
+	uploader->stopping = true;
 	eventfd_write(uploader->wake_fd, 1);
+	lb_background_job_finish(uploader->job, lb_now() + TIME_TO_STOP);
 }
 
-void lb_uploader_count_loss(struct lb_uploader *uploader, const char *kind)
+struct lb_consumer *lb_uploader_consumer(struct lb_uploader *uploader)
 {
-	uploader->never_queued++;
-	uploader->never_queued_without_rdma += strcmp(kind, LB_RDMA_TRIGGER) != 0;
+	return &uploader->consumer;
 }
 
 struct lb_upload_report lb_uploader_report(struct lb_uploader *uploader)

@@ -1,9 +1,11 @@
 /*
  * Works through the upload queue on a thread of its own, one snapshot at a time. It never gives up
- * on a snapshot that still exists. The recorder's loop waits for neither the disk nor the network.
+ * on a snapshot that still exists. The recorder's loop waits for neither the disk nor the network:
+ * the queue on the disk is all that goes in, and a copy of a report is all that comes out.
  */
 #pragma once
 
+#include "ship/consumer.h"
 #include "ship/upload/attempt.h"
 
 struct lb_upload_tally {
@@ -28,22 +30,15 @@ struct lb_upload_report {
 
 struct lb_uploader;
 
-typedef void lb_news_teller(const char *format, ...) LB_PRINTF(1, 2);
-
 /* Checks the settings. Call it before there are threads. Free it even after a failure. */
 struct lb_error *lb_uploader_new(const struct lb_upload_settings *settings, const char *host,
 				 struct lb_uploader **uploader);
-/* Once the recorder's `directory` is ours, and before anything is saved. `say` runs on any thread.
- */
+/* Once the recorder's `directory` is ours, and before anything is saved. */
 struct lb_error *lb_uploader_start(struct lb_uploader *uploader, const char *directory,
-				   lb_news_teller *say);
+				   lb_log_function *say);
 /* Abandons any attempt. What is queued stays so, for the next recorder. */
 void lb_uploader_free(struct lb_uploader *uploader);
 
-/* The path for outbox.h. */
-const char *lb_uploader_queue(const struct lb_uploader *uploader);
-/* Snapshots have been queued, or the quota may have removed some. */
-void lb_uploader_wake(struct lb_uploader *uploader);
-/* A snapshot of this kind of trigger was saved, but could not be queued. */
-void lb_uploader_count_loss(struct lb_uploader *uploader, const char *kind);
+/* Queues the snapshots that it is told of. They must be in the directory's `snapshots`. */
+struct lb_consumer *lb_uploader_consumer(struct lb_uploader *uploader);
 struct lb_upload_report lb_uploader_report(struct lb_uploader *uploader);

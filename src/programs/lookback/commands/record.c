@@ -185,7 +185,7 @@ static struct lb_error *record(struct session *session)
 	LB_TRY(lb_recorder_run(recorder, LB_FOREVER));
 	lb_supervisor_stopping(&session->supervisor);
 	lb_recorder_harvest(recorder);
-	lb_triggers_finish(recorder);
+	lb_recorder_save_owed(recorder);
 	return NULL;
 }
 

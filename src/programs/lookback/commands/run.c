@@ -82,14 +82,15 @@ static struct lb_error *save_result(struct session *session)
 	LB_CLEANUP(lb_save_release) struct lb_save save = {.fd = -1};
 
 	LB_TRY(lb_recorder_excerpt(&session->recorder, 0, &save.excerpt));
-	lb_triggers_claim(&session->recorder, &save);
+	lb_saver_finish(session->recorder.saver);
+	lb_triggers_claim(&session->recorder.triggers, &save);
 	save_to(&save, strdup(session->output));
 
 	struct lb_error *error = LB_STEAL(save.error);
 
 	if (error)
 		rescue(&save);
-	lb_triggers_saved(&session->recorder, &save);
+	lb_save_report(&save);
 	if (!save.error)
 		lb_announce_snapshot(save.path, lb_summarize_save(&save).text, save.totals.bytes);
 	return error;
