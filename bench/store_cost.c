@@ -99,7 +99,7 @@ static double scan_ms(int fd, struct lb_range range)
 	double start = cpu_ms();
 
 	lb_catalog_init(&rows);
-	must(lb_snapshot_open(fd, &rows, NULL, &snapshot));
+	must(lb_snapshot_open_part(fd, 0, lseek(fd, 0, SEEK_END), &rows, NULL, &snapshot));
 	must(lb_snapshot_scan(snapshot, LB_ALL_STREAMS, range, &(struct lb_sink){ignore}));
 	return cpu_ms() - start;
 }

@@ -31,7 +31,7 @@ static struct lb_error *save_old_history(struct lb_recorder *recorder,
 		return LB_STEAL(save.error);
 	recorder->say("saved what the last recorder left as %s (%s)", save.path,
 		      lb_format_size(save.totals.bytes).text);
-	if (!lb_excerpt_is_incomplete(save.excerpt))
+	if (!save.excerpt->is_incomplete)
 		return NULL;
 	LB_TRY(lb_directory_set_history_aside(directory));
 	recorder->say("part of its history could not be read; it is kept as history.unreadable");

@@ -257,8 +257,8 @@ struct lb_error *lb_recorder_reconfigure(struct lb_recorder *recorder,
 static void add_ongoing(struct lb_recorder *recorder, struct lb_excerpt *excerpt)
 {
 	LB_CLEANUP(lb_late_waits_release)
-	struct lb_late_waits late = {&recorder->catalog, lb_excerpt_sink(excerpt),
-				     lb_excerpt_meta(excerpt)->covered.until,
+	struct lb_late_waits late = {&recorder->catalog, &excerpt->sink,
+				     excerpt->meta.covered.until,
 				     recorder->capture.settings->waits};
 
 	lb_capture_ongoing(&recorder->capture, 0, lb_late_waits_listing(&late));
@@ -279,17 +279,16 @@ struct lb_error *lb_recorder_excerpt(struct lb_recorder *recorder, uint64_t sinc
 				 lb_now()};
 
 	LB_TRY(lb_history_excerpt(recorder->history, range, excerpt));
-	lb_excerpt_meta(*excerpt)->covered.until = lb_capture_settled(&recorder->capture);
+	(*excerpt)->meta.covered.until = lb_capture_settled(&recorder->capture);
 	add_ongoing(recorder, *excerpt);
 	/* What was read for this snapshot may have changed them since the flush. */
 	lb_vector_for_each(property, &recorder->capture.meta->properties)
 		lb_note_error(&recorder->capture.meta->notes,
-			      lb_meta_set(lb_excerpt_meta(*excerpt), property->key, "%s",
-					  property->value));
-	lb_budget_forget(&recorder->budget, lb_excerpt_meta(*excerpt), range.since);
-	lb_notes_release(&lb_excerpt_meta(*excerpt)->notes);
-	lb_notes_add_all(&lb_excerpt_meta(*excerpt)->notes, &recorder->meta.notes);
-	lb_notes_expire(&lb_excerpt_meta(*excerpt)->notes, range.since);
+			      lb_meta_set(&(*excerpt)->meta, property->key, "%s", property->value));
+	lb_budget_forget(&recorder->budget, &(*excerpt)->meta, range.since);
+	lb_notes_release(&(*excerpt)->meta.notes);
+	lb_notes_add_all(&(*excerpt)->meta.notes, &recorder->meta.notes);
+	lb_notes_expire(&(*excerpt)->meta.notes, range.since);
 	recorder->totals.snapshots++;
 	return NULL;
 }
@@ -301,8 +300,7 @@ static struct lb_error *submit(struct lb_recorder *recorder, struct lb_save *sav
 		mkdir(recorder->snapshot_prefix, 0700);
 	LB_TRY(lb_recorder_excerpt(recorder, save->since, &save->excerpt));
 	if (save->trigger)
-		LB_TRY(lb_trigger_info_copy(&lb_excerpt_meta(save->excerpt)->trigger,
-					    save->trigger));
+		LB_TRY(lb_trigger_info_copy(&save->excerpt->meta.trigger, save->trigger));
 	return lb_saver_submit(recorder->saver, save);
 }
 

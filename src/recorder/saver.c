@@ -63,7 +63,7 @@ void lb_save_report(struct lb_save *save)
 		save->done(save->context, save);
 	if (!save->error)
 		lb_tell_consumers(save->consumers, on_sealed, save->path,
-				  &lb_excerpt_meta(save->excerpt)->trigger);
+				  &save->excerpt->meta.trigger);
 }
 
 void lb_save_release(struct lb_save *save)

@@ -82,7 +82,7 @@ void digest_whole_snapshot(int fd, struct digest *digest)
 
 	lb_catalog_init(&catalog);
 	*digest = digest_of(&catalog);
-	REQUIRE_OK(lb_snapshot_open(fd, &catalog, NULL, &snapshot));
+	REQUIRE_OK(lb_snapshot_open_part(fd, 0, lseek(fd, 0, SEEK_END), &catalog, NULL, &snapshot));
 	REQUIRE_OK(lb_snapshot_scan(snapshot, LB_ALL_STREAMS, LB_ALL_TIME, &digest->sink));
 	REQUIRE(!lb_snapshot_damaged(snapshot));
 	digest_release(digest);

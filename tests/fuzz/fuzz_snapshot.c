@@ -42,7 +42,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct digest copy;
 
 	lb_catalog_init(&catalog);
-	if (fuzz_refused(lb_snapshot_open(fd, &catalog, &notes, &snapshot)))
+	if (fuzz_refused(lb_snapshot_open_part(fd, 0, lseek(fd, 0, SEEK_END), &catalog, &notes,
+					       &snapshot)))
 		return 0;
 
 	const struct lb_meta *meta = lb_snapshot_meta(snapshot);

@@ -140,7 +140,8 @@ static void change_events(struct lb_cursor old, struct lb_buffer *file, unsigned
 	LB_OWNED(lb_snapshot_writer) writer = NULL;
 
 	lb_catalog_init(&catalog);
-	if (fuzz_refused(lb_snapshot_open(from, &catalog, NULL, &snapshot)))
+	if (fuzz_refused(lb_snapshot_open_part(from, 0, lseek(from, 0, SEEK_END), &catalog, NULL,
+					       &snapshot)))
 		return;
 	REQUIRE_OK(lb_snapshot_writer_new(to, &catalog, &writer));
 	REQUIRE_OK(lb_meta_copy(&meta, lb_snapshot_meta(snapshot)));

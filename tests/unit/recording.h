@@ -137,7 +137,8 @@ static inline struct lb_error *read_part(int fd, uint32_t streams, struct lb_ran
 {
 	*contents = (struct contents){.sink = {collect}};
 	lb_catalog_init(&contents->catalog);
-	LB_TRY(lb_snapshot_open(fd, &contents->catalog, &contents->notes, &contents->snapshot));
+	LB_TRY(lb_snapshot_open_part(fd, 0, lseek(fd, 0, SEEK_END), &contents->catalog,
+				     &contents->notes, &contents->snapshot));
 	return lb_snapshot_scan(contents->snapshot, streams, range, &contents->sink);
 }
 

@@ -57,7 +57,7 @@ static int show(struct scene *scene, struct lb_event event, lb_id in, const char
 		lb_add_task(&scene->catalog, (struct lb_task){.pid = -1, .container = in});
 	lb_alarms_observe(&scene->alarms, &event);
 	lb_alarms_expire(&scene->alarms, scene->now);
-	for (; lb_alarms_take(&scene->alarms, LB_FOREVER, &alarm); raised++) {
+	for (; lb_alarms_take(&scene->alarms, &alarm); raised++) {
 		snprintf(scene->text, sizeof(scene->text), "%s", alarm.info.text);
 		lb_trigger_info_release(&alarm.info);
 	}

@@ -25,7 +25,7 @@ static struct host large_host(uint64_t percent_at_full_rate)
 	};
 
 	lb_governor_reset(&host.governor);
-	lb_governor_judge(&host.governor, host.usage);
+	lb_governor_decide(&host.governor, host.usage);
 	return host;
 }
 
@@ -37,7 +37,7 @@ static unsigned pass(struct host *host, unsigned seconds)
 		host->usage.samples += host->full_rate / host->governor.slowdown;
 		host->usage.cpu_time +=
 			host->fixed_cpu + host->cpu_at_full_rate / host->governor.slowdown;
-		host->rulings[lb_governor_judge(&host->governor, host->usage)]++;
+		host->rulings[lb_governor_decide(&host->governor, host->usage)]++;
 	}
 	return host->governor.slowdown;
 }
@@ -56,7 +56,7 @@ static void a_lasting_excess_lowers_the_rate_as_far_as_needed(void **state)
 
 	assert_int_equal(pass(&host, 5), 1);
 	assert_int_equal(pass(&host, 1), 3);
-	assert_int_equal(host.governor.culprit, LB_RESOURCE_CPU);
+	assert_int_equal(host.governor.exceeded, LB_RESOURCE_CPU);
 	/* 43% is within the budget, but too near it to try more. */
 	assert_int_equal(pass(&host, 3600), 3);
 	assert_int_equal(host.rulings[LB_RATE_RAISED], 0);
@@ -81,7 +81,7 @@ static void memory_lowers_it_to_the_floor_and_calm_raises_it_by_steps(void **sta
 
 	host.usage.memory = 300 * LB_MIB;
 	assert_int_equal(pass(&host, 18), 9);
-	assert_int_equal(host.governor.culprit, LB_RESOURCE_MEMORY);
+	assert_int_equal(host.governor.exceeded, LB_RESOURCE_MEMORY);
 	assert_int_equal(host.rulings[LB_RATE_IS_LOWEST], 1);
 	host.usage.memory = 200 * LB_MIB;
 	assert_int_equal(pass(&host, 600), 9);
@@ -124,7 +124,7 @@ static void a_few_samples_are_not_blamed_unless_the_limit_says_so(void **state)
 	host.full_rate = 198;
 	host.fixed_cpu = 80 * PERCENT;
 	assert_int_equal(pass(&host, 600), 1);
-	host.governor.limits[LB_RESOURCE_CPU].blameless_rate = 0;
+	host.governor.limits[LB_RESOURCE_CPU].negligible_rate = 0;
 	assert_int_equal(pass(&host, 6), 3);
 }
 

@@ -206,7 +206,7 @@ static void an_excerpt_holds_its_range_and_outlives_the_history(void **state)
 	struct lb_event ongoing = event_at(&recorder.catalog, LB_STREAM_WAIT, START);
 	uint64_t digest = event_digest(&recorder.catalog, &ongoing);
 
-	assert_ok(lb_sink_put(lb_excerpt_sink(excerpt), &ongoing));
+	assert_ok(lb_sink_put(&excerpt->sink, &ongoing));
 	stop(&recorder);
 	save_and_read(excerpt, &contents);
 	assert_memory_equal(&lb_snapshot_meta(contents.snapshot)->covered, &range, sizeof(range));

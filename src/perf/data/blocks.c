@@ -6,7 +6,7 @@
 #include "base/io/file.h"
 #include "base/text.h"
 
-/* Putting a block away is free where the input can be read again. */
+/* Evicting a block is free where the input can be read again. */
 #define REREADABLE_BUDGET (16 * LB_MIB)
 #define BUDGET (32 * LB_MIB)
 
@@ -59,7 +59,7 @@ static void give_up_memory(struct lb_data_blocks *blocks, struct lb_data_block *
 	blocks->resident -= LB_DATA_BLOCK_SIZE;
 }
 
-static struct lb_error *put_away(struct lb_data_blocks *blocks, struct lb_data_block *block)
+static struct lb_error *evict(struct lb_data_blocks *blocks, struct lb_data_block *block)
 {
 	if (!can_reread(blocks, block)) {
 		if (blocks->spill_fd < 0)
@@ -82,7 +82,7 @@ static struct lb_error *retire(struct lb_data_blocks *blocks, struct lb_data_blo
 {
 	size_t budget = can_reread(blocks, block) ? REREADABLE_BUDGET : BUDGET;
 	struct lb_error *error =
-		block->users > 1 && blocks->resident > budget ? put_away(blocks, block) : NULL;
+		block->users > 1 && blocks->resident > budget ? evict(blocks, block) : NULL;
 
 	lb_data_block_drop(blocks, block);
 	return error;

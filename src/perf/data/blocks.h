@@ -14,7 +14,7 @@
 #define LB_DATA_VIEW_STEP (2 * LB_MIB)
 
 struct lb_data_block {
-	uint8_t *bytes; /* NULL once it has been put away */
+	uint8_t *bytes; /* NULL once it has been evicted */
 	size_t size;
 	size_t users;
 	uint64_t origin; /* its offset in the input; that of a compressed record, if `unpacked` */
@@ -47,7 +47,7 @@ struct lb_error *lb_data_block_view(struct lb_data_blocks *blocks, struct lb_dat
 				    uint64_t origin);
 /* Ends one use. Accepts NULL. */
 void lb_data_block_drop(struct lb_data_blocks *blocks, struct lb_data_block *block);
-/* A record of a block that was put away. It is good until the next call. */
+/* A record of a block that was evicted. It is good until the next call. */
 struct lb_error *lb_data_block_fetch(struct lb_data_blocks *blocks,
 				     const struct lb_data_block *block, size_t position,
 				     uint16_t size, const uint8_t **record);

@@ -15,7 +15,7 @@
 #define MOST_USUAL_CPU (50 * PERCENT_OF_A_CPU)
 #define USUAL_MEMORY (256 * LB_MIB)
 /* At 10 us each, these cost a hundredth of a CPU. A budget that the user chose allows none. */
-#define BLAMELESS_RATE 1000
+#define NEGLIGIBLE_RATE 1000
 
 uint64_t lb_own_memory(void)
 {
@@ -51,7 +51,7 @@ static void apply(struct lb_budget *budget)
 
 static struct lb_limit chosen_or(uint64_t chosen, uint64_t usual)
 {
-	return chosen ? (struct lb_limit){chosen} : (struct lb_limit){usual, BLAMELESS_RATE};
+	return chosen ? (struct lb_limit){chosen} : (struct lb_limit){usual, NEGLIGIBLE_RATE};
 }
 
 void lb_budget_configure(struct lb_budget *budget, const struct lb_recorder_settings *settings)
@@ -69,12 +69,12 @@ void lb_budget_configure(struct lb_budget *budget, const struct lb_recorder_sett
 	apply(budget);
 }
 
-static struct lb_short_text name_culprit(const struct lb_governor *governor)
+static struct lb_short_text name_exceeded(const struct lb_governor *governor)
 {
-	uint64_t amount = governor->limits[governor->culprit].amount;
+	uint64_t amount = governor->limits[governor->exceeded].amount;
 	struct lb_short_text name;
 
-	if (governor->culprit == LB_RESOURCE_CPU)
+	if (governor->exceeded == LB_RESOURCE_CPU)
 		snprintf(name.text, sizeof(name.text), "--cpu-budget of %g%%",
 			 100.0 * amount / LB_SECOND);
 	else
@@ -83,15 +83,15 @@ static struct lb_short_text name_culprit(const struct lb_governor *governor)
 	return name;
 }
 
-static void carry_out(struct lb_budget *budget, enum lb_ruling ruling)
+static void act_on(struct lb_budget *budget, enum lb_rate_decision decision)
 {
-	switch (ruling) {
+	switch (decision) {
 	case LB_RATE_STAYS:
 		break;
 	case LB_RATE_LOWERED:
 		apply(budget);
 		budget->say("over the %s: lowering the rate to %u Hz",
-			    name_culprit(&budget->governor).text, (unsigned)budget->frequency);
+			    name_exceeded(&budget->governor).text, (unsigned)budget->frequency);
 		break;
 	case LB_RATE_RAISED:
 		apply(budget);
@@ -103,14 +103,14 @@ static void carry_out(struct lb_budget *budget, enum lb_ruling ruling)
 			&budget->capture->meta->notes, LB_NOTE_BUDGET,
 			"the recorder went over its %s, but a --frequency that was given is never "
 			"lowered",
-			name_culprit(&budget->governor).text);
+			name_exceeded(&budget->governor).text);
 		break;
 	case LB_RATE_IS_LOWEST:
 		lb_note_as(
 			&budget->capture->meta->notes, LB_NOTE_BUDGET,
 			"the recorder went over its %s even at the lowest rate; raise the budget, "
 			"or record less",
-			name_culprit(&budget->governor).text);
+			name_exceeded(&budget->governor).text);
 	}
 }
 
@@ -129,7 +129,7 @@ void lb_budget_enforce(struct lb_budget *budget, uint64_t samples, double sample
 
 	/* On a quiet host, asking /proc would be a fiftieth of all that the recorder does. */
 	bool is_busy = sample_rate * LB_SLOWDOWN_STEP >=
-		       budget->governor.limits[LB_RESOURCE_MEMORY].blameless_rate;
+		       budget->governor.limits[LB_RESOURCE_MEMORY].negligible_rate;
 	struct lb_usage usage = {
 		.time = now,
 		.cpu_time = lb_read_clock(CLOCK_PROCESS_CPUTIME_ID),
@@ -137,7 +137,7 @@ void lb_budget_enforce(struct lb_budget *budget, uint64_t samples, double sample
 		.memory = is_busy ? lb_own_memory() : 0,
 	};
 
-	carry_out(budget, lb_governor_judge(&budget->governor, usage));
+	act_on(budget, lb_governor_decide(&budget->governor, usage));
 	lb_budget_forget(budget, budget->capture->meta,
 			 lb_sub_or_zero(now, budget->settings->history));
 }

@@ -5,12 +5,12 @@
 /* Just under two ticks, so that a late one does not make it three. */
 #define WINDOW (1900 * LB_MILLISECOND)
 /* A snapshot or a large binary can fill one window and spill into the next. */
-#define STRIKES 3
+#define WINDOWS_OVER 3
 #define CALM_SHARE 0.75
-#define LEAST_TIMEOUT (30 * LB_SECOND)
-#define MOST_TIMEOUT (16 * LB_MINUTE)
+#define LEAST_CALM (30 * LB_SECOND)
+#define MOST_CALM (16 * LB_MINUTE)
 /* A rate that is lowered again within this time was raised too soon. */
-#define PROBATION LB_MINUTE
+#define RELAPSE_TIME LB_MINUTE
 
 struct window {
 	double used[LB_RESOURCE_COUNT];
@@ -20,8 +20,9 @@ struct window {
 void lb_governor_reset(struct lb_governor *governor)
 {
 	governor->slowdown = 1;
-	governor->timeout = LEAST_TIMEOUT;
-	governor->last.time = governor->calm_since = governor->raised_at = governor->strikes = 0;
+	governor->calm_needed = LEAST_CALM;
+	governor->last.time = governor->calm_since = governor->raised_at = governor->windows_over =
+		0;
 }
 
 bool lb_governor_is_due(const struct lb_governor *governor, uint64_t time)
@@ -39,31 +40,31 @@ static enum lb_resource find_excess(const struct lb_governor *governor, struct w
 		const struct lb_limit *limit = &governor->limits[resource];
 
 		if (window.used[resource] > share * limit->amount &&
-		    (!limit->blameless_rate || window.sample_rate > limit->blameless_rate))
+		    (!limit->negligible_rate || window.sample_rate > limit->negligible_rate))
 			break;
 	}
 	return resource;
 }
 
-static enum lb_ruling lower(struct lb_governor *governor, uint64_t now)
+static enum lb_rate_decision lower(struct lb_governor *governor, uint64_t now)
 {
-	bool relapsed = governor->raised_at && now < governor->raised_at + PROBATION;
+	bool relapsed = governor->raised_at && now < governor->raised_at + RELAPSE_TIME;
 
 	if (governor->is_fixed)
 		return LB_RATE_IS_FIXED;
 	if (governor->slowdown == LB_MAX_SLOWDOWN)
 		return LB_RATE_IS_LOWEST;
 	if (relapsed)
-		governor->timeout = LB_MIN(2 * governor->timeout, MOST_TIMEOUT);
+		governor->calm_needed = LB_MIN(2 * governor->calm_needed, MOST_CALM);
 	else if (governor->raised_at)
-		governor->timeout = LEAST_TIMEOUT;
+		governor->calm_needed = LEAST_CALM;
 	governor->raised_at = 0;
 	governor->slowdown *= LB_SLOWDOWN_STEP;
 	return LB_RATE_LOWERED;
 }
 
-static enum lb_ruling raise_after_calm(struct lb_governor *governor, struct window window,
-				       uint64_t since, uint64_t now)
+static enum lb_rate_decision raise_after_calm(struct lb_governor *governor, struct window window,
+					      uint64_t since, uint64_t now)
 {
 	window.sample_rate *= LB_SLOWDOWN_STEP;
 	if (governor->slowdown == 1 ||
@@ -72,7 +73,7 @@ static enum lb_ruling raise_after_calm(struct lb_governor *governor, struct wind
 		return LB_RATE_STAYS;
 	}
 	governor->calm_since = governor->calm_since ?: since;
-	if (now - governor->calm_since < governor->timeout)
+	if (now - governor->calm_since < governor->calm_needed)
 		return LB_RATE_STAYS;
 	governor->calm_since = 0;
 	governor->raised_at = now;
@@ -80,7 +81,7 @@ static enum lb_ruling raise_after_calm(struct lb_governor *governor, struct wind
 	return LB_RATE_RAISED;
 }
 
-enum lb_ruling lb_governor_judge(struct lb_governor *governor, struct lb_usage usage)
+enum lb_rate_decision lb_governor_decide(struct lb_governor *governor, struct lb_usage usage)
 {
 	struct lb_usage last = governor->last;
 
@@ -96,16 +97,16 @@ enum lb_ruling lb_governor_judge(struct lb_governor *governor, struct lb_usage u
 		.used[LB_RESOURCE_MEMORY] = usage.memory,
 		.sample_rate = (usage.samples - last.samples) / seconds,
 	};
-	enum lb_resource culprit = find_excess(governor, window, 1);
+	enum lb_resource exceeded = find_excess(governor, window, 1);
 
-	if (culprit == LB_RESOURCE_COUNT) {
-		governor->strikes = 0;
+	if (exceeded == LB_RESOURCE_COUNT) {
+		governor->windows_over = 0;
 		return raise_after_calm(governor, window, last.time, usage.time);
 	}
 	governor->calm_since = 0;
-	if (++governor->strikes < STRIKES)
+	if (++governor->windows_over < WINDOWS_OVER)
 		return LB_RATE_STAYS;
-	governor->strikes = 0;
-	governor->culprit = culprit;
+	governor->windows_over = 0;
+	governor->exceeded = exceeded;
 	return lower(governor, usage.time);
 }

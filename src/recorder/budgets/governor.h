@@ -1,6 +1,10 @@
 /*
  * Chooses the sampling rate from what the recorder uses. It is a pure state machine: it sees
  * nothing but readings, and knows no clock but their times.
+ *
+ * A lower rate cures the excess, which invites the higher one back, and so on for ever. So the rate
+ * falls only after several windows in a row, rises only after a calm, and each rise that turns out
+ * to be too soon doubles the calm that the next one needs.
  */
 #pragma once
 
@@ -19,7 +23,7 @@ enum lb_resource {
 struct lb_limit {
 	uint64_t amount; /* UINT64_MAX for none */
 	/* Up to this many samples a second cannot be the cause, so fewer would not help. */
-	uint64_t blameless_rate;
+	uint64_t negligible_rate;
 };
 
 struct lb_usage {
@@ -29,7 +33,7 @@ struct lb_usage {
 	uint64_t memory;
 };
 
-enum lb_ruling {
+enum lb_rate_decision {
 	LB_RATE_STAYS,
 	LB_RATE_LOWERED,
 	LB_RATE_RAISED,
@@ -41,14 +45,14 @@ struct lb_governor {
 	struct lb_limit limits[LB_RESOURCE_COUNT];
 	bool is_fixed;
 
-	unsigned slowdown;	  /* the period is this many times the usual one */
-	enum lb_resource culprit; /* of the last ruling against the rate */
+	unsigned slowdown;	   /* the period is this many times the usual one */
+	enum lb_resource exceeded; /* of the last decision against the rate */
 
 	/* Private. */
 	struct lb_usage last;
-	unsigned strikes;
-	uint64_t calm_since; /* or 0 */
-	uint64_t timeout;    /* how long a calm must last */
+	unsigned windows_over;
+	uint64_t calm_since;  /* or 0 */
+	uint64_t calm_needed; /* how long a calm must last */
 	uint64_t raised_at;
 };
 
@@ -56,4 +60,4 @@ struct lb_governor {
 void lb_governor_reset(struct lb_governor *governor);
 /* Whether a reading at `time` would be looked at. */
 bool lb_governor_is_due(const struct lb_governor *governor, uint64_t time);
-enum lb_ruling lb_governor_judge(struct lb_governor *governor, struct lb_usage usage);
+enum lb_rate_decision lb_governor_decide(struct lb_governor *governor, struct lb_usage usage);

@@ -104,15 +104,15 @@ static json_t *describe_uploads(struct lb_uploader *uploader, uint64_t now)
 
 	struct lb_upload_report report = lb_uploader_report(uploader);
 	const struct lb_upload_tally *tally = &report.all;
-	const char *trouble = tally->trouble == LB_UPLOAD_REFUSED ? "refused" : "outage";
+	const char *failure = tally->failure == LB_UPLOAD_REFUSED ? "refused" : "outage";
 
 	return json_pack("{sosssIsIsIsIsIsIsoso}", "url", lb_message_text(report.address), "state",
-			 tally->trouble ? trouble : "ok", "queued", (json_int_t)tally->queued,
+			 tally->failure ? failure : "ok", "queued", (json_int_t)tally->queued,
 			 "queued_bytes", (json_int_t)tally->queued_bytes, "uploaded",
 			 (json_int_t)tally->uploaded, "lost", (json_int_t)tally->lost, "outages",
 			 (json_int_t)tally->outages, "refusals", (json_int_t)tally->refusals,
-			 "error", text_or_null(tally->trouble ? report.reason : NULL), "retry_in",
-			 tally->trouble ? json_integer(lb_sub_or_zero(report.retry_at, now))
+			 "error", text_or_null(tally->failure ? report.reason : NULL), "retry_in",
+			 tally->failure ? json_integer(lb_sub_or_zero(report.retry_at, now))
 					: json_null());
 }
 
@@ -166,8 +166,8 @@ struct lb_summary lb_summarize_save(const struct lb_save *save)
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer text = {0};
 	const uint64_t *events = save->totals.events;
-	struct lb_range covered = lb_excerpt_meta(save->excerpt)->covered;
-	const char *unsampled = lb_meta_get(lb_excerpt_meta(save->excerpt), LB_UNSAMPLED_PROPERTY);
+	struct lb_range covered = save->excerpt->meta.covered;
+	const char *unsampled = lb_meta_get(&save->excerpt->meta, LB_UNSAMPLED_PROPERTY);
 	struct lb_summary summary;
 
 	put_amount(&text, "", events[LB_STREAM_CPU], "CPU sample");

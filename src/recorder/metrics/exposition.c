@@ -77,21 +77,21 @@ static void put_streams(struct lb_buffer *out, const struct lb_recorder_totals *
 
 static void put_triggers(struct lb_buffer *out, const struct lb_alarms *alarms)
 {
-	static const char *const fates[LB_FATE_COUNT] = {
-		[LB_FATE_SAVED] = "saved",
-		[LB_FATE_FAILED] = "failed",
-		[LB_FATE_SUPPRESSED] = "suppressed",
-		[LB_FATE_MISSED] = "missed",
+	static const char *const outcomes[LB_OUTCOME_COUNT] = {
+		[LB_OUTCOME_SAVED] = "saved",
+		[LB_OUTCOME_FAILED] = "failed",
+		[LB_OUTCOME_SUPPRESSED] = "suppressed",
+		[LB_OUTCOME_MISSED] = "missed",
 	};
 
 	describe(out, "triggers_total", "counter", "Triggers, by what became of their snapshot.");
 	for (size_t i = 0; i < LB_COUNT(public_triggers); i++)
-		for (enum lb_alarm_fate fate = 0; fate < LB_FATE_COUNT; fate++)
+		for (enum lb_alarm_outcome outcome = 0; outcome < LB_OUTCOME_COUNT; outcome++)
 			lb_buffer_printf(
 				out,
 				"lookback_triggers_total{kind=\"%s\",outcome=\"%s\"} %" PRIu64 "\n",
-				lb_trigger_kind_name(public_triggers[i]), fates[fate],
-				alarms->fates[public_triggers[i]][fate]);
+				lb_trigger_kind_name(public_triggers[i]), outcomes[outcome],
+				alarms->outcomes[public_triggers[i]][outcome]);
 }
 
 static void put_uploads(struct lb_buffer *out, struct lb_upload_tally tally)
@@ -104,7 +104,7 @@ static void put_uploads(struct lb_buffer *out, struct lb_upload_tally tally)
 			   ? lb_sub_or_zero(lb_read_clock(CLOCK_REALTIME), tally.oldest) / LB_SECOND
 			   : 0,
 		   "The age of the oldest of them.");
-	put_single(out, "upload_refused", "gauge", tally.trouble == LB_UPLOAD_REFUSED,
+	put_single(out, "upload_refused", "gauge", tally.failure == LB_UPLOAD_REFUSED,
 		   "1 while they wait because the last attempt was refused.");
 	describe(out, "upload_attempts_total", "counter", "Attempts to upload a snapshot.");
 	put_labelled(out, "upload_attempts_total", "outcome", "stored", tally.uploaded);

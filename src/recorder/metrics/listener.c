@@ -63,7 +63,7 @@ struct lb_address_text lb_format_address(const union lb_listen_address *address)
 	return result;
 }
 
-static bool bind_patiently(int fd, const union lb_listen_address *address)
+static bool bind_with_retries(int fd, const union lb_listen_address *address)
 {
 	uint64_t deadline = lb_now() + BIND_TIMEOUT;
 
@@ -82,7 +82,7 @@ struct lb_error *lb_listen(union lb_listen_address *address, int *fd)
 
 	*fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	if (*fd < 0 || setsockopt(*fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
-	    !bind_patiently(*fd, address) || listen(*fd, BACKLOG) < 0 ||
+	    !bind_with_retries(*fd, address) || listen(*fd, BACKLOG) < 0 ||
 	    getsockname(*fd, &address->any, &size) < 0)
 		return lb_error_os(errno, "cannot listen on %s", name.text);
 	return NULL;

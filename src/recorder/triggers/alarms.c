@@ -77,19 +77,19 @@ static void put_subject(struct lb_buffer *text, const struct lb_catalog *catalog
 }
 
 static struct lb_error *describe(const struct lb_catalog *catalog, const struct lb_task *task,
-				 const struct lb_trigger_rule *rule,
-				 const struct lb_rule_hit *detection, struct lb_trigger_info *info)
+				 const struct lb_trigger_rule *rule, const struct lb_rule_hit *hit,
+				 struct lb_trigger_info *info)
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer text = {0};
 	lb_id name = lb_get_container(catalog, task->container)->name;
 
 	put_subject(&text, catalog, task);
-	lb_buffer_printf(&text, " %s", detection->text);
+	lb_buffer_printf(&text, " %s", hit->text);
 
 	struct lb_trigger_info borrowed = {
 		.kind = (char *)lb_trigger_kind_name(rule->kind),
 		.text = (char *)lb_buffer_text(&text),
-		.time = detection->time,
+		.time = hit->time,
 		.container = name ? (char *)lb_get_string(catalog, name) : NULL,
 		.cgroup = task->cgroup ? (char *)lb_get_string(catalog, task->cgroup) : NULL,
 		.pid = LB_MAX(task->pid, 0),
@@ -99,42 +99,42 @@ static struct lb_error *describe(const struct lb_catalog *catalog, const struct 
 }
 
 static void raise_alarm(struct lb_alarms *alarms, const struct lb_trigger_rule *rule,
-			const struct lb_task *task, const struct lb_rule_hit *detection)
+			const struct lb_task *task, const struct lb_rule_hit *hit)
 {
 	const struct lb_catalog *catalog = alarms->matcher.catalog;
 	struct lb_alarm alarm = {.kind = rule->kind};
 
 	identify(catalog, task->container, rule->kind, &alarm);
-	if (is_cooling(alarms, &alarm, detection->time)) {
+	if (is_cooling(alarms, &alarm, hit->time)) {
 		alarms->suppressed++;
-		alarms->fates[rule->kind][LB_FATE_SUPPRESSED]++;
+		alarms->outcomes[rule->kind][LB_OUTCOME_SUPPRESSED]++;
 		return;
 	}
 
-	LB_OWNED(lb_error) error = describe(catalog, task, rule, detection, &alarm.info);
+	LB_OWNED(lb_error) error = describe(catalog, task, rule, hit, &alarm.info);
 
 	if (error || alarms->pending.count >= MAX_PENDING ||
 	    !lb_vector_push(&alarms->pending, alarm)) {
 		lb_trigger_info_release(&alarm.info);
 		alarms->missed++;
-		alarms->fates[rule->kind][LB_FATE_MISSED]++;
+		alarms->outcomes[rule->kind][LB_OUTCOME_MISSED]++;
 		return;
 	}
-	lb_map_put(&alarms->last_raised, alarm.cooldown_key, LB_MAX(detection->time, 1));
+	lb_map_put(&alarms->last_raised, alarm.cooldown_key, LB_MAX(hit->time, 1));
 }
 
 void lb_alarms_observe(struct lb_alarms *alarms, const struct lb_event *event)
 {
 	const struct lb_catalog *catalog = alarms->matcher.catalog;
 	const struct lb_task *task = lb_get_task(catalog, event->at[LB_COL_TASK]);
-	struct lb_rule_hit detection;
+	struct lb_rule_hit hit;
 
 	if (event->stream == LB_STREAM_CPU)
 		return;
 	lb_vector_for_each(rule, &alarms->rules->items)
 		if (applies_to(rule, catalog, task->container) &&
-		    lb_rule_match(&alarms->matcher, rule, event, &detection))
-			raise_alarm(alarms, rule, task, &detection);
+		    lb_rule_match(&alarms->matcher, rule, event, &hit))
+			raise_alarm(alarms, rule, task, &hit);
 }
 
 bool lb_alarms_take(struct lb_alarms *alarms, struct lb_alarm *alarm)

@@ -1,5 +1,5 @@
 /*
- * Turns detections into alarms: snapshots that are owed. Cooldown is per tenant and kind of
+ * Turns rule hits into alarms: snapshots that are owed. Cooldown is per tenant and kind of
  * trigger, so one tenant's noise never silences another's incident. No clock here but the callers'.
  */
 #pragma once
@@ -8,12 +8,12 @@
 #include "recorder/triggers/detect.h"
 
 /* What became of a trigger. */
-enum lb_alarm_fate {
-	LB_FATE_SAVED,
-	LB_FATE_FAILED, /* its snapshot could not be written */
-	LB_FATE_SUPPRESSED,
-	LB_FATE_MISSED,
-	LB_FATE_COUNT
+enum lb_alarm_outcome {
+	LB_OUTCOME_SAVED,
+	LB_OUTCOME_FAILED, /* its snapshot could not be written */
+	LB_OUTCOME_SUPPRESSED,
+	LB_OUTCOME_MISSED,
+	LB_OUTCOME_COUNT
 };
 
 struct lb_alarm {
@@ -33,8 +33,8 @@ struct lb_alarms {
 	struct lb_map last_raised;	    /* cooldown key -> time */
 	uint64_t suppressed;		    /* by a cooldown */
 	uint64_t missed;		    /* because too many were pending */
-	/* Whoever saves counts the first two fates. */
-	uint64_t fates[LB_TRIGGER_KIND_COUNT][LB_FATE_COUNT];
+	/* Whoever saves counts the first two outcomes. */
+	uint64_t outcomes[LB_TRIGGER_KIND_COUNT][LB_OUTCOME_COUNT];
 };
 
 void lb_alarms_observe(struct lb_alarms *alarms, const struct lb_event *event);

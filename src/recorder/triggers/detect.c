@@ -36,7 +36,7 @@ struct check {
 	const struct lb_trigger_rule *rule;
 	const struct lb_event *event;
 	const char *name;
-	struct lb_rule_hit *detection;
+	struct lb_rule_hit *hit;
 };
 
 LB_PRINTF(2, 3) static bool found(const struct check *check, const char *format, ...)
@@ -44,7 +44,7 @@ LB_PRINTF(2, 3) static bool found(const struct check *check, const char *format,
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(check->detection->text, sizeof(check->detection->text), format, arguments);
+	vsnprintf(check->hit->text, sizeof(check->hit->text), format, arguments);
 	va_end(arguments);
 	return true;
 }
@@ -133,13 +133,13 @@ static bool subject_allows(const struct check *check, const char *name)
 	return !*subject || strcmp(subject, name) == 0 || fnmatch(subject, name, 0) == 0;
 }
 
-static bool detect_crash(const struct check *check)
+static bool match_crash(const struct check *check)
 {
 	return is_event(check, LB_EVENT_CRASH) &&
 	       found(check, "crashed with %s", lb_signal_name(check->event->at[LB_COL_VALUE]).text);
 }
 
-static bool detect_oom(const struct check *check)
+static bool match_oom(const struct check *check)
 {
 	struct rise rise;
 
@@ -149,7 +149,7 @@ static bool detect_oom(const struct check *check)
 	       found(check, "had a process killed for lack of memory");
 }
 
-static bool detect_request(const struct check *check)
+static bool match_request(const struct check *check)
 {
 	return check->event->stream == LB_STREAM_MARK &&
 	       check->event->at[LB_COL_MARK_KIND] == LB_MARK_TRIGGER &&
@@ -168,14 +168,14 @@ static double share_as_it_crosses(const struct check *check)
 	return LB_MIN(rise.per_nanosecond, 1) * 100;
 }
 
-static bool detect_throttling(const struct check *check)
+static bool match_throttling(const struct check *check)
 {
 	double share = is_counter(check, "cpu.throttled_ns") ? share_as_it_crosses(check) : 0;
 
 	return share && found(check, "was held back by its CPU limit %.0f%% of the time", share);
 }
 
-static bool detect_pressure(const struct check *check)
+static bool match_pressure(const struct check *check)
 {
 	char resource[8];
 	int end = 0;
@@ -190,7 +190,7 @@ static bool detect_pressure(const struct check *check)
 	return share && found(check, "waited for %s %.0f%% of the time", resource, share);
 }
 
-static bool detect_spike(const struct check *check)
+static bool match_spike(const struct check *check)
 {
 	struct rise rise;
 
@@ -207,7 +207,7 @@ static bool detect_spike(const struct check *check)
 	return goes_high(series, high) && found(check, "used %.2f CPUs; usually %.2f", cpus, usual);
 }
 
-static bool detect_rdma(const struct check *check)
+static bool match_rdma(const struct check *check)
 {
 	struct rise rise;
 
@@ -226,7 +226,7 @@ static bool is_too_long(const struct check *check)
 {
 	const uint64_t *at = check->event->at;
 
-	check->detection->time = at[LB_COL_TIME] + (uint64_t)check->rule->threshold;
+	check->hit->time = at[LB_COL_TIME] + (uint64_t)check->rule->threshold;
 	if (at[LB_COL_DURATION] < check->rule->threshold)
 		return false;
 
@@ -257,7 +257,7 @@ static bool is_habit(const struct check *check)
 	return place && ++place->count > SLEEPS_OF_A_HABIT;
 }
 
-static bool detect_wait(const struct check *check)
+static bool match_wait(const struct check *check)
 {
 	const uint64_t *at = check->event->at;
 	const char *state = lb_choice_name(LB_COL_STATE, at[LB_COL_STATE]);
@@ -270,7 +270,7 @@ static bool detect_wait(const struct check *check)
 		     lb_format_duration(at[LB_COL_DURATION]).text, state);
 }
 
-static bool detect_span(const struct check *check)
+static bool match_span(const struct check *check)
 {
 	const uint64_t *at = check->event->at;
 
@@ -280,7 +280,7 @@ static bool detect_span(const struct check *check)
 		     lb_format_duration(at[LB_COL_DURATION]).text, check->name);
 }
 
-static bool detect_tracepoint(const struct check *check)
+static bool match_tracepoint(const struct check *check)
 {
 	const uint64_t *at = check->event->at;
 	struct series *window =
@@ -298,22 +298,22 @@ static bool detect_tracepoint(const struct check *check)
 					  check->name, window->count);
 }
 
-static bool (*const detectors[LB_TRIGGER_KIND_COUNT])(const struct check *check) = {
-	[LB_TRIGGER_CRASH] = detect_crash,	 [LB_TRIGGER_OOM] = detect_oom,
-	[LB_TRIGGER_REQUEST] = detect_request,	 [LB_TRIGGER_THROTTLING] = detect_throttling,
-	[LB_TRIGGER_PRESSURE] = detect_pressure, [LB_TRIGGER_SPIKE] = detect_spike,
-	[LB_TRIGGER_RDMA] = detect_rdma,	 [LB_TRIGGER_WAIT] = detect_wait,
-	[LB_TRIGGER_SPAN] = detect_span,	 [LB_TRIGGER_TRACEPOINT] = detect_tracepoint,
+static bool (*const matchers[LB_TRIGGER_KIND_COUNT])(const struct check *check) = {
+	[LB_TRIGGER_CRASH] = match_crash,	[LB_TRIGGER_OOM] = match_oom,
+	[LB_TRIGGER_REQUEST] = match_request,	[LB_TRIGGER_THROTTLING] = match_throttling,
+	[LB_TRIGGER_PRESSURE] = match_pressure, [LB_TRIGGER_SPIKE] = match_spike,
+	[LB_TRIGGER_RDMA] = match_rdma,		[LB_TRIGGER_WAIT] = match_wait,
+	[LB_TRIGGER_SPAN] = match_span,		[LB_TRIGGER_TRACEPOINT] = match_tracepoint,
 };
 
 bool lb_rule_match(struct lb_rule_matcher *matcher, const struct lb_trigger_rule *rule,
-		   const struct lb_event *event, struct lb_rule_hit *detection)
+		   const struct lb_event *event, struct lb_rule_hit *hit)
 {
 	struct check check = {matcher, rule, event,
-			      lb_get_string(matcher->catalog, event->at[LB_COL_NAME]), detection};
+			      lb_get_string(matcher->catalog, event->at[LB_COL_NAME]), hit};
 
-	detection->time = event->at[LB_COL_TIME];
-	return detectors[rule->kind](&check);
+	hit->time = event->at[LB_COL_TIME];
+	return matchers[rule->kind](&check);
 }
 
 static bool free_if_expired(struct lb_map_entry *entry, void *now)

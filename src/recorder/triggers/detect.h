@@ -21,7 +21,7 @@ struct lb_rule_hit {
 };
 
 bool lb_rule_match(struct lb_rule_matcher *matcher, const struct lb_trigger_rule *rule,
-		   const struct lb_event *event, struct lb_rule_hit *detection);
+		   const struct lb_event *event, struct lb_rule_hit *hit);
 /* Forgets what has not been heard of for a while. */
 void lb_rule_matcher_expire(struct lb_rule_matcher *matcher, uint64_t now);
 void lb_rule_matcher_release(struct lb_rule_matcher *matcher);

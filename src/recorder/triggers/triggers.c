@@ -35,37 +35,37 @@ void lb_triggers_configure(struct lb_triggers *triggers,
 	lb_rule_matcher_release(&triggers->alarms.matcher);
 }
 
-static void release_outcome(struct lb_trigger_outcome *outcome)
+static void release_entry(struct lb_trigger_log_entry *entry)
 {
-	lb_trigger_info_release(&outcome->info);
-	free(outcome->path);
-	free(outcome->failure);
+	lb_trigger_info_release(&entry->info);
+	free(entry->path);
+	free(entry->failure);
 }
 
 /* Takes the alarm that was being saved. */
 static void on_saved(void *context, struct lb_save *save)
 {
 	struct lb_triggers *triggers = context;
-	struct lb_trigger_outcome outcome = {
+	struct lb_trigger_log_entry entry = {
 		.info = triggers->saving.info,
 		.path = save->error ? NULL : strdup(save->path),
 		.failure = save->error ? strdup(save->error->message) : NULL,
 	};
 
 	if (save->error)
-		triggers->say("%s, but there is no snapshot: %s", outcome.info.text,
+		triggers->say("%s, but there is no snapshot: %s", entry.info.text,
 			      save->error->message);
 	else
-		triggers->say("%s; see %s", outcome.info.text, save->path);
-	triggers->alarms
-		.fates[triggers->saving.kind][save->error ? LB_FATE_FAILED : LB_FATE_SAVED]++;
+		triggers->say("%s; see %s", entry.info.text, save->path);
+	triggers->alarms.outcomes[triggers->saving.kind]
+				 [save->error ? LB_OUTCOME_FAILED : LB_OUTCOME_SAVED]++;
 	triggers->saving = (struct lb_alarm){0};
 	if (triggers->log.count == LB_TRIGGER_LOG_SIZE) {
-		release_outcome(triggers->log.items);
+		release_entry(triggers->log.items);
 		lb_vector_remove_first(&triggers->log);
 	}
-	if (!lb_vector_push(&triggers->log, outcome))
-		release_outcome(&outcome);
+	if (!lb_vector_push(&triggers->log, entry))
+		release_entry(&entry);
 }
 
 static struct lb_error *observe(struct lb_sink *sink, const struct lb_event *event)
@@ -138,8 +138,7 @@ void lb_triggers_claim(struct lb_triggers *triggers, struct lb_save *save)
 		return;
 
 	LB_OWNED(lb_error)
-	error = lb_trigger_info_copy(&lb_excerpt_meta(save->excerpt)->trigger,
-				     &triggers->saving.info);
+	error = lb_trigger_info_copy(&save->excerpt->meta.trigger, &triggers->saving.info);
 
 	save->done = on_saved;
 	save->context = triggers;
@@ -148,7 +147,7 @@ void lb_triggers_claim(struct lb_triggers *triggers, struct lb_save *save)
 	else /* The user named this file, so it is no concern of the quota's. */
 		save->consumers = &triggers->hooks.consumer;
 	while (lb_alarms_take(&triggers->alarms, &other)) {
-		lb_note_as(&lb_excerpt_meta(save->excerpt)->notes, LB_NOTE_TRIGGER, "also: %s",
+		lb_note_as(&save->excerpt->meta.notes, LB_NOTE_TRIGGER, "also: %s",
 			   other.info.text);
 		triggers->say("%s", other.info.text);
 		lb_trigger_info_release(&other.info);
@@ -159,7 +158,7 @@ void lb_triggers_release(struct lb_triggers *triggers)
 {
 	lb_alarms_release(&triggers->alarms);
 	lb_trigger_info_release(&triggers->saving.info);
-	lb_vector_for_each(outcome, &triggers->log)
-		release_outcome(outcome);
+	lb_vector_for_each(entry, &triggers->log)
+		release_entry(entry);
 	lb_vector_release(&triggers->log);
 }

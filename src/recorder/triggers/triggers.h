@@ -14,7 +14,7 @@
 
 #define LB_TRIGGER_LOG_SIZE 10
 
-struct lb_trigger_outcome {
+struct lb_trigger_log_entry {
 	struct lb_trigger_info info;
 	char *path;    /* of its snapshot, or NULL */
 	char *failure; /* why there is none, or NULL */
@@ -29,7 +29,7 @@ struct lb_triggers {
 	struct lb_quota quota;
 	struct lb_hooks hooks;
 	struct lb_alarm saving; /* its info.kind is NULL while none is being saved */
-	LB_VECTOR(struct lb_trigger_outcome) log; /* the last few, oldest first */
+	LB_VECTOR(struct lb_trigger_log_entry) log; /* the last few, oldest first */
 	uint64_t polled;
 	uint64_t missed_before;
 };

@@ -53,7 +53,7 @@ static void count_in(struct lb_upload_tally *tally, enum lb_upload_verdict verdi
 	tally->uploaded += verdict == LB_UPLOAD_STORED;
 	tally->outages += verdict == LB_UPLOAD_OUTAGE;
 	tally->refusals += verdict == LB_UPLOAD_REFUSED;
-	tally->trouble = verdict == LB_UPLOAD_STORED ? 0 : verdict;
+	tally->failure = verdict == LB_UPLOAD_STORED ? 0 : verdict;
 }
 
 static void count_attempt(struct lb_upload_report *report, const struct lb_attempt *attempt)
@@ -75,7 +75,7 @@ static void count_queued(struct lb_upload_tally *tally, const lb_outbox_entries 
 		tally->oldest = tally->oldest ?: entry->written;
 	}
 	if (!tally->queued)
-		tally->trouble = 0;
+		tally->failure = 0;
 }
 
 static void publish(struct lb_uploader *uploader)
@@ -146,7 +146,7 @@ static void note_failure(struct lb_uploader *uploader)
 	bool refused = attempt->verdict == LB_UPLOAD_REFUSED;
 	uint64_t first_delay = refused ? FIRST_DELAY_AFTER_REFUSAL : FIRST_DELAY_AFTER_OUTAGE;
 
-	if (report->all.trouble != attempt->verdict)
+	if (report->all.failure != attempt->verdict)
 		uploader->delay = 0;
 	if (!uploader->delay || strcmp(report->reason, attempt->reason) != 0)
 		uploader->say("%s: %s; snapshots stay queued, and are tried again",

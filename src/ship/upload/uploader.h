@@ -17,14 +17,14 @@ struct lb_upload_tally {
 	uint64_t outages; /* attempts, as are refusals */
 	uint64_t refusals;
 	/* Of the last attempt, if it failed and any are queued; else 0. */
-	enum lb_upload_verdict trouble;
+	enum lb_upload_verdict failure;
 };
 
 struct lb_upload_report {
 	struct lb_upload_tally all;
 	struct lb_upload_tally without_rdma; /* for tenants' eyes */
 	const char *address;
-	char reason[512];  /* for all.trouble */
+	char reason[512];  /* for all.failure */
 	uint64_t retry_at; /* likewise */
 };
 

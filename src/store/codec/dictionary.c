@@ -212,14 +212,14 @@ static lb_id intern(struct lb_dictionary *dictionary, enum lb_table table, lb_id
 }
 
 /* A lack of memory outranks damage, since the work cannot go on. */
-static void keep_trouble(struct lb_dictionary *dictionary, struct lb_error *error)
+static void keep_failure(struct lb_dictionary *dictionary, struct lb_error *error)
 {
-	if (dictionary->trouble && error->os_error != ENOMEM) {
+	if (dictionary->failure && error->os_error != ENOMEM) {
 		lb_error_free(error);
 		return;
 	}
-	lb_error_free(dictionary->trouble);
-	dictionary->trouble = error;
+	lb_error_free(dictionary->failure);
+	dictionary->failure = error;
 }
 
 lb_id lb_dictionary_intern(struct lb_dictionary *dictionary, enum lb_table table, uint64_t id)
@@ -229,7 +229,7 @@ lb_id lb_dictionary_intern(struct lb_dictionary *dictionary, enum lb_table table
 
 	if (error) {
 		dictionary->tables[table].known.items[id] = LB_ROW_BROKEN;
-		keep_trouble(dictionary, error);
+		keep_failure(dictionary, error);
 	}
 	if (error || !is_present)
 		return LB_ROW_MISSING;
@@ -262,5 +262,5 @@ void lb_dictionary_release(struct lb_dictionary *dictionary)
 		lb_vector_release(&dictionary->tables[table].depth);
 	}
 	lb_buffer_release(&dictionary->texts);
-	lb_error_free(LB_STEAL(dictionary->trouble));
+	lb_error_free(LB_STEAL(dictionary->failure));
 }

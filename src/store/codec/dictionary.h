@@ -42,7 +42,7 @@ struct lb_dictionary {
 	struct lb_error *(*fetch)(struct lb_dictionary *dictionary, enum lb_table table, lb_id id);
 	const struct lb_row_range *fetching; /* for it to set: the only rows that may be added */
 	/* The first failure to fetch or check a row on demand, for the owner to take. */
-	struct lb_error *trouble;
+	struct lb_error *failure;
 
 	uint64_t generation;
 	struct lb_dictionary_table tables[LB_TABLE_COUNT];

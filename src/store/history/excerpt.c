@@ -4,23 +4,6 @@
 #include "store/codec/decoder.h"
 #include "store/snapshot/snapshot.h"
 
-struct part {
-	enum lb_stream stream;
-	struct lb_stream_ring_state state;
-	struct lb_tail_copy records;
-};
-
-struct lb_excerpt {
-	struct lb_range range;
-	struct lb_meta meta;
-	LB_VECTOR(struct part) parts;
-	struct lb_catalog catalog;
-	struct lb_sink sink;
-	struct lb_translator translator;
-	LB_VECTOR(struct lb_event) added;
-	bool incomplete;
-};
-
 static struct lb_error *accept_added(struct lb_sink *sink, const struct lb_event *event)
 {
 	struct lb_excerpt *excerpt = LB_CONTAINER_OF(sink, struct lb_excerpt, sink);
@@ -51,25 +34,15 @@ struct lb_error *lb_excerpt_copy_ring(struct lb_excerpt *excerpt, enum lb_stream
 				      const struct lb_tail_ring *ring,
 				      const struct lb_stream_ring_state *state)
 {
-	struct part *part = lb_vector_append(&excerpt->parts);
+	struct lb_excerpt_part *part = lb_vector_append(&excerpt->parts);
 
 	if (!part)
 		return lb_error_no_memory();
-	*part = (struct part){stream, *state};
+	*part = (struct lb_excerpt_part){stream, *state};
 	if (ring && !lb_tail_ring_copy(ring, state->start, state->end, &part->records))
 		return lb_error_os(errno, "cannot copy the history of the %s stream",
 				   lb_stream_schemas[stream].name);
 	return NULL;
-}
-
-void lb_excerpt_set_incomplete(struct lb_excerpt *excerpt)
-{
-	excerpt->incomplete = true;
-}
-
-bool lb_excerpt_is_incomplete(const struct lb_excerpt *excerpt)
-{
-	return excerpt->incomplete;
 }
 
 void lb_excerpt_cover(struct lb_excerpt *excerpt, struct lb_range recorded)
@@ -78,16 +51,6 @@ void lb_excerpt_cover(struct lb_excerpt *excerpt, struct lb_range recorded)
 
 	excerpt->meta.covered =
 		(struct lb_range){LB_MIN(covered.since, covered.until), covered.until};
-}
-
-struct lb_sink *lb_excerpt_sink(struct lb_excerpt *excerpt)
-{
-	return &excerpt->sink;
-}
-
-struct lb_meta *lb_excerpt_meta(struct lb_excerpt *excerpt)
-{
-	return &excerpt->meta;
 }
 
 void lb_excerpt_free(struct lb_excerpt *excerpt)
@@ -207,7 +170,7 @@ static struct lb_error *replay_record(struct saving *saving, struct replay *repl
 	return NULL;
 }
 
-static struct lb_error *save_records(struct saving *saving, const struct part *part)
+static struct lb_error *save_records(struct saving *saving, const struct lb_excerpt_part *part)
 {
 	struct lb_tail_walk walk = lb_tail_walk_from_newest(&part->records);
 	struct replay replay = {part->stream, part->state.start, part->state.whole_since};
@@ -225,7 +188,7 @@ static struct lb_error *save_records(struct saving *saving, const struct part *p
 	return NULL;
 }
 
-static struct lb_error *save_part(struct saving *saving, const struct part *part)
+static struct lb_error *save_part(struct saving *saving, const struct lb_excerpt_part *part)
 {
 	const struct lb_stream_ring_state *state = &part->state;
 

@@ -1,8 +1,35 @@
-/* How a history, live or dead, fills an excerpt. Its users need only history.h. */
+/*
+ * A copy of some history that shares nothing with it, so that another thread can save it.
+ *
+ * Making one only copies compressed records, which is all that the recorder's loop has time for.
+ * Saving decodes them and encodes a snapshot. That is also where damage is found, so a live history
+ * and the file of a dead recorder are checked by the same code.
+ */
 #pragma once
 
-#include "store/history/history.h"
+#include "model/meta.h"
 #include "store/history/stream_ring.h"
+
+struct lb_excerpt_part {
+	enum lb_stream stream;
+	struct lb_stream_ring_state state;
+	struct lb_tail_copy records;
+};
+
+struct lb_excerpt {
+	struct lb_meta meta;
+	/* Takes events for this snapshot only, such as ongoing waits, in the source's ids. */
+	struct lb_sink sink;
+	/* The disk failed to give part of a dead recorder's file, which another try may yet get. */
+	bool is_incomplete;
+
+	/* Private. */
+	struct lb_range range;
+	LB_VECTOR(struct lb_excerpt_part) parts;
+	struct lb_catalog catalog;
+	struct lb_translator translator;
+	LB_VECTOR(struct lb_event) added;
+};
 
 /* `source` is the catalog of the events that its sink will take, or NULL. */
 struct lb_error *lb_excerpt_new(struct lb_range range, const struct lb_catalog *source,
@@ -11,6 +38,21 @@ struct lb_error *lb_excerpt_new(struct lb_range range, const struct lb_catalog *
 struct lb_error *lb_excerpt_copy_ring(struct lb_excerpt *excerpt, enum lb_stream stream,
 				      const struct lb_tail_ring *ring,
 				      const struct lb_stream_ring_state *state);
-void lb_excerpt_set_incomplete(struct lb_excerpt *excerpt);
 /* Sets meta.covered to the part of `recorded` that lies in the excerpt's range. */
 void lb_excerpt_cover(struct lb_excerpt *excerpt, struct lb_range recorded);
+
+struct lb_excerpt_totals {
+	uint64_t events[LB_STREAM_COUNT];
+	uint64_t containers;
+	uint64_t bytes;
+};
+
+/*
+ * Writes a snapshot, whose meta.covered is the range cut to what was recorded and to its span.
+ * Where a ring had overwritten part of that, or is damaged, that part becomes a gap. `totals` may
+ * be NULL.
+ */
+struct lb_error *lb_excerpt_save(struct lb_excerpt *excerpt, int fd,
+				 struct lb_excerpt_totals *totals);
+void lb_excerpt_free(struct lb_excerpt *excerpt);
+LB_DEFINE_OWNER(lb_excerpt)

@@ -179,9 +179,7 @@ static void put_layout(const struct lb_history_file *file, struct lb_buffer *out
 	lb_buffer_put_varint(out, file->meta_slots.size);
 	lb_buffer_put_varint(out, file->share_count);
 	for (size_t i = 0; i < file->share_count; i++) {
-		const char *name = lb_stream_schemas[file->shares[i].stream].name;
-
-		lb_buffer_put(out, name, strlen(name) + 1);
+		lb_buffer_put_string(out, lb_stream_schemas[file->shares[i].stream].name);
 		lb_buffer_put_varint(out, file->shares[i].offset);
 		lb_buffer_put_varint(out, file->shares[i].size);
 	}

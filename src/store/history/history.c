@@ -4,7 +4,6 @@
 #include "base/units.h"
 #include "store/codec/meta.h"
 #include "store/history/allowance.h"
-#include "store/history/excerpt.h"
 #include "store/history/file.h"
 
 /* A segment repeats the names that the one before had, and keeps its oldest events alive. */
@@ -21,8 +20,8 @@ struct lb_history {
 	struct lb_sink sink;
 	const struct lb_catalog *catalog;
 	struct lb_history_file file;
-	struct lb_stream_ring_host host;
-	struct lb_stream_ring stream_rings[LB_SHARE_COUNT];
+	struct lb_ring_writer writer;
+	struct lb_stream_ring rings[LB_SHARE_COUNT];
 	struct lb_allowance allowance;
 	uint64_t span;
 	uint64_t kept_since;
@@ -32,14 +31,6 @@ struct lb_history {
 	bool description_stored;
 	struct lb_error *failure; /* the first since the last flush */
 };
-
-static void keep_failure(struct lb_history *history, struct lb_error *error)
-{
-	if (history->failure)
-		lb_error_free(error);
-	else
-		history->failure = error;
-}
 
 static bool in_file(const struct lb_history *history)
 {
@@ -55,28 +46,28 @@ static void commit(struct lb_history *history)
 	state.covered = history->covered;
 	state.kept_since = history->kept_since;
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
-		state.stream_rings[i] = history->stream_rings[i].state;
-	keep_failure(history, lb_history_file_put_state(&history->file, &state));
+		state.stream_rings[i] = history->rings[i].state;
+	lb_error_keep_first(&history->failure, lb_history_file_put_state(&history->file, &state));
 }
 
 /* The stored state must never name a record that is gone, or recovery would call that damage. */
-static void before_overwriting(struct lb_stream_ring_host *host)
+static void before_overwriting(struct lb_ring_writer *writer)
 {
-	commit(LB_CONTAINER_OF(host, struct lb_history, host));
+	commit(LB_CONTAINER_OF(writer, struct lb_history, writer));
 }
 
 /* Never fails: what cannot be stored is a loss, and the next flush says why. */
 static struct lb_error *accept_event(struct lb_sink *sink, const struct lb_event *event)
 {
 	struct lb_history *history = LB_CONTAINER_OF(sink, struct lb_history, sink);
-	struct lb_stream_ring *stream_ring = &history->stream_rings[event->stream];
+	struct lb_stream_ring *ring = &history->rings[event->stream];
 
 	if (event->stream == LB_STREAM_MARK &&
 	    !lb_allowance_spend(&history->allowance, history->catalog, event))
-		stream_ring = &history->stream_rings[LB_FLOOD_SHARE];
-	lb_stream_ring_add(stream_ring, event);
-	if (lb_stream_ring_is_full(stream_ring))
-		keep_failure(history, lb_stream_ring_seal(stream_ring));
+		ring = &history->rings[LB_FLOOD_SHARE];
+	lb_stream_ring_add(ring, event);
+	if (lb_stream_ring_is_full(ring))
+		lb_error_keep_first(&history->failure, lb_stream_ring_seal(ring));
 	return NULL;
 }
 
@@ -93,19 +84,19 @@ struct lb_error *lb_history_new(int fd, uint64_t size, uint64_t span,
 	if (!history)
 		return lb_error_no_memory();
 	history->sink.accept = accept_event;
-	history->host.before_overwriting = before_overwriting;
+	history->writer.before_overwriting = before_overwriting;
 	history->catalog = catalog;
 	lb_history_file_plan(&history->file, fd, size);
 	if (in_file(history))
 		LB_TRY(lb_history_file_create(&history->file));
 	history->allowance.bytes = history->file.shares[LB_STREAM_MARK].size / ALLOWANCES_PER_RING;
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++) {
-		struct lb_stream_ring *stream_ring = &history->stream_rings[i];
+		struct lb_stream_ring *ring = &history->rings[i];
 
-		lb_stream_ring_init(stream_ring, &history->host, history->file.shares[i].stream,
+		lb_stream_ring_init(ring, &history->writer, history->file.shares[i].stream,
 				    catalog);
-		stream_ring->ring = lb_history_file_ring(&history->file, i);
-		if (!in_file(history) && !lb_tail_ring_map(&stream_ring->ring))
+		ring->tail = lb_history_file_ring(&history->file, i);
+		if (!in_file(history) && !lb_tail_ring_map(&ring->tail))
 			return lb_error_os(errno, "cannot set aside %s for the history",
 					   lb_format_size(size).text);
 	}
@@ -120,12 +111,12 @@ struct lb_sink *lb_history_sink(struct lb_history *history)
 }
 
 /* A loss is forgotten only when its gap is in the ring. Until then the state carries it. */
-static struct lb_error *store_loss(struct lb_history *history, struct lb_stream_ring *stream_ring)
+static struct lb_error *store_loss(struct lb_history *history, struct lb_stream_ring *ring)
 {
-	struct lb_stream_ring *gaps = &history->stream_rings[LB_STREAM_GAP];
-	struct lb_loss *loss = &stream_ring->state.loss;
+	struct lb_stream_ring *gaps = &history->rings[LB_STREAM_GAP];
+	struct lb_loss *loss = &ring->state.loss;
 	struct lb_loss gaps_lost = gaps->state.loss;
-	struct lb_gap gap = lb_loss_gap(stream_ring->batch.stream, *loss);
+	struct lb_gap gap = lb_loss_gap(ring->batch.stream, *loss);
 	struct lb_event event = lb_gap_event(&gaps->encoder.dictionary, &gap);
 
 	if (!lb_batch_add(&gaps->batch, &event))
@@ -169,25 +160,26 @@ static void forget_the_old(struct lb_history *history)
 
 	history->kept_since = LB_MAX(history->kept_since, lb_sub_or_zero(now, history->span));
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
-		lb_stream_ring_age(&history->stream_rings[i], now, LB_MAX(max_age, MIN_SEGMENT_AGE),
+		lb_stream_ring_age(&history->rings[i], now, LB_MAX(max_age, MIN_SEGMENT_AGE),
 				   history->kept_since);
 }
 
 struct lb_error *lb_history_flush(struct lb_history *history, const struct lb_meta *meta)
 {
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
-		keep_failure(history, lb_stream_ring_seal(&history->stream_rings[i]));
+		lb_error_keep_first(&history->failure, lb_stream_ring_seal(&history->rings[i]));
 	/* One gap for a whole outage, once it is over. */
 	for (size_t i = 0; i < LB_SHARE_COUNT && !history->failure; i++)
-		if (history->stream_rings[i].state.loss.count)
-			keep_failure(history, store_loss(history, &history->stream_rings[i]));
+		if (history->rings[i].state.loss.count)
+			lb_error_keep_first(&history->failure,
+					    store_loss(history, &history->rings[i]));
 	history->covered = meta->covered;
 	lb_allowance_advance(&history->allowance, meta->covered.until);
 	forget_the_old(history);
-	keep_failure(history, describe(history, meta));
+	lb_error_keep_first(&history->failure, describe(history, meta));
 	commit(history);
 	if (in_file(history))
-		keep_failure(history, lb_history_file_flush(&history->file));
+		lb_error_keep_first(&history->failure, lb_history_file_flush(&history->file));
 	return LB_STEAL(history->failure);
 }
 
@@ -200,7 +192,7 @@ void lb_history_wait(struct lb_history *history)
 void lb_history_shrink(struct lb_history *history)
 {
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
-		keep_failure(history, lb_stream_ring_shrink(&history->stream_rings[i]));
+		lb_error_keep_first(&history->failure, lb_stream_ring_shrink(&history->rings[i]));
 }
 
 void lb_history_set_span(struct lb_history *history, uint64_t span)
@@ -209,7 +201,7 @@ void lb_history_set_span(struct lb_history *history, uint64_t span)
 	history->allowance.period = span;
 	/* Compressing a second's few events costs CPU to save space that nothing needs. */
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
-		history->stream_rings[i].plain_below =
+		history->rings[i].plain_below =
 			LB_MIN(history->file.shares[i].size / PLAIN_PARTS_PER_RING /
 				       (span / LB_SECOND + 1),
 			       LARGEST_PLAIN_CHUNK);
@@ -221,13 +213,13 @@ uint64_t lb_history_whole_since(const struct lb_history *history, enum lb_stream
 
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
 		if (history->file.shares[i].stream == stream)
-			since = LB_MAX(since, history->stream_rings[i].state.whole_since);
+			since = LB_MAX(since, history->rings[i].state.whole_since);
 	return since;
 }
 
 struct lb_history_use lb_history_use_of(const struct lb_history *history, enum lb_stream stream)
 {
-	const struct lb_tail_ring *ring = &history->stream_rings[stream].ring;
+	const struct lb_tail_ring *ring = &history->rings[stream].tail;
 
 	return (struct lb_history_use){ring->capacity, ring->head};
 }
@@ -237,11 +229,11 @@ void lb_history_free(struct lb_history *history)
 	if (!history)
 		return;
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
-		lb_stream_ring_release(&history->stream_rings[i]);
+		lb_stream_ring_release(&history->rings[i]);
 	lb_allowance_release(&history->allowance);
 	lb_history_file_release(&history->file);
-	lb_packer_release(&history->host.packer);
-	lb_buffer_release(&history->host.record);
+	lb_packer_release(&history->writer.packer);
+	lb_buffer_release(&history->writer.record);
 	lb_buffer_release(&history->description);
 	lb_buffer_release(&history->next_description);
 	lb_error_free(history->failure);
@@ -256,14 +248,13 @@ struct lb_error *lb_history_excerpt(struct lb_history *history, struct lb_range 
 	range.since = LB_MAX(range.since, history->kept_since);
 	LB_TRY(lb_excerpt_new(range, history->catalog, &excerpt));
 	LB_TRY(lb_meta_decode(lb_cursor_over(history->description.bytes, history->description.size),
-			      lb_excerpt_meta(excerpt), NULL));
+			      &excerpt->meta, NULL));
 	lb_excerpt_cover(excerpt, history->covered);
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++) {
-		const struct lb_stream_ring *stream_ring = &history->stream_rings[i];
-		struct lb_stream_ring_state state = lb_stream_ring_select(stream_ring, range);
+		const struct lb_stream_ring *ring = &history->rings[i];
+		struct lb_stream_ring_state state = lb_stream_ring_select(ring, range);
 
-		LB_TRY(lb_excerpt_copy_ring(excerpt, stream_ring->batch.stream, &stream_ring->ring,
-					    &state));
+		LB_TRY(lb_excerpt_copy_ring(excerpt, ring->batch.stream, &ring->tail, &state));
 	}
 	*result = LB_STEAL(excerpt);
 	return NULL;

@@ -1,10 +1,15 @@
 /*
  * The recent past, in a fixed amount of space: one ring of compressed chunks for each stream, so
  * that a storm in one evicts nothing of another. In a file, it outlives its recorder.
+ *
+ * That file must be readable wherever its writer was killed. So records are written first, and then
+ * a small state that says which of them count; and before a ring overwrites any, a state is written
+ * that no longer names them. The rings use write() and not a mapping, where a full or failing disk
+ * would be a signal and a slow one a stall.
  */
 #pragma once
 
-#include "model/meta.h"
+#include "store/history/excerpt.h"
 
 #define LB_HISTORY_MIN_SIZE (256 * LB_KIB)
 #define LB_HISTORY_MAX_SIZE (64 * LB_GIB)
@@ -43,9 +48,6 @@ struct lb_history_use lb_history_use_of(const struct lb_history *history, enum l
 void lb_history_free(struct lb_history *history);
 LB_DEFINE_OWNER(lb_history)
 
-/* A copy of some history that shares nothing with it, so that another thread can save it. */
-struct lb_excerpt;
-
 /* Copies what was flushed and overlaps `range`, with the last description. Consumes nothing. */
 struct lb_error *lb_history_excerpt(struct lb_history *history, struct lb_range range,
 				    struct lb_excerpt **excerpt);
@@ -54,24 +56,3 @@ struct lb_error *lb_history_excerpt(struct lb_history *history, struct lb_range 
  * error's os_error is ENODATA where the recorder died before its first flush.
  */
 struct lb_error *lb_history_recover(int fd, struct lb_excerpt **excerpt);
-/* True where the disk failed to give part of that file, which another try may yet get. */
-bool lb_excerpt_is_incomplete(const struct lb_excerpt *excerpt);
-/* Takes events for this snapshot only, such as ongoing waits, in the history's catalog's ids. */
-struct lb_sink *lb_excerpt_sink(struct lb_excerpt *excerpt);
-struct lb_meta *lb_excerpt_meta(struct lb_excerpt *excerpt);
-
-struct lb_excerpt_totals {
-	uint64_t events[LB_STREAM_COUNT];
-	uint64_t containers;
-	uint64_t bytes;
-};
-
-/*
- * Writes a snapshot, whose meta.covered is the range cut to what was recorded and to `span`. Where
- * a ring had overwritten part of that, or is damaged, that part becomes a gap. `totals` may be
- * NULL.
- */
-struct lb_error *lb_excerpt_save(struct lb_excerpt *excerpt, int fd,
-				 struct lb_excerpt_totals *totals);
-void lb_excerpt_free(struct lb_excerpt *excerpt);
-LB_DEFINE_OWNER(lb_excerpt)

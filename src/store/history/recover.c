@@ -1,7 +1,7 @@
 /* Reads the file that a dead recorder left. The excerpt finds the damage in its rings. */
 #include "store/codec/decoder.h"
-#include "store/history/excerpt.h"
 #include "store/history/file.h"
+#include "store/history/history.h"
 
 static struct lb_error *recover_meta(struct lb_history_file *file,
 				     const struct lb_history_state *state, struct lb_meta *meta,
@@ -52,7 +52,7 @@ struct lb_error *lb_history_recover(int fd, struct lb_excerpt **result)
 	LB_TRY(blame_reading(&file, lb_history_file_open(&file, fd, &notes)));
 	LB_TRY(blame_reading(&file, lb_history_file_get_state(&file, &state)));
 	LB_TRY(lb_excerpt_new((struct lb_range){state.kept_since, UINT64_MAX}, NULL, &excerpt));
-	LB_TRY(recover_meta(&file, &state, lb_excerpt_meta(excerpt), &notes));
+	LB_TRY(recover_meta(&file, &state, &excerpt->meta, &notes));
 	if (file.read_error == ENOMEM)
 		return lb_error_no_memory();
 	lb_excerpt_cover(excerpt, state.covered);
@@ -62,9 +62,9 @@ struct lb_error *lb_history_recover(int fd, struct lb_excerpt **result)
 		LB_TRY(recover_stream_ring(&file, i, &state.stream_rings[i], excerpt));
 	if (file.read_error || errno == EIO) {
 		lb_note_error(&notes, lb_error_os(EIO, "part of the history could not be read"));
-		lb_excerpt_set_incomplete(excerpt);
+		excerpt->is_incomplete = true;
 	}
-	lb_notes_add_all(&lb_excerpt_meta(excerpt)->notes, &notes);
+	lb_notes_add_all(&excerpt->meta.notes, &notes);
 	*result = LB_STEAL(excerpt);
 	return NULL;
 }

@@ -12,8 +12,7 @@
 /* What precedes the chunk in each record. */
 struct __attribute__((packed)) lb_record_prefix {
 	uint8_t begins_segment;
-	uint64_t
-		latest_before; /* the stream ring's `latest` then: it dates records that are lost */
+	uint64_t latest_before; /* the ring's `latest` then: it dates records that are lost */
 };
 
 /* Events that could not be stored, and are not yet a gap. */
@@ -32,11 +31,11 @@ struct lb_stream_ring_state {
 };
 
 /* What the stream rings of one history have in common. */
-struct lb_stream_ring_host {
+struct lb_ring_writer {
 	struct lb_packer packer;
 	struct lb_buffer record;
 	/* Called when a stream ring has given up a segment, before it writes over it. */
-	void (*before_overwriting)(struct lb_stream_ring_host *host);
+	void (*before_overwriting)(struct lb_ring_writer *writer);
 };
 
 struct lb_segment {
@@ -45,36 +44,35 @@ struct lb_segment {
 };
 
 struct lb_stream_ring {
-	struct lb_stream_ring_host *host;
-	struct lb_tail_ring ring;
+	struct lb_ring_writer *writer;
+	struct lb_tail_ring tail;
 	struct lb_stream_ring_state state;
 	struct lb_encoder encoder;
 	struct lb_batch batch;
 	LB_VECTOR(struct lb_segment) segments; /* oldest first */
 	size_t plain_below;		       /* see lb_packer */
 	bool segment_open;		       /* the last one goes on */
-	uint64_t segment_opened_at;	       /* 0 until lb_lane_age() has seen it */
+	uint64_t segment_opened_at;	       /* 0 until lb_stream_ring_age() has seen it */
 };
 
-/* The stream ring must not move afterwards. Its owner sets up the ring. */
-void lb_stream_ring_init(struct lb_stream_ring *stream_ring, struct lb_stream_ring_host *host,
+/* The stream ring must not move afterwards. Its owner sets up `tail`. */
+void lb_stream_ring_init(struct lb_stream_ring *ring, struct lb_ring_writer *writer,
 			 enum lb_stream stream, const struct lb_catalog *source);
-void lb_stream_ring_release(struct lb_stream_ring *stream_ring);
+void lb_stream_ring_release(struct lb_stream_ring *ring);
 
 /* Takes an event in the source's ids. Without memory it counts as a loss. */
-void lb_stream_ring_add(struct lb_stream_ring *stream_ring, const struct lb_event *event);
+void lb_stream_ring_add(struct lb_stream_ring *ring, const struct lb_event *event);
 /* Whether enough waits for a chunk of its own. */
-bool lb_stream_ring_is_full(struct lb_stream_ring *stream_ring);
-/* Stores the events that wait. After a failure they count as a loss, and the stream ring goes on.
- */
-struct lb_error *lb_stream_ring_seal(struct lb_stream_ring *stream_ring);
+bool lb_stream_ring_is_full(struct lb_stream_ring *ring);
+/* Stores the events that wait. After a failure they count as a loss, and the ring goes on. */
+struct lb_error *lb_stream_ring_seal(struct lb_stream_ring *ring);
 /* Seals it, and ends its segment, if that frees much memory. */
-struct lb_error *lb_stream_ring_shrink(struct lb_stream_ring *stream_ring);
+struct lb_error *lb_stream_ring_shrink(struct lb_stream_ring *ring);
 /* Ends a segment that has reached `max_age`, and drops those that end before `keep_since`. */
-void lb_stream_ring_age(struct lb_stream_ring *stream_ring, uint64_t now, uint64_t max_age,
+void lb_stream_ring_age(struct lb_stream_ring *ring, uint64_t now, uint64_t max_age,
 			uint64_t keep_since);
 /* The stream ring's state, narrowed to the segments that an excerpt of `range` needs. */
-struct lb_stream_ring_state lb_stream_ring_select(const struct lb_stream_ring *stream_ring,
+struct lb_stream_ring_state lb_stream_ring_select(const struct lb_stream_ring *ring,
 						  struct lb_range range);
 
 struct lb_gap lb_loss_gap(enum lb_stream stream, struct lb_loss loss);

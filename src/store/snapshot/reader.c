@@ -1,6 +1,11 @@
+/*
+ * A snapshot may be all that is left of an incident, so damage must cost only what it touched. Each
+ * block has its own checksum, a lost index is rebuilt by a walk from the front, and an event whose
+ * rows are missing is left out and counted, never shown under another name. Rows are fetched as
+ * events need them, so a short window of a long file reads little of it.
+ */
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/stat.h>
 
 #include "base/collections/search.h"
 #include "base/units.h"
@@ -216,12 +221,12 @@ static struct lb_error *announce_rows(struct lb_snapshot *snapshot)
 /* Takes the result of work that may have fetched rows. */
 static struct lb_error *after_fetching(struct lb_snapshot *snapshot, struct lb_error *error)
 {
-	LB_OWNED(lb_error) trouble = LB_STEAL(snapshot->decoder.dictionary.trouble);
+	LB_OWNED(lb_error) failure = LB_STEAL(snapshot->decoder.dictionary.failure);
 
-	if (error || !lb_is_damage(trouble))
-		return error ?: LB_STEAL(trouble);
+	if (error || !lb_is_damage(failure))
+		return error ?: LB_STEAL(failure);
 	snapshot->damaged = true;
-	lb_note(snapshot->file.notes, "some names or stacks are refused: %s", trouble->message);
+	lb_note(snapshot->file.notes, "some names or stacks are refused: %s", failure->message);
 	return NULL;
 }
 
@@ -244,18 +249,6 @@ struct lb_error *lb_snapshot_open_part(int fd, uint64_t start, uint64_t size,
 	LB_TRY(announce_rows(snapshot));
 	*result = LB_STEAL(snapshot);
 	return NULL;
-}
-
-struct lb_error *lb_snapshot_open(int fd, struct lb_catalog *catalog, struct lb_notes *notes,
-				  struct lb_snapshot **snapshot)
-{
-	struct stat status;
-
-	if (fstat(fd, &status) < 0)
-		return lb_error_os(errno, "cannot open the snapshot");
-	if (!S_ISREG(status.st_mode))
-		return lb_error_new("a snapshot can be read only from a regular file");
-	return lb_snapshot_open_part(fd, 0, status.st_size, catalog, notes, snapshot);
 }
 
 const struct lb_meta *lb_snapshot_meta(const struct lb_snapshot *snapshot)

@@ -29,13 +29,11 @@ struct lb_snapshot;
 bool lb_is_snapshot(const uint8_t first_bytes[LB_SNAPSHOT_MAGIC_SIZE]);
 
 /*
- * Reads the description and the index of a seekable file, keeping its own copy of `fd`. Scans add
- * what their events refer to to `catalog`, which several snapshots may share. What a later release
- * wrote and this one does not know is skipped, with a note. Scans use `notes` too.
+ * Reads the description and the index from `size` bytes of a seekable file, keeping its own copy of
+ * `fd`. Offsets in messages count from `start`. Scans add what their events refer to to `catalog`,
+ * which several snapshots may share. What a later release wrote and this one does not know is
+ * skipped, with a note. Scans use `notes` too.
  */
-struct lb_error *lb_snapshot_open(int fd, struct lb_catalog *catalog, struct lb_notes *notes,
-				  struct lb_snapshot **snapshot);
-/* The same for `size` bytes of the file. The offsets in its messages count from `start`. */
 struct lb_error *lb_snapshot_open_part(int fd, uint64_t start, uint64_t size,
 				       struct lb_catalog *catalog, struct lb_notes *notes,
 				       struct lb_snapshot **snapshot);

@@ -24,7 +24,7 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	if (!(save.path = strdup(arguments->output)))
 		return lb_error_no_memory();
 	lb_save_perform(&save);
-	lb_vector_for_each(note, &lb_excerpt_meta(save.excerpt)->notes.list)
+	lb_vector_for_each(note, &save.excerpt->meta.notes.list)
 		lb_warn(note->text);
 	if (!save.error)
 		lb_announce_snapshot(save.path, lb_summarize_save(&save).text, save.totals.bytes);
