@@ -80,7 +80,3 @@ void lb_capture_settings_init(struct lb_capture_settings *settings)
 		.fault_period = LB_DEFAULT_FAULT_PERIOD,
 	};
 }
-
-void lb_capture_settings_release(struct lb_capture_settings *settings)
-{
-}

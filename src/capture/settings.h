@@ -29,4 +29,3 @@ extern const struct lb_option lb_capture_options[];
 extern const char *const lb_stack_mode_names[];
 
 void lb_capture_settings_init(struct lb_capture_settings *settings);
-void lb_capture_settings_release(struct lb_capture_settings *settings);

@@ -1,7 +1,6 @@
 #include "model/meta.h"
 
-#include <stdarg.h>
-#include <stdio.h>
+#include "base/text.h"
 
 static struct lb_property *find_property(const struct lb_meta *meta, const char *key)
 {
@@ -14,13 +13,9 @@ static struct lb_property *find_property(const struct lb_meta *meta, const char 
 struct lb_error *lb_meta_set(struct lb_meta *meta, const char *key, const char *format, ...)
 {
 	struct lb_property *known = find_property(meta, key);
-	va_list arguments;
-	char *value;
+	char *value = LB_FORMAT_ARGUMENTS(format);
 
-	va_start(arguments, format);
-	int length = vasprintf(&value, format, arguments);
-	va_end(arguments);
-	if (length < 0)
+	if (!value)
 		return lb_error_no_memory();
 	if (known) {
 		free(known->value);

@@ -102,8 +102,10 @@ const struct lb_option lb_trigger_options[] = {
 	{0},
 };
 
-void lb_recorder_settings_init(struct lb_recorder_settings *settings)
+void lb_recorder_settings_init(void *described)
 {
+	struct lb_recorder_settings *settings = described;
+
 	*settings = (struct lb_recorder_settings){
 		.history = 5 * LB_MINUTE,
 		.before = 30 * LB_SECOND,
@@ -139,10 +141,9 @@ struct lb_error *lb_recorder_settings_finish(struct lb_recorder_settings *settin
 	return NULL;
 }
 
-void lb_recorder_settings_release(struct lb_recorder_settings *settings)
+void lb_recorder_settings_release(void *described)
 {
-	lb_vector_release(&settings->triggers.items);
-	lb_capture_settings_release(&settings->capture);
+	lb_vector_release(&((struct lb_recorder_settings *)described)->triggers.items);
 }
 
 uint64_t lb_history_size_of(const struct lb_recorder_settings *settings)

@@ -27,9 +27,10 @@ struct lb_recorder_settings {
 extern const struct lb_option lb_recorder_options[];
 extern const struct lb_option lb_trigger_options[];
 
-void lb_recorder_settings_init(struct lb_recorder_settings *settings);
+/* These two take the struct, in the way of an option group. */
+void lb_recorder_settings_init(void *described);
+void lb_recorder_settings_release(void *described);
 /* After the last option: adds the default triggers, and the events that triggers need. */
 struct lb_error *lb_recorder_settings_finish(struct lb_recorder_settings *settings,
 					     bool unattended);
-void lb_recorder_settings_release(struct lb_recorder_settings *settings);
 uint64_t lb_history_size_of(const struct lb_recorder_settings *settings);

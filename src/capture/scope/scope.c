@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/shortage.h"
+#include "base/text.h"
 #include "perf/open.h"
 
 struct search {
@@ -284,19 +285,13 @@ struct lb_error *lb_scope_list_processes(const struct lb_scope *scope, lb_pid_li
 
 char *lb_scope_describe(const struct lb_scope *scope)
 {
-	char *text;
-	int length;
-
 	if (scope->kind == LB_SCOPE_PROCESS)
-		length = asprintf(&text, "process %d", scope->pid);
-	else if (scope->kind == LB_SCOPE_CGROUP)
-		length = asprintf(&text, "cgroup %s",
-				  scope->cgroup_path ? scope->cgroup_path : scope->name);
-	else if (scope->kind == LB_SCOPE_CONTAINER)
-		length = asprintf(&text, "container %s", scope->name);
-	else
-		length = asprintf(&text, "the whole host");
-	return length < 0 ? NULL : text;
+		return lb_aprintf("process %d", scope->pid);
+	if (scope->kind == LB_SCOPE_CGROUP)
+		return lb_aprintf("cgroup %s", scope->cgroup_path ?: scope->name);
+	if (scope->kind == LB_SCOPE_CONTAINER)
+		return lb_aprintf("container %s", scope->name);
+	return strdup("the whole host");
 }
 
 void lb_scope_release(struct lb_scope *scope)

@@ -36,6 +36,9 @@ void *lb_arguments_new(const struct lb_command *command)
 {
 	void *arguments = calloc(1, LB_MAX(command->arguments_size, 1));
 
+	for (size_t i = 0; arguments && i < LB_MAX_OPTION_GROUPS; i++)
+		if (command->groups[i].init)
+			command->groups[i].init((char *)arguments + command->groups[i].offset);
 	if (arguments && command->init)
 		command->init(arguments);
 	return arguments;

@@ -12,6 +12,7 @@ struct lb_option_group {
 	const struct lb_option *options;
 	size_t offset; /* of the struct that the options describe, within the command's arguments */
 	void (*release)(void *described); /* optional */
+	void (*init)(void *described);	  /* optional */
 };
 
 /* One use of an option. */

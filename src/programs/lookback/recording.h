@@ -8,7 +8,8 @@
 /* clang-format off */
 #define LB_RECORDING_GROUPS(type, member) \
 	{"What to record", lb_capture_options, offsetof(type, member.capture)}, \
-	{"What to keep", lb_recorder_options, offsetof(type, member)}, \
+	{"What to keep", lb_recorder_options, offsetof(type, member), \
+	 lb_recorder_settings_release, lb_recorder_settings_init}, \
 	{"Triggers", lb_trigger_options, offsetof(type, member)}
 
 #define LB_DIR_OPTION(type) \

@@ -62,7 +62,7 @@ static struct lb_error *open_snapshot(int fd, struct lb_input_part *part,
 	file->format = "snapshot";
 	file->size = part->end - part->start;
 	LB_TRY(lb_snapshot_open_part(fd, part->start, file->size, catalog, notes, &file->snapshot));
-	file->version = lb_snapshot_version(file->snapshot);
+	file->version = LB_SNAPSHOT_VERSION;
 	return NULL;
 }
 

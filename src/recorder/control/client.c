@@ -1,6 +1,5 @@
 #include "recorder/control/client.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
@@ -155,7 +154,7 @@ static bool holds_lock(int fdinfo_fd, const char *descriptor)
 /* The first lock that a recorder takes is on its directory. */
 struct lb_error *lb_control_find(pid_t pid, char *path, size_t size)
 {
-	DIR *descriptors = opendir(lb_proc_path(pid, "fdinfo").text);
+	LB_CLEANUP(lb_closedir) DIR *descriptors = opendir(lb_proc_path(pid, "fdinfo").text);
 	struct dirent *entry;
 	char name[32] = "";
 
@@ -164,7 +163,6 @@ struct lb_error *lb_control_find(pid_t pid, char *path, size_t size)
 	while (!*name && (entry = readdir(descriptors)))
 		if (holds_lock(dirfd(descriptors), entry->d_name))
 			snprintf(name, sizeof(name), "fd/%.20s", entry->d_name);
-	closedir(descriptors);
 	if (!*name)
 		return lb_error_new("process %d is not a recorder", pid);
 

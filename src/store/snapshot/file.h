@@ -5,7 +5,6 @@
 #include "store/codec/chunk.h"
 
 #define LB_SNAPSHOT_MAGIC "\x89LBK\r\n\x1a\n"
-#define LB_SNAPSHOT_VERSION 1
 #define LB_SNAPSHOT_HEADER_SIZE 12
 #define LB_SNAPSHOT_TRAILER_SIZE 16
 

@@ -256,11 +256,6 @@ const struct lb_meta *lb_snapshot_meta(const struct lb_snapshot *snapshot)
 	return &snapshot->meta;
 }
 
-uint32_t lb_snapshot_version(const struct lb_snapshot *snapshot)
-{
-	return LB_SNAPSHOT_VERSION;
-}
-
 struct lb_range lb_snapshot_extent(const struct lb_snapshot *snapshot)
 {
 	struct lb_range extent = snapshot->meta.covered;

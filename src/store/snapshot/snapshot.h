@@ -25,6 +25,7 @@ LB_DEFINE_OWNER(lb_snapshot_writer)
 
 struct lb_snapshot;
 
+#define LB_SNAPSHOT_VERSION 1
 #define LB_SNAPSHOT_MAGIC_SIZE 8
 bool lb_is_snapshot(const uint8_t first_bytes[LB_SNAPSHOT_MAGIC_SIZE]);
 
@@ -42,7 +43,6 @@ struct lb_error *lb_snapshot_open_part(int fd, uint64_t start, uint64_t size,
 struct lb_error *lb_snapshot_find_end(int fd, uint64_t start, uint64_t file_size,
 				      struct lb_notes *notes, uint64_t *end);
 const struct lb_meta *lb_snapshot_meta(const struct lb_snapshot *snapshot);
-uint32_t lb_snapshot_version(const struct lb_snapshot *snapshot);
 /* What it covers, and any time beyond that which its events reach. */
 struct lb_range lb_snapshot_extent(const struct lb_snapshot *snapshot);
 /*

@@ -218,16 +218,6 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	return error;
 }
 
-static void init(void *arguments)
-{
-	lb_recorder_settings_init(&((struct arguments *)arguments)->settings);
-}
-
-static void release(void *arguments)
-{
-	lb_recorder_settings_release(&((struct arguments *)arguments)->settings);
-}
-
 static struct lb_error *choose(void *field, struct lb_scope scope)
 {
 	*(struct scope_choice *)field = (struct scope_choice){true, scope};
@@ -291,7 +281,5 @@ const struct lb_command lb_record_command = {
 		   LB_RECORDING_GROUPS(struct arguments, settings),
 		   {"Among many hosts", lb_fleet_options, AT(fleet)}},
 	.arguments_size = sizeof(struct arguments),
-	.init = init,
-	.release = release,
 	.run = run,
 };

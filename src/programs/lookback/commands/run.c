@@ -222,16 +222,6 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	return run_with(arguments, operands.words, exit_status);
 }
 
-static void init(void *arguments)
-{
-	lb_recorder_settings_init(&((struct arguments *)arguments)->settings);
-}
-
-static void release(void *arguments)
-{
-	lb_recorder_settings_release(&((struct arguments *)arguments)->settings);
-}
-
 static const struct lb_option options[] = {
 	{"output", 'o', "FILE", lb_option_text, offsetof(struct arguments, output),
 	 "where to save the snapshot (default lookback-TIME-run.lbk)"},
@@ -256,7 +246,5 @@ const struct lb_command lb_run_command = {
 	.max_operands = -1,
 	.takes_a_command = true,
 	.arguments_size = sizeof(struct arguments),
-	.init = init,
-	.release = release,
 	.run = run,
 };
