@@ -1,6 +1,6 @@
 #include "recorder/fleet.h"
 
-#include "recorder/description.h"
+#include "recorder/snapshots/description.h"
 #include "ship/upload/address.h"
 
 #define MAX_HOSTNAME 253

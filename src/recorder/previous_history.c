@@ -1,7 +1,7 @@
 #include "recorder/previous_history.h"
 
 #include "base/units.h"
-#include "recorder/triggers/quota.h"
+#include "recorder/snapshots/quota.h"
 
 /* Fails only where the old history is worth keeping, and could not be saved. */
 static struct lb_error *save_old_history(struct lb_recorder *recorder,

@@ -7,9 +7,9 @@
 #include "base/shortage.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "recorder/description.h"
-#include "recorder/late_waits.h"
-#include "recorder/process_setup.h"
+#include "recorder/process/setup.h"
+#include "recorder/snapshots/description.h"
+#include "recorder/snapshots/late_waits.h"
 #include "sources/sources.h"
 
 #define MIN_FLUSH_INTERVAL (250 * LB_MILLISECOND)

@@ -13,9 +13,9 @@
 
 #include "capture/capture.h"
 #include "recorder/budgets/budget.h"
-#include "recorder/memory_trim.h"
-#include "recorder/saver.h"
+#include "recorder/budgets/memory_trim.h"
 #include "recorder/settings.h"
+#include "recorder/snapshots/saver.h"
 #include "recorder/triggers/triggers.h"
 
 struct lb_recorder_totals {

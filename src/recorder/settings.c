@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "host/cpus.h"
-#include "recorder/triggers/hook.h"
+#include "ship/hook.h"
 #include "store/history/history.h"
 
 #define USUAL_HISTORY_SIZE (64 * LB_MIB)

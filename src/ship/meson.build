@@ -1,6 +1,6 @@
 uses = ['base', 'model']
 sources = files(
-  'companion.c', 'spawn.c',
+  'companion.c', 'hook.c', 'spawn.c',
   'upload/address.c', 'upload/attempt.c', 'upload/credentials.c', 'upload/outbox.c',
   'upload/uploader.c',
 )

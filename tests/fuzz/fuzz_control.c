@@ -9,9 +9,9 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
-#include "base/io/message.h"
 #include "command_line.h"
 #include "fuzz.h"
+#include "recorder/control/message.h"
 #include "recorder/control/server.h"
 
 static struct lb_recorder_settings settings;

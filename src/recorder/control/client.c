@@ -5,9 +5,9 @@
 #include <stdio.h>
 
 #include "base/io/file.h"
-#include "base/io/message.h"
 #include "base/text.h"
 #include "host/proc.h"
+#include "recorder/control/message.h"
 #include "recorder/directory.h"
 
 /* A recorder that runs may be starved or reading a slow file; one that is stopped will stay so. */

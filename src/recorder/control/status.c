@@ -4,9 +4,9 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "base/io/message.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "recorder/control/message.h"
 #include "ship/upload/uploader.h"
 
 #define MAX_WARNINGS_SIZE (32 * LB_KIB)

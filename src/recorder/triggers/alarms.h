@@ -5,7 +5,7 @@
 #pragma once
 
 #include "model/meta.h"
-#include "recorder/triggers/detect.h"
+#include "recorder/triggers/matcher.h"
 
 /* What became of a trigger. */
 enum lb_alarm_outcome {

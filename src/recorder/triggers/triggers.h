@@ -6,11 +6,11 @@
 #pragma once
 
 #include "capture/capture.h"
-#include "recorder/saver.h"
 #include "recorder/settings.h"
+#include "recorder/snapshots/quota.h"
+#include "recorder/snapshots/saver.h"
 #include "recorder/triggers/alarms.h"
-#include "recorder/triggers/hook.h"
-#include "recorder/triggers/quota.h"
+#include "ship/hook.h"
 
 #define LB_TRIGGER_LOG_SIZE 10
 

@@ -7,7 +7,7 @@
 #include "recorder/control/server.h"
 #include "recorder/fleet.h"
 #include "recorder/previous_history.h"
-#include "recorder/sd_notify.h"
+#include "recorder/process/sd_notify.h"
 
 struct scope_choice {
 	bool chosen;

@@ -8,9 +8,9 @@
 #include "programs/lookback/config.h"
 #include "programs/lookback/message.h"
 #include "programs/lookback/recording.h"
-#include "recorder/child.h"
 #include "recorder/control/status.h"
-#include "recorder/description.h"
+#include "recorder/process/child.h"
+#include "recorder/snapshots/description.h"
 
 #define NOT_FOUND_STATUS 127
 #define NOT_EXECUTABLE_STATUS 126

@@ -10,7 +10,7 @@
 #include "programs/lookback/message.h"
 #include "programs/lookback/reading.h"
 #include "read/caveats.h"
-#include "recorder/triggers/quota.h"
+#include "recorder/snapshots/quota.h"
 
 #define HEAVY_PAGE (64 * LB_MIB)
 

@@ -1,4 +1,4 @@
-#include "recorder/late_waits.h"
+#include "recorder/snapshots/late_waits.h"
 
 static uint64_t thread_of(const struct lb_late_waits *late, const struct lb_event *wait)
 {

@@ -1,4 +1,4 @@
-#include "recorder/sd_notify.h"
+#include "recorder/process/sd_notify.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "recorder/child.h"
+#include "recorder/process/child.h"
 
 #include <sys/socket.h>
 #include <sys/wait.h>

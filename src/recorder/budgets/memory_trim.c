@@ -1,4 +1,4 @@
-#include "recorder/memory_trim.h"
+#include "recorder/budgets/memory_trim.h"
 
 #include <malloc.h>
 

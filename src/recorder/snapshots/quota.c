@@ -1,4 +1,4 @@
-#include "recorder/triggers/quota.h"
+#include "recorder/snapshots/quota.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -10,7 +10,7 @@
 #include "base/collections/map.h"
 #include "base/io/file.h"
 #include "base/text.h"
-#include "recorder/saver.h"
+#include "recorder/snapshots/saver.h"
 
 #define TAG_DIGITS 12
 #define TAG_MASK (((uint64_t)1 << 4 * TAG_DIGITS) - 1)

@@ -1,4 +1,4 @@
-#include "recorder/triggers/hook.h"
+#include "ship/hook.h"
 
 #include <signal.h>
 #include <sys/stat.h>

@@ -1,4 +1,4 @@
-#include "recorder/triggers/detect.h"
+#include "recorder/triggers/matcher.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "recorder/description.h"
+#include "recorder/snapshots/description.h"
 
 #include <fcntl.h>
 #include <stdio.h>

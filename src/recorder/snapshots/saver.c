@@ -1,4 +1,4 @@
-#include "recorder/saver.h"
+#include "recorder/snapshots/saver.h"
 
 #include <malloc.h>
 #include <sys/epoll.h>

@@ -1,4 +1,4 @@
-#include "base/io/message.h"
+#include "recorder/control/message.h"
 
 #include <stdio.h>
 #include <sys/socket.h>

@@ -1,4 +1,4 @@
-#include "recorder/process_setup.h"
+#include "recorder/process/setup.h"
 
 #include <fcntl.h>
 #include <malloc.h>
