@@ -1,4 +1,4 @@
-"""A stream needs only a row: this adds two to a copy of the model, and runs the commands on them."""
+"""A stream needs only a row: this adds two to a copy of the model, and runs the commands."""
 import concurrent.futures
 import json
 import os
