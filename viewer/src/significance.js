@@ -4,14 +4,15 @@
 // It runs at each step of a drag. Dispersion takes a pass over a window's events, but can only make
 // a change less significant, so it is measured only for the rows that would pass without it.
 
-import { lengthOf } from './data.js';
+import { lengthOf, slice } from './data.js';
 import { shapeOf } from './profile.js';
-import { forEachEvent, recordedLength } from './selection.js';
+import { recordedLength } from './selection.js';
 
 /** @import { Range, Recording } from './data.js' */
 /** @import { Profile } from './profile.js' */
 /** @import { Selection } from './selection.js' */
 /** @typedef {'nodes' | 'functions'} Kind */
+/** @typedef {{first: number, end: number, range: Range}} Part Some events of one range. */
 /** @typedef {{ranges: Range[], time: number, squares: Partial<Record<Kind, Float64Array>>}} Window */
 
 /** @param {number} seen @param {number} expected */
@@ -20,77 +21,83 @@ function logLikelihood(seen, expected) {
 }
 
 /**
- * Calls `add` with each event of a window, and `endPiece` with the time recorded in each piece.
+ * Cuts a window into pieces of equal length. One that spans two ranges has a part in each.
+ * A part has the events that begin in it, and the first of a range those that began earlier too.
  * @param {Recording} recording @param {Selection} selection @param {Range[]} ranges
- * @param {(event: number, amount: number) => void} add @param {(recorded: number) => void} endPiece
  */
-function forEachPiece(recording, selection, ranges, add, endPiece) {
-  const { pieces } = recording.significance;
-  const length = Math.max(Math.floor(ranges.reduce((sum, range) => sum + lengthOf(range), 0) / pieces), 1);
-  const { time } = selection.table.at;
-  let [piece, recorded, left] = [1, 0, length];
+function piecesOf(recording, { table, stream }, ranges) {
+  const count = recording.significance.pieces;
+  const length = Math.max(Math.floor(ranges.reduce((sum, range) => sum + lengthOf(range), 0) / count), 1);
+  const pieces = Array.from({ length: count }, () => ({ recorded: 0, parts: /** @type {Part[]} */ ([]) }));
+  let earlier = 0;
   for (const range of ranges) {
-    let { since } = range;
-    /** @param {number} until */
-    const pass = (until) => {
-      recorded += recordedLength(recording, selection.stream, { since, until });
-      left -= until - since;
-      since = until;
-    };
-    /** @param {number} moment */
-    const reach = (moment) => {
-      for (; piece < pieces && moment >= since + left; piece++) {
-        pass(since + left);
-        endPiece(recorded);
-        [recorded, left] = [0, length];
-      }
-    };
-    forEachEvent({ ...selection, range }, (event, amount) => {
-      reach(time[event]);
-      add(event, selection.table.at.duration ? amount : amount || 1);
+    let [first] = slice(table, range);
+    pieces.forEach((piece, i) => {
+      const since = range.since + Math.max(i * length - earlier, 0);
+      const until = Math.min(i + 1 < count ? range.since + (i + 1) * length - earlier : Infinity, range.until);
+      if (until <= since) return;
+      const [, end] = slice(table, { since, until: until < range.until ? until - 1 : until });
+      piece.recorded += recordedLength(recording, stream, { since, until });
+      piece.parts.push({ first, end, range });
+      first = end;
     });
-    reach(range.until);
-    pass(range.until);
+    earlier += lengthOf(range);
   }
-  endPiece(recorded);
+  return pieces;
 }
 
 /**
- * For each row that is `wanted`, the sum over a window's pieces of its weight squared over their time.
- * @param {Recording} recording @param {Selection} selection @param {Range[]} ranges @param {Kind} kind
- * @param {Uint8Array} wanted
+ * Hot, so it has no callback.
+ * @param {Float64Array} ofNode @param {Int32Array} nearest @param {Selection} selection @param {Part} part
  */
-function sumSquares(recording, selection, ranges, kind, wanted) {
-  const { parent, text } = recording.table.nodes.at;
-  const { stack } = selection.table.at;
-  const { outermost } = shapeOf(recording);
-  /** @param {number} node */
-  const rowOf = (node) => (kind === 'nodes' ? node : text[node]);
-
-  // The tree shrinks to the nodes of wanted rows, so that a piece need not visit the others.
-  const nearest = new Int32Array(parent.length);
-  /** @type {number[]} */
-  const kept = [];
-  for (let node = 1; node < parent.length; node++) {
-    const isKept = wanted[rowOf(node)] && (kind === 'nodes' || outermost[node]);
-    nearest[node] = isKept ? node : nearest[parent[node]];
-    if (isKept) kept.push(node);
+function addEvents(ofNode, nearest, { table, threads, skipsUsual }, { first, end, range }) {
+  const { time, task, stack, duration, weight, usual } = table.at;
+  for (let i = first; i < end; i++) {
+    if (!threads[task[i]] || (skipsUsual && usual[i])) continue;
+    ofNode[nearest[stack[i]]] += duration
+      ? Math.max(Math.min(time[i] + duration[i], range.until) - Math.max(time[i], range.since), 0) : weight[i] || 1;
   }
-  kept.reverse();
+}
 
-  const ofNode = new Float64Array(parent.length);
-  const [ofRow, squares] = [new Float64Array(wanted.length), new Float64Array(wanted.length)];
-  forEachPiece(recording, selection, ranges, (event, amount) => { ofNode[nearest[stack[event]]] += amount; }, (recorded) => {
-    for (const node of kept) {
-      ofNode[nearest[parent[node]]] += ofNode[node];
-      ofRow[rowOf(node)] += ofNode[node];
-      ofNode[node] = 0;
+/**
+ * The call tree with only the nodes that add to wanted rows, so that a piece need not visit the others.
+ * `nearest` leads from each node of the whole tree to the innermost of those on its stack.
+ * @param {Recording} recording @param {Kind} kind @param {Uint8Array} wanted
+ */
+function prune(recording, kind, wanted) {
+  const { parent, text } = recording.table.nodes.at;
+  const { outermost } = shapeOf(recording);
+  const nearest = new Int32Array(parent.length);
+  const [parents, rows] = [[0], [0]];
+  for (let node = 1; node < parent.length; node++) {
+    const row = kind === 'nodes' ? node : text[node];
+    nearest[node] = nearest[parent[node]];
+    if (!wanted[row] || (kind === 'functions' && !outermost[node])) continue;
+    parents.push(nearest[node]);
+    nearest[node] = rows.push(row) - 1;
+  }
+  return { nearest, parents, rows, rowCount: wanted.length };
+}
+
+/**
+ * For each row of a pruned tree, the sum over the pieces of its weight squared over their time.
+ * @param {ReturnType<typeof prune>} tree @param {Selection} selection @param {ReturnType<typeof piecesOf>} pieces
+ */
+function sumSquares({ nearest, parents, rows, rowCount }, selection, pieces) {
+  const ofNode = new Float64Array(rows.length);
+  const [ofRow, squares] = [new Float64Array(rowCount), new Float64Array(rowCount)];
+  for (const { recorded, parts } of pieces.filter((piece) => piece.recorded > 0)) {
+    ofNode.fill(0);
+    for (const part of parts) addEvents(ofNode, nearest, selection, part);
+    for (let node = rows.length - 1; node > 0; node--) {
+      ofNode[parents[node]] += ofNode[node];
+      ofRow[rows[node]] += ofNode[node];
     }
-    for (const node of kept) {
-      if (recorded > 0) squares[rowOf(node)] += ofRow[rowOf(node)] ** 2 / recorded;
-      ofRow[rowOf(node)] = 0;
+    for (const row of rows) {
+      squares[row] += ofRow[row] ** 2 / recorded;
+      ofRow[row] = 0;
     }
-  });
+  }
   return squares;
 }
 
@@ -108,6 +115,8 @@ export class Comparison {
     this.windows = now === whole ? [] : [[range], rest].map((ranges) => (
       { ranges, time: ranges.reduce((sum, part) => sum + recordedLength(recording, stream, part), 0), squares: {} }));
     this.hasBaseline = now !== whole && this.windows.every(({ time }) => time > 0);
+    /** @type {Partial<Record<Kind, ReturnType<typeof prune>>>} */
+    this.pruned = {};
     // Bonferroni's correction, for the two tests that diff makes of each function.
     this.needed = Math.log(Math.max(2 * whole.functionCount, 1) / recording.significance.falseAlarmRate);
   }
@@ -124,14 +133,18 @@ export class Comparison {
     return surprise > leastNoise * this.needed ? surprise / this.needed : 0;
   }
 
+  /** The rows of the chosen time that would pass if nothing were dispersed. @param {Kind} kind */
+  candidates(kind) {
+    const { events } = this.now[kind].total;
+    const wanted = new Uint8Array(events.length);
+    for (let row = 0; row < events.length; row++) if (events[row] && this.tolerance(kind, row)) wanted[row] = 1;
+    return wanted;
+  }
+
   /** @param {Window} window @param {Kind} kind @param {number} row @param {number} weight The row's, in that window. */
   dispersion(window, kind, row, weight) {
-    if (!window.squares[kind]) {
-      const { events } = this.now[kind].total;
-      const wanted = new Uint8Array(events.length);
-      for (let i = 0; i < events.length; i++) if (events[i] && this.tolerance(kind, i)) wanted[i] = 1;
-      window.squares[kind] = sumSquares(this.recording, this.selection, window.ranges, kind, wanted);
-    }
+    const tree = (this.pruned[kind] ??= prune(this.recording, kind, this.candidates(kind)));
+    window.squares[kind] ??= sumSquares(tree, this.selection, piecesOf(this.recording, this.selection, window.ranges));
     return ((window.squares[kind][row] * window.time) / weight - weight) / (this.recording.significance.pieces - 1);
   }
 
