@@ -1,6 +1,5 @@
 #include "host/proc.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <signal.h>
@@ -28,7 +27,7 @@ struct lb_proc_path lb_proc_path(pid_t tid, const char *entry)
 
 static bool list_numbers(const char *path, lb_pid_list *numbers)
 {
-	DIR *directory = lb_watched(opendir(path));
+	LB_CLEANUP(lb_closedir) DIR *directory = lb_watched(opendir(path));
 	bool listed = directory;
 
 	for (struct dirent *entry; listed && (entry = readdir(directory));) {
@@ -36,8 +35,6 @@ static bool list_numbers(const char *path, lb_pid_list *numbers)
 
 		listed = number <= 0 || lb_vector_push(numbers, number);
 	}
-	if (directory)
-		closedir(directory);
 	return listed;
 }
 

@@ -1,5 +1,4 @@
 /* Walks that hold few descriptors and no stack, however deep a tenant nests its cgroups. */
-#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -44,7 +43,7 @@ static bool is_leaf(int fd)
 /* Takes over `fd`. False without memory. */
 static bool push_children(pending_list *pending, int fd, const char *parent)
 {
-	DIR *directory = lb_watched(fdopendir(fd));
+	LB_CLEANUP(lb_closedir) DIR *directory = lb_watched(fdopendir(fd));
 	bool ok = true;
 
 	if (!directory) {
@@ -59,7 +58,6 @@ static bool push_children(pending_list *pending, int fd, const char *parent)
 		    snprintf(name, sizeof(name), "%s/%s", parent, entry->d_name) < PATH_MAX)
 			ok = push_name(pending, name);
 	}
-	closedir(directory);
 	return ok;
 }
 

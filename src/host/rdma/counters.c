@@ -1,7 +1,6 @@
 #include "host/rdma/counters.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 
@@ -36,17 +35,11 @@ static int compare_names(const void *first, const void *second)
 	return strverscmp(first, second);
 }
 
-static void close_listing(DIR **listing)
-{
-	if (*listing)
-		closedir(*listing);
-}
-
 static struct lb_error *list_directory(int parent, const char *path, size_t limit,
 				       lb_rdma_names *names)
 {
 	LB_AUTOCLOSE int fd = open_directory(parent, path);
-	LB_CLEANUP(close_listing) DIR *listing = fd < 0 ? NULL : lb_watched(fdopendir(fd));
+	LB_CLEANUP(lb_closedir) DIR *listing = fd < 0 ? NULL : lb_watched(fdopendir(fd));
 
 	names->count = 0;
 	if (!listing)

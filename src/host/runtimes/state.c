@@ -1,6 +1,5 @@
 #include "host/runtimes/state.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -183,7 +182,7 @@ static bool search_logs(int root_fd, const char *subdirectory, log_reader *reade
 			const char *wanted, struct lb_container_names *names)
 {
 	LB_AUTOCLOSE int fd = lb_open_at(root_fd, subdirectory, O_RDONLY | O_DIRECTORY);
-	DIR *directory = fd < 0 ? NULL : lb_watched(fdopendir(fd));
+	LB_CLEANUP(lb_closedir) DIR *directory = fd < 0 ? NULL : lb_watched(fdopendir(fd));
 	bool found = false;
 
 	if (!directory)
@@ -198,7 +197,6 @@ static bool search_logs(int root_fd, const char *subdirectory, log_reader *reade
 		parts[2] = rest;
 		found = rest && reader(parts, wanted, names);
 	}
-	closedir(directory);
 	return found;
 }
 
