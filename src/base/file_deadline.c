@@ -1,14 +1,11 @@
 #include "base/file_deadline.h"
 
-#include "base/text.h"
-
 #define MOMENT (10 * LB_MILLISECOND)
 
 void lb_file_deadline_renew(struct lb_file_deadline *deadline)
 {
 	deadline->left = MOMENT;
 	deadline->meanwhile = NULL;
-	deadline->missing[0] = '\0';
 }
 
 bool lb_file_deadline_await(struct lb_file_deadline *deadline,
@@ -29,15 +26,6 @@ bool lb_file_deadline_await(struct lb_file_deadline *deadline,
 		if (done || !deadline->left || now >= last)
 			return done;
 	}
-}
-
-void lb_file_deadline_miss(struct lb_file_deadline *deadline, const char *path,
-			   uint64_t wanted_since, struct lb_notes *notes)
-{
-	if (lb_now() >= wanted_since + LB_LONGEST_WAIT)
-		lb_note_unread(notes, path);
-	else if (!deadline->missing[0])
-		lb_copy_text(deadline->missing, sizeof(deadline->missing), path);
 }
 
 void lb_note_unread(struct lb_notes *notes, const char *path)

@@ -1,4 +1,5 @@
-uses = ['base', 'model', 'binary']
+uses = ['base', 'model', 'host', 'binary']
 sources = files(
-  'perf_map/growth.c', 'perf_map/history.c', 'perf_map/map.c',
+  'perf_map/advice.c', 'perf_map/growth.c', 'perf_map/history.c', 'perf_map/live.c',
+  'perf_map/live_file.c', 'perf_map/map.c', 'perf_map/recorded.c',
 )

@@ -12,6 +12,7 @@
 #include "resolve/queue.h"
 #include "resolve/tasks/change.h"
 
+struct lb_language;
 struct lb_resolver;
 
 /* It starts knowing nothing of this host. `catalog` may be cleared between two drains. */
@@ -23,6 +24,17 @@ LB_DEFINE_OWNER(lb_resolver)
 /* The records are of this host, now. With `whole_host` they tell of every process. */
 void lb_resolver_go_live(struct lb_resolver *resolver, struct lb_loop *loop,
 			 struct lb_cgroups *cgroups, bool whole_host);
+
+/*
+ * The records are from a file, and in order: they are applied and resolved at once, and the
+ * resolver is never advanced, nor its catalog cleared. Takes over `languages`. With
+ * `functions_only`, frames get no offsets.
+ */
+void lb_resolver_use_recording(struct lb_resolver *resolver, struct lb_file_finder *finder,
+			       struct lb_language *languages, bool functions_only);
+void lb_resolver_set_arch(struct lb_resolver *resolver, enum lb_arch arch);
+/* The finder may now give other names in the kernel. */
+void lb_resolver_forget_kernel(struct lb_resolver *resolver);
 
 /* The parts that those who feed it work on. They last as long as it does. */
 struct lb_queue *lb_resolver_queue(struct lb_resolver *resolver);
@@ -56,6 +68,15 @@ struct lb_error *lb_resolve_access(struct lb_resolver *resolver, const struct lb
  */
 struct lb_error *lb_resolve_wait(struct lb_resolver *resolver, const struct lb_sample *sample,
 				 struct lb_event *parts, size_t count, struct lb_sink *sink);
+/*
+ * For a recording. The first gives a digest for the second, and starts to fetch what is known of
+ * the sample. Done for several at a time, whatever happens between them, it makes their misses of
+ * the CPU's cache overlap.
+ */
+uint64_t lb_resolver_prefetch(const struct lb_resolver *resolver, const struct lb_sample *sample);
+struct lb_error *lb_resolve_prefetched(struct lb_resolver *resolver, const struct lb_sample *sample,
+				       uint64_t digest, bool is_access, struct lb_event *event,
+				       struct lb_sink *sink);
 /* A thread's row in the catalog. `cgroup_id` is 0 where there is none. */
 lb_id lb_resolve_task(struct lb_resolver *resolver, pid_t pid, pid_t tid, uint64_t cgroup_id,
 		      uint64_t time);

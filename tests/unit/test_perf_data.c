@@ -9,7 +9,7 @@
 #include "check.h"
 #include "perf/data/reader.h"
 #include "perf/data/scratch_cipher.h"
-#include "resolve/stacks/stack_cache.h"
+#include "resolve/stacks/pipeline.h"
 #include "resolve/tasks/change.h"
 
 #define KERNEL 0xffffffff81000000
@@ -20,9 +20,11 @@ extern const char __ehdr_start[];
 
 struct world {
 	struct lb_file_finder finder;
+	struct lb_language language;
 	struct lb_catalog catalog;
-	struct lb_resolver *resolver;
-	struct lb_stack_cache *cache;
+	struct lb_files files;
+	struct lb_tasks tasks;
+	struct lb_pipeline pipeline;
 	uint64_t random;
 	unsigned kernel_version;
 	char name[64];
@@ -48,12 +50,18 @@ static const char *kernel_name(struct lb_file_finder *finder, uint64_t address, 
 	return world->name;
 }
 
-static const char *jit_name(struct lb_file_finder *finder, pid_t pid,
-			    const struct lb_mapping *mapping, uint64_t address)
+static struct lb_awaited_file merge_jit(struct lb_language *language, struct lb_raw_stack *stack)
 {
-	struct world *world = LB_CONTAINER_OF(finder, struct world, finder);
+	lb_claim_jit_frames(stack, language);
+	return (struct lb_awaited_file){0};
+}
 
-	snprintf(world->name, sizeof(world->name), "jit_of_%d", pid);
+static const char *jit_name(struct lb_language *language, const struct lb_raw_stack *stack,
+			    const struct lb_raw_frame *frame)
+{
+	struct world *world = LB_CONTAINER_OF(language, struct world, language);
+
+	snprintf(world->name, sizeof(world->name), "jit_of_%d", stack->pid);
 	return world->name;
 }
 
@@ -80,8 +88,7 @@ static void change_something(struct world *world, uint64_t time)
 	switch (pick(world, 8)) {
 	case 0:
 		world->kernel_version++;
-		lb_map_release(&world->resolver->kernel.frames);
-		lb_stack_cache_forget_kernel(world->cache);
+		lb_kernel_forget_frames(&world->pipeline.kernel);
 		return;
 	case 1:
 		change.kind = LB_CHANGE_FORK;
@@ -94,10 +101,10 @@ static void change_something(struct world *world, uint64_t time)
 	default:
 		change.range.start = (1 + pick(world, 2)) * LB_GIB;
 		change.range.end = change.range.start + LB_GIB / 2;
-		change.file = lb_file_named(&world->resolver->files, paths[pick(world, 4)], "");
+		change.file = lb_file_named(&world->files, paths[pick(world, 4)], "");
 	}
-	lb_resolver_apply(world->resolver, &change);
-	lb_stack_cache_forget_tasks(world->cache);
+	lb_change_apply(&world->tasks, &change);
+	lb_change_release(&change);
 }
 
 static struct lb_sample make_sample(struct world *world, uint64_t time, uint64_t *chain)
@@ -131,45 +138,70 @@ static struct lb_sample make_sample(struct world *world, uint64_t time, uint64_t
 	};
 }
 
-static void compare_both_ways(enum lb_arch arch)
+/* With an empty cache, and as a sample that is more than a chain and so has to be unwound. */
+static struct lb_built_stack build_afresh(struct lb_pipeline *pipeline, struct lb_thread *thread,
+					  struct lb_sample sample)
 {
-	struct world world = {{open_this_program, kernel_name, jit_name}};
+	struct lb_stack_cache full = pipeline->cache;
+
+	sample.register_abi = PERF_SAMPLE_REGS_ABI_64;
+	pipeline->cache = (struct lb_stack_cache){&(struct lb_cache_slot){0}};
+
+	struct lb_built_stack built = lb_pipeline_build(pipeline, thread, &sample, 0);
+
+	pipeline->cache = full;
+	return built;
+}
+
+static void compare_both_ways(enum lb_arch arch, bool is_recording)
+{
+	struct world world = {{open_this_program, kernel_name}, {merge_jit, jit_name}};
+	struct lb_pipeline *pipeline = &world.pipeline;
 	size_t whole_stacks = 0;
 
 	lb_catalog_init(&world.catalog);
-	assert_ok(lb_resolver_new(&world.catalog, NULL, 4 * LB_KIB, &world.resolver));
-	world.resolver->arch = arch;
-	world.resolver->files.finder = world.resolver->kernel.finder = &world.finder;
-	world.cache = lb_stack_cache_new(world.resolver);
+	lb_files_init(&world.files, NULL);
+	assert_ok(lb_pipeline_init(pipeline, &world.catalog, NULL));
+	pipeline->arch = arch;
+	pipeline->is_recording = is_recording;
+	pipeline->languages = &world.language;
+	world.files.finder = pipeline->kernel.finder = &world.finder;
 
 	/* Held, or each new mapping would read it again. */
-	struct lb_file *program = lb_file_named(&world.resolver->files, "/program", "");
+	struct lb_file *program = lb_file_named(&world.files, "/program", "");
 
 	for (uint64_t time = 1; time < 200000; time++) {
 		uint64_t chain[MAX_CHAIN];
 		struct lb_sample sample = make_sample(&world, time, chain);
-		struct lb_event recalled = {0}, worked_out = {0};
-		uint64_t digest = lb_stack_cache_expect(world.cache, &sample);
+		uint64_t digest = is_recording ? lb_pipeline_prefetch(pipeline, &sample) : 0;
 
 		if (pick(&world, 500) == 0)
 			change_something(&world, time);
-		lb_stack_cache_sample(world.cache, &sample, digest, &recalled);
-		assert_ok(lb_resolve_sample(world.resolver, &sample, &worked_out, NULL));
-		assert_memory_equal(recalled.at, worked_out.at, sizeof(recalled.at));
-		whole_stacks += recalled.at[LB_COL_STACK_END] == LB_END_ROOT;
+
+		struct lb_thread *thread = lb_tasks_get(&world.tasks, sample.pid, sample.tid);
+		struct lb_built_stack recalled =
+			lb_pipeline_build(pipeline, thread, &sample, digest);
+		struct lb_built_stack worked_out = build_afresh(pipeline, thread, sample);
+
+		assert_int_equal(recalled.stack, worked_out.stack);
+		assert_int_equal(recalled.end, worked_out.end);
+		whole_stacks += recalled.end == LB_END_ROOT;
 	}
 	if (arch == LB_ARCH_NATIVE)
 		assert_true(whole_stacks > 10000);
 	lb_file_drop(program);
-	lb_stack_cache_free(world.cache);
-	lb_resolver_free(world.resolver);
+	lb_tasks_release(&world.tasks);
+	lb_files_release(&world.files);
+	pipeline->languages = NULL;
+	lb_pipeline_release(pipeline);
 	lb_catalog_release(&world.catalog);
 }
 
 static void test_a_cached_sample_is_as_if_worked_out(void **state)
 {
-	compare_both_ways(LB_ARCH_X86_64);
-	compare_both_ways(LB_ARCH_ARM64);
+	compare_both_ways(LB_ARCH_X86_64, true);
+	compare_both_ways(LB_ARCH_ARM64, true);
+	compare_both_ways(LB_ARCH_NATIVE, false);
 }
 
 /* The first words of blocks 0 and 1 under the key of zeroes: RFC 8439, A.1. */

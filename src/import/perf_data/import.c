@@ -11,9 +11,9 @@
 #include "import/perf_data/kernel.h"
 #include "import/perf_data/meta.h"
 #include "import/perf_data/stale_names.h"
+#include "languages/perf_map/recorded.h"
 #include "perf/data/reader.h"
-#include "resolve/stacks/stack_cache.h"
-#include "resolve/tasks/change.h"
+#include "resolve/resolver.h"
 
 /* The reader has put the records in order, so the resolver's own queue stays empty. */
 #define QUEUE_SIZE (4 * LB_KIB)
@@ -24,17 +24,17 @@ struct importer {
 	struct lb_perf_import *import;
 	struct lb_perf_reader reader;
 	struct lb_resolver *resolver;
-	struct lb_stack_cache *cache;
+	struct lb_tasks *tasks;
 	LB_VECTOR(struct lb_perf_meaning) meanings;
 	struct lb_range covered;
 	uint64_t records;
 	struct lb_event cpu_sample; /* used again and again: clearing an event takes a while */
 
 	struct lb_file_finder finder;
+	struct lb_perf_map_finder map_finder;
 	struct lb_perf_origin origin;
 	struct lb_perf_files files;
 	struct lb_perf_kernel kernel;
-	struct lb_perf_jits jits;
 	struct lb_perf_gaps gaps;
 	struct lb_perf_doubts doubts;
 	bool has_doubted;
@@ -51,11 +51,11 @@ static const char *kernel_name(struct lb_file_finder *finder, uint64_t address, 
 				   address, module);
 }
 
-static const char *jit_name(struct lb_file_finder *finder, pid_t pid,
-			    const struct lb_mapping *mapping, uint64_t address)
+static int open_jit_map(struct lb_perf_map_finder *finder, pid_t pid, uint64_t mapped_at,
+			bool *is_final)
 {
-	return lb_perf_jit_name(&LB_CONTAINER_OF(finder, struct importer, finder)->jits, pid,
-				mapping, address);
+	return lb_perf_open_jit_map(&LB_CONTAINER_OF(finder, struct importer, map_finder)->origin,
+				    pid, mapped_at, is_final);
 }
 
 static const struct perf_event_attr *attr_of(const struct importer *importer,
@@ -64,20 +64,13 @@ static const struct perf_event_attr *attr_of(const struct importer *importer,
 	return &importer->reader.header.events.items[raw->event].attr;
 }
 
-static void forget_kernel_frames(struct importer *importer)
-{
-	lb_map_release(&importer->resolver->kernel.frames);
-	lb_stack_cache_forget_kernel(importer->cache);
-}
-
 static void pass_losses(struct importer *importer, const struct lb_perf_record *raw)
 {
 	if (!lb_perf_doubts_advance(&importer->doubts, raw->time, raw->is_sample))
 		return;
 	importer->has_doubted = true;
-	lb_stack_cache_forget_tasks(importer->cache);
 	if (lb_perf_kernel_forget_programs(&importer->kernel))
-		forget_kernel_frames(importer);
+		lb_resolver_forget_kernel(importer->resolver);
 }
 
 static struct lb_error *malformed(const struct lb_perf_record *raw)
@@ -99,7 +92,8 @@ static struct lb_error *learn_events(struct importer *importer)
 		if (!lb_vector_push(&importer->meanings, meaning))
 			return lb_error_no_memory();
 	}
-	importer->resolver->arch = lb_perf_arch(header);
+	importer->doubts.arch = lb_perf_arch(header);
+	lb_resolver_set_arch(importer->resolver, importer->doubts.arch);
 	return NULL;
 }
 
@@ -125,8 +119,8 @@ static struct lb_error *put_other_sample(struct importer *importer,
 	event.at[LB_COL_NAME] = lb_add_string(importer->import->catalog, meaning->name);
 	if (event.stream == LB_STREAM_EVENT)
 		event.at[LB_COL_VALUE] = preview->sample.period;
-	return lb_resolve_access(importer->resolver, &preview->sample, &event,
-				 importer->import->sink);
+	return lb_resolve_prefetched(importer->resolver, &preview->sample, preview->digest, true,
+				     &event, importer->import->sink);
 }
 
 static struct lb_error *take_sample(struct importer *importer, const struct lb_perf_record *raw,
@@ -144,8 +138,8 @@ static struct lb_error *take_sample(struct importer *importer, const struct lb_p
 	lb_perf_doubts_see_sample(&importer->doubts, sample);
 	if (meaning->stream != LB_STREAM_CPU)
 		return put_other_sample(importer, meaning, preview);
-	lb_stack_cache_sample(importer->cache, sample, preview->digest, &importer->cpu_sample);
-	return lb_sink_put(importer->import->sink, &importer->cpu_sample);
+	return lb_resolve_prefetched(importer->resolver, sample, preview->digest, false,
+				     &importer->cpu_sample, importer->import->sink);
 }
 
 /* perf describes the tasks that it finds as forks, but they do not have their parents' mappings. */
@@ -166,11 +160,11 @@ static struct lb_error *apply(struct importer *importer, const struct lb_record 
 	if (record->type == PERF_RECORD_KSYMBOL ||
 	    (is_mapping && mode == PERF_RECORD_MISC_KERNEL)) {
 		lb_perf_kernel_add(&importer->kernel, record);
-		forget_kernel_frames(importer);
+		lb_resolver_forget_kernel(importer->resolver);
 		return NULL;
 	}
 	if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER ||
-	    !lb_change_from_record(&importer->resolver->tasks, record, &change))
+	    !lb_change_from_record(importer->tasks, record, &change))
 		return NULL;
 	if (is_mapping && !(change.file = lb_perf_files_add(&importer->files, &record->mmap)))
 		return lb_error_no_memory();
@@ -196,7 +190,6 @@ static struct lb_error *take_other(struct importer *importer, const struct lb_pe
 
 	if (!parse(raw, attr, &record))
 		return malformed(raw);
-	lb_stack_cache_forget_tasks(importer->cache);
 	switch (record.type) {
 	case PERF_RECORD_LOST:
 	case PERF_RECORD_LOST_SAMPLES:
@@ -220,7 +213,7 @@ static void look_ahead(struct importer *importer, const struct lb_perf_record *r
 	preview->is_sound = raw->is_sample && lb_sample_parse(attr_of(importer, raw), raw->bytes,
 							      raw->size, &preview->sample);
 	preview->digest =
-		preview->is_sound ? lb_stack_cache_expect(importer->cache, &preview->sample) : 0;
+		preview->is_sound ? lb_resolver_prefetch(importer->resolver, &preview->sample) : 0;
 }
 
 /* An unwinder learns where a frame is from the one before, so it would wait for each in turn. */
@@ -247,11 +240,8 @@ static struct lb_error *take(struct lb_perf_reader *reader, const struct lb_perf
 			fetch_stack(&previews[i + 1]);
 		if (raw->event >= importer->meanings.count)
 			LB_TRY(learn_events(importer));
-		if (++importer->records % RECORDS_PER_CLEANUP == 0) {
-			lb_tasks_reap(&importer->resolver->tasks,
-				      lb_sub_or_zero(raw->time, LB_SECOND));
-			lb_stack_cache_forget_tasks(importer->cache);
-		}
+		if (++importer->records % RECORDS_PER_CLEANUP == 0)
+			lb_tasks_reap(importer->tasks, lb_sub_or_zero(raw->time, LB_SECOND));
 		if (importer->import->losses.count)
 			pass_losses(importer, raw);
 		LB_TRY(raw->is_sample ? take_sample(importer, raw, &previews[i])
@@ -268,7 +258,7 @@ static struct lb_error *find_origin(struct importer *importer)
 	struct stat status;
 
 	origin->header = &importer->reader.header;
-	origin->root_fd = importer->resolver->files.host_root_fd;
+	origin->root_fd = importer->files.files->host_root_fd;
 	/* A pipe may still be bringing what is yet to happen. */
 	origin->written = fstat(import->fd, &status) == 0 && S_ISREG(status.st_mode)
 				  ? lb_nanoseconds(status.st_mtim)
@@ -280,22 +270,23 @@ static struct lb_error *find_origin(struct importer *importer)
 
 static struct lb_error *prepare_resolver(struct importer *importer)
 {
-	LB_TRY(lb_resolver_new(importer->import->catalog, importer->origin.notes, QUEUE_SIZE,
-			       &importer->resolver));
+	struct lb_perf_import *import = importer->import;
+	struct lb_notes *notes = importer->origin.notes;
+	struct lb_language *maps;
 
-	struct lb_resolver *resolver = importer->resolver;
-	struct lb_thread *idle = lb_tasks_get(&resolver->tasks, 0, 0);
+	LB_TRY(lb_resolver_new(import->catalog, notes, QUEUE_SIZE, &importer->resolver));
+	LB_TRY(lb_recorded_perf_maps_new(&importer->map_finder, notes, &maps));
+	lb_resolver_use_recording(importer->resolver, &importer->finder, maps,
+				  import->options.functions_only);
+	importer->tasks = lb_resolver_tasks(importer->resolver);
+	importer->files.files = lb_resolver_files(importer->resolver);
+	importer->doubts = (struct lb_perf_doubts){importer->tasks, &import->losses};
 
-	importer->cache = lb_stack_cache_new(resolver);
-	if (!idle || !importer->cache)
+	struct lb_thread *idle = lb_tasks_get(importer->tasks, 0, 0);
+
+	if (!idle)
 		return lb_error_no_memory();
 	lb_thread_rename(idle, "swapper");
-	resolver->files.finder = resolver->kernel.finder = &importer->finder;
-	resolver->functions_only = resolver->kernel.functions_only =
-		importer->import->options.functions_only;
-	resolver->tasks.cgroups.ids_work = true;
-	importer->files.files = &resolver->files;
-	importer->doubts = (struct lb_perf_doubts){resolver, &importer->import->losses};
 	return NULL;
 }
 
@@ -303,10 +294,8 @@ static void release(struct importer *importer)
 {
 	lb_perf_doubts_release(&importer->doubts);
 	lb_perf_gaps_release(&importer->gaps);
-	lb_perf_jits_release(&importer->jits);
 	lb_perf_kernel_release(&importer->kernel);
 	lb_perf_files_release(&importer->files);
-	lb_stack_cache_free(importer->cache);
 	lb_resolver_free(importer->resolver);
 	lb_close(&importer->origin.symfs_fd);
 	lb_vector_release(&importer->meanings);
@@ -323,7 +312,6 @@ static struct lb_error *finish(struct importer *importer)
 	import->size = importer->reader.size;
 	import->damaged = importer->reader.damaged;
 	import->misled = importer->files.misled;
-	lb_resolver_report_unnamed(importer->resolver, 0);
 	lb_perf_files_finish(&importer->files);
 	LB_TRY(lb_perf_gaps_finish(&importer->gaps, importer->covered));
 	if (importer->has_doubted)
@@ -348,11 +336,11 @@ struct lb_error *lb_perf_import(struct lb_perf_import *import)
 		.reader = {import->fd, &import->meta.notes, take, import->decompressor},
 		.covered = {UINT64_MAX, 0},
 		.cpu_sample = {LB_STREAM_CPU},
-		.finder = {open_binary, kernel_name, jit_name},
+		.finder = {open_binary, kernel_name},
+		.map_finder = {open_jit_map},
 		.origin = {.notes = &import->meta.notes, .symfs_fd = -1},
 		.files = {.origin = &importer.origin, .shared_paths = &import->shared_paths},
 		.kernel = {&importer.origin},
-		.jits = {&importer.origin},
 		.gaps = {import->catalog, import->sink, &importer.reader.header,
 			 import->knows_losses ? NULL : &import->losses},
 	};

@@ -2,19 +2,10 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/io/file.h"
-#include "base/shortage.h"
-#include "languages/perf_map/map.h"
-
-#define MAX_MEMORY (256 * LB_MIB)
-
-struct jit {
-	struct lb_jit_map *map; /* NULL where there is none to believe */
-	bool is_final;		/* it had all its lines before the first sample that needs it */
-	bool ambiguous;
-};
 
 static uint64_t nanoseconds(struct statx_timestamp time)
 {
@@ -67,54 +58,11 @@ static int open_map(const struct lb_perf_origin *origin, pid_t pid, uint64_t map
 	return -1;
 }
 
-static struct jit *load(struct lb_perf_jits *jits, pid_t pid, uint64_t mapped_at)
+int lb_perf_open_jit_map(const struct lb_perf_origin *origin, pid_t pid, uint64_t mapped_at,
+			 bool *is_final)
 {
-	struct jit *jit = lb_watched(calloc(1, sizeof(*jit)));
+	int fd = open_map(origin, pid, mapped_at);
 
-	if (!jit || !lb_map_put_pointer(&jits->by_pid, pid, jit)) {
-		free(jit);
-		return NULL;
-	}
-
-	LB_AUTOCLOSE int fd = open_map(jits->origin, pid, mapped_at);
-
-	if (fd < 0 || lb_note_error(jits->origin->notes, lb_jit_map_new(&jit->map)))
-		return jit;
-	jit->is_final = is_older_than_sample(jits->origin, fd);
-	if (jits->memory < MAX_MEMORY)
-		lb_jit_map_update(jit->map, fd, jit->is_final ? &(struct lb_jit_growth){0} : NULL,
-				  jit->is_final ? LB_FOREVER : 0);
-	jits->memory += lb_jit_map_memory(jit->map);
-	if (jits->memory >= MAX_MEMORY || lb_jit_map_is_partial(jit->map))
-		lb_note(jits->origin->notes,
-			"some JIT-compiled code has no names: its perf map is too large");
-	return jit;
-}
-
-const char *lb_perf_jit_name(struct lb_perf_jits *jits, pid_t pid, const struct lb_mapping *mapping,
-			     uint64_t address)
-{
-	struct jit *jit = lb_map_get_pointer(&jits->by_pid, pid) ?: load(jits, pid, mapping->time);
-
-	if (!jit || !jit->map)
-		return NULL;
-
-	bool noted = jit->ambiguous;
-	const char *name =
-		lb_jit_map_name(jit->map, address, jit->is_final ? lb_now() : 0, &jit->ambiguous);
-
-	if (jit->ambiguous && !noted)
-		lb_note(jits->origin->notes, LB_JIT_MAP_AMBIGUOUS, pid);
-	return name;
-}
-
-void lb_perf_jits_release(struct lb_perf_jits *jits)
-{
-	lb_map_for_each(entry, &jits->by_pid) {
-		struct jit *jit = entry->pointer;
-
-		lb_jit_map_free(jit->map);
-		free(jit);
-	}
-	lb_map_release(&jits->by_pid);
+	*is_final = fd >= 0 && is_older_than_sample(origin, fd);
+	return fd;
 }

@@ -1,16 +1,8 @@
-/* The perf maps that a recording's JITs left in /tmp, or that the user put under --symfs. */
+/* Finds the perf maps that a recording's JITs left in /tmp, or that the user put under --symfs. */
 #pragma once
 
 #include "import/perf_data/origin.h"
-#include "resolve/tasks/mappings.h"
 
-/* Set `origin` and zero the rest. */
-struct lb_perf_jits {
-	const struct lb_perf_origin *origin;
-	struct lb_map by_pid;
-	size_t memory;
-};
-
-const char *lb_perf_jit_name(struct lb_perf_jits *jits, pid_t pid, const struct lb_mapping *mapping,
-			     uint64_t address);
-void lb_perf_jits_release(struct lb_perf_jits *jits);
+/* See lb_perf_map_finder. */
+int lb_perf_open_jit_map(const struct lb_perf_origin *origin, pid_t pid, uint64_t mapped_at,
+			 bool *is_final);

@@ -99,7 +99,7 @@ static void doubt_mappings(struct lb_perf_doubts *doubts, struct lb_process *pro
 	const struct lb_mapping *mappings = lb_mappings_list(process->code, &count);
 	uint64_t started = end_of_startup(mappings, count);
 
-	if (doubts->resolver->arch != LB_ARCH_X86_64 || !is_randomised(mappings, count))
+	if (doubts->arch != LB_ARCH_X86_64 || !is_randomised(mappings, count))
 		count = 0;
 	for (size_t i = 0; i < count; i++)
 		if (lasts_until_exec(&mappings[i], mappings, started))
@@ -115,7 +115,7 @@ static void doubt_mappings(struct lb_perf_doubts *doubts, struct lb_process *pro
 
 static void doubt_tasks(struct lb_perf_doubts *doubts)
 {
-	struct lb_tasks *tasks = &doubts->resolver->tasks;
+	struct lb_tasks *tasks = doubts->tasks;
 	LB_CLEANUP(lb_map_release) struct lb_map done = {0};
 
 	lb_map_for_each(entry, &doubts->told) {
@@ -130,6 +130,7 @@ static void doubt_tasks(struct lb_perf_doubts *doubts)
 		}
 	}
 	lb_map_release(&doubts->told);
+	tasks->changes++;
 }
 
 bool lb_perf_doubts_see_change(struct lb_perf_doubts *doubts, pid_t pid, pid_t tid)
@@ -170,8 +171,7 @@ void lb_perf_doubts_see_sample(struct lb_perf_doubts *doubts, const struct lb_sa
 		return;
 
 	const struct suspended *suspended = lb_map_get_pointer(&doubts->suspended, sample->pid);
-	struct lb_process *process =
-		lb_map_get_pointer(&doubts->resolver->tasks.processes, sample->pid);
+	struct lb_process *process = lb_map_get_pointer(&doubts->tasks->processes, sample->pid);
 	size_t count;
 
 	if (!suspended || !process || process->serial != suspended->process ||

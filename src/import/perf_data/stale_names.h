@@ -1,16 +1,18 @@
 /*
  * Takes from perf.data's tasks the names that a lost record may have made stale. There is no /proc
- * to ask again, so it leaves the mappings that no record can have changed. Set the first two
+ * to ask again, so it leaves the mappings that no record can have changed. Set the first three
  * members and zero the rest.
  */
 #pragma once
 
+#include "binary/unwind/unwind.h"
 #include "import/perf_data/gaps.h"
-#include "resolve/state.h"
+#include "resolve/tasks/tasks.h"
 
 struct lb_perf_doubts {
-	struct lb_resolver *resolver;
+	struct lb_tasks *tasks;
 	const lb_perf_losses *losses;
+	enum lb_arch arch;
 	size_t next; /* the first loss that is not over */
 	bool inside;
 	struct lb_map told;	 /* tid -> pid, for the records since the last doubt */

@@ -192,9 +192,6 @@ static void load_live(struct lb_file *file)
 	if (reader &&
 	    lb_file_deadline_await(&files->deadline, reader->background_job, reader->started))
 		finish_reader(files, reader);
-	if (file->wanted_since)
-		lb_file_deadline_miss(&files->deadline, file->path, file->wanted_since,
-				      files->notes);
 }
 
 static void load(struct lb_file *file)

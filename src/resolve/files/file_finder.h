@@ -8,14 +8,11 @@
 
 struct lb_binary;
 struct lb_file;
-struct lb_mapping;
 
 struct lb_file_finder {
 	/* NULL where it cannot be had, or not for certain. May fill in the file's build id. */
 	struct lb_binary *(*open_binary)(struct lb_file_finder *finder, struct lb_file *file);
-	/* Names are NULL where unknown, and good until the next call. */
+	/* NULL where unknown; good until the next call. */
 	const char *(*kernel_name)(struct lb_file_finder *finder, uint64_t address,
 				   const char **module);
-	const char *(*jit_name)(struct lb_file_finder *finder, pid_t pid,
-				const struct lb_mapping *mapping, uint64_t address);
 };

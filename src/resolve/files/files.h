@@ -55,9 +55,7 @@ struct lb_file {
 	uint64_t reader_group; /* see binary_readers.h */
 	uint64_t wanted_since; /* 0 unless a stack has asked for it in vain */
 
-	bool is_no_language; /* for jit.c: its name is not that of a known JIT */
-
-	/* For frames.c: what the file is called in one generation of the catalog. */
+	/* For native_frames.c: what the file is called in one generation of the catalog. */
 	uint64_t generation;
 	lb_id module;
 	uint32_t frame_tag;
@@ -98,8 +96,8 @@ static inline struct lb_file *lb_file_hold(struct lb_file *file)
 void lb_file_drop(struct lb_file *file);
 
 /*
- * NULL where it cannot be read, or has not been yet: the owner's deadline then says that it is
- * missing. Good until lb_files_trim().
+ * NULL where it cannot be read, or has not been yet, which leaves `wanted_since` set. Good until
+ * lb_files_trim().
  */
 struct lb_binary *lb_file_binary(struct lb_file *file);
 /* Of what that last gave: equal for files that share a binary, and never reused; else 0. */

@@ -54,11 +54,6 @@ static inline uint64_t look_up(struct lb_kernel *kernel, struct lb_catalog *cata
 	return known;
 }
 
-void lb_kernel_advance(struct lb_kernel *kernel, uint64_t horizon)
-{
-	lb_kernel_names_advance(&kernel->names, horizon);
-}
-
 struct lb_kernel_frame lb_kernel_frame(struct lb_kernel *kernel, struct lb_catalog *catalog,
 				       uint64_t address)
 {
@@ -93,6 +88,12 @@ void lb_kernel_miss_changes(struct lb_kernel *kernel)
 {
 	kernel->names.hears_of_all_bpf = false;
 	lb_map_clear(&kernel->frames);
+}
+
+void lb_kernel_forget_frames(struct lb_kernel *kernel)
+{
+	lb_map_release(&kernel->frames);
+	kernel->version++;
 }
 
 void lb_kernel_release(struct lb_kernel *kernel)

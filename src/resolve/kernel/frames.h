@@ -13,7 +13,8 @@ struct lb_kernel {
 	struct lb_kernel_names names;
 	struct lb_map frames; /* address -> frame id, with flags above it */
 	uint64_t generation;
-	uint64_t time; /* of the sample in hand */
+	uint64_t version; /* changes when the file finder's names may have */
+	uint64_t time;	  /* of the sample in hand */
 };
 
 struct lb_kernel_frame {
@@ -23,8 +24,6 @@ struct lb_kernel_frame {
 	bool is_lasting; /* its address will never be other code's */
 };
 
-/* Call it before each batch of samples. */
-void lb_kernel_advance(struct lb_kernel *kernel, uint64_t horizon);
 struct lb_kernel_frame lb_kernel_frame(struct lb_kernel *kernel, struct lb_catalog *catalog,
 				       uint64_t address);
 /* A BPF program or trampoline came, or went if `name` is NULL. */
@@ -32,4 +31,6 @@ void lb_kernel_change_symbol(struct lb_kernel *kernel, uint64_t start, uint64_t 
 			     const char *name);
 /* Records that would have told of such changes may be lost. */
 void lb_kernel_miss_changes(struct lb_kernel *kernel);
+/* The file finder may now give other names, or the catalog has been cleared. */
+void lb_kernel_forget_frames(struct lb_kernel *kernel);
 void lb_kernel_release(struct lb_kernel *kernel);

@@ -1,19 +1,19 @@
 #include "resolve/stacks/deferred_samples.h"
 
 #include "model/translator.h"
-#include "resolve/stacks/stacks.h"
+#include "resolve/queue.h"
 
 #define CAPACITY (32 * LB_MIB)
 #define SOONEST_LOOK LB_MILLISECOND
 #define LATEST_LOOK (100 * LB_MILLISECOND)
-/* A roll call resolves every waiter again, so a crowded room has fewer of them. */
-#define REST_PER_CALL 4
+/* A retry builds every stack again, so the more there are, the rarer it is. */
+#define REST_PER_COST 4
 #define WORD sizeof(uint64_t)
 
-struct lb_waiters {
-	struct lb_resolver *resolver;
+struct lb_deferred_batch {
+	struct lb_deferred_samples *deferred;
 	struct lb_queue queue;	   /* which keeps stack bytes out of swap */
-	struct lb_catalog catalog; /* the resolver's may be cleared while they wait */
+	struct lb_catalog catalog; /* the pipeline's may be cleared while they wait */
 	struct lb_translator in, out;
 };
 
@@ -27,28 +27,29 @@ struct waiter {
 	uint8_t bytes[]; /* the sample's chain, registers and stack */
 };
 
-static void free_waiters(struct lb_waiters *waiters)
+static void free_batch(struct lb_deferred_batch *batch)
 {
-	lb_queue_release(&waiters->queue);
-	lb_translator_release(&waiters->in);
-	lb_translator_release(&waiters->out);
-	lb_catalog_release(&waiters->catalog);
-	free(waiters);
+	lb_queue_release(&batch->queue);
+	lb_translator_release(&batch->in);
+	lb_translator_release(&batch->out);
+	lb_catalog_release(&batch->catalog);
+	free(batch);
 }
 
-static struct lb_waiters *new_waiters(struct lb_resolver *resolver)
+static struct lb_deferred_batch *new_batch(struct lb_deferred_samples *deferred)
 {
-	struct lb_waiters *waiters = calloc(1, sizeof(*waiters));
+	struct lb_deferred_batch *batch = calloc(1, sizeof(*batch));
 
-	if (!waiters || lb_note_error(resolver->notes, lb_queue_init(&waiters->queue, CAPACITY))) {
-		free(waiters);
+	if (!batch ||
+	    lb_note_error(deferred->pipeline->notes, lb_queue_init(&batch->queue, CAPACITY))) {
+		free(batch);
 		return NULL;
 	}
-	waiters->resolver = resolver;
-	lb_catalog_init(&waiters->catalog);
-	waiters->in = (struct lb_translator){resolver->catalog, &waiters->catalog};
-	waiters->out = (struct lb_translator){&waiters->catalog, resolver->catalog};
-	return waiters;
+	batch->deferred = deferred;
+	lb_catalog_init(&batch->catalog);
+	batch->in = (struct lb_translator){deferred->pipeline->catalog, &batch->catalog};
+	batch->out = (struct lb_translator){&batch->catalog, deferred->pipeline->catalog};
+	return batch;
 }
 
 static size_t registers_size(const struct lb_sample *sample)
@@ -74,65 +75,58 @@ static struct lb_sample sample_of(const struct waiter *waiter)
 	return sample;
 }
 
-static lb_queue_handler call;
+static lb_queue_handler retry;
 
 /* `waiter` has all but its bytes. */
-static bool seat(struct lb_resolver *resolver, const struct waiter *waiter)
+static bool keep(struct lb_deferred_samples *deferred, const struct waiter *waiter)
 {
-	struct lb_deferred_samples *room = &resolver->waiting;
 	const struct lb_sample *sample = &waiter->sample;
 	size_t size = sizeof(*waiter) + sample->chain_length * WORD + registers_size(sample) +
 		      sample->stack_size;
 
-	room->oldest = LB_MIN(lb_deferred_samples_oldest(room), sample->time);
-	if (!room->waiters && !(room->waiters = new_waiters(resolver)))
+	deferred->oldest = LB_MIN(lb_deferred_samples_oldest(deferred), sample->time);
+	if (!deferred->batch && !(deferred->batch = new_batch(deferred)))
 		return false;
 
-	struct lb_waiters *waiters = room->waiters;
-	struct waiter *seated = lb_queue_reserve(&waiters->queue, size);
+	struct lb_deferred_batch *batch = deferred->batch;
+	struct waiter *kept = lb_queue_reserve(&batch->queue, size);
 
-	if (!seated)
+	if (!kept)
 		return false;
-	*seated = *waiter;
-	lb_translate_event(&waiters->in, &seated->event);
-	if (lb_note_error(resolver->notes, lb_catalog_check(&waiters->catalog)))
+	*kept = *waiter;
+	lb_translate_event(&batch->in, &kept->event);
+	if (lb_note_error(deferred->pipeline->notes, lb_catalog_check(&batch->catalog)))
 		return false;
 
-	uint8_t *end = append(seated->bytes, sample->chain, sample->chain_length * WORD);
+	uint8_t *end = append(kept->bytes, sample->chain, sample->chain_length * WORD);
 
 	end = append(end, sample->registers, registers_size(sample));
 	append(end, sample->stack, sample->stack_size);
-	lb_mappings_share(seated->code);
-	lb_queue_commit(&waiters->queue, sample->time, size, call, waiters);
+	lb_mappings_share(kept->code);
+	lb_queue_commit(&batch->queue, sample->time, size, retry, batch);
 	return true;
 }
 
-static bool seat_or_note(struct lb_resolver *resolver, const struct waiter *waiter)
+static bool keep_or_note(struct lb_deferred_samples *deferred, const struct waiter *waiter,
+			 const char *awaited)
 {
-	if (lb_now() < waiter->deadline && seat(resolver, waiter))
+	if (lb_now() < waiter->deadline && keep(deferred, waiter))
 		return true;
-	lb_note_unread(&resolver->unnamed, resolver->files.deadline.missing);
-	lb_resolver_report_unnamed(resolver, waiter->event.at[LB_COL_TASK]);
+	lb_note_unread(&deferred->pipeline->unnamed, awaited);
+	lb_pipeline_report_unnamed(deferred->pipeline, waiter->event.at[LB_COL_TASK]);
 	return false;
 }
 
-bool lb_deferred_samples_take(struct lb_resolver *resolver, const struct lb_sample *sample,
-			      const struct lb_event *event, struct lb_sink *sink)
+bool lb_defer_sample(struct lb_deferred_samples *deferred, const struct lb_sample *sample,
+		     const struct lb_process *process, const char *awaited,
+		     const struct lb_event *event, struct lb_sink *sink)
 {
-	struct lb_deferred_samples *room = &resolver->waiting;
+	struct waiter waiter = {*event,		 *sample,	lb_now() + LB_LONGEST_WAIT,
+				process->serial, process->code, sink};
 
-	if (!resolver->files.deadline.missing[0] || resolver->files.deadline.meanwhile)
-		return false;
-
-	const struct lb_thread *thread = lb_tasks_find(&resolver->tasks, sample->pid, sample->tid);
-
-	if (!thread)
-		return false;
-	if (!room->waiters)
-		room->stirred = lb_now();
-	return seat_or_note(resolver,
-			    &(struct waiter){*event, *sample, lb_now() + LB_LONGEST_WAIT,
-					     thread->process->serial, thread->process->code, sink});
+	if (!deferred->batch)
+		deferred->changed_at = lb_now();
+	return keep_or_note(deferred, &waiter, awaited);
 }
 
 static bool is_in_kernel(const struct lb_catalog *catalog, lb_id stack)
@@ -158,85 +152,88 @@ static lb_id with_user_frames(struct lb_catalog *catalog, lb_id stack, lb_id use
 	return user;
 }
 
-static void resolve_again(struct lb_resolver *resolver, struct waiter *waiter)
+/* Gives the file that it still awaits, or NULL. */
+static const char *build_again(struct lb_deferred_samples *deferred, struct waiter *waiter)
 {
 	const struct lb_sample *sample = &waiter->sample;
-	const struct lb_thread *now = lb_tasks_find(&resolver->tasks, sample->pid, sample->tid);
+	const struct lb_thread *now = lb_tasks_find(deferred->tasks, sample->pid, sample->tid);
 	bool lives = now && !now->exit_time && now->process->serial == waiter->process_serial;
 	struct lb_process process = {
 		.pid = sample->pid, .serial = waiter->process_serial, .code = waiter->code};
 	struct lb_thread thread = {
 		.tid = sample->tid, .process = &process, .exit_time = lives ? 0 : sample->time};
-	struct lb_event again = {0};
+	struct lb_built_stack built = lb_pipeline_build(deferred->pipeline, &thread, sample, 0);
 	uint64_t *at = waiter->event.at;
 
-	resolver->files.deadline.missing[0] = '\0';
-	lb_resolve_stack(resolver, &thread, sample, &again);
 	at[LB_COL_STACK] =
-		with_user_frames(resolver->catalog, at[LB_COL_STACK], again.at[LB_COL_STACK]);
-	at[LB_COL_STACK_END] = again.at[LB_COL_STACK_END];
-	lb_resolver_report_unnamed(resolver, at[LB_COL_TASK]);
+		with_user_frames(deferred->pipeline->catalog, at[LB_COL_STACK], built.stack);
+	at[LB_COL_STACK_END] = built.end;
+	lb_pipeline_report_unnamed(deferred->pipeline, at[LB_COL_TASK]);
+	return built.awaited;
 }
 
-static struct lb_error *call(void *context, const void *item, size_t size)
+static struct lb_error *retry(void *context, const void *item, size_t size)
 {
-	struct lb_waiters *waiters = context;
-	struct lb_resolver *resolver = waiters->resolver;
+	struct lb_deferred_batch *batch = context;
+	struct lb_deferred_samples *deferred = batch->deferred;
 	struct waiter waiter = *(const struct waiter *)item;
 	bool done = false;
 
-	if (!resolver->waiting.is_closed) {
+	if (!deferred->is_closed) {
 		waiter.sample = sample_of(item);
-		lb_translate_event(&waiters->out, &waiter.event);
-		resolve_again(resolver, &waiter);
-		done = !resolver->files.deadline.missing[0] || !seat_or_note(resolver, &waiter);
+		lb_translate_event(&batch->out, &waiter.event);
+
+		const char *awaited = build_again(deferred, &waiter);
+
+		done = !awaited || !keep_or_note(deferred, &waiter, awaited);
 	}
 	lb_mappings_drop(&waiter.code);
 	return done ? lb_sink_put(waiter.sink, &waiter.event) : NULL;
 }
 
-/* Those that go on waiting move to a new queue, so the room never holds the space of the gone. */
-static struct lb_error *call_the_roll(struct lb_deferred_samples *room)
+/* Those that go on waiting move to a new queue, so the space of the others is given back. */
+static struct lb_error *retry_all(struct lb_deferred_samples *deferred)
 {
-	struct lb_waiters *waiters = LB_STEAL(room->waiters);
-	struct lb_error *error = lb_queue_drain(&waiters->queue, LB_FOREVER);
+	struct lb_deferred_batch *batch = LB_STEAL(deferred->batch);
+	struct lb_error *error = lb_queue_drain(&batch->queue, LB_FOREVER);
 
-	free_waiters(waiters);
+	free_batch(batch);
 	return error;
 }
 
-struct lb_error *lb_deferred_samples_tend(struct lb_resolver *resolver)
+struct lb_error *lb_deferred_samples_retry(struct lb_deferred_samples *deferred, uint64_t arrivals)
 {
-	struct lb_deferred_samples *room = &resolver->waiting;
-	uint64_t now = lb_now(), arrivals = resolver->files.deadline.arrivals;
-	bool news = arrivals != room->arrivals;
+	uint64_t now = lb_now();
+	bool news = arrivals != deferred->arrivals;
 
 	if (news)
-		room->stirred = now;
-	if (!room->waiters ||
-	    now < room->called + LB_MAX(REST_PER_CALL * room->call_cost, news ? 0 : LATEST_LOOK))
+		deferred->changed_at = now;
+	if (!deferred->batch ||
+	    now < deferred->retried_at +
+			    LB_MAX(REST_PER_COST * deferred->retry_cost, news ? 0 : LATEST_LOOK))
 		return NULL;
 
 	uint64_t cpu_before = lb_read_clock(CLOCK_THREAD_CPUTIME_ID);
-	struct lb_error *error = call_the_roll(room);
+	struct lb_error *error = retry_all(deferred);
 
-	room->arrivals = arrivals;
-	room->called = lb_now();
-	room->call_cost = lb_read_clock(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+	deferred->arrivals = arrivals;
+	deferred->retried_at = lb_now();
+	deferred->retry_cost = lb_read_clock(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
 	return error;
 }
 
-uint64_t lb_deferred_samples_next_look(const struct lb_deferred_samples *room)
+uint64_t lb_deferred_samples_next_look(const struct lb_deferred_samples *deferred)
 {
 	uint64_t now = lb_now();
 
-	return room->waiters ? now + LB_MIN(SOONEST_LOOK + (now - room->stirred) / 2, LATEST_LOOK)
-			     : LB_FOREVER;
+	return deferred->batch
+		       ? now + LB_MIN(SOONEST_LOOK + (now - deferred->changed_at) / 2, LATEST_LOOK)
+		       : LB_FOREVER;
 }
 
-void lb_deferred_samples_release(struct lb_resolver *resolver)
+void lb_deferred_samples_release(struct lb_deferred_samples *deferred)
 {
-	resolver->waiting.is_closed = true;
-	if (resolver->waiting.waiters)
-		lb_error_free(call_the_roll(&resolver->waiting));
+	deferred->is_closed = true;
+	if (deferred->batch)
+		lb_error_free(retry_all(deferred));
 }

@@ -1,41 +1,41 @@
 /*
- * Where a live sample waits for a file that is still being read, while all others go past it. It
- * keeps its process's mappings as they were, so it gets the names that it would have got at once.
- * Past LB_LONGEST_WAIT, or if the room is full, it is handed on with unnamed frames and a note.
+ * Live samples that await a file which is still being read, while all others go past them.
+ *
+ * Standing still for a slow file would overrun the rings, and storing the sample at once would lose
+ * the names of every program's first moments. So the sample is copied, with its process's mappings
+ * as they were, and built again when a file has arrived: it gets the names that it would have got
+ * at once. Past LB_LONGEST_WAIT, or without room, it is handed on with unnamed frames and a note.
  */
 #pragma once
 
-#include "model/event.h"
-#include "perf/record.h"
+#include "resolve/stacks/pipeline.h"
 
-struct lb_resolver;
-
-/* All zeroes is an empty room. */
+/* Set the first two and zero the rest. */
 struct lb_deferred_samples {
+	struct lb_pipeline *pipeline;
+	const struct lb_tasks *tasks;
+	struct lb_deferred_batch *batch; /* NULL while there are none */
+	uint64_t oldest;		 /* the earliest of their times */
+	uint64_t arrivals;		 /* of files, as of the last retry */
+	uint64_t changed_at;		 /* when a file last came, or the first was deferred */
+	uint64_t retried_at;
+	uint64_t retry_cost;
 	bool is_closed;
-	struct lb_waiters *waiters; /* NULL while it is empty */
-	uint64_t oldest;	    /* the earliest time among their samples */
-	uint64_t arrivals;	    /* of files, as of the last roll call */
-	uint64_t stirred;	    /* when a file last came, or the room filled its first seat */
-	uint64_t called;	    /* when the last roll call ended */
-	uint64_t call_cost;
 };
 
-/*
- * For an event whose stack is from the latest lb_resolve_sample(), of `sample`. True if it lacks a
- * file, and the room has taken it: the caller then drops it.
- */
-bool lb_deferred_samples_take(struct lb_resolver *resolver, const struct lb_sample *sample,
-			      const struct lb_event *event, struct lb_sink *sink);
-/* Hands on the events whose wait is over. */
-struct lb_error *lb_deferred_samples_tend(struct lb_resolver *resolver);
-/* When to tend it next; LB_FOREVER if it is empty. */
-uint64_t lb_deferred_samples_next_look(const struct lb_deferred_samples *room);
+/* False, with a note, if it cannot be deferred: the caller then puts the event into the sink. */
+bool lb_defer_sample(struct lb_deferred_samples *deferred, const struct lb_sample *sample,
+		     const struct lb_process *process, const char *awaited,
+		     const struct lb_event *event, struct lb_sink *sink);
+/* Hands on the events whose wait is over. `arrivals` counts the files that have been read. */
+struct lb_error *lb_deferred_samples_retry(struct lb_deferred_samples *deferred, uint64_t arrivals);
+/* When to call that next; LB_FOREVER if there are none. */
+uint64_t lb_deferred_samples_next_look(const struct lb_deferred_samples *deferred);
 /* Drops what waits. */
-void lb_deferred_samples_release(struct lb_resolver *resolver);
+void lb_deferred_samples_release(struct lb_deferred_samples *deferred);
 
 /* No sample from before this time is waiting. */
-static inline uint64_t lb_deferred_samples_oldest(const struct lb_deferred_samples *room)
+static inline uint64_t lb_deferred_samples_oldest(const struct lb_deferred_samples *deferred)
 {
-	return room->waiters ? room->oldest : UINT64_MAX;
+	return deferred->batch ? deferred->oldest : UINT64_MAX;
 }

@@ -44,6 +44,7 @@ bool lb_change_from_record(struct lb_tasks *tasks, const struct lb_record *recor
 			record->symbol.removed ? NULL : lb_watched(strdup(record->symbol.name));
 		return true;
 	case PERF_RECORD_CGROUP:
+		tasks->changes++;
 		/* Ids are never reused, so this needs no place in time. */
 		lb_cgroup_paths_announce(&tasks->cgroups, record->cgroup.id, record->cgroup.path);
 		return false;
@@ -110,6 +111,7 @@ void lb_change_apply(struct lb_tasks *tasks, const struct lb_change *change)
 {
 	struct lb_thread *thread;
 
+	tasks->changes++;
 	if (change->kind == LB_CHANGE_LOSS_BEGINS || change->kind == LB_CHANGE_RECORDS_LOST) {
 		tasks->blind = change->kind == LB_CHANGE_LOSS_BEGINS;
 		lb_tasks_distrust(tasks);

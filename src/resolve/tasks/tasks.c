@@ -64,6 +64,7 @@ static struct lb_thread *start_thread(struct lb_tasks *tasks, pid_t tid, struct 
 {
 	struct lb_thread *thread = process ? lb_watched(calloc(1, sizeof(*thread))) : NULL;
 
+	tasks->changes++;
 	free_thread(tasks, lb_map_get_pointer(&tasks->threads, tid));
 	lb_map_remove(&tasks->threads, tid);
 	if (!thread || !lb_map_put_pointer(&tasks->threads, tid, thread)) {
@@ -208,6 +209,7 @@ static bool reap_if_due(struct lb_map_entry *entry, void *context)
 
 void lb_tasks_reap(struct lb_tasks *tasks, uint64_t time)
 {
+	tasks->changes++;
 	lb_map_remove_if(&tasks->threads, reap_if_due, &(struct burial){tasks, time});
 }
 

@@ -49,6 +49,7 @@ struct lb_tasks {
 	struct lb_namespaces namespaces;
 	struct lb_cgroup_paths cgroups;
 	struct lb_inspector *inspector; /* optional */
+	uint64_t changes; /* grows when a record, or its loss, may have changed any of the above */
 	uint64_t processes_seen;
 	uint64_t visits; /* numbers the rounds in which each process is visited once */
 	bool blind;	 /* records are being lost */

@@ -1,4 +1,4 @@
-#include "resolve/jit_file.h"
+#include "languages/perf_map/live_file.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,0 +1,18 @@
+/*
+ * Names for JIT-compiled code in running processes, from their perf maps.
+ *
+ * A map is a tenant's file: it may be huge, be rewritten for ever, lie on a file system that hangs,
+ * or vanish with its container a moment after the sample. So its directory is held open from the
+ * first sign of a JIT, and it is read on a thread, only when a sample is newer than the last
+ * reading, within budgets of memory and CPU. Its lines have no times although addresses are reused,
+ * so its size is watched to date them (growth.h).
+ */
+#pragma once
+
+#include "base/file_deadline.h"
+#include "base/io/loop.h"
+#include "languages/language.h"
+
+/* Borrows all three. `notes` gets the reasons for missing names. */
+struct lb_error *lb_live_perf_maps_new(struct lb_loop *loop, struct lb_file_deadline *deadline,
+				       struct lb_notes *notes, struct lb_language **language);
