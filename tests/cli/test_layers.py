@@ -5,7 +5,7 @@ import pytest
 
 from support.tools import ROOT
 
-USES = {"base": [], "model": ["base"], "binary": ["base"], "programs/companions": ["model"]}
+USES = {"base": [], "model": ["base"], "elf": ["base"], "programs/companions": ["model"]}
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def complaints(tree, path, line):
     ("src/model/b.c", '#include "base/a.h"'),
     ("src/model/more/b.c", '#include "../../base/a.h"'),
     ("src/model/a.c", '#include "a.h"'),
-    ("src/binary/b.c", "#include <elfutils/libdw.h>"),
+    ("src/elf/b.c", "#include <elfutils/libdw.h>"),
     ("src/programs/companions/b.c", "#include <curl/curl.h>"),
 ])
 def test_allowed(tree, path, line):
@@ -47,7 +47,7 @@ def test_allowed(tree, path, line):
     ("src/base/b.c", ' #  include"model/a.h"'),
     ("src/base/b.c", '#include "../../tests/unit/check.h"'),
     ("src/base/b.c", "#include HEADER"),
-    ("src/binary/more/b.h", '#include "model/a.h"'),
+    ("src/elf/more/b.h", '#include "model/a.h"'),
     ("src/programs/companions/b.c", '#include "base/a.h"'),
     ("src/model/b.c", "#include <gelf.h>"),
     ("src/model/b.c", "#include <curl/curl.h>"),

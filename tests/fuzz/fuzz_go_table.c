@@ -1,5 +1,5 @@
 /* An ELF file with Go's table of functions. */
-#include "binary/go_table.h"
+#include "elf/symbols/go_table.h"
 #include "fuzz.h"
 #include "mutation.h"
 

@@ -1,6 +1,6 @@
 /* An ELF file's names: symbol tables, the PLT, MiniDebugInfo, notes and the debuglink. */
 #include "binary/binary.h"
-#include "binary/elf_file.h"
+#include "elf/elf_file.h"
 #include "fuzz.h"
 #include "mutation.h"
 

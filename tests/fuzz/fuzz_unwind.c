@@ -3,9 +3,9 @@
  * thread and then an ELF file; the thread is unwound from places all over the file's code.
  */
 #include "binary/binary.h"
-#include "binary/elf_file.h"
 #include "binary/unwind/arch.h"
-#include "binary/unwind/x86_decode.h"
+#include "elf/elf_file.h"
+#include "elf/unwind/x86_decode.h"
 #include "fuzz.h"
 #include "mutation.h"
 

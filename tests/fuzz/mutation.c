@@ -1,6 +1,6 @@
 #include "mutation.h"
 
-#include "binary/elf_file.h"
+#include "elf/elf_file.h"
 #include "fuzz.h"
 #include "store/codec/chunk.h"
 

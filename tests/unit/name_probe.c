@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 #include "binary/binary.h"
-#include "binary/elf_file.h"
+#include "elf/elf_file.h"
 
 #define MAX_ROOTS 4
 

@@ -5,10 +5,10 @@
 #include "base/clock.h"
 #include "base/io/file.h"
 #include "base/text.h"
-#include "binary/demangle.h"
-#include "binary/elf_file.h"
-#include "binary/name_store.h"
 #include "check.h"
+#include "elf/elf_file.h"
+#include "elf/symbols/demangle.h"
+#include "elf/symbols/name_store.h"
 #include "languages/perf_map/map.h"
 #include "resolve/kernel/kallsyms.h"
 

@@ -4,9 +4,9 @@
 #include <elfutils/libdw.h>
 #include <fcntl.h>
 
-#include "binary/elf_file.h"
 #include "binary/unwind/row.h"
-#include "binary/unwind/table.h"
+#include "elf/elf_file.h"
+#include "elf/unwind/table.h"
 #include "made_up_process.h"
 
 enum {

@@ -1,8 +1,8 @@
 /* Two frames that the kernel makes, and that tables often leave out: a signal's, a new thread's. */
 #include "binary/binary.h"
-#include "binary/unwind/table.h"
-#include "binary/unwind/uncovered.h"
 #include "binary/unwind/walk.h"
+#include "elf/unwind/table.h"
+#include "elf/unwind/uncovered.h"
 
 /* Offsets into the kernel's struct rt_sigframe, from the stack pointer after the handler. */
 struct signal_layout {

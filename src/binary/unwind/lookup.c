@@ -1,9 +1,9 @@
 /* From an address in a process to the rule for it. */
 #include "binary/binary.h"
 #include "binary/unwind/rule_cache.h"
-#include "binary/unwind/table.h"
-#include "binary/unwind/uncovered.h"
 #include "binary/unwind/walk.h"
+#include "elf/unwind/table.h"
+#include "elf/unwind/uncovered.h"
 
 static bool find_row(struct lb_walk *walk, struct lb_binary *binary, uint64_t offset,
 		     struct lb_cfi_entry *entry, struct lb_row *row)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binary/unwind/arch.h"
-#include "binary/unwind/cfi.h"
+#include "elf/unwind/cfi.h"
 
 enum lb_place_kind {
 	LB_PLACE_UNCHANGED,

@@ -7,7 +7,7 @@
 #include "base/io/file.h"
 #include "base/shortage.h"
 #include "base/text.h"
-#include "binary/debug_file.h"
+#include "elf/debug/debug_file.h"
 #include "host/mapped_file.h"
 
 #define MAX_COMPLAINTS 5

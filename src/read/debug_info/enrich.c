@@ -3,9 +3,9 @@
 #include <sys/stat.h>
 
 #include "base/shortage.h"
-#include "binary/debug_store.h"
-#include "binary/elf_file.h"
-#include "binary/source_lines.h"
+#include "elf/debug/debug_store.h"
+#include "elf/debug/source_lines.h"
+#include "elf/elf_file.h"
 #include "model/event.h"
 #include "read/debug_info/late_maps.h"
 

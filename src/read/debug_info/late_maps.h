@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/collections/map.h"
-#include "binary/debug_store.h"
+#include "elf/debug/debug_store.h"
 #include "model/catalog.h"
 
 struct lb_late_maps {

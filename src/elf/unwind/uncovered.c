@@ -1,0 +1,161 @@
+#include "elf/unwind/uncovered.h"
+
+#include "elf/unwind/entry_code.h"
+#include "elf/unwind/sections.h"
+
+#define MAX_BARE_SIZE LB_MIB /* the whole of musl is half of that */
+#define MAX_BARE_SPANS 1024
+#define MIN_BARE_SPAN 16 /* a shorter gap is padding */
+#define ARM64_PLT_HEADER 32
+
+static const char *const plt_names[LB_PLT_SECTIONS] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
+
+static struct lb_cursor read_entry_code(struct lb_elf_file *file)
+{
+	uint64_t entry = file->header.e_entry;
+
+	return lb_read_loaded(file, entry, entry ? LB_MAX_ENTRY_CODE : 0);
+}
+
+/* musl's shared library is also its loader, so it starts as a static program does. */
+bool lb_uncovered_reads_text(struct lb_elf_file *file)
+{
+	return lb_entry_code_is_x86_musl(read_entry_code(file));
+}
+
+/* All zeroes where there is no such section. */
+static struct lb_extent extent_of(const struct lb_elf_file *file, const char *name)
+{
+	const struct lb_elf_section *section = lb_elf_find_section(file, name);
+
+	return section ? (struct lb_extent){section->header.sh_addr, section->header.sh_size}
+		       : (struct lb_extent){0};
+}
+
+static bool add_gap(struct lb_bare_code *code, struct lb_elf_file *file, uint64_t start,
+		    uint64_t end)
+{
+	uint64_t size = lb_sub_or_zero(end, start);
+
+	if (size < MIN_BARE_SPAN || size > MAX_BARE_SIZE - code->size ||
+	    code->spans.count == MAX_BARE_SPANS)
+		return true;
+	return lb_bare_code_add(code,
+				(struct lb_code_span){start, lb_read_loaded(file, start, size)});
+}
+
+static bool load_bare_code(struct lb_bare_code *code, struct lb_elf_file *file,
+			   const struct lb_cfi *covered)
+{
+	struct lb_extent text = extent_of(file, ".text");
+	uint64_t start = text.address, end = text.address + text.size;
+	struct lb_cfi_entry entry;
+
+	if (!text.size)
+		return true;
+	while (lb_cfi_find_next(covered, start - 1, &entry) && entry.start < end) {
+		if (!add_gap(code, file, start, entry.start))
+			return false;
+		start = entry.end;
+	}
+	return add_gap(code, file, start, end) && lb_bare_code_finish(code);
+}
+
+/*
+ * The compiler's start-up files give these no rules. Their first instruction is often the first to
+ * run in its page, so that is where they are sampled: in a page fault.
+ */
+static void load_hooks(struct lb_uncovered *uncovered, struct lb_elf_file *file, const char *code,
+		       const char *array)
+{
+	struct lb_extent function = extent_of(file, code), list = extent_of(file, array);
+	struct lb_cursor addresses = lb_read_loaded(
+		file, list.address, LB_MIN(list.size, (LB_MAX_LOADER_HOOKS / 2 - 1) * 8));
+
+	if (function.size)
+		uncovered->hooks[uncovered->hook_count++] = function.address;
+	while (lb_cursor_left(&addresses) >= 8)
+		uncovered->hooks[uncovered->hook_count++] = lb_cursor_u64(&addresses);
+}
+
+bool lb_uncovered_load(struct lb_uncovered *uncovered, struct lb_elf_file *file,
+		       const struct lb_abi *abi, const struct lb_cfi *covered)
+{
+	struct lb_cursor entry_code = read_entry_code(file);
+
+	uncovered->abi = abi;
+	uncovered->entry_code =
+		(struct lb_extent){file->header.e_entry, lb_entry_code_size(abi->arch, entry_code)};
+	for (size_t i = 0; i < LB_PLT_SECTIONS; i++)
+		uncovered->plts[i] = extent_of(file, plt_names[i]);
+	load_hooks(uncovered, file, ".init", ".init_array");
+	load_hooks(uncovered, file, ".fini", ".fini_array");
+	return abi->arch != LB_ARCH_X86_64 || !lb_entry_code_is_x86_musl(entry_code) ||
+	       load_bare_code(&uncovered->bare_code, file, covered);
+}
+
+static bool contains(struct lb_extent extent, uint64_t address)
+{
+	return address - extent.address < extent.size;
+}
+
+bool lb_uncovered_is_entry_code(const struct lb_uncovered *uncovered, uint64_t address)
+{
+	return contains(uncovered->entry_code, address);
+}
+
+/*
+ * A stub only jumps. While it is being bound it also pushes: on x86-64 a number, which cannot be
+ * mistaken for a caller, and on arm64 two registers, in the first stub.
+ */
+static bool is_in_stub(const struct lb_uncovered *uncovered, uint64_t address)
+{
+	if (uncovered->abi->arch == LB_ARCH_ARM64 &&
+	    address - uncovered->plts[0].address - 1 < ARM64_PLT_HEADER - 1)
+		return false;
+	for (size_t i = 0; i < LB_PLT_SECTIONS; i++)
+		if (contains(uncovered->plts[i], address))
+			return true;
+	return false;
+}
+
+static bool is_hook(const struct lb_uncovered *uncovered, uint64_t address)
+{
+	for (size_t i = 0; i < uncovered->hook_count; i++)
+		if (uncovered->hooks[i] == address)
+			return true;
+	return false;
+}
+
+static struct lb_rule rule_at_function_entry(const struct lb_abi *abi)
+{
+	struct lb_rule rule = {.kind = LB_RULE_OFFSETS, .cfa_register = abi->sp};
+
+	if (abi->arch == LB_ARCH_X86_64) {
+		rule.cfa_offset = 8;
+		rule.saved = LB_REGISTER_BIT(LB_X86_IP);
+		rule.depth = 1;
+	}
+	return rule;
+}
+
+struct lb_rule lb_uncovered_rule(const struct lb_uncovered *uncovered, uint64_t address,
+				 bool in_call, size_t *work)
+{
+	struct lb_cfi_entry entry = {.return_column = uncovered->abi->return_address};
+	struct lb_cursor bare = lb_bare_code_at(&uncovered->bare_code, address);
+	struct lb_row row;
+
+	if (!in_call && (is_in_stub(uncovered, address) || is_hook(uncovered, address)))
+		return rule_at_function_entry(uncovered->abi);
+	if (!lb_cursor_left(&bare))
+		return (struct lb_rule){.kind = LB_RULE_NONE};
+	if (!lb_bare_code_row(&uncovered->bare_code, address + in_call, in_call, &row, work))
+		return (struct lb_rule){.kind = LB_RULE_NO_RECORD};
+	return lb_rule_from_row(uncovered->abi, &entry, &row);
+}
+
+void lb_uncovered_release(struct lb_uncovered *uncovered)
+{
+	lb_bare_code_release(&uncovered->bare_code);
+}
