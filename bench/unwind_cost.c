@@ -11,8 +11,9 @@
 #include "base/collections/map.h"
 #include "base/cursor.h"
 #include "base/io/file.h"
-#include "binary/binary.h"
 #include "binary/unwind/unwind.h"
+#include "elf/debug/debug_file.h"
+#include "elf/open.h"
 #include "perf/record.h"
 
 /* A process's mappings are a list, newest first. Its samples and children share the older part. */
@@ -94,9 +95,10 @@ static struct lb_binary *binary_at(const char *path)
 		lb_error_free(lb_binary_open_vdso(&binary));
 	} else {
 		LB_AUTOCLOSE int fd = open(path, O_RDONLY), root = open("/", O_PATH);
+		LB_AUTOCLOSE int debug_fd =
+			lb_binary_find_debug_file(fd, &(struct lb_debug_search){path, &root, 1});
 
-		lb_error_free(
-			lb_binary_open(fd, &(struct lb_debug_search){path, &root, 1}, &binary));
+		lb_error_free(lb_binary_open_with_debug_file(fd, debug_fd, &binary));
 	}
 	must(!binary || lb_map_put_pointer(&binaries, key, binary), "keep a binary");
 	return binary;

@@ -6,8 +6,9 @@ layers = {}
 archives = []
 
 foreach layer : [
-  'base', 'ring', 'model', 'perf', 'host', 'binary', 'languages', 'resolve', 'import', 'capture',
-  'sources', 'store', 'ship', 'recorder', 'doctor', 'read', 'analyze', 'explain', 'extract', 'output',
+  'base', 'ring', 'model', 'perf', 'host', 'binary', 'elf', 'languages', 'resolve', 'import',
+  'capture', 'sources', 'store', 'ship', 'recorder', 'doctor', 'read', 'analyze', 'explain',
+  'extract', 'output',
 ]
   libraries = []
   subdir(layer)

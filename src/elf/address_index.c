@@ -2,7 +2,7 @@
 
 #include "elf/radix_sort.h"
 
-#define ITEMS_PER_STRETCH 3
+#define ITEMS_PER_BUCKET 3
 #define FEWEST_ITEMS 64
 
 static uint64_t key_at(const char *item, size_t key_size)
@@ -24,19 +24,19 @@ void lb_address_index_build(struct lb_address_index *index, const void *items, u
 	uint64_t span = key_at(bytes + (count - 1) * size, key_size) - base;
 	unsigned shift = 0;
 
-	while (span >> shift >= count / ITEMS_PER_STRETCH)
+	while (span >> shift >= count / ITEMS_PER_BUCKET)
 		shift++;
 
-	size_t stretches = (span >> shift) + 1;
-	uint32_t *counts = calloc(stretches + 1, sizeof(*counts));
+	size_t buckets = (span >> shift) + 1;
+	uint32_t *counts = calloc(buckets + 1, sizeof(*counts));
 
 	if (!counts)
 		return;
 	for (size_t i = 0; i < count; i++)
 		counts[((key_at(bytes + i * size, key_size) - base) >> shift) + 1] = i + 1;
-	for (size_t i = 1; i <= stretches; i++)
+	for (size_t i = 1; i <= buckets; i++)
 		counts[i] = LB_MAX(counts[i], counts[i - 1]);
-	*index = (struct lb_address_index){counts, stretches, base, shift};
+	*index = (struct lb_address_index){counts, buckets, base, shift};
 }
 
 void lb_address_index_release(struct lb_address_index *index)

@@ -8,8 +8,8 @@
 #include "base/macros.h"
 
 struct lb_address_index {
-	uint32_t *counts; /* for each stretch, of the items before it */
-	size_t stretches;
+	uint32_t *counts; /* for each bucket, of the items before it */
+	size_t buckets;
 	uint64_t base;
 	unsigned shift;
 };
@@ -23,16 +23,16 @@ void lb_address_index_release(struct lb_address_index *index);
 static inline size_t lb_address_index_narrow(const struct lb_address_index *index, size_t count,
 					     uint64_t address, size_t *first)
 {
-	uint64_t stretch = (address - index->base) >> index->shift;
+	uint64_t bucket = (address - index->base) >> index->shift;
 
 	*first = 0;
-	if (address < index->base || stretch >= index->stretches)
+	if (address < index->base || bucket >= index->buckets)
 		return count;
-	*first = index->counts[stretch];
-	return index->counts[stretch + 1];
+	*first = index->counts[bucket];
+	return index->counts[bucket + 1];
 }
 
 static inline size_t lb_address_index_memory(const struct lb_address_index *index)
 {
-	return index->stretches * sizeof(*index->counts);
+	return index->buckets * sizeof(*index->counts);
 }

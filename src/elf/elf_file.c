@@ -69,8 +69,25 @@ struct lb_cursor lb_elf_keep(struct lb_elf_file *file, uint64_t offset, uint64_t
 	return cursor_over_data(data);
 }
 
-/* The size comes from the very bytes that libelf inflates: the file may change between two reads.
- */
+static const GElf_Phdr *segment_at(const struct lb_elf_file *file, uint64_t address)
+{
+	lb_vector_for_each(segment, &file->segments)
+		if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
+			return segment;
+	return NULL;
+}
+
+struct lb_cursor lb_elf_keep_loaded(struct lb_elf_file *file, uint64_t address, uint64_t limit)
+{
+	const GElf_Phdr *segment = segment_at(file, address);
+	uint64_t skipped = segment ? address - segment->p_vaddr : 0;
+
+	return segment ? lb_elf_keep(file, segment->p_offset + skipped,
+				     LB_MIN(limit, segment->p_filesz - skipped))
+		       : lb_cursor_over(NULL, 0);
+}
+
+/* The size comes from the very bytes that libelf inflates: the file may change between reads. */
 static bool unpack(struct lb_elf_file *file, Elf_Scn *section, uint64_t limit)
 {
 	GElf_Chdr header;
@@ -260,6 +277,15 @@ const struct lb_elf_section *lb_elf_section_at(const struct lb_elf_file *file, s
 	return &file->sections.items[index];
 }
 
+/* A whole .symtab repeats .dynsym, so a smaller one has been partly stripped. */
+bool lb_elf_is_stripped(const struct lb_elf_file *file)
+{
+	const struct lb_elf_section *all = lb_elf_section_of_type(file, SHT_SYMTAB);
+	const struct lb_elf_section *exported = lb_elf_section_of_type(file, SHT_DYNSYM);
+
+	return !all || (exported && exported->header.sh_size > all->header.sh_size);
+}
+
 uint64_t lb_elf_unpacked_size(struct lb_elf_file *file, const struct lb_elf_section *section)
 {
 	uint64_t offset = section->header.sh_offset;
@@ -282,12 +308,11 @@ uint64_t lb_elf_unpacked_size(struct lb_elf_file *file, const struct lb_elf_sect
 
 bool lb_elf_offset_of(const struct lb_elf_file *file, uint64_t address, uint64_t *offset)
 {
-	lb_vector_for_each(segment, &file->segments)
-		if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz) {
-			*offset = address - segment->p_vaddr + segment->p_offset;
-			return true;
-		}
-	return false;
+	const GElf_Phdr *segment = segment_at(file, address);
+
+	if (segment)
+		*offset = address - segment->p_vaddr + segment->p_offset;
+	return segment;
 }
 
 static bool find_build_id(struct lb_elf_file *file, uint64_t offset, uint64_t size, char *text)
@@ -370,16 +395,16 @@ bool lb_elf_window_move(struct lb_elf_window *window, uint64_t position, size_t 
 bool lb_elf_stream(struct lb_elf_file *file, uint64_t start, uint64_t size,
 		   lb_elf_consumer *consume, void *context)
 {
-	uint8_t piece[LB_ELF_WINDOW_SIZE];
+	uint8_t chunk[LB_ELF_WINDOW_SIZE];
 
 	if (!holds(file->size, start, size))
 		return false;
-	for (uint64_t done = 0; done < size; done += sizeof(piece)) {
-		size_t step = LB_MIN(sizeof(piece), size - done);
+	for (uint64_t done = 0; done < size; done += sizeof(chunk)) {
+		size_t step = LB_MIN(sizeof(chunk), size - done);
 
-		if (!lb_elf_read(file, start + done, piece, step))
+		if (!lb_elf_read(file, start + done, chunk, step))
 			return false;
-		consume(context, piece, step);
+		consume(context, chunk, step);
 	}
 	return true;
 }

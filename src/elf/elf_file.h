@@ -10,11 +10,11 @@
 #include "base/collections/vector.h"
 #include "base/cursor.h"
 #include "base/error.h"
+#include "binary/piece.h"
 
 #define LB_ELF_MAX_HEADERS 4096
 #define LB_ELF_MAX_SECTION_SIZE (256 * LB_MIB)
 #define LB_ELF_WINDOW_SIZE (32 * LB_KIB)
-#define LB_ELF_BUILD_ID_SIZE (2 * 64 + 1)
 
 struct lb_elf_section {
 	const char *name;
@@ -65,11 +65,15 @@ const struct lb_elf_section *lb_elf_section_named(const struct lb_elf_file *file
 const struct lb_elf_section *lb_elf_section_of_type(const struct lb_elf_file *file, uint32_t type);
 const struct lb_elf_section *lb_elf_section_at(const struct lb_elf_file *file, size_t index);
 
+bool lb_elf_is_stripped(const struct lb_elf_file *file);
+
 bool lb_elf_read(struct lb_elf_file *file, uint64_t offset, void *bytes, size_t size);
-/* Both give bytes that last as long as the file. A failure gives none, and sets `read_error`. */
+/* These give bytes that last as long as the file. A failure gives none, and sets `read_error`. */
 struct lb_cursor lb_elf_keep(struct lb_elf_file *file, uint64_t offset, uint64_t size);
 struct lb_cursor lb_elf_keep_unpacked(struct lb_elf_file *file,
 				      const struct lb_elf_section *section, uint64_t limit);
+/* At most `limit` of the bytes that are loaded from `address` on. */
+struct lb_cursor lb_elf_keep_loaded(struct lb_elf_file *file, uint64_t address, uint64_t limit);
 /* Where in the file a link-time address is. */
 bool lb_elf_offset_of(const struct lb_elf_file *file, uint64_t address, uint64_t *offset);
 /* In hex; "" where there is none. */
@@ -81,7 +85,7 @@ void lb_elf_build_id(struct lb_elf_file *file, char text[LB_ELF_BUILD_ID_SIZE]);
  */
 uint16_t lb_elf_layout_hash(const struct lb_elf_file *file);
 
-/* A buffered view of a stretch of the file, for reading it more or less in order. */
+/* A buffered view of a range of the file, for reading it more or less in order. */
 struct lb_elf_window {
 	struct lb_elf_file *file;
 	uint64_t start;
@@ -96,7 +100,7 @@ void lb_elf_window_init(struct lb_elf_window *window, struct lb_elf_file *file, 
 /* For the function below: makes the window hold those bytes. */
 bool lb_elf_window_move(struct lb_elf_window *window, uint64_t position, size_t size);
 
-/* `size` bytes at `position` in the stretch, good until the next call; or a failed cursor. */
+/* `size` bytes at `position` in the range, good until the next call; or a failed cursor. */
 static inline struct lb_cursor lb_elf_window_at(struct lb_elf_window *window, uint64_t position,
 						size_t size)
 {
@@ -111,7 +115,7 @@ static inline struct lb_cursor lb_elf_window_at(struct lb_elf_window *window, ui
 }
 
 typedef void lb_elf_consumer(void *context, const void *bytes, size_t size);
-/* Hands a stretch of the file to `consume`, piece by piece. */
+/* Hands a range of the file to `consume`, chunk by chunk. */
 bool lb_elf_stream(struct lb_elf_file *file, uint64_t start, uint64_t size,
 		   lb_elf_consumer *consume, void *context);
 

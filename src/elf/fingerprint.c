@@ -1,11 +1,12 @@
+#include "elf/fingerprint.h"
+
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "base/text.h"
 #include "base/units.h"
-#include "binary/binary.h"
 #include "elf/elf_file.h"
-#include "elf/unwind/table.h"
+#include "elf/unwind/uncovered.h"
 
 #define MAX_HASHED_SIZE (512 * LB_MIB)
 /* The unwinder looks at the first instructions, to tell where the entry code ends. */
@@ -17,17 +18,17 @@ struct hasher {
 	uint64_t size;
 };
 
-static void hash_piece(void *state, const void *bytes, size_t size)
+static void hash_chunk(void *state, const void *bytes, size_t size)
 {
 	XXH3_128bits_update(state, bytes, size);
 }
 
-static void hash_stretch(struct hasher *hasher, uint64_t offset, uint64_t size)
+static void hash_range(struct hasher *hasher, uint64_t offset, uint64_t size)
 {
 	size = LB_MIN(size, lb_sub_or_zero(hasher->file->size, offset));
 	hasher->size += size;
 	if (hasher->size <= MAX_HASHED_SIZE)
-		lb_elf_stream(hasher->file, offset, size, hash_piece, &hasher->state);
+		lb_elf_stream(hasher->file, offset, size, hash_chunk, &hasher->state);
 }
 
 /* Listing what to leave out, not what to hash, keeps a new source of names safe by default. */
@@ -54,24 +55,24 @@ static bool has_rules_outside_sections(const struct lb_elf_file *file)
 static void hash_file(struct hasher *hasher, struct lb_elf_file *file)
 {
 	bool rules_in_segments = has_rules_outside_sections(file);
-	bool rules_in_code = lb_unwind_table_reads_text(file);
+	bool rules_in_code = lb_uncovered_reads_text(file);
 	uint64_t entry;
 
 	if (lb_elf_offset_of(file, file->header.e_entry, &entry))
-		hash_stretch(hasher, entry, ENTRY_CODE_SIZE);
-	hash_piece(&hasher->state, &file->size, sizeof(file->size));
-	hash_piece(&hasher->state, &file->header, sizeof(file->header));
+		hash_range(hasher, entry, ENTRY_CODE_SIZE);
+	hash_chunk(&hasher->state, &file->size, sizeof(file->size));
+	hash_chunk(&hasher->state, &file->header, sizeof(file->header));
 	lb_vector_for_each(section, &file->sections) {
-		hash_piece(&hasher->state, &section->header, sizeof(section->header));
+		hash_chunk(&hasher->state, &section->header, sizeof(section->header));
 		if (section->readable &&
 		    (!is_bulk(section) ||
 		     (rules_in_code && section->header.sh_flags & SHF_EXECINSTR)))
-			hash_stretch(hasher, section->header.sh_offset, section->header.sh_size);
+			hash_range(hasher, section->header.sh_offset, section->header.sh_size);
 	}
 	lb_vector_for_each(segment, &file->segments) {
-		hash_piece(&hasher->state, segment, sizeof(*segment));
+		hash_chunk(&hasher->state, segment, sizeof(*segment));
 		if (segment->p_type == PT_NOTE || (segment->p_type == PT_LOAD && rules_in_segments))
-			hash_stretch(hasher, segment->p_offset, segment->p_filesz);
+			hash_range(hasher, segment->p_offset, segment->p_filesz);
 	}
 }
 

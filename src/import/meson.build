@@ -1,4 +1,4 @@
-uses = ['base', 'model', 'perf', 'host', 'binary', 'languages', 'resolve']
+uses = ['base', 'model', 'perf', 'host', 'binary', 'elf', 'languages', 'resolve']
 sources = files(
   'perf_data/files.c', 'perf_data/gaps.c', 'perf_data/import.c', 'perf_data/jit.c',
   'perf_data/kernel.c', 'perf_data/meta.c', 'perf_data/origin.c', 'perf_data/running_kernel.c',

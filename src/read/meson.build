@@ -1,4 +1,4 @@
-uses = ['base', 'model', 'perf', 'binary', 'languages', 'import', 'store']
+uses = ['base', 'model', 'perf', 'elf', 'languages', 'import', 'store']
 sources = files(
   'caveats.c', 'collection.c', 'collection_time.c', 'container_list.c', 'file_list.c', 'filter.c',
   'losses.c', 'spans.c', 'stream_counts.c', 'timeline.c',

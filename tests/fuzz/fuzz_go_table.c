@@ -14,7 +14,8 @@ static void look_up(struct lb_symbol_table *symbols, const struct lb_go_frames *
 
 	REQUIRE(!symbol || address - symbol->start < symbol->size);
 	REQUIRE(!name || strlen(name) < LB_MAX_SYMBOL_SIZE);
-	REQUIRE(!lb_go_frame_size(frames, address, &size) || size <= INT32_MAX);
+	REQUIRE(!lb_go_frame_size(frames, &(struct lb_lookup){address}, &size) ||
+		size <= INT32_MAX);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,6 +1,8 @@
 /* An ELF file's names: symbol tables, the PLT, MiniDebugInfo, notes and the debuglink. */
-#include "binary/binary.h"
-#include "elf/elf_file.h"
+#include "base/shortage.h"
+#include "elf/debug/debug_file.h"
+#include "elf/fingerprint.h"
+#include "elf/open.h"
 #include "fuzz.h"
 #include "mutation.h"
 
@@ -27,12 +29,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	fuzz_refused(lb_binary_fingerprint(fd, &fingerprint));
 	/* With no root to search, the debuglink is parsed and leads nowhere. */
-	if (fuzz_refused(lb_binary_open(fd, &(struct lb_debug_search){"/bin/app"}, &packed)))
+	REQUIRE(lb_binary_find_debug_file(fd, &(struct lb_debug_search){"/bin/app"}) < 0);
+	if (fuzz_refused(lb_binary_open_with_debug_file(fd, -1, &packed)))
 		return 0;
 	REQUIRE_OK(lb_binary_open_unpacked(fd, -1, &unpacked));
 	REQUIRE(strspn(lb_binary_build_id(packed), "0123456789abcdef") ==
 		strlen(lb_binary_build_id(packed)));
 	compare_names(packed, unpacked, size);
+	REQUIRE(lb_take_shortage() != EBADMSG); /* whatever the file, its pieces pass the check */
 	return 0;
 }
 

@@ -2,9 +2,10 @@
  * A binary's unwind rules, and the instructions that stand in for missing ones. The input is a
  * thread and then an ELF file; the thread is unwound from places all over the file's code.
  */
-#include "binary/binary.h"
-#include "binary/unwind/arch.h"
+#include "base/shortage.h"
+#include "binary/unwind/unwind.h"
 #include "elf/elf_file.h"
+#include "elf/open.h"
 #include "elf/unwind/x86_decode.h"
 #include "fuzz.h"
 #include "mutation.h"
@@ -159,6 +160,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (thread.flags & FOREIGN)
 		process.arch = process.arch == LB_ARCH_ARM64 ? LB_ARCH_X86_64 : LB_ARCH_ARM64;
 	unwind_thread(&process, &thread);
+	REQUIRE(lb_take_shortage() != EBADMSG); /* whatever the file, its pieces pass the check */
 	return 0;
 }
 

@@ -5,9 +5,9 @@
 #include <sys/mman.h>
 
 #include "base/io/file.h"
-#include "binary/binary.h"
-#include "binary/unwind/arch.h"
+#include "binary/unwind/unwind.h"
 #include "check.h"
+#include "elf/open.h"
 
 /* The file's offsets, its link-time addresses and the process's addresses all differ. */
 #define CODE_OFFSET 0x1000
@@ -96,7 +96,7 @@ static inline struct lb_binary *open_made_up(enum lb_arch arch, const struct lb_
 	assert_true(lb_write_all(fd, &header, sizeof(header)));
 	assert_true(lb_write_all(fd, segments, sizeof(segments)));
 	assert_true(lb_write_all_at(fd, tables->bytes, tables->size, TABLE_OFFSET));
-	assert_ok(lb_binary_open(fd, NULL, &binary));
+	assert_ok(lb_binary_open_with_debug_file(fd, -1, &binary));
 	return binary;
 }
 

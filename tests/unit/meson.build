@@ -13,6 +13,7 @@ foreach name : [
   'reading',
   'names',
   'perf_data',
+  'pieces',
   'unwind',
   'unwind_rules',
   'bare_code',

@@ -1,5 +1,5 @@
 /*
- * Shows what the binary/ layer makes of a file, for tests that compare it with binutils.
+ * Shows what elf/ and binary/ make of a file, for tests that compare it with binutils.
  *   name_probe FILE [ROOT...] < link-time addresses in hex
  * prints the fingerprint, and then "NAME<tab>GO FRAME SIZE" for each address.
  */
@@ -7,22 +7,26 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "binary/binary.h"
-#include "elf/elf_file.h"
+#include "binary/tables.h"
+#include "elf/debug/debug_file.h"
+#include "elf/fingerprint.h"
+#include "elf/open.h"
+#include "elf/parser.h"
 
 #define MAX_ROOTS 4
 
-static void describe(struct lb_binary *binary, const struct lb_elf_file *file, uint64_t address)
+static void describe(struct lb_binary *binary, uint64_t address)
 {
+	const struct lb_parser *parser = binary->source.context;
 	uint64_t offset = UINT64_MAX;
 	uint32_t frame_size;
 
-	lb_elf_offset_of(file, address, &offset);
+	lb_elf_offset_of(parser->file, address, &offset);
 
 	const char *name = lb_binary_name(binary, offset);
 
 	printf("%s\t", name ? name : "");
-	if (lb_binary_go_frame_size(binary, offset, &frame_size))
+	if (lb_go_frame_size(&parser->go_frames, &(struct lb_lookup){address}, &frame_size))
 		printf("%" PRIu32, frame_size);
 	putchar('\n');
 }
@@ -30,17 +34,16 @@ static void describe(struct lb_binary *binary, const struct lb_elf_file *file, u
 static struct lb_error *probe(int fd, const struct lb_debug_search *search)
 {
 	LB_OWNED(lb_binary) binary = NULL;
-	LB_OWNED(lb_elf_file) file = NULL;
+	LB_AUTOCLOSE int debug_fd = lb_binary_find_debug_file(fd, search);
 	struct lb_fingerprint fingerprint;
 	char line[32];
 
 	LB_TRY(lb_binary_fingerprint(fd, &fingerprint));
-	LB_TRY(lb_binary_open(fd, search, &binary));
-	LB_TRY(lb_elf_file_open(fd, &file));
+	LB_TRY(lb_binary_open_with_debug_file(fd, debug_fd, &binary));
 	printf("%016" PRIx64 "%016" PRIx64 " %zu\n", fingerprint.words[0], fingerprint.words[1],
 	       lb_binary_memory(binary));
 	while (fgets(line, sizeof(line), stdin))
-		describe(binary, file, strtoull(line, NULL, 16));
+		describe(binary, strtoull(line, NULL, 16));
 	return NULL;
 }
 

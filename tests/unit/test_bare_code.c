@@ -3,7 +3,6 @@
 
 #include "check.h"
 #include "elf/unwind/bare_code.h"
-#include "elf/unwind/sections.h"
 #include "elf/unwind/table.h"
 #include "elf/unwind/x86_decode.h"
 
@@ -31,7 +30,7 @@ static void score_address(const struct lb_bare_code *code, const struct lb_cfi_e
 	struct lb_row ours, theirs;
 	size_t work = 0;
 
-	assert_true(lb_row_at(entry, pc - is_return_address, &theirs, &work));
+	assert_true(lb_row_at(entry, &(struct lb_lookup){pc - is_return_address}, &theirs, &work));
 	if (theirs.cfa.kind != LB_PLACE_REGISTER)
 		return;
 	if (!lb_bare_code_row(code, pc, is_return_address, &ours, &work))
@@ -81,7 +80,7 @@ static void agrees_with_the_tables_of_libc(void **unused)
 	LB_AUTOCLOSE int fd = open(X86_LIBC, O_RDONLY);
 	struct score interrupted = {0}, calls = {0};
 	struct lb_cfi_entry entry = {0};
-	struct lb_unwind_table *table;
+	LB_CLEANUP(lb_unwind_table_release) struct lb_unwind_table table = {0};
 	LB_OWNED(lb_elf_file) file = NULL;
 
 	if (fd < 0) {
@@ -89,17 +88,16 @@ static void agrees_with_the_tables_of_libc(void **unused)
 		skip();
 	}
 	assert_ok(lb_elf_file_open(fd, &file));
-	assert_ok(lb_unwind_table_new(file, &table));
+	assert_ok(lb_unwind_table_load(&table, file));
 
 	GElf_Shdr text = lb_elf_find_section(file, ".text")->header;
 
 	assert_true(lb_bare_code_add(
-		&code, (struct lb_code_span){text.sh_addr,
-					     lb_read_loaded(file, text.sh_addr, text.sh_size)}));
+		&code, (struct lb_code_span){text.sh_addr, lb_elf_keep_loaded(file, text.sh_addr,
+									      text.sh_size)}));
 	assert_true(lb_bare_code_finish(&code));
-	while (lb_unwind_table_find_next(table, entry.start, &entry))
+	while (lb_cfi_find_next(&table.eh_frame, entry.start, &entry))
 		score_function(&code, &entry, &interrupted, &calls);
-	lb_unwind_table_free(table);
 	assert_good("interrupted", &interrupted);
 	assert_good("return addresses", &calls);
 }

@@ -7,6 +7,7 @@
 #include "base/io/file.h"
 #include "base/io/file_view.h"
 #include "check.h"
+#include "elf/open.h"
 #include "perf/data/reader.h"
 #include "perf/data/scratch_cipher.h"
 #include "resolve/stacks/pipeline.h"

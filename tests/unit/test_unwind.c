@@ -1,4 +1,7 @@
-/* Unwinds real stacks of this very process. test_unwind_rules.c has the made-up ones. */
+/*
+ * Unwinds real stacks of this very process, each with parsers in this process and in children.
+ * test_unwind_rules.c has the made-up ones.
+ */
 #ifdef __aarch64__
 #pragma GCC target("branch-protection=pac-ret") /* sign return addresses */
 #endif
@@ -12,9 +15,10 @@
 #include <ucontext.h>
 
 #include "../programs/spin.h"
-#include "binary/binary.h"
 #include "binary/unwind/unwind.h"
 #include "check.h"
+#include "elf/open.h"
+#include "forked_parser.h"
 
 #define MAX_REGIONS 64
 
@@ -25,7 +29,8 @@ struct trace {
 };
 
 static struct lb_code_region regions[MAX_REGIONS];
-static size_t region_count;
+static struct lb_binary *in_children[MAX_REGIONS];
+static size_t region_count, compared, differing;
 static struct lb_binary *vdso;
 
 static __thread uint64_t stack_top;
@@ -43,6 +48,17 @@ static bool find_code(struct lb_code_finder *finder, uint64_t address,
 	return false;
 }
 
+static bool find_code_in_children(struct lb_code_finder *finder, uint64_t address,
+				  struct lb_code_region *region)
+{
+	bool found = find_code(finder, address, region);
+
+	for (size_t i = 0; found && i < region_count; i++)
+		if (regions[i].start == region->start)
+			region->binary = in_children[i];
+	return found;
+}
+
 static void add_region(const char *line)
 {
 	struct lb_code_region region = {0};
@@ -52,16 +68,18 @@ static void add_region(const char *line)
 		   &region.file_offset, path) < 4 ||
 	    access[2] != 'x')
 		return;
+	assert_true(region_count < MAX_REGIONS);
 	if (path[0] == '/') {
 		LB_AUTOCLOSE int fd = open(path, O_RDONLY);
 
-		assert_ok(lb_binary_open(fd, NULL, &region.binary));
+		assert_ok(lb_binary_open_with_debug_file(fd, -1, &region.binary));
+		in_children[region_count] = open_in_child(fd);
 	} else if (strcmp(path, "[vdso]") == 0) {
 		assert_ok(lb_binary_open_vdso(&region.binary));
 		vdso = region.binary;
+		in_children[region_count] = open_in_child(-1);
 	}
 	region.anonymous = !region.binary;
-	assert_true(region_count < MAX_REGIONS);
 	regions[region_count++] = region;
 }
 
@@ -90,8 +108,10 @@ static int open_binaries(void **unused)
 
 static int free_binaries(void **unused)
 {
-	for (size_t i = 0; i < region_count; i++)
+	for (size_t i = 0; i < region_count; i++) {
 		lb_binary_free(regions[i].binary);
+		lb_binary_free(in_children[i]);
+	}
 	return 0;
 }
 
@@ -122,6 +142,18 @@ __attribute__((no_sanitize("address"))) static void copy_stack(uint64_t *to, uin
 		to[i] = ((volatile const uint64_t *)from)[i];
 }
 
+static void compare_with_children(const struct lb_user_state *state)
+{
+	uint64_t addresses[LB_MAX_STACK_DEPTH];
+	struct lb_user_frames frames = {addresses, LB_COUNT(addresses)};
+	enum lb_stack_end end =
+		lb_unwind(state, &(struct lb_code_finder){find_code_in_children}, &frames);
+
+	compared++;
+	differing += end != last.end || frames.count != last.count ||
+		     memcmp(addresses, last.addresses, last.count * sizeof(*addresses)) != 0;
+}
+
 static void unwind_context(const ucontext_t *context)
 {
 	static uint64_t copy[64 * LB_KIB];
@@ -138,6 +170,7 @@ static void unwind_context(const ucontext_t *context)
 	copy_stack(copy, sp, state.stack_size);
 	last.end = lb_unwind(&state, &(struct lb_code_finder){find_code}, &frames);
 	last.count = frames.count;
+	compare_with_children(&state);
 }
 
 DISTINCT static void take_stack(void)
@@ -355,6 +388,12 @@ static void is_right_at_every_instruction(void **unused)
 }
 #endif
 
+static void parsers_in_children_gave_the_same_stacks(void **unused)
+{
+	assert_true(compared > 500 && requests_to_children > 20);
+	assert_int_equal(differing, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -367,6 +406,7 @@ int main(void)
 		cmocka_unit_test(says_why_a_stack_is_cut),
 		cmocka_unit_test(passes_nested_signal_frames),
 		cmocka_unit_test(is_right_wherever_a_timer_strikes),
+		cmocka_unit_test(parsers_in_children_gave_the_same_stacks),
 	};
 
 	return cmocka_run_group_tests(tests, open_binaries, free_binaries);

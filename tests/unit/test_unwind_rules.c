@@ -4,8 +4,6 @@
 #include <elfutils/libdw.h>
 #include <fcntl.h>
 
-#include "binary/unwind/row.h"
-#include "elf/elf_file.h"
 #include "elf/unwind/table.h"
 #include "made_up_process.h"
 
@@ -334,9 +332,9 @@ static size_t compare_entry(Dwarf_CFI *theirs, const struct lb_cfi_entry *entry)
 
 		assert_int_equal(dwarf_cfi_addrframe(theirs, address, &frame), 0);
 		dwarf_frame_info(frame, NULL, &end, NULL);
-		assert_true(lb_row_at(entry, address, &row, &work));
+		assert_true(lb_row_at(entry, &(struct lb_lookup){address}, &row, &work));
 		assert_same_places(frame, &row);
-		assert_true(lb_row_at(entry, end - 1, &row, &work));
+		assert_true(lb_row_at(entry, &(struct lb_lookup){end - 1}, &row, &work));
 		assert_same_places(frame, &row);
 	}
 	return rows;
@@ -344,7 +342,7 @@ static size_t compare_entry(Dwarf_CFI *theirs, const struct lb_cfi_entry *entry)
 
 static void agrees_with_libdw_on_every_row_of_libc(void **unused)
 {
-	struct lb_unwind_table *table;
+	LB_CLEANUP(lb_unwind_table_release) struct lb_unwind_table table = {0};
 	struct lb_cfi_entry entry = {0};
 	Dl_info libc;
 	size_t rows = 0;
@@ -355,14 +353,13 @@ static void agrees_with_libdw_on_every_row_of_libc(void **unused)
 	LB_OWNED(lb_elf_file) file = NULL;
 
 	assert_ok(lb_elf_file_open(fd, &file));
-	assert_ok(lb_unwind_table_new(file, &table));
+	assert_ok(lb_unwind_table_load(&table, file));
 
 	Dwarf_CFI *theirs = dwarf_getcfi_elf(file->elf);
 
-	while (lb_unwind_table_find_next(table, entry.start, &entry))
+	while (lb_cfi_find_next(&table.eh_frame, entry.start, &entry))
 		rows += compare_entry(theirs, &entry);
 	assert_true(rows > 10000);
-	lb_unwind_table_free(table);
 	dwarf_cfi_end(theirs);
 }
 

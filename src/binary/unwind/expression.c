@@ -68,7 +68,7 @@ static void jump_if(struct machine *machine, bool taken)
 static uint64_t register_plus_offset(struct machine *machine, uint64_t number)
 {
 	const struct lb_registers *registers = &machine->walk->registers;
-	uint64_t offset = lb_cfi_signed(&machine->code);
+	uint64_t offset = lb_read_sleb128(&machine->code);
 
 	if (machine->walk->abi->arch == LB_ARCH_X86_64 && number == LB_X86_IP)
 		return registers->pc + offset;
@@ -151,7 +151,7 @@ static uint64_t compute(struct machine *machine, uint8_t opcode)
 	case DW_OP_constu:
 		return lb_cursor_varint(code);
 	case DW_OP_consts:
-		return lb_cfi_signed(code);
+		return lb_read_sleb128(code);
 	case DW_OP_breg0 ... DW_OP_breg31:
 		return register_plus_offset(machine, opcode - DW_OP_breg0);
 	case DW_OP_bregx:

@@ -1,8 +1,5 @@
 /* Two frames that the kernel makes, and that tables often leave out: a signal's, a new thread's. */
-#include "binary/binary.h"
 #include "binary/unwind/walk.h"
-#include "elf/unwind/table.h"
-#include "elf/unwind/uncovered.h"
 
 /* Offsets into the kernel's struct rt_sigframe, from the stack pointer after the handler. */
 struct signal_layout {
@@ -51,7 +48,6 @@ bool lb_step_out_of_signal(struct lb_walk *walk)
 	return true;
 }
 
-#define MAX_CLONE_TAIL 24
 #define ARM64_CLONE 220
 #define ARM64_CLONE3 435
 
@@ -69,27 +65,14 @@ static bool just_made_system_call(const struct lb_walk *walk)
 		       holds(registers, LB_ARM_X8, ARM64_CLONE3);
 	/* The instruction leaves its return address in rcx. */
 	return lb_register_known(registers, LB_X86_CX) &&
-	       registers->pc + 2 - registers->values[LB_X86_CX] <= MAX_CLONE_TAIL;
+	       registers->pc + 2 - registers->values[LB_X86_CX] <= LB_MAX_CLONE_TAIL;
 }
 
 static bool precedes_thread_start(struct lb_walk *walk)
 {
-	struct lb_binary *binary = walk->region.binary;
-	const struct lb_unwind_table *table;
-	struct lb_cfi_entry next;
-	uint64_t address;
+	const struct lb_piece *piece = lb_walk_piece(walk, LB_PIECE_CLONE_TAIL);
 
-	if (!binary ||
-	    !lb_binary_address(binary, lb_region_offset(&walk->region, walk->address), &address))
-		return false;
-	table = lb_binary_unwind_table(binary);
-	if (lb_bare_code_ends_thread(&lb_unwind_table_uncovered(table)->bare_code, address,
-				     MAX_CLONE_TAIL))
-		return true;
-	return lb_unwind_table_find_next(table, address, &next) &&
-	       next.start - address <= MAX_CLONE_TAIL &&
-	       lb_walk_find_rule(walk, &walk->region, walk->address + (next.start - address))
-			       .kind == LB_RULE_ROOT;
+	return piece && piece->is_clone_tail;
 }
 
 /*

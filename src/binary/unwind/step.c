@@ -31,8 +31,7 @@ static bool find_cfa(const struct lb_walk *walk, uint64_t *cfa)
 		*cfa = registers->values[rule->cfa_register] + (uint64_t)rule->cfa_offset;
 		return true;
 	}
-	/* On arm64 a step by frame pointer loses the stack pointer. The next record gives it back.
-	 */
+	/* On arm64 a step by frame pointer loses the stack pointer, until the next record. */
 	if (rule->cfa_register != LB_ARM_SP || !lb_register_known(registers, fp) ||
 	    !(rule->saved & LB_REGISTER_BIT(fp)))
 		return false;
@@ -193,28 +192,28 @@ static void recover_all(struct lb_walk *walk, const struct lb_row *row, uint64_t
 
 enum lb_stack_end lb_step_by_row(struct lb_walk *walk)
 {
+	const struct lb_piece *piece = lb_walk_piece(walk, LB_PIECE_RULE);
 	struct lb_registers caller;
-	struct lb_cfi_entry entry;
 	struct lb_row row;
 	uint64_t cfa, sp;
 
-	if (!lb_walk_find_row(walk, &entry, &row))
+	if (!piece || !lb_piece_row(piece, &row))
 		return LB_END_NO_UNWIND_INFO;
 	if (!compute(walk, &row.cfa, NULL, &cfa))
 		return missing_value(walk);
 	recover_all(walk, &row, cfa, &caller);
-	if (!lb_register_known(&caller, entry.return_column))
+	if (!lb_register_known(&caller, row.return_column))
 		return missing_value(walk);
 
 	/* A signal handler may have a stack of its own, and longjmp names the one it goes to. */
 	sp = caller.values[walk->abi->sp];
-	if (!entry.signal_frame && !lb_row_kind(&row, walk->abi->sp) && !is_above(walk, sp))
+	if (!row.signal_frame && !lb_row_kind(&row, walk->abi->sp) && !is_above(walk, sp))
 		return LB_END_BAD_FRAME;
-	if (!entry.signal_frame)
+	if (!row.signal_frame)
 		caller.known &= walk->abi->callee_saved;
 	walk->registers = caller;
-	lb_walk_return(walk, caller.values[entry.return_column], sp);
-	walk->interrupted = entry.signal_frame;
+	lb_walk_return(walk, caller.values[row.return_column], sp);
+	walk->interrupted = row.signal_frame;
 	walk->chain_position = 0;
 	return LB_STEPPED;
 }

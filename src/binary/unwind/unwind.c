@@ -40,7 +40,10 @@ static bool locate(struct lb_walk *walk)
 	walk->address = walk->interrupted ? pc : lb_walk_strip(walk, pc) - 1;
 	if (!find_region(walk) && !(is_signed && find_region_in_fewer_bits(walk)))
 		return false;
-	walk->rule = lb_walk_find_rule(walk, &walk->region, walk->address);
+
+	const struct lb_piece *piece = lb_walk_piece(walk, LB_PIECE_RULE);
+
+	walk->rule = piece ? piece->rule : (struct lb_rule){.kind = LB_RULE_NONE};
 	return true;
 }
 
@@ -111,35 +114,35 @@ static enum lb_stack_end leave_unmapped(struct lb_walk *walk, struct lb_user_fra
  * In a file's code that has no rules, the frame pointer could point at a local variable that holds
  * an old return address. That shows only later, when the frames that follow from it lead nowhere.
  */
-struct doubt {
+struct guess {
 	size_t sure_frames; /* 0 while all are */
 	enum lb_stack_end end;
 };
 
-static void weigh_frame(struct doubt *doubt, const struct lb_walk *walk, size_t count)
+static void note_guess(struct guess *guess, const struct lb_walk *walk, size_t count)
 {
 	if (walk->region.anonymous)
-		doubt->sure_frames = 0;
-	else if (walk->rule.kind == LB_RULE_NONE && !doubt->sure_frames)
-		*doubt = (struct doubt){count, walk->region.binary ? LB_END_NO_UNWIND_INFO
+		guess->sure_frames = 0;
+	else if (walk->rule.kind == LB_RULE_NONE && !guess->sure_frames)
+		*guess = (struct guess){count, walk->region.binary ? LB_END_NO_UNWIND_INFO
 								   : LB_END_NO_BINARY};
 }
 
-static enum lb_stack_end settle(const struct doubt *doubt, enum lb_stack_end end,
-				struct lb_user_frames *frames)
+static enum lb_stack_end drop_wrong_guess(const struct guess *guess, enum lb_stack_end end,
+					  struct lb_user_frames *frames)
 {
-	if (!doubt->sure_frames ||
+	if (!guess->sure_frames ||
 	    (end != LB_END_BAD_FRAME && end != LB_END_UNMAPPED && end != LB_END_NO_UNWIND_INFO))
 		return end;
-	frames->count = doubt->sure_frames;
-	return doubt->end;
+	frames->count = guess->sure_frames;
+	return guess->end;
 }
 
 static enum lb_stack_end walk_stack(struct lb_walk *walk, struct lb_user_frames *frames)
 {
 	const struct lb_registers *registers = &walk->registers;
 	enum lb_stack_end end = LB_STEPPED;
-	struct doubt doubt = {0};
+	struct guess guess = {0};
 
 	walk->copy_start = walk->floor = registers->values[walk->abi->sp];
 	if (lb_register_known(registers, walk->abi->fp))
@@ -150,14 +153,14 @@ static enum lb_stack_end walk_stack(struct lb_walk *walk, struct lb_user_frames 
 		} else if (!add_located_frame(walk, frames) || walk->work > MAX_WORK) {
 			end = LB_END_TOO_DEEP;
 		} else {
-			weigh_frame(&doubt, walk, frames->count);
+			note_guess(&guess, walk, frames->count);
 			end = step(walk, &frames->addresses[frames->count - 1]);
-			if (walk->interrupted &&
-			    end == LB_STEPPED) /* a signal frame proves the way to it */
-				doubt.sure_frames = 0;
+			/* A signal frame proves the way to it. */
+			if (walk->interrupted && end == LB_STEPPED)
+				guess.sure_frames = 0;
 		}
 	}
-	return settle(&doubt, end, frames);
+	return drop_wrong_guess(&guess, end, frames);
 }
 
 /*

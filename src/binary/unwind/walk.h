@@ -4,7 +4,9 @@
  */
 #pragma once
 
-#include "binary/unwind/rule.h"
+#include "binary/tables.h"
+#include "binary/unwind/code_finder.h"
+#include "model/event.h"
 
 #define LB_STEPPED LB_END_UNKNOWN
 
@@ -31,10 +33,6 @@ struct lb_walk {
 	struct lb_rule rule;
 
 	uint64_t callee_address; /* of the frame before it */
-
-	/* The binary of the last rule, and its cache; NULL where it is for another processor. */
-	const struct lb_binary *ruling_binary;
-	struct lb_rule_cache *rules;
 };
 
 static inline bool lb_walk_peek(const struct lb_walk *walk, uint64_t address, uint64_t *value)
@@ -86,11 +84,17 @@ static inline void lb_walk_return(struct lb_walk *walk, uint64_t return_address,
 	walk->interrupted = false;
 }
 
-/* lookup.c */
-struct lb_rule lb_walk_find_rule(struct lb_walk *walk, const struct lb_code_region *region,
-				 uint64_t address);
-/* The whole row for the current frame. */
-bool lb_walk_find_row(struct lb_walk *walk, struct lb_cfi_entry *entry, struct lb_row *row);
+/* What the current frame's binary says of its address. NULL if that is for another processor. */
+static inline const struct lb_piece *lb_walk_piece(struct lb_walk *walk, enum lb_piece_kind kind)
+{
+	struct lb_binary *binary = walk->region.binary;
+	struct lb_piece_request request = {lb_region_offset(&walk->region, walk->address), kind,
+					   !walk->interrupted};
+
+	if (!binary || binary->summary.arch != walk->state->arch)
+		return NULL;
+	return lb_binary_piece(binary, request, &walk->work);
+}
 
 /* expression.c: `cfa` is NULL for the expression that defines it. */
 bool lb_walk_evaluate(struct lb_walk *walk, const struct lb_place *place, const uint64_t *cfa,
@@ -109,7 +113,7 @@ bool lb_walk_caller_is_in_link_register(struct lb_walk *walk, uint64_t next_retu
 /* For a frame whose rule leads out of the copy. */
 enum lb_stack_end lb_step_past_copy(struct lb_walk *walk);
 
-/* runtimes.c */
+/* language_frames.c */
 enum lb_stack_end lb_step_in_go(struct lb_walk *walk);
 /* False unless the frame is one of the trampolines that `python -X perf` makes. */
 bool lb_step_out_of_python(struct lb_walk *walk);

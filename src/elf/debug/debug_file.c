@@ -7,6 +7,7 @@
 
 #include "base/io/file.h"
 #include "base/text.h"
+#include "elf/elf_file.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 /* Without a build id the whole file must be read to be believed. */
@@ -117,14 +118,17 @@ bool lb_is_debug_file_of(int fd, int debug_fd)
 	return binary && belongs(&wanted, debug_fd);
 }
 
-int lb_find_debug_file(struct lb_elf_file *binary, const struct lb_debug_search *search)
+int lb_binary_find_debug_file(int fd, const struct lb_debug_search *search)
 {
+	LB_OWNED(lb_elf_file) binary = lb_elf_file_open_optional(fd);
 	struct wanted wanted = {.binary = binary};
-	int fd = -1;
+	int debug_fd = -1;
 
+	if (!binary || !lb_elf_is_stripped(binary))
+		return -1;
 	lb_elf_build_id(binary, wanted.build_id);
 	read_debuglink(&wanted);
-	for (size_t i = 0; fd < 0 && i < search->root_count; i++)
-		fd = search_root(&wanted, search->root_fds[i], search->path);
-	return fd;
+	for (size_t i = 0; debug_fd < 0 && i < search->root_count; i++)
+		debug_fd = search_root(&wanted, search->root_fds[i], search->path);
+	return debug_fd;
 }

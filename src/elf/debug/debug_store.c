@@ -161,7 +161,7 @@ static uint64_t hash_functions(int fd)
 	uint64_t sum = 0;
 
 	if (file)
-		lb_add_elf_symbols(&table, file, lb_elf_section_of_type(file, SHT_SYMTAB));
+		lb_add_elf_symbols(&table, file, SHT_SYMTAB);
 	lb_error_free(lb_symbol_table_finish(&table));
 	lb_vector_for_each(symbol, &table.symbols) {
 		const char *name = table.failed ? NULL : lb_symbol_table_name(&table, symbol);

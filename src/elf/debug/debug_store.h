@@ -1,6 +1,6 @@
 /*
- * Files by build id, at the reader's desk: from directories, and from the debuginfod servers that
- * DEBUGINFOD_URLS names. The recorder never uses this.
+ * Files by build id, for whoever reads a recording: from directories, and from the debuginfod
+ * servers that DEBUGINFOD_URLS names. The recorder never uses this.
  */
 #pragma once
 

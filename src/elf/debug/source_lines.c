@@ -94,7 +94,7 @@ struct lb_error *lb_source_lines_open(int fd, struct lb_source_lines **result)
 
 	struct lb_elf_file *file = lines->main.file;
 
-	lb_add_elf_symbols(&lines->symbols, file, lb_elf_section_of_type(file, SHT_SYMTAB));
+	lb_add_elf_symbols(&lines->symbols, file, SHT_SYMTAB);
 	LB_TRY(lb_symbol_table_finish(&lines->symbols));
 	lines->problem = begin_dwarf(&lines->main);
 	if (lines->main.dwarf) {

@@ -26,20 +26,20 @@ struct output {
 /*
  * Back references let a short symbol stand for gigabytes, and libiberty has no way to be told to
  * stop, hence the jump. The only heap memory that it ever holds is a decoded Rust identifier,
- * while it emits that, so the jump is put off for as long as the pieces could be those.
+ * while it emits that, so the jump is put off for as long as the chunks could be those.
  */
-static void emit(const char *piece, size_t size, void *context)
+static void emit(const char *chunk, size_t size, void *context)
 {
 	struct output *output = context;
 	size_t kept = LB_MIN(size, MAX_LENGTH - output->length);
 	bool ascii = true;
 
-	memcpy(output->text + output->length, piece, kept);
+	memcpy(output->text + output->length, chunk, kept);
 	output->length += kept;
 	if (kept == size)
 		return;
 	for (size_t i = 0; i < size; i++)
-		ascii &= isascii(piece[i]);
+		ascii &= isascii(chunk[i]);
 	if (ascii || !output->is_rust_v0)
 		longjmp(output->full, 1);
 }

@@ -73,8 +73,9 @@ static bool add_strings(struct lb_symbol_table *table, struct lb_elf_file *file,
 }
 
 void lb_add_elf_symbols(struct lb_symbol_table *table, struct lb_elf_file *file,
-			const struct lb_elf_section *section)
+			uint32_t section_type)
 {
+	const struct lb_elf_section *section = lb_elf_section_of_type(file, section_type);
 	const struct lb_elf_section *strings =
 		section ? lb_elf_section_at(file, section->header.sh_link) : NULL;
 	/* Where static functions are listed too, the next symbol is the next function. */
@@ -118,7 +119,7 @@ struct inflater {
 	struct lb_buffer image;
 };
 
-static void inflate_piece(void *context, const void *bytes, size_t size)
+static void inflate_chunk(void *context, const void *bytes, size_t size)
 {
 	struct inflater *inflater = context;
 	lzma_stream *stream = &inflater->stream;
@@ -150,7 +151,7 @@ void lb_add_mini_debug_symbols(struct lb_symbol_table *table, struct lb_elf_file
 	if (packed->header.sh_size > MAX_MINI_DEBUG_SIZE)
 		inflater.status = LZMA_MEMLIMIT_ERROR;
 	else
-		lb_elf_stream(file, packed->header.sh_offset, packed->header.sh_size, inflate_piece,
+		lb_elf_stream(file, packed->header.sh_offset, packed->header.sh_size, inflate_chunk,
 			      &inflater);
 	lzma_end(&inflater.stream);
 	if (inflater.status == LZMA_MEMLIMIT_ERROR)
@@ -161,7 +162,7 @@ void lb_add_mini_debug_symbols(struct lb_symbol_table *table, struct lb_elf_file
 		lb_error_free(
 			lb_elf_file_open_image(inflater.image.bytes, inflater.image.size, &inner));
 	if (inner)
-		lb_add_elf_symbols(table, inner, lb_elf_section_of_type(inner, SHT_SYMTAB));
+		lb_add_elf_symbols(table, inner, SHT_SYMTAB);
 	lb_elf_file_free(inner);
 	lb_buffer_release(&inflater.image);
 }

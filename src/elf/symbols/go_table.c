@@ -14,7 +14,7 @@
 #define HEADER_WORDS 8
 #define HEADER_ALIGNMENT 8
 #define MAX_DEPTHS_SIZE 1024
-/* In the runtime's moduledata, which starts with the table's address. */
+/* In Go's moduledata, which starts with the table's address. */
 #define MODULE_TEXT_WORD 22
 
 struct go_table {
@@ -162,7 +162,8 @@ static bool add_functions(struct go_table *go, struct lb_symbol_table *symbols, 
 		struct lb_cursor record = lb_elf_window_at(&records, position, field_size + 16);
 		uint64_t recorded_entry = lb_cursor_word(&record, wide);
 		uint32_t name = lb_cursor_u32(&record);
-		struct lb_symbol function = {go->text + entry, names + name, size, LB_RANK_RUNTIME};
+		struct lb_symbol function = {go->text + entry, names + name, size,
+					     LB_RANK_LANGUAGE};
 
 		if (row.failed || record.failed || recorded_entry != entry ||
 		    position <= previous_record || size > LB_MAX_FUNCTION_SIZE ||
@@ -170,8 +171,8 @@ static bool add_functions(struct go_table *go, struct lb_symbol_table *symbols, 
 			return false;
 		previous_record = position;
 		lb_symbol_table_add(symbols, function);
-		lb_cursor_take(&record,
-			       8); /* the arguments' size, and where to resume after a panic */
+		/* The arguments' size, and where to resume after a panic. */
+		lb_cursor_take(&record, 8);
 		add_depths(go, function, lb_cursor_u32(&record));
 	}
 	return true;
@@ -205,9 +206,9 @@ void lb_read_go_table(struct lb_elf_file *file, struct lb_symbol_table *symbols,
 	lb_map_release(&go.stored_depths);
 }
 
-bool lb_go_frame_size(const struct lb_go_frames *frames, uint64_t address, uint32_t *size)
+bool lb_go_frame_size(const struct lb_go_frames *frames, struct lb_lookup *lookup, uint32_t *size)
 {
-	const struct lb_symbol *function = lb_symbol_table_find(&frames->functions, address);
+	const struct lb_symbol *function = lb_symbol_table_look_up(&frames->functions, lookup);
 	char depths[LB_MAX_SYMBOL_SIZE];
 	uint32_t depth = -1;
 
@@ -217,7 +218,7 @@ bool lb_go_frame_size(const struct lb_go_frames *frames, uint64_t address, uint3
 
 	struct lb_cursor cursor = lb_cursor_over(depths, strlen(depths));
 
-	for (uint64_t end = function->start; end <= address && !cursor.failed;) {
+	for (uint64_t end = function->start; lb_lookup_reaches(lookup, end) && !cursor.failed;) {
 		uint32_t zigzag = lb_cursor_varint(&cursor);
 
 		depth += zigzag >> 1 ^ -(zigzag & 1);

@@ -13,4 +13,4 @@ struct lb_go_frames {
 /* A corrupt table adds nothing. Both `symbols` and `frames->functions` then need finishing. */
 void lb_read_go_table(struct lb_elf_file *file, struct lb_symbol_table *symbols,
 		      struct lb_go_frames *frames);
-bool lb_go_frame_size(const struct lb_go_frames *frames, uint64_t address, uint32_t *size);
+bool lb_go_frame_size(const struct lb_go_frames *frames, struct lb_lookup *lookup, uint32_t *size);

@@ -82,8 +82,7 @@ void lb_name_store_trim(struct lb_name_store *store)
 	store->packer = NULL;
 }
 
-/* Copies up to `size` bytes, stopping after a NUL or at the end of the block. Gives their number.
- */
+/* Copies up to `size` bytes, stopping after a NUL or at the block's end. Gives their number. */
 static size_t copy_from_block(const struct lb_name_store *store, size_t position, char *to,
 			      size_t size)
 {

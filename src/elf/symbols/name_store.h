@@ -31,7 +31,7 @@ struct lb_name_store {
 uint32_t lb_name_store_end(const struct lb_name_store *store);
 /* Says how much is about to be appended, which saves copying it. */
 void lb_name_store_expect(struct lb_name_store *store, uint64_t size);
-/* Appends NUL-terminated names, in pieces of any size. The signature suits lb_elf_stream(). */
+/* Appends NUL-terminated names, in chunks of any size. The signature suits lb_elf_stream(). */
 void lb_name_store_append(void *store, const void *bytes, size_t size);
 /* Appends one name and gives its position. */
 uint32_t lb_name_store_add(struct lb_name_store *store, const char *name);

@@ -22,7 +22,7 @@ struct stub {
 
 struct section_copy {
 	const struct lb_elf_section *section;
-	uint8_t *bytes; /* NULL where it is read piece by piece */
+	uint8_t *bytes; /* NULL where it is read chunk by chunk */
 };
 
 struct plt_reader {

@@ -4,7 +4,6 @@
 #include "base/shortage.h"
 #include "base/text.h"
 #include "elf/radix_sort.h"
-#include "elf/symbols/demangle.h"
 
 /* How far back to look for a function that has other symbols inside it. */
 #define MAX_NESTED_SYMBOLS 32
@@ -133,14 +132,19 @@ static size_t count_up_to(const struct lb_symbol_table *table, uint64_t address)
 	       LB_COUNT_BEFORE(end - first, i, table->symbols.items[first + i].start <= address);
 }
 
-struct lb_symbol *lb_symbol_table_find(const struct lb_symbol_table *table, uint64_t address)
+struct lb_symbol *lb_symbol_table_look_up(const struct lb_symbol_table *table,
+					  struct lb_lookup *lookup)
 {
-	size_t end = count_up_to(table, address);
+	size_t end = count_up_to(table, lookup->address);
 	struct lb_symbol *guess = NULL;
 
+	if (end)
+		lb_lookup_reaches(lookup, table->symbols.items[end - 1].start);
+	if (end < table->symbols.count)
+		lb_lookup_reaches(lookup, table->symbols.items[end].start);
 	for (size_t i = end; i-- > lb_sub_or_zero(end, MAX_NESTED_SYMBOLS);) {
 		struct lb_symbol *symbol = &table->symbols.items[i];
-		bool holds = address - symbol->start < symbol->size;
+		bool holds = lb_lookup_within(lookup, symbol->start, symbol->size);
 
 		if (holds && !symbol->size_is_limit)
 			return symbol;
@@ -150,6 +154,11 @@ struct lb_symbol *lb_symbol_table_find(const struct lb_symbol_table *table, uint
 			break;
 	}
 	return guess;
+}
+
+struct lb_symbol *lb_symbol_table_find(const struct lb_symbol_table *table, uint64_t address)
+{
+	return lb_symbol_table_look_up(table, &(struct lb_lookup){address});
 }
 
 struct lb_symbol *lb_symbol_table_at(const struct lb_symbol_table *table, uint64_t address)
@@ -171,9 +180,9 @@ static uint64_t obscurity(const char *name, enum lb_symbol_rank rank)
 
 	for (size_t i = 0; i < LB_COUNT(obsolete); i++)
 		privacy += length == strlen(obsolete[i]) && lb_starts_with(name, obsolete[i]);
-	if (rank == LB_RANK_RUNTIME)
+	if (rank == LB_RANK_LANGUAGE)
 		privacy = 0;
-	return privacy << 32 | (uint64_t)(LB_RANK_RUNTIME - rank) << 16 | length;
+	return privacy << 32 | (uint64_t)(LB_RANK_LANGUAGE - rank) << 16 | length;
 }
 
 /* Arm's "$x" and "$d" mark where code and data begin. They are not names. */
@@ -210,10 +219,10 @@ static const struct lb_symbol *choose_alias(const struct lb_symbol_table *table,
  * Drops a version ("@@GLIBC_2.34") and what LTO adds to tell copies apart, and demangles. "@plt"
  * stays, and so does whatever follows a tab.
  */
-static char *trim_now(const char *name)
+static void tidy(const char *name, char *result)
 {
 	const char *suffix = lb_ends_with(name, "@plt") ? "@plt" : strchrnul(name, '\t');
-	char bare[LB_MAX_SYMBOL_SIZE], demangled[LB_MAX_DEMANGLED_SIZE], *copy_number, *result;
+	char bare[LB_MAX_SYMBOL_SIZE], demangled[LB_MAX_DEMANGLED_SIZE], *copy_number;
 
 	lb_copy_text(bare, 2 + strcspn(name + 1, "@\t"), name);
 	copy_number = strstr(bare + 1, ".llvm.");
@@ -222,26 +231,35 @@ static char *trim_now(const char *name)
 
 	const char *stem = lb_demangle(bare, demangled) ? demangled : bare;
 
-	result = lb_watched(malloc(strlen(stem) + strlen(suffix) + 1));
-	if (result)
-		memcpy(stpcpy(result, stem), suffix, strlen(suffix) + 1);
-	return result;
+	memcpy(stpcpy(result, stem), suffix, strlen(suffix) + 1);
+}
+
+bool lb_symbol_table_copy_name(const struct lb_symbol_table *table, const struct lb_symbol *symbol,
+			       char name[LB_MAX_SHOWN_NAME_SIZE])
+{
+	const char *shown = lb_map_get_pointer(&table->shown, symbol - table->symbols.items);
+	char stored[LB_MAX_SYMBOL_SIZE];
+
+	if (!shown && !(symbol = choose_alias(table, symbol, stored)))
+		return false;
+	if (shown || symbol->rank == LB_RANK_LANGUAGE)
+		lb_copy_text(name, LB_MAX_SHOWN_NAME_SIZE, shown ?: stored);
+	else
+		tidy(stored, name);
+	return true;
 }
 
 const char *lb_symbol_table_name(struct lb_symbol_table *table, const struct lb_symbol *symbol)
 {
 	uint64_t index = symbol - table->symbols.items;
-	char name[LB_MAX_SYMBOL_SIZE];
+	char name[LB_MAX_SHOWN_NAME_SIZE];
 	char *shown = lb_map_get_pointer(&table->shown, index);
 
-	if (shown)
+	if (shown || !lb_symbol_table_copy_name(table, symbol, name))
 		return shown;
-	symbol = choose_alias(table, symbol, name);
-	if (!symbol)
-		return NULL;
 	if (table->shown_size > MAX_SHOWN_SIZE)
 		forget_shown(table);
-	shown = symbol->rank == LB_RANK_RUNTIME ? lb_watched(strdup(name)) : trim_now(name);
+	shown = lb_watched(strdup(name));
 	if (!shown || !lb_map_put_pointer(&table->shown, index, shown)) {
 		free(shown);
 		return NULL;

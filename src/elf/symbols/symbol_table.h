@@ -7,19 +7,21 @@
 #include "base/collections/map.h"
 #include "base/error.h"
 #include "elf/address_index.h"
+#include "elf/lookup.h"
+#include "elf/symbols/demangle.h"
 #include "elf/symbols/name_store.h"
 
 /* Further ones are ignored. */
 #define LB_MAX_SYMBOLS 2000000
 #define LB_MAX_FUNCTION_SIZE ((1U << 28) - 1)
+#define LB_MAX_SHOWN_NAME_SIZE (LB_MAX_SYMBOL_SIZE + LB_MAX_DEMANGLED_SIZE)
 
 /* Among aliases that look equally public, the higher rank wins. */
 enum lb_symbol_rank {
 	LB_RANK_LOCAL,
 	LB_RANK_WEAK,
 	LB_RANK_GLOBAL,
-	LB_RANK_RUNTIME, /* the language runtime's own name for it: always wins, and is left as is
-			  */
+	LB_RANK_LANGUAGE, /* Go's own name for it: always wins, and is left as is */
 };
 
 struct lb_symbol {
@@ -45,12 +47,17 @@ void lb_symbol_table_sort(struct lb_symbol_table *table);
 /* Call it after adding and before finding. Fails if anything was lost for want of memory. */
 struct lb_error *lb_symbol_table_finish(struct lb_symbol_table *table);
 
-/* The innermost symbol whose extent holds `address`, or NULL. */
+/* The innermost symbol whose extent holds the address, or NULL. */
+struct lb_symbol *lb_symbol_table_look_up(const struct lb_symbol_table *table,
+					  struct lb_lookup *lookup);
 struct lb_symbol *lb_symbol_table_find(const struct lb_symbol_table *table, uint64_t address);
 /* A symbol of any size that starts exactly at `address`, or NULL. */
 struct lb_symbol *lb_symbol_table_at(const struct lb_symbol_table *table, uint64_t address);
 /* The best known of the symbol's aliases, demangled, or NULL. Good until the next call. */
 const char *lb_symbol_table_name(struct lb_symbol_table *table, const struct lb_symbol *symbol);
+/* The same for a caller that keeps the name itself. */
+bool lb_symbol_table_copy_name(const struct lb_symbol_table *table, const struct lb_symbol *symbol,
+			       char name[LB_MAX_SHOWN_NAME_SIZE]);
 
 size_t lb_symbol_table_memory(const struct lb_symbol_table *table);
 void lb_symbol_table_release(struct lb_symbol_table *table);

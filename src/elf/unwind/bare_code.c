@@ -12,17 +12,10 @@ bool lb_bare_code_add(struct lb_bare_code *code, struct lb_code_span span)
 	return lb_vector_push(&code->spans, span);
 }
 
-/* Both kinds of item begin with their address. */
-static size_t count_up_to(const void *items, size_t count, size_t item_size, uint64_t address)
-{
-	return LB_COUNT_BEFORE(count, i,
-			       *(const uint64_t *)((const char *)items + i * item_size) <= address);
-}
-
 struct lb_cursor lb_bare_code_at(const struct lb_bare_code *code, uint64_t address)
 {
 	const struct lb_code_span *spans = code->spans.items;
-	size_t count = count_up_to(spans, code->spans.count, sizeof(*spans), address);
+	size_t count = LB_COUNT_BEFORE(code->spans.count, i, spans[i].address <= address);
 	struct lb_cursor bytes;
 
 	if (!count)
@@ -35,7 +28,7 @@ struct lb_cursor lb_bare_code_at(const struct lb_bare_code *code, uint64_t addre
 uint64_t lb_bare_code_function(const struct lb_bare_code *code, uint64_t address)
 {
 	const uint64_t *functions = code->functions.items;
-	size_t count = count_up_to(functions, code->functions.count, sizeof(*functions), address);
+	size_t count = LB_COUNT_BEFORE(code->functions.count, i, functions[i] <= address);
 
 	return count ? functions[count - 1] : 0;
 }

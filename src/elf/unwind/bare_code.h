@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "binary/unwind/row.h"
+#include "base/collections/vector.h"
+#include "binary/row.h"
 
 struct lb_code_span {
 	uint64_t address;

@@ -357,6 +357,8 @@ bool lb_bare_code_row(const struct lb_bare_code *code, uint64_t pc, bool is_retu
 	struct path onward = {.pc = pc, .sp = {SP}, .bp = {BP}};
 	struct path from_start = {.pc = lb_bare_code_function(code, pc - 1), .sp = {SP}};
 
+	row->return_column = LB_X86_IP;
+	row->signal_frame = false;
 	if (!is_return_address)
 		return run(code, onward, 0, row, work);
 	if (lb_bare_code_ends_thread(code, pc, 0)) {

@@ -4,21 +4,11 @@
 #include <elfutils/libdw.h>
 
 #include "base/collections/search.h"
+#include "binary/row.h"
 #include "elf/radix_sort.h"
 
 /* Compilers write about 20 bytes. Each function's entry may make us read it again. */
 #define MAX_COMMON_SIZE 256
-
-int64_t lb_cfi_signed(struct lb_cursor *cursor)
-{
-	size_t before = lb_cursor_left(cursor);
-	uint64_t value = lb_cursor_varint(cursor);
-	size_t bits = 7 * (before - lb_cursor_left(cursor));
-
-	if (bits && bits < 64 && value >> (bits - 1))
-		value |= UINT64_MAX << bits;
-	return (int64_t)value;
-}
 
 static uint64_t read_any_number(const struct lb_cfi *cfi, struct lb_cursor *cursor,
 				uint8_t encoding)
@@ -29,7 +19,7 @@ static uint64_t read_any_number(const struct lb_cfi *cfi, struct lb_cursor *curs
 	case DW_EH_PE_uleb128:
 		return lb_cursor_varint(cursor);
 	case DW_EH_PE_sleb128:
-		return lb_cfi_signed(cursor);
+		return lb_read_sleb128(cursor);
 	case DW_EH_PE_udata2:
 		return lb_cursor_u16(cursor);
 	case DW_EH_PE_sdata2:
@@ -72,15 +62,14 @@ static inline uint64_t read_address(const struct lb_cfi *cfi, struct lb_cursor *
 	return value;
 }
 
-bool lb_cfi_read_header(const void *bytes, size_t size, uint64_t address, uint64_t *eh_frame)
+bool lb_cfi_read_header(struct lb_cursor header, uint64_t address, uint64_t *eh_frame)
 {
-	struct lb_cfi header = {.bytes = bytes, .size = size, .address = address};
-	struct lb_cursor cursor = lb_cursor_over(bytes, size);
-	uint8_t version = lb_cursor_u8(&cursor), encoding = lb_cursor_u8(&cursor);
+	struct lb_cfi section = {.bytes = header.next, .address = address};
+	uint8_t version = lb_cursor_u8(&header), encoding = lb_cursor_u8(&header);
 
-	lb_cursor_take(&cursor, 2);
-	*eh_frame = read_address(&header, &cursor, encoding);
-	return version == 1 && !cursor.failed;
+	lb_cursor_take(&header, 2);
+	*eh_frame = read_address(&section, &header, encoding);
+	return version == 1 && !header.failed;
 }
 
 /* An entry of either kind, taken apart as far as they are alike. */
@@ -214,13 +203,15 @@ static void trim_index(struct lb_cfi *cfi)
 	}
 }
 
-bool lb_cfi_build_index(struct lb_cfi *cfi)
+bool lb_cfi_index(struct lb_cfi *cfi, struct lb_cursor section)
 {
 	struct lb_cfi_common other = {0};
 	struct lb_cfi_entry entry;
 	struct raw_entry raw;
 	size_t commons = 0;
 
+	cfi->bytes = section.next;
+	cfi->size = lb_cursor_left(&section);
 	for (uint64_t offset = 0; (raw = split_entry(cfi, offset)).size; offset += raw.size) {
 		if (raw.is_common && commons < LB_COUNT(cfi->usual))
 			read_common(cfi, offset, &cfi->usual[commons++]);
@@ -265,9 +256,14 @@ static bool read_indexed(const struct lb_cfi *cfi, size_t position, struct lb_cf
 	       read_entry(cfi, split_entry(cfi, cfi->index.items[position].offset), &other, entry);
 }
 
-bool lb_cfi_find(const struct lb_cfi *cfi, uint64_t address, struct lb_cfi_entry *entry)
+bool lb_cfi_find(const struct lb_cfi *cfi, struct lb_lookup *lookup, struct lb_cfi_entry *entry)
 {
-	return read_indexed(cfi, count_up_to(cfi, address) - 1, entry) && address < entry->end;
+	size_t count = count_up_to(cfi, lookup->address);
+
+	if (count < cfi->index.count)
+		lb_lookup_reaches(lookup, cfi->base + cfi->index.items[count].start);
+	return read_indexed(cfi, count - 1, entry) &&
+	       lb_lookup_within(lookup, entry->start, entry->end - entry->start);
 }
 
 bool lb_cfi_find_next(const struct lb_cfi *cfi, uint64_t address, struct lb_cfi_entry *entry)

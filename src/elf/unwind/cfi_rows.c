@@ -1,5 +1,4 @@
-/* Runs call frame instructions (DWARF 5, section 6.4.2) in fixed memory and bounded time. */
-#include "binary/unwind/row.h"
+#include "elf/unwind/cfi_rows.h"
 
 #include <dwarf.h>
 
@@ -10,7 +9,9 @@
 struct machine {
 	const struct lb_cfi_entry *entry;
 	struct lb_cursor code;
+	struct lb_lookup *lookup;
 	uint64_t location;
+	bool has_passed; /* the location is above the address */
 	size_t work;
 	struct lb_row *row;
 	struct lb_row initial;
@@ -88,13 +89,13 @@ static struct lb_place read_place(struct machine *machine, uint8_t opcode)
 	case DW_CFA_offset_extended:
 		return offset_place(machine, LB_PLACE_AT_OFFSET, lb_cursor_varint(code));
 	case DW_CFA_offset_extended_sf:
-		return offset_place(machine, LB_PLACE_AT_OFFSET, lb_cfi_signed(code));
+		return offset_place(machine, LB_PLACE_AT_OFFSET, lb_read_sleb128(code));
 	case DW_CFA_GNU_negative_offset_extended:
 		return offset_place(machine, LB_PLACE_AT_OFFSET, -lb_cursor_varint(code));
 	case DW_CFA_val_offset:
 		return offset_place(machine, LB_PLACE_IS_OFFSET, lb_cursor_varint(code));
 	case DW_CFA_val_offset_sf:
-		return offset_place(machine, LB_PLACE_IS_OFFSET, lb_cfi_signed(code));
+		return offset_place(machine, LB_PLACE_IS_OFFSET, lb_read_sleb128(code));
 	case DW_CFA_register:
 		return (struct lb_place){.kind = LB_PLACE_REGISTER, .number = read_register(code)};
 	case DW_CFA_expression:
@@ -121,7 +122,7 @@ static void define_cfa(struct machine *machine, uint8_t opcode)
 	if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_offset)
 		cfa->offset = (int64_t)lb_cursor_varint(code);
 	else if (opcode != DW_CFA_def_cfa_register)
-		cfa->offset = scaled(machine, lb_cfi_signed(code));
+		cfa->offset = scaled(machine, lb_read_sleb128(code));
 }
 
 static void remember_row(struct machine *machine)
@@ -143,6 +144,7 @@ static void recall_row(struct machine *machine)
 static void advance(struct machine *machine, uint64_t units)
 {
 	machine->location += units * machine->entry->code_alignment;
+	machine->has_passed = !lb_lookup_reaches(machine->lookup, machine->location);
 }
 
 static void run_extended(struct machine *machine, uint8_t opcode)
@@ -210,10 +212,10 @@ static void run_instruction(struct machine *machine)
 	}
 }
 
-static bool run_until(struct machine *machine, struct lb_cursor code, uint64_t address)
+static bool run(struct machine *machine, struct lb_cursor code)
 {
 	machine->code = code;
-	while (lb_cursor_left(&machine->code) && machine->location <= address) {
+	while (lb_cursor_left(&machine->code) && !machine->has_passed) {
 		if (++machine->work > MAX_WORK)
 			return false;
 		run_instruction(machine);
@@ -221,23 +223,28 @@ static bool run_until(struct machine *machine, struct lb_cursor code, uint64_t a
 	return !machine->code.failed;
 }
 
-bool lb_row_at(const struct lb_cfi_entry *entry, uint64_t address, struct lb_row *row, size_t *work)
+bool lb_row_at(const struct lb_cfi_entry *entry, struct lb_lookup *lookup, struct lb_row *row,
+	       size_t *work)
 {
 	struct machine machine; /* not zeroed: that would take longer than most entries do */
 	bool valid;
 
 	machine.entry = entry;
+	machine.lookup = lookup;
 	machine.location = entry->start;
+	machine.has_passed = !lb_lookup_reaches(lookup, entry->start);
 	machine.work = 0;
 	machine.row = row;
 	machine.initial.changed = 0;
 	machine.remembered_count = 0;
 	row->cfa = (struct lb_place){0};
 	row->changed = 0;
+	row->return_column = entry->return_column;
+	row->signal_frame = entry->signal_frame;
 
-	valid = run_until(&machine, entry->initial_instructions, address);
+	valid = run(&machine, entry->initial_instructions);
 	copy_row(&machine, &machine.initial, row);
-	valid = valid && run_until(&machine, entry->instructions, address);
+	valid = valid && run(&machine, entry->instructions);
 	*work += machine.work;
 	return valid && row->cfa.kind != LB_PLACE_UNCHANGED &&
 	       entry->return_column < LB_REGISTER_COUNT;

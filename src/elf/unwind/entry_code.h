@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "binary/unwind/unwind.h"
+#include "binary/arch.h"
 
 #define LB_MAX_ENTRY_CODE 192
 

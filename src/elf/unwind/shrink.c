@@ -1,4 +1,4 @@
-#include "binary/unwind/rule.h"
+#include "elf/unwind/shrink.h"
 
 /* The words from the lowest saved register up to the CFA. False for any other kind of place. */
 static bool measure_depth(const struct lb_row *row, uint16_t *depth)
@@ -35,16 +35,15 @@ static bool shrink(const struct lb_row *row, struct lb_rule *rule)
 	return true;
 }
 
-struct lb_rule lb_rule_from_row(const struct lb_abi *abi, const struct lb_cfi_entry *entry,
-				const struct lb_row *row)
+struct lb_rule lb_rule_from_row(const struct lb_abi *abi, const struct lb_row *row)
 {
 	struct lb_rule rule = {.kind = LB_RULE_OFFSETS};
 
-	if (lb_row_kind(row, entry->return_column) == LB_PLACE_UNDEFINED)
+	if (lb_row_kind(row, row->return_column) == LB_PLACE_UNDEFINED)
 		return (struct lb_rule){.kind = LB_RULE_ROOT};
-	if (entry->signal_frame)
+	if (row->signal_frame)
 		return (struct lb_rule){.kind = LB_RULE_SIGNAL};
-	if (entry->return_column == abi->return_address && !lb_row_kind(row, abi->sp) &&
+	if (row->return_column == abi->return_address && !lb_row_kind(row, abi->sp) &&
 	    shrink(row, &rule))
 		return rule;
 	return (struct lb_rule){.kind = LB_RULE_GENERAL};

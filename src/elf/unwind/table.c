@@ -1,22 +1,5 @@
 #include "elf/unwind/table.h"
 
-#include "binary/unwind/rule_cache.h"
-#include "elf/unwind/sections.h"
-#include "elf/unwind/uncovered.h"
-
-#define MIN_CACHED_RULES 256
-#define MAX_CACHED_RULES 8192
-
-struct lb_unwind_table {
-	struct lb_rule_cache cache;
-	const struct lb_abi *abi;
-	struct lb_cfi eh_frame;
-	struct lb_cfi debug_frame;
-	void *copied_debug_frame;
-	struct lb_uncovered uncovered;
-	bool is_go;
-};
-
 static const struct lb_abi *abi_of(const GElf_Ehdr *header)
 {
 	if (header->e_ident[EI_CLASS] != ELFCLASS64)
@@ -26,83 +9,80 @@ static const struct lb_abi *abi_of(const GElf_Ehdr *header)
 	return header->e_machine == EM_AARCH64 ? lb_abi_of(LB_ARCH_ARM64) : NULL;
 }
 
-/* In proportion to the binary, so that a host's many small libraries stay cheap. */
-static void limit_cache(struct lb_unwind_table *table)
+static const GElf_Phdr *first_segment(const struct lb_elf_file *file, uint32_t type)
 {
-	size_t functions = table->eh_frame.index.count + table->debug_frame.index.count +
-			   table->uncovered.bare_code.functions.count;
-
-	table->cache.limit = LB_MAX(MIN_CACHED_RULES, LB_MIN(functions / 2, MAX_CACHED_RULES));
-	if (table->is_go)
-		table->cache.limit = MAX_CACHED_RULES;
+	lb_vector_for_each(segment, &file->segments)
+		if (segment->p_type == type)
+			return segment;
+	return NULL;
 }
 
-static bool load(struct lb_unwind_table *table, struct lb_elf_file *file)
+static struct lb_cursor read_eh_frame(struct lb_elf_file *file, uint64_t *address)
 {
-	table->abi = abi_of(&file->header);
+	const struct lb_elf_section *section = lb_elf_find_section(file, ".eh_frame");
+	const GElf_Phdr *segment = first_segment(file, PT_GNU_EH_FRAME);
+
+	if (section) {
+		uint64_t size = section->header.sh_size;
+
+		*address = section->header.sh_addr;
+		return lb_elf_keep(file, section->header.sh_offset,
+				   size <= LB_MAX_UNWIND_SECTION ? size : 0);
+	}
+	/* Without section headers only the start is known. The entries end themselves. */
+	if (segment && lb_cfi_read_header(lb_elf_keep_loaded(file, segment->p_vaddr, 16),
+					  segment->p_vaddr, address))
+		return lb_elf_keep_loaded(file, *address, LB_MAX_UNWIND_SECTION);
+	return lb_cursor_over(NULL, 0);
+}
+
+/* Go's leaves out the frame pointer, and is wrong wherever Go switches stacks. */
+static struct lb_cursor read_debug_frame(const struct lb_unwind_table *table,
+					 struct lb_elf_file *file)
+{
+	const struct lb_elf_section *section = lb_elf_find_section(file, ".debug_frame");
+
+	return section && !table->is_go ? lb_elf_keep_unpacked(file, section, LB_MAX_UNWIND_SECTION)
+					: lb_cursor_over(NULL, 0);
+}
+
+struct lb_error *lb_unwind_table_load(struct lb_unwind_table *table, struct lb_elf_file *file)
+{
+	const GElf_Phdr *lowest = first_segment(file, PT_LOAD);
+	const struct lb_abi *abi = abi_of(&file->header);
+
 	table->is_go = lb_elf_find_section(file, ".go.buildinfo") ||
 		       lb_elf_find_section(file, ".gopclntab");
-	table->debug_frame = (struct lb_cfi){
-		.base = lb_lowest_address(file),
+	table->eh_frame = table->debug_frame = (struct lb_cfi){
+		.base = lowest ? lowest->p_vaddr : 0,
 		.is_32_bit = !lb_elf_is_64_bit(file),
 	};
-	table->eh_frame = table->debug_frame;
 	table->eh_frame.is_eh_frame = true;
-
-	lb_read_eh_frame(file, &table->eh_frame);
-	/* Go's rules leave out the frame pointer, and are wrong wherever it switches stacks. */
-	if (!table->is_go)
-		lb_read_debug_frame(file, &table->debug_frame);
-	return lb_cfi_build_index(&table->eh_frame) && lb_cfi_build_index(&table->debug_frame) &&
-	       (!table->abi ||
-		lb_uncovered_load(&table->uncovered, file, table->abi, &table->eh_frame));
-}
-
-struct lb_error *lb_unwind_table_new(struct lb_elf_file *file, struct lb_unwind_table **result)
-{
-	LB_OWNED(lb_unwind_table) table = calloc(1, sizeof(*table));
-
-	if (!table || !load(table, file))
+	if (!lb_cfi_index(&table->eh_frame, read_eh_frame(file, &table->eh_frame.address)) ||
+	    !lb_cfi_index(&table->debug_frame, read_debug_frame(table, file)) ||
+	    (abi && !lb_uncovered_load(&table->uncovered, file, abi, &table->eh_frame)))
 		return lb_error_no_memory();
-	limit_cache(table);
-	*result = LB_STEAL(table);
 	return NULL;
 }
 
 struct lb_error *lb_unwind_table_add_debug_file(struct lb_unwind_table *table,
 						struct lb_elf_file *debug_file)
 {
-	struct lb_cfi found = {0};
+	if (table->debug_frame.size)
+		return NULL;
 
-	if (table->is_go || table->debug_frame.size)
+	struct lb_cursor found = read_debug_frame(table, debug_file);
+	size_t size = lb_cursor_left(&found);
+
+	if (!size)
 		return NULL;
-	lb_read_debug_frame(debug_file, &found);
-	if (!found.size)
-		return NULL;
-	table->copied_debug_frame = malloc(found.size);
-	if (!table->copied_debug_frame)
+
+	void *copy = table->copied_debug_frame = malloc(size);
+
+	if (!copy || !lb_cfi_index(&table->debug_frame,
+				   lb_cursor_over(memcpy(copy, found.next, size), size)))
 		return lb_error_no_memory();
-	table->debug_frame.bytes = memcpy(table->copied_debug_frame, found.bytes, found.size);
-	table->debug_frame.size = found.size;
-	if (!lb_cfi_build_index(&table->debug_frame)) {
-		lb_cfi_release(&table->debug_frame);
-		return lb_error_no_memory();
-	}
-	lb_rule_cache_release(&table->cache);
-	limit_cache(table);
 	return NULL;
-}
-
-void lb_unwind_table_free(struct lb_unwind_table *table)
-{
-	if (!table)
-		return;
-	lb_rule_cache_release(&table->cache);
-	lb_cfi_release(&table->eh_frame);
-	lb_cfi_release(&table->debug_frame);
-	lb_uncovered_release(&table->uncovered);
-	free(table->copied_debug_frame);
-	free(table);
 }
 
 static size_t cfi_memory(const struct lb_cfi *cfi)
@@ -113,51 +93,14 @@ static size_t cfi_memory(const struct lb_cfi *cfi)
 
 size_t lb_unwind_table_memory(const struct lb_unwind_table *table)
 {
-	return sizeof(*table) + cfi_memory(&table->eh_frame) + cfi_memory(&table->debug_frame) +
-	       lb_bare_code_memory(&table->uncovered.bare_code) +
-	       table->cache.capacity * sizeof(*table->cache.slots);
+	return cfi_memory(&table->eh_frame) + cfi_memory(&table->debug_frame) +
+	       lb_bare_code_memory(&table->uncovered.bare_code);
 }
 
-bool lb_unwind_table_find(const struct lb_unwind_table *table, uint64_t address,
-			  struct lb_cfi_entry *entry)
+void lb_unwind_table_release(struct lb_unwind_table *table)
 {
-	return lb_cfi_find(&table->eh_frame, address, entry) ||
-	       lb_cfi_find(&table->debug_frame, address, entry);
-}
-
-bool lb_unwind_table_find_next(const struct lb_unwind_table *table, uint64_t address,
-			       struct lb_cfi_entry *entry)
-{
-	return lb_cfi_find_next(&table->eh_frame, address, entry);
-}
-
-bool lb_unwind_table_function_start(struct lb_unwind_table *table, uint64_t address,
-				    uint64_t *start)
-{
-	struct lb_cfi_entry entry;
-
-	if (!lb_unwind_table_find(table, address, &entry))
-		return false;
-	*start = entry.start;
-	return true;
-}
-
-const struct lb_abi *lb_unwind_table_abi(const struct lb_unwind_table *table)
-{
-	return table->abi;
-}
-
-struct lb_rule_cache *lb_unwind_table_cache(struct lb_unwind_table *table)
-{
-	return &table->cache;
-}
-
-const struct lb_uncovered *lb_unwind_table_uncovered(const struct lb_unwind_table *table)
-{
-	return &table->uncovered;
-}
-
-bool lb_unwind_table_reads_text(struct lb_elf_file *file)
-{
-	return lb_uncovered_reads_text(file);
+	lb_cfi_release(&table->eh_frame);
+	lb_cfi_release(&table->debug_frame);
+	lb_bare_code_release(&table->uncovered.bare_code);
+	free(table->copied_debug_frame);
 }

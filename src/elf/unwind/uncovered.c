@@ -1,7 +1,8 @@
 #include "elf/unwind/uncovered.h"
 
+#include "elf/elf_file.h"
 #include "elf/unwind/entry_code.h"
-#include "elf/unwind/sections.h"
+#include "elf/unwind/shrink.h"
 
 #define MAX_BARE_SIZE LB_MIB /* the whole of musl is half of that */
 #define MAX_BARE_SPANS 1024
@@ -14,7 +15,7 @@ static struct lb_cursor read_entry_code(struct lb_elf_file *file)
 {
 	uint64_t entry = file->header.e_entry;
 
-	return lb_read_loaded(file, entry, entry ? LB_MAX_ENTRY_CODE : 0);
+	return lb_elf_keep_loaded(file, entry, entry ? LB_MAX_ENTRY_CODE : 0);
 }
 
 /* musl's shared library is also its loader, so it starts as a static program does. */
@@ -40,8 +41,8 @@ static bool add_gap(struct lb_bare_code *code, struct lb_elf_file *file, uint64_
 	if (size < MIN_BARE_SPAN || size > MAX_BARE_SIZE - code->size ||
 	    code->spans.count == MAX_BARE_SPANS)
 		return true;
-	return lb_bare_code_add(code,
-				(struct lb_code_span){start, lb_read_loaded(file, start, size)});
+	return lb_bare_code_add(
+		code, (struct lb_code_span){start, lb_elf_keep_loaded(file, start, size)});
 }
 
 static bool load_bare_code(struct lb_bare_code *code, struct lb_elf_file *file,
@@ -69,7 +70,7 @@ static void load_hooks(struct lb_uncovered *uncovered, struct lb_elf_file *file,
 		       const char *array)
 {
 	struct lb_extent function = extent_of(file, code), list = extent_of(file, array);
-	struct lb_cursor addresses = lb_read_loaded(
+	struct lb_cursor addresses = lb_elf_keep_loaded(
 		file, list.address, LB_MIN(list.size, (LB_MAX_LOADER_HOOKS / 2 - 1) * 8));
 
 	if (function.size)
@@ -94,35 +95,25 @@ bool lb_uncovered_load(struct lb_uncovered *uncovered, struct lb_elf_file *file,
 	       load_bare_code(&uncovered->bare_code, file, covered);
 }
 
-static bool contains(struct lb_extent extent, uint64_t address)
-{
-	return address - extent.address < extent.size;
-}
-
-bool lb_uncovered_is_entry_code(const struct lb_uncovered *uncovered, uint64_t address)
-{
-	return contains(uncovered->entry_code, address);
-}
-
 /*
  * A stub only jumps. While it is being bound it also pushes: on x86-64 a number, which cannot be
  * mistaken for a caller, and on arm64 two registers, in the first stub.
  */
-static bool is_in_stub(const struct lb_uncovered *uncovered, uint64_t address)
+static bool is_in_stub(const struct lb_uncovered *uncovered, struct lb_lookup *lookup)
 {
 	if (uncovered->abi->arch == LB_ARCH_ARM64 &&
-	    address - uncovered->plts[0].address - 1 < ARM64_PLT_HEADER - 1)
+	    lb_lookup_within(lookup, uncovered->plts[0].address + 1, ARM64_PLT_HEADER - 1))
 		return false;
 	for (size_t i = 0; i < LB_PLT_SECTIONS; i++)
-		if (contains(uncovered->plts[i], address))
+		if (lb_lookup_within(lookup, uncovered->plts[i].address, uncovered->plts[i].size))
 			return true;
 	return false;
 }
 
-static bool is_hook(const struct lb_uncovered *uncovered, uint64_t address)
+static bool is_hook(const struct lb_uncovered *uncovered, struct lb_lookup *lookup)
 {
 	for (size_t i = 0; i < uncovered->hook_count; i++)
-		if (uncovered->hooks[i] == address)
+		if (lb_lookup_within(lookup, uncovered->hooks[i], 1))
 			return true;
 	return false;
 }
@@ -139,23 +130,21 @@ static struct lb_rule rule_at_function_entry(const struct lb_abi *abi)
 	return rule;
 }
 
-struct lb_rule lb_uncovered_rule(const struct lb_uncovered *uncovered, uint64_t address,
-				 bool in_call, size_t *work)
+struct lb_rule lb_uncovered_rule(const struct lb_uncovered *uncovered, struct lb_lookup *lookup,
+				 bool in_call, struct lb_row *row, size_t *work)
 {
-	struct lb_cfi_entry entry = {.return_column = uncovered->abi->return_address};
-	struct lb_cursor bare = lb_bare_code_at(&uncovered->bare_code, address);
-	struct lb_row row;
+	const struct lb_bare_code *code = &uncovered->bare_code;
+	struct lb_cursor bare = lb_bare_code_at(code, lookup->address);
+	bool has_no_frame = is_in_stub(uncovered, lookup) || is_hook(uncovered, lookup);
 
-	if (!in_call && (is_in_stub(uncovered, address) || is_hook(uncovered, address)))
+	/* These depend on `in_call`, which the addresses around it need not share. */
+	if (has_no_frame || code->spans.count)
+		lb_lookup_pin(lookup);
+	if (has_no_frame && !in_call)
 		return rule_at_function_entry(uncovered->abi);
 	if (!lb_cursor_left(&bare))
 		return (struct lb_rule){.kind = LB_RULE_NONE};
-	if (!lb_bare_code_row(&uncovered->bare_code, address + in_call, in_call, &row, work))
+	if (!lb_bare_code_row(code, lookup->address + in_call, in_call, row, work))
 		return (struct lb_rule){.kind = LB_RULE_NO_RECORD};
-	return lb_rule_from_row(uncovered->abi, &entry, &row);
-}
-
-void lb_uncovered_release(struct lb_uncovered *uncovered)
-{
-	lb_bare_code_release(&uncovered->bare_code);
+	return lb_rule_from_row(uncovered->abi, row);
 }

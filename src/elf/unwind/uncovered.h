@@ -1,8 +1,9 @@
 /* Rules for the code that unwind tables leave out: _start, _init, some PLTs, and musl. */
 #pragma once
 
-#include "binary/unwind/rule.h"
+#include "binary/rule.h"
 #include "elf/unwind/bare_code.h"
+#include "elf/unwind/cfi.h"
 
 #define LB_PLT_SECTIONS 4
 #define LB_MAX_LOADER_HOOKS 16
@@ -15,7 +16,8 @@ struct lb_extent {
 };
 
 struct lb_uncovered {
-	const struct lb_abi *abi;
+	const struct lb_abi
+		*abi; /* NULL, and all is empty, for a processor that we cannot unwind */
 	struct lb_extent entry_code;
 	struct lb_extent plts[LB_PLT_SECTIONS];
 	uint64_t hooks[LB_MAX_LOADER_HOOKS]; /* functions that the loader calls */
@@ -23,13 +25,18 @@ struct lb_uncovered {
 	struct lb_bare_code bare_code;
 };
 
+/* True where the rules would depend on the instructions in .text, as those for musl do. */
 bool lb_uncovered_reads_text(struct lb_elf_file *file);
 /* `file` must outlive it. False without memory. */
 bool lb_uncovered_load(struct lb_uncovered *uncovered, struct lb_elf_file *file,
 		       const struct lb_abi *abi, const struct lb_cfi *covered);
+/* Sets *row where the rule needs one, and adds its steps to *work. See struct lb_piece_request. */
+struct lb_rule lb_uncovered_rule(const struct lb_uncovered *uncovered, struct lb_lookup *lookup,
+				 bool in_call, struct lb_row *row, size_t *work);
+
 /* True in the few instructions with which the kernel starts a process. */
-bool lb_uncovered_is_entry_code(const struct lb_uncovered *uncovered, uint64_t address);
-/* `in_call` says that `address` is a return address minus one. Adds its steps to *work. */
-struct lb_rule lb_uncovered_rule(const struct lb_uncovered *uncovered, uint64_t address,
-				 bool in_call, size_t *work);
-void lb_uncovered_release(struct lb_uncovered *uncovered);
+static inline bool lb_uncovered_is_entry_code(const struct lb_uncovered *uncovered,
+					      struct lb_lookup *lookup)
+{
+	return lb_lookup_within(lookup, uncovered->entry_code.address, uncovered->entry_code.size);
+}

@@ -8,6 +8,8 @@
 #include "base/shortage.h"
 #include "base/text.h"
 #include "elf/debug/debug_file.h"
+#include "elf/elf_file.h"
+#include "elf/open.h"
 #include "host/mapped_file.h"
 
 #define MAX_COMPLAINTS 5

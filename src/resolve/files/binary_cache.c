@@ -1,6 +1,7 @@
 #include "resolve/files/binary_cache.h"
 
 #include "base/shortage.h"
+#include "elf/open.h"
 
 #include <fcntl.h>
 

@@ -4,6 +4,9 @@
 #include "base/clock.h"
 #include "base/collections/hash.h"
 #include "base/io/file.h"
+#include "elf/debug/debug_file.h"
+#include "elf/fingerprint.h"
+#include "elf/open.h"
 
 #define MAX_READERS 64
 #define MAX_IN_GROUP 2

@@ -1,8 +1,8 @@
 /* A row of DWARF's unwind table in full: where each of the caller's registers is. */
 #pragma once
 
-#include "binary/unwind/arch.h"
-#include "elf/unwind/cfi.h"
+#include "base/cursor.h"
+#include "binary/arch.h"
 
 enum lb_place_kind {
 	LB_PLACE_UNCHANGED,
@@ -24,16 +24,22 @@ struct lb_place {
 	};
 };
 
+/* Tables hold it as bytes. This is a view, whose expressions point to where it was read from. */
 struct lb_row {
 	/* The canonical frame address: the caller's stack pointer, before its call. */
 	struct lb_place cfa;
 	uint32_t changed; /* the registers whose place is set; the others are unchanged */
+	uint8_t return_column;
+	bool signal_frame;
 	struct lb_place places[LB_REGISTER_COUNT];
 };
 
-/* False where the entry is corrupt or too long. Adds the steps that it took to *work. */
-bool lb_row_at(const struct lb_cfi_entry *entry, uint64_t address, struct lb_row *row,
-	       size_t *work);
+/* Gives the number of bytes, or 0 where they do not fit. */
+size_t lb_row_write(const struct lb_row *row, void *bytes, size_t capacity);
+/* False unless the bytes are exactly one valid row. Its expressions are checked as they run. */
+bool lb_row_read(struct lb_cursor bytes, struct lb_row *row);
+
+int64_t lb_read_sleb128(struct lb_cursor *cursor);
 
 static inline enum lb_place_kind lb_row_kind(const struct lb_row *row, unsigned number)
 {

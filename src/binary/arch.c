@@ -1,4 +1,4 @@
-#include "binary/unwind/arch.h"
+#include "binary/arch.h"
 
 #include <string.h>
 

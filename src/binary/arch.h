@@ -1,7 +1,38 @@
 /* What the unwinder knows of each processor. Registers go by their DWARF numbers. */
 #pragma once
 
-#include "binary/unwind/unwind.h"
+#include "base/macros.h"
+
+enum lb_arch {
+	LB_ARCH_OTHER,
+	LB_ARCH_X86_64,
+	LB_ARCH_ARM64,
+};
+
+#ifdef __x86_64__
+#define LB_ARCH_NATIVE LB_ARCH_X86_64
+#elif defined(__aarch64__)
+#define LB_ARCH_NATIVE LB_ARCH_ARM64
+#endif
+
+/* The sample_regs_user mask that the unwinder wants. */
+uint64_t lb_unwind_register_mask(enum lb_arch arch);
+/* The same where there is only the kernel's chain: arm64's link register, else nothing. */
+uint64_t lb_unwind_chain_register_mask(enum lb_arch arch);
+
+/* A thread's user state, as perf samples it. Nothing here need be aligned. */
+struct lb_user_state {
+	enum lb_arch arch;
+	uint64_t register_mask; /* in perf's numbering; 0 where no registers were taken */
+	const void *registers;	/* 8 bytes for each bit of the mask */
+	const void *stack;	/* from the stack pointer up */
+	size_t stack_size;
+	/* The kernel's walk along frame pointers, the program counter first. May be empty. */
+	const void *chain; /* 8 bytes each */
+	size_t chain_length;
+	/* A chain may say that it ended early where its first entry is a thread's first frame. */
+	bool in_a_hurry;
+};
 
 #define LB_REGISTER_COUNT 32
 #define LB_REGISTER_BIT(number) ((uint32_t)1 << (number))

@@ -1,9 +1,11 @@
-/* How to leave the frame at one address, shrunk to what a cache can hold by the thousand. */
+/* How to leave the frame at one address: a row, shrunk to what a table can hold by the thousand. */
 #pragma once
 
-#include "binary/unwind/row.h"
+#include "binary/row.h"
 
 #define LB_MAX_SAVED 12 /* arm64's x19 to x30 */
+/* The most bytes between clone's system call and the code that is a new thread's first frame. */
+#define LB_MAX_CLONE_TAIL 24
 
 enum lb_rule_kind {
 	LB_RULE_NONE,
@@ -24,10 +26,10 @@ struct lb_rule {
 	uint8_t slots[LB_MAX_SAVED]; /* in words, for each saved register from the lowest */
 };
 
-struct lb_rule lb_rule_from_row(const struct lb_abi *abi, const struct lb_cfi_entry *entry,
-				const struct lb_row *row);
-/* False outside Go code. */
-bool lb_rule_for_go(struct lb_binary *binary, uint64_t offset, struct lb_rule *rule);
+static inline bool lb_rule_needs_row(const struct lb_rule *rule)
+{
+	return rule->kind == LB_RULE_GENERAL || rule->kind == LB_RULE_SIGNAL;
+}
 
 /* Where a saved register is, in bytes from the CFA. */
 static inline int64_t lb_rule_slot(const struct lb_rule *rule, unsigned number)

@@ -1,54 +1,7 @@
-/* Language runtimes whose frames have a known shape and no unwind table: Go's and CPython's. */
+/* Languages whose frames have a known shape and no unwind table: Go's and CPython's. */
 #include "base/text.h"
 #include "binary/binary.h"
 #include "binary/unwind/walk.h"
-
-/* mcall gives up a goroutine, and starts the scheduler afresh at the top of the thread's stack. */
-static const char *const go_roots[] = {
-	"runtime.goexit", "runtime.mstart", "runtime.rt0_go", "runtime.mcall", NULL,
-};
-
-/* These move to another stack, so that the size of their frame says nothing. */
-static const char *const go_stack_switches[] = {
-	"runtime.systemstack",
-	"runtime.asmcgocall",
-	"runtime.morestack",
-	"runtime.cgocallback",
-	"runtime.nanotime1",
-	"runtime.walltime",
-	"time.now",
-	"runtime.clone",
-	"gogo",
-	NULL,
-};
-
-/* Assembly functions have a suffix in the symbol table, and none in .gopclntab. */
-static bool is_one_of(const char *name, const char *const *names)
-{
-	for (; name && *names; names++) {
-		size_t length = strlen(*names);
-
-		if (lb_starts_with(name, *names) &&
-		    (!name[length] || strcmp(name + length, ".abi0") == 0))
-			return true;
-	}
-	return false;
-}
-
-bool lb_rule_for_go(struct lb_binary *binary, uint64_t offset, struct lb_rule *rule)
-{
-	const char *name;
-	uint32_t size;
-
-	if (!lb_binary_go_frame_size(binary, offset, &size) || size > INT32_MAX)
-		return false;
-	name = lb_binary_name(binary, offset);
-	*rule = (struct lb_rule){
-		.kind = is_one_of(name, go_roots) ? LB_RULE_ROOT : LB_RULE_GO,
-		.cfa_offset = is_one_of(name, go_stack_switches) ? -1 : (int32_t)size,
-	};
-	return true;
-}
 
 /* A frame has no record yet in its prologue, none in its epilogue, and a small leaf never has. */
 static enum lb_stack_end step_in_x86_go(struct lb_walk *walk, uint64_t top)
