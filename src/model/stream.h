@@ -59,11 +59,11 @@ struct lb_stream_schema {
 	unsigned history_share;	 /* of the history's bytes, relative to the other streams' */
 	unsigned uses;		 /* of enum lb_stream_use */
 
-	enum lb_weight weighs;
 	const char *noun;    /* for its events, in the plural; NULL for samples */
 	const char *counted; /* with LB_WEIGHS_COUNT: what, in the plural */
 	const char *caveat;  /* optional: what a report's title must add */
 	const char *keys;    /* what a report groups by, after the container */
+	enum lb_weight weighs;
 
 	bool mixes_names;      /* events of different names count different things */
 	bool is_readings;      /* its values are levels, each of which holds until the next */
