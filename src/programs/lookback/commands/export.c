@@ -9,16 +9,17 @@ static const char *const format_names[] = {"pprof", "perf", "trace", "speedscope
 
 static const struct format {
 	struct lb_error *(*write)(struct lb_export *export);
+	const char *reader;
+	unsigned output_stream_flags;
 	bool needs_stacks;
 	bool is_binary;
 	bool takes_keys;
-	const char *reader;
-	unsigned output_stream_flags;
 } formats[] = {
-	{lb_export_pprof, true, true, true, "go tool pprof", LB_OUTPUT_STREAM_GZIP},
-	{lb_export_perf, true, true, false, "perf report -i"},
-	{lb_export_trace, false, false, false, "Perfetto"},
-	{lb_export_speedscope, true, false, true, "speedscope"},
+	{lb_export_pprof, "go tool pprof", LB_OUTPUT_STREAM_GZIP, .needs_stacks = true,
+	 .is_binary = true, .takes_keys = true},
+	{lb_export_perf, "perf report -i", .needs_stacks = true, .is_binary = true},
+	{lb_export_trace, "Perfetto"},
+	{lb_export_speedscope, "speedscope", .needs_stacks = true, .takes_keys = true},
 };
 
 struct arguments {
