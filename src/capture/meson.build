@@ -1,9 +1,23 @@
 uses = ['base', 'ring', 'model', 'perf', 'host', 'resolve']
 sources = files(
   'capture.c', 'event_settings.c', 'settings.c',
+  'bpf/program.c',
   'processes/held_mounts.c', 'processes/inspect.c', 'processes/processes.c', 'processes/set_id.c',
   'processes/unmapped.c',
   'sampler/harvest.c', 'sampler/paced.c', 'sampler/ring_budget.c', 'sampler/rings.c',
   'sampler/sampler.c', 'sampler/slices.c', 'sampler/slowdown.c',
   'scope/container_search.c', 'scope/scope.c',
 )
+libraries = [libbpf]
+
+# For the sources' BPF programs. An object uses no architecture's headers, so a cross build makes it
+# the same way.
+compile_bpf = [
+  find_program('clang', native: true), '-target', 'bpfel', '-O2', '-g', '-ffreestanding',
+  '-Wall', get_option('werror') ? '-Werror' : [],
+  '-I', '@SOURCE_ROOT@/src', '-idirafter', libbpf.get_variable('includedir'),
+  '-ffile-prefix-map=' + meson.project_build_root() + '=.',
+  '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
+]
+# Only root has /usr/sbin in its PATH.
+bpftool = find_program('bpftool', '/usr/sbin/bpftool', native: true)

@@ -9,17 +9,7 @@
 #include "host/memory/huge_pages.h"
 #include "host/proc.h"
 #include "host/rdma/counters.h"
-#include "sources/waits/bpf/program.h"
-
-/* Its scope is an empty set of processes, so the program keeps nothing. */
-static struct lb_error *try_waits_program(void)
-{
-	struct lb_waits_config config = {.threshold = LB_SECOND, .scope = LB_WAITS_PROCESSES};
-	LB_OWNED(lb_waits_program) program = NULL;
-
-	LB_TRY(lb_waits_program_load(config, 0, &program));
-	return lb_waits_program_attach(program);
-}
+#include "sources/waits/method.h"
 
 static const char *fix_for_bpf(const struct lb_error *error)
 {
@@ -34,7 +24,7 @@ static const char *fix_for_bpf(const struct lb_error *error)
 static void check_waits(const struct lb_patient *patient, struct lb_diagnosis *diagnosis)
 {
 	bool may = lb_has_capability(CAP_SYS_ADMIN) || lb_has_capability(CAP_BPF);
-	LB_OWNED(lb_error) error = may ? try_waits_program() : lb_error_os(EPERM, "cannot use BPF");
+	LB_OWNED(lb_error) error = may ? lb_waits_try_bpf() : lb_error_os(EPERM, "cannot use BPF");
 
 	if (!error) {
 		lb_diagnose(diagnosis, LB_WORKS, "by BPF, with whole stacks and causes");

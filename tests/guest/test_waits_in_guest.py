@@ -93,3 +93,25 @@ def test_the_switches_evict_no_cpu_sample(snapshot):
 @pytest.mark.timing
 def test_a_sleep_whose_hooks_are_skipped_is_still_a_sleep_or_is_in_a_gap(guest):
     missing_hooks.check(guest.run(missing_hooks.script("lookback")) / "hooks.lbk")
+
+
+@pytest.mark.parametrize("scope", ["--cgroup /sys/fs/cgroup/kept", "--pid $(</tmp/reader.pid)"])
+def test_nothing_is_kept_of_tasks_outside_the_scope(guest, scope):
+    result = guest.run(f"""
+        mkfifo /tmp/door idle
+        trap 'rm /tmp/door /tmp/reader.pid' EXIT
+        in_cgroup kept_not bash -c 'while :; do read -t 0.1 <>idle; done' &
+        in_cgroup kept/inner sh -c 'echo $$ >/tmp/reader.pid; exec cat /tmp/door' &
+        wait_until grep . /tmp/reader.pid
+        patience=150 start_recorder {scope} --faults off --frequency 19 --trigger none
+        exec 7>/tmp/door
+        sleep 0.5
+        echo >&7
+        sleep 0.5
+        stop_recorder out.lbk
+        cat /tmp/reader.pid
+    """)
+    waits = events(result / "out.lbk", "wait")
+    assert_names({wait["pid"] for wait in waits}, {int(result.stdout.split()[-1])})
+    assert "outside" in {wait["cause"] for wait in waits}
+    assert not [wait for wait in waits if "other" in wait]

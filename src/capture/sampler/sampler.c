@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/io/file.h"
+#include "capture/bpf/program.h"
 #include "capture/sampler/ring_budget.h"
 #include "capture/sampler/state.h"
 
@@ -43,12 +44,12 @@ struct lb_error *lb_sampler_sync(struct lb_sampler *sampler)
 	struct lb_capture *capture = sampler->capture;
 
 	LB_TRY(lb_rings_sync(&sampler->rings, capture->scope, capture->cpus, capture->cpu_count));
-	for (unsigned i = 0; sampler->spec.on_open && i < capture->cpu_count; i++) {
+	for (unsigned i = 0; sampler->spec.bpf_rings && i < capture->cpu_count; i++) {
 		const struct lb_cpu_ring *cpu = &sampler->rings.cpus[i];
 
 		if (!cpu->events.count || sampler->cpus[i].announced == cpu->incarnation)
 			continue;
-		LB_TRY(sampler->spec.on_open(sampler->spec.context, i, cpu->events.items[0].fd));
+		LB_TRY(lb_bpf_set_ring(sampler->spec.bpf_rings, i, cpu->events.items[0].fd));
 		sampler->cpus[i].announced = cpu->incarnation;
 	}
 	return NULL;

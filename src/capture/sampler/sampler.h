@@ -27,13 +27,13 @@ struct lb_sampler_spec {
 	unsigned fewest_records; /* stack copies are cut so that about this many fit; 0 for 16 */
 	bool is_clock;	/* a CPU gives at most one sample a period; it can be slowed down */
 	bool host_wide; /* see rings.h */
+	/* Optional, for `host_wide`: a BPF program's map, which is kept filled with the events. */
+	const struct bpf_map *bpf_rings;
 
 	void *context;
 	/* These run in order of time with all else, so they can call resolver.h's functions. */
 	struct lb_error *(*on_sample)(void *context, const struct lb_sample *sample);
 	struct lb_error *(*on_record)(void *context, const struct lb_record *record); /* optional */
-	/* Optional: gets each CPU's event, and again when that is reopened. For `host_wide`. */
-	struct lb_error *(*on_open)(void *context, unsigned cpu, int fd);
 	/* Optional: hears of lost records at once, ahead of the queue. */
 	void (*on_loss)(void *context, struct lb_range range);
 	struct lb_sampler **opened; /* optional: where to put the sampler */

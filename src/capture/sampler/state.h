@@ -8,7 +8,7 @@ struct lb_sampler_cpu {
 	uint64_t harvested_at;
 	bool has_news; /* at the last look */
 	uint64_t throttled_at;
-	uint64_t announced; /* the incarnation that on_open knows of */
+	uint64_t announced; /* the incarnation whose event is in `bpf_rings` */
 };
 
 struct lb_sampler {

@@ -1,12 +1,13 @@
 /*
  * Crashes and OOM kills, in the `event` stream. Each comes from a tracepoint that fires in the
  * scope's own tasks; a crash's is in the dying thread, so it has the stack at the fault. A kill
- * that a task outside the scope sets off comes from oom/victims.h.
+ * that a task outside the scope sets off comes from oom_victims.h.
  */
 #include <signal.h>
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "capture/bpf/program.h"
 #include "capture/sampler/sampler.h"
 #include "capture/source.h"
 #include "host/events/tracefs.h"
@@ -134,7 +135,7 @@ static struct lb_error *watch_kills(struct deaths *deaths, struct lb_capture *ca
 	if (knows_ids)
 		LB_TRY(watch(&deaths->kills, "oom:mark_victim", "pid",
 			     (struct lb_sampler_spec){.on_sample = on_victim, .no_stacks = true}));
-	if ((!knows_ids || capture->scope->kind != LB_SCOPE_ALL) && lb_oom_victims_allowed())
+	if ((!knows_ids || capture->scope->kind != LB_SCOPE_ALL) && lb_bpf_allowed())
 		lb_note_error(&capture->meta->notes,
 			      lb_error_prefix(lb_oom_victims_open(capture, &deaths->victims),
 					      "some OOM kills may show only in the counters"));

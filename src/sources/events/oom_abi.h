@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What the BPF program tells the recorder. Its settings are those of sources/waits/bpf/abi.h. */
+/* What the BPF program tells the recorder. */
 #pragma once
 
 #include <stdint.h>

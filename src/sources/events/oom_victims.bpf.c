@@ -5,18 +5,11 @@
  * Before Linux 6.9 mark_victim gives only a number, from which no cgroup can be had. But the killer
  * has just sent the task SIGKILL, and cannot have left its CPU since.
  */
-#include "../waits/bpf/scope.bpf.h"
+#include "capture/bpf/scope.bpf.h"
 #include "oom_abi.h"
 
-#define SIGKILL 9
 #define SEND_SIG_PRIV 1
-#define MAX_GENERATIONS 64
 #define MAX_VICTIMS 1024
-#define PERCPU_ARRAY 6
-#define QUEUE 22
-#define DROP_OLDEST 2
-
-char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 /* The last task that the kernel killed from this CPU, if it was in the scope. */
 struct killed {
@@ -25,15 +18,10 @@ struct killed {
 	struct lb_oom_victim victim;
 };
 
-struct {
-	__uint(type, PERCPU_ARRAY);
-	__type(key, uint32_t);
-	__type(value, struct killed);
-	__uint(max_entries, 1);
-} last_killed SEC(".maps");
+DEFINE_MAP(last_killed, PERCPU_ARRAY, uint32_t, struct killed, 1);
 
 struct {
-	__uint(type, QUEUE);
+	__uint(type, BPF_MAP_TYPE_QUEUE);
 	__type(value, struct lb_oom_victim);
 	__uint(max_entries, MAX_VICTIMS);
 } victims SEC(".maps");
@@ -48,28 +36,6 @@ static struct killed *find_killed(void)
 	return bpf_map_lookup_elem(&last_killed, &index);
 }
 
-static bool descends_from_member(const struct task_struct *task)
-{
-	for (int generation = 0; generation < MAX_GENERATIONS; generation++) {
-		uint64_t pid = visible_pid(task);
-
-		if (!pid)
-			return false;
-		if (bpf_map_lookup_elem(&members, &pid))
-			return true;
-		task = BPF_CORE_READ(task, real_parent);
-	}
-	return false;
-}
-
-/* The recorder runs this itself, once. */
-SEC("raw_tp")
-int prepare(void *context)
-{
-	learn_pid_namespace();
-	return 0;
-}
-
 SEC("raw_tp/signal_generate")
 int on_signal(uint64_t *arguments)
 {
@@ -80,8 +46,7 @@ int on_signal(uint64_t *arguments)
 	    !(killed = find_killed()))
 		return 0;
 	killed->task = 0;
-	if (!(config.scope == LB_WAITS_PROCESSES ? descends_from_member(task) : in_scope(task)) ||
-	    !(killed->victim.tid = visible_tid(task)))
+	if (!in_scope(task) || !(killed->victim.tid = visible_tid(task)))
 		return 0;
 	killed->task = (uint64_t)task;
 	killed->kernel_tid = BPF_CORE_READ(task, pid);
@@ -101,6 +66,7 @@ int on_victim(uint64_t *arguments)
 	killed->task = 0;
 	killed->victim.serial = ++serial;
 	killed->victim.time = bpf_ktime_get_ns();
-	bpf_map_push_elem(&victims, &killed->victim, DROP_OLDEST);
+	/* With this flag a full queue drops its oldest. */
+	bpf_map_push_elem(&victims, &killed->victim, BPF_EXIST);
 	return 0;
 }

@@ -9,8 +9,6 @@
 
 struct lb_oom_victims;
 
-/* Whether we have the privileges. */
-bool lb_oom_victims_allowed(void);
 /* Borrows `capture`. */
 struct lb_error *lb_oom_victims_open(struct lb_capture *capture, struct lb_oom_victims **victims);
 /* Follows the scope, and queues each new struct lb_oom_victim for `handler`. Losses are gaps. */

@@ -2,9 +2,8 @@
 /* What the BPF program and the recorder tell each other. Both are built from this file. */
 #pragma once
 
-#include <stdint.h>
+#include "base/rate_limit.h"
 
-#define LB_WAITS_MAX_CGROUPS 4096
 #define LB_WAITS_TURNS 16
 #define LB_WAITS_LENGTH_CLASSES 12
 /* An account remembers its delay at this many steps, so it need be read only once a second. */
@@ -15,19 +14,11 @@
 /* Who has a CPU is sampled at each multiple of 2^20 ns, which is about a millisecond. */
 #define LB_WAITS_TICK_SHIFT 20
 
-enum lb_waits_scope {
-	LB_WAITS_EVERYTHING,
-	LB_WAITS_CGROUPS,   /* `members` holds the ids of subtrees' roots */
-	LB_WAITS_PROCESSES, /* `members` holds pids; whatever they start joins by itself */
-};
-
 /* Fixed before loading, so that the verifier drops the code that does not apply. */
 struct lb_waits_config {
 	uint64_t threshold;
 	int64_t preempt_count_offset; /* from a CPU's run queue; 0 where it is not per CPU */
 	uint32_t interrupt_mask;      /* the bits of that count which mean "in an interrupt" */
-	uint32_t scope;
-	uint32_t cgroup_v1; /* ids are those of the v1 perf_event hierarchy */
 	uint32_t register_count, pc_index, sp_index; /* in the words of struct pt_regs */
 	uint32_t held; /* the members have not begun: their present wait is the recorder's doing */
 };
@@ -45,8 +36,6 @@ struct lb_waits_status {
 	uint64_t unsent;     /* waits that were due but reached no ring, or were not seen whole */
 	uint64_t dropped;    /* by every account together */
 	uint64_t migrations; /* of tasks between cgroups */
-	uint64_t pid_namespace;
-	uint64_t pid_level;
 };
 
 enum lb_waits_party_kind {
@@ -123,12 +112,15 @@ struct lb_waits_step {
 	uint64_t delay;
 };
 
-/* One cgroup's running totals, and its budget: see budget.bpf.h. */
-struct lb_waits_account {
+/* One cgroup's running totals. */
+struct lb_waits_cgroup_totals {
 	uint64_t delay; /* time that its threads were runnable but neither running nor throttled */
 	uint64_t dropped;
-	uint64_t witness; /* a recent thread of it: its pid, and its tid in the low half */
+	uint64_t witness; /* a recent thread of it: its pid, and its tid in the low half; or 0 */
 	struct lb_waits_step steps[LB_WAITS_STEPS]; /* `delay` when it last rose in each */
-	uint64_t due;
-	uint64_t reserve_due[LB_WAITS_LENGTH_CLASSES];
+};
+
+struct lb_waits_account {
+	struct lb_waits_cgroup_totals totals;
+	struct lb_rate_limit budget, reserves[LB_WAITS_LENGTH_CLASSES]; /* see budget.bpf.h */
 };

@@ -6,8 +6,7 @@
  * half of the container's budget, and a little more of the ring, which leaves the rest to rare
  * ones. Should rare kinds spend it all, each length still has a small reserve of its own.
  *
- * A budget is one number, the time at which it will be full again. CPUs race to update it, at
- * worst letting a few more waits through.
+ * CPUs race to update a budget, at worst letting a few more waits through.
  */
 #pragma once
 
@@ -24,13 +23,13 @@
 
 struct kind {
 	uint64_t hash;
-	uint64_t due;
+	struct lb_rate_limit limit;
 };
 
 /* By cgroup id. The recorder makes account 0, which serves all that find the table full. */
-DEFINE_MAP(accounts, HASH, uint64_t, struct lb_waits_account, LB_WAITS_MAX_CGROUPS);
+DEFINE_MAP(accounts, HASH, uint64_t, struct lb_waits_account, LB_BPF_MAX_CGROUPS);
 /* From a cgroup to the one whose budget it shares. Only the recorder knows containers. */
-DEFINE_MAP(payers, HASH, uint64_t, uint64_t, LB_WAITS_MAX_CGROUPS);
+DEFINE_MAP(payers, HASH, uint64_t, uint64_t, LB_BPF_MAX_CGROUPS);
 DEFINE_MAP(kinds, ARRAY, uint32_t, struct kind, 1 << KIND_BITS);
 
 /* Never written. It is too large for the stack. */
@@ -53,18 +52,13 @@ static __noinline struct lb_waits_account *account_of(struct task_struct *task, 
 	struct lb_waits_account *account = open_account(cgroup);
 
 	if (account)
-		account->witness = (uint64_t)visible_pid(task) << 32 | visible_tid(task);
+		account->totals.witness = (uint64_t)visible_pid(task) << 32 | visible_tid(task);
 	return account;
 }
 
-static bool spend(uint64_t *due, uint64_t now, uint64_t rate, uint64_t burst)
+static bool spend(struct lb_rate_limit *limit, uint64_t now, uint64_t rate, uint64_t burst)
 {
-	uint64_t cost = SECOND / rate, next = (*due > now ? *due : now) + cost;
-
-	if (next - now > burst * cost)
-		return false;
-	*due = next;
-	return true;
+	return lb_rate_spend(limit, now, SECOND / rate, burst * (SECOND / rate));
 }
 
 /* Each class is twice as long as the one before. Without branches, for the verifier's sake. */
@@ -104,10 +98,10 @@ static bool is_rare(uint64_t hash, uint64_t now)
 		return true;
 	if (kind->hash != hash)
 		*kind = (struct kind){.hash = hash};
-	if (spend(&kind->due, now, RARE_RATE, RARE_BURST))
+	if (spend(&kind->limit, now, RARE_RATE, RARE_BURST))
 		return true;
 	/* Or a steady flood would pass as rare several times a second, and spend the reserve. */
-	kind->due = now + SECOND * RARE_BURST / RARE_RATE;
+	kind->limit.full_at = now + SECOND * RARE_BURST / RARE_RATE;
 	return false;
 }
 
@@ -128,13 +122,13 @@ static bool within_budget(struct cpu *cpu, uint64_t payer, uint64_t kind, uint64
 
 	if (!account)
 		return false;
-	if (ring_has_room(cpu, rare) &&
-	    spend(&account->due, now, CONTAINER_RATE, rare ? CONTAINER_BURST : CONTAINER_BURST / 2))
+	if (ring_has_room(cpu, rare) && spend(&account->budget, now, CONTAINER_RATE,
+					      rare ? CONTAINER_BURST : CONTAINER_BURST / 2))
 		return true;
 	/* The compiler can see that the class is in range, but the verifier cannot. */
 	barrier_var(class);
 	return rare && class < LB_WAITS_LENGTH_CLASSES &&
-	       spend(&account->reserve_due[class], now, RESERVE_RATE, RESERVE_BURST);
+	       spend(&account->reserves[class], now, RESERVE_RATE, RESERVE_BURST);
 }
 
 /* Whether to send the wait that `task` has just ended. Counts it as dropped if not. */
@@ -152,7 +146,7 @@ static __noinline bool admit(struct cpu *cpu, const struct lb_waits_thread *thre
 		return true;
 	}
 	if (account)
-		__sync_fetch_and_add(&account->dropped, 1);
+		__sync_fetch_and_add(&account->totals.dropped, 1);
 	__sync_fetch_and_add(&status.dropped, 1);
 	return false;
 }

@@ -2,7 +2,7 @@
 /* The evidence on why a thread waited: who woke it, its quota, and who had its CPU. */
 #pragma once
 
-#include "scope.bpf.h"
+#include "threads.bpf.h"
 
 struct cpu {
 	uint64_t running; /* the task */

@@ -1,12 +1,14 @@
 #include "sources/waits/bpf/cgroup_totals.h"
 
+#include <bpf/bpf.h>
+
 #include "base/clock.h"
 
 /* Cgroups come and go, and the program's table is small. */
 #define ACCOUNT_LIFE (30 * LB_SECOND)
 
 struct known {
-	struct lb_waits_balance balance;
+	struct lb_waits_cgroup_totals totals;
 	uint64_t changed_at;
 };
 
@@ -19,43 +21,45 @@ static void share_budget(struct lb_waits_accounts *accounts, lb_id task, uint64_
 		return;
 	tally->payer = tally->payer ?: cgroup;
 	if (tally->payer != cgroup)
-		lb_waits_program_share_budget(accounts->program, cgroup, tally->payer);
+		bpf_map_update_elem(bpf_map__fd(accounts->skeleton->maps.payers), &cgroup,
+				    &tally->payer, BPF_ANY);
 }
 
 static void post_delay(struct lb_waits_container *tally, uint64_t posted,
-		       const struct lb_waits_balance *balance, uint64_t now)
+		       const struct lb_waits_cgroup_totals *totals, uint64_t now)
 {
 	for (uint64_t i = 1; i <= LB_WAITS_STEPS; i++) {
 		struct lb_waits_step step =
-			balance->steps[(now / LB_WAITS_STEP + i) % LB_WAITS_STEPS];
+			totals->steps[(now / LB_WAITS_STEP + i) % LB_WAITS_STEPS];
 
 		/* The program may have been writing to the account while it was read. */
-		if (step.delay <= posted || step.delay > balance->delay)
+		if (step.delay <= posted || step.delay > totals->delay)
 			continue;
 		lb_waits_container_add_delay(tally, step.time, step.delay - posted);
 		posted = step.delay;
 	}
-	if (balance->delay > posted)
-		lb_waits_container_add_delay(tally, now, balance->delay - posted);
+	if (totals->delay > posted)
+		lb_waits_container_add_delay(tally, now, totals->delay - posted);
 }
 
-static struct lb_error *post(struct lb_waits_accounts *accounts,
-			     const struct lb_waits_balance *before,
-			     const struct lb_waits_balance *after, uint64_t now)
+static struct lb_error *post(struct lb_waits_accounts *accounts, uint64_t cgroup,
+			     const struct lb_waits_cgroup_totals *before,
+			     const struct lb_waits_cgroup_totals *after, uint64_t now)
 {
 	struct lb_capture *capture = accounts->totals.capture;
 	uint64_t dropped = accounts->near_pause ? 0 : after->dropped - before->dropped;
+	pid_t pid = after->witness >> 32, tid = (int32_t)after->witness;
 	struct lb_waits_container *tally;
 	lb_id task;
 
-	if (!after->cgroup || after->tid <= 0) {
+	if (!cgroup || tid <= 0) {
 		struct lb_gap gap = {
 			LB_STREAM_WAIT, {accounts->read_at, now}, "rate limit", dropped, LB_ABSENT};
 
 		return dropped ? lb_capture_gap(capture, &gap) : NULL;
 	}
-	task = lb_resolve_task(capture->resolver, after->pid, after->tid, after->cgroup, now);
-	share_budget(accounts, task, after->cgroup);
+	task = lb_resolve_task(capture->resolver, pid, tid, cgroup, now);
+	share_budget(accounts, task, cgroup);
 	tally = lb_waits_totals_of(&accounts->totals, task, false);
 	if (!tally)
 		return lb_error_no_memory();
@@ -64,31 +68,33 @@ static struct lb_error *post(struct lb_waits_accounts *accounts,
 	return NULL;
 }
 
-static struct lb_error *reconcile(struct lb_waits_accounts *accounts,
-				  const struct lb_waits_balance *balance, uint64_t now)
+static struct lb_error *reconcile(struct lb_waits_accounts *accounts, uint64_t cgroup,
+				  const struct lb_waits_cgroup_totals *totals, uint64_t now)
 {
-	struct known *known = lb_map_get_pointer(&accounts->known, balance->cgroup);
-	struct lb_waits_balance before;
+	struct known *known = lb_map_get_pointer(&accounts->known, cgroup);
+	struct lb_waits_cgroup_totals before;
 
 	if (!known) {
 		known = calloc(1, sizeof(*known));
-		if (!known || !lb_map_put_pointer(&accounts->known, balance->cgroup, known)) {
+		if (!known || !lb_map_put_pointer(&accounts->known, cgroup, known)) {
 			free(known);
 			return lb_error_no_memory();
 		}
 		known->changed_at = now;
 	}
-	if (memcmp(&known->balance, balance, sizeof(*balance)) == 0) {
-		if (balance->cgroup && known->changed_at + ACCOUNT_LIFE < now) {
-			lb_waits_program_close_account(accounts->program, balance->cgroup);
-			lb_map_remove(&accounts->known, balance->cgroup);
+	if (memcmp(&known->totals, totals, sizeof(*totals)) == 0) {
+		if (cgroup && known->changed_at + ACCOUNT_LIFE < now) {
+			bpf_map_delete_elem(bpf_map__fd(accounts->skeleton->maps.payers), &cgroup);
+			bpf_map_delete_elem(bpf_map__fd(accounts->skeleton->maps.accounts),
+					    &cgroup);
+			lb_map_remove(&accounts->known, cgroup);
 			free(known);
 		}
 		return NULL;
 	}
-	before = known->balance;
-	*known = (struct known){*balance, now};
-	return post(accounts, &before, balance, now);
+	before = known->totals;
+	*known = (struct known){*totals, now};
+	return post(accounts, cgroup, &before, totals, now);
 }
 
 static struct lb_error *report_failures(struct lb_waits_accounts *accounts, uint64_t now)
@@ -96,7 +102,7 @@ static struct lb_error *report_failures(struct lb_waits_accounts *accounts, uint
 	struct lb_waits_status before = accounts->status;
 	struct lb_gap gap = {LB_STREAM_WAIT, {accounts->read_at, now}, .cpu = LB_ABSENT};
 
-	accounts->status = lb_waits_program_status(accounts->program);
+	accounts->status = accounts->skeleton->bss->status;
 	if (accounts->status.unsent != before.unsent && !accounts->near_pause) {
 		gap.reason = "not sent by the kernel";
 		gap.count = accounts->status.unsent - before.unsent;
@@ -111,10 +117,16 @@ static struct lb_error *report_failures(struct lb_waits_accounts *accounts, uint
 
 static struct lb_error *read_all(struct lb_waits_accounts *accounts, uint64_t now)
 {
+	uint32_t count = LB_BPF_MAX_CGROUPS, position;
+
 	LB_TRY(report_failures(accounts, now));
-	LB_TRY(lb_waits_program_balances(accounts->program, &accounts->balances));
-	lb_vector_for_each(balance, &accounts->balances)
-		LB_TRY(reconcile(accounts, balance, now));
+	/* ENOENT says that this batch was the last. */
+	if (bpf_map_lookup_batch(bpf_map__fd(accounts->skeleton->maps.accounts), NULL, &position,
+				 accounts->cgroups, accounts->values, &count, NULL) &&
+	    errno != ENOENT)
+		return lb_error_os(errno, "cannot read a BPF map");
+	for (size_t i = 0; i < count; i++)
+		LB_TRY(reconcile(accounts, accounts->cgroups[i], &accounts->values[i].totals, now));
 	return NULL;
 }
 
@@ -133,6 +145,5 @@ void lb_waits_accounts_release(struct lb_waits_accounts *accounts)
 	lb_map_for_each(entry, &accounts->known)
 		free(entry->pointer);
 	lb_map_release(&accounts->known);
-	lb_vector_release(&accounts->balances);
 	lb_waits_totals_release(&accounts->totals);
 }

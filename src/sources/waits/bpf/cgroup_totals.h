@@ -4,15 +4,17 @@
 #include "sources/waits/bpf/program.h"
 #include "sources/waits/container_totals.h"
 
-/* Set `program` and `table of totals.capture`, and zero the rest. */
+/* Set `skeleton` and `totals.capture`, and zero the rest. */
 struct lb_waits_accounts {
-	struct lb_waits_program *program;
+	struct lookback_waits *skeleton;
 	struct lb_waits_totals totals;
 	struct lb_map known; /* by cgroup id */
-	lb_waits_balances balances;
 	struct lb_waits_status status;
 	uint64_t read_at;
 	bool near_pause; /* what was lost since the last reading was lost to a pause */
+	/* Room for one reading. Cgroup 0 stands for all those that found the table full. */
+	uint64_t cgroups[LB_BPF_MAX_CGROUPS];
+	struct lb_waits_account values[LB_BPF_MAX_CGROUPS];
 };
 
 /* Must run in the resolver's queue, since it resolves tasks. */

@@ -1,18 +1,20 @@
 #include "sources/waits/bpf/ongoing.h"
 
+#include <bpf/bpf.h>
+
 #include "sources/waits/bpf/record.h"
 #include "sources/waits/registers.h"
 #include "sources/waits/stack_reader.h"
 
 struct context {
 	const struct lb_waits_listing *listing;
-	lb_waits_ongoing_list threads;
+	struct lb_buffer threads; /* an array of struct lb_waits_ongoing */
 	LB_VECTOR(struct lb_stack_target) targets;
 };
 
 static void release(struct context *context)
 {
-	lb_vector_release(&context->threads);
+	lb_buffer_release(&context->threads);
 	lb_vector_release(&context->targets);
 }
 
@@ -22,11 +24,21 @@ static struct lb_waits_registers registers_of(const struct lb_waits_ongoing *thr
 				     : (struct lb_waits_registers){0};
 }
 
+static bool is_still_waiting(const struct lookback_waits *skeleton,
+			     const struct lb_waits_ongoing *listed)
+{
+	struct lb_waits_thread thread;
+
+	return bpf_map_lookup_elem(bpf_map__fd(skeleton->maps.threads), &listed->key, &thread) ==
+		       0 &&
+	       thread.since == listed->record.since;
+}
+
 static struct lb_error *emit(void *argument, size_t index, const void *stack, size_t size)
 {
 	struct context *context = argument;
 	const struct lb_waits_listing *listing = context->listing;
-	struct lb_waits_ongoing *thread = &context->threads.items[index];
+	struct lb_waits_ongoing *thread = (struct lb_waits_ongoing *)context->threads.bytes + index;
 	struct lb_waits_registers registers = registers_of(thread);
 	struct lb_waits_record *record = &thread->record;
 	struct lb_sample sample = {
@@ -43,7 +55,7 @@ static struct lb_error *emit(void *argument, size_t index, const void *stack, si
 	if (thread->self.kind != LB_PARTY_TASK)
 		return NULL;
 	/* If it has run since, the bytes belong to other frames than the registers do. */
-	if (!lb_waits_program_still_waiting(listing->program, thread))
+	if (!is_still_waiting(listing->skeleton, thread))
 		size = 0;
 	lb_waits_set_user_state(&sample, &registers, stack, size);
 	record->until = listing->now;
@@ -66,8 +78,13 @@ struct lb_error *lb_waits_list_ongoing(const struct lb_waits_listing *listing)
 	if (began.since > listing->starting.since)
 		began.since = LB_MAX(began.since, listing->starting.until + 1);
 
-	LB_TRY(lb_waits_program_list_ongoing(listing->program, began, &context.threads));
-	lb_vector_for_each(thread, &context.threads) {
+	listing->skeleton->bss->control.began_since = began.since;
+	listing->skeleton->bss->control.began_until = began.until;
+	if (!lb_bpf_iterate(listing->skeleton->links.list_ongoing, &context.threads))
+		return lb_error_os(errno, "cannot list the waiting threads");
+	for (size_t i = 0; i < context.threads.size / sizeof(struct lb_waits_ongoing); i++) {
+		const struct lb_waits_ongoing *thread =
+			(struct lb_waits_ongoing *)context.threads.bytes + i;
 		struct lb_stack_target target = {thread->self.pid, thread->self.tid,
 						 registers_of(thread).sp};
 

@@ -6,7 +6,7 @@
 
 struct lb_waits_listing {
 	struct lb_capture *capture;
-	struct lb_waits_program *program;
+	struct lookback_waits *skeleton;
 	struct lb_sink *sink;
 	uint64_t now;
 	struct lb_range began;

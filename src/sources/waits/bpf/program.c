@@ -1,41 +1,72 @@
 #include "sources/waits/bpf/program.h"
 
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
+#include <bpf/btf.h>
 #include <fcntl.h>
-#include <stdio.h>
 
 #include "base/io/file.h"
-#include "sources/waits/bpf/hooks.h"
+#include "sources/waits/registers.h"
 
 #define MIN_THREADS 32768
-#define LISTING_BATCH 32
 
-static _Alignas(8) const uint8_t object_bytes[] = {
-#include "sources/waits_object.h"
-};
-
-struct lb_waits_program {
-	struct bpf_object *object;
-	LB_VECTOR(struct bpf_link *) links;
-	int adopt, list_ongoing; /* the iterators' links; these and the maps are borrowed */
-	int control_map, status_map, rings, members, threads, accounts, payers;
-	struct lb_waits_control control;
-	/* Room for one reading of the accounts. */
-	uint64_t account_keys[LB_WAITS_MAX_CGROUPS];
-	struct lb_waits_account account_values[LB_WAITS_MAX_CGROUPS];
-};
-
-static const uint32_t first_index = 0;
-
-static struct bpf_map *map_named(struct lb_waits_program *program, const char *name)
+static const struct btf_var_secinfo *find_per_cpu(const struct btf *btf, const char *name)
 {
-	return bpf_object__find_map_by_name(program->object, name);
+	int id = btf__find_by_name_kind(btf, ".data..percpu", BTF_KIND_DATASEC);
+	const struct btf_type *section = id > 0 ? btf__type_by_id(btf, id) : NULL;
+
+	for (unsigned i = 0; section && i < btf_vlen(section); i++) {
+		const struct btf_var_secinfo *variable = &btf_var_secinfos(section)[i];
+		uint32_t name_offset = btf__type_by_id(btf, variable->type)->name_off;
+
+		if (strcmp(btf__name_by_offset(btf, name_offset), name) == 0)
+			return variable;
+	}
+	return NULL;
 }
 
-static void leave_out(struct lb_waits_program *program, const char *name)
+/*
+ * BPF can take a per-CPU variable's address only where kallsyms lists data, which is optional. The
+ * run queue is per-CPU too, and every task points to it, so the distance from there will do.
+ */
+static int64_t preempt_count_offset(const struct btf *btf)
 {
-	bpf_program__set_autoload(bpf_object__find_program_by_name(program->object, name), false);
+	const struct btf_var_secinfo *queue = find_per_cpu(btf, "runqueues");
+	const struct btf_var_secinfo *count = find_per_cpu(btf, "__preempt_count");
+	const struct btf_var_secinfo *hot = find_per_cpu(btf, "pcpu_hot");
+
+	if (queue && count)
+		return (int64_t)count->offset - queue->offset;
+	/* From 6.2 to 6.14 it follows the pointer to the current task in this struct. */
+	if (queue && hot)
+		return (int64_t)(hot->offset + sizeof(void *)) - queue->offset;
+	return 0;
+}
+
+/* Serving a softirq, a hardirq or an NMI. Counted disabling of interrupts moved the last two. */
+static uint32_t interrupt_mask(const struct btf *btf)
+{
+	return find_per_cpu(btf, "local_interrupt_disable_state") ? 0x1f000100 : 0x00ff0100;
+}
+
+static struct lb_error *fit_to_kernel(struct lookback_waits *skeleton)
+{
+	struct lb_waits_config *config = &skeleton->rodata->config;
+	struct btf *btf = btf__parse_raw("/sys/kernel/btf/vmlinux");
+
+	if (!btf)
+		return lb_error_os(errno, "cannot read the kernel's BTF");
+	lb_waits_describe_registers(config);
+	config->preempt_count_offset = preempt_count_offset(btf);
+	config->interrupt_mask = interrupt_mask(btf);
+
+	/* Before Linux 6.15 a kprobe stands in for it. */
+	bool has_tracepoint =
+		btf__find_by_name_kind(btf, "btf_trace_sched_exit_tp", BTF_KIND_TYPEDEF) > 0;
+
+	bpf_program__set_autoload(skeleton->progs.on_resume, has_tracepoint);
+	bpf_program__set_autoload(skeleton->progs.on_resume_kprobe, !has_tracepoint);
+	btf__free(btf);
+	return NULL;
 }
 
 /* Room for the host's threads to double. */
@@ -49,234 +80,37 @@ static uint32_t thread_capacity(void)
 	return LB_MAX(MIN_THREADS, slash ? 2 * strtoul(slash + 1, NULL, 10) : 0);
 }
 
-static struct lb_error *configure(struct lb_waits_program *program, struct lb_waits_config *config,
-				  size_t member_count)
+static struct lb_error *size_maps(struct lookback_waits *skeleton)
 {
 	int cpu_count = libbpf_num_possible_cpus();
-	bool has_resume_tracepoint = false;
 
-	LB_TRY(lb_waits_inspect_kernel(config, &has_resume_tracepoint));
-	leave_out(program, has_resume_tracepoint ? "on_resume_kprobe" : "on_resume");
-	if (config->scope != LB_WAITS_CGROUPS)
-		leave_out(program, "on_cgroup_change");
-	if (cpu_count < 0 || bpf_map__set_max_entries(map_named(program, "cpus"), cpu_count) ||
-	    bpf_map__set_max_entries(map_named(program, "rings"), cpu_count) ||
-	    bpf_map__set_max_entries(map_named(program, "threads"), thread_capacity()) ||
-	    bpf_map__set_max_entries(map_named(program, "members"),
-				     member_count + LB_WAITS_MAX_CGROUPS) ||
-	    bpf_map__set_initial_value(map_named(program, ".rodata"), config, sizeof(*config)))
+	if (cpu_count < 0 || bpf_map__set_max_entries(skeleton->maps.cpus, cpu_count) ||
+	    bpf_map__set_max_entries(skeleton->maps.rings, cpu_count) ||
+	    bpf_map__set_max_entries(skeleton->maps.threads, thread_capacity()))
 		return lb_error_os(errno, "cannot configure the BPF program");
 	return NULL;
 }
 
-static void find_maps(struct lb_waits_program *program)
+struct lb_error *lb_waits_program_start(struct lb_waits_program *program, uint64_t threshold,
+					const struct lb_scope *scope, bool cgroup_v1,
+					const lb_pid_list *pids)
 {
-	program->control_map = bpf_map__fd(map_named(program, ".data.control"));
-	program->status_map = bpf_map__fd(map_named(program, ".data.status"));
-	program->rings = bpf_map__fd(map_named(program, "rings"));
-	program->members = bpf_map__fd(map_named(program, "members"));
-	program->threads = bpf_map__fd(map_named(program, "threads"));
-	program->accounts = bpf_map__fd(map_named(program, "accounts"));
-	program->payers = bpf_map__fd(map_named(program, "payers"));
-}
-
-struct lb_error *lb_waits_program_load(struct lb_waits_config config, size_t member_count,
-				       struct lb_waits_program **result)
-{
-	LB_OWNED(lb_waits_program) program = calloc(1, sizeof(*program));
-	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "lookback");
 	const struct lb_waits_account blank = {0};
 	const uint64_t shared_account = 0;
 
-	if (!program)
-		return lb_error_no_memory();
-	libbpf_set_print(NULL);
-	program->object = bpf_object__open_mem(object_bytes, sizeof(object_bytes), &options);
-	if (!program->object)
-		return lb_error_os(errno, "cannot read the BPF program");
-	LB_TRY(configure(program, &config, member_count));
-	if (bpf_object__load(program->object))
-		return lb_error_os(errno, "cannot load a BPF program");
-	find_maps(program);
-	if (bpf_map_update_elem(program->accounts, &shared_account, &blank, BPF_ANY))
+	LB_TRY(LB_BPF_OPEN(lookback_waits, program->skeleton, program->bpf));
+
+	struct lookback_waits *skeleton = program->skeleton;
+
+	skeleton->rodata->config.threshold = threshold;
+	skeleton->rodata->config.held = scope->held;
+	bpf_program__set_autoload(skeleton->progs.on_cgroup_change,
+				  scope->kind != LB_SCOPE_PROCESS && scope->kind != LB_SCOPE_ALL);
+	LB_TRY(fit_to_kernel(skeleton));
+	LB_TRY(size_maps(skeleton));
+	LB_TRY(lb_bpf_load(&program->bpf, scope, cgroup_v1, pids->items, pids->count));
+	if (bpf_map_update_elem(bpf_map__fd(skeleton->maps.accounts), &shared_account, &blank,
+				BPF_ANY))
 		return lb_error_os(errno, "cannot write to a BPF map");
-	*result = LB_STEAL(program);
-	return NULL;
-}
-
-struct lb_error *lb_waits_program_set_ring(struct lb_waits_program *program, uint32_t cpu, int fd)
-{
-	if (bpf_map_update_elem(program->rings, &cpu, &fd, BPF_ANY))
-		return lb_error_os(errno, "cannot give CPU %u's ring to the BPF program", cpu);
-	return NULL;
-}
-
-struct lb_error *lb_waits_program_add_member(struct lb_waits_program *program, uint64_t member)
-{
-	const uint8_t present = 1;
-
-	if (bpf_map_update_elem(program->members, &member, &present, BPF_ANY))
-		return lb_error_os(errno, "cannot widen the BPF program's scope");
-	return NULL;
-}
-
-void lb_waits_program_remove_member(struct lb_waits_program *program, uint64_t member)
-{
-	bpf_map_delete_elem(program->members, &member);
-}
-
-static struct lb_error *attach(struct lb_waits_program *program, struct bpf_program *hook)
-{
-	const char *name = bpf_program__name(hook);
-	struct bpf_link **link = lb_vector_append(&program->links);
-
-	if (!link)
-		return lb_error_no_memory();
-	if (bpf_program__type(hook) == BPF_PROG_TYPE_KPROBE)
-		return lb_waits_attach_kprobe(hook, link);
-	*link = bpf_program__attach(hook);
-	if (!*link)
-		return lb_error_os(errno, "cannot attach BPF to %s",
-				   bpf_program__section_name(hook));
-	if (strcmp(name, "adopt") == 0)
-		program->adopt = bpf_link__fd(*link);
-	else if (strcmp(name, "list_ongoing") == 0)
-		program->list_ongoing = bpf_link__fd(*link);
-	return NULL;
-}
-
-struct lb_error *lb_waits_program_attach(struct lb_waits_program *program)
-{
-	struct bpf_program *hook = NULL;
-
-	while ((hook = bpf_object__next_program(program->object, hook)))
-		if (bpf_program__autoload(hook))
-			LB_TRY(attach(program, hook));
-	return NULL;
-}
-
-/* The kernel gives EAGAIN after each million tasks without output. */
-static ssize_t read_iterator(int fd, void *bytes, size_t size)
-{
-	ssize_t got;
-
-	do
-		got = read(fd, bytes, size);
-	while (got < 0 && (errno == EAGAIN || errno == EINTR));
-	return got;
-}
-
-struct lb_error *lb_waits_program_adopt(struct lb_waits_program *program)
-{
-	LB_AUTOCLOSE int fd = bpf_iter_create(program->adopt);
-	char nothing;
-
-	if (fd < 0 || read_iterator(fd, &nothing, sizeof(nothing)) < 0)
-		return lb_error_os(errno, "cannot go through the threads with BPF");
-	return NULL;
-}
-
-static bool send_control(struct lb_waits_program *program)
-{
-	return !bpf_map_update_elem(program->control_map, &first_index, &program->control, BPF_ANY);
-}
-
-void lb_waits_program_harvested(struct lb_waits_program *program, size_t ring_records)
-{
-	program->control.ring_records = ring_records;
-	program->control.harvests++;
-	send_control(program);
-}
-
-struct lb_waits_status lb_waits_program_status(struct lb_waits_program *program)
-{
-	struct lb_waits_status status = {0};
-
-	bpf_map_lookup_elem(program->status_map, &first_index, &status);
-	return status;
-}
-
-struct lb_error *lb_waits_program_balances(struct lb_waits_program *program,
-					   lb_waits_balances *balances)
-{
-	uint32_t count = LB_WAITS_MAX_CGROUPS, position;
-
-	/* ENOENT says that this batch was the last. */
-	if (bpf_map_lookup_batch(program->accounts, NULL, &position, program->account_keys,
-				 program->account_values, &count, NULL) &&
-	    errno != ENOENT)
-		return lb_error_os(errno, "cannot read a BPF map");
-	if (!lb_vector_reserve(balances, count))
-		return lb_error_no_memory();
-	for (size_t i = 0; i < count; i++) {
-		const struct lb_waits_account *account = &program->account_values[i];
-
-		balances->items[i] = (struct lb_waits_balance){
-			.cgroup = program->account_keys[i],
-			.delay = account->delay,
-			.dropped = account->dropped,
-			.pid = account->witness >> 32,
-			.tid = (int32_t)account->witness,
-		};
-		memcpy(balances->items[i].steps, account->steps, sizeof(account->steps));
-	}
-	balances->count = count;
-	return NULL;
-}
-
-void lb_waits_program_share_budget(struct lb_waits_program *program, uint64_t cgroup,
-				   uint64_t payer)
-{
-	bpf_map_update_elem(program->payers, &cgroup, &payer, BPF_ANY);
-}
-
-void lb_waits_program_close_account(struct lb_waits_program *program, uint64_t cgroup)
-{
-	bpf_map_delete_elem(program->payers, &cgroup);
-	bpf_map_delete_elem(program->accounts, &cgroup);
-}
-
-struct lb_error *lb_waits_program_list_ongoing(struct lb_waits_program *program,
-					       struct lb_range began, lb_waits_ongoing_list *list)
-{
-	const size_t item_size = sizeof(*list->items);
-	LB_AUTOCLOSE int fd = -1;
-	size_t size = 0;
-	ssize_t got;
-
-	program->control.began_since = began.since;
-	program->control.began_until = began.until;
-	if (!send_control(program) || (fd = bpf_iter_create(program->list_ongoing)) < 0)
-		return lb_error_os(errno, "cannot list the waiting threads");
-	do {
-		if (!lb_vector_reserve(list, size / item_size + LISTING_BATCH))
-			return lb_error_no_memory();
-		got = read_iterator(fd, (char *)list->items + size,
-				    list->capacity * item_size - size);
-		if (got < 0)
-			return lb_error_os(errno, "cannot list the waiting threads");
-		size += got;
-	} while (got);
-	list->count = size / item_size;
-	return NULL;
-}
-
-bool lb_waits_program_still_waiting(struct lb_waits_program *program,
-				    const struct lb_waits_ongoing *ongoing)
-{
-	struct lb_waits_thread thread;
-
-	return bpf_map_lookup_elem(program->threads, &ongoing->key, &thread) == 0 &&
-	       thread.since == ongoing->record.since;
-}
-
-void lb_waits_program_free(struct lb_waits_program *program)
-{
-	if (!program)
-		return;
-	lb_vector_for_each(link, &program->links)
-		bpf_link__destroy(*link);
-	lb_vector_release(&program->links);
-	bpf_object__close(program->object);
-	free(program);
+	return lb_bpf_attach(&program->bpf);
 }

@@ -13,8 +13,6 @@
 /* Adding to a cgroup's account touches memory that CPUs share, so it is done in lumps. */
 #define DELAY_LUMP 500000
 
-char LICENSE[] SEC("license") = "Dual MIT/GPL";
-
 DEFINE_MAP(rings, PERF_EVENT_ARRAY, uint32_t, uint32_t, 1);
 
 /* The kernel's own threads sleep whenever they have no work. */
@@ -30,8 +28,7 @@ static void note_switch(struct lb_waits_thread *thread, struct task_struct *task
 	thread->runtime = task->se.sum_exec_runtime;
 }
 
-/* For a thread that gets or leaves a CPU twice in a row. The time that it did not run, it waited.
- */
+/* For a thread that gets or leaves a CPU twice in a row. While it did not run, it waited. */
 static void count_unseen_wait(const struct lb_waits_thread *thread, struct task_struct *task,
 			      uint64_t now)
 {
@@ -70,9 +67,9 @@ static void book_delay(struct lb_waits_thread *thread, struct task_struct *task,
 		return;
 	account = account_of(task, cgroup_id_of(task));
 	if (account) {
-		__sync_fetch_and_add(&account->delay, thread->unbooked_delay);
-		account->steps[now / LB_WAITS_STEP % LB_WAITS_STEPS] =
-			(struct lb_waits_step){now, account->delay};
+		__sync_fetch_and_add(&account->totals.delay, thread->unbooked_delay);
+		account->totals.steps[now / LB_WAITS_STEP % LB_WAITS_STEPS] =
+			(struct lb_waits_step){now, account->totals.delay};
 	}
 	thread->unbooked_delay = 0;
 }
@@ -101,7 +98,7 @@ static void end_wait(struct cpu *cpu, struct lb_waits_thread *thread, struct tas
 	if (now > thread->runnable_since)
 		book_delay(thread, task, now);
 	/* CPUs' readings of the clock can be slightly out of order, hence no subtraction. */
-	if (now >= thread->since + config.threshold && in_scope(task) && visible_tid(task)) {
+	if (now >= thread->since + config.threshold && is_recorded(task) && visible_tid(task)) {
 		if (task->pending.signal.sig[0] & SIGKILL_BIT)
 			thread->flags |= LB_WAITS_KILLED;
 		cpu->has_pending = admit(cpu, thread, task);
@@ -181,7 +178,7 @@ int on_resume(void *context)
 	return resume(context);
 }
 
-SEC("kprobe")
+SEC("kprobe/finish_task_switch")
 int on_resume_kprobe(void *context)
 {
 	return resume(context);
@@ -222,7 +219,7 @@ int on_birth(uint64_t *arguments)
 	struct task_struct *task = (void *)arguments[0];
 	struct lb_waits_thread *thread = NULL;
 
-	if (config.scope != LB_WAITS_PROCESSES)
+	if (scope.kind != LB_BPF_PROCESSES)
 		thread = update_membership(task);
 	else if (find_thread((void *)bpf_get_current_task()))
 		thread = add_thread(task);
@@ -266,15 +263,13 @@ int adopt(struct bpf_iter__task *context)
 	struct task_struct *task = context->task;
 	struct lb_waits_thread *thread;
 
-	if (!status.pid_namespace)
-		learn_pid_namespace();
 	if (!task || (task->flags & PF_EXITING))
 		return 0;
 	if (find_thread(task)) {
 		update_membership(task);
 		return 0;
 	}
-	if (config.scope == LB_WAITS_PROCESSES)
+	if (scope.kind == LB_BPF_PROCESSES)
 		thread = in_recorded_process(task) ? add_thread(task) : NULL;
 	else
 		thread = update_membership(task);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * The little that the program knows of the kernel. libbpf moves each field to where the running
+ * The little that the programs know of the kernel. libbpf moves each field to where the running
  * kernel has it, so order is irrelevant here, and one object serves every architecture.
  */
 #pragma once
@@ -24,7 +24,10 @@ enum {
 	BPF_MAP_TYPE_HASH = 1,
 	BPF_MAP_TYPE_ARRAY = 2,
 	BPF_MAP_TYPE_PERF_EVENT_ARRAY = 4,
+	BPF_MAP_TYPE_PERCPU_ARRAY = 6,
+	BPF_MAP_TYPE_QUEUE = 22,
 	BPF_NOEXIST = 1,
+	BPF_EXIST = 2,
 
 	TASK_RUNNING = 0,
 	TASK_UNINTERRUPTIBLE = 0x2,
@@ -32,7 +35,8 @@ enum {
 	TASK_NOLOAD = 0x400,
 	PF_EXITING = 0x4,
 	PF_KTHREAD = 0x200000,
-	SIGKILL_BIT = 1 << 8,
+	SIGKILL = 9,
+	SIGKILL_BIT = 1 << (SIGKILL - 1),
 };
 
 #define BPF_F_CURRENT_CPU 0xffffffffULL

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What the recorder tells every BPF program. Both are built from this file. */
+#pragma once
+
+#include <stdint.h>
+
+#define LB_BPF_MAX_CGROUPS 4096
+
+/* Zero with no members takes in nobody, so a filter that was not set up keeps nothing. */
+enum lb_bpf_scope_kind {
+	LB_BPF_PROCESSES, /* `members` holds pids; their descendants are in it too */
+	LB_BPF_CGROUPS,	  /* `members` holds the ids of subtrees' roots */
+	LB_BPF_EVERYTHING,
+};
+
+/* Fixed before loading, so that the verifier drops the code that does not apply. */
+struct lb_bpf_scope {
+	uint32_t kind;
+	uint32_t cgroup_v1; /* ids are those of the v1 perf_event hierarchy */
+};

@@ -1,0 +1,156 @@
+#include "capture/bpf/program.h"
+
+#include <bpf/bpf.h>
+#include <linux/capability.h>
+#include <stdio.h>
+
+#include "base/shortage.h"
+#include "base/text.h"
+
+#define KPROBE_SECTION "kprobe/"
+#define ITERATOR_READ (64 * LB_KIB)
+
+bool lb_bpf_allowed(void)
+{
+	return lb_has_capability(CAP_SYS_ADMIN) ||
+	       (lb_has_capability(CAP_BPF) && lb_has_capability(CAP_PERFMON));
+}
+
+static enum lb_bpf_scope_kind kind_of(const struct lb_scope *scope)
+{
+	if (scope->kind == LB_SCOPE_ALL)
+		return LB_BPF_EVERYTHING;
+	return scope->kind == LB_SCOPE_PROCESS ? LB_BPF_PROCESSES : LB_BPF_CGROUPS;
+}
+
+static struct lb_error *add_member(struct lb_bpf *bpf, uint64_t member)
+{
+	const uint8_t present = 1;
+
+	if (bpf_map_update_elem(bpf_map__fd(bpf->members), &member, &present, BPF_ANY))
+		return lb_error_os(errno, "cannot widen the BPF program's scope");
+	return NULL;
+}
+
+bool lb_bpf_scope_changed(const struct lb_bpf *bpf)
+{
+	return kind_of(bpf->scope) == LB_BPF_CGROUPS && bpf->scope_version != bpf->scope->version;
+}
+
+struct lb_error *lb_bpf_follow_scope(struct lb_bpf *bpf)
+{
+	int members = bpf_map__fd(bpf->members);
+	uint64_t id, kept, *after = NULL;
+
+	if (!lb_bpf_scope_changed(bpf))
+		return NULL;
+	/* After a deleted key, the kernel would start again from the first. */
+	while (bpf_map_get_next_key(members, after, &id) == 0) {
+		if (lb_scope_has_cgroup(bpf->scope, id) || bpf_map_delete_elem(members, &id)) {
+			kept = id;
+			after = &kept;
+		}
+	}
+	lb_vector_for_each(target, &bpf->scope->targets)
+		LB_TRY(add_member(bpf, target->cgroup_id));
+	bpf->scope_version = bpf->scope->version;
+	return NULL;
+}
+
+struct lb_error *lb_bpf_load(struct lb_bpf *bpf, const struct lb_scope *scope, bool cgroup_v1,
+			     const pid_t *pids, size_t pid_count)
+{
+	bpf->scope = scope;
+	*bpf->filter = (struct lb_bpf_scope){kind_of(scope), cgroup_v1};
+	if (bpf_map__set_max_entries(bpf->members, pid_count + LB_BPF_MAX_CGROUPS) ||
+	    bpf_object__load_skeleton(bpf->skeleton))
+		return lb_error_os(errno, "cannot load a BPF program");
+	for (size_t i = 0; kind_of(scope) == LB_BPF_PROCESSES && i < pid_count; i++)
+		LB_TRY(add_member(bpf, pids[i]));
+	return lb_bpf_follow_scope(bpf);
+}
+
+/* Compilers add suffixes such as ".llvm.123" to the name of a function that they have changed. */
+static struct bpf_link *attach_under_any_name(const struct bpf_program *hook, const char *function)
+{
+	FILE *symbols = lb_watched(fopen("/proc/kallsyms", "re"));
+	size_t length = strlen(function);
+	struct bpf_link *link = NULL;
+	int failure = errno = ENOENT;
+	char name[512];
+
+	if (!symbols)
+		return NULL;
+	while (!link && fscanf(symbols, "%*s %*s %511s%*[^\n]", name) == 1) {
+		if (!lb_starts_with(name, function) || strcspn(name, ".") != length ||
+		    strstr(name, ".cold"))
+			continue;
+		link = bpf_program__attach_kprobe(hook, false, name);
+		failure = errno;
+	}
+	fclose(symbols);
+	errno = failure;
+	return link;
+}
+
+static struct lb_error *attach_kprobe(const struct bpf_program *hook, const char *function,
+				      struct bpf_link **link)
+{
+	char gcc_name[128];
+
+	/* A right guess saves reading every symbol. */
+	snprintf(gcc_name, sizeof(gcc_name), "%s.isra.0", function);
+	*link = bpf_program__attach_kprobe(hook, false, gcc_name)
+			?: attach_under_any_name(hook, function);
+	return *link ? NULL : lb_error_os(errno, "cannot put a kprobe on %s", function);
+}
+
+/* libbpf's own loop over a skeleton neither tells which hook failed, nor looks for suffixes. */
+static struct lb_error *attach(const struct bpf_program *hook, struct bpf_link **link)
+{
+	const char *section = bpf_program__section_name(hook);
+
+	if (lb_starts_with(section, KPROBE_SECTION))
+		return attach_kprobe(hook, section + strlen(KPROBE_SECTION), link);
+	*link = bpf_program__attach(hook);
+	return *link ? NULL : lb_error_os(errno, "cannot attach BPF to %s", section);
+}
+
+struct lb_error *lb_bpf_attach(struct lb_bpf *bpf)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run);
+
+	for (int i = 0; i < bpf->skeleton->prog_cnt; i++) {
+		const struct bpf_prog_skeleton *each = &bpf->skeleton->progs[i];
+
+		if (*each->prog != bpf->learn_pid_namespace && bpf_program__autoload(*each->prog))
+			LB_TRY(attach(*each->prog, each->link));
+	}
+	/* Last, so that no program reports a task while some of its hooks are still missing. */
+	if (bpf_prog_test_run_opts(bpf_program__fd(bpf->learn_pid_namespace), &run))
+		return lb_error_os(errno, "cannot start a BPF program");
+	return NULL;
+}
+
+bool lb_bpf_iterate(const struct bpf_link *iterator, struct lb_buffer *output)
+{
+	LB_AUTOCLOSE int fd = bpf_iter_create(bpf_link__fd(iterator));
+
+	while (fd >= 0 && lb_buffer_reserve(output, ITERATOR_READ)) {
+		ssize_t got = read(fd, output->bytes + output->size, ITERATOR_READ);
+
+		if (got > 0)
+			output->size += got;
+		/* The kernel gives EAGAIN after each million tasks without output. */
+		else if (!got || (errno != EAGAIN && errno != EINTR))
+			return !got;
+	}
+	return false;
+}
+
+struct lb_error *lb_bpf_set_ring(const struct bpf_map *rings, uint32_t cpu, int fd)
+{
+	if (bpf_map_update_elem(bpf_map__fd(rings), &cpu, &fd, BPF_ANY))
+		return lb_error_os(errno, "cannot give CPU %u's ring to the BPF program", cpu);
+	return NULL;
+}
