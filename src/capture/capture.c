@@ -14,7 +14,7 @@
 #define TICK LB_SECOND
 /* In an overload the next harvest is always due, and clients and timers would never get a turn. */
 #define LONG_HARVEST (50 * LB_MILLISECOND)
-#define REST (2 * LB_MILLISECOND)
+#define YIELD (2 * LB_MILLISECOND)
 #define STALL (3 * LB_SECOND)
 /* For the files of threads that a trigger looks at. It looks again in a second. */
 #define TRIGGERS_WAIT (100 * LB_MILLISECOND)
@@ -24,25 +24,9 @@ static void note(struct lb_capture *capture, struct lb_error *error)
 	lb_note_error(&capture->meta->notes, error);
 }
 
-struct lb_error *lb_capture_emit(struct lb_capture *capture, const struct lb_event *event)
-{
-	/* Sources without a kernel ring go on gathering during a pause. */
-	if (event->at[LB_COL_TIME] > capture->pause.since &&
-	    lb_event_end(event) < capture->pause.until && event->stream != LB_STREAM_GAP)
-		return NULL;
-	return lb_sink_put(capture->sink, event);
-}
-
 static struct lb_error *emit_from_sink(struct lb_sink *sink, const struct lb_event *event)
 {
 	return lb_capture_emit(LB_CONTAINER_OF(sink, struct lb_capture, emitter), event);
-}
-
-struct lb_error *lb_capture_gap(struct lb_capture *capture, const struct lb_gap *gap)
-{
-	struct lb_event event = lb_gap_event(capture->catalog, gap);
-
-	return lb_capture_emit(capture, &event);
 }
 
 static struct lb_gap total_gap(struct lb_range range, const char *reason)
@@ -55,59 +39,12 @@ static void report(struct lb_capture *capture, struct lb_gap gap)
 	note(capture, lb_capture_gap(capture, &gap));
 }
 
-void lb_capture_harvest_by(struct lb_capture *capture, uint64_t time)
-{
-	capture->next_harvest = LB_MAX(LB_MIN(capture->next_harvest, time), capture->rests_until);
-}
-
-void lb_capture_notice(struct lb_capture *capture, const struct lb_record *record)
-{
-	lb_vector_for_each(source, &capture->sources)
-		if (source->type->notice)
-			source->type->notice(source->state, record);
-}
-
-static void close_samplers_from(struct lb_capture *capture, size_t first)
-{
-	while (capture->samplers.count > first)
-		lb_sampler_free(capture->samplers.items[--capture->samplers.count]);
-}
-
-static void close_source(struct lb_open_source source)
-{
-	if (source.state && source.type->close)
-		source.type->close(source.state);
-}
-
-static struct lb_error *open_source(struct lb_capture *capture, const struct lb_source *type)
-{
-	struct lb_open_source source = {type};
-	size_t samplers_before = capture->samplers.count;
-	struct lb_error *error = type->open(capture, &source.state);
-
-	if (!error && source.state && !lb_vector_push(&capture->sources, source))
-		error = lb_error_no_memory();
-	if (!error) {
-		if (source.state && type->pause && lb_capture_is_paused(capture))
-			type->pause(source.state, true);
-		return NULL;
-	}
-	close_samplers_from(capture, samplers_before);
-	close_source(source);
-	if (type->required || error->usage)
-		return error;
-	lb_note_error_as(&capture->meta->notes, LB_NOTE_SOURCE,
-			 lb_error_prefix(error, "%s are off", type->name));
-	return NULL;
-}
-
 static struct lb_error *open_sources(struct lb_capture *capture)
 {
 	capture->tasks->cgroups.roots = &capture->settings->runtime_roots;
 	for (const struct lb_source *const *type = capture->source_types; *type; type++)
-		LB_TRY(open_source(capture, *type));
-	/* Nothing tells whether they inherited an event, and a second one would count them twice.
-	 */
+		LB_TRY(lb_source_open(capture, *type));
+	/* Nothing tells whether they inherited an event, and a second would count them twice. */
 	if (capture->scope->kind == LB_SCOPE_PROCESS && lb_scope_count_new_threads(capture->scope))
 		lb_note_as(
 			&capture->meta->notes, LB_NOTE_SOURCE,
@@ -115,20 +52,6 @@ static struct lb_error *open_sources(struct lb_capture *capture)
 			"recording their cgroup would miss none");
 	/* After the sources, so that they hear of the mappings that are already there. */
 	return lb_processes_survey(capture->processes);
-}
-
-static void begin_sources(struct lb_capture *capture)
-{
-	lb_vector_for_each(source, &capture->sources)
-		if (source->type->begin)
-			note(capture, source->type->begin(source->state));
-}
-
-static void close_sources(struct lb_capture *capture)
-{
-	close_samplers_from(capture, 0);
-	while (capture->sources.count)
-		close_source(capture->sources.items[--capture->sources.count]);
 }
 
 static struct lb_error *refresh_scope(struct lb_capture *capture)
@@ -197,7 +120,7 @@ static struct lb_error *start_sources_together(struct lb_capture *capture)
 	capture->started = capture->harvested = lb_now();
 	pause_all(capture, false);
 	capture->pause = (struct lb_range){0};
-	begin_sources(capture);
+	lb_sources_begin(capture);
 	return NULL;
 }
 
@@ -265,8 +188,7 @@ static void gather(struct lb_capture *capture, uint64_t now)
 	lb_capture_harvest_by(capture, lb_resolver_next_look(capture->resolver));
 }
 
-/* Not by /proc, where an orphan has left the family, and the first process's id may be another's.
- */
+/* Not by /proc, where orphans have left the family, and the first pid may be another's. */
 static struct lb_error *keep_threads(struct lb_capture *capture)
 {
 	LB_CLEANUP(lb_vector_release) lb_pid_list tids = {0};
@@ -291,7 +213,7 @@ struct lb_error *lb_capture_reopen(struct lb_capture *capture,
 	gather(capture, start);
 	/* What came in meanwhile refers to the sources, so it cannot wait for its time. */
 	note(capture, lb_queue_drain(capture->queue, LB_FOREVER));
-	close_sources(capture);
+	lb_sources_close(capture);
 	lb_notes_end(&capture->meta->notes, LB_NOTE_SOURCE);
 	capture->settings = settings;
 	capture->ring_memory = lb_sub_or_zero(ring_memory, capture->process_ring_memory);
@@ -300,13 +222,12 @@ struct lb_error *lb_capture_reopen(struct lb_capture *capture,
 
 	struct lb_error *error = open_sources(capture);
 
-	begin_sources(capture);
+	lb_sources_begin(capture);
 	report(capture, total_gap((struct lb_range){start, lb_now()}, "settings reloaded"));
 	return error;
 }
 
-/* True if a CPU has come, or come back. Its events were dead since some time after the last tick.
- */
+/* True if a CPU has come, or come back. Its events died some time after the last tick. */
 static bool follow_cpus(struct lb_capture *capture, struct lb_range since_last)
 {
 	bool came = false;
@@ -349,8 +270,8 @@ static void tick(struct lb_capture *capture, uint64_t now)
 	struct lb_range since_last = {capture->ticked, now};
 
 	if (now - capture->ticked > STALL)
-		report(capture, (struct lb_gap){LB_STREAM_COUNTER, since_last, "recorder stalled",
-						LB_ABSENT, LB_ABSENT});
+		note(capture,
+		     lb_capture_loss(capture, LB_STREAM_COUNTER, since_last, "recorder stalled"));
 	/* On the beat, unless we have fallen behind it. */
 	capture->ticked = now - capture->ticked < 2 * TICK ? capture->ticked + TICK : now;
 	follow_scope(capture, follow_cpus(capture, since_last));
@@ -371,7 +292,7 @@ void lb_capture_harvest(struct lb_capture *capture)
 	else if (capture->scope_has_news || now >= lb_scope_next_refresh(capture->scope))
 		follow_scope(capture, false);
 	if (lb_now() - now > LONG_HARVEST)
-		capture->rests_until = lb_now() + REST;
+		capture->yields_until = lb_now() + YIELD;
 	lb_capture_harvest_by(capture, lb_scope_next_refresh(capture->scope));
 	lb_capture_harvest_by(capture, capture->ticked + TICK);
 }
@@ -427,7 +348,7 @@ void lb_capture_close(struct lb_capture *capture)
 {
 	if (LB_STEAL(capture->scope_watch.ready))
 		lb_loop_remove(capture->loop, lb_scope_news_fd(capture->scope));
-	close_sources(capture);
+	lb_sources_close(capture);
 	lb_vector_release(&capture->sources);
 	lb_vector_release(&capture->samplers);
 	lb_processes_free(LB_STEAL(capture->processes));

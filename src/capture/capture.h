@@ -1,56 +1,16 @@
-/* Records a scope: opens the sources, harvests them, and hands resolved events to a sink. */
+/*
+ * Records a scope: opens the sources, harvests them, and hands resolved events to a sink.
+ *
+ * A sample can be named only with its process as that was at the time, and the two come through
+ * different rings on different CPUs. So nothing is resolved as it is read. A harvest first moves
+ * samples, then process records, then the sources' own items into one queue, and only then lets the
+ * resolver go through that in order of time, up to the moment at which the harvest began. Nothing
+ * runs between harvests but the reading of process records, and whoever needs an earlier harvest
+ * asks for it, so that an idle host sleeps.
+ */
 #pragma once
 
-#include "base/io/loop.h"
-#include "capture/scope/scope.h"
-#include "capture/settings.h"
-#include "model/meta.h"
-#include "perf/open.h"
-#include "resolve/resolver.h"
-#include "ring/kernel.h"
-
-struct lb_open_source {
-	const struct lb_source *type;
-	void *state;
-};
-
-struct lb_capture {
-	/* Borrowed. Set these, and zero the rest. */
-	const struct lb_capture_settings *settings;
-	const struct lb_source *const *source_types; /* ends with NULL */
-	struct lb_scope *scope;
-	struct lb_loop *loop;
-	struct lb_catalog *catalog;
-	struct lb_meta *meta; /* its notes are the place for warnings */
-	struct lb_sink *sink;
-	uint64_t history_size; /* for sources that pace themselves to it */
-
-	struct lb_perf_abilities abilities;
-	struct lb_cgroups *cgroups;
-	struct lb_resolver *resolver;
-	struct lb_queue *queue; /* these two are the resolver's */
-	struct lb_tasks *tasks;
-	struct lb_sink emitter; /* lb_capture_emit() as a sink, for lb_resolve_sample() */
-	bool sees_crashes;
-	uint64_t started;
-	uint64_t harvested; /* all up to this time has been handed over, or waits for a file */
-
-	/* Private to capture/. */
-	struct lb_processes *processes;
-	LB_VECTOR(struct lb_open_source) sources;
-	LB_VECTOR(struct lb_sampler *) samplers;
-	uint64_t *cpus; /* each one's incarnation */
-	size_t cpu_count;
-	size_t ring_memory;	    /* what is left for each CPU */
-	size_t process_ring_memory; /* what the process rings took of it, for good */
-	struct lb_ring_reader reader;
-	struct lb_watch scope_watch;
-	bool scope_has_news;
-	uint64_t ticked;
-	uint64_t next_harvest;
-	uint64_t rests_until;
-	struct lb_range pause; /* the latest; it ends at LB_FOREVER while it lasts */
-};
+#include "capture/context.h"
 
 /* lb_capture_close() is needed even after a failure. */
 struct lb_error *lb_capture_open(struct lb_capture *capture);
@@ -69,26 +29,5 @@ void lb_capture_pause(struct lb_capture *capture, bool paused);
 /* Just after a harvest: makes the CPU samples' period this many times that of the settings. */
 void lb_capture_slow_down(struct lb_capture *capture, unsigned factor);
 
-static inline bool lb_capture_is_paused(const struct lb_capture *capture)
-{
-	return capture->pause.until == UINT64_MAX;
-}
-
-/* Every event before this time has been handed over. It lags by LB_LONGEST_WAIT at most. */
-static inline uint64_t lb_capture_settled(const struct lb_capture *capture)
-{
-	return LB_MIN(capture->harvested, lb_resolver_settled(capture->resolver));
-}
-
-/* For sources. */
-struct lb_error *lb_capture_emit(struct lb_capture *capture, const struct lb_event *event);
 /* lb_resolver_begin_waiting(), with the rings emptied meanwhile. */
 void lb_capture_begin_waiting(struct lb_capture *capture, uint64_t limit);
-struct lb_error *lb_capture_gap(struct lb_capture *capture, const struct lb_gap *gap);
-/* An event of model/incident.h, with no stack. */
-struct lb_error *lb_capture_death(struct lb_capture *capture, const char *name, int signal,
-				  lb_id task, uint64_t time);
-/* Brings the next harvest forward to `time`, if that is earlier. */
-void lb_capture_harvest_by(struct lb_capture *capture, uint64_t time);
-/* For processes.c: passes a record to each source's `notice`. */
-void lb_capture_notice(struct lb_capture *capture, const struct lb_record *record);

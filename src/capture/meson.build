@@ -1,6 +1,6 @@
 uses = ['base', 'ring', 'model', 'perf', 'host', 'resolve']
 sources = files(
-  'capture.c', 'event_settings.c', 'settings.c',
+  'capture.c', 'context.c', 'event_settings.c', 'settings.c', 'source.c',
   'bpf/program.c',
   'processes/held_mounts.c', 'processes/inspect.c', 'processes/processes.c', 'processes/set_id.c',
   'processes/unmapped.c',

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "capture/capture.h"
+#include "capture/context.h"
 
 struct lb_source {
 	const char *name; /* "waits", as in "waits are off: ..." */
@@ -43,3 +43,9 @@ struct lb_source {
 	 */
 	void (*notice)(void *state, const struct lb_record *record);
 };
+
+/* For capture/ itself. */
+struct lb_error *lb_source_open(struct lb_capture *capture, const struct lb_source *type);
+void lb_sources_begin(struct lb_capture *capture);
+void lb_sources_notice(struct lb_capture *capture, const struct lb_record *record);
+void lb_sources_close(struct lb_capture *capture);

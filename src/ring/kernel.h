@@ -1,6 +1,10 @@
 /*
  * Readers for the two kinds of perf ring. A record starts with 8 bytes, of which the last two are
  * its size; nothing else about it is known here.
+ *
+ * The writer of a forward ring stops at our tail, so what we read is safe. That of a backward ring
+ * knows of no reader, and pausing it would drop samples. So it is read as under a seqlock: copy a
+ * record, then look at the head again, and keep the copy only if the writer cannot have reached it.
  */
 #pragma once
 
@@ -30,8 +34,7 @@ struct lb_ring_reader {
 	 * by what follows it, or 0. `record` then sees it with that header.
 	 */
 	size_t (*measure)(struct lb_ring_reader *reader, const void *bytes, size_t available);
-	/* Optional, for backward rings: true leaves this record, and all newer, for the next read.
-	 */
+	/* Optional, for backward rings: true leaves this record, and all newer, for later. */
 	bool (*can_wait)(struct lb_ring_reader *reader, const void *bytes, size_t size);
 	void *context;
 

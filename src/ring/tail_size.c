@@ -144,7 +144,7 @@ void lb_tail_copy_release(struct lb_tail_copy *copy)
 	*copy = (struct lb_tail_copy){0};
 }
 
-/* Torn records cannot overlap, so only a forged ring can use up this much timeout. */
+/* Torn records cannot overlap, so only a forged ring can use up this budget. */
 struct lb_tail_walk lb_tail_walk_from_newest(const struct lb_tail_copy *copy)
 {
 	return (struct lb_tail_walk){copy, copy->end, 2 * (copy->end - copy->start)};
@@ -167,7 +167,7 @@ static bool record_ends_here(struct lb_tail_walk *walk, struct lb_tail_record *r
 	const uint8_t *bytes = copy->bytes + available - tail.size;
 
 	if (tail.checksum != checksum(bytes, tail.size, copy->salt, start)) {
-		walk->timeout = lb_sub_or_zero(walk->timeout, tail.size);
+		walk->budget = lb_sub_or_zero(walk->budget, tail.size);
 		return false;
 	}
 	*record = (struct lb_tail_record){
@@ -178,7 +178,7 @@ static bool record_ends_here(struct lb_tail_walk *walk, struct lb_tail_record *r
 
 bool lb_tail_walk_back(struct lb_tail_walk *walk, struct lb_tail_record *record)
 {
-	for (; walk->timeout && walk->position - walk->copy->start >= LB_TAIL_RECORD_OVERHEAD;
+	for (; walk->budget && walk->position - walk->copy->start >= LB_TAIL_RECORD_OVERHEAD;
 	     walk->position--) {
 		if (record_ends_here(walk, record)) {
 			walk->position = record->start;

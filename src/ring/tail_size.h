@@ -21,8 +21,7 @@ struct lb_tail_ring {
 	uint64_t capacity;
 	uint64_t salt; /* tells its records from those of any other ring */
 	uint64_t head; /* the position at which the newest record ends */
-	/* In a file, set these two and zero the rest. A failing disk would kill a mapping's user.
-	 */
+	/* In a file, set these two and zero the rest. Mapped, a disk's fault is SIGBUS. */
 	int fd;
 	uint64_t offset;
 	struct lb_write_behind *writer; /* optional: that file's */
@@ -66,7 +65,7 @@ struct lb_tail_record {
 struct lb_tail_walk {
 	const struct lb_tail_copy *copy;
 	uint64_t position;
-	uint64_t timeout; /* bytes that it will still checksum in vain */
+	uint64_t budget; /* bytes that it will still checksum in vain */
 };
 
 struct lb_tail_walk lb_tail_walk_from_newest(const struct lb_tail_copy *copy);

@@ -36,6 +36,19 @@ bool lb_map_put_pointer(struct lb_map *map, uint64_t key, void *pointer)
 	return lb_map_put(map, key, (uintptr_t)pointer);
 }
 
+void *lb_map_get_or_add(struct lb_map *map, uint64_t key, size_t size)
+{
+	void *pointer = lb_map_get_pointer(map, key);
+
+	if (pointer)
+		return pointer;
+	pointer = lb_watched(calloc(1, size));
+	if (pointer && lb_map_put_pointer(map, key, pointer))
+		return pointer;
+	free(pointer);
+	return NULL;
+}
+
 /* Shifts later entries back into the hole, so that weeks of churn leave no tombstones. */
 static void remove_at(struct lb_map *map, size_t hole)
 {
@@ -78,4 +91,11 @@ void lb_map_release(struct lb_map *map)
 {
 	free(map->entries);
 	*map = (struct lb_map){0};
+}
+
+void lb_map_release_all(struct lb_map *map)
+{
+	lb_map_for_each(entry, map)
+		free(entry->pointer);
+	lb_map_release(map);
 }

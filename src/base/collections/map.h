@@ -44,12 +44,16 @@ static inline void *lb_map_get_pointer(const struct lb_map *map, uint64_t key)
 /* Adds or replaces. False without memory. */
 bool lb_map_put(struct lb_map *map, uint64_t key, uint64_t value);
 bool lb_map_put_pointer(struct lb_map *map, uint64_t key, void *pointer);
+/* The pointer at `key`, or `size` new zeroed bytes that are put there. NULL without memory. */
+void *lb_map_get_or_add(struct lb_map *map, uint64_t key, size_t size);
 void lb_map_remove(struct lb_map *map, uint64_t key);
 /* Removes each entry for which `drop` is true. `drop` may see an entry that it keeps twice. */
 void lb_map_remove_if(struct lb_map *map, bool (*drop)(struct lb_map_entry *entry, void *context),
 		      void *context);
 void lb_map_clear(struct lb_map *map);
 void lb_map_release(struct lb_map *map);
+/* Frees each pointer too. */
+void lb_map_release_all(struct lb_map *map);
 
 static inline struct lb_map_entry *lb_map_used_from(const struct lb_map *map, size_t index)
 {

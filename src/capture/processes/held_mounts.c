@@ -6,8 +6,8 @@
 #define LEAST_COST (50 * LB_MILLISECOND)
 #define TIME_PER_CPU_TIME 50
 #define BURST (2 * LB_SECOND)
-/* A keeper can unload its library unseen, and the mount's id then go to another mount. */
-#define KEEPERS_TERM (30 * LB_SECOND)
+/* A pinner can unload its library unseen, and the mount's id then go to another mount. */
+#define PIN_LIFE (30 * LB_SECOND)
 
 void lb_held_mounts_init(struct lb_held_mounts *mounts, struct lb_capture *capture)
 {
@@ -19,31 +19,31 @@ void lb_held_mounts_init(struct lb_held_mounts *mounts, struct lb_capture *captu
 
 void lb_held_mounts_release(struct lb_held_mounts *mounts)
 {
-	lb_map_release(&mounts->keeper_of);
-	lb_map_release(&mounts->keepers);
+	lb_map_release(&mounts->pinned_by);
+	lb_map_release(&mounts->pinners);
 	lb_map_release(&mounts->departures);
 }
 
-static bool lacks_keeper(const struct lb_held_mounts *mounts, uint64_t mount)
+static bool is_unpinned(const struct lb_held_mounts *mounts, uint64_t mount)
 {
-	return mount && mount != mounts->own_root && !lb_map_get(&mounts->keeper_of, mount);
+	return mount && mount != mounts->own_root && !lb_map_get(&mounts->pinned_by, mount);
 }
 
 bool lb_held_mounts_in_the_way(const struct lb_held_mounts *mounts, const struct lb_file *file)
 {
-	return lacks_keeper(mounts, file->mount) || lacks_keeper(mounts, file->root_mount);
+	return is_unpinned(mounts, file->mount) || is_unpinned(mounts, file->root_mount);
 }
 
-static void appoint(struct lb_held_mounts *mounts, uint64_t mount, pid_t tid)
+static void assign_pinner(struct lb_held_mounts *mounts, uint64_t mount, pid_t tid)
 {
-	if (lacks_keeper(mounts, mount) && lb_map_put(&mounts->keepers, tid, true))
-		lb_map_put(&mounts->keeper_of, mount, tid);
+	if (is_unpinned(mounts, mount) && lb_map_put(&mounts->pinners, tid, true))
+		lb_map_put(&mounts->pinned_by, mount, tid);
 }
 
 void lb_held_mounts_map(struct lb_held_mounts *mounts, const struct lb_file *file, pid_t tid)
 {
-	appoint(mounts, file->mount, tid);
-	appoint(mounts, file->root_mount, tid);
+	assign_pinner(mounts, file->mount, tid);
+	assign_pinner(mounts, file->root_mount, tid);
 }
 
 static void ask_for_review(struct lb_held_mounts *mounts)
@@ -52,30 +52,30 @@ static void ask_for_review(struct lb_held_mounts *mounts)
 	lb_capture_harvest_by(mounts->capture, lb_rate_allowed_at(&mounts->reviews, BURST));
 }
 
-static bool is_kept_by(struct lb_map_entry *entry, void *tid)
+static bool is_pinned_by(struct lb_map_entry *entry, void *tid)
 {
 	return (pid_t)entry->value == *(pid_t *)tid;
 }
 
-static void dismiss(struct lb_held_mounts *mounts, pid_t tid)
+static void remove_pinner(struct lb_held_mounts *mounts, pid_t tid)
 {
-	if (!lb_map_get(&mounts->keepers, tid))
+	if (!lb_map_get(&mounts->pinners, tid))
 		return;
-	lb_map_remove(&mounts->keepers, tid);
-	lb_map_remove_if(&mounts->keeper_of, is_kept_by, &tid);
+	lb_map_remove(&mounts->pinners, tid);
+	lb_map_remove_if(&mounts->pinned_by, is_pinned_by, &tid);
 	ask_for_review(mounts);
 }
 
 void lb_held_mounts_depart(struct lb_held_mounts *mounts, pid_t tid, uint64_t time)
 {
 	lb_map_put(&mounts->departures, tid, time);
-	dismiss(mounts, tid);
+	remove_pinner(mounts, tid);
 }
 
 void lb_held_mounts_start_over(struct lb_held_mounts *mounts)
 {
-	lb_map_clear(&mounts->keeper_of);
-	lb_map_clear(&mounts->keepers);
+	lb_map_clear(&mounts->pinned_by);
+	lb_map_clear(&mounts->pinners);
 	mounts->started_over = lb_now();
 	ask_for_review(mounts);
 }
@@ -87,7 +87,8 @@ static int by_age(const void *left, const void *right)
 	return LB_COMPARE((*a)->process->serial, (*b)->process->serial);
 }
 
-static bool uses_unkept_mount(const struct lb_held_mounts *mounts, const struct lb_process *process)
+static bool uses_unpinned_mount(const struct lb_held_mounts *mounts,
+				const struct lb_process *process)
 {
 	size_t count;
 	const struct lb_mapping *mappings = lb_mappings_list(process->code, &count);
@@ -99,7 +100,7 @@ static bool uses_unkept_mount(const struct lb_held_mounts *mounts, const struct 
 }
 
 /* The oldest process is the likeliest to stay. Leaves the processes that live marked as visited. */
-static bool find_keepers(struct lb_held_mounts *mounts)
+static bool find_pinners(struct lb_held_mounts *mounts)
 {
 	struct lb_tasks *tasks = mounts->capture->tasks;
 	LB_CLEANUP(lb_vector_release) LB_VECTOR(struct lb_thread *) users = {0};
@@ -112,7 +113,7 @@ static bool find_keepers(struct lb_held_mounts *mounts)
 		    thread->process->visit == tasks->visits)
 			continue;
 		thread->process->visit = tasks->visits;
-		if (uses_unkept_mount(mounts, thread->process) && !lb_vector_push(&users, thread))
+		if (uses_unpinned_mount(mounts, thread->process) && !lb_vector_push(&users, thread))
 			return false;
 	}
 	lb_vector_sort(&users, by_age);
@@ -148,7 +149,7 @@ static void close_files(struct lb_held_mounts *mounts, struct lb_process *proces
 	}
 }
 
-static void let_go_of_the_dead(struct lb_held_mounts *mounts)
+static void close_files_of_the_dead(struct lb_held_mounts *mounts)
 {
 	struct lb_tasks *tasks = mounts->capture->tasks;
 
@@ -166,14 +167,14 @@ static void let_go_of_the_dead(struct lb_held_mounts *mounts)
 	}
 }
 
-/* One that was appointed just now may have left since the time that the resolver has reached. */
+/* One that was assigned just now may have left since the time that the resolver has reached. */
 static bool follow_departure(struct lb_map_entry *departure, void *context)
 {
 	struct lb_held_mounts *mounts = context;
 
 	if (departure->value <= mounts->capture->harvested)
 		return true;
-	dismiss(mounts, departure->key);
+	remove_pinner(mounts, departure->key);
 	return false;
 }
 
@@ -185,8 +186,8 @@ bool lb_held_mounts_review(struct lb_held_mounts *mounts)
 		uint64_t cpu_before = lb_read_clock(CLOCK_THREAD_CPUTIME_ID);
 
 		mounts->review_due = false;
-		if (find_keepers(mounts))
-			let_go_of_the_dead(mounts);
+		if (find_pinners(mounts))
+			close_files_of_the_dead(mounts);
 
 		uint64_t cpu_time = lb_read_clock(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
 
@@ -196,7 +197,7 @@ bool lb_held_mounts_review(struct lb_held_mounts *mounts)
 		ask_for_review(mounts);
 	}
 	lb_map_remove_if(&mounts->departures, follow_departure, mounts);
-	if (mounts->keepers.count && lb_now() > mounts->started_over + KEEPERS_TERM)
+	if (mounts->pinners.count && lb_now() > mounts->started_over + PIN_LIFE)
 		lb_held_mounts_start_over(mounts);
 	return reviewing;
 }

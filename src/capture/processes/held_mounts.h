@@ -1,19 +1,19 @@
 /*
  * An open file keeps its mount busy, and a runtime unmounts a container's root as soon as it has
- * ended. Harvesting at every exit would cost too much, so each mount that we hold has a keeper: one
- * thread that keeps it busy anyway. When a keeper leaves we harvest at once, and then either find
+ * ended. Harvesting at every exit would cost too much, so each mount that we hold has a pinner: one
+ * thread that pins it anyway. When a pinner leaves we harvest at once, and then either find
  * the mount another or close what the dead had on it.
  */
 #pragma once
 
 #include "base/rate_limit.h"
-#include "capture/capture.h"
+#include "capture/context.h"
 
 struct lb_held_mounts {
 	struct lb_capture *capture;
 	uint64_t own_root;	  /* a mount that nobody can unmount */
-	struct lb_map keeper_of;  /* mount id -> tid */
-	struct lb_map keepers;	  /* those tids */
+	struct lb_map pinned_by;  /* mount id -> tid */
+	struct lb_map pinners;	  /* those tids */
 	struct lb_map departures; /* tid -> time of an exit or exec that is not yet applied */
 	bool review_due;
 	struct lb_rate_limit reviews;
@@ -27,7 +27,7 @@ void lb_held_mounts_release(struct lb_held_mounts *mounts);
 void lb_held_mounts_map(struct lb_held_mounts *mounts, const struct lb_file *file, pid_t tid);
 /* For an exit or an exec. */
 void lb_held_mounts_depart(struct lb_held_mounts *mounts, pid_t tid, uint64_t time);
-/* Appoints all keepers anew, as is needed when records were lost. */
+/* Assigns all pinners anew, as is needed when records were lost. */
 void lb_held_mounts_start_over(struct lb_held_mounts *mounts);
 
 /* After each harvest. True if it has let go of files, as all other holders then should. */

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/io/file.h"
 #include "base/text.h"
+#include "capture/source.h"
 #include "host/mapped_file.h"
 
 #define MAX_WITNESSES 6
@@ -160,7 +161,7 @@ static void add_mapping(void *context, struct lb_mmap_record *found)
 	if (mapping.file)
 		lb_mappings_add(found->executable ? &process->code : &process->data, &mapping);
 	lb_file_drop(mapping.file);
-	lb_capture_notice(reading->inspector->capture, &record);
+	lb_sources_notice(reading->inspector->capture, &record);
 }
 
 static void read_image(struct lb_host_inspector *inspector, struct lb_thread *thread)

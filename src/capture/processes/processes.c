@@ -6,6 +6,7 @@
 #include "capture/processes/inspect.h"
 #include "capture/sampler/ring_budget.h"
 #include "capture/sampler/rings.h"
+#include "capture/source.h"
 #include "resolve/tasks/change.h"
 
 #define RING_SIZE (512 * LB_KIB)
@@ -118,7 +119,7 @@ static void notice(struct lb_processes *processes, const struct lb_record *recor
 		lb_map_remove(&processes->namespaces, record->tid);
 		lb_map_remove(&processes->inspector.parents, record->tid);
 	}
-	lb_capture_notice(processes->capture, record);
+	lb_sources_notice(processes->capture, record);
 }
 
 static struct lb_error *notice_sorted(void *context, const void *bytes, size_t size)
@@ -160,36 +161,30 @@ static bool empty_rings(struct forward_rings *from)
 static struct lb_error *report_loss(struct lb_processes *processes, uint64_t since)
 {
 	struct lb_capture *capture = processes->capture;
-
 	/* Not before the end of the last loss, which would then end this one too. */
-	since = LB_MAX(since, processes->inspector.blind.until);
+	struct lb_range lost = {LB_MAX(since, processes->inspector.blind.until), lb_now()};
 
-	struct lb_gap gap = {
-		LB_STREAM_COUNT, {since, lb_now()}, "process records lost", LB_ABSENT, LB_ABSENT};
-
-	processes->inspector.blind = gap.range;
+	processes->inspector.blind = lost;
 	processes->next_sweep = 0;
 	processes->overloaded = false;
 	lb_map_clear(&processes->namespaces);
 	lb_map_clear(&processes->inspector.parents);
 	lb_resolver_miss_kernel_changes(capture->resolver);
 	lb_held_mounts_start_over(&processes->inspector.mounts);
-	queue_change(processes, &(struct lb_change){LB_CHANGE_LOSS_BEGINS, .time = since});
-	queue_change(processes,
-		     &(struct lb_change){LB_CHANGE_RECORDS_LOST, .time = gap.range.until});
-	return lb_capture_gap(capture, &gap);
+	queue_change(processes, &(struct lb_change){LB_CHANGE_LOSS_BEGINS, .time = lost.since});
+	queue_change(processes, &(struct lb_change){LB_CHANGE_RECORDS_LOST, .time = lost.until});
+	return lb_capture_loss(capture, LB_STREAM_COUNT, lost, "process records lost");
 }
 
 static struct lb_error *report_data_loss(struct lb_processes *processes, uint64_t since)
 {
-	struct lb_gap gap = {
-		LB_STREAM_FAULT, {since, lb_now()}, "mapping names lost", LB_ABSENT, LB_ABSENT};
+	struct lb_range lost = {since, lb_now()};
 
 	queue_change(processes, &(struct lb_change){LB_CHANGE_DATA_MAPPINGS_LOST, .time = since});
 	queue_change(processes,
-		     &(struct lb_change){LB_CHANGE_DATA_MAPPINGS_LOST, .time = gap.range.until});
-	lb_capture_notice(processes->capture, &(struct lb_record){PERF_RECORD_LOST, .time = since});
-	return lb_capture_gap(processes->capture, &gap);
+		     &(struct lb_change){LB_CHANGE_DATA_MAPPINGS_LOST, .time = lost.until});
+	lb_sources_notice(processes->capture, &(struct lb_record){PERF_RECORD_LOST, .time = since});
+	return lb_capture_loss(processes->capture, LB_STREAM_FAULT, lost, "mapping names lost");
 }
 
 struct lb_error *lb_processes_drain(struct lb_processes *processes)

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "capture/capture.h"
+#include "capture/context.h"
 
 struct lb_processes;
 

@@ -1,6 +1,6 @@
-/* Moves a sampler's records from its rings to the queue, and turns its losses into gaps. */
+#include "capture/sampler/harvest.h"
+
 #include "base/clock.h"
-#include "capture/sampler/state.h"
 
 /* The queue's last part is kept for process records, whose loss would cost more. */
 #define QUEUE_RESERVE (8 * LB_MIB)
@@ -103,7 +103,7 @@ static bool is_left_out(struct reading *reading, const void *bytes, size_t size)
 {
 	struct lb_sampler *sampler = reading->sampler;
 
-	if (!sampler->slowdown.by_drawing)
+	if (!sampler->slowdown.by_subsampling)
 		return false;
 
 	bool wiped = lb_header_is_wiped(bytes);

@@ -5,6 +5,7 @@
 #define SAMPLE_COST (LB_SECOND / 10000)
 #define BURST (100000 * SAMPLE_COST)
 
+#define FEWEST_RECORDS 60
 #define LARGEST_RING (32 * LB_MIB)
 #define LONGEST_COPY (16 * LB_KIB)
 #define SHORTEST_COPY 512
@@ -42,9 +43,15 @@ static uint32_t copy_size(const struct lb_capture *capture, size_t burst)
 	return LB_MIN(size, capture->settings->stack_size);
 }
 
-struct lb_error *lb_paced_open(struct lb_paced *paced, struct perf_event_attr attr, size_t burst)
+struct lb_error *lb_paced_add(struct lb_paced_set *set, struct lb_paced wanted,
+			      struct perf_event_attr attr, size_t burst)
 {
-	struct lb_capture *capture = paced->capture;
+	struct lb_paced *paced = &set->items[set->count];
+	struct lb_capture *capture = wanted.capture;
+
+	*paced = wanted;
+	burst = LB_MAX(burst, FEWEST_RECORDS);
+
 	struct lb_sampler_spec spec = {
 		.stream = paced->stream,
 		.attr = attr,
@@ -52,6 +59,7 @@ struct lb_error *lb_paced_open(struct lb_paced *paced, struct perf_event_attr at
 		.ring_records = burst,
 		.context = paced,
 		.on_sample = on_sample,
+		.opened = &paced->sampler,
 	};
 
 	if (paced->has_address)
@@ -61,7 +69,7 @@ struct lb_error *lb_paced_open(struct lb_paced *paced, struct perf_event_attr at
 	paced->period = paced->stream == LB_STREAM_FAULT ? attr.sample_period : 0;
 	paced->ticked = lb_now();
 	LB_TRY(lb_sampler_open(capture, &spec));
-	paced->sampler = capture->samplers.items[capture->samplers.count - 1];
+	set->count++;
 	capture->meta->streams |= LB_STREAM_BIT(paced->stream);
 	return NULL;
 }
@@ -100,27 +108,42 @@ static struct lb_error *end_pause(struct lb_paced *paced, uint64_t missed)
 	return lb_capture_emit(paced->capture, &gap);
 }
 
-struct lb_error *lb_paced_tick(struct lb_paced *paced)
+struct lb_error *lb_paced_tick(void *set, uint64_t now)
 {
-	uint64_t missed = samples_missed(paced);
+	lb_vector_for_each(paced, (struct lb_paced_set *)set) {
+		uint64_t missed = samples_missed(paced);
 
-	paced->ticked = lb_now();
-	if (paced->paused_since)
-		lb_sampler_pause(paced->sampler, false);
-	return end_pause(paced, missed);
+		paced->ticked = now;
+		if (paced->paused_since)
+			lb_sampler_pause(paced->sampler, false);
+		LB_TRY(end_pause(paced, missed));
+	}
+	return NULL;
 }
 
-struct lb_error *lb_paced_ongoing(struct lb_paced *paced, uint64_t now, struct lb_sink *sink)
+struct lb_error *lb_paced_ongoing(void *set, uint64_t now, uint64_t min_duration,
+				  struct lb_sink *sink)
 {
-	if (!paced->paused_since)
-		return NULL;
+	lb_vector_for_each(paced, (struct lb_paced_set *)set) {
+		if (min_duration || !paced->paused_since)
+			continue;
 
-	struct lb_event gap = pause_as_gap(paced, now, samples_missed(paced));
+		struct lb_event gap = pause_as_gap(paced, now, samples_missed(paced));
 
-	return lb_sink_put(sink, &gap);
+		LB_TRY(lb_sink_put(sink, &gap));
+	}
+	return NULL;
 }
 
-void lb_paced_let_go(struct lb_paced *paced)
+/* The capture has paused, resumed or closed the rings itself, which ends a pause of ours. */
+void lb_paced_pause(void *set, bool paused)
 {
-	lb_note_error(&paced->capture->meta->notes, end_pause(paced, LB_ABSENT));
+	lb_vector_for_each(paced, (struct lb_paced_set *)set)
+		lb_note_error(&paced->capture->meta->notes, end_pause(paced, LB_ABSENT));
+}
+
+void lb_paced_close(void *set)
+{
+	lb_paced_pause(set, true);
+	free(set);
 }

@@ -9,7 +9,7 @@
 #include "capture/sampler/sampler.h"
 
 struct lb_paced {
-	/* Set these, and zero the rest. It must stay where it is. */
+	/* Set these, and zero the rest. */
 	struct lb_capture *capture;
 	enum lb_stream stream;
 	const char *name;
@@ -17,6 +17,7 @@ struct lb_paced {
 	/* Optional: sees each sample after its event has been handed over. */
 	struct lb_error *(*emitted)(struct lb_paced *paced, const struct lb_sample *sample,
 				    const struct lb_event *event);
+	void *context;
 
 	struct lb_sampler *sampler;
 	bool is_limited;
@@ -27,11 +28,19 @@ struct lb_paced {
 	uint64_t counted_before; /* by the event, when the pause began */
 };
 
-/* Each CPU's ring should hold `burst` samples, with shorter stack copies where those are many. */
-struct lb_error *lb_paced_open(struct lb_paced *paced, struct perf_event_attr attr, size_t burst);
+/* All zeroes is empty. It must stay where it is. */
+struct lb_paced_set {
+	struct lb_paced items[LB_MAX_EVENTS];
+	size_t count;
+};
 
-/* Call each from the source's function of the same name. */
-struct lb_error *lb_paced_tick(struct lb_paced *paced);
-struct lb_error *lb_paced_ongoing(struct lb_paced *paced, uint64_t now, struct lb_sink *sink);
-/* For when the capture pauses, resumes or closes the rings itself. */
-void lb_paced_let_go(struct lb_paced *paced);
+/* Each CPU's ring should hold `burst` samples, with shorter stack copies where those are many. */
+struct lb_error *lb_paced_add(struct lb_paced_set *set, struct lb_paced wanted,
+			      struct perf_event_attr attr, size_t burst);
+
+/* The functions of a source whose state is one allocation, and begins with its set. */
+struct lb_error *lb_paced_tick(void *set, uint64_t now);
+struct lb_error *lb_paced_ongoing(void *set, uint64_t now, uint64_t min_duration,
+				  struct lb_sink *sink);
+void lb_paced_pause(void *set, bool paused);
+void lb_paced_close(void *set);

@@ -6,7 +6,6 @@
 #include "base/io/file.h"
 #include "capture/bpf/program.h"
 #include "capture/sampler/ring_budget.h"
-#include "capture/sampler/state.h"
 
 #define FIXED_FIELDS_SIZE 512
 #define DEFAULT_CHAIN_LENGTH 127

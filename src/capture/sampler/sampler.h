@@ -5,9 +5,8 @@
  */
 #pragma once
 
-#include "capture/capture.h"
-
-struct lb_sampler;
+#include "capture/context.h"
+#include "capture/sampler/slowdown.h"
 
 struct lb_sampler_spec {
 	enum lb_stream stream; /* for its gaps */
@@ -39,6 +38,30 @@ struct lb_sampler_spec {
 	struct lb_sampler **opened; /* optional: where to put the sampler */
 };
 
+struct lb_sampler_cpu {
+	uint64_t harvested_at;
+	bool has_news; /* at the last look */
+	uint64_t throttled_at;
+	uint64_t announced; /* the incarnation whose event is in `bpf_rings` */
+};
+
+/* Private to capture/sampler/. */
+struct lb_sampler {
+	struct lb_capture *capture;
+	struct lb_sampler_spec spec;
+	struct lb_rings rings;
+	struct lb_slowdown slowdown;
+	struct lb_sampler_cpu *cpus;
+	/* As last seen. An event's records are of nearly one size, so lost bytes give a count. */
+	uint64_t record_size;
+};
+
+/* Half of what a busy CPU takes to fill a clock's ring. */
+static inline uint64_t lb_clock_safe_interval(const struct lb_rings *rings)
+{
+	return rings->size / rings->max_record * rings->attr.sample_period / 2;
+}
+
 /* The sampler belongs to the source that is being opened, and is closed just before it. */
 struct lb_error *lb_sampler_open(struct lb_capture *capture, const struct lb_sampler_spec *spec);
 /* About how many samples each CPU's ring holds. */
@@ -48,13 +71,6 @@ uint64_t lb_sampler_count(const struct lb_sampler *sampler);
 
 /* For capture.c. */
 struct lb_error *lb_sampler_sync(struct lb_sampler *sampler);
-/* The bytes that wait in its rings. The next two read only the rings that had any. */
-uint64_t lb_sampler_look(struct lb_sampler *sampler);
-/* Tells of each record, and leaves it there. A time may be wrong. */
-typedef void lb_record_weigher(void *context, uint64_t time, size_t size);
-void lb_sampler_preview(struct lb_sampler *sampler, lb_record_weigher *weigh, void *context);
-/* Queues the records up to `horizon`, which may be LB_FOREVER. */
-struct lb_error *lb_sampler_harvest(struct lb_sampler *sampler, uint64_t now, uint64_t horizon);
 struct lb_error *lb_sampler_slow_down(struct lb_sampler *sampler, unsigned factor);
 void lb_sampler_pause(struct lb_sampler *sampler, bool paused);
 /* Nothing of it may be left in the queue. */

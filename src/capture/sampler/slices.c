@@ -1,7 +1,7 @@
 #include "capture/sampler/slices.h"
 
 #include "base/clock.h"
-#include "capture/sampler/sampler.h"
+#include "capture/sampler/harvest.h"
 
 /* Of the rings. In the queue, without their unused stack space, that is usually a fifth. */
 #define SLICE_BYTES (32 * LB_MIB)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "capture/capture.h"
+#include "capture/context.h"
 
 #define LB_SLICE_STEPS 4096
 

@@ -19,7 +19,7 @@ struct lb_error *lb_slowdown_set(struct lb_slowdown *slowdown, struct lb_rings *
 			return lb_error_no_memory();
 		slowdown->usual_period = rings->attr.sample_period;
 		slowdown->factor = 1;
-		slowdown->by_drawing = is_inherited;
+		slowdown->by_subsampling = is_inherited;
 	}
 	slowdown->factor_before = slowdown->factor;
 	slowdown->factor = factor;
@@ -41,7 +41,7 @@ unsigned lb_slowdown_at(const struct lb_slowdown *slowdown, unsigned cpu, uint64
 /* Not simply every third, which among three threads that take turns would always be the same. */
 bool lb_slowdown_keeps(struct lb_slowdown *slowdown, unsigned cpu, uint64_t time)
 {
-	if (!slowdown->by_drawing)
+	if (!slowdown->by_subsampling)
 		return true;
 
 	unsigned factor = lb_slowdown_at(slowdown, cpu, time);

@@ -14,7 +14,7 @@ struct lb_slowdown {
 	uint64_t usual_period;
 	unsigned factor;
 	unsigned factor_before;
-	bool by_drawing;
+	bool by_subsampling;
 	struct lb_cpu_slowdown *cpus;
 };
 

@@ -9,7 +9,7 @@
 #include "resolve/tasks/containers.h"
 
 /* A candidate is looked at again after this share of its age, which bounds how late we are. */
-#define TIMEOUT 8
+#define AGE_PER_WAIT 8
 #define LONGEST_WAIT_FOR_NAMESPACE (LB_SECOND / 2)
 #define LONGEST_WAIT_FOR_NAME (30 * LB_SECOND)
 
@@ -113,7 +113,7 @@ static bool free_if_settled(struct lb_map_entry *entry, void *context)
 	uint64_t longest =
 		candidate->has_runtime ? LONGEST_WAIT_FOR_NAME : LONGEST_WAIT_FOR_NAMESPACE;
 	uint64_t wait =
-		LB_MIN((look->now - candidate->appeared) / TIMEOUT + LB_MILLISECOND, longest);
+		LB_MIN((look->now - candidate->appeared) / AGE_PER_WAIT + LB_MILLISECOND, longest);
 
 	if (look->now >= candidate->next_look) {
 		if (is_settled(look, candidate)) {
@@ -132,18 +132,16 @@ static void add_candidate(struct look *look, const char *path, bool has_runtime)
 {
 	size_t length = strlen(path);
 	uint64_t key = lb_hash_bytes(path, length);
-	struct candidate *candidate = lb_map_get_pointer(&look->search->candidates, key);
+	struct candidate *candidate =
+		lb_map_get_or_add(&look->search->candidates, key, sizeof(*candidate) + length + 1);
 
-	if (candidate) {
-		candidate->next_look = 0;
-		return;
-	}
-	candidate = calloc(1, sizeof(*candidate) + length + 1);
-	if (!candidate || !lb_map_put_pointer(&look->search->candidates, key, candidate)) {
-		free(candidate);
+	if (!candidate) {
 		keep_error(look, lb_error_no_memory());
 		return;
 	}
+	candidate->next_look = 0;
+	if (candidate->appeared)
+		return;
 	candidate->appeared = look->now;
 	candidate->has_runtime = has_runtime;
 	memcpy(candidate->path, path, length);
@@ -176,7 +174,5 @@ struct lb_error *lb_container_search_look(struct lb_container_search *search,
 
 void lb_container_search_release(struct lb_container_search *search)
 {
-	lb_map_for_each(entry, &search->candidates)
-		free(entry->pointer);
-	lb_map_release(&search->candidates);
+	lb_map_release_all(&search->candidates);
 }

@@ -1,4 +1,10 @@
-/* Which tasks are recorded, as the things that perf events can be attached to. */
+/*
+ * Which tasks are recorded, as the things that perf events can be attached to.
+ *
+ * A container's cgroup is another after each restart, so the targets are found again and again.
+ * Their users (rings, BPF filters) are not called back: each compares `version` with the one that
+ * it has applied, so one that fails simply tries again the next time.
+ */
 #pragma once
 
 #include "capture/scope/container_search.h"

@@ -53,7 +53,7 @@ struct counters {
 	uint64_t round;
 	uint64_t round_began;
 	uint64_t sliced_at;
-	uint64_t generation; /* of the catalog, at the last roll call */
+	uint64_t generation; /* of the catalog, when the containers were last listed */
 	size_t nested;
 	bool out_of_reach; /* a container's cgroup was, in this round */
 	struct lb_shared_cgroups shared;
@@ -78,20 +78,17 @@ static bool holds_the_recorder(const struct lb_capture *capture, const char *roo
 static struct container *add_container(struct counters *counters, uint64_t key, const char *root,
 				       bool is_bare_namespace)
 {
-	struct container *container = calloc(1, sizeof(*container));
+	struct container *container =
+		lb_map_get_or_add(&counters->containers, key, sizeof(*container));
 
-	if (!container || !lb_map_put_pointer(&counters->containers, key, container)) {
-		free(container);
-		return NULL;
-	}
-	if (!is_bare_namespace || !holds_the_recorder(counters->capture, root))
+	if (container && (!is_bare_namespace || !holds_the_recorder(counters->capture, root)))
 		container->stats =
 			lb_cgroup_stats_new(counters->capture->cgroups, &counters->shared, root);
 	return container;
 }
 
 /* Of several claims to one cgroup, the oldest container's wins. */
-static struct lb_error *enrol(struct counters *counters, struct claim claim)
+static struct lb_error *track(struct counters *counters, struct claim claim)
 {
 	struct lb_catalog *catalog = counters->capture->catalog;
 	const struct lb_container *row = lb_get_container(catalog, claim.container);
@@ -99,10 +96,10 @@ static struct lb_error *enrol(struct counters *counters, struct claim claim)
 	uint64_t key = lb_hash_bytes(root, strlen(root));
 	uint64_t instance = claim.container ? row->instance : NO_CONTAINER;
 	struct container *container = lb_map_get_pointer(&counters->containers, key);
-	bool enrolled = container && container->last_round == counters->round;
+	bool listed = container && container->last_round == counters->round;
 
-	if (!*root || (enrolled && instance > container->instance) ||
-	    (claim.nested && !enrolled && counters->nested++ >= MAX_NESTED))
+	if (!*root || (listed && instance > container->instance) ||
+	    (claim.nested && !listed && counters->nested++ >= MAX_NESTED))
 		return NULL;
 	if (!container && !lb_cgroups_can_reach(counters->capture->cgroups, root)) {
 		counters->out_of_reach = true;
@@ -128,7 +125,7 @@ static struct lb_error *enrol(struct counters *counters, struct claim claim)
 	return NULL;
 }
 
-static struct lb_error *enrol_cgroups(struct counters *counters, const struct lb_task *task)
+static struct lb_error *track_cgroups(struct counters *counters, const struct lb_task *task)
 {
 	struct lb_catalog *catalog = counters->capture->catalog;
 	const struct lb_scope *scope = counters->capture->scope;
@@ -136,12 +133,12 @@ static struct lb_error *enrol_cgroups(struct counters *counters, const struct lb
 	if (scope->kind != LB_SCOPE_CGROUP ||
 	    !lb_cgroup_contains(scope->cgroup_path, lb_get_string(catalog, task->cgroup)))
 		return NULL;
-	LB_TRY(enrol(counters,
+	LB_TRY(track(counters,
 		     (struct claim){0, lb_add_string(catalog, scope->cgroup_path), task->cid}));
-	return enrol(counters, (struct claim){0, task->cgroup, task->cid, .nested = true});
+	return track(counters, (struct claim){0, task->cgroup, task->cid, .nested = true});
 }
 
-static struct lb_error *enrol_process(void *context, lb_id id)
+static struct lb_error *track_process(void *context, lb_id id)
 {
 	struct counters *counters = context;
 	const struct lb_catalog *catalog = counters->capture->catalog;
@@ -149,19 +146,19 @@ static struct lb_error *enrol_process(void *context, lb_id id)
 	struct lb_container own = *lb_get_container(catalog, task.container);
 
 	if (!task.container)
-		return enrol_cgroups(counters, &task);
+		return track_cgroups(counters, &task);
 	if (own.owner)
-		LB_TRY(enrol(
+		LB_TRY(track(
 			counters,
 			(struct claim){own.owner, lb_get_container(catalog, own.owner)->cgroup}));
-	return enrol(counters,
+	return track(counters,
 		     (struct claim){task.container, own.cgroup, task.cid, own.owner != 0});
 }
 
-static struct lb_error *call_roll(struct counters *counters, uint64_t now)
+static struct lb_error *list_containers(struct counters *counters, uint64_t now)
 {
 	counters->generation = counters->capture->catalog->generation;
-	return lb_resolver_each(counters->capture->resolver, LB_EACH_PROCESS, now, enrol_process,
+	return lb_resolver_each(counters->capture->resolver, LB_EACH_PROCESS, now, track_process,
 				counters);
 }
 
@@ -230,10 +227,9 @@ static struct lb_error *read_slice(struct counters *counters, uint64_t now)
 	if (!counters->pending.count)
 		return NULL;
 	if (counters->generation != counters->capture->catalog->generation)
-		LB_TRY(call_roll(counters, now));
+		LB_TRY(list_containers(counters, now));
 
-	/* Where harvests keep it waiting, it must do more at a time to be done within the second.
-	 */
+	/* Where harvests keep it waiting, it must do more at a time to finish in a second. */
 	uint64_t length = LB_MIN((lb_now() - counters->sliced_at) / 2, LONGEST_SLICE);
 
 	for (uint64_t end = lb_now() + LB_MAX(length, SLICE);
@@ -243,7 +239,7 @@ static struct lb_error *read_slice(struct counters *counters, uint64_t now)
 	return NULL;
 }
 
-static void go_on(struct counters *counters, uint64_t now)
+static void resume_round(struct counters *counters, uint64_t now)
 {
 	lb_note_error(&counters->capture->meta->notes, read_slice(counters, now));
 	counters->sliced_at = lb_now();
@@ -255,11 +251,11 @@ static void on_timer(struct lb_timer *timer)
 {
 	struct counters *counters = LB_CONTAINER_OF(timer, struct counters, timer);
 
-	go_on(counters, counters->capture->harvested);
+	resume_round(counters, counters->capture->harvested);
 }
 
 /* One that has just lost its last process is read once more, as an OOM kill may have done it. */
-static bool free_if_deserted(struct lb_map_entry *entry, void *context)
+static bool free_if_empty(struct lb_map_entry *entry, void *context)
 {
 	const struct counters *counters = context;
 	struct container *container = entry->pointer;
@@ -272,10 +268,8 @@ static bool free_if_deserted(struct lb_map_entry *entry, void *context)
 
 static struct lb_error *report_unread(struct counters *counters, uint64_t now, const char *reason)
 {
-	struct lb_gap gap = {
-		LB_STREAM_COUNTER, {counters->round_began, now}, reason, LB_ABSENT, LB_ABSENT};
-
-	return lb_capture_gap(counters->capture, &gap);
+	return lb_capture_loss(counters->capture, LB_STREAM_COUNTER,
+			       (struct lb_range){counters->round_began, now}, reason);
 }
 
 static struct lb_error *begin_round(void *state, uint64_t now)
@@ -294,13 +288,13 @@ static struct lb_error *begin_round(void *state, uint64_t now)
 	counters->nested = 0;
 	if (lb_capture_is_paused(counters->capture))
 		return NULL;
-	LB_TRY(call_roll(counters, now));
-	lb_map_remove_if(&counters->containers, free_if_deserted, counters);
+	LB_TRY(list_containers(counters, now));
+	lb_map_remove_if(&counters->containers, free_if_empty, counters);
 	lb_map_for_each(entry, &counters->containers)
 		if (!lb_vector_push(&counters->pending, entry->key))
 			return lb_error_no_memory();
 	counters->sliced_at = lb_now();
-	go_on(counters, now);
+	resume_round(counters, now);
 	return NULL;
 }
 

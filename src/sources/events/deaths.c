@@ -183,19 +183,3 @@ const struct lb_source lb_deaths_source = {
 	.close = close_deaths,
 	.harvest = harvest_deaths,
 };
-
-struct lb_error *lb_capture_death(struct lb_capture *capture, const char *name, int signal,
-				  lb_id task, uint64_t time)
-{
-	struct lb_event event = {.stream = LB_STREAM_EVENT};
-
-	event.at[LB_COL_TIME] = time;
-	event.at[LB_COL_TASK] = task;
-	event.at[LB_COL_CPU] = LB_ABSENT;
-	event.at[LB_COL_WEIGHT] = 1;
-	event.at[LB_COL_STACK_END] = LB_END_NO_USER_STACK;
-	event.at[LB_COL_NAME] = lb_add_string(capture->catalog, name);
-	event.at[LB_COL_VALUE] = signal;
-	capture->meta->streams |= LB_STREAM_BIT(LB_STREAM_EVENT);
-	return lb_capture_emit(capture, &event);
-}

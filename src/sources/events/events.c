@@ -5,11 +5,9 @@
 
 /* Of an event that is sampled every time. */
 #define BURST 1500
-#define FEWEST_RECORDS 60
 
 struct events {
-	struct lb_paced open[LB_MAX_EVENTS];
-	size_t count;
+	struct lb_paced_set open;
 	struct lb_named_event chosen[LB_MAX_EVENTS]; /* a copy, since settings can be replaced */
 };
 
@@ -21,8 +19,7 @@ static struct perf_event_attr with_period(const struct lb_named_event *event, ui
 		attr.freq = !event->is_occasional;
 		attr.sample_period = attr.freq ? frequency : 1;
 	}
-	/* Some tracepoints count more than one at a time; this gives one sample for all of those.
-	 */
+	/* Some tracepoints count several at a time; this gives one sample for all of those. */
 	if (attr.freq || attr.sample_period == 1)
 		attr.sample_type |= PERF_SAMPLE_PERIOD;
 	return attr;
@@ -40,7 +37,7 @@ static struct lb_error *explain_refusal(struct lb_error *error, const struct lb_
 	return lb_error_prefix(error, "--event %s is off", event->name);
 }
 
-static struct lb_error *open_event(struct lb_capture *capture, struct lb_paced *paced,
+static struct lb_error *open_event(struct lb_capture *capture, struct lb_paced_set *open,
 				   const struct lb_named_event *event)
 {
 	struct perf_event_attr attr = with_period(event, capture->settings->frequency);
@@ -52,8 +49,9 @@ static struct lb_error *open_event(struct lb_capture *capture, struct lb_paced *
 	if (only_in_kernel && !capture->abilities.kernel)
 		return lb_error_hint(lb_error_new("it happens in the kernel"),
 				     "run as root, or grant CAP_PERFMON");
-	*paced = (struct lb_paced){capture, LB_STREAM_EVENT, event->name, event->has_address};
-	return lb_paced_open(paced, attr, LB_MAX(burst, FEWEST_RECORDS));
+	return lb_paced_add(
+		open, (struct lb_paced){capture, LB_STREAM_EVENT, event->name, event->has_address},
+		attr, burst);
 }
 
 static struct lb_error *open_events(struct lb_capture *capture, void **state)
@@ -71,56 +69,25 @@ static struct lb_error *open_events(struct lb_capture *capture, void **state)
 	memcpy(events->chosen, choices->items, sizeof(events->chosen));
 	for (size_t i = 0; i < choices->count; i++) {
 		const struct lb_named_event *event = &events->chosen[i];
-		struct lb_error *error = open_event(capture, &events->open[events->count], event);
+		struct lb_error *error = open_event(capture, &events->open, event);
 
 		if (error)
 			lb_note_error_as(&capture->meta->notes, LB_NOTE_SOURCE,
 					 explain_refusal(error, event));
 		else
-			lb_buffer_printf(&names, "%s%s", events->count++ ? " " : "", event->name);
+			lb_buffer_printf(&names, "%s%s", events->open.count > 1 ? " " : "",
+					 event->name);
 	}
-	return events->count ? lb_meta_set(capture->meta, "events", "%s", lb_buffer_text(&names))
-			     : NULL;
-}
-
-static struct lb_error *tick(void *state, uint64_t now)
-{
-	struct events *events = state;
-
-	for (size_t i = 0; i < events->count; i++)
-		LB_TRY(lb_paced_tick(&events->open[i]));
-	return NULL;
-}
-
-static struct lb_error *ongoing(void *state, uint64_t now, uint64_t min_duration,
-				struct lb_sink *sink)
-{
-	struct events *events = state;
-
-	for (size_t i = 0; i < events->count && !min_duration; i++)
-		LB_TRY(lb_paced_ongoing(&events->open[i], now, sink));
-	return NULL;
-}
-
-static void let_go(void *state, bool paused)
-{
-	struct events *events = state;
-
-	for (size_t i = 0; i < events->count; i++)
-		lb_paced_let_go(&events->open[i]);
-}
-
-static void close_events(void *state)
-{
-	let_go(state, true);
-	free(state);
+	return events->open.count
+		       ? lb_meta_set(capture->meta, "events", "%s", lb_buffer_text(&names))
+		       : NULL;
 }
 
 const struct lb_source lb_event_source = {
 	.name = "other events",
 	.open = open_events,
-	.close = close_events,
-	.tick = tick,
-	.ongoing = ongoing,
-	.pause = let_go,
+	.close = lb_paced_close,
+	.tick = lb_paced_tick,
+	.ongoing = lb_paced_ongoing,
+	.pause = lb_paced_pause,
 };

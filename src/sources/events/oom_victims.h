@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "capture/capture.h"
+#include "capture/context.h"
 #include "sources/events/oom_abi.h"
 
 struct lb_oom_victims;

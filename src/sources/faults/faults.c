@@ -10,21 +10,15 @@
 
 /* At --faults 1 a ring holds this many, so a burst is whole even if the recorder gets no CPU. */
 #define BURST 6000
-#define FEWEST_RECORDS 60
 #define MAJOR_SHARE 4 /* they wait for a disk, so they come more slowly */
 
 /* A mapping in use is told of this often, so that any part of the history knows of it. */
 #define RETELL_TICKS 10
 #define MAX_TOLD 65536
 
-struct kind {
-	struct lb_paced paced;
-	struct lb_map told; /* the large mappings that were */
-};
-
 struct faults {
-	struct kind minor;
-	struct kind major;
+	struct lb_paced_set kinds;
+	struct lb_map told[2]; /* the large mappings that were, for each kind */
 	unsigned ticks;
 };
 
@@ -32,7 +26,7 @@ struct faults {
 static struct lb_error *tell_of_mapping(struct lb_paced *paced, const struct lb_sample *sample,
 					const struct lb_event *fault)
 {
-	struct lb_map *told = &LB_CONTAINER_OF(paced, struct kind, paced)->told;
+	struct lb_map *told = paced->context;
 	const struct lb_thread *thread =
 		lb_tasks_find(paced->capture->tasks, sample->pid, sample->tid);
 	const struct lb_mapping *mapping =
@@ -65,15 +59,20 @@ static struct lb_error *tell_of_mapping(struct lb_paced *paced, const struct lb_
 	return lb_capture_emit(paced->capture, &event);
 }
 
-static struct lb_error *open_kind(struct kind *kind, const char *name, uint64_t config,
-				  size_t burst)
+static struct lb_error *open_kind(struct lb_capture *capture, struct faults *faults,
+				  const char *name, uint64_t config, size_t burst)
 {
-	uint64_t period = kind->paced.capture->settings->fault_period;
+	uint64_t period = capture->settings->fault_period;
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE, .config = config, .sample_period = period};
+	struct lb_paced kind = {capture,
+				LB_STREAM_FAULT,
+				name,
+				.has_address = true,
+				.emitted = tell_of_mapping,
+				.context = &faults->told[faults->kinds.count]};
 
-	kind->paced.name = name;
-	return lb_paced_open(&kind->paced, attr, LB_MAX(burst / period, FEWEST_RECORDS));
+	return lb_paced_add(&faults->kinds, kind, attr, burst / period);
 }
 
 static struct lb_error *open_faults(struct lb_capture *capture, void **state)
@@ -85,53 +84,31 @@ static struct lb_error *open_faults(struct lb_capture *capture, void **state)
 
 	if (!faults)
 		return lb_error_no_memory();
-	faults->minor.paced = faults->major.paced = (struct lb_paced){
-		capture, LB_STREAM_FAULT, .has_address = true, .emitted = tell_of_mapping};
-	LB_TRY(open_kind(&faults->minor, "minor", PERF_COUNT_SW_PAGE_FAULTS_MIN, BURST));
-	LB_TRY(open_kind(&faults->major, "major", PERF_COUNT_SW_PAGE_FAULTS_MAJ,
+	LB_TRY(open_kind(capture, faults, "minor", PERF_COUNT_SW_PAGE_FAULTS_MIN, BURST));
+	LB_TRY(open_kind(capture, faults, "major", PERF_COUNT_SW_PAGE_FAULTS_MAJ,
 			 BURST / MAJOR_SHARE));
 	return lb_meta_set(capture->meta, "faults", "%" PRIu64, capture->settings->fault_period);
+}
+
+static void forget_told(struct faults *faults)
+{
+	for (size_t i = 0; i < LB_COUNT(faults->told); i++)
+		lb_map_release(&faults->told[i]);
 }
 
 static struct lb_error *tick(void *state, uint64_t now)
 {
 	struct faults *faults = state;
 
-	if (++faults->ticks % RETELL_TICKS == 0) {
-		lb_map_release(&faults->minor.told);
-		lb_map_release(&faults->major.told);
-	}
-	LB_TRY(lb_paced_tick(&faults->minor.paced));
-	return lb_paced_tick(&faults->major.paced);
-}
-
-static struct lb_error *ongoing(void *state, uint64_t now, uint64_t min_duration,
-				struct lb_sink *sink)
-{
-	struct faults *faults = state;
-
-	if (min_duration)
-		return NULL;
-	LB_TRY(lb_paced_ongoing(&faults->minor.paced, now, sink));
-	return lb_paced_ongoing(&faults->major.paced, now, sink);
-}
-
-static void let_go(void *state, bool paused)
-{
-	struct faults *faults = state;
-
-	lb_paced_let_go(&faults->minor.paced);
-	lb_paced_let_go(&faults->major.paced);
+	if (++faults->ticks % RETELL_TICKS == 0)
+		forget_told(faults);
+	return lb_paced_tick(faults, now);
 }
 
 static void close_faults(void *state)
 {
-	struct faults *faults = state;
-
-	let_go(faults, true);
-	lb_map_release(&faults->minor.told);
-	lb_map_release(&faults->major.told);
-	free(faults);
+	forget_told(state);
+	lb_paced_close(state);
 }
 
 const struct lb_source lb_fault_source = {
@@ -139,6 +116,6 @@ const struct lb_source lb_fault_source = {
 	.open = open_faults,
 	.close = close_faults,
 	.tick = tick,
-	.ongoing = ongoing,
-	.pause = let_go,
+	.ongoing = lb_paced_ongoing,
+	.pause = lb_paced_pause,
 };

@@ -191,8 +191,8 @@ enum lb_arena_outcome lb_arena_file_open(const struct lb_arena_clue *clue,
 	if (fd < 0)
 		return LB_ARENA_UNREACHABLE;
 
-	int64_t offset =
-		clock_offset(witness); /* before check(), which shows that it still lived */
+	/* Before check(), which shows that it still lived. */
+	int64_t offset = clock_offset(witness);
 	enum lb_arena_outcome outcome = check(fd, witness, &header);
 
 	if (outcome != LB_ARENA_OPENED)

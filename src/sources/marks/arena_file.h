@@ -1,5 +1,4 @@
-/* Finds and opens a process's arena (ring/mark_layout.h), and refuses whatever only looks like one.
- */
+/* Finds and opens a process's arena (ring/mark_layout.h), and refuses what only looks like one. */
 #pragma once
 
 #include <sys/types.h>

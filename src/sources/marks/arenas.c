@@ -115,8 +115,8 @@ static bool open_arena(struct lb_marks *marks, struct lb_mark_news *news)
 
 static void miss_clues(struct lb_marks *marks, uint64_t since)
 {
-	if (!marks->deaf_since)
-		marks->deaf_since = since;
+	if (!marks->clues_lost_since)
+		marks->clues_lost_since = since;
 }
 
 static void notice_mapping(struct lb_marks *marks, const struct lb_record *record)
@@ -193,11 +193,11 @@ static struct lb_error *rescan_process(void *context, lb_id id)
 
 struct lb_error *lb_arenas_recover(struct lb_marks *marks, uint64_t now)
 {
-	struct lb_loss_tally loss = {{marks->deaf_since, now}, LB_ABSENT};
+	struct lb_loss_tally loss = {{marks->clues_lost_since, now}, LB_ABSENT};
 
-	if (!marks->deaf_since || now < marks->next_recovery)
+	if (!marks->clues_lost_since || now < marks->next_recovery)
 		return NULL;
-	marks->deaf_since = 0;
+	marks->clues_lost_since = 0;
 	marks->next_recovery = now + RECOVERY_INTERVAL;
 	LB_TRY(lb_resolver_each(marks->capture->resolver, LB_EACH_PROCESS, now, rescan_process,
 				marks));
@@ -210,7 +210,7 @@ struct lb_error *lb_arenas_recover(struct lb_marks *marks, uint64_t now)
 	return lb_capture_emit(marks->capture, &gap);
 }
 
-static struct lb_error *hear(void *context, const void *item, size_t size)
+static struct lb_error *apply_news(void *context, const void *item, size_t size)
 {
 	struct lb_marks *marks = context;
 	const struct lb_mark_news *news = item;
@@ -245,8 +245,8 @@ void lb_arenas_queue_news(struct lb_marks *marks)
 	size_t waiting = 0;
 
 	lb_vector_for_each(news, &marks->news)
-		if (!lb_queue_push(marks->capture->queue, news->time, news, sizeof(*news), hear,
-				   marks))
+		if (!lb_queue_push(marks->capture->queue, news->time, news, sizeof(*news),
+				   apply_news, marks))
 			marks->news.items[waiting++] = *news;
 	marks->news.count = waiting;
 }

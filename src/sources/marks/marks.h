@@ -1,10 +1,17 @@
 /*
- * The source of application marks. source.c follows processes and decides what to read when,
- * records.c turns an arena's contents into events, and writers.c says whose they are.
+ * The source of application marks.
+ *
+ * An application writes them to memory of its own, and never talks to the recorder, which may be in
+ * another namespace, or absent. The kernel's mmap records lead us to that memory, and we poll it.
+ * All of it is a tenant's word: it may be garbage, change while it is read, or be a flood. So ids
+ * come only from the kernel, and each tenant's reading has a rate limit (tenant.h).
+ *
+ * arenas.c follows the processes, source.c decides what to read when, records.c turns an arena's
+ * contents into events, and writers.c says whose they are.
  */
 #pragma once
 
-#include "capture/capture.h"
+#include "capture/context.h"
 #include "model/translator.h"
 #include "sources/marks/arena_file.h"
 #include "sources/marks/tenant.h"
@@ -14,7 +21,7 @@ struct lb_channel_cursor {
 	uint64_t position;
 	uint64_t time;
 	uint32_t sequence;
-	bool put_off; /* for want of credit, since it was last read */
+	bool deferred; /* for want of credit, since it was last read */
 };
 
 struct lb_slot_cursors {
@@ -57,14 +64,14 @@ struct lb_marks {
 	struct lb_map tenants;
 	LB_VECTOR(struct lb_mark_news) news;
 	size_t max_arenas;
-	uint64_t deaf_since; /* clues have been lost since then, or 0 */
+	uint64_t clues_lost_since; /* clues have been lost since then, or 0 */
 	uint64_t next_recovery;
 	uint64_t taken_until; /* marks up to here were read before the settings were reloaded */
 
 	/* Tasks that must outlast both the resolver's memory and the capture's catalog. */
 	struct lb_catalog kept;
-	struct lb_translator keeper;
-	struct lb_translator recaller;
+	struct lb_translator to_kept;
+	struct lb_translator from_kept;
 	size_t kept_limit;
 
 	uint8_t buffer[LB_MAIN_CHANNEL_SIZE];

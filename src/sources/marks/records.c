@@ -110,7 +110,7 @@ static void note_skipped(struct lb_mark_pass *pass, struct lb_channel_cursor *cu
 {
 	struct lb_range range = {cursor->time ? cursor->time : pass->arena->found_at,
 				 oldest ? written_at(pass, oldest) : read_at};
-	enum lb_mark_loss loss = cursor->put_off ? LB_LOSS_FLOOD : LB_LOSS_OVERWRITTEN;
+	enum lb_mark_loss loss = cursor->deferred ? LB_LOSS_FLOOD : LB_LOSS_OVERWRITTEN;
 
 	if (copy->damaged) {
 		range.until = read_at;
@@ -147,7 +147,7 @@ struct lb_error *lb_read_channel(struct lb_mark_pass *pass, uint32_t slot,
 	if (!count && !copy.damaged && !pass->final && limit)
 		return NULL;
 	note_skipped(pass, cursor, &copy, count ? &records[count - 1].header : NULL, read_at);
-	cursor->put_off = false;
+	cursor->deferred = false;
 	cursor->position = copy.head;
 	for (size_t i = 0; i < count; i++)
 		cursor->position -= records[i].header.size;

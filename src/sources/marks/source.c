@@ -53,24 +53,24 @@ static struct lb_error *read_live(struct lb_mark_pass *pass)
 				LB_TRY(lb_read_channel(pass, slot, channel, cursor,
 						       LB_MAIN_CHANNEL_SIZE));
 			else if (backlog)
-				cursor->put_off = true;
+				cursor->deferred = true;
 		}
 	}
 	return NULL;
 }
 
 /* Before read_rest(): counts the rings that will have to share each tenant's credit. */
-static void count_claimants(struct lb_marks *marks, bool ended_only)
+static void count_sharers(struct lb_marks *marks, bool ended_only)
 {
 	lb_map_for_each(entry, &marks->tenants)
-		((struct lb_marks_tenant *)entry->pointer)->claimants = 0;
+		((struct lb_marks_tenant *)entry->pointer)->sharers = 0;
 	lb_vector_for_each(each, &marks->arenas) {
 		const struct lb_watched_arena *arena = *each;
 
 		if (ended_only && !arena->ended)
 			continue;
 		for (size_t slot = 0; slot < arena->slots.count; slot++)
-			arena->tenant->claimants +=
+			arena->tenant->sharers +=
 				lb_channel_backlog(arena, slot, LB_CHANNEL_MAIN) > LEAST_SHARE;
 	}
 }
@@ -78,13 +78,13 @@ static void count_claimants(struct lb_marks *marks, bool ended_only)
 static size_t take_share(struct lb_mark_pass *pass, enum lb_mark_channel channel, uint64_t backlog)
 {
 	struct lb_marks_tenant *tenant = pass->arena->tenant;
-	int64_t share = lb_credit_left(pass->credit) / LB_MAX(tenant->claimants, 1);
+	int64_t share = lb_credit_left(pass->credit) / LB_MAX(tenant->sharers, 1);
 
 	if (channel == LB_CHANNEL_TRIGGER)
 		return lb_credit_left(pass->credit) > LB_CREDIT_FOR_TRIGGERS ? LB_SIDE_CHANNEL_SIZE
 									     : 0;
 	if (channel == LB_CHANNEL_MAIN && backlog > LEAST_SHARE)
-		tenant->claimants--;
+		tenant->sharers--;
 	return lb_credit_left(pass->credit) > LB_CREDIT_FOR_LAST_MARKS ? LB_MAX(share, LEAST_SHARE)
 								       : 0;
 }
@@ -106,7 +106,7 @@ static struct lb_error *read_rest(struct lb_mark_pass *pass)
 
 			size_t limit = take_share(pass, channel, backlog);
 
-			cursor.put_off |= limit < lb_channel_size(channel);
+			cursor.deferred |= limit < lb_channel_size(channel);
 			LB_TRY(lb_read_channel(pass, slot, channel, &cursor, limit));
 		}
 	}
@@ -129,7 +129,7 @@ static struct lb_error *read_open_spans(struct lb_mark_pass *pass, uint64_t time
 
 static struct lb_error *finish_ended(struct lb_marks *marks, uint64_t now)
 {
-	count_claimants(marks, true);
+	count_sharers(marks, true);
 	for (size_t i = marks->arenas.count; i-- > 0;) {
 		struct lb_watched_arena *arena = marks->arenas.items[i];
 		struct lb_mark_pass pass = history_pass(marks, arena, now);
@@ -247,7 +247,7 @@ static struct lb_error *ongoing(void *state, uint64_t now, uint64_t min_duration
 		if (!min_duration)
 			LB_TRY(report(marks, tenant->losses, sink));
 	}
-	count_claimants(marks, false);
+	count_sharers(marks, false);
 	for (size_t i = 0, count = marks->arenas.count; i < count; i++)
 		LB_TRY(look_at(marks, marks->arenas.items[rotated(i, count, now)], now,
 			       min_duration, sink));
@@ -286,7 +286,7 @@ static void close_marks(void *state)
 	lb_vector_release(&marks->news);
 	lb_map_release(&marks->by_inode);
 	lb_map_release(&marks->by_pid);
-	lb_tenants_release(&marks->tenants);
+	lb_map_release_all(&marks->tenants);
 	lb_kept_release(marks);
 	free(marks);
 }

@@ -26,16 +26,10 @@ struct lb_marks_tenant *lb_tenant_of(struct lb_map *tenants, const struct lb_cat
 				     lb_id container)
 {
 	uint64_t key = lb_get_container(catalog, outermost(catalog, container))->instance;
-	struct lb_marks_tenant *tenant = lb_map_get_pointer(tenants, key);
+	struct lb_marks_tenant *tenant = lb_map_get_or_add(tenants, key, sizeof(*tenant));
 
-	if (tenant)
-		return tenant;
-	tenant = calloc(1, sizeof(*tenant));
-	if (!tenant || !lb_map_put_pointer(tenants, key, tenant)) {
-		free(tenant);
-		return NULL;
-	}
-	lb_tenant_earn(tenant, lb_now());
+	if (tenant && !tenant->credit.clock)
+		lb_tenant_earn(tenant, lb_now());
 	return tenant;
 }
 
@@ -62,13 +56,6 @@ static bool free_if_idle(struct lb_map_entry *entry, void *unused)
 void lb_tenants_trim(struct lb_map *tenants)
 {
 	lb_map_remove_if(tenants, free_if_idle, NULL);
-}
-
-void lb_tenants_release(struct lb_map *tenants)
-{
-	lb_map_for_each(entry, tenants)
-		free(entry->pointer);
-	lb_map_release(tenants);
 }
 
 void lb_loss_add(struct lb_loss_tally *tally, struct lb_range range, uint64_t count, lb_id task)

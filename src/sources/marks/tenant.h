@@ -66,7 +66,7 @@ typedef struct lb_loss_tally lb_loss_tallies[LB_LOSS_COUNT];
 struct lb_marks_tenant {
 	struct lb_credit credit;
 	struct lb_credit snapshot_credit; /* for one look at what is ongoing */
-	int64_t claimants;		  /* rings that have yet to get their share of either */
+	int64_t sharers;		  /* rings that have yet to get their share of either */
 	size_t arenas;
 	size_t slots;
 	size_t writers;
@@ -79,7 +79,6 @@ struct lb_marks_tenant *lb_tenant_of(struct lb_map *tenants, const struct lb_cat
 void lb_tenant_earn(struct lb_marks_tenant *tenant, uint64_t now);
 /* Frees those that are just as a new one would be. */
 void lb_tenants_trim(struct lb_map *tenants);
-void lb_tenants_release(struct lb_map *tenants);
 
 void lb_loss_add(struct lb_loss_tally *tally, struct lb_range range, uint64_t count, lb_id task);
 /* `task` is the tally's, in `catalog`. */

@@ -13,15 +13,15 @@ void lb_kept_init(struct lb_marks *marks)
 	struct lb_catalog *catalog = marks->capture->catalog;
 
 	lb_catalog_init(&marks->kept);
-	marks->keeper = (struct lb_translator){.from = catalog, .to = &marks->kept};
-	marks->recaller = (struct lb_translator){.from = &marks->kept, .to = catalog};
+	marks->to_kept = (struct lb_translator){.from = catalog, .to = &marks->kept};
+	marks->from_kept = (struct lb_translator){.from = &marks->kept, .to = catalog};
 	marks->kept_limit = KEPT_SLACK;
 }
 
 void lb_kept_release(struct lb_marks *marks)
 {
-	lb_translator_release(&marks->keeper);
-	lb_translator_release(&marks->recaller);
+	lb_translator_release(&marks->to_kept);
+	lb_translator_release(&marks->from_kept);
 	lb_catalog_release(&marks->kept);
 }
 
@@ -47,8 +47,8 @@ void lb_kept_compact(struct lb_marks *marks)
 	struct lb_catalog old = marks->kept;
 	struct lb_translator mover = {.from = &old, .to = &marks->kept};
 
-	lb_translator_release(&marks->keeper);
-	lb_translator_release(&marks->recaller);
+	lb_translator_release(&marks->to_kept);
+	lb_translator_release(&marks->from_kept);
 	lb_kept_init(marks);
 	lb_vector_for_each(arena, &marks->arenas) {
 		(*arena)->process = lb_translate(&mover, LB_TABLE_TASK, (*arena)->process);
@@ -113,7 +113,7 @@ static lb_id task_of_thread(struct lb_marks *marks, const struct lb_watched_aren
 }
 
 /* Maps the inner thread id of each slot's unknown owner to its serial. */
-static void list_strangers(const struct lb_watched_arena *arena, struct lb_map *strangers)
+static void list_unknown_owners(const struct lb_watched_arena *arena, struct lb_map *unknown)
 {
 	for (size_t slot = 0; slot < arena->slots.count; slot++) {
 		uint64_t owner =
@@ -121,22 +121,22 @@ static void list_strangers(const struct lb_watched_arena *arena, struct lb_map *
 		uint32_t serial = owner >> 32, inner_tid = owner;
 
 		/* Of two owners with one id, the later is the one that can be alive. */
-		if (!lb_writers_find(arena, serial) && serial > lb_map_get(strangers, inner_tid))
-			lb_map_put(strangers, inner_tid, serial);
+		if (!lb_writers_find(arena, serial) && serial > lb_map_get(unknown, inner_tid))
+			lb_map_put(unknown, inner_tid, serial);
 	}
 }
 
 void lb_writers_search(struct lb_marks *marks, struct lb_watched_arena *arena, uint64_t now)
 {
-	LB_CLEANUP(lb_map_release) struct lb_map strangers = {0};
+	LB_CLEANUP(lb_map_release) struct lb_map unknown = {0};
 	LB_CLEANUP(lb_vector_release) lb_pid_list tids = {0};
 	struct lb_marks_tenant *tenant = arena->tenant;
 
 	if (arena->ended || (arena->searched_at && now < arena->searched_at + SEARCH_INTERVAL))
 		return;
 	arena->searched_at = now;
-	list_strangers(arena, &strangers);
-	if (strangers.count && lb_credit_left(&tenant->credit) > LB_CREDIT_FOR_TRIGGERS)
+	list_unknown_owners(arena, &unknown);
+	if (unknown.count && lb_credit_left(&tenant->credit) > LB_CREDIT_FOR_TRIGGERS)
 		lb_proc_list_threads(arena->pid, &tids);
 	lb_vector_for_each(tid, &tids) {
 		int64_t inner_tid;
@@ -146,7 +146,7 @@ void lb_writers_search(struct lb_marks *marks, struct lb_watched_arena *arena, u
 		if (lb_credit_left(&tenant->credit) <= LB_CREDIT_FOR_TRIGGERS)
 			break;
 		if (!lb_proc_status_number(*tid, "NSpid", &inner_tid) ||
-		    !(serial = lb_map_get(&strangers, inner_tid)))
+		    !(serial = lb_map_get(&unknown, inner_tid)))
 			continue;
 		lb_writers_add(arena, serial,
 			       lb_keep_task(marks, task_of_thread(marks, arena, *tid, now)));
@@ -156,7 +156,6 @@ void lb_writers_search(struct lb_marks *marks, struct lb_watched_arena *arena, u
 lb_id lb_writer_task(struct lb_marks *marks, struct lb_watched_arena *arena, uint32_t serial,
 		     uint64_t now)
 {
-
 	if (!lb_writers_find(arena, serial))
 		lb_writers_search(marks, arena, now);
 

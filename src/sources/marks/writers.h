@@ -13,12 +13,12 @@ void lb_kept_release(struct lb_marks *marks);
 
 static inline lb_id lb_keep_task(struct lb_marks *marks, lb_id task)
 {
-	return lb_translate(&marks->keeper, LB_TABLE_TASK, task);
+	return lb_translate(&marks->to_kept, LB_TABLE_TASK, task);
 }
 
 static inline lb_id lb_recall_task(struct lb_marks *marks, lb_id kept)
 {
-	return lb_translate(&marks->recaller, LB_TABLE_TASK, kept);
+	return lb_translate(&marks->from_kept, LB_TABLE_TASK, kept);
 }
 
 /* Sets the arena's `process` from one of its threads. */

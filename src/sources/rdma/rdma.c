@@ -1,5 +1,10 @@
-/* RDMA counters in the counter stream. Firmware can take minutes, so each device has a background
- * job. */
+/*
+ * RDMA counters, in the counter stream.
+ *
+ * Reading one asks the device's firmware, which can take minutes and cannot be interrupted. So each
+ * device is read on a thread of its own, a harvest takes what has arrived, and a device that is
+ * late gets a gap. A snapshot waits only for the devices that were quick the last time.
+ */
 #include "host/rdma/counters.h"
 
 #include <stdio.h>
@@ -17,7 +22,7 @@
 /* For this long the kernel may answer from what it read for us the last time. */
 #define CACHE_TIME (20 * LB_MILLISECOND)
 
-struct job {
+struct reading {
 	struct lb_rdma_tree tree;
 	struct lb_rdma_name device;
 	lb_rdma_counters counters;
@@ -27,8 +32,8 @@ struct job {
 
 struct device {
 	struct lb_rdma_name name;
-	struct lb_background_job *background_job;
-	struct job *job; /* the background job's while that is under way */
+	struct lb_background_job *job;
+	struct reading *reading; /* the job's while that is under way */
 	uint64_t started;
 	uint64_t accounted; /* up to here there are readings or a gap */
 	bool is_slow;
@@ -45,31 +50,30 @@ struct rdma {
 
 static void read_device(void *argument)
 {
-	struct job *job = argument;
-	struct timespec fresh = lb_timespec(job->finished + CACHE_TIME);
+	struct reading *reading = argument;
+	struct timespec fresh = lb_timespec(reading->finished + CACHE_TIME);
 
 	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &fresh, NULL);
-	job->error = lb_rdma_read(&job->tree, job->device.text, &job->counters);
-	job->finished = lb_now();
+	reading->error = lb_rdma_read(&reading->tree, reading->device.text, &reading->counters);
+	reading->finished = lb_now();
 }
 
-static void free_job(void *argument)
+static void free_reading(void *argument)
 {
-	struct job *job = argument;
+	struct reading *reading = argument;
 
-	lb_vector_release(&job->counters);
-	lb_error_free(job->error);
-	free(job);
+	lb_vector_release(&reading->counters);
+	lb_error_free(reading->error);
+	free(reading);
 }
 
 static struct lb_error *report_gap(struct rdma *rdma, struct device *device, uint64_t until,
 				   const char *reason)
 {
-	struct lb_gap gap = {
-		LB_STREAM_COUNTER, {device->accounted, until}, reason, LB_ABSENT, LB_ABSENT};
+	struct lb_range range = {device->accounted, until};
 
 	device->accounted = until;
-	return lb_capture_gap(rdma->capture, &gap);
+	return lb_capture_loss(rdma->capture, LB_STREAM_COUNTER, range, reason);
 }
 
 /* Events have no group, so where one port has a name twice, the later one takes its group's. */
@@ -93,21 +97,21 @@ static struct lb_error *hand_over(struct rdma *rdma, struct device *device, uint
 				  struct lb_sink *also)
 {
 	struct lb_catalog *catalog = rdma->capture->catalog;
-	struct job *job = device->job;
+	struct reading *reading = device->reading;
 	struct lb_event event = {.stream = LB_STREAM_COUNTER};
 
-	device->is_slow = job->finished - device->started > LONGEST_WAIT;
-	device->has_counters |= job->counters.count > 0;
-	device->accounted = job->finished;
-	lb_note_error(&rdma->capture->meta->notes, LB_STEAL(job->error));
-	lb_vector_for_each(counter, &job->counters) {
+	device->is_slow = reading->finished - device->started > LONGEST_WAIT;
+	device->has_counters |= reading->counters.count > 0;
+	device->accounted = reading->finished;
+	lb_note_error(&rdma->capture->meta->notes, LB_STEAL(reading->error));
+	lb_vector_for_each(counter, &reading->counters) {
 		if (!counter->has_value)
 			continue;
 		event.at[LB_COL_TIME] = LB_MIN(counter->time, latest);
 		event.at[LB_COL_SOURCE] = lb_add_string(catalog, LB_RDMA_SOURCE);
 		event.at[LB_COL_DEVICE] = lb_add_string(catalog, device->name.text);
 		event.at[LB_COL_PORT] = counter->port;
-		event.at[LB_COL_NAME] = name_of(catalog, &job->counters, counter);
+		event.at[LB_COL_NAME] = name_of(catalog, &reading->counters, counter);
 		event.at[LB_COL_VALUE] = counter->value;
 		LB_TRY(lb_capture_emit(rdma->capture, &event));
 		LB_TRY(also ? lb_sink_put(also, &event) : NULL);
@@ -118,10 +122,10 @@ static struct lb_error *hand_over(struct rdma *rdma, struct device *device, uint
 static struct lb_error *start_readings(struct rdma *rdma)
 {
 	lb_vector_for_each(device, &rdma->devices) {
-		if (lb_background_job_is_under_way(device->background_job))
+		if (lb_background_job_is_under_way(device->job))
 			continue;
 		device->started = lb_now();
-		LB_TRY(lb_background_job_start(device->background_job));
+		LB_TRY(lb_background_job_start(device->job));
 	}
 	return NULL;
 }
@@ -131,10 +135,10 @@ static struct lb_error *collect(struct rdma *rdma, struct lb_range begun, uint64
 				uint64_t latest, struct lb_sink *also)
 {
 	lb_vector_for_each(device, &rdma->devices) {
-		uint64_t timeout = device->is_slow ? 0 : device->started + LONGEST_WAIT;
+		uint64_t limit = device->is_slow ? 0 : device->started + LONGEST_WAIT;
 
 		if (device->started >= begun.since && device->started <= begun.until &&
-		    lb_background_job_collect(device->background_job, LB_MIN(deadline, timeout)))
+		    lb_background_job_collect(device->job, LB_MIN(deadline, limit)))
 			LB_TRY(hand_over(rdma, device, latest, also));
 	}
 	return NULL;
@@ -156,11 +160,11 @@ static struct lb_error *keep_listed(struct rdma *rdma, const struct lb_rdma_name
 	if (!lb_vector_reserve(&rdma->devices, rdma->devices.count + 1))
 		return lb_error_no_memory();
 
-	struct device device = {*name, .job = calloc(1, sizeof(struct job)), .accounted = lb_now(),
-				.is_listed = true};
+	struct device device = {*name, .reading = calloc(1, sizeof(struct reading)),
+				.accounted = lb_now(), .is_listed = true};
 
-	LB_TRY(lb_background_job_new(read_device, free_job, device.job, &device.background_job));
-	*device.job = (struct job){rdma->tree, *name};
+	LB_TRY(lb_background_job_new(read_device, free_reading, device.reading, &device.job));
+	*device.reading = (struct reading){rdma->tree, *name};
 	rdma->devices.items[rdma->devices.count++] = device;
 	rdma->capture->meta->streams |= LB_STREAM_BIT(LB_STREAM_COUNTER);
 	return NULL;
@@ -186,7 +190,7 @@ static struct lb_error *follow_devices(struct rdma *rdma, uint64_t now)
 
 		if (device.is_listed)
 			continue;
-		lb_background_job_free(device.background_job);
+		lb_background_job_free(device.job);
 		lb_vector_swap_remove(&rdma->devices, i);
 		if (device.has_counters)
 			LB_TRY(report_gap(rdma, &device, now, "RDMA device went away"));
@@ -207,7 +211,7 @@ static struct lb_error *tick(void *state, uint64_t now)
 		return NULL;
 	LB_TRY(follow_devices(rdma, now));
 	lb_vector_for_each(device, &rdma->devices)
-		if (lb_background_job_is_under_way(device->background_job) &&
+		if (lb_background_job_is_under_way(device->job) &&
 		    now > LB_MAX(device->started, device->accounted) + STALL)
 			LB_TRY(report_gap(rdma, device, now, "RDMA device is slow"));
 	if (rdma->devices.count)
@@ -260,7 +264,7 @@ static void close_rdma(void *state)
 	struct rdma *rdma = state;
 
 	lb_vector_for_each(device, &rdma->devices)
-		lb_background_job_free(device->background_job);
+		lb_background_job_free(device->job);
 	lb_vector_release(&rdma->devices);
 	free(rdma);
 }

@@ -22,7 +22,7 @@
 
 struct regions {
 	struct lb_capture *capture;
-	struct lb_background_job *background_job;
+	struct lb_background_job *job;
 	struct lb_region_round *round; /* the background job's while that is under way */
 	bool is_command;	       /* the scope is a command that we started */
 	uint64_t started;
@@ -41,15 +41,14 @@ static struct lb_error *add_target(void *context, lb_id id)
 
 static struct lb_error *start_round(struct regions *regions, uint64_t now)
 {
-	if (lb_background_job_is_under_way(regions->background_job))
+	if (lb_background_job_is_under_way(regions->job))
 		return NULL;
 	regions->round->targets.count = regions->round->unread = 0;
 	regions->started = lb_now();
 	LB_TRY(lb_describe_huge_pages(regions->capture->meta));
 	LB_TRY(lb_resolver_each(regions->capture->resolver, LB_EACH_PROCESS, now, add_target,
 				regions));
-	return regions->round->targets.count ? lb_background_job_start(regions->background_job)
-					     : NULL;
+	return regions->round->targets.count ? lb_background_job_start(regions->job) : NULL;
 }
 
 static struct lb_error *on_due(void *context, const void *item, size_t size)
@@ -81,9 +80,8 @@ static struct lb_error *on_found(void *context, const void *item, size_t size)
 
 static struct lb_error *say_what_is_unread(struct regions *regions)
 {
-	size_t unread = lb_background_job_is_under_way(regions->background_job)
-				? regions->round->targets.count
-				: regions->round->unread;
+	size_t unread = lb_background_job_is_under_way(regions->job) ? regions->round->targets.count
+								     : regions->round->unread;
 
 	return unread || lb_meta_get(regions->capture->meta, LB_PROPERTY_UNREAD)
 		       ? lb_meta_set(regions->capture->meta, LB_PROPERTY_UNREAD, "%zu", unread)
@@ -97,12 +95,9 @@ static struct lb_error *queue_found(struct regions *regions)
 	lb_vector_for_each(found, &regions->round->found)
 		if (!lb_queue_push(regions->capture->queue, found->time, found, sizeof(*found),
 				   on_found, regions->capture))
-			return lb_capture_gap(regions->capture,
-					      &(struct lb_gap){LB_STREAM_REGION,
-							       {found->time, lb_now()},
-							       "recorder overloaded",
-							       LB_ABSENT,
-							       LB_ABSENT});
+			return lb_capture_loss(regions->capture, LB_STREAM_REGION,
+					       (struct lb_range){found->time, lb_now()},
+					       "recorder overloaded");
 	return say_what_is_unread(regions);
 }
 
@@ -113,7 +108,7 @@ static struct lb_error *harvest(void *state, uint64_t now)
 	uint64_t burst = (regions->is_command ? FREE_CPU_TIME_FOR_A_COMMAND : FREE_CPU_TIME) *
 			 TIME_PER_CPU_TIME;
 
-	if (lb_background_job_collect(regions->background_job, 0))
+	if (lb_background_job_collect(regions->job, 0))
 		LB_TRY(queue_found(regions));
 	if (now >= regions->due && lb_rate_allows(&regions->cpu_time, now, burst) &&
 	    !lb_capture_is_paused(capture)) {
@@ -133,7 +128,7 @@ static struct lb_error *harvest(void *state, uint64_t now)
 static struct lb_error *collect_for_snapshot(struct regions *regions, uint64_t now,
 					     uint64_t deadline, struct lb_sink *sink)
 {
-	if (lb_background_job_collect(regions->background_job,
+	if (lb_background_job_collect(regions->job,
 				      LB_MIN(deadline, regions->started + LONGEST_WAIT)))
 		lb_vector_for_each(found, &regions->round->found)
 			LB_TRY(emit(regions->capture, found, LB_MIN(found->time, now), sink));
@@ -169,7 +164,7 @@ static struct lb_error *open_regions(struct lb_capture *capture, void **state)
 	regions->due = regions->is_command ? lb_now() + SHORTEST_INTERVAL : 0;
 	regions->round = calloc(1, sizeof(*regions->round));
 	LB_TRY(lb_background_job_new(lb_region_round_run, lb_region_round_free, regions->round,
-				     &regions->background_job));
+				     &regions->job));
 	capture->meta->streams |= LB_STREAM_BIT(LB_STREAM_REGION);
 	return lb_describe_huge_pages(capture->meta);
 }
@@ -178,7 +173,7 @@ static void close_regions(void *state)
 {
 	struct regions *regions = state;
 
-	lb_background_job_free(regions->background_job);
+	lb_background_job_free(regions->job);
 	free(regions);
 }
 

@@ -2,6 +2,7 @@
  * Waits from context-switch records, which need no privilege. A record says only when a thread
  * left or got a CPU, and whether it was preempted; so a sleep here includes the queueing after it.
  */
+#include "capture/capture.h"
 #include "capture/sampler/sampler.h"
 #include "sources/waits/container_totals.h"
 #include "sources/waits/method.h"
@@ -32,19 +33,6 @@ struct by_switches {
 	uint64_t opened;
 	uint64_t scope_version; /* whose threads have been taken in */
 };
-
-static struct thread *get_thread(struct by_switches *waits, pid_t tid)
-{
-	struct thread *thread = lb_map_get_pointer(&waits->threads, tid);
-
-	if (thread)
-		return thread;
-	thread = calloc(1, sizeof(*thread));
-	if (thread && lb_map_put_pointer(&waits->threads, tid, thread))
-		return thread;
-	free(thread);
-	return NULL;
-}
 
 static uint64_t start_of(const struct by_switches *waits, const struct thread *thread)
 {
@@ -120,7 +108,7 @@ static struct lb_error *on_record(void *context, const struct lb_record *record)
 	if ((record->type != PERF_RECORD_SWITCH && record->type != PERF_RECORD_SWITCH_CPU_WIDE) ||
 	    record->tid <= 0)
 		return NULL;
-	if (!(thread = get_thread(waits, record->tid)))
+	if (!(thread = lb_map_get_or_add(&waits->threads, record->tid, sizeof(*thread))))
 		return lb_error_no_memory();
 	if (record->misc & PERF_RECORD_MISC_SWITCH_OUT) {
 		/* A thread's last switch must not become a wait of the next to get its tid. */
@@ -181,9 +169,7 @@ static void close_switches(void *state)
 {
 	struct by_switches *waits = state;
 
-	lb_map_for_each(entry, &waits->threads)
-		free(entry->pointer);
-	lb_map_release(&waits->threads);
+	lb_map_release_all(&waits->threads);
 	lb_polled_stacks_release(&waits->polled_stacks);
 	lb_waits_totals_release(&waits->totals);
 	free(waits);
@@ -193,7 +179,7 @@ static struct lb_error *presume_waiting(void *context, lb_id task_id)
 {
 	struct by_switches *waits = context;
 	const struct lb_task *task = lb_get_task(waits->capture->catalog, task_id);
-	struct thread *thread = get_thread(waits, task->tid);
+	struct thread *thread = lb_map_get_or_add(&waits->threads, task->tid, sizeof(*thread));
 
 	if (!thread)
 		return lb_error_no_memory();

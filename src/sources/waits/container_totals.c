@@ -3,10 +3,10 @@
 #include "base/clock.h"
 
 /* An entry that is forgotten starts its counter again from 0. */
-#define PAGE_LIFE (10 * LB_MINUTE)
-/* Where containers come and go, most entrys are those of the dead. */
-#define CROWD 256
-#define PAGE_LIFE_IN_A_CROWD (15 * LB_SECOND)
+#define LIFE (10 * LB_MINUTE)
+/* Where containers come and go, most entries are those of the dead. */
+#define MANY 256
+#define LIFE_AMONG_MANY (15 * LB_SECOND)
 
 struct lb_waits_container *lb_waits_totals_of(struct lb_waits_totals *totals, lb_id task_id,
 					      bool outermost)
@@ -16,16 +16,10 @@ struct lb_waits_container *lb_waits_totals_of(struct lb_waits_totals *totals, lb
 	lb_id owner = outermost ? lb_get_container(catalog, task.container)->owner : 0;
 	const struct lb_container *container = lb_get_container(catalog, owner ?: task.container);
 	struct lb_waits_container *tally =
-		lb_map_get_pointer(&totals->by_instance, container->instance);
+		lb_map_get_or_add(&totals->by_instance, container->instance, sizeof(*tally));
 
-	if (!tally) {
-		tally = calloc(1, sizeof(*tally));
-		if (!tally ||
-		    !lb_map_put_pointer(&totals->by_instance, container->instance, tally)) {
-			free(tally);
-			return NULL;
-		}
-	}
+	if (!tally)
+		return NULL;
 	tally->task =
 		lb_add_task(catalog, (struct lb_task){
 					     .cid = task.container && !owner ? task.cid : 0,
@@ -69,8 +63,7 @@ static struct lb_error *write_rise(struct lb_capture *capture, struct lb_waits_c
 	*rise = (struct lb_waits_step){0};
 	if (!delay)
 		return NULL;
-	/* The old value shows where the rise began. A new container may have had no earlier time.
-	 */
+	/* The old value shows where the rise began. A new container may have no earlier time. */
 	if (!tally->written_at)
 		LB_TRY(write_delay(capture, tally, time - 1, 0));
 	else if (time - tally->written_at > 2 * LB_WAITS_STEP)
@@ -112,8 +105,8 @@ static bool forget_if_stale(struct lb_map_entry *entry, void *before)
 struct lb_error *lb_waits_totals_flush(struct lb_waits_totals *totals, uint64_t now)
 {
 	struct lb_range period = {totals->flushed_at ?: totals->capture->harvested, now};
-	uint64_t stale_before = lb_sub_or_zero(
-		now, totals->by_instance.count > CROWD ? PAGE_LIFE_IN_A_CROWD : PAGE_LIFE);
+	uint64_t stale_before =
+		lb_sub_or_zero(now, totals->by_instance.count > MANY ? LIFE_AMONG_MANY : LIFE);
 	struct lb_error *error = NULL;
 
 	totals->flushed_at = now;
@@ -132,7 +125,5 @@ struct lb_error *lb_waits_totals_flush(struct lb_waits_totals *totals, uint64_t 
 
 void lb_waits_totals_release(struct lb_waits_totals *totals)
 {
-	lb_map_for_each(entry, &totals->by_instance)
-		free(entry->pointer);
-	lb_map_release(&totals->by_instance);
+	lb_map_release_all(&totals->by_instance);
 }

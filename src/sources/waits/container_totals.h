@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/rate_limit.h"
-#include "capture/capture.h"
+#include "capture/context.h"
 #include "sources/waits/bpf/abi.h"
 
 struct lb_waits_container {

@@ -4,13 +4,13 @@
  */
 #pragma once
 
-#include "capture/capture.h"
+#include "capture/context.h"
 #include "model/translator.h"
 
 struct lb_polled_stack {
 	uint64_t time; /* when the look was over; 0 if there has been none */
 	uint64_t generation;
-	lb_id stack; /* in the keeper's catalog */
+	lb_id stack; /* in the catalog of struct lb_polled_stacks */
 	uint8_t stack_end;
 	bool running; /* it was on a CPU, or ready for one */
 };

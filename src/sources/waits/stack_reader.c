@@ -22,7 +22,7 @@ struct batch {
 };
 
 struct reader {
-	struct lb_background_job *background_job;
+	struct lb_background_job *job;
 	struct batch *batch;
 };
 
@@ -80,12 +80,12 @@ static struct lb_error *open_reader(struct reader *reader, size_t stack_size)
 	madvise(batch, batch_bytes(stack_size), MADV_DONTDUMP);
 	batch->stack_size = stack_size;
 	reader->batch = batch;
-	return lb_background_job_new(read_batch, free_batch, batch, &reader->background_job);
+	return lb_background_job_new(read_batch, free_batch, batch, &reader->job);
 }
 
 static void close_reader(struct reader *reader)
 {
-	lb_background_job_free(LB_STEAL(reader->background_job));
+	lb_background_job_free(LB_STEAL(reader->job));
 }
 
 static void fill_batch(struct batch *batch, const struct lb_stack_target *targets, size_t count)
@@ -112,13 +112,12 @@ struct lb_error *lb_read_stacks(const struct lb_stack_target *targets, size_t co
 	size_t next = 0;
 
 	while (next < count && times_stuck < MAX_STUCK_PER_CALL && find_stuck(0)) {
-		if (!reader.background_job)
+		if (!reader.job)
 			LB_TRY(open_reader(&reader, stack_size));
 		fill_batch(reader.batch, targets + next, count - next);
-		LB_TRY(lb_background_job_start(reader.background_job));
+		LB_TRY(lb_background_job_start(reader.job));
 
-		bool finished =
-			lb_background_job_collect(reader.background_job, lb_now() + TIMEOUT);
+		bool finished = lb_background_job_collect(reader.job, lb_now() + TIMEOUT);
 		const struct batch *batch = reader.batch;
 
 		for (size_t i = 0, done = batch->done; i < done; i++)

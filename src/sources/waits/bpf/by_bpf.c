@@ -1,4 +1,12 @@
-/* Waits from the BPF program: keeps it on the scope, and takes what it sends. */
+/*
+ * Waits from the BPF program: keeps it on the scope, and takes what it sends.
+ *
+ * Switches are far too many to send, so the program times them in the kernel. Three things come
+ * back, each its own way: a long wait that has ended, as a perf sample with stacks (record.h); a
+ * wait that still lasts, from a task iterator (ongoing.h); and the short delays and the drops, as
+ * totals in a map (cgroup_totals.h). A thread that never runs meets no hook, so an iterator adopts
+ * the sleepers at the start, and whenever tasks have changed cgroups.
+ */
 #include "capture/sampler/sampler.h"
 #include "host/cpus.h"
 #include "sources/waits/bpf/cgroup_totals.h"

@@ -71,17 +71,12 @@ static struct lb_error *post(struct lb_waits_accounts *accounts, uint64_t cgroup
 static struct lb_error *reconcile(struct lb_waits_accounts *accounts, uint64_t cgroup,
 				  const struct lb_waits_cgroup_totals *totals, uint64_t now)
 {
-	struct known *known = lb_map_get_pointer(&accounts->known, cgroup);
+	struct known *known = lb_map_get_or_add(&accounts->known, cgroup, sizeof(*known));
 	struct lb_waits_cgroup_totals before;
 
-	if (!known) {
-		known = calloc(1, sizeof(*known));
-		if (!known || !lb_map_put_pointer(&accounts->known, cgroup, known)) {
-			free(known);
-			return lb_error_no_memory();
-		}
-		known->changed_at = now;
-	}
+	if (!known)
+		return lb_error_no_memory();
+	known->changed_at = known->changed_at ?: now;
 	if (memcmp(&known->totals, totals, sizeof(*totals)) == 0) {
 		if (cgroup && known->changed_at + ACCOUNT_LIFE < now) {
 			bpf_map_delete_elem(bpf_map__fd(accounts->skeleton->maps.payers), &cgroup);
@@ -142,8 +137,6 @@ struct lb_error *lb_waits_accounts_read(struct lb_waits_accounts *accounts, uint
 
 void lb_waits_accounts_release(struct lb_waits_accounts *accounts)
 {
-	lb_map_for_each(entry, &accounts->known)
-		free(entry->pointer);
-	lb_map_release(&accounts->known);
+	lb_map_release_all(&accounts->known);
 	lb_waits_totals_release(&accounts->totals);
 }

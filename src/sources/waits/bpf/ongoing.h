@@ -1,7 +1,7 @@
 /* The waits that the BPF program is still timing, with stacks read from outside their threads. */
 #pragma once
 
-#include "capture/capture.h"
+#include "capture/context.h"
 #include "sources/waits/bpf/program.h"
 
 struct lb_waits_listing {
