@@ -2,24 +2,22 @@
 #include "doctor/check.h"
 #include "ship/companion.h"
 
-static void check(const struct lb_companion_kind *kind, const char *flag,
-		  struct lb_diagnosis *diagnosis)
+static struct lb_check_result check(const struct lb_companion_kind *kind, const char *flag)
 {
 	char version[128];
+	struct lb_error *error = lb_companion_check(kind, version, sizeof(version));
 
-	if (!lb_diagnose_error(diagnosis, LB_OFF,
-			       lb_companion_check(kind, version, sizeof(version))))
-		lb_diagnose(diagnosis, LB_WORKS, "for record %s, with %s", flag, version);
+	return error ? lb_failed(LB_OFF, error) : lb_works("for record %s, with %s", flag, version);
 }
 
-static void check_upload(const struct lb_patient *patient, struct lb_diagnosis *diagnosis)
+static struct lb_check_result check_upload(const struct lb_host_facts *host)
 {
-	check(&lb_upload_companion, "--upload", diagnosis);
+	return check(&lb_upload_companion, "--upload");
 }
 
-static void check_metrics(const struct lb_patient *patient, struct lb_diagnosis *diagnosis)
+static struct lb_check_result check_metrics(const struct lb_host_facts *host)
 {
-	check(&lb_metrics_companion, "--metrics", diagnosis);
+	return check(&lb_metrics_companion, "--metrics");
 }
 
 const struct lb_check lb_companion_checks[] = {

@@ -1,26 +1,16 @@
 /*
- * What works on this host for this user. Each check does what the recorder would do, on nothing
- * but this process, and changes no setting.
+ * What works on this host for this user.
+ *
+ * A kernel's version and configuration do not tell: capabilities, seccomp, lockdown and a
+ * hypervisor each take features away, and a sandbox may accept an event that never fires. So each
+ * check does what the recorder would do, on nothing but this process, and changes no setting.
  */
 #pragma once
 
 #include "base/collections/vector.h"
-#include "base/error.h"
+#include "doctor/check.h"
 
-enum lb_verdict {
-	LB_WORKS,
-	LB_LIMITED,
-	LB_OFF,
-};
+typedef LB_VECTOR(struct lb_check_result) lb_check_results;
 
-struct lb_diagnosis {
-	const char *feature; /* "waits"; a constant, which scripts depend on */
-	enum lb_verdict verdict;
-	char detail[256]; /* what there is, or what is missing and why */
-	char fix[256];	  /* "" where there is nothing to do */
-};
-
-typedef LB_VECTOR(struct lb_diagnosis) lb_diagnoses;
-
-/* Appends one diagnosis for each feature. The first is of sampling, which all else needs. */
-struct lb_error *lb_check_up(lb_diagnoses *diagnoses);
+/* Appends one result for each feature. The first is of sampling, which all else needs. */
+struct lb_error *lb_run_checks(lb_check_results *results);

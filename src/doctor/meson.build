@@ -1,4 +1,4 @@
 uses = ['base', 'perf', 'host', 'sources', 'ship']
 sources = files(
-  'companions.c', 'containers.c', 'doctor.c', 'sampling.c', 'streams.c',
+  'check.c', 'companions.c', 'containers.c', 'doctor.c', 'sampling.c', 'streams.c',
 )

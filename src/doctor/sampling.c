@@ -59,32 +59,30 @@ static struct lb_error *sample_self(void)
 		     : lb_error_new("the kernel accepts a CPU clock event, but it does not work");
 }
 
-static void check_sampling(const struct lb_patient *patient, struct lb_diagnosis *diagnosis)
+static struct lb_check_result check_sampling(const struct lb_host_facts *host)
 {
-	if (!lb_diagnose_error(diagnosis, LB_OFF, sample_self()))
-		lb_diagnose(diagnosis, LB_WORKS, "your own commands, with lookback run");
+	struct lb_error *error = sample_self();
+
+	return error ? lb_failed(LB_OFF, error) : lb_works("your own commands, with lookback run");
 }
 
-static void check_kernel(const struct lb_patient *patient, struct lb_diagnosis *diagnosis)
+static struct lb_check_result check_kernel(const struct lb_host_facts *host)
 {
 	struct utsname system = {0};
 
 	uname(&system);
-	lb_diagnose(diagnosis, LB_WORKS, "Linux %s on %s", system.release, system.machine);
-	if (strverscmp(system.release, "5.15") < 0) {
-		lb_diagnose(diagnosis, LB_LIMITED, "Linux %s is too old", system.release);
-		lb_prescribe(diagnosis, "use Linux 5.15 or later");
-	}
+	if (strverscmp(system.release, "5.15") < 0)
+		return lb_limited("use Linux 5.15 or later", "Linux %s is too old", system.release);
+	return lb_works("Linux %s on %s", system.release, system.machine);
 }
 
-static void check_whole_host(const struct lb_patient *patient, struct lb_diagnosis *diagnosis)
+static struct lb_check_result check_whole_host(const struct lb_host_facts *host)
 {
 	int failure = lb_try_event(lb_perf_dummy(), -1, -1);
 
 	if (failure)
-		lb_diagnose_error(diagnosis, LB_OFF, lb_perf_refusal(failure, "the whole host"));
-	else
-		lb_diagnose(diagnosis, LB_WORKS, "record --all");
+		return lb_failed(LB_OFF, lb_perf_refusal(failure, "the whole host"));
+	return lb_works("record --all");
 }
 
 /* Hidden addresses read as zeroes. So do the first few on x86, which are per-CPU offsets. */
@@ -102,17 +100,15 @@ static bool kernel_shows_addresses(void)
 	return shown;
 }
 
-static void check_kernel_stacks(const struct lb_patient *patient, struct lb_diagnosis *diagnosis)
+static struct lb_check_result check_kernel_stacks(const struct lb_host_facts *host)
 {
-	if (!patient->abilities.kernel) {
-		lb_diagnose_error(diagnosis, LB_OFF, lb_perf_refusal(EACCES, "time in the kernel"));
-	} else if (!kernel_shows_addresses()) {
-		lb_diagnose(diagnosis, LB_LIMITED, "unnamed, as /proc/kallsyms shows no addresses");
-		lb_prescribe(diagnosis,
-			     "sysctl kernel.kptr_restrict=1, and run as root or grant CAP_SYSLOG");
-	} else {
-		lb_diagnose(diagnosis, LB_WORKS, "sampled and named");
-	}
+	if (!host->abilities.kernel)
+		return lb_failed(LB_OFF, lb_perf_refusal(EACCES, "time in the kernel"));
+	if (!kernel_shows_addresses())
+		return lb_limited(
+			"sysctl kernel.kptr_restrict=1, and run as root or grant CAP_SYSLOG",
+			"unnamed, as /proc/kallsyms shows no addresses");
+	return lb_works("sampled and named");
 }
 
 static bool can_open_own_mapped_file(void)
@@ -131,41 +127,34 @@ static bool can_open_own_mapped_file(void)
 	return fd >= 0;
 }
 
-static void check_binaries(const struct lb_patient *patient, struct lb_diagnosis *diagnosis)
+static struct lb_check_result check_binaries(const struct lb_host_facts *host)
 {
 	bool of_others = lb_has_capability(CAP_SYS_PTRACE);
 
-	if (of_others && can_open_own_mapped_file()) {
-		lb_diagnose(diagnosis, LB_WORKS, "any process's, even deleted ones");
-		return;
-	}
-	lb_diagnose(diagnosis, LB_LIMITED, "%s, and only by path",
-		    of_others ? "any process's" : "only your own processes'");
-	lb_prescribe(diagnosis, "run as root, or grant CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH and "
-				"CAP_CHECKPOINT_RESTORE");
+	if (of_others && can_open_own_mapped_file())
+		return lb_works("any process's, even deleted ones");
+	return lb_limited("run as root, or grant CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH and "
+			  "CAP_CHECKPOINT_RESTORE",
+			  "%s, and only by path",
+			  of_others ? "any process's" : "only your own processes'");
 }
 
-static void check_ring_memory(const struct lb_patient *patient, struct lb_diagnosis *diagnosis)
+static struct lb_check_result check_ring_memory(const struct lb_host_facts *host)
 {
 	struct rlimit locked = {0};
 	int64_t free_kib = 0;
 
 	getrlimit(RLIMIT_MEMLOCK, &locked);
-	if (lb_has_capability(CAP_IPC_LOCK) || locked.rlim_cur == RLIM_INFINITY) {
-		lb_diagnose(diagnosis, LB_WORKS, "no limit on locked memory");
-		return;
-	}
+	if (lb_has_capability(CAP_IPC_LOCK) || locked.rlim_cur == RLIM_INFINITY)
+		return lb_works("no limit on locked memory");
 	lb_read_number(AT_FDCWD, "/proc/sys/kernel/perf_event_mlock_kb", &free_kib);
 
 	uint64_t each = free_kib * LB_KIB + locked.rlim_cur / lb_cpus_online();
 
-	if (each >= AMPLE_RING_MEMORY) {
-		lb_diagnose(diagnosis, LB_WORKS, "%s a CPU", lb_format_size(each).text);
-		return;
-	}
-	lb_diagnose(diagnosis, LB_LIMITED, "%s a CPU, so bursts may leave gaps",
-		    lb_format_size(each).text);
-	lb_prescribe(diagnosis, "raise ulimit -l, or grant CAP_IPC_LOCK");
+	if (each >= AMPLE_RING_MEMORY)
+		return lb_works("%s a CPU", lb_format_size(each).text);
+	return lb_limited("raise ulimit -l, or grant CAP_IPC_LOCK",
+			  "%s a CPU, so bursts may leave gaps", lb_format_size(each).text);
 }
 
 const struct lb_check lb_sampling_checks[] = {

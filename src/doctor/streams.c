@@ -21,20 +21,17 @@ static const char *fix_for_bpf(const struct lb_error *error)
 			 : "grant CAP_BPF and CAP_PERFMON, and let seccomp and lockdown allow bpf";
 }
 
-static void check_waits(const struct lb_patient *patient, struct lb_diagnosis *diagnosis)
+static struct lb_check_result check_waits(const struct lb_host_facts *host)
 {
 	bool may = lb_has_capability(CAP_SYS_ADMIN) || lb_has_capability(CAP_BPF);
 	LB_OWNED(lb_error) error = may ? lb_waits_try_bpf() : lb_error_os(EPERM, "cannot use BPF");
 
-	if (!error) {
-		lb_diagnose(diagnosis, LB_WORKS, "by BPF, with whole stacks and causes");
-		return;
-	}
-	lb_diagnose(diagnosis, LB_LIMITED, "no kernel stacks or causes: %s", error->message);
-	lb_prescribe(diagnosis, fix_for_bpf(error));
+	if (!error)
+		return lb_works("by BPF, with whole stacks and causes");
+	return lb_limited(fix_for_bpf(error), "no kernel stacks or causes: %s", error->message);
 }
 
-static void check_page_sizes(const struct lb_patient *patient, struct lb_diagnosis *diagnosis)
+static struct lb_check_result check_page_sizes(const struct lb_host_facts *host)
 {
 	struct perf_event_attr attr = lb_perf_dummy();
 
@@ -42,38 +39,31 @@ static void check_page_sizes(const struct lb_patient *patient, struct lb_diagnos
 	attr.sample_period = 1;
 	attr.sample_type =
 		PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE;
-	if (lb_try_event(attr, 0, -1)) {
-		lb_diagnose(diagnosis, LB_OFF, "the kernel does not give them");
-		lb_prescribe(diagnosis, "use Linux 5.15 or later");
-	} else {
-		lb_diagnose(diagnosis, LB_WORKS, "of each sampled fault");
-	}
+	if (lb_try_event(attr, 0, -1))
+		return lb_off("use Linux 5.15 or later", "the kernel does not give them");
+	return lb_works("of each sampled fault");
 }
 
-static void check_huge_pages(const struct lb_patient *patient, struct lb_diagnosis *diagnosis)
+static struct lb_check_result check_huge_pages(const struct lb_host_facts *host)
 {
 	LB_AUTOCLOSE int flags = open("/proc/kpageflags", O_RDONLY | O_CLOEXEC);
 	uint64_t size = lb_thp_size();
 
-	if (flags < 0 || !lb_has_capability(CAP_SYS_ADMIN)) {
-		lb_diagnose(diagnosis, LB_LIMITED, "not counted in processes of over about 1 GiB");
-		lb_prescribe(diagnosis, "run as root");
-	} else if (size) {
-		lb_diagnose(diagnosis, LB_WORKS, "hugetlb, and transparent ones of %s",
-			    lb_format_size(size).text);
-	} else {
-		lb_diagnose(diagnosis, LB_WORKS, "hugetlb; the kernel has no transparent ones");
-	}
+	if (flags < 0 || !lb_has_capability(CAP_SYS_ADMIN))
+		return lb_limited("run as root", "not counted in processes of over about 1 GiB");
+	if (size)
+		return lb_works("hugetlb, and transparent ones of %s", lb_format_size(size).text);
+	return lb_works("hugetlb; the kernel has no transparent ones");
 }
 
-static void check_tracepoints(const struct lb_patient *patient, struct lb_diagnosis *diagnosis)
+static struct lb_check_result check_tracepoints(const struct lb_host_facts *host)
 {
 	LB_OWNED(lb_tracepoint) tracepoint = NULL;
 	struct perf_event_attr attr = lb_perf_dummy();
+	struct lb_error *error = lb_tracepoint_find("signal:signal_deliver", &tracepoint);
 
-	if (lb_diagnose_error(diagnosis, LB_OFF,
-			      lb_tracepoint_find("signal:signal_deliver", &tracepoint)))
-		return;
+	if (error)
+		return lb_failed(LB_OFF, error);
 	attr.type = PERF_TYPE_TRACEPOINT;
 	attr.config = tracepoint->id;
 	attr.exclude_kernel = false;
@@ -83,25 +73,21 @@ static void check_tracepoints(const struct lb_patient *patient, struct lb_diagno
 	int failure = lb_try_event(attr, 0, -1);
 
 	if (failure)
-		lb_diagnose_error(diagnosis, LB_OFF, lb_perf_refusal(failure, "a tracepoint"));
-	else
-		lb_diagnose(diagnosis, LB_WORKS,
-			    "for --event, and for crash, OOM and tracepoint triggers");
+		return lb_failed(LB_OFF, lb_perf_refusal(failure, "a tracepoint"));
+	return lb_works("for --event, and for crash, OOM and tracepoint triggers");
 }
 
-static void check_hardware_events(const struct lb_patient *patient, struct lb_diagnosis *diagnosis)
+static struct lb_check_result check_hardware_events(const struct lb_host_facts *host)
 {
 	struct perf_event_attr attr = lb_perf_dummy();
 
 	attr.type = PERF_TYPE_HARDWARE;
 	attr.config = PERF_COUNT_HW_CPU_CYCLES;
 	attr.sample_period = LB_SECOND;
-	if (lb_try_event(attr, 0, -1)) {
-		lb_diagnose(diagnosis, LB_OFF, "the CPU offers none; only --event would use them");
-		lb_prescribe(diagnosis, "in a virtual machine, have the hypervisor expose the PMU");
-	} else {
-		lb_diagnose(diagnosis, LB_WORKS, "for --event, such as cycles");
-	}
+	if (lb_try_event(attr, 0, -1))
+		return lb_off("in a virtual machine, have the hypervisor expose the PMU",
+			      "the CPU offers none; only --event would use them");
+	return lb_works("for --event, such as cycles");
 }
 
 /* Lists the devices and reads no counter, since firmware can take minutes to answer. */
@@ -114,20 +100,18 @@ static struct lb_error *list_rdma_devices(lb_rdma_names *devices)
 	return lb_rdma_list(&tree, devices);
 }
 
-static void check_rdma(const struct lb_patient *patient, struct lb_diagnosis *diagnosis)
+static struct lb_check_result check_rdma(const struct lb_host_facts *host)
 {
 	LB_CLEANUP(lb_vector_release) lb_rdma_names devices = {0};
+	struct lb_error *error = list_rdma_devices(&devices);
 
-	if (lb_diagnose_error(diagnosis, LB_OFF, list_rdma_devices(&devices)))
-		return;
-	if (devices.count) {
-		lb_diagnose(diagnosis, LB_WORKS, "the counters of %zu device%s", devices.count,
-			    devices.count == 1 ? "" : "s");
-	} else {
-		lb_diagnose(diagnosis, LB_OFF, "there is no RDMA device");
-		lb_prescribe(diagnosis,
-			     "if the host has one, load its driver, as with modprobe mlx5_ib");
-	}
+	if (error)
+		return lb_failed(LB_OFF, error);
+	if (devices.count)
+		return lb_works("the counters of %zu device%s", devices.count,
+				devices.count == 1 ? "" : "s");
+	return lb_off("if the host has one, load its driver, as with modprobe mlx5_ib",
+		      "there is no RDMA device");
 }
 
 const struct lb_check lb_stream_checks[] = {

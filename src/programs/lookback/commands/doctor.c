@@ -10,7 +10,7 @@ struct arguments {
 	enum lb_format format;
 };
 
-static struct lb_error *print_table(const lb_diagnoses *diagnoses, enum lb_format format)
+static struct lb_error *print_table(const lb_check_results *results, enum lb_format format)
 {
 	static const char *const verdicts[] = {
 		[LB_WORKS] = "ok", [LB_LIMITED] = "limited", [LB_OFF] = "off"};
@@ -20,33 +20,34 @@ static struct lb_error *print_table(const lb_diagnoses *diagnoses, enum lb_forma
 	lb_sheet_column(&sheet, "status", "STATUS", LB_SHOW_TEXT);
 	lb_sheet_column(&sheet, "detail", "DETAIL", LB_SHOW_TEXT);
 	lb_sheet_column(&sheet, "fix", NULL, LB_SHOW_TEXT);
-	lb_vector_for_each(diagnosis, diagnoses) {
-		lb_sheet_text(&sheet, diagnosis->feature);
-		lb_sheet_text(&sheet, verdicts[diagnosis->verdict]);
-		lb_sheet_text(&sheet, diagnosis->detail);
-		lb_sheet_text(&sheet, *diagnosis->fix ? diagnosis->fix : NULL);
+	lb_vector_for_each(result, results) {
+		lb_sheet_text(&sheet, result->feature);
+		lb_sheet_text(&sheet, verdicts[result->verdict]);
+		lb_sheet_text(&sheet, result->detail);
+		lb_sheet_text(&sheet, *result->fix ? result->fix : NULL);
 	}
 	return lb_sheet_write(&sheet, format, stdout);
 }
 
-static bool is_first_with_its_fix(const lb_diagnoses *diagnoses, const struct lb_diagnosis *this)
+static bool is_first_with_its_fix(const lb_check_results *results,
+				  const struct lb_check_result *this)
 {
-	for (const struct lb_diagnosis *other = diagnoses->items; other < this; other++)
+	for (const struct lb_check_result *other = results->items; other < this; other++)
 		if (strcmp(other->fix, this->fix) == 0)
 			return false;
 	return true;
 }
 
 /* Each fix once, under all the features that it mends. */
-static void print_fixes(const lb_diagnoses *diagnoses)
+static void print_fixes(const lb_check_results *results)
 {
 	const struct lb_palette *palette = lb_palette_for(stdout);
 
-	lb_vector_for_each(first, diagnoses) {
-		if (!*first->fix || !is_first_with_its_fix(diagnoses, first))
+	lb_vector_for_each(first, results) {
+		if (!*first->fix || !is_first_with_its_fix(results, first))
 			continue;
 		printf("\n%sFor", palette->bold);
-		lb_vector_for_each(other, diagnoses)
+		lb_vector_for_each(other, results)
 			if (strcmp(other->fix, first->fix) == 0)
 				printf("%s %s", other == first ? "" : ",", other->feature);
 		printf(":%s\n  %s\n", palette->reset, first->fix);
@@ -56,15 +57,15 @@ static void print_fixes(const lb_diagnoses *diagnoses)
 static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)
 {
 	const struct arguments *arguments = parsed;
-	LB_CLEANUP(lb_vector_release) lb_diagnoses diagnoses = {0};
+	LB_CLEANUP(lb_vector_release) lb_check_results results = {0};
 
 	/* As record does. A failure shows in the check of cgroups. */
 	lb_error_free(lb_join_host_cgroup_namespace());
-	LB_TRY(lb_check_up(&diagnoses));
-	LB_TRY(print_table(&diagnoses, arguments->format));
+	LB_TRY(lb_run_checks(&results));
+	LB_TRY(print_table(&results, arguments->format));
 	if (arguments->format == LB_FORMAT_TABLE)
-		print_fixes(&diagnoses);
-	*exit_status = diagnoses.count && diagnoses.items[0].verdict == LB_OFF;
+		print_fixes(&results);
+	*exit_status = results.count && results.items[0].verdict == LB_OFF;
 	return NULL;
 }
 
