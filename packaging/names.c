@@ -56,7 +56,6 @@ static json_t *list_task_fields(void)
 int main(void)
 {
 	json_t *streams = json_array(), *triggers = json_array(), *warnings = json_array();
-	json_t *findings = json_array();
 
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
 		json_array_append_new(streams, describe_stream(&lb_stream_schemas[stream]));
