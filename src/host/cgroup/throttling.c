@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <math.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -194,7 +195,7 @@ static void take_largest(struct lb_cgroup_values *most, const struct lb_cgroup_v
 			 struct lb_cgroup_values *last, double share)
 {
 	for (size_t i = 0; i < LB_COUNT(counted); i++) {
-		uint64_t rise = rise_of(counted[i], now, last) * share + 0.5;
+		uint64_t rise = round(rise_of(counted[i], now, last) * share);
 
 		most->of[counted[i]] = LB_MAX(most->of[counted[i]], rise);
 		most->present |= now->present & 1u << counted[i];
