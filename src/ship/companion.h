@@ -4,7 +4,8 @@
  * command pays to load their libraries, and so that a static lookback can use them.
  *
  * A companion's standard input is what it works on. Its standard output is a SOCK_SEQPACKET socket
- * to the recorder, and it ends when that closes. It may be of a later release than the recorder.
+ * to the recorder, and it ends when that closes. It may be of a later release than the recorder,
+ * since a package is upgraded under one that runs, so what they say to each other may only grow.
  */
 #pragma once
 

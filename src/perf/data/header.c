@@ -1,7 +1,6 @@
 #include "perf/data/header.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "base/io/file.h"
 #include "base/text.h"

@@ -1,5 +1,4 @@
 /* The questions that header.h answers once a header is read. */
-#include <stdio.h>
 
 #include "perf/data/header.h"
 #include "perf/record.h"

@@ -5,6 +5,58 @@
 
 #define FETCHED_SIZE 512
 
+typedef struct lb_waiting_record waiting_record;
+
+static const waiting_record *end_of_run(const waiting_record *start, const waiting_record *end)
+{
+	const waiting_record *next = start + (start < end);
+
+	while (next < end && next[-1].time <= next->time)
+		next++;
+	return next;
+}
+
+static void merge(const waiting_record *left, const waiting_record *middle,
+		  const waiting_record *end, waiting_record *out)
+{
+	const waiting_record *right = middle;
+
+	while (left < middle && right < end)
+		*out++ = right->time < left->time ? *right++ : *left++;
+	memcpy(mempcpy(out, left, (middle - left) * sizeof(*out)), right,
+	       (end - right) * sizeof(*out));
+}
+
+/*
+ * Each CPU's records come in order already, so merging those runs takes a pass or two. Equal times
+ * keep their order. `scratch` is only for its memory. False without memory.
+ */
+static bool sort_by_time(lb_waiting_records *records, lb_waiting_records *scratch)
+{
+	while (records->count > 1) {
+		const waiting_record *first = records->items, *end = first + records->count;
+		const waiting_record *start = first, *middle = end_of_run(first, end);
+
+		if (middle == end)
+			break;
+		if (!lb_vector_reserve(scratch, records->count))
+			return false;
+		while (start < end) {
+			const waiting_record *after = end_of_run(middle, end);
+
+			merge(start, middle, after, scratch->items + (start - first));
+			start = after;
+			middle = end_of_run(start, end);
+		}
+
+		lb_waiting_records merged = {scratch->items, records->count, scratch->capacity};
+
+		*scratch = *records;
+		*records = merged;
+	}
+	return true;
+}
+
 /* A record has left the cache while it waited. A stack copy's length comes at its far end. */
 static void prefetch(const uint8_t *bytes, size_t size)
 {
@@ -50,7 +102,7 @@ static struct lb_error *hand_over_until(struct lb_data_queue *queue, uint64_t ti
 	struct lb_error *error = NULL;
 	size_t done = 0, count;
 
-	if (!lb_sort_waiting_records(waiting, &queue->scratch))
+	if (!sort_by_time(waiting, &queue->scratch))
 		return lb_error_no_memory();
 
 	size_t due = LB_COUNT_BEFORE(waiting->count, i, waiting->items[i].time <= time);

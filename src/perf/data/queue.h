@@ -5,8 +5,21 @@
  */
 #pragma once
 
-#include "perf/data/order.h"
+#include "perf/data/blocks.h"
 #include "perf/data/reader.h"
+
+#define LB_MAX_WAITING_RECORDS 50000000
+
+struct lb_waiting_record {
+	uint64_t time;
+	struct lb_data_block *block; /* the record is one of its users */
+	uint32_t position : 31;
+	uint32_t is_sample : 1;
+	uint16_t size;
+	uint16_t event;
+};
+
+typedef LB_VECTOR(struct lb_waiting_record) lb_waiting_records;
 
 /* Set the first two members, which are borrowed, and zero the rest. */
 struct lb_data_queue {

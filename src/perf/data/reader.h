@@ -48,8 +48,7 @@ bool lb_is_perf_data(const uint8_t magic[LB_PERF_MAGIC_SIZE]);
 struct lb_error *lb_perf_read(struct lb_perf_reader *reader,
 			      const uint8_t magic[LB_PERF_MAGIC_SIZE]);
 
-/* The private half: reads the records at `range` of a seekable `fd`, or all that a pipe has left.
- */
+/* Private: reads the records at `range` of a seekable `fd`, or all that a pipe has left. */
 enum lb_perf_source {
 	LB_PERF_WHOLE_FILE,
 	LB_PERF_UNFINISHED_FILE,

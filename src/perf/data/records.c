@@ -11,7 +11,6 @@
 
 #include "perf/data/queue.h"
 #include "perf/data/reader.h"
-#include "perf/record.h"
 
 #define HEADER_SIZE sizeof(struct perf_event_header)
 #define FREE_EXPANSION (8 * LB_MIB)

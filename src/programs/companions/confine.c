@@ -36,8 +36,7 @@ bool lb_confine(void)
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){MAX_DESCRIPTORS, MAX_DESCRIPTORS});
 	if (geteuid() == 0)
 		become_nobody();
-	/* Not being dumpable keeps our memory from core files, and from our user's other processes.
-	 */
+	/* Undumpable, our memory stays out of core files and of our user's other processes. */
 	return syscall(SYS_capset, &header, none) == 0 &&
 	       prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
 	       prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0;

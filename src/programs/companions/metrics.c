@@ -1,5 +1,4 @@
-/* lookback-metrics: serves the text that the recorder last sent. See recorder/metrics/publisher.h.
- */
+/* lookback-metrics: serves the text that recorder/metrics/publisher.h last sent. */
 #include <inttypes.h>
 #include <microhttpd.h>
 #include <poll.h>
@@ -55,8 +54,7 @@ static enum MHD_Result respond(struct MHD_Connection *connection, unsigned statu
 
 	if (result == MHD_YES && status == MHD_HTTP_METHOD_NOT_ALLOWED)
 		result = MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
-	/* An answer this early in a request also closes the connection, so nobody holds one long.
-	 */
+	/* So early an answer also closes the connection, so nobody holds one long. */
 	if (result == MHD_YES)
 		result = MHD_queue_response(connection, status, response);
 	MHD_destroy_response(response);
@@ -115,8 +113,7 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 
 static struct MHD_Daemon *start_daemon(struct server *server)
 {
-	/* Its limit leaves room for clients that have been dismissed, and that it has yet to close.
-	 */
+	/* Its limit leaves room for clients that were dismissed, and are not yet closed. */
 	return MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, on_request, server,
 				MHD_OPTION_LISTEN_SOCKET, LB_INPUT_FD, MHD_OPTION_NOTIFY_CONNECTION,
 				on_connection, server, MHD_OPTION_CONNECTION_LIMIT,

@@ -13,9 +13,8 @@ struct reading {
 	struct lb_config *config;
 	const struct lb_command *sibling;
 	const char *rest;
-	int line;
+	int line; /* which stays at the first error */
 	struct lb_error *error;
-	int error_line;
 };
 
 static struct lb_error *assign(struct lb_config *config, const struct lb_flag *flag)
@@ -84,17 +83,11 @@ static struct lb_error *set(struct reading *reading, const char *typed, const ch
 	return lb_error_prefix(assign(config, &flag), "%s", name);
 }
 
-static void fail(struct reading *reading, struct lb_error *error)
-{
-	reading->error = error;
-	reading->error_line = reading->line;
-}
-
 static int on_setting(void *context, const char *section, const char *name, const char *value)
 {
 	struct reading *reading = context;
 
-	fail(reading, set(reading, name, value));
+	reading->error = set(reading, name, value);
 	return !reading->error;
 }
 
@@ -111,7 +104,7 @@ static char *next_line(char *line, int size, void *context)
 	reading->rest =
 		start + length + (lb_starts_with(start + length, "\r\n") ? 2 : !!start[length]);
 	if (length + 3 > size) {
-		fail(reading, lb_error_usage("the line is longer than %d bytes", size - 3));
+		reading->error = lb_error_usage("the line is longer than %d bytes", size - 3);
 		return NULL;
 	}
 
@@ -138,7 +131,7 @@ static struct lb_error *read_file(struct reading *reading, const char *path)
 	int bad_line = ini_parse_stream(next_line, reading, on_setting, reading);
 
 	if (reading->error)
-		return lb_error_prefix(reading->error, "%s, line %d", path, reading->error_line);
+		return lb_error_prefix(reading->error, "%s, line %d", path, reading->line);
 	return bad_line ? lb_error_usage("%s, line %d: it is not NAME = VALUE", path, bad_line)
 			: NULL;
 }

@@ -1,5 +1,4 @@
-/* Everything that is not a result goes to standard error, through here, made safe for a terminal.
- */
+/* All that is not a result goes to standard error through here, made safe for a terminal. */
 #pragma once
 
 #include "base/error.h"

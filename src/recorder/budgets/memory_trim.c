@@ -5,8 +5,7 @@
 #include "base/clock.h"
 
 #define CATALOG_BUDGET (4 * LB_MIB)
-/* Above this it is cleared from time to time, so that memory follows the work and not the uptime.
- */
+/* Above this it is cleared now and then, so that memory follows the work and not the uptime. */
 #define SMALL_CATALOG LB_MIB
 #define CATALOG_LIFE (10 * LB_MINUTE)
 /* Below this, filling it again would cost more than its memory is worth. */

@@ -1,7 +1,6 @@
 #include "recorder/control/status.h"
 
 #include <math.h>
-#include <stdio.h>
 
 #include "base/clock.h"
 #include "base/text.h"

@@ -1,5 +1,4 @@
-/* The command that run records. It is forked first and held, so that its first instruction is seen.
- */
+/* The command that run records: forked first and held, so that its first instruction is seen. */
 #pragma once
 
 #include <signal.h>

@@ -1,7 +1,7 @@
 #include "recorder/triggers/alarms.h"
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/collections/buffer.h"
 #include "model/pattern.h"
 
 #define MAX_PENDING 64

@@ -156,8 +156,7 @@ static bool match_request(const struct check *check)
 	       found(check, "asked for a snapshot: %s", check->name);
 }
 
-/* The percentage of the time that a counter of nanoseconds ran, as it crosses the threshold; or 0.
- */
+/* The percentage of the time that a counter of nanoseconds ran, on reaching the threshold. */
 static double share_as_it_crosses(const struct check *check)
 {
 	struct rise rise;

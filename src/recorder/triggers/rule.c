@@ -146,8 +146,7 @@ static struct lb_error *set_subject(struct lb_trigger_rule *rule, const char *su
 	return NULL;
 }
 
-/* What follows the kind, without the container. A last part that starts like a number is the
- * threshold. */
+/* Between the kind and the container. A last part that starts like a number is the threshold. */
 static struct lb_error *parse_details(struct lb_trigger_rule *rule, char *details)
 {
 	const struct kind *kind = &kinds[rule->kind];

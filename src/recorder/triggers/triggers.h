@@ -46,7 +46,6 @@ void lb_triggers_poll(struct lb_triggers *triggers);
 uint64_t lb_triggers_next_due(const struct lb_triggers *triggers);
 /* Describes the next snapshot, due or not, which the caller must submit. There must be one. */
 struct lb_save lb_triggers_take(struct lb_triggers *triggers);
-/* Lets a last snapshot, of the whole history, stand for all that is owed. The saver must be idle.
- */
+/* Lets a snapshot of the whole history stand for all that is owed. None may be under way. */
 void lb_triggers_claim(struct lb_triggers *triggers, struct lb_save *save);
 void lb_triggers_release(struct lb_triggers *triggers);

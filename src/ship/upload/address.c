@@ -11,8 +11,7 @@
 #define MAX_REGION 64
 #define URL_FORM "give https://ENDPOINT/BUCKET, or https://ENDPOINT/BUCKET/PREFIX"
 #define DEFAULT_REGION "us-east-1"
-/* Only providers whose names are known to hold a region: a server of one's own may be called
- * anything. */
+/* Only providers whose names are known to hold a region: one's own server may have any name. */
 #define REGIONAL_ENDPOINT                                                                          \
 	"(^|\\.)s3(-fips|-accesspoint)*[.-](dualstack\\.)?([a-z]{2}(-[a-z]+)+(-[0-9]+)?)\\."       \
 	"((vpce\\.)?amazonaws\\.com(\\.cn)?|backblazeb2\\.com|wasabisys\\.com|scw\\.cloud)\\.?$"

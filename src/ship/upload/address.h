@@ -8,8 +8,7 @@
 lb_option_parser lb_option_upload_url;
 lb_option_parser lb_option_upload_region; /* const char * */
 
-/* The region that the endpoint names, or else S3's default. The caller frees it; NULL without
- * memory. */
+/* A copy of the region that the endpoint names, or else of S3's default. NULL without memory. */
 char *lb_endpoint_region(const char *url);
 
 /*

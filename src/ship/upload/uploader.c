@@ -164,8 +164,7 @@ static void note_failure(struct lb_uploader *uploader)
 	uploader->entries_are_stale = true;
 }
 
-/* The oldest; but after a failure each in turn, so that one which is never taken blocks no other.
- */
+/* The oldest; but after a failure each in turn, so that a bad one blocks no other. */
 static const struct lb_outbox_entry *choose(const struct lb_uploader *uploader)
 {
 	lb_vector_for_each(entry, &uploader->entries)

@@ -7,8 +7,7 @@
 #include "model/translator.h"
 #include "store/codec/chunk.h"
 
-/* Events of one stream that wait to be stored, in a dictionary's ids. Set `stream`, zero the rest.
- */
+/* One stream's events that wait to be stored, in a dictionary's ids. Zero all but `stream`. */
 struct lb_batch {
 	enum lb_stream stream;
 	size_t count;

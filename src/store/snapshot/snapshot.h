@@ -38,8 +38,7 @@ bool lb_is_snapshot(const uint8_t first_bytes[LB_SNAPSHOT_MAGIC_SIZE]);
 struct lb_error *lb_snapshot_open_part(int fd, uint64_t start, uint64_t size,
 				       struct lb_catalog *catalog, struct lb_notes *notes,
 				       struct lb_snapshot **snapshot);
-/* Where the snapshot after the one at `start` begins, as after cat; `file_size` if there is none.
- */
+/* Where the snapshot after the one at `start` begins, as after cat; else `file_size`. */
 struct lb_error *lb_snapshot_find_end(int fd, uint64_t start, uint64_t file_size,
 				      struct lb_notes *notes, uint64_t *end);
 const struct lb_meta *lb_snapshot_meta(const struct lb_snapshot *snapshot);

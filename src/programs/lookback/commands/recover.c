@@ -1,4 +1,3 @@
-#include "base/shortage.h"
 #include "programs/lookback/message.h"
 #include "programs/lookback/recording.h"
 #include "recorder/control/status.h"

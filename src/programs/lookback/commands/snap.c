@@ -5,7 +5,7 @@
 #include "base/io/file.h"
 #include "programs/lookback/recording.h"
 #include "recorder/control/client.h"
-#include "recorder/recorder.h"
+#include "recorder/snapshots/saver.h"
 
 struct arguments {
 	const char *directory;
