@@ -29,7 +29,7 @@ struct contention {
 	struct lb_burst burst;
 	struct lb_map cpus;
 	struct neighbour *neighbours; /* by container */
-	double by_outside, by_anyone;
+	double by_outside;
 };
 
 static void release_contention(struct contention *contention)
@@ -51,7 +51,6 @@ static struct lb_error *read_waits(struct contention *contention)
 			continue;
 		if (!lb_map_put(&contention->cpus, wait->cpu, true))
 			return lb_error_no_memory();
-		contention->by_anyone += length;
 		if (wait->cause == LB_CAUSE_TASK)
 			contention
 				->neighbours[lb_get_task(evidence->catalog, wait->other)->container]
