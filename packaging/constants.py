@@ -13,14 +13,15 @@ class Constants:
     def __init__(self, source: Path) -> None:
         self.definitions: dict[str, list[str]] = defaultdict(list)
         for path in source.rglob("*.[ch]"):
-            layer = path.relative_to(source).parts[0]
+            places = {path.relative_to(source).parts[0], path.stem}
             for name, text in re.findall(r"^#define (\w+) (.*?)\s*(?:/\*.*)?$", path.read_text(),
                                          re.MULTILINE):
                 self.definitions[name].append(text)
-                self.definitions[f"{layer}/{name}"].append(text)
+                for place in places:
+                    self.definitions[f"{place}/{name}"].append(text)
 
     def show(self, name: str) -> str:
-        """NAME, or LAYER/NAME where it is ambiguous, must be a product such as 4 * LB_MIB."""
+        """NAME, LAYER/NAME or FILE/NAME must be one product, such as 4 * LB_MIB."""
         if len(found := self.definitions[name]) != 1:
             raise ValueError(f"src/ defines {name} {len(found)} times, not once")
         factors = found[0].strip("()").split(" * ")

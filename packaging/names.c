@@ -56,6 +56,7 @@ static json_t *list_task_fields(void)
 int main(void)
 {
 	json_t *streams = json_array(), *triggers = json_array(), *warnings = json_array();
+	json_t *findings = json_array();
 
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
 		json_array_append_new(streams, describe_stream(&lb_stream_schemas[stream]));
@@ -63,10 +64,13 @@ int main(void)
 		json_array_append_new(triggers, json_string(lb_trigger_kind_name(kind)));
 	for (enum lb_note_type type = 0; type < LB_NOTE_TYPE_COUNT; type++)
 		json_array_append_new(warnings, json_string(lb_note_type_names[type]));
+	for (enum lb_finding_kind kind = 0; kind < LB_FINDING_KIND_COUNT; kind++)
+		json_array_append_new(findings, json_string(lb_finding_kind_name(kind)));
 
 	json_auto_t *all =
-		json_pack("{so s{so so so}}", "streams", streams, "lists", "fields of a task",
-			  list_task_fields(), "trigger kinds", triggers, "warning types", warnings);
+		json_pack("{so s{so so so so}}", "streams", streams, "lists", "fields of a task",
+			  list_task_fields(), "trigger kinds", triggers, "warning types", warnings,
+			  "finding kinds", findings);
 
 	return json_dumpf(all, stdout, JSON_INDENT(1)) < 0 || fflush(stdout) == EOF;
 }
