@@ -23,7 +23,6 @@ struct lb_capture {
 	struct lb_catalog *catalog;
 	struct lb_meta *meta; /* its notes are the place for warnings */
 	struct lb_sink *sink;
-	uint64_t history_size; /* for sources that pace themselves to it */
 
 	struct lb_perf_abilities abilities;
 	struct lb_cgroups *cgroups;

@@ -193,7 +193,6 @@ struct lb_error *lb_recorder_start(struct lb_recorder *recorder)
 		.catalog = &recorder->catalog,
 		.meta = &recorder->meta,
 		.sink = &recorder->sink,
-		.history_size = lb_history_size_of(recorder->settings),
 	};
 	recorder->trim = (struct lb_memory_trim){&recorder->capture, recorder->history};
 	recorder->budget.capture = &recorder->capture;
