@@ -52,6 +52,8 @@ static struct lb_error *load_symbols(struct lb_parser *parser, int debug_fd)
 	lb_add_plt_symbols(table, file);
 	if (table->symbols.count == LB_MAX_SYMBOLS)
 		file->left_out = "its functions are past the limit of 2,000,000";
+	if (table->names.packed_size >= LB_NAME_STORE_MAX_MEMORY)
+		file->left_out = "its names are past the limit of 32 MiB";
 	LB_TRY(lb_symbol_table_finish(&parser->go_frames.functions));
 	return lb_symbol_table_finish(table);
 }

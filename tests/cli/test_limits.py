@@ -14,7 +14,7 @@ import pytest
 
 from support import perf_data as made
 from support.recorder import Recorder
-from support.tools import LOOKBACK, ROOT, events, is_sanitized, need, program
+from support.tools import LOOKBACK, ROOT, events, is_sanitized, lookback, need, program
 
 MIB = 2**20
 
@@ -185,6 +185,20 @@ def test_a_bomb_in_a_compressed_section(tmp_path, section, reason):
 def test_a_huge_table_in_a_binary(tmp_path, section, reason):
     recording = with_section(tmp_path, section, b"", size=2**36)
     assert reason in confined("report", recording, status=0).stderr
+
+
+@pytest.mark.timing
+def test_more_names_than_the_recorder_keeps(tmp_path):
+    with_section(tmp_path, ".strtab", os.urandom(34 * MIB))
+    [binary] = (tmp_path / "bin").iterdir()
+    result = lookback("run", "-o", tmp_path / "a.lbk", "--", binary, 300)
+    assert "its names are past the limit of 32 MiB" in result.stderr
+
+
+def test_more_mappings_than_a_process_may_have(tmp_path):
+    mappings = (made.mmap(1, 2**20 + 8192 * i, 4096, "//anon", 1) for i in range(131_073))
+    (tmp_path / "perf.data").write_bytes(made.pipe(*mappings, made.sample(1, 2**20, 2)))
+    assert "limit of 131072 mappings" in lookback("report", tmp_path / "perf.data").stderr
 
 
 def test_a_huge_perf_map(tmp_path):

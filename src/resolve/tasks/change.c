@@ -57,11 +57,19 @@ static void add_mapping(struct lb_mappings **table, const struct lb_change *chan
 {
 	struct lb_mapping mapping = {change->range.start, change->range.end,
 				     change->range.file_offset, change->time, change->file};
+	size_t count;
 
-	if (change->file)
-		lb_mappings_add(table, &mapping);
-	else
+	if (!change->file) {
 		lb_mappings_drop(table);
+		return;
+	}
+	lb_mappings_list(*table, &count);
+	lb_mappings_add(table, &mapping);
+	if (count >= LB_MAX_MAPPINGS && !*table)
+		lb_note(change->file->owner->notes,
+			"process %d passed the limit of %d mappings, so its earlier ones have no "
+			"names",
+			change->pid, LB_MAX_MAPPINGS);
 }
 
 static void apply_to_thread(struct lb_tasks *tasks, struct lb_thread *thread,

@@ -3,9 +3,6 @@
 #include "base/collections/search.h"
 #include "base/shortage.h"
 
-/* Twice the kernel's default limit on live mappings. */
-#define MAX_MAPPINGS 131072
-
 struct lb_mappings {
 	size_t references;
 	uint64_t serial; /* 0 until it is asked for */
@@ -68,7 +65,7 @@ static bool prepare_for_change(struct lb_mappings **owned)
 	size_t count = old ? old->sorted.count : 0;
 
 	if (old && old->references == 1)
-		return count < MAX_MAPPINGS && lb_vector_reserve(&old->sorted, count + 2);
+		return count < LB_MAX_MAPPINGS && lb_vector_reserve(&old->sorted, count + 2);
 
 	struct lb_mappings *copy = lb_watched(calloc(1, sizeof(*copy)));
 

@@ -7,6 +7,9 @@
 
 #include "resolve/files/files.h"
 
+/* Twice the kernel's default limit on live mappings. */
+#define LB_MAX_MAPPINGS 131072
+
 struct lb_mapping {
 	uint64_t start;
 	uint64_t end;
