@@ -189,7 +189,7 @@ def test_a_huge_table_in_a_binary(tmp_path, section, reason):
 
 @pytest.mark.timing
 def test_more_names_than_the_recorder_keeps(tmp_path):
-    with_section(tmp_path, ".strtab", os.urandom(34 * MIB))
+    with_section(tmp_path, ".strtab", os.urandom(34 * MIB) + b"\0")
     [binary] = (tmp_path / "bin").iterdir()
     result = lookback("run", "-o", tmp_path / "a.lbk", "--", binary, 300)
     assert "its names are past the limit of 32 MiB" in result.stderr
