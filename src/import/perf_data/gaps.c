@@ -39,7 +39,7 @@ static bool is_tracking(const struct perf_event_attr *attr)
 	       attr->ksymbol;
 }
 
-static struct lb_error *doubt(struct lb_perf_gaps *gaps, uint64_t count, const struct lb_gap *gap)
+static struct lb_error *note_lost_records(struct lb_perf_gaps *gaps, uint64_t count, const struct lb_gap *gap)
 {
 	struct lb_range range = {start_of_loss(gaps, gap), gap->range.until};
 	bool any_tracking = false;
@@ -108,7 +108,7 @@ struct lb_error *lb_perf_gaps_add(struct lb_perf_gaps *gaps, const struct lb_rec
 		gap.stream = LB_STREAM_COUNT;
 		gap.reason = "ring full";
 		gaps->ring_full += record->lost;
-		LB_TRY(doubt(gaps, record->lost, &gap));
+		LB_TRY(note_lost_records(gaps, record->lost, &gap));
 		return add_loss(gaps, record->lost, gap);
 	}
 	if (record->misc & MISC_LOST_TO_BPF)
@@ -126,7 +126,7 @@ static int compare_beginnings(const void *left, const void *right)
 {
 	const struct lb_range *a = left, *b = right;
 
-	return (a->since > b->since) - (a->since < b->since);
+	return LB_COMPARE(a->since, b->since);
 }
 
 struct lb_error *lb_perf_gaps_finish(struct lb_perf_gaps *gaps, struct lb_range covered)
@@ -150,7 +150,7 @@ struct lb_error *lb_perf_gaps_finish(struct lb_perf_gaps *gaps, struct lb_range 
 		return NULL;
 	}
 	last.range.until += last.range.until < UINT64_MAX;
-	LB_TRY(doubt(gaps, last.count, &last));
+	LB_TRY(note_lost_records(gaps, last.count, &last));
 	lb_vector_sort(gaps->losses, compare_beginnings);
 	return NULL;
 }

@@ -36,8 +36,8 @@ struct importer {
 	struct lb_perf_files files;
 	struct lb_perf_kernel kernel;
 	struct lb_perf_gaps gaps;
-	struct lb_perf_doubts doubts;
-	bool has_doubted;
+	struct lb_stale_names stale;
+	bool has_dropped_names;
 };
 
 static struct lb_binary *open_binary(struct lb_file_finder *finder, struct lb_file *file)
@@ -66,9 +66,9 @@ static const struct perf_event_attr *attr_of(const struct importer *importer,
 
 static void pass_losses(struct importer *importer, const struct lb_perf_record *raw)
 {
-	if (!lb_perf_doubts_advance(&importer->doubts, raw->time, raw->is_sample))
+	if (!lb_stale_names_advance(&importer->stale, raw->time, raw->is_sample))
 		return;
-	importer->has_doubted = true;
+	importer->has_dropped_names = true;
 	if (lb_perf_kernel_forget_programs(&importer->kernel))
 		lb_resolver_forget_kernel(importer->resolver);
 }
@@ -92,8 +92,8 @@ static struct lb_error *learn_events(struct importer *importer)
 		if (!lb_vector_push(&importer->meanings, meaning))
 			return lb_error_no_memory();
 	}
-	importer->doubts.arch = lb_perf_arch(header);
-	lb_resolver_set_arch(importer->resolver, importer->doubts.arch);
+	importer->stale.arch = lb_perf_arch(header);
+	lb_resolver_set_arch(importer->resolver, importer->stale.arch);
 	return NULL;
 }
 
@@ -135,7 +135,7 @@ static struct lb_error *take_sample(struct importer *importer, const struct lb_p
 	importer->origin.time = sample->time;
 	cover(importer, sample->time);
 	lb_perf_gaps_see_sample(&importer->gaps, attr_of(importer, raw), sample);
-	lb_perf_doubts_see_sample(&importer->doubts, sample);
+	lb_stale_names_see_sample(&importer->stale, sample);
 	if (meaning->stream != LB_STREAM_CPU)
 		return put_other_sample(importer, meaning, preview);
 	return lb_resolve_prefetched(importer->resolver, sample, preview->digest, false,
@@ -169,7 +169,7 @@ static struct lb_error *apply(struct importer *importer, const struct lb_record 
 	if (is_mapping && !(change.file = lb_perf_files_add(&importer->files, &record->mmap)))
 		return lb_error_no_memory();
 	lb_resolver_apply(importer->resolver, &change);
-	return lb_perf_doubts_see_change(&importer->doubts, record->pid, record->tid)
+	return lb_stale_names_see_change(&importer->stale, record->pid, record->tid)
 		       ? NULL
 		       : lb_error_no_memory();
 }
@@ -280,7 +280,7 @@ static struct lb_error *prepare_resolver(struct importer *importer)
 				  import->options.functions_only);
 	importer->tasks = lb_resolver_tasks(importer->resolver);
 	importer->files.files = lb_resolver_files(importer->resolver);
-	importer->doubts = (struct lb_perf_doubts){importer->tasks, &import->losses};
+	importer->stale = (struct lb_stale_names){importer->tasks, &import->losses};
 
 	struct lb_thread *idle = lb_tasks_get(importer->tasks, 0, 0);
 
@@ -292,7 +292,7 @@ static struct lb_error *prepare_resolver(struct importer *importer)
 
 static void release(struct importer *importer)
 {
-	lb_perf_doubts_release(&importer->doubts);
+	lb_stale_names_release(&importer->stale);
 	lb_perf_gaps_release(&importer->gaps);
 	lb_perf_kernel_release(&importer->kernel);
 	lb_perf_files_release(&importer->files);
@@ -314,13 +314,13 @@ static struct lb_error *finish(struct importer *importer)
 	import->misled = importer->files.misled;
 	lb_perf_files_finish(&importer->files);
 	LB_TRY(lb_perf_gaps_finish(&importer->gaps, importer->covered));
-	if (importer->has_doubted)
+	if (importer->has_dropped_names)
 		lb_note(importer->origin.notes,
 			"some threads and frames have no names: perf lost records that may have "
 			"changed them; a larger `perf record -m` loses fewer");
 	/* Without times, only the order of the records places a loss. */
 	import->has_news_of_losses = !import->knows_losses && importer->covered.until &&
-				     (importer->has_doubted || import->losses.count);
+				     (importer->has_dropped_names || import->losses.count);
 	if (!importer->covered.until)
 		import->losses.count = 0;
 	import->knows_losses = importer->covered.until;

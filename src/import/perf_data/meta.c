@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "import/perf_data/import.h"
 
 /* Keeps a forged file from taking quadratic time. */
 #define MAX_COMPARED_EVENTS 1024

@@ -1,4 +1,4 @@
-/* What shows whether a perf.data file was recorded here, and when. Private to perf_data*.c. */
+/* What shows whether a perf.data file was recorded here, and when. */
 #pragma once
 
 #include "base/notes.h"

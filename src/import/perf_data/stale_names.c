@@ -70,36 +70,36 @@ static void free_suspended(struct suspended *suspended)
 	free(suspended);
 }
 
-static void forget_suspended(struct lb_perf_doubts *doubts, pid_t pid)
+static void forget_suspended(struct lb_stale_names *stale, pid_t pid)
 {
-	free_suspended(lb_map_get_pointer(&doubts->suspended, pid));
-	lb_map_remove(&doubts->suspended, pid);
+	free_suspended(lb_map_get_pointer(&stale->suspended, pid));
+	lb_map_remove(&stale->suspended, pid);
 }
 
 /* Takes over `fixed`. */
-static void suspend(struct lb_perf_doubts *doubts, const struct lb_process *process,
+static void suspend(struct lb_stale_names *stale, const struct lb_process *process,
 		    struct lb_mappings *fixed)
 {
 	struct suspended *suspended = lb_watched(malloc(sizeof(*suspended)));
 
-	forget_suspended(doubts, process->pid);
+	forget_suspended(stale, process->pid);
 	if (!suspended) {
 		lb_mappings_drop(&fixed);
 		return;
 	}
 	*suspended = (struct suspended){process->serial, fixed, lb_mappings_share(process->code)};
-	if (!lb_map_put_pointer(&doubts->suspended, process->pid, suspended))
+	if (!lb_map_put_pointer(&stale->suspended, process->pid, suspended))
 		free_suspended(suspended);
 }
 
-static void doubt_mappings(struct lb_perf_doubts *doubts, struct lb_process *process)
+static void drop_stale_mappings(struct lb_stale_names *stale, struct lb_process *process)
 {
 	struct lb_mappings *random = NULL, *fixed = NULL;
 	size_t count;
 	const struct lb_mapping *mappings = lb_mappings_list(process->code, &count);
 	uint64_t started = end_of_startup(mappings, count);
 
-	if (doubts->arch != LB_ARCH_X86_64 || !is_randomised(mappings, count))
+	if (stale->arch != LB_ARCH_X86_64 || !is_randomised(mappings, count))
 		count = 0;
 	for (size_t i = 0; i < count; i++)
 		if (lasts_until_exec(&mappings[i], mappings, started))
@@ -110,47 +110,47 @@ static void doubt_mappings(struct lb_perf_doubts *doubts, struct lb_process *pro
 	lb_mappings_drop(&process->code);
 	process->code = random;
 	if (fixed)
-		suspend(doubts, process, fixed);
+		suspend(stale, process, fixed);
 }
 
-static void doubt_tasks(struct lb_perf_doubts *doubts)
+static void drop_stale_names(struct lb_stale_names *stale)
 {
-	struct lb_tasks *tasks = doubts->tasks;
+	struct lb_tasks *tasks = stale->tasks;
 	LB_CLEANUP(lb_map_release) struct lb_map done = {0};
 
-	lb_map_for_each(entry, &doubts->told) {
+	lb_map_for_each(entry, &stale->told) {
 		struct lb_thread *thread = lb_tasks_find(tasks, entry->value, entry->key);
 		struct lb_process *process = lb_map_get_pointer(&tasks->processes, entry->value);
 
 		if (thread)
 			lb_thread_rename(thread, "");
 		if (process && !lb_map_get(&done, process->pid)) {
-			doubt_mappings(doubts, process);
+			drop_stale_mappings(stale, process);
 			lb_map_put(&done, process->pid, 1);
 		}
 	}
-	lb_map_release(&doubts->told);
+	lb_map_release(&stale->told);
 	tasks->changes++;
 }
 
-bool lb_perf_doubts_see_change(struct lb_perf_doubts *doubts, pid_t pid, pid_t tid)
+bool lb_stale_names_see_change(struct lb_stale_names *stale, pid_t pid, pid_t tid)
 {
-	return pid <= 0 || lb_map_put(&doubts->told, tid, pid);
+	return pid <= 0 || lb_map_put(&stale->told, tid, pid);
 }
 
-bool lb_perf_doubts_advance(struct lb_perf_doubts *doubts, uint64_t time, bool is_sample)
+bool lb_stale_names_advance(struct lb_stale_names *stale, uint64_t time, bool is_sample)
 {
-	const lb_perf_losses *losses = doubts->losses;
-	size_t before = doubts->next;
-	bool was_inside = doubts->inside;
+	const lb_perf_losses *losses = stale->losses;
+	size_t before = stale->next;
+	bool was_inside = stale->inside;
 
-	while (doubts->next < losses->count && losses->items[doubts->next].until <= time)
-		doubts->next++;
-	doubts->inside = doubts->next < losses->count && losses->items[doubts->next].since < time;
+	while (stale->next < losses->count && losses->items[stale->next].until <= time)
+		stale->next++;
+	stale->inside = stale->next < losses->count && losses->items[stale->next].since < time;
 	/* During a loss, a record that did arrive may be undone by the next one. */
-	if (doubts->next == before && !(doubts->inside && (is_sample || !was_inside)))
+	if (stale->next == before && !(stale->inside && (is_sample || !was_inside)))
 		return false;
-	doubt_tasks(doubts);
+	drop_stale_names(stale);
 	return true;
 }
 
@@ -165,31 +165,31 @@ static bool has_been_in(const struct lb_sample *sample, const struct lb_mappings
 	return lb_mappings_find(mappings, sample->ip);
 }
 
-void lb_perf_doubts_see_sample(struct lb_perf_doubts *doubts, const struct lb_sample *sample)
+void lb_stale_names_see_sample(struct lb_stale_names *stale, const struct lb_sample *sample)
 {
-	if (!doubts->suspended.count || doubts->inside)
+	if (!stale->suspended.count || stale->inside)
 		return;
 
-	const struct suspended *suspended = lb_map_get_pointer(&doubts->suspended, sample->pid);
-	struct lb_process *process = lb_map_get_pointer(&doubts->tasks->processes, sample->pid);
+	const struct suspended *suspended = lb_map_get_pointer(&stale->suspended, sample->pid);
+	struct lb_process *process = lb_map_get_pointer(&stale->tasks->processes, sample->pid);
 	size_t count;
 
 	if (!suspended || !process || process->serial != suspended->process ||
 	    !has_been_in(sample, suspended->random) ||
-	    !lb_perf_doubts_see_change(doubts, sample->pid, sample->tid))
+	    !lb_stale_names_see_change(stale, sample->pid, sample->tid))
 		return;
 
 	const struct lb_mapping *fixed = lb_mappings_list(suspended->fixed, &count);
 
 	for (size_t i = 0; i < count; i++)
 		lb_mappings_add(&process->code, &fixed[i]);
-	forget_suspended(doubts, sample->pid);
+	forget_suspended(stale, sample->pid);
 }
 
-void lb_perf_doubts_release(struct lb_perf_doubts *doubts)
+void lb_stale_names_release(struct lb_stale_names *stale)
 {
-	lb_map_for_each(entry, &doubts->suspended)
+	lb_map_for_each(entry, &stale->suspended)
 		free_suspended(entry->pointer);
-	lb_map_release(&doubts->suspended);
-	lb_map_release(&doubts->told);
+	lb_map_release(&stale->suspended);
+	lb_map_release(&stale->told);
 }

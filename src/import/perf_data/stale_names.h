@@ -9,20 +9,20 @@
 #include "import/perf_data/gaps.h"
 #include "resolve/tasks/tasks.h"
 
-struct lb_perf_doubts {
+struct lb_stale_names {
 	struct lb_tasks *tasks;
 	const lb_perf_losses *losses;
 	enum lb_arch arch;
 	size_t next; /* the first loss that is not over */
 	bool inside;
-	struct lb_map told;	 /* tid -> pid, for the records since the last doubt */
+	struct lb_map told;	 /* tid -> pid, for the records since names were last dropped */
 	struct lb_map suspended; /* by pid */
 };
 
 /* Call it for each record about a task. False without memory. */
-bool lb_perf_doubts_see_change(struct lb_perf_doubts *doubts, pid_t pid, pid_t tid);
-/* Call it before each record. True if all that records have told so far has been put in doubt. */
-bool lb_perf_doubts_advance(struct lb_perf_doubts *doubts, uint64_t time, bool is_sample);
+bool lb_stale_names_see_change(struct lb_stale_names *stale, pid_t pid, pid_t tid);
+/* Call it before each record. True if all that records have told so far has been dropped as stale. */
+bool lb_stale_names_advance(struct lb_stale_names *stale, uint64_t time, bool is_sample);
 /* Gives a process back what a sample shows to be still true. */
-void lb_perf_doubts_see_sample(struct lb_perf_doubts *doubts, const struct lb_sample *sample);
-void lb_perf_doubts_release(struct lb_perf_doubts *doubts);
+void lb_stale_names_see_sample(struct lb_stale_names *stale, const struct lb_sample *sample);
+void lb_stale_names_release(struct lb_stale_names *stale);

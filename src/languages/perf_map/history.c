@@ -38,7 +38,7 @@ static int compare_starts(const void *left, const void *right)
 {
 	const struct lb_jit_entry *a = left, *b = right;
 
-	return (a->first > b->first) - (a->first < b->first);
+	return LB_COMPARE(a->first, b->first);
 }
 
 void lb_jit_history_sort(struct lb_jit_history *history)

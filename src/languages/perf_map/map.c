@@ -11,7 +11,7 @@
 #include "languages/perf_map/history.h"
 
 #define READ_SIZE (32 * LB_KIB)
-#define WITNESS_SIZE 512
+#define TAIL_SIZE 512
 /* A live map needs the last second or two; one without times needs all that it ever listed. */
 #define MAX_DATED_HISTORY (2 * LB_MIB)
 #define MAX_UNDATED_HISTORY (48 * LB_MIB)
@@ -24,7 +24,7 @@ struct lb_jit_map {
 	struct lb_line_splitter splitter;
 	struct stat status; /* at the last update */
 	uint64_t position;
-	uint64_t witness;	 /* a hash of the bytes just before `position` */
+	uint64_t tail_hash;	 /* a hash of the bytes just before `position` */
 	struct lb_range written; /* when the lines from `position` on can have been */
 	bool dated;
 	bool skipped;
@@ -112,9 +112,9 @@ void lb_jit_map_free(struct lb_jit_map *map)
 	free(map);
 }
 
-static uint64_t read_witness(const struct lb_jit_map *map, int fd)
+static uint64_t hash_tail(const struct lb_jit_map *map, int fd)
 {
-	char bytes[WITNESS_SIZE];
+	char bytes[TAIL_SIZE];
 	size_t size = LB_MIN(sizeof(bytes), map->position);
 
 	return lb_read_all_at(fd, bytes, size, map->position - size) ? lb_hash_bytes(bytes, size)
@@ -137,7 +137,7 @@ static bool is_untouched(const struct stat *before, const struct stat *now)
 static bool has_only_grown(const struct lb_jit_map *map, int fd, const struct stat *now)
 {
 	return is_same_file(&map->status, now) && now->st_size > map->status.st_size &&
-	       read_witness(map, fd) == map->witness;
+	       hash_tail(map, fd) == map->tail_hash;
 }
 
 static bool read_up_to(struct lb_jit_map *map, int fd, uint64_t end)
@@ -218,7 +218,7 @@ bool lb_jit_map_update(struct lb_jit_map *map, int fd, const struct lb_jit_growt
 	lb_jit_history_sort(&map->history);
 	map->written.since = map->position ? asked : 0;
 	map->status = now;
-	map->witness = read_witness(map, fd);
+	map->tail_hash = hash_tail(map, fd);
 	return true;
 }
 

@@ -39,7 +39,7 @@ void lb_native_frames_forget(struct lb_native_frames *frames)
 	lb_map_release(&frames->functions);
 }
 
-static void introduce_file(struct lb_native_frames *frames, struct lb_file *file,
+static void add_module(struct lb_native_frames *frames, struct lb_file *file,
 			   const struct lb_binary *binary)
 {
 	struct lb_catalog *catalog = frames->catalog;
@@ -147,7 +147,7 @@ lb_id lb_native_frame(struct lb_native_frames *frames, const struct lb_mapping *
 	struct lb_file *file = mapping->file;
 
 	if (file->generation != frames->catalog->generation)
-		introduce_file(frames, file, binary);
+		add_module(frames, file, binary);
 	return file_frame(frames, file, binary, address - mapping->start + mapping->file_offset);
 }
 
@@ -155,7 +155,7 @@ lb_id lb_frame_without_binary(struct lb_native_frames *frames, const struct lb_m
 			      uint64_t address, const char *name)
 {
 	if (mapping && mapping->file->generation != frames->catalog->generation)
-		introduce_file(frames, mapping->file, NULL);
+		add_module(frames, mapping->file, NULL);
 	return lb_add_frame(frames->catalog,
 			    make_frame(frames, mapping ? mapping->file->module : 0, address, name,
 				       mapping ? "[anon]" : "[unknown]", address));

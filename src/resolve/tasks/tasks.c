@@ -191,26 +191,26 @@ void lb_tasks_forget_data_mappings(struct lb_tasks *tasks)
 		lb_mappings_drop(&((struct lb_process *)entry->pointer)->data);
 }
 
-struct burial {
+struct reaping {
 	struct lb_tasks *tasks;
 	uint64_t before;
 };
 
 static bool reap_if_due(struct lb_map_entry *entry, void *context)
 {
-	const struct burial *burial = context;
+	const struct reaping *reaping = context;
 	struct lb_thread *thread = entry->pointer;
 
-	if (!thread->exit_time || thread->exit_time >= burial->before)
+	if (!thread->exit_time || thread->exit_time >= reaping->before)
 		return false;
-	free_thread(burial->tasks, thread);
+	free_thread(reaping->tasks, thread);
 	return true;
 }
 
 void lb_tasks_reap(struct lb_tasks *tasks, uint64_t time)
 {
 	tasks->changes++;
-	lb_map_remove_if(&tasks->threads, reap_if_due, &(struct burial){tasks, time});
+	lb_map_remove_if(&tasks->threads, reap_if_due, &(struct reaping){tasks, time});
 }
 
 void lb_tasks_release(struct lb_tasks *tasks)
