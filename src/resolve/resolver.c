@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "languages/perf_map/live.h"
+#include "resolve/files/binary_cache.h"
 #include "resolve/stacks/deferred_samples.h"
 #include "resolve/tasks/task_rows.h"
 
@@ -148,7 +149,7 @@ void lb_resolver_free(struct lb_resolver *resolver)
 
 struct lb_error *lb_resolver_advance(struct lb_resolver *resolver, uint64_t horizon)
 {
-	lb_files_trim(&resolver->files, horizon);
+	lb_binary_cache_trim(&resolver->files, horizon);
 	lb_cgroup_paths_trim(&resolver->tasks.cgroups, horizon);
 	lb_kernel_names_advance(&resolver->pipeline.kernel.names, horizon);
 	for (struct lb_language *each = resolver->pipeline.languages; each; each = each->next)

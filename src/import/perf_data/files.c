@@ -147,13 +147,13 @@ static int find_by_build_id(struct search *search)
 }
 
 /* How the file that is at the path now compares with the one that was mapped. */
-enum recorders {
-	KIN_UNKNOWN,
-	KIN_SAME,
-	KIN_STRANGER, /* it was there at the time, and is another: the process had its own root */
+enum match {
+	MATCH_UNKNOWN,
+	MATCH_SAME,
+	MATCH_OTHER, /* it was there at the time, and is another: the process had its own root */
 };
 
-static enum recorders recorders_of(const struct search *search, int fd)
+static enum match match_of(const struct search *search, int fd)
 {
 	const struct lb_perf_origin *origin = search->files->origin;
 	const struct mention *mention = search->mention;
@@ -164,7 +164,7 @@ static enum recorders recorders_of(const struct search *search, int fd)
 	/* A record has a build id instead of an inode, never both. */
 	if (fd < 0 || (!mention->inode && !mention->own_build_id) || host == LB_DIFFERS ||
 	    !lb_file_status(fd, &status))
-		return KIN_UNKNOWN;
+		return MATCH_UNKNOWN;
 
 	uint64_t then = lb_perf_origin_latest_wall(origin, origin->time);
 	bool written_since = status.stx_mtime.tv_sec * LB_SECOND + status.stx_mtime.tv_nsec > then;
@@ -172,17 +172,17 @@ static enum recorders recorders_of(const struct search *search, int fd)
 
 	/* Overlayfs may put a layer's number in the high bits. */
 	if (mention->inode && (uint32_t)status.stx_ino != (uint32_t)mention->inode)
-		return host == LB_AGREES && !changed_since ? KIN_STRANGER : KIN_UNKNOWN;
+		return host == LB_AGREES && !changed_since ? MATCH_OTHER : MATCH_UNKNOWN;
 	/* cp -p restores a file's time. But perf's cache changes it too, by linking to it. */
 	if (written_since || (changed_since && status.stx_nlink < 2))
-		return KIN_UNKNOWN;
+		return MATCH_UNKNOWN;
 	if (mention->generation && ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 &&
 	    (uint32_t)generation != mention->generation)
-		return KIN_UNKNOWN;
+		return MATCH_UNKNOWN;
 	return host == LB_AGREES || (status.stx_dev_major == mention->major &&
 				     status.stx_dev_minor == mention->minor)
-		       ? KIN_SAME
-		       : KIN_UNKNOWN;
+		       ? MATCH_SAME
+		       : MATCH_UNKNOWN;
 }
 
 static bool is_shared(const struct lb_perf_files *files, const struct lb_file *file)
@@ -200,18 +200,18 @@ static int find_file(struct search *search)
 	struct lb_file *file = search->mention->file;
 	LB_AUTOCLOSE int here = lb_open_untrusted(origin->root_fd, file->path);
 	const char *listed = lb_perf_build_id(origin->header, file->path);
-	enum recorders recorders = recorders_of(search, here);
+	enum match match = match_of(search, here);
 	bool vouched = origin->symfs_fd >= 0;
 
-	search->is_at_its_path = recorders == KIN_SAME;
+	search->is_at_its_path = match == MATCH_SAME;
 	if (search->mention->own_build_id)
 		return find_by_build_id(search);
-	if (is_shared(files, file) || (recorders == KIN_STRANGER && !vouched)) {
+	if (is_shared(files, file) || (match == MATCH_OTHER && !vouched)) {
 		search->doubt = "another file has that path, as in a container; record with "
 				"--buildid-mmap";
-		return recorders == KIN_SAME ? lb_steal_fd(&here) : -1;
+		return match == MATCH_SAME ? lb_steal_fd(&here) : -1;
 	}
-	if (recorders != KIN_SAME && !lb_map_put(&files->believed, hash_path(file), 1))
+	if (match != MATCH_SAME && !lb_map_put(&files->believed, hash_path(file), 1))
 		return -1;
 	if (*listed) {
 		lb_copy_text(file->build_id, sizeof(file->build_id), listed);
@@ -220,7 +220,7 @@ static int find_file(struct search *search)
 
 	int fd = vouched ? lb_open_untrusted(origin->symfs_fd, file->path) : -1;
 
-	if (fd < 0 && recorders == KIN_SAME)
+	if (fd < 0 && match == MATCH_SAME)
 		return lb_steal_fd(&here);
 	if (here >= 0)
 		search->doubt =

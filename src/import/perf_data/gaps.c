@@ -39,7 +39,8 @@ static bool is_tracking(const struct perf_event_attr *attr)
 	       attr->ksymbol;
 }
 
-static struct lb_error *note_lost_records(struct lb_perf_gaps *gaps, uint64_t count, const struct lb_gap *gap)
+static struct lb_error *note_lost_records(struct lb_perf_gaps *gaps, uint64_t count,
+					  const struct lb_gap *gap)
 {
 	struct lb_range range = {start_of_loss(gaps, gap), gap->range.until};
 	bool any_tracking = false;

@@ -21,7 +21,8 @@ struct lb_stale_names {
 
 /* Call it for each record about a task. False without memory. */
 bool lb_stale_names_see_change(struct lb_stale_names *stale, pid_t pid, pid_t tid);
-/* Call it before each record. True if all that records have told so far has been dropped as stale. */
+/* Call it before each record. True if all that records have told so far has been dropped as stale.
+ */
 bool lb_stale_names_advance(struct lb_stale_names *stale, uint64_t time, bool is_sample);
 /* Gives a process back what a sample shows to be still true. */
 void lb_stale_names_see_sample(struct lb_stale_names *stale, const struct lb_sample *sample);

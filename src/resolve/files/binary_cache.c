@@ -1,9 +1,9 @@
 #include "resolve/files/binary_cache.h"
 
+#include <fcntl.h>
+
 #include "base/shortage.h"
 #include "elf/open.h"
-
-#include <fcntl.h>
 
 #define MEMORY_BUDGET (16 * LB_MIB)
 /* A binary in use stays even over the budget: reading it again and again would cost more. */
@@ -11,13 +11,6 @@
 #define IDLE_LIMIT (10 * LB_MINUTE)
 #define MAX_FINGERPRINTS 4096
 #define VDSO_KEY 1
-
-struct lb_cached_binary {
-	struct lb_binary *binary; /* NULL after eviction */
-	size_t files;
-	uint32_t serial;
-	uint64_t last_used;
-};
 
 static struct lb_cached_binary *find(struct lb_files *files, uint64_t key)
 {
@@ -70,31 +63,6 @@ static struct lb_cached_binary *read_from_finder(struct lb_file *file)
 	return binary ? keep(file->owner, file->key | 2, binary) : NULL;
 }
 
-static void detach(struct lb_file *file)
-{
-	if (file->cached)
-		file->cached->files--;
-	file->cached = NULL;
-}
-
-/* Without `cached` the file is given up for good, and `error` may say why. */
-static void settle(struct lb_file *file, struct lb_cached_binary *cached, struct lb_error *error)
-{
-	/* A JIT may keep its code in a memfd, which is no ELF file and no surprise. */
-	if (file->kind == LB_MODULE_ANONYMOUS)
-		lb_error_free(LB_STEAL(error));
-	lb_error_free(file->fault);
-	file->fault = lb_error_prefix(error, "no names for %s", file->path);
-	if (!error && cached && cached->binary && lb_binary_left_out(cached->binary))
-		file->fault = lb_error_new("names or callers in %s may be missing: %s", file->path,
-					   lb_binary_left_out(cached->binary));
-	file->cached = cached;
-	file->unreadable = !cached;
-	file->generation = file->wanted_since = 0;
-	if (cached)
-		cached->files++;
-}
-
 /* The same file in the same root has the same debug file. */
 static uint64_t place_of(const struct lb_file *file)
 {
@@ -108,7 +76,7 @@ static void take_answer(struct lb_file *file, struct lb_binary_reading *reading)
 	if (reading->contents)
 		remember(files, file->inode_key, reading->contents);
 	if (reading->error || reading->is_another_file) {
-		settle(file, NULL, LB_STEAL(reading->error));
+		lb_file_settle(file, NULL, LB_STEAL(reading->error));
 		return;
 	}
 	remember(files, place_of(file), reading->key);
@@ -119,7 +87,7 @@ static void take_answer(struct lb_file *file, struct lb_binary_reading *reading)
 		cached = keep(files, reading->key, LB_STEAL(reading->binary));
 	/* Its twin may have been evicted meanwhile. The next stack then asks again. */
 	if (cached)
-		settle(file, cached, NULL);
+		lb_file_settle(file, cached, NULL);
 }
 
 static void finish_reader(struct lb_files *files, struct lb_reader *reader)
@@ -174,7 +142,7 @@ static struct lb_reader *reader_for(struct lb_file *file)
 		find(files, lb_map_get(&files->fingerprints, place_of(file)));
 
 	if (known)
-		settle(file, known, NULL);
+		lb_file_settle(file, known, NULL);
 	else if (lb_readers_have_room(&files->readers, file->reader_group))
 		lb_note_error(files->notes,
 			      lb_error_prefix(start_reader(file), "cannot read binaries"));
@@ -200,9 +168,10 @@ static void load(struct lb_file *file)
 	struct lb_cached_binary *cached = NULL;
 	struct lb_error *error = NULL;
 
-	if (file->cached)
+	if (file->cached) {
 		file->generation = 0;
-	detach(file);
+		LB_STEAL(file->cached)->files--;
+	}
 	if (file->fd >= 0) {
 		load_live(file);
 		return;
@@ -211,7 +180,7 @@ static void load(struct lb_file *file)
 		cached = read_from_finder(file);
 	else if (file->kind == LB_MODULE_VDSO && file->owner->vdso_is_ours)
 		error = read_vdso(file->owner, &cached);
-	settle(file, cached, error);
+	lb_file_settle(file, cached, error);
 }
 
 /* Warnings expire, so this one is renewed for as long as stacks go through the file. */
@@ -243,22 +212,6 @@ uint32_t lb_file_binary_serial(struct lb_file *file)
 	return file->cached && file->cached->binary ? file->cached->serial : 0;
 }
 
-void lb_binary_cache_share(struct lb_file *file, const struct lb_file *twin)
-{
-	if (twin->cached && !file->cached)
-		settle(file, twin->cached, NULL);
-}
-
-void lb_binary_cache_leave(struct lb_file *file)
-{
-	struct lb_reader *reader = lb_readers_find(&file->owner->readers, file);
-
-	if (reader)
-		reader->file = NULL;
-	detach(file);
-	lb_error_free(LB_STEAL(file->fault));
-}
-
 static int by_recent_use(const void *left, const void *right)
 {
 	const struct lb_cached_binary *const *a = left, *const *b = right;
@@ -276,7 +229,7 @@ static bool free_if_empty(struct lb_map_entry *entry, void *context)
 	return true;
 }
 
-void lb_files_trim(struct lb_files *files, uint64_t now)
+void lb_binary_cache_trim(struct lb_files *files, uint64_t now)
 {
 	LB_CLEANUP(lb_vector_release) LB_VECTOR(struct lb_cached_binary *) loaded = {0};
 	size_t memory = 0;
@@ -299,17 +252,4 @@ void lb_files_trim(struct lb_files *files, uint64_t now)
 			lb_binary_free(LB_STEAL(cached->binary));
 	}
 	lb_map_remove_if(&files->binaries, free_if_empty, NULL);
-}
-
-void lb_binary_cache_release(struct lb_files *files)
-{
-	lb_map_for_each(entry, &files->binaries) {
-		struct lb_cached_binary *cached = entry->pointer;
-
-		lb_binary_free(cached->binary);
-		free(cached);
-	}
-	lb_readers_release(&files->readers);
-	lb_map_release(&files->binaries);
-	lb_map_release(&files->fingerprints);
 }

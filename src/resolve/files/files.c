@@ -5,7 +5,6 @@
 #include "base/io/file.h"
 #include "base/shortage.h"
 #include "base/text.h"
-#include "resolve/files/binary_cache.h"
 
 #define DELETED " (deleted)"
 
@@ -17,7 +16,15 @@ void lb_files_init(struct lb_files *files, struct lb_notes *notes)
 
 void lb_files_release(struct lb_files *files)
 {
-	lb_binary_cache_release(files);
+	lb_map_for_each(entry, &files->binaries) {
+		struct lb_cached_binary *cached = entry->pointer;
+
+		lb_binary_free(cached->binary);
+		free(cached);
+	}
+	lb_readers_release(&files->readers);
+	lb_map_release(&files->binaries);
+	lb_map_release(&files->fingerprints);
 	lb_map_release(&files->files);
 	lb_close(&files->host_root_fd);
 }
@@ -140,12 +147,29 @@ struct lb_file *lb_file_opened(struct lb_files *files, const char *path,
 	return file;
 }
 
+void lb_file_settle(struct lb_file *file, struct lb_cached_binary *cached, struct lb_error *error)
+{
+	/* A JIT may keep its code in a memfd, which is no ELF file and no surprise. */
+	if (file->kind == LB_MODULE_ANONYMOUS)
+		lb_error_free(LB_STEAL(error));
+	lb_error_free(file->fault);
+	file->fault = lb_error_prefix(error, "no names for %s", file->path);
+	if (!error && cached && cached->binary && lb_binary_left_out(cached->binary))
+		file->fault = lb_error_new("names or callers in %s may be missing: %s", file->path,
+					   lb_binary_left_out(cached->binary));
+	file->cached = cached;
+	file->unreadable = !cached;
+	file->generation = file->wanted_since = 0;
+	if (cached)
+		cached->files++;
+}
+
 struct lb_file *lb_file_closed(const struct lb_file *file)
 {
 	struct lb_file *closed = lb_file_recorded(file->owner, file->path, "", file->key);
 
-	if (closed)
-		lb_binary_cache_share(closed, file);
+	if (closed && file->cached && !closed->cached)
+		lb_file_settle(closed, file->cached, NULL);
 	return closed;
 }
 
@@ -161,8 +185,15 @@ void lb_file_drop(struct lb_file *file)
 {
 	if (!file || --file->references)
 		return;
+
+	struct lb_reader *reader = lb_readers_find(&file->owner->readers, file);
+
+	if (reader)
+		reader->file = NULL;
+	if (file->cached)
+		file->cached->files--;
 	lb_map_remove(&file->owner->files, file->key);
-	lb_binary_cache_leave(file);
+	lb_error_free(file->fault);
 	lb_close(&file->fd);
 	lb_close(&file->root_fd);
 	free(file);

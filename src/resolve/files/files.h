@@ -33,6 +33,13 @@ struct lb_files {
 	struct lb_file_deadline deadline;
 };
 
+struct lb_cached_binary {
+	struct lb_binary *binary; /* NULL after eviction */
+	size_t files;
+	uint32_t serial;
+	uint64_t last_used;
+};
+
 struct lb_file {
 	struct lb_files *owner;
 	uint64_t key;
@@ -95,14 +102,5 @@ static inline struct lb_file *lb_file_hold(struct lb_file *file)
 
 void lb_file_drop(struct lb_file *file);
 
-/*
- * NULL where it cannot be read, or has not been yet, which leaves `wanted_since` set. Good until
- * lb_files_trim().
- */
-struct lb_binary *lb_file_binary(struct lb_file *file);
-/* Of what that last gave: equal for files that share a binary, and never reused; else 0. */
-uint32_t lb_file_binary_serial(struct lb_file *file);
-
-/* Takes in the binaries that have been read, and frees those that went unused longest, down to a
- * budget. */
-void lb_files_trim(struct lb_files *files, uint64_t now);
+/* Without `cached` the file is given up for good, and `error`, which it takes, may say why. */
+void lb_file_settle(struct lb_file *file, struct lb_cached_binary *cached, struct lb_error *error);

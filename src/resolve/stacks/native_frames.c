@@ -1,6 +1,7 @@
 #include "resolve/stacks/native_frames.h"
 
 #include "base/text.h"
+#include "resolve/files/binary_cache.h"
 
 /* A frame is cached under its file's tag and its offset, packed into one key. */
 #define OFFSET_BITS 40
@@ -40,7 +41,7 @@ void lb_native_frames_forget(struct lb_native_frames *frames)
 }
 
 static void add_module(struct lb_native_frames *frames, struct lb_file *file,
-			   const struct lb_binary *binary)
+		       const struct lb_binary *binary)
 {
 	struct lb_catalog *catalog = frames->catalog;
 	struct lb_module module = {

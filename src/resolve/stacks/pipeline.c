@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file_deadline.h"
+#include "resolve/files/binary_cache.h"
 
 #define MAX_KERNEL_FRAMES 128
 #define MAX_USER_FRAMES (LB_MAX_STACK_DEPTH - MAX_KERNEL_FRAMES)
