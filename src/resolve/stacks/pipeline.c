@@ -469,10 +469,9 @@ static inline struct lb_built_stack recall(struct lb_catalog *catalog,
 
 /* All the steps */
 
-static void take_steps(struct job *job, struct lb_chain kernel, struct lb_chain user)
+static void take_steps(struct job *job, struct lb_chain kernel, struct lb_chain user,
+		       struct lb_raw_frame frames[LB_MAX_STACK_DEPTH])
 {
-	struct lb_raw_frame frames[LB_MAX_STACK_DEPTH];
-
 	kernel.length = LB_MIN(kernel.length, MAX_KERNEL_FRAMES);
 	for (size_t i = 0; i < kernel.length; i++)
 		frames[i] = (struct lb_raw_frame){lb_chain_at(kernel, i), LB_KERNEL_FRAME};
@@ -500,6 +499,7 @@ __attribute__((noinline)) static struct lb_built_stack build(struct lb_pipeline 
 			  {find_region},
 			  {process->pid, thread->tid, process->serial, sample->time,
 			   thread->exit_time, .find_code = find_code}};
+	struct lb_raw_frame frames[LB_MAX_STACK_DEPTH];
 	struct named_frame leaf = {0};
 	struct lb_chain kernel, user;
 
@@ -515,7 +515,7 @@ __attribute__((noinline)) static struct lb_built_stack build(struct lb_pipeline 
 	if (key && lb_cache_find(&pipeline->cache, key))
 		return recall(pipeline->catalog, lb_cache_slot(&pipeline->cache, key), leaf.id);
 	lb_chain_split(sample, &kernel, &user);
-	take_steps(&job, kernel, user);
+	take_steps(&job, kernel, user, frames);
 	if (key && starts_at_ip(sample, kernel, user))
 		lb_cache_put(&pipeline->cache,
 			     (struct lb_cache_slot){
