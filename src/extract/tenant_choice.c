@@ -1,9 +1,12 @@
 /* A tenant can give a child cgroup any name, so a name must fit one tenant and no more. */
 #include "base/text.h"
 #include "extract/tenant.h"
+#include "model/pattern.h"
 
 #define MOST_CHOICES 20
 #define LONGEST_NUMBER 300 /* digits: more than a name has room for */
+
+#define LEAST_ID_DIGITS 12 /* fewer may be a name, such as "db1", that another's id begins with */
 
 #define SEVERAL_TENANTS "'%s' fits containers that may be different tenants'"
 
@@ -81,6 +84,22 @@ static struct lb_error *with_choices(struct lb_error *error, const struct lb_met
 			     listed > MOST_CHOICES ? "; lookback info lists the rest" : "");
 }
 
+static struct lb_error *refuse_short_ids(const struct lb_meta *meta, const choice_list *matches,
+					 const char *pattern)
+{
+	lb_vector_for_each(match, matches) {
+		const struct lb_catalog *catalog = match->containers->catalog;
+		const char *name = lb_get_string(catalog, container_of(*match)->name);
+
+		if (strlen(pattern) < LEAST_ID_DIGITS && !lb_name_fits(pattern, name) &&
+		    lb_match_container(catalog, match->lifetime, pattern) == LB_MATCH_LOOSE)
+			return with_choices(lb_error_new("'%s' is only the start of the id of %s",
+							 pattern, name),
+					    meta, matches, "give 12 digits of it, or ");
+	}
+	return NULL;
+}
+
 /* The one that holds all the others, or 0. */
 static lb_id common_root(const struct lb_catalog *catalog, const choice_list *matches)
 {
@@ -115,6 +134,8 @@ static struct lb_error *check_subtree(struct lb_input *input, const char *patter
 
 	if (!root)
 		return with_choices(lb_error_new(SEVERAL_TENANTS, pattern), meta, &matches, "");
+
+	LB_TRY(refuse_short_ids(meta, &matches, pattern));
 
 	lb_id owner = lb_get_container(list->catalog, root)->owner;
 
@@ -171,6 +192,10 @@ static bool are_one_tenants(const choice_list *roots)
 		if (container_of(*root)->pod_namespace != container_of(*first)->pod_namespace ||
 		    owners_name(*root) != owners_name(*first))
 			return false;
+		/* Outside Kubernetes, only a shared name or owner ties containers together. */
+		if (!container_of(*root)->pod_namespace && !container_of(*root)->owner &&
+		    container_of(*root)->name != container_of(*first)->name)
+			return false;
 		for (size_t i = root - first; i-- && first[i].containers == root->containers;)
 			if (are_concurrent_namesakes(first[i], *root))
 				return false;
@@ -190,6 +215,7 @@ struct lb_error *lb_tenant_check_replicas(const struct lb_origin *origins, size_
 		if (!are_one_tenants(&roots))
 			return with_choices(lb_error_new(SEVERAL_TENANTS, *pattern), NULL, &roots,
 					    "add --unredacted to take them all, or ");
+		LB_TRY(refuse_short_ids(NULL, &roots, *pattern));
 		*found |= roots.count > 0;
 	}
 	return NULL;

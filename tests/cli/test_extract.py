@@ -299,3 +299,18 @@ def test_a_page_blames_the_outside(tmp_path):
     assert b"SECRETnameZ" in output_of("view", tmp_path, *arguments, "--unredacted")
     page = output_of("view", tmp_path, *arguments)
     assert b"because of something outside" in page and b"SECRET" not in page
+
+
+@pytest.mark.parametrize("command", [["extract"], ["view"], ["export", "--format", "trace"]])
+@pytest.mark.parametrize("value, reason", [("db1", "only the start of the id of payroll"),
+                                           ("shop*", "different tenants")])
+def test_a_loose_value_does_not_hand_out_a_neighbour(tmp_path, command, value, reason):
+    made = Composer()
+    for number, (name, digits) in enumerate([("payroll", "db1"), ("shop-web", "aaa"),
+                                             ("shopify", "bbb")], 1):
+        container = made.container(name, number, runtime_id=digits + "0" * 61)
+        made.samples(1, made.task(number, name, container), "main")
+    words = *command, made.save(tmp_path / "a.lbk"), "-o", tmp_path / "out", "--container"
+    assert reason in lookback(*words, value, status=1).stderr
+    assert not (tmp_path / "out").exists()
+    lookback(*words, "db1000000000")
