@@ -1,4 +1,4 @@
-"""Of the events in a perf.data file that count one thing, only the first is in that stream."""
+"""Of the events in a perf.data file that count one thing, only one is in that stream."""
 import collections
 import struct
 
@@ -44,11 +44,14 @@ def recording(directory, chosen, command="perf record"):
     ([(*CYCLES, ONLY_USER), (*CPU_CLOCK, ONLY_KERNEL)], "cpu event", True),
     ([CORE_CYCLES, ATOM_CYCLES, CORE_CYCLES, CYCLES], "cpu cpu event event", True),
     ([(*CYCLES, 0, 0), CPU_CLOCK], "cpu", False),
-    ([MINOR, MAJOR, FAULTS], "fault fault event", False),
+    ([(*CPU_CLOCK, ONLY_USER), CPU_CLOCK], "event cpu", False),
+    ([MINOR, MAJOR], "fault fault", False),
+    ([MINOR, MAJOR, FAULTS], "event event fault", False),
 ])
 def test_a_stream_has_only_events_that_add_up(chosen, streams, in_cycles, tmp_path):
     data = recording(tmp_path, chosen)
     assert [event["stream"] for event in events(data)] == streams.split()
+    assert ("is in the event stream" in lookback("info", data).stdout) == ("event" in streams)
     assert ("cpu_unit" in lookback("info", data, "--format", "json").stdout) == in_cycles
 
 

@@ -93,6 +93,29 @@ static bool are_disjoint(const struct perf_event_attr *a, const struct perf_even
 	       ((a->exclude_host || b->exclude_host) && (a->exclude_guest || b->exclude_guest));
 }
 
+/* Whether the first sees all that the second does, as cpu-clock does of cpu-clock:u. */
+static bool includes(const struct perf_event_attr *a, unsigned a_counts,
+		     const struct perf_event_attr *b, unsigned b_counts)
+{
+	return (a_counts & b_counts) == b_counts && pmu_of(a) == pmu_of(b) &&
+	       a->exclude_user <= b->exclude_user && a->exclude_kernel <= b->exclude_kernel;
+}
+
+static bool has_wider_successor(const struct lb_perf_header *header, size_t index, unsigned counts)
+{
+	const struct perf_event_attr *attr = &header->events.items[index].attr;
+
+	for (size_t i = index + 1; i < LB_MIN(header->events.count, MAX_COMPARED_EVENTS); i++) {
+		const struct perf_event_attr *other = &header->events.items[i].attr;
+		unsigned its_counts = meaning_alone(header, i).counts;
+
+		if (other->sample_period && includes(other, its_counts, attr, counts) &&
+		    !includes(attr, counts, other, its_counts))
+			return true;
+	}
+	return false;
+}
+
 static bool adds_up(const struct lb_perf_header *header, const struct lb_perf_meaning *earlier,
 		    size_t index, const struct lb_perf_meaning *meaning)
 {
@@ -119,7 +142,8 @@ struct lb_perf_meaning lb_perf_meaning_of(const struct lb_perf_header *header,
 {
 	struct lb_perf_meaning meaning = meaning_alone(header, index);
 
-	if (meaning.counts && !adds_up(header, earlier, index, &meaning))
+	if (meaning.counts && (has_wider_successor(header, index, meaning.counts) ||
+			       !adds_up(header, earlier, index, &meaning)))
 		meaning.stream = LB_STREAM_EVENT;
 	return meaning;
 }
@@ -205,6 +229,11 @@ struct lb_error *lb_perf_describe(const struct lb_perf_header *header,
 			continue;
 		meta->streams |= LB_STREAM_BIT(meanings[i].stream);
 		lb_buffer_printf(&names, "%s%s", names.size ? ", " : "", meanings[i].name);
+		if (meanings[i].counts && meanings[i].samples &&
+		    meanings[i].stream == LB_STREAM_EVENT)
+			lb_note(&meta->notes,
+				"%s is in the event stream, since another event counts the same",
+				meanings[i].name);
 		if (attr->write_backward)
 			lb_note(&meta->notes,
 				"it is a dump of --overwrite rings: each CPU's samples "
