@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support import perf_data as made
+from support.composer import Composer
 from support.tools import PROGRAMS, events, lookback, need, program, record
 
 
@@ -43,6 +44,7 @@ def test_node_makes_and_drops_code(tmp_path):
     assert pairs and all(given == true for given, true in pairs)
 
 
+ANONYMOUS = 3
 TWICE = "10000000 1000 earlier\n10000000 1000 later\n"
 
 
@@ -53,6 +55,20 @@ def test_a_map_given_later_lists_an_address_twice(tmp_path):
     result = lookback("events", snapshot, "--stream", "cpu", "--debug-dir", tmp_path)
     assert "[anon]+0x1000" in result.stdout and not re.search('"(earlier|later)"', result.stdout)
     assert "lists several functions" in result.stderr
+
+
+def test_a_map_given_later_does_not_name_another_hosts_process(tmp_path):
+    for host in "one", "two":
+        made_up = Composer(host=host)
+        frame = made_up.row("frame", offset=0x1000, function="[anon]+0x1000", flags=1,
+                            module=made_up.row("module", path="//anon", kind=ANONYMOUS))
+        made_up.samples(1, made_up.task(7, "java"), frame)
+        made_up.save(tmp_path / f"{host}.lbk")
+    (tmp_path / "perf-7.map").write_text("1000 10 Cart.total\n")
+    flags = "--debug-dir", tmp_path / "perf-7.map"
+    assert "Cart.total" in lookback("report", tmp_path / "one.lbk", *flags).stdout
+    both = lookback("report", *tmp_path.glob("*.lbk"), *flags, status=1)
+    assert "several recordings" in both.stderr and not both.stdout
 
 
 def test_the_map_of_perf_data_lists_an_address_twice(tmp_path):

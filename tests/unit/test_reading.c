@@ -132,8 +132,9 @@ static void an_ambiguous_time_is_refused(void **state)
 {
 	LB_CLEANUP(lb_meta_release) struct lb_meta meta = {0};
 	/* The last is also an event's time, half an hour after the boot. */
-	static const char *const texts[] = {"3/4/2026 03:12", "03:12 IST", "02:30",
-					    "2026-10-25 02:30", "1792888200000"};
+	static const char *const texts[] = {"3/4/2026 03:12",	"03:12 IST", "02:30",
+					    "2026-10-25 02:30", "20270101",  "20270101031205",
+					    "1792888200000"};
 	struct lb_moment moment;
 	uint64_t time;
 

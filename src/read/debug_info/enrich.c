@@ -313,7 +313,8 @@ static struct lb_error *enrich_innermost(struct lb_enricher *enricher, lb_id id)
 	return NULL;
 }
 
-struct lb_error *lb_enrich_stack(struct lb_enricher *enricher, lb_id task, lb_id *stack)
+struct lb_error *lb_enrich_stack(struct lb_enricher *enricher, const void *origin, lb_id task,
+				 lb_id *stack)
 {
 	if (!lb_vector_extend(&enricher->by_stack, (size_t)*stack + 1))
 		return lb_error_no_memory();
@@ -325,6 +326,5 @@ struct lb_error *lb_enrich_stack(struct lb_enricher *enricher, lb_id task, lb_id
 	for (size_t i = enricher->pending.count; i-- > 0;)
 		LB_TRY(enrich_innermost(enricher, enricher->pending.items[i]));
 	*stack = enricher->by_stack.items[*stack].stack;
-	return lb_late_maps_apply(&enricher->late_maps, lb_get_task(enricher->catalog, task)->pid,
-				  stack);
+	return lb_late_maps_apply(&enricher->late_maps, origin, task, stack);
 }

@@ -23,4 +23,5 @@ void lb_enricher_free(struct lb_enricher *enricher);
 LB_DEFINE_OWNER(lb_enricher)
 
 /* Replaces the id of a stack of `task` with that of its richer form. */
-struct lb_error *lb_enrich_stack(struct lb_enricher *enricher, lb_id task, lb_id *stack);
+struct lb_error *lb_enrich_stack(struct lb_enricher *enricher, const void *origin, lb_id task,
+				 lb_id *stack);

@@ -6,6 +6,9 @@ struct process {
 	struct lb_jit_map *map; /* NULL for most */
 	struct lb_map stacks;	/* as recorded -> as named */
 	bool ambiguous;
+	/* Of the process whose frames it has named. A pid says nothing of either. */
+	const void *origin;
+	uint64_t instance;
 };
 
 static struct lb_error *add_process(struct lb_late_maps *maps, int32_t pid, struct process **added)
@@ -59,8 +62,27 @@ static lb_id name_stack(struct lb_catalog *catalog, struct process *process, lb_
 	return named;
 }
 
-struct lb_error *lb_late_maps_apply(struct lb_late_maps *maps, int32_t pid, lb_id *stack)
+static struct lb_error *claim(struct process *process, const void *origin,
+			      const struct lb_task *task, const struct lb_catalog *catalog)
 {
+	uint64_t instance = lb_get_container(catalog, task->container)->instance;
+
+	if (process->origin && (process->origin != origin || process->instance != instance))
+		return lb_error_hint(
+			lb_error_new(
+				"perf-%d.map fits processes of several recordings or containers",
+				task->pid),
+			"give only the files of the one that wrote it, or select it with "
+			"--container");
+	process->origin = origin;
+	process->instance = instance;
+	return NULL;
+}
+
+struct lb_error *lb_late_maps_apply(struct lb_late_maps *maps, const void *origin, lb_id task,
+				    lb_id *stack)
+{
+	int32_t pid = lb_get_task(maps->catalog, task)->pid;
 	struct process *process = lb_map_get_pointer(&maps->by_pid, pid);
 
 	if (!process)
@@ -69,8 +91,11 @@ struct lb_error *lb_late_maps_apply(struct lb_late_maps *maps, int32_t pid, lb_i
 		return NULL;
 
 	bool noted = process->ambiguous;
+	lb_id named = name_stack(maps->catalog, process, *stack);
 
-	*stack = name_stack(maps->catalog, process, *stack);
+	if (named != *stack)
+		LB_TRY(claim(process, origin, lb_get_task(maps->catalog, task), maps->catalog));
+	*stack = named;
 	if (process->ambiguous && !noted)
 		lb_note(maps->notes, LB_JIT_MAP_AMBIGUOUS, pid);
 	return NULL;

@@ -15,6 +15,7 @@ struct lb_late_maps {
 	struct lb_map by_pid;
 };
 
-/* Replaces the id of a stack of that process. */
-struct lb_error *lb_late_maps_apply(struct lb_late_maps *maps, int32_t pid, lb_id *stack);
+/* Replaces the id of a stack of that task. `origin` is the same for the files of one recorder. */
+struct lb_error *lb_late_maps_apply(struct lb_late_maps *maps, const void *origin, lb_id task,
+				    lb_id *stack);
 void lb_late_maps_release(struct lb_late_maps *maps);

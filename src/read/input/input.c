@@ -121,7 +121,8 @@ static struct lb_error *pass_on(struct lb_sink *sink, const struct lb_event *eve
 	lb_id stack = event->at[LB_COL_STACK];
 
 	if (scan->input->enricher)
-		LB_TRY(lb_enrich_stack(scan->input->enricher, own.task, &stack));
+		LB_TRY(lb_enrich_stack(scan->input->enricher, scan->input->origin, own.task,
+				       &stack));
 	settled.at[LB_COL_STACK] = stack;
 	settled.at[LB_COL_TASK] = own.task;
 	settled.at[LB_COL_OTHER_TASK] = other.task;

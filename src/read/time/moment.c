@@ -46,6 +46,18 @@ static bool is_within(uint64_t distance, struct lb_range range, uint64_t time)
 	return range.since <= range.until && distance_from(range, time) <= distance;
 }
 
+/* 20260301, perhaps with 0312 or 031205 after it. */
+static bool is_compact_date(uint64_t number)
+{
+	for (uint64_t scale = 1; scale <= 1000000; scale *= scale == 1 ? 10000 : 100) {
+		uint64_t date = number / scale;
+
+		if (date / 1000000 == 20 && date / 100 % 100 - 1 < 12 && date % 100 - 1 < 31)
+			return true;
+	}
+	return false;
+}
+
 /* Half an hour after a boot, the monotonic clock reads like the milliseconds since 1970. */
 struct lb_error *lb_moment_choose_clock(struct lb_moment *moment, struct lb_range monotonic,
 					struct lb_range wall)
@@ -68,6 +80,12 @@ struct lb_error *lb_moment_choose_clock(struct lb_moment *moment, struct lb_rang
 				       number),
 			"write +%" PRIu64 "ns for the first, or @%" PRIu64 "ns for the second",
 			lb_sub_or_zero(number, monotonic.since), date);
+	if (!fits_monotonic && !fits_wall && is_compact_date(number))
+		return lb_error_hint(
+			lb_error_usage("%" PRIu64
+				       " is ambiguous: it may be a date, or an event's time",
+				       number),
+			"write a date as 2026-03-01 03:12:05");
 	*moment = fits_wall && !fits_monotonic ? (struct lb_moment){LB_MOMENT_WALL, date}
 					       : (struct lb_moment){LB_MOMENT_MONOTONIC, number};
 	return NULL;
@@ -77,7 +95,7 @@ struct lb_error *lb_moment_choose_clock(struct lb_moment *moment, struct lb_rang
 struct reading {
 	uint64_t time;
 	uint64_t distance; /* from what the recording covers */
-	uint64_t twin;	   /* the same local time before daylight saving ended, if covered too */
+	uint64_t repeat;   /* the same local time before daylight saving ended, if covered too */
 };
 
 /* Tries each stretch between steps of the wall clock. Of equally good readings, the last wins. */
@@ -110,7 +128,7 @@ static void offer_date(const struct lb_moment *moment, const struct lb_meta *met
 	if (summer && winter)
 		offer_wall_time(meta, winter, &second);
 	if (!first.distance && !second.distance)
-		second.twin = first.time;
+		second.repeat = first.time;
 	if (first.distance <= best->distance)
 		*best = first;
 	if (summer && winter && second.distance <= best->distance)
@@ -151,11 +169,11 @@ static struct lb_error *resolve_wall_clock(const struct lb_moment *moment,
 		offer_dates(moment, meta, meta->covered.since, &best);
 		offer_dates(moment, meta, meta->covered.until, &best);
 	}
-	if (best.twin)
+	if (best.repeat)
 		return lb_error_hint(lb_error_usage("%s is ambiguous: it came twice, as daylight "
 						    "saving ended",
 						    lb_format_time(meta, best.time, 0).text),
-				     "write %s or %s", lb_format_date(meta, best.twin, 3).text,
+				     "write %s or %s", lb_format_date(meta, best.repeat, 3).text,
 				     lb_format_date(meta, best.time, 3).text);
 	*time = best.time;
 	return NULL;

@@ -85,7 +85,8 @@ static void take_answer(struct lb_file *file, struct lb_binary_reading *reading)
 
 	if (!cached && reading->binary)
 		cached = keep(files, reading->key, LB_STEAL(reading->binary));
-	/* Its twin may have been evicted meanwhile. The next stack then asks again. */
+	/* The binary with its contents may have been evicted meanwhile. The next stack then asks
+	 * again. */
 	if (cached)
 		lb_file_settle(file, cached, NULL);
 }

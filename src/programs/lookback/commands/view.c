@@ -12,7 +12,7 @@
 #include "read/caveats.h"
 #include "recorder/snapshots/quota.h"
 
-#define HEAVY_PAGE (64 * LB_MIB)
+#define HEAVY_HTML (64 * LB_MIB)
 
 struct arguments {
 	struct lb_filter filter;
@@ -38,8 +38,8 @@ static bool is_redacted(const struct arguments *arguments)
 	return !arguments->unredacted && lb_is_for_tenant(&arguments->filter);
 }
 
-static struct lb_error *name_page(const struct arguments *arguments, const char *input,
-				  struct lb_buffer *path)
+static struct lb_error *name_output(const struct arguments *arguments, const char *input,
+				    struct lb_buffer *path)
 {
 	struct stat from;
 	bool piped = strcmp(input, "-") == 0 || (stat(input, &from) == 0 && S_ISFIFO(from.st_mode));
@@ -138,14 +138,14 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	uint32_t streams = lb_filter_streams(&arguments->filter, LB_ALL_STREAMS);
 	struct lb_input *input;
 
-	LB_TRY(name_page(arguments, operands.words[0], &name));
+	LB_TRY(name_output(arguments, operands.words[0], &name));
 	LB_TRY(open_input(&reading, operands.words[0], arguments, &input));
 	LB_TRY(compose(input, arguments, streams, &html));
 
 	const char *path = lb_buffer_text(&name);
 
 	LB_TRY(save(path, &html));
-	if (html.size > HEAVY_PAGE)
+	if (html.size > HEAVY_HTML)
 		lb_warn("so large a page is slow to open; --since or --container makes it smaller");
 	if (strcmp(path, "-") != 0) {
 		lb_say("wrote %s (%s)", path, lb_format_size(html.size).text);
