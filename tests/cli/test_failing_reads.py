@@ -52,7 +52,9 @@ def assert_never_silently_different(reading, recording, tmp_path, tried):
             status, _, written, messages = result
             assert status in (0, 1), (count, status, messages)
             assert result == usual or names_cause(site, messages), f"silent: {messages!r}"
-            assert written in (EARLIER, usual[2]), f"half a file: {messages!r}"
+            # A block that the disk cannot give is damage, of which the intact part is written.
+            is_damage = status == 1 and "only its intact part was used" in messages
+            assert written in (EARLIER, usual[2]) or is_damage, f"half a file: {messages!r}"
 
     sites = [site for site in failures.met() if site not in tried or site.startswith("write")]
     tried.update(sites)
