@@ -220,6 +220,19 @@ static void a_limit_on_an_only_child_counts_once(void **state)
 		assert_throttled(stats, 1500, 15);
 }
 
+static void a_limit_counts_when_an_only_child_gets_a_busy_sibling(void **state)
+{
+	LB_OWNED(lb_cgroups) cgroups = open_host(*state, V2);
+	LB_OWNED(lb_cgroup_stats) stats = lb_cgroup_stats_new(cgroups, &shared, "/web");
+
+	put_cpu(*state, "/v2/web", LIMIT, 10, 0, 0);
+	put_cpu(*state, "/v2/web/init", NO_LIMIT, 10, 0, 0);
+	assert_throttled(stats, 0, 0);
+	put_cpu(*state, "/v2/web/main", NO_LIMIT, 200, 0, 800);
+	put_cpu(*state, "/v2/web", LIMIT, 210, 800, 800);
+	assert_throttled(stats, 800, 8);
+}
+
 static void a_limit_on_some_of_its_tasks_is_not_the_containers(void **state)
 {
 	LB_OWNED(lb_cgroups) cgroups = open_host(*state, V2);
@@ -306,6 +319,7 @@ int main(void)
 		FAKE_ROOT_TEST(reads_version_1_under_the_same_names),
 		FAKE_ROOT_TEST(a_hybrid_host_gives_only_what_is_the_containers_own),
 		FAKE_ROOT_TEST(a_limit_on_an_only_child_counts_once),
+		FAKE_ROOT_TEST(a_limit_counts_when_an_only_child_gets_a_busy_sibling),
 		FAKE_ROOT_TEST(a_limit_on_some_of_its_tasks_is_not_the_containers),
 		FAKE_ROOT_TEST(a_pods_limit_is_split_among_those_that_ran),
 		FAKE_ROOT_TEST(the_kernels_own_count_of_all_limits_wins),

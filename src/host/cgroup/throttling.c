@@ -231,6 +231,9 @@ void lb_cgroup_throttling_update(struct lb_cgroup_throttling *throttling,
 	struct lb_cgroup_values most = {0}, exact = {0};
 
 	take_largest(&most, root, &throttling->root, 1);
+
+	uint64_t own = most.of[LB_STAT_CPU_THROTTLED];
+
 	if (local) {
 		struct lb_cgroup_values now = read_level(cgroups, local);
 
@@ -250,8 +253,9 @@ void lb_cgroup_throttling_update(struct lb_cgroup_throttling *throttling,
 
 		take_largest(&most, &now, &level->last, level->role == ABOVE ? share : 1);
 	}
-	if (local)
-		most.of[LB_STAT_CPU_THROTTLED] = exact.of[LB_STAT_CPU_THROTTLED];
+	/* The cgroup that had all the tasks may have got a sibling since the last search. */
+	if (exact.present)
+		most.of[LB_STAT_CPU_THROTTLED] = LB_MAX(exact.of[LB_STAT_CPU_THROTTLED], own);
 	throttling->totals.present |= most.present;
 	for (size_t i = 0; i < LB_COUNT(counted); i++)
 		throttling->totals.of[counted[i]] += most.of[counted[i]];
