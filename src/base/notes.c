@@ -50,13 +50,14 @@ static struct group group_of(const struct lb_notes *notes, const struct lb_note 
 	return group_from(notes, start);
 }
 
+/* Among the containers'. The recorder's own have their allowances, and some are made only once. */
 static struct group largest_group(const struct lb_notes *notes)
 {
 	struct group largest = {0};
 
 	for (struct group next = group_from(notes, 0); next.size;
 	     next = group_from(notes, next.start + next.size))
-		if (next.size > largest.size)
+		if (next.size > largest.size && notes->list.items[next.start].owner)
 			largest = next;
 	return largest;
 }
@@ -150,7 +151,7 @@ static bool make_room(struct lb_notes *notes, const struct lb_note *note)
 	struct group own = group_of(notes, note);
 	size_t allowance = note->type == LB_NOTE_FAILURE ? LB_MAX_FAILURE_NOTES : LB_MAX_LIKE_NOTES;
 
-	if (own.size < allowance && notes->list.count < LB_MAX_NOTES)
+	if (own.size < allowance && (notes->list.count < LB_MAX_NOTES || !note->owner))
 		return true;
 
 	struct group donor = own.size < allowance ? largest_group(notes) : own;

@@ -12,6 +12,7 @@
 #include "base/collections/vector.h"
 #include "base/error.h"
 
+/* Past this, only the notes without an owner are still added, up to their allowances. */
 #define LB_MAX_NOTES 256
 /* For one type and one owner. */
 #define LB_MAX_FAILURE_NOTES 100

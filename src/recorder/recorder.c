@@ -241,7 +241,8 @@ struct lb_error *lb_recorder_reconfigure(struct lb_recorder *recorder,
 		recapture ? lb_capture_reopen(&recorder->capture, &settings->capture) : NULL;
 
 	if (error) {
-		lb_note_error(&recorder->meta.notes, lb_capture_reopen(&recorder->capture, before));
+		lb_note_error_as(&recorder->meta.notes, LB_NOTE_SOURCE,
+				 lb_capture_reopen(&recorder->capture, before));
 		lb_budget_configure(&recorder->budget, recorder->settings);
 		return error;
 	}

@@ -58,8 +58,8 @@ void lb_resolver_go_live(struct lb_resolver *resolver, struct lb_loop *loop,
 	pipeline->kernel.names.hears_of_all_bpf = whole_host;
 	resolver->tasks.cgroups.host = cgroups;
 	resolver->tasks.namespaces.hosts = lb_host_cgroup_namespace();
-	lb_note_error(
-		pipeline->notes,
+	lb_note_error_as(
+		pipeline->notes, LB_NOTE_HOST,
 		lb_error_prefix(lb_live_perf_maps_new(loop, &resolver->files.deadline,
 						      &pipeline->unnamed, &pipeline->languages),
 				"JIT-compiled code has no names"));

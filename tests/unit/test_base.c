@@ -152,6 +152,23 @@ static void floods_of_notes_silence_nobody_else(void **state)
 	assert_int_equal(counted, 40 * 115 + 2);
 }
 
+static void containers_do_not_displace_the_recorders_own_notes(void **state)
+{
+	LB_CLEANUP(lb_notes_release) struct lb_notes notes = {.timed = true};
+	char owner[16];
+
+	lb_note_as(&notes, LB_NOTE_SOURCE, "waits are off");
+	lb_note_as(&notes, LB_NOTE_SOURCE, "faults are off");
+	for (int i = 0; i < 2 * LB_MAX_NOTES; i++) {
+		snprintf(owner, sizeof(owner), "job-%d", i);
+		add_note(&notes, owner, 0, lb_now());
+	}
+	lb_note(&notes, "the disk is full");
+	assert_true(find_note(&notes, "", "waits are off") &&
+		    find_note(&notes, "", "faults are off") &&
+		    find_note(&notes, "", "the disk is full"));
+}
+
 static void notes_give_way_and_expire_but_states_hold(void **state)
 {
 	LB_CLEANUP(lb_notes_release) struct lb_notes notes = {.timed = true};
@@ -209,6 +226,7 @@ int main(void)
 		cmocka_unit_test(a_cursor_stays_failed),
 		cmocka_unit_test(hostile_text_stays_text),
 		cmocka_unit_test(floods_of_notes_silence_nobody_else),
+		cmocka_unit_test(containers_do_not_displace_the_recorders_own_notes),
 		cmocka_unit_test(notes_give_way_and_expire_but_states_hold),
 		cmocka_unit_test(a_rate_limit_gives_its_burst_and_then_its_rate),
 		cmocka_unit_test(work_that_overdraws_a_rate_limit_delays_the_next),

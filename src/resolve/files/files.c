@@ -133,7 +133,7 @@ struct lb_file *lb_file_opened(struct lb_files *files, const char *path,
 		return file;
 	file->fd = fcntl(found->path_fd, F_DUPFD_CLOEXEC, 0);
 	if (file->fd < 0)
-		lb_note_error(files->notes, lb_error_os(errno, "some binaries will have no names"));
+		lb_file_settle(file, NULL, lb_error_os(errno, "cannot keep it open"));
 	if (has_root)
 		file->root_fd = lb_watched_fd(fcntl(root_fd, F_DUPFD_CLOEXEC, 0));
 	file->mount = status->stx_mnt_id;

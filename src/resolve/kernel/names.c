@@ -39,7 +39,7 @@ static void read_symbols(struct lb_kernel_names *names)
 	names->previous_since = names->listed_since;
 	names->listed_since = lb_now();
 	lb_rate_charge(&names->reads, names->listed_since, READ_INTERVAL);
-	if (lb_note_error_as(names->notes, LB_NOTE_HOST,
+	if (lb_note_error_as(names->notes, names->symbols ? LB_NOTE_FAILURE : LB_NOTE_HOST,
 			     lb_error_prefix(error, "kernel frames have no names")))
 		return;
 	if (!lb_kernel_symbols_count(symbols))
