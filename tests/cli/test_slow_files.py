@@ -184,7 +184,7 @@ def test_a_first_sight_of_huge_binaries_loses_nothing_with_small_rings(tmp_path,
     with with_small_rings(tmp_path, cgroups) as recorder, \
             running(*cgroups.container("busy", sys.executable, "-c", "while True: pass")):
         subprocess.run(cgroups.container("clang", *compile_a_program), check=True)
-        for _ in range(5):
+        for _ in range(15):
             subprocess.run(cgroups.container("chromium", need(CHROMIUM), "--version"), check=True)
         snapshot = recorder.snap()
     assert [gap for gap in events(snapshot, "gap") if gap["lost"] in (None, "cpu")] == []

@@ -50,9 +50,9 @@ static void put(const char *name, uint32_t writer, uint64_t time)
 {
 	struct lb_tail_header header = {.time = time, .writer = writer, .kind = LB_RECORD_MARK};
 
-	lb_tail_write(&control->slots[0].lanes[LB_LANE_MAIN],
-		      (uint8_t *)control + lb_slot_offset(0) + lb_lane_offset(LB_LANE_MAIN),
-		      LB_MAIN_LANE_SIZE, header, name, strlen(name));
+	lb_tail_write(&control->slots[0].channels[LB_CHANNEL_MAIN],
+		      (uint8_t *)control + lb_slot_offset(0) + lb_channel_offset(LB_CHANNEL_MAIN),
+		      LB_MAIN_CHANNEL_SIZE, header, name, strlen(name));
 }
 
 static void scribble(unsigned seed)
