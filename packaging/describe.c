@@ -64,10 +64,11 @@ static json_t *describe_command(const struct lb_command *command)
 
 	for (size_t i = 0; i < LB_MAX_OPTION_GROUPS && command->groups[i].options; i++)
 		json_array_append_new(groups, describe_group(command, &command->groups[i]));
-	return json_pack("{ss ss ss ss ss ss so}", "name", command->name, "summary",
+	return json_pack("{ss ss ss ss ss ss ss so}", "name", command->name, "summary",
 			 command->summary, "synopsis", command->synopsis, "description",
 			 command->description, "examples", command->examples, "operands",
-			 command->takes_a_command ? "command" : operands, "groups", groups);
+			 command->takes_a_command ? "command" : operands, "streams",
+			 command->streams ? command->streams().text : "", "groups", groups);
 }
 
 int main(void)

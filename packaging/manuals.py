@@ -33,6 +33,8 @@ def command_sections(commands: list[Command]) -> str:
                   escape(command.description)]
         for group in command.groups:
             parts += [] if group in shared else flag_entries(group.options)
+        if command.streams:
+            parts += flag_entries([Option("stream", "", "NAME", command.streams, ())])
         if titles := [f"*{group.title}*" for group in command.groups if group in shared]:
             parts.append(f"It also takes the options under {', '.join(titles)}.")
         parts.append("```\n{}\n```".format(command.examples.replace("\\", "\\\\")))

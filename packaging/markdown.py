@@ -45,6 +45,7 @@ def describe_command(command: Command, shared: list[Group], settings: list[Group
     return [f"## {command.name}", f"```\nlookback {command.name} {command.synopsis}\n```",
             *map(escape, command.description.split("\n\n")),
             *([flag_table(own)] if own else []),
+            *([f"Its `--stream` takes {command.streams}."] if command.streams else []),
             *([f"More options: {'; '.join(elsewhere)}."] if elsewhere else []),
             f"```sh\n{command.examples}\n```"]
 

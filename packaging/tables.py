@@ -47,6 +47,7 @@ class Command:
     description: str
     examples: str
     operands: str  # "files", "command" or empty
+    streams: str  # that its --stream takes; empty where it takes all
     groups: tuple[Group, ...]
 
     @property
