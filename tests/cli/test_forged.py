@@ -20,7 +20,7 @@ def test_a_recording_that_ends_before_it_starts_covers_no_time(tmp_path):
 @pytest.mark.parametrize("form", ["table", "json", "csv"])
 def test_a_reply_from_the_control_socket_cannot_steer_the_terminal(tmp_path, form):
     hostile = "\x1b[2J\x9b\x7f"
-    reply = {"state": "recording", "scope": hostile, "covered": 1, 
+    reply = {"state": "recording", "scope": hostile, "covered": 1,
              "warnings": [{"text": hostile, "container": hostile}, 5],
              "streams": {hostile: {}}, "triggers": [{"text": hostile}]}
 

@@ -4,6 +4,7 @@ It has no network, and sees this machine's /usr, the source tree, the build and 
 programs read-only at their usual paths. tests/guest/init is its other half.
 """
 import contextlib
+import re
 import shutil
 import socket
 import subprocess
@@ -31,6 +32,10 @@ KERNEL_ARGUMENTS = ("console=ttyS0", "quiet", "panic=-1", "oops=panic", "mitigat
 
 class GuestLost(Exception):
     """The guest stopped, or stopped answering."""
+
+
+class EmulationFault(GuestLost):
+    """QEMU 7 ran, on one CPU, a stale breakpoint that the kernel had patched out on another."""
 
 
 @dataclass
@@ -116,7 +121,8 @@ class Guest:
         self.stop()
         logs = [path.read_text(errors="replace")
                 for path in (log, self.directory / "console") if path.exists()]
-        raise GuestLost("\n".join((f"the guest {what}", *(text[-16000:] for text in logs))))
+        kind = EmulationFault if re.search(r"\bint3: 0000 \[#1\]", "".join(logs)) else GuestLost
+        raise kind("\n".join((f"the guest {what}", *(text[-16000:] for text in logs))))
 
     def _shares(self):
         """Each shared directory, its place in the guest, and whether the guest may write to it."""
