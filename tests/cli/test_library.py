@@ -8,6 +8,7 @@ import pytest
 from support.composer import MS, Composer
 from support.failing_calls import Failures, check_each, names_cause, sample
 from support.perf_data import perf_record
+from support.perf_data import perf_record
 from support.tools import BUILD, ROOT, events, need, program, record
 
 SAMPLE = ROOT / "tests/data/version1.lbk"
@@ -88,9 +89,7 @@ def test_debug_files_name_a_stripped_program(tmp_path):
 
 
 def test_perf_data(tmp_path):
-    subprocess.run([need("perf"), "record", "-qNg", "-e", "cpu-clock", "-o", tmp_path / "perf.data",
-                    program("burn.c"), "100"], check=True)
-    assert_agree(tmp_path / "perf.data")
+    assert_agree(perf_record(tmp_path / "perf.data", program("burn.c"), 100))
 
 
 def test_a_shortage_never_costs_names_silently(tmp_path):

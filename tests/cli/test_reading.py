@@ -149,7 +149,7 @@ def test_filters_mean_the_same_to_every_command(shop, tmp_path, filters, count):
     assert sum(row["self_samples"] for row in report(shop, *filters, env=UTC)) == count
     lines = lookback("events", shop, "--stream", "cpu", *filters, env=UTC).stdout
     assert lines.count("\n") == count
-    if "(host)" not in filters:
+    if not {"(host)", "cafe0"} & set(filters):  # no tenant, and too short an id for one
         lookback("extract", shop, *filters, "-o", tmp_path / "part.lbk", env=UTC)
         assert len(events(tmp_path / "part.lbk", "cpu")) == count
 

@@ -197,9 +197,12 @@ def test_a_deadlocked_child_that_is_killed_with_the_command_shows_its_waits(tmp_
 
 
 @needs_root
+@pytest.mark.timing
 def test_a_runnable_thread_names_the_container_that_had_its_cpu(tmp_path, cgroups):
     """The hog is a real-time task, so that it has the CPU however busy the machine is."""
-    hog = cgroups.container("hog", *on_one_cpu("chrt", "-f", "1", *waiter("burn", 150)))
+    # A parent on another CPU could reap it, and so take its id, before its last switch.
+    hog = cgroups.container("hog", *on_one_cpu("timeout", "60", "chrt", "-f", "1",
+                                               *waiter("burn", 150)))
     with recorder(tmp_path, "--cgroup", cgroups.root) as snap, \
             running(*cgroups.container("meek", *on_one_cpu(*waiter("burn", 60_000)))):
         def blames_the_hog():

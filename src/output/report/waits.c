@@ -26,8 +26,9 @@ static void put_other(struct lb_buffer *out, const struct lb_catalog *catalog,
 	const struct lb_task *other = lb_get_task(catalog, row->other);
 	lb_id name = other->process_name ?: other->comm;
 
-	lb_buffer_printf(out, "%s (%d)", name ? lb_get_string(catalog, name) : "a process",
-			 other->pid);
+	lb_buffer_printf(out, "%s", name ? lb_get_string(catalog, name) : "a process");
+	if (other->pid > 0) /* it loses its id at the very end of its exit */
+		lb_buffer_printf(out, " (%d)", other->pid);
 	if (other->container)
 		lb_buffer_printf(
 			out, " in %s",
