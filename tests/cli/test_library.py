@@ -8,7 +8,6 @@ import pytest
 from support.composer import MS, Composer
 from support.failing_calls import Failures, check_each, names_cause, sample
 from support.perf_data import perf_record
-from support.perf_data import perf_record
 from support.tools import BUILD, ROOT, events, need, program, record
 
 SAMPLE = ROOT / "tests/data/version1.lbk"
