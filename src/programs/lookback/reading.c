@@ -102,7 +102,6 @@ bool lb_is_for_tenant(const struct lb_filter *filter)
 	return filter->containers.count;
 }
 
-/* The other conditions wait for the extracts, since what is usual is learnt from all of a file. */
 static struct lb_error *extract_all(struct lb_input *input, int fd, uint64_t *bytes)
 {
 	struct lb_extract_totals totals = {0};
@@ -112,6 +111,7 @@ static struct lb_error *extract_all(struct lb_input *input, int fd, uint64_t *by
 	return NULL;
 }
 
+/* The other conditions wait for the extracts, since what is usual is learnt from all of a file. */
 struct lb_error *lb_reading_collect_extracts(struct lb_reading *reading, char *const *paths,
 					     size_t count, const struct lb_filter *filter)
 {
