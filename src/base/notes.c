@@ -216,12 +216,18 @@ void lb_note_as(struct lb_notes *notes, enum lb_note_type type, const char *form
 	va_end(arguments);
 }
 
+void lb_note_kept_error(struct lb_notes *notes, enum lb_note_type type,
+			const struct lb_error *error)
+{
+	lb_note_as(notes, type, "%s%s%s", error->message, error->hint ? "; " : "",
+		   error->hint ?: "");
+}
+
 bool lb_note_error_as(struct lb_notes *notes, enum lb_note_type type, struct lb_error *error)
 {
 	if (!error)
 		return false;
-	lb_note_as(notes, type, "%s%s%s", error->message, error->hint ? "; " : "",
-		   error->hint ?: "");
+	lb_note_kept_error(notes, type, error);
 	lb_error_free(error);
 	return true;
 }

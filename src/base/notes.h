@@ -54,6 +54,9 @@ void lb_note_as(struct lb_notes *notes, enum lb_note_type type, const char *form
 /* These turn an error, if there is one, into a note, and free it. True if there was one. */
 bool lb_note_error(struct lb_notes *notes, struct lb_error *error);
 bool lb_note_error_as(struct lb_notes *notes, enum lb_note_type type, struct lb_error *error);
+/* The same for an error that the caller keeps, to note it again. */
+void lb_note_kept_error(struct lb_notes *notes, enum lb_note_type type,
+			const struct lb_error *error);
 
 /* Adds a copy, or adds to the note that it repeats. */
 void lb_notes_add(struct lb_notes *notes, const struct lb_note *note);

@@ -187,13 +187,10 @@ static void load(struct lb_file *file)
 /* Warnings expire, so this one is renewed for as long as stacks go through the file. */
 static void note_fault(struct lb_file *file)
 {
-	const struct lb_error *fault = file->fault;
-
 	if (file->fault_noted && file->owner->now < file->fault_noted + LB_SECOND)
 		return;
 	file->fault_noted = file->owner->now ?: 1;
-	lb_note(file->owner->notes, "%s%s%s", fault->message, fault->hint ? "; " : "",
-		fault->hint ?: "");
+	lb_note_kept_error(file->owner->notes, LB_NOTE_FAILURE, file->fault);
 }
 
 struct lb_binary *lb_file_binary(struct lb_file *file)
