@@ -3,6 +3,7 @@ cmocka = dependency('cmocka')
 foreach name : [
   'alarms',
   'base',
+  'shares',
   'kernel_ring',
   'cgroup_stats',
   'cgroups',

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file_deadline.h"
+#include "model/tenant.h"
 #include "resolve/files/binary_cache.h"
 
 #define MAX_KERNEL_FRAMES 128
@@ -59,18 +60,9 @@ void lb_pipeline_release(struct lb_pipeline *pipeline)
 
 void lb_pipeline_move_unnamed(struct lb_pipeline *pipeline, lb_id task)
 {
-	const struct lb_catalog *catalog = pipeline->catalog;
-	const struct lb_container *container =
-		lb_get_container(catalog, lb_get_task(catalog, task)->container);
-	lb_id name = container->owner ? lb_get_container(catalog, container->owner)->name
-				      : container->name;
-
-	lb_vector_for_each(each, &pipeline->unnamed.list) {
-		struct lb_note note = *each;
-
-		note.type = LB_NOTE_NAMES;
-		note.owner = name ? (char *)lb_get_string(catalog, name) : NULL;
-		lb_notes_add(pipeline->notes, &note);
+	lb_vector_for_each(note, &pipeline->unnamed.list) {
+		note->type = LB_NOTE_NAMES;
+		lb_notes_add_for(pipeline->notes, pipeline->catalog, task, *note);
 	}
 	lb_notes_release(&pipeline->unnamed);
 }

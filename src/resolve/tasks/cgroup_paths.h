@@ -24,6 +24,7 @@ struct lb_cgroup {
 	uint64_t version; /* changes when the names do */
 	uint64_t next_naming;
 	unsigned namings;
+	bool root_is_listed; /* BPF programs know its tenant's */
 	/* The outermost, then the innermost where that is another. */
 	struct lb_runtime_container *containers;
 	size_t container_count;

@@ -171,20 +171,37 @@ static lb_id add_runtime_row(struct lb_catalog *catalog, const char *path,
 	return lb_add_container(catalog, row);
 }
 
-/* The outermost namespace whose root is above the first `length` bytes of `path`, and is not "/".
- */
-static lb_id namespace_above(const struct lb_namespaces *all, const char *path, size_t length,
-			     struct lb_catalog *catalog)
+/* The outermost one whose root is above the first `length` bytes of `path`, and is not "/". */
+static const struct lb_namespace *outermost_above(const struct lb_namespaces *all, const char *path,
+						  size_t length)
 {
 	for (size_t end = 1; end < length; end++) {
 		const struct lb_namespace *space =
-			path[end] == '/' ? lb_map_get_pointer(&all->by_root, root_key(path, end))
-					 : NULL;
+			path[end] == '/' || !path[end]
+				? lb_map_get_pointer(&all->by_root, root_key(path, end))
+				: NULL;
 
-		if (space && space->members)
-			return add_namespace_row(catalog, space, 0);
+		if (space && space->members && space->root[1])
+			return space;
 	}
-	return 0;
+	return NULL;
+}
+
+static lb_id namespace_above(const struct lb_namespaces *all, const char *path, size_t length,
+			     struct lb_catalog *catalog)
+{
+	const struct lb_namespace *space = outermost_above(all, path, length);
+
+	return space ? add_namespace_row(catalog, space, 0) : 0;
+}
+
+size_t lb_outermost_root(const struct lb_namespaces *all, const struct lb_cgroup *cgroup)
+{
+	size_t by_runtime = cgroup->container_count ? cgroup->containers->match.root_length : 0;
+	const struct lb_namespace *space =
+		outermost_above(all, cgroup->path, by_runtime ?: strlen(cgroup->path) + 1);
+
+	return space ? strlen(space->root) : by_runtime;
 }
 
 static lb_id identify_by_runtime(const struct lb_namespaces *all, const struct lb_cgroup *cgroup,

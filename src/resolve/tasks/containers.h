@@ -49,6 +49,9 @@ void lb_namespaces_release(struct lb_namespaces *all);
 struct lb_namespace *lb_namespace_of_cgroup(const struct lb_namespaces *all,
 					    const struct lb_cgroup *cgroup);
 
+/* How much of the path is the root of the outermost container around `cgroup`; 0 for none. */
+size_t lb_outermost_root(const struct lb_namespaces *all, const struct lb_cgroup *cgroup);
+
 /* Either of `cgroup` and `space` may be NULL. Gives 0 for a task of the host. */
 lb_id lb_identify_container(struct lb_namespaces *all, struct lb_namespace *space,
 			    const struct lb_cgroup *cgroup, struct lb_catalog *catalog);

@@ -1,6 +1,7 @@
 #include "resolve/tasks/task_rows.h"
 
 #include "base/clock.h"
+#include "model/tenant.h"
 
 /* How long a cgroup read from /proc is believed, where samples carry no id. */
 #define CGROUP_FRESH LB_SECOND
@@ -83,6 +84,7 @@ static lb_id task_of(struct lb_tasks *tasks, struct lb_catalog *catalog, struct 
 		.cgroup = cgroup ? lb_add_string(catalog, cgroup->path) : 0,
 	};
 
+	thread->process->tenant = lb_container_tenant(catalog, task.container);
 	thread->task_generation = catalog->generation;
 	thread->task_cgroup_version = cgroup_version;
 	thread->task_instance = instance;

@@ -130,6 +130,7 @@ void lb_tasks_fork(struct lb_tasks *tasks, pid_t pid, pid_t tid, pid_t parent_pi
 	child->cgroup = parent->cgroup;
 	child->cgroup_time = parent->cgroup_time;
 	if (new_process) {
+		child->process->tenant = parent->process->tenant;
 		child->process->code = lb_mappings_share(parent->process->code);
 		child->process->data = lb_mappings_share(parent->process->data);
 		child->process->complete = parent->process->complete;
@@ -141,6 +142,7 @@ void lb_tasks_exec(struct lb_tasks *tasks, struct lb_thread *thread, uint64_t ti
 	struct lb_process *process = start_process(tasks, thread->process->pid);
 
 	if (process) {
+		process->tenant = thread->process->tenant;
 		drop_process(tasks, thread->process);
 		thread->process = process;
 	}

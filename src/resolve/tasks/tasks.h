@@ -1,6 +1,7 @@
 /* Processes and threads as they were at the resolver's point in time. */
 #pragma once
 
+#include "base/shares.h"
 #include "host/proc.h"
 #include "resolve/tasks/containers.h"
 #include "resolve/tasks/mappings.h"
@@ -10,6 +11,7 @@ struct lb_process {
 	pid_t pid;
 	uint64_t serial; /* never 0, and never reused */
 	size_t references;
+	lb_tenant_id tenant; /* as of its latest row in the catalog; until then, its parent's */
 	char name[LB_COMM_SIZE];
 	uint32_t renames;
 	struct lb_mappings *code;
