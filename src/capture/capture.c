@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 
 #include "base/clock.h"
+#include "capture/bpf/filter.h"
 #include "capture/processes/processes.h"
 #include "capture/sampler/ring_budget.h"
 #include "capture/sampler/sampler.h"
@@ -56,8 +57,12 @@ static struct lb_error *open_sources(struct lb_capture *capture)
 
 static struct lb_error *refresh_scope(struct lb_capture *capture)
 {
-	return lb_scope_refresh(capture->scope, capture->cgroups,
-				&capture->settings->runtime_roots);
+	struct lb_error *error = lb_scope_refresh(capture->scope, capture->cgroups,
+						  &capture->settings->runtime_roots);
+
+	if (capture->bpf)
+		lb_error_keep_first(&error, lb_bpf_filter_follow(capture->bpf));
+	return error;
 }
 
 static struct lb_error *on_scope_news(struct lb_watch *watch)
@@ -129,6 +134,8 @@ struct lb_error *lb_capture_open(struct lb_capture *capture)
 	LB_TRY(lb_perf_probe(&capture->abilities));
 	LB_TRY(lb_cgroups_open("/", &capture->cgroups));
 	LB_TRY(open_scope(capture));
+	capture->no_bpf = lb_bpf_filter_open(
+		capture->scope, lb_cgroups_on_v1(capture->cgroups, "perf_event"), &capture->bpf);
 	LB_TRY(open_resolver(capture));
 	capture->cpu_count = lb_cpu_limit();
 	capture->cpus = calloc(capture->cpu_count, sizeof(*capture->cpus));
@@ -352,6 +359,8 @@ void lb_capture_close(struct lb_capture *capture)
 	lb_vector_release(&capture->sources);
 	lb_vector_release(&capture->samplers);
 	lb_processes_free(LB_STEAL(capture->processes));
+	lb_bpf_filter_free(LB_STEAL(capture->bpf));
+	lb_error_free(LB_STEAL(capture->no_bpf));
 	lb_resolver_free(LB_STEAL(capture->resolver));
 	lb_cgroups_free(LB_STEAL(capture->cgroups));
 	lb_ring_reader_release(&capture->reader);

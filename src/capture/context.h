@@ -25,6 +25,8 @@ struct lb_capture {
 	struct lb_sink *sink;
 
 	struct lb_perf_abilities abilities;
+	struct lb_bpf_filter *bpf; /* NULL unless BPF is in use... */
+	struct lb_error *no_bpf;   /* ...and then this says why */
 	struct lb_cgroups *cgroups;
 	struct lb_resolver *resolver;
 	struct lb_queue *queue; /* these two are the resolver's */

@@ -1,7 +1,7 @@
 uses = ['base', 'ring', 'model', 'perf', 'host', 'resolve']
 sources = files(
   'capture.c', 'context.c', 'event_settings.c', 'settings.c', 'source.c',
-  'bpf/program.c',
+  'bpf/filter.c', 'bpf/program.c',
   'processes/held_mounts.c', 'processes/inspect.c', 'processes/processes.c', 'processes/set_id.c',
   'processes/unmapped.c',
   'sampler/harvest.c', 'sampler/paced.c', 'sampler/ring_budget.c', 'sampler/rings.c',
@@ -10,7 +10,7 @@ sources = files(
 )
 libraries = [libbpf]
 
-# For the sources' BPF programs. An object uses no architecture's headers, so a cross build makes it
+# For BPF programs. An object uses no architecture's headers, so a cross build makes it
 # the same way.
 compile_bpf = [
   find_program('clang', native: true), '-target', 'bpfel', '-O2', '-g', '-ffreestanding',
@@ -21,3 +21,15 @@ compile_bpf = [
 ]
 # Only root has /usr/sbin in its PATH.
 bpftool = find_program('bpftool', '/usr/sbin/bpftool', native: true)
+
+foreach name, program : {
+  'lookback_filter': 'bpf/filter.bpf.c',
+}
+  object = custom_target(
+    input: program, output: name + '.o', depfile: name + '.d', command: compile_bpf,
+  )
+  sources += custom_target(
+    input: object, output: name + '.skel.h', capture: true,
+    command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', name],
+  )
+endforeach

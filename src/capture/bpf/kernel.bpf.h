@@ -135,6 +135,7 @@ struct task_struct {
 	int on_cpu;
 	int wake_cpu;
 	int pid;
+	int tgid;
 	unsigned in_iowait : 1;
 	struct sched_entity se;
 	struct sched_info sched_info;

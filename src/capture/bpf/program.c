@@ -16,58 +16,12 @@ bool lb_bpf_allowed(void)
 	       (lb_has_capability(CAP_BPF) && lb_has_capability(CAP_PERFMON));
 }
 
-static enum lb_bpf_scope_kind kind_of(const struct lb_scope *scope)
+struct lb_error *lb_bpf_load(struct lb_bpf *bpf, const struct lb_bpf_filter *filter)
 {
-	if (scope->kind == LB_SCOPE_ALL)
-		return LB_BPF_EVERYTHING;
-	return scope->kind == LB_SCOPE_PROCESS ? LB_BPF_PROCESSES : LB_BPF_CGROUPS;
-}
-
-static struct lb_error *add_member(struct lb_bpf *bpf, uint64_t member)
-{
-	const uint8_t present = 1;
-
-	if (bpf_map_update_elem(bpf_map__fd(bpf->members), &member, &present, BPF_ANY))
-		return lb_error_os(errno, "cannot widen the BPF program's scope");
-	return NULL;
-}
-
-bool lb_bpf_scope_changed(const struct lb_bpf *bpf)
-{
-	return kind_of(bpf->scope) == LB_BPF_CGROUPS && bpf->scope_version != bpf->scope->version;
-}
-
-struct lb_error *lb_bpf_follow_scope(struct lb_bpf *bpf)
-{
-	int members = bpf_map__fd(bpf->members);
-	uint64_t id, kept, *after = NULL;
-
-	if (!lb_bpf_scope_changed(bpf))
-		return NULL;
-	/* After a deleted key, the kernel would start again from the first. */
-	while (bpf_map_get_next_key(members, after, &id) == 0) {
-		if (lb_scope_has_cgroup(bpf->scope, id) || bpf_map_delete_elem(members, &id)) {
-			kept = id;
-			after = &kept;
-		}
-	}
-	lb_vector_for_each(target, &bpf->scope->targets)
-		LB_TRY(add_member(bpf, target->cgroup_id));
-	bpf->scope_version = bpf->scope->version;
-	return NULL;
-}
-
-struct lb_error *lb_bpf_load(struct lb_bpf *bpf, const struct lb_scope *scope, bool cgroup_v1,
-			     const pid_t *pids, size_t pid_count)
-{
-	bpf->scope = scope;
-	*bpf->filter = (struct lb_bpf_scope){kind_of(scope), cgroup_v1};
-	if (bpf_map__set_max_entries(bpf->members, pid_count + LB_BPF_MAX_CGROUPS) ||
-	    bpf_object__load_skeleton(bpf->skeleton))
+	LB_TRY(lb_bpf_filter_share(filter, bpf));
+	if (bpf_object__load_skeleton(bpf->skeleton))
 		return lb_error_os(errno, "cannot load a BPF program");
-	for (size_t i = 0; kind_of(scope) == LB_BPF_PROCESSES && i < pid_count; i++)
-		LB_TRY(add_member(bpf, pids[i]));
-	return lb_bpf_follow_scope(bpf);
+	return NULL;
 }
 
 /* Compilers add suffixes such as ".llvm.123" to the name of a function that they have changed. */

@@ -1,11 +1,11 @@
 /*
- * Loads a source's BPF program, attaches it, and keeps its filter on the scope.
+ * Loads a source's BPF program, and attaches it.
  *
  * A hook runs for every task of the host, so each program includes scope.bpf.h and drops what is
  * outside the scope before it keeps anything. The build turns the program into a skeleton, through
  * which its source reaches its own maps and variables. This module has only the part that all
  * skeletons share. The order is: LB_BPF_OPEN(), set the constants and the maps' sizes, load,
- * attach, and follow the scope at each harvest. Destroying the skeleton undoes it all.
+ * and attach. Destroying the skeleton undoes it all.
  */
 #pragma once
 
@@ -13,17 +13,14 @@
 
 #include "base/collections/buffer.h"
 #include "capture/bpf/abi.h"
-#include "capture/scope/scope.h"
+#include "capture/bpf/filter.h"
 
 struct lb_bpf {
 	/* All borrowed. */
 	struct bpf_object_skeleton *skeleton;
-	struct lb_bpf_scope *filter;
-	struct bpf_map *members;
+	struct lb_bpf_scope *scope;
+	struct bpf_map *members, *words;
 	struct bpf_program *learn_pid_namespace;
-	const struct lb_scope *scope;
-
-	uint64_t scope_version; /* that `members` holds */
 };
 
 /* Whether we have the privileges. */
@@ -36,18 +33,14 @@ bool lb_bpf_allowed(void);
 		if (((opened) = name##__open()))                                                   \
 			(bpf) = (struct lb_bpf){(opened)->skeleton, &(opened)->rodata->scope,      \
 						(opened)->maps.members,                            \
+						(opened)->maps.scope_words,                        \
 						(opened)->progs.learn_pid_namespace};              \
 		(opened) ? NULL : lb_error_os(errno, "cannot read the BPF program");               \
 	})
 
-/* Borrows `scope`. For a process's scope, `pids` are those whose descendants are within it. */
-struct lb_error *lb_bpf_load(struct lb_bpf *bpf, const struct lb_scope *scope, bool cgroup_v1,
-			     const pid_t *pids, size_t pid_count);
+struct lb_error *lb_bpf_load(struct lb_bpf *bpf, const struct lb_bpf_filter *filter);
 /* Attaches each loaded function where its section says. No task has a visible id before this. */
 struct lb_error *lb_bpf_attach(struct lb_bpf *bpf);
-
-bool lb_bpf_scope_changed(const struct lb_bpf *bpf);
-struct lb_error *lb_bpf_follow_scope(struct lb_bpf *bpf);
 
 /* Runs an attached iterator to its end, and appends what it writes. False, with errno, if not. */
 bool lb_bpf_iterate(const struct bpf_link *iterator, struct lb_buffer *output);

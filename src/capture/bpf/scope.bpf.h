@@ -3,9 +3,10 @@
  * Which tasks are recorded, and what the recorder calls them. Every program includes this, and asks
  * it before it reads or keeps anything else of a task.
  *
- * The filter keeps no state for a task, since tasks change cgroups unseen: it walks up from the
- * task's cgroup, or through its ancestors, until it meets a member. Ids are those of the recorder's
- * PID namespace, which may be a container's.
+ * All programs share the filter's maps (filter.h). A process's scope is a bit for each pid, which
+ * filter.bpf.c keeps. Tasks change cgroups unseen, so there the question is put of the task's
+ * cgroup: the first answer takes a walk up the tree, and is kept until the scope changes. Ids are
+ * those of the recorder's PID namespace, which may be a container's.
  */
 #pragma once
 
@@ -13,13 +14,14 @@
 #include "capture/bpf/kernel.bpf.h"
 
 #define MAX_CGROUP_DEPTH 32
-#define MAX_GENERATIONS 64
+#define VERSION_BITS 20
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 const volatile struct lb_bpf_scope scope = {0};
 
 DEFINE_MAP(members, HASH, uint64_t, uint8_t, 1);
+DEFINE_MAP(scope_words, ARRAY, uint32_t, uint64_t, 1);
 
 static struct {
 	uint64_t address;
@@ -82,10 +84,13 @@ static inline uint64_t cgroup_id_of(const struct task_struct *task)
 	return BPF_CORE_READ(cgroup, kn, id);
 }
 
-static __noinline bool in_recorded_cgroup(const struct task_struct *task)
+static inline uint64_t *scope_word(uint32_t index)
 {
-	struct cgroup *cgroup = cgroup_of(task);
+	return bpf_map_lookup_elem(&scope_words, &index);
+}
 
+static __noinline bool is_within_member(struct cgroup *cgroup)
+{
 	for (int depth = 0; cgroup && depth < MAX_CGROUP_DEPTH; depth++) {
 		uint64_t id = BPF_CORE_READ(cgroup, kn, id);
 
@@ -97,23 +102,59 @@ static __noinline bool in_recorded_cgroup(const struct task_struct *task)
 	return false;
 }
 
-static bool descends_from_member(const struct task_struct *task)
+/* An id is never used again, and a cgroup never gets another parent. */
+static __always_inline bool cgroup_in_scope(struct cgroup *cgroup, uint64_t id)
 {
-	for (int generation = 0; generation < MAX_GENERATIONS; generation++) {
-		uint64_t pid = visible_pid(task);
+	uint64_t *version = scope_word(LB_BPF_VERDICTS), question;
+	uint64_t *slot = scope_word(id % LB_BPF_VERDICTS), verdict;
 
-		if (!pid)
-			return false;
-		if (bpf_map_lookup_elem(&members, &pid))
-			return true;
-		task = BPF_CORE_READ(task, real_parent);
-	}
-	return false;
+	if (!version || !slot)
+		return false;
+	question = (id << VERSION_BITS | *version % (1 << VERSION_BITS)) << 1;
+	verdict = *(volatile uint64_t *)slot;
+	if ((verdict & ~1ULL) != question)
+		*slot = verdict = question | is_within_member(cgroup);
+	return verdict & 1;
 }
 
-static inline bool in_scope(const struct task_struct *task)
+static __always_inline bool process_in_scope(uint32_t kernel_pid)
 {
+	uint64_t *word = scope_word(kernel_pid / 64);
+
+	return word && (*word >> kernel_pid % 64 & 1);
+}
+
+/* For a pointer whose type the verifier knows: a hook's argument, bpf_get_current_task_btf(). */
+static __always_inline struct cgroup *cgroup_of_typed(const struct task_struct *task)
+{
+	if (!scope.cgroup_v1)
+		return task->cgroups->dfl_cgrp;
+	return task->cgroups->subsys[bpf_core_enum_value(enum cgroup_subsys_id, perf_event_cgrp_id)]
+		->cgroup;
+}
+
+/* Likewise. It takes a few loads, and calls no helper. */
+static __always_inline bool in_scope(const struct task_struct *task)
+{
+	struct cgroup *cgroup;
+
 	if (scope.kind == LB_BPF_PROCESSES)
-		return descends_from_member(task);
-	return scope.kind == LB_BPF_EVERYTHING || in_recorded_cgroup(task);
+		return process_in_scope(task->tgid);
+	if (scope.kind == LB_BPF_EVERYTHING)
+		return true;
+	cgroup = cgroup_of_typed(task);
+	return cgroup_in_scope(cgroup, cgroup->kn->id);
+}
+
+/* The same, more slowly, for a task's bare address. */
+static inline bool address_in_scope(const struct task_struct *task)
+{
+	struct cgroup *cgroup;
+
+	if (scope.kind == LB_BPF_PROCESSES)
+		return process_in_scope(BPF_CORE_READ(task, tgid));
+	if (scope.kind == LB_BPF_EVERYTHING)
+		return true;
+	cgroup = cgroup_of(task);
+	return cgroup_in_scope(cgroup, BPF_CORE_READ(cgroup, kn, id));
 }

@@ -135,7 +135,7 @@ static struct lb_error *watch_kills(struct deaths *deaths, struct lb_capture *ca
 	if (knows_ids)
 		LB_TRY(watch(&deaths->kills, "oom:mark_victim", "pid",
 			     (struct lb_sampler_spec){.on_sample = on_victim, .no_stacks = true}));
-	if ((!knows_ids || capture->scope->kind != LB_SCOPE_ALL) && lb_bpf_allowed())
+	if ((!knows_ids || capture->scope->kind != LB_SCOPE_ALL) && capture->bpf)
 		lb_note_error_as(&capture->meta->notes, LB_NOTE_SOURCE,
 				 lb_error_prefix(lb_oom_victims_open(capture, &deaths->victims),
 						 "some OOM kills may show only in the counters"));

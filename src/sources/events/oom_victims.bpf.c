@@ -46,7 +46,7 @@ int on_signal(uint64_t *arguments)
 	    !(killed = find_killed()))
 		return 0;
 	killed->task = 0;
-	if (!in_scope(task) || !(killed->victim.tid = visible_tid(task)))
+	if (!address_in_scope(task) || !(killed->victim.tid = visible_tid(task)))
 		return 0;
 	killed->task = (uint64_t)task;
 	killed->kernel_tid = BPF_CORE_READ(task, pid);

@@ -20,9 +20,7 @@ struct lb_error *lb_oom_victims_open(struct lb_capture *capture, struct lb_oom_v
 		return lb_error_no_memory();
 	victims->capture = capture;
 	LB_TRY(LB_BPF_OPEN(lookback_oom, victims->skeleton, victims->bpf));
-	LB_TRY(lb_bpf_load(&victims->bpf, capture->scope,
-			   lb_cgroups_on_v1(capture->cgroups, "perf_event"), &capture->scope->pid,
-			   1));
+	LB_TRY(lb_bpf_load(&victims->bpf, capture->bpf));
 	LB_TRY(lb_bpf_attach(&victims->bpf));
 	*result = LB_STEAL(victims);
 	return NULL;
@@ -43,9 +41,7 @@ struct lb_error *lb_oom_victims_harvest(struct lb_oom_victims *victims, uint64_t
 					    handler, context);
 		victims->serial = victim.serial;
 	}
-	if (gap.count)
-		LB_TRY(lb_capture_gap(capture, &gap));
-	return lb_bpf_follow_scope(&victims->bpf);
+	return gap.count ? lb_capture_gap(capture, &gap) : NULL;
 }
 
 void lb_oom_victims_free(struct lb_oom_victims *victims)

@@ -20,7 +20,6 @@ struct lb_waits_config {
 	int64_t preempt_count_offset; /* from a CPU's run queue; 0 where it is not per CPU */
 	uint32_t interrupt_mask;      /* the bits of that count which mean "in an interrupt" */
 	uint32_t register_count, pc_index, sp_index; /* in the words of struct pt_regs */
-	uint32_t held; /* the members have not begun: their present wait is the recorder's doing */
 };
 
 /* Written by the recorder only. */

@@ -27,6 +27,7 @@ struct by_bpf {
 	struct lb_waits_accounts accounts;
 	struct lb_range starting;
 	uint64_t migrations;
+	uint64_t scope_version;
 };
 
 static struct lb_error *on_sample(void *context, const struct lb_sample *sample)
@@ -90,19 +91,17 @@ static struct lb_error *adopt(struct by_bpf *waits)
 
 static struct lb_error *open_bpf(struct lb_capture *capture, void **state)
 {
-	LB_CLEANUP(lb_vector_release) lb_pid_list pids = {0};
 	struct by_bpf *waits;
 
-	if (!lb_bpf_allowed())
-		return lb_error_new("BPF needs root, or CAP_BPF and CAP_PERFMON");
+	if (!capture->bpf)
+		return lb_error_new("%s", capture->no_bpf->message);
 	*state = waits = calloc(1, sizeof(*waits));
 	if (!waits)
 		return lb_error_no_memory();
 	waits->capture = waits->accounts.totals.capture = capture;
-	if (capture->scope->kind == LB_SCOPE_PROCESS)
-		LB_TRY(lb_scope_list_processes(capture->scope, &pids));
+	waits->scope_version = lb_bpf_filter_version(capture->bpf);
 	LB_TRY(lb_waits_program_start(&waits->program, capture->settings->waits, capture->scope,
-				      lb_cgroups_on_v1(capture->cgroups, "perf_event"), &pids));
+				      capture->bpf));
 	LB_TRY(adopt(waits));
 	waits->starting = (struct lb_range){capture->harvested, lb_now()};
 	waits->accounts.skeleton = waits->program.skeleton;
@@ -114,9 +113,12 @@ static struct lb_error *open_bpf(struct lb_capture *capture, void **state)
 struct lb_error *lb_waits_try_bpf(void)
 {
 	struct lb_waits_program program = {0};
-	struct lb_scope nobody = {.kind = LB_SCOPE_PROCESS};
-	struct lb_error *error =
-		lb_waits_program_start(&program, LB_SECOND, &nobody, false, &(lb_pid_list){0});
+	struct lb_scope nobody = {.kind = LB_SCOPE_CGROUP};
+	LB_OWNED(lb_bpf_filter) filter = NULL;
+
+	LB_TRY(lb_bpf_filter_open(&nobody, false, &filter));
+
+	struct lb_error *error = lb_waits_program_start(&program, LB_SECOND, &nobody, filter);
 
 	lookback_waits__destroy(program.skeleton);
 	return error;
@@ -131,15 +133,20 @@ static void close_bpf(void *state)
 	free(waits);
 }
 
+static bool scope_changed(const struct by_bpf *waits)
+{
+	return waits->scope_version != lb_bpf_filter_version(waits->capture->bpf);
+}
+
 static struct lb_error *follow_scope(void *state, uint64_t now)
 {
 	struct by_bpf *waits = state;
 	uint64_t migrations = waits->program.skeleton->bss->status.migrations;
 
-	if (!lb_bpf_scope_changed(&waits->program.bpf) && migrations == waits->migrations)
+	if (!scope_changed(waits) && migrations == waits->migrations)
 		return NULL;
 	waits->migrations = migrations;
-	LB_TRY(lb_bpf_follow_scope(&waits->program.bpf));
+	waits->scope_version = lb_bpf_filter_version(waits->capture->bpf);
 	return adopt(waits);
 }
 
@@ -163,7 +170,7 @@ static struct lb_error *harvest(void *state, uint64_t now, bool poll)
 		lb_queue_push(waits->capture->queue, now, &now, sizeof(now), read_accounts,
 			      &waits->accounts);
 	/* Cgroup migrations can be frequent, so those wait for the tick. */
-	return lb_bpf_scope_changed(&waits->program.bpf) ? follow_scope(waits, now) : NULL;
+	return scope_changed(waits) ? follow_scope(waits, now) : NULL;
 }
 
 static struct lb_error *ongoing(void *state, uint64_t now, struct lb_range began,

@@ -92,8 +92,8 @@ static struct lb_error *size_maps(struct lookback_waits *skeleton)
 }
 
 struct lb_error *lb_waits_program_start(struct lb_waits_program *program, uint64_t threshold,
-					const struct lb_scope *scope, bool cgroup_v1,
-					const lb_pid_list *pids)
+					const struct lb_scope *scope,
+					const struct lb_bpf_filter *filter)
 {
 	const struct lb_waits_account blank = {0};
 	const uint64_t shared_account = 0;
@@ -103,12 +103,11 @@ struct lb_error *lb_waits_program_start(struct lb_waits_program *program, uint64
 	struct lookback_waits *skeleton = program->skeleton;
 
 	skeleton->rodata->config.threshold = threshold;
-	skeleton->rodata->config.held = scope->held;
 	bpf_program__set_autoload(skeleton->progs.on_cgroup_change,
 				  scope->kind != LB_SCOPE_PROCESS && scope->kind != LB_SCOPE_ALL);
 	LB_TRY(fit_to_kernel(skeleton));
 	LB_TRY(size_maps(skeleton));
-	LB_TRY(lb_bpf_load(&program->bpf, scope, cgroup_v1, pids->items, pids->count));
+	LB_TRY(lb_bpf_load(&program->bpf, filter));
 	if (bpf_map_update_elem(bpf_map__fd(skeleton->maps.accounts), &shared_account, &blank,
 				BPF_ANY))
 		return lb_error_os(errno, "cannot write to a BPF map");

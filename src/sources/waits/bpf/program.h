@@ -12,7 +12,7 @@ struct lb_waits_program {
 	struct lb_bpf bpf;
 };
 
-/* lookback_waits__destroy() is needed even after a failure. `pids` are as for lb_bpf_load(). */
+/* lookback_waits__destroy() is needed even after a failure. */
 struct lb_error *lb_waits_program_start(struct lb_waits_program *program, uint64_t threshold,
-					const struct lb_scope *scope, bool cgroup_v1,
-					const lb_pid_list *pids);
+					const struct lb_scope *scope,
+					const struct lb_bpf_filter *filter);

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/*
- * The table of recorded threads. For a process's scope it stands in for the filter: a thread joins
- * at its birth, so an orphan stays in, and no switch pays for a walk through its ancestors.
- */
+/* The table of recorded threads. */
 #pragma once
 
 #include "abi.h"
@@ -39,22 +36,12 @@ static void forget_thread(const struct task_struct *task)
 	bpf_map_delete_elem(&threads, &task);
 }
 
-/* An entry is no proof, nor its absence: tasks change cgroups between their switches. */
-static bool is_recorded(const struct task_struct *task)
-{
-	if (scope.kind == LB_BPF_PROCESSES)
-		return find_thread(task);
-	return in_scope(task);
-}
-
 /* The task's entry, made or removed if it has crossed the edge of the scope. */
 static struct lb_waits_thread *update_membership(const struct task_struct *task)
 {
 	struct lb_waits_thread *thread = find_thread(task);
 
-	if (scope.kind == LB_BPF_PROCESSES)
-		return thread;
-	if (is_recorded(task))
+	if (in_scope(task))
 		return thread ?: add_thread(task);
 	if (thread)
 		forget_thread(task);
@@ -63,7 +50,7 @@ static struct lb_waits_thread *update_membership(const struct task_struct *task)
 
 static __noinline void identify(const struct task_struct *task, struct lb_waits_party *party)
 {
-	int tid = is_recorded(task) ? visible_tid(task) : 0;
+	int tid = address_in_scope(task) ? visible_tid(task) : 0;
 
 	*party = (struct lb_waits_party){0};
 	if (!tid) {

@@ -98,7 +98,7 @@ static void end_wait(struct cpu *cpu, struct lb_waits_thread *thread, struct tas
 	if (now > thread->runnable_since)
 		book_delay(thread, task, now);
 	/* CPUs' readings of the clock can be slightly out of order, hence no subtraction. */
-	if (now >= thread->since + config.threshold && is_recorded(task) && visible_tid(task)) {
+	if (now >= thread->since + config.threshold && in_scope(task) && visible_tid(task)) {
 		if (task->pending.signal.sig[0] & SIGKILL_BIT)
 			thread->flags |= LB_WAITS_KILLED;
 		cpu->has_pending = admit(cpu, thread, task);
@@ -217,14 +217,8 @@ SEC("tp_btf/sched_wakeup_new")
 int on_birth(uint64_t *arguments)
 {
 	struct task_struct *task = (void *)arguments[0];
-	struct lb_waits_thread *thread = NULL;
+	struct lb_waits_thread *thread = update_membership(task);
 
-	if (scope.kind != LB_BPF_PROCESSES)
-		thread = update_membership(task);
-	else if (find_thread((void *)bpf_get_current_task()))
-		thread = add_thread(task);
-	else
-		forget_thread(task); /* in case a dead task's entry is at this address */
 	if (thread)
 		begin_wait(thread, task, TASK_RUNNING, bpf_ktime_get_ns());
 	return 0;
@@ -248,14 +242,6 @@ static bool is_running(struct task_struct *task)
 	return bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
 }
 
-/* The parent counts too, for a child that was born after the recorder listed the members. */
-static bool in_recorded_process(struct task_struct *task)
-{
-	uint64_t pid = visible_pid(task);
-
-	return bpf_map_lookup_elem(&members, &pid) || find_thread(task->real_parent);
-}
-
 /* Takes in the threads that are within the scope but have not been seen. Their waits begin now. */
 SEC("iter/task")
 int adopt(struct bpf_iter__task *context)
@@ -269,11 +255,8 @@ int adopt(struct bpf_iter__task *context)
 		update_membership(task);
 		return 0;
 	}
-	if (scope.kind == LB_BPF_PROCESSES)
-		thread = in_recorded_process(task) ? add_thread(task) : NULL;
-	else
-		thread = update_membership(task);
-	if (thread && !config.held && !is_running(task))
+	thread = update_membership(task);
+	if (thread && !is_running(task))
 		begin_wait(thread, task, task->__state, bpf_ktime_get_ns());
 	return 0;
 }

@@ -1,0 +1,23 @@
+/*
+ * The maps by which all BPF programs tell who is in the scope (scope.bpf.h), so that there is one
+ * membership. A capture has a filter exactly when it uses BPF.
+ */
+#pragma once
+
+#include "capture/scope/scope.h"
+
+struct lb_bpf_filter;
+struct lb_bpf;
+
+/* Borrows `scope`. Fails where BPF cannot be used, and says why. */
+struct lb_error *lb_bpf_filter_open(const struct lb_scope *scope, bool cgroup_v1,
+				    struct lb_bpf_filter **filter);
+void lb_bpf_filter_free(struct lb_bpf_filter *filter);
+LB_DEFINE_OWNER(lb_bpf_filter)
+
+/* After each refresh of the scope. */
+struct lb_error *lb_bpf_filter_follow(struct lb_bpf_filter *filter);
+/* The version of the scope that the programs apply. */
+uint64_t lb_bpf_filter_version(const struct lb_bpf_filter *filter);
+/* For program.c: makes a program that is not loaded yet use this filter. */
+struct lb_error *lb_bpf_filter_share(const struct lb_bpf_filter *filter, struct lb_bpf *bpf);
