@@ -58,7 +58,7 @@ const struct lb_stream_schema lb_stream_schemas[LB_STREAM_COUNT] = {
 			LB_COL_DURATION, LB_COL_ONGOING),
 		.tenant_columns = SEE_TASK | SEE_LASTING | SEE(CPU) | SEE(MARK_KIND) | SEE(NAME) |
 				  SEE(VALUE),
-		.history_share = 4,
+		.history_share = 10,
 		.uses = USED_THROUGHOUT | LB_USE_SUMMARY,
 		.weighs = LB_WEIGHS_DURATION,
 		.noun = "marks",

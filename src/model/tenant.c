@@ -1,13 +1,17 @@
 #include "model/tenant.h"
 
+lb_tenant_id lb_root_tenant(const char *path, size_t length)
+{
+	/* Anybody can make a namespace at "/", and it holds nothing apart. */
+	return length > 1 ? lb_hash_bytes(path, length) : LB_HOST_TENANT;
+}
+
 lb_tenant_id lb_container_tenant(const struct lb_catalog *catalog, lb_id container)
 {
 	const char *root = lb_get_string(
 		catalog, lb_get_container(catalog, lb_outermost(catalog, container))->cgroup);
-	size_t length = strlen(root);
 
-	/* Anybody can make a namespace at "/", and it holds nothing apart. */
-	return length > 1 ? lb_hash_bytes(root, length) : LB_HOST_TENANT;
+	return lb_root_tenant(root, strlen(root));
 }
 
 lb_id lb_whole_tenant(struct lb_catalog *catalog, lb_id task)
@@ -41,8 +45,8 @@ static lb_id carry_task(const struct lb_catalog *from, lb_id task, struct lb_cat
 bool lb_tenant_losses_add(struct lb_tenant_losses *losses, const struct lb_catalog *catalog,
 			  const struct lb_gap *gap)
 {
-	uint64_t key = lb_hash_pair(lb_hash_pair(lb_task_tenant(catalog, gap->task), gap->stream),
-				    (uintptr_t)gap->reason);
+	uint64_t whose = gap->task ? lb_task_tenant(catalog, gap->task) : UINT64_MAX;
+	uint64_t key = lb_hash_pair(lb_hash_pair(whose, gap->stream), (uintptr_t)gap->reason);
 	struct lb_gap *tally = lb_map_get_or_add(&losses->tallies, key, sizeof(*tally));
 
 	if (!tally)
@@ -57,8 +61,9 @@ bool lb_tenant_losses_add(struct lb_tenant_losses *losses, const struct lb_catal
 		lb_catalog_init(&losses->tasks);
 	*tally = *gap;
 	tally->cpu = LB_ABSENT;
-	tally->task =
-		lb_whole_tenant(&losses->tasks, carry_task(catalog, gap->task, &losses->tasks));
+	if (gap->task)
+		tally->task = lb_whole_tenant(&losses->tasks,
+					      carry_task(catalog, gap->task, &losses->tasks));
 	return true;
 }
 

@@ -20,6 +20,8 @@ static inline lb_id lb_outermost(const struct lb_catalog *catalog, lb_id contain
 	return lb_get_container(catalog, container)->owner ?: container;
 }
 
+/* The tenant whose root is the first `length` bytes of a cgroup's path. */
+lb_tenant_id lb_root_tenant(const char *path, size_t length);
 /* A tenant's id outlasts the catalog's, but not the process. */
 lb_tenant_id lb_container_tenant(const struct lb_catalog *catalog, lb_id container);
 
@@ -45,7 +47,10 @@ struct lb_tenant_losses {
 	struct lb_catalog tasks;
 };
 
-/* The gap's task is any of the tenant's, and its reason a constant. False without memory. */
+/*
+ * The gap's task is any of the tenant's, or 0 for a loss that may be anybody's. Its reason is a
+ * constant. False without memory.
+ */
 bool lb_tenant_losses_add(struct lb_tenant_losses *losses, const struct lb_catalog *catalog,
 			  const struct lb_gap *gap);
 /* Puts the gaps into `sink`, in the ids of `catalog`, and forgets them. */

@@ -2,7 +2,7 @@ uses = ['base', 'ring', 'model']
 sources = files(
   'codec/chunk.c', 'codec/column.c', 'codec/decoder.c', 'codec/dictionary.c', 'codec/encoder.c',
   'codec/meta.c',
-  'history/allowance.c', 'history/excerpt.c', 'history/file.c', 'history/history.c',
+  'history/eviction.c', 'history/excerpt.c', 'history/file.c', 'history/history.c',
   'history/recover.c', 'history/stream_ring.c',
   'snapshot/container_uses.c', 'snapshot/file.c', 'snapshot/reader.c', 'snapshot/writer.c',
 )

@@ -361,7 +361,7 @@ def test_a_flood_harms_no_other_container(stage):
     snapshot = stage.snap()
     assert values(events(snapshot, "mark", "--container", "neighbour"), "quiet") == list(range(100))
     reasons = {(gap["reason"], gap.get("container")) for gap in losses(snapshot)}
-    assert ("history overwritten", None) in reasons
+    assert ("history overwritten", "noisy") in reasons
     assert_names({container for _, container in reasons}, {None, "noisy"})
 
 

@@ -218,6 +218,7 @@ static void an_excerpt_holds_its_range_and_outlives_the_history(void **state)
 
 static void a_storm_evicts_nothing_of_another_stream(void **state)
 {
+	uint64_t lost_until = 0;
 	RECORDER recorder;
 	CONTENTS contents;
 
@@ -226,43 +227,85 @@ static void a_storm_evicts_nothing_of_another_stream(void **state)
 	record_and_flush(&recorder, FAULT, 20000, 1);
 	snap(&recorder, LB_ALL_TIME, &contents);
 	assert_int_equal(contents.counts[LB_STREAM_CPU], 500);
-	assert_int_equal(contents.counts[LB_STREAM_GAP], 1);
+	assert_null(find_gap(&contents, LB_STREAM_CPU, "history overwritten"));
 	assert_in_range(contents.counts[LB_STREAM_FAULT], 200, 5000);
 	assert_accounted_for(&contents, LB_STREAM_FAULT);
 	assert_int_equal(lb_history_whole_since(recorder.history, LB_STREAM_CPU), 0);
-	assert_int_equal(lb_history_whole_since(recorder.history, LB_STREAM_FAULT) - 1,
-			 lb_event_end(find_gap(&contents, LB_STREAM_FAULT, "history overwritten")));
+	lb_vector_for_each(event, &contents.events)
+		if (is_gap_in(&contents, event, LB_STREAM_FAULT))
+			lost_until = LB_MAX(lost_until, lb_event_end(event));
+	assert_int_equal(lb_history_whole_since(recorder.history, LB_STREAM_FAULT) - 1, lost_until);
 }
 
-static void mark(struct recorder *recorder, uint64_t instance, uint64_t value)
+/* Tenant 0 is the quiet one. The others' events each have a container and names of their own. */
+static void put_for(struct recorder *recorder, enum lb_stream stream, int tenant, uint64_t *seed)
 {
 	struct lb_catalog *catalog = &recorder->catalog;
-	lb_id container = lb_add_container(catalog, (struct lb_container){instance});
-	struct lb_event event = {LB_STREAM_MARK, {recorder->now}};
+	uint64_t usual = 1;
+	struct lb_event event =
+		random_event(catalog, stream, recorder->now, tenant ? seed : &usual);
+	lb_id root = lb_add_string(catalog, (char[]){'/', 'a' + tenant, '\0'});
+	lb_id container =
+		lb_add_container(catalog, (struct lb_container){1 + tenant, .cgroup = root});
 
-	event.at[LB_COL_TASK] = lb_add_task(catalog, (struct lb_task){.container = container});
-	event.at[LB_COL_VALUE] = value;
+	if (tenant)
+		container = lb_add_container(
+			catalog, (struct lb_container){next_random(seed), .owner = container});
+	event.at[LB_COL_TASK] =
+		lb_add_task(catalog, (struct lb_task){.pid = 1, .container = container});
 	assert_ok(lb_sink_put(lb_history_sink(recorder->history), &event));
 }
 
-static void a_flood_of_marks_evicts_none_of_another_container(void **state)
+static void assert_only_floods_lost(const struct contents *contents, enum lb_stream stream,
+				    uint64_t quiet, uint64_t all)
 {
-	uint64_t seed = 1, quiet_marks = 0;
-	RECORDER recorder;
-	CONTENTS contents;
+	const struct lb_catalog *catalog = &contents->catalog;
+	uint64_t kept = 0, quiet_kept = 0, lost = 0;
 
-	start(&recorder, IN_MEMORY, LB_MIB, LB_HOUR);
-	for (int round = 0; round < 100; round++) {
-		mark(&recorder, 1, 0);
-		for (int i = 0; i < 1000; i++)
-			mark(&recorder, 2, next_random(&seed));
-		record_and_flush(&recorder, 0, 1000, 1);
+	lb_vector_for_each(event, &contents->events) {
+		const struct lb_task *task = lb_get_task(catalog, event->at[LB_COL_TASK]);
+		bool is_quiet = lb_get_container(catalog, task->container)->instance == 1;
+
+		if (task->pid == 1) {
+			kept++;
+			quiet_kept += is_quiet;
+		} else {
+			assert_true(task->container && !is_quiet);
+			lost += event->at[LB_COL_LOST_COUNT];
+		}
 	}
-	snap(&recorder, LB_ALL_TIME, &contents);
-	lb_vector_for_each(event, &contents.events)
-		quiet_marks += event->stream == LB_STREAM_MARK && !event->at[LB_COL_VALUE];
-	assert_int_equal(quiet_marks, 100);
-	assert_non_null(find_gap(&contents, LB_STREAM_MARK, "history overwritten"));
+	assert_int_equal(quiet_kept, quiet);
+	assert_true(lost > kept);
+	/* Gaps about gaps are evicted in turn. */
+	if (stream != LB_STREAM_GAP)
+		assert_int_equal(kept + lost, all);
+}
+
+static void floods_evict_nothing_of_a_quiet_tenant(void **state)
+{
+	skip_if_emulated();
+	for (size_t run = 0; run < 2 * LB_STREAM_COUNT; run++) {
+		enum lb_stream stream = run / 2;
+		int floods = run % 2 ? 10 : 1;
+		LB_AUTOCLOSE int fd = new_file();
+		uint64_t seed = 1, rounds = 0, all = 0;
+		RECORDER recorder;
+		CONTENTS live;
+		CONTENTS recovered;
+
+		start(&recorder, fd, 2 * LB_MIB, LB_HOUR);
+		for (struct lb_history_use use = {0}; use.written <= 3 * use.share;
+		     use = lb_history_use_of(recorder.history, stream), rounds++) {
+			for (int i = 0; i < 1000; i++, all++, recorder.now++)
+				put_for(&recorder, stream, i ? 1 + i % floods : 0, &seed);
+			lb_catalog_clear(&recorder.catalog);
+			assert_ok(flush(&recorder));
+		}
+		snap(&recorder, LB_ALL_TIME, &live);
+		assert_only_floods_lost(&live, stream, rounds, all);
+		recover(fd, &recovered);
+		assert_int_equal(live.digest, recovered.digest);
+	}
 }
 
 static void names_survive_many_wraps(void **state)
@@ -283,7 +326,7 @@ static void names_survive_many_wraps(void **state)
 		snap(&recorder, LB_ALL_TIME, &live);
 		recover(fd, &recovered);
 		assert_int_equal(live.digest, recovered.digest);
-		assert_int_equal(live.counts[LB_STREAM_GAP], 2);
+		assert_non_null(find_gap(&live, LB_STREAM_WAIT, "history overwritten"));
 		assert_true(live.counts[LB_STREAM_CPU] > 300);
 		assert_accounted_for(&live, LB_STREAM_CPU);
 		assert_accounted_for(&live, LB_STREAM_WAIT);
@@ -635,7 +678,7 @@ int main(void)
 		cmocka_unit_test(every_stream_comes_back_and_nothing_is_consumed),
 		cmocka_unit_test(an_excerpt_holds_its_range_and_outlives_the_history),
 		cmocka_unit_test(a_storm_evicts_nothing_of_another_stream),
-		cmocka_unit_test(a_flood_of_marks_evicts_none_of_another_container),
+		cmocka_unit_test(floods_evict_nothing_of_a_quiet_tenant),
 		cmocka_unit_test(names_survive_many_wraps),
 		cmocka_unit_test(what_is_older_than_the_span_goes_without_a_gap),
 		cmocka_unit_test(a_short_outage_of_the_disk_loses_nothing),

@@ -101,6 +101,22 @@ lb_id lb_task_row(struct lb_tasks *tasks, struct lb_catalog *catalog, struct lb_
 		       find_cgroup(&tasks->cgroups, thread, cgroup_id, time));
 }
 
+lb_tenant_id lb_tenant_of_live_thread(struct lb_tasks *tasks, pid_t pid, pid_t tid)
+{
+	const struct lb_thread *thread = lb_tasks_find(tasks, pid, tid);
+
+	if (thread && !thread->exit_time && thread->process->tenant != LB_HOST_TENANT)
+		return thread->process->tenant;
+
+	const struct lb_cgroup *cgroup =
+		lb_cgroup_paths_get(&tasks->cgroups, lb_cgroup_paths_of_task(&tasks->cgroups, tid));
+
+	if (!cgroup)
+		return LB_HOST_TENANT;
+	return lb_root_tenant(cgroup->path, lb_outermost_root(&tasks->namespaces, cgroup)
+						    ?: strlen(cgroup->path));
+}
+
 /* Whether this thread is the one to stand for its process in the present round of visits. */
 static bool stands_for_process(const struct lb_tasks *tasks, struct lb_thread *thread)
 {

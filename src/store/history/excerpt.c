@@ -32,13 +32,13 @@ struct lb_error *lb_excerpt_new(struct lb_range range, const struct lb_catalog *
 
 struct lb_error *lb_excerpt_copy_ring(struct lb_excerpt *excerpt, enum lb_stream stream,
 				      const struct lb_tail_ring *ring,
-				      const struct lb_stream_ring_state *state)
+				      const struct lb_stream_ring_state *state, bool has_evicted)
 {
 	struct lb_excerpt_part *part = lb_vector_append(&excerpt->parts);
 
 	if (!part)
 		return lb_error_no_memory();
-	*part = (struct lb_excerpt_part){stream, *state};
+	*part = (struct lb_excerpt_part){stream, *state, has_evicted};
 	if (ring && !lb_tail_ring_copy(ring, state->start, state->end, &part->records))
 		return lb_error_os(errno, "cannot copy the history of the %s stream",
 				   lb_stream_schemas[stream].name);
@@ -124,16 +124,24 @@ struct replay {
 	enum lb_stream stream;
 	uint64_t position;    /* where the next record should start */
 	uint64_t whole_until; /* the latest end of any event before a break */
+	bool has_evicted;     /* a lost record may have held events of any age */
 	bool broken;	      /* nothing can be decoded until a segment begins */
 };
 
 static struct lb_error *save_damage(struct saving *saving, const struct replay *replay,
 				    uint64_t until)
 {
-	struct lb_range range = {LB_MIN(replay->whole_until, until), until};
+	struct lb_range range = {replay->has_evicted ? 0 : LB_MIN(replay->whole_until, until),
+				 until};
 
 	lb_note(&saving->excerpt->meta.notes, "part of the history's %s stream was damaged",
 		lb_stream_schemas[replay->stream].name);
+	/* What those streams lost was told by gaps. */
+	lb_vector_for_each(part, &saving->excerpt->parts)
+		if (replay->stream == LB_STREAM_GAP && part->stream != LB_STREAM_GAP &&
+		    part->has_evicted)
+			LB_TRY(save_hole(saving, part->stream, (struct lb_range){0, until},
+					 "history damaged"));
 	return save_hole(saving, replay->stream, range, "history damaged");
 }
 
@@ -173,7 +181,8 @@ static struct lb_error *replay_record(struct saving *saving, struct replay *repl
 static struct lb_error *save_records(struct saving *saving, const struct lb_excerpt_part *part)
 {
 	struct lb_tail_walk walk = lb_tail_walk_from_newest(&part->records);
-	struct replay replay = {part->stream, part->state.start, part->state.whole_since};
+	struct replay replay = {part->stream, part->state.start, part->state.whole_since,
+				part->has_evicted};
 	struct lb_tail_record record;
 
 	saving->decoder.dictionary.stored_size = part->records.end - part->records.start;
@@ -194,7 +203,7 @@ static struct lb_error *save_part(struct saving *saving, const struct lb_excerpt
 
 	if (state->whole_since)
 		LB_TRY(save_hole(saving, part->stream, (struct lb_range){0, state->whole_since - 1},
-				 "history overwritten"));
+				 LB_OVERWRITTEN));
 	if (state->loss.count)
 		LB_TRY(save_gap(saving, lb_loss_gap(part->stream, state->loss)));
 	return save_records(saving, part);

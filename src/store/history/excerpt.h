@@ -13,6 +13,7 @@
 struct lb_excerpt_part {
 	enum lb_stream stream;
 	struct lb_stream_ring_state state;
+	bool has_evicted;
 	struct lb_tail_copy records;
 };
 
@@ -37,7 +38,7 @@ struct lb_error *lb_excerpt_new(struct lb_range range, const struct lb_catalog *
 /* Copies the records that `state` names. With no ring, they count as damaged. */
 struct lb_error *lb_excerpt_copy_ring(struct lb_excerpt *excerpt, enum lb_stream stream,
 				      const struct lb_tail_ring *ring,
-				      const struct lb_stream_ring_state *state);
+				      const struct lb_stream_ring_state *state, bool has_evicted);
 /* Sets meta.covered to the part of `recorded` that lies in the excerpt's range. */
 void lb_excerpt_cover(struct lb_excerpt *excerpt, struct lb_range recorded);
 

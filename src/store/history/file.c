@@ -24,9 +24,6 @@
 #define SHORTENED_TEXT_LENGTH 400
 #define MOST_LOST_TO_A_POWER_CUT (5 * LB_SECOND)
 
-/* Beside the shares in the streams' rows. Files name their shares, so any of them may change. */
-#define FLOOD_WEIGHT 6
-
 _Static_assert(LB_SHARE_COUNT <= LB_MAX_SHARES, "each stream needs a share");
 _Static_assert(sizeof(struct lb_stream_ring_state) == 56, "it is stored as it is");
 
@@ -35,11 +32,6 @@ struct slot_head {
 	uint64_t sequence;
 	uint64_t size;
 };
-
-static unsigned weight_of(size_t share)
-{
-	return share == LB_FLOOD_SHARE ? FLOOD_WEIGHT : lb_stream_schemas[share].history_share;
-}
 
 void lb_history_file_plan(struct lb_history_file *file, int fd, uint64_t size)
 {
@@ -59,12 +51,11 @@ void lb_history_file_plan(struct lb_history_file *file, int fd, uint64_t size)
 	uint64_t pages = (size - offset) / PAGE;
 
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
-		total_weight += weight_of(i);
+		total_weight += lb_stream_schemas[i].history_share;
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++) {
-		enum lb_stream stream = i == LB_FLOOD_SHARE ? LB_STREAM_MARK : i;
-		uint64_t share = pages * weight_of(i) / total_weight * PAGE;
+		uint64_t share = pages * lb_stream_schemas[i].history_share / total_weight * PAGE;
 
-		file->shares[i] = (struct lb_share){stream, offset, share};
+		file->shares[i] = (struct lb_share){i, offset, share};
 		offset += share;
 	}
 }
@@ -292,6 +283,7 @@ struct lb_error *lb_history_file_put_state(struct lb_history_file *file,
 					   const struct lb_history_state *state)
 {
 	lb_buffer_put(begin_slot(file), state, state_size(file));
+	lb_buffer_put(&file->scratch, &state->evicted, sizeof(state->evicted));
 	return write_next_slot(file, &file->state_slots);
 }
 
@@ -313,6 +305,8 @@ struct lb_error *lb_history_file_get_state(struct lb_history_file *file,
 	if (read_newest_slot(file, &file->state_slots, &in) &&
 	    lb_cursor_left(&in) >= state_size(file)) {
 		memcpy(state, in.next, state_size(file));
+		in.next += state_size(file);
+		state->evicted = lb_cursor_u64(&in); /* 0 where the state ends before it */
 		return NULL;
 	}
 	if (!had_state(file))

@@ -9,9 +9,8 @@
 #include "store/history/stream_ring.h"
 
 #define LB_MAX_SHARES 32
-/* This release gives share N to stream N, and one more to floods of marks. */
-#define LB_FLOOD_SHARE LB_STREAM_COUNT
-#define LB_SHARE_COUNT (LB_STREAM_COUNT + 1)
+/* This release gives share N to stream N. Files name their shares, so that may change. */
+#define LB_SHARE_COUNT LB_STREAM_COUNT
 
 struct lb_share {
 	enum lb_stream stream; /* LB_STREAM_COUNT for one that this release does not know */
@@ -42,6 +41,7 @@ struct lb_history_state {
 	struct lb_range covered;
 	uint64_t kept_since; /* what is older may have been dropped */
 	struct lb_stream_ring_state stream_rings[LB_MAX_SHARES];
+	uint64_t evicted; /* a bit for each share that has_evicted */
 };
 
 /* Divides `size` bytes. A history in memory does only this. */

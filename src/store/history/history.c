@@ -3,15 +3,13 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "store/codec/meta.h"
-#include "store/history/allowance.h"
+#include "store/history/eviction.h"
 #include "store/history/file.h"
 
 /* A segment repeats the names that the one before had, and keeps its oldest events alive. */
 #define SEGMENTS_PER_SPAN 4
 #define MIN_SEGMENT_AGE LB_SECOND
 #define MAX_SEGMENT_AGE LB_MINUTE
-/* So many containers can spend their whole allowance of marks at once without lapping the ring. */
-#define ALLOWANCES_PER_RING 4
 /* A chunk each second may stay uncompressed if a span of them fills one such part of its ring. */
 #define PLAIN_PARTS_PER_RING 8
 #define LARGEST_PLAIN_CHUNK (8 * LB_KIB)
@@ -22,7 +20,7 @@ struct lb_history {
 	struct lb_history_file file;
 	struct lb_ring_writer writer;
 	struct lb_stream_ring rings[LB_SHARE_COUNT];
-	struct lb_allowance allowance;
+	struct lb_evictions evictions;
 	uint64_t span;
 	uint64_t kept_since;
 	struct lb_range covered;
@@ -37,6 +35,11 @@ static bool in_file(const struct lb_history *history)
 	return history->file.fd >= 0;
 }
 
+static struct lb_stream_ring_state state_of(const struct lb_history *history, size_t share)
+{
+	return lb_stream_ring_state(&history->rings[share], &history->rings[LB_STREAM_GAP]);
+}
+
 static void commit(struct lb_history *history)
 {
 	struct lb_history_state state;
@@ -45,8 +48,11 @@ static void commit(struct lb_history *history)
 		return;
 	state.covered = history->covered;
 	state.kept_since = history->kept_since;
-	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
-		state.stream_rings[i] = history->rings[i].state;
+	state.evicted = 0;
+	for (size_t i = 0; i < LB_SHARE_COUNT; i++) {
+		state.stream_rings[i] = state_of(history, i);
+		state.evicted |= (uint64_t)history->rings[i].has_evicted << i;
+	}
 	lb_error_keep_first(&history->failure, lb_history_file_put_state(&history->file, &state));
 }
 
@@ -62,12 +68,11 @@ static struct lb_error *accept_event(struct lb_sink *sink, const struct lb_event
 	struct lb_history *history = LB_CONTAINER_OF(sink, struct lb_history, sink);
 	struct lb_stream_ring *ring = &history->rings[event->stream];
 
-	if (event->stream == LB_STREAM_MARK &&
-	    !lb_allowance_spend(&history->allowance, history->catalog, event))
-		ring = &history->rings[LB_FLOOD_SHARE];
 	lb_stream_ring_add(ring, event);
-	if (lb_stream_ring_is_full(ring))
+	if (lb_stream_ring_is_full(ring)) {
 		lb_error_keep_first(&history->failure, lb_stream_ring_seal(ring));
+		lb_error_keep_first(&history->failure, lb_evict(&history->evictions, ring));
+	}
 	return NULL;
 }
 
@@ -89,7 +94,6 @@ struct lb_error *lb_history_new(int fd, uint64_t size, uint64_t span,
 	lb_history_file_plan(&history->file, fd, size);
 	if (in_file(history))
 		LB_TRY(lb_history_file_create(&history->file));
-	history->allowance.bytes = history->file.shares[LB_STREAM_MARK].size / ALLOWANCES_PER_RING;
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++) {
 		struct lb_stream_ring *ring = &history->rings[i];
 
@@ -159,22 +163,35 @@ static void forget_the_old(struct lb_history *history)
 	uint64_t max_age = LB_MIN(history->span / SEGMENTS_PER_SPAN, MAX_SEGMENT_AGE);
 
 	history->kept_since = LB_MAX(history->kept_since, lb_sub_or_zero(now, history->span));
+	history->evictions.kept_since = history->kept_since;
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
 		lb_stream_ring_age(&history->rings[i], now, LB_MAX(max_age, MIN_SEGMENT_AGE),
 				   history->kept_since);
 }
 
+static void seal_all(struct lb_history *history)
+{
+	struct lb_stream_ring *rings = history->rings;
+
+	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
+		lb_error_keep_first(&history->failure, lb_evict(&history->evictions, &rings[i]));
+	lb_error_keep_first(&history->failure,
+			    lb_evictions_report(&history->evictions, &rings[LB_STREAM_GAP]));
+	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
+		lb_error_keep_first(&history->failure, lb_stream_ring_seal(&rings[i]));
+	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
+		lb_stream_ring_settle(&rings[i], !history->failure);
+}
+
 struct lb_error *lb_history_flush(struct lb_history *history, const struct lb_meta *meta)
 {
-	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
-		lb_error_keep_first(&history->failure, lb_stream_ring_seal(&history->rings[i]));
+	seal_all(history);
 	/* One gap for a whole outage, once it is over. */
 	for (size_t i = 0; i < LB_SHARE_COUNT && !history->failure; i++)
 		if (history->rings[i].state.loss.count)
 			lb_error_keep_first(&history->failure,
 					    store_loss(history, &history->rings[i]));
 	history->covered = meta->covered;
-	lb_allowance_advance(&history->allowance, meta->covered.until);
 	forget_the_old(history);
 	lb_error_keep_first(&history->failure, describe(history, meta));
 	commit(history);
@@ -198,7 +215,6 @@ void lb_history_shrink(struct lb_history *history)
 void lb_history_set_span(struct lb_history *history, uint64_t span)
 {
 	history->span = span;
-	history->allowance.period = span;
 	/* Compressing a second's few events costs CPU to save space that nothing needs. */
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
 		history->rings[i].plain_below =
@@ -209,12 +225,9 @@ void lb_history_set_span(struct lb_history *history, uint64_t span)
 
 uint64_t lb_history_whole_since(const struct lb_history *history, enum lb_stream stream)
 {
-	uint64_t since = 0;
+	const struct lb_stream_ring *ring = &history->rings[stream];
 
-	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
-		if (history->file.shares[i].stream == stream)
-			since = LB_MAX(since, history->rings[i].state.whole_since);
-	return since;
+	return LB_MAX(ring->state.whole_since, ring->all_whole_since);
 }
 
 struct lb_history_use lb_history_use_of(const struct lb_history *history, enum lb_stream stream)
@@ -230,7 +243,7 @@ void lb_history_free(struct lb_history *history)
 		return;
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
 		lb_stream_ring_release(&history->rings[i]);
-	lb_allowance_release(&history->allowance);
+	lb_tenant_losses_release(&history->evictions.losses);
 	lb_history_file_release(&history->file);
 	lb_packer_release(&history->writer.packer);
 	lb_buffer_release(&history->writer.record);
@@ -252,9 +265,11 @@ struct lb_error *lb_history_excerpt(struct lb_history *history, struct lb_range 
 	lb_excerpt_cover(excerpt, history->covered);
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++) {
 		const struct lb_stream_ring *ring = &history->rings[i];
-		struct lb_stream_ring_state state = lb_stream_ring_select(ring, range);
+		struct lb_stream_ring_state state =
+			lb_stream_ring_select(ring, state_of(history, i), range);
 
-		LB_TRY(lb_excerpt_copy_ring(excerpt, ring->batch.stream, &ring->tail, &state));
+		LB_TRY(lb_excerpt_copy_ring(excerpt, ring->batch.stream, &ring->tail, &state,
+					    ring->has_evicted));
 	}
 	*result = LB_STEAL(excerpt);
 	return NULL;

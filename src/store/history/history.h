@@ -1,6 +1,7 @@
 /*
  * The recent past, in a fixed amount of space: one ring of compressed chunks for each stream, so
- * that a storm in one evicts nothing of another. In a file, it outlives its recorder.
+ * that a storm in one evicts nothing of another. Within a stream, the tenant that holds the most
+ * loses first (eviction.h). In a file, it outlives its recorder.
  *
  * That file must be readable wherever its writer was killed. So records are written first, and then
  * a small state that says which of them count; and before a ring overwrites any, a state is written
@@ -36,7 +37,8 @@ void lb_history_wait(struct lb_history *history);
 /* Frees the large dictionaries. Names that are still in use will have to be stored again. */
 void lb_history_shrink(struct lb_history *history);
 void lb_history_set_span(struct lb_history *history, uint64_t span);
-/* The time from which the stream is still whole: 0 where nothing of it was overwritten. */
+/* The time from which the stream is still whole for every tenant: 0 where nothing of it was
+ * overwritten. */
 uint64_t lb_history_whole_since(const struct lb_history *history, enum lb_stream stream);
 
 struct lb_history_use {

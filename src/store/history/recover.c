@@ -19,9 +19,10 @@ static struct lb_error *recover_meta(struct lb_history_file *file,
 }
 
 static struct lb_error *recover_stream_ring(const struct lb_history_file *file, size_t index,
-					    const struct lb_stream_ring_state *state,
+					    const struct lb_history_state *whole,
 					    struct lb_excerpt *excerpt)
 {
+	const struct lb_stream_ring_state *state = &whole->stream_rings[index];
 	enum lb_stream stream = file->shares[index].stream;
 	struct lb_tail_ring ring = lb_history_file_ring(file, index);
 	/* A cut file keeps part of a ring, but a false state must not size an allocation. */
@@ -30,7 +31,8 @@ static struct lb_error *recover_stream_ring(const struct lb_history_file *file, 
 
 	if (stream == LB_STREAM_COUNT)
 		return NULL;
-	return lb_excerpt_copy_ring(excerpt, stream, readable ? &ring : NULL, state);
+	return lb_excerpt_copy_ring(excerpt, stream, readable ? &ring : NULL, state,
+				    whole->evicted >> index & 1);
 }
 
 /* A history that only could not be read must not pass for a damaged one, and be set aside. */
@@ -59,7 +61,7 @@ struct lb_error *lb_history_recover(int fd, struct lb_excerpt **result)
 	/* What cannot be read of a ring is left as zeroes, and found to be damage. */
 	errno = 0;
 	for (size_t i = 0; i < file.share_count; i++)
-		LB_TRY(recover_stream_ring(&file, i, &state.stream_rings[i], excerpt));
+		LB_TRY(recover_stream_ring(&file, i, &state, excerpt));
 	if (file.read_error || errno == EIO) {
 		lb_note_error(&notes, lb_error_os(EIO, "part of the history could not be read"));
 		excerpt->is_incomplete = true;

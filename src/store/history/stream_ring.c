@@ -1,6 +1,7 @@
 #include "store/history/stream_ring.h"
 
 #include "base/units.h"
+#include "model/tenant.h"
 
 /* These bound the heap that a stream ring takes in a storm. */
 #define MAX_WAITING_BYTES (32 * LB_KIB)
@@ -23,7 +24,10 @@ void lb_stream_ring_release(struct lb_stream_ring *ring)
 	lb_tail_ring_release(&ring->tail);
 	lb_encoder_release(&ring->encoder);
 	lb_batch_release(&ring->batch);
+	lb_vector_for_each(segment, &ring->segments)
+		lb_shares_release(&segment->parts);
 	lb_vector_release(&ring->segments);
+	lb_shares_release(&ring->waiting);
 }
 
 static void lose(struct lb_stream_ring *ring, struct lb_range range, uint64_t count)
@@ -39,18 +43,39 @@ struct lb_gap lb_loss_gap(enum lb_stream stream, struct lb_loss loss)
 	return (struct lb_gap){stream, loss.range, "history write failed", loss.count, LB_ABSENT};
 }
 
-void lb_stream_ring_add(struct lb_stream_ring *ring, const struct lb_event *event)
+/* The first to use a name pays for it. Without memory the shares are only less exact. */
+static void add(struct lb_stream_ring *ring, struct lb_translator *translator,
+		struct lb_event event)
 {
-	struct lb_event own = *event;
+	lb_translate_event(translator, &event);
+	if (!lb_batch_add(&ring->batch, &event)) {
+		lose(ring, lb_event_range(&event), 1);
+		return;
+	}
 
-	if (!lb_encoder_add(&ring->encoder, &ring->batch, &own))
-		lose(ring, (struct lb_range){event->at[LB_COL_TIME], lb_event_end(event)}, 1);
+	size_t waiting =
+		ring->batch.values.count * TYPICAL_VALUE_SIZE + lb_encoder_backlog(&ring->encoder);
+
+	lb_shares_take(&ring->waiting,
+		       lb_task_tenant(&ring->encoder.dictionary, event.at[LB_COL_TASK]),
+		       lb_sub_or_zero(waiting, ring->counted));
+	ring->counted = waiting;
 }
 
-bool lb_stream_ring_is_full(struct lb_stream_ring *ring)
+void lb_stream_ring_add(struct lb_stream_ring *ring, const struct lb_event *event)
 {
-	return ring->batch.values.count * TYPICAL_VALUE_SIZE + lb_encoder_backlog(&ring->encoder) >=
-	       LB_MIN(MAX_WAITING_BYTES, ring->tail.capacity / CHUNKS_PER_RING);
+	add(ring, &ring->encoder.translator, *event);
+}
+
+void lb_stream_ring_carry(struct lb_stream_ring *ring, struct lb_translator *translator,
+			  const struct lb_event *event)
+{
+	add(ring, translator, *event);
+}
+
+bool lb_stream_ring_is_full(const struct lb_stream_ring *ring)
+{
+	return ring->counted >= LB_MIN(MAX_WAITING_BYTES, ring->tail.capacity / CHUNKS_PER_RING);
 }
 
 static struct lb_segment *last_segment(const struct lb_stream_ring *ring)
@@ -73,10 +98,38 @@ static void end_segment(struct lb_stream_ring *ring)
 
 static void drop_segments(struct lb_stream_ring *ring, size_t count)
 {
+	for (size_t i = 0; i < count; i++)
+		lb_shares_release(&ring->segments.items[i].parts);
 	ring->segments.count -= count;
 	memmove(ring->segments.items, ring->segments.items + count,
 		ring->segments.count * sizeof(*ring->segments.items));
 	ring->state.start = ring->segments.count ? ring->segments.items[0].start : ring->tail.head;
+}
+
+static void move_past(uint64_t *time, const struct lb_segment *segment)
+{
+	*time = LB_MAX(*time, LB_MIN(segment->range.until, UINT64_MAX - 1) + 1);
+}
+
+uint64_t lb_segment_end(const struct lb_stream_ring *ring, size_t index)
+{
+	return index + 1 < ring->segments.count ? ring->segments.items[index + 1].start
+						: ring->tail.head;
+}
+
+void lb_stream_ring_give_up_oldest(struct lb_stream_ring *ring)
+{
+	ring->has_evicted = true;
+	move_past(&ring->unsettled_since, ring->segments.items);
+	drop_segments(ring, 1);
+	ring->writer->before_overwriting(ring->writer);
+}
+
+void lb_stream_ring_settle(struct lb_stream_ring *ring, bool accounted_for)
+{
+	if (!accounted_for)
+		ring->state.whole_since = LB_MAX(ring->state.whole_since, ring->unsettled_since);
+	ring->unsettled_since = 0;
 }
 
 static void make_room(struct lb_stream_ring *ring, size_t size)
@@ -85,11 +138,8 @@ static void make_room(struct lb_stream_ring *ring, size_t size)
 	size_t count = 0;
 
 	for (; count < ring->segments.count && ring->segments.items[count].start < oldest_kept;
-	     count++) {
-		uint64_t until = LB_MIN(ring->segments.items[count].range.until, UINT64_MAX - 1);
-
-		ring->state.whole_since = LB_MAX(ring->state.whole_since, until + 1);
-	}
+	     count++)
+		move_past(&ring->state.whole_since, &ring->segments.items[count]);
 	if (!count)
 		return;
 	drop_segments(ring, count);
@@ -142,6 +192,8 @@ static struct lb_error *store_batch(struct lb_stream_ring *ring)
 	LB_TRY(append_chunk(ring, &label));
 	last_segment(ring)->range = lb_range_join(last_segment(ring)->range, label.range);
 	ring->state.latest = LB_MAX(ring->state.latest, label.range.until);
+	lb_map_for_each(part, &ring->waiting.held)
+		lb_shares_take(&last_segment(ring)->parts, part->key, part->value);
 	return NULL;
 }
 
@@ -155,6 +207,8 @@ struct lb_error *lb_stream_ring_seal(struct lb_stream_ring *ring)
 	if (error)
 		lose(ring, ring->batch.range, ring->batch.count);
 	lb_batch_clear(&ring->batch);
+	lb_shares_clear(&ring->waiting);
+	ring->counted = 0;
 	/* After a failure the ring lacks rows that the dictionary has. */
 	if (error || open_segment_size(ring) >= ring->tail.capacity / SEGMENTS_PER_RING ||
 	    lb_catalog_memory(&ring->encoder.dictionary) >= MAX_DICTIONARY_MEMORY)
@@ -189,11 +243,23 @@ void lb_stream_ring_age(struct lb_stream_ring *ring, uint64_t now, uint64_t max_
 	lb_tail_ring_discard(&ring->tail, ring->state.start);
 }
 
+struct lb_stream_ring_state lb_stream_ring_state(const struct lb_stream_ring *ring,
+						 const struct lb_stream_ring *gaps)
+{
+	struct lb_stream_ring_state state = ring->state;
+	/* Where the gaps that told who lost what are gone themselves, the loss is anybody's. */
+	uint64_t gaps_whole_since = LB_MAX(gaps->state.whole_since, gaps->unsettled_since);
+	uint64_t untold_since = LB_MIN(ring->all_whole_since, gaps_whole_since);
+
+	state.whole_since = LB_MAX(state.whole_since, LB_MAX(ring->unsettled_since, untold_since));
+	return state;
+}
+
 struct lb_stream_ring_state lb_stream_ring_select(const struct lb_stream_ring *ring,
+						  struct lb_stream_ring_state state,
 						  struct lb_range range)
 {
 	const struct lb_segment *segments = ring->segments.items;
-	struct lb_stream_ring_state state = ring->state;
 	size_t first = 0, end = ring->segments.count;
 
 	while (first < end && !lb_ranges_overlap(segments[first].range, range))

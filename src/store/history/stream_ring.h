@@ -6,8 +6,11 @@
  */
 #pragma once
 
+#include "base/shares.h"
 #include "ring/tail_size.h"
 #include "store/codec/encoder.h"
+
+#define LB_OVERWRITTEN "history overwritten"
 
 /* What precedes the chunk in each record. */
 struct __attribute__((packed)) lb_record_prefix {
@@ -26,7 +29,7 @@ struct lb_stream_ring_state {
 	uint64_t start; /* the ring's positions of the records that count */
 	uint64_t end;
 	uint64_t latest;      /* the latest end of any event that was stored */
-	uint64_t whole_since; /* 0 where nothing was overwritten */
+	uint64_t whole_since; /* 0 where nothing was overwritten without a gap of its own */
 	struct lb_loss loss;
 };
 
@@ -41,6 +44,7 @@ struct lb_ring_writer {
 struct lb_segment {
 	uint64_t start;
 	struct lb_range range;
+	struct lb_shares parts; /* each tenant's bytes, roughly, before compression */
 };
 
 struct lb_stream_ring {
@@ -53,6 +57,13 @@ struct lb_stream_ring {
 	size_t plain_below;		       /* see lb_packer */
 	bool segment_open;		       /* the last one goes on */
 	uint64_t segment_opened_at;	       /* 0 until lb_stream_ring_age() has seen it */
+
+	/* For eviction.h. */
+	struct lb_shares waiting; /* the tenants' parts of the batch */
+	size_t counted;		  /* the bytes that wait, roughly */
+	bool has_evicted; /* its records are out of order, and some of its losses are stored gaps */
+	uint64_t unsettled_since; /* its `whole_since`, should the recorder die now */
+	uint64_t all_whole_since; /* each event that a tenant lost there ended before this */
 };
 
 /* The stream ring must not move afterwards. Its owner sets up `tail`. */
@@ -62,8 +73,11 @@ void lb_stream_ring_release(struct lb_stream_ring *ring);
 
 /* Takes an event in the source's ids. Without memory it counts as a loss. */
 void lb_stream_ring_add(struct lb_stream_ring *ring, const struct lb_event *event);
+/* The same for an event from another catalog, whose time may be long past. */
+void lb_stream_ring_carry(struct lb_stream_ring *ring, struct lb_translator *translator,
+			  const struct lb_event *event);
 /* Whether enough waits for a chunk of its own. */
-bool lb_stream_ring_is_full(struct lb_stream_ring *ring);
+bool lb_stream_ring_is_full(const struct lb_stream_ring *ring);
 /* Stores the events that wait. After a failure they count as a loss, and the ring goes on. */
 struct lb_error *lb_stream_ring_seal(struct lb_stream_ring *ring);
 /* Seals it, and ends its segment, if that frees much memory. */
@@ -71,8 +85,17 @@ struct lb_error *lb_stream_ring_shrink(struct lb_stream_ring *ring);
 /* Ends a segment that has reached `max_age`, and drops those that end before `keep_since`. */
 void lb_stream_ring_age(struct lb_stream_ring *ring, uint64_t now, uint64_t max_age,
 			uint64_t keep_since);
-/* The stream ring's state, narrowed to the segments that an excerpt of `range` needs. */
+uint64_t lb_segment_end(const struct lb_stream_ring *ring, size_t index);
+/* Drops the oldest segment. Until that is settled, the state says that all its events are lost. */
+void lb_stream_ring_give_up_oldest(struct lb_stream_ring *ring);
+/* With `accounted_for`, each event that was given up is stored again, or is in a stored gap. */
+void lb_stream_ring_settle(struct lb_stream_ring *ring, bool accounted_for);
+/* What a reader must be told now. `gaps` is the ring of that stream. */
+struct lb_stream_ring_state lb_stream_ring_state(const struct lb_stream_ring *ring,
+						 const struct lb_stream_ring *gaps);
+/* Narrows `state` to the segments that an excerpt of `range` needs. */
 struct lb_stream_ring_state lb_stream_ring_select(const struct lb_stream_ring *ring,
+						  struct lb_stream_ring_state state,
 						  struct lb_range range);
 
 struct lb_gap lb_loss_gap(enum lb_stream stream, struct lb_loss loss);
