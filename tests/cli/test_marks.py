@@ -362,7 +362,7 @@ def test_a_flood_harms_no_other_container(stage):
     assert values(events(snapshot, "mark", "--container", "neighbour"), "quiet") == list(range(100))
     reasons = {(gap["reason"], gap.get("container")) for gap in losses(snapshot)}
     assert ("history overwritten", "noisy") in reasons
-    assert_names({container for _, container in reasons}, {None, "noisy"})
+    assert_names({container for _, container in reasons}, {"noisy"})
 
 
 @pytest.mark.timing

@@ -166,12 +166,45 @@ static void a_long_wait_fires_once_unless_it_is_a_habit(void **state)
 	assert_int_equal(wait_for(scene, 3 * LB_SECOND, LB_WAIT_RUNNABLE, false), 1);
 }
 
+static void crash_in_pod(struct scene *scene, const char *namespace, int pod)
+{
+	struct lb_catalog *catalog = &scene->catalog;
+	struct lb_event event = {LB_STREAM_EVENT, {scene->now}};
+	char name[32];
+
+	snprintf(name, sizeof(name), "%s-%d", namespace, pod);
+
+	lb_id id = lb_add_string(catalog, name);
+	struct lb_container row = {
+		.name = id, .pod = id, .pod_namespace = lb_add_string(catalog, namespace)};
+
+	event.at[LB_COL_NAME] = lb_add_string(catalog, LB_EVENT_CRASH);
+	event.at[LB_COL_TASK] =
+		lb_add_task(catalog, (struct lb_task){.container = lb_add_container(catalog, row)});
+	lb_alarms_observe(&scene->alarms, &event);
+}
+
+static void a_wave_of_crashes_leaves_a_neighbour_its_snapshot(void **state)
+{
+	struct scene *scene = *state;
+	int quiet = 0;
+
+	assert_ok(lb_option_trigger("crash", &scene->rules));
+	for (int pod = 0; pod < 200; pod++)
+		crash_in_pod(scene, pod == 100 ? "quiet" : "noisy", pod);
+	lb_vector_for_each(alarm, &scene->alarms.pending)
+		quiet += strcmp(alarm->info.container, "quiet-100") == 0;
+	assert_int_equal(quiet, 1);
+	assert_int_equal(scene->alarms.pending.count + scene->alarms.missed, 200);
+}
+
 #define SCENE_TEST(name) cmocka_unit_test_setup_teardown(name, make_scene, free_scene)
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		SCENE_TEST(cooldown_is_by_tenant_and_kind),
+		SCENE_TEST(a_wave_of_crashes_leaves_a_neighbour_its_snapshot),
 		SCENE_TEST(a_level_fires_as_it_is_reached),
 		SCENE_TEST(a_spike_is_against_the_containers_own_level),
 		SCENE_TEST(a_long_wait_fires_once_unless_it_is_a_habit),

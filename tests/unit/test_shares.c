@@ -1,4 +1,5 @@
 /* The rule by which tenants share, and who a tenant is. */
+#include "base/fair_rate.h"
 #include "check.h"
 #include "model/tenant.h"
 
@@ -53,6 +54,24 @@ static void the_level_is_the_highest_that_fits(void **unused)
 		assert_true(granted <= demands.bound);
 		assert_true(level == UINT64_MAX || one_higher > demands.bound);
 	}
+}
+
+static void a_shared_rate_refuses_only_the_floods(void **unused)
+{
+	LB_CLEANUP(lb_fair_rate_release) struct lb_fair_rate rate = {.burst = 10000};
+	uint64_t end = 1000000, spent = 0;
+
+	for (uint64_t now = 0; now < end; now += 100) {
+		for (lb_tenant_id flood = 1; flood <= 10; flood++) {
+			uint64_t cost = lb_fair_rate_allows(&rate, flood, now) ? 300 : 0;
+
+			lb_fair_rate_charge(&rate, flood, now, cost);
+			spent += cost;
+		}
+		assert_true(lb_fair_rate_allows(&rate, LB_HOST_TENANT, now));
+		lb_fair_rate_charge(&rate, LB_HOST_TENANT, now, 1);
+	}
+	assert_in_range(spent, end * 9 / 10, end * 11 / 10);
 }
 
 static lb_id task_in(struct lb_catalog *catalog, const char *root, lb_id around)
@@ -129,6 +148,7 @@ int main(void)
 		cmocka_unit_test(the_largest_holder_loses),
 		cmocka_unit_test(floods_leave_room_in_a_queue),
 		cmocka_unit_test(the_level_is_the_highest_that_fits),
+		cmocka_unit_test(a_shared_rate_refuses_only_the_floods),
 		cmocka_unit_test(nesting_and_namespaces_make_no_more_tenants),
 		cmocka_unit_test(a_tenants_losses_are_one_gap),
 	};

@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/collections/map.h"
 #include "base/io/file.h"
+#include "base/shares.h"
 #include "base/text.h"
 #include "recorder/snapshots/saver.h"
 
@@ -91,37 +91,30 @@ static int by_age(const void *left, const void *right)
 					: strcmp(a->name, b->name);
 }
 
-static struct saved *choose_victim(const saved_list *list, const struct lb_map *usage)
+/* Unlike lb_shares_loser(), this passes over a tenant that has only the newest file. */
+static struct saved *choose_victim(const saved_list *list, const struct lb_shares *usage)
 {
 	struct saved *victim = NULL;
 
 	lb_vector_for_each(saved, list)
-		if (!saved->spared && (!victim || lb_map_get(usage, saved->tenant) >
-							  lb_map_get(usage, victim->tenant)))
+		if (!saved->spared && (!victim || lb_shares_held(usage, saved->tenant) >
+							  lb_shares_held(usage, victim->tenant)))
 			victim = saved;
 	return victim;
 }
 
 static void remove_excess(int directory_fd, saved_list *list, uint64_t quota)
 {
-	/* Each tenant's bytes, plus one: a map holds no zeroes. */
-	LB_CLEANUP(lb_map_release) struct lb_map usage = {0};
-	uint64_t total = 0;
+	LB_CLEANUP(lb_shares_release) struct lb_shares usage = {0};
 
-	lb_vector_for_each(saved, list) {
-		uint64_t used = lb_map_get(&usage, saved->tenant);
-
-		if (!lb_map_put(&usage, saved->tenant, LB_MAX(used, 1) + saved->size))
+	lb_vector_for_each(saved, list)
+		if (!lb_shares_take(&usage, saved->tenant, saved->size))
 			return;
-		total += saved->size;
-	}
 	lb_vector_sort(list, by_age);
-	for (struct saved *victim; total > quota && (victim = choose_victim(list, &usage));) {
+	for (struct saved *victim; usage.total > quota && (victim = choose_victim(list, &usage));) {
 		victim->spared = true;
 		unlinkat(directory_fd, victim->name, 0);
-		lb_map_put(&usage, victim->tenant,
-			   lb_map_get(&usage, victim->tenant) - victim->size);
-		total -= victim->size;
+		lb_shares_give_back(&usage, victim->tenant, victim->size);
 	}
 }
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/collections/buffer.h"
 #include "model/pattern.h"
+#include "model/tenant.h"
 
 #define MAX_PENDING 64
 /* Events reach us up to a harvest late, and a wait only when it ends. */
@@ -33,10 +34,8 @@ static void identify(const struct lb_catalog *catalog, lb_id id, enum lb_trigger
 		     struct lb_alarm *alarm)
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer who = {0};
-	const struct lb_container *container = lb_get_container(catalog, id);
+	const struct lb_container *container = lb_get_container(catalog, lb_outermost(catalog, id));
 
-	if (container->owner)
-		container = lb_get_container(catalog, container->owner);
 	lb_buffer_printf(&who, "%s\n", lb_get_string(catalog, container->pod_namespace));
 
 	size_t namespace_size = who.size;
@@ -98,6 +97,37 @@ static struct lb_error *describe(const struct lb_catalog *catalog, const struct 
 	return lb_trigger_info_copy(info, &borrowed);
 }
 
+static void miss(struct lb_alarms *alarms, struct lb_alarm *alarm)
+{
+	lb_trigger_info_release(&alarm->info);
+	alarms->missed++;
+	alarms->outcomes[alarm->kind][LB_OUTCOME_MISSED]++;
+}
+
+/* In a full list, whoever is owed the most gives up their newest. */
+static bool make_room(struct lb_alarms *alarms, lb_tenant_id asker)
+{
+	LB_CLEANUP(lb_shares_release) struct lb_shares owed = {0};
+	struct lb_alarm *newest = NULL;
+
+	if (alarms->pending.count < MAX_PENDING)
+		return true;
+	lb_vector_for_each(pending, &alarms->pending)
+		lb_shares_take(&owed, pending->tenant, 1);
+
+	lb_tenant_id loser = lb_shares_loser(&owed, asker, 1);
+
+	lb_vector_for_each(pending, &alarms->pending)
+		if (pending->tenant == loser && loser != asker)
+			newest = pending;
+	if (!newest)
+		return false;
+	lb_map_remove(&alarms->last_raised, newest->cooldown_key);
+	miss(alarms, newest);
+	lb_vector_remove_if(pending, &alarms->pending, pending == newest);
+	return true;
+}
+
 static void raise_alarm(struct lb_alarms *alarms, const struct lb_trigger_rule *rule,
 			const struct lb_task *task, const struct lb_rule_hit *hit)
 {
@@ -113,11 +143,8 @@ static void raise_alarm(struct lb_alarms *alarms, const struct lb_trigger_rule *
 
 	LB_OWNED(lb_error) error = describe(catalog, task, rule, hit, &alarm.info);
 
-	if (error || alarms->pending.count >= MAX_PENDING ||
-	    !lb_vector_push(&alarms->pending, alarm)) {
-		lb_trigger_info_release(&alarm.info);
-		alarms->missed++;
-		alarms->outcomes[rule->kind][LB_OUTCOME_MISSED]++;
+	if (error || !make_room(alarms, alarm.tenant) || !lb_vector_push(&alarms->pending, alarm)) {
+		miss(alarms, &alarm);
 		return;
 	}
 	lb_map_put(&alarms->last_raised, alarm.cooldown_key, LB_MAX(hit->time, 1));

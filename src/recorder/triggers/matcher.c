@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "model/incident.h"
 #include "model/rdma_counter.h"
+#include "model/tenant.h"
 
 #define MAX_SERIES 65536
 #define COUNTER_MEMORY (10 * LB_SECOND)
@@ -22,6 +23,7 @@
 #define SPIKE_MIN_CPUS 0.4 /* above the usual level, or any stir of an idle container would do */
 
 struct series {
+	lb_tenant_id tenant;
 	uint64_t expires;
 	uint64_t time;
 	uint64_t value;
@@ -59,23 +61,37 @@ static uint64_t mix(uint64_t key, const char *text)
 	return lb_hash_u64(key) ^ lb_hash_bytes(text, strlen(text));
 }
 
+static struct series *add_series(struct lb_rule_matcher *matcher, uint64_t key, lb_tenant_id tenant)
+{
+	matcher->shares.bound = MAX_SERIES;
+	if (!lb_shares_admit(&matcher->shares, tenant, 1))
+		return NULL;
+
+	struct series *series = lb_map_get_or_add(&matcher->series, key, sizeof(*series));
+
+	if (series)
+		series->tenant = tenant;
+	else
+		lb_shares_give_back(&matcher->shares, tenant, 1);
+	return series;
+}
+
 /* Keyed by texts, not ids, so that it outlasts a clearing of the catalog. */
 static struct series *series_of(const struct check *check, uint64_t key, uint64_t memory)
 {
 	const struct lb_catalog *catalog = check->matcher->catalog;
 	const struct lb_task *task = lb_get_task(catalog, check->event->at[LB_COL_TASK]);
 	const struct lb_container *container = lb_get_container(catalog, task->container);
-	struct lb_map *all = &check->matcher->series;
 
 	key = mix(key ^ (uintptr_t)check->rule, check->name);
 	key = mix(key ^ container->instance,
 		  lb_get_string(catalog, task->container ? container->cgroup : task->cgroup));
 
-	struct series *series = lb_map_get_pointer(all, key);
+	struct series *series =
+		lb_map_get_pointer(&check->matcher->series, key)
+			?: add_series(check->matcher, key,
+				      lb_container_tenant(catalog, task->container));
 
-	if (!series && all->count < MAX_SERIES && (series = calloc(1, sizeof(*series))) &&
-	    !lb_map_put_pointer(all, key, series))
-		free(LB_STEAL(series));
 	if (series)
 		series->expires = lb_event_end(check->event) + memory;
 	return series;
@@ -315,23 +331,32 @@ bool lb_rule_match(struct lb_rule_matcher *matcher, const struct lb_trigger_rule
 	return matchers[rule->kind](&check);
 }
 
-static bool free_if_expired(struct lb_map_entry *entry, void *now)
+struct expiry {
+	struct lb_shares *shares;
+	uint64_t now;
+};
+
+static bool free_if_expired(struct lb_map_entry *entry, void *context)
 {
+	const struct expiry *expiry = context;
 	struct series *series = entry->pointer;
 
-	if (series->expires > *(const uint64_t *)now)
+	if (series->expires > expiry->now)
 		return false;
+	lb_shares_give_back(expiry->shares, series->tenant, 1);
 	free(series);
 	return true;
 }
 
 void lb_rule_matcher_expire(struct lb_rule_matcher *matcher, uint64_t now)
 {
-	lb_map_remove_if(&matcher->series, free_if_expired, &now);
+	lb_map_remove_if(&matcher->series, free_if_expired,
+			 &(struct expiry){&matcher->shares, now});
 }
 
 void lb_rule_matcher_release(struct lb_rule_matcher *matcher)
 {
 	lb_rule_matcher_expire(matcher, LB_FOREVER);
 	lb_map_release(&matcher->series);
+	lb_shares_release(&matcher->shares);
 }

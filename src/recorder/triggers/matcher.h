@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/collections/map.h"
+#include "base/shares.h"
 #include "model/event.h"
 #include "recorder/triggers/rule.h"
 
@@ -13,6 +13,7 @@ struct lb_rule_matcher {
 	const struct lb_catalog *catalog;
 	uint64_t started; /* when recording began */
 	struct lb_map series;
+	struct lb_shares shares; /* of the series */
 };
 
 struct lb_rule_hit {

@@ -14,11 +14,12 @@
 #include "base/io/timer.h"
 #include "capture/source.h"
 #include "host/cgroup/stats.h"
+#include "model/tenant.h"
 
 #define SLICE (2 * LB_MILLISECOND)
 #define LONGEST_SLICE (20 * LB_MILLISECOND)
 #define BETWEEN_SLICES (2 * LB_MILLISECOND)
-/* A tenant can nest any number of containers. Those around them are always read. */
+/* Tenants can nest any number of containers, and share these. Those around them are always read. */
 #define MAX_NESTED 256
 /* Among more containers than this, idle ones are only skimmed. */
 #define FEW_CONTAINERS 32
@@ -43,7 +44,7 @@ struct claim {
 	lb_id container; /* or 0 */
 	lb_id root;
 	uint64_t cid;
-	bool nested;
+	lb_id task; /* the process, where the cgroup is a nested one */
 };
 
 struct counters {
@@ -53,9 +54,10 @@ struct counters {
 	uint64_t round;
 	uint64_t round_began;
 	uint64_t sliced_at;
-	uint64_t generation; /* of the catalog, when the containers were last listed */
-	size_t nested;
-	bool out_of_reach; /* a container's cgroup was, in this round */
+	uint64_t generation;		/* of the catalog, when the containers were last listed */
+	LB_VECTOR(struct claim) nested; /* while the containers are being listed */
+	struct lb_tenant_losses unread; /* in this round */
+	bool out_of_reach;		/* a container's cgroup was, in this round */
 	struct lb_shared_cgroups shared;
 	struct lb_timer timer;
 };
@@ -87,19 +89,25 @@ static struct container *add_container(struct counters *counters, uint64_t key, 
 	return container;
 }
 
+static uint64_t key_of(const struct counters *counters, struct claim claim)
+{
+	const char *root = lb_get_string(counters->capture->catalog, claim.root);
+
+	return lb_hash_bytes(root, strlen(root));
+}
+
 /* Of several claims to one cgroup, the oldest container's wins. */
 static struct lb_error *track(struct counters *counters, struct claim claim)
 {
 	struct lb_catalog *catalog = counters->capture->catalog;
 	const struct lb_container *row = lb_get_container(catalog, claim.container);
 	const char *root = lb_get_string(catalog, claim.root);
-	uint64_t key = lb_hash_bytes(root, strlen(root));
+	uint64_t key = key_of(counters, claim);
 	uint64_t instance = claim.container ? row->instance : NO_CONTAINER;
 	struct container *container = lb_map_get_pointer(&counters->containers, key);
 	bool listed = container && container->last_round == counters->round;
 
-	if (!*root || (listed && instance > container->instance) ||
-	    (claim.nested && !listed && counters->nested++ >= MAX_NESTED))
+	if (!*root || (listed && instance > container->instance))
 		return NULL;
 	if (!container && !lb_cgroups_can_reach(counters->capture->cgroups, root)) {
 		counters->out_of_reach = true;
@@ -125,7 +133,13 @@ static struct lb_error *track(struct counters *counters, struct claim claim)
 	return NULL;
 }
 
-static struct lb_error *track_cgroups(struct counters *counters, const struct lb_task *task)
+static struct lb_error *track_later(struct counters *counters, struct claim claim)
+{
+	return lb_vector_push(&counters->nested, claim) ? NULL : lb_error_no_memory();
+}
+
+static struct lb_error *track_cgroups(struct counters *counters, lb_id id,
+				      const struct lb_task *task)
 {
 	struct lb_catalog *catalog = counters->capture->catalog;
 	const struct lb_scope *scope = counters->capture->scope;
@@ -135,7 +149,7 @@ static struct lb_error *track_cgroups(struct counters *counters, const struct lb
 		return NULL;
 	LB_TRY(track(counters,
 		     (struct claim){0, lb_add_string(catalog, scope->cgroup_path), task->cid}));
-	return track(counters, (struct claim){0, task->cgroup, task->cid, .nested = true});
+	return track_later(counters, (struct claim){0, task->cgroup, task->cid, id});
 }
 
 static struct lb_error *track_process(void *context, lb_id id)
@@ -146,20 +160,73 @@ static struct lb_error *track_process(void *context, lb_id id)
 	struct lb_container own = *lb_get_container(catalog, task.container);
 
 	if (!task.container)
-		return track_cgroups(counters, &task);
-	if (own.owner)
-		LB_TRY(track(
-			counters,
-			(struct claim){own.owner, lb_get_container(catalog, own.owner)->cgroup}));
-	return track(counters,
-		     (struct claim){task.container, own.cgroup, task.cid, own.owner != 0});
+		return track_cgroups(counters, id, &task);
+	if (!own.owner)
+		return track(counters, (struct claim){task.container, own.cgroup, task.cid});
+	LB_TRY(track(counters,
+		     (struct claim){own.owner, lb_get_container(catalog, own.owner)->cgroup}));
+	return track_later(counters, (struct claim){task.container, own.cgroup, task.cid, id});
 }
 
-static struct lb_error *list_containers(struct counters *counters, uint64_t now)
+static bool is_listed(const struct counters *counters, struct claim claim)
+{
+	const struct container *container =
+		lb_map_get_pointer(&counters->containers, key_of(counters, claim));
+
+	return container && container->last_round == counters->round;
+}
+
+static bool count_nested(const struct counters *counters, struct lb_shares *demands)
+{
+	LB_CLEANUP(lb_map_release) struct lb_map roots = {0};
+
+	lb_vector_for_each(claim, &counters->nested)
+		if (!lb_map_get(&roots, claim->root) &&
+		    !(lb_map_put(&roots, claim->root, true) &&
+		      lb_shares_take(demands,
+				     lb_task_tenant(counters->capture->catalog, claim->task), 1)))
+			return false;
+	return true;
+}
+
+/* With `again`, the round has its containers, which only need new rows. */
+static struct lb_error *track_nested(struct counters *counters, bool again)
+{
+	const struct lb_catalog *catalog = counters->capture->catalog;
+	LB_CLEANUP(lb_shares_release) struct lb_shares demands = {MAX_NESTED};
+	LB_CLEANUP(lb_shares_release) struct lb_shares granted = {0};
+	struct lb_gap gap = {LB_STREAM_COUNTER,
+			     {counters->round_began, counters->round_began + LB_SECOND},
+			     "too many nested cgroups",
+			     LB_ABSENT};
+
+	if (!count_nested(counters, &demands))
+		return lb_error_no_memory();
+
+	uint64_t level = lb_fair_level(&demands) ?: 1;
+
+	lb_vector_for_each(claim, &counters->nested) {
+		lb_tenant_id tenant = lb_task_tenant(catalog, gap.task = claim->task);
+		bool listed = is_listed(counters, *claim);
+
+		if (listed || (!again && lb_shares_held(&granted, tenant) < level)) {
+			if (!lb_shares_take(&granted, tenant, !listed))
+				return lb_error_no_memory();
+			LB_TRY(track(counters, *claim));
+		} else if (!again && !lb_tenant_losses_add(&counters->unread, catalog, &gap)) {
+			return lb_error_no_memory();
+		}
+	}
+	return NULL;
+}
+
+static struct lb_error *list_containers(struct counters *counters, uint64_t now, bool again)
 {
 	counters->generation = counters->capture->catalog->generation;
-	return lb_resolver_each(counters->capture->resolver, LB_EACH_PROCESS, now, track_process,
-				counters);
+	counters->nested.count = 0;
+	LB_TRY(lb_resolver_each(counters->capture->resolver, LB_EACH_PROCESS, now, track_process,
+				counters));
+	return track_nested(counters, again);
 }
 
 static struct lb_error *emit(struct lb_capture *capture, lb_id task, uint64_t time,
@@ -227,7 +294,7 @@ static struct lb_error *read_slice(struct counters *counters, uint64_t now)
 	if (!counters->pending.count)
 		return NULL;
 	if (counters->generation != counters->capture->catalog->generation)
-		LB_TRY(list_containers(counters, now));
+		LB_TRY(list_containers(counters, now, true));
 
 	/* Where harvests keep it waiting, it must do more at a time to finish in a second. */
 	uint64_t length = LB_MIN((lb_now() - counters->sliced_at) / 2, LONGEST_SLICE);
@@ -278,17 +345,16 @@ static struct lb_error *begin_round(void *state, uint64_t now)
 
 	if (counters->pending.count)
 		return report_unread(counters, now, "cgroup counters fell behind");
-	if (counters->nested > MAX_NESTED)
-		LB_TRY(report_unread(counters, now, "too many nested cgroups"));
+	LB_TRY(lb_tenant_losses_flush(&counters->unread, counters->capture->catalog,
+				      &counters->capture->emitter));
 	if (counters->out_of_reach)
 		LB_TRY(report_unread(counters, now, "cgroup not mounted"));
 	counters->out_of_reach = false;
 	counters->round++;
 	counters->round_began = now;
-	counters->nested = 0;
 	if (lb_capture_is_paused(counters->capture))
 		return NULL;
-	LB_TRY(list_containers(counters, now));
+	LB_TRY(list_containers(counters, now, false));
 	lb_map_remove_if(&counters->containers, free_if_empty, counters);
 	lb_map_for_each(entry, &counters->containers)
 		if (!lb_vector_push(&counters->pending, entry->key))
@@ -321,6 +387,8 @@ static void close_counters(void *state)
 		free_container(entry->pointer);
 	lb_map_release(&counters->containers);
 	lb_vector_release(&counters->pending);
+	lb_vector_release(&counters->nested);
+	lb_tenant_losses_release(&counters->unread);
 	lb_timer_close(&counters->timer);
 	free(counters);
 }

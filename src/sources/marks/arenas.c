@@ -30,11 +30,43 @@ static struct lb_marks_tenant *guess_tenant(struct lb_marks *marks, pid_t pid)
 	return lb_tenant_of(&marks->tenants, catalog, container);
 }
 
-static bool has_room(const struct lb_marks *marks, const struct lb_marks_tenant *tenant)
+/* It is removed at the next reading, since a list of the arenas may be being walked now. */
+static bool evict_newest(struct lb_marks *marks, struct lb_marks_tenant *loser, uint64_t time)
 {
-	return lb_credit_left(&tenant->credit) > LB_CREDIT_FOR_OPENING &&
-	       marks->arenas.count < marks->max_arenas &&
-	       tenant->arenas < LB_MIN(ARENAS_PER_TENANT, marks->max_arenas / 4);
+	struct lb_watched_arena *newest = NULL;
+
+	lb_vector_for_each(each, &marks->arenas)
+		if ((*each)->tenant == loser && (*each)->process && !(*each)->ended &&
+		    (!newest || (*each)->found_at > newest->found_at))
+			newest = *each;
+	if (!newest)
+		return false;
+	newest->ended = time;
+	newest->evicted = newest->replaced = true;
+	loser->evicted++;
+	lb_loss_add(&loser->losses[LB_LOSS_PROCESSES], (struct lb_range){time, time}, LB_ABSENT,
+		    newest->process);
+	return true;
+}
+
+static bool make_room(struct lb_marks *marks, struct lb_marks_tenant *asker, uint64_t time)
+{
+	LB_CLEANUP(lb_shares_release) struct lb_shares held = {marks->max_arenas};
+
+	if (lb_credit_left(&asker->credit) <= LB_CREDIT_FOR_OPENING ||
+	    asker->arenas >= LB_MIN(ARENAS_PER_TENANT, marks->max_arenas / 4))
+		return false;
+	if (marks->arenas.count < marks->max_arenas)
+		return true;
+	lb_map_for_each(entry, &marks->tenants) {
+		const struct lb_marks_tenant *tenant = entry->pointer;
+
+		lb_shares_take(&held, (uintptr_t)tenant, tenant->arenas - tenant->evicted);
+	}
+
+	void *loser = (void *)(uintptr_t)lb_shares_loser(&held, (uintptr_t)asker, 1);
+
+	return loser != asker && evict_newest(marks, loser, time);
 }
 
 void lb_arenas_remove(struct lb_marks *marks, size_t index)
@@ -49,6 +81,7 @@ void lb_arenas_remove(struct lb_marks *marks, size_t index)
 	lb_map_remove(&marks->by_inode, arena->inode);
 	lb_vector_swap_remove(&marks->arenas, index);
 	arena->tenant->arenas--;
+	arena->tenant->evicted -= arena->evicted;
 	lb_arena_file_close(&arena->file);
 	lb_vector_release(&arena->slots);
 	lb_map_release(&arena->writers);
@@ -86,7 +119,7 @@ static bool open_arena(struct lb_marks *marks, struct lb_mark_news *news)
 	size_t effort = 0;
 
 	news->loss = LB_LOSS_PROCESSES;
-	if (!arena.tenant || !has_room(marks, arena.tenant))
+	if (!arena.tenant || !make_room(marks, arena.tenant, news->time))
 		return true;
 
 	enum lb_arena_outcome outcome = lb_arena_file_open(clue, &arena.file, &effort);
@@ -231,6 +264,8 @@ static struct lb_error *apply_news(void *context, const void *item, size_t size)
 				    lb_keep_task(marks, task));
 		return NULL;
 	}
+	if (arena->evicted)
+		return NULL;
 	arena->tenant->arenas--;
 	arena->tenant = tenant;
 	tenant->arenas++;
@@ -308,8 +343,9 @@ void lb_arenas_refresh(struct lb_marks *marks, uint64_t now)
 		struct lb_marks_tenant *tenant = entry->pointer;
 
 		tenant->slots = tenant->writers = 0;
-		lb_tenant_earn(tenant, now);
 	}
+	lb_tenants_earn(&marks->tenants, lb_sub_or_zero(now, marks->earned_at));
+	marks->earned_at = now;
 	lb_vector_for_each(arena, &marks->arenas) {
 		(*arena)->tenant->slots += (*arena)->slots.count;
 		(*arena)->tenant->writers +=

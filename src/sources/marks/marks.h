@@ -46,6 +46,7 @@ struct lb_watched_arena {
 
 	uint64_t main_exit; /* when the main thread exited, or 0 */
 	uint64_t ended;	    /* or 0 */
+	bool evicted;	    /* it counts as ended, to make room for another tenant's */
 	bool replaced;	    /* its pid is another program's now */
 };
 
@@ -66,6 +67,7 @@ struct lb_marks {
 	size_t max_arenas;
 	uint64_t clues_lost_since; /* clues have been lost since then, or 0 */
 	uint64_t next_recovery;
+	uint64_t earned_at;   /* when the tenants last got credit */
 	uint64_t taken_until; /* marks up to here were read before the settings were reloaded */
 
 	/* Tasks that must outlast both the resolver's memory and the capture's catalog. */

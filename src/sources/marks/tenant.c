@@ -3,6 +3,7 @@
 #include "base/clock.h"
 
 #define CREDIT_PER_SECOND (4 * LB_MIB)
+#define ALL_CREDIT_PER_SECOND (8 * LB_MIB)
 
 static const char *const reasons[LB_LOSS_COUNT] = {
 	[LB_LOSS_OVERWRITTEN] = "marks overwritten",
@@ -15,29 +16,31 @@ static const char *const reasons[LB_LOSS_COUNT] = {
 	[LB_LOSS_TOO_NEW] = "marks from a newer library",
 };
 
-static lb_id outermost(const struct lb_catalog *catalog, lb_id container)
-{
-	lb_id owner = lb_get_container(catalog, container)->owner;
-
-	return owner ? owner : container;
-}
-
 struct lb_marks_tenant *lb_tenant_of(struct lb_map *tenants, const struct lb_catalog *catalog,
 				     lb_id container)
 {
-	uint64_t key = lb_get_container(catalog, outermost(catalog, container))->instance;
-	struct lb_marks_tenant *tenant = lb_map_get_or_add(tenants, key, sizeof(*tenant));
-
-	if (tenant && !tenant->credit.clock)
-		lb_tenant_earn(tenant, lb_now());
-	return tenant;
+	return lb_map_get_or_add(tenants, lb_container_tenant(catalog, container),
+				 sizeof(struct lb_marks_tenant));
 }
 
-void lb_tenant_earn(struct lb_marks_tenant *tenant, uint64_t now)
+void lb_tenants_earn(struct lb_map *tenants, uint64_t elapsed)
 {
-	uint64_t earned = now / LB_MILLISECOND * CREDIT_PER_SECOND / 1000;
+	uint64_t microseconds = LB_MIN(elapsed, LB_HOUR) / 1000;
+	uint64_t most = microseconds * CREDIT_PER_SECOND / 1000000;
+	LB_CLEANUP(lb_shares_release)
+	struct lb_shares debts = {microseconds * ALL_CREDIT_PER_SECOND / 1000000};
 
-	tenant->credit.clock = LB_MAX(tenant->credit.clock, earned);
+	lb_map_for_each(entry, tenants) {
+		const struct lb_marks_tenant *tenant = entry->pointer;
+		uint64_t debt = LB_CREDIT_FULL - lb_credit_left(&tenant->credit);
+
+		lb_shares_take(&debts, entry->key, LB_MIN(debt, most));
+	}
+
+	uint64_t level = lb_fair_level(&debts);
+
+	lb_map_for_each(entry, tenants)
+		((struct lb_marks_tenant *)entry->pointer)->credit.clock += LB_MIN(level, most);
 }
 
 static bool free_if_idle(struct lb_map_entry *entry, void *unused)
@@ -77,14 +80,7 @@ struct lb_event lb_loss_event(struct lb_catalog *catalog, enum lb_mark_loss loss
 	struct lb_gap gap = {LB_STREAM_MARK, tally->range, reasons[loss],
 			     tally->count,   LB_ABSENT,	   task};
 
-	if (tally->several_tasks) {
-		lb_id container = outermost(catalog, lb_get_task(catalog, task)->container);
-		struct lb_task whole = {.pid = -1,
-					.tid = -1,
-					.container = container,
-					.cgroup = lb_get_container(catalog, container)->cgroup};
-
-		gap.task = lb_add_task(catalog, whole);
-	}
+	if (tally->several_tasks)
+		gap.task = lb_whole_tenant(catalog, task);
 	return lb_gap_event(catalog, &gap);
 }

@@ -1,12 +1,12 @@
 /*
- * What one container may cost, and what it has lost. A tenant is an outermost container, or the
- * host. Its work is paid for in credit, counted in bytes read, which comes back at a steady rate.
+ * What one tenant's marks may cost, and what it has lost. Its work is paid for in credit, counted
+ * in bytes read, which comes back at a steady rate.
  */
 #pragma once
 
 #include "base/collections/map.h"
 #include "base/rate_limit.h"
-#include "model/event.h"
+#include "model/tenant.h"
 
 /*
  * Each kind of work stops when the credit falls to its own level, so that a flood of the less
@@ -68,6 +68,7 @@ struct lb_marks_tenant {
 	struct lb_credit snapshot_credit; /* for one look at what is ongoing */
 	int64_t sharers;		  /* rings that have yet to get their share of either */
 	size_t arenas;
+	size_t evicted; /* of those */
 	size_t slots;
 	size_t writers;
 	lb_loss_tallies losses; /* their tasks are kept ones (writers.h) */
@@ -76,7 +77,8 @@ struct lb_marks_tenant {
 /* The tenant that owns a container, which may be 0. NULL without memory. */
 struct lb_marks_tenant *lb_tenant_of(struct lb_map *tenants, const struct lb_catalog *catalog,
 				     lb_id container);
-void lb_tenant_earn(struct lb_marks_tenant *tenant, uint64_t now);
+/* Each earns at a steady rate, unless too many want to: then those who owe the most earn less. */
+void lb_tenants_earn(struct lb_map *tenants, uint64_t elapsed);
 /* Frees those that are just as a new one would be. */
 void lb_tenants_trim(struct lb_map *tenants);
 

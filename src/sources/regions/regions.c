@@ -7,6 +7,7 @@
 #include "base/rate_limit.h"
 #include "capture/source.h"
 #include "host/memory/huge_pages.h"
+#include "model/tenant.h"
 #include "sources/regions/round.h"
 
 /* Rounds thin out as the recording ages, and as they cost more. */
@@ -34,7 +35,8 @@ static struct lb_error *add_target(void *context, lb_id id)
 {
 	struct regions *regions = context;
 	const struct lb_task *task = lb_get_task(regions->capture->catalog, id);
-	struct lb_region_target target = {task->pid, {.pid = task->tid}};
+	struct lb_region_target target = {
+		task->pid, {.pid = task->tid}, lb_task_tenant(regions->capture->catalog, id)};
 
 	return lb_vector_push(&regions->round->targets, target) ? NULL : lb_error_no_memory();
 }
@@ -48,7 +50,8 @@ static struct lb_error *start_round(struct regions *regions, uint64_t now)
 	LB_TRY(lb_describe_huge_pages(regions->capture->meta));
 	LB_TRY(lb_resolver_each(regions->capture->resolver, LB_EACH_PROCESS, now, add_target,
 				regions));
-	return regions->round->targets.count ? lb_background_job_start(regions->job) : NULL;
+	regions->round->target_count = regions->round->targets.count;
+	return regions->round->target_count ? lb_background_job_start(regions->job) : NULL;
 }
 
 static struct lb_error *on_due(void *context, const void *item, size_t size)
@@ -80,7 +83,7 @@ static struct lb_error *on_found(void *context, const void *item, size_t size)
 
 static struct lb_error *say_what_is_unread(struct regions *regions)
 {
-	size_t unread = lb_background_job_is_under_way(regions->job) ? regions->round->targets.count
+	size_t unread = lb_background_job_is_under_way(regions->job) ? regions->round->target_count
 								     : regions->round->unread;
 
 	return unread || lb_meta_get(regions->capture->meta, LB_PROPERTY_UNREAD)

@@ -3,14 +3,20 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "host/memory/huge_pages.h"
 
-/* After this much CPU time no further process is begun, though the largest always is. */
+/* After this much CPU time no further process is begun, though the first always is. */
 #define CPU_BUDGET (30 * LB_MILLISECOND)
 #define TIME_FOR_ONE (500 * LB_MILLISECOND)
-#define MAX_FOUND 4096
+/* Among several tenants a process gets an equal part of this, or the least. */
+#define TIME_FOR_A_TURN (200 * LB_MILLISECOND)
+#define LEAST_TIME_FOR_ONE (20 * LB_MILLISECOND)
+/* No more of a process's cost counts against the first turn, or one could end that for all. */
+#define MOST_COUNTED (CPU_BUDGET / 16)
+#define MAX_FOUND 6144
 #define WORTH_KEEPING LB_MIB
 #define ORDINARY_CODE (16 * LB_MIB) /* what a program and its libraries may take */
 #define DELETED " (deleted)"
@@ -20,6 +26,8 @@ struct visit {
 	struct lb_region_reader reader;
 	struct lb_region_round *round;
 	struct lb_found_region next;
+	struct lb_shares *kept;
+	lb_tenant_id tenant;
 	bool overflowed;
 };
 
@@ -31,6 +39,26 @@ static uint64_t interest(const struct lb_region_target *target)
 static int largest_first(const void *first, const void *second)
 {
 	return LB_COMPARE(interest(second), interest(first));
+}
+
+static int by_turn(const void *first, const void *second)
+{
+	const struct lb_region_target *a = first, *b = second;
+
+	return LB_COMPARE(a->turn, b->turn) ?: largest_first(a, b);
+}
+
+/* Keeps the order within each tenant. Gives the number of tenants. */
+static size_t take_turns(struct lb_region_round *round)
+{
+	LB_CLEANUP(lb_shares_release) struct lb_shares turns = {0};
+
+	lb_vector_for_each(target, &round->targets) {
+		target->turn = lb_shares_held(&turns, target->tenant);
+		lb_shares_take(&turns, target->tenant, 1);
+	}
+	lb_vector_sort(&round->targets, by_turn);
+	return turns.held.count;
 }
 
 static void keep(struct lb_region_reader *reader, const struct lb_region *region,
@@ -50,17 +78,19 @@ static void keep(struct lb_region_reader *reader, const struct lb_region *region
 
 	snprintf(visit->next.mapping, room, "%s%.*s", kept < length ? SHORTENED : "", (int)kept,
 		 mapping + length - kept);
-	visit->overflowed |= visit->round->found.count == MAX_FOUND ||
+	visit->overflowed |= !lb_shares_admit(visit->kept, visit->tenant, 1) ||
 			     !lb_vector_push(&visit->round->found, visit->next);
 }
 
 /* False if something is missing, unless that is because the process has gone. */
 static bool read_target(struct lb_region_round *round, const struct lb_region_target *target,
-			uint64_t thp_size)
+			struct lb_shares *kept, uint64_t thp_size, uint64_t time)
 {
 	struct visit visit = {
-		.reader = {keep, thp_size, lb_now() + TIME_FOR_ONE},
+		.reader = {keep, thp_size, lb_now() + time},
 		.round = round,
+		.kept = kept,
+		.tenant = target->tenant,
 		.next = {target->pid, target->footprint.pid, lb_now()},
 	};
 	bool whole = target->footprint.page_tables > LB_SMAPS_MAX_PAGE_TABLES
@@ -70,27 +100,48 @@ static bool read_target(struct lb_region_round *round, const struct lb_region_ta
 	return !visit.overflowed && (whole || errno == ENOENT || errno == ESRCH);
 }
 
-void lb_region_round_run(void *argument)
+static uint64_t cpu_time(void)
 {
-	struct lb_region_round *round = argument;
-	uint64_t thp_size = lb_thp_size();
+	return lb_read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
 
-	round->found.count = round->unread = 0;
+static void find_largest(struct lb_region_round *round)
+{
+	take_turns(round);
 	lb_vector_for_each(target, &round->targets) {
-		if (lb_read_clock(CLOCK_THREAD_CPUTIME_ID) > CPU_BUDGET)
+		if (cpu_time() > CPU_BUDGET)
 			round->unread++;
 		else
 			lb_read_footprint(target->footprint.pid, &target->footprint);
 	}
+	lb_vector_remove_if(target, &round->targets, interest(target) < WORTH_KEEPING);
 	lb_vector_sort(&round->targets, largest_first);
+}
+
+void lb_region_round_run(void *argument)
+{
+	struct lb_region_round *round = argument;
+	LB_CLEANUP(lb_shares_release) struct lb_shares kept = {MAX_FOUND};
+	uint64_t thp_size = lb_thp_size(), counted = 0;
+
+	round->found.count = round->unread = 0;
+	find_largest(round);
+
+	size_t tenants = take_turns(round);
+	uint64_t time =
+		tenants > 1 ? LB_MAX(TIME_FOR_A_TURN / tenants, LEAST_TIME_FOR_ONE) : TIME_FOR_ONE;
+
 	lb_vector_for_each(target, &round->targets) {
-		if (interest(target) < WORTH_KEEPING)
-			break;
-		round->unread += (target > round->targets.items &&
-				  lb_read_clock(CLOCK_THREAD_CPUTIME_ID) > CPU_BUDGET) ||
-				 !read_target(round, target, thp_size);
+		uint64_t before = cpu_time();
+
+		round->unread += (target->turn ? before : counted) > CPU_BUDGET ||
+				 !read_target(round, target, &kept, thp_size, time);
+
+		uint64_t cost = cpu_time() - before;
+
+		counted += LB_MIN(cost, MOST_COUNTED);
 	}
-	round->cpu_time = lb_read_clock(CLOCK_THREAD_CPUTIME_ID);
+	round->cpu_time = cpu_time();
 }
 
 void lb_region_round_free(void *argument)

@@ -1,12 +1,18 @@
-/* One round of reading the large mappings of many processes: the work of a background job. */
+/*
+ * One round of reading the large mappings of many processes: the work of a background job. Tenants
+ * take turns, each with its largest process first, so time runs out for whoever has the most.
+ */
 #pragma once
 
 #include "base/collections/vector.h"
+#include "base/shares.h"
 #include "host/memory/regions.h"
 
 struct lb_region_target {
 	pid_t pid;
 	struct lb_footprint footprint; /* set its pid to that of a live thread */
+	lb_tenant_id tenant;
+	uint64_t turn; /* how many of its tenant's come before it */
 };
 
 struct lb_found_region {
@@ -19,6 +25,7 @@ struct lb_found_region {
 
 struct lb_region_round {
 	LB_VECTOR(struct lb_region_target) targets;
+	size_t target_count; /* at the start; the owner may read it while the round is under way */
 
 	LB_VECTOR(struct lb_found_region) found;
 	size_t unread; /* processes that were left out for want of time or privilege */
