@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/cursor.h"
 #include "base/error.h"
 
 struct lb_binary;
@@ -21,6 +22,8 @@ const char *lb_binary_build_id(const struct lb_binary *binary);
 uint16_t lb_binary_layout_hash(const struct lb_binary *binary);
 /* Says why names or rules may be missing, such as for being past a limit; or is NULL. */
 const char *lb_binary_left_out(const struct lb_binary *binary);
+/* See LB_PIECE_NAMED_SYMBOLS. The bytes have not been checked. */
+struct lb_cursor lb_binary_named_symbols(const struct lb_binary *binary);
 /* With what its parser holds. */
 size_t lb_binary_memory(const struct lb_binary *binary);
 

@@ -37,6 +37,7 @@ static bool is_string_of(const char *text, size_t size, int (*is_allowed)(int))
 static bool check_summary(const struct lb_binary_summary *summary)
 {
 	return summary->arch <= LB_ARCH_ARM64 &&
+	       summary->named_symbols_size <= LB_MAX_NAMED_SYMBOLS_SIZE &&
 	       is_string_of(summary->build_id, sizeof(summary->build_id), isxdigit) &&
 	       is_string_of(summary->left_out, sizeof(summary->left_out), isprint);
 }
@@ -57,6 +58,8 @@ bool lb_piece_check(const struct lb_piece *piece, size_t size, struct lb_piece_r
 		return check_rule(piece);
 	case LB_PIECE_CLONE_TAIL:
 		return piece->body_size == sizeof(piece->is_clone_tail);
+	case LB_PIECE_NAMED_SYMBOLS:
+		return true;
 	default:
 		return piece->body_size == sizeof(piece->summary) && check_summary(&piece->summary);
 	}

@@ -15,6 +15,7 @@
 
 #define LB_ELF_BUILD_ID_SIZE (2 * 64 + 1)
 #define LB_MAX_PIECE_BODY (8 * LB_KIB)
+#define LB_MAX_NAMED_SYMBOLS_SIZE (256 * LB_KIB)
 #define LB_PIECE_WORK_UNIT 16
 
 enum lb_piece_kind {
@@ -22,7 +23,14 @@ enum lb_piece_kind {
 	LB_PIECE_NAME,
 	LB_PIECE_RULE,
 	LB_PIECE_CLONE_TAIL,
-	LB_PIECE_SUMMARY, /* of the whole file; the only one that is not part of a table */
+	/* From here on they are of the whole file, and not part of a table. */
+	LB_PIECE_SUMMARY,
+	/*
+	 * The symbols whose names the parser was given with the file. Each is its name, 8 bytes of
+	 * value, 8 of size, and a byte that is 1 for a thread-local. The offset is into those
+	 * bytes.
+	 */
+	LB_PIECE_NAMED_SYMBOLS,
 };
 
 struct lb_piece_request {
@@ -34,6 +42,7 @@ struct lb_piece_request {
 /* The fields are as the lb_binary_*() calls of the same names give them. */
 struct lb_binary_summary {
 	uint32_t parser_memory;
+	uint32_t named_symbols_size;
 	uint16_t layout_hash;
 	uint8_t arch; /* enum lb_arch */
 	char build_id[LB_ELF_BUILD_ID_SIZE];
@@ -64,6 +73,7 @@ struct lb_piece {
 		};
 		uint8_t is_clone_tail; /* a thread's first frame is within LB_MAX_CLONE_TAIL */
 		struct lb_binary_summary summary;
+		uint8_t named_symbols[LB_MAX_PIECE_BODY];
 	};
 };
 

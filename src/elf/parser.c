@@ -2,6 +2,7 @@
 
 #include <sys/auxv.h>
 
+#include "elf/symbols/named_symbols.h"
 #include "elf/symbols/symbol_sources.h"
 
 /* About what libelf keeps for each section header. */
@@ -106,6 +107,15 @@ struct lb_error *lb_parser_new_for_vdso(struct lb_parser **result)
 	return NULL;
 }
 
+struct lb_error *lb_parser_find_names(struct lb_parser *parser, int fd, const char *wanted)
+{
+	parser->file->fd = fd;
+	lb_find_named_symbols(parser->file, wanted, &parser->named_symbols);
+	parser->file->fd = -1;
+	return parser->named_symbols.failed ? lb_error_no_memory()
+					    : lb_elf_file_check(parser->file);
+}
+
 void lb_parser_free(struct lb_parser *parser)
 {
 	if (!parser)
@@ -114,6 +124,7 @@ void lb_parser_free(struct lb_parser *parser)
 	lb_symbol_table_release(&parser->symbols);
 	lb_symbol_table_release(&parser->go_frames.functions);
 	lb_elf_file_free(parser->file);
+	lb_buffer_release(&parser->named_symbols);
 	free(parser->image);
 	free(parser);
 }
@@ -121,7 +132,7 @@ void lb_parser_free(struct lb_parser *parser)
 size_t lb_parser_memory(const struct lb_parser *parser)
 {
 	return sizeof(*parser) + parser->file->sections.count * LIBELF_SECTION_SIZE +
-	       lb_symbol_table_memory(&parser->symbols) +
+	       parser->named_symbols.capacity + lb_symbol_table_memory(&parser->symbols) +
 	       lb_symbol_table_memory(&parser->go_frames.functions) +
 	       lb_unwind_table_memory(&parser->unwind);
 }

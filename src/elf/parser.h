@@ -17,12 +17,15 @@ struct lb_parser {
 	struct lb_symbol_table symbols;
 	struct lb_go_frames go_frames;
 	struct lb_unwind_table unwind;
+	struct lb_buffer named_symbols;
 	char build_id[LB_ELF_BUILD_ID_SIZE];
 };
 
 /* `debug_fd` may be -1. For `unpacked`, see struct lb_name_store. */
 struct lb_error *lb_parser_new(int fd, int debug_fd, bool unpacked, struct lb_parser **parser);
 struct lb_error *lb_parser_new_for_vdso(struct lb_parser **parser);
+/* Given the same file again. For `wanted`, see lb_find_named_symbols(). */
+struct lb_error *lb_parser_find_names(struct lb_parser *parser, int fd, const char *wanted);
 void lb_parser_free(struct lb_parser *parser);
 LB_DEFINE_OWNER(lb_parser)
 

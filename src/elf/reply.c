@@ -139,6 +139,7 @@ static struct lb_binary_summary summarize(const struct lb_parser *parser)
 	const struct lb_abi *abi = parser->unwind.uncovered.abi;
 	struct lb_binary_summary summary = {
 		.parser_memory = lb_parser_memory(parser),
+		.named_symbols_size = parser->named_symbols.size,
 		.layout_hash = lb_elf_layout_hash(parser->file),
 		.arch = abi ? abi->arch : LB_ARCH_OTHER,
 	};
@@ -146,6 +147,16 @@ static struct lb_binary_summary summarize(const struct lb_parser *parser)
 	lb_copy_text(summary.build_id, sizeof(summary.build_id), parser->build_id);
 	lb_copy_text(summary.left_out, sizeof(summary.left_out), parser->file->left_out ?: "");
 	return summary;
+}
+
+static size_t put_named_symbols(const struct lb_parser *parser, uint64_t offset, uint8_t *body)
+{
+	const struct lb_buffer *all = &parser->named_symbols;
+	size_t size = LB_MIN(lb_sub_or_zero(all->size, offset), LB_MAX_PIECE_BODY);
+
+	if (size)
+		memcpy(body, all->bytes + offset, size);
+	return size;
 }
 
 size_t lb_parser_reply(struct lb_parser *parser, struct lb_piece_request request,
@@ -169,6 +180,9 @@ size_t lb_parser_reply(struct lb_parser *parser, struct lb_piece_request request
 	case LB_PIECE_CLONE_TAIL:
 		reply->is_clone_tail = is_clone_tail(parser, &lookup, &work);
 		reply->body_size = sizeof(reply->is_clone_tail);
+		break;
+	case LB_PIECE_NAMED_SYMBOLS:
+		reply->body_size = put_named_symbols(parser, request.offset, reply->named_symbols);
 		break;
 	default:
 		reply->summary = summarize(parser);

@@ -8,10 +8,12 @@
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/collections/map.h"
 #include "base/io/file.h"
 #include "base/shortage.h"
 
+#define START_TIME_FIELD 22
 #define STATUS_LIMIT LB_MIB
 #define STAT_SIZE 512
 #define FLAGS_AFTER_COMM 7 /* the field's place in /proc/TID/stat */
@@ -133,6 +135,27 @@ char lb_proc_state(pid_t tid)
 	const char *name_end = read_stat(tid, line);
 
 	return name_end && name_end[1] ? name_end[2] : 0;
+}
+
+bool lb_proc_start_time(int proc_fd, uint64_t *started)
+{
+	char line[1024];
+	/* The second field is the command's name in brackets, and may hold anything. */
+	const char *field =
+		lb_read_line(proc_fd, "stat", line, sizeof(line)) ? strrchr(line, ')') : NULL;
+
+	for (int number = 2; field && number < START_TIME_FIELD; number++)
+		field = strchr(field + 1, ' ');
+	if (!field)
+		return false;
+
+	uint64_t since_boot = strtoull(field, NULL, 10) * (LB_SECOND / sysconf(_SC_CLK_TCK));
+	/* In this order, being preempted in between can only make the process seem older. */
+	uint64_t now = lb_now();
+	uint64_t age = lb_sub_or_zero(lb_read_clock(CLOCK_BOOTTIME), since_boot);
+
+	*started = lb_sub_or_zero(now, age);
+	return true;
 }
 
 bool lb_proc_is_kernel_thread(pid_t tid)

@@ -31,6 +31,8 @@ uint64_t lb_proc_namespace(pid_t tid, const char *kind);
 bool lb_proc_thread_exists(pid_t pid, pid_t tid);
 /* The letter that ps shows, such as 'R'; 0 where there is no such task. */
 char lb_proc_state(pid_t tid);
+/* Of the task whose directory that is, on lb_now()'s clock. Early by up to a tick, never late. */
+bool lb_proc_start_time(int proc_fd, uint64_t *started);
 bool lb_proc_is_kernel_thread(pid_t tid);
 /* Whether this process has a CAP_* capability. */
 bool lb_has_capability(int capability);

@@ -86,6 +86,7 @@ struct lb_machine_frame {
 	uint64_t sp;	    /* it owns the stack from here up to the next one's; 0 where unknown */
 	bool is_anonymous;  /* no file backs its code */
 	bool is_in_runtime; /* its code is in the runtime's binary */
+	bool has_rule;	    /* its binary's tables say how to unwind it */
 };
 
 /* The user part of one sample. */

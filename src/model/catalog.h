@@ -26,6 +26,7 @@ enum lb_module_kind {
 	LB_MODULE_KERNEL, /* the kernel, one of its modules, or a BPF program */
 	LB_MODULE_VDSO,
 	LB_MODULE_ANONYMOUS, /* code that no file backs: a JIT's */
+	LB_MODULE_SOURCE,    /* the source file of a frame that a language's runtime gave */
 };
 
 /* A binary, as a process mapped it. */
@@ -39,7 +40,11 @@ enum lb_frame_flag {
 	LB_FRAME_UNNAMED = 1, /* `function` reads BINARY+0xOFFSET */
 	LB_FRAME_INLINED = 2, /* into the frame that calls it */
 	LB_FRAME_HAS_BIAS = 4,
+	LB_FRAME_RUNTIME = 8, /* native code in the binary of its language's runtime */
 };
+
+/* Four bits of a frame's flags are its enum lb_language_id. */
+#define LB_FRAME_LANGUAGE_SHIFT 4
 
 /* The upper half of a frame's flags is its binary's lb_elf_layout_hash(), or 0 where unknown. */
 #define LB_FRAME_LAYOUT_SHIFT 16
@@ -57,6 +62,11 @@ struct lb_frame {
 	uint32_t flags;
 	uint32_t bias; /* with LB_FRAME_HAS_BIAS: the link-time address minus `offset` */
 };
+
+static inline unsigned lb_frame_language(const struct lb_frame *frame)
+{
+	return frame->flags >> LB_FRAME_LANGUAGE_SHIFT & 15;
+}
 
 /* A stack is its innermost frame and the stack of that frame's caller. */
 struct lb_stack {

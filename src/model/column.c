@@ -16,6 +16,8 @@ static const char *const stack_ends[] = {
 };
 static const char *const wait_states[] = {"sleeping", "io", "runnable", NULL};
 static const char *const wait_causes[] = {"unknown", "task", "outside", "interrupt", "quota", NULL};
+static const char *const activities[] = {"none", "gc", "safepoint", "gil", "monitor", NULL};
+static const char *const target_kinds[] = {"unknown", "lock", NULL};
 static const char *const mark_kinds[] = {"mark", "span", "trigger", NULL};
 static const char *const backings[] = {"anonymous", "shared", "file", "hugetlb", NULL};
 static const char *const bases[] = {"mmap", "smaps", "pagemap", NULL};
@@ -62,6 +64,12 @@ const struct lb_column_schema lb_column_schemas[LB_COLUMN_COUNT] = {
 	[LB_COL_HUGE_BYTES] = {"huge_bytes", "How much is on huge pages", LB_TYPE_OPTIONAL},
 	[LB_COL_HUGE_PAGE_SIZE] = {"huge_page_size", "What its huge pages have, or would have",
 				   LB_TYPE_NUMBER},
+	[LB_COL_ACTIVITY] = {"activity", "What a language's runtime was doing to the thread",
+			     CHOICE(activities)},
+	[LB_COL_TARGET_KIND] = {"target_kind", "What the thread was waiting on",
+				CHOICE(target_kinds)},
+	[LB_COL_TARGET] = {"target", "Which one: a lock's address, or GIL", REFERENCE(STRING)},
+	[LB_COL_HOLDER] = {"holder", "The thread that held that lock", REFERENCE(TASK)},
 };
 
 const char *lb_choice_name(enum lb_column column, uint64_t value)

@@ -44,6 +44,11 @@ enum lb_column {
 	LB_COL_SMALL_BYTES,
 	LB_COL_HUGE_BYTES,
 	LB_COL_HUGE_PAGE_SIZE,
+
+	LB_COL_ACTIVITY,
+	LB_COL_TARGET_KIND,
+	LB_COL_TARGET,
+	LB_COL_HOLDER,
 	LB_COLUMN_COUNT
 };
 
@@ -78,6 +83,12 @@ enum lb_wait_cause {
 	LB_CAUSE_OUTSIDE,   /* a task beyond the recorded scope */
 	LB_CAUSE_INTERRUPT, /* a timer or a device */
 	LB_CAUSE_QUOTA,	    /* its own cgroup's CPU limit */
+};
+
+/* What a thread waits on. */
+enum lb_target_kind {
+	LB_TARGET_UNKNOWN,
+	LB_TARGET_LOCK,
 };
 
 enum lb_mark_kind {

@@ -10,6 +10,11 @@
 
 #define LB_NO_CPU UINT32_MAX
 
+/* Of a thread that was asleep when its stack was copied, and may be still. */
+struct lb_stillness {
+	bool (*holds)(struct lb_stillness *stillness); /* it has not run since */
+};
+
 /* What an event's attributes ask for is filled in; the rest is 0, or -1 for ids of tasks. */
 struct lb_sample {
 	uint16_t misc;
@@ -36,6 +41,12 @@ struct lb_sample {
 	const void *stack;
 	size_t stack_size;  /* the bytes that were copied */
 	size_t stack_space; /* the bytes that the record spends on them */
+
+	/* No record of the kernel's has these. */
+	const void *language; /* what a BPF walker wrote of an interpreter's frames */
+	size_t language_size;
+	bool is_wait;
+	struct lb_stillness *stillness; /* only for an ongoing wait */
 };
 
 bool lb_sample_parse(const struct perf_event_attr *attr, const void *bytes, size_t size,

@@ -9,7 +9,7 @@
 
 /* A task still runs, and is sampled, for a while after its EXIT record. */
 #define EXIT_GRACE LB_SECOND
-#define MAX_TRACING_FRAMES 8
+#define MAX_TRACING_FRAMES 32
 #define RECENT_TASKS 64
 
 struct recent_task {
@@ -26,7 +26,9 @@ struct lb_resolver {
 	struct lb_files files;
 	struct lb_tasks tasks;
 	struct lb_pipeline pipeline;
+	struct lb_vms vms;
 	struct lb_deferred_samples deferred;
+	bool is_advancing;
 	struct recent_task recent[RECENT_TASKS];
 	char unread[128]; /* the first file that a stack lacked since lb_resolver_begin_waiting() */
 };
@@ -53,6 +55,9 @@ void lb_resolver_go_live(struct lb_resolver *resolver, struct lb_loop *loop,
 	struct lb_pipeline *pipeline = &resolver->pipeline;
 
 	pipeline->arch = LB_ARCH_NATIVE;
+	resolver->vms =
+		(struct lb_vms){&resolver->tasks, &resolver->files.deadline, &pipeline->unnamed};
+	lb_vms_init(pipeline->vms = &resolver->vms);
 	pipeline->cache.mask /= 2; /* the half that is never touched costs no memory */
 	pipeline->kernel.is_ours = resolver->files.vdso_is_ours = true;
 	pipeline->kernel.names.hears_of_all_bpf = whole_host;
@@ -74,6 +79,11 @@ void lb_resolver_use_recording(struct lb_resolver *resolver, struct lb_file_find
 	pipeline->languages = languages;
 	pipeline->kernel.finder = resolver->files.finder = finder;
 	pipeline->kernel.functions_only = pipeline->native.functions_only = functions_only;
+}
+
+void lb_resolver_set_bpf_walkers(struct lb_resolver *resolver, struct lb_bpf_walkers *walkers)
+{
+	lb_vms_set_walkers(&resolver->vms, walkers);
 }
 
 void lb_resolver_set_arch(struct lb_resolver *resolver, enum lb_arch arch)
@@ -141,6 +151,7 @@ void lb_resolver_free(struct lb_resolver *resolver)
 		if (entry->handler == apply_queued)
 			lb_change_release((const void *)(resolver->queue.space + entry->offset));
 	lb_queue_release(&resolver->queue);
+	lb_vms_release(&resolver->vms);
 	lb_tasks_release(&resolver->tasks);
 	lb_files_release(&resolver->files);
 	lb_pipeline_release(&resolver->pipeline);
@@ -157,9 +168,13 @@ struct lb_error *lb_resolver_advance(struct lb_resolver *resolver, uint64_t hori
 	lb_note_error(
 		resolver->pipeline.notes,
 		lb_deferred_samples_retry(&resolver->deferred, resolver->files.deadline.arrivals));
+	resolver->is_advancing = true;
 
 	struct lb_error *error = lb_queue_drain(&resolver->queue, horizon);
 
+	resolver->is_advancing = false;
+	lb_error_keep_first(&error, lb_deferred_samples_run(&resolver->deferred));
+	lb_vms_advance(&resolver->vms, horizon, lb_resolver_settled(resolver));
 	lb_pipeline_report_unnamed(&resolver->pipeline, 0);
 	lb_file_deadline_renew(&resolver->files.deadline);
 	lb_tasks_reap(&resolver->tasks, lb_sub_or_zero(horizon, EXIT_GRACE));
@@ -201,8 +216,23 @@ struct resolved {
 	struct lb_built_stack built;
 };
 
+struct single_run {
+	struct lb_pipeline *pipeline;
+	const struct lb_sample *sample;
+	struct resolved *resolved;
+};
+
+static void build_single(void *context)
+{
+	const struct single_run *run = context;
+
+	run->resolved->built =
+		lb_pipeline_build(run->pipeline, run->resolved->thread, run->sample, 0);
+}
+
+/* `can_wait` if it has a sink, and so can share a run with the rest of its harvest. */
 static inline struct resolved resolve(struct lb_resolver *resolver, const struct lb_sample *sample,
-				      uint64_t digest)
+				      uint64_t digest, bool can_wait)
 {
 	const struct recent_task *recent = task_of(resolver, sample);
 	struct resolved resolved = {recent->thread, recent->task};
@@ -210,6 +240,9 @@ static inline struct resolved resolve(struct lb_resolver *resolver, const struct
 	if (resolved.thread)
 		resolved.built =
 			lb_pipeline_build(&resolver->pipeline, resolved.thread, sample, digest);
+	if (resolved.built.needs_run && !(can_wait && resolver->is_advancing))
+		lb_vms_run(&resolver->vms, build_single,
+			   &(struct single_run){&resolver->pipeline, sample, &resolved});
 	lb_pipeline_report_unnamed(&resolver->pipeline, resolved.task);
 	return resolved;
 }
@@ -260,7 +293,15 @@ static inline struct lb_error *hand_on(struct lb_resolver *resolver, const struc
 	event->at[LB_COL_TASK] = resolved->task;
 	event->at[LB_COL_STACK] = resolved->built.stack;
 	event->at[LB_COL_STACK_END] = resolved->built.end;
-	if (awaited && resolver->files.deadline.meanwhile) {
+	if (resolved->built.activity.kind)
+		lb_put_activity(resolver->catalog, &resolver->tasks, sample,
+				&resolved->built.activity, event);
+	if (resolved->built.needs_run) {
+		if (lb_keep_for_run(&resolver->deferred, sample, resolved->thread->process, event,
+				    sink))
+			return NULL;
+		event->at[LB_COL_STACK_END] = LB_END_NO_USER_STACK;
+	} else if (awaited && resolver->files.deadline.meanwhile) {
 		if (!resolver->unread[0])
 			lb_copy_text(resolver->unread, sizeof(resolver->unread), awaited);
 	} else if (awaited && sink &&
@@ -275,7 +316,7 @@ struct lb_error *lb_resolve_prefetched(struct lb_resolver *resolver, const struc
 				       uint64_t digest, bool is_access, struct lb_event *event,
 				       struct lb_sink *sink)
 {
-	struct resolved resolved = resolve(resolver, sample, digest);
+	struct resolved resolved = resolve(resolver, sample, digest, sink);
 
 	event->at[LB_COL_TIME] = sample->time;
 	event->at[LB_COL_WEIGHT] = sample->period;
@@ -304,11 +345,15 @@ struct lb_error *lb_resolve_access(struct lb_resolver *resolver, const struct lb
 struct lb_error *lb_resolve_wait(struct lb_resolver *resolver, const struct lb_sample *sample,
 				 struct lb_event *parts, size_t count, struct lb_sink *sink)
 {
-	struct resolved resolved = resolve(resolver, sample, 0);
+	struct lb_sample wait = *sample;
+
+	wait.is_wait = true;
+
+	struct resolved resolved = resolve(resolver, &wait, 0, sink);
 
 	resolved.built.stack = without_tracing(resolver->catalog, resolved.built.stack);
 	for (size_t i = 0; i < count; i++)
-		LB_TRY(hand_on(resolver, sample, &resolved, &parts[i], sink));
+		LB_TRY(hand_on(resolver, &wait, &resolved, &parts[i], sink));
 	return NULL;
 }
 
@@ -334,7 +379,9 @@ uint64_t lb_resolver_settled(const struct lb_resolver *resolver)
 
 uint64_t lb_resolver_next_look(const struct lb_resolver *resolver)
 {
-	return lb_deferred_samples_next_look(&resolver->deferred);
+	uint64_t for_files = lb_deferred_samples_next_look(&resolver->deferred);
+
+	return LB_MIN(for_files, resolver->vms.next_look);
 }
 
 void lb_resolver_begin_waiting(struct lb_resolver *resolver, uint64_t limit,

@@ -12,6 +12,7 @@
 #include "resolve/queue.h"
 #include "resolve/tasks/change.h"
 
+struct lb_bpf_walkers;
 struct lb_language;
 struct lb_resolver;
 
@@ -32,6 +33,8 @@ void lb_resolver_go_live(struct lb_resolver *resolver, struct lb_loop *loop,
  */
 void lb_resolver_use_recording(struct lb_resolver *resolver, struct lb_file_finder *finder,
 			       struct lb_language *languages, bool functions_only);
+/* Borrows them, until it is given others or NULL. See languages/vm.h. */
+void lb_resolver_set_bpf_walkers(struct lb_resolver *resolver, struct lb_bpf_walkers *walkers);
 void lb_resolver_set_arch(struct lb_resolver *resolver, enum lb_arch arch);
 /* The finder may now give other names in the kernel. */
 void lb_resolver_forget_kernel(struct lb_resolver *resolver);
@@ -93,7 +96,7 @@ struct lb_error *lb_resolver_each(struct lb_resolver *resolver, enum lb_visit wh
 
 /* No sample from before this time is waiting for a file. */
 uint64_t lb_resolver_settled(const struct lb_resolver *resolver);
-/* When to advance next for the sake of those that are; LB_FOREVER if there are none. */
+/* When to advance next for their sake, or that of a young runtime; or LB_FOREVER. */
 uint64_t lb_resolver_next_look(const struct lb_resolver *resolver);
 /*
  * For stacks that are needed at once, outside a drain. Between these two no sample is deferred: the

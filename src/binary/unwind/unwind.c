@@ -138,6 +138,23 @@ static enum lb_stack_end drop_wrong_guess(const struct guess *guess, enum lb_sta
 	return guess->end;
 }
 
+static bool step_by_guide(struct lb_walk *walk, const struct lb_user_frames *frames,
+			  enum lb_stack_end *end)
+{
+	struct lb_registers *registers = &walk->registers;
+	struct lb_offered_frame frame = {
+		frames->count - 1, frames->addresses[frames->count - 1], walk->interrupted,
+		walk->rule.kind != LB_RULE_NONE && walk->rule.kind != LB_RULE_NO_RECORD};
+
+	if (!frames->guide->offer(frames->guide, &frame, registers, end))
+		return false;
+	if (*end == LB_STEPPED) {
+		lb_walk_return(walk, registers->pc, registers->values[walk->abi->sp]);
+		walk->chain_position = 0;
+	}
+	return true;
+}
+
 static enum lb_stack_end walk_stack(struct lb_walk *walk, struct lb_user_frames *frames)
 {
 	const struct lb_registers *registers = &walk->registers;
@@ -152,6 +169,8 @@ static enum lb_stack_end walk_stack(struct lb_walk *walk, struct lb_user_frames 
 			end = leave_unmapped(walk, frames);
 		} else if (!add_located_frame(walk, frames) || walk->work > MAX_WORK) {
 			end = LB_END_TOO_DEEP;
+		} else if (frames->guide && step_by_guide(walk, frames, &end)) {
+			guess.sure_frames = 0;
 		} else {
 			note_guess(&guess, walk, frames->count);
 			end = step(walk, &frames->addresses[frames->count - 1]);

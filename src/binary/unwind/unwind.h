@@ -12,11 +12,29 @@
 #include "binary/unwind/code_finder.h"
 #include "model/event.h"
 
+struct lb_offered_frame {
+	size_t index;
+	uint64_t address;
+	bool interrupted;
+	bool has_rule;
+};
+
+/* Is offered each frame before the unwinder's own rules, since a JIT's frames have none. */
+struct lb_unwind_guide {
+	/*
+	 * True if it has taken the step. It has then made `registers` the caller's, with a stack
+	 * pointer, and set *end to LB_END_UNKNOWN; or *end says why the stack ends.
+	 */
+	bool (*offer)(struct lb_unwind_guide *guide, const struct lb_offered_frame *frame,
+		      struct lb_registers *registers, enum lb_stack_end *end);
+};
+
 struct lb_user_frames {
 	/* Innermost first, ready to be named: return addresses have had one taken off. */
 	uint64_t *addresses;
 	size_t capacity;
 	size_t count;
+	struct lb_unwind_guide *guide; /* optional */
 };
 
 /* Without registers and a stack it follows the chain alone. Says why the stack ended. */

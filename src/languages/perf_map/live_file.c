@@ -12,29 +12,6 @@
 #include "host/proc.h"
 #include "languages/perf_map/growth.h"
 
-#define START_TIME_FIELD 22
-
-static bool read_start_time(int proc_fd, uint64_t *started)
-{
-	char line[1024];
-	/* The second field is the command's name in brackets, and may hold anything. */
-	const char *field =
-		lb_read_line(proc_fd, "stat", line, sizeof(line)) ? strrchr(line, ')') : NULL;
-
-	for (int number = 2; field && number < START_TIME_FIELD; number++)
-		field = strchr(field + 1, ' ');
-	if (!field)
-		return false;
-
-	uint64_t since_boot = strtoull(field, NULL, 10) * (LB_SECOND / sysconf(_SC_CLK_TCK));
-	/* In this order, being preempted in between can only make the process seem older. */
-	uint64_t now = lb_now();
-	uint64_t age = lb_sub_or_zero(lb_read_clock(CLOCK_BOOTTIME), since_boot);
-
-	*started = lb_sub_or_zero(now, age);
-	return true;
-}
-
 static int locate(struct lb_jit_file *file, int root_fd, const char *path)
 {
 	int fd = root_fd < 0 ? -1 : lb_locate_promptly(root_fd, path);
@@ -55,7 +32,7 @@ bool lb_jit_file_locate(struct lb_jit_file *file, pid_t pid, pid_t tid)
 	lb_proc_status_number(tid, "Uid", &owner);
 	file->inner_pid = inner_pid;
 	file->owner = owner;
-	return file->tmp_fd >= 0 && read_start_time(file->proc_fd, &file->started);
+	return file->tmp_fd >= 0 && lb_proc_start_time(file->proc_fd, &file->started);
 }
 
 /* Anyone can write to /tmp, and an earlier process with the same id may have left its map there. */

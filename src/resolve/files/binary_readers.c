@@ -7,6 +7,7 @@
 #include "elf/debug/debug_file.h"
 #include "elf/fingerprint.h"
 #include "elf/open.h"
+#include "languages/symbols.h"
 
 #define MAX_READERS 64
 #define MAX_IN_GROUP 2
@@ -83,7 +84,7 @@ static struct lb_error *read_binary(struct lb_binary_reading *reading)
 	lb_vector_for_each(key, &reading->loaded)
 		if (*key == reading->key)
 			return NULL;
-	LB_TRY(lb_binary_open_with_debug_file(fd, debug_fd, &reading->binary));
+	LB_TRY(lb_binary_open_with_names(fd, debug_fd, lb_vm_wanted_names(), &reading->binary));
 	return check_unchanged(reading);
 }
 

@@ -13,6 +13,7 @@
 #include "base/notes.h"
 #include "binary/binary.h"
 #include "model/catalog.h"
+#include "model/language.h"
 #include "resolve/files/binary_readers.h"
 #include "resolve/files/file_finder.h"
 
@@ -61,6 +62,10 @@ struct lb_file {
 	uint64_t fault_noted;
 	uint64_t reader_group; /* see binary_readers.h */
 	uint64_t wanted_since; /* 0 unless a stack has asked for it in vain */
+
+	/* For vms.c. */
+	bool is_recognised;
+	enum lb_language_id language; /* whose runtime it is */
 
 	/* For native_frames.c: what the file is called in one generation of the catalog. */
 	uint64_t generation;

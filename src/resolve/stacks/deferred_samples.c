@@ -1,9 +1,9 @@
 #include "resolve/stacks/deferred_samples.h"
 
 #include "model/translator.h"
-#include "resolve/queue.h"
 
 #define CAPACITY (32 * LB_MIB)
+#define RUN_CAPACITY (2 * LB_MIB)
 #define SOONEST_LOOK LB_MILLISECOND
 #define LATEST_LOOK (100 * LB_MILLISECOND)
 /* A retry builds every stack again, so the more there are, the rarer it is. */
@@ -22,9 +22,11 @@ struct waiter {
 	struct lb_sample sample;
 	uint64_t deadline;
 	uint64_t process_serial;
+	lb_tenant_id tenant;
+	const char *awaited; /* as of its last build */
 	struct lb_mappings *code;
 	struct lb_sink *sink;
-	uint8_t bytes[]; /* the sample's chain, registers and stack */
+	uint8_t bytes[]; /* the sample's chain, registers, stack and language */
 };
 
 static void free_batch(struct lb_deferred_batch *batch)
@@ -70,6 +72,8 @@ static struct lb_sample sample_of(const struct waiter *waiter)
 	sample.chain = waiter->bytes;
 	sample.registers = registers;
 	sample.stack = registers + registers_size(&sample);
+	sample.language = registers + registers_size(&sample) + sample.stack_size;
+	sample.stillness = NULL;
 	sample.raw = NULL;
 	sample.raw_size = 0;
 	return sample;
@@ -77,33 +81,48 @@ static struct lb_sample sample_of(const struct waiter *waiter)
 
 static lb_queue_handler retry;
 
-/* `waiter` has all but its bytes. */
-static bool keep(struct lb_deferred_samples *deferred, const struct waiter *waiter)
+static size_t size_of(const struct waiter *waiter)
 {
 	const struct lb_sample *sample = &waiter->sample;
-	size_t size = sizeof(*waiter) + sample->chain_length * WORD + registers_size(sample) +
-		      sample->stack_size;
 
-	deferred->oldest = LB_MIN(lb_deferred_samples_oldest(deferred), sample->time);
-	if (!deferred->batch && !(deferred->batch = new_batch(deferred)))
-		return false;
+	return sizeof(*waiter) + sample->chain_length * WORD + registers_size(sample) +
+	       sample->stack_size + sample->language_size;
+}
 
-	struct lb_deferred_batch *batch = deferred->batch;
-	struct waiter *kept = lb_queue_reserve(&batch->queue, size);
+/* `waiter` has all but its bytes. The copy is still to be committed. */
+static struct waiter *copy_into(struct lb_queue *queue, const struct waiter *waiter)
+{
+	const struct lb_sample *sample = &waiter->sample;
+	struct waiter *kept = lb_queue_reserve(queue, size_of(waiter));
 
 	if (!kept)
-		return false;
+		return NULL;
 	*kept = *waiter;
-	lb_translate_event(&batch->in, &kept->event);
-	if (lb_note_error(deferred->pipeline->notes, lb_catalog_check(&batch->catalog)))
-		return false;
 
 	uint8_t *end = append(kept->bytes, sample->chain, sample->chain_length * WORD);
 
 	end = append(end, sample->registers, registers_size(sample));
-	append(end, sample->stack, sample->stack_size);
+	end = append(end, sample->stack, sample->stack_size);
+	append(end, sample->language, sample->language_size);
+	return kept;
+}
+
+static bool keep(struct lb_deferred_samples *deferred, const struct waiter *waiter)
+{
+	deferred->oldest = LB_MIN(lb_deferred_samples_oldest(deferred), waiter->sample.time);
+	if (!deferred->batch && !(deferred->batch = new_batch(deferred)))
+		return false;
+
+	struct lb_deferred_batch *batch = deferred->batch;
+	struct waiter *kept = copy_into(&batch->queue, waiter);
+
+	if (!kept)
+		return false;
+	lb_translate_event(&batch->in, &kept->event);
+	if (lb_note_error(deferred->pipeline->notes, lb_catalog_check(&batch->catalog)))
+		return false;
 	lb_mappings_share(kept->code);
-	lb_queue_commit(&batch->queue, sample->time, size, retry, batch);
+	lb_queue_commit(&batch->queue, kept->sample.time, size_of(kept), retry, batch);
 	return true;
 }
 
@@ -117,12 +136,19 @@ static bool keep_or_note(struct lb_deferred_samples *deferred, const struct wait
 	return false;
 }
 
+static struct waiter waiter_for(const struct lb_sample *sample, const struct lb_process *process,
+				const struct lb_event *event, struct lb_sink *sink)
+{
+	return (struct waiter){*event,		*sample,	 lb_now() + LB_LONGEST_WAIT,
+			       process->serial, process->tenant, .code = process->code,
+			       .sink = sink};
+}
+
 bool lb_defer_sample(struct lb_deferred_samples *deferred, const struct lb_sample *sample,
 		     const struct lb_process *process, const char *awaited,
 		     const struct lb_event *event, struct lb_sink *sink)
 {
-	struct waiter waiter = {*event,		 *sample,	lb_now() + LB_LONGEST_WAIT,
-				process->serial, process->code, sink};
+	struct waiter waiter = waiter_for(sample, process, event, sink);
 
 	if (!deferred->batch)
 		deferred->changed_at = lb_now();
@@ -152,14 +178,16 @@ static lb_id with_user_frames(struct lb_catalog *catalog, lb_id stack, lb_id use
 	return user;
 }
 
-/* Gives the file that it still awaits, or NULL. */
-static const char *build_again(struct lb_deferred_samples *deferred, struct waiter *waiter)
+/* False if it needs a run. `sample` is the waiter's, with its bytes. */
+static bool build_again(struct lb_deferred_samples *deferred, struct waiter *waiter,
+			const struct lb_sample *sample)
 {
-	const struct lb_sample *sample = &waiter->sample;
 	const struct lb_thread *now = lb_tasks_find(deferred->tasks, sample->pid, sample->tid);
 	bool lives = now && !now->exit_time && now->process->serial == waiter->process_serial;
-	struct lb_process process = {
-		.pid = sample->pid, .serial = waiter->process_serial, .code = waiter->code};
+	struct lb_process process = {.pid = sample->pid,
+				     .serial = waiter->process_serial,
+				     .tenant = waiter->tenant,
+				     .code = waiter->code};
 	struct lb_thread thread = {
 		.tid = sample->tid, .process = &process, .exit_time = lives ? 0 : sample->time};
 	struct lb_built_stack built = lb_pipeline_build(deferred->pipeline, &thread, sample, 0);
@@ -168,8 +196,81 @@ static const char *build_again(struct lb_deferred_samples *deferred, struct wait
 	at[LB_COL_STACK] =
 		with_user_frames(deferred->pipeline->catalog, at[LB_COL_STACK], built.stack);
 	at[LB_COL_STACK_END] = built.end;
+	if (built.activity.kind)
+		lb_put_activity(deferred->pipeline->catalog, deferred->tasks, sample,
+				&built.activity, &waiter->event);
 	lb_pipeline_report_unnamed(deferred->pipeline, at[LB_COL_TASK]);
-	return built.awaited;
+	waiter->awaited = built.awaited;
+	return !built.needs_run;
+}
+
+/* Lets go of its mappings. */
+static struct lb_error *settle(struct lb_deferred_samples *deferred, struct waiter *waiter)
+{
+	bool done = !waiter->awaited || !keep_or_note(deferred, waiter, waiter->awaited);
+
+	lb_mappings_drop(&waiter->code);
+	return done ? lb_sink_put(waiter->sink, &waiter->event) : NULL;
+}
+
+static struct lb_error *settle_after_run(void *context, const void *item, size_t size)
+{
+	struct lb_deferred_samples *deferred = context;
+	struct waiter waiter = *(const struct waiter *)item;
+
+	waiter.sample = sample_of(item);
+	if (waiter.awaited && !deferred->batch)
+		deferred->changed_at = lb_now();
+	return settle(deferred, &waiter);
+}
+
+static void build_all(void *context)
+{
+	struct lb_deferred_samples *deferred = context;
+	const struct lb_queue *queue = &deferred->for_run;
+
+	for (; deferred->built_in_run < queue->entries.count; deferred->built_in_run++) {
+		struct waiter *waiter =
+			(void *)(queue->space +
+				 queue->entries.items[deferred->built_in_run].offset);
+		struct lb_sample sample = sample_of(waiter);
+
+		build_again(deferred, waiter, &sample);
+	}
+}
+
+struct lb_error *lb_deferred_samples_run(struct lb_deferred_samples *deferred)
+{
+	if (!deferred->for_run.entries.count)
+		return NULL;
+	deferred->built_in_run = 0;
+	lb_vms_run(deferred->pipeline->vms, build_all, deferred);
+	return lb_queue_drain(&deferred->for_run, LB_FOREVER);
+}
+
+static bool keep_for_run(struct lb_deferred_samples *deferred, const struct waiter *waiter)
+{
+	struct lb_queue *queue = &deferred->for_run;
+
+	if (!queue->space &&
+	    lb_note_error(deferred->pipeline->notes, lb_queue_init(queue, RUN_CAPACITY)))
+		return false;
+	if (queue->used + size_of(waiter) > queue->capacity)
+		lb_note_error(deferred->pipeline->notes, lb_deferred_samples_run(deferred));
+	if (!copy_into(queue, waiter))
+		return false;
+	lb_mappings_share(waiter->code);
+	lb_queue_commit(queue, waiter->sample.time, size_of(waiter), settle_after_run, deferred);
+	return true;
+}
+
+bool lb_keep_for_run(struct lb_deferred_samples *deferred, const struct lb_sample *sample,
+		     const struct lb_process *process, const struct lb_event *event,
+		     struct lb_sink *sink)
+{
+	struct waiter waiter = waiter_for(sample, process, event, sink);
+
+	return keep_for_run(deferred, &waiter);
 }
 
 static struct lb_error *retry(void *context, const void *item, size_t size)
@@ -177,18 +278,19 @@ static struct lb_error *retry(void *context, const void *item, size_t size)
 	struct lb_deferred_batch *batch = context;
 	struct lb_deferred_samples *deferred = batch->deferred;
 	struct waiter waiter = *(const struct waiter *)item;
-	bool done = false;
 
 	if (!deferred->is_closed) {
 		waiter.sample = sample_of(item);
 		lb_translate_event(&batch->out, &waiter.event);
-
-		const char *awaited = build_again(deferred, &waiter);
-
-		done = !awaited || !keep_or_note(deferred, &waiter, awaited);
+		if (build_again(deferred, &waiter, &waiter.sample))
+			return settle(deferred, &waiter);
+		if (!keep_for_run(deferred, &waiter)) {
+			waiter.awaited = "a process's memory";
+			return settle(deferred, &waiter);
+		}
 	}
 	lb_mappings_drop(&waiter.code);
-	return done ? lb_sink_put(waiter.sink, &waiter.event) : NULL;
+	return NULL;
 }
 
 /* Those that go on waiting move to a new queue, so the space of the others is given back. */
@@ -233,6 +335,7 @@ uint64_t lb_deferred_samples_next_look(const struct lb_deferred_samples *deferre
 
 void lb_deferred_samples_release(struct lb_deferred_samples *deferred)
 {
+	lb_queue_release(&deferred->for_run);
 	deferred->is_closed = true;
 	if (deferred->batch)
 		lb_error_free(retry_all(deferred));

@@ -77,6 +77,8 @@ static struct lb_frame describe(struct lb_native_frames *frames, const struct lb
 
 	if (binary)
 		frame.flags |= (uint32_t)lb_binary_layout_hash(binary) << LB_FRAME_LAYOUT_SHIFT;
+	if (file->language)
+		frame.flags |= LB_FRAME_RUNTIME | file->language << LB_FRAME_LANGUAGE_SHIFT;
 	return frame;
 }
 

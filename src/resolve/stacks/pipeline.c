@@ -8,6 +8,8 @@
 #define MAX_KERNEL_FRAMES 128
 #define MAX_USER_FRAMES (LB_MAX_STACK_DEPTH - MAX_KERNEL_FRAMES)
 #define LONGEST_EXEC (100 * LB_MILLISECOND)
+/* No runtime with a JIT is smaller. */
+#define SMALLEST_JIT (4 * LB_MIB)
 #define KERNEL_PID (-2)
 /* A chain starts with a marker and the sample's own address. */
 #define FIRST_CALLER 2
@@ -21,6 +23,7 @@ struct job {
 	struct lb_code_finder finder;
 	struct lb_raw_stack user;
 	struct lb_built_stack built;
+	bool is_in_runtime; /* a frame is in the binary of a language's runtime */
 };
 
 enum frame_flag {
@@ -84,6 +87,9 @@ static struct lb_binary *binary_of(struct job *job, struct lb_file *file)
 
 	if (!binary)
 		await(job, (struct lb_awaited_file){file->path, file->wanted_since});
+	else if (!file->is_recognised && job->pipeline->vms)
+		lb_vms_recognise(job->pipeline->vms, file, binary);
+	job->is_in_runtime |= file->language;
 	return binary;
 }
 
@@ -142,12 +148,11 @@ static void mark_jit_frames(struct job *job)
 	}
 }
 
-static enum lb_stack_end unwind(struct job *job, struct lb_chain chain)
+static struct lb_user_state state_of(const struct job *job, struct lb_chain chain)
 {
 	const struct lb_sample *sample = job->sample;
-	uint64_t addresses[MAX_USER_FRAMES];
-	struct lb_user_frames found = {addresses, LB_COUNT(addresses)};
-	struct lb_user_state state = {
+
+	return (struct lb_user_state){
 		.arch = sample->register_abi == PERF_SAMPLE_REGS_ABI_32 ? LB_ARCH_OTHER
 									: job->pipeline->arch,
 		.register_mask = sample->register_mask,
@@ -158,6 +163,14 @@ static enum lb_stack_end unwind(struct job *job, struct lb_chain chain)
 		.chain_length = chain.length,
 		.in_a_hurry = job->pipeline->is_recording,
 	};
+}
+
+static enum lb_stack_end unwind(struct job *job, struct lb_chain chain)
+{
+	const struct lb_sample *sample = job->sample;
+	uint64_t addresses[MAX_USER_FRAMES];
+	struct lb_user_frames found = {addresses, LB_COUNT(addresses)};
+	struct lb_user_state state = state_of(job, chain);
 
 	if (!sample->register_mask && !chain.length) {
 		bool kernel_thread =
@@ -174,6 +187,63 @@ static enum lb_stack_end unwind(struct job *job, struct lb_chain chain)
 	if (job->user.has_jit_frames)
 		mark_jit_frames(job);
 	return end;
+}
+
+/* A stack that ends in a JIT's code never reaches the binary that would show whose that is. */
+static void look_at_large_binaries(struct job *job)
+{
+	size_t count;
+	const struct lb_mapping *all = lb_mappings_list(job->process->code, &count);
+
+	for (size_t i = 0; i < count && !job->is_in_runtime; i++)
+		if (all[i].file->size >= SMALLEST_JIT && all[i].file->kind == LB_MODULE_FILE &&
+		    (!all[i].file->is_recognised || all[i].file->language))
+			binary_of(job, all[i].file);
+}
+
+/* False if it is left to the native unwinder. */
+static bool unwind_in_vm(struct job *job, struct lb_vm_process *vm, struct lb_chain chain)
+{
+	struct lb_pipeline *pipeline = job->pipeline;
+	struct lb_vm_sample sample = {pipeline->vms, vm, job->sample, job->process->code,
+				      pipeline->catalog};
+	struct lb_user_state state = state_of(job, chain);
+
+	if (!vm || !state.register_mask || state.arch != LB_ARCH_NATIVE)
+		return false;
+	switch (lb_vms_enter(pipeline->vms, vm, job->sample)) {
+	case LB_VM_NEEDS_RUN:
+		job->user.count = job->user.has_jit_frames = 0;
+		return job->built.needs_run = true;
+	case LB_VM_WALK:
+		job->built.end = lb_unwind_with_vm(&sample, &state, &job->finder, &job->user,
+						   MAX_USER_FRAMES);
+		job->built.activity = sample.activity;
+		return true;
+	case LB_VM_BLOCKED:
+		job->built.awaited = "a process's memory";
+		return false;
+	default:
+		return false;
+	}
+}
+
+static void unwind_any(struct job *job, struct lb_chain chain)
+{
+	struct lb_vms *vms = job->pipeline->vms;
+	struct lb_vm_process *vm = vms ? lb_vms_find(vms, job->process) : NULL;
+
+	if (unwind_in_vm(job, vm, chain))
+		return;
+	job->built.end = unwind(job, chain);
+	if (!vms || vm)
+		return;
+	if (job->user.has_jit_frames)
+		look_at_large_binaries(job);
+	if (job->is_in_runtime)
+		unwind_in_vm(job,
+			     lb_vms_add(vms, job->process, job->sample->tid, job->sample->time),
+			     chain);
 }
 
 /* Merging */
@@ -471,8 +541,9 @@ static void take_steps(struct job *job, struct lb_chain kernel, struct lb_chain 
 	if (job->process->exec_time && is_inside_exec(job, kernel)) {
 		job->built.end = LB_END_NO_USER_STACK;
 	} else if (!follow_chain(job, user)) {
-		job->built.end = unwind(job, user);
-		merge(job);
+		unwind_any(job, user);
+		if (!job->built.needs_run)
+			merge(job);
 	}
 	job->built.stack = intern(job, frames, kernel.length + job->user.count);
 }

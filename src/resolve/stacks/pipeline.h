@@ -18,6 +18,7 @@
 #include "resolve/kernel/frames.h"
 #include "resolve/stacks/native_frames.h"
 #include "resolve/stacks/stack_cache.h"
+#include "resolve/stacks/vm_frames.h"
 #include "resolve/tasks/tasks.h"
 
 struct lb_pipeline {
@@ -27,6 +28,7 @@ struct lb_pipeline {
 	enum lb_arch arch;
 	bool is_recording; /* the samples are from a file, and the catalog is never cleared */
 	struct lb_language *languages; /* owned */
+	struct lb_vms *vms;	       /* only live */
 	struct lb_kernel kernel;
 	struct lb_native_frames native;
 	struct lb_stack_cache cache;
@@ -41,6 +43,9 @@ struct lb_built_stack {
 	 * Good while the process's mappings are.
 	 */
 	const char *awaited;
+	/* It lacks its user frames, which it gets if it is built inside lb_vms_run(). */
+	bool needs_run;
+	struct lb_vm_activity activity;
 };
 
 /* Start from zeroes, and release it even after a failure. */

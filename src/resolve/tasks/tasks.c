@@ -130,6 +130,7 @@ void lb_tasks_fork(struct lb_tasks *tasks, pid_t pid, pid_t tid, pid_t parent_pi
 	child->cgroup = parent->cgroup;
 	child->cgroup_time = parent->cgroup_time;
 	if (new_process) {
+		child->process->is_forked = true;
 		child->process->tenant = parent->process->tenant;
 		child->process->code = lb_mappings_share(parent->process->code);
 		child->process->data = lb_mappings_share(parent->process->data);

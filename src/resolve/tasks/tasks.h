@@ -16,10 +16,12 @@ struct lb_process {
 	uint32_t renames;
 	struct lb_mappings *code;
 	struct lb_mappings *data;
-	uint64_t exec_time;    /* while it may still be inside that exec; else 0 */
-	uint64_t inspected_at; /* when /proc was last asked about it */
-	bool complete;	       /* no record of it is known to be missing */
-	uint64_t visit;	       /* for visiting each process once */
+	uint64_t exec_time;	  /* while it may still be inside that exec; else 0 */
+	uint64_t inspected_at;	  /* when /proc was last asked about it */
+	bool complete;		  /* no record of it is known to be missing */
+	uint64_t visit;		  /* for visiting each process once */
+	uint64_t searched_for_vm; /* what stacks/vms.c knew when it last did */
+	bool is_forked;		  /* while it was recorded, with no exec since */
 };
 
 struct lb_thread {
