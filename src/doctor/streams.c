@@ -16,7 +16,7 @@ static const char *fix_for_bpf(const struct lb_error *error)
 	if (access("/sys/kernel/btf/vmlinux", F_OK) < 0)
 		return "use a kernel with CONFIG_DEBUG_INFO_BTF";
 	if (error->os_error != EPERM && error->os_error != EACCES)
-		return "use Linux 5.15 or later, with CONFIG_BPF_EVENTS and CONFIG_KPROBE_EVENTS";
+		return "use Linux 5.15 or later, with CONFIG_BPF_EVENTS";
 	return geteuid() ? "run as root, or grant CAP_BPF and CAP_PERFMON"
 			 : "grant CAP_BPF and CAP_PERFMON, and let seccomp and lockdown allow bpf";
 }

@@ -9,8 +9,8 @@ sources = files(
   'marks/writers.c',
   'rdma/rdma.c',
   'regions/regions.c', 'regions/round.c',
-  'waits/bpf/by_bpf.c', 'waits/bpf/cgroup_totals.c', 'waits/bpf/ongoing.c',
-  'waits/bpf/program.c', 'waits/bpf/record.c',
+  'waits/bpf/by_bpf.c', 'waits/bpf/cgroup_totals.c', 'waits/bpf/irq_work.c',
+  'waits/bpf/ongoing.c', 'waits/bpf/program.c', 'waits/bpf/record.c',
   'waits/by_switches.c', 'waits/container_totals.c', 'waits/polled_stacks.c', 'waits/registers.c',
   'waits/stack_reader.c', 'waits/waits.c',
 )

@@ -1,4 +1,4 @@
-"""Waits on kernels without sched_exit_tp, where a kprobe sends them. One recording has it all."""
+"""Waits on kernels without sched_exit_tp, where an interrupt sends them. One recording has it all."""
 import pytest
 
 from support.names import assert_names
@@ -92,7 +92,7 @@ def test_the_switches_evict_no_cpu_sample(snapshot):
 
 @pytest.mark.timing
 def test_a_sleep_whose_hooks_are_skipped_is_still_a_sleep_or_is_in_a_gap(guest):
-    missing_hooks.check(guest.run(missing_hooks.script("lookback")) / "hooks.lbk")
+    missing_hooks.check(guest.run(missing_hooks.script("lookback")) / "hooks.lbk", mended=1)
 
 
 @pytest.mark.parametrize("scope", ["--cgroup /sys/fs/cgroup/kept", "--pid $(</tmp/reader.pid)"])

@@ -26,9 +26,10 @@ def script(lookback):
     """
 
 
-def check(snapshot):
+def check(snapshot, mended=2):
+    """Only sched_exit_tp can stand in for the switch that ends a sleep: without it, one is kept."""
     kept = [wait for wait in events(snapshot, "wait") if wait["duration"] > SLEEP * 0.8
             and any("pipe_read" in name for name in wait["stack"])]
-    assert [(wait["state"], wait["cause"]) for wait in kept] == [("sleeping", "unknown")] * 2
+    assert [(wait["state"], wait["cause"]) for wait in kept] == [("sleeping", "unknown")] * mended
     assert [gap["count"] for gap in events(snapshot, "gap")
             if (gap["lost"], gap["reason"]) == ("wait", "not sent by the kernel")] == [1]

@@ -26,6 +26,9 @@ enum {
 	BPF_MAP_TYPE_PERF_EVENT_ARRAY = 4,
 	BPF_MAP_TYPE_PERCPU_ARRAY = 6,
 	BPF_MAP_TYPE_QUEUE = 22,
+	BPF_MAP_TYPE_TASK_STORAGE = 29,
+	BPF_F_NO_PREALLOC = 1,
+	BPF_LOCAL_STORAGE_GET_F_CREATE = 1,
 	BPF_NOEXIST = 1,
 	BPF_EXIST = 2,
 
@@ -128,6 +131,10 @@ struct sigpending {
 	sigset_t signal;
 };
 
+struct signal_struct {
+	int nr_threads;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned __state;
@@ -145,6 +152,8 @@ struct task_struct {
 	struct pid *thread_pid;
 	struct css_set *cgroups;
 	struct sigpending pending;
+	struct signal_struct *signal;
+	unsigned long nvcsw, nivcsw;
 };
 
 struct bpf_iter_meta {

@@ -2,12 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <linux/capability.h>
-#include <stdio.h>
 
-#include "base/shortage.h"
-#include "base/text.h"
-
-#define KPROBE_SECTION "kprobe/"
 #define ITERATOR_READ (64 * LB_KIB)
 
 bool lb_bpf_allowed(void)
@@ -24,48 +19,14 @@ struct lb_error *lb_bpf_load(struct lb_bpf *bpf, const struct lb_bpf_filter *fil
 	return NULL;
 }
 
-/* Compilers add suffixes such as ".llvm.123" to the name of a function that they have changed. */
-static struct bpf_link *attach_under_any_name(const struct bpf_program *hook, const char *function)
-{
-	FILE *symbols = lb_watched(fopen("/proc/kallsyms", "re"));
-	size_t length = strlen(function);
-	struct bpf_link *link = NULL;
-	int failure = errno = ENOENT;
-	char name[512];
-
-	if (!symbols)
-		return NULL;
-	while (!link && fscanf(symbols, "%*s %*s %511s%*[^\n]", name) == 1) {
-		if (!lb_starts_with(name, function) || strcspn(name, ".") != length ||
-		    strstr(name, ".cold"))
-			continue;
-		link = bpf_program__attach_kprobe(hook, false, name);
-		failure = errno;
-	}
-	fclose(symbols);
-	errno = failure;
-	return link;
-}
-
-static struct lb_error *attach_kprobe(const struct bpf_program *hook, const char *function,
-				      struct bpf_link **link)
-{
-	char gcc_name[128];
-
-	/* A right guess saves reading every symbol. */
-	snprintf(gcc_name, sizeof(gcc_name), "%s.isra.0", function);
-	*link = bpf_program__attach_kprobe(hook, false, gcc_name)
-			?: attach_under_any_name(hook, function);
-	return *link ? NULL : lb_error_os(errno, "cannot put a kprobe on %s", function);
-}
-
-/* libbpf's own loop over a skeleton neither tells which hook failed, nor looks for suffixes. */
+/* libbpf's own loop over a skeleton does not tell which hook failed. */
 static struct lb_error *attach(const struct bpf_program *hook, struct bpf_link **link)
 {
 	const char *section = bpf_program__section_name(hook);
 
-	if (lb_starts_with(section, KPROBE_SECTION))
-		return attach_kprobe(hook, section + strlen(KPROBE_SECTION), link);
+	/* With no tracepoint's name, it is one that the recorder runs itself. */
+	if (strcmp(section, "raw_tp") == 0)
+		return NULL;
 	*link = bpf_program__attach(hook);
 	return *link ? NULL : lb_error_os(errno, "cannot attach BPF to %s", section);
 }
@@ -77,7 +38,7 @@ struct lb_error *lb_bpf_attach(struct lb_bpf *bpf)
 	for (int i = 0; i < bpf->skeleton->prog_cnt; i++) {
 		const struct bpf_prog_skeleton *each = &bpf->skeleton->progs[i];
 
-		if (*each->prog != bpf->learn_pid_namespace && bpf_program__autoload(*each->prog))
+		if (bpf_program__autoload(*each->prog))
 			LB_TRY(attach(*each->prog, each->link));
 	}
 	/* Last, so that no program reports a task while some of its hooks are still missing. */

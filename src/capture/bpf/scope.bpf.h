@@ -23,10 +23,8 @@ const volatile struct lb_bpf_scope scope = {0};
 DEFINE_MAP(members, HASH, uint64_t, uint8_t, 1);
 DEFINE_MAP(scope_words, ARRAY, uint32_t, uint64_t, 1);
 
-static struct {
-	uint64_t address;
-	uint64_t level;
-} pid_namespace;
+/* Not a struct: clang would split it, and describe the halves in BTF that old kernels refuse. */
+static uint64_t pid_namespace, pid_namespace_level;
 
 static struct upid *upid_at(struct pid *pid, uint64_t level)
 {
@@ -41,9 +39,9 @@ int learn_pid_namespace(void *context)
 	struct pid *pid = BPF_CORE_READ(recorder, thread_pid);
 	struct upid *innermost;
 
-	pid_namespace.level = BPF_CORE_READ(pid, level);
-	innermost = upid_at(pid, pid_namespace.level);
-	pid_namespace.address = (uint64_t)BPF_CORE_READ(innermost, ns);
+	pid_namespace_level = BPF_CORE_READ(pid, level);
+	innermost = upid_at(pid, pid_namespace_level);
+	pid_namespace = (uint64_t)BPF_CORE_READ(innermost, ns);
 	return 0;
 }
 
@@ -51,10 +49,10 @@ int learn_pid_namespace(void *context)
 static int visible_tid(const struct task_struct *task)
 {
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	struct upid *seen = upid_at(pid, pid_namespace.level);
+	struct upid *seen = upid_at(pid, pid_namespace_level);
 
-	if (BPF_CORE_READ(pid, level) < pid_namespace.level ||
-	    (uint64_t)BPF_CORE_READ(seen, ns) != pid_namespace.address)
+	if (BPF_CORE_READ(pid, level) < pid_namespace_level ||
+	    (uint64_t)BPF_CORE_READ(seen, ns) != pid_namespace)
 		return 0;
 	return BPF_CORE_READ(seen, nr);
 }

@@ -19,6 +19,7 @@ struct lb_waits_config {
 	uint64_t threshold;
 	int64_t preempt_count_offset; /* from a CPU's run queue; 0 where it is not per CPU */
 	uint32_t interrupt_mask;      /* the bits of that count which mean "in an interrupt" */
+	uint32_t by_irq_work;	      /* see irq_work.h */
 	uint32_t register_count, pc_index, sp_index; /* in the words of struct pt_regs */
 };
 
@@ -31,10 +32,10 @@ struct lb_waits_control {
 
 /* Written by the program only. */
 struct lb_waits_status {
-	uint64_t untracked;  /* times that the table of threads was full */
+	uint64_t untracked;  /* times that the kernel had no memory for a thread */
 	uint64_t unsent;     /* waits that were due but reached no ring, or were not seen whole */
 	uint64_t dropped;    /* by every account together */
-	uint64_t migrations; /* of tasks between cgroups */
+	uint64_t migrations; /* of several threads at once, across the scope's edge */
 };
 
 enum lb_waits_party_kind {
@@ -76,11 +77,16 @@ struct lb_waits_record {
 	struct lb_waits_turn turns[LB_WAITS_TURNS + 1];
 };
 
+/* One wait of one thread, in the kernel's terms. */
+struct lb_waits_identity {
+	uint64_t task, pid, switches;
+};
+
 /* A thread that is still waiting. */
 struct lb_waits_ongoing {
 	struct lb_waits_record record;
 	struct lb_waits_party self;
-	uint64_t key; /* in the table of threads */
+	struct lb_waits_identity identity;
 	uint32_t cpu;
 	uint32_t kernel_depth;
 	uint32_t has_registers;
@@ -96,13 +102,13 @@ struct lb_waits_thread {
 	/* When it last got or left a CPU, or 0, and the kernel's totals for it then. */
 	uint64_t switched_at, runtime, run_delay;
 	uint64_t unbooked_delay; /* not yet added to its cgroup's account */
-	/* The queue whose throttled time is being watched, or 0 for that of its whole group. */
-	uint64_t queue;
+	/* Where the throttled time of its queue is, or 0 to watch that of its whole group. */
+	uint64_t throttled_clock;
 	uint64_t throttled_before, throttled;
 	uint64_t stay_since, longest_since, longest_until;
 	uint16_t longest_cpu;
 	uint16_t flags;
-	uint32_t unused;
+	uint32_t switches; /* the kernel's count of them, when the wait began */
 	struct lb_waits_party waker;
 };
 

@@ -10,6 +10,7 @@
 #include "capture/sampler/sampler.h"
 #include "host/cpus.h"
 #include "sources/waits/bpf/cgroup_totals.h"
+#include "sources/waits/bpf/irq_work.h"
 #include "sources/waits/bpf/ongoing.h"
 #include "sources/waits/bpf/record.h"
 #include "sources/waits/method.h"
@@ -25,6 +26,7 @@ struct by_bpf {
 	struct lb_capture *capture;
 	struct lb_waits_program program;
 	struct lb_waits_accounts accounts;
+	struct lb_rings irq_work;
 	struct lb_range starting;
 	uint64_t migrations;
 	uint64_t scope_version;
@@ -79,6 +81,16 @@ static struct lb_error *open_rings(struct by_bpf *waits)
 	return NULL;
 }
 
+static struct lb_error *follow_cpus(struct by_bpf *waits)
+{
+	struct lookback_waits *skeleton = waits->program.skeleton;
+
+	if (!skeleton->rodata->config.by_irq_work)
+		return NULL;
+	return lb_waits_irq_work_sync(&waits->irq_work, waits->capture,
+				      skeleton->maps.irq_work_rings);
+}
+
 /* Starts timing the threads that are in the scope but have not run since they entered it. */
 static struct lb_error *adopt(struct by_bpf *waits)
 {
@@ -102,6 +114,7 @@ static struct lb_error *open_bpf(struct lb_capture *capture, void **state)
 	waits->scope_version = lb_bpf_filter_version(capture->bpf);
 	LB_TRY(lb_waits_program_start(&waits->program, capture->settings->waits, capture->scope,
 				      capture->bpf));
+	LB_TRY(follow_cpus(waits));
 	LB_TRY(adopt(waits));
 	waits->starting = (struct lb_range){capture->harvested, lb_now()};
 	waits->accounts.skeleton = waits->program.skeleton;
@@ -130,6 +143,7 @@ static void close_bpf(void *state)
 
 	lb_waits_accounts_release(&waits->accounts);
 	lookback_waits__destroy(waits->program.skeleton);
+	lb_rings_close(&waits->irq_work);
 	free(waits);
 }
 
@@ -169,6 +183,7 @@ static struct lb_error *harvest(void *state, uint64_t now, bool poll)
 	    status.unsent != waits->accounts.status.unsent)
 		lb_queue_push(waits->capture->queue, now, &now, sizeof(now), read_accounts,
 			      &waits->accounts);
+	LB_TRY(follow_cpus(waits));
 	/* Cgroup migrations can be frequent, so those wait for the tick. */
 	return scope_changed(waits) ? follow_scope(waits, now) : NULL;
 }

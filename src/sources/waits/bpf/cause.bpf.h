@@ -5,19 +5,22 @@
 #include "threads.bpf.h"
 
 struct cpu {
-	uint64_t running; /* the task */
-	uint64_t running_since;
+	uint64_t running;	/* the task */
+	uint64_t running_since; /* or, for a task outside the scope, a time in the same tick */
+	uint64_t next_tick;	/* by the run queue's clock */
 	uint64_t turn_count;
-	uint64_t has_pending; /* `pending` is to be sent once its thread is current */
+	/* What is to be done once `running` is current. */
+	uint32_t has_pending, lacks_entry;
+	uint64_t pending_place;
 	uint64_t harvests, unread;
 	struct lb_waits_turn turns[LB_WAITS_TURNS];
 	struct lb_waits_record pending;
-};
+} __attribute__((aligned(64)));
 
 /* Not a per-CPU map, since a thread may have queued on one CPU and resume on another. */
 DEFINE_MAP(cpus, ARRAY, uint32_t, struct cpu, 1);
 
-static struct cpu *find_cpu(uint32_t number)
+static __always_inline struct cpu *find_cpu(uint32_t number)
 {
 	return bpf_map_lookup_elem(&cpus, &number);
 }
@@ -43,16 +46,31 @@ static void identify_waker(struct lb_waits_party *waker)
 		identify(current, waker);
 }
 
+/* As the scheduler last read it, which for a task that it is switching to is about now. */
+static __always_inline uint64_t queue_clock(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->se.cfs_rq) ? task->se.cfs_rq->rq->clock : 0;
+}
+
+/* Whether the turn that ends now spanned no tick, so that its end need not be timed. */
+static __always_inline bool within_tick(const struct cpu *cpu, struct task_struct *next)
+{
+	return bpf_core_field_exists(next->se.cfs_rq) && queue_clock(next) < cpu->next_tick;
+}
+
 /* `previous` is NULL where it is not known who had the CPU. */
-static void change_turn(struct cpu *cpu, const struct task_struct *previous,
-			const struct task_struct *next, uint64_t now)
+static __always_inline void change_turn(struct cpu *cpu, const struct task_struct *previous,
+					struct task_struct *next, uint64_t now)
 {
 	uint64_t since = cpu->running_since;
 	struct lb_waits_turn *turn;
 
 	cpu->running = (uint64_t)next;
 	cpu->running_since = now;
-	if (!since || !((now ^ since) >> LB_WAITS_TICK_SHIFT))
+	if (!((now ^ since) >> LB_WAITS_TICK_SHIFT))
+		return;
+	cpu->next_tick = queue_clock(next) + -now % (1 << LB_WAITS_TICK_SHIFT);
+	if (!since)
 		return;
 	turn = &cpu->turns[cpu->turn_count++ % LB_WAITS_TURNS];
 	*turn = (struct lb_waits_turn){since, now};
@@ -65,20 +83,26 @@ static bool has_quotas(void)
 	return bpf_core_field_exists(((struct cfs_rq *)0)->throttle_count);
 }
 
-/* A clock that runs while the thread's queue is throttled, and is updated when that ends. */
+/* A clock that runs while a queue is throttled, and is updated when that ends. */
+static __always_inline uint64_t *throttled_clock(struct cfs_rq *queue)
+{
+	if (bpf_core_field_exists(queue->throttled_clock_self_time))
+		return &queue->throttled_clock_self_time;
+	if (bpf_core_field_exists(queue->throttled_clock_pelt_time))
+		return &queue->throttled_clock_pelt_time;
+	return &queue->throttled_clock_task_time;
+}
+
 static uint64_t throttled_time(const struct lb_waits_thread *thread, struct task_struct *task)
 {
-	struct cfs_rq *queue = (void *)thread->queue;
+	uint64_t time = 0;
 
 	if (!has_quotas())
 		return 0;
-	if (!queue)
+	if (!thread->throttled_clock)
 		return task->se.cfs_rq->tg->cfs_bandwidth.throttled_time;
-	if (bpf_core_field_exists(queue->throttled_clock_self_time))
-		return BPF_CORE_READ(queue, throttled_clock_self_time);
-	if (bpf_core_field_exists(queue->throttled_clock_pelt_time))
-		return BPF_CORE_READ(queue, throttled_clock_pelt_time);
-	return BPF_CORE_READ(queue, throttled_clock_task_time);
+	bpf_probe_read_kernel(&time, sizeof(time), (void *)thread->throttled_clock);
+	return time;
 }
 
 static uint64_t throttled_so_far(const struct lb_waits_thread *thread, struct task_struct *task)
@@ -88,13 +112,18 @@ static uint64_t throttled_so_far(const struct lb_waits_thread *thread, struct ta
 	return thread->throttled + (lately > 0 ? lately : 0);
 }
 
-static void join_queue(struct lb_waits_thread *thread, struct task_struct *task, uint64_t now)
+static __always_inline void join_queue(struct lb_waits_thread *thread, struct task_struct *task,
+				       uint64_t now)
 {
 	thread->runnable_since = thread->stay_since = now;
 	thread->longest_since = thread->longest_until = 0;
 	thread->throttled = 0;
-	thread->queue = has_quotas() ? (uint64_t)task->se.cfs_rq : 0;
-	thread->throttled_before = throttled_time(thread, task);
+	if (has_quotas()) {
+		uint64_t *clock = throttled_clock(task->se.cfs_rq);
+
+		thread->throttled_clock = (uint64_t)clock;
+		thread->throttled_before = *clock;
+	}
 }
 
 /* The time that the kernel has seen it wait for a CPU, as in /proc/PID/schedstat. */
@@ -113,7 +142,7 @@ static __noinline void join_queue_late(struct lb_waits_thread *thread, struct ta
 	uint64_t woken = thread->since;
 
 	if (bpf_core_field_exists(task->sched_info) && bpf_core_field_exists(task->se.cfs_rq)) {
-		uint64_t queued = task->sched_info.last_queued, clock = task->se.cfs_rq->rq->clock;
+		uint64_t queued = task->sched_info.last_queued, clock = queue_clock(task);
 		uint64_t delay = run_delay(task) - thread->run_delay;
 
 		if (queued && clock > queued)
@@ -139,7 +168,7 @@ static void change_queue(struct lb_waits_thread *thread, struct task_struct *tas
 	}
 	thread->stay_since = now;
 	thread->throttled = throttled_so_far(thread, task);
-	thread->queue = 0;
+	thread->throttled_clock = 0;
 	thread->throttled_before = throttled_time(thread, task);
 }
 

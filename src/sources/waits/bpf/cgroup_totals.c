@@ -105,7 +105,7 @@ static struct lb_error *report_failures(struct lb_waits_accounts *accounts, uint
 	}
 	if (accounts->status.untracked == before.untracked)
 		return NULL;
-	gap.reason = "too many threads";
+	gap.reason = "no kernel memory for a thread";
 	gap.count = LB_ABSENT;
 	return lb_capture_gap(accounts->totals.capture, &gap);
 }

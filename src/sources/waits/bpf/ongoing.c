@@ -27,11 +27,11 @@ static struct lb_waits_registers registers_of(const struct lb_waits_ongoing *thr
 static bool is_still_waiting(const struct lookback_waits *skeleton,
 			     const struct lb_waits_ongoing *listed)
 {
-	struct lb_waits_thread thread;
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &listed->identity,
+		    .ctx_size_in = sizeof(listed->identity));
 
-	return bpf_map_lookup_elem(bpf_map__fd(skeleton->maps.threads), &listed->key, &thread) ==
-		       0 &&
-	       thread.since == listed->record.since;
+	return bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.still_waits), &run) == 0 &&
+	       run.retval;
 }
 
 static struct lb_error *emit(void *argument, size_t index, const void *stack, size_t size)

@@ -2,12 +2,8 @@
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
-#include <fcntl.h>
 
-#include "base/io/file.h"
 #include "sources/waits/registers.h"
-
-#define MIN_THREADS 32768
 
 static const struct btf_var_secinfo *find_per_cpu(const struct btf *btf, const char *name)
 {
@@ -48,6 +44,11 @@ static uint32_t interrupt_mask(const struct btf *btf)
 	return find_per_cpu(btf, "local_interrupt_disable_state") ? 0x1f000100 : 0x00ff0100;
 }
 
+static bool has_type(const struct btf *btf, const char *name)
+{
+	return btf__find_by_name_kind(btf, name, BTF_KIND_TYPEDEF) > 0;
+}
+
 static struct lb_error *fit_to_kernel(struct lookback_waits *skeleton)
 {
 	struct lb_waits_config *config = &skeleton->rodata->config;
@@ -58,26 +59,17 @@ static struct lb_error *fit_to_kernel(struct lookback_waits *skeleton)
 	lb_waits_describe_registers(config);
 	config->preempt_count_offset = preempt_count_offset(btf);
 	config->interrupt_mask = interrupt_mask(btf);
+	config->by_irq_work = !has_type(btf, "btf_trace_sched_exit_tp");
 
-	/* Before Linux 6.15 a kprobe stands in for it. */
-	bool has_tracepoint =
-		btf__find_by_name_kind(btf, "btf_trace_sched_exit_tp", BTF_KIND_TYPEDEF) > 0;
+	/* arm64 has one tracepoint for all the interrupts that CPUs send. */
+	bool by_ipi = config->by_irq_work && !has_type(btf, "btf_trace_irq_work_entry");
 
-	bpf_program__set_autoload(skeleton->progs.on_resume, has_tracepoint);
-	bpf_program__set_autoload(skeleton->progs.on_resume_kprobe, !has_tracepoint);
 	btf__free(btf);
+	bpf_program__set_autoload(skeleton->progs.on_resume, !config->by_irq_work);
+	bpf_program__set_autoload(skeleton->progs.on_irq_work, config->by_irq_work);
+	if (by_ipi && bpf_program__set_attach_target(skeleton->progs.on_irq_work, 0, "ipi_entry"))
+		return lb_error_os(errno, "cannot find a tracepoint that follows a switch");
 	return NULL;
-}
-
-/* Room for the host's threads to double. */
-static uint32_t thread_capacity(void)
-{
-	char line[128] = "";
-	const char *slash;
-
-	lb_read_line(AT_FDCWD, "/proc/loadavg", line, sizeof(line));
-	slash = strchr(line, '/');
-	return LB_MAX(MIN_THREADS, slash ? 2 * strtoul(slash + 1, NULL, 10) : 0);
 }
 
 static struct lb_error *size_maps(struct lookback_waits *skeleton)
@@ -86,7 +78,7 @@ static struct lb_error *size_maps(struct lookback_waits *skeleton)
 
 	if (cpu_count < 0 || bpf_map__set_max_entries(skeleton->maps.cpus, cpu_count) ||
 	    bpf_map__set_max_entries(skeleton->maps.rings, cpu_count) ||
-	    bpf_map__set_max_entries(skeleton->maps.threads, thread_capacity()))
+	    bpf_map__set_max_entries(skeleton->maps.irq_work_rings, cpu_count))
 		return lb_error_os(errno, "cannot configure the BPF program");
 	return NULL;
 }
@@ -105,6 +97,7 @@ struct lb_error *lb_waits_program_start(struct lb_waits_program *program, uint64
 	skeleton->rodata->config.threshold = threshold;
 	bpf_program__set_autoload(skeleton->progs.on_cgroup_change,
 				  scope->kind != LB_SCOPE_PROCESS && scope->kind != LB_SCOPE_ALL);
+	bpf_program__set_autoload(skeleton->progs.on_exec, scope->held);
 	LB_TRY(fit_to_kernel(skeleton));
 	LB_TRY(size_maps(skeleton));
 	LB_TRY(lb_bpf_load(&program->bpf, filter));

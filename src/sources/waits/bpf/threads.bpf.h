@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The table of recorded threads. */
+/*
+ * What is kept for each recorded thread. It hangs from the thread's own task, so it is found with a
+ * few loads, goes when the task goes, and is in no table that a tenant could fill.
+ */
 #pragma once
 
 #include "abi.h"
@@ -9,43 +12,30 @@ const volatile struct lb_waits_config config = {0};
 struct lb_waits_control control = {0};
 struct lb_waits_status status = {0};
 
-/*
- * By the address of the task, which unlike its tid survives an exec. Task storage would allocate
- * under the run queue's lock; this table is allocated beforehand.
- */
-DEFINE_MAP(threads, HASH, uint64_t, struct lb_waits_thread, 1);
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct lb_waits_thread);
+} threads SEC(".maps");
 
-static struct lb_waits_thread *find_thread(const struct task_struct *task)
+/* An entry is no proof that it is within the scope: tasks change cgroups between their switches. */
+static __always_inline struct lb_waits_thread *find_thread(struct task_struct *task)
 {
-	return bpf_map_lookup_elem(&threads, &task);
+	return bpf_task_storage_get(&threads, task, NULL, 0);
 }
 
-static struct lb_waits_thread *add_thread(const struct task_struct *task)
+/* Never under a run queue's lock: an allocation may wake kswapd, which would take that lock. */
+static struct lb_waits_thread *add_thread(struct task_struct *task)
 {
-	struct lb_waits_thread blank = {0}, *thread;
+	struct lb_waits_thread *thread =
+		bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 
-	bpf_map_update_elem(&threads, &task, &blank, BPF_NOEXIST);
-	thread = find_thread(task);
+	/* Another CPU may have got in first. */
+	thread = thread ?: find_thread(task);
 	if (!thread)
 		__sync_fetch_and_add(&status.untracked, 1);
 	return thread;
-}
-
-static void forget_thread(const struct task_struct *task)
-{
-	bpf_map_delete_elem(&threads, &task);
-}
-
-/* The task's entry, made or removed if it has crossed the edge of the scope. */
-static struct lb_waits_thread *update_membership(const struct task_struct *task)
-{
-	struct lb_waits_thread *thread = find_thread(task);
-
-	if (in_scope(task))
-		return thread ?: add_thread(task);
-	if (thread)
-		forget_thread(task);
-	return NULL;
 }
 
 static __noinline void identify(const struct task_struct *task, struct lb_waits_party *party)

@@ -2,8 +2,9 @@
 /*
  * Times every period that a recorded thread spends off a CPU, and sends out the long ones.
  *
- * A switch costs two look-ups and a reading of the clock. A long wait is sent only once its thread
- * is current again, so that the kernel takes its stacks as it would for any sample.
+ * Every switch of the host passes here, so its path makes no look-up in a hash and no probed read,
+ * and reads the clock only for a recorded thread or once a tick. A long wait is sent only once its
+ * thread is current again, so that its stacks are taken as for any sample.
  *
  * No hook is sure to run: some kernels leave out a waking or a switch, and count no miss. So a
  * wait is mended from the scheduler's own accounts where it can be, and else counted as lost.
@@ -14,6 +15,8 @@
 #define DELAY_LUMP 500000
 
 DEFINE_MAP(rings, PERF_EVENT_ARRAY, uint32_t, uint32_t, 1);
+
+DEFINE_MAP(irq_work_rings, PERF_EVENT_ARRAY, uint32_t, uint32_t, 1);
 
 /* The kernel's own threads sleep whenever they have no work. */
 static bool is_idle_kernel_thread(struct task_struct *task, unsigned state)
@@ -38,11 +41,19 @@ static void count_unseen_wait(const struct lb_waits_thread *thread, struct task_
 		__sync_fetch_and_add(&status.unsent, 1);
 }
 
-static void begin_wait(struct lb_waits_thread *thread, struct task_struct *task, unsigned state,
-		       uint64_t now)
+/* False if it is not waiting, or has run unseen since the wait began. */
+static __always_inline bool is_same_wait(const struct lb_waits_thread *thread,
+					 struct task_struct *task)
+{
+	return thread->since && thread->switches == (uint32_t)(task->nvcsw + task->nivcsw);
+}
+
+static __always_inline void begin_wait(struct lb_waits_thread *thread, struct task_struct *task,
+				       unsigned state, uint64_t now)
 {
 	note_switch(thread, task, now);
 	thread->run_delay = run_delay(task);
+	thread->switches = task->nvcsw + task->nivcsw;
 	thread->since = now;
 	thread->runnable_since = 0;
 	thread->flags = 0;
@@ -51,11 +62,12 @@ static void begin_wait(struct lb_waits_thread *thread, struct task_struct *task,
 		join_queue(thread, task, now);
 	else if (is_idle_kernel_thread(task, state))
 		thread->since = thread->switched_at = 0;
-	else if (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
+	else if (BPF_CORE_READ_BITFIELD(task, in_iowait))
 		thread->flags = LB_WAITS_IO;
 }
 
-static void book_delay(struct lb_waits_thread *thread, struct task_struct *task, uint64_t now)
+static __always_inline void book_delay(struct lb_waits_thread *thread, struct task_struct *task,
+				       uint64_t now)
 {
 	uint64_t delay = now - thread->runnable_since;
 	struct lb_waits_account *account;
@@ -74,24 +86,21 @@ static void book_delay(struct lb_waits_thread *thread, struct task_struct *task,
 	thread->unbooked_delay = 0;
 }
 
-static __noinline void switch_out(struct task_struct *task, bool preempted, uint64_t now)
+static __always_inline void switch_out(struct lb_waits_thread *thread, struct task_struct *task,
+				       bool preempted, uint64_t now)
 {
-	struct lb_waits_thread *thread;
 	unsigned state = preempted ? TASK_RUNNING : task->__state;
 
-	thread = state & TASK_DEAD ? find_thread(task) : update_membership(task);
-	if (!thread)
-		return;
 	if (thread->since)
 		count_unseen_wait(thread, task, now);
-	if (state & TASK_DEAD)
-		forget_thread(task);
+	if ((state & TASK_DEAD) || !in_scope(task))
+		thread->since = thread->switched_at = 0;
 	else
 		begin_wait(thread, task, state, now);
 }
 
-static void end_wait(struct cpu *cpu, struct lb_waits_thread *thread, struct task_struct *task,
-		     uint64_t now)
+static __always_inline void end_wait(struct cpu *cpu, struct lb_waits_thread *thread,
+				     struct task_struct *task, uint64_t now)
 {
 	if (!thread->runnable_since)
 		join_queue_late(thread, task, now);
@@ -105,28 +114,24 @@ static void end_wait(struct cpu *cpu, struct lb_waits_thread *thread, struct tas
 		if (cpu->has_pending)
 			describe(&cpu->pending, thread, task, now);
 	}
-	thread->since = thread->runnable_since = 0;
 }
 
-static __noinline void switch_in(struct cpu *cpu, struct task_struct *task, uint64_t now)
+static __always_inline void switch_in(struct cpu *cpu, struct lb_waits_thread *thread,
+				      struct task_struct *task, uint64_t now)
 {
-	struct lb_waits_thread *thread = find_thread(task);
-
-	if (!thread)
-		return;
-	if (thread->since)
+	if (is_same_wait(thread, task))
 		end_wait(cpu, thread, task, now);
 	else
 		count_unseen_wait(thread, task, now);
+	thread->since = thread->runnable_since = 0;
 	note_switch(thread, task, now);
 }
 
-/* The kernel skips a kprobe's program while another BPF call is under way on this CPU. */
-static void drop_pending(struct cpu *cpu)
+static __always_inline void drop_pending(struct cpu *cpu)
 {
 	if (cpu->has_pending)
 		__sync_fetch_and_add(&status.unsent, 1);
-	cpu->has_pending = false;
+	cpu->has_pending = cpu->lacks_entry = false;
 }
 
 SEC("tp_btf/sched_switch")
@@ -134,20 +139,49 @@ int on_switch(uint64_t *arguments)
 {
 	struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
 	struct cpu *cpu = find_cpu(bpf_get_smp_processor_id());
-	uint64_t now = bpf_ktime_get_ns();
+	struct lb_waits_thread *leaving = previous->pid ? find_thread(previous) : NULL;
+	struct lb_waits_thread *coming = next->pid ? find_thread(next) : NULL;
+	uint64_t now;
 
 	if (!cpu)
 		return 0;
 	drop_pending(cpu);
+	cpu->lacks_entry = !coming && next->pid && in_scope(next);
+	if (!leaving && !coming && !cpu->lacks_entry && within_tick(cpu, next)) {
+		cpu->running = (uint64_t)next;
+		return 0;
+	}
+	now = bpf_ktime_get_ns();
 	change_turn(cpu, cpu->running == (uint64_t)previous ? previous : NULL, next, now);
-	if (previous->pid)
-		switch_out(previous, (bool)(uint8_t)arguments[0], now);
-	if (next->pid)
-		switch_in(cpu, next, now);
+	if (leaving)
+		switch_out(leaving, previous, (bool)(uint8_t)arguments[0], now);
+	if (coming)
+		switch_in(cpu, coming, next, now);
+	if (config.by_irq_work && (cpu->has_pending || cpu->lacks_entry)) {
+		cpu->pending_place = place_of(next);
+		bpf_perf_event_output(arguments, &irq_work_rings, BPF_F_CURRENT_CPU, cpu, 0);
+	}
 	return 0;
 }
 
-static int resume(void *context)
+/* In the thread that has just got the CPU, and outside the run queue's lock. */
+static __always_inline void resume(void *context, struct cpu *cpu, struct task_struct *current)
+{
+	if (cpu->lacks_entry) {
+		cpu->lacks_entry = false;
+		add_thread(current);
+	}
+	if (!cpu->has_pending)
+		return;
+	cpu->has_pending = false;
+	if (bpf_perf_event_output(context, &rings, BPF_F_CURRENT_CPU, &cpu->pending,
+				  sizeof(cpu->pending)))
+		__sync_fetch_and_add(&status.unsent, 1);
+}
+
+/* Only one of the next two is loaded. */
+SEC("tp_btf/sched_exit_tp")
+int on_resume(void *context)
 {
 	struct cpu *cpu = find_cpu(bpf_get_smp_processor_id());
 	struct task_struct *current = bpf_get_current_task_btf();
@@ -156,32 +190,34 @@ static int resume(void *context)
 		return 0;
 	/* The switch to this task was not seen. */
 	if (cpu->running != (uint64_t)current) {
+		struct lb_waits_thread *thread = find_thread(current);
 		uint64_t now = bpf_ktime_get_ns();
 
 		drop_pending(cpu);
 		change_turn(cpu, NULL, current, now);
-		switch_in(cpu, current, now);
+		if (thread)
+			switch_in(cpu, thread, current, now);
+		else
+			cpu->lacks_entry = current->pid && in_scope(current);
 	}
-	if (!cpu->has_pending)
-		return 0;
-	cpu->has_pending = false;
-	if (bpf_perf_event_output(context, &rings, BPF_F_CURRENT_CPU, &cpu->pending,
-				  sizeof(cpu->pending)))
-		__sync_fetch_and_add(&status.unsent, 1);
+	resume(context, cpu, current);
 	return 0;
 }
 
-/* Only one of these two is loaded. */
-SEC("tp_btf/sched_exit_tp")
-int on_resume(void *context)
+/* The recorder chooses the tracepoint, which differs between architectures. */
+SEC("tp_btf/irq_work_entry")
+int on_irq_work(void *context)
 {
-	return resume(context);
-}
+	struct cpu *cpu = find_cpu(bpf_get_smp_processor_id());
+	struct task_struct *current = bpf_get_current_task_btf();
 
-SEC("kprobe/finish_task_switch")
-int on_resume_kprobe(void *context)
-{
-	return resume(context);
+	if (!cpu || !(cpu->has_pending || cpu->lacks_entry))
+		return 0;
+	/* The interrupt came so late that the stack is no longer the wait's. */
+	if (cpu->running != (uint64_t)current || cpu->pending_place != place_of(current))
+		drop_pending(cpu);
+	resume(context, cpu, current);
+	return 0;
 }
 
 /* Runs in the waker. Entering a hook costs more than its work, so sched_wakeup is left alone. */
@@ -212,29 +248,41 @@ int on_migration(uint64_t *arguments)
 	return 0;
 }
 
-/* Runs in the parent. */
-SEC("tp_btf/sched_wakeup_new")
+/* For hooks that the scope's filter has too. It was attached first, and so runs first. */
+static __always_inline int add_if_in_scope(struct task_struct *task)
+{
+	if (in_scope(task))
+		add_thread(task);
+	return 0;
+}
+
+SEC("tp_btf/task_newtask")
 int on_birth(uint64_t *arguments)
 {
+	return add_if_in_scope((void *)arguments[0]);
+}
+
+/* A command that was held enters the scope as its exec renames it. */
+SEC("tp_btf/task_rename")
+int on_exec(uint64_t *arguments)
+{
+	return add_if_in_scope((void *)arguments[0]);
+}
+
+SEC("tp_btf/sched_wakeup_new")
+int on_first_waking(uint64_t *arguments)
+{
 	struct task_struct *task = (void *)arguments[0];
-	struct lb_waits_thread *thread = update_membership(task);
+	struct lb_waits_thread *thread = find_thread(task);
 
 	if (thread)
 		begin_wait(thread, task, TASK_RUNNING, bpf_ktime_get_ns());
 	return 0;
 }
 
-/* A sleeper may have been moved into the scope, so the recorder should run `adopt`. */
-SEC("tp_btf/cgroup_attach_task")
-int on_cgroup_change(void *context)
-{
-	__sync_fetch_and_add(&status.migrations, 1);
-	return 0;
-}
-
 static bool is_running(struct task_struct *task)
 {
-	struct cpu *cpu = find_cpu(task->wake_cpu);
+	struct cpu *cpu = find_cpu(BPF_CORE_READ(task, wake_cpu));
 
 	if (cpu && cpu->running)
 		return cpu->running == (uint64_t)task;
@@ -242,23 +290,56 @@ static bool is_running(struct task_struct *task)
 	return bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
 }
 
-/* Takes in the threads that are within the scope but have not been seen. Their waits begin now. */
+/* Makes or removes the entry of a task that has crossed the scope's edge. A wait begins now. */
+static __always_inline void follow(struct task_struct *task)
+{
+	struct lb_waits_thread *thread = find_thread(task);
+
+	if (!in_scope(task)) {
+		if (thread)
+			bpf_task_storage_delete(&threads, task);
+	} else if (!thread && (thread = add_thread(task)) && !is_running(task)) {
+		begin_wait(thread, task, task->__state, bpf_ktime_get_ns());
+	}
+}
+
+/* It tells of one thread only. For the others of its process, the recorder must run `adopt`. */
+SEC("tp_btf/cgroup_attach_task")
+int on_cgroup_change(uint64_t *arguments)
+{
+	struct task_struct *task = (void *)arguments[2];
+
+	if (task->signal->nr_threads > 1 && (in_scope(task) || find_thread(task)))
+		__sync_fetch_and_add(&status.migrations, 1);
+	follow(task);
+	return 0;
+}
+
 SEC("iter/task")
 int adopt(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
-	struct lb_waits_thread *thread;
 
-	if (!task || (task->flags & PF_EXITING))
-		return 0;
-	if (find_thread(task)) {
-		update_membership(task);
-		return 0;
-	}
-	thread = update_membership(task);
-	if (thread && !is_running(task))
-		begin_wait(thread, task, task->__state, bpf_ktime_get_ns());
+	if (task && !(task->flags & PF_EXITING))
+		follow(task);
 	return 0;
+}
+
+static struct lb_waits_identity identity_of(struct task_struct *task)
+{
+	return (struct lb_waits_identity){(uint64_t)task, BPF_CORE_READ(task, pid),
+					  BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw)};
+}
+
+/* The recorder runs this itself. The task may have been freed, so it is only probed. */
+SEC("raw_tp")
+int still_waits(struct lb_waits_identity *listed)
+{
+	struct task_struct *task = (void *)listed->task;
+	bool running = is_running(task);
+	struct lb_waits_identity now = identity_of(task);
+
+	return !running && now.pid == listed->pid && now.switches == listed->switches;
 }
 
 static void copy_stacks(struct lb_waits_ongoing *ongoing, struct task_struct *task)
@@ -283,9 +364,11 @@ int list_ongoing(struct bpf_iter__task *context)
 	struct lb_waits_thread *thread;
 	uint64_t now = bpf_ktime_get_ns();
 
-	if (!task || !(thread = find_thread(task)) || !thread->since || is_running(task) ||
-	    thread->since < control.began_since || thread->since > control.began_until)
+	if (!task || !(thread = find_thread(task)) || !is_same_wait(thread, task) ||
+	    !in_scope(task) || is_running(task) || thread->since < control.began_since ||
+	    thread->since > control.began_until)
 		return 0;
+	ongoing.identity = identity_of(task);
 	if (!thread->runnable_since && task->__state == TASK_RUNNING)
 		join_queue_late(thread, task, now);
 	describe(&ongoing.record, thread, task, now);
@@ -293,7 +376,6 @@ int list_ongoing(struct bpf_iter__task *context)
 	if (has_quotas() && task->se.cfs_rq->throttle_count)
 		ongoing.record.throttled = ongoing.record.until - ongoing.record.runnable_since;
 	identify(task, &ongoing.self);
-	ongoing.key = (uint64_t)task;
 	ongoing.cpu = task->wake_cpu;
 	copy_stacks(&ongoing, task);
 	bpf_seq_write(context->meta->seq, &ongoing, sizeof(ongoing));
