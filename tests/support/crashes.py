@@ -17,8 +17,7 @@ SIGNS = re.compile("|".join([
     r"\d+ (?:Segmentation fault|Aborted|Bus error|Illegal instruction|Floating point exception)"
     rf" +(?:\(core dumped\) )?\S*\b{OURS} ",
     r"fatal signal \d+\.\n.* Comm: lookback\b",
-    # An oops, but for a jump to 0 from the scheduler's kprobe: QEMU 7 does that without lookback.
-    r"\] Oops: (?![\s\S]{0,600}RIP: 0010:0x0\s[\s\S]{0,2000}<TASK>\s+.* __schedule\+)",
+    r"\] Oops: ",
     # The status of a script, or of a command under `run`, where the test expected another.
     r"exit status 13[2-69]\b",
 ]))
