@@ -3,15 +3,15 @@
 
 redis has one CPU, and its client, which is not recorded, another. Each round runs it with no
 recorder, with lookback and with perf, in a rotating order, and a change is taken within its round.
-lookback is also run with hardly any samples, which leaves what it costs each context switch.
 Where the client is the bottleneck, throughput hides the cost, so redis's CPU time is given too.
 """
 import argparse
 import contextlib
-import csv
 import dataclasses
+import itertools
 import os
 import random
+import re
 import statistics
 import sys
 import tempfile
@@ -23,8 +23,8 @@ from harness import LOOKBACK, build, cpu_seconds
 from recording import container, cpu_samples, own_cgroup, perf_recorder, recorder
 from workloads import Redis, output_of, prepared
 
-ARMS = ["no recorder", "lookback", "lookback -F 2", "perf"]
-WARM_UP = 0.3
+ARMS = ["no recorder", "lookback", "perf"]
+WARM_UP = 0.15
 RESAMPLINGS = 2000
 
 
@@ -35,12 +35,22 @@ class Result:
     cpu_nanoseconds: float  # redis's own, for each request
 
 
+def p99_microseconds(report: str, requests: int) -> float:
+    """redis-benchmark counts in steps of 8 µs, a tenth of the answer, so this interpolates."""
+    rows = re.findall(r"<= ([\d.]+) milliseconds \(cumulative count (\d+)\)", report)
+    points = sorted({(0.0, 0), *((1e3 * float(time), int(count)) for time, count in rows)})
+    rank = 0.99 * requests
+    (start, below), (end, above) = next(pair for pair in itertools.pairwise(points)
+                                        if pair[1][1] >= rank)
+    return start + (end - start) * (rank - below) / (above - below)
+
+
 def benchmark(redis: Redis, cpu: int, requests: int) -> Result:
     before = cpu_seconds(redis.pid)
-    table = output_of(["taskset", "--cpu-list", str(cpu), "redis-benchmark", "-s", redis.socket,
-                       "--csv", "-c", "8", "-r", "10000", "-n", str(requests), "-t", "set"])
-    row, = csv.DictReader(table.splitlines())
-    return Result(float(row["rps"]), 1e3 * float(row["p99_latency_ms"]),
+    text = output_of(["taskset", "--cpu-list", str(cpu), "redis-benchmark", "-s", redis.socket,
+                      "-c", "8", "-r", "10000", "-n", str(requests), "-t", "set"])
+    rate, = re.findall(r"throughput summary: ([\d.]+)", text)
+    return Result(float(rate), p99_microseconds(text, requests),
                   1e9 * (cpu_seconds(redis.pid) - before) / requests)
 
 
@@ -48,8 +58,8 @@ def benchmark(redis: Redis, cpu: int, requests: int) -> Result:
 def recorded_by(arm: str, redis: Redis, cgroup: Path) -> Iterator[None]:
     with tempfile.TemporaryDirectory() as scratch:
         directory, samples = Path(scratch, "recorder"), Path(scratch, "samples")
-        if arm.startswith("lookback"):
-            with recorder(directory, "--cgroup", cgroup, *arm.split()[1:]):
+        if arm == "lookback":
+            with recorder(directory, "--cgroup", cgroup):
                 yield
                 output_of([LOOKBACK, "snap", "--dir", directory, "-o", samples])
         elif arm == "perf":
@@ -98,8 +108,8 @@ def report(title: str, values: dict[str, list[float]]) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=40)
-    parser.add_argument("--seconds", type=float, default=1, help="of each run")
+    parser.add_argument("--rounds", type=int, default=12)
+    parser.add_argument("--seconds", type=float, default=0.6, help="of each run")
     arguments = parser.parse_args()
     if arguments.rounds < 3:
         parser.error("fewer than three rounds say nothing of the noise")

@@ -20,6 +20,7 @@ executable('replay_host',
   link_args: simulated,
   build_by_default: get_option('tests'),
 )
+executable('switch_cost', 'switch_cost.c', build_by_default: false)
 executable('storm', 'storm.c', dependencies: [marks, dependency('threads')], build_by_default: false)
 
 lttng = dependency('lttng-ust', version: '>=2.13', required: false)

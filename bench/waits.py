@@ -1,9 +1,9 @@
 #!/usr/bin/python3
-"""What recording waits adds to a context switch, beside perf, and what a snapshot of them costs.
+"""What recording adds to a context switch, beside perf, and what a snapshot of waits costs.
 
-Two threads on one CPU pass a byte back and forth and count their own CPU time, which includes
-whatever the kernel does for a tracer. Rounds alternate, and the median difference is taken.
-A switch into or out of a recorded cgroup costs more, as the kernel starts or stops its events.
+Pairs of processes pass a byte back and forth on one CPU: with one of the two recorded, with both,
+and with neither. Each round times them under every recorder, and the median difference from the
+round's own baseline is taken. perf only samples, at lookback's rate: it records no waits.
 """
 import argparse
 import contextlib
@@ -13,72 +13,58 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
-from harness import LOOKBACK, ROOT, Words, build, cost_of, verdict
-from recording import container, own_cgroup, recorder
+from harness import BUILD, LOOKBACK, ROOT, Words, build, cost_of, verdict
+from recording import Process, own_cgroup, perf_recorder, recorder
 
-SWITCHES = 100_000
 POOL = 1500
-TARGET_NS = 1000
+TARGET_NS = 500
+# How many of a pair are recorded.
+PLACES = {"in or out": 1, "within": 2, "outside": 0}
+ARMS = ["lookback", "lookback --waits off", "perf"]
 
 
-def switch_ns(tracer: Words, waiter: Path) -> float:
-    cpu = str(max(os.sched_getaffinity(0)))
-    command = [*tracer, "taskset", "-c", cpu, waiter, "switches", str(SWITCHES)]
-    return float(subprocess.run(command, check=True, capture_output=True).stdout)
+@contextlib.contextmanager
+def pair(cgroup: Path, recorded: int) -> Iterator[Process]:
+    command: Words = ["taskset", "-c", str(max(os.sched_getaffinity(0))),
+                      BUILD / "bench/switch_cost"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          bufsize=0) as first:
+        assert first.stdout
+        for pid in (int(first.stdout.readline()), first.pid)[:recorded]:
+            (cgroup / "cgroup.procs").write_text(str(pid))
+        yield first
 
 
-def added_to_a_switch(directory: Path, waiter: Path, count: int) -> dict[str, float]:
-    run: Words = [LOOKBACK, "run", "-o", directory / "out.lbk"]
-    tracers: dict[str, Words] = {
-        "nothing": [],
-        "lookback, waits off": [*run, "--waits", "off", "--"],
-        "lookback": [*run, "--"],
-        "lookback, without BPF": ["setpriv", "--bounding-set=-bpf,-sys_admin", *run, "--"],
-        "perf record -e context-switches -c 1 -g": [
-            "perf", "record", "-e", "context-switches", "-c", "1", "-g", "-N", "-B",
-            "-o", directory / "perf.data", "--"],
-    }
-    rounds = [{name: switch_ns(tracer, waiter) for name, tracer in tracers.items()}
-              for _ in range(count)]
-    print(f"a switch alone: {statistics.median(costs['nothing'] for costs in rounds):,.0f} ns")
-    return {name: statistics.median(costs[name] - costs["nothing"] for costs in rounds)
-            for name in list(tracers)[1:]}
+def switch_ns(first: Process) -> float:
+    assert first.stdin and first.stdout
+    first.stdin.write(b"\n")
+    return float(first.stdout.readline())
 
 
-def crossing_ns(cgroup: Path) -> float:
-    """Of a switch between this process and `cat` in the cgroup, in wall time."""
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {max(allowed)})
-    with subprocess.Popen([*container(cgroup / "cat"), "cat"], stdin=subprocess.PIPE,
-                          stdout=subprocess.PIPE, bufsize=0) as cat:
-        assert cat.stdin and cat.stdout
-        times = []
-        for _ in range(SWITCHES // 2):
-            cat.stdin.write(b"x")
-            cat.stdout.read(1)
-            times.append(time.monotonic_ns())
-    os.sched_setaffinity(0, allowed)
-    return (times[-1] - times[0]) / SWITCHES
+def recorded_by(arm: str, cgroup: Path, output: Path) -> contextlib.AbstractContextManager[Process]:
+    if arm == "perf":
+        return perf_recorder([*map(int, (cgroup / "cgroup.procs").read_text().split())], output)
+    return recorder(output, "--cgroup", cgroup, *arm.split()[1:])
 
 
-def added_to_a_crossing(count: int) -> dict[str, float]:
-    def cost(flags: str | None) -> float:
-        with own_cgroup() as cgroup, tempfile.TemporaryDirectory() as name, (
-                contextlib.nullcontext() if flags is None
-                else recorder(Path(name, "recorder"), "--cgroup", cgroup, *flags.split())):
-            return crossing_ns(cgroup)
-
-    arms = ["", "--waits off", "--waits off --faults off"]
-    rounds = []
-    for _ in range(count):
-        # The kernel takes a moment to unhook a recorder's events from the scheduler.
-        time.sleep(1.1)
-        alone = cost(None)
-        rounds.append([cost(flags) - alone for flags in arms])
-    return {f"lookback record --cgroup {flags}": statistics.median(added)
-            for flags, added in zip(arms, zip(*rounds))}
+def added_to_a_switch(rounds: int) -> dict[str, dict[str, float]]:
+    """By recorder, then by place."""
+    added: dict[str, list[list[float]]] = {arm: [] for arm in ARMS}
+    baselines = []
+    with own_cgroup() as cgroup, contextlib.ExitStack() as stack:
+        pairs = [stack.enter_context(pair(cgroup, recorded)) for recorded in PLACES.values()]
+        for arm in ARMS * rounds:
+            alone = [switch_ns(each) for each in pairs]
+            baselines += alone
+            with tempfile.TemporaryDirectory() as name, recorded_by(arm, cgroup, Path(name, "out")):
+                added[arm].append([switch_ns(each) - base for each, base in zip(pairs, alone)])
+            # The kernel takes a moment to unhook a recorder's events from the scheduler.
+            time.sleep(1.1)
+    print(f"a switch alone: {statistics.median(baselines):,.0f} ns")
+    return {arm: dict(zip(PLACES, map(statistics.median, zip(*added[arm])))) for arm in ARMS}
 
 
 def snapshot_seconds(directory: Path, waiter: Path) -> float:
@@ -95,26 +81,25 @@ def snapshot_seconds(directory: Path, waiter: Path) -> float:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=11)
+    parser.add_argument("--rounds", type=int, default=9)
     rounds = parser.parse_args().rounds
     if os.geteuid() != 0:
         sys.exit("BPF needs root")
-    build()
+    build("bench/switch_cost")
+    added = added_to_a_switch(rounds)
+    print(f"{'ns added to a switch':24}" + "".join(f"{place:>12}" for place in PLACES))
+    for arm, costs in added.items():
+        print(f"{arm:24}" + "".join(f"{cost:+12,.0f}" for cost in costs.values()))
     with tempfile.TemporaryDirectory() as name:
         directory = Path(name)
         waiter = directory / "waiter"
         subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", "-pthread", "-o", waiter,
                         ROOT / "tests/programs/waiter.c"], check=True)
-        added = added_to_a_switch(directory, waiter, rounds)
-        for tracer, cost in added.items():
-            print(f"{cost:+8,.0f} ns  {tracer}")
-        print("a switch into or out of the recorded cgroup:")
-        for tracer, cost in added_to_a_crossing(rounds).items():
-            print(f"{cost:+8,.0f} ns  {tracer}")
         print(f"a snapshot of {POOL:,} waiting threads: "
               f"{snapshot_seconds(directory, waiter) * 1e3:.0f} ms")
-    cost = added["lookback"] - added["lookback, waits off"]
-    return 0 if verdict(f"waits add {cost:.0f} ns to a switch, under 1 µs", cost < TARGET_NS) else 1
+    ours, perfs = added["lookback"]["in or out"], added["perf"]["in or out"]
+    claim = f"a switch into or out of the scope costs at most {TARGET_NS} ns, and half of perf's"
+    return 0 if verdict(claim, ours <= TARGET_NS and ours < perfs / 2) else 1
 
 
 if __name__ == "__main__":

@@ -80,15 +80,6 @@ DISTINCT void burn(long milliseconds)
 	spin_ms(milliseconds);
 }
 
-/* Prints what a switch costs, in nanoseconds of CPU time. */
-static void time_switches(long switches)
-{
-	clock_t began = clock();
-
-	switch_often(switches);
-	printf("%.1f\n", (clock() - began) * (1e9 / CLOCKS_PER_SEC) / switches);
-}
-
 static void storm(long switches)
 {
 	burn(200);
@@ -225,9 +216,9 @@ static const struct {
 	const char *name;
 	void (*run)(long amount);
 } ways[] = {
-	{"naps", naps},	    {"burn", burn},	{"switches", time_switches}, {"storm", storm},
-	{"reply", reply},   {"pool", pool},	{"deadlock", deadlock},	     {"disk", read_disk},
-	{"parked", parked}, {"dozers", dozers},
+	{"naps", naps},	     {"burn", burn},	 {"storm", storm},
+	{"reply", reply},    {"pool", pool},	 {"deadlock", deadlock},
+	{"disk", read_disk}, {"parked", parked}, {"dozers", dozers},
 };
 
 int main(int count, char **words)
