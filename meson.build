@@ -52,8 +52,8 @@ executable('lookback-static', 'src/base/shared_object_static.c',
   # glibc warns of each function that would load NSS modules or other libraries of the host.
   link_args: [
     '-static-pie', '-Wl,--fatal-warnings', archive_paths,
-    '-lbpf', '-ldw', '-lelf', '-liberty', '-linih', '-ljansson', '-llzma', '-lnettle', '-lxxhash',
-    '-lzstd', '-lz', '-lm',
+    '-lbpf', '-ldw', '-lelf', '-liberty', '-linih', '-ljansson', '-llzma', '-lnettle', '-lseccomp',
+    '-lxxhash', '-lzstd', '-lz', '-lm',
   ],
   link_depends: archives,
   build_by_default: false,

@@ -1,4 +1,5 @@
 """What the benchmarks share: finding the program, and counting what a process costs."""
+import contextlib
 import dataclasses
 import os
 import subprocess
@@ -57,16 +58,27 @@ def cost_of_small(command: Words, output: Path | None = None) -> Cost:
         return dataclasses.replace(cost, peak_bytes=int(peak.read()) * 1024)
 
 
+def with_parsers(pid: int) -> list[int]:
+    """A recorder's parser processes are part of its cost."""
+    pids = [pid]
+    for children in Path(f"/proc/{pid}/task").glob("*/children"):
+        with contextlib.suppress(OSError):  # a thread or a child has ended
+            pids += [int(child) for child in children.read_text().split()
+                     if Path(f"/proc/{child}/cmdline").read_text() == "lookback-parser\0"]
+    return pids
+
+
 def cpu_seconds(pid: int) -> float:
-    """What a live process has used so far, its ended threads included, to the nanosecond."""
-    process_clock = (~pid << 3) | 2  # as clock_getcpuclockid() makes it
-    return time.clock_gettime(process_clock)
+    """What a live process has used so far, with its ended threads and its live parsers."""
+    # The clock is as clock_getcpuclockid() makes it.
+    return sum(time.clock_gettime((~each << 3) | 2) for each in with_parsers(pid))
 
 
 def status_bytes(pid: int, key: str) -> int:
-    """A size from /proc/PID/status, such as RssAnon."""
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(key + ":"))
+    """A size from /proc/PID/status, such as RssAnon, with that of its parsers."""
+    return sum(int(line.split()[1]) * 1024 for each in with_parsers(pid)
+               for line in Path(f"/proc/{each}/status").read_text().splitlines()
+               if line.startswith(key + ":"))
 
 
 def verdict(claim: str, met: bool) -> bool:

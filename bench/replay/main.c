@@ -13,9 +13,11 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "confined/process.h"
 #include "machine.h"
 #include "player.h"
 #include "recorder/control/status.h"
+#include "sandbox/serve.h"
 
 #define WARM_UP (2 * LB_SECOND)
 #define LOOK_INTERVAL (250 * LB_MILLISECOND)
@@ -120,7 +122,7 @@ static struct lb_error *record_for(struct run *run, uint64_t duration)
 {
 	for (uint64_t end = lb_now() + duration; lb_now() < end;) {
 		LB_TRY(lb_recorder_run(&run->recorder, LB_MIN(end, lb_now() + LOOK_INTERVAL)));
-		run->most_memory = LB_MAX(run->most_memory, lb_own_memory());
+		run->most_memory = LB_MAX(run->most_memory, lb_memory_with_parsers());
 		run->most_queued = LB_MAX(run->most_queued, run->recorder.capture.queue->touched);
 	}
 	return NULL;
@@ -130,7 +132,7 @@ static struct lb_error *measure(struct run *run, uint64_t duration, bool stalls)
 {
 	LB_TRY(record_for(run, WARM_UP));
 
-	uint64_t start = lb_now(), cpu_time = lb_read_clock(CLOCK_PROCESS_CPUTIME_ID);
+	uint64_t start = lb_now(), cpu_time = lb_cpu_time_with_parsers();
 	uint64_t samples = run->recorder.totals.events[LB_STREAM_CPU];
 
 	put_figure(run, "since", start);
@@ -139,7 +141,7 @@ static struct lb_error *measure(struct run *run, uint64_t duration, bool stalls)
 		usleep(STALL / LB_MICROSECOND);
 	LB_TRY(record_for(run, duration / 2));
 	put_figure(run, "time", lb_now() - start);
-	put_figure(run, "cpu_time", lb_read_clock(CLOCK_PROCESS_CPUTIME_ID) - cpu_time);
+	put_figure(run, "cpu_time", lb_cpu_time_with_parsers() - cpu_time);
 	put_figure(run, "samples", run->recorder.totals.events[LB_STREAM_CPU] - samples);
 	__atomic_store_n(&run->performance->stop, true, __ATOMIC_RELAXED);
 	waitpid(run->player, NULL, 0);
@@ -181,10 +183,10 @@ static struct lb_error *replay(struct run *run, char **words)
 	if (chdir(words[2]) < 0)
 		return lb_error_os(errno, "cannot enter %s", words[2]);
 
-	uint64_t cpu_time = lb_read_clock(CLOCK_PROCESS_CPUTIME_ID);
+	uint64_t cpu_time = lb_cpu_time_with_parsers();
 
 	LB_TRY(start_recorder(run, words[1], strcmp(words[6], "lean") == 0));
-	put_figure(run, "start_cpu_time", lb_read_clock(CLOCK_PROCESS_CPUTIME_ID) - cpu_time);
+	put_figure(run, "start_cpu_time", lb_cpu_time_with_parsers() - cpu_time);
 	LB_TRY(start_player(run, strcmp(words[6], "deep") == 0));
 	LB_TRY(measure(run, strtoul(words[5], NULL, 10) * LB_SECOND,
 		       strcmp(words[6], "stall") == 0));
@@ -204,6 +206,7 @@ int main(int argc, char **argv)
 {
 	static struct run run;
 
+	lb_serve_if_parser(argv);
 	run.figures = json_object();
 
 	struct lb_error *error = argc > 8 ? replay(&run, argv + 1)

@@ -140,7 +140,7 @@ spec:
                 - DAC_READ_SEARCH # opens those whoever owns them, and finds a cgroup by its id
                 - SYSLOG # sees the addresses in /proc/kallsyms, for the kernel's names
                 - IPC_LOCK # sample rings beyond the limit on locked memory
-                # These start and end the programs that face the network, which run as nobody.
+                # These start and end the parser and the network's programs, as other users.
                 - SETUID
                 - SETGID
                 - KILL

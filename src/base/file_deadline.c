@@ -8,15 +8,15 @@ void lb_file_deadline_renew(struct lb_file_deadline *deadline)
 	deadline->meanwhile = NULL;
 }
 
-bool lb_file_deadline_await(struct lb_file_deadline *deadline,
-			    struct lb_background_job *background_job, uint64_t started)
+bool lb_file_deadline_await_that(struct lb_file_deadline *deadline,
+				 bool (*has_come)(void *context, uint64_t until), void *context,
+				 uint64_t started)
 {
 	uint64_t last = started + (deadline->meanwhile ? LB_LONGEST_WAIT : MOMENT);
 
 	for (uint64_t now = lb_now();;) {
 		uint64_t before = now;
-		bool done = lb_background_job_collect(
-			background_job, LB_MIN(now + LB_MIN(deadline->left, MOMENT), last));
+		bool done = has_come(context, LB_MIN(now + LB_MIN(deadline->left, MOMENT), last));
 
 		if (!done && deadline->left && deadline->meanwhile &&
 		    !deadline->meanwhile(deadline->context))
@@ -26,6 +26,17 @@ bool lb_file_deadline_await(struct lb_file_deadline *deadline,
 		if (done || !deadline->left || now >= last)
 			return done;
 	}
+}
+
+static bool collect(void *background_job, uint64_t until)
+{
+	return lb_background_job_collect(background_job, until);
+}
+
+bool lb_file_deadline_await(struct lb_file_deadline *deadline,
+			    struct lb_background_job *background_job, uint64_t started)
+{
+	return lb_file_deadline_await_that(deadline, collect, background_job, started);
 }
 
 void lb_note_unread(struct lb_notes *notes, const char *path)

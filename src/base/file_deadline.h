@@ -25,5 +25,9 @@ void lb_file_deadline_renew(struct lb_file_deadline *deadline);
 /* Collects a background job that began at `started`, if it is done soon enough. */
 bool lb_file_deadline_await(struct lb_file_deadline *deadline,
 			    struct lb_background_job *background_job, uint64_t started);
+/* The same for anything else. `has_come` waits for it until the time that it is given. */
+bool lb_file_deadline_await_that(struct lb_file_deadline *deadline,
+				 bool (*has_come)(void *context, uint64_t until), void *context,
+				 uint64_t started);
 /* Warns that a stack has been stored without the names of a file. */
 void lb_note_unread(struct lb_notes *notes, const char *path);

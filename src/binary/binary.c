@@ -1,24 +1,12 @@
 #include "binary/binary.h"
 
-#include "base/collections/buffer.h"
 #include "binary/tables.h"
 
 #define SOURCE_FAILED "its parser gave no reply, or a damaged one"
 
-/* With what is no part of its tables. */
-struct whole_binary {
-	struct lb_binary binary; /* first, since that is what is freed */
-	struct lb_buffer named_symbols;
-};
-
-static struct lb_buffer *symbols_of(const struct lb_binary *binary)
-{
-	return &LB_CONTAINER_OF(binary, struct whole_binary, binary)->named_symbols;
-}
-
 static struct lb_error *fetch_named_symbols(struct lb_binary *binary)
 {
-	struct lb_buffer *symbols = symbols_of(binary);
+	struct lb_buffer *symbols = &binary->named_symbols;
 	struct lb_piece reply;
 
 	while (symbols->size < binary->summary.named_symbols_size && !symbols->failed) {
@@ -33,7 +21,7 @@ static struct lb_error *fetch_named_symbols(struct lb_binary *binary)
 
 struct lb_error *lb_binary_new(const struct lb_piece_source *source, struct lb_binary **result)
 {
-	LB_OWNED(lb_binary) binary = calloc(1, sizeof(struct whole_binary));
+	LB_OWNED(lb_binary) binary = calloc(1, sizeof(*binary));
 	struct lb_piece reply;
 
 	if (!binary) {
@@ -55,7 +43,7 @@ void lb_binary_free(struct lb_binary *binary)
 		return;
 	for (size_t i = 0; i < LB_COUNT(binary->tables); i++)
 		lb_piece_table_release(&binary->tables[i]);
-	lb_buffer_release(symbols_of(binary));
+	lb_buffer_release(&binary->named_symbols);
 	binary->source.free(binary->source.context);
 	free(binary);
 }
@@ -79,13 +67,13 @@ const char *lb_binary_left_out(const struct lb_binary *binary)
 
 struct lb_cursor lb_binary_named_symbols(const struct lb_binary *binary)
 {
-	return lb_cursor_over(symbols_of(binary)->bytes, symbols_of(binary)->size);
+	return lb_cursor_over(binary->named_symbols.bytes, binary->named_symbols.size);
 }
 
 size_t lb_binary_memory(const struct lb_binary *binary)
 {
 	size_t memory =
-		sizeof(*binary) + binary->summary.parser_memory + symbols_of(binary)->capacity;
+		sizeof(*binary) + binary->summary.parser_memory + binary->named_symbols.capacity;
 
 	for (size_t i = 0; i < LB_COUNT(binary->tables); i++)
 		memory += lb_piece_table_memory(&binary->tables[i]);

@@ -24,7 +24,7 @@ static bool check_rule(const struct lb_piece *piece)
 					       : piece->body_size == sizeof(piece->rule);
 }
 
-static bool is_string_of(const char *text, size_t size, int (*is_allowed)(int))
+bool lb_is_string_of(const char *text, size_t size, int (*is_allowed)(int))
 {
 	size_t length = 0;
 
@@ -38,8 +38,8 @@ static bool check_summary(const struct lb_binary_summary *summary)
 {
 	return summary->arch <= LB_ARCH_ARM64 &&
 	       summary->named_symbols_size <= LB_MAX_NAMED_SYMBOLS_SIZE &&
-	       is_string_of(summary->build_id, sizeof(summary->build_id), isxdigit) &&
-	       is_string_of(summary->left_out, sizeof(summary->left_out), isprint);
+	       lb_is_string_of(summary->build_id, sizeof(summary->build_id), isxdigit) &&
+	       lb_is_string_of(summary->left_out, sizeof(summary->left_out), isprint);
 }
 
 bool lb_piece_check(const struct lb_piece *piece, size_t size, struct lb_piece_request request)

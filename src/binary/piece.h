@@ -79,9 +79,12 @@ struct lb_piece {
 
 #define LB_PIECE_HEADER_SIZE offsetof(struct lb_piece, name)
 
+/* There is no reply yet. The same request will get it later. */
+#define LB_PIECE_IS_LATE SIZE_MAX
+
 /* A parser, wherever it runs. */
 struct lb_piece_source {
-	/* Gives the number of bytes in the reply, or 0 if there is none. */
+	/* Gives the number of bytes in the reply, 0 if there is none, or LB_PIECE_IS_LATE. */
 	size_t (*ask)(void *context, struct lb_piece_request request, struct lb_piece *reply);
 	void (*free)(void *context);
 	void *context;
@@ -89,6 +92,9 @@ struct lb_piece_source {
 
 /* Whether `size` bytes from anywhere are safe to use as the reply to `request`. */
 bool lb_piece_check(const struct lb_piece *piece, size_t size, struct lb_piece_request request);
+
+/* Whether `size` bytes hold a NUL, with only allowed characters before it. */
+bool lb_is_string_of(const char *text, size_t size, int (*is_allowed)(int));
 
 static inline bool lb_piece_covers(const struct lb_piece *piece, uint64_t offset)
 {

@@ -15,6 +15,8 @@ bool lb_binary_ask(struct lb_binary *binary, struct lb_piece_request request,
 
 	size_t size = binary->source.ask(binary->source.context, request, reply);
 
+	if ((binary->is_late = size == LB_PIECE_IS_LATE))
+		return false;
 	binary->source_failed = !lb_piece_check(reply, size, request);
 	return !binary->source_failed;
 }
@@ -61,7 +63,8 @@ fetch(struct lb_binary *binary, struct lb_piece_request request, size_t rank, si
 	struct lb_piece reply;
 
 	if (!lb_binary_ask(binary, request, &reply)) {
-		lb_notice_failure(EBADMSG);
+		if (!binary->is_late)
+			lb_notice_failure(EBADMSG);
 		return -1;
 	}
 	if (work)

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "base/collections/buffer.h"
 #include "base/collections/vector.h"
 #include "binary/piece.h"
 
@@ -21,8 +22,10 @@ struct lb_piece_table {
 struct lb_binary {
 	struct lb_piece_table tables[LB_PIECE_SUMMARY];
 	struct lb_binary_summary summary;
+	struct lb_buffer named_symbols;
 	struct lb_piece_source source;
 	bool source_failed; /* so that it is asked no more */
+	bool is_late;	    /* the last request has no reply yet, and is to be made again */
 };
 
 static inline const struct lb_piece *lb_piece_at(const struct lb_piece_table *table,
@@ -38,7 +41,12 @@ static inline uint16_t *lb_piece_slot(const struct lb_piece_table *table, uint64
 			.items[(offset / 16 * 0x9e3779b97f4a7c15 >> 40) & (table->cache.count - 1)];
 }
 
-/* False, from then on, once the source has given no reply or a damaged one. */
+static inline bool lb_binary_is_late(const struct lb_binary *binary)
+{
+	return binary->is_late;
+}
+
+/* False where the reply is late; and from then on, once there was none or a damaged one. */
 bool lb_binary_ask(struct lb_binary *binary, struct lb_piece_request request,
 		   struct lb_piece *reply);
 /* For the function below. */
@@ -46,8 +54,8 @@ const struct lb_piece *lb_binary_search(struct lb_binary *binary, struct lb_piec
 					size_t *work);
 
 /*
- * Good until the next call for that kind. NULL after a failure, which lb_take_shortage() reports.
- * Adds the parser's steps to *work, if `work` is not NULL.
+ * Good until the next call for that kind. NULL where the reply is late, and after a failure, which
+ * lb_take_shortage() reports. Adds the parser's steps to *work, if `work` is not NULL.
  */
 static inline const struct lb_piece *lb_binary_piece(struct lb_binary *binary,
 						     struct lb_piece_request request, size_t *work)

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/io/file.h"
 #include "base/units.h"
+#include "confined/process.h"
 #include "doctor/check.h"
 #include "host/cpus.h"
 #include "host/proc.h"
@@ -127,10 +128,26 @@ static bool can_open_own_mapped_file(void)
 	return fd >= 0;
 }
 
+static struct lb_error *try_parser(void)
+{
+	struct lb_parser_process *process;
+
+	LB_TRY(lb_parser_process_new(&process));
+
+	struct lb_error *error = lb_parser_process_start(process);
+
+	lb_parser_process_drop(process);
+	return error;
+}
+
 static struct lb_check_result check_binaries(const struct lb_host_facts *host)
 {
 	bool of_others = lb_has_capability(CAP_SYS_PTRACE);
+	LB_OWNED(lb_error) refusal = try_parser();
 
+	if (refusal)
+		return lb_limited("as root, grant CAP_SETUID and CAP_SETGID; allow seccomp filters",
+				  "no binary gets names: %s", refusal->message);
 	if (of_others && can_open_own_mapped_file())
 		return lb_works("any process's, even deleted ones");
 	return lb_limited("run as root, or grant CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH and "

@@ -212,10 +212,13 @@ struct lb_error *lb_elf_file_open(int fd, struct lb_elf_file **file)
 {
 	struct stat status;
 
-	if (fstat(fd, &status) < 0)
+	/* A parser process has no fstat(), and is given only regular files. */
+	if (fstat(fd, &status) == 0) {
+		if (!S_ISREG(status.st_mode))
+			return lb_error_new("not a regular file");
+	} else if (errno != ENOSYS || (status.st_size = lseek(fd, 0, SEEK_END)) < 0) {
 		return lb_error_os(errno, "cannot examine the file");
-	if (!S_ISREG(status.st_mode))
-		return lb_error_new("not a regular file");
+	}
 	return open_file(fd, NULL, status.st_size, file);
 }
 

@@ -1,16 +1,16 @@
-uses = ['base', 'binary']
+uses = ['base', 'binary', 'symbols']
 sources = files(
-  'address_index.c', 'elf_file.c', 'fingerprint.c', 'open.c', 'parser.c', 'relocations.c',
+  'elf_file.c', 'fingerprint.c', 'jit_text.c',
+  'open.c', 'parser.c', 'relocations.c',
   'reply.c', 'debug/debug_file.c', 'debug/debug_store.c', 'debug/dwarf_scopes.c',
-  'debug/source_lines.c', 'symbols/demangle.c', 'symbols/elf_symbols.c', 'symbols/go_table.c',
-  'symbols/name_store.c', 'symbols/named_symbols.c',
-  'symbols/plt_symbols.c', 'symbols/symbol_table.c', 'unwind/bare_code.c',
+  'debug/source_lines.c', 'symbols/elf_symbols.c', 'symbols/go_table.c',
+  'symbols/named_symbols.c',
+  'symbols/plt_symbols.c', 'unwind/bare_code.c',
   'unwind/bare_rows.c', 'unwind/cfi.c', 'unwind/cfi_rows.c', 'unwind/entry_code.c',
   'unwind/go_rules.c', 'unwind/shrink.c', 'unwind/table.c', 'unwind/uncovered.c',
   'unwind/x86_decode.c',
 )
 libraries = [
-  cc.find_library('iberty'),
   dependency('libdw'),
   dependency('libelf'),
   dependency('liblzma'),

@@ -24,16 +24,6 @@ struct lb_error *lb_binary_open_with_debug_file(int fd, int debug_fd, struct lb_
 	return lb_parser_new(fd, debug_fd, false, &parser) ?: connect_to(parser, binary);
 }
 
-struct lb_error *lb_binary_open_with_names(int fd, int debug_fd, const char *wanted,
-					   struct lb_binary **binary)
-{
-	LB_OWNED(lb_parser) parser = NULL;
-
-	LB_TRY(lb_parser_new(fd, debug_fd, false, &parser));
-	LB_TRY(lb_parser_find_names(parser, fd, wanted));
-	return connect_to(LB_STEAL(parser), binary);
-}
-
 struct lb_error *lb_binary_open_unpacked(int fd, int debug_fd, struct lb_binary **binary)
 {
 	struct lb_parser *parser;

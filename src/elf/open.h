@@ -5,9 +5,6 @@
 
 /* `debug_fd` may be -1. */
 struct lb_error *lb_binary_open_with_debug_file(int fd, int debug_fd, struct lb_binary **binary);
-/* The same, with lb_binary_named_symbols(). For `wanted`, see lb_find_named_symbols(). */
-struct lb_error *lb_binary_open_with_names(int fd, int debug_fd, const char *wanted,
-					   struct lb_binary **binary);
 /* As the first, for a short-lived reader: it spends memory on names to save time. */
 struct lb_error *lb_binary_open_unpacked(int fd, int debug_fd, struct lb_binary **binary);
 /* The running kernel's vdso for 64-bit processes. */

@@ -1,4 +1,4 @@
-uses = ['base', 'model', 'host', 'binary']
+uses = ['base', 'model', 'host', 'binary', 'confined']
 sources = files(
   'code_cache.c', 'image.c', 'instance.c', 'live_memory.c', 'memory.c', 'readers.c', 'symbols.c',
   'perf_map/advice.c', 'perf_map/growth.c', 'perf_map/history.c', 'perf_map/live.c',

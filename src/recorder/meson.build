@@ -1,4 +1,4 @@
-uses = ['base', 'ring', 'model', 'host', 'capture', 'sources', 'store', 'ship']
+uses = ['base', 'ring', 'model', 'host', 'confined', 'capture', 'sources', 'store', 'ship']
 sources = files(
   'directory.c', 'fleet.c', 'previous_history.c', 'recorder.c', 'settings.c',
   'budgets/budget.c', 'budgets/governor.c', 'budgets/memory_trim.c',

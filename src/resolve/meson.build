@@ -1,4 +1,4 @@
-uses = ['base', 'model', 'perf', 'host', 'binary', 'elf', 'languages']
+uses = ['base', 'model', 'perf', 'host', 'binary', 'symbols', 'confined', 'languages']
 sources = files(
   'queue.c', 'resolver.c',
   'files/binary_cache.c', 'files/binary_readers.c', 'files/files.c',

@@ -49,11 +49,19 @@ struct lb_error *lb_resolver_new(struct lb_catalog *catalog, struct lb_notes *no
 	return NULL;
 }
 
+static lb_tenant_id tenant_of(struct lb_files *files, pid_t tid)
+{
+	return lb_tenant_of_live_thread(&LB_CONTAINER_OF(files, struct lb_resolver, files)->tasks,
+					tid, tid);
+}
+
 void lb_resolver_go_live(struct lb_resolver *resolver, struct lb_loop *loop,
 			 struct lb_cgroups *cgroups, bool whole_host)
 {
 	struct lb_pipeline *pipeline = &resolver->pipeline;
 
+	pipeline->late_replies = &resolver->files.parsers.late_replies;
+	resolver->files.tenant_of = tenant_of;
 	pipeline->arch = LB_ARCH_NATIVE;
 	resolver->vms =
 		(struct lb_vms){&resolver->tasks, &resolver->files.deadline, &pipeline->unnamed};
@@ -65,7 +73,7 @@ void lb_resolver_go_live(struct lb_resolver *resolver, struct lb_loop *loop,
 	resolver->tasks.namespaces.hosts = lb_host_cgroup_namespace();
 	lb_note_error_as(
 		pipeline->notes, LB_NOTE_HOST,
-		lb_error_prefix(lb_live_perf_maps_new(loop, &resolver->files.deadline,
+		lb_error_prefix(lb_live_perf_maps_new(loop, &resolver->files.parsers,
 						      &pipeline->unnamed, &pipeline->languages),
 				"JIT-compiled code has no names"));
 }
@@ -160,7 +168,7 @@ void lb_resolver_free(struct lb_resolver *resolver)
 
 struct lb_error *lb_resolver_advance(struct lb_resolver *resolver, uint64_t horizon)
 {
-	lb_binary_cache_trim(&resolver->files, horizon);
+	lb_binary_cache_trim(&resolver->files, horizon, resolver->deferred.batch);
 	lb_cgroup_paths_trim(&resolver->tasks.cgroups, horizon);
 	lb_kernel_names_advance(&resolver->pipeline.kernel.names, horizon);
 	for (struct lb_language *each = resolver->pipeline.languages; each; each = each->next)

@@ -7,9 +7,9 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/spawn.h"
 #include "base/text.h"
 #include "model/incident.h"
-#include "ship/spawn.h"
 
 #define CHECK_SECONDS 30
 #define TIME_TO_DIE (250 * LB_MILLISECOND)

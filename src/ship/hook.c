@@ -5,8 +5,8 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/spawn.h"
 #include "base/text.h"
-#include "ship/spawn.h"
 
 static bool is_runnable(const char *path)
 {

@@ -57,6 +57,14 @@ def test_refused(tree, path, line):
     assert complaints(tree, path, line).startswith(f"{path}:1: ")
 
 
+def test_the_recorder_reaches_no_parser_through_another_layer(tree):
+    for layer, used in ("resolve", "elf"), ("recorder", "resolve"):
+        (tree / "src" / layer).mkdir()
+        (tree / "src" / layer / "meson.build").write_text(f"uses = ['{used}']\n")
+        said = complaints(tree, f"src/{layer}/a.h", f'#include "{used}/a.h"')
+        assert ("it reaches elf" in said) == (layer == "recorder")
+
+
 def test_a_layer_lists_only_what_it_uses(tree):
     assert "it lists base, but includes none" in complaints(tree, "src/model/a.h", "")
 

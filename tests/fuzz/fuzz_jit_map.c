@@ -1,6 +1,7 @@
 /* A JIT's perf map, which must read the same whole as while it grows. Then as kallsyms. */
 #include "base/io/file.h"
 #include "binary/lines.h"
+#include "elf/jit_text.h"
 #include "fuzz.h"
 #include "languages/perf_map/map.h"
 #include "resolve/kernel/kallsyms.h"
@@ -14,9 +15,9 @@ static void grow(struct lb_jit_map *map, const uint8_t *data, size_t size)
 
 	for (size_t piece = 1; piece <= PIECES; piece++) {
 		REQUIRE(lb_write_all_at(fd, data, size * piece / PIECES, 0));
-		lb_jit_map_update(map, fd, NULL, 0);
+		lb_jit_map_update(map, &lb_jit_text_parser, fd, NULL, 0);
 	}
-	REQUIRE(!lb_jit_map_update(map, fd, NULL, 0));
+	REQUIRE(!lb_jit_map_update(map, &lb_jit_text_parser, fd, NULL, 0));
 }
 
 /* A name is the text of a line, or the start of a long one. */
@@ -38,7 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	REQUIRE_OK(lb_jit_map_new(&whole));
 	REQUIRE_OK(lb_jit_map_new(&grown));
 	REQUIRE_OK(lb_kernel_symbols_read_unpacked(fd, &kernel));
-	lb_jit_map_update(whole, fd, NULL, 0);
+	lb_jit_map_update(whole, &lb_jit_text_parser, fd, NULL, 0);
 	grow(grown, data, size);
 	REQUIRE(lb_jit_map_memory(whole) == lb_jit_map_memory(grown));
 	for (size_t i = 0; rest && i < MAX_LOOKUPS; i++) {

@@ -231,6 +231,21 @@ def go_table():
             with_sections(".data.rel.ro=merged", ".go.buildinfo=module", ".go.module=module")]
 
 
+def replies():
+    def piece(kind, body):
+        whole = struct.pack("<QQIHH", kind, 0x1000, 64, len(body), 0) + body
+        return whole + bytes(-len(whole) % 8)
+
+    def rule(kind):
+        return struct.pack("<iIBBH12B", 16, 1 << 16, kind, 7, 1, *[0] * 12)
+    row = struct.pack("<IBB BBq BBQ2s", 1 << 16, 16, 0, 4, 7, 8, 5, 0, 2, b"\x77\x08")
+    pieces = [piece(0, struct.pack("<QQIHH", 0, 0x1000, 1, 1, 1)), piece(1, b"main\0"),
+              piece(2, rule(1)), piece(2, rule(2) + row), piece(3, b"\1")]
+    return [*(first[:1] + struct.pack("<Q", 0x1010) + first + b"".join(pieces) for first in pieces),
+            bytes(1028) + struct.pack("<QQ", 0x1000, 0x103f) + b"generated\0",
+            b"0123abcd".ljust(129, b"\0") + b"app.debug"]
+
+
 def jit_map():
     return [b"7f0000001000 40 LazyCompile:*work /app/index.js:12\n7f0000001020 80 py::f:/a.py\r\n"
             b"0x00007f0000002000 0x0000000000000100 int Chain.middle(int)\n7f00000020 1 unfinis",

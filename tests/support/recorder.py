@@ -12,18 +12,19 @@ from support.tools import LOOKBACK, lookback, wait_until
 
 
 class Recorder:
-    def __init__(self, parent, *flags, wrapper=(), env=None, may_refuse=False):
+    def __init__(self, parent, *flags, wrapper=(), env=None, may_refuse=False, program=LOOKBACK):
         self.parent = Path(parent)
         self.directory = self.parent / "recorder"
         self.flags = [str(flag) for flag in flags]
         self.wrapper, self.env, self.may_refuse = wrapper, env, may_refuse
+        self.program = program
         self.numbers = itertools.count()
 
     def __enter__(self):
         self.log_path = self.parent / "recorder.log"
         with self.log_path.open("w") as log:
             self.process = subprocess.Popen(
-                [*self.wrapper, LOOKBACK, "record", "--dir", self.directory, *self.flags],
+                [*self.wrapper, self.program, "record", "--dir", self.directory, *self.flags],
                 stderr=log, env=self.env)
         wait_until(lambda: "lookback: recording" in self.log or self.process.poll() is not None,
                    "the recorder starts")

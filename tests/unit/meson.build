@@ -48,3 +48,10 @@ test('library', executable('test_library', 'test_library.c',
 ))
 executable('library_dump', 'library_dump.c', dependencies: liblookback)
 executable('top_functions', '../../examples/top_functions.c', dependencies: liblookback)
+
+executable('faulty_lookback', 'faulty_parser.c',
+  objects: lookback.extract_all_objects(recursive: false),
+  dependencies: core,
+  link_whole: archives,
+  link_args: '-Wl,--wrap=lb_parser_new,--wrap=lb_parser_reply,--wrap=lb_split_lines',
+)

@@ -7,10 +7,11 @@
 #include "base/text.h"
 #include "check.h"
 #include "elf/elf_file.h"
-#include "elf/symbols/demangle.h"
-#include "elf/symbols/name_store.h"
+#include "elf/jit_text.h"
 #include "languages/perf_map/map.h"
 #include "resolve/kernel/kallsyms.h"
+#include "symbols/demangle.h"
+#include "symbols/name_store.h"
 
 static void append(int fd, const char *text)
 {
@@ -214,7 +215,8 @@ static bool update(struct watched *watched, uint64_t needed_since)
 		assert_ok(lb_jit_map_new(&watched->map));
 	lb_jit_growth_move(&growth, &watched->growth);
 
-	bool changed = lb_jit_map_update(watched->map, watched->fd, &growth, needed_since);
+	bool changed = lb_jit_map_update(watched->map, &lb_jit_text_parser, watched->fd, &growth,
+					 needed_since);
 
 	lb_vector_release(&growth.sizes);
 	return changed;
@@ -278,7 +280,7 @@ static void jit_map_without_times_names_what_it_lists_once(void **state)
 	LB_OWNED(lb_jit_map) map = NULL;
 
 	assert_ok(lb_jit_map_new(&map));
-	assert_true(lb_jit_map_update(map, fd, NULL, 0));
+	assert_true(lb_jit_map_update(map, &lb_jit_text_parser, fd, NULL, 0));
 	assert_string_equal(jit_name(map, 0x1000, 0), "?");
 	assert_string_equal(jit_name(map, 0x1080, 0), "?");
 	assert_string_equal(jit_name(map, 0x1040, 0), "wide");

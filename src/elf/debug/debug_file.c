@@ -1,30 +1,25 @@
 #include "elf/debug/debug_file.h"
 
-#include <limits.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <zlib.h>
 
-#include "base/io/file.h"
 #include "base/text.h"
 #include "elf/elf_file.h"
 
-#define DEBUG_DIRECTORY "/usr/lib/debug"
 /* Without a build id the whole file must be read to be believed. */
 #define MAX_CHECKSUMMED_SIZE (256 * LB_MIB)
 
 struct wanted {
 	struct lb_elf_file *binary;
-	char build_id[LB_ELF_BUILD_ID_SIZE];
-	char link[NAME_MAX + 1]; /* "" where there is no debuglink */
+	struct lb_debug_clues clues;
 	uint32_t checksum;
+	int found;
 };
 
 static void read_debuglink(struct wanted *wanted)
 {
 	const struct lb_elf_section *section =
 		lb_elf_section_named(wanted->binary, ".gnu_debuglink");
-	char bytes[sizeof(wanted->link) + sizeof(wanted->checksum)];
+	char bytes[sizeof(wanted->clues.link) + sizeof(wanted->checksum)];
 
 	if (!section || section->header.sh_size > sizeof(bytes) ||
 	    !lb_elf_read(wanted->binary, section->header.sh_offset, bytes, section->header.sh_size))
@@ -35,9 +30,20 @@ static void read_debuglink(struct wanted *wanted)
 
 	lb_cursor_take(&cursor, -(strlen(name) + 1) & 3);
 	wanted->checksum = lb_cursor_u32(&cursor);
-	/* The search goes on in the host's root, where a container must not choose the path. */
 	if (!cursor.failed && !strchr(name, '/'))
-		lb_copy_text(wanted->link, sizeof(wanted->link), name);
+		lb_copy_text(wanted->clues.link, sizeof(wanted->clues.link), name);
+}
+
+/* `binary` may be NULL. */
+static struct wanted wanted_by(struct lb_elf_file *binary)
+{
+	struct wanted wanted = {.binary = binary};
+
+	if (binary && lb_elf_is_stripped(binary)) {
+		lb_elf_build_id(binary, wanted.clues.build_id);
+		read_debuglink(&wanted);
+	}
+	return wanted;
 }
 
 static void add_to_checksum(void *checksum, const void *bytes, size_t size)
@@ -70,42 +76,9 @@ static bool belongs(const struct wanted *wanted, int fd)
 	    !has_same_layout(wanted->binary, candidate))
 		return false;
 	lb_elf_build_id(candidate, build_id);
-	if (wanted->build_id[0] && build_id[0])
-		return strcmp(build_id, wanted->build_id) == 0;
-	return wanted->link[0] && has_checksum(candidate, wanted->checksum);
-}
-
-LB_PRINTF(3, 4)
-static int try_path(const struct wanted *wanted, int root_fd, const char *format, ...)
-{
-	char path[PATH_MAX];
-	va_list arguments;
-
-	va_start(arguments, format);
-	size_t length = vsnprintf(path, sizeof(path), format, arguments);
-	va_end(arguments);
-
-	LB_AUTOCLOSE int fd = length < sizeof(path) ? lb_open_untrusted(root_fd, path) : -1;
-
-	return fd >= 0 && belongs(wanted, fd) ? lb_steal_fd(&fd) : -1;
-}
-
-static int search_root(const struct wanted *wanted, int root_fd, const char *path)
-{
-	static const struct {
-		const char *before, *after;
-	} places[] = {{"", ""}, {"", ".debug/"}, {DEBUG_DIRECTORY "/", ""}};
-	int fd = -1;
-
-	/* The link comes first: several programs may have one build id. */
-	for (size_t i = 0; fd < 0 && path && wanted->link[0] && i < LB_COUNT(places); i++)
-		fd = try_path(wanted, root_fd, "%s%.*s%s%s", places[i].before,
-			      (int)(lb_base_name(path) - path), path, places[i].after,
-			      wanted->link);
-	if (fd < 0 && wanted->build_id[0])
-		fd = try_path(wanted, root_fd, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug",
-			      wanted->build_id, wanted->build_id + 2);
-	return fd;
+	if (wanted->clues.build_id[0] && build_id[0])
+		return strcmp(build_id, wanted->clues.build_id) == 0;
+	return wanted->clues.link[0] && has_checksum(candidate, wanted->checksum);
 }
 
 bool lb_is_debug_file_of(int fd, int debug_fd)
@@ -114,21 +87,41 @@ bool lb_is_debug_file_of(int fd, int debug_fd)
 	struct wanted wanted = {.binary = binary};
 
 	if (binary)
-		lb_elf_build_id(binary, wanted.build_id);
+		lb_elf_build_id(binary, wanted.clues.build_id);
 	return binary && belongs(&wanted, debug_fd);
+}
+
+bool lb_is_linked_debug_file_of(int fd, int debug_fd)
+{
+	LB_OWNED(lb_elf_file) binary = lb_elf_file_open_optional(fd);
+	struct wanted wanted = wanted_by(binary);
+
+	return binary && belongs(&wanted, debug_fd);
+}
+
+void lb_binary_debug_clues(int fd, struct lb_debug_clues *clues)
+{
+	LB_OWNED(lb_elf_file) binary = lb_elf_file_open_optional(fd);
+
+	*clues = wanted_by(binary).clues;
+}
+
+static bool take_if_it_belongs(void *context, int fd)
+{
+	struct wanted *wanted = context;
+
+	wanted->found = fd;
+	if (!belongs(wanted, fd))
+		lb_close(&wanted->found);
+	return wanted->found >= 0;
 }
 
 int lb_binary_find_debug_file(int fd, const struct lb_debug_search *search)
 {
 	LB_OWNED(lb_elf_file) binary = lb_elf_file_open_optional(fd);
-	struct wanted wanted = {.binary = binary};
-	int debug_fd = -1;
+	struct wanted wanted = wanted_by(binary);
 
-	if (!binary || !lb_elf_is_stripped(binary))
-		return -1;
-	lb_elf_build_id(binary, wanted.build_id);
-	read_debuglink(&wanted);
-	for (size_t i = 0; debug_fd < 0 && i < search->root_count; i++)
-		debug_fd = search_root(&wanted, search->root_fds[i], search->path);
-	return debug_fd;
+	return lb_search_debug_files(search, &wanted.clues, take_if_it_belongs, &wanted)
+		       ? wanted.found
+		       : -1;
 }

@@ -7,8 +7,8 @@
 
 #include "base/collections/intern.h"
 #include "elf/debug/dwarf_scopes.h"
-#include "elf/symbols/demangle.h"
 #include "elf/symbols/symbol_sources.h"
+#include "symbols/demangle.h"
 
 /* libdw holds every debug section in memory, inflated. */
 #define MAX_DWARF_SIZE (4 * LB_GIB)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "elf/elf_file.h"
-#include "elf/symbols/symbol_table.h"
+#include "symbols/symbol_table.h"
 
 /* How deep each function's frame is at each instruction. All zeroes is an empty table. */
 struct lb_go_frames {

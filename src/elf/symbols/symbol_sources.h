@@ -2,7 +2,7 @@
 #pragma once
 
 #include "elf/elf_file.h"
-#include "elf/symbols/symbol_table.h"
+#include "symbols/symbol_table.h"
 
 /* `type` is SHT_SYMTAB or SHT_DYNSYM. */
 void lb_add_elf_symbols(struct lb_symbol_table *table, struct lb_elf_file *file, uint32_t type);

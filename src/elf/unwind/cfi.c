@@ -5,7 +5,7 @@
 
 #include "base/collections/search.h"
 #include "binary/row.h"
-#include "elf/radix_sort.h"
+#include "symbols/radix_sort.h"
 
 /* Compilers write about 20 bytes. Each function's entry may make us read it again. */
 #define MAX_COMMON_SIZE 256

@@ -11,8 +11,8 @@
 
 #include "base/collections/vector.h"
 #include "base/cursor.h"
-#include "elf/address_index.h"
-#include "elf/lookup.h"
+#include "symbols/address_index.h"
+#include "symbols/lookup.h"
 
 struct lb_cfi_key {
 	uint32_t start;	 /* the function's address, less the section's `base` */

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/io/file.h"
+#include "elf/jit_text.h"
 #include "import/perf_data/files.h"
 #include "import/perf_data/gaps.h"
 #include "import/perf_data/jit.h"
@@ -337,7 +338,7 @@ struct lb_error *lb_perf_import(struct lb_perf_import *import)
 		.covered = {UINT64_MAX, 0},
 		.cpu_sample = {LB_STREAM_CPU},
 		.finder = {open_binary, kernel_name},
-		.map_finder = {open_jit_map},
+		.map_finder = {open_jit_map, &lb_jit_text_parser},
 		.origin = {.notes = &import->meta.notes, .symfs_fd = -1},
 		.files = {.origin = &importer.origin, .shared_paths = &import->shared_paths},
 		.kernel = {&importer.origin},

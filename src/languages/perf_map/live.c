@@ -31,6 +31,7 @@
 struct maps {
 	struct lb_language language;
 	struct lb_loop *loop;
+	struct lb_parsers *parsers;
 	struct lb_file_deadline *deadline;
 	struct lb_notes *notes;
 	struct lb_timer timer; /* open while the size of any map is polled */
@@ -49,7 +50,10 @@ struct update {
 	struct lb_jit_map *map;
 	struct lb_jit_growth growth;
 	uint64_t needed_since;
+	struct lb_parser_process *process;
 	uint64_t cost;
+	struct lb_error *error;
+	enum lb_parser_loss loss;
 	bool failed;
 };
 
@@ -68,6 +72,8 @@ struct jit {
 	bool behind;	    /* its last reading was put off, or failed, so its names may be stale */
 	bool finished;	    /* read after its process had gone */
 	bool too_large;
+	struct lb_parser_trial trial;
+	struct lb_error *fault; /* why it has been given up */
 };
 
 static struct maps *maps_of(struct lb_language *language)
@@ -80,10 +86,20 @@ static void run_update(void *job)
 	struct update *update = job;
 	LB_AUTOCLOSE int fd = lb_reopen_regular(update->fd);
 
+	struct lb_parser_session session = {.socket = -1};
+
 	update->failed = fd < 0;
-	if (fd >= 0)
-		lb_jit_map_update(update->map, fd, &update->growth, update->needed_since);
+	if (fd >= 0 &&
+	    !(update->error = lb_session_begin(&session, update->process,
+					       lb_watched_fd(fcntl(fd, F_DUPFD_CLOEXEC, 0))))) {
+		lb_jit_map_update(update->map, &session.jit_parser, fd, &update->growth,
+				  update->needed_since);
+		update->error = LB_STEAL(session.error);
+	}
+	update->loss = session.loss;
+	lb_session_end(&session);
 	lb_close(&update->fd);
+	lb_parser_process_drop(LB_STEAL(update->process));
 	update->cost = lb_read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
 
@@ -92,6 +108,8 @@ static void free_update(void *job)
 	struct update *update = job;
 
 	lb_close(&update->fd);
+	lb_parser_process_drop(update->process);
+	lb_error_free(update->error);
 	lb_jit_map_free(update->map);
 	lb_vector_release(&update->growth.sizes);
 	free(update);
@@ -115,6 +133,7 @@ static void free_jit(struct maps *maps, struct jit *jit)
 	drop_map(maps, jit);
 	lb_jit_file_release(&jit->file);
 	lb_vector_release(&jit->growth.sizes);
+	lb_error_free(jit->fault);
 	free(jit);
 }
 
@@ -215,6 +234,8 @@ static struct lb_error *start_update(const struct maps *maps, struct jit *jit)
 	}
 	if (!jit->update->map)
 		LB_TRY(lb_jit_map_new(&jit->update->map));
+	lb_parser_process_drop(LB_STEAL(jit->update->process));
+	LB_TRY(lb_parsers_get(maps->parsers, &jit->trial, &jit->update->process, &(uint64_t){0}));
 	lb_close(&jit->update->fd);
 	jit->update->fd = lb_watched_fd(fcntl(jit->file.fd, F_DUPFD_CLOEXEC, 0));
 	lb_jit_growth_move(&jit->update->growth, &jit->growth);
@@ -222,11 +243,32 @@ static struct lb_error *start_update(const struct maps *maps, struct jit *jit)
 	return lb_background_job_start(jit->background_job);
 }
 
+/* Entries from a parser that went wrong are not believed, so the map is read from its start. */
+static void recover(struct maps *maps, struct jit *jit)
+{
+	LB_OWNED(lb_error) error = LB_STEAL(jit->update->error);
+	bool again =
+		lb_parsers_try_again(maps->parsers, &jit->trial, jit->update->loss, (uintptr_t)jit);
+
+	drop_map(maps, jit);
+	jit->behind = true;
+	jit->finished = !again;
+	if (again)
+		jit->read_at = 0; /* so that it is read again at once */
+	else
+		jit->fault = lb_error_prefix(LB_STEAL(error), "no names from " MAP_IN_NOTES);
+}
+
 static void finish_update(struct maps *maps, struct jit *jit)
 {
 	const struct update *update = jit->update;
 
 	maps->deadline->arrivals++;
+	if (update->error) {
+		recover(maps, jit);
+		return;
+	}
+	jit->trial.attempts = 0;
 	lb_rate_charge(&maps->reading, lb_now(), TIME_PER_CPU_TIME * update->cost);
 	maps->memory -= jit->memory;
 	jit->memory = lb_jit_map_memory(update->map);
@@ -285,10 +327,14 @@ static struct jit *find(struct maps *maps, const struct lb_raw_stack *stack)
 	if (!jit || jit->file.started > stack->time)
 		return NULL;
 	jit->process = stack->process;
-	if (await_update(maps, jit) && !jit->finished && jit->read_at < stack->time) {
-		read_map(maps, jit);
-		await_update(maps, jit);
-	}
+	if (await_update(maps, jit) && jit->read_at < stack->time)
+		while (!jit->finished) {
+			read_map(maps, jit);
+			if (!await_update(maps, jit) || jit->read_at)
+				break;
+		}
+	if (jit->fault)
+		lb_note_kept_error(maps->notes, LB_NOTE_NAMES, jit->fault);
 	if (jit->file.timed_out && jit->file.fd < 0)
 		lb_note_unread(maps->notes, MAP_IN_NOTES);
 	return jit;
@@ -408,7 +454,7 @@ static void free_maps(struct lb_language *language)
 	free(maps);
 }
 
-struct lb_error *lb_live_perf_maps_new(struct lb_loop *loop, struct lb_file_deadline *deadline,
+struct lb_error *lb_live_perf_maps_new(struct lb_loop *loop, struct lb_parsers *parsers,
 				       struct lb_notes *notes, struct lb_language **language)
 {
 	struct maps *maps = malloc(sizeof(*maps));
@@ -418,7 +464,8 @@ struct lb_error *lb_live_perf_maps_new(struct lb_loop *loop, struct lb_file_dead
 	*maps = (struct maps){
 		.language = {merge, name_frame, free_maps, see_anonymous_code, advance, let_go},
 		.loop = loop,
-		.deadline = deadline,
+		.parsers = parsers,
+		.deadline = parsers->deadline,
 		.notes = notes,
 	};
 	*language = &maps->language;

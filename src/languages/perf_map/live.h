@@ -9,10 +9,10 @@
  */
 #pragma once
 
-#include "base/file_deadline.h"
 #include "base/io/loop.h"
+#include "confined/parsers.h"
 #include "languages/language.h"
 
 /* Borrows all three. `notes` gets the reasons for missing names. */
-struct lb_error *lb_live_perf_maps_new(struct lb_loop *loop, struct lb_file_deadline *deadline,
+struct lb_error *lb_live_perf_maps_new(struct lb_loop *loop, struct lb_parsers *parsers,
 				       struct lb_notes *notes, struct lb_language **language);

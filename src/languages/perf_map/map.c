@@ -7,10 +7,8 @@
 #include "base/io/file.h"
 #include "base/shortage.h"
 #include "binary/code_ranges.h"
-#include "binary/lines.h"
 #include "languages/perf_map/history.h"
 
-#define READ_SIZE (32 * LB_KIB)
 #define TAIL_SIZE 512
 /* A live map needs the last second or two; one without times needs all that it ever listed. */
 #define MAX_DATED_HISTORY (2 * LB_MIB)
@@ -21,14 +19,17 @@ struct lb_jit_map {
 	struct lb_code_ranges ranges;
 	struct lb_code_ranges former; /* while a file that was rewritten is read */
 	struct lb_jit_history history;
-	struct lb_line_splitter splitter;
-	struct stat status; /* at the last update */
-	uint64_t position;
-	uint64_t tail_hash;	 /* a hash of the bytes just before `position` */
-	struct lb_range written; /* when the lines from `position` on can have been */
+	struct lb_jit_span next; /* where reading goes on */
+	struct stat status;	 /* at the last update */
+	uint64_t tail_hash;	 /* a hash of the bytes just before `next` */
+	struct lb_range written; /* when the lines from `next` on can have been */
 	bool dated;
 	bool skipped;
-	bool inside_line; /* reading began in the middle of a line */
+};
+
+struct source {
+	const struct lb_jit_parser *parser;
+	int fd;
 };
 
 static struct lb_jit_entry entry_of(struct lb_code_range *range, struct lb_range replaced)
@@ -74,26 +75,14 @@ static void add_entry(struct lb_jit_map *map, uint64_t first, uint64_t last, con
 		remember(map, (struct lb_jit_entry){first, last, added, {added.since, LB_FOREVER}});
 }
 
-static void parse_line(void *context, char *line)
-{
-	struct lb_jit_map *map = context;
-	uint64_t start, size;
-
-	if (!map->inside_line && lb_take_hex_field(&line, &start) &&
-	    lb_take_hex_field(&line, &size) && line[0] && size && size - 1 <= UINT64_MAX - start)
-		add_entry(map, start, start + size - 1, line);
-	map->inside_line = false;
-}
-
 /* The lines that were never read may have named any address, up to the time `missed_until`. */
 static void start_at(struct lb_jit_map *map, uint64_t position, uint64_t missed_until)
 {
 	lb_code_ranges_release(&map->ranges);
 	lb_jit_history_release(&map->history);
 	map->history.whole_since = missed_until;
-	map->splitter = (struct lb_line_splitter){.take = parse_line, .context = map};
-	map->position = position;
-	map->skipped = map->inside_line = position > 0;
+	map->next = (struct lb_jit_span){position, .carry.is_cut = position > 0};
+	map->skipped = position > 0;
 }
 
 struct lb_error *lb_jit_map_new(struct lb_jit_map **map)
@@ -115,10 +104,11 @@ void lb_jit_map_free(struct lb_jit_map *map)
 static uint64_t hash_tail(const struct lb_jit_map *map, int fd)
 {
 	char bytes[TAIL_SIZE];
-	size_t size = LB_MIN(sizeof(bytes), map->position);
+	size_t size = LB_MIN(sizeof(bytes), map->next.position);
 
-	return lb_read_all_at(fd, bytes, size, map->position - size) ? lb_hash_bytes(bytes, size)
-								     : 0;
+	return lb_read_all_at(fd, bytes, size, map->next.position - size)
+		       ? lb_hash_bytes(bytes, size)
+		       : 0;
 }
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
@@ -140,31 +130,50 @@ static bool has_only_grown(const struct lb_jit_map *map, int fd, const struct st
 	       hash_tail(map, fd) == map->tail_hash;
 }
 
-static bool read_up_to(struct lb_jit_map *map, int fd, uint64_t end)
+/* False, with errno, unless the whole span has been taken. */
+static bool read_span(struct lb_jit_map *map, const struct source *source)
 {
-	char bytes[READ_SIZE];
+	struct lb_jit_lines lines;
+	struct lb_jit_line line;
+	size_t size = source->parser->parse(source->parser, source->fd, &map->next, &lines);
 
-	while (map->position < end) {
-		size_t size = LB_MIN(sizeof(bytes), end - map->position);
+	if (!size)
+		return false;
 
-		if (!lb_read_all_at(fd, bytes, size, map->position)) {
+	struct lb_cursor entries = lb_jit_lines_open(&lines, size);
+
+	while (lb_jit_lines_next(&entries, &line))
+		add_entry(map, line.first, line.last, line.name);
+	if (entries.failed) {
+		errno = EBADMSG;
+		return false;
+	}
+	map->next.carry = lines.carry;
+	map->next.position += map->next.size;
+	return true;
+}
+
+static bool read_up_to(struct lb_jit_map *map, const struct source *source, uint64_t end)
+{
+	while (map->next.position < end) {
+		map->next.size = LB_MIN(LB_MAX_JIT_SPAN, end - map->next.position);
+		if (!read_span(map, source)) {
 			if (errno != ENODATA)
 				lb_notice_failure(errno);
 			return false;
 		}
-		lb_split_lines(&map->splitter, bytes, size);
-		map->position += size;
 	}
 	return true;
 }
 
-static bool read_as_it_grew(struct lb_jit_map *map, int fd, const struct lb_jit_growth *growth)
+static bool read_as_it_grew(struct lb_jit_map *map, const struct source *source,
+			    const struct lb_jit_growth *growth)
 {
 	lb_vector_for_each(size, &growth->sizes) {
 		if (size->held.until < map->written.since)
 			continue;
 		map->written.until = size->held.since;
-		if (!read_up_to(map, fd, size->bytes))
+		if (!read_up_to(map, source, size->bytes))
 			return false;
 		map->written.since = size->held.until;
 	}
@@ -185,9 +194,10 @@ static uint64_t finished_by(const struct lb_jit_growth *growth, const struct sta
 		       : lb_now();
 }
 
-bool lb_jit_map_update(struct lb_jit_map *map, int fd, const struct lb_jit_growth *growth,
-		       uint64_t needed_since)
+bool lb_jit_map_update(struct lb_jit_map *map, const struct lb_jit_parser *parser, int fd,
+		       const struct lb_jit_growth *growth, uint64_t needed_since)
 {
+	struct source source = {parser, fd};
 	uint64_t asked = growth ? lb_now() : 0;
 	struct stat now;
 
@@ -204,19 +214,19 @@ bool lb_jit_map_update(struct lb_jit_map *map, int fd, const struct lb_jit_growt
 		map->ranges = (struct lb_code_ranges){0};
 		start_at(map, 0, finished);
 	}
-	if (now.st_size - map->position > LB_JIT_MAP_MAX_READ)
+	if (now.st_size - map->next.position > LB_JIT_MAP_MAX_READ)
 		start_at(map, now.st_size - LB_JIT_MAP_MAX_READ, finished);
 	lb_jit_history_trim(&map->history, needed_since);
 
-	bool whole = !growth || rewritten || read_as_it_grew(map, fd, growth);
+	bool whole = !growth || rewritten || read_as_it_grew(map, &source, growth);
 
 	map->written.until = finished;
 	/* The lines that are missing may have replaced any of those before. */
-	if (!whole || !read_up_to(map, fd, now.st_size))
+	if (!whole || !read_up_to(map, &source, now.st_size))
 		start_at(map, 0, finished);
 	lb_code_ranges_release(&map->former);
 	lb_jit_history_sort(&map->history);
-	map->written.since = map->position ? asked : 0;
+	map->written.since = map->next.position ? asked : 0;
 	map->status = now;
 	map->tail_hash = hash_tail(map, fd);
 	return true;

@@ -1,10 +1,11 @@
 /*
  * A JIT's perf map: a growing, untrusted file with a line "START SIZE NAME" for each piece of code.
- * Lines that make no sense are skipped.
+ * This keeps the entries, and leaves the text to a parser.
  */
 #pragma once
 
 #include "base/error.h"
+#include "binary/jit_lines.h"
 #include "languages/perf_map/growth.h"
 
 /* Of a longer backlog only the end is read, and all that came before is forgotten. */
@@ -26,8 +27,8 @@ LB_DEFINE_OWNER(lb_jit_map)
  * `growth` dates the lines, and replaced ones are kept for times from `needed_since` on. Where it
  * is NULL, any line may have been written at any time.
  */
-bool lb_jit_map_update(struct lb_jit_map *map, int fd, const struct lb_jit_growth *growth,
-		       uint64_t needed_since);
+bool lb_jit_map_update(struct lb_jit_map *map, const struct lb_jit_parser *parser, int fd,
+		       const struct lb_jit_growth *growth, uint64_t needed_since);
 /*
  * NULL where it had none at `time`, or may have had one of several, which sets *ambiguous. Good
  * until the next update.

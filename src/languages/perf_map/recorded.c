@@ -38,7 +38,8 @@ static struct jit *load(struct maps *maps, const struct lb_raw_stack *stack, uin
 	if (fd < 0 || lb_note_error(maps->notes, lb_jit_map_new(&jit->map)))
 		return jit;
 	if (maps->memory < MAX_MEMORY)
-		lb_jit_map_update(jit->map, fd, jit->is_final ? &(struct lb_jit_growth){0} : NULL,
+		lb_jit_map_update(jit->map, maps->finder->parser, fd,
+				  jit->is_final ? &(struct lb_jit_growth){0} : NULL,
 				  jit->is_final ? LB_FOREVER : 0);
 	maps->memory += lb_jit_map_memory(jit->map);
 	if (maps->memory >= MAX_MEMORY || lb_jit_map_is_partial(jit->map))

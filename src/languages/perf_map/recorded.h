@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/notes.h"
+#include "binary/jit_lines.h"
 #include "languages/language.h"
 
 struct lb_perf_map_finder {
@@ -11,6 +12,7 @@ struct lb_perf_map_finder {
 	 */
 	int (*open)(struct lb_perf_map_finder *finder, pid_t pid, uint64_t mapped_at,
 		    bool *is_final);
+	const struct lb_jit_parser *parser;
 };
 
 /* Borrows both. */

@@ -9,5 +9,5 @@
 
 /* False if a person ran it, or anything else that is no recorder. */
 bool lb_has_recorder(void);
-/* Gives up root if it may, and every capability for good. False, with errno, if it cannot. */
+/* Gives up root and every capability for good. False, with errno, if it cannot. */
 bool lb_confine(void);

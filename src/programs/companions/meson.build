@@ -3,7 +3,8 @@ uses = ['base', 'ship']
 companions = {}
 shared = files(
   'confine.c', '../../base/collections/buffer.c', '../../base/collections/vector.c',
-  '../../base/io/file.c', '../../base/shortage.c', '../../base/text.c',
+  '../../base/io/file.c', '../../base/privilege.c', '../../base/shortage.c',
+  '../../base/text.c',
 )
 
 curl = dependency('libcurl', version: '>=7.87', required: get_option('upload'))

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "programs/lookback/command.h"
 #include "programs/lookback/message.h"
+#include "sandbox/serve.h"
 
 static struct lb_error *find_command(const char *name, const struct lb_command **found)
 {
@@ -81,6 +82,8 @@ static struct lb_error *dispatch(char **words, int *exit_status)
 
 int main(int argc, char **argv)
 {
+	lb_serve_if_parser(argv);
+
 	int exit_status = 0;
 	LB_OWNED(lb_error) error = dispatch(argv + (argc > 0), &exit_status);
 

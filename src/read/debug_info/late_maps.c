@@ -1,5 +1,6 @@
 #include "read/debug_info/late_maps.h"
 
+#include "elf/jit_text.h"
 #include "languages/perf_map/map.h"
 
 struct process {
@@ -23,7 +24,7 @@ static struct lb_error *add_process(struct lb_late_maps *maps, int32_t pid, stru
 	if (fd < 0)
 		return NULL;
 	LB_TRY(lb_jit_map_new(&process->map));
-	lb_jit_map_update(process->map, fd, NULL, 0);
+	lb_jit_map_update(process->map, &lb_jit_text_parser, fd, NULL, 0);
 	if (lb_jit_map_is_partial(process->map))
 		lb_note(maps->notes, "perf-%d.map is too large: some frames have no names", pid);
 	return NULL;

@@ -1,11 +1,10 @@
 #include "recorder/budgets/budget.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "base/io/file.h"
 #include "base/units.h"
+#include "confined/process.h"
 #include "host/cpus.h"
 #include "model/frequency.h"
 
@@ -16,19 +15,6 @@
 #define USUAL_MEMORY (256 * LB_MIB)
 /* At 10 us each, these cost a hundredth of a CPU. A budget that the user chose allows none. */
 #define NEGLIGIBLE_RATE 1000
-
-uint64_t lb_own_memory(void)
-{
-	char line[128], *at = line;
-
-	if (!lb_read_line(AT_FDCWD, "/proc/self/statm", line, sizeof(line)))
-		return 0;
-	strtoull(at, &at, 10); /* the address space's size */
-
-	uint64_t resident = strtoull(at, &at, 10), shared = strtoull(at, &at, 10);
-
-	return (resident - shared) * getpagesize();
-}
 
 static void apply(struct lb_budget *budget)
 {
@@ -132,9 +118,9 @@ void lb_budget_enforce(struct lb_budget *budget, uint64_t samples, double sample
 		       budget->governor.limits[LB_RESOURCE_MEMORY].negligible_rate;
 	struct lb_usage usage = {
 		.time = now,
-		.cpu_time = lb_read_clock(CLOCK_PROCESS_CPUTIME_ID),
+		.cpu_time = lb_cpu_time_with_parsers(),
 		.samples = samples,
-		.memory = is_busy ? lb_own_memory() : 0,
+		.memory = is_busy ? lb_memory_with_parsers() : 0,
 	};
 
 	act_on(budget, lb_governor_decide(&budget->governor, usage));

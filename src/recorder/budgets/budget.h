@@ -23,6 +23,3 @@ void lb_budget_configure(struct lb_budget *budget, const struct lb_recorder_sett
 void lb_budget_enforce(struct lb_budget *budget, uint64_t samples, double sample_rate);
 /* Leaves out of `meta` the changes of rate that were over by `since`. */
 void lb_budget_forget(const struct lb_budget *budget, struct lb_meta *meta, uint64_t since);
-
-/* The recorder's resident memory, without files and the kernel's rings. */
-uint64_t lb_own_memory(void);

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "confined/process.h"
 #include "recorder/control/message.h"
 #include "ship/upload/uploader.h"
 
@@ -137,8 +138,8 @@ json_t *lb_recorder_status(const struct lb_recorder *recorder)
 		 recorder->triggers.alarms.pending.count + !!recorder->triggers.saving.info.kind},
 		{"triggers_suppressed", recorder->triggers.alarms.suppressed},
 		{"triggers_missed", recorder->triggers.alarms.missed},
-		{"cpu_time", lb_read_clock(CLOCK_PROCESS_CPUTIME_ID)},
-		{"memory", lb_own_memory()},
+		{"cpu_time", lb_cpu_time_with_parsers()},
+		{"memory", lb_memory_with_parsers()},
 		{"full_frequency", recorder->settings->capture.frequency},
 	};
 	json_t *status =

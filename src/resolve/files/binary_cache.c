@@ -3,14 +3,17 @@
 #include <fcntl.h>
 
 #include "base/shortage.h"
-#include "elf/open.h"
 
 #define MEMORY_BUDGET (16 * LB_MIB)
 /* A binary in use stays even over the budget: reading it again and again would cost more. */
 #define IN_USE (10 * LB_SECOND)
+/* Beyond this, even those in use go: a parser process must have room to load the next. */
+#define MEMORY_BOUND (192 * LB_MIB)
+#define BARRED_FOR (30 * LB_SECOND)
 #define IDLE_LIMIT (10 * LB_MINUTE)
 #define MAX_FINGERPRINTS 4096
-#define VDSO_KEY 1
+
+typedef LB_VECTOR(struct lb_cached_binary *) binary_list;
 
 static struct lb_cached_binary *find(struct lb_files *files, uint64_t key)
 {
@@ -30,9 +33,12 @@ static struct lb_cached_binary *keep(struct lb_files *files, uint64_t key, struc
 			lb_binary_free(binary);
 			return NULL;
 		}
+		cached->key = key;
 		cached->serial = ++files->binaries_seen;
 	}
 	cached->binary = binary;
+	cached->is_suspect = false;
+	cached->parser_fate = NULL;
 	cached->last_used = files->now;
 	return cached;
 }
@@ -42,17 +48,6 @@ static void remember(struct lb_files *files, uint64_t key, uint64_t value)
 	if (files->fingerprints.count >= MAX_FINGERPRINTS)
 		lb_map_clear(&files->fingerprints);
 	lb_map_put(&files->fingerprints, key, value);
-}
-
-static struct lb_error *read_vdso(struct lb_files *files, struct lb_cached_binary **cached)
-{
-	struct lb_binary *binary;
-
-	if ((*cached = find(files, VDSO_KEY)))
-		return NULL;
-	LB_TRY(lb_binary_open_vdso(&binary));
-	*cached = keep(files, VDSO_KEY, binary);
-	return NULL;
 }
 
 static struct lb_cached_binary *read_from_finder(struct lb_file *file)
@@ -73,8 +68,13 @@ static void take_answer(struct lb_file *file, struct lb_binary_reading *reading)
 {
 	struct lb_files *files = file->owner;
 
-	if (reading->contents)
+	if (reading->contents && !reading->process_key)
 		remember(files, file->inode_key, reading->contents);
+	/* The next stack then asks again. */
+	if (reading->error &&
+	    lb_parsers_try_again(&files->parsers, &file->trial, reading->loss, file->key))
+		return;
+	file->trial.attempts = 0;
 	if (reading->error || reading->is_another_file) {
 		lb_file_settle(file, NULL, LB_STEAL(reading->error));
 		return;
@@ -83,8 +83,11 @@ static void take_answer(struct lb_file *file, struct lb_binary_reading *reading)
 
 	struct lb_cached_binary *cached = find(files, reading->key);
 
-	if (!cached && reading->binary)
-		cached = keep(files, reading->key, LB_STEAL(reading->binary));
+	if (!cached && reading->binary &&
+	    (cached = keep(files, reading->key, LB_STEAL(reading->binary)))) {
+		cached->is_isolated = file->trial.isolation;
+		cached->tenant = file->trial.tenant;
+	}
 	/* The binary with its contents may have been evicted meanwhile. The next stack then asks
 	 * again. */
 	if (cached)
@@ -109,11 +112,22 @@ static void collect_readers(struct lb_files *files)
 static struct lb_error *start_reader(struct lb_file *file)
 {
 	struct lb_files *files = file->owner;
+	uint64_t process_key;
+	struct lb_parser_process *process;
+
+	LB_TRY(lb_parsers_get(&files->parsers, &file->trial, &process, &process_key));
+
 	struct lb_binary_reading *reading = malloc(sizeof(*reading));
 
-	if (!reading)
+	if (!reading) {
+		lb_parser_process_drop(process);
 		return lb_error_no_memory();
+	}
 	*reading = (struct lb_binary_reading){
+		.parsers = &files->parsers,
+		.process = process,
+		.process_key = process_key,
+		.is_vdso = file->fd < 0,
 		.fd = lb_watched_fd(fcntl(file->fd, F_DUPFD_CLOEXEC, 0)),
 		.root_fd = lb_watched_fd(fcntl(file->root_fd, F_DUPFD_CLOEXEC, 0)),
 		.host_root_fd = lb_watched_fd(fcntl(files->host_root_fd, F_DUPFD_CLOEXEC, 0)),
@@ -127,7 +141,8 @@ static struct lb_error *start_reader(struct lb_file *file)
 	lb_map_for_each(entry, &files->binaries)
 		if (find(files, entry->key))
 			(void)lb_vector_push(&reading->loaded, entry->key);
-	return lb_readers_start(&files->readers, reading, file->reader_group, file);
+	return lb_readers_start(&files->readers, reading, file->reader_group, file->trial.tenant,
+				file);
 }
 
 /* NULL where it must wait its turn, or has been settled without one. */
@@ -144,7 +159,7 @@ static struct lb_reader *reader_for(struct lb_file *file)
 
 	if (known)
 		lb_file_settle(file, known, NULL);
-	else if (lb_readers_have_room(&files->readers, file->reader_group))
+	else if (lb_readers_have_room(&files->readers, file->reader_group, file->trial.tenant))
 		lb_note_error(files->notes,
 			      lb_error_prefix(start_reader(file), "cannot read binaries"));
 	return lb_readers_find(&files->readers, file);
@@ -164,24 +179,48 @@ static void load_live(struct lb_file *file)
 		finish_reader(files, reader);
 }
 
+/* Why a binary that has been evicted is not to be read again, or NULL. */
+static struct lb_error *verdict_on(struct lb_file *file, const struct lb_cached_binary *evicted)
+{
+	if (evicted->is_suspect && evicted->is_isolated)
+		return lb_error_new("its parser %s", evicted->parser_fate);
+	if (evicted->is_suspect)
+		file->trial.isolation = evicted->key;
+	if (file->fd < 0 && file->kind != LB_MODULE_VDSO && evicted->parser_fate)
+		return lb_error_new("its parser %s, and the file is gone", evicted->parser_fate);
+	return NULL;
+}
+
 static void load(struct lb_file *file)
 {
-	struct lb_cached_binary *cached = NULL;
+	struct lb_files *files = file->owner;
 	struct lb_error *error = NULL;
 
 	if (file->cached) {
+		error = verdict_on(file, file->cached);
 		file->generation = 0;
 		LB_STEAL(file->cached)->files--;
 	}
-	if (file->fd >= 0) {
+	if (!error && file->is_taken_back)
+		error = lb_error_new("descriptors ran short, and its container held the most");
+	if (!error && (file->fd >= 0 || (file->kind == LB_MODULE_VDSO && files->vdso_is_ours)))
 		load_live(file);
-		return;
-	}
-	if (file->owner->finder)
-		cached = read_from_finder(file);
-	else if (file->kind == LB_MODULE_VDSO && file->owner->vdso_is_ours)
-		error = read_vdso(file->owner, &cached);
-	lb_file_settle(file, cached, error);
+	else
+		lb_file_settle(file, files->finder ? read_from_finder(file) : NULL, error);
+}
+
+static bool is_barred(struct lb_file *file)
+{
+	const struct lb_cached_binary *evicted = file->cached;
+
+	if (!evicted || evicted->barred_until <= file->owner->now ||
+	    evicted->tenant != file->trial.tenant)
+		return false;
+	file->generation = 0;
+	lb_note(file->owner->notes,
+		"no names for %s: the room for binaries is full, and its container holds the most",
+		file->path);
+	return true;
 }
 
 /* Warnings expire, so this one is renewed for as long as stacks go through the file. */
@@ -195,14 +234,23 @@ static void note_fault(struct lb_file *file)
 
 struct lb_binary *lb_file_binary(struct lb_file *file)
 {
-	if (!file->unreadable && !(file->cached && file->cached->binary))
+	if (!file->unreadable && !(file->cached && file->cached->binary)) {
+		if (is_barred(file))
+			return NULL;
 		load(file);
+	}
 	if (file->fault)
 		note_fault(file);
-	if (!file->cached)
+
+	struct lb_cached_binary *cached = file->cached;
+
+	if (!cached)
 		return NULL;
-	file->cached->last_used = file->owner->now;
-	return file->cached->binary;
+	cached->last_used = file->owner->now;
+	cached->tenant = file->trial.tenant;
+	if (!file->owner->finder)
+		lb_confined_binary_serve(cached->binary, file->trial.tenant);
+	return cached->binary;
 }
 
 uint32_t lb_file_binary_serial(struct lb_file *file)
@@ -227,16 +275,55 @@ static bool free_if_empty(struct lb_map_entry *entry, void *context)
 	return true;
 }
 
-void lb_binary_cache_trim(struct lb_files *files, uint64_t now)
+static void evict_if_lost(struct lb_files *files, struct lb_cached_binary *cached)
 {
-	LB_CLEANUP(lb_vector_release) LB_VECTOR(struct lb_cached_binary *) loaded = {0};
+	cached->parser_fate = lb_confined_binary_loss(cached->binary, &cached->is_suspect);
+	if (!cached->parser_fate)
+		return;
+	lb_binary_free(LB_STEAL(cached->binary));
+	files->deadline.arrivals++;
+}
+
+/* A binary counts for the tenant that used it last. The largest is the least likely to be shared.
+ */
+static void keep_within_bound(const binary_list *loaded, uint64_t now)
+{
+	LB_CLEANUP(lb_shares_release) struct lb_shares memory = {.bound = MEMORY_BOUND};
+
+	lb_vector_for_each(each, loaded)
+		if ((*each)->binary &&
+		    !lb_shares_take(&memory, (*each)->tenant, lb_binary_memory((*each)->binary)))
+			return;
+	while (memory.total > memory.bound) {
+		lb_tenant_id loser = lb_shares_loser(&memory, LB_HOST_TENANT, 0);
+		struct lb_cached_binary *largest = NULL;
+		size_t most = 0;
+
+		lb_vector_for_each(each, loaded)
+			if ((*each)->binary && (*each)->tenant == loser &&
+			    lb_binary_memory((*each)->binary) > most)
+				most = lb_binary_memory((largest = *each)->binary);
+		if (!largest)
+			return;
+		lb_shares_give_back(&memory, loser, most);
+		lb_binary_free(LB_STEAL(largest->binary));
+		largest->barred_until = now + BARRED_FOR;
+	}
+}
+
+void lb_binary_cache_trim(struct lb_files *files, uint64_t now, bool samples_wait)
+{
+	LB_CLEANUP(lb_vector_release) binary_list loaded = {0};
 	size_t memory = 0;
 
 	files->now = now;
+	lb_parsers_advance(&files->parsers, samples_wait);
 	collect_readers(files);
 	lb_map_for_each(entry, &files->binaries) {
 		struct lb_cached_binary *cached = entry->pointer;
 
+		if (cached->binary && !files->finder)
+			evict_if_lost(files, cached);
 		if (cached->binary && !lb_vector_push(&loaded, cached))
 			return;
 	}
@@ -249,5 +336,7 @@ void lb_binary_cache_trim(struct lb_files *files, uint64_t now)
 		if (memory > MEMORY_BUDGET ? idle > IN_USE : idle > IDLE_LIMIT && !cached->files)
 			lb_binary_free(LB_STEAL(cached->binary));
 	}
+	if (memory > MEMORY_BOUND && !files->finder)
+		keep_within_bound(&loaded, now);
 	lb_map_remove_if(&files->binaries, free_if_empty, NULL);
 }

@@ -18,4 +18,4 @@ struct lb_binary *lb_file_binary(struct lb_file *file);
 uint32_t lb_file_binary_serial(struct lb_file *file);
 
 /* Takes in the binaries that have been read, and evicts those that went unused longest. */
-void lb_binary_cache_trim(struct lb_files *files, uint64_t now);
+void lb_binary_cache_trim(struct lb_files *files, uint64_t now, bool samples_wait);

@@ -4,15 +4,12 @@
 #include "base/clock.h"
 #include "base/collections/hash.h"
 #include "base/io/file.h"
-#include "elf/debug/debug_file.h"
-#include "elf/fingerprint.h"
-#include "elf/open.h"
 #include "languages/symbols.h"
 
 #define MAX_READERS 64
 #define MAX_IN_GROUP 2
 /* Those that began lately are taken to be using memory and a CPU, and older ones to be stuck. */
-#define MAX_AT_WORK 4
+#define MAX_AT_WORK 6
 #define AT_WORK_FOR LB_SECOND
 
 uint64_t lb_key_with_inode(uint64_t key, int fd)
@@ -43,49 +40,76 @@ static struct lb_error *check_unchanged(const struct lb_binary_reading *reading)
 	return lb_error_new("it was overwritten while in use");
 }
 
-static struct lb_error *identify(struct lb_binary_reading *reading, int fd)
+static struct lb_error *identify(struct lb_binary_reading *reading,
+				 struct lb_parser_session *session)
 {
-	struct lb_fingerprint fingerprint;
+	uint64_t contents;
 
 	if (reading->contents)
 		return NULL;
-	LB_TRY(lb_binary_fingerprint(fd, &fingerprint));
+	LB_TRY(lb_session_fingerprint(session, &contents));
 	LB_TRY(check_unchanged(reading));
-	reading->contents = lb_hash_bytes(&fingerprint, sizeof(fingerprint)) | 2;
+	reading->contents = contents | 2;
 	return NULL;
 }
 
-static int find_debug_file(const struct lb_binary_reading *reading, int fd)
+static uint64_t key_of_inode(int fd)
 {
-	int roots[] = {reading->root_fd, reading->host_root_fd};
-	bool has_root = reading->root_fd >= 0;
-
-	return lb_binary_find_debug_file(
-		fd, &(struct lb_debug_search){reading->path, roots + !has_root, 1 + has_root});
+	return lb_key_with_inode(0, fd);
 }
 
 /* A binary's contents do not vouch for a debug file, so only users of the same one share names. */
+static struct lb_error *find_key(struct lb_binary_reading *reading,
+				 struct lb_parser_session *session)
+{
+	int roots[] = {reading->root_fd, reading->host_root_fd};
+	bool has_root = reading->root_fd >= 0;
+	struct lb_debug_search search = {reading->path, roots + !has_root, 1 + has_root};
+	uint64_t debug_file = 0;
+
+	if (!reading->is_vdso) {
+		LB_TRY(identify(reading, session));
+		LB_TRY(lb_session_find_debug_file(session, &search, key_of_inode, &debug_file));
+	}
+
+	/* A parser that is under suspicion must not be able to claim the key of another's binary.
+	 */
+	uint64_t words[] = {reading->contents, debug_file, reading->process_key};
+
+	reading->key = lb_hash_bytes(words, sizeof(words)) | 2;
+	return NULL;
+}
+
+static struct lb_error *parse(struct lb_binary_reading *reading, struct lb_parser_session *session,
+			      int fd)
+{
+	LB_TRY(lb_session_begin(session, reading->process, fd));
+	LB_TRY(find_key(reading, session));
+	lb_vector_for_each(key, &reading->loaded)
+		if (*key == reading->key)
+			return NULL;
+	LB_TRY(lb_parsers_load(reading->parsers, session, lb_vm_wanted_names(), &reading->binary));
+	return reading->is_vdso ? NULL : check_unchanged(reading);
+}
+
 static struct lb_error *read_binary(struct lb_binary_reading *reading)
 {
-	LB_AUTOCLOSE int fd = lb_reopen_regular(reading->fd);
+	LB_AUTOCLOSE int fd = reading->is_vdso ? -1 : lb_reopen_regular(reading->fd);
+	struct lb_parser_session session;
 	bool same = true;
 
-	if (fd < 0)
+	if (fd < 0 && !reading->is_vdso)
 		return lb_error_os(errno, "cannot open it");
 	if (reading->unconfirmed.number)
 		LB_TRY(lb_confirm_mapped_file(fd, &reading->unconfirmed, &same));
 	if ((reading->is_another_file = !same))
 		return NULL;
-	LB_TRY(identify(reading, fd));
 
-	LB_AUTOCLOSE int debug_fd = find_debug_file(reading, fd);
+	struct lb_error *error = parse(reading, &session, lb_steal_fd(&fd));
 
-	reading->key = lb_key_with_inode(reading->contents, debug_fd);
-	lb_vector_for_each(key, &reading->loaded)
-		if (*key == reading->key)
-			return NULL;
-	LB_TRY(lb_binary_open_with_names(fd, debug_fd, lb_vm_wanted_names(), &reading->binary));
-	return check_unchanged(reading);
+	reading->loss = session.loss;
+	lb_session_end(&session);
+	return error;
 }
 
 static void close_files(struct lb_binary_reading *reading)
@@ -111,27 +135,35 @@ static void free_reading(void *job)
 	free(reading->path);
 	lb_vector_release(&reading->loaded);
 	lb_binary_free(reading->binary);
+	lb_parser_process_drop(reading->process);
 	lb_error_free(reading->error);
 	free(reading);
 }
 
-bool lb_readers_have_room(const lb_readers *readers, uint64_t reader_group)
+bool lb_readers_have_room(const lb_readers *readers, uint64_t reader_group, lb_tenant_id tenant)
 {
 	uint64_t now = lb_now();
-	size_t in_reader_group = 0, at_work = 0;
+	size_t in_reader_group = 0, held = 0, at_work = 0, held_at_work = 0;
 
 	lb_vector_for_each(reader, readers) {
-		in_reader_group += reader->reader_group == reader_group;
-		at_work += now < reader->started + AT_WORK_FOR;
+		bool is_at_work = now < reader->started + AT_WORK_FOR;
+		bool is_own = reader->tenant == tenant;
+
+		in_reader_group += is_own && reader->reader_group == reader_group;
+		held += is_own;
+		at_work += is_at_work;
+		held_at_work += is_own && is_at_work;
 	}
-	return readers->count < MAX_READERS && in_reader_group < MAX_IN_GROUP &&
-	       at_work < MAX_AT_WORK;
+	/* Several floods could keep all those places busy, so a tenant's first needs none. */
+	return in_reader_group < MAX_IN_GROUP &&
+	       lb_share_admits(held, 1, readers->count, MAX_READERS) &&
+	       (!held || lb_share_admits(held_at_work, 1, at_work, MAX_AT_WORK));
 }
 
 struct lb_error *lb_readers_start(lb_readers *readers, struct lb_binary_reading *reading,
-				  uint64_t reader_group, struct lb_file *file)
+				  uint64_t reader_group, lb_tenant_id tenant, struct lb_file *file)
 {
-	struct lb_reader reader = {NULL, reading, reader_group, lb_now(), file};
+	struct lb_reader reader = {NULL, reading, reader_group, tenant, lb_now(), file};
 
 	LB_TRY(lb_background_job_new(work, free_reading, reading, &reader.background_job));
 

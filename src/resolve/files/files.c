@@ -1,16 +1,27 @@
 #include "resolve/files/files.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 
 #include "base/io/file.h"
 #include "base/shortage.h"
 #include "base/text.h"
 
 #define DELETED " (deleted)"
+#define MAX_OPEN_FILES 65536
+/* Each takes two descriptors, and the other half is left for rings, clients and snapshots. */
+#define DESCRIPTORS_PER_FILE 4
+/* So that the search for what to close is seldom made. */
+#define PART_TAKEN_BACK 8
 
 void lb_files_init(struct lb_files *files, struct lb_notes *notes)
 {
+	struct rlimit limit = {RLIM_INFINITY};
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	files->open.bound = LB_MIN(limit.rlim_cur / DESCRIPTORS_PER_FILE, MAX_OPEN_FILES);
 	files->notes = notes;
+	files->parsers.deadline = &files->deadline;
 	files->host_root_fd = lb_open("/", O_PATH);
 }
 
@@ -23,9 +34,11 @@ void lb_files_release(struct lb_files *files)
 		free(cached);
 	}
 	lb_readers_release(&files->readers);
+	lb_parsers_release(&files->parsers);
 	lb_map_release(&files->binaries);
 	lb_map_release(&files->fingerprints);
 	lb_map_release(&files->files);
+	lb_shares_release(&files->open);
 	lb_close(&files->host_root_fd);
 }
 
@@ -108,7 +121,10 @@ static uint64_t open_key_of(const char *path, const struct lb_mapped_file *found
 struct lb_file *lb_file_if_open(struct lb_files *files, const char *path,
 				const struct lb_mapped_file *found)
 {
-	return find(files, open_key_of(path, found, found->status.stx_mnt_id));
+	struct lb_file *file = lb_map_get_pointer(
+		&files->files, open_key_of(path, found, found->status.stx_mnt_id));
+
+	return file && !file->is_taken_back ? lb_file_hold(file) : NULL;
 }
 
 /* A reading can hang in the file's own file system, or in its root, looking for a debug file. */
@@ -120,6 +136,63 @@ static uint64_t reader_group_of(const struct statx *file, const struct statx *ro
 	return lb_hash_bytes(words, sizeof(words));
 }
 
+static void close_descriptors(struct lb_file *file)
+{
+	if (file->fd >= 0)
+		lb_shares_give_back(&file->owner->open, file->holder, 1);
+	lb_close(&file->fd);
+	lb_close(&file->root_fd);
+}
+
+/* One that many have mapped may be a neighbour's too. One that has been read keeps its names. */
+static int by_need(const void *left, const void *right)
+{
+	const struct lb_file *const *a = left, *const *b = right;
+
+	return LB_COMPARE((*a)->references, (*b)->references)
+		       ?: LB_COMPARE(!(*a)->cached, !(*b)->cached);
+}
+
+static void take_back_descriptors(struct lb_files *files, lb_tenant_id loser)
+{
+	LB_CLEANUP(lb_vector_release) LB_VECTOR(struct lb_file *) held = {0};
+
+	lb_map_for_each(entry, &files->files) {
+		struct lb_file *file = entry->pointer;
+
+		if (file->fd >= 0 && file->holder == loser)
+			(void)lb_vector_push(&held, file);
+	}
+	lb_vector_sort(&held, by_need);
+	for (size_t i = 0; i * PART_TAKEN_BACK < held.count; i++) {
+		close_descriptors(held.items[i]);
+		held.items[i]->is_taken_back = true;
+	}
+}
+
+static void keep_descriptors(struct lb_file *file, int fd, int root_fd, lb_tenant_id holder)
+{
+	struct lb_files *files = file->owner;
+
+	if (!lb_shares_fit(&files->open, 1))
+		take_back_descriptors(files, lb_shares_loser(&files->open, holder, 1));
+	if (file->is_taken_back && file->unreadable) {
+		file->unreadable = false;
+		lb_error_free(LB_STEAL(file->fault));
+	}
+	file->is_taken_back = false;
+	file->holder = holder;
+	file->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	if (file->fd >= 0 && !lb_shares_take(&files->open, holder, 1)) {
+		lb_close(&file->fd);
+		errno = ENOMEM;
+	}
+	if (file->fd < 0 && !file->cached)
+		lb_file_settle(file, NULL, lb_error_os(errno, "cannot keep it open"));
+	if (file->fd >= 0 && root_fd >= 0)
+		file->root_fd = lb_watched_fd(fcntl(root_fd, F_DUPFD_CLOEXEC, 0));
+}
+
 struct lb_file *lb_file_opened(struct lb_files *files, const char *path,
 			       const struct lb_mapped_file *found, int root_fd)
 {
@@ -129,13 +202,10 @@ struct lb_file *lb_file_opened(struct lb_files *files, const char *path,
 	uint64_t key = open_key_of(path, found, root.stx_mnt_id);
 	struct lb_file *file = find(files, key);
 
-	if (file || !(file = create(files, key, path)))
+	if (file ? !file->is_taken_back : !(file = create(files, key, path)))
 		return file;
-	file->fd = fcntl(found->path_fd, F_DUPFD_CLOEXEC, 0);
-	if (file->fd < 0)
-		lb_file_settle(file, NULL, lb_error_os(errno, "cannot keep it open"));
-	if (has_root)
-		file->root_fd = lb_watched_fd(fcntl(root_fd, F_DUPFD_CLOEXEC, 0));
+	keep_descriptors(file, found->path_fd, has_root ? root_fd : -1,
+			 files->tenant_of(files, found->witness));
 	file->mount = status->stx_mnt_id;
 	file->root_mount = root.stx_mnt_id;
 	file->reader_group = reader_group_of(status, &root);
@@ -194,7 +264,6 @@ void lb_file_drop(struct lb_file *file)
 		file->cached->files--;
 	lb_map_remove(&file->owner->files, file->key);
 	lb_error_free(file->fault);
-	lb_close(&file->fd);
-	lb_close(&file->root_fd);
+	close_descriptors(file);
 	free(file);
 }

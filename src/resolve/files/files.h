@@ -30,15 +30,26 @@ struct lb_files {
 	uint64_t unknown_files_seen; /* counts files whose contents were new to us */
 	struct lb_notes *notes;
 	struct lb_file_finder *finder; /* optional */
+	/* Needed to open files: whose share a live thread draws on. */
+	lb_tenant_id (*tenant_of)(struct lb_files *files, pid_t tid);
 	lb_readers readers;
+	struct lb_parsers parsers;
+	struct lb_shares open; /* counts the files that hold descriptors */
 	struct lb_file_deadline deadline;
 };
 
 struct lb_cached_binary {
 	struct lb_binary *binary; /* NULL after eviction */
+	uint64_t key;
 	size_t files;
 	uint32_t serial;
 	uint64_t last_used;
+	lb_tenant_id tenant;   /* who used it last */
+	uint64_t barred_until; /* it went for want of room, so that tenant may not have it yet */
+	/* See confined/parsers.h. */
+	bool is_isolated;
+	bool is_suspect;
+	const char *parser_fate; /* where it was evicted for that */
 };
 
 struct lb_file {
@@ -52,6 +63,8 @@ struct lb_file {
 	int root_fd;	/* its process's root, or -1 */
 	uint64_t mount; /* the ids of the mounts that those two keep busy, or 0 */
 	uint64_t root_mount;
+	lb_tenant_id holder; /* in whose share those two count */
+	bool is_taken_back;  /* they were closed, to leave enough for others */
 	uint64_t inode_key;
 	uint64_t size;
 	struct statx_timestamp modified;
@@ -60,8 +73,9 @@ struct lb_file {
 	bool unreadable;
 	struct lb_error *fault; /* why it has no names, or lacks some */
 	uint64_t fault_noted;
-	uint64_t reader_group; /* see binary_readers.h */
-	uint64_t wanted_since; /* 0 unless a stack has asked for it in vain */
+	uint64_t reader_group;	      /* see binary_readers.h */
+	uint64_t wanted_since;	      /* 0 unless a stack has asked for it in vain */
+	struct lb_parser_trial trial; /* the pipeline sets its tenant: whose stack asked last */
 
 	/* For vms.c. */
 	bool is_recognised;

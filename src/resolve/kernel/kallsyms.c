@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "binary/code_ranges.h"
 #include "binary/lines.h"
-#include "elf/symbols/symbol_table.h"
+#include "symbols/symbol_table.h"
 
 #define READ_SIZE (32 * LB_KIB)
 #define MAX_FUNCTION_SIZE (256 * LB_KIB)

@@ -15,6 +15,7 @@ struct lb_deferred_batch {
 	struct lb_queue queue;	   /* which keeps stack bytes out of swap */
 	struct lb_catalog catalog; /* the pipeline's may be cleared while they wait */
 	struct lb_translator in, out;
+	struct lb_shares room;
 };
 
 struct waiter {
@@ -35,6 +36,7 @@ static void free_batch(struct lb_deferred_batch *batch)
 	lb_translator_release(&batch->in);
 	lb_translator_release(&batch->out);
 	lb_catalog_release(&batch->catalog);
+	lb_shares_release(&batch->room);
 	free(batch);
 }
 
@@ -48,6 +50,7 @@ static struct lb_deferred_batch *new_batch(struct lb_deferred_samples *deferred)
 		return NULL;
 	}
 	batch->deferred = deferred;
+	batch->room.bound = CAPACITY;
 	lb_catalog_init(&batch->catalog);
 	batch->in = (struct lb_translator){deferred->pipeline->catalog, &batch->catalog};
 	batch->out = (struct lb_translator){&batch->catalog, deferred->pipeline->catalog};
@@ -114,7 +117,9 @@ static bool keep(struct lb_deferred_samples *deferred, const struct waiter *wait
 		return false;
 
 	struct lb_deferred_batch *batch = deferred->batch;
-	struct waiter *kept = copy_into(&batch->queue, waiter);
+	struct waiter *kept = lb_shares_admit(&batch->room, waiter->tenant, size_of(waiter))
+				      ? copy_into(&batch->queue, waiter)
+				      : NULL;
 
 	if (!kept)
 		return false;
@@ -129,9 +134,15 @@ static bool keep(struct lb_deferred_samples *deferred, const struct waiter *wait
 static bool keep_or_note(struct lb_deferred_samples *deferred, const struct waiter *waiter,
 			 const char *awaited)
 {
-	if (lb_now() < waiter->deadline && keep(deferred, waiter))
+	if (lb_now() >= waiter->deadline)
+		lb_note_unread(&deferred->pipeline->unnamed, awaited);
+	else if (keep(deferred, waiter))
 		return true;
-	lb_note_unread(&deferred->pipeline->unnamed, awaited);
+	else
+		lb_note(&deferred->pipeline->unnamed,
+			"some frames have no names: %s was not read in time, and no more of this "
+			"container's samples can wait",
+			awaited);
 	lb_pipeline_report_unnamed(deferred->pipeline, waiter->event.at[LB_COL_TASK]);
 	return false;
 }

@@ -107,10 +107,17 @@ static uint64_t tagged(const struct lb_file *file, uint64_t number)
 	return (uint64_t)file->frame_tag << OFFSET_BITS | number;
 }
 
+/* A frame that was made while this rose lacks something for now, and is not to be remembered. */
+static uint64_t late_replies(const struct lb_file *file)
+{
+	return file->owner->parsers.late_replies;
+}
+
 /* Most new offsets are in a function that has been named before. */
 static lb_id add_new_frame(struct lb_native_frames *frames, const struct lb_file *file,
 			   struct lb_binary *binary, uint64_t offset)
 {
+	uint64_t late = late_replies(file);
 	uint64_t function = binary ? lb_binary_function_key(binary, offset) : offset * 2;
 	lb_id sibling = lb_map_get(&frames->functions, tagged(file, function));
 
@@ -123,7 +130,7 @@ static lb_id add_new_frame(struct lb_native_frames *frames, const struct lb_file
 	lb_id id = add_at(frames, binary, frame, offset);
 
 	/* A symbol without a usable name can span several unwind entries. */
-	if (id && !(function & 1 && frame.flags & LB_FRAME_UNNAMED))
+	if (id && late == late_replies(file) && !(function & 1 && frame.flags & LB_FRAME_UNNAMED))
 		lb_map_put(&frames->functions, tagged(file, function), id);
 	return id;
 }
@@ -138,8 +145,10 @@ static lb_id file_frame(struct lb_native_frames *frames, const struct lb_file *f
 		return add_new_frame(frames, file, binary, offset);
 
 	lb_id frame = lb_map_get(&frames->by_offset, tagged(file, offset));
+	uint64_t late = late_replies(file);
 
-	if (!frame && (frame = add_new_frame(frames, file, binary, offset)))
+	if (!frame && (frame = add_new_frame(frames, file, binary, offset)) &&
+	    late == late_replies(file))
 		lb_map_put(&frames->by_offset, tagged(file, offset), frame);
 	return frame;
 }

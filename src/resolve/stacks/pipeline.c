@@ -41,6 +41,9 @@ struct named_frame {
 struct lb_error *lb_pipeline_init(struct lb_pipeline *pipeline, struct lb_catalog *catalog,
 				  struct lb_notes *notes)
 {
+	static const uint64_t none;
+
+	pipeline->late_replies = &none;
 	pipeline->catalog = pipeline->native.catalog = catalog;
 	pipeline->notes = pipeline->kernel.names.notes = notes;
 	pipeline->unnamed.timed = notes && notes->timed;
@@ -83,6 +86,8 @@ static void await(struct job *job, struct lb_awaited_file file)
 
 static struct lb_binary *binary_of(struct job *job, struct lb_file *file)
 {
+	file->trial.tenant = job->process->tenant;
+
 	struct lb_binary *binary = lb_file_binary(file);
 
 	if (!binary)
@@ -286,10 +291,11 @@ static struct named_frame work_out_name(struct job *job, const struct lb_raw_fra
 
 	if (frame->kind == LB_NATIVE_FRAME && mapping) {
 		struct lb_binary *binary = binary_of(job, mapping->file);
+		uint64_t late_replies = *pipeline->late_replies;
+		lb_id id = lb_native_frame(&pipeline->native, mapping, binary, frame->address);
 
 		return (struct named_frame){
-			lb_native_frame(&pipeline->native, mapping, binary, frame->address),
-			binary ? LASTING : 0};
+			id, binary && late_replies == *pipeline->late_replies ? LASTING : 0};
 	}
 
 	const char *name = language ? language->name(language, &job->user, frame) : NULL;
@@ -534,6 +540,8 @@ static inline struct lb_built_stack recall(struct lb_catalog *catalog,
 static void take_steps(struct job *job, struct lb_chain kernel, struct lb_chain user,
 		       struct lb_raw_frame frames[LB_MAX_STACK_DEPTH])
 {
+	uint64_t late_replies = *job->pipeline->late_replies;
+
 	kernel.length = LB_MIN(kernel.length, MAX_KERNEL_FRAMES);
 	for (size_t i = 0; i < kernel.length; i++)
 		frames[i] = (struct lb_raw_frame){lb_chain_at(kernel, i), LB_KERNEL_FRAME};
@@ -546,6 +554,8 @@ static void take_steps(struct job *job, struct lb_chain kernel, struct lb_chain 
 			merge(job);
 	}
 	job->built.stack = intern(job, frames, kernel.length + job->user.count);
+	if (late_replies != *job->pipeline->late_replies)
+		await(job, (struct lb_awaited_file){"a binary", lb_now()});
 }
 
 /* Not inlined, so that a sample that is known does not pay for setting up a job. */

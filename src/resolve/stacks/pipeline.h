@@ -33,6 +33,7 @@ struct lb_pipeline {
 	struct lb_native_frames native;
 	struct lb_stack_cache cache;
 	uint64_t mapping_serials;
+	const uint64_t *late_replies; /* see struct lb_parsers */
 };
 
 struct lb_built_stack {

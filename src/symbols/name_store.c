@@ -1,4 +1,4 @@
-#include "elf/symbols/name_store.h"
+#include "symbols/name_store.h"
 
 #include <zstd.h>
 

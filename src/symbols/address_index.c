@@ -1,6 +1,6 @@
-#include "elf/address_index.h"
+#include "symbols/address_index.h"
 
-#include "elf/radix_sort.h"
+#include "symbols/radix_sort.h"
 
 #define ITEMS_PER_BUCKET 3
 #define FEWEST_ITEMS 64

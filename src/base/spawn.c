@@ -1,4 +1,4 @@
-#include "ship/spawn.h"
+#include "base/spawn.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -39,7 +39,7 @@ __attribute__((noreturn, noinline)) static void exec_child(const struct lb_spawn
 	sigemptyset(&none);
 	if (input_fd >= 0 && setpgid(0, 0) == 0 && redirect(input_fd, STDIN_FILENO) &&
 	    redirect(spawn->output_fd, STDOUT_FILENO) && sigprocmask(SIG_SETMASK, &none, NULL) == 0)
-		execvpe(spawn->words[0], spawn->words, spawn->environment);
+		execvpe(spawn->program ?: spawn->words[0], spawn->words, spawn->environment);
 	TEMP_FAILURE_RETRY(write(failure_fd, &errno, sizeof(errno)));
 	_exit(NOT_RUN_STATUS);
 }

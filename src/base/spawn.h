@@ -11,6 +11,7 @@ struct lb_spawn {
 	int output_fd;
 	/* Otherwise it loses whatever protection from the OOM killer the recorder was given. */
 	bool shares_oom_score;
+	const char *program; /* NULL for the first word */
 };
 
 /*

@@ -6,10 +6,10 @@
 
 #include "base/collections/map.h"
 #include "base/error.h"
-#include "elf/address_index.h"
-#include "elf/lookup.h"
-#include "elf/symbols/demangle.h"
-#include "elf/symbols/name_store.h"
+#include "symbols/address_index.h"
+#include "symbols/demangle.h"
+#include "symbols/lookup.h"
+#include "symbols/name_store.h"
 
 /* Further ones are ignored. */
 #define LB_MAX_SYMBOLS 2000000

@@ -1,4 +1,4 @@
-#include "elf/symbols/demangle.h"
+#include "symbols/demangle.h"
 
 #include <ctype.h>
 #include <setjmp.h>

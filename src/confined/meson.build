@@ -1,0 +1,2 @@
+uses = ['base', 'binary']
+sources = files('parsers.c', 'process.c', 'session.c')
