@@ -114,6 +114,10 @@ static void set_defaults(const struct perf_event_attr *attr, struct lb_sample *s
 	sample->chain = sample->raw = sample->registers = sample->stack = NULL;
 	sample->chain_length = sample->raw_size = sample->stack_size = sample->stack_space = 0;
 	sample->register_abi = sample->register_mask = 0;
+	sample->language = NULL;
+	sample->language_size = 0;
+	sample->is_wait = false;
+	sample->stillness = NULL;
 }
 
 bool lb_sample_parse(const struct perf_event_attr *attr, const void *bytes, size_t size,
