@@ -28,7 +28,7 @@ struct count {
 	const struct lb_series *series;
 	double (*by_stack)[2];
 	size_t rows_inside;
-	double samples[2], time[2], in_kernel;
+	double samples[2], time[2], in_kernel, in_gc;
 	struct lb_map index; /* by function; plus one */
 	LB_VECTOR(struct candidate) candidates;
 };
@@ -87,6 +87,9 @@ static void count_stacks(struct count *count)
 
 		count->by_stack[lb_series_get(count->series, *row, LB_COL_STACK)][side] += worth;
 		count->samples[side] += worth;
+		if (side == INSIDE &&
+		    lb_series_get(count->series, *row, LB_COL_ACTIVITY) == LB_ACTIVITY_GC)
+			count->in_gc += worth;
 		count->rows_inside += side == INSIDE;
 	}
 }
@@ -185,7 +188,7 @@ static void cast(struct vote *vote, lb_id id)
 static void find_task_and_caller(const struct count *count, struct lb_blame *blame)
 {
 	const struct lb_series *series = count->series;
-	struct vote task = {0}, caller = {0};
+	struct vote task = {0}, caller = {0}, frame = {0};
 	struct lb_row_list rows = rows_within(count, count->query->window);
 
 	lb_vector_for_each(row, &rows) {
@@ -196,9 +199,12 @@ static void find_task_and_caller(const struct count *count, struct lb_blame *bla
 		     !lb_stack_has_function(count->evidence->catalog, stack, blame->function)))
 			continue;
 		cast(&task, lb_series_get(series, *row, LB_COL_TASK));
+		cast(&frame,
+		     lb_frame_of_function(count->evidence->catalog, stack, blame->function));
 		cast(&caller, lb_own_caller(count->evidence, stack, blame->function));
 	}
 	blame->task = task.leader;
+	blame->frame = frame.lead * 3 > blame->share * blame->samples ? frame.leader : 0;
 	blame->caller = caller.lead * 2 > blame->share * blame->samples ? caller.leader : 0;
 }
 
@@ -227,6 +233,7 @@ struct lb_error *lb_blame(const struct lb_evidence *evidence, const struct lb_bl
 	blame->samples = count.rows_inside;
 	blame->cpu_time = count.samples[INSIDE] * evidence->sample_time;
 	blame->kernel_share = count.in_kernel / count.samples[INSIDE];
+	blame->gc_share = count.in_gc / count.samples[INSIDE];
 	if (chosen) {
 		blame->function = chosen->function;
 		blame->share = chosen->samples[INSIDE] / count.samples[INSIDE];
@@ -275,11 +282,16 @@ lb_id lb_own_caller(const struct lb_evidence *evidence, lb_id stack, lb_id funct
 	return 0;
 }
 
-bool lb_stack_has_function(const struct lb_catalog *catalog, lb_id stack, lb_id function)
+lb_id lb_frame_of_function(const struct lb_catalog *catalog, lb_id stack, lb_id function)
 {
 	for (; stack; stack = lb_get_stack(catalog, stack)->caller)
 		if (lb_get_frame(catalog, lb_get_stack(catalog, stack)->frame)->function ==
 		    function)
-			return true;
-	return false;
+			return lb_get_stack(catalog, stack)->frame;
+	return 0;
+}
+
+bool lb_stack_has_function(const struct lb_catalog *catalog, lb_id stack, lb_id function)
+{
+	return lb_frame_of_function(catalog, stack, function);
 }

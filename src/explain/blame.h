@@ -23,11 +23,13 @@ struct lb_blame {
 	lb_id function;	 /* none without samples, or stacks */
 	lb_id caller;	 /* its nearest named one */
 	lb_id task;	 /* the busiest in that function */
+	lb_id frame;	 /* that function's, where most of its samples agree on one */
 	size_t samples;	 /* in the window */
 	double cpu_time; /* behind those, in the cpu stream */
 	double share;	 /* of those, in the function */
 	double usual_share;
 	double kernel_share;
+	double gc_share;
 };
 
 struct lb_error *lb_blame(const struct lb_evidence *evidence, const struct lb_blame_query *query,
@@ -38,4 +40,6 @@ lb_id lb_own_function(const struct lb_evidence *evidence, lb_id stack,
 		      const struct lb_map *familiar);
 /* The nearest of the application's named functions around `function`. */
 lb_id lb_own_caller(const struct lb_evidence *evidence, lb_id stack, lb_id function);
+/* The innermost frame of that function, or none. */
+lb_id lb_frame_of_function(const struct lb_catalog *catalog, lb_id stack, lb_id function);
 bool lb_stack_has_function(const struct lb_catalog *catalog, lb_id stack, lb_id function);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#define LEAST_GC_SHARE 0.2
 #define MOST_SUSPECTS 64
 
 static struct lb_suspect *cheapest(const struct lb_diagnosis *diagnosis)
@@ -107,10 +108,18 @@ void lb_put_share(struct lb_buffer *out, const struct lb_diagnosis *diagnosis,
 void lb_put_task_and_caller(struct lb_buffer *out, const struct lb_diagnosis *diagnosis,
 			    const struct lb_blame *blame)
 {
+	const struct lb_frame *frame = lb_get_frame(diagnosis->evidence->catalog, blame->frame);
+
+	if (blame->gc_share >= LEAST_GC_SHARE)
+		lb_end_line(out, "%.0f%% of the samples were of collecting garbage.",
+			    100 * blame->gc_share);
 	if (!blame->task)
 		return;
 	lb_buffer_printf(out, "That was %s%s", blame->samples ? "mostly " : "",
 			 lb_say_task(diagnosis, blame->task).text);
+	if (frame->source_file && frame->line)
+		lb_buffer_printf(out, ", at %s:%u", lb_say_string(diagnosis, frame->source_file),
+				 frame->line);
 	if (blame->caller)
 		lb_buffer_printf(out, ", by way of %s", lb_say_string(diagnosis, blame->caller));
 	lb_end_line(out, ".");

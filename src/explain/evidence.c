@@ -9,6 +9,32 @@
 #define STREAMS (lb_streams_for(LB_USE_EXPLAIN) | LB_GAP_BIT)
 #define PERF_DEFAULT_FREQUENCY 4000
 
+/* A caller's id is below its callee's, so one pass each way finds all that is on such stacks. */
+static struct lb_error *demote_beside_source(struct lb_evidence *evidence, size_t stacks)
+{
+	const struct lb_catalog *catalog = evidence->catalog;
+	LB_AUTOFREE bool *has_source = calloc(stacks, sizeof(bool));
+
+	if (!has_source)
+		return lb_error_no_memory();
+	for (lb_id id = 1; id < stacks; id++) {
+		const struct lb_stack *stack = lb_get_stack(catalog, id);
+
+		has_source[id] = has_source[stack->caller] ||
+				 lb_frame_has_source(catalog, lb_get_frame(catalog, stack->frame));
+	}
+	for (lb_id id = stacks; id-- > 1;) {
+		const struct lb_stack *stack = lb_get_stack(catalog, id);
+
+		has_source[stack->caller] |= has_source[id];
+		if (has_source[id] &&
+		    !lb_frame_has_source(catalog, lb_get_frame(catalog, stack->frame)))
+			evidence->roles[stack->frame] =
+				lb_role_beside_source(evidence->roles[stack->frame]);
+	}
+	return NULL;
+}
+
 static struct lb_error *classify_code(struct lb_evidence *evidence)
 {
 	const struct lb_catalog *catalog = evidence->catalog;
@@ -33,7 +59,7 @@ static struct lb_error *classify_code(struct lb_evidence *evidence)
 		evidence->in_startup_or_exit[id] = starts_or_exits[stack->frame] ||
 						   evidence->in_startup_or_exit[stack->caller];
 	}
-	return NULL;
+	return demote_beside_source(evidence, stacks);
 }
 
 static bool extend_life(struct lb_lives *lives, int32_t id, struct lb_range seen)
@@ -57,6 +83,8 @@ static bool add_interval(struct lb_evidence *evidence, const struct lb_event *ev
 		.stack = at[LB_COL_STACK],
 		.other = at[LB_COL_OTHER_TASK],
 		.name = at[LB_COL_NAME],
+		.holder = at[LB_COL_HOLDER],
+		.activity = at[LB_COL_ACTIVITY] < LB_ACTIVITY_COUNT ? at[LB_COL_ACTIVITY] : 0,
 		.tid = task->tid,
 		.cpu = at[LB_COL_CPU],
 		.state = at[LB_COL_STATE],
@@ -213,14 +241,8 @@ static struct lb_error *index_rows(struct lb_evidence *evidence, enum lb_stream 
 		       : lb_error_no_memory();
 }
 
-struct lb_error *lb_evidence_load(struct lb_evidence *evidence, struct lb_input *input)
+static struct lb_error *scan(struct lb_evidence *evidence, struct lb_input *input)
 {
-	evidence->input = input;
-	evidence->catalog = lb_input_catalog(input);
-	evidence->meta = lb_input_meta(input);
-	evidence->range = lb_input_range(input);
-	evidence->sink.accept = take;
-	evidence->selection.accept = take_selected;
 	if (evidence->meta->streams & LB_STREAM_BIT(LB_STREAM_WAIT))
 		LB_TRY(lb_usual_waits_learn(input, &evidence->usual));
 	LB_TRY(lb_input_scan_all(input,
@@ -229,6 +251,25 @@ struct lb_error *lb_evidence_load(struct lb_evidence *evidence, struct lb_input 
 	if (lb_filter_is_about_tasks(lb_input_filter(input)))
 		LB_TRY(lb_input_scan(input, STREAMS & ~LB_STREAM_BIT(LB_STREAM_GAP),
 				     &evidence->selection));
+	return NULL;
+}
+
+struct lb_error *lb_evidence_load(struct lb_evidence *evidence, struct lb_input *input)
+{
+	evidence->input = input;
+	evidence->catalog = lb_input_catalog(input);
+	evidence->meta = lb_input_meta(input);
+	evidence->range = lb_input_range(input);
+	evidence->sink.accept = take;
+	evidence->selection.accept = take_selected;
+	/* Only the interpreter's frames tell a sleep from a lock. Their role keeps them from blame.
+	 */
+	lb_input_keep_stacks_whole(input, true);
+
+	struct lb_error *error = scan(evidence, input);
+
+	lb_input_keep_stacks_whole(input, false);
+	LB_TRY(error);
 	LB_TRY(lb_timeline_sort(&evidence->timeline));
 	lb_vector_sort(&evidence->waits, by_thread);
 	lb_vector_sort(&evidence->spans, by_thread);

@@ -4,16 +4,17 @@
 #include "analyze/frame_role.h"
 #include "analyze/waits/usual.h"
 #include "explain/by_container.h"
+#include "model/language.h"
 #include "read/timeline.h"
 
 /* A wait, a span or a gap, cut to the time under study. */
 struct lb_interval {
 	struct lb_range range;
 	uint64_t group; /* equal for intervals that are comparable */
-	lb_id task, container, stack, other, name;
+	lb_id task, container, stack, other, name, holder;
 	int32_t tid;
 	uint32_t cpu;
-	uint8_t state, cause;
+	uint8_t state, cause, activity;
 	bool ongoing, usual;
 };
 

@@ -44,11 +44,12 @@ static bool fits(const struct lb_evidence *evidence, lb_id stack, const struct c
 	for (; stack && own_frames < NEAREST_OWN_FRAMES;
 	     stack = lb_get_stack(catalog, stack)->caller) {
 		lb_id frame = lb_get_stack(catalog, stack)->frame;
-		bool own = lb_role_is_application(lb_role_for_blame(evidence, frame));
+		const struct lb_frame *row = lb_get_frame(catalog, frame);
+		bool own = lb_role_is_application(lb_role_for_blame(evidence, frame)) ||
+			   row->flags & LB_FRAME_RUNTIME;
 
 		if (own == clue->in_own_frames &&
-		    strstr(lb_get_string(catalog, lb_get_frame(catalog, frame)->function),
-			   clue->word))
+		    strstr(lb_get_string(catalog, row->function), clue->word))
 			return true;
 		own_frames += own;
 	}
@@ -60,7 +61,10 @@ enum lb_wait_nature lb_wait_nature(const struct lb_evidence *evidence,
 {
 	if (wait->state == LB_WAIT_IO)
 		return LB_NATURE_DISK;
-	if (lb_wait_site(evidence->catalog, wait->stack).object == LB_WAIT_FOR_LOCK)
+	if (wait->activity == LB_ACTIVITY_GC || wait->activity == LB_ACTIVITY_SAFEPOINT)
+		return LB_NATURE_STOPPED;
+	if (wait->activity ||
+	    lb_wait_site(evidence->catalog, wait->stack).object == LB_WAIT_FOR_LOCK)
 		return LB_NATURE_LOCK;
 	for (size_t i = 0; i < LB_COUNT(clues); i++)
 		if (fits(evidence, wait->stack, &clues[i]))

@@ -4,7 +4,7 @@
 #include "explain/evidence.h"
 
 enum lb_wait_nature {
-	LB_NATURE_STOPPED, /* by a signal or the freezer */
+	LB_NATURE_STOPPED, /* by a signal, the freezer or its own runtime */
 	LB_NATURE_DISK,
 	LB_NATURE_LOCK,
 	LB_NATURE_SLEEP,

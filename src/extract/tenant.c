@@ -64,7 +64,9 @@ static struct lb_frame allowed_frame(struct lb_catalog *catalog, const struct lb
 	    !is_kernel_address(frame->offset)) {
 		allowed.offset = frame->offset;
 		allowed.bias = frame->bias;
-		allowed.flags |= frame->flags & (LB_FRAME_HAS_BIAS | ~0u << LB_FRAME_LAYOUT_SHIFT);
+		allowed.flags |= frame->flags &
+				 (LB_FRAME_HAS_BIAS | LB_FRAME_RUNTIME |
+				  15 << LB_FRAME_LANGUAGE_SHIFT | ~0u << LB_FRAME_LAYOUT_SHIFT);
 		allowed.source_file = frame->source_file;
 		allowed.line = frame->line;
 	} else if (frame->flags & LB_FRAME_UNNAMED) {
@@ -189,6 +191,8 @@ static struct lb_event allowed_event(const struct lb_tenant *tenant, const struc
 		if (at[LB_COL_CAUSE] == LB_CAUSE_TASK)
 			at[LB_COL_CAUSE] = LB_CAUSE_OUTSIDE;
 	}
+	if (!owns_task(tenant, at[LB_COL_HOLDER]))
+		at[LB_COL_HOLDER] = 0;
 	if (is_kernel_address(at[LB_COL_ADDRESS]))
 		at[LB_COL_ADDRESS] = at[LB_COL_PAGE_SIZE] = at[LB_COL_MAPPING] = 0;
 	if (event->stream == LB_STREAM_GAP && !at[LB_COL_TASK])

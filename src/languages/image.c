@@ -122,6 +122,8 @@ static void walk_again(struct lb_vm_instance *instance, const struct lb_walk_rec
 	struct rerun rerun = {{record->stack, instance, saved_tid}, record};
 	struct lb_vm_stack *stack = &rerun.walk.stack;
 
+	instance->vm.batch++;
+	lb_vm_observe(instance);
 	stack->end = LB_END_UNKNOWN;
 	lb_vm_walk_begin(&rerun.walk);
 	if (instance->binary->symbols->reader->step && !take_steps(&rerun.walk, record, frames))
@@ -133,7 +135,7 @@ static void walk_again(struct lb_vm_instance *instance, const struct lb_walk_rec
 	lb_describe_walk(&rerun.walk, text);
 }
 
-/* Twice, since what comes from the cache must be what came from memory. */
+/* Attaches just before the sample. Walks twice, since the cache must give what memory gave. */
 static void run(const struct lb_walk_record *record, struct lines *lines, struct lb_replay *replay)
 {
 	const struct lb_vm *saved = &record->instance->vm;
@@ -141,17 +143,19 @@ static void run(const struct lb_walk_record *record, struct lines *lines, struct
 	struct lb_vm_binary binary = {record->instance->binary->symbols};
 	struct lb_vm_instance instance = {
 		{saved->pid, saved->arch, &lines->memory, saved->bias, .batch = 1,
-		 .now = saved->now},
+		 .now = record->stack.time - 1},
 		&binary,
 		{&shares},
+		.is_replayed = true,
 	};
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer again = {0};
 
 	replay->status = lb_vm_attach(&instance);
 	memcpy(replay->version, instance.vm.version, sizeof(replay->version));
 	if (replay->status == LB_VM_READY) {
+		lb_vm_observe(&instance);
+		instance.vm.now = saved->now;
 		walk_again(&instance, record, &replay->actual);
-		instance.vm.batch++;
 		walk_again(&instance, record, &again);
 	}
 	if (strcmp(lb_buffer_text(&again), lb_buffer_text(&replay->actual)))

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "base/clock.h"
 #include "base/shortage.h"
 #include "languages/memory_backing.h"
 
@@ -42,6 +43,11 @@ struct lb_vm_symbol lb_vm_symbol_at(const struct lb_vm *vm, size_t index)
 	const struct lb_vm_symbols *symbols = instance_of(vm)->binary->symbols;
 
 	return place(vm, index < symbols->sorted.count ? &symbols->sorted.items[index] : NULL);
+}
+
+uint64_t lb_vm_clock(const struct lb_vm *vm)
+{
+	return instance_of(vm)->is_replayed ? vm->now : lb_now();
 }
 
 void *lb_vm_scratch(struct lb_vm *vm, size_t size)
@@ -166,6 +172,17 @@ enum lb_vm_status lb_vm_attach(struct lb_vm_instance *instance)
 	memset(vm->bpf_entry, 0, sizeof(vm->bpf_entry));
 	vm->bpf_entry_size = 0;
 	return fill_state(instance, &vm->state, reader->state_size, reader->attach);
+}
+
+void lb_vm_observe(struct lb_vm_instance *instance)
+{
+	const struct lb_vm_reader *reader = instance->binary->symbols->reader;
+
+	if (!reader->observe)
+		return;
+	begin_call(instance);
+	reader->observe(&instance->vm);
+	free_scratch(instance);
 }
 
 void lb_vm_instance_release(struct lb_vm_instance *instance)

@@ -19,9 +19,11 @@ struct lb_vm_instance {
 	struct lb_code_cache cache;
 	struct lb_scratch *scratch;
 	size_t scratch_size;
+	bool is_replayed; /* so its clock stands at `now` */
 };
 
 enum lb_vm_status lb_vm_attach(struct lb_vm_instance *instance);
+void lb_vm_observe(struct lb_vm_instance *instance);
 void lb_vm_instance_release(struct lb_vm_instance *instance);
 
 struct lb_added_frame {

@@ -54,6 +54,9 @@ struct lb_vm_symbol lb_vm_symbol(const struct lb_vm *vm, const char *name);
 /* All of them, in order of name; zeroes past the last. */
 struct lb_vm_symbol lb_vm_symbol_at(const struct lb_vm *vm, size_t index);
 
+/* The samples' clock at this instant, where `now` is only a lower bound for a read. */
+uint64_t lb_vm_clock(const struct lb_vm *vm);
+
 /* Zeroed memory that lasts until the reader's function returns. NULL past 16 MiB in all. */
 void *lb_vm_scratch(struct lb_vm *vm, size_t size);
 /* A scratch copy of the process's bytes, or NULL. */
@@ -139,6 +142,7 @@ size_t lb_vm_frame_holding(const struct lb_vm_stack *stack, uint64_t address);
 enum lb_vm_frame_flag {
 	LB_VM_INLINED = 1,  /* into the frame that is added next */
 	LB_VM_REPLACES = 2, /* the machine frame is this one's own, so it is not shown as well */
+	LB_VM_PLUMBING = 4, /* a stub of the runtime's, to be folded away like its C frames */
 };
 
 /*
@@ -181,6 +185,9 @@ struct lb_vm_reader {
 	enum lb_vm_status (*prepare)(struct lb_vm *vm);
 	/* Fills in `state`, for each process, a forked one too. */
 	enum lb_vm_status (*attach)(struct lb_vm *vm);
+	/* Optional. Is called after attach(), and then in each harvest, before any of its samples.
+	 */
+	void (*observe)(struct lb_vm *vm);
 	/*
 	 * Optional. Is offered every machine frame, before the native unwinder. `registers` are
 	 * that frame's, with its exact pc; `interrupted` says that this is no return address. To

@@ -104,16 +104,22 @@ bool lookback_next(lookback_cursor *cursor)
 
 static struct lb_named_value find_field(lookback_cursor *cursor, const char *name)
 {
-	static const char other[] = "other.";
+	static const enum lb_column tasks[] = {LB_COL_OTHER_TASK, LB_COL_HOLDER};
 	const struct lb_fields *fields = &cursor->fields;
 	struct lb_fields inner;
 
 	if (cursor->on_event && !fields->count)
 		lb_event_fields(cursor->catalog, &cursor->walk.event, &cursor->fields);
-	if (!strncmp(name, other, strlen(other)) && lb_fields_find(fields, "other")) {
-		lb_task_fields(cursor->catalog, cursor->walk.event.at[LB_COL_OTHER_TASK], &inner);
+	for (size_t i = 0; i < LB_COUNT(tasks) && fields != &inner; i++) {
+		const char *task = lb_column_schemas[tasks[i]].name;
+		size_t length = strlen(task);
+
+		if (strncmp(name, task, length) || name[length] != '.' ||
+		    !lb_fields_find(fields, task))
+			continue;
+		lb_task_fields(cursor->catalog, cursor->walk.event.at[tasks[i]], &inner);
 		fields = &inner;
-		name += strlen(other);
+		name += length + 1;
 	}
 
 	const struct lb_named_value *value = lb_fields_find(fields, name);

@@ -105,7 +105,8 @@ static void add_column(struct lb_fields *fields, const struct lb_catalog *catalo
 /* Columns that the stream has, but that say nothing about this event. */
 static bool is_moot(const struct lb_event *event, enum lb_column column)
 {
-	if (column == LB_COL_OTHER_TASK)
+	if (column == LB_COL_OTHER_TASK || column == LB_COL_HOLDER || column == LB_COL_ACTIVITY ||
+	    column == LB_COL_TARGET_KIND || column == LB_COL_TARGET)
 		return !event->at[column];
 	return (column == LB_COL_DURATION || column == LB_COL_ONGOING) && !lb_event_lasts(event);
 }

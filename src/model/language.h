@@ -1,6 +1,8 @@
 /* The languages whose frames are read from their runtimes. The numbers are stored in files. */
 #pragma once
 
+#include "model/catalog.h"
+
 enum lb_language_id {
 	LB_LANGUAGE_NONE,
 	LB_LANGUAGE_PYTHON,
@@ -22,5 +24,17 @@ enum lb_activity {
 	LB_ACTIVITY_COUNT
 };
 
+/* What follows "waited", as in "for the GIL"; "" for none or an unknown one. */
+const char *lb_activity_phrase(unsigned activity);
 /* As in "python", and "" for none or an unknown one. */
 const char *lb_language_name(unsigned language);
+
+/* Whether a language's runtime gave the frame, rather than the native unwinder. */
+static inline bool lb_frame_has_source(const struct lb_catalog *catalog,
+				       const struct lb_frame *frame)
+{
+	return lb_get_module(catalog, frame->module)->kind == LB_MODULE_SOURCE;
+}
+
+/* Whether it gave any of the stack's. */
+bool lb_stack_has_source(const struct lb_catalog *catalog, lb_id stack);

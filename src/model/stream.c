@@ -5,13 +5,14 @@
 #define COLUMNS(...)                                                                               \
 	.columns = (const enum lb_column[]){LB_COL_TIME, __VA_ARGS__},                             \
 	.column_count = LB_COUNT(((const enum lb_column[]){LB_COL_TIME, __VA_ARGS__}))
-#define SAMPLE LB_COL_TASK, LB_COL_CPU, LB_COL_WEIGHT, LB_COL_STACK, LB_COL_STACK_END
+#define SAMPLE                                                                                     \
+	LB_COL_TASK, LB_COL_CPU, LB_COL_WEIGHT, LB_COL_STACK, LB_COL_STACK_END, LB_COL_ACTIVITY
 #define MEMORY LB_COL_ADDRESS, LB_COL_PAGE_SIZE, LB_COL_CODE_PAGE_SIZE, LB_COL_MAPPING
 
 /* Spelled out apart from the lists above, so that a column added there stays hidden. */
 #define SEE(name) LB_COLUMN_BIT(LB_COL_##name)
 #define SEE_TASK (SEE(TIME) | SEE(TASK))
-#define SEE_SAMPLE (SEE_TASK | SEE(CPU) | SEE(WEIGHT) | SEE(STACK) | SEE(STACK_END))
+#define SEE_SAMPLE (SEE_TASK | SEE(CPU) | SEE(WEIGHT) | SEE(STACK) | SEE(STACK_END) | SEE(ACTIVITY))
 #define SEE_MEMORY (SEE(ADDRESS) | SEE(PAGE_SIZE) | SEE(CODE_PAGE_SIZE) | SEE(MAPPING))
 #define SEE_LASTING (SEE(DURATION) | SEE(ONGOING))
 
@@ -31,9 +32,11 @@ const struct lb_stream_schema lb_stream_schemas[LB_STREAM_COUNT] = {
 	[LB_STREAM_WAIT] = {
 		"wait", "A time in which a thread slept, or wanted a CPU",
 		COLUMNS(SAMPLE, LB_COL_DURATION, LB_COL_STATE, LB_COL_ONGOING, LB_COL_CAUSE,
-			LB_COL_OTHER_TASK),
+			LB_COL_OTHER_TASK, LB_COL_TARGET_KIND, LB_COL_TARGET,
+			LB_COL_HOLDER),
 		.tenant_columns = SEE_SAMPLE | SEE_LASTING | SEE(STATE) | SEE(CAUSE) |
-				  SEE(OTHER_TASK),
+				  SEE(OTHER_TASK) | SEE(TARGET_KIND) | SEE(TARGET) |
+				  SEE(HOLDER),
 		.history_share = 16,
 		.uses = USED_THROUGHOUT | LB_USE_SUMMARY,
 		.weighs = LB_WEIGHS_DURATION,

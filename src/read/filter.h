@@ -21,6 +21,7 @@ struct lb_filter {
 	struct lb_moment until;
 	lb_text_list debug_paths; /* selects nothing, but goes wherever a filter does */
 	const char *symfs;	  /* likewise */
+	bool folds;		  /* likewise: stacks come as folding.h makes them */
 };
 
 /* The options that fill a struct lb_filter, for a command's option group. */

@@ -16,6 +16,8 @@ CHOICES = {
     "state": ["sleeping", "io", "runnable"],
     "cause": ["unknown", "task", "outside", "interrupt", "quota"],
     "kind": ["mark", "span", "trigger"],
+    "activity": ["none", "gc", "safepoint", "gil", "monitor"],
+    "target_kind": ["unknown", "lock"],
 }
 
 

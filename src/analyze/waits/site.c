@@ -3,6 +3,7 @@
 #include "analyze/frame_role.h"
 #include "base/collections/hash.h"
 #include "base/text.h"
+#include "model/language.h"
 
 static const char *const scheduler_words[] = {"schedule", "finish_task_switch", NULL};
 static const char *const lock_words[] = {
@@ -34,10 +35,33 @@ static void note_object(struct lb_wait_site *site, const char *name)
 		site->object = LB_WAIT_FOR_CHILD;
 }
 
+/* The innermost of the best role among the frames that a runtime gave; none without those. */
+static lb_id own_source_frame(const struct lb_catalog *catalog, lb_id stack)
+{
+	enum lb_frame_role best_role = LB_ROLE_LANGUAGE;
+	lb_id best = 0;
+
+	for (; stack && best_role != LB_ROLE_APPLICATION;
+	     stack = lb_get_stack(catalog, stack)->caller) {
+		lb_id id = lb_get_stack(catalog, stack)->frame;
+
+		if (!lb_frame_has_source(catalog, lb_get_frame(catalog, id)))
+			continue;
+
+		enum lb_frame_role role = lb_frame_role(catalog, id);
+
+		if (role < best_role) {
+			best_role = role;
+			best = id;
+		}
+	}
+	return best;
+}
+
 struct lb_wait_site lb_wait_site(const struct lb_catalog *catalog, lb_id stack)
 {
 	struct lb_wait_site site = {0};
-	lb_id innermost_user = 0, innermost_kernel = 0;
+	lb_id innermost_user = 0, innermost_kernel = 0, own = own_source_frame(catalog, stack);
 
 	for (; stack; stack = lb_get_stack(catalog, stack)->caller) {
 		lb_id id = lb_get_stack(catalog, stack)->frame;
@@ -57,7 +81,7 @@ struct lb_wait_site lb_wait_site(const struct lb_catalog *catalog, lb_id stack)
 		innermost_user = innermost_user ?: frame->function;
 		if (site.function)
 			continue;
-		if (lb_role_is_application(lb_frame_role(catalog, id))) {
+		if (own ? id == own : lb_role_is_application(lb_frame_role(catalog, id))) {
 			site.function = frame->function;
 			continue;
 		}

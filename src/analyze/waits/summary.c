@@ -57,7 +57,7 @@ static struct lb_error *add_wait(struct lb_sink *sink, const struct lb_event *wa
 	/* A thread can be preempted in any call, so there the call says nothing. */
 	lb_id call = wait->at[LB_COL_STATE] == LB_WAIT_RUNNABLE ? 0 : site.call;
 	struct lb_wait_place place = {lb_group_of_event(summary->grouping, wait), site.function,
-				      call, verdict.usual};
+				      call, verdict.usual, wait->at[LB_COL_ACTIVITY]};
 	struct place_key key = {place, true};
 	lb_id id = lb_rows_add(&summary->places, &key);
 	struct lb_wait_row *row;
@@ -79,6 +79,7 @@ static struct lb_error *add_wait(struct lb_sink *sink, const struct lb_event *wa
 		row->longest_wall = 0;
 		lb_meta_wall_time(lb_input_meta(loader->input), whole.since, &row->longest_wall);
 		row->longest_task = wait->at[LB_COL_TASK];
+		row->longest_holder = wait->at[LB_COL_HOLDER];
 		row->typical = verdict.typical;
 	}
 	return add_cause(loader, id, wait, time);

@@ -8,7 +8,8 @@ struct lb_wait_place {
 	lb_id group;	/* of the events */
 	lb_id function; /* where the grouping has that key */
 	lb_id call;	/* likewise */
-	uint32_t usual;
+	uint16_t usual;
+	uint16_t activity; /* enum lb_activity */
 };
 
 struct lb_wait_row {
@@ -21,6 +22,7 @@ struct lb_wait_row {
 	uint64_t longest_wall;	  /* the same by the wall clock, or 0 */
 	bool longest_is_earlier;  /* it began before the selected, recorded time */
 	lb_id longest_task;	  /* and whose it was */
+	lb_id longest_holder;	  /* of its lock */
 	uint64_t typical;	  /* for that one's stack; 0 where nothing is */
 	enum lb_wait_cause cause; /* the one behind most of `total` */
 	lb_id other;		  /* a thread of that process, where the cause is a task */

@@ -90,6 +90,7 @@ static bool is_eligible(void *context, const struct lb_interval *wait)
 	uint64_t started = lb_container_life(evidence, wait->container).since + LB_START_UP;
 	/* An interpreter's queues are made of its locks, but nobody idles on these. */
 	bool surely_lock =
+		wait->activity == LB_ACTIVITY_GIL || wait->activity == LB_ACTIVITY_MONITOR ||
 		lb_wait_site(evidence->catalog, wait->stack).object == LB_WAIT_FOR_LOCK ||
 		(nature == LB_NATURE_LOCK && wait->other &&
 		 pid_of(evidence, wait->other) != pid_of(evidence, wait->task));
@@ -132,19 +133,21 @@ static struct lb_error *find_function(const struct lb_evidence *evidence,
 	return NULL;
 }
 
+/* Whoever held the lock, or else ended the wait. */
 static struct lb_error *put_waker(struct lb_buffer *out, const struct lb_diagnosis *diagnosis,
 				  const struct lb_interval *wait)
 {
-	const struct lb_task *waker = lb_get_task(diagnosis->evidence->catalog, wait->other);
+	lb_id task = wait->holder ?: wait->other;
+	const struct lb_task *waker = lb_get_task(diagnosis->evidence->catalog, task);
 	struct lb_blame_query query = {LB_STREAM_CPU, wait->range, waker->container,
 				       waker->pid,    waker->tid,  .without_baseline = true};
 	struct lb_blame blame;
 
 	LB_TRY(lb_blame(diagnosis->evidence, &query, &blame));
-	lb_buffer_printf(out, "%s", lb_say_task(diagnosis, wait->other).text);
+	lb_buffer_printf(out, "%s", lb_say_task(diagnosis, task).text);
 	if (waker->container != wait->container)
 		lb_buffer_printf(out, " of %s", lb_say_container(diagnosis, waker->container));
-	lb_buffer_printf(out, " ended the wait");
+	lb_buffer_printf(out, wait->holder ? " held it" : " ended the wait");
 	if (blame.function && blame.cpu_time * 3 > lb_range_length(wait->range))
 		lb_buffer_printf(out, ", and had been busy in %s",
 				 lb_say_string(diagnosis, blame.function));
@@ -171,8 +174,10 @@ static struct lb_error *put_detail(struct lb_suspect *suspect, const struct lb_d
 {
 	const struct lb_evidence *evidence = diagnosis->evidence;
 	const struct lb_interval *wait = episode->longest, *other;
-	struct lb_blame place = {.task = wait->task,
-				 .caller = lb_own_caller(evidence, wait->stack, suspect->function)};
+	struct lb_blame place = {
+		.task = wait->task,
+		.frame = lb_frame_of_function(evidence->catalog, wait->stack, suspect->function),
+		.caller = lb_own_caller(evidence, wait->stack, suspect->function)};
 	struct lb_buffer *out = &suspect->detail;
 
 	if (episode->count > 1)
@@ -181,8 +186,8 @@ static struct lb_error *put_detail(struct lb_suspect *suspect, const struct lb_d
 			    lb_format_count(episode->threads).text,
 			    episode->threads == 1 ? "" : "s");
 	lb_put_task_and_caller(out, diagnosis, &place);
-	if (wait->cause == LB_CAUSE_TASK && !wait->ongoing)
-		return put_waker(out, diagnosis, wait);
+	if (wait->holder || (wait->cause == LB_CAUSE_TASK && !wait->ongoing))
+		LB_TRY(put_waker(out, diagnosis, wait));
 	if (wait->ongoing && suspect->dependence == LB_DEPENDS_ON_LOCK &&
 	    (other = other_in_deadlock(evidence, wait))) {
 		lb_id function = lb_own_function(evidence, other->stack, NULL);
@@ -223,9 +228,12 @@ static struct lb_error *add_suspect(void *context, const struct lb_episode *epis
 	if (!lb_diagnosis_has_room(diagnosis, suspect.cost))
 		return NULL;
 	LB_TRY(find_function(evidence, wait, &suspect.function));
-	lb_buffer_printf(&suspect.summary, "%s %s %s%s",
-			 lb_say_owner(diagnosis, wait->container, wait->task), natures[nature].verb,
-			 lb_say_time(lb_range_length(wait->range)).text, natures[nature].object);
+	lb_buffer_printf(&suspect.summary, "%s %s %s%s%s",
+			 lb_say_owner(diagnosis, wait->container, wait->task),
+			 wait->activity ? "waited" : natures[nature].verb,
+			 lb_say_time(lb_range_length(wait->range)).text,
+			 wait->activity ? " " : natures[nature].object,
+			 lb_activity_phrase(wait->activity));
 	if (suspect.function)
 		lb_buffer_printf(&suspect.summary, " in %s",
 				 lb_say_string(diagnosis, suspect.function));

@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <sys/mman.h>
 
+#include "model/language.h"
 #include "output/export/export.h"
 #include "output/export/perf_file.h"
 #include "output/export/perf_layout.h"
@@ -201,7 +202,7 @@ static size_t make_chain(struct writer *writer, uint64_t chain[2 * LB_MAX_STACK_
 				? PERF_CONTEXT_KERNEL
 				: PERF_CONTEXT_USER;
 
-		if (frame->flags & LB_FRAME_INLINED)
+		if (frame->flags & LB_FRAME_INLINED || lb_frame_has_source(writer->catalog, frame))
 			continue;
 		if (side != context)
 			chain[length++] = context = side;

@@ -1,5 +1,6 @@
 /* The wait stream's view: where the application waited and why, with the usual waits set apart. */
 #include "analyze/waits/summary.h"
+#include "model/language.h"
 #include "output/report/report.h"
 #include "output/terminal.h"
 
@@ -37,12 +38,26 @@ static void put_other(struct lb_buffer *out, const struct lb_catalog *catalog,
 		lb_buffer_printf(out, " on the host");
 }
 
+static void put_activity(struct lb_buffer *out, const struct lb_catalog *catalog,
+			 const struct lb_wait_row *row)
+{
+	const struct lb_task *holder = lb_get_task(catalog, row->longest_holder);
+
+	lb_buffer_printf(out, "%s", lb_activity_phrase(row->place.activity));
+	if (row->longest_holder)
+		lb_buffer_printf(out, ", %sheld by %s (%d)", row->count > 1 ? "the longest " : "",
+				 lb_get_string(catalog, holder->comm), holder->tid);
+	if (out->size && row->cause != LB_CAUSE_UNKNOWN)
+		lb_buffer_printf(out, "; ");
+}
+
 static void add_why(struct lb_sheet *sheet, const struct lb_catalog *catalog,
 		    const struct lb_wait_row *row)
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer why = {0};
 	const char *verb = row->runnable ? "CPU taken by" : "woken by";
 
+	put_activity(&why, catalog, row);
 	if (row->cause != LB_CAUSE_UNKNOWN && row->caused < row->total / 100 * SOLE_CAUSE_PERCENT)
 		lb_buffer_printf(&why, "partly ");
 	if (row->cause == LB_CAUSE_TASK) {
@@ -95,6 +110,7 @@ static void add_columns(struct lb_sheet *sheet, const struct waits *waits, bool 
 	lb_sheet_column(sheet, "caused", NULL, LB_SHOW_DURATION);
 	lb_sheet_column(sheet, "other_process", NULL, LB_SHOW_TEXT);
 	lb_sheet_column(sheet, "other_container", NULL, LB_SHOW_TEXT);
+	lb_sheet_column(sheet, unless_key(grouping, "activity"), NULL, LB_SHOW_TEXT);
 }
 
 static void add_row(struct lb_sheet *sheet, struct waits *waits, const struct lb_wait_row *row)
@@ -123,6 +139,7 @@ static void add_row(struct lb_sheet *sheet, struct waits *waits, const struct lb
 	lb_sheet_unsigned(sheet, row->caused);
 	lb_sheet_string(sheet, catalog, other->process_name);
 	lb_sheet_string(sheet, catalog, lb_get_container(catalog, other->container)->name);
+	lb_sheet_text(sheet, lb_choice_name(LB_COL_ACTIVITY, row->place.activity));
 }
 
 static struct lb_error *write_for_programs(const struct lb_report *report, struct waits *waits)

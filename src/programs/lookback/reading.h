@@ -16,6 +16,10 @@ void lb_release_filter_group(void *filter);
 #define LB_UNREDACTED_OPTION(type) \
 	{"unredacted", 0, NULL, lb_option_switch, offsetof(type, unredacted), \
 	 "with --container, still name its neighbours and the host: for operators only"}
+/* The same for a bool `runtime_frames`. Unless that is set, the command has its filter fold. */
+#define LB_RUNTIME_FRAMES_OPTION(type) \
+	{"runtime-frames", 0, NULL, lb_option_switch, offsetof(type, runtime_frames), \
+	 "also show an interpreter's own C frames"}
 /* clang-format on */
 
 /* For --by, into a struct lb_buffer. Repeating it adds keys. */

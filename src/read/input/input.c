@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "read/debug_info/enrich.h"
+#include "read/folding.h"
 #include "read/input/perf_data.h"
 #include "read/overlap/overlap.h"
 
@@ -30,6 +31,8 @@ struct lb_input {
 
 	const struct lb_filter *filter;
 	struct lb_enricher *enricher; /* NULL without debug files */
+	struct lb_folder folder;
+	bool keeps_stacks_whole;
 	struct lb_range range;
 	uint32_t stackless;	  /* in the next scan */
 	struct lb_map containers; /* the selected ones */
@@ -43,6 +46,7 @@ struct scan {
 	struct lb_sink *next;
 	bool filtered;
 	struct lb_overlap *overlap;
+	bool folds;
 };
 
 static enum verdict verdict_on(const struct lb_input *input, lb_id id)
@@ -99,7 +103,7 @@ static inline bool is_selected(const struct lb_input *input, const struct lb_eve
 static struct lb_error *pass_on(struct lb_sink *sink, const struct lb_event *event)
 {
 	struct scan *scan = LB_CONTAINER_OF(sink, struct scan, sink);
-	struct judged_task own, other = {0};
+	struct judged_task own, other = {0}, holder = {0};
 
 	LB_TRY(judge(scan->input, event->at[LB_COL_TASK], &own));
 	if (scan->filtered && !is_selected(scan->input, event, own))
@@ -113,8 +117,13 @@ static struct lb_error *pass_on(struct lb_sink *sink, const struct lb_event *eve
 	}
 	if (event->at[LB_COL_OTHER_TASK])
 		LB_TRY(judge(scan->input, event->at[LB_COL_OTHER_TASK], &other));
-	if (own.task == event->at[LB_COL_TASK] && other.task == event->at[LB_COL_OTHER_TASK] &&
-	    !scan->input->enricher)
+	if (event->at[LB_COL_HOLDER])
+		LB_TRY(judge(scan->input, event->at[LB_COL_HOLDER], &holder));
+
+	bool folds = scan->folds && lb_folder_has_work(&scan->input->folder);
+
+	if (!folds && !holder.task && own.task == event->at[LB_COL_TASK] &&
+	    other.task == event->at[LB_COL_OTHER_TASK] && !scan->input->enricher)
 		return lb_sink_put(scan->next, event);
 
 	struct lb_event settled = *event;
@@ -123,7 +132,10 @@ static struct lb_error *pass_on(struct lb_sink *sink, const struct lb_event *eve
 	if (scan->input->enricher)
 		LB_TRY(lb_enrich_stack(scan->input->enricher, scan->input->origin, own.task,
 				       &stack));
+	if (folds)
+		LB_TRY(lb_fold_stack(&scan->input->folder, event->at[LB_COL_ACTIVITY], &stack));
 	settled.at[LB_COL_STACK] = stack;
+	settled.at[LB_COL_HOLDER] = holder.task;
 	settled.at[LB_COL_TASK] = own.task;
 	settled.at[LB_COL_OTHER_TASK] = other.task;
 	return lb_sink_put(scan->next, &settled);
@@ -137,6 +149,7 @@ static struct lb_error *run_scan(struct scan *scan, uint32_t streams, struct lb_
 	if (file->snapshot)
 		lb_snapshot_skip_stacks(file->snapshot, input->stackless);
 	input->stackless = 0;
+	scan->folds = input->filter->folds && !input->keeps_stacks_whole;
 	if (scan->overlap)
 		lb_overlap_rewind(scan->overlap, streams);
 	if (range.since <= range.until)
@@ -174,6 +187,11 @@ struct lb_error *lb_input_load(struct lb_input *input, uint32_t streams,
 void lb_input_skip_stacks(struct lb_input *input, uint32_t streams)
 {
 	input->stackless = streams;
+}
+
+void lb_input_keep_stacks_whole(struct lb_input *input, bool whole)
+{
+	input->keeps_stacks_whole = whole;
 }
 
 struct span_loader {
@@ -270,7 +288,7 @@ struct lb_error *lb_input_open_member(const char *path, struct lb_input_part *pa
 	if (!input)
 		return lb_error_no_memory();
 	input->name = strcmp(path, "-") == 0 ? "standard input" : path;
-	input->catalog = input->own_origin.containers.catalog = catalog;
+	input->catalog = input->folder.catalog = input->own_origin.containers.catalog = catalog;
 	input->origin = &input->own_origin;
 	input->notes = notes;
 	input->filter = &everything;
@@ -317,6 +335,7 @@ void lb_input_free(struct lb_input *input)
 	lb_perf_input_free(input->file.perf);
 	if (input->origin == &input->own_origin)
 		lb_enricher_free(input->enricher);
+	lb_folder_release(&input->folder);
 	lb_origin_release(&input->own_origin);
 	lb_map_release(&input->containers);
 	lb_spans_release(&input->spans);

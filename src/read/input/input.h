@@ -68,6 +68,8 @@ struct lb_error *lb_input_scan_all(struct lb_input *input, uint32_t streams, str
 				   struct lb_sink *sink);
 /* Lets the next scan alone leave out the stacks of `streams`, which are most of its work. */
 void lb_input_skip_stacks(struct lb_input *input, uint32_t streams);
+/* While this is on, stacks are whole even if the filter folds them. */
+void lb_input_keep_stacks_whole(struct lb_input *input, bool whole);
 /* Fills an empty `spans` with all those of the selected time, sorted. */
 struct lb_error *lb_input_load_spans(struct lb_input *input, struct lb_spans *spans);
 

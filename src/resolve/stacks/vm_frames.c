@@ -139,6 +139,12 @@ static void walk(struct job *job, const struct lb_user_state *state, struct lb_c
 	}
 }
 
+static uint32_t frame_flags(const struct lb_added_frame *added)
+{
+	return (added->flags & LB_VM_INLINED ? LB_FRAME_INLINED : 0) |
+	       (added->flags & LB_VM_PLUMBING ? LB_FRAME_RUNTIME : 0);
+}
+
 /* False if they do not all fit. */
 static bool interleave(const struct job *job, struct lb_raw_stack *user, size_t capacity)
 {
@@ -157,8 +163,7 @@ static bool interleave(const struct job *job, struct lb_raw_stack *user, size_t 
 				.kind = LB_INTERPRETED_FRAME,
 				.id = lb_code_frame(job->of->catalog, added->code,
 						    job->of->process->reader->language, added->line,
-						    added->flags & LB_VM_INLINED ? LB_FRAME_INLINED
-										 : 0)};
+						    frame_flags(added))};
 			is_shown &= !(added->flags & LB_VM_REPLACES);
 		}
 		if (!is_shown)

@@ -14,6 +14,7 @@
 #define BLOCKED_WAIT LB_SECOND
 #define YOUTH (3 * LB_SECOND)
 #define SOONEST_LOOK (25 * LB_MILLISECOND)
+#define SMALLEST_RUNTIME (2 * LB_MIB)
 #define LATEST_ATTEMPT (10 * LB_SECOND)
 
 /* Of one binary. */
@@ -72,6 +73,16 @@ static struct shared_symbols *symbols_of(struct lb_vms *vms, struct lb_file *fil
 		return shared;
 	free_symbols(shared);
 	return NULL;
+}
+
+void lb_vms_see_file(struct lb_vms *vms, const struct lb_file *file)
+{
+	if (file->size < SMALLEST_RUNTIME)
+		return;
+	if (!lb_map_get(&file->owner->fingerprints, file->inode_key))
+		vms->suspected_at = lb_now();
+	else if (lb_map_get(&vms->known_files, file->inode_key))
+		vms->next_look = LB_MIN(vms->next_look, lb_now() + SOONEST_LOOK);
 }
 
 void lb_vms_recognise(struct lb_vms *vms, struct lb_file *file, struct lb_binary *binary)
@@ -238,6 +249,21 @@ static void attach(struct lb_vms *vms, struct lb_vm_process *process)
 		vms->batch_time + LB_MIN(interval_at(process, vms->batch_time), LATEST_ATTEMPT);
 }
 
+static bool wants_observing(const struct lb_vm_process *process, uint64_t since)
+{
+	return process->reader->observe && process->status == LB_VM_READY &&
+	       process->live.fd >= 0 && !process->blocked && process->observed_at < since;
+}
+
+static void attach_and_observe(struct lb_vms *vms, struct lb_vm_process *process)
+{
+	attach(vms, process);
+	if (process->live.is_off || !wants_observing(process, vms->batch_time))
+		return;
+	lb_vm_observe(&process->instance);
+	process->observed_at = vms->batch_time;
+}
+
 /* Reading */
 
 static void make_room_in_caches(struct lb_vms *vms, lb_tenant_id asker)
@@ -345,7 +371,7 @@ enum lb_vm_access lb_vms_enter(struct lb_vms *vms, struct lb_vm_process *process
 		} else {
 			process->blocked_at = 0;
 		}
-		attach(vms, process);
+		attach_and_observe(vms, process);
 	}
 	if (process->status != LB_VM_READY)
 		note_lack(vms, process, sample->time);
@@ -427,10 +453,16 @@ static void free_process(struct lb_vms *vms, struct lb_vm_process *process)
 	free(process);
 }
 
+static bool wants_visit(const struct lb_vms *vms, const struct lb_vm_process *process, uint64_t now)
+{
+	return !process->gone_at &&
+	       (wants_attempt(process, now) || wants_observing(process, vms->advanced_at));
+}
+
 struct sweep {
 	struct lb_vms *vms;
 	uint64_t now, oldest_waiting;
-	bool wants_attempt;
+	bool wants_run;
 };
 
 static bool sweep_process(struct lb_map_entry *entry, void *context)
@@ -452,7 +484,7 @@ static bool sweep_process(struct lb_map_entry *entry, void *context)
 		free_process(vms, process);
 		return true;
 	}
-	sweep->wants_attempt |= !process->gone_at && wants_attempt(process, sweep->now);
+	sweep->wants_run |= wants_visit(vms, process, sweep->now);
 	return false;
 }
 
@@ -525,21 +557,24 @@ static void add_unsampled(struct lb_vms *vms, uint64_t horizon)
 	}
 }
 
-static void attach_all(void *context)
+static void visit_all(void *context)
 {
 	struct lb_vms *vms = context;
 
 	lb_map_for_each(entry, &vms->processes)
-		if (wants_attempt(entry->pointer, vms->batch_time)) {
+		if (wants_visit(vms, entry->pointer, vms->batch_time)) {
 			make_current(vms, entry->pointer);
-			attach(vms, entry->pointer);
+			attach_and_observe(vms, entry->pointer);
 		}
 }
 
 static uint64_t plan_next_look(const struct lb_vms *vms, uint64_t now)
 {
-	uint64_t next = LB_FOREVER;
+	uint64_t next = LB_FOREVER, since_suspicion = now - vms->suspected_at;
 
+	/* It is recognised only once a sample has gone through it. */
+	if (since_suspicion < LB_SECOND / 2)
+		next = now + LB_MAX(2 * SOONEST_LOOK, since_suspicion);
 	lb_map_for_each(entry, &vms->processes) {
 		const struct lb_vm_process *process = entry->pointer;
 
@@ -554,16 +589,16 @@ void lb_vms_advance(struct lb_vms *vms, uint64_t horizon, uint64_t oldest_waitin
 {
 	struct sweep sweep = {vms, lb_now(), oldest_waiting};
 
-	if (!vms->known_files.count && !vms->runtimes.count)
-		return;
-	add_unsampled(vms, horizon);
+	if (vms->known_files.count)
+		add_unsampled(vms, horizon);
 	lb_map_remove_if(&vms->processes, sweep_process, &sweep);
 	lb_map_remove_if(&vms->runtimes, sweep_runtime, &sweep.now);
 	lb_map_remove_if(&vms->binaries, sweep_symbols, NULL);
 	lb_map_remove_if(&vms->resting, has_rested, &sweep.now);
-	if (sweep.wants_attempt)
-		lb_vms_run(vms, attach_all, vms);
-	vms->next_look = plan_next_look(vms, sweep.now);
+	if (sweep.wants_run)
+		lb_vms_run(vms, visit_all, vms);
+	vms->advanced_at = lb_now();
+	vms->next_look = plan_next_look(vms, vms->advanced_at);
 }
 
 void lb_vms_set_walkers(struct lb_vms *vms, struct lb_bpf_walkers *walkers)

@@ -28,6 +28,7 @@ struct lb_vm_process {
 
 	enum lb_vm_status status;
 	uint64_t next_attempt;
+	uint64_t observed_at; /* the time of that batch */
 	bool is_opened;
 	int open_error;
 	bool lacks_bpf_entry;
@@ -61,6 +62,8 @@ struct lb_vms {
 	struct lb_vm_process *current;
 	uint64_t batch, batch_time;
 	uint64_t next_look;
+	uint64_t suspected_at; /* when a file was last mapped that could be a new runtime */
+	uint64_t advanced_at;
 
 	const char *image_directory;	   /* see languages/image.h */
 	struct lb_saved_step *saved_steps; /* NULL without that */
@@ -72,6 +75,8 @@ void lb_vms_release(struct lb_vms *vms);
 /* Or NULL. New ones are given the entries of all that have been attached to. */
 void lb_vms_set_walkers(struct lb_vms *vms, struct lb_bpf_walkers *walkers);
 
+/* As soon as any process maps the file as code. It may bring `next_look` forward. */
+void lb_vms_see_file(struct lb_vms *vms, const struct lb_file *file);
 /* Sets file->language, and file->is_recognised. */
 void lb_vms_recognise(struct lb_vms *vms, struct lb_file *file, struct lb_binary *binary);
 

@@ -10,6 +10,7 @@ struct window {
 
 struct arguments {
 	struct lb_filter filter;
+	bool runtime_frames;
 	struct window windows[2];
 	struct lb_diff_style style;
 	lb_text_list by;
@@ -44,6 +45,7 @@ static const struct lb_option options[] = {
 	 "table (the default), json or csv"},
 	{"limit", 'n', "ROWS", lb_option_count, FIELD(style.limit),
 	 "the most rows in a table (30; 0 for all)"},
+	LB_RUNTIME_FRAMES_OPTION(struct arguments),
 	{0},
 };
 
@@ -113,6 +115,7 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	LB_CLEANUP(lb_comparison_release)
 	struct lb_comparison comparison = {&grouping, __builtin_ctz(streams)};
 
+	arguments->filter.folds = !arguments->runtime_frames;
 	LB_TRY(check_usage(arguments, operands.count, streams));
 	LB_TRY(choose_keys(arguments, &comparison));
 	LB_TRY(lb_reading_open(&reading, operands.words, operands.count, &arguments->filter));

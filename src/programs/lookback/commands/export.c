@@ -24,6 +24,7 @@ static const struct format {
 
 struct arguments {
 	struct lb_filter filter;
+	bool runtime_frames;
 	const struct format *format;
 	const char *output;
 	struct lb_buffer by;
@@ -47,6 +48,7 @@ static const struct lb_option options[] = {
 	{"output", 'o', "OUT", lb_option_text, offsetof(struct arguments, output),
 	 "the file to write; - for standard output"},
 	LB_UNREDACTED_OPTION(struct arguments),
+	LB_RUNTIME_FRAMES_OPTION(struct arguments),
 	{0},
 };
 
@@ -108,6 +110,8 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	bool for_tenant = lb_is_for_tenant(&arguments->filter) && !arguments->unredacted;
 
 	LB_TRY(check(arguments));
+	/* perf.data holds addresses, which a language's frames lack. */
+	arguments->filter.folds = !arguments->runtime_frames && format->write != lb_export_perf;
 	LB_TRY((for_tenant ? lb_reading_collect_extracts : lb_reading_collect)(
 		&reading, operands.words, operands.count, &arguments->filter));
 

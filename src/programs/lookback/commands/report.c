@@ -4,6 +4,7 @@
 
 struct arguments {
 	struct lb_filter filter;
+	bool runtime_frames;
 	struct lb_report report;
 	struct lb_buffer by;
 	bool huge_pages;
@@ -51,6 +52,7 @@ static const struct lb_option options[] = {
 	 "another kind of report on the stream; every stream has 'profile'"},
 	{"huge-pages", 0, NULL, lb_option_switch, FIELD(huge_pages),
 	 "show how much of each large mapping is on huge pages, and why the rest is not"},
+	LB_RUNTIME_FRAMES_OPTION(struct arguments),
 	{0},
 };
 
@@ -63,6 +65,7 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 		&arguments->filter,
 		LB_STREAM_BIT(arguments->huge_pages ? LB_STREAM_FAULT : LB_DEFAULT_STREAM));
 
+	arguments->filter.folds = !arguments->runtime_frames;
 	if (arguments->huge_pages)
 		report->view = "huge-pages";
 	if (streams & (streams - 1))

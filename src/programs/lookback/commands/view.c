@@ -16,6 +16,7 @@
 
 struct arguments {
 	struct lb_filter filter;
+	bool runtime_frames;
 	const char *output;
 	struct lb_moment at;
 	bool no_open;
@@ -30,6 +31,7 @@ static const struct lb_option options[] = {
 	{"at", 0, "TIME", lb_option_moment, FIELD(at), "look for findings around this time"},
 	{"no-open", 0, NULL, lb_option_switch, FIELD(no_open), "do not open it in a browser"},
 	LB_UNREDACTED_OPTION(struct arguments),
+	LB_RUNTIME_FRAMES_OPTION(struct arguments),
 	{0},
 };
 
@@ -134,10 +136,11 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 {
 	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0};
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer name = {0}, html = {0};
-	const struct arguments *arguments = parsed;
+	struct arguments *arguments = parsed;
 	uint32_t streams = lb_filter_streams(&arguments->filter, LB_ALL_STREAMS);
 	struct lb_input *input;
 
+	arguments->filter.folds = !arguments->runtime_frames;
 	LB_TRY(name_output(arguments, operands.words[0], &name));
 	LB_TRY(open_input(&reading, operands.words[0], arguments, &input));
 	LB_TRY(compose(input, arguments, streams, &html));
