@@ -8,7 +8,6 @@ sources = files(
   'symbols/plt_symbols.c', 'unwind/bare_code.c',
   'unwind/bare_rows.c', 'unwind/cfi.c', 'unwind/cfi_rows.c', 'unwind/entry_code.c',
   'unwind/go_rules.c', 'unwind/shrink.c', 'unwind/table.c', 'unwind/uncovered.c',
-  'unwind/x86_decode.c',
 )
 libraries = [
   dependency('libdw'),

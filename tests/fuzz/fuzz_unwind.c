@@ -4,9 +4,9 @@
  */
 #include "base/shortage.h"
 #include "binary/unwind/unwind.h"
+#include "binary/x86_decode.h"
 #include "elf/elf_file.h"
 #include "elf/open.h"
-#include "elf/unwind/x86_decode.h"
 #include "fuzz.h"
 #include "mutation.h"
 

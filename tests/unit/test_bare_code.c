@@ -1,10 +1,10 @@
 /* Rules worked out from instructions alone, against the tables that the compiler wrote for them. */
 #include <fcntl.h>
 
+#include "binary/x86_decode.h"
 #include "check.h"
 #include "elf/unwind/bare_code.h"
 #include "elf/unwind/table.h"
-#include "elf/unwind/x86_decode.h"
 
 #define X86_LIBC "/lib/x86_64-linux-gnu/libc.so.6"
 

@@ -1,7 +1,7 @@
 #include "elf/unwind/bare_code.h"
 
 #include "base/collections/search.h"
-#include "elf/unwind/x86_decode.h"
+#include "binary/x86_decode.h"
 
 #define CALL 0xe8
 #define LEA 0x8d

@@ -7,8 +7,8 @@
  * function. The ABI exposes that: every call is made a multiple of 16 bytes below the CFA, and the
  * next function's frame comes out 8 bytes off. Paths that pass the fewest calls are tried first.
  */
+#include "binary/x86_decode.h"
 #include "elf/unwind/bare_code.h"
-#include "elf/unwind/x86_decode.h"
 
 #define MAX_STEPS 4000
 #define MAX_FORKS 64

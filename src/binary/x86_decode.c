@@ -1,4 +1,4 @@
-#include "elf/unwind/x86_decode.h"
+#include "binary/x86_decode.h"
 
 #define REX_B 1
 #define REX_X 2
