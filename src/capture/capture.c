@@ -3,7 +3,7 @@
 #include <sys/epoll.h>
 
 #include "base/clock.h"
-#include "capture/bpf/filter.h"
+#include "capture/bpf/tenant_roots.h"
 #include "capture/processes/processes.h"
 #include "capture/sampler/ring_budget.h"
 #include "capture/sampler/sampler.h"
@@ -84,6 +84,19 @@ static struct lb_error *open_scope(struct lb_capture *capture)
 			   &capture->scope_watch);
 }
 
+static struct lb_error *open_bpf(struct lb_capture *capture)
+{
+	LB_TRY(lb_bpf_filter_open(capture->scope, lb_cgroups_on_v1(capture->cgroups, "perf_event"),
+				  &capture->bpf));
+	return lb_bpf_sampling_open(&capture->sampling, capture->bpf);
+}
+
+static void close_bpf(struct lb_capture *capture)
+{
+	lb_bpf_sampling_close(&capture->sampling);
+	lb_bpf_filter_free(LB_STEAL(capture->bpf));
+}
+
 static struct lb_error *open_resolver(struct lb_capture *capture)
 {
 	LB_TRY(lb_resolver_new(capture->catalog, &capture->meta->notes, QUEUE_CAPACITY,
@@ -134,8 +147,9 @@ struct lb_error *lb_capture_open(struct lb_capture *capture)
 	LB_TRY(lb_perf_probe(&capture->abilities));
 	LB_TRY(lb_cgroups_open("/", &capture->cgroups));
 	LB_TRY(open_scope(capture));
-	capture->no_bpf = lb_bpf_filter_open(
-		capture->scope, lb_cgroups_on_v1(capture->cgroups, "perf_event"), &capture->bpf);
+	capture->no_bpf = open_bpf(capture);
+	if (capture->no_bpf)
+		close_bpf(capture);
 	LB_TRY(open_resolver(capture));
 	capture->cpu_count = lb_cpu_limit();
 	capture->cpus = calloc(capture->cpu_count, sizeof(*capture->cpus));
@@ -143,7 +157,7 @@ struct lb_error *lb_capture_open(struct lb_capture *capture)
 		return lb_error_no_memory();
 	for (unsigned cpu = 0; cpu < capture->cpu_count; cpu++)
 		capture->cpus[cpu] = lb_cpu_incarnation(cpu);
-	LB_TRY(lb_ring_budget(capture->settings->ring_budget, &capture->ring_memory));
+	LB_TRY(lb_ring_budget(capture->settings->ring_budget, capture->bpf, &capture->ring_memory));
 	capture->process_ring_memory = capture->ring_memory;
 	capture->meta->streams |= LB_STREAM_BIT(LB_STREAM_GAP);
 	capture->started = capture->harvested = lb_now();
@@ -190,6 +204,9 @@ static void gather(struct lb_capture *capture, uint64_t now)
 	for (; horizon < now; horizon = lb_slices_queue_next(&slices))
 		note(capture, lb_resolver_advance(capture->resolver, horizon));
 	note(capture, lb_resolver_advance(capture->resolver, now));
+	lb_vector_for_each(sampler, &capture->samplers)
+		note(capture,
+		     lb_sampler_report_drops(*sampler, (struct lb_range){capture->harvested, now}));
 	capture->harvested = now;
 	lb_processes_caught_up(capture->processes);
 	lb_capture_harvest_by(capture, lb_resolver_next_look(capture->resolver));
@@ -216,7 +233,7 @@ struct lb_error *lb_capture_reopen(struct lb_capture *capture,
 	uint64_t start = lb_now();
 	size_t ring_memory;
 
-	LB_TRY(lb_ring_budget(settings->ring_budget, &ring_memory));
+	LB_TRY(lb_ring_budget(settings->ring_budget, capture->bpf, &ring_memory));
 	gather(capture, start);
 	/* What came in meanwhile refers to the sources, so it cannot wait for its time. */
 	note(capture, lb_queue_drain(capture->queue, LB_FOREVER));
@@ -283,6 +300,9 @@ static void tick(struct lb_capture *capture, uint64_t now)
 	capture->ticked = now - capture->ticked < 2 * TICK ? capture->ticked + TICK : now;
 	follow_scope(capture, follow_cpus(capture, since_last));
 	note(capture, lb_processes_sweep(capture->processes, now));
+	if (capture->bpf)
+		note(capture,
+		     lb_tenant_roots_follow(capture->sampling.tenant_roots, capture->tasks));
 	lb_vector_for_each(source, &capture->sources)
 		if (source->type->tick)
 			note(capture, source->type->tick(source->state, now));
@@ -359,7 +379,7 @@ void lb_capture_close(struct lb_capture *capture)
 	lb_vector_release(&capture->sources);
 	lb_vector_release(&capture->samplers);
 	lb_processes_free(LB_STEAL(capture->processes));
-	lb_bpf_filter_free(LB_STEAL(capture->bpf));
+	close_bpf(capture);
 	lb_error_free(LB_STEAL(capture->no_bpf));
 	lb_resolver_free(LB_STEAL(capture->resolver));
 	lb_cgroups_free(LB_STEAL(capture->cgroups));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/io/loop.h"
-#include "capture/scope/scope.h"
+#include "capture/bpf/sampling.h"
 #include "capture/settings.h"
 #include "model/meta.h"
 #include "perf/open.h"
@@ -27,6 +27,7 @@ struct lb_capture {
 	struct lb_perf_abilities abilities;
 	struct lb_bpf_filter *bpf; /* NULL unless BPF is in use... */
 	struct lb_error *no_bpf;   /* ...and then this says why */
+	struct lb_bpf_sampling sampling;
 	struct lb_cgroups *cgroups;
 	struct lb_resolver *resolver;
 	struct lb_queue *queue; /* these two are the resolver's */

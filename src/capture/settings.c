@@ -5,7 +5,7 @@
 
 #define MAX_FREQUENCY 50000
 #define MIN_STACK_SIZE 512
-#define MAX_STACK_SIZE (60 * LB_KIB)
+#define MAX_STACK_SIZE (63 * LB_KIB)
 
 const char *const lb_stack_mode_names[] = {"unwind", "fp", NULL};
 
@@ -32,6 +32,7 @@ static struct lb_error *parse_stack_size(const char *text, void *field)
 {
 	uint64_t *size = field;
 
+	LB_CONTAINER_OF(field, struct lb_capture_settings, stack_size)->stack_size_is_chosen = true;
 	LB_TRY(lb_parse_size(text, size));
 	if (*size < MIN_STACK_SIZE || *size > MAX_STACK_SIZE)
 		return lb_error_usage("'%s' is not from %d bytes to %s", text, MIN_STACK_SIZE,
@@ -53,7 +54,7 @@ const struct lb_option lb_capture_options[] = {
 	{"stacks", 0, "unwind|fp", parse_stacks, AT(stacks),
 	 "find callers by unwind tables (the default), or more cheaply by frame pointers"},
 	{"stack-size", 0, "SIZE", parse_stack_size, AT(stack_size),
-	 "how much of a stack to copy for unwinding (default 32KiB)"},
+	 "the most of a stack to copy for unwinding (default 63KiB; without BPF, 32KiB)"},
 	{"waits", 0, "DURATION|off", lb_option_waits, AT(waits),
 	 "keep each wait of a thread that lasts at least this long (default 10ms)"},
 	{"faults", 0, "N|off", lb_option_faults, AT(fault_period),
@@ -62,8 +63,8 @@ const struct lb_option lb_capture_options[] = {
 	 "also sample a software, hardware or tracepoint event, by perf's name for it; may be "
 	 "repeated"},
 	{"ring-budget", 0, "SIZE", parse_ring_budget, AT(ring_budget),
-	 "the most memory that the kernel's rings take, over all CPUs (default 512MiB, or 4MiB for "
-	 "each of more than 128)"},
+	 "the most memory that the kernel's rings take, over all CPUs (default 512MiB; on large "
+	 "hosts 2MiB a CPU, or 4MiB without BPF)"},
 	{"sysfs", 0, "DIR", lb_option_text, AT(sysfs),
 	 "read RDMA counters from DIR in place of /sys"},
 	{"runtime-root", 0, "RUNTIME=DIR", lb_option_runtime_root, AT(runtime_roots),
@@ -75,7 +76,7 @@ void lb_capture_settings_init(struct lb_capture_settings *settings)
 {
 	*settings = (struct lb_capture_settings){
 		.frequency = LB_DEFAULT_FREQUENCY,
-		.stack_size = 32 * LB_KIB,
+		.stack_size = MAX_STACK_SIZE,
 		.waits = LB_DEFAULT_WAITS,
 		.fault_period = LB_DEFAULT_FAULT_PERIOD,
 	};

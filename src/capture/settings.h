@@ -17,6 +17,7 @@ struct lb_capture_settings {
 	bool frequency_is_chosen;
 	unsigned stacks;
 	uint64_t stack_size;
+	bool stack_size_is_chosen;
 	uint64_t waits;	       /* the shortest that is kept; 0 for none */
 	uint64_t fault_period; /* 0 for none */
 	uint64_t ring_budget;  /* 0 for the default */

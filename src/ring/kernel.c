@@ -44,7 +44,10 @@ static bool out_of_reach(const struct lb_kernel_ring *ring, uint64_t end)
 {
 	/* As in a seqlock: our reads of the data must complete before this read of the head. */
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	return end - load_head(ring) + UNPUBLISHED_RECORDS * ring->max_record <= ring->size;
+
+	size_t unpublished = (ring->has_one_writer ? 1 : UNPUBLISHED_RECORDS) * ring->max_record;
+
+	return end - load_head(ring) + unpublished <= ring->size;
 }
 
 /*
@@ -88,6 +91,7 @@ struct lb_ring_harvest lb_ring_read_backward(struct lb_kernel_ring *ring,
 
 		const void *bytes = view(ring, reader, end - size, size);
 
+		reader->at_newest = !i;
 		if (reader->can_wait && reader->can_wait(reader, bytes, size)) {
 			harvest.stopped = out_of_reach(ring, end);
 			if (harvest.stopped)

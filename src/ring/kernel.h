@@ -16,9 +16,10 @@ struct lb_kernel_ring {
 	const uint64_t *head; /* the writer's */
 	uint64_t *tail;	      /* ours; forward rings only */
 	const uint8_t *data;
-	size_t size;	   /* a power of two */
-	size_t max_record; /* the largest that the writer writes */
-	uint64_t read_to;  /* the head at the last read */
+	size_t size;	     /* a power of two */
+	size_t max_record;   /* the largest that the writer writes */
+	uint64_t read_to;    /* the head at the last read */
+	bool has_one_writer; /* no record is ever begun while another is being written */
 };
 
 struct lb_ring_reader {
@@ -37,6 +38,7 @@ struct lb_ring_reader {
 	/* Optional, for backward rings: true leaves this record, and all newer, for later. */
 	bool (*can_wait)(struct lb_ring_reader *reader, const void *bytes, size_t size);
 	void *context;
+	bool at_newest; /* for those functions: the record is the last that has been written */
 
 	/* Private; start them at zero. */
 	LB_VECTOR(uint16_t) sizes;

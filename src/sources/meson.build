@@ -3,7 +3,7 @@ sources = files(
   'sources.c',
   'counters/cgroup_counters.c',
   'cpu/cpu.c',
-  'events/deaths.c', 'events/events.c', 'events/oom_victims.c',
+  'events/deaths.c', 'events/deaths_by_bpf.c', 'events/events.c',
   'faults/faults.c',
   'marks/arena_file.c', 'marks/arenas.c', 'marks/records.c', 'marks/source.c', 'marks/tenant.c',
   'marks/writers.c',
@@ -17,7 +17,7 @@ sources = files(
 
 # The kernel shows the first 8 letters of a name on some of the program's maps.
 foreach name, program : {
-  'lookback_oom': 'events/oom_victims.bpf.c',
+  'lookback_deaths': 'events/deaths.bpf.c',
   'lookback_waits': 'waits/bpf/waits.bpf.c',
 }
   object = custom_target(

@@ -11,6 +11,7 @@ struct lb_bpf_filter {
 	const struct lb_scope *scope;
 	struct lookback_filter *skeleton;
 	struct lb_bpf bpf;
+	struct bpf_object *lent;
 	uint64_t version;
 	uint64_t changes; /* of `members` */
 };
@@ -65,13 +66,30 @@ uint64_t lb_bpf_filter_version(const struct lb_bpf_filter *filter)
 	return filter->version;
 }
 
+void lb_bpf_filter_lend(struct lb_bpf_filter *filter, struct bpf_object *object)
+{
+	filter->lent = object;
+}
+
 struct lb_error *lb_bpf_filter_share(const struct lb_bpf_filter *filter, struct lb_bpf *bpf)
 {
+	/* The lent object has the filter's maps already. */
+	const struct bpf_object *owner = filter->lent ?: filter->skeleton->obj;
+	struct bpf_map *map;
+
+	if (bpf == &filter->bpf)
+		return NULL;
 	*bpf->scope = *filter->bpf.scope;
-	if (bpf != &filter->bpf &&
-	    (bpf_map__reuse_fd(bpf->members, bpf_map__fd(filter->bpf.members)) ||
-	     bpf_map__reuse_fd(bpf->words, bpf_map__fd(filter->bpf.words))))
-		return lb_error_os(errno, "cannot share the scope among BPF programs");
+	bpf_object__for_each_map(map, *bpf->skeleton->obj)
+	{
+		const struct bpf_map *shared =
+			bpf_map__is_internal(map)
+				? NULL
+				: bpf_object__find_map_by_name(owner, bpf_map__name(map));
+
+		if (shared && bpf_map__reuse_fd(map, bpf_map__fd(shared)))
+			return lb_error_os(errno, "cannot share a map among BPF programs");
+	}
 	return NULL;
 }
 

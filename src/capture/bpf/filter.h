@@ -8,6 +8,7 @@
 
 struct lb_bpf_filter;
 struct lb_bpf;
+struct bpf_object;
 
 /* Borrows `scope`. Fails where BPF cannot be used, and says why. */
 struct lb_error *lb_bpf_filter_open(const struct lb_scope *scope, bool cgroup_v1,
@@ -19,5 +20,7 @@ LB_DEFINE_OWNER(lb_bpf_filter)
 struct lb_error *lb_bpf_filter_follow(struct lb_bpf_filter *filter);
 /* The version of the scope that the programs apply. */
 uint64_t lb_bpf_filter_version(const struct lb_bpf_filter *filter);
-/* For program.c: makes a program that is not loaded yet use this filter. */
+/* Later programs share this loaded object's maps too. It must outlast their loading. */
+void lb_bpf_filter_lend(struct lb_bpf_filter *filter, struct bpf_object *object);
+/* For program.c: a program that is not loaded yet gets the filter, and each shared map by name. */
 struct lb_error *lb_bpf_filter_share(const struct lb_bpf_filter *filter, struct lb_bpf *bpf);

@@ -24,8 +24,9 @@ static struct lb_error *attach(const struct bpf_program *hook, struct bpf_link *
 {
 	const char *section = bpf_program__section_name(hook);
 
-	/* With no tracepoint's name, it is one that the recorder runs itself. */
-	if (strcmp(section, "raw_tp") == 0)
+	/* These name no hook: the recorder runs the one itself, and gives the other to its events.
+	 */
+	if (strcmp(section, "raw_tp") == 0 || strcmp(section, "perf_event") == 0)
 		return NULL;
 	*link = bpf_program__attach(hook);
 	return *link ? NULL : lb_error_os(errno, "cannot attach BPF to %s", section);

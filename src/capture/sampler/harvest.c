@@ -4,6 +4,8 @@
 
 /* The queue's last part is kept for process records, whose loss would cost more. */
 #define QUEUE_RESERVE (8 * LB_MIB)
+/* A twin follows within a microsecond, unless its CPU is virtual and has been put aside. */
+#define LATEST_TWIN (100 * LB_MILLISECOND)
 
 /* One ring being read. */
 struct reading {
@@ -12,6 +14,10 @@ struct reading {
 	void *copy; /* the record that awaits its verdict; NULL if there was no room */
 	size_t copy_size;
 	bool left_out; /* by the slowdown */
+	bool is_twin;
+	uint64_t twin[LB_TWIN_SIZE / sizeof(uint64_t)];
+	void *queued; /* the sample before, in the queue; or NULL */
+	size_t queued_size;
 	uint64_t horizon;
 	uint64_t oldest_time;
 	uint64_t waiting_time; /* of the record that was left for the next read */
@@ -65,7 +71,8 @@ static struct lb_error *handle(void *context, const void *bytes, size_t size)
 		return lb_record_parse(&sampler->rings.attr, bytes, size, &record)
 			       ? handle_record(sampler, &record)
 			       : NULL;
-	if (!lb_sample_parse(&sampler->rings.attr, bytes, size, &sample))
+	if (!lb_sample_parse(&sampler->rings.attr, bytes, size, &sample) ||
+	    (sampler->bpf.control && !lb_bpf_sample_unpack(&sampler->bpf, &sample)))
 		return NULL;
 	if (sampler->slowdown.factor && sample.cpu < sampler->rings.cpu_count)
 		sample.period = sampler->slowdown.usual_period *
@@ -88,15 +95,24 @@ static size_t measure_sample(struct lb_ring_reader *reader, const void *bytes, s
 	return plausible ? sample.size : 0;
 }
 
-static bool is_past_horizon(struct lb_ring_reader *reader, const void *bytes, size_t size)
+static bool is_twin(const struct lb_rings *rings, const void *bytes, size_t size)
+{
+	return size == LB_TWIN_SIZE && lb_has_twins(rings) &&
+	       lb_record_type(bytes) == PERF_RECORD_SAMPLE;
+}
+
+static bool can_wait(struct lb_ring_reader *reader, const void *bytes, size_t size)
 {
 	struct reading *reading = reader->context;
+	const struct lb_rings *rings = &reading->sampler->rings;
 
-	if (lb_header_is_wiped(bytes))
+	if (lb_header_is_wiped(bytes) || is_twin(rings, bytes, size))
 		return false;
 	reading->waiting_size = size;
-	reading->waiting_time = lb_record_time(&reading->sampler->rings.attr, bytes, size);
-	return reading->waiting_time > reading->horizon;
+	reading->waiting_time = lb_record_time(&rings->attr, bytes, size);
+	return reading->waiting_time > reading->horizon ||
+	       (lb_has_twins(rings) && reader->at_newest &&
+		reading->waiting_time + LATEST_TWIN > lb_now());
 }
 
 static bool is_left_out(struct reading *reading, const void *bytes, size_t size)
@@ -118,14 +134,18 @@ static void copy_record(struct lb_ring_reader *reader, const void *bytes, size_t
 	struct reading *reading = reader->context;
 	struct lb_sampler *sampler = reading->sampler;
 
-	reading->left_out = is_left_out(reading, bytes, size);
+	reading->is_twin = is_twin(&sampler->rings, bytes, size);
+	if (reading->is_twin)
+		memcpy(reading->twin, bytes, size);
+	reading->left_out = reading->is_twin || is_left_out(reading, bytes, size);
 	if (reading->left_out)
 		return;
 	reading->copy = lb_queue_reserve(sampler->capture->queue, size + QUEUE_RESERVE);
 	reading->copy_size = size;
 	if (!reading->copy)
 		return;
-	if (lb_record_type(bytes) == PERF_RECORD_SAMPLE || lb_header_is_wiped(bytes))
+	if (!sampler->bpf.control &&
+	    (lb_record_type(bytes) == PERF_RECORD_SAMPLE || lb_header_is_wiped(bytes)))
 		reading->copy_size =
 			lb_sample_compact(&sampler->rings.attr, bytes, size, reading->copy);
 	else
@@ -138,7 +158,10 @@ static void queue_record(struct lb_ring_reader *reader, bool whole)
 {
 	struct reading *reading = reader->context;
 	struct lb_sampler *sampler = reading->sampler;
+	void *before = LB_STEAL(reading->queued);
 
+	if (whole && reading->is_twin && before)
+		lb_bpf_join_twin(&sampler->rings, reading->twin, before, reading->queued_size);
 	if (!whole || reading->left_out)
 		return;
 	if (!reading->copy || !reading->copy_size) {
@@ -150,6 +173,8 @@ static void queue_record(struct lb_ring_reader *reader, bool whole)
 
 	reading->oldest_time = LB_MIN(reading->oldest_time, time);
 	lb_queue_commit(sampler->capture->queue, time, reading->copy_size, handle, sampler);
+	reading->queued = reading->copy;
+	reading->queued_size = reading->copy_size;
 }
 
 /* Sets *lapped if the writer overtook us so often that nothing could be read. */
@@ -165,7 +190,7 @@ static struct lb_error *read_ring(struct lb_sampler *sampler, unsigned cpu, uint
 	reader->record = copy_record;
 	reader->verdict = queue_record;
 	reader->measure = measure_sample;
-	reader->can_wait = horizon == LB_FOREVER ? NULL : is_past_horizon;
+	reader->can_wait = horizon != LB_FOREVER || lb_has_twins(&sampler->rings) ? can_wait : NULL;
 
 	struct lb_ring_harvest got = lb_ring_read_backward(&sampler->rings.cpus[cpu].ring, reader);
 
@@ -261,6 +286,11 @@ struct lb_error *lb_sampler_harvest(struct lb_sampler *sampler, uint64_t now, ui
 	if (sampler->rings.wakeup == LB_WAKE_NEVER)
 		lb_capture_harvest_by(sampler->capture,
 				      now + lb_clock_safe_interval(&sampler->rings));
+	/* Before the reading, so that the programs never take a ring for emptier than it is. */
+	if (sampler->bpf.control && horizon >= now) {
+		sampler->bpf.control->has_woken = false;
+		sampler->bpf.control->harvests++;
+	}
 	for (unsigned cpu = 0; cpu < sampler->rings.cpu_count; cpu++) {
 		bool lapped = false;
 

@@ -2,9 +2,6 @@
 
 #include "base/clock.h"
 
-#define SAMPLE_COST (LB_SECOND / 10000)
-#define BURST (100000 * SAMPLE_COST)
-
 #define FEWEST_RECORDS 60
 #define LARGEST_RING (32 * LB_MIB)
 #define LONGEST_COPY (16 * LB_KIB)
@@ -17,7 +14,8 @@ static struct lb_error *on_sample(void *context, const struct lb_sample *sample)
 	struct lb_capture *capture = paced->capture;
 	struct lb_event event = {.stream = paced->stream};
 
-	if (paced->is_limited && !lb_rate_spend(&paced->limit, paced->ticked, SAMPLE_COST, BURST) &&
+	if (paced->is_limited &&
+	    !lb_rate_spend(&paced->limit, paced->ticked, LB_SAMPLE_COST, LB_SAMPLE_BURST) &&
 	    !paced->paused_since && !lb_capture_is_paused(capture)) {
 		paced->paused_since = lb_now();
 		lb_sampler_pause(paced->sampler, true);
@@ -50,22 +48,26 @@ struct lb_error *lb_paced_add(struct lb_paced_set *set, struct lb_paced wanted,
 	struct lb_capture *capture = wanted.capture;
 
 	*paced = wanted;
-	burst = LB_MAX(burst, FEWEST_RECORDS);
 
 	struct lb_sampler_spec spec = {
 		.stream = paced->stream,
 		.attr = attr,
-		.stack_size = copy_size(capture, burst),
-		.ring_records = burst,
+		.by_bpf = paced->by_bpf,
+		.ring_records = LB_MAX(burst, FEWEST_RECORDS),
 		.context = paced,
 		.on_sample = on_sample,
 		.opened = &paced->sampler,
 	};
+	bool by_bpf = paced->by_bpf && capture->bpf;
 
+	if (by_bpf)
+		spec.ring_bytes = LB_MAX(lb_bpf_ring_size(burst), paced->least_ring);
+	else
+		spec.stack_size = copy_size(capture, spec.ring_records);
 	if (paced->has_address)
 		spec.attr.sample_type |=
 			PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE;
-	paced->is_limited = !attr.freq;
+	paced->is_limited = !attr.freq && !by_bpf;
 	paced->period = paced->stream == LB_STREAM_FAULT ? attr.sample_period : 0;
 	paced->ticked = lb_now();
 	LB_TRY(lb_sampler_open(capture, &spec));

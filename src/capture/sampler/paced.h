@@ -1,7 +1,8 @@
 /*
  * Samples of an event whose rate the recorded programs choose, such as faults or a tracepoint.
  * Bursts are kept whole. In a lasting storm the rings are paused for a part of each second, which
- * spares the programs the stack copies and the recorder the unwinding, and leaves a gap.
+ * spares the programs the stack copies and the recorder the unwinding, and leaves a gap. With BPF
+ * the same limit is each tenant's, and the program applies it.
  */
 #pragma once
 
@@ -14,6 +15,8 @@ struct lb_paced {
 	enum lb_stream stream;
 	const char *name;
 	bool has_address;
+	enum lb_bpf_sampler by_bpf; /* optional */
+	size_t least_ring;	    /* with that */
 	/* Optional: sees each sample after its event has been handed over. */
 	struct lb_error *(*emitted)(struct lb_paced *paced, const struct lb_sample *sample,
 				    const struct lb_event *event);

@@ -12,7 +12,8 @@
 
 #define USUAL_TOTAL (512 * LB_MIB)
 /* With less, a busy CPU's rings outlast no stall, and its faults and crashes get short stacks. */
-#define USUAL_FOR_EACH (4 * LB_MIB)
+#define USUAL_FOR_EACH (2 * LB_MIB)
+#define USUAL_FOR_EACH_WITHOUT_BPF (4 * LB_MIB)
 #define LARGEST_RING (32 * LB_MIB)
 #define SMALLEST_RING (16 * LB_KIB)
 /* No ring grows into the room that this many of the smallest need. */
@@ -43,12 +44,14 @@ static uint64_t lockable_for_each(size_t cpus)
 	return free_kib * LB_KIB + LB_MIN(locked.rlim_cur, INT64_MAX) / cpus;
 }
 
-struct lb_error *lb_ring_budget(uint64_t total, size_t *for_each_cpu)
+struct lb_error *lb_ring_budget(uint64_t total, bool with_bpf, size_t *for_each_cpu)
 {
 	size_t cpus = lb_cpus_online(), least = FEWEST_RINGS * cost_of(smallest_ring());
 	uint64_t lockable = lockable_for_each(cpus);
 
-	total = total ?: LB_MAX(USUAL_TOTAL, cpus * USUAL_FOR_EACH);
+	total = total
+			?: LB_MAX(USUAL_TOTAL,
+				  cpus * (with_bpf ? USUAL_FOR_EACH : USUAL_FOR_EACH_WITHOUT_BPF));
 	if (total / cpus < least)
 		return lb_error_hint(
 			lb_error_usage("a --ring-budget of %s is too small for %zu CPUs",

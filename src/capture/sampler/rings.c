@@ -1,11 +1,13 @@
 #include "capture/sampler/rings.h"
 
+#include <bpf/bpf.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "capture/bpf/sample_abi.h"
 #include "perf/open.h"
 
 /* A smaller ring would be mostly the margin that keeps a backward reader safe. */
@@ -28,9 +30,9 @@ static bool map_ring(struct lb_rings *rings, struct lb_cpu_ring *cpu, size_t siz
 
 	attr.disabled = attr.watermark = true;
 	attr.write_backward = backward;
-	attr.wakeup_watermark = rings->wakeup == LB_WAKE_AT_ONCE ? 1
-				: rings->wakeup == LB_WAKE_NEVER ? size
-								 : size / 4;
+	attr.wakeup_watermark = rings->wakeup == LB_WAKE_AT_ONCE	? 1
+				: rings->wakeup == LB_WAKE_EACH_QUARTER ? size / 4
+									: size;
 
 	LB_AUTOCLOSE int fd = lb_perf_event_open(&attr, 0, -1, cpu - rings->cpus);
 	/* Read-only is what makes the kernel overwrite. */
@@ -48,6 +50,7 @@ static bool map_ring(struct lb_rings *rings, struct lb_cpu_ring *cpu, size_t siz
 		.data = (const uint8_t *)control + page,
 		.size = size,
 		.max_record = rings->max_record,
+		.has_one_writer = rings->has_one_writer,
 	};
 	return true;
 }
@@ -56,6 +59,9 @@ static struct lb_error *open_ring(struct lb_rings *rings, struct lb_cpu_ring *cp
 {
 	size_t smallest = LB_MAX(FEWEST_RECORDS * rings->max_record, (size_t)getpagesize());
 
+	/* A program has been told the size. */
+	if (rings->wakeup == LB_WAKE_WHEN_ASKED)
+		smallest = rings->size;
 	rings->size = LB_MAX(rings->size, (size_t)getpagesize());
 	while (!map_ring(rings, cpu, rings->size)) {
 		if ((errno != EPERM && errno != ENOMEM) || rings->size / 2 < smallest)
@@ -90,10 +96,9 @@ static bool is_spare(int fd)
 }
 
 static struct lb_error *attach(struct lb_rings *rings, struct lb_cpu_ring *cpu,
-			       const struct lb_scope *scope, const struct lb_target *target)
+			       const struct lb_scope *scope, const struct lb_target *target,
+			       struct perf_event_attr attr, int program)
 {
-	struct perf_event_attr attr = rings->attr;
-
 	attr.inherit = target->tid >= 0;
 	attr.enable_on_exec = attr.inherit && scope->held;
 	/* Off until it has a ring, or its first records would go nowhere. */
@@ -113,12 +118,37 @@ static struct lb_error *attach(struct lb_rings *rings, struct lb_cpu_ring *cpu,
 		return refusal(EMFILE, scope);
 	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->fd) < 0 ||
 	    (rings->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, rings->filter) < 0) ||
+	    (program >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_BPF, program) < 0) ||
 	    (!attr.enable_on_exec && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0))
 		return refusal(errno, scope);
 	if (!lb_vector_push(&cpu->events, (struct lb_attached_event){fd, target->cgroup_id}))
 		return lb_error_no_memory();
 	lb_steal_fd(&fd);
 	return NULL;
+}
+
+/* The outputs first, so that the trigger's program finds them. */
+static struct lb_error *attach_host_wide(struct lb_rings *rings, struct lb_cpu_ring *cpu,
+					 const struct lb_scope *scope)
+{
+	static const struct lb_target everything = {.tid = -1, .cgroup_fd = -1};
+	struct perf_event_attr attr = rings->attr;
+
+	if (rings->wakeup != LB_WAKE_WHEN_ASKED)
+		return attach(rings, cpu, scope, &everything, attr, -1);
+	for (attr.wakeup_events = 0; attr.wakeup_events < 2; attr.wakeup_events++) {
+		uint32_t key =
+			lb_bpf_output_key(rings->sampler, cpu - rings->cpus, attr.wakeup_events);
+
+		LB_TRY(attach(rings, cpu, scope, &everything, attr, -1));
+		if (bpf_map_update_elem(rings->outputs, &key,
+					&cpu->events.items[attr.wakeup_events].fd, BPF_ANY))
+			return lb_error_os(errno, "cannot give a ring to the BPF programs");
+	}
+	if (!rings->trigger.size)
+		return NULL;
+	rings->trigger.sample_period = attr.sample_period;
+	return attach(rings, cpu, scope, &everything, rings->trigger, rings->program);
 }
 
 static bool is_attached(const struct lb_cpu_ring *cpu, uint64_t cgroup_id)
@@ -143,7 +173,6 @@ static void detach(struct lb_cpu_ring *cpu, const struct lb_scope *scope)
 static struct lb_error *sync_cpu(struct lb_rings *rings, struct lb_cpu_ring *cpu,
 				 const struct lb_scope *scope, uint64_t incarnation)
 {
-	static const struct lb_target everything = {.tid = -1, .cgroup_fd = -1};
 	bool on_tasks = scope->kind == LB_SCOPE_PROCESS && !rings->host_wide;
 
 	/* Events on tasks survive a CPU's absence, and new tasks inherit them. */
@@ -155,11 +184,11 @@ static struct lb_error *sync_cpu(struct lb_rings *rings, struct lb_cpu_ring *cpu
 		LB_TRY(open_ring(rings, cpu));
 	detach(cpu, incarnation == cpu->incarnation ? scope : NULL);
 	if (rings->host_wide)
-		LB_TRY(attach(rings, cpu, scope, &everything));
+		LB_TRY(attach_host_wide(rings, cpu, scope));
 	else
 		lb_vector_for_each(target, &scope->targets)
 			if (on_tasks || !is_attached(cpu, target->cgroup_id))
-				LB_TRY(attach(rings, cpu, scope, target));
+				LB_TRY(attach(rings, cpu, scope, target, rings->attr, -1));
 	cpu->incarnation = incarnation;
 	cpu->scope_version = scope->version;
 	return NULL;
@@ -190,14 +219,18 @@ void lb_cpu_ring_pause(const struct lb_cpu_ring *cpu, bool paused)
 /* They stand still while the clock is read, so that no sample is on the wrong side of it. */
 uint64_t lb_cpu_ring_renew_period(const struct lb_cpu_ring *cpu)
 {
-	lb_vector_for_each(event, &cpu->events)
-		ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
+	size_t outputs = cpu->owner->trigger.size ? 2 : 0;
+
+	for (size_t i = outputs; i < cpu->events.count; i++)
+		ioctl(cpu->events.items[i].fd, PERF_EVENT_IOC_DISABLE, 0);
 
 	uint64_t time = lb_now();
 
-	lb_vector_for_each(event, &cpu->events) {
-		ioctl(event->fd, PERF_EVENT_IOC_PERIOD, &cpu->owner->attr.sample_period);
-		ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
+	for (size_t i = outputs; i < cpu->events.count; i++) {
+		int fd = cpu->events.items[i].fd;
+
+		ioctl(fd, PERF_EVENT_IOC_PERIOD, &cpu->owner->attr.sample_period);
+		ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
 	}
 	return time;
 }

@@ -31,6 +31,7 @@ struct lb_cpu_ring {
 enum lb_wakeup {
 	LB_WAKE_EACH_QUARTER, /* of the ring that is written */
 	LB_WAKE_AT_ONCE,
+	LB_WAKE_WHEN_ASKED, /* by a BPF program; and once a lap, which cannot be turned off */
 	LB_WAKE_NEVER,
 };
 
@@ -41,7 +42,14 @@ struct lb_rings {
 	size_t max_record;
 	const char *filter; /* optional */
 	enum lb_wakeup wakeup;
-	bool host_wide; /* one event on each CPU, whatever the scope: for BPF output */
+	bool host_wide;	     /* one event on each CPU, whatever the scope: for BPF output */
+	bool has_one_writer; /* see ring/kernel.h */
+	/* With LB_WAKE_WHEN_ASKED: the map that gets the output events, and their place in it. */
+	int outputs;
+	uint32_t sampler;
+	/* Optional with those: one more event on each CPU, which runs `program`. */
+	struct perf_event_attr trigger;
+	int program;
 	struct lb_loop *loop;
 	struct lb_error *(*woken)(struct lb_rings *rings, struct lb_cpu_ring *cpu);
 
@@ -55,6 +63,7 @@ struct lb_error *lb_rings_sync(struct lb_rings *rings, const struct lb_scope *sc
 			       const uint64_t *incarnations, size_t cpu_count);
 void lb_rings_pause(struct lb_rings *rings, bool paused);
 void lb_cpu_ring_pause(const struct lb_cpu_ring *cpu, bool paused);
-/* Gives its events the owner's attr.sample_period, which holds from the time that it returns. */
+/* Gives its sampling events the owner's attr.sample_period, which holds from the time that it
+ * returns. */
 uint64_t lb_cpu_ring_renew_period(const struct lb_cpu_ring *cpu);
 void lb_rings_close(struct lb_rings *rings);

@@ -2,10 +2,13 @@
  * A perf event with backward overwrite rings of its own, so that the kernel never waits, the newest
  * data wins, and a storm here evicts nothing elsewhere. Once open, the capture harvests it, pauses
  * it, keeps it on the scope and the CPUs, and turns its losses into gaps.
+ *
+ * With BPF there is one event on each CPU, and a program picks out the scope. Without, there is one
+ * for each of the scope's cgroups or tasks, which the kernel must move at every context switch.
  */
 #pragma once
 
-#include "capture/context.h"
+#include "capture/sampler/bpf_samples.h"
 #include "capture/sampler/slowdown.h"
 
 struct lb_sampler_spec {
@@ -16,18 +19,22 @@ struct lb_sampler_spec {
 	 * period, the kernel samples every software event: leave it out.
 	 */
 	struct perf_event_attr attr;
+	/*
+	 * Where BPF is in use, its samples come from send_sample() under this name. Any event but
+	 * PERF_COUNT_SW_BPF_OUTPUT then runs capture/bpf/sampling.bpf.c.
+	 */
+	enum lb_bpf_sampler by_bpf;
 	const char *filter; /* a tracepoint's, in the kernel's syntax; borrowed, and optional */
 	bool no_stacks;
 	uint32_t stack_size; /* 0 for the setting's */
 	size_t raw_size;     /* the most that PERF_SAMPLE_RAW can hold */
-	/* How many records each CPU's ring should hold; it gets less where memory is short. */
+	/*
+	 * How many records each CPU's ring should hold; it gets less where memory is short. With
+	 * BPF, how many more once it is so full that their copies are cut short.
+	 */
 	size_t ring_records;
-	size_t ring_bytes;	 /* or this, where it is not 0 */
-	unsigned fewest_records; /* stack copies are cut so that about this many fit; 0 for 16 */
-	bool is_clock;	/* a CPU gives at most one sample a period; it can be slowed down */
-	bool host_wide; /* see rings.h */
-	/* Optional, for `host_wide`: a BPF program's map, which is kept filled with the events. */
-	const struct bpf_map *bpf_rings;
+	size_t ring_bytes; /* or this, where it is not 0 */
+	bool is_clock;	   /* a CPU gives at most one sample a period; it can be slowed down */
 
 	void *context;
 	/* These run in order of time with all else, so they can call resolver.h's functions. */
@@ -42,7 +49,6 @@ struct lb_sampler_cpu {
 	uint64_t harvested_at;
 	bool has_news; /* at the last look */
 	uint64_t throttled_at;
-	uint64_t announced; /* the incarnation whose event is in `bpf_rings` */
 };
 
 /* Private to capture/sampler/. */
@@ -50,6 +56,7 @@ struct lb_sampler {
 	struct lb_capture *capture;
 	struct lb_sampler_spec spec;
 	struct lb_rings rings;
+	struct lb_bpf_samples bpf;
 	struct lb_slowdown slowdown;
 	struct lb_sampler_cpu *cpus;
 	/* As last seen. An event's records are of nearly one size, so lost bytes give a count. */
@@ -64,12 +71,12 @@ static inline uint64_t lb_clock_safe_interval(const struct lb_rings *rings)
 
 /* The sampler belongs to the source that is being opened, and is closed just before it. */
 struct lb_error *lb_sampler_open(struct lb_capture *capture, const struct lb_sampler_spec *spec);
-/* About how many samples each CPU's ring holds. */
-size_t lb_sampler_capacity(const struct lb_sampler *sampler);
 /* What its events have counted, sampled or not. It costs a system call for each of them. */
 uint64_t lb_sampler_count(const struct lb_sampler *sampler);
 
 /* For capture.c. */
+/* After the resolver has come to the end of `range`, which began with the last call. */
+struct lb_error *lb_sampler_report_drops(struct lb_sampler *sampler, struct lb_range range);
 struct lb_error *lb_sampler_sync(struct lb_sampler *sampler);
 struct lb_error *lb_sampler_slow_down(struct lb_sampler *sampler, unsigned factor);
 void lb_sampler_pause(struct lb_sampler *sampler, bool paused);

@@ -6,6 +6,8 @@
 #include "capture/source.h"
 #include "host/cpus.h"
 
+/* Of the recorder, that costs no sample. */
+#define LONGEST_STALL (1500 * LB_MILLISECOND)
 /* Less than either is not worth a warning. */
 #define LEAST_MISSED (200 * LB_MILLISECOND)
 #define LEAST_MISSED_PERCENT 20
@@ -49,7 +51,7 @@ static void on_pause(void *state, bool paused)
 {
 	struct cpu_source *source = state;
 
-	if (!paused)
+	if (!paused && !source->capture->bpf)
 		source->tally = (struct tally){.counted_before = lb_sampler_count(source->sampler)};
 }
 
@@ -78,7 +80,8 @@ static struct lb_error *look_for_short_threads(void *state, uint64_t now, uint64
 	struct lb_meta *meta = source->capture->meta;
 	struct tally *tally = &source->tally;
 
-	if (min_duration || source->capture->scope->kind != LB_SCOPE_PROCESS ||
+	if (min_duration || source->capture->bpf ||
+	    source->capture->scope->kind != LB_SCOPE_PROCESS ||
 	    tally->births * source->period < LEAST_MISSED)
 		return NULL;
 
@@ -118,8 +121,12 @@ static struct lb_error *open_cpu(struct lb_capture *capture, void **state)
 		.attr.config = PERF_COUNT_SW_CPU_CLOCK,
 		.attr.sample_period = source->period,
 		.attr.exclude_idle = true,
-		/* Less than half fills between two harvests, so the ring never asks for another. */
-		.ring_records = LB_MAX(settings->frequency * 5 / 2, 64),
+		.by_bpf = LB_BPF_CLOCK,
+		/* A plain ring holds the second between two harvests too. */
+		.ring_records =
+			LB_MAX(settings->frequency *
+				       (LONGEST_STALL + (capture->bpf ? 0 : LB_SECOND)) / LB_SECOND,
+			       64),
 		.is_clock = true,
 		.context = source,
 		.on_sample = on_sample,

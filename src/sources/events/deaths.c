@@ -1,21 +1,21 @@
 /*
- * Crashes and OOM kills, in the `event` stream. Each comes from a tracepoint that fires in the
- * scope's own tasks; a crash's is in the dying thread, so it has the stack at the fault. A kill
- * that a task outside the scope sets off comes from oom_victims.h.
+ * Crashes and OOM kills, in the `event` stream. A crash is sampled in the dying thread, so it has
+ * the stack at the fault. Without BPF both come from perf events on the scope's own tasks, which
+ * miss a kill that a task outside the scope sets off.
  */
 #include <signal.h>
 #include <stdio.h>
 
-#include "base/clock.h"
-#include "capture/bpf/program.h"
 #include "capture/sampler/sampler.h"
 #include "capture/source.h"
 #include "host/events/tracefs.h"
 #include "host/namespaces.h"
 #include "model/incident.h"
-#include "sources/events/oom_victims.h"
+#include "sources/events/deaths_by_bpf.h"
 
 #define RAW_SIZE 256
+#define RING_RECORDS 28
+#define BPF_RING (128 * LB_KIB)
 
 struct watched {
 	struct lb_capture *capture;
@@ -25,9 +25,7 @@ struct watched {
 struct deaths {
 	struct watched crashes; /* the field is the signal */
 	struct watched kills;	/* the field is the victim */
-	struct lb_oom_victims *victims;
-	pid_t last_victim; /* both may tell of one, and kills come one at a time */
-	uint64_t last_kill;
+	struct lb_bpf_deaths *by_bpf;
 };
 
 static bool read_field(const struct watched *watched, const struct lb_sample *sample,
@@ -57,10 +55,6 @@ static struct lb_error *report_kill(void *context, const void *item, size_t size
 	const struct lb_oom_victim *victim = item;
 	struct lb_capture *capture = deaths->kills.capture;
 
-	if (victim->tid == deaths->last_victim && victim->time < deaths->last_kill + LB_SECOND)
-		return NULL;
-	deaths->last_victim = victim->tid;
-	deaths->last_kill = victim->time;
 	return lb_capture_death(capture, LB_EVENT_OOM, SIGKILL,
 				lb_resolve_task(capture->resolver, victim->pid, victim->tid,
 						victim->cgroup, victim->time),
@@ -109,7 +103,7 @@ static struct lb_error *watch(struct watched *watched, const char *name, const c
 					     .sample_period = 1,
 					     .sample_type = PERF_SAMPLE_RAW};
 	spec.raw_size = RAW_SIZE;
-	spec.ring_records = 28;
+	spec.ring_records = RING_RECORDS;
 	spec.context = watched;
 	return lb_sampler_open(watched->capture, &spec);
 }
@@ -127,19 +121,35 @@ static const char *crash_filter(void)
 	return filter;
 }
 
-static struct lb_error *watch_kills(struct deaths *deaths, struct lb_capture *capture)
+static struct lb_error *watch_tracepoints(struct deaths *deaths)
 {
+	LB_TRY(watch(&deaths->crashes, "signal:signal_deliver", "sig",
+		     (struct lb_sampler_spec){.on_sample = on_signal, .filter = crash_filter()}));
 	/* The tracepoint numbers its victim as the initial PID namespace does. */
-	bool knows_ids = lb_proc_namespace(getpid(), "pid") == LB_INITIAL_PID_NAMESPACE;
+	if (lb_proc_namespace(getpid(), "pid") != LB_INITIAL_PID_NAMESPACE)
+		return NULL;
+	return watch(&deaths->kills, "oom:mark_victim", "pid",
+		     (struct lb_sampler_spec){.on_sample = on_victim, .no_stacks = true});
+}
 
-	if (knows_ids)
-		LB_TRY(watch(&deaths->kills, "oom:mark_victim", "pid",
-			     (struct lb_sampler_spec){.on_sample = on_victim, .no_stacks = true}));
-	if ((!knows_ids || capture->scope->kind != LB_SCOPE_ALL) && capture->bpf)
-		lb_note_error_as(&capture->meta->notes, LB_NOTE_SOURCE,
-				 lb_error_prefix(lb_oom_victims_open(capture, &deaths->victims),
-						 "some OOM kills may show only in the counters"));
-	return NULL;
+static struct lb_error *watch_by_bpf(struct deaths *deaths, struct lb_capture *capture)
+{
+	struct lb_sampler_spec spec = {
+		.stream = LB_STREAM_EVENT,
+		.attr.type = PERF_TYPE_SOFTWARE,
+		.attr.config = PERF_COUNT_SW_BPF_OUTPUT,
+		.attr.sample_period = 1,
+		.by_bpf = LB_BPF_CRASHES,
+		.ring_records = RING_RECORDS,
+		.ring_bytes = BPF_RING,
+		.context = &deaths->crashes,
+		.on_sample = on_signal,
+	};
+
+	deaths->crashes.field =
+		(struct lb_tracepoint_field){.size = sizeof(uint64_t), .is_number = true};
+	LB_TRY(lb_sampler_open(capture, &spec));
+	return lb_bpf_deaths_open(capture, &deaths->by_bpf);
 }
 
 static struct lb_error *open_deaths(struct lb_capture *capture, void **state)
@@ -153,9 +163,7 @@ static struct lb_error *open_deaths(struct lb_capture *capture, void **state)
 	if (!deaths)
 		return lb_error_no_memory();
 	deaths->crashes.capture = deaths->kills.capture = capture;
-	LB_TRY(watch(&deaths->crashes, "signal:signal_deliver", "sig",
-		     (struct lb_sampler_spec){.on_sample = on_signal, .filter = crash_filter()}));
-	LB_TRY(watch_kills(deaths, capture));
+	LB_TRY(capture->bpf ? watch_by_bpf(deaths, capture) : watch_tracepoints(deaths));
 	capture->sees_crashes = true;
 	capture->meta->streams |= LB_STREAM_BIT(LB_STREAM_EVENT);
 	return NULL;
@@ -165,15 +173,15 @@ static struct lb_error *harvest_deaths(void *state, uint64_t now)
 {
 	struct deaths *deaths = state;
 
-	return deaths->victims ? lb_oom_victims_harvest(deaths->victims, now, report_kill, deaths)
-			       : NULL;
+	return deaths->by_bpf ? lb_bpf_deaths_harvest(deaths->by_bpf, now, report_kill, deaths)
+			      : NULL;
 }
 
 static void close_deaths(void *state)
 {
 	struct deaths *deaths = state;
 
-	lb_oom_victims_free(deaths->victims);
+	lb_bpf_deaths_free(deaths->by_bpf);
 	free(deaths);
 }
 

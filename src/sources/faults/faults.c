@@ -11,6 +11,8 @@
 /* At --faults 1 a ring holds this many, so a burst is whole even if the recorder gets no CPU. */
 #define BURST 6000
 #define MAJOR_SHARE 4 /* they wait for a disk, so they come more slowly */
+/* With BPF. A record takes a quarter of its ring at most, so this allows the longest copy. */
+#define LEAST_RING (256 * LB_KIB)
 
 /* A mapping in use is told of this often, so that any part of the history knows of it. */
 #define RETELL_TICKS 10
@@ -59,20 +61,25 @@ static struct lb_error *tell_of_mapping(struct lb_paced *paced, const struct lb_
 	return lb_capture_emit(paced->capture, &event);
 }
 
-static struct lb_error *open_kind(struct lb_capture *capture, struct faults *faults,
-				  const char *name, uint64_t config, size_t burst)
+static struct lb_error *open_kind(struct lb_capture *capture, struct faults *faults, bool is_major)
 {
 	uint64_t period = capture->settings->fault_period;
 	struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE, .config = config, .sample_period = period};
+		.type = PERF_TYPE_SOFTWARE,
+		.config = is_major ? PERF_COUNT_SW_PAGE_FAULTS_MAJ : PERF_COUNT_SW_PAGE_FAULTS_MIN,
+		.sample_period = period,
+	};
 	struct lb_paced kind = {capture,
 				LB_STREAM_FAULT,
-				name,
+				is_major ? "major" : "minor",
 				.has_address = true,
+				.by_bpf = is_major ? LB_BPF_MAJOR_FAULTS : LB_BPF_MINOR_FAULTS,
+				.least_ring = is_major ? LEAST_RING / 2 : LEAST_RING,
 				.emitted = tell_of_mapping,
 				.context = &faults->told[faults->kinds.count]};
 
-	return lb_paced_add(&faults->kinds, kind, attr, burst / period);
+	return lb_paced_add(&faults->kinds, kind, attr,
+			    BURST / (is_major ? MAJOR_SHARE : 1) / period);
 }
 
 static struct lb_error *open_faults(struct lb_capture *capture, void **state)
@@ -84,9 +91,8 @@ static struct lb_error *open_faults(struct lb_capture *capture, void **state)
 
 	if (!faults)
 		return lb_error_no_memory();
-	LB_TRY(open_kind(capture, faults, "minor", PERF_COUNT_SW_PAGE_FAULTS_MIN, BURST));
-	LB_TRY(open_kind(capture, faults, "major", PERF_COUNT_SW_PAGE_FAULTS_MAJ,
-			 BURST / MAJOR_SHARE));
+	LB_TRY(open_kind(capture, faults, false));
+	LB_TRY(open_kind(capture, faults, true));
 	return lb_meta_set(capture->meta, "faults", "%" PRIu64, capture->settings->fault_period);
 }
 

@@ -25,8 +25,6 @@ struct lb_waits_config {
 
 /* Written by the recorder only. */
 struct lb_waits_control {
-	uint64_t harvests;		   /* changes whenever the rings have been read */
-	uint64_t ring_records;		   /* how many fit in one CPU's ring */
 	uint64_t began_since, began_until; /* which ongoing waits to list */
 };
 

@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "capture/bpf/sample.bpf.h"
 #include "cause.bpf.h"
 
 #define SECOND 1000000000ULL
@@ -105,13 +106,13 @@ static bool is_rare(uint64_t hash, uint64_t now)
 	return false;
 }
 
-static bool ring_has_room(struct cpu *cpu, bool rare)
+static bool ring_has_room(bool rare)
 {
-	if (cpu->harvests != control.harvests) {
-		cpu->harvests = control.harvests;
-		cpu->unread = 0;
-	}
-	return cpu->unread < control.ring_records * (rare ? 7 : 5) / 8;
+	struct lb_bpf_control *ring = control_of(LB_BPF_WAITS);
+	struct ring_use *use = ring ? use_of(LB_BPF_WAITS, ring) : NULL;
+
+	return !use ||
+	       use->unread < (rare ? ring->full_at - 2 * ring->shortest_copy : ring->cut_at);
 }
 
 static bool within_budget(struct cpu *cpu, uint64_t payer, uint64_t kind, uint64_t duration)
@@ -122,8 +123,8 @@ static bool within_budget(struct cpu *cpu, uint64_t payer, uint64_t kind, uint64
 
 	if (!account)
 		return false;
-	if (ring_has_room(cpu, rare) && spend(&account->budget, now, CONTAINER_RATE,
-					      rare ? CONTAINER_BURST : CONTAINER_BURST / 2))
+	if (ring_has_room(rare) && spend(&account->budget, now, CONTAINER_RATE,
+					 rare ? CONTAINER_BURST : CONTAINER_BURST / 2))
 		return true;
 	/* The compiler can see that the class is in range, but the verifier cannot. */
 	barrier_var(class);
@@ -142,7 +143,6 @@ static __noinline bool admit(struct cpu *cpu, const struct lb_waits_thread *thre
 	struct lb_waits_account *account = account_of(task, cgroup);
 
 	if (within_budget(cpu, payer ? *payer : cgroup, mix(place, thread->flags), duration)) {
-		cpu->unread++;
 		return true;
 	}
 	if (account)

@@ -8,19 +8,14 @@
  * the sleepers at the start, and whenever tasks have changed cgroups.
  */
 #include "capture/sampler/sampler.h"
-#include "host/cpus.h"
 #include "sources/waits/bpf/cgroup_totals.h"
 #include "sources/waits/bpf/irq_work.h"
 #include "sources/waits/bpf/ongoing.h"
 #include "sources/waits/bpf/record.h"
 #include "sources/waits/method.h"
 
-/* Rings are for bursts, and the fewer CPUs there are, the more of a burst lands on each. */
-#define ALL_RINGS (16 * LB_MIB)
-#define LARGEST_RING (8 * LB_MIB)
-#define SMALLEST_RING (2 * LB_MIB)
-/* Waits come at random, so among many CPUs a ring of 16 is often lapped within one harvest. */
-#define FEWEST_RECORDS 32
+#define RING_SIZE LB_MIB
+#define SHORT_RECORDS 100
 
 struct by_bpf {
 	struct lb_capture *capture;
@@ -50,35 +45,24 @@ static struct lb_error *on_sample(void *context, const struct lb_sample *sample)
 
 struct lb_sampler_spec lb_waits_sampler_spec(void)
 {
-	size_t share = ALL_RINGS / lb_cpus_online();
-
 	return (struct lb_sampler_spec){
 		.stream = LB_STREAM_WAIT,
 		.attr.type = PERF_TYPE_SOFTWARE,
 		.attr.config = PERF_COUNT_SW_BPF_OUTPUT,
 		.attr.sample_period = 1,
-		.attr.sample_type = PERF_SAMPLE_RAW,
-		.raw_size = sizeof(struct lb_waits_record) + sizeof(uint64_t),
-		.ring_bytes = LB_MIN(LB_MAX(share, SMALLEST_RING), LARGEST_RING),
-		.fewest_records = FEWEST_RECORDS,
-		.host_wide = true,
+		.by_bpf = LB_BPF_WAITS,
+		.ring_records = SHORT_RECORDS,
+		.ring_bytes = RING_SIZE,
 	};
 }
 
 static struct lb_error *open_rings(struct by_bpf *waits)
 {
-	struct lookback_waits *skeleton = waits->program.skeleton;
 	struct lb_sampler_spec spec = lb_waits_sampler_spec();
-	struct lb_sampler *sampler;
 
 	spec.context = waits;
 	spec.on_sample = on_sample;
-	spec.bpf_rings = skeleton->maps.rings;
-	spec.opened = &sampler;
-	LB_TRY(lb_sampler_open(waits->capture, &spec));
-	skeleton->bss->control.ring_records = lb_sampler_capacity(sampler);
-	skeleton->bss->control.harvests++;
-	return NULL;
+	return lb_sampler_open(waits->capture, &spec);
 }
 
 static struct lb_error *follow_cpus(struct by_bpf *waits)
@@ -175,7 +159,6 @@ static struct lb_error *harvest(void *state, uint64_t now, bool poll)
 	struct by_bpf *waits = state;
 	struct lb_waits_status status;
 
-	waits->program.skeleton->bss->control.harvests++;
 	/* A loss cannot wait for the next poll, as this harvest may be a snapshot's. */
 	status = waits->program.skeleton->bss->status;
 	/* Totals are cumulative, so a full queue only delays them. */

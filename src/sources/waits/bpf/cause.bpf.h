@@ -12,7 +12,6 @@ struct cpu {
 	/* What is to be done once `running` is current. */
 	uint32_t has_pending, lacks_entry;
 	uint64_t pending_place;
-	uint64_t harvests, unread;
 	struct lb_waits_turn turns[LB_WAITS_TURNS];
 	struct lb_waits_record pending;
 } __attribute__((aligned(64)));

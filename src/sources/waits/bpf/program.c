@@ -77,7 +77,6 @@ static struct lb_error *size_maps(struct lookback_waits *skeleton)
 	int cpu_count = libbpf_num_possible_cpus();
 
 	if (cpu_count < 0 || bpf_map__set_max_entries(skeleton->maps.cpus, cpu_count) ||
-	    bpf_map__set_max_entries(skeleton->maps.rings, cpu_count) ||
 	    bpf_map__set_max_entries(skeleton->maps.irq_work_rings, cpu_count))
 		return lb_error_os(errno, "cannot configure the BPF program");
 	return NULL;

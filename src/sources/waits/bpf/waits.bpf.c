@@ -14,8 +14,6 @@
 /* Adding to a cgroup's account touches memory that CPUs share, so it is done in lumps. */
 #define DELAY_LUMP 500000
 
-DEFINE_MAP(rings, PERF_EVENT_ARRAY, uint32_t, uint32_t, 1);
-
 DEFINE_MAP(irq_work_rings, PERF_EVENT_ARRAY, uint32_t, uint32_t, 1);
 
 /* The kernel's own threads sleep whenever they have no work. */
@@ -174,9 +172,7 @@ static __always_inline void resume(void *context, struct cpu *cpu, struct task_s
 	if (!cpu->has_pending)
 		return;
 	cpu->has_pending = false;
-	if (bpf_perf_event_output(context, &rings, BPF_F_CURRENT_CPU, &cpu->pending,
-				  sizeof(cpu->pending)))
-		__sync_fetch_and_add(&status.unsent, 1);
+	send_sample(context, LB_BPF_WAITS, &cpu->pending, sizeof(cpu->pending));
 }
 
 /* Only one of the next two is loaded. */

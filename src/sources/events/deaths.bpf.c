@@ -1,15 +1,43 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Lists the scope's tasks that the OOM killer ends, whichever task it runs in.
+ * Samples the scope's threads as a signal is about to end them, and lists those that the OOM killer
+ * ends, whichever task it runs in.
  *
  * Before Linux 6.9 mark_victim gives only a number, from which no cgroup can be had. But the killer
  * has just sent the task SIGKILL, and cannot have left its CPU since.
  */
-#include "capture/bpf/scope.bpf.h"
-#include "oom_abi.h"
+#include "capture/bpf/sample_shares.bpf.h"
+#include "deaths_abi.h"
 
 #define SEND_SIG_PRIV 1
 #define MAX_VICTIMS 1024
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct sigaction {
+	void *sa_handler;
+};
+
+struct k_sigaction {
+	struct sigaction sa;
+};
+
+#pragma clang attribute pop
+
+const volatile uint64_t crash_signals = 0; /* a bit for each */
+
+/* Runtimes handle some of these signals in their normal work. */
+SEC("tp_btf/signal_deliver")
+int on_delivery(uint64_t *arguments)
+{
+	uint64_t signal = (uint32_t)arguments[0];
+	struct k_sigaction *action = (void *)arguments[2];
+
+	if (signal < 64 && crash_signals >> signal & 1 && in_scope(bpf_get_current_task_btf()) &&
+	    !BPF_CORE_READ(action, sa.sa_handler) && admit_sample(LB_BPF_CRASHES))
+		send_sample(arguments, LB_BPF_CRASHES, &signal, sizeof(signal));
+	return 0;
+}
 
 /* The last task that the kernel killed from this CPU, if it was in the scope. */
 struct killed {
