@@ -5,7 +5,7 @@ sources = files(
   'kernel/bpf_programs.c', 'kernel/frames.c', 'kernel/kallsyms.c', 'kernel/names.c',
   'stacks/deferred_samples.c', 'stacks/native_frames.c', 'stacks/pipeline.c',
   'stacks/vm_frames.c', 'stacks/vms.c',
-  'tasks/cgroup_paths.c', 'tasks/change.c', 'tasks/containers.c', 'tasks/mappings.c',
+  'tasks/cgroup_paths.c', 'tasks/change.c', 'tasks/containers.c', 'tasks/mapping_shares.c', 'tasks/mappings.c',
   'tasks/task_rows.c', 'tasks/tasks.c',
 )
 libraries = [libbpf]

@@ -27,6 +27,7 @@ struct lb_resolver {
 	struct lb_tasks tasks;
 	struct lb_pipeline pipeline;
 	struct lb_vms vms;
+	struct lb_tenant_finder tenants;
 	struct lb_deferred_samples deferred;
 	bool is_advancing;
 	struct recent_task recent[RECENT_TASKS];
@@ -55,6 +56,12 @@ static lb_tenant_id tenant_of(struct lb_files *files, pid_t tid)
 					tid, tid);
 }
 
+static lb_tenant_id find_tenant(struct lb_tenant_finder *finder, pid_t pid, pid_t tid)
+{
+	return lb_tenant_of_live_thread(
+		&LB_CONTAINER_OF(finder, struct lb_resolver, tenants)->tasks, pid, tid);
+}
+
 void lb_resolver_go_live(struct lb_resolver *resolver, struct lb_loop *loop,
 			 struct lb_cgroups *cgroups, bool whole_host)
 {
@@ -62,6 +69,7 @@ void lb_resolver_go_live(struct lb_resolver *resolver, struct lb_loop *loop,
 
 	pipeline->late_replies = &resolver->files.parsers.late_replies;
 	resolver->files.tenant_of = tenant_of;
+	resolver->tenants.find = find_tenant;
 	pipeline->arch = LB_ARCH_NATIVE;
 	resolver->vms =
 		(struct lb_vms){&resolver->tasks, &resolver->files.deadline, &pipeline->unnamed};
@@ -71,11 +79,11 @@ void lb_resolver_go_live(struct lb_resolver *resolver, struct lb_loop *loop,
 	pipeline->kernel.names.hears_of_all_bpf = whole_host;
 	resolver->tasks.cgroups.host = cgroups;
 	resolver->tasks.namespaces.hosts = lb_host_cgroup_namespace();
-	lb_note_error_as(
-		pipeline->notes, LB_NOTE_HOST,
-		lb_error_prefix(lb_live_perf_maps_new(loop, &resolver->files.parsers,
-						      &pipeline->unnamed, &pipeline->languages),
-				"JIT-compiled code has no names"));
+	lb_note_error_as(pipeline->notes, LB_NOTE_HOST,
+			 lb_error_prefix(lb_live_perf_maps_new(
+						 loop, &resolver->files.parsers, &resolver->tenants,
+						 &pipeline->unnamed, &pipeline->languages),
+					 "JIT-compiled code has no names"));
 }
 
 void lb_resolver_use_recording(struct lb_resolver *resolver, struct lb_file_finder *finder,

@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 
+#include "base/fair_rate.h"
 #include "base/io/file.h"
 #include "base/io/timer.h"
-#include "base/rate_limit.h"
 #include "base/shortage.h"
 #include "host/mapped_file.h"
 #include "host/proc.h"
@@ -14,6 +14,10 @@
 
 #define MAX_PROCESSES 256
 #define MAX_MEMORY (24 * LB_MIB)
+/* A tenant may have these few even where all the other slots are held by readings that hang. */
+#define FEW_PROCESSES 4
+/* For so long after a sample, a process keeps its slot from others of its own tenant. */
+#define BUSY_TIME (5 * LB_SECOND)
 #define IDLE_TIME LB_MINUTE
 /* How long the records of a process that was caught may take to reach the resolver. */
 #define ARRIVAL_TIME (3 * LB_SECOND)
@@ -36,8 +40,10 @@ struct maps {
 	struct lb_notes *notes;
 	struct lb_timer timer; /* open while the size of any map is polled */
 	struct lb_map by_pid;
-	size_t memory;
-	struct lb_rate_limit reading;
+	struct lb_tenant_finder *tenants;
+	struct lb_shares slots;
+	struct lb_shares memory;
+	struct lb_fair_rate reading;
 	uint64_t sample_time;  /* of the latest stack */
 	uint64_t needed_since; /* few samples are still to come from before this */
 	uint64_t measured_at;  /* the sizes of all maps */
@@ -58,6 +64,8 @@ struct update {
 };
 
 struct jit {
+	pid_t pid;
+	lb_tenant_id tenant;
 	struct lb_jit_file file;
 	struct lb_background_job *background_job;
 	struct update *update;	     /* the background job's job; NULL where there is no map */
@@ -122,7 +130,7 @@ static bool is_being_read(const struct jit *jit)
 
 static void drop_map(struct maps *maps, struct jit *jit)
 {
-	maps->memory -= jit->memory;
+	lb_shares_give_back(&maps->memory, jit->tenant, jit->memory);
 	jit->memory = 0;
 	jit->update = NULL;
 	lb_background_job_free(LB_STEAL(jit->background_job));
@@ -131,6 +139,7 @@ static void drop_map(struct maps *maps, struct jit *jit)
 static void free_jit(struct maps *maps, struct jit *jit)
 {
 	drop_map(maps, jit);
+	lb_shares_give_back(&maps->slots, jit->tenant, 1);
 	lb_jit_file_release(&jit->file);
 	lb_vector_release(&jit->growth.sizes);
 	lb_error_free(jit->fault);
@@ -146,23 +155,63 @@ static void forget(struct maps *maps, pid_t pid)
 	lb_map_remove(&maps->by_pid, pid);
 }
 
-static struct jit *locate(struct maps *maps, pid_t pid, pid_t tid)
+static bool has_served(const struct jit *jit)
+{
+	return jit->process && jit->file.fd >= 0;
+}
+
+/* One that has named nothing goes before one that has, and then the one that was longest idle. */
+static struct jit *least_useful(const struct maps *maps, lb_tenant_id tenant)
+{
+	struct jit *least = NULL;
+
+	lb_map_for_each(entry, &maps->by_pid) {
+		struct jit *jit = entry->pointer;
+
+		if (jit->tenant == tenant && !is_being_read(jit) &&
+		    (!least || (LB_COMPARE(has_served(jit), has_served(least))
+					?: LB_COMPARE(jit->used, least->used)) < 0))
+			least = jit;
+	}
+	return least;
+}
+
+static bool take_slot(struct maps *maps, lb_tenant_id tenant, bool for_sample)
+{
+	if (!lb_shares_fit(&maps->slots, 1)) {
+		lb_tenant_id loser = lb_shares_loser(&maps->slots, tenant, 1);
+		const struct jit *victim =
+			loser != tenant || for_sample ? least_useful(maps, loser) : NULL;
+
+		if (victim &&
+		    (loser != tenant || !victim->process || lb_now() > victim->used + BUSY_TIME))
+			forget(maps, victim->pid);
+		else if (loser == tenant || lb_shares_held(&maps->slots, tenant) >= FEW_PROCESSES)
+			return false;
+	}
+	return lb_shares_take(&maps->slots, tenant, 1);
+}
+
+static struct jit *locate(struct maps *maps, pid_t pid, pid_t tid, bool for_sample)
 {
 	const struct jit *old = lb_map_get_pointer(&maps->by_pid, pid);
 
 	if (old && is_being_read(old))
 		return NULL;
 	forget(maps, pid);
-	if (maps->by_pid.count >= MAX_PROCESSES) {
-		lb_note(maps->notes, "only %d processes at a time get names for JIT-compiled code",
-			MAX_PROCESSES);
+
+	lb_tenant_id tenant = maps->tenants->find(maps->tenants, pid, tid);
+
+	if (!take_slot(maps, tenant, for_sample))
 		return NULL;
-	}
 
 	struct jit *jit = lb_watched(calloc(1, sizeof(*jit)));
 
-	if (!jit)
+	if (!jit) {
+		lb_shares_give_back(&maps->slots, tenant, 1);
 		return NULL;
+	}
+	*jit = (struct jit){pid, tenant, .trial.tenant = tenant};
 	/* One that is out of reach is kept too, so that it is not sought again for each frame. */
 	jit->finished = !lb_jit_file_locate(&jit->file, pid, tid);
 	jit->used = lb_now();
@@ -211,7 +260,7 @@ static void see_anonymous_code(struct lb_language *language, pid_t pid, pid_t ti
 
 	/* Records come late: the id is another's only if it is in use and the old one is gone. */
 	if (!jit || (!lb_jit_file_process_lives(&jit->file) && lb_proc_thread_exists(pid, tid)))
-		jit = locate(maps, pid, tid);
+		jit = locate(maps, pid, tid, false);
 	if (!jit || jit->finished || jit->file.fd >= 0 ||
 	    lb_now() < jit->searched_at + SEARCH_INTERVAL)
 		return;
@@ -259,6 +308,43 @@ static void recover(struct maps *maps, struct jit *jit)
 		jit->fault = lb_error_prefix(LB_STEAL(error), "no names from " MAP_IN_NOTES);
 }
 
+static void give_up_map(struct maps *maps, struct jit *jit)
+{
+	drop_map(maps, jit);
+	jit->finished = jit->too_large = true;
+}
+
+static struct jit *largest(const struct maps *maps, lb_tenant_id tenant)
+{
+	struct jit *most = NULL;
+
+	lb_map_for_each(entry, &maps->by_pid) {
+		struct jit *jit = entry->pointer;
+
+		if (jit->tenant == tenant && jit->memory > (most ? most->memory : 0))
+			most = jit;
+	}
+	return most;
+}
+
+static void take_memory(struct maps *maps, struct jit *jit, size_t size)
+{
+	lb_shares_give_back(&maps->memory, jit->tenant, jit->memory);
+	jit->memory = 0;
+	while (!lb_shares_fit(&maps->memory, size)) {
+		lb_tenant_id loser = lb_shares_loser(&maps->memory, jit->tenant, size);
+		struct jit *victim = largest(maps, loser);
+
+		if (!victim || (loser == jit->tenant && victim->memory <= size))
+			break;
+		give_up_map(maps, victim);
+	}
+	if (lb_shares_fit(&maps->memory, size) && lb_shares_take(&maps->memory, jit->tenant, size))
+		jit->memory = size;
+	else
+		give_up_map(maps, jit);
+}
+
 static void finish_update(struct maps *maps, struct jit *jit)
 {
 	const struct update *update = jit->update;
@@ -269,16 +355,11 @@ static void finish_update(struct maps *maps, struct jit *jit)
 		return;
 	}
 	jit->trial.attempts = 0;
-	lb_rate_charge(&maps->reading, lb_now(), TIME_PER_CPU_TIME * update->cost);
-	maps->memory -= jit->memory;
-	jit->memory = lb_jit_map_memory(update->map);
-	maps->memory += jit->memory;
+	lb_fair_rate_charge(&maps->reading, jit->tenant, lb_now(),
+			    TIME_PER_CPU_TIME * update->cost);
 	jit->behind = update->failed;
-	jit->too_large = lb_jit_map_is_partial(update->map) || maps->memory > MAX_MEMORY;
-	if (maps->memory > MAX_MEMORY) {
-		drop_map(maps, jit);
-		jit->finished = true;
-	}
+	jit->too_large = lb_jit_map_is_partial(update->map);
+	take_memory(maps, jit, lb_jit_map_memory(update->map));
 }
 
 static void read_map(struct maps *maps, struct jit *jit)
@@ -296,7 +377,7 @@ static void read_map(struct maps *maps, struct jit *jit)
 		return;
 	jit->inode_key = lb_inode_key(&status);
 	jit->behind = true;
-	if (!lb_rate_allows(&maps->reading, lb_now(), READING_BURST))
+	if (!lb_fair_rate_allows(&maps->reading, jit->tenant, lb_now()))
 		lb_note(maps->notes,
 			"some JIT-compiled code has no names: perf maps change too fast");
 	else
@@ -323,7 +404,11 @@ static struct jit *find(struct maps *maps, const struct lb_raw_stack *stack)
 	struct jit *jit = lb_map_get_pointer(&maps->by_pid, stack->pid);
 
 	if (!jit || (jit->process && jit->process != stack->process))
-		jit = stack->has_exited ? NULL : locate(maps, stack->pid, stack->tid);
+		jit = stack->has_exited ? NULL : locate(maps, stack->pid, stack->tid, true);
+	/* Only here, where the warning goes to the tenant that lacks the names. */
+	if (!jit && stack->has_jit_frames && !lb_shares_fit(&maps->slots, 1))
+		lb_note(maps->notes, "only %d processes at a time get names for JIT-compiled code",
+			MAX_PROCESSES);
 	if (!jit || jit->file.started > stack->time)
 		return NULL;
 	jit->process = stack->process;
@@ -450,12 +535,16 @@ static void free_maps(struct lb_language *language)
 	lb_map_for_each(entry, &maps->by_pid)
 		free_jit(maps, entry->pointer);
 	lb_map_release(&maps->by_pid);
+	lb_shares_release(&maps->slots);
+	lb_shares_release(&maps->memory);
+	lb_fair_rate_release(&maps->reading);
 	lb_timer_close(&maps->timer);
 	free(maps);
 }
 
 struct lb_error *lb_live_perf_maps_new(struct lb_loop *loop, struct lb_parsers *parsers,
-				       struct lb_notes *notes, struct lb_language **language)
+				       struct lb_tenant_finder *tenants, struct lb_notes *notes,
+				       struct lb_language **language)
 {
 	struct maps *maps = malloc(sizeof(*maps));
 
@@ -467,6 +556,10 @@ struct lb_error *lb_live_perf_maps_new(struct lb_loop *loop, struct lb_parsers *
 		.parsers = parsers,
 		.deadline = parsers->deadline,
 		.notes = notes,
+		.tenants = tenants,
+		.slots.bound = MAX_PROCESSES,
+		.memory.bound = MAX_MEMORY,
+		.reading.burst = READING_BURST,
 	};
 	*language = &maps->language;
 	return NULL;

@@ -4,15 +4,21 @@
  * A map is a tenant's file: it may be huge, be rewritten for ever, lie on a file system that hangs,
  * or vanish with its container a moment after the sample. So its directory is held open from the
  * first sign of a JIT, and it is read on a thread, only when a sample is newer than the last
- * reading, within budgets of memory and CPU. Its lines have no times although addresses are reused,
- * so its size is watched to date them (growth.h).
+ * reading, within budgets of memory and CPU that tenants share. Its lines have no times although
+ * addresses are reused, so its size is watched to date them (growth.h).
  */
 #pragma once
 
 #include "base/io/loop.h"
+#include "base/shares.h"
 #include "confined/parsers.h"
 #include "languages/language.h"
 
-/* Borrows all three. `notes` gets the reasons for missing names. */
+struct lb_tenant_finder {
+	lb_tenant_id (*find)(struct lb_tenant_finder *finder, pid_t pid, pid_t tid);
+};
+
+/* Borrows all four. `notes` gets the reasons for missing names. */
 struct lb_error *lb_live_perf_maps_new(struct lb_loop *loop, struct lb_parsers *parsers,
-				       struct lb_notes *notes, struct lb_language **language);
+				       struct lb_tenant_finder *tenants, struct lb_notes *notes,
+				       struct lb_language **language);

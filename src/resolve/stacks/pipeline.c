@@ -604,6 +604,9 @@ struct lb_built_stack lb_pipeline_build(struct lb_pipeline *pipeline, struct lb_
 	uint64_t code = code_state(pipeline, process);
 	const struct lb_cache_slot *leaf, *callers;
 
+	if (process->lost_mappings)
+		lb_note(&pipeline->unnamed, "some frames have no names: the recorder's tables of "
+					    "mappings were full, and their container had the most");
 	/* Inside an exec, a stack depends on its time too. */
 	if (!digest || process->exec_time)
 		return build(pipeline, thread, sample, code, 0);

@@ -2,6 +2,7 @@
 
 #include "base/shortage.h"
 #include "base/text.h"
+#include "resolve/tasks/mapping_shares.h"
 
 static void describe_mapping(const struct lb_mmap_record *map, struct lb_change *change)
 {
@@ -53,11 +54,12 @@ bool lb_change_from_record(struct lb_tasks *tasks, const struct lb_record *recor
 	}
 }
 
-static void add_mapping(struct lb_mappings **table, const struct lb_change *change)
+static void add_mapping(struct lb_tasks *tasks, struct lb_mappings **table,
+			const struct lb_change *change)
 {
 	struct lb_mapping mapping = {change->range.start, change->range.end,
 				     change->range.file_offset, change->time, change->file};
-	size_t count;
+	size_t count, part = lb_mappings_part(*table);
 
 	if (!change->file) {
 		lb_mappings_drop(table);
@@ -70,6 +72,8 @@ static void add_mapping(struct lb_mappings **table, const struct lb_change *chan
 			"process %d passed the limit of %d mappings, so its earlier ones have no "
 			"names",
 			change->pid, LB_MAX_MAPPINGS);
+	if (tasks->cgroups.host)
+		lb_share_mappings(tasks, lb_sub_or_zero(lb_mappings_part(*table), part));
 }
 
 static void apply_to_thread(struct lb_tasks *tasks, struct lb_thread *thread,
@@ -91,10 +95,10 @@ static void apply_to_thread(struct lb_tasks *tasks, struct lb_thread *thread,
 		lb_tasks_exit(tasks, thread, change->time);
 		break;
 	case LB_CHANGE_CODE_MAPPING:
-		add_mapping(&thread->process->code, change);
+		add_mapping(tasks, &thread->process->code, change);
 		break;
 	case LB_CHANGE_DATA_MAPPING:
-		add_mapping(&thread->process->data, change);
+		add_mapping(tasks, &thread->process->data, change);
 		break;
 	case LB_CHANGE_NAMESPACE:
 		lb_tasks_set_namespace(tasks, thread, change->namespace_inode, change->text,

@@ -58,6 +58,11 @@ const struct lb_mapping *lb_mappings_list(const struct lb_mappings *table, size_
 	return table ? table->sorted.items : NULL;
 }
 
+size_t lb_mappings_part(const struct lb_mappings *table)
+{
+	return table ? table->sorted.count / table->references : 0;
+}
+
 /* Makes *owned a table that nobody shares, with room for a mapping that splits another. */
 static bool prepare_for_change(struct lb_mappings **owned)
 {

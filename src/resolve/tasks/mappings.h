@@ -29,6 +29,8 @@ void lb_mappings_add(struct lb_mappings **table, const struct lb_mapping *mappin
 const struct lb_mapping *lb_mappings_find(const struct lb_mappings *table, uint64_t address);
 /* All of them, in order of address. Likewise. */
 const struct lb_mapping *lb_mappings_list(const struct lb_mappings *table, size_t *count);
+/* Their number, divided among those who share the table. */
+size_t lb_mappings_part(const struct lb_mappings *table);
 /* A number that stays only as long as the table does not change. New ones come from `serials`. */
 uint64_t lb_mappings_serial(struct lb_mappings *table, uint64_t *serials);
 struct lb_mappings *lb_mappings_share(struct lb_mappings *table);

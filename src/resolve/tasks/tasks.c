@@ -134,6 +134,7 @@ void lb_tasks_fork(struct lb_tasks *tasks, pid_t pid, pid_t tid, pid_t parent_pi
 		child->process->tenant = parent->process->tenant;
 		child->process->code = lb_mappings_share(parent->process->code);
 		child->process->data = lb_mappings_share(parent->process->data);
+		child->process->lost_mappings = parent->process->lost_mappings;
 		child->process->complete = parent->process->complete;
 	}
 }

@@ -19,6 +19,7 @@ struct lb_process {
 	uint64_t exec_time;	  /* while it may still be inside that exec; else 0 */
 	uint64_t inspected_at;	  /* when /proc was last asked about it */
 	bool complete;		  /* no record of it is known to be missing */
+	bool lost_mappings;	  /* to mapping_shares.h */
 	uint64_t visit;		  /* for visiting each process once */
 	uint64_t searched_for_vm; /* what stacks/vms.c knew when it last did */
 	bool is_forked;		  /* while it was recorded, with no exec since */
@@ -55,8 +56,9 @@ struct lb_tasks {
 	struct lb_inspector *inspector; /* optional */
 	uint64_t changes; /* grows when a record, or its loss, may have changed any of the above */
 	uint64_t processes_seen;
-	uint64_t visits; /* numbers the rounds in which each process is visited once */
-	bool blind;	 /* records are being lost */
+	uint64_t visits;       /* numbers the rounds in which each process is visited once */
+	size_t mappings_added; /* since they were last counted */
+	bool blind;	       /* records are being lost */
 };
 
 /* Adds the thread, and its process, as incomplete if they are new. NULL without memory. */
