@@ -1,5 +1,5 @@
-targets = ['commands', 'config', 'control', 'go_table', 'history', 'jit_map', 'marks', 'perf_data',
-  'replies', 'ring_records', 'runtimes', 'snapshot', 'symbols', 'times', 'unwind']
+targets = ['commands', 'config', 'control', 'go_table', 'history', 'images', 'jit_map', 'marks',
+  'perf_data', 'replies', 'ring_records', 'runtimes', 'snapshot', 'symbols', 'times', 'unwind']
 # Tracing wide comparisons takes two thirds of the time where the inputs have no magic numbers.
 untraced = []
 foreach hook : ['cmp4', 'cmp8', 'const_cmp8']

@@ -292,6 +292,10 @@ def config():
             *(f"trigger = {trigger}\n".encode() for trigger in triggers)]
 
 
+def images():
+    return [path.read_bytes() for path in sorted(ROOT.glob("tests/data/images/*/*.image"))]
+
+
 def times():
     return [text.encode() for text in (
         "02:30:05.2", "2026-10-25T01:12:05Z", "2026/10/25 3:12 am +02:00", "11:00pm UTC", "-5s",

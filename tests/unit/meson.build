@@ -42,6 +42,11 @@ test('version1', executable('test_version1', 'test_version1.c',
   dependencies: [core, cmocka],
 ))
 
+test('languages', executable('test_languages', 'test_languages.c',
+  c_args: '-DTEST_DATA="@0@"'.format(meson.project_source_root() / 'tests/data'),
+  dependencies: [core, cmocka],
+))
+
 test('library', executable('test_library', 'test_library.c',
   c_args: '-DTEST_DATA="@0@"'.format(meson.project_source_root() / 'tests/data'),
   dependencies: [liblookback, cmocka],

@@ -14,7 +14,6 @@
 #define BLOCKED_WAIT LB_SECOND
 #define YOUTH (3 * LB_SECOND)
 #define SOONEST_LOOK (25 * LB_MILLISECOND)
-#define SMALLEST_RUNTIME (2 * LB_MIB)
 #define LATEST_ATTEMPT (10 * LB_SECOND)
 
 /* Of one binary. */
@@ -77,7 +76,7 @@ static struct shared_symbols *symbols_of(struct lb_vms *vms, struct lb_file *fil
 
 void lb_vms_see_file(struct lb_vms *vms, const struct lb_file *file)
 {
-	if (file->size < SMALLEST_RUNTIME)
+	if (file->size < LB_SMALLEST_RUNTIME)
 		return;
 	if (!lb_map_get(&file->owner->fingerprints, file->inode_key))
 		vms->suspected_at = lb_now();

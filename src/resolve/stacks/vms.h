@@ -16,6 +16,9 @@
 #include "languages/live_memory.h"
 #include "resolve/tasks/tasks.h"
 
+/* A smaller file is not looked at unless a stack goes through it. */
+#define LB_SMALLEST_RUNTIME (2 * LB_MIB)
+
 struct lb_vm_process {
 	struct lb_vm_instance instance;
 	const struct lb_vm_reader *reader;
