@@ -367,8 +367,9 @@ void lb_capture_pause(struct lb_capture *capture, bool paused)
 
 void lb_capture_slow_down(struct lb_capture *capture, unsigned factor)
 {
-	lb_vector_for_each(sampler, &capture->samplers)
-		note(capture, lb_sampler_slow_down(*sampler, factor));
+	lb_vector_for_each(source, &capture->sources)
+		if (source->type->slow_down)
+			note(capture, source->type->slow_down(source->state, factor));
 }
 
 void lb_capture_close(struct lb_capture *capture)

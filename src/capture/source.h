@@ -35,6 +35,8 @@ struct lb_source {
 	struct lb_error *(*ongoing)(void *state, uint64_t now, uint64_t min_duration,
 				    struct lb_sink *sink);
 	void (*pause)(void *state, bool paused);
+	/* The budgets want only one in `factor` of the usual samples. */
+	struct lb_error *(*slow_down)(void *state, unsigned factor);
 
 	/*
 	 * Each process record (mmap, comm, fork, exit) as soon as it is read, ahead of the queue.

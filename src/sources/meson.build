@@ -2,7 +2,7 @@ uses = ['base', 'ring', 'model', 'perf', 'host', 'binary', 'resolve', 'capture']
 sources = files(
   'sources.c',
   'counters/cgroup_counters.c',
-  'cpu/cpu.c',
+  'cpu/cpu.c', 'cpu/thinning.c',
   'events/deaths.c', 'events/deaths_by_bpf.c', 'events/events.c',
   'faults/faults.c',
   'marks/arena_file.c', 'marks/arenas.c', 'marks/records.c', 'marks/source.c', 'marks/tenant.c',

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "recorder/budgets/governor.h"
+#include "sources/cpu/thinning.h"
 
 #define PERCENT (LB_SECOND / 100)
 
@@ -136,6 +137,30 @@ static void no_limit_is_never_reached(void **state)
 	assert_int_equal(pass(&host, 600), 1);
 }
 
+static void a_lowered_rate_spares_a_quiet_tenant(void **state)
+{
+	LB_CLEANUP(lb_thinning_release) struct lb_thinning thinning = {0};
+
+	for (int second = 0; second < 5; second++) {
+		uint64_t kept = 0, weight = 0;
+
+		for (int i = 0; i < 9000; i++) {
+			unsigned factor = lb_thinning_draw(&thinning, 1 + i % 10, PERCENT);
+
+			kept += !!factor;
+			weight += factor;
+		}
+		assert_in_range(weight, 8970, 9030);
+		assert_in_range(kept, second ? 2990 : 9000, second ? 3010 : 9000);
+		/* Among equals, the event itself is slowed down. */
+		if (!second)
+			assert_int_equal(lb_thinning_plan(&thinning, 3), 3);
+		for (int i = 0; i < 20; i++)
+			assert_int_equal(lb_thinning_draw(&thinning, 99, PERCENT), 1);
+		assert_int_equal(lb_thinning_plan(&thinning, 3), 1);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -146,6 +171,7 @@ int main(void)
 		cmocka_unit_test(a_rate_that_cannot_last_is_tried_ever_more_rarely),
 		cmocka_unit_test(a_chosen_rate_is_never_lowered),
 		cmocka_unit_test(a_few_samples_are_not_blamed_unless_the_limit_says_so),
+		cmocka_unit_test(a_lowered_rate_spares_a_quiet_tenant),
 		cmocka_unit_test(no_limit_is_never_reached),
 	};
 

@@ -73,12 +73,13 @@ static inline uint64_t lb_clock_safe_interval(const struct lb_rings *rings)
 struct lb_error *lb_sampler_open(struct lb_capture *capture, const struct lb_sampler_spec *spec);
 /* What its events have counted, sampled or not. It costs a system call for each of them. */
 uint64_t lb_sampler_count(const struct lb_sampler *sampler);
+/* Multiplies a clock's period. Only just after a harvest. */
+struct lb_error *lb_sampler_slow_down(struct lb_sampler *sampler, unsigned factor);
 
 /* For capture.c. */
 /* After the resolver has come to the end of `range`, which began with the last call. */
 struct lb_error *lb_sampler_report_drops(struct lb_sampler *sampler, struct lb_range range);
 struct lb_error *lb_sampler_sync(struct lb_sampler *sampler);
-struct lb_error *lb_sampler_slow_down(struct lb_sampler *sampler, unsigned factor);
 void lb_sampler_pause(struct lb_sampler *sampler, bool paused);
 /* Nothing of it may be left in the queue. */
 void lb_sampler_free(struct lb_sampler *sampler);

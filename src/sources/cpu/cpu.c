@@ -5,6 +5,8 @@
 #include "capture/sampler/sampler.h"
 #include "capture/source.h"
 #include "host/cpus.h"
+#include "model/tenant.h"
+#include "sources/cpu/thinning.h"
 
 /* Of the recorder, that costs no sample. */
 #define LONGEST_STALL (1500 * LB_MILLISECOND)
@@ -25,6 +27,8 @@ struct cpu_source {
 	struct lb_sampler *sampler;
 	uint64_t period;
 	struct tally tally;
+	unsigned slowdown;
+	struct lb_thinning thinning;
 };
 
 static struct lb_error *on_sample(void *context, const struct lb_sample *sample)
@@ -38,7 +42,46 @@ static struct lb_error *on_sample(void *context, const struct lb_sample *sample)
 		lb_note_as(&capture->meta->notes, LB_NOTE_HOST,
 			   "tasks outside the recorder's PID namespace have no "
 			   "names; run it in the host's");
+	if (source->slowdown > 1) {
+		lb_id task = lb_resolve_task(capture->resolver, sample->pid, sample->tid,
+					     sample->cgroup_id, sample->time);
+		struct lb_sample drawn = *sample;
+
+		drawn.period *= lb_thinning_draw(
+			&source->thinning, lb_task_tenant(capture->catalog, task), sample->period);
+		return drawn.period ? lb_resolve_sample(capture->resolver, &drawn, &event,
+							&capture->emitter)
+				    : NULL;
+	}
 	return lb_resolve_sample(capture->resolver, sample, &event, &capture->emitter);
+}
+
+static struct lb_error *plan_rates(void *state, uint64_t now)
+{
+	struct cpu_source *source = state;
+
+	if (source->slowdown <= 1)
+		return NULL;
+	return lb_sampler_slow_down(source->sampler,
+				    lb_thinning_plan(&source->thinning, source->slowdown));
+}
+
+/* A lower rate begins with the next tick, which has seen who is busy. */
+static struct lb_error *slow_down(void *state, unsigned factor)
+{
+	struct cpu_source *source = state;
+
+	source->slowdown = factor;
+	if (factor > 1)
+		return NULL;
+	lb_thinning_release(&source->thinning);
+	return lb_sampler_slow_down(source->sampler, 1);
+}
+
+static void close_cpu(void *state)
+{
+	lb_thinning_release(&((struct cpu_source *)state)->thinning);
+	free(state);
 }
 
 static void on_loss(void *context, struct lb_range range)
@@ -144,7 +187,9 @@ const struct lb_source lb_cpu_source = {
 	.name = "CPU samples",
 	.required = true,
 	.open = open_cpu,
-	.close = free,
+	.close = close_cpu,
+	.tick = plan_rates,
+	.slow_down = slow_down,
 	.ongoing = look_for_short_threads,
 	.pause = on_pause,
 	.notice = count_births,
