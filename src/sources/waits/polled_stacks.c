@@ -65,6 +65,25 @@ static struct position read_position(pid_t tid)
 	return position;
 }
 
+static bool is_same(struct position before, struct position after)
+{
+	return before.pc && after.pc == before.pc && after.arguments == before.arguments;
+}
+
+struct still_thread {
+	struct lb_stillness stillness;
+	pid_t tid;
+	struct position before;
+};
+
+static bool has_not_moved(struct lb_stillness *stillness)
+{
+	const struct still_thread *still =
+		LB_CONTAINER_OF(stillness, struct still_thread, stillness);
+
+	return is_same(still->before, read_position(still->tid));
+}
+
 static struct lb_error *keep(void *context, size_t index, const void *stack, size_t size)
 {
 	struct round *round = context;
@@ -73,13 +92,16 @@ static struct lb_error *keep(void *context, size_t index, const void *stack, siz
 	struct position before = round->positions[index];
 	struct position after = before.pc ? read_position(request->tid) : before;
 	struct lb_waits_registers registers = lb_waits_registers_from_proc(before.sp, before.pc);
+	struct still_thread still = {{has_not_moved}, request->tid, before};
 	struct lb_sample sample = {.misc = PERF_RECORD_MISC_USER,
 				   .pid = request->pid,
 				   .tid = request->tid,
-				   .time = polled_stacks->capture->harvested};
-	struct lb_event event = {.at[LB_COL_STACK_END] = LB_END_NO_USER_STACK};
+				   .time = polled_stacks->capture->harvested,
+				   .is_wait = true,
+				   .stillness = &still.stillness};
+	struct lb_event event = {LB_STREAM_WAIT, .at[LB_COL_STACK_END] = LB_END_NO_USER_STACK};
 
-	if (before.pc && after.pc == before.pc && after.arguments == before.arguments) {
+	if (is_same(before, after)) {
 		lb_waits_set_user_state(&sample, &registers, stack, size);
 		LB_TRY(lb_resolve_sample(polled_stacks->capture->resolver, &sample, &event, NULL));
 	}
@@ -88,6 +110,11 @@ static struct lb_error *keep(void *context, size_t index, const void *stack, siz
 		.generation = polled_stacks->catalog.generation,
 		.stack = lb_translate(&polled_stacks->in, LB_TABLE_STACK, event.at[LB_COL_STACK]),
 		.stack_end = event.at[LB_COL_STACK_END],
+		.activity = event.at[LB_COL_ACTIVITY],
+		.target =
+			lb_translate(&polled_stacks->in, LB_TABLE_STRING, event.at[LB_COL_TARGET]),
+		.holder = lb_translate(&polled_stacks->in, LB_TABLE_TASK, event.at[LB_COL_HOLDER]),
+		.target_kind = event.at[LB_COL_TARGET_KIND],
 		.running = after.running,
 	};
 	return NULL;
@@ -131,4 +158,12 @@ void lb_polled_stacks_show(struct lb_polled_stacks *polled_stacks,
 	event->at[LB_COL_STACK] =
 		has ? lb_translate(&polled_stacks->out, LB_TABLE_STACK, polled_stack->stack) : 0;
 	event->at[LB_COL_STACK_END] = has ? polled_stack->stack_end : LB_END_NO_USER_STACK;
+	if (!has || event->at[LB_COL_STATE] == LB_WAIT_RUNNABLE)
+		return;
+	event->at[LB_COL_ACTIVITY] = polled_stack->activity;
+	event->at[LB_COL_TARGET_KIND] = polled_stack->target_kind;
+	event->at[LB_COL_TARGET] =
+		lb_translate(&polled_stacks->out, LB_TABLE_STRING, polled_stack->target);
+	event->at[LB_COL_HOLDER] =
+		lb_translate(&polled_stacks->out, LB_TABLE_TASK, polled_stack->holder);
 }

@@ -12,6 +12,8 @@ struct lb_polled_stack {
 	uint64_t generation;
 	lb_id stack; /* in the catalog of struct lb_polled_stacks */
 	uint8_t stack_end;
+	lb_id target, holder;
+	uint8_t activity, target_kind;
 	bool running; /* it was on a CPU, or ready for one */
 };
 

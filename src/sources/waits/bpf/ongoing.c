@@ -34,6 +34,20 @@ static bool is_still_waiting(const struct lookback_waits *skeleton,
 	       run.retval;
 }
 
+struct still_thread {
+	struct lb_stillness stillness;
+	const struct lookback_waits *skeleton;
+	const struct lb_waits_ongoing *listed;
+};
+
+static bool has_not_run(struct lb_stillness *stillness)
+{
+	const struct still_thread *still =
+		LB_CONTAINER_OF(stillness, struct still_thread, stillness);
+
+	return is_still_waiting(still->skeleton, still->listed);
+}
+
 static struct lb_error *emit(void *argument, size_t index, const void *stack, size_t size)
 {
 	struct context *context = argument;
@@ -41,6 +55,7 @@ static struct lb_error *emit(void *argument, size_t index, const void *stack, si
 	struct lb_waits_ongoing *thread = (struct lb_waits_ongoing *)context->threads.bytes + index;
 	struct lb_waits_registers registers = registers_of(thread);
 	struct lb_waits_record *record = &thread->record;
+	struct still_thread still = {{has_not_run}, listing->skeleton, thread};
 	struct lb_sample sample = {
 		.misc = PERF_RECORD_MISC_KERNEL,
 		.pid = thread->self.pid,
@@ -58,6 +73,7 @@ static struct lb_error *emit(void *argument, size_t index, const void *stack, si
 	if (!is_still_waiting(listing->skeleton, thread))
 		size = 0;
 	lb_waits_set_user_state(&sample, &registers, stack, size);
+	sample.stillness = size ? &still.stillness : NULL;
 	record->until = listing->now;
 	lb_waits_backdate(record, listing->starting);
 	if (!lb_waits_cut(record, listing->capture->started, listing->capture->settings->waits))
