@@ -3,10 +3,6 @@
 #include <setjmp.h>
 #include <stdatomic.h>
 
-#include "base/clock.h"
-
-/* A call that is seen at two looks in a row counts as blocked. */
-#define LOOK_INTERVAL (10 * LB_MILLISECOND)
 #define ABANDONED UINT64_MAX
 
 struct call {
@@ -56,7 +52,7 @@ void lb_abandon_work(void)
 /* False if it has been abandoned. */
 static bool watch(struct lb_background_job *job, struct call *call)
 {
-	for (uint64_t seen = 0; !lb_background_job_collect(job, lb_now() + LOOK_INTERVAL);) {
+	for (uint64_t seen = 0; !lb_background_job_collect(job, lb_now() + LB_BLOCKED_AFTER);) {
 		if (seen % 2 && atomic_compare_exchange_strong(&call->phase, &seen, ABANDONED))
 			return false;
 		seen = call->phase;

@@ -10,6 +10,10 @@
 #pragma once
 
 #include "base/background_job.h"
+#include "base/clock.h"
+
+/* A call counts as blocked once it is seen at two looks, this far apart. */
+#define LB_BLOCKED_AFTER (10 * LB_MILLISECOND)
 
 /*
  * Calls work(context). Sets *abandoned to NULL if that returned. Otherwise it is the caller's to

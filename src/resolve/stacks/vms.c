@@ -6,7 +6,9 @@
 #include "resolve/files/binary_cache.h"
 
 #define CACHE_MEMORY (8 * LB_MIB)
-#define MAX_PROCESSES 4096
+#define STATE_MEMORY (16 * LB_MIB)
+/* Which also bounds their number, at what the table of the BPF walkers holds. */
+#define LEAST_FOR_A_PROCESS (4 * LB_KIB)
 #define MAX_BLOCKED 32
 #define MAX_KNOWN_FILES 1024
 /* For one process's reads in one batch. Its tenant is then left alone for as long again. */
@@ -28,12 +30,14 @@ struct lb_vm_runtime {
 	struct shared_symbols *shared;
 	size_t users;
 	uint64_t used_at;
+	lb_tenant_id tenant;
+	size_t memory; /* as charged to it */
 };
 
 void lb_vms_init(struct lb_vms *vms)
 {
 	vms->caches.bound = CACHE_MEMORY;
-	vms->attached.bound = MAX_PROCESSES;
+	vms->attached.bound = STATE_MEMORY;
 	vms->blocked.bound = MAX_BLOCKED;
 	vms->next_look = LB_FOREVER;
 	if ((vms->image_directory = secure_getenv("LOOKBACK_SAVE_IMAGES")))
@@ -44,6 +48,20 @@ void lb_vms_init(struct lb_vms *vms)
 static lb_tenant_id tenant_of(const struct lb_vm_process *process)
 {
 	return process->instance.cache.tenant;
+}
+
+static size_t memory_of_process(const struct lb_vm_reader *reader)
+{
+	return LB_MAX(LEAST_FOR_A_PROCESS, sizeof(struct lb_vm_process) + reader->state_size);
+}
+
+static bool admit(struct lb_vms *vms, lb_tenant_id tenant, const struct lb_vm_reader *reader,
+		  size_t memory)
+{
+	if (lb_shares_admit(&vms->attached, tenant, memory))
+		return true;
+	lb_note(vms->notes, "some %s frames are missing: too many processes run it", reader->name);
+	return false;
 }
 
 /* Recognising */
@@ -123,16 +141,25 @@ static struct lb_vm_runtime *runtime_of(struct lb_vms *vms, struct lb_file *file
 					struct lb_binary *binary, lb_tenant_id tenant)
 {
 	struct shared_symbols *shared = symbols_of(vms, file, binary);
-	struct lb_vm_runtime *runtime =
-		shared ? lb_map_get_or_add(&vms->runtimes,
-					   lb_hash_pair(lb_file_binary_serial(file), tenant),
-					   sizeof(*runtime))
-		       : NULL;
+	uint64_t key = lb_hash_pair(lb_file_binary_serial(file), tenant);
+	struct lb_vm_runtime *runtime = lb_map_get_pointer(&vms->runtimes, key);
 
-	if (runtime && !runtime->shared) {
-		*runtime = (struct lb_vm_runtime){{&shared->symbols}, shared};
-		shared->users++;
+	if (runtime || !shared)
+		return runtime;
+
+	const struct lb_vm_symbols *symbols = &shared->symbols;
+	size_t memory = sizeof(*runtime) + symbols->reader->binary_state_size +
+			symbols->found.capacity +
+			symbols->sorted.capacity * sizeof(*symbols->sorted.items);
+
+	if (!admit(vms, tenant, symbols->reader, memory))
+		return NULL;
+	if (!(runtime = lb_map_get_or_add(&vms->runtimes, key, sizeof(*runtime)))) {
+		lb_shares_give_back(&vms->attached, tenant, memory);
+		return NULL;
 	}
+	*runtime = (struct lb_vm_runtime){{symbols}, shared, .tenant = tenant, .memory = memory};
+	shared->users++;
 	return runtime;
 }
 
@@ -152,13 +179,10 @@ struct lb_vm_process *lb_vms_add(struct lb_vms *vms, const struct lb_process *pr
 
 	const struct lb_vm_reader *reader = runtime->shared->symbols.reader;
 
-	if (!lb_shares_admit(&vms->attached, process->tenant, 1)) {
-		lb_note(vms->notes, "some %s frames are missing: too many processes run it",
-			reader->name);
+	if (!admit(vms, process->tenant, reader, memory_of_process(reader)))
 		return NULL;
-	}
 	if (!(added = lb_map_get_or_add(&vms->processes, process->serial, sizeof(*added)))) {
-		lb_shares_give_back(&vms->attached, process->tenant, 1);
+		lb_shares_give_back(&vms->attached, process->tenant, memory_of_process(reader));
 		return NULL;
 	}
 	*added = (struct lb_vm_process){
@@ -284,6 +308,13 @@ static void make_room_in_caches(struct lb_vms *vms, lb_tenant_id asker)
 	}
 }
 
+static void end_block(struct lb_vms *vms, struct lb_vm_process *process)
+{
+	lb_background_job_free(LB_STEAL(process->blocked));
+	lb_shares_give_back(&vms->blocked, tenant_of(process), 1);
+	vms->deadline->arrivals++;
+}
+
 static bool is_held_up(const struct lb_vms *vms, const struct lb_vm_process *process)
 {
 	lb_tenant_id tenant = tenant_of(process);
@@ -298,6 +329,8 @@ static void make_current(struct lb_vms *vms, struct lb_vm_process *process)
 	struct lb_vm *vm = &process->instance.vm;
 
 	vms->current = process;
+	if (process->blocked && lb_background_job_collect(process->blocked, 0))
+		end_block(vms, process);
 	make_room_in_caches(vms, tenant_of(process));
 	process->live.is_off = vms->has_no_thread || is_held_up(vms, process);
 	if (vm->batch == vms->batch)
@@ -380,15 +413,24 @@ enum lb_vm_access lb_vms_enter(struct lb_vms *vms, struct lb_vm_process *process
 static void leave_behind(struct lb_vms *vms, struct lb_background_job *job)
 {
 	struct lb_vm_process *process = vms->current;
+	uint64_t *time_left = &process->live.time_left, start = lb_now();
+	bool was_slow = !lb_background_job_is_under_way(job);
+	/* A busy host can hold a thread up for as long, and a snapshot's samples cannot wait. */
+	bool has_ended =
+		was_slow ||
+		(vms->deadline->meanwhile &&
+		 lb_file_deadline_await(vms->deadline, job,
+					lb_sub_or_zero(start + *time_left, LB_LONGEST_WAIT)));
 
-	if (lb_background_job_is_under_way(job) &&
-	    lb_shares_take(&vms->blocked, tenant_of(process), 1)) {
+	*time_left = lb_sub_or_zero(*time_left, lb_now() - start + LB_BLOCKED_AFTER);
+	if (!has_ended && lb_shares_take(&vms->blocked, tenant_of(process), 1)) {
 		process->blocked = job;
 		return;
 	}
 	lb_background_job_free(job);
-	vms->has_no_thread =
-		!lb_map_put(&vms->resting, tenant_of(process), lb_now() + READING_TIME);
+	if (was_slow || !has_ended || !*time_left)
+		vms->has_no_thread =
+			!lb_map_put(&vms->resting, tenant_of(process), lb_now() + READING_TIME);
 }
 
 void lb_vms_run(struct lb_vms *vms, void (*work)(void *context), void *context)
@@ -432,18 +474,11 @@ pid_t lb_vm_host_tid(struct lb_vm_process *process, pid_t own_tid)
 
 /* Lifetimes */
 
-static void end_block(struct lb_vms *vms, struct lb_vm_process *process)
-{
-	lb_background_job_free(LB_STEAL(process->blocked));
-	lb_shares_give_back(&vms->blocked, tenant_of(process), 1);
-	vms->deadline->arrivals++;
-}
-
 static void free_process(struct lb_vms *vms, struct lb_vm_process *process)
 {
 	if (process->blocked)
 		end_block(vms, process);
-	lb_shares_give_back(&vms->attached, tenant_of(process), 1);
+	lb_shares_give_back(&vms->attached, tenant_of(process), memory_of_process(process->reader));
 	process->runtime->users--;
 	process->runtime->used_at = lb_now();
 	lb_live_memory_close(&process->live);
@@ -489,10 +524,12 @@ static bool sweep_process(struct lb_map_entry *entry, void *context)
 
 static bool sweep_runtime(struct lb_map_entry *entry, void *context)
 {
+	const struct sweep *sweep = context;
 	struct lb_vm_runtime *runtime = entry->pointer;
 
-	if (runtime->users || *(const uint64_t *)context < runtime->used_at + LB_MINUTE)
+	if (runtime->users || sweep->now < runtime->used_at + LB_MINUTE)
 		return false;
+	lb_shares_give_back(&sweep->vms->attached, runtime->tenant, runtime->memory);
 	runtime->shared->users--;
 	free(runtime->binary.state);
 	free(runtime);
@@ -524,12 +561,19 @@ static bool add_if_known(struct lb_vms *vms, const struct lb_process *process, u
 		if (!file->language && !lb_map_get(&vms->known_files, file->inode_key))
 			continue;
 
+		/* Until its first sample it has its parent's tenant, though it may be a new
+		 * container. */
+		struct lb_process placed = *process;
+
+		file->trial.tenant = placed.tenant =
+			file->owner->tenant_of(file->owner, process->pid);
+
 		struct lb_binary *binary = lb_file_binary(file);
 
 		if (!binary)
 			return file->unreadable;
 		lb_vms_recognise(vms, file, binary);
-		return !file->language || lb_vms_add(vms, process, process->pid, horizon);
+		return !file->language || lb_vms_add(vms, &placed, process->pid, horizon);
 	}
 	return true;
 }
@@ -591,7 +635,7 @@ void lb_vms_advance(struct lb_vms *vms, uint64_t horizon, uint64_t oldest_waitin
 	if (vms->known_files.count)
 		add_unsampled(vms, horizon);
 	lb_map_remove_if(&vms->processes, sweep_process, &sweep);
-	lb_map_remove_if(&vms->runtimes, sweep_runtime, &sweep.now);
+	lb_map_remove_if(&vms->runtimes, sweep_runtime, &sweep);
 	lb_map_remove_if(&vms->binaries, sweep_symbols, NULL);
 	lb_map_remove_if(&vms->resting, has_rested, &sweep.now);
 	if (sweep.wants_run)
@@ -613,7 +657,7 @@ void lb_vms_release(struct lb_vms *vms)
 {
 	lb_map_for_each(entry, &vms->processes)
 		free_process(vms, entry->pointer);
-	lb_map_remove_if(&vms->runtimes, sweep_runtime, &(uint64_t){LB_FOREVER});
+	lb_map_remove_if(&vms->runtimes, sweep_runtime, &(struct sweep){vms, LB_FOREVER});
 	lb_map_remove_if(&vms->binaries, sweep_symbols, NULL);
 	lb_map_release(&vms->processes);
 	lb_map_release(&vms->runtimes);
