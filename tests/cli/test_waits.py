@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import time
 import uuid
 from pathlib import Path
 
@@ -339,6 +340,26 @@ def test_a_thousand_idle_threads_do_not_bury_the_stall(tmp_path):
     dropped = sum(gap["count"] for gap in events(snapshot, "gap")
                   if (gap["lost"], gap["reason"]) == ("wait", "rate limit"))
     assert len(waits) < 2100 + 250 * seconds and dropped > 1000
+
+
+@pytest.mark.timing
+@needs_root
+def test_in_a_stall_the_busy_container_loses_waits_and_its_rate_is_not_blamed(tmp_path, cgroups):
+    """The pool's waits are more than a ring holds, and fewer than its burst."""
+    history, snapshot = tmp_path / "history", tmp_path / "a.lbk"
+    with running(LOOKBACK, "record", "--dir", history, "--cgroup", cgroups.root) as process:
+        wait_until(lambda: subprocess.run([LOOKBACK, "status", "--dir", history],
+                                          capture_output=True).returncode == 0, "it records")
+        process.send_signal(signal.SIGSTOP)
+        for name, *way in (("busy", "pool", 90), ("quiet", "naps", 0)):
+            subprocess.run(cgroups.container(name, *on_one_cpu(*waiter(*way))), check=True)
+        time.sleep(0.6)
+        process.send_signal(signal.SIGCONT)
+        lookback("snap", "--dir", history, "-o", snapshot)
+    assert {(gap["container"], gap["reason"]) for gap in events(snapshot, "gap")
+            if gap["lost"] == "wait"} == {("busy", "recorder stalled")}
+    assert len([wait for wait in events(snapshot, "wait", "--container", "quiet")
+                if wait["pid"] == wait["tid"] and wait["state"] == "sleeping"]) >= 10
 
 
 @pytest.fixture

@@ -70,7 +70,7 @@ enum lb_bpf_refusal_reason {
 struct lb_bpf_tenant_key {
 	uint64_t tenant;
 	uint32_t sampler;
-	uint32_t reason; /* in `refusals` */
+	uint32_t reason; /* in `refusals`; among accounts, 0 or a further one of the source's */
 };
 
 struct lb_bpf_refusal {

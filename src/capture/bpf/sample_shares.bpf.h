@@ -52,12 +52,32 @@ static __noinline void refuse(struct lb_bpf_control *control, struct lb_bpf_tena
 		__sync_fetch_and_add(&control->refusals, 1);
 }
 
+/* Takes room for one sample, if the tenant's share allows. A `plentiful` kind gets half of it. */
+static __always_inline bool take_share(const struct lb_bpf_control *control,
+				       const struct ring_use *use, struct sample_account *account,
+				       bool plentiful)
+{
+	uint64_t amount = control->shortest_copy + LB_BPF_RECORD_OVERHEAD;
+
+	if (account->harvests != control->harvests) {
+		account->harvests = control->harvests;
+		account->held = 0;
+	}
+	if (use->unread <= control->cut_at)
+		return true;
+	if (!lb_share_admits(account->held << plentiful, amount, use->unread - control->cut_at,
+			     control->full_at - control->cut_at))
+		return false;
+	account->held += amount;
+	return true;
+}
+
 /* Whether the current task may send one more. If not, the loss is noted as its tenant's. */
-static __noinline bool admit_sample(uint32_t sampler)
+static __noinline __attribute__((unused)) bool admit_sample(uint32_t sampler)
 {
 	struct lb_bpf_control *control = control_of(sampler);
 	struct lb_bpf_tenant_key key = {tenant_of(bpf_get_current_task_btf()), sampler};
-	uint64_t now = bpf_ktime_get_ns(), amount;
+	uint64_t now = bpf_ktime_get_ns();
 	struct sample_account *account;
 	struct ring_use *use;
 
@@ -65,21 +85,12 @@ static __noinline bool admit_sample(uint32_t sampler)
 		return false;
 	if (!(account = sample_account_of(&key)))
 		return true;
-	if (account->harvests != control->harvests) {
-		account->harvests = control->harvests;
-		account->held = 0;
-	}
-	amount = control->shortest_copy + LB_BPF_RECORD_OVERHEAD;
-	if (use->unread > control->cut_at &&
-	    !lb_share_admits(account->held, amount, use->unread - control->cut_at,
-			     control->full_at - control->cut_at)) {
-		key.reason = LB_BPF_OVER_SHARE;
-	} else if (!lb_rate_spend(&account->limit, now, LB_SAMPLE_COST, LB_SAMPLE_BURST)) {
+	if (!lb_rate_spend(&account->limit, now, LB_SAMPLE_COST, LB_SAMPLE_BURST))
 		key.reason = LB_BPF_OVER_RATE;
-	} else {
-		account->held += use->unread > control->cut_at ? amount : 0;
+	else if (!take_share(control, use, account, false))
+		key.reason = LB_BPF_OVER_SHARE;
+	else
 		return true;
-	}
 	refuse(control, &key, now);
 	return false;
 }

@@ -15,6 +15,8 @@
 #define LARGEST_RECORD (LB_RING_MAX_RECORD & ~7u)
 /* The ring's reader keeps this far from a writer: a record, its twin, and a notice of a loss. */
 #define COMPANY 256
+/* A recorder that runs harvests at least once a second. */
+#define STALL (3 * LB_SECOND / 2)
 
 size_t lb_bpf_ring_size(size_t records)
 {
@@ -118,6 +120,14 @@ void lb_bpf_join_twin(const struct lb_rings *rings, const void *twin, void *reco
 	memcpy(own, &access, sizeof(access));
 }
 
+/* `period` is the time since the harvest before. */
+static const char *reason_of(const struct lb_bpf_tenant_key *key, struct lb_range period)
+{
+	if (key->reason == LB_BPF_OVER_RATE)
+		return key->sampler == LB_BPF_WAITS ? "rate limit" : "too many events";
+	return period.until - period.since > STALL ? "recorder stalled" : "ring overrun";
+}
+
 static struct lb_error *report_refusal(struct lb_capture *capture, struct lb_gap gap,
 				       const struct lb_bpf_tenant_key *key)
 {
@@ -125,8 +135,8 @@ static struct lb_error *report_refusal(struct lb_capture *capture, struct lb_gap
 
 	if (bpf_map_lookup_and_delete_elem(capture->sampling.refusals, key, &refusal))
 		return lb_error_os(errno, "cannot read a BPF map");
+	gap.reason = reason_of(key, gap.range);
 	gap.range = (struct lb_range){refusal.time, lb_now()};
-	gap.reason = key->reason == LB_BPF_OVER_RATE ? "too many events" : "ring overrun";
 	gap.count = refusal.count;
 	gap.task = lb_whole_tenant(capture->catalog,
 				   lb_resolve_task(capture->resolver, refusal.pid, refusal.tid,

@@ -9,8 +9,7 @@
 #include "sources/waits/bpf/abi.h"
 
 struct lb_waits_container {
-	uint64_t dropped; /* since its last gap */
-	uint64_t payer;	  /* for BPF: the cgroup whose budget all of its cgroups spend */
+	uint64_t dropped;				      /* since its last gap; without BPF */
 	struct lb_rate_limit limits[LB_WAITS_LENGTH_CLASSES]; /* without BPF */
 
 	/* Private. */

@@ -2,7 +2,7 @@
 /* What the BPF program and the recorder tell each other. Both are built from this file. */
 #pragma once
 
-#include "base/rate_limit.h"
+#include <stdint.h>
 
 #define LB_WAITS_TURNS 16
 #define LB_WAITS_LENGTH_CLASSES 12
@@ -19,20 +19,24 @@ struct lb_waits_config {
 	uint64_t threshold;
 	int64_t preempt_count_offset; /* from a CPU's run queue; 0 where it is not per CPU */
 	uint32_t interrupt_mask;      /* the bits of that count which mean "in an interrupt" */
-	uint32_t by_irq_work;	      /* see irq_work.h */
+	uint32_t account_count;
+	uint32_t by_irq_work;			     /* see irq_work.h */
 	uint32_t register_count, pc_index, sp_index; /* in the words of struct pt_regs */
 };
 
 /* Written by the recorder only. */
 struct lb_waits_control {
+	uint64_t readings;		   /* changes whenever the accounts have been emptied */
+	uint64_t opened_before;		   /* `opened` at that time */
 	uint64_t began_since, began_until; /* which ongoing waits to list */
 };
 
 /* Written by the program only. */
 struct lb_waits_status {
 	uint64_t untracked;  /* times that the kernel had no memory for a thread */
-	uint64_t unsent;     /* waits that were due but reached no ring, or were not seen whole */
-	uint64_t dropped;    /* by every account together */
+	uint64_t unsent;     /* waits that were not seen whole */
+	uint64_t opened;     /* accounts of single cgroups */
+	uint64_t unbooked;   /* times that the table of accounts was full */
 	uint64_t migrations; /* of several threads at once, across the scope's edge */
 };
 
@@ -115,15 +119,13 @@ struct lb_waits_step {
 	uint64_t delay;
 };
 
-/* One cgroup's running totals. */
-struct lb_waits_cgroup_totals {
-	uint64_t delay; /* time that its threads were runnable but neither running nor throttled */
-	uint64_t dropped;
-	uint64_t witness; /* a recent thread of it: its pid, and its tid in the low half; or 0 */
-	struct lb_waits_step steps[LB_WAITS_STEPS]; /* `delay` when it last rose in each */
-};
+/* In an account's key, which is else a cgroup's id: it serves any of that tenant's cgroups. */
+#define LB_WAITS_WHOLE_TENANT (1ULL << 63)
 
+/* Since the recorder last emptied the table. */
 struct lb_waits_account {
-	struct lb_waits_cgroup_totals totals;
-	struct lb_rate_limit budget, reserves[LB_WAITS_LENGTH_CLASSES]; /* see budget.bpf.h */
+	uint64_t delay; /* time that its threads were runnable but neither running nor throttled */
+	/* A recent thread of it, to tell its container by: the pid, and the tid in the low half. */
+	uint64_t witness, witness_cgroup;
+	struct lb_waits_step steps[LB_WAITS_STEPS]; /* `delay` when it last rose in each */
 };

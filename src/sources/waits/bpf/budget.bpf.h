@@ -3,14 +3,14 @@
  * Bounds each container's rate of waits, so that what is dropped is what it has plenty of.
  *
  * A wait's kind is its place in the code, its state and its rough length. Frequent kinds may spend
- * half of the container's budget, and a little more of the ring, which leaves the rest to rare
+ * half of the container's budget, and of its share of the ring, which leaves the rest to rare
  * ones. Should rare kinds spend it all, each length still has a small reserve of its own.
  *
  * CPUs race to update a budget, at worst letting a few more waits through.
  */
 #pragma once
 
-#include "capture/bpf/sample.bpf.h"
+#include "capture/bpf/sample_shares.bpf.h"
 #include "cause.bpf.h"
 
 #define SECOND 1000000000ULL
@@ -27,35 +27,7 @@ struct kind {
 	struct lb_rate_limit limit;
 };
 
-/* By cgroup id. The recorder makes account 0, which serves all that find the table full. */
-DEFINE_MAP(accounts, HASH, uint64_t, struct lb_waits_account, LB_BPF_MAX_CGROUPS);
-/* From a cgroup to the one whose budget it shares. Only the recorder knows containers. */
-DEFINE_MAP(payers, HASH, uint64_t, uint64_t, LB_BPF_MAX_CGROUPS);
 DEFINE_MAP(kinds, ARRAY, uint32_t, struct kind, 1 << KIND_BITS);
-
-/* Never written. It is too large for the stack. */
-static struct lb_waits_account blank_account SEC(".data.blank");
-
-static __noinline struct lb_waits_account *open_account(uint64_t cgroup)
-{
-	struct lb_waits_account *account = bpf_map_lookup_elem(&accounts, &cgroup);
-	uint64_t shared = 0;
-
-	if (account)
-		return account;
-	bpf_map_update_elem(&accounts, &cgroup, &blank_account, BPF_NOEXIST);
-	return bpf_map_lookup_elem(&accounts, &cgroup) ?: bpf_map_lookup_elem(&accounts, &shared);
-}
-
-/* The recorder needs a thread to tell which container a cgroup belongs to. */
-static __noinline struct lb_waits_account *account_of(struct task_struct *task, uint64_t cgroup)
-{
-	struct lb_waits_account *account = open_account(cgroup);
-
-	if (account)
-		account->totals.witness = (uint64_t)visible_pid(task) << 32 | visible_tid(task);
-	return account;
-}
 
 static bool spend(struct lb_rate_limit *limit, uint64_t now, uint64_t rate, uint64_t burst)
 {
@@ -106,47 +78,39 @@ static bool is_rare(uint64_t hash, uint64_t now)
 	return false;
 }
 
-static bool ring_has_room(bool rare)
+static bool spend_reserve(uint64_t tenant, uint32_t class, uint64_t now)
 {
+	struct lb_bpf_tenant_key key = {tenant, LB_BPF_WAITS, 1 + class};
+	struct sample_account *reserve = sample_account_of(&key);
+
+	return reserve && spend(&reserve->limit, now, RESERVE_RATE, RESERVE_BURST);
+}
+
+/* Whether to send the wait that the current task has ended. If not, its tenant gets a gap. */
+static __noinline bool admit(const struct lb_waits_record *wait)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
 	struct lb_bpf_control *ring = control_of(LB_BPF_WAITS);
-	struct ring_use *use = ring ? use_of(LB_BPF_WAITS, ring) : NULL;
-
-	return !use ||
-	       use->unread < (rare ? ring->full_at - 2 * ring->shortest_copy : ring->cut_at);
-}
-
-static bool within_budget(struct cpu *cpu, uint64_t payer, uint64_t kind, uint64_t duration)
-{
-	struct lb_waits_account *account = open_account(payer);
-	uint64_t class = length_class(duration), now = cpu->running_since;
-	bool rare = is_rare(mix(mix(kind, payer), class), now);
-
-	if (!account)
-		return false;
-	if (ring_has_room(rare) && spend(&account->budget, now, CONTAINER_RATE,
-					 rare ? CONTAINER_BURST : CONTAINER_BURST / 2))
-		return true;
-	/* The compiler can see that the class is in range, but the verifier cannot. */
-	barrier_var(class);
-	return rare && class < LB_WAITS_LENGTH_CLASSES &&
-	       spend(&account->reserves[class], now, RESERVE_RATE, RESERVE_BURST);
-}
-
-/* Whether to send the wait that `task` has just ended. Counts it as dropped if not. */
-static __noinline bool admit(struct cpu *cpu, const struct lb_waits_thread *thread,
-			     struct task_struct *task)
-{
-	uint64_t cgroup = cgroup_id_of(task), duration = cpu->running_since - thread->since;
-	uint64_t *payer = bpf_map_lookup_elem(&payers, &cgroup);
+	struct lb_bpf_tenant_key key = {tenant_of(task), LB_BPF_WAITS};
+	uint64_t now = wait->until, class = length_class(now - wait->since);
 	/* A thread can be preempted anywhere, so there the place says nothing. */
-	uint64_t place = thread->runnable_since == thread->since ? 0 : place_of(task);
-	struct lb_waits_account *account = account_of(task, cgroup);
+	uint64_t place = wait->runnable_since == wait->since ? 0 : place_of(task);
+	bool rare = is_rare(mix(mix(mix(place, wait->flags), key.tenant), class), now);
+	struct sample_account *account;
+	struct ring_use *use;
 
-	if (within_budget(cpu, payer ? *payer : cgroup, mix(place, thread->flags), duration)) {
+	if (!ring || !(use = use_of(LB_BPF_WAITS, ring)))
+		return false;
+	if (!(account = sample_account_of(&key)))
 		return true;
-	}
-	if (account)
-		__sync_fetch_and_add(&account->totals.dropped, 1);
-	__sync_fetch_and_add(&status.dropped, 1);
+	if (!spend(&account->limit, now, CONTAINER_RATE,
+		   rare ? CONTAINER_BURST : CONTAINER_BURST / 2) &&
+	    !(rare && spend_reserve(key.tenant, class, now)))
+		key.reason = LB_BPF_OVER_RATE;
+	else if (!take_share(ring, use, account, !rare))
+		key.reason = LB_BPF_OVER_SHARE;
+	else
+		return true;
+	refuse(ring, &key, now);
 	return false;
 }

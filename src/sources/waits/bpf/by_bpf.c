@@ -3,7 +3,7 @@
  *
  * Switches are far too many to send, so the program times them in the kernel. Three things come
  * back, each its own way: a long wait that has ended, as a perf sample with stacks (record.h); a
- * wait that still lasts, from a task iterator (ongoing.h); and the short delays and the drops, as
+ * wait that still lasts, from a task iterator (ongoing.h); and the short delays, as
  * totals in a map (cgroup_totals.h). A thread that never runs meets no hook, so an iterator adopts
  * the sleepers at the start, and whenever tasks have changed cgroups.
  */
@@ -161,9 +161,8 @@ static struct lb_error *harvest(void *state, uint64_t now, bool poll)
 
 	/* A loss cannot wait for the next poll, as this harvest may be a snapshot's. */
 	status = waits->program.skeleton->bss->status;
-	/* Totals are cumulative, so a full queue only delays them. */
-	if (poll || status.dropped != waits->accounts.status.dropped ||
-	    status.unsent != waits->accounts.status.unsent)
+	/* Totals stay in the map until they are read, so a full queue only delays them. */
+	if (poll || status.unsent != waits->accounts.status.unsent)
 		lb_queue_push(waits->capture->queue, now, &now, sizeof(now), read_accounts,
 			      &waits->accounts);
 	LB_TRY(follow_cpus(waits));

@@ -1,4 +1,4 @@
-/* Reads the BPF program's running totals, which are by cgroup, and reports them by container. */
+/* Reads the BPF program's totals, which are by cgroup, and reports them by container. */
 #pragma once
 
 #include "sources/waits/bpf/program.h"
@@ -8,12 +8,11 @@
 struct lb_waits_accounts {
 	struct lookback_waits *skeleton;
 	struct lb_waits_totals totals;
-	struct lb_map known; /* by cgroup id */
 	struct lb_waits_status status;
 	uint64_t read_at;
 	bool near_pause; /* what was lost since the last reading was lost to a pause */
-	/* Room for one reading. Cgroup 0 stands for all those that found the table full. */
-	uint64_t cgroups[LB_BPF_MAX_CGROUPS];
+	/* Room for one reading. */
+	uint64_t keys[LB_BPF_MAX_CGROUPS];
 	struct lb_waits_account values[LB_BPF_MAX_CGROUPS];
 };
 

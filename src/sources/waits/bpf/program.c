@@ -1,9 +1,11 @@
 #include "sources/waits/bpf/program.h"
 
-#include <bpf/bpf.h>
 #include <bpf/btf.h>
 
 #include "sources/waits/registers.h"
+
+#define ACCOUNTS_PER_CPU 256
+#define FEWEST_ACCOUNTS 1024
 
 static const struct btf_var_secinfo *find_per_cpu(const struct btf *btf, const char *name)
 {
@@ -75,8 +77,12 @@ static struct lb_error *fit_to_kernel(struct lookback_waits *skeleton)
 static struct lb_error *size_maps(struct lookback_waits *skeleton)
 {
 	int cpu_count = libbpf_num_possible_cpus();
+	uint32_t accounts =
+		LB_MIN(LB_MAX(ACCOUNTS_PER_CPU * cpu_count, FEWEST_ACCOUNTS), LB_BPF_MAX_CGROUPS);
 
-	if (cpu_count < 0 || bpf_map__set_max_entries(skeleton->maps.cpus, cpu_count) ||
+	skeleton->rodata->config.account_count = accounts;
+	if (cpu_count < 0 || bpf_map__set_max_entries(skeleton->maps.accounts, accounts) ||
+	    bpf_map__set_max_entries(skeleton->maps.cpus, cpu_count) ||
 	    bpf_map__set_max_entries(skeleton->maps.irq_work_rings, cpu_count))
 		return lb_error_os(errno, "cannot configure the BPF program");
 	return NULL;
@@ -86,9 +92,6 @@ struct lb_error *lb_waits_program_start(struct lb_waits_program *program, uint64
 					const struct lb_scope *scope,
 					const struct lb_bpf_filter *filter)
 {
-	const struct lb_waits_account blank = {0};
-	const uint64_t shared_account = 0;
-
 	LB_TRY(LB_BPF_OPEN(lookback_waits, program->skeleton, program->bpf));
 
 	struct lookback_waits *skeleton = program->skeleton;
@@ -100,8 +103,5 @@ struct lb_error *lb_waits_program_start(struct lb_waits_program *program, uint64
 	LB_TRY(fit_to_kernel(skeleton));
 	LB_TRY(size_maps(skeleton));
 	LB_TRY(lb_bpf_load(&program->bpf, filter));
-	if (bpf_map_update_elem(bpf_map__fd(skeleton->maps.accounts), &shared_account, &blank,
-				BPF_ANY))
-		return lb_error_os(errno, "cannot write to a BPF map");
 	return lb_bpf_attach(&program->bpf);
 }

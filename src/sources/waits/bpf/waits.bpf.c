@@ -10,9 +10,7 @@
  * wait is mended from the scheduler's own accounts where it can be, and else counted as lost.
  */
 #include "budget.bpf.h"
-
-/* Adding to a cgroup's account touches memory that CPUs share, so it is done in lumps. */
-#define DELAY_LUMP 500000
+#include "delays.bpf.h"
 
 DEFINE_MAP(irq_work_rings, PERF_EVENT_ARRAY, uint32_t, uint32_t, 1);
 
@@ -64,26 +62,6 @@ static __always_inline void begin_wait(struct lb_waits_thread *thread, struct ta
 		thread->flags = LB_WAITS_IO;
 }
 
-static __always_inline void book_delay(struct lb_waits_thread *thread, struct task_struct *task,
-				       uint64_t now)
-{
-	uint64_t delay = now - thread->runnable_since;
-	struct lb_waits_account *account;
-	uint64_t throttled = delay >= DELAY_LUMP ? throttled_so_far(thread, task) : 0;
-
-	if (delay > throttled)
-		thread->unbooked_delay += delay - throttled;
-	if (thread->unbooked_delay < DELAY_LUMP)
-		return;
-	account = account_of(task, cgroup_id_of(task));
-	if (account) {
-		__sync_fetch_and_add(&account->totals.delay, thread->unbooked_delay);
-		account->totals.steps[now / LB_WAITS_STEP % LB_WAITS_STEPS] =
-			(struct lb_waits_step){now, account->totals.delay};
-	}
-	thread->unbooked_delay = 0;
-}
-
 static __always_inline void switch_out(struct lb_waits_thread *thread, struct task_struct *task,
 				       bool preempted, uint64_t now)
 {
@@ -108,9 +86,8 @@ static __always_inline void end_wait(struct cpu *cpu, struct lb_waits_thread *th
 	if (now >= thread->since + config.threshold && in_scope(task) && visible_tid(task)) {
 		if (task->pending.signal.sig[0] & SIGKILL_BIT)
 			thread->flags |= LB_WAITS_KILLED;
-		cpu->has_pending = admit(cpu, thread, task);
-		if (cpu->has_pending)
-			describe(&cpu->pending, thread, task, now);
+		cpu->has_pending = true;
+		describe(&cpu->pending, thread, task, now);
 	}
 }
 
@@ -172,7 +149,8 @@ static __always_inline void resume(void *context, struct cpu *cpu, struct task_s
 	if (!cpu->has_pending)
 		return;
 	cpu->has_pending = false;
-	send_sample(context, LB_BPF_WAITS, &cpu->pending, sizeof(cpu->pending));
+	if (admit(&cpu->pending))
+		send_sample(context, LB_BPF_WAITS, &cpu->pending, sizeof(cpu->pending));
 }
 
 /* Only one of the next two is loaded. */
