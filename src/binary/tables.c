@@ -27,6 +27,15 @@ static size_t count_up_to(const struct lb_piece_table *table, uint64_t offset)
 			       lb_piece_at(table, table->sorted.items[i])->start <= offset);
 }
 
+bool lb_binary_lacks(const struct lb_binary *binary, struct lb_piece_request request)
+{
+	const struct lb_piece_table *table = &binary->tables[request.kind];
+	size_t rank = count_up_to(table, request.offset);
+
+	return !rank ||
+	       !lb_piece_covers(lb_piece_at(table, table->sorted.items[rank - 1]), request.offset);
+}
+
 /* `rank` is its place among the sorted. Gives its position, or -1 without memory. */
 static int insert(struct lb_piece_table *table, const struct lb_piece *piece, size_t rank)
 {

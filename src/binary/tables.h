@@ -49,6 +49,8 @@ static inline bool lb_binary_is_late(const struct lb_binary *binary)
 /* False where the reply is late; and from then on, once there was none or a damaged one. */
 bool lb_binary_ask(struct lb_binary *binary, struct lb_piece_request request,
 		   struct lb_piece *reply);
+/* Whether the request would have to go to the source. */
+bool lb_binary_lacks(const struct lb_binary *binary, struct lb_piece_request request);
 /* For the function below. */
 const struct lb_piece *lb_binary_search(struct lb_binary *binary, struct lb_piece_request request,
 					size_t *work);

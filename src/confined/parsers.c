@@ -11,6 +11,7 @@
 /* Fewer than a socket holds. */
 #define MAX_SENT 96
 #define MAX_ATTEMPTS 5
+#define REQUESTS_FOR_A_FRAME 3
 #define MAX_SPARE 1024
 #define SUSPECT_FOR (10 * LB_MINUTE)
 #define TIME_TO_DIE (250 * LB_MILLISECOND)
@@ -26,6 +27,7 @@ struct remote {
 	struct lb_parsers *parsers;
 	struct lb_parser_process *process;
 	uint64_t number;
+	const struct lb_binary *binary;
 	struct lb_parser_session *session; /* only while the binary is being made */
 	lb_tenant_id tenant;
 	size_t sent;
@@ -39,6 +41,11 @@ struct lb_sent_request {
 	lb_tenant_id tenant;
 	struct lb_piece_request request;
 	uint64_t since; /* when its turn came, at the earliest */
+};
+
+struct lb_expected_offset {
+	uint64_t binary;
+	uint64_t offset;
 };
 
 /* Checked, and not yet in its binary's table: that may change only while it asks. */
@@ -176,16 +183,14 @@ static bool receive(struct lb_parsers *parsers, struct lb_parser_process *proces
 	if (!sent || lb_parser_process_fate(process))
 		return false;
 
+	if (!lb_await_message(socket, until)) {
+		if (lb_now() > sent->since + LB_PARSER_REPLY_TIME)
+			lb_parser_process_end(process, LB_PARSER_HUNG);
+		return false;
+	}
+
 	ssize_t size = recv(socket, bundle.words, sizeof(bundle.words), MSG_DONTWAIT);
 
-	if (size < 0 && errno == EAGAIN) {
-		if (!lb_await_message(socket, until)) {
-			if (lb_now() > sent->since + LB_PARSER_REPLY_TIME)
-				lb_parser_process_end(process, LB_PARSER_HUNG);
-			return false;
-		}
-		size = recv(socket, bundle.words, sizeof(bundle.words), MSG_DONTWAIT);
-	}
 	bundle.size = LB_MAX(size, 0);
 	if (!bundle.size ||
 	    (sent->remote && !lb_bundle_read(&bundle, sent->request, keep_spare, sent->remote))) {
@@ -207,10 +212,52 @@ static bool is_sent(const struct remote *remote, struct lb_piece_request request
 	return false;
 }
 
+static void add_request(struct lb_order *order, const struct lb_binary *binary,
+			struct lb_piece_request request)
+{
+	struct lb_piece_request function = {request.offset, LB_PIECE_FUNCTION};
+	struct lb_piece_request name = {request.offset, LB_PIECE_NAME};
+
+	order->requests[order->count++] = request;
+	if ((request.kind != LB_PIECE_RULE && request.kind != LB_PIECE_FUNCTION) ||
+	    !lb_binary_lacks(binary, function))
+		return;
+	if (request.kind != function.kind)
+		order->requests[order->count++] = function;
+	if (lb_binary_lacks(binary, name))
+		order->requests[order->count++] = name;
+}
+
+/* True if it has been dealt with. */
+static bool add_expected(struct lb_order *order, const struct remote *remote,
+			 const struct lb_expected_offset *expected)
+{
+	struct lb_piece_request rule = {expected->offset, LB_PIECE_RULE};
+
+	if (expected->binary != remote->number ||
+	    order->count + REQUESTS_FOR_A_FRAME > LB_MAX_ORDER)
+		return false;
+	if (lb_binary_lacks(remote->binary, rule))
+		add_request(order, remote->binary, rule);
+	return true;
+}
+
+static void fill_order(struct lb_order *order, const struct remote *remote,
+		       struct lb_piece_request request)
+{
+	struct lb_parsers *parsers = remote->parsers;
+
+	if (!parsers->has_foreseen && parsers->foresee)
+		parsers->foresee(parsers->context);
+	parsers->has_foreseen = true;
+	add_request(order, remote->binary, request);
+	lb_vector_remove_if(expected, &parsers->expected, add_expected(order, remote, expected));
+}
+
 static void send_request(struct remote *remote, struct lb_piece_request request)
 {
 	struct lb_parsers *parsers = remote->parsers;
-	struct lb_order order = {remote->number, LB_ORDER_PIECE, request};
+	struct lb_order order = {remote->number, LB_ORDER_PIECE};
 	size_t held = 0, total = 0;
 
 	lb_vector_for_each(sent, &parsers->sent) {
@@ -220,7 +267,9 @@ static void send_request(struct remote *remote, struct lb_piece_request request)
 	if (!lb_share_admits(held, 1, total, MAX_SENT) ||
 	    !lb_vector_reserve(&parsers->sent, parsers->sent.count + 1))
 		return;
-	if (lb_send_with_fd(lb_parser_process_socket(remote->process), &order, sizeof(order), -1)) {
+	fill_order(&order, remote, request);
+	if (lb_send_with_fd(lb_parser_process_socket(remote->process), &order,
+			    lb_order_size(&order), -1)) {
 		parsers->sent.items[parsers->sent.count++] = (struct lb_sent_request){
 			remote->process, remote, remote->tenant, request, lb_now()};
 		remote->sent++;
@@ -295,7 +344,7 @@ struct lb_error *lb_parsers_load(struct lb_parsers *parsers, struct lb_parser_se
 	if (!remote)
 		return lb_error_no_memory();
 	*remote = (struct remote){parsers, lb_parser_process_hold(session->process), ++numbers,
-				  session};
+				  .session = session};
 
 	struct lb_error *error = lb_session_load(session, remote->number, wanted_names);
 
@@ -304,10 +353,21 @@ struct lb_error *lb_parsers_load(struct lb_parsers *parsers, struct lb_parser_se
 		return error;
 	}
 	error = lb_binary_new(&(struct lb_piece_source){ask, free_remote, remote}, binary);
-	if (!error)
+	if (!error) {
 		remote->session = NULL;
+		remote->binary = *binary;
+	}
 	lb_error_keep_first(&session->error, error);
 	return LB_STEAL(session->error);
+}
+
+void lb_confined_binary_expect(struct lb_binary *binary, uint64_t offset)
+{
+	const struct remote *remote = binary->source.context;
+
+	if (lb_binary_lacks(binary, (struct lb_piece_request){offset, LB_PIECE_RULE}))
+		(void)lb_vector_push(&remote->parsers->expected,
+				     (struct lb_expected_offset){remote->number, offset});
 }
 
 void lb_confined_binary_serve(struct lb_binary *binary, lb_tenant_id tenant)
@@ -358,6 +418,8 @@ static bool is_over(struct lb_map_entry *suspicion, void *unused)
 
 void lb_parsers_advance(struct lb_parsers *parsers, bool samples_wait)
 {
+	parsers->has_foreseen = false;
+	parsers->expected.count = 0;
 	if (!samples_wait)
 		drop_spares(parsers);
 	lb_vector_remove_if(running, &parsers->running, attend(parsers, running));
@@ -377,6 +439,7 @@ void lb_parsers_release(struct lb_parsers *parsers)
 	drop_spares(parsers);
 	lb_vector_release(&parsers->running);
 	lb_vector_release(&parsers->sent);
+	lb_vector_release(&parsers->expected);
 	lb_vector_release(&parsers->spare);
 	lb_map_release(&parsers->suspects);
 }

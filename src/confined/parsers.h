@@ -8,6 +8,9 @@
  *
  * A request for a piece is awaited as a file is (base/file_deadline.h). A reply that misses the
  * deadline is kept, and its sample is deferred and asks again.
+ *
+ * Two switches between processes cost more than a sample does. So a request takes along those that
+ * will follow it: for the frame's name, and for the samples that are still in the queue.
  */
 #pragma once
 
@@ -19,6 +22,12 @@
 /* Set `deadline`, and zero the rest. */
 struct lb_parsers {
 	struct lb_file_deadline *deadline;
+	/* Optional. Calls lb_confined_binary_expect(), in a round that has come to need a parser.
+	 */
+	void (*foresee)(void *context);
+	void *context;
+	bool has_foreseen;
+	LB_VECTOR(struct lb_expected_offset) expected;
 	uint64_t late_replies; /* counts the requests that were left without an answer for now */
 	LB_VECTOR(struct lb_running_parser) running;
 	LB_VECTOR(struct lb_sent_request) sent; /* the oldest first */
@@ -48,8 +57,10 @@ void lb_parsers_release(struct lb_parsers *parsers);
 struct lb_error *lb_parsers_load(struct lb_parsers *parsers, struct lb_parser_session *session,
 				 const char *wanted_names, struct lb_binary **binary);
 
-/* The two below are for binaries from that. */
+/* Those below are for binaries from that. */
 
+/* Says that a sample of this round was interrupted at `offset`. */
+void lb_confined_binary_expect(struct lb_binary *binary, uint64_t offset);
 /* Says whose sample is about to use it. */
 void lb_confined_binary_serve(struct lb_binary *binary, lb_tenant_id tenant);
 /*

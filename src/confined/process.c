@@ -206,7 +206,7 @@ static bool send_forget(const struct lb_parser_process *process, uint64_t binary
 {
 	struct lb_order order = {binary, .kind = LB_ORDER_FORGET};
 
-	return lb_send_with_fd(process->socket, &order, sizeof(order), -1);
+	return lb_send_with_fd(process->socket, &order, lb_order_size(&order), -1);
 }
 
 void lb_parser_process_forget(struct lb_parser_process *process, uint64_t binary)

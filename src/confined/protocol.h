@@ -16,6 +16,7 @@
 
 /* Its argv[0], by which the program knows what it is to be. */
 #define LB_PARSER_PROGRAM "lookback-parser"
+#define LB_MAX_ORDER 96
 #define LB_MAX_WANTED_NAMES (32 * LB_KIB)
 
 struct lb_greeting {
@@ -31,9 +32,15 @@ enum lb_order_kind {
 
 struct lb_order {
 	uint64_t binary; /* the number that the recorder gave it */
-	uint64_t kind;
-	struct lb_piece_request request;
+	uint32_t kind;
+	uint32_t count; /* only so many are sent; all but the first may go unanswered */
+	struct lb_piece_request requests[LB_MAX_ORDER];
 };
+
+static inline size_t lb_order_size(const struct lb_order *order)
+{
+	return offsetof(struct lb_order, requests) + order->count * sizeof(*order->requests);
+}
 
 enum lb_call_kind {
 	LB_CALL_TAKE_FILE, /* comes with the file that the later calls are about */

@@ -130,8 +130,8 @@ static struct lb_error *connect_to_thread(struct lb_parser_session *session)
 
 	LB_AUTOCLOSE int theirs = ends[1];
 
-	while (!lb_send_with_fd(lb_parser_process_socket(session->process), &order, sizeof(order),
-				theirs)) {
+	while (!lb_send_with_fd(lb_parser_process_socket(session->process), &order,
+				lb_order_size(&order), theirs)) {
 		if (errno == EPIPE || errno == ECONNRESET)
 			return lose(session, LB_PARSER_CRASHED);
 		if (errno != EAGAIN)

@@ -181,25 +181,16 @@ static struct lb_parser *find_parser(uint64_t number, bool to_forget)
 	return parser;
 }
 
-/* A frame that needs its rule needs its name a moment later, and a message costs more than both. */
 static void send_pieces(const struct lb_order *order)
 {
-	static const enum lb_piece_kind sequels[] = {LB_PIECE_FUNCTION, LB_PIECE_NAME};
 	static struct lb_bundle bundle;
 	struct lb_parser *parser = find_parser(order->binary, false);
-	struct lb_piece_request request = order->request;
-	bool is_frame = request.kind == LB_PIECE_RULE || request.kind == LB_PIECE_FUNCTION;
 	struct lb_piece piece;
 
 	bundle.size = 0;
-	lb_parser_reply(parser, request, &piece);
-	lb_bundle_add(&bundle, request.kind, &piece);
-	for (size_t i = 0; is_frame && i < LB_COUNT(sequels); i++) {
-		request.kind = sequels[i];
-		if (request.kind == order->request.kind)
-			continue;
-		lb_parser_reply(parser, request, &piece);
-		lb_bundle_add(&bundle, request.kind, &piece);
+	for (size_t i = 0; i < order->count; i++) {
+		lb_parser_reply(parser, order->requests[i], &piece);
+		lb_bundle_add(&bundle, order->requests[i].kind, &piece);
 	}
 	send_bytes(RECORDER_FD, bundle.words, bundle.size);
 }

@@ -2,8 +2,12 @@
 
 #include <zstd.h>
 
+#include "base/cleanup.h"
+
 #define BLOCK_SIZE (8 * LB_KIB)
 #define MAX_BLOCKS (LB_GIB / BLOCK_SIZE)
+/* Unpacking a block costs as much as several samples, which a small store does not repay. */
+#define SMALL_STORE (512 * LB_KIB)
 #define PACKING_LEVEL 1
 #define MAX_UNPACKED_SIZE (256 * LB_MIB)
 
@@ -42,16 +46,8 @@ void lb_name_store_expect(struct lb_name_store *store, uint64_t size)
 		lb_buffer_reserve(&store->tail, size + size / 8);
 }
 
-void lb_name_store_append(void *context, const void *bytes, size_t size)
+static void append_packed(struct lb_name_store *store, const void *bytes, size_t size)
 {
-	struct lb_name_store *store = context;
-
-	if (store->unpacked) {
-		store->full |= size > MAX_UNPACKED_SIZE - store->tail.size;
-		if (!store->full)
-			lb_buffer_put(&store->tail, bytes, size);
-		return;
-	}
 	for (size_t done = 0; done < size && !store->full;) {
 		size_t step = LB_MIN(size - done, BLOCK_SIZE - store->tail.size);
 
@@ -60,6 +56,26 @@ void lb_name_store_append(void *context, const void *bytes, size_t size)
 			store->tail.failed || (store->tail.size == BLOCK_SIZE && !pack_tail(store));
 		done += step;
 	}
+}
+
+void lb_name_store_append(void *context, const void *bytes, size_t size)
+{
+	struct lb_name_store *store = context;
+
+	if (store->unpacked || (!store->blocks.count && store->tail.size + size <= SMALL_STORE)) {
+		store->full |= size > MAX_UNPACKED_SIZE - store->tail.size;
+		if (!store->full)
+			lb_buffer_put(&store->tail, bytes, size);
+		return;
+	}
+	if (!store->blocks.count && !store->full) {
+		LB_CLEANUP(lb_buffer_release) struct lb_buffer so_far = store->tail;
+
+		store->tail = (struct lb_buffer){0};
+		store->full = so_far.failed;
+		append_packed(store, so_far.bytes, so_far.size);
+	}
+	append_packed(store, bytes, size);
 }
 
 uint32_t lb_name_store_add(struct lb_name_store *store, const char *name)
@@ -86,7 +102,7 @@ void lb_name_store_trim(struct lb_name_store *store)
 static size_t copy_from_block(const struct lb_name_store *store, size_t position, char *to,
 			      size_t size)
 {
-	size_t index = store->unpacked ? 0 : position / BLOCK_SIZE;
+	size_t index = store->blocks.count ? position / BLOCK_SIZE : 0;
 	size_t offset = position - index * BLOCK_SIZE;
 	uint8_t unpacked[BLOCK_SIZE];
 	const uint8_t *bytes = store->tail.bytes;

@@ -79,7 +79,7 @@ def test_a_failure_costs_one_file(tmp_path, cgroups, build_id, fate):
         run_quiet(cgroups, "after")
         snapshot = recorder.snap()
     assert f"/bad: its parser {fate}" in warnings_of(snapshot, "bad")
-    assert named(snapshot, "bad", "bad") and not any(named(snapshot, "bad", "bad")[-5:])
+    assert named(snapshot, "bad", "bad") and not any(named(snapshot, "bad", "bad"))
     for name in "before", "after":
         assert_named(snapshot, name, name)
         assert not warnings_of(snapshot, name)

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 
+#include "confined/process.h"
 #include "elf/jit_text.h"
 #include "elf/reply.h"
 
@@ -17,6 +18,14 @@
 typeof(lb_parser_new) __real_lb_parser_new, __wrap_lb_parser_new;
 typeof(lb_parser_reply) __real_lb_parser_reply, __wrap_lb_parser_reply;
 typeof(lb_split_lines) __real_lb_split_lines, __wrap_lb_split_lines;
+typeof(lb_parser_process_cpu_time) __real_lb_parser_process_cpu_time,
+	__wrap_lb_parser_process_cpu_time;
+
+/* So that a test need not spin for seconds. */
+uint64_t __wrap_lb_parser_process_cpu_time(const struct lb_parser_process *process)
+{
+	return 10 * __real_lb_parser_process_cpu_time(process);
+}
 
 static bool is_refused(long result)
 {

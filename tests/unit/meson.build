@@ -58,5 +58,8 @@ executable('faulty_lookback', 'faulty_parser.c',
   objects: lookback.extract_all_objects(recursive: false),
   dependencies: core,
   link_whole: archives,
-  link_args: '-Wl,--wrap=lb_parser_new,--wrap=lb_parser_reply,--wrap=lb_split_lines',
+  link_args: [
+    '-Wl,--wrap=lb_parser_new,--wrap=lb_parser_reply,--wrap=lb_split_lines',
+    '-Wl,--wrap=lb_parser_process_cpu_time',
+  ],
 )

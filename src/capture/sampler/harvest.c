@@ -1,11 +1,13 @@
 #include "capture/sampler/harvest.h"
 
 #include "base/clock.h"
+#include "resolve/files/binary_cache.h"
 
 /* The queue's last part is kept for process records, whose loss would cost more. */
 #define QUEUE_RESERVE (8 * LB_MIB)
 /* A twin follows within a microsecond, unless its CPU is virtual and has been put aside. */
 #define LATEST_TWIN (100 * LB_MILLISECOND)
+#define MAX_FORESEEN 256
 
 /* One ring being read. */
 struct reading {
@@ -78,6 +80,37 @@ static struct lb_error *handle(void *context, const void *bytes, size_t size)
 		sample.period = sampler->slowdown.usual_period *
 				lb_slowdown_at(&sampler->slowdown, sample.cpu, sample.time);
 	return sampler->spec.on_sample(sampler->spec.context, &sample);
+}
+
+/* Only a guess: the process may yet map something else before the sample's turn. */
+static void foresee_sample(const struct lb_sampler *sampler, const void *bytes, size_t size)
+{
+	struct lb_sample sample;
+
+	if (lb_record_type(bytes) != PERF_RECORD_SAMPLE ||
+	    !lb_sample_parse(&sampler->rings.attr, bytes, size, &sample) ||
+	    (sampler->bpf.control && !lb_bpf_sample_unpack(&sampler->bpf, &sample)))
+		return;
+
+	const struct lb_process *process =
+		lb_map_get_pointer(&sampler->capture->tasks->processes, sample.pid);
+	const struct lb_mapping *mapping =
+		process ? lb_mappings_find(process->code, sample.ip) : NULL;
+
+	if (mapping)
+		lb_file_expect(mapping->file, sample.ip - mapping->start + mapping->file_offset);
+}
+
+/* So that a parser is asked about many samples at once. */
+static void foresee(void *context)
+{
+	const struct lb_queue *queue = context;
+	size_t seen = 0;
+
+	lb_vector_for_each(entry, &queue->entries)
+		if (entry->handler == handle && entry->time > queue->position &&
+		    seen++ < MAX_FORESEEN)
+			foresee_sample(entry->context, queue->space + entry->offset, entry->size);
 }
 
 /* See lb_header_is_wiped(). Without this, all that is older in the ring would be lost. */
@@ -283,6 +316,10 @@ void lb_sampler_preview(struct lb_sampler *sampler, lb_record_weigher *weigh, vo
 
 struct lb_error *lb_sampler_harvest(struct lb_sampler *sampler, uint64_t now, uint64_t horizon)
 {
+	struct lb_files *files = lb_resolver_files(sampler->capture->resolver);
+
+	files->parsers.foresee = foresee;
+	files->parsers.context = sampler->capture->queue;
 	if (sampler->rings.wakeup == LB_WAKE_NEVER)
 		lb_capture_harvest_by(sampler->capture,
 				      now + lb_clock_safe_interval(&sampler->rings));

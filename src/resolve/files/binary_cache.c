@@ -258,6 +258,12 @@ uint32_t lb_file_binary_serial(struct lb_file *file)
 	return file->cached && file->cached->binary ? file->cached->serial : 0;
 }
 
+void lb_file_expect(const struct lb_file *file, uint64_t offset)
+{
+	if (file->cached && file->cached->binary)
+		lb_confined_binary_expect(file->cached->binary, offset);
+}
+
 static int by_recent_use(const void *left, const void *right)
 {
 	const struct lb_cached_binary *const *a = left, *const *b = right;

@@ -17,5 +17,8 @@ struct lb_binary *lb_file_binary(struct lb_file *file);
 /* Of what that last gave: equal for files that share a binary, and never reused; else 0. */
 uint32_t lb_file_binary_serial(struct lb_file *file);
 
+/* For struct lb_parsers' `foresee`. It reads no file. */
+void lb_file_expect(const struct lb_file *file, uint64_t offset);
+
 /* Takes in the binaries that have been read, and evicts those that went unused longest. */
 void lb_binary_cache_trim(struct lb_files *files, uint64_t now, bool samples_wait);
