@@ -107,7 +107,7 @@ def test_a_perf_map_that_crashes_the_parser(tmp_path, cgroups):
         for name in "bad008", "good":
             command = cgroups.container(name, "sh", "-c", script, name, unshare=["--mount"])
             process = stack.enter_context(running(*command, cwd=jit.parent, stdin=subprocess.PIPE))
-            wait_until(lambda pid=process.pid: cpu_time(pid) >= 0.08, "it has run its code")
+            wait_until(lambda pid=process.pid: cpu_time(pid) >= 80e6, "it has run its code")
         snapshot = recorder.snap()
     assert "perf map: its parser crashed" in warnings_of(snapshot, "bad008")
     assert not any(named(snapshot, "bad008", "bad008"))
