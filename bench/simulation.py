@@ -26,9 +26,8 @@ from recording import own_cgroup
 CASES = {
     "tenth": (26, 100, "plain"),
     "full": (256, 1000, "plain"),
-    "lean": (256, 1000, "lean"),  # with --ring-budget 512MiB, half the default
-    "deep": (256, 1000, "deep"),  # every stack copy has the full 32 KiB
-    "stall": (256, 1000, "stall"),  # the recorder gets no CPU for a second
+    "deep": (256, 1000, "deep"),  # every stack is 32 KiB deep
+    "stall": (256, 1000, "stall"),  # the recorder gets no CPU for 1.5 s
 }
 MIB = 1 << 20
 SPAN = 300
@@ -74,7 +73,7 @@ def describe(run: dict[str, Any]) -> dict[str, str]:
         "CPU time to start": f"{run['start_cpu_time'] / 1e9:.2f} s",
         **{title: f"{run[key] / MIB:.0f} MiB" for key, title in (
             ("memory", "most memory"), ("queue", "of which the queue"), ("rings", "rings"),
-            ("history", "history"))},
+            ("maps", "BPF maps, but for those of waits"), ("history", "history"))},
     }
     for name in ("cpu", "wait", "fault", "counter"):
         stream = streams[name]
@@ -112,14 +111,15 @@ def judge(case: str, run: dict[str, Any]) -> bool:
         "the player kept to 99 Hz": cpu["written"] > 0.95 * 99 * cpus * run["whole_time"] / 1e9,
         "stacks are whole, in every container": whole_share(run) > 0.98 and len(
             {sample["container"] for sample in run["last"]}) >= 0.99 * containers,
-        "the rings are within their budget":
-            run["rings"] <= (1024 if cpus > 128 and trouble != "lean" else 512) * MIB,
+        "the rings are within their budget": run["rings"] <= min(512, 4 * cpus) * MIB,
         "the queue never overflows": not any("overloaded" in reason for reason in reasons),
         "the history holds five minutes": all(
             room(run, name) >= SPAN for name in ("cpu", "wait", "fault", "counter")),
     }
+    if case == "full":
+        claims["it takes at most 12% of a CPU"] = run["cpu_time"] <= 0.12 * run["time"]
     if trouble == "stall":
-        claims["the loss is counted to within 1%"] = abs(counted(run, "cpu") - lost) < lost / 100
+        claims["no CPU sample is lost"] = not lost
     else:
         claims["no sample is lost"] = all(gap["lost"] == "counter" for gap in run["gaps"]) and all(
             stream["stored"] >= stream["written"] for stream in run["streams"].values())

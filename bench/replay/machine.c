@@ -53,8 +53,9 @@ static struct lb_error *open_ring(struct lb_rings *rings, struct lb_cpu_ring *cp
 	if (control == MAP_FAILED || (cpu->fd = eventfd(0, EFD_CLOEXEC)) < 0)
 		return lb_error_os(errno, "cannot make a ring");
 	machine.ring_bytes += page + rings->size;
-	cpu->ring = (struct lb_kernel_ring){control, control + 1, (uint8_t *)control + page,
-					    rings->size, rings->max_record};
+	cpu->ring = (struct lb_kernel_ring){
+		control,     control + 1,	(uint8_t *)control + page,
+		rings->size, rings->max_record, .has_one_writer = rings->has_one_writer};
 	cpu->owner = rings;
 	cpu->watch.ready = on_wakeup;
 	return lb_loop_add(rings->loop, cpu->fd, EPOLLIN | EPOLLET, &cpu->watch);
@@ -62,15 +63,13 @@ static struct lb_error *open_ring(struct lb_rings *rings, struct lb_cpu_ring *cp
 
 static void recognise(struct lb_rings *rings)
 {
-	const struct perf_event_attr *attr = &rings->attr;
-
-	if (attr->task)
+	if (rings->attr.task)
 		machine.processes = rings;
-	else if (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_CPU_CLOCK)
+	else if (rings->sampler == LB_BPF_CLOCK)
 		machine.clock = rings;
-	else if (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_BPF_OUTPUT)
+	else if (rings->sampler == LB_BPF_WAITS)
 		machine.waits = rings;
-	else if (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN)
+	else if (rings->sampler == LB_BPF_MINOR_FAULTS)
 		machine.faults = rings;
 }
 
@@ -103,6 +102,9 @@ static struct lb_error *open_waits(struct lb_capture *capture, void **state)
 {
 	struct lb_sampler_spec spec = lb_waits_sampler_spec();
 
+	if (!capture->bpf)
+		return lb_error_new("%s", capture->no_bpf->message);
+	machine.controls = capture->sampling.controls;
 	spec.context = capture;
 	spec.on_sample = on_wait;
 	capture->meta->streams |= LB_STREAM_BIT(LB_STREAM_WAIT);
@@ -142,10 +144,11 @@ void put_bytes(struct draft *draft, const void *bytes, size_t size)
 void publish(const struct draft *draft)
 {
 	const struct lb_cpu_ring *cpu = draft->cpu;
-	uint64_t before = *cpu->ring.head, quarter = cpu->ring.size / 4;
+	enum lb_wakeup wakeup = cpu->owner->wakeup;
+	uint64_t before = *cpu->ring.head;
+	uint64_t step = cpu->ring.size / (wakeup == LB_WAKE_EACH_QUARTER ? 4 : 1);
 
 	__atomic_store_n((uint64_t *)cpu->ring.head, draft->head, __ATOMIC_RELEASE);
-	if (cpu->owner->wakeup == LB_WAKE_AT_ONCE || (cpu->owner->wakeup == LB_WAKE_EACH_QUARTER &&
-						      before / quarter != draft->head / quarter))
+	if (wakeup == LB_WAKE_AT_ONCE || draft->wakes || before / step != draft->head / step)
 		eventfd_write(cpu->fd, 1);
 }

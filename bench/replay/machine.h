@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "capture/bpf/sample_abi.h"
 #include "capture/sampler/rings.h"
 
 struct machine {
@@ -12,15 +13,17 @@ struct machine {
 	uint64_t ring_bytes;
 	/* As the recorder opened them. */
 	struct lb_rings *clock, *waits, *faults, *processes;
+	volatile struct lb_bpf_control *controls; /* the real map, which the player shares */
 };
 
 extern struct machine machine;
 
-/* A record in the making. Space that is skipped keeps its old bytes, as a stack copy's does. */
+/* A record in the making. */
 struct draft {
 	struct lb_cpu_ring *cpu;
 	uint64_t position;
 	uint64_t head; /* once it is published */
+	bool wakes;
 };
 
 /* False where a forward ring has no room. `size` is without the header. */

@@ -1,5 +1,5 @@
 /*
- * replay PERF_DATA CGROUP DIRECTORY CPUS CONTAINERS SECONDS plain|lean|deep|stall PROGRAM...
+ * replay PERF_DATA CGROUP DIRECTORY CPUS CONTAINERS SECONDS plain|deep|stall PROGRAM...
  *
  * Runs the real recorder, at its defaults, on a simulated machine. It prints its figures as JSON
  * and leaves DIRECTORY/replay.lbk. bench/simulation.py is the way to run it.
@@ -21,8 +21,7 @@
 
 #define WARM_UP (2 * LB_SECOND)
 #define LOOK_INTERVAL (250 * LB_MILLISECOND)
-#define STALL LB_SECOND
-#define LEAN_RING_BUDGET (512 * LB_MIB)
+#define STALL (1500 * LB_MILLISECOND)
 
 struct run {
 	struct lb_recorder_settings settings;
@@ -62,7 +61,7 @@ static void put_figure(struct run *run, const char *name, uint64_t value)
 	json_object_set_new(run->figures, name, json_integer((json_int_t)value));
 }
 
-static struct lb_error *start_recorder(struct run *run, const char *cgroup, bool lean)
+static struct lb_error *start_recorder(struct run *run, const char *cgroup)
 {
 	int history = open("history", O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 
@@ -71,7 +70,6 @@ static struct lb_error *start_recorder(struct run *run, const char *cgroup, bool
 	lb_recorder_settings_init(&run->settings);
 	/* The player would not hear of another rate. A note tells if a budget is passed. */
 	run->settings.capture.frequency_is_chosen = true;
-	run->settings.capture.ring_budget = lean ? LEAN_RING_BUDGET : 0;
 	LB_TRY(lb_recorder_settings_finish(&run->settings, true));
 	run->recorder = (struct lb_recorder){
 		.settings = &run->settings,
@@ -185,7 +183,7 @@ static struct lb_error *replay(struct run *run, char **words)
 
 	uint64_t cpu_time = lb_cpu_time_with_parsers();
 
-	LB_TRY(start_recorder(run, words[1], strcmp(words[6], "lean") == 0));
+	LB_TRY(start_recorder(run, words[1]));
 	put_figure(run, "start_cpu_time", lb_cpu_time_with_parsers() - cpu_time);
 	LB_TRY(start_player(run, strcmp(words[6], "deep") == 0));
 	LB_TRY(measure(run, strtoul(words[5], NULL, 10) * LB_SECOND,
@@ -196,6 +194,7 @@ static struct lb_error *replay(struct run *run, char **words)
 	put_figure(run, "memory", run->most_memory);
 	put_figure(run, "queue", run->most_queued);
 	put_figure(run, "rings", machine.ring_bytes);
+	put_figure(run, "maps", run->recorder.budget.in_kernel.maps);
 	put_figure(run, "history", lb_history_size_of(&run->settings));
 	put_figure(run, "processes", run->performance->processes);
 	put_figure(run, "stack_bytes", run->performance->stack_bytes);

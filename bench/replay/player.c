@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
+#include "capture/sampler/bpf_samples.h"
 #include "machine.h"
 #include "sources/waits/bpf/abi.h"
 
@@ -14,11 +15,18 @@
 /* What the player misses while it is held up, it makes up for by degrees. */
 #define MOST_IN_A_BEAT (1200 * LB_MICROSECOND)
 #define BEYOND_REAL_PIDS (1 << 22)
+#define DEEP_STACK (32 * LB_KIB)
 #define WORD sizeof(uint64_t)
+
+struct ring_use {
+	uint64_t harvests;
+	uint64_t unread;
+};
 
 struct player {
 	const tenant_list *tenants;
 	struct performance *performance;
+	struct ring_use *uses;
 	unsigned next_cpu;
 };
 
@@ -62,51 +70,85 @@ static void put_registers(struct draft *draft, const struct lb_sample *sample, u
 			put_word(draft, *value);
 }
 
-static size_t size_of_sample(const struct perf_event_attr *attr, const struct lb_sample *sample)
+/* As capture/bpf/sample.bpf.h does. Sets *wakes, and gives the size of the stack copy. */
+static size_t plan_copy(struct player *player, uint32_t sampler, unsigned cpu, size_t live_size,
+			size_t own_size, bool *wakes)
 {
-	size_t words = __builtin_popcountll(attr->sample_type) + sample->chain_length +
-		       __builtin_popcountll(attr->sample_regs_user) + 1;
+	volatile struct lb_bpf_control *control = &machine.controls[sampler];
+	struct ring_use *use = &player->uses[cpu * LB_BPF_SAMPLER_COUNT + sampler];
 
-	return words * WORD + attr->sample_stack_user +
-	       (attr->sample_type & PERF_SAMPLE_RAW ? sizeof(struct lb_waits_record) : 0);
+	if (use->harvests != control->harvests)
+		*use = (struct ring_use){control->harvests};
+
+	size_t limit = LB_MAX(lb_sub_or_zero(control->cut_at, use->unread), control->shortest_copy);
+	size_t copied = LB_MIN(LB_MIN(live_size, limit), control->largest_raw - own_size - WORD);
+	uint64_t before = use->unread;
+
+	use->unread += copied + own_size + LB_BPF_RECORD_OVERHEAD;
+	*wakes = before < control->wake_at && use->unread >= control->wake_at;
+	if (*wakes)
+		control->has_woken = true;
+	return copied;
+}
+
+static void put_task(struct draft *draft, const struct lb_sample *sample, struct occasion occasion)
+{
+	put_word(draft, sample->ip);
+	put_word(draft, pair(occasion.tenant->pid, occasion.tenant->pid));
+	put_word(draft, occasion.time);
+}
+
+static void write_twin(struct lb_cpu_ring *ring, const struct lb_sample *sample,
+		       struct occasion occasion, uint64_t address)
+{
+	struct draft draft;
+
+	begin_record(&draft, ring, PERF_RECORD_SAMPLE, sample->misc, LB_TWIN_SIZE - WORD);
+	put_task(&draft, sample, occasion);
+	put_bytes(&draft, (uint64_t[]){address, occasion.cpu, 4096, 4096}, 4 * WORD);
+	publish(&draft);
 }
 
 /* Gives the size of its stack copy. */
-static size_t write_sample(const struct player *player, struct lb_rings *rings,
+static size_t write_sample(struct player *player, struct lb_rings *rings,
 			   const struct lb_sample *sample, struct occasion occasion)
 {
 	const struct perf_event_attr *attr = &rings->attr;
-	size_t space = attr->sample_stack_user, copied = LB_MIN(sample->stack_size, space);
-	size_t claimed = player->performance->deep_stacks ? space : copied;
+	struct lb_bpf_access access = {(uintptr_t)&heap[any_below(sizeof(heap))]};
+	struct lb_bpf_sample header = {occasion.wait ? sizeof(*occasion.wait) : sizeof(access)};
+	size_t live_size = player->performance->deep_stacks ? DEEP_STACK : sample->stack_size;
 	struct draft draft;
+	bool wakes;
 
-	if (!begin_record(&draft, &rings->cpus[occasion.cpu], PERF_RECORD_SAMPLE, sample->misc,
-			  size_of_sample(attr, sample)))
-		return 0;
-	put_word(&draft, sample->ip);
-	put_word(&draft, pair(occasion.tenant->pid, occasion.tenant->pid));
-	put_word(&draft, occasion.time);
-	if (attr->sample_type & PERF_SAMPLE_ADDR)
-		put_word(&draft, (uintptr_t)&heap[any_below(sizeof(heap))]);
+	header.stack_size =
+		plan_copy(player, rings->sampler, occasion.cpu, live_size, header.own_size, &wakes);
+
+	/* With its own size, it ends on a word. */
+	uint32_t raw_size = sizeof(header) + header.own_size + header.stack_size / WORD * WORD + 4;
+	size_t words = __builtin_popcountll(attr->sample_type) + sample->chain_length +
+		       __builtin_popcountll(attr->sample_regs_user);
+	size_t real_size = LB_MIN(sample->stack_size, header.stack_size / WORD * WORD);
+
+	header.stack_size -= header.stack_size % WORD;
+	begin_record(&draft, &rings->cpus[occasion.cpu], PERF_RECORD_SAMPLE, sample->misc,
+		     words * WORD + raw_size - 4);
+	draft.wakes = wakes;
+	put_task(&draft, sample, occasion);
 	put_word(&draft, occasion.cpu);
 	put_word(&draft, sample->chain_length);
 	put_bytes(&draft, sample->chain, sample->chain_length * WORD);
-	if (occasion.wait) {
-		put_bytes(&draft, &(uint32_t){sizeof(*occasion.wait) + 4}, 4);
-		put_bytes(&draft, occasion.wait, sizeof(*occasion.wait));
-		draft.position += 4;
-	}
+	put_bytes(&draft, &raw_size, sizeof(raw_size));
+	put_bytes(&draft, &header, sizeof(header));
+	put_bytes(&draft, occasion.wait ?: (const void *)&access, header.own_size);
+	put_bytes(&draft, sample->stack, real_size);
+	draft.position += header.stack_size - real_size + 4;
 	put_registers(&draft, sample, attr->sample_regs_user);
-	put_word(&draft, space);
-	put_bytes(&draft, sample->stack, copied);
-	draft.position += space - copied;
-	put_word(&draft, claimed);
 	if (attr->sample_type & PERF_SAMPLE_CGROUP)
 		put_word(&draft, occasion.tenant->cgroup_id);
-	for (int i = 0; i < 2 && attr->sample_type & PERF_SAMPLE_DATA_PAGE_SIZE; i++)
-		put_word(&draft, 4096);
 	publish(&draft);
-	return claimed;
+	if (lb_has_twins(rings))
+		write_twin(draft.cpu, sample, occasion, access.address);
+	return header.stack_size;
 }
 
 static const struct lb_sample *any_sample(const struct tenant *tenant, size_t variety)
@@ -193,7 +235,9 @@ static void play_process(struct player *player)
 
 void play(const tenant_list *tenants, struct performance *performance)
 {
-	struct player player = {tenants, performance};
+	struct player player = {
+		tenants, performance,
+		calloc((size_t)machine.cpus * LB_BPF_SAMPLER_COUNT, sizeof(struct ring_use))};
 	struct {
 		void (*play)(struct player *player);
 		double rate;
@@ -205,7 +249,8 @@ void play(const tenant_list *tenants, struct performance *performance)
 		{play_process, (double)tenants->count * PROCESSES_OF_A_CONTAINER},
 	};
 
-	for (uint64_t last = lb_now(); !__atomic_load_n(&performance->stop, __ATOMIC_RELAXED);) {
+	for (uint64_t last = lb_now();
+	     player.uses && !__atomic_load_n(&performance->stop, __ATOMIC_RELAXED);) {
 		uint64_t behind = lb_now() - last, passed = LB_MIN(behind, MOST_IN_A_BEAT);
 
 		last += passed;
@@ -218,4 +263,5 @@ void play(const tenant_list *tenants, struct performance *performance)
 		}
 		usleep(BEAT / LB_MICROSECOND / (behind > passed ? 4 : 1));
 	}
+	free(player.uses);
 }

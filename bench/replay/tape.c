@@ -32,6 +32,23 @@ static struct program *process_of(struct loader *loader, pid_t pid)
 	return process;
 }
 
+/* The BPF program stops at the main thread's arguments: a count, its pointers, and a null one. */
+static size_t live_size(const struct lb_sample *sample)
+{
+	const uint64_t *words = sample->stack;
+	size_t count = sample->stack_size / sizeof(*words);
+
+	for (size_t i = count; i-- > 1;) {
+		uint64_t argc = words[i];
+
+		if (argc && argc < 64 && i + argc + 2 < count && !words[i + argc + 1] &&
+		    words[i + 1] >> 40 == 0x7f && words[i + argc] - words[i + 1] < LB_MIB &&
+		    words[i + argc + 2] - words[i + argc] < LB_MIB)
+			return LB_MIN((i + 8) * sizeof(*words), sample->stack_size);
+	}
+	return sample->stack_size;
+}
+
 static bool take_sample(struct loader *loader, struct lb_sample sample)
 {
 	struct program *process = process_of(loader, sample.pid);
@@ -39,6 +56,7 @@ static bool take_sample(struct loader *loader, struct lb_sample sample)
 
 	if (!sample.stack_size || tape->used + LB_MIB > SPACE)
 		return true;
+	sample.stack_size = live_size(&sample);
 	sample.chain = keep(tape, sample.chain, sample.chain_length * sizeof(uint64_t));
 	sample.registers = keep(tape, sample.registers,
 				__builtin_popcountll(sample.register_mask) * sizeof(uint64_t));

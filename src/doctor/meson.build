@@ -1,4 +1,4 @@
-uses = ['base', 'perf', 'host', 'confined', 'sources', 'ship']
+uses = ['base', 'perf', 'host', 'confined', 'capture', 'sources', 'ship']
 sources = files(
   'check.c', 'companions.c', 'containers.c', 'doctor.c', 'sampling.c', 'streams.c',
 )

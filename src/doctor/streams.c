@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "capture/bpf/sampling.h"
 #include "doctor/check.h"
 #include "host/events/tracefs.h"
 #include "host/memory/huge_pages.h"
@@ -13,6 +14,8 @@
 
 static const char *fix_for_bpf(const struct lb_error *error)
 {
+	if (error->hint)
+		return error->hint;
 	if (access("/sys/kernel/btf/vmlinux", F_OK) < 0)
 		return "use a kernel with CONFIG_DEBUG_INFO_BTF";
 	if (error->os_error != EPERM && error->os_error != EACCES)
@@ -21,10 +24,34 @@ static const char *fix_for_bpf(const struct lb_error *error)
 			 : "grant CAP_BPF and CAP_PERFMON, and let seccomp and lockdown allow bpf";
 }
 
+/* Loads what a recorder would, for a scope that has nobody in it. `then` is optional. */
+static struct lb_error *try_bpf(struct lb_error *(*then)(const struct lb_scope *scope,
+							 struct lb_bpf_filter *filter))
+{
+	struct lb_scope nobody = {.kind = LB_SCOPE_CGROUP};
+	LB_OWNED(lb_bpf_filter) filter = NULL;
+	LB_CLEANUP(lb_bpf_sampling_close) struct lb_bpf_sampling sampling = {0};
+
+	if (!lb_has_capability(CAP_SYS_ADMIN) && !lb_has_capability(CAP_BPF))
+		return lb_error_os(EPERM, "cannot use BPF");
+	LB_TRY(lb_bpf_filter_open(&nobody, false, &filter));
+	LB_TRY(lb_bpf_sampling_open(&sampling, filter));
+	return then ? then(&nobody, filter) : NULL;
+}
+
+static struct lb_check_result check_bpf(const struct lb_host_facts *host)
+{
+	LB_OWNED(lb_error) error = try_bpf(NULL);
+
+	if (!error)
+		return lb_works("one event a CPU, which copies only the live part of a stack");
+	return lb_limited(fix_for_bpf(error), "plain perf events, which cost programs more: %s",
+			  error->message);
+}
+
 static struct lb_check_result check_waits(const struct lb_host_facts *host)
 {
-	bool may = lb_has_capability(CAP_SYS_ADMIN) || lb_has_capability(CAP_BPF);
-	LB_OWNED(lb_error) error = may ? lb_waits_try_bpf() : lb_error_os(EPERM, "cannot use BPF");
+	LB_OWNED(lb_error) error = try_bpf(lb_waits_try_bpf);
 
 	if (!error)
 		return lb_works("by BPF, with whole stacks and causes");
@@ -115,6 +142,7 @@ static struct lb_check_result check_rdma(const struct lb_host_facts *host)
 }
 
 const struct lb_check lb_stream_checks[] = {
+	{"bpf", check_bpf},
 	{"waits", check_waits, .needs_sampling = true},
 	{"page-sizes", check_page_sizes, .needs_sampling = true},
 	{"huge-pages", check_huge_pages},

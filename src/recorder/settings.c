@@ -70,8 +70,9 @@ const struct lb_option lb_recorder_options[] = {
 	 "lower the default frequency while the recorder uses more than this much of one CPU "
 	 "(default 5% for each CPU, up to 50%)"},
 	{"memory-budget", 0, "SIZE|off", parse_memory_budget, AT(memory_budget),
-	 "and while it uses more memory than this (default 256MiB, plus a history that is kept in "
-	 "memory)"},
+	 "and while it uses more memory than this, with the kernel's rings and BPF maps (default "
+	 "256MiB "
+	 "more than those and a history that is kept in memory)"},
 	{"arguments", 0, NULL, lb_option_switch, AT(keeps_arguments),
 	 "keep the arguments of run's command or of the process of record --pid, which may hold "
 	 "passwords"},
@@ -127,6 +128,11 @@ static struct lb_error *sample_tracepoint(struct lb_event_choices *events, const
 
 struct lb_error *lb_recorder_settings_finish(struct lb_recorder_settings *settings, bool unattended)
 {
+	/* The rings count against that budget, and no lower rate would shrink them. */
+	if (settings->memory_budget && settings->memory_budget != UINT64_MAX &&
+	    !settings->capture.ring_budget)
+		settings->capture.ring_budget =
+			LB_MAX(settings->memory_budget / 2, lb_cpus_online() * LB_MIB);
 	LB_TRY(lb_rules_add_defaults(&settings->triggers, unattended));
 	lb_vector_for_each(rule, &settings->triggers.items) {
 		uint64_t shortest_wait = settings->capture.waits;

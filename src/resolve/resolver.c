@@ -280,7 +280,7 @@ static void describe_access(struct lb_resolver *resolver, const struct lb_sample
 		event->at[LB_COL_MAPPING] = lb_add_string(resolver->catalog, newest->file->path);
 }
 
-/* The frames inside __schedule are the tracing's own. */
+/* The frames inside the function that has the hook are the tracing's own. */
 static lb_id without_tracing(const struct lb_catalog *catalog, lb_id whole)
 {
 	lb_id stack = whole;
@@ -292,7 +292,8 @@ static lb_id without_tracing(const struct lb_catalog *catalog, lb_id whole)
 
 		if (lb_get_module(catalog, frame->module)->kind != LB_MODULE_KERNEL)
 			break;
-		if (strcmp(name, "__schedule") == 0 || strcmp(name, "schedule_tail") == 0)
+		if (strcmp(name, "__schedule") == 0 || strcmp(name, "schedule_tail") == 0 ||
+		    strcmp(name, "get_signal") == 0)
 			return stack;
 		stack = row->caller;
 	}
@@ -356,6 +357,17 @@ struct lb_error *lb_resolve_access(struct lb_resolver *resolver, const struct lb
 				   struct lb_event *event, struct lb_sink *sink)
 {
 	return lb_resolve_prefetched(resolver, sample, 0, true, event, sink);
+}
+
+struct lb_error *lb_resolve_crash(struct lb_resolver *resolver, const struct lb_sample *sample,
+				  struct lb_event *event, struct lb_sink *sink)
+{
+	struct resolved resolved = resolve(resolver, sample, 0, sink);
+
+	resolved.built.stack = without_tracing(resolver->catalog, resolved.built.stack);
+	event->at[LB_COL_TIME] = sample->time;
+	event->at[LB_COL_WEIGHT] = 1;
+	return hand_on(resolver, sample, &resolved, event, sink);
 }
 
 struct lb_error *lb_resolve_wait(struct lb_resolver *resolver, const struct lb_sample *sample,

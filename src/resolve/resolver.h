@@ -65,10 +65,10 @@ struct lb_error *lb_resolve_sample(struct lb_resolver *resolver, const struct lb
 /* The same for an access to memory. It also sets the address, the page sizes and the mapping. */
 struct lb_error *lb_resolve_access(struct lb_resolver *resolver, const struct lb_sample *sample,
 				   struct lb_event *event, struct lb_sink *sink);
-/*
- * The same for the parts of one wait, which keep their own times and weights. The stack is without
- * the frames of the tracing itself.
- */
+/* The same for a signal that kills. The stack is without the frames of the tracing itself. */
+struct lb_error *lb_resolve_crash(struct lb_resolver *resolver, const struct lb_sample *sample,
+				  struct lb_event *event, struct lb_sink *sink);
+/* Likewise for the parts of one wait, which keep their own times and weights. */
 struct lb_error *lb_resolve_wait(struct lb_resolver *resolver, const struct lb_sample *sample,
 				 struct lb_event *parts, size_t count, struct lb_sink *sink);
 /*

@@ -78,7 +78,8 @@ def test_a_storm_leaves_gaps_and_evicts_no_cpu_sample(tmp_path):
     rows = json.loads(lookback("report", snapshot, "--stream", "fault", "--by", "name", "-f",
                                "json").stdout)
     assert 1000 < rows[0]["self_samples"] < steps["storm"].faults
-    lost = {gap["lost"] for gap in events(snapshot, "gap")}
+    lost = {gap["lost"] for gap in events(snapshot, "gap")
+            if gap["reason"] != "dropped by the kernel"}
     assert "fault" in lost and not lost & {"cpu", None}
     # The 200 ms before the storm.
     assert sum("calm" in sample["stack"] for sample in events(snapshot, "cpu")) >= 70

@@ -131,7 +131,8 @@ def test_prometheus_sees_a_stuck_loop_and_what_that_lost(tmp_path, cgroups):
         return (api("query?" + urllib.parse.urlencode({"query": expression})) or {}).get("result")
 
     [port] = free_ports(1)
-    with Host(tmp_path, cgroups, "--metrics", 0, "-F", 5000) as host:
+    with Host(tmp_path, cgroups, "--metrics", 0, "-F", 5000,
+              "--ring-budget", f"{os.cpu_count()}MiB") as host:
         (tmp_path / "prometheus.yml").write_text(json.dumps({
             "global": {"scrape_interval": "500ms", "evaluation_interval": "500ms"},
             "rule_files": [str(RULES / "alerts.yml")],

@@ -15,7 +15,7 @@ import pytest
 from support.recorder import Recorder, info
 from support.stored import every_byte
 from support.tools import (LOOKBACK, events, lookback, need, needs_root, program, record, running,
-                           share, wait_until)
+                           share, wait_until, without_bpf)
 
 
 def start(output, *command, flags=(), **options):
@@ -121,7 +121,7 @@ def test_keeps_only_the_last_history(tmp_path):
 @pytest.mark.timing
 def test_an_overrun_is_a_gap_that_accounts_for_the_samples(tmp_path):
     process = start(tmp_path / "a.lbk", "echo ready", "read line", f"{program('burn.c')} 600",
-                    "echo done", flags=["-F", "5000"])
+                    "echo done", flags=["-F", "5000", "--ring-budget", f"{os.cpu_count()}MiB"])
     process.send_signal(signal.SIGSTOP)
     process.stdin.write("\n")
     process.stdin.flush()
@@ -147,9 +147,11 @@ def test_a_set_id_program_is_a_gap(tmp_path):
 
 
 @pytest.mark.timing
-def test_says_when_short_threads_hide_much_of_the_time(tmp_path):
-    result = lookback("run", "-F", 5, "-o", tmp_path / "a.lbk", "sh", "-c",
-                      f"for i in $(seq 12); do {program('burn.c')} 30; done")
+def test_without_bpf_it_says_when_short_threads_hide_much_of_the_time(tmp_path):
+    result = subprocess.run(
+        [*without_bpf(), LOOKBACK, "run", "-F", "5", "-o", tmp_path / "a.lbk", "sh", "-c",
+         f"for i in $(seq 12); do {program('burn.c')} 30; done"],
+        capture_output=True, text=True, check=True)
     assert "short threads hid up to" in result.stderr
     assert any("sampling period" in note for note in info(tmp_path / "a.lbk")["notes"])
 

@@ -68,6 +68,11 @@ def record(directory, *command, flags=(), **options):
     return snapshot
 
 
+def without_bpf():
+    """The start of a command line whose recorder must use plain perf events."""
+    return [need("setpriv"), "--bounding-set=-bpf,-sys_admin"] if os.geteuid() == 0 else []
+
+
 def events(snapshot, stream=None, *filters):
     chosen = ("--stream", stream) if stream else ()
     output = lookback("events", snapshot, *chosen, *filters).stdout

@@ -43,34 +43,65 @@ struct bpf_perf_event_data_kern {
 
 #pragma clang attribute pop
 
+/* Of one CPU's clock, as its last tick left it. */
 struct ticks {
-	uint64_t next;
+	struct perf_event *event;
+	uint64_t next, period;
 	bool was_recorded;
 };
 
 DEFINE_MAP(clock_ticks, PERCPU_ARRAY, uint32_t, struct ticks, 1);
+
+static __always_inline uint64_t next_due(struct perf_event *event)
+{
+	return BPF_CORE_READ(event, hw.hrtimer._softexpires);
+}
 
 /*
  * While a CPU is in a kprobe's or a perf event's program, or in a system call on a map, the kernel
  * runs no program for a tick, and counts nothing. A tick that is merely late keeps its due time, so
  * only these leave a hole. Whose it was is not known: it counts if a neighbouring tick was ours.
  */
-static __always_inline void count_skipped_ticks(struct perf_event *event, bool is_recorded)
+static __always_inline void count_skipped_ticks(struct ticks *ticks, struct perf_event *event,
+						bool is_recorded)
 {
-	uint64_t due = BPF_CORE_READ(event, hw.hrtimer._softexpires);
+	uint64_t due = next_due(event);
 	uint64_t period = BPF_CORE_READ(event, hw.sample_period), late;
 	struct lb_bpf_control *control = control_of(LB_BPF_CLOCK);
-	uint32_t only = 0;
-	struct ticks *ticks = bpf_map_lookup_elem(&clock_ticks, &only);
 
-	if (!ticks || !period)
+	if (!period)
 		return;
 	/* An event that was stopped begins on another beat. */
 	if (control && ticks->next && due > ticks->next && (due - ticks->next) % period == 0 &&
 	    (is_recorded || ticks->was_recorded))
 		__sync_fetch_and_add(&control->dropped, (due - ticks->next) / period);
 	late = lb_sub_or_zero(bpf_ktime_get_ns() + TIMER_SLACK, due);
-	*ticks = (struct ticks){due + (late / period + 1) * period, is_recorded};
+	*ticks = (struct ticks){event, due + (late / period + 1) * period, period, is_recorded};
+}
+
+static __noinline bool send(void *context, uint32_t sampler, uint64_t address)
+{
+	struct lb_bpf_access access = {address};
+
+	return send_sample(context, sampler, &access, sizeof(access));
+}
+
+/*
+ * A tick that falls into this program is skipped too, which would hide a part of all code that
+ * faults much. The timer's moving on shows it, and the fault's stack is then that tick's.
+ */
+static __always_inline bool sample_fault(struct bpf_perf_event_data_kern *context, uint32_t sampler,
+					 struct ticks *ticks)
+{
+	bool was_on_time = ticks->next && next_due(ticks->event) == ticks->next;
+	bool is_sent =
+		admit_sample(sampler) && send(context, sampler, BPF_CORE_READ(context, data, addr));
+
+	if (was_on_time && next_due(ticks->event) == ticks->next + ticks->period) {
+		ticks->next += ticks->period;
+		send(context, LB_BPF_CLOCK, 0);
+	}
+	return is_sent;
 }
 
 /* 1 lets the event write its own sample as well, which for a fault has the page sizes. */
@@ -80,19 +111,20 @@ int on_overflow(struct bpf_perf_event_data_kern *context)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct perf_event *event = BPF_CORE_READ(context, event);
 	uint64_t config = BPF_CORE_READ(event, attr.config);
-	uint32_t sampler = config == PERF_COUNT_SW_CPU_CLOCK	     ? LB_BPF_CLOCK
-			   : config == PERF_COUNT_SW_PAGE_FAULTS_MIN ? LB_BPF_MINOR_FAULTS
-								     : LB_BPF_MAJOR_FAULTS;
-	bool is_recorded = task->pid && in_scope(task), is_sent = false;
-	struct lb_bpf_access access = {0};
+	bool is_recorded = task->pid && in_scope(task);
+	uint32_t only = 0;
+	struct ticks *ticks = bpf_map_lookup_elem(&clock_ticks, &only);
 
-	if (is_recorded && (sampler == LB_BPF_CLOCK || admit_sample(sampler))) {
-		if (sampler != LB_BPF_CLOCK)
-			access.address = BPF_CORE_READ(context, data, addr);
-		is_sent = send_sample(context, sampler, &access, sizeof(access));
-	}
-	if (sampler != LB_BPF_CLOCK)
-		return is_sent;
-	count_skipped_ticks(event, is_recorded);
+	if (!ticks)
+		return 0;
+	if (config != PERF_COUNT_SW_CPU_CLOCK)
+		return is_recorded &&
+		       sample_fault(context,
+				    config == PERF_COUNT_SW_PAGE_FAULTS_MIN ? LB_BPF_MINOR_FAULTS
+									    : LB_BPF_MAJOR_FAULTS,
+				    ticks);
+	if (is_recorded)
+		send(context, LB_BPF_CLOCK, 0);
+	count_skipped_ticks(ticks, event, is_recorded);
 	return 0;
 }

@@ -40,6 +40,28 @@ static struct lb_limit chosen_or(uint64_t chosen, uint64_t usual)
 	return chosen ? (struct lb_limit){chosen} : (struct lb_limit){usual, NEGLIGIBLE_RATE};
 }
 
+static uint64_t digest_of_cpus(const struct lb_capture *capture)
+{
+	return lb_hash_bytes(capture->cpus, capture->cpu_count * sizeof(*capture->cpus));
+}
+
+/* A lower rate would not shrink the rings, so the usual budget has room for whatever they take. */
+static void measure_kernel_memory(struct lb_budget *budget)
+{
+	struct lb_kernel_memory *in_kernel = &budget->in_kernel;
+
+	lb_note_error(&budget->capture->meta->notes, lb_own_kernel_memory(in_kernel));
+	budget->cpus_measured = digest_of_cpus(budget->capture);
+	budget->governor.limits[LB_RESOURCE_MEMORY] = chosen_or(
+		budget->settings->memory_budget,
+		USUAL_MEMORY + budget->history_in_memory + in_kernel->rings + in_kernel->maps);
+}
+
+uint64_t lb_budget_memory(const struct lb_budget *budget)
+{
+	return lb_memory_with_parsers() + budget->in_kernel.rings + budget->in_kernel.maps;
+}
+
 void lb_budget_configure(struct lb_budget *budget, const struct lb_recorder_settings *settings)
 {
 	struct lb_governor *governor = &budget->governor;
@@ -48,8 +70,7 @@ void lb_budget_configure(struct lb_budget *budget, const struct lb_recorder_sett
 	budget->settings = settings;
 	governor->limits[LB_RESOURCE_CPU] =
 		chosen_or(settings->cpu_budget, LB_MIN(usual_cpu, MOST_USUAL_CPU));
-	governor->limits[LB_RESOURCE_MEMORY] =
-		chosen_or(settings->memory_budget, USUAL_MEMORY + budget->history_in_memory);
+	measure_kernel_memory(budget);
 	governor->is_fixed = settings->capture.frequency_is_chosen;
 	lb_governor_reset(governor);
 	apply(budget);
@@ -112,6 +133,8 @@ void lb_budget_enforce(struct lb_budget *budget, uint64_t samples, double sample
 
 	if (!lb_governor_is_due(&budget->governor, now))
 		return;
+	if (budget->cpus_measured != digest_of_cpus(budget->capture))
+		measure_kernel_memory(budget);
 
 	/* On a quiet host, asking /proc would be a fiftieth of all that the recorder does. */
 	bool is_busy = sample_rate * LB_SLOWDOWN_STEP >=
@@ -120,7 +143,7 @@ void lb_budget_enforce(struct lb_budget *budget, uint64_t samples, double sample
 		.time = now,
 		.cpu_time = lb_cpu_time_with_parsers(),
 		.samples = samples,
-		.memory = is_busy ? lb_memory_with_parsers() : 0,
+		.memory = is_busy ? lb_budget_memory(budget) : 0,
 	};
 
 	act_on(budget, lb_governor_decide(&budget->governor, usage));

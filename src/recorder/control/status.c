@@ -139,7 +139,9 @@ json_t *lb_recorder_status(const struct lb_recorder *recorder)
 		{"triggers_suppressed", recorder->triggers.alarms.suppressed},
 		{"triggers_missed", recorder->triggers.alarms.missed},
 		{"cpu_time", lb_cpu_time_with_parsers()},
-		{"memory", lb_memory_with_parsers()},
+		{"memory", lb_budget_memory(&recorder->budget)},
+		{"ring_memory", recorder->budget.in_kernel.rings},
+		{"bpf_memory", recorder->budget.in_kernel.maps},
 		{"full_frequency", recorder->settings->capture.frequency},
 	};
 	json_t *status =

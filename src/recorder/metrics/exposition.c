@@ -53,6 +53,10 @@ static void put_health(struct lb_buffer *out, const struct lb_recorder *recorder
 	put_single(out, "history_covered_seconds", "gauge",
 		   lb_recorder_covered(recorder, LB_STREAM_CPU, lb_now()) / LB_SECOND,
 		   "How far back its CPU samples do go.");
+	describe(out, "kernel_memory_bytes", "gauge", "What the kernel holds for the recorder.");
+	put_labelled(out, "kernel_memory_bytes", "kind", "rings", recorder->budget.in_kernel.rings);
+	put_labelled(out, "kernel_memory_bytes", "kind", "bpf_maps",
+		     recorder->budget.in_kernel.maps);
 }
 
 static void put_by_stream(struct lb_buffer *out, const char *name, const uint64_t *values,

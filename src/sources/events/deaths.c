@@ -45,8 +45,8 @@ static struct lb_error *on_signal(void *context, const struct lb_sample *sample)
 		return NULL;
 	event.at[LB_COL_NAME] = lb_add_string(crashes->capture->catalog, LB_EVENT_CRASH);
 	event.at[LB_COL_VALUE] = signal;
-	return lb_resolve_sample(crashes->capture->resolver, sample, &event,
-				 &crashes->capture->emitter);
+	return lb_resolve_crash(crashes->capture->resolver, sample, &event,
+				&crashes->capture->emitter);
 }
 
 static struct lb_error *report_kill(void *context, const void *item, size_t size)

@@ -26,6 +26,6 @@ extern const struct lb_waits_method lb_waits_by_bpf;
 extern const struct lb_waits_method lb_waits_by_switches;
 
 /* Loads and attaches the BPF program, with a scope that holds nobody, and removes it again. */
-struct lb_error *lb_waits_try_bpf(void);
+struct lb_error *lb_waits_try_bpf(const struct lb_scope *scope, struct lb_bpf_filter *filter);
 /* The rings that the BPF program writes to, without their handlers. */
 struct lb_sampler_spec lb_waits_sampler_spec(void);

@@ -107,9 +107,11 @@ static void print_for_people(const json_t *status)
 		       lb_format_count(number(status, "lost_events")).text);
 	else
 		printf("lost       nothing\n");
-	printf("costs      %.2f%% of one CPU, %s of memory\n",
+	printf("costs      %.2f%% of one CPU, %s of memory, with %s of rings and %s of BPF maps\n",
 	       100.0 * number(status, "cpu_time") / LB_MAX(uptime, 1),
-	       lb_format_size(number(status, "memory")).text);
+	       lb_format_size(number(status, "memory")).text,
+	       lb_format_size(number(status, "ring_memory")).text,
+	       lb_format_size(number(status, "bpf_memory")).text);
 	print_uploads(json_object_get(status, "uploads"));
 	print_triggers(status);
 	print_warnings(json_object_get(status, "warnings"));

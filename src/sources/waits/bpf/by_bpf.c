@@ -107,15 +107,10 @@ static struct lb_error *open_bpf(struct lb_capture *capture, void **state)
 	return open_rings(waits);
 }
 
-struct lb_error *lb_waits_try_bpf(void)
+struct lb_error *lb_waits_try_bpf(const struct lb_scope *scope, struct lb_bpf_filter *filter)
 {
 	struct lb_waits_program program = {0};
-	struct lb_scope nobody = {.kind = LB_SCOPE_CGROUP};
-	LB_OWNED(lb_bpf_filter) filter = NULL;
-
-	LB_TRY(lb_bpf_filter_open(&nobody, false, &filter));
-
-	struct lb_error *error = lb_waits_program_start(&program, LB_SECOND, &nobody, filter);
+	struct lb_error *error = lb_waits_program_start(&program, LB_SECOND, scope, filter);
 
 	lookback_waits__destroy(program.skeleton);
 	return error;
