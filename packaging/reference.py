@@ -11,6 +11,7 @@ A page asks for that with HTML comments, which readers do not see:
 It exits with 1 while a name lacks its sentence, or something that the program has is on no page.
 """
 import json
+import os
 import re
 import subprocess
 import sys
@@ -53,7 +54,8 @@ class Reference:
     def __init__(self, build: Path) -> None:
         commands = read_commands(build / "packaging/tables.json")
         names = printed_json(build / "packaging/names")
-        checks = printed_json(build / "lookback", "doctor", "--format", "json")
+        checks = printed_json(build / "lookback", "doctor", "--format", "json",
+                              "--pid", str(os.getpid()))
         self.parts = {
             "commands": markdown.command_sections(commands),
             "settings": markdown.setting_sections(commands),

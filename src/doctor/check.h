@@ -13,7 +13,7 @@ enum lb_verdict {
 struct lb_check_result {
 	const char *feature; /* "waits"; a constant, which scripts depend on */
 	enum lb_verdict verdict;
-	char detail[256]; /* what there is, or what is missing and why */
+	char detail[512]; /* what there is, or what is missing and why */
 	char fix[256];	  /* "" where there is nothing to do */
 };
 
@@ -21,6 +21,7 @@ struct lb_check_result {
 struct lb_host_facts {
 	struct lb_cgroups *cgroups;
 	struct lb_perf_abilities abilities;
+	pid_t family; /* the only process to look into, with its descendants; or 0 for all */
 };
 
 struct lb_check {
@@ -33,6 +34,7 @@ struct lb_check {
 extern const struct lb_check lb_sampling_checks[];
 extern const struct lb_check lb_container_checks[];
 extern const struct lb_check lb_stream_checks[];
+extern const struct lb_check lb_runtime_checks[];
 extern const struct lb_check lb_companion_checks[];
 
 /* `format` gives the detail. The feature is left for whoever runs the check. */

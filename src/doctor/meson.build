@@ -1,4 +1,4 @@
-uses = ['base', 'perf', 'host', 'confined', 'capture', 'sources', 'ship']
+uses = ['base', 'perf', 'host', 'confined', 'resolve', 'capture', 'sources', 'ship']
 sources = files(
-  'check.c', 'companions.c', 'containers.c', 'doctor.c', 'sampling.c', 'streams.c',
+  'check.c', 'companions.c', 'containers.c', 'doctor.c', 'runtimes.c', 'sampling.c', 'streams.c',
 )

@@ -442,6 +442,12 @@ void lb_resolver_miss_kernel_changes(struct lb_resolver *resolver)
 	lb_kernel_miss_changes(&resolver->pipeline.kernel);
 }
 
+uint64_t lb_resolver_see_code_file(struct lb_resolver *resolver, const struct lb_file *file)
+{
+	lb_vms_see_file(&resolver->vms, file);
+	return resolver->vms.next_look;
+}
+
 void lb_resolver_see_anonymous_code(struct lb_resolver *resolver, pid_t pid, pid_t tid)
 {
 	for (struct lb_language *each = resolver->pipeline.languages; each; each = each->next)

@@ -111,6 +111,8 @@ void lb_resolver_end_waiting(struct lb_resolver *resolver, bool stored);
 void lb_resolver_prepare_kernel(struct lb_resolver *resolver);
 /* Records that would have told of changes to the kernel's code may be lost. */
 void lb_resolver_miss_kernel_changes(struct lb_resolver *resolver);
+/* Call it as soon as a process maps a file as code. Gives when to advance next, or LB_FOREVER. */
+uint64_t lb_resolver_see_code_file(struct lb_resolver *resolver, const struct lb_file *file);
 /* Call it as soon as a process maps anonymous code, while its files can still be reached. */
 void lb_resolver_see_anonymous_code(struct lb_resolver *resolver, pid_t pid, pid_t tid);
 /*

@@ -1,6 +1,7 @@
 """doctor's verdicts, held against what recording then does."""
 import csv
 import json
+import os
 import shutil
 import subprocess
 import tempfile
@@ -11,10 +12,12 @@ import pytest
 from support.tools import LOOKBACK, lookback, need, needs_root, program
 
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+# So that it looks into no process that is somebody else's.
+DOCTOR = ("doctor", "--pid", str(os.getpid()))
 
 
 def diagnoses(*wrapper, program=LOOKBACK):
-    result = subprocess.run([*wrapper, program, "doctor", "--format", "json"], capture_output=True,
+    result = subprocess.run([*wrapper, program, *DOCTOR, "--format", "json"], capture_output=True,
                             text=True, timeout=120)
     found = {row["feature"]: row for row in json.loads(result.stdout)}
     assert result.returncode == (found["sampling"]["status"] == "off"), result.stderr
@@ -26,10 +29,10 @@ def diagnoses(*wrapper, program=LOOKBACK):
 
 def test_every_format_tells_the_same():
     found = diagnoses()
-    rows = csv.DictReader(lookback("doctor", "--format", "csv", status=None).stdout.splitlines())
+    rows = csv.DictReader(lookback(*DOCTOR, "--format", "csv", status=None).stdout.splitlines())
     assert {row["feature"]: row["status"] for row in rows} == {
         feature: row["status"] for feature, row in found.items()}
-    table = lookback("doctor", status=None).stdout
+    table = lookback(*DOCTOR, status=None).stdout
     for row in found.values():
         assert row["detail"] in table and table.count(f"\n  {row['fix']}\n") == bool(row["fix"])
 

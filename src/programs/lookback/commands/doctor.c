@@ -1,13 +1,16 @@
 #include <stdio.h>
 
+#include "base/units.h"
 #include "doctor/doctor.h"
 #include "host/namespaces.h"
+#include "host/proc.h"
 #include "output/table.h"
 #include "output/terminal.h"
 #include "programs/lookback/command.h"
 
 struct arguments {
 	enum lb_format format;
+	pid_t pid;
 };
 
 static struct lb_error *print_table(const lb_check_results *results, enum lb_format format)
@@ -61,7 +64,7 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 
 	/* As record does. A failure shows in the check of cgroups. */
 	lb_error_free(lb_join_host_cgroup_namespace());
-	LB_TRY(lb_run_checks(&results));
+	LB_TRY(lb_run_checks(arguments->pid, &results));
 	LB_TRY(print_table(&results, arguments->format));
 	if (arguments->format == LB_FORMAT_TABLE)
 		print_fixes(&results);
@@ -69,9 +72,20 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	return NULL;
 }
 
+static struct lb_error *parse_pid(const char *text, void *field)
+{
+	uint64_t pid;
+
+	LB_TRY(lb_parse_count(text, 1, INT32_MAX, &pid));
+	*(pid_t *)field = pid;
+	return lb_proc_state(pid) ? NULL : lb_error_usage("there is no process %s", text);
+}
+
 static const struct lb_option options[] = {
 	{"format", 'f', "FORMAT", lb_option_format, offsetof(struct arguments, format),
 	 "table, json or csv"},
+	{"pid", 0, "PID", parse_pid, offsetof(struct arguments, pid),
+	 "look for runtimes only in this process and its descendants"},
 	{0},
 };
 
