@@ -212,9 +212,9 @@ void lb_put_activity(struct lb_catalog *catalog, struct lb_tasks *tasks,
 {
 	char lock[sizeof("0x") + 2 * sizeof(activity->lock)];
 
-	/* A thread that has been woken waits for a CPU, whatever it waited for before. */
+	/* A runnable thread waits for a CPU, whatever it was doing or waiting for before. */
 	if (activity->kind >= LB_ACTIVITY_COUNT || !lb_stream_has(event->stream, LB_COL_ACTIVITY) ||
-	    (activity->kind != LB_ACTIVITY_GC && event->at[LB_COL_STATE] == LB_WAIT_RUNNABLE))
+	    event->at[LB_COL_STATE] == LB_WAIT_RUNNABLE)
 		return;
 	event->at[LB_COL_ACTIVITY] = activity->kind;
 	if (!lb_stream_has(event->stream, LB_COL_TARGET) ||
