@@ -36,7 +36,7 @@ struct session {
 	size_t body_size;
 };
 
-/* Sessions add to it. Only the main thread uses or frees a parser that is in it. */
+/* Sessions add to it, and use what they added only under the lock. */
 static struct lb_map parsers;
 static pthread_mutex_t parsers_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -103,8 +103,10 @@ static struct lb_error *run_call(struct session *session, const struct lb_call *
 	case LB_CALL_LOAD:
 		return load(session, call);
 	case LB_CALL_PIECE:
+		pthread_mutex_lock(&parsers_lock);
 		session->body_size =
 			lb_parser_reply(session->parser, call->request, &session->answer.piece);
+		pthread_mutex_unlock(&parsers_lock);
 		return NULL;
 	default:
 		session->body_size = lb_jit_text_parser.parse(&lb_jit_text_parser, session->fd,
@@ -144,6 +146,7 @@ static void run_session(void *socket)
 
 	session.socket = (intptr_t)socket - 1;
 	session.fd = session.debug_fd = -1;
+	session.parser = NULL;
 	if (send_bytes(session.socket, &(struct lb_answer){0}, sizeof(struct lb_answer)))
 		while (answer_call(&session))
 			continue;

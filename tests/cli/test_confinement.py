@@ -159,3 +159,16 @@ def test_one_tenants_libraries_leave_descriptors_for_others(tmp_path, cgroups):
         snapshot = recorder.snap()
     assert_named(snapshot, "quiet", "quiet")
     assert not warnings_of(snapshot, "quiet") and "Too many open files" not in recorder.log
+
+
+def test_one_tenants_huge_binaries_cost_only_its_own_names(tmp_path, cgroups):
+    huge = [burner(name, "0xb16b16") for name in ("one", "two")]  # each claims 100 MiB
+    with recording(tmp_path, cgroups, program=FAULTY) as recorder, \
+            running(*cgroups.container("busy", "sh", "-c", 'while "$0" 20; do "$1" 20; done',
+                                       *huge)):
+        wait_until(lambda: "room for binaries is full" in recorder.log, "one is evicted")
+        run_quiet(cgroups)
+        snapshot = recorder.snap()
+    assert "room for binaries is full" in warnings_of(snapshot, "busy")
+    assert_named(snapshot, "quiet", "quiet")
+    assert not warnings_of(snapshot, "quiet")

@@ -106,6 +106,8 @@ size_t __wrap_lb_parser_reply(struct lb_parser *parser, struct lb_piece_request 
 {
 	size_t size = __real_lb_parser_reply(parser, request, reply);
 
+	if (request.kind == LB_PIECE_SUMMARY && !strcmp(parser->build_id, "b16b16"))
+		reply->summary.parser_memory = 100 * LB_MIB;
 	if (request.kind != LB_PIECE_RULE)
 		return size;
 	if (!strcmp(parser->build_id, "bad005"))
