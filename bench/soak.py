@@ -2,7 +2,8 @@
 """One recorder through half an hour of container churn, storms, triggers and snapshots.
 
 Its memory and descriptors must stay flat. Each round ends in a snapshot, whose samples and gaps
-must add up to what the kernel, or the storm itself, counted in that round.
+must add up to what the kernel, or the storm itself, counted in that round. Then come the
+floods of floods.py, each for a 180th of that time.
 """
 import argparse
 import collections
@@ -22,6 +23,7 @@ from pathlib import Path
 from typing import Any
 
 import kernel_counts
+from floods import FLOODS, judge_floods
 from harness import BUILD, LOOKBACK, Words, build, cpu_seconds, status_bytes, verdict
 from recording import ask, cgroup_cpu_seconds, container, own_cgroup, recorder
 from workloads import prepared
@@ -227,7 +229,8 @@ def main() -> int:
                     verdict("no sleep is stored as a wait for a CPU", not soak.false_preemptions),
                     verdict("every crash and request has its snapshot",
                             triggers["crash"] == triggers["request"] == rounds),
-                    verdict("the recorder ended cleanly", process.returncode == 0)])
+                    verdict("the recorder ended cleanly", process.returncode == 0),
+                    judge_floods(FLOODS, [1, 10], max(minutes / 3, 2))])
 
 
 if __name__ == "__main__":
