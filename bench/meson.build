@@ -9,7 +9,10 @@ foreach name : [
 endforeach
 
 simulated = []
-foreach symbol : ['cpu_incarnation', 'cpu_limit', 'cpus_online', 'rings_sync', 'waits_source']
+foreach symbol : [
+  'bpf_ring_map', 'cpu_incarnation', 'cpu_limit', 'cpus_online', 'hooks_open', 'rings_sync',
+  'waits_source',
+]
   simulated += '-Wl,--wrap=lb_' + symbol
 endforeach
 executable('replay_host',
@@ -21,6 +24,7 @@ executable('replay_host',
   build_by_default: get_option('tests'),
 )
 executable('switch_cost', 'switch_cost.c', build_by_default: false)
+executable('operations', 'operations.c', dependencies: dependency('threads'), build_by_default: false)
 executable('storm', 'storm.c', dependencies: [marks, dependency('threads')], build_by_default: false)
 
 lttng = dependency('lttng-ust', version: '>=2.13', required: false)

@@ -1,5 +1,6 @@
 #include "machine.h"
 
+#include <linux/bpf.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
@@ -17,6 +18,12 @@ uint64_t real_incarnation_of(unsigned cpu) __asm__("__real_lb_cpu_incarnation");
 struct lb_error *open_rings(struct lb_rings *rings, const struct lb_scope *scope,
 			    const uint64_t *incarnations, size_t cpu_count)
 	IN_PLACE_OF(lb_rings_sync);
+struct lb_error *map_process_ring(struct lb_bpf_ring *ring, int fd, size_t size)
+	IN_PLACE_OF(lb_bpf_ring_map);
+struct lb_error *open_hooks(struct lb_capture *capture, struct lb_watch *woken,
+			    struct lb_hooks **hooks) IN_PLACE_OF(lb_hooks_open);
+struct lb_error *real_open_hooks(struct lb_capture *capture, struct lb_watch *woken,
+				 struct lb_hooks **hooks) __asm__("__real_lb_hooks_open");
 extern const struct lb_source waits_source IN_PLACE_OF(lb_waits_source);
 
 struct machine machine;
@@ -63,9 +70,7 @@ static struct lb_error *open_ring(struct lb_rings *rings, struct lb_cpu_ring *cp
 
 static void recognise(struct lb_rings *rings)
 {
-	if (rings->attr.task)
-		machine.processes = rings;
-	else if (rings->sampler == LB_BPF_CLOCK)
+	if (rings->sampler == LB_BPF_CLOCK)
 		machine.clock = rings;
 	else if (rings->sampler == LB_BPF_WAITS)
 		machine.waits = rings;
@@ -88,6 +93,46 @@ struct lb_error *open_rings(struct lb_rings *rings, const struct lb_scope *scope
 	return NULL;
 }
 
+struct lb_error *map_process_ring(struct lb_bpf_ring *ring, int unused, size_t size)
+{
+	size_t page = getpagesize();
+	uint8_t *memory = mmap(NULL, 2 * (page + size), PROT_READ | PROT_WRITE,
+			       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	if (memory == MAP_FAILED)
+		return lb_error_os(errno, "cannot make a ring");
+	machine.ring_bytes += 2 * page + size;
+	machine.processes = *ring =
+		(struct lb_bpf_ring){(uint64_t *)memory, (uint64_t *)(memory + page), size};
+	return NULL;
+}
+
+struct lb_error *open_hooks(struct lb_capture *capture, struct lb_watch *woken,
+			    struct lb_hooks **hooks)
+{
+	LB_TRY(real_open_hooks(capture, woken, hooks));
+	machine.hooks = lb_hooks_control(*hooks);
+	machine.process_wakeups = eventfd(0, EFD_CLOEXEC);
+	return lb_loop_add(capture->loop, machine.process_wakeups, EPOLLIN | EPOLLET, woken);
+}
+
+/* The reader takes a record in one piece from its start, so there is no need to wrap one. */
+void send_process_record(const void *record, size_t size, bool wakes)
+{
+	const struct lb_bpf_ring *ring = &machine.processes;
+	uint64_t head = *ring->produced, end = head + BPF_RINGBUF_HDR_SZ + (size + 7) / 8 * 8;
+	uint64_t unread = end - __atomic_load_n(ring->consumed, __ATOMIC_ACQUIRE);
+	uint8_t *place = (uint8_t *)ring->produced + getpagesize() + head % ring->size;
+
+	if (unread >= ring->size)
+		return;
+	memcpy(place, &(uint32_t){size}, sizeof(uint32_t));
+	memcpy(place + BPF_RINGBUF_HDR_SZ, record, size);
+	__atomic_store_n((uint64_t *)ring->produced, end, __ATOMIC_RELEASE);
+	if (wakes || unread > ring->size / 8)
+		eventfd_write(machine.process_wakeups, 1);
+}
+
 static struct lb_error *on_wait(void *context, const struct lb_sample *sample)
 {
 	struct lb_capture *capture = context;
@@ -104,6 +149,8 @@ static struct lb_error *open_waits(struct lb_capture *capture, void **state)
 
 	if (!capture->bpf)
 		return lb_error_new("%s", capture->no_bpf->message);
+	if (!machine.hooks)
+		return lb_error_new("this kernel lacks the hooks for process records");
 	machine.controls = capture->sampling.controls;
 	spec.context = capture;
 	spec.on_sample = on_wait;
@@ -113,21 +160,14 @@ static struct lb_error *open_waits(struct lb_capture *capture, void **state)
 
 const struct lb_source waits_source = {.name = "waits", .required = true, .open = open_waits};
 
-bool begin_record(struct draft *draft, struct lb_cpu_ring *cpu, uint32_t type, uint16_t misc,
+void begin_record(struct draft *draft, struct lb_cpu_ring *cpu, uint32_t type, uint16_t misc,
 		  size_t size)
 {
 	struct perf_event_header header = {type, misc, sizeof(header) + size};
 	uint64_t head = *cpu->ring.head;
 
-	if (cpu->owner->attr.write_backward)
-		*draft = (struct draft){cpu, head - header.size, head - header.size};
-	else if (head + header.size - __atomic_load_n(cpu->ring.tail, __ATOMIC_ACQUIRE) <
-		 cpu->ring.size)
-		*draft = (struct draft){cpu, head, head + header.size};
-	else
-		return false;
+	*draft = (struct draft){cpu, head - header.size, head - header.size};
 	put_bytes(draft, &header, sizeof(header));
-	return true;
 }
 
 void put_bytes(struct draft *draft, const void *bytes, size_t size)

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "capture/sampler/bpf_samples.h"
 #include "machine.h"
 #include "sources/waits/bpf/abi.h"
@@ -188,49 +189,48 @@ static void play_wait(struct player *player)
 	player->performance->written[LB_STREAM_WAIT]++;
 }
 
-/* `fields` starts with the process that it is about. */
-static void write_change(unsigned cpu, uint32_t type, uint16_t misc, const uint64_t *fields,
-			 size_t count, const char *text)
+static struct lb_hook_head head_of(enum lb_hook_kind kind, const struct tenant *tenant, pid_t pid)
 {
-	char padded[4096] = "";
-	size_t text_size = text ? (strlen(text) + WORD) / WORD * WORD : 0;
-	struct draft draft;
+	return (struct lb_hook_head){lb_now(), tenant->cgroup_id, pid, pid, .kind = kind};
+}
 
-	if (text_size > sizeof(padded) || !begin_record(&draft, &machine.processes->cpus[cpu], type,
-							misc, (count + 2) * WORD + text_size))
-		return;
-	put_bytes(&draft, fields, count * WORD);
-	put_bytes(&draft, strncpy(padded, text ?: "", sizeof(padded) - 1), text_size);
-	put_word(&draft, pair(fields[0], fields[0]));
-	put_word(&draft, lb_now());
-	publish(&draft);
+static void play_mapping(const struct tenant *tenant, pid_t pid, const struct lb_mmap_record *code)
+{
+	uint64_t key = lb_hash_bytes((uint64_t[]){tenant->pid, code->inode}, 2 * WORD);
+	struct {
+		struct lb_hook_mapping mapping;
+		char path[LB_HOOK_PATH_MAX];
+	} record = {{head_of(LB_HOOK_CODE, tenant, pid),
+		     code->start,
+		     code->start + code->length,
+		     code->file_offset,
+		     key,
+		     {code->inode, code->major << 20 | code->minor, code->generation}}};
+
+	lb_copy_text(record.path, sizeof(record.path), code->path);
+	send_process_record(&record, sizeof(record.mapping) + strlen(record.path) + 1,
+			    code->inode &&
+				    machine.hooks->held_files[key % LB_HOOK_HELD_FILES] != key);
 }
 
 /* A fork, an exec of the container's program, its mappings and an exit. */
 static void play_process(struct player *player)
 {
 	const struct tenant *parent = any_tenant(player);
-	uint32_t pid = BEYOND_REAL_PIDS + player->performance->processes++;
-	uint64_t family[] = {pair(pid, parent->pid), pair(pid, parent->pid), 0};
-	unsigned cpu = any_below(machine.cpus);
+	pid_t pid = BEYOND_REAL_PIDS + (pid_t)player->performance->processes++;
+	struct lb_hook_fork birth = {head_of(LB_HOOK_FORK, parent, pid), parent->pid, parent->pid};
+	struct lb_hook_name exec = {head_of(LB_HOOK_EXEC, parent, pid)};
 
-	write_change(cpu, PERF_RECORD_FORK, 0, family, LB_COUNT(family), NULL);
-	write_change(cpu, PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC, &(uint64_t){pair(pid, pid)},
-		     1, parent->program->name);
-	lb_vector_for_each(code, &parent->program->code) {
-		uint64_t fields[] = {pair(pid, pid),
-				     code->start,
-				     code->length,
-				     code->file_offset,
-				     pair(code->major, code->minor),
-				     code->inode,
-				     code->generation,
-				     pair(PROT_READ | PROT_EXEC, code->flags)};
+	/* A container starts so few that each is the first of its second. */
+	send_process_record(&birth, sizeof(birth), true);
+	lb_copy_text(exec.comm, sizeof(exec.comm), parent->program->name);
+	send_process_record(&exec, sizeof(exec), false);
+	lb_vector_for_each(code, &parent->program->code)
+		play_mapping(parent, pid, code);
 
-		write_change(cpu, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER, fields,
-			     LB_COUNT(fields), code->path);
-	}
-	write_change(cpu, PERF_RECORD_EXIT, 0, family, LB_COUNT(family), NULL);
+	struct lb_hook_head end = head_of(LB_HOOK_EXIT, parent, pid);
+
+	send_process_record(&end, sizeof(end), false);
 }
 
 void play(const tenant_list *tenants, struct performance *performance)

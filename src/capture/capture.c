@@ -46,7 +46,9 @@ static struct lb_error *open_sources(struct lb_capture *capture)
 	for (const struct lb_source *const *type = capture->source_types; *type; type++)
 		LB_TRY(lb_source_open(capture, *type));
 	/* Nothing tells whether they inherited an event, and a second would count them twice. */
-	if (capture->scope->kind == LB_SCOPE_PROCESS && lb_scope_count_new_threads(capture->scope))
+	if (capture->scope->kind == LB_SCOPE_PROCESS &&
+	    !lb_processes_come_from_bpf(capture->processes) &&
+	    lb_scope_count_new_threads(capture->scope))
 		lb_note_as(
 			&capture->meta->notes, LB_NOTE_SOURCE,
 			"threads began while the recorder was attaching, and may not be recorded; "

@@ -2,8 +2,9 @@ uses = ['base', 'ring', 'model', 'perf', 'host', 'resolve']
 sources = files(
   'capture.c', 'context.c', 'event_settings.c', 'settings.c', 'source.c',
   'bpf/filter.c', 'bpf/program.c', 'bpf/sampling.c', 'bpf/tenant_roots.c',
-  'processes/held_mounts.c', 'processes/inspect.c', 'processes/processes.c', 'processes/set_id.c',
-  'processes/unmapped.c',
+  'processes/bpf/decode.c', 'processes/bpf/hooks.c', 'processes/bpf/ring.c',
+  'processes/held_mounts.c', 'processes/inspect.c', 'processes/processes.c', 'processes/refusals.c',
+  'processes/set_id.c', 'processes/unmapped.c',
   'sampler/bpf_samples.c', 'sampler/harvest.c', 'sampler/paced.c', 'sampler/ring_budget.c',
   'sampler/rings.c', 'sampler/sampler.c', 'sampler/slices.c', 'sampler/slowdown.c',
   'scope/container_search.c', 'scope/scope.c',
@@ -25,6 +26,7 @@ bpftool = find_program('bpftool', '/usr/sbin/bpftool', native: true)
 foreach name, program : {
   'lookback_filter': 'bpf/filter.bpf.c',
   'lookback_sample': 'bpf/sampling.bpf.c',
+  'lookback_tasks': 'processes/bpf/hooks.bpf.c',
 }
   object = custom_target(
     input: program, output: name + '.o', depfile: name + '.d', command: compile_bpf,

@@ -239,7 +239,8 @@ struct lb_error *lb_confirm_mapped_file(int fd, const struct lb_recorded_inode *
 
 	if (failure)
 		return lb_error_os(failure, "cannot identify it");
-	*same = memcmp(&found, inode, sizeof(found)) == 0;
+	*same = memcmp(&found, inode, sizeof(inode->backing)) == 0 ||
+		memcmp(&found, &inode->backing, sizeof(inode->backing)) == 0;
 	return NULL;
 }
 

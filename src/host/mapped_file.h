@@ -20,6 +20,13 @@ struct lb_recorded_inode {
 	uint32_t minor;
 	uint64_t number;
 	uint64_t generation;
+	/* Where known, the same for the file in an overlay's layer, which some kernels record. */
+	struct lb_backing_inode {
+		uint32_t major;
+		uint32_t minor;
+		uint64_t number;
+		uint64_t generation;
+	} backing;
 };
 
 struct lb_mapped_file {

@@ -8,7 +8,8 @@ import pytest
 
 from support.names import assert_names, checking_names
 from support.recorder import Recorder, info
-from support.tools import LOOKBACK, events, needs_root, program, record, share, wait_until
+from support.tools import (LOOKBACK, events, needs_root, program, record, share, wait_until,
+                           without_bpf)
 
 FAST = ["-F", "2000"]
 # Alike in all but one function's name, build id included, so that a mix-up would look plausible.
@@ -204,13 +205,14 @@ def test_tasks_outside_the_recorders_pid_namespace_get_no_names(tmp_path, cgroup
 
 
 @pytest.mark.timing
-def test_lost_process_records_give_a_gap_and_no_wrong_name(tmp_path):
+@pytest.mark.parametrize("bpf", [True, False])
+def test_lost_process_records_give_a_gap_and_no_wrong_name(tmp_path, bpf):
     # Both are at one fixed address, so names from before the lost exec would fit after it.
     flooder = program("lifecycle.c", "-no-pie")
     after = shutil.copy(twin("alpha"), tmp_path)
     process = subprocess.Popen(
-        [LOOKBACK, "run", "-F", "499", "-o", tmp_path / "a.lbk", "sh", "-c",
-         f"echo $$; exec taskset -c 0 {flooder} flood {after} 1000"],
+        [*([] if bpf else without_bpf()), LOOKBACK, "run", "-F", "499", "-o", tmp_path / "a.lbk",
+         "sh", "-c", f"echo $$; exec taskset -c 0 {flooder} flood {after} 1000"],
         stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
     pid = int(process.stdout.readline())
 

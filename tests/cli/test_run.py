@@ -135,11 +135,14 @@ def test_an_overrun_is_a_gap_that_accounts_for_the_samples(tmp_path):
 
 
 @needs_root
-def test_a_set_id_program_is_a_gap(tmp_path):
+def test_a_set_id_program_is_a_gap_only_without_bpf(tmp_path):
     app = shutil.copy(need("id"), tmp_path / "privileged")
     os.chown(app, 0, 1)
     app.chmod(0o2755)
-    result = lookback("run", "-o", tmp_path / "a.lbk", "sh", "-c", f"id -g; {app} -g")
+    command = [LOOKBACK, "run", "-o", tmp_path / "a.lbk", "sh", "-c", f"id -g; {app} -g"]
+    subprocess.run(command, check=True)
+    assert not events(tmp_path / "a.lbk", "gap")
+    result = subprocess.run([*without_bpf(), *command], capture_output=True, text=True, check=True)
     if result.stdout.split()[-1] != "1":
         pytest.skip("set-id bits have no effect here")
     assert "privileged and its children are not recorded" in result.stderr

@@ -1,5 +1,6 @@
 /* lifecycle SCENE [ARGUMENT...]: the changes that a process can go through while it is recorded. */
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "spin.h"
@@ -60,11 +62,40 @@ static void *exec_from_thread(void *unused)
 	exit(1);
 }
 
-/* More process records than a ring holds. */
+/* More process records than a ring holds, each unlike the one before. */
 static void flood_with_mappings(void)
 {
-	for (int i = 0; i < 40000; i++)
-		munmap(mmap(NULL, 4096, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096);
+	for (long i = 0; i < 10000 * sysconf(_SC_NPROCESSORS_ONLN) + 20000; i++) {
+		size_t size = (1 + i % 2) << 16;
+
+		munmap(mmap(NULL, size, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), size);
+	}
+}
+
+/* It refers to nothing, so it runs at any address. */
+DISTINCT static void made_executable(void)
+{
+	for (volatile long i = 0; i < 100000; i++)
+		;
+}
+
+/* Runs a second copy of our own code, which was mapped as data, among many other mappings. */
+static void protect_a_copy(void)
+{
+	extern char __executable_start;
+	size_t offset = (char *)made_executable - &__executable_start, page = getpagesize();
+	int fd = open("/proc/self/exe", O_RDONLY);
+	char *copy = NULL;
+
+	for (int i = 0; i < 600; i++) {
+		char *mapped = mmap(NULL, offset + page, PROT_READ, MAP_PRIVATE, fd, 0);
+
+		copy = i == 300 ? mapped : copy;
+	}
+	if (mprotect(copy, offset + page, PROT_READ | PROT_EXEC) < 0)
+		exit(1);
+	for (clock_t end = clock() + CLOCKS_PER_SEC / 10; clock() < end;)
+		((void (*)(void))(copy + offset))();
 }
 
 static void unmount_when_free(const char *path)
@@ -103,6 +134,8 @@ int main(int argc, char **argv)
 	} else if (strcmp(argv[1], "thread-exec") == 0) {
 		pthread_create(&thread, NULL, exec_from_thread, NULL);
 		pause();
+	} else if (strcmp(argv[1], "protect") == 0) {
+		protect_a_copy();
 	} else if (strcmp(argv[1], "flood") == 0) {
 		in_parent();
 		getchar();

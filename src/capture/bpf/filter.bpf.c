@@ -21,14 +21,24 @@ static void set_membership(const struct task_struct *task, bool member)
 		__sync_fetch_and_and(word, ~bit);
 }
 
-SEC("tp_btf/task_newtask")
-int on_birth(uint64_t *arguments)
+static __always_inline int inherit(struct task_struct *task)
 {
-	struct task_struct *task = (void *)arguments[0];
-
 	if (task->pid == task->tgid)
 		set_membership(task, in_scope(bpf_get_current_task_btf()));
 	return 0;
+}
+
+SEC("tp_btf/task_newtask")
+int on_birth(uint64_t *arguments)
+{
+	return inherit((void *)arguments[0]);
+}
+
+/* While a program is preempted, the kernel skips it for the other tasks of that CPU. */
+SEC("tp_btf/task_newtask")
+int on_birth_again(uint64_t *arguments)
+{
+	return inherit((void *)arguments[0]);
 }
 
 /* An exec renames its task before it maps anything. */

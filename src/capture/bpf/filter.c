@@ -2,8 +2,6 @@
 
 #include <bpf/bpf.h>
 
-#include "capture/bpf/program.h"
-
 /* Generated, and in need of the types above. */
 #include "capture/lookback_filter.skel.h"
 
@@ -71,14 +69,12 @@ void lb_bpf_filter_lend(struct lb_bpf_filter *filter, struct bpf_object *object)
 	filter->lent = object;
 }
 
-struct lb_error *lb_bpf_filter_share(const struct lb_bpf_filter *filter, struct lb_bpf *bpf)
+static struct lb_error *share(const struct lb_bpf_filter *filter, struct lb_bpf *bpf)
 {
 	/* The lent object has the filter's maps already. */
 	const struct bpf_object *owner = filter->lent ?: filter->skeleton->obj;
 	struct bpf_map *map;
 
-	if (bpf == &filter->bpf)
-		return NULL;
 	*bpf->scope = *filter->bpf.scope;
 	bpf_object__for_each_map(map, *bpf->skeleton->obj)
 	{
@@ -90,6 +86,15 @@ struct lb_error *lb_bpf_filter_share(const struct lb_bpf_filter *filter, struct 
 		if (shared && bpf_map__reuse_fd(map, bpf_map__fd(shared)))
 			return lb_error_os(errno, "cannot share a map among BPF programs");
 	}
+	return NULL;
+}
+
+struct lb_error *lb_bpf_load(struct lb_bpf *bpf, const struct lb_bpf_filter *filter)
+{
+	if (bpf != &filter->bpf)
+		LB_TRY(share(filter, bpf));
+	if (bpf_object__load_skeleton(bpf->skeleton))
+		return lb_error_os(errno, "cannot load a BPF program");
 	return NULL;
 }
 
@@ -136,6 +141,7 @@ struct lb_error *lb_bpf_filter_open(const struct lb_scope *scope, bool cgroup_v1
 	LB_TRY(LB_BPF_OPEN(lookback_filter, filter->skeleton, filter->bpf));
 	*filter->bpf.scope = (struct lb_bpf_scope){kind, cgroup_v1};
 	bpf_program__set_autoload(filter->skeleton->progs.on_birth, kind == LB_BPF_PROCESSES);
+	bpf_program__set_autoload(filter->skeleton->progs.on_birth_again, kind == LB_BPF_PROCESSES);
 	bpf_program__set_autoload(filter->skeleton->progs.on_exec, scope->held);
 	bpf_program__set_autoload(filter->skeleton->progs.adopt,
 				  kind == LB_BPF_PROCESSES && !scope->held);

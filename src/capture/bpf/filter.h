@@ -4,11 +4,10 @@
  */
 #pragma once
 
+#include "capture/bpf/program.h"
 #include "capture/scope/scope.h"
 
 struct lb_bpf_filter;
-struct lb_bpf;
-struct bpf_object;
 
 /* Borrows `scope`. Fails where BPF cannot be used, and says why. */
 struct lb_error *lb_bpf_filter_open(const struct lb_scope *scope, bool cgroup_v1,
@@ -22,5 +21,5 @@ struct lb_error *lb_bpf_filter_follow(struct lb_bpf_filter *filter);
 uint64_t lb_bpf_filter_version(const struct lb_bpf_filter *filter);
 /* Later programs share this loaded object's maps too. It must outlast their loading. */
 void lb_bpf_filter_lend(struct lb_bpf_filter *filter, struct bpf_object *object);
-/* For program.c: a program that is not loaded yet gets the filter, and each shared map by name. */
-struct lb_error *lb_bpf_filter_share(const struct lb_bpf_filter *filter, struct lb_bpf *bpf);
+/* Loads a program, which gets the filter, and each shared map by its name. */
+struct lb_error *lb_bpf_load(struct lb_bpf *bpf, const struct lb_bpf_filter *filter);

@@ -3,20 +3,14 @@
 #include <bpf/bpf.h>
 #include <linux/capability.h>
 
+#include "host/proc.h"
+
 #define ITERATOR_READ (64 * LB_KIB)
 
 bool lb_bpf_allowed(void)
 {
 	return lb_has_capability(CAP_SYS_ADMIN) ||
 	       (lb_has_capability(CAP_BPF) && lb_has_capability(CAP_PERFMON));
-}
-
-struct lb_error *lb_bpf_load(struct lb_bpf *bpf, const struct lb_bpf_filter *filter)
-{
-	LB_TRY(lb_bpf_filter_share(filter, bpf));
-	if (bpf_object__load_skeleton(bpf->skeleton))
-		return lb_error_os(errno, "cannot load a BPF program");
-	return NULL;
 }
 
 /* libbpf's own loop over a skeleton does not tell which hook failed. */

@@ -4,16 +4,16 @@
  * A hook runs for every task of the host, so each program includes scope.bpf.h and drops what is
  * outside the scope before it keeps anything. The build turns the program into a skeleton, through
  * which its source reaches its own maps and variables. This module has only the part that all
- * skeletons share. The order is: LB_BPF_OPEN(), set the constants and the maps' sizes, load,
- * and attach. Destroying the skeleton undoes it all.
+ * skeletons share. The order is: LB_BPF_OPEN(), set the constants and the maps' sizes, load
+ * (filter.h), and attach. Destroying the skeleton undoes it all.
  */
 #pragma once
 
 #include <bpf/libbpf.h>
 
 #include "base/collections/buffer.h"
+#include "base/error.h"
 #include "capture/bpf/abi.h"
-#include "capture/bpf/filter.h"
 
 struct lb_bpf {
 	/* All borrowed. */
@@ -38,7 +38,6 @@ bool lb_bpf_allowed(void);
 		(opened) ? NULL : lb_error_os(errno, "cannot read the BPF program");               \
 	})
 
-struct lb_error *lb_bpf_load(struct lb_bpf *bpf, const struct lb_bpf_filter *filter);
 /* Attaches each loaded function where its section says. No task has a visible id before this. */
 struct lb_error *lb_bpf_attach(struct lb_bpf *bpf);
 

@@ -36,8 +36,15 @@ bool lb_held_mounts_in_the_way(const struct lb_held_mounts *mounts, const struct
 
 static void assign_pinner(struct lb_held_mounts *mounts, uint64_t mount, pid_t tid)
 {
-	if (is_unpinned(mounts, mount) && lb_map_put(&mounts->pinners, tid, true))
-		lb_map_put(&mounts->pinned_by, mount, tid);
+	bool is_new = !lb_map_get(&mounts->pinners, tid);
+
+	if (!is_unpinned(mounts, mount) || !lb_map_put(&mounts->pinners, tid, true))
+		return;
+	lb_map_put(&mounts->pinned_by, mount, tid);
+	if (is_new && mounts->control) {
+		mounts->control->pinners[tid % LB_HOOK_PINNERS]++;
+		mounts->has_new_pinner = true;
+	}
 }
 
 void lb_held_mounts_map(struct lb_held_mounts *mounts, const struct lb_file *file, pid_t tid)
@@ -62,6 +69,8 @@ static void remove_pinner(struct lb_held_mounts *mounts, pid_t tid)
 	if (!lb_map_get(&mounts->pinners, tid))
 		return;
 	lb_map_remove(&mounts->pinners, tid);
+	if (mounts->control)
+		mounts->control->pinners[tid % LB_HOOK_PINNERS]--;
 	lb_map_remove_if(&mounts->pinned_by, is_pinned_by, &tid);
 	ask_for_review(mounts);
 }
@@ -76,6 +85,8 @@ void lb_held_mounts_start_over(struct lb_held_mounts *mounts)
 {
 	lb_map_clear(&mounts->pinned_by);
 	lb_map_clear(&mounts->pinners);
+	if (mounts->control)
+		memset(mounts->control->pinners, 0, sizeof(mounts->control->pinners));
 	mounts->started_over = lb_now();
 	ask_for_review(mounts);
 }

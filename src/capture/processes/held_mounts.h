@@ -8,6 +8,7 @@
 
 #include "base/rate_limit.h"
 #include "capture/context.h"
+#include "capture/processes/bpf/abi.h"
 
 struct lb_held_mounts {
 	struct lb_capture *capture;
@@ -18,6 +19,8 @@ struct lb_held_mounts {
 	bool review_due;
 	struct lb_rate_limit reviews;
 	uint64_t started_over;
+	struct lb_hook_control *control; /* with BPF, only a pinner's leaving wakes us */
+	bool has_new_pinner;		 /* which may have left before the program knew of it */
 };
 
 void lb_held_mounts_init(struct lb_held_mounts *mounts, struct lb_capture *capture);

@@ -52,6 +52,7 @@ static struct lb_file *hold_file(struct lb_capture *capture, const char *path,
 /*
  * A script or a build starts the same programs over and over, and looking each up in /proc would
  * cost us a tenth of what it costs them. Only siblings share an answer, since it holds a mount.
+ * The BPF program's key takes in the mount and the file's version, so all can share that.
  */
 static uint64_t recent_key(const struct lb_host_inspector *inspector,
 			   const struct lb_record *record)
@@ -68,39 +69,60 @@ static uint64_t recent_key(const struct lb_host_inspector *inspector,
 }
 
 static struct lb_file *find_recent(struct lb_host_inspector *inspector,
-				   const struct lb_record *record)
+				   const struct lb_record *record, uint64_t exact_key)
 {
 	struct lb_file *file =
-		lb_map_get_pointer(&inspector->recent, recent_key(inspector, record));
+		lb_map_get_pointer(&inspector->recent, exact_key ?: recent_key(inspector, record));
 
-	return file && lb_file_is_untouched(file) ? lb_file_hold(file) : NULL;
+	return file && (exact_key ? file->fd >= 0 : lb_file_is_untouched(file)) ? lb_file_hold(file)
+										: NULL;
+}
+
+/* Tells the BPF program whether we need waking for the file that has this key. */
+static void set_held(struct lb_host_inspector *inspector, uint64_t key, bool held)
+{
+	uint64_t *slot = &lb_hooks_control(inspector->hooks)->held_files[key % LB_HOOK_HELD_FILES];
+
+	if (held || *slot == key)
+		__atomic_store_n(slot, held ? key : 0, __ATOMIC_RELAXED);
 }
 
 static void remember(struct lb_host_inspector *inspector, const struct lb_record *record,
-		     const struct statx *status, struct lb_file *file)
+		     uint64_t exact_key, const struct lb_mapped_file *found, struct lb_file *file)
 {
-	uint64_t key = recent_key(inspector, record);
+	uint64_t key = exact_key ?: recent_key(inspector, record);
 	struct lb_file *old = lb_map_get_pointer(&inspector->recent, key);
-
 	/* Where the devices differ, as on btrfs, the record's numbers fit more than one file. */
-	if (!key || !file || status->stx_dev_major != record->mmap.major ||
-	    status->stx_dev_minor != record->mmap.minor ||
-	    !lb_map_put_pointer(&inspector->recent, key, file))
+	bool is_sure = exact_key ? !found->unconfirmed.number
+				 : found->status.stx_dev_major == record->mmap.major &&
+					   found->status.stx_dev_minor == record->mmap.minor;
+
+	if (!key || !file || !is_sure || !lb_map_put_pointer(&inspector->recent, key, file))
 		return;
 	lb_file_hold(file);
 	lb_file_drop(old);
+	if (exact_key)
+		set_held(inspector, key, file->fd >= 0);
+}
+
+static void let_go(struct lb_host_inspector *inspector, const struct lb_map_entry *recent)
+{
+	if (inspector->hooks)
+		set_held(inspector, recent->key, false);
+	lb_file_drop(recent->pointer);
 }
 
 static void forget_recent(struct lb_host_inspector *inspector)
 {
 	lb_map_for_each(entry, &inspector->recent)
-		lb_file_drop(entry->pointer);
+		let_go(inspector, entry);
 	lb_map_release(&inspector->recent);
 	inspector->recent_since = lb_now();
 }
 
 static struct lb_file *find_afresh(struct lb_host_inspector *inspector,
-				   const struct lb_record *record)
+				   const struct lb_record *record,
+				   const struct lb_file_hints *hints)
 {
 	pid_t witnesses[MAX_WITNESSES];
 	struct lb_mapped_file found;
@@ -112,27 +134,35 @@ static struct lb_file *find_afresh(struct lb_host_inspector *inspector,
 			lb_note_unread(&inspector->capture->meta->notes, record->mmap.path);
 		return NULL;
 	}
+	if (found.unconfirmed.number)
+		found.unconfirmed.backing = hints->backing;
 
 	struct lb_file *file = hold_file(inspector->capture, record->mmap.path, &found);
 
 	close(found.path_fd);
-	remember(inspector, record, &found.status, file);
+	remember(inspector, record, hints->key, &found, file);
 	return file;
 }
 
 struct lb_file *lb_inspect_mapped_file(struct lb_host_inspector *inspector,
-				       const struct lb_record *record)
+				       const struct lb_record *record,
+				       const struct lb_file_hints *hints)
 {
 	struct lb_file *file = NULL;
 
 	if (record->mmap.executable && record->mmap.inode &&
-	    !(file = find_recent(inspector, record)))
-		file = find_afresh(inspector, record);
+	    !(file = find_recent(inspector, record, hints->key)))
+		file = find_afresh(inspector, record, hints);
 	if (file)
 		lb_held_mounts_map(&inspector->mounts, file, record->tid);
 	return file ? file
 		    : lb_file_named(lb_resolver_files(inspector->capture->resolver),
 				    record->mmap.path, "");
+}
+
+void lb_inspector_expect(struct lb_host_inspector *inspector, pid_t tid, uint64_t time)
+{
+	lb_map_put(&inspector->pending, tid, LB_MAX(time, lb_map_get(&inspector->pending, tid)));
 }
 
 char *lb_inspect_namespace_root(struct lb_host_inspector *inspector, pid_t tid, uint64_t inode)
@@ -155,8 +185,9 @@ static void add_mapping(void *context, struct lb_mmap_record *found)
 	struct lb_process *process = reading->thread->process;
 	struct lb_record record = {PERF_RECORD_MMAP, .pid = process->pid,
 				   .tid = reading->thread->tid, .time = lb_now(), .mmap = *found};
-	struct lb_mapping mapping = {found->start, found->start + found->length, found->file_offset,
-				     0, lb_inspect_mapped_file(reading->inspector, &record)};
+	struct lb_mapping mapping = {
+		found->start, found->start + found->length, found->file_offset, 0,
+		lb_inspect_mapped_file(reading->inspector, &record, &(struct lb_file_hints){0})};
 
 	if (mapping.file)
 		lb_mappings_add(found->executable ? &process->code : &process->data, &mapping);
@@ -220,6 +251,16 @@ static void look_for_birth(struct lb_ring_reader *reader, const void *bytes, siz
 				 record.tid == search->thread->process->pid;
 }
 
+static void look_for_hooked_birth(void *context, const void *record, size_t size)
+{
+	struct search *search = context;
+	const struct lb_hook_head *head = record;
+
+	if (head->kind == LB_HOOK_FORK || head->kind == LB_HOOK_EXEC)
+		search->found |= head->tid == search->thread->tid ||
+				 head->tid == search->thread->process->pid;
+}
+
 static bool birth_is_unread(const struct lb_host_inspector *inspector,
 			    const struct lb_thread *thread)
 {
@@ -227,6 +268,10 @@ static bool birth_is_unread(const struct lb_host_inspector *inspector,
 	struct lb_ring_reader *reader = &inspector->capture->reader;
 	struct search search = {&rings->attr, thread};
 
+	if (inspector->hooks) {
+		lb_hooks_peek(inspector->hooks, look_for_hooked_birth, &search);
+		return search.found;
+	}
 	reader->record = look_for_birth;
 	reader->context = &search;
 	for (size_t cpu = 0; cpu < rings->cpu_count; cpu++)
@@ -282,11 +327,12 @@ void lb_inspect_process(struct lb_host_inspector *inspector, pid_t pid)
 }
 
 void lb_inspector_init(struct lb_host_inspector *inspector, struct lb_capture *capture,
-		       const struct lb_rings *rings)
+		       const struct lb_rings *rings, const struct lb_hooks *hooks)
 {
-	*inspector =
-		(struct lb_host_inspector){.hook = {inspect}, .capture = capture, .rings = rings};
+	*inspector = (struct lb_host_inspector){
+		.hook = {inspect}, .capture = capture, .rings = rings, .hooks = hooks};
 	lb_held_mounts_init(&inspector->mounts, capture);
+	inspector->mounts.control = hooks ? lb_hooks_control(hooks) : NULL;
 	capture->tasks->inspector = &inspector->hook;
 }
 
@@ -295,21 +341,26 @@ static bool was_applied(struct lb_map_entry *change, void *capture)
 	return change->value <= ((struct lb_capture *)capture)->harvested;
 }
 
-static bool drop_if_in_the_way(struct lb_map_entry *recent, void *mounts)
+static bool drop_if_in_the_way(struct lb_map_entry *recent, void *context)
 {
-	if (!lb_held_mounts_in_the_way(mounts, recent->pointer))
+	struct lb_host_inspector *inspector = context;
+
+	if (!lb_held_mounts_in_the_way(&inspector->mounts, recent->pointer))
 		return false;
-	lb_file_drop(recent->pointer);
+	let_go(inspector, recent);
 	return true;
 }
 
-void lb_inspector_caught_up(struct lb_host_inspector *inspector)
+bool lb_inspector_caught_up(struct lb_host_inspector *inspector)
 {
+	size_t held = inspector->recent.count;
+
 	lb_map_remove_if(&inspector->pending, was_applied, inspector->capture);
 	if (lb_held_mounts_review(&inspector->mounts))
-		lb_map_remove_if(&inspector->recent, drop_if_in_the_way, &inspector->mounts);
+		lb_map_remove_if(&inspector->recent, drop_if_in_the_way, inspector);
 	if (inspector->capture->harvested > inspector->recent_since + RECENT)
 		forget_recent(inspector);
+	return inspector->hooks && inspector->recent.count < held;
 }
 
 void lb_inspector_release(struct lb_host_inspector *inspector)

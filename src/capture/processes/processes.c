@@ -4,16 +4,19 @@
 
 #include "base/clock.h"
 #include "capture/processes/inspect.h"
+#include "capture/processes/refusals.h"
 #include "capture/sampler/ring_budget.h"
 #include "capture/sampler/rings.h"
 #include "capture/source.h"
 #include "resolve/tasks/change.h"
 
 #define RING_SIZE (512 * LB_KIB)
+#define KERNEL_RING_SIZE (32 * LB_KIB)
 #define LARGEST_RECORD (PATH_MAX + 256)
 /* More wakeups than this in a second make a storm, in which each waits for company. */
 #define CALM_WAKEUPS 300
 #define STORM_DELAY LB_MILLISECOND
+#define SECOND_LOOK (20 * LB_MILLISECOND)
 #define SWEEP_INTERVAL (3 * LB_SECOND)
 /* Listing a cgroup's members costs about 25 us for each container, so long lists skip sweeps. */
 #define MEMBERS_A_SWEEP 100
@@ -27,8 +30,12 @@ struct forward_rings {
 struct lb_processes {
 	struct lb_capture *capture;
 	struct lb_host_inspector inspector;
-	struct forward_rings urgent;
-	struct forward_rings data;
+	struct lb_hooks *hooks;	     /* or NULL */
+	struct forward_rings urgent; /* with hooks, only for the kernel's symbols */
+	struct forward_rings data;   /* with hooks, not opened */
+	struct lb_watch hooks_watch;
+	uint64_t hooks_checked_at;
+	struct lb_refusals refusals;
 	struct lb_queue sorter; /* puts one drain's records in order */
 	uint64_t drained_at;
 	bool overloaded;
@@ -44,18 +51,31 @@ static void queue_change(struct lb_processes *processes, const struct lb_change 
 	processes->overloaded |= !lb_resolver_enqueue(processes->capture->resolver, change);
 }
 
+/* What the BPF program says of a record's task and file. All 0 for one of perf's. */
+struct hints {
+	uint64_t cgroup;
+	struct lb_file_hints file;
+};
+
 /* A runtime has set up the cgroup by the exec, and it may be gone before the first harvest. */
-static void catch_cgroup(struct lb_processes *processes, const struct lb_record *record)
+static void catch_cgroup(struct lb_processes *processes, const struct lb_record *record,
+			 uint64_t id)
 {
+	struct lb_cgroup_paths *paths = &processes->capture->tasks->cgroups;
 	struct lb_change change = {LB_CHANGE_CGROUP, record->pid, record->tid, record->time};
 
-	change.cgroup = lb_cgroup_paths_of_task(&processes->capture->tasks->cgroups, record->tid);
+	/* The root has no path to lose. */
+	if (paths->ids_work && id == LB_ROOT_CGROUP_ID)
+		return;
+	change.cgroup = paths->ids_work && id && lb_cgroup_paths_get(paths, id)
+				? id
+				: lb_cgroup_paths_of_task(paths, record->tid);
 	if (change.cgroup)
 		queue_change(processes, &change);
 }
 
 static void catch_namespace(struct lb_processes *processes, const struct lb_record *record,
-			    uint64_t inode)
+			    uint64_t inode, uint64_t cgroup)
 {
 	struct lb_change change = {LB_CHANGE_NAMESPACE, record->pid, record->tid, record->time};
 
@@ -63,30 +83,33 @@ static void catch_namespace(struct lb_processes *processes, const struct lb_reco
 	if (inode != LB_INITIAL_CGROUP_NAMESPACE &&
 	    inode != lb_map_get(&processes->namespaces, record->writer_tid)) {
 		change.text = lb_inspect_namespace_root(&processes->inspector, record->tid, inode);
-		catch_cgroup(processes, record);
+		catch_cgroup(processes, record, cgroup);
 	}
 	lb_map_put(&processes->namespaces, record->tid, inode);
 	change.namespace_inode = inode;
 	queue_change(processes, &change);
 }
 
-static void notice_exec(struct lb_processes *processes, const struct lb_record *record)
+static void notice_exec(struct lb_processes *processes, const struct lb_record *record,
+			uint64_t cgroup)
 {
 	const struct lb_capture *capture = processes->capture;
 	const struct lb_thread *known = lb_tasks_find(capture->tasks, record->pid, record->tid);
 	/* No record tells of the namespace of a task that moved into the scope. */
-	bool told = capture->abilities.namespace_records &&
-		    (lb_map_get(&processes->namespaces, record->tid) || (known && known->space));
+	bool told = processes->hooks ||
+		    (capture->abilities.namespace_records &&
+		     (lb_map_get(&processes->namespaces, record->tid) || (known && known->space)));
 	uint64_t inode = told ? 0 : lb_proc_namespace(record->tid, "cgroup");
 
 	/* Where samples carry ids, this is only a head start. */
-	if (processes->wakeups <= CALM_WAKEUPS || !capture->tasks->cgroups.ids_work)
-		catch_cgroup(processes, record);
+	if (cgroup || processes->wakeups <= CALM_WAKEUPS || !capture->tasks->cgroups.ids_work)
+		catch_cgroup(processes, record, cgroup);
 	if (inode)
-		catch_namespace(processes, record, inode);
+		catch_namespace(processes, record, inode, cgroup);
 }
 
-static void notice(struct lb_processes *processes, const struct lb_record *record)
+static void notice(struct lb_processes *processes, const struct lb_record *record,
+		   const struct hints *hints)
 {
 	struct lb_change change;
 
@@ -97,22 +120,22 @@ static void notice(struct lb_processes *processes, const struct lb_record *recor
 		return;
 	if (change.kind == LB_CHANGE_NAMESPACE) {
 		if (change.namespace_inode)
-			catch_namespace(processes, record, change.namespace_inode);
+			catch_namespace(processes, record, change.namespace_inode, 0);
 		return;
 	}
 	if (record->type == PERF_RECORD_MMAP)
-		change.file = lb_inspect_mapped_file(&processes->inspector, record);
+		change.file = lb_inspect_mapped_file(&processes->inspector, record, &hints->file);
 	if (change.kind == LB_CHANGE_CODE_MAPPING && change.file &&
 	    change.file->kind == LB_MODULE_ANONYMOUS)
 		lb_resolver_see_anonymous_code(processes->capture->resolver, record->pid,
 					       record->tid);
 	queue_change(processes, &change);
 	if (change.kind == LB_CHANGE_EXEC || change.kind == LB_CHANGE_FORK)
-		lb_map_put(&processes->inspector.pending, record->tid, record->time);
+		lb_inspector_expect(&processes->inspector, record->tid, record->time);
 	if (change.kind == LB_CHANGE_EXEC || change.kind == LB_CHANGE_EXIT)
 		lb_held_mounts_depart(&processes->inspector.mounts, record->tid, record->time);
 	if (change.kind == LB_CHANGE_EXEC)
-		notice_exec(processes, record);
+		notice_exec(processes, record, hints->cgroup);
 	if (change.kind == LB_CHANGE_FORK && record->pid == record->tid && record->other.pid > 0)
 		lb_map_put(&processes->inspector.parents, record->pid, record->other.pid);
 	if (change.kind == LB_CHANGE_EXIT) {
@@ -130,7 +153,7 @@ static struct lb_error *notice_sorted(void *context, const void *bytes, size_t s
 	/* The kernel writes forks and exits to every event that asks for mappings. */
 	if (lb_record_parse(&from->rings.attr, bytes, size, &record) &&
 	    (from == &from->owner->urgent || record.type == PERF_RECORD_MMAP))
-		notice(from->owner, &record);
+		notice(from->owner, &record, &(struct hints){0});
 	return NULL;
 }
 
@@ -141,6 +164,72 @@ static void sort_record(struct lb_ring_reader *reader, const void *bytes, size_t
 
 	from->owner->overloaded |=
 		!lb_queue_push(&from->owner->sorter, time, bytes, size, notice_sorted, from);
+}
+
+/* Each record of the BPF program names its task's namespace, which is seldom news. */
+static void follow_namespace(struct lb_processes *processes, const struct lb_record *record,
+			     uint64_t inode, uint64_t cgroup)
+{
+	if (inode && inode != lb_map_get(&processes->namespaces, record->tid))
+		catch_namespace(processes, record, inode, cgroup);
+}
+
+static void notice_hooked_fork(struct lb_processes *processes, const struct lb_hook_record *fork)
+{
+	const struct lb_record *record = &fork->record;
+	struct lb_record parent = {.pid = record->other.pid,
+				   .tid = record->other.tid,
+				   .writer_tid = record->other.tid,
+				   .time = record->time};
+
+	follow_namespace(processes, &parent, fork->parent_namespace, 0);
+	notice(processes, record, &(struct hints){0});
+	if (fork->head.cgroup_namespace)
+		catch_namespace(processes, record, fork->head.cgroup_namespace, fork->head.cgroup);
+	if (record->pid == record->tid && processes->capture->tasks->cgroups.ids_work)
+		catch_cgroup(processes, record, fork->head.cgroup);
+}
+
+static void notice_refusal(struct lb_processes *processes, const struct lb_hook_head *refusal)
+{
+	uint64_t now = lb_now();
+
+	lb_inspector_expect(&processes->inspector, refusal->pid, now);
+	processes->overloaded |= !lb_refusals_queue(&processes->refusals, refusal, now);
+	/* A greeting of the marks library counts as code. */
+	if (refusal->detail == LB_HOOK_CODE_MAPPINGS)
+		lb_sources_notice(processes->capture,
+				  &(struct lb_record){PERF_RECORD_LOST, .time = refusal->time});
+}
+
+static struct lb_error *notice_hooked(void *context, const void *bytes, size_t size)
+{
+	struct lb_processes *processes = context;
+	struct lb_hook_record hooked;
+	const struct lb_hook_head *head = &hooked.head;
+
+	if (!lb_hook_decode(bytes, size, &hooked)) {
+		processes->overloaded = true;
+	} else if (head->kind == LB_HOOK_FORK) {
+		notice_hooked_fork(processes, &hooked);
+	} else if (head->kind == LB_HOOK_REFUSAL) {
+		notice_refusal(processes, head);
+	} else {
+		notice(processes, &hooked.record, &(struct hints){head->cgroup, hooked.file});
+		if (head->kind != LB_HOOK_EXIT && head->tid > 0)
+			follow_namespace(processes, &hooked.record, head->cgroup_namespace,
+					 head->cgroup);
+	}
+	return NULL;
+}
+
+static void sort_hooked(void *context, const void *bytes, size_t size)
+{
+	struct lb_processes *processes = context;
+	const struct lb_hook_head *head = bytes;
+
+	processes->overloaded |= !lb_queue_push(&processes->sorter, head->time, bytes, size,
+						notice_hooked, processes);
 }
 
 /* False if records may have been lost. */
@@ -187,19 +276,48 @@ static struct lb_error *report_data_loss(struct lb_processes *processes, uint64_
 	return lb_capture_loss(processes->capture, LB_STREAM_FAULT, lost, "mapping names lost");
 }
 
-struct lb_error *lb_processes_drain(struct lb_processes *processes)
+static struct lb_error *drain(struct lb_processes *processes)
 {
 	uint64_t since = processes->drained_at;
 
 	processes->drained_at = lb_now();
 
 	bool whole = empty_rings(&processes->urgent);
-	bool data_whole = empty_rings(&processes->data);
+	bool data_whole = processes->hooks || empty_rings(&processes->data);
 
+	if (processes->hooks) {
+		lb_hooks_control(processes->hooks)->wakes_at_exec =
+			!processes->capture->tasks->cgroups.ids_work;
+		whole &= lb_hooks_read(processes->hooks, sort_hooked, processes);
+	}
 	LB_TRY(lb_queue_drain(&processes->sorter, LB_FOREVER));
 	if (!whole || processes->overloaded)
 		return report_loss(processes, since);
 	return data_whole ? NULL : report_data_loss(processes, since);
+}
+
+struct lb_error *lb_processes_drain(struct lb_processes *processes)
+{
+	uint64_t since = processes->hooks_checked_at;
+
+	processes->hooks_checked_at = lb_now();
+	LB_TRY(drain(processes));
+	if (processes->hooks && lb_hooks_were_skipped(processes->hooks))
+		return report_loss(processes, since);
+	return NULL;
+}
+
+/* For records that would have woken us, had the BPF program known then what it knows now. */
+static void look_again(struct lb_processes *processes, bool let_go_of_files)
+{
+	bool *has_new_pinner = &processes->inspector.mounts.has_new_pinner;
+
+	if (!*has_new_pinner && !let_go_of_files)
+		return;
+	*has_new_pinner = false;
+	lb_note_error(&processes->capture->meta->notes, drain(processes));
+	if (*has_new_pinner)
+		lb_capture_harvest_by(processes->capture, lb_now() + SECOND_LOOK);
 }
 
 void lb_processes_shrink(struct lb_processes *processes)
@@ -209,12 +327,12 @@ void lb_processes_shrink(struct lb_processes *processes)
 
 void lb_processes_caught_up(struct lb_processes *processes)
 {
-	lb_inspector_caught_up(&processes->inspector);
+	lb_note_error(&processes->capture->meta->notes, lb_refusals_report(&processes->refusals));
+	look_again(processes, lb_inspector_caught_up(&processes->inspector));
 }
 
-static struct lb_error *drain_now(struct lb_rings *rings, struct lb_cpu_ring *cpu)
+static struct lb_error *drain_now(struct lb_processes *processes)
 {
-	struct lb_processes *processes = LB_CONTAINER_OF(rings, struct forward_rings, rings)->owner;
 	struct lb_capture *capture = processes->capture;
 
 	if (processes->drained_at > processes->counting_since + LB_SECOND) {
@@ -224,10 +342,21 @@ static struct lb_error *drain_now(struct lb_rings *rings, struct lb_cpu_ring *cp
 	}
 	if (++processes->wakeups > CALM_WAKEUPS)
 		usleep(STORM_DELAY / LB_MICROSECOND);
-	lb_note_error(&capture->meta->notes, lb_processes_drain(processes));
+	lb_note_error(&capture->meta->notes, drain(processes));
+	look_again(processes, false);
 	if (capture->queue->used > 2 * LB_MIB)
 		lb_capture_harvest_by(capture, 0);
 	return NULL;
+}
+
+static struct lb_error *on_ring_wakeup(struct lb_rings *rings, struct lb_cpu_ring *cpu)
+{
+	return drain_now(LB_CONTAINER_OF(rings, struct forward_rings, rings)->owner);
+}
+
+static struct lb_error *on_hooks_wakeup(struct lb_watch *watch)
+{
+	return drain_now(LB_CONTAINER_OF(watch, struct lb_processes, hooks_watch));
 }
 
 static struct lb_error *visit_scope(struct lb_processes *processes, struct lb_map *members)
@@ -286,7 +415,7 @@ struct lb_error *lb_processes_sweep(struct lb_processes *processes, uint64_t now
 			return lb_error_no_memory();
 	}
 	lb_vector_for_each(exit, &exits)
-		notice(processes, exit);
+		notice(processes, exit, &(struct hints){0});
 	return NULL;
 }
 
@@ -296,6 +425,8 @@ struct lb_error *lb_processes_sync(struct lb_processes *processes)
 
 	LB_TRY(lb_rings_sync(&processes->urgent.rings, capture->scope, capture->cpus,
 			     capture->cpu_count));
+	if (processes->hooks)
+		return NULL;
 	return lb_rings_sync(&processes->data.rings, capture->scope, capture->cpus,
 			     capture->cpu_count);
 }
@@ -311,24 +442,16 @@ static struct perf_event_attr *prepare(struct lb_processes *processes, struct fo
 		.size = lb_ring_budget_take(&capture->ring_memory, LB_MIN(RING_SIZE, size)),
 		.max_record = LARGEST_RECORD,
 		.loop = capture->loop,
-		.woken = drain_now,
+		.woken = on_ring_wakeup,
 	};
 	set->rings.attr.sample_id_all = true;
 	set->rings.attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 	return &set->rings.attr;
 }
 
-struct lb_error *lb_processes_open(struct lb_capture *capture, struct lb_processes **opened)
+static void prepare_for_tasks(struct lb_processes *processes)
 {
-	struct lb_processes *processes = *opened = calloc(1, sizeof(*processes));
-
-	if (!processes)
-		return lb_error_no_memory();
-	processes->capture = capture;
-	processes->drained_at = lb_now();
-	processes->next_sweep = lb_now() + SWEEP_INTERVAL;
-	lb_inspector_init(&processes->inspector, capture, &processes->urgent.rings);
-
+	struct lb_capture *capture = processes->capture;
 	struct perf_event_attr *attr =
 		prepare(processes, &processes->urgent, capture->ring_memory / 16);
 
@@ -337,12 +460,54 @@ struct lb_error *lb_processes_open(struct lb_capture *capture, struct lb_process
 	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = true;
 	attr->namespaces = capture->abilities.namespace_records;
 	attr->cgroup = capture->abilities.cgroup_ids;
-	attr->ksymbol = capture->abilities.kernel;
 	processes->urgent.rings.wakeup = LB_WAKE_AT_ONCE;
 	prepare(processes, &processes->data, capture->ring_memory / 32)->mmap_data = true;
+}
+
+static struct lb_error *open_hooks(struct lb_processes *processes)
+{
+	struct lb_capture *capture = processes->capture;
+
+	if (!capture->bpf)
+		return NULL;
+	processes->hooks_watch.ready = on_hooks_wakeup;
+
+	LB_OWNED(lb_error)
+	error = lb_hooks_open(capture, &processes->hooks_watch, &processes->hooks);
+
+	if (!error)
+		return NULL;
+	return lb_meta_set(capture->meta, "process records", "from perf events: %s",
+			   error->message);
+}
+
+struct lb_error *lb_processes_open(struct lb_capture *capture, struct lb_processes **opened)
+{
+	struct lb_processes *processes = *opened = calloc(1, sizeof(*processes));
+
+	if (!processes)
+		return lb_error_no_memory();
+	processes->capture = processes->refusals.capture = capture;
+	processes->drained_at = processes->hooks_checked_at = lb_now();
+	processes->next_sweep = lb_now() + SWEEP_INTERVAL;
+	LB_TRY(open_hooks(processes));
+	lb_inspector_init(&processes->inspector, capture, &processes->urgent.rings,
+			  processes->hooks);
+	if (processes->hooks) {
+		prepare(processes, &processes->urgent, KERNEL_RING_SIZE);
+		processes->urgent.rings.host_wide = true;
+	} else {
+		prepare_for_tasks(processes);
+	}
+	processes->urgent.rings.attr.ksymbol = capture->abilities.kernel;
 	LB_TRY(lb_queue_init(&processes->sorter,
 			     LB_MIN(4 * RING_SIZE * capture->cpu_count, LB_GIB)));
 	return lb_processes_sync(processes);
+}
+
+bool lb_processes_come_from_bpf(const struct lb_processes *processes)
+{
+	return processes->hooks;
 }
 
 void lb_processes_free(struct lb_processes *processes)
@@ -354,5 +519,7 @@ void lb_processes_free(struct lb_processes *processes)
 	lb_queue_release(&processes->sorter);
 	lb_map_release(&processes->namespaces);
 	lb_inspector_release(&processes->inspector);
+	lb_refusals_release(&processes->refusals);
+	lb_hooks_free(processes->hooks);
 	free(processes);
 }

@@ -1,10 +1,12 @@
 /*
  * Keeps the resolver's picture of the scope's processes true.
  *
- * Process records go to forward rings, since losing one spoils every later sample. Each wakes the
+ * Process records go to forward rings, since losing one spoils every later sample. Some wake the
  * recorder, which then has a millisecond or so to catch what may not last: the mapped file, the
- * cgroup's path, the namespace's root. Data mappings are many and less urgent, so they have rings
- * of their own that wake nobody until they fill.
+ * cgroup's path, the namespace's root. They come from BPF where they can (bpf/hooks.h).
+ *
+ * Otherwise they come from perf events on the scope, and each wakes the recorder. Data mappings are
+ * many and less urgent, so they then have rings of their own that wake nobody until they fill.
  */
 #pragma once
 
@@ -14,6 +16,8 @@ struct lb_processes;
 
 struct lb_error *lb_processes_open(struct lb_capture *capture, struct lb_processes **processes);
 void lb_processes_free(struct lb_processes *processes);
+
+bool lb_processes_come_from_bpf(const struct lb_processes *processes);
 
 /* Follows the scope and the CPUs. */
 struct lb_error *lb_processes_sync(struct lb_processes *processes);

@@ -1,7 +1,8 @@
 /*
  * The kernel takes a task's perf events away when it execs a set-id program, or one that it may not
- * read. Where the scope is a process, nothing more is heard of that task or of its children.
+ * read. Where a process is recorded without BPF, nothing more is heard of it or of its children.
  */
+#include "capture/processes/processes.h"
 #include "capture/source.h"
 
 struct exit {
@@ -45,7 +46,8 @@ static void notice(void *state, const struct lb_record *record)
 
 static struct lb_error *open_set_id(struct lb_capture *capture, void **state)
 {
-	if (capture->scope->kind == LB_SCOPE_PROCESS)
+	if (capture->scope->kind == LB_SCOPE_PROCESS &&
+	    !lb_processes_come_from_bpf(capture->processes))
 		*state = capture;
 	return NULL;
 }

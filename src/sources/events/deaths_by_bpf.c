@@ -3,7 +3,7 @@
 #include <bpf/bpf.h>
 #include <signal.h>
 
-#include "capture/bpf/program.h"
+#include "capture/bpf/filter.h"
 #include "model/incident.h"
 #include "sources/lookback_deaths.skel.h"
 

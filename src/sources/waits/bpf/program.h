@@ -1,7 +1,7 @@
 /* Fits waits.bpf.c to the running kernel, and starts it. */
 #pragma once
 
-#include "capture/bpf/program.h"
+#include "capture/bpf/filter.h"
 #include "sources/waits/bpf/abi.h"
 
 /* Generated, and in need of the types above. */
