@@ -62,10 +62,12 @@ def test_events_and_extracts_keep_every_frame(snapshot, tmp_path):
     for flags in ((), ("--runtime-frames",)):
         assert folded(extract, *flags) == folded(snapshot, *flags)
     events = [json.loads(line) for line in lookback("events", extract).stdout.splitlines()]
-    assert [event["stack"][0] for event in events if event.get("activity") == "gc"] == ["collect"] * 2
+    collecting = [event["stack"][0] for event in events if event.get("activity") == "gc"]
+    assert collecting == ["collect"] * 2
 
 
-@pytest.mark.parametrize("command", [("export", "--format", "pprof"), ("export", "--format", "speedscope"),
+@pytest.mark.parametrize("command", [("export", "--format", "pprof"),
+                                     ("export", "--format", "speedscope"),
                                      ("export", "--format", "pprof", "--container", "shop")])
 def test_exports_fold_and_have_the_file(snapshot, tmp_path, command):
     def written(*flags):
@@ -90,7 +92,8 @@ def test_a_report_has_the_file_and_the_line(snapshot):
      ("java.net.Socket.read", "Socket.java")),
     ("javascript", ("total", "/app/cart.js"), ("query", "/app/node_modules/pg/client.js"),
      ("readSync", "node:fs")),
-    ("php", ("Cart::total", "/app/Cart.php"), ("Db::query", "/app/vendor/db/Db.php"), ("fread", "")),
+    ("php", ("Cart::total", "/app/Cart.php"), ("Db::query", "/app/vendor/db/Db.php"),
+     ("fread", "")),
     ("ruby", ("Cart#total", "/app/cart.rb"), ("query", "/usr/lib/ruby/gems/3.1.0/gems/pg/pg.rb"),
      ("read", "/usr/lib/ruby/3.1.0/socket.rb")),
     ("perl", ("Cart::total", "/app/Cart.pm"), ("DBI::do", "/usr/share/perl5/DBI.pm"),
@@ -120,13 +123,16 @@ def test_a_wait_for_the_gil_names_its_holder(tmp_path):
     composer.samples(800, holder, "main", source(composer, "resize", "/app/images.py"),
                      time=5 * SECOND, weight=MS)
     composer.event("wait", 5 * SECOND, task=waiter, stack=composer.stack(*cart(composer)),
-                   duration=800 * MS, activity="gil", target_kind="lock", target="GIL", holder=holder)
+                   duration=800 * MS, activity="gil", target_kind="lock", target="GIL",
+                   holder=holder)
     snapshot = composer.save(tmp_path / "a.lbk")
 
     wait = json.loads(lookback("events", snapshot, "--stream", "wait").stdout)
     assert (wait["target_kind"], wait["target"], wait["holder"]["tid"]) == ("lock", "GIL", 11)
-    assert "for the GIL, held by resizer (11)" in lookback("report", snapshot, "--stream", "wait").stdout
-    finding = next(each for each in output("explain", snapshot)["findings"] if each["kind"] == "wait")
+    table = lookback("report", snapshot, "--stream", "wait").stdout
+    assert "for the GIL, held by resizer (11)" in table
+    findings = output("explain", snapshot)["findings"]
+    finding = next(each for each in findings if each["kind"] == "wait")
     assert "waited 800 ms for the GIL in Cart.total" in finding["summary"]
     assert "at /app/cart.py:41" in finding["detail"]
     assert "resizer (thread 11) held it, and had been busy in resize" in finding["detail"]

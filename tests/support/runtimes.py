@@ -1,4 +1,4 @@
-"""The language runtime that a test runs: Debian's, or the one that scripts/language-matrix gives."""
+"""The runtime that a test runs: Debian's, or the one that scripts/language-matrix gives."""
 import os
 from pathlib import Path
 
