@@ -60,6 +60,7 @@ def added_to_a_switch(rounds: int) -> dict[str, dict[str, float]]:
             alone = [switch_ns(each) for each in pairs]
             baselines += alone
             with tempfile.TemporaryDirectory() as name, recorded_by(arm, cgroup, Path(name, "out")):
+                time.sleep(0.5)  # a recorder is busy at first, reading symbols
                 added[arm].append([switch_ns(each) - base for each, base in zip(pairs, alone)])
             # The kernel takes a moment to unhook a recorder's events from the scheduler.
             time.sleep(1.1)
@@ -81,7 +82,7 @@ def snapshot_seconds(directory: Path, waiter: Path) -> float:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=int, default=7)
     rounds = parser.parse_args().rounds
     if os.geteuid() != 0:
         sys.exit("BPF needs root")
