@@ -62,13 +62,15 @@ static const struct {
 	{SCMP_SYS(mprotect), {2, SCMP_CMP_MASKED_EQ, PROT_EXEC, 0}},
 };
 
-/* Others fail with ENOSYS, on which libc falls back, as from clone3() to clone(). */
+/*
+ * Others fail with ENOSYS, on which libc falls back, as from clone3() to clone(). The filter has
+ * nothing that prctl() cannot load, since systemd 252's @system-service lacks seccomp().
+ */
 static bool filter_system_calls(void)
 {
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
 	int result = filter ? seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1) : -ENOMEM;
 
-	result = result ?: seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
 	for (size_t i = 0; !result && i < LB_COUNT(plain_calls); i++)
 		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, plain_calls[i], 0);
 	for (size_t i = 0; !result && i < LB_COUNT(limited_calls); i++)
