@@ -153,8 +153,12 @@ struct lb_file *lb_inspect_mapped_file(struct lb_host_inspector *inspector,
 	if (record->mmap.executable && record->mmap.inode &&
 	    !(file = find_recent(inspector, record, hints->key)))
 		file = find_afresh(inspector, record, hints);
-	if (file)
+	if (file) {
 		lb_held_mounts_map(&inspector->mounts, file, record->tid);
+		lb_capture_harvest_by(
+			inspector->capture,
+			lb_resolver_see_code_file(inspector->capture->resolver, file));
+	}
 	return file ? file
 		    : lb_file_named(lb_resolver_files(inspector->capture->resolver),
 				    record->mmap.path, "");
