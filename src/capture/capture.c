@@ -105,6 +105,8 @@ static struct lb_error *open_resolver(struct lb_capture *capture)
 			       &capture->resolver));
 	lb_resolver_go_live(capture->resolver, capture->loop, capture->cgroups,
 			    capture->scope->kind == LB_SCOPE_ALL);
+	if (capture->bpf)
+		lb_resolver_set_bpf_walkers(capture->resolver, &capture->sampling.walks.walkers);
 	capture->queue = lb_resolver_queue(capture->resolver);
 	capture->tasks = lb_resolver_tasks(capture->resolver);
 	capture->emitter.accept = emit_from_sink;

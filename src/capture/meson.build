@@ -1,7 +1,7 @@
-uses = ['base', 'ring', 'model', 'perf', 'host', 'resolve']
+uses = ['base', 'ring', 'model', 'perf', 'host', 'languages', 'resolve']
 sources = files(
   'capture.c', 'context.c', 'event_settings.c', 'settings.c', 'source.c',
-  'bpf/filter.c', 'bpf/program.c', 'bpf/sampling.c', 'bpf/tenant_roots.c',
+  'bpf/filter.c', 'bpf/program.c', 'bpf/sampling.c', 'bpf/tenant_roots.c', 'bpf/walkers.c',
   'processes/bpf/decode.c', 'processes/bpf/hooks.c', 'processes/bpf/ring.c',
   'processes/held_mounts.c', 'processes/inspect.c', 'processes/processes.c', 'processes/refusals.c',
   'processes/set_id.c', 'processes/unmapped.c',

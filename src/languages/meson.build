@@ -3,4 +3,6 @@ sources = files(
   'code_cache.c', 'image.c', 'instance.c', 'live_memory.c', 'memory.c', 'readers.c', 'symbols.c',
   'perf_map/advice.c', 'perf_map/growth.c', 'perf_map/history.c', 'perf_map/live.c',
   'perf_map/live_file.c', 'perf_map/map.c', 'perf_map/recorded.c',
+  'python/lines.c', 'python/python.c', 'python/versions.c',
+  'walk/merge.c',
 )

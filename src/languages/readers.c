@@ -1,5 +1,8 @@
 #include "languages/vm.h"
 
+extern const struct lb_vm_reader lb_python_reader;
+
 const struct lb_vm_reader *const lb_vm_readers[] = {
+	&lb_python_reader,
 	NULL,
 };

@@ -13,7 +13,7 @@
 #include "base/macros.h"
 #include "capture/bpf/sample_abi.h"
 #include "capture/bpf/scope.bpf.h"
-#include "capture/bpf/user.bpf.h"
+#include "capture/bpf/walk.bpf.h"
 
 /* Every page size is a multiple of it. */
 #define PAGE 4096
@@ -99,13 +99,20 @@ __noinline int copy_stack(struct workspace *space, uint64_t offset, uint64_t sp,
 }
 
 static __always_inline void add_user_state(struct workspace *space,
-					   const struct lb_bpf_control *control, uint64_t unread)
+					   const struct lb_bpf_control *control, uint64_t unread,
+					   uint32_t own_size)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct lb_bpf_sample *header = &space->header;
-	uint64_t used = header->own_size, limit, sp;
+	uint64_t used, limit, sp;
 
-	if (!has_user_state(task) || !control->longest_copy)
+	if (!has_user_state(task))
+		return;
+	header->language_size =
+		walk_language(space->parts + own_size,
+			      lb_sub_or_zero(control->largest_raw, sizeof(*header) + own_size));
+	used = own_size + header->language_size;
+	if (!control->longest_copy)
 		return;
 	limit = LB_MAX(lb_sub_or_zero(control->cut_at, unread), control->shortest_copy);
 	limit = LB_MIN(limit, control->longest_copy);
@@ -138,7 +145,7 @@ static __always_inline uint64_t send_sample(void *context, uint32_t sampler, con
 	space->header = (struct lb_bpf_sample){own_size};
 	if (own_size)
 		bpf_probe_read_kernel(space->parts, own_size, own);
-	add_user_state(space, control, use->unread);
+	add_user_state(space, control, use->unread, own_size);
 	size = sizeof(space->header) + own_size + space->header.language_size +
 	       space->header.stack_size;
 	taken = size + LB_BPF_RECORD_OVERHEAD;

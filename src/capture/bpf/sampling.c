@@ -58,6 +58,7 @@ struct lb_error *lb_bpf_sampling_open(struct lb_bpf_sampling *sampling,
 	sampling->outputs = bpf_map__fd(skeleton->maps.sample_outputs);
 	sampling->refusals = bpf_map__fd(skeleton->maps.refusals);
 	sampling->tenant_roots = bpf_map__fd(skeleton->maps.tenant_roots);
+	sampling->walks = lb_bpf_walk_table(bpf_map__fd(skeleton->maps.walk_entries));
 	lb_bpf_filter_lend(filter, skeleton->obj);
 	return NULL;
 }
