@@ -1,4 +1,4 @@
-uses = ['base', 'ring', 'model', 'perf', 'host', 'binary', 'resolve', 'capture']
+uses = ['base', 'ring', 'model', 'perf', 'host', 'binary', 'languages', 'resolve', 'capture']
 sources = files(
   'sources.c',
   'counters/cgroup_counters.c',

@@ -2,7 +2,7 @@
 /* What the BPF program and the recorder tell each other. Both are built from this file. */
 #pragma once
 
-#include <stdint.h>
+#include "languages/walk/abi.h"
 
 #define LB_WAITS_TURNS 16
 #define LB_WAITS_LENGTH_CLASSES 12
@@ -72,7 +72,7 @@ struct lb_waits_record {
 	uint64_t since, runnable_since, until;
 	uint64_t throttled; /* how much of the runnable part was its quota's doing */
 	uint32_t flags;
-	uint32_t unused;
+	int32_t holder; /* the tid that had the lock, for a wait that is joined from slices */
 	struct lb_waits_party waker;
 	/* Its longest stay in one CPU's queue, and that CPU's latest turns, in any order. */
 	uint64_t queued_since, queued_until;
@@ -82,6 +82,7 @@ struct lb_waits_record {
 /* One wait of one thread, in the kernel's terms. */
 struct lb_waits_identity {
 	uint64_t task, pid, switches;
+	uint64_t joined_since; /* of a wait that comes in slices, or 0 */
 };
 
 /* A thread that is still waiting. */
@@ -89,12 +90,20 @@ struct lb_waits_ongoing {
 	struct lb_waits_record record;
 	struct lb_waits_party self;
 	struct lb_waits_identity identity;
+	struct lb_walk_thread for_walker;
 	uint32_t cpu;
 	uint32_t kernel_depth;
 	uint32_t has_registers;
 	uint32_t unused;
 	uint64_t kernel_stack[LB_WAITS_KERNEL_DEPTH];
 	uint64_t registers[LB_WAITS_MAX_REGISTERS];
+};
+
+/* A wait for a runtime's lock, so far. */
+struct lb_waits_slices {
+	uint64_t since;		 /* 0 if there is none */
+	uint64_t until, runtime; /* the clock and the thread's CPU time, after the last slice */
+	uint64_t holder, lead;	 /* see count_holder() */
 };
 
 /* A thread within the scope. */
@@ -112,6 +121,7 @@ struct lb_waits_thread {
 	uint16_t flags;
 	uint32_t switches; /* the kernel's count of them, when the wait began */
 	struct lb_waits_party waker;
+	struct lb_waits_slices slices;
 };
 
 struct lb_waits_step {

@@ -10,7 +10,8 @@ struct cpu {
 	uint64_t next_tick;	/* by the run queue's clock */
 	uint64_t turn_count;
 	/* What is to be done once `running` is current. */
-	uint32_t has_pending, lacks_entry;
+	uint16_t has_pending, may_be_slice;
+	uint32_t lacks_entry;
 	uint64_t pending_place;
 	struct lb_waits_turn turns[LB_WAITS_TURNS];
 	struct lb_waits_record pending;
@@ -194,6 +195,7 @@ static __noinline void describe(struct lb_waits_record *record,
 	record->runnable_since = thread->runnable_since ?: now;
 	record->until = now;
 	record->flags = thread->flags;
+	record->holder = 0;
 	record->waker = thread->waker;
 	record->throttled = record->queued_since = record->queued_until = 0;
 	if (2 * (now - record->runnable_since) < config.threshold)

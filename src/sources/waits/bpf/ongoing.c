@@ -73,7 +73,11 @@ static struct lb_error *emit(void *argument, size_t index, const void *stack, si
 	if (!is_still_waiting(listing->skeleton, thread))
 		size = 0;
 	lb_waits_set_user_state(&sample, &registers, stack, size);
-	sample.stillness = size ? &still.stillness : NULL;
+	if (size) {
+		sample.stillness = &still.stillness;
+		sample.language = &thread->for_walker;
+		sample.language_size = sizeof(thread->for_walker);
+	}
 	record->until = listing->now;
 	lb_waits_backdate(record, listing->starting);
 	if (!lb_waits_cut(record, listing->capture->started, listing->capture->settings->waits))

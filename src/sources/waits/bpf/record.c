@@ -118,6 +118,9 @@ struct lb_error *lb_waits_emit(struct lb_resolver *resolver, const struct lb_sam
 				      killed ? (struct cause){LB_CAUSE_UNKNOWN}
 					     : cause_of(resolver, &record->waker, whole.until),
 				      killed || (ongoing && alone));
+	if (slept && record->holder)
+		parts[0].at[LB_COL_HOLDER] =
+			lb_resolve_task(resolver, sample->pid, record->holder, 0, whole.until);
 	if (!slept || !alone)
 		parts[count++] = part(alone ? whole : (struct lb_range){woken, whole.until},
 				      LB_WAIT_RUNNABLE, what_kept_it(resolver, record), ongoing);

@@ -11,6 +11,7 @@
  */
 #include "budget.bpf.h"
 #include "delays.bpf.h"
+#include "slices.bpf.h"
 
 DEFINE_MAP(irq_work_rings, PERF_EVENT_ARRAY, uint32_t, uint32_t, 1);
 
@@ -82,8 +83,10 @@ static __always_inline void end_wait(struct cpu *cpu, struct lb_waits_thread *th
 		join_queue_late(thread, task, now);
 	if (now > thread->runnable_since)
 		book_delay(thread, task, now);
+	cpu->may_be_slice = may_be_slice(thread, task, now);
 	/* CPUs' readings of the clock can be slightly out of order, hence no subtraction. */
-	if (now >= thread->since + config.threshold && in_scope(task) && visible_tid(task)) {
+	if ((now >= thread->since + config.threshold || cpu->may_be_slice) && in_scope(task) &&
+	    visible_tid(task)) {
 		if (task->pending.signal.sig[0] & SIGKILL_BIT)
 			thread->flags |= LB_WAITS_KILLED;
 		cpu->has_pending = true;
@@ -102,9 +105,14 @@ static __always_inline void switch_in(struct cpu *cpu, struct lb_waits_thread *t
 	note_switch(thread, task, now);
 }
 
+static __always_inline bool is_long_enough(const struct lb_waits_record *wait)
+{
+	return wait->until >= wait->since + config.threshold;
+}
+
 static __always_inline void drop_pending(struct cpu *cpu)
 {
-	if (cpu->has_pending)
+	if (cpu->has_pending && is_long_enough(&cpu->pending))
 		__sync_fetch_and_add(&status.unsent, 1);
 	cpu->has_pending = cpu->lacks_entry = false;
 }
@@ -149,7 +157,9 @@ static __always_inline void resume(void *context, struct cpu *cpu, struct task_s
 	if (!cpu->has_pending)
 		return;
 	cpu->has_pending = false;
-	if (admit(&cpu->pending))
+	if (cpu->may_be_slice && !join_slices(&cpu->pending))
+		return;
+	if (is_long_enough(&cpu->pending) && admit(&cpu->pending))
 		send_sample(context, LB_BPF_WAITS, &cpu->pending, sizeof(cpu->pending));
 }
 
@@ -313,7 +323,10 @@ int still_waits(struct lb_waits_identity *listed)
 	bool running = is_running(task);
 	struct lb_waits_identity now = identity_of(task);
 
-	return !running && now.pid == listed->pid && now.switches == listed->switches;
+	if (running || now.pid != listed->pid)
+		return false;
+	return now.switches == listed->switches ||
+	       (listed->joined_since && *open_wait_of(now.pid) == listed->joined_since);
 }
 
 static void copy_stacks(struct lb_waits_ongoing *ongoing, struct task_struct *task)
@@ -339,13 +352,24 @@ int list_ongoing(struct bpf_iter__task *context)
 	uint64_t now = bpf_ktime_get_ns();
 
 	if (!task || !(thread = find_thread(task)) || !is_same_wait(thread, task) ||
-	    !in_scope(task) || is_running(task) || thread->since < control.began_since ||
-	    thread->since > control.began_until)
+	    !in_scope(task) || is_running(task))
+		return 0;
+
+	bool is_joined = has_open_slices(thread, task) && futex_of(task);
+	uint64_t since = is_joined ? thread->slices.since : thread->since;
+
+	if (since < control.began_since || since > control.began_until)
 		return 0;
 	ongoing.identity = identity_of(task);
+	ongoing.for_walker = (struct lb_walk_thread){thread_pointer(task), futex_of(task)};
 	if (!thread->runnable_since && task->__state == TASK_RUNNING)
 		join_queue_late(thread, task, now);
 	describe(&ongoing.record, thread, task, now);
+	if (is_joined) {
+		ongoing.record.since = ongoing.identity.joined_since = since;
+		name_holder(&ongoing.self, task, thread->slices.holder);
+		ongoing.record.holder = ongoing.self.tid;
+	}
 	/* The kernel adds up throttled time only when the throttling ends. */
 	if (has_quotas() && task->se.cfs_rq->throttle_count)
 		ongoing.record.throttled = ongoing.record.until - ongoing.record.runnable_since;
