@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "capture/source.h"
 #include "host/mapped_file.h"
+#include "resolve/stacks/vms.h"
 
 #define MAX_WITNESSES 6
 #define RECENT (900 * LB_MILLISECOND)
@@ -144,6 +145,17 @@ static struct lb_file *find_afresh(struct lb_host_inspector *inspector,
 	return file;
 }
 
+/* Each process of a runtime must wake us, since its names die with it. */
+static void expect_runtime(struct lb_host_inspector *inspector, const struct lb_file *file,
+			   uint64_t exact_key)
+{
+	uint64_t look = lb_resolver_see_code_file(inspector->capture->resolver, file);
+
+	lb_capture_harvest_by(inspector->capture, look);
+	if (exact_key && look != LB_FOREVER && file->size >= LB_SMALLEST_RUNTIME)
+		set_held(inspector, exact_key, false);
+}
+
 struct lb_file *lb_inspect_mapped_file(struct lb_host_inspector *inspector,
 				       const struct lb_record *record,
 				       const struct lb_file_hints *hints)
@@ -155,9 +167,7 @@ struct lb_file *lb_inspect_mapped_file(struct lb_host_inspector *inspector,
 		file = find_afresh(inspector, record, hints);
 	if (file) {
 		lb_held_mounts_map(&inspector->mounts, file, record->tid);
-		lb_capture_harvest_by(
-			inspector->capture,
-			lb_resolver_see_code_file(inspector->capture->resolver, file));
+		expect_runtime(inspector, file, hints->key);
 	}
 	return file ? file
 		    : lb_file_named(lb_resolver_files(inspector->capture->resolver),
