@@ -98,7 +98,7 @@ def beside(floods: list[str], seconds: float) -> dict[str, float]:
             command: Words = [*container(cgroup / name), program, role, cgroup / name,
                               str(number)]
             return processes.enter_context(subprocess.Popen(
-                command, stdout=subprocess.PIPE, cwd=scratch,
+                command, stdout=subprocess.PIPE, cwd=scratch, start_new_session=role == "quiet",
                 env={**os.environ, "LOOKBACK_MARKS_WAIT_MS": "10000"}))
 
         # On a real host, cgroups' CPU weights keep a container's many threads from starving the
@@ -106,7 +106,7 @@ def beside(floods: list[str], seconds: float) -> dict[str, float]:
         stack.enter_context(started(
             ["setsid", "nice", "-n", "-10", LOOKBACK, "record", "--dir", scratch / "recorder",
              "--cgroup", cgroup, "-F", str(FREQUENCY), "--faults", "1", "--trigger", "none",
-             "--history-size", f"{math.ceil(seconds)}m"],
+             "--history-size", f"{math.ceil(2 * seconds)}m"],
             lambda: ask("status", "--dir", scratch / "recorder")))
         watchdog = threading.Timer(PATIENCE * seconds, (cgroup / "cgroup.kill").write_text, ["1"])
         watchdog.start()

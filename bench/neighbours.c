@@ -236,7 +236,7 @@ static void jit_maps(void)
 	for (int i = 1; i < 30 / number && fork(); i++) {
 	}
 	for (char *code = start_jit(12000);; usleep(100000))
-		run_loop(code, 3);
+		run_loop(code, 1);
 }
 
 static void cgroups(void)

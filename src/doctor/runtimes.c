@@ -56,7 +56,7 @@ static void release(struct survey *survey)
 	lb_vector_release(&survey->sightings);
 }
 
-static lb_tenant_id one_tenant(struct lb_files *files, pid_t tid)
+static lb_tenant_id one_tenant(struct lb_tenant_finder *finder, pid_t pid, pid_t tid)
 {
 	return LB_HOST_TENANT;
 }
@@ -180,7 +180,7 @@ static struct lb_check_result check_runtimes(const struct lb_host_facts *host)
 	size_t done = 0;
 
 	lb_files_init(&survey.files, &survey.notes);
-	survey.files.tenant_of = one_tenant;
+	survey.files.tenants = &(struct lb_tenant_finder){one_tenant};
 	survey.vms = (struct lb_vms){&survey.tasks, &survey.files.deadline, &survey.notes};
 	lb_vms_init(&survey.vms);
 	if (!(host->family ? lb_proc_list_family(host->family, &pids)

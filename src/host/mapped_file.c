@@ -124,7 +124,7 @@ static int open_by_path(struct search *search)
 	if (root < 0)
 		return -1;
 
-	int fd = lb_locate_promptly(root, search->mapping->path);
+	int fd = lb_locate_promptly(root, search->mapping->path, search->file->witness);
 
 	search->file->timed_out |= fd < 0 && errno == ETIMEDOUT;
 	return fd;

@@ -8,8 +8,8 @@
 
 #include "base/background_job.h"
 #include "base/clock.h"
+#include "base/fair_rate.h"
 #include "base/io/file.h"
-#include "base/rate_limit.h"
 #include "base/shortage.h"
 #include "host/proc.h"
 
@@ -33,8 +33,15 @@ static struct stuck {
 	struct lb_background_job *job;
 	uint64_t mount;
 	uint64_t inode;
+	lb_tenant_id tenant;
 } stuck[MAX_STUCK];
-static struct lb_rate_limit waiting;
+static struct lb_fair_rate waiting = {.burst = BURST};
+static struct lb_tenant_finder *tenants;
+
+void lb_share_lookups(struct lb_tenant_finder *finder)
+{
+	tenants = finder;
+}
 
 bool lb_file_status(int fd, struct statx *status)
 {
@@ -64,9 +71,10 @@ static void free_lookup(void *data)
 }
 
 /* Where to leave a lookup in this root if it hangs. NULL if none may start. */
-static struct stuck *find_place(const struct statx *root)
+static struct stuck *find_place(const struct statx *root, lb_tenant_id tenant)
 {
 	struct stuck *place = NULL;
+	size_t held = 0, total = 0;
 
 	for (struct stuck *each = stuck; each < stuck + MAX_STUCK; each++) {
 		if (each->job && lb_background_job_collect(each->job, 0))
@@ -75,8 +83,10 @@ static struct stuck *find_place(const struct statx *root)
 			place = each;
 		else if (each->mount == root->stx_mnt_id && each->inode == root->stx_ino)
 			return NULL;
+		total += !!each->job;
+		held += each->job && each->tenant == tenant;
 	}
-	return place;
+	return lb_share_admits(held, 1, total, MAX_STUCK) ? place : NULL;
 }
 
 static struct lookup *start_lookup(int root_fd, const char *path, struct lb_background_job **job)
@@ -114,13 +124,14 @@ static bool await(struct lb_background_job *job, const struct lookup *lookup, ui
 	return true;
 }
 
-static int locate_on_thread(int root_fd, const char *path)
+static int locate_on_thread(int root_fd, const char *path, pid_t tid)
 {
+	lb_tenant_id tenant = tenants ? tenants->find(tenants, tid, tid) : LB_HOST_TENANT;
 	uint64_t start = lb_now();
 	struct statx root;
-	struct stuck *place = lb_file_status(root_fd, &root) ? find_place(&root) : NULL;
+	struct stuck *place = lb_file_status(root_fd, &root) ? find_place(&root, tenant) : NULL;
 	struct lb_background_job *job;
-	bool may_start = place && lb_rate_allows(&waiting, start, BURST);
+	bool may_start = place && lb_fair_rate_allows(&waiting, tenant, start);
 	struct lookup *lookup = may_start ? start_lookup(root_fd, path, &job) : NULL;
 	int fd = -1, failure = ETIMEDOUT;
 	uint64_t took = lookup ? TIMEOUT : 0;
@@ -131,14 +142,14 @@ static int locate_on_thread(int root_fd, const char *path)
 		failure = lookup->failure;
 		lb_background_job_free(job);
 	} else if (lookup) {
-		*place = (struct stuck){job, root.stx_mnt_id, root.stx_ino};
+		*place = (struct stuck){job, root.stx_mnt_id, root.stx_ino, tenant};
 	}
-	lb_rate_charge(&waiting, start, TIME_PER_WAIT * took);
+	lb_fair_rate_charge(&waiting, tenant, start, TIME_PER_WAIT * took);
 	errno = failure;
 	return fd;
 }
 
-int lb_locate_promptly(int root_fd, const char *path)
+int lb_locate_promptly(int root_fd, const char *path, pid_t tid)
 {
 	struct open_how how = {
 		.flags = O_PATH | O_CLOEXEC,
@@ -146,5 +157,5 @@ int lb_locate_promptly(int root_fd, const char *path)
 	};
 	int fd = lb_watched_fd(syscall(SYS_openat2, root_fd, path, &how, sizeof(how)));
 
-	return fd < 0 && errno == EAGAIN ? locate_on_thread(root_fd, path) : fd;
+	return fd < 0 && errno == EAGAIN ? locate_on_thread(root_fd, path, tid) : fd;
 }

@@ -7,12 +7,16 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
+#include "host/tenant_finder.h"
+
 /* What the kernel has cached of a file, so that its file system is not asked. */
 bool lb_file_status(int fd, struct statx *status);
 
 /*
  * Like lb_locate_untrusted(). It fails with ETIMEDOUT if there was no answer in time, if the last
- * lookup in this root still has none, or if too much time went into waiting lately. For one
- * thread only.
+ * lookup in this root still has none, or if too much time went into waiting lately, and the
+ * tenant of `tid` has had its share. For one thread only.
  */
-int lb_locate_promptly(int root_fd, const char *path);
+int lb_locate_promptly(int root_fd, const char *path, pid_t tid);
+/* Borrows `finder` until the next call. With NULL, all lookups are the host's. */
+void lb_share_lookups(struct lb_tenant_finder *finder);

@@ -50,12 +50,6 @@ struct lb_error *lb_resolver_new(struct lb_catalog *catalog, struct lb_notes *no
 	return NULL;
 }
 
-static lb_tenant_id tenant_of(struct lb_files *files, pid_t tid)
-{
-	return lb_tenant_of_live_thread(&LB_CONTAINER_OF(files, struct lb_resolver, files)->tasks,
-					tid, tid);
-}
-
 static lb_tenant_id find_tenant(struct lb_tenant_finder *finder, pid_t pid, pid_t tid)
 {
 	return lb_tenant_of_live_thread(
@@ -68,7 +62,7 @@ void lb_resolver_go_live(struct lb_resolver *resolver, struct lb_loop *loop,
 	struct lb_pipeline *pipeline = &resolver->pipeline;
 
 	pipeline->late_replies = &resolver->files.parsers.late_replies;
-	resolver->files.tenant_of = tenant_of;
+	lb_share_lookups(resolver->files.tenants = &resolver->tenants);
 	resolver->tenants.find = find_tenant;
 	pipeline->arch = LB_ARCH_NATIVE;
 	resolver->vms =
@@ -162,6 +156,8 @@ void lb_resolver_free(struct lb_resolver *resolver)
 {
 	if (!resolver)
 		return;
+	if (resolver->files.tenants)
+		lb_share_lookups(NULL);
 	lb_deferred_samples_release(&resolver->deferred);
 	lb_vector_for_each(entry, &resolver->queue.entries)
 		if (entry->handler == apply_queued)

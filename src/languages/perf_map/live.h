@@ -10,13 +10,9 @@
 #pragma once
 
 #include "base/io/loop.h"
-#include "base/shares.h"
 #include "confined/parsers.h"
+#include "host/tenant_finder.h"
 #include "languages/language.h"
-
-struct lb_tenant_finder {
-	lb_tenant_id (*find)(struct lb_tenant_finder *finder, pid_t pid, pid_t tid);
-};
 
 /* Borrows all four. `notes` gets the reasons for missing names. */
 struct lb_error *lb_live_perf_maps_new(struct lb_loop *loop, struct lb_parsers *parsers,

@@ -14,7 +14,7 @@
 
 static int locate(struct lb_jit_file *file, int root_fd, const char *path)
 {
-	int fd = root_fd < 0 ? -1 : lb_locate_promptly(root_fd, path);
+	int fd = root_fd < 0 ? -1 : lb_locate_promptly(root_fd, path, file->pid);
 
 	file->timed_out |= root_fd >= 0 && fd < 0 && errno == ETIMEDOUT;
 	return fd;
@@ -25,7 +25,7 @@ bool lb_jit_file_locate(struct lb_jit_file *file, pid_t pid, pid_t tid)
 	LB_AUTOCLOSE int root_fd = lb_open(lb_proc_path(tid, "root").text, O_PATH);
 	int64_t inner_pid = pid, owner = 0;
 
-	*file = (struct lb_jit_file){.fd = -1};
+	*file = (struct lb_jit_file){.fd = -1, .pid = pid};
 	file->proc_fd = lb_open(lb_proc_path(pid, "").text, O_PATH);
 	file->tmp_fd = locate(file, root_fd, "tmp");
 	lb_proc_status_number(tid, "NStgid", &inner_pid);

@@ -13,6 +13,7 @@ struct lb_jit_file {
 	int fd; /* O_PATH; -1 until a map has been found */
 	int tmp_fd;
 	int proc_fd;
+	pid_t pid;
 	pid_t inner_pid;
 	uid_t owner;
 	bool timed_out;	  /* its file system has failed to answer */

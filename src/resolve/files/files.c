@@ -205,7 +205,7 @@ struct lb_file *lb_file_opened(struct lb_files *files, const char *path,
 	if (file ? !file->is_taken_back : !(file = create(files, key, path)))
 		return file;
 	keep_descriptors(file, found->path_fd, has_root ? root_fd : -1,
-			 files->tenant_of(files, found->witness));
+			 files->tenants->find(files->tenants, found->witness, found->witness));
 	file->mount = status->stx_mnt_id;
 	file->root_mount = root.stx_mnt_id;
 	file->reader_group = reader_group_of(status, &root);

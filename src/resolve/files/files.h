@@ -31,7 +31,7 @@ struct lb_files {
 	struct lb_notes *notes;
 	struct lb_file_finder *finder; /* optional */
 	/* Needed to open files: whose share a live thread draws on. */
-	lb_tenant_id (*tenant_of)(struct lb_files *files, pid_t tid);
+	struct lb_tenant_finder *tenants;
 	lb_readers readers;
 	struct lb_parsers parsers;
 	struct lb_shares open; /* counts the files that hold descriptors */

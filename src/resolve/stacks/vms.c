@@ -565,8 +565,8 @@ static bool add_if_known(struct lb_vms *vms, const struct lb_process *process, u
 		 * container. */
 		struct lb_process placed = *process;
 
-		file->trial.tenant = placed.tenant =
-			file->owner->tenant_of(file->owner, process->pid);
+		file->trial.tenant = placed.tenant = file->owner->tenants->find(
+			file->owner->tenants, process->pid, process->pid);
 
 		struct lb_binary *binary = lb_file_binary(file);
 
