@@ -13,7 +13,7 @@ import pytest
 from support.marks import build_flags, scene
 from support.names import assert_names, checking_names
 from support.tools import (BUILD, LOOKBACK, ROOT, events, lookback, need, needs_root, program,
-                           record, share, wait_until)
+                           record, share, wait_until, without_bpf)
 
 LIBRARY = BUILD / "src/marks/liblookback-marks.so.1"
 # However busy the machine is, a first mark outwaits the recorder.
@@ -68,9 +68,10 @@ class Stage:
         self.end_later(actor.process)
         return actor.arrive()
 
-    def record(self, *flags):
-        self.recorder = subprocess.Popen([LOOKBACK, "record", "--cgroup", self.cgroups.root,
-                                          "--dir", self.directory / "dir", *flags])
+    def record(self, *flags, wrapper=()):
+        self.recorder = subprocess.Popen(
+            [*wrapper, LOOKBACK, "record", "--cgroup", self.cgroups.root,
+             "--dir", self.directory / "dir", *flags])
         self.end_later(self.recorder)
         wait_until(lambda: self.ask("status", status=None).returncode == 0, "it records")
 
@@ -208,14 +209,19 @@ def test_a_process_that_was_missed_is_a_gap(stage):
     assert [gap["reason"] for gap in losses(stage.snap())] == ["marks out of reach"]
 
 
-def test_an_arena_is_found_after_its_mapping_records_were_lost(stage):
-    stage.record()
+@pytest.mark.parametrize("bpf", [True, False])
+def test_an_arena_is_found_after_its_mapping_records_were_lost(stage, bpf):
+    stage.record(wrapper=[] if bpf else without_bpf())
     with stage.stalled():
-        stage.start("late", scene("unheard", 3), env=os.environ)
+        stage.start("late", scene("unheard", 3),
+                    env=os.environ | ({"FLOOD_WITH_CODE": "1"} if bpf else {}))
     marks = wait_until(lambda: events(stage.snap(), "mark"), "the marks appear")
     assert [(mark["value"], mark["tid"]) for mark in marks] == [
         (value, marks[0]["pid"]) for value in range(3)]
-    assert [gap["reason"] for gap in losses(stage.snap())] == ["marks out of reach"]
+    reason, container = ("process records lost", "late") if bpf else ("marks out of reach", None)
+    assert [(gap["reason"], gap.get("container")) for gap in events(stage.snap(), "gap")
+            if gap["reason"] in ("process records lost", "marks out of reach")] == [
+        (reason, container)]
 
 
 def test_each_kind_of_fork_gives_the_child_its_own_ring(tmp_path):

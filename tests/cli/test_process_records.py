@@ -25,6 +25,14 @@ def test_data_that_is_made_executable_has_its_files_names(tmp_path):
     assert not events(snapshot, "gap")
 
 
+def test_a_new_namespace_counts_without_an_exec(tmp_path, cgroups):
+    snapshot = record(tmp_path, *cgroups.enter("job", program("lifecycle.c"), "unshare"),
+                      flags=["-F", "999"])
+    cids = [{sample["cid"] for sample in events(snapshot, "cpu") if name in sample["stack"]}
+            for name in ("in_parent", "in_child")]
+    assert [len(each) for each in cids] == [1, 1] and cids[0] != cids[1]
+
+
 def test_an_orphan_stays_in_the_scope_and_a_stranger_out(tmp_path):
     orphan, stranger = (program("burn.c", f"-DWORK={name}", name=name)
                         for name in ("orphan", "stranger"))

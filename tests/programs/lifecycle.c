@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -134,6 +135,11 @@ int main(int argc, char **argv)
 	} else if (strcmp(argv[1], "thread-exec") == 0) {
 		pthread_create(&thread, NULL, exec_from_thread, NULL);
 		pause();
+	} else if (strcmp(argv[1], "unshare") == 0) {
+		in_parent();
+		if (unshare(CLONE_NEWCGROUP) < 0)
+			return 1;
+		in_child();
 	} else if (strcmp(argv[1], "protect") == 0) {
 		protect_a_copy();
 	} else if (strcmp(argv[1], "flood") == 0) {

@@ -402,13 +402,17 @@ static void quiet(void)
 /* Fills one CPU's ring of mapping records before its first mark. */
 static void unheard(void)
 {
+	int protection = getenv("FLOOD_WITH_CODE") ? PROT_EXEC : PROT_READ;
 	cpu_set_t here;
 
 	CPU_ZERO(&here);
 	CPU_SET(sched_getcpu(), &here);
 	CHECK(sched_setaffinity(0, sizeof(here), &here) == 0);
-	for (int i = 0; i < 30000; i++)
-		munmap(mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1);
+	for (int i = 0; i < 30000; i++) {
+		size_t size = (size_t)(1 + i % 2) << 16;
+
+		munmap(mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), size);
+	}
 	quiet();
 }
 

@@ -135,6 +135,18 @@ struct signal_struct {
 	int nr_threads;
 };
 
+struct ns_common {
+	unsigned inum;
+};
+
+struct cgroup_namespace {
+	struct ns_common ns;
+};
+
+struct nsproxy {
+	struct cgroup_namespace *cgroup_ns;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned __state;
@@ -151,6 +163,7 @@ struct task_struct {
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	struct css_set *cgroups;
+	struct nsproxy *nsproxy;
 	struct sigpending pending;
 	struct signal_struct *signal;
 	unsigned long nvcsw, nivcsw;

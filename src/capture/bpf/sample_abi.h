@@ -38,6 +38,8 @@ struct lb_bpf_sample {
 	uint16_t own_size; /* the source's */
 	uint16_t language_size;
 	uint32_t stack_size;
+	uint32_t cgroup_namespace; /* 0 late in an exit */
+	uint32_t unused;
 };
 
 /* A fault's own bytes. The recorder fills in the page sizes: see capture/sampler/bpf_samples.h. */

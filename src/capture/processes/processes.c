@@ -11,7 +11,7 @@
 #include "resolve/tasks/change.h"
 
 #define RING_SIZE (512 * LB_KIB)
-#define KERNEL_RING_SIZE (32 * LB_KIB)
+#define KERNEL_RING_SIZE (64 * LB_KIB)
 #define LARGEST_RECORD (PATH_MAX + 256)
 /* More wakeups than this in a second make a storm, in which each waits for company. */
 #define CALM_WAKEUPS 300
@@ -199,7 +199,8 @@ static void notice_refusal(struct lb_processes *processes, const struct lb_hook_
 	/* A greeting of the marks library counts as code. */
 	if (refusal->detail == LB_HOOK_CODE_MAPPINGS)
 		lb_sources_notice(processes->capture,
-				  &(struct lb_record){PERF_RECORD_LOST, .time = refusal->time});
+				  &(struct lb_record){PERF_RECORD_LOST, .pid = refusal->pid,
+						      .time = refusal->time});
 }
 
 static struct lb_error *notice_hooked(void *context, const void *bytes, size_t size)
@@ -286,9 +287,12 @@ static struct lb_error *drain(struct lb_processes *processes)
 	bool data_whole = processes->hooks || empty_rings(&processes->data);
 
 	if (processes->hooks) {
+		/* Those rings then have only the kernel's symbols. */
+		if (!whole)
+			lb_resolver_miss_kernel_changes(processes->capture->resolver);
 		lb_hooks_control(processes->hooks)->wakes_at_exec =
 			!processes->capture->tasks->cgroups.ids_work;
-		whole &= lb_hooks_read(processes->hooks, sort_hooked, processes);
+		whole = lb_hooks_read(processes->hooks, sort_hooked, processes);
 	}
 	LB_TRY(lb_queue_drain(&processes->sorter, LB_FOREVER));
 	if (!whole || processes->overloaded)
@@ -318,6 +322,24 @@ static void look_again(struct lb_processes *processes, bool let_go_of_files)
 	lb_note_error(&processes->capture->meta->notes, drain(processes));
 	if (*has_new_pinner)
 		lb_capture_harvest_by(processes->capture, lb_now() + SECOND_LOOK);
+}
+
+void lb_processes_see_namespace(struct lb_processes *processes, const struct lb_sample *sample,
+				uint64_t inode)
+{
+	struct lb_tasks *tasks = processes->capture->tasks;
+	struct lb_thread *thread = lb_tasks_find(tasks, sample->pid, sample->tid);
+
+	if (!inode || !thread || thread->exit_time || !thread->space ||
+	    thread->space->inode == inode)
+		return;
+
+	LB_AUTOFREE char *root =
+		inode == LB_INITIAL_CGROUP_NAMESPACE
+			? NULL
+			: lb_inspect_namespace_root(&processes->inspector, thread->tid, inode);
+
+	lb_tasks_set_namespace(tasks, thread, inode, root, sample->time);
 }
 
 void lb_processes_shrink(struct lb_processes *processes)

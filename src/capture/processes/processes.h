@@ -25,6 +25,9 @@ struct lb_error *lb_processes_sync(struct lb_processes *processes);
 struct lb_error *lb_processes_survey(struct lb_processes *processes);
 /* Moves the rings' records to the resolver's queue. */
 struct lb_error *lb_processes_drain(struct lb_processes *processes);
+/* When a sample's turn has come. On some kernels no record tells of an unshare or a setns. */
+void lb_processes_see_namespace(struct lb_processes *processes, const struct lb_sample *sample,
+				uint64_t inode);
 /* The resolver has applied what was drained. */
 void lb_processes_caught_up(struct lb_processes *processes);
 void lb_processes_shrink(struct lb_processes *processes);

@@ -73,6 +73,15 @@ void lb_bpf_samples_prepare(struct lb_bpf_samples *samples, struct lb_capture *c
 	rings->sampler = samples->sampler;
 }
 
+uint64_t lb_bpf_sample_namespace(const struct lb_sample *sample)
+{
+	struct lb_bpf_sample header = {0};
+
+	if (sample->raw_size >= sizeof(header))
+		memcpy(&header, sample->raw, sizeof(header));
+	return header.cgroup_namespace;
+}
+
 bool lb_bpf_sample_unpack(const struct lb_bpf_samples *samples, struct lb_sample *sample)
 {
 	struct lb_cursor raw = lb_cursor_over(sample->raw, sample->raw_size);

@@ -26,6 +26,8 @@ void lb_bpf_samples_prepare(struct lb_bpf_samples *samples, struct lb_capture *c
 			    struct lb_rings *rings, size_t records, size_t other_fields);
 /* Splits a parsed sample's raw data into the source's, the language's and the stack. */
 bool lb_bpf_sample_unpack(const struct lb_bpf_samples *samples, struct lb_sample *sample);
+/* Its task's cgroup namespace, or 0. Ask before unpacking it. */
+uint64_t lb_bpf_sample_namespace(const struct lb_sample *sample);
 
 static inline bool lb_has_twins(const struct lb_rings *rings)
 {

@@ -1,6 +1,7 @@
 #include "capture/sampler/harvest.h"
 
 #include "base/clock.h"
+#include "capture/processes/processes.h"
 #include "resolve/files/binary_cache.h"
 
 /* The queue's last part is kept for process records, whose loss would cost more. */
@@ -73,9 +74,14 @@ static struct lb_error *handle(void *context, const void *bytes, size_t size)
 		return lb_record_parse(&sampler->rings.attr, bytes, size, &record)
 			       ? handle_record(sampler, &record)
 			       : NULL;
-	if (!lb_sample_parse(&sampler->rings.attr, bytes, size, &sample) ||
-	    (sampler->bpf.control && !lb_bpf_sample_unpack(&sampler->bpf, &sample)))
+	if (!lb_sample_parse(&sampler->rings.attr, bytes, size, &sample))
 		return NULL;
+	if (sampler->bpf.control) {
+		lb_processes_see_namespace(sampler->capture->processes, &sample,
+					   lb_bpf_sample_namespace(&sample));
+		if (!lb_bpf_sample_unpack(&sampler->bpf, &sample))
+			return NULL;
+	}
 	if (sampler->slowdown.factor && sample.cpu < sampler->rings.cpu_count)
 		sample.period = sampler->slowdown.usual_period *
 				lb_slowdown_at(&sampler->slowdown, sample.cpu, sample.time);

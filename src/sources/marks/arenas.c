@@ -179,7 +179,9 @@ void lb_arenas_notice(struct lb_marks *marks, const struct lb_record *record)
 
 	if (record->type == PERF_RECORD_MMAP)
 		notice_mapping(marks, record);
-	if (record->type == PERF_RECORD_LOST)
+	if (record->type == PERF_RECORD_LOST && record->pid)
+		marks->clues_refused = true;
+	else if (record->type == PERF_RECORD_LOST)
 		miss_clues(marks, record->time);
 	if (!(is_exec || is_exit || record->type == PERF_RECORD_FORK) ||
 	    record->pid != record->tid || !lb_map_get(&marks->by_pid, record->pid))
@@ -227,15 +229,17 @@ static struct lb_error *rescan_process(void *context, lb_id id)
 struct lb_error *lb_arenas_recover(struct lb_marks *marks, uint64_t now)
 {
 	struct lb_loss_tally loss = {{marks->clues_lost_since, now}, LB_ABSENT};
+	bool were_lost = marks->clues_lost_since;
 
-	if (!marks->clues_lost_since || now < marks->next_recovery)
+	if (!(were_lost || marks->clues_refused) || now < marks->next_recovery)
 		return NULL;
 	marks->clues_lost_since = 0;
+	marks->clues_refused = false;
 	marks->next_recovery = now + RECOVERY_INTERVAL;
 	LB_TRY(lb_resolver_each(marks->capture->resolver, LB_EACH_PROCESS, now, rescan_process,
 				marks));
 	/* Where nothing uses marks, there is no reason to think that any were missed. */
-	if (!marks->tenants.count)
+	if (!were_lost || !marks->tenants.count)
 		return NULL;
 
 	struct lb_event gap = lb_loss_event(marks->capture->catalog, LB_LOSS_UNREACHABLE, &loss, 0);

@@ -65,6 +65,7 @@ struct lb_marks {
 	struct lb_map tenants;
 	LB_VECTOR(struct lb_mark_news) news;
 	size_t max_arenas;
+	bool clues_refused;	   /* to a tenant, which has a gap for that */
 	uint64_t clues_lost_since; /* clues have been lost since then, or 0 */
 	uint64_t next_recovery;
 	uint64_t earned_at;   /* when the tenants last got credit */

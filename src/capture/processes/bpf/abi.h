@@ -80,9 +80,9 @@ struct lb_hook_cgroup {
 struct lb_hook_config {
 	uint32_t ring_size;
 	uint32_t page_shift;
-	/* Where mprotect's number and range are in struct pt_regs, in bytes. */
+	/* Where mprotect's number and arguments are in struct pt_regs, in bytes. */
 	struct lb_hook_call {
-		uint32_t number, number_at, start_at, length_at;
+		uint32_t number, number_at, start_at, length_at, protection_at;
 	} mprotect, pkey_mprotect, mprotect32, pkey_mprotect32;
 };
 

@@ -182,12 +182,14 @@ static __always_inline void on_store(uint64_t *arguments, int turn)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	const struct ma_state___hooks *state = (void *)arguments[1];
-	struct vm_area_struct___hooks *area = (void *)arguments[3];
+	struct vm_area_struct___hooks *area;
 	const struct mm_struct___hooks *mm = more_of(task)->mm;
 
-	if (area && in_scope(task) && mm && state->tree == &mm->mm_mt &&
-	    BPF_CORE_READ(area, vm_mm) == mm)
-		tell_of_mapping(area, MAPPING_DRAFTS + turn, locked_section_of(area));
+	if (!arguments[3] || !in_scope(task) || !mm || state->tree != &mm->mm_mt)
+		return;
+	area = area_at(arguments[3]);
+	if (area->vm_mm == mm)
+		tell_of_mapping(area, MAPPING_DRAFTS + turn, area->vm_lock_seq);
 }
 AT_TRACEPOINT("ma_write", on_store)
 

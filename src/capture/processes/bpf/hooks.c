@@ -33,19 +33,21 @@ static void describe_calls(struct lb_hook_config *config)
 	enum {
 		BX = 5 * 8,
 		CX = 11 * 8,
+		DX = 12 * 8,
 		SI = 13 * 8,
 		DI = 14 * 8,
 		ORIG_AX = 15 * 8
 	};
-	struct lb_hook_call native = {0, ORIG_AX, DI, SI}, narrow = {380, ORIG_AX, BX, CX};
+	struct lb_hook_call native = {0, ORIG_AX, DI, SI, DX}, narrow = {380, ORIG_AX, BX, CX, DX};
 #else
 	enum {
 		X1 = 8,
+		X2 = 16,
 		ORIG_X0 = 34 * 8,
 		SYSCALLNO = 35 * 8
 	};
-	struct lb_hook_call native = {0, SYSCALLNO, ORIG_X0, X1},
-			    narrow = {394, SYSCALLNO, ORIG_X0, X1};
+	struct lb_hook_call native = {0, SYSCALLNO, ORIG_X0, X1, X2},
+			    narrow = {394, SYSCALLNO, ORIG_X0, X1, X2};
 #endif
 	config->mprotect = config->pkey_mprotect = native;
 	config->mprotect32 = config->pkey_mprotect32 = narrow;

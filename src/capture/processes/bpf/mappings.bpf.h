@@ -195,7 +195,7 @@ static __always_inline bool is_greeting(struct dentry___hooks *dentry)
 
 static __always_inline const char *special_name(struct vm_area_struct___hooks *area)
 {
-	struct vm_special_mapping___hooks *special = BPF_CORE_READ(area, vm_private_data);
+	struct vm_special_mapping___hooks *special = area->vm_private_data;
 	const char *name = special ? BPF_CORE_READ(special, name) : NULL;
 	char first = 0;
 
@@ -266,9 +266,9 @@ static __noinline void tell_of_mapping(struct vm_area_struct___hooks *area, uint
 {
 	const struct task_struct *task = bpf_get_current_task_btf();
 	struct draft *draft = find_draft(draft_index);
-	struct file___hooks *file = BPF_CORE_READ(area, vm_file);
-	uint64_t start = BPF_CORE_READ(area, vm_start), end = BPF_CORE_READ(area, vm_end);
-	bool code = BPF_CORE_READ(area, vm_flags) & VMA_EXECUTABLE, follows_data;
+	struct file___hooks *file = area->vm_file ? BPF_CORE_READ(area, vm_file) : NULL;
+	uint64_t start = area->vm_start, end = area->vm_end;
+	bool code = area->vm_flags & VMA_EXECUTABLE, follows_data;
 	uint64_t now = bpf_ktime_get_ns(), image = image_of(task), what, signature;
 	struct sent *slot = &sent[image % CACHE_SLOTS], last = *slot;
 	struct source source = {0};
@@ -295,7 +295,7 @@ static __noinline void tell_of_mapping(struct vm_area_struct___hooks *area, uint
 		return;
 	draft->mapping.start = start;
 	draft->mapping.end = end;
-	draft->mapping.file_offset = BPF_CORE_READ(area, vm_pgoff) << config.page_shift;
+	draft->mapping.file_offset = area->vm_pgoff << config.page_shift;
 	draft->source = source;
 	if (!send_mapping(draft_index, code, now))
 		*slot = (struct sent){0};

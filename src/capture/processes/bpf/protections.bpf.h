@@ -54,11 +54,6 @@ struct protection {
 	bool confused;
 };
 
-static __always_inline uint64_t locked_section_of(struct vm_area_struct___hooks *area)
-{
-	return BPF_CORE_READ(area, vm_lock_seq);
-}
-
 /* The call itself stops at a hole. */
 static long next_area(uint32_t index, struct protection *range)
 {
@@ -68,15 +63,15 @@ static long next_area(uint32_t index, struct protection *range)
 	if (range->next >= range->end)
 		return true;
 	bpf_loop(MAX_TREE_HEIGHT, descend, &descent, 0);
-	area = (void *)descent.entry;
-	if (descent.at_leaf && !area)
+	if (descent.at_leaf && !descent.entry)
 		return true;
-	range->next = BPF_CORE_READ(area, vm_end);
-	if (!descent.at_leaf || (uint64_t)BPF_CORE_READ(area, vm_mm) != range->mm ||
-	    BPF_CORE_READ(area, vm_start) > descent.address || range->next <= descent.address)
+	area = area_at(descent.entry);
+	range->next = area->vm_end;
+	if (!descent.at_leaf || (uint64_t)area->vm_mm != range->mm ||
+	    area->vm_start > descent.address || range->next <= descent.address)
 		return range->confused = true;
-	if (BPF_CORE_READ(area, vm_flags) & VMA_EXECUTABLE)
-		tell_of_mapping(area, range->draft_index, locked_section_of(area));
+	if (area->vm_flags & VMA_EXECUTABLE)
+		tell_of_mapping(area, range->draft_index, area->vm_lock_seq);
 	return false;
 }
 
@@ -84,9 +79,13 @@ static __always_inline bool read_call(const void *registers,
 				      const volatile struct lb_hook_call *call, uint32_t number,
 				      uint64_t mask, struct protection *range)
 {
-	uint64_t length = 0;
+	uint64_t length = 0, protection = 0;
 
 	if (number != call->number)
+		return false;
+	bpf_probe_read_kernel(&protection, sizeof(protection), registers + call->protection_at);
+	if (!(protection & PROTECTION_EXECUTABLE) &&
+	    !(more_of(bpf_get_current_task_btf())->personality & PERSONALITY_READ_IMPLIES_EXEC))
 		return false;
 	bpf_probe_read_kernel(&range->next, sizeof(range->next), registers + call->start_at);
 	bpf_probe_read_kernel(&length, sizeof(length), registers + call->length_at);

@@ -59,7 +59,7 @@ static __always_inline uint64_t image_of(const struct task_struct *task)
 
 static __always_inline uint32_t namespace_of(const struct task_struct *task)
 {
-	return more_of(task)->nsproxy->cgroup_ns->ns.inum;
+	return task->nsproxy->cgroup_ns->ns.inum;
 }
 
 /* False for a task that the recorder's PID namespace does not show. */
@@ -94,7 +94,7 @@ static __always_inline struct share *share_of(const struct task_struct *task)
 __noinline int admit(uint32_t class, uint64_t size, uint64_t unread)
 {
 	/* Data stops sooner, so that it never costs its own tenant a function's name. */
-	uint64_t bound = config.ring_size / (class == LB_HOOK_DATA_MAPPINGS ? 2 : 1);
+	uint64_t bound = config.ring_size / 4 * (class == LB_HOOK_DATA_MAPPINGS ? 3 : 4);
 	struct share *share = share_of(bpf_get_current_task_btf());
 
 	if (!lb_share_admits(share->held, size, unread, bound))

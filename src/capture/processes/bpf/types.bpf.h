@@ -14,6 +14,8 @@
 #define RING_HEADER_SIZE 8
 
 #define VMA_EXECUTABLE 0x4
+#define PROTECTION_EXECUTABLE 0x4
+#define PERSONALITY_READ_IMPLIES_EXEC 0x400000
 /* FMODE_BACKING has been each of these bits. */
 #define FILE_MAY_BE_BACKING (3 << 24)
 
@@ -114,25 +116,17 @@ struct mm_struct___hooks {
 	unsigned long start_brk, brk, start_stack;
 };
 
-struct nsproxy___hooks {
-	struct cgroup_namespace___hooks {
-		struct ns_common___hooks {
-			unsigned inum;
-		} ns;
-	} * cgroup_ns;
-};
-
 struct fs_struct___hooks {
 	struct path___hooks root;
 };
 
 struct task_struct___hooks {
 	unsigned in_execve : 1;
+	unsigned personality;
 	uint64_t self_exec_id;
 	uint64_t start_time;
 	struct mm_struct___hooks *mm;
 	struct fs_struct___hooks *fs;
-	struct nsproxy___hooks *nsproxy;
 };
 
 struct cgroup___hooks {
@@ -147,4 +141,14 @@ struct cgroup___hooks {
 static __always_inline const struct task_struct___hooks *more_of(const struct task_struct *task)
 {
 	return (const void *)task;
+}
+
+/* From Linux 6.2. */
+extern void *bpf_rdonly_cast(void *address, uint32_t type) __ksym __weak;
+
+/* The verifier allows plain loads from the result, which cost a fraction of a helper's reads. */
+static __always_inline struct vm_area_struct___hooks *area_at(uint64_t address)
+{
+	return bpf_rdonly_cast((void *)address,
+			       bpf_core_type_id_kernel(struct vm_area_struct___hooks));
 }
