@@ -70,6 +70,9 @@ def audit(snapshot: Path, done: dict[str, float]) -> dict[str, float]:
     expected = done["cpu"] * FREQUENCY
     readings = [reading for reading in of("counter") if reading["container"] == "inner"
                 and reading["name"] == "cpu.usage_ns"]
+    own_gaps = [gap for gap in of("gap") if gap.get("container")]
+    for gap in own_gaps:
+        print(f"the quiet container has a gap in {gap['lost']}: {gap['reason']}", file=sys.stderr)
     return {
         # Nobody can count samples for it, so chance is allowed three standard deviations.
         "cpu": ratio(len(samples), expected - 3 * math.sqrt(expected)),
@@ -82,7 +85,7 @@ def audit(snapshot: Path, done: dict[str, float]) -> dict[str, float]:
         "counter": ratio(len(readings), 1),
         "region": ratio(sum(region["size"] >= REGION_SIZE and region["basis"] != "mmap"
                             for region in of("region")), 1),
-        "gaps": float(not any(gap.get("container") for gap in of("gap"))),
+        "gaps": float(not own_gaps),
     }
 
 
@@ -118,14 +121,15 @@ def beside(floods: list[str], seconds: float) -> dict[str, float]:
         assert quiet.stdout
         if not (report := quiet.stdout.readline()):
             sys.exit(f"the quiet container did not finish beside {floods}")
-        done = {**json.loads(report), "pid": quiet.pid}
+        done: dict[str, float] = {**json.loads(report), "pid": quiet.pid}
         snapshot = scratch / "floods.lbk"
         snap = subprocess.run([LOOKBACK, "snap", "--dir", scratch / "recorder", "-o", snapshot],
                               capture_output=True, text=True)
         if snap.returncode:
             sys.exit(f"no snapshot beside {floods}: {snap.stderr}")
         (cgroup / "cgroup.kill").write_text("1")
-        return audit(snapshot, done)
+        kept = audit(snapshot, done)
+    return kept
 
 
 def judge_floods(kinds: list[str], counts: list[int], seconds: float) -> bool:
