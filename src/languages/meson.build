@@ -4,5 +4,7 @@ sources = files(
   'perf_map/advice.c', 'perf_map/growth.c', 'perf_map/history.c', 'perf_map/live.c',
   'perf_map/live_file.c', 'perf_map/map.c', 'perf_map/recorded.c',
   'python/lines.c', 'python/python.c', 'python/versions.c',
+  'v8/code.c', 'v8/frames.c', 'v8/functions.c', 'v8/heap.c', 'v8/instructions.c', 'v8/layout.c',
+  'v8/naming.c', 'v8/positions.c', 'v8/scripts.c', 'v8/v8.c', 'v8/witnesses.c',
   'walk/merge.c',
 )

@@ -1,8 +1,10 @@
 #include "languages/vm.h"
 
 extern const struct lb_vm_reader lb_python_reader;
+extern const struct lb_vm_reader lb_v8_reader;
 
 const struct lb_vm_reader *const lb_vm_readers[] = {
 	&lb_python_reader,
+	&lb_v8_reader,
 	NULL,
 };

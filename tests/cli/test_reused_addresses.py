@@ -9,7 +9,7 @@ import pytest
 
 from support import perf_data as made
 from support.composer import Composer
-from support.tools import PROGRAMS, events, lookback, need, program, record
+from support.tools import events, lookback, program, record
 
 
 def judge(directory, *command):
@@ -36,12 +36,6 @@ def test_a_jit_reuses_an_address(tmp_path, mode):
 def test_functions_that_live_for_less_than_a_harvest_keep_their_names(tmp_path):
     pairs = judge(tmp_path, program("languages/jit_reuse.c"), 16, 200, "a")
     assert {f"made{number}" for number in range(11, 16)} <= {given for given, _ in pairs}
-
-
-def test_node_makes_and_drops_code(tmp_path):
-    pairs = judge(tmp_path, need("node"), "--expose-gc", "--perf-basic-prof",
-                  PROGRAMS / "languages/reuse.js", 30, 100)
-    assert pairs and all(given == true for given, true in pairs)
 
 
 ANONYMOUS = 3

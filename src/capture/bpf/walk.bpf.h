@@ -13,6 +13,7 @@
 #include "capture/bpf/scope.bpf.h"
 #include "capture/bpf/user.bpf.h"
 #include "languages/python/walker.h"
+#include "languages/v8/walker.h"
 
 #define WALK_STEPS_A_CALL 32
 /* Names are sent anew every 2^34 ns, or 17 s, in case the recorder has lost or evicted them. */
@@ -27,7 +28,7 @@ struct task_struct___walk {
 };
 
 struct pt_regs___walk {
-	uint64_t bp, di, orig_ax;
+	uint64_t di, orig_ax;
 };
 
 #pragma clang attribute pop
@@ -40,6 +41,8 @@ static __always_inline bool step_of_language(struct lb_walk *walk)
 	switch (walk->entry.language) {
 	case LB_LANGUAGE_PYTHON:
 		return python_step(walk);
+	case LB_LANGUAGE_JAVASCRIPT:
+		return v8_step(walk);
 	default:
 		return false;
 	}
@@ -69,17 +72,12 @@ static __always_inline const struct lb_walk_entry *walk_entry_of(const struct ta
 	return bpf_map_lookup_elem(&walk_entries, &pid);
 }
 
-/* No walker is proven on any architecture but x86-64, so these two give 0 elsewhere. */
+/* No walker is proven on any architecture but x86-64, so this gives 0 elsewhere. */
 static __always_inline uint64_t futex_of(struct task_struct *task)
 {
 	const struct pt_regs___walk *registers = (void *)bpf_task_pt_regs(task);
 
 	return is_x86() && registers->orig_ax == X86_64_FUTEX ? registers->di : 0;
-}
-
-static __always_inline uint64_t user_frame_pointer(struct task_struct *task)
-{
-	return is_x86() ? ((struct pt_regs___walk *)bpf_task_pt_regs(task))->bp : 0;
 }
 
 /* Two short loops take the verifier much less time than one long one. */
@@ -106,7 +104,7 @@ __noinline int walk_current_thread(struct lb_walk *walk, uint64_t room)
 	walk->entry = *entry;
 	walk->thread = (struct lb_walk_thread){thread_pointer(task), futex_of(task)};
 	walk->stack_pointer = user_stack_pointer(task);
-	walk->frame_pointer = user_frame_pointer(task);
+	walk->stack_size = live_stack_size(task, walk->stack_pointer, WALK_MAX_STACK);
 	walk->salt = walk_mix(walk_mix(BPF_CORE_READ(leader, start_time),
 				       BPF_CORE_READ(leader, self_exec_id) << 32 | task->tgid),
 			      bpf_ktime_get_ns() >> WALK_EPOCH_SHIFT);

@@ -22,6 +22,7 @@
 #include "model/language_ids.h"
 
 #define WALK_MAX_STEPS 2048
+#define WALK_MAX_STACK (64 * 1024)
 #define WALK_MAX_OBJECT 256
 #define WALK_MAX_PART 1024
 /* A walk takes no more long parts, then no names, then no frames, once it has these sizes. */
@@ -51,7 +52,7 @@ struct lb_walk {
 
 	uint64_t salt; /* of the process's keys in the memo */
 	struct lb_walk_thread thread;
-	uint64_t stack_pointer, frame_pointer; /* in BPF only */
+	uint64_t stack_pointer, stack_size; /* in BPF only */
 	struct lb_walk_entry entry;
 	struct lb_memory *memory; /* NULL in BPF */
 };

@@ -1,0 +1,16 @@
+/* Has the symbols of a V8 that is yet to come, and keeps busy for a while. */
+#include <time.h>
+
+int v8dbg_off_fp_function = -16;
+int major __asm__("_ZN2v88internal7Version6major_E") = 99;
+int minor __asm__("_ZN2v88internal7Version6minor_E") = 1;
+int build __asm__("_ZN2v88internal7Version6build_E") = 42;
+
+__asm__(".pushsection .text; .fill 65536; .popsection"); /* no runtime has less code */
+
+int main(void)
+{
+	while (clock() < CLOCKS_PER_SEC * 3 / 2)
+		;
+	return 0;
+}
