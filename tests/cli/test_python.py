@@ -50,7 +50,7 @@ def at(function, mark=None):
 
 def own(stack):
     """Its frames in scenes.py. Methods have their classes' names only from 3.11."""
-    return [frame._replace(function=frame.function.removeprefix("Cart."))
+    return [frame._replace(function=frame.function.rpartition(".")[2])
             for frame in stack if frame.file == str(SCENES)]
 
 
@@ -130,7 +130,8 @@ def test_ongoing_waits_of_a_process_that_began_before_the_recorder(python, tmp_p
     with running(python, SCENES, "linger", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         with Recorder(tmp_path, "--pid", process.pid) as recorder:
-            wait_until(lambda: [at("hang")] in map(own, source_stacks(recorder.snap(), "wait")),
+            chain = [at("hang"), at("__init__", "init"), at("visit")]
+            wait_until(lambda: chain in map(own, source_stacks(recorder.snap(), "wait")),
                        "the sleeper has its frames", seconds=10)
 
 

@@ -80,11 +80,20 @@ def contend_for_ever():
 
 
 def hang():
-    time.sleep(1000)  # [hang]
+    yield time.sleep(1000)  # [hang]
+
+
+class Café:
+    def __init__(self):
+        list(hang())  # [init]
+
+
+def visit():
+    Café()  # [visit]
 
 
 def linger():
-    threading.Thread(target=hang, daemon=True).start()
+    threading.Thread(target=visit, daemon=True).start()
     print("ready", flush=True)
     sys.stdin.read()
 
