@@ -6,6 +6,19 @@ import time
 import zlib
 
 
+def price_order() -> str:
+    return json.dumps(sorted((i * 7919 % 1000, i / 7) for i in range(200)))
+
+
+def fingerprint(order: str) -> int:
+    return zlib.crc32(zlib.compress(order.encode()))
+
+
+def store_order(cache: socket.socket, key: int) -> None:
+    cache.sendall(b"ZADD orders 1 %d\r\n" % key)
+    cache.recv(100)
+
+
 def main(address: str, seconds: float) -> None:
     cache = socket.socket(socket.AF_UNIX)
     end = time.monotonic() + seconds
@@ -13,9 +26,7 @@ def main(address: str, seconds: float) -> None:
         time.sleep(0.01)
     while (start := time.monotonic()) < end:
         while time.monotonic() < start + 0.004:
-            order = json.dumps(sorted((i * 7919 % 1000, i / 7) for i in range(200)))
-            cache.sendall(b"ZADD orders 1 %d\r\n" % zlib.crc32(zlib.compress(order.encode())))
-            cache.recv(100)
+            store_order(cache, fingerprint(price_order()))
         time.sleep(max(0.0, start + 0.01 - time.monotonic()))
 
 
