@@ -42,4 +42,4 @@ function serve(milliseconds) {
 }
 
 if (process.argv[3] === "worker" && isMainThread) new Worker(__filename, { argv: [process.argv[2]] });
-else serve(Number(process.argv[2]));
+else Promise.resolve(Number(process.argv[2])).then(serve); // with none of Node's functions beneath
