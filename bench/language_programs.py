@@ -128,7 +128,8 @@ PROGRAMS = {
                     r"[^;]*inner [^;]*;[^;]*middle [^;]*;([^;]*middle [^;]*;)?[^;]*outer [^;]*",
                     has_jit=True),
     "java": Program("Java", ("java", "javac"), java,
-                    r"void Chain\.inner\(\);void Chain\.middle\(\);void Chain\.outer\(\)",
+                    ";".join(rf"(void )?Chain\.{name}(\(\))?"  # perf's have signatures
+                             for name in ("inner", "middle", "outer")),
                     has_jit=True),
     "python": Program("Python, -X perf", (str(NEW_PYTHON),),
                       script("chain.py", NEW_PYTHON, "-X", "perf"),

@@ -1,6 +1,9 @@
 uses = ['base', 'model', 'host', 'binary', 'confined']
 sources = files(
   'code_cache.c', 'image.c', 'instance.c', 'live_memory.c', 'memory.c', 'readers.c', 'symbols.c',
+  'hotspot/activity.c', 'hotspot/blobs.c', 'hotspot/counters.c', 'hotspot/hotspot.c',
+  'hotspot/layout.c', 'hotspot/methods.c', 'hotspot/reuse.c', 'hotspot/scopes.c', 'hotspot/sites.c',
+  'hotspot/threads.c', 'hotspot/x86_code.c', 'hotspot/x86_frames.c',
   'perf_map/advice.c', 'perf_map/growth.c', 'perf_map/history.c', 'perf_map/live.c',
   'perf_map/live_file.c', 'perf_map/map.c', 'perf_map/recorded.c',
   'python/lines.c', 'python/python.c', 'python/versions.c',

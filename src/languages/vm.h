@@ -180,6 +180,8 @@ struct lb_vm_reader {
 	/* Its frames are on the heap, so it has none unless BPF walked them or the thread is still.
 	 */
 	bool needs_bpf;
+	/* Its perf map is a dump, which is true only as it is written. So it is never used. */
+	bool has_stale_perf_map;
 
 	/* Optional. Fills in `binary_state`, through the first process that gets this far. */
 	enum lb_vm_status (*prepare)(struct lb_vm *vm);

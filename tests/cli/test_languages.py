@@ -77,7 +77,7 @@ def test_compiled_program(name, tmp_path):
 def test_jit_in_namespaces_of_its_own(name, tmp_path):
     samples, said = sample_isolated(tmp_path, *build(name, tmp_path), "400")
     check_stacks(samples, PROGRAMS[name].chain)
-    assert name == "java" or "have no names" not in said
+    assert "have no names" not in said
 
 
 @pytest.mark.timing
@@ -93,9 +93,8 @@ def test_go_stacks_go_on_from_the_system_stack(tmp_path):
 @pytest.mark.timing
 @pytest.mark.parametrize("command, advice", [
     (["node", SOURCES / "chain.js"], "--perf-basic-prof"),
-    (["java", SOURCES / "Chain.java"], "Compiler.perfmap"),
     ([str(NEW_PYTHON), SOURCES / "chain.py"], "-X perf"),
-], ids=["node", "java", "python"])
+], ids=["node", "python"])
 def test_a_runtime_without_its_map_gets_advice(command, advice, tmp_path):
     need(command[0])
     samples, said = sample(tmp_path, *command, 800)

@@ -268,6 +268,12 @@ static bool find_code(const struct lb_raw_stack *stack, uint64_t address,
 
 static void merge(struct job *job)
 {
+	struct lb_vms *vms = job->pipeline->vms;
+	const struct lb_vm_process *vm =
+		vms && job->user.has_jit_frames ? lb_vms_find(vms, job->process) : NULL;
+
+	if (vm && vm->reader->has_stale_perf_map)
+		return;
 	for (struct lb_language *each = job->pipeline->languages; each; each = each->next)
 		await(job, each->merge(each, &job->user));
 }

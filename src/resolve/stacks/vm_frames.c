@@ -230,4 +230,9 @@ void lb_put_activity(struct lb_catalog *catalog, struct lb_tasks *tasks,
 
 	if (holder && holder->tid != sample->tid)
 		event->at[LB_COL_HOLDER] = lb_task_row(tasks, catalog, holder, 0, sample->time);
+	/* A monitor's holder wakes the next one as it lets go. */
+	else if (activity->kind == LB_ACTIVITY_MONITOR &&
+		 event->at[LB_COL_CAUSE] == LB_CAUSE_TASK &&
+		 lb_get_task(catalog, event->at[LB_COL_OTHER_TASK])->pid == sample->pid)
+		event->at[LB_COL_HOLDER] = event->at[LB_COL_OTHER_TASK];
 }

@@ -2,6 +2,7 @@
 /*
  * Joins the slices in which a thread waits for a runtime's lock. CPython's waiters for the GIL wake
  * every 5 ms to ask for it, so no one sleep reaches the threshold, however long they starve.
+ * A JVM's waiters for a monitor wake too.
  *
  * The stack is the wait's only until the thread goes on, so each slice must be judged as it ends:
  * the wait goes on if the slice ran out and the lock is still held. In any other case a wait that
@@ -13,6 +14,7 @@
 #pragma once
 
 #include "capture/bpf/walk.bpf.h"
+#include "languages/hotspot/monitor.bpf.h"
 #include "threads.bpf.h"
 
 #define SHORTEST_FIRST_SLICE 1000000
@@ -50,10 +52,24 @@ static __always_inline uint64_t *open_wait_of(uint32_t kernel_tid)
 
 /* What a runtime says of the sleep that has just ended. */
 struct slice {
-	uint64_t holder; /* its thread pointer, or 0 */
+	uint64_t holder; /* its thread pointer, or 0; for a monitor, the JVM's word for it */
 	bool may_be_first;
 	bool goes_on;
+	bool is_monitor; /* whose holder wakes the waiter, and so is known as the waker */
 };
+
+static __always_inline bool judge_monitor(const struct lb_walk_entry *entry, uint64_t futex,
+					  const struct lb_waits_record *sleep, struct slice *slice)
+{
+	bool ran_out =
+		sleep->waker.kind == LB_PARTY_INTERRUPT || sleep->waker.kind == LB_PARTY_UNKNOWN;
+
+	*slice = (struct slice){.may_be_first = true, .is_monitor = true};
+	if (!jvm_monitor_owner(entry, futex, &slice->holder))
+		return false;
+	slice->goes_on = slice->holder && ran_out;
+	return true;
+}
 
 /* False if it was no slice. */
 static __always_inline bool judge_slice(struct task_struct *current,
@@ -62,6 +78,8 @@ static __always_inline bool judge_slice(struct task_struct *current,
 	const struct lb_walk_entry *entry = walk_entry_of(current);
 	struct lb_walk_lock lock = {NULL, {thread_pointer(current), futex_of(current)}};
 
+	if (entry && entry->language == LB_LANGUAGE_JAVA)
+		return judge_monitor(entry, lock.thread.futex, sleep, slice);
 	if (!entry || !lock_of_language(entry, &lock) ||
 	    (lock.is_held && lock.holder == lock.thread.pointer))
 		return false;
@@ -198,18 +216,24 @@ __noinline int join_slices(struct lb_waits_record *wait)
 	}
 	if (!slices->since)
 		*slices = (struct lb_waits_slices){wait->since};
+	/* A waiter spins before it sleeps again, and is apt to win a monitor that changes hands. */
+	else if (slice.is_monitor && slice.holder != slices->holder)
+		slice.goes_on = false;
 	*open_wait_of(current->pid) = slice.goes_on ? slices->since : 0;
 	count_holder(slices, slice.holder, wait->until - wait->since);
 	slices->until = wait->until;
 	slices->runtime = current->se.sum_exec_runtime;
 	/* A long wait for a CPU is an event of its own. */
-	if (wait->until < slices->since + config.threshold ||
+	if ((wait->until < slices->since + config.threshold &&
+	     (slice.goes_on || !slice.is_monitor)) ||
 	    (slice.goes_on && wait->until < wait->runnable_since + config.threshold &&
 	     !(wait->flags & LB_WAITS_KILLED)))
 		return false;
 	wait->since = slices->since;
-	name_holder(&wait->waker, current, slices->holder);
-	wait->holder = wait->waker.tid;
+	if (!slice.is_monitor) {
+		name_holder(&wait->waker, current, slices->holder);
+		wait->holder = wait->waker.tid;
+	}
 	close_slices(slices, current);
 	return true;
 }
