@@ -82,7 +82,7 @@ static __noinline bool begin(struct lb_hook_head *head, enum lb_hook_kind kind,
 /* Two tenants that meet in a slot each start it afresh, and meet no more in the next round. */
 static __always_inline struct share *share_of(const struct task_struct *task)
 {
-	uint64_t owner = mix(mix(0, tenant_of(task)), control.round);
+	uint64_t owner = mix(mix(0, tenant_by_bpf_loop(task)), control.round);
 	struct share *share = &shares[owner % MAX_TENANTS];
 
 	if (share->owner != owner)
