@@ -44,7 +44,8 @@ def run_arm(arm: str, cgroup: Path, scratch: Path) -> Costs:
         time.sleep(UNHOOKING)
         return costs_of([*enter, *load])
     (cgroup / "other").mkdir(exist_ok=True)
-    with recorder(scratch / "recorder", "--cgroup", cgroup / "other" if arm == "outside" else cgroup):
+    scope = cgroup / "other" if arm == "outside" else cgroup
+    with recorder(scratch / "recorder", "--cgroup", scope):
         return costs_of([*enter, *load])
 
 

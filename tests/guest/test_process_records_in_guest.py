@@ -21,5 +21,6 @@ def test_hooks_tell_of_the_scope_and_of_nothing_else(guest):
     # The recorder holds each binary that it has heard of.
     assert "member" in result.stdout
     assert "stranger" not in result.stdout
-    assert_names({(sample["comm"], sample["container"]) for sample in events(result / "out.lbk", "cpu")
+    samples = events(result / "out.lbk", "cpu")
+    assert_names({(sample["comm"], sample["container"]) for sample in samples
                   if sample["stack"][:1] == ["made_executable"]}, {("lifecycle", "inner")})
