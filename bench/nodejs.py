@@ -23,7 +23,7 @@ from v8_programs import SOURCES, UNNAMED, Sample, judge_churn
 
 SITE = ROOT / "bench/express_shop.js"
 EXPRESS = "express@5.3.0"
-RATE, HIGH_RATE = 99, 1999
+RATE, HIGH_RATE, CHURN_RATE = 99, 999, 4999
 # Rounds for each script, and scripts between collections: each shape reaches a higher tier.
 CHURN_SHAPES = [(30, 10**9), (300, 300), (3000, 20), (100000, 2)]
 WARM_UP = 5
@@ -40,7 +40,7 @@ def count_wrong_names(node: str, scratch: Path, seconds: int) -> bool:
     total: Counter[str] = Counter()
     for rounds, collect in CHURN_SHAPES:
         printed = subprocess.run(
-            [LOOKBACK, "run", "-F", str(HIGH_RATE), "-o", scratch / "churn.lbk", "--", node,
+            [LOOKBACK, "run", "-F", str(CHURN_RATE), "-o", scratch / "churn.lbk", "--", node,
              "--expose-gc", SOURCES / "churn.js", str(seconds * 1000), str(rounds), str(collect)],
             check=True, capture_output=True, text=True).stdout
         counts = judge_churn(cpu_samples(scratch / "churn.lbk"), printed)
@@ -70,7 +70,7 @@ def busy_site(node: Words, cgroup: Path, scratch: Path) -> Iterator[int]:
 
 
 def record_site(cgroup: Path, directory: Path, seconds: int) -> list[Sample]:
-    with recorder(directory, "--cgroup", cgroup, "-F", str(HIGH_RATE // 2)):
+    with recorder(directory, "--cgroup", cgroup, "-F", str(HIGH_RATE)):
         time.sleep(seconds)
         subprocess.run([LOOKBACK, "snap", "--dir", directory, "-o", directory / "site.lbk"],
                        check=True, capture_output=True)
