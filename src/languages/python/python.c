@@ -177,7 +177,8 @@ static uint32_t line_of(struct lb_vm *vm, struct lb_vm_code *code,
 	return line;
 }
 
-static const struct lb_walker walker = {python_step, python_describe, define, line_of, is_loop};
+static const struct lb_walker walker = {python_step, python_describe, define,
+					line_of,     is_loop,	      .has_trampolines = true};
 
 static void merge(struct lb_vm *vm, struct lb_vm_stack *stack)
 {

@@ -195,6 +195,14 @@ static size_t place_run(const struct merge *merge, const struct named_frame *las
 	return LB_MAX(index, lb_sub_or_zero(unused, 1));
 }
 
+static bool has_trampoline(const struct merge *merge, size_t index)
+{
+	const struct lb_vm_stack *stack = merge->stack;
+
+	return merge->walker->has_trampolines && index + 1 < stack->count &&
+	       stack->frames[index].is_in_runtime && stack->frames[index + 1].is_anonymous;
+}
+
 static void place_frames(struct merge *merge)
 {
 	size_t unused = innermost_loop_is_idle(merge);
@@ -204,12 +212,15 @@ static void place_frames(struct merge *merge)
 			continue;
 
 		size_t index = place_run(merge, &merge->frames[last], unused);
+		bool replaces = has_trampoline(merge, index);
 
+		index += replaces;
 		for (; first <= last; first++) {
 			const struct named_frame *frame = &merge->frames[first];
 
 			if ((!frame->code || *frame->code->function) &&
-			    !lb_vm_add_frame(merge->stack, index, frame->code, frame->line, 0))
+			    !lb_vm_add_frame(merge->stack, index, frame->code, frame->line,
+					     replaces && first == last ? LB_VM_REPLACES : 0))
 				return;
 		}
 		unused = index + 1;

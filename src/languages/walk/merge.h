@@ -31,6 +31,8 @@ struct lb_walker {
 	/* Whether that is the interpreter's loop. Runs without anchors are paired with its frames.
 	 */
 	bool (*is_loop)(const struct lb_vm *vm, uint64_t address);
+	/* Generated code that calls the loop is there only to name a function in a perf map. */
+	bool has_trampolines;
 };
 
 /* A reader's merge(). Its attach() has filled in `bpf_entry`. */
