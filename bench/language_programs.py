@@ -133,5 +133,7 @@ PROGRAMS = {
                     has_jit=True),
     "python": Program("Python, -X perf", (str(NEW_PYTHON),),
                       script("chain.py", NEW_PYTHON, "-X", "perf"),
-                      "py::inner:.*;py::middle:.*;py::outer:.*;py::<module>:[^;]*", has_jit=True),
+                      ";.*".join(f"(py::)?{name}(:[^;]*)?"  # perf's are the map's
+                                 for name in ("inner", "middle", "outer", "<module>")),
+                      has_jit=True),
 }

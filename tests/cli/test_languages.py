@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from language_programs import (NEW_PYTHON, PROGRAMS, SOURCES, STRIPPED, build_id, compile_c, go,
+from language_programs import (PROGRAMS, SOURCES, STRIPPED, build_id, compile_c, go,
                                split_debug_file)
 from support.names import assert_names, checking_names
 from support.tools import LOOKBACK, events, lookback, need, needs_root, share, wait_until
@@ -93,8 +93,7 @@ def test_go_stacks_go_on_from_the_system_stack(tmp_path):
 @pytest.mark.timing
 @pytest.mark.parametrize("command, advice", [
     (["node", SOURCES / "chain.js"], "--perf-basic-prof"),
-    ([str(NEW_PYTHON), SOURCES / "chain.py"], "-X perf"),
-], ids=["node", "python"])
+], ids=["node"])
 def test_a_runtime_without_its_map_gets_advice(command, advice, tmp_path):
     need(command[0])
     samples, said = sample(tmp_path, *command, 800)

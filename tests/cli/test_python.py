@@ -148,6 +148,10 @@ def test_an_ongoing_wait_for_the_gil(python, tmp_path):
     assert (wait["target"], wait["holder"]["tid"]) == ("GIL", process.pid)
 
 
+def test_with_frame_pointers_only(python, tmp_path):
+    check_steady(record(tmp_path, python, SCENES, "steady", flags=(*FAST, "--stacks", "fp")))
+
+
 def test_an_exec_into_another_python(python, tmp_path):
     script = f"import os; sum(range(5000000)); os.execv({python!r}, [{python!r}, {str(SCENES)!r}, 'steady'])"
     check_steady(record(tmp_path, "/usr/bin/python3", "-c", script, flags=FAST))

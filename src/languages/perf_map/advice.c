@@ -18,8 +18,6 @@ static const struct language {
 	{"@(node|nodejs|libnode.so*)",
 	 "JavaScript functions have no names: start node with --perf-basic-prof "
 	 "--interpreted-frames-native-stack"},
-	{"?(lib)python3.@(1[2-9]|[2-9][0-9])*",
-	 "Python functions have no names: start python with -X perf, or set PYTHONPERFSUPPORT=1"},
 	{"libcoreclr.so", ".NET methods have no names: set DOTNET_PerfMapEnabled=1"},
 	{"beam.smp", "Erlang functions have no names: start erl with +JPperf map"},
 };

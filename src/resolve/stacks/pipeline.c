@@ -214,7 +214,8 @@ static bool unwind_in_vm(struct job *job, struct lb_vm_process *vm, struct lb_ch
 				      pipeline->catalog};
 	struct lb_user_state state = state_of(job, chain);
 
-	if (!vm || !state.register_mask || state.arch != LB_ARCH_NATIVE)
+	/* With only a call chain there is nothing to step through, but a walk can be merged. */
+	if (!vm || (!state.register_mask && vm->reader->step) || state.arch != LB_ARCH_NATIVE)
 		return false;
 	switch (lb_vms_enter(pipeline->vms, vm, job->sample)) {
 	case LB_VM_NEEDS_RUN:
