@@ -27,6 +27,20 @@ RATE, HIGH_RATE, CHURN_RATE = 99, 999, 4999
 # Rounds for each script, and scripts between collections: each shape reaches a higher tier.
 CHURN_SHAPES = [(30, 10**9), (300, 300), (3000, 20), (100000, 2)]
 WARM_UP = 5
+TURNS = 5
+# Prints the CPU time of a fixed amount of work.
+DEEP = """
+function descend(depth, value) {
+  if (depth) return descend(depth - 1, value) + 1;
+  for (let i = 0; i < 1e6; i++) value = (value * 31 + i) | 0;
+  return value & 0xff;
+}
+for (let i = 0; i < 200; i++) descend(60, i);
+const before = process.cpuUsage();
+for (let i = 0; i < 500; i++) descend(60, i);
+const { user, system } = process.cpuUsage(before);
+console.log(user + system);
+"""
 MB = 1e6
 
 
@@ -102,7 +116,11 @@ def shares(stacks: list[list[str]]) -> dict[str, float]:
 
 
 def compare_shares(node: str, cgroup: Path, scratch: Path, seconds: int) -> bool:
-    flags = ["--cpu-prof", f"--cpu-prof-dir={scratch}", "--cpu-prof-name=site.cpuprofile"]
+    # V8's profiler gives much of an inlined function's time to its caller.
+    known = subprocess.run([node, "--v8-options"], capture_output=True, text=True).stdout
+    flags = ["--cpu-prof", f"--cpu-prof-dir={scratch}", "--cpu-prof-name=site.cpuprofile",
+             *(f"--no-{tier}-inlining" for tier in ("turbo", "maglev")
+               if f"--{tier}-inlining " in known)]
     with busy_site([node, *flags], cgroup, scratch):
         samples = record_site(cgroup, scratch / "shares", seconds)
     # V8's profiler gives the collector's samples no stack.
@@ -135,20 +153,35 @@ def measure_site(node: str, cgroup: Path, scratch: Path, seconds: int) -> bool:
                 verdict("  under 32 MB", heap < 32 * MB)])
 
 
+def measure_slowdown(node: str, scratch: Path) -> bool:
+    """What a sample costs the program is lost in noise, except at a far higher rate."""
+    def cpu_at(rate: int) -> float:
+        return int(subprocess.run(
+            [LOOKBACK, "run", "-F", str(rate), "-o", scratch / "deep.lbk", "--", node, "-e", DEEP],
+            check=True, capture_output=True).stdout)
+
+    slower = statistics.median(cpu_at(CHURN_RATE) / cpu_at(RATE) - 1 for _ in range(TURNS))
+    scaled = slower * RATE / (CHURN_RATE - RATE)
+    print(f"60 functions deep, a program is {slower:.1%} slower at {CHURN_RATE} Hz: {scaled:.2%} at {RATE}")
+    return verdict("  under 1%", scaled < 0.01)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help="names, site or shares; by default, all")
+    parser.add_argument("parts", nargs="*", help="names, slowdown, site or shares; by default, all")
     parser.add_argument("--node", default="node")
     parser.add_argument("--seconds", type=int, default=6, help="for each measurement")
     options = parser.parse_args()
-    parts = options.parts or ["names", "site", "shares"]
+    parts = options.parts or ["names", "slowdown", "site", "shares"]
     build()
     met = []
     with own_cgroup() as cgroup, tempfile.TemporaryDirectory() as directory:
         scratch = Path(directory)
         if "names" in parts:
             met.append(count_wrong_names(options.node, scratch, options.seconds))
-        if parts != ["names"]:
+        if "slowdown" in parts:
+            met.append(measure_slowdown(options.node, scratch))
+        if "site" in parts or "shares" in parts:
             subprocess.run(["npm", "install", "--silent", "--ignore-scripts", "--prefix", scratch,
                             EXPRESS], check=True)
         if "site" in parts:
