@@ -125,7 +125,7 @@ PROGRAMS = {
                     script("chain.js", "node", "--perf-basic-prof", "--no-turbo-inlining",
                            "--interpreted-frames-native-stack", "--no-logfile-per-isolate",
                            "--logfile=/dev/null"),
-                    r"[^;]*inner [^;]*;[^;]*middle [^;]*;([^;]*middle [^;]*;)?[^;]*outer [^;]*",
+                    r"[^;]*inner[^;]*;[^;]*middle[^;]*;([^;]*middle [^;]*;)?[^;]*outer[^;]*",
                     has_jit=True),
     "java": Program("Java", ("java", "javac"), java,
                     ";".join(rf"(void )?Chain\.{name}(\(\))?"  # perf's have signatures

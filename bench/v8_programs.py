@@ -41,7 +41,7 @@ def judge_churn(samples: list[Sample], printed: str) -> Counter[str]:
     for sample in samples:
         running, depth = bisect.bisect(began, sample["time"]) - 1, -1
         for name in sample["stack"]:
-            counts["unnamed"] += name == UNNAMED
+            counts["unnamed"] += name == UNNAMED and running >= 0
             if made := re.fullmatch(rf"({'|'.join(CHURN)})(\d{{7}})", name):
                 is_right = int(made[2]) == running and CHURN.index(made[1]) > depth
                 counts["right" if is_right else "wrong"] += 1

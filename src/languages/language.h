@@ -52,6 +52,7 @@ struct lb_raw_stack {
 	struct lb_raw_frame *frames; /* the innermost first */
 	size_t count;
 	bool has_jit_frames;
+	bool was_walked; /* by a reader of its runtime, so it needs no perf map */
 
 	bool (*find_code)(const struct lb_raw_stack *stack, uint64_t address,
 			  struct lb_mapped_code *code);

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from language_programs import (PROGRAMS, SOURCES, STRIPPED, build_id, compile_c, go,
+from language_programs import (PROGRAMS, STRIPPED, build_id, compile_c, go,
                                split_debug_file)
 from support.names import assert_names, checking_names
 from support.tools import LOOKBACK, events, lookback, need, needs_root, share, wait_until
@@ -88,18 +88,6 @@ def test_go_stacks_go_on_from_the_system_stack(tmp_path):
     assert any({"main.inner", "runtime.bgscavenge", "runtime.bgsweep"} & set(sample["stack"])
                for sample in switched)
     assert share(switched, lambda sample: sample["stack_end"] == "root") >= 0.9
-
-
-@pytest.mark.timing
-@pytest.mark.parametrize("command, advice", [
-    (["node", SOURCES / "chain.js"], "--perf-basic-prof"),
-], ids=["node"])
-def test_a_runtime_without_its_map_gets_advice(command, advice, tmp_path):
-    need(command[0])
-    samples, said = sample(tmp_path, *command, 800)
-    assert said.count(advice) == 1
-    assert_names(in_inner(samples), [])
-    assert len(samples) > 100
 
 
 def make_root(directory):

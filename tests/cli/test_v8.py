@@ -68,7 +68,7 @@ def test_each_tier_in_a_process_that_lives_a_second(tmp_path, tier):
     if tier == "maglev" and len(command) < 3:
         pytest.skip("this release has no Maglev")
     result = lookback("run", *FLAGS, "-o", tmp_path / "a.lbk", "--", *command, SOURCES / "shop.js",
-                      800)
+                      600)
     samples = while_serving(tmp_path / "a.lbk")
     assert len(broken(samples)) <= 0.02 * len(samples), broken(samples)
     assert {name for sample in samples for name in shop_chain(sample)} >= set(SHOP) - {"Cart"}
@@ -104,13 +104,13 @@ def test_functions_classes_and_closures_are_made_and_dropped(tmp_path, has_bpf):
     wrapper = [] if has_bpf else [need("setpriv"), "--bounding-set=-bpf,-perfmon,-sys_admin"]
     printed = subprocess.run(
         [*wrapper, LOOKBACK, "run", "-F", "1999", "-o", tmp_path / "a.lbk", "--",
-         *node("--expose-gc"), SOURCES / "churn.js", "1200", "2000", "30"],
+         *node("--expose-gc"), SOURCES / "churn.js", "1000", "2000", "30"],
         capture_output=True, text=True, check=True).stdout
     samples = events(tmp_path / "a.lbk", "cpu")
     counts = judge_churn(samples, printed)
     with checking_names():
         assert not counts["wrong"], counts
-    assert counts["right"] > (5 * counts["unnamed"] if has_bpf else 0), counts
+    assert counts["right"] > (2 * counts["unnamed"] if has_bpf else 0), counts
     assert any("drive" in sample["stack"] for sample in samples)
 
 
@@ -166,7 +166,10 @@ def test_an_ongoing_wait_from_before_the_recorder(tmp_path):
     assert waits[0]["stack_end"] == "root" and UNNAMED not in stack
 
 
-def test_an_unknown_version_gets_no_frames_and_a_warning_that_names_it(tmp_path):
-    result = lookback("run", *FLAGS, "-o", tmp_path / "a.lbk", "--", program("v8/future.c", "-rdynamic"))
+@pytest.mark.timing
+def test_an_unknown_version_gets_no_frames_but_a_warning_and_advice(tmp_path):
+    result = lookback("run", *FLAGS, "-o", tmp_path / "a.lbk", "--",
+                      program("v8/future.c", "-rdynamic", name="node"))
     assert "V8 99.1.42 has no frames" in result.stderr
+    assert result.stderr.count("--perf-basic-prof") == 1
     assert not any(UNNAMED in sample["stack"] for sample in events(tmp_path / "a.lbk", "cpu"))

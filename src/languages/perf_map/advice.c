@@ -42,7 +42,7 @@ void lb_jit_advice_see_stack(struct lb_jit_advice *advice, const struct lb_raw_s
 {
 	struct lb_mapped_code code = {0};
 
-	if (++advice->samples % SAMPLES_PER_LOOK)
+	if (stack->was_walked || ++advice->samples % SAMPLES_PER_LOOK)
 		return;
 	for (size_t i = 0; i < stack->count; i++) {
 		uint64_t address = stack->frames[i].address;

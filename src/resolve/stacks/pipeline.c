@@ -225,6 +225,7 @@ static bool unwind_in_vm(struct job *job, struct lb_vm_process *vm, struct lb_ch
 		job->built.end = lb_unwind_with_vm(&sample, &state, &job->finder, &job->user,
 						   MAX_USER_FRAMES);
 		job->built.activity = sample.activity;
+		job->user.was_walked = true;
 		return true;
 	case LB_VM_BLOCKED:
 		job->built.awaited = "a process's memory";

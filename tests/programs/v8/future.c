@@ -1,4 +1,5 @@
 /* Has the symbols of a V8 that is yet to come, and keeps busy for a while. */
+#include <sys/mman.h>
 #include <time.h>
 
 int v8dbg_off_fp_function = -16;
@@ -10,7 +11,9 @@ __asm__(".pushsection .text; .fill 65536; .popsection"); /* no runtime has less 
 
 int main(void)
 {
-	while (clock() < CLOCKS_PER_SEC * 3 / 2)
+	mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+	     0); /* as a JIT does */
+	while (clock() < CLOCKS_PER_SEC)
 		;
 	return 0;
 }
