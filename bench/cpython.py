@@ -54,11 +54,10 @@ class Site:
 
 
 @contextlib.contextmanager
-def busy_site(programs: Path, cgroup: Path, scratch: Path) -> Iterator[Site]:
+def busy_site(server: Words, cgroup: Path, scratch: Path) -> Iterator[Site]:
+    """`server` listens on `socket` in `scratch`."""
     site = Site(scratch / "socket")
-    command: Words = [*container(cgroup / "shop"), "--pid", "--fork", "--mount-proc",
-                      programs / "gunicorn", "--bind", f"unix:{site.address}", "--pythonpath",
-                      ROOT / "bench", "django_shop"]
+    command: Words = [*container(cgroup / "shop"), "--pid", "--fork", "--mount-proc", *server]
     with started(["env", f"HOME={scratch}", *command], site.request):
         site.worker = max(map(int, (cgroup / "shop/cgroup.procs").read_text().split()),
                           key=cpu_seconds)
@@ -166,7 +165,8 @@ def main() -> int:
     build()
     programs = conda_programs("django", "gunicorn", "py-spy", "python=3.13")
     with (own_cgroup() as cgroup, tempfile.TemporaryDirectory() as scratch,
-          busy_site(programs, cgroup, Path(scratch)) as site):
+          busy_site([programs / "gunicorn", "--bind", f"unix:{scratch}/socket", "--pythonpath",
+                     ROOT / "bench", "django_shop"], cgroup, Path(scratch)) as site):
         met = [compare(programs, site, cgroup, Path(scratch), options.seconds)
                for compare in (compare_stacks, compare_costs)]
     return not all(met)
