@@ -1,7 +1,8 @@
 #!/usr/bin/python3
 """lookback beside py-spy, on Django under gunicorn in a container: whole chains, shares and cost.
 
-They take turns on one worker, which began before them. The exit status is 1 if a target is missed.
+They take turns on one worker, which began before them. It needs a quiet machine, since py-spy also
+counts the time that a thread waits for a CPU. The exit status is 1 if a target is missed.
 """
 import argparse
 import contextlib
@@ -89,10 +90,10 @@ def compare_stacks(programs: Path, site: Site, cgroup: Path, scratch: Path, seco
     snapshot, folded = scratch / "site.lbk", scratch / "site.folded"
     with recorder(scratch / "stacks", "--cgroup", cgroup, "-F", str(HIGH_RATE)):
         time.sleep(WARM_UP + seconds)
-        subprocess.run([LOOKBACK, "snap", "--dir", scratch / "stacks", "--last", f"{seconds}s", "-o",
-                        snapshot], check=True, capture_output=True)
-    subprocess.run(py_spy(programs, site, PY_SPYS_HIGH_RATE, folded, "--duration", str(2 * seconds)),
-                   check=True, stdout=subprocess.DEVNULL)
+        subprocess.run([LOOKBACK, "snap", "--dir", scratch / "stacks", "--last", f"{seconds}s",
+                        "-o", snapshot], check=True, capture_output=True)
+    command = py_spy(programs, site, PY_SPYS_HIGH_RATE, folded, "--duration", str(2 * seconds))
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     lines = subprocess.run([LOOKBACK, "events", snapshot, "--stream", "cpu", "--pid",
                             str(site.worker)], check=True, capture_output=True).stdout.splitlines()
     samples = [json.loads(line) for line in lines]
@@ -112,7 +113,8 @@ def compare_stacks(programs: Path, site: Site, cgroup: Path, scratch: Path, seco
                     for name, share in their_shares.items())
     print(f"{len(ours)} samples, {statistics.mean(map(len, ours)):.0f} frames deep, {whole:.2%} "
           f"whole; py-spy has {len(theirs)}")
-    print(f"of {len(their_shares)} functions' shares, {name}'s differs most, by {100 * gap:.1f} points")
+    print(f"of {len(their_shares)} functions' shares, {name}'s differs most, "
+          f"by {100 * gap:.1f} points")
     return verdict("  98% whole", whole >= 0.98) & verdict("  within 3 points", gap <= 0.03)
 
 
@@ -121,7 +123,8 @@ def own_cost(pid: int, site: Site, seconds: int) -> tuple[float, int]:
     time.sleep(WARM_UP)
     own, load = cpu_seconds(pid), cpu_seconds(site.worker)
     time.sleep(seconds)
-    return (cpu_seconds(pid) - own) / (cpu_seconds(site.worker) - load), status_bytes(pid, "RssAnon")
+    load = cpu_seconds(site.worker) - load
+    return (cpu_seconds(pid) - own) / load, status_bytes(pid, "RssAnon")
 
 
 def slowdown(site: Site, pid: int, set_paused: Callable[[int, bool], object]) -> float:
@@ -142,10 +145,10 @@ def compare_costs(programs: Path, site: Site, cgroup: Path, scratch: Path, secon
         slower = slowdown(site, process.pid, lambda _, paused: subprocess.run(
             [LOOKBACK, "pause" if paused else "resume", "--dir", scratch / "fast"], check=True,
             capture_output=True)) * RATE / HIGHEST_RATE
-    print(f"lookback at {RATE} Hz: {ours:.2%} of the load's CPU, {heap / MB:.1f} MB of heap; the site "
-          f"is {slower:.2%} slower (scaled from {HIGHEST_RATE} Hz)")
+    print(f"lookback at {RATE} Hz: {ours:.2%} of the load's CPU, {heap / MB:.1f} MB of heap; "
+          f"the site is {slower:.2%} slower (scaled from {HIGHEST_RATE} Hz)")
     cheapest = 1.0
-    for flags in ([], ["--nonblocking"]):
+    for flags in (list[str](), ["--nonblocking"]):
         command = py_spy(programs, site, RATE, Path(os.devnull), *flags)
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
             theirs, their_heap = own_cost(process.pid, site, seconds // 2)

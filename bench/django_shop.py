@@ -1,4 +1,6 @@
 """A Django site in one file, with the usual middleware, the ORM and templates."""
+# mypy: ignore-errors
+# Django is installed only for the benchmark, so its types are unknown here.
 import django
 from django.conf import settings
 

@@ -85,8 +85,9 @@ def test_a_steady_thread_has_whole_stacks_in_their_true_order(scenes, python):
 
 
 def test_a_forked_child_has_frames(scenes):
-    in_child = [each for each in events(scenes, "cpu") if {"in_child", "spin"} <= set(each["stack"])]
-    samples = [each for each in events(scenes, "cpu") if each["pid"] == in_child[0]["pid"]]
+    everyones = events(scenes, "cpu")
+    in_child = [each for each in everyones if {"in_child", "spin"} <= set(each["stack"])]
+    samples = [each for each in everyones if each["pid"] == in_child[0]["pid"]]
     assert len(in_child) >= 0.95 * len(samples)
 
 
@@ -127,7 +128,8 @@ def test_a_stack_that_is_too_deep_says_so(scenes):
 
 
 def test_ongoing_waits_of_a_process_that_began_before_the_recorder(python, tmp_path):
-    with running(python, SCENES, "linger", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    with running(python, SCENES, "linger", stdin=subprocess.PIPE,
+                 stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         with Recorder(tmp_path, "--pid", process.pid) as recorder:
             chain = [at("hang"), at("__init__", "init"), at("visit")]
@@ -153,8 +155,9 @@ def test_with_frame_pointers_only(python, tmp_path):
 
 
 def test_an_exec_into_another_python(python, tmp_path):
-    script = f"import os; sum(range(5000000)); os.execv({python!r}, [{python!r}, {str(SCENES)!r}, 'steady'])"
-    check_steady(record(tmp_path, "/usr/bin/python3", "-c", script, flags=FAST))
+    script = "import os, sys; sum(range(5000000)); os.execv(sys.argv[1], sys.argv[1:])"
+    check_steady(record(tmp_path, "/usr/bin/python3", "-c", script, python, SCENES, "steady",
+                        flags=FAST))
 
 
 @pytest.mark.skipif("LOOKBACK_RUNTIME" in os.environ, reason="links Debian's own")
@@ -176,7 +179,7 @@ def test_an_unknown_version_gets_a_warning_and_no_frames(tmp_path):
     said = lookback("run", *FAST, "-o", tmp_path / "out.lbk", "--", binary, SCENES, "steady",
                     env={**os.environ, "PYTHONHOME": "/usr"}).stderr
     assert "CPython 3.99.1 has no frames" in said
-    assert_names([frame for stack in source_stacks(tmp_path / "out.lbk") for frame in own(stack)], [])
+    assert_names(sum(map(own, source_stacks(tmp_path / "out.lbk")), []), [])
 
 
 def churn_source():

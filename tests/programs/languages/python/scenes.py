@@ -12,7 +12,7 @@ import time
 
 def spin(seconds):
     end = time.thread_time() + seconds
-    while time.thread_time() < end: sum(range(2000))  # [spin]
+    while time.thread_time() < end: sum(range(2000))  # noqa: E701  # [spin]
 
 
 class Cart:
@@ -52,7 +52,7 @@ def touch():
 def collect():
     junk = [[] for _ in range(300000)]
     end = time.thread_time() + 0.2
-    while time.thread_time() < end: gc.collect()  # [collect]
+    while time.thread_time() < end: gc.collect()  # noqa: E701
     return junk
 
 

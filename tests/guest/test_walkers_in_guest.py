@@ -1,0 +1,29 @@
+"""Each kernel's verifier accepts the walkers, and they find the thread and read its memory."""
+import pytest
+
+from support.tools import events
+
+pytestmark = pytest.mark.timing
+
+# An emulated import takes seconds, so it has none but built-in modules.
+PROGRAM = """
+import _thread, time
+def starve():
+    while True: pass
+def hog():
+    _thread.start_new_thread(starve, ())
+    end = time.monotonic() + 3
+    while time.monotonic() < end: sum(range(300000))
+hog()
+"""
+
+
+def test_python_frames_and_waits_for_the_gil(guest):
+    result = guest.run("lookback run -F 19 --faults off -o out.lbk -- "
+                       f"/usr/bin/python3 -ISc '{PROGRAM}'")
+    snapshot = result / "out.lbk"
+    stacks = [set(each["stack"]) for each in events(snapshot, "cpu")]
+    assert any({"hog", "<module>"} <= stack for stack in stacks), result.stderr
+    waits = [each for each in events(snapshot, "wait") if each.get("target") == "GIL"]
+    assert any("starve" in each["stack"] and each.get("holder", {}).get("tid") == each["pid"]
+               for each in waits), waits
