@@ -77,7 +77,8 @@ def test_status_counts_the_rings_and_the_maps(tmp_path, cgroups):
 
 def test_doctor_says_which_way_of_sampling_is_in_use():
     def said(*wrapper):
-        output = subprocess.check_output([*wrapper, LOOKBACK, "doctor", "--format", "json"])
+        output = subprocess.check_output([*wrapper, LOOKBACK, "doctor", "--format", "json",
+                                          "--pid", str(os.getpid())])
         return next(row for row in json.loads(output) if row["feature"] == "bpf")
 
     assert said()["status"] == "ok"
