@@ -1,3 +1,5 @@
+#include "languages/memory.h"
+
 #include <string.h>
 
 #include "languages/memory_backing.h"

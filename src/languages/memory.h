@@ -10,10 +10,6 @@
 
 #include "base/macros.h"
 
-/* What one walk, or one attempt to attach, may take from the backing. */
-#define LB_MAX_MEMORY_READS 65536
-#define LB_MAX_MEMORY_BYTES (32 * LB_MIB)
-
 struct lb_memory;
 
 /* All of the bytes, or false and zeroes. A failure says nothing lasting: do not cache it. */

@@ -1,7 +1,11 @@
 /* For those who provide a memory, rather than read it. */
 #pragma once
 
-#include "languages/memory.h"
+#include "base/macros.h"
+
+/* What one walk, or one attempt to attach, may take from the backing. */
+#define LB_MAX_MEMORY_READS 65536
+#define LB_MAX_MEMORY_BYTES (32 * LB_MIB)
 
 /* Reads of text never cross a multiple of this, so they stay on the page where the text ends. */
 #define LB_MEMORY_LINE 64

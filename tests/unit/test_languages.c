@@ -12,6 +12,7 @@
 #include "elf/parser.h"
 #include "languages/image.h"
 #include "languages/live_memory.h"
+#include "languages/memory_backing.h"
 
 /* A runtime for tests, which is this program: its frames are a list that this symbol leads to. */
 struct toy_frame {

@@ -56,19 +56,28 @@ static void describe_calls(struct lb_hook_config *config)
 	config->mprotect32.number = 125;
 }
 
-/* Before Linux 6.14 each use of the lock's tracepoints, by any task, spells out a cgroup's path. */
-static bool has_cheap_lock_tracepoint(void)
+/* An empty program tells in a fraction of the time that the real ones take to prepare. */
+static bool allows_function_hooks(const struct btf *btf)
 {
-	struct btf *btf = btf__parse_raw("/sys/kernel/btf/vmlinux");
-	int id =
-		btf ? btf__find_by_name_kind(btf, "trace_event_raw_mmap_lock", BTF_KIND_STRUCT) : 0;
+	const struct bpf_insn nothing[] = {{BPF_ALU64 | BPF_MOV | BPF_K}, {BPF_JMP | BPF_EXIT}};
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_TRACE_FENTRY,
+		    .attach_btf_id = btf__find_by_name_kind(btf, "perf_event_mmap", BTF_KIND_FUNC));
+	LB_AUTOCLOSE int fd = bpf_prog_load(BPF_PROG_TYPE_TRACING, NULL, "Dual MIT/GPL", nothing,
+					    LB_COUNT(nothing), &options);
+
+	return fd >= 0;
+}
+
+/* Before Linux 6.14 each use of the lock's tracepoints, by any task, spells out a cgroup's path. */
+static bool has_cheap_lock_tracepoint(const struct btf *btf)
+{
+	int id = btf__find_by_name_kind(btf, "trace_event_raw_mmap_lock", BTF_KIND_STRUCT);
 	const struct btf_type *event = id > 0 ? btf__type_by_id(btf, id) : NULL;
 	bool cheap = false;
 
 	for (unsigned i = 0; event && i < btf_vlen(event); i++)
 		cheap |= !strcmp(btf__name_by_offset(btf, btf_members(event)[i].name_off),
 				 "memcg_id");
-	btf__free(btf);
 	return cheap;
 }
 
@@ -106,6 +115,27 @@ static struct lb_error *start(struct lb_hooks *hooks, size_t ring_size, bool in_
 	return lb_bpf_attach(&hooks->bpf);
 }
 
+static struct lb_error *start_best(struct lb_hooks *hooks, size_t ring_size)
+{
+	struct btf *btf = btf__parse_raw("/sys/kernel/btf/vmlinux");
+
+	if (!btf)
+		return lb_error_os(errno, "cannot read the kernel's BTF");
+
+	bool has_tracepoints = has_cheap_lock_tracepoint(btf);
+	bool in_functions = !has_tracepoints || allows_function_hooks(btf);
+
+	btf__free(btf);
+
+	struct lb_error *error = start(hooks, ring_size, in_functions);
+
+	/* A kernel may load them, and still be unable to attach them. */
+	if (!error || !in_functions || !has_tracepoints)
+		return error;
+	lb_error_free(error);
+	return start(hooks, ring_size, false);
+}
+
 /* `for_each_cpu` is what is left of the rings' memory. */
 static size_t take_ring_size(size_t *for_each_cpu)
 {
@@ -127,14 +157,7 @@ struct lb_error *lb_hooks_open(struct lb_capture *capture, struct lb_watch *woke
 	if (!hooks)
 		return lb_error_no_memory();
 	hooks->capture = capture;
-
-	struct lb_error *error = start(hooks, size, true);
-
-	if (error && has_cheap_lock_tracepoint()) {
-		lb_error_free(error);
-		error = start(hooks, size, false);
-	}
-	LB_TRY(error);
+	LB_TRY(start_best(hooks, size));
 
 	int fd = bpf_map__fd(hooks->skeleton->maps.process_ring);
 
