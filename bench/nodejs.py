@@ -162,7 +162,8 @@ def measure_slowdown(node: str, scratch: Path) -> bool:
 
     slower = statistics.median(cpu_at(CHURN_RATE) / cpu_at(RATE) - 1 for _ in range(TURNS))
     scaled = slower * RATE / (CHURN_RATE - RATE)
-    print(f"60 functions deep, a program is {slower:.1%} slower at {CHURN_RATE} Hz: {scaled:.2%} at {RATE}")
+    print(f"60 functions deep, a program is {slower:.1%} slower at {CHURN_RATE} Hz, "
+          f"and so {scaled:.2%} at {RATE} Hz")
     return verdict("  under 1%", scaled < 0.01)
 
 

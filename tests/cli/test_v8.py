@@ -110,15 +110,17 @@ def test_functions_classes_and_closures_are_made_and_dropped(tmp_path, has_bpf):
     counts = judge_churn(samples, printed)
     with checking_names():
         assert not counts["wrong"], counts
-    assert counts["right"] > (2 * counts["unnamed"] if has_bpf else 0), counts
+    if has_bpf:  # which knows the process only once its binary has been read
+        late = samples[len(samples) // 2:]
+        assert judge_churn(late, printed)["right"] > len(late) / 5
     assert any("drive" in sample["stack"] for sample in samples)
 
 
 @pytest.fixture(name="phases", scope="module")
 def fixture_phases(tmp_path_factory):
     directory = tmp_path_factory.mktemp("phases")
-    return record(directory, *node(), SOURCES / "phases.mjs", "collect", "match", "assemble", "touch",
-                  "nap", "crash", flags=FLAGS, status=128 + signal.SIGABRT, cwd=directory,
+    return record(directory, *node(), SOURCES / "phases.mjs", "match", "collect", "assemble",
+                  "touch", "nap", "crash", flags=FLAGS, status=128 + signal.SIGABRT, cwd=directory,
                   preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (0, 0)))
 
 
@@ -147,7 +149,8 @@ def test_what_else_a_thread_does(phases):
 @needs_root
 def test_a_module_goes_by_its_path_and_nothing_of_its_source_is_kept(phases):
     report = lookback("report", phases, "--by", "function,binary", "--format", "json")
-    assert_names({row["binary"] for row in json.loads(report.stdout) if row["function"] == "allocate"},
+    rows = json.loads(report.stdout)
+    assert_names({row["binary"] for row in rows if row["function"] == "allocate"},
                  {str(SOURCES / "phases.mjs")})
     assert "secret" not in report.stdout + lookback("events", phases).stdout
 

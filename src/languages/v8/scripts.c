@@ -70,7 +70,7 @@ void lb_v8_name_file(char name[LB_VM_MAX_NAME])
 	if (lb_starts_with(name, "file://"))
 		decode_file_url(name);
 	else if (!*name || lb_starts_with(name, "data:"))
-		strcpy(name, "<eval>");
+		lb_copy_text(name, LB_VM_MAX_NAME, "<eval>");
 }
 
 static bool read_name(struct lb_vm *vm, uint64_t script, char name[LB_VM_MAX_NAME])

@@ -11,8 +11,9 @@ __asm__(".pushsection .text; .fill 65536; .popsection"); /* no runtime has less 
 
 int main(void)
 {
-	mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1,
-	     0); /* as a JIT does */
+	/* As a JIT does. */
+	if (mmap(NULL, 4096, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)
+		return 1;
 	while (clock() < CLOCKS_PER_SEC)
 		;
 	return 0;
