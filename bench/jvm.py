@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Measures how well, and at what cost, Java's frames are read. Each part takes under a minute.
+"""Measures how well, and at what cost, Java's frames are read. Each part takes about a minute.
 
     bench/jvm.py [--java PROGRAM] [names] [chains] [tomcat] [cost]
 
@@ -124,8 +124,8 @@ class Server:
 @contextlib.contextmanager
 def serving(jvm: str) -> Iterator[Server]:
     output_of("javac", "-cp", TOMCAT, "-d", ".", ROOT / "bench/Web.java")
-    with running([jvm, "-Xmx256m", "-XX:FlightRecorderOptions=stackdepth=512", "-cp", TOMCAT, "Web"],
-                 "tomcat.log") as process:
+    options = ["-Xmx256m", "-XX:FlightRecorderOptions=stackdepth=512", "-cp", TOMCAT]
+    with running([jvm, *options, "Web"], "tomcat.log") as process:
         server = Server(jvm, process)
         server.load(15)
         yield server

@@ -57,7 +57,7 @@ def is_true_of_shop(event: Event) -> bool:
 
 
 def judge_churn(event: Event) -> tuple[int, int]:
-    """How many frames name a generated class, and how many of those are wrong."""
+    """How many names of generated classes the stack proves or refutes, and how many are wrong."""
     named = [(match[1], match[2]) for name in event["stack"]
              if (match := re.fullmatch(r"G(\d{5})(?:\$\$Lambda[$\d]*)?\.(.*)", name))]
     bits = ["1" if name == "Churn.one" else "0" for name in event["stack"]
@@ -66,9 +66,9 @@ def judge_churn(event: Event) -> tuple[int, int]:
         return 0, 0
     order = [name for name in ("spin", "lambda$run$0", "applyAsInt", "run")
              if name in dict(map(reversed, named))]
-    if len(bits) < BITS and UNSURE in event["stack"]:  # only the innermost bits, if any
-        truth = named[0][0]
-    else:
-        truth = f"{int(''.join(bits) or '0', 2):05}" if len(bits) == BITS else None
     in_order = order == [method for _, method in named if method in order]
-    return len(named), sum(number != truth or not in_order for number, _ in named)
+    is_cut = len(bits) < BITS and not is_whole(event)  # so its frames can only check each other
+    truth = named[0][0] if is_cut else f"{int(''.join(bits) or '0', 2):05}"
+    is_sound = in_order and (is_cut or len(bits) == BITS)
+    return (0 if is_cut else len(named),
+            sum(number != truth or not is_sound for number, _ in named))

@@ -80,6 +80,7 @@ public class Trouble {
 
     static void crash() throws Exception {
         touch();
+        Thread.sleep(150);
         Thread.sleep(700); // a JVM that has gone has only the names that were read before
         Field field = Class.forName("sun.misc.Unsafe").getDeclaredField("theUnsafe");
         field.setAccessible(true);
