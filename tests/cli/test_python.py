@@ -150,6 +150,13 @@ def test_an_ongoing_wait_for_the_gil(python, tmp_path):
     assert (wait["target"], wait["holder"]["tid"]) == ("GIL", process.pid)
 
 
+def test_frames_need_no_page_that_a_forked_child_lacks(python, tmp_path):
+    samples = events(record(tmp_path, python, SCENES, "steady", "without_constants", flags=FAST),
+                     "cpu")
+    assert sum("without_constants" in each["stack"] and "_find_and_load" not in each["stack"]
+               for each in samples) >= 25
+
+
 def test_with_frame_pointers_only(python, tmp_path):
     check_steady(record(tmp_path, python, SCENES, "steady", flags=(*FAST, "--stacks", "fp")))
 

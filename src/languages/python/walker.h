@@ -19,8 +19,9 @@
 #define PYTHON_MAX_INTERPRETERS 8 /* in which a GIL is looked for */
 #define PYTHON_MAX_TEXT 512
 #define PYTHON_HASHED_LINES 64
-#define PYTHON_OWNED_BY_C 3 /* this and higher owners mark entry frames */
-#define PYTHON_SUSPENDED 2  /* a free-threaded build has stopped the thread */
+#define PYTHON_OLD_CODE_SIZE 176 /* up to 3.10, with the bytecode elsewhere */
+#define PYTHON_OWNED_BY_C 3	 /* this and higher owners mark entry frames */
+#define PYTHON_SUSPENDED 2	 /* a free-threaded build has stopped the thread */
 /* From a GIL's `locked`: its interval, the condition that waiters wait on, and its end. */
 #define PYTHON_GIL_INTERVAL (-16)
 #define PYTHON_GIL_CONDITION 16
@@ -60,20 +61,32 @@ WALK_INLINE const struct lb_python_entry *python_entry(const struct lb_walk_entr
 
 /* Code objects */
 
-/* By the type's name, since a program that embeds Python may have its own copy of the type. */
-WALK_INLINE bool python_is_code(struct lb_walk *walk, uint64_t type)
+/*
+ * By the type's name, since a program that embeds Python may have its own copy of the type. A
+ * forked child may never touch the page with that name, and then the type's sizes must do.
+ */
+WALK_FUNCTION int python_is_code(struct lb_walk *walk, uint64_t type)
 {
+	if (!walk)
+		return false;
+
 	const struct lb_python_layout *at = &python_entry(&walk->entry)->layout;
+	uint64_t fields = type + at->type_name; /* the name, the basic size and an item's size */
 	uint8_t name[5];
+	bool is_code;
 
 	if (type && type == python_state(walk)->code_type)
 		return true;
-	walk_read(walk->memory, walk_read_u64(walk->memory, type + at->type_name), name,
-		  sizeof(name));
-	if (name[0] != 'c' || name[1] != 'o' || name[2] != 'd' || name[3] != 'e' || name[4])
-		return false;
-	python_state(walk)->code_type = type;
-	return true;
+	if (walk_read(walk->memory, walk_read_u64(walk->memory, fields), name, sizeof(name)))
+		is_code = name[0] == 'c' && name[1] == 'o' && name[2] == 'd' && name[3] == 'e' &&
+			  !name[4];
+	else
+		is_code = walk_read_u64(walk->memory, fields + 8) ==
+				  (at->code_bytecode ?: PYTHON_OLD_CODE_SIZE) &&
+			  walk_read_u64(walk->memory, fields + 16) == (at->code_bytecode ? 2 : 0);
+	if (is_code)
+		python_state(walk)->code_type = type;
+	return is_code;
 }
 
 /* Only an instance of a subclass of str is not compact, and its characters are elsewhere. */

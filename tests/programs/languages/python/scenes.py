@@ -106,6 +106,18 @@ def crash():
     signal.raise_signal(signal.SIGSEGV)  # [crash]
 
 
+def without_constants():
+    """As in a forked child, the page that has the name of the type `code` is not mapped."""
+    import ctypes
+    name = ctypes.c_size_t.from_address(id(type(spin.__code__)) + object.__basicsize__ + 8)
+    page, dont_need = ctypes.c_size_t(name.value & ~4095), 4
+    advise = ctypes.CDLL(None).madvise
+    for _ in range(100):
+        advise(page, 4096, dont_need)
+        for _ in range(60000):
+            pass
+
+
 if __name__ == "__main__":
     for scene in sys.argv[1:]:
         globals()[scene]()  # [module]
