@@ -20,10 +20,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import java_programs as java
 from harness import LOOKBACK, ROOT, Words, cpu_seconds, status_bytes, verdict
-
-sys.path.insert(0, str(ROOT / "tests"))
-from support import java  # noqa: E402
 
 TOMCAT = ".:/usr/share/java/tomcat10-embed-core.jar:/usr/share/java/tomcat10-annotations-api.jar"
 PARTS = ("Web.render", "Web.parse", "Web.index")
@@ -182,13 +180,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__,
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART")
-    parser.add_argument("--java", default="/usr/bin/java", type=os.path.realpath)
+    parser.add_argument("--java", default="/usr/bin/java")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"no such part: {', '.join(unknown)}")
+    jvm = os.path.realpath(arguments.java)
     with tempfile.TemporaryDirectory() as directory:
         os.chdir(java.compile_programs(Path(directory)))
-        met = [parts[name](arguments.java) for name in arguments.parts or parts]
+        met = [parts[name](jvm) for name in arguments.parts or parts]
     sys.exit(not all(met))
 
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support import java
+import java_programs as java
 from support.names import checking_names
 from support.recorder import Recorder
 from support.runtimes import runtime_program

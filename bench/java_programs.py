@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-SOURCES = Path(__file__).resolve().parents[1] / "programs/languages/java"
+SOURCES = Path(__file__).resolve().parents[1] / "tests/programs/languages/java"
 UNSURE = "[java]"
 BITS = 16
 # Each of Shop's methods, and the one of them that calls it.
@@ -65,7 +65,7 @@ def judge_churn(event: Event) -> tuple[int, int]:
     if not named or "Churn$Loader.make" in event["stack"]:
         return 0, 0
     order = [name for name in ("spin", "lambda$run$0", "applyAsInt", "run")
-             if name in dict(map(reversed, named))]
+             if any(name == method for _, method in named)]
     in_order = order == [method for _, method in named if method in order]
     is_cut = len(bits) < BITS and not is_whole(event)  # so its frames can only check each other
     truth = named[0][0] if is_cut else f"{int(''.join(bits) or '0', 2):05}"
