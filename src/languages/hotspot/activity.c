@@ -7,6 +7,7 @@
 #include "languages/hotspot/counters.h"
 #include "languages/hotspot/threads.h"
 
+#define SHORTEST_PAUSE 1000000 /* the JVM's ticks are nanoseconds */
 #define ROW(role, prefix) {LB_JVM_##role, prefix},
 
 static const struct {
@@ -78,8 +79,10 @@ static bool was_stopped_by_collector(struct lb_vm *vm, const struct lb_vm_stack 
 	if (stack->is_still)
 		return lb_jvm_get(vm, lb_jvm_get_static(vm, LB_JVM_JAVA_HEAP),
 				  LB_JVM_IS_COLLECTING);
+	/* A thread is sampled as it resumes, which may be after a look that saw its pause end. */
 	for (size_t i = LB_COUNT(jvm->pauses); i-- > 1;)
-		if (jvm->pauses[i].time <= stack->time)
+		if (jvm->pauses[i].time <= stack->time &&
+		    jvm->pauses[0].stopped - jvm->pauses[i].stopped >= SHORTEST_PAUSE)
 			before = jvm->pauses[i];
 
 	uint64_t stopped = jvm->pauses[0].stopped - before.stopped;
