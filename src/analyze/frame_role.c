@@ -57,6 +57,7 @@ static const struct source_rule {
 	{LB_LANGUAGE_JAVASCRIPT, LB_ROLE_PACKAGE, WORDS("/node_modules/")},
 	{LB_LANGUAGE_JAVASCRIPT, LB_ROLE_STANDARD, .paths = WORDS("node:")},
 	{LB_LANGUAGE_PHP, LB_ROLE_PACKAGE, WORDS("/vendor/", "/share/php/", "/lib/php/")},
+	{LB_LANGUAGE_PHP, LB_ROLE_ENTRY, .prefixes = WORDS("{main}")},
 	{LB_LANGUAGE_RUBY, LB_ROLE_PACKAGE, WORDS("/gems/", "/vendor_ruby/", "/site_ruby/")},
 	{LB_LANGUAGE_RUBY, LB_ROLE_STANDARD, WORDS("/lib/ruby/"), WORDS("<internal:")},
 	{LB_LANGUAGE_PERL, LB_ROLE_PACKAGE,

@@ -194,8 +194,8 @@ static void put_registers(struct lb_buffer *image, const struct lb_registers *re
 
 static void put_frame(struct lb_buffer *image, const struct lb_machine_frame *frame)
 {
-	PUT(image, frame->address, frame->sp, frame->is_anonymous, frame->is_in_runtime,
-	    frame->has_rule);
+	PUT(image, frame->address, frame->sp, frame->is_anonymous + frame->is_shared,
+	    frame->is_in_runtime, frame->has_rule);
 }
 
 static void put_record(struct lb_buffer *image, const struct lb_walk_record *record)
@@ -264,7 +264,11 @@ static struct lb_machine_frame take_frame(struct lb_cursor *cursor)
 
 	frame.address = lb_cursor_varint(cursor);
 	frame.sp = lb_cursor_varint(cursor);
-	frame.is_anonymous = lb_cursor_varint(cursor);
+
+	uint64_t anonymity = lb_cursor_varint(cursor);
+
+	frame.is_anonymous = anonymity;
+	frame.is_shared = anonymity > 1;
 	frame.is_in_runtime = lb_cursor_varint(cursor);
 	frame.has_rule = lb_cursor_varint(cursor);
 	return frame;

@@ -209,20 +209,21 @@ enum lb_vm_step lb_vm_walk_step(struct lb_vm_walk *walk, struct lb_registers *re
 									     &caller, interrupted);
 
 	free_scratch(walk->instance);
-	if (step != LB_VM_STEPPED)
+	if (step != LB_VM_STEPPED && step != LB_VM_JUMPED)
 		return step;
 
 	/* Only an innermost frame can be empty, with its caller in a register. */
-	uint64_t lowest = lb_register_known(registers, abi->sp)
-				  ? registers->values[abi->sp] + !interrupted
-				  : walk->stack.copy_start;
+	uint64_t lowest =
+		lb_register_known(registers, abi->sp)
+			? registers->values[abi->sp] + (!interrupted && step == LB_VM_STEPPED)
+			: walk->stack.copy_start;
 
 	if (!lb_register_known(&caller, abi->sp) || caller.values[abi->sp] < lowest) {
 		walk->stack.end = LB_END_BAD_FRAME;
 		return LB_VM_ENDED;
 	}
 	*registers = caller;
-	return step;
+	return LB_VM_STEPPED;
 }
 
 /* They are nearly in order, and those of one index must keep theirs. */

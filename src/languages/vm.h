@@ -90,6 +90,7 @@ struct lb_machine_frame {
 	bool is_anonymous;  /* no file backs its code */
 	bool is_in_runtime; /* its code is in the runtime's binary */
 	bool has_rule;	    /* its binary's tables say how to unwind it */
+	bool is_shared;	    /* it is anonymous, in memory that forked processes share */
 };
 
 /* The user part of one sample. */
@@ -162,7 +163,8 @@ enum lb_vm_status {
 enum lb_vm_step {
 	LB_VM_NOT_MINE, /* the native unwinder takes the step; frames that were added stay */
 	LB_VM_STEPPED,
-	LB_VM_ENDED, /* the stack ends with this frame, for the reason in `end` */
+	LB_VM_JUMPED, /* as LB_VM_STEPPED, but to code that has the same stack pointer */
+	LB_VM_ENDED,  /* the stack ends with this frame, for the reason in `end` */
 };
 
 struct lb_vm_reader {

@@ -12,6 +12,7 @@
 #include "capture/bpf/sample_abi.h"
 #include "capture/bpf/scope.bpf.h"
 #include "capture/bpf/user.bpf.h"
+#include "languages/php/walker.h"
 #include "languages/python/walker.h"
 #include "languages/v8/walker.h"
 
@@ -28,7 +29,7 @@ struct task_struct___walk {
 };
 
 struct pt_regs___walk {
-	uint64_t di, orig_ax;
+	uint64_t di, r14, r15, orig_ax;
 };
 
 #pragma clang attribute pop
@@ -43,6 +44,8 @@ static __always_inline bool step_of_language(struct lb_walk *walk)
 		return python_step(walk);
 	case LB_LANGUAGE_JAVASCRIPT:
 		return v8_step(walk);
+	case LB_LANGUAGE_PHP:
+		return php_step(walk);
 	default:
 		return false;
 	}
@@ -105,6 +108,12 @@ __noinline int walk_current_thread(struct lb_walk *walk, uint64_t room)
 	walk->thread = (struct lb_walk_thread){thread_pointer(task), futex_of(task)};
 	walk->stack_pointer = user_stack_pointer(task);
 	walk->stack_size = live_stack_size(task, walk->stack_pointer, WALK_MAX_STACK);
+	if (is_x86()) {
+		const struct pt_regs___walk *registers = (void *)bpf_task_pt_regs(task);
+
+		walk->r14 = registers->r14;
+		walk->r15 = registers->r15;
+	}
 	walk->salt = walk_mix(walk_mix(BPF_CORE_READ(leader, start_time),
 				       BPF_CORE_READ(leader, self_exec_id) << 32 | task->tgid),
 			      bpf_ktime_get_ns() >> WALK_EPOCH_SHIFT);

@@ -50,6 +50,12 @@ struct lb_walk *lb_walk_describe(struct lb_vm *vm, const struct lb_walker *walke
 
 /* Naming */
 
+uint32_t lb_walk_position_as_line(struct lb_vm *vm, struct lb_vm_code *code,
+				  const struct lb_walk_frame *frame)
+{
+	return frame->position == LB_WALK_NO_POSITION ? 0 : frame->position;
+}
+
 static bool take(struct lb_cursor *cursor, void *into, size_t size)
 {
 	const void *bytes = lb_cursor_take(cursor, size);
@@ -159,16 +165,21 @@ static size_t next_loop(const struct merge *merge, size_t index)
 	return LB_MIN(index, stack->count);
 }
 
-/* A loop that is just starting or ending has no frame. Only a count of all of them shows that. */
-static bool innermost_loop_is_idle(const struct merge *merge)
+/*
+ * A loop that is just starting or ending has no run, and a run can be current just before or after
+ * its loop. Only a count of all of them shows that. This gives the loops less the runs.
+ */
+static ptrdiff_t surplus_of_loops(const struct merge *merge, bool is_whole)
 {
-	size_t loops = 0;
+	bool is_counted = merge->walker->counts_loops;
+	ptrdiff_t surplus = -(ptrdiff_t)merge->unanchored;
 
-	if (!merge->unanchored || merge->stack->end != LB_END_ROOT || next_loop(merge, 0))
-		return false;
-	for (size_t i = 0; i < merge->stack->count; i = next_loop(merge, i + 1))
-		loops++;
-	return loops == merge->unanchored + 1;
+	if (!merge->unanchored || merge->stack->end != LB_END_ROOT ||
+	    (is_counted ? !is_whole : next_loop(merge, 0) != 0))
+		return 0;
+	for (size_t i = next_loop(merge, 0); i < merge->stack->count; i = next_loop(merge, i + 1))
+		surplus++;
+	return is_counted ? surplus : surplus == 1;
 }
 
 /* A signal's handler can run on another stack, so the anchor is taken to be near the outer end. */
@@ -203,15 +214,19 @@ static bool has_trampoline(const struct merge *merge, size_t index)
 	       stack->frames[index].is_in_runtime && stack->frames[index + 1].is_anonymous;
 }
 
-static void place_frames(struct merge *merge)
+static void place_frames(struct merge *merge, bool is_whole)
 {
-	size_t unused = innermost_loop_is_idle(merge);
+	ptrdiff_t surplus = surplus_of_loops(merge, is_whole);
+	size_t unused = 0;
 
+	for (; surplus > 0; surplus--)
+		unused = next_loop(merge, unused) + 1;
 	for (size_t first = 0, last = 0; last < merge->count; last++) {
 		if (!merge->frames[last].is_entry && last + 1 < merge->count)
 			continue;
 
-		size_t index = place_run(merge, &merge->frames[last], unused);
+		bool has_loop = surplus++ >= 0;
+		size_t index = has_loop ? place_run(merge, &merge->frames[last], unused) : 0;
 		bool replaces = has_trampoline(merge, index);
 
 		index += replaces;
@@ -223,7 +238,7 @@ static void place_frames(struct merge *merge)
 					     replaces && first == last ? LB_VM_REPLACES : 0))
 				return;
 		}
-		unused = index + 1;
+		unused = index + has_loop;
 	}
 }
 
@@ -259,7 +274,7 @@ void lb_walk_merge(struct lb_vm *vm, struct lb_vm_stack *stack, const struct lb_
 	if (header.activity < LB_ACTIVITY_COUNT)
 		stack->activity = header.activity;
 	name_frames(&merge, cursor, lb_sub_or_zero(header.first, sizeof(header)));
-	place_frames(&merge);
+	place_frames(&merge, header.is_whole);
 	if (!header.is_whole && size > sizeof(header) && stack->end == LB_END_ROOT)
 		stack->end = size > WALK_ROOM_FOR_FRAMES ? LB_END_TOO_DEEP : LB_END_BAD_FRAME;
 }

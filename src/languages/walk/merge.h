@@ -33,7 +33,13 @@ struct lb_walker {
 	bool (*is_loop)(const struct lb_vm *vm, uint64_t address);
 	/* Generated code that calls the loop is there only to name a function in a perf map. */
 	bool has_trampolines;
+	/* It has no anchors, and a run is often current while no loop runs it, or the other way. */
+	bool counts_loops;
 };
+
+/* The line() of a walker that finds lines itself. */
+uint32_t lb_walk_position_as_line(struct lb_vm *vm, struct lb_vm_code *code,
+				  const struct lb_walk_frame *frame);
 
 /* A reader's merge(). Its attach() has filled in `bpf_entry`. */
 void lb_walk_merge(struct lb_vm *vm, struct lb_vm_stack *stack, const struct lb_walker *walker,

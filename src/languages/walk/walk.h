@@ -52,7 +52,7 @@ struct lb_walk {
 
 	uint64_t salt; /* of the process's keys in the memo */
 	struct lb_walk_thread thread;
-	uint64_t stack_pointer, stack_size; /* in BPF only */
+	uint64_t stack_pointer, stack_size, r14, r15; /* in BPF only */
 	struct lb_walk_entry entry;
 	struct lb_memory *memory; /* NULL in BPF */
 };

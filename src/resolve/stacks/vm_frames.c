@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/io/file.h"
+#include "base/text.h"
 #include "languages/image.h"
 #include "resolve/tasks/task_rows.h"
 
@@ -26,10 +27,16 @@ static struct lb_machine_frame describe(struct job *job, uint64_t address, uint6
 
 	if (!mapping || address - mapping->start >= mapping->end - mapping->start)
 		mapping = job->mapping = lb_mappings_find(job->of->code, address);
+	if (!mapping)
+		return (struct lb_machine_frame){address, sp};
+
+	const struct lb_file *file = mapping->file;
+	bool is_anonymous = file->kind == LB_MODULE_ANONYMOUS && !file->cached;
+
 	return (struct lb_machine_frame){
-		address, sp,
-		mapping && mapping->file->kind == LB_MODULE_ANONYMOUS && !mapping->file->cached,
-		mapping && mapping->file->language == job->of->process->reader->language};
+		address, sp, is_anonymous, file->language == job->of->process->reader->language,
+		.is_shared = is_anonymous && (lb_starts_with(file->path, "/dev/zero") ||
+					      lb_starts_with(file->path, "/anon_hugepage"))};
 }
 
 static bool offer_frame(struct lb_unwind_guide *guide, const struct lb_offered_frame *frame,

@@ -1,0 +1,54 @@
+"""PHP-FPM on a socket of its own, and a client for it."""
+import contextlib
+import socket
+import struct
+import subprocess
+from pathlib import Path
+
+from support.tools import need, wait_until
+
+BEGIN, END, PARAMETERS, STDIN, STDOUT = 1, 3, 4, 5, 6
+RESPONDER = 1
+OPCACHE = ("-d", "zend_extension=opcache", "-d", "opcache.enable_cli=1",
+           "-d", "opcache.file_update_protection=0")
+MODES = {
+    "plain": (),
+    "opcache": OPCACHE,
+    "tracing JIT": (*OPCACHE, "-d", "opcache.jit=tracing", "-d", "opcache.jit_buffer_size=16M"),
+    "function JIT": (*OPCACHE, "-d", "opcache.jit=function", "-d", "opcache.jit_buffer_size=16M"),
+}
+
+
+@contextlib.contextmanager
+def fpm(directory, *flags, requests_a_worker=0):
+    """Gives the master, which has one worker at a time."""
+    program = need(str(next(Path("/usr/sbin").glob("php-fpm8*"), "php-fpm")))
+    (directory / "fpm.conf").write_text(
+        f"[global]\nerror_log={directory}/fpm.log\n[www]\nlisten={directory}/fpm.sock\n"
+        f"pm=static\npm.max_children=1\npm.max_requests={requests_a_worker}\n")
+    with subprocess.Popen([program, "-nFR", "-y", directory / "fpm.conf", *flags]) as master:
+        try:
+            wait_until((directory / "fpm.sock").exists, "FPM listens")
+            yield master
+        finally:
+            master.terminate()
+
+
+def request(directory, script, **parameters):
+    """Gives the response, with its headers."""
+    def packet(kind, body=b""):
+        return struct.pack(">BBHHxx", 1, kind, 1, len(body)) + body
+
+    parameters = {"SCRIPT_FILENAME": script, "REQUEST_METHOD": "GET", **parameters}
+    pairs = b"".join(struct.pack(">II", len(name) | 1 << 31, len(str(value)) | 1 << 31) +
+                     f"{name}{value}".encode() for name, value in parameters.items())
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(str(directory / "fpm.sock"))
+        connection.sendall(packet(BEGIN, struct.pack(">H6x", RESPONDER)) +
+                           packet(PARAMETERS, pairs) + packet(PARAMETERS) + packet(STDIN))
+        replies, output, kind = connection.makefile("rb"), b"", None
+        while kind != END:
+            kind, size, padding = struct.unpack(">xBxxHBx", replies.read(8))
+            body = replies.read(size + padding)[:size]
+            output += body if kind == STDOUT else b""
+        return output.decode()
