@@ -75,8 +75,8 @@ XZ = ("xz", "-1", "-c", "/dev/urandom")
 BZ2 = ("/usr/bin/python3", "-c", "import bz2, os\nwhile 1: bz2.compress(os.urandom(99999))")
 ZLIB = ("/usr/bin/python3", "-c",
         "import os, zlib\nd = os.urandom(99999)\nwhile 1: zlib.compress(d)")
-PERL_SORT = ("perl", "-e", "@a = map rand, 1..20000; @b = sort @a while 1")
-PERL_MATCH = ("perl", "-e", "$s = 'ab' x 3000; $s =~ /(a|b)*[cd]/ while 1")
+PERL_SORT = ("perl", "-e", "@a = map rand, 1..20000; sub rank { @b = sort @a } rank while 1")
+PERL_MATCH = ("perl", "-e", "$s = 'ab' x 3000; sub scan { $s =~ /(a|b)*[cd]/ } scan while 1")
 
 TUNING = [
     Run("redis-keys", "cache!", redis("-r", "4", "keys", "*nothing*"), "cpu", "cache",
@@ -95,7 +95,7 @@ TUNING = [
     Run("nginx-stopped", "web", lambda stage, t: stage.freeze("web", t), "wait", "web"),
     Run("xz-starves-redis", "cache!", intruder(*XZ), "contention", "batch", ("lzma_code",)),
     Run("perl-starves-postgres", "db!", intruder(*PERL_SORT), "contention", "batch",
-        ("Perl_pp_sort",), whole_life=True),
+        ("main::rank",), whole_life=True),
     Run("zlib-moves-in-on-python", "app", lambda stage, t: stage.move_in("batch", t),
         "contention", "batch", ("deflate",), before=neighbour(*ZLIB, heavy=True)),
     Run("redis-quota-cut", "cache!", lambda stage, t: stage.throttle("cache", 20, t),
@@ -130,7 +130,7 @@ HELD_OUT = [
     Run("bz2-starves-postgres", "db", intruder(*BZ2), "contention", "batch", ("BZ2_bzCompress",),
         before=heavyweight),
     Run("perl-starves-nginx", "web", intruder(*PERL_MATCH), "contention", "batch",
-        ("Perl_pp_match",), before=heavyweight),
+        ("main::scan",), before=heavyweight),
     Run("xz-moves-in-on-redis", "cache!", lambda stage, t: stage.move_in("batch", t),
         "contention", "batch", ("lzma_code",), before=neighbour(*XZ)),
     Run("nginx-quota-cut", "web", lambda stage, t: stage.throttle("web", 2, t),

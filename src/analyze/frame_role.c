@@ -65,6 +65,7 @@ static const struct source_rule {
 	       "/local/share/perl/")},
 	{LB_LANGUAGE_PERL, LB_ROLE_STANDARD,
 	 WORDS("/lib/perl5/", "/share/perl/", "-gnu/perl/", "-gnu/perl-base/")},
+	{LB_LANGUAGE_PERL, LB_ROLE_ENTRY, .prefixes = WORDS("(main)", "(eval)")},
 };
 
 static const char *const entry_points[] = {"main", "_start", "main.main", NULL};

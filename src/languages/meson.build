@@ -6,6 +6,7 @@ sources = files(
   'hotspot/threads.c', 'hotspot/x86_code.c', 'hotspot/x86_frames.c',
   'perf_map/advice.c', 'perf_map/growth.c', 'perf_map/history.c', 'perf_map/live.c',
   'perf_map/live_file.c', 'perf_map/map.c', 'perf_map/recorded.c',
+  'perl/perl.c',
   'php/php.c',
   'python/lines.c', 'python/python.c', 'python/versions.c',
   'v8/code.c', 'v8/frames.c', 'v8/functions.c', 'v8/heap.c', 'v8/instructions.c', 'v8/layout.c',

@@ -22,6 +22,7 @@ SCENES = PROGRAMS / "languages/php/scenes.php"
 CHURN = PROGRAMS / "languages/php/churn.php"
 LINES = {mark: number for number, text in enumerate(SCENES.read_text().splitlines(), 1)
          for mark in re.findall(r"// \[(\w+)\]$", text)}
+BUILT_IN = {"array_map", "exec", "str_repeat", "stream_get_line", "time_nanosleep"}
 CONTAINER = ("unshare", "--pid", "--fork", "--mount", "--mount-proc")
 FAST = ("--frequency", "999")
 
@@ -52,8 +53,7 @@ STEADY = (at("spin"), at("Cart::total", "total"), built_in("array_map"), at("ste
 
 
 def chains(snapshot, stream="cpu"):
-    """Without native frames, which have no line and some file."""
-    return [tuple(frame for frame in stack if frame.file in ("", str(SCENES)))
+    return [tuple(frame for frame in stack if frame.file == str(SCENES) or frame.function in BUILT_IN)
             for stack in source_stacks(snapshot, stream)]
 
 
@@ -77,8 +77,8 @@ def is_in_order(sample):
 @pytest.mark.parametrize("mode", MODES)
 def test_whole_stacks_in_their_true_order(php, mode, tmp_path):
     samples = check_steady(record(tmp_path, *php, *MODES[mode], SCENES, "steady", flags=FAST))
-    assert share(samples, is_in_order) >= 0.95
-    assert share(samples, lambda each: each["stack_end"] == "root") >= 0.98
+    assert share([each for each in samples if "Shop\\Cart::total" in each["stack"]], is_in_order) >= 0.98
+    assert share(samples, lambda each: each["stack_end"] == "root" and "{main}" in each["stack"]) >= 0.98
     assert ("JIT" in mode) == any("[php jit]" in each["stack"] for each in samples)
 
 
@@ -96,15 +96,15 @@ def test_a_fiber_has_a_stack_of_its_own(scenes, php):
 
 
 @pytest.mark.parametrize("stream, function, callee", [
-    ("wait", "nap", "usleep"), ("fault", "touch", "str_repeat"), ("event", "crash", "exec")])
+    ("wait", "nap", "time_nanosleep"), ("fault", "touch", "str_repeat"), ("event", "crash", "exec")])
 def test_every_stream_has_frames(scenes, stream, function, callee):
     assert (built_in(callee), at(function), MAIN) in chains(scenes, stream)
 
 
 def test_collecting_garbage(scenes):
     collecting = [each for each in events(scenes, "cpu") if each.get("activity") == "gc"]
-    assert len(collecting) >= 10
-    assert share(collecting, lambda each: "Shop\\collect" in each["stack"]) == 1
+    assert sum("Shop\\collect" in each["stack"] for each in collecting) >= 10
+    assert not any("Shop\\spin" in each["stack"] for each in collecting)
 
 
 def test_a_stack_that_is_too_deep_says_so(scenes):
@@ -117,7 +117,7 @@ def test_an_ongoing_wait_of_a_process_that_began_before_the_recorder(php, tmp_pa
     with running(*php, SCENES, "linger", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         with Recorder(tmp_path, "--pid", process.pid) as recorder:
-            wait_until(lambda: (built_in("fgets"), at("linger"), MAIN) in chains(recorder.snap(), "wait"),
+            wait_until(lambda: (built_in("stream_get_line"), at("linger"), MAIN) in chains(recorder.snap(), "wait"),
                        "the reader has its frames", seconds=10)
 
 

@@ -27,3 +27,17 @@ def test_python_frames_and_waits_for_the_gil(guest):
     waits = [each for each in events(snapshot, "wait") if each.get("target") == "GIL"]
     assert any("starve" in each["stack"] and each.get("holder", {}).get("tid") == each["pid"]
                for each in waits), waits
+
+
+def test_php_and_perl_frames(guest):
+    """They start first, since under emulation that takes seconds."""
+    result = guest.run("""
+        mkfifo php perl
+        php -n -r 'function spin() { echo "\\n"; for (;;); } spin();' >php & programs=$!
+        perl -e 'sub spin { syswrite STDOUT, "\\n"; 1 while 1 } spin' >perl & programs="$programs $!"
+        read -r _ <php; read -r _ <perl
+        lookback run --all -F 19 --faults off --waits off -o out.lbk -- sleep 4
+        kill $programs; rm php perl""")
+    stacks = [set(each["stack"]) for each in events(result / "out.lbk", "cpu")]
+    assert any({"spin", "{main}"} <= stack for stack in stacks), result.stderr
+    assert any({"main::spin", "(main)"} <= stack for stack in stacks), result.stderr

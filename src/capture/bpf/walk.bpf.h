@@ -12,6 +12,7 @@
 #include "capture/bpf/sample_abi.h"
 #include "capture/bpf/scope.bpf.h"
 #include "capture/bpf/user.bpf.h"
+#include "languages/perl/walker.h"
 #include "languages/php/walker.h"
 #include "languages/python/walker.h"
 #include "languages/v8/walker.h"
@@ -46,6 +47,8 @@ static __always_inline bool step_of_language(struct lb_walk *walk)
 		return v8_step(walk);
 	case LB_LANGUAGE_PHP:
 		return php_step(walk);
+	case LB_LANGUAGE_PERL:
+		return perl_step(walk);
 	default:
 		return false;
 	}

@@ -90,6 +90,14 @@ WALK_INLINE bool walk_read(struct lb_memory *memory, uint64_t address, void *byt
 	return !bpf_probe_read_user(bytes, size, (void *)address);
 }
 
+/* It overwrites the object. One that is too long or cannot be read has the greatest length. */
+WALK_INLINE uint64_t walk_string_length(struct lb_walk *walk, uint64_t address)
+{
+	long size = bpf_probe_read_user_str(walk->object, WALK_MAX_OBJECT, (void *)address);
+
+	return size > 0 ? size - 1 : WALK_MAX_OBJECT - 1;
+}
+
 /* Swaps what the memo has for `key`. It gives noise where that has been lost. */
 WALK_INLINE uint64_t walk_memo_swap(const struct lb_walk *walk, uint64_t key, uint64_t value)
 {
@@ -106,6 +114,8 @@ WALK_INLINE uint64_t walk_memo_swap(const struct lb_walk *walk, uint64_t key, ui
 
 #else
 
+#include <string.h>
+
 #include "languages/memory.h"
 
 #define WALK_FUNCTION static inline
@@ -115,6 +125,14 @@ WALK_INLINE uint64_t walk_memo_swap(const struct lb_walk *walk, uint64_t key, ui
 WALK_INLINE bool walk_read(struct lb_memory *memory, uint64_t address, void *bytes, uint64_t size)
 {
 	return lb_memory_read(memory, address, bytes, size);
+}
+
+WALK_INLINE uint64_t walk_string_length(struct lb_walk *walk, uint64_t address)
+{
+	char *text = (char *)walk->object;
+
+	return lb_memory_string(walk->memory, address, text, WALK_MAX_OBJECT) ? strlen(text)
+									      : WALK_MAX_OBJECT - 1;
 }
 
 /* The recorder has no memo. All counts as sent, since it can ask for any names that it lacks. */

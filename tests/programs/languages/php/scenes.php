@@ -50,7 +50,7 @@ function in_fiber(): void
 
 function nap(): void
 {
-    \usleep(60000); // [nap]
+    \time_nanosleep(0, 60000000); // [nap]
 }
 
 function touch(): void
@@ -81,7 +81,7 @@ function crash(): void
 function linger(): void
 {
     echo "ready\n";
-    \fgets(STDIN); // [linger]
+    \stream_get_line(STDIN, 80); // [linger]
 }
 
 foreach (array_slice($argv, 1) as $scene)

@@ -1,0 +1,72 @@
+#!/usr/bin/python3
+"""PHP's and Perl's frames in real frameworks: how many stacks are whole, and shares beside a judge's.
+
+Slim and Twig run under FPM, with Excimer sampling the same requests. Mojolicious times its own
+parts. Shares are of the samples in the application's three functions. Run it as root.
+"""
+import argparse
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+sys.path.insert(0, str(HERE.parent / "tests"))
+
+from support.fastcgi import MODES, fpm, request  # noqa: E402
+from support.recorder import Recorder  # noqa: E402
+from support.tools import LOOKBACK, events  # noqa: E402
+
+PARTS = ("Shop::stock", "Shop::rank", "Shop::render")
+FLAGS = ("--frequency", "999", "--waits", "off", "--faults", "off")
+
+
+def report(name: str, snapshot: Path, root: str, judged: dict[str, float]) -> None:
+    samples = [each for each in events(snapshot, "cpu") if set(PARTS) & set(each["stack"])]
+    whole = sum(each["stack_end"] == "root" and root in each["stack"] and
+                not {"[php]", "[perl]"} & set(each["stack"]) for each in samples)
+    shares = ", ".join(f"{part} {sum(part in each['stack'] for each in samples) / len(samples):.1%}"
+                       f" ({judged[part] / sum(judged.values()):.1%})" for part in PARTS)
+    print(f"{name}: {len(samples)} samples, {whole / len(samples):.1%} whole and named; {shares}", flush=True)
+
+
+def php(directory: Path, mode: str, requests: int) -> None:
+    extensions = [word for name in ("excimer", "mbstring", "ctype") for word in ("-d", f"extension={name}")]
+    with fpm(directory, *MODES[mode], *extensions, "-d", "error_reporting=1",
+             "-d", "include_path=/usr/share/php") as master, \
+            Recorder(directory, "--pid", master.pid, *FLAGS) as recorder:
+        for _ in range(requests):
+            page = request(directory, HERE / "slim_shop.php", REQUEST_URI="/", SCRIPT_NAME="/index.php",
+                           JUDGE=directory / "judge")
+            assert "<li>Item" in page, page
+        snapshot = recorder.snap()
+    judged: Counter[str] = Counter()
+    for line in (directory / "judge").read_text().splitlines():
+        stack, count = line.rsplit(" ", 1)
+        judged.update({part: int(count) for part in PARTS if part in stack.split(";")})
+    report(f"PHP, {mode}", snapshot, "Slim\\App::run", judged)
+
+
+def perl(directory: Path, seconds: float) -> None:
+    said = subprocess.run([LOOKBACK, "run", *FLAGS, "-o", directory / "out.lbk", "--", "perl",
+                           HERE / "mojo_shop.pl", str(seconds)], check=True, capture_output=True, text=True)
+    report("Perl", directory / "out.lbk", "(main)",
+           {part: float(spent) for part, spent in map(str.split, said.stdout.splitlines())})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--requests", type=int, default=300, help="for each mode of PHP")
+    parser.add_argument("--seconds", type=float, default=4, help="of Perl's CPU time")
+    options = parser.parse_args()
+    print("The judge's shares are in brackets.")
+    with tempfile.TemporaryDirectory() as directory:
+        perl(Path(directory), options.seconds)
+    for mode in MODES:
+        with tempfile.TemporaryDirectory() as directory:
+            php(Path(directory), mode, options.requests)
+
+
+if __name__ == "__main__":
+    main()
