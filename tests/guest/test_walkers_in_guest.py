@@ -36,7 +36,9 @@ def test_php_and_perl_frames(guest):
         php -n -r 'function spin() { echo "\\n"; for (;;); } spin();' >php & programs=$!
         perl -e 'sub spin { syswrite STDOUT, "\\n"; 1 while 1 } spin' >perl & programs="$programs $!"
         read -r _ <php; read -r _ <perl
-        lookback run --all -F 19 --faults off --waits off -o out.lbk -- sleep 4
+        start_recorder --all -F 19 --faults off --waits off
+        sleep 4
+        stop_recorder out.lbk
         kill $programs; rm php perl""")
     stacks = [set(each["stack"]) for each in events(result / "out.lbk", "cpu")]
     assert any({"spin", "{main}"} <= stack for stack in stacks), result.stderr
