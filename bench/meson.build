@@ -2,6 +2,7 @@
 foreach name : [
   'churn',
   'big_snapshot',
+  'full_history',
   'store_cost',
   'unwind_cost',
 ]

@@ -117,10 +117,9 @@ static void measure_snapshot(uint64_t samples)
 		must(lb_sink_put(lb_snapshot_writer_sink(writer), &event));
 	}
 	must(lb_snapshot_writer_finish(writer, &(struct lb_meta){0}));
-	printf("%" PRIu64 " samples, %zu stack nodes: %.1f bytes each, scan %.1f ms, last second "
+	printf("%" PRIu64 " samples: %.1f bytes each, scan %.1f ms, last second "
 	       "%.1f ms\n",
-	       samples, lb_catalog_count(lb_snapshot_writer_rows(writer), LB_TABLE_STACK),
-	       (double)lb_snapshot_writer_size(writer) / samples, scan_ms(fd, LB_ALL_TIME),
+	       samples, (double)lb_snapshot_writer_size(writer) / samples, scan_ms(fd, LB_ALL_TIME),
 	       scan_ms(fd, (struct lb_range){end - LB_SECOND, end}));
 }
 
@@ -167,11 +166,11 @@ static void measure_history(void)
 
 	must(lb_history_excerpt(history, LB_ALL_TIME, &excerpt));
 
-	double copied = cpu_ms();
+	double borrowed = cpu_ms();
 
 	must(lb_excerpt_save(excerpt, snapshot_fd, &totals));
-	printf("five minutes, %" PRIu64 " samples: copy %.1f ms, save %.1f ms\n",
-	       totals.events[LB_STREAM_CPU], copied - start, cpu_ms() - copied);
+	printf("five minutes, %" PRIu64 " samples: borrow %.1f ms, save %.1f ms\n",
+	       totals.events[LB_STREAM_CPU], borrowed - start, cpu_ms() - borrowed);
 }
 
 int main(int argc, char **argv)

@@ -6,7 +6,7 @@ sources = files(
   'collections/buffer.c', 'collections/hash.c', 'collections/intern.c', 'collections/map.c',
   'collections/vector.c',
   'io/atomic_file.c', 'io/decompressor.c', 'io/file.c', 'io/file_view.c', 'io/loop.c',
-  'io/timer.c', 'io/write_behind.c',
+  'io/scratch.c', 'io/timer.c', 'io/write_behind.c',
 )
 libraries = [
   dependency('threads'),

@@ -49,8 +49,11 @@ static struct lb_error *open_on_disk(struct lb_recorder *recorder,
 	if (error) {
 		lb_close(history_fd);
 		lb_directory_remove_history(directory);
+		return error;
 	}
-	return error;
+	recorder->scratch_directory = directory->path;
+	lb_history_set_scratch_directory(recorder->history, directory->path);
+	return NULL;
 }
 
 struct lb_error *lb_take_over_history(struct lb_recorder *recorder,

@@ -307,7 +307,7 @@ static struct lb_error *submit(struct lb_recorder *recorder, struct lb_save *sav
 void lb_recorder_submit(struct lb_recorder *recorder, struct lb_save save)
 {
 	save.fd = -1;
-	save.error = save.path || save.in_memory ? submit(recorder, &save) : lb_error_no_memory();
+	save.error = save.path || save.is_nameless ? submit(recorder, &save) : lb_error_no_memory();
 	if (!save.error)
 		return;
 	lb_save_report(&save);

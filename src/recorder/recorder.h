@@ -45,6 +45,7 @@ struct lb_recorder {
 	struct lb_catalog catalog;
 	struct lb_capture capture;
 	struct lb_history *history;
+	const char *scratch_directory; /* see lb_open_scratch() */
 	struct lb_saver *saver;
 	struct lb_recorder_totals totals;
 	struct lb_triggers triggers;

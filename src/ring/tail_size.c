@@ -120,6 +120,15 @@ static void read_at(const struct lb_tail_ring *ring, uint8_t *bytes, size_t size
 		lb_read_all_at(ring->fd, bytes, size, ring->offset + place);
 }
 
+void lb_tail_ring_read(const struct lb_tail_ring *ring, uint64_t start, uint64_t end,
+		       uint8_t *bytes)
+{
+	size_t size = end - start, first_part = before_wrap(ring, start, size);
+
+	read_at(ring, bytes, first_part, start % ring->capacity);
+	read_at(ring, bytes + first_part, size - first_part, 0);
+}
+
 bool lb_tail_ring_copy(const struct lb_tail_ring *ring, uint64_t start, uint64_t end,
 		       struct lb_tail_copy *copy)
 {
@@ -127,14 +136,10 @@ bool lb_tail_ring_copy(const struct lb_tail_ring *ring, uint64_t start, uint64_t
 		errno = EINVAL;
 		return false;
 	}
-
-	size_t size = end - start, first_part = before_wrap(ring, start, size);
-
-	*copy = (struct lb_tail_copy){calloc(size + 1, 1), start, end, ring->salt};
+	*copy = (struct lb_tail_copy){calloc(end - start + 1, 1), start, end, ring->salt};
 	if (!copy->bytes)
 		return false;
-	read_at(ring, copy->bytes, first_part, start % ring->capacity);
-	read_at(ring, copy->bytes + first_part, size - first_part, 0);
+	lb_tail_ring_read(ring, start, end, copy->bytes);
 	return true;
 }
 

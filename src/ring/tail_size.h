@@ -51,6 +51,9 @@ struct lb_tail_copy {
 	uint64_t salt;
 };
 
+/* At most `capacity` bytes. What the file will not give is left as it was. */
+void lb_tail_ring_read(const struct lb_tail_ring *ring, uint64_t start, uint64_t end,
+		       uint8_t *bytes);
 /* At most `capacity` bytes. Bytes that the file will not give are left as zeroes. */
 bool lb_tail_ring_copy(const struct lb_tail_ring *ring, uint64_t start, uint64_t end,
 		       struct lb_tail_copy *copy);

@@ -3,6 +3,6 @@ sources = files(
   'codec/chunk.c', 'codec/column.c', 'codec/decoder.c', 'codec/dictionary.c', 'codec/encoder.c',
   'codec/meta.c',
   'history/eviction.c', 'history/excerpt.c', 'history/file.c', 'history/history.c',
-  'history/recover.c', 'history/stream_ring.c',
+  'history/loan.c', 'history/recover.c', 'history/stream_ring.c',
   'snapshot/container_uses.c', 'snapshot/file.c', 'snapshot/reader.c', 'snapshot/writer.c',
 )

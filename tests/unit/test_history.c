@@ -192,11 +192,11 @@ static void every_stream_comes_back_and_nothing_is_consumed(void **state)
 	assert_int_equal(lseek(fd, 0, SEEK_END), 16 * LB_MIB);
 }
 
-static void an_excerpt_holds_its_range_and_outlives_the_history(void **state)
+static void an_excerpt_holds_its_range_past_the_span(void **state)
 {
 	struct lb_range range = {START + 2500 * STEP, START + 2600 * STEP - 1};
 	struct lb_excerpt *excerpt;
-	struct recorder recorder;
+	RECORDER recorder;
 	CONTENTS contents;
 
 	start(&recorder, IN_MEMORY, 2 * LB_MIB, 8 * LB_SECOND);
@@ -207,13 +207,85 @@ static void an_excerpt_holds_its_range_and_outlives_the_history(void **state)
 	uint64_t digest = event_digest(&recorder.catalog, &ongoing);
 
 	assert_ok(lb_sink_put(&excerpt->sink, &ongoing));
-	stop(&recorder);
+	record_and_flush(&recorder, CPU, 500, 28);
 	save_and_read(excerpt, &contents);
 	assert_memory_equal(&lb_snapshot_meta(contents.snapshot)->covered, &range, sizeof(range));
 	assert_int_equal(contents.counts[LB_STREAM_CPU], 100);
 	assert_int_equal(contents.events.count, 101);
 	assert_int_equal(event_digest(&contents.catalog, &contents.events.items[100]), digest);
 	assert_accounted_for(&contents, LB_STREAM_CPU);
+}
+
+struct slow_save {
+	struct lb_excerpt *excerpt;
+	int fd;
+};
+
+static void *save_slowly(void *argument)
+{
+	struct slow_save *save = argument;
+
+	return lb_excerpt_save(save->excerpt, save->fd, NULL);
+}
+
+static void record_bytes(struct recorder *recorder, uint64_t bytes)
+{
+	uint64_t end = lb_history_use_of(recorder->history, LB_STREAM_CPU).written + bytes;
+
+	while (lb_history_use_of(recorder->history, LB_STREAM_CPU).written < end)
+		record_and_flush(recorder, CPU, 1000, 1);
+}
+
+/* One is saved while the ring turns, and one waits until nothing of it is left there. */
+static void an_excerpt_loses_nothing_to_laps_of_the_ring(void **state)
+{
+	for (int in_file = false; in_file <= true; in_file++) {
+		LB_AUTOCLOSE int fd = in_file ? new_file() : IN_MEMORY, saved = new_file();
+		struct slow_save save = {.fd = saved};
+		struct lb_excerpt *waiting;
+		RECORDER recorder;
+		CONTENTS at_once, meanwhile, afterwards;
+		pthread_t thread;
+		void *error;
+
+		start(&recorder, fd, 2 * LB_MIB, LB_HOUR);
+		record_bytes(&recorder, LB_MIB);
+		snap(&recorder, LB_ALL_TIME, &at_once);
+		assert_ok(lb_history_excerpt(recorder.history, LB_ALL_TIME, &save.excerpt));
+		assert_ok(lb_history_excerpt(recorder.history, LB_ALL_TIME, &waiting));
+		record_bytes(&recorder, 200 * LB_KIB);
+		assert_int_equal(pthread_create(&thread, NULL, save_slowly, &save), 0);
+		record_bytes(&recorder, LB_MIB);
+		pthread_join(thread, &error);
+		assert_ok(error);
+		lb_excerpt_free(save.excerpt);
+		assert_ok(read_contents(saved, &meanwhile));
+		save_and_read(waiting, &afterwards);
+		assert_true(at_once.counts[LB_STREAM_CPU] > 1000);
+		assert_int_equal(meanwhile.digest, at_once.digest);
+		assert_int_equal(afterwards.digest, at_once.digest);
+	}
+}
+
+static void what_cannot_be_set_aside_is_a_gap(void **state)
+{
+	struct lb_excerpt *excerpts[LB_MAX_UNWRITTEN / (256 * LB_KIB)];
+	RECORDER recorder;
+	CONTENTS whole, cut;
+
+	start(&recorder, IN_MEMORY, 2 * LB_MIB, LB_HOUR);
+	lb_history_set_scratch_directory(recorder.history, "/dev/null");
+	record_bytes(&recorder, 400 * LB_KIB);
+	snap(&recorder, LB_ALL_TIME, &whole);
+	for (size_t i = 0; i < LB_COUNT(excerpts); i++)
+		assert_ok(lb_history_excerpt(recorder.history, LB_ALL_TIME, &excerpts[i]));
+	record_bytes(&recorder, LB_MIB);
+	for (size_t i = 1; i < LB_COUNT(excerpts); i++)
+		lb_excerpt_free(excerpts[i]);
+	save_and_read(excerpts[0], &cut);
+	assert_in_range(cut.counts[LB_STREAM_CPU], 1, whole.counts[LB_STREAM_CPU] - 1);
+	assert_non_null(find_gap(&cut, LB_STREAM_CPU, LB_OVERWRITTEN));
+	assert_accounted_for(&cut, LB_STREAM_CPU);
 }
 
 static void a_storm_evicts_nothing_of_another_stream(void **state)
@@ -676,7 +748,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_stream_comes_back_and_nothing_is_consumed),
-		cmocka_unit_test(an_excerpt_holds_its_range_and_outlives_the_history),
+		cmocka_unit_test(an_excerpt_holds_its_range_past_the_span),
+		cmocka_unit_test(an_excerpt_loses_nothing_to_laps_of_the_ring),
+		cmocka_unit_test(what_cannot_be_set_aside_is_a_gap),
 		cmocka_unit_test(a_storm_evicts_nothing_of_another_stream),
 		cmocka_unit_test(floods_evict_nothing_of_a_quiet_tenant),
 		cmocka_unit_test(names_survive_many_wraps),

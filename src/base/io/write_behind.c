@@ -6,6 +6,7 @@
 #include "base/background_job.h"
 #include "base/collections/buffer.h"
 #include "base/io/file.h"
+#include "base/io/scratch.h"
 
 /* So much is written without waiting for a flush. A buffer that grew past it is not kept. */
 #define BATCH_SIZE (256 * LB_KIB)
@@ -18,7 +19,9 @@ struct write {
 
 /* Two threads, so that a slow sync keeps nothing from the page cache. */
 struct lb_write_behind {
-	int fd;
+	_Atomic int fd;
+	bool is_scratch;
+	const char *scratch_directory;
 	struct lb_background_job *writer;
 	struct lb_background_job *syncer;
 
@@ -27,6 +30,7 @@ struct lb_write_behind {
 	struct lb_buffer waiting;
 	struct lb_buffer batch; /* older than those */
 	size_t batch_done;
+	uint64_t batches_retired;
 	bool wanted, writing, closing;
 	int stuck_on; /* why the batch is unfinished */
 	int failure;  /* yet to be told */
@@ -44,6 +48,9 @@ static struct write write_at(const struct lb_buffer *writes, size_t at)
 
 static int write_batch(struct lb_write_behind *file)
 {
+	if (file->is_scratch && file->fd < 0 &&
+	    (file->fd = lb_open_scratch(file->scratch_directory)) < 0)
+		return errno;
 	while (file->batch_done < file->batch.size) {
 		struct write write = write_at(&file->batch, file->batch_done);
 
@@ -69,6 +76,7 @@ static void take_batch(struct lb_write_behind *file)
 static void retire_batch(struct lb_write_behind *file)
 {
 	lb_buffer_clear(&file->batch);
+	file->batches_retired++;
 	if (file->cached_since == LB_FOREVER)
 		pthread_cond_signal(&file->for_syncer);
 	file->cached_since = LB_MIN(file->cached_since, file->batch_since);
@@ -156,7 +164,7 @@ static struct lb_error *start(void (*work)(void *state), struct lb_write_behind 
 	return lb_background_job_start(*job);
 }
 
-struct lb_error *lb_write_behind_new(int fd, struct lb_write_behind **result)
+static struct lb_error *make(int fd, const char *scratch_directory, struct lb_write_behind **result)
 {
 	struct lb_write_behind *file = malloc(sizeof(*file));
 
@@ -164,6 +172,8 @@ struct lb_error *lb_write_behind_new(int fd, struct lb_write_behind **result)
 		return lb_error_no_memory();
 	*file = (struct lb_write_behind){
 		.fd = fd,
+		.is_scratch = fd < 0,
+		.scratch_directory = scratch_directory,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.for_writer = PTHREAD_COND_INITIALIZER,
 		.for_syncer = PTHREAD_COND_INITIALIZER,
@@ -174,7 +184,7 @@ struct lb_error *lb_write_behind_new(int fd, struct lb_write_behind **result)
 		.syncing_since = LB_FOREVER,
 	};
 
-	struct lb_error *error = start(keep_syncing, file, &file->syncer)
+	struct lb_error *error = (fd < 0 ? NULL : start(keep_syncing, file, &file->syncer))
 					 ?: start(keep_writing, file, &file->writer);
 
 	if (error)
@@ -184,11 +194,21 @@ struct lb_error *lb_write_behind_new(int fd, struct lb_write_behind **result)
 	return error;
 }
 
+struct lb_error *lb_write_behind_new(int fd, struct lb_write_behind **file)
+{
+	return make(fd, NULL, file);
+}
+
+struct lb_error *lb_write_behind_new_scratch(const char *directory, struct lb_write_behind **file)
+{
+	return make(-1, directory, file);
+}
+
 void lb_write_behind_free(struct lb_write_behind *file)
 {
 	if (!file)
 		return;
-	if (file->writer && lb_background_job_is_under_way(file->writer)) {
+	if (!file->is_scratch && file->writer && lb_background_job_is_under_way(file->writer)) {
 		lb_write_behind_flush(file);
 		lb_write_behind_wait(file);
 	}
@@ -199,6 +219,8 @@ void lb_write_behind_free(struct lb_write_behind *file)
 	pthread_mutex_unlock(&file->lock);
 	lb_background_job_finish(file->writer, LB_FOREVER);
 	lb_background_job_finish(file->syncer, LB_FOREVER);
+	if (file->is_scratch && file->fd >= 0)
+		close(file->fd);
 	lb_buffer_release(&file->waiting);
 	lb_buffer_release(&file->batch);
 	free(file);
@@ -260,11 +282,18 @@ static void apply(const struct lb_buffer *writes, uint8_t *bytes, size_t size, u
 
 bool lb_write_behind_read(struct lb_write_behind *file, void *bytes, size_t size, uint64_t offset)
 {
-	/* Under the lock, or a batch could be written and retired behind the read. */
+	uint64_t retired;
+	bool whole;
+
+	/* Without the lock, which a put must not wait for; again if a batch was retired meanwhile.
+	 */
 	pthread_mutex_lock(&file->lock);
-
-	bool whole = lb_read_all_at(file->fd, bytes, size, offset);
-
+	do {
+		retired = file->batches_retired;
+		pthread_mutex_unlock(&file->lock);
+		whole = lb_read_all_at(file->fd, bytes, size, offset);
+		pthread_mutex_lock(&file->lock);
+	} while (retired != file->batches_retired);
 	apply(&file->batch, bytes, size, offset);
 	apply(&file->waiting, bytes, size, offset);
 	pthread_mutex_unlock(&file->lock);

@@ -19,13 +19,18 @@ struct lb_write_behind;
 
 /* Borrows `fd`. */
 struct lb_error *lb_write_behind_new(int fd, struct lb_write_behind **file);
+/*
+ * For bytes that only lb_write_behind_read() will want. The file is lb_open_scratch()'s, is made
+ * once enough is waiting, and is never synced. Borrows `directory`.
+ */
+struct lb_error *lb_write_behind_new_scratch(const char *directory, struct lb_write_behind **file);
 /* Writes and syncs what is left, and waits for that. */
 void lb_write_behind_free(struct lb_write_behind *file);
 
 /* Copies the bytes. Fails, with errno set, without memory or once LB_MAX_UNWRITTEN are waiting. */
 bool lb_write_behind_put(struct lb_write_behind *file, const void *bytes, size_t size,
 			 uint64_t offset);
-/* Like lb_read_all_at(), as if all that was put had been written. */
+/* Like lb_read_all_at(), as if all that was put had been written. Any thread may call it. */
 bool lb_write_behind_read(struct lb_write_behind *file, void *bytes, size_t size, uint64_t offset);
 /* Starts writing. Gives the errno of a write or sync that has failed since the last call, or 0. */
 int lb_write_behind_flush(struct lb_write_behind *file);

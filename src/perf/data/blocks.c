@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/io/file.h"
+#include "base/io/scratch.h"
 #include "base/text.h"
 
 /* Evicting a block is free where the input can be read again. */
@@ -12,8 +13,7 @@
 
 struct lb_error *lb_open_scratch_file(int *fd, struct lb_scratch_cipher *cipher)
 {
-	const char *chosen = secure_getenv("TMPDIR");
-	const char *directory = chosen && *chosen ? chosen : "/var/tmp";
+	const char *directory = lb_scratch_directory();
 	LB_AUTOFREE char *path = lb_aprintf("%s/lookback-XXXXXX", directory);
 
 	if (!path)

@@ -81,7 +81,7 @@ static struct lb_error *reload_config(struct lb_recorder *recorder, const json_t
 	return send_status(recorder, request, connection);
 }
 
-/* The snapshot goes back in memory, so the client's disk is the client's own problem. */
+/* The snapshot goes back as a descriptor, so the client's disk is the client's own problem. */
 static void send_snapshot(void *context, struct lb_save *save)
 {
 	LB_AUTOCLOSE int connection = (intptr_t)context;
@@ -99,7 +99,8 @@ static struct lb_error *take_snapshot(struct lb_recorder *recorder, const json_t
 {
 	json_int_t last = json_integer_value(json_object_get(request, "last"));
 	struct lb_save save = {.since = last > 0 ? lb_sub_or_zero(lb_now(), last) : 0,
-			       .in_memory = true,
+			       .is_nameless = true,
+			       .scratch_directory = recorder->scratch_directory,
 			       .done = send_snapshot,
 			       .context = (void *)(intptr_t)lb_steal_fd(connection)};
 

@@ -1,5 +1,6 @@
 #include "recorder/snapshots/saver.h"
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -9,9 +10,11 @@
 #include "base/clock.h"
 #include "base/io/atomic_file.h"
 #include "base/io/file.h"
+#include "base/io/scratch.h"
 #include "base/text.h"
 
 #define MAX_WAITING 8
+#define MAX_SIZE_IN_MEMORY (4 * LB_MIB)
 
 struct lb_saver {
 	struct lb_loop *loop;
@@ -32,12 +35,24 @@ static struct lb_error *copy_to(const char *path, int from)
 	return lb_atomic_file_commit(file);
 }
 
+/* A full or broken disk may be the very incident, so memory is the last resort for any size. */
+static int open_nameless(const struct lb_save *save)
+{
+	uint64_t size = lb_excerpt_size(save->excerpt);
+	LB_AUTOCLOSE int fd =
+		size > MAX_SIZE_IN_MEMORY ? lb_open_scratch(save->scratch_directory) : -1;
+
+	if (fd >= 0 && (fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, size) == 0 || errno == EOPNOTSUPP))
+		return lb_steal_fd(&fd);
+	return memfd_create("lookback-snapshot", MFD_CLOEXEC);
+}
+
 static struct lb_error *write_snapshot(struct lb_save *save)
 {
 	LB_OWNED(lb_atomic_file) file = NULL;
 
-	if (save->in_memory) {
-		save->fd = memfd_create("lookback-snapshot", MFD_CLOEXEC);
+	if (save->is_nameless) {
+		save->fd = open_nameless(save);
 		if (save->fd < 0)
 			return lb_error_os(errno, "cannot make a snapshot");
 		return lb_excerpt_save(save->excerpt, save->fd, &save->totals);
@@ -81,6 +96,7 @@ static void work(void *state)
 	struct lb_saver *saver = state;
 
 	lb_save_perform(saver->saves);
+	lb_excerpt_return_records(saver->saves->excerpt);
 	eventfd_write(saver->done_fd, 1);
 }
 

@@ -1,7 +1,7 @@
 /*
  * Writes snapshots on a thread of its own. Encoding takes tens of milliseconds and a busy disk can
  * take seconds, which is longer than a ring lasts. The thread exists only while there is work, and
- * sees nothing but an excerpt, a copy that shares no memory with the history, so it needs no lock.
+ * sees nothing but an excerpt, which keeps its records however far the history moves on.
  */
 #pragma once
 
@@ -15,7 +15,8 @@ struct lb_save {
 	const struct lb_trigger_info *trigger; /* optional */
 
 	struct lb_excerpt *excerpt;
-	bool in_memory; /* which `fd` then refers to; else it goes to `path` */
+	bool is_nameless;	       /* a file that `fd` then refers to; else it goes to `path` */
+	const char *scratch_directory; /* for a large one of those: see lb_open_scratch() */
 	char *path;
 	char *second_path;	       /* optional: the same file appears there too */
 	struct lb_consumer *consumers; /* optional */

@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#define MAX_TABLE_ROWS ((uint64_t)1 << 28)
-
 static size_t row_size(enum lb_table table)
 {
 	return table == LB_TABLE_STRING ? sizeof(uint64_t) : lb_table_schemas[table].row_size;
@@ -16,7 +14,7 @@ static uint8_t *row_of(struct lb_dictionary *dictionary, enum lb_table table, lb
 
 uint64_t lb_dictionary_limit(const struct lb_dictionary *dictionary)
 {
-	return LB_MIN(MAX_TABLE_ROWS, dictionary->stored_size * LB_MAX_ROWS_PER_BYTE);
+	return LB_MIN(LB_MAX_TABLE_ROWS, dictionary->stored_size * LB_MAX_ROWS_PER_BYTE);
 }
 
 /* Large blocks from calloc() take no memory until they are touched. */

@@ -11,6 +11,7 @@
 
 #include "store/codec/column.h"
 
+#define LB_MAX_TABLE_ROWS ((uint64_t)1 << 28)
 #define LB_ROW_MISSING UINT32_MAX
 
 enum lb_row_state {

@@ -53,14 +53,22 @@ void lb_encoder_init(struct lb_encoder *encoder, const struct lb_catalog *source
 	lb_encoder_restart(encoder);
 }
 
-void lb_encoder_restart(struct lb_encoder *encoder)
+void lb_encoder_forget(struct lb_encoder *encoder)
 {
 	lb_catalog_clear(&encoder->dictionary);
 	lb_translator_release(&encoder->translator);
-	for (enum lb_table table = 0; table < LB_TABLE_COUNT; table++)
+	for (enum lb_table table = 0; table < LB_TABLE_COUNT; table++) {
+		encoder->id_offset[table] += encoder->next_id[table] - 1;
 		encoder->next_id[table] = 1;
+	}
 	encoder->measured_strings = 1;
 	encoder->waiting_string_bytes = 0;
+}
+
+void lb_encoder_restart(struct lb_encoder *encoder)
+{
+	lb_encoder_forget(encoder);
+	memset(encoder->id_offset, 0, sizeof(encoder->id_offset));
 }
 
 void lb_encoder_release(struct lb_encoder *encoder)
@@ -110,6 +118,13 @@ static uint64_t *column_space(struct lb_encoder *encoder, size_t count, struct l
 	return NULL;
 }
 
+static void to_stored_ids(const struct lb_encoder *encoder, enum lb_table table, uint64_t *ids,
+			  size_t count)
+{
+	for (size_t i = 0; encoder->id_offset[table] && i < count; i++)
+		ids[i] = lb_encoder_stored_id(encoder, table, ids[i]);
+}
+
 static void put_strings(struct lb_encoder *encoder, size_t most, struct lb_packer *packer)
 {
 	size_t first = encoder->next_id[LB_TABLE_STRING], count = 0;
@@ -118,7 +133,9 @@ static void put_strings(struct lb_encoder *encoder, size_t most, struct lb_packe
 	for (size_t size = 0; count < most && size < FULL_PAYLOAD_SIZE; count++)
 		size += strnlen(texts[count], LB_MAX_STRING_LENGTH) + 1;
 	lb_group_put(packer,
-		     &(struct lb_group){lb_table_schemas[LB_TABLE_STRING].name, first, count, 1});
+		     &(struct lb_group){lb_table_schemas[LB_TABLE_STRING].name,
+					lb_encoder_stored_id(encoder, LB_TABLE_STRING, first),
+					count, 1});
 	lb_column_put_strings(packer, "text", texts, count);
 	encoder->next_id[LB_TABLE_STRING] += count;
 	encoder->measured_strings = first + count;
@@ -133,12 +150,16 @@ static void put_table(struct lb_encoder *encoder, enum lb_table table, size_t co
 	uint64_t *values = column_space(encoder, count, packer);
 	size_t first = encoder->next_id[table];
 
-	lb_group_put(packer, &(struct lb_group){schema->name, first, count, schema->field_count});
+	lb_group_put(packer,
+		     &(struct lb_group){schema->name, lb_encoder_stored_id(encoder, table, first),
+					count, schema->field_count});
 	for (size_t i = 0; values && i < schema->field_count; i++) {
 		const struct lb_field *field = &schema->fields[i];
 
 		for (size_t row = 0; row < count; row++)
 			values[row] = lb_field_get(field, lb_rows_get(rows, first + row));
+		if (field->is_reference)
+			to_stored_ids(encoder, field->target, values, count);
 		lb_column_put_numbers(packer, field->name, field->is_reference, values, count);
 	}
 	encoder->next_id[table] += count;
@@ -159,7 +180,10 @@ struct lb_label lb_encoder_put_group(struct lb_encoder *encoder, struct lb_packe
 	else
 		put_table(encoder, table, count, packer);
 	return (struct lb_label){
-		LB_CHUNK_ROWS, lb_table_schemas[table].name, {first, encoder->next_id[table] - 1}};
+		LB_CHUNK_ROWS,
+		lb_table_schemas[table].name,
+		{lb_encoder_stored_id(encoder, table, first),
+		 lb_encoder_stored_id(encoder, table, encoder->next_id[table] - 1)}};
 }
 
 void lb_encoder_put_rows(struct lb_encoder *encoder, struct lb_packer *packer)
@@ -181,6 +205,8 @@ void lb_encoder_put_events(struct lb_encoder *encoder, const struct lb_batch *ba
 
 		for (size_t row = 0; row < batch->count; row++)
 			values[row] = batch->values.items[row * schema->column_count + i];
+		if (column->type == LB_TYPE_REFERENCE)
+			to_stored_ids(encoder, column->target, values, batch->count);
 		lb_column_put_numbers(packer, column->name, column->type == LB_TYPE_REFERENCE,
 				      values, batch->count);
 	}

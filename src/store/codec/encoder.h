@@ -24,7 +24,8 @@ void lb_batch_release(struct lb_batch *batch);
 struct lb_encoder {
 	struct lb_catalog dictionary;
 	struct lb_translator translator;
-	size_t next_id[LB_TABLE_COUNT]; /* the first row that has not been put out */
+	size_t next_id[LB_TABLE_COUNT];	  /* the first row that has not been put out */
+	size_t id_offset[LB_TABLE_COUNT]; /* from an id of the dictionary to the stored one */
 	size_t measured_strings;
 	size_t waiting_string_bytes;
 	LB_VECTOR(uint64_t) column;
@@ -34,12 +35,20 @@ struct lb_encoder {
 void lb_encoder_init(struct lb_encoder *encoder, const struct lb_catalog *source);
 /* Starts a new dictionary. No batch may hold events. */
 void lb_encoder_restart(struct lb_encoder *encoder);
+/* The same, but stored ids go on from the last. No rows may be waiting either. */
+void lb_encoder_forget(struct lb_encoder *encoder);
 void lb_encoder_release(struct lb_encoder *encoder);
 
 /* Adds an event to the batch, and changes its ids to the dictionary's. False without memory. */
 bool lb_encoder_add(struct lb_encoder *encoder, struct lb_batch *batch, struct lb_event *event);
 /* Roughly how many bytes the rows that wait would take, before compression. */
 size_t lb_encoder_backlog(struct lb_encoder *encoder);
+
+static inline uint64_t lb_encoder_stored_id(const struct lb_encoder *encoder, enum lb_table table,
+					    uint64_t id)
+{
+	return id ? id + encoder->id_offset[table] : 0;
+}
 
 bool lb_encoder_has_rows(const struct lb_encoder *encoder);
 /* Puts out as many of the rows that wait as suit one chunk. */

@@ -1,8 +1,12 @@
 #include "store/history/excerpt.h"
 
-#include "base/collections/map.h"
 #include "store/codec/decoder.h"
 #include "store/snapshot/snapshot.h"
+
+/* A ring is read in pieces of the first size; of the second only where that holds no record. */
+#define USUAL_PIECE_SIZE (256 * LB_KIB)
+#define MAX_RECORD_SIZE (2 * LB_MIB)
+#define LARGE_PIECE_SIZE (2 * MAX_RECORD_SIZE)
 
 static struct lb_error *accept_added(struct lb_sink *sink, const struct lb_event *event)
 {
@@ -22,6 +26,7 @@ struct lb_error *lb_excerpt_new(struct lb_range range, const struct lb_catalog *
 	if (!excerpt)
 		return lb_error_no_memory();
 	excerpt->range = range;
+	excerpt->fd = -1;
 	excerpt->sink.accept = accept_added;
 	lb_catalog_init(&excerpt->catalog);
 	excerpt->translator.from = source ? source : &excerpt->catalog;
@@ -30,19 +35,38 @@ struct lb_error *lb_excerpt_new(struct lb_range range, const struct lb_catalog *
 	return NULL;
 }
 
-struct lb_error *lb_excerpt_copy_ring(struct lb_excerpt *excerpt, enum lb_stream stream,
-				      const struct lb_tail_ring *ring,
-				      const struct lb_stream_ring_state *state, bool has_evicted)
+struct lb_error *lb_excerpt_add_ring(struct lb_excerpt *excerpt, enum lb_stream stream,
+				     const struct lb_tail_ring *ring, struct lb_lender *lender,
+				     const struct lb_stream_ring_state *state, bool has_evicted)
 {
-	struct lb_excerpt_part *part = lb_vector_append(&excerpt->parts);
+	struct lb_excerpt_part *part = malloc(sizeof(*part));
 
-	if (!part)
+	if (!part || !lb_vector_push(&excerpt->parts, part)) {
+		free(part);
 		return lb_error_no_memory();
+	}
 	*part = (struct lb_excerpt_part){stream, *state, has_evicted};
-	if (ring && !lb_tail_ring_copy(ring, state->start, state->end, &part->records))
-		return lb_error_os(errno, "cannot copy the history of the %s stream",
-				   lb_stream_schemas[stream].name);
+	if (ring)
+		part->records = (struct lb_loan){*ring, lender, state->start, state->end};
+	lb_loan_begin(&part->records);
 	return NULL;
+}
+
+void lb_excerpt_note_unread(struct lb_excerpt *excerpt)
+{
+	if (!excerpt->is_incomplete)
+		lb_note_error(&excerpt->meta.notes,
+			      lb_error_os(EIO, "part of the history could not be read"));
+	excerpt->is_incomplete = true;
+}
+
+uint64_t lb_excerpt_size(const struct lb_excerpt *excerpt)
+{
+	uint64_t size = 0;
+
+	lb_vector_for_each(part, &excerpt->parts)
+		size += (*part)->records.end - (*part)->records.start;
+	return size;
 }
 
 void lb_excerpt_cover(struct lb_excerpt *excerpt, struct lb_range recorded)
@@ -53,13 +77,21 @@ void lb_excerpt_cover(struct lb_excerpt *excerpt, struct lb_range recorded)
 		(struct lb_range){LB_MIN(covered.since, covered.until), covered.until};
 }
 
+void lb_excerpt_return_records(struct lb_excerpt *excerpt)
+{
+	lb_vector_for_each(part, &excerpt->parts) {
+		lb_loan_end(&(*part)->records);
+		free(*part);
+	}
+	lb_vector_release(&excerpt->parts);
+	lb_close(&excerpt->fd);
+}
+
 void lb_excerpt_free(struct lb_excerpt *excerpt)
 {
 	if (!excerpt)
 		return;
-	lb_vector_for_each(part, &excerpt->parts)
-		lb_tail_copy_release(&part->records);
-	lb_vector_release(&excerpt->parts);
+	lb_excerpt_return_records(excerpt);
 	lb_meta_release(&excerpt->meta);
 	lb_translator_release(&excerpt->translator);
 	lb_catalog_release(&excerpt->catalog);
@@ -76,7 +108,7 @@ struct saving {
 	/* The writer copies what it needs, so this one is cleared with each segment. */
 	struct lb_catalog catalog;
 	struct lb_decoder decoder;
-	LB_VECTOR(struct lb_tail_record) records; /* of one ring, newest first */
+	LB_VECTOR(struct lb_tail_record) records; /* of one piece, newest first */
 };
 
 static void release_saving(struct saving *saving)
@@ -122,6 +154,7 @@ static struct lb_error *save_hole(struct saving *saving, enum lb_stream stream,
 /* How far one ring's records have been followed, from the oldest. */
 struct replay {
 	enum lb_stream stream;
+	struct lb_loan *loan;
 	uint64_t position;    /* where the next record should start */
 	uint64_t whole_until; /* the latest end of any event before a break */
 	bool has_evicted;     /* a lost record may have held events of any age */
@@ -134,15 +167,20 @@ static struct lb_error *save_damage(struct saving *saving, const struct replay *
 	struct lb_range range = {replay->has_evicted ? 0 : LB_MIN(replay->whole_until, until),
 				 until};
 
-	lb_note(&saving->excerpt->meta.notes, "part of the history's %s stream was damaged",
-		lb_stream_schemas[replay->stream].name);
+	bool was_overtaken = lb_loan_was_overtaken(replay->loan);
+	const char *reason = was_overtaken ? LB_OVERWRITTEN : "history damaged";
+
+	lb_note(&saving->excerpt->meta.notes, "part of the history's %s stream was %s",
+		lb_stream_schemas[replay->stream].name,
+		was_overtaken ? "overwritten during the save, and could not be set aside"
+			      : "damaged");
 	/* What those streams lost was told by gaps. */
 	lb_vector_for_each(part, &saving->excerpt->parts)
-		if (replay->stream == LB_STREAM_GAP && part->stream != LB_STREAM_GAP &&
-		    part->has_evicted)
-			LB_TRY(save_hole(saving, part->stream, (struct lb_range){0, until},
-					 "history damaged"));
-	return save_hole(saving, replay->stream, range, "history damaged");
+		if (replay->stream == LB_STREAM_GAP && (*part)->stream != LB_STREAM_GAP &&
+		    (*part)->has_evicted)
+			LB_TRY(save_hole(saving, (*part)->stream, (struct lb_range){0, until},
+					 reason));
+	return save_hole(saving, replay->stream, range, reason);
 }
 
 static struct lb_error *replay_record(struct saving *saving, struct replay *replay,
@@ -178,26 +216,54 @@ static struct lb_error *replay_record(struct saving *saving, struct replay *repl
 	return NULL;
 }
 
-static struct lb_error *save_records(struct saving *saving, const struct lb_excerpt_part *part)
+/* Replays the whole records among `size` bytes, and moves *start past the last of them. */
+static struct lb_error *replay_piece(struct saving *saving, struct replay *replay, uint64_t *start,
+				     uint64_t size)
 {
-	struct lb_tail_walk walk = lb_tail_walk_from_newest(&part->records);
-	struct replay replay = {part->stream, part->state.start, part->state.whole_since,
-				part->has_evicted};
+	LB_CLEANUP(lb_tail_copy_release) struct lb_tail_copy piece = {0};
+	uint64_t end = *start + LB_MIN(size, replay->loan->end - *start);
 	struct lb_tail_record record;
 
-	saving->decoder.dictionary.stored_size = part->records.end - part->records.start;
-	while (lb_tail_walk_back(&walk, &record))
+	errno = 0;
+	if (!lb_loan_read(replay->loan, *start, end, &piece))
+		return lb_error_no_memory();
+	/* What cannot be read is left as zeroes, and found to be damage. */
+	if (errno == EIO)
+		lb_excerpt_note_unread(saving->excerpt);
+	for (struct lb_tail_walk walk = lb_tail_walk_from_newest(&piece);
+	     lb_tail_walk_back(&walk, &record);)
 		if (!lb_vector_push(&saving->records, record))
 			return lb_error_no_memory();
-	while (saving->records.count)
-		LB_TRY(replay_record(saving, &replay,
-				     saving->records.items[--saving->records.count]));
+	while (saving->records.count) {
+		record = saving->records.items[--saving->records.count];
+		LB_TRY(replay_record(saving, replay, record));
+		*start = record.end;
+	}
+	return NULL;
+}
+
+static struct lb_error *save_records(struct saving *saving, struct lb_excerpt_part *part)
+{
+	struct lb_loan *loan = &part->records;
+	struct replay replay = {part->stream, loan, part->state.start, part->state.whole_since,
+				part->has_evicted};
+
+	saving->decoder.dictionary.stored_size = loan->end - loan->start;
+	for (uint64_t position = loan->start; position < loan->end;) {
+		uint64_t before = position;
+
+		LB_TRY(replay_piece(saving, &replay, &position, USUAL_PIECE_SIZE));
+		if (position == before)
+			LB_TRY(replay_piece(saving, &replay, &position, LARGE_PIECE_SIZE));
+		if (position == before)
+			position += LB_MIN(MAX_RECORD_SIZE, loan->end - position);
+	}
 	if (replay.broken || replay.position != part->state.end)
 		return save_damage(saving, &replay, part->state.latest);
 	return NULL;
 }
 
-static struct lb_error *save_part(struct saving *saving, const struct lb_excerpt_part *part)
+static struct lb_error *save_part(struct saving *saving, struct lb_excerpt_part *part)
 {
 	const struct lb_stream_ring_state *state = &part->state;
 
@@ -223,17 +289,6 @@ static struct lb_error *save_added(struct saving *saving)
 	return lb_catalog_check(&saving->catalog);
 }
 
-static struct lb_error *count_containers(const struct lb_catalog *rows, uint64_t *count)
-{
-	LB_CLEANUP(lb_map_release) struct lb_map instances = {0};
-
-	for (lb_id id = 1; id < lb_catalog_count(rows, LB_TABLE_CONTAINER); id++)
-		if (!lb_map_put(&instances, lb_get_container(rows, id)->instance, true))
-			return lb_error_no_memory();
-	*count = instances.count;
-	return NULL;
-}
-
 struct lb_error *lb_excerpt_save(struct lb_excerpt *excerpt, int fd,
 				 struct lb_excerpt_totals *totals)
 {
@@ -245,10 +300,10 @@ struct lb_error *lb_excerpt_save(struct lb_excerpt *excerpt, int fd,
 	LB_TRY(lb_snapshot_writer_new(fd, &saving.catalog, &saving.writer));
 	LB_TRY(lb_snapshot_writer_describe(saving.writer, &excerpt->meta));
 	lb_vector_for_each(part, &excerpt->parts)
-		LB_TRY(save_part(&saving, part));
+		LB_TRY(save_part(&saving, *part));
 	LB_TRY(save_added(&saving));
 	LB_TRY(lb_snapshot_writer_finish(saving.writer, &excerpt->meta));
-	LB_TRY(count_containers(lb_snapshot_writer_rows(saving.writer), &saving.totals.containers));
+	saving.totals.containers = lb_snapshot_writer_containers(saving.writer);
 	saving.totals.bytes = lb_snapshot_writer_size(saving.writer);
 	if (totals)
 		*totals = saving.totals;

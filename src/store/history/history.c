@@ -90,6 +90,7 @@ struct lb_error *lb_history_new(int fd, uint64_t size, uint64_t span,
 		return lb_error_no_memory();
 	history->sink.accept = accept_event;
 	history->writer.before_overwriting = before_overwriting;
+	pthread_mutex_init(&history->writer.lender.lock, NULL);
 	history->catalog = catalog;
 	lb_history_file_plan(&history->file, fd, size);
 	if (in_file(history))
@@ -212,6 +213,11 @@ void lb_history_shrink(struct lb_history *history)
 		lb_error_keep_first(&history->failure, lb_stream_ring_shrink(&history->rings[i]));
 }
 
+void lb_history_set_scratch_directory(struct lb_history *history, const char *directory)
+{
+	history->writer.lender.scratch_directory = directory;
+}
+
 void lb_history_set_span(struct lb_history *history, uint64_t span)
 {
 	history->span = span;
@@ -268,8 +274,8 @@ struct lb_error *lb_history_excerpt(struct lb_history *history, struct lb_range 
 		struct lb_stream_ring_state state =
 			lb_stream_ring_select(ring, state_of(history, i), range);
 
-		LB_TRY(lb_excerpt_copy_ring(excerpt, ring->batch.stream, &ring->tail, &state,
-					    ring->has_evicted));
+		LB_TRY(lb_excerpt_add_ring(excerpt, ring->batch.stream, &ring->tail,
+					   &history->writer.lender, &state, ring->has_evicted));
 	}
 	*result = LB_STEAL(excerpt);
 	return NULL;

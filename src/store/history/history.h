@@ -36,6 +36,8 @@ struct lb_error *lb_history_flush(struct lb_history *history, const struct lb_me
 void lb_history_wait(struct lb_history *history);
 /* Frees the large dictionaries. Names that are still in use will have to be stored again. */
 void lb_history_shrink(struct lb_history *history);
+/* Borrows the directory for what the rings overwrite during a save: see loan.h. */
+void lb_history_set_scratch_directory(struct lb_history *history, const char *directory);
 void lb_history_set_span(struct lb_history *history, uint64_t span);
 /* The time from which the stream is still whole for every tenant: 0 where nothing of it was
  * overwritten. */
@@ -50,7 +52,10 @@ struct lb_history_use lb_history_use_of(const struct lb_history *history, enum l
 void lb_history_free(struct lb_history *history);
 LB_DEFINE_OWNER(lb_history)
 
-/* Copies what was flushed and overlaps `range`, with the last description. Consumes nothing. */
+/*
+ * Gives what was flushed and overlaps `range`, with the last description. Consumes nothing. The
+ * history must outlive the excerpt.
+ */
 struct lb_error *lb_history_excerpt(struct lb_history *history, struct lb_range range,
 				    struct lb_excerpt **excerpt);
 /*

@@ -1,4 +1,6 @@
 /* Reads the file that a dead recorder left. The excerpt finds the damage in its rings. */
+#include <fcntl.h>
+
 #include "store/codec/decoder.h"
 #include "store/history/file.h"
 #include "store/history/history.h"
@@ -25,14 +27,14 @@ static struct lb_error *recover_stream_ring(const struct lb_history_file *file, 
 	const struct lb_stream_ring_state *state = &whole->stream_rings[index];
 	enum lb_stream stream = file->shares[index].stream;
 	struct lb_tail_ring ring = lb_history_file_ring(file, index);
-	/* A cut file keeps part of a ring, but a false state must not size an allocation. */
+	/* A cut file keeps part of a ring, but a false state must not cost more than the file. */
 	bool readable = state->start <= state->end && ring.offset < file->size &&
 			state->end - state->start <= LB_MIN(ring.capacity, file->size);
 
 	if (stream == LB_STREAM_COUNT)
 		return NULL;
-	return lb_excerpt_copy_ring(excerpt, stream, readable ? &ring : NULL, state,
-				    whole->evicted >> index & 1);
+	return lb_excerpt_add_ring(excerpt, stream, readable ? &ring : NULL, NULL, state,
+				   whole->evicted >> index & 1);
 }
 
 /* A history that only could not be read must not pass for a damaged one, and be set aside. */
@@ -58,14 +60,13 @@ struct lb_error *lb_history_recover(int fd, struct lb_excerpt **result)
 	if (file.read_error == ENOMEM)
 		return lb_error_no_memory();
 	lb_excerpt_cover(excerpt, state.covered);
-	/* What cannot be read of a ring is left as zeroes, and found to be damage. */
-	errno = 0;
+	file.fd = excerpt->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	if (file.fd < 0)
+		return lb_error_os(errno, "cannot read the history");
 	for (size_t i = 0; i < file.share_count; i++)
 		LB_TRY(recover_stream_ring(&file, i, &state, excerpt));
-	if (file.read_error || errno == EIO) {
-		lb_note_error(&notes, lb_error_os(EIO, "part of the history could not be read"));
-		excerpt->is_incomplete = true;
-	}
+	if (file.read_error)
+		lb_excerpt_note_unread(excerpt);
 	lb_notes_add_all(&excerpt->meta.notes, &notes);
 	*result = LB_STEAL(excerpt);
 	return NULL;

@@ -166,6 +166,7 @@ static struct lb_error *append_chunk(struct lb_stream_ring *ring, const struct l
 	if (!lb_vector_reserve(&ring->segments, ring->segments.count + 1))
 		return lb_error_no_memory();
 	make_room(ring, lb_tail_record_size(record));
+	lb_lender_make_room(&ring->writer->lender, &ring->tail, lb_tail_record_size(record));
 	if (!lb_tail_ring_append(&ring->tail, record))
 		return lb_error_os(errno, "cannot write the history");
 	if (!ring->segment_open)
@@ -240,7 +241,10 @@ void lb_stream_ring_age(struct lb_stream_ring *ring, uint64_t now, uint64_t max_
 	if (!count)
 		return;
 	drop_segments(ring, count);
-	lb_tail_ring_discard(&ring->tail, ring->state.start);
+
+	uint64_t lent_from = lb_lender_needs_from(&ring->writer->lender, &ring->tail);
+
+	lb_tail_ring_discard(&ring->tail, LB_MIN(ring->state.start, lent_from));
 }
 
 struct lb_stream_ring_state lb_stream_ring_state(const struct lb_stream_ring *ring,

@@ -7,8 +7,8 @@
 #pragma once
 
 #include "base/shares.h"
-#include "ring/tail_size.h"
 #include "store/codec/encoder.h"
+#include "store/history/loan.h"
 
 #define LB_OVERWRITTEN "history overwritten"
 
@@ -37,6 +37,7 @@ struct lb_stream_ring_state {
 struct lb_ring_writer {
 	struct lb_packer packer;
 	struct lb_buffer record;
+	struct lb_lender lender;
 	/* Called when a stream ring has given up a segment, before it writes over it. */
 	void (*before_overwriting)(struct lb_ring_writer *writer);
 };

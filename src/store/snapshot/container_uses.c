@@ -35,12 +35,13 @@ bool lb_container_uses_add(lb_container_uses *uses, const struct lb_catalog *cat
 	return true;
 }
 
-void lb_container_uses_encode(const lb_container_uses *uses, struct lb_buffer *out)
+void lb_container_uses_encode(const lb_container_uses *uses, size_t id_offset,
+			      struct lb_buffer *out)
 {
 	lb_vector_for_each(use, uses) {
 		if (!use->container)
 			continue;
-		lb_buffer_put_varint(out, use->container);
+		lb_buffer_put_varint(out, use->container + id_offset);
 		lb_buffer_put_varint(out, use->range.since);
 		lb_buffer_put_varint(out, use->range.until - use->range.since);
 	}

@@ -10,7 +10,8 @@ typedef LB_VECTOR(struct lb_container_use) lb_container_uses;
 /* False without memory. */
 bool lb_container_uses_add(lb_container_uses *uses, const struct lb_catalog *catalog,
 			   const struct lb_event *event);
-void lb_container_uses_encode(const lb_container_uses *uses, struct lb_buffer *out);
+void lb_container_uses_encode(const lb_container_uses *uses, size_t id_offset,
+			      struct lb_buffer *out);
 /* Fills `uses` in the ids of the dictionary's catalog. */
 struct lb_error *lb_container_uses_decode(struct lb_cursor in, struct lb_dictionary *dictionary,
 					  lb_container_uses *uses);

@@ -53,6 +53,8 @@ struct lb_error *lb_blocks_begin(struct lb_block_writer *writer)
 {
 	uint8_t header[LB_SNAPSHOT_HEADER_SIZE] = LB_SNAPSHOT_MAGIC;
 
+	writer->size = 0;
+	lb_buffer_clear(&writer->index);
 	header[LB_SNAPSHOT_MAGIC_SIZE] = LB_SNAPSHOT_VERSION;
 	return append(writer, header, sizeof(header));
 }

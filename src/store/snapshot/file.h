@@ -11,12 +11,13 @@
 /* Appends blocks to a file. Set `fd` and zero the rest. */
 struct lb_block_writer {
 	int fd;
-	uint64_t size; /* of the file so far */
+	uint64_t size; /* of the snapshot so far */
 	struct lb_packer packer;
 	struct lb_buffer block;
 	struct lb_buffer index;
 };
 
+/* May follow lb_blocks_end(), for another snapshot in the same file. */
 struct lb_error *lb_blocks_begin(struct lb_block_writer *writer);
 /* Writes the packer's payload as a block. */
 struct lb_error *lb_blocks_put(struct lb_block_writer *writer, const struct lb_label *label);

@@ -7,7 +7,8 @@ struct lb_snapshot_writer;
 
 /*
  * Starts a snapshot on `fd`, which it borrows and only appends to. Events may come in any order,
- * in the ids of `catalog`; only the rows that they use reach the file.
+ * in the ids of `catalog`; only the rows that they use reach the file. Its memory is bounded
+ * whatever they are. What is too much for one snapshot becomes several in a row.
  */
 struct lb_error *lb_snapshot_writer_new(int fd, const struct lb_catalog *catalog,
 					struct lb_snapshot_writer **writer);
@@ -17,9 +18,9 @@ struct lb_error *lb_snapshot_writer_describe(struct lb_snapshot_writer *writer,
 					     const struct lb_meta *meta);
 struct lb_error *lb_snapshot_writer_finish(struct lb_snapshot_writer *writer,
 					   const struct lb_meta *meta);
-/* The bytes written so far, and the rows that the events so far use. */
+/* The bytes written so far, and once it is finished, the containers that its events are in. */
 uint64_t lb_snapshot_writer_size(const struct lb_snapshot_writer *writer);
-const struct lb_catalog *lb_snapshot_writer_rows(const struct lb_snapshot_writer *writer);
+uint64_t lb_snapshot_writer_containers(const struct lb_snapshot_writer *writer);
 void lb_snapshot_writer_free(struct lb_snapshot_writer *writer);
 LB_DEFINE_OWNER(lb_snapshot_writer)
 
