@@ -57,6 +57,13 @@ static struct lb_error *take(struct lb_sink *sink, const struct lb_event *event)
 				      : LB_MAX(event->at[LB_COL_WEIGHT], 1));
 }
 
+static struct lb_error *settle_pieces(void *pieces)
+{
+	for (size_t i = 0; i < LB_PIECES; i++)
+		LB_TRY(lb_profile_settle((struct lb_profile *)pieces + i));
+	return NULL;
+}
+
 static int by_start(const void *a, const void *b)
 {
 	return LB_COMPARE(((const struct lb_range *)a)->since, ((const struct lb_range *)b)->since);
@@ -152,6 +159,8 @@ struct lb_error *lb_comparison_add(struct lb_comparison *comparison, enum lb_sid
 	comparison->identities.row_size = sizeof(struct identity);
 	comparison->ranges[side] = loader.range;
 	LB_TRY(lb_grouping_enter(comparison->grouping, input));
+	lb_input_allow_forgetting(
+		input, (struct lb_forgetting){LB_TABLE_STACK, settle_pieces, loader.pieces});
 	LB_TRY(lb_input_scan_range(input,
 				   LB_STREAM_BIT(comparison->stream) | LB_STREAM_BIT(LB_STREAM_GAP),
 				   loader.range, &loader.sink));

@@ -121,6 +121,11 @@ static void follow_rate(struct lb_profile *profile, const struct lb_meta *meta)
 		profile->shortest_period = LB_SECOND / profile->rates.highest;
 }
 
+static struct lb_error *settle(void *profile)
+{
+	return lb_profile_settle(profile);
+}
+
 struct lb_error *lb_profile_load(struct lb_profile *profile, struct lb_input *input,
 				 enum lb_stream stream)
 {
@@ -135,6 +140,9 @@ struct lb_error *lb_profile_load(struct lb_profile *profile, struct lb_input *in
 		follow_rate(profile, lb_input_meta(input));
 	LB_TRY(lb_grouping_enter(profile->grouping, input));
 	lb_input_skip_stacks(input, profile->grouping->by_frame ? 0 : LB_ALL_STREAMS);
+	if (profile->is_flat)
+		lb_input_allow_forgetting(input,
+					  (struct lb_forgetting){LB_TABLE_STACK, settle, profile});
 	return lb_input_scan(input, LB_STREAM_BIT(stream), &loader.sink);
 }
 
@@ -157,7 +165,7 @@ static bool sort_sums(const struct lb_stack_sum *from, size_t count, struct lb_s
 }
 
 /* Sorting by stack too undoes the hash's order, which differs between runs. */
-struct lb_error *lb_profile_finish(struct lb_profile *profile)
+static struct lb_error *make_sums(struct lb_profile *profile)
 {
 	const struct lb_grouping *grouping = profile->grouping;
 
@@ -176,14 +184,30 @@ struct lb_error *lb_profile_finish(struct lb_profile *profile)
 		return lb_error_no_memory();
 	profile->sums.items = LB_STEAL(profile->table);
 	profile->sums.count = profile->sums.capacity = profile->used;
-	profile->used = profile->capacity = 0;
+	profile->used = profile->capacity = profile->queued = 0;
+	memset(profile->queue, 0, sizeof(profile->queue));
 	lb_vector_for_each(sum, &profile->sums)
 		lb_amount_add(&profile->all, sum->amount);
 	return lb_grouping_check(grouping);
 }
 
+struct lb_error *lb_profile_settle(struct lb_profile *profile)
+{
+	if (!profile->queued)
+		return NULL;
+	LB_TRY(make_sums(profile));
+	return lb_profile_flatten_sums(profile);
+}
+
+struct lb_error *lb_profile_finish(struct lb_profile *profile)
+{
+	return profile->settled.count ? lb_profile_settle(profile) : make_sums(profile);
+}
+
 void lb_profile_release(struct lb_profile *profile)
 {
+	lb_vector_release(&profile->settled);
+	lb_map_release(&profile->settled_at);
 	lb_vector_release(&profile->sums);
 	free(LB_STEAL(profile->table));
 }

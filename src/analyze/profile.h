@@ -38,12 +38,23 @@ struct lb_stack_sum {
 	struct lb_amount amount;
 };
 
+struct lb_profile_row {
+	lb_id group;
+	lb_id frame_group;
+	struct lb_amount self;	/* where the frame was the innermost */
+	struct lb_amount total; /* where it was anywhere in the stack, however often */
+	lb_id module;		/* of its frames; none where their paths differ */
+};
+
+typedef LB_VECTOR(struct lb_profile_row) lb_profile_rows;
+
 /* So many events wait while their slots come from memory. */
 #define LB_PROFILE_QUEUE 32
 
-/* Set `grouping` and zero the rest. */
+/* Set `grouping`, and `is_flat` if need be, and zero the rest. */
 struct lb_profile {
 	struct lb_grouping *grouping;
+	bool is_flat; /* only lb_profile_flatten() will read it, so its stacks need not pile up */
 	struct lb_amount all;
 	uint64_t shortest_period;	     /* of CPU samples, if their rate varies; else 0 */
 	LB_VECTOR(struct lb_stack_sum) sums; /* once finished, in order of group */
@@ -55,6 +66,8 @@ struct lb_profile {
 	struct lb_stack_sum queue[LB_PROFILE_QUEUE];
 	size_t queued; /* ever */
 	struct lb_frequencies rates;
+	lb_profile_rows settled;  /* the rows of the sums that it no longer has */
+	struct lb_map settled_at; /* both groups -> the index, plus one */
 };
 
 /* Adds an input's selected events. Of a duration, only the part within the filter's time counts. */
@@ -64,17 +77,11 @@ struct lb_error *lb_profile_load(struct lb_profile *profile, struct lb_input *in
 struct lb_error *lb_profile_add(struct lb_profile *profile, const struct lb_event *event,
 				uint64_t weight);
 struct lb_error *lb_profile_finish(struct lb_profile *profile);
+/* Turns the sums so far into rows, after which it needs none of their stacks. */
+struct lb_error *lb_profile_settle(struct lb_profile *profile);
 void lb_profile_release(struct lb_profile *profile);
-
-struct lb_profile_row {
-	lb_id group;
-	lb_id frame_group;
-	struct lb_amount self;	/* where the frame was the innermost */
-	struct lb_amount total; /* where it was anywhere in the stack, however often */
-	lb_id module;		/* of its frames; none where their paths differ */
-};
-
-typedef LB_VECTOR(struct lb_profile_row) lb_profile_rows;
 
 /* One row for each combination of key values in a finished profile. */
 struct lb_error *lb_profile_flatten(const struct lb_profile *profile, lb_profile_rows *rows);
+/* For lb_profile_settle(): moves finished sums to `settled`. */
+struct lb_error *lb_profile_flatten_sums(struct lb_profile *profile);

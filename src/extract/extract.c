@@ -61,6 +61,14 @@ static struct lb_error *describe(struct lb_input *input, const struct lb_tenant 
 	return NULL;
 }
 
+static struct lb_error *forget_rows(void *context)
+{
+	struct lb_tenant *tenant = context;
+
+	lb_catalog_clear(&tenant->catalog);
+	return NULL;
+}
+
 static struct lb_error *write_snapshot(struct lb_input *input, struct lb_tenant *tenant,
 				       uint32_t streams, int fd, struct lb_extract_totals *totals)
 {
@@ -76,6 +84,8 @@ static struct lb_error *write_snapshot(struct lb_input *input, struct lb_tenant 
 
 	if (tenant)
 		tenant->next = &copier.sink;
+	lb_input_allow_forgetting(
+		input, (struct lb_forgetting){LB_TABLE_COUNT, tenant ? forget_rows : NULL, tenant});
 
 	struct lb_error *error = copy_events(input, streams, tenant ? &tenant->sink : &copier.sink);
 

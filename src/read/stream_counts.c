@@ -45,11 +45,20 @@ static struct lb_error *count_event(struct lb_sink *sink, const struct lb_event 
 	return NULL;
 }
 
+static struct lb_error *forget_stacks(void *unnamed)
+{
+	((flags *)unnamed)->count = 0;
+	return NULL;
+}
+
 struct lb_error *lb_stream_counts_load(struct lb_stream_counts *counts, struct lb_input *input)
 {
 	LB_CLEANUP(lb_vector_release) flags unnamed = {0};
 	struct counter counter = {{count_event}, counts, lb_input_catalog(input), &unnamed};
 
+	lb_input_reduce_stacks(input);
+	lb_input_allow_forgetting(input,
+				  (struct lb_forgetting){LB_TABLE_COUNT, forget_stacks, &unnamed});
 	LB_TRY(lb_input_scan(input, LB_ALL_STREAMS, &counter.sink));
 	if (!lb_vector_extend(&counts->containers,
 			      lb_catalog_count(counter.catalog, LB_TABLE_CONTAINER)))

@@ -100,6 +100,7 @@ struct lb_error *lb_wait_summary_load(struct lb_wait_summary *summary, struct lb
 	loader.usual = usual;
 	loader.by_function = lb_grouping_has(summary->grouping, LB_KEY_FUNCTION);
 	loader.input = input;
+	lb_input_allow_forgetting(input, lb_usual_waits_forgetting(usual));
 	LB_TRY(lb_input_scan(input, LB_STREAM_BIT(LB_STREAM_WAIT), &loader.sink));
 	return lb_grouping_check(summary->grouping);
 }

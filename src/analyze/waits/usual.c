@@ -212,6 +212,20 @@ static struct lb_error *set_limit(const struct lb_usual_waits *usual, struct hab
 	return NULL;
 }
 
+static struct lb_error *forget_sites(void *context)
+{
+	struct lb_usual_waits *usual = context;
+
+	lb_map_clear(&usual->site_of_stack);
+	usual->sites.count = 0;
+	return NULL;
+}
+
+struct lb_forgetting lb_usual_waits_forgetting(struct lb_usual_waits *usual)
+{
+	return (struct lb_forgetting){LB_TABLE_STACK, forget_sites, usual};
+}
+
 struct lb_error *lb_usual_waits_learn(struct lb_input *input, struct lb_usual_waits **result)
 {
 	LB_OWNED(lb_usual_waits) usual = calloc(1, sizeof(*usual));
@@ -223,6 +237,7 @@ struct lb_error *lb_usual_waits_learn(struct lb_input *input, struct lb_usual_wa
 	usual->covered = lb_input_meta(input)->covered;
 	/* CPU samples show how long a process lived. */
 	lb_input_skip_stacks(input, LB_STREAM_BIT(LB_STREAM_CPU));
+	lb_input_allow_forgetting(input, lb_usual_waits_forgetting(usual));
 	LB_TRY(lb_input_scan_all(input,
 				 LB_STREAM_BIT(LB_STREAM_WAIT) | LB_STREAM_BIT(LB_STREAM_CPU),
 				 LB_ALL_TIME, &usual->sink));

@@ -19,6 +19,8 @@ struct lb_usual_waits;
 
 /* Borrows the input's catalog. */
 struct lb_error *lb_usual_waits_learn(struct lb_input *input, struct lb_usual_waits **usual);
+/* For a scan that keeps nothing of a stack but its verdict. */
+struct lb_forgetting lb_usual_waits_forgetting(struct lb_usual_waits *usual);
 void lb_usual_waits_free(struct lb_usual_waits *usual);
 LB_DEFINE_OWNER(lb_usual_waits)
 

@@ -251,7 +251,8 @@ static struct lb_error *add_input(void *context, struct lb_input *input)
 struct lb_error *lb_report_profile(struct lb_report *report)
 {
 	LB_CLEANUP(lb_grouping_release) struct lb_grouping grouping = {0};
-	LB_CLEANUP(lb_profile_release) struct lb_profile profile = {&grouping};
+	LB_CLEANUP(lb_profile_release)
+	struct lb_profile profile = {&grouping, report->format < LB_REPORT_TREE};
 	struct loading loading = {&profile, report->stream};
 
 	LB_TRY(choose_keys(report, &grouping));

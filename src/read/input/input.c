@@ -4,8 +4,14 @@
 
 #include "read/debug_info/enrich.h"
 #include "read/folding.h"
+#include "read/input/catalog_mark.h"
 #include "read/input/perf_data.h"
 #include "read/overlap/overlap.h"
+
+/* A scan that may forget does so once it has added this much, if its events share few rows. */
+#define FORGETTABLE_SIZE (2 * LB_MIB)
+#define DISTINCT_BYTES_PER_EVENT 512
+#define EVENTS_PER_LOOK 8
 
 enum verdict {
 	UNJUDGED,
@@ -34,9 +40,11 @@ struct lb_input {
 	struct lb_folder folder;
 	bool keeps_stacks_whole;
 	struct lb_range range;
-	uint32_t stackless;	  /* in the next scan */
-	struct lb_map containers; /* the selected ones */
-	struct lb_spans spans;	  /* likewise */
+	uint32_t stackless;		 /* in the next scan */
+	bool reduces_stacks;		 /* likewise */
+	struct lb_forgetting forgetting; /* likewise; not at all while its table is 0 */
+	struct lb_map containers;	 /* the selected ones */
+	struct lb_spans spans;		 /* likewise */
 	LB_VECTOR(struct judged_task) tasks;
 };
 
@@ -47,6 +55,12 @@ struct scan {
 	bool filtered;
 	struct lb_overlap *overlap;
 	bool folds;
+
+	struct lb_forgetting forgetting;
+	struct lb_catalog_mark mark;
+	size_t marked_size;
+	uint64_t events; /* since the catalog was at the mark */
+	uint64_t rows_held;
 };
 
 static enum verdict verdict_on(const struct lb_input *input, lb_id id)
@@ -141,14 +155,84 @@ static struct lb_error *pass_on(struct lb_sink *sink, const struct lb_event *eve
 	return lb_sink_put(scan->next, &settled);
 }
 
+static size_t forgettable_size(const struct scan *scan)
+{
+	const struct lb_catalog *catalog = scan->input->catalog;
+
+	return scan->forgetting.table == LB_TABLE_COUNT
+		       ? lb_catalog_memory(catalog)
+		       : lb_rows_memory(&catalog->tables[scan->forgetting.table]);
+}
+
+static void set_mark(struct scan *scan)
+{
+	scan->mark = lb_catalog_mark(scan->input->catalog);
+	scan->marked_size = forgettable_size(scan);
+	scan->events = 0;
+}
+
+static struct lb_error *forget(struct scan *scan)
+{
+	struct lb_input *input = scan->input;
+
+	if (scan->forgetting.before)
+		LB_TRY(scan->forgetting.before(scan->forgetting.context));
+	/* Only a file whose list of containers is false adds any. Their ids must stay good. */
+	if (lb_catalog_count(input->catalog, LB_TABLE_CONTAINER) ==
+	    scan->mark.counts[LB_TABLE_CONTAINER])
+		LB_TRY(lb_catalog_rewind(input->catalog, &scan->mark, scan->forgetting.table));
+	lb_folder_release(&input->folder);
+	input->folder = (struct lb_folder){input->catalog};
+	input->tasks.count = 0;
+	set_mark(scan);
+	return NULL;
+}
+
+/* Forgetting costs in proportion to what stays, here and in the file's own copy of the rows. */
+static struct lb_error *pass_on_and_forget(struct lb_sink *sink, const struct lb_event *event)
+{
+	struct scan *scan = LB_CONTAINER_OF(sink, struct scan, sink);
+
+	LB_TRY(pass_on(sink, event));
+	if (++scan->events % EVENTS_PER_LOOK)
+		return NULL;
+
+	uint64_t held = lb_snapshot_rows_held(scan->input->file.snapshot);
+	size_t added = lb_sub_or_zero(forgettable_size(scan), scan->marked_size);
+	bool has_moved_on = held < scan->rows_held;
+
+	scan->rows_held = held;
+	if (added < FORGETTABLE_SIZE + scan->marked_size + held / 8)
+		return NULL;
+	return has_moved_on || added / scan->events >= DISTINCT_BYTES_PER_EVENT ? forget(scan)
+										: NULL;
+}
+
+static void prepare_snapshot(struct scan *scan, struct lb_snapshot *snapshot)
+{
+	struct lb_input *input = scan->input;
+
+	lb_snapshot_skip_stacks(snapshot, input->stackless);
+	lb_snapshot_reduce_stacks(snapshot, input->reduces_stacks);
+	/* The enricher and the overlap remember ids. */
+	if (!input->forgetting.table || input->enricher || scan->overlap ||
+	    !lb_snapshot_has_many_rows(snapshot))
+		return;
+	scan->sink.accept = pass_on_and_forget;
+	scan->forgetting = input->forgetting;
+	set_mark(scan);
+}
+
 static struct lb_error *run_scan(struct scan *scan, uint32_t streams, struct lb_range range)
 {
 	struct lb_input *input = scan->input;
 	const struct lb_input_file *file = &input->file;
 
 	if (file->snapshot)
-		lb_snapshot_skip_stacks(file->snapshot, input->stackless);
+		prepare_snapshot(scan, file->snapshot);
 	input->stackless = 0;
+	input->reduces_stacks = false;
+	input->forgetting = (struct lb_forgetting){0};
 	scan->folds = input->filter->folds && !input->keeps_stacks_whole;
 	if (scan->overlap)
 		lb_overlap_rewind(scan->overlap, streams);
@@ -187,6 +271,31 @@ struct lb_error *lb_input_load(struct lb_input *input, uint32_t streams,
 void lb_input_skip_stacks(struct lb_input *input, uint32_t streams)
 {
 	input->stackless = streams;
+}
+
+void lb_input_reduce_stacks(struct lb_input *input)
+{
+	input->reduces_stacks = true;
+}
+
+void lb_input_cut_stacks(struct lb_input *input)
+{
+	struct lb_snapshot *snapshot = input->file.snapshot;
+	unsigned depth = snapshot ? lb_snapshot_cut_stacks(snapshot, input->range) : 0;
+
+	if (depth)
+		lb_note(input->notes,
+			"there are too many deep, distinct stacks to show whole: where they crowd, "
+			"a stack "
+			"keeps its innermost %u frames, and outer functions are undercounted; a "
+			"shorter time or another container keeps more, and report and explain use "
+			"all",
+			depth);
+}
+
+void lb_input_allow_forgetting(struct lb_input *input, struct lb_forgetting forgetting)
+{
+	input->forgetting = forgetting;
 }
 
 void lb_input_keep_stacks_whole(struct lb_input *input, bool whole)

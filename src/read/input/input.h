@@ -68,6 +68,20 @@ struct lb_error *lb_input_scan_all(struct lb_input *input, uint32_t streams, str
 				   struct lb_sink *sink);
 /* Lets the next scan alone leave out the stacks of `streams`, which are most of its work. */
 void lb_input_skip_stacks(struct lb_input *input, uint32_t streams);
+/* Lets the next scan alone give each stack as one frame: an unnamed one, if it has any. */
+void lb_input_reduce_stacks(struct lb_input *input);
+/* For the rest of its life: see lb_snapshot_cut_stacks(). A note says so where it cuts any. */
+void lb_input_cut_stacks(struct lb_input *input);
+
+struct lb_forgetting {
+	enum lb_table table; /* LB_TABLE_STACK, or LB_TABLE_COUNT for all but the containers */
+	/* Optional. The last moment at which the ids of the scan so far are good. */
+	struct lb_error *(*before)(void *context);
+	void *context;
+};
+
+/* Lets the next scan alone take the rows that it has added out of the catalog, if they are many. */
+void lb_input_allow_forgetting(struct lb_input *input, struct lb_forgetting forgetting);
 /* While this is on, stacks are whole even if the filter folds them. */
 void lb_input_keep_stacks_whole(struct lb_input *input, bool whole);
 /* Fills an empty `spans` with all those of the selected time, sorted. */

@@ -175,6 +175,7 @@ struct plan {
 	size_t reference_count;
 	const uint64_t *stacks;
 	size_t stack_count; /* 0 where there is no such column */
+	unsigned stack_depth;
 	struct source {
 		const uint64_t *values;
 		enum lb_column column;
@@ -186,7 +187,7 @@ static void make_plan(const struct lb_decoder *decoder, struct plan *plan)
 {
 	const struct lb_stream_schema *schema = &lb_stream_schemas[decoder->stream];
 
-	plan->number_count = plan->reference_count = plan->stack_count = 0;
+	plan->number_count = plan->reference_count = plan->stack_count = plan->stack_depth = 0;
 	for (size_t i = 0; i < schema->column_count; i++) {
 		const struct lb_column_schema *column = &lb_column_schemas[schema->columns[i]];
 		struct source source = {decoder->values.items + i * decoder->event_count,
@@ -198,6 +199,9 @@ static void make_plan(const struct lb_decoder *decoder, struct plan *plan)
 		if (source.column == LB_COL_STACK) {
 			plan->stacks = source.values;
 			plan->stack_count = decoder->event_count;
+			plan->stack_depth = decoder->stack_depth;
+			if (plan->stack_depth)
+				continue;
 		}
 		if (column->type == LB_TYPE_REFERENCE)
 			plan->references[plan->reference_count++] = source;
@@ -219,7 +223,11 @@ static bool resolve_references(struct lb_dictionary *dictionary, const struct pl
 			return false;
 		event->at[source->column] = id;
 	}
-	return true;
+	if (!plan->stack_depth)
+		return true;
+	event->at[LB_COL_STACK] =
+		lb_dictionary_resolve_cut(dictionary, plan->stacks[row], plan->stack_depth);
+	return event->at[LB_COL_STACK] != LB_ROW_MISSING;
 }
 
 struct lb_error *lb_decoder_emit(struct lb_decoder *decoder, struct lb_range range,

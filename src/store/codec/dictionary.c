@@ -1,6 +1,7 @@
 #include "store/codec/dictionary.h"
 
 #include <inttypes.h>
+#include <sys/mman.h>
 
 static size_t row_size(enum lb_table table)
 {
@@ -17,25 +18,61 @@ uint64_t lb_dictionary_limit(const struct lb_dictionary *dictionary)
 	return LB_MIN(LB_MAX_TABLE_ROWS, dictionary->stored_size * LB_MAX_ROWS_PER_BYTE);
 }
 
-/* Large blocks from calloc() take no memory until they are touched. */
-#define ALLOCATE(vector, wanted)                                                                   \
-	((vector)->items = calloc(wanted, sizeof(*(vector)->items)),                               \
-	 (vector)->count = (vector)->capacity = (vector)->items ? (wanted) : 0)
-
-struct lb_error *lb_dictionary_announce(struct lb_dictionary *dictionary, enum lb_table table,
-					lb_id last)
+static size_t memory_per_row(enum lb_table table)
 {
-	struct lb_dictionary_table *stored = &dictionary->tables[table];
-	size_t count = (size_t)last + 1;
+	return row_size(table) + sizeof(lb_id) + sizeof(uint16_t);
+}
 
-	if (!ALLOCATE(&stored->rows, count * row_size(table)) || !ALLOCATE(&stored->depth, count) ||
-	    !ALLOCATE(&stored->known, count))
+/* calloc() may touch all that it gives, and cannot take pages back. */
+static bool is_mapped(const struct lb_dictionary *dictionary)
+{
+	return dictionary->space_size > LB_FETCHED_ROWS_BUDGET;
+}
+
+/* A multiple of four rows keeps each array aligned. */
+static size_t rows_of_space(uint64_t last)
+{
+	return (last / 4 + 1) * 4;
+}
+
+#define PLACE(vector, next, wanted, room)                                                          \
+	((vector)->items = (void *)(next), (vector)->count = (wanted),                             \
+	 (next) += (room) * sizeof(*(vector)->items))
+
+struct lb_error *lb_dictionary_announce(struct lb_dictionary *dictionary,
+					const uint64_t last[LB_TABLE_COUNT])
+{
+	for (enum lb_table table = 0; table < LB_TABLE_COUNT; table++)
+		dictionary->space_size += rows_of_space(last[table]) * memory_per_row(table);
+
+	uint8_t *next = is_mapped(dictionary)
+				? mmap(NULL, dictionary->space_size, PROT_READ | PROT_WRITE,
+				       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)
+				: calloc(dictionary->space_size, 1);
+
+	if (!next || next == MAP_FAILED)
 		return lb_error_no_memory();
+	dictionary->space = next;
+	for (enum lb_table table = 0; table < LB_TABLE_COUNT; table++) {
+		struct lb_dictionary_table *stored = &dictionary->tables[table];
+		size_t count = last[table] + 1, room = rows_of_space(last[table]);
+
+		PLACE(&stored->rows, next, count * row_size(table), room * row_size(table));
+		PLACE(&stored->known, next, count, room);
+		PLACE(&stored->depth, next, count, room);
+	}
 	return NULL;
 }
 
-static struct lb_error *check_fetched(const struct lb_dictionary *dictionary, enum lb_table table,
-				      const struct lb_group *group)
+static void hold(struct lb_dictionary *dictionary, size_t size)
+{
+	dictionary->held += size;
+	if (dictionary->held > LB_FETCHED_ROWS_BUDGET << dictionary->doublings)
+		dictionary->generation = 0;
+}
+
+static struct lb_error *take_fetched(struct lb_dictionary *dictionary, enum lb_table table,
+				     const struct lb_group *group)
 {
 	const struct lb_row_range *range = dictionary->fetching;
 
@@ -44,6 +81,9 @@ static struct lb_error *check_fetched(const struct lb_dictionary *dictionary, en
 		return lb_error_new("it is not what the index says");
 	if (dictionary->tables[table].known.items[range->first] != LB_ROW_ABSENT)
 		return lb_error_new("it repeats rows of table '%s'", group->name);
+	if (!lb_vector_push(&dictionary->fetched, *range))
+		return lb_error_no_memory();
+	hold(dictionary, group->rows * memory_per_row(table));
 	return NULL;
 }
 
@@ -56,8 +96,8 @@ static struct lb_error *make_room(struct lb_dictionary *dictionary, enum lb_tabl
 	size_t end = group->first_id + group->rows;
 
 	if (dictionary->fetching)
-		return check_fetched(dictionary, table, group);
-	if (group->first_id < stored->known.count)
+		return take_fetched(dictionary, table, group);
+	if (dictionary->space || group->first_id < stored->known.count)
 		return lb_error_new("it repeats rows of table '%s'", group->name);
 	if (group->first_id > limit || end - 1 > limit)
 		return lb_error_new("table '%s' is past its limit of %" PRIu64 " rows", group->name,
@@ -178,6 +218,8 @@ struct lb_error *lb_dictionary_add_strings(struct lb_dictionary *dictionary,
 	lb_buffer_put(&dictionary->texts, texts.next, lb_cursor_left(&texts));
 	if (dictionary->texts.failed)
 		return lb_error_no_memory();
+	if (dictionary->fetching)
+		hold(dictionary, dictionary->texts.size - start);
 	for (size_t i = 0; i < group->rows; i++) {
 		uint64_t offset = start + offsets[i];
 		lb_id id = group->first_id + i;
@@ -186,6 +228,16 @@ struct lb_error *lb_dictionary_add_strings(struct lb_dictionary *dictionary,
 		dictionary->tables[LB_TABLE_STRING].known.items[id] = LB_ROW_UNUSED;
 	}
 	return NULL;
+}
+
+static lb_id reduce(struct lb_catalog *catalog, const uint64_t *row)
+{
+	struct lb_stack stack;
+
+	memcpy(&stack, row, sizeof(stack));
+	if (stack.caller && !(lb_get_frame(catalog, stack.frame)->flags & LB_FRAME_UNNAMED))
+		return stack.caller;
+	return lb_add_stack(catalog, (struct lb_stack){.frame = stack.frame});
 }
 
 /* Of a row that is present. Recursion is as deep as a stack, which check_depth() has bounded. */
@@ -206,6 +258,8 @@ static lb_id intern(struct lb_dictionary *dictionary, enum lb_table table, lb_id
 				     lb_dictionary_resolve(dictionary, field->target,
 							   lb_field_get(field, row)));
 	}
+	if (dictionary->reduces_stacks && table == LB_TABLE_STACK)
+		return reduce(dictionary->catalog, row);
 	return lb_rows_add(&dictionary->catalog->tables[table], row);
 }
 
@@ -220,7 +274,7 @@ static void keep_failure(struct lb_dictionary *dictionary, struct lb_error *erro
 	dictionary->failure = error;
 }
 
-lb_id lb_dictionary_intern(struct lb_dictionary *dictionary, enum lb_table table, uint64_t id)
+static inline bool is_usable(struct lb_dictionary *dictionary, enum lb_table table, uint64_t id)
 {
 	bool is_present;
 	struct lb_error *error = prepare(dictionary, table, id, 0, &is_present);
@@ -229,7 +283,12 @@ lb_id lb_dictionary_intern(struct lb_dictionary *dictionary, enum lb_table table
 		dictionary->tables[table].known.items[id] = LB_ROW_BROKEN;
 		keep_failure(dictionary, error);
 	}
-	if (error || !is_present)
+	return !error && is_present;
+}
+
+lb_id lb_dictionary_intern(struct lb_dictionary *dictionary, enum lb_table table, uint64_t id)
+{
+	if (!is_usable(dictionary, table, id))
 		return LB_ROW_MISSING;
 
 	lb_id interned = intern(dictionary, table, id);
@@ -238,27 +297,102 @@ lb_id lb_dictionary_intern(struct lb_dictionary *dictionary, enum lb_table table
 	return interned;
 }
 
+/* Recursion is as deep as the depth. */
+static lb_id intern_inner(struct lb_dictionary *dictionary, lb_id id, unsigned depth)
+{
+	struct lb_catalog *catalog = dictionary->catalog;
+	struct lb_stack stack = {0};
+
+	if (depth) {
+		memcpy(&stack, row_of(dictionary, LB_TABLE_STACK, id), sizeof(stack));
+		stack.caller = intern_inner(dictionary, stack.caller, depth - 1);
+		stack.frame = lb_dictionary_resolve(dictionary, LB_TABLE_FRAME, stack.frame);
+	} else {
+		stack.frame = lb_add_frame(
+			catalog,
+			(struct lb_frame){.function = lb_add_string(catalog, LB_OUTER_FRAMES)});
+	}
+	return lb_add_stack(catalog, stack);
+}
+
+lb_id lb_dictionary_resolve_cut(struct lb_dictionary *dictionary, uint64_t id, unsigned depth)
+{
+	if (!is_usable(dictionary, LB_TABLE_STACK, id))
+		return LB_ROW_MISSING;
+	if (!id || dictionary->tables[LB_TABLE_STACK].depth.items[id] <= depth)
+		return lb_dictionary_resolve(dictionary, LB_TABLE_STACK, id);
+	return intern_inner(dictionary, id, depth);
+}
+
+/* Lowers each state in the range to `most`. */
+static void lower_states(struct lb_dictionary *dictionary, struct lb_row_range range, lb_id most)
+{
+	lb_id *known = dictionary->tables[range.table].known.items;
+
+	for (uint64_t id = range.first; id <= range.last; id++)
+		known[id] = LB_MIN(known[id], most);
+}
+
+static void forget_ids(struct lb_dictionary *dictionary)
+{
+	lb_vector_for_each(range, &dictionary->fetched)
+		lower_states(dictionary, *range, LB_ROW_UNUSED);
+	for (enum lb_table table = 0; table < LB_TABLE_COUNT && !dictionary->space; table++)
+		lower_states(
+			dictionary,
+			(struct lb_row_range){
+				table, 1, lb_sub_or_zero(dictionary->tables[table].known.count, 1)},
+			LB_ROW_UNUSED);
+}
+
+static void forget_fetched(struct lb_dictionary *dictionary)
+{
+	lb_vector_for_each(range, &dictionary->fetched)
+		lower_states(dictionary, *range, LB_ROW_ABSENT);
+	if (is_mapped(dictionary))
+		madvise(dictionary->space, dictionary->space_size, MADV_DONTNEED);
+	lb_buffer_clear(&dictionary->texts);
+	dictionary->fetched.count = dictionary->held = dictionary->held_again = 0;
+	dictionary->forgettings++;
+}
+
 void lb_dictionary_follow_catalog(struct lb_dictionary *dictionary)
 {
 	if (dictionary->generation == dictionary->catalog->generation)
 		return;
 	dictionary->generation = dictionary->catalog->generation;
-	for (enum lb_table table = 0; table < LB_TABLE_COUNT; table++) {
-		struct lb_dictionary_table *stored = &dictionary->tables[table];
-
-		for (size_t id = 1; id < stored->known.count; id++)
-			if (stored->known.items[id] >= LB_ROW_INTERNED)
-				stored->known.items[id] = LB_ROW_UNUSED;
+	if (dictionary->held > LB_FETCHED_ROWS_BUDGET << dictionary->doublings) {
+		if (dictionary->held_again > dictionary->held / 4 * 3)
+			dictionary->doublings++;
+		else
+			forget_fetched(dictionary);
 	}
+	forget_ids(dictionary);
+}
+
+void lb_dictionary_reduce_stacks(struct lb_dictionary *dictionary, bool reduces)
+{
+	if (dictionary->reduces_stacks != reduces)
+		forget_ids(dictionary);
+	dictionary->reduces_stacks = reduces;
 }
 
 void lb_dictionary_release(struct lb_dictionary *dictionary)
 {
+	if (dictionary->space)
+		memset(dictionary->tables, 0, sizeof(dictionary->tables));
+	if (dictionary->space && is_mapped(dictionary))
+		munmap(dictionary->space, dictionary->space_size);
+	else
+		free(dictionary->space);
+	dictionary->space = NULL;
+	dictionary->space_size = 0;
 	for (enum lb_table table = 0; table < LB_TABLE_COUNT; table++) {
 		lb_vector_release(&dictionary->tables[table].rows);
 		lb_vector_release(&dictionary->tables[table].known);
 		lb_vector_release(&dictionary->tables[table].depth);
 	}
+	lb_vector_release(&dictionary->fetched);
 	lb_buffer_release(&dictionary->texts);
 	lb_error_free(LB_STEAL(dictionary->failure));
 }

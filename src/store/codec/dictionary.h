@@ -3,7 +3,8 @@
  * catalog only when an event needs them, so a short window of a long file interns little.
  *
  * Rows are either added in the file's order, or all announced first and fetched as events need
- * them.
+ * them. Fetched rows are forgotten again once there are many, since a writer stores a row near the
+ * events that use it. Where that only has the same rows fetched again, more of them are kept.
  *
  * Damage leaves holes. A row is missing if it was never read, or if anything that it refers to is.
  */
@@ -21,6 +22,9 @@ enum lb_row_state {
 	LB_ROW_UNUSED,
 	LB_ROW_INTERNED, /* this plus its id in the catalog */
 };
+
+#define LB_FETCHED_ROWS_BUDGET (10 * LB_MIB)
+#define LB_OUTER_FRAMES "[outer frames left out]"
 
 struct lb_dictionary_table {
 	LB_VECTOR(uint8_t) rows;   /* row 0 first; for strings, offsets into `texts` */
@@ -44,17 +48,25 @@ struct lb_dictionary {
 	const struct lb_row_range *fetching; /* for it to set: the only rows that may be added */
 	/* The first failure to fetch or check a row on demand, for the owner to take. */
 	struct lb_error *failure;
+	uint64_t held;	      /* the memory of the rows that it has fetched and not forgotten */
+	uint64_t held_again;  /* for `fetch` to count: the part that was forgotten too soon */
+	uint64_t forgettings; /* so far */
 
 	uint64_t generation;
 	struct lb_dictionary_table tables[LB_TABLE_COUNT];
 	struct lb_buffer texts;
+	LB_VECTOR(struct lb_row_range) fetched;
+	unsigned doublings; /* of the budget */
+	bool reduces_stacks;
+	uint8_t *space; /* of all announced tables */
+	size_t space_size;
 };
 
 /* The highest id that a table may have. */
 uint64_t lb_dictionary_limit(const struct lb_dictionary *dictionary);
-/* Says that an empty table has rows up to `last`, which cost nothing until they are fetched. */
-struct lb_error *lb_dictionary_announce(struct lb_dictionary *dictionary, enum lb_table table,
-					lb_id last);
+/* Says that the tables, all empty, have rows up to these ids. They cost nothing until fetched. */
+struct lb_error *lb_dictionary_announce(struct lb_dictionary *dictionary,
+					const uint64_t last[LB_TABLE_COUNT]);
 /* `values` has a column of group->rows values for each field of the table's schema. */
 struct lb_error *lb_dictionary_add_rows(struct lb_dictionary *dictionary, enum lb_table table,
 					const struct lb_group *group, const uint64_t *values);
@@ -62,8 +74,13 @@ struct lb_error *lb_dictionary_add_rows(struct lb_dictionary *dictionary, enum l
 struct lb_error *lb_dictionary_add_strings(struct lb_dictionary *dictionary,
 					   const struct lb_group *group, struct lb_cursor texts,
 					   const uint64_t *offsets);
-/* Forgets the catalog's ids, if it has been cleared. */
+/*
+ * Forgets the catalog's ids if it has been cleared, and fetched rows if there are too many. It is
+ * due, between two events, whenever the two generations differ.
+ */
 void lb_dictionary_follow_catalog(struct lb_dictionary *dictionary);
+/* While this is on, a stack resolves to one of its frames: an unnamed one, if it has any. */
+void lb_dictionary_reduce_stacks(struct lb_dictionary *dictionary, bool reduces);
 /* Forgets every row. The dictionary can be used again. */
 void lb_dictionary_release(struct lb_dictionary *dictionary);
 
@@ -79,6 +96,9 @@ static inline lb_id lb_dictionary_resolve(struct lb_dictionary *dictionary, enum
 		return stored->known.items[id] - LB_ROW_INTERNED;
 	return id ? lb_dictionary_intern(dictionary, table, id) : 0;
 }
+
+/* The same for a stack, whose frames beyond the innermost `depth` become one LB_OUTER_FRAMES. */
+lb_id lb_dictionary_resolve_cut(struct lb_dictionary *dictionary, uint64_t id, unsigned depth);
 
 /* Says that the number will soon be resolved. */
 static inline void lb_dictionary_prefetch(const struct lb_dictionary *dictionary,

@@ -33,6 +33,7 @@ struct lb_block {
 	enum lb_chunk_kind kind;
 	enum lb_stream stream; /* LB_STREAM_COUNT where there is none, or it is unknown */
 	enum lb_table table;   /* likewise; with one, `range` has the ids of its rows */
+	unsigned stack_depth;  /* for the reader: to which it cuts these events' stacks, or 0 */
 };
 
 /* Set the first four members and zero the rest. */

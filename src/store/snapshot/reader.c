@@ -15,9 +15,18 @@
 #include "store/snapshot/file.h"
 #include "store/snapshot/snapshot.h"
 
+#define MANY_ROWS 400000
+#define MANY_STRING_BYTES (256 * LB_KIB) /* as they are stored */
+/* Stacks are cut where each event brings so many new rows, and all together more than a million. */
+#define DISTINCT_ROWS_PER_EVENT 32
+#define MAX_UNCUT_ROWS 1000000
+#define MIN_CUT_DEPTH 8
+
 struct row_block {
 	const struct lb_block *block;
-	bool tried;
+	/* When it was last fetched. */
+	uint64_t forgettings; /* the dictionary's, plus one */
+	uint64_t scan;
 };
 
 struct lb_snapshot {
@@ -27,6 +36,7 @@ struct lb_snapshot {
 	/* Where the index says which rows each block has, they are fetched as needed. */
 	LB_VECTOR(struct row_block) row_blocks[LB_TABLE_COUNT];
 	size_t rows_loaded; /* otherwise, the blocks before this one have given theirs */
+	uint64_t scans;
 	lb_container_uses containers;
 	struct lb_sink container_sink;
 	bool damaged;
@@ -180,10 +190,18 @@ static struct lb_error *fetch_rows(struct lb_dictionary *dictionary, enum lb_tab
 	size_t count = snapshot->row_blocks[table].count;
 	size_t found = LB_COUNT_BEFORE(count, i, blocks[i].block->range.until < id);
 
-	if (found == count || blocks[found].tried)
+	if (found == count || blocks[found].forgettings == dictionary->forgettings + 1)
 		return NULL;
-	blocks[found].tried = true;
-	return tolerate(snapshot, blocks[found].block, fetch_block(snapshot, blocks[found].block));
+
+	struct row_block before = blocks[found];
+	uint64_t held = dictionary->held;
+	struct lb_error *error = fetch_block(snapshot, before.block);
+
+	blocks[found] =
+		(struct row_block){before.block, dictionary->forgettings + 1, snapshot->scans};
+	if (before.forgettings && before.scan == snapshot->scans)
+		dictionary->held_again += dictionary->held - held;
+	return tolerate(snapshot, before.block, error);
 }
 
 /* Fills `last` with each table's last id. False unless the labels account for every row. */
@@ -211,8 +229,7 @@ static struct lb_error *announce_rows(struct lb_snapshot *snapshot)
 		if (block->kind == LB_CHUNK_ROWS &&
 		    !lb_vector_push(&snapshot->row_blocks[block->table], (struct row_block){block}))
 			return lb_error_no_memory();
-	for (enum lb_table table = 0; table < LB_TABLE_COUNT; table++)
-		LB_TRY(lb_dictionary_announce(&snapshot->decoder.dictionary, table, last[table]));
+	LB_TRY(lb_dictionary_announce(&snapshot->decoder.dictionary, last));
 	snapshot->decoder.dictionary.fetch = fetch_rows;
 	snapshot->rows_loaded = snapshot->file.blocks.count;
 	return NULL;
@@ -308,6 +325,7 @@ static struct lb_error *scan_block(struct lb_snapshot *snapshot, const struct lb
 
 	if (error)
 		return tolerate(snapshot, block, error);
+	snapshot->decoder.stack_depth = block->stack_depth;
 	return after_fetching(snapshot, lb_decoder_emit(&snapshot->decoder, range, sink, left_out));
 }
 
@@ -316,6 +334,7 @@ struct lb_error *lb_snapshot_scan(struct lb_snapshot *snapshot, uint32_t streams
 {
 	uint64_t missing[LB_STREAM_COUNT] = {0};
 
+	snapshot->scans++;
 	LB_TRY(load_rows(snapshot));
 	lb_vector_for_each(block, &snapshot->file.blocks) {
 		uint64_t left_out = 0;
@@ -341,6 +360,78 @@ struct lb_error *lb_snapshot_scan(struct lb_snapshot *snapshot, uint32_t streams
 void lb_snapshot_skip_stacks(struct lb_snapshot *snapshot, uint32_t streams)
 {
 	snapshot->decoder.stackless = streams;
+}
+
+void lb_snapshot_reduce_stacks(struct lb_snapshot *snapshot, bool reduces)
+{
+	lb_dictionary_reduce_stacks(&snapshot->decoder.dictionary, reduces);
+}
+
+static uint64_t rows_in(const struct lb_block *block)
+{
+	return block->range.until - block->range.since + 1;
+}
+
+/* Marks the blocks in `range` that follow many stack rows for their events. Gives those events. */
+static uint64_t mark_distinct(struct lb_snapshot *snapshot, struct lb_range range, uint64_t *rows)
+{
+	uint64_t events = 0, new_rows = 0;
+	bool follows_events = false;
+
+	lb_vector_for_each(block, &snapshot->file.blocks) {
+		if (block->kind == LB_CHUNK_ROWS && follows_events)
+			new_rows = 0;
+		if (block->table == LB_TABLE_STACK)
+			new_rows += rows_in(block);
+		follows_events = block->kind == LB_CHUNK_EVENTS;
+		if (!holds_events(block) || !lb_stream_has(block->stream, LB_COL_STACK) ||
+		    !lb_ranges_overlap(block->range, range))
+			continue;
+		block->stack_depth = new_rows / DISTINCT_ROWS_PER_EVENT > block->count;
+		if (block->stack_depth) {
+			events += block->count;
+			*rows += new_rows;
+		}
+	}
+	return events;
+}
+
+static unsigned cut_within(struct lb_snapshot *snapshot, struct lb_range range)
+{
+	uint64_t rows = 0, events = mark_distinct(snapshot, range, &rows);
+	uint64_t depth = rows > MAX_UNCUT_ROWS && events
+				 ? LB_MAX(MAX_UNCUT_ROWS / events, MIN_CUT_DEPTH)
+				 : 0;
+
+	if (depth >= LB_MAX_STACK_DEPTH)
+		depth = 0;
+	lb_vector_for_each(block, &snapshot->file.blocks)
+		if (block->stack_depth && lb_ranges_overlap(block->range, range))
+			block->stack_depth = depth;
+	return depth;
+}
+
+unsigned lb_snapshot_cut_stacks(struct lb_snapshot *snapshot, struct lb_range range)
+{
+	/* What is usual is learnt from outside the range too. */
+	cut_within(snapshot, LB_ALL_TIME);
+	return cut_within(snapshot, range);
+}
+
+bool lb_snapshot_has_many_rows(const struct lb_snapshot *snapshot)
+{
+	uint64_t rows = 0, string_bytes = 0;
+
+	lb_vector_for_each(block, &snapshot->file.blocks) {
+		rows += block->table < LB_TABLE_COUNT ? rows_in(block) : 0;
+		string_bytes += block->table == LB_TABLE_STRING ? block->size : 0;
+	}
+	return rows > MANY_ROWS || string_bytes > MANY_STRING_BYTES;
+}
+
+uint64_t lb_snapshot_rows_held(const struct lb_snapshot *snapshot)
+{
+	return snapshot->decoder.dictionary.held;
 }
 
 static struct lb_error *load_containers(struct lb_snapshot *snapshot, const struct lb_block *block)

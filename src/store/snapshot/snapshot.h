@@ -54,6 +54,18 @@ struct lb_error *lb_snapshot_scan(struct lb_snapshot *snapshot, uint32_t streams
 /* In later scans the events of just these streams have no stacks, whose rows go unread. */
 void lb_snapshot_skip_stacks(struct lb_snapshot *snapshot, uint32_t streams);
 
+/* While this is on, scans give each stack as one of its frames: an unnamed one, if it has any. */
+void lb_snapshot_reduce_stacks(struct lb_snapshot *snapshot, bool reduces);
+/*
+ * Where deep stacks that share little would take millions of rows in `range`, later scans give only
+ * the innermost frames of those. Gives how many, or 0 where all stacks of that range stay whole.
+ */
+unsigned lb_snapshot_cut_stacks(struct lb_snapshot *snapshot, struct lb_range range);
+/* Whether its rows could fill a catalog with more than a few megabytes. */
+bool lb_snapshot_has_many_rows(const struct lb_snapshot *snapshot);
+/* The memory that its own copy of rows takes now. That falls when a scan has left them behind. */
+uint64_t lb_snapshot_rows_held(const struct lb_snapshot *snapshot);
+
 struct lb_container_use {
 	lb_id container;
 	/* From the first to the last event with a task in it, or in a container that it owns. */

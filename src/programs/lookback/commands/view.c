@@ -82,6 +82,7 @@ static struct lb_error *compose(struct lb_input *input, const struct arguments *
 
 	LB_TRY(lb_error_prefix(lb_moment_resolve(&arguments->at, lb_input_meta(input), &at),
 			       "--at"));
+	lb_input_cut_stacks(input);
 	LB_TRY(lb_explain(input, at, &explanation));
 	LB_TRY(lb_note_gaps(input, streams));
 	LB_TRY(lb_html_write(input, streams, &explanation, html));
