@@ -2,7 +2,6 @@
 foreach name : [
   'churn',
   'big_snapshot',
-  'full_history',
   'store_cost',
   'unwind_cost',
 ]
@@ -24,6 +23,7 @@ executable('replay_host',
   link_args: simulated,
   build_by_default: get_option('tests'),
 )
+executable('full_history', 'full_history.c', dependencies: core, build_by_default: get_option('tests'))
 executable('switch_cost', 'switch_cost.c', build_by_default: false)
 executable('operations', 'operations.c', dependencies: dependency('threads'), build_by_default: false)
 executable('storm', 'storm.c', dependencies: [marks, dependency('threads')], build_by_default: false)

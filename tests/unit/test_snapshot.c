@@ -491,6 +491,54 @@ static void a_later_version_and_a_full_disk_are_named(void **state)
 	assert_fails(lb_snapshot_writer_new(full, &contents.catalog, &writer), "no space left");
 }
 
+/* So many containers fill the dictionary, and then the list that a writer keeps of them. */
+static void what_is_too_much_for_one_snapshot_becomes_several(void **state)
+{
+	enum {
+		CONTAINERS = 150000
+	};
+	LB_CLEANUP(lb_catalog_release) struct lb_catalog catalog, read;
+	LB_OWNED(lb_snapshot_writer) writer = NULL;
+	LB_AUTOCLOSE int fd = new_file();
+	uint64_t listed = 0, snapshots = 0;
+
+	lb_catalog_init(&catalog);
+	lb_catalog_init(&read);
+	assert_ok(lb_snapshot_writer_new(fd, &catalog, &writer));
+	assert_ok(lb_snapshot_writer_describe(writer, &(struct lb_meta){0}));
+	for (uint64_t instance = 1; instance <= CONTAINERS; instance++) {
+		struct lb_task task = {
+			.container = lb_add_container(&catalog, (struct lb_container){instance})};
+		struct lb_event event = {LB_STREAM_CPU, .at[LB_COL_TIME] = instance * LB_HOUR,
+					 .at[LB_COL_TASK] = lb_add_task(&catalog, task)};
+
+		assert_ok(lb_sink_put(lb_snapshot_writer_sink(writer), &event));
+	}
+	assert_ok(lb_snapshot_writer_finish(writer, &(struct lb_meta){0}));
+	assert_int_equal(lb_snapshot_writer_containers(writer), CONTAINERS);
+
+	uint64_t size = lb_snapshot_writer_size(writer);
+
+	assert_int_equal(size, lseek(fd, 0, SEEK_END));
+	for (uint64_t start = 0, end; start < size; start = end, snapshots++) {
+		LB_OWNED(lb_snapshot) snapshot = NULL;
+		const struct lb_container_use *uses;
+		size_t count;
+
+		assert_ok(lb_snapshot_find_end(fd, start, size, NULL, &end));
+		assert_ok(lb_snapshot_open_part(fd, start, end - start, &read, NULL, &snapshot));
+		assert_ok(lb_snapshot_containers(snapshot, &uses, &count));
+		assert_false(lb_snapshot_damaged(snapshot));
+		for (size_t i = 0; i < count; i++) {
+			assert_int_equal(lb_get_container(&read, uses[i].container)->instance,
+					 ++listed);
+			assert_int_equal(uses[i].range.since, listed * LB_HOUR);
+		}
+	}
+	assert_int_equal(listed, CONTAINERS);
+	assert_int_equal(snapshots, 2);
+}
+
 #define forgery_test(test) cmocka_unit_test_setup_teardown(test, begin_forgery, end_forgery)
 
 int main(void)
@@ -505,6 +553,7 @@ int main(void)
 		cmocka_unit_test(lost_rows_cost_only_the_events_that_need_them),
 		cmocka_unit_test(only_the_rows_that_are_needed_are_read),
 		cmocka_unit_test(a_decompression_bomb_is_refused_unread),
+		cmocka_unit_test(what_is_too_much_for_one_snapshot_becomes_several),
 		cmocka_unit_test(long_names_are_cut_visibly),
 		cmocka_unit_test(a_later_version_and_a_full_disk_are_named),
 		forgery_test(what_a_later_release_adds_is_skipped),
