@@ -44,6 +44,7 @@ ROWS: dict[str, Callable[[argparse.Namespace, Path], bool]] = {
     "fp": partial(folding, perf_data.FRAME_POINTERS),
     "dwarf": partial(folding, perf_data.DWARF),
     "short": partial(folding, perf_data.SHORT),
+    "short-dwarf": partial(folding, perf_data.SHORT_DWARF),
     "growth": growth,
     "recorder": recorder_costs,
 }

@@ -18,7 +18,6 @@ from agreement import answers_agree, folded_stacks, output_of
 from harness import LOOKBACK, Cost, Words, conda_programs, cost_of, verdict
 
 MB = 10**6
-OVER_PERF, OVER_SAMPLY = 10, 3
 GROWTH = 10
 SAMPLE, FIRST_OWN_RECORD = 9, 64
 
@@ -30,23 +29,28 @@ class Case:
     samples: int  # at least
     cpu_seconds: float
     cached: bool = True  # perf's build-id cache has its binaries and the kernel's names
-    has_targets: bool = True
+    programs: tuple[str, ...] = tuple(workloads.WORKLOADS)
+    targets: tuple[int, int] = (10, 3)  # times as fast as perf script, and as samply
+    aims: tuple[int, int] | None = (30, 6)
 
 
 FRAME_POINTERS = Case("fp", "fp", 250_000, 14)
 DWARF = Case("dwarf", "dwarf", 25_000, 8)
-# At about perf's default rate. What any file needs once, such as the kernel's names, weighs more.
-SHORT = Case("short", "fp", 36_000, 10, cached=False, has_targets=False)
+# Ten seconds, at about perf's default rate and at 1 kHz. What any file needs once, such as
+# symbols, weighs more.
+SHORT = Case("short", "fp", 36_000, 10, cached=False, programs=("redis", "python", "perl"),
+             targets=(15, 4), aims=None)
+SHORT_DWARF = dataclasses.replace(SHORT, name="short-dwarf", stacks="dwarf", samples=9_000)
 
 
 def used_seconds() -> float:
     return sum(os.times()[:4])
 
 
-def run_loads(seconds: float, directories: list[str]) -> None:
+def run_loads(seconds: float, directories: dict[str, str]) -> None:
     """Gives each workload an equal share of CPU time, however busy the machine is."""
-    for index, (kind, directory) in enumerate(zip(workloads.WORKLOADS.values(), directories)):
-        workload = kind(Path(directory))
+    for index, (name, directory) in enumerate(directories.items()):
+        workload = workloads.WORKLOADS[name](Path(directory))
         while (left := seconds * (index + 1) / len(directories) - used_seconds()) > 0.2:
             with workload.running():
                 workload.load(left / 2)
@@ -59,7 +63,7 @@ def sample_count(data: Path) -> int:
 
 
 def recording(case: Case, directory: Path) -> Path:
-    """Records redis, PostgreSQL, Python and Perl, unless the directory has that already."""
+    """Records the case's programs, unless the directory has that already."""
     data = directory / f"{case.name}.data"
     frequency = round(1.1 * case.samples / case.cpu_seconds)
     for seconds in case.cpu_seconds, 1.5 * case.cpu_seconds, 0:
@@ -69,8 +73,8 @@ def recording(case: Case, directory: Path) -> Path:
             sys.exit(f"perf took under {case.samples:,} samples at {frequency} Hz; "
                      "see kernel.perf_event_max_sample_rate")
         with contextlib.ExitStack() as stack:
-            directories = [stack.enter_context(workloads.prepared(name)).directory
-                           for name in workloads.WORKLOADS]
+            directories = [f"{name}={stack.enter_context(workloads.prepared(name)).directory}"
+                           for name in case.programs]
             data.unlink(missing_ok=True)
             cost_of(["perf", "record", "-e", "cpu-clock", "-F", str(frequency), "-m", "4M",
                      *([] if case.cached else ["-N"]), "--call-graph", case.stacks, "-o", data,
@@ -118,12 +122,16 @@ def compare(case: Case, data: Path, scratch: Path, runs: int) -> bool:
     }, runs).values()
     print(f"  lookback takes {ours.cpu / reading.cpu:.1f} times as long as reading the file")
     agreed = verdict("  the answers agree", answers_agree(data, folded, profile))
-    if not case.has_targets:
-        return agreed
-    return all([
-        agreed,
-        verdict(f"  {OVER_PERF}x perf script", by_perf.cpu >= OVER_PERF * ours.cpu),
-        verdict(f"  {OVER_SAMPLY}x samply import", by_samply.cpu >= OVER_SAMPLY * ours.cpu)])
+    peers = {"perf script": by_perf, "samply import": by_samply}
+
+    def verdicts(kind: str, ratios: tuple[int, int]) -> list[bool]:
+        return [verdict(f"  {kind}, {ratio}x {name}", cost.cpu >= ratio * ours.cpu)
+                for ratio, (name, cost) in zip(ratios, peers.items())]
+
+    met = verdicts("target", case.targets)
+    if case.aims:
+        verdicts("further aim", case.aims)
+    return agreed and all(met)
 
 
 def places_of_times(records: bytes) -> Iterator[int]:
@@ -170,4 +178,4 @@ def check_growth(data: Path, scratch: Path, runs: int) -> bool:
 
 
 if __name__ == "__main__":
-    run_loads(float(sys.argv[1]), sys.argv[2:])
+    run_loads(float(sys.argv[1]), dict(word.split("=", 1) for word in sys.argv[2:]))
