@@ -244,6 +244,41 @@ def test_kallsyms_serves_only_its_own_kernel(kernel, build, shift, tmp_path):
     assert ("kernel frames have no names" in warnings) == (build != "same")
 
 
+@needs_root
+def test_the_kernel_gives_the_names_that_kallsyms_has(kernel, tmp_path):
+    if "Seccomp:\t0" not in Path("/proc/self/status").read_text():
+        pytest.skip("under a seccomp filter, the kernel is not asked")
+    addresses, running = kernel
+    aliases = collections.defaultdict(set)
+    for address, kind, name, *owner in map(str.split, open("/proc/kallsyms")):
+        if not owner and not name.startswith(("__pfx_", "__cfi_", "$")):
+            aliases[int(address, 16)] |= {name} if kind in "tTwW" else set()
+    starts = [start for index, (start, names) in enumerate(aliases.items())
+              if len(names) != 1 or index % 100 == 0][:5000]
+    start = addresses["_text"]
+    data = written(tmp_path, made.pipe(
+        made.build_id("[kernel.kallsyms]", running, made.KERNEL),
+        made.mmap(-1, start, 0x1234567, "[kernel.kallsyms]_text", 0, start, made.KERNEL),
+        *(made.sample(7, address, 100, misc=made.KERNEL) for address in starts)))
+
+    def names_under(*prefix):
+        output = subprocess.check_output([*prefix, LOOKBACK, "events", data],
+                                         env=private_cache(tmp_path))
+        return [json.loads(line)["stack"][0] for line in output.splitlines()]
+
+    asked = names_under("unshare", "--mount", "sh", "-c",
+                        'mount --bind /dev/null /proc/kallsyms && exec "$@"', "sh")
+    listed = names_under("setpriv", "--bounding-set=-bpf,-sys_admin")
+    assert len(asked) == len(listed) == len(starts)
+    for address, by_kernel, by_list in zip(starts, asked, listed):
+        names = aliases[address]
+        if len(names) < 2 or by_list.startswith(("__x64_sys_", "__x86_return_thunk")):
+            assert by_kernel == by_list
+        else:
+            assert by_kernel in names or by_kernel.startswith("[kernel]+0x")
+    assert sum(not name.startswith("[kernel]+0x") for name in asked) > 100
+
+
 def test_another_kernels_vdso_has_no_names(tmp_path):
     start = 0x7f0000000000
     samples, _, warnings = read(written(tmp_path, made.pipe(

@@ -184,8 +184,13 @@ def test_perf_data_of_another_build_of_a_module(guest):
         perl -0777 -pe 'BEGIN { $id = substr <STDIN>, 16 } s/\Q$id\E/"x" x length $id/ge' \
             same.data </sys/module/brd/notes/.note.gnu.build-id >other.data
         for name in same other; do lookback report $name.data --format folded >$name.txt; done
+        setpriv --bounding-set=-bpf,-sys_admin lookback report same.data --format folded >listed.txt
+        mount --bind /dev/null /proc/kallsyms
+        lookback report same.data --format folded >asked.txt
+        umount /proc/kallsyms
         rmmod brd
     """)
     with checking_names():
         assert "brd_" not in (result / "other.txt").read_text()
-    assert "brd_submit_bio" in (result / "same.txt").read_text()
+    for name in "same", "listed", "asked":
+        assert re.search("vfs_read;.*;brd_submit_bio", (result / f"{name}.txt").read_text())

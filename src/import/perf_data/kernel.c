@@ -5,6 +5,7 @@
 
 #include "base/io/file.h"
 #include "base/text.h"
+#include "import/perf_data/kernel_query.h"
 #include "import/perf_data/running_kernel.h"
 #include "resolve/kernel/kallsyms.h"
 
@@ -147,6 +148,42 @@ static struct lb_error *read_symbols(struct lb_perf_kernel *kernel)
 	return lb_kernel_symbols_read_unpacked(fd, &kernel->symbols);
 }
 
+/* NULL unless the running kernel has the recorded build id, and can be asked. */
+static struct lb_kernel_query *open_query(struct lb_perf_kernel *kernel)
+{
+	const char *recorded = recorded_build_id(kernel);
+	char running[LB_BUILD_ID_HEX_SIZE];
+
+	lb_running_kernel_build_id(NULL, running);
+	if (!*recorded || !*running || !lb_perf_same_build_id(recorded, running) ||
+	    !kernel->anchor_address)
+		return NULL;
+
+	LB_OWNED(lb_kernel_query) query = lb_kernel_query_new();
+	uint64_t anchor = query ? lb_kernel_query_address(query, kernel->anchor) : 0;
+
+	kernel->query_shift = anchor - kernel->anchor_address;
+	return anchor ? LB_STEAL(query) : NULL;
+}
+
+/* `module` is "" for the kernel proper. False where it is left to kallsyms. */
+static bool ask_kernel(struct lb_perf_kernel *kernel, uint64_t address, const char *module,
+		       const char **name)
+{
+	const char *owner;
+
+	if (!kernel->tried_query)
+		kernel->query = open_query(kernel);
+	kernel->tried_query = true;
+	if (!kernel->query || lb_kernel_query_failed(kernel->query))
+		return false;
+	if (!lb_kernel_query_find(kernel->query, address + (*module ? 0 : kernel->query_shift),
+				  name, &owner) ||
+	    strcmp(owner ?: "", module) != 0)
+		*name = NULL;
+	return !lb_kernel_query_failed(kernel->query);
+}
+
 static const char *name_in(struct lb_kernel_symbols *symbols, uint64_t address, const char *module)
 {
 	const char *name, *owner;
@@ -170,7 +207,12 @@ static struct lb_kernel_symbols *running_symbols(struct lb_perf_kernel *kernel)
 static const char *name_in_module(struct lb_perf_kernel *kernel, uint64_t address,
 				  const char *module)
 {
-	if (lb_code_ranges_find(&kernel->unmoved, address) && running_symbols(kernel))
+	bool is_unmoved = lb_code_ranges_find(&kernel->unmoved, address);
+	const char *name;
+
+	if (is_unmoved && ask_kernel(kernel, address, module, &name))
+		return name;
+	if (is_unmoved && running_symbols(kernel))
 		return name_in(kernel->module_symbols, address, module);
 	lb_note(kernel->origin->notes,
 		"frames in kernel modules have no names unless the modules are still loaded");
@@ -193,8 +235,10 @@ static const char *name_of_program(struct lb_perf_kernel *kernel,
 	if (program->added.since || !module || !follows_tasks(kernel->origin->header))
 		return program->name;
 
-	const char *running = name_in(running_symbols(kernel), program->first, module);
+	const char *running;
 
+	if (!ask_kernel(kernel, program->first, module, &running))
+		running = name_in(running_symbols(kernel), program->first, module);
 	if (running && strcmp(running, program->name) == 0)
 		return program->name;
 	lb_note(kernel->origin->notes,
@@ -208,6 +252,7 @@ const char *lb_perf_kernel_name(struct lb_perf_kernel *kernel, uint64_t address,
 {
 	const struct lb_code_range *program =
 		lb_code_ranges_overlap(&kernel->programs, address, address);
+	const char *name;
 
 	if (program) {
 		*module = lb_starts_with(program->name, "bpf_") ? "bpf" : NULL;
@@ -216,6 +261,8 @@ const char *lb_perf_kernel_name(struct lb_perf_kernel *kernel, uint64_t address,
 	*module = lb_code_ranges_find(&kernel->modules, address);
 	if (*module)
 		return name_in_module(kernel, address, *module);
+	if (ask_kernel(kernel, address, "", &name))
+		return name;
 	if (!kernel->tried)
 		lb_note_error(kernel->origin->notes,
 			      lb_error_prefix(read_symbols(kernel), "kernel frames have no names"));
@@ -229,6 +276,7 @@ void lb_perf_kernel_release(struct lb_perf_kernel *kernel)
 	lb_code_ranges_release(&kernel->unmoved);
 	lb_code_ranges_release(&kernel->programs);
 	lb_buffer_release(&kernel->loaded);
+	lb_kernel_query_free(kernel->query);
 	lb_kernel_symbols_free(kernel->symbols);
 	lb_kernel_symbols_free(kernel->module_symbols);
 }

@@ -21,7 +21,9 @@ struct lb_perf_kernel {
 	struct lb_code_ranges programs; /* BPF, as the records name it */
 	struct lb_buffer loaded;	/* /proc/modules */
 
-	bool tried, tried_modules;
+	bool tried_query, tried, tried_modules;
+	struct lb_kernel_query *query; /* while it answers, no symbols are read */
+	uint64_t query_shift;
 	uint64_t shift; /* from a recorded address to one of `symbols` */
 	struct lb_kernel_symbols *symbols;
 	struct lb_kernel_symbols *module_symbols;

@@ -12,9 +12,6 @@
 #include "symbols/symbol_table.h"
 
 #define READ_SIZE (32 * LB_KIB)
-#define MAX_FUNCTION_SIZE (256 * LB_KIB)
-/* Another module's code can start at the next page. */
-#define SMALLEST_PAGE (4 * LB_KIB)
 #define NO_NAME UINT32_MAX
 
 struct lb_kernel_symbols {
@@ -56,8 +53,7 @@ static bool ends_text(const char *name)
 	       (strcmp(name, "_etext") == 0 || strcmp(name, "_einittext") == 0);
 }
 
-/* Padding before a function, and Arm's marks for where code and data begin. */
-static bool is_filler(const char *name)
+bool lb_kernel_symbol_is_filler(const char *name)
 {
 	return name[0] == '$' ||
 	       (name[0] == '_' && name[1] == '_' &&
@@ -72,7 +68,7 @@ static void parse_line(void *context, char *line)
 	const char *blank = strchr(line, ' ');
 
 	/* Half of the lines, so they are dropped before their addresses are read. */
-	if (blank && blank[1] && blank[2] == ' ' && is_filler(blank + 3))
+	if (blank && blank[1] && blank[2] == ' ' && lb_kernel_symbol_is_filler(blank + 3))
 		return;
 	if (!lb_take_hex_field(&line, &symbol.start) || !symbol.start || !line[0] || line[1] != ' ')
 		return;
@@ -105,12 +101,12 @@ static uint64_t plausible_size(struct lb_symbol symbol, struct lb_symbol next)
 
 	if (symbol.size == OWNER_NONE)
 		return 0;
-	if ((next.size == symbol.size || next_ends_kernel) && gap <= MAX_FUNCTION_SIZE)
+	if ((next.size == symbol.size || next_ends_kernel) && gap <= LB_MAX_KERNEL_FUNCTION_SIZE)
 		return gap;
 	/* BPF programs are packed without regard to pages, and newcomers are announced. */
 	if (symbol.size == OWNER_BPF)
-		return LB_MIN(gap, SMALLEST_PAGE);
-	return LB_MIN(gap, SMALLEST_PAGE - symbol.start % SMALLEST_PAGE);
+		return LB_MIN(gap, LB_SMALLEST_PAGE);
+	return LB_MIN(gap, LB_SMALLEST_PAGE - symbol.start % LB_SMALLEST_PAGE);
 }
 
 /* Turns owners into sizes. Whatever shares its address with the end of the text is a label. */

@@ -3,7 +3,14 @@
 
 #include "base/error.h"
 
+#define LB_MAX_KERNEL_FUNCTION_SIZE (256 * LB_KIB)
+/* Another module's code can start at the next page. */
+#define LB_SMALLEST_PAGE (4 * LB_KIB)
+
 struct lb_kernel_symbols;
+
+/* Padding before a function, and Arm's marks for where code and data begin. */
+bool lb_kernel_symbol_is_filler(const char *name);
 
 /* Reads from the descriptor's position. The table is empty where the kernel hides addresses. */
 struct lb_error *lb_kernel_symbols_read(int kallsyms_fd, struct lb_kernel_symbols **symbols);
