@@ -10,11 +10,29 @@
 #define IN_EXEC ((uint64_t)1 << 33)
 #define IN_KERNEL_PROPER ((uint64_t)1 << 34) /* whose code never changes places */
 
-__attribute__((cold)) static uint64_t describe(struct lb_kernel *kernel, struct lb_catalog *catalog,
-					       uint64_t address, uint64_t time)
+static lb_id add_module(struct lb_catalog *catalog, const char *name)
+{
+	char path[80];
+
+	snprintf(path, sizeof(path), "[%s]", name);
+	return lb_add_module(catalog, (struct lb_module){.path = lb_add_string(catalog, path),
+							 .kind = LB_MODULE_KERNEL});
+}
+
+static lb_id module_of(struct lb_kernel *kernel, struct lb_catalog *catalog, const char *name)
+{
+	if (name && *name)
+		return add_module(catalog, name);
+	if (!kernel->proper)
+		kernel->proper = add_module(catalog, "kernel");
+	return kernel->proper;
+}
+
+__attribute__((noinline)) static uint64_t
+describe(struct lb_kernel *kernel, struct lb_catalog *catalog, uint64_t address, uint64_t time)
 {
 	const char *name = NULL, *module_name = NULL;
-	char path[80] = "[kernel]", unnamed[48];
+	char unnamed[48];
 	uint64_t flags = 0;
 
 	if (kernel->finder)
@@ -28,15 +46,12 @@ __attribute__((cold)) static uint64_t describe(struct lb_kernel *kernel, struct 
 				 : 0) |
 			(strstr(name, "execve") ? IN_EXEC : 0) |
 			(module_name ? 0 : IN_KERNEL_PROPER);
-	if (module_name && *module_name)
-		snprintf(path, sizeof(path), "[%s]", module_name);
-	if (!name)
+	else
 		snprintf(unnamed, sizeof(unnamed), "[kernel]+0x%" PRIx64, address);
 
-	struct lb_module module = {.path = lb_add_string(catalog, path), .kind = LB_MODULE_KERNEL};
 	struct lb_frame frame = {
 		.offset = kernel->functions_only ? 0 : address,
-		.module = lb_add_module(catalog, module),
+		.module = module_of(kernel, catalog, module_name),
 		.function = lb_add_string(catalog, name ? name : unnamed),
 		.flags = name ? 0 : LB_FRAME_UNNAMED,
 	};
@@ -59,6 +74,7 @@ struct lb_kernel_frame lb_kernel_frame(struct lb_kernel *kernel, struct lb_catal
 {
 	if (kernel->generation != catalog->generation) {
 		lb_map_release(&kernel->frames);
+		kernel->proper = 0;
 		kernel->generation = catalog->generation;
 	}
 

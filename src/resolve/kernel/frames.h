@@ -12,6 +12,7 @@ struct lb_kernel {
 	struct lb_file_finder *finder;
 	struct lb_kernel_names names;
 	struct lb_map frames; /* address -> frame id, with flags above it */
+	lb_id proper;	      /* the module of the kernel itself */
 	uint64_t generation;
 	uint64_t version; /* changes when the file finder's names may have */
 	uint64_t time;	  /* of the sample in hand */
