@@ -92,7 +92,7 @@ const struct lb_piece *lb_binary_search(struct lb_binary *binary, struct lb_piec
 		position = fetch(binary, request, rank, work);
 	if (position < 0)
 		return NULL;
-	*lb_piece_slot(table, request.offset) = position;
+	*lb_piece_slot(table, request) = position;
 	return lb_piece_at(table, position);
 }
 

@@ -35,10 +35,13 @@ static inline const struct lb_piece *lb_piece_at(const struct lb_piece_table *ta
 }
 
 /* Offsets that are close together mostly share a piece, so they share a slot. */
-static inline uint16_t *lb_piece_slot(const struct lb_piece_table *table, uint64_t offset)
+static inline uint16_t *lb_piece_slot(const struct lb_piece_table *table,
+				      struct lb_piece_request request)
 {
-	return &table->cache
-			.items[(offset / 16 * 0x9e3779b97f4a7c15 >> 40) & (table->cache.count - 1)];
+	uint64_t stretch =
+		request.kind == LB_PIECE_RULE ? request.offset / 16 : request.offset / 128;
+
+	return &table->cache.items[(stretch * 0x9e3779b97f4a7c15 >> 40) & (table->cache.count - 1)];
 }
 
 static inline bool lb_binary_is_late(const struct lb_binary *binary)
@@ -65,8 +68,7 @@ static inline const struct lb_piece *lb_binary_piece(struct lb_binary *binary,
 	const struct lb_piece_table *table = &binary->tables[request.kind];
 
 	if (table->cache.count) {
-		const struct lb_piece *piece =
-			lb_piece_at(table, *lb_piece_slot(table, request.offset));
+		const struct lb_piece *piece = lb_piece_at(table, *lb_piece_slot(table, request));
 
 		if (lb_piece_covers(piece, request.offset))
 			return piece;

@@ -11,13 +11,11 @@
  */
 #define LB_COUNT_BEFORE(count, index, is_before)                                                   \
 	({                                                                                         \
-		size_t low_ = 0, high_ = (count);                                                  \
-		while (low_ < high_) {                                                             \
-			size_t index = low_ + (high_ - low_) / 2;                                  \
-			if (is_before)                                                             \
-				low_ = index + 1;                                                  \
-			else                                                                       \
-				high_ = index;                                                     \
+		size_t low_ = 0;                                                                   \
+		/* By a mask: as a branch, each step would be a toss of a coin. */                 \
+		for (size_t left_ = (count); left_; left_ /= 2) {                                  \
+			size_t index = low_ + left_ / 2;                                           \
+			low_ += (left_ - left_ / 2) & -(size_t) !!(is_before);                     \
 		}                                                                                  \
 		low_;                                                                              \
 	})
