@@ -203,6 +203,50 @@ static void trim_index(struct lb_cfi *cfi)
 	}
 }
 
+/* How nearly every entry of an .eh_frame begins. */
+struct plain_entry {
+	uint32_t length;
+	uint32_t common_distance;
+	int32_t start;
+	int32_t size;
+	uint8_t augmentation_size;
+} __attribute__((packed));
+
+static bool is_plain(const struct lb_cfi *cfi, uint64_t common_offset)
+{
+	for (size_t i = 0; i < LB_COUNT(cfi->usual); i++)
+		if (cfi->usual[i].offset == common_offset && cfi->usual[i].valid)
+			return cfi->usual[i].address_encoding == (DW_EH_PE_pcrel | DW_EH_PE_sdata4);
+	return false;
+}
+
+/* Takes entries from `offset` on while they need no further checks. Gives the offset after them. */
+static uint64_t index_plain_entries(struct lb_cfi *cfi, uint64_t offset)
+{
+	struct plain_entry entry;
+
+	for (; cfi->is_eh_frame && cfi->size - offset >= sizeof(entry) &&
+	       cfi->index.count < cfi->index.capacity;
+	     offset += sizeof(entry.length) + entry.length) {
+		memcpy(&entry, (const char *)cfi->bytes + offset, sizeof(entry));
+
+		uint64_t end = offset + sizeof(entry.length) + entry.length;
+		uint64_t start =
+			cfi->address + offset + offsetof(struct plain_entry, start) + entry.start;
+
+		if (end > cfi->size || entry.augmentation_size >= 0x80 ||
+		    offset + sizeof(entry) + entry.augmentation_size > end ||
+		    !entry.common_distance ||
+		    !is_plain(cfi, offset + sizeof(entry.length) - entry.common_distance) ||
+		    start + entry.size <= start || start <= cfi->base ||
+		    start - cfi->base > UINT32_MAX)
+			break;
+		cfi->index.items[cfi->index.count++] =
+			(struct lb_cfi_key){start - cfi->base, offset};
+	}
+	return offset;
+}
+
 bool lb_cfi_index(struct lb_cfi *cfi, struct lb_cursor section)
 {
 	struct lb_cfi_common other = {0};
@@ -212,7 +256,8 @@ bool lb_cfi_index(struct lb_cfi *cfi, struct lb_cursor section)
 
 	cfi->bytes = section.next;
 	cfi->size = lb_cursor_left(&section);
-	for (uint64_t offset = 0; (raw = split_entry(cfi, offset)).size; offset += raw.size) {
+	for (uint64_t offset = 0; (raw = split_entry(cfi, offset)).size;
+	     offset = index_plain_entries(cfi, offset + raw.size)) {
 		if (raw.is_common && commons < LB_COUNT(cfi->usual))
 			read_common(cfi, offset, &cfi->usual[commons++]);
 		/* Linkers leave the entries of discarded functions at address 0. */
