@@ -15,7 +15,8 @@
 #define HEAP_SIZE (128 * LB_MIB)
 /* Larger blocks get mappings of their own, which grow without being copied. */
 #define LARGEST_BLOCK (4 * LB_MIB)
-#define LARGEST_NEED (12 * LB_MIB)
+/* A file can be large for its stack copies alone, which need no memory. */
+#define LARGEST_NEED (4 * LB_MIB)
 
 /* About what reading it will touch, where it is perf.data; else 0. */
 static size_t sure_need(const char *path)
