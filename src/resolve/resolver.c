@@ -238,25 +238,24 @@ static void build_single(void *context)
 {
 	const struct single_run *run = context;
 
-	run->resolved->built =
-		lb_pipeline_build(run->pipeline, run->resolved->thread, run->sample, 0);
+	lb_pipeline_build(run->pipeline, run->resolved->thread, run->sample, 0,
+			  &run->resolved->built);
 }
 
 /* `can_wait` if it has a sink, and so can share a run with the rest of its harvest. */
-static inline struct resolved resolve(struct lb_resolver *resolver, const struct lb_sample *sample,
-				      uint64_t digest, bool can_wait)
+static inline void resolve(struct lb_resolver *resolver, const struct lb_sample *sample,
+			   uint64_t digest, bool can_wait, struct resolved *resolved)
 {
 	const struct recent_task *recent = task_of(resolver, sample);
-	struct resolved resolved = {recent->thread, recent->task};
 
-	if (resolved.thread)
-		resolved.built =
-			lb_pipeline_build(&resolver->pipeline, resolved.thread, sample, digest);
-	if (resolved.built.needs_run && !(can_wait && resolver->is_advancing))
+	*resolved = (struct resolved){recent->thread, recent->task};
+	if (resolved->thread)
+		lb_pipeline_build(&resolver->pipeline, resolved->thread, sample, digest,
+				  &resolved->built);
+	if (resolved->built.needs_run && !(can_wait && resolver->is_advancing))
 		lb_vms_run(&resolver->vms, build_single,
-			   &(struct single_run){&resolver->pipeline, sample, &resolved});
-	lb_pipeline_report_unnamed(&resolver->pipeline, resolved.task);
-	return resolved;
+			   &(struct single_run){&resolver->pipeline, sample, resolved});
+	lb_pipeline_report_unnamed(&resolver->pipeline, resolved->task);
 }
 
 static void describe_access(struct lb_resolver *resolver, const struct lb_sample *sample,
@@ -329,8 +328,9 @@ struct lb_error *lb_resolve_prefetched(struct lb_resolver *resolver, const struc
 				       uint64_t digest, bool is_access, struct lb_event *event,
 				       struct lb_sink *sink)
 {
-	struct resolved resolved = resolve(resolver, sample, digest, sink);
+	struct resolved resolved;
 
+	resolve(resolver, sample, digest, sink, &resolved);
 	event->at[LB_COL_TIME] = sample->time;
 	event->at[LB_COL_WEIGHT] = sample->period;
 	if (is_access)
@@ -358,8 +358,9 @@ struct lb_error *lb_resolve_access(struct lb_resolver *resolver, const struct lb
 struct lb_error *lb_resolve_crash(struct lb_resolver *resolver, const struct lb_sample *sample,
 				  struct lb_event *event, struct lb_sink *sink)
 {
-	struct resolved resolved = resolve(resolver, sample, 0, sink);
+	struct resolved resolved;
 
+	resolve(resolver, sample, 0, sink, &resolved);
 	resolved.built.stack = without_tracing(resolver->catalog, resolved.built.stack);
 	event->at[LB_COL_TIME] = sample->time;
 	event->at[LB_COL_WEIGHT] = 1;
@@ -373,8 +374,9 @@ struct lb_error *lb_resolve_wait(struct lb_resolver *resolver, const struct lb_s
 
 	wait.is_wait = true;
 
-	struct resolved resolved = resolve(resolver, &wait, 0, sink);
+	struct resolved resolved;
 
+	resolve(resolver, &wait, 0, sink, &resolved);
 	resolved.built.stack = without_tracing(resolver->catalog, resolved.built.stack);
 	for (size_t i = 0; i < count; i++)
 		LB_TRY(hand_on(resolver, &wait, &resolved, &parts[i], sink));

@@ -148,8 +148,9 @@ static struct lb_built_stack build_afresh(struct lb_pipeline *pipeline, struct l
 	sample.register_abi = PERF_SAMPLE_REGS_ABI_64;
 	pipeline->cache = (struct lb_stack_cache){&(struct lb_cache_slot){0}};
 
-	struct lb_built_stack built = lb_pipeline_build(pipeline, thread, &sample, 0);
+	struct lb_built_stack built;
 
+	lb_pipeline_build(pipeline, thread, &sample, 0, &built);
 	pipeline->cache = full;
 	return built;
 }
@@ -180,8 +181,10 @@ static void compare_both_ways(enum lb_arch arch, bool is_recording)
 			change_something(&world, time);
 
 		struct lb_thread *thread = lb_tasks_get(&world.tasks, sample.pid, sample.tid);
-		struct lb_built_stack recalled =
-			lb_pipeline_build(pipeline, thread, &sample, digest);
+		struct lb_built_stack recalled;
+
+		lb_pipeline_build(pipeline, thread, &sample, digest, &recalled);
+
 		struct lb_built_stack worked_out = build_afresh(pipeline, thread, sample);
 
 		assert_int_equal(recalled.stack, worked_out.stack);

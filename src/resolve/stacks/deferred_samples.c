@@ -201,7 +201,9 @@ static bool build_again(struct lb_deferred_samples *deferred, struct waiter *wai
 				     .code = waiter->code};
 	struct lb_thread thread = {
 		.tid = sample->tid, .process = &process, .exit_time = lives ? 0 : sample->time};
-	struct lb_built_stack built = lb_pipeline_build(deferred->pipeline, &thread, sample, 0);
+	struct lb_built_stack built;
+
+	lb_pipeline_build(deferred->pipeline, &thread, sample, 0, &built);
 	uint64_t *at = waiter->event.at;
 
 	at[LB_COL_STACK] =

@@ -566,24 +566,36 @@ static void take_steps(struct job *job, struct lb_chain kernel, struct lb_chain 
 		await(job, (struct lb_awaited_file){"a binary", lb_now()});
 }
 
+/* Part by part: a compiler clears so large a whole with an instruction that is slow to start. */
+static inline void start_job(struct job *job, struct lb_pipeline *pipeline,
+			     const struct lb_thread *thread, const struct lb_sample *sample,
+			     uint64_t code)
+{
+	struct lb_process *process = job->process = thread->process;
+
+	job->pipeline = pipeline;
+	job->sample = sample;
+	job->code = code;
+	job->finder = (struct lb_code_finder){find_region};
+	job->user = (struct lb_raw_stack){process->pid, thread->tid,	   process->serial,
+					  sample->time, thread->exit_time, .find_code = find_code};
+	job->built = (struct lb_built_stack){0};
+	job->is_in_runtime = false;
+}
+
 /* Not inlined, so that a sample that is known does not pay for setting up a job. */
-__attribute__((noinline)) static struct lb_built_stack build(struct lb_pipeline *pipeline,
-							     const struct lb_thread *thread,
-							     const struct lb_sample *sample,
-							     uint64_t code, uint64_t digest)
+__attribute__((noinline)) static void build(struct lb_pipeline *pipeline,
+					    const struct lb_thread *thread,
+					    const struct lb_sample *sample, uint64_t code,
+					    uint64_t digest, struct lb_built_stack *built)
 {
 	struct lb_process *process = thread->process;
-	struct job job = {pipeline,
-			  sample,
-			  process,
-			  code,
-			  {find_region},
-			  {process->pid, thread->tid, process->serial, sample->time,
-			   thread->exit_time, .find_code = find_code}};
+	struct job job;
 	struct lb_raw_frame frames[LB_MAX_STACK_DEPTH];
 	struct named_frame leaf = {0};
 	struct lb_chain kernel, user;
 
+	start_job(&job, pipeline, thread, sample, code);
 	pipeline->kernel.time = sample->time;
 	if (digest)
 		leaf = lb_sample_in_kernel(sample)
@@ -593,8 +605,10 @@ __attribute__((noinline)) static struct lb_built_stack build(struct lb_pipeline 
 
 	uint64_t key = leaf.id ? key_of_callers(pipeline, process, code, digest, leaf.flags) : 0;
 
-	if (key && lb_cache_find(&pipeline->cache, key))
-		return recall(pipeline->catalog, lb_cache_slot(&pipeline->cache, key), leaf.id);
+	if (key && lb_cache_find(&pipeline->cache, key)) {
+		*built = recall(pipeline->catalog, lb_cache_slot(&pipeline->cache, key), leaf.id);
+		return;
+	}
 	lb_chain_split(sample, &kernel, &user);
 	take_steps(&job, kernel, user, frames);
 	if (key && starts_at_ip(sample, kernel, user))
@@ -602,29 +616,32 @@ __attribute__((noinline)) static struct lb_built_stack build(struct lb_pipeline 
 			     (struct lb_cache_slot){
 				     key, lb_get_stack(pipeline->catalog, job.built.stack)->caller,
 				     job.built.end});
-	return job.built;
+	*built = job.built;
 }
 
-struct lb_built_stack lb_pipeline_build(struct lb_pipeline *pipeline, struct lb_thread *thread,
-					const struct lb_sample *sample, uint64_t digest)
+void lb_pipeline_build(struct lb_pipeline *pipeline, struct lb_thread *thread,
+		       const struct lb_sample *sample, uint64_t digest,
+		       struct lb_built_stack *built)
 {
 	const struct lb_process *process = thread->process;
 	uint64_t code = code_state(pipeline, process);
-	const struct lb_cache_slot *leaf, *callers;
+	const struct lb_cache_slot *leaf = NULL, *callers = NULL;
 
 	if (process->lost_mappings)
 		lb_note(&pipeline->unnamed, "some frames have no names: the recorder's tables of "
 					    "mappings were full, and their container had the most");
 	/* Inside an exec, a stack depends on its time too. */
-	if (!digest || process->exec_time)
-		return build(pipeline, thread, sample, code, 0);
-	leaf = lb_cache_find(
-		&pipeline->cache,
-		key_of_frame(pipeline, sample, code, lb_sample_in_kernel(sample), sample->ip));
-	if (!leaf || leaf->detail & UNMAPPED)
-		return build(pipeline, thread, sample, code, digest);
-	callers = lb_cache_find(&pipeline->cache,
-				key_of_callers(pipeline, process, code, digest, leaf->detail));
-	return callers ? recall(pipeline->catalog, callers, leaf->id)
-		       : build(pipeline, thread, sample, code, digest);
+	if (process->exec_time)
+		digest = 0;
+	if (digest)
+		leaf = lb_cache_find(&pipeline->cache,
+				     key_of_frame(pipeline, sample, code,
+						  lb_sample_in_kernel(sample), sample->ip));
+	if (leaf && !(leaf->detail & UNMAPPED))
+		callers = lb_cache_find(&pipeline->cache, key_of_callers(pipeline, process, code,
+									 digest, leaf->detail));
+	if (callers)
+		*built = recall(pipeline->catalog, callers, leaf->id);
+	else
+		build(pipeline, thread, sample, code, digest, built);
 }

@@ -55,8 +55,9 @@ struct lb_error *lb_pipeline_init(struct lb_pipeline *pipeline, struct lb_catalo
 void lb_pipeline_release(struct lb_pipeline *pipeline);
 
 /* `digest` is from lb_pipeline_prefetch(), or 0. */
-struct lb_built_stack lb_pipeline_build(struct lb_pipeline *pipeline, struct lb_thread *thread,
-					const struct lb_sample *sample, uint64_t digest);
+void lb_pipeline_build(struct lb_pipeline *pipeline, struct lb_thread *thread,
+		       const struct lb_sample *sample, uint64_t digest,
+		       struct lb_built_stack *built);
 /* Only for a recording. Gives a digest of the sample's callers, or 0, and fetches their slot. */
 uint64_t lb_pipeline_prefetch(const struct lb_pipeline *pipeline, const struct lb_sample *sample);
 
