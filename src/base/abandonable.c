@@ -19,6 +19,7 @@ static void run(void *state)
 	current = state;
 	if (!setjmp(current->way_out))
 		current->work(current->context);
+	current = NULL;
 }
 
 void lb_blocking_begin(void)

@@ -2,7 +2,9 @@
 #include "check.h"
 
 #include <stdio.h>
+#include <sys/wait.h>
 
+#include "base/background_job.h"
 #include "base/clock.h"
 #include "base/collections/intern.h"
 #include "base/collections/map.h"
@@ -216,6 +218,41 @@ static void work_that_overdraws_a_rate_limit_delays_the_next(void **state)
 	assert_true(lb_rate_allows(&limit, 1280, 50));
 }
 
+static void note_thread(void *tid)
+{
+	*(pid_t *)tid = gettid();
+}
+
+/* 0 if it was not done. */
+static pid_t thread_of_a_job(void)
+{
+	static pid_t tid;
+	struct lb_background_job *job;
+
+	tid = 0;
+	assert_ok(lb_background_job_new(note_thread, NULL, &tid, &job));
+	assert_ok(lb_background_job_start(job));
+	lb_background_job_finish(job, lb_now() + 10 * LB_SECOND);
+	usleep(1000);
+	return tid;
+}
+
+static void jobs_share_a_thread_but_not_across_a_fork(void **state)
+{
+	pid_t before = 0, tid;
+	int status;
+
+	for (int tries = 0; (tid = thread_of_a_job()) != before; before = tid)
+		assert_true(++tries < 1000);
+	assert_true(tid);
+#ifdef __SANITIZE_THREAD__
+	return; /* it allows no threads after a fork */
+#endif
+	if (!fork())
+		_exit(!thread_of_a_job());
+	assert_true(wait(&status) > 0 && status == 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -230,6 +267,7 @@ int main(void)
 		cmocka_unit_test(notes_give_way_and_expire_but_states_hold),
 		cmocka_unit_test(a_rate_limit_gives_its_burst_and_then_its_rate),
 		cmocka_unit_test(work_that_overdraws_a_rate_limit_delays_the_next),
+		cmocka_unit_test(jobs_share_a_thread_but_not_across_a_fork),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
