@@ -6,8 +6,9 @@
 
 #define BLOCK_SIZE (8 * LB_KIB)
 #define MAX_BLOCKS (LB_GIB / BLOCK_SIZE)
-/* Unpacking a block costs as much as several samples, which a small store does not repay. */
-#define SMALL_STORE (512 * LB_KIB)
+/* Packing a MiB saves 0.6 of it and delays the first name by 5 ms. Unpacking costs several samples.
+ */
+#define PLAIN_BLOCKS (4 * LB_MIB / BLOCK_SIZE)
 #define PACKING_LEVEL 1
 #define MAX_UNPACKED_SIZE (256 * LB_MIB)
 
@@ -16,25 +17,34 @@ uint32_t lb_name_store_end(const struct lb_name_store *store)
 	return store->blocks.count * BLOCK_SIZE + store->tail.size;
 }
 
+/* Gives the size in `packed`, or 0. */
+static size_t compress_tail(struct lb_name_store *store, uint8_t *packed, size_t room)
+{
+	if (!store->packer && !(store->packer = ZSTD_createCCtx()))
+		return 0;
+
+	size_t size = ZSTD_compressCCtx(store->packer, packed, room, store->tail.bytes,
+					store->tail.size, PACKING_LEVEL);
+
+	return ZSTD_isError(size) ? 0 : size;
+}
+
 static bool pack_tail(struct lb_name_store *store)
 {
 	uint8_t packed[ZSTD_COMPRESSBOUND(BLOCK_SIZE)];
+	bool is_plain = store->blocks.count < PLAIN_BLOCKS;
 
-	if (!store->packer)
-		store->packer = ZSTD_createCCtx();
-	if (!store->packer || store->packed_size >= LB_NAME_STORE_MAX_MEMORY ||
-	    store->blocks.count == MAX_BLOCKS)
+	if (store->packed_size >= LB_NAME_STORE_MAX_MEMORY || store->blocks.count == MAX_BLOCKS)
 		return false;
 
-	size_t size = ZSTD_compressCCtx(store->packer, packed, sizeof(packed), store->tail.bytes,
-					store->tail.size, PACKING_LEVEL);
-	struct lb_name_block block = {ZSTD_isError(size) ? NULL : malloc(size), size};
+	size_t size = is_plain ? BLOCK_SIZE : compress_tail(store, packed, sizeof(packed));
+	struct lb_name_block block = {size ? malloc(size) : NULL, size};
 
 	if (!block.packed || !lb_vector_push(&store->blocks, block)) {
 		free(block.packed);
 		return false;
 	}
-	memcpy(block.packed, packed, size);
+	memcpy(block.packed, is_plain ? store->tail.bytes : packed, size);
 	store->packed_size += size;
 	lb_buffer_clear(&store->tail);
 	return true;
@@ -62,20 +72,13 @@ void lb_name_store_append(void *context, const void *bytes, size_t size)
 {
 	struct lb_name_store *store = context;
 
-	if (store->unpacked || (!store->blocks.count && store->tail.size + size <= SMALL_STORE)) {
-		store->full |= size > MAX_UNPACKED_SIZE - store->tail.size;
-		if (!store->full)
-			lb_buffer_put(&store->tail, bytes, size);
+	if (!store->unpacked) {
+		append_packed(store, bytes, size);
 		return;
 	}
-	if (!store->blocks.count && !store->full) {
-		LB_CLEANUP(lb_buffer_release) struct lb_buffer so_far = store->tail;
-
-		store->tail = (struct lb_buffer){0};
-		store->full = so_far.failed;
-		append_packed(store, so_far.bytes, so_far.size);
-	}
-	append_packed(store, bytes, size);
+	store->full |= size > MAX_UNPACKED_SIZE - store->tail.size;
+	if (!store->full)
+		lb_buffer_put(&store->tail, bytes, size);
 }
 
 uint32_t lb_name_store_add(struct lb_name_store *store, const char *name)
@@ -108,7 +111,10 @@ static size_t copy_from_block(const struct lb_name_store *store, size_t position
 	const uint8_t *bytes = store->tail.bytes;
 	size_t held = index == store->blocks.count ? store->tail.size : 0;
 
-	if (index < store->blocks.count) {
+	if (index < LB_MIN(store->blocks.count, PLAIN_BLOCKS)) {
+		bytes = store->blocks.items[index].packed;
+		held = BLOCK_SIZE;
+	} else if (index < store->blocks.count) {
 		const struct lb_name_block *block = &store->blocks.items[index];
 
 		bytes = unpacked;

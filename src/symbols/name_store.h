@@ -1,7 +1,7 @@
 /*
  * String tables, kept compressed. A large C++ program has megabytes of names, of which a recording
  * needs a few hundred, so they are packed in small blocks as they are read and unpacked on demand.
- * A small store stays as it is. All zeroes is an empty store.
+ * The first few megabytes stay as they are. All zeroes is an empty store.
  */
 #pragma once
 
@@ -21,7 +21,7 @@ struct lb_name_block {
 struct lb_name_store {
 	LB_VECTOR(struct lb_name_block) blocks;
 	size_t packed_size;
-	struct lb_buffer tail; /* what does not fill a block yet, or all while it is small */
+	struct lb_buffer tail; /* what does not fill a block yet */
 	struct ZSTD_CCtx_s *packer;
 	bool full;
 	bool unpacked; /* set it first to keep all in `tail`: larger, and much faster */

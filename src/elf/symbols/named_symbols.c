@@ -1,26 +1,26 @@
 #include "elf/symbols/named_symbols.h"
 
-#include "base/collections/map.h"
-
 #define MAX_NAME 256
 #define MAX_MATCHES 16384
-/* A file could hold nothing but near misses. Node.js takes a twentieth of this. */
+/* A file could hold nothing but near misses. */
 #define MAX_COMPARISONS 200000000
 #define FILTER_BITS 13
+#define WORD_BITS 64
 
 struct pattern {
 	const char *text;
 	size_t length;
 	bool is_prefix;
+	uint16_t next; /* in its slot of `first` */
 };
 
 struct search {
 	struct lb_elf_file *file;
 	struct lb_buffer *found;
 	LB_VECTOR(struct pattern) patterns;
-	bool may_start[1 << FILTER_BITS]; /* by a hash of four bytes */
+	uint16_t first[1 << FILTER_BITS]; /* a pattern's number from 1, by a hash of four bytes */
 	uint64_t comparisons;
-	struct lb_map matches; /* positions in the table of strings */
+	const GElf_Shdr *strings;
 	struct lb_elf_window window;
 };
 
@@ -35,21 +35,28 @@ static size_t filter_slot(const void *text)
 static void add_pattern(struct search *search, const char *text, size_t length)
 {
 	bool is_prefix = text[length - 1] == '*';
+	uint16_t *first = &search->first[filter_slot(text)];
 
-	if (!lb_vector_push(&search->patterns,
-			    (struct pattern){text, length - is_prefix, is_prefix}))
+	if (lb_vector_push(&search->patterns,
+			   (struct pattern){text, length - is_prefix, is_prefix, *first}))
+		*first = search->patterns.count;
+	else
 		search->found->failed = true;
-	search->may_start[filter_slot(text)] = true;
 }
 
-/* `text` has `size` bytes. */
+/* `text` has `size` bytes. Names in C++ start alike, so a pattern's last byte is tried first. */
 static bool is_wanted(struct search *search, const char *text, size_t size)
 {
-	search->comparisons += search->patterns.count;
-	lb_vector_for_each(pattern, &search->patterns)
-		if (pattern->length < size && (pattern->is_prefix || !text[pattern->length]) &&
-		    !memcmp(text, pattern->text, pattern->length))
+	for (size_t number = size < sizeof(uint32_t) ? 0 : search->first[filter_slot(text)]; number;
+	     search->comparisons++) {
+		const struct pattern *pattern = &search->patterns.items[number - 1];
+		size_t length = pattern->length;
+
+		if (length < size && text[length - 1] == pattern->text[length - 1] &&
+		    (pattern->is_prefix || !text[length]) && !memcmp(text, pattern->text, length))
 			return true;
+		number = pattern->next;
+	}
 	return false;
 }
 
@@ -64,29 +71,65 @@ static void put(struct search *search, const char *name, uint64_t value, uint64_
 	lb_buffer_put(search->found, &(uint8_t){is_offset}, 1);
 }
 
-/* At every byte, since a linker lets a name be the tail of a longer one. */
-static void match_strings(struct search *search, const GElf_Shdr *strings)
+static bool next_defined(struct search *search, uint64_t *at, Elf64_Sym *symbol)
 {
-	const size_t stride = LB_ELF_WINDOW_SIZE - MAX_NAME;
+	do {
+		struct lb_cursor cursor = lb_elf_window_at(&search->window, *at, sizeof(*symbol));
 
-	lb_elf_window_init(&search->window, search->file, strings->sh_offset, strings->sh_size);
-	for (uint64_t start = 0; start < strings->sh_size && search->comparisons < MAX_COMPARISONS;
-	     start += stride) {
-		struct lb_cursor part =
-			lb_elf_window_at(&search->window, start,
-					 LB_MIN(strings->sh_size - start, LB_ELF_WINDOW_SIZE));
-		const char *text = (const char *)part.next;
-		size_t size = lb_cursor_left(&part);
-
-		for (size_t i = 0; i < stride && i + sizeof(uint32_t) <= size; i++)
-			if (search->may_start[filter_slot(text + i)] &&
-			    search->matches.count < MAX_MATCHES &&
-			    is_wanted(search, text + i, size - i) &&
-			    !lb_map_put(&search->matches, start + i, true))
-				search->found->failed = true;
-	}
+		if (cursor.failed)
+			return false;
+		memcpy(symbol, cursor.next, sizeof(*symbol));
+		*at += sizeof(*symbol);
+	} while (symbol->st_shndx == SHN_UNDEF || symbol->st_name >= search->strings->sh_size);
+	return true;
 }
 
+static uint64_t bit_of(uint64_t position)
+{
+	return (uint64_t)1 << position % WORD_BITS;
+}
+
+static bool is_match(struct search *search, uint64_t position)
+{
+	struct lb_cursor text = lb_elf_window_at(
+		&search->window, position, LB_MIN(search->strings->sh_size - position, MAX_NAME));
+
+	return !text.failed && is_wanted(search, (const char *)text.next, lb_cursor_left(&text));
+}
+
+/* Clears the bits of the other names, and gives the number that are left. */
+static size_t keep_matches(struct search *search, uint64_t *starts, size_t words)
+{
+	size_t count = 0;
+
+	lb_elf_window_init(&search->window, search->file, search->strings->sh_offset,
+			   search->strings->sh_size);
+	for (size_t i = 0; i < words; i++) {
+		for (uint64_t left = starts[i]; left; left &= left - 1) {
+			uint64_t position = i * WORD_BITS + __builtin_ctzll(left);
+
+			if (count < MAX_MATCHES && search->comparisons < MAX_COMPARISONS &&
+			    is_match(search, position))
+				count++;
+			else
+				starts[i] &= ~bit_of(position);
+		}
+	}
+	return count;
+}
+
+static void put_symbol(struct search *search, const Elf64_Sym *symbol)
+{
+	char name[MAX_NAME];
+	size_t size = LB_MIN(sizeof(name), search->strings->sh_size - symbol->st_name);
+
+	if (lb_elf_read(search->file, search->strings->sh_offset + symbol->st_name, name, size) &&
+	    name[0] && memchr(name, '\0', size))
+		put(search, name, symbol->st_value, symbol->st_size,
+		    ELF64_ST_TYPE(symbol->st_info) == STT_TLS);
+}
+
+/* Only the symbols tell where names start, since a linker lets one be the tail of a longer one. */
 static void search_table(struct search *search, uint32_t type)
 {
 	struct lb_elf_file *file = search->file;
@@ -94,29 +137,34 @@ static void search_table(struct search *search, uint32_t type)
 	const struct lb_elf_section *strings =
 		table ? lb_elf_section_at(file, table->header.sh_link) : NULL;
 
-	if (!strings)
+	if (!strings || strings->header.sh_size > LB_ELF_MAX_SECTION_SIZE ||
+	    table->header.sh_size > LB_ELF_MAX_SECTION_SIZE)
 		return;
-	lb_map_clear(&search->matches);
-	match_strings(search, &strings->header);
+
+	size_t words = strings->header.sh_size / WORD_BITS + 1;
+	LB_AUTOFREE uint64_t *starts = calloc(words, sizeof(*starts));
+	Elf64_Sym symbol;
+
+	if (!starts) {
+		search->found->failed = true;
+		return;
+	}
+	search->strings = &strings->header;
 	lb_elf_window_init(&search->window, file, table->header.sh_offset, table->header.sh_size);
-	for (uint64_t at = 0; search->matches.count; at += sizeof(Elf64_Sym)) {
-		struct lb_cursor cursor = lb_elf_window_at(&search->window, at, sizeof(Elf64_Sym));
-		char name[MAX_NAME];
-		Elf64_Sym symbol;
+	for (uint64_t at = 0; next_defined(search, &at, &symbol);)
+		starts[symbol.st_name / WORD_BITS] |= bit_of(symbol.st_name);
 
-		if (cursor.failed)
-			break;
-		memcpy(&symbol, cursor.next, sizeof(symbol));
-		if (symbol.st_shndx == SHN_UNDEF || !lb_map_get(&search->matches, symbol.st_name))
+	size_t left = keep_matches(search, starts, words);
+
+	lb_elf_window_init(&search->window, file, table->header.sh_offset, table->header.sh_size);
+	for (uint64_t at = 0; left && next_defined(search, &at, &symbol);) {
+		uint64_t *word = &starts[symbol.st_name / WORD_BITS];
+
+		if (!(*word & bit_of(symbol.st_name)))
 			continue;
-		lb_map_remove(&search->matches, symbol.st_name);
-
-		size_t size = LB_MIN(sizeof(name), strings->header.sh_size - symbol.st_name);
-
-		if (lb_elf_read(file, strings->header.sh_offset + symbol.st_name, name, size) &&
-		    name[0] && memchr(name, '\0', size))
-			put(search, name, symbol.st_value, symbol.st_size,
-			    ELF64_ST_TYPE(symbol.st_info) == STT_TLS);
+		*word &= ~bit_of(symbol.st_name);
+		left--;
+		put_symbol(search, &symbol);
 	}
 }
 
@@ -139,5 +187,4 @@ void lb_find_named_symbols(struct lb_elf_file *file, const char *wanted, struct 
 	search_table(&search, SHT_DYNSYM);
 	search_table(&search, SHT_SYMTAB);
 	lb_vector_release(&search.patterns);
-	lb_map_release(&search.matches);
 }
