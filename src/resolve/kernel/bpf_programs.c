@@ -11,6 +11,7 @@
 
 #define MAX_FUNCTIONS_OF_A_PROGRAM 256
 #define MAX_FUNCTIONS 65536
+#define SWEEP_INTERVAL (10 * LB_SECOND)
 #define TAGGED_LENGTH (sizeof("bpf_prog_0123456789abcdef") - 1)
 
 /* Ids only grow. 0 where there is none after `id`. */
@@ -122,7 +123,35 @@ bool lb_bpf_programs_update(struct lb_bpf_programs *programs)
 
 	for (uint32_t id; (id = next_program(programs->newest)); programs->newest = id)
 		add_program(programs, id);
+	lb_map_clear(&programs->confirmed);
+	/* A system call for each program, and seldom needed: confirming keeps names right. */
+	if (lb_now() < programs->next_sweep)
+		return programs->newest != before;
+	programs->next_sweep = lb_now() + SWEEP_INTERVAL;
 	return drop_unloaded(programs) || programs->newest != before;
+}
+
+static bool is_loaded(const struct lb_bpf_programs *programs, const struct lb_code_range *code)
+{
+	lb_vector_for_each(function, &programs->functions)
+		if (function->start == code->first && function->loaded == code->added.since)
+			return next_program(function->program - 1) == function->program;
+	return false;
+}
+
+bool lb_bpf_programs_confirm(struct lb_bpf_programs *programs, uint64_t address)
+{
+	const struct lb_code_range *code =
+		lb_code_ranges_overlap(&programs->code, address, address);
+
+	if (!code || lb_map_get(&programs->confirmed, code->first))
+		return true;
+	if (!is_loaded(programs, code)) {
+		lb_code_ranges_evict(&programs->code, address, 1);
+		return false;
+	}
+	lb_map_put(&programs->confirmed, code->first, true);
+	return true;
 }
 
 const struct lb_code_range *lb_bpf_programs_find(const struct lb_bpf_programs *programs,
@@ -145,5 +174,6 @@ bool lb_bpf_name_is_cut_from(const char *name, const char *full)
 void lb_bpf_programs_release(struct lb_bpf_programs *programs)
 {
 	lb_vector_release(&programs->functions);
+	lb_map_release(&programs->confirmed);
 	lb_code_ranges_release(&programs->code);
 }

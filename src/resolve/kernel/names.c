@@ -73,12 +73,15 @@ void lb_kernel_names_advance(struct lb_kernel_names *names, uint64_t horizon)
 	names->checked_modules = names->checked_programs = false;
 }
 
-static bool check_programs(struct lb_kernel_names *names)
+static bool check_programs(struct lb_kernel_names *names, uint64_t address)
 {
-	if (names->checked_programs || names->hears_of_all_bpf)
+	if (names->hears_of_all_bpf)
 		return false;
+
+	bool any_came = !names->checked_programs && lb_bpf_programs_update(&names->programs);
+
 	names->checked_programs = true;
-	return lb_bpf_programs_update(&names->programs);
+	return !lb_bpf_programs_confirm(&names->programs, address) || any_came;
 }
 
 static bool check_modules(struct lb_kernel_names *names)
@@ -116,7 +119,7 @@ bool lb_kernel_names_check(struct lb_kernel_names *names, uint64_t address)
 	if (!ensure_symbols(names))
 		return false;
 
-	bool changed = check_programs(names);
+	bool changed = check_programs(names, address);
 
 	if (names->checked_modules ||
 	    (lb_kernel_symbols_find(names->symbols, address, &name, &owner) && !is_module(owner)))
