@@ -5,8 +5,8 @@
 #include "base/clock.h"
 #include "capture/bpf/tenant_roots.h"
 #include "capture/processes/processes.h"
+#include "capture/sampler/harvest.h"
 #include "capture/sampler/ring_budget.h"
-#include "capture/sampler/sampler.h"
 #include "capture/sampler/slices.h"
 #include "capture/source.h"
 #include "host/cpus.h"
@@ -208,9 +208,11 @@ static void gather(struct lb_capture *capture, uint64_t now)
 	for (; horizon < now; horizon = lb_slices_queue_next(&slices))
 		note(capture, lb_resolver_advance(capture->resolver, horizon));
 	note(capture, lb_resolver_advance(capture->resolver, now));
-	lb_vector_for_each(sampler, &capture->samplers)
+	lb_vector_for_each(sampler, &capture->samplers) {
+		note(capture, lb_sampler_end_harvest(*sampler));
 		note(capture,
 		     lb_sampler_report_drops(*sampler, (struct lb_range){capture->harvested, now}));
+	}
 	capture->harvested = now;
 	lb_processes_caught_up(capture->processes);
 	lb_capture_harvest_by(capture, lb_resolver_next_look(capture->resolver));

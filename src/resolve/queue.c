@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "symbols/radix_sort.h"
+
 #define ALIGNMENT 8
 #define KEPT_BYTES (2 * LB_MIB)
 /* One small drain is no calm: the last slice of every large harvest may be one. */
@@ -82,6 +84,20 @@ static int by_time(const void *left, const void *right)
 	return a->time != b->time ? LB_COMPARE(a->time, b->time) : by_arrival(left, right);
 }
 
+/* Entries are in order of arrival, which those from one ring need not change. */
+static void sort_by_time(struct lb_queue *queue)
+{
+	struct lb_queue_entry *entries = queue->entries.items;
+	size_t in_order = 1;
+
+	while (in_order < queue->entries.count &&
+	       entries[in_order - 1].time <= entries[in_order].time)
+		in_order++;
+	if (in_order < queue->entries.count &&
+	    !lb_radix_sort(entries, queue->entries.count, sizeof(*entries), sizeof(entries->time)))
+		lb_vector_sort(&queue->entries, by_time);
+}
+
 /* Moves the entries from `first` on, and their items, to the front. */
 static void keep_from(struct lb_queue *queue, size_t first)
 {
@@ -129,11 +145,12 @@ struct lb_error *lb_queue_drain(struct lb_queue *queue, uint64_t horizon)
 	size_t done = 0;
 
 	give_memory_back(queue);
-	lb_vector_sort(&queue->entries, by_time);
+	sort_by_time(queue);
 	for (; done < queue->entries.count && queue->entries.items[done].time <= horizon; done++) {
 		const struct lb_queue_entry *entry = &queue->entries.items[done];
 
 		queue->position = entry->time;
+		queue->next = done + 1;
 
 		struct lb_error *error =
 			entry->handler(entry->context, queue->space + entry->offset, entry->size);

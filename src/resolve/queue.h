@@ -21,6 +21,7 @@ struct lb_queue {
 	uint64_t position; /* the time of the item in hand; between drains, the last horizon */
 	size_t touched;	   /* the most that was used since memory was last given back */
 	size_t calm_drains;
+	size_t next; /* during a drain, the entry after the one in hand */
 };
 
 struct lb_queue_entry {

@@ -1,7 +1,11 @@
 #include "ring/kernel.h"
 
+#include "base/prefetch.h"
+
 #define HEADER_SIZE 8
 #define SIZE_OFFSET 6
+#define FIRST_FIELDS 32
+#define MOST_PREFETCHED 64 /* records of a ring */
 
 /*
  * The head moves only when the outermost writer finishes, so a writer and the interrupts nested in
@@ -75,6 +79,41 @@ static uint64_t collect_sizes(const struct lb_kernel_ring *ring, struct lb_ring_
 	return length;
 }
 
+/* Each size leads to the next, so only those of different rings can miss the cache together. */
+void lb_rings_prefetch_backward(const struct lb_kernel_ring *const *rings, size_t count)
+{
+	uint64_t positions[LB_PREFETCHED_RINGS];
+
+	for (size_t i = 0; i < count; i++)
+		positions[i] = load_head(rings[i]);
+	for (size_t step = 0, going = count; going && step < MOST_PREFETCHED; step++) {
+		going = 0;
+		for (size_t i = 0; i < count; i++) {
+			const struct lb_kernel_ring *ring = rings[i];
+			size_t size = (int64_t)(ring->read_to - positions[i]) > 0
+					      ? size_at(ring, positions[i])
+					      : 0;
+
+			positions[i] += size;
+			going += !!size;
+			lb_prefetch(ring->data + (positions[i] & (ring->size - 1)), LB_CACHE_LINE);
+			lb_prefetch(ring->data + ((positions[i] + FIRST_FIELDS) & (ring->size - 1)),
+				    LB_CACHE_LINE);
+		}
+	}
+}
+
+bool lb_ring_copy_left_record(const struct lb_kernel_ring *ring, uint64_t position, size_t size,
+			      void *copy)
+{
+	size_t offset = position & (ring->size - 1);
+	size_t first = LB_MIN(size, ring->size - offset);
+
+	memcpy(copy, ring->data + offset, first);
+	memcpy((uint8_t *)copy + first, ring->data, size - first);
+	return out_of_reach(ring, position + size);
+}
+
 struct lb_ring_harvest lb_ring_read_backward(struct lb_kernel_ring *ring,
 					     struct lb_ring_reader *reader)
 {
@@ -92,6 +131,7 @@ struct lb_ring_harvest lb_ring_read_backward(struct lb_kernel_ring *ring,
 		const void *bytes = view(ring, reader, end - size, size);
 
 		reader->at_newest = !i;
+		reader->position = end - size;
 		if (reader->can_wait && reader->can_wait(reader, bytes, size)) {
 			harvest.stopped = out_of_reach(ring, end);
 			if (harvest.stopped)

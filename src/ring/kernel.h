@@ -38,7 +38,9 @@ struct lb_ring_reader {
 	/* Optional, for backward rings: true leaves this record, and all newer, for later. */
 	bool (*can_wait)(struct lb_ring_reader *reader, const void *bytes, size_t size);
 	void *context;
-	bool at_newest; /* for those functions: the record is the last that has been written */
+	/* For those functions, in a backward ring. */
+	bool at_newest; /* the record is the last that has been written */
+	uint64_t position;
 
 	/* Private; start them at zero. */
 	LB_VECTOR(uint16_t) sizes;
@@ -55,6 +57,12 @@ struct lb_ring_harvest {
 /* Reads what is new in a backward overwrite ring, without stopping its writer. */
 struct lb_ring_harvest lb_ring_read_backward(struct lb_kernel_ring *ring,
 					     struct lb_ring_reader *reader);
+/* For a record that a read has seen at `position`. False if it has been overwritten since. */
+bool lb_ring_copy_left_record(const struct lb_kernel_ring *ring, uint64_t position, size_t size,
+			      void *copy);
+/* Brings the starts of the new records of up to LB_PREFETCHED_RINGS into the CPU's cache. */
+#define LB_PREFETCHED_RINGS 16
+void lb_rings_prefetch_backward(const struct lb_kernel_ring *const *rings, size_t count);
 /* What has been written to one since the last read, overwritten or not. */
 uint64_t lb_ring_unread_backward(const struct lb_kernel_ring *ring);
 /* Empties a forward ring. False if it was so full that the writer may have dropped records. */

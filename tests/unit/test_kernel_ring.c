@@ -144,6 +144,32 @@ static void every_byte_is_read_whole_or_counted_as_lost(void **state)
 	assert_int_equal(bytes + lost, -model->ring.read_to);
 }
 
+static void a_record_that_was_left_is_whole_or_refused(void **state)
+{
+	struct model *model = *state;
+	size_t whole = 0, refused = 0;
+
+	for (int round = 0; round < 5000; round++) {
+		begin_writing(model);
+		model->head = model->position;
+		lb_ring_read_backward(&model->ring, &model->reader);
+
+		uint64_t position = model->reader.position, number = model->last_read;
+
+		for (uint64_t writes = random_below(&model->seed, 40); writes; writes--)
+			begin_writing(model);
+		if (!lb_ring_copy_left_record(&model->ring, position, model->copy_size,
+					      model->copy)) {
+			refused++;
+			continue;
+		}
+		whole++;
+		for (size_t i = 1; i < words_in(number); i++)
+			assert_int_equal(model->copy[i], number);
+	}
+	assert_true(whole && refused);
+}
+
 static bool every_few_can_wait(struct lb_ring_reader *reader, const void *bytes, size_t size)
 {
 	struct model *model = reader->context;
@@ -325,6 +351,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		MODEL_TEST(a_reader_that_keeps_up_loses_nothing),
 		MODEL_TEST(every_byte_is_read_whole_or_counted_as_lost),
+		MODEL_TEST(a_record_that_was_left_is_whole_or_refused),
 		MODEL_TEST(records_that_wait_are_read_later),
 		MODEL_TEST(records_that_wait_too_long_are_counted_as_lost),
 		MODEL_TEST(a_live_writer_never_tears_a_record),

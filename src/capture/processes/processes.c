@@ -277,13 +277,14 @@ static struct lb_error *report_data_loss(struct lb_processes *processes, uint64_
 	return lb_capture_loss(processes->capture, LB_STREAM_FAULT, lost, "mapping names lost");
 }
 
-static struct lb_error *drain(struct lb_processes *processes)
+/* With hooks, the rings of all CPUs need no look each time that those wake us. */
+static struct lb_error *drain(struct lb_processes *processes, bool only_hooks)
 {
 	uint64_t since = processes->drained_at;
 
 	processes->drained_at = lb_now();
 
-	bool whole = empty_rings(&processes->urgent);
+	bool whole = only_hooks || empty_rings(&processes->urgent);
 	bool data_whole = processes->hooks || empty_rings(&processes->data);
 
 	if (processes->hooks) {
@@ -305,7 +306,7 @@ struct lb_error *lb_processes_drain(struct lb_processes *processes)
 	uint64_t since = processes->hooks_checked_at;
 
 	processes->hooks_checked_at = lb_now();
-	LB_TRY(drain(processes));
+	LB_TRY(drain(processes, false));
 	if (processes->hooks && lb_hooks_were_skipped(processes->hooks))
 		return report_loss(processes, since);
 	return NULL;
@@ -319,7 +320,7 @@ static void look_again(struct lb_processes *processes, bool let_go_of_files)
 	if (!*has_new_pinner && !let_go_of_files)
 		return;
 	*has_new_pinner = false;
-	lb_note_error(&processes->capture->meta->notes, drain(processes));
+	lb_note_error(&processes->capture->meta->notes, drain(processes, processes->hooks));
 	if (*has_new_pinner)
 		lb_capture_harvest_by(processes->capture, lb_now() + SECOND_LOOK);
 }
@@ -353,7 +354,7 @@ void lb_processes_caught_up(struct lb_processes *processes)
 	look_again(processes, lb_inspector_caught_up(&processes->inspector));
 }
 
-static struct lb_error *drain_now(struct lb_processes *processes)
+static struct lb_error *drain_now(struct lb_processes *processes, bool only_hooks)
 {
 	struct lb_capture *capture = processes->capture;
 
@@ -364,7 +365,7 @@ static struct lb_error *drain_now(struct lb_processes *processes)
 	}
 	if (++processes->wakeups > CALM_WAKEUPS)
 		usleep(STORM_DELAY / LB_MICROSECOND);
-	lb_note_error(&capture->meta->notes, drain(processes));
+	lb_note_error(&capture->meta->notes, drain(processes, only_hooks));
 	look_again(processes, false);
 	if (capture->queue->used > 2 * LB_MIB)
 		lb_capture_harvest_by(capture, 0);
@@ -373,12 +374,12 @@ static struct lb_error *drain_now(struct lb_processes *processes)
 
 static struct lb_error *on_ring_wakeup(struct lb_rings *rings, struct lb_cpu_ring *cpu)
 {
-	return drain_now(LB_CONTAINER_OF(rings, struct forward_rings, rings)->owner);
+	return drain_now(LB_CONTAINER_OF(rings, struct forward_rings, rings)->owner, false);
 }
 
 static struct lb_error *on_hooks_wakeup(struct lb_watch *watch)
 {
-	return drain_now(LB_CONTAINER_OF(watch, struct lb_processes, hooks_watch));
+	return drain_now(LB_CONTAINER_OF(watch, struct lb_processes, hooks_watch), true);
 }
 
 static struct lb_error *visit_scope(struct lb_processes *processes, struct lb_map *members)

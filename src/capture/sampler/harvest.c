@@ -1,6 +1,8 @@
 #include "capture/sampler/harvest.h"
 
 #include "base/clock.h"
+#include "base/cursor.h"
+#include "base/prefetch.h"
 #include "capture/processes/processes.h"
 #include "resolve/files/binary_cache.h"
 
@@ -9,6 +11,15 @@
 /* A twin follows within a microsecond, unless its CPU is virtual and has been put aside. */
 #define LATEST_TWIN (100 * LB_MILLISECOND)
 #define MAX_FORESEEN 256
+#define MOST_PREFETCHED (8 * LB_KIB)
+
+/* What the queue has of a sample that is still in its ring. */
+struct left_sample {
+	uint64_t position;
+	uint32_t cpu;
+	pid_t tid;
+	size_t size;
+};
 
 /* One ring being read. */
 struct reading {
@@ -22,6 +33,9 @@ struct reading {
 	void *queued; /* the sample before, in the queue; or NULL */
 	size_t queued_size;
 	uint64_t horizon;
+	uint64_t leave_until; /* samples up to this time stay in the ring */
+	bool is_left;
+	uint64_t left_time;
 	uint64_t oldest_time;
 	uint64_t waiting_time; /* of the record that was left for the next read */
 	size_t waiting_size;
@@ -88,6 +102,61 @@ static struct lb_error *handle(void *context, const void *bytes, size_t size)
 	return sampler->spec.on_sample(sampler->spec.context, &sample);
 }
 
+static lb_queue_handler handle_left;
+
+/* NULL where the entry is of another kind. */
+static const struct left_sample *left_sample_of(const struct lb_queue *queue,
+						const struct lb_queue_entry *entry)
+{
+	return entry->handler == handle_left ? (const void *)(queue->space + entry->offset) : NULL;
+}
+
+/* As much of it as comes before the ring's end. The writer may be overwriting it. */
+static struct lb_cursor view_of(const struct lb_sampler *sampler, const struct left_sample *left)
+{
+	const struct lb_kernel_ring *ring = &sampler->rings.cpus[left->cpu].ring;
+	size_t offset = left->position & (ring->size - 1);
+
+	return lb_cursor_over(ring->data + offset, LB_MIN(left->size, ring->size - offset));
+}
+
+static void prefetch_next(const struct lb_capture *capture)
+{
+	const struct lb_queue *queue = capture->queue;
+	const struct lb_queue_entry *next = &queue->entries.items[queue->next];
+	size_t ahead = LB_MIN(queue->entries.count - queue->next, LB_PREFETCHED_THREADS), count = 0;
+	const struct left_sample *left;
+	pid_t tids[LB_PREFETCHED_THREADS];
+
+	for (size_t i = 0; i < ahead && queue->next % LB_PREFETCHED_THREADS == 0; i++)
+		if ((left = left_sample_of(queue, &next[i])))
+			tids[count++] = left->tid;
+	lb_tasks_prefetch(capture->tasks, tids, count);
+	if (ahead && (left = left_sample_of(queue, next))) {
+		struct lb_cursor view = view_of(next->context, left);
+
+		lb_prefetch(view.next, LB_MIN(lb_cursor_left(&view), MOST_PREFETCHED));
+	}
+}
+
+static struct lb_error *handle_left(void *context, const void *item, size_t size)
+{
+	struct lb_sampler *sampler = context;
+	const struct left_sample *left = item;
+	_Alignas(LB_CACHE_LINE) uint8_t copy[LB_RING_MAX_RECORD];
+	uint64_t time = sampler->capture->queue->position;
+
+	if (lb_ring_copy_left_record(&sampler->rings.cpus[left->cpu].ring, left->position,
+				     left->size, copy)) {
+		prefetch_next(sampler->capture);
+		return handle(sampler, copy, left->size);
+	}
+	if (!sampler->overwritten++)
+		sampler->overwritten_in.since = time;
+	sampler->overwritten_in.until = time;
+	return NULL;
+}
+
 /* Only a guess: the process may yet map something else before the sample's turn. */
 static void foresee_sample(const struct lb_sampler *sampler, const void *bytes, size_t size)
 {
@@ -113,10 +182,20 @@ static void foresee(void *context)
 	const struct lb_queue *queue = context;
 	size_t seen = 0;
 
-	lb_vector_for_each(entry, &queue->entries)
-		if (entry->handler == handle && entry->time > queue->position &&
-		    seen++ < MAX_FORESEEN)
-			foresee_sample(entry->context, queue->space + entry->offset, entry->size);
+	lb_vector_for_each(entry, &queue->entries) {
+		const struct left_sample *left = left_sample_of(queue, entry);
+
+		if ((!left && entry->handler != handle) || entry->time <= queue->position)
+			continue;
+		if (seen++ == MAX_FORESEEN)
+			return;
+
+		struct lb_cursor view =
+			left ? view_of(entry->context, left)
+			     : lb_cursor_over(queue->space + entry->offset, entry->size);
+
+		foresee_sample(entry->context, view.next, lb_cursor_left(&view));
+	}
 }
 
 /* See lb_header_is_wiped(). Without this, all that is older in the ring would be lost. */
@@ -168,6 +247,28 @@ static bool is_left_out(struct reading *reading, const void *bytes, size_t size)
 	       !lb_slowdown_keeps(&sampler->slowdown, reading->cpu, time);
 }
 
+/* False where it must be copied now. */
+static bool leave_record(struct lb_ring_reader *reader, const void *bytes, size_t size)
+{
+	struct reading *reading = reader->context;
+	const struct perf_event_attr *attr = &reading->sampler->rings.attr;
+	struct lb_cursor cursor = lb_cursor_over(bytes, size);
+
+	if (!reading->leave_until || lb_record_type(bytes) != PERF_RECORD_SAMPLE)
+		return false;
+	reading->left_time = lb_record_time(attr, bytes, size);
+	if (reading->left_time > reading->leave_until)
+		return false;
+	lb_cursor_take_array(&cursor,
+			     1 + __builtin_popcountll(attr->sample_type &
+						      (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP)),
+			     sizeof(uint64_t));
+	*(struct left_sample *)reading->copy = (struct left_sample){
+		reader->position, reading->cpu, (pid_t)(lb_cursor_u64(&cursor) >> 32), size};
+	reading->copy_size = sizeof(struct left_sample);
+	return true;
+}
+
 static void copy_record(struct lb_ring_reader *reader, const void *bytes, size_t size)
 {
 	struct reading *reading = reader->context;
@@ -181,7 +282,7 @@ static void copy_record(struct lb_ring_reader *reader, const void *bytes, size_t
 		return;
 	reading->copy = lb_queue_reserve(sampler->capture->queue, size + QUEUE_RESERVE);
 	reading->copy_size = size;
-	if (!reading->copy)
+	if (!reading->copy || (reading->is_left = leave_record(reader, bytes, size)))
 		return;
 	if (!sampler->bpf.control &&
 	    (lb_record_type(bytes) == PERF_RECORD_SAMPLE || lb_header_is_wiped(bytes)))
@@ -208,21 +309,27 @@ static void queue_record(struct lb_ring_reader *reader, bool whole)
 		return;
 	}
 
-	uint64_t time = lb_record_time(&sampler->rings.attr, reading->copy, reading->copy_size);
+	uint64_t time = reading->is_left ? reading->left_time
+					 : lb_record_time(&sampler->rings.attr, reading->copy,
+							  reading->copy_size);
 
 	reading->oldest_time = LB_MIN(reading->oldest_time, time);
-	lb_queue_commit(sampler->capture->queue, time, reading->copy_size, handle, sampler);
+	lb_queue_commit(sampler->capture->queue, time, reading->copy_size,
+			reading->is_left ? handle_left : handle, sampler);
 	reading->queued = reading->copy;
 	reading->queued_size = reading->copy_size;
 }
 
 /* Sets *lapped if the writer overtook us so often that nothing could be read. */
 static struct lb_error *read_ring(struct lb_sampler *sampler, unsigned cpu, uint64_t horizon,
-				  bool *lapped)
+				  uint64_t leave_until, bool *lapped)
 {
 	struct lb_ring_reader *reader = &sampler->capture->reader;
-	struct reading reading = {
-		.sampler = sampler, .cpu = cpu, .horizon = horizon, .oldest_time = UINT64_MAX};
+	struct reading reading = {.sampler = sampler,
+				  .cpu = cpu,
+				  .horizon = horizon,
+				  .leave_until = leave_until,
+				  .oldest_time = UINT64_MAX};
 	uint64_t since = sampler->cpus[cpu].harvested_at;
 
 	reader->context = &reading;
@@ -260,7 +367,7 @@ static struct lb_error *read_paused(struct lb_sampler *sampler, unsigned cpu)
 
 	lb_cpu_ring_pause(ring, true);
 
-	struct lb_error *error = read_ring(sampler, cpu, LB_FOREVER, &lapped);
+	struct lb_error *error = read_ring(sampler, cpu, LB_FOREVER, 0, &lapped);
 
 	lb_cpu_ring_pause(ring, sampler->rings.paused);
 	return error ? error
@@ -272,6 +379,8 @@ uint64_t lb_sampler_look(struct lb_sampler *sampler)
 {
 	uint64_t bytes = 0;
 
+	for (size_t cpu = 0; cpu < sampler->rings.cpu_count; cpu++)
+		__builtin_prefetch(sampler->rings.cpus[cpu].ring.head);
 	for (size_t cpu = 0; cpu < sampler->rings.cpu_count; cpu++) {
 		const struct lb_kernel_ring *ring = &sampler->rings.cpus[cpu].ring;
 		uint64_t unread = ring->data ? lb_ring_unread_backward(ring) : 0;
@@ -320,7 +429,55 @@ void lb_sampler_preview(struct lb_sampler *sampler, lb_record_weigher *weigh, vo
 	reader->context = NULL;
 }
 
-struct lb_error *lb_sampler_harvest(struct lb_sampler *sampler, uint64_t now, uint64_t horizon)
+static void prefetch_rings(const struct lb_sampler *sampler, size_t first)
+{
+	const struct lb_kernel_ring *rings[LB_PREFETCHED_RINGS];
+	size_t count = 0;
+
+	for (size_t cpu = first; cpu < LB_MIN(first + LB_COUNT(rings), sampler->rings.cpu_count);
+	     cpu++)
+		if (sampler->cpus[cpu].has_news)
+			rings[count++] = &sampler->rings.cpus[cpu].ring;
+	lb_rings_prefetch_backward(rings, count);
+}
+
+static void set_left_bytes(struct lb_sampler *sampler, uint32_t bytes)
+{
+	sampler->bpf.control->cut_at += sampler->left_bytes - bytes;
+	sampler->bpf.control->full_at += sampler->left_bytes - bytes;
+	sampler->left_bytes = bytes;
+}
+
+/* False where the ring's samples cannot stay in it. */
+static bool keep_room(struct lb_sampler *sampler, unsigned cpu)
+{
+	uint64_t unread = lb_ring_unread_backward(&sampler->rings.cpus[cpu].ring);
+
+	if (!sampler->bpf.control || lb_has_twins(&sampler->rings) ||
+	    unread >= sampler->bpf.control->wake_at)
+		return false;
+	if (unread > sampler->left_bytes)
+		set_left_bytes(sampler, unread);
+	return true;
+}
+
+struct lb_error *lb_sampler_end_harvest(struct lb_sampler *sampler)
+{
+	struct lb_gap gap = {sampler->spec.stream, sampler->overwritten_in, "ring overrun",
+			     sampler->overwritten, LB_ABSENT};
+
+	if (sampler->left_bytes)
+		set_left_bytes(sampler, 0);
+	if (!gap.count)
+		return NULL;
+	sampler->overwritten = 0;
+	if (sampler->spec.on_loss)
+		sampler->spec.on_loss(sampler->spec.context, gap.range);
+	return lb_capture_gap(sampler->capture, &gap);
+}
+
+struct lb_error *lb_sampler_harvest(struct lb_sampler *sampler, uint64_t now, uint64_t horizon,
+				    bool may_leave)
 {
 	struct lb_files *files = lb_resolver_files(sampler->capture->resolver);
 
@@ -337,8 +494,11 @@ struct lb_error *lb_sampler_harvest(struct lb_sampler *sampler, uint64_t now, ui
 	for (unsigned cpu = 0; cpu < sampler->rings.cpu_count; cpu++) {
 		bool lapped = false;
 
+		if (cpu % LB_PREFETCHED_RINGS == 0)
+			prefetch_rings(sampler, cpu);
 		if (sampler->cpus[cpu].has_news)
-			LB_TRY(read_ring(sampler, cpu, horizon, &lapped));
+			LB_TRY(read_ring(sampler, cpu, horizon,
+					 may_leave && keep_room(sampler, cpu) ? now : 0, &lapped));
 		if (lapped)
 			LB_TRY(read_paused(sampler, cpu));
 		sampler->cpus[cpu].harvested_at = LB_MIN(now, horizon);

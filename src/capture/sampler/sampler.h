@@ -61,6 +61,10 @@ struct lb_sampler {
 	struct lb_sampler_cpu *cpus;
 	/* As last seen. An event's records are of nearly one size, so lost bytes give a count. */
 	uint64_t record_size;
+	/* During a harvest that has left samples in the rings. */
+	uint32_t left_bytes; /* the most in any one ring */
+	uint64_t overwritten;
+	struct lb_range overwritten_in;
 };
 
 /* Half of what a busy CPU takes to fill a clock's ring. */

@@ -17,10 +17,11 @@ static uint64_t look(struct lb_capture *capture)
 	return bytes;
 }
 
-static void queue_up_to(struct lb_capture *capture, uint64_t now, uint64_t horizon)
+static void queue_up_to(struct lb_capture *capture, uint64_t now, uint64_t horizon, bool may_leave)
 {
 	lb_vector_for_each(sampler, &capture->samplers)
-		lb_note_error(&capture->meta->notes, lb_sampler_harvest(*sampler, now, horizon));
+		lb_note_error(&capture->meta->notes,
+			      lb_sampler_harvest(*sampler, now, horizon, may_leave));
 }
 
 static void weigh(void *context, uint64_t time, size_t size)
@@ -64,7 +65,7 @@ uint64_t lb_slices_queue_next(struct lb_slices *slices)
 {
 	uint64_t horizon = slices->step ? next_horizon(slices) : LB_FOREVER;
 
-	queue_up_to(slices->capture, slices->range.until, horizon);
+	queue_up_to(slices->capture, slices->range.until, horizon, !slices->step);
 	return horizon;
 }
 
@@ -74,6 +75,6 @@ bool lb_queue_if_one_slice(struct lb_capture *capture)
 
 	if (look(capture) > SLICE_BYTES)
 		return false;
-	queue_up_to(capture, now, LB_FOREVER);
+	queue_up_to(capture, now, LB_FOREVER, false);
 	return true;
 }

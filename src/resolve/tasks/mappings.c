@@ -1,7 +1,10 @@
 #include "resolve/tasks/mappings.h"
 
 #include "base/collections/search.h"
+#include "base/prefetch.h"
 #include "base/shortage.h"
+
+#define MOST_PREFETCHED 32
 
 struct lb_mappings {
 	size_t references;
@@ -50,6 +53,13 @@ const struct lb_mapping *lb_mappings_find(const struct lb_mappings *table, uint6
 	if (index == table->sorted.count || table->sorted.items[index].start > address)
 		return NULL;
 	return &table->sorted.items[index];
+}
+
+void lb_mappings_prefetch(const struct lb_mappings *table)
+{
+	if (table)
+		lb_prefetch(table->sorted.items, LB_MIN(table->sorted.count, MOST_PREFETCHED) *
+							 sizeof(*table->sorted.items));
 }
 
 const struct lb_mapping *lb_mappings_list(const struct lb_mappings *table, size_t *count)

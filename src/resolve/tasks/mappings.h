@@ -36,3 +36,4 @@ uint64_t lb_mappings_serial(struct lb_mappings *table, uint64_t *serials);
 struct lb_mappings *lb_mappings_share(struct lb_mappings *table);
 /* Leaves *table NULL. */
 void lb_mappings_drop(struct lb_mappings **table);
+void lb_mappings_prefetch(const struct lb_mappings *table);

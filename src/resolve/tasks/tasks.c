@@ -1,5 +1,6 @@
 #include "resolve/tasks/tasks.h"
 
+#include "base/prefetch.h"
 #include "base/shortage.h"
 #include "base/text.h"
 
@@ -82,6 +83,29 @@ struct lb_thread *lb_tasks_find(const struct lb_tasks *tasks, pid_t pid, pid_t t
 	struct lb_thread *thread = lb_map_get_pointer(&tasks->threads, tid);
 
 	return thread && thread->process->pid == pid ? thread : NULL;
+}
+
+/* Each pointer leads to the next, so it takes one step for all the threads at a time. */
+void lb_tasks_prefetch(const struct lb_tasks *tasks, const pid_t *tids, size_t count)
+{
+	const struct lb_thread *threads[LB_PREFETCHED_THREADS];
+	size_t known = 0;
+
+	for (size_t i = 0; i < count; i++)
+		if ((threads[known] = lb_map_get_pointer(&tasks->threads, tids[i])))
+			lb_prefetch(threads[known++], sizeof(struct lb_thread) + LB_CACHE_LINE / 2);
+	for (size_t i = 0; i < known; i++) {
+		const struct lb_cgroup *cgroup =
+			lb_map_get_pointer(&tasks->cgroups.known, threads[i]->cgroup);
+
+		lb_prefetch(threads[i]->process, sizeof(struct lb_process) + LB_CACHE_LINE / 2);
+		lb_prefetch(threads[i]->space, threads[i]->space ? LB_CACHE_LINE : 0);
+		lb_prefetch(cgroup, cgroup ? sizeof(*cgroup) : 0);
+	}
+	for (size_t i = 0; i < known; i++)
+		__builtin_prefetch(threads[i]->process->code);
+	for (size_t i = 0; i < known; i++)
+		lb_mappings_prefetch(threads[i]->process->code);
 }
 
 struct lb_thread *lb_tasks_get(struct lb_tasks *tasks, pid_t pid, pid_t tid)

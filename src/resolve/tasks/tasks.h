@@ -67,6 +67,9 @@ struct lb_thread *lb_tasks_get(struct lb_tasks *tasks, pid_t pid, pid_t tid);
 struct lb_thread *lb_tasks_inspect(struct lb_tasks *tasks, pid_t pid, pid_t tid, uint64_t time);
 /* NULL if it is not known. */
 struct lb_thread *lb_tasks_find(const struct lb_tasks *tasks, pid_t pid, pid_t tid);
+/* Brings what the samples of up to LB_PREFETCHED_THREADS will need into the CPU's cache. */
+#define LB_PREFETCHED_THREADS 16
+void lb_tasks_prefetch(const struct lb_tasks *tasks, const pid_t *tids, size_t count);
 
 void lb_tasks_fork(struct lb_tasks *tasks, pid_t pid, pid_t tid, pid_t parent_pid,
 		   pid_t parent_tid);
