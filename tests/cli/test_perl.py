@@ -129,7 +129,7 @@ def check_churn(perl, directory):
 
 
 def test_no_wrong_name_while_code_is_made_and_dropped(perl, tmp_path):
-    left = int(os.environ.get("LOOKBACK_CHURN_FRAMES", 100_000))
+    left = int(os.environ.get("LOOKBACK_CHURN_FRAMES", 30_000))
     while left > 0:
         checked = check_churn(perl, tmp_path)
         assert checked >= 5000

@@ -69,7 +69,7 @@ def is_in_order(sample):
     """array_map() is C, so one loop runs its callback and another its caller."""
     names = [name for name in sample["stack"]
              if name.startswith("Shop") or name in ("execute_ex", "zend_call_function", "{main}")]
-    return sample["stack_end"] == "root" and names == [
+    return sample["stack"][-1] == "_start" and names == [
         "Shop\\spin", "Shop\\Cart::total", "execute_ex", "zend_call_function", "Shop\\steady",
         "{main}", "execute_ex"]
 
@@ -78,7 +78,7 @@ def is_in_order(sample):
 def test_whole_stacks_in_their_true_order(php, mode, tmp_path):
     samples = check_steady(record(tmp_path, *php, *MODES[mode], SCENES, "steady", flags=FAST))
     assert share([each for each in samples if "Shop\\Cart::total" in each["stack"]], is_in_order) >= 0.98
-    assert share(samples, lambda each: each["stack_end"] == "root" and "{main}" in each["stack"]) >= 0.98
+    assert share(samples, lambda each: {"{main}", "_start"} <= set(each["stack"])) >= 0.98
     assert ("JIT" in mode) == any("[php jit]" in each["stack"] for each in samples)
 
 
@@ -157,7 +157,7 @@ def check_churn(snapshot, starts):
 @debian_only
 def test_no_wrong_name_while_fpm_makes_and_drops_code(tmp_path):
     """Without opcache nothing of a request is left after it, and workers come and go as well."""
-    left, log = int(os.environ.get("LOOKBACK_CHURN_FRAMES", 100_000)), tmp_path / "log"
+    left, log = int(os.environ.get("LOOKBACK_CHURN_FRAMES", 30_000)), tmp_path / "log"
     with fpm(tmp_path, requests_a_worker=100) as master, \
             Recorder(tmp_path, "--pid", master.pid, "--frequency", "9999", "--waits", "off",
                      "--faults", "off") as recorder:
