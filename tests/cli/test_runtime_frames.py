@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support.composer import MS, SECOND, Composer
+from support.perf_data import perf
 from support.tools import lookback
 
 LANGUAGES = {"python": 1, "java": 2, "javascript": 3, "php": 4, "ruby": 5, "perl": 6}
@@ -78,6 +79,13 @@ def test_exports_fold_and_have_the_file(snapshot, tmp_path, command):
     assert b"/app/cart.py" in written()
     assert b"get_attribute" not in written()
     assert b"get_attribute" in written("--runtime-frames")
+
+
+def test_perf_shows_them_in_their_places(snapshot, tmp_path):
+    lookback("export", snapshot, "--format", "perf", "-o", tmp_path / "out")
+    first = perf("script", "-i", tmp_path / "out", "-F", "ip,sym").strip().split("\n\n")[0]
+    assert [line.split()[1] for line in first.splitlines()] == [
+        "[unknown]", "Cart.total", "[unknown]", "serve", "[unknown]", "[unknown]"]
 
 
 def test_a_report_has_the_file_and_the_line(snapshot):

@@ -1,13 +1,13 @@
 /*
  * perf.data. Each task, mapping and cgroup is described just before the first sample that needs
- * it. Kernel functions travel in KSYMBOL records, so that they are right on any machine.
+ * it. Kernel functions travel in KSYMBOL records, so that they are right on any machine. So do a
+ * language's, since no other record holds a name.
  *
  * The header holds the size of the records, so they are made twice: to count, and to write.
  */
 #include <limits.h>
 #include <sys/mman.h>
 
-#include "model/language.h"
 #include "output/export/export.h"
 #include "output/export/perf_file.h"
 #include "output/export/perf_layout.h"
@@ -41,7 +41,7 @@ struct writer {
 enum item_kind {
 	FILE_MAPPED = 1,
 	PAGE_MAPPED,
-	KERNEL_FUNCTION,
+	SYMBOL,
 	CGROUP,
 	PROCESS
 };
@@ -156,7 +156,7 @@ static void put_mapping(struct writer *writer, const struct lb_placed_module *mo
 	end_with_trailer(writer, record);
 }
 
-static void put_kernel_function(struct writer *writer, lb_id name, uint64_t address)
+static void put_symbol(struct writer *writer, lb_id name, uint64_t address)
 {
 	struct lb_buffer *out = &writer->records;
 	size_t record = lb_perf_begin_record(out, PERF_RECORD_KSYMBOL, 0);
@@ -177,9 +177,9 @@ static void put_code(struct writer *writer, const struct lb_frame *frame, uint64
 
 	if (placed->size && is_new(writer, FILE_MAPPED, pid, frame->module))
 		put_mapping(writer, placed, placed->path);
-	if (kind == LB_MODULE_KERNEL && !(frame->flags & LB_FRAME_UNNAMED) &&
-	    is_new(writer, KERNEL_FUNCTION, 0, frame->function))
-		put_kernel_function(writer, frame->function, address);
+	if (lb_perf_layout_has_symbol(&writer->layout, frame) &&
+	    is_new(writer, SYMBOL, 0, frame->function))
+		put_symbol(writer, frame->function, address);
 	/* perf then reads the host's /tmp/perf-PID.map, which is never a container's. */
 	if (kind == LB_MODULE_ANONYMOUS && !writer->task->container &&
 	    is_new(writer, PAGE_MAPPED, pid, page))
@@ -197,12 +197,13 @@ static size_t make_chain(struct writer *writer, uint64_t chain[2 * LB_MAX_STACK_
 	for (size_t i = 0; i < count; i++) {
 		const struct lb_frame *frame = lb_get_frame(writer->catalog, frames[i]);
 		uint64_t address = lb_perf_layout_address(&writer->layout, frame);
-		uint64_t side =
-			lb_get_module(writer->catalog, frame->module)->kind == LB_MODULE_KERNEL
-				? PERF_CONTEXT_KERNEL
-				: PERF_CONTEXT_USER;
+		uint32_t kind = lb_get_module(writer->catalog, frame->module)->kind;
+		uint64_t side = kind == LB_MODULE_KERNEL || kind == LB_MODULE_SOURCE
+					? PERF_CONTEXT_KERNEL
+					: PERF_CONTEXT_USER;
 
-		if (frame->flags & LB_FRAME_INLINED || lb_frame_has_source(writer->catalog, frame))
+		/* perf finds a binary's inlined functions by itself. */
+		if (frame->flags & LB_FRAME_INLINED && kind != LB_MODULE_SOURCE)
 			continue;
 		if (side != context)
 			chain[length++] = context = side;

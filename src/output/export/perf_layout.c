@@ -73,12 +73,19 @@ bool lb_perf_layout_place(struct lb_perf_layout *layout)
 	return true;
 }
 
+bool lb_perf_layout_has_symbol(const struct lb_perf_layout *layout, const struct lb_frame *frame)
+{
+	uint32_t kind = lb_get_module(layout->catalog, frame->module)->kind;
+
+	return kind == LB_MODULE_SOURCE ||
+	       (kind == LB_MODULE_KERNEL && !(frame->flags & LB_FRAME_UNNAMED));
+}
+
 uint64_t lb_perf_layout_address(const struct lb_perf_layout *layout, const struct lb_frame *frame)
 {
 	if (is_in_a_file(layout, frame))
 		return layout->modules.items[frame->module].start + frame->offset;
-	if (lb_get_module(layout->catalog, frame->module)->kind != LB_MODULE_KERNEL ||
-	    frame->flags & LB_FRAME_UNNAMED)
+	if (!lb_perf_layout_has_symbol(layout, frame))
 		return frame->offset;
 	return FIRST_KERNEL_ADDRESS + (uint64_t)frame->function * LB_KERNEL_FUNCTION_SIZE +
 	       LB_KERNEL_FUNCTION_SIZE / 2;

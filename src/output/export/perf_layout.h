@@ -34,5 +34,7 @@ struct lb_perf_layout {
 bool lb_perf_layout_add(struct lb_perf_layout *layout, const struct lb_frame *frame,
 			bool in_container);
 bool lb_perf_layout_place(struct lb_perf_layout *layout);
+/* Whether its name goes in the file, as a kernel symbol. */
+bool lb_perf_layout_has_symbol(const struct lb_perf_layout *layout, const struct lb_frame *frame);
 uint64_t lb_perf_layout_address(const struct lb_perf_layout *layout, const struct lb_frame *frame);
 void lb_perf_layout_release(struct lb_perf_layout *layout);

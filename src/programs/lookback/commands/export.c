@@ -110,7 +110,7 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	bool for_tenant = lb_is_for_tenant(&arguments->filter) && !arguments->unredacted;
 
 	LB_TRY(check(arguments));
-	/* perf.data holds addresses, which a language's frames lack. */
+	/* perf takes a language's frame for the kernel's, so it should seldom be the innermost. */
 	arguments->filter.folds = !arguments->runtime_frames && format->write != lb_export_perf;
 	LB_TRY((for_tenant ? lb_reading_collect_extracts : lb_reading_collect)(
 		&reading, operands.words, operands.count, &arguments->filter));
