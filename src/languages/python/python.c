@@ -2,12 +2,12 @@
 #include "languages/python/lines.h"
 #include "languages/python/versions.h"
 #include "languages/python/walker.h"
+#include "languages/utf8.h"
 #include "languages/walk/merge.h"
 
 #define LOOP "_PyEval_EvalFrameDefault"
 #define MAX_LINE_TABLE (64 * LB_KIB)
 #define RECENT_LINES 4
-#define REPLACEMENT_CHARACTER 0xfffd
 
 /* A profile-guided build splits the loop in two. */
 struct state {
@@ -57,19 +57,6 @@ static bool is_loop(const struct lb_vm *vm, uint64_t address)
 	       address - state->loops[1].start < state->loops[1].size;
 }
 
-static char *put_utf8(char *out, uint32_t character)
-{
-	if (!character || (character >= 0xd800 && character < 0xe000) || character > 0x10ffff)
-		character = REPLACEMENT_CHARACTER;
-
-	int more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-
-	*out++ = (more ? 0xff80 >> more : 0) | character >> 6 * more;
-	while (more--)
-		*out++ = 0x80 | (character >> 6 * more & 0x3f);
-	return out;
-}
-
 /* A string is Latin-1, UCS-2 or UCS-4. No byte of it takes more than three in UTF-8. */
 static bool decode(const struct lb_walk_parts *parts, enum lb_python_part which,
 		   char text[3 * PYTHON_MAX_TEXT + 1])
@@ -82,7 +69,7 @@ static bool decode(const struct lb_walk_parts *parts, enum lb_python_part which,
 		uint32_t character = 0;
 
 		memcpy(&character, parts->at[which].bytes + i, width);
-		text = put_utf8(text, character);
+		text = lb_put_utf8(text, character);
 	}
 	*text = 0;
 	return true;

@@ -1,5 +1,7 @@
 #include "languages/v8/heap.h"
 
+#include "languages/utf8.h"
+
 #define MAX_STRING_DEPTH 32
 
 uint32_t lb_v8_type(struct lb_vm *vm, uint64_t object)
@@ -96,17 +98,6 @@ bool lb_v8_string_units(struct lb_vm *vm, uint64_t string, uint32_t from, uint32
 	return read_units(vm, string, from, count, units, 0);
 }
 
-static char *put_utf8(char *text, uint32_t point)
-{
-	static const uint8_t first_byte[] = {0, 0xc0, 0xe0, 0xf0};
-	unsigned more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-
-	*text++ = first_byte[more] | point >> 6 * more;
-	while (more--)
-		*text++ = 0x80 | (point >> 6 * more & 0x3f);
-	return text;
-}
-
 void lb_v8_decode_text(struct lb_cursor characters, bool is_one_byte, char text[LB_VM_MAX_NAME])
 {
 	char *next = text;
@@ -120,10 +111,8 @@ void lb_v8_decode_text(struct lb_cursor characters, bool is_one_byte, char text[
 		if (point >> 10 == 0x36 && second >> 10 == 0x37) {
 			point = 0x10000 + ((point & 0x3ff) << 10 | (second & 0x3ff));
 			characters = after_pair;
-		} else if (point >> 11 == 0x1b || !point) {
-			point = 0xfffd;
 		}
-		next = put_utf8(next, point);
+		next = lb_put_utf8(next, point);
 	}
 	*next = '\0';
 }
