@@ -59,13 +59,21 @@ def test_classes_that_come_and_go_get_no_wrong_name(jvm, tmp_path):
     assert sum(java.judge_churn(each)[0] for each in samples) > 0
 
 
-def test_a_perf_map_names_nothing_in_a_jvm(jvm, tmp_path):
-    """It is true only as it is written. Without registers, nothing else names these frames."""
+@pytest.mark.timing
+def test_frame_pointers_give_compiled_methods_and_no_name_from_a_perf_map(jvm, tmp_path):
+    """A JVM's map is true only as it is written."""
     script = 'mount -t tmpfs tmpfs /tmp/. && echo "1000 7fffffff0000 stale" >/tmp/perf-1.map'
     snapshot = run(tmp_path, *ISOLATED, "sh", "-c", f'exec 3<{jvm[-1]}; {script}; exec "$@"', "sh",
-                   *jvm[:-1], "/proc/self/fd/3", "shop.Shop", 500, flags=(*FAST, "--stacks", "fp"))
-    leaves = [each["stack"][0] for each in events(snapshot, "cpu") if each["stack"]]
-    assert "stale" not in leaves and any(leaf.startswith("[anon]") for leaf in leaves)
+                   *jvm[:-1], "/proc/self/fd/3", "-XX:+PreserveFramePointer", "shop.Shop", 1000,
+                   flags=(*FAST, "--stacks", "fp"))
+    stacks = [each["stack"] for each in events(snapshot, "cpu")]
+    chain = ["shop.Shop.inner", "shop.Shop.middle", "shop.Shop.outer", "shop.Shop.round"]
+    with checking_names():
+        assert not any("stale" in stack for stack in stacks)
+        # A sample in a prologue hides its caller.
+        assert {stack[1] for stack in stacks if stack[:1] == chain[:1] and stack[1:]} <= {
+            *chain[1:], "shop.Shop.main", "[java]"}
+    assert any(stack[:4] == chain for stack in stacks)
 
 
 def waits_of(snapshot, thread):

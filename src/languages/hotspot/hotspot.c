@@ -64,20 +64,27 @@ static enum lb_vm_status attach(struct lb_vm *vm)
 		       : LB_VM_NOT_YET;
 }
 
-static enum lb_vm_step step(struct lb_vm *vm, struct lb_vm_stack *stack,
-			    struct lb_registers *registers, bool interrupted)
+static void begin_sample(struct lb_vm *vm, const struct lb_vm_stack *stack)
 {
 	struct lb_jvm *jvm = vm->state;
 
 	observe(vm);
 	/* The stack of a thread that is asleep keeps all that it refers to in place. */
 	jvm->sample_time = stack->is_still ? UINT64_MAX : stack->time;
+}
+
+static enum lb_vm_step step(struct lb_vm *vm, struct lb_vm_stack *stack,
+			    struct lb_registers *registers, bool interrupted)
+{
+	begin_sample(vm, stack);
 	return lb_jvm_step(vm, stack, registers, interrupted);
 }
 
 static void merge(struct lb_vm *vm, struct lb_vm_stack *stack)
 {
-	observe(vm);
+	begin_sample(vm, stack);
+	if (stack->count && !stack->frames[0].sp)
+		lb_jvm_name_chain(vm, stack);
 	lb_jvm_find_activity(vm, stack);
 }
 

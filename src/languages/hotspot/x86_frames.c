@@ -40,6 +40,7 @@ struct walk {
 	const struct lb_registers *registers;
 	bool interrupted;
 	bool left_copy;
+	size_t index; /* of the machine frame */
 	struct frame frame;
 	struct frame caller; /* the result */
 };
@@ -202,7 +203,7 @@ static bool take_caller(struct walk *walk, struct frame caller)
 
 static void add_frame(struct walk *walk, struct lb_vm_code *code, uint32_t line, unsigned flags)
 {
-	lb_vm_add_frame(walk->stack, walk->stack->count - 1, code, line, LB_VM_REPLACES | flags);
+	lb_vm_add_frame(walk->stack, walk->index, code, line, LB_VM_REPLACES | flags);
 }
 
 static void add_glue(struct walk *walk, uint64_t address, const char *name)
@@ -464,6 +465,17 @@ static bool leave_compiled(struct walk *walk, const struct lb_jvm_location *at)
 	return try_caller(walk, caller);
 }
 
+/* For any frame that is in a blob. */
+static void name_located(struct walk *walk, const struct lb_jvm_location *at)
+{
+	if (at->blob->kind <= LB_JVM_NATIVE_WRAPPER)
+		name_compiled(walk, at->site);
+	else if (at->blob->kind == LB_JVM_ROUTINES)
+		add_frame(walk, lb_jvm_routine(walk->vm, at->entry, walk->frame.pc), 0, 0);
+	else
+		add_frame(walk, at->entry, 0, LB_VM_PLUMBING);
+}
+
 static bool leave(struct walk *walk)
 {
 	struct lb_jvm_location at;
@@ -484,12 +496,7 @@ static bool leave(struct walk *walk)
 	}
 	if (at.blob->kind == LB_JVM_COMPILED)
 		return leave_compiled(walk, &at);
-	if (at.blob->kind == LB_JVM_NATIVE_WRAPPER)
-		name_compiled(walk, at.site);
-	else if (at.blob->kind == LB_JVM_ROUTINES)
-		add_frame(walk, lb_jvm_routine(walk->vm, at.entry, walk->frame.pc), 0, 0);
-	else
-		add_frame(walk, at.entry, 0, LB_VM_PLUMBING);
+	name_located(walk, &at);
 	return leave_stub(walk, &at);
 }
 
@@ -516,9 +523,12 @@ enum lb_vm_step lb_jvm_step(struct lb_vm *vm, struct lb_vm_stack *stack,
 	if (!lb_jvm_heap_at(vm->state, registers->pc))
 		return LB_VM_NOT_MINE;
 
-	struct walk walk = {vm, vm->state, stack, registers,
-
-			    interrupted || stack->notes[AT_POLL]};
+	struct walk walk = {vm,
+			    vm->state,
+			    stack,
+			    registers,
+			    interrupted || stack->notes[AT_POLL],
+			    .index = stack->count - 1};
 
 	stack->notes[AT_POLL] = false;
 	walk.frame = (struct frame){registers->pc, register_value(&walk, LB_X86_SP),
@@ -533,4 +543,24 @@ enum lb_vm_step lb_jvm_step(struct lb_vm *vm, struct lb_vm_stack *stack,
 	if (walk.caller.fp)
 		lb_register_set(registers, LB_X86_BP, walk.caller.fp);
 	return LB_VM_STEPPED;
+}
+
+void lb_jvm_name_chain(struct lb_vm *vm, struct lb_vm_stack *stack)
+{
+	for (size_t i = 0; i < stack->count; i++) {
+		uint64_t pc = stack->frames[i].address + !!i;
+		struct walk walk = {vm, vm->state, stack, .interrupted = !i, .index = i, {pc}};
+		struct lb_jvm_location at;
+
+		if (!lb_jvm_heap_at(walk.jvm, pc))
+			continue;
+		if (pc == walk.jvm->call_stub_return)
+			add_glue(&walk, pc, "call_stub");
+		/* Only its frame says which method the interpreter runs. */
+		else if (in_interpreter(&walk, pc) || !lb_jvm_locate(vm, pc, !i, &at) ||
+			 (i && at.site->kind == LB_JVM_NO_CALL))
+			add_frame(&walk, NULL, 0, 0);
+		else
+			name_located(&walk, &at);
+	}
 }

@@ -12,3 +12,5 @@
 
 enum lb_vm_step lb_jvm_step(struct lb_vm *vm, struct lb_vm_stack *stack,
 			    struct lb_registers *registers, bool interrupted);
+/* For a sample that has only the kernel's chain of return addresses, and no copy of the stack. */
+void lb_jvm_name_chain(struct lb_vm *vm, struct lb_vm_stack *stack);

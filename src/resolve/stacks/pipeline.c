@@ -214,8 +214,10 @@ static bool unwind_in_vm(struct job *job, struct lb_vm_process *vm, struct lb_ch
 				      pipeline->catalog};
 	struct lb_user_state state = state_of(job, chain);
 
-	/* With only a call chain there is nothing to step through, but a walk can be merged. */
-	if (!vm || (!state.register_mask && vm->reader->step) || state.arch != LB_ARCH_NATIVE)
+	if (!vm || state.arch != LB_ARCH_NATIVE)
+		return false;
+	/* With only a call chain there is nothing to step through. A true perf map names more. */
+	if (!state.register_mask && vm->reader->step && !vm->reader->has_stale_perf_map)
 		return false;
 	switch (lb_vms_enter(pipeline->vms, vm, job->sample)) {
 	case LB_VM_NEEDS_RUN:
