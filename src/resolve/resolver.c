@@ -68,6 +68,9 @@ void lb_resolver_go_live(struct lb_resolver *resolver, struct lb_loop *loop,
 	resolver->vms =
 		(struct lb_vms){&resolver->tasks, &resolver->files.deadline, &pipeline->unnamed};
 	lb_vms_init(pipeline->vms = &resolver->vms);
+	/* An image holds a process's memory, and a whole host has other people's. */
+	if (!whole_host)
+		lb_vms_allow_images(&resolver->vms);
 	pipeline->cache.mask /= 2; /* the half that is never touched costs no memory */
 	pipeline->kernel.is_ours = resolver->files.vdso_is_ours = true;
 	pipeline->kernel.names.hears_of_all_bpf = whole_host;

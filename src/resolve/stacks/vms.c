@@ -40,6 +40,10 @@ void lb_vms_init(struct lb_vms *vms)
 	vms->attached.bound = STATE_MEMORY;
 	vms->blocked.bound = MAX_BLOCKED;
 	vms->next_look = LB_FOREVER;
+}
+
+void lb_vms_allow_images(struct lb_vms *vms)
+{
 	if ((vms->image_directory = secure_getenv("LOOKBACK_SAVE_IMAGES")))
 		vms->saved_steps =
 			lb_watched(calloc(LB_MAX_STACK_DEPTH, sizeof(*vms->saved_steps)));

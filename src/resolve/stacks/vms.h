@@ -74,6 +74,8 @@ struct lb_vms {
 };
 
 void lb_vms_init(struct lb_vms *vms);
+/* Walks are then saved, if LOOKBACK_SAVE_IMAGES names a directory (languages/image.h). */
+void lb_vms_allow_images(struct lb_vms *vms);
 void lb_vms_release(struct lb_vms *vms);
 /* Or NULL. New ones are given the entries of all that have been attached to. */
 void lb_vms_set_walkers(struct lb_vms *vms, struct lb_bpf_walkers *walkers);
