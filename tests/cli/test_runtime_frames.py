@@ -93,6 +93,13 @@ def test_a_report_has_the_file_and_the_line(snapshot):
     assert (top["function"], top["binary"], top["line"]) == ("Cart.total", "/app/cart.py", 41)
 
 
+def test_a_table_says_which_package_a_file_is_of(tmp_path):
+    composer = Composer()
+    composer.samples(1, composer.task(10, "server"),
+                     source(composer, "findall", "/usr/lib/python3.12/re/__init__.py"))
+    assert " re/__init__.py " in lookback("report", composer.save(tmp_path / "a.lbk")).stdout
+
+
 @pytest.mark.parametrize("language, own, package, standard", [
     ("python", ("total", "/app/cart.py"), ("query", "/venv/lib/python3.12/site-packages/db.py"),
      ("recv", "/usr/lib/python3.12/socket.py")),

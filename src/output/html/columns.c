@@ -5,6 +5,7 @@
 #include "analyze/frame_role.h"
 #include "analyze/waits/usual.h"
 #include "base/text.h"
+#include "output/file_label.h"
 #include "output/html/parts.h"
 
 /* As in viewer/src/data.js. */
@@ -82,7 +83,7 @@ static lb_id add_node(struct packer *packer, lb_id parent, lb_id frame_id)
 	const struct lb_catalog *catalog = packer->html->catalog;
 	const struct lb_frame *frame = lb_get_frame(catalog, frame_id);
 	const struct lb_module *module = lb_get_module(catalog, frame->module);
-	const char *binary = lb_base_name(lb_get_string(catalog, module->path));
+	const char *binary = lb_file_label(lb_get_string(catalog, module->path));
 	struct node node = {parent, text_of_function(packer, frame->function), NODE_APPLICATION};
 	enum lb_frame_role role = lb_cached_role(&packer->roles, catalog, frame_id);
 

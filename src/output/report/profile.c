@@ -1,6 +1,7 @@
 /* The view that every stream has: shares of the whole, by any keys. */
 #include "base/clock.h"
 #include "base/text.h"
+#include "output/file_label.h"
 #include "output/report/report.h"
 #include "output/report/stacks.h"
 
@@ -126,7 +127,7 @@ static void add_row(struct lb_sheet *sheet, const struct lb_profile *profile,
 
 		if (names_its_binary(grouping, key))
 			lb_sheet_text(sheet,
-				      path ? lb_base_name(lb_get_string(grouping->catalog, path))
+				      path ? lb_file_label(lb_get_string(grouping->catalog, path))
 					   : NULL);
 		lb_sheet_key_cells(sheet, grouping, key, lb_group_value(grouping, group, key));
 	}
