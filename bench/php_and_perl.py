@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""PHP's and Perl's frames in real frameworks: how many stacks are whole, and shares beside a judge's.
+"""PHP's and Perl's frames in real frameworks: whole stacks, and shares beside a judge's.
 
 Slim and Twig run under FPM, with Excimer sampling the same requests. Mojolicious times its own
 parts. Shares are of the samples in the application's three functions. Run it as root.
@@ -28,17 +28,19 @@ def report(name: str, snapshot: Path, root: str, judged: dict[str, float]) -> No
                 not {"[php]", "[perl]"} & set(each["stack"]) for each in samples)
     shares = ", ".join(f"{part} {sum(part in each['stack'] for each in samples) / len(samples):.1%}"
                        f" ({judged[part] / sum(judged.values()):.1%})" for part in PARTS)
-    print(f"{name}: {len(samples)} samples, {whole / len(samples):.1%} whole and named; {shares}", flush=True)
+    print(f"{name}: {len(samples)} samples, {whole / len(samples):.1%} whole and named; {shares}",
+          flush=True)
 
 
 def php(directory: Path, mode: str, requests: int) -> None:
-    extensions = [word for name in ("excimer", "mbstring", "ctype") for word in ("-d", f"extension={name}")]
+    extensions = [word for name in ("excimer", "mbstring", "ctype")
+                  for word in ("-d", f"extension={name}")]
     with fpm(directory, *MODES[mode], *extensions, "-d", "error_reporting=1",
              "-d", "include_path=/usr/share/php") as master, \
             Recorder(directory, "--pid", master.pid, *FLAGS) as recorder:
         for _ in range(requests):
-            page = request(directory, HERE / "slim_shop.php", REQUEST_URI="/", SCRIPT_NAME="/index.php",
-                           JUDGE=directory / "judge")
+            page = request(directory, HERE / "slim_shop.php", REQUEST_URI="/",
+                           SCRIPT_NAME="/index.php", JUDGE=directory / "judge")
             assert "<li>Item" in page, page
         snapshot = recorder.snap()
     judged: Counter[str] = Counter()
@@ -50,7 +52,8 @@ def php(directory: Path, mode: str, requests: int) -> None:
 
 def perl(directory: Path, seconds: float) -> None:
     said = subprocess.run([LOOKBACK, "run", *FLAGS, "-o", directory / "out.lbk", "--", "perl",
-                           HERE / "mojo_shop.pl", str(seconds)], check=True, capture_output=True, text=True)
+                           HERE / "mojo_shop.pl", str(seconds)],
+                          check=True, capture_output=True, text=True)
     report("Perl", directory / "out.lbk", "(main)",
            {part: float(spent) for part, spent in map(str.split, said.stdout.splitlines())})
 

@@ -73,13 +73,15 @@ def test_whole_stacks_in_their_true_order(scenes):
     assert share(samples, is_in_order) >= 0.98
 
 
-@pytest.mark.parametrize("stream, function", [("wait", "nap"), ("fault", "touch"), ("event", "crash")])
+@pytest.mark.parametrize("stream, function", [("wait", "nap"), ("fault", "touch"),
+                                              ("event", "crash")])
 def test_every_stream_has_frames(scenes, stream, function):
     assert (at(f"main::{function}"), MAIN) in chains(scenes, stream)
 
 
 def test_a_stack_that_is_too_deep_says_so(scenes):
-    deep = [each for each in events(scenes, "cpu") if {"main::spin", "main::descend"} <= set(each["stack"])]
+    deep = [each for each in events(scenes, "cpu")
+            if {"main::spin", "main::descend"} <= set(each["stack"])]
     assert share(deep, lambda each: each["stack"].count("main::descend") > 400) > 0.9
     assert "root" not in {each["stack_end"] for each in deep}
 
@@ -116,9 +118,11 @@ def check_churn(perl, directory):
         for sample in events(snapshot, "cpu"):
             names = [made.fullmatch(name) for name in sample["stack"] if name.startswith("Box_")]
             assert all(names), sample
-            assert {int(found[1]) for found in names} <= {bisect.bisect(starts, sample["time"]) - 1}, sample
+            rounds = {int(found[1]) for found in names}
+            assert rounds <= {bisect.bisect(starts, sample["time"]) - 1}, sample
         for stack in source_stacks(snapshot):
-            frames = [(found, frame) for frame in stack if (found := made.fullmatch(frame.function))]
+            frames = [(found, frame) for frame in stack
+                      if (found := made.fullmatch(frame.function))]
             for found, frame in frames:
                 assert frame.file == f"round_{found[1]}", stack
                 assert frame.line in (0, int(found[1]) % 7 + lines[found[2]]), stack

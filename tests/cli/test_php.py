@@ -3,6 +3,7 @@ import bisect
 import os
 import re
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -53,7 +54,8 @@ STEADY = (at("spin"), at("Cart::total", "total"), built_in("array_map"), at("ste
 
 
 def chains(snapshot, stream="cpu"):
-    return [tuple(frame for frame in stack if frame.file == str(SCENES) or frame.function in BUILT_IN)
+    return [tuple(frame for frame in stack
+                  if frame.file == str(SCENES) or frame.function in BUILT_IN)
             for stack in source_stacks(snapshot, stream)]
 
 
@@ -77,7 +79,8 @@ def is_in_order(sample):
 @pytest.mark.parametrize("mode", MODES)
 def test_whole_stacks_in_their_true_order(php, mode, tmp_path):
     samples = check_steady(record(tmp_path, *php, *MODES[mode], SCENES, "steady", flags=FAST))
-    assert share([each for each in samples if "Shop\\Cart::total" in each["stack"]], is_in_order) >= 0.98
+    assert share([each for each in samples if "Shop\\Cart::total" in each["stack"]],
+                 is_in_order) >= 0.98
     assert share(samples, lambda each: {"{main}", "_start"} <= set(each["stack"])) >= 0.98
     assert ("JIT" in mode) == any("[php jit]" in each["stack"] for each in samples)
 
@@ -96,7 +99,8 @@ def test_a_fiber_has_a_stack_of_its_own(scenes, php):
 
 
 @pytest.mark.parametrize("stream, function, callee", [
-    ("wait", "nap", "time_nanosleep"), ("fault", "touch", "str_repeat"), ("event", "crash", "exec")])
+    ("wait", "nap", "time_nanosleep"), ("fault", "touch", "str_repeat"),
+    ("event", "crash", "exec")])
 def test_every_stream_has_frames(scenes, stream, function, callee):
     assert (built_in(callee), at(function), MAIN) in chains(scenes, stream)
 
@@ -108,7 +112,8 @@ def test_collecting_garbage(scenes):
 
 
 def test_a_stack_that_is_too_deep_says_so(scenes):
-    deep = [each for each in events(scenes, "cpu") if {"Shop\\spin", "Shop\\descend"} <= set(each["stack"])]
+    deep = [each for each in events(scenes, "cpu")
+            if {"Shop\\spin", "Shop\\descend"} <= set(each["stack"])]
     assert share(deep, lambda each: each["stack"].count("Shop\\descend") > 400) > 0.9
     assert "root" not in {each["stack_end"] for each in deep}
 
@@ -117,7 +122,8 @@ def test_an_ongoing_wait_of_a_process_that_began_before_the_recorder(php, tmp_pa
     with running(*php, SCENES, "linger", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         with Recorder(tmp_path, "--pid", process.pid) as recorder:
-            wait_until(lambda: (built_in("stream_get_line"), at("linger"), MAIN) in chains(recorder.snap(), "wait"),
+            reading = (built_in("stream_get_line"), at("linger"), MAIN)
+            wait_until(lambda: reading in chains(recorder.snap(), "wait"),
                        "the reader has its frames", seconds=10)
 
 
@@ -128,7 +134,8 @@ def test_an_unknown_version_gets_a_warning_and_no_frames(php, tmp_path):
     binary.write_bytes(program.replace(int(interface).to_bytes(4, "little"),
                                        (20990101).to_bytes(4, "little")))
     binary.chmod(0o755)
-    said = lookback("run", *FAST, "-o", tmp_path / "out.lbk", "--", binary, "-n", SCENES, "steady").stderr
+    said = lookback("run", *FAST, "-o", tmp_path / "out.lbk", "--",
+                    binary, "-n", SCENES, "steady").stderr
     assert re.search(r"PHP 8\.\d+\.\d+ has no frames", said)
     assert not any("{main}" in each["stack"] for each in events(tmp_path / "out.lbk", "cpu"))
 
@@ -137,37 +144,41 @@ def check_churn(snapshot, starts):
     """Gives how many frames it checked: by the time of the sample, by line and by caller."""
     order = ["leaf", "yields", "method", "mapped", "outer"]
     made = re.compile(r"(?:Box_(\d{6})::)?([a-z]+)_(\d{6})")
-    checked = 0
+    samples, checked = events(snapshot, "cpu"), 0
     with checking_names():
-        for sample in events(snapshot, "cpu"):
+        for sample in samples:
             rounds = {int(found[3]) for found in map(made.fullmatch, sample["stack"]) if found}
             assert rounds <= {bisect.bisect(starts, sample["time"]) - 1}, sample
-        for stack in source_stacks(snapshot):
-            frames = [(found, frame) for frame in stack if (found := made.fullmatch(frame.function))]
+        for stack, count in Counter(map(tuple, source_stacks(snapshot))).items():
+            frames = [(found, frame) for frame in stack
+                      if (found := made.fullmatch(frame.function))]
             for found, frame in frames:
                 assert found[1] == (found[3] if found[2] == "method" else None), stack
                 assert frame.file.startswith(f"{CHURN}("), stack
                 assert frame.line in (0, int(found[3]) % 7 + order.index(found[2]) + 1), stack
             names = [found[2] for found, _ in frames]
             assert "[php]" in str(stack) or " ".join(names) in " ".join(order), stack
-            checked += len(frames)
+            checked += count * len(frames)
+    assert share([each for each in samples if "array_map" in each["stack"]],
+                 lambda each: "[php]" not in each["stack"]) >= 0.98
     return checked
 
 
-@debian_only
-def test_no_wrong_name_while_fpm_makes_and_drops_code(tmp_path):
-    """Without opcache nothing of a request is left after it, and workers come and go as well."""
-    left, log = int(os.environ.get("LOOKBACK_CHURN_FRAMES", 30_000)), tmp_path / "log"
-    with fpm(tmp_path, requests_a_worker=100) as master, \
-            Recorder(tmp_path, "--pid", master.pid, "--frequency", "9999", "--waits", "off",
+def churn(directory):
+    log = directory / "log"
+    with fpm(directory, requests_a_worker=100) as master, \
+            Recorder(directory, "--pid", master.pid, "--frequency", "9999", "--waits", "off",
                      "--faults", "off") as recorder:
-        rounds = checked = 0
-        while checked < left:
-            for rounds in range(rounds, rounds + 1500):
-                request(tmp_path, CHURN, ROUND=rounds, LOG=log)
-            rounds, before = rounds + 1, checked
-            snapshot = recorder.snap()
-            checked = check_churn(snapshot, list(map(int, log.read_text().split())))
-            assert checked >= before + 5000
-    samples = [each for each in events(snapshot, "cpu") if "array_map" in each["stack"]]
-    assert share(samples, lambda each: "[php]" not in each["stack"]) >= 0.98
+        for number in range(1000):
+            request(directory, CHURN, ROUND=number, LOG=log)
+        return recorder.snap(), list(map(int, log.read_text().split()))
+
+
+@debian_only
+def test_no_wrong_name_while_fpm_makes_and_drops_code(tmp_path_factory):
+    """Without opcache nothing of a request is left after it, and workers come and go as well."""
+    left = int(os.environ.get("LOOKBACK_CHURN_FRAMES", 30_000))
+    while left > 0:
+        checked = check_churn(*churn(tmp_path_factory.mktemp("churn")))
+        assert checked >= 5000
+        left -= checked

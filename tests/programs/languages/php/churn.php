@@ -8,7 +8,7 @@ function leaf_N($n) { for ($i = $s = 0; $i < $n; $i++) $s += $i; return $s; }
 function yields_N() { for ($i = 0; $i < 100; $i++) yield leaf_N(20); }
 class Box_N { static function method_N() { foreach (yields_N() as $_); } }
 function mapped_N() { Box_N::method_N(); }
-function outer_N() { array_map('mapped_N', range(1, 30)); }
+function outer_N() { array_map('mapped_N', range(1, 100)); }
 outer_N();
 SOURCE;
 eval(str_repeat("\n", $round % 7) . str_replace('_N', sprintf('_%06d', $round), $source));
