@@ -5,25 +5,26 @@ Slim and Twig run under FPM, with Excimer sampling the same requests. Mojoliciou
 parts. Shares are of the samples in the application's three functions. Run it as root.
 """
 import argparse
+import json
 import subprocess
-import sys
 import tempfile
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 
+from fastcgi import MODES, fpm, request
+from harness import LOOKBACK
+from recording import recorder
+
 HERE = Path(__file__).resolve().parent
-sys.path.insert(0, str(HERE.parent / "tests"))
-
-from support.fastcgi import MODES, fpm, request  # noqa: E402
-from support.recorder import Recorder  # noqa: E402
-from support.tools import LOOKBACK, events  # noqa: E402
-
 PARTS = ("Shop::stock", "Shop::rank", "Shop::render")
 FLAGS = ("--frequency", "999", "--waits", "off", "--faults", "off")
 
 
-def report(name: str, snapshot: Path, root: str, judged: dict[str, float]) -> None:
-    samples = [each for each in events(snapshot, "cpu") if set(PARTS) & set(each["stack"])]
+def report(name: str, snapshot: Path, root: str, judged: Mapping[str, float]) -> None:
+    lines = subprocess.run([LOOKBACK, "events", snapshot, "--stream", "cpu"], check=True,
+                           capture_output=True, text=True).stdout.splitlines()
+    samples = [each for each in map(json.loads, lines) if set(PARTS) & set(each["stack"])]
     whole = sum(each["stack_end"] == "root" and root in each["stack"] and
                 not {"[php]", "[perl]"} & set(each["stack"]) for each in samples)
     shares = ", ".join(f"{part} {sum(part in each['stack'] for each in samples) / len(samples):.1%}"
@@ -33,16 +34,18 @@ def report(name: str, snapshot: Path, root: str, judged: dict[str, float]) -> No
 
 
 def php(directory: Path, mode: str, requests: int) -> None:
+    snapshot = directory / "out.lbk"
     extensions = [word for name in ("excimer", "mbstring", "ctype")
                   for word in ("-d", f"extension={name}")]
     with fpm(directory, *MODES[mode], *extensions, "-d", "error_reporting=1",
              "-d", "include_path=/usr/share/php") as master, \
-            Recorder(directory, "--pid", master.pid, *FLAGS) as recorder:
+            recorder(directory / "history", "--pid", str(master.pid), *FLAGS):
         for _ in range(requests):
             page = request(directory, HERE / "slim_shop.php", REQUEST_URI="/",
                            SCRIPT_NAME="/index.php", JUDGE=directory / "judge")
             assert "<li>Item" in page, page
-        snapshot = recorder.snap()
+        subprocess.run([LOOKBACK, "snap", "--dir", directory / "history", "-o", snapshot],
+                       check=True, capture_output=True)
     judged: Counter[str] = Counter()
     for line in (directory / "judge").read_text().splitlines():
         stack, count = line.rsplit(" ", 1)

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -120,7 +121,7 @@ def check_churn(perl, directory):
             assert all(names), sample
             rounds = {int(found[1]) for found in names}
             assert rounds <= {bisect.bisect(starts, sample["time"]) - 1}, sample
-        for stack in source_stacks(snapshot):
+        for stack, count in Counter(map(tuple, source_stacks(snapshot))).items():
             frames = [(found, frame) for frame in stack
                       if (found := made.fullmatch(frame.function))]
             for found, frame in frames:
@@ -128,7 +129,7 @@ def check_churn(perl, directory):
                 assert frame.line in (0, int(found[1]) % 7 + lines[found[2]]), stack
             names = " ".join(found[2] for found, _ in frames)
             assert "[perl]" in str(stack) or " ".join(lines).endswith(names), stack
-            checked += len(frames)
+            checked += count * len(frames)
     return checked
 
 

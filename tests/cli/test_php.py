@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from support.fastcgi import MODES, fpm, request
+from fastcgi import MODES, PROGRAM, fpm, request
 from support.names import assert_names, checking_names
 from support.recorder import Recorder
 from support.runtimes import runtime_program
 from support.source_frames import Frame, source_stacks
-from support.tools import (PROGRAMS, events, lookback, needs_root, record, running, share,
+from support.tools import (PROGRAMS, events, lookback, need, needs_root, record, running, share,
                            wait_until)
 
 pytestmark = [needs_root, pytest.mark.timing]
@@ -177,6 +177,7 @@ def churn(directory):
 @debian_only
 def test_no_wrong_name_while_fpm_makes_and_drops_code(tmp_path_factory):
     """Without opcache nothing of a request is left after it, and workers come and go as well."""
+    need(PROGRAM)
     left = int(os.environ.get("LOOKBACK_CHURN_FRAMES", 30_000))
     while left > 0:
         checked = check_churn(*churn(tmp_path_factory.mktemp("churn")))

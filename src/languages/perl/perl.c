@@ -102,7 +102,7 @@ static struct lb_vm_code *define(struct lb_vm *vm, uint64_t identity,
 	if (parts->at[LB_PERL_NAME].header.size)
 		put_key(stpcpy(end, *function ? "::" : ""), parts, LB_PERL_NAME);
 	else
-		strcpy(function, path->form == PERL_EVAL ? "(eval)" : "(main)");
+		stpcpy(function, path->form == PERL_EVAL ? "(eval)" : "(main)");
 	*(char *)mempcpy(file, parts->at[LB_PERL_FILE].bytes, LB_MIN(path->size, PERL_MAX_TEXT)) =
 		0;
 	return lb_vm_remember(vm, identity, function, file, NULL, 0);

@@ -10,7 +10,7 @@ package Box_N; sub leaf_N { my $sum = 0; $sum += $_ for 1 .. 3; $sum }
 sub closure_N { my $kept = shift; sub { leaf_N($kept) }->() }
 sub method_N { closure_N($_) for 1 .. 3 }
 sub sorted_N { Box_N->method_N; 0 }
-sub outer_N { my @all = sort sorted_N 1 .. 40 }
+sub outer_N { my @all = sort sorted_N 1 .. 150 }
 outer_N();
 SOURCE
 open my $log, '>', $path or die "$path: $!";

@@ -1,11 +1,10 @@
-"""PHP-FPM on a socket of its own, and a client for it."""
+"""PHP-FPM on a socket of its own, and a client for it, for tests and benchmarks."""
 import contextlib
 import socket
 import struct
-import subprocess
 from pathlib import Path
 
-from support.tools import need, wait_until
+from recording import Process, started
 
 BEGIN, END, PARAMETERS, STDIN, STDOUT = 1, 3, 4, 5, 6
 RESPONDER = 1
@@ -17,26 +16,22 @@ MODES = {
     "tracing JIT": (*OPCACHE, "-d", "opcache.jit=tracing", "-d", "opcache.jit_buffer_size=16M"),
     "function JIT": (*OPCACHE, "-d", "opcache.jit=function", "-d", "opcache.jit_buffer_size=16M"),
 }
+PROGRAM = next(Path("/usr/sbin").glob("php-fpm8*"), Path("php-fpm"))
 
 
-@contextlib.contextmanager
-def fpm(directory, *flags, requests_a_worker=0):
+def fpm(directory: Path, *flags: str,
+        requests_a_worker: int = 0) -> contextlib.AbstractContextManager[Process]:
     """Gives the master, which has one worker at a time."""
-    program = need(str(next(Path("/usr/sbin").glob("php-fpm8*"), "php-fpm")))
     (directory / "fpm.conf").write_text(
         f"[global]\nerror_log={directory}/fpm.log\n[www]\nlisten={directory}/fpm.sock\n"
         f"pm=static\npm.max_children=1\npm.max_requests={requests_a_worker}\n")
-    with subprocess.Popen([program, "-nFR", "-y", directory / "fpm.conf", *flags]) as master:
-        try:
-            wait_until((directory / "fpm.sock").exists, "FPM listens")
-            yield master
-        finally:
-            master.terminate()
+    return started([PROGRAM, "-nFR", "-y", directory / "fpm.conf", *flags],
+                   (directory / "fpm.sock").exists)
 
 
-def request(directory, script, **parameters):
+def request(directory: Path, script: Path, **parameters: object) -> str:
     """Gives the response, with its headers."""
-    def packet(kind, body=b""):
+    def packet(kind: int, body: bytes = b"") -> bytes:
         return struct.pack(">BBHHxx", 1, kind, 1, len(body)) + body
 
     parameters = {"SCRIPT_FILENAME": script, "REQUEST_METHOD": "GET", **parameters}
@@ -46,7 +41,7 @@ def request(directory, script, **parameters):
         connection.connect(str(directory / "fpm.sock"))
         connection.sendall(packet(BEGIN, struct.pack(">H6x", RESPONDER)) +
                            packet(PARAMETERS, pairs) + packet(PARAMETERS) + packet(STDIN))
-        replies, output, kind = connection.makefile("rb"), b"", None
+        replies, output, kind = connection.makefile("rb"), b"", 0
         while kind != END:
             kind, size, padding = struct.unpack(">xBxxHBx", replies.read(8))
             body = replies.read(size + padding)[:size]
