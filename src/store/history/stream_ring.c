@@ -28,6 +28,7 @@ void lb_stream_ring_release(struct lb_stream_ring *ring)
 		lb_shares_release(&segment->parts);
 	lb_vector_release(&ring->segments);
 	lb_shares_release(&ring->waiting);
+	lb_vector_release(&ring->tenants);
 }
 
 static void lose(struct lb_stream_ring *ring, struct lb_range range, uint64_t count)
@@ -43,6 +44,19 @@ struct lb_gap lb_loss_gap(enum lb_stream stream, struct lb_loss loss)
 	return (struct lb_gap){stream, loss.range, "history write failed", loss.count, LB_ABSENT};
 }
 
+/* Working it out takes four misses of the cache, one after another. */
+static lb_tenant_id tenant_of(struct lb_stream_ring *ring, lb_id task)
+{
+	if (task < ring->tenants.count && ring->tenants.items[task])
+		return ring->tenants.items[task];
+
+	lb_tenant_id tenant = lb_task_tenant(&ring->encoder.dictionary, task);
+
+	if (lb_vector_extend(&ring->tenants, (size_t)task + 1))
+		ring->tenants.items[task] = tenant;
+	return tenant;
+}
+
 /* The first to use a name pays for it. Without memory the shares are only less exact. */
 static void add(struct lb_stream_ring *ring, struct lb_translator *translator,
 		struct lb_event event)
@@ -56,8 +70,7 @@ static void add(struct lb_stream_ring *ring, struct lb_translator *translator,
 	size_t waiting =
 		ring->batch.values.count * TYPICAL_VALUE_SIZE + lb_encoder_backlog(&ring->encoder);
 
-	lb_shares_take(&ring->waiting,
-		       lb_task_tenant(&ring->encoder.dictionary, event.at[LB_COL_TASK]),
+	lb_shares_take(&ring->waiting, tenant_of(ring, event.at[LB_COL_TASK]),
 		       lb_sub_or_zero(waiting, ring->counted));
 	ring->counted = waiting;
 }
@@ -93,6 +106,7 @@ static void end_segment(struct lb_stream_ring *ring)
 	ring->segment_open = false;
 	ring->segment_opened_at = 0;
 	lb_batch_release(&ring->batch);
+	lb_vector_release(&ring->tenants);
 	lb_encoder_restart(&ring->encoder);
 }
 

@@ -60,8 +60,9 @@ struct lb_stream_ring {
 	uint64_t segment_opened_at;	       /* 0 until lb_stream_ring_age() has seen it */
 
 	/* For eviction.h. */
-	struct lb_shares waiting; /* the tenants' parts of the batch */
-	size_t counted;		  /* the bytes that wait, roughly */
+	struct lb_shares waiting;	 /* the tenants' parts of the batch */
+	size_t counted;			 /* the bytes that wait, roughly */
+	LB_VECTOR(lb_tenant_id) tenants; /* by the dictionary's tasks; 0 until it is known */
 	bool has_evicted; /* its records are out of order, and some of its losses are stored gaps */
 	uint64_t unsettled_since; /* its `whole_since`, should the recorder die now */
 	uint64_t all_whole_since; /* each event that a tenant lost there ended before this */
