@@ -163,6 +163,18 @@ lb_id lb_native_frame(struct lb_native_frames *frames, const struct lb_mapping *
 	return file_frame(frames, file, binary, address - mapping->start + mapping->file_offset);
 }
 
+uint64_t lb_native_frame_key(const struct lb_native_frames *frames,
+			     const struct lb_mapping *mapping, uint64_t address)
+{
+	const struct lb_file *file = mapping->file;
+	uint64_t offset = address - mapping->start + mapping->file_offset;
+
+	if (file->generation != frames->catalog->generation || !file->frame_tag || !file->cached ||
+	    !file->cached->binary || offset >> (OFFSET_BITS - 1))
+		return 0;
+	return tagged(file, offset);
+}
+
 lb_id lb_frame_without_binary(struct lb_native_frames *frames, const struct lb_mapping *mapping,
 			      uint64_t address, const char *name)
 {

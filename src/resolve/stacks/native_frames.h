@@ -21,6 +21,12 @@ struct lb_native_frames {
 /* `binary` is that of the mapping's file, or NULL where it cannot be had. */
 lb_id lb_native_frame(struct lb_native_frames *frames, const struct lb_mapping *mapping,
 		      struct lb_binary *binary, uint64_t address);
+/*
+ * What that frame goes by, in any process and for this generation of the catalog. It is far cheaper
+ * than the frame. 0 where the file has no binary, or no frame yet.
+ */
+uint64_t lb_native_frame_key(const struct lb_native_frames *frames,
+			     const struct lb_mapping *mapping, uint64_t address);
 /* For code that no file backs. `mapping` and `name` are NULL where they are unknown. */
 lb_id lb_frame_without_binary(struct lb_native_frames *frames, const struct lb_mapping *mapping,
 			      uint64_t address, const char *name);

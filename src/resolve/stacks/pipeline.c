@@ -360,6 +360,37 @@ static inline uint64_t identity_of(const struct lb_raw_frame *frame)
 	return frame->id ?: frame->address ^ (uint64_t)(frame->kind + 1) << 56;
 }
 
+/*
+ * The keys of a live sample's callers, each with all outside it. Code in a file counts by its place
+ * there, so that the processes of one program share their stacks wherever they have mapped it.
+ */
+static void find_live_keys(const struct job *job, const struct lb_raw_frame *frames, size_t count,
+			   uint64_t *keys)
+{
+	const struct lb_pipeline *pipeline = job->pipeline;
+	uint64_t key = lb_hash_pair(pipeline->kernel.version, pipeline->catalog->generation);
+	const struct lb_mapping *mapping = NULL;
+
+	for (size_t i = count; i-- > 1;) {
+		const struct lb_raw_frame *frame = &frames[i];
+		uint64_t place = 0;
+
+		if (!frame->id && frame->kind == LB_NATIVE_FRAME) {
+			if (!mapping ||
+			    frame->address - mapping->start >= mapping->end - mapping->start)
+				mapping = lb_mappings_find(job->process->code, frame->address);
+			if (mapping)
+				place = lb_native_frame_key(&pipeline->native, mapping,
+							    frame->address);
+		}
+		if (!place && !frame->id)
+			key = frame->kind == LB_KERNEL_FRAME ? lb_hash_u64(key)
+							     : lb_hash_u64(key ^ job->code);
+		keys[i] = key = lb_hash_u64(key ^ (place ?: identity_of(frame)));
+		__builtin_prefetch(lb_cache_slot(&pipeline->cache, key));
+	}
+}
+
 /* Only its callee's name shows whether a kernel frame's address is a return address. */
 static lb_id intern(struct job *job, struct lb_raw_frame *frames, size_t count)
 {
@@ -369,8 +400,11 @@ static lb_id intern(struct job *job, struct lb_raw_frame *frames, size_t count)
 	size_t unknown = 0;
 	lb_id stack = 0;
 
-	for (size_t i = count; i-- > 1;)
-		keys[i] = key = lb_hash_u64(key ^ identity_of(&frames[i]));
+	if (pipeline->is_recording)
+		for (size_t i = count; i-- > 1;)
+			keys[i] = key = lb_hash_u64(key ^ identity_of(&frames[i]));
+	else
+		find_live_keys(job, frames, count, keys);
 	for (; unknown < count; unknown++) {
 		struct lb_raw_frame *frame = &frames[unknown];
 		const struct lb_cache_slot *known;
