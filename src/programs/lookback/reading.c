@@ -1,5 +1,6 @@
 #include "programs/lookback/reading.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -56,7 +57,10 @@ static void begin(struct lb_reading *reading, const char *first_path)
 	/* By default stdio would make a system call for each page. */
 	if (!isatty(STDOUT_FILENO))
 		setvbuf(stdout, output, _IOFBF, sizeof(output));
-	lb_heap_prepare(first_path);
+	if (reading->keeps_nothing)
+		mallopt(M_MMAP_THRESHOLD, 256 * LB_KIB);
+	else
+		lb_heap_prepare(first_path);
 	lb_allow_file_views();
 	lb_catalog_init(&reading->catalog);
 	reading->notes.announce = lb_warn;

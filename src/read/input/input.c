@@ -9,8 +9,10 @@
 #include "read/overlap/overlap.h"
 
 /* A scan that may forget does so once it has added this much, if its events share few rows. */
-#define FORGETTABLE_SIZE (2 * LB_MIB)
-#define DISTINCT_BYTES_PER_EVENT 512
+#define FORGETTABLE_SIZE LB_MIB
+/* For each event: a score of frames, or where tasks are forgotten too, one of those. */
+#define NEW_STACK_BYTES 256
+#define NEW_ROW_BYTES 32
 #define EVENTS_PER_LOOK 8
 
 enum verdict {
@@ -59,8 +61,10 @@ struct scan {
 	struct lb_forgetting forgetting;
 	struct lb_catalog_mark mark;
 	size_t marked_size;
+	uint64_t marked_rows_held;
 	uint64_t events; /* since the catalog was at the mark */
 	uint64_t rows_held;
+	bool has_moved_on; /* the file has forgotten its rows since the mark */
 };
 
 static enum verdict verdict_on(const struct lb_input *input, lb_id id)
@@ -168,6 +172,8 @@ static void set_mark(struct scan *scan)
 {
 	scan->mark = lb_catalog_mark(scan->input->catalog);
 	scan->marked_size = forgettable_size(scan);
+	scan->marked_rows_held = lb_snapshot_rows_held(scan->input->file.snapshot);
+	scan->has_moved_on = false;
 	scan->events = 0;
 }
 
@@ -188,6 +194,15 @@ static struct lb_error *forget(struct scan *scan)
 	return NULL;
 }
 
+/* The file's new rows tell. The catalog's would not, since forgetting makes old rows new to it. */
+static bool events_share_little(const struct scan *scan)
+{
+	uint64_t per_event = lb_sub_or_zero(scan->rows_held, scan->marked_rows_held) / scan->events;
+
+	return per_event >=
+	       (scan->forgetting.table == LB_TABLE_STACK ? NEW_STACK_BYTES : NEW_ROW_BYTES);
+}
+
 /* Forgetting costs in proportion to what stays, here and in the file's own copy of the rows. */
 static struct lb_error *pass_on_and_forget(struct lb_sink *sink, const struct lb_event *event)
 {
@@ -199,13 +214,12 @@ static struct lb_error *pass_on_and_forget(struct lb_sink *sink, const struct lb
 
 	uint64_t held = lb_snapshot_rows_held(scan->input->file.snapshot);
 	size_t added = lb_sub_or_zero(forgettable_size(scan), scan->marked_size);
-	bool has_moved_on = held < scan->rows_held;
 
+	scan->has_moved_on |= held < scan->rows_held;
 	scan->rows_held = held;
-	if (added < FORGETTABLE_SIZE + scan->marked_size + held / 8)
+	if (added < FORGETTABLE_SIZE + scan->marked_size + held / 16)
 		return NULL;
-	return has_moved_on || added / scan->events >= DISTINCT_BYTES_PER_EVENT ? forget(scan)
-										: NULL;
+	return scan->has_moved_on || events_share_little(scan) ? forget(scan) : NULL;
 }
 
 static void prepare_snapshot(struct scan *scan, struct lb_snapshot *snapshot)

@@ -40,7 +40,7 @@ static struct lb_error *save(struct lb_input *input, uint32_t streams, const cha
 
 static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)
 {
-	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0};
+	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {.keeps_nothing = true};
 	const struct arguments *arguments = parsed;
 	uint32_t streams = lb_filter_streams(&arguments->filter, LB_ALL_STREAMS);
 	struct lb_extract_totals totals;

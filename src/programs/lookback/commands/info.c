@@ -17,7 +17,7 @@ static const struct lb_option options[] = {
 
 static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)
 {
-	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0};
+	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {.keeps_nothing = true};
 	const struct arguments *arguments = parsed;
 
 	LB_TRY(lb_reading_open(&reading, operands.words, 1, NULL));
