@@ -60,6 +60,8 @@ void lb_bpf_samples_prepare(struct lb_bpf_samples *samples, struct lb_capture *c
 	samples->control = &capture->sampling.controls[samples->sampler];
 	/* Not from zero, or a CPU could go on counting what it wrote into an earlier ring. */
 	control.harvests = samples->control->harvests + 1;
+	/* A refusal that an earlier sampler left in the map would take in all that follow it. */
+	control.refusals = 1;
 	*samples->control = control;
 
 	if (attr->config != PERF_COUNT_SW_BPF_OUTPUT)
