@@ -135,7 +135,7 @@ def test_an_overrun_is_a_gap_that_accounts_for_the_samples(tmp_path):
 
 
 @needs_root
-def test_a_set_id_program_is_a_gap_only_without_bpf(tmp_path):
+def test_a_set_id_program_is_a_gap_only_in_plain_events(tmp_path):
     app = shutil.copy(need("id"), tmp_path / "privileged")
     os.chown(app, 0, 1)
     app.chmod(0o2755)
@@ -147,6 +147,9 @@ def test_a_set_id_program_is_a_gap_only_without_bpf(tmp_path):
         pytest.skip("set-id bits have no effect here")
     assert "privileged and its children are not recorded" in result.stderr
     assert [gap["reason"] for gap in events(tmp_path / "a.lbk", "gap")] == ["set-id program"]
+    subprocess.run([*command[:2], "-e", "cs,faults", *command[2:]], check=True)
+    assert [(gap["reason"], gap["lost"], gap["comm"]) for gap in events(tmp_path / "a.lbk", "gap")
+            ] == [("set-id program", "event", "privileged")]
 
 
 @pytest.mark.timing

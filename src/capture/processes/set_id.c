@@ -1,7 +1,5 @@
-/*
- * The kernel takes a task's perf events away when it execs a set-id program, or one that it may not
- * read. Where a process is recorded without BPF, nothing more is heard of it or of its children.
- */
+#include "capture/processes/set_id.h"
+
 #include "capture/processes/processes.h"
 #include "capture/source.h"
 
@@ -11,28 +9,31 @@ struct exit {
 };
 
 /* The only sign is an EXIT record straight after the exec, before anything has been mapped. */
-static struct lb_error *check_exit(void *context, const void *item, size_t size)
+struct lb_error *lb_report_if_set_id(struct lb_capture *capture, enum lb_stream stream, pid_t pid,
+				     uint64_t time)
 {
-	struct lb_capture *capture = context;
-	const struct exit *exit = item;
-	const struct lb_thread *thread = lb_tasks_find(capture->tasks, exit->pid, exit->pid);
+	const struct lb_thread *thread = lb_tasks_find(capture->tasks, pid, pid);
 	const struct lb_process *process = thread ? thread->process : NULL;
 
 	if (!process || !process->exec_time || !process->complete || process->code)
 		return NULL;
 	lb_note_as(&capture->meta->notes, LB_NOTE_HOST,
-		   "%s and its children are not recorded, because it is set-id or unreadable; "
+		   "%s and its children are not recorded%s, because it is set-id or unreadable; "
 		   "record their cgroup, or start lookback with that privilege instead",
-		   process->name);
+		   process->name, stream == LB_STREAM_EVENT ? " by --event" : "");
 
-	struct lb_gap gap = {LB_STREAM_COUNT,
-			     {process->exec_time, exit->time},
-			     "set-id program",
-			     LB_ABSENT,
-			     LB_ABSENT};
+	struct lb_gap gap = {
+		stream, {process->exec_time, time}, "set-id program", LB_ABSENT, LB_ABSENT};
 
-	gap.task = lb_resolve_task(capture->resolver, exit->pid, exit->pid, 0, exit->time);
+	gap.task = lb_resolve_task(capture->resolver, pid, pid, 0, time);
 	return lb_capture_gap(capture, &gap);
+}
+
+static struct lb_error *check_exit(void *capture, const void *item, size_t size)
+{
+	const struct exit *exit = item;
+
+	return lb_report_if_set_id(capture, LB_STREAM_COUNT, exit->pid, exit->time);
 }
 
 static void notice(void *state, const struct lb_record *record)

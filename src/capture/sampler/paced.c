@@ -1,6 +1,7 @@
 #include "capture/sampler/paced.h"
 
 #include "base/clock.h"
+#include "capture/processes/set_id.h"
 
 #define FEWEST_RECORDS 60
 #define LARGEST_RING (32 * LB_MIB)
@@ -31,6 +32,16 @@ static struct lb_error *on_sample(void *context, const struct lb_sample *sample)
 	return paced->emitted ? paced->emitted(paced, sample, &event) : NULL;
 }
 
+/* There are such records only where the source has asked for `attr.task`. */
+static struct lb_error *on_record(void *context, const struct lb_record *record)
+{
+	const struct lb_paced *paced = context;
+
+	if (record->type != PERF_RECORD_EXIT || record->pid != record->tid)
+		return NULL;
+	return lb_report_if_set_id(paced->capture, paced->stream, record->pid, record->time);
+}
+
 static uint32_t copy_size(const struct lb_capture *capture, size_t burst)
 {
 	size_t ring = LB_MIN(LARGEST_RING, capture->ring_memory / 2);
@@ -56,6 +67,7 @@ struct lb_error *lb_paced_add(struct lb_paced_set *set, struct lb_paced wanted,
 		.ring_records = LB_MAX(burst, FEWEST_RECORDS),
 		.context = paced,
 		.on_sample = on_sample,
+		.on_record = on_record,
 		.opened = &paced->sampler,
 	};
 	bool by_bpf = paced->by_bpf && capture->bpf;

@@ -1,5 +1,6 @@
 /* The event stream: whichever perf events --event names. */
 #include "base/collections/buffer.h"
+#include "capture/processes/processes.h"
 #include "capture/sampler/paced.h"
 #include "capture/source.h"
 
@@ -49,6 +50,9 @@ static struct lb_error *open_event(struct lb_capture *capture, struct lb_paced_s
 	if (only_in_kernel && !capture->abilities.kernel)
 		return lb_error_hint(lb_error_new("it happens in the kernel"),
 				     "run as root, or grant CAP_PERFMON");
+	/* No hook tells when the kernel takes these events from a task: see set_id.h. */
+	attr.task = !open->count && capture->scope->kind == LB_SCOPE_PROCESS &&
+		    lb_processes_come_from_bpf(capture->processes);
 	return lb_paced_add(
 		open, (struct lb_paced){capture, LB_STREAM_EVENT, event->name, event->has_address},
 		attr, burst);
