@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "capture/bpf/sampling.h"
+#include "capture/processes/bpf/hooks.h"
 #include "doctor/check.h"
 #include "host/events/tracefs.h"
 #include "host/memory/huge_pages.h"
@@ -39,14 +40,28 @@ static struct lb_error *try_bpf(struct lb_error *(*then)(const struct lb_scope *
 	return then ? then(&nobody, filter) : NULL;
 }
 
+static struct lb_error *try_hooks(const struct lb_scope *scope, struct lb_bpf_filter *filter)
+{
+	return lb_hooks_try(filter);
+}
+
 static struct lb_check_result check_bpf(const struct lb_host_facts *host)
 {
+	LB_OWNED(lb_error) with_hooks = try_bpf(try_hooks);
+
+	if (!with_hooks)
+		return lb_works("one event a CPU, which copies only the live part of a stack");
+
 	LB_OWNED(lb_error) error = try_bpf(NULL);
 
-	if (!error)
-		return lb_works("one event a CPU, which copies only the live part of a stack");
-	return lb_limited(fix_for_bpf(error), "plain perf events, which cost programs more: %s",
-			  error->message);
+	if (error)
+		return lb_limited(fix_for_bpf(error),
+				  "plain perf events, which cost programs more: %s",
+				  error->message);
+	return lb_limited("use Linux 6.14 or later, or 5.17 or later with fentry",
+			  "only for samples; process records come from plain perf events, which "
+			  "cost programs more: %s",
+			  with_hooks->message);
 }
 
 static struct lb_check_result check_waits(const struct lb_host_facts *host)

@@ -96,7 +96,8 @@ static void choose_hooks(struct lookback_tasks *skeleton, bool in_functions)
 	}
 }
 
-static struct lb_error *start(struct lb_hooks *hooks, size_t ring_size, bool in_functions)
+static struct lb_error *start(struct lb_hooks *hooks, const struct lb_bpf_filter *filter,
+			      size_t ring_size, bool in_functions)
 {
 	lookback_tasks__destroy(LB_STEAL(hooks->skeleton));
 	LB_TRY(LB_BPF_OPEN(lookback_tasks, hooks->skeleton, hooks->bpf));
@@ -111,11 +112,12 @@ static struct lb_error *start(struct lb_hooks *hooks, size_t ring_size, bool in_
 	choose_hooks(skeleton, in_functions);
 	if (bpf_map__set_max_entries(skeleton->maps.process_ring, ring_size))
 		return lb_error_os(errno, "cannot configure a BPF program");
-	LB_TRY(lb_bpf_load(&hooks->bpf, hooks->capture->bpf));
+	LB_TRY(lb_bpf_load(&hooks->bpf, filter));
 	return lb_bpf_attach(&hooks->bpf);
 }
 
-static struct lb_error *start_best(struct lb_hooks *hooks, size_t ring_size)
+static struct lb_error *start_best(struct lb_hooks *hooks, const struct lb_bpf_filter *filter,
+				   size_t ring_size)
 {
 	struct btf *btf = btf__parse_raw("/sys/kernel/btf/vmlinux");
 
@@ -127,13 +129,22 @@ static struct lb_error *start_best(struct lb_hooks *hooks, size_t ring_size)
 
 	btf__free(btf);
 
-	struct lb_error *error = start(hooks, ring_size, in_functions);
+	struct lb_error *error = start(hooks, filter, ring_size, in_functions);
 
 	/* A kernel may load them, and still be unable to attach them. */
 	if (!error || !in_functions || !has_tracepoints)
 		return error;
 	lb_error_free(error);
-	return start(hooks, ring_size, false);
+	return start(hooks, filter, ring_size, false);
+}
+
+struct lb_error *lb_hooks_try(const struct lb_bpf_filter *filter)
+{
+	struct lb_hooks hooks = {0};
+	struct lb_error *error = start_best(&hooks, filter, getpagesize());
+
+	lookback_tasks__destroy(hooks.skeleton);
+	return error;
 }
 
 /* `for_each_cpu` is what is left of the rings' memory. */
@@ -157,7 +168,7 @@ struct lb_error *lb_hooks_open(struct lb_capture *capture, struct lb_watch *woke
 	if (!hooks)
 		return lb_error_no_memory();
 	hooks->capture = capture;
-	LB_TRY(start_best(hooks, size));
+	LB_TRY(start_best(hooks, capture->bpf, size));
 
 	int fd = bpf_map__fd(hooks->skeleton->maps.process_ring);
 

@@ -19,6 +19,8 @@ struct lb_error *lb_hooks_open(struct lb_capture *capture, struct lb_watch *woke
 			       struct lb_hooks **hooks);
 void lb_hooks_free(struct lb_hooks *hooks);
 LB_DEFINE_OWNER(lb_hooks)
+/* Only finds out whether lb_hooks_open() would have its hooks. */
+struct lb_error *lb_hooks_try(const struct lb_bpf_filter *filter);
 
 struct lb_hook_control *lb_hooks_control(const struct lb_hooks *hooks);
 /* Each record starts with a struct lb_hook_head. False if some are lost without a refusal. */
