@@ -164,7 +164,10 @@ static bool may_see(const struct lb_tenant *tenant, const struct lb_event *event
 	lb_id task = event->at[LB_COL_TASK];
 
 	if (event->stream == LB_STREAM_GAP)
-		return (!task || owns_task(tenant, task)) && may_see_gap(catalog, event);
+		return (!task || owns_task(tenant, task) ||
+			lb_filter_stands_for_chosen(catalog, &tenant->members,
+						    lb_get_task(catalog, task))) &&
+		       may_see_gap(catalog, event);
 	if (!lb_stream_schemas[event->stream].tenant_columns || !owns_task(tenant, task))
 		return false;
 	return !lb_stream_has(event->stream, LB_COL_SOURCE) ||
@@ -195,8 +198,10 @@ static struct lb_event allowed_event(const struct lb_tenant *tenant, const struc
 		at[LB_COL_HOLDER] = 0;
 	if (is_kernel_address(at[LB_COL_ADDRESS]))
 		at[LB_COL_ADDRESS] = at[LB_COL_PAGE_SIZE] = at[LB_COL_MAPPING] = 0;
-	if (event->stream == LB_STREAM_GAP && !at[LB_COL_TASK])
+	if (event->stream == LB_STREAM_GAP && !owns_task(tenant, at[LB_COL_TASK])) {
+		at[LB_COL_TASK] = 0;
 		at[LB_COL_LOST_COUNT] = LB_ABSENT;
+	}
 	return allowed;
 }
 

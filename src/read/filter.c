@@ -167,6 +167,17 @@ struct lb_error *lb_filter_choose_containers(const struct lb_filter *filter,
 	return NULL;
 }
 
+bool lb_filter_stands_for_chosen(const struct lb_catalog *catalog, const struct lb_map *chosen,
+				 const struct lb_task *task)
+{
+	if (task->pid >= 0 || !task->container)
+		return false;
+	lb_map_for_each(inner, chosen)
+		if (lb_get_container(catalog, inner->key)->owner == task->container)
+			return true;
+	return false;
+}
+
 static bool takes_pid(const lb_pid_list *pids, int32_t pid)
 {
 	lb_vector_for_each(wanted, pids)

@@ -50,6 +50,9 @@ enum lb_match lb_match_container(const struct lb_catalog *catalog,
 struct lb_error *lb_filter_choose_containers(const struct lb_filter *filter,
 					     const struct lb_container_list *list,
 					     struct lb_map *chosen);
+/* Whether `task` stands for a whole tenant, whose losses may be those of one of `chosen` in it. */
+bool lb_filter_stands_for_chosen(const struct lb_catalog *catalog, const struct lb_map *chosen,
+				 const struct lb_task *task);
 /* Judges the pid, tid and comm. */
 bool lb_filter_takes_thread(const struct lb_filter *filter, const struct lb_catalog *catalog,
 			    const struct lb_task *task);

@@ -195,6 +195,21 @@ def test_a_nested_container_gets_nothing_of_its_owner(host):
     assert [row["container"] for row in containers] == ["inner"]
 
 
+def test_a_nested_container_hears_of_its_whole_tenants_losses(tmp_path):
+    it = Composer()
+    outer, other = it.container(secret("outer"), 1, cgroup="/node"), it.container("other", 2)
+    it.samples(1, it.task(1, "a", it.container("pod", 3, cgroup="/node/pod", owner=outer)), "main")
+    for reason, task in [("rate limit", it.task(-1, "", outer)),
+                         (secret("thread"), it.task(2, "b", outer)),
+                         (secret("neighbour"), it.task(-1, "", other))]:
+        it.gap(0, MS, reason, lost="cpu", count=7, task=task)
+    host = it.save(tmp_path / "host.lbk")
+    assert [gap["reason"] for gap in events(host, "gap", "--container", "pod")] == ["rate limit"]
+    part = extract(host, "--container", "pod")
+    assert [(gap["reason"], gap["count"]) for gap in events(part, "gap")] == [("rate limit", None)]
+    assert not planted(part)
+
+
 def test_without_a_container_nothing_is_hidden(host):
     whole = extract(host)
     assert events(whole) == events(host) and planted(whole) == planted(host)

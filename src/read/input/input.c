@@ -75,7 +75,9 @@ static enum verdict verdict_on(const struct lb_input *input, lb_id id)
 	if (!id)
 		return lb_filter_is_about_tasks(filter) ? FOR_GAPS : SELECTED;
 	if (filter->containers.count && !lb_map_get(&input->containers, task->container))
-		return REFUSED;
+		return lb_filter_stands_for_chosen(input->catalog, &input->containers, task)
+			       ? FOR_GAPS
+			       : REFUSED;
 	if (lb_filter_takes_thread(filter, input->catalog, task))
 		return SELECTED;
 	return task->tid < 0 ? FOR_GAPS : REFUSED;
