@@ -33,6 +33,22 @@ def test_a_new_namespace_counts_without_an_exec(tmp_path, cgroups):
     assert [len(each) for each in cids] == [1, 1] and cids[0] != cids[1]
 
 
+def test_a_new_namespace_counts_for_a_thread_that_only_sleeps(tmp_path, cgroups):
+    with Recorder(tmp_path, "--cgroup", cgroups.root, "-F", 1, "--faults", "off",
+                  "--trigger", "none") as recorder:
+        job = subprocess.Popen(cgroups.enter("job", program("lifecycle.c"), "unshare-and-sleep"),
+                               stdin=subprocess.PIPE)
+        wait_until(lambda: events(recorder.snap(), "wait") and comm_of(job) == "lifecycle",
+                   "it waits for its input")
+        job.stdin.close()
+        asleep = wait_until(lambda: [wait for wait in events(recorder.snap(), "wait")
+                                     if any("pause" in name for name in wait["stack"])],
+                            "it pauses")
+        job.kill()
+        job.wait()
+    assert [wait["container"] for wait in asleep] == ["job"]
+
+
 def test_an_orphan_stays_in_the_scope_and_a_stranger_out(tmp_path):
     orphan, stranger = (program("burn.c", f"-DWORK={name}", name=name)
                         for name in ("orphan", "stranger"))

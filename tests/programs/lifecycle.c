@@ -140,6 +140,9 @@ int main(int argc, char **argv)
 		if (unshare(CLONE_NEWCGROUP) < 0)
 			return 1;
 		in_child();
+	} else if (strcmp(argv[1], "unshare-and-sleep") == 0) {
+		getchar();
+		return unshare(CLONE_NEWCGROUP) < 0 || pause();
 	} else if (strcmp(argv[1], "protect") == 0) {
 		protect_a_copy();
 	} else if (strcmp(argv[1], "flood") == 0) {

@@ -94,7 +94,7 @@ struct lb_waits_ongoing {
 	uint32_t cpu;
 	uint32_t kernel_depth;
 	uint32_t has_registers;
-	uint32_t unused;
+	uint32_t cgroup_namespace;
 	uint64_t kernel_stack[LB_WAITS_KERNEL_DEPTH];
 	uint64_t registers[LB_WAITS_MAX_REGISTERS];
 };

@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 
+#include "capture/processes/processes.h"
 #include "sources/waits/bpf/record.h"
 #include "sources/waits/registers.h"
 #include "sources/waits/stack_reader.h"
@@ -82,6 +83,7 @@ static struct lb_error *emit(void *argument, size_t index, const void *stack, si
 	lb_waits_backdate(record, listing->starting);
 	if (!lb_waits_cut(record, listing->capture->started, listing->capture->settings->waits))
 		return NULL;
+	lb_processes_see_namespace(listing->capture->processes, &sample, thread->cgroup_namespace);
 	return lb_waits_emit(listing->capture->resolver, &sample, record,
 			     listing->capture->settings->waits, true, listing->sink);
 }

@@ -375,6 +375,7 @@ int list_ongoing(struct bpf_iter__task *context)
 		ongoing.record.throttled = ongoing.record.until - ongoing.record.runnable_since;
 	identify(task, &ongoing.self);
 	ongoing.cpu = task->wake_cpu;
+	ongoing.cgroup_namespace = BPF_CORE_READ(task, nsproxy, cgroup_ns, ns.inum);
 	copy_stacks(&ongoing, task);
 	bpf_seq_write(context->meta->seq, &ongoing, sizeof(ongoing));
 	return 0;
