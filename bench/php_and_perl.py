@@ -69,7 +69,8 @@ def main() -> None:
     print("The judge's shares are in brackets.")
     with tempfile.TemporaryDirectory() as directory:
         perl(Path(directory), options.seconds)
-    for mode in MODES:
+    # With the function JIT, PHP 8.2 and Excimer now and then give an empty page, recorded or not.
+    for mode in ("plain", "opcache", "tracing JIT"):
         with tempfile.TemporaryDirectory() as directory:
             php(Path(directory), mode, options.requests)
 
