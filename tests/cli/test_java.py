@@ -63,9 +63,10 @@ def test_classes_that_come_and_go_get_no_wrong_name(jvm, tmp_path):
 def test_frame_pointers_give_compiled_methods_and_no_name_from_a_perf_map(jvm, tmp_path):
     """A JVM's map is true only as it is written."""
     script = 'mount -t tmpfs tmpfs /tmp/. && echo "1000 7fffffff0000 stale" >/tmp/perf-1.map'
+    compiled = ("-Xcomp", "-XX:TieredStopAtLevel=1", "-XX:CompileCommand=compileonly,shop.Shop::*")
     snapshot = run(tmp_path, *ISOLATED, "sh", "-c", f'exec 3<{jvm[-1]}; {script}; exec "$@"', "sh",
-                   *jvm[:-1], "/proc/self/fd/3", "-XX:+PreserveFramePointer", "shop.Shop", 1000,
-                   flags=(*FAST, "--stacks", "fp"))
+                   *jvm[:-1], "/proc/self/fd/3", "-XX:+PreserveFramePointer", *compiled,
+                   "shop.Shop", 1000, flags=(*FAST, "--stacks", "fp"))
     stacks = [each["stack"] for each in events(snapshot, "cpu")]
     chain = ["shop.Shop.inner", "shop.Shop.middle", "shop.Shop.outer", "shop.Shop.round"]
     with checking_names():
