@@ -11,7 +11,7 @@
 /* A twin follows within a microsecond, unless its CPU is virtual and has been put aside. */
 #define LATEST_TWIN (100 * LB_MILLISECOND)
 #define MAX_FORESEEN 256
-#define MOST_PREFETCHED (8 * LB_KIB)
+#define MOST_PREFETCHED 512
 
 /* What the queue has of a sample that is still in its ring. */
 struct left_sample {
@@ -136,6 +136,8 @@ static void prefetch_next(const struct lb_capture *capture)
 		struct lb_cursor view = view_of(next->context, left);
 
 		lb_prefetch(view.next, LB_MIN(lb_cursor_left(&view), MOST_PREFETCHED));
+		__builtin_prefetch(
+			((struct lb_sampler *)next->context)->rings.cpus[left->cpu].ring.head);
 	}
 }
 
