@@ -8,7 +8,7 @@
 #define MAX_BLOCKS (LB_GIB / BLOCK_SIZE)
 /* Packing a MiB saves 0.6 of it and delays the first name by 5 ms. Unpacking costs several samples.
  */
-#define PLAIN_BLOCKS (4 * LB_MIB / BLOCK_SIZE)
+#define PLAIN_BLOCKS (8 * LB_MIB / BLOCK_SIZE)
 #define PACKING_LEVEL 1
 #define MAX_UNPACKED_SIZE (256 * LB_MIB)
 

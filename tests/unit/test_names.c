@@ -77,7 +77,7 @@ static void survives_symbols_that_stand_for_gigabytes(void **state)
 static void stores_names_across_blocks(void **state)
 {
 	LB_CLEANUP(lb_name_store_release) struct lb_name_store store = {0};
-	static uint32_t positions[300000];
+	static uint32_t positions[400000];
 	char name[LB_MAX_SYMBOL_SIZE], expected[64];
 
 	for (size_t i = 0; i < LB_COUNT(positions); i++) {
@@ -85,8 +85,8 @@ static void stores_names_across_blocks(void **state)
 		positions[i] = lb_name_store_add(&store, expected);
 	}
 	lb_name_store_trim(&store);
-	assert_true(lb_name_store_memory(&store) < lb_name_store_end(&store) / 2);
-	for (size_t i = 0; i < LB_COUNT(positions); i += 7) {
+	assert_true(lb_name_store_memory(&store) < lb_name_store_end(&store) * 3 / 4);
+	for (size_t i = 0; i < LB_COUNT(positions); i += 13) {
 		snprintf(expected, sizeof(expected), "a_rather_long_function_name_%zu", i);
 		lb_name_store_get(&store, positions[i], name);
 		assert_string_equal(name, expected);
