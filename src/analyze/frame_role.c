@@ -60,6 +60,7 @@ static const struct source_rule {
 	{LB_LANGUAGE_PHP, LB_ROLE_ENTRY, .prefixes = WORDS("{main}")},
 	{LB_LANGUAGE_RUBY, LB_ROLE_PACKAGE, WORDS("/gems/", "/vendor_ruby/", "/site_ruby/")},
 	{LB_LANGUAGE_RUBY, LB_ROLE_STANDARD, WORDS("/lib/ruby/"), WORDS("<internal:")},
+	{LB_LANGUAGE_RUBY, LB_ROLE_ENTRY, .prefixes = WORDS("<main>")},
 	{LB_LANGUAGE_PERL, LB_ROLE_PACKAGE,
 	 WORDS("/site_perl/", "/vendor_perl/", "/share/perl5/", "/local/lib/perl5/", "-gnu/perl5/",
 	       "/local/share/perl/")},
@@ -106,7 +107,7 @@ static enum lb_frame_role role_of_source(const struct lb_frame *frame, const cha
 	if (path[0] == '[' || frame->flags & LB_FRAME_RUNTIME)
 		return LB_ROLE_LANGUAGE;
 	/* The script that starts an installed server is on all of its stacks. */
-	if (!strcmp(name, "<module>") && strstr(path, "/bin/"))
+	if (is_any(name, WORDS("<module>", "<main>", "<top (required)>")) && strstr(path, "/bin/"))
 		return LB_ROLE_STANDARD;
 	for (const struct source_rule *rule = source_rules;
 	     rule < source_rules + LB_COUNT(source_rules); rule++)

@@ -9,6 +9,7 @@ sources = files(
   'perl/perl.c',
   'php/php.c',
   'python/lines.c', 'python/python.c', 'python/versions.c',
+  'ruby/ruby.c', 'ruby/versions.c',
   'v8/code.c', 'v8/frames.c', 'v8/functions.c', 'v8/heap.c', 'v8/instructions.c', 'v8/layout.c',
   'v8/naming.c', 'v8/positions.c', 'v8/scripts.c', 'v8/v8.c', 'v8/witnesses.c',
   'walk/merge.c',

@@ -29,17 +29,20 @@ def test_python_frames_and_waits_for_the_gil(guest):
                for each in waits), waits
 
 
-def test_php_and_perl_frames(guest):
+def test_php_perl_and_ruby_frames(guest):
     """They start first, since under emulation that takes seconds."""
     result = guest.run("""
-        mkfifo php perl
+        mkfifo php perl ruby
         php -n -r 'function spin() { echo "\\n"; for (;;); } spin();' >php & programs=$!
         perl -e 'sub spin { syswrite STDOUT, "\\n"; 1 while 1 } spin' >perl & programs="$programs $!"
-        read -r _ <php; read -r _ <perl
+        ruby --disable-gems -e 'def spin = (STDOUT.syswrite "\\n"; 1 while true); spin' >ruby &
+        programs="$programs $!"
+        read -r _ <php; read -r _ <perl; read -r _ <ruby
         start_recorder --all -F 19 --faults off --waits off
         sleep 4
         stop_recorder out.lbk
-        kill $programs; rm php perl""")
+        kill $programs; rm php perl ruby""")
     stacks = [set(each["stack"]) for each in events(result / "out.lbk", "cpu")]
     assert any({"spin", "{main}"} <= stack for stack in stacks), result.stderr
     assert any({"main::spin", "(main)"} <= stack for stack in stacks), result.stderr
+    assert any({"spin", "<main>"} <= stack for stack in stacks), result.stderr

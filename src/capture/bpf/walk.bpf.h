@@ -15,6 +15,7 @@
 #include "languages/perl/walker.h"
 #include "languages/php/walker.h"
 #include "languages/python/walker.h"
+#include "languages/ruby/walker.h"
 #include "languages/v8/walker.h"
 
 #define WALK_STEPS_A_CALL 32
@@ -49,6 +50,8 @@ static __always_inline bool step_of_language(struct lb_walk *walk)
 		return php_step(walk);
 	case LB_LANGUAGE_PERL:
 		return perl_step(walk);
+	case LB_LANGUAGE_RUBY:
+		return ruby_step(walk);
 	default:
 		return false;
 	}

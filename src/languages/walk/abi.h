@@ -22,9 +22,9 @@ struct lb_walk_thread {
 struct lb_walk_header {
 	uint8_t language;
 	uint8_t activity; /* enum lb_activity */
-	uint8_t is_whole;
-	uint8_t unused;
-	uint32_t first; /* frames before this offset proved stale; only their parts count */
+	uint16_t is_whole : 1;
+	uint16_t first : 15; /* frames before this offset proved stale; only their parts count */
+	uint32_t holder;     /* of the lock that it waits for, by the process's own tid; or 0 */
 };
 
 enum lb_walk_flag {

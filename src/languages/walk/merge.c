@@ -273,6 +273,7 @@ void lb_walk_merge(struct lb_vm *vm, struct lb_vm_stack *stack, const struct lb_
 		return;
 	if (header.activity < LB_ACTIVITY_COUNT)
 		stack->activity = header.activity;
+	stack->own_holder = header.holder;
 	name_frames(&merge, cursor, lb_sub_or_zero(header.first, sizeof(header)));
 	place_frames(&merge, header.is_whole);
 	if (!header.is_whole && size > sizeof(header) && stack->end == LB_END_ROOT)
