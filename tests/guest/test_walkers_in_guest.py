@@ -29,20 +29,24 @@ def test_python_frames_and_waits_for_the_gil(guest):
                for each in waits), waits
 
 
-def test_php_perl_and_ruby_frames(guest):
+def test_php_and_perl_frames(guest):
     """They start first, since under emulation that takes seconds."""
     result = guest.run("""
-        mkfifo php perl ruby
+        mkfifo php perl
         php -n -r 'function spin() { echo "\\n"; for (;;); } spin();' >php & programs=$!
         perl -e 'sub spin { syswrite STDOUT, "\\n"; 1 while 1 } spin' >perl & programs="$programs $!"
-        ruby --disable-gems -e 'def spin = (STDOUT.syswrite "\\n"; 1 while true); spin' >ruby &
-        programs="$programs $!"
-        read -r _ <php; read -r _ <perl; read -r _ <ruby
+        read -r _ <php; read -r _ <perl
         start_recorder --all -F 19 --faults off --waits off
         sleep 4
         stop_recorder out.lbk
-        kill $programs; rm php perl ruby""")
+        kill $programs; rm php perl""")
     stacks = [set(each["stack"]) for each in events(result / "out.lbk", "cpu")]
     assert any({"spin", "{main}"} <= stack for stack in stacks), result.stderr
     assert any({"main::spin", "(main)"} <= stack for stack in stacks), result.stderr
+
+
+def test_ruby_frames(guest):
+    result = guest.run("lookback run -F 19 --faults off -o out.lbk -- ruby --disable-gems -e "
+                       "'def spin(stop) = (1 while Time.now < stop); spin(Time.now + 4)'")
+    stacks = [set(each["stack"]) for each in events(result / "out.lbk", "cpu")]
     assert any({"spin", "<main>"} <= stack for stack in stacks), result.stderr
