@@ -30,16 +30,23 @@ def test_python_frames_and_waits_for_the_gil(guest):
 
 
 def test_php_and_perl_frames(guest):
-    """They start first, since under emulation that takes seconds."""
+    """Under emulation each start takes seconds, so the three take turns."""
     result = guest.run("""
         mkfifo php perl
-        php -n -r 'function spin() { echo "\\n"; for (;;); } spin();' >php & programs=$!
-        perl -e 'sub spin { syswrite STDOUT, "\\n"; 1 while 1 } spin' >perl & programs="$programs $!"
-        read -r _ <php; read -r _ <perl
+        php -n -r 'function spin() { echo "\\n"; for (;;); } spin();' >php &
+        programs=$!
+        read -r _ <php
+        kill -STOP $programs
+        perl -e 'sub spin { syswrite STDOUT, "\\n"; 1 while 1 } spin' >perl &
+        programs="$programs $!"
+        read -r _ <perl
+        kill -STOP $programs
         start_recorder --all -F 19 --faults off --waits off
+        kill -CONT $programs
         sleep 4
+        kill $programs
         stop_recorder out.lbk
-        kill $programs; rm php perl""")
+        rm php perl""")
     stacks = [set(each["stack"]) for each in events(result / "out.lbk", "cpu")]
     assert any({"spin", "{main}"} <= stack for stack in stacks), result.stderr
     assert any({"main::spin", "(main)"} <= stack for stack in stacks), result.stderr
