@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "symbols/radix_sort.h"
+#include "base/collections/radix_sort.h"
 
 #define ALIGNMENT 8
 #define KEPT_BYTES (2 * LB_MIB)

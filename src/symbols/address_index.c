@@ -1,6 +1,6 @@
 #include "symbols/address_index.h"
 
-#include "symbols/radix_sort.h"
+#include "base/collections/radix_sort.h"
 
 #define ITEMS_PER_BUCKET 3
 #define FEWEST_ITEMS 64

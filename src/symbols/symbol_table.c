@@ -1,9 +1,9 @@
 #include "symbols/symbol_table.h"
 
+#include "base/collections/radix_sort.h"
 #include "base/collections/search.h"
 #include "base/shortage.h"
 #include "base/text.h"
-#include "symbols/radix_sort.h"
 
 /* How far back to look for a function that has other symbols inside it. */
 #define MAX_NESTED_SYMBOLS 32

@@ -3,9 +3,9 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
+#include "base/collections/radix_sort.h"
 #include "base/collections/search.h"
 #include "binary/row.h"
-#include "symbols/radix_sort.h"
 
 /* Compilers write about 20 bytes. Each function's entry may make us read it again. */
 #define MAX_COMMON_SIZE 256

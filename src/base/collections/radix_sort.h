@@ -1,5 +1,5 @@
 /*
- * Sorting the tables of a binary by address. With qsort() that takes longer than all the rest of
+ * Sorting by address or time. With qsort(), a binary's tables take longer than all the rest of
  * opening it.
  */
 #pragma once
