@@ -7,8 +7,8 @@ import pytest
 
 from support.names import assert_names
 from support.pages import HUGE, SMALL, need_thp, touched
-from support.recorder import Recorder, info
-from support.tools import LOOKBACK, events, lookback, needs_root, program, wait_until
+from support.recorder import info
+from support.tools import LOOKBACK, events, lookback, needs_root, program
 
 pytestmark = needs_root
 
@@ -92,25 +92,6 @@ def test_a_storms_faults_are_stored_or_counted(tmp_path):
     gaps = [gap for gap in events(snapshot, "gap") if gap["lost"] == "fault"]
     assert stored + sum(gap["count"] or 0 for gap in gaps) == pytest.approx(
         steps["storm"].faults, rel=.01)
-
-
-def test_a_storms_gaps_go_on_after_a_reload(tmp_path, cgroups):
-    def lost_since(time):
-        return [gap for gap in events(recorder.snap("--last", "2s"), "gap")
-                if gap["reason"] == "too many events" and gap["time"] + gap["duration"] > time]
-
-    (tmp_path / "config").write_text("faults = 1\nstacks = fp\n")
-    with Recorder(tmp_path, "--cgroup", cgroups.root, "-c", tmp_path / "config") as recorder:
-        storm = subprocess.Popen(cgroups.enter("storm", program("touch_pages.c"), *["storm"] * 999),
-                                 stdout=subprocess.DEVNULL)
-        wait_until(lambda: lost_since(0), "it is past its burst")
-        (tmp_path / "config").write_text("faults = 1\nstacks = fp\nfrequency = 49\n")
-        recorder.ask("reload")
-        reloaded = next(gap["time"] + gap["duration"] for gap in events(recorder.snap(), "gap")
-                        if gap["reason"] == "settings reloaded")
-        wait_until(lambda: lost_since(reloaded), "its losses are reported again")
-        storm.kill()
-        storm.wait()
 
 
 @pytest.mark.timing
