@@ -88,6 +88,14 @@ def test_perf_shows_them_in_their_places(snapshot, tmp_path):
         "[unknown]", "Cart.total", "[unknown]", "serve", "[unknown]", "[unknown]"]
 
 
+def test_a_name_cannot_steer_the_terminal_through_perf(tmp_path):
+    composer = Composer()
+    composer.samples(1, composer.task(10, "server"), source(composer, "\x1b[2J", "/app/cart.py"))
+    snapshot = composer.save(tmp_path / "a.lbk")
+    lookback("export", snapshot, "--format", "perf", "-o", tmp_path / "out")
+    assert perf("script", "-i", tmp_path / "out", "-F", "ip,sym").split()[1:] == [r"\x1b[2J"]
+
+
 def test_a_report_has_the_file_and_the_line(snapshot):
     top = output("report", snapshot, "--by", "function,binary,line")[0]
     assert (top["function"], top["binary"], top["line"]) == ("Cart.total", "/app/cart.py", 41)

@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <sys/mman.h>
 
+#include "base/text.h"
 #include "output/export/export.h"
 #include "output/export/perf_file.h"
 #include "output/export/perf_layout.h"
@@ -160,11 +161,15 @@ static void put_symbol(struct writer *writer, lb_id name, uint64_t address)
 {
 	struct lb_buffer *out = &writer->records;
 	size_t record = lb_perf_begin_record(out, PERF_RECORD_KSYMBOL, 0);
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer text = {0};
 
+	/* A program chooses its functions' names, and perf prints them as they are. */
+	lb_put_printable(&text, lb_get_string(writer->catalog, name));
+	out->failed |= text.failed;
 	lb_put_as(uint64_t, out, address - address % LB_KERNEL_FUNCTION_SIZE);
 	lb_put_as(uint32_t, out, LB_KERNEL_FUNCTION_SIZE);
 	lb_put_as(uint32_t, out, 0); /* no type, and no flags */
-	lb_perf_put_text(out, lb_get_string(writer->catalog, name), SYMBOL_LENGTH);
+	lb_perf_put_text(out, lb_buffer_text(&text), SYMBOL_LENGTH);
 	end_with_trailer(writer, record);
 }
 
