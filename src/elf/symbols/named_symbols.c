@@ -178,6 +178,8 @@ void lb_find_named_symbols(struct lb_elf_file *file, const char *wanted, struct 
 	for (size_t length; *wanted; wanted += length + !!wanted[length])
 		if ((length = strcspn(wanted, "\n")) >= sizeof(uint32_t))
 			add_pattern(&search, wanted, length);
+	if (!search.patterns.items)
+		return;
 	lb_vector_for_each(section, &file->sections)
 		if (section->name[0] == '.' && section->header.sh_flags & SHF_ALLOC &&
 		    strlen(section->name) < MAX_NAME &&
