@@ -40,6 +40,7 @@ struct lb_user_state {
 enum {
 	LB_X86_AX = 0,
 	LB_X86_CX = 2,
+	LB_X86_BX = 3,
 	LB_X86_BP = 6,
 	LB_X86_SP = 7,
 	LB_X86_IP = 16,

@@ -55,6 +55,7 @@ bool lb_piece_check(const struct lb_piece *piece, size_t size, struct lb_piece_r
 	case LB_PIECE_NAME:
 		return strnlen(piece->name, piece->body_size) + 1 == piece->body_size;
 	case LB_PIECE_RULE:
+	case LB_PIECE_INFERRED_RULE:
 		return check_rule(piece);
 	case LB_PIECE_CLONE_TAIL:
 		return piece->body_size == sizeof(piece->is_clone_tail);

@@ -23,6 +23,7 @@ enum lb_piece_kind {
 	LB_PIECE_NAME,
 	LB_PIECE_RULE,
 	LB_PIECE_CLONE_TAIL,
+	LB_PIECE_INFERRED_RULE, /* from the instructions, where there is no other */
 	/* From here on they are of the whole file, and not part of a table. */
 	LB_PIECE_SUMMARY,
 	/*

@@ -67,6 +67,11 @@ static struct lb_error *load(struct lb_parser *parser, int debug_fd)
 	lb_elf_build_id(file, parser->build_id);
 	LB_TRY(lb_unwind_table_load(&parser->unwind, file));
 	LB_TRY(load_symbols(parser, debug_fd));
+	/* Go's code has rules of its own. */
+	if (!parser->unwind.is_go &&
+	    !lb_uncovered_load_assembly(&parser->unwind.uncovered, file, &parser->unwind.eh_frame,
+					&parser->symbols))
+		return lb_error_no_memory();
 	elf_cntl(file->elf, ELF_C_FDDONE);
 	file->fd = -1;
 	return lb_elf_file_check(file);

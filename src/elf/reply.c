@@ -116,6 +116,14 @@ static size_t put_rule(struct lb_parser *parser, struct lb_lookup *lookup, bool 
 	return sizeof(reply->rule) + row_size;
 }
 
+static struct lb_rule infer_rule(struct lb_parser *parser, struct lb_lookup *lookup, bool in_call,
+				 size_t *work)
+{
+	return translate(parser->file, lookup)
+		       ? lb_uncovered_infer(&parser->unwind.uncovered, lookup, in_call, work)
+		       : (struct lb_rule){.kind = LB_RULE_NONE};
+}
+
 static bool is_clone_tail(struct lb_parser *parser, struct lb_lookup *lookup, size_t *work)
 {
 	const struct lb_unwind_table *table = &parser->unwind;
@@ -176,6 +184,10 @@ size_t lb_parser_reply(struct lb_parser *parser, struct lb_piece_request request
 		break;
 	case LB_PIECE_RULE:
 		reply->body_size = put_rule(parser, &lookup, request.in_call, reply, &work);
+		break;
+	case LB_PIECE_INFERRED_RULE:
+		reply->rule = infer_rule(parser, &lookup, request.in_call, &work);
+		reply->body_size = sizeof(reply->rule);
 		break;
 	case LB_PIECE_CLONE_TAIL:
 		reply->is_clone_tail = is_clone_tail(parser, &lookup, &work);

@@ -124,6 +124,34 @@ def test_musl_is_unwound_without_tables(tmp_path, linking):
         assert all("library" in stack or "main" not in stack for stack in stacks)
 
 
+@pytest.fixture(scope="module")
+def odd_code(tmp_path_factory):
+    return user_samples(record(tmp_path_factory.mktemp("odd"), program("odd_code.c"),
+                               flags=FREQUENCY))
+
+
+@only_x86
+def test_a_frame_is_found_through_a_scratch_register(odd_code):
+    assert_chain(odd_code, "in_scratch", "drive", "main")
+
+
+@only_x86
+def test_assembly_without_a_table_leads_to_its_caller(odd_code):
+    assert_chain(odd_code, "pushes", "nested", "drive", "main")
+
+
+@only_x86
+@pytest.mark.parametrize("function", ["lost_scratch", "decoy"])
+def test_misleading_assembly_gets_no_wrong_caller(odd_code, function):
+    assert_names({tuple(callers(sample, function)[:1]) for sample in inside(odd_code, function)}
+                 - {("drive",)}, {()})
+
+
+@only_x86
+def test_a_coroutine_ends_at_its_first_frame(odd_code):
+    assert_chain(odd_code, "coroutine", below=1)
+
+
 def perf_stacks(data):
     """The thread name and the user frames of each sample, as perf unwinds it."""
     text = subprocess.run(["perf", "script", "-i", data, "--no-inline", "--max-stack", "1024",

@@ -177,17 +177,10 @@ static bool step_by_link_register(struct lb_walk *walk)
 	return true;
 }
 
-enum lb_stack_end lb_step_without_rule(struct lb_walk *walk)
+static enum lb_stack_end step_by_own_record(struct lb_walk *walk, enum lb_stack_end end)
 {
-	enum lb_stack_end end = walk->region.binary ? LB_END_NO_UNWIND_INFO : LB_END_NO_BINARY;
 	unsigned fp = walk->abi->fp;
 
-	/* JIT compilers keep frame pointers for the sake of profilers, or have a flag for it. */
-	if (walk->region.anonymous)
-		return lb_step_out_of_python(walk) ? LB_STEPPED
-						   : lb_step_by_record(walk, LB_END_FRAME_POINTERS);
-	if (walk->rule.kind == LB_RULE_NO_RECORD)
-		return end;
 	if (!lb_register_known(&walk->registers, fp))
 		return walk->left_copy ? LB_END_STACK_COPY : end;
 	if (step_by_link_register(walk))
@@ -195,4 +188,20 @@ enum lb_stack_end lb_step_without_rule(struct lb_walk *walk)
 	if (may_skip_a_caller(walk, walk->registers.values[fp]))
 		return end;
 	return lb_step_by_record(walk, end);
+}
+
+enum lb_stack_end lb_step_without_rule(struct lb_walk *walk)
+{
+	enum lb_stack_end end = walk->region.binary ? LB_END_NO_UNWIND_INFO : LB_END_NO_BINARY;
+
+	/* JIT compilers keep frame pointers for the sake of profilers, or have a flag for it. */
+	if (walk->region.anonymous)
+		return lb_step_out_of_python(walk) ? LB_STEPPED
+						   : lb_step_by_record(walk, LB_END_FRAME_POINTERS);
+	if (walk->rule.kind == LB_RULE_NO_RECORD)
+		return end;
+	if (lb_walk_is_at_coroutine_start(walk))
+		return LB_END_ROOT;
+	end = step_by_own_record(walk, end);
+	return end == LB_END_NO_UNWIND_INFO ? lb_step_by_inference(walk) : end;
 }

@@ -1,9 +1,9 @@
 /* Leaving a frame as its unwind table says. */
 #include "binary/unwind/walk.h"
 
-static enum lb_stack_end missing_value(const struct lb_walk *walk)
+static enum lb_stack_end missing_value(struct lb_walk *walk)
 {
-	return walk->left_copy ? LB_END_STACK_COPY : LB_END_NO_UNWIND_INFO;
+	return walk->left_copy ? LB_END_STACK_COPY : lb_step_by_scratch_register(walk);
 }
 
 /*
@@ -106,7 +106,8 @@ enum lb_stack_end lb_step_by_offsets(struct lb_walk *walk)
 	if (has_cfa && step_within_copy(walk, cfa))
 		return LB_STEPPED;
 	if (!has_cfa || !find_return_address(walk, cfa, &return_address))
-		return walk->left_copy ? lb_step_past_copy(walk) : LB_END_NO_UNWIND_INFO;
+		return walk->left_copy ? lb_step_past_copy(walk)
+				       : lb_step_by_scratch_register(walk);
 	if (!is_above(walk, cfa))
 		return LB_END_BAD_FRAME;
 	restore_saved(walk, cfa);

@@ -104,6 +104,13 @@ bool lb_walk_evaluate(struct lb_walk *walk, const struct lb_place *place, const 
 enum lb_stack_end lb_step_by_offsets(struct lb_walk *walk);
 enum lb_stack_end lb_step_by_row(struct lb_walk *walk);
 
+/* assembly.c */
+/* For a rule that needs a register which calls need not preserve, but which this one's does. */
+enum lb_stack_end lb_step_by_scratch_register(struct lb_walk *walk);
+/* These two are for a frame in a binary that has no rule for it. */
+enum lb_stack_end lb_step_by_inference(struct lb_walk *walk);
+bool lb_walk_is_at_coroutine_start(struct lb_walk *walk);
+
 /* frame_pointer.c */
 enum lb_stack_end lb_step_without_rule(struct lb_walk *walk);
 /* For a frame that is known to have a record. */

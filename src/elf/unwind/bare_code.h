@@ -1,6 +1,7 @@
 /*
  * Rules for x86-64 code that has neither an unwind table nor frame pointers, which is how Alpine
- * and others build musl. They are worked out from the instructions themselves.
+ * and others build musl, and how much assembly is written. They are worked out from the
+ * instructions themselves.
  */
 #pragma once
 
@@ -17,6 +18,7 @@ struct lb_bare_code {
 	LB_VECTOR(struct lb_code_span) spans;
 	LB_VECTOR(uint64_t) functions; /* the addresses that the spans call or take, sorted */
 	size_t size;
+	bool is_hand_written; /* so that calls within it need not align the stack */
 };
 
 /* Spans come in order of address, and must outlive `code`. Both give false without memory. */

@@ -12,6 +12,7 @@
 
 #define MAX_STEPS 4000
 #define MAX_FORKS 64
+#define MAX_NESTING 2
 #define VISITED_SLOTS 512
 #define SP 4
 #define BP 5
@@ -42,6 +43,7 @@ struct search {
 	const struct lb_bare_code *code;
 	uint64_t goal; /* 0 for a return */
 	size_t steps;
+	unsigned nesting; /* of searches in callees */
 	size_t first_fork;
 	size_t fork_count;
 	struct path forks[MAX_FORKS]; /* the paths still to follow: a ring, taken from its end */
@@ -119,6 +121,28 @@ static enum outcome call(struct path *path)
 	return path->call_alignments == 3 ? LOST : GOES_ON;
 }
 
+static bool explore(struct search *search, struct path first, struct lb_row *row);
+
+/* Alignment is no evidence in assembly, but a callee in which a return can be found needs none. */
+static enum outcome call_directly(struct search *search, struct path *path, int64_t distance)
+{
+	struct path entry = {.pc = path->pc + distance, .sp = {SP}, .bp = {BP}};
+	struct lb_cursor there = lb_bare_code_at(search->code, entry.pc);
+	struct lb_row row;
+
+	if (!search->code->is_hand_written || search->nesting == MAX_NESTING ||
+	    !lb_cursor_left(&there))
+		return call(path);
+
+	struct search inner = {search->code, .steps = search->steps,
+			       .nesting = search->nesting + 1};
+	bool returns = explore(&inner, entry, &row) && row.cfa.offset == 8;
+
+	search->steps = inner.steps;
+	path->after_call = true;
+	return returns ? GOES_ON : call(path);
+}
+
 /* It forgets in a collision, which costs only steps. */
 static bool is_first_visit(struct search *search, uint64_t pc)
 {
@@ -193,6 +217,16 @@ static void run_arithmetic(struct path *path, const struct lb_x86_instruction *i
 		if (direct)
 			assign(path, base, instruction->opcode == 0x89 ? reg : LB_X86_NO_BASE, 0);
 		break;
+	case 0x03: /* add, and and sub, the other way round */
+	case 0x23:
+	case 0x2b:
+		assign(path, reg, LB_X86_NO_BASE, 0);
+		break;
+	case 0x87: /* xchg */
+		assign(path, reg, LB_X86_NO_BASE, 0);
+		if (direct)
+			assign(path, base, LB_X86_NO_BASE, 0);
+		break;
 	case 0x8b: /* mov */
 		assign(path, reg, direct ? base : LB_X86_NO_BASE, 0);
 		break;
@@ -234,7 +268,7 @@ static enum outcome run_instruction(struct search *search, struct path *path,
 		branch(search, path, instruction->immediate);
 		return GOES_ON;
 	case 0xe8:
-		return call(path);
+		return call_directly(search, path, instruction->immediate);
 	case 0xe9:
 	case 0xeb:
 		return jump(search, path, instruction->immediate);
@@ -319,26 +353,36 @@ static bool follow(struct search *search, struct path *path, struct lb_row *row)
 	       make_row(path, path->sp.offset + 8, (struct value){path->sp.origin}, row);
 }
 
+static bool explore(struct search *search, struct path first, struct lb_row *row)
+{
+	postpone(search, &first);
+	while (search->fork_count) {
+		struct path path =
+			search->forks[(search->first_fork + --search->fork_count) % MAX_FORKS];
+
+		if (follow(search, &path, row))
+			return true;
+	}
+	return false;
+}
+
 static bool run(const struct lb_bare_code *code, struct path first, uint64_t goal,
 		struct lb_row *row, size_t *work)
 {
 	struct search search = {.code = code, .goal = goal};
-	bool found = false;
+	bool found = explore(&search, first, row);
 
-	postpone(&search, &first);
-	while (!found && search.fork_count) {
-		struct path path =
-			search.forks[(search.first_fork + --search.fork_count) % MAX_FORKS];
-
-		found = follow(&search, &path, row);
-	}
 	*work += 4 * search.steps; /* each costs that many of a table's instructions */
 	return found;
 }
 
-static bool follows_call(const struct lb_bare_code *code, uint64_t pc)
+/* The length of the call that ends at `pc`, or 0. Direct ones are the likeliest. */
+static size_t call_before(const struct lb_bare_code *code, uint64_t pc)
 {
-	for (size_t size = 2; size <= 8; size++) {
+	static const uint8_t sizes[] = {5, 2, 3, 4, 6, 7, 8};
+
+	for (size_t i = 0; i < LB_COUNT(sizes); i++) {
+		size_t size = sizes[i];
 		struct lb_cursor rest = lb_bare_code_at(code, pc - size);
 		struct lb_cursor bytes = lb_cursor_split(&rest, size);
 		struct lb_x86_instruction instruction;
@@ -346,9 +390,9 @@ static bool follows_call(const struct lb_bare_code *code, uint64_t pc)
 		if (lb_x86_decode(&bytes, &instruction) && !lb_cursor_left(&bytes) &&
 		    (instruction.opcode == 0xe8 ||
 		     (instruction.opcode == 0xff && instruction.reg == 2)))
-			return true;
+			return size;
 	}
-	return false;
+	return 0;
 }
 
 bool lb_bare_code_row(const struct lb_bare_code *code, uint64_t pc, bool is_return_address,
@@ -366,7 +410,8 @@ bool lb_bare_code_row(const struct lb_bare_code *code, uint64_t pc, bool is_retu
 		row->places[LB_X86_IP].kind = LB_PLACE_UNDEFINED;
 		return true;
 	}
-	call(&onward);
-	return follows_call(code, pc) &&
+	/* The path starts with that call, which may be one that never returns. */
+	onward.pc -= call_before(code, pc);
+	return onward.pc != pc &&
 	       (run(code, onward, 0, row, work) || run(code, from_start, pc, row, work));
 }

@@ -1,12 +1,14 @@
 #include "elf/unwind/uncovered.h"
 
+#include "base/text.h"
 #include "elf/elf_file.h"
 #include "elf/unwind/entry_code.h"
 #include "elf/unwind/shrink.h"
 
-#define MAX_BARE_SIZE LB_MIB /* the whole of musl is half of that */
+#define MAX_BARE_SIZE (4 * LB_MIB) /* the whole of musl is an eighth of that */
 #define MAX_BARE_SPANS 1024
-#define MIN_BARE_SPAN 16 /* a shorter gap is padding */
+#define USUAL_ALIGNMENT 16 /* of a function */
+#define LARGEST_ALIGNMENT 64
 #define ARM64_PLT_HEADER 32
 
 static const char *const plt_names[LB_PLT_SECTIONS] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
@@ -33,20 +35,40 @@ static struct lb_extent extent_of(const struct lb_elf_file *file, const char *na
 		       : (struct lb_extent){0};
 }
 
-static bool add_gap(struct lb_bare_code *code, struct lb_elf_file *file, uint64_t start,
-		    uint64_t end)
+/* `symbols` is NULL for musl, where any gap that can hold a function is taken to. */
+static bool is_worth_keeping(struct lb_symbol_table *symbols, uint64_t start, uint64_t end)
+{
+	uint64_t size = lb_sub_or_zero(end, start);
+	bool may_be_padding = size < LB_MIN(end & -end, LARGEST_ALIGNMENT);
+
+	if (!symbols)
+		return size >= USUAL_ALIGNMENT;
+	if (!size || (may_be_padding && size < USUAL_ALIGNMENT))
+		return false;
+	if (may_be_padding)
+		return lb_symbol_table_find(symbols, start + (-start % USUAL_ALIGNMENT));
+
+	const struct lb_symbol *symbol = lb_symbol_table_find(symbols, start + size / 2);
+	const char *name = symbol ? lb_symbol_table_name(symbols, symbol) : NULL;
+
+	/* V8 has a megabyte of these, which keep frame pointers and move their return addresses. */
+	return !name || !(lb_starts_with(name, "Builtins_") || strstr(name, "embedded_blob"));
+}
+
+static bool add_gap(struct lb_bare_code *code, struct lb_elf_file *file,
+		    struct lb_symbol_table *symbols, uint64_t start, uint64_t end)
 {
 	uint64_t size = lb_sub_or_zero(end, start);
 
-	if (size < MIN_BARE_SPAN || size > MAX_BARE_SIZE - code->size ||
-	    code->spans.count == MAX_BARE_SPANS)
+	if (size > MAX_BARE_SIZE - code->size || code->spans.count == MAX_BARE_SPANS ||
+	    !is_worth_keeping(symbols, start, end))
 		return true;
 	return lb_bare_code_add(
 		code, (struct lb_code_span){start, lb_elf_keep_loaded(file, start, size)});
 }
 
 static bool load_bare_code(struct lb_bare_code *code, struct lb_elf_file *file,
-			   const struct lb_cfi *covered)
+			   const struct lb_cfi *covered, struct lb_symbol_table *symbols)
 {
 	struct lb_extent text = extent_of(file, ".text");
 	uint64_t start = text.address, end = text.address + text.size;
@@ -55,11 +77,11 @@ static bool load_bare_code(struct lb_bare_code *code, struct lb_elf_file *file,
 	if (!text.size)
 		return true;
 	while (lb_cfi_find_next(covered, start - 1, &entry) && entry.start < end) {
-		if (!add_gap(code, file, start, entry.start))
+		if (!add_gap(code, file, symbols, start, entry.start))
 			return false;
 		start = entry.end;
 	}
-	return add_gap(code, file, start, end) && lb_bare_code_finish(code);
+	return add_gap(code, file, symbols, start, end);
 }
 
 /*
@@ -91,8 +113,18 @@ bool lb_uncovered_load(struct lb_uncovered *uncovered, struct lb_elf_file *file,
 		uncovered->plts[i] = extent_of(file, plt_names[i]);
 	load_hooks(uncovered, file, ".init", ".init_array");
 	load_hooks(uncovered, file, ".fini", ".fini_array");
-	return abi->arch != LB_ARCH_X86_64 || !lb_entry_code_is_x86_musl(entry_code) ||
-	       load_bare_code(&uncovered->bare_code, file, covered);
+	uncovered->is_musl = abi->arch == LB_ARCH_X86_64 && lb_entry_code_is_x86_musl(entry_code);
+	return !uncovered->is_musl || (load_bare_code(&uncovered->bare_code, file, covered, NULL) &&
+				       lb_bare_code_finish(&uncovered->bare_code));
+}
+
+bool lb_uncovered_load_assembly(struct lb_uncovered *uncovered, struct lb_elf_file *file,
+				const struct lb_cfi *covered, struct lb_symbol_table *symbols)
+{
+	if (!uncovered->abi || uncovered->abi->arch != LB_ARCH_X86_64 || uncovered->is_musl)
+		return true;
+	uncovered->bare_code.is_hand_written = true;
+	return load_bare_code(&uncovered->bare_code, file, covered, symbols);
 }
 
 /*
@@ -138,13 +170,39 @@ struct lb_rule lb_uncovered_rule(const struct lb_uncovered *uncovered, struct lb
 	bool has_no_frame = is_in_stub(uncovered, lookup) || is_hook(uncovered, lookup);
 
 	/* These depend on `in_call`, which the addresses around it need not share. */
-	if (has_no_frame || code->spans.count)
+	if (has_no_frame || uncovered->is_musl)
 		lb_lookup_pin(lookup);
 	if (has_no_frame && !in_call)
 		return rule_at_function_entry(uncovered->abi);
-	if (!lb_cursor_left(&bare))
+	if (!uncovered->is_musl || !lb_cursor_left(&bare))
 		return (struct lb_rule){.kind = LB_RULE_NONE};
 	if (!lb_bare_code_row(code, lookup->address + in_call, in_call, row, work))
 		return (struct lb_rule){.kind = LB_RULE_NO_RECORD};
 	return lb_rule_from_row(uncovered->abi, row);
+}
+
+static bool is_kept(const struct lb_bare_code *code, struct lb_lookup *lookup)
+{
+	lb_vector_for_each(span, &code->spans)
+		if (lb_lookup_within(lookup, span->address, lb_cursor_left(&span->bytes)))
+			return true;
+	return false;
+}
+
+struct lb_rule lb_uncovered_infer(struct lb_uncovered *uncovered, struct lb_lookup *lookup,
+				  bool in_call, size_t *work)
+{
+	struct lb_bare_code *code = &uncovered->bare_code;
+	struct lb_rule none = {.kind = LB_RULE_NONE}, rule;
+	struct lb_row row;
+
+	if (uncovered->is_musl || !is_kept(code, lookup))
+		return none;
+	lb_lookup_pin(lookup);
+	if (!uncovered->is_analysed && !(uncovered->is_analysed = lb_bare_code_finish(code)))
+		return none;
+	if (!lb_bare_code_row(code, lookup->address + in_call, in_call, &row, work))
+		return none;
+	rule = lb_rule_from_row(uncovered->abi, &row);
+	return rule.kind == LB_RULE_OFFSETS ? rule : none;
 }
