@@ -27,6 +27,8 @@ struct lb_user_state {
 	const void *registers;	/* 8 bytes for each bit of the mask */
 	const void *stack;	/* from the stack pointer up */
 	size_t stack_size;
+	const void *language; /* what the sampling program added: see unwind/go_abi.h */
+	size_t language_size;
 	/* The kernel's walk along frame pointers, the program counter first. May be empty. */
 	const void *chain; /* 8 bytes each */
 	size_t chain_length;

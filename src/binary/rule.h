@@ -14,7 +14,13 @@ enum lb_rule_kind {
 	LB_RULE_SIGNAL,	   /* the same, in the code that a signal handler returns to */
 	LB_RULE_ROOT,	   /* a thread's first frame */
 	LB_RULE_NO_RECORD, /* none, in code that is known to keep no frame pointer either */
-	LB_RULE_GO,	   /* Go code, with `cfa_offset` bytes of frame; -1 if it changes stacks */
+	LB_RULE_GO,	   /* Go code, with `cfa_offset` bytes of frame, or one of the below */
+};
+
+enum lb_go_stack_switch {
+	LB_GO_SWITCHES = -1,
+	LB_GO_CALLS_C = -2,
+	LB_GO_IS_CALLED_BY_C = -3,
 };
 
 struct lb_rule {

@@ -1,10 +1,10 @@
-uses = ['base', 'ring', 'model', 'perf', 'host', 'languages', 'resolve']
+uses = ['base', 'ring', 'model', 'perf', 'host', 'binary', 'languages', 'resolve']
 sources = files(
   'capture.c', 'context.c', 'event_settings.c', 'settings.c', 'source.c',
   'bpf/filter.c', 'bpf/program.c', 'bpf/sampling.c', 'bpf/tenant_roots.c', 'bpf/walkers.c',
   'processes/bpf/decode.c', 'processes/bpf/hooks.c', 'processes/bpf/ring.c',
   'processes/held_mounts.c', 'processes/inspect.c', 'processes/processes.c', 'processes/refusals.c',
-  'processes/set_id.c', 'processes/unmapped.c',
+  'processes/moved_text.c', 'processes/set_id.c', 'processes/unmapped.c',
   'sampler/bpf_samples.c', 'sampler/harvest.c', 'sampler/paced.c', 'sampler/ring_budget.c',
   'sampler/rings.c', 'sampler/sampler.c', 'sampler/slices.c', 'sampler/slowdown.c',
   'scope/container_search.c', 'scope/scope.c',

@@ -13,10 +13,13 @@
 #include "base/io/file.h"
 #include "base/shortage.h"
 
+#define PARENT_FIELD 4
+#define FLAGS_FIELD 9
 #define START_TIME_FIELD 22
+#define STACK_START_FIELD 28
 #define STATUS_LIMIT LB_MIB
 #define STAT_SIZE 512
-#define FLAGS_AFTER_COMM 7 /* the field's place in /proc/TID/stat */
+#define PF_FORKNOEXEC 0x00000040
 #define PF_KTHREAD 0x00200000
 
 struct lb_proc_path lb_proc_path(pid_t tid, const char *entry)
@@ -158,14 +161,32 @@ bool lb_proc_start_time(int proc_fd, uint64_t *started)
 	return true;
 }
 
+static uint64_t stat_field(const char *name_end, int wanted)
+{
+	for (int number = 2; name_end && number < wanted; number++)
+		name_end = strchr(name_end + 1, ' ');
+	return name_end ? strtoull(name_end, NULL, 10) : 0;
+}
+
+pid_t lb_proc_forked_from(pid_t pid)
+{
+	char line[STAT_SIZE];
+	const char *fields = read_stat(pid, line);
+	pid_t parent = stat_field(fields, PARENT_FIELD);
+	uint64_t stack = stat_field(fields, STACK_START_FIELD);
+
+	/* An orphan has another parent, and a parent may have made an exec. */
+	return stat_field(fields, FLAGS_FIELD) & PF_FORKNOEXEC && stack &&
+			       stat_field(read_stat(parent, line), STACK_START_FIELD) == stack
+		       ? parent
+		       : 0;
+}
+
 bool lb_proc_is_kernel_thread(pid_t tid)
 {
 	char line[STAT_SIZE];
-	const char *field = read_stat(tid, line);
 
-	for (int skipped = 0; field && skipped < FLAGS_AFTER_COMM; skipped++)
-		field = strchr(field + 1, ' ');
-	return field && (strtoul(field, NULL, 10) & PF_KTHREAD);
+	return stat_field(read_stat(tid, line), FLAGS_FIELD) & PF_KTHREAD;
 }
 
 bool lb_has_capability(int capability)

@@ -33,6 +33,8 @@ bool lb_proc_thread_exists(pid_t pid, pid_t tid);
 char lb_proc_state(pid_t tid);
 /* Of the task whose directory that is, on lb_now()'s clock. Early by up to a tick, never late. */
 bool lb_proc_start_time(int proc_fd, uint64_t *started);
+/* The parent of which the process is still a copy, having made no exec; else 0. */
+pid_t lb_proc_forked_from(pid_t pid);
 bool lb_proc_is_kernel_thread(pid_t tid);
 /* Whether this process has a CAP_* capability. */
 bool lb_has_capability(int capability);

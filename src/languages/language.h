@@ -41,6 +41,13 @@ struct lb_mapped_code {
 	bool is_being_read;
 };
 
+/* Whose copy a process is, having made no exec since. All zeroes is nobody's. */
+struct lb_fork_origin {
+	pid_t pid;
+	uint64_t process;
+	uint64_t time;
+};
+
 /* The user part of one sample. */
 struct lb_raw_stack {
 	pid_t pid;
@@ -56,7 +63,17 @@ struct lb_raw_stack {
 
 	bool (*find_code)(const struct lb_raw_stack *stack, uint64_t address,
 			  struct lb_mapped_code *code);
+	struct lb_fork_origin origin;
 };
+
+/* Whether the address is in a mapping that the process has from its parent. */
+static inline bool lb_is_inherited(const struct lb_raw_stack *stack, uint64_t address)
+{
+	struct lb_mapped_code code;
+
+	return stack->origin.pid && stack->find_code(stack, address, &code) &&
+	       code.time <= stack->origin.time;
+}
 
 /* A file that is still being read. All zeroes is none. */
 struct lb_awaited_file {

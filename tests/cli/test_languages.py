@@ -1,6 +1,7 @@
 """Real programs in each language, recorded live, get their own names and whole stacks."""
 import contextlib
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -12,7 +13,9 @@ import pytest
 from language_programs import (PROGRAMS, STRIPPED, build_id, compile_c, go,
                                split_debug_file)
 from support.names import assert_names, checking_names
-from support.tools import LOOKBACK, events, lookback, need, needs_root, share, wait_until
+from support.recorder import Recorder
+from support.tools import (LOOKBACK, events, lookback, need, needs_root, program, running, share,
+                           wait_until)
 
 FLAGS = ("--frequency", "999")
 # A /tmp of its own that vanishes with it, and process ids that differ from the recorder's.
@@ -88,6 +91,46 @@ def test_go_stacks_go_on_from_the_system_stack(tmp_path):
     assert any({"main.inner", "runtime.bgscavenge", "runtime.bgsweep"} & set(sample["stack"])
                for sample in switched)
     assert share(switched, lambda sample: sample["stack_end"] == "root") >= 0.9
+
+
+@pytest.mark.timing
+@needs_root
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+def test_go_that_c_has_called_back_leads_through_c(tmp_path):
+    sources = Path(__file__).parents[1] / "programs/languages"
+    subprocess.run([need("go"), "build", "-o", tmp_path / "callback", "callback.go",
+                    "callback_middle.go"], cwd=sources, check=True)
+    through_c = "main.back;(.*;)?runtime.cgocallback;crosscall2;back;middle;(.*;)?runtime.cgocall"
+    check_stacks(sample(tmp_path, "./callback")[0],
+                 f"main.inner;{through_c};(.*;)?{through_c};main._Cfunc_middle;main.outer;main.main")
+
+
+def sample_twice(directory, *command):
+    """Its samples when it is run, and when it is found running. It prints a line, then reads one."""
+    yield sample(directory, *command)[0]
+    with running(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
+        process.stdout.readline()
+        with Recorder(directory, "--pid", process.pid, *FLAGS) as recorder:
+            process.communicate(b"\n")
+            yield events(recorder.snap(), "cpu")
+
+
+@pytest.mark.timing
+def test_text_on_huge_pages_keeps_its_names_and_callers(tmp_path):
+    moved = program("moved_text.c", "-fno-toplevel-reorder", "-fno-reorder-functions",
+                    "-Wl,-z,max-page-size=0x200000")
+    for samples in sample_twice(tmp_path, moved):
+        check_stacks(samples, "inner;outer;main")
+
+
+@pytest.mark.timing
+def test_a_worker_has_its_parents_names_for_the_code_that_it_inherited(tmp_path):
+    for samples in sample_twice(tmp_path, program("languages/jit_fork.c")):
+        leaves = Counter((sample["comm"], sample["stack"][0]) for sample in samples
+                         if sample["stack"])
+        with checking_names():
+            assert not leaves["replaced", "generated"]
+        assert leaves["jit_fork", "generated"] > 50, leaves
 
 
 def make_root(directory):

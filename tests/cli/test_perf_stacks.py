@@ -51,6 +51,24 @@ def test_a_forked_child_has_its_own_jit_names(tmp_path):
                   flags=["--symfs", tmp_path]) == [["parent"], ["child"]]
 
 
+def test_a_child_without_a_map_has_its_parents_names_in_what_it_inherited(tmp_path):
+    (tmp_path / "tmp").mkdir()
+    (tmp_path / "tmp/perf-7.map").write_text("5000 40 parent\n")
+    assert stacks(tmp_path, made.mmap(7, 0x5000, 0x1000, "//anon", 1), made.fork(8, 7, 2),
+                  made.chained(8, [0x5010], 3), made.mmap(8, 0x5000, 0x1000, "//anon", 4),
+                  made.chained(8, [0x5010], 5),
+                  flags=["--symfs", tmp_path]) == [["parent"], ["[anon]+0x5010"]]
+
+
+def test_huge_pages_over_a_library_are_not_taken_for_its_text(tmp_path):
+    assert stacks(tmp_path, made.mmap(7, 0x200000, 0x400000, "/no/app", 1),
+                  made.mmap(7, 0x800000, 0x400000, "/no/library", 2),
+                  made.mmap(7, 0x200000, 0x200000, "//anon", 3),
+                  made.mmap(7, 0x800000, 0x200000, "//anon", 4),
+                  made.chained(7, [0x200010], 5), made.chained(7, [0x800010], 6),
+                  ) == [["app+0x10"], ["[anon]+0x800010"]]
+
+
 def test_a_new_bpf_program_takes_over_its_addresses(tmp_path):
     kernel = [PROGRAM + 8, PROGRAM + 32]
     assert stacks(

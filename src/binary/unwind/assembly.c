@@ -83,16 +83,20 @@ enum lb_stack_end lb_step_by_inference(struct lb_walk *walk)
 bool lb_walk_is_at_coroutine_start(struct lb_walk *walk)
 {
 	const struct lb_registers *registers = &walk->registers;
-	struct lb_walk start = *walk;
 	const struct lb_piece *piece;
+
+	if (walk->interrupted || !walk->region.binary || walk->rule.kind != LB_RULE_NONE)
+		return false;
+
+	struct lb_walk start = *walk;
 
 	start.address++;
 	start.interrupted = true;
-	if (walk->interrupted || !(piece = lb_walk_piece(&start, LB_PIECE_RULE)) ||
-	    piece->rule.kind == LB_RULE_NONE)
+	if (!(piece = lb_walk_piece(&start, LB_PIECE_RULE)) || piece->rule.kind == LB_RULE_NONE)
 		return false;
 	if (piece->rule.kind == LB_RULE_ROOT)
 		return walk->abi->arch == LB_ARCH_ARM64;
 	return walk->abi->arch == LB_ARCH_X86_64 && lb_register_known(registers, LB_X86_BX) &&
-	       registers->values[LB_X86_BX] - walk->floor < MAX_DISTANCE_TO_LINK;
+	       registers->values[LB_X86_BX] - walk->floor < MAX_DISTANCE_TO_LINK &&
+	       is_function_start(walk, start.address);
 }

@@ -200,8 +200,6 @@ enum lb_stack_end lb_step_without_rule(struct lb_walk *walk)
 						   : lb_step_by_record(walk, LB_END_FRAME_POINTERS);
 	if (walk->rule.kind == LB_RULE_NO_RECORD)
 		return end;
-	if (lb_walk_is_at_coroutine_start(walk))
-		return LB_END_ROOT;
 	end = step_by_own_record(walk, end);
 	return end == LB_END_NO_UNWIND_INFO ? lb_step_by_inference(walk) : end;
 }

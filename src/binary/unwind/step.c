@@ -80,15 +80,14 @@ static bool step_within_copy(struct lb_walk *walk, uint64_t cfa)
 	const struct lb_rule *rule = &walk->rule;
 	const struct lb_abi *abi = walk->abi;
 	struct lb_registers *registers = &walk->registers;
-	uint64_t below = rule->depth * sizeof(uint64_t), top = cfa - walk->copy_start;
+	uint64_t below = rule->depth * sizeof(uint64_t), top = cfa - walk->copy.start;
 	const uint8_t *slot = rule->slots;
 
 	if (!(rule->saved & LB_REGISTER_BIT(abi->return_address)) || top < below ||
-	    top >= lb_sub_or_zero(walk->state->stack_size, sizeof(uint64_t)) ||
-	    !is_above(walk, cfa))
+	    top >= lb_sub_or_zero(walk->copy.size, sizeof(uint64_t)) || !is_above(walk, cfa))
 		return false;
 
-	const char *lowest = (const char *)walk->state->stack + (top - below);
+	const char *lowest = walk->copy.bytes + (top - below);
 
 	for (uint32_t left = rule->saved; left; left &= left - 1)
 		memcpy(&registers->values[__builtin_ctz(left)], lowest + *slot++ * sizeof(uint64_t),

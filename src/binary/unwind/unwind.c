@@ -91,6 +91,10 @@ static enum lb_stack_end step(struct lb_walk *walk, uint64_t *frame)
 	case LB_RULE_GO:
 		return leave_unmarked_trampoline(walk, frame) ? LB_STEPPED : lb_step_in_go(walk);
 	default:
+		if (lb_walk_is_at_coroutine_start(walk)) {
+			++*frame; /* it has called nothing */
+			return LB_END_ROOT;
+		}
 		return leave_unmarked_trampoline(walk, frame) ? LB_STEPPED
 							      : lb_step_without_rule(walk);
 	}
@@ -161,7 +165,9 @@ static enum lb_stack_end walk_stack(struct lb_walk *walk, struct lb_user_frames 
 	enum lb_stack_end end = LB_STEPPED;
 	struct guess guess = {0};
 
-	walk->copy_start = walk->floor = registers->values[walk->abi->sp];
+	walk->floor = registers->values[walk->abi->sp];
+	walk->copy =
+		(struct lb_stack_copy){walk->floor, walk->state->stack, walk->state->stack_size};
 	if (lb_register_known(registers, walk->abi->fp))
 		walk->sampled_fp = registers->values[walk->abi->fp];
 	while (end == LB_STEPPED) {

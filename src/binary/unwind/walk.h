@@ -10,12 +10,22 @@
 
 #define LB_STEPPED LB_END_UNKNOWN
 
+struct lb_stack_copy {
+	uint64_t start; /* the address of its first byte */
+	const char *bytes;
+	size_t size;
+};
+
 struct lb_walk {
 	const struct lb_user_state *state;
 	const struct lb_abi *abi; /* NULL where there is only a chain, for an unknown processor */
 	struct lb_code_finder *code;
 
-	uint64_t copy_start; /* the address of the first byte of the stack's copy */
+	struct lb_stack_copy copy; /* of the stack that the current frame is on */
+	/* Among the C frames of a callback into Go: the goroutine's stack, and where it goes on. */
+	struct lb_stack_copy goroutine;
+	uint64_t goroutine_sp;
+
 	uint64_t sampled_fp; /* where the kernel began its chain */
 	size_t work;	     /* steps spent on instructions and expressions from the binaries */
 	bool left_copy;	     /* something was lost because it lay outside the copy */
@@ -37,12 +47,12 @@ struct lb_walk {
 
 static inline bool lb_walk_peek(const struct lb_walk *walk, uint64_t address, uint64_t *value)
 {
-	uint64_t offset = address - walk->copy_start;
-	size_t size = walk->state->stack_size;
+	uint64_t offset = address - walk->copy.start;
+	size_t size = walk->copy.size;
 
 	if (offset >= size || size - offset < sizeof(*value))
 		return false;
-	memcpy(value, (const char *)walk->state->stack + offset, sizeof(*value));
+	memcpy(value, walk->copy.bytes + offset, sizeof(*value));
 	return true;
 }
 

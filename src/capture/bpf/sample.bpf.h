@@ -11,6 +11,7 @@
 #pragma once
 
 #include "base/macros.h"
+#include "binary/unwind/go_abi.h"
 #include "capture/bpf/sample_abi.h"
 #include "capture/bpf/scope.bpf.h"
 #include "capture/bpf/walk.bpf.h"
@@ -98,6 +99,23 @@ __noinline int copy_stack(struct workspace *space, uint64_t offset, uint64_t sp,
 	return copied;
 }
 
+/* Gives the bytes that it has put at `offset`: a multiple of 8, and at most `room`. */
+__noinline int copy_go_system_stack(struct workspace *space, uint64_t offset, uint64_t room)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct lb_go_system_stack header = {LB_GO_SYSTEM_STACK_TAG};
+	uint64_t size;
+
+	if (!space || offset > LB_BPF_MAX_OWN_BYTES || room <= sizeof(header) ||
+	    !(header.start = go_callback_stack(task, user_stack_pointer(task))))
+		return 0;
+	size = copy_stack(space, offset + sizeof(header), header.start,
+			  live_stack_size(task, header.start, room - sizeof(header))) &
+	       ~7;
+	bpf_probe_read_kernel(space->parts + offset, sizeof(header), &header);
+	return size ? sizeof(header) + size : 0;
+}
+
 static __always_inline void add_user_state(struct workspace *space,
 					   const struct lb_bpf_control *control, uint64_t unread,
 					   uint32_t own_size)
@@ -117,6 +135,11 @@ static __always_inline void add_user_state(struct workspace *space,
 	limit = LB_MAX(lb_sub_or_zero(control->cut_at, unread), control->shortest_copy);
 	limit = LB_MIN(limit, control->longest_copy);
 	limit = LB_MIN(limit, lb_sub_or_zero(control->largest_raw, sizeof(*header) + used));
+	if (!header->language_size) {
+		header->language_size = copy_go_system_stack(space, used, limit / 2);
+		used += header->language_size;
+		limit = lb_sub_or_zero(limit, header->language_size);
+	}
 	sp = user_stack_pointer(task);
 	header->stack_size = copy_stack(space, used, sp, live_stack_size(task, sp, limit));
 }

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/io/file.h"
 #include "base/text.h"
+#include "capture/processes/moved_text.h"
 #include "capture/source.h"
 #include "host/mapped_file.h"
 #include "resolve/stacks/vms.h"
@@ -191,11 +192,28 @@ char *lb_inspect_namespace_root(struct lb_host_inspector *inspector, pid_t tid, 
 struct map_reading {
 	struct lb_host_inspector *inspector;
 	struct lb_thread *thread;
+	struct lb_moved_text moved_text;
 };
+
+static void add_moved_text(struct map_reading *reading, const struct lb_mmap_record *next)
+{
+	struct lb_mmap_record moved;
+
+	if (!lb_moved_text_see(&reading->moved_text, next, &moved))
+		return;
+
+	struct lb_mappings **code = &reading->thread->process->code;
+	const struct lb_mapping *text =
+		lb_mappings_find(*code, next->executable ? next->start : moved.start - 1);
+
+	if (text)
+		lb_mappings_add(code, &(struct lb_mapping){moved.start, moved.start + moved.length,
+							   moved.file_offset, 0, text->file});
+}
 
 static void add_mapping(void *context, struct lb_mmap_record *found)
 {
-	const struct map_reading *reading = context;
+	struct map_reading *reading = context;
 	struct lb_process *process = reading->thread->process;
 	struct lb_record record = {PERF_RECORD_MMAP, .pid = process->pid,
 				   .tid = reading->thread->tid, .time = lb_now(), .mmap = *found};
@@ -206,7 +224,21 @@ static void add_mapping(void *context, struct lb_mmap_record *found)
 	if (mapping.file)
 		lb_mappings_add(found->executable ? &process->code : &process->data, &mapping);
 	lb_file_drop(mapping.file);
+	add_moved_text(reading, found);
 	lb_sources_notice(reading->inspector->capture, &record);
+}
+
+static void read_origin(const struct lb_tasks *tasks, struct lb_process *process)
+{
+	pid_t pid = lb_proc_forked_from(process->pid);
+	const struct lb_process *parent = pid ? lb_map_get_pointer(&tasks->processes, pid) : NULL;
+	LB_AUTOCLOSE int fd = parent ? lb_open(lb_proc_path(process->pid, "").text, O_PATH) : -1;
+	uint64_t started;
+
+	/* That time is early by up to a tick. */
+	if (fd >= 0 && lb_proc_start_time(fd, &started))
+		process->origin = (struct lb_fork_origin){
+			pid, parent->serial, started + LB_SECOND / sysconf(_SC_CLK_TCK)};
 }
 
 static void read_image(struct lb_host_inspector *inspector, struct lb_thread *thread)
@@ -223,6 +255,8 @@ static void read_image(struct lb_host_inspector *inspector, struct lb_thread *th
 	size_t mappings = lb_proc_each_mapping(thread->tid, add_mapping,
 					       &(struct map_reading){inspector, thread});
 
+	if (!process->origin.pid)
+		read_origin(inspector->capture->tasks, process);
 	/* A main thread that has exited shows no mappings, and neither does a kernel thread. */
 	process->complete = mappings || lb_proc_is_kernel_thread(thread->tid);
 }

@@ -10,9 +10,7 @@ static const char *const go_roots[] = {
 /* These move to another stack, so that the size of their frame says nothing. */
 static const char *const go_stack_switches[] = {
 	"runtime.systemstack",
-	"runtime.asmcgocall",
 	"runtime.morestack",
-	"runtime.cgocallback",
 	"runtime.nanotime1",
 	"runtime.walltime",
 	"time.now",
@@ -34,10 +32,19 @@ static bool is_one_of(const char *name, const char *const *names)
 	return false;
 }
 
+static int32_t size_or_switch(const char *name, uint32_t size)
+{
+	if (is_one_of(name, (const char *[]){"runtime.asmcgocall", NULL}))
+		return LB_GO_CALLS_C;
+	if (is_one_of(name, (const char *[]){"runtime.cgocallback", NULL}))
+		return LB_GO_IS_CALLED_BY_C;
+	return is_one_of(name, go_stack_switches) ? LB_GO_SWITCHES : (int32_t)size;
+}
+
 struct lb_rule lb_go_rule(const char *name, uint32_t size)
 {
 	return (struct lb_rule){
 		.kind = is_one_of(name, go_roots) ? LB_RULE_ROOT : LB_RULE_GO,
-		.cfa_offset = is_one_of(name, go_stack_switches) ? -1 : (int32_t)size,
+		.cfa_offset = size_or_switch(name, size),
 	};
 }

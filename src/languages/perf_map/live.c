@@ -435,20 +435,80 @@ static bool lacks_map(void *maps, const struct lb_raw_stack *stack)
 	return jit && jit->file.fd < 0 && !jit->file.timed_out;
 }
 
+/* NULL unless it is still that of the program which forked. */
+static struct jit *parents_map(const struct maps *maps, const struct lb_fork_origin *origin)
+{
+	struct jit *jit = lb_map_get_pointer(&maps->by_pid, origin->pid);
+
+	return jit && jit->process == origin->process && jit->file.fd >= 0 ? jit : NULL;
+}
+
+/* Likewise for the process that this one is a copy of. */
+static struct jit *find_parent(struct maps *maps, const struct lb_raw_stack *stack)
+{
+	const struct lb_fork_origin *origin = &stack->origin;
+	struct lb_raw_stack parent = {origin->pid, origin->pid, origin->process, stack->time};
+	struct jit *jit = lb_map_get_pointer(&maps->by_pid, origin->pid);
+
+	if (jit && jit->process && jit->process != origin->process)
+		return NULL;
+	return find(maps, &parent) ? parents_map(maps, origin) : NULL;
+}
+
+/* A child's own map overrides its parent's, so it is sought even if the child has gone. */
+static void reach_through_parent(struct maps *maps, const struct lb_raw_stack *stack)
+{
+	struct jit *jit = lb_map_get_pointer(&maps->by_pid, stack->pid)
+				  ?: locate(maps, stack->pid, stack->tid, true);
+	const struct jit *parent = parents_map(maps, &stack->origin);
+
+	if (jit && parent && jit->file.tmp_fd < 0 && !jit->file.timed_out &&
+	    lb_jit_file_inherit(&jit->file, &parent->file, stack->origin.time))
+		jit->finished = false;
+}
+
 static struct lb_awaited_file merge(struct lb_language *language, struct lb_raw_stack *stack)
 {
 	struct maps *maps = maps_of(language);
 
 	maps->sample_time = stack->time;
-	lb_jit_advice_see_stack(&maps->advice, stack, lacks_map, maps, maps->notes);
 
-	const struct jit *jit = stack->has_jit_frames ? find(maps, stack) : NULL;
+	const struct jit *jit = stack->has_jit_frames && stack->origin.pid && !stack->was_walked
+					? find_parent(maps, stack)
+					: NULL;
+
+	if (jit && is_being_read(jit))
+		return (struct lb_awaited_file){MAP_IN_NOTES, jit->read_at};
+	if (jit)
+		reach_through_parent(maps, stack);
+	else
+		lb_jit_advice_see_stack(&maps->advice, stack, lacks_map, maps, maps->notes);
+	jit = stack->has_jit_frames ? find(maps, stack) : NULL;
 
 	if (jit && is_being_read(jit))
 		return (struct lb_awaited_file){MAP_IN_NOTES, jit->read_at};
 	if (jit)
 		lb_claim_jit_frames(stack, language);
 	return (struct lb_awaited_file){0};
+}
+
+static bool is_up_to_date(const struct jit *jit)
+{
+	return jit->update && !jit->behind && !is_being_read(jit);
+}
+
+/* Only where it is certain that the process's own map, if there is one, says nothing. */
+static const char *name_inherited(const struct maps *maps, const struct jit *own,
+				  const struct lb_raw_stack *stack, uint64_t address)
+{
+	const struct jit *parent =
+		lb_is_inherited(stack, address) ? parents_map(maps, &stack->origin) : NULL;
+	bool is_silent = own->file.fd < 0 ? own->file.tmp_fd >= 0 && !own->file.timed_out
+					  : is_up_to_date(own) && !own->too_large;
+
+	return parent && is_silent && is_up_to_date(parent)
+		       ? lb_jit_map_name_since(parent->update->map, address, stack->origin.time)
+		       : NULL;
 }
 
 static const char *name_frame(struct lb_language *language, const struct lb_raw_stack *stack,
@@ -467,7 +527,7 @@ static const char *name_frame(struct lb_language *language, const struct lb_raw_
 			"some JIT-compiled code has no names: its perf map is too large");
 	if (ambiguous)
 		start_polling(maps, jit);
-	return name;
+	return name || ambiguous ? name : name_inherited(maps, jit, stack, frame->address);
 }
 
 struct sweep {

@@ -7,6 +7,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/io/file.h"
+#include "base/shortage.h"
 #include "host/mapped_file.h"
 #include "host/path_lookup.h"
 #include "host/proc.h"
@@ -33,6 +34,18 @@ bool lb_jit_file_locate(struct lb_jit_file *file, pid_t pid, pid_t tid)
 	file->inner_pid = inner_pid;
 	file->owner = owner;
 	return file->tmp_fd >= 0 && lb_proc_start_time(file->proc_fd, &file->started);
+}
+
+bool lb_jit_file_inherit(struct lb_jit_file *file, const struct lb_jit_file *parent,
+			 uint64_t forked)
+{
+	/* Its id in another PID namespace has gone with it. */
+	if (parent->inner_pid != parent->pid)
+		return false;
+	file->tmp_fd = lb_watched_fd(fcntl(parent->tmp_fd, F_DUPFD_CLOEXEC, 0));
+	file->owner = parent->owner;
+	file->started = forked;
+	return file->tmp_fd >= 0;
 }
 
 /* Anyone can write to /tmp, and an earlier process with the same id may have left its map there. */

@@ -22,6 +22,9 @@ struct lb_jit_file {
 
 /* False if the process is gone or out of reach. Release the file either way. */
 bool lb_jit_file_locate(struct lb_jit_file *file, pid_t pid, pid_t tid);
+/* For a forked process that is out of reach, by its parent's /tmp. False where that cannot be. */
+bool lb_jit_file_inherit(struct lb_jit_file *file, const struct lb_jit_file *parent,
+			 uint64_t forked);
 /* Looks for the map anew. One that has been deleted since it was found is kept. */
 void lb_jit_file_reopen(struct lb_jit_file *file);
 bool lb_jit_file_process_lives(const struct lb_jit_file *file);

@@ -241,6 +241,14 @@ const char *lb_jit_map_name(const struct lb_jit_map *map, uint64_t address, uint
 	return lb_jit_history_name(&map->history, range ? &newest : NULL, address, time, ambiguous);
 }
 
+const char *lb_jit_map_name_since(const struct lb_jit_map *map, uint64_t address, uint64_t time)
+{
+	const struct lb_code_range *range = lb_code_ranges_overlap(&map->ranges, address, address);
+
+	/* Lines are dated late by that much, and a fork often follows the last one at once. */
+	return range && range->added.until <= time + LB_FILE_CLOCK_LAG ? range->name : NULL;
+}
+
 bool lb_jit_map_is_partial(const struct lb_jit_map *map)
 {
 	return map->skipped || map->ranges.overflowed;

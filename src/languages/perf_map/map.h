@@ -35,6 +35,8 @@ bool lb_jit_map_update(struct lb_jit_map *map, const struct lb_jit_parser *parse
  */
 const char *lb_jit_map_name(const struct lb_jit_map *map, uint64_t address, uint64_t time,
 			    bool *ambiguous);
+/* The name that `address` is known to have had ever since `time`, or NULL. Likewise. */
+const char *lb_jit_map_name_since(const struct lb_jit_map *map, uint64_t address, uint64_t time);
 /* True where entries were dropped to stay within the limits. */
 bool lb_jit_map_is_partial(const struct lb_jit_map *map);
 size_t lb_jit_map_memory(const struct lb_jit_map *map);

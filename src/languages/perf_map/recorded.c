@@ -21,19 +21,19 @@ struct jit {
 	bool ambiguous;
 };
 
-static struct jit *load(struct maps *maps, const struct lb_raw_stack *stack, uint64_t address)
+static struct jit *load(struct maps *maps, pid_t pid, const struct lb_raw_stack *stack,
+			uint64_t address)
 {
 	struct jit *jit = lb_watched(calloc(1, sizeof(*jit)));
 	struct lb_mapped_code code = {0};
 
-	if (!jit || !lb_map_put_pointer(&maps->by_pid, stack->pid, jit)) {
+	if (!jit || !lb_map_put_pointer(&maps->by_pid, pid, jit)) {
 		free(jit);
 		return NULL;
 	}
 	stack->find_code(stack, address, &code);
 
-	LB_AUTOCLOSE int fd =
-		maps->finder->open(maps->finder, stack->pid, code.time, &jit->is_final);
+	LB_AUTOCLOSE int fd = maps->finder->open(maps->finder, pid, code.time, &jit->is_final);
 
 	if (fd < 0 || lb_note_error(maps->notes, lb_jit_map_new(&jit->map)))
 		return jit;
@@ -58,9 +58,16 @@ static const char *name_frame(struct lb_language *language, const struct lb_raw_
 			      const struct lb_raw_frame *frame)
 {
 	struct maps *maps = LB_CONTAINER_OF(language, struct maps, language);
+	pid_t pid = stack->pid;
 	struct jit *jit =
-		lb_map_get_pointer(&maps->by_pid, stack->pid) ?: load(maps, stack, frame->address);
+		lb_map_get_pointer(&maps->by_pid, pid) ?: load(maps, pid, stack, frame->address);
 
+	/* A child that has listed no code of its own runs its parent's. */
+	if (jit && !jit->map && lb_is_inherited(stack, frame->address)) {
+		pid = stack->origin.pid;
+		jit = lb_map_get_pointer(&maps->by_pid, pid)
+			      ?: load(maps, pid, stack, frame->address);
+	}
 	if (!jit || !jit->map)
 		return NULL;
 
@@ -69,7 +76,7 @@ static const char *name_frame(struct lb_language *language, const struct lb_raw_
 					   &jit->ambiguous);
 
 	if (jit->ambiguous && !noted)
-		lb_note(maps->notes, LB_JIT_MAP_AMBIGUOUS, stack->pid);
+		lb_note(maps->notes, LB_JIT_MAP_AMBIGUOUS, pid);
 	return name;
 }
 

@@ -42,7 +42,7 @@ void lb_files_release(struct lb_files *files)
 	lb_close(&files->host_root_fd);
 }
 
-static enum lb_module_kind kind_of(const char *path)
+enum lb_module_kind lb_module_kind_of(const char *path)
 {
 	static const char *const anonymous[] = {"//anon", "/memfd:", "/dev/zero", "/anon_hugepage",
 						"/SYSV"};
@@ -86,7 +86,7 @@ static struct lb_file *create(struct lb_files *files, uint64_t key, const char *
 	file->owner = files;
 	file->key = key;
 	file->references = 1;
-	file->kind = kind_of(path);
+	file->kind = lb_module_kind_of(path);
 	file->fd = file->root_fd = -1;
 	memcpy(file->path, path, length);
 	return file;

@@ -89,6 +89,8 @@ struct lb_file {
 	char path[];
 };
 
+enum lb_module_kind lb_module_kind_of(const char *path);
+
 /* Start from zeroes. */
 void lb_files_init(struct lb_files *files, struct lb_notes *notes);
 void lb_files_release(struct lb_files *files);

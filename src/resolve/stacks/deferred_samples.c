@@ -27,6 +27,7 @@ struct waiter {
 	const char *awaited; /* as of its last build */
 	struct lb_mappings *code;
 	struct lb_sink *sink;
+	struct lb_fork_origin origin;
 	uint8_t bytes[]; /* the sample's chain, registers, stack and language */
 };
 
@@ -150,9 +151,14 @@ static bool keep_or_note(struct lb_deferred_samples *deferred, const struct wait
 static struct waiter waiter_for(const struct lb_sample *sample, const struct lb_process *process,
 				const struct lb_event *event, struct lb_sink *sink)
 {
-	return (struct waiter){*event,		*sample,	 lb_now() + LB_LONGEST_WAIT,
-			       process->serial, process->tenant, .code = process->code,
-			       .sink = sink};
+	return (struct waiter){*event,
+			       *sample,
+			       lb_now() + LB_LONGEST_WAIT,
+			       process->serial,
+			       process->tenant,
+			       .code = process->code,
+			       .sink = sink,
+			       .origin = process->origin};
 }
 
 bool lb_defer_sample(struct lb_deferred_samples *deferred, const struct lb_sample *sample,
@@ -198,7 +204,8 @@ static bool build_again(struct lb_deferred_samples *deferred, struct waiter *wai
 	struct lb_process process = {.pid = sample->pid,
 				     .serial = waiter->process_serial,
 				     .tenant = waiter->tenant,
-				     .code = waiter->code};
+				     .code = waiter->code,
+				     .origin = waiter->origin};
 	struct lb_thread thread = {
 		.tid = sample->tid, .process = &process, .exit_time = lives ? 0 : sample->time};
 	struct lb_built_stack built;

@@ -164,6 +164,8 @@ static struct lb_user_state state_of(const struct job *job, struct lb_chain chai
 		.registers = sample->registers,
 		.stack = sample->stack,
 		.stack_size = sample->stack_size,
+		.language = sample->language,
+		.language_size = sample->language_size,
 		.chain = chain.addresses,
 		.chain_length = chain.length,
 		.in_a_hurry = job->pipeline->is_recording,
@@ -613,8 +615,13 @@ static inline void start_job(struct job *job, struct lb_pipeline *pipeline,
 	job->sample = sample;
 	job->code = code;
 	job->finder = (struct lb_code_finder){find_region};
-	job->user = (struct lb_raw_stack){process->pid, thread->tid,	   process->serial,
-					  sample->time, thread->exit_time, .find_code = find_code};
+	job->user = (struct lb_raw_stack){process->pid,
+					  thread->tid,
+					  process->serial,
+					  sample->time,
+					  thread->exit_time,
+					  .find_code = find_code,
+					  .origin = process->origin};
 	job->built = (struct lb_built_stack){0};
 	job->is_in_runtime = false;
 }

@@ -76,6 +76,41 @@ static void add_mapping(struct lb_tasks *tasks, struct lb_mappings **table,
 		lb_share_mappings(tasks, lb_sub_or_zero(lb_mappings_part(*table), part));
 }
 
+/* An exec maps the program before anything else. */
+static bool is_the_program(const struct lb_mappings *table, const struct lb_mapping *mapping)
+{
+	size_t count;
+	const struct lb_mapping *all = lb_mappings_list(table, &count);
+
+	for (size_t i = 0; i < count; i++)
+		if (all[i].file != mapping->file && all[i].time <= mapping->time)
+			return false;
+	return mapping->time;
+}
+
+/*
+ * To put text on huge pages, a process maps anonymous ones over it and copies it back. No record
+ * tells that from a JIT's code where a library has been unloaded, but the program never is.
+ */
+static void add_code(struct lb_tasks *tasks, struct lb_process *process,
+		     const struct lb_change *change)
+{
+	const struct lb_mapping *text = NULL;
+
+	if (change->file && change->file->kind == LB_MODULE_ANONYMOUS &&
+	    lb_is_on_huge_pages(change->range.start, change->range.end))
+		text = lb_mappings_find(process->code, change->range.start);
+	if (text && text->file->kind == LB_MODULE_FILE && change->range.end <= text->end) {
+		if (is_the_program(process->code, text))
+			return;
+		if (tasks->inspector) { /* /proc does tell */
+			process->complete = false;
+			process->inspected_at = 0;
+		}
+	}
+	add_mapping(tasks, &process->code, change);
+}
+
 static void apply_to_thread(struct lb_tasks *tasks, struct lb_thread *thread,
 			    const struct lb_change *change)
 {
@@ -95,7 +130,7 @@ static void apply_to_thread(struct lb_tasks *tasks, struct lb_thread *thread,
 		lb_tasks_exit(tasks, thread, change->time);
 		break;
 	case LB_CHANGE_CODE_MAPPING:
-		add_mapping(tasks, &thread->process->code, change);
+		add_code(tasks, thread->process, change);
 		break;
 	case LB_CHANGE_DATA_MAPPING:
 		add_mapping(tasks, &thread->process->data, change);
@@ -119,6 +154,17 @@ void lb_change_release(const struct lb_change *change)
 	free(change->text);
 }
 
+static void note_origin(struct lb_tasks *tasks, const struct lb_change *fork)
+{
+	struct lb_thread *child = lb_tasks_find(tasks, fork->pid, fork->tid);
+	const struct lb_thread *parent = lb_tasks_find(tasks, fork->parent.pid, fork->parent.tid);
+
+	/* perf makes up forks, without a time, for the processes that it finds running. */
+	if (child && parent && fork->pid == fork->tid && parent != child && fork->time)
+		child->process->origin = (struct lb_fork_origin){
+			fork->parent.pid, parent->process->serial, fork->time};
+}
+
 void lb_change_apply(struct lb_tasks *tasks, const struct lb_change *change)
 {
 	struct lb_thread *thread;
@@ -133,6 +179,7 @@ void lb_change_apply(struct lb_tasks *tasks, const struct lb_change *change)
 		lb_tasks_inspect(tasks, change->parent.pid, change->parent.tid, change->time);
 		lb_tasks_fork(tasks, change->pid, change->tid, change->parent.pid,
 			      change->parent.tid);
+		note_origin(tasks, change);
 	} else if ((thread = lb_tasks_get(tasks, change->pid, change->tid))) {
 		apply_to_thread(tasks, thread, change);
 	}

@@ -41,6 +41,12 @@ struct lb_change {
 	};
 };
 
+/* Whether a range is made of whole huge pages, of the smallest size that text is moved onto. */
+static inline bool lb_is_on_huge_pages(uint64_t start, uint64_t end)
+{
+	return (start | end) % (2 * LB_MIB) == 0;
+}
+
 /*
  * What a record says by itself: the caller adds a mapping's file, and a namespace's root if it can.
  * False for a record that changes no task.

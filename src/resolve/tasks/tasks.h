@@ -3,6 +3,7 @@
 
 #include "base/shares.h"
 #include "host/proc.h"
+#include "languages/language.h"
 #include "resolve/tasks/containers.h"
 #include "resolve/tasks/mappings.h"
 
@@ -23,6 +24,7 @@ struct lb_process {
 	uint64_t visit;		  /* for visiting each process once */
 	uint64_t searched_for_vm; /* what stacks/vms.c knew when it last did */
 	bool is_forked;		  /* while it was recorded, with no exec since */
+	struct lb_fork_origin origin;
 };
 
 struct lb_thread {
