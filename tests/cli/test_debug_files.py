@@ -157,8 +157,10 @@ WITH_SERVER = """
 def on_private_network(script, *arguments, directory):
     for tool in "debuginfod", "ip":
         need(tool)
+    # In a namespace with one user, the host's root could not give the parser another.
+    become_root = ["--map-root-user"] if os.geteuid() else []
     result = subprocess.run(
-        ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child", "bash",
+        ["unshare", *become_root, "--net", "--pid", "--mount-proc", "--kill-child", "bash",
          "-ec", script, "bash", *arguments],
         cwd=directory, capture_output=True, text=True, timeout=120)
     assert result.returncode == 0, result.stderr

@@ -101,7 +101,7 @@ def test_the_generated_parts_are_current(copy):
 
 def test_stale_parts_are_put_right(copy):
     edit(copy / "reference/commands.md", r"\| `--unredacted`.*\n", "")
-    edit(copy / "reference/limits.md", r"\| 60 KiB", "| 1,000")
+    edit(copy / "reference/limits.md", r"\| 63 KiB", "| 1,000")
     edit(copy / "reference/stacks.md", r"(?=\| `root`)", "| `bygone` | It is no more. | |\n")
     assert update(copy).returncode == 0
     assert changed(copy) == []
