@@ -101,12 +101,12 @@ def test_go_that_c_has_called_back_leads_through_c(tmp_path):
     subprocess.run([need("go"), "build", "-o", tmp_path / "callback", "callback.go",
                     "callback_middle.go"], cwd=sources, check=True)
     through_c = "main.back;(.*;)?runtime.cgocallback;crosscall2;back;middle;(.*;)?runtime.cgocall"
-    check_stacks(sample(tmp_path, "./callback")[0],
-                 f"main.inner;{through_c};(.*;)?{through_c};main._Cfunc_middle;main.outer;main.main")
+    chain = f"main.inner;{through_c};(.*;)?{through_c};main._Cfunc_middle;main.outer;main.main"
+    check_stacks(sample(tmp_path, "./callback")[0], chain)
 
 
 def sample_twice(directory, *command):
-    """Its samples when it is run, and when it is found running. It prints a line, then reads one."""
+    """Its samples when it is run, and when it is found running: it prints a line and waits."""
     yield sample(directory, *command)[0]
     with running(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
         process.stdout.readline()
