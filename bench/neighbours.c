@@ -76,6 +76,7 @@ static void start_nested(const char *name)
 	snprintf(path, sizeof(path), "%s/%s", cgroup, name);
 	check(!mkdir(path, 0755) && !chdir(path) &&
 	      write(open("cgroup.procs", O_WRONLY), "0", 1) == 1 && !unshare(CLONE_NEWCGROUP));
+	/* Without fentry, a container has counters only from its first record or sample. */
 	prctl(PR_SET_NAME, name);
 	pause();
 }
