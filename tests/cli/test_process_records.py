@@ -49,6 +49,12 @@ def test_a_new_namespace_counts_for_a_thread_that_only_sleeps(tmp_path, cgroups)
     assert [wait["container"] for wait in asleep] == ["job"]
 
 
+def test_cgroups_are_in_the_scope_however_deep(tmp_path, cgroups):
+    with Recorder(tmp_path, "--cgroup", cgroups.root, "-F", 999) as recorder:
+        subprocess.run(cgroups.enter("/".join("d" * 40), program("burn.c"), 100), check=True)
+        assert any("main" in sample["stack"] for sample in events(recorder.snap(), "cpu"))
+
+
 def test_an_orphan_stays_in_the_scope_and_a_stranger_out(tmp_path):
     orphan, stranger = (program("burn.c", f"-DWORK={name}", name=name)
                         for name in ("orphan", "stranger"))

@@ -70,6 +70,8 @@ struct cgroup_subsys_state {
 struct cgroup {
 	struct cgroup_subsys_state self;
 	struct kernfs_node *kn;
+	int level;
+	struct cgroup *ancestors[]; /* from Linux 6.1 */
 };
 
 struct css_set {

@@ -87,9 +87,21 @@ static inline uint64_t *scope_word(uint32_t index)
 	return bpf_map_lookup_elem(&scope_words, &index);
 }
 
+/* The cgroup itself if it is no deeper than `level`, or if the kernel cannot tell. */
+static __always_inline struct cgroup *ancestor_at(struct cgroup *cgroup, int level)
+{
+	if (bpf_core_field_exists(cgroup->ancestors) && BPF_CORE_READ(cgroup, level) > level)
+		bpf_probe_read_kernel(&cgroup, sizeof(cgroup), (void **)cgroup->ancestors + level);
+	return cgroup;
+}
+
+/* Of a longer path it tries both ends, so that no tenant leaves the scope by nesting deeply. */
 static __noinline bool is_within_member(struct cgroup *cgroup)
 {
 	for (int depth = 0; cgroup && depth < MAX_CGROUP_DEPTH; depth++) {
+		if (depth == MAX_CGROUP_DEPTH / 2)
+			cgroup = ancestor_at(cgroup, MAX_CGROUP_DEPTH / 2 - 1);
+
 		uint64_t id = BPF_CORE_READ(cgroup, kn, id);
 
 		if (bpf_map_lookup_elem(&members, &id))
