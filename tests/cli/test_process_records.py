@@ -55,6 +55,12 @@ def test_cgroups_are_in_the_scope_however_deep(tmp_path, cgroups):
         assert any("main" in sample["stack"] for sample in events(recorder.snap(), "cpu"))
 
 
+def test_a_thread_has_its_name_to_the_end_of_its_exit(tmp_path):
+    snapshot = record(tmp_path, program("lifecycle.c"), "brief-threads", flags=["-F", "4999"])
+    assert {sample["comm"] for sample in events(snapshot, "cpu")
+            if "do_exit" in sample["stack"] and sample["pid"] > 0} == {"lifecycle"}
+
+
 def test_an_orphan_stays_in_the_scope_and_a_stranger_out(tmp_path):
     orphan, stranger = (program("burn.c", f"-DWORK={name}", name=name)
                         for name in ("orphan", "stranger"))

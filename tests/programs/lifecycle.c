@@ -40,6 +40,11 @@ static void run_plugin(const char *path)
 	dlclose(library);
 }
 
+static void *do_nothing(void *unused)
+{
+	return NULL;
+}
+
 static void *rename_self(void *unused)
 {
 	before_rename();
@@ -129,6 +134,9 @@ int main(int argc, char **argv)
 	} else if (strcmp(argv[1], "rename") == 0) {
 		pthread_create(&thread, NULL, rename_self, NULL);
 		pthread_join(thread, NULL);
+	} else if (strcmp(argv[1], "brief-threads") == 0) {
+		for (int i = 0; i < 2000 && !pthread_create(&thread, NULL, do_nothing, NULL); i++)
+			pthread_join(thread, NULL);
 	} else if (strcmp(argv[1], "orphan") == 0) {
 		pthread_create(&thread, NULL, outlive_main, (void *)pthread_self());
 		pthread_exit(NULL);

@@ -167,6 +167,8 @@ static __always_inline uint64_t send_sample(void *context, uint32_t sampler, con
 	}
 	space->header = (struct lb_bpf_sample){own_size};
 	space->header.cgroup_namespace = bpf_get_current_task_btf()->nsproxy->cgroup_ns->ns.inum;
+	if (pid_namespace && !pid_namespace_level)
+		space->header.tid = bpf_get_current_task_btf()->pid;
 	if (own_size)
 		bpf_probe_read_kernel(space->parts, own_size, own);
 	add_user_state(space, control, use->unread, own_size);

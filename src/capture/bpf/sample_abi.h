@@ -39,7 +39,8 @@ struct lb_bpf_sample {
 	uint16_t language_size;
 	uint32_t stack_size;
 	uint32_t cgroup_namespace; /* 0 late in an exit */
-	uint32_t unused;
+	/* Later still, perf's own field reads -1. This is 0 outside the initial PID namespace. */
+	int32_t tid;
 };
 
 /* A fault's own bytes. The recorder fills in the page sizes: see capture/sampler/bpf_samples.h. */

@@ -94,6 +94,8 @@ bool lb_bpf_sample_unpack(const struct lb_bpf_samples *samples, struct lb_sample
 	if (!first)
 		return false;
 	memcpy(&header, first, sizeof(header));
+	if (sample->tid < 0 && sample->pid > 0 && header.tid)
+		sample->tid = header.tid;
 	sample->raw = lb_cursor_take(&raw, sample->raw_size = header.own_size);
 	sample->language = lb_cursor_take(&raw, sample->language_size = header.language_size);
 	if (samples->control->longest_copy && sample->register_abi) {
