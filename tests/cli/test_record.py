@@ -63,14 +63,15 @@ def test_a_reload_keeps_recording_the_orphans_of_a_process(tmp_path):
 
 
 @needs_root
-def test_many_threads_leave_descriptors_to_spare(tmp_path):
+def test_without_bpf_many_threads_leave_descriptors_to_spare(tmp_path):
     server = "import threading as t, time\n" \
              "for _ in range(50): t.Thread(target=time.sleep, args=(60,)).start()"
     with running(sys.executable, "-c", server) as process:
         wait_until(lambda: len(os.listdir(f"/proc/{process.pid}/task")) > 50, "it has its threads")
         # Three events are required and faults take two, which would only just fit.
         limit = 51 * os.cpu_count() * 5 * 9 // 8
-        wrapper = ["prlimit", f"--nofile={limit}", "setpriv", "--bounding-set", "-sys_resource"]
+        wrapper = ["prlimit", f"--nofile={limit}", "setpriv", "--bounding-set",
+                   "-sys_resource,-bpf,-sys_admin"]
         with Recorder(tmp_path, "--pid", process.pid, "--waits", "off",
                       wrapper=wrapper) as recorder:
             assert "faults are off" in recorder.log

@@ -86,6 +86,9 @@ def test_a_steady_thread_has_whole_stacks_in_their_true_order(scenes, ruby):
     samples = events(scenes, "cpu")
     thread = next(each["tid"] for each in having(samples, "steady") if each["tid"] != each["pid"])
     samples = [each for each in samples if each["tid"] == thread]
+    # Not the thread's own start and exit, which are one sample in thirty here.
+    at_work = [place for place, each in enumerate(samples) if total in each["stack"]]
+    samples = samples[at_work[0]:at_work[-1] + 1]
     assert share(samples, lambda each: each["stack_end"] == "root" and
                  {total, through} <= set(each["stack"])) >= 0.98
 

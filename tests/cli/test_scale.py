@@ -10,7 +10,7 @@ import pytest
 from support.cgroups import CgroupTree
 from support.composer import SECOND
 from support.recorder import Recorder
-from support.tools import cpu_time, events, needs_root, program, wait_until
+from support.tools import cpu_time, events, needs_root, program, wait_until, without_bpf
 
 pytestmark = needs_root
 
@@ -20,10 +20,11 @@ def test_rings_that_hold_more_than_the_queue_lose_only_what_was_overwritten(tmp_
     cpus = sorted(os.sched_getaffinity(0))[:2]
     if len(cpus) < 2:
         pytest.skip("needs two CPUs")
-    # A large environment makes each stack copy whole, so two rings hold 64 MiB of them.
+    # A large environment makes each plain event's copy whole, so two rings hold 64 MiB of them.
     environment = {**os.environ, "PADDING": "x" * 65536}
     with CgroupTree() as tree, Recorder(tmp_path, "--cgroup", tree.root, "--frequency", 2000,
-                                        "--waits", "off", "--faults", "off") as recorder:
+                                        "--waits", "off", "--faults", "off",
+                                        wrapper=without_bpf()) as recorder:
         burners = [subprocess.Popen(tree.enter("app", "taskset", "-c", cpu, program("burn.c"), 1e9),
                                     env=environment) for cpu in cpus]
         wait_until(lambda: len({sample["pid"] for sample in events(recorder.snap(), "cpu")

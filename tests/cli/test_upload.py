@@ -79,7 +79,7 @@ def test_the_request_is_what_s3_demands_and_no_secret_leaks(tmp_path, cgroups, m
 
         def look_at_processes(request, answer=server.answer):
             seen.extend(Path(f"/proc/{pid}/{name}").read_text() for name in ("environ", "cmdline")
-                        for pid in [host.process.pid, *host.companions()] if not has_ended(pid))
+                        for pid in [host.process.pid, *host.children()] if not has_ended(pid))
             seen.append(host.ask("status").stdout + host.ask("status", "-f", "json").stdout)
             return answer(request)
 

@@ -1,4 +1,5 @@
 """What the tests of uploads and of metrics share."""
+import contextlib
 import os
 import subprocess
 from pathlib import Path
@@ -46,9 +47,18 @@ class Host(Recorder):
             raise AssertionError(f"{failure}: {found}\n{self.log}") from None
         return found
 
-    def companions(self):
+    def children(self):
         tasks = Path(f"/proc/{self.process.pid}/task")
         return [int(pid) for path in tasks.glob("*/children") for pid in path.read_text().split()]
+
+    def companions(self):
+        return [pid for pid in self.children() if not is_parser(pid)]
+
+
+def is_parser(pid):
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{pid}/comm").read_text() == "lookback-parser\n"
+    return False
 
 
 def privileges(pid):
