@@ -1,5 +1,7 @@
 #include "explain/wait_nature.h"
 
+#include "base/text.h"
+
 /* Frames further out say what the program is for, not what it awaits. */
 #define NEAREST_OWN_FRAMES 6
 
@@ -56,6 +58,22 @@ static bool fits(const struct lb_evidence *evidence, lb_id stack, const struct c
 	return false;
 }
 
+/* Python builds its conditions, and so its queues, events and timers, on a lock. */
+static bool is_on_python_condition(const struct lb_catalog *catalog, lb_id stack)
+{
+	for (; stack; stack = lb_get_stack(catalog, stack)->caller) {
+		const struct lb_frame *frame =
+			lb_get_frame(catalog, lb_get_stack(catalog, stack)->frame);
+		const struct lb_module *module = lb_get_module(catalog, frame->module);
+
+		if (module->kind == LB_MODULE_SOURCE)
+			return lb_ends_with(lb_get_string(catalog, module->path),
+					    "/threading.py") &&
+			       lb_ends_with(lb_get_string(catalog, frame->function), "wait");
+	}
+	return false;
+}
+
 enum lb_wait_nature lb_wait_nature(const struct lb_evidence *evidence,
 				   const struct lb_interval *wait)
 {
@@ -63,6 +81,8 @@ enum lb_wait_nature lb_wait_nature(const struct lb_evidence *evidence,
 		return LB_NATURE_DISK;
 	if (wait->activity == LB_ACTIVITY_GC || wait->activity == LB_ACTIVITY_SAFEPOINT)
 		return LB_NATURE_STOPPED;
+	if (!wait->activity && is_on_python_condition(evidence->catalog, wait->stack))
+		return LB_NATURE_WORK;
 	if (wait->activity ||
 	    lb_wait_site(evidence->catalog, wait->stack).object == LB_WAIT_FOR_LOCK)
 		return LB_NATURE_LOCK;

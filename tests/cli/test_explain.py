@@ -162,6 +162,17 @@ def test_a_thread_idle_on_a_condition_is_no_stall(explain, call, found):
     assert causes(explain(scene)) == found
 
 
+@pytest.mark.parametrize("function, found", [("Condition.wait", 0), ("Condition.__enter__", 1)])
+def test_a_python_thread_idle_on_a_condition_is_no_stall(explain, function, found):
+    scene, _ = shop()
+    purger = scene.thread("shop", 10, 11)
+    source = scene.row("module", path="/usr/lib/python3.11/threading.py", kind=4)
+    scene.run(purger, 0, 6, share=0.1)
+    scene.wait(purger, 6, 10, "main", "purge", scene.row("frame", function=function, module=source),
+               scene.libc("sem_wait"), ongoing=1)
+    assert len(causes(explain(scene))) == found
+
+
 def test_start_up_does_not_hide_a_later_storm_which_ranks_above_its_cpu_time(explain):
     scene, task = shop(away=[BURST])
     scene.faults(task, 0, 1, "load_config")
