@@ -22,8 +22,8 @@ RBSPYS_HIGH_RATE = 299
 
 
 def rbspy(programs: Path, site: Site, rate: int, scratch: Path, *flags: str) -> Words:
-    return [programs / "rbspy", "record", "--pid", str(site.worker), "--rate", str(rate), "--silent",
-            "--format", "collapsed", "--file", scratch / "site.folded", "--raw-file",
+    return [programs / "rbspy", "record", "--pid", str(site.worker), "--rate", str(rate),
+            "--silent", "--format", "collapsed", "--file", scratch / "site.folded", "--raw-file",
             scratch / "site.raw", *flags]
 
 
@@ -35,8 +35,8 @@ def compare_stacks(programs: Path, site: Site, cgroup: Path, scratch: Path, seco
     snapshot = scratch / "site.lbk"
     with recorder(scratch / "stacks", "--cgroup", cgroup, "-F", str(HIGH_RATE)):
         time.sleep(WARM_UP + seconds)
-        subprocess.run([LOOKBACK, "snap", "--dir", scratch / "stacks", "--last", f"{seconds}s", "-o",
-                        snapshot], check=True, capture_output=True)
+        subprocess.run([LOOKBACK, "snap", "--dir", scratch / "stacks", "--last", f"{seconds}s",
+                        "-o", snapshot], check=True, capture_output=True)
     subprocess.run(rbspy(programs, site, RBSPYS_HIGH_RATE, scratch, "--duration", str(2 * seconds)),
                    check=True, capture_output=True)
     lines = subprocess.run([LOOKBACK, "events", snapshot, "--stream", "cpu", "--pid",
@@ -61,7 +61,8 @@ def compare_stacks(programs: Path, site: Site, cgroup: Path, scratch: Path, seco
                     for name, share in their_shares.items() if "__tilt" not in name)
     print(f"{len(ours)} samples, {statistics.mean(map(len, ours)):.0f} frames deep, {whole:.2%} "
           f"whole; rbspy has {len(theirs)}")
-    print(f"of {len(their_shares)} functions' shares, {name}'s differs most, by {100 * gap:.1f} points")
+    print(f"of {len(their_shares)} functions' shares, {name}'s differs most, "
+          f"by {100 * gap:.1f} points")
     return verdict("  98% whole", whole >= 0.98) & verdict("  within 3 points", gap <= 0.03)
 
 

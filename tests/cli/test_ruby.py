@@ -107,7 +107,8 @@ def test_a_forked_child_has_frames(scenes):
 
 
 def test_a_fiber_has_its_own_frames(scenes):
-    assert share(having(events(scenes, "cpu"), "fibre"), lambda each: each["stack_end"] == "root") > 0.95
+    assert share(having(events(scenes, "cpu"), "fibre"),
+                 lambda each: each["stack_end"] == "root") > 0.95
     assert_names({tuple(chain[1:]) for chain in map(own, source_stacks(scenes))
                   if chain[:1] == [at("spin")] and at("fibre") in chain},
                  {(at("fibre"), at("block in in_fiber", "in_fiber"))})
@@ -122,7 +123,8 @@ def test_every_stream_has_frames(scenes, stream, function):
 
 def test_collecting_garbage(scenes):
     samples = events(scenes, "cpu")
-    assert share(having(samples, "collect", "start"), lambda each: each.get("activity") == "gc") > 0.9
+    assert share(having(samples, "collect", "start"),
+                 lambda each: each.get("activity") == "gc") > 0.9
     assert share(having(samples, "spin"), lambda each: each.get("activity") == "gc") < 0.5
 
 
@@ -188,10 +190,11 @@ def test_an_unknown_version_or_layout_gets_a_warning_and_no_frames(ruby, tmp_pat
     library = Path(ask(ruby, r"File.read('/proc/self/maps')[/\S+libruby\S+/]"))
     (copy := tmp_path / "libruby.so").write_bytes(
         library.read_bytes().replace(f"{version}\0".encode(), f"{claimed}\0".encode()))
-    said = lookback("run", *FAST, "-o", tmp_path / "out.lbk", "--", "env", f"LD_PRELOAD={copy}", ruby,
-                    "--disable-gems", SCENES, "steady").stderr
+    said = lookback("run", *FAST, "-o", tmp_path / "out.lbk", "--", "env", f"LD_PRELOAD={copy}",
+                    ruby, "--disable-gems", SCENES, "steady").stderr
     assert f"Ruby {claimed} has no frames" in said
-    assert_names([frame for stack in source_stacks(tmp_path / "out.lbk") for frame in own(stack)], [])
+    assert_names([frame for stack in source_stacks(tmp_path / "out.lbk")
+                  for frame in own(stack)], [])
 
 
 def churn_source():

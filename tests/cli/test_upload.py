@@ -256,12 +256,14 @@ def test_a_build_without_the_libraries_says_so(tmp_path, cgroups):
                      value)
         assert result.returncode == 1 and f"without lookback-{feature}" in result.stderr
         assert library in result.stderr
-    assert re.search(r"upload +off .*\nmetrics +off ", run("doctor", "--pid", str(os.getpid())).stdout)
+    assert re.search(r"upload +off .*\nmetrics +off ",
+                     run("doctor", "--pid", str(os.getpid())).stdout)
 
     (tmp_path / "libexec/lookback").mkdir(parents=True)
     for name in "lookback-upload", "lookback-metrics":
         shutil.copy(LOOKBACK.parent / name, tmp_path / "libexec/lookback")
-    assert re.search(r"upload +ok .*libcurl \d.*\nmetrics +ok ", run("doctor", "--pid", str(os.getpid())).stdout)
+    assert re.search(r"upload +ok .*libcurl \d.*\nmetrics +ok ",
+                     run("doctor", "--pid", str(os.getpid())).stdout)
 
 
 def test_neither_lookback_nor_its_library_links_them():

@@ -1,4 +1,4 @@
-"""Waits on kernels without sched_exit_tp, where an interrupt sends them. One recording has it all."""
+"""Waits on kernels without sched_exit_tp, where an interrupt sends them. One recording has all."""
 import pytest
 
 from support.names import assert_names

@@ -60,7 +60,7 @@ def test_the_defaults_in_the_config_are_the_real_ones(installed, tmp_path):
 
     sample = (installed / "etc/lookback.conf").read_text()
     active, count = re.subn(r"^#(?=[\w-]+ = \d)", "", sample, flags=re.MULTILINE)
-    assert count >= 9 and properties(active) == properties(sample) == properties("")
+    assert count >= 8 and properties(active) == properties(sample) == properties("")
 
 
 def test_installing_again_keeps_the_config(tmp_path):

@@ -248,6 +248,10 @@ static void jobs_share_a_thread_but_not_across_a_fork(void **state)
 #ifdef __SANITIZE_THREAD__
 	return; /* it allows no threads after a fork */
 #endif
+	if (getenv("MESON_EXE_WRAPPER")) {
+		print_message("qemu-user allows no threads after a fork\n");
+		skip();
+	}
 	if (!fork())
 		_exit(!thread_of_a_job());
 	assert_true(wait(&status) > 0 && status == 0);

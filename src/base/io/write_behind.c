@@ -48,9 +48,11 @@ static struct write write_at(const struct lb_buffer *writes, size_t at)
 
 static int write_batch(struct lb_write_behind *file)
 {
-	if (file->is_scratch && file->fd < 0 &&
-	    (file->fd = lb_open_scratch(file->scratch_directory)) < 0)
-		return errno;
+	if (file->is_scratch && file->fd < 0) {
+		file->fd = lb_open_scratch(file->scratch_directory);
+		if (file->fd < 0)
+			return errno;
+	}
 	while (file->batch_done < file->batch.size) {
 		struct write write = write_at(&file->batch, file->batch_done);
 

@@ -4,11 +4,13 @@
 #include <bpf/btf.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 
 #include "base/text.h"
 #include "capture/bpf/filter.h"
 #include "capture/sampler/ring_budget.h"
 #include "host/cpus.h"
+#include "host/namespaces.h"
 
 /* Generated, and in need of the types above. */
 #include "capture/lookback_tasks.skel.h"
@@ -116,9 +118,26 @@ static struct lb_error *start(struct lb_hooks *hooks, const struct lb_bpf_filter
 	return lb_bpf_attach(&hooks->bpf);
 }
 
+/*
+ * Removing a function's hook waits for all exiting tasks. Before Linux 6.9 that includes the init
+ * of a PID namespace, which has killed us and waits for our exit in turn: neither would ever end.
+ */
+static struct lb_error *check_safe_exit(void)
+{
+	struct utsname system = {0};
+
+	uname(&system);
+	if (strverscmp(system.release, "6.9") >= 0 || getpid() == 1 ||
+	    lb_proc_namespace(getpid(), "pid") == LB_INITIAL_PID_NAMESPACE)
+		return NULL;
+	return lb_error_new("before Linux 6.9, function hooks can deadlock a PID namespace's exit");
+}
+
 static struct lb_error *start_best(struct lb_hooks *hooks, const struct lb_bpf_filter *filter,
 				   size_t ring_size)
 {
+	LB_TRY(check_safe_exit());
+
 	struct btf *btf = btf__parse_raw("/sys/kernel/btf/vmlinux");
 
 	if (!btf)
