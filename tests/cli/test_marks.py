@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -215,6 +216,7 @@ def test_an_arena_is_found_after_its_mapping_records_were_lost(stage, bpf):
     with stage.stalled():
         stage.start("late", scene("unheard", 3),
                     env=os.environ | ({"FLOOD_WITH_CODE": "1"} if bpf else {}))
+        time.sleep(0.15)  # or it is no stall, and the loss is put down to the flood
     marks = wait_until(lambda: events(stage.snap(), "mark"), "the marks appear")
     assert [(mark["value"], mark["tid"]) for mark in marks] == [
         (value, marks[0]["pid"]) for value in range(3)]

@@ -54,14 +54,17 @@ static int make_format(void)
 	return lb_steal_fd(&fd);
 }
 
+/* Its class and mode, BPF_LD and BPF_IMM, are both 0. */
+#define LOAD_WIDE_CONSTANT BPF_DW
+
 static int load(int exchange_fd, int format_fd)
 {
 	const struct bpf_insn code[] = {
 		/* r1 = text, r2 = its size, r3 = wants_text, r4 = &address */
-		{BPF_LD | BPF_DW | BPF_IMM, BPF_REG_1, BPF_PSEUDO_MAP_VALUE, .imm = exchange_fd},
+		{LOAD_WIDE_CONSTANT, BPF_REG_1, BPF_PSEUDO_MAP_VALUE, .imm = exchange_fd},
 		{.imm = offsetof(struct lb_symbol_exchange, text)},
 		{BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_2, .imm = LB_SYMBOL_TEXT_SIZE},
-		{BPF_LD | BPF_DW | BPF_IMM, BPF_REG_4, BPF_PSEUDO_MAP_VALUE, .imm = exchange_fd},
+		{LOAD_WIDE_CONSTANT, BPF_REG_4, BPF_PSEUDO_MAP_VALUE, .imm = exchange_fd},
 		{.imm = offsetof(struct lb_symbol_exchange, address)},
 		{BPF_LDX | BPF_DW | BPF_MEM, BPF_REG_3, BPF_REG_4,
 		 offsetof(struct lb_symbol_exchange, wants_text)},
@@ -70,7 +73,7 @@ static int load(int exchange_fd, int format_fd)
 		{BPF_JMP | BPF_CALL, .imm = BPF_FUNC_kallsyms_lookup_name},
 		{BPF_JMP | BPF_EXIT},
 		/* return bpf_snprintf(text, size, format, &address, sizeof(address)); */
-		{BPF_LD | BPF_DW | BPF_IMM, BPF_REG_3, BPF_PSEUDO_MAP_VALUE, .imm = format_fd},
+		{LOAD_WIDE_CONSTANT, BPF_REG_3, BPF_PSEUDO_MAP_VALUE, .imm = format_fd},
 		{0},
 		{BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_5, .imm = sizeof(uint64_t)},
 		{BPF_JMP | BPF_CALL, .imm = BPF_FUNC_snprintf},

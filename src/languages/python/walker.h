@@ -20,8 +20,9 @@
 #define PYTHON_MAX_TEXT 512
 #define PYTHON_HASHED_LINES 64
 #define PYTHON_OLD_CODE_SIZE 176 /* up to 3.10, with the bytecode elsewhere */
-#define PYTHON_OWNED_BY_C 3	 /* this and higher owners mark entry frames */
-#define PYTHON_SUSPENDED 2	 /* a free-threaded build has stopped the thread */
+#define PYTHON_OWNED_BY_GENERATOR 1
+#define PYTHON_OWNED_BY_C 3 /* this and higher owners mark entry frames */
+#define PYTHON_SUSPENDED 2  /* a free-threaded build has stopped the thread */
 /* From a GIL's `locked`: its interval, the condition that waiters wait on, and its end. */
 #define PYTHON_GIL_INTERVAL (-16)
 #define PYTHON_GIL_CONDITION 16
@@ -38,7 +39,8 @@ enum python_phase {
 struct python_state {
 	uint64_t phase;
 	uint64_t interpreter, thread, cframe, frame;
-	uint64_t popped; /* the innermost frame, if it has already left the stack of frames */
+	uint64_t popped;    /* the innermost frame, if it has already left the stack of frames */
+	bool has_new_frame; /* one has yet to begin, so it may link to an earlier call's caller */
 	uint64_t code_type;
 	/* Of the code that was described last. */
 	uint64_t lines, tlbc;
@@ -82,8 +84,8 @@ WALK_FUNCTION int python_is_code(struct lb_walk *walk, uint64_t type)
 			  !name[4];
 	else
 		is_code = walk_read_u64(walk->memory, fields + 8) ==
-				  (at->code_bytecode ?: PYTHON_OLD_CODE_SIZE) &&
-			  walk_read_u64(walk->memory, fields + 16) == (at->code_bytecode ? 2 : 0);
+				  (uint64_t)(at->code_bytecode ?: PYTHON_OLD_CODE_SIZE) &&
+			  walk_read_u64(walk->memory, fields + 16) == (at->code_bytecode ? 2u : 0);
 	if (is_code)
 		python_state(walk)->code_type = type;
 	return is_code;
@@ -388,6 +390,12 @@ WALK_FUNCTION int python_frame(struct lb_walk *walk)
 	uint8_t mark = at->frame_mark ? walk_field(walk, uint8_t, at->frame_mark) : true;
 	bool is_shim = at->minor >= 12 && mark >= PYTHON_OWNED_BY_C;
 
+	/* In 3.11 a suspended generator would pass for a thread's first frame. Its owner is next.
+	 */
+	if (at->minor == 11 && state->has_new_frame && !previous &&
+	    walk_field(walk, uint8_t, at->frame_mark + 1) == PYTHON_OWNED_BY_GENERATOR)
+		return python_give_up_run(walk);
+	state->has_new_frame |= position < code + at->code_bytecode;
 	if (!is_shim && state->frame != state->popped) {
 		if (!code || (code != walk->next.code && !python_describe(walk, code)))
 			return python_give_up_run(walk);

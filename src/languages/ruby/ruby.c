@@ -154,8 +154,9 @@ static void doubt_innermost_frame(struct lb_vm *vm, struct lb_vm_stack *stack)
 		struct lb_walk_frame frame;
 	} start;
 
+	/* Code that has no rule may be the JIT's, in a mapping whose record was lost. */
 	if (layout->minor >= 3 || stack->is_still || stack->bpf_size < sizeof(start) ||
-	    !stack->count || !stack->frames[0].is_anonymous)
+	    !stack->count || stack->frames[0].has_rule || stack->frames[0].is_in_runtime)
 		return;
 	memcpy(&start, stack->bpf, sizeof(start));
 	if (!(start.frame.position & LB_RUBY_IS_INNERMOST))
