@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.fleet import Host, credentials_file, has_ended, privileges
+from support.fleet import Host, children, credentials_file, has_ended, privileges
 from support.recorder import info
 from support.storage import (READER, STORED, WRITER, Relay, SeaweedFS, StandIn, refusal,
                              signature)
@@ -79,7 +79,8 @@ def test_the_request_is_what_s3_demands_and_no_secret_leaks(tmp_path, cgroups, m
 
         def look_at_processes(request, answer=server.answer):
             seen.extend(Path(f"/proc/{pid}/{name}").read_text() for name in ("environ", "cmdline")
-                        for pid in [host.process.pid, *host.children()] if not has_ended(pid))
+                        for pid in [host.process.pid, *children(host.process)]
+                        if not has_ended(pid))
             seen.append(host.ask("status").stdout + host.ask("status", "-f", "json").stdout)
             return answer(request)
 

@@ -4,6 +4,7 @@
  */
 #include <poll.h>
 #include <pthread.h>
+#include <sanitizer/lsan_interface.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -63,6 +64,9 @@ static void start_recorder(void)
 	REQUIRE_OK(lb_recorder_check_scope(&recorder));
 	REQUIRE_OK(lb_recorder_open_history(&recorder, -1));
 	REQUIRE_OK(lb_recorder_start(&recorder));
+	/* The recorder never ends here, and changes that are still queued own their text. */
+	__lsan_register_root_region(recorder.capture.queue->space,
+				    recorder.capture.queue->capacity);
 	REQUIRE_OK(lb_control_listen(&recorder, &real_directory, &control));
 }
 

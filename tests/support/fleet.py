@@ -47,12 +47,13 @@ class Host(Recorder):
             raise AssertionError(f"{failure}: {found}\n{self.log}") from None
         return found
 
-    def children(self):
-        tasks = Path(f"/proc/{self.process.pid}/task")
-        return [int(pid) for path in tasks.glob("*/children") for pid in path.read_text().split()]
-
     def companions(self):
-        return [pid for pid in self.children() if not is_parser(pid)]
+        return [pid for pid in children(self.process) if not is_parser(pid)]
+
+
+def children(process):
+    tasks = Path(f"/proc/{process.pid}/task")
+    return [int(pid) for path in tasks.glob("*/children") for pid in path.read_text().split()]
 
 
 def is_parser(pid):

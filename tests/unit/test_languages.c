@@ -68,7 +68,8 @@ static void symbols_are_found_by_name_and_prefix(void **unused)
 	load_own_symbols(&symbols, "toy_t*\n.rodata\nmain\nwaitpid\n");
 	assert_ptr_equal(symbols.reader, &toy);
 	assert_int_equal(symbols.sorted.count, 3);
-	assert_int_equal(lb_vm_symbols_find(&symbols, "toy_top_frame")->size, sizeof(void *));
+	/* A sanitizer pads each variable. */
+	assert_in_range(lb_vm_symbols_find(&symbols, "toy_top_frame")->size, sizeof(void *), 32);
 	assert_true(lb_vm_symbols_find(&symbols, "toy_th*")->is_offset);
 	assert_non_null(lb_vm_symbols_find(&symbols, ".rodata"));
 	load_own_symbols(&near_misses, "toy_top\ntop_frame\n");
