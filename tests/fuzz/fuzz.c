@@ -6,6 +6,7 @@
 
 #include "base/collections/hash.h"
 #include "base/io/file.h"
+#include "sandbox/serve.h"
 
 const char *__ubsan_default_options(void);
 const char *__asan_default_options(void);
@@ -35,6 +36,8 @@ static void stop_at_cpu_limit(int signal)
 
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
+	/* Or a recorder's parser, which is this program, would go on fuzzing for ever. */
+	lb_serve_if_parser(*argv);
 	sigaction(SIGXCPU,
 		  &(struct sigaction){.sa_handler = stop_at_cpu_limit, .sa_flags = SA_RESTART},
 		  NULL);

@@ -371,6 +371,29 @@ WALK_FUNCTION int python_leave_run(struct lb_walk *walk, uint64_t previous)
 	return true;
 }
 
+/*
+ * Of the frame that is loaded. In 3.11 a suspended generator would pass for a thread's first frame.
+ * A function of its own, since the deepest calls of a walk all but fill BPF's stack.
+ */
+WALK_FUNCTION int python_is_stale_caller(struct lb_walk *walk)
+{
+	if (!walk)
+		return false;
+
+	const struct lb_python_layout *at = &python_entry(&walk->entry)->layout;
+	struct python_state *state = python_state(walk);
+
+	if (at->minor != 11)
+		return false;
+	/* The owner follows the mark. */
+	if (state->has_new_frame && !walk_field(walk, uint64_t, at->frame_previous) &&
+	    walk_field(walk, uint8_t, at->frame_mark + 1) == PYTHON_OWNED_BY_GENERATOR)
+		return true;
+	state->has_new_frame |= walk_field(walk, uint64_t, at->frame_position) <
+				walk_field(walk, uint64_t, at->frame_code) + at->code_bytecode;
+	return false;
+}
+
 WALK_FUNCTION int python_frame(struct lb_walk *walk)
 {
 	if (!walk)
@@ -379,7 +402,7 @@ WALK_FUNCTION int python_frame(struct lb_walk *walk)
 	const struct lb_python_layout *at = &python_entry(&walk->entry)->layout;
 	struct python_state *state = python_state(walk);
 
-	if (!walk_load(walk, state->frame, at->frame_size))
+	if (!walk_load(walk, state->frame, at->frame_size) || python_is_stale_caller(walk))
 		return python_give_up_run(walk);
 
 	uint64_t previous = walk_field(walk, uint64_t, at->frame_previous);
@@ -390,12 +413,6 @@ WALK_FUNCTION int python_frame(struct lb_walk *walk)
 	uint8_t mark = at->frame_mark ? walk_field(walk, uint8_t, at->frame_mark) : true;
 	bool is_shim = at->minor >= 12 && mark >= PYTHON_OWNED_BY_C;
 
-	/* In 3.11 a suspended generator would pass for a thread's first frame. Its owner is next.
-	 */
-	if (at->minor == 11 && state->has_new_frame && !previous &&
-	    walk_field(walk, uint8_t, at->frame_mark + 1) == PYTHON_OWNED_BY_GENERATOR)
-		return python_give_up_run(walk);
-	state->has_new_frame |= position < code + at->code_bytecode;
 	if (!is_shim && state->frame != state->popped) {
 		if (!code || (code != walk->next.code && !python_describe(walk, code)))
 			return python_give_up_run(walk);
