@@ -49,6 +49,11 @@ struct lb_vm_symbol {
 	uint64_t size;
 };
 
+static inline bool lb_vm_symbol_holds(struct lb_vm_symbol symbol, uint64_t address)
+{
+	return address - symbol.address < symbol.size;
+}
+
 /* All zeroes if there is none. A name that ends in '*' gives the first that has that prefix. */
 struct lb_vm_symbol lb_vm_symbol(const struct lb_vm *vm, const char *name);
 /* All of them, in order of name; zeroes past the last. */

@@ -41,25 +41,9 @@ struct build {
 	uint64_t handler; /* the offset of one in the loop; 0 where they are functions instead */
 };
 
-struct range {
-	uint64_t start, size;
-};
-
 struct state {
-	struct range loop, cold_loop, collector;
+	struct lb_vm_symbol loop, cold_loop, collector;
 };
-
-static struct range range_of(const struct lb_vm *vm, const char *name)
-{
-	struct lb_vm_symbol symbol = lb_vm_symbol(vm, name);
-
-	return (struct range){symbol.address, symbol.size};
-}
-
-static bool holds(struct range range, uint64_t address)
-{
-	return address - range.start < range.size;
-}
 
 static enum lb_vm_status prepare(struct lb_vm *vm)
 {
@@ -90,10 +74,10 @@ static enum lb_vm_status prepare(struct lb_vm *vm)
 	    core.is_thread_safe || core.is_debug)
 		return LB_VM_UNSUPPORTED;
 
-	struct range loop = range_of(vm, LOOP);
+	struct lb_vm_symbol loop = lb_vm_symbol(vm, LOOP);
 	uint64_t handler = lb_memory_u64(vm->memory, globals + build->layout.exception_op);
 
-	build->handler = holds(loop, handler) ? handler - loop.start : 0;
+	build->handler = lb_vm_symbol_holds(loop, handler) ? handler - loop.address : 0;
 	return handler ? LB_VM_READY : LB_VM_NOT_YET;
 }
 
@@ -103,8 +87,9 @@ static enum lb_vm_status attach(struct lb_vm *vm)
 	const struct layout *layout = &((struct build *)vm->binary_state)->layout;
 	struct lb_php_entry *entry = (void *)vm->bpf_entry;
 
-	*(struct state *)vm->state = (struct state){range_of(vm, LOOP), range_of(vm, LOOP ".cold*"),
-						    range_of(vm, COLLECTOR)};
+	*(struct state *)vm->state =
+		(struct state){lb_vm_symbol(vm, LOOP), lb_vm_symbol(vm, LOOP ".cold*"),
+			       lb_vm_symbol(vm, COLLECTOR)};
 	*entry = (struct lb_php_entry){lb_vm_symbol(vm, "executor_globals").address +
 					       layout->vm_stack_top,
 				       layout->last, layout->opcodes, layout->filename};
@@ -116,7 +101,8 @@ static bool is_loop(const struct lb_vm *vm, uint64_t address)
 {
 	const struct state *state = vm->state;
 
-	return holds(state->loop, address) || holds(state->cold_loop, address);
+	return lb_vm_symbol_holds(state->loop, address) ||
+	       lb_vm_symbol_holds(state->cold_loop, address);
 }
 
 /*
@@ -134,7 +120,7 @@ static enum lb_vm_step step(struct lb_vm *vm, struct lb_vm_stack *stack,
 			lb_vm_recall(vm, JIT_KEY)
 				?: lb_vm_remember(vm, JIT_KEY, "[php jit]", NULL, NULL, 0),
 			0, LB_VM_REPLACES | LB_VM_PLUMBING);
-	registers->pc = ((struct state *)vm->state)->loop.start + build->handler + 1;
+	registers->pc = ((struct state *)vm->state)->loop.address + build->handler + 1;
 	return LB_VM_JUMPED;
 }
 
@@ -167,7 +153,8 @@ static void merge(struct lb_vm *vm, struct lb_vm_stack *stack)
 	lb_walk_merge(vm, stack, &walker, LB_LANGUAGE_PHP);
 	/* A destructor that the collector has called is the program's own work. */
 	for (size_t i = 0; i < stack->count && !is_loop(vm, stack->frames[i].address); i++)
-		if (holds(((struct state *)vm->state)->collector, stack->frames[i].address))
+		if (lb_vm_symbol_holds(((struct state *)vm->state)->collector,
+				       stack->frames[i].address))
 			stack->activity = LB_ACTIVITY_GC;
 }
 

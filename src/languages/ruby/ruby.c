@@ -13,26 +13,10 @@
 #define JIT_KEY 1	   /* in the cache */
 #define VM_STACK_REACH 128 /* from the stack pointer to the first flags in it */
 
-struct range {
-	uint64_t start, size;
-};
-
 struct state {
-	struct range text, loop, cold_loop;
+	struct lb_vm_symbol text, loop, cold_loop;
 	bool is_in_jit; /* the innermost frame of the stack that is being merged */
 };
-
-static struct range range_of(const struct lb_vm *vm, const char *name)
-{
-	struct lb_vm_symbol symbol = lb_vm_symbol(vm, name);
-
-	return (struct range){symbol.address, symbol.size};
-}
-
-static bool holds(struct range range, uint64_t address)
-{
-	return address - range.start < range.size;
-}
 
 static enum lb_vm_status prepare(struct lb_vm *vm)
 {
@@ -42,8 +26,8 @@ static enum lb_vm_status prepare(struct lb_vm *vm)
 /* It reads nothing, so it serves a process that has not begun to run, or has already ended. */
 static enum lb_vm_status attach(struct lb_vm *vm)
 {
-	*(struct state *)vm->state = (struct state){range_of(vm, ".text"), range_of(vm, LOOP),
-						    range_of(vm, LOOP ".cold*")};
+	*(struct state *)vm->state = (struct state){
+		lb_vm_symbol(vm, ".text"), lb_vm_symbol(vm, LOOP), lb_vm_symbol(vm, LOOP ".cold*")};
 	vm->bpf_entry_size = sizeof(struct lb_ruby_layout);
 	memcpy(vm->bpf_entry, vm->binary_state, vm->bpf_entry_size);
 	return LB_VM_READY;
@@ -56,7 +40,7 @@ static bool returns_from_jit(struct lb_vm *vm, uint64_t address)
 {
 	const struct state *state = vm->state;
 
-	if (!holds(state->text, address))
+	if (!lb_vm_symbol_holds(state->text, address))
 		return false;
 	if (lb_vm_recall(vm, address))
 		return true;
@@ -99,7 +83,8 @@ static bool is_loop(const struct lb_vm *vm, uint64_t address)
 {
 	const struct state *state = vm->state;
 
-	return !state->loop.size || holds(state->loop, address) || holds(state->cold_loop, address);
+	return !state->loop.size || lb_vm_symbol_holds(state->loop, address) ||
+	       lb_vm_symbol_holds(state->cold_loop, address);
 }
 
 static struct lb_vm_code *define(struct lb_vm *vm, uint64_t identity,
@@ -139,7 +124,8 @@ static uint32_t line_of(struct lb_vm *vm, struct lb_vm_code *code,
 
 static bool is_in_jit(const struct state *state, const struct lb_vm_stack *stack)
 {
-	for (size_t i = 0; i < stack->count && !holds(state->loop, stack->frames[i].address); i++)
+	for (size_t i = 0;
+	     i < stack->count && !lb_vm_symbol_holds(state->loop, stack->frames[i].address); i++)
 		if (stack->frames[i].is_anonymous)
 			return true;
 	return false;
