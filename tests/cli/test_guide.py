@@ -107,6 +107,12 @@ def test_only_figures_may_differ(output, is_same):
     assert (differences(shown, output) == []) == is_same
 
 
+def test_the_time_of_day_may_differ():
+    shown = ["covers 2026-12-31T05:02:18.1+00:00", "20261231T050823.611Z-crash.lbk"]
+    real = "covers 2027-01-01T23:59:00.0+00:00\n20270101T101033.810Z-crash.lbk"
+    assert differences(shown, real) == []
+
+
 def follow(page, host):
     """Types the page's commands, and gives what was not as it says."""
     copied = {}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 VARYING = [
     (r"[▏▎▍▌▋▊▉█]", ""),
     (r"\b[0-9a-f]{12}\b", "0"),
+    (r"(?<=\d)T(?=\d)", "T "),  # or the hour's first digit would pass for part of a name
     (r"(?<![A-Za-z_])[-+]?\d+([,.:]\d+)*( (ns|µs|ms|s|min|B|[KMG]iB)\b)?", "0"),
     (r"\s+", " "),
     (r"\b0 (\w+)s\b", r"0 \1"),
