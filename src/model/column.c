@@ -17,7 +17,15 @@ static const char *const stack_ends[] = {
 static const char *const wait_states[] = {"sleeping", "io", "runnable", NULL};
 static const char *const wait_causes[] = {"unknown", "task", "outside", "interrupt", "quota", NULL};
 static const char *const activities[] = {"none", "gc", "safepoint", "gil", "monitor", NULL};
-static const char *const target_kinds[] = {"unknown", "lock", NULL};
+static const char *const target_kinds[] = {
+	"unknown", "lock", "file", "socket", "pipe", "child", "timer", "poll", "memory", NULL,
+};
+static const char *const process_kinds[] = {"exec", "exit", NULL};
+static const char *const lifecycle_kinds[] = {"start", "end", NULL};
+static const char *const directions[] = {"read", "write", NULL};
+static const char *const network_kinds[] = {
+	"retransmit", "reset_sent", "reset_received", "failed_connect", "listen_overflow", NULL,
+};
 static const char *const mark_kinds[] = {"mark", "span", "trigger", NULL};
 static const char *const backings[] = {"anonymous", "shared", "file", "hugetlb", NULL};
 static const char *const bases[] = {"mmap", "smaps", "pagemap", NULL};
@@ -68,8 +76,29 @@ const struct lb_column_schema lb_column_schemas[LB_COLUMN_COUNT] = {
 			     CHOICE(activities)},
 	[LB_COL_TARGET_KIND] = {"target_kind", "What the thread was waiting on",
 				CHOICE(target_kinds)},
-	[LB_COL_TARGET] = {"target", "Which one: a lock's address, or GIL", REFERENCE(STRING)},
+	[LB_COL_TARGET] = {"target",
+			   "Which one: a path, a socket's far end, a lock's address, or GIL",
+			   REFERENCE(STRING)},
 	[LB_COL_HOLDER] = {"holder", "The thread that held that lock", REFERENCE(TASK)},
+	[LB_COL_PEER] = {"peer", "The container at a local socket's far end", REFERENCE(CONTAINER)},
+	[LB_COL_OTHER_STACK] = {"other_stack", "Where the thread that ended the wait was",
+				REFERENCE(STACK)},
+	[LB_COL_STANDS_FOR] = {"count", "How many like it the event stands for", LB_TYPE_NUMBER},
+	[LB_COL_PROCESS_KIND] = {"kind", "What the process did", CHOICE(process_kinds)},
+	[LB_COL_PARENT] = {"parent", "The parent's pid", LB_TYPE_OPTIONAL},
+	[LB_COL_STATUS] = {"status", "The exit status", LB_TYPE_OPTIONAL},
+	[LB_COL_SIGNAL] = {"signal", "The signal that ended the process", LB_TYPE_OPTIONAL},
+	[LB_COL_LIFETIME] = {"duration", "How long it had lived when it ended", LB_TYPE_OPTIONAL},
+	[LB_COL_ARGUMENTS] = {"arguments", "The command line, with --arguments", REFERENCE(STRING)},
+	[LB_COL_LIFECYCLE_KIND] = {"kind", "What the container did", CHOICE(lifecycle_kinds)},
+	[LB_COL_REPLACES] = {"replaces", "The container whose place it took", REFERENCE(CONTAINER)},
+	[LB_COL_DIRECTION] = {"direction", "Of the data", CHOICE(directions)},
+	[LB_COL_OPERATIONS] = {"operations", "How many requests the device completed",
+			       LB_TYPE_NUMBER},
+	[LB_COL_LATENCY] = {"latency", "The time that they took, added up", LB_TYPE_NUMBER},
+	[LB_COL_LONGEST] = {"longest", "The time that the slowest took", LB_TYPE_NUMBER},
+	[LB_COL_NETWORK_KIND] = {"kind", "What went wrong with a connection",
+				 CHOICE(network_kinds)},
 };
 
 const char *lb_choice_name(enum lb_column column, uint64_t value)

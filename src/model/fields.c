@@ -76,7 +76,9 @@ static void add_column(struct lb_fields *fields, const struct lb_catalog *catalo
 
 	switch (schema->type) {
 	case LB_TYPE_NUMBER:
-		add_number(fields, name, LB_VALUE_NUMBER, value);
+		/* Most events are stored without a count, and stand for themselves. */
+		add_number(fields, name, LB_VALUE_NUMBER,
+			   column == LB_COL_STANDS_FOR ? value ?: 1 : value);
 		break;
 	case LB_TYPE_OPTIONAL:
 		add_number(fields, name, value == LB_ABSENT ? LB_VALUE_NULL : LB_VALUE_NUMBER,
@@ -96,6 +98,8 @@ static void add_column(struct lb_fields *fields, const struct lb_catalog *catalo
 			add_number(fields, name, LB_VALUE_TASK, value);
 		else if (schema->target == LB_TABLE_STACK)
 			add_number(fields, name, LB_VALUE_STACK, value);
+		else if (schema->target == LB_TABLE_CONTAINER)
+			add_string(fields, name, catalog, lb_get_container(catalog, value)->name);
 		else
 			add_string(fields, name, catalog, value);
 		break;
@@ -106,7 +110,8 @@ static void add_column(struct lb_fields *fields, const struct lb_catalog *catalo
 static bool is_moot(const struct lb_event *event, enum lb_column column)
 {
 	if (column == LB_COL_OTHER_TASK || column == LB_COL_HOLDER || column == LB_COL_ACTIVITY ||
-	    column == LB_COL_TARGET_KIND || column == LB_COL_TARGET)
+	    column == LB_COL_TARGET_KIND || column == LB_COL_TARGET ||
+	    column == LB_COL_OTHER_STACK || column == LB_COL_ARGUMENTS)
 		return !event->at[column];
 	return (column == LB_COL_DURATION || column == LB_COL_ONGOING) && !lb_event_lasts(event);
 }

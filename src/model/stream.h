@@ -23,6 +23,11 @@ enum lb_stream {
 	LB_STREAM_EVENT,
 	LB_STREAM_GAP,
 	LB_STREAM_REGION,
+	LB_STREAM_PROCESS,
+	LB_STREAM_LIFECYCLE,
+	LB_STREAM_MEMORY,
+	LB_STREAM_DISK,
+	LB_STREAM_NETWORK,
 	LB_STREAM_COUNT
 };
 
@@ -39,6 +44,17 @@ enum lb_weight {
 	LB_WEIGHS_CPU_TIME, /* its weight column: nanoseconds, or cycles where the meta says so */
 	LB_WEIGHS_COUNT,    /* its weight column: how many the sample stands for */
 	LB_WEIGHS_DURATION, /* the selected part of its duration, in nanoseconds */
+	LB_WEIGHS_BYTES,    /* its weight column */
+};
+
+/* How the archive makes room among a stream's older events. */
+enum lb_thin_by {
+	LB_THIN_LAST,	 /* they are rare, and go only once their tenant has nothing else to lose */
+	LB_THIN_SAMPLES, /* fewer events, with larger weights */
+	LB_THIN_LASTING, /* the same, but one that is unusually long stays whole */
+	LB_THIN_SUMS,	 /* events that differ only in time and amounts are added up */
+	LB_THIN_READINGS, /* fewer readings of each level or counter */
+	LB_THIN_CENSUSES, /* fewer censuses, each of them whole */
 };
 
 /* info, report, events, extract and traces take every stream; other exports, those with stacks. */
@@ -64,9 +80,11 @@ struct lb_stream_schema {
 	const char *caveat;  /* optional: what a report's title must add */
 	const char *keys;    /* what a report groups by, after the container */
 	enum lb_weight weighs;
+	enum lb_thin_by thinning;
 
 	bool mixes_names;      /* events of different names count different things */
 	bool is_readings;      /* its values are levels, each of which holds until the next */
+	bool is_census;	       /* a process's events of one time replace its earlier ones */
 	bool task_is_optional; /* an event may be about a whole container, or about no task */
 	/* These two are optional. */
 	enum lb_column label;	 /* names an event in a trace, in place of LB_COL_NAME */

@@ -14,16 +14,16 @@ from support.perf_data import perf
 from support.tools import BUILD, ROOT, events, lookback, need
 
 ROWS = """
-[LB_STREAM_DISK] = {
-    "disk", "A request to a disk",
-    COLUMNS(SAMPLE, LB_COL_DURATION, LB_COL_DEVICE, LB_COL_DIRECTION),
-    .tenant_columns = SEE_SAMPLE | SEE(DURATION) | SEE(DIRECTION),
+[LB_STREAM_TAPE] = {
+    "tape", "A request to a tape",
+    COLUMNS(SAMPLE, LB_COL_DURATION, LB_COL_DEVICE, LB_COL_WAY),
+    .tenant_columns = SEE_SAMPLE | SEE(DURATION) | SEE(WAY),
     .history_share = 5,
     .uses = LB_USE_DIFF,
     .weighs = LB_WEIGHS_DURATION,
     .noun = "requests",
     .keys = "direction,function",
-    .label = LB_COL_DIRECTION,
+    .label = LB_COL_WAY,
 },
 [LB_STREAM_RESEND] = {
     "resend", "A sample of TCP's retransmissions",
@@ -34,12 +34,12 @@ ROWS = """
     .keys = "function",
 },
 """
-COLUMN = """[LB_COL_DIRECTION] = {"direction", "Of the data",
+COLUMN = """[LB_COL_WAY] = {"direction", "Of the data",
                                   CHOICE(((const char *const[]){"read", "write", NULL}))},"""
 # A file of the model, the place in it, and what goes before that.
-ADDITIONS = [("stream.h", "\tLB_STREAM_COUNT\n", "LB_STREAM_DISK, LB_STREAM_RESEND,"),
+ADDITIONS = [("stream.h", "\tLB_STREAM_COUNT\n", "LB_STREAM_TAPE, LB_STREAM_RESEND,"),
              ("stream.c", "\t[LB_STREAM_CPU] =", ROWS),
-             ("column.h", "\tLB_COLUMN_COUNT\n", "LB_COL_DIRECTION,"),
+             ("column.h", "\tLB_COLUMN_COUNT\n", "LB_COL_WAY,"),
              ("column.c", "\t[LB_COL_TIME] =", COLUMN)]
 # What these commands run on a snapshot. The rest is linked as it was built, and never called.
 REBUILT = re.compile(r"/src/(model|store(?!/history)|read|analyze|extract|output(?!/html))/"
@@ -102,7 +102,7 @@ def snapshot(extended, monkeypatch):
     web = composer.task(20, "web", composer.container("web", 2))
 
     def request(time, task, function, direction, duration):
-        composer.samples(1, task, "main", function, stream="disk", time=time, device="nvme0n1",
+        composer.samples(1, task, "main", function, stream="tape", time=time, device="nvme0n1",
                          direction=direction, duration=duration)
 
     for time in range(0, 10 * SECOND, 100 * MS):
@@ -120,49 +120,49 @@ def rows(*command):
 
 def test_info_and_help_list_it(snapshot):
     assert [(row["stream"], row["events"], row["whole_percent"])
-            for row in rows("info", snapshot)["streams"]] == [("disk", 151, 100),
+            for row in rows("info", snapshot)["streams"]] == [("tape", 151, 100),
                                                               ("resend", 3, 100)]
-    for command, words in {"report": "region, disk, resend or gap", "diff": "event or disk",
-                           "export": "event, disk or resend; for a trace"}.items():
+    for command, words in {"report": "tape, resend or gap", "diff": " or tape",
+                           "export": ", tape or resend; for a trace"}.items():
         assert words in " ".join(lookback(command, "--help").stdout.split())
 
 
 def test_events_have_its_fields(snapshot):
-    write = next(each for each in events(snapshot, "disks") if each["direction"] == "write")
+    write = next(each for each in events(snapshot, "tapes") if each["direction"] == "write")
     assert (write["container"], write["device"], write["duration"], write["stack"]) == (
         "db", "nvme0n1", 20 * MS, ["flush", "main"])
 
 
 def test_a_report_weighs_and_groups_as_the_row_says(snapshot):
     assert [(row["container"], row["direction"], row["function"], row["self_weight"])
-            for row in rows("report", snapshot, "--stream", "disk") if row["self_weight"]] == [
+            for row in rows("report", snapshot, "--stream", "tape") if row["self_weight"]] == [
         ("db", "write", "flush", 1000 * MS), ("db", "read", "load", 100 * MS),
         ("web", "read", "serve", 7 * MS)]
-    assert lookback("report", snapshot, snapshot, "--stream", "disk").stdout.startswith(
+    assert lookback("report", snapshot, snapshot, "--stream", "tape").stdout.startswith(
         "151 requests of 1.1 s in all")
     assert lookback("report", snapshot, "--stream", "resend").stdout.startswith(
         "3 resend samples for about 30 segments")
-    for stream, line in {"disk": "main;serve 7000", "resend": "main;reply 30"}.items():
+    for stream, line in {"tape": "main;serve 7000", "resend": "main;reply 30"}.items():
         assert line in lookback("report", snapshot, "--stream", stream, "-f", "folded").stdout
 
 
 def test_diff_takes_it_only_if_the_row_says_so(snapshot):
     halves = "diff", snapshot, "--before", "..+5s", "--after", "+5s..", "--stream"
-    first = rows(*halves, "disk")[0]
+    first = rows(*halves, "tape")[0]
     assert (first["function"], first["change_per_second"], first["significant"]) == (
         "flush", 200 * MS, True)
-    assert "event or disk" in lookback(*halves, "resend", status=2).stderr
+    assert " or tape" in lookback(*halves, "resend", status=2).stderr
 
 
 def export(snapshot, format):
     output = snapshot.with_name(format)
-    lookback("export", snapshot, "--stream", "disk,resend", "--until", "+5020ms", "-f", format,
+    lookback("export", snapshot, "--stream", "tape,resend", "--until", "+5020ms", "-f", format,
              "-o", output)
     return output
 
 
 def test_pprof_has_its_unit(snapshot):
-    for stream, line in {"disk": r" 10ms .* flush", "resend": r" 30 .* reply"}.items():
+    for stream, line in {"tape": r" 10ms .* flush", "resend": r" 30 .* reply"}.items():
         assert re.search(line, subprocess.check_output(
             [need("go"), "tool", "pprof", "-top", f"-sample_index={stream}",
              export(snapshot, "pprof")], text=True))
@@ -171,21 +171,21 @@ def test_pprof_has_its_unit(snapshot):
 def test_perf_has_its_samples(snapshot):
     script = perf("script", "-i", export(snapshot, "perf"), "-F", "period,event")
     assert {tuple(line.split()) for line in script.splitlines()} == {
-        (str(MS), "disk:"), (str(7 * MS), "disk:"), (str(10 * MS), "disk:"), ("10", "resend:")}
+        (str(MS), "tape:"), (str(7 * MS), "tape:"), (str(10 * MS), "tape:"), ("10", "resend:")}
 
 
 def test_speedscope_has_its_profiles(snapshot):
     profiles = json.loads(export(snapshot, "speedscope").read_text())["profiles"]
     assert [(each["name"], each["unit"], each["endValue"]) for each in profiles] == [
-        ("db: db 10/10, disk", "nanoseconds", 61 * MS),
-        ("web: web 20/20, disk", "nanoseconds", 7 * MS), ("db: db 10/10, resend", "none", 30)]
+        ("db: db 10/10, tape", "nanoseconds", 61 * MS),
+        ("web: web 20/20, tape", "nanoseconds", 7 * MS), ("db: db 10/10, resend", "none", 30)]
 
 
 def test_a_trace_has_slices_for_what_lasts(snapshot):
     trace = json.loads(export(snapshot, "trace").read_text())["traceEvents"]
     assert {(each["cat"], each["ph"], each["name"], each.get("dur")) for each in trace
-            if "cat" in each} == {("disk", "X", "read", 1000), ("disk", "X", "read", 7000),
-                                  ("disk", "X", "write", 20000), ("resend", "i", "resend", None)}
+            if "cat" in each} == {("tape", "X", "read", 1000), ("tape", "X", "read", 7000),
+                                  ("tape", "X", "write", 20000), ("resend", "i", "resend", None)}
 
 
 def test_a_tenant_sees_only_what_the_row_allows(snapshot, tmp_path):
@@ -193,5 +193,5 @@ def test_a_tenant_sees_only_what_the_row_allows(snapshot, tmp_path):
     assert events(tmp_path / "all.lbk") == events(snapshot)
     lookback("extract", snapshot, "--container", "db", "-o", tmp_path / "db.lbk")
     assert events(tmp_path / "db.lbk") == [
-        {**each, "device": None} for each in events(snapshot, "disk", "--container", "db")]
-    assert [row["stream"] for row in rows("info", tmp_path / "db.lbk")["streams"]] == ["disk"]
+        {**each, "device": None} for each in events(snapshot, "tape", "--container", "db")]
+    assert [row["stream"] for row in rows("info", tmp_path / "db.lbk")["streams"]] == ["tape"]
