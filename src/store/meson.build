@@ -1,5 +1,6 @@
 uses = ['base', 'ring', 'model']
 sources = files(
+  'archive/listing.c',
   'codec/chunk.c', 'codec/column.c', 'codec/decoder.c', 'codec/dictionary.c', 'codec/encoder.c',
   'codec/meta.c',
   'history/eviction.c', 'history/excerpt.c', 'history/file.c', 'history/history.c',
