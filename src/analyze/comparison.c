@@ -2,6 +2,7 @@
 
 #include "analyze/significance.h"
 #include "base/clock.h"
+#include "model/weight.h"
 
 struct lb_row_pieces {
 	struct lb_moments self[2], total[2];
@@ -51,10 +52,11 @@ static struct lb_error *take(struct lb_sink *sink, const struct lb_event *event)
 				       lb_vector_push(&loader->gaps, part)
 			       ? NULL
 			       : lb_error_no_memory();
-	return lb_profile_add(&loader->pieces[piece], event,
-			      lb_stream_has(event->stream, LB_COL_DURATION)
-				      ? lb_sub_or_zero(part.until, part.since)
-				      : LB_MAX(event->at[LB_COL_WEIGHT], 1));
+	return lb_profile_add(
+		&loader->pieces[piece], event,
+		lb_stream_has(event->stream, LB_COL_DURATION)
+			? lb_event_weight_of(event, lb_sub_or_zero(part.until, part.since))
+			: LB_MAX(event->at[LB_COL_WEIGHT], 1));
 }
 
 static struct lb_error *settle_pieces(void *pieces)

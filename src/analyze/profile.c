@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
+#include "model/weight.h"
 
 #define FIRST_CAPACITY 1024
 #define HUGE_PAGE (2 * LB_MIB)
@@ -101,9 +102,9 @@ static struct lb_error *add_by_weight(struct lb_sink *sink, const struct lb_even
 static struct lb_error *add_by_duration(struct lb_sink *sink, const struct lb_event *event)
 {
 	struct loader *loader = LB_CONTAINER_OF(sink, struct loader, sink);
-	struct lb_range whole = {event->at[LB_COL_TIME], lb_event_end(event)};
+	uint64_t part = lb_input_time_within(loader->input, lb_event_range(event));
 
-	return lb_profile_add(loader->profile, event, lb_input_time_within(loader->input, whole));
+	return lb_profile_add(loader->profile, event, lb_event_weight_of(event, part));
 }
 
 /* The rate may vary within a file, or from one file to another. */

@@ -5,6 +5,7 @@
 #include "base/collections/search.h"
 #include "import/perf_data/import.h"
 #include "model/frequency.h"
+#include "model/weight.h"
 
 #define STREAMS (lb_streams_for(LB_USE_EXPLAIN) | LB_GAP_BIT)
 #define PERF_DEFAULT_FREQUENCY 4000
@@ -78,10 +79,13 @@ static bool add_interval(struct lb_evidence *evidence, const struct lb_event *ev
 	const uint64_t *at = event->at;
 	struct lb_interval interval = {
 		.range = range,
+		.weight = lb_event_weight_of(event, lb_range_length(range)),
+		.count = lb_event_count(event),
 		.task = at[LB_COL_TASK],
 		.container = task->container,
 		.stack = at[LB_COL_STACK],
 		.other = at[LB_COL_OTHER_TASK],
+		.other_stack = at[LB_COL_OTHER_STACK],
 		.name = at[LB_COL_NAME],
 		.holder = at[LB_COL_HOLDER],
 		.activity = at[LB_COL_ACTIVITY] < LB_ACTIVITY_COUNT ? at[LB_COL_ACTIVITY] : 0,
@@ -123,6 +127,8 @@ static struct lb_error *take(struct lb_sink *sink, const struct lb_event *event)
 		evidence->range, (struct lb_range){event->at[LB_COL_TIME], lb_event_end(event)});
 	bool kept = true;
 
+	if (event->stream == LB_STREAM_WAIT && lb_wait_is_short_sample(event))
+		return NULL;
 	if (task->tid > 0 && !(extend_life(&evidence->processes, task->pid, range) &&
 			       extend_life(&evidence->threads, task->tid, range)))
 		return lb_error_no_memory();

@@ -10,8 +10,9 @@
 /* A wait, a span or a gap, cut to the time under study. */
 struct lb_interval {
 	struct lb_range range;
-	uint64_t group; /* equal for intervals that are comparable */
-	lb_id task, container, stack, other, name, holder;
+	uint64_t group;		/* equal for intervals that are comparable */
+	uint64_t weight, count; /* the time and the waits that it stands for: model/weight.h */
+	lb_id task, container, stack, other, other_stack, name, holder;
 	int32_t tid;
 	uint32_t cpu;
 	uint8_t state, cause, activity;
@@ -46,7 +47,7 @@ struct lb_evidence {
 	bool rate_varies;
 
 	struct lb_timeline timeline; /* the cpu, fault, event and gap streams */
-	lb_intervals waits;	     /* by thread, then time */
+	lb_intervals waits;	     /* by thread, then time; without samples of short ones */
 	lb_intervals spans;	     /* likewise */
 	LB_VECTOR(struct lb_counter) counters;
 	struct lb_lives processes, threads;

@@ -28,9 +28,9 @@ static struct lb_error *tally_queueing(const struct lb_diagnosis *diagnosis, lb_
 
 		if (!lb_is_queueing(wait))
 			continue;
-		lb_tally_spread(tally, grid, wait->range, lb_range_length(wait->range));
+		lb_tally_spread(tally, grid, wait->range, wait->weight);
 		if (lb_grid_slot_at(grid, wait->range.until, &slot))
-			lb_tally_add(&ended, slot, lb_range_length(wait->range));
+			lb_tally_add(&ended, slot, wait->weight);
 	}
 	LB_TRY(lb_tally_finish(&ended));
 	for (size_t i = 1; i < counter.count; i++) {

@@ -60,7 +60,7 @@ export class HeatMap {
     const { recording, view, state } = this.store;
     const seconds = Math.ceil((view.until - this.start) / SECOND);
     const range = { since: this.start, until: this.start + seconds * SECOND };
-    const { time, duration } = selection.table.at;
+    const { time, duration, weight } = selection.table.at;
     const fold = (this.secondsInColumn = Math.ceil(seconds / MAX_COLUMNS));
     const columns = Math.ceil(seconds / fold);
     const bins = new Bins({ since: 0, until: columns * SECOND }, columns * ROWS);
@@ -68,6 +68,7 @@ export class HeatMap {
       const offset = Math.max(time[i] - range.since, 0);
       const at = Math.floor(offset / SECOND / fold) * SECOND + (offset % SECOND);
       if (state.stream === 'cpu') bins.addSample(recording, at, amount);
+      else if (duration?.[i] && weight?.[i]) bins.addAt(at, amount / bins.step);
       else if (duration?.[i]) bins.cover(at, amount > SECOND ? amount / fold : amount);
       else bins.addAt(at, amount || 1);
     });

@@ -41,7 +41,13 @@ export function select(recording, state) {
 }
 
 /**
- * Visits each selected event with its weight, or the part of its duration that is recorded and within the range.
+ * The time that a part of an event's duration stands for. Only a sampled wait has a weight, which is that of all its like.
+ * @param {number} part @param {number} duration @param {number | undefined} weight
+ */
+export const weightOf = (part, duration, weight) => (weight ? (weight * part) / duration : part);
+
+/**
+ * Visits each selected event with its weight, or that of the part of it that is recorded and within the range.
  * @param {Selection} selection @param {(event: number, amount: number) => void} visit
  */
 export function forEachEvent({ table, threads, skipsUsual, range, recorded }, visit) {
@@ -53,7 +59,7 @@ export function forEachEvent({ table, threads, skipsUsual, range, recorded }, vi
   for (let i = first; i < end; i++) {
     if (!threads[task[i]] || (skipsUsual && usual[i])) continue;
     if (!duration) visit(i, weight?.[i] ?? 0);
-    else if (within(i, range) >= 0) visit(i, Math.max(within(i, counted), 0));
+    else if (within(i, range) >= 0) visit(i, weightOf(Math.max(within(i, counted), 0), duration[i] || 1, weight?.[i]));
   }
 }
 

@@ -6,7 +6,7 @@
 
 import { lengthOf, slice } from './data.js';
 import { shapeOf } from './profile.js';
-import { recordedLength } from './selection.js';
+import { recordedLength, weightOf } from './selection.js';
 
 /** @import { Range, Recording } from './data.js' */
 /** @import { Profile } from './profile.js' */
@@ -55,7 +55,8 @@ function addEvents(ofNode, nearest, { table, threads, skipsUsual }, { first, end
   for (let i = first; i < end; i++) {
     if (!threads[task[i]] || (skipsUsual && usual[i])) continue;
     ofNode[nearest[stack[i]]] += duration
-      ? Math.max(Math.min(time[i] + duration[i], range.until) - Math.max(time[i], range.since), 0) : weight[i] || 1;
+      ? weightOf(Math.max(Math.min(time[i] + duration[i], range.until) - Math.max(time[i], range.since), 0), duration[i] || 1, weight?.[i])
+      : weight[i] || 1;
   }
 }
 

@@ -1,5 +1,7 @@
 #include "analyze/waits/summary.h"
 
+#include "model/weight.h"
+
 struct place_key {
 	struct lb_wait_place place;
 	uint32_t present; /* keeps it from being all zeroes, which has id 0 */
@@ -52,7 +54,8 @@ static struct lb_error *add_wait(struct lb_sink *sink, const struct lb_event *wa
 	struct lb_wait_summary *summary = loader->summary;
 	struct lb_wait_verdict verdict = lb_usual_waits_judge(loader->usual, wait);
 	struct lb_range whole = {wait->at[LB_COL_TIME], lb_event_end(wait)};
-	uint64_t time = lb_input_time_within(loader->input, whole);
+	uint64_t part = lb_input_time_within(loader->input, whole);
+	uint64_t time = lb_event_weight_of(wait, part);
 	struct lb_wait_site site = loader->by_function ? verdict.site : (struct lb_wait_site){0};
 	/* A thread can be preempted in any call, so there the call says nothing. */
 	lb_id call = wait->at[LB_COL_STATE] == LB_WAIT_RUNNABLE ? 0 : site.call;
@@ -66,14 +69,14 @@ static struct lb_error *add_wait(struct lb_sink *sink, const struct lb_event *wa
 		return lb_error_no_memory();
 	row = &summary->rows.items[id - 1];
 	row->place = place;
-	row->count++;
+	row->count += lb_event_count(wait);
 	row->ongoing += wait->at[LB_COL_ONGOING] != 0;
 	row->total += time;
 	if (wait->at[LB_COL_DURATION] >= row->longest) {
 		row->longest = wait->at[LB_COL_DURATION];
 		row->longest_time = wait->at[LB_COL_TIME];
 		row->longest_is_earlier =
-			time < lb_range_length(whole) &&
+			part < lb_range_length(whole) &&
 			!lb_input_time_within(loader->input,
 					      (struct lb_range){whole.since, whole.since + 1});
 		row->longest_wall = 0;

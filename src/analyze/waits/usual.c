@@ -2,6 +2,7 @@
 
 #include "base/collections/keyed.h"
 #include "base/collections/search.h"
+#include "model/weight.h"
 
 #define TOLERANCE 3
 #define OCCASIONS 4
@@ -11,6 +12,7 @@
 struct interval {
 	uint64_t since, until;
 	int32_t pid, tid;
+	uint32_t count;
 };
 
 /* The waits of one container, state and stack. */
@@ -32,7 +34,12 @@ struct lb_usual_waits {
 	struct lb_map first_seen, last_seen; /* by pid: a time, plus one */
 };
 
-typedef LB_VECTOR(uint64_t) lengths;
+struct length {
+	uint64_t length;
+	uint64_t rank; /* how many waits are up to here, itself included */
+};
+
+typedef LB_VECTOR(struct length) lengths;
 
 static struct lb_wait_site site_of(struct lb_usual_waits *usual, lb_id stack)
 {
@@ -70,13 +77,14 @@ static struct lb_error *collect(struct lb_sink *sink, const struct lb_event *eve
 	const struct lb_task *task = lb_get_task(usual->catalog, event->at[LB_COL_TASK]);
 	uint64_t until = LB_MIN(lb_event_end(event), UINT64_MAX - 1);
 	struct interval interval = {LB_MIN(event->at[LB_COL_TIME], until), until, task->pid,
-				    task->tid};
+				    task->tid, LB_MIN(lb_event_count(event), UINT32_MAX)};
 	struct lb_wait_site site;
 	struct habit *habit;
 
 	if (!note_life(usual, &interval))
 		return lb_error_no_memory();
-	if (event->stream != LB_STREAM_WAIT || event->at[LB_COL_STATE] == LB_WAIT_RUNNABLE)
+	if (event->stream != LB_STREAM_WAIT || event->at[LB_COL_STATE] == LB_WAIT_RUNNABLE ||
+	    lb_wait_is_short_sample(event))
 		return NULL;
 	site = site_of(usual, event->at[LB_COL_STACK]);
 	habit = lb_keyed_item(&usual->habit_of_key, &usual->habits, key_of(usual, event, &site),
@@ -98,7 +106,7 @@ static double count_occasions(const struct habit *habit, uint64_t length, struct
 	lb_vector_for_each(interval, &habit->intervals) {
 		if (interval->until - interval->since >= length && interval->since >= free_from) {
 			free_from = interval->until;
-			count++;
+			count += interval->count;
 		}
 	}
 	return count;
@@ -126,10 +134,10 @@ static uint64_t longest_with(double (*measure)(const struct habit *, uint64_t, s
 			     double wanted, const struct habit *habit, const lengths *sorted,
 			     struct lb_range span)
 {
-	size_t before =
-		LB_COUNT_BEFORE(sorted->count, i, measure(habit, sorted->items[i], span) >= wanted);
+	size_t before = LB_COUNT_BEFORE(sorted->count, i,
+					measure(habit, sorted->items[i].length, span) >= wanted);
 
-	return before ? sorted->items[before - 1] : 0;
+	return before ? sorted->items[before - 1].length : 0;
 }
 
 static bool is_pool(const struct habit *habit)
@@ -182,32 +190,43 @@ static int by_end(const void *a, const void *b)
 	return LB_COMPARE(((const struct interval *)a)->until, ((const struct interval *)b)->until);
 }
 
-static int by_value(const void *a, const void *b)
+static int by_length(const void *a, const void *b)
 {
-	return LB_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+	return LB_COMPARE(((const struct length *)a)->length, ((const struct length *)b)->length);
+}
+
+/* Of the wait that has `shorter` others before it. */
+static uint64_t length_after(const lengths *sorted, uint64_t shorter)
+{
+	return sorted->items[LB_COUNT_BEFORE(sorted->count, i, sorted->items[i].rank <= shorter)]
+		.length;
 }
 
 static struct lb_error *set_limit(const struct lb_usual_waits *usual, struct habit *habit)
 {
 	LB_CLEANUP(lb_vector_release) lengths sorted = {0};
-	uint64_t recurring, idling;
+	uint64_t recurring, idling, all = 0;
 	size_t usual_count = 0;
 
 	lb_vector_for_each(interval, &habit->intervals)
-		if (!lb_vector_push(&sorted, interval->until - interval->since))
+		if (!lb_vector_push(&sorted, ((struct length){interval->until - interval->since,
+							      interval->count})))
 			return lb_error_no_memory();
 	if (!sorted.count)
 		return NULL;
-	lb_vector_sort(&sorted, by_value);
+	lb_vector_sort(&sorted, by_length);
+	lb_vector_for_each(each, &sorted)
+		each->rank = all += each->rank;
 	lb_vector_sort(&habit->intervals, by_end);
 	recurring = longest_with(count_occasions, OCCASIONS, habit, &sorted, usual->covered);
-	recurring = LB_MIN(recurring, sorted.items[(sorted.count - 1) * 9 / 10]);
+	recurring = LB_MIN(recurring, length_after(&sorted, (all - 1) * 9 / 10));
 	idling = idling_length(usual, habit, &sorted);
 	if (__builtin_mul_overflow(LB_MAX(recurring, idling), TOLERANCE, &habit->limit))
 		habit->limit = UINT64_MAX;
-	while (usual_count < sorted.count && sorted.items[usual_count] <= habit->limit)
+	while (usual_count < sorted.count && sorted.items[usual_count].length <= habit->limit)
 		usual_count++;
-	habit->typical = usual_count ? sorted.items[usual_count / 2] : 0;
+	habit->typical =
+		usual_count ? length_after(&sorted, sorted.items[usual_count - 1].rank / 2) : 0;
 	lb_vector_release(&habit->intervals);
 	return NULL;
 }
@@ -253,7 +272,9 @@ struct lb_wait_verdict lb_usual_waits_judge(struct lb_usual_waits *usual,
 	struct lb_wait_verdict verdict = {.site = site_of(usual, wait->at[LB_COL_STACK])};
 	uint64_t known = lb_map_get(&usual->habit_of_key, key_of(usual, wait, &verdict.site));
 
-	if (known) {
+	if (lb_wait_is_short_sample(wait)) {
+		verdict.usual = true;
+	} else if (known) {
 		const struct habit *habit = &usual->habits.items[known - 1];
 
 		verdict.typical = habit->typical;

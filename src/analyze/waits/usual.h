@@ -9,6 +9,8 @@
  *   disk is not idling, so this does not apply to those, and a deadlock is never usual.
  *
  * Waiting for a child is always usual, since the child has the cause. Being runnable never is.
+ * A sample of short waits is always usual, and has no say in what else is. A sample of long ones
+ * counts as often as it stands for.
  */
 #pragma once
 

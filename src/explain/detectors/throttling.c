@@ -28,7 +28,7 @@ static struct lb_error *tally_waits(const struct lb_diagnosis *diagnosis, lb_id 
 		const struct lb_interval *wait = &diagnosis->evidence->waits.items[*row];
 
 		if (wait->cause == LB_CAUSE_QUOTA)
-			lb_tally_spread(&threads, grid, wait->range, lb_range_length(wait->range));
+			lb_tally_spread(&threads, grid, wait->range, wait->weight);
 	}
 	LB_TRY(lb_tally_finish(&threads));
 	lb_vector_for_each(point, &threads.points) {

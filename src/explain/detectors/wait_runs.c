@@ -54,7 +54,7 @@ static struct lb_error *tally_waits(const struct lb_diagnosis *diagnosis, struct
 		if (!run)
 			return lb_error_no_memory();
 		lb_tally_spread(&run->tally, &diagnosis->grids[LB_STREAM_WAIT], wait->range,
-				lb_range_length(wait->range));
+				wait->weight);
 	}
 	return NULL;
 }
@@ -69,11 +69,13 @@ static void find_members(const struct lb_evidence *evidence, struct runs *runs)
 
 		struct run *run = &runs->all.items[known - 1];
 
-		if (run->burst.verdict == LB_BURST_FOUND &&
-		    lb_range_overlap(wait->range, run->burst.range) &&
-		    (!run->count++ ||
-		     lb_range_length(wait->range) > lb_range_length(run->longest->range)))
+		if (run->burst.verdict != LB_BURST_FOUND ||
+		    !lb_range_overlap(wait->range, run->burst.range))
+			continue;
+		if (!run->count ||
+		    lb_range_length(wait->range) > lb_range_length(run->longest->range))
 			run->longest = wait;
+		run->count += wait->count;
 	}
 }
 

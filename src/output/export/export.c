@@ -1,5 +1,7 @@
 #include "output/export/export.h"
 
+#include "model/weight.h"
+
 struct lb_error *lb_export_add_keys(struct lb_grouping *grouping, enum lb_stream stream,
 				    const char *list)
 {
@@ -27,7 +29,8 @@ static struct lb_error *weigh(struct lb_sink *sink, const struct lb_event *event
 
 	struct lb_event weighed = *event;
 
-	weighed.at[LB_COL_WEIGHT] = lb_input_time_within(weigher->input, lb_event_range(event));
+	weighed.at[LB_COL_WEIGHT] = lb_event_weight_of(
+		event, lb_input_time_within(weigher->input, lb_event_range(event)));
 	return lb_sink_put(weigher->next, &weighed);
 }
 

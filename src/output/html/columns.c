@@ -173,6 +173,12 @@ static uint64_t value_of(struct packer *packer, const struct lb_series *series, 
 		return thread_of(packer, task, lb_series_get(series, i, LB_COL_TIME));
 	case LB_COL_STACK:
 		return node_of(packer, lb_get_task(packer->html->catalog, task)->container, value);
+	case LB_COL_WEIGHT:
+		/* The page goes by a whole wait's duration. */
+		return lb_series_get(series, i, LB_COL_DURATION) &&
+				       !lb_series_get(series, i, LB_COL_STANDS_FOR)
+			       ? 0
+			       : value;
 	case LB_COL_OTHER_TASK:
 		return text_of_other(packer, value);
 	default:

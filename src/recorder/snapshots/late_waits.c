@@ -1,5 +1,7 @@
 #include "recorder/snapshots/late_waits.h"
 
+#include "model/weight.h"
+
 static uint64_t thread_of(const struct lb_late_waits *late, const struct lb_event *wait)
 {
 	return (uint32_t)lb_get_task(late->catalog, wait->at[LB_COL_TASK])->tid;
@@ -31,7 +33,8 @@ struct lb_error *lb_late_waits_offer(struct lb_late_waits *late, const struct lb
 	    lb_map_get(&late->listed, thread_of(late, &wait)))
 		return NULL;
 	if (so_far < wait.at[LB_COL_DURATION]) {
-		wait.at[LB_COL_DURATION] = wait.at[LB_COL_WEIGHT] = so_far;
+		wait.at[LB_COL_WEIGHT] = lb_event_weight_of(event, so_far);
+		wait.at[LB_COL_DURATION] = so_far;
 		wait.at[LB_COL_ONGOING] = true;
 	}
 	return lb_sink_put(late->snapshot, &wait);
