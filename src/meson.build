@@ -6,8 +6,8 @@ layers = {}
 archives = []
 
 foreach layer : [
-  'base', 'ring', 'model', 'perf', 'host', 'binary', 'symbols', 'elf', 'confined', 'sandbox',
-  'languages', 'resolve', 'import',
+  'base', 'ring', 'model', 'perf', 'host', 'control', 'binary', 'symbols', 'elf', 'confined',
+  'sandbox', 'languages', 'resolve', 'import',
   'capture', 'sources', 'store', 'ship', 'recorder', 'doctor', 'read', 'analyze', 'explain',
   'extract', 'output',
 ]

@@ -9,29 +9,19 @@
 #include "base/io/atomic_file.h"
 #include "base/io/file.h"
 #include "base/text.h"
+#include "control/place.h"
 #include "ship/upload/outbox.h"
 
-#define HISTORY "history"
+#define HISTORY LB_HISTORY_FILE
 #define UNREADABLE "history.unreadable"
 #define SNAPSHOTS "snapshots"
 #define PRIVATE 0700
 /* A recorder that was just killed holds its lock until the kernel has freed its rings. */
 #define LOCK_TIMEOUT LB_SECOND
 
-static char *default_path(void)
-{
-	const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
-
-	if (geteuid() == 0)
-		return strdup("/var/lib/lookback");
-	if (state && *state)
-		return lb_aprintf("%s/lookback", state);
-	return lb_aprintf("%s/.local/state/lookback", home ?: ".");
-}
-
 static struct lb_error *set_paths(struct lb_directory *directory, const char *path)
 {
-	*directory = (struct lb_directory){.path = path ? strdup(path) : default_path(), .fd = -1};
+	*directory = (struct lb_directory){.path = lb_recorder_directory(path), .fd = -1};
 	if (directory->path)
 		directory->snapshot_prefix = lb_aprintf("%s/" SNAPSHOTS "/", directory->path);
 	return directory->snapshot_prefix ? NULL : lb_error_no_memory();
@@ -40,15 +30,7 @@ static struct lb_error *set_paths(struct lb_directory *directory, const char *pa
 struct lb_error *lb_directory_open(struct lb_directory *directory, const char *path)
 {
 	LB_TRY(set_paths(directory, path));
-	directory->fd = open(directory->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (directory->fd >= 0)
-		return NULL;
-
-	struct lb_error *error = lb_error_os(errno, "no recorder in %s", directory->path);
-
-	return lb_error_hint(error, error->os_error == EACCES
-					    ? "only the recorder's own user may use it"
-					    : "start one with lookback record, or give its --dir");
+	return lb_open_recorder_directory(directory->path, &directory->fd);
 }
 
 static bool make_directory(const char *path, mode_t mode)

@@ -1,8 +1,8 @@
-uses = ['base', 'ring', 'model', 'host', 'confined', 'capture', 'sources', 'store', 'ship']
+uses = ['base', 'ring', 'model', 'host', 'control', 'confined', 'capture', 'sources', 'store', 'ship']
 sources = files(
   'directory.c', 'fleet.c', 'previous_history.c', 'recorder.c', 'settings.c',
   'budgets/budget.c', 'budgets/governor.c', 'budgets/memory_trim.c',
-  'control/client.c', 'control/message.c', 'control/server.c', 'control/status.c',
+  'control/server.c', 'control/status.c',
   'metrics/exposition.c', 'metrics/listener.c', 'metrics/publisher.c',
   'process/child.c', 'process/sd_notify.c', 'process/setup.c',
   'snapshots/description.c', 'snapshots/late_waits.c', 'snapshots/quota.c', 'snapshots/saver.c',

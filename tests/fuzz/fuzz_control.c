@@ -11,8 +11,8 @@
 
 #include "base/clock.h"
 #include "command_line.h"
+#include "control/message.h"
 #include "fuzz.h"
-#include "recorder/control/message.h"
 #include "recorder/control/server.h"
 
 static struct lb_recorder_settings settings;

@@ -1,5 +1,5 @@
 uses = [
-  'base', 'model', 'perf', 'host', 'sandbox', 'recorder', 'doctor',
+  'base', 'model', 'perf', 'host', 'control', 'sandbox', 'recorder', 'doctor',
   'read', 'extract', 'output',
 ]
 cli_sources = files(

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "recorder/control/message.h"
+#include "control/message.h"
 #include "recorder/control/status.h"
 
 /* Clients that have yet to say what they want. A new one pushes the oldest out. */

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "confined/process.h"
-#include "recorder/control/message.h"
+#include "control/message.h"
 #include "ship/upload/uploader.h"
 
 #define MAX_WARNINGS_SIZE (32 * LB_KIB)

@@ -1,7 +1,7 @@
 /* pause, and its opposite. */
+#include "control/client.h"
 #include "programs/lookback/message.h"
 #include "programs/lookback/recording.h"
-#include "recorder/control/client.h"
 
 struct arguments {
 	const char *directory;

@@ -1,9 +1,9 @@
 #include <limits.h>
 
 #include "base/units.h"
+#include "control/client.h"
 #include "programs/lookback/message.h"
 #include "programs/lookback/recording.h"
-#include "recorder/control/client.h"
 
 struct arguments {
 	const char *directory;

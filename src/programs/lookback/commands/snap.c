@@ -3,8 +3,8 @@
 
 #include "base/io/atomic_file.h"
 #include "base/io/file.h"
+#include "control/client.h"
 #include "programs/lookback/recording.h"
-#include "recorder/control/client.h"
 #include "recorder/snapshots/saver.h"
 
 struct arguments {

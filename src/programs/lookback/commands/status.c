@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "control/client.h"
 #include "output/table.h"
 #include "programs/lookback/recording.h"
-#include "recorder/control/client.h"
 
 struct arguments {
 	const char *directory;

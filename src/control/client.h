@@ -9,6 +9,7 @@
 /*
  * Asks the recorder that owns a directory, and waits for its reply, in which every text has been
  * made printable. With an `fd`, the reply is to bring a snapshot, which may take any time to make.
+ * The error's os_error is ESRCH where no recorder lives there.
  */
 struct lb_error *lb_control_ask(const char *directory_path, const json_t *request, json_t **reply,
 				int *fd);

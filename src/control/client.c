@@ -1,4 +1,4 @@
-#include "recorder/control/client.h"
+#include "control/client.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -6,9 +6,9 @@
 
 #include "base/io/file.h"
 #include "base/text.h"
+#include "control/message.h"
+#include "control/place.h"
 #include "host/proc.h"
-#include "recorder/control/message.h"
-#include "recorder/directory.h"
 
 /* A recorder that runs may be starved or reading a slow file; one that is stopped will stay so. */
 #define ANSWER_SECONDS 30
@@ -18,6 +18,17 @@
 #define PROBE_SECONDS 5
 #define MAY_BE_STUCK                                                                               \
 	"it is stopped, frozen or stuck; if it must be killed, lookback recover saves its history"
+
+struct place {
+	char *path;
+	int fd;
+};
+
+static void release_place(struct place *place)
+{
+	free(place->path);
+	lb_close(&place->fd);
+}
 
 /* Whoever owns the directory can answer in a recorder's place. */
 static json_t *printable_copy(json_t *value)
@@ -44,7 +55,14 @@ static json_t *printable_copy(json_t *value)
 	return json_incref(copy);
 }
 
-static struct lb_error *connect_to(const struct lb_directory *directory, int *connected)
+static struct lb_error *absent(struct lb_error *error)
+{
+	if (!error->os_error)
+		error->os_error = ESRCH;
+	return error;
+}
+
+static struct lb_error *connect_to(const struct place *directory, int *connected)
 {
 	struct sockaddr_un address = lb_control_address(directory->fd);
 	struct timeval timeout = {.tv_sec = CONNECT_SECONDS};
@@ -55,11 +73,13 @@ static struct lb_error *connect_to(const struct lb_directory *directory, int *co
 	    connect(*connected, (struct sockaddr *)&address, sizeof(address)) == 0)
 		return NULL;
 	if (errno == ECONNREFUSED)
-		return lb_error_hint(lb_error_new("the recorder in %s has died", directory->path),
-				     "lookback recover saves what it left");
+		return lb_error_hint(
+			absent(lb_error_new("the recorder in %s has died", directory->path)),
+			"lookback recover saves what it left");
 	if (errno == ENOENT)
-		return lb_error_hint(lb_error_new("no recorder is running in %s", directory->path),
-				     "start one with lookback record, or give its --dir");
+		return lb_error_hint(
+			absent(lb_error_new("no recorder is running in %s", directory->path)),
+			"start one with lookback record, or give its --dir");
 	if (errno == EAGAIN)
 		return lb_error_hint(
 			lb_error_new("the recorder in %s has left many requests unanswered",
@@ -81,7 +101,7 @@ static bool is_stopped(pid_t pid)
 	return state == 'T' || state == 't';
 }
 
-static struct lb_error *await_answer(const struct lb_directory *directory, int connection)
+static struct lb_error *await_answer(const struct place *directory, int connection)
 {
 	struct ucred peer = {0};
 
@@ -101,7 +121,7 @@ static struct lb_error *await_answer(const struct lb_directory *directory, int c
 }
 
 /* Snapshots are written one at a time beside the loop, which goes on answering others. */
-static struct lb_error *await_snapshot(const struct lb_directory *directory, int connection)
+static struct lb_error *await_snapshot(const struct place *directory, int connection)
 {
 	json_auto_t *request = json_pack("{ss}", "command", "status");
 
@@ -130,11 +150,14 @@ static struct lb_error *error_in(const json_t *reply)
 struct lb_error *lb_control_ask(const char *directory_path, const json_t *request, json_t **reply,
 				int *fd)
 {
-	LB_CLEANUP(lb_directory_release) struct lb_directory directory = {0};
+	LB_CLEANUP(release_place)
+	struct place directory = {lb_recorder_directory(directory_path), -1};
 	LB_AUTOCLOSE int connection = -1;
 	json_auto_t *received = NULL;
 
-	LB_TRY(lb_directory_open(&directory, directory_path));
+	if (!directory.path)
+		return lb_error_no_memory();
+	LB_TRY(lb_open_recorder_directory(directory.path, &directory.fd));
 	LB_TRY(connect_to(&directory, &connection));
 	LB_TRY(lb_message_send(connection, request, -1));
 	LB_TRY(fd ? await_snapshot(&directory, connection) : await_answer(&directory, connection));

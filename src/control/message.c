@@ -1,4 +1,4 @@
-#include "recorder/control/message.h"
+#include "control/message.h"
 
 #include <stdio.h>
 #include <sys/socket.h>

@@ -1,0 +1,2 @@
+uses = ['base', 'host']
+sources = files('client.c', 'message.c', 'place.c')
