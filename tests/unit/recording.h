@@ -60,8 +60,10 @@ static inline struct lb_event random_event(struct lb_catalog *catalog, enum lb_s
 		const struct lb_column_schema *about = &lb_column_schemas[column];
 
 		if (about->type == LB_TYPE_REFERENCE)
-			event.at[column] =
-				random_row(catalog, about->target, seed, random_below(seed, 3));
+			/* A container's owner has no owner. */
+			event.at[column] = random_row(
+				catalog, about->target, seed,
+				random_below(seed, about->target == LB_TABLE_CONTAINER ? 2 : 3));
 		else if (column == LB_COL_DURATION)
 			event.at[column] = random_below(seed, LB_MILLISECOND);
 		else

@@ -10,6 +10,7 @@
 #include "base/units.h"
 
 #define BLOCK_SIZE (4 * LB_KIB)
+#define LACKS_ONGOING "_no-ongoing"
 
 static struct lb_short_text format_time(uint64_t wall)
 {
@@ -37,10 +38,11 @@ struct lb_archive_name lb_archive_name(const struct lb_archive_file *file)
 	struct lb_archive_name name;
 
 	snprintf(name.text, sizeof(name.text),
-		 "%08" PRIu64 "-%08" PRIu64 "_%.20s-%.20s_%" PRIu64 "ms_%08" PRIx32 "_%s%u.lbk",
+		 "%08" PRIu64 "-%08" PRIu64 "_%.20s-%.20s_%" PRIu64 "ms_%08" PRIx32 "_%s%u%s.lbk",
 		 file->first, file->last, format_time(file->wall.since).text,
 		 format_time(file->wall.until).text, file->length / LB_MILLISECOND, file->recorder,
-		 file->is_thinned ? "thinned" : "whole", file->writes);
+		 file->is_thinned ? "thinned" : "whole", file->writes,
+		 file->lacks_ongoing ? LACKS_ONGOING : "");
 	return name;
 }
 
@@ -58,6 +60,7 @@ bool lb_archive_parse_name(const char *name, struct lb_archive_file *file)
 		.recorder = strtoul(recorder, NULL, 16),
 		.writes = writes[0] - '0',
 		.is_thinned = strcmp(detail, "thinned") == 0,
+		.lacks_ongoing = strstr(name, LACKS_ONGOING),
 		.wall = {parse_time(since), parse_time(until)},
 		.length = strtoull(length, NULL, 10) * LB_MILLISECOND,
 	};

@@ -8,8 +8,8 @@
  *
  * Each finished event is in one file that counts. A wait or span that was going on when a stretch
  * was sealed is in that file too, as `ongoing`, and again in the next one of that recorder. So a
- * reader of some time needs only the files that cover it, however long ago a wait began. Of files
- * that follow each other, it takes what is ongoing from the last alone.
+ * reader of some time needs only the files that cover it, however long ago a wait began. A reader
+ * of several takes the latest version of each.
  */
 #pragma once
 
@@ -27,6 +27,8 @@ struct lb_archive_file {
 	uint32_t recorder;    /* the same for all that one recorder sealed, from start to stop */
 	unsigned writes;      /* 1 as it was sealed, and one more for each rewriting */
 	bool is_thinned;
+	bool lacks_ongoing; /* its recorder died or was paused, so nothing listed what was going on
+			     */
 	/* These two are kept to the millisecond. */
 	struct lb_range
 		wall;	 /* the least and the most that the wall clock read in what it covers */

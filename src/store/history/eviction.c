@@ -176,13 +176,23 @@ static bool is_nearly_full(const struct lb_stream_ring *ring)
 	       ring->tail.head - ring->state.start > capacity - capacity / SPARE_PARTS;
 }
 
+static bool needs_room(const struct lb_stream_ring *ring)
+{
+	return is_nearly_full(ring) && !is_the_hosts_alone(ring);
+}
+
 struct lb_error *lb_evict(struct lb_evictions *evictions, struct lb_stream_ring *ring)
 {
+	if (!needs_room(ring))
+		return NULL;
+
+	struct lb_error *error = lb_stream_ring_set_carrying(ring, true);
 	uint64_t end = LB_MIN(ring->state.start + MAX_DECODED_AT_ONCE, ring->tail.head);
 
-	while (ring->state.start < end && is_nearly_full(ring) && !is_the_hosts_alone(ring))
-		LB_TRY(evict_oldest(evictions, ring));
-	return NULL;
+	while (!error && ring->state.start < end && needs_room(ring))
+		error = evict_oldest(evictions, ring);
+	lb_error_keep_first(&error, lb_stream_ring_set_carrying(ring, false));
+	return error;
 }
 
 struct lb_error *lb_evictions_report(struct lb_evictions *evictions, struct lb_stream_ring *gaps)
@@ -193,5 +203,11 @@ struct lb_error *lb_evictions_report(struct lb_evictions *evictions, struct lb_s
 	LB_CLEANUP(release_carrier) struct carrier carrier;
 
 	start_carrier(&carrier, gaps);
-	return lb_tenant_losses_flush(&evictions->losses, &carrier.catalog, &carrier.sink);
+
+	struct lb_error *error = lb_stream_ring_set_carrying(gaps, true);
+
+	lb_error_keep_first(&error, lb_tenant_losses_flush(&evictions->losses, &carrier.catalog,
+							   &carrier.sink));
+	lb_error_keep_first(&error, lb_stream_ring_set_carrying(gaps, false));
+	return error;
 }

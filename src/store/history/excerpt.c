@@ -37,7 +37,8 @@ struct lb_error *lb_excerpt_new(struct lb_range range, const struct lb_catalog *
 
 struct lb_error *lb_excerpt_add_ring(struct lb_excerpt *excerpt, enum lb_stream stream,
 				     const struct lb_tail_ring *ring, struct lb_lender *lender,
-				     const struct lb_stream_ring_state *state, bool has_evicted)
+				     const struct lb_stream_ring_state *state, bool has_evicted,
+				     uint64_t sealed_until)
 {
 	struct lb_excerpt_part *part = malloc(sizeof(*part));
 
@@ -45,9 +46,19 @@ struct lb_error *lb_excerpt_add_ring(struct lb_excerpt *excerpt, enum lb_stream 
 		free(part);
 		return lb_error_no_memory();
 	}
-	*part = (struct lb_excerpt_part){stream, *state, has_evicted};
+	*part = (struct lb_excerpt_part){stream, *state, has_evicted,
+					 sealed_until != LB_NOTHING_SEALED};
+
+	uint64_t start = state->start;
+
+	if (part->skips_carried) {
+		/* What the ring gave up beyond that position shows as missing records. */
+		part->state.start = LB_MIN(sealed_until, state->end);
+		part->state.whole_since = 0;
+		start = LB_MAX(start, part->state.start);
+	}
 	if (ring)
-		part->records = (struct lb_loan){*ring, lender, state->start, state->end};
+		part->records = (struct lb_loan){*ring, lender, start, state->end};
 	lb_loan_begin(&part->records);
 	return NULL;
 }
@@ -158,7 +169,8 @@ struct replay {
 	uint64_t position;    /* where the next record should start */
 	uint64_t whole_until; /* the latest end of any event before a break */
 	bool has_evicted;     /* a lost record may have held events of any age */
-	bool broken;	      /* nothing can be decoded until a segment begins */
+	bool skips_carried;
+	bool broken; /* nothing can be decoded until a segment begins */
 };
 
 static struct lb_error *save_damage(struct saving *saving, const struct replay *replay,
@@ -168,16 +180,18 @@ static struct lb_error *save_damage(struct saving *saving, const struct replay *
 				 until};
 
 	bool was_overtaken = lb_loan_was_overtaken(replay->loan);
-	const char *reason = was_overtaken ? LB_OVERWRITTEN : "history damaged";
+	bool was_given_up = replay->position < replay->loan->start;
+	const char *reason = was_overtaken || was_given_up ? LB_OVERWRITTEN : "history damaged";
 
 	lb_note(&saving->excerpt->meta.notes, "part of the history's %s stream was %s",
 		lb_stream_schemas[replay->stream].name,
-		was_overtaken ? "overwritten during the save, and could not be set aside"
-			      : "damaged");
+		was_given_up	? "overwritten before it could be archived"
+		: was_overtaken ? "overwritten during the save, and could not be set aside"
+				: "damaged");
 	/* What those streams lost was told by gaps. */
 	lb_vector_for_each(part, &saving->excerpt->parts)
 		if (replay->stream == LB_STREAM_GAP && (*part)->stream != LB_STREAM_GAP &&
-		    (*part)->has_evicted)
+		    (*part)->has_evicted && !replay->skips_carried)
 			LB_TRY(save_hole(saving, (*part)->stream, (struct lb_range){0, until},
 					 reason));
 	return save_hole(saving, replay->stream, range, reason);
@@ -192,7 +206,6 @@ static struct lb_error *replay_record(struct saving *saving, struct replay *repl
 	uint64_t left_out;
 
 	replay->broken |= record.start != replay->position || record.contents.failed;
-	replay->position = record.end;
 	if (begins_segment && !record.contents.failed) {
 		if (replay->broken)
 			LB_TRY(save_damage(saving, replay, latest_before));
@@ -200,6 +213,7 @@ static struct lb_error *replay_record(struct saving *saving, struct replay *repl
 		lb_dictionary_release(&saving->decoder.dictionary);
 		lb_catalog_clear(&saving->catalog);
 	}
+	replay->position = record.end;
 	if (replay->broken)
 		return NULL;
 
@@ -209,6 +223,8 @@ static struct lb_error *replay_record(struct saving *saving, struct replay *repl
 		replay->broken = true;
 		return lb_is_damage(error) ? NULL : LB_STEAL(error);
 	}
+	if (replay->skips_carried && label.kind == LB_CHUNK_CARRIED)
+		return NULL;
 	LB_TRY(lb_decoder_emit(&saving->decoder, saving->excerpt->range, &saving->sink, &left_out));
 	replay->broken = left_out > 0;
 	if (!replay->broken)
@@ -245,8 +261,9 @@ static struct lb_error *replay_piece(struct saving *saving, struct replay *repla
 static struct lb_error *save_records(struct saving *saving, struct lb_excerpt_part *part)
 {
 	struct lb_loan *loan = &part->records;
-	struct replay replay = {part->stream, loan, part->state.start, part->state.whole_since,
-				part->has_evicted};
+	struct replay replay = {part->stream,	   loan,
+				part->state.start, part->state.whole_since,
+				part->has_evicted, part->skips_carried};
 
 	saving->decoder.dictionary.stored_size = loan->end - loan->start;
 	for (uint64_t position = loan->start; position < loan->end;) {

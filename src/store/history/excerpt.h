@@ -15,6 +15,7 @@ struct lb_excerpt_part {
 	enum lb_stream stream;
 	struct lb_stream_ring_state state;
 	bool has_evicted;
+	bool skips_carried;
 	struct lb_loan records; /* empty where they cannot be read */
 };
 
@@ -24,6 +25,9 @@ struct lb_excerpt {
 	struct lb_sink sink;
 	/* Once saved: the disk failed to give part of the file, which another try may yet get. */
 	bool is_incomplete;
+	/* Of what is unsealed: the number for its file in the archive, and that file's recorder. */
+	uint64_t stretch;
+	uint32_t recorder;
 
 	/* Private. */
 	struct lb_range range;
@@ -37,10 +41,17 @@ struct lb_excerpt {
 /* `source` is the catalog of the events that its sink will take, or NULL. */
 struct lb_error *lb_excerpt_new(struct lb_range range, const struct lb_catalog *source,
 				struct lb_excerpt **excerpt);
-/* Borrows the records that `state` names. With no ring, they count as damaged. */
+/* For `sealed_until` below, where no record is to be left out. */
+#define LB_NOTHING_SEALED UINT64_MAX
+
+/*
+ * Borrows the records that `state` names. With no ring, they count as damaged. It leaves out those
+ * before the position `sealed_until`, and what eviction has made of them since.
+ */
 struct lb_error *lb_excerpt_add_ring(struct lb_excerpt *excerpt, enum lb_stream stream,
 				     const struct lb_tail_ring *ring, struct lb_lender *lender,
-				     const struct lb_stream_ring_state *state, bool has_evicted);
+				     const struct lb_stream_ring_state *state, bool has_evicted,
+				     uint64_t sealed_until);
 void lb_excerpt_note_unread(struct lb_excerpt *excerpt);
 /* The bytes of its records. Its snapshot has about as many, or fewer. */
 uint64_t lb_excerpt_size(const struct lb_excerpt *excerpt);

@@ -48,12 +48,14 @@ void lb_history_file_plan(struct lb_history_file *file, int fd, uint64_t size)
 	};
 
 	uint64_t offset = file->meta_slots.offset + 2 * file->meta_slots.size;
-	uint64_t pages = (size - offset) / PAGE;
+	/* Beside these, each has one page, or a small history would have none for a rare stream. */
+	uint64_t pages = (size - offset) / PAGE - LB_SHARE_COUNT;
 
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
 		total_weight += lb_stream_schemas[i].history_share;
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++) {
-		uint64_t share = pages * lb_stream_schemas[i].history_share / total_weight * PAGE;
+		uint64_t share =
+			(1 + pages * lb_stream_schemas[i].history_share / total_weight) * PAGE;
 
 		file->shares[i] = (struct lb_share){i, offset, share};
 		offset += share;
@@ -279,11 +281,18 @@ static size_t state_size(const struct lb_history_file *file)
 	       file->share_count * sizeof(struct lb_stream_ring_state);
 }
 
+static size_t cut_size(const struct lb_history_file *file)
+{
+	return offsetof(struct lb_history_cut, positions) + file->share_count * sizeof(uint64_t);
+}
+
 struct lb_error *lb_history_file_put_state(struct lb_history_file *file,
 					   const struct lb_history_state *state)
 {
 	lb_buffer_put(begin_slot(file), state, state_size(file));
 	lb_buffer_put(&file->scratch, &state->evicted, sizeof(state->evicted));
+	lb_buffer_put(&file->scratch, &state->sealed, cut_size(file));
+	lb_buffer_put(&file->scratch, &state->sealing, cut_size(file));
 	return write_next_slot(file, &file->state_slots);
 }
 
@@ -307,6 +316,11 @@ struct lb_error *lb_history_file_get_state(struct lb_history_file *file,
 		memcpy(state, in.next, state_size(file));
 		in.next += state_size(file);
 		state->evicted = lb_cursor_u64(&in); /* 0 where the state ends before it */
+		state->sealed = state->sealing = (struct lb_history_cut){0};
+		if (lb_cursor_left(&in) >= 2 * cut_size(file)) {
+			memcpy(&state->sealed, in.next, cut_size(file));
+			memcpy(&state->sealing, in.next + cut_size(file), cut_size(file));
+		}
 		return NULL;
 	}
 	if (!had_state(file))

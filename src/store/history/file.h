@@ -37,11 +37,20 @@ struct lb_history_file {
 	int read_error; /* why a slot could not be read, where that is not for what it holds */
 };
 
+/* Where a stretch of the archive ends. It divides records, and never times. */
+struct lb_history_cut {
+	uint64_t number; /* of the stretch */
+	uint64_t time;	 /* up to which it covers; 0 where there is no cut, and nothing is sealed */
+	uint64_t positions[LB_MAX_SHARES];
+};
+
 struct lb_history_state {
 	struct lb_range covered;
 	uint64_t kept_since; /* what is older may have been dropped */
 	struct lb_stream_ring_state stream_rings[LB_MAX_SHARES];
-	uint64_t evicted; /* a bit for each share that has_evicted */
+	uint64_t evicted;	       /* a bit for each share that has_evicted */
+	struct lb_history_cut sealed;  /* its file is on the disk */
+	struct lb_history_cut sealing; /* the latest, whose file may be */
 };
 
 /* Divides `size` bytes. A history in memory does only this. */
@@ -61,6 +70,12 @@ struct lb_error *lb_history_file_get_state(struct lb_history_file *file,
 					   struct lb_history_state *state);
 struct lb_error *lb_history_file_get_meta(struct lb_history_file *file, struct lb_meta *meta,
 					  struct lb_notes *notes);
+
+/* See lb_archive_file.recorder. */
+static inline uint32_t lb_history_file_recorder(const struct lb_history_file *file)
+{
+	return file->salt;
+}
 
 struct lb_tail_ring lb_history_file_ring(const struct lb_history_file *file, size_t share);
 void lb_history_file_release(struct lb_history_file *file);

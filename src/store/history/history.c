@@ -13,6 +13,8 @@
 /* A chunk each second may stay uncompressed if a span of them fills one such part of its ring. */
 #define PLAIN_PARTS_PER_RING 8
 #define LARGEST_PLAIN_CHUNK (8 * LB_KIB)
+/* Eviction begins at seven, which leaves half a ring for what comes in until the next cut. */
+#define UNSEALED_EIGHTHS 3
 
 struct lb_history {
 	struct lb_sink sink;
@@ -24,6 +26,8 @@ struct lb_history {
 	uint64_t span;
 	uint64_t kept_since;
 	struct lb_range covered;
+	bool is_archived;
+	struct lb_history_cut sealed, sealing;
 	struct lb_buffer description; /* the last meta, encoded, without `covered` */
 	struct lb_buffer next_description;
 	bool description_stored;
@@ -48,6 +52,8 @@ static void commit(struct lb_history *history)
 		return;
 	state.covered = history->covered;
 	state.kept_since = history->kept_since;
+	state.sealed = history->sealed;
+	state.sealing = history->sealing;
 	state.evicted = 0;
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++) {
 		state.stream_rings[i] = state_of(history, i);
@@ -158,6 +164,11 @@ static struct lb_error *describe(struct lb_history *history, const struct lb_met
 	return NULL;
 }
 
+static uint64_t sealed_until(const struct lb_history *history, size_t share)
+{
+	return history->sealed.time ? history->sealed.positions[share] : LB_NOTHING_SEALED;
+}
+
 static void forget_the_old(struct lb_history *history)
 {
 	uint64_t now = history->covered.until;
@@ -165,9 +176,13 @@ static void forget_the_old(struct lb_history *history)
 
 	history->kept_since = LB_MAX(history->kept_since, lb_sub_or_zero(now, history->span));
 	history->evictions.kept_since = history->kept_since;
+	/* Once all that was archived is past the span, nothing is left to tell apart. */
+	if (!history->is_archived &&
+	    history->sealing.time + LB_ARCHIVE_LATENESS < history->kept_since)
+		history->sealed.time = history->sealing.time = 0;
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++)
 		lb_stream_ring_age(&history->rings[i], now, LB_MAX(max_age, MIN_SEGMENT_AGE),
-				   history->kept_since);
+				   history->kept_since, sealed_until(history, i));
 }
 
 static void seal_all(struct lb_history *history)
@@ -259,24 +274,90 @@ void lb_history_free(struct lb_history *history)
 	free(history);
 }
 
-struct lb_error *lb_history_excerpt(struct lb_history *history, struct lb_range range,
-				    struct lb_excerpt **result)
+static struct lb_error *make_excerpt(struct lb_history *history, struct lb_range range,
+				     bool skips_sealed, struct lb_excerpt **result)
 {
 	LB_OWNED(lb_excerpt) excerpt = NULL;
+	struct lb_range recorded = history->covered;
 
-	range.since = LB_MAX(range.since, history->kept_since);
+	if (skips_sealed)
+		recorded.since = history->sealed.time;
+	else
+		range.since = LB_MAX(range.since, history->kept_since);
 	LB_TRY(lb_excerpt_new(range, history->catalog, &excerpt));
 	LB_TRY(lb_meta_decode(lb_cursor_over(history->description.bytes, history->description.size),
 			      &excerpt->meta, NULL));
-	lb_excerpt_cover(excerpt, history->covered);
+	lb_excerpt_cover(excerpt, recorded);
+	excerpt->recorder = lb_history_file_recorder(&history->file);
 	for (size_t i = 0; i < LB_SHARE_COUNT; i++) {
 		const struct lb_stream_ring *ring = &history->rings[i];
 		struct lb_stream_ring_state state =
 			lb_stream_ring_select(ring, state_of(history, i), range);
+		uint64_t left_out = skips_sealed ? sealed_until(history, i) : LB_NOTHING_SEALED;
 
+		/* What the range passes over is not missing. */
+		if (skips_sealed && ring->state.start <= left_out)
+			left_out = LB_MAX(left_out, state.start);
 		LB_TRY(lb_excerpt_add_ring(excerpt, ring->batch.stream, &ring->tail,
-					   &history->writer.lender, &state, ring->has_evicted));
+					   &history->writer.lender, &state, ring->has_evicted,
+					   left_out));
 	}
 	*result = LB_STEAL(excerpt);
 	return NULL;
+}
+
+struct lb_error *lb_history_excerpt(struct lb_history *history, struct lb_range range,
+				    struct lb_excerpt **excerpt)
+{
+	return make_excerpt(history, range, false, excerpt);
+}
+
+void lb_history_set_archived(struct lb_history *history, bool is_archived)
+{
+	history->is_archived = is_archived;
+}
+
+bool lb_history_needs_sealing(const struct lb_history *history)
+{
+	for (size_t i = 0; i < LB_SHARE_COUNT; i++) {
+		const struct lb_stream_ring *ring = &history->rings[i];
+
+		if (ring->state.end - history->sealing.positions[i] >=
+		    ring->tail.capacity / 8 * UNSEALED_EIGHTHS)
+			return true;
+	}
+	return false;
+}
+
+struct lb_error *lb_history_unsealed(struct lb_history *history, struct lb_range range,
+				     struct lb_excerpt **excerpt)
+{
+	return make_excerpt(history, range, history->sealed.time, excerpt);
+}
+
+/*
+ * The cut need not reach the disk before the stretch's file does. A state without it has no record
+ * beyond it either, and a file with a number that the state does not know says just that.
+ */
+struct lb_error *lb_history_begin_sealing(struct lb_history *history, uint64_t stretch,
+					  struct lb_excerpt **excerpt)
+{
+	struct lb_history_cut cut = {stretch, history->covered.until};
+
+	for (size_t i = 0; i < LB_SHARE_COUNT; i++) {
+		LB_TRY(lb_stream_ring_cut(&history->rings[i]));
+		cut.positions[i] = history->rings[i].state.end;
+	}
+	LB_TRY(lb_history_unsealed(history, LB_ALL_TIME, excerpt));
+	/* These become stored gaps once the outage is over, and so reach a later stretch. */
+	lb_vector_for_each(part, &(*excerpt)->parts)
+		(*part)->state.loss = (struct lb_loss){0};
+	(*excerpt)->stretch = stretch;
+	history->sealing = cut;
+	return NULL;
+}
+
+void lb_history_end_sealing(struct lb_history *history)
+{
+	history->sealed = history->sealing;
 }

@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "store/archive/listing.h"
 #include "store/history/excerpt.h"
 
 #define LB_HISTORY_MIN_SIZE (256 * LB_KIB)
@@ -63,3 +64,25 @@ struct lb_error *lb_history_excerpt(struct lb_history *history, struct lb_range 
  * error's os_error is ENODATA where the recorder died before its first flush.
  */
 struct lb_error *lb_history_recover(int fd, struct lb_excerpt **excerpt);
+
+/*
+ * The archive takes the history in stretches, each from one cut through all rings to the next.
+ * Events arrive late and out of order, so no time could divide them; a record's position does. The
+ * state names the last two cuts, and the names in the archive tell which of them has its file.
+ */
+
+/* While this is on, what is unsealed stays beyond the span, for as long as there is room. */
+void lb_history_set_archived(struct lb_history *history, bool is_archived);
+/* Whether a ring holds so much since the last cut that it is time for the next. */
+bool lb_history_needs_sealing(const struct lb_history *history);
+/* As lb_history_excerpt(), of what came after the last stretch that was sealed. */
+struct lb_error *lb_history_unsealed(struct lb_history *history, struct lb_range range,
+				     struct lb_excerpt **excerpt);
+/* Just after a flush: cuts the rings, and gives all that is unsealed. Numbers must only rise. */
+struct lb_error *lb_history_begin_sealing(struct lb_history *history, uint64_t stretch,
+					  struct lb_excerpt **excerpt);
+/* That stretch has its file. Without this call, the next one includes it. */
+void lb_history_end_sealing(struct lb_history *history);
+/* As lb_history_recover(), of what is in none of `archived`. ENODATA where that is nothing. */
+struct lb_error *lb_history_recover_unsealed(int fd, const lb_archive_files *archived,
+					     struct lb_excerpt **excerpt);

@@ -22,6 +22,7 @@ static struct lb_error *recover_meta(struct lb_history_file *file,
 
 static struct lb_error *recover_stream_ring(const struct lb_history_file *file, size_t index,
 					    const struct lb_history_state *whole,
+					    const struct lb_history_cut *sealed,
 					    struct lb_excerpt *excerpt)
 {
 	const struct lb_stream_ring_state *state = &whole->stream_rings[index];
@@ -34,7 +35,8 @@ static struct lb_error *recover_stream_ring(const struct lb_history_file *file, 
 	if (stream == LB_STREAM_COUNT)
 		return NULL;
 	return lb_excerpt_add_ring(excerpt, stream, readable ? &ring : NULL, NULL, state,
-				   whole->evicted >> index & 1);
+				   whole->evicted >> index & 1,
+				   sealed->time ? sealed->positions[index] : LB_NOTHING_SEALED);
 }
 
 /* A history that only could not be read must not pass for a damaged one, and be set aside. */
@@ -46,7 +48,24 @@ static struct lb_error *blame_reading(const struct lb_history_file *file, struct
 	return lb_error_os(file->read_error, "cannot read the history");
 }
 
-struct lb_error *lb_history_recover(int fd, struct lb_excerpt **result)
+/* The cut up to which the archive has this history; one at its end where that is all of it. */
+static struct lb_history_cut find_sealed(const struct lb_history_file *file,
+					 const struct lb_history_state *state,
+					 const lb_archive_files *archived)
+{
+	uint64_t newest = 0;
+
+	lb_vector_for_each(each, archived)
+		if (each->recorder == lb_history_file_recorder(file))
+			newest = LB_MAX(newest, each->last);
+	if (newest > state->sealing.number)
+		return (struct lb_history_cut){newest, UINT64_MAX};
+	return newest == state->sealing.number ? state->sealing : state->sealed;
+}
+
+/* With no `archived`, it takes all. */
+static struct lb_error *recover(int fd, const lb_archive_files *archived,
+				struct lb_excerpt **result)
 {
 	LB_CLEANUP(lb_history_file_release) struct lb_history_file file = {0};
 	LB_CLEANUP(lb_notes_release) struct lb_notes notes = {0};
@@ -55,7 +74,20 @@ struct lb_error *lb_history_recover(int fd, struct lb_excerpt **result)
 
 	LB_TRY(blame_reading(&file, lb_history_file_open(&file, fd, &notes)));
 	LB_TRY(blame_reading(&file, lb_history_file_get_state(&file, &state)));
-	LB_TRY(lb_excerpt_new((struct lb_range){state.kept_since, UINT64_MAX}, NULL, &excerpt));
+
+	struct lb_history_cut sealed =
+		archived ? find_sealed(&file, &state, archived) : (struct lb_history_cut){0};
+	struct lb_range range = {state.kept_since, UINT64_MAX};
+
+	if (sealed.time) {
+		if (sealed.time >= state.covered.until)
+			return lb_error_os(ENODATA, "all of the history is in the archive");
+		state.covered.since = sealed.time;
+		range.since = 0;
+	}
+	LB_TRY(lb_excerpt_new(range, NULL, &excerpt));
+	excerpt->stretch = state.sealing.number + 1;
+	excerpt->recorder = lb_history_file_recorder(&file);
 	LB_TRY(recover_meta(&file, &state, &excerpt->meta, &notes));
 	if (file.read_error == ENOMEM)
 		return lb_error_no_memory();
@@ -64,10 +96,21 @@ struct lb_error *lb_history_recover(int fd, struct lb_excerpt **result)
 	if (file.fd < 0)
 		return lb_error_os(errno, "cannot read the history");
 	for (size_t i = 0; i < file.share_count; i++)
-		LB_TRY(recover_stream_ring(&file, i, &state, excerpt));
+		LB_TRY(recover_stream_ring(&file, i, &state, &sealed, excerpt));
 	if (file.read_error)
 		lb_excerpt_note_unread(excerpt);
 	lb_notes_add_all(&excerpt->meta.notes, &notes);
 	*result = LB_STEAL(excerpt);
 	return NULL;
+}
+
+struct lb_error *lb_history_recover(int fd, struct lb_excerpt **excerpt)
+{
+	return recover(fd, NULL, excerpt);
+}
+
+struct lb_error *lb_history_recover_unsealed(int fd, const lb_archive_files *archived,
+					     struct lb_excerpt **excerpt)
+{
+	return recover(fd, archived, excerpt);
 }

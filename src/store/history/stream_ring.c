@@ -197,6 +197,8 @@ static struct lb_error *store_batch(struct lb_stream_ring *ring)
 	struct lb_packer *packer = &ring->writer->packer;
 	struct lb_label label = lb_batch_label(&ring->batch);
 
+	if (ring->is_carrying)
+		label.kind = LB_CHUNK_CARRIED;
 	LB_TRY(lb_catalog_check(&ring->encoder.dictionary));
 	lb_encoder_put_rows(&ring->encoder, packer);
 	while (lb_encoder_has_rows(&ring->encoder)) {
@@ -231,17 +233,30 @@ struct lb_error *lb_stream_ring_seal(struct lb_stream_ring *ring)
 	return error;
 }
 
-struct lb_error *lb_stream_ring_shrink(struct lb_stream_ring *ring)
+struct lb_error *lb_stream_ring_set_carrying(struct lb_stream_ring *ring, bool is_carrying)
 {
-	if (lb_catalog_memory(&ring->encoder.dictionary) <= SMALL_DICTIONARY_MEMORY)
-		return NULL;
+	struct lb_error *error = lb_stream_ring_seal(ring);
+
+	ring->is_carrying = is_carrying;
+	return error;
+}
+
+struct lb_error *lb_stream_ring_cut(struct lb_stream_ring *ring)
+{
 	LB_TRY(lb_stream_ring_seal(ring));
 	end_segment(ring);
 	return NULL;
 }
 
+struct lb_error *lb_stream_ring_shrink(struct lb_stream_ring *ring)
+{
+	if (lb_catalog_memory(&ring->encoder.dictionary) <= SMALL_DICTIONARY_MEMORY)
+		return NULL;
+	return lb_stream_ring_cut(ring);
+}
+
 void lb_stream_ring_age(struct lb_stream_ring *ring, uint64_t now, uint64_t max_age,
-			uint64_t keep_since)
+			uint64_t keep_since, uint64_t keep_from)
 {
 	size_t count = 0;
 
@@ -250,7 +265,8 @@ void lb_stream_ring_age(struct lb_stream_ring *ring, uint64_t now, uint64_t max_
 	if (ring->segment_open && now - ring->segment_opened_at >= max_age)
 		end_segment(ring);
 	while (count < ring->segments.count - ring->segment_open &&
-	       ring->segments.items[count].range.until < keep_since)
+	       ring->segments.items[count].range.until < keep_since &&
+	       ring->segments.items[count].start < keep_from)
 		count++;
 	if (!count)
 		return;

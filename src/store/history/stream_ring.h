@@ -11,6 +11,9 @@
 #include "store/history/loan.h"
 
 #define LB_OVERWRITTEN "history overwritten"
+/* The kind of a chunk of what eviction stores: events that were in the ring before, and its gaps.
+ */
+#define LB_CHUNK_CARRIED 128
 
 /* What precedes the chunk in each record. */
 struct __attribute__((packed)) lb_record_prefix {
@@ -64,6 +67,7 @@ struct lb_stream_ring {
 	size_t counted;			 /* the bytes that wait, roughly */
 	LB_VECTOR(lb_tenant_id) tenants; /* by the dictionary's tasks; 0 until it is known */
 	bool has_evicted; /* its records are out of order, and some of its losses are stored gaps */
+	bool is_carrying;
 	uint64_t unsettled_since; /* its `whole_since`, should the recorder die now */
 	uint64_t all_whole_since; /* each event that a tenant lost there ended before this */
 };
@@ -78,15 +82,22 @@ void lb_stream_ring_add(struct lb_stream_ring *ring, const struct lb_event *even
 /* The same for an event from another catalog, whose time may be long past. */
 void lb_stream_ring_carry(struct lb_stream_ring *ring, struct lb_translator *translator,
 			  const struct lb_event *event);
+/* Seals it, so that the events between two calls have chunks of their own kind. */
+struct lb_error *lb_stream_ring_set_carrying(struct lb_stream_ring *ring, bool is_carrying);
 /* Whether enough waits for a chunk of its own. */
 bool lb_stream_ring_is_full(const struct lb_stream_ring *ring);
 /* Stores the events that wait. After a failure they count as a loss, and the ring goes on. */
 struct lb_error *lb_stream_ring_seal(struct lb_stream_ring *ring);
 /* Seals it, and ends its segment, if that frees much memory. */
 struct lb_error *lb_stream_ring_shrink(struct lb_stream_ring *ring);
-/* Ends a segment that has reached `max_age`, and drops those that end before `keep_since`. */
+/* The same in any case, so that what comes after `state.end` needs nothing before it. */
+struct lb_error *lb_stream_ring_cut(struct lb_stream_ring *ring);
+/*
+ * Ends a segment that has reached `max_age`, and drops those that end before `keep_since`, as far
+ * as the position `keep_from`.
+ */
 void lb_stream_ring_age(struct lb_stream_ring *ring, uint64_t now, uint64_t max_age,
-			uint64_t keep_since);
+			uint64_t keep_since, uint64_t keep_from);
 uint64_t lb_segment_end(const struct lb_stream_ring *ring, size_t index);
 /* Drops the oldest segment. Until that is settled, the state says that all its events are lost. */
 void lb_stream_ring_give_up_oldest(struct lb_stream_ring *ring);
