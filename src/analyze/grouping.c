@@ -30,7 +30,8 @@ static bool makes_a_key(enum lb_column column)
 	if (schema->type == LB_TYPE_REFERENCE)
 		return schema->target == LB_TABLE_STRING;
 	return schema->type == LB_TYPE_CHOICE || schema->type == LB_TYPE_FLAG ||
-	       lb_column_is_size(column) || column == LB_COL_CPU || column == LB_COL_PORT;
+	       lb_column_is_size(column) || column == LB_COL_CPU || column == LB_COL_PORT ||
+	       column == LB_COL_STATUS || column == LB_COL_SIGNAL || column == LB_COL_PARENT;
 }
 
 static struct lb_error *find_key(enum lb_stream stream, const char *name, struct lb_key *key)

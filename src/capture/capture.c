@@ -213,6 +213,9 @@ static void gather(struct lb_capture *capture, uint64_t now)
 		note(capture,
 		     lb_sampler_report_drops(*sampler, (struct lb_range){capture->harvested, now}));
 	}
+	lb_vector_for_each(source, &capture->sources)
+		if (source->type->end_harvest)
+			note(capture, source->type->end_harvest(source->state, now));
 	capture->harvested = now;
 	lb_processes_caught_up(capture->processes);
 	lb_capture_harvest_by(capture, lb_resolver_next_look(capture->resolver));

@@ -62,6 +62,8 @@ const struct lb_option lb_capture_options[] = {
 	{"event", 'e', "NAME", lb_option_event, AT(events),
 	 "also sample a software, hardware or tracepoint event, by perf's name for it; may be "
 	 "repeated"},
+	{"arguments", 0, NULL, lb_option_switch, AT(keeps_arguments),
+	 "also keep processes' arguments and titles, which may hold passwords"},
 	{"ring-budget", 0, "SIZE", parse_ring_budget, AT(ring_budget),
 	 "the most memory that the kernel's rings take, over all CPUs (default 512MiB; on large "
 	 "hosts 2MiB a CPU, or 4MiB without BPF)"},

@@ -21,6 +21,7 @@ struct lb_capture_settings {
 	uint64_t waits;	       /* the shortest that is kept; 0 for none */
 	uint64_t fault_period; /* 0 for none */
 	uint64_t ring_budget;  /* 0 for the default */
+	bool keeps_arguments;
 	struct lb_event_choices events;
 	const char *sysfs; /* NULL for /sys */
 	struct lb_runtime_roots runtime_roots;

@@ -9,6 +9,13 @@ void lb_sources_notice(struct lb_capture *capture, const struct lb_record *recor
 			source->type->notice(source->state, record);
 }
 
+void lb_sources_notice_life(struct lb_capture *capture, const struct lb_life_record *life)
+{
+	lb_vector_for_each(source, &capture->sources)
+		if (source->type->notice_life)
+			source->type->notice_life(source->state, life);
+}
+
 static void close_samplers_from(struct lb_capture *capture, size_t first)
 {
 	while (capture->samplers.count > first)

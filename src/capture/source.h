@@ -10,6 +10,7 @@
 #pragma once
 
 #include "capture/context.h"
+#include "capture/processes/life.h"
 
 struct lb_source {
 	const char *name; /* "waits", as in "waits are off: ..." */
@@ -26,6 +27,8 @@ struct lb_source {
 
 	/* At every harvest, a snapshot's too, before the queue is drained up to `now`. */
 	struct lb_error *(*harvest)(void *state, uint64_t now);
+	/* And just after that drain. */
+	struct lb_error *(*end_harvest)(void *state, uint64_t now);
 	/* Once a second, after the drain. The scope's version may have changed. */
 	struct lb_error *(*tick)(void *state, uint64_t now);
 	/*
@@ -44,10 +47,13 @@ struct lb_source {
 	 * mapping may come twice. A LOST record says that data mappings went unreported since then.
 	 */
 	void (*notice)(void *state, const struct lb_record *record);
+	/* Likewise each exec and exit, after its process record. */
+	void (*notice_life)(void *state, const struct lb_life_record *life);
 };
 
 /* For capture/ itself. */
 struct lb_error *lb_source_open(struct lb_capture *capture, const struct lb_source *type);
 void lb_sources_begin(struct lb_capture *capture);
 void lb_sources_notice(struct lb_capture *capture, const struct lb_record *record);
+void lb_sources_notice_life(struct lb_capture *capture, const struct lb_life_record *life);
 void lb_sources_close(struct lb_capture *capture);

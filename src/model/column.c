@@ -21,7 +21,7 @@ static const char *const target_kinds[] = {
 	"unknown", "lock", "file", "socket", "pipe", "child", "timer", "poll", "memory", NULL,
 };
 static const char *const process_kinds[] = {"exec", "exit", NULL};
-static const char *const lifecycle_kinds[] = {"start", "end", NULL};
+static const char *const lifecycle_kinds[] = {"start", "end", "replace", NULL};
 static const char *const directions[] = {"read", "write", NULL};
 static const char *const network_kinds[] = {
 	"retransmit", "reset_sent", "reset_received", "failed_connect", "listen_overflow", NULL,
@@ -48,7 +48,9 @@ const struct lb_column_schema lb_column_schemas[LB_COLUMN_COUNT] = {
 	[LB_COL_ONGOING] = {"ongoing", "It had not ended at the snapshot", LB_TYPE_FLAG},
 	[LB_COL_STATE] = {"state", "What the thread was waiting for", CHOICE(wait_states)},
 	[LB_COL_CAUSE] = {"cause", "What ended a sleep or held the CPU", CHOICE(wait_causes)},
-	[LB_COL_OTHER_TASK] = {"other", "The waker, or whoever had the CPU", REFERENCE(TASK)},
+	[LB_COL_OTHER_TASK] = {"other",
+			       "The waker, whoever had the CPU, the parent, or what was replaced",
+			       REFERENCE(TASK)},
 	[LB_COL_ADDRESS] = {"address", "The data's address", LB_TYPE_ADDRESS},
 	[LB_COL_PAGE_SIZE] = {"page_size", "Of the page behind the data", LB_TYPE_NUMBER},
 	[LB_COL_CODE_PAGE_SIZE] = {"code_page_size", "Of the page behind the instruction",
@@ -91,7 +93,6 @@ const struct lb_column_schema lb_column_schemas[LB_COLUMN_COUNT] = {
 	[LB_COL_LIFETIME] = {"duration", "How long it had lived when it ended", LB_TYPE_OPTIONAL},
 	[LB_COL_ARGUMENTS] = {"arguments", "The command line, with --arguments", REFERENCE(STRING)},
 	[LB_COL_LIFECYCLE_KIND] = {"kind", "What the container did", CHOICE(lifecycle_kinds)},
-	[LB_COL_REPLACES] = {"replaces", "The container whose place it took", REFERENCE(CONTAINER)},
 	[LB_COL_DIRECTION] = {"direction", "Of the data", CHOICE(directions)},
 	[LB_COL_OPERATIONS] = {"operations", "How many requests the device completed",
 			       LB_TYPE_NUMBER},

@@ -61,7 +61,6 @@ enum lb_column {
 	LB_COL_ARGUMENTS,
 
 	LB_COL_LIFECYCLE_KIND,
-	LB_COL_REPLACES,
 
 	LB_COL_DIRECTION,
 	LB_COL_OPERATIONS,
@@ -126,6 +125,7 @@ enum lb_process_kind {
 enum lb_lifecycle_kind {
 	LB_CONTAINER_STARTED,
 	LB_CONTAINER_ENDED,
+	LB_CONTAINER_REPLACED,
 };
 
 enum lb_direction {

@@ -123,17 +123,23 @@ const struct lb_stream_schema lb_stream_schemas[LB_STREAM_COUNT] = {
 	[LB_STREAM_PROCESS] = {
 		"process", "An exec or an exit",
 		COLUMNS(LB_COL_TASK, LB_COL_WEIGHT, LB_COL_PROCESS_KIND, LB_COL_NAME, LB_COL_PARENT,
-			LB_COL_STATUS, LB_COL_SIGNAL, LB_COL_LIFETIME, LB_COL_ARGUMENTS),
+			LB_COL_STATUS, LB_COL_SIGNAL, LB_COL_LIFETIME, LB_COL_ARGUMENTS,
+			LB_COL_OTHER_TASK),
+		.tenant_columns = SEE_TASK | SEE(WEIGHT) | SEE(PROCESS_KIND) | SEE(NAME) |
+				  SEE(PARENT) | SEE(STATUS) | SEE(SIGNAL) | SEE(LIFETIME) |
+				  SEE(ARGUMENTS) | SEE(OTHER_TASK),
 		.history_share = 3,
 		.uses = LB_USE_DIFF,
 		.weighs = LB_WEIGHS_COUNT,
 		.thinning = LB_THIN_SUMS,
 		.counted = "execs and exits",
-		.keys = "kind,name",
+		.keys = "kind,name,status?,signal?",
+		.task_is_optional = true,
 	},
 	[LB_STREAM_LIFECYCLE] = {
-		"lifecycle", "A container's start or end",
-		COLUMNS(LB_COL_TASK, LB_COL_LIFECYCLE_KIND, LB_COL_LIFETIME, LB_COL_REPLACES),
+		"lifecycle", "A container's start or end, or its taking another's place",
+		COLUMNS(LB_COL_TASK, LB_COL_LIFECYCLE_KIND, LB_COL_LIFETIME, LB_COL_OTHER_TASK),
+		.tenant_columns = SEE_TASK | SEE(LIFECYCLE_KIND) | SEE(LIFETIME) | SEE(OTHER_TASK),
 		.history_share = 1,
 		.noun = "starts and ends",
 		.keys = "kind",

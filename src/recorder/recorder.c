@@ -180,8 +180,8 @@ struct lb_error *lb_recorder_start(struct lb_recorder *recorder)
 	LB_TRY(watch_signals(recorder));
 	LB_TRY(lb_saver_new(&recorder->loop, &recorder->saver));
 	LB_TRY(lb_describe_host(&recorder->meta));
-	if (recorder->settings->keeps_arguments && recorder->scope.kind == LB_SCOPE_PROCESS &&
-	    !recorder->scope.held)
+	if (recorder->settings->capture.keeps_arguments &&
+	    recorder->scope.kind == LB_SCOPE_PROCESS && !recorder->scope.held)
 		lb_note_error(&recorder->meta.notes,
 			      lb_describe_process(&recorder->meta, recorder->scope.pid));
 	recorder->sink.accept = accept_event;

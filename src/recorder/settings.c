@@ -73,9 +73,6 @@ const struct lb_option lb_recorder_options[] = {
 	 "and while it uses more memory than this, with the kernel's rings and BPF maps (default "
 	 "256MiB "
 	 "more than those and a history that is kept in memory)"},
-	{"arguments", 0, NULL, lb_option_switch, AT(keeps_arguments),
-	 "keep the arguments of run's command or of the process of record --pid, which may hold "
-	 "passwords"},
 	{"config", 'c', "FILE", lb_option_text, AT(config),
 	 "read settings from FILE, one NAME = VALUE a line; flags win over it"},
 	{0},

@@ -11,7 +11,6 @@ struct lb_recorder_settings {
 	/* For both, 0 fits it to the host, and UINT64_MAX is none. */
 	uint64_t cpu_budget;	/* nanoseconds a second */
 	uint64_t memory_budget; /* bytes */
-	bool keeps_arguments;
 	const char *config;
 
 	struct lb_rules triggers;

@@ -7,6 +7,8 @@ sources = files(
   'faults/faults.c',
   'marks/arena_file.c', 'marks/arenas.c', 'marks/records.c', 'marks/source.c', 'marks/tenant.c',
   'marks/writers.c',
+  'processes/command_lines.c', 'processes/lifecycle.c', 'processes/processes.c',
+  'processes/storms.c', 'processes/workload.c',
   'rdma/rdma.c',
   'regions/regions.c', 'regions/round.c',
   'waits/bpf/by_bpf.c', 'waits/bpf/cgroup_totals.c', 'waits/bpf/irq_work.c',

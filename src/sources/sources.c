@@ -9,6 +9,7 @@ extern const struct lb_source lb_region_source;
 extern const struct lb_source lb_rdma_source;
 extern const struct lb_source lb_marks_source;
 extern const struct lb_source lb_deaths_source;
+extern const struct lb_source lb_process_source;
 extern const struct lb_source lb_set_id_source;
 extern const struct lb_source lb_unmapped_source;
 
@@ -24,6 +25,7 @@ const struct lb_source *const lb_sources[] = {
 	&lb_rdma_source,
 	&lb_marks_source,
 	&lb_deaths_source,
+	&lb_process_source,
 	&lb_set_id_source,
 	&lb_unmapped_source,
 	NULL,

@@ -15,6 +15,7 @@ foreach name : [
   'names',
   'perf_data',
   'pieces',
+  'programs',
   'unwind',
   'unwind_rules',
   'bare_code',

@@ -145,15 +145,38 @@ static void notice(struct lb_processes *processes, const struct lb_record *recor
 	lb_sources_notice(processes->capture, record);
 }
 
+/* perf's records have no status, no arguments, and no sign of which thread was the last. */
+static void notice_plain_life(struct lb_processes *processes, const struct lb_record *record)
+{
+	bool is_exit = record->type == PERF_RECORD_EXIT;
+	bool is_exec =
+		record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC;
+	struct lb_life_record life = {
+		.is_exit = is_exit,
+		.may_live_on = is_exit,
+		.pid = record->pid,
+		.tid = record->tid,
+		.parent = is_exit ? record->other.pid
+				  : (pid_t)lb_map_get(&processes->inspector.parents, record->pid),
+		.time = record->time,
+		.exit_code = LB_UNKNOWN_EXIT_CODE,
+	};
+
+	if ((is_exit || is_exec) && record->tid > 0)
+		lb_sources_notice_life(processes->capture, &life);
+}
+
 static struct lb_error *notice_sorted(void *context, const void *bytes, size_t size)
 {
 	struct forward_rings *from = context;
 	struct lb_record record;
 
 	/* The kernel writes forks and exits to every event that asks for mappings. */
-	if (lb_record_parse(&from->rings.attr, bytes, size, &record) &&
-	    (from == &from->owner->urgent || record.type == PERF_RECORD_MMAP))
-		notice(from->owner, &record, &(struct hints){0});
+	if (!lb_record_parse(&from->rings.attr, bytes, size, &record) ||
+	    (from != &from->owner->urgent && record.type != PERF_RECORD_MMAP))
+		return NULL;
+	notice(from->owner, &record, &(struct hints){0});
+	notice_plain_life(from->owner, &record);
 	return NULL;
 }
 
@@ -220,6 +243,8 @@ static struct lb_error *notice_hooked(void *context, const void *bytes, size_t s
 		if (head->kind != LB_HOOK_EXIT && head->tid > 0)
 			follow_namespace(processes, &hooked.record, head->cgroup_namespace,
 					 head->cgroup);
+		if (hooked.life.pid > 0)
+			lb_sources_notice_life(processes->capture, &hooked.life);
 	}
 	return NULL;
 }
@@ -526,6 +551,12 @@ struct lb_error *lb_processes_open(struct lb_capture *capture, struct lb_process
 	LB_TRY(lb_queue_init(&processes->sorter,
 			     LB_MIN(4 * RING_SIZE * capture->cpu_count, LB_GIB)));
 	return lb_processes_sync(processes);
+}
+
+void lb_processes_send_arguments(struct lb_processes *processes, bool of_every_program)
+{
+	if (processes->hooks)
+		lb_hooks_control(processes->hooks)->sends_arguments = of_every_program;
 }
 
 bool lb_processes_come_from_bpf(const struct lb_processes *processes)

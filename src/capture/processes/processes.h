@@ -17,6 +17,8 @@ struct lb_processes;
 struct lb_error *lb_processes_open(struct lb_capture *capture, struct lb_processes **processes);
 void lb_processes_free(struct lb_processes *processes);
 
+/* Otherwise only an interpreter's arguments leave the kernel, for the name of its script. */
+void lb_processes_send_arguments(struct lb_processes *processes, bool of_every_program);
 bool lb_processes_come_from_bpf(const struct lb_processes *processes);
 
 /* Follows the scope and the CPUs. */

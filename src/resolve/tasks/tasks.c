@@ -28,8 +28,25 @@ static struct lb_process *join_process(struct lb_tasks *tasks, pid_t pid)
 	return process;
 }
 
+static char *copy_unless_empty(const char *text)
+{
+	return text && *text ? lb_watched(strdup(text)) : NULL;
+}
+
+void lb_command_set(struct lb_command_of_process *command, const char *name, const char *arguments)
+{
+	struct lb_command_of_process old = *command;
+
+	command->name = copy_unless_empty(name);
+	command->arguments = copy_unless_empty(arguments);
+	free(old.name);
+	free(old.arguments);
+}
+
 static void forget_image(struct lb_process *process)
 {
+	lb_command_set(&process->command, NULL, NULL);
+	process->command.is_read = false;
 	lb_mappings_drop(&process->code);
 	lb_mappings_drop(&process->data);
 }
@@ -154,6 +171,8 @@ void lb_tasks_fork(struct lb_tasks *tasks, pid_t pid, pid_t tid, pid_t parent_pi
 	child->cgroup = parent->cgroup;
 	child->cgroup_time = parent->cgroup_time;
 	if (new_process) {
+		lb_command_set(&child->process->command, parent->process->command.name,
+			       parent->process->command.arguments);
 		child->process->is_forked = true;
 		child->process->tenant = parent->process->tenant;
 		child->process->code = lb_mappings_share(parent->process->code);

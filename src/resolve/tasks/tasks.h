@@ -7,6 +7,16 @@
 #include "resolve/tasks/containers.h"
 #include "resolve/tasks/mappings.h"
 
+/* What a process runs, for the process stream. A fork inherits the texts, which may be NULL. */
+struct lb_command_of_process {
+	char *name;
+	char *arguments;
+	bool is_read; /* from this process itself */
+};
+
+/* Copies the texts, which may be its own. */
+void lb_command_set(struct lb_command_of_process *command, const char *name, const char *arguments);
+
 /* One program image: an exec makes a new one. It lives as long as a thread refers to it. */
 struct lb_process {
 	pid_t pid;
@@ -17,14 +27,16 @@ struct lb_process {
 	uint32_t renames;
 	struct lb_mappings *code;
 	struct lb_mappings *data;
-	uint64_t exec_time;	  /* while it may still be inside that exec; else 0 */
-	uint64_t inspected_at;	  /* when /proc was last asked about it */
-	bool complete;		  /* no record of it is known to be missing */
-	bool lost_mappings;	  /* to mapping_shares.h */
-	uint64_t visit;		  /* for visiting each process once */
-	uint64_t searched_for_vm; /* what stacks/vms.c knew when it last did */
-	bool is_forked;		  /* while it was recorded, with no exec since */
+	uint64_t exec_time;		   /* while it may still be inside that exec; else 0 */
+	uint64_t inspected_at;		   /* when /proc was last asked about it */
+	bool complete;			   /* no record of it is known to be missing */
+	bool lost_mappings;		   /* to mapping_shares.h */
+	uint64_t visit;			   /* for visiting each process once */
+	uint64_t searched_for_vm;	   /* what stacks/vms.c knew when it last did */
+	bool is_forked;			   /* while it was recorded, with no exec since */
+	bool exec_was_told, exit_was_told; /* to the process stream */
 	struct lb_fork_origin origin;
+	struct lb_command_of_process command;
 };
 
 struct lb_thread {

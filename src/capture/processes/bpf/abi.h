@@ -5,6 +5,8 @@
 #include <stdint.h>
 
 #define LB_HOOK_PATH_MAX 4096
+#define LB_HOOK_ARGUMENTS_MAX 3584
+#define LB_HOOK_INTERPRETERS 16
 #define LB_HOOK_HELD_FILES 4096
 #define LB_HOOK_PINNERS 4096
 
@@ -18,6 +20,7 @@ enum lb_hook_kind {
 	LB_HOOK_CODE,
 	LB_HOOK_DATA,
 	LB_HOOK_REFUSAL,
+	LB_HOOK_COMMAND, /* once an exec has succeeded */
 };
 
 /* What a process can be refused, from the time of the refusal until the ring is next read. */
@@ -55,6 +58,20 @@ struct lb_hook_name {
 	char comm[16];
 };
 
+/* The program's path follows it, then any script's, and then perhaps the arguments. */
+struct lb_hook_command {
+	struct lb_hook_head head;
+	int32_t parent;
+	uint32_t is_script;
+};
+
+/* The exit of a process's last thread. Any other's is only the head. */
+struct lb_hook_end {
+	struct lb_hook_head head;
+	uint64_t started;
+	int32_t parent, code;
+};
+
 struct lb_hook_inode {
 	uint64_t number;
 	uint32_t device; /* in the kernel's own encoding */
@@ -84,12 +101,17 @@ struct lb_hook_config {
 	struct lb_hook_call {
 		uint32_t number, number_at, start_at, length_at, protection_at;
 	} mprotect, pkey_mprotect, mprotect32, pkey_mprotect32;
+	/* How the names begin of the programs whose arguments may name a script. */
+	struct {
+		uint64_t start, mask;
+	} interpreters[LB_HOOK_INTERPRETERS];
 };
 
 struct lb_hook_control {
 	/* Written by the recorder. */
 	uint64_t round;				 /* changes whenever the ring has been read */
 	uint64_t wakes_at_exec;			 /* since cgroups must be read from /proc */
+	uint64_t sends_arguments;		 /* of every program */
 	uint64_t held_files[LB_HOOK_HELD_FILES]; /* keys, each at its remainder */
 	uint16_t pinners[LB_HOOK_PINNERS];	 /* how many of their tids have this remainder */
 

@@ -3,7 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/cursor.h"
+
 #define MINOR_BITS 20
+#define LONGEST_NAME 255
 #define DELETED " (deleted)"
 
 static struct lb_backing_inode inode_of(const struct lb_hook_inode *inode)
@@ -112,6 +115,53 @@ static bool decode_cgroup(const char *bytes, size_t size, struct lb_hook_record 
 	return true;
 }
 
+static struct lb_life_record life_of(const struct lb_hook_head *head, pid_t parent)
+{
+	return (struct lb_life_record){.pid = head->pid,
+				       .tid = head->tid,
+				       .parent = parent,
+				       .time = head->time,
+				       .cgroup = head->cgroup};
+}
+
+static bool decode_command(const char *bytes, size_t size, struct lb_hook_record *decoded)
+{
+	struct lb_life_record *life = &decoded->life;
+	struct lb_hook_command sent;
+
+	if (size < sizeof(sent))
+		return false;
+	memcpy(&sent, bytes, sizeof(sent));
+
+	struct lb_cursor rest = lb_cursor_over(bytes + sizeof(sent), size - sizeof(sent));
+
+	*life = life_of(&sent.head, sent.parent);
+	life->program = lb_cursor_string(&rest);
+	life->script = sent.is_script ? lb_cursor_string(&rest) : NULL;
+	life->line.size = lb_cursor_left(&rest);
+	life->line.words = bytes + size - life->line.size;
+	if (rest.failed)
+		return false;
+	/* A path that was cut has lost its last name. */
+	if (strlen(life->program) == LONGEST_NAME || strlen(life->script ?: "") == LONGEST_NAME)
+		life->program = NULL;
+	return true;
+}
+
+static void decode_exit(const char *bytes, size_t size, struct lb_hook_record *decoded)
+{
+	struct lb_hook_end sent;
+
+	decoded->record.type = PERF_RECORD_EXIT;
+	if (size < sizeof(sent))
+		return;
+	memcpy(&sent, bytes, sizeof(sent));
+	decoded->life = life_of(&sent.head, sent.parent);
+	decoded->life.is_exit = true;
+	decoded->life.exit_code = sent.code;
+	decoded->life.started = sent.started;
+}
+
 bool lb_hook_decode(const void *bytes, size_t size, struct lb_hook_record *decoded)
 {
 	struct lb_hook_head *head = &decoded->head;
@@ -132,8 +182,10 @@ bool lb_hook_decode(const void *bytes, size_t size, struct lb_hook_record *decod
 	case LB_HOOK_RENAME:
 		return decode_name(bytes, size, decoded);
 	case LB_HOOK_EXIT:
-		decoded->record.type = PERF_RECORD_EXIT;
+		decode_exit(bytes, size, decoded);
 		return true;
+	case LB_HOOK_COMMAND:
+		return decode_command(bytes, size, decoded);
 	case LB_HOOK_CGROUP:
 		return decode_cgroup(bytes, size, decoded);
 	case LB_HOOK_CODE:

@@ -6,6 +6,7 @@
  * kernel tells perf of them. Where it allows no such hook, the tracepoints of the tree of mappings
  * and of its lock stand in; hooks.c chooses.
  */
+#include "life.bpf.h"
 #include "protections.bpf.h"
 
 #define CGROUP_PATH_SIZE 1024
@@ -113,15 +114,27 @@ static __always_inline void on_rename(uint64_t *arguments, int turn)
 }
 AT_TRACEPOINT("task_rename", on_rename)
 
+static __always_inline void on_command(uint64_t *arguments, int turn)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (in_scope(task))
+		tell_of_command(task, (void *)arguments[2], COMMAND_DRAFTS + turn);
+}
+AT_TRACEPOINT("sched_process_exec", on_command)
+
 static __always_inline void on_exit(uint64_t *arguments, int turn)
 {
 	struct task_struct *task = (void *)arguments[0];
-	struct lb_hook_head head;
+	struct lb_hook_end end = {0};
+	bool is_last, wakes;
 
-	if (in_scope(task) && begin(&head, LB_HOOK_EXIT, task, bpf_ktime_get_ns()))
-		send(task,
-		     is_process(task) || is_pinner(&head) ? LB_HOOK_NEVER_REFUSED : LB_HOOK_THREADS,
-		     &head, sizeof(head), is_pinner(&head));
+	if (!in_scope(task) || !begin(&end.head, LB_HOOK_EXIT, task, bpf_ktime_get_ns()))
+		return;
+	is_last = describe_end(task, &end);
+	wakes = is_pinner(&end.head);
+	send(task, is_last || is_process(task) || wakes ? LB_HOOK_NEVER_REFUSED : LB_HOOK_THREADS,
+	     &end.head, is_last ? sizeof(end) : sizeof(end.head), wakes);
 }
 AT_TRACEPOINT("sched_process_exit", on_exit)
 

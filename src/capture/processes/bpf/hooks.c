@@ -11,6 +11,7 @@
 #include "capture/sampler/ring_budget.h"
 #include "host/cpus.h"
 #include "host/namespaces.h"
+#include "host/program_name.h"
 
 /* Generated, and in need of the types above. */
 #include "capture/lookback_tasks.skel.h"
@@ -56,6 +57,19 @@ static void describe_calls(struct lb_hook_config *config)
 	config->mprotect.number = SYS_mprotect;
 	config->pkey_mprotect.number = SYS_pkey_mprotect;
 	config->mprotect32.number = 125;
+}
+
+static void describe_interpreters(struct lb_hook_config *config)
+{
+	const char *name;
+
+	for (size_t i = 0; i < LB_HOOK_INTERPRETERS && (name = lb_interpreter_name(i)); i++) {
+		/* One as short as "sh" is the start of too much else, so its end counts too. */
+		size_t length = LB_MAX(strlen(name), 3);
+
+		memcpy(&config->interpreters[i].start, name, length);
+		memset(&config->interpreters[i].mask, 0xff, length);
+	}
 }
 
 /* An empty program tells in a fraction of the time that the real ones take to prepare. */
@@ -110,6 +124,7 @@ static struct lb_error *start(struct lb_hooks *hooks, const struct lb_bpf_filter
 	config->ring_size = ring_size;
 	config->page_shift = __builtin_ctz(getpagesize());
 	describe_calls(config);
+	describe_interpreters(config);
 	skeleton->bss->control.round = 1;
 	choose_hooks(skeleton, in_functions);
 	if (bpf_map__set_max_entries(skeleton->maps.process_ring, ring_size))

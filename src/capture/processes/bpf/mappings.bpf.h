@@ -16,7 +16,8 @@ enum {
 	MAPPING_DRAFTS = 0,
 	PROTECTION_DRAFTS = 2,
 	CGROUP_DRAFTS = 4,
-	DRAFTS = 6
+	COMMAND_DRAFTS = 6,
+	DRAFTS = 8
 };
 
 /* What a mapping is of. */
@@ -31,6 +32,7 @@ struct draft {
 	union {
 		struct lb_hook_mapping mapping;
 		struct lb_hook_cgroup cgroup;
+		struct lb_hook_command command;
 		char bytes[sizeof(struct lb_hook_mapping) + LB_HOOK_PATH_MAX + NAME_SIZE];
 	};
 	struct source source;

@@ -113,7 +113,15 @@ struct ma_state___hooks {
 
 struct mm_struct___hooks {
 	struct maple_tree___hooks mm_mt;
-	unsigned long start_brk, brk, start_stack;
+	unsigned long start_brk, brk, start_stack, arg_start, arg_end;
+};
+
+struct signal_struct___hooks {
+	struct {
+		int counter;
+	} live;
+	int group_exit_code;
+	unsigned flags;
 };
 
 struct fs_struct___hooks {
@@ -122,6 +130,7 @@ struct fs_struct___hooks {
 
 struct task_struct___hooks {
 	unsigned in_execve : 1;
+	int exit_code;
 	unsigned personality;
 	uint64_t self_exec_id;
 	uint64_t start_time;

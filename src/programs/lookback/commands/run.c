@@ -139,7 +139,8 @@ static struct lb_error *record_command(struct session *session, char **words, in
 	lb_recorder_block_signals(&mask);
 	LB_TRY(lb_child_fork(&session->child, words, &mask));
 	recorder->scope = (struct lb_scope){LB_SCOPE_PROCESS, session->child.pid, .held = true};
-	LB_TRY(lb_describe_command(&recorder->meta, words, recorder->settings->keeps_arguments));
+	LB_TRY(lb_describe_command(&recorder->meta, words,
+				   recorder->settings->capture.keeps_arguments));
 	LB_TRY(lb_recorder_open_history(recorder, -1));
 	LB_TRY(lb_recorder_start(recorder));
 
