@@ -35,15 +35,20 @@ def printed_json(*command: Path | str) -> Any:
 
 def stream_lists(streams: list[markdown.Stream]) -> dict[str, list[str]]:
     """Each stream's own fields, and each field's choices."""
-    lists = {}
+    lists: dict[str, list[str]] = {}
     columns = {stream["name"]: [column["name"] for column in stream["columns"]]
                for stream in streams}
     for stream, names in columns.items():
         is_like_cpu = stream != "cpu" and set(columns["cpu"]) <= set(names)
         common = columns["cpu"] if is_like_cpu else ["time", "task"]
         lists[f"fields of {stream}"] = [name for name in names if name not in common]
-    return lists | {f"choices of {column['name']}": column["choices"]
-                    for stream in streams for column in stream["columns"] if column["choices"]}
+    for stream in streams:
+        for column in stream["columns"]:
+            # Each stream has kinds of its own.
+            owner = f"{stream['name']} " if column["name"] == "kind" else ""
+            if column["choices"]:
+                lists[f"choices of {owner}{column['name']}"] = column["choices"]
+    return lists
 
 
 def names_in(row: str) -> list[str]:
