@@ -20,6 +20,8 @@ from support.tools import BUILD, LOOKBACK, ROOT, need
 BOOT_SECONDS = 180
 # For faults of the emulator alone. Any other crash of the guest fails the test.
 RETRIES = 2
+# With the last two, memory is copied by an instruction that QEMU emulates a byte at a time.
+CPU = "max,la57=off,erms=off,fsrm=off"
 # What programs from /usr need of /etc.
 HOST_SETTINGS = ("alternatives", "ld.so.cache", "libibverbs.d", "containers/policy.json")
 KERNEL_ARGUMENTS = ("console=ttyS0", "quiet", "panic=-1", "oops=panic", "mitigations=off",
@@ -158,7 +160,7 @@ class Guest:
         # setpriv ends QEMU along with us, however we end.
         command = [
             need("setpriv"), "--pdeathsig", "KILL", need("qemu-system-x86_64"), "-nodefaults",
-            "-accel", "tcg", "-cpu", "max,la57=off", "-smp", "2", "-m", "1024", "-display", "none",
+            "-accel", "tcg", "-cpu", CPU, "-smp", "2", "-m", "1024", "-display", "none",
             "-no-reboot", "-kernel", self.kernel.image, "-initrd", self._make_initramfs(),
             "-append", " ".join((*KERNEL_ARGUMENTS, *self.arguments)),
             "-serial", f"file:{self.directory}/console",
