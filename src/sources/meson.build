@@ -12,7 +12,7 @@ sources = files(
   'rdma/rdma.c',
   'regions/regions.c', 'regions/round.c',
   'waits/bpf/by_bpf.c', 'waits/bpf/cgroup_totals.c', 'waits/bpf/irq_work.c',
-  'waits/bpf/ongoing.c', 'waits/bpf/program.c', 'waits/bpf/record.c',
+  'waits/bpf/ongoing.c', 'waits/bpf/program.c', 'waits/bpf/record.c', 'waits/bpf/waker_stacks.c',
   'waits/by_switches.c', 'waits/container_totals.c', 'waits/polled_stacks.c', 'waits/registers.c',
   'waits/stack_reader.c', 'waits/waits.c',
 )

@@ -95,7 +95,7 @@ def test_ten_sleeps_are_kept_among_200000_switches(naps):
         assert wait["stack_end"] == "root" and wait["stack"][0] == "__schedule"
         assert {"do_nanosleep", "usleep", "main"} <= set(wait["stack"])
     assert 49 * MS < sorted(wait["duration"] for wait in found)[5] < 70 * MS
-    assert min(wait["duration"] for wait in events(naps, "wait")) >= 10 * MS
+    assert min(wait["duration"] for wait in events(naps, "wait") if wait["count"] == 1) >= 10 * MS
 
 
 @pytest.mark.timing

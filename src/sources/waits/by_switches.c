@@ -7,6 +7,7 @@
 #include "sources/waits/container_totals.h"
 #include "sources/waits/method.h"
 #include "sources/waits/polled_stacks.h"
+#include "sources/waits/weights.h"
 
 #define RING_SIZE (2 * LB_MIB)
 #define WAIT_FOR_FILES LB_SECOND
@@ -29,6 +30,7 @@ struct by_switches {
 	struct lb_map threads; /* by tid */
 	struct lb_polled_stacks polled_stacks;
 	struct lb_waits_totals totals;
+	struct lb_draw draw; /* all threads share the first draw of short sleeps */
 	uint64_t lost_until; /* a wait cannot be trusted further back than this */
 	uint64_t opened;
 	uint64_t scope_version; /* whose threads have been taken in */
@@ -62,11 +64,34 @@ static struct lb_event event_of(struct by_switches *waits, pid_t tid, const stru
 	return event;
 }
 
-/* Each length has a budget of its own, so that a flood of one leaves room for the others. */
-static bool admit(struct lb_waits_container *tally, uint64_t multiple, uint64_t now)
+static uint32_t random_for(const struct lb_event *wait)
 {
-	size_t class = LB_MIN(63 - __builtin_clzll(multiple), LB_WAITS_LENGTH_CLASSES - 1);
-	bool admitted = lb_rate_spend(&tally->limits[class], now, WAIT_COST, BURST);
+	return lb_hash_u64(lb_event_end(wait) ^ lb_hash_seed);
+}
+
+/* `amount` is what the wait stands for so far. */
+static bool draw(struct lb_waits_container *tally, struct lb_draw_kind *kind, struct lb_event *wait,
+		 uint64_t amount, uint64_t threshold)
+{
+	uint64_t duration = wait->at[LB_COL_DURATION];
+	uint64_t weight = lb_draw_for_kind(kind, &tally->draws, amount,
+					   lb_draw_least_step(duration, threshold),
+					   duration < threshold ? 0 : LB_DRAW_COARSE_LEVEL,
+					   lb_event_end(wait), random_for(wait));
+
+	lb_waits_weigh(wait, weight);
+	return weight;
+}
+
+/* Each length has a budget of its own, so that a flood of one leaves room for the others. */
+static bool admit(struct lb_waits_container *tally, struct lb_event *wait, uint64_t threshold)
+{
+	uint64_t duration = wait->at[LB_COL_DURATION];
+	size_t class =
+		LB_MIN(63 - __builtin_clzll(duration / threshold), LB_WAITS_LENGTH_CLASSES - 1);
+	bool admitted =
+		lb_rate_spend(&tally->limits[class], lb_event_end(wait), WAIT_COST, BURST) ||
+		draw(tally, &tally->over_rate[class], wait, duration, threshold);
 
 	tally->dropped += !admitted;
 	return admitted;
@@ -75,11 +100,16 @@ static bool admit(struct lb_waits_container *tally, uint64_t multiple, uint64_t 
 static struct lb_error *end_wait(struct by_switches *waits, pid_t tid, const struct thread *thread,
 				 uint64_t until)
 {
-	uint64_t threshold = waits->capture->settings->waits;
+	uint64_t threshold = waits->capture->settings->waits, amount = 0;
+	uint64_t duration = lb_sub_or_zero(until, start_of(waits, thread));
 	struct lb_waits_container *tally;
 	struct lb_event event;
 
-	if (!thread->since || until < start_of(waits, thread) + threshold)
+	if (!thread->since)
+		return NULL;
+	if (duration < threshold &&
+	    (thread->preempted || thread->presumed ||
+	     !(amount = lb_draw_for_thread(&waits->draw, duration, lb_hash_u64(until)))))
 		return NULL;
 	/* A polled stack from after its end is of something else. */
 	event = event_of(waits, tid, thread, until,
@@ -87,7 +117,8 @@ static struct lb_error *end_wait(struct by_switches *waits, pid_t tid, const str
 	tally = lb_waits_totals_of(&waits->totals, event.at[LB_COL_TASK], true);
 	if (!tally)
 		return lb_error_no_memory();
-	return admit(tally, event.at[LB_COL_DURATION] / threshold, until)
+	return (amount ? draw(tally, &tally->short_sleeps, &event, amount, threshold)
+		       : admit(tally, &event, threshold))
 		       ? lb_capture_emit(waits->capture, &event)
 		       : NULL;
 }

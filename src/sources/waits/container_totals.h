@@ -9,8 +9,10 @@
 #include "sources/waits/bpf/abi.h"
 
 struct lb_waits_container {
-	uint64_t dropped;				      /* since its last gap; without BPF */
-	struct lb_rate_limit limits[LB_WAITS_LENGTH_CLASSES]; /* without BPF */
+	/* Without BPF. */
+	uint64_t dropped; /* since its last gap */
+	struct lb_rate_limit limits[LB_WAITS_LENGTH_CLASSES], draws;
+	struct lb_draw_kind short_sleeps, over_rate[LB_WAITS_LENGTH_CLASSES];
 
 	/* Private. */
 	lb_id task;

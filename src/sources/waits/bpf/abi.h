@@ -3,9 +3,11 @@
 #pragma once
 
 #include "languages/walk/abi.h"
+#include "sources/waits/draw.h"
 
 #define LB_WAITS_TURNS 16
 #define LB_WAITS_LENGTH_CLASSES 12
+#define LB_WAITS_SITES 4
 /* An account remembers its delay at this many steps, so it need be read only once a second. */
 #define LB_WAITS_STEPS 16
 #define LB_WAITS_STEP 100000000
@@ -70,7 +72,9 @@ enum lb_waits_flag {
 /* One period off a CPU: asleep from `since`, then runnable from `runnable_since` to `until`. */
 struct lb_waits_record {
 	uint64_t since, runnable_since, until;
-	uint64_t throttled; /* how much of the runnable part was its quota's doing */
+	uint64_t throttled;	   /* how much of the runnable part was its quota's doing */
+	uint64_t weight;	   /* the time that it stands for, if it was drawn; else 0 */
+	uint64_t waker_stack_time; /* names the sample that has the waker's stack; or 0 */
 	uint32_t flags;
 	int32_t holder; /* the tid that had the lock, for a wait that is joined from slices */
 	struct lb_waits_party waker;
@@ -104,6 +108,13 @@ struct lb_waits_slices {
 	uint64_t since;		 /* 0 if there is none */
 	uint64_t until, runtime; /* the clock and the thread's CPU time, after the last slice */
 	uint64_t holder, lead;	 /* see count_holder() */
+	uint64_t offered;	 /* how much of it has been offered as short waits */
+};
+
+/* The last stack that a thread sent as a waker. */
+struct lb_waits_own_stack {
+	uint64_t time, used_at;
+	uint64_t call; /* see call_of_current() */
 };
 
 /* A thread within the scope. */
@@ -121,7 +132,12 @@ struct lb_waits_thread {
 	uint16_t flags;
 	uint32_t switches; /* the kernel's count of them, when the wait began */
 	struct lb_waits_party waker;
+	uint64_t waker_stack_time;
+	struct lb_draw draw;
 	struct lb_waits_slices slices;
+	uint64_t offered_twice;		/* as short waits, and then within a long one */
+	uint64_t sites[LB_WAITS_SITES]; /* see site_at() */
+	struct lb_waits_own_stack own_stack;
 };
 
 struct lb_waits_step {

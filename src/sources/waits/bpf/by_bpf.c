@@ -2,7 +2,8 @@
  * Waits from the BPF program: keeps it on the scope, and takes what it sends.
  *
  * Switches are far too many to send, so the program times them in the kernel. Three things come
- * back, each its own way: a long wait that has ended, as a perf sample with stacks (record.h); a
+ * back, each its own way: a wait that has ended, as a perf sample with stacks (record.h) and
+ * perhaps another of its waker (waker_stacks.h); a
  * wait that still lasts, from a task iterator (ongoing.h); and the short delays, as
  * totals in a map (cgroup_totals.h). A thread that never runs meets no hook, so an iterator adopts
  * the sleepers at the start, and whenever tasks have changed cgroups.
@@ -21,6 +22,7 @@ struct by_bpf {
 	struct lb_capture *capture;
 	struct lb_waits_program program;
 	struct lb_waits_accounts accounts;
+	struct lb_waker_stacks wakers;
 	struct lb_rings irq_work;
 	struct lb_range starting;
 	uint64_t migrations;
@@ -31,7 +33,12 @@ static struct lb_error *on_sample(void *context, const struct lb_sample *sample)
 {
 	struct by_bpf *waits = context;
 	struct lb_waits_record record;
+	uint64_t time;
 
+	if (sample->raw_size == sizeof(time)) {
+		memcpy(&time, sample->raw, sizeof(time));
+		return lb_waker_stacks_add(&waits->wakers, sample, time);
+	}
 	if (sample->raw_size < sizeof(record))
 		return NULL;
 	memcpy(&record, sample->raw, sizeof(record));
@@ -40,7 +47,7 @@ static struct lb_error *on_sample(void *context, const struct lb_sample *sample)
 	if (!lb_waits_cut(&record, waits->capture->started, waits->capture->settings->waits))
 		return NULL;
 	return lb_waits_emit(waits->capture->resolver, sample, &record,
-			     waits->capture->settings->waits, false, &waits->capture->emitter);
+			     waits->capture->settings->waits, &waits->wakers, &waits->wakers.waits);
 }
 
 struct lb_sampler_spec lb_waits_sampler_spec(void)
@@ -95,6 +102,7 @@ static struct lb_error *open_bpf(struct lb_capture *capture, void **state)
 	if (!waits)
 		return lb_error_no_memory();
 	waits->capture = waits->accounts.totals.capture = capture;
+	lb_waker_stacks_init(&waits->wakers, capture->resolver, &capture->emitter);
 	waits->scope_version = lb_bpf_filter_version(capture->bpf);
 	LB_TRY(lb_waits_program_start(&waits->program, capture->settings->waits, capture->scope,
 				      capture->bpf));
@@ -121,6 +129,7 @@ static void close_bpf(void *state)
 	struct by_bpf *waits = state;
 
 	lb_waits_accounts_release(&waits->accounts);
+	lb_waker_stacks_release(&waits->wakers);
 	lookback_waits__destroy(waits->program.skeleton);
 	lb_rings_close(&waits->irq_work);
 	free(waits);
@@ -160,6 +169,7 @@ static struct lb_error *harvest(void *state, uint64_t now, bool poll)
 	if (poll || status.unsent != waits->accounts.status.unsent)
 		lb_queue_push(waits->capture->queue, now, &now, sizeof(now), read_accounts,
 			      &waits->accounts);
+	lb_waker_stacks_age(&waits->wakers, waits->capture->harvested);
 	LB_TRY(follow_cpus(waits));
 	/* Cgroup migrations can be frequent, so those wait for the tick. */
 	return scope_changed(waits) ? follow_scope(waits, now) : NULL;

@@ -13,8 +13,10 @@ struct cpu {
 	uint16_t has_pending, may_be_slice;
 	uint32_t lacks_entry;
 	uint64_t pending_place;
+	uint64_t pending_amount; /* of a short sleep that its thread has drawn */
 	struct lb_waits_turn turns[LB_WAITS_TURNS];
 	struct lb_waits_record pending;
+	uint64_t stack_top[48]; /* room for callers_of_current() */
 } __attribute__((aligned(64)));
 
 /* Not a per-CPU map, since a thread may have queued on one CPU and resume on another. */
@@ -196,6 +198,8 @@ static __noinline void describe(struct lb_waits_record *record,
 	record->until = now;
 	record->flags = thread->flags;
 	record->holder = 0;
+	record->weight = 0;
+	record->waker_stack_time = thread->waker_stack_time;
 	record->waker = thread->waker;
 	record->throttled = record->queued_since = record->queued_until = 0;
 	if (2 * (now - record->runnable_since) < config.threshold)

@@ -85,7 +85,7 @@ static struct lb_error *emit(void *argument, size_t index, const void *stack, si
 		return NULL;
 	lb_processes_see_namespace(listing->capture->processes, &sample, thread->cgroup_namespace);
 	return lb_waits_emit(listing->capture->resolver, &sample, record,
-			     listing->capture->settings->waits, true, listing->sink);
+			     listing->capture->settings->waits, NULL, listing->sink);
 }
 
 struct lb_error *lb_waits_list_ongoing(const struct lb_waits_listing *listing)

@@ -1,5 +1,7 @@
 #include "sources/waits/bpf/record.h"
 
+#include "sources/waits/weights.h"
+
 struct cause {
 	enum lb_wait_cause kind;
 	lb_id task;
@@ -99,10 +101,30 @@ static struct lb_event part(struct lb_range range, enum lb_wait_state state, str
 	return event;
 }
 
+/* What a part of the record's time stands for. */
+static uint64_t weight_of(const struct lb_waits_record *record, uint64_t part)
+{
+	uint64_t whole = lb_sub_or_zero(record->until, record->since);
+
+	if (!record->weight)
+		return part;
+	return part < whole ? (unsigned __int128)record->weight * part / whole : record->weight;
+}
+
+/* A short sleep before a long wait for a CPU came with that, and has not been through a draw. */
+static uint64_t draw_sleep(const struct lb_waits_record *record, uint64_t asleep,
+			   uint64_t threshold)
+{
+	uint64_t step = lb_draw_least_step(asleep, threshold);
+
+	return lb_hash_u64(record->since) % step < asleep ? step : 0;
+}
+
 struct lb_error *lb_waits_emit(struct lb_resolver *resolver, const struct lb_sample *sample,
 			       const struct lb_waits_record *record, uint64_t threshold,
-			       bool ongoing, struct lb_sink *sink)
+			       const struct lb_waker_stacks *wakers, struct lb_sink *sink)
 {
+	bool ongoing = !wakers;
 	struct lb_range whole = {record->since, LB_MAX(record->until, record->since)};
 	uint64_t woken = LB_MIN(LB_MAX(record->runnable_since, whole.since), whole.until);
 	uint64_t asleep = woken - whole.since, queued = whole.until - woken;
@@ -110,31 +132,44 @@ struct lb_error *lb_waits_emit(struct lb_resolver *resolver, const struct lb_sam
 	bool killed = record->flags & LB_WAITS_KILLED;
 	bool slept = asleep >= threshold || (queued < threshold && asleep > queued);
 	bool alone = queued < threshold;
+	uint64_t drawn =
+		slept || alone || ongoing || killed ? 0 : draw_sleep(record, asleep, threshold);
 	struct lb_event parts[2];
 	size_t count = 0;
 
-	if (slept)
+	if (slept || drawn)
 		parts[count++] = part(alone ? whole : (struct lb_range){whole.since, woken}, state,
 				      killed ? (struct cause){LB_CAUSE_UNKNOWN}
 					     : cause_of(resolver, &record->waker, whole.until),
 				      killed || (ongoing && alone));
+	if (count && wakers && record->waker_stack_time && parts[0].at[LB_COL_OTHER_TASK])
+		lb_waker_stacks_ask(wakers, record->waker.tid, record->waker_stack_time, &parts[0]);
 	if (slept && record->holder)
 		parts[0].at[LB_COL_HOLDER] =
 			lb_resolve_task(resolver, sample->pid, record->holder, 0, whole.until);
 	if (!slept || !alone)
 		parts[count++] = part(alone ? whole : (struct lb_range){woken, whole.until},
 				      LB_WAIT_RUNNABLE, what_kept_it(resolver, record), ongoing);
+	for (size_t i = 0; record->weight && i < count; i++)
+		lb_waits_weigh(&parts[i], weight_of(record, parts[i].at[LB_COL_DURATION]));
+	if (drawn)
+		lb_waits_weigh(&parts[0],
+			       (unsigned __int128)weight_of(record, asleep) * drawn / asleep);
 	return lb_resolve_wait(resolver, sample, parts, count, sink);
 }
 
 bool lb_waits_cut(struct lb_waits_record *record, uint64_t start, uint64_t threshold)
 {
+	if (record->weight && record->since < start &&
+	    !(record->weight = weight_of(record, lb_sub_or_zero(record->until, start))))
+		return false;
 	record->since = LB_MAX(record->since, start);
-	return record->until >= record->since + threshold;
+	return record->weight || record->until >= record->since + threshold;
 }
 
 void lb_waits_backdate(struct lb_waits_record *record, struct lb_range starting)
 {
-	if (record->since <= starting.until && record->runnable_since > record->since)
+	if (!record->weight && record->since <= starting.until &&
+	    record->runnable_since > record->since)
 		record->since = starting.since;
 }

@@ -7,7 +7,9 @@
  * The stack is the wait's only until the thread goes on, so each slice must be judged as it ends:
  * the wait goes on if the slice ran out and the lock is still held. In any other case a wait that
  * is long enough is sent, even if the thread then loses the race for the lock and begins another.
- * A shorter one stays open until the thread is seen to do something else.
+ * A shorter one stays open until the thread is seen to do something else. By then its stack is
+ * gone, so it is offered at once as a short wait. Should it grow long after all, later ones make up
+ * for that.
  *
  * Other threads pay a comparison for a short sleep, and a look-up for a long one on a futex.
  */
@@ -198,6 +200,15 @@ static __always_inline bool may_be_slice(struct lb_waits_thread *thread, struct 
 	return is_on_futex;
 }
 
+/* How much of a short wait in slices is still to be counted. */
+static __always_inline uint64_t uncounted_part(struct lb_waits_thread *thread, uint64_t duration)
+{
+	uint64_t counted = LB_MIN(thread->offered_twice, duration);
+
+	thread->offered_twice -= counted;
+	return duration - counted;
+}
+
 /* Makes the current thread's `wait` the whole of which it is the last slice. False if it goes on.
  */
 __noinline int join_slices(struct lb_waits_record *wait)
@@ -223,12 +234,17 @@ __noinline int join_slices(struct lb_waits_record *wait)
 	count_holder(slices, slice.holder, wait->until - wait->since);
 	slices->until = wait->until;
 	slices->runtime = current->se.sum_exec_runtime;
+	if (wait->until < slices->since + config.threshold && !slice.goes_on && !slice.is_monitor) {
+		wait->since = slices->since + slices->offered;
+		slices->offered = wait->until - slices->since;
+		return true;
+	}
 	/* A long wait for a CPU is an event of its own. */
-	if ((wait->until < slices->since + config.threshold &&
-	     (slice.goes_on || !slice.is_monitor)) ||
-	    (slice.goes_on && wait->until < wait->runnable_since + config.threshold &&
-	     !(wait->flags & LB_WAITS_KILLED)))
+	if (slice.goes_on && (wait->until < slices->since + config.threshold ||
+			      (wait->until < wait->runnable_since + config.threshold &&
+			       !(wait->flags & LB_WAITS_KILLED))))
 		return false;
+	thread->offered_twice += slices->offered;
 	wait->since = slices->since;
 	if (!slice.is_monitor) {
 		name_holder(&wait->waker, current, slices->holder);

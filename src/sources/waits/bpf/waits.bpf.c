@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Times every period that a recorded thread spends off a CPU, and sends out the long ones.
+ * Times every period that a recorded thread spends off a CPU, and sends out the long ones, and a
+ * sample of the short sleeps.
  *
  * Every switch of the host passes here, so its path makes no look-up in a hash and no probed read,
  * and reads the clock only for a recorded thread or once a tick. A long wait is sent only once its
@@ -12,6 +13,7 @@
 #include "budget.bpf.h"
 #include "delays.bpf.h"
 #include "slices.bpf.h"
+#include "waker_stack.bpf.h"
 
 DEFINE_MAP(irq_work_rings, PERF_EVENT_ARRAY, uint32_t, uint32_t, 1);
 
@@ -55,6 +57,7 @@ static __always_inline void begin_wait(struct lb_waits_thread *thread, struct ta
 	thread->runnable_since = 0;
 	thread->flags = 0;
 	thread->waker.kind = LB_PARTY_UNKNOWN;
+	thread->waker_stack_time = 0;
 	if (state == TASK_RUNNING)
 		join_queue(thread, task, now);
 	else if (is_idle_kernel_thread(task, state))
@@ -79,19 +82,32 @@ static __always_inline void switch_out(struct lb_waits_thread *thread, struct ta
 static __always_inline void end_wait(struct cpu *cpu, struct lb_waits_thread *thread,
 				     struct task_struct *task, uint64_t now)
 {
+	uint64_t amount = 0;
+
 	if (!thread->runnable_since)
 		join_queue_late(thread, task, now);
 	if (now > thread->runnable_since)
 		book_delay(thread, task, now);
 	cpu->may_be_slice = may_be_slice(thread, task, now);
 	/* CPUs' readings of the clock can be slightly out of order, hence no subtraction. */
-	if ((now >= thread->since + config.threshold || cpu->may_be_slice) && in_scope(task) &&
-	    visible_tid(task)) {
-		if (task->pending.signal.sig[0] & SIGKILL_BIT)
-			thread->flags |= LB_WAITS_KILLED;
-		cpu->has_pending = true;
-		describe(&cpu->pending, thread, task, now);
+	if (now < thread->since + config.threshold && !cpu->may_be_slice) {
+		/* A short preemption has no place of its own, and is in the cgroup's account. */
+		if (thread->runnable_since == thread->since ||
+		    !(amount = amount_of(thread, lb_sub_or_zero(now, thread->since))))
+			return;
 	}
+	if (!in_scope(task) || !visible_tid(task))
+		return;
+	if (task->pending.signal.sig[0] & SIGKILL_BIT)
+		thread->flags |= LB_WAITS_KILLED;
+	describe(&cpu->pending, thread, task, now);
+	cpu->pending_amount = amount;
+	if (amount && config.by_irq_work) {
+		draw_short(&cpu->pending, thread, task, 0, amount);
+		if (!cpu->pending.weight)
+			return;
+	}
+	cpu->has_pending = true;
 }
 
 static __always_inline void switch_in(struct cpu *cpu, struct lb_waits_thread *thread,
@@ -112,7 +128,7 @@ static __always_inline bool is_long_enough(const struct lb_waits_record *wait)
 
 static __always_inline void drop_pending(struct cpu *cpu)
 {
-	if (cpu->has_pending && is_long_enough(&cpu->pending))
+	if (cpu->has_pending && (is_long_enough(&cpu->pending) || cpu->pending.weight))
 		__sync_fetch_and_add(&status.unsent, 1);
 	cpu->has_pending = cpu->lacks_entry = false;
 }
@@ -147,6 +163,33 @@ int on_switch(uint64_t *arguments)
 	return 0;
 }
 
+/* Of the current thread's short sleep. */
+static __noinline bool is_drawn(struct cpu *cpu)
+{
+	struct task_struct *current = bpf_get_current_task_btf();
+	struct lb_waits_record *wait = &cpu->pending;
+	struct lb_waits_thread *thread = find_thread(current);
+	uint64_t amount = cpu->pending_amount;
+
+	if (!thread || wait->flags & LB_WAITS_KILLED)
+		return false;
+	if (cpu->may_be_slice)
+		amount = amount_of(
+			thread, uncounted_part(thread, lb_sub_or_zero(wait->until, wait->since)));
+	if (amount && !wait->weight)
+		draw_short(wait, thread, current, config.by_irq_work ? 0 : callers_of_current(cpu),
+			   amount);
+	return wait->weight;
+}
+
+/* Global, so that the verifier goes through what follows it once. */
+__noinline int is_to_be_sent(uint32_t cpu_number)
+{
+	struct cpu *cpu = find_cpu(cpu_number);
+
+	return cpu && (is_long_enough(&cpu->pending) || is_drawn(cpu)) && admit(&cpu->pending);
+}
+
 /* In the thread that has just got the CPU, and outside the run queue's lock. */
 static __always_inline void resume(void *context, struct cpu *cpu, struct task_struct *current)
 {
@@ -159,7 +202,7 @@ static __always_inline void resume(void *context, struct cpu *cpu, struct task_s
 	cpu->has_pending = false;
 	if (cpu->may_be_slice && !join_slices(&cpu->pending))
 		return;
-	if (is_long_enough(&cpu->pending) && admit(&cpu->pending))
+	if (is_to_be_sent(bpf_get_smp_processor_id()))
 		send_sample(context, LB_BPF_WAITS, &cpu->pending, sizeof(cpu->pending));
 }
 
@@ -210,14 +253,17 @@ int on_waking(uint64_t *arguments)
 {
 	struct task_struct *task = (void *)arguments[0];
 	struct lb_waits_thread *thread = find_thread(task);
-	uint64_t now;
+	uint64_t now, slept;
 
 	if (!thread || !thread->since || thread->runnable_since)
 		return 0;
 	now = bpf_ktime_get_ns();
-	if (now >= thread->since + config.threshold / 2)
-		identify_waker(&thread->waker);
+	slept = lb_sub_or_zero(now, thread->since);
 	join_queue(thread, task, now);
+	if (2 * slept < config.threshold && !may_be_drawn(thread, slept) && !thread->slices.since)
+		return 0;
+	identify_waker(&thread->waker);
+	take_waker_stack(arguments, thread, task, now);
 	return 0;
 }
 
