@@ -1,6 +1,6 @@
 uses = ['base', 'ring', 'model', 'perf', 'host', 'binary', 'languages', 'resolve']
 sources = files(
-  'capture.c', 'context.c', 'event_settings.c', 'settings.c', 'source.c',
+  'capture.c', 'context.c', 'event_settings.c', 'far_end.c', 'settings.c', 'source.c',
   'bpf/filter.c', 'bpf/program.c', 'bpf/sampling.c', 'bpf/tenant_roots.c', 'bpf/walkers.c',
   'processes/bpf/decode.c', 'processes/bpf/hooks.c', 'processes/bpf/ring.c',
   'processes/held_mounts.c', 'processes/inspect.c', 'processes/processes.c', 'processes/refusals.c',

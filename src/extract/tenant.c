@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "model/frequency.h"
 #include "model/region.h"
+#include "model/tenant.h"
 
 /* For the streams that have a source column. */
 static const char *const allowed_sources[] = {"cgroup"};
@@ -215,8 +216,14 @@ static struct lb_error *accept(struct lb_sink *sink, const struct lb_event *even
 		return NULL;
 
 	struct lb_event allowed = allowed_event(tenant, event);
+	bool hides_peer = allowed.at[LB_COL_PEER] && !instance_of(tenant, allowed.at[LB_COL_PEER]);
 
+	/* An address or a socket's path would tell who it is. A listener's is the tenant's own. */
+	if (hides_peer && allowed.at[LB_COL_CONNECTION] != LB_CONNECTION_LISTENING)
+		allowed.at[LB_COL_TARGET] = 0;
 	lb_translate_event(&tenant->translator, &allowed);
+	if (hides_peer)
+		allowed.at[LB_COL_PEER] = lb_add_outside(&tenant->catalog);
 	LB_TRY(lb_catalog_check(&tenant->catalog));
 	return lb_sink_put(tenant->next, &allowed);
 }

@@ -20,6 +20,7 @@ static const char *const activities[] = {"none", "gc", "safepoint", "gil", "moni
 static const char *const target_kinds[] = {
 	"unknown", "lock", "file", "socket", "pipe", "child", "timer", "poll", "memory", NULL,
 };
+static const char *const connections[] = {"unknown", "opened", "accepted", "listening", NULL};
 static const char *const process_kinds[] = {"exec", "exit", NULL};
 static const char *const lifecycle_kinds[] = {"start", "end", "replace", NULL};
 static const char *const directions[] = {"read", "write", NULL};
@@ -86,6 +87,12 @@ const struct lb_column_schema lb_column_schemas[LB_COLUMN_COUNT] = {
 	[LB_COL_OTHER_STACK] = {"other_stack", "Where the thread that ended the wait was",
 				REFERENCE(STACK)},
 	[LB_COL_STANDS_FOR] = {"count", "How many like it the event stands for", LB_TYPE_NUMBER},
+	[LB_COL_CONNECTION] = {"connection", "How the thread's process came by that socket",
+			       CHOICE(connections)},
+	[LB_COL_SINCE_REQUEST] =
+		{"since_request",
+		 "How long before the wait's end an opened connection last sent data",
+		 LB_TYPE_NUMBER},
 	[LB_COL_PROCESS_KIND] = {"kind", "What the process did", CHOICE(process_kinds)},
 	[LB_COL_PARENT] = {"parent", "The parent's pid", LB_TYPE_OPTIONAL},
 	[LB_COL_STATUS] = {"status", "The exit status", LB_TYPE_OPTIONAL},

@@ -110,8 +110,9 @@ static void add_column(struct lb_fields *fields, const struct lb_catalog *catalo
 static bool is_moot(const struct lb_event *event, enum lb_column column)
 {
 	if (column == LB_COL_OTHER_TASK || column == LB_COL_HOLDER || column == LB_COL_ACTIVITY ||
-	    column == LB_COL_TARGET_KIND || column == LB_COL_TARGET ||
-	    column == LB_COL_OTHER_STACK || column == LB_COL_ARGUMENTS)
+	    column == LB_COL_TARGET || column == LB_COL_CONNECTION ||
+	    column == LB_COL_SINCE_REQUEST || column == LB_COL_OTHER_STACK ||
+	    column == LB_COL_ARGUMENTS)
 		return !event->at[column];
 	return (column == LB_COL_DURATION || column == LB_COL_ONGOING) && !lb_event_lasts(event);
 }

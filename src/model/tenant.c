@@ -25,6 +25,20 @@ lb_id lb_whole_tenant(struct lb_catalog *catalog, lb_id task)
 	return lb_add_task(catalog, whole);
 }
 
+lb_id lb_add_outside(struct lb_catalog *catalog)
+{
+	return lb_add_container(catalog,
+				(struct lb_container){.name = lb_add_string(catalog, "outside")});
+}
+
+bool lb_is_outside(const struct lb_catalog *catalog, lb_id container)
+{
+	const struct lb_container *row = lb_get_container(catalog, container);
+
+	return !row->instance && !row->cgroup &&
+	       strcmp(lb_get_string(catalog, row->name), "outside") == 0;
+}
+
 void lb_notes_add_for(struct lb_notes *notes, const struct lb_catalog *catalog, lb_id task,
 		      struct lb_note note)
 {

@@ -33,6 +33,10 @@ static inline lb_tenant_id lb_task_tenant(const struct lb_catalog *catalog, lb_i
 /* The task that stands for the whole tenant of `task`. Never 0, which would mean everybody. */
 lb_id lb_whole_tenant(struct lb_catalog *catalog, lb_id task);
 
+/* The row for a peer that may not be named. It is no container, and so is in no list of them. */
+lb_id lb_add_outside(struct lb_catalog *catalog);
+bool lb_is_outside(const struct lb_catalog *catalog, lb_id container);
+
 /* Adds a copy of `note` that the tenant of `task` owns. */
 void lb_notes_add_for(struct lb_notes *notes, const struct lb_catalog *catalog, lb_id task,
 		      struct lb_note note);

@@ -203,6 +203,16 @@ lb_id lb_resolve_task(struct lb_resolver *resolver, pid_t pid, pid_t tid, uint64
 			   lb_tasks_inspect(&resolver->tasks, pid, tid, time), cgroup_id, time);
 }
 
+lb_id lb_resolve_container(struct lb_resolver *resolver, uint64_t cgroup_id,
+			   uint64_t cgroup_namespace)
+{
+	struct lb_namespaces *all = &resolver->tasks.namespaces;
+	const struct lb_cgroup *cgroup = lb_cgroup_paths_get(&resolver->tasks.cgroups, cgroup_id);
+
+	return lb_identify_container(all, lb_namespace_by_inode(all, cgroup_namespace, cgroup),
+				     cgroup, resolver->catalog);
+}
+
 /* In a recording, only a record can change what was found for the thread's last sample. */
 static inline const struct recent_task *task_of(struct lb_resolver *resolver,
 						const struct lb_sample *sample)

@@ -83,6 +83,9 @@ struct lb_error *lb_resolve_prefetched(struct lb_resolver *resolver, const struc
 /* A thread's row in the catalog. `cgroup_id` is 0 where there is none. */
 lb_id lb_resolve_task(struct lb_resolver *resolver, pid_t pid, pid_t tid, uint64_t cgroup_id,
 		      uint64_t time);
+/* The container of a task that is known only by these two, of which the second may be 0. */
+lb_id lb_resolve_container(struct lb_resolver *resolver, uint64_t cgroup_id,
+			   uint64_t cgroup_namespace);
 
 enum lb_visit {
 	LB_EACH_THREAD,

@@ -5,6 +5,7 @@
  * shortest of threads. They have no stack and, unless this program says so, write no sample.
  */
 #include "capture/bpf/sample_shares.bpf.h"
+#include "capture/bpf/socket_tables.bpf.h"
 
 #define PERF_COUNT_SW_CPU_CLOCK 0
 #define PERF_COUNT_SW_PAGE_FAULTS_MIN 5

@@ -140,9 +140,13 @@ static struct lb_error *pass_on(struct lb_sink *sink, const struct lb_event *eve
 	if (event->at[LB_COL_HOLDER])
 		LB_TRY(judge(scan->input, event->at[LB_COL_HOLDER], &holder));
 
+	const struct lb_lifetime *peer =
+		event->at[LB_COL_PEER] ? lb_container_list_find(&scan->input->origin->containers,
+								event->at[LB_COL_PEER])
+				       : NULL;
 	bool folds = scan->folds && lb_folder_has_work(&scan->input->folder);
 
-	if (!folds && !holder.task && own.task == event->at[LB_COL_TASK] &&
+	if (!folds && !holder.task && !peer && own.task == event->at[LB_COL_TASK] &&
 	    other.task == event->at[LB_COL_OTHER_TASK] && !scan->input->enricher)
 		return lb_sink_put(scan->next, event);
 
@@ -155,6 +159,8 @@ static struct lb_error *pass_on(struct lb_sink *sink, const struct lb_event *eve
 	if (folds)
 		LB_TRY(lb_fold_stack(&scan->input->folder, event->at[LB_COL_ACTIVITY], &stack));
 	settled.at[LB_COL_STACK] = stack;
+	if (peer)
+		settled.at[LB_COL_PEER] = peer->container;
 	settled.at[LB_COL_HOLDER] = holder.task;
 	settled.at[LB_COL_TASK] = own.task;
 	settled.at[LB_COL_OTHER_TASK] = other.task;

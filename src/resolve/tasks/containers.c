@@ -117,6 +117,19 @@ struct lb_namespace *lb_namespace_of_cgroup(const struct lb_namespaces *all,
 	return space && !space->is_shared ? space : NULL;
 }
 
+struct lb_namespace *lb_namespace_by_inode(const struct lb_namespaces *all, uint64_t inode,
+					   const struct lb_cgroup *cgroup)
+{
+	struct lb_namespace *space = lb_map_get_pointer(&all->by_inode, inode);
+
+	if (lb_namespace_is_hosts(all, inode))
+		return NULL;
+	if (space && space->root && cgroup && lb_cgroup_contains(space->root, cgroup->path))
+		return space;
+	space = lb_namespace_of_cgroup(all, cgroup);
+	return space && (!inode || space->inode == inode) ? space : NULL;
+}
+
 /* Keeps lb_namespace_of_cgroup() to what was last seen in `cgroup`. */
 static void note_occupant(struct lb_namespaces *all, struct lb_namespace *space,
 			  const struct lb_cgroup *cgroup)

@@ -48,6 +48,9 @@ void lb_namespaces_release(struct lb_namespaces *all);
 /* For a task whose own is not known: the one that `cgroup`'s tasks are in, or NULL. */
 struct lb_namespace *lb_namespace_of_cgroup(const struct lb_namespaces *all,
 					    const struct lb_cgroup *cgroup);
+/* The same, given an inode that may since have been reused, or 0. NULL for the host's. */
+struct lb_namespace *lb_namespace_by_inode(const struct lb_namespaces *all, uint64_t inode,
+					   const struct lb_cgroup *cgroup);
 
 /* How much of the path is the root of the outermost container around `cgroup`; 0 for none. */
 size_t lb_outermost_root(const struct lb_namespaces *all, const struct lb_cgroup *cgroup);

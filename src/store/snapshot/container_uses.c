@@ -1,5 +1,7 @@
 #include "store/snapshot/container_uses.h"
 
+#include "model/tenant.h"
+
 static bool widen(lb_container_uses *uses, lb_id container, struct lb_range range)
 {
 	if (!container)
@@ -14,6 +16,13 @@ static bool widen(lb_container_uses *uses, lb_id container, struct lb_range rang
 	return true;
 }
 
+static bool widen_with_owner(lb_container_uses *uses, const struct lb_catalog *catalog,
+			     lb_id container, struct lb_range range)
+{
+	return widen(uses, container, range) &&
+	       widen(uses, lb_get_container(catalog, container)->owner, range);
+}
+
 bool lb_container_uses_add(lb_container_uses *uses, const struct lb_catalog *catalog,
 			   const struct lb_event *event)
 {
@@ -22,14 +31,17 @@ bool lb_container_uses_add(lb_container_uses *uses, const struct lb_catalog *cat
 
 	for (size_t i = 0; i < stream->column_count; i++) {
 		const struct lb_column_schema *column = &lb_column_schemas[stream->columns[i]];
+		lb_id id = event->at[stream->columns[i]];
 
-		if (column->type != LB_TYPE_REFERENCE || column->target != LB_TABLE_TASK)
+		if (column->type != LB_TYPE_REFERENCE || !id)
 			continue;
-
-		lb_id container = lb_get_task(catalog, event->at[stream->columns[i]])->container;
-
-		if (!widen(uses, container, range) ||
-		    !widen(uses, lb_get_container(catalog, container)->owner, range))
+		if (column->target == LB_TABLE_TASK &&
+		    !widen_with_owner(uses, catalog, lb_get_task(catalog, id)->container, range))
+			return false;
+		/* A peer may be younger than the wait that it ends. */
+		if (stream->columns[i] == LB_COL_PEER && !lb_is_outside(catalog, id) &&
+		    !widen_with_owner(uses, catalog, id,
+				      (struct lb_range){range.until, range.until}))
 			return false;
 	}
 	return true;
