@@ -3,18 +3,27 @@
 #include "base/text.h"
 
 static const struct lb_key named_keys[] = {
-	{"container", LB_KEY_CONTAINER}, {"cgroup", LB_KEY_CGROUP},
-	{"process", LB_KEY_PROCESS},	 {"thread", LB_KEY_THREAD},
-	{"binary", LB_KEY_BINARY},	 {"function", LB_KEY_FUNCTION},
-	{"line", LB_KEY_LINE},		 {"span", LB_KEY_SPAN},
-	{"image", LB_KEY_IMAGE},	 {"pod", LB_KEY_POD},
+	{"container", LB_KEY_CONTAINER},
+	{"cgroup", LB_KEY_CGROUP},
+	{"process", LB_KEY_PROCESS},
+	{"thread", LB_KEY_THREAD},
+	{"binary", LB_KEY_BINARY},
+	{"function", LB_KEY_FUNCTION},
+	{"line", LB_KEY_LINE},
+	{"span", LB_KEY_SPAN},
+	{"image", LB_KEY_IMAGE},
+	{"pod", LB_KEY_POD},
 	{"host", LB_KEY_HOST},
+	{"comm", LB_KEY_COMM},
+	{"program", LB_KEY_PROGRAM},
+	{"holder", LB_KEY_THREAD, LB_COL_HOLDER},
+	{"peer", LB_KEY_CONTAINER, LB_COL_PEER},
 };
 
 /* What the filters and perf call the same things. */
 static const char *const synonyms[][2] = {
-	{"pid", "process"}, {"tid", "thread"},	 {"comm", "thread"},
-	{"dso", "binary"},  {"sym", "function"}, {"symbol", "function"},
+	{"pid", "process"},  {"tid", "thread"},	     {"dso", "binary"},
+	{"sym", "function"}, {"symbol", "function"},
 };
 
 bool lb_column_is_size(enum lb_column column)
@@ -41,7 +50,9 @@ static struct lb_error *find_key(enum lb_stream stream, const char *name, struct
 	unsigned count = 0, index;
 
 	for (size_t i = 0; i < LB_COUNT(named_keys); i++)
-		if (!lb_key_is_of_frame(&named_keys[i]) || lb_stream_has(stream, LB_COL_STACK))
+		if (lb_stream_has(stream, lb_key_is_of_frame(&named_keys[i])
+						  ? LB_COL_STACK
+						  : named_keys[i].column))
 			keys[count++] = named_keys[i];
 	for (enum lb_column column = 0; column < LB_COLUMN_COUNT; column++)
 		if (lb_stream_has(stream, column) && makes_a_key(column))
@@ -66,6 +77,8 @@ static struct lb_error *add_key(struct lb_grouping *grouping, enum lb_stream str
 	name[strlen(name) - optional] = '\0';
 	for (char *dash = strchr(name, '-'); dash; dash = strchr(dash, '-'))
 		*dash = '_';
+	if (grouping->takes_time && strcasecmp(name, "time") == 0)
+		return NULL;
 	LB_TRY(find_key(stream, name, &key));
 	for (size_t i = 0; i < grouping->key_count; i++)
 		if (grouping->keys[i].name == key.name)
@@ -75,7 +88,7 @@ static struct lb_error *add_key(struct lb_grouping *grouping, enum lb_stream str
 	key.optional = optional;
 	grouping->keys[grouping->key_count++] = key;
 	grouping->by_frame |= lb_key_is_of_frame(&key);
-	grouping->by_more_than_task |= key.kind >= LB_KEY_SPAN;
+	grouping->by_more_than_task |= key.kind == LB_KEY_SPAN || key.column;
 	return NULL;
 }
 
@@ -90,6 +103,16 @@ struct lb_error *lb_grouping_add_keys(struct lb_grouping *grouping, enum lb_stre
 	for (char *name = strtok_r(copy, ", ", &rest); name; name = strtok_r(NULL, ", ", &rest))
 		LB_TRY(add_key(grouping, stream, name));
 	return NULL;
+}
+
+bool lb_keys_name_time(const char *list)
+{
+	for (size_t length; *list; list += length + strspn(list + length, ", ")) {
+		length = strcspn(list, ", ");
+		if (length == strlen("time") && strncasecmp(list, "time", length) == 0)
+			return true;
+	}
+	return false;
 }
 
 bool lb_grouping_has(const struct lb_grouping *grouping, enum lb_key_kind kind)
@@ -112,7 +135,8 @@ struct lb_error *lb_grouping_enter(struct lb_grouping *grouping, struct lb_input
 	grouping->groups.row_size = (grouping->key_count + 1) * sizeof(uint64_t);
 	grouping->host = lb_input_origin(input)->host;
 	grouping->of_task.count = 0;
-	lb_vector_for_each(lifetime, &lb_input_containers(input)->lifetimes)
+	grouping->containers = lb_input_containers(input);
+	lb_vector_for_each(lifetime, &grouping->containers->lifetimes)
 		if (!lb_map_put(&grouping->container_labels, lifetime->container, lifetime->label))
 			return lb_error_no_memory();
 	lb_spans_release(&grouping->spans);
@@ -155,12 +179,16 @@ static uint64_t task_value(struct lb_grouping *grouping, enum lb_key_kind kind, 
 	struct lb_task task = *lb_get_task(grouping->catalog, id);
 	const struct lb_container *container = lb_get_container(grouping->catalog, task.container);
 	struct lb_task identity = {.pid = task.pid, .tid = task.tid, .comm = task.comm};
+	lb_id program = task.process_name || task.tid != task.pid ? task.process_name : task.comm;
 
 	switch (kind) {
+	case LB_KEY_COMM:
+		return task.comm;
+	case LB_KEY_PROGRAM:
+		return program;
 	case LB_KEY_PROCESS:
 		identity.tid = task.pid;
-		identity.comm =
-			task.process_name || task.tid != task.pid ? task.process_name : task.comm;
+		identity.comm = program;
 		return lb_add_task(grouping->catalog, identity);
 	case LB_KEY_THREAD:
 		return lb_add_task(grouping->catalog, identity);
@@ -184,7 +212,8 @@ static lb_id group_of_task(struct lb_grouping *grouping, lb_id task)
 	uint64_t values[LB_MAX_KEYS + 1] = {0};
 
 	for (size_t i = 0; i < grouping->key_count; i++)
-		values[i] = task_value(grouping, grouping->keys[i].kind, task);
+		if (!grouping->keys[i].column)
+			values[i] = task_value(grouping, grouping->keys[i].kind, task);
 
 	lb_id group = lb_rows_add(&grouping->groups, values);
 
@@ -203,15 +232,29 @@ static lb_id span_of(const struct lb_grouping *grouping, const struct lb_event *
 	return span && task ? span->name : 0;
 }
 
+static uint64_t column_value(struct lb_grouping *grouping, const struct lb_key *key, uint64_t value)
+{
+	if (key->kind == LB_KEY_THREAD)
+		return task_value(grouping, key->kind, value);
+	if (key->kind != LB_KEY_CONTAINER)
+		return value;
+
+	const struct lb_lifetime *lifetime = lb_container_list_find(grouping->containers, value);
+
+	return lifetime ? lifetime->container : value;
+}
+
 static lb_id refine(struct lb_grouping *grouping, lb_id group, const struct lb_event *event)
 {
 	uint64_t values[LB_MAX_KEYS + 1];
 
 	memcpy(values, lb_rows_get(&grouping->groups, group), grouping->groups.row_size);
 	for (size_t i = 0; i < grouping->key_count; i++) {
-		if (grouping->keys[i].kind == LB_KEY_COLUMN)
-			values[i] = event->at[grouping->keys[i].column];
-		else if (grouping->keys[i].kind == LB_KEY_SPAN)
+		const struct lb_key *key = &grouping->keys[i];
+
+		if (key->column)
+			values[i] = column_value(grouping, key, event->at[key->column]);
+		else if (key->kind == LB_KEY_SPAN)
 			values[i] = span_of(grouping, event);
 	}
 	return lb_rows_add(&grouping->groups, values);

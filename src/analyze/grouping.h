@@ -15,11 +15,13 @@ enum lb_key_kind {
 	LB_KEY_FUNCTION, /* a string */
 	LB_KEY_BINARY,	 /* a module */
 	LB_KEY_LINE,	 /* the file's string above 32 bits, and the line */
-	/* Of an event's task. */
+	/* Of an event's task. The first and the third also serve for columns of their type. */
 	LB_KEY_CONTAINER, /* a container */
 	LB_KEY_PROCESS,	  /* a task */
 	LB_KEY_THREAD,	  /* a task */
-	LB_KEY_CGROUP,	  /* this and the next four are strings */
+	LB_KEY_CGROUP,	  /* this and the next six are strings */
+	LB_KEY_COMM,
+	LB_KEY_PROGRAM,
 	LB_KEY_IMAGE,
 	LB_KEY_POD,
 	LB_KEY_HOST,
@@ -31,8 +33,8 @@ enum lb_key_kind {
 struct lb_key {
 	const char *name;
 	enum lb_key_kind kind;
-	enum lb_column column;
-	bool optional; /* not worth showing; cleared once it has had two values */
+	enum lb_column column; /* where the value is a column's; else LB_COL_TIME, which is 0 */
+	bool optional;	       /* not worth showing; cleared once it has had two values */
 };
 
 /* All zeroes has no keys. Add keys, then enter each input before its events. */
@@ -40,13 +42,15 @@ struct lb_grouping {
 	struct lb_key keys[LB_MAX_KEYS];
 	size_t key_count;
 	struct lb_catalog *catalog;
-	bool by_frame; /* some key is of a frame */
+	bool by_frame;	 /* some key is of a frame */
+	bool takes_time; /* set it first, and "time" among the keys is left to the caller */
 
 	/* Private. */
 	struct lb_rows groups;
 	bool by_more_than_task;
 	LB_VECTOR(lb_id) of_task; /* the group, plus one */
 	LB_VECTOR(lb_id) of_frame;
+	const struct lb_container_list *containers; /* of the input that it has entered */
 	struct lb_map container_labels;
 	struct lb_spans spans;
 	lb_id host;
@@ -57,6 +61,7 @@ struct lb_grouping {
 /* Adds the keys of a comma-separated list that it lacks. A final "?" makes a key optional. */
 struct lb_error *lb_grouping_add_keys(struct lb_grouping *grouping, enum lb_stream stream,
 				      const char *list);
+bool lb_keys_name_time(const char *list);
 bool lb_grouping_has(const struct lb_grouping *grouping, enum lb_key_kind kind);
 /* Whether its groups refer to tasks by their ids. */
 bool lb_grouping_holds_tasks(const struct lb_grouping *grouping);

@@ -39,6 +39,10 @@ static void put_label(struct lb_buffer *out, const struct lb_grouping *grouping,
 {
 	const struct lb_catalog *catalog = grouping->catalog;
 
+	if (key->column && key->kind != LB_KEY_COLUMN && !value) {
+		lb_buffer_printf(out, NONE);
+		return;
+	}
 	switch (key->kind) {
 	case LB_KEY_FUNCTION:
 		put_string(out, catalog, value, "(no stack)");
@@ -52,7 +56,9 @@ static void put_label(struct lb_buffer *out, const struct lb_grouping *grouping,
 			lb_buffer_printf(out, ":%" PRIu32, (uint32_t)value);
 		break;
 	case LB_KEY_CONTAINER:
-		put_string(out, catalog, lb_map_get(&grouping->container_labels, value),
+		put_string(out, catalog,
+			   lb_map_get(&grouping->container_labels, value)
+				   ?: lb_get_container(catalog, value)->name,
 			   value ? UNKNOWN : LB_HOST_LABEL);
 		break;
 	case LB_KEY_PROCESS:

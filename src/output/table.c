@@ -20,7 +20,8 @@ struct lb_cell {
 		CELL_SIGNED,
 		CELL_REAL,
 		CELL_BOOL
-	} type;
+	} type : 8;
+	enum lb_show show : 8; /* LB_SHOW_TEXT for its column's */
 	union {
 		uint64_t number; /* of text, its offset in `texts` */
 		double real;
@@ -37,6 +38,18 @@ struct lb_error *lb_option_format(const char *text, void *field)
 	return NULL;
 }
 
+enum lb_show lb_show_for(enum lb_counter_unit unit)
+{
+	if (unit == LB_COUNTS_NANOSECONDS)
+		return LB_SHOW_DURATION;
+	return unit == LB_COUNTS_BYTES ? LB_SHOW_SIZE : LB_SHOW_COUNT;
+}
+
+uint64_t lb_rounded(double number)
+{
+	return number >= 0x1p64 ? UINT64_MAX : number > 0 ? (uint64_t)round(number) : 0;
+}
+
 void lb_sheet_column(struct lb_sheet *sheet, const char *key, const char *title, enum lb_show show)
 {
 	sheet->failed |=
@@ -50,7 +63,8 @@ static void add_cell(struct lb_sheet *sheet, struct lb_cell cell)
 
 void lb_sheet_text(struct lb_sheet *sheet, const char *text)
 {
-	add_cell(sheet, (struct lb_cell){text ? CELL_TEXT : CELL_NULL, {sheet->texts.size}});
+	add_cell(sheet,
+		 (struct lb_cell){text ? CELL_TEXT : CELL_NULL, .number = sheet->texts.size});
 	if (text)
 		lb_buffer_put(&sheet->texts, text, strlen(text) + 1);
 	sheet->failed |= sheet->texts.failed;
@@ -58,12 +72,13 @@ void lb_sheet_text(struct lb_sheet *sheet, const char *text)
 
 void lb_sheet_unsigned(struct lb_sheet *sheet, uint64_t number)
 {
-	add_cell(sheet, (struct lb_cell){CELL_UNSIGNED, {number}});
+	add_cell(sheet, (struct lb_cell){CELL_UNSIGNED, .number = number});
 }
 
 void lb_sheet_signed(struct lb_sheet *sheet, int64_t number)
 {
-	add_cell(sheet, (struct lb_cell){number < 0 ? CELL_SIGNED : CELL_UNSIGNED, {number}});
+	add_cell(sheet,
+		 (struct lb_cell){number < 0 ? CELL_SIGNED : CELL_UNSIGNED, .number = number});
 }
 
 void lb_sheet_real(struct lb_sheet *sheet, double number)
@@ -73,7 +88,7 @@ void lb_sheet_real(struct lb_sheet *sheet, double number)
 
 void lb_sheet_bool(struct lb_sheet *sheet, bool flag)
 {
-	add_cell(sheet, (struct lb_cell){CELL_BOOL, {flag}});
+	add_cell(sheet, (struct lb_cell){CELL_BOOL, .number = flag});
 }
 
 void lb_sheet_null(struct lb_sheet *sheet)
@@ -88,7 +103,13 @@ void lb_sheet_string(struct lb_sheet *sheet, const struct lb_catalog *catalog, l
 
 void lb_sheet_optional(struct lb_sheet *sheet, bool known, uint64_t number)
 {
-	add_cell(sheet, (struct lb_cell){known ? CELL_UNSIGNED : CELL_NULL, {number}});
+	add_cell(sheet, (struct lb_cell){known ? CELL_UNSIGNED : CELL_NULL, .number = number});
+}
+
+void lb_sheet_show_as(struct lb_sheet *sheet, enum lb_show show)
+{
+	if (!sheet->failed)
+		sheet->cells.items[sheet->cells.count - 1].show = show;
 }
 
 size_t lb_sheet_row_count(const struct lb_sheet *sheet)
@@ -235,7 +256,7 @@ static void put_real(struct lb_buffer *out, enum lb_show show, double real)
 		put_bar(out, real);
 	else if (show == LB_SHOW_PERCENT)
 		lb_buffer_printf(out, real > 0 && real < 0.05 ? "<0.1%%" : "%.1f%%", real);
-	else if (real >= 100 && real < 1e18)
+	else if ((real >= 100 || show == LB_SHOW_SIZE || show == LB_SHOW_DURATION) && real < 1e18)
 		put_integer(out, show, llround(real));
 	else
 		lb_buffer_printf(out, "%.3g", real);
@@ -260,6 +281,7 @@ static const char *shown(const struct lb_sheet *sheet, size_t line, size_t colum
 
 	const struct lb_cell *cell = cell_at(sheet, line - 1, column);
 
+	show = cell->show ?: show;
 	if (cell->type == CELL_NULL)
 		return "-";
 	if (cell->type == CELL_BOOL)

@@ -10,6 +10,7 @@
 
 #include "base/option.h"
 #include "model/catalog.h"
+#include "model/counter.h"
 #include "output/json.h"
 
 enum lb_format {
@@ -30,6 +31,10 @@ enum lb_show {
 	LB_SHOW_PERCENT,  /* 12.5%, from a real of 0 to 100 */
 	LB_SHOW_BAR,	  /* the same as a bar */
 };
+
+enum lb_show lb_show_for(enum lb_counter_unit unit);
+/* The nearest whole number that a cell can hold. */
+uint64_t lb_rounded(double number);
 
 struct lb_sheet_column {
 	const char *key;   /* in JSON and CSV; NULL leaves the column out of them */
@@ -63,6 +68,9 @@ void lb_sheet_null(struct lb_sheet *sheet);
 /* These give a null for id 0, and where the number is not `known`. */
 void lb_sheet_string(struct lb_sheet *sheet, const struct lb_catalog *catalog, lb_id string);
 void lb_sheet_optional(struct lb_sheet *sheet, bool known, uint64_t number);
+
+/* Shows the cell that was filled last in a unit of its own, in place of its column's. */
+void lb_sheet_show_as(struct lb_sheet *sheet, enum lb_show show);
 
 size_t lb_sheet_row_count(const struct lb_sheet *sheet);
 struct lb_error *lb_sheet_write(const struct lb_sheet *sheet, enum lb_format format, FILE *file);

@@ -14,7 +14,10 @@ void lb_sheet_key_columns(struct lb_sheet *sheet, const struct lb_grouping *grou
 		return;
 	lb_sheet_column(sheet, NULL, key->name, LB_SHOW_TEXT);
 	lb_sheet_column(sheet, key->name, NULL, LB_SHOW_TEXT);
-	if (second_parts[key->kind])
+	if (key->column == LB_COL_HOLDER || key->column == LB_COL_PEER)
+		lb_sheet_column(sheet, key->column == LB_COL_PEER ? "peer_instance" : "holder_tid",
+				NULL, LB_SHOW_TEXT);
+	else if (second_parts[key->kind])
 		lb_sheet_column(sheet, second_parts[key->kind], NULL, LB_SHOW_TEXT);
 }
 
@@ -58,7 +61,10 @@ void lb_sheet_key_cells(struct lb_sheet *sheet, struct lb_grouping *grouping, si
 	case LB_KEY_PROCESS:
 	case LB_KEY_THREAD:
 		lb_sheet_string(sheet, catalog, lb_get_task(catalog, value)->comm);
-		lb_sheet_signed(sheet, lb_get_task(catalog, value)->tid);
+		if (value || !key->column)
+			lb_sheet_signed(sheet, lb_get_task(catalog, value)->tid);
+		else
+			lb_sheet_null(sheet);
 		break;
 	case LB_KEY_COLUMN:
 		add_column_value(sheet, catalog, key->column, value);
