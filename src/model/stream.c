@@ -159,9 +159,11 @@ const struct lb_stream_schema lb_stream_schemas[LB_STREAM_COUNT] = {
 		.is_census = true,
 	},
 	[LB_STREAM_DISK] = {
-		"disk", "What a container read from a device or wrote to it, since the last such event",
+		"disk", "What a process read from a device or wrote to it, in about a second",
 		COLUMNS(LB_COL_TASK, LB_COL_WEIGHT, LB_COL_DEVICE, LB_COL_DIRECTION,
 			LB_COL_OPERATIONS, LB_COL_LATENCY, LB_COL_LONGEST),
+		.tenant_columns = SEE_TASK | SEE(WEIGHT) | SEE(DEVICE) | SEE(DIRECTION) |
+				  SEE(OPERATIONS) | SEE(LATENCY) | SEE(LONGEST),
 		.history_share = 2,
 		.uses = LB_USE_DIFF,
 		.weighs = LB_WEIGHS_BYTES,
@@ -169,18 +171,23 @@ const struct lb_stream_schema lb_stream_schemas[LB_STREAM_COUNT] = {
 		.keys = "device,direction",
 		.task_is_optional = true,
 		.label = LB_COL_DIRECTION,
+		.identity = LB_COL_DIRECTION,
 	},
 	[LB_STREAM_NETWORK] = {
 		"network", "Retransmits, resets, failed connects or listen overflows with one far end",
-		COLUMNS(LB_COL_TASK, LB_COL_WEIGHT, LB_COL_NETWORK_KIND, LB_COL_TARGET, LB_COL_PEER),
+		COLUMNS(LB_COL_TASK, LB_COL_WEIGHT, LB_COL_NETWORK_KIND, LB_COL_REASON, LB_COL_TARGET,
+			LB_COL_PEER, LB_COL_CONNECTION),
+		.tenant_columns = SEE_TASK | SEE(WEIGHT) | SEE(NETWORK_KIND) | SEE(REASON) |
+				  SEE(TARGET) | SEE(PEER) | SEE(CONNECTION),
 		.history_share = 1,
 		.uses = LB_USE_DIFF,
 		.weighs = LB_WEIGHS_COUNT,
 		.thinning = LB_THIN_SUMS,
 		.counted = "network errors",
-		.keys = "kind,target",
+		.keys = "kind,reason?,target,peer?",
 		.task_is_optional = true,
 		.label = LB_COL_NETWORK_KIND,
+		.identity = LB_COL_NETWORK_KIND,
 	},
 };
 /* clang-format on */
