@@ -34,6 +34,7 @@ struct lb_capture {
 	struct lb_tasks *tasks;
 	struct lb_sink emitter; /* lb_capture_emit() as a sink, for lb_resolve_sample() */
 	bool sees_crashes;
+	bool is_saving; /* a snapshot follows, so a harvest must leave nothing for later */
 	uint64_t started;
 	uint64_t harvested; /* all up to this time has been handed over, or waits for a file */
 

@@ -10,6 +10,7 @@
 static lb_id address_of(struct lb_catalog *catalog, const struct lb_far_end *far)
 {
 	char host[INET6_ADDRSTRLEN], text[sizeof(host) + sizeof("[]:65535")];
+	char port[sizeof("65535")] = "*"; /* a client's may have been left out */
 	struct in6_addr address;
 
 	memcpy(&address, far->address, sizeof(address));
@@ -17,10 +18,12 @@ static lb_id address_of(struct lb_catalog *catalog, const struct lb_far_end *far
 	bool is_mapped = far->family == AF_INET6 && IN6_IS_ADDR_V4MAPPED(&address);
 	int family = is_mapped ? AF_INET : far->family;
 
-	if (!far->port ||
+	if ((!far->port && far->role != LB_SOCKET_ACCEPTED) ||
 	    !inet_ntop(family, far->address + (is_mapped ? MAPPED_PREFIX : 0), host, sizeof(host)))
 		return 0;
-	snprintf(text, sizeof(text), family == AF_INET ? "%s:%u" : "[%s]:%u", host, far->port);
+	if (far->port)
+		snprintf(port, sizeof(port), "%u", far->port);
+	snprintf(text, sizeof(text), family == AF_INET ? "%s:%s" : "[%s]:%s", host, port);
 	return lb_add_string(catalog, text);
 }
 

@@ -62,9 +62,8 @@ static int visible_pid(const struct task_struct *task)
 	return visible_tid(BPF_CORE_READ(task, group_leader));
 }
 
-static struct cgroup *cgroup_of(const struct task_struct *task)
+static __always_inline struct cgroup *cgroup_of_set(const struct css_set *set)
 {
-	struct css_set *set = BPF_CORE_READ(task, cgroups);
 	struct cgroup_subsys_state *state;
 
 	if (!scope.cgroup_v1)
@@ -73,6 +72,11 @@ static struct cgroup *cgroup_of(const struct task_struct *task)
 			      (void **)set->subsys + bpf_core_enum_value(enum cgroup_subsys_id,
 									 perf_event_cgrp_id));
 	return BPF_CORE_READ(state, cgroup);
+}
+
+static struct cgroup *cgroup_of(const struct task_struct *task)
+{
+	return cgroup_of_set(BPF_CORE_READ(task, cgroups));
 }
 
 static inline uint64_t cgroup_id_of(const struct task_struct *task)
