@@ -35,9 +35,14 @@ struct lookback_open_options {
 	size_t size;
 	const char *debug_dir; /* debug files here add names, inlined functions and source lines */
 	const char *symfs;     /* for perf.data: its binaries lie under this directory */
+	const char *recorder_dir; /* for a NULL path: as --dir */
 };
 
-/* Opens a snapshot or a perf.data file, plain, gzip or zstd, by content. `options` may be NULL. */
+/*
+ * Opens a snapshot or a perf.data file, plain, gzip or zstd, by content; or all the snapshots below
+ * a directory, as one; or, with a NULL path, this host's own record up to now. `options` may be
+ * NULL.
+ */
 lookback_error *lookback_open(const char *path, const struct lookback_open_options *options,
 			      lookback_file **file);
 /* Free its cursors first. */

@@ -80,28 +80,17 @@ static struct lb_focus focus_on_trigger(const struct lb_trigger_info *trigger)
 				 about_load};
 }
 
-static struct lb_error *check_time(const struct lb_evidence *evidence, uint64_t at)
-{
-	if (at >= evidence->range.since && at <= evidence->range.until)
-		return NULL;
-	return lb_error_hint(
-		lb_error_new("%s has nothing at that time", lb_input_name(evidence->input)),
-		"choose a time from %s to %s",
-		lb_format_date(evidence->meta, evidence->range.since, 3).text,
-		lb_format_date(evidence->meta, evidence->range.until, 3).text);
-}
-
-struct lb_error *lb_explain(struct lb_input *input, uint64_t at, struct lb_explanation *explanation)
+struct lb_error *lb_explain(struct lb_input *input, struct lb_range at,
+			    struct lb_explanation *explanation)
 {
 	LB_CLEANUP(lb_evidence_release) struct lb_evidence evidence = {0};
 	const struct lb_trigger_info *trigger = &lb_input_meta(input)->trigger;
 
 	LB_TRY(lb_evidence_load(&evidence, input));
-	if (at != LB_ABSENT) {
-		struct lb_range around =
-			lb_range_widen((struct lb_range){at, at}, AROUND_A_TIME, AROUND_A_TIME);
+	if (at.since <= at.until) {
+		struct lb_range around = lb_range_widen(
+			at, AROUND_A_TIME, lb_sub_or_zero(AROUND_A_TIME, lb_range_length(at)));
 
-		LB_TRY(check_time(&evidence, at));
 		return diagnose(&evidence, (struct lb_focus){around, true}, explanation);
 	}
 	if (!trigger->kind || trigger->time < evidence.range.since ||

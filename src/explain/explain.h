@@ -8,10 +8,10 @@
 #include "explain/finding.h"
 
 /*
- * Looks around `at`, on the recording's clock. With LB_ABSENT it looks around the trigger, and
+ * Looks around `at`, on the recording's clock. With LB_NO_TIME it looks around the trigger, and
  * without one everywhere. The input's filter narrows what is explained, but not who may be blamed.
  * `explanation` must be empty, and needs releasing even after a failure.
  */
-struct lb_error *lb_explain(struct lb_input *input, uint64_t at,
+struct lb_error *lb_explain(struct lb_input *input, struct lb_range at,
 			    struct lb_explanation *explanation);
 void lb_explanation_release(struct lb_explanation *explanation);

@@ -135,33 +135,49 @@ static struct entry *next_to_list(struct ranking ranking, bool even_idleness)
 	return best;
 }
 
-static void put_time(struct lb_buffer *out, const struct lb_meta *meta, uint64_t time)
+static void put_time(struct lb_buffer *out, const struct lb_input *input, uint64_t time)
 {
-	/* A time of day would be ambiguous in a recording this long. */
-	bool dated = lb_range_length(meta->covered) > 12 * 60 * LB_MINUTE;
+	const struct lb_meta *meta = lb_input_meta(input);
+	/* A time of day would be ambiguous in a recording this long, or in one that goes on. */
+	bool dated = LB_MAX(lb_range_length(meta->covered),
+			    lb_range_length(lb_input_reach(input))) > 12 * LB_HOUR ||
+		     lb_input_members(input)->files.directory;
 
 	lb_put_shell_word(out, (dated ? lb_format_date : lb_format_time)(meta, time, 3).text);
+}
+
+/* NAME#2 counts among the files that are open, and the command will open fewer. */
+static const char *selector_of(const struct lb_diagnosis *diagnosis, lb_id id)
+{
+	const struct lb_evidence *evidence = diagnosis->evidence;
+	const struct lb_container *container = lb_get_container(evidence->catalog, id);
+	const char *label = lb_say_container(diagnosis, id);
+
+	if (!lb_input_members(evidence->input)->files.reach.wall.until ||
+	    label == lb_get_string(evidence->catalog, container->name))
+		return label;
+	return lb_get_string(evidence->catalog,
+			     container->runtime_id ?: container->cgroup ?: container->name);
 }
 
 static void put_command(struct lb_buffer *out, const struct lb_diagnosis *diagnosis,
 			const struct lb_suspect *suspect)
 {
 	const struct lb_evidence *evidence = diagnosis->evidence;
-	const char *file = lb_input_name(evidence->input);
 	lb_id container = suspect->outside ? suspect->linked : suspect->container;
 
-	lb_buffer_printf(out, "lookback report %s", *file == '-' ? "./" : "");
-	lb_put_shell_word(out, strcmp(file, "standard input") == 0 ? "-" : file);
+	lb_buffer_printf(out, "lookback report");
+	lb_input_put_operands(evidence->input, out);
 	if (suspect->stream != LB_STREAM_CPU)
 		lb_buffer_printf(out, " --stream %s", lb_stream_schemas[suspect->stream].name);
 	if (container) {
 		lb_buffer_printf(out, " --container ");
-		lb_put_shell_word(out, lb_say_container(diagnosis, container));
+		lb_put_shell_word(out, selector_of(diagnosis, container));
 	}
 	lb_buffer_printf(out, " --since ");
-	put_time(out, evidence->meta, suspect->range.since);
+	put_time(out, evidence->input, suspect->range.since);
 	lb_buffer_printf(out, " --until ");
-	put_time(out, evidence->meta, lb_range_widen(suspect->range, 0, LB_MILLISECOND - 1).until);
+	put_time(out, evidence->input, lb_range_widen(suspect->range, 0, LB_MILLISECOND - 1).until);
 }
 
 /* NULL without memory. */

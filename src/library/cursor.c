@@ -48,7 +48,7 @@ static struct lb_error *load(struct lb_input *input, const struct lb_filter *fil
 
 	LB_TRY(lb_input_select(input, filter));
 	LB_TRY(lb_input_load(input, streams, timeline));
-	return lb_note_gaps(input, streams);
+	return lb_note_gaps(input, streams, lb_input_notes(input));
 }
 
 static struct lb_error *select_events(lookback_file *file, const struct lookback_filter *given,

@@ -12,17 +12,16 @@ static struct lb_error *open_file(lookback_file *file, const char *path,
 	struct lookback_open_options options = {0};
 
 	LB_TRY(lb_take_sized(&options, sizeof(options), given, "lookback_open_options"));
-	if (!path)
-		return lb_error_usage("the path is NULL");
 	if (!copy_text(&file->path, path) || !copy_text(&file->symfs, options.symfs) ||
+	    !copy_text(&file->directory, options.recorder_dir) ||
 	    !copy_text(&file->debug_dir, options.debug_dir) ||
 	    (file->debug_dir && !lb_vector_push(&file->everything.debug_paths, file->debug_dir)))
 		return lb_error_no_memory();
-	LB_TRY(lb_input_open(file->path, file->symfs, &file->catalog, &file->notes, &file->input));
 
-	struct lb_container_list *list = lb_input_containers(file->input);
+	struct lb_input_request request = {&file->path, path != NULL, file->directory,
+					   .perf.symfs = file->symfs};
 
-	LB_TRY(lb_container_list_label(&list, 1));
+	LB_TRY(lb_input_open(&request, &file->catalog, &file->notes, &file->input));
 	/* The first selection settles where debug files are sought. */
 	return lb_input_select(file->input, &file->everything);
 }
@@ -57,6 +56,7 @@ void lookback_close(lookback_file *file)
 	lb_notes_release(&file->notes);
 	lb_catalog_release(&file->catalog);
 	free(file->debug_dir);
+	free(file->directory);
 	free(file->symfs);
 	free(file->path);
 	free(file);

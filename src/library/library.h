@@ -10,6 +10,7 @@ struct lookback_file {
 	char *path;
 	char *symfs;
 	char *debug_dir;
+	char *directory;
 	struct lb_catalog catalog;
 	struct lb_notes notes;
 	struct lb_filter everything; /* what the input has between selections */

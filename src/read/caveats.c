@@ -11,7 +11,7 @@ struct inventory {
 	struct lb_sink sink;
 	const struct lb_catalog *catalog;
 	const char *name;
-	const struct lb_meta *meta;
+	const struct lb_input *input;
 	struct lb_notes *notes;
 	const struct lb_origin *origins;
 	size_t origin_count;
@@ -173,7 +173,9 @@ static bool note_values(const struct inventory *all, const struct lb_filter *fil
 static void note_reason(const struct inventory *all, const struct lb_filter *filter,
 			uint32_t streams, bool matched)
 {
-	const struct lb_meta *meta = all->meta;
+	const struct lb_meta *meta = lb_input_meta(all->input);
+	struct lb_range reach = lb_input_reach(all->input);
+	bool is_part = lb_input_members(all->input)->files.reach.is_partly_open;
 
 	if (!all->streams)
 		lb_note(all->notes, "%s holds no events", all->name);
@@ -181,8 +183,13 @@ static void note_reason(const struct inventory *all, const struct lb_filter *fil
 		lb_note(all->notes, "no event matches %s in %s, which covers %s to %s",
 			filter->since.kind || filter->until.kind ? "at that time"
 								 : "all the filters",
-			all->name, lb_format_date(meta, meta->covered.since, 3).text,
-			lb_format_date(meta, meta->covered.until, 3).text);
+			all->name,
+			(is_part ? lb_format_wall(reach.since, 3)
+				 : lb_format_date(meta, meta->covered.since, 3))
+				.text,
+			(is_part ? lb_format_wall(reach.until, 3)
+				 : lb_format_date(meta, meta->covered.until, 3))
+				.text);
 }
 
 /* What one value matches can hide that another is mistyped. */
@@ -193,13 +200,6 @@ static bool has_alternatives(const struct lb_filter *filter)
 	       filter->streams & (filter->streams - 1);
 }
 
-static struct lb_error *add_input(void *all, struct lb_input *input)
-{
-	lb_input_skip_stacks(input, LB_ALL_STREAMS);
-	return lb_input_scan_all(input, LB_ALL_STREAMS, LB_ALL_TIME,
-				 &((struct inventory *)all)->sink);
-}
-
 static void release(struct inventory *all)
 {
 	lb_map_release(&all->seen);
@@ -207,44 +207,25 @@ static void release(struct inventory *all)
 	lb_vector_release(&all->spans);
 }
 
-struct lb_error *lb_note_no_match(struct lb_input *input, uint32_t streams, bool matched)
+static struct lb_error *add_input(void *all, struct lb_input *input)
 {
+	lb_input_skip_stacks(input, LB_ALL_STREAMS);
+	return lb_input_scan_all(input, LB_ALL_STREAMS, LB_ALL_TIME,
+				 &((struct inventory *)all)->sink);
+}
+
+struct lb_error *lb_note_no_match(struct lb_input *input, uint32_t streams, bool matched,
+				  struct lb_notes *notes)
+{
+	const struct lb_members *members = lb_input_members(input);
 	LB_CLEANUP(release)
-	struct inventory all = {{add_event},
-				lb_input_catalog(input),
-				lb_input_name(input),
-				lb_input_meta(input),
-				lb_input_notes(input),
-				lb_input_origin(input),
-				1};
+	struct inventory all = {{add_event}, lb_input_catalog(input), lb_input_name(input),  input,
+				notes,	     members->origins.items,  members->origins.count};
 
 	if (matched && !has_alternatives(lb_input_filter(input)))
 		return NULL;
-	LB_TRY(add_input(&all, input));
+	LB_TRY(lb_input_walk(input, (struct lb_visitor){add_input, &all}));
 	note_reason(&all, lb_input_filter(input), streams, matched);
-	return NULL;
-}
-
-struct lb_error *lb_note_no_match_among(struct lb_collection *collection, uint32_t streams,
-					bool matched, struct lb_notes *notes)
-{
-	const struct lb_input *sole = lb_collection_sole(collection);
-	char name[64];
-	LB_CLEANUP(release)
-	struct inventory all = {{add_event},
-				collection->catalog,
-				sole ? lb_input_name(sole) : name,
-				lb_collection_meta(collection),
-				notes,
-				collection->origins.items,
-				collection->origins.count};
-
-	if (matched && !has_alternatives(collection->filter))
-		return NULL;
-	snprintf(name, sizeof(name), "this set of %s files",
-		 lb_format_count(collection->members.count).text);
-	LB_TRY(lb_collection_walk(collection, (struct lb_visitor){add_input, &all}));
-	note_reason(&all, collection->filter, streams, matched);
 	return NULL;
 }
 

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "control/place.h"
 #include "model/pattern.h"
 
 #define LONGEST_COMM 15
@@ -75,6 +76,9 @@ const struct lb_option lb_filter_options[] = {
 	 "from 03:12:05.2, a date as logs print it, '5m ago', -5s (before the end) or +2s (after "
 	 "the start)"},
 	{"until", 0, "TIME", lb_option_moment, FIELD(until), "up to this time"},
+	{"host", 0, "NAME", lb_option_text, FIELD(host),
+	 "among several hosts' files, only this one's"},
+	{"dir", 'd', "DIR", lb_option_text, FIELD(directory), LB_DIRECTORY_HELP},
 	{"debug-dir", 0, "DIR", lb_option_list, FIELD(debug_paths),
 	 "add names, inlined functions and source lines from the debug files in DIR"},
 	{"symfs", 0, "DIR", lb_option_text, FIELD(symfs),

@@ -20,6 +20,8 @@ struct lb_filter {
 	struct lb_moment since;
 	struct lb_moment until;
 	lb_text_list debug_paths; /* selects nothing, but goes wherever a filter does */
+	const char *directory;	  /* likewise */
+	const char *host;	  /* chooses files, as they are opened */
 	const char *symfs;	  /* likewise */
 	bool folds;		  /* likewise: stacks come as folding.h makes them */
 };

@@ -28,7 +28,6 @@ struct losses {
 	struct lb_sink sink;
 	uint32_t streams;
 	const struct lb_catalog *catalog;
-	const struct lb_collection *collection; /* or NULL */
 	struct lb_input *input;
 
 	struct loss kinds[MOST_LOSSES];
@@ -61,12 +60,6 @@ static const char *name_files(struct lb_buffer *text, const struct files *files)
 	return lb_buffer_text(text);
 }
 
-static uint64_t time_of(const struct losses *losses, uint64_t time)
-{
-	return losses->collection ? lb_collection_time(losses->collection, losses->input, time)
-				  : time;
-}
-
 static struct lb_error *add_gap(struct lb_sink *sink, const struct lb_event *gap)
 {
 	struct losses *losses = LB_CONTAINER_OF(sink, struct losses, sink);
@@ -89,8 +82,8 @@ static struct lb_error *add_gap(struct lb_sink *sink, const struct lb_event *gap
 		loss->uncounted = true;
 	else
 		loss->events += gap->at[LB_COL_LOST_COUNT];
-	loss->range.since = LB_MIN(loss->range.since, time_of(losses, gap->at[LB_COL_TIME]));
-	loss->range.until = LB_MAX(loss->range.until, time_of(losses, lb_event_end(gap)));
+	loss->range.since = LB_MIN(loss->range.since, gap->at[LB_COL_TIME]);
+	loss->range.until = LB_MAX(loss->range.until, lb_event_end(gap));
 	count_file(&loss->files, losses->input);
 	return NULL;
 }
@@ -116,7 +109,6 @@ static struct lb_error *add_input(void *context, struct lb_input *input)
 {
 	struct losses *losses = context;
 
-	losses->input = input;
 	/* Without its span, a sample that was kept is not selected. */
 	if (lb_input_filter(input)->spans.count)
 		losses->streams |= LB_STREAM_BIT(LB_STREAM_MARK);
@@ -129,7 +121,7 @@ static void note_loss(const struct losses *losses, const struct loss *loss,
 		      const struct lb_meta *meta, struct lb_notes *notes)
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer who = {0}, what = {0};
-	bool several = losses->collection && !lb_collection_sole(losses->collection);
+	bool several = lb_members_are_several(lb_input_members(losses->input));
 	typeof(lb_format_time) *format = several ? lb_format_date : lb_format_time;
 
 	if (loss->events)
@@ -140,9 +132,8 @@ static void note_loss(const struct losses *losses, const struct loss *loss,
 	lb_buffer_printf(&what, "event%s in %s gap%s", loss->events == 1 ? "" : "s",
 			 loss->gaps == 1 ? "a" : lb_format_count(loss->gaps).text,
 			 loss->gaps == 1 ? "" : "s");
-	if (!several || loss->range.since)
-		lb_buffer_printf(&what, " from %s to %s", format(meta, loss->range.since, 3).text,
-				 format(meta, loss->range.until, 3).text);
+	lb_buffer_printf(&what, " from %s to %s", format(meta, loss->range.since, 3).text,
+			 format(meta, loss->range.until, 3).text);
 	lb_note(notes, "%s lost %s: %s", name_files(&who, &loss->files), lb_buffer_text(&what),
 		lb_get_string(losses->catalog, loss->reason));
 }
@@ -174,22 +165,11 @@ static void note_losses(const struct losses *losses, const struct lb_meta *meta,
 			lb_get_string(losses->catalog, losses->unsampled));
 }
 
-struct lb_error *lb_note_gaps(struct lb_input *input, uint32_t streams)
+struct lb_error *lb_note_gaps(struct lb_input *input, uint32_t streams, struct lb_notes *notes)
 {
-	struct losses losses = {{add_gap}, streams, lb_input_catalog(input)};
+	struct losses losses = {{add_gap}, streams, lb_input_catalog(input), input};
 
-	LB_TRY(add_input(&losses, input));
-	note_losses(&losses, lb_input_meta(input), lb_input_notes(input));
-	return NULL;
-}
-
-struct lb_error *lb_note_gaps_among(struct lb_collection *collection, uint32_t streams,
-				    struct lb_notes *notes)
-{
-	struct losses losses = {{add_gap}, streams, collection->catalog, collection};
-
-	LB_TRY(lb_collection_walk(collection,
-				  (struct lb_visitor){add_input, &losses, .forgets_tasks = true}));
-	note_losses(&losses, lb_collection_meta(collection), notes);
+	LB_TRY(lb_input_walk(input, (struct lb_visitor){add_input, &losses}));
+	note_losses(&losses, lb_input_meta(input), notes);
 	return NULL;
 }

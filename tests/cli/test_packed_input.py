@@ -133,8 +133,8 @@ def test_joined_snapshots_read_as_several_files(how, pack, tmp_path):
     hosts, warnings = by_host(how, path, preexec_fn=lambda: resource.setrlimit(
         resource.RLIMIT_NOFILE, (20, 20)))
     assert hosts == {"a": 1, "b": 2} and "78 repeated events" in warnings
-    result = given(how, path, "events", status=1)
-    assert f"a second snapshot starts at offset {len(a)}" in result.stderr and not result.stdout
+    result = given(how, path, "events", status=2)
+    assert "choose from --host a, --host b" in result.stderr and not result.stdout
 
 
 def test_what_follows_a_snapshot_is_never_dropped_in_silence(tmp_path):

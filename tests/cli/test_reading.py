@@ -386,7 +386,7 @@ def test_what_is_no_recording(tmp_path, contents, words):
     for command in "info", "report", "events":
         result = lookback(command, path, status=1)
         assert str(path) in result.stderr and words in result.stderr and not result.stdout
-    assert "directory" in lookback("info", tmp_path, status=1).stderr
+    assert "no snapshot to read" in lookback("info", tmp_path, status=1).stderr
 
 
 def test_damage_is_never_a_silently_different_answer(shop, tmp_path):
@@ -415,7 +415,7 @@ def test_damage_is_never_a_silently_different_answer(shop, tmp_path):
     ("report FILE --stream gap --view gaps --by cpu", "leave out --view"),
     ("events FILE --since noon", "is not a time"),
     ("events FILE --since -1s --until -2s", "is after"),
-    ("events FILE --pid x", "whole number"), ("info", "FILE is missing"),
+    ("events FILE --pid x", "whole number"), ("info FILE --dir here", "without a FILE"),
     ("extract FILE", "-o FILE is missing"), ("extract FILE -o FILE", "being read"),
 ])
 def test_wrong_usage(shop, arguments, words):

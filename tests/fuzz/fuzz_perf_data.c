@@ -49,7 +49,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	lb_catalog_init(&catalog);
 	lb_allow_file_views();
 	if (fuzz_refused(
-		    lb_input_open(path.text, size % 16 ? "/" : NULL, &catalog, &notes, &input)))
+		    lb_input_open(&(struct lb_input_request){(char *[]){path.text}, 1,
+							     .perf.symfs = size % 16 ? "/" : NULL},
+				  &catalog, &notes, &input)))
 		return 0;
 	REQUIRE_OK(lb_snapshot_writer_new(copy_fd, &catalog, &writer));
 	imported.next = lb_snapshot_writer_sink(writer);

@@ -50,7 +50,12 @@ static void errors_name_the_cause(void **state)
 	assert_null(cursor);
 	expect_error(lookback_open(TEST_DATA "/absent", NULL, &file), ENOENT, "absent");
 	assert_null(file);
-	expect_error(lookback_open(NULL, NULL, &file), EINVAL, "path");
+	expect_error(
+		lookback_open(NULL,
+			      &(struct lookback_open_options){sizeof(struct lookback_open_options),
+							      .recorder_dir = TEST_DATA "/absent"},
+			      &file),
+		ENOENT, "no recorder");
 	lookback_close(NULL);
 	lookback_cursor_free(NULL);
 	lookback_error_free(NULL);

@@ -324,7 +324,8 @@ static void open_shop(struct shop *shop)
 	assert_ok(lb_snapshot_writer_finish(writer, &(struct lb_meta){0}));
 	snprintf(shop->path, sizeof(shop->path), "/proc/self/fd/%d", fd);
 	assert_ok(lb_option_list("cgroup", &shop->filter.containers));
-	assert_ok(lb_input_open(shop->path, NULL, &shop->catalog, NULL, &shop->input));
+	assert_ok(lb_input_open(&(struct lb_input_request){(char *[]){shop->path}, 1},
+				&shop->catalog, NULL, &shop->input));
 	assert_ok(lb_input_select(shop->input, &shop->filter));
 	assert_ok(lb_tenant_init(&shop->tenant, shop->input));
 	shop->sink.accept = receive;

@@ -79,8 +79,6 @@ static struct lb_error *add_wait(struct lb_sink *sink, const struct lb_event *wa
 			part < lb_range_length(whole) &&
 			!lb_input_time_within(loader->input,
 					      (struct lb_range){whole.since, whole.since + 1});
-		row->longest_wall = 0;
-		lb_meta_wall_time(lb_input_meta(loader->input), whole.since, &row->longest_wall);
 		row->longest_task = wait->at[LB_COL_TASK];
 		row->longest_holder = wait->at[LB_COL_HOLDER];
 		row->typical = verdict.typical;

@@ -19,7 +19,6 @@ struct lb_wait_row {
 	uint64_t total;		  /* only what lies within the selected time */
 	uint64_t longest;	  /* whole */
 	uint64_t longest_time;	  /* when that one began */
-	uint64_t longest_wall;	  /* the same by the wall clock, or 0 */
 	bool longest_is_earlier;  /* it began before the selected, recorded time */
 	lb_id longest_task;	  /* and whose it was */
 	lb_id longest_holder;	  /* of its lock */

@@ -43,7 +43,7 @@ struct lb_error *lb_export_scan(struct lb_input *input, uint32_t streams, struct
 
 const char *lb_export_unit(const struct lb_export *export, enum lb_stream stream)
 {
-	if (lb_meta_weighs_time(lb_collection_meta(export->files), stream))
+	if (lb_meta_weighs_time(lb_input_meta(export->input), stream))
 		return "nanoseconds";
 	return lb_stream_schemas[stream].weighs == LB_WEIGHS_CPU_TIME ? "cycles" : "count";
 }

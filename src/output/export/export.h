@@ -4,10 +4,10 @@
 #include <stdio.h>
 
 #include "analyze/grouping.h"
-#include "read/collection.h"
+#include "read/input/input.h"
 
 struct lb_export {
-	struct lb_collection *files;
+	struct lb_input *input;
 	uint32_t streams;
 	const char *by;	 /* keys to sum by, or NULL; for pprof and speedscope */
 	FILE *file;	 /* the caller checks it for errors; it need not be seekable */
@@ -16,7 +16,7 @@ struct lb_export {
 
 /* These three take only streams with stacks. */
 struct lb_error *lb_export_pprof(struct lb_export *export);
-struct lb_error *lb_export_perf(struct lb_export *export); /* refuses several origins */
+struct lb_error *lb_export_perf(struct lb_export *export); /* refuses several boots */
 struct lb_error *lb_export_speedscope(struct lb_export *export);
 struct lb_error *lb_export_trace(struct lb_export *export);
 

@@ -23,7 +23,6 @@ struct writer {
 	struct lb_export *export;
 	const struct lb_catalog *catalog;
 	struct lb_timeline timeline;
-	struct lb_meta meta; /* of the latest file */
 	struct lb_perf_file file;
 	struct lb_perf_layout layout;
 	struct lb_map ids;    /* a stream and a name -> its event's id */
@@ -341,20 +340,8 @@ static struct lb_error *survey(struct writer *writer)
 	return NULL;
 }
 
-static struct lb_error *add_input(void *context, struct lb_input *input)
-{
-	struct writer *writer = context;
-
-	if (!writer->file.meta)
-		LB_TRY(lb_meta_copy(&writer->meta, lb_input_meta(input)));
-	writer->file.meta = &writer->meta;
-	return lb_export_scan(input, writer->export->streams | LB_GAP_BIT,
-			      lb_timeline_sink(&writer->timeline));
-}
-
 static void release(struct writer *writer)
 {
-	lb_meta_release(&writer->meta);
 	lb_timeline_release(&writer->timeline);
 	lb_perf_file_release(&writer->file);
 	lb_perf_layout_release(&writer->layout);
@@ -367,7 +354,7 @@ static void release(struct writer *writer)
 
 struct lb_error *lb_export_perf(struct lb_export *export)
 {
-	const struct lb_catalog *catalog = export->files->catalog;
+	const struct lb_catalog *catalog = lb_input_catalog(export->input);
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer before = {0};
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer after = {0};
 	LB_CLEANUP(release)
@@ -377,14 +364,16 @@ struct lb_error *lb_export_perf(struct lb_export *export)
 		.layout.catalog = catalog,
 	};
 
-	if (export->files->origins.count > 1)
+	if (lb_input_members(export->input)->on_wall_clock)
 		return lb_error_hint(
 			lb_error_usage("perf.data has one clock and one set of pids, and these "
 				       "files are from %zu recorders",
-				       export->files->origins.count),
-			"export one recorder's files, or choose pprof, speedscope or trace");
-	LB_TRY(lb_collection_walk(export->files, (struct lb_visitor){add_input, &writer}));
-	writer.file.meta = &writer.meta;
+				       lb_input_members(export->input)->origins.count),
+			"export the files of one boot of one host, or choose pprof, speedscope or "
+			"trace");
+	LB_TRY(lb_export_scan(export->input, export->streams | LB_GAP_BIT,
+			      lb_timeline_sink(&writer.timeline)));
+	writer.file.meta = lb_input_meta(export->input);
 	LB_TRY(lb_timeline_sort(&writer.timeline));
 	LB_TRY(survey(&writer));
 	LB_TRY(make_records(&writer, NULL));

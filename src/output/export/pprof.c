@@ -287,7 +287,7 @@ static void write_type(struct pprof *pprof, const char *name, const char *unit)
 static void write_description(struct pprof *pprof)
 {
 	const struct lb_export *export = pprof->export;
-	struct lb_range range = lb_collection_range(export->files);
+	struct lb_range range = lb_input_range(export->input);
 	uint64_t wall;
 
 	write_type(pprof, "samples", "count");
@@ -297,7 +297,7 @@ static void write_description(struct pprof *pprof)
 				   lb_export_unit(export, stream));
 	put_text(pprof, &pprof->out, PROFILE_DEFAULT_TYPE,
 		 lb_stream_schemas[__builtin_ctz(export->streams)].name);
-	if (lb_meta_wall_time(lb_collection_meta(export->files), range.since, &wall))
+	if (lb_meta_wall_time(lb_input_meta(export->input), range.since, &wall))
 		put_number(&pprof->out, PROFILE_TIME, wall);
 	put_number(&pprof->out, PROFILE_DURATION, range.until - range.since);
 }
@@ -390,17 +390,17 @@ struct lb_error *lb_export_pprof(struct lb_export *export)
 	LB_CLEANUP(release)
 	struct pprof pprof = {{add_event},
 			      export,
-			      export->files->catalog,
+			      lb_input_catalog(export->input),
 			      .keys.row_size = sizeof(struct sample_key)};
 
 	if (export->by)
 		LB_TRY(lb_export_add_keys(&pprof.grouping, __builtin_ctz(export->streams),
 					  export->by));
 	write_description(&pprof);
-	LB_TRY(lb_collection_walk(export->files,
-				  (struct lb_visitor){add_input, &pprof,
-						      !lb_grouping_holds_tasks(&pprof.grouping),
-						      export->by ? NULL : leave_origin}));
+	LB_TRY(lb_input_walk(export->input,
+			     (struct lb_visitor){add_input, &pprof,
+						 !lb_grouping_holds_tasks(&pprof.grouping),
+						 export->by ? NULL : leave_origin}));
 	write_samples(&pprof);
 	LB_TRY(pprof.grouping.catalog ? lb_grouping_check(&pprof.grouping) : NULL);
 	for (lb_id id = 0; id < lb_strings_count(&pprof.strings); id++) {

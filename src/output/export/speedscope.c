@@ -120,7 +120,7 @@ static void write_stack(struct speedscope *scope, lb_id stack)
 static void put_thread(const struct speedscope *scope, lb_id id, struct lb_buffer *name)
 {
 	const struct lb_task *task = lb_get_task(scope->catalog, id);
-	const struct lb_container_list *list = &scope->export->files->origins.items[0].containers;
+	const struct lb_container_list *list = lb_input_containers(scope->export->input);
 
 	lb_buffer_printf(name, "%s: %s %d/%d", lb_container_list_name(list, task->container),
 			 lb_get_string(scope->catalog, task->comm), task->pid, task->tid);
@@ -246,7 +246,7 @@ static struct lb_error *load(struct speedscope *scope)
 			LB_TRY(choose_keys(scope, stream));
 		visitor.forgets_tasks &= !lb_grouping_holds_tasks(&scope->groupings[stream]);
 	}
-	LB_TRY(lb_collection_walk(scope->export->files, visitor));
+	LB_TRY(lb_input_walk(scope->export->input, visitor));
 	LB_TRY(lb_timeline_sort(&scope->timeline));
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++) {
 		struct lb_profile *sums = &scope->sums[stream];
@@ -281,8 +281,10 @@ struct lb_error *lb_export_speedscope(struct lb_export *export)
 	LB_CLEANUP(release)
 	struct speedscope scope = {
 		.export = export,
-		.catalog = export->files->catalog,
-		.by = export->by || lb_collection_sole(export->files) ? export->by : "host",
+		.catalog = lb_input_catalog(export->input),
+		.by = export->by || !lb_members_are_several(lb_input_members(export->input))
+			      ? export->by
+			      : "host",
 		.keys.row_size = sizeof(struct profile_key),
 		.functions.row_size = sizeof(struct function),
 		.json.file = export->file,

@@ -33,6 +33,7 @@ struct trace {
 	struct lb_buffer text;
 	uint64_t loose_slices;
 	uint32_t last_pid, last_tid;
+	uint64_t start; /* the time that it calls 0 */
 
 	/* Of one recorder. */
 	const struct lb_origin *origin;
@@ -41,7 +42,6 @@ struct trace {
 	struct lb_rows keys;
 	LB_VECTOR(struct track) tracks;
 	uint64_t usual_period; /* where weights are not times; else 0 */
-	int64_t shift;	       /* from its clock to the trace's */
 };
 
 static const char *text_of(const struct trace *trace, lb_id string)
@@ -52,12 +52,6 @@ static const char *text_of(const struct trace *trace, lb_id string)
 static void put_microseconds(struct lb_json *json, const char *key, uint64_t time)
 {
 	lb_json_thousandths(lb_json_key(json, key), time);
-}
-
-static uint64_t shifted(const struct trace *trace, uint64_t time)
-{
-	return trace->shift < 0 ? lb_sub_or_zero(time, -(uint64_t)trace->shift)
-				: time + trace->shift;
 }
 
 /* Leaves the object open. `name` may be NULL. */
@@ -71,7 +65,7 @@ static struct lb_json *begin(struct trace *trace, const struct track *track, con
 	lb_json_string(lb_json_key(json, "ph"), phase);
 	if (name)
 		lb_json_string(lb_json_key(json, "name"), name);
-	put_microseconds(json, "ts", time ? shifted(trace, time) : 0);
+	put_microseconds(json, "ts", lb_sub_or_zero(time, trace->start));
 	lb_json_unsigned(lb_json_key(json, "pid"), track->pid);
 	lb_json_unsigned(lb_json_key(json, "tid"), track->tid);
 	return json;
@@ -106,7 +100,7 @@ static bool start_track(struct trace *trace, struct track *track, const struct t
 		if (!lb_map_put(&trace->pids, key->container, track->pid))
 			return false;
 		trace->text.size = 0;
-		if (trace->export->files->host_count > 1 && trace->origin->host)
+		if (lb_input_members(trace->export->input)->host_count > 1 && trace->origin->host)
 			lb_buffer_printf(&trace->text, "%s: ", text_of(trace, trace->origin->host));
 		lb_buffer_printf(
 			&trace->text, "%s",
@@ -324,15 +318,6 @@ static uint64_t usual_period(const struct lb_meta *meta)
 	return LB_SECOND / (strtoull(frequency ?: "", NULL, 10) ?: 1000) ?: 1;
 }
 
-static int64_t shift_of(const struct lb_collection *files, const struct lb_meta *meta)
-{
-	uint64_t wall;
-
-	if (files->origins.count == 1 || !lb_meta_wall_time(meta, meta->covered.until, &wall))
-		return 0;
-	return wall - files->earliest - meta->covered.until;
-}
-
 static struct lb_error *add_input(void *context, struct lb_input *input)
 {
 	struct trace *trace = context;
@@ -341,7 +326,6 @@ static struct lb_error *add_input(void *context, struct lb_input *input)
 	if (trace->origin != lb_input_origin(input)) {
 		trace->origin = lb_input_origin(input);
 		trace->usual_period = usual_period(meta);
-		trace->shift = shift_of(trace->export->files, meta);
 	}
 	write_trigger(trace, &meta->trigger, lb_input_asked_range(input));
 	return lb_input_scan(input, trace->export->streams, lb_timeline_sink(&trace->timeline));
@@ -363,30 +347,30 @@ static struct lb_error *write_origin(void *context, const struct lb_origin *orig
 
 static void write_start(struct trace *trace)
 {
-	const struct lb_collection *files = trace->export->files;
-
-	if (files->origins.count == 1 || !files->earliest)
+	if (!trace->start)
 		return;
 	lb_json_begin_object(lb_json_key(&trace->json, "otherData"));
 	lb_json_string(lb_json_key(&trace->json, "start"),
-		       lb_format_date(lb_collection_meta(files), files->earliest, 9).text);
+		       lb_format_date(lb_input_meta(trace->export->input), trace->start, 9).text);
 	lb_json_end_object(&trace->json);
 }
 
 struct lb_error *lb_export_trace(struct lb_export *export)
 {
+	const struct lb_members *files = lb_input_members(export->input);
 	LB_CLEANUP(release)
 	struct trace trace = {
+		.start = files->on_wall_clock ? files->earliest : 0,
 		.export = export,
-		.catalog = export->files->catalog,
+		.catalog = lb_input_catalog(export->input),
 		.json.file = export->file,
 		.keys.row_size = sizeof(struct track_key),
 	};
 
 	lb_json_begin_object(&trace.json);
 	lb_json_begin_array(lb_json_key(&trace.json, "traceEvents"));
-	LB_TRY(lb_collection_walk(export->files,
-				  (struct lb_visitor){add_input, &trace, true, write_origin}));
+	LB_TRY(lb_input_walk(export->input,
+			     (struct lb_visitor){add_input, &trace, true, write_origin}));
 	lb_json_end_array(&trace.json);
 	write_start(&trace);
 	lb_json_end_object(&trace.json);

@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "model/frequency.h"
 #include "output/html/parts.h"
-#include "read/collection.h"
 
 #define DAY (24 * LB_HOUR)
 
@@ -62,10 +61,12 @@ static void put_command(const struct lb_html *html, struct lb_json *json)
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer words = {0};
 	const struct lb_filter *filter = lb_input_filter(html->input);
-	const char *name = lb_input_name(html->input);
 
-	lb_buffer_printf(&words, "lookback report ");
-	lb_put_shell_word(&words, strcmp(name, LB_UNSAVED_EXTRACT) == 0 ? "EXTRACT" : name);
+	lb_buffer_printf(&words, "lookback report");
+	if (lb_input_members(html->input)->has_extracts)
+		lb_buffer_printf(&words, " EXTRACT");
+	else
+		lb_input_put_operands(html->input, &words);
 	lb_vector_for_each(pid, &filter->pids)
 		lb_buffer_printf(&words, " --pid %" PRId32, *pid);
 	put_options(&words, "--comm", &filter->comms);

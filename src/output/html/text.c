@@ -1,13 +1,15 @@
 /* The page's sentences and labels. */
 #include "base/text.h"
 #include "output/html/parts.h"
-#include "read/collection.h"
 
 struct lb_error *lb_html_title(struct lb_html *html)
 {
+	const struct lb_members *files = lb_input_members(html->input);
 	const char *title = lb_base_name(lb_input_name(html->input));
 
-	if (strcmp(title, LB_UNSAVED_EXTRACT) == 0 && html->rows.count)
+	if (files->files.directory || lb_members_are_several(files))
+		title = lb_meta_get(html->meta, "host") ?: title;
+	if (files->has_extracts && html->rows.count)
 		title = lb_container_list_name(lb_input_containers(html->input),
 					       html->rows.items[0].container);
 	lb_html_put(html, "%s", title);

@@ -201,9 +201,9 @@ struct lb_error *lb_report_counters(struct lb_report *report)
 	LB_TRY(lb_grouping_add_keys(grouping, LB_STREAM_COUNTER,
 				    report->by ?: "host?,source,container?,cgroup?,device?,port?"));
 	LB_TRY(lb_grouping_add_keys(grouping, LB_STREAM_COUNTER, "name"));
-	LB_TRY(lb_collection_walk(report->files,
-				  (struct lb_visitor){add_input, &counters,
-						      !lb_grouping_holds_tasks(grouping), sum_up}));
+	LB_TRY(lb_input_walk(report->input,
+			     (struct lb_visitor){add_input, &counters,
+						 !lb_grouping_holds_tasks(grouping), sum_up}));
 	lb_vector_for_each(sum, sums)
 		sum->label = lb_group_label(grouping, sum->group, false);
 	lb_vector_sort(sums, report->sort == LB_SORT_NAME ? compare_labels : compare_movement);

@@ -2,7 +2,7 @@
 #include "output/report/report.h"
 
 struct row {
-	uint64_t moment; /* on the collection's clock */
+	uint64_t moment; /* on the input's clock */
 	size_t position;
 	uint64_t time, duration, count, cpu;
 	lb_id host, container, label, lost, reason;
@@ -11,7 +11,6 @@ struct row {
 struct gaps {
 	struct lb_sink sink;
 	const struct lb_catalog *catalog;
-	const struct lb_collection *files; /* NULL for one input */
 	struct lb_input *input;
 	LB_VECTOR(struct row) rows;
 };
@@ -29,11 +28,9 @@ static struct lb_error *keep_gap(struct lb_sink *sink, const struct lb_event *ga
 	lb_id container = lb_get_task(gaps->catalog, at[LB_COL_TASK])->container;
 	const struct lb_lifetime *lifetime = lb_container_list_find(&origin->containers, container);
 	struct row row = {
-		.moment = gaps->files
-				  ? lb_collection_time(gaps->files, gaps->input, at[LB_COL_TIME])
-				  : at[LB_COL_TIME],
+		.moment = at[LB_COL_TIME],
 		.position = gaps->rows.count,
-		.time = at[LB_COL_TIME],
+		.time = lb_input_time_on_host(gaps->input, at[LB_COL_TIME]),
 		.duration = at[LB_COL_DURATION],
 		.count = at[LB_COL_LOST_COUNT],
 		.cpu = at[LB_COL_CPU],
@@ -52,7 +49,6 @@ static struct lb_error *add_input(void *context, struct lb_input *input)
 {
 	struct gaps *gaps = context;
 
-	gaps->input = input;
 	return lb_input_scan(input, LB_GAP_BIT, &gaps->sink);
 }
 
@@ -68,10 +64,7 @@ static void add_row(struct lb_sheet *sheet, const struct gaps *gaps, const struc
 	const struct lb_catalog *catalog = gaps->catalog;
 	lb_id name = lb_get_container(catalog, row->container)->name;
 
-	if (gaps->files)
-		lb_sheet_moment(sheet, gaps->files, row->moment);
-	else
-		lb_sheet_text(sheet, lb_format_time(lb_input_meta(gaps->input), row->time, 3).text);
+	lb_sheet_moment(sheet, gaps->input, row->moment);
 	lb_sheet_unsigned(sheet, row->time);
 	lb_sheet_unsigned(sheet, row->duration);
 	lb_sheet_text(sheet, row->lost ? lb_get_string(catalog, row->lost) : "all");
@@ -86,7 +79,7 @@ static void add_row(struct lb_sheet *sheet, const struct gaps *gaps, const struc
 
 static void fill(struct lb_sheet *sheet, struct gaps *gaps)
 {
-	const char *host = gaps->files && gaps->files->host_count > 1 ? "host" : NULL;
+	const char *host = lb_input_members(gaps->input)->host_count > 1 ? "host" : NULL;
 
 	lb_sheet_column(sheet, NULL, "time", LB_SHOW_TEXT);
 	lb_sheet_column(sheet, "time", NULL, LB_SHOW_NUMBER);
@@ -106,7 +99,7 @@ static void fill(struct lb_sheet *sheet, struct gaps *gaps)
 
 struct lb_error *lb_sheet_gaps(struct lb_sheet *sheet, struct lb_input *input)
 {
-	LB_CLEANUP(release) struct gaps gaps = {{keep_gap}, lb_input_catalog(input)};
+	LB_CLEANUP(release) struct gaps gaps = {{keep_gap}, lb_input_catalog(input), input};
 
 	LB_TRY(add_input(&gaps, input));
 	fill(sheet, &gaps);
@@ -116,10 +109,11 @@ struct lb_error *lb_sheet_gaps(struct lb_sheet *sheet, struct lb_input *input)
 struct lb_error *lb_report_gaps(struct lb_report *report)
 {
 	LB_CLEANUP(lb_sheet_release) struct lb_sheet sheet = {0};
-	LB_CLEANUP(release) struct gaps gaps = {{keep_gap}, report->files->catalog, report->files};
+	LB_CLEANUP(release)
+	struct gaps gaps = {{keep_gap}, lb_input_catalog(report->input), report->input};
 
-	LB_TRY(lb_collection_walk(report->files,
-				  (struct lb_visitor){add_input, &gaps, .forgets_tasks = true}));
+	LB_TRY(lb_input_walk(report->input,
+			     (struct lb_visitor){add_input, &gaps, .forgets_tasks = true}));
 	fill(&sheet, &gaps);
 
 	size_t count = lb_sheet_row_count(&sheet);

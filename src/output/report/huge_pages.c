@@ -206,7 +206,7 @@ static struct lb_short_text size_property(const struct lb_meta *meta, const char
 
 static void write_footnotes(const struct lb_report *report)
 {
-	const struct lb_meta *meta = lb_collection_meta(report->files);
+	const struct lb_meta *meta = lb_input_meta(report->input);
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer text = {0};
 
 	if (lb_meta_get(meta, LB_PROPERTY_THP)) {
@@ -229,21 +229,23 @@ static void write_footnotes(const struct lb_report *report)
 
 struct lb_error *lb_report_huge_pages(struct lb_report *report)
 {
-	LB_CLEANUP(release) struct survey survey = {report->files->notes};
+	LB_CLEANUP(release) struct survey survey = {lb_input_notes(report->input)};
 	row_list *rows = &survey.rows;
 	LB_CLEANUP(lb_sheet_release) struct lb_sheet sheet = {0};
 	uint64_t small = 0, huge = 0;
 	bool has_containers = false;
 
-	LB_TRY(lb_collection_walk(report->files,
-				  (struct lb_visitor){add_input, &survey, .takes_repeats = true}));
+	LB_TRY(lb_input_walk(report->input,
+			     (struct lb_visitor){add_input, &survey, .takes_repeats = true}));
 	lb_vector_sort(rows, lb_page_usage_compare);
 	lb_vector_for_each(row, rows) {
 		small += row->usage.small_bytes;
 		huge += row->usage.huge_bytes;
-		has_containers |= lb_get_task(report->files->catalog, row->usage.task)->container;
+		has_containers |=
+			lb_get_task(lb_input_catalog(report->input), row->usage.task)->container;
 	}
-	add_columns(&sheet, report->files->host_count > 1 ? "host" : NULL, has_containers);
+	add_columns(&sheet, lb_input_members(report->input)->host_count > 1 ? "host" : NULL,
+		    has_containers);
 	lb_vector_for_each(row, rows)
 		add_row(&sheet, row);
 	report->matched = rows->count;

@@ -206,8 +206,8 @@ static void note_missing_lines(const struct lb_report *report, const struct lb_p
 	for (lb_id frame = 1; frame < lb_catalog_count(catalog, LB_TABLE_FRAME); frame++)
 		if (lb_get_frame(catalog, frame)->source_file)
 			return;
-	lb_note(report->files->notes, "no line is known; lines come from debug files, "
-				      "through --debug-dir or DEBUGINFOD_URLS");
+	lb_note(lb_input_notes(report->input), "no line is known; lines come from debug files, "
+					       "through --debug-dir or DEBUGINFOD_URLS");
 }
 
 static struct lb_error *write_profile(struct lb_report *report, const struct lb_profile *profile)
@@ -226,7 +226,8 @@ static struct lb_error *write_profile(struct lb_report *report, const struct lb_
 static struct lb_error *choose_keys(const struct lb_report *report, struct lb_grouping *grouping)
 {
 	/* Hosts have a container each of the same thing, which people want to see as one. */
-	const char *owner = report->files->host_count > 1 ? "image?" : "container?";
+	const char *owner =
+		lb_input_members(report->input)->host_count > 1 ? "image?" : "container?";
 
 	if (report->by || report->format != LB_REPORT_FOLDED)
 		LB_TRY(lb_grouping_add_keys(grouping, report->stream, report->by ?: owner));
@@ -257,9 +258,9 @@ struct lb_error *lb_report_profile(struct lb_report *report)
 	struct loading loading = {&profile, report->stream};
 
 	LB_TRY(choose_keys(report, &grouping));
-	LB_TRY(lb_collection_walk(
-		report->files,
-		(struct lb_visitor){add_input, &loading, !lb_grouping_holds_tasks(&grouping)}));
+	LB_TRY(lb_input_walk(report->input, (struct lb_visitor){add_input, &loading,
+								!lb_grouping_holds_tasks(&grouping),
+								.by_recorder = true}));
 	LB_TRY(lb_profile_finish(&profile));
 	return write_profile(report, &profile);
 }

@@ -72,12 +72,14 @@ struct lb_error *lb_report_write(struct lb_report *report)
 void lb_report_put_when(const struct lb_report *report, typeof(lb_format_time) *format,
 			struct lb_buffer *out)
 {
-	const struct lb_collection *files = report->files;
-	const struct lb_meta *meta = lb_collection_meta(files);
-	struct lb_range range = lb_collection_range(files);
+	const struct lb_members *files = lb_input_members(report->input);
+	const struct lb_meta *meta = lb_input_meta(report->input);
+	struct lb_range range = lb_input_range(report->input);
 
-	if (!lb_collection_sole(files)) {
-		lb_buffer_printf(out, "from %s files", lb_format_count(files->members.count).text);
+	if (files->files.reach.wall.until && files->host_count == 1) {
+		format = lb_format_date;
+	} else if (lb_members_are_several(files)) {
+		lb_buffer_printf(out, "from %s files", lb_format_count(files->all.count).text);
 		if (files->host_count > 1)
 			lb_buffer_printf(out, " of %s hosts",
 					 lb_format_count(files->host_count).text);
@@ -117,12 +119,11 @@ struct lb_error *lb_report_sheet(const struct lb_report *report, struct lb_sheet
 	return lb_sheet_write(sheet, (enum lb_format)report->format, report->file);
 }
 
-void lb_sheet_moment(struct lb_sheet *sheet, const struct lb_collection *files, uint64_t time)
+void lb_sheet_moment(struct lb_sheet *sheet, const struct lb_input *input, uint64_t time)
 {
-	const struct lb_meta *meta = lb_collection_meta(files);
+	bool is_dated = lb_members_are_several(lb_input_members(input));
 
-	if (lb_collection_sole(files))
-		lb_sheet_text(sheet, lb_format_time(meta, time, 3).text);
-	else
-		lb_sheet_text(sheet, time ? lb_format_date(meta, time, 3).text : NULL);
+	lb_sheet_text(
+		sheet,
+		(is_dated ? lb_format_date : lb_format_time)(lb_input_meta(input), time, 3).text);
 }

@@ -6,7 +6,7 @@
 
 #include "analyze/profile.h"
 #include "output/table.h"
-#include "read/collection.h"
+#include "read/input/input.h"
 
 enum lb_report_format {
 	LB_REPORT_TABLE = LB_FORMAT_TABLE,
@@ -25,7 +25,7 @@ enum lb_report_sort {
 };
 
 struct lb_report {
-	struct lb_collection *files;
+	struct lb_input *input;
 	enum lb_stream stream;
 	const char *view; /* NULL for the stream's own */
 	const char *by;	  /* NULL for the view's own keys */
@@ -63,7 +63,7 @@ struct lb_error *lb_report_sheet(const struct lb_report *report, struct lb_sheet
 void lb_sheet_key_columns(struct lb_sheet *sheet, const struct lb_grouping *grouping, size_t key);
 void lb_sheet_key_cells(struct lb_sheet *sheet, struct lb_grouping *grouping, size_t key,
 			uint64_t value);
-/* A cell for people, with a time as lb_collection_time() gives it. */
-void lb_sheet_moment(struct lb_sheet *sheet, const struct lb_collection *files, uint64_t time);
+/* A cell for people, with a time as a scan gives it. */
+void lb_sheet_moment(struct lb_sheet *sheet, const struct lb_input *input, uint64_t time);
 /* Fills an empty sheet with the selected gaps. */
 struct lb_error *lb_sheet_gaps(struct lb_sheet *sheet, struct lb_input *input);

@@ -131,9 +131,9 @@ struct lb_error *lb_report_spans(struct lb_report *report)
 
 	LB_TRY(lb_grouping_add_keys(&tallies.grouping, LB_STREAM_MARK, report->by ?: "container?"));
 	LB_TRY(lb_grouping_add_keys(&tallies.grouping, LB_STREAM_MARK, "name,kind"));
-	LB_TRY(lb_collection_walk(
-		report->files, (struct lb_visitor){add_input, &tallies,
-						   !lb_grouping_holds_tasks(&tallies.grouping)}));
+	LB_TRY(lb_input_walk(report->input,
+			     (struct lb_visitor){add_input, &tallies,
+						 !lb_grouping_holds_tasks(&tallies.grouping)}));
 	fill(&sheet, &tallies, report->sort);
 	LB_TRY(lb_grouping_check(&tallies.grouping));
 	report->matched = tallies.marks || tallies.spans;

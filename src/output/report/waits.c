@@ -12,7 +12,7 @@
 struct waits {
 	struct lb_grouping grouping;
 	struct lb_wait_summary summary;
-	const struct lb_collection *files;
+	const struct lb_input *input;
 };
 
 static void release(struct waits *waits)
@@ -121,8 +121,7 @@ static void add_row(struct lb_sheet *sheet, struct waits *waits, const struct lb
 
 	lb_sheet_unsigned(sheet, row->longest);
 	lb_sheet_unsigned(sheet, row->longest_time);
-	lb_sheet_moment(sheet, waits->files,
-			lb_collection_sole(waits->files) ? row->longest_time : row->longest_wall);
+	lb_sheet_moment(sheet, waits->input, row->longest_time);
 	lb_sheet_optional(sheet, row->typical, row->typical);
 	lb_sheet_unsigned(sheet, row->count);
 	lb_sheet_unsigned(sheet, row->total);
@@ -197,7 +196,7 @@ static struct lb_error *add_input(void *summary, struct lb_input *input)
 struct lb_error *lb_report_waits(struct lb_report *report)
 {
 	LB_CLEANUP(release)
-	struct waits waits = {.summary.grouping = &waits.grouping, .files = report->files};
+	struct waits waits = {.summary.grouping = &waits.grouping, .input = report->input};
 
 	LB_TRY(lb_grouping_add_keys(&waits.grouping, LB_STREAM_WAIT,
 				    report->by ?: "state,host?,container?,process?,function"));
@@ -205,7 +204,7 @@ struct lb_error *lb_report_waits(struct lb_report *report)
 	if (lb_grouping_has(&waits.grouping, LB_KEY_BINARY) ||
 	    lb_grouping_has(&waits.grouping, LB_KEY_LINE))
 		return lb_report_profile(report);
-	LB_TRY(lb_collection_walk(report->files, (struct lb_visitor){add_input, &waits.summary}));
+	LB_TRY(lb_input_walk(report->input, (struct lb_visitor){add_input, &waits.summary}));
 	lb_wait_summary_finish(&waits.summary);
 	report->matched = waits.summary.rows.count;
 	return report->format == LB_REPORT_TABLE ? write_for_people(report, &waits)

@@ -3,12 +3,46 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/text.h"
+#include "base/units.h"
+
+#define FIRST_PROGRESS (500 * LB_MILLISECOND)
+#define PROGRESS_INTERVAL (100 * LB_MILLISECOND)
+
+static bool shows_progress;
+
+static void clear_progress(void)
+{
+	if (shows_progress)
+		fputs("\r\033[K", stderr);
+	shows_progress = false;
+}
+
+void lb_show_progress(uint64_t done, uint64_t total)
+{
+	static uint64_t next;
+	uint64_t now = lb_now();
+
+	if (!next)
+		next = isatty(STDERR_FILENO) && strcmp(getenv("TERM") ?: "dumb", "dumb") != 0
+			       ? now + FIRST_PROGRESS
+			       : UINT64_MAX;
+	if (done >= total) {
+		clear_progress();
+	} else if (now >= next) {
+		fprintf(stderr, "\rlookback: reading file %s of %s\033[K",
+			lb_format_count(done + 1).text, lb_format_count(total).text);
+		shows_progress = true;
+		next = now + PROGRESS_INTERVAL;
+	}
+}
 
 static void print_line(const char *prefix, const char *text)
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer line = {0};
 
+	clear_progress();
 	lb_put_printable(&line, text);
 	fprintf(stderr, "%s%s\n", prefix, line.failed ? "out of memory" : lb_buffer_text(&line));
 }

@@ -13,6 +13,7 @@
 #include "programs/lookback/heap.h"
 #include "programs/lookback/message.h"
 #include "read/caveats.h"
+#include "read/debug_info/enrich.h"
 
 void lb_release_filter_group(void *filter)
 {
@@ -67,35 +68,74 @@ static void begin(struct lb_reading *reading, const char *first_path)
 	signal(SIGABRT, explain_abort);
 }
 
+struct lb_input_request lb_reading_request(char *const *paths, size_t count,
+					   const struct lb_filter *filter)
+{
+	/* A process's memory is as its last census found it, which may be before --since. */
+	return (struct lb_input_request){
+		paths,
+		count,
+		filter->directory,
+		filter->host,
+		filter->since,
+		filter->until,
+		.before = filter->streams & LB_STREAM_BIT(LB_STREAM_MEMORY) ? LB_MINUTE : 0,
+		.progress = lb_show_progress,
+	};
+}
+
+struct lb_error *lb_reading_open_request(struct lb_reading *reading,
+					 struct lb_input_request request,
+					 const struct lb_filter *filter)
+{
+	struct lb_input **input = reading->input ? &reading->second : &reading->input;
+
+	if (request.path_count && request.directory)
+		return lb_error_hint(
+			lb_error_usage(
+				"--dir is for reading a recorder's own record, without a FILE"),
+			"leave out one of them");
+	if (!reading->input)
+		begin(reading, request.path_count ? request.paths[0] : "");
+	request.perf = (struct lb_perf_options){filter->symfs,
+						reading->shows_no_offsets &&
+							!lb_has_debug_files(&filter->debug_paths)};
+	LB_TRY(lb_input_open(&request, &reading->catalog, &reading->notes, input));
+	if (reading->second) {
+		struct lb_container_list *lists[] = {lb_input_containers(reading->input),
+						     lb_input_containers(reading->second)};
+
+		LB_TRY(lb_container_list_label(lists, LB_COUNT(lists)));
+	}
+	return lb_input_select(*input, filter);
+}
+
 struct lb_error *lb_reading_open(struct lb_reading *reading, char *const *paths, size_t count,
 				 const struct lb_filter *filter)
 {
-	LB_AUTOFREE struct lb_container_list **container_lists =
-		calloc(count, sizeof(*container_lists));
-
-	begin(reading, paths[0]);
-	if (!container_lists || !lb_vector_extend(&reading->inputs, count))
-		return lb_error_no_memory();
-	for (size_t i = 0; i < count; i++) {
-		struct lb_input **input = &reading->inputs.items[i];
-
-		LB_TRY(lb_input_open(paths[i], filter ? filter->symfs : NULL, &reading->catalog,
-				     &reading->notes, input));
-		container_lists[i] = lb_input_containers(*input);
-	}
-	LB_TRY(lb_container_list_label(container_lists, count));
-	for (size_t i = 0; i < count && filter; i++)
-		LB_TRY(lb_input_select(reading->inputs.items[i], filter));
-	return NULL;
+	return lb_reading_open_request(reading, lb_reading_request(paths, count, filter), filter);
 }
 
-struct lb_error *lb_reading_collect(struct lb_reading *reading, char *const *paths, size_t count,
-				    const struct lb_filter *filter)
+struct lb_error *lb_reading_open_window(struct lb_reading *reading, struct lb_operands operands,
+					const struct lb_filter *filter, const char *what,
+					const struct lb_moment *at, struct lb_window *window)
 {
-	begin(reading, paths[0]);
-	reading->files = (struct lb_collection){&reading->catalog, &reading->notes,
-						reading->shows_no_offsets};
-	return lb_collection_open(&reading->files, paths, count, filter);
+	struct lb_input_request request =
+		lb_reading_request(operands.words, operands.count, filter);
+
+	lb_request_window(&request, at);
+	LB_TRY(lb_reading_open_request(reading, request, filter));
+	LB_TRY(lb_input_require_one_host(reading->input, what));
+	return lb_choose_window(reading->input, at, window);
+}
+
+struct lb_error *lb_reading_check_output(const struct lb_reading *reading, const char *output)
+{
+	if (strcmp(output, "-") == 0)
+		return NULL;
+	lb_vector_for_each(member, &lb_input_members(reading->input)->all)
+		LB_TRY(lb_refuse_to_overwrite(member->path, output));
+	return NULL;
 }
 
 bool lb_is_for_tenant(const struct lb_filter *filter)
@@ -116,57 +156,59 @@ static struct lb_error *extract_all(struct lb_input *input, int fd, uint64_t *by
 }
 
 /* The other conditions wait for the extracts, since what is usual is learnt from all of a file. */
-struct lb_error *lb_reading_collect_extracts(struct lb_reading *reading, char *const *paths,
-					     size_t count, const struct lb_filter *filter)
+struct lb_error *lb_reading_keep_extracts(struct lb_reading *reading)
 {
 	struct lb_filter *tenant = &reading->tenant, *rest = &reading->rest;
-	struct lb_collection *files = &reading->files;
+	struct lb_input *input = reading->input;
+	const struct lb_members *files = lb_input_members(input);
 	bool found;
 
-	*tenant = (struct lb_filter){.containers = filter->containers,
-				     .debug_paths = filter->debug_paths,
-				     .symfs = filter->symfs};
-	*rest = *filter;
+	*rest = *lb_input_filter(input);
+	*tenant = (struct lb_filter){.containers = rest->containers,
+				     .debug_paths = rest->debug_paths};
 	rest->containers = rest->debug_paths = (lb_text_list){0};
-	rest->symfs = NULL;
-	LB_TRY(lb_reading_collect(reading, paths, count, tenant));
+	LB_TRY(lb_input_select(input, tenant));
 	LB_TRY(lb_tenant_check_replicas(files->origins.items, files->origins.count, tenant,
 					&found));
-	LB_TRY(lb_note_no_match_among(files, LB_ALL_STREAMS, found, &reading->notes));
-	return lb_collection_keep_extracts(files, extract_all, rest);
+	LB_TRY(lb_note_no_match(input, LB_ALL_STREAMS, found, &reading->notes));
+	LB_TRY(lb_input_keep_extracts(input, extract_all));
+	return lb_input_select(input, rest);
 }
 
-static void say_damaged(const char *name, int *exit_status)
+static void say_damage(const struct lb_members *files, int *exit_status)
 {
-	lb_say("%s is damaged; only its intact part was used", name);
-	*exit_status = 1;
-}
-
-static struct lb_error *finish_collection(struct lb_collection *files, uint32_t streams,
-					  bool matched, int *exit_status)
-{
-	/* Notes of their own, which those about a thousand files cannot crowd out. */
-	LB_CLEANUP(lb_notes_release) struct lb_notes notes = {.announce = lb_warn};
-
-	if (files->repeats)
-		lb_say("the files overlap: %s repeated event%s left out",
-		       lb_format_count(files->repeats).text,
-		       files->repeats == 1 ? " was" : "s were");
-	if (files->mixes_units && streams & LB_STREAM_BIT(LB_STREAM_CPU))
-		lb_note(&notes, "some of the files count cycles and others time, so only the "
-				"numbers of samples add up");
-	LB_TRY(lb_note_no_match_among(files, streams, matched, &notes));
-	if (streams & ~LB_GAP_BIT)
-		LB_TRY(lb_note_gaps_among(files, streams, &notes));
-	lb_vector_for_each(member, &files->members)
-		if (member->damaged)
-			say_damaged(strcmp(member->path, "-") ? member->path : "standard input",
-				    exit_status);
+	lb_vector_for_each(member, &files->all)
+		if (member->damaged) {
+			lb_say("%s is damaged; only its intact part was used",
+			       strcmp(member->path, "-") ? member->path : "standard input");
+			*exit_status = 1;
+		}
 	if (files->unread) {
 		lb_say("%s file%s could not be read", lb_format_count(files->unread).text,
 		       files->unread == 1 ? "" : "s");
 		*exit_status = 1;
 	}
+}
+
+static struct lb_error *finish_input(struct lb_reading *reading, struct lb_input *input,
+				     uint32_t streams, bool matched, int *exit_status)
+{
+	const struct lb_members *files = lb_input_members(input);
+	/* Notes of their own, which those about a thousand files cannot crowd out. */
+	LB_CLEANUP(lb_notes_release) struct lb_notes own = {.announce = lb_warn};
+	struct lb_notes *notes = files->all.count > LB_MAX_LIKE_NOTES ? &own : &reading->notes;
+	uint64_t repeats = lb_input_repeats(input);
+
+	if (repeats)
+		lb_say("the files overlap: %s repeated event%s left out",
+		       lb_format_count(repeats).text, repeats == 1 ? " was" : "s were");
+	if (files->mixes_units && streams & LB_STREAM_BIT(LB_STREAM_CPU))
+		lb_note(notes, "some of the files count cycles and others time, so only the "
+			       "numbers of samples add up");
+	LB_TRY(lb_note_no_match(input, streams, matched, notes));
+	if (streams & ~LB_GAP_BIT)
+		LB_TRY(lb_note_gaps(input, streams, notes));
+	say_damage(files, exit_status);
 	return NULL;
 }
 
@@ -176,15 +218,10 @@ struct lb_error *lb_reading_finish(struct lb_reading *reading, uint32_t streams,
 	/* On a terminal the warnings then come last, where they are seen. */
 	if (fflush(stdout) == EOF)
 		return lb_error_os(errno, "cannot write to standard output");
-	lb_vector_for_each(input, &reading->inputs) {
-		LB_TRY(lb_note_no_match(*input, streams, matched));
-		if (streams & ~LB_GAP_BIT)
-			LB_TRY(lb_note_gaps(*input, streams));
-		if (lb_input_damaged(*input))
-			say_damaged(lb_input_name(*input), exit_status);
-	}
-	if (reading->files.members.count)
-		LB_TRY(finish_collection(&reading->files, streams, matched, exit_status));
+	if (reading->input)
+		LB_TRY(finish_input(reading, reading->input, streams, matched, exit_status));
+	if (reading->second)
+		LB_TRY(finish_input(reading, reading->second, streams, matched, exit_status));
 	return lb_check_shortage();
 }
 
@@ -196,10 +233,8 @@ struct lb_error *lb_reading_commit(struct lb_atomic_file *file)
 
 void lb_reading_release(struct lb_reading *reading)
 {
-	lb_vector_for_each(input, &reading->inputs)
-		lb_input_free(*input);
-	lb_vector_release(&reading->inputs);
-	lb_collection_release(&reading->files);
+	lb_input_free(reading->input);
+	lb_input_free(reading->second);
 	lb_notes_release(&reading->notes);
 	lb_catalog_release(&reading->catalog);
 }

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/io/atomic_file.h"
-#include "read/collection.h"
+#include "programs/lookback/command.h"
+#include "read/window.h"
 
 /* The option group of a command whose arguments have a struct lb_filter at `offset`. */
 #define LB_FILTER_GROUP(offset)                                                                    \
@@ -22,6 +23,11 @@ void lb_release_filter_group(void *filter);
 	 "also show an interpreter's own C frames"}
 /* clang-format on */
 
+/* What the help of each command that reads says about its operands. */
+#define LB_OPERANDS_HELP                                                                           \
+	"A FILE may be a directory, which stands for all the snapshots below it. With no\n"        \
+	"FILE it reads this host's own record in --dir, up to this instant."
+
 /* For --by, into a struct lb_buffer. Repeating it adds keys. */
 lb_option_parser lb_option_keys;
 
@@ -34,23 +40,32 @@ struct lb_reading {
 	bool keeps_nothing;    /* likewise, and memory that it frees goes back to the system */
 	struct lb_catalog catalog;
 	struct lb_notes notes;
-	LB_VECTOR(struct lb_input *) inputs; /* lb_reading_open() fills these, */
-	struct lb_collection files;	     /* and lb_reading_collect() this */
+	struct lb_input *input;
+	struct lb_input *second; /* for diff */
 	struct lb_filter tenant,
 		rest; /* shallow halves of a filter, for before and after extraction */
 };
 
-/* Opens `count` files into one catalog, and applies `filter` to each unless that is NULL. */
+/* The files, or with none this host's own record, as far as the filter's times need them. */
+struct lb_input_request lb_reading_request(char *const *paths, size_t count,
+					   const struct lb_filter *filter);
+/* Opens `input`, or `second` the second time, and applies `filter`. */
+struct lb_error *lb_reading_open_request(struct lb_reading *reading,
+					 struct lb_input_request request,
+					 const struct lb_filter *filter);
+/* Both of those. */
 struct lb_error *lb_reading_open(struct lb_reading *reading, char *const *paths, size_t count,
 				 const struct lb_filter *filter);
-/* The same for commands that read any number of files and directories as one. */
-struct lb_error *lb_reading_collect(struct lb_reading *reading, char *const *paths, size_t count,
-				    const struct lb_filter *filter);
+/* The same for the command `what`, which takes one host's minutes around `at`. */
+struct lb_error *lb_reading_open_window(struct lb_reading *reading, struct lb_operands operands,
+					const struct lb_filter *filter, const char *what,
+					const struct lb_moment *at, struct lb_window *window);
 /* Whether the filter names containers, and not the host, which is no tenant. */
 bool lb_is_for_tenant(const struct lb_filter *filter);
-/* As lb_reading_collect(), but what is read is an extract of each file for such a filter. */
-struct lb_error *lb_reading_collect_extracts(struct lb_reading *reading, char *const *paths,
-					     size_t count, const struct lb_filter *filter);
+/* From here on, what is read is an extract of each file for the input's filter, which is such. */
+struct lb_error *lb_reading_keep_extracts(struct lb_reading *reading);
+/* Refuses to write to `output` where that is one of the input's files. */
+struct lb_error *lb_reading_check_output(const struct lb_reading *reading, const char *output);
 /*
  * Call after the result is out. Warns of the gaps in `streams`, says why the result is empty
  * unless something `matched`, and sets the exit status to 1 if a file was damaged.

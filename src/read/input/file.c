@@ -118,3 +118,43 @@ struct lb_error *lb_input_file_open(const char *path, struct lb_input_part *part
 		lb_note(notes, "%s", lb_decompressor_damage(head.decompressor));
 	return NULL;
 }
+
+void lb_input_file_release(struct lb_input_file *file)
+{
+	lb_snapshot_free(file->snapshot);
+	lb_perf_input_free(file->perf);
+	*file = (struct lb_input_file){0};
+}
+
+const struct lb_meta *lb_input_file_meta(const struct lb_input_file *file)
+{
+	return file->perf ? &file->perf->import.meta : lb_snapshot_meta(file->snapshot);
+}
+
+struct lb_range lb_input_file_extent(const struct lb_input_file *file)
+{
+	return file->perf ? file->perf->import.meta.covered : lb_snapshot_extent(file->snapshot);
+}
+
+struct lb_error *lb_input_file_containers(const struct lb_input_file *file,
+					  const struct lb_container_use **uses, size_t *count)
+{
+	if (!file->perf)
+		return lb_snapshot_containers(file->snapshot, uses, count);
+	*uses = file->perf->containers.items;
+	*count = file->perf->containers.count;
+	return NULL;
+}
+
+struct lb_error *lb_input_file_scan(const struct lb_input_file *file, uint32_t streams,
+				    struct lb_range range, struct lb_sink *sink)
+{
+	return file->perf ? lb_perf_input_scan(file->perf, streams, range, sink)
+			  : lb_snapshot_scan(file->snapshot, streams, range, sink);
+}
+
+bool lb_input_file_damaged(const struct lb_input_file *file)
+{
+	return file->damaged || (file->perf && file->perf->import.damaged) ||
+	       (file->snapshot && lb_snapshot_damaged(file->snapshot));
+}

@@ -8,7 +8,7 @@ struct lb_input_file {
 	uint32_t version;   /* of a snapshot */
 	uint64_t size;
 	bool damaged;		      /* as a compressed file, whatever is inside */
-	struct lb_snapshot *snapshot; /* it is one of these two, which the caller frees */
+	struct lb_snapshot *snapshot; /* it is one of these two, while it is open */
 	struct lb_perf_input *perf;
 };
 
@@ -21,9 +21,21 @@ struct lb_input_part {
 	bool has_next; /* which starts at `end` */
 };
 
-#define LB_FIRST_PART ((struct lb_input_part){.kept_fd = -1})
-
 /* Its errors do not name the path. */
 struct lb_error *lb_input_file_open(const char *path, struct lb_input_part *part,
 				    struct lb_perf_options options, struct lb_catalog *catalog,
 				    struct lb_notes *notes, struct lb_input_file *file);
+/* Leaves it all zeroes. */
+void lb_input_file_release(struct lb_input_file *file);
+
+struct lb_container_use;
+
+/* As store/snapshot/snapshot.h has them, for either kind of file. */
+const struct lb_meta *lb_input_file_meta(const struct lb_input_file *file);
+struct lb_range lb_input_file_extent(const struct lb_input_file *file);
+struct lb_error *lb_input_file_containers(const struct lb_input_file *file,
+					  const struct lb_container_use **uses, size_t *count);
+struct lb_error *lb_input_file_scan(const struct lb_input_file *file, uint32_t streams,
+				    struct lb_range range, struct lb_sink *sink);
+/* False for one that is not open. */
+bool lb_input_file_damaged(const struct lb_input_file *file);

@@ -1,12 +1,8 @@
 #include "read/input/input.h"
 
-#include <inttypes.h>
-
 #include "read/debug_info/enrich.h"
-#include "read/folding.h"
-#include "read/input/catalog_mark.h"
-#include "read/input/perf_data.h"
-#include "read/overlap/overlap.h"
+#include "read/input/state.h"
+#include "store/snapshot/snapshot.h"
 
 /* A scan that may forget does so once it has added this much, if its events share few rows. */
 #define FORGETTABLE_SIZE LB_MIB
@@ -23,31 +19,9 @@ enum verdict {
 };
 
 /* What a task id of the file turns into. */
-struct judged_task {
+struct lb_judged_task {
 	lb_id task;
 	enum verdict verdict;
-};
-
-struct lb_input {
-	const char *name;
-	struct lb_catalog *catalog;
-	struct lb_notes *notes;
-	struct lb_input_file file;
-	struct lb_origin own_origin;
-	struct lb_origin *origin; /* that, or a collection's */
-	struct lb_overlap *overlap;
-
-	const struct lb_filter *filter;
-	struct lb_enricher *enricher; /* NULL without debug files */
-	struct lb_folder folder;
-	bool keeps_stacks_whole;
-	struct lb_range range;
-	uint32_t stackless;		 /* in the next scan */
-	bool reduces_stacks;		 /* likewise */
-	struct lb_forgetting forgetting; /* likewise; not at all while its table is 0 */
-	struct lb_map containers;	 /* the selected ones */
-	struct lb_spans spans;		 /* likewise */
-	LB_VECTOR(struct judged_task) tasks;
 };
 
 struct scan {
@@ -55,8 +29,16 @@ struct scan {
 	struct lb_input *input;
 	struct lb_sink *next;
 	bool filtered;
-	struct lb_overlap *overlap;
+	uint32_t streams;
+	struct lb_range range;
 	bool folds;
+	uint32_t stackless;
+	bool reduces_stacks;
+
+	/* Of the file that is being read. */
+	const struct lb_member *member;
+	struct lb_overlap *overlap;
+	bool is_choosy; /* is_this_files() may say no */
 
 	struct lb_forgetting forgetting;
 	struct lb_catalog_mark mark;
@@ -96,11 +78,12 @@ static struct lb_error *judge_anew(struct lb_input *input, lb_id id)
 	}
 	if (!lb_vector_extend(&input->tasks, (size_t)id + 1))
 		return lb_error_no_memory();
-	input->tasks.items[id] = (struct judged_task){settled, verdict_on(input, settled)};
+	input->tasks.items[id] = (struct lb_judged_task){settled, verdict_on(input, settled)};
 	return NULL;
 }
 
-static inline struct lb_error *judge(struct lb_input *input, lb_id id, struct judged_task *judged)
+static inline struct lb_error *judge(struct lb_input *input, lb_id id,
+				     struct lb_judged_task *judged)
 {
 	if (id >= input->tasks.count || !input->tasks.items[id].verdict)
 		LB_TRY(judge_anew(input, id));
@@ -108,25 +91,40 @@ static inline struct lb_error *judge(struct lb_input *input, lb_id id, struct ju
 	return NULL;
 }
 
-static inline bool is_selected(const struct lb_input *input, const struct lb_event *event,
-			       struct judged_task judged)
+static inline bool is_selected(const struct scan *scan, const struct lb_event *event,
+			       struct lb_judged_task judged)
 {
+	const struct lb_input *input = scan->input;
+
 	if (event->stream == LB_STREAM_GAP)
 		return judged.verdict != REFUSED;
 	if (judged.verdict != SELECTED)
 		return false;
 	return !input->filter->spans.count ||
-	       lb_spans_find(&input->spans, lb_get_task(input->catalog, judged.task)->tid,
-			     event->at[LB_COL_TIME]);
+	       lb_spans_find(&input->spans.items[scan->member->origin],
+			     lb_get_task(input->catalog, judged.task)->tid,
+			     lb_shift_time(event->at[LB_COL_TIME], scan->member->shift));
+}
+
+static bool is_this_files(const struct scan *scan, const struct lb_event *event)
+{
+	enum lb_starts starts = scan->input->starts;
+
+	if (event->at[LB_COL_ONGOING] && scan->member->has_sequel)
+		return false;
+	return !starts || (event->at[LB_COL_TIME] < lb_timely_from(scan->member)) ==
+				  (starts == LB_EARLY_STARTS);
 }
 
 static struct lb_error *pass_on(struct lb_sink *sink, const struct lb_event *event)
 {
 	struct scan *scan = LB_CONTAINER_OF(sink, struct scan, sink);
-	struct judged_task own, other = {0}, holder = {0};
+	struct lb_judged_task own, other = {0}, holder = {0};
 
+	if (scan->is_choosy && !is_this_files(scan, event))
+		return NULL;
 	LB_TRY(judge(scan->input, event->at[LB_COL_TASK], &own));
-	if (scan->filtered && !is_selected(scan->input, event, own))
+	if (scan->filtered && !is_selected(scan, event, own))
 		return NULL;
 	if (scan->overlap) {
 		bool is_new;
@@ -147,7 +145,8 @@ static struct lb_error *pass_on(struct lb_sink *sink, const struct lb_event *eve
 	bool folds = scan->folds && lb_folder_has_work(&scan->input->folder);
 
 	if (!folds && !holder.task && !peer && own.task == event->at[LB_COL_TASK] &&
-	    other.task == event->at[LB_COL_OTHER_TASK] && !scan->input->enricher)
+	    other.task == event->at[LB_COL_OTHER_TASK] && !scan->input->enricher &&
+	    !scan->member->shift)
 		return lb_sink_put(scan->next, event);
 
 	struct lb_event settled = *event;
@@ -161,6 +160,7 @@ static struct lb_error *pass_on(struct lb_sink *sink, const struct lb_event *eve
 	settled.at[LB_COL_STACK] = stack;
 	if (peer)
 		settled.at[LB_COL_PEER] = peer->container;
+	settled.at[LB_COL_TIME] = lb_shift_time(event->at[LB_COL_TIME], scan->member->shift);
 	settled.at[LB_COL_HOLDER] = holder.task;
 	settled.at[LB_COL_TASK] = own.task;
 	settled.at[LB_COL_OTHER_TASK] = other.task;
@@ -180,9 +180,16 @@ static void set_mark(struct scan *scan)
 {
 	scan->mark = lb_catalog_mark(scan->input->catalog);
 	scan->marked_size = forgettable_size(scan);
-	scan->marked_rows_held = lb_snapshot_rows_held(scan->input->file.snapshot);
+	scan->marked_rows_held = lb_snapshot_rows_held(scan->member->file.snapshot);
 	scan->has_moved_on = false;
 	scan->events = 0;
+}
+
+void lb_input_forget_ids(struct lb_input *input)
+{
+	lb_folder_release(&input->folder);
+	input->folder = (struct lb_folder){input->catalog};
+	input->tasks.count = 0;
 }
 
 static struct lb_error *forget(struct scan *scan)
@@ -195,9 +202,7 @@ static struct lb_error *forget(struct scan *scan)
 	if (lb_catalog_count(input->catalog, LB_TABLE_CONTAINER) ==
 	    scan->mark.counts[LB_TABLE_CONTAINER])
 		LB_TRY(lb_catalog_rewind(input->catalog, &scan->mark, scan->forgetting.table));
-	lb_folder_release(&input->folder);
-	input->folder = (struct lb_folder){input->catalog};
-	input->tasks.count = 0;
+	lb_input_forget_ids(input);
 	set_mark(scan);
 	return NULL;
 }
@@ -220,7 +225,7 @@ static struct lb_error *pass_on_and_forget(struct lb_sink *sink, const struct lb
 	if (++scan->events % EVENTS_PER_LOOK)
 		return NULL;
 
-	uint64_t held = lb_snapshot_rows_held(scan->input->file.snapshot);
+	uint64_t held = lb_snapshot_rows_held(scan->member->file.snapshot);
 	size_t added = lb_sub_or_zero(forgettable_size(scan), scan->marked_size);
 
 	scan->has_moved_on |= held < scan->rows_held;
@@ -230,50 +235,117 @@ static struct lb_error *pass_on_and_forget(struct lb_sink *sink, const struct lb
 	return scan->has_moved_on || events_share_little(scan) ? forget(scan) : NULL;
 }
 
+static void cut_stacks(struct lb_input *input, const struct lb_member *member)
+{
+	struct lb_range range = lb_range_common(input->range, input->window);
+	unsigned depth = lb_snapshot_cut_stacks(member->file.snapshot,
+						lb_shift_range(range, -member->shift));
+
+	if (depth)
+		lb_note(input->notes,
+			"there are too many deep, distinct stacks to show whole: where they crowd, "
+			"a "
+			"stack keeps its innermost %u frames, and outer functions are "
+			"undercounted; a "
+			"shorter time or another container keeps more, and report and explain use "
+			"all",
+			depth);
+}
+
 static void prepare_snapshot(struct scan *scan, struct lb_snapshot *snapshot)
 {
 	struct lb_input *input = scan->input;
 
-	lb_snapshot_skip_stacks(snapshot, input->stackless);
-	lb_snapshot_reduce_stacks(snapshot, input->reduces_stacks);
+	lb_snapshot_skip_stacks(snapshot, scan->stackless);
+	lb_snapshot_reduce_stacks(snapshot, scan->reduces_stacks);
+	if (input->cuts_stacks && !scan->member->is_held)
+		cut_stacks(input, scan->member);
 	/* The enricher and the overlap remember ids. */
-	if (!input->forgetting.table || input->enricher || scan->overlap ||
+	if (!scan->forgetting.table || input->enricher || scan->overlap ||
 	    !lb_snapshot_has_many_rows(snapshot))
 		return;
 	scan->sink.accept = pass_on_and_forget;
-	scan->forgetting = input->forgetting;
 	set_mark(scan);
+}
+
+/* A walk through snapshots that somebody collected takes each for what it is. */
+static struct lb_error *pass_hole(struct scan *scan, const struct lb_member *member)
+{
+	struct lb_input *input = scan->input;
+	struct lb_gap hole = {LB_STREAM_COUNT, member->hole, member->hole_reason, LB_ABSENT,
+			      LB_ABSENT};
+
+	if (!hole.reason || !(scan->streams & LB_GAP_BIT) || input->starts == LB_EARLY_STARTS ||
+	    !lb_ranges_overlap(hole.range, scan->range) ||
+	    (input->member && !member->listed->in_archive))
+		return NULL;
+
+	struct lb_event gap = lb_gap_event(input->catalog, &hole);
+
+	return lb_sink_put(scan->next, &gap);
+}
+
+static struct lb_error *scan_member(void *context, struct lb_member *member,
+				    struct lb_overlap *overlap)
+{
+	struct scan *scan = context;
+	struct lb_input *input = scan->input;
+	struct lb_range range = lb_range_in_member(input, member, scan->range);
+
+	if (input->judged_in != input->origin)
+		input->tasks.count = 0;
+	input->judged_in = input->origin;
+	scan->sink.accept = pass_on;
+	scan->member = member;
+	scan->overlap = overlap;
+	scan->is_choosy = member->has_sequel || input->starts;
+	if (member->file.snapshot)
+		prepare_snapshot(scan, member->file.snapshot);
+	if (overlap)
+		lb_overlap_rewind(overlap, scan->streams);
+	if (input->starts == LB_EARLY_STARTS && range.until)
+		range.until =
+			LB_MIN(range.until, lb_shift_time(lb_timely_from(member), member->shift));
+	/* Those that began early reach into the selected time, however late that is. */
+	if (input->starts == LB_EARLY_STARTS && range.until && range.since > range.until)
+		range.until = range.since;
+	if (range.since <= range.until)
+		LB_TRY(lb_input_file_scan(&member->file, scan->streams,
+					  lb_shift_range(range, -member->shift), &scan->sink));
+	return pass_hole(scan, member);
 }
 
 static struct lb_error *run_scan(struct scan *scan, uint32_t streams, struct lb_range range)
 {
 	struct lb_input *input = scan->input;
-	const struct lb_input_file *file = &input->file;
 
-	if (file->snapshot)
-		prepare_snapshot(scan, file->snapshot);
+	scan->streams = streams;
+	scan->range = lb_range_common(range, input->window);
+	scan->stackless = input->stackless;
+	scan->reduces_stacks = input->reduces_stacks;
+	scan->forgetting = input->forgetting;
+	scan->folds = input->filter->folds && !input->keeps_stacks_whole;
 	input->stackless = 0;
 	input->reduces_stacks = false;
 	input->forgetting = (struct lb_forgetting){0};
-	scan->folds = input->filter->folds && !input->keeps_stacks_whole;
-	if (scan->overlap)
-		lb_overlap_rewind(scan->overlap, streams);
-	if (range.since <= range.until)
-		LB_TRY(file->perf ? lb_perf_input_scan(file->perf, streams, range, &scan->sink)
-				  : lb_snapshot_scan(file->snapshot, streams, range, &scan->sink));
+	if (scan->range.since > scan->range.until)
+		return NULL;
+	LB_TRY(input->member
+		       ? scan_member(scan, input->member, scan->filtered ? input->overlap : NULL)
+		       : lb_input_pass(input, (struct lb_pass){scan_member, scan, scan->range}));
 	return lb_catalog_check(input->catalog);
 }
 
 struct lb_error *lb_input_scan_all(struct lb_input *input, uint32_t streams, struct lb_range range,
 				   struct lb_sink *sink)
 {
-	return run_scan(&(struct scan){{pass_on}, input, sink}, streams, range);
+	return run_scan(&(struct scan){.input = input, sink}, streams, range);
 }
 
 struct lb_error *lb_input_scan_range(struct lb_input *input, uint32_t streams,
 				     struct lb_range range, struct lb_sink *sink)
 {
-	struct scan scan = {{pass_on}, input, sink, .filtered = true, input->overlap};
+	struct scan scan = {.input = input, sink, .filtered = true};
 
 	return run_scan(&scan, streams, lb_range_common(range, input->range));
 }
@@ -302,17 +374,10 @@ void lb_input_reduce_stacks(struct lb_input *input)
 
 void lb_input_cut_stacks(struct lb_input *input)
 {
-	struct lb_snapshot *snapshot = input->file.snapshot;
-	unsigned depth = snapshot ? lb_snapshot_cut_stacks(snapshot, input->range) : 0;
-
-	if (depth)
-		lb_note(input->notes,
-			"there are too many deep, distinct stacks to show whole: where they crowd, "
-			"a stack "
-			"keeps its innermost %u frames, and outer functions are undercounted; a "
-			"shorter time or another container keeps more, and report and explain use "
-			"all",
-			depth);
+	input->cuts_stacks = true;
+	lb_vector_for_each(member, &input->members.all)
+		if (member->is_held && member->file.snapshot)
+			cut_stacks(input, member);
 }
 
 void lb_input_allow_forgetting(struct lb_input *input, struct lb_forgetting forgetting)
@@ -357,196 +422,30 @@ struct lb_error *lb_input_load_spans(struct lb_input *input, struct lb_spans *sp
 	return load_spans(input, NULL, spans);
 }
 
+static struct lb_error *load_selected_spans(void *context, struct lb_input *input)
+{
+	return load_spans(input, input->filter,
+			  &input->spans.items[input->origin - input->members.origins.items]);
+}
+
 struct lb_error *lb_input_select(struct lb_input *input, const struct lb_filter *filter)
 {
-	const struct lb_meta *meta = lb_input_meta(input);
 	struct lb_range range = LB_ALL_TIME;
 
-	LB_TRY(lb_error_prefix(lb_moment_resolve(&filter->since, meta, &range.since), "--since"));
-	LB_TRY(lb_error_prefix(lb_moment_resolve(&filter->until, meta, &range.until), "--until"));
-	if (range.since > range.until)
-		return lb_error_usage("--since %s is after --until %s",
-				      lb_format_time(meta, range.since, 3).text,
-				      lb_format_time(meta, range.until, 3).text);
-	if (!input->enricher && input->origin == &input->own_origin)
+	LB_TRY(lb_members_resolve_range(&input->members, filter->since, filter->until, &range));
+	if (!input->enricher && !input->members.has_extracts)
 		LB_TRY(lb_enricher_new(&filter->debug_paths, input->catalog, input->notes,
 				       &input->enricher));
 	input->filter = filter;
 	input->range = range;
 	input->tasks.count = 0;
 	lb_map_clear(&input->containers);
-	lb_spans_release(&input->spans);
-	LB_TRY(lb_filter_choose_containers(filter, &input->origin->containers, &input->containers));
-	return filter->spans.count ? load_spans(input, filter, &input->spans) : NULL;
-}
-
-struct lb_error *lb_input_list_containers(struct lb_input *input, struct lb_origin *origin,
-					  bool renumbered)
-{
-	const struct lb_container_use *uses;
-	size_t count;
-
-	if (input->file.perf) {
-		uses = input->file.perf->containers.items;
-		count = input->file.perf->containers.count;
-	} else {
-		LB_TRY(lb_error_prefix(lb_snapshot_containers(input->file.snapshot, &uses, &count),
-				       "cannot read %s", input->name));
-	}
-	for (size_t i = 0; i < count; i++)
-		LB_TRY((renumbered ? lb_container_list_add_renumbered : lb_container_list_add)(
-			&origin->containers, uses[i].container, uses[i].range));
-	return lb_vector_push(&origin->covered, lb_input_meta(input)->covered)
-		       ? NULL
-		       : lb_error_no_memory();
-}
-
-void lb_input_join(struct lb_input *input, struct lb_origin *origin, struct lb_overlap *overlap,
-		   struct lb_enricher *enricher)
-{
-	input->origin = origin;
-	input->overlap = overlap;
-	input->enricher = enricher;
-}
-
-struct lb_error *lb_input_open_member(const char *path, struct lb_input_part *part,
-				      struct lb_perf_options options, struct lb_catalog *catalog,
-				      struct lb_notes *notes, struct lb_input **result)
-{
-	static const struct lb_filter everything;
-	LB_OWNED(lb_input) input = calloc(1, sizeof(*input));
-
-	if (!input)
+	lb_vector_for_each(spans, &input->spans)
+		lb_spans_release(spans);
+	LB_TRY(lb_filter_choose_containers(filter, lb_input_containers(input), &input->containers));
+	if (!filter->spans.count)
+		return NULL;
+	if (!lb_vector_extend(&input->spans, input->members.origins.count))
 		return lb_error_no_memory();
-	input->name = strcmp(path, "-") == 0 ? "standard input" : path;
-	input->catalog = input->folder.catalog = input->own_origin.containers.catalog = catalog;
-	input->origin = &input->own_origin;
-	input->notes = notes;
-	input->filter = &everything;
-	input->range = LB_ALL_TIME;
-
-	struct lb_error *error =
-		lb_input_file_open(path, part, options, catalog, notes, &input->file);
-
-	if (part->start)
-		error = lb_error_prefix(error, "from offset %" PRIu64, part->start);
-	LB_TRY(lb_error_prefix(error, "cannot read %s", input->name));
-	*result = LB_STEAL(input);
-	return NULL;
-}
-
-struct lb_error *lb_input_open(const char *path, const char *symfs, struct lb_catalog *catalog,
-			       struct lb_notes *notes, struct lb_input **result)
-{
-	LB_OWNED(lb_input) input = NULL;
-	struct lb_input_part part = LB_FIRST_PART;
-
-	LB_TRY(lb_input_open_member(path, &part, (struct lb_perf_options){symfs}, catalog, notes,
-				    &input));
-	lb_close(&part.kept_fd);
-	if (part.has_next)
-		return lb_error_hint(lb_error_new("cannot read %s as one recording: a second "
-						  "snapshot starts at offset %" PRIu64,
-						  input->name, part.end),
-				     "lookback report and export read them all; head -c %" PRIu64
-				     " gives the first, and tail -c +%" PRIu64 " the rest",
-				     part.end, part.end + 1);
-	input->origin->host = lb_add_string(catalog, lb_meta_get(lb_input_meta(input), "host"));
-	LB_TRY(lb_input_list_containers(input, input->origin, false));
-	LB_TRY(lb_origin_finish(input->origin));
-	*result = LB_STEAL(input);
-	return NULL;
-}
-
-void lb_input_free(struct lb_input *input)
-{
-	if (!input)
-		return;
-	lb_snapshot_free(input->file.snapshot);
-	lb_perf_input_free(input->file.perf);
-	if (input->origin == &input->own_origin)
-		lb_enricher_free(input->enricher);
-	lb_folder_release(&input->folder);
-	lb_origin_release(&input->own_origin);
-	lb_map_release(&input->containers);
-	lb_spans_release(&input->spans);
-	lb_vector_release(&input->tasks);
-	free(input);
-}
-
-const char *lb_input_name(const struct lb_input *input)
-{
-	return input->name;
-}
-
-struct lb_catalog *lb_input_catalog(const struct lb_input *input)
-{
-	return input->catalog;
-}
-
-struct lb_notes *lb_input_notes(const struct lb_input *input)
-{
-	return input->notes;
-}
-
-const struct lb_meta *lb_input_meta(const struct lb_input *input)
-{
-	return input->file.perf ? &input->file.perf->import.meta
-				: lb_snapshot_meta(input->file.snapshot);
-}
-
-struct lb_container_list *lb_input_containers(struct lb_input *input)
-{
-	return &input->origin->containers;
-}
-
-const struct lb_origin *lb_input_origin(const struct lb_input *input)
-{
-	return input->origin;
-}
-
-bool lb_input_damaged(const struct lb_input *input)
-{
-	return input->file.damaged ||
-	       (input->file.perf ? input->file.perf->import.damaged
-				 : lb_snapshot_damaged(input->file.snapshot));
-}
-
-const struct lb_input_file *lb_input_file(const struct lb_input *input)
-{
-	return &input->file;
-}
-
-const struct lb_filter *lb_input_filter(const struct lb_input *input)
-{
-	return input->filter;
-}
-
-struct lb_range lb_input_asked_range(const struct lb_input *input)
-{
-	return input->range;
-}
-
-struct lb_range lb_selected_part(struct lb_range covered, struct lb_range asked)
-{
-	uint64_t since = LB_MIN(LB_MAX(covered.since, asked.since), covered.until);
-	uint64_t until = LB_MIN(covered.until, asked.until);
-
-	return (struct lb_range){since, LB_MAX(since, until)};
-}
-
-struct lb_range lb_input_range(const struct lb_input *input)
-{
-	return lb_selected_part(lb_input_meta(input)->covered, input->range);
-}
-
-uint64_t lb_input_time_within(const struct lb_input *input, struct lb_range range)
-{
-	return lb_origin_time_within(input->origin, lb_selected_part(range, input->range));
-}
-
-struct lb_range lb_input_extent(const struct lb_input *input)
-{
-	return input->file.perf ? lb_input_meta(input)->covered
-				: lb_snapshot_extent(input->file.snapshot);
+	return lb_input_walk(input, (struct lb_visitor){load_selected_spans, .by_recorder = true});
 }

@@ -1,5 +1,7 @@
 /*
- * A recording opened for reading. Every reading command goes through here.
+ * A recording opened for reading: any number of files as one, on one clock. Every reading command
+ * goes through here. What several files hold is handed over once, and the time between them is a
+ * gap.
  *
  * A recording can be larger than memory, so nothing is loaded: a command scans the streams that it
  * needs, as often as it likes, and gets the selected events in no promised order. The filter judges
@@ -11,25 +13,30 @@
  */
 #pragma once
 
+#include "base/collections/buffer.h"
 #include "read/filter.h"
-#include "read/input/file.h"
-#include "read/overlap/origin.h"
+#include "read/input/catalog_mark.h"
+#include "read/input/members.h"
 #include "read/spans.h"
 #include "read/timeline.h"
 
 struct lb_input;
 
 /*
- * Opens a file by its content. It may be a pipe, and "-" is standard input. The input borrows
- * `path`, `catalog` and `notes`; several inputs may share the last two. `symfs`, where
- * the binaries of a perf.data file are, may be NULL. Several snapshots in a row are refused.
+ * Opens files by their content; they may be pipes. The input borrows `catalog` and `notes`, which
+ * several may share.
  */
-struct lb_error *lb_input_open(const char *path, const char *symfs, struct lb_catalog *catalog,
+struct lb_error *lb_input_open(const struct lb_input_request *request, struct lb_catalog *catalog,
 			       struct lb_notes *notes, struct lb_input **input);
 void lb_input_free(struct lb_input *input);
 LB_DEFINE_OWNER(lb_input)
 
 const char *lb_input_name(const struct lb_input *input); /* for messages */
+/* Appends the words that make another command read the same, each after a space. */
+void lb_input_put_operands(const struct lb_input *input, struct lb_buffer *out);
+const struct lb_members *lb_input_members(const struct lb_input *input);
+/* For `what`, a command: refuses the files of several hosts, and says how to choose one. */
+struct lb_error *lb_input_require_one_host(const struct lb_input *input, const char *what);
 struct lb_catalog *lb_input_catalog(const struct lb_input *input);
 struct lb_notes *lb_input_notes(const struct lb_input *input);
 const struct lb_meta *lb_input_meta(const struct lb_input *input);
@@ -38,6 +45,19 @@ const struct lb_origin *lb_input_origin(const struct lb_input *input);
 /* True once any part has proved unreadable. A note says what is missing. */
 bool lb_input_damaged(const struct lb_input *input);
 const struct lb_input_file *lb_input_file(const struct lb_input *input);
+
+/* The events that the last scan or walk met again, and held back. */
+uint64_t lb_input_repeats(const struct lb_input *input);
+
+/* By the wall clock, what there is to read, open or not. LB_NO_TIME without that clock. */
+struct lb_range lb_input_reach(const struct lb_input *input);
+/* As lb_moment_resolve(), but by that reach. */
+struct lb_error *lb_input_resolve(const struct lb_input *input, const struct lb_moment *moment,
+				  uint64_t *time);
+/* Among several hosts, a walk's time as the visited file has it. Otherwise the same time. */
+uint64_t lb_input_time_on_host(const struct lb_input *input, uint64_t time);
+/* For the rest of its life it covers no more than `window`, whatever is selected. */
+void lb_input_confine(struct lb_input *input, struct lb_range window);
 
 /* Applies a borrowed filter, in place of any earlier one. Its streams are the caller's to pass. */
 struct lb_error *lb_input_select(struct lb_input *input, const struct lb_filter *filter);
@@ -60,6 +80,9 @@ struct lb_error *lb_input_scan(struct lb_input *input, uint32_t streams, struct 
 /* The same, but only within `range` as well. */
 struct lb_error *lb_input_scan_range(struct lb_input *input, uint32_t streams,
 				     struct lb_range range, struct lb_sink *sink);
+/* The same in order of time, in bounded memory. An event's ids are good only while it is taken. */
+struct lb_error *lb_input_scan_in_order(struct lb_input *input, uint32_t streams,
+					struct lb_sink *sink);
 /* Adds what lb_input_scan() gives to a timeline, and sorts that. */
 struct lb_error *lb_input_load(struct lb_input *input, uint32_t streams,
 			       struct lb_timeline *timeline);
@@ -73,13 +96,6 @@ void lb_input_reduce_stacks(struct lb_input *input);
 /* For the rest of its life: see lb_snapshot_cut_stacks(). A note says so where it cuts any. */
 void lb_input_cut_stacks(struct lb_input *input);
 
-struct lb_forgetting {
-	enum lb_table table; /* LB_TABLE_STACK, or LB_TABLE_COUNT for all but the containers */
-	/* Optional. The last moment at which the ids of the scan so far are good. */
-	struct lb_error *(*before)(void *context);
-	void *context;
-};
-
 /* Lets the next scan alone take the rows that it has added out of the catalog, if they are many. */
 void lb_input_allow_forgetting(struct lb_input *input, struct lb_forgetting forgetting);
 /* While this is on, stacks are whole even if the filter folds them. */
@@ -87,18 +103,31 @@ void lb_input_keep_stacks_whole(struct lb_input *input, bool whole);
 /* Fills an empty `spans` with all those of the selected time, sorted. */
 struct lb_error *lb_input_load_spans(struct lb_input *input, struct lb_spans *spans);
 
-/* For collection.h, which gives the files of one recorder one origin. */
+struct lb_visitor {
+	/* The input is narrowed to one file: its name, description, origin and scans are that
+	 * one's. */
+	struct lb_error *(*visit)(void *context, struct lb_input *input);
+	void *context;
+	/* It needs no task's id after a visit, or after `leave`, so threads need not pile up. */
+	bool forgets_tasks;
+	/* Optional. Called after each origin's last file. */
+	struct lb_error *(*leave)(void *context, const struct lb_origin *origin);
+	bool takes_repeats; /* it wants each file whole */
+	bool by_recorder;   /* a visit scans all the files of an origin, and has the description of
+			       all */
+};
 
-struct lb_enricher;
-struct lb_overlap;
+/*
+ * For work that must know whose an event is, or that holds what it scans. Like a scan, it takes
+ * each origin's files from the one that reaches latest to the earliest, so that a wait comes in its
+ * most complete version, and a source before its extracts.
+ */
+struct lb_error *lb_input_walk(struct lb_input *input, struct lb_visitor visitor);
 
-/* As lb_input_open(), but it cannot be selected from or scanned until it has joined an origin. */
-struct lb_error *lb_input_open_member(const char *path, struct lb_input_part *part,
-				      struct lb_perf_options options, struct lb_catalog *catalog,
-				      struct lb_notes *notes, struct lb_input **input);
-/* Adds its containers and time to an unfinished origin. A tenant's extract is `renumbered`. */
-struct lb_error *lb_input_list_containers(struct lb_input *input, struct lb_origin *origin,
-					  bool renumbered);
-/* Borrows all three; the last two may be NULL. Selected events must be new to `overlap`. */
-void lb_input_join(struct lb_input *input, struct lb_origin *origin, struct lb_overlap *overlap,
-		   struct lb_enricher *enricher);
+typedef struct lb_error *lb_extractor(struct lb_input *input, int fd, uint64_t *bytes);
+
+/*
+ * Replaces each file with its extract, and selects everything. The catalog and the notes start
+ * anew, so nothing is left that could name a neighbour.
+ */
+struct lb_error *lb_input_keep_extracts(struct lb_input *input, lb_extractor *extract);

@@ -9,7 +9,7 @@ static int compare_starts(const void *left, const void *right)
 	return LB_COMPARE(a->since, b->since);
 }
 
-struct lb_error *lb_origin_finish(struct lb_origin *origin)
+void lb_origin_order_time(struct lb_origin *origin)
 {
 	struct lb_range *ranges = origin->covered.items;
 	size_t kept = 0;
@@ -22,6 +22,11 @@ struct lb_error *lb_origin_finish(struct lb_origin *origin)
 			ranges[kept++] = *range;
 	}
 	origin->covered.count = kept;
+}
+
+struct lb_error *lb_origin_finish(struct lb_origin *origin)
+{
+	lb_origin_order_time(origin);
 	return lb_container_list_finish(&origin->containers);
 }
 

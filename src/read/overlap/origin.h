@@ -12,6 +12,8 @@ struct lb_origin {
 
 /* Call once `containers` and `covered` have what every file adds to them. */
 struct lb_error *lb_origin_finish(struct lb_origin *origin);
+/* The half of that which is about `covered`. */
+void lb_origin_order_time(struct lb_origin *origin);
 /* How much of `range` some file covers. */
 uint64_t lb_origin_time_within(const struct lb_origin *origin, struct lb_range range);
 void lb_origin_release(struct lb_origin *origin);

@@ -23,6 +23,7 @@ struct lb_moment {
 	bool has_zone;
 	int zone;	      /* seconds east of UTC */
 	int year, month, day; /* the year may be 0 */
+	uint64_t precision;   /* a minute for 03:12, and so on down to a second; else 0 */
 };
 
 struct lb_error *lb_parse_moment(const char *text, struct lb_moment *moment);

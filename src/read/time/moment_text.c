@@ -151,8 +151,10 @@ static bool take_seconds(struct parts *parts, uint64_t *nanoseconds)
 	if (!take_number(parts, 2, 2, 60, &seconds))
 		return false;
 	*nanoseconds = seconds * LB_SECOND;
+	parts->moment.precision = LB_SECOND;
 	if (strspn(parts->at, ".,") == 1 && isdigit((uint8_t)parts->at[1])) {
 		parts->at++;
+		parts->moment.precision = 0;
 		for (uint64_t place = LB_SECOND / 10; isdigit((uint8_t)*parts->at); place /= 10)
 			*nanoseconds += place * (*parts->at++ - '0');
 	}
@@ -179,6 +181,7 @@ static bool take_time(struct parts *parts)
 
 	bool has_minute = take_one_of(parts, ":");
 
+	parts->moment.precision = has_minute ? LB_MINUTE : LB_HOUR;
 	if (has_minute && (!take_number(parts, 2, 2, 59, &minute) ||
 			   (take_one_of(parts, ":") && !take_seconds(parts, &nanoseconds))))
 		return false;
@@ -387,6 +390,8 @@ static bool parse_calendar(struct parts *parts)
 
 	bool dated = moment->year || moment->month || moment->day || parts->weekday;
 
+	if (!parts->has_time)
+		moment->precision = 24 * LB_HOUR;
 	moment->kind = dated ? LB_MOMENT_DATE : LB_MOMENT_TIME_OF_DAY;
 	return dated ? parts->doubt || is_real_date(parts) : parts->has_time;
 }

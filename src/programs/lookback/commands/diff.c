@@ -65,19 +65,44 @@ static struct lb_error *choose_keys(const struct arguments *arguments,
 				    lb_stream_has(stream, LB_COL_STACK) ? "function" : "");
 }
 
-static struct lb_error *add_side(struct lb_comparison *comparison, enum lb_side side,
-				 struct lb_input *input, const struct arguments *arguments,
-				 struct lb_filter *filter)
+static struct lb_filter filter_of(const struct arguments *arguments, enum lb_side side)
 {
 	const struct window *window = &arguments->windows[side];
+	struct lb_filter filter = arguments->filter;
+
+	if (window->since.kind)
+		filter.since = window->since;
+	if (window->until.kind)
+		filter.until = window->until;
+	return filter;
+}
+
+/* Of an archive, each window needs files of its own, and none of those between. */
+static struct lb_error *open_sides(struct lb_reading *reading, struct lb_operands operands,
+				   const struct arguments *arguments,
+				   const struct lb_filter *filters)
+{
+	for (enum lb_side side = LB_BEFORE; side <= LB_AFTER; side++) {
+		char **path = operands.words + (operands.count == 2 ? side : 0);
+
+		if (side == LB_AFTER && operands.count < 2 &&
+		    !lb_input_members(reading->input)->files.reach.is_partly_open)
+			break;
+		LB_TRY(lb_reading_open_request(
+			reading, lb_reading_request(path, operands.count > 0, &filters[side]),
+			&arguments->filter));
+		LB_TRY(lb_input_require_one_host(reading->second ?: reading->input,
+						 "each side of diff"));
+	}
+	return NULL;
+}
+
+static struct lb_error *add_side(struct lb_comparison *comparison, enum lb_side side,
+				 struct lb_input *input, const struct lb_filter *filter)
+{
 	uint32_t streams = LB_STREAM_BIT(comparison->stream);
 	bool matched;
 
-	*filter = arguments->filter;
-	if (window->since.kind)
-		filter->since = window->since;
-	if (window->until.kind)
-		filter->until = window->until;
 	LB_TRY(lb_error_prefix(lb_input_select(input, filter), "%s",
 			       side == LB_BEFORE ? "before" : "after"));
 	LB_TRY(lb_comparison_add(comparison, side, input));
@@ -85,8 +110,8 @@ static struct lb_error *add_side(struct lb_comparison *comparison, enum lb_side 
 		lb_note(lb_input_notes(input), "%s did not record the %s stream",
 			lb_input_name(input), lb_stream_schemas[comparison->stream].name);
 	LB_TRY(lb_find_match(input, streams, &matched));
-	LB_TRY(lb_note_no_match(input, streams, matched));
-	return lb_note_gaps(input, streams);
+	LB_TRY(lb_note_no_match(input, streams, matched, lb_input_notes(input)));
+	return lb_note_gaps(input, streams, lb_input_notes(input));
 }
 
 static struct lb_stream_names name_streams(void)
@@ -98,10 +123,11 @@ static struct lb_error *check_usage(const struct arguments *arguments, int files
 {
 	if (streams & (streams - 1) || !(streams & lb_streams_for(LB_USE_DIFF)))
 		return lb_error_usage("diff compares one --stream: %s", name_streams().text);
-	if (files == 1 &&
+	if (files < 2 &&
 	    !(arguments->windows[LB_BEFORE].given && arguments->windows[LB_AFTER].given))
-		return lb_error_hint(lb_error_usage("AFTER is missing"),
-				     "give two files, or one with --before and --after");
+		return lb_error_hint(
+			lb_error_usage(files ? "AFTER is missing" : "BEFORE is missing"),
+			"give two files, or one or none with --before and --after");
 	return NULL;
 }
 
@@ -118,10 +144,11 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	arguments->filter.folds = !arguments->runtime_frames;
 	LB_TRY(check_usage(arguments, operands.count, streams));
 	LB_TRY(choose_keys(arguments, &comparison));
-	LB_TRY(lb_reading_open(&reading, operands.words, operands.count, &arguments->filter));
+	for (enum lb_side side = LB_BEFORE; side <= LB_AFTER; side++)
+		filters[side] = filter_of(arguments, side);
+	LB_TRY(open_sides(&reading, operands, arguments, filters));
 
-	struct lb_input *inputs[] = {reading.inputs.items[0],
-				     reading.inputs.items[operands.count - 1]};
+	struct lb_input *inputs[] = {reading.input, reading.second ?: reading.input};
 
 	arguments->style.of_time =
 		lb_meta_weighs_time(lb_input_meta(inputs[LB_BEFORE]), comparison.stream);
@@ -131,7 +158,7 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 			lb_error_new("one recording counts cycles, and the other time"),
 			"record with perf record -e cpu-clock");
 	for (enum lb_side side = LB_BEFORE; side <= LB_AFTER; side++)
-		LB_TRY(add_side(&comparison, side, inputs[side], arguments, &filters[side]));
+		LB_TRY(add_side(&comparison, side, inputs[side], &filters[side]));
 	LB_TRY(lb_comparison_finish(&comparison));
 	LB_TRY(lb_diff_write(&comparison, &arguments->style, stdout));
 	return lb_reading_finish(&reading, streams, true, exit_status);
@@ -150,18 +177,19 @@ static void release(void *parsed)
 const struct lb_command lb_diff_command = {
 	.name = "diff",
 	.summary = "compare two recordings, or two windows of one",
-	.synopsis = "BEFORE [AFTER] [--before WINDOW] [--after WINDOW] [FILTER...]",
+	.synopsis = "[BEFORE [AFTER]] [--before WINDOW] [--after WINDOW] [FILTER...]",
 	.description =
 		"Compares one stream, the CPU samples unless --stream chooses another, for each\n"
 		"second recorded, and marks the changes that exceed noise. Containers, processes\n"
-		"and threads are matched by name. With one file, give both windows.",
+		"and threads are matched by name. With one file or directory, give both windows.\n"
+		"With none, they are windows of this host's own record in --dir.",
 	.examples = "lookback diff yesterday.lbk today.lbk --container checkout\n"
+		    "sudo lookback diff --before 2am..2:30am --after 3am..3:30am\n"
 		    "lookback diff app.lbk --before ..-10s --after -10s..\n"
 		    "lookback diff old.lbk new.lbk --stream wait --by container --format csv",
 	.groups = {{"Options", options}, LB_FILTER_GROUP(FIELD(filter))},
 	.streams = name_streams,
 	.operand_name = "BEFORE",
-	.min_operands = 1,
 	.max_operands = 2,
 	.arguments_size = sizeof(struct arguments),
 	.init = init,

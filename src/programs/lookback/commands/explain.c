@@ -26,7 +26,7 @@ static struct lb_error *parse_format(const char *text, void *field)
 
 static const struct lb_option options[] = {
 	{"at", 0, "TIME", lb_option_moment, FIELD(at),
-	 "look within half a second of 03:12:05.2, an RFC 3339 time, -5s or +2s"},
+	 "look at the minute 3:12am, the second 03:12:05, or around 03:12:05.2, -5s or +2s"},
 	{"format", 'f', "FORMAT", parse_format, FIELD(format), "text (the default) or json"},
 	{0},
 };
@@ -51,24 +51,26 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	LB_CLEANUP(lb_explanation_release) struct lb_explanation explanation = {0};
 	struct arguments *arguments = parsed;
 	uint32_t streams = lb_filter_streams(&arguments->filter, LB_ALL_STREAMS);
-	uint64_t at = LB_ABSENT;
+	struct lb_window window;
 
 	if (!(streams & lb_streams_for(LB_USE_EXPLAIN)))
 		return lb_error_usage("explain looks at --stream %s", name_streams().text);
 	if (arguments->filter.spans.count)
 		return lb_error_hint(lb_error_usage("explain cannot select by --span"),
 				     "--stream mark looks for slow spans only");
-	LB_TRY(lb_reading_open(&reading, operands.words, 1, &arguments->filter));
+	LB_TRY(lb_reading_open_window(&reading, operands, &arguments->filter, "explain",
+				      &arguments->at, &window));
 
-	struct lb_input *input = reading.inputs.items[0];
+	struct lb_input *input = reading.input;
 
-	LB_TRY(lb_error_prefix(lb_moment_resolve(&arguments->at, lb_input_meta(input), &at),
-			       "--at"));
-	LB_TRY(lb_explain(input, at, &explanation));
+	LB_TRY(lb_explain(input, window.focus, &explanation));
+	/* Whoever names a minute or a second expects no more. */
+	if (*window.left_out && (!arguments->at.kind || arguments->at.precision > LB_MINUTE))
+		lb_note(&explanation.caveats, "%s", window.left_out);
 	LB_TRY(arguments->format == FORMAT_JSON
 		       ? write_json(input, &explanation)
 		       : lb_explanation_write_text(stdout, input, &explanation));
-	LB_TRY(lb_note_no_match(input, streams, explanation.matched));
+	LB_TRY(lb_note_no_match(input, streams, explanation.matched, &reading.notes));
 	/* The gaps that matter are among the caveats. */
 	return lb_reading_finish(&reading, 0, true, exit_status);
 }
@@ -76,20 +78,22 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 const struct lb_command lb_explain_command = {
 	.name = "explain",
 	.summary = "say what was different, in sentences",
-	.synopsis = "FILE [--at TIME] [FILTER...]",
+	.synopsis = "[FILE...] [--at TIME] [FILTER...]",
 	.description =
 		"Finds the unusual stretch of a recording, compares it with the rest, and says\n"
 		"what changed, in which container and in which function, the likeliest cause\n"
-		"first. It looks around --at or the snapshot's trigger, and otherwise everywhere.\n"
-		"A filter narrows whose trouble is explained; a neighbour may still be blamed.",
+		"first. It looks around --at or the snapshot's trigger, and otherwise everywhere;\n"
+		"of a long record it reads the minutes around --at, or else the latest five.\n"
+		"A filter narrows whose trouble is explained; a neighbour may still be "
+		"blamed.\n\n" LB_OPERANDS_HELP,
 	.examples = "lookback explain incident.lbk\n"
+		    "sudo lookback explain --at 3:12am\n"
 		    "lookback explain incident.lbk --at 03:12:05.2\n"
 		    "lookback explain incident.lbk --container checkout --format json",
 	.groups = {{"Options", options}, LB_FILTER_GROUP(FIELD(filter))},
 	.streams = name_streams,
 	.operand_name = "FILE",
-	.min_operands = 1,
-	.max_operands = 1,
+	.max_operands = -1,
 	.arguments_size = sizeof(struct arguments),
 	.run = run,
 };

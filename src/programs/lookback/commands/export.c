@@ -91,8 +91,6 @@ static struct lb_error *save(const struct arguments *arguments, struct lb_export
 
 	if (strcmp(arguments->output, "-") == 0)
 		return write_to(STDOUT_FILENO, 0, arguments->format, export);
-	lb_vector_for_each(member, &export->files->members)
-		LB_TRY(lb_refuse_to_overwrite(member->path, arguments->output));
 	LB_TRY(lb_atomic_file_open(arguments->output, &file));
 
 	struct lb_error *error =
@@ -112,13 +110,14 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	LB_TRY(check(arguments));
 	/* perf takes a language's frame for the kernel's, so it should seldom be the innermost. */
 	arguments->filter.folds = !arguments->runtime_frames && format->write != lb_export_perf;
-	LB_TRY((for_tenant ? lb_reading_collect_extracts : lb_reading_collect)(
-		&reading, operands.words, operands.count, &arguments->filter));
+	LB_TRY(lb_reading_open(&reading, operands.words, operands.count, &arguments->filter));
+	LB_TRY(lb_reading_check_output(&reading, arguments->output));
+	if (for_tenant)
+		LB_TRY(lb_reading_keep_extracts(&reading));
 
 	uint32_t by_default =
 		format->needs_stacks ? LB_STREAM_BIT(LB_DEFAULT_STREAM) : LB_ALL_STREAMS;
-	struct lb_export export = {&reading.files,
-				   lb_filter_streams(&arguments->filter, by_default),
+	struct lb_export export = {reading.input, lb_filter_streams(&arguments->filter, by_default),
 				   arguments->by.size ? lb_buffer_text(&arguments->by) : NULL};
 
 	LB_TRY(save(arguments, &export));
@@ -149,21 +148,18 @@ static struct lb_stream_names name_streams(void)
 const struct lb_command lb_export_command = {
 	.name = "export",
 	.summary = "write a recording for pprof, perf, Perfetto or speedscope",
-	.synopsis = "FILE... [FILTER...] --format pprof|perf|trace|speedscope -o OUT",
+	.synopsis = "[FILE...] [FILTER...] --format pprof|perf|trace|speedscope -o OUT",
 	.description =
 		"Writes the selected events in another tool's format: the cpu stream unless\n"
 		"--stream chooses others, and for a trace every stream. With --container it\n"
 		"holds only what that tenant may see, as an extract does.\n"
-		"\n"
-		"Several files and directories are read as one, as report does. The perf format\n"
-		"takes those of one recorder only.",
+		"\n" LB_OPERANDS_HELP " The perf\nformat takes one boot of one host only.",
 	.examples = "lookback export app.lbk --format pprof -o cpu.pb.gz\n"
 		    "lookback export uploads/ --by image --format pprof -o fleet.pb.gz\n"
 		    "lookback export app.lbk --since -5s --format trace -o last.json",
 	.groups = {{"Options", options}, LB_FILTER_GROUP(offsetof(struct arguments, filter))},
 	.streams = name_streams,
 	.operand_name = "FILE",
-	.min_operands = 1,
 	.max_operands = -1,
 	.arguments_size = sizeof(struct arguments),
 	.release = release,

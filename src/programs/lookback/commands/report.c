@@ -70,8 +70,8 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 		report->view = "huge-pages";
 	if (streams & (streams - 1))
 		return lb_error_usage("a report is about one --stream at a time");
-	LB_TRY(lb_reading_collect(&reading, operands.words, operands.count, &arguments->filter));
-	report->files = &reading.files;
+	LB_TRY(lb_reading_open(&reading, operands.words, operands.count, &arguments->filter));
+	report->input = reading.input;
 	report->stream = __builtin_ctz(streams);
 	report->by = arguments->by.size ? lb_buffer_text(&arguments->by) : NULL;
 	LB_TRY(lb_report_write(report));
@@ -93,23 +93,22 @@ static void release(void *parsed)
 const struct lb_command lb_report_command = {
 	.name = "report",
 	.summary = "show where the time went",
-	.synopsis = "FILE... [FILTER...] [--by KEY,...] [--format FORMAT]",
+	.synopsis = "[FILE...] [FILTER...] [--by KEY,...] [--format FORMAT]",
 	.description =
 		"Sums up one stream of one or more recordings: the CPU samples, unless --stream\n"
 		"chooses another. Without --by it groups by function, and by container where\n"
 		"there are several. SELF is the share in a function's own code, and TOTAL adds\n"
 		"all that it called.\n"
-		"\n"
-		"A FILE that is a directory stands for all the snapshots below it. An event that\n"
-		"several snapshots of one recorder hold counts once.",
+		"\n" LB_OPERANDS_HELP
+		" An event\nthat several snapshots of one recorder hold counts once.",
 	.examples = "lookback report app.lbk --by container,function\n"
+		    "sudo lookback report --since 3am --until 3:20am\n"
 		    "lookback report app.lbk --container checkout --since -5s --format tree\n"
 		    "lookback report app.lbk --stream wait\n"
 		    "lookback report uploads/ --since -1h --by host,image\n"
 		    "lookback report app.lbk --format svg > flame.svg",
 	.groups = {{"Options", options}, LB_FILTER_GROUP(FIELD(filter))},
 	.operand_name = "FILE",
-	.min_operands = 1,
 	.max_operands = -1,
 	.arguments_size = sizeof(struct arguments),
 	.init = init,

@@ -27,7 +27,7 @@ struct arguments {
 
 static const struct lb_option options[] = {
 	{"output", 'o', "PAGE", lb_option_text, FIELD(output),
-	 "the file to write (FILE's name with .html); - for standard output"},
+	 "the file to write (FILE's name with .html, or lookback.html); - for standard output"},
 	{"at", 0, "TIME", lb_option_moment, FIELD(at), "look for findings around this time"},
 	{"no-open", 0, NULL, lb_option_switch, FIELD(no_open), "do not open it in a browser"},
 	LB_UNREDACTED_OPTION(struct arguments),
@@ -40,10 +40,11 @@ static bool is_redacted(const struct arguments *arguments)
 	return !arguments->unredacted && lb_is_for_tenant(&arguments->filter);
 }
 
-static struct lb_error *name_output(const struct arguments *arguments, const char *input,
+static struct lb_error *name_output(const struct arguments *arguments, struct lb_operands operands,
 				    struct lb_buffer *path)
 {
-	struct stat from;
+	const char *input = operands.count ? operands.words[0] : "";
+	struct stat from = {0};
 	bool piped = strcmp(input, "-") == 0 || (stat(input, &from) == 0 && S_ISFIFO(from.st_mode));
 	int stem = strlen(input) - (lb_ends_with(input, ".lbk") ? strlen(".lbk") : 0);
 
@@ -52,6 +53,8 @@ static struct lb_error *name_output(const struct arguments *arguments, const cha
 		stem = (int)lb_quota_anonymous_length(input) ?: stem;
 	if (arguments->output)
 		lb_buffer_printf(path, "%s", arguments->output);
+	else if (operands.count != 1 || S_ISDIR(from.st_mode))
+		lb_buffer_printf(path, "lookback.html");
 	else if (piped)
 		return lb_error_usage("-o PAGE is missing, and a pipe has no name to give it");
 	else
@@ -60,34 +63,19 @@ static struct lb_error *name_output(const struct arguments *arguments, const cha
 			    : lb_refuse_to_overwrite(input, lb_buffer_text(path));
 }
 
-static struct lb_error *open_input(struct lb_reading *reading, char *path,
-				   const struct arguments *arguments, struct lb_input **input)
-{
-	if (!is_redacted(arguments)) {
-		LB_TRY(lb_reading_open(reading, &path, 1, &arguments->filter));
-		*input = reading->inputs.items[0];
-		return NULL;
-	}
-	LB_TRY(lb_reading_collect_extracts(reading, &path, 1, &arguments->filter));
-	*input = lb_collection_sole(&reading->files);
-	return *input ? NULL
-		      : lb_error_new("%s holds several snapshots, and a page shows one", path);
-}
-
-static struct lb_error *compose(struct lb_input *input, const struct arguments *arguments,
+static struct lb_error *compose(struct lb_input *input, const struct lb_window *window,
 				uint32_t streams, struct lb_buffer *html)
 {
 	LB_CLEANUP(lb_explanation_release) struct lb_explanation explanation = {0};
-	uint64_t at = LB_ABSENT;
 
-	LB_TRY(lb_error_prefix(lb_moment_resolve(&arguments->at, lb_input_meta(input), &at),
-			       "--at"));
+	if (*window->left_out)
+		lb_note(lb_input_notes(input), "%s", window->left_out);
 	lb_input_cut_stacks(input);
-	LB_TRY(lb_explain(input, at, &explanation));
-	LB_TRY(lb_note_gaps(input, streams));
+	LB_TRY(lb_explain(input, window->focus, &explanation));
+	LB_TRY(lb_note_gaps(input, streams, lb_input_notes(input)));
 	LB_TRY(lb_html_write(input, streams, &explanation, html));
 	/* Afterwards, since it lists names that the filter leaves out. */
-	return lb_note_no_match(input, streams, explanation.matched);
+	return lb_note_no_match(input, streams, explanation.matched, lb_input_notes(input));
 }
 
 static struct lb_error *save(const char *path, const struct lb_buffer *html)
@@ -139,12 +127,16 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer name = {0}, html = {0};
 	struct arguments *arguments = parsed;
 	uint32_t streams = lb_filter_streams(&arguments->filter, LB_ALL_STREAMS);
-	struct lb_input *input;
+	struct lb_window window;
 
 	arguments->filter.folds = !arguments->runtime_frames;
-	LB_TRY(name_output(arguments, operands.words[0], &name));
-	LB_TRY(open_input(&reading, operands.words[0], arguments, &input));
-	LB_TRY(compose(input, arguments, streams, &html));
+	LB_TRY(name_output(arguments, operands, &name));
+	LB_TRY(lb_reading_open_window(&reading, operands, &arguments->filter, "view",
+				      &arguments->at, &window));
+	LB_TRY(lb_reading_check_output(&reading, lb_buffer_text(&name)));
+	if (is_redacted(arguments))
+		LB_TRY(lb_reading_keep_extracts(&reading));
+	LB_TRY(compose(reading.input, &window, streams, &html));
 
 	const char *path = lb_buffer_text(&name);
 
@@ -162,18 +154,19 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 const struct lb_command lb_view_command = {
 	.name = "view",
 	.summary = "write a page to explore in a browser",
-	.synopsis = "FILE [FILTER...] [-o PAGE.html]",
+	.synopsis = "[FILE...] [FILTER...] [-o PAGE.html]",
 	.description =
 		"Writes one HTML file with the findings, a timeline, a flame graph and a table\n"
 		"of functions. It works offline and can be sent to somebody else. Where there is\n"
 		"a desktop and a terminal, it is opened in the browser. With --container it holds\n"
-		"only what that tenant may see, as an extract does.",
+		"only what that tenant may see, as an extract does. Of a long record it shows the\n"
+		"minutes around --at, or else the latest five.\n\n" LB_OPERANDS_HELP,
 	.examples = "lookback view incident.lbk\n"
+		    "sudo lookback view --at 3:12am\n"
 		    "lookback view incident.lbk --since -30s -o last.html",
 	.groups = {{"Options", options}, LB_FILTER_GROUP(FIELD(filter))},
 	.operand_name = "FILE",
-	.min_operands = 1,
-	.max_operands = 1,
+	.max_operands = -1,
 	.arguments_size = sizeof(struct arguments),
 	.run = run,
 };

@@ -1,4 +1,4 @@
-#include "read/file_list.h"
+#include "read/files/file_list.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -15,7 +15,7 @@
 #define SNAPSHOT_GLOB "*.lbk?(.gz|.zst|.xz|.bz2|.lz4)"
 
 struct lister {
-	lb_file_list *files;
+	struct lb_file_list *files;
 	struct lb_notes *notes;
 	struct lb_map entered; /* directories, since links can lead in a circle */
 };
@@ -24,7 +24,7 @@ static struct lb_error *add(struct lister *lister, const char *path, enum lb_lis
 {
 	struct lb_listed_file file = {strdup(path), because};
 
-	if (file.path && lb_vector_push(lister->files, file))
+	if (file.path && lb_vector_push(&lister->files->all, file))
 		return NULL;
 	free(file.path);
 	return lb_error_no_memory();
@@ -84,6 +84,7 @@ static struct lb_error *add_directory(struct lister *lister, const char *path,
 	uint64_t key = lb_hash_bytes(identity, sizeof(identity));
 	LB_AUTOFREE struct dirent **entries = NULL;
 	struct lb_error *error = NULL;
+	bool is_archive = false;
 
 	if (lb_map_get(&lister->entered, key))
 		return NULL;
@@ -96,11 +97,13 @@ static struct lb_error *add_directory(struct lister *lister, const char *path,
 		return errno == ENOMEM ? lb_error_no_memory()
 				       : add(lister, path, LB_LISTED_BY_NAME);
 	for (int i = 0; i < count; i++) {
-		if (!error)
+		if (lb_archive_parse_name(entries[i]->d_name, &(struct lb_archive_file){0}))
+			is_archive = true;
+		else if (!error)
 			error = add_entry(lister, path, entries[i]->d_name);
 		free(entries[i]);
 	}
-	return error;
+	return error || !is_archive ? error : lb_list_archive(path, lister->files);
 }
 
 static struct lb_error *add_operand(struct lister *lister, const char *path)
@@ -113,21 +116,28 @@ static struct lb_error *add_operand(struct lister *lister, const char *path)
 	return add_directory(lister, path, &status);
 }
 
-struct lb_error *lb_list_files(char *const *operands, size_t count, struct lb_notes *notes,
-			       lb_file_list *files)
+struct lb_error *lb_list_files(const struct lb_input_request *request, struct lb_notes *notes,
+			       struct lb_file_list *files)
 {
 	struct lister lister = {files, notes};
 	struct lb_error *error = NULL;
 
-	for (size_t i = 0; i < count && !error; i++)
-		error = add_operand(&lister, operands[i]);
+	files->reach.wall = LB_NO_TIME;
+	if (!request->path_count)
+		error = lb_list_own_record(request, notes, files);
+	for (size_t i = 0; i < request->path_count && !error; i++)
+		error = add_operand(&lister, request->paths[i]);
 	lb_map_release(&lister.entered);
-	return error;
+	return error ?: lb_keep_wanted_files(request, files);
 }
 
-void lb_file_list_release(lb_file_list *files)
+void lb_file_list_release(struct lb_file_list *files)
 {
-	lb_vector_for_each(file, files)
+	lb_vector_for_each(file, &files->all)
 		free(file->path);
-	lb_vector_release(files);
+	lb_vector_release(&files->all);
+	lb_vector_for_each(fd, &files->fds)
+		lb_close(fd);
+	lb_vector_release(&files->fds);
+	free(LB_STEAL(files->directory));
 }

@@ -1,0 +1,129 @@
+#include "read/window.h"
+
+#include <stdio.h>
+
+#define BASELINE_BEFORE (2 * LB_MINUTE)
+#define BASELINE_AFTER LB_MINUTE
+#define LONGEST_FOCUS (10 * LB_MINUTE)
+#define LATEST (5 * LB_MINUTE)
+/* Up to these, everything is loaded. One file is what somebody chose to save. */
+#define SHORT_RECORD (10 * LB_MINUTE)
+#define SHORT_FILE (2 * LB_HOUR)
+/* The same for a time that --since asks for, in bytes of files. */
+#define MOST_ASKED (32 * LB_MIB)
+
+void lb_request_window(struct lb_input_request *request, const struct lb_moment *at)
+{
+	if (request->since.kind || (request->until.kind && at->kind))
+		return;
+	if (at->kind) {
+		request->since = request->until = *at;
+		request->before = BASELINE_BEFORE;
+		request->after = LB_MIN(at->precision, LONGEST_FOCUS) + BASELINE_AFTER;
+	} else {
+		request->since = request->until.kind ? request->until
+						     : (struct lb_moment){LB_MOMENT_BEFORE_END};
+		request->before = LATEST;
+	}
+}
+
+static double bytes_within(const struct lb_members *members, struct lb_range range)
+{
+	double bytes = 0;
+
+	lb_vector_for_each(member, &members->all) {
+		struct lb_range covered = lb_shift_range(member->covered, member->shift);
+
+		bytes += (double)(member->part.end - member->part.start) *
+			 lb_range_overlap(covered, range) / (lb_range_length(covered) ?: 1);
+	}
+	return bytes;
+}
+
+static bool is_short(const struct lb_input *input)
+{
+	const struct lb_members *members = lb_input_members(input);
+	struct lb_range range = lb_input_range(input);
+
+	if (!lb_members_are_several(members) && !members->all.items->listed->in_archive)
+		return lb_range_length(range) <= SHORT_FILE || !members->summary.version ||
+		       (lb_input_filter(input)->since.kind &&
+			bytes_within(members, range) <= MOST_ASKED);
+	if (lb_input_filter(input)->since.kind)
+		return lb_range_length(range) <= SHORT_RECORD ||
+		       bytes_within(members, range) <= MOST_ASKED;
+	return !members->files.reach.is_partly_open && lb_range_length(range) <= SHORT_RECORD;
+}
+
+struct lb_error *lb_require_recorded(const struct lb_input *input, struct lb_range range)
+{
+	const struct lb_members *members = lb_input_members(input);
+	const struct lb_meta *meta = lb_input_meta(input);
+	struct lb_range all = lb_input_range(input), reach = lb_input_reach(input);
+	const char *name = lb_input_name(input);
+
+	lb_vector_for_each(covered, &lb_input_origin(input)->covered)
+		if (lb_ranges_overlap(lb_range_common(*covered, all), range) &&
+		    lb_ranges_overlap(*covered, all))
+			return NULL;
+	lb_vector_for_each(member, &members->all)
+		if (member->hole_reason && lb_ranges_overlap(member->hole, range))
+			return lb_error_hint(
+				lb_error_new("%s has nothing at that time: %s", name,
+					     member->hole_reason),
+				"choose a time up to %s, or from %s on",
+				lb_format_date(meta, member->hole.since, 0).text,
+				lb_format_date(meta, member->hole.until + LB_SECOND, 0).text);
+	if (members->files.reach.is_partly_open)
+		return lb_error_hint(lb_error_new("%s has nothing at that time", name),
+				     "choose a time from %s to %s",
+				     lb_format_wall(reach.since, 3).text,
+				     lb_format_wall(reach.until, 3).text);
+	return lb_error_hint(lb_error_new("%s has nothing at that time", name),
+			     "choose a time from %s to %s", lb_format_date(meta, all.since, 3).text,
+			     lb_format_date(meta, all.until, 3).text);
+}
+
+static void say_left_out(const struct lb_input *input, const char *which, struct lb_window *window)
+{
+	const struct lb_meta *meta = lb_input_meta(input);
+	struct lb_range read = lb_input_range(input), reach = lb_input_reach(input);
+
+	snprintf(window->left_out, sizeof(window->left_out),
+		 "Only %s were read, %s to %s. The record goes from %s to %s, and --at chooses "
+		 "another time.",
+		 which, lb_format_time(meta, read.since, 0).text,
+		 lb_format_time(meta, read.until, 0).text, lb_format_wall(reach.since, 0).text,
+		 lb_format_wall(reach.until, 0).text);
+}
+
+struct lb_error *lb_choose_window(struct lb_input *input, const struct lb_moment *at,
+				  struct lb_window *window)
+{
+	struct lb_range range = lb_input_range(input), *focus = &window->focus;
+	uint64_t time = 0;
+
+	*window = (struct lb_window){LB_NO_TIME};
+	if (at->kind) {
+		LB_TRY(lb_error_prefix(lb_input_resolve(input, at, &time), "--at"));
+		*focus = lb_range_widen((struct lb_range){time, time}, 0,
+					lb_sub_or_zero(at->precision, 1));
+		LB_TRY(lb_require_recorded(input, *focus));
+	}
+	if (is_short(input))
+		return NULL;
+	if (!at->kind) {
+		lb_input_confine(
+			input, (struct lb_range){lb_sub_or_zero(range.until, LATEST), range.until});
+		say_left_out(input, "the latest minutes", window);
+		return NULL;
+	}
+	focus->since = LB_MAX(focus->since, range.since);
+	focus->until = LB_MIN(focus->until, focus->since + LONGEST_FOCUS);
+	lb_input_confine(input, lb_range_widen(*focus, BASELINE_BEFORE, BASELINE_AFTER));
+	say_left_out(input,
+		     at->precision > LONGEST_FOCUS ? "the first minutes of that time"
+						   : "the minutes around that time",
+		     window);
+	return NULL;
+}

@@ -1,0 +1,20 @@
+/*
+ * The minutes that explain and view load of a long record. Both hold their events in memory, and
+ * the minutes around a moment are a better baseline for it than the whole day.
+ */
+#pragma once
+
+#include "read/input/input.h"
+
+struct lb_window {
+	struct lb_range focus; /* what `at` means, by its precision; LB_NO_TIME where it is unset */
+	char left_out[320];    /* a sentence for the reader, or "" */
+};
+
+/* Narrows a request, which has the filter's times, to the files that the window can need. */
+void lb_request_window(struct lb_input_request *request, const struct lb_moment *at);
+/* Confines an input that has `filter`'s times selected, if that is long. */
+struct lb_error *lb_choose_window(struct lb_input *input, const struct lb_moment *at,
+				  struct lb_window *window);
+/* An error that says what there is instead, unless some of `range` was recorded. */
+struct lb_error *lb_require_recorded(const struct lb_input *input, struct lb_range range);
