@@ -41,7 +41,9 @@ def stream_lists(streams: list[markdown.Stream]) -> dict[str, list[str]]:
     for stream, names in columns.items():
         is_like_cpu = stream != "cpu" and set(columns["cpu"]) <= set(names)
         common = columns["cpu"] if is_like_cpu else ["time", "task"]
-        lists[f"fields of {stream}"] = [name for name in names if name not in common]
+        # A waker's stack is shown inside `other`.
+        lists[f"fields of {stream}"] = [name for name in names
+                                        if name not in (*common, "other_stack")]
     for stream in streams:
         for column in stream["columns"]:
             # Each stream has kinds of its own.

@@ -106,12 +106,20 @@ static void add_column(struct lb_fields *fields, const struct lb_catalog *catalo
 	}
 }
 
+/* Its stack is a column of the event, and is shown as one of its fields. */
+static void add_other(struct lb_fields *fields, const struct lb_event *event)
+{
+	if (event->at[LB_COL_OTHER_TASK])
+		fields->items[fields->count++] = (struct lb_named_value){
+			lb_column_schemas[LB_COL_OTHER_TASK].name, LB_VALUE_TASK,
+			event->at[LB_COL_OTHER_STACK], .number = event->at[LB_COL_OTHER_TASK]};
+}
+
 /* Columns that the stream has, but that say nothing about this event. */
 static bool is_moot(const struct lb_event *event, enum lb_column column)
 {
-	if (column == LB_COL_OTHER_TASK || column == LB_COL_HOLDER || column == LB_COL_ACTIVITY ||
-	    column == LB_COL_TARGET || column == LB_COL_CONNECTION ||
-	    column == LB_COL_SINCE_REQUEST || column == LB_COL_OTHER_STACK ||
+	if (column == LB_COL_HOLDER || column == LB_COL_ACTIVITY || column == LB_COL_TARGET ||
+	    column == LB_COL_CONNECTION || column == LB_COL_SINCE_REQUEST ||
 	    column == LB_COL_ARGUMENTS)
 		return !event->at[column];
 	return (column == LB_COL_DURATION || column == LB_COL_ONGOING) && !lb_event_lasts(event);
@@ -129,7 +137,9 @@ void lb_event_fields(const struct lb_catalog *catalog, const struct lb_event *ev
 
 		if (column == LB_COL_TASK)
 			add_own_task(fields, catalog, event);
-		else if (!is_moot(event, column))
+		else if (column == LB_COL_OTHER_TASK)
+			add_other(fields, event);
+		else if (column != LB_COL_OTHER_STACK && !is_moot(event, column))
 			add_column(fields, catalog, column, event->at[column]);
 	}
 }
@@ -138,6 +148,15 @@ void lb_task_fields(const struct lb_catalog *catalog, lb_id task, struct lb_fiel
 {
 	fields->count = 0;
 	add_task(fields, catalog, task, true);
+}
+
+void lb_inner_fields(const struct lb_catalog *catalog, const struct lb_named_value *value,
+		     struct lb_fields *fields)
+{
+	lb_task_fields(catalog, value->number, fields);
+	if (value->stack)
+		add_number(fields, lb_column_schemas[LB_COL_STACK].name, LB_VALUE_STACK,
+			   value->stack);
 }
 
 const struct lb_named_value *lb_fields_find(const struct lb_fields *fields, const char *name)

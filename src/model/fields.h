@@ -21,6 +21,7 @@ enum lb_value_kind {
 struct lb_named_value {
 	const char *name;
 	enum lb_value_kind kind;
+	lb_id stack; /* a task's, or none */
 	union {
 		uint64_t number;
 		const char *text; /* lives as long as the catalog */
@@ -34,10 +35,13 @@ struct lb_fields {
 	struct lb_named_value items[LB_COLUMN_COUNT + LB_MAX_TASK_FIELDS];
 };
 
-/* Both replace what `fields` held. */
+/* These replace what `fields` held. */
 void lb_event_fields(const struct lb_catalog *catalog, const struct lb_event *event,
 		     struct lb_fields *fields);
 void lb_task_fields(const struct lb_catalog *catalog, lb_id task, struct lb_fields *fields);
+/* Those inside a value of LB_VALUE_TASK. */
+void lb_inner_fields(const struct lb_catalog *catalog, const struct lb_named_value *value,
+		     struct lb_fields *fields);
 
 /* NULL where there is none of that name. */
 const struct lb_named_value *lb_fields_find(const struct lb_fields *fields, const char *name);

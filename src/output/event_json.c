@@ -49,7 +49,7 @@ static void put_value(struct lb_json *json, const struct lb_catalog *catalog,
 		put_stack(json, catalog, value->number);
 		break;
 	case LB_VALUE_TASK:
-		lb_task_fields(catalog, value->number, &inner);
+		lb_inner_fields(catalog, value, &inner);
 		put_fields(json, catalog, &inner);
 		break;
 	}

@@ -246,13 +246,15 @@ def test_a_lock_holder_ranks_above_its_waiters_and_their_spans(explain, kind):
     else:
         scene.wait(holder, *BURST, "main", "flush_all", scene.libc("fsync"), state="io")
     scene.wait(waiter, 3.99, 4.41, "main", "look_up", scene.libc("pthread_mutex_lock"),
-               cause="task", other=holder)
+               cause="task", other=holder,
+               other_stack=scene.stack("main", "commit", scene.libc("pthread_mutex_unlock")))
     for start in range(1, 9):
         scene.span(waiter, "checkout", start - 0.02, start + (0.42 if start == 4 else 0))
     result = explain(scene)
     assert causes(result) == [(kind, "shop", "flush_all"), ("wait", "shop", "look_up"),
                               ("span", "shop", "look_up")]
     assert result["findings"][1]["detail"].endswith("part of finding 1.")
+    assert "ended the wait in commit" in result["findings"][1]["detail"]
 
 
 @pytest.mark.parametrize("each", [0.03, 0.15])

@@ -79,7 +79,7 @@ def test_frame_pointers_give_compiled_methods_and_no_name_from_a_perf_map(jvm, t
 
 def waits_of(snapshot, thread):
     return [wait for wait in events(snapshot, "wait")
-            if wait["state"] != "runnable" and wait["comm"] == thread]
+            if wait["state"] != "runnable" and wait["comm"] == thread and wait["count"] == 1]
 
 
 @pytest.mark.timing
@@ -87,6 +87,7 @@ def test_a_wait_for_a_monitor_is_one_event_with_its_holder(jvm, tmp_path):
     [wait] = waits_of(run(tmp_path, *jvm, "Trouble", "hold"), "waiter")
     assert wait["activity"] == "monitor" and wait["duration"] > 300e6
     assert wait["holder"]["comm"] == "java" and "Trouble.enter" in wait["stack"]
+    assert "Trouble.hold" in wait["other"]["stack"]
 
 
 def test_an_ongoing_wait_in_a_jvm_that_began_before_the_recorder(jvm, tmp_path):

@@ -38,8 +38,8 @@ def test_a_new_namespace_counts_for_a_thread_that_only_sleeps(tmp_path, cgroups)
                   "--trigger", "none") as recorder:
         job = subprocess.Popen(cgroups.enter("job", program("lifecycle.c"), "unshare-and-sleep"),
                                stdin=subprocess.PIPE)
-        wait_until(lambda: events(recorder.snap(), "wait") and comm_of(job) == "lifecycle",
-                   "it waits for its input")
+        wait_until(lambda: any(wait["ongoing"] for wait in events(recorder.snap(), "wait"))
+                   and comm_of(job) == "lifecycle", "it waits for its input")
         job.stdin.close()
         asleep = wait_until(lambda: [wait for wait in events(recorder.snap(), "wait")
                                      if any("pause" in name for name in wait["stack"])],

@@ -119,6 +119,7 @@ def test_a_wait_for_the_gil_is_one_event_and_names_the_holder(scenes, python):
     assert sum(each["duration"] for each in waits) > len(hogging) * MS
     assert {(each["activity"], each["holder"]["tid"]) for each in waits} == {
         ("gil", hogging[0]["tid"])}
+    assert any("hog" in each.get("other", {}).get("stack", []) for each in waits)
 
 
 def test_a_stack_that_is_too_deep_says_so(scenes):

@@ -31,7 +31,7 @@ def on_one_cpu(*command):
 
 def waits_in(snapshot, function, state="sleeping"):
     return [wait for wait in events(snapshot, "wait")
-            if function in wait["stack"] and wait["state"] == state]
+            if function in wait["stack"] and wait["state"] == state and wait["count"] == 1]
 
 
 def report(snapshot, *flags):
@@ -146,7 +146,7 @@ def test_nothing_is_kept_of_tasks_outside(tmp_path):
         run.communicate("")
     found = events(tmp_path / "a.lbk", "wait")
     assert_names({wait["pid"] for wait in found}, {pid})
-    read, = (wait for wait in found if wait["state"] == "sleeping" and "read" in wait["stack"])
+    read, = waits_in(tmp_path / "a.lbk", "read")
     assert read["cause"] == "outside" and "other" not in read
 
 
@@ -384,6 +384,16 @@ def test_without_privilege_switch_records_stand_in(unprivileged):
              if wait["pid"] == wait["tid"] and wait["state"] == "sleeping"]
     assert len(found) >= 10 and sorted(wait["duration"] for wait in found)[-5] > 49 * MS
     assert {wait["cause"] for wait in found} == {"unknown"}
+
+
+@pytest.mark.timing
+def test_without_privilege_short_waits_add_up(unprivileged):
+    directory, become, program = unprivileged
+    truth = subprocess.run(list(map(str, (*become, program, "run", "-o", directory / "a.lbk", "--",
+                                          tools.program("waker.c"), "slice"))),
+                           capture_output=True, text=True, check=True).stdout.split()[1::2]
+    assert sum(wait["weight"] for wait in events(directory / "a.lbk", "wait")
+               if wait["tid"] != wait["pid"]) == pytest.approx(sum(map(int, truth)), rel=0.1)
 
 
 def test_without_privilege_a_deadlock_still_has_its_stacks(unprivileged):

@@ -43,7 +43,7 @@ def snapshot(guest):
 
 @pytest.fixture(scope="module")
 def waits_in(snapshot):
-    waits = events(snapshot, "wait")
+    waits = [wait for wait in events(snapshot, "wait") if wait["count"] == 1]
     return lambda function, state: [wait for wait in waits
                                     if function in wait["stack"] and wait["state"] == state]
 

@@ -141,6 +141,9 @@ static struct lb_error *put_waker(struct lb_buffer *out, const struct lb_diagnos
 	const struct lb_task *waker = lb_get_task(diagnosis->evidence->catalog, task);
 	struct lb_blame_query query = {LB_STREAM_CPU, wait->range, waker->container,
 				       waker->pid,    waker->tid,  .without_baseline = true};
+	lb_id function = task == wait->other && wait->other_stack
+				 ? lb_own_function(diagnosis->evidence, wait->other_stack, NULL)
+				 : 0;
 	struct lb_blame blame;
 
 	LB_TRY(lb_blame(diagnosis->evidence, &query, &blame));
@@ -148,7 +151,10 @@ static struct lb_error *put_waker(struct lb_buffer *out, const struct lb_diagnos
 	if (waker->container != wait->container)
 		lb_buffer_printf(out, " of %s", lb_say_container(diagnosis, waker->container));
 	lb_buffer_printf(out, wait->holder ? " held it" : " ended the wait");
-	if (blame.function && blame.cpu_time * 3 > lb_range_length(wait->range))
+	if (function)
+		lb_buffer_printf(out, " in %s", lb_say_string(diagnosis, function));
+	if (blame.function && blame.function != function &&
+	    blame.cpu_time * 3 > lb_range_length(wait->range))
 		lb_buffer_printf(out, ", and had been busy in %s",
 				 lb_say_string(diagnosis, blame.function));
 	lb_end_line(out, ".");

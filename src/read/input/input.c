@@ -116,6 +116,19 @@ static bool is_this_files(const struct scan *scan, const struct lb_event *event)
 				  (starts == LB_EARLY_STARTS);
 }
 
+static struct lb_error *settle_stack(struct lb_input *input, bool folds, lb_id task,
+				     unsigned activity, uint64_t *column)
+{
+	lb_id stack = *column;
+
+	if (input->enricher)
+		LB_TRY(lb_enrich_stack(input->enricher, input->origin, task, &stack));
+	if (folds)
+		LB_TRY(lb_fold_stack(&input->folder, activity, &stack));
+	*column = stack;
+	return NULL;
+}
+
 static struct lb_error *pass_on(struct lb_sink *sink, const struct lb_event *event)
 {
 	struct scan *scan = LB_CONTAINER_OF(sink, struct scan, sink);
@@ -150,14 +163,12 @@ static struct lb_error *pass_on(struct lb_sink *sink, const struct lb_event *eve
 		return lb_sink_put(scan->next, event);
 
 	struct lb_event settled = *event;
-	lb_id stack = event->at[LB_COL_STACK];
 
-	if (scan->input->enricher)
-		LB_TRY(lb_enrich_stack(scan->input->enricher, scan->input->origin, own.task,
-				       &stack));
-	if (folds)
-		LB_TRY(lb_fold_stack(&scan->input->folder, event->at[LB_COL_ACTIVITY], &stack));
-	settled.at[LB_COL_STACK] = stack;
+	LB_TRY(settle_stack(scan->input, folds, own.task, event->at[LB_COL_ACTIVITY],
+			    &settled.at[LB_COL_STACK]));
+	if (event->at[LB_COL_OTHER_STACK])
+		LB_TRY(settle_stack(scan->input, folds, other.task, 0,
+				    &settled.at[LB_COL_OTHER_STACK]));
 	if (peer)
 		settled.at[LB_COL_PEER] = peer->container;
 	settled.at[LB_COL_TIME] = lb_shift_time(event->at[LB_COL_TIME], scan->member->shift);

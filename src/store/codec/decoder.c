@@ -186,6 +186,7 @@ struct plan {
 static void make_plan(const struct lb_decoder *decoder, struct plan *plan)
 {
 	const struct lb_stream_schema *schema = &lb_stream_schemas[decoder->stream];
+	bool is_stackless = decoder->stackless & LB_STREAM_BIT(decoder->stream);
 
 	plan->number_count = plan->reference_count = plan->stack_count = plan->stack_depth = 0;
 	for (size_t i = 0; i < schema->column_count; i++) {
@@ -193,8 +194,10 @@ static void make_plan(const struct lb_decoder *decoder, struct plan *plan)
 		struct source source = {decoder->values.items + i * decoder->event_count,
 					schema->columns[i], column->target};
 
-		if (source.column == LB_COL_STACK &&
-		    decoder->stackless & LB_STREAM_BIT(decoder->stream))
+		if (source.column == LB_COL_STACK && is_stackless)
+			continue;
+		/* Whoever cuts stacks to save memory has no use for a second one. */
+		if (source.column == LB_COL_OTHER_STACK && (is_stackless || decoder->stack_depth))
 			continue;
 		if (source.column == LB_COL_STACK) {
 			plan->stacks = source.values;
