@@ -67,8 +67,9 @@ def started(command: Words, is_ready: Callable[[], object]) -> Iterator[Process]
             process.terminate()
 
 
-def recorder(directory: Path, *flags: str | Path) -> contextlib.AbstractContextManager[Process]:
-    return started([LOOKBACK, "record", "--dir", directory, *flags],
+def recorder(directory: Path, *flags: str | Path,
+             program: Path = LOOKBACK) -> contextlib.AbstractContextManager[Process]:
+    return started([program, "record", "--dir", directory, *flags],
                    lambda: ask("status", "--dir", directory))
 
 
