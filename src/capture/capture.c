@@ -333,7 +333,8 @@ void lb_capture_harvest(struct lb_capture *capture)
 	lb_capture_harvest_by(capture, capture->ticked + TICK);
 }
 
-void lb_capture_ongoing(struct lb_capture *capture, uint64_t min_duration, struct lb_sink *sink)
+static void list_ongoing(struct lb_capture *capture, uint64_t min_duration, bool for_archive,
+			 struct lb_sink *sink)
 {
 	uint64_t now = capture->harvested;
 
@@ -347,10 +348,20 @@ void lb_capture_ongoing(struct lb_capture *capture, uint64_t min_duration, struc
 	}
 	lb_capture_begin_waiting(capture, min_duration ? TRIGGERS_WAIT : LB_LONGEST_WAIT);
 	lb_vector_for_each(source, &capture->sources)
-		if (source->type->ongoing)
+		if (source->type->ongoing && (!for_archive || source->type->ongoing_is_archived))
 			note(capture,
 			     source->type->ongoing(source->state, now, min_duration, sink));
 	lb_resolver_end_waiting(capture->resolver, !min_duration);
+}
+
+void lb_capture_ongoing(struct lb_capture *capture, uint64_t min_duration, struct lb_sink *sink)
+{
+	list_ongoing(capture, min_duration, false, sink);
+}
+
+void lb_capture_ongoing_for_archive(struct lb_capture *capture, struct lb_sink *sink)
+{
+	list_ongoing(capture, 0, true, sink);
 }
 
 void lb_capture_shrink(struct lb_capture *capture)

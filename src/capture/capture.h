@@ -23,6 +23,8 @@ void lb_capture_close(struct lb_capture *capture);
 void lb_capture_harvest(struct lb_capture *capture);
 /* See lb_source.ongoing. Its time is that of the last harvest. */
 void lb_capture_ongoing(struct lb_capture *capture, uint64_t min_duration, struct lb_sink *sink);
+/* The same with 0, from only the sources that the archive asks. */
+void lb_capture_ongoing_for_archive(struct lb_capture *capture, struct lb_sink *sink);
 /* Gives back what its buffers grew to in a storm. */
 void lb_capture_shrink(struct lb_capture *capture);
 void lb_capture_pause(struct lb_capture *capture, bool paused);

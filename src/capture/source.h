@@ -37,6 +37,8 @@ struct lb_source {
 	 */
 	struct lb_error *(*ongoing)(void *state, uint64_t now, uint64_t min_duration,
 				    struct lb_sink *sink);
+	/* It is also asked at each cut of the archive, which wants only what lasts, and losses. */
+	bool ongoing_is_archived;
 	void (*pause)(void *state, bool paused);
 	/* The budgets want only one in `factor` of the usual samples. */
 	struct lb_error *(*slow_down)(void *state, unsigned factor);

@@ -191,6 +191,7 @@ const struct lb_source lb_cpu_source = {
 	.tick = plan_rates,
 	.slow_down = slow_down,
 	.ongoing = look_for_short_threads,
+	.ongoing_is_archived = true,
 	.pause = on_pause,
 	.notice = count_births,
 };

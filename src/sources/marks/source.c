@@ -298,5 +298,6 @@ const struct lb_source lb_marks_source = {
 	.harvest = harvest,
 	.tick = tick,
 	.ongoing = ongoing,
+	.ongoing_is_archived = true,
 	.notice = notice,
 };

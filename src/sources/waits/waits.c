@@ -108,5 +108,6 @@ const struct lb_source lb_waits_source = {
 	.harvest = harvest,
 	.tick = tick,
 	.ongoing = ongoing,
+	.ongoing_is_archived = true,
 	.pause = pause_waits,
 };
