@@ -1,6 +1,7 @@
 /* What the commands that record, and those that save a recording, have in common. */
 #pragma once
 
+#include "control/place.h"
 #include "programs/lookback/command.h"
 #include "recorder/settings.h"
 
@@ -13,8 +14,7 @@
 	{"Triggers", lb_trigger_options, offsetof(type, member)}
 
 #define LB_DIR_OPTION(type) \
-	{"dir", 'd', "DIR", lb_option_text, offsetof(type, directory), \
-	 "the recorder's directory (default /var/lib/lookback for root, else ~/.local/state/lookback)"}
+	{"dir", 'd', "DIR", lb_option_text, offsetof(type, directory), LB_DIRECTORY_HELP}
 /* clang-format on */
 
 extern const struct lb_command lb_run_command;

@@ -174,7 +174,7 @@ static struct lb_error *read_history_file(struct own_record *own, int *fd)
 		return errno == ENOENT ? NULL : lb_error_os(errno, "cannot open it");
 	LB_TRY(list(own->archive_path, own->archive_fd, UINT64_MAX, &own->sealed));
 
-	LB_OWNED(lb_error) error = lb_history_recover(history, &excerpt);
+	LB_OWNED(lb_error) error = lb_history_recover_unsealed(history, &own->sealed, &excerpt);
 
 	if (error)
 		return error->os_error == ENODATA ? NULL : LB_STEAL(error);
@@ -184,6 +184,7 @@ static struct lb_error *read_history_file(struct own_record *own, int *fd)
 	if (copy < 0)
 		return lb_error_os(errno, "cannot keep it in memory");
 	LB_TRY(lb_excerpt_save(excerpt, copy, NULL));
+	own->unsealed.lacks_ongoing = true;
 	own->unsealed.wall.until = sealed_until(own);
 	lb_meta_wall_time(&excerpt->meta, excerpt->meta.covered.until, &own->unsealed.wall.until);
 	*fd = lb_steal_fd(&copy);

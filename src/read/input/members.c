@@ -211,6 +211,21 @@ static bool goes_on_from(const struct lb_member *earlier, const struct lb_member
 				 : lb_archive_follows(&a->stretch, &b->stretch);
 }
 
+/* Where no later file lists what is ongoing, a later one may or may not have its end. */
+static void find_sequels(struct lb_members *members)
+{
+	for (size_t i = members->all.count - 1; i; i--) {
+		struct lb_member *later = &members->all.items[i], *earlier = later - 1;
+
+		if (!goes_on_from(earlier, later))
+			continue;
+		earlier->has_sequel = !later->damaged &&
+				      (later->has_sequel || !later->listed->stretch.lacks_ongoing);
+		if (!earlier->has_sequel)
+			earlier->may_repeat = later->may_repeat = true;
+	}
+}
+
 /* One archive has each event once. Any other two files of a recorder may share some. */
 static struct lb_error *find_repeats(struct lb_members *members)
 {
@@ -232,11 +247,10 @@ static struct lb_error *find_repeats(struct lb_members *members)
 				 last->listed != member->listed &&
 				 last->listed->stretch.last >= member->listed->stretch.first);
 		origins[member->origin].last = member;
-		if (member->position)
-			member[-1].has_sequel = goes_on_from(member - 1, member);
 	}
 	lb_vector_for_each(member, &members->all)
 		member->may_repeat = origins[member->origin].may_repeat;
+	find_sequels(members);
 	return NULL;
 }
 

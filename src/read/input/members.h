@@ -25,7 +25,7 @@ struct lb_member {
 	size_t position;	   /* among the operands' files */
 	size_t origin;
 	bool may_repeat; /* others of its origin may hold the same events */
-	bool has_sequel; /* the next of its archive has what was ongoing at its end */
+	bool has_sequel; /* a later one of its archive has what was ongoing at its end */
 	bool of_tenant;
 
 	/* On its own clock. */
