@@ -2,6 +2,7 @@
 
 #include "analyze/significance.h"
 #include "base/clock.h"
+#include "model/census.h"
 #include "model/weight.h"
 
 struct lb_row_pieces {
@@ -181,9 +182,26 @@ struct lb_error *lb_comparison_add(struct lb_comparison *comparison, enum lb_sid
 			     "lookback info shows what it covers");
 }
 
+/* What is held at the end of each window is no rate. Its only noise is that of sampling. */
+static struct lb_difference judge_levels(const struct lb_moments *sides, double comparisons)
+{
+	double before = sides[LB_BEFORE].weight, after = sides[LB_AFTER].weight;
+
+	return (struct lb_difference){
+		{sides[LB_BEFORE].events, sides[LB_AFTER].events},
+		{before, after},
+		fabs(after - before) >= LB_LEAST_CHANGE * fmax(before, after) &&
+			lb_surprise(before, 1, after, 1) >
+				LB_CENSUS_GRAIN * lb_surprise_needed(comparisons),
+	};
+}
+
 static struct lb_difference judge(const struct lb_comparison *comparison,
 				  const struct lb_moments *sides)
 {
+	if (lb_stream_schemas[comparison->stream].is_census)
+		return judge_levels(sides, 2.0 * comparison->pieces.count);
+
 	/* Each row is tested twice: by itself, and with its callees. */
 	struct lb_difference change = {.significant =
 					       lb_is_significant(sides, comparison->recorded,

@@ -13,7 +13,7 @@ enum lb_side {
 
 struct lb_difference {
 	uint64_t events[2];
-	double per_second[2]; /* of weight */
+	double per_second[2]; /* of weight; for censuses, the weight itself */
 	bool significant;
 };
 

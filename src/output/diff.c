@@ -11,6 +11,12 @@ static const char *const self_keys[] = {"before_samples",    "after_samples",
 static const char *const total_keys[] = {"total_before_samples",    "total_after_samples",
 					 "total_before_per_second", "total_after_per_second",
 					 "total_change_per_second", "total_significant"};
+/* Of censuses, which are no rates. */
+static const char *const self_level_keys[] = {"before_samples", "after_samples", "before_bytes",
+					      "after_bytes",	"change_bytes",	 "significant"};
+static const char *const total_level_keys[] = {"total_before_samples", "total_after_samples",
+					       "total_before_bytes",   "total_after_bytes",
+					       "total_change_bytes",   "total_significant"};
 
 /* People are not shown a column that says "(host)" all the way down. */
 static bool is_blank(const struct lb_comparison *comparison, size_t key)
@@ -25,6 +31,7 @@ static void add_columns(struct lb_sheet *sheet, const struct lb_comparison *comp
 {
 	const struct lb_grouping *grouping = comparison->grouping;
 	bool by_frame = grouping->by_frame;
+	bool of_levels = lb_stream_schemas[comparison->stream].is_census;
 
 	lb_sheet_column(sheet, NULL, "before", LB_SHOW_NUMBER);
 	lb_sheet_column(sheet, NULL, "after", LB_SHOW_NUMBER);
@@ -37,9 +44,11 @@ static void add_columns(struct lb_sheet *sheet, const struct lb_comparison *comp
 		lb_sheet_column(sheet, name, NULL, LB_SHOW_TEXT);
 	}
 	for (size_t i = 0; i < LB_COUNT(self_keys); i++)
-		lb_sheet_column(sheet, self_keys[i], NULL, LB_SHOW_NUMBER);
+		lb_sheet_column(sheet, (of_levels ? self_level_keys : self_keys)[i], NULL,
+				LB_SHOW_NUMBER);
 	for (size_t i = 0; i < LB_COUNT(total_keys); i++)
-		lb_sheet_column(sheet, total_keys[i], NULL, LB_SHOW_NUMBER);
+		lb_sheet_column(sheet, (of_levels ? total_level_keys : total_keys)[i], NULL,
+				LB_SHOW_NUMBER);
 }
 
 static void add_rate(struct lb_sheet *sheet, const struct lb_diff_style *style, double rate,
@@ -47,9 +56,13 @@ static void add_rate(struct lb_sheet *sheet, const struct lb_diff_style *style, 
 {
 	char text[80];
 
-	snprintf(text, sizeof(text), "%s%.1f%s%s", sign,
-		 fabs(rate) / (style->of_time ? LB_MILLISECOND : 1), style->of_time ? " ms" : "",
-		 mark);
+	if (style->of_bytes)
+		snprintf(text, sizeof(text), "%s%s%s", sign,
+			 lb_format_size(fmin(fabs(rate), 0x1p63)).text, mark);
+	else
+		snprintf(text, sizeof(text), "%s%.1f%s%s", sign,
+			 fabs(rate) / (style->of_time ? LB_MILLISECOND : 1),
+			 style->of_time ? " ms" : "", mark);
 	lb_sheet_text(sheet, text);
 }
 
@@ -92,13 +105,20 @@ static void write_heading(const struct lb_comparison *comparison, const struct l
 			  FILE *file)
 {
 	const struct lb_palette *palette = lb_palette_for(file);
+	const struct lb_stream_schema *stream = &lb_stream_schemas[comparison->stream];
 	bool any = false;
 
 	lb_vector_for_each(row, &comparison->rows)
 		any |= row->self.significant || row->total.significant;
-	fprintf(file, "%s%s %s for each second recorded%s, %s before and %s after\n%s\n\n",
-		palette->bold, lb_stream_schemas[comparison->stream].name,
-		style->of_time ? "time" : "events", palette->reset,
+	fprintf(file, "%s%s ", palette->bold, stream->name);
+	if (stream->is_census)
+		fputs("held at the end of each window", file);
+	else
+		fprintf(file, "%s for each second recorded",
+			style->of_time	  ? "time"
+			: style->of_bytes ? "bytes"
+					  : "events");
+	fprintf(file, "%s, %s before and %s after\n%s\n\n", palette->reset,
 		lb_format_duration(comparison->recorded[LB_BEFORE]).text,
 		lb_format_duration(comparison->recorded[LB_AFTER]).text,
 		any ? "A * marks a change that exceeds noise." : "No change exceeds noise.");

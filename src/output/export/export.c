@@ -45,6 +45,8 @@ const char *lb_export_unit(const struct lb_export *export, enum lb_stream stream
 {
 	if (lb_meta_weighs_time(lb_input_meta(export->input), stream))
 		return "nanoseconds";
+	if (lb_stream_schemas[stream].weighs == LB_WEIGHS_BYTES)
+		return "bytes";
 	return lb_stream_schemas[stream].weighs == LB_WEIGHS_CPU_TIME ? "cycles" : "count";
 }
 

@@ -145,13 +145,14 @@ static void write_name(struct speedscope *scope, const struct profile *profile)
 static void write_profile(struct speedscope *scope, const struct profile *profile)
 {
 	const char *unit = lb_export_unit(scope->export, profile->key.stream);
+	bool is_known = strcmp(unit, "nanoseconds") == 0 || strcmp(unit, "bytes") == 0;
 	struct lb_json *json = &scope->json;
 
 	lb_json_break(json);
 	lb_json_begin_object(json);
 	lb_json_string(lb_json_key(json, "type"), "sampled");
 	write_name(scope, profile);
-	lb_json_string(lb_json_key(json, "unit"), strcmp(unit, "nanoseconds") ? "none" : unit);
+	lb_json_string(lb_json_key(json, "unit"), is_known ? unit : "none");
 	lb_json_unsigned(lb_json_key(json, "startValue"), 0);
 	lb_json_unsigned(lb_json_key(json, "endValue"), profile->amount.weight);
 	lb_json_begin_array(lb_json_key(json, "samples"));

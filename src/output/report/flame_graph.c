@@ -113,8 +113,12 @@ static void write_tooltip(const struct painter *painter, const struct lb_node *n
 {
 	fputs("<title>", painter->file);
 	write_text(painter, node->label, SIZE_MAX);
-	fprintf(painter->file, " (%.2f%%, %s %s", percent_of(painter, node),
-		lb_format_count(node->total.events).text, painter->graph->events);
+	fprintf(painter->file, " (%.2f%%, ", percent_of(painter, node));
+	if (painter->graph->of_bytes)
+		fputs(lb_format_size(node->total.weight).text, painter->file);
+	else
+		fprintf(painter->file, "%s %s", lb_format_count(node->total.events).text,
+			painter->graph->events);
 	if (painter->graph->of_waiting)
 		fprintf(painter->file, ", %s", lb_format_duration(node->total.weight).text);
 	fputs(")</title>", painter->file);

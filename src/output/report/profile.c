@@ -20,6 +20,8 @@ static uint64_t folded_unit(const struct lb_stream_schema *stream, const struct 
 {
 	if (stream->weighs == LB_WEIGHS_DURATION)
 		return LB_MICROSECOND;
+	if (stream->weighs == LB_WEIGHS_BYTES)
+		return 1;
 	return stream->weighs == LB_WEIGHS_COUNT ? !stream->mixes_names : profile->shortest_period;
 }
 
@@ -86,9 +88,13 @@ static void add_columns(struct lb_sheet *sheet, const struct lb_grouping *groupi
 	lb_sheet_column(sheet, NULL, by_frame ? "total" : NULL, LB_SHOW_PERCENT);
 	if (stream->weighs == LB_WEIGHS_DURATION)
 		lb_sheet_column(sheet, NULL, "time", LB_SHOW_DURATION);
+	else if (stream->weighs == LB_WEIGHS_BYTES)
+		lb_sheet_column(sheet, NULL, "size", LB_SHOW_SIZE);
 	else
 		lb_sheet_column(sheet, NULL, stream->counted, LB_SHOW_COUNT);
-	lb_sheet_column(sheet, NULL, noun_of(stream), LB_SHOW_COUNT);
+	/* Events of bytes are sums, and their number means nothing to people. */
+	lb_sheet_column(sheet, NULL, stream->weighs == LB_WEIGHS_BYTES ? NULL : noun_of(stream),
+			LB_SHOW_COUNT);
 	for (size_t key = 0; key < grouping->key_count; key++) {
 		if (names_its_binary(grouping, key))
 			lb_sheet_column(sheet, NULL, "binary", LB_SHOW_TEXT);
@@ -169,6 +175,7 @@ static struct lb_error *write_stacks(const struct lb_report *report,
 		.subtitle = lb_buffer_text(&when),
 		.events = noun_of(stream),
 		.of_waiting = stream->weighs == LB_WEIGHS_DURATION,
+		.of_bytes = stream->weighs == LB_WEIGHS_BYTES,
 	};
 
 	LB_TRY(lb_call_tree_build(&tree, profile, by_total ? LB_BY_TOTAL : LB_BY_LABEL));
@@ -179,7 +186,7 @@ static struct lb_error *write_stacks(const struct lb_report *report,
 	return lb_write_flame_graph(&tree, &graph, report->file);
 }
 
-static void put_title(struct lb_buffer *title, const struct lb_stream_schema *stream,
+static void put_count(struct lb_buffer *title, const struct lb_stream_schema *stream,
 		      struct lb_amount all)
 {
 	const char *noun = noun_of(stream);
@@ -193,6 +200,16 @@ static void put_title(struct lb_buffer *title, const struct lb_stream_schema *st
 	else if (stream->counted && all.weight != all.events)
 		lb_buffer_printf(title, " for about %s %s", lb_format_count(all.weight).text,
 				 stream->counted);
+}
+
+static void put_title(struct lb_buffer *title, const struct lb_stream_schema *stream,
+		      struct lb_amount all)
+{
+	if (stream->weighs == LB_WEIGHS_BYTES)
+		lb_buffer_printf(title, "%s of %s", lb_format_size(all.weight).text,
+				 stream->noun ?: stream->name);
+	else
+		put_count(title, stream, all);
 	if (stream->caveat)
 		lb_buffer_printf(title, " (%s)", stream->caveat);
 }

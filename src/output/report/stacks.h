@@ -16,6 +16,7 @@ struct lb_flame_graph {
 	const char *subtitle;
 	const char *events; /* "samples" */
 	bool of_waiting;    /* weights are durations, and the colours are cold */
+	bool of_bytes;
 };
 
 /* A standalone SVG without any script, so that a ticket system will show it. */

@@ -150,6 +150,7 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 
 	struct lb_input *inputs[] = {reading.input, reading.second ?: reading.input};
 
+	arguments->style.of_bytes = lb_stream_schemas[comparison.stream].weighs == LB_WEIGHS_BYTES;
 	arguments->style.of_time =
 		lb_meta_weighs_time(lb_input_meta(inputs[LB_BEFORE]), comparison.stream);
 	if (arguments->style.of_time !=
