@@ -23,7 +23,8 @@ WATCHED = """
     }
 """
 CPU_COUNTERS = {"cpu.usage_ns", "cpu.periods", "cpu.throttled_periods", "cpu.throttled_ns"}
-MEMORY_COUNTERS = {"memory.bytes", "memory.oom_kills"}
+MEMORY_COUNTERS = {"memory.bytes", "memory.oom_kills", "memory.anon", "memory.file",
+                   "memory.shared"}
 PRESSURE_COUNTERS = {f"pressure.{resource}.{extent}_ns" for extent in ("some", "full")
                      for resource in ("cpu", "memory", "io")}
 
@@ -82,6 +83,7 @@ def check_limited_counters(series):
 
 def check_memory_counters(series):
     assert 16 << 20 <= max(series["memory.bytes"]) < 64 << 20
+    assert 16 << 20 <= max(series["memory.anon"]) < 64 << 20
     assert set(series["memory.oom_kills"]) == {0}
 
 

@@ -93,6 +93,22 @@ static void reads_version_2_until_the_cgroup_is_replaced(void **state)
 	assert_false(lb_cgroup_stats_read(stats, &values));
 }
 
+static void gives_the_parts_of_memory_and_the_limit_that_binds(void **state)
+{
+	LB_OWNED(lb_cgroups) cgroups = open_host(*state, V2);
+	LB_OWNED(lb_cgroup_stats) stats = lb_cgroup_stats_new(cgroups, &shared, "/pod/web");
+
+	put_file(*state, "/v2/pod/memory.max", "max\n");
+	put_file(*state, "/v2/pod/web/memory.max", "max\n");
+	put_file(*state, "/v2/pod/web/memory.current", "9\n");
+	put_file(*state, "/v2/pod/web/memory.stat", "anon 5\nfile 4\nshmem 3\nfile_mapped 2\n");
+	assert_reads(stats, "memory.bytes=9 memory.anon=5 memory.file=4 memory.shared=3 ");
+	put_file(*state, "/v2/pod/memory.max", "100\n");
+	put_file(*state, "/v2/pod/web/memory.max", "200\n");
+	assert_reads(stats, "memory.bytes=9 memory.limit=100 memory.anon=5 memory.file=4 "
+			    "memory.shared=3 ");
+}
+
 /* How many of some skims gave the container's pressure. */
 static int count_whole_skims(struct lb_cgroup_stats *stats, int skims)
 {
@@ -314,6 +330,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		FAKE_ROOT_TEST(reads_version_2_until_the_cgroup_is_replaced),
+		FAKE_ROOT_TEST(gives_the_parts_of_memory_and_the_limit_that_binds),
 		FAKE_ROOT_TEST(skims_an_idle_container_but_not_a_stalled_one),
 		FAKE_ROOT_TEST(a_long_sleep_is_read_whole_ever_more_rarely),
 		FAKE_ROOT_TEST(reads_version_1_under_the_same_names),

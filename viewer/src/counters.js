@@ -34,6 +34,11 @@ const LABELS = {
   'cpu.throttled_periods': 'Throttled periods',
   'cpu.throttled_ns': 'Time throttled',
   'memory.bytes': 'Memory in use',
+  'memory.limit': 'Memory limit',
+  'memory.anon': 'Anonymous memory',
+  'memory.file': 'Files in memory',
+  'memory.shared': 'Shared memory',
+  'memory.reclaim_ns': 'Stalled in reclaim',
   'memory.oom_kills': 'Killed for memory',
 };
 
@@ -44,11 +49,11 @@ export function counterLabel(name) {
 
 /** Whether it tells a level, where the others only ever add up. @param {string} name */
 export function isLevel(name) {
-  return name === 'memory.bytes';
+  return /^memory\.(bytes|limit|anon|file|shared)$|^process\..*_bytes$/.test(name);
 }
 
 /** @param {string} name @param {number} amount */
 export function counterText(name, amount) {
   if (name.endsWith('_ns')) return duration(amount);
-  return name.endsWith('bytes') ? size(amount) : count(amount);
+  return name.endsWith('bytes') || isLevel(name) ? size(amount) : count(amount);
 }

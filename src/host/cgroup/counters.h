@@ -12,6 +12,10 @@ enum lb_cgroup_stat {
 	LB_STAT_CPU_THROTTLED_PERIODS,
 	LB_STAT_CPU_THROTTLED,
 	LB_STAT_MEMORY_BYTES,
+	LB_STAT_MEMORY_LIMIT,
+	LB_STAT_MEMORY_ANON,
+	LB_STAT_MEMORY_FILE,
+	LB_STAT_MEMORY_SHARED,
 	LB_STAT_MEMORY_OOM_KILLS,
 	LB_STAT_CPU_PRESSURE_SOME,
 	LB_STAT_CPU_PRESSURE_FULL,
@@ -21,6 +25,9 @@ enum lb_cgroup_stat {
 	LB_STAT_IO_PRESSURE_FULL,
 	LB_STAT_COUNT
 };
+
+/* These can change while a container sleeps. */
+#define LB_MEMORY_LEVELS ((1u << LB_STAT_MEMORY_OOM_KILLS) - (1u << LB_STAT_MEMORY_BYTES))
 
 /* "cpu.usage_ns", and so on. */
 extern const char *const lb_cgroup_stat_names[LB_STAT_COUNT];

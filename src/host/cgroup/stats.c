@@ -8,6 +8,7 @@
 #include "base/collections/hash.h"
 #include "base/io/file.h"
 #include "base/text.h"
+#include "host/cgroup/memory.h"
 #include "host/cgroup/throttling.h"
 
 /* A runtime sets up one hierarchy after another, so look for the missing ones often at first. */
@@ -69,6 +70,7 @@ struct lb_cgroup_stats {
 	unsigned skims;		      /* since it last ran */
 	int fds[LB_COUNT(files)];
 	struct lb_cgroup_throttling throttling;
+	struct lb_cgroup_memory memory;
 };
 
 struct lb_cgroup_stats *lb_cgroup_stats_new(const struct lb_cgroups *cgroups,
@@ -253,7 +255,27 @@ static void count_all_limits(struct lb_cgroup_stats *stats, bool searches,
 		lb_cgroup_throttling_close_files(throttling);
 }
 
-bool lb_cgroup_stats_read(struct lb_cgroup_stats *stats, struct lb_cgroup_values *values)
+static void add_memory(struct lb_cgroup_stats *stats, bool searches, bool is_thrifty,
+		       struct lb_cgroup_values *values)
+{
+	bool is_v1 = is_mounted(stats->cgroups, V1_MEMORY);
+	const char *root = stats->counterparts[is_v1 ? V1_MEMORY : V2].path;
+
+	if (!root || !values->present)
+		return;
+
+	bool has_moved = lb_cgroup_memory_has_moved(&stats->memory, values);
+
+	if (values->present & 1u << LB_STAT_MEMORY_BYTES && (searches || has_moved || !is_thrifty))
+		lb_cgroup_memory_read(&stats->memory, stats->cgroups, root, values);
+	if (!is_v1 && (searches || has_moved))
+		lb_cgroup_memory_find_limit(&stats->memory, stats->cgroups, root);
+	values->of[LB_STAT_MEMORY_LIMIT] = stats->memory.limit;
+	values->present |= stats->memory.limit ? 1u << LB_STAT_MEMORY_LIMIT : 0;
+}
+
+static bool read_whole(struct lb_cgroup_stats *stats, bool is_thrifty,
+		       struct lb_cgroup_values *values)
 {
 	bool searches = search_is_due(stats);
 	/* Finding a counterpart is costly, and its tasks seldom move without running. */
@@ -282,7 +304,13 @@ bool lb_cgroup_stats_read(struct lb_cgroup_stats *stats, struct lb_cgroup_values
 	stats->skims = stats->idle ? stats->skims : 0;
 	stats->last = *values;
 	count_all_limits(stats, seeks_counterparts, values);
+	add_memory(stats, searches, is_thrifty, values);
 	return values->present || root_exists(stats);
+}
+
+bool lb_cgroup_stats_read(struct lb_cgroup_stats *stats, struct lb_cgroup_values *values)
+{
+	return read_whole(stats, false, values);
 }
 
 void lb_cgroup_stats_stagger(struct lb_cgroup_stats *stats)
@@ -318,7 +346,7 @@ bool lb_cgroup_stats_skim(struct lb_cgroup_stats *stats, struct lb_cgroup_values
 	if (!whole_read_is_due(stats))
 		read_usage(stats, values);
 	if (!values->present || has_changed(values, &stats->last))
-		return lb_cgroup_stats_read(stats, values);
+		return read_whole(stats, true, values);
 	lb_cgroup_throttling_apply(&stats->throttling, values);
 	stats->reads++;
 	stats->skims++;

@@ -258,8 +258,7 @@ static struct lb_error *emit_reading(struct lb_capture *capture, struct containe
 	struct lb_cgroup_values unread = container->known;
 	uint64_t last_read_at = container->read_at;
 
-	unread.present &=
-		values->present & ~container->last_present & ~(1u << LB_STAT_MEMORY_BYTES);
+	unread.present &= values->present & ~container->last_present & ~LB_MEMORY_LEVELS;
 	if (values->of[LB_STAT_CPU_USAGE] != unread.of[LB_STAT_CPU_USAGE])
 		LB_TRY(emit(capture, container->task, last_read_at, &unread));
 	for (int stat = 0; stat < LB_STAT_COUNT; stat++)
