@@ -24,7 +24,7 @@ class Waits(Composer):
                            self.frame("futex_wait", kernel=True),
                            self.frame("schedule", kernel=True))
         self.event("wait", time, task=self.thread(thread), stack=stack, duration=duration,
-                   weight=duration, **columns)
+                   **{"weight": duration, **columns})
 
     def report(self, directory, *flags):
         return lookback("report", self.save(directory / "a.lbk"), "--stream", "wait", *flags).stdout
@@ -110,3 +110,23 @@ def test_a_wait_from_before_the_recording_counts_only_its_recorded_time(tmp_path
     assert output("report", "-f", "folded").split()[-1] == "4000000"
     assert [profile["weights"] for profile in exported("speedscope")["profiles"]] == [[4 * SECOND]]
     assert [each["dur"] for each in exported("trace")["traceEvents"] if "dur" in each] == [4e6]
+
+
+def test_a_sample_counts_for_all_that_it_stands_for_and_by_its_selected_part(tmp_path):
+    waits = Waits()
+    waits.wait("poll", "usleep", SECOND, 2 * MS, weight=3 * SECOND, count=1500)
+    row, = json.loads(waits.report(tmp_path, "-f", "json"))
+    assert [row[key] for key in ("total", "count", "longest", "usual")] == [
+        3 * SECOND, 1500, 2 * MS, True]
+    half, = json.loads(waits.report(tmp_path, "-f", "json", "--until", "+1001ms"))
+    assert half["total"] == pytest.approx(1500 * MS, rel=1e-3)
+    assert "of 3 s in all" in waits.report(tmp_path, "-f", "tree")
+    assert "nothing" in lookback("explain", tmp_path / "a.lbk").stdout.lower()
+
+
+def test_samples_of_long_waits_make_a_habit_and_those_of_short_ones_break_none(tmp_path):
+    waits = Waits()
+    waits.wait("tick", "usleep", SECOND, 50 * MS, weight=2 * SECOND, count=40)
+    waits.wait("tick", "usleep", 2 * SECOND, MS, weight=5 * SECOND, count=5000)
+    waits.wait("tick", "usleep", 3 * SECOND, 60 * MS)
+    assert waits.verdicts(tmp_path) == [("tick", 5041, True)]

@@ -82,11 +82,15 @@ static void add_event(enum lb_stream stream)
 	struct lb_event event = {stream};
 
 	for (const char *name; (name = next_word());) {
-		const struct lb_column_schema *column = lb_column_schemas;
+		const struct lb_column_schema *column = NULL;
 
-		while (strcmp(column->name, name) != 0)
-			if (++column == lb_column_schemas + LB_COLUMN_COUNT)
-				die(name);
+		/* Several streams have a "count" or a "kind" of their own. */
+		for (enum lb_column each = 0; each < LB_COLUMN_COUNT; each++)
+			if (strcmp(lb_column_schemas[each].name, name) == 0 &&
+			    (!column || lb_stream_has(stream, each)))
+				column = &lb_column_schemas[each];
+		if (!column)
+			die(name);
 		event.at[column - lb_column_schemas] = column->type == LB_TYPE_REFERENCE
 							       ? next_reference(column->target)
 							       : next_number();
