@@ -24,6 +24,11 @@ executable('replay_host',
   build_by_default: get_option('tests'),
 )
 executable('full_history', 'full_history.c', dependencies: core, build_by_default: get_option('tests'))
+executable('thin', 'thin.c', dependencies: core, build_by_default: get_option('tests'))
+executable('simulated_day', 'day/host.c', 'day/main.c',
+  dependencies: core,
+  build_by_default: get_option('tests'),
+)
 executable('switch_cost', 'switch_cost.c', build_by_default: false)
 executable('operations', 'operations.c', dependencies: dependency('threads'), build_by_default: false)
 executable('storm', 'storm.c', dependencies: [marks, dependency('threads')], build_by_default: false)

@@ -199,6 +199,10 @@ static void make_plan(const struct lb_decoder *decoder, struct plan *plan)
 		/* Whoever cuts stacks to save memory has no use for a second one. */
 		if (source.column == LB_COL_OTHER_STACK && (is_stackless || decoder->stack_depth))
 			continue;
+		if (decoder->defers_stacks && column->target == LB_TABLE_STACK) {
+			plan->numbers[plan->number_count++] = source;
+			continue;
+		}
 		if (source.column == LB_COL_STACK) {
 			plan->stacks = source.values;
 			plan->stack_count = decoder->event_count;

@@ -324,6 +324,38 @@ lb_id lb_dictionary_resolve_cut(struct lb_dictionary *dictionary, uint64_t id, u
 	return intern_inner(dictionary, id, depth);
 }
 
+/* A row as it is stored, whatever it refers to; all zeroes if it is missing. */
+static const void *peek(struct lb_dictionary *dictionary, enum lb_table table, uint64_t id)
+{
+	const struct lb_dictionary_table *stored = &dictionary->tables[table];
+
+	if (!id || id >= stored->known.count)
+		return lb_zero_row;
+	if (stored->known.items[id] == LB_ROW_ABSENT && dictionary->fetch) {
+		struct lb_error *error = dictionary->fetch(dictionary, table, id);
+
+		if (error)
+			keep_failure(dictionary, error);
+	}
+	return stored->known.items[id] == LB_ROW_ABSENT ? (const void *)lb_zero_row
+							: row_of(dictionary, table, id);
+}
+
+const char *lb_dictionary_peek_function(struct lb_dictionary *dictionary, uint64_t stack)
+{
+	struct lb_stack innermost;
+	struct lb_frame frame;
+	uint64_t offset;
+
+	memcpy(&innermost, peek(dictionary, LB_TABLE_STACK, stack), sizeof(innermost));
+	memcpy(&frame, peek(dictionary, LB_TABLE_FRAME, innermost.frame), sizeof(frame));
+
+	const void *string = peek(dictionary, LB_TABLE_STRING, frame.function);
+
+	memcpy(&offset, string, sizeof(offset));
+	return string == lb_zero_row ? "" : (const char *)dictionary->texts.bytes + offset;
+}
+
 /* Lowers each state in the range to `most`. */
 static void lower_states(struct lb_dictionary *dictionary, struct lb_row_range range, lb_id most)
 {

@@ -100,6 +100,9 @@ static inline lb_id lb_dictionary_resolve(struct lb_dictionary *dictionary, enum
 /* The same for a stack, whose frames beyond the innermost `depth` become one LB_OUTER_FRAMES. */
 lb_id lb_dictionary_resolve_cut(struct lb_dictionary *dictionary, uint64_t id, unsigned depth);
 
+/* The innermost function of a stack, or "". It interns nothing, and is good until the next call. */
+const char *lb_dictionary_peek_function(struct lb_dictionary *dictionary, uint64_t stack);
+
 /* Says that the number will soon be resolved. */
 static inline void lb_dictionary_prefetch(const struct lb_dictionary *dictionary,
 					  enum lb_table table, uint64_t id)

@@ -362,6 +362,25 @@ void lb_snapshot_skip_stacks(struct lb_snapshot *snapshot, uint32_t streams)
 	snapshot->decoder.stackless = streams;
 }
 
+void lb_snapshot_defer_stacks(struct lb_snapshot *snapshot)
+{
+	snapshot->decoder.defers_stacks = true;
+}
+
+bool lb_snapshot_resolve_stack(struct lb_snapshot *snapshot, uint64_t *stack)
+{
+	lb_id id = lb_dictionary_resolve(&snapshot->decoder.dictionary, LB_TABLE_STACK, *stack);
+
+	snapshot->damaged |= id == LB_ROW_MISSING;
+	*stack = id == LB_ROW_MISSING ? 0 : id;
+	return id != LB_ROW_MISSING;
+}
+
+const char *lb_snapshot_peek_function(struct lb_snapshot *snapshot, uint64_t stack)
+{
+	return lb_dictionary_peek_function(&snapshot->decoder.dictionary, stack);
+}
+
 void lb_snapshot_reduce_stacks(struct lb_snapshot *snapshot, bool reduces)
 {
 	lb_dictionary_reduce_stacks(&snapshot->decoder.dictionary, reduces);
@@ -427,6 +446,17 @@ bool lb_snapshot_has_many_rows(const struct lb_snapshot *snapshot)
 		string_bytes += block->table == LB_TABLE_STRING ? block->size : 0;
 	}
 	return rows > MANY_ROWS || string_bytes > MANY_STRING_BYTES;
+}
+
+void lb_snapshot_add_up_events(const struct lb_snapshot *snapshot, uint64_t events[LB_STREAM_COUNT],
+			       uint64_t bytes[LB_STREAM_COUNT])
+{
+	lb_vector_for_each(block, &snapshot->file.blocks) {
+		if (!holds_events(block))
+			continue;
+		events[block->stream] += block->count;
+		bytes[block->stream] += block->size;
+	}
 }
 
 uint64_t lb_snapshot_rows_held(const struct lb_snapshot *snapshot)

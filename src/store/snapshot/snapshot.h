@@ -54,6 +54,16 @@ struct lb_error *lb_snapshot_scan(struct lb_snapshot *snapshot, uint32_t streams
 /* In later scans the events of just these streams have no stacks, whose rows go unread. */
 void lb_snapshot_skip_stacks(struct lb_snapshot *snapshot, uint32_t streams);
 
+/*
+ * For a reader that wants few of the stacks, which are most of a scan's work. Later scans leave
+ * every stack as the file's own number for it. The sink may pass that to the next two.
+ */
+void lb_snapshot_defer_stacks(struct lb_snapshot *snapshot);
+/* Turns the number into an id of the catalog. False if damage has cost the stack. */
+bool lb_snapshot_resolve_stack(struct lb_snapshot *snapshot, uint64_t *stack);
+/* The name of its innermost function, or "". It is good until the next call. */
+const char *lb_snapshot_peek_function(struct lb_snapshot *snapshot, uint64_t stack);
+
 /* While this is on, scans give each stack as one of its frames: an unnamed one, if it has any. */
 void lb_snapshot_reduce_stacks(struct lb_snapshot *snapshot, bool reduces);
 /*
@@ -63,6 +73,9 @@ void lb_snapshot_reduce_stacks(struct lb_snapshot *snapshot, bool reduces);
 unsigned lb_snapshot_cut_stacks(struct lb_snapshot *snapshot, struct lb_range range);
 /* Whether its rows could fill a catalog with more than a few megabytes. */
 bool lb_snapshot_has_many_rows(const struct lb_snapshot *snapshot);
+/* Adds each stream's number of events, and the bytes that they take without their rows. */
+void lb_snapshot_add_up_events(const struct lb_snapshot *snapshot, uint64_t events[LB_STREAM_COUNT],
+			       uint64_t bytes[LB_STREAM_COUNT]);
 /* The memory that its own copy of rows takes now. That falls when a scan has left them behind. */
 uint64_t lb_snapshot_rows_held(const struct lb_snapshot *snapshot);
 
