@@ -46,6 +46,20 @@ static inline double lb_surprise(double count, double time, double other_count, 
 	       (other_count > 0 ? other_count * log(other_count / (rate * other_time)) : 0);
 }
 
+/*
+ * The same of two amounts that were sampled at different rates, as whole and thinned time are. A
+ * quantum is the amount that one observation stands for.
+ */
+struct lb_sampled {
+	double amount, time, quantum;
+};
+
+static inline double lb_sampled_surprise(struct lb_sampled a, struct lb_sampled b)
+{
+	return lb_surprise(a.amount / a.quantum, a.time / a.quantum, b.amount / b.quantum,
+			   b.time / b.quantum);
+}
+
 /* Bonferroni's correction. */
 static inline double lb_surprise_needed(double comparisons)
 {

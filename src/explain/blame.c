@@ -29,7 +29,8 @@ struct count {
 	double (*by_stack)[2];
 	size_t rows_inside;
 	double samples[2], time[2], in_kernel, in_gc;
-	struct lb_map index; /* by function; plus one */
+	double squares_inside, heaviest; /* of the samples' worths */
+	struct lb_map index;		 /* by function; plus one */
 	LB_VECTOR(struct candidate) candidates;
 };
 
@@ -58,18 +59,22 @@ static struct lb_row_list rows_within(const struct count *count, struct lb_range
 			     range.since, lb_range_widen(range, 0, 1).until);
 }
 
-/* Where the rate varies, the sparsest samples count as one, lest anything seem surer than it is. */
+/* Where the rate varies, the sparsest samples count as one. */
 static double worth_of(const struct count *count, size_t row)
 {
-	return count->query->stream == LB_STREAM_CPU
-		       ? lb_time_of_sample(count->evidence, row) / count->evidence->sample_time
+	if (count->query->stream == LB_STREAM_CPU)
+		return lb_time_of_sample(count->evidence, row) / count->evidence->sample_time;
+	return count->evidence->resolution.one_in
+		       ? LB_MAX(lb_series_get(count->series, row, LB_COL_WEIGHT), 1)
 		       : 1;
 }
 
 static void count_stacks(struct count *count)
 {
 	struct lb_range window = count->query->window;
-	uint64_t reach = count->query->without_baseline ? 0 : BASELINE;
+	/* In thinned time, as many samples lie further apart. */
+	uint64_t thinning = LB_MIN(LB_MAX(count->evidence->resolution.one_in, 1), UINT16_MAX);
+	uint64_t reach = count->query->without_baseline ? 0 : BASELINE * thinning;
 	struct lb_range all =
 		lb_range_common(count->evidence->range, lb_range_widen(window, reach, reach));
 	struct lb_row_list rows = rows_within(count, all);
@@ -90,6 +95,8 @@ static void count_stacks(struct count *count)
 		if (side == INSIDE &&
 		    lb_series_get(count->series, *row, LB_COL_ACTIVITY) == LB_ACTIVITY_GC)
 			count->in_gc += worth;
+		count->squares_inside += side == INSIDE ? worth * worth : 0;
+		count->heaviest = fmax(count->heaviest, worth);
 		count->rows_inside += side == INSIDE;
 	}
 }
@@ -125,14 +132,16 @@ static struct lb_error *count_functions(struct count *count, lb_id stack)
 /* Where nothing rose by more than noise, the question is simply where the time went. */
 static void score(struct count *count)
 {
-	double best = 0;
+	double best = 0, quantum = count->squares_inside / count->samples[INSIDE];
 
 	lb_vector_for_each(candidate, &count->candidates) {
 		const double *samples = candidate->samples, *time = count->time;
 
 		if (samples[INSIDE] * time[OUTSIDE] > samples[OUTSIDE] * time[INSIDE])
-			candidate->score = lb_surprise(samples[INSIDE], time[INSIDE],
-						       samples[OUTSIDE], time[OUTSIDE]);
+			candidate->score = lb_sampled_surprise(
+				(struct lb_sampled){samples[INSIDE], time[INSIDE], quantum},
+				(struct lb_sampled){samples[OUTSIDE], time[OUTSIDE],
+						    count->heaviest});
 		best = fmax(best, candidate->score);
 	}
 	if (best >= lb_surprise_needed(count->candidates.count))

@@ -41,7 +41,13 @@ static void note_unsampled(struct lb_diagnosis *diagnosis)
 {
 	const char *unsampled = lb_meta_get(diagnosis->evidence->meta, LB_UNSAMPLED_PROPERTY);
 
-	if (diagnosis->evidence->rate_varies)
+	if (diagnosis->evidence->resolution.one_in)
+		lb_note(diagnosis->caveats,
+			"This time is thinned to %s. Sharp changes and unusual waits are whole, "
+			"but a "
+			"mild or frequent one may not show.",
+			lb_describe_resolution(diagnosis->evidence->resolution).text);
+	else if (diagnosis->evidence->rate_varies)
 		lb_note(diagnosis->caveats,
 			"The sampling rate varied from %s Hz; each sample counts for its own "
 			"period.",
@@ -63,7 +69,7 @@ static void note_scarcity(struct lb_diagnosis *diagnosis)
 	if (samples < FEW_SAMPLES)
 		lb_note(diagnosis->caveats,
 			"There are too few CPU samples (%zu) to compare functions.", samples);
-	else if (shortest > 100 * LB_MILLISECOND)
+	else if (shortest > 100 * LB_MILLISECOND && !evidence->resolution.one_in)
 		lb_note(diagnosis->caveats,
 			"At this frequency, a burst of less than %s has too few samples to show.",
 			lb_say_time(shortest).text);

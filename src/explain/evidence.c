@@ -280,6 +280,7 @@ struct lb_error *lb_evidence_load(struct lb_evidence *evidence, struct lb_input 
 	lb_vector_sort(&evidence->waits, by_thread);
 	lb_vector_sort(&evidence->spans, by_thread);
 	evidence->rate_varies = lb_frequency_varies(evidence->meta, NULL);
+	lb_resolution_within(evidence->meta, evidence->range, &evidence->resolution);
 	evidence->sample_time = find_sample_time(evidence);
 	LB_TRY(index_rows(evidence, LB_STREAM_CPU));
 	LB_TRY(index_rows(evidence, LB_STREAM_FAULT));

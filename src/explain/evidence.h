@@ -5,6 +5,7 @@
 #include "analyze/waits/usual.h"
 #include "explain/by_container.h"
 #include "model/language.h"
+#include "model/resolution.h"
 #include "read/timeline.h"
 
 /* A wait, a span or a gap, cut to the time under study. */
@@ -45,6 +46,7 @@ struct lb_evidence {
 	struct lb_range range;
 	double sample_time; /* the CPU time behind one sample; the most, if it varies */
 	bool rate_varies;
+	struct lb_resolution resolution; /* all zeroes unless some of `range` is thinned */
 
 	struct lb_timeline timeline; /* the cpu, fault, event and gap streams */
 	lb_intervals waits;	     /* by thread, then time; without samples of short ones */

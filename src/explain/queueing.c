@@ -19,6 +19,7 @@ static struct lb_error *tally_queueing(const struct lb_diagnosis *diagnosis, lb_
 	struct lb_counter counter =
 		lb_cgroup_counter(diagnosis->evidence, container, "cpu.wait_ns");
 	LB_CLEANUP(lb_tally_release) struct lb_tally ended = {0};
+	uint64_t longest_interval = COUNTER_INTERVAL + diagnosis->evidence->resolution.step;
 	double counted = 0;
 	uint32_t slot;
 	struct lb_row_list rows = lb_waits_of(diagnosis->evidence, container);
@@ -28,7 +29,7 @@ static struct lb_error *tally_queueing(const struct lb_diagnosis *diagnosis, lb_
 
 		if (!lb_is_queueing(wait))
 			continue;
-		lb_tally_spread(tally, grid, wait->range, wait->weight);
+		lb_tally_add_wait(tally, grid, wait);
 		if (lb_grid_slot_at(grid, wait->range.until, &slot))
 			lb_tally_add(&ended, slot, wait->weight);
 	}
@@ -36,7 +37,7 @@ static struct lb_error *tally_queueing(const struct lb_diagnosis *diagnosis, lb_
 	for (size_t i = 1; i < counter.count; i++) {
 		const struct lb_counter_reading *now = &counter.readings[i], *before = now - 1;
 		struct lb_range interval = {
-			LB_MAX(before->time, lb_sub_or_zero(now->time, COUNTER_INTERVAL)),
+			LB_MAX(before->time, lb_sub_or_zero(now->time, longest_interval)),
 			now->time};
 		struct lb_slots slots =
 			lb_grid_slots(grid, (struct lb_range){before->time, now->time});

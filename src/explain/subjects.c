@@ -127,6 +127,8 @@ static void screen_subjects(struct lb_subjects *subjects, struct lb_burst_query 
 struct lb_error *lb_subjects_tally(struct lb_subjects *subjects, const struct lb_burst_query *query)
 {
 	const struct lb_subject_node *nodes = subjects->nodes.items;
+	typeof(lb_tally_add) *add =
+		subjects->diagnosis->evidence->rate_varies ? lb_tally_add_sample : lb_tally_add;
 
 	screen_subjects(subjects, *query);
 	release_tallies(subjects);
@@ -135,13 +137,13 @@ struct lb_error *lb_subjects_tally(struct lb_subjects *subjects, const struct lb
 	for (uint32_t i = 0; i < subjects->samples.count; i++) {
 		struct lb_subject_sample sample = subjects->samples.items[i];
 
-		lb_tally_add(&subjects->tallies.items[0], sample.slot, sample.time);
+		add(&subjects->tallies.items[0], sample.slot, sample.time);
 		for (uint32_t node = sample.node; node; node = nodes[node].caller) {
 			struct lb_subject *subject = &subjects->all.items[nodes[node].subject];
 
 			if (subject->last_sample != i + 1 && subject->screen.passed)
-				lb_tally_add(&subjects->tallies.items[nodes[node].subject],
-					     sample.slot, sample.time);
+				add(&subjects->tallies.items[nodes[node].subject], sample.slot,
+				    sample.time);
 			subject->last_sample = i + 1;
 		}
 	}

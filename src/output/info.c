@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "model/resolution.h"
 #include "output/report/report.h"
 
 static void add_time(struct lb_sheet *sheet, const struct lb_meta *meta, bool known, uint64_t time)
@@ -178,6 +179,7 @@ static void list_facts(const struct lb_info *info, struct lb_sheet *facts)
 	const struct lb_trigger_info *trigger = &meta->trigger;
 	uint64_t gaps = info->counts.streams[LB_STREAM_GAP].events;
 	bool damaged = lb_input_damaged(info->input);
+	struct lb_resolution resolution;
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer value = {0};
 
 	lb_buffer_printf(&value, "%s (%s, %s%s)", lb_input_name(info->input), file->format,
@@ -200,7 +202,16 @@ static void list_facts(const struct lb_info *info, struct lb_sheet *facts)
 				 trigger->text ?: "");
 		add_fact(facts, "trigger", &value);
 	}
+	if (lb_resolution_within(meta, lb_input_range(info->input), &resolution)) {
+		lb_buffer_printf(&value, "%s to %s: %s",
+				 lb_format_date(meta, resolution.range.since, 0).text,
+				 lb_format_date(meta, resolution.range.until, 0).text,
+				 lb_describe_resolution(resolution).text);
+		add_fact(facts, "thinned", &value);
+	}
 	lb_vector_for_each(property, &meta->properties) {
+		if (lb_is_thinning_property(property->key))
+			continue;
 		lb_sheet_text(facts, property->key);
 		lb_sheet_text(facts, property->value);
 	}

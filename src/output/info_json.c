@@ -1,6 +1,7 @@
 #include "output/info.h"
 
 #include "base/clock.h"
+#include "model/resolution.h"
 
 static struct lb_json *member(struct lb_json *json, const char *key)
 {
@@ -55,6 +56,22 @@ static void put_warning(struct lb_json *json, const struct lb_note *note)
 	lb_json_end_object(json);
 }
 
+static void put_resolution(struct lb_json *json, const struct lb_meta *meta)
+{
+	struct lb_resolution resolution;
+
+	if (!lb_resolution_within(meta, LB_ALL_TIME, &resolution)) {
+		lb_json_null(json);
+		return;
+	}
+	lb_json_begin_object(json);
+	lb_json_unsigned(lb_json_key(json, "start"), resolution.range.since);
+	lb_json_unsigned(lb_json_key(json, "end"), resolution.range.until);
+	lb_json_unsigned(lb_json_key(json, "one_in"), resolution.one_in);
+	lb_json_unsigned(lb_json_key(json, "step"), resolution.step);
+	lb_json_end_object(json);
+}
+
 static void put_meta(struct lb_json *json, const struct lb_meta *meta)
 {
 	lb_json_unsigned(member(json, "start"), meta->covered.since);
@@ -63,9 +80,11 @@ static void put_meta(struct lb_json *json, const struct lb_meta *meta)
 	put_date(member(json, "start_date"), meta, meta->covered.since);
 	put_date(member(json, "end_date"), meta, meta->covered.until);
 	put_trigger(member(json, "trigger"), meta);
+	put_resolution(member(json, "thinned"), meta);
 	lb_json_begin_object(member(json, "properties"));
 	lb_vector_for_each(property, &meta->properties)
-		lb_json_string(lb_json_key(json, property->key), property->value);
+		if (!lb_is_thinning_property(property->key))
+			lb_json_string(lb_json_key(json, property->key), property->value);
 	lb_json_end_object(json);
 	lb_json_begin_array(member(json, "notes"));
 	lb_vector_for_each(note, &meta->notes.list)

@@ -96,7 +96,7 @@ static struct lb_error *search_container(void *context, size_t worker, size_t in
 	lb_id container = diagnosis->containers.items[index];
 	struct lb_burst_query query = lb_container_query(diagnosis, LB_STREAM_CPU, container);
 
-	query.quantum = diagnosis->evidence->sample_time;
+	query.quantum = diagnosis->evidence->rate_varies ? 1 : diagnosis->evidence->sample_time;
 	query.least_excess = LEAST_EXCESS;
 	query.least_rate = LEAST_SHARE;
 	LB_TRY(lb_subjects_list(subjects, container));
@@ -106,6 +106,7 @@ static struct lb_error *search_container(void *context, size_t worker, size_t in
 
 		if (!subjects->tallies.items[i].points.count)
 			continue;
+		query.heaviest = subjects->tallies.items[0].heaviest;
 		query.family = function ? search->family : diagnosis->containers.count;
 
 		struct lb_burst burst = lb_find_burst(&subjects->tallies.items[i], &query);

@@ -71,14 +71,16 @@ static struct lb_error *search_container(struct lb_diagnosis *diagnosis, lb_id c
 
 		double weight = LB_MAX(lb_series_get(faults, *row, LB_COL_WEIGHT), 1);
 
-		lb_tally_add(&tally, slot, weight);
+		(evidence->resolution.one_in ? lb_tally_add_sample : lb_tally_add)(&tally, slot,
+										   weight);
 		all += weight;
 		squares += weight * weight;
 	}
 	if (all < LEAST_EXCESS)
 		return NULL;
 	LB_TRY(lb_tally_finish(&tally));
-	query.quantum = squares / all; /* the sampling period, where that does not vary */
+	/* The sampling period, where that does not vary. Thinned samples speak for themselves. */
+	query.quantum = tally.squares ? 1 : squares / all;
 	query.least_excess = LEAST_EXCESS;
 	query.least_rate = LEAST_PER_SECOND / LB_SECOND;
 

@@ -28,14 +28,17 @@ static struct lb_error *tally_waits(const struct lb_diagnosis *diagnosis, lb_id 
 		const struct lb_interval *wait = &diagnosis->evidence->waits.items[*row];
 
 		if (wait->cause == LB_CAUSE_QUOTA)
-			lb_tally_spread(&threads, grid, wait->range, wait->weight);
+			lb_tally_add_wait(&threads, grid, wait);
 	}
 	LB_TRY(lb_tally_finish(&threads));
 	lb_vector_for_each(point, &threads.points) {
 		lb_tally_add(tally, point->slot, LB_MIN(point->amount - before, grid->step));
 		before = point->amount;
 	}
-	return lb_tally_finish(tally);
+	LB_TRY(lb_tally_finish(tally));
+	tally->squares = LB_STEAL(threads.squares);
+	tally->heaviest = threads.heaviest;
+	return NULL;
 }
 
 static struct lb_error *add_suspect(struct lb_diagnosis *diagnosis, lb_id container,

@@ -53,8 +53,7 @@ static struct lb_error *tally_waits(const struct lb_diagnosis *diagnosis, struct
 
 		if (!run)
 			return lb_error_no_memory();
-		lb_tally_spread(&run->tally, &diagnosis->grids[LB_STREAM_WAIT], wait->range,
-				wait->weight);
+		lb_tally_add_wait(&run->tally, &diagnosis->grids[LB_STREAM_WAIT], wait);
 	}
 	return NULL;
 }

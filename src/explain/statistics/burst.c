@@ -19,6 +19,7 @@ struct search {
 	struct lb_slots life, focus;
 	uint32_t shortest, longest;
 	double total;
+	double quantum; /* of all but the window */
 };
 
 struct window {
@@ -47,6 +48,22 @@ static double usual_in(const struct search *search, const struct window *window)
 	       (width(search->life) - width(window->slots));
 }
 
+static double quantum_in(const struct search *search, const struct window *window)
+{
+	const struct lb_tally *squares = search->tally->squares;
+
+	return fmax(search->query->quantum,
+		    squares ? lb_tally_sum(squares, window->slots) / window->amount : 0);
+}
+
+static double surprise_beside(const struct search *search, const struct window *window,
+			      double amount, uint32_t slots)
+{
+	return lb_sampled_surprise((struct lb_sampled){window->amount, width(window->slots),
+						       quantum_in(search, window)},
+				   (struct lb_sampled){amount, slots, search->quantum});
+}
+
 /* Replaces `best` with a more surprising window whose effect is large enough to matter. */
 static inline bool offer(const struct search *search, struct window window, struct window *best)
 {
@@ -61,9 +78,8 @@ static inline bool offer(const struct search *search, struct window window, stru
 
 	if (window.amount - usual < least || window.amount < LEAST_RATIO * usual)
 		return false;
-	window.surprise = lb_surprise(window.amount, slots, search->total - window.amount,
-				      width(search->life) - slots) /
-			  query->quantum;
+	window.surprise = surprise_beside(search, &window, search->total - window.amount,
+					  width(search->life) - slots);
 	if (window.surprise <= best->surprise)
 		return false;
 	*best = window;
@@ -228,7 +244,7 @@ static double dispersion_beside(const struct search *search, struct lb_slots a, 
 		if (meet(slots, a) || meet(slots, b))
 			continue;
 
-		double amount = lb_tally_sum(search->tally, slots) / search->query->quantum;
+		double amount = lb_tally_sum(search->tally, slots) / search->quantum;
 
 		count++;
 		sum += amount;
@@ -246,7 +262,7 @@ static double dispersion_beside(const struct search *search, struct lb_slots a, 
  */
 static void allow_for_clumps(const struct search *search, double dispersion, struct window *window)
 {
-	double quantum = search->query->quantum;
+	double quantum = search->quantum;
 	double rise = sqrt(window->amount) - sqrt(fmax(usual_in(search, window), 0));
 	double seen = (search->total - window->amount) / quantum / dispersion + PRIOR_CLUMPS;
 
@@ -282,8 +298,8 @@ static bool is_a_rise(const struct search *search, const struct window *window)
 	if (search->query->focus.even_start_up && width(before) < width(window->slots))
 		return true;
 	return window->amount * width(before) > amount * width(window->slots) &&
-	       lb_surprise(window->amount, width(window->slots), amount, width(before)) >=
-		       search->query->quantum * lb_surprise_needed(RISE_COMPARISONS);
+	       surprise_beside(search, window, amount, width(before)) >=
+		       lb_surprise_needed(RISE_COMPARISONS);
 }
 
 static enum lb_burst_verdict judge(const struct search *search, struct window *window)
@@ -347,6 +363,7 @@ struct lb_burst lb_find_burst(const struct lb_tally *tally, const struct lb_burs
 		.query = query,
 		.life = lb_grid_slots(grid, query->life),
 		.focus = lb_grid_slots(grid, query->focus.range),
+		.quantum = fmax(query->quantum, fmax(query->heaviest, tally->heaviest)),
 		.shortest = LB_MAX(SHORTEST_WINDOW / grid->step, 1),
 	};
 	struct window best =

@@ -6,6 +6,9 @@
  * is the least of the false alarms. Programs work in clumps, start with a burst, and fall silent at
  * the end, and each of those passes a Poisson test. So the best window must also stand out from the
  * clumps elsewhere, come after start-up, and be a rise from what came before it.
+ *
+ * In thinned time an observation stands for much more. A window is judged by its own samples, and
+ * the rest by the heaviest, so a whole stretch is no burst for having many samples.
  */
 #pragma once
 
@@ -25,7 +28,8 @@ struct lb_burst_query {
 	const struct lb_grid *grid;
 	struct lb_focus focus;
 	struct lb_range life; /* of whatever is tallied */
-	double quantum;	      /* the amount that counts as one observation */
+	double quantum;	      /* the least amount that counts as one observation */
+	double heaviest;      /* optional: of the samples from which the tally's were picked */
 	double least_excess;
 	double least_rate; /* of the excess, for each nanosecond */
 	size_t family;	   /* how many tallies are searched like this one */

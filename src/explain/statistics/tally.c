@@ -132,6 +132,32 @@ void lb_tally_spread(struct lb_tally *tally, const struct lb_grid *grid, struct 
 		!lb_vector_push(&tally->steps, (struct lb_tally_step){last, -1, -share});
 }
 
+/* NULL without memory. */
+static struct lb_tally *squares_for(struct lb_tally *tally, double weight)
+{
+	tally->heaviest = LB_MAX(tally->heaviest, weight);
+	if (!tally->squares && !(tally->squares = calloc(1, sizeof(*tally->squares))))
+		tally->failed = true;
+	return tally->squares;
+}
+
+void lb_tally_add_sample(struct lb_tally *tally, uint32_t slot, double weight)
+{
+	lb_tally_add(tally, slot, weight);
+	if (squares_for(tally, weight))
+		lb_tally_add(tally->squares, slot, weight * weight);
+}
+
+void lb_tally_add_wait(struct lb_tally *tally, const struct lb_grid *grid,
+		       const struct lb_interval *wait)
+{
+	double weight = wait->weight;
+
+	lb_tally_spread(tally, grid, wait->range, weight);
+	if (wait->count > 1 && squares_for(tally, weight))
+		lb_tally_spread(tally->squares, grid, wait->range, weight * weight);
+}
+
 void lb_tally_rises(struct lb_tally *tally, const struct lb_grid *grid, struct lb_counter counter)
 {
 	for (size_t i = 1; i < counter.count; i++) {
@@ -160,7 +186,9 @@ static int by_step(const void *left, const void *right)
 /* Merges the steps into the sorted points. */
 static void take_steps(struct lb_tally *tally)
 {
-	struct lb_tally merged = {.failed = tally->failed};
+	struct lb_tally merged = {.squares = LB_STEAL(tally->squares),
+				  .heaviest = tally->heaviest,
+				  .failed = tally->failed};
 	const struct lb_tally_point *point = tally->points.items,
 				    *end = point + tally->points.count;
 	int64_t stretches = 0;
@@ -203,7 +231,9 @@ struct lb_error *lb_tally_finish(struct lb_tally *tally)
 		points[kept - 1] = (struct lb_tally_point){points[i].slot, sum};
 	}
 	tally->points.count = kept;
-	return tally->failed ? lb_error_no_memory() : NULL;
+	if (tally->failed)
+		return lb_error_no_memory();
+	return tally->squares ? lb_tally_finish(tally->squares) : NULL;
 }
 
 static double sum_before(const struct lb_tally *tally, uint32_t slot)
@@ -222,6 +252,9 @@ double lb_tally_sum(const struct lb_tally *tally, struct lb_slots slots)
 
 void lb_tally_release(struct lb_tally *tally)
 {
+	if (tally->squares)
+		lb_tally_release(tally->squares);
+	free(tally->squares);
 	lb_vector_release(&tally->points);
 	lb_vector_release(&tally->steps);
 	*tally = (struct lb_tally){0};

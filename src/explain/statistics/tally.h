@@ -37,10 +37,19 @@ struct lb_tally_point {
 struct lb_tally {
 	LB_VECTOR(struct lb_tally_point) points;
 	LB_VECTOR(struct lb_tally_step) steps; /* of what is spread; finishing makes them points */
+	/* Of what stands for more than it saw: each amount times its weight, and the most weight.
+	 */
+	struct lb_tally *squares;
+	double heaviest;
 	bool unsorted, failed;
 };
 
 void lb_tally_add(struct lb_tally *tally, uint32_t slot, double amount);
+/* The same for one sample, where samples differ in what they stand for. */
+void lb_tally_add_sample(struct lb_tally *tally, uint32_t slot, double weight);
+/* Spreads a wait's weight over its time. */
+void lb_tally_add_wait(struct lb_tally *tally, const struct lb_grid *grid,
+		       const struct lb_interval *wait);
 /* Shares `amount` out evenly over `range`. */
 void lb_tally_spread(struct lb_tally *tally, const struct lb_grid *grid, struct lb_range range,
 		     double amount);
