@@ -144,6 +144,17 @@ static struct lb_short_text format_id(int32_t id)
 	return result;
 }
 
+/* That nothing happened is another answer than that nobody looked. */
+static bool note_stream(const struct inventory *all, enum lb_stream stream)
+{
+	const char *name = lb_stream_schemas[stream].name;
+	uint32_t bit = LB_STREAM_BIT(stream), recorded = lb_input_meta(all->input)->streams;
+
+	if (recorded && !((recorded | all->streams) & bit))
+		lb_note(all->notes, "%s did not record the %s stream", all->name, name);
+	return note_choices(all, "--stream", name, (struct lb_filter){bit});
+}
+
 static bool note_values(const struct inventory *all, const struct lb_filter *filter,
 			uint32_t streams)
 {
@@ -165,8 +176,7 @@ static bool note_values(const struct inventory *all, const struct lb_filter *fil
 	/* To have no gaps is an answer. */
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
 		if (streams != LB_ALL_STREAMS && streams & ~LB_GAP_BIT & LB_STREAM_BIT(stream))
-			noted |= note_choices(all, "--stream", lb_stream_schemas[stream].name,
-					      (struct lb_filter){LB_STREAM_BIT(stream)});
+			noted |= note_stream(all, stream);
 	return noted;
 }
 
