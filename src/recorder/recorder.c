@@ -145,10 +145,12 @@ void lb_recorder_harvest(struct lb_recorder *recorder)
 /* Goes on harvesting until no sample from before this call still waits for a file. */
 static void harvest_all(struct lb_recorder *recorder)
 {
+	recorder->capture.is_saving = true;
 	lb_recorder_harvest(recorder);
 	for (uint64_t until = recorder->capture.harvested;
 	     lb_capture_settled(&recorder->capture) < until; lb_recorder_harvest(recorder))
 		usleep(SETTLING_STEP / LB_MICROSECOND);
+	recorder->capture.is_saving = false;
 }
 
 struct lb_error *lb_recorder_check_scope(struct lb_recorder *recorder)

@@ -33,7 +33,7 @@ struct lb_error *lb_bpf_attach(struct lb_bpf *bpf)
 	for (int i = 0; i < bpf->skeleton->prog_cnt; i++) {
 		const struct bpf_prog_skeleton *each = &bpf->skeleton->progs[i];
 
-		if (bpf_program__autoload(*each->prog) && bpf_program__autoattach(*each->prog))
+		if (bpf_program__autoload(*each->prog))
 			LB_TRY(attach(*each->prog, each->link));
 	}
 	/* Last, so that no program reports a task while some of its hooks are still missing. */

@@ -28,6 +28,10 @@ const char *const lb_cgroup_stat_names[LB_STAT_COUNT] = {
 	[LB_STAT_MEMORY_PRESSURE_FULL] = "pressure.memory.full_ns",
 	[LB_STAT_IO_PRESSURE_SOME] = "pressure.io.some_ns",
 	[LB_STAT_IO_PRESSURE_FULL] = "pressure.io.full_ns",
+	[LB_STAT_IO_READ] = "io.read_bytes",
+	[LB_STAT_IO_WRITE] = "io.write_bytes",
+	[LB_STAT_NET_RETRANSMITS] = "net.retransmits",
+	[LB_STAT_NET_LISTEN_OVERFLOWS] = "net.listen_overflows",
 };
 
 const struct lb_cgroup_key lb_cpu_stat_keys[] = {

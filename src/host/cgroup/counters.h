@@ -23,11 +23,21 @@ enum lb_cgroup_stat {
 	LB_STAT_MEMORY_PRESSURE_FULL,
 	LB_STAT_IO_PRESSURE_SOME,
 	LB_STAT_IO_PRESSURE_FULL,
+	LB_STAT_IO_READ,
+	LB_STAT_IO_WRITE,
+	LB_STAT_NET_RETRANSMITS,
+	LB_STAT_NET_LISTEN_OVERFLOWS,
 	LB_STAT_COUNT
 };
 
 /* These can change while a container sleeps. */
 #define LB_MEMORY_LEVELS ((1u << LB_STAT_MEMORY_OOM_KILLS) - (1u << LB_STAT_MEMORY_BYTES))
+
+/* BPF counts these, where it can. */
+#define LB_FIRST_IO_STAT LB_STAT_IO_READ
+#define LB_IO_STAT_COUNT 4
+#define LB_DISK_STATS (1u << LB_STAT_IO_READ | 1u << LB_STAT_IO_WRITE)
+#define LB_NETWORK_STATS (1u << LB_STAT_NET_RETRANSMITS | 1u << LB_STAT_NET_LISTEN_OVERFLOWS)
 
 /* "cpu.usage_ns", and so on. */
 extern const char *const lb_cgroup_stat_names[LB_STAT_COUNT];
