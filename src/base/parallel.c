@@ -40,13 +40,19 @@ static size_t usable_cpus(void)
 								    : LB_MAX_WORKERS;
 }
 
+size_t lb_worker_count(size_t pieces)
+{
+	size_t cpus = usable_cpus();
+
+	return LB_MIN(pieces, LB_MIN(cpus, LB_MAX_WORKERS));
+}
+
 struct lb_error *lb_in_parallel(lb_piece_of_work *work, void *context, size_t pieces,
 				size_t most_workers)
 {
 	struct job job = {work, context, pieces};
 	struct worker workers[LB_MAX_WORKERS] = {{&job}};
-	size_t cpus = usable_cpus(), started = 1;
-	size_t wanted = LB_MIN(LB_MIN(most_workers, pieces), LB_MIN(cpus, LB_MAX_WORKERS));
+	size_t started = 1, wanted = lb_worker_count(LB_MIN(most_workers, pieces));
 
 	for (; started < wanted; started++) {
 		workers[started] = (struct worker){&job, started};

@@ -8,6 +8,8 @@
 /* `worker` is below LB_MAX_WORKERS, and no two calls with the same one run at once. */
 typedef struct lb_error *lb_piece_of_work(void *context, size_t worker, size_t piece);
 
+/* The most threads that so many pieces would get. */
+size_t lb_worker_count(size_t pieces);
 /*
  * Does each piece below `pieces`, on at most `most_workers` threads of which the caller's is one.
  * Where no thread can be started, the caller does them all. It stops at a failure, and gives that.

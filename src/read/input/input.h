@@ -124,6 +124,21 @@ struct lb_visitor {
  */
 struct lb_error *lb_input_walk(struct lb_input *input, struct lb_visitor visitor);
 
+struct lb_shared_work {
+	/* Worker 0 gets the input itself, and the others a copy with a catalog of its own. */
+	struct lb_error *(*visit)(void *context, size_t worker, struct lb_input *input);
+	/* Afterwards, in the caller's thread, for each other one. Its catalog is gone after that.
+	 */
+	struct lb_error *(*gather)(void *context, size_t worker, struct lb_input *input);
+	void *context;
+};
+
+/*
+ * In a visit by recorder: visits its files on all CPUs, in any order. Where they are few or cannot
+ * be shared, worker 0 has one visit for them all.
+ */
+struct lb_error *lb_input_share(struct lb_input *input, struct lb_shared_work work);
+
 typedef struct lb_error *lb_extractor(struct lb_input *input, int fd, uint64_t *bytes);
 
 /*

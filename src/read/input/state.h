@@ -54,6 +54,11 @@ struct lb_pass {
 };
 
 struct lb_error *lb_input_pass(struct lb_input *input, struct lb_pass pass);
+struct lb_visitor;
+
+/* Some members of the origin that the input is narrowed to, among which repeats are held back. */
+struct lb_error *lb_input_visit_members(struct lb_input *input, struct lb_member *first,
+					const struct lb_member *end, struct lb_visitor visitor);
 /* The part of `range` in which to scan the member, on the input's clock. It may be empty. */
 struct lb_range lb_range_in_member(const struct lb_input *input, const struct lb_member *member,
 				   struct lb_range range);

@@ -126,6 +126,17 @@ static struct lb_error *visit_member(void *context, struct lb_member *member,
 	return walk->visitor.forgets_tasks && !walk->visitor.leave ? forget_tasks(input) : NULL;
 }
 
+struct lb_error *lb_input_visit_members(struct lb_input *input, struct lb_member *first,
+					const struct lb_member *end, struct lb_visitor visitor)
+{
+	LB_CLEANUP(lb_overlap_release) struct lb_overlap overlap = {0};
+	struct walk walk = {input, visitor};
+
+	for (struct lb_member *member = first; member < end; member++)
+		LB_TRY(pass_over(input, member, &overlap, &(struct lb_pass){visit_member, &walk}));
+	return NULL;
+}
+
 static struct lb_error *visit_origin(struct walk *walk)
 {
 	const struct lb_visitor *visitor = &walk->visitor;
