@@ -3,5 +3,6 @@ sources = files(
   'call_tree.c', 'comparison.c', 'flatten.c', 'frame_role.c', 'grouping.c', 'labels.c',
   'profile.c', 'significance.c',
   'page_sizes/reason.c', 'page_sizes/region_map.c', 'page_sizes/usage.c',
+  'steps/readings.c', 'steps/steps.c', 'steps/sums.c',
   'waits/site.c', 'waits/summary.c', 'waits/usual.c',
 )

@@ -1,14 +1,14 @@
 uses = ['base', 'model', 'perf', 'read', 'analyze', 'explain']
 sources = files(
   'diff.c', 'event_json.c', 'explanation.c', 'info.c', 'info_json.c', 'json.c',
-  'output_stream.c', 'table.c', 'terminal.c',
+  'output_stream.c', 'sparkline.c', 'table.c', 'terminal.c',
   'export/export.c', 'export/perf.c', 'export/perf_file.c', 'export/perf_layout.c',
   'export/pprof.c', 'export/speedscope.c', 'export/trace.c',
   'html/columns.c', 'html/data.c', 'html/html.c', 'html/parts.c', 'html/tables.c',
   'html/text.c',
   'report/counters.c', 'report/flame_graph.c', 'report/folded.c', 'report/gaps.c',
   'report/huge_pages.c', 'report/key_cells.c', 'report/profile.c', 'report/report.c',
-  'report/spans.c', 'report/tree.c', 'report/waits.c',
+  'report/spans.c', 'report/timeline.c', 'report/tree.c', 'report/waits.c',
 )
 libraries = [dependency('nettle')]
 

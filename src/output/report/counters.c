@@ -1,4 +1,6 @@
-/* The counter stream's view: where each counter began and ended, and how much it rose between. */
+/* The counter stream's view: where each counter began and ended, and its rise or its peak. */
+#include <math.h>
+
 #include "base/clock.h"
 #include "output/report/report.h"
 
@@ -9,6 +11,7 @@ struct delta {
 	uint64_t readings;
 	uint64_t first;
 	uint64_t last;
+	uint64_t peak;
 	uint64_t increase; /* the sum of its rises */
 	uint64_t falls;	   /* resets, or the downs of a level */
 
@@ -98,6 +101,7 @@ static void add_reading(struct delta *delta, const struct lb_event *event,
 		delta->last = value;
 		delta->seen.until = time;
 	}
+	delta->peak = LB_MAX(delta->peak, value);
 	delta->readings++;
 	delta->file = file;
 }
@@ -137,6 +141,7 @@ static struct lb_error *sum_up(void *context, const struct lb_origin *origin)
 		sum->readings += delta->readings;
 		sum->first += delta->first;
 		sum->last += delta->last;
+		sum->peak += delta->peak;
 		sum->increase += delta->increase;
 		sum->falls += delta->falls;
 		sum->duration += sum->latest == origin ? 0 : counters->duration;
@@ -162,29 +167,71 @@ static int compare_movement(const void *left, const void *right)
 	return LB_COMPARE(b->increase || b->falls, a->increase || a->falls) ?: compare_labels(a, b);
 }
 
-static size_t fill(struct lb_sheet *sheet, struct lb_grouping *grouping, const delta_list *sums)
+static struct lb_counter_kind kind_of(const struct lb_grouping *grouping, lb_id group)
 {
-	static const char *const counts[] = {"readings", "first", "last", "increase"};
+	size_t key = 0;
+
+	while (grouping->keys[key].column != LB_COL_NAME)
+		key++;
+	return lb_counter_kind(
+		lb_get_string(grouping->catalog, lb_group_value(grouping, group, key)));
+}
+
+static void add_figure(struct lb_sheet *sheet, enum lb_counter_unit unit, bool known,
+		       uint64_t figure)
+{
+	lb_sheet_optional(sheet, known, figure);
+	lb_sheet_show_as(sheet, lb_show_for(unit));
+}
+
+/* The sum of a level's rises would only puzzle people. */
+static void add_figures(struct lb_sheet *sheet, const struct delta *sum,
+			struct lb_counter_kind kind, bool for_people)
+{
+	static const char *const units[] = {"count", "nanoseconds", "bytes"};
+	bool shows_rise = !kind.is_level || !for_people;
+
+	lb_sheet_unsigned(sheet, sum->readings);
+	add_figure(sheet, kind.unit, true, sum->first);
+	add_figure(sheet, kind.unit, true, sum->last);
+	add_figure(sheet, kind.unit, kind.is_level, sum->peak);
+	add_figure(sheet, kind.unit, shows_rise, sum->increase);
+	lb_sheet_real(sheet, shows_rise ? (double)sum->increase * LB_SECOND / sum->duration : NAN);
+	lb_sheet_show_as(sheet, lb_show_for(kind.unit));
+	lb_sheet_optional(sheet, shows_rise, sum->falls);
+	lb_sheet_optional(sheet, kind.is_level, sum->peak);
+	lb_sheet_text(sheet, units[kind.unit]);
+}
+
+static size_t fill(struct lb_sheet *sheet, struct lb_grouping *grouping, const delta_list *sums,
+		   bool for_people)
+{
+	/* A key and a title. Scripts may count CSV's columns, so their peak comes after the rest.
+	 */
+	static const char *const columns[][2] = {
+		{"readings"},
+		{"first", "first"},
+		{"last", "last"},
+		{NULL, "peak"},
+		{"increase", "increase"},
+		{"per_second", "per second"},
+		{"falls", "falls"},
+		{"peak"},
+		{"unit"},
+	};
 	size_t moved = 0;
 
 	for (size_t key = 0; key < grouping->key_count; key++)
 		lb_sheet_key_columns(sheet, grouping, key);
-	for (size_t i = 0; i < LB_COUNT(counts); i++)
-		lb_sheet_column(sheet, counts[i], i ? counts[i] : NULL, LB_SHOW_COUNT);
-	lb_sheet_column(sheet, "per_second", "per second", LB_SHOW_COUNT);
-	lb_sheet_column(sheet, "falls", "falls", LB_SHOW_COUNT);
+	for (size_t i = 0; i < LB_COUNT(columns); i++)
+		lb_sheet_column(sheet, columns[i][0], columns[i][1], LB_SHOW_COUNT);
 	lb_vector_for_each(sum, sums) {
 		if (!sum->readings)
 			continue;
 		for (size_t key = 0; key < grouping->key_count; key++)
 			lb_sheet_key_cells(sheet, grouping, key,
 					   lb_group_value(grouping, sum->group, key));
-		lb_sheet_unsigned(sheet, sum->readings);
-		lb_sheet_unsigned(sheet, sum->first);
-		lb_sheet_unsigned(sheet, sum->last);
-		lb_sheet_unsigned(sheet, sum->increase);
-		lb_sheet_real(sheet, (double)sum->increase * LB_SECOND / sum->duration);
-		lb_sheet_unsigned(sheet, sum->falls);
+		add_figures(sheet, sum, kind_of(grouping, sum->group), for_people);
 		moved += sum->increase || sum->falls;
 	}
 	return moved;
@@ -208,7 +255,7 @@ struct lb_error *lb_report_counters(struct lb_report *report)
 		sum->label = lb_group_label(grouping, sum->group, false);
 	lb_vector_sort(sums, report->sort == LB_SORT_NAME ? compare_labels : compare_movement);
 
-	size_t moved = fill(&sheet, grouping, sums);
+	size_t moved = fill(&sheet, grouping, sums, report->format == LB_REPORT_TABLE);
 
 	LB_TRY(lb_grouping_check(grouping));
 	report->matched = sums->count;

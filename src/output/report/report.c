@@ -65,6 +65,11 @@ struct lb_error *lb_report_write(struct lb_report *report)
 		return lb_error_hint(lb_error_usage("the %s stream has no stacks",
 						    lb_stream_schemas[report->stream].name),
 				     "use --format table, json or csv");
+	if (report->by && lb_keys_name_time(report->by))
+		return report->view || report->format >= LB_REPORT_TREE
+			       ? lb_error_usage("--by time takes no --view, and --format table, "
+						"json or csv")
+			       : lb_report_timeline(report);
 	LB_TRY(choose_view(report, &view));
 	return view->write(report);
 }

@@ -43,6 +43,7 @@ struct lb_error *lb_report_write(struct lb_report *report);
 typedef struct lb_error *lb_report_view(struct lb_report *report);
 
 lb_report_view lb_report_profile; /* shares by any keys, in any format */
+lb_report_view lb_report_timeline;
 lb_report_view lb_report_waits;
 lb_report_view lb_report_spans;
 lb_report_view lb_report_counters;

@@ -39,7 +39,8 @@ static struct lb_error *parse_percent(const char *text, void *field)
 
 static const struct lb_option options[] = {
 	{"by", 0, "KEY,...", lb_option_keys, FIELD(by),
-	 "container, cgroup, process, thread, binary, function, line, span, image, pod, host, or a "
+	 "time, container, cgroup, process, program, thread, comm, binary, function, line, span, "
+	 "image, pod, host, or a "
 	 "field of the stream, such as state, page_size, mapping or name"},
 	{"format", 'f', "FORMAT", parse_format, FIELD(report.format),
 	 "table (the default), tree, json, csv, folded, or svg for a flame graph"},
@@ -105,6 +106,7 @@ const struct lb_command lb_report_command = {
 		    "sudo lookback report --since 3am --until 3:20am\n"
 		    "lookback report app.lbk --container checkout --since -5s --format tree\n"
 		    "lookback report app.lbk --stream wait\n"
+		    "sudo lookback report --since 3am --until 4am --by time\n"
 		    "lookback report uploads/ --since -1h --by host,image\n"
 		    "lookback report app.lbk --format svg > flame.svg",
 	.groups = {{"Options", options}, LB_FILTER_GROUP(FIELD(filter))},
