@@ -46,14 +46,15 @@ archive_paths = []
 foreach archive : archives
   archive_paths += archive.full_path()
 endforeach
-executable('lookback-static', 'src/base/shared_object_static.c',
+executable('lookback-static',
+  'src/base/shared_object_static.c', 'src/output/top/curses_linked.c',
   objects: lookback.extract_all_objects(recursive: false),
   include_directories: source_root,
   # glibc warns of each function that would load NSS modules or other libraries of the host.
   link_args: [
     '-static-pie', '-Wl,--fatal-warnings', archive_paths,
     '-lbpf', '-ldw', '-lelf', '-liberty', '-linih', '-ljansson', '-llzma', '-lnettle', '-lseccomp',
-    '-lxxhash', '-lzstd', '-lz', '-lm',
+    '-lncursesw', '-ltinfo', '-lxxhash', '-lzstd', '-lz', '-lm',
   ],
   link_depends: archives,
   build_by_default: false,

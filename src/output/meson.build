@@ -9,8 +9,12 @@ sources = files(
   'report/counters.c', 'report/flame_graph.c', 'report/folded.c', 'report/gaps.c',
   'report/huge_pages.c', 'report/key_cells.c', 'report/profile.c', 'report/report.c',
   'report/spans.c', 'report/timeline.c', 'report/tree.c', 'report/waits.c',
+  'top/cell.c', 'top/columns.c', 'top/curses_loaded.c', 'top/draw.c', 'top/draw_overlay.c',
+  'top/draw_table.c', 'top/fill.c', 'top/page.c', 'top/print.c', 'top/screen.c', 'top/tally.c',
+  'top/view.c',
 )
-libraries = [dependency('nettle')]
+# ncursesw is loaded on first use, so only its headers are needed here.
+libraries = [dependency('nettle'), dependency('ncursesw').partial_dependency(includes: true)]
 
 sources += custom_target('html_template',
   output: 'html_template.c',

@@ -4,6 +4,8 @@ from support.scene import Scene
 
 # FILE is the recording, and OUT a file that the command writes.
 READINGS = [
+    "top FILE --at +2s -i 4s -f json", "report FILE --by time",
+    "report FILE --stream counter --by time",
     "info FILE", "info FILE -f json", "events FILE", "events FILE --container nobody",
     "events FILE --comm nobody", "events FILE --span nobody",
     *(f"report FILE --by host,image,pod,container,cgroup,process,thread,span -f {name}"

@@ -15,6 +15,7 @@ extern const struct lb_command lb_diff_command;
 extern const struct lb_command lb_export_command;
 extern const struct lb_command lb_extract_command;
 extern const struct lb_command lb_info_command;
+extern const struct lb_command lb_top_command;
 extern const struct lb_command lb_report_command;
 extern const struct lb_command lb_view_command;
 extern const struct lb_command lb_rdma_command;
@@ -30,6 +31,7 @@ const struct lb_command *const lb_commands[] = {
 	&lb_resume_command,
 	&lb_reload_command,
 	&lb_recover_command,
+	&lb_top_command,
 	&lb_info_command,
 	&lb_report_command,
 	&lb_events_command,

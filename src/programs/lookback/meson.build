@@ -8,7 +8,9 @@ cli_sources = files(
   'commands/diff.c', 'commands/doctor.c', 'commands/events.c', 'commands/explain.c',
   'commands/export.c', 'commands/extract.c', 'commands/info.c', 'commands/pause.c',
   'commands/rdma.c', 'commands/record.c', 'commands/recover.c', 'commands/reload.c',
-  'commands/report.c', 'commands/run.c', 'commands/snap.c', 'commands/status.c', 'commands/view.c',
+  'commands/report.c', 'commands/run.c', 'commands/snap.c', 'commands/status.c', 'commands/top.c',
+  'commands/view.c',
+  'top/session.c', 'top/source.c', 'top/worker.c',
 )
 cli_dependencies = [dependency('inih')]
 foreach name : uses
