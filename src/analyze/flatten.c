@@ -149,26 +149,32 @@ struct lb_error *lb_profile_flatten(const struct lb_profile *profile, lb_profile
 	return flatten(profile, rows);
 }
 
+struct lb_error *lb_profile_add_settled(struct lb_profile *profile,
+					const struct lb_profile_row *row)
+{
+	uint64_t key = (uint64_t)row->group << 32 | row->frame_group;
+	size_t known = lb_map_get(&profile->settled_at, key);
+
+	if (known) {
+		struct lb_profile_row *sum = &profile->settled.items[known - 1];
+
+		lb_amount_add(&sum->self, row->self);
+		lb_amount_add(&sum->total, row->total);
+		note_module(profile->grouping->catalog, sum, row->module);
+	} else if (!lb_vector_push(&profile->settled, *row) ||
+		   !lb_map_put(&profile->settled_at, key, profile->settled.count)) {
+		return lb_error_no_memory();
+	}
+	return NULL;
+}
+
 struct lb_error *lb_profile_flatten_sums(struct lb_profile *profile)
 {
 	LB_CLEANUP(lb_vector_release) lb_profile_rows rows = {0};
 
 	LB_TRY(flatten(profile, &rows));
 	lb_vector_release(&profile->sums);
-	lb_vector_for_each(row, &rows) {
-		uint64_t key = (uint64_t)row->group << 32 | row->frame_group;
-		size_t known = lb_map_get(&profile->settled_at, key);
-
-		if (known) {
-			struct lb_profile_row *sum = &profile->settled.items[known - 1];
-
-			lb_amount_add(&sum->self, row->self);
-			lb_amount_add(&sum->total, row->total);
-			note_module(profile->grouping->catalog, sum, row->module);
-		} else if (!lb_vector_push(&profile->settled, *row) ||
-			   !lb_map_put(&profile->settled_at, key, profile->settled.count)) {
-			return lb_error_no_memory();
-		}
-	}
+	lb_vector_for_each(row, &rows)
+		LB_TRY(lb_profile_add_settled(profile, row));
 	return NULL;
 }

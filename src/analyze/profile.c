@@ -58,6 +58,24 @@ static bool grow(struct lb_profile *profile)
 	return true;
 }
 
+static bool keep_example(struct lb_profile *profile, lb_id group, const struct lb_event *event)
+{
+	if (!lb_vector_extend(&profile->has_example, (size_t)group + 1))
+		return false;
+	if (profile->has_example.items[group])
+		return true;
+	profile->has_example.items[group] = true;
+	return lb_vector_push(profile->examples, *event);
+}
+
+struct lb_error *lb_profile_add_sum(struct lb_profile *profile, struct lb_stack_sum sum)
+{
+	if (profile->used + LB_PROFILE_QUEUE >= profile->capacity / 4 * 3 && !grow(profile))
+		return lb_error_no_memory();
+	merge(profile, &sum);
+	return NULL;
+}
+
 static inline struct lb_error *add(struct lb_profile *profile, const struct lb_event *event,
 				   uint64_t weight)
 {
@@ -66,6 +84,8 @@ static inline struct lb_error *add(struct lb_profile *profile, const struct lb_e
 		lb_group_of_event(profile->grouping, event), event->at[LB_COL_STACK], {1, weight}};
 
 	if (profile->used + LB_PROFILE_QUEUE >= profile->capacity / 4 * 3 && !grow(profile))
+		return lb_error_no_memory();
+	if (profile->examples && !keep_example(profile, sum.group, event))
 		return lb_error_no_memory();
 	if (waiting->amount.events)
 		merge(profile, waiting);
@@ -108,13 +128,15 @@ static struct lb_error *add_by_duration(struct lb_sink *sink, const struct lb_ev
 }
 
 /* The rate may vary within a file, or from one file to another. */
-static void follow_rate(struct lb_profile *profile, const struct lb_meta *meta)
+void lb_profile_follow_rate(struct lb_profile *profile, const struct lb_meta *meta,
+			    enum lb_stream stream)
 {
 	uint64_t asked = strtoull(lb_meta_get(meta, "frequency") ?: "", NULL, 10);
 	struct lb_frequencies rates = {asked, asked};
 
 	lb_frequency_varies(meta, &rates);
-	if (!rates.lowest || rates.highest > LB_SECOND || lb_meta_get(meta, LB_PROPERTY_CPU_UNIT))
+	if (lb_stream_schemas[stream].weighs != LB_WEIGHS_CPU_TIME || !rates.lowest ||
+	    rates.highest > LB_SECOND || lb_meta_get(meta, LB_PROPERTY_CPU_UNIT))
 		return;
 	profile->rates.lowest = LB_MIN(profile->rates.lowest ?: rates.lowest, rates.lowest);
 	profile->rates.highest = LB_MAX(profile->rates.highest, rates.highest);
@@ -137,8 +159,7 @@ struct lb_error *lb_profile_load(struct lb_profile *profile, struct lb_input *in
 		.input = input,
 	};
 
-	if (weighs == LB_WEIGHS_CPU_TIME)
-		follow_rate(profile, lb_input_meta(input));
+	lb_profile_follow_rate(profile, lb_input_meta(input), stream);
 	LB_TRY(lb_grouping_enter(profile->grouping, input));
 	lb_input_skip_stacks(input, profile->grouping->by_frame ? 0 : LB_ALL_STREAMS);
 	if (profile->is_flat)
@@ -207,6 +228,7 @@ struct lb_error *lb_profile_finish(struct lb_profile *profile)
 
 void lb_profile_release(struct lb_profile *profile)
 {
+	lb_vector_release(&profile->has_example);
 	lb_vector_release(&profile->settled);
 	lb_map_release(&profile->settled_at);
 	lb_vector_release(&profile->sums);

@@ -48,6 +48,8 @@ struct lb_profile_row {
 
 typedef LB_VECTOR(struct lb_profile_row) lb_profile_rows;
 
+typedef LB_VECTOR(struct lb_event) lb_event_list;
+
 /* So many events wait while their slots come from memory. */
 #define LB_PROFILE_QUEUE 32
 
@@ -66,6 +68,8 @@ struct lb_profile {
 	struct lb_stack_sum queue[LB_PROFILE_QUEUE];
 	size_t queued; /* ever */
 	struct lb_frequencies rates;
+	lb_event_list *examples; /* of a part: one event of each group */
+	LB_VECTOR(bool) has_example;
 	lb_profile_rows settled;  /* the rows of the sums that it no longer has */
 	struct lb_map settled_at; /* both groups -> the index, plus one */
 };
@@ -73,6 +77,10 @@ struct lb_profile {
 /* Adds an input's selected events. Of a duration, only the part within the filter's time counts. */
 struct lb_error *lb_profile_load(struct lb_profile *profile, struct lb_input *input,
 				 enum lb_stream stream);
+/* The same of all its hosts and files, on every CPU, and finishes. The grouping has only keys so
+ * far. */
+struct lb_error *lb_profile_load_all(struct lb_profile *profile, struct lb_input *input,
+				     enum lb_stream stream);
 /* For callers that choose or weigh events themselves. The grouping must have entered the input. */
 struct lb_error *lb_profile_add(struct lb_profile *profile, const struct lb_event *event,
 				uint64_t weight);
@@ -85,3 +93,9 @@ void lb_profile_release(struct lb_profile *profile);
 struct lb_error *lb_profile_flatten(const struct lb_profile *profile, lb_profile_rows *rows);
 /* For lb_profile_settle(): moves finished sums to `settled`. */
 struct lb_error *lb_profile_flatten_sums(struct lb_profile *profile);
+/* For lb_profile_load_all(). */
+void lb_profile_follow_rate(struct lb_profile *profile, const struct lb_meta *meta,
+			    enum lb_stream stream);
+struct lb_error *lb_profile_add_sum(struct lb_profile *profile, struct lb_stack_sum sum);
+struct lb_error *lb_profile_add_settled(struct lb_profile *profile,
+					const struct lb_profile_row *row);

@@ -255,29 +255,13 @@ static struct lb_error *choose_keys(const struct lb_report *report, struct lb_gr
 	return NULL;
 }
 
-struct loading {
-	struct lb_profile *profile;
-	enum lb_stream stream;
-};
-
-static struct lb_error *add_input(void *context, struct lb_input *input)
-{
-	const struct loading *loading = context;
-
-	return lb_profile_load(loading->profile, input, loading->stream);
-}
-
 struct lb_error *lb_report_profile(struct lb_report *report)
 {
 	LB_CLEANUP(lb_grouping_release) struct lb_grouping grouping = {0};
 	LB_CLEANUP(lb_profile_release)
 	struct lb_profile profile = {&grouping, report->format < LB_REPORT_TREE};
-	struct loading loading = {&profile, report->stream};
 
 	LB_TRY(choose_keys(report, &grouping));
-	LB_TRY(lb_input_walk(report->input, (struct lb_visitor){add_input, &loading,
-								!lb_grouping_holds_tasks(&grouping),
-								.by_recorder = true}));
-	LB_TRY(lb_profile_finish(&profile));
+	LB_TRY(lb_profile_load_all(&profile, report->input, report->stream));
 	return write_profile(report, &profile);
 }

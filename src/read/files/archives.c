@@ -243,7 +243,7 @@ static struct lb_error *list_own(struct own_record *own, const struct lb_input_r
 	if (own->sealed.count && request->since.kind != LB_MOMENT_BEFORE_END &&
 	    request->until.kind != LB_MOMENT_BEFORE_END)
 		LB_TRY(find_wanted(request, &guess, &wanted));
-	else if (request->since.kind == LB_MOMENT_WALL)
+	else if (request->since.kind == LB_MOMENT_WALL && (!request->until.kind || request->until.kind == LB_MOMENT_WALL))
 		wanted.since = lb_sub_or_zero(request->since.nanoseconds, request->before);
 	if (lb_range_widen(wanted, 0, LB_ARCHIVE_LATENESS).until < end) {
 		files->reach.is_partly_open = true;
@@ -251,7 +251,7 @@ static struct lb_error *list_own(struct own_record *own, const struct lb_input_r
 	}
 	if (wanted.since <= end + LB_ARCHIVE_LATENESS || wanted.since >= now)
 		return add_unsealed(own, 0);
-	files->reach.is_partly_open = own->sealed.count;
+	files->reach.is_partly_open = true;
 	return add_unsealed(own, now - wanted.since + LB_SECOND);
 }
 
