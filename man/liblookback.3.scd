@@ -42,8 +42,8 @@ The library gives a program what *lookback events* prints. It never prints or
 exits. A file and its cursors belong to one thread at a time. The functions that
 free accept NULL.
 
-*lookback_open*() reads gzip and zstd files as they are. It refuses a file that
-holds several snapshots in a row.
+*lookback_open*() reads gzip and zstd files as they are. Several snapshots in a
+row are read as one.
 
 Every struct starts with its size, so that later releases can add members: zero
 it, and set _size_ to its *sizeof*. Options that set a member which the installed
@@ -55,7 +55,10 @@ they may hold any byte but NUL. Escape them before you show them.
 ## Files
 
 *lookback_open*() opens a snapshot or a perf.data file, told apart by content.
-The path "-" is standard input. _options_ may be NULL, or has:
+The path "-" is standard input. A directory stands for all the snapshots below
+it, and NULL for this host's own record up to now; the recorder keeps those files
+until you close it. A cursor holds its events in memory, so select from a long
+record by time. _options_ may be NULL, or has:
 
 _debug_dir_
 	Debug files in this directory add names, inlined functions and source
@@ -63,6 +66,9 @@ _debug_dir_
 
 _symfs_
 	The binaries of a perf.data file lie under this directory.
+
+_recorder_dir_
+	With a NULL path, the recorder's directory, as *--dir* gives it.
 
 *lookback_property*() gives a fact such as "host" or "kernel", or NULL.
 *lookback_wall_time*() turns an event's time into nanoseconds since 1970, and

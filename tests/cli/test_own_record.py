@@ -2,6 +2,7 @@
 import contextlib
 import json
 import os
+import pty
 import re
 import shlex
 import subprocess
@@ -15,7 +16,7 @@ import pytest
 from support.cgroups import CgroupTree
 from support.composer import MS, SECOND, START, Composer
 from support.recorder import Recorder, info
-from support.tools import lookback, needs_root, program
+from support.tools import BUILD, LOOKBACK, lookback, needs_root, program
 
 UTC = {**os.environ, "TZ": "UTC"}
 MINUTE = 60 * SECOND
@@ -219,3 +220,28 @@ def test_without_a_record_it_says_how_to_get_one(tmp_path):
     for directory in tmp_path, tmp_path / "absent":
         assert "start one with lookback record" in lookback("explain", "--dir", directory,
                                                             status=1).stderr
+
+
+def test_the_library_takes_a_directory(night):
+    dumped = subprocess.run([BUILD / "tests/unit/library_dump", night], capture_output=True,
+                            check=True).stdout
+    assert len(dumped.splitlines()) == len(lines(night))
+
+
+@pytest.mark.parametrize("on_terminal", [True, False])
+def test_slow_work_shows_progress_only_on_a_terminal(tmp_path, on_terminal):
+    """A pipe among the files holds it up."""
+    it = Composer()
+    it.samples(1, it.task(1, "app"), "main")
+    whole = it.save(tmp_path / "a.lbk")
+    os.mkfifo(tmp_path / "pipe")
+    ours, theirs = pty.openpty() if on_terminal else os.pipe()
+    with subprocess.Popen([LOOKBACK, "report", whole, tmp_path / "pipe", whole], stderr=theirs,
+                          stdout=subprocess.DEVNULL, env={**UTC, "TERM": "xterm"}):
+        with open(tmp_path / "pipe", "wb") as pipe:
+            time.sleep(0.6)
+            pipe.write(whole.read_bytes())
+    said = os.read(ours, 4096)
+    os.close(ours), os.close(theirs)
+    assert said.startswith(b"\rlookback: reading file 3 of 3\x1b[K\r\x1b[K" if on_terminal
+                           else b"lookback: the files overlap")

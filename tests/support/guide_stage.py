@@ -33,6 +33,7 @@ class Host(contextlib.ExitStack):
         self.home = directory / "home"
         self.port, = free_ports(1)
         self.recorder = self.storage = None
+        self.paged_at = "5:02am"
 
     def __enter__(self):
         for made in self.home, self.directory / "lib":
@@ -52,6 +53,7 @@ class Host(contextlib.ExitStack):
     def type(self, command):
         """Runs a line in the shell, and gives its status and what a terminal would show."""
         command = command.replace("127.0.0.1:9464", f"127.0.0.1:{self.port}")
+        command = command.replace("5:02am", self.paged_at)
         result = subprocess.run(
             [*self.inside, "bash", "-o", "pipefail", "-c", f'sudo() {{ "$@"; }}; {command}'],
             stdout=subprocess.PIPE, stderr=subprocess.STDOUT, stdin=subprocess.DEVNULL, text=True,
@@ -156,6 +158,8 @@ def noisy_neighbour(host):
     host.start_recorder()
     host.run(*AHEAD, DEMO / "start-containers", host.directory, host.cgroups.root)
     host.run("lookback", "snap", "-o", "demo.lbk")
+    told = host.type("lookback explain demo.lbk --container checkout")[1]
+    host.paged_at = time.strftime("%I:%M%P", time.strptime(told[:5], "%H:%M"))
 
 
 def crash(host):
