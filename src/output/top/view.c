@@ -185,7 +185,7 @@ static unsigned set_interval(struct lb_top_view *view, uint64_t interval)
 	    interval > LB_MAX(LONGEST_INTERVAL, view->question.interval))
 		return 0;
 	view->question.interval = interval;
-	return LB_TOP_READ;
+	return view->time.kind == LB_TOP_ENDING_AT ? go_to(view, lb_top_view_range(view).until) : LB_TOP_READ;
 }
 
 static unsigned show_tab(struct lb_top_view *view, enum lb_top_tab tab)
