@@ -41,3 +41,4 @@ if lttng.found()
     build_by_default: false,
   )
 endif
+executable('archiving', 'day/host.c', 'day/archiving.c', dependencies: core, build_by_default: false)

@@ -66,7 +66,7 @@ with its command's status.
 
 /var/lib/lookback
 	Root's default *--dir*, and the service's. Triggered snapshots land in
-	_snapshots_ there.
+	_snapshots_ there, and the last day is in _archive_.
 
 # SEE ALSO
 

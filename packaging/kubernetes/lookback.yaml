@@ -156,7 +156,8 @@ spec:
           hostPath:
             path: /sys/fs/cgroup
             type: Directory
-        # The history, the snapshots and the upload queue, which outlive the pod and a reboot.
+        # The history, the archive (up to --keep-size, 1 GiB), the snapshots and the upload queue,
+        # which outlive the pod and a reboot.
         - name: state
           hostPath:
             path: /var/lib/lookback

@@ -22,9 +22,11 @@
 static struct lb_error *set_paths(struct lb_directory *directory, const char *path)
 {
 	*directory = (struct lb_directory){.path = lb_recorder_directory(path), .fd = -1};
-	if (directory->path)
-		directory->snapshot_prefix = lb_aprintf("%s/" SNAPSHOTS "/", directory->path);
-	return directory->snapshot_prefix ? NULL : lb_error_no_memory();
+	if (!directory->path)
+		return lb_error_no_memory();
+	directory->snapshot_prefix = lb_aprintf("%s/" SNAPSHOTS "/", directory->path);
+	directory->archive_path = lb_aprintf("%s/" LB_ARCHIVE_DIRECTORY, directory->path);
+	return directory->snapshot_prefix && directory->archive_path ? NULL : lb_error_no_memory();
 }
 
 struct lb_error *lb_directory_open(struct lb_directory *directory, const char *path)
@@ -52,9 +54,15 @@ static void make_with_parents(char *path)
 
 static bool holds_only_ours(const struct lb_directory *directory)
 {
-	static const char *const ours[] = {
-		".",	     "..", HISTORY, UNREADABLE, SNAPSHOTS, "control", LB_OUTBOX_DIRECTORY,
-		"lost+found"};
+	static const char *const ours[] = {".",
+					   "..",
+					   HISTORY,
+					   UNREADABLE,
+					   SNAPSHOTS,
+					   "control",
+					   LB_OUTBOX_DIRECTORY,
+					   LB_ARCHIVE_DIRECTORY,
+					   "lost+found"};
 	LB_CLEANUP(lb_closedir) DIR *listing = opendir(directory->path);
 	bool known = listing;
 
@@ -122,11 +130,15 @@ struct lb_error *lb_directory_lock(const struct lb_directory *directory)
 	return NULL;
 }
 
+int lb_directory_open_history(const struct lb_directory *directory)
+{
+	return openat(directory->fd, HISTORY, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+}
+
 struct lb_error *lb_directory_recover(const struct lb_directory *directory,
 				      struct lb_excerpt **excerpt)
 {
-	LB_AUTOCLOSE int fd =
-		openat(directory->fd, HISTORY, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	LB_AUTOCLOSE int fd = lb_directory_open_history(directory);
 
 	if (fd < 0)
 		return lb_error_os(errno, "cannot read %s/" HISTORY, directory->path);
@@ -162,4 +174,5 @@ void lb_directory_release(struct lb_directory *directory)
 		lb_close(&directory->fd);
 	free(LB_STEAL(directory->path));
 	free(LB_STEAL(directory->snapshot_prefix));
+	free(LB_STEAL(directory->archive_path));
 }

@@ -1,7 +1,7 @@
 /*
- * A recorder's directory: `history`, the `control` socket, `snapshots/` and `uploads/`, all for
- * its owner only. A lock on the directory itself, which dies with its holder, says that a recorder
- * is alive.
+ * A recorder's directory: `history`, the `control` socket, `archive/`, `snapshots/` and `uploads/`,
+ * all for its owner only. A lock on the directory itself, which dies with its holder, says that a
+ * recorder is alive.
  */
 #pragma once
 
@@ -10,6 +10,7 @@
 struct lb_directory {
 	char *path;
 	char *snapshot_prefix; /* "PATH/snapshots/" */
+	char *archive_path;
 	int fd;
 };
 
@@ -24,6 +25,8 @@ struct lb_error *lb_directory_lock(const struct lb_directory *directory);
 /* What the last recorder left. Fails with ENOENT where there is no history. */
 struct lb_error *lb_directory_recover(const struct lb_directory *directory,
 				      struct lb_excerpt **excerpt);
+/* The history's file, for reading; -1 with errno set. */
+int lb_directory_open_history(const struct lb_directory *directory);
 /* Replaces the history with an empty file. */
 struct lb_error *lb_directory_new_history(const struct lb_directory *directory, int *fd);
 void lb_directory_remove_history(const struct lb_directory *directory);

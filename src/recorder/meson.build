@@ -1,6 +1,6 @@
 uses = ['base', 'ring', 'model', 'host', 'control', 'confined', 'capture', 'sources', 'store', 'ship']
 sources = files(
-  'directory.c', 'fleet.c', 'previous_history.c', 'recorder.c', 'settings.c',
+  'archiver.c', 'directory.c', 'fleet.c', 'previous_history.c', 'recorder.c', 'settings.c',
   'budgets/budget.c', 'budgets/governor.c', 'budgets/memory_trim.c',
   'control/server.c', 'control/status.c',
   'metrics/exposition.c', 'metrics/listener.c', 'metrics/publisher.c',

@@ -38,6 +38,21 @@ static struct lb_error *save_old_history(struct lb_recorder *recorder,
 	return NULL;
 }
 
+/* What cannot be read at all is for save_old_history() to report. */
+static void archive_old_history(struct lb_recorder *recorder, const struct lb_directory *directory)
+{
+	LB_AUTOCLOSE int fd = lb_directory_open_history(directory);
+	struct lb_error *error =
+		fd < 0 ? (errno == ENOENT ? NULL : lb_error_os(errno, "cannot read it"))
+		       : lb_archiver_take_over(&recorder->archiver, fd);
+
+	if (error && error->os_error)
+		lb_note(&recorder->meta.notes,
+			"the end of the last recorder's history is not in the archive: %s",
+			error->message);
+	lb_error_free(error);
+}
+
 static struct lb_error *open_on_disk(struct lb_recorder *recorder,
 				     const struct lb_directory *directory, int *history_fd)
 {
@@ -59,6 +74,10 @@ static struct lb_error *open_on_disk(struct lb_recorder *recorder,
 struct lb_error *lb_take_over_history(struct lb_recorder *recorder,
 				      const struct lb_directory *directory, int *history_fd)
 {
+	recorder->archiver = (struct lb_archiver){directory->archive_path, &recorder->meta.notes};
+	lb_archiver_configure(&recorder->archiver, recorder->settings);
+	archive_old_history(recorder, directory);
+
 	struct lb_error *error = open_on_disk(recorder, directory, history_fd);
 
 	if (!error)

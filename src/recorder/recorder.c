@@ -207,7 +207,99 @@ struct lb_error *lb_recorder_start(struct lb_recorder *recorder)
 	recorder->triggers.alarms.matcher.started = lb_now();
 	recorder->rate_time = recorder->capture.started;
 	flush(recorder);
+	return lb_archiver_start(&recorder->archiver, recorder->history, &recorder->loop);
+}
+
+static void add_ongoing(struct lb_recorder *recorder, uint64_t end, bool for_archive,
+			struct lb_sink *sink)
+{
+	LB_CLEANUP(lb_late_waits_release)
+	struct lb_late_waits late = {&recorder->catalog, sink, end,
+				     recorder->capture.settings->waits};
+
+	if (for_archive)
+		lb_capture_ongoing_for_archive(&recorder->capture, lb_late_waits_listing(&late));
+	else
+		lb_capture_ongoing(&recorder->capture, 0, lb_late_waits_listing(&late));
+	recorder->late = &late;
+	harvest_all(recorder);
+	recorder->late = NULL;
+}
+
+static void describe_excerpt(struct lb_recorder *recorder, struct lb_meta *meta, uint64_t since)
+{
+	/* What was read for this snapshot may have changed them since the flush. */
+	lb_vector_for_each(property, &recorder->meta.properties)
+		lb_note_error(&recorder->meta.notes,
+			      lb_meta_set(meta, property->key, "%s", property->value));
+	lb_budget_forget(&recorder->budget, meta, since);
+	lb_notes_release(&meta->notes);
+	lb_notes_add_all(&meta->notes, &recorder->meta.notes);
+	lb_notes_expire(&meta->notes, since);
+}
+
+static struct lb_error *make_excerpt(struct lb_recorder *recorder, uint64_t since, bool is_unsealed,
+				     struct lb_excerpt **excerpt)
+{
+	harvest_all(recorder);
+	flush(recorder);
+
+	uint64_t oldest = lb_sub_or_zero(recorder->capture.harvested, recorder->settings->history);
+	/* Sources that are read last hand over events from just after the harvest began. */
+	struct lb_range range = {is_unsealed ? since : LB_MAX(since, oldest), lb_now()};
+
+	LB_TRY(is_unsealed ? lb_history_unsealed(recorder->history, range, excerpt)
+			   : lb_history_excerpt(recorder->history, range, excerpt));
+
+	struct lb_meta *meta = &(*excerpt)->meta;
+
+	(*excerpt)->stretch = recorder->archiver.newest;
+	meta->covered.until = lb_capture_settled(&recorder->capture);
+	add_ongoing(recorder, meta->covered.until, false, &(*excerpt)->sink);
+	describe_excerpt(recorder, meta, is_unsealed ? meta->covered.since : range.since);
+	recorder->totals.snapshots += !is_unsealed;
 	return NULL;
+}
+
+struct lb_error *lb_recorder_excerpt(struct lb_recorder *recorder, uint64_t since,
+				     struct lb_excerpt **excerpt)
+{
+	return make_excerpt(recorder, since, false, excerpt);
+}
+
+struct unfinished_only {
+	struct lb_sink sink;
+	struct lb_sink *next;
+};
+
+static struct lb_error *accept_unfinished(struct lb_sink *sink, const struct lb_event *event)
+{
+	struct unfinished_only *filter = LB_CONTAINER_OF(sink, struct unfinished_only, sink);
+
+	return event->at[LB_COL_ONGOING] ? lb_sink_put(filter->next, event) : NULL;
+}
+
+/* All else that a snapshot would be given now is stored soon, and so is in the next stretch. */
+static void seal_stretch(struct lb_recorder *recorder, bool is_last)
+{
+	bool is_paused = lb_capture_is_paused(&recorder->capture);
+
+	harvest_all(recorder);
+	flush(recorder);
+
+	struct lb_excerpt *stretch = lb_archiver_cut(&recorder->archiver);
+
+	if (!stretch)
+		return;
+
+	struct unfinished_only filter = {{accept_unfinished}, &stretch->sink};
+
+	if (is_paused)
+		stretch->meta.covered.until = lb_capture_settled(&recorder->capture);
+	add_ongoing(recorder, stretch->meta.covered.until, true,
+		    is_last ? &stretch->sink : &filter.sink);
+	describe_excerpt(recorder, &stretch->meta, stretch->meta.covered.since);
+	lb_archiver_submit(&recorder->archiver, is_paused);
 }
 
 struct lb_error *lb_recorder_run(struct lb_recorder *recorder, uint64_t deadline)
@@ -226,9 +318,15 @@ struct lb_error *lb_recorder_run(struct lb_recorder *recorder, uint64_t deadline
 		if (recorder->stopping || lb_now() < capture->next_harvest)
 			continue;
 		lb_recorder_harvest(recorder);
-		lb_budget_enforce(&recorder->budget, recorder->totals.events[LB_STREAM_CPU],
-				  recorder->totals.sample_rate);
-		if (is_flush_due(recorder))
+		if (lb_archiver_is_thinning(&recorder->archiver))
+			lb_budget_excuse(&recorder->budget);
+		else
+			lb_budget_enforce(&recorder->budget, recorder->totals.events[LB_STREAM_CPU],
+					  recorder->totals.sample_rate);
+		if (!lb_capture_is_paused(capture) &&
+		    lb_archiver_is_due(&recorder->archiver, capture->harvested))
+			seal_stretch(recorder, false);
+		else if (is_flush_due(recorder))
 			flush(recorder);
 	}
 	return NULL;
@@ -250,48 +348,10 @@ struct lb_error *lb_recorder_reconfigure(struct lb_recorder *recorder,
 	}
 	recorder->settings = settings;
 	lb_history_set_span(recorder->history, settings->history);
+	lb_archiver_configure(&recorder->archiver, settings);
 	lb_recorder_harvest(recorder);
 	lb_budget_configure(&recorder->budget, recorder->settings);
 	lb_triggers_configure(&recorder->triggers, recorder->settings);
-	return NULL;
-}
-
-static void add_ongoing(struct lb_recorder *recorder, struct lb_excerpt *excerpt)
-{
-	LB_CLEANUP(lb_late_waits_release)
-	struct lb_late_waits late = {&recorder->catalog, &excerpt->sink,
-				     excerpt->meta.covered.until,
-				     recorder->capture.settings->waits};
-
-	lb_capture_ongoing(&recorder->capture, 0, lb_late_waits_listing(&late));
-	recorder->late = &late;
-	harvest_all(recorder);
-	recorder->late = NULL;
-}
-
-struct lb_error *lb_recorder_excerpt(struct lb_recorder *recorder, uint64_t since,
-				     struct lb_excerpt **excerpt)
-{
-	harvest_all(recorder);
-	flush(recorder);
-
-	uint64_t now = recorder->capture.harvested;
-	/* Sources that are read last hand over events from just after the harvest began. */
-	struct lb_range range = {LB_MAX(since, lb_sub_or_zero(now, recorder->settings->history)),
-				 lb_now()};
-
-	LB_TRY(lb_history_excerpt(recorder->history, range, excerpt));
-	(*excerpt)->meta.covered.until = lb_capture_settled(&recorder->capture);
-	add_ongoing(recorder, *excerpt);
-	/* What was read for this snapshot may have changed them since the flush. */
-	lb_vector_for_each(property, &recorder->capture.meta->properties)
-		lb_note_error(&recorder->capture.meta->notes,
-			      lb_meta_set(&(*excerpt)->meta, property->key, "%s", property->value));
-	lb_budget_forget(&recorder->budget, &(*excerpt)->meta, range.since);
-	lb_notes_release(&(*excerpt)->meta.notes);
-	lb_notes_add_all(&(*excerpt)->meta.notes, &recorder->meta.notes);
-	lb_notes_expire(&(*excerpt)->meta.notes, range.since);
-	recorder->totals.snapshots++;
 	return NULL;
 }
 
@@ -300,7 +360,9 @@ static struct lb_error *submit(struct lb_recorder *recorder, struct lb_save *sav
 	/* Whoever cleared the snapshots away may have taken their directory too. */
 	if (save->path && lb_ends_with(recorder->snapshot_prefix, "/"))
 		mkdir(recorder->snapshot_prefix, 0700);
-	LB_TRY(lb_recorder_excerpt(recorder, save->since, &save->excerpt));
+	if (save->trigger)
+		lb_archiver_note_trigger(&recorder->archiver, save->trigger->time);
+	LB_TRY(make_excerpt(recorder, save->since, save->is_unsealed, &save->excerpt));
 	if (save->trigger)
 		LB_TRY(lb_trigger_info_copy(&save->excerpt->meta.trigger, save->trigger));
 	return lb_saver_submit(recorder->saver, save);
@@ -356,10 +418,13 @@ void lb_recorder_save_on_signal(struct lb_recorder *recorder, const char *second
 
 void lb_recorder_close(struct lb_recorder *recorder)
 {
-	if (recorder->flushed) {
+	if (lb_archiver_finish(&recorder->archiver)) {
+		seal_stretch(recorder, true);
+	} else if (recorder->flushed) {
 		harvest_all(recorder);
 		flush(recorder);
 	}
+	lb_archiver_release(&recorder->archiver);
 	if (recorder->opened) {
 		lb_saver_free(recorder->saver);
 		lb_capture_close(&recorder->capture);

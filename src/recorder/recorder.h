@@ -2,9 +2,10 @@
  * The loop that run and record share: harvest into the history, and save parts of it on request.
  *
  * The kernel's rings last for about a second, so the one thread that empties them must never wait
- * for anything else. All that can block is done beside it: the history's writes, snapshots, uploads
- * and the reading of containers' files. Its parts know nothing of the recorder. It calls each in
- * turn with what that needs, so the order in which things happen can be read from recorder.c alone.
+ * for anything else. All that can block is done beside it: the history's writes, the archive,
+ * snapshots, uploads and the reading of containers' files. Its parts know nothing of the recorder.
+ * It calls each in turn with what that needs, so the order in which things happen can be read from
+ * recorder.c alone.
  */
 #pragma once
 
@@ -12,6 +13,7 @@
 #include <sys/signalfd.h>
 
 #include "capture/capture.h"
+#include "recorder/archiver.h"
 #include "recorder/budgets/budget.h"
 #include "recorder/budgets/memory_trim.h"
 #include "recorder/settings.h"
@@ -47,6 +49,7 @@ struct lb_recorder {
 	struct lb_history *history;
 	const char *scratch_directory; /* see lb_open_scratch() */
 	struct lb_saver *saver;
+	struct lb_archiver archiver; /* lb_take_over_history() turns it on */
 	struct lb_recorder_totals totals;
 	struct lb_triggers triggers;
 	struct lb_budget budget;

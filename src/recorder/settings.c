@@ -54,6 +54,26 @@ static struct lb_error *parse_memory_budget(const char *text, void *field)
 	return *budget < LB_MIB ? lb_error_usage("'%s' is less than 1 MiB", text) : NULL;
 }
 
+static struct lb_error *parse_keep(const char *text, void *field)
+{
+	uint64_t *span = field;
+
+	*span = 0;
+	return lb_means_off(text) ? NULL : lb_parse_duration(text, span);
+}
+
+static struct lb_error *parse_keep_size(const char *text, void *field)
+{
+	uint64_t *size = field;
+
+	LB_TRY(lb_parse_size(text, size));
+	if (*size < LB_ARCHIVE_MIN_SIZE)
+		return lb_error_hint(lb_error_usage("'%s' is less than %s", text,
+						    lb_format_size(LB_ARCHIVE_MIN_SIZE).text),
+				     "--keep off turns the archive off");
+	return NULL;
+}
+
 static struct lb_error *parse_hook(const char *text, void *field)
 {
 	LB_TRY(lb_hook_check(text));
@@ -75,6 +95,17 @@ const struct lb_option lb_recorder_options[] = {
 	 "more than those and a history that is kept in memory)"},
 	{"config", 'c', "FILE", lb_option_text, AT(config),
 	 "read settings from FILE, one NAME = VALUE a line; flags win over it"},
+	{0},
+};
+
+const struct lb_option lb_archive_options[] = {
+	{"keep", 0, "DURATION|off", parse_keep, AT(keep.span),
+	 "how much recorded time DIR/archive holds (default 24h)"},
+	{"keep-size", 0, "SIZE", parse_keep_size, AT(keep.size),
+	 "the most space that it takes (default 1GiB, or 5% of the file system if that is less)"},
+	{"keep-detail", 0, "DURATION", lb_option_duration, AT(keep.detail),
+	 "the newest part, which has every event; the rest is thinned as far as the space needs "
+	 "(default 1h)"},
 	{0},
 };
 
@@ -106,6 +137,7 @@ void lb_recorder_settings_init(void *described)
 
 	*settings = (struct lb_recorder_settings){
 		.history = 5 * LB_MINUTE,
+		.keep = {.span = 24 * LB_HOUR, .detail = LB_HOUR},
 		.before = 30 * LB_SECOND,
 		.after = 2 * LB_SECOND,
 		.cooldown = LB_MINUTE,

@@ -3,6 +3,7 @@
 
 #include "capture/settings.h"
 #include "recorder/triggers/rule.h"
+#include "store/archive/retention.h"
 
 struct lb_recorder_settings {
 	struct lb_capture_settings capture;
@@ -12,6 +13,7 @@ struct lb_recorder_settings {
 	uint64_t cpu_budget;	/* nanoseconds a second */
 	uint64_t memory_budget; /* bytes */
 	const char *config;
+	struct lb_retention keep; /* only record has an archive */
 
 	struct lb_rules triggers;
 	uint64_t before;
@@ -25,6 +27,7 @@ struct lb_recorder_settings {
 /* For all but `capture`, which has a table of its own. */
 extern const struct lb_option lb_recorder_options[];
 extern const struct lb_option lb_trigger_options[];
+extern const struct lb_option lb_archive_options[];
 
 /* These two take the struct, in the way of an option group. */
 void lb_recorder_settings_init(void *described);

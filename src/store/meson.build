@@ -1,6 +1,6 @@
 uses = ['base', 'ring', 'model']
 sources = files(
-  'archive/listing.c',
+  'archive/archive.c', 'archive/listing.c', 'archive/retention.c',
   'codec/chunk.c', 'codec/column.c', 'codec/decoder.c', 'codec/dictionary.c', 'codec/encoder.c',
   'codec/meta.c',
   'history/eviction.c', 'history/excerpt.c', 'history/file.c', 'history/history.c',

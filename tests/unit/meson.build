@@ -2,6 +2,7 @@ cmocka = dependency('cmocka')
 
 foreach name : [
   'alarms',
+  'archive',
   'base',
   'shares',
   'kernel_ring',

@@ -6,7 +6,10 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/io/file.h"
 #include "base/text.h"
+
+#define STAGING_PREFIX ".lookback-"
 
 static int open_directory_of(const char *path, int flags)
 {
@@ -19,8 +22,8 @@ static bool open_staging(struct lb_atomic_file *file)
 {
 	int directory_length = lb_base_name(file->path) - file->path;
 
-	file->staging_path = lb_aprintf("%.*s.lookback-%d-%" PRIx64, directory_length, file->path,
-					gettid(), lb_now());
+	file->staging_path = lb_aprintf("%.*s" STAGING_PREFIX "%d-%" PRIx64, directory_length,
+					file->path, gettid(), lb_now());
 	if (!file->staging_path)
 		return false;
 	/* A file without a name leaves nothing behind if we are killed. */
@@ -85,6 +88,19 @@ struct lb_error *lb_atomic_file_commit(struct lb_atomic_file *file)
 	fsync(file->fd);
 	lb_sync_name(file->path);
 	return NULL;
+}
+
+void lb_remove_staged_files(const char *directory)
+{
+	LB_CLEANUP(lb_closedir) DIR *listing = opendir(directory);
+
+	for (struct dirent *entry; listing && (entry = readdir(listing));) {
+		int length = 0;
+
+		sscanf(entry->d_name, STAGING_PREFIX "%*[0-9]-%*[0-9a-f]%n", &length);
+		if (length && !entry->d_name[length])
+			unlinkat(dirfd(listing), entry->d_name, 0);
+	}
 }
 
 void lb_sync_name(const char *path)

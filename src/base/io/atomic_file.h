@@ -21,5 +21,8 @@ struct lb_error *lb_atomic_file_commit(struct lb_atomic_file *file);
 void lb_atomic_file_free(struct lb_atomic_file *file);
 LB_DEFINE_OWNER(lb_atomic_file)
 
+/* Removes what killed writers left in a directory. Nobody may be writing there. */
+void lb_remove_staged_files(const char *directory);
+
 /* Makes a new file's or directory's name survive a power cut, where its file system can. */
 void lb_sync_name(const char *path);

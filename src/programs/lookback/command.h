@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "model/stream.h"
 
-#define LB_MAX_OPTION_GROUPS 5
+#define LB_MAX_OPTION_GROUPS 6
 
 struct lb_option_group {
 	const char *title;

@@ -127,6 +127,11 @@ void lb_budget_forget(const struct lb_budget *budget, struct lb_meta *meta, uint
 		lb_frequency_forget_changes(meta);
 }
 
+void lb_budget_excuse(struct lb_budget *budget)
+{
+	budget->governor.last.time = 0;
+}
+
 void lb_budget_enforce(struct lb_budget *budget, uint64_t samples, double sample_rate)
 {
 	uint64_t now = lb_now();

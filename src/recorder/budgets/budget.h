@@ -26,5 +26,7 @@ void lb_budget_configure(struct lb_budget *budget, const struct lb_recorder_sett
 uint64_t lb_budget_memory(const struct lb_budget *budget);
 /* Just after a harvest, with the CPU samples so far and their rate of late. */
 void lb_budget_enforce(struct lb_budget *budget, uint64_t samples, double sample_rate);
+/* In its place, during work that is brief and that no lower rate would shorten. */
+void lb_budget_excuse(struct lb_budget *budget);
 /* Leaves out of `meta` the changes of rate that were over by `since`. */
 void lb_budget_forget(const struct lb_budget *budget, struct lb_meta *meta, uint64_t since);

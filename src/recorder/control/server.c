@@ -90,7 +90,8 @@ static void send_snapshot(void *context, struct lb_save *save)
 		reply_error(connection, save->error);
 	else
 		reply(connection,
-		      json_pack("{so}", "summary", lb_message_text(lb_summarize_save(save).text)),
+		      json_pack("{sosI}", "summary", lb_message_text(lb_summarize_save(save).text),
+				"newest", (json_int_t)save->excerpt->stretch),
 		      save->fd);
 }
 
@@ -99,6 +100,7 @@ static struct lb_error *take_snapshot(struct lb_recorder *recorder, const json_t
 {
 	json_int_t last = json_integer_value(json_object_get(request, "last"));
 	struct lb_save save = {.since = last > 0 ? lb_sub_or_zero(lb_now(), last) : 0,
+			       .is_unsealed = json_is_true(json_object_get(request, "unsealed")),
 			       .is_nameless = true,
 			       .scratch_directory = recorder->scratch_directory,
 			       .done = send_snapshot,

@@ -116,6 +116,61 @@ static json_t *describe_uploads(struct lb_uploader *uploader, uint64_t now)
 					: json_null());
 }
 
+static json_t *number_if(bool is_known, uint64_t number)
+{
+	return is_known ? json_integer(LB_MIN(number, INT64_MAX)) : json_null();
+}
+
+struct lb_archive_reach lb_recorder_reach(const struct lb_recorder *recorder, uint64_t now)
+{
+	const struct lb_archiver *archiver = &recorder->archiver;
+	struct lb_archive_reach reach = archiver->reach;
+	uint64_t unsealed_since = archiver->sealed_until ?: recorder->capture.started;
+	uint64_t unsealed =
+		LB_MIN(lb_sub_or_zero(now, unsealed_since), recorder->settings->history);
+
+	if (!reach.files)
+		lb_meta_wall_time(&recorder->meta, now - unsealed, &reach.since);
+	reach.covered += unsealed;
+	reach.whole += unsealed;
+	return reach;
+}
+
+static json_t *describe_archive(const struct lb_recorder *recorder, uint64_t now)
+{
+	const struct lb_archiver *archiver = &recorder->archiver;
+	struct lb_archive_reach reach = lb_recorder_reach(recorder, now);
+
+	if (!lb_archiver_is_on(archiver))
+		return json_null();
+
+	const struct {
+		const char *name;
+		uint64_t value;
+		bool is_forecast;
+	} numbers[] = {
+		{"keep", archiver->retention.span},
+		{"keep_size", archiver->limit},
+		{"keep_detail", archiver->retention.detail},
+		{"files", reach.files},
+		{"size", reach.size},
+		{"since", reach.since},
+		{"covered", reach.covered},
+		{"whole", reach.whole},
+		{"will_cover", reach.will_cover, true},
+		{"will_be_whole", reach.will_be_whole, true},
+		{"will_keep_one_in", reach.will_keep_one_in, true},
+		{"failures", archiver->failures},
+	};
+	json_t *archive = json_object();
+
+	for (size_t i = 0; i < LB_COUNT(numbers); i++)
+		json_object_set_new(
+			archive, numbers[i].name,
+			number_if(reach.files || !numbers[i].is_forecast, numbers[i].value));
+	return archive;
+}
+
 json_t *lb_recorder_status(const struct lb_recorder *recorder)
 {
 	const struct lb_recorder_totals *totals = &recorder->totals;
@@ -152,6 +207,7 @@ json_t *lb_recorder_status(const struct lb_recorder *recorder)
 	for (size_t i = 0; i < LB_COUNT(numbers); i++)
 		json_object_set_new(status, numbers[i].name, json_integer(numbers[i].value));
 	json_object_set_new(status, "streams", describe_streams(recorder, now));
+	json_object_set_new(status, "archive", describe_archive(recorder, now));
 	json_object_set_new(status, "triggers", list_triggers(recorder));
 	json_object_set_new(status, "uploads", describe_uploads(recorder->uploader, now));
 	add_warnings(status, &recorder->meta.notes);

@@ -12,6 +12,9 @@ json_t *lb_recorder_status(const struct lb_recorder *recorder);
 uint64_t lb_recorder_covered(const struct lb_recorder *recorder, enum lb_stream stream,
 			     uint64_t now);
 
+/* The archive's, with the history that is not yet sealed. */
+struct lb_archive_reach lb_recorder_reach(const struct lb_recorder *recorder, uint64_t now);
+
 struct lb_summary {
 	char text[256];
 };

@@ -118,11 +118,32 @@ static void put_uploads(struct lb_buffer *out, struct lb_upload_tally tally)
 		   "Snapshots that will never be uploaded.");
 }
 
+/* Not its size, which RDMA counters move. */
+static void put_archive(struct lb_buffer *out, const struct lb_recorder *recorder)
+{
+	const struct lb_archiver *archiver = &recorder->archiver;
+	struct lb_archive_reach reach = lb_recorder_reach(recorder, lb_now());
+
+	put_single(out, "archive_seconds", "gauge", archiver->retention.span / LB_SECOND,
+		   "How much recorded time the archive should hold.");
+	put_single(out, "archive_covered_seconds", "gauge", reach.covered / LB_SECOND,
+		   "How much it does hold, with the history.");
+	put_single(out, "archive_whole_seconds", "gauge", reach.whole / LB_SECOND,
+		   "The newest part of that, which has every event.");
+	put_single(out, "archive_expected_seconds", "gauge",
+		   (reach.files ? reach.will_cover : archiver->retention.span) / LB_SECOND,
+		   "How much it will hold at the rate of late.");
+	put_single(out, "archive_failures_total", "counter", archiver->failures,
+		   "Times that it could not be added to.");
+}
+
 void lb_put_metrics(struct lb_buffer *out, const struct lb_recorder *recorder)
 {
 	put_health(out, recorder);
 	put_streams(out, &recorder->totals);
 	put_triggers(out, &recorder->triggers.alarms);
+	if (lb_archiver_is_on(&recorder->archiver))
+		put_archive(out, recorder);
 	if (recorder->uploader)
 		put_uploads(out, lb_uploader_report(recorder->uploader).without_rdma);
 }

@@ -9,7 +9,6 @@
 #include "base/io/file.h"
 #include "base/units.h"
 
-#define BLOCK_SIZE (4 * LB_KIB)
 #define LACKS_ONGOING "_no-ongoing"
 
 static struct lb_short_text format_time(uint64_t wall)
@@ -114,7 +113,8 @@ static struct lb_error *read_names(int directory_fd, uint64_t newest, lb_archive
 				continue;
 			return unlistable();
 		}
-		file.size = (status.st_size + BLOCK_SIZE - 1) / BLOCK_SIZE * BLOCK_SIZE;
+		file.size = (status.st_size + LB_ARCHIVE_BLOCK_SIZE - 1) / LB_ARCHIVE_BLOCK_SIZE *
+			    LB_ARCHIVE_BLOCK_SIZE;
 		if (S_ISREG(status.st_mode) && !lb_vector_push(files, file))
 			return lb_error_no_memory();
 	}

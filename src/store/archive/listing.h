@@ -19,6 +19,7 @@
 #include "model/range.h"
 
 #define LB_ARCHIVE_DIRECTORY "archive"
+#define LB_ARCHIVE_BLOCK_SIZE (4 * LB_KIB)
 /* An event can be stored this long before or after the time that its file covers. */
 #define LB_ARCHIVE_LATENESS (10 * LB_SECOND)
 
@@ -37,6 +38,7 @@ struct lb_archive_file {
 	/* Not in the name. */
 	uint64_t size; /* on the disk, in whole blocks */
 	bool is_replaced;
+	unsigned failures; /* for the recorder to count its attempts to rewrite it */
 };
 
 typedef LB_VECTOR(struct lb_archive_file) lb_archive_files;

@@ -145,13 +145,15 @@ static struct lb_error *check_scope(const struct session *session)
 static struct lb_error *announce_start(struct session *session)
 {
 	struct lb_recorder *recorder = &session->recorder;
+	const struct lb_recorder_settings *settings = recorder->settings;
 	LB_AUTOFREE char *scope = lb_scope_describe(&recorder->scope);
 
 	if (!scope)
 		return lb_error_no_memory();
 	LB_TRY(lb_meta_set(&recorder->meta, "scope", "%s", scope));
 	lb_say("recording %s, keeping the last %s in %s", scope,
-	       lb_format_duration(recorder->settings->history).text, session->directory.path);
+	       lb_format_duration(LB_MAX(settings->history, settings->keep.span)).text,
+	       session->directory.path);
 	if (!recorder->scope.targets.count)
 		lb_say("there is no %s yet; waiting for it", scope);
 	return NULL;
@@ -269,8 +271,9 @@ const struct lb_command lb_record_command = {
 	.synopsis = "(--all | --cgroup PATH | --container NAME | --pid PID) [OPTION...]",
 	.description =
 		"Stays in the foreground and keeps the recent past in a file of fixed size "
-		"in DIR.\n"
-		"lookback snap saves it. So do SIGUSR2 and triggers, into DIR/snapshots. By "
+		"in DIR,\n"
+		"and the last day in DIR/archive.\n"
+		"lookback snap saves the first. So do SIGUSR2 and triggers, into DIR/snapshots. By "
 		"default\n"
 		"those are crash, oom, request, throttling, pressure:memory, spike and rdma.\n"
 		"lookback reload, or SIGHUP, reads --config again.",
@@ -279,6 +282,7 @@ const struct lb_command lb_record_command = {
 		"sudo lookback record --container checkout --history 15m --dir /var/tmp/checkout",
 	.groups = {{"Options", options},
 		   LB_RECORDING_GROUPS(struct arguments, settings),
+		   {"The archive", lb_archive_options, AT(settings)},
 		   {"Among many hosts", lb_fleet_options, AT(fleet)}},
 	.arguments_size = sizeof(struct arguments),
 	.run = run,

@@ -38,6 +38,46 @@ static void print_coverage(const json_t *status)
 		       lb_format_duration(number(stream, "covered")).text, name);
 }
 
+static struct lb_short_text local_time(uint64_t wall)
+{
+	time_t seconds = wall / LB_SECOND;
+	struct lb_short_text when;
+	struct tm local;
+
+	strftime(when.text, sizeof(when.text), "%F %T", localtime_r(&seconds, &local));
+	return when;
+}
+
+static struct lb_short_text duration(const json_t *object, const char *key)
+{
+	return lb_format_duration(number(object, key));
+}
+
+static void print_archive(const json_t *archive)
+{
+	if (json_is_null(archive))
+		printf("archive    off\n");
+	if (!json_is_object(archive))
+		return;
+	printf("archive    %s since %s, in %s of %s; ", duration(archive, "covered").text,
+	       local_time(number(archive, "since")).text,
+	       lb_format_size(number(archive, "size")).text,
+	       lb_format_size(number(archive, "keep_size")).text);
+	if (number(archive, "whole") < number(archive, "covered"))
+		printf("thinned before the last %s\n", duration(archive, "whole").text);
+	else
+		printf("every event\n");
+	if (!number(archive, "will_cover"))
+		return;
+	printf("           at this rate it will hold %s", duration(archive, "will_cover").text);
+	if (number(archive, "will_keep_one_in") > 1)
+		printf(": the last %s whole, and about 1/%s of the rest\n",
+		       duration(archive, "will_be_whole").text,
+		       lb_format_count(number(archive, "will_keep_one_in")).text);
+	else
+		printf(", with every event\n");
+}
+
 static void print_triggers(const json_t *status)
 {
 	const json_t *triggers = json_object_get(status, "triggers");
@@ -47,13 +87,9 @@ static void print_triggers(const json_t *status)
 	       lb_format_count(number(status, "triggers_suppressed")).text);
 	for (size_t i = 0; i < json_array_size(triggers); i++) {
 		const json_t *trigger = json_array_get(triggers, i);
-		time_t seconds = number(trigger, "wall_time") / LB_SECOND;
-		struct tm local;
-		char when[32];
 
-		strftime(when, sizeof(when), "%F %T", localtime_r(&seconds, &local));
-		printf("  %s  %s\n    %s%s\n", when, text(trigger, "text"),
-		       text(trigger, "snapshot"), text(trigger, "error"));
+		printf("  %s  %s\n    %s%s\n", local_time(number(trigger, "wall_time")).text,
+		       text(trigger, "text"), text(trigger, "snapshot"), text(trigger, "error"));
 	}
 }
 
@@ -101,6 +137,7 @@ static void print_for_people(const json_t *status)
 		printf("           lowered from %s Hz to stay within the budgets\n",
 		       lb_format_count(number(status, "full_frequency")).text);
 	print_coverage(status);
+	print_archive(json_object_get(status, "archive"));
 	if (number(status, "gaps"))
 		printf("lost       %s gaps, with at least %s events\n",
 		       lb_format_count(number(status, "gaps")).text,
