@@ -28,6 +28,8 @@ bool lookback_number(lookback_cursor *cursor, const char *field,
 uint64_t lookback_stack_id(const lookback_cursor *cursor);
 bool lookback_stack_frame(lookback_cursor *cursor, size_t depth,
     struct lookback_frame *frame);
+bool lookback_field_frame(lookback_cursor *cursor, const char *field,
+    size_t depth, struct lookback_frame *frame);
 
 const char *lookback_error_message(const lookback_error *error);
 int lookback_error_number(const lookback_error *error);
@@ -101,6 +103,8 @@ the other type gives NULL or false.
 
 *lookback_stack_frame*() fills in a frame of the current event, the innermost at
 depth 0, and is false past the outermost. Set _frame->size_ first.
+*lookback_field_frame*() does the same for the stack in a field: "stack", or a
+wait's "other.stack".
 
 _function_, _binary_, _build_id_, _source_file_
 	Empty where they are unknown.

@@ -105,6 +105,9 @@ struct lookback_frame {
 uint64_t lookback_stack_id(const lookback_cursor *cursor);
 /* Fills in a frame of the current event, the innermost at depth 0. False past the outermost. */
 bool lookback_stack_frame(lookback_cursor *cursor, size_t depth, struct lookback_frame *frame);
+/* The same for the stack in a field: "stack", or a wait's "other.stack". */
+bool lookback_field_frame(lookback_cursor *cursor, const char *field, size_t depth,
+			  struct lookback_frame *frame);
 
 #ifdef __cplusplus
 }

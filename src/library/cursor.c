@@ -12,7 +12,7 @@ struct lookback_cursor {
 	bool on_event;
 	struct lb_fields fields; /* empty until one is asked for */
 	/* Where the last frame came from, so that a walk outwards takes one step a frame. */
-	lb_id stack;
+	lb_id innermost, stack;
 	size_t depth;
 };
 
@@ -97,8 +97,6 @@ bool lookback_next(lookback_cursor *cursor)
 {
 	cursor->on_event = lb_timeline_next(&cursor->timeline, &cursor->walk);
 	cursor->fields.count = 0;
-	cursor->stack = lookback_stack_id(cursor);
-	cursor->depth = 0;
 	return cursor->on_event;
 }
 
@@ -117,7 +115,7 @@ static struct lb_named_value find_field(lookback_cursor *cursor, const char *nam
 		if (strncmp(name, task, length) || name[length] != '.' ||
 		    !lb_fields_find(fields, task))
 			continue;
-		lb_task_fields(cursor->catalog, cursor->walk.event.at[tasks[i]], &inner);
+		lb_inner_fields(cursor->catalog, lb_fields_find(fields, task), &inner);
 		fields = &inner;
 		name += length + 1;
 	}
@@ -169,10 +167,11 @@ static struct lookback_frame describe_frame(const struct lb_catalog *catalog, lb
 	};
 }
 
-bool lookback_stack_frame(lookback_cursor *cursor, size_t depth, struct lookback_frame *frame)
+static bool find_frame(lookback_cursor *cursor, lb_id stack, size_t depth,
+		       struct lookback_frame *frame)
 {
-	if (depth < cursor->depth) {
-		cursor->stack = lookback_stack_id(cursor);
+	if (depth < cursor->depth || stack != cursor->innermost) {
+		cursor->stack = cursor->innermost = stack;
 		cursor->depth = 0;
 	}
 	for (; cursor->stack && cursor->depth < depth; cursor->depth++)
@@ -187,4 +186,17 @@ bool lookback_stack_frame(lookback_cursor *cursor, size_t depth, struct lookback
 	whole.size = frame->size;
 	memcpy(frame, &whole, LB_MIN(sizeof(whole), frame->size));
 	return true;
+}
+
+bool lookback_stack_frame(lookback_cursor *cursor, size_t depth, struct lookback_frame *frame)
+{
+	return find_frame(cursor, lookback_stack_id(cursor), depth, frame);
+}
+
+bool lookback_field_frame(lookback_cursor *cursor, const char *field, size_t depth,
+			  struct lookback_frame *frame)
+{
+	struct lb_named_value value = find_field(cursor, field);
+
+	return value.kind == LB_VALUE_STACK && find_frame(cursor, value.number, depth, frame);
 }

@@ -23,6 +23,8 @@ def flat(event):
 def as_dumped(name, value):
     if value is None or (name.endswith(("pid", "tid")) and value == -1):
         return "-"
+    if name == "other.stack":
+        return "".join(as_dumped("", function) for function in value)
     if name == "address":
         return str(int(value, 16))
     return "x" + value.encode().hex() if isinstance(value, str) else str(int(value))
@@ -47,6 +49,16 @@ def assert_agree(path, **members):
 
 def test_every_field_of_every_stream():
     assert len({event["stream"] for event in assert_agree(SAMPLE)}) >= 7
+
+
+def test_the_stack_of_a_waker(tmp_path):
+    made = Composer()
+    waiter, waker = made.task(10, "waiter"), made.task(20, "waker")
+    made.samples(2, waiter, "main", "lock", stream="wait", cause="task", other=waker,
+                 other_stack=made.stack("start", "flush", "unlock"))
+    made.samples(1, waiter, "main", "lock", stream="wait", time=5 * MS, cause="task", other=waker)
+    assert [wait["other"].get("stack") for wait in assert_agree(made.save(tmp_path / "a.lbk"))] == [
+        *[["unlock", "flush", "start"]] * 2, None]
 
 
 @pytest.fixture(scope="module")
@@ -128,8 +140,10 @@ def test_the_example_builds_against_the_build_tree(tmp_path):
 def test_exports_the_header_and_nothing_else():
     header = (ROOT / "include/lookback/lookback.h").read_text()
     symbols = subprocess.check_output([need("nm"), "-Dj", "--defined-only", LIBRARY], text=True)
-    assert set(symbols.split()) - {"LOOKBACK_1"} == {
-        f"{name}@@LOOKBACK_1" for name in re.findall(r"\b(lookback_\w+)\(", header)}
+    versions = {"lookback_field_frame": "LOOKBACK_1.1"}
+    assert set(symbols.split()) - {"LOOKBACK_1", *versions.values()} == {
+        f"{name}@@{versions.get(name, 'LOOKBACK_1')}"
+        for name in re.findall(r"\b(lookback_\w+)\(", header)}
 
 
 @pytest.mark.parametrize("compiler, standard", [("gcc", "c99"), ("g++", "c++11")])

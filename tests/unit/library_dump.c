@@ -22,7 +22,12 @@ static void print_event(lookback_cursor *cursor, char **fields)
 	uint64_t number;
 
 	for (; *fields; fields++) {
-		if (lookback_number(cursor, *fields, &number))
+		if (!strcmp(*fields, "other.stack") &&
+		    lookback_field_frame(cursor, *fields, 0, &frame))
+			for (size_t depth = 0; lookback_field_frame(cursor, *fields, depth, &frame);
+			     depth++)
+				print_text(frame.function);
+		else if (lookback_number(cursor, *fields, &number))
 			printf("%" PRIu64, number);
 		else if (lookback_text(cursor, *fields))
 			print_text(lookback_text(cursor, *fields));
