@@ -1,5 +1,6 @@
 /* Ends waits, and slices them, in functions with known names. Each argument is a way to. */
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +10,8 @@
 #include "spin.h"
 
 #define MILLISECOND 1000
-#define MAX_THREADS 1100
+#define MAX_THREADS 400
+#define OPENINGS 8
 
 static pthread_t threads[MAX_THREADS];
 static size_t thread_count;
@@ -53,7 +55,8 @@ static pthread_barrier_t gate;
 
 DISTINCT void *await_gate(void *unused)
 {
-	pthread_barrier_wait(&gate);
+	for (int i = 0; i < OPENINGS; i++)
+		pthread_barrier_wait(&gate);
 	return NULL;
 }
 
@@ -61,8 +64,31 @@ DISTINCT void open_gate(void)
 {
 	pthread_barrier_init(&gate, NULL, 101);
 	start(await_gate, NULL, 100);
-	usleep(200 * MILLISECOND);
-	pthread_barrier_wait(&gate);
+	for (int i = 0; i < OPENINGS; i++) {
+		usleep(50 * MILLISECOND);
+		pthread_barrier_wait(&gate);
+	}
+	join_all();
+}
+
+static sem_t work;
+
+DISTINCT void *await_work(void *unused)
+{
+	for (int i = 0; i < 15; i++)
+		sem_wait(&work);
+	return NULL;
+}
+
+/* Each waking is a call of its own. */
+DISTINCT void feed_pool(void)
+{
+	sem_init(&work, 0, 0);
+	start(await_work, NULL, 100);
+	for (int i = 0; i < 1500; i++) {
+		usleep(250);
+		sem_post(&work);
+	}
 	join_all();
 }
 
@@ -169,9 +195,9 @@ static const struct {
 	const char *name;
 	void (*run)(void);
 } ways[] = {
-	{"lock", hold_ledger},	     {"gate", open_gate},   {"timer", stand_by},
-	{"send", send_word},	     {"await", await_word}, {"slice", slice},
-	{"crowd", slice_in_a_crowd},
+	{"pool", feed_pool}, {"lock", hold_ledger},	  {"gate", open_gate},
+	{"timer", stand_by}, {"send", send_word},	  {"await", await_word},
+	{"slice", slice},    {"crowd", slice_in_a_crowd},
 };
 
 int main(int count, char **words)

@@ -74,10 +74,9 @@ static bool draw(struct lb_waits_container *tally, struct lb_draw_kind *kind, st
 		 uint64_t amount, uint64_t threshold)
 {
 	uint64_t duration = wait->at[LB_COL_DURATION];
-	uint64_t weight = lb_draw_for_kind(kind, &tally->draws, amount,
-					   lb_draw_least_step(duration, threshold),
-					   duration < threshold ? 0 : LB_DRAW_COARSE_LEVEL,
-					   lb_event_end(wait), random_for(wait));
+	uint64_t weight = lb_draw_for_kind(
+		kind, &tally->draws, amount, lb_draw_least_step(duration, threshold),
+		duration >= threshold, lb_event_end(wait), random_for(wait));
 
 	lb_waits_weigh(wait, weight);
 	return weight;

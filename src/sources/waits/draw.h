@@ -41,6 +41,7 @@ struct lb_draw {
 struct lb_draw_kind {
 	struct lb_draw draw;
 	uint64_t waited, epoch;
+	uint64_t unsent; /* the weight of draws that found no room, which goes with the next */
 };
 
 /* 16 bits of `random` place the point. */
@@ -106,17 +107,22 @@ LB_DRAW_INLINE bool lb_draw_kind_passes(struct lb_draw_kind *kind, uint64_t amou
 	return true;
 }
 
-/* Gives the weight of `amount`, and charges `tenant` unless that is 0. `level` coarsens it more. */
+/* Gives the weight of `amount`, and charges `tenant` unless that is 0. */
 LB_DRAW_INLINE uint64_t lb_draw_for_kind(struct lb_draw_kind *kind, struct lb_rate_limit *tenant,
-					 uint64_t amount, uint64_t least, uint64_t level,
+					 uint64_t amount, uint64_t least, bool is_coarse,
 					 uint64_t now, uint32_t random)
 {
 	uint64_t age = lb_sub_or_zero(now >> LB_DRAW_EPOCH_SHIFT, kind->epoch), step, weight;
+	uint64_t level = lb_rate_debt(tenant, now) / (LB_DRAWS_A_LEVEL * LB_DRAW_COST);
 
 	kind->epoch += age;
+	/* After that long it would be put at the wrong time. */
+	if (age > 1)
+		kind->unsent = 0;
 	kind->waited = (kind->waited >> LB_MIN(age, 63)) + amount;
-	level += lb_rate_debt(tenant, now) / (LB_DRAWS_A_LEVEL * LB_DRAW_COST);
 	level = LB_MIN(level, LB_DRAW_HIGHEST_LEVEL);
+	if (is_coarse)
+		level = LB_MAX(level, LB_DRAW_COARSE_LEVEL);
 	step = kind->waited >> (LB_DRAW_FINEST_SHIFT - LB_MIN(level, LB_DRAW_COARSE_LEVEL));
 	step = LB_MAX(step,
 		      LB_DRAW_SHORTEST_STEP << lb_sub_or_zero(level, LB_DRAW_COARSE_LEVEL - 1));
@@ -125,7 +131,10 @@ LB_DRAW_INLINE uint64_t lb_draw_for_kind(struct lb_draw_kind *kind, struct lb_ra
 	if (kind->draw.step < least / 2 || (age && kind->draw.step > 2 * step))
 		kind->draw = (struct lb_draw){0};
 	weight = lb_draw(&kind->draw, amount, step, random);
-	if (weight)
-		lb_rate_charge(tenant, now, LB_DRAW_COST);
+	if (!weight)
+		return 0;
+	lb_rate_charge(tenant, now, LB_DRAW_COST);
+	weight += kind->unsent;
+	kind->unsent = 0;
 	return weight;
 }

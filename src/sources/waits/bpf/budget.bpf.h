@@ -5,7 +5,7 @@
  * A wait's kind is its place in the code, its state and its rough length. Frequent kinds may spend
  * half of the container's budget, and of its share of the ring, which leaves the rest to rare
  * ones. Should rare kinds spend it all, each length still has a small reserve of its own.
- * Of the waits over the rate, a few are drawn to stand for the rest.
+ * Of the waits that are refused, a few are drawn to stand for the rest.
  *
  * CPUs race to update a budget, at worst letting a few more waits through.
  */
@@ -45,16 +45,23 @@ static __noinline bool admit(struct lb_waits_record *wait)
 		return false;
 	if (!(account = sample_account_of(&key)))
 		return true;
-	if (!wait->weight &&
-	    !spend(&account->limit, now, CONTAINER_RATE,
-		   rare ? CONTAINER_BURST : CONTAINER_BURST / 2) &&
-	    !(rare && spend_reserve(key.tenant, class, now)) &&
-	    !(wait->weight = draw(task, wait, kind, now - wait->since)))
-		key.reason = LB_BPF_OVER_RATE;
-	else if (!take_share(ring, use, account, !rare))
+	if (!wait->weight) {
+		if (!spend(&account->limit, now, CONTAINER_RATE,
+			   rare ? CONTAINER_BURST : CONTAINER_BURST / 2) &&
+		    !(rare && spend_reserve(key.tenant, class, now)))
+			key.reason = LB_BPF_OVER_RATE;
+		else if (!take_share(ring, use, account, !rare))
+			key.reason = LB_BPF_OVER_SHARE;
+		else
+			return true;
+		wait->weight = draw(task, wait, kind, now - wait->since);
+	}
+	if (wait->weight) {
+		if (take_share(ring, use, account, !rare))
+			return true;
+		put_back(wait);
 		key.reason = LB_BPF_OVER_SHARE;
-	else
-		return true;
+	}
 	refuse(ring, &key, now);
 	return false;
 }

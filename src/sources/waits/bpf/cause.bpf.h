@@ -14,6 +14,7 @@ struct cpu {
 	uint32_t lacks_entry;
 	uint64_t pending_place;
 	uint64_t pending_amount; /* of a short sleep that its thread has drawn */
+	uint64_t pending_kind;	 /* in which it was drawn */
 	struct lb_waits_turn turns[LB_WAITS_TURNS];
 	struct lb_waits_record pending;
 	uint64_t stack_top[48]; /* room for callers_of_current() */

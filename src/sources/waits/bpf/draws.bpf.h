@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Draws the waits that stand for others (draw.h): short sleeps, and long waits over the rate limit.
+ * Draws the waits that stand for others (draw.h): short sleeps, and long waits that are over the
+ * rate limit or their share of the ring.
  *
  * A total is exact for a kind, and only an estimate for each of the stacks that share one. So kinds
  * are told apart as finely as can be done without unwinding: by the program's own return addresses
@@ -16,8 +17,6 @@
 #include "kinds.bpf.h"
 
 #define DRAWN_KINDS 2048
-/* For a ring that is filling up. */
-#define LEVELS_A_MARK 3
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -62,14 +61,12 @@ static __always_inline uint64_t short_kind(struct task_struct *task, uint64_t si
 	return mix(mix(site, cgroup_of_typed(task)->kn->id), length_class(slept * 32) / 2);
 }
 
-static __always_inline uint64_t level_of_ring(void)
+static __always_inline bool is_ring_filling(void)
 {
 	struct lb_bpf_control *ring = control_of(LB_BPF_WAITS);
 	struct ring_use *use = ring ? use_of(LB_BPF_WAITS, ring) : NULL;
 
-	if (!use || use->unread < ring->wake_at)
-		return 0;
-	return use->unread < ring->cut_at ? LEVELS_A_MARK : 2 * LEVELS_A_MARK;
+	return use && use->unread >= ring->wake_at;
 }
 
 /* Gives the weight with which to send `wait`, or 0. `amount` is what it stands for so far. */
@@ -79,6 +76,7 @@ static __noinline uint64_t draw(struct task_struct *task, const struct lb_waits_
 	uint64_t duration = wait->until - wait->since;
 	uint64_t least = lb_draw_least_step(duration, config.threshold);
 	struct lb_draw_kind *kind = bpf_map_lookup_elem(&drawn_kinds, &hash);
+	struct cpu *cpu = find_cpu(bpf_get_smp_processor_id());
 	struct sample_account *account;
 
 	if (kind && lb_draw_kind_passes(kind, amount, least, wait->until))
@@ -89,15 +87,28 @@ static __noinline uint64_t draw(struct task_struct *task, const struct lb_waits_
 	}
 	account = sample_account_of(
 		&(struct lb_bpf_tenant_key){tenant_of(task), LB_BPF_WAITS, ACCOUNT_OF_DRAWS});
-	if (!kind || !account) {
+	if (!kind || !account || !cpu) {
 		__sync_fetch_and_add(&status.unsent, 1);
 		return 0;
 	}
+	cpu->pending_kind = hash;
 	/* Many waits over the rate limit are kept whole already. */
 	return lb_draw_for_kind(kind, &account->limit, amount, least,
-				level_of_ring() +
-					(duration < config.threshold ? 0 : LB_DRAW_COARSE_LEVEL),
-				wait->until, bpf_get_prandom_u32());
+				duration >= config.threshold || is_ring_filling(), wait->until,
+				bpf_get_prandom_u32());
+}
+
+/* For the wait that this CPU has just drawn, if the ring has no room for it. */
+static __noinline void put_back(const struct lb_waits_record *wait)
+{
+	struct cpu *cpu = find_cpu(bpf_get_smp_processor_id());
+	struct lb_draw_kind *kind =
+		cpu ? bpf_map_lookup_elem(&drawn_kinds, &cpu->pending_kind) : NULL;
+
+	/* A recorder that has been away for long leaves a gap, and no heap at the gap's end. */
+	if (kind)
+		kind->unsent =
+			LB_MIN(kind->unsent + wait->weight, LB_MAX(kind->waited, wait->weight));
 }
 
 static __noinline uint64_t draw_for_thread(struct lb_waits_thread *thread, uint64_t duration)
