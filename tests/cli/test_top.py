@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.composer import ABSENT, MS, SECOND
+from support.composer import ABSENT, MS, SECOND, START
 from support.recorder import Recorder
 from support.scene import Scene
 from support.terminal import Terminal
@@ -107,6 +107,17 @@ def test_what_was_lost_or_not_recorded_is_not_zero(shop, odd):
     assert picked(rows["db"], "cpu_percent", "gap") == [10, False]
     assert picked(table(odd)["数据库"], "disk_bytes_per_second", "execs") == [None, None]
     assert " off " in lookback("top", odd).stdout
+
+
+def test_thinned_time_has_its_cpu_from_the_counter(tmp_path):
+    scene = Scene(60, thinned=f"{START} {START + 60 * SECOND} 300 {30 * SECOND};")
+    scene.run(scene.thread("thin", 10), 0, 60, "serve", period=3 * SECOND)
+    scene.run(scene.thread("whole", 20), 29, 31, "spike", period=10 * MS)
+    for name, share in ("thin", 0.97), ("whole", 0.03):
+        scene.counter(name, "cpu.usage_ns", [(at, int(at * share * SECOND)) for at in (0, 30, 60)])
+    rows = table(scene.save(tmp_path / "old.lbk"), "--at", "+30s")
+    assert picked(rows["thin"], "cpu_percent", "rough") == [97, True]
+    assert picked(rows["whole"], "cpu_percent", "rough") == [100, False]
 
 
 def test_printed_names_stay_text(odd):

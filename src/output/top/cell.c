@@ -42,6 +42,16 @@ struct lb_short_text lb_top_format_number(enum lb_top_unit unit, double number)
 	return result;
 }
 
+/* A little above the peak, or the trends of steady rows would join into one block. */
+static double trend_ceiling(const struct lb_top_row *row)
+{
+	double peak = LEAST_TREND_PEAK;
+
+	for (size_t i = 0; i < LB_TREND_STEPS; i++)
+		peak = fmax(peak, row->trend[i]);
+	return peak * 7 / 6;
+}
+
 void lb_top_put_cell(struct lb_buffer *out, const struct lb_top_page *page,
 		     const struct lb_top_row *row, enum lb_top_column column)
 {
@@ -49,10 +59,16 @@ void lb_top_put_cell(struct lb_buffer *out, const struct lb_top_page *page,
 	enum lb_top_unit unit = lb_top_columns[column].unit;
 	bool has_lost = lb_top_has_lost(row, column);
 
-	if (!lb_top_is_recorded(page, column))
+	if (!lb_top_is_recorded(page, column)) {
 		lb_buffer_printf(out, "off");
-	else if (unit == LB_TOP_SPARKS)
-		lb_put_sparkline(out, row->trend, LB_TREND_STEPS, LEAST_TREND_PEAK);
+		return;
+	}
+	if (row->is_rough && unit != LB_TOP_SPARKS &&
+	    lb_top_columns[column].streams == LB_STREAM_BIT(LB_STREAM_CPU) &&
+	    (cell->text || !isnan(cell->number)))
+		lb_buffer_printf(out, "~");
+	if (unit == LB_TOP_SPARKS)
+		lb_put_sparkline(out, row->trend, LB_TREND_STEPS, trend_ceiling(row));
 	else if (cell->text)
 		lb_put_printable(out, lb_top_text(page, cell->text));
 	else if (isnan(cell->number))

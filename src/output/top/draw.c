@@ -225,14 +225,18 @@ static void draw_notice(struct pen pen, struct lb_top_view *view, uint64_t left_
 	if (*view->complaint) {
 		write_text(&pen, LB_STYLE_ALARM, "%s", view->complaint);
 	} else if (view->is_of_host && !view->has_recorder && view->time.kind == LB_TOP_AT_END) {
-		write_text(&pen, LB_STYLE_ALARM,
-			   "No recorder is running. Start one with: sudo lookback record --all");
+		write_text(&pen, LB_STYLE_ALARM, LB_TOP_NO_RECORDER);
 	} else {
 		if (*warnings)
 			write_text(&pen, LB_STYLE_WARNING | LB_STYLE_REVERSE, "w");
 		pen.x += *warnings != '\0';
 		write_hidden_alarms(&pen, view, left_out);
-		write_first_warning(&pen, &view->page, warnings);
+		if (view->page.heading.one_in > 1)
+			write_text(&pen, LB_STYLE_WARNING,
+				   "thinned to 1 in %s samples; + gives surer figures",
+				   lb_format_count(view->page.heading.one_in).text);
+		else
+			write_first_warning(&pen, &view->page, warnings);
 	}
 }
 

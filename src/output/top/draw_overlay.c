@@ -23,6 +23,7 @@ static const char keys[] =
 	"Marks\n"
 	"  off         was not recorded           ?      events were lost; w says why\n"
 	"  -           has no value               ·      a time that is unknown\n"
+	"  ~           from the few samples that thinning left; + takes in more\n"
 	"Columns\n";
 
 static void put_help(struct lb_buffer *out)

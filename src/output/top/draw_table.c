@@ -49,8 +49,10 @@ static void measure(struct layout *layout, enum lb_top_column column)
 		const char *text = lb_top_text(&layout->view->page, row->cells[column].text);
 		int needed = text ? lb_screen_measure(layout->screen, text) : 0;
 
-		if (!is_text(column) && lb_top_has_lost(row, column))
-			needed = NUMBER_WIDTH + 1;
+		/* For a mark. */
+		if (lb_top_has_lost(row, column) ||
+		    (row->is_rough && schema->streams == LB_STREAM_BIT(LB_STREAM_CPU)))
+			needed = 1 + (is_text(column) ? needed : NUMBER_WIDTH);
 		width = LB_MAX(width, needed);
 	}
 	layout->wanted[column] = width;

@@ -5,6 +5,7 @@
 #include "analyze/steps/readings.h"
 #include "analyze/steps/sums.h"
 #include "base/clock.h"
+#include "model/resolution.h"
 #include "output/top/tally.h"
 
 /* An idle container's memory is read about once a minute, and so may be a thinned counter. */
@@ -12,6 +13,8 @@
 #define NEXT_READING (1100 * LB_MILLISECOND)
 /* To learn which waits are usual, and to find a census. */
 #define BASELINE LB_MINUTE
+/* In thinned time, fewer say less of a container's CPU than its counter does. */
+#define ENOUGH_SAMPLES 25
 
 /* Each tab's keys for its grouping, and the columns that show them. */
 static const struct {
@@ -50,7 +53,7 @@ struct filling {
 	struct lb_input *input;
 	struct lb_range read;
 	struct lb_top_tally tally; /* its rows and the page's go in step */
-	struct lb_step_readings readings;
+	struct lb_step_readings readings, trend_readings;
 	struct lb_step_sums trend;
 	struct lb_step_gaps gaps, trend_gaps;
 };
@@ -59,6 +62,7 @@ static void release(struct filling *filling)
 {
 	lb_top_tally_release(&filling->tally);
 	lb_step_readings_release(&filling->readings);
+	lb_step_readings_release(&filling->trend_readings);
 	lb_step_sums_release(&filling->trend);
 	lb_step_gaps_release(&filling->gaps);
 	lb_step_gaps_release(&filling->trend_gaps);
@@ -227,6 +231,7 @@ static struct lb_error *add_rows(struct filling *filling)
 			return lb_error_no_memory();
 		row->has_lost =
 			lb_step_gaps_streams(&filling->gaps, container_of(filling, sums), 0);
+		row->is_rough = filling->page->heading.one_in > 1 && sums->samples < ENOUGH_SAMPLES;
 		set_texts(filling, row, sums);
 		set_numbers(filling, row, sums, whole);
 	}
@@ -376,6 +381,65 @@ static struct lb_error *load_trend(struct filling *filling)
 	return lb_step_gaps_load(&filling->trend_gaps, filling->input, steps);
 }
 
+static bool is_thinned(const struct filling *filling, struct lb_range range)
+{
+	struct lb_resolution resolution;
+
+	return lb_resolution_within(lb_input_meta(filling->input), range, &resolution) &&
+	       resolution.one_in > 1;
+}
+
+/* NULL for any other counter. */
+static struct lb_top_row *row_of_cpu_counter(const struct filling *filling,
+					     const struct lb_counter *counter)
+{
+	const char *name = lb_get_string(filling->tally.grouping.catalog, counter->name);
+	size_t place = strcmp(name, "cpu.usage_ns") == 0 ? place_of(filling, counter) : 0;
+
+	return place ? &filling->page->rows.items[place - 1] : NULL;
+}
+
+static void take_cpu_from(const struct lb_step_readings *readings, size_t index, size_t step,
+			  double *percent)
+{
+	struct lb_counter_step seen = lb_counter_step(readings, index, step);
+
+	if (seen.watched)
+		*percent = 100 * seen.rise / seen.watched;
+}
+
+static struct lb_error *smooth_thinned_cpu(struct filling *filling)
+{
+	struct lb_step_readings *now = &filling->readings, *past = &filling->trend_readings;
+	struct lb_steps steps = filling->trend.steps;
+
+	if (!is_thinned(filling, filling->read) || !steps.count)
+		return NULL;
+	*past = (struct lb_step_readings){now->grouping, steps};
+	LB_TRY(lb_step_readings_load(past, filling->input, filling->read));
+	for (size_t i = 0; i < lb_step_readings_count(now); i++) {
+		struct lb_top_row *row =
+			row_of_cpu_counter(filling, lb_step_readings_counter(now, i));
+
+		if (row && row->is_rough) {
+			take_cpu_from(now, i, 0, &row->cells[LB_TOP_CPU].number);
+			row->trend[LB_TREND_STEPS - 1] = row->cells[LB_TOP_CPU].number;
+		}
+	}
+	for (size_t i = 0; i < lb_step_readings_count(past); i++) {
+		const struct lb_counter *counter = lb_step_readings_counter(past, i);
+		struct lb_top_row *row = row_of_cpu_counter(filling, counter);
+
+		for (size_t step = 0; row && step < steps.count; step++)
+			if (lb_step_sum(&filling->trend, counter->group, step).events <
+				    ENOUGH_SAMPLES &&
+			    is_thinned(filling, lb_step_range(steps, step)))
+				take_cpu_from(past, i, step,
+					      &row->trend[LB_TREND_STEPS - 1 - steps.count + step]);
+	}
+	return NULL;
+}
+
 static struct lb_error *fill_containers(struct filling *filling)
 {
 	const struct lb_top_page *before = filling->question->earlier;
@@ -395,7 +459,7 @@ static struct lb_error *fill_containers(struct filling *filling)
 			carry_counters_over(row, earlier);
 		set_trend(filling, row, &filling->tally.rows.items[i], earlier);
 	}
-	return NULL;
+	return smooth_thinned_cpu(filling);
 }
 
 static void describe(struct lb_top_page *page, const struct lb_top_question *question,
@@ -403,6 +467,7 @@ static void describe(struct lb_top_page *page, const struct lb_top_question *que
 {
 	const struct lb_meta *meta = lb_input_meta(input);
 	struct lb_top_heading *heading = &page->heading;
+	struct lb_resolution resolution;
 
 	*heading = (struct lb_top_heading){
 		question->tab,
@@ -410,6 +475,7 @@ static void describe(struct lb_top_page *page, const struct lb_top_question *que
 		.shown = shown,
 		.recorded = lb_input_time_within(input, shown),
 		.streams = meta->streams,
+		.one_in = lb_resolution_within(meta, shown, &resolution) ? resolution.one_in : 0,
 		.host = lb_top_add_text(page, lb_meta_get(meta, "host")),
 		.input_name = lb_top_add_text(page, lb_input_name(input)),
 	};

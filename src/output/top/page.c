@@ -2,9 +2,13 @@
 
 #include <math.h>
 
+#include "base/clock.h"
 #include "base/io/file.h"
 #include "base/text.h"
 #include "read/time/moment.h"
+
+/* A recorder's answer ends at most this long before it was asked. */
+#define RECENT (3 * LB_SECOND)
 
 struct lb_top_row *lb_top_add_row(struct lb_top_page *page)
 {
@@ -43,6 +47,11 @@ const struct lb_top_row *lb_top_find_row(const struct lb_top_page *page,
 		found = row;
 	}
 	return found;
+}
+
+bool lb_top_reaches_present(const struct lb_top_page *page)
+{
+	return page->heading.reach.until + RECENT >= page->heading.asked_at;
 }
 
 bool lb_top_is_recorded(const struct lb_top_page *page, enum lb_top_column column)

@@ -13,6 +13,7 @@
 #include "output/top/columns.h"
 
 #define LB_TREND_STEPS 10
+#define LB_TOP_NO_RECORDER "No recorder is running. Start one with: sudo lookback record --all"
 
 /* Tells a row from the others, on the pages of other times too. */
 struct lb_top_identity {
@@ -29,6 +30,7 @@ struct lb_top_row {
 	struct lb_top_identity identity;
 	size_t name;	   /* of a container, without what tells its lifetimes apart */
 	uint32_t has_lost; /* the streams that have a gap */
+	bool is_rough;	   /* its time is thinned, and few of its samples are left */
 	double trend[LB_TREND_STEPS];
 	struct lb_top_cell cells[LB_TOP_COLUMN_COUNT];
 };
@@ -42,6 +44,7 @@ struct lb_top_heading {
 	struct lb_range shown;
 	uint64_t recorded; /* of that time */
 	uint32_t streams;  /* that were being recorded */
+	uint64_t one_in;   /* where the time is thinned, as struct lb_resolution has it; else 0 */
 	size_t host, input_name;
 };
 
@@ -60,6 +63,8 @@ const char *lb_top_text(const struct lb_top_page *page, size_t text);
 /* The same row, or failing that the last of its name. NULL where there is neither. */
 const struct lb_top_row *lb_top_find_row(const struct lb_top_page *page,
 					 struct lb_top_identity identity);
+/* Whether the record went on when it was read. */
+bool lb_top_reaches_present(const struct lb_top_page *page);
 bool lb_top_is_recorded(const struct lb_top_page *page, enum lb_top_column column);
 /* Whether a row's figure may be too low, for a gap. */
 bool lb_top_has_lost(const struct lb_top_row *row, enum lb_top_column column);

@@ -38,12 +38,13 @@ static void add_for_programs(struct lb_sheet *sheet, const struct lb_top_page *p
 	lb_sheet_text(sheet, lb_top_format_time(heading, heading->shown.since, 3, true).text);
 	lb_sheet_text(sheet, lb_top_format_time(heading, heading->shown.until, 3, true).text);
 	lb_sheet_bool(sheet, row->has_lost);
+	lb_sheet_bool(sheet, row->is_rough);
 }
 
 struct lb_error *lb_top_page_print(const struct lb_top_page *page, enum lb_format format,
 				   FILE *file)
 {
-	static const char *const further_keys[] = {"instance", "since", "until", "gap"};
+	static const char *const further_keys[] = {"instance", "since", "until", "gap", "rough"};
 	LB_CLEANUP(lb_sheet_release) struct lb_sheet sheet = {0};
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer scratch = {0};
 	const struct lb_top_heading *heading = &page->heading;

@@ -49,6 +49,7 @@ static struct lb_error *add_sample(struct lb_top_tally *tally, struct lb_top_tal
 		lb_get_frame(catalog, lb_get_stack(catalog, stack)->frame);
 	uint64_t weight = sample->at[LB_COL_WEIGHT];
 
+	row->samples++;
 	row->cpu += weight;
 	if (lb_get_module(catalog, innermost->module)->kind == LB_MODULE_KERNEL)
 		row->kernel += weight;

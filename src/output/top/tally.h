@@ -10,6 +10,7 @@ struct lb_top_tally_row {
 	lb_id group;
 	lb_id function; /* where the tab has a row for each */
 
+	size_t samples;
 	double cpu, kernel, queued, io_wait;
 	double resident;
 	double disk_bytes, operations, latency;

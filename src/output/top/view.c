@@ -9,8 +9,6 @@
 
 #define SHORTEST_INTERVAL (100 * LB_MILLISECOND)
 #define LONGEST_INTERVAL LB_HOUR
-/* A recorder's answer ends at most this long before it was taken. */
-#define RECENT (3 * LB_SECOND)
 
 void lb_top_view_init(struct lb_top_view *view, uint64_t interval)
 {
@@ -109,7 +107,7 @@ void lb_top_view_take(struct lb_top_view *view, struct lb_top_page *page,
 	if (!view->prompt)
 		view->complaint[0] = '\0';
 	/* Only a page of the end can tell that there is none. */
-	if (view->page.heading.reach.until + RECENT >= view->page.heading.asked_at)
+	if (lb_top_reaches_present(&view->page))
 		view->has_recorder = view->is_of_host;
 	else if (is_wanted && view->time.kind == LB_TOP_AT_END)
 		view->has_recorder = false;
@@ -185,7 +183,8 @@ static unsigned set_interval(struct lb_top_view *view, uint64_t interval)
 	    interval > LB_MAX(LONGEST_INTERVAL, view->question.interval))
 		return 0;
 	view->question.interval = interval;
-	return view->time.kind == LB_TOP_ENDING_AT ? go_to(view, lb_top_view_range(view).until) : LB_TOP_READ;
+	return view->time.kind == LB_TOP_ENDING_AT ? go_to(view, lb_top_view_range(view).until)
+						   : LB_TOP_READ;
 }
 
 static unsigned show_tab(struct lb_top_view *view, enum lb_top_tab tab)

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/io/file.h"
+#include "programs/lookback/message.h"
 #include "programs/lookback/reading.h"
 #include "programs/lookback/top/session.h"
 
@@ -134,6 +135,8 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	if (is_interactive)
 		return lb_top_session(&source, time, question.interval);
 	LB_TRY(lb_top_read(&source, &question, &time, &page, exit_status));
+	if (time.kind == LB_TOP_AT_END && !lb_top_reaches_present(&page))
+		lb_say(LB_TOP_NO_RECORDER);
 	return lb_top_page_print(&page, arguments->format, stdout);
 }
 
