@@ -208,6 +208,20 @@ static struct lb_event allowed_event(const struct lb_tenant *tenant, const struc
 	return allowed;
 }
 
+/* A socket's path is always of this host, and is the tenant's only if it is known to be. */
+static bool may_see_target(const struct lb_tenant *tenant, const struct lb_event *event)
+{
+	const char *target = lb_get_string(tenant->translator.from, event->at[LB_COL_TARGET]);
+	bool is_path = event->at[LB_COL_TARGET_KIND] == LB_TARGET_SOCKET && target[0] != '[' &&
+		       target[strspn(target, "0123456789.:")];
+
+	/* These are its own listener's. */
+	if (event->at[LB_COL_CONNECTION] == LB_CONNECTION_LISTENING ||
+	    (event->at[LB_COL_CONNECTION] == LB_CONNECTION_ACCEPTED && is_path))
+		return true;
+	return event->at[LB_COL_PEER] ? instance_of(tenant, event->at[LB_COL_PEER]) : !is_path;
+}
+
 static struct lb_error *accept(struct lb_sink *sink, const struct lb_event *event)
 {
 	struct lb_tenant *tenant = LB_CONTAINER_OF(sink, struct lb_tenant, sink);
@@ -218,8 +232,7 @@ static struct lb_error *accept(struct lb_sink *sink, const struct lb_event *even
 	struct lb_event allowed = allowed_event(tenant, event);
 	bool hides_peer = allowed.at[LB_COL_PEER] && !instance_of(tenant, allowed.at[LB_COL_PEER]);
 
-	/* An address or a socket's path would tell who it is. A listener's is the tenant's own. */
-	if (hides_peer && allowed.at[LB_COL_CONNECTION] != LB_CONNECTION_LISTENING)
+	if (!may_see_target(tenant, &allowed))
 		allowed.at[LB_COL_TARGET] = 0;
 	lb_translate_event(&tenant->translator, &allowed);
 	if (hides_peer)

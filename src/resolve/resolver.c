@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "languages/perf_map/live.h"
 #include "resolve/files/binary_cache.h"
+#include "resolve/kernel/memory_waits.h"
 #include "resolve/stacks/deferred_samples.h"
 #include "resolve/tasks/task_rows.h"
 
@@ -391,8 +392,10 @@ struct lb_error *lb_resolve_wait(struct lb_resolver *resolver, const struct lb_s
 
 	resolve(resolver, &wait, 0, sink, &resolved);
 	resolved.built.stack = without_tracing(resolver->catalog, resolved.built.stack);
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
+		lb_put_memory_target(resolver->catalog, resolved.built.stack, &parts[i]);
 		LB_TRY(hand_on(resolver, &wait, &resolved, &parts[i], sink));
+	}
 	return NULL;
 }
 

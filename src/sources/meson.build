@@ -14,6 +14,7 @@ sources = files(
   'waits/bpf/by_bpf.c', 'waits/bpf/cgroup_totals.c', 'waits/bpf/irq_work.c',
   'waits/bpf/ongoing.c', 'waits/bpf/program.c', 'waits/bpf/record.c', 'waits/bpf/waker_stacks.c',
   'waits/by_switches.c', 'waits/container_totals.c', 'waits/polled_stacks.c', 'waits/registers.c',
+  'waits/targets/calls.c', 'waits/targets/target.c',
   'waits/stack_reader.c', 'waits/waits.c',
 )
 

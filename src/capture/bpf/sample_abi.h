@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #define LB_BPF_MAX_RAW 65536
-#define LB_BPF_MAX_OWN_BYTES 1024
+#define LB_BPF_MAX_OWN_BYTES 2048
 #define LB_MAX_LANGUAGE_BYTES 16384
 /* About what the kernel adds to a record: ids, registers and the call chain. */
 #define LB_BPF_RECORD_OVERHEAD 1024

@@ -70,8 +70,14 @@ struct tcp_sock {
 
 #pragma clang attribute pop
 
-#define SOCK(sk, ...) BPF_CORE_READ((struct sock *)(sk), __VA_ARGS__)
-#define TCP_SOCK(sk, field) BPF_CORE_READ((struct tcp_sock *)(sk), field)
+/* `address` is worked out first, or fields of our own structs in it would be relocated too. */
+#define READ_AT(type, address, ...)                                                                \
+	({                                                                                         \
+		struct type *object_ = (void *)(address);                                          \
+		BPF_CORE_READ(object_, __VA_ARGS__);                                               \
+	})
+#define SOCK(sk, ...) READ_AT(sock, sk, __VA_ARGS__)
+#define TCP_SOCK(sk, field) READ_AT(tcp_sock, sk, field)
 
 static __always_inline bool is_tcp(uint64_t sk)
 {

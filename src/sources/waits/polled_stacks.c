@@ -6,6 +6,7 @@
 #include "base/io/file.h"
 #include "sources/waits/registers.h"
 #include "sources/waits/stack_reader.h"
+#include "sources/waits/targets/target.h"
 
 #define MAX_MEMORY (2 * LB_MIB)
 
@@ -13,6 +14,7 @@
 struct position {
 	uint64_t sp, pc;
 	uint64_t arguments; /* a hash of the system call's */
+	uint64_t call, first_argument;
 	bool running;
 };
 
@@ -59,6 +61,8 @@ static struct position read_position(pid_t tid)
 	*word = '\0';
 	word = strrchr(line, ' ');
 	position.sp = word ? strtoull(word, NULL, 16) : 0;
+	position.call = strtoull(line, &word, 10);
+	position.first_argument = strtoull(word, NULL, 16);
 	position.arguments = lb_hash_bytes(line, strlen(line));
 	/* Zombies and the kernel's threads have no user state. */
 	position.running = !position.pc && is_running_by_stat(tid);
@@ -90,6 +94,10 @@ static struct lb_error *keep(void *context, size_t index, const void *stack, siz
 	struct lb_polled_stacks *polled_stacks = round->polled_stacks;
 	const struct lb_stack_poll *request = &round->requests[index];
 	struct position before = round->positions[index];
+	struct lb_waits_target target =
+		before.pc ? lb_waits_target_from_proc(request->pid, before.call,
+						      before.first_argument)
+			  : (struct lb_waits_target){0};
 	struct position after = before.pc ? read_position(request->tid) : before;
 	struct lb_waits_registers registers = lb_waits_registers_from_proc(before.sp, before.pc);
 	struct still_thread still = {{has_not_moved}, request->tid, before};
@@ -102,6 +110,9 @@ static struct lb_error *keep(void *context, size_t index, const void *stack, siz
 	struct lb_event event = {LB_STREAM_WAIT, .at[LB_COL_STACK_END] = LB_END_NO_USER_STACK};
 
 	if (is_same(before, after)) {
+		/* A 32-bit program numbers its calls otherwise. */
+		if (registers.abi == PERF_SAMPLE_REGS_ABI_64)
+			lb_waits_put_target(polled_stacks->capture->resolver, &target, &event);
 		lb_waits_set_user_state(&sample, &registers, stack, size);
 		LB_TRY(lb_resolve_sample(polled_stacks->capture->resolver, &sample, &event, NULL));
 	}

@@ -4,6 +4,7 @@
 
 #include "languages/walk/abi.h"
 #include "sources/waits/draw.h"
+#include "sources/waits/targets/abi.h"
 
 #define LB_WAITS_TURNS 16
 #define LB_WAITS_LENGTH_CLASSES 12
@@ -24,6 +25,7 @@ struct lb_waits_config {
 	uint32_t account_count;
 	uint32_t by_irq_work;			     /* see irq_work.h */
 	uint32_t register_count, pc_index, sp_index; /* in the words of struct pt_regs */
+	uint8_t calls[LB_WAITS_CALL_NUMBERS];	     /* see targets/calls.h */
 };
 
 /* Written by the recorder only. */
@@ -31,6 +33,7 @@ struct lb_waits_control {
 	uint64_t readings;		   /* changes whenever the accounts have been emptied */
 	uint64_t opened_before;		   /* `opened` at that time */
 	uint64_t began_since, began_until; /* which ongoing waits to list */
+	uint64_t adopts_acceptors;	   /* which ends of connections `adopt_sockets` takes */
 };
 
 /* Written by the program only. */
@@ -81,6 +84,7 @@ struct lb_waits_record {
 	/* Its longest stay in one CPU's queue, and that CPU's latest turns, in any order. */
 	uint64_t queued_since, queued_until;
 	struct lb_waits_turn turns[LB_WAITS_TURNS + 1];
+	struct lb_waits_target target;
 };
 
 /* One wait of one thread, in the kernel's terms. */
@@ -134,6 +138,7 @@ struct lb_waits_thread {
 	struct lb_waits_party waker;
 	uint64_t waker_stack_time;
 	struct lb_draw draw;
+	uint64_t answered; /* the socket whose far end the waker was using, or 0 */
 	struct lb_waits_slices slices;
 	uint64_t offered_twice;		/* as short waits, and then within a long one */
 	uint64_t sites[LB_WAITS_SITES]; /* see site_at() */

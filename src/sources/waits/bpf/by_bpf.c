@@ -82,6 +82,20 @@ static struct lb_error *follow_cpus(struct by_bpf *waits)
 				      skeleton->maps.irq_work_rings);
 }
 
+/* Only an opener adds a connection, so the openers go first. */
+static struct lb_error *adopt_sockets(struct lookback_waits *skeleton)
+{
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer nothing = {0};
+
+	for (int acceptors = false; skeleton->links.adopt_sockets && acceptors <= true;
+	     acceptors++) {
+		skeleton->bss->control.adopts_acceptors = acceptors;
+		if (!lb_bpf_iterate(skeleton->links.adopt_sockets, &nothing))
+			return lb_error_os(errno, "cannot go through the sockets with BPF");
+	}
+	return NULL;
+}
+
 /* Starts timing the threads that are in the scope but have not run since they entered it. */
 static struct lb_error *adopt(struct by_bpf *waits)
 {
@@ -89,7 +103,7 @@ static struct lb_error *adopt(struct by_bpf *waits)
 
 	if (!lb_bpf_iterate(waits->program.skeleton->links.adopt, &nothing))
 		return lb_error_os(errno, "cannot go through the threads with BPF");
-	return NULL;
+	return adopt_sockets(waits->program.skeleton);
 }
 
 static struct lb_error *open_bpf(struct lb_capture *capture, void **state)

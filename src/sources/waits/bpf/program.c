@@ -3,6 +3,7 @@
 #include <bpf/btf.h>
 
 #include "sources/waits/registers.h"
+#include "sources/waits/targets/calls.h"
 
 #define ACCOUNTS_PER_CPU 256
 #define FEWEST_ACCOUNTS 1024
@@ -59,6 +60,7 @@ static struct lb_error *fit_to_kernel(struct lookback_waits *skeleton)
 	if (!btf)
 		return lb_error_os(errno, "cannot read the kernel's BTF");
 	lb_waits_describe_registers(config);
+	memcpy(config->calls, lb_waits_calls, sizeof(config->calls));
 	config->preempt_count_offset = preempt_count_offset(btf);
 	config->interrupt_mask = interrupt_mask(btf);
 	config->by_irq_work = !has_type(btf, "btf_trace_sched_exit_tp");
@@ -100,6 +102,7 @@ struct lb_error *lb_waits_program_start(struct lb_waits_program *program, uint64
 	bpf_program__set_autoload(skeleton->progs.on_cgroup_change,
 				  scope->kind != LB_SCOPE_PROCESS && scope->kind != LB_SCOPE_ALL);
 	bpf_program__set_autoload(skeleton->progs.on_exec, scope->held);
+	bpf_program__set_autoload(skeleton->progs.adopt_sockets, !scope->held);
 	LB_TRY(fit_to_kernel(skeleton));
 	LB_TRY(size_maps(skeleton));
 	LB_TRY(lb_bpf_load(&program->bpf, filter));

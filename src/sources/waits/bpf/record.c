@@ -1,5 +1,6 @@
 #include "sources/waits/bpf/record.h"
 
+#include "sources/waits/targets/target.h"
 #include "sources/waits/weights.h"
 
 struct cause {
@@ -144,6 +145,8 @@ struct lb_error *lb_waits_emit(struct lb_resolver *resolver, const struct lb_sam
 				      killed || (ongoing && alone));
 	if (count && wakers && record->waker_stack_time && parts[0].at[LB_COL_OTHER_TASK])
 		lb_waker_stacks_ask(wakers, record->waker.tid, record->waker_stack_time, &parts[0]);
+	if (count)
+		lb_waits_put_target(resolver, &record->target, &parts[0]);
 	if (slept && record->holder)
 		parts[0].at[LB_COL_HOLDER] =
 			lb_resolve_task(resolver, sample->pid, record->holder, 0, whole.until);

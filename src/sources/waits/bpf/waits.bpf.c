@@ -13,6 +13,8 @@
 #include "budget.bpf.h"
 #include "delays.bpf.h"
 #include "slices.bpf.h"
+#include "sources/waits/targets/connections.bpf.h"
+#include "sources/waits/targets/targets.bpf.h"
 #include "waker_stack.bpf.h"
 
 DEFINE_MAP(irq_work_rings, PERF_EVENT_ARRAY, uint32_t, uint32_t, 1);
@@ -202,8 +204,10 @@ static __always_inline void resume(void *context, struct cpu *cpu, struct task_s
 	cpu->has_pending = false;
 	if (cpu->may_be_slice && !join_slices(&cpu->pending))
 		return;
-	if (is_to_be_sent(bpf_get_smp_processor_id()))
-		send_sample(context, LB_BPF_WAITS, &cpu->pending, sizeof(cpu->pending));
+	if (!is_to_be_sent(bpf_get_smp_processor_id()))
+		return;
+	find_target(&cpu->pending, bpf_get_current_task_btf());
+	send_sample(context, LB_BPF_WAITS, &cpu->pending, sizeof(cpu->pending));
 }
 
 /* Only one of the next two is loaded. */
@@ -263,6 +267,7 @@ int on_waking(uint64_t *arguments)
 	if (2 * slept < config.threshold && !may_be_drawn(thread, slept) && !thread->slices.since)
 		return 0;
 	identify_waker(&thread->waker);
+	find_sender(thread, task);
 	take_waker_stack(arguments, thread, task, now);
 	return 0;
 }
@@ -419,6 +424,7 @@ int list_ongoing(struct bpf_iter__task *context)
 	/* The kernel adds up throttled time only when the throttling ends. */
 	if (has_quotas() && task->se.cfs_rq->throttle_count)
 		ongoing.record.throttled = ongoing.record.until - ongoing.record.runnable_since;
+	find_target(&ongoing.record, task);
 	identify(task, &ongoing.self);
 	ongoing.cpu = task->wake_cpu;
 	ongoing.cgroup_namespace = BPF_CORE_READ(task, nsproxy, cgroup_ns, ns.inum);
