@@ -13,10 +13,10 @@ struct lb_interval {
 	struct lb_range range;
 	uint64_t group;		/* equal for intervals that are comparable */
 	uint64_t weight, count; /* the time and the waits that it stands for: model/weight.h */
-	lb_id task, container, stack, other, other_stack, name, holder;
+	lb_id task, container, stack, other, other_stack, name, holder, target, peer;
 	int32_t tid;
 	uint32_t cpu;
-	uint8_t state, cause, activity;
+	uint8_t state, cause, activity, target_kind, connection;
 	bool ongoing, usual;
 };
 

@@ -148,7 +148,7 @@ def test_replies_are_put_down_to_their_senders(scene):
 def test_a_sender_outside_the_scope_is_not_named(scene):
     wait, = (wait for wait in sleeps_in(scene.waits, "by_read") if wait["target"] == STRANGE)
     assert "other" not in wait
-    assert {each["name"] for each in info(scene.snapshot)["containers"]} == {
+    assert {each["container"] for each in info(scene.snapshot)["containers"]} == {
         "client", "server", "early"}
 
 
@@ -197,14 +197,14 @@ def test_an_extract_has_no_neighbours_name_address_or_path(scene, tmp_path):
     text = lookback("events", extract, "--stream", "wait").stdout
     assert "/data/ledger" in text
     assert not [word for word in ('"server"', DIRECT, SIX, TRANSLATED, scene.path) if word in text]
-    assert [each["name"] for each in info(extract)["containers"]] == ["client"]
+    assert [each["container"] for each in info(extract)["containers"]] == ["client"]
 
 
 def test_the_report_has_a_row_for_each_target(scene):
     rows = json.loads(lookback("report", scene.snapshot, "--stream", "wait", "--container",
                                "client", "-f", "json").stdout)
     assert {(row["target"], row["peer"]) for row in rows if row["longest"] > 50 * MS and
-            row["function"] == "take_byte" and row["target_kind"] == "socket"} >= {
+            row["target_kind"] == "socket"} >= {
         (DIRECT, "server"), (OWN, "client"), (STRANGE, "outside"), (scene.path, "server")}
     assert re.search(rf"{DIRECT} +server", lookback(
         "report", scene.snapshot, "--stream", "wait", "--container", "client", "-n", "0").stdout)

@@ -48,6 +48,31 @@ static struct lb_error *add_cause(struct loader *loader, lb_id row_id, const str
 	return NULL;
 }
 
+static struct lb_wait_target target_of(const struct lb_event *wait)
+{
+	return (struct lb_wait_target){wait->at[LB_COL_TARGET], wait->at[LB_COL_PEER],
+				       wait->at[LB_COL_TARGET_KIND], wait->at[LB_COL_CONNECTION]};
+}
+
+/* Each client has a port of its own, and each idle thread a lock or a pipe: those make no rows. */
+static struct lb_wait_target telling_part(struct lb_wait_target target, bool usual)
+{
+	if (target.connection == LB_CONNECTION_ACCEPTED ||
+	    (usual && target.kind != LB_TARGET_SOCKET))
+		target.target = 0;
+	return target;
+}
+
+static void keep_shared(struct lb_wait_target *shared, struct lb_wait_target other)
+{
+	*shared = (struct lb_wait_target){
+		shared->target == other.target ? other.target : 0,
+		shared->peer == other.peer ? other.peer : 0,
+		shared->kind == other.kind ? other.kind : 0,
+		shared->connection == other.connection ? other.connection : 0,
+	};
+}
+
 static struct lb_error *add_wait(struct lb_sink *sink, const struct lb_event *wait)
 {
 	struct loader *loader = LB_CONTAINER_OF(sink, struct loader, sink);
@@ -61,6 +86,10 @@ static struct lb_error *add_wait(struct lb_sink *sink, const struct lb_event *wa
 	lb_id call = wait->at[LB_COL_STATE] == LB_WAIT_RUNNABLE ? 0 : site.call;
 	struct lb_wait_place place = {lb_group_of_event(summary->grouping, wait), site.function,
 				      call, verdict.usual, wait->at[LB_COL_ACTIVITY]};
+
+	if (summary->by_target)
+		place.target = telling_part(target_of(wait), verdict.usual);
+
 	struct place_key key = {place, true};
 	lb_id id = lb_rows_add(&summary->places, &key);
 	struct lb_wait_row *row;
@@ -69,6 +98,9 @@ static struct lb_error *add_wait(struct lb_sink *sink, const struct lb_event *wa
 		return lb_error_no_memory();
 	row = &summary->rows.items[id - 1];
 	row->place = place;
+	if (!row->count)
+		row->target = target_of(wait);
+	keep_shared(&row->target, target_of(wait));
 	row->count += lb_event_count(wait);
 	row->ongoing += wait->at[LB_COL_ONGOING] != 0;
 	row->total += time;

@@ -4,16 +4,25 @@
 #include "analyze/grouping.h"
 #include "analyze/waits/usual.h"
 
+/* What waits were for. A part is 0 where it is not known, or where they differ in it. */
+struct lb_wait_target {
+	lb_id target, peer;
+	uint16_t kind;	     /* enum lb_target_kind */
+	uint16_t connection; /* enum lb_connection */
+};
+
 struct lb_wait_place {
 	lb_id group;	/* of the events */
 	lb_id function; /* where the grouping has that key */
 	lb_id call;	/* likewise */
 	uint16_t usual;
-	uint16_t activity; /* enum lb_activity */
+	uint16_t activity;	      /* enum lb_activity */
+	struct lb_wait_target target; /* what of it sets rows apart */
 };
 
 struct lb_wait_row {
 	struct lb_wait_place place;
+	struct lb_wait_target target; /* what all its waits share */
 	uint64_t count;
 	uint64_t ongoing;
 	uint64_t total;		  /* only what lies within the selected time */
@@ -29,9 +38,10 @@ struct lb_wait_row {
 	uint64_t caused;	  /* how much of `total` */
 };
 
-/* Set `grouping` and zero the rest. */
+/* Set the first two, and zero the rest. */
 struct lb_wait_summary {
 	struct lb_grouping *grouping;
+	bool by_target;
 	/* Once finished: unusual rows by their longest wait, then usual ones by their total. */
 	LB_VECTOR(struct lb_wait_row) rows;
 

@@ -161,6 +161,32 @@ static struct lb_error *put_waker(struct lb_buffer *out, const struct lb_diagnos
 	return NULL;
 }
 
+/* A lock's address or a pipe's number would tell a reader nothing. */
+static void put_target(struct lb_buffer *out, const struct lb_diagnosis *diagnosis,
+		       const struct lb_interval *wait)
+{
+	const char *target = lb_say_string(diagnosis, wait->target);
+
+	if (wait->target_kind == LB_TARGET_FILE && wait->target) {
+		lb_end_line(out, "It waited on the file %s.", target);
+	} else if (wait->target_kind == LB_TARGET_CHILD && wait->target) {
+		lb_end_line(out, "It waited for its child %s.", target);
+	} else if (wait->target_kind == LB_TARGET_MEMORY) {
+		lb_end_line(out, "It waited for memory (%s).", target);
+	} else if (wait->target_kind == LB_TARGET_SOCKET && (wait->target || wait->peer)) {
+		const char *peer = wait->peer ? lb_say_container(diagnosis, wait->peer) : "";
+
+		lb_buffer_printf(out, "It waited on %s %s",
+				 wait->connection == LB_CONNECTION_LISTENING  ? "its listener at"
+				 : wait->connection == LB_CONNECTION_ACCEPTED ? "a connection from"
+									      : "its connection to",
+				 wait->target ? target : peer);
+		if (wait->target && wait->peer && wait->connection != LB_CONNECTION_LISTENING)
+			lb_buffer_printf(out, " (%s)", peer);
+		lb_end_line(out, ".");
+	}
+}
+
 /* Another thread of the process that is stuck on a lock as well. */
 static const struct lb_interval *other_in_deadlock(const struct lb_evidence *evidence,
 						   const struct lb_interval *wait)
@@ -192,6 +218,7 @@ static struct lb_error *put_detail(struct lb_suspect *suspect, const struct lb_d
 			    lb_format_count(episode->threads).text,
 			    episode->threads == 1 ? "" : "s");
 	lb_put_task_and_caller(out, diagnosis, &place);
+	put_target(out, diagnosis, wait);
 	if (wait->holder || (wait->cause == LB_CAUSE_TASK && !wait->ongoing))
 		LB_TRY(put_waker(out, diagnosis, wait));
 	if (wait->ongoing && suspect->dependence == LB_DEPENDS_ON_LOCK &&

@@ -1,5 +1,6 @@
 /* The wait stream's view: where the application waited and why, with the usual waits set apart. */
 #include "analyze/waits/summary.h"
+#include "base/text.h"
 #include "model/language.h"
 #include "output/report/report.h"
 #include "output/terminal.h"
@@ -12,7 +13,7 @@
 struct waits {
 	struct lb_grouping grouping;
 	struct lb_wait_summary summary;
-	const struct lb_input *input;
+	struct lb_input *input;
 };
 
 static void release(struct waits *waits)
@@ -66,7 +67,9 @@ static void add_why(struct lb_sheet *sheet, const struct lb_catalog *catalog,
 	} else if (row->cause == LB_CAUSE_OUTSIDE) {
 		lb_buffer_printf(&why, "%s a task outside", verb);
 	} else if (row->cause == LB_CAUSE_INTERRUPT) {
-		lb_buffer_printf(&why, "woken by a timer or device");
+		lb_buffer_printf(&why, row->target.kind == LB_TARGET_SOCKET
+					       ? "woken by a packet or a timeout"
+					       : "woken by a timer or device");
 	} else if (row->cause == LB_CAUSE_QUOTA) {
 		lb_buffer_printf(&why, "held by its own CPU quota");
 	}
@@ -78,6 +81,36 @@ static void add_why(struct lb_sheet *sheet, const struct lb_catalog *catalog,
 		lb_buffer_printf(&why, "%s%sbegan before this period", why.size ? "; " : "",
 				 row->count > 1 ? "the longest " : "");
 	lb_sheet_text(sheet, why.size ? lb_buffer_text(&why) : NULL);
+}
+
+/* A path or an address speaks for itself. */
+static void add_target(struct lb_sheet *sheet, const struct lb_catalog *catalog,
+		       const struct lb_wait_target *target)
+{
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer text = {0};
+	const char *name = lb_get_string(catalog, target->target);
+	const char *word = target->kind ? lb_choice_name(LB_COL_TARGET_KIND, target->kind) : NULL;
+
+	if (target->connection == LB_CONNECTION_ACCEPTED)
+		word = "client";
+	else if (target->connection == LB_CONNECTION_LISTENING)
+		word = "listener";
+	else if (*name && target->kind != LB_TARGET_CHILD && !lb_starts_with(name, "0x"))
+		word = NULL;
+	lb_buffer_printf(&text, "%s%s%s", word ?: "", word && *name ? " " : "", name);
+	lb_sheet_text(sheet, text.size ? lb_buffer_text(&text) : NULL);
+}
+
+/* People see a column only if some row of the section has something in it. */
+static struct lb_wait_target any_target(const struct waits *waits, bool usual)
+{
+	struct lb_wait_target any = {0};
+
+	lb_vector_for_each(row, &waits->summary.rows) {
+		any.kind |= row->place.usual == usual && row->target.kind;
+		any.peer |= row->place.usual == usual && row->target.peer;
+	}
+	return any;
 }
 
 /* NULL where --by has already made a column of that name. */
@@ -92,6 +125,7 @@ static const char *unless_key(const struct lb_grouping *grouping, const char *na
 static void add_columns(struct lb_sheet *sheet, const struct waits *waits, bool usual)
 {
 	const struct lb_grouping *grouping = &waits->grouping;
+	struct lb_wait_target any = any_target(waits, usual);
 
 	lb_sheet_column(sheet, "longest", "longest", LB_SHOW_DURATION);
 	lb_sheet_column(sheet, "longest_time", NULL, LB_SHOW_NUMBER);
@@ -103,6 +137,9 @@ static void add_columns(struct lb_sheet *sheet, const struct waits *waits, bool 
 		lb_sheet_key_columns(sheet, grouping, key);
 	lb_sheet_column(sheet, "call", lb_grouping_has(grouping, LB_KEY_FUNCTION) ? "in" : NULL,
 			LB_SHOW_TEXT);
+	lb_sheet_column(sheet, NULL, any.kind ? unless_key(grouping, "target") : NULL,
+			LB_SHOW_TEXT);
+	lb_sheet_column(sheet, NULL, any.peer ? unless_key(grouping, "peer") : NULL, LB_SHOW_TEXT);
 	lb_sheet_column(sheet, NULL, "why", LB_SHOW_TEXT);
 	lb_sheet_column(sheet, "usual", NULL, LB_SHOW_TEXT);
 	lb_sheet_column(sheet, unless_key(grouping, "ongoing"), NULL, LB_SHOW_COUNT);
@@ -111,6 +148,10 @@ static void add_columns(struct lb_sheet *sheet, const struct waits *waits, bool 
 	lb_sheet_column(sheet, "other_process", NULL, LB_SHOW_TEXT);
 	lb_sheet_column(sheet, "other_container", NULL, LB_SHOW_TEXT);
 	lb_sheet_column(sheet, unless_key(grouping, "activity"), NULL, LB_SHOW_TEXT);
+	lb_sheet_column(sheet, unless_key(grouping, "target_kind"), NULL, LB_SHOW_TEXT);
+	lb_sheet_column(sheet, unless_key(grouping, "target"), NULL, LB_SHOW_TEXT);
+	lb_sheet_column(sheet, unless_key(grouping, "peer"), NULL, LB_SHOW_TEXT);
+	lb_sheet_column(sheet, unless_key(grouping, "connection"), NULL, LB_SHOW_TEXT);
 }
 
 static void add_row(struct lb_sheet *sheet, struct waits *waits, const struct lb_wait_row *row)
@@ -131,6 +172,11 @@ static void add_row(struct lb_sheet *sheet, struct waits *waits, const struct lb
 					   ? row->place.function
 					   : lb_group_value(grouping, row->place.group, key));
 	lb_sheet_string(sheet, catalog, row->place.call);
+	add_target(sheet, catalog, &row->target);
+	lb_sheet_text(sheet, row->target.peer
+				     ? lb_container_list_name(lb_input_containers(waits->input),
+							      row->target.peer)
+				     : NULL);
 	add_why(sheet, catalog, row);
 	lb_sheet_bool(sheet, row->place.usual);
 	lb_sheet_unsigned(sheet, row->ongoing);
@@ -139,6 +185,10 @@ static void add_row(struct lb_sheet *sheet, struct waits *waits, const struct lb
 	lb_sheet_string(sheet, catalog, other->process_name);
 	lb_sheet_string(sheet, catalog, lb_get_container(catalog, other->container)->name);
 	lb_sheet_text(sheet, lb_choice_name(LB_COL_ACTIVITY, row->place.activity));
+	lb_sheet_text(sheet, lb_choice_name(LB_COL_TARGET_KIND, row->target.kind));
+	lb_sheet_string(sheet, catalog, row->target.target);
+	lb_sheet_string(sheet, catalog, lb_get_container(catalog, row->target.peer)->name);
+	lb_sheet_text(sheet, lb_choice_name(LB_COL_CONNECTION, row->target.connection));
 }
 
 static struct lb_error *write_for_programs(const struct lb_report *report, struct waits *waits)
@@ -196,7 +246,8 @@ static struct lb_error *add_input(void *summary, struct lb_input *input)
 struct lb_error *lb_report_waits(struct lb_report *report)
 {
 	LB_CLEANUP(release)
-	struct waits waits = {.summary.grouping = &waits.grouping, .input = report->input};
+	struct waits waits = {.summary = {&waits.grouping, .by_target = !report->by},
+			      .input = report->input};
 
 	LB_TRY(lb_grouping_add_keys(&waits.grouping, LB_STREAM_WAIT,
 				    report->by ?: "state,host?,container?,process?,function"));
