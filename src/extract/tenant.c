@@ -191,7 +191,7 @@ static struct lb_event allowed_event(const struct lb_tenant *tenant, const struc
 			at[column] = LB_ABSENT;
 	}
 	if (!owns_task(tenant, at[LB_COL_OTHER_TASK])) {
-		at[LB_COL_OTHER_TASK] = 0;
+		at[LB_COL_OTHER_TASK] = at[LB_COL_OTHER_STACK] = 0;
 		if (event->stream == LB_STREAM_PROCESS)
 			at[LB_COL_PARENT] = LB_ABSENT;
 		if (at[LB_COL_CAUSE] == LB_CAUSE_TASK)

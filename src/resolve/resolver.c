@@ -302,7 +302,7 @@ static lb_id without_tracing(const struct lb_catalog *catalog, lb_id whole)
 		if (lb_get_module(catalog, frame->module)->kind != LB_MODULE_KERNEL)
 			break;
 		if (strcmp(name, "__schedule") == 0 || strcmp(name, "schedule_tail") == 0 ||
-		    strcmp(name, "get_signal") == 0)
+		    strcmp(name, "get_signal") == 0 || strcmp(name, "try_to_wake_up") == 0)
 			return stack;
 		stack = row->caller;
 	}
