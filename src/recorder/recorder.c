@@ -238,9 +238,12 @@ static void describe_excerpt(struct lb_recorder *recorder, struct lb_meta *meta,
 	lb_notes_expire(&meta->notes, since);
 }
 
-static struct lb_error *make_excerpt(struct lb_recorder *recorder, uint64_t since, bool is_unsealed,
+static struct lb_error *make_excerpt(struct lb_recorder *recorder, const struct lb_save *save,
 				     struct lb_excerpt **excerpt)
 {
+	uint64_t since = save->since;
+	bool is_unsealed = save->is_unsealed;
+
 	harvest_all(recorder);
 	flush(recorder);
 
@@ -255,7 +258,8 @@ static struct lb_error *make_excerpt(struct lb_recorder *recorder, uint64_t sinc
 
 	(*excerpt)->stretch = recorder->archiver.newest;
 	meta->covered.until = lb_capture_settled(&recorder->capture);
-	add_ongoing(recorder, meta->covered.until, false, &(*excerpt)->sink);
+	if (!save->skips_ongoing)
+		add_ongoing(recorder, meta->covered.until, false, &(*excerpt)->sink);
 	describe_excerpt(recorder, meta, is_unsealed ? meta->covered.since : range.since);
 	recorder->totals.snapshots += !is_unsealed;
 	return NULL;
@@ -264,7 +268,7 @@ static struct lb_error *make_excerpt(struct lb_recorder *recorder, uint64_t sinc
 struct lb_error *lb_recorder_excerpt(struct lb_recorder *recorder, uint64_t since,
 				     struct lb_excerpt **excerpt)
 {
-	return make_excerpt(recorder, since, false, excerpt);
+	return make_excerpt(recorder, &(struct lb_save){.since = since}, excerpt);
 }
 
 struct unfinished_only {
@@ -362,7 +366,7 @@ static struct lb_error *submit(struct lb_recorder *recorder, struct lb_save *sav
 		mkdir(recorder->snapshot_prefix, 0700);
 	if (save->trigger)
 		lb_archiver_note_trigger(&recorder->archiver, save->trigger->time);
-	LB_TRY(make_excerpt(recorder, save->since, save->is_unsealed, &save->excerpt));
+	LB_TRY(make_excerpt(recorder, save, &save->excerpt));
 	if (save->trigger)
 		LB_TRY(lb_trigger_info_copy(&save->excerpt->meta.trigger, save->trigger));
 	return lb_saver_submit(recorder->saver, save);

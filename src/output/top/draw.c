@@ -162,9 +162,10 @@ static void draw_rest_of_row(struct pen pen, const struct lb_top_view *view, uin
 				continue;
 			lb_buffer_clear(&text);
 			lb_top_put_cell(&text, &view->page, row, *column);
-			if (room(&pen) <=
-			    (int)strlen(title) +
-				    lb_screen_measure(pen.screen, lb_buffer_text(&text)))
+			if (strcmp(lb_buffer_text(&text), "-") == 0 ||
+			    room(&pen) <=
+				    (int)strlen(title) +
+					    lb_screen_measure(pen.screen, lb_buffer_text(&text)))
 				continue;
 			write_text(&pen, LB_STYLE_DIM, "%s ", title);
 			write_text(&pen, is_alarming ? LB_STYLE_ALARM : 0, "%s",

@@ -64,7 +64,7 @@ static void put_text(struct lb_buffer *out, struct lb_top_view *view)
 						     : lb_buffer_text(&view->explanation));
 }
 
-/* The bytes of `text` that fit in `width`: whole words where there are any, and never none. */
+/* The bytes of `text` that fit in `width`: whole words if those fill half, and never none. */
 static size_t fitting_bytes(const struct lb_screen *screen, const char *text, int width)
 {
 	size_t taken = 0, words = 0;

@@ -286,6 +286,9 @@ static double counter_value(const struct lb_counter_step *seen, enum lb_top_unit
 
 static void carry_counters_over(struct lb_top_row *row, const struct lb_top_row *earlier)
 {
+	/* Its counters have all been read, so a limit that is missing has been lifted. */
+	if (!isnan(row->cells[LB_TOP_MEMORY].number))
+		return;
 	for (size_t i = 0; i < LB_COUNT(counter_columns); i++) {
 		enum lb_top_column column = counter_columns[i].column;
 		double number = earlier->cells[column].number;

@@ -12,6 +12,12 @@ struct lb_top_question {
 	const struct lb_top_page *earlier;
 };
 
+/* Whether a tab needs the waits that have not ended, or a census of this instant. */
+static inline bool lb_top_needs_ongoing(enum lb_top_tab tab)
+{
+	return tab == LB_TAB_WAITS || tab == LB_TAB_MEMORY;
+}
+
 /* How much time before the end of the interval, and after it, the input should have. */
 uint64_t lb_top_needs_before(const struct lb_top_question *question);
 uint64_t lb_top_needs_after(const struct lb_top_question *question);

@@ -87,7 +87,8 @@ static void add_wait(const struct lb_top_tally *tally, struct lb_top_tally_row *
 
 	if (wait->at[LB_COL_STATE] == LB_WAIT_IO)
 		row->io_wait += time;
-	else if (wait->at[LB_COL_CAUSE] != LB_CAUSE_QUOTA)
+	else if (wait->at[LB_COL_STATE] == LB_WAIT_RUNNABLE &&
+		 wait->at[LB_COL_CAUSE] != LB_CAUSE_QUOTA)
 		row->queued += time;
 }
 
@@ -115,7 +116,9 @@ static struct lb_error *add_event(struct lb_sink *sink, const struct lb_event *e
 		return NULL;
 	if (tally->tab == LB_TAB_WAITS)
 		return add_unusual_wait(tally, event);
-	if (event->stream == LB_STREAM_WAIT && at[LB_COL_STATE] == LB_WAIT_SLEEPING)
+	/* One that woke has run, if too briefly for a sample. */
+	if (event->stream == LB_STREAM_WAIT && at[LB_COL_STATE] == LB_WAIT_SLEEPING &&
+	    (at[LB_COL_ONGOING] || lb_event_end(event) > tally->shown.until))
 		return NULL;
 
 	struct lb_top_tally_row *row =
@@ -147,7 +150,9 @@ static uint32_t streams_of(enum lb_top_tab tab)
 {
 	if (tab == LB_TAB_CONTAINERS)
 		return OF(CPU) | OF(WAIT) | OF(PROCESS) | OF(DISK) | OF(NETWORK);
-	if (tab == LB_TAB_PROCESSES || tab == LB_TAB_THREADS)
+	if (tab == LB_TAB_PROCESSES)
+		return OF(CPU) | OF(WAIT) | OF(DISK);
+	if (tab == LB_TAB_THREADS)
 		return OF(CPU) | OF(WAIT);
 	return LB_STREAM_BIT(lb_top_tabs[tab].stream);
 }

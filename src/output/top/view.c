@@ -375,7 +375,8 @@ static unsigned press_in_table(struct lb_top_view *view, uint32_t key)
 		return 0;
 	case 'e':
 		lay_over(view, LB_OVERLAY_EXPLANATION);
-		return LB_TOP_EXPLAIN;
+		return LB_TOP_EXPLAIN |
+		       (view->time.kind == LB_TOP_AT_END ? pause_or_follow(view) : 0);
 	case '?':
 	case 'h':
 	case 'w':

@@ -100,6 +100,7 @@ static struct lb_error *take_snapshot(struct lb_recorder *recorder, const json_t
 {
 	json_int_t last = json_integer_value(json_object_get(request, "last"));
 	struct lb_save save = {.since = last > 0 ? lb_sub_or_zero(lb_now(), last) : 0,
+			       .skips_ongoing = json_is_false(json_object_get(request, "ongoing")),
 			       .is_unsealed = json_is_true(json_object_get(request, "unsealed")),
 			       .is_nameless = true,
 			       .scratch_directory = recorder->scratch_directory,

@@ -12,7 +12,8 @@
 struct lb_save {
 	/* What lb_recorder_submit() makes the excerpt of. */
 	uint64_t since;
-	bool is_unsealed; /* only what the archive lacks; the excerpt's `stretch` is its newest */
+	bool skips_ongoing; /* for a reader that asks every second or two */
+	bool is_unsealed;   /* only what the archive lacks; the excerpt's `stretch` is its newest */
 	const struct lb_trigger_info *trigger; /* optional */
 
 	struct lb_excerpt *excerpt;

@@ -135,12 +135,11 @@ static void complain(struct session *session, struct lb_error *error)
 static uint64_t next_read(const struct session *session)
 {
 	const struct lb_top_view *view = &session->view;
-	bool is_slow = !view->has_recorder || view->question.tab == LB_TAB_WAITS ||
-		       view->question.tab == LB_TAB_MEMORY;
+	bool is_slow = !view->has_recorder || lb_top_needs_ongoing(view->question.tab);
 
 	if (session->is_outdated)
 		return session->reader.pid ? session->reader.started + PATIENCE : 0;
-	if (session->reader.pid || !is_following(view) || view->overlay == LB_OVERLAY_EXPLANATION)
+	if (session->reader.pid || !is_following(view))
 		return LB_FOREVER;
 	return session->reader.started +
 	       LB_MAX(is_slow ? SLOW_REFRESH : REFRESH, view->question.interval / 4);
