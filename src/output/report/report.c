@@ -21,6 +21,8 @@ static const struct view views[] = {
 	{ONLY(MARK), "spans", lb_report_spans, .takes_keys = true},
 	{ONLY(COUNTER), "counters", lb_report_counters, .takes_keys = true},
 	{ONLY(GAP), "gaps", lb_report_gaps},
+	{ONLY(DISK), "disks", lb_report_disks, .takes_keys = true},
+	{ONLY(DISK), "files", lb_report_slow_files},
 	{ONLY(REGION), "huge-pages", lb_report_huge_pages},
 	{LB_ALL_STREAMS, "profile", lb_report_profile, .takes_keys = true, .draws_stacks = true},
 	{ONLY(FAULT), "huge-pages", lb_report_huge_pages},
