@@ -35,7 +35,7 @@ def longest(waits):
 
 def test_a_wait_for_a_lock_has_the_holders_stack(waits_in):
     stack = longest(waits_in("want_ledger"))["other"]["stack"]
-    assert {"try_to_wake_up", "hold_ledger"} <= set(stack)
+    assert stack[0] == "try_to_wake_up" and "hold_ledger" in stack
 
 
 def test_no_stack_is_taken_of_a_waker_outside_or_of_an_interrupted_task(directory, waits_in):

@@ -25,6 +25,21 @@ struct loader {
 	bool by_function;
 };
 
+static void note_waker(struct lb_wait_cause_sum *sum, const struct lb_catalog *catalog,
+		       const struct lb_event *wait)
+{
+	if (!wait->at[LB_COL_OTHER_STACK] || wait->at[LB_COL_DURATION] <= sum->longest)
+		return;
+
+	struct lb_wait_site site = lb_wait_site(catalog, wait->at[LB_COL_OTHER_STACK]);
+
+	/* They are the same where none is the application's. */
+	if (site.function == site.call)
+		return;
+	sum->longest = wait->at[LB_COL_DURATION];
+	sum->function = site.function;
+}
+
 static struct lb_error *add_cause(struct loader *loader, lb_id row_id, const struct lb_event *wait,
 				  uint64_t time)
 {
@@ -38,9 +53,14 @@ static struct lb_error *add_cause(struct loader *loader, lb_id row_id, const str
 
 	if (!id || !lb_vector_extend(&summary->caused, id))
 		return lb_error_no_memory();
-	summary->caused.items[id - 1] += time;
-	if (summary->caused.items[id - 1] >= row->caused) {
-		row->caused = summary->caused.items[id - 1];
+
+	struct lb_wait_cause_sum *sum = &summary->caused.items[id - 1];
+
+	sum->time += time;
+	note_waker(sum, loader->catalog, wait);
+	if (sum->time >= row->caused) {
+		row->caused = sum->time;
+		row->other_function = sum->function;
 		row->cause = key.cause;
 		row->runnable = key.runnable;
 		row->other = wait->at[LB_COL_OTHER_TASK];

@@ -34,8 +34,15 @@ struct lb_wait_row {
 	uint64_t typical;	  /* for that one's stack; 0 where nothing is */
 	enum lb_wait_cause cause; /* the one behind most of `total` */
 	lb_id other;		  /* a thread of that process, where the cause is a task */
+	lb_id other_function;	  /* from which it ended the longest of those that have its stack */
 	bool runnable;		  /* the cause kept it from a CPU, rather than woke it */
 	uint64_t caused;	  /* how much of `total` */
+};
+
+struct lb_wait_cause_sum {
+	uint64_t time;
+	uint64_t longest; /* of the waits that have their waker's function */
+	lb_id function;
 };
 
 /* Set the first two, and zero the rest. */
@@ -48,7 +55,7 @@ struct lb_wait_summary {
 	/* Private. */
 	struct lb_rows places;
 	struct lb_rows causes;
-	LB_VECTOR(uint64_t) caused;
+	LB_VECTOR(struct lb_wait_cause_sum) caused;
 };
 
 /* Adds an input's selected waits. */

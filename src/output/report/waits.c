@@ -64,6 +64,9 @@ static void add_why(struct lb_sheet *sheet, const struct lb_catalog *catalog,
 	if (row->cause == LB_CAUSE_TASK) {
 		lb_buffer_printf(&why, "%s ", verb);
 		put_other(&why, catalog, row);
+		if (row->other_function && !row->place.usual)
+			lb_buffer_printf(&why, ", from %s",
+					 lb_get_string(catalog, row->other_function));
 	} else if (row->cause == LB_CAUSE_OUTSIDE) {
 		lb_buffer_printf(&why, "%s a task outside", verb);
 	} else if (row->cause == LB_CAUSE_INTERRUPT) {
@@ -148,6 +151,7 @@ static void add_columns(struct lb_sheet *sheet, const struct waits *waits, bool 
 	lb_sheet_column(sheet, "other_process", NULL, LB_SHOW_TEXT);
 	lb_sheet_column(sheet, "other_container", NULL, LB_SHOW_TEXT);
 	lb_sheet_column(sheet, unless_key(grouping, "activity"), NULL, LB_SHOW_TEXT);
+	lb_sheet_column(sheet, "other_function", NULL, LB_SHOW_TEXT);
 	lb_sheet_column(sheet, unless_key(grouping, "target_kind"), NULL, LB_SHOW_TEXT);
 	lb_sheet_column(sheet, unless_key(grouping, "target"), NULL, LB_SHOW_TEXT);
 	lb_sheet_column(sheet, unless_key(grouping, "peer"), NULL, LB_SHOW_TEXT);
@@ -185,6 +189,7 @@ static void add_row(struct lb_sheet *sheet, struct waits *waits, const struct lb
 	lb_sheet_string(sheet, catalog, other->process_name);
 	lb_sheet_string(sheet, catalog, lb_get_container(catalog, other->container)->name);
 	lb_sheet_text(sheet, lb_choice_name(LB_COL_ACTIVITY, row->place.activity));
+	lb_sheet_string(sheet, catalog, row->other_function);
 	lb_sheet_text(sheet, lb_choice_name(LB_COL_TARGET_KIND, row->target.kind));
 	lb_sheet_string(sheet, catalog, row->target.target);
 	lb_sheet_string(sheet, catalog, lb_get_container(catalog, row->target.peer)->name);
