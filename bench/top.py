@@ -21,13 +21,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import harness
-
-sys.path.insert(0, str(harness.ROOT / "tests"))
-from support.cgroups import CgroupTree  # noqa: E402
-from support.recorder import Recorder  # noqa: E402
-from support.tools import program, running  # noqa: E402
+from recording import container, own_cgroup, recorder, started
 
 LEFT, DOWN, UP = b"\x1bOD", b"\x1bOB", b"\x1bOA"
+SPIN = ["sh", "-c", "while :; do :; done"]
 # A thread pool that mostly sleeps, as most of a host's do.
 SERVICE = """
 import threading, time
@@ -87,31 +84,35 @@ def cpu_with_children(pid: int) -> float:
     return harness.cpu_seconds(pid) + sum(map(int, children)) / os.sysconf("SC_CLK_TCK")
 
 
+def run_in(cgroup: Path, *command: str) -> contextlib.AbstractContextManager[object]:
+    return started([*container(cgroup), *command], lambda: True)
+
+
 @contextlib.contextmanager
-def host(containers: int) -> Iterator[tuple[CgroupTree, Recorder]]:
+def host(containers: int) -> Iterator[tuple[Path, Path, int]]:
+    """Gives its cgroup, and its recorder's directory and pid."""
     with contextlib.ExitStack() as stack:
-        tree = stack.enter_context(CgroupTree())
+        root = stack.enter_context(own_cgroup())
         for number in range(containers):
-            stack.enter_context(running(*tree.container(f"service-{number}", sys.executable, "-S",
-                                                        "-c", SERVICE)))
-        stack.enter_context(running(*tree.container("busy", program("burn.c"), "1e6")))
-        directory = stack.enter_context(tempfile.TemporaryDirectory())
-        yield tree, stack.enter_context(Recorder(directory, "--cgroup", tree.root))
+            stack.enter_context(run_in(root / f"app-{number}", sys.executable, "-S", "-c", SERVICE))
+        stack.enter_context(run_in(root / "busy", *SPIN))
+        directory = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        yield root, directory, stack.enter_context(recorder(directory, "--cgroup", root)).pid
 
 
 def judge_keys(top: Top, what: str) -> bool:
     """Each step through time begins a read, and the explanation runs beside it."""
-    latencies = [top.press(key) for _ in range(8) for key in (LEFT, DOWN, b"e", b"q", UP, b"?", b"q")]
+    latencies = [top.press(key) for key in [LEFT, DOWN, b"e", b"q", UP, b"?", b"q"] * 8]
     print(f"keys, {what}: median {statistics.median(latencies) * 1e3:.1f} ms, "
           f"slowest of {len(latencies)} {max(latencies) * 1e3:.1f} ms")
     return harness.verdict("a key answers in 50 ms", max(latencies) < 0.05)
 
 
-def judge_cost(top: Top, recorder: int, seconds: float) -> bool:
+def judge_cost(top: Top, recorder_pid: int, seconds: float) -> bool:
     def use() -> list[float]:
-        before = cpu_with_children(top.process.pid), harness.cpu_seconds(recorder)
+        before = cpu_with_children(top.process.pid), harness.cpu_seconds(recorder_pid)
         top.idle(seconds)
-        after = cpu_with_children(top.process.pid), harness.cpu_seconds(recorder)
+        after = cpu_with_children(top.process.pid), harness.cpu_seconds(recorder_pid)
         return [100 * (end - start) / seconds for start, end in zip(before, after)]
 
     own, asked = use()
@@ -124,12 +125,13 @@ def judge_cost(top: Top, recorder: int, seconds: float) -> bool:
     return harness.verdict("following costs under 1% of a CPU", own + asked - alone < 1)
 
 
-def judge_lag(top: Top, tree: CgroupTree) -> bool:
-    lags = []
+def judge_lag(top: Top, root: Path) -> bool:
+    lags: list[float] = []
     for name in "@@@@", "&&&&", "====", "::::":
-        top.idle(0.2 + 0.4 * len(lags))
-        with running(*tree.container(name, program("burn.c"), "1e6")):
+        top.read(2)  # the worst moment is just after a refresh
+        with run_in(root / name, *SPIN):
             lags.append(top.read_until(name.encode()))
+        top.idle(0.1)
     print("a new container shows after " + ", ".join(f"{lag:.2f}" for lag in lags) + " s")
     return harness.verdict("it follows within 2 s", max(lags) < 2)
 
@@ -143,10 +145,10 @@ def main() -> int:
     options = parser.parse_args()
     if not options.no_build:
         harness.build()
-    with host(options.containers) as (tree, recorder):
-        with contextlib.closing(Top("--dir", recorder.directory)) as top:
+    with host(options.containers) as (root, directory, pid):
+        with contextlib.closing(Top("--dir", directory)) as top:
             top.idle(5)
-            met = [judge_cost(top, recorder.process.pid, options.seconds), judge_lag(top, tree),
+            met = [judge_cost(top, pid, options.seconds), judge_lag(top, root),
                    judge_keys(top, "with a recorder")]
     if options.record:
         with contextlib.closing(Top(options.record, "--interval", "1m")) as top:

@@ -218,7 +218,7 @@ static void turn_sort(struct lb_top_view *view, bool forward)
 {
 	const enum lb_top_column *columns = lb_top_tabs[view->question.tab].columns;
 	struct lb_top_place *place = place_of(view);
-	size_t count = 0, at = 0;
+	size_t count = 1, at = 0;
 
 	for (; columns[count]; count++)
 		at = columns[count] == place->sorted_by ? count : at;
