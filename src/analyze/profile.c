@@ -6,6 +6,7 @@
 #include "model/weight.h"
 
 #define FIRST_CAPACITY 1024
+#define RECURRING_STACK_BYTES (32 * LB_MIB)
 #define HUGE_PAGE (2 * LB_MIB)
 
 static inline size_t home_of(const struct lb_profile *profile, const struct lb_stack_sum *sum)
@@ -149,6 +150,15 @@ static struct lb_error *settle(void *profile)
 	return lb_profile_settle(profile);
 }
 
+/* An archive's files have much the same stacks, which are not worth forgetting until they are many.
+ */
+static bool will_recur(const struct lb_input *input)
+{
+	return lb_input_members(input)->files.reach.wall.until &&
+	       lb_rows_memory(&lb_input_catalog(input)->tables[LB_TABLE_STACK]) <
+		       RECURRING_STACK_BYTES;
+}
+
 struct lb_error *lb_profile_load(struct lb_profile *profile, struct lb_input *input,
 				 enum lb_stream stream)
 {
@@ -162,7 +172,7 @@ struct lb_error *lb_profile_load(struct lb_profile *profile, struct lb_input *in
 	lb_profile_follow_rate(profile, lb_input_meta(input), stream);
 	LB_TRY(lb_grouping_enter(profile->grouping, input));
 	lb_input_skip_stacks(input, profile->grouping->by_frame ? 0 : LB_ALL_STREAMS);
-	if (profile->is_flat)
+	if (profile->is_flat && !will_recur(input))
 		lb_input_allow_forgetting(input,
 					  (struct lb_forgetting){LB_TABLE_STACK, settle, profile});
 	return lb_input_scan(input, LB_STREAM_BIT(stream), &loader.sink);

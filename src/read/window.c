@@ -4,6 +4,10 @@
 
 #define BASELINE_BEFORE (2 * LB_MINUTE)
 #define BASELINE_AFTER LB_MINUTE
+/* Where those would be more than so many bytes of files, less time has as many events. */
+#define DENSE_BYTES (16 * LB_MIB)
+#define DENSE_BEFORE LB_MINUTE
+#define DENSE_AFTER (15 * LB_SECOND)
 #define LONGEST_FOCUS (10 * LB_MINUTE)
 #define LATEST (5 * LB_MINUTE)
 /* Up to these, everything is loaded. One file is what somebody chose to save. */
@@ -120,7 +124,10 @@ struct lb_error *lb_choose_window(struct lb_input *input, const struct lb_moment
 	}
 	focus->since = LB_MAX(focus->since, range.since);
 	focus->until = LB_MIN(focus->until, focus->since + LONGEST_FOCUS);
-	lb_input_confine(input, lb_range_widen(*focus, BASELINE_BEFORE, BASELINE_AFTER));
+	range = lb_range_widen(*focus, BASELINE_BEFORE, BASELINE_AFTER);
+	if (bytes_within(lb_input_members(input), range) > DENSE_BYTES)
+		range = lb_range_widen(*focus, DENSE_BEFORE, DENSE_AFTER);
+	lb_input_confine(input, range);
 	say_left_out(input,
 		     at->precision > LONGEST_FOCUS ? "the first minutes of that time"
 						   : "the minutes around that time",

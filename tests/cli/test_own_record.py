@@ -222,6 +222,19 @@ def test_without_a_record_it_says_how_to_get_one(tmp_path):
                                                             status=1).stderr
 
 
+def test_an_archive_that_is_read_by_threads_and_in_slices(tmp_path):
+    subprocess.run([BUILD / "bench/simulated_day", tmp_path, "seconds=120", "whole=120", "sealed=20",
+                    "thinned=20"], check=True, stdout=subprocess.DEVNULL)
+    assert sum(path.stat().st_size for path in tmp_path.glob("archive/*")) > 16 << 20
+    one_cpu = {"preexec_fn": lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])}
+    for flags in ["--by", "container,function"], ["--by", "process,cpu", "--format", "folded"]:
+        command = "report", tmp_path / "archive", "--stream", "fault", "-n", 0, *flags
+        assert lookback(*command).stdout == lookback(*command, **one_cpu).stdout != ""
+    chosen = tmp_path / "archive", "--container", "shop-3", "--stream", "wait"
+    times = [event["time"] for event in lines(*chosen)]
+    assert times == sorted(times) and len(times) == samples(*chosen, "--view", "profile") > 100
+
+
 def test_the_library_takes_a_directory(night):
     dumped = subprocess.run([BUILD / "tests/unit/library_dump", night], capture_output=True,
                             check=True).stdout
@@ -245,3 +258,24 @@ def test_slow_work_shows_progress_only_on_a_terminal(tmp_path, on_terminal):
     os.close(ours), os.close(theirs)
     assert said.startswith(b"\rlookback: reading file 3 of 3\x1b[K\r\x1b[K" if on_terminal
                            else b"lookback: the files overlap")
+
+
+@needs_root
+def test_a_real_record_goes_on_across_a_stop_and_a_kill(tmp_path):
+    def seen():
+        return {(event["container"], event["time"]) for event in events()}
+
+    def events():
+        return lines("--dir", tmp_path / "recorder", "--stream", "cpu")
+
+    with CgroupTree() as cgroups:
+        with Recorder(tmp_path, "--cgroup", cgroups.root, "--waits", "off"):
+            subprocess.run(cgroups.container("before", program("burn.c"), 200), check=True)
+        with Recorder(tmp_path, "--cgroup", cgroups.root, "--waits", "off") as recorder:
+            subprocess.run(cgroups.container("after", program("burn.c"), 200), check=True)
+            running, last = seen(), recorder.snap("--last", "5m")
+            recorder.kill()
+    assert {container for container, _ in running} >= {"before", "after"}
+    assert {(event["container"], event["time"]) for event in lines(last, "--stream", "cpu")} == running
+    assert seen() == running and len(events()) == len(running)
+    assert "no recorder" in [gap["reason"] for gap in info(last)["gaps"]]

@@ -5,6 +5,8 @@
 #include "output/report/report.h"
 #include "output/report/stacks.h"
 
+#define MOST_PICKED 100
+
 static const struct lb_stream_schema *schema_of(const struct lb_report *report)
 {
 	return &lb_stream_schemas[report->stream];
@@ -48,6 +50,32 @@ static int compare_rows(const void *left, const void *right)
 	return order ?: LB_COMPARE(a->row, b->row);
 }
 
+static struct lb_amount first_of(const struct lb_profile_row *row, enum lb_report_sort sort)
+{
+	return sort == LB_SORT_SELF ? row->self : row->total;
+}
+
+/* A day has a million rows, and to label and sort them all would cost as much as reading an hour.
+ */
+static void drop_outranked(lb_profile_rows *rows, enum lb_report_sort sort, size_t limit)
+{
+	struct lb_amount best[MOST_PICKED] = {0};
+
+	if (!limit || limit > MOST_PICKED || sort == LB_SORT_NAME)
+		return;
+	lb_vector_for_each(row, rows) {
+		size_t place = limit;
+
+		for (; place && lb_amount_compare(first_of(row, sort), best[place - 1]) < 0;
+		     place--)
+			if (place < limit)
+				best[place] = best[place - 1];
+		if (place < limit)
+			best[place] = first_of(row, sort);
+	}
+	lb_vector_remove_if(row, rows, lb_amount_compare(first_of(row, sort), best[limit - 1]) > 0);
+}
+
 static struct lb_error *rank(const lb_profile_rows *rows, struct lb_grouping *grouping,
 			     enum lb_report_sort sort, ranking *ranked)
 {
@@ -63,7 +91,7 @@ static struct lb_error *rank(const lb_profile_rows *rows, struct lb_grouping *gr
 					     : lb_group_label(grouping, row->group, false);
 		entry->frame_label = lb_group_label(grouping, row->frame_group, true);
 		if (sort != LB_SORT_NAME) {
-			entry->first = sort == LB_SORT_SELF ? row->self : row->total;
+			entry->first = first_of(row, sort);
 			entry->second = sort == LB_SORT_SELF ? row->total : row->self;
 		}
 	}
@@ -148,11 +176,14 @@ static struct lb_error *write_rows(const struct lb_report *report, const struct 
 	LB_CLEANUP(lb_sheet_release) struct lb_sheet sheet = {0};
 
 	LB_TRY(lb_profile_flatten(profile, &rows));
+
+	size_t limit = report->format == LB_REPORT_TABLE ? report->limit : 0;
+
+	sheet.rows_left_out = limit ? lb_sub_or_zero(rows.count, limit) : 0;
+	drop_outranked(&rows, report->sort, limit);
 	LB_TRY(rank(&rows, profile->grouping, report->sort, &ranked));
-	if (report->format == LB_REPORT_TABLE && report->limit && ranked.count > report->limit) {
-		sheet.rows_left_out = ranked.count - report->limit;
-		ranked.count = report->limit;
-	}
+	if (sheet.rows_left_out)
+		ranked.count = limit;
 	add_columns(&sheet, profile->grouping, schema_of(report));
 	lb_vector_for_each(entry, &ranked)
 		add_row(&sheet, profile, entry->row, report->sort);

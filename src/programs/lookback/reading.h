@@ -36,7 +36,7 @@ struct lb_error *lb_refuse_to_overwrite(const char *input, const char *output);
 
 /* Declare it as `LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0}`. */
 struct lb_reading {
-	bool shows_no_offsets; /* set it first, and perf.data is read faster */
+	bool shows_no_offsets; /* set it first, and stacks are read faster */
 	bool keeps_nothing;    /* likewise, and memory that it frees goes back to the system */
 	struct lb_catalog catalog;
 	struct lb_notes notes;

@@ -243,7 +243,8 @@ static struct lb_error *list_own(struct own_record *own, const struct lb_input_r
 	if (own->sealed.count && request->since.kind != LB_MOMENT_BEFORE_END &&
 	    request->until.kind != LB_MOMENT_BEFORE_END)
 		LB_TRY(find_wanted(request, &guess, &wanted));
-	else if (request->since.kind == LB_MOMENT_WALL && (!request->until.kind || request->until.kind == LB_MOMENT_WALL))
+	else if (request->since.kind == LB_MOMENT_WALL &&
+		 (!request->until.kind || request->until.kind == LB_MOMENT_WALL))
 		wanted.since = lb_sub_or_zero(request->since.nanoseconds, request->before);
 	if (lb_range_widen(wanted, 0, LB_ARCHIVE_LATENESS).until < end) {
 		files->reach.is_partly_open = true;

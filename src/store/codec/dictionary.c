@@ -138,6 +138,44 @@ static inline struct lb_error *prepare(struct lb_dictionary *dictionary, enum lb
 	return NULL;
 }
 
+/* Nearly all rows are of two tables, which therefore have code of their own here and in intern().
+ */
+static struct lb_error *check_stack(struct lb_dictionary *dictionary, lb_id id, unsigned height)
+{
+	struct lb_dictionary_table *stored = &dictionary->tables[LB_TABLE_STACK];
+	struct lb_stack stack;
+	bool is_whole = false;
+
+	memcpy(&stack, stored->rows.items + id * sizeof(stack), sizeof(stack));
+	if (stack.caller < id)
+		LB_TRY(prepare(dictionary, LB_TABLE_STACK, stack.caller, height + 1, &is_whole));
+
+	unsigned depth = is_whole ? stored->depth.items[stack.caller] + 1u : 1;
+
+	if (is_whole)
+		LB_TRY(prepare(dictionary, LB_TABLE_FRAME, stack.frame, 0, &is_whole));
+	LB_TRY(check_depth(LB_TABLE_STACK, depth));
+	stored->depth.items[id] = depth;
+	stored->known.items[id] = is_whole ? LB_ROW_UNUSED : LB_ROW_BROKEN;
+	return NULL;
+}
+
+static struct lb_error *check_frame(struct lb_dictionary *dictionary, lb_id id)
+{
+	struct lb_dictionary_table *stored = &dictionary->tables[LB_TABLE_FRAME];
+	struct lb_frame frame;
+	bool is_whole;
+
+	memcpy(&frame, stored->rows.items + id * sizeof(frame), sizeof(frame));
+	LB_TRY(prepare(dictionary, LB_TABLE_MODULE, frame.module, 0, &is_whole));
+	if (is_whole)
+		LB_TRY(prepare(dictionary, LB_TABLE_STRING, frame.function, 0, &is_whole));
+	if (is_whole)
+		LB_TRY(prepare(dictionary, LB_TABLE_STRING, frame.source_file, 0, &is_whole));
+	stored->known.items[id] = is_whole ? LB_ROW_UNUSED : LB_ROW_BROKEN;
+	return NULL;
+}
+
 /*
  * Tables refer only to earlier tables and to earlier rows of their own, so no cycle can form. A
  * failure leaves the row unchecked, since the chain that is too deep may begin above it.
@@ -151,6 +189,10 @@ static struct lb_error *check_row(struct lb_dictionary *dictionary, enum lb_tabl
 	bool is_whole = true;
 
 	LB_TRY(check_depth(table, height + 1));
+	if (table == LB_TABLE_STACK)
+		return check_stack(dictionary, id, height);
+	if (table == LB_TABLE_FRAME)
+		return check_frame(dictionary, id);
 	for (size_t i = 0; i < schema->field_count && is_whole; i++) {
 		const struct lb_field *field = &schema->fields[i];
 		uint64_t value = lb_field_get(field, row_of(dictionary, table, id));
@@ -230,14 +272,57 @@ struct lb_error *lb_dictionary_add_strings(struct lb_dictionary *dictionary,
 	return NULL;
 }
 
-static lb_id reduce(struct lb_catalog *catalog, const uint64_t *row)
+static lb_id reduce(struct lb_catalog *catalog, struct lb_stack stack)
 {
-	struct lb_stack stack;
-
-	memcpy(&stack, row, sizeof(stack));
 	if (stack.caller && !(lb_get_frame(catalog, stack.frame)->flags & LB_FRAME_UNNAMED))
 		return stack.caller;
 	return lb_add_stack(catalog, (struct lb_stack){.frame = stack.frame});
+}
+
+static lb_id intern(struct lb_dictionary *dictionary, enum lb_table table, lb_id id);
+
+/* All that a present row refers to is present too. */
+static inline lb_id resolve_present(struct lb_dictionary *dictionary, enum lb_table table, lb_id id)
+{
+	lb_id *known = &dictionary->tables[table].known.items[id];
+
+	if (id && *known < LB_ROW_INTERNED)
+		*known = LB_ROW_INTERNED + intern(dictionary, table, id);
+	return id ? *known - LB_ROW_INTERNED : 0;
+}
+
+static lb_id intern_stack(struct lb_dictionary *dictionary, lb_id id)
+{
+	struct lb_catalog *catalog = dictionary->catalog;
+	struct lb_stack stack;
+
+	memcpy(&stack, dictionary->tables[LB_TABLE_STACK].rows.items + id * sizeof(stack),
+	       sizeof(stack));
+	stack.caller = resolve_present(dictionary, LB_TABLE_STACK, stack.caller);
+	stack.frame = resolve_present(dictionary, LB_TABLE_FRAME, stack.frame);
+	if (dictionary->reduces_stacks)
+		return reduce(catalog, stack);
+	/* A chain of calls mostly came in at once, and the next row is in the cache; a slot is not.
+	 */
+	if (stack.caller + 1 < lb_rows_count(&catalog->tables[LB_TABLE_STACK]) &&
+	    !memcmp(lb_get_stack(catalog, stack.caller + 1), &stack, sizeof(stack)))
+		return stack.caller + 1;
+	return lb_add_stack(catalog, stack);
+}
+
+static lb_id intern_frame(struct lb_dictionary *dictionary, lb_id id)
+{
+	struct lb_frame frame;
+
+	memcpy(&frame, dictionary->tables[LB_TABLE_FRAME].rows.items + id * sizeof(frame),
+	       sizeof(frame));
+	frame.module = resolve_present(dictionary, LB_TABLE_MODULE, frame.module);
+	frame.function = resolve_present(dictionary, LB_TABLE_STRING, frame.function);
+	frame.source_file = resolve_present(dictionary, LB_TABLE_STRING, frame.source_file);
+	/* One that has no name must not become the frame that is none. */
+	if (dictionary->drops_offsets && frame.function)
+		frame.offset = 0;
+	return lb_add_frame(dictionary->catalog, frame);
 }
 
 /* Of a row that is present. Recursion is as deep as a stack, which check_depth() has bounded. */
@@ -246,6 +331,10 @@ static lb_id intern(struct lb_dictionary *dictionary, enum lb_table table, lb_id
 	const struct lb_table_schema *schema = &lb_table_schemas[table];
 	uint64_t row[LB_ROW_MAX_SIZE / sizeof(uint64_t)];
 
+	if (table == LB_TABLE_STACK)
+		return intern_stack(dictionary, id);
+	if (table == LB_TABLE_FRAME)
+		return intern_frame(dictionary, id);
 	memcpy(row, row_of(dictionary, table, id), row_size(table));
 	if (table == LB_TABLE_STRING)
 		return lb_add_string(dictionary->catalog,
@@ -258,8 +347,6 @@ static lb_id intern(struct lb_dictionary *dictionary, enum lb_table table, lb_id
 				     lb_dictionary_resolve(dictionary, field->target,
 							   lb_field_get(field, row)));
 	}
-	if (dictionary->reduces_stacks && table == LB_TABLE_STACK)
-		return reduce(dictionary->catalog, row);
 	return lb_rows_add(&dictionary->catalog->tables[table], row);
 }
 

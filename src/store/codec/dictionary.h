@@ -58,7 +58,8 @@ struct lb_dictionary {
 	LB_VECTOR(struct lb_row_range) fetched;
 	unsigned doublings; /* of the budget */
 	bool reduces_stacks;
-	uint8_t *space; /* of all announced tables */
+	bool drops_offsets; /* for its owner to set at first: frames of one line are then one */
+	uint8_t *space;	    /* of all announced tables */
 	size_t space_size;
 };
 

@@ -381,6 +381,11 @@ const char *lb_snapshot_peek_function(struct lb_snapshot *snapshot, uint64_t sta
 	return lb_dictionary_peek_function(&snapshot->decoder.dictionary, stack);
 }
 
+void lb_snapshot_drop_offsets(struct lb_snapshot *snapshot)
+{
+	snapshot->decoder.dictionary.drops_offsets = true;
+}
+
 void lb_snapshot_reduce_stacks(struct lb_snapshot *snapshot, bool reduces)
 {
 	lb_dictionary_reduce_stacks(&snapshot->decoder.dictionary, reduces);

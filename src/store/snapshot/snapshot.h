@@ -64,6 +64,8 @@ bool lb_snapshot_resolve_stack(struct lb_snapshot *snapshot, uint64_t *stack);
 /* The name of its innermost function, or "". It is good until the next call. */
 const char *lb_snapshot_peek_function(struct lb_snapshot *snapshot, uint64_t stack);
 
+/* Call it before any scan. Frames then have no offsets, which leaves far fewer distinct stacks. */
+void lb_snapshot_drop_offsets(struct lb_snapshot *snapshot);
 /* While this is on, scans give each stack as one of its frames: an unnamed one, if it has any. */
 void lb_snapshot_reduce_stacks(struct lb_snapshot *snapshot, bool reduces);
 /*

@@ -136,7 +136,7 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	struct arguments *arguments = parsed;
 	uint32_t streams = lb_filter_streams(&arguments->filter, LB_STREAM_BIT(LB_DEFAULT_STREAM));
 	struct lb_filter filters[2];
-	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0};
+	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {.shows_no_offsets = true};
 	LB_CLEANUP(lb_grouping_release) struct lb_grouping grouping = {0};
 	LB_CLEANUP(lb_comparison_release)
 	struct lb_comparison comparison = {&grouping, __builtin_ctz(streams)};
