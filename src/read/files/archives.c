@@ -129,6 +129,7 @@ struct own_record {
 	struct lb_file_list *files;
 	struct lb_notes *notes;
 	int directory_fd;
+	bool skips_ongoing;
 	char *archive_path;
 	int archive_fd;
 	lb_archive_files sealed;
@@ -150,8 +151,8 @@ static uint64_t sealed_until(const struct own_record *own)
 /* `last` is 0 for all that is not sealed. */
 static struct lb_error *ask_recorder(struct own_record *own, uint64_t last, int *fd)
 {
-	json_auto_t *request = json_pack("{sssbsI}", "command", "snap", "unsealed", true, "last",
-					 (json_int_t)last);
+	json_auto_t *request = json_pack("{sssbsbsI}", "command", "snap", "unsealed", true,
+					 "ongoing", !own->skips_ongoing, "last", (json_int_t)last);
 	json_auto_t *reply = NULL;
 
 	LB_TRY(lb_control_ask(own->files->directory, request, &reply, fd));
@@ -259,7 +260,7 @@ static struct lb_error *list_own(struct own_record *own, const struct lb_input_r
 struct lb_error *lb_list_own_record(const struct lb_input_request *request, struct lb_notes *notes,
 				    struct lb_file_list *files)
 {
-	LB_CLEANUP(release) struct own_record own = {files, notes, -1};
+	LB_CLEANUP(release) struct own_record own = {files, notes, -1, request->skips_ongoing};
 
 	files->reach.now = lb_read_clock(CLOCK_REALTIME);
 	files->directory = lb_recorder_directory(request->directory);

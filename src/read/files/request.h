@@ -14,6 +14,8 @@ struct lb_input_request {
 	/* Of an archive, only the files of this time are opened, with that much on either side. */
 	struct lb_moment since, until;
 	uint64_t before, after;
+	/* Spares a recorder the search for what has not ended, which is most of its work. */
+	bool skips_ongoing;
 
 	struct lb_perf_options perf;
 	/* Optional. Is told how far each pass over several files has come, and last that it is

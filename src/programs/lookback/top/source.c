@@ -18,6 +18,8 @@ static struct lb_input_request make_request(const struct lb_top_source *source,
 
 	request.before = lb_top_needs_before(question);
 	request.after = lb_top_needs_after(question) + question->interval;
+	request.skips_ongoing =
+		time->kind == LB_TOP_AT_PRESENT && !lb_top_needs_ongoing(question->tab);
 	if (time->kind == LB_TOP_AT_PRESENT)
 		request.since = moment_at(true, lb_read_clock(CLOCK_REALTIME));
 	else if (time->kind == LB_TOP_AT_END || !time->moment.kind)
