@@ -36,6 +36,8 @@ struct lb_error *lb_capture_death(struct lb_capture *capture, const char *name, 
 	event.at[LB_COL_NAME] = lb_add_string(capture->catalog, name);
 	event.at[LB_COL_VALUE] = signal;
 	capture->meta->streams |= LB_STREAM_BIT(LB_STREAM_EVENT);
+	if (capture->memory)
+		LB_TRY(lb_sink_put(&capture->to_memory, &event));
 	return lb_capture_emit(capture, &event);
 }
 

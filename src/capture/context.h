@@ -33,6 +33,9 @@ struct lb_capture {
 	struct lb_queue *queue; /* these two are the resolver's */
 	struct lb_tasks *tasks;
 	struct lb_sink emitter; /* lb_capture_emit() as a sink, for lb_resolve_sample() */
+	/* Set by the memory source. The sink outlasts it, and also hears of deaths. */
+	struct lb_memory_source *memory;
+	struct lb_sink to_memory;
 	bool sees_crashes;
 	bool is_saving; /* a snapshot follows, so a harvest must leave nothing for later */
 	uint64_t started;

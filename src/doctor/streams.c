@@ -11,6 +11,7 @@
 #include "host/memory/huge_pages.h"
 #include "host/proc.h"
 #include "host/rdma/counters.h"
+#include "sources/memory/hooks.h"
 #include "sources/waits/method.h"
 
 static const char *fix_for_bpf(const struct lb_error *error)
@@ -71,6 +72,24 @@ static struct lb_check_result check_waits(const struct lb_host_facts *host)
 	if (!error)
 		return lb_works("by BPF, with whole stacks and causes");
 	return lb_limited(fix_for_bpf(error), "no kernel stacks or causes: %s", error->message);
+}
+
+static struct lb_error *try_memory(const struct lb_scope *scope, struct lb_bpf_filter *filter)
+{
+	LB_CLEANUP(lb_memory_hooks_close) struct lb_memory_hooks hooks = {0};
+
+	LB_TRY(lb_memory_hooks_open(&hooks, filter));
+	return lb_memory_hooks_sample(&hooks);
+}
+
+static struct lb_check_result check_memory(const struct lb_host_facts *host)
+{
+	LB_OWNED(lb_error) error = try_bpf(try_memory);
+
+	if (!error)
+		return lb_works("what holds it, by the stack that first touched it");
+	return lb_limited(fix_for_bpf(error), "only counters, and no memory stream: %s",
+			  error->message);
 }
 
 static struct lb_check_result check_page_sizes(const struct lb_host_facts *host)
@@ -159,6 +178,7 @@ static struct lb_check_result check_rdma(const struct lb_host_facts *host)
 const struct lb_check lb_stream_checks[] = {
 	{"bpf", check_bpf},
 	{"waits", check_waits, .needs_sampling = true},
+	{"memory", check_memory, .needs_sampling = true},
 	{"page-sizes", check_page_sizes, .needs_sampling = true},
 	{"huge-pages", check_huge_pages},
 	{"tracepoints", check_tracepoints, .needs_sampling = true},

@@ -26,7 +26,7 @@ static struct lb_error *copy_event(struct lb_sink *sink, const struct lb_event *
 /* The copy will be intact, so it has to say for itself that something is missing. */
 static struct lb_error *copy_events(struct lb_input *input, uint32_t streams, struct lb_sink *sink)
 {
-	LB_TRY(lb_input_scan(input, streams | LB_GAP_BIT, sink));
+	LB_TRY(lb_input_scan_to_copy(input, streams | LB_GAP_BIT, sink));
 	if (!lb_input_damaged(input))
 		return NULL;
 

@@ -6,7 +6,7 @@ sources = files(
   'cgroup/mounts.c',
   'cgroup/stats.c', 'cgroup/tasks.c', 'cgroup/throttling.c', 'cgroup/walk.c', 'cgroup/watch.c',
   'events/name.c', 'events/pmu.c', 'events/tracefs.c',
-  'memory/huge_pages.c', 'memory/pagemap.c', 'memory/smaps.c',
+  'memory/huge_pages.c', 'memory/pagemap.c', 'memory/residence.c', 'memory/smaps.c',
   'rdma/counters.c', 'rdma/guard.c',
   'runtimes/roots.c', 'runtimes/runtimes.c', 'runtimes/state.c',
 )

@@ -158,10 +158,12 @@ const struct lb_stream_schema lb_stream_schemas[LB_STREAM_COUNT] = {
 	[LB_STREAM_MEMORY] = {
 		"memory", "Memory that is resident, and where it was first touched",
 		COLUMNS(LB_COL_TASK, LB_COL_WEIGHT, LB_COL_STACK, LB_COL_STACK_END, LB_COL_BACKING),
+		.tenant_columns = SEE_TASK | SEE(WEIGHT) | SEE(STACK) | SEE(STACK_END) | SEE(BACKING),
 		.history_share = 4,
 		.uses = LB_USE_DIFF,
 		.weighs = LB_WEIGHS_BYTES,
 		.thinning = LB_THIN_CENSUSES,
+		.caveat = "by first touch; a runtime's heap reuses pages for other callers",
 		.keys = "function",
 		.is_census = true,
 	},

@@ -59,7 +59,7 @@ struct lb_error *lb_stream_counts_load(struct lb_stream_counts *counts, struct l
 	lb_input_reduce_stacks(input);
 	lb_input_allow_forgetting(input,
 				  (struct lb_forgetting){LB_TABLE_COUNT, forget_stacks, &unnamed});
-	LB_TRY(lb_input_scan(input, LB_ALL_STREAMS, &counter.sink));
+	LB_TRY(lb_input_scan_to_copy(input, LB_ALL_STREAMS, &counter.sink));
 	if (!lb_vector_extend(&counts->containers,
 			      lb_catalog_count(counter.catalog, LB_TABLE_CONTAINER)))
 		return lb_error_no_memory();

@@ -7,6 +7,8 @@ sources = files(
   'faults/faults.c',
   'marks/arena_file.c', 'marks/arenas.c', 'marks/records.c', 'marks/source.c', 'marks/tenant.c',
   'marks/writers.c',
+  'memory/census.c', 'memory/holders.c', 'memory/hooks.c', 'memory/memory.c', 'memory/pages.c',
+  'memory/reclaim.c', 'memory/round.c', 'memory/survey.c',
   'processes/command_lines.c', 'processes/lifecycle.c', 'processes/processes.c',
   'processes/storms.c', 'processes/workload.c',
   'rdma/rdma.c',
@@ -21,6 +23,7 @@ sources = files(
 # The kernel shows the first 8 letters of a name on some of the program's maps.
 foreach name, program : {
   'lookback_deaths': 'events/deaths.bpf.c',
+  'lookback_memory': 'memory/hooks.bpf.c',
   'lookback_waits': 'waits/bpf/waits.bpf.c',
 }
   object = custom_target(

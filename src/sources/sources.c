@@ -6,6 +6,7 @@ extern const struct lb_source lb_cgroup_counters_source;
 extern const struct lb_source lb_fault_source;
 extern const struct lb_source lb_event_source;
 extern const struct lb_source lb_region_source;
+extern const struct lb_source lb_memory_source;
 extern const struct lb_source lb_rdma_source;
 extern const struct lb_source lb_marks_source;
 extern const struct lb_source lb_deaths_source;
@@ -25,6 +26,7 @@ const struct lb_source *const lb_sources[] = {
 	&lb_rdma_source,
 	&lb_marks_source,
 	&lb_deaths_source,
+	&lb_memory_source,
 	&lb_process_source,
 	&lb_set_id_source,
 	&lb_unmapped_source,

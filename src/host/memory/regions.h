@@ -19,7 +19,8 @@
 
 struct lb_footprint {
 	pid_t pid;
-	uint64_t memory; /* resident, and not backed by an ordinary file */
+	uint64_t memory;		     /* resident, and not backed by an ordinary file */
+	uint64_t anonymous, shared, hugetlb; /* the parts of that */
 	uint64_t files;
 	uint64_t page_tables;
 	bool refuses_thp;

@@ -41,12 +41,14 @@ bool lb_read_footprint(pid_t pid, struct lb_footprint *footprint)
 
 	*footprint = (struct lb_footprint){
 		.pid = pid,
-		.memory = status_bytes(status, "\nRssAnon:") + status_bytes(status, "\nRssShmem:") +
-			  status_bytes(status, "\nHugetlbPages:"),
+		.anonymous = status_bytes(status, "\nRssAnon:"),
+		.shared = status_bytes(status, "\nRssShmem:"),
+		.hugetlb = status_bytes(status, "\nHugetlbPages:"),
 		.files = status_bytes(status, "\nRssFile:"),
 		.page_tables = status_bytes(status, "\nVmPTE:"),
 		.refuses_thp = strstr(status, "\nTHP_enabled:\t0"),
 	};
+	footprint->memory = footprint->anonymous + footprint->shared + footprint->hugetlb;
 	return footprint->page_tables;
 }
 

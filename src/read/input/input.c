@@ -1,6 +1,7 @@
 #include "read/input/input.h"
 
 #include "read/debug_info/enrich.h"
+#include "read/input/censuses.h"
 #include "read/input/state.h"
 #include "store/snapshot/snapshot.h"
 
@@ -34,6 +35,9 @@ struct scan {
 	bool folds;
 	uint32_t stackless;
 	bool reduces_stacks;
+	bool copies;	       /* it gives every census of its time */
+	uint32_t censuses;     /* the streams of which it chooses some... */
+	struct lb_range as_of; /* ...to answer for this time */
 
 	/* Of the file that is being read. */
 	const struct lb_member *member;
@@ -116,6 +120,16 @@ static bool is_this_files(const struct scan *scan, const struct lb_event *event)
 				  (starts == LB_EARLY_STARTS);
 }
 
+/* A census from before the time that it answers for is dated at the start of that. */
+static bool is_chosen_census(const struct scan *scan, const struct lb_event *event, uint64_t *time)
+{
+	if (*time > scan->as_of.until)
+		return scan->copies;
+	*time = LB_MAX(*time, scan->as_of.since);
+	return lb_range_holds(scan->range, *time) &&
+	       lb_census_is_last(scan->input, scan->member, event);
+}
+
 static struct lb_error *settle_stack(struct lb_input *input, bool folds, lb_id task,
 				     unsigned activity, uint64_t *column)
 {
@@ -133,8 +147,11 @@ static struct lb_error *pass_on(struct lb_sink *sink, const struct lb_event *eve
 {
 	struct scan *scan = LB_CONTAINER_OF(sink, struct scan, sink);
 	struct lb_judged_task own, other = {0}, holder = {0};
+	uint64_t time = lb_shift_time(event->at[LB_COL_TIME], scan->member->shift);
 
 	if (scan->is_choosy && !is_this_files(scan, event))
+		return NULL;
+	if (scan->censuses & LB_STREAM_BIT(event->stream) && !is_chosen_census(scan, event, &time))
 		return NULL;
 	LB_TRY(judge(scan->input, event->at[LB_COL_TASK], &own));
 	if (scan->filtered && !is_selected(scan, event, own))
@@ -159,7 +176,7 @@ static struct lb_error *pass_on(struct lb_sink *sink, const struct lb_event *eve
 
 	if (!folds && !holder.task && !peer && own.task == event->at[LB_COL_TASK] &&
 	    other.task == event->at[LB_COL_OTHER_TASK] && !scan->input->enricher &&
-	    !scan->member->shift)
+	    time == event->at[LB_COL_TIME])
 		return lb_sink_put(scan->next, event);
 
 	struct lb_event settled = *event;
@@ -171,7 +188,7 @@ static struct lb_error *pass_on(struct lb_sink *sink, const struct lb_event *eve
 				    &settled.at[LB_COL_OTHER_STACK]));
 	if (peer)
 		settled.at[LB_COL_PEER] = peer->container;
-	settled.at[LB_COL_TIME] = lb_shift_time(event->at[LB_COL_TIME], scan->member->shift);
+	settled.at[LB_COL_TIME] = time;
 	settled.at[LB_COL_HOLDER] = holder.task;
 	settled.at[LB_COL_TASK] = own.task;
 	settled.at[LB_COL_OTHER_TASK] = other.task;
@@ -296,6 +313,27 @@ static struct lb_error *pass_hole(struct scan *scan, const struct lb_member *mem
 	return lb_sink_put(scan->next, &gap);
 }
 
+static struct lb_range range_of_censuses(const struct scan *scan, const struct lb_origin *origin)
+{
+	struct lb_range range = lb_census_range(scan->input, origin, scan->as_of);
+
+	if (scan->copies)
+		return lb_range_join(range, scan->range);
+	range.until = LB_MIN(range.until, scan->range.until);
+	if (scan->range.since > scan->as_of.since)
+		range.since = LB_MAX(range.since, scan->range.since);
+	return range.since <= range.until ? range : LB_NO_TIME;
+}
+
+static struct lb_error *scan_part(struct scan *scan, struct lb_member *member, uint32_t streams,
+				  struct lb_range range)
+{
+	if (!streams || range.since > range.until)
+		return NULL;
+	return lb_input_file_scan(&member->file, streams, lb_shift_range(range, -member->shift),
+				  &scan->sink);
+}
+
 static struct lb_error *scan_member(void *context, struct lb_member *member,
 				    struct lb_overlap *overlap)
 {
@@ -303,6 +341,8 @@ static struct lb_error *scan_member(void *context, struct lb_member *member,
 	struct lb_input *input = scan->input;
 	struct lb_range range = lb_range_in_member(input, member, scan->range);
 
+	if (scan->censuses && input->member)
+		LB_TRY(lb_censuses_learn(input, member, scan->as_of));
 	if (input->judged_in != input->origin)
 		input->tasks.count = 0;
 	input->judged_in = input->origin;
@@ -320,10 +360,27 @@ static struct lb_error *scan_member(void *context, struct lb_member *member,
 	/* Those that began early reach into the selected time, however late that is. */
 	if (input->starts == LB_EARLY_STARTS && range.until && range.since > range.until)
 		range.until = range.since;
-	if (range.since <= range.until)
-		LB_TRY(lb_input_file_scan(&member->file, scan->streams,
-					  lb_shift_range(range, -member->shift), &scan->sink));
+	LB_TRY(scan_part(scan, member, scan->streams & ~scan->censuses, range));
+	if (scan->censuses && member->file.snapshot)
+		LB_TRY(scan_part(scan, member, scan->censuses,
+				 range_of_censuses(scan, input->origin)));
 	return pass_hole(scan, member);
+}
+
+/* Widens `files` to those that may have the censuses. A slice answers for the whole selection. */
+static struct lb_error *prepare_censuses(struct scan *scan, struct lb_range *files)
+{
+	struct lb_input *input = scan->input;
+
+	scan->censuses = scan->filtered ? scan->streams & lb_census_streams() : 0;
+	scan->as_of = input->starts ? lb_range_common(input->range, input->window) : scan->range;
+	if (scan->copies)
+		scan->as_of.until = scan->as_of.since;
+	if (!scan->censuses || input->member)
+		return NULL;
+	lb_vector_for_each(origin, &input->members.origins)
+		*files = lb_range_join(*files, range_of_censuses(scan, origin));
+	return lb_censuses_learn_all(input, scan->as_of);
 }
 
 static struct lb_error *run_scan(struct scan *scan, uint32_t streams, struct lb_range range)
@@ -341,9 +398,13 @@ static struct lb_error *run_scan(struct scan *scan, uint32_t streams, struct lb_
 	input->forgetting = (struct lb_forgetting){0};
 	if (scan->range.since > scan->range.until)
 		return NULL;
+
+	struct lb_range files = scan->range;
+
+	LB_TRY(prepare_censuses(scan, &files));
 	LB_TRY(input->member
 		       ? scan_member(scan, input->member, scan->filtered ? input->overlap : NULL)
-		       : lb_input_pass(input, (struct lb_pass){scan_member, scan, scan->range}));
+		       : lb_input_pass(input, (struct lb_pass){scan_member, scan, files}));
 	return lb_catalog_check(input->catalog);
 }
 
@@ -364,6 +425,14 @@ struct lb_error *lb_input_scan_range(struct lb_input *input, uint32_t streams,
 struct lb_error *lb_input_scan(struct lb_input *input, uint32_t streams, struct lb_sink *sink)
 {
 	return lb_input_scan_range(input, streams, LB_ALL_TIME, sink);
+}
+
+struct lb_error *lb_input_scan_to_copy(struct lb_input *input, uint32_t streams,
+				       struct lb_sink *sink)
+{
+	struct scan scan = {.input = input, sink, .filtered = true, .copies = true};
+
+	return run_scan(&scan, streams, input->range);
 }
 
 struct lb_error *lb_input_load(struct lb_input *input, uint32_t streams,

@@ -74,13 +74,18 @@ uint64_t lb_input_time_within(const struct lb_input *input, struct lb_range rang
 
 /*
  * Hands over the selected events of `streams`. What has a duration is selected if it overlaps the
- * selected time, and a gap if it may have hidden a selected task's events.
+ * selected time, and a gap if it may have hidden a selected task's events. Of a process's
+ * censuses it gives the last: see censuses.h.
  */
 struct lb_error *lb_input_scan(struct lb_input *input, uint32_t streams, struct lb_sink *sink);
 /* The same, but only within `range` as well. */
 struct lb_error *lb_input_scan_range(struct lb_input *input, uint32_t streams,
 				     struct lb_range range, struct lb_sink *sink);
-/* The same in order of time, in bounded memory. An event's ids are good only while it is taken. */
+/* As lb_input_scan(), but with every census of the selected time, and not just the last. */
+struct lb_error *lb_input_scan_to_copy(struct lb_input *input, uint32_t streams,
+				       struct lb_sink *sink);
+/* As lb_input_scan() too, but in order of time, in bounded memory. An event's ids are good only
+ * while it is taken. */
 struct lb_error *lb_input_scan_in_order(struct lb_input *input, uint32_t streams,
 					struct lb_sink *sink);
 /* Adds what lb_input_scan() gives to a timeline, and sorts that. */

@@ -46,4 +46,5 @@ void lb_origin_release(struct lb_origin *origin)
 {
 	lb_container_list_release(&origin->containers);
 	lb_vector_release(&origin->covered);
+	lb_map_release(&origin->censuses.times);
 }

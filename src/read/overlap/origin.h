@@ -3,11 +3,19 @@
 
 #include "read/container_list.h"
 
+/* What read/input/censuses.c has found so far. */
+struct lb_last_censuses {
+	struct lb_range asked;
+	struct lb_map times; /* by process, plus one */
+	bool is_complete;
+};
+
 /* Set `containers.catalog` and zero the rest. */
 struct lb_origin {
 	lb_id host; /* none where no file names it */
 	struct lb_container_list containers;
 	LB_VECTOR(struct lb_range) covered; /* once finished, in order and apart */
+	struct lb_last_censuses censuses;
 };
 
 /* Call once `containers` and `covered` have what every file adds to them. */
