@@ -81,7 +81,7 @@ def recorded_by(arm: str, program: Path | None, server: Server,
         if program:
             with recorder(directory, "--cgroup", cgroup, program=program) as process:
                 def used() -> float:
-                    output_of([program, "status", "--dir", directory])
+                    output_of([LOOKBACK, "status", "--dir", directory])
                     return cpu_seconds(process.pid)
 
                 yield used

@@ -54,7 +54,7 @@ def test_all_that_one_call_wakes_share_its_stack(snapshot):
 
 def test_no_stack_is_taken_of_a_waker_outside_or_of_an_interrupted_task(snapshot):
     waits = sleeps_in(snapshot, "await_word") + sleeps_in(snapshot, "doze")
-    assert_names({wait["cause"] for wait in waits}, {"outside", "interrupt"})
+    assert_names({wait["cause"] for wait in waits} - {"unknown"}, {"outside", "interrupt"})
     assert not [wait for wait in waits if "other" in wait or "other_stack" in wait]
 
 

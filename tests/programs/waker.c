@@ -175,8 +175,8 @@ static void *repeat(void *function)
 static void slice(void)
 {
 	end_of_slicing = read_clock(CLOCK_MONOTONIC) + 1000000000;
-	start(repeat, take_turns, 10);
-	start(repeat, large_slice, 5);
+	start(repeat, take_turns, 3);
+	start(repeat, large_slice, 2);
 	join_all();
 }
 

@@ -5,6 +5,7 @@ foreach name : [
   'archive',
   'base',
   'shares',
+  'draw',
   'kernel_ring',
   'cgroup_stats',
   'cgroups',

@@ -86,8 +86,11 @@ static bool draw(struct lb_waits_container *tally, struct lb_draw_kind *kind, st
 static bool admit(struct lb_waits_container *tally, struct lb_event *wait, uint64_t threshold)
 {
 	uint64_t duration = wait->at[LB_COL_DURATION];
-	size_t class =
-		LB_MIN(63 - __builtin_clzll(duration / threshold), LB_WAITS_LENGTH_CLASSES - 1);
+	size_t class = 0;
+
+	while (class + 1 < LB_WAITS_LENGTH_CLASSES && duration >> (class + 1) >= threshold)
+		class ++;
+
 	bool admitted =
 		lb_rate_spend(&tally->limits[class], lb_event_end(wait), WAIT_COST, BURST) ||
 		draw(tally, &tally->over_rate[class], wait, duration, threshold);
