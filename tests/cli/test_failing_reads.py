@@ -9,6 +9,7 @@ import pytest
 
 from language_programs import run, split_debug_file
 from support import perf_data as made
+from support.composed_archive import MIDNIGHT, MINUTE, Run
 from support.everything import READINGS, everything, words_of
 from support.failing_calls import Failures, check_each, names_cause, sample
 from support.scene import crowd
@@ -69,6 +70,14 @@ def test_a_snapshot(recording, tmp_path, reading, tried):
 @pytest.mark.parametrize("reading", ["explain FILE", "events FILE", "export FILE -f trace -o OUT"])
 def test_enough_for_several_threads(tmp_path, reading, tried):
     assert_never_silently_different(reading, crowd().save(tmp_path / "crowd.lbk"), tmp_path, tried)
+
+
+@pytest.mark.parametrize("reading", ["report --dir FILE --since -30m", "events FILE"])
+def test_an_archive_of_restarts_and_reboots(tmp_path, reading, tried):
+    Run(tmp_path / "dir", MIDNIGHT).quiet(0, 16)
+    Run(tmp_path / "dir", MIDNIGHT, 5, instance=2).quiet(20, 24)
+    Run(tmp_path / "dir", MIDNIGHT + 28 * MINUTE, 6, "second", 3).quiet(0, 4)
+    assert_never_silently_different(reading, tmp_path / "dir", tmp_path, tried)
 
 
 @pytest.mark.parametrize("flags", ["-g", "-z --call-graph dwarf,2048"])
