@@ -59,7 +59,7 @@ static struct container {
 		enum place place;
 		bool is_runnable;
 	} threads[THREADS];
-	uint64_t counters[COUNTERS], rises[COUNTERS];
+	uint64_t counters[COUNTERS], rises[MAX_PARTS + 1][MEMORY];
 } * containers;
 
 struct lb_catalog catalog;
@@ -166,10 +166,8 @@ static void make_container(size_t number)
 	task.process_name = task.comm = numbered("service", number % PROGRAMS);
 	for (size_t i = 0; i < THREADS; i++) {
 		task.tid = task.pid + i;
-		container->threads[i] = (struct thread){lb_add_task(&catalog, task), shape.start,
-							shape.start + exponential(LB_SECOND)};
+		container->threads[i].task = lb_add_task(&catalog, task);
 	}
-	container->counters[LIMIT] = 2 * LB_GIB;
 }
 
 static void fill_by_zipf(uint16_t *choices, size_t count)
@@ -178,7 +176,7 @@ static void fill_by_zipf(uint16_t *choices, size_t count)
 		choices[i] = 2 * pow(count / 2.0 + 1, (i + 0.5) / CHOICES) - 2;
 }
 
-void host_start(struct host_shape given)
+void host_make(struct host_shape given)
 {
 	shape = given;
 	lb_catalog_init(&catalog);
@@ -194,6 +192,17 @@ void host_start(struct host_shape given)
 	fill_by_zipf(container_choices, shape.containers);
 	fill_by_zipf(path_choices, PATHS);
 	must(lb_catalog_check(&catalog));
+}
+
+void host_start(uint64_t time)
+{
+	for (struct container *each = containers; each < containers + shape.containers; each++) {
+		memset(each->counters, 0, sizeof(each->counters));
+		each->counters[LIMIT] = 2 * LB_GIB;
+		for (size_t i = 0; i < THREADS; i++)
+			each->threads[i] = (struct thread){each->threads[i].task, time,
+							   time + exponential(LB_SECOND)};
+	}
 }
 
 static void run_cpus(uint64_t second, struct lb_sink *sink)
@@ -335,10 +344,10 @@ void host_put_ongoing(uint64_t time, struct lb_sink *sink)
 				put_wait(number, &containers[number].threads[i], time, sink);
 }
 
-void host_remember_rises(void)
+void host_remember_rises(size_t parts)
 {
 	for (size_t number = 0; number < shape.containers; number++)
-		memcpy(containers[number].rises, containers[number].counters,
+		memcpy(containers[number].rises[parts], containers[number].counters,
 		       MEMORY * sizeof(uint64_t));
 }
 
@@ -354,11 +363,11 @@ uint64_t host_repeat_reading(const struct lb_event *reading)
 	return reading->at[LB_COL_VALUE];
 }
 
-void host_skip_repeat(uint64_t length)
+void host_skip_repeat(size_t parts, uint64_t length)
 {
 	for (struct container *each = containers; each < containers + shape.containers; each++) {
 		for (size_t i = 0; i < MEMORY; i++)
-			each->counters[i] += each->rises[i];
+			each->counters[i] += each->rises[parts][i];
 		for (size_t i = 0; i < THREADS; i++) {
 			each->threads[i].since += length;
 			each->threads[i].until += length;

@@ -3,38 +3,39 @@
  * output as JSON. Usage: simulated_day DIRECTORY [NAME=NUMBER...]
  *
  *   cpus=64 containers=200
- *   seconds=86400   in all
- *   whole=3600      the last seconds, which are not thinned
+ *   seconds=86400   how long it runs, and --keep
+ *   whole=3600      --keep-detail
+ *   bytes=N         --keep-size; 1 GiB
  *   sealed=225      the seconds in a file as it is sealed
- *   thinned=1800    and in one that is thinned: a multiple of that
- *   bytes=N         for the archive; 1 GiB
  *   incident=14700  the second in which the burst begins. The stall comes a minute later.
- *   repeats=1       a shortcut: calm thinned files are copies of the first, with later times
+ *   repeats=1       a shortcut: calm thinned files copy the first, or its start, to later times
  *
- * The sealed files from which the incident's file was thinned are left in DIRECTORY/truth.
+ * The archive's rules first run through the whole time on sizes alone, taking each sealed file to
+ * be as large as the first and each thinning to hit its size. Then the files that are left are
+ * made. The sealed files from which the incident's was thinned are left in DIRECTORY/truth.
  */
 #include <fcntl.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
 #include "host.h"
 #include "model/resolution.h"
-#include "store/archive/listing.h"
+#include "store/archive/retention.h"
 #include "store/snapshot/snapshot.h"
 #include "store/thinning/thin.h"
 
 #define START LB_HOUR
 #define WALL_START (1772323200 * LB_SECOND) /* 2026-03-01 00:00 UTC */
-#define MAX_INPUTS 64
-#define FILLED 0.95 /* of the archive's bytes */
+#define ALIKE 0.1 /* a repeat may be this much larger than its place, or smaller */
 
 static struct {
-	uint64_t cpus, containers, seconds, whole, sealed, thinned, bytes, incident, repeats;
-} shape = {64, 200, 86400, 3600, 225, 1800, LB_GIB, 14700, 1};
+	uint64_t cpus, containers, seconds, whole, sealed, bytes, incident, repeats;
+} shape = {64, 200, 86400, 3600, 225, LB_GIB, 14700, 1};
 static int archive_fd, truth_fd;
-static uint64_t thinning_time, thinned_seconds, thinned_size, most_one_in;
+static uint64_t thinning_time, thinned_length, most_one_in;
 
 static int check(int result, const char *what)
 {
@@ -42,29 +43,28 @@ static int check(int result, const char *what)
 	return result;
 }
 
-static struct lb_range range_of(uint64_t second, uint64_t seconds)
+static struct lb_archive_file sealed_file(uint64_t number)
 {
-	return (struct lb_range){START + second * LB_SECOND,
-				 START + (second + seconds) * LB_SECOND};
+	uint64_t length = shape.sealed * LB_SECOND, wall = WALL_START + (number - 1) * length;
+
+	return (struct lb_archive_file){.first = number,
+					.last = number,
+					.recorder = 1,
+					.writes = 1,
+					.wall = {wall, wall + length},
+					.length = length};
 }
 
-static struct lb_archive_name name_of(uint64_t second, uint64_t seconds, bool is_thinned)
+static struct lb_range time_of(const struct lb_archive_file *file)
 {
-	uint64_t wall = WALL_START + second * LB_SECOND;
-
-	return lb_archive_name(&(struct lb_archive_file){
-		.first = second / shape.sealed + 1,
-		.last = (second + seconds) / shape.sealed,
-		.recorder = 1,
-		.writes = 1 + is_thinned,
-		.is_thinned = is_thinned,
-		.wall = {wall, wall + seconds * LB_SECOND},
-		.length = seconds * LB_SECOND,
-	});
+	return (struct lb_range){file->wall.since - WALL_START + START,
+				 file->wall.until - WALL_START + START};
 }
 
-static int create(int directory, struct lb_archive_name name)
+static int create(int directory, const struct lb_archive_file *file)
 {
+	struct lb_archive_name name = lb_archive_name(file);
+
 	return check(openat(directory, name.text, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0644),
 		     name.text);
 }
@@ -82,13 +82,15 @@ static void describe(struct lb_meta *meta, struct lb_range covered)
 	must(lb_vector_push(&meta->clock, start) ? NULL : lb_error_no_memory());
 }
 
-static int seal(int directory, uint64_t second)
+static int seal(int directory, struct lb_archive_file file, bool keeps_name)
 {
-	int fd = create(directory, name_of(second, shape.sealed, false));
+	int fd = create(directory, &file);
 	LB_OWNED(lb_snapshot_writer) writer = NULL;
 	LB_CLEANUP(lb_meta_release) struct lb_meta meta = {0};
 
-	describe(&meta, range_of(second, shape.sealed));
+	if (!keeps_name)
+		unlinkat(directory, lb_archive_name(&file).text, 0);
+	describe(&meta, time_of(&file));
 	must(lb_snapshot_writer_new(fd, &catalog, &writer));
 	for (uint64_t time = meta.covered.since; time < meta.covered.until; time += LB_SECOND)
 		host_run_second(time, lb_snapshot_writer_sink(writer));
@@ -97,36 +99,32 @@ static int seal(int directory, uint64_t second)
 	return fd;
 }
 
-static int seal_and_thin(uint64_t second, bool keeps_truth)
+static int seal_and_thin(const struct lb_archive_file *file, bool keeps_truth)
 {
-	int inputs[MAX_INPUTS], fd = create(archive_fd, name_of(second, shape.thinned, true));
-	struct lb_thinning thinning = {inputs};
+	int fd = create(archive_fd, file);
+	LB_CLEANUP(lb_vector_release) LB_VECTOR(int) inputs = {0};
 	struct lb_thinned result;
-	uint64_t size = 0;
 
-	for (uint64_t at = second; at < second + shape.thinned; at += shape.sealed) {
-		inputs[thinning.input_count] = seal(truth_fd, at);
-		size += lseek(inputs[thinning.input_count++], 0, SEEK_END);
-		if (!keeps_truth)
-			unlinkat(truth_fd, name_of(at, shape.sealed, false).text, 0);
+	for (uint64_t number = file->first; number <= file->last; number++) {
+		if (!lb_vector_push(&inputs, seal(truth_fd, sealed_file(number), keeps_truth)))
+			must(lb_error_no_memory());
+		if (!thinned_length && inputs.count <= MAX_PARTS)
+			host_remember_rises(inputs.count);
 	}
-	thinning.size = thinned_size =
-		lb_sub_or_zero(FILLED * shape.bytes, size * shape.whole / shape.thinned) /
-		((shape.seconds - shape.whole) / shape.thinned);
 	thinning_time -= lb_read_clock(CLOCK_THREAD_CPUTIME_ID);
-	must(lb_thin(&thinning, fd, &result));
+	must(lb_thin(&(struct lb_thinning){inputs.items, inputs.count, file->size}, fd, &result));
 	thinning_time += lb_read_clock(CLOCK_THREAD_CPUTIME_ID);
-	thinned_seconds += shape.thinned;
+	thinned_length += file->length;
 	most_one_in = LB_MAX(most_one_in, result.one_in);
-	while (thinning.input_count)
-		close(inputs[--thinning.input_count]);
+	lb_vector_for_each(input, &inputs)
+		close(*input);
 	return fd;
 }
 
 struct copier {
 	struct lb_sink sink;
 	struct lb_sink *next;
-	uint64_t shift;
+	uint64_t shift, until;
 };
 
 static struct lb_error *put_later(struct lb_sink *sink, const struct lb_event *event)
@@ -135,26 +133,99 @@ static struct lb_error *put_later(struct lb_sink *sink, const struct lb_event *e
 	struct lb_event later = *event;
 
 	later.at[LB_COL_TIME] += copier->shift;
+	if (lb_event_end(&later) > copier->until)
+		return NULL;
 	if (event->stream == LB_STREAM_COUNTER)
 		later.at[LB_COL_VALUE] = host_repeat_reading(event);
 	return lb_sink_put(copier->next, &later);
 }
 
-static void repeat(struct lb_snapshot *first, uint64_t second)
+static void repeat(struct lb_snapshot *first, const struct lb_archive_file *file)
 {
-	LB_AUTOCLOSE int fd = create(archive_fd, name_of(second, shape.thinned, true));
+	LB_AUTOCLOSE int fd = create(archive_fd, file);
 	LB_OWNED(lb_snapshot_writer) writer = NULL;
 	LB_CLEANUP(lb_meta_release) struct lb_meta meta = {0};
+	uint64_t shift = time_of(file).since - lb_snapshot_meta(first)->covered.since;
 
-	describe(&meta, range_of(second, shape.thinned));
-	must(lb_resolution_join(&meta, lb_snapshot_meta(first), second * LB_SECOND));
+	describe(&meta, time_of(file));
+	must(lb_resolution_join(&meta, lb_snapshot_meta(first), shift));
 	must(lb_snapshot_writer_new(fd, &catalog, &writer));
 
-	struct copier copier = {{put_later}, lb_snapshot_writer_sink(writer), second * LB_SECOND};
+	struct copier copier = {
+		{put_later}, lb_snapshot_writer_sink(writer), shift, meta.covered.until};
 
 	must(lb_snapshot_scan(first, LB_ALL_STREAMS, LB_ALL_TIME, &copier.sink));
 	must(lb_snapshot_writer_finish(writer, &meta));
-	host_skip_repeat(shape.thinned * LB_SECOND);
+	host_skip_repeat(file->last - file->first + 1, file->length);
+}
+
+static void take_step(lb_archive_files *files, struct lb_archive_step step)
+{
+	struct lb_archive_file *first = &files->items[step.first], *end = first + step.count;
+	struct lb_archive_file *kept = first;
+
+	if (step.action == LB_ARCHIVE_REWRITE) {
+		for (const struct lb_archive_file *each = first + 1; each < end; each++) {
+			first->last = each->last;
+			first->wall.until = each->wall.until;
+			first->length += each->length;
+			first->size += each->size;
+		}
+		first->writes++;
+		first->is_thinned |= step.size < first->size;
+		first->size = LB_MIN(first->size, step.size);
+		kept++;
+	}
+	memmove(kept, end, (files->items + files->count - end) * sizeof(*end));
+	files->count -= end - kept;
+}
+
+static void plan_files(lb_archive_files *files, uint64_t sealed_size)
+{
+	struct lb_retention rules = {shape.seconds * LB_SECOND, shape.bytes,
+				     shape.whole * LB_SECOND};
+
+	for (uint64_t number = 1; number <= shape.seconds / shape.sealed; number++) {
+		struct lb_archive_file file = sealed_file(number);
+		struct lb_archive_step step;
+
+		file.size = sealed_size;
+		must(lb_vector_push(files, file) ? NULL : lb_error_no_memory());
+		while ((step = lb_retention_next(&rules, files)).action != LB_ARCHIVE_REST)
+			take_step(files, step);
+	}
+}
+
+static double rate_of(const struct lb_archive_file *file)
+{
+	return (double)file->size / file->length;
+}
+
+static void make_files(const lb_archive_files *files, uint64_t burst)
+{
+	const struct lb_archive_file *oldest = files->items;
+	LB_OWNED(lb_snapshot) first = NULL;
+
+	lb_vector_for_each(file, files) {
+		bool has_incident = lb_range_holds(time_of(file), burst);
+		bool is_calm = !lb_ranges_overlap(time_of(file),
+						  (struct lb_range){burst, burst + 2 * LB_MINUTE});
+
+		if (file->writes == 1) {
+			close(seal(archive_fd, *file, true));
+		} else if (first && is_calm && file->length <= oldest->length &&
+			   fabs(rate_of(oldest) / rate_of(file) - 1) <= ALIKE) {
+			repeat(first, file);
+		} else {
+			LB_AUTOCLOSE int fd = seal_and_thin(file, has_incident);
+
+			if (file != oldest || !is_calm || !shape.repeats ||
+			    file->last - file->first >= MAX_PARTS)
+				continue;
+			must(lb_snapshot_open_part(fd, 0, lseek(fd, 0, SEEK_END), &catalog, NULL,
+						   &first));
+		}
+	}
 }
 
 static void read_shape(int argc, char **argv)
@@ -162,11 +233,10 @@ static void read_shape(int argc, char **argv)
 	static const struct {
 		const char *prefix;
 		uint64_t *number;
-	} words[] = {{"cpus=", &shape.cpus},	   {"containers=", &shape.containers},
-		     {"seconds=", &shape.seconds}, {"whole=", &shape.whole},
-		     {"sealed=", &shape.sealed},   {"thinned=", &shape.thinned},
-		     {"bytes=", &shape.bytes},	   {"incident=", &shape.incident},
-		     {"repeats=", &shape.repeats}};
+	} words[] = {{"cpus=", &shape.cpus},	     {"containers=", &shape.containers},
+		     {"seconds=", &shape.seconds},   {"whole=", &shape.whole},
+		     {"sealed=", &shape.sealed},     {"bytes=", &shape.bytes},
+		     {"incident=", &shape.incident}, {"repeats=", &shape.repeats}};
 
 	for (int i = 2; i < argc; i++) {
 		size_t word = 0;
@@ -178,9 +248,7 @@ static void read_shape(int argc, char **argv)
 		*words[word].number = strtoull(argv[i] + strlen(words[word].prefix), NULL, 10);
 	}
 	if (argc < 2 || !shape.cpus || shape.cpus > MAX_CPUS ||
-	    shape.containers <= STALLING_CONTAINER || !shape.sealed || !shape.thinned ||
-	    shape.thinned % shape.sealed || shape.thinned / shape.sealed > MAX_INPUTS ||
-	    shape.whole > shape.seconds || (shape.seconds - shape.whole) % shape.thinned)
+	    shape.containers <= STALLING_CONTAINER || !shape.sealed || shape.seconds < shape.sealed)
 		must(lb_error_usage("usage: simulated_day DIRECTORY [NAME=NUMBER...]"));
 }
 
@@ -192,8 +260,7 @@ static int make_directory(int parent, const char *name)
 
 int main(int argc, char **argv)
 {
-	LB_OWNED(lb_snapshot) first = NULL;
-	uint64_t second = 0;
+	LB_CLEANUP(lb_vector_release) lb_archive_files files = {0};
 
 	read_shape(argc, argv);
 
@@ -202,30 +269,18 @@ int main(int argc, char **argv)
 
 	archive_fd = make_directory(directory, LB_ARCHIVE_DIRECTORY);
 	truth_fd = make_directory(directory, "truth");
-	host_start(
-		(struct host_shape){shape.cpus, shape.containers, START, burst, burst + LB_MINUTE});
-	for (; second < shape.seconds - shape.whole; second += shape.thinned) {
-		bool has_incident = shape.incident - second < shape.thinned;
+	host_make((struct host_shape){shape.cpus, shape.containers, burst, burst + LB_MINUTE});
+	host_start(START);
 
-		if (first && !has_incident) {
-			repeat(first, second);
-			continue;
-		}
+	LB_AUTOCLOSE int trial = seal(truth_fd, sealed_file(1), false);
 
-		LB_AUTOCLOSE int fd = seal_and_thin(second, has_incident);
-
-		if (second || has_incident || !shape.repeats)
-			continue;
-		host_remember_rises();
-		must(lb_snapshot_open_part(fd, 0, lseek(fd, 0, SEEK_END), &catalog, NULL, &first));
-	}
-	for (; second < shape.seconds; second += shape.sealed)
-		close(seal(archive_fd, second));
-	printf("{\"burst\": %.1f, \"stall\": %.1f, \"thinned_size\": %" PRIu64
-	       ", \"one_in\": %" PRIu64
+	plan_files(&files, lseek(trial, 0, SEEK_END));
+	host_start(time_of(files.items).since);
+	make_files(&files, burst);
+	printf("{\"burst\": %.1f, \"stall\": %.1f, \"one_in\": %" PRIu64
 	       ", \"thinning_seconds\": %.3f, \"thinned_samples\": %" PRIu64 "}\n",
 	       (WALL_START + burst - START) * 1e-9, (WALL_START + burst - START + LB_MINUTE) * 1e-9,
-	       thinned_size, most_one_in, thinning_time * 1e-9,
-	       thinned_seconds * shape.cpus * FREQUENCY);
+	       most_one_in, thinning_time * 1e-9,
+	       thinned_length / LB_SECOND * shape.cpus * FREQUENCY);
 	return 0;
 }
