@@ -3,6 +3,7 @@
 #include "analyze/significance.h"
 #include "base/clock.h"
 #include "model/census.h"
+#include "model/frequency.h"
 #include "model/weight.h"
 
 struct lb_row_pieces {
@@ -21,6 +22,7 @@ struct loader {
 	uint64_t piece_length;
 	struct lb_profile *pieces;
 	LB_VECTOR(struct lb_range) gaps;
+	uint64_t heaviest;
 };
 
 static void release_loader(struct loader *loader)
@@ -53,6 +55,8 @@ static struct lb_error *take(struct lb_sink *sink, const struct lb_event *event)
 				       lb_vector_push(&loader->gaps, part)
 			       ? NULL
 			       : lb_error_no_memory();
+	if (!lb_stream_has(event->stream, LB_COL_DURATION))
+		loader->heaviest = LB_MAX(loader->heaviest, event->at[LB_COL_WEIGHT] ?: 1);
 	return lb_profile_add(
 		&loader->pieces[piece], event,
 		lb_stream_has(event->stream, LB_COL_DURATION)
@@ -167,6 +171,8 @@ struct lb_error *lb_comparison_add(struct lb_comparison *comparison, enum lb_sid
 	LB_TRY(lb_input_scan_range(input,
 				   LB_STREAM_BIT(comparison->stream) | LB_STREAM_BIT(LB_STREAM_GAP),
 				   loader.range, &loader.sink));
+	comparison->heaviest[side] = loader.heaviest;
+	comparison->rate_varies |= lb_frequency_varies(lb_input_meta(input), NULL);
 	lb_vector_sort(&loader.gaps, by_start);
 	for (size_t i = 0; i < LB_PIECES; i++) {
 		uint64_t exposure = exposure_of(&loader, i);
@@ -207,6 +213,11 @@ static struct lb_difference judge(const struct lb_comparison *comparison,
 					       lb_is_significant(sides, comparison->recorded,
 								 2.0 * comparison->pieces.count)};
 
+	if (change.significant && comparison->rate_varies &&
+	    comparison->heaviest[LB_BEFORE] + comparison->heaviest[LB_AFTER] > 0)
+		change.significant =
+			lb_is_beyond_thinning(sides, comparison->recorded, comparison->heaviest,
+					      2.0 * comparison->pieces.count);
 	for (enum lb_side side = LB_BEFORE; side <= LB_AFTER; side++) {
 		change.events[side] = sides[side].events;
 		change.per_second[side] =

@@ -31,6 +31,8 @@ struct lb_comparison {
 	LB_VECTOR(struct lb_compared_row) rows; /* the greatest real changes first */
 
 	/* Private. */
+	bool rate_varies;
+	double heaviest[2]; /* of each side's samples; 0 for what has a duration */
 	struct lb_rows identities;
 	LB_VECTOR(struct lb_row_pieces) pieces;
 };

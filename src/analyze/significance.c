@@ -21,3 +21,15 @@ bool lb_is_significant(const struct lb_moments sides[2], const uint64_t times[2]
 	       lb_surprise(sides[0].weight, times[0], sides[1].weight, times[1]) >
 		       noise * lb_surprise_needed(comparisons);
 }
+
+bool lb_is_beyond_thinning(const struct lb_moments sides[2], const uint64_t times[2],
+			   const double heaviest[2], double comparisons)
+{
+	int scarce = sides[1].weight / times[1] < sides[0].weight / times[0], rich = !scarce;
+	struct lb_sampled little = {sides[scarce].weight, times[scarce],
+				    heaviest[scarce] ?: heaviest[rich]};
+	struct lb_sampled much = {sides[rich].weight, times[rich],
+				  sides[rich].weight / fmax(sides[rich].events, 1)};
+
+	return lb_sampled_surprise(little, much) > lb_surprise_needed(comparisons);
+}

@@ -33,6 +33,13 @@ bool lb_is_significant(const struct lb_moments sides[2], const uint64_t times[2]
 		       double comparisons);
 
 /*
+ * Where the sampling rate varies, a row may be scarce in one window only because that was thinned.
+ * This further test takes the `heaviest` sample of that window for what each would have weighed.
+ */
+bool lb_is_beyond_thinning(const struct lb_moments sides[2], const uint64_t times[2],
+			   const double heaviest[2], double comparisons);
+
+/*
  * Of two counts, made over two lengths of time, having one rate: the log-likelihood ratio, which by
  * Chernoff's bound limits the binomial tail.
  */

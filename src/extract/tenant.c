@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "model/frequency.h"
 #include "model/region.h"
+#include "model/resolution.h"
 #include "model/tenant.h"
 
 /* For the streams that have a source column. */
@@ -14,6 +15,7 @@ static const char *const allowed_properties[] = {
 	"version",
 	"frequency",
 	LB_FREQUENCIES_PROPERTY,
+	LB_THINNED_PROPERTY,
 	"cpu_unit",
 	"stacks",
 	"waits",

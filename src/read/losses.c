@@ -3,6 +3,7 @@
 
 #include "base/collections/buffer.h"
 #include "model/frequency.h"
+#include "model/resolution.h"
 
 #define MOST_LOSSES 8
 
@@ -98,7 +99,8 @@ static void add_sampling(struct losses *losses, struct lb_input *input)
 		if (!losses->unsampled)
 			losses->unsampled = lb_add_string(lb_input_catalog(input), unsampled);
 	}
-	if (lb_frequency_varies(lb_input_meta(input), &rates)) {
+	if (lb_frequency_varies(lb_input_meta(input), &rates) &&
+	    !lb_meta_get(lb_input_meta(input), LB_THINNED_PROPERTY)) {
 		count_file(&losses->with_rates, input);
 		losses->rates.lowest = LB_MIN(losses->rates.lowest ?: rates.lowest, rates.lowest);
 		losses->rates.highest = LB_MAX(losses->rates.highest, rates.highest);
@@ -165,11 +167,26 @@ static void note_losses(const struct losses *losses, const struct lb_meta *meta,
 			lb_get_string(losses->catalog, losses->unsampled));
 }
 
+static void note_resolution(const struct lb_input *input, struct lb_notes *notes)
+{
+	const struct lb_meta *meta = lb_input_meta(input);
+	struct lb_resolution resolution;
+
+	if (lb_resolution_within(meta, lb_input_range(input), &resolution))
+		lb_note(notes,
+			"from %s to %s, %s is thinned to %s; sums are estimates, and each event's "
+			"weight says what it stands for",
+			lb_format_date(meta, resolution.range.since, 0).text,
+			lb_format_date(meta, resolution.range.until, 0).text, lb_input_name(input),
+			lb_describe_resolution(resolution).text);
+}
+
 struct lb_error *lb_note_gaps(struct lb_input *input, uint32_t streams, struct lb_notes *notes)
 {
 	struct losses losses = {{add_gap}, streams, lb_input_catalog(input), input};
 
 	LB_TRY(lb_input_walk(input, (struct lb_visitor){add_input, &losses}));
 	note_losses(&losses, lb_input_meta(input), notes);
+	note_resolution(input, notes);
 	return NULL;
 }

@@ -13,7 +13,7 @@ import { recordedLength, weightOf } from './selection.js';
 /** @import { Selection } from './selection.js' */
 /** @typedef {'nodes' | 'functions'} Kind */
 /** @typedef {{first: number, end: number, range: Range}} Part Some events of one range. */
-/** @typedef {{ranges: Range[], time: number, squares: Partial<Record<Kind, Float64Array>>}} Window */
+/** @typedef {{ranges: Range[], time: number, heaviest?: number, squares: Partial<Record<Kind, Float64Array>>}} Window */
 
 /** @param {number} seen @param {number} expected */
 function logLikelihood(seen, expected) {
@@ -131,7 +131,29 @@ export class Comparison {
     if (Math.abs(rate - restRate) < this.recording.significance.leastChange * Math.max(rate, restRate)) return 0;
     const surprise = logLikelihood(weight, bothRate * time) + logLikelihood(restWeight, bothRate * restTime);
     const leastNoise = Math.max(weight / (part.events[row] || 1), restWeight / (all.events[row] - part.events[row] || 1));
-    return surprise > leastNoise * this.needed ? surprise / this.needed : 0;
+    if (surprise <= leastNoise * this.needed) return 0;
+    if (!this.recording.rateVaries || this.selection.table.at.duration) return surprise / this.needed;
+    // A row may be scarce in one window only because that was thinned.
+    const quanta = [weight / (part.events[row] || 1), restWeight / (all.events[row] - part.events[row] || 1)];
+    const scarce = rate < restRate ? 0 : 1;
+    quanta[scarce] = this.heaviest(this.windows[scarce]) || this.heaviest(this.windows[1 - scarce]);
+    const counts = [weight / quanta[0], restWeight / quanta[1]], times = [time / quanta[0], restTime / quanta[1]];
+    const countRate = (counts[0] + counts[1]) / (times[0] + times[1]);
+    const sampled = logLikelihood(counts[0], countRate * times[0]) + logLikelihood(counts[1], countRate * times[1]);
+    return sampled > this.needed ? surprise / this.needed : 0;
+  }
+
+  /** The most that one of a window's samples stands for. @param {Window} window */
+  heaviest(window) {
+    if (window.heaviest !== undefined) return window.heaviest;
+    const { table, threads } = this.selection;
+    const { task, weight } = table.at;
+    let most = 0;
+    for (const range of window.ranges) {
+      const [first, end] = slice(table, range);
+      for (let i = first; i < end; i++) if (threads[task[i]]) most = Math.max(most, weight[i] || 1);
+    }
+    return (window.heaviest = most);
   }
 
   /** The rows of the chosen time that would pass if nothing were dispersed. @param {Kind} kind */

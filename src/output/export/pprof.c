@@ -4,6 +4,8 @@
  */
 #include "analyze/profile.h"
 #include "base/text.h"
+#include "model/resolution.h"
+#include "model/weight.h"
 #include "output/export/export.h"
 
 enum {
@@ -71,6 +73,7 @@ struct pprof {
 	struct lb_sink sink;
 	struct lb_export *export;
 	struct lb_catalog *catalog;
+	uint64_t thinned_period; /* of the file's CPU samples before they were thinned, or 0 */
 	const struct lb_origin *origin;
 	struct lb_grouping grouping;
 	struct lb_spans spans;
@@ -321,6 +324,23 @@ static struct sample_key key_of(struct pprof *pprof, const struct lb_event *even
 	return key;
 }
 
+/* What was thinned counts as the events that it stands for. */
+static uint64_t count_of(const struct pprof *pprof, const struct lb_event *event)
+{
+	uint64_t period = pprof->thinned_period;
+
+	if (period && lb_stream_schemas[event->stream].weighs == LB_WEIGHS_CPU_TIME)
+		return LB_MAX((event->at[LB_COL_WEIGHT] + period / 2) / period, 1);
+	return lb_event_count(event);
+}
+
+static uint64_t thinned_period(const struct lb_meta *meta)
+{
+	uint64_t frequency = strtoull(lb_meta_get(meta, "frequency") ?: "", NULL, 10);
+
+	return frequency && lb_meta_get(meta, LB_THINNED_PROPERTY) ? LB_SECOND / frequency : 0;
+}
+
 static struct lb_error *add_event(struct lb_sink *sink, const struct lb_event *event)
 {
 	struct pprof *pprof = LB_CONTAINER_OF(sink, struct pprof, sink);
@@ -329,7 +349,8 @@ static struct lb_error *add_event(struct lb_sink *sink, const struct lb_event *e
 
 	if (pprof->keys.failed || !lb_vector_extend(&pprof->amounts, id + 1))
 		return lb_error_no_memory();
-	lb_amount_add(&pprof->amounts.items[id], (struct lb_amount){1, event->at[LB_COL_WEIGHT]});
+	lb_amount_add(&pprof->amounts.items[id],
+		      (struct lb_amount){count_of(pprof, event), event->at[LB_COL_WEIGHT]});
 	pprof->export->events++;
 	return NULL;
 }
@@ -355,6 +376,7 @@ static struct lb_error *add_input(void *context, struct lb_input *input)
 	if (!pprof->export->by && pprof->amounts.count > MOST_HELD_SAMPLES)
 		write_samples(pprof);
 	pprof->origin = lb_input_origin(input);
+	pprof->thinned_period = thinned_period(lb_input_meta(input));
 	lb_spans_release(&pprof->spans);
 	LB_TRY(pprof->export->by ? lb_grouping_enter(&pprof->grouping, input)
 				 : lb_input_load_spans(input, &pprof->spans));

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "model/resolution.h"
 #include "output/event_json.h"
 #include "output/export/export.h"
 
@@ -313,7 +314,8 @@ static uint64_t usual_period(const struct lb_meta *meta)
 {
 	const char *frequency = lb_meta_get(meta, "frequency");
 
-	if (!lb_meta_get(meta, LB_PROPERTY_CPU_UNIT))
+	/* A thinned sample's weight is not time that this thread spent just then. */
+	if (!lb_meta_get(meta, LB_PROPERTY_CPU_UNIT) && !lb_meta_get(meta, LB_THINNED_PROPERTY))
 		return 0;
 	return LB_SECOND / (strtoull(frequency ?: "", NULL, 10) ?: 1000) ?: 1;
 }
@@ -325,8 +327,9 @@ static struct lb_error *add_input(void *context, struct lb_input *input)
 
 	if (trace->origin != lb_input_origin(input)) {
 		trace->origin = lb_input_origin(input);
-		trace->usual_period = usual_period(meta);
+		trace->usual_period = 0;
 	}
+	trace->usual_period = trace->usual_period ?: usual_period(meta);
 	write_trigger(trace, &meta->trigger, lb_input_asked_range(input));
 	return lb_input_scan(input, trace->export->streams, lb_timeline_sink(&trace->timeline));
 }

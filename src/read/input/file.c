@@ -146,9 +146,29 @@ struct lb_error *lb_input_file_containers(const struct lb_input_file *file,
 	return NULL;
 }
 
+struct ceding {
+	struct lb_sink sink;
+	const lb_ceded_times *times;
+	struct lb_sink *next;
+};
+
+static struct lb_error *pass_unless_ceded(struct lb_sink *sink, const struct lb_event *event)
+{
+	struct ceding *ceding = LB_CONTAINER_OF(sink, struct ceding, sink);
+
+	lb_vector_for_each(ceded, ceding->times)
+		if (ceded->streams & LB_STREAM_BIT(event->stream) &&
+		    lb_range_holds(ceded->range, lb_event_end(event)))
+			return NULL;
+	return lb_sink_put(ceding->next, event);
+}
+
 struct lb_error *lb_input_file_scan(const struct lb_input_file *file, uint32_t streams,
 				    struct lb_range range, struct lb_sink *sink)
 {
+	struct ceding ceding = {{pass_unless_ceded}, &file->ceded, sink};
+
+	sink = file->ceded.count ? &ceding.sink : sink;
 	return file->perf ? lb_perf_input_scan(file->perf, streams, range, sink)
 			  : lb_snapshot_scan(file->snapshot, streams, range, sink);
 }

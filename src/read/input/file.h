@@ -3,6 +3,14 @@
 
 #include "import/perf_data/import.h"
 
+/* Events of these streams that end in this time are another file's to give. */
+struct lb_ceded {
+	struct lb_range range;
+	uint32_t streams;
+};
+
+typedef LB_VECTOR(struct lb_ceded) lb_ceded_times;
+
 struct lb_input_file {
 	const char *format; /* "snapshot" or "perf.data" */
 	uint32_t version;   /* of a snapshot */
@@ -10,6 +18,7 @@ struct lb_input_file {
 	bool damaged;		      /* as a compressed file, whatever is inside */
 	struct lb_snapshot *snapshot; /* it is one of these two, while it is open */
 	struct lb_perf_input *perf;
+	lb_ceded_times ceded; /* borrowed; scans leave them out */
 };
 
 /* One of the snapshots that a file holds in a row. Opening it fills in what is not known yet. */

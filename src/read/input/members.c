@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "model/resolution.h"
 #include "read/overlap/restarts.h"
 #include "read/overlap/same_recorder.h"
 #include "store/snapshot/container_uses.h"
@@ -38,6 +39,7 @@ struct lb_error *lb_member_enter(struct lb_members *members, struct lb_member *m
 		lb_input_file_open(member->path, &member->part, members->request.perf,
 				   members->catalog, notes, &member->file);
 
+	member->file.ceded = member->ceded;
 	if (!error)
 		return NULL;
 	lb_input_file_release(&member->file);
@@ -107,6 +109,20 @@ static void measure(struct lb_member *member)
 	member->to_wall -= meta->covered.until;
 }
 
+static void measure_thinning(struct lb_member *member)
+{
+	const struct lb_meta *meta = lb_input_file_meta(&member->file);
+	struct lb_resolution resolution;
+	bool is_thinned = lb_resolution_within(meta, LB_ALL_TIME, &resolution);
+
+	member->streams = meta->streams;
+	member->speaks_for = is_thinned ? resolution.range : meta->covered;
+	if (member->of_tenant || member->damaged || lb_meta_get(meta, LB_PARTIAL_PROPERTY))
+		member->standing = is_thinned ? LB_THINNED_PART : LB_WHOLE_PART;
+	else
+		member->standing = is_thinned ? LB_THINNED : LB_WHOLE;
+}
+
 static struct lb_error *add_member(struct lb_members *members, struct survey *survey,
 				   struct lb_member *member)
 {
@@ -125,6 +141,7 @@ static struct lb_error *add_member(struct lb_members *members, struct survey *su
 		member->boot =
 			lb_hash_bytes(boot, strlen(boot)) ^ lb_hash_bytes(host, strlen(host));
 	measure(member);
+	measure_thinning(member);
 	survey->in_cycles += lb_meta_get(meta, LB_PROPERTY_CPU_UNIT) != NULL;
 	if (!lb_same_recorder_add(&survey->recorders, meta,
 				  lb_add_string(members->catalog, host)) ||
@@ -254,6 +271,56 @@ static struct lb_error *find_repeats(struct lb_members *members)
 	return NULL;
 }
 
+/* Of two thinned files, the longer speaks: the other was cut from it, or from its source. */
+static bool gives_way(const struct lb_member *member, const struct lb_member *other)
+{
+	uint64_t own = lb_range_length(member->speaks_for),
+		 others = lb_range_length(other->speaks_for);
+
+	if (member->origin != other->origin ||
+	    !lb_range_overlap(member->covered, other->speaks_for))
+		return false;
+	if (other->standing != LB_THINNED)
+		return other->standing == LB_WHOLE && member->standing == LB_THINNED_PART;
+	if (member->standing != LB_THINNED)
+		return true;
+	/* Snapshots in a row may be parts of one, which share its time and no event. */
+	if (member->listed == other->listed && own == others)
+		return false;
+	return own != others ? own < others : other->position < member->position;
+}
+
+static bool cede(struct lb_member *member, const struct lb_member *other)
+{
+	if (!gives_way(member, other))
+		return true;
+	if (!lb_vector_push(&member->ceded, ((struct lb_ceded){other->speaks_for, other->streams})))
+		return false;
+	member->file.ceded = member->ceded;
+	return true;
+}
+
+/*
+ * Where a thinned file and another of its recorder cover the same time, their events cannot be
+ * matched: one sample there stands for many here. So one file speaks for all of that time.
+ *
+ * It is the thinned one. Its sums are right for every container, where a snapshot may have lost its
+ * oldest events or be somebody's extract, and it has the seconds around each trigger whole. Only a
+ * thinned file that is itself incomplete gives way.
+ */
+static struct lb_error *settle_thinned_time(struct lb_members *members)
+{
+	lb_vector_for_each(thinned, &members->all) {
+		if (thinned->standing != LB_THINNED && thinned->standing != LB_THINNED_PART)
+			continue;
+		lb_vector_for_each(other, &members->all)
+			if (!cede(other, thinned) ||
+			    (other->standing == LB_WHOLE && !cede(thinned, other)))
+				return lb_error_no_memory();
+	}
+	return NULL;
+}
+
 static struct lb_error *refuse_nothing(const struct lb_members *members,
 				       const struct survey *survey)
 {
@@ -288,6 +355,7 @@ static struct lb_error *survey_files(struct lb_members *members)
 		return refuse_nothing(members, &survey);
 	members->mixes_units = survey.in_cycles && survey.in_cycles < members->all.count;
 	LB_TRY(make_origins(members, &survey.recorders));
+	LB_TRY(settle_thinned_time(members));
 	return find_repeats(members);
 }
 
@@ -477,6 +545,7 @@ static void forget_contents(struct lb_members *members)
 {
 	lb_vector_for_each(member, &members->all) {
 		lb_input_file_release(&member->file);
+		lb_vector_release(&member->ceded);
 		member->is_held = false;
 	}
 	lb_vector_for_each(origin, &members->origins) {

@@ -12,6 +12,14 @@
 #include "read/input/file.h"
 #include "read/overlap/origin.h"
 
+/* A part is a file that lacks some tasks' events. */
+enum lb_standing {
+	LB_WHOLE,
+	LB_WHOLE_PART,
+	LB_THINNED,
+	LB_THINNED_PART,
+};
+
 struct lb_member {
 	const char *path;
 	const struct lb_listed_file *listed;
@@ -27,11 +35,15 @@ struct lb_member {
 	bool may_repeat; /* others of its origin may hold the same events */
 	bool has_sequel; /* a later one of its archive has what was ongoing at its end */
 	bool of_tenant;
+	enum lb_standing standing;
+	uint32_t streams;
 
 	/* On its own clock. */
 	struct lb_range covered;
 	struct lb_range extent;
-	struct lb_range to_come; /* the extents of its origin's later members */
+	struct lb_range to_come;    /* the extents of its origin's later members */
+	struct lb_range speaks_for; /* its thinned time, or else all that it covers */
+	lb_ceded_times ceded;
 	bool has_wall;
 	uint64_t to_wall; /* what to add, at the end of what it covers; it may wrap */
 	uint64_t boot;	  /* a hash of its host and boot id; 0 where unknown */

@@ -7,6 +7,7 @@
  * events.
  */
 #include "model/frequency.h"
+#include "model/resolution.h"
 #include "read/input/members.h"
 
 /* A shorter time between two files is not worth a gap. */
@@ -97,6 +98,10 @@ struct lb_error *lb_member_meta(const struct lb_member *member, struct lb_meta *
 
 	LB_TRY(lb_meta_copy(meta, lb_input_file_meta(&member->file)));
 	meta->covered = lb_shift_range(meta->covered, shift);
+	if (lb_meta_get(meta, LB_THINNED_PROPERTY)) {
+		LB_TRY(lb_meta_set(meta, LB_THINNED_PROPERTY, "%s", ""));
+		LB_TRY(lb_resolution_join(meta, lb_input_file_meta(&member->file), shift));
+	}
 	meta->trigger.time = lb_shift_time(meta->trigger.time, shift);
 	lb_vector_for_each(point, &meta->clock)
 		point->time = lb_shift_time(point->time, shift);
@@ -151,6 +156,8 @@ static bool speaks_for_all(const struct lb_members *members, const char *key)
 {
 	if (!strcmp(key, LB_PROPERTY_CPU_UNIT))
 		return !members->mixes_units;
+	if (lb_is_thinning_property(key))
+		return false;
 	if (!strcmp(key, "boot_id"))
 		return !members->on_wall_clock;
 	return !strcmp(key, "frequency") ||
@@ -168,6 +175,7 @@ static struct lb_error *join_facts(struct lb_members *members, const struct lb_m
 		    (is_first || strcmp(property->key, LB_TENANT_PROPERTY) != 0))
 			LB_TRY(lb_meta_set(all, property->key, "%s", property->value));
 	LB_TRY(join_rates(all, meta));
+	LB_TRY(lb_resolution_join(all, meta, 0));
 	if (members->host_count > 1)
 		return NULL;
 	/* A warning that lasts is in many files, each time with its count so far. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "store/snapshot/snapshot.h"
-#include "store/thinning/thin.h"
+#include "store/thinning/request.h"
 
 /* What is known of a catalog's row, for as long as its id is good. */
 struct lb_row_memo {

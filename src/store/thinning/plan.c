@@ -103,7 +103,7 @@ static struct lb_error *share_out(struct lb_survey *survey, uint64_t size, uint6
 	return NULL;
 }
 
-/* Stretches may take a third of what their tenant gets. */
+/* Stretches may take half of what their tenant gets. */
 static struct lb_error *guess(struct lb_survey *survey, uint64_t size)
 {
 	uint64_t level;
@@ -120,7 +120,7 @@ static struct lb_error *guess(struct lb_survey *survey, uint64_t size)
 	lb_vector_for_each(tenant, &survey->tenants) {
 		double kept = fmin(level / fmax(demand_of(*tenant, INFINITY), 1), 1);
 
-		lb_changes_choose(&(*tenant)->changes, kept / 3 * lb_range_length(survey->covered));
+		lb_changes_choose(&(*tenant)->changes, kept / 2 * lb_range_length(survey->covered));
 		memset((*tenant)->bytes, 0, sizeof((*tenant)->bytes));
 	}
 	return NULL;

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#define MAX_SERIES 32768
+#define MAX_HELD_SERIES 32768
 #define JUMP 4	     /* times the largest recent change */
 #define FADING 0.995 /* of that, with each reading */
 #define RESETS_PER_STEP 2
@@ -95,7 +95,7 @@ struct lb_error *lb_thin_reading(struct lb_reading_thinner *thinner, const struc
 	/* A file's events are in no promised order, but come in long runs that are. */
 	if (series)
 		return put_held(thinner, series) ?: start(thinner, series, event);
-	if (thinner->series.count == MAX_SERIES)
+	if (thinner->series.count == MAX_HELD_SERIES)
 		LB_TRY(lb_reading_thinner_flush(thinner));
 	series = lb_map_get_or_add(&thinner->series, key,
 				   sizeof(*series) + schema->column_count * sizeof(uint64_t));

@@ -23,9 +23,8 @@ static bool draw(struct lb_thin_sampler *sampler, const struct lb_verdict *verdi
 		 const struct lb_event *event, double chance)
 {
 	uint64_t stratum = lb_survey_stratum(sampler->survey, verdict->site, event,
-					     LEAST_KEPT_OF_A_FUNCTION *
-						     verdict->tenant->one_in[verdict->kind]);
-	uint32_t *phase = &sampler->phases[stratum % PHASES];
+					     LEAST_KEPT_OF_A_FUNCTION / chance);
+	uint32_t *phase = &sampler->phases[(stratum + verdict->kind) % PHASES];
 
 	return __builtin_add_overflow(*phase, (uint32_t)(chance * UINT32_MAX), phase);
 }
@@ -62,7 +61,7 @@ static struct lb_error *sample(struct lb_thin_sampler *sampler, const struct lb_
 	struct lb_event kept = *event;
 	double factor = (double)threshold / weight;
 
-	kept.at[LB_COL_WEIGHT] = event->at[LB_COL_WEIGHT] ? threshold : 0;
+	kept.at[LB_COL_WEIGHT] = event->at[LB_COL_WEIGHT] || is_counted ? threshold : 0;
 	if (is_counted)
 		kept.at[LB_COL_STANDS_FOR] =
 			scale(sampler, event->at[LB_COL_STANDS_FOR] ?: 1, factor);

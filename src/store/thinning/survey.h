@@ -95,5 +95,9 @@ uint64_t lb_survey_stratum(struct lb_survey *survey, const struct lb_site *site,
 /* What an event adds to its site's sum. Those without a weight count as one. */
 static inline uint64_t lb_thin_weight(const struct lb_event *event)
 {
-	return event->at[LB_COL_WEIGHT] ?: 1;
+	if (event->at[LB_COL_WEIGHT])
+		return event->at[LB_COL_WEIGHT];
+	return event->at[LB_COL_DURATION] && lb_stream_has(event->stream, LB_COL_WEIGHT)
+		       ? event->at[LB_COL_DURATION]
+		       : 1;
 }
