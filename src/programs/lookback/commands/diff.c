@@ -61,8 +61,9 @@ static struct lb_error *choose_keys(const struct arguments *arguments,
 	LB_TRY(lb_grouping_add_keys(comparison->grouping, stream,
 				    lb_stream_schemas[stream].mixes_names ? "container,name"
 									  : "container"));
-	return lb_grouping_add_keys(comparison->grouping, stream,
-				    lb_stream_has(stream, LB_COL_STACK) ? "function" : "");
+	return lb_grouping_add_keys(
+		comparison->grouping, stream,
+		lb_stream_has(stream, LB_COL_STACK) ? "function" : lb_stream_schemas[stream].keys);
 }
 
 static struct lb_filter filter_of(const struct arguments *arguments, enum lb_side side)
