@@ -6,7 +6,7 @@ sources = files(
   'export/pprof.c', 'export/speedscope.c', 'export/trace.c',
   'html/columns.c', 'html/data.c', 'html/html.c', 'html/parts.c', 'html/tables.c',
   'html/text.c',
-  'report/counters.c', 'report/disks.c', 'report/flame_graph.c', 'report/folded.c', 'report/gaps.c',
+  'report/counters.c', 'report/devices.c', 'report/flame_graph.c', 'report/folded.c', 'report/gaps.c',
   'report/huge_pages.c', 'report/key_cells.c', 'report/profile.c', 'report/report.c',
   'report/spans.c', 'report/timeline.c', 'report/tree.c', 'report/waits.c',
   'top/cell.c', 'top/columns.c', 'top/curses_loaded.c', 'top/draw.c', 'top/draw_overlay.c',

@@ -23,6 +23,7 @@ static const struct view views[] = {
 	{ONLY(GAP), "gaps", lb_report_gaps},
 	{ONLY(DISK), "disks", lb_report_disks, .takes_keys = true},
 	{ONLY(DISK), "files", lb_report_slow_files},
+	{ONLY(NETWORK), "network", lb_report_network, .takes_keys = true},
 	{ONLY(REGION), "huge-pages", lb_report_huge_pages},
 	{LB_ALL_STREAMS, "profile", lb_report_profile, .takes_keys = true, .draws_stacks = true},
 	{ONLY(FAULT), "huge-pages", lb_report_huge_pages},

@@ -50,6 +50,7 @@ lb_report_view lb_report_counters;
 lb_report_view lb_report_gaps;
 lb_report_view lb_report_disks;
 lb_report_view lb_report_slow_files;
+lb_report_view lb_report_network;
 lb_report_view lb_report_huge_pages;
 
 /* What views share. */

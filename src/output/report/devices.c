@@ -1,4 +1,6 @@
-/* The disk stream's views: who used each device and how slow it was, and which files held calls up.
+/*
+ * The views of the disk stream and the network stream, whose events are exact sums: who used each
+ * device and how slow it was, which files held calls up, and whose connections had trouble.
  */
 #include "model/weight.h"
 #include "output/report/report.h"
@@ -7,11 +9,11 @@
 /* Beneath the devices, people see only this many files. */
 #define FILE_ROWS 10
 
-/* Of requests to a device, or of waits for a file. */
+/* Of requests to a device, of waits for a file, or of troubles with a far end. */
 struct row {
 	lb_id group;
 	const char *label;
-	uint64_t weight; /* bytes, or nanoseconds */
+	uint64_t weight; /* bytes, nanoseconds, or a number */
 	uint64_t count, latency, longest;
 	lb_id busiest; /* the name of the process with the most weight */
 	uint64_t busiest_weight;
@@ -61,7 +63,8 @@ static struct lb_error *add(struct rows *rows, const struct lb_event *event, str
 	return NULL;
 }
 
-static struct lb_error *add_requests(struct lb_sink *sink, const struct lb_event *event)
+/* A network event has only the weight. */
+static struct lb_error *add_sums(struct lb_sink *sink, const struct lb_event *event)
 {
 	const uint64_t *at = event->at;
 
@@ -214,7 +217,7 @@ static struct lb_error *append_files(const struct lb_report *report)
 
 struct lb_error *lb_report_disks(struct lb_report *report)
 {
-	LB_CLEANUP(release) struct rows rows = {{add_requests}, LB_STREAM_DISK};
+	LB_CLEANUP(release) struct rows rows = {{add_sums}, LB_STREAM_DISK};
 	LB_CLEANUP(lb_sheet_release) struct lb_sheet sheet = {0};
 
 	LB_TRY(gather(&rows, report, report->by ?: "host?,container,device,direction"));
@@ -224,4 +227,25 @@ struct lb_error *lb_report_disks(struct lb_report *report)
 		lb_report_heading(report, "%s read and written", lb_format_size(rows.total).text);
 	LB_TRY(lb_report_sheet(report, &sheet));
 	return report->format == LB_REPORT_TABLE ? append_files(report) : NULL;
+}
+
+struct lb_error *lb_report_network(struct lb_report *report)
+{
+	LB_CLEANUP(release) struct rows rows = {{add_sums}, LB_STREAM_NETWORK};
+	LB_CLEANUP(lb_sheet_release) struct lb_sheet sheet = {0};
+
+	LB_TRY(gather(&rows, report, report->by ?: "host?,container,kind,reason,target,peer"));
+	lb_sheet_column(&sheet, "count", "count", LB_SHOW_COUNT);
+	add_key_columns(&sheet, &rows);
+	lb_vector_for_each(row, &rows.all) {
+		if (!row->weight)
+			continue;
+		lb_sheet_unsigned(&sheet, row->weight);
+		add_key_cells(&sheet, &rows, row);
+	}
+	report->matched = lb_sheet_row_count(&sheet);
+	if (report->matched || rows.recorded)
+		lb_report_heading(report, "%s network error%s", lb_format_count(rows.total).text,
+				  rows.total == 1 ? "" : "s");
+	return lb_report_sheet(report, &sheet);
 }
