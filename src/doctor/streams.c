@@ -11,6 +11,7 @@
 #include "host/memory/huge_pages.h"
 #include "host/proc.h"
 #include "host/rdma/counters.h"
+#include "sources/devices/support.h"
 #include "sources/memory/hooks.h"
 #include "sources/waits/method.h"
 
@@ -90,6 +91,24 @@ static struct lb_check_result check_memory(const struct lb_host_facts *host)
 		return lb_works("what holds it, by the stack that first touched it");
 	return lb_limited(fix_for_bpf(error), "only counters, and no memory stream: %s",
 			  error->message);
+}
+
+static struct lb_check_result check_disks(const struct lb_host_facts *host)
+{
+	LB_OWNED(lb_error) error = try_bpf(lb_disk_try_bpf);
+
+	if (!error)
+		return lb_works("bytes, operations and latency, by process and device");
+	return lb_off(fix_for_bpf(error), "only what cgroups count of bytes: %s", error->message);
+}
+
+static struct lb_check_result check_network(const struct lb_host_facts *host)
+{
+	LB_OWNED(lb_error) error = try_bpf(lb_network_try_bpf);
+
+	if (!error)
+		return lb_works("TCP's retransmits, resets, failed connects and listen overflows");
+	return lb_off(fix_for_bpf(error), "not recorded: %s", error->message);
 }
 
 static struct lb_check_result check_page_sizes(const struct lb_host_facts *host)
@@ -178,6 +197,8 @@ static struct lb_check_result check_rdma(const struct lb_host_facts *host)
 const struct lb_check lb_stream_checks[] = {
 	{"bpf", check_bpf},
 	{"waits", check_waits, .needs_sampling = true},
+	{"disks", check_disks, .needs_sampling = true},
+	{"network", check_network, .needs_sampling = true},
 	{"memory", check_memory, .needs_sampling = true},
 	{"page-sizes", check_page_sizes, .needs_sampling = true},
 	{"huge-pages", check_huge_pages},

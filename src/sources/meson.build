@@ -3,6 +3,7 @@ sources = files(
   'sources.c',
   'counters/cgroup_counters.c',
   'cpu/cpu.c', 'cpu/thinning.c',
+  'devices/devices.c', 'devices/owners.c', 'devices/program.c', 'devices/totals.c',
   'events/deaths.c', 'events/deaths_by_bpf.c', 'events/events.c',
   'faults/faults.c',
   'marks/arena_file.c', 'marks/arenas.c', 'marks/records.c', 'marks/source.c', 'marks/tenant.c',
@@ -23,6 +24,7 @@ sources = files(
 # The kernel shows the first 8 letters of a name on some of the program's maps.
 foreach name, program : {
   'lookback_deaths': 'events/deaths.bpf.c',
+  'lookback_io': 'devices/devices.bpf.c',
   'lookback_memory': 'memory/hooks.bpf.c',
   'lookback_waits': 'waits/bpf/waits.bpf.c',
 }

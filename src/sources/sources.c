@@ -3,6 +3,7 @@
 extern const struct lb_source lb_cpu_source;
 extern const struct lb_source lb_waits_source;
 extern const struct lb_source lb_cgroup_counters_source;
+extern const struct lb_source lb_devices_source;
 extern const struct lb_source lb_fault_source;
 extern const struct lb_source lb_event_source;
 extern const struct lb_source lb_region_source;
@@ -20,6 +21,7 @@ const struct lb_source *const lb_sources[] = {
 	&lb_cpu_source,
 	&lb_waits_source,
 	&lb_cgroup_counters_source,
+	&lb_devices_source,
 	&lb_fault_source,
 	&lb_event_source,
 	&lb_region_source,

@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/io/timer.h"
 #include "capture/source.h"
+#include "host/cgroup/io.h"
 #include "host/cgroup/stats.h"
 #include "model/tenant.h"
 
@@ -27,6 +28,7 @@
 
 struct container {
 	struct lb_cgroup_stats *stats; /* NULL where its cgroup holds more than it */
+	struct lb_cgroup_io io;
 	uint64_t instance;
 	uint64_t cid;
 	uint64_t last_round; /* in which it had a process */
@@ -65,6 +67,7 @@ struct counters {
 static void free_container(struct container *container)
 {
 	lb_cgroup_stats_free(container->stats);
+	lb_cgroup_io_release(&container->io);
 	free(container);
 }
 
@@ -269,6 +272,19 @@ static struct lb_error *emit_reading(struct lb_capture *capture, struct containe
 	return emit(capture, container->task, container->read_at, values);
 }
 
+/* The disk stream's source has better ones, where it runs. Among many, the idle are passed over. */
+static void add_disk_counters(struct counters *counters, struct container *container, bool many,
+			      struct lb_cgroup_values *values)
+{
+	const struct lb_capture *capture = counters->capture;
+	lb_id root = lb_get_task(capture->catalog, container->task)->cgroup;
+
+	if (!(capture->meta->streams & LB_STREAM_BIT(LB_STREAM_DISK)) &&
+	    (!many || values->of[LB_STAT_CPU_USAGE] != container->known.of[LB_STAT_CPU_USAGE]))
+		lb_cgroup_io_read(&container->io, capture->cgroups, &counters->shared,
+				  lb_get_string(capture->catalog, root), values);
+}
+
 static struct lb_error *read_container(struct counters *counters, uint64_t key)
 {
 	struct container *container = lb_map_get_pointer(&counters->containers, key);
@@ -285,6 +301,7 @@ static struct lb_error *read_container(struct counters *counters, uint64_t key)
 	}
 	if (many && counters->round == 1)
 		lb_cgroup_stats_stagger(container->stats);
+	add_disk_counters(counters, container, many, &values);
 	return emit_reading(counters->capture, container, &values);
 }
 
