@@ -2,6 +2,8 @@
  * Repeats each operation, and prints its name and the nanoseconds of CPU time
  * that one took, children included. bench/operations.py is the way to run it.
  */
+#include <arpa/inet.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -95,14 +97,66 @@ static void fault(long count)
 	munmap(memory, count * PAGE);
 }
 
+static _Alignas(4096) char block[4096];
+
+static int open_scratch_file(int flags)
+{
+	int fd = open("/var/tmp", O_TMPFILE | O_RDWR | flags, 0600);
+
+	check(fd >= 0, "/var/tmp");
+	return fd;
+}
+
+static void read_from_disk(long count)
+{
+	static int fd;
+
+	if (!fd) {
+		fd = open_scratch_file(O_DIRECT);
+		check(write(fd, block, sizeof(block)) > 0, "write");
+	}
+	while (count--)
+		check(pread(fd, block, sizeof(block), 0) > 0, "pread");
+}
+
+static void dirty_pages(long count)
+{
+	int fd = open_scratch_file(0);
+
+	while (count--)
+		check(write(fd, block, sizeof(block)) > 0, "write");
+	close(fd);
+}
+
+static void connect_and_close(long count)
+{
+	struct sockaddr_in address = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+	int listener = socket(AF_INET, SOCK_STREAM, 0);
+	socklen_t size = sizeof(address);
+
+	check(!bind(listener, (void *)&address, size) && !listen(listener, 8) &&
+		      !getsockname(listener, (void *)&address, &size),
+	      "listen");
+	while (count--) {
+		int fd = socket(AF_INET, SOCK_STREAM, 0);
+
+		check(!connect(fd, (void *)&address, size), "connect");
+		close(accept(listener, NULL, NULL));
+		close(fd);
+	}
+	close(listener);
+}
+
 static const struct operation {
 	const char *name;
 	void (*repeat)(long count);
 	long count;
 } operations[] = {
-	{"thread", start_threads, 300},	      {"fork+exec", start_programs, 20},
-	{"mprotect", protect_one_page, 4000}, {"mprotect-64-pages", protect_many_pages, 2000},
-	{"mmap", map_and_unmap, 2000},	      {"fault", fault, 2000},
+	{"thread", start_threads, 300},		{"fork+exec", start_programs, 20},
+	{"mprotect", protect_one_page, 4000},	{"mprotect-64-pages", protect_many_pages, 2000},
+	{"mmap", map_and_unmap, 2000},		{"fault", fault, 2000},
+	{"disk-read", read_from_disk, 200},	{"dirty-page", dirty_pages, 1000},
+	{"connection", connect_and_close, 200},
 };
 
 static double cpu_nanoseconds(void)

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""What a recorder adds to a new thread, a new program, an mprotect, an mmap and a page fault.
+"""What a recorder adds to a new thread or program, a mapping, a fault, disk I/O and a connection.
 
 The figures are the recorded program's own CPU time, on one CPU. Each round runs it in every way,
 in a rotating order, and a change is the median of those within a round. "outside" is a program
