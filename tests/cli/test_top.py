@@ -50,7 +50,7 @@ def shop(tmp_path_factory):
             1, 2, ABSENT, 2), (1, ABSENT, 9, 1):
         scene.event("process", moment, task=web, kind=kind, name="convert", weight=weight,
                     status=status, signal=signal_number)
-    for at, size in (18, 90), (28, 3):
+    for at, size in (5, 7), (18, 90), (28, 3):
         scene.event("memory", at * SECOND, task=web, weight=size * MIB,
                     stack=scene.stack("main", "fill_cache", scene.libc("memset")))
     return scene.save(tmp_path_factory.mktemp("top") / "shop.lbk")

@@ -508,7 +508,7 @@ struct lb_error *lb_top_fill(struct lb_top_page *page, const struct lb_top_quest
 	LB_TRY(lb_grouping_add_keys(grouping, tab ? lb_top_tabs[tab].stream : LB_STREAM_CPU,
 				    tab_keys[tab].keys));
 	LB_TRY(lb_grouping_enter(grouping, input));
-	LB_TRY(lb_top_tally_load(&filling.tally, read));
+	LB_TRY(lb_top_tally_load(&filling.tally));
 	LB_TRY(lb_step_gaps_load(&filling.gaps, input, whole));
 	LB_TRY(tab == LB_TAB_CONTAINERS ? fill_containers(&filling) : add_rows(&filling));
 	return page->texts.failed ? lb_error_no_memory() : lb_grouping_check(grouping);

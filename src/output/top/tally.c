@@ -116,6 +116,8 @@ static struct lb_error *add_event(struct lb_sink *sink, const struct lb_event *e
 		return NULL;
 	if (tally->tab == LB_TAB_WAITS)
 		return add_unusual_wait(tally, event);
+	if (event->stream == LB_STREAM_MEMORY && !at[LB_COL_WEIGHT])
+		return NULL;
 	/* One that woke has run, if too briefly for a sample. */
 	if (event->stream == LB_STREAM_WAIT && at[LB_COL_STATE] == LB_WAIT_SLEEPING &&
 	    (at[LB_COL_ONGOING] || lb_event_end(event) > tally->shown.until))
@@ -157,15 +159,13 @@ static uint32_t streams_of(enum lb_top_tab tab)
 	return LB_STREAM_BIT(lb_top_tabs[tab].stream);
 }
 
-struct lb_error *lb_top_tally_load(struct lb_top_tally *tally, struct lb_range read)
+struct lb_error *lb_top_tally_load(struct lb_top_tally *tally)
 {
 	struct lb_range range = tally->shown;
 
 	/* An event at the end of one interval is in the next. */
 	range.until -= range.until > range.since &&
 		       range.until < lb_input_meta(tally->input)->covered.until;
-	if (tally->tab == LB_TAB_MEMORY)
-		range.since = read.since;
 	tally->sink.accept = add_event;
 	if (tally->tab == LB_TAB_WAITS)
 		LB_TRY(lb_usual_waits_learn(tally->input, &tally->usual));

@@ -38,8 +38,7 @@ struct lb_top_tally {
 	struct lb_usual_waits *usual;
 };
 
-/* A census from anywhere in `read` up to the end of the interval serves. */
-struct lb_error *lb_top_tally_load(struct lb_top_tally *tally, struct lb_range read);
+struct lb_error *lb_top_tally_load(struct lb_top_tally *tally);
 /* Adds it if need be. NULL without memory. */
 struct lb_top_tally_row *lb_top_tally_row(struct lb_top_tally *tally, lb_id group, lb_id function);
 void lb_top_tally_release(struct lb_top_tally *tally);

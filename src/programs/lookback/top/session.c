@@ -10,8 +10,13 @@
 #include "output/top/draw.h"
 #include "programs/lookback/top/worker.h"
 
-/* With the time that a read takes, the screen stays within 2 s of the present. */
-#define REFRESH (1500 * LB_MILLISECOND)
+/*
+ * A read costs the recorder about as much again, so this many times its CPU time between two keeps
+ * both under 1% of a CPU. But with the time that one takes, the screen must stay within 2 s.
+ */
+#define REST_PER_WORK 300
+#define SHORTEST_REFRESH LB_SECOND
+#define LONGEST_REFRESH (1700 * LB_MILLISECOND)
 /* For a table that needs a minute of the record, and for asking whether a recorder has started. */
 #define SLOW_REFRESH (5 * LB_SECOND)
 /* A read that is younger may finish though a key has outdated it, so a held key shows progress. */
@@ -136,13 +141,16 @@ static uint64_t next_read(const struct session *session)
 {
 	const struct lb_top_view *view = &session->view;
 	bool is_slow = !view->has_recorder || lb_top_needs_ongoing(view->question.tab);
+	uint64_t refresh =
+		LB_MIN(LB_MAX(REST_PER_WORK * session->reader.cpu_time, SHORTEST_REFRESH),
+		       LONGEST_REFRESH);
 
 	if (session->is_outdated)
 		return session->reader.pid ? session->reader.started + PATIENCE : 0;
 	if (session->reader.pid || !is_following(view))
 		return LB_FOREVER;
 	return session->reader.started +
-	       LB_MAX(is_slow ? SLOW_REFRESH : REFRESH, view->question.interval / 4);
+	       LB_MAX(is_slow ? SLOW_REFRESH : refresh, view->question.interval / 4);
 }
 
 /* Without a first page there is nothing to stay for. */

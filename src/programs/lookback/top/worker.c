@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -68,11 +69,14 @@ static void take_messages(int fd, struct lb_buffer *messages)
 
 bool lb_worker_collect(struct lb_worker *worker, bool *succeeded, struct lb_buffer *messages)
 {
+	struct rusage usage;
 	int status;
 
-	if (!worker->pid || waitpid(worker->pid, &status, WNOHANG) != worker->pid)
+	if (!worker->pid || wait4(worker->pid, &status, WNOHANG, &usage) != worker->pid)
 		return false;
 	worker->pid = 0;
+	worker->cpu_time = (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * LB_SECOND +
+			   (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * LB_MICROSECOND;
 	*succeeded = status == 0;
 	if (WIFSIGNALED(status))
 		lb_buffer_printf(messages, "the process that read it ended: %s\n",

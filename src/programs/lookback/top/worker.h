@@ -12,6 +12,7 @@
 struct lb_worker {
 	pid_t pid; /* 0 while none is at work */
 	uint64_t started;
+	uint64_t cpu_time;    /* of the last that was collected */
 	int output, messages; /* files in memory, which were its standard output and error */
 };
 
