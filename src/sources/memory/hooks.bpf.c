@@ -278,7 +278,7 @@ static __always_inline uint64_t halvings_for_ring(void)
 	struct lb_bpf_control *control = control_of(LB_BPF_TOUCHES);
 	struct ring_use *use = control ? use_of(LB_BPF_TOUCHES, control) : NULL;
 
-	return use ? lb_sub_or_zero(use->unread, control->wake_at) / (control->wake_at / 4 + 1) : 0;
+	return use ? lb_sub_or_zero(use->unread, control->wake_at) / (control->wake_at / 6 + 1) : 0;
 }
 
 /* Whether to sample a touch of so many cells: what each then stands for, or else 0. */

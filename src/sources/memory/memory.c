@@ -15,7 +15,7 @@
 #include "sources/memory/survey.h"
 
 #define RING LB_MIB
-#define RING_RECORDS 64
+#define RING_RECORDS 128
 #define LONGEST_WAIT (200 * LB_MILLISECOND)
 /* A victim's census stands for this long, so that the snapshot of its death still answers for it.
  */
