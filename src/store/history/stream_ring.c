@@ -5,7 +5,9 @@
 
 /* These bound the heap that a stream ring takes in a storm. */
 #define MAX_WAITING_BYTES (32 * LB_KIB)
-#define MAX_DICTIONARY_MEMORY (1536 * LB_KIB)
+#define USUAL_DICTIONARY_MEMORY (1536 * LB_KIB)
+#define MAX_DICTIONARY_MEMORY (8 * LB_MIB)
+#define USUAL_LARGEST_RING (20 * LB_MIB)
 #define SMALL_DICTIONARY_MEMORY (128 * LB_KIB)
 #define TYPICAL_VALUE_SIZE 2
 /* The least number of each that a full ring holds. */
@@ -214,6 +216,17 @@ static struct lb_error *store_batch(struct lb_stream_ring *ring)
 	return NULL;
 }
 
+/*
+ * A host with many CPUs has more stacks, and larger rings. With the usual dictionary it would store
+ * the same rows anew every second, and each save would have to decode them as often.
+ */
+static size_t dictionary_limit(const struct lb_stream_ring *ring)
+{
+	return LB_MIN(USUAL_DICTIONARY_MEMORY +
+			      lb_sub_or_zero(ring->tail.capacity, USUAL_LARGEST_RING) / 4,
+		      MAX_DICTIONARY_MEMORY);
+}
+
 struct lb_error *lb_stream_ring_seal(struct lb_stream_ring *ring)
 {
 	if (!ring->batch.count)
@@ -228,7 +241,7 @@ struct lb_error *lb_stream_ring_seal(struct lb_stream_ring *ring)
 	ring->counted = 0;
 	/* After a failure the ring lacks rows that the dictionary has. */
 	if (error || open_segment_size(ring) >= ring->tail.capacity / SEGMENTS_PER_RING ||
-	    lb_catalog_memory(&ring->encoder.dictionary) >= MAX_DICTIONARY_MEMORY)
+	    lb_catalog_memory(&ring->encoder.dictionary) >= dictionary_limit(ring))
 		end_segment(ring);
 	return error;
 }
