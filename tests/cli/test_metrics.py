@@ -92,7 +92,8 @@ def test_they_count_what_happened_and_name_nobody(tmp_path, cgroups):
 def test_nothing_moves_with_an_rdma_counter(tmp_path, cgroups):
     def without_clocks():
         return {name: value for name, value in host.metrics().items()
-                if name not in ("history_covered_seconds", "loop_silent_seconds")}
+                if name not in ("history_covered_seconds", "loop_silent_seconds",
+                                "archive_covered_seconds", "archive_whole_seconds")}
 
     def raise_counter(value):
         count = len(host.status()["triggers"])
