@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """What reading the simulated day of 64 CPUs and 200 containers costs.
 
-The argument is a directory that bench/simulated_day has filled. Without one, it makes the day first.
+The argument is a directory that bench/simulated_day has filled. Without one, it makes the day.
 """
 import json
 import os

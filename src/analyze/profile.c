@@ -154,7 +154,7 @@ static struct lb_error *settle(void *profile)
  */
 static bool will_recur(const struct lb_input *input)
 {
-	return lb_input_members(input)->files.reach.wall.until &&
+	return lb_members_are_archive(lb_input_members(input)) &&
 	       lb_rows_memory(&lb_input_catalog(input)->tables[LB_TABLE_STACK]) <
 		       RECURRING_STACK_BYTES;
 }

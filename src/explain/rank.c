@@ -153,7 +153,7 @@ static const char *selector_of(const struct lb_diagnosis *diagnosis, lb_id id)
 	const struct lb_container *container = lb_get_container(evidence->catalog, id);
 	const char *label = lb_say_container(diagnosis, id);
 
-	if (!lb_input_members(evidence->input)->files.reach.wall.until ||
+	if (!lb_members_are_archive(lb_input_members(evidence->input)) ||
 	    label == lb_get_string(evidence->catalog, container->name))
 		return label;
 	return lb_get_string(evidence->catalog,

@@ -33,12 +33,12 @@ def samples(*arguments, **options):
 
 
 def lines(*arguments):
-    return [json.loads(line) for line in lookback("events", *arguments, env=UTC).stdout.splitlines()]
+    return list(map(json.loads, lookback("events", *arguments, env=UTC).stdout.splitlines()))
 
 
 @pytest.fixture(scope="module")
 def night(tmp_path_factory):
-    """From 23:48 to 00:12, after a restart from 00:16 to 00:24, and after a reboot 00:28 to 00:32."""
+    """23:48 to 00:12; after a restart, 00:16 to 00:24; after a reboot, 00:28 to 00:32."""
     directory = tmp_path_factory.mktemp("night")
     wall = MIDNIGHT - 12 * MINUTE
     run = Run(directory, wall).quiet(0, 12)
@@ -58,7 +58,8 @@ def test_restarts_and_reboots_are_one_recording_with_gaps(night):
     assert [(gap["duration"] // MINUTE, gap["reason"]) for gap in about["gaps"]] == [
         (4, "no recorder")] * 2
     result = lookback("report", "--dir", night, "--by", "container", env=UTC)
-    assert re.findall(r"([\d,]+) +(web#\d)", result.stdout) == [("2,120", "web#1"), ("240", "web#2")]
+    assert re.findall(r"([\d,]+) +(web#\d)", result.stdout) == [
+        ("2,120", "web#1"), ("240", "web#2")]
     assert "nothing is recorded after 2026-03-02T00:32:00" in result.stderr
     assert "2 gaps from 2026-03-02T00:12:00.000+00:00" in result.stderr
     assert samples(night) == samples(night / "archive") == 2360
@@ -183,8 +184,8 @@ def test_without_a_record_it_says_how_to_get_one(tmp_path):
 
 
 def test_an_archive_that_is_read_by_threads_and_in_slices(tmp_path):
-    subprocess.run([BUILD / "bench/simulated_day", tmp_path, "seconds=120", "whole=120", "sealed=20",
-                    "thinned=20"], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run([BUILD / "bench/simulated_day", tmp_path, "seconds=120", "whole=120",
+                    "sealed=20"], check=True, stdout=subprocess.DEVNULL)
     assert sum(path.stat().st_size for path in tmp_path.glob("archive/*")) > 16 << 20
     one_cpu = {"preexec_fn": lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])}
     for flags in ["--by", "container,function"], ["--by", "process,cpu", "--format", "folded"]:
@@ -236,6 +237,7 @@ def test_a_real_record_goes_on_across_a_stop_and_a_kill(tmp_path):
             running, last = seen(), recorder.snap("--last", "5m")
             recorder.kill()
     assert {container for container, _ in running} >= {"before", "after"}
-    assert {(event["container"], event["time"]) for event in lines(last, "--stream", "cpu")} == running
+    assert running == {(event["container"], event["time"])
+                       for event in lines(last, "--stream", "cpu")}
     assert seen() == running and len(events()) == len(running)
     assert "no recorder" in [gap["reason"] for gap in info(last)["gaps"]]

@@ -49,7 +49,7 @@ static struct lb_error *spool(struct lb_input_head *head, int *copy)
 	return NULL;
 }
 
-static struct lb_error *open_snapshot(int fd, struct lb_input_part *part,
+static struct lb_error *open_snapshot(int fd, struct lb_input_part *part, bool functions_only,
 				      struct lb_catalog *catalog, struct lb_notes *notes,
 				      struct lb_input_file *file)
 {
@@ -63,6 +63,8 @@ static struct lb_error *open_snapshot(int fd, struct lb_input_part *part,
 	file->size = part->end - part->start;
 	LB_TRY(lb_snapshot_open_part(fd, part->start, file->size, catalog, notes, &file->snapshot));
 	file->version = LB_SNAPSHOT_VERSION;
+	if (functions_only)
+		lb_snapshot_drop_offsets(file->snapshot);
 	return NULL;
 }
 
@@ -95,7 +97,8 @@ struct lb_error *lb_input_file_open(const char *path, struct lb_input_part *part
 	LB_AUTOCLOSE int copy = -1;
 
 	if (part->kept_fd >= 0)
-		return open_snapshot(part->kept_fd, part, catalog, notes, file);
+		return open_snapshot(part->kept_fd, part, options.functions_only, catalog, notes,
+				     file);
 	LB_TRY(open_path(path, &fd));
 	head.fd = fd;
 	LB_TRY(lb_input_head_require(&head));
@@ -109,7 +112,8 @@ struct lb_error *lb_input_file_open(const char *path, struct lb_input_part *part
 
 		int *readable = copy >= 0 ? &copy : &fd;
 
-		LB_TRY(open_snapshot(*readable, part, catalog, notes, file));
+		LB_TRY(open_snapshot(*readable, part, options.functions_only, catalog, notes,
+				     file));
 		if (part->has_next && (copy >= 0 || strcmp(path, "-") == 0))
 			part->kept_fd = lb_steal_fd(readable);
 	}

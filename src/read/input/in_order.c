@@ -88,8 +88,7 @@ static struct lb_error *give_slices(struct lb_input *input, struct slicer *slice
 
 	if (slicer->ends.count > 1) {
 		input->starts = LB_EARLY_STARTS;
-		LB_TRY(lb_input_load(input, streams & lb_streams_with(LB_COL_DURATION),
-				     &slicer->early));
+		LB_TRY(lb_input_load(input, streams, &slicer->early));
 		slicer->has_early = lb_timeline_next(&slicer->early, &slicer->next_early);
 		input->starts = LB_TIMELY_STARTS;
 	}

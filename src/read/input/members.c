@@ -516,7 +516,7 @@ static char *make_name(const struct lb_members *members)
 		return strdup(UNSAVED_EXTRACT);
 	if (members->files.directory)
 		return lb_aprintf("the record in %s", members->files.directory);
-	if (members->files.reach.wall.until && members->request.path_count == 1)
+	if (lb_members_are_archive(members) && members->request.path_count == 1)
 		return strdup(members->request.paths[0]);
 	if (!lb_members_are_several(members))
 		return strdup(lb_member_name(members, members->all.items));

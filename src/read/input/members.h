@@ -90,6 +90,12 @@ struct lb_error *lb_member_leave(struct lb_members *members, struct lb_member *m
 				 struct lb_error *error);
 const char *lb_member_name(const struct lb_members *members, const struct lb_member *member);
 
+/* Whether they are all an archive's, or the history that goes on from one. */
+static inline bool lb_members_are_archive(const struct lb_members *members)
+{
+	return members->files.reach.wall.until;
+}
+
 static inline bool lb_members_are_several(const struct lb_members *members)
 {
 	return members->all.count > 1;

@@ -288,7 +288,11 @@ struct lb_error *lb_members_resolve_range(const struct lb_members *members, stru
 	LB_TRY(lb_error_prefix(resolve_pinned(members, until, &range->until), "--until"));
 	if (range->since <= range->until)
 		return NULL;
+
+	typeof(lb_format_time) *format =
+		lb_members_are_archive(members) ? lb_format_date : lb_format_time;
+
 	return lb_error_usage("--since %s is after --until %s",
-			      lb_format_time(&members->meta, range->since, 3).text,
-			      lb_format_time(&members->meta, range->until, 3).text);
+			      format(&members->meta, range->since, 3).text,
+			      format(&members->meta, range->until, 3).text);
 }

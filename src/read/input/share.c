@@ -119,7 +119,7 @@ static struct lb_error *do_piece(void *context, size_t worker, size_t piece)
 		sharing->copies[worker]->has_worked = true;
 	LB_TRY(lb_input_visit_members(input, first, end, (struct lb_visitor){take_turn, &turn}));
 
-	size_t done = sharing->done += end - first;
+	size_t count = end - first, done = atomic_fetch_add(&sharing->done, count) + count;
 
 	if (input->members.request.progress)
 		input->members.request.progress(done, sharing->count);
