@@ -152,6 +152,12 @@ def test_a_sender_outside_the_scope_is_not_named(scene):
         "client", "server", "early"}
 
 
+def test_a_thread_that_an_interrupt_finds_sending_is_not_taken_for_the_sender(scene):
+    causes = {wait["cause"] for wait in scene.waits if "give_up" in wait["stack"] and
+              wait["target_kind"] == "socket"}
+    assert_names(causes - {"unknown"}, {"interrupt"})
+
+
 def test_a_wait_that_no_reply_ends_has_its_peer(scene):
     assert_names(ends_of(sleeps_in(scene.waits, "give_up")), {("socket", TRANSLATED, "server")})
     assert_names(ends_of(sleeps_in(scene.waits, "hung")), {("socket", scene.path, "server")})

@@ -173,9 +173,33 @@ SCENE unconnected(const char *text)
 	take_byte(fd);
 }
 
+static volatile bool chatters;
+
+static void *chatter(void *unused)
+{
+	int ends[2];
+
+	check(socketpair(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK, 0, ends));
+	while (chatters)
+		send(ends[0], "x", 1, 0);
+	return NULL;
+}
+
+/* The interrupt that ends each wait mostly comes on the back of a thread that sends on another
+ * socket. */
 SCENE give_up(const char *address)
 {
-	check(poll(&(struct pollfd){request(address, IGNORED), POLLIN}, 1, DELAY_MS));
+	struct pollfd fd = {request(address, IGNORED), POLLIN};
+	cpu_set_t here;
+
+	CPU_ZERO(&here);
+	CPU_SET(sched_getcpu(), &here);
+	check(sched_setaffinity(0, sizeof(here), &here));
+	chatters = true;
+	start(chatter, 0);
+	for (int i = 0; i < 20; i++)
+		check(poll(&fd, 1, i ? 12 : DELAY_MS));
+	chatters = false;
 }
 
 static void *hung(void *fd)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 # What differs from run to run. The other words, their order and the punctuation must stay.
 VARYING = [
     (r"[▏▎▍▌▋▊▉█]", ""),
-    (r"\b[0-9a-f]{12}\b", "0"),
+    (r"\b(0x[0-9a-f]+|[0-9a-f]{12})\b", "0"),
     (r"(?<=\d)T(?=\d)", "T "),  # or the hour's first digit would pass for part of a name
     (r"(?<![A-Za-z_])[-+]?\d+([,.:]\d+)*( (ns|µs|ms|s|min|B|[KMG]iB)\b)?", "0"),
     (r"\s+", " "),

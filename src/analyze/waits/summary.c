@@ -74,11 +74,16 @@ static struct lb_wait_target target_of(const struct lb_event *wait)
 				       wait->at[LB_COL_TARGET_KIND], wait->at[LB_COL_CONNECTION]};
 }
 
-/* Each client has a port of its own, and each idle thread a lock or a pipe: those make no rows. */
-static struct lb_wait_target telling_part(struct lb_wait_target target, bool usual)
+/* Each client has a port of its own, and each idle thread a futex or a pipe: those make no rows. */
+static struct lb_wait_target telling_part(const struct lb_event *wait,
+					  const struct lb_wait_verdict *verdict)
 {
-	if (target.connection == LB_CONNECTION_ACCEPTED ||
-	    (usual && target.kind != LB_TARGET_SOCKET))
+	struct lb_wait_target target = target_of(wait);
+	bool is_mutex = verdict->site.object == LB_WAIT_FOR_LOCK || wait->at[LB_COL_ACTIVITY];
+
+	if (target.kind == LB_TARGET_SOCKET ? target.connection == LB_CONNECTION_ACCEPTED
+					    : verdict->usual || target.kind == LB_TARGET_PIPE ||
+						      (target.kind == LB_TARGET_LOCK && !is_mutex))
 		target.target = 0;
 	return target;
 }
@@ -108,7 +113,7 @@ static struct lb_error *add_wait(struct lb_sink *sink, const struct lb_event *wa
 				      call, verdict.usual, wait->at[LB_COL_ACTIVITY]};
 
 	if (summary->by_target)
-		place.target = telling_part(target_of(wait), verdict.usual);
+		place.target = telling_part(wait, &verdict);
 
 	struct place_key key = {place, true};
 	lb_id id = lb_rows_add(&summary->places, &key);

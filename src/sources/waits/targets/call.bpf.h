@@ -17,7 +17,7 @@
 #define X86_TS_COMPAT 0x2
 #define ARM64_PSR_MODE32 0x10
 #define WORDS_A_STEP 8
-#define STEPS_A_SEARCH 96
+#define STEPS_A_SEARCH 56
 #define S_IFMT 0170000
 #define S_IFSOCK 0140000
 #define S_IFIFO 0010000
