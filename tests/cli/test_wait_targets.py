@@ -1,5 +1,6 @@
 """What waits were for, between containers in network namespaces of the test's own."""
 import contextlib
+import gzip
 import json
 import re
 import subprocess
@@ -214,6 +215,12 @@ def test_the_report_has_a_row_for_each_target(scene):
         (DIRECT, "server"), (OWN, "client"), (STRANGE, "outside"), (scene.path, "server")}
     assert re.search(rf"{DIRECT} +server", lookback(
         "report", scene.snapshot, "--stream", "wait", "--container", "client", "-n", "0").stdout)
+
+
+def test_a_profile_has_them_as_labels(scene, tmp_path):
+    lookback("export", scene.snapshot, "--stream", "wait", "-f", "pprof", "-o", tmp_path / "out.gz")
+    strings = gzip.decompress((tmp_path / "out.gz").read_bytes())
+    assert all(word.encode() in strings for word in ("target", "peer", TRANSLATED, "outside"))
 
 
 @pytest.mark.timing

@@ -65,6 +65,7 @@ enum {
 /* Events that agree in all of this become one sample. */
 struct sample_key {
 	lb_id task, stack, span, name;
+	lb_id target, peer;
 	lb_id group; /* with --by, in place of the task and the span */
 	uint32_t stream;
 };
@@ -274,6 +275,8 @@ static void write_sample(struct pprof *pprof, const struct sample_key *key, stru
 	if (!pprof->export->by)
 		put_task_labels(pprof, key->task);
 	put_label(pprof, "span", text_of(pprof, key->span));
+	put_label(pprof, "target", text_of(pprof, key->target));
+	put_label(pprof, "peer", text_of(pprof, lb_get_container(pprof->catalog, key->peer)->name));
 	for (size_t i = 0; i < pprof->grouping.key_count; i++)
 		put_label(pprof, pprof->grouping.keys[i].name, label_of(pprof, key->group, i));
 	put_label(pprof, "event", text_of(pprof, key->name));
@@ -316,6 +319,8 @@ static struct sample_key key_of(struct pprof *pprof, const struct lb_event *even
 		return key;
 	}
 	key.task = event->at[LB_COL_TASK];
+	key.target = event->at[LB_COL_TARGET];
+	key.peer = event->at[LB_COL_PEER];
 
 	const struct lb_span *span = lb_spans_find(
 		&pprof->spans, lb_get_task(pprof->catalog, key.task)->tid, event->at[LB_COL_TIME]);
