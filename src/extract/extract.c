@@ -1,6 +1,7 @@
 #include "extract/extract.h"
 
 #include "extract/tenant.h"
+#include "model/resolution.h"
 #include "store/snapshot/snapshot.h"
 
 struct copier {
@@ -54,6 +55,9 @@ static struct lb_error *describe(struct lb_input *input, const struct lb_tenant 
 		LB_TRY(lb_meta_copy(meta, lb_input_meta(input)));
 	if (!lb_input_file(input)->version)
 		forget_arguments(meta);
+	if (lb_meta_get(meta, LB_THINNED_PROPERTY) &&
+	    lb_filter_is_about_tasks(lb_input_filter(input)))
+		LB_TRY(lb_meta_set(meta, LB_PARTIAL_PROPERTY, "some tasks"));
 	meta->covered = lb_input_range(input);
 	meta->streams &= streams | LB_GAP_BIT;
 	if (!lb_range_holds(lb_input_asked_range(input), meta->trigger.time))

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from support.composer import ABSENT, MS, SECOND, START
+from support.failing_calls import Failures, check_each, names_cause, sample
 from support.scene import PERIOD, Scene
 from support.tools import BUILD, lookback
 
@@ -207,7 +208,7 @@ def test_time_that_a_fuller_file_has_too_counts_once(host, tmp_path, cut):
         folded(thinned)
 
 
-@pytest.mark.parametrize("cut", [["--container", "loud"]])
+@pytest.mark.parametrize("cut", [["--container", "loud"], ["--tid", "11"]])
 def test_a_part_of_a_thinned_file_hides_nothing(host, tmp_path, cut):
     whole, thinned, _ = host
     lookback("extract", thinned, *cut, "-o", tmp_path / "cut.lbk")
@@ -222,6 +223,28 @@ def test_damage_costs_only_itself_and_becomes_a_gap(host, tmp_path):
     thinned = thin(host[2], tmp_path / "thinned.lbk", tmp_path / "damaged.lbk")
     assert "copied from a damaged file" in {gap["reason"] for gap in events(thinned, "gap")}
     assert len(events(thinned, "event")) == 1
+
+
+def test_whichever_call_fails_the_sums_are_right_or_it_says_so(tmp_path):
+    scene, failures = Scene(120, triggers=at(5)), Failures(tmp_path)
+    task = scene.thread("shop", 10)
+    scene.run(task, 0, 120)
+    scene.queue(task, 0, 10)
+    scene.counter("shop", "cpu.usage_ns", [(i, i) for i in range(30)])
+    whole, thinned = scene.save(tmp_path / "whole.lbk"), tmp_path / "thinned.lbk"
+
+    def check(site):
+        result = subprocess.run([BUILD / "bench/thin", str(whole.stat().st_size - 1), whole],
+                                capture_output=True, env=failures.environment(site))
+        if result.returncode:
+            assert result.returncode == 1 and names_cause(site, result.stderr.decode()), result
+            return
+        thinned.write_bytes(result.stdout)
+        if sum(folded(thinned).values()) != pytest.approx(120 * 99, rel=0.1):
+            assert events(thinned, "gap"), "samples were lost in silence"
+
+    check(None)
+    check_each(sample(failures.met(), 40), check, BUILD / "bench/thin")
 
 
 def test_censuses_stay_or_go_whole_and_the_last_stays(tmp_path):

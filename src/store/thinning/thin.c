@@ -11,6 +11,7 @@ struct job {
 	struct lb_thin_sampler sampler;
 	struct lb_meta meta;
 	struct lb_notes damage;
+	bool is_description_damaged, has_told_damage;
 	struct lb_snapshot_writer *writer;
 	struct lb_sink copier;
 
@@ -35,6 +36,7 @@ static struct lb_error *describe_snapshot(void *context)
 {
 	struct job *job = context;
 
+	job->is_description_damaged |= lb_snapshot_damaged(job->inputs.snapshot);
 	return lb_join_description(&job->meta, lb_snapshot_meta(job->inputs.snapshot));
 }
 
@@ -46,6 +48,15 @@ static struct lb_error *put_gap(struct job *job, struct lb_range range, const ch
 	return lb_sink_put(lb_snapshot_writer_sink(job->writer), &event);
 }
 
+/* For the time up to `until` that no input had, or that could not be read. */
+static struct lb_error *put_hole(struct job *job, uint64_t until)
+{
+	if (!(job->streams & LB_GAP_BIT) || until <= job->written_until + 1)
+		return NULL;
+	return put_gap(job, (struct lb_range){job->written_until, until},
+		       "missing from the archive");
+}
+
 /* The result will be intact, so it has to say for itself that something is missing. */
 static struct lb_error *write_snapshot(void *context)
 {
@@ -54,13 +65,10 @@ static struct lb_error *write_snapshot(void *context)
 
 	LB_TRY(lb_thin_inputs_scan(&job->inputs, job->streams, LB_ALL_TIME, job->holds_ids,
 				   job->sink));
+	job->has_told_damage |= lb_snapshot_damaged(job->inputs.snapshot);
 	if (lb_snapshot_damaged(job->inputs.snapshot))
 		LB_TRY(put_gap(job, covered, "copied from a damaged file"));
-	if (!(job->streams & LB_GAP_BIT))
-		return NULL;
-	if (job->written_until && covered.since > job->written_until + 1)
-		LB_TRY(put_gap(job, (struct lb_range){job->written_until, covered.since},
-			       "not in the archive"));
+	LB_TRY(put_hole(job, covered.since));
 	job->written_until = LB_MAX(job->written_until, covered.until);
 	return NULL;
 }
@@ -69,7 +77,9 @@ static struct lb_error *write_round(struct job *job, uint32_t streams, bool hold
 {
 	job->streams = streams;
 	job->holds_ids = holds_ids;
-	return lb_thin_inputs_walk(&job->inputs, &job->damage, write_snapshot, job);
+	job->written_until = job->meta.covered.since;
+	LB_TRY(lb_thin_inputs_walk(&job->inputs, &job->damage, write_snapshot, job));
+	return put_hole(job, job->meta.covered.until);
 }
 
 static struct lb_error *say_resolution(struct job *job)
@@ -123,7 +133,9 @@ static struct lb_error *write_all(struct job *job, int fd)
 
 	LB_TRY(lb_thin_inputs_walk(&job->inputs, &job->damage, describe_snapshot, job));
 	if (!job->meta.covered.until)
-		return lb_error_new("none of the snapshots can be read");
+		return lb_error_new("none of the snapshots can be read: %s",
+				    job->damage.list.count ? job->damage.list.items[0].text
+							   : "they are empty");
 	if (!fits || lb_meta_get(&job->meta, LB_THINNED_PROPERTY))
 		LB_TRY(lb_survey_run(&job->survey, &job->meta));
 	if (!fits)
@@ -131,6 +143,9 @@ static struct lb_error *write_all(struct job *job, int fd)
 	LB_TRY(lb_snapshot_writer_new(fd, &job->inputs.catalog, &job->writer));
 	LB_TRY(lb_snapshot_writer_describe(job->writer, &job->meta));
 	LB_TRY(fits ? write_joined(job) : write_thinned(job));
+	/* The inputs are intact after all, and another try will lose nothing. */
+	if (job->is_description_damaged && !job->has_told_damage)
+		return lb_error_os(EIO, "a snapshot could not be read at first");
 	if (lb_meta_get(&job->meta, LB_THINNED_PROPERTY))
 		LB_TRY(lb_survey_describe(&job->survey, &job->meta));
 	LB_TRY(lb_catalog_check(&job->inputs.catalog));
