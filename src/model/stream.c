@@ -39,7 +39,7 @@ const struct lb_stream_schema lb_stream_schemas[LB_STREAM_COUNT] = {
 		.tenant_columns = SEE_SAMPLE | SEE_LASTING | SEE(STATE) | SEE(CAUSE) |
 				  SEE(OTHER_TASK) | SEE(TARGET_KIND) | SEE(TARGET) |
 				  SEE(PEER) | SEE(CONNECTION) | SEE(SINCE_REQUEST) |
-				  SEE(HOLDER) | SEE(STANDS_FOR),
+				  SEE(HOLDER) | SEE(OTHER_STACK) | SEE(STANDS_FOR),
 		.history_share = 16,
 		.uses = USED_THROUGHOUT | LB_USE_SUMMARY,
 		.weighs = LB_WEIGHS_DURATION,

@@ -63,7 +63,8 @@ def host(tmp_path_factory):
     it.samples(1, moved, "main", time=3 * SECOND)
     for index, waker in enumerate([neighbour, operator, helper]):
         it.samples(1, own, "main", stream="wait", time=index * MS, duration=MS, cause="task",
-                   other=waker)
+                   other=waker,
+                   other_stack=it.stack("main", "reply" if waker == helper else secret("waking")))
     it.samples(1, neighbour, "main", stream="wait", duration=MS, cause="task", other=own)
     it.samples(1, own, "main", stream="fault", address=0x7000, mapping="[heap]")
     it.samples(1, neighbour, "main", stream="fault", mapping=secret("mapping"))
@@ -178,6 +179,7 @@ def test_the_tenant_keeps_what_is_its_own(host):
     assert events(part, "cpu")[0]["stack"] == ["do_read", "[bpf]", "[kernel]", "[kernel]", "main"]
     assert [(wait["cause"], wait.get("other", {}).get("comm")) for wait in events(part, "wait")] \
         == [("outside", None), ("outside", None), ("task", "helper")]
+    assert events(part, "wait")[2]["other"]["stack"] == ["reply", "main"]
     assert [(gap["count"], gap["cpu"]) for gap in events(part, "gap")] == [(None, None), (7, None)]
     assert events(part, "fault")[0]["address"] == "0x7000"
     assert events(part, "event")[0]["address"] == "0x0"
