@@ -97,9 +97,9 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         directory = options.directory or Path(scratch)
         if not (directory / "figures.json").exists():
-            figures = subprocess.run(
-                [BUILD / "bench/simulated_day", directory, f"repeats={int(not options.every_event)}"],
-                check=True, stdout=subprocess.PIPE).stdout
+            repeats = f"repeats={int(not options.every_event)}"
+            figures = subprocess.run([BUILD / "bench/simulated_day", directory, repeats],
+                                     check=True, stdout=subprocess.PIPE).stdout
             (directory / "figures.json").write_bytes(figures)
         return 0 if judge(directory) else 1
 

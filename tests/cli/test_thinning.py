@@ -200,7 +200,8 @@ def test_diff_takes_nothing_for_new_that_thinning_hid(tmp_path):
     assert [row["significant"] for row in rows if row["function"] == "tidy"] == [False]
 
 
-@pytest.mark.parametrize("cut", [[], ["--since", at(50), "--until", at(70)], ["--container", "loud"]])
+@pytest.mark.parametrize("cut", [[], ["--since", at(50), "--until", at(70)],
+                                 ["--container", "loud"]])
 def test_time_that_a_fuller_file_has_too_counts_once(host, tmp_path, cut):
     whole, thinned, _ = host
     lookback("extract", whole, *cut, "-o", tmp_path / "cut.lbk")
