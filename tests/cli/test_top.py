@@ -45,7 +45,8 @@ def shop(tmp_path_factory):
     moment = 21 * SECOND
     scene.event("disk", moment, task=db, weight=8 * MIB, device="vda", direction=1, operations=4,
                 latency=20 * MS, longest=11 * MS)
-    scene.event("network", moment, task=db, weight=7, kind=0, target="10.0.0.9:443")
+    scene.event("network", moment, task=db, weight=7, kind=3, reason="refused",
+                target="10.0.0.9:443")
     for kind, status, signal_number, weight in (0, ABSENT, ABSENT, 9), (1, 0, ABSENT, 4), (
             1, 2, ABSENT, 2), (1, ABSENT, 9, 1):
         scene.event("process", moment, task=web, kind=kind, name="convert", weight=weight,
@@ -181,7 +182,7 @@ def test_a_container_opens(shop):
         terminal.press("Down", "6")
         terminal.shows("vda", "write", "4.0M", "5.0ms", "11ms")
         terminal.press("Tab")
-        terminal.shows("retransmit", "10.0.0.9:443")
+        terminal.shows("failed_connect", "refused", "10.0.0.9:443")
 
 
 def test_names_colours_and_sizes(odd):

@@ -20,8 +20,8 @@ static struct lb_short_text scaled(double number, double base, const char *const
 
 	for (; unit[1] && number >= 999.5; unit++)
 		number /= base;
-	snprintf(result.text, sizeof(result.text), "%.*f%s", unit > units && number < 9.95, number,
-		 *unit);
+	snprintf(result.text, sizeof(result.text), "%.*f%s",
+		 (unit > units || number != floor(number)) && number < 9.95, number, *unit);
 	return result;
 }
 

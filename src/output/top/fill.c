@@ -31,7 +31,8 @@ static const struct {
 			   LB_TOP_PEER}},
 	[LB_TAB_MEMORY] = {"process,backing", {LB_TOP_PROCESS, LB_TOP_BACKING}},
 	[LB_TAB_DISKS] = {"device,direction", {LB_TOP_DEVICE, LB_TOP_DIRECTION}},
-	[LB_TAB_NETWORK] = {"kind,target,peer", {LB_TOP_ERROR, LB_TOP_TARGET, LB_TOP_PEER}},
+	[LB_TAB_NETWORK] = {"kind,reason,target,peer",
+			    {LB_TOP_ERROR, LB_TOP_REASON, LB_TOP_TARGET, LB_TOP_PEER}},
 	[LB_TAB_EXECS] = {"name", {LB_TOP_PROGRAM}},
 };
 
@@ -159,7 +160,8 @@ static void set_texts(struct filling *filling, struct lb_top_row *row,
 		const char *label = lb_key_label(grouping, key, value);
 
 		row->identity.name = hash_of(row->identity.name, label);
-		if (value || (column != LB_TOP_TARGET && column != LB_TOP_PEER))
+		if (value ||
+		    (column != LB_TOP_TARGET && column != LB_TOP_PEER && column != LB_TOP_REASON))
 			row->cells[column].text = lb_top_add_text(page, label);
 	}
 	row->cells[LB_TOP_FUNCTION].text =
