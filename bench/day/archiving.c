@@ -60,7 +60,7 @@ static void seal(void)
 int main(int argc, char **argv)
 {
 	uint64_t cpus = argc > 2 ? strtoull(argv[2], NULL, 10) : 64;
-	uint64_t length = (argc > 3 ? strtoull(argv[3], NULL, 10) : 8) * LB_MINUTE;
+	uint64_t length = (argc > 3 ? strtoull(argv[3], NULL, 10) : 4) * LB_MINUTE;
 	uint64_t samples_a_span = cpus * FREQUENCY * SPAN / LB_SECOND;
 	struct lb_meta meta = {{START, START}, .streams = LB_ALL_STREAMS};
 
@@ -70,7 +70,8 @@ int main(int argc, char **argv)
 	/* As in the recorder. */
 	mallopt(M_MMAP_THRESHOLD, 256 * LB_KIB);
 	mallopt(M_ARENA_MAX, 1);
-	host_start((struct host_shape){cpus, 200, START, LB_FOREVER / 2, LB_FOREVER / 2});
+	host_make((struct host_shape){cpus, 200, LB_FOREVER / 2, LB_FOREVER / 2});
+	host_start(START);
 	must(lb_history_new(lb_open_scratch("."),
 			    LB_MAX(64 * LB_MIB, samples_a_span * BYTES_A_SAMPLE), SPAN, &catalog,
 			    &history));

@@ -101,7 +101,7 @@ static void finish_job(struct lb_archiver *archiver)
 {
 	lb_background_job_collect(archiver->job, LB_FOREVER);
 	eventfd_read(archiver->done_fd, &(eventfd_t){0});
-	if (archiver->is_sealing)
+	if (archiver->is_sealing && archiver->stretch.excerpt)
 		finish_sealing(archiver);
 	else if (!lb_note_error(archiver->notes, LB_STEAL(archiver->error)))
 		archiver->needs_tending |= !archiver->is_tended;

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -228,7 +229,9 @@ static void stop(struct host *host)
 
 static void put(struct host *host, struct lb_event event, uint64_t tenant)
 {
-	lb_id container = lb_add_container(&host->catalog, (struct lb_container){tenant});
+	lb_id root = lb_add_string(&host->catalog, (char[]){'/', 'a' + tenant, '\0'});
+	lb_id container =
+		lb_add_container(&host->catalog, (struct lb_container){tenant, .cgroup = root});
 
 	/* Events come out of order, and some from before the last cut. */
 	event.at[LB_COL_TIME] =
@@ -616,6 +619,7 @@ static void a_kill_at_any_moment_loses_nothing_and_repeats_nothing(void **state)
 
 		if (child == 0) {
 			setenv("CMOCKA_TEST_ABORT", "1", true);
+			prctl(PR_SET_PDEATHSIG, SIGKILL);
 			record_until_killed(life, progress);
 		}
 		for (uint64_t steps = 1 + random_below(&seed, 7); progress->steps < steps;
