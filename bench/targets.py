@@ -78,8 +78,8 @@ def make_network(stack: contextlib.ExitStack) -> list[list[str]]:
     """How to enter the servers' namespace, and the clients'."""
     pids = []
     for _ in range(3):
-        holder = stack.enter_context(subprocess.Popen(["unshare", "--net", "cat"], bufsize=0,
-                                                      stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+        holder = stack.enter_context(subprocess.Popen(
+            ["unshare", "--net", "cat"], bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
         assert holder.stdin and holder.stdout
         holder.stdin.write(b"\n")
         assert holder.stdout.readline()
@@ -107,8 +107,8 @@ def prepare(directory: Path) -> dict[str, tuple[Words, int]]:
     return {
         "app": (["/usr/bin/python3", "app.py"], 8000),
         "nginx": (["nginx", "-p", directory, "-c", "nginx.conf", "-e", "stderr"], 80),
-        "redis": (["redis-server", "--protected-mode", "no", "--logfile", "/dev/null", "--save", ""],
-                  6379),
+        "redis": (["redis-server", "--protected-mode", "no", "--logfile", "/dev/null",
+                   "--save", ""], 6379),
         "postgres": ([*nobody, postgres_directory() / "postgres", "-D", "data", "-k", "", "-h",
                       SERVERS], 5432),
     }

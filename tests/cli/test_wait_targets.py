@@ -67,8 +67,8 @@ def make_network(stack):
                     for _ in range(3))
 
     def run_in(pid, script):
-        subprocess.run(["nsenter", "-n", "-t", str(pid), "sh", "-ec", f"PATH=$PATH:/usr/sbin; {script}"],
-                       check=True)
+        subprocess.run(["nsenter", "-n", "-t", str(pid), "sh", "-ec",
+                        f"PATH=$PATH:/usr/sbin; {script}"], check=True)
 
     run_in(hub, HUB)
     for number, pid in enumerate(spokes, 2):
@@ -229,4 +229,5 @@ def test_without_bpf_a_long_wait_has_what_its_call_tells(tmp_path):
     subprocess.run([*without_bpf(), LOOKBACK, "run", "-o", snapshot, "--", "sh", "-c",
                     "sleep 0.7 | cat"], check=True)
     assert {(wait["comm"], wait["target_kind"]) for wait in events(snapshot, "wait")
-            if wait["duration"] > 500 * MS} == {("sleep", "timer"), ("cat", "pipe"), ("sh", "child")}
+            if wait["duration"] > 500 * MS} == {
+        ("sleep", "timer"), ("cat", "pipe"), ("sh", "child")}

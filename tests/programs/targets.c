@@ -18,7 +18,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define SCENE __attribute__((noipa)) static void
+#define SCENE __attribute__((noinline)) static void
 #define DELAY_MS 100
 #define ANSWERED "a"
 #define IGNORED "i"
