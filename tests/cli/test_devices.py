@@ -57,7 +57,8 @@ class TestOnThisKernel(devices.DeviceChecks):
 
 
 def test_the_peer_is_the_container_at_the_far_end(scene):
-    assert {event["peer"] for event in scene.network if event["container"] == "client"} == {"server"}
+    assert {event["peer"] for event in scene.network
+            if event["container"] == "client"} == {"server"}
 
 
 def test_an_extract_has_its_own_and_names_no_neighbour(scene, tmp_path):
@@ -83,8 +84,8 @@ def test_the_other_readers_take_both_streams(scene, tmp_path):
 def test_the_network_report_has_exact_counts(scene):
     first, *_ = json.loads(lookback("report", scene.snapshot, "--stream", "network",
                                     "--format", "json").stdout)
-    assert {"container": "client", "kind": "retransmit", "target": "10.9.0.2:8000", "peer": "server",
-            "count": scene.said("client")["retransmits"]}.items() <= first.items()
+    assert {"container": "client", "kind": "retransmit", "target": "10.9.0.2:8000",
+            "peer": "server", "count": scene.said("client")["retransmits"]}.items() <= first.items()
 
 
 def test_a_run_has_its_own_commands_and_no_others(disk, tmp_path):
@@ -93,7 +94,8 @@ def test_a_run_has_its_own_commands_and_no_others(disk, tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         port = closed.getsockname()[1]
-        work = f"{traffic} connect 127.0.0.1 {port}; {traffic} buffered {disk[0]}/$0 2; sync {disk[0]}/$0"
+        work = (f"{traffic} connect 127.0.0.1 {port}; "
+                f"{traffic} buffered {disk[0]}/$0 2; sync {disk[0]}/$0")
         with subprocess.Popen(["sh", "-c", f"cat turn; {work}; echo >turn", "others"],
                               cwd=tmp_path, stdout=subprocess.DEVNULL):
             snapshot = record(tmp_path, "sh", "-c", f"echo >turn; cat turn; {work}", "own",
@@ -105,8 +107,7 @@ def test_a_run_has_its_own_commands_and_no_others(disk, tmp_path):
 
 def test_a_flood_of_far_ends_keeps_its_total_and_spares_its_neighbour(cgroups, tmp_path):
     flood = ("import socket\n"
-             "for host in range(3000): socket.socket().connect_ex((f'127.1.{host >> 8}.{host & 255}',"
-             " 9))")
+             "for n in range(3000): socket.socket().connect_ex((f'127.1.{n >> 8}.{n & 255}', 9))")
     with socket.socket() as closed, Recorder(tmp_path, "--cgroup", cgroups.root) as recorder:
         closed.bind(("127.0.0.1", 0))
         port = closed.getsockname()[1]
@@ -119,6 +120,25 @@ def test_a_flood_of_far_ends_keeps_its_total_and_spares_its_neighbour(cgroups, t
     assert total(found, container="flood", kind="failed_connect") == 3000
     assert [event for event in found if event["container"] == "flood" and "target" not in event]
     assert total(found, container="quiet", target=f"127.0.0.1:{port}") == 1
+
+
+def test_files_beyond_a_share_keep_their_bytes(disk, cgroups, tmp_path):
+    many = f"for n in $(seq 3000); do echo >{disk[0]}/many-$n; done; sync {disk[0]}/many-*"
+    with Recorder(tmp_path, "--cgroup", cgroups.root, "--waits", "50us") as recorder:
+        subprocess.run(cgroups.container("many", "sh", "-c", many), check=True)
+        subprocess.run(cgroups.container("quiet", "sh", "-c", '"$0" buffered "$1" 8; sync "$1"',
+                                         program("traffic.c"), disk[0] / "quiet"), check=True)
+        snapshot = recorder.snap()
+    found = events(snapshot, "disk")
+    assert total(found, container="many", process="sh", direction="write") == pytest.approx(
+        3000 * os.sysconf("SC_PAGE_SIZE"), rel=0.02)
+    assert devices.losses(snapshot) == {("many", "too many dirty files to time")}
+    assert total(found, "operations", container="quiet", process="traffic")
+
+    files = json.loads(lookback("report", snapshot, "--stream", "disk", "--view", "files",
+                                "--container", "quiet", "--format", "json").stdout)
+    assert ("sync", str(disk[0] / "quiet")) in {(row["busiest"], row["target"]) for row in files}
+    assert "Files behind slow calls" in lookback("report", snapshot, "--stream", "disk").stdout
 
 
 def test_without_bpf_the_streams_say_so(tmp_path):

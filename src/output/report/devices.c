@@ -79,7 +79,8 @@ static struct lb_error *add_wait(struct lb_sink *sink, const struct lb_event *ev
 {
 	struct rows *rows = LB_CONTAINER_OF(sink, struct rows, sink);
 
-	if (event->at[LB_COL_TARGET_KIND] != LB_TARGET_FILE ||
+	/* A sample of short waits has one file's name on the time of many. */
+	if (lb_wait_is_short_sample(event) || event->at[LB_COL_TARGET_KIND] != LB_TARGET_FILE ||
 	    event->at[LB_COL_STATE] != LB_WAIT_IO)
 		return NULL;
 
