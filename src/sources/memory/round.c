@@ -5,7 +5,7 @@
 #include "host/proc.h"
 
 /* After this much CPU time no further process is begun. They are first in the next round. */
-#define CPU_BUDGET (40 * LB_MILLISECOND)
+#define TIME_FOR_A_ROUND (40 * LB_MILLISECOND)
 #define ESTIMATE_LIFE (5 * LB_MINUTE)
 #define TIME_FOR_AN_ESTIMATE (20 * LB_MILLISECOND)
 
@@ -99,7 +99,7 @@ void lb_memory_round_run(void *argument)
 	uint64_t spent = 0;
 
 	lb_vector_for_each(target, &round->targets) {
-		if (spent > CPU_BUDGET)
+		if (spent > TIME_FOR_A_ROUND)
 			return;
 		round->at_work_on = target->tenant;
 		read_target(round, target);
