@@ -85,7 +85,8 @@ def cpu_with_children(pid: int) -> float:
 
 
 def run_in(cgroup: Path, *command: str) -> contextlib.AbstractContextManager[object]:
-    return started([*container(cgroup), *command], lambda: True)
+    """Joining a cgroup can take seconds on a busy machine, so this waits for that."""
+    return started([*container(cgroup), *command], (cgroup / "cgroup.procs").read_text)
 
 
 @contextlib.contextmanager
