@@ -58,15 +58,15 @@ class TestOnThisKernel(devices.DeviceChecks):
 
 def test_the_peer_is_the_container_at_the_far_end(scene):
     assert {event["peer"] for event in scene.network
-            if event["container"] == "client"} == {"server"}
+            if event["container"] == "sender"} == {"store"}
 
 
 def test_an_extract_has_its_own_and_names_no_neighbour(scene, tmp_path):
-    for tenant in ("client", "backup", "server"):
+    for tenant in ("sender", "backup", "store"):
         lookback("extract", scene.snapshot, "--container", tenant, "-o", tmp_path / tenant)
     assert {(event["container"], event["peer"], event.get("target"))
-            for event in events(tmp_path / "client", "network")} == {("client", "outside", None)}
-    assert total(events(tmp_path / "server", "network"), target="0.0.0.0:8001") >= 5
+            for event in events(tmp_path / "sender", "network")} == {("sender", "outside", None)}
+    assert total(events(tmp_path / "store", "network"), target="0.0.0.0:8001") >= 5
     assert total(events(tmp_path / "backup", "disk"), device=scene.device) == total(
         scene.disk, container="backup")
 
@@ -84,8 +84,8 @@ def test_the_other_readers_take_both_streams(scene, tmp_path):
 def test_the_network_report_has_exact_counts(scene):
     first, *_ = json.loads(lookback("report", scene.snapshot, "--stream", "network",
                                     "--format", "json").stdout)
-    assert {"container": "client", "kind": "retransmit", "target": "10.9.0.2:8000",
-            "peer": "server", "count": scene.said("client")["retransmits"]}.items() <= first.items()
+    assert {"container": "sender", "kind": "retransmit", "target": "10.9.0.2:8000",
+            "peer": "store", "count": scene.said("sender")["retransmits"]}.items() <= first.items()
 
 
 def test_a_run_has_its_own_commands_and_no_others(disk, tmp_path):

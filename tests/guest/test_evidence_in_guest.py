@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from support import devices
 from support.names import assert_names
 from support.tools import events, program
 
@@ -15,12 +16,15 @@ def directory(guest):
         waker={program("waker.c")}
         targets={program("targets.c", "-fno-optimize-sibling-calls")}
         modprobe null_blk irqmode=2 completion_nsec=30000000
-        trap 'modprobe -r null_blk; rm /tmp/targets.sock' EXIT
+        trap 'modprobe -r null_blk; rm /tmp/targets.sock; remove_disk' EXIT
         ip link set lo up
         mkdir -p /sys/fs/cgroup/evidence
         in_container evidence/server "$targets" serve tcp/127.0.0.1/7001 serve udp/127.0.0.1/7001 \\
             serve /tmp/targets.sock say_and_stay there >server &
         wait_until test -s server
+        {devices.STACKED_DISK}
+        inside=evidence outside=elsewhere
+        {devices.before_recording()}
         # Under emulation the recorder is slow too, so it is given little else to do.
         patience=150 start_recorder --cgroup /sys/fs/cgroup/evidence --faults off --frequency 19 \\
             --trigger none
@@ -46,8 +50,18 @@ def directory(guest):
         echo 4M >/sys/fs/cgroup/evidence/tight/memory.high
         timeout 1 sh -c 'echo $$ >/sys/fs/cgroup/evidence/tight/cgroup.procs
                          exec dd if=/dev/zero of=/dev/null bs=6M' || true
+        {devices.WHILE_RECORDING}
         stop_recorder all.lbk
     """)
+
+
+@pytest.fixture(scope="module")
+def scene(directory):
+    return devices.Scene(directory)
+
+
+class TestDevices(devices.DeviceChecks):
+    pass
 
 
 @pytest.fixture(scope="module")

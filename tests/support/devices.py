@@ -19,6 +19,7 @@ METADATA = 32768
 
 
 # For a guest: ext4 on device mapper on a loop device, written back by a kernel thread.
+# The script must call remove_disk at its end.
 STACKED_DISK = """
         modprobe -a loop dm_mod ext4 crc32c_generic
         mkdir -p image mounted && truncate -s 32M image/disk
@@ -26,7 +27,7 @@ STACKED_DISK = """
         dmsetup create --noudevsync stacked --table "0 65536 linear $loop 0"
         mkfs.ext4 -q -b 4096 /dev/dm-0
         mount -o noinit_itable /dev/dm-0 mounted
-        trap 'umount mounted; dmsetup remove --noudevsync stacked; losetup --detach $loop' EXIT
+        remove_disk() { umount mounted; dmsetup remove --noudevsync stacked; losetup -d $loop; }
         echo dm-0 >device
         disk=mounted flush="sync --file-system"
 """
@@ -48,8 +49,8 @@ def before_recording() -> str:
         $at_far {need("nft")} 'table ip loss {{ chain input {{ type filter hook input priority 0;
             tcp dport 8000 meta length > 1000 numgen inc mod 8 == 3 drop;
             tcp dport 8003 reject with icmp type host-unreachable; tcp dport 8004 drop; }}; }}'
-        in_container $inside/server $at_far $traffic serve >server 2>&1 &
-        wait_until grep -q ready server
+        in_container $inside/store $at_far $traffic serve >store 2>&1 &
+        wait_until grep -q ready store
     """
 
 
@@ -59,7 +60,7 @@ WHILE_RECORDING = """
             in_container $inside/caller $at_near $traffic connect 10.9.0.2 $port >port-$port &
             callers="${callers:-} $!"
         done
-        in_container $inside/client $at_near $traffic send 10.9.0.2 1024 >client
+        in_container $inside/sender $at_near $traffic send 10.9.0.2 1024 >sender
         in_container $outside/stranger $at_near $traffic send 10.9.0.2 1024 >stranger
         in_container $outside/stranger $at_near $traffic connect 10.9.0.2 8005 >/dev/null
         in_container $inside/crowd $at_near $traffic crowd 10.9.0.2 >/dev/null
@@ -135,17 +136,17 @@ class DeviceChecks:
         assert written <= total(scene.disk, container="committer", direction="write") < 3 * written
 
     def test_retransmits_are_those_of_the_containers_own_sockets(self, scene):
-        own, strangers = (scene.said(name)["retransmits"] for name in ("client", "stranger"))
+        own, strangers = (scene.said(name)["retransmits"] for name in ("sender", "stranger"))
         assert own and strangers
-        assert total(scene.network, container="client", kind="retransmit",
+        assert total(scene.network, container="sender", kind="retransmit",
                      target="10.9.0.2:8000") == own
         assert strangers + sum(total(scene.network, container=name, kind="retransmit")
-                               for name in ("client", "caller", "crowd")) == kernel_count(
+                               for name in ("sender", "caller", "crowd")) == kernel_count(
             scene.directory / "near-snmp", "RetransSegs")
 
     def test_a_reset_counts_at_both_ends(self, scene):
-        assert total(scene.network, container="client", kind="reset_sent") == 1
-        assert total(scene.network, container="server", kind="reset_received",
+        assert total(scene.network, container="sender", kind="reset_sent") == 1
+        assert total(scene.network, container="store", kind="reset_received",
                      target="10.9.0.1:*") == 2
 
     def test_each_failed_connect_has_its_reason(self, scene):
@@ -161,7 +162,7 @@ class DeviceChecks:
                           ("crowd", "10.9.0.2:8001", "abandoned"): 5}
 
     def test_listen_overflows_are_the_listeners(self, scene):
-        assert total(scene.network, kind="listen_overflow", container="server",
+        assert total(scene.network, kind="listen_overflow", container="store",
                      target="0.0.0.0:8001") == kernel_count(
             scene.directory / "far-netstat", "ListenOverflows") >= 5
 
@@ -177,8 +178,8 @@ class DeviceChecks:
                                                    direction="write")),
                 ("database", "io.read_bytes", total(scene.disk, container="database",
                                                     direction="read")),
-                ("client", "net.retransmits", scene.said("client")["retransmits"]),
-                ("server", "net.listen_overflows", total(scene.network, kind="listen_overflow"))):
+                ("sender", "net.retransmits", scene.said("sender")["retransmits"]),
+                ("store", "net.listen_overflows", total(scene.network, kind="listen_overflow"))):
             values = [reading["value"] for reading in readings if (
                 reading["container"], reading["name"], reading["source"]) == (
                 container, name, "cgroup")]
