@@ -61,7 +61,8 @@ def cost(directory: Path, root: Path, holder: Path) -> None:
             with recording.recorder(directory / "cost", "--cgroup", root, *flags) as recorder:
                 fault_ns()
                 before = cpu_seconds(recorder.pid)
-                costs[name].append((fault_ns(), (cpu_seconds(recorder.pid) - before) / faults * 1e9))
+                own = fault_ns()
+                costs[name].append((own, (cpu_seconds(recorder.pid) - before) / faults * 1e9))
     for name, pairs in costs.items():
         own, recorders = (statistics.median(column) for column in zip(*pairs))
         print(f"  {name:16}{own:6.0f} ns, and {recorders:.0f} ns of the recorder's")
