@@ -209,7 +209,7 @@ static void run_cpus(uint64_t second, struct lb_sink *sink)
 {
 	struct lb_event sample = {LB_STREAM_CPU,
 				  {[LB_COL_WEIGHT] = PERIOD, [LB_COL_STACK_END] = LB_END_ROOT}};
-	size_t collecting[MAX_CPUS];
+	size_t collecting[MAX_CPUS] = {0};
 
 	for (size_t cpu = 0; cpu < shape.cpus; cpu++)
 		collecting[cpu] = below(SECONDS_PER_COLLECTION * shape.cpus);

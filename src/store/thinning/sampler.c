@@ -117,7 +117,7 @@ static struct lb_error *thin_census(struct lb_thin_sampler *sampler, const struc
 		lb_hash_pair(lb_hash_pair(event->stream, pid), identity ? event->at[identity] : 0);
 	uint64_t time = event->at[LB_COL_TIME], kept = lb_map_get(&sampler->censuses, key);
 
-	if (kept && kept != time && kept / step == time / step)
+	if (step && kept && kept != time && kept / step == time / step)
 		return NULL;
 	if (!kept && sampler->censuses.count == MAX_CENSUSES)
 		lb_map_clear(&sampler->censuses);

@@ -216,9 +216,9 @@ static void count_at_site(struct lb_site *site, const struct lb_event *event, ui
 
 static size_t slot_at(const struct lb_survey *survey, uint64_t time)
 {
-	uint64_t step = lb_range_length(survey->window) / survey->slot_count;
+	size_t slot = lb_sub_or_zero(time, survey->window.since) / survey->slot_length;
 
-	return LB_MIN(lb_sub_or_zero(time, survey->window.since) / step, survey->slot_count - 1);
+	return LB_MIN(slot, survey->slot_count - 1);
 }
 
 /* A sleep for anything but a lock may be idleness, which says nothing. */
@@ -369,6 +369,7 @@ static struct lb_error *survey_snapshot(void *context)
 	for (size_t first = 0, end; first < slots; first = end) {
 		end = LB_MIN(first + SLOTS_PER_WINDOW, slots);
 		survey->slot_count = end - first;
+		survey->slot_length = length / slots;
 		survey->window = (struct lb_range){since + length / slots * first,
 						   since + length / slots * end};
 		survey->ends = (struct lb_range){first ? survey->window.since + 1 : 0,

@@ -67,7 +67,8 @@ struct lb_survey {
 		enum lb_column length; /* what makes an event unusual, if anything */
 	} recipes[LB_STREAM_COUNT];
 	struct lb_range window, ends; /* `ends` also has what lies outside its snapshot's time */
-	size_t slot_count;	      /* 0 where changes are not sought */
+	uint64_t slot_length;
+	size_t slot_count; /* 0 where changes are not sought */
 };
 
 /* `joined` describes all the inputs. */
