@@ -104,5 +104,5 @@ double lb_estimate_shared_part(pid_t tid, uint64_t deadline)
 	if (lb_residence_open(&estimate.residence, tid))
 		lb_proc_each_mapping(tid, probe_mapping, &estimate);
 	lb_residence_close(&estimate.residence);
-	return estimate.resident ? estimate.shared / estimate.resident : 0;
+	return estimate.resident ? estimate.shared / estimate.resident : 1;
 }
