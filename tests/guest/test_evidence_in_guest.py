@@ -16,7 +16,8 @@ def directory(guest):
         waker={program("waker.c")}
         targets={program("targets.c", "-fno-optimize-sibling-calls")}
         modprobe null_blk irqmode=2 completion_nsec=30000000
-        trap 'modprobe -r null_blk; rm /tmp/targets.sock; remove_disk' EXIT
+        trap 'echo 1 >/sys/fs/cgroup/evidence/cgroup.kill; wait_until modprobe -r null_blk
+              rm /tmp/targets.sock; remove_disk' EXIT
         ip link set lo up
         mkdir -p /sys/fs/cgroup/evidence
         in_container evidence/server "$targets" serve tcp/127.0.0.1/7001 serve udp/127.0.0.1/7001 \\
@@ -48,8 +49,9 @@ def directory(guest):
         echo +memory >/sys/fs/cgroup/evidence/cgroup.subtree_control
         mkdir /sys/fs/cgroup/evidence/tight
         echo 4M >/sys/fs/cgroup/evidence/tight/memory.high
-        timeout 1 sh -c 'echo $$ >/sys/fs/cgroup/evidence/tight/cgroup.procs
-                         exec dd if=/dev/zero of=/dev/null bs=6M' || true
+        sh -c 'echo $$ >/sys/fs/cgroup/evidence/tight/cgroup.procs
+               exec dd if=/dev/zero of=/dev/null bs=6M count=1' &
+        wait_until grep over_high /proc/$!/wchan
         {devices.WHILE_RECORDING}
         stop_recorder all.lbk
     """)
