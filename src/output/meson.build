@@ -8,7 +8,7 @@ sources = files(
   'html/text.c',
   'report/counters.c', 'report/devices.c', 'report/flame_graph.c', 'report/folded.c', 'report/gaps.c',
   'report/huge_pages.c', 'report/key_cells.c', 'report/profile.c', 'report/report.c',
-  'report/spans.c', 'report/timeline.c', 'report/tree.c', 'report/waits.c',
+  'report/lifecycle.c', 'report/spans.c', 'report/timeline.c', 'report/tree.c', 'report/waits.c',
   'top/cell.c', 'top/columns.c', 'top/curses_loaded.c', 'top/draw.c', 'top/draw_overlay.c',
   'top/draw_table.c', 'top/fill.c', 'top/page.c', 'top/print.c', 'top/screen.c', 'top/tally.c',
   'top/view.c',

@@ -1,6 +1,7 @@
 """The process and lifecycle streams: execs, exits, and containers that come and go."""
 import json
 import os
+import re
 import subprocess
 import time
 from types import SimpleNamespace
@@ -125,6 +126,9 @@ def test_a_restart_and_a_rolling_deploy_are_replacements(host):
     assert [(each["other"]["container_id"], each["container_id"])
             for each in of_kind(host.snapshot, "replace", "lifecycle")] == [
         (host.ids[0], host.ids[1]), (host.ids[1], host.ids[2])]
+    table = lookback("report", host.snapshot, "--stream", "lifecycle").stdout
+    assert re.findall(r"replace +(\S+) +shop:7 +(\S+) +shop:7", table) == [
+        ("web#2", "web#1"), ("web#3", "web#2")]
 
 
 def test_an_extract_has_its_own_processes_and_no_parent_from_outside(host, tmp_path):

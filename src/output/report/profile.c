@@ -106,6 +106,12 @@ static bool names_its_binary(const struct lb_grouping *grouping, size_t key)
 	       !lb_grouping_has(grouping, LB_KEY_BINARY);
 }
 
+/* The number of such events means nothing to people. */
+static bool has_sums(const struct lb_stream_schema *stream)
+{
+	return stream->weighs == LB_WEIGHS_BYTES || stream->thinning == LB_THIN_SUMS;
+}
+
 static void add_columns(struct lb_sheet *sheet, const struct lb_grouping *grouping,
 			const struct lb_stream_schema *stream)
 {
@@ -120,9 +126,7 @@ static void add_columns(struct lb_sheet *sheet, const struct lb_grouping *groupi
 		lb_sheet_column(sheet, NULL, "size", LB_SHOW_SIZE);
 	else
 		lb_sheet_column(sheet, NULL, stream->counted, LB_SHOW_COUNT);
-	/* Events of bytes are sums, and their number means nothing to people. */
-	lb_sheet_column(sheet, NULL, stream->weighs == LB_WEIGHS_BYTES ? NULL : noun_of(stream),
-			LB_SHOW_COUNT);
+	lb_sheet_column(sheet, NULL, has_sums(stream) ? NULL : noun_of(stream), LB_SHOW_COUNT);
 	for (size_t key = 0; key < grouping->key_count; key++) {
 		if (names_its_binary(grouping, key))
 			lb_sheet_column(sheet, NULL, "binary", LB_SHOW_TEXT);
@@ -239,6 +243,8 @@ static void put_title(struct lb_buffer *title, const struct lb_stream_schema *st
 	if (stream->weighs == LB_WEIGHS_BYTES)
 		lb_buffer_printf(title, "%s of %s", lb_format_size(all.weight).text,
 				 stream->noun ?: stream->name);
+	else if (has_sums(stream))
+		lb_buffer_printf(title, "%s %s", lb_format_count(all.weight).text, stream->counted);
 	else
 		put_count(title, stream, all);
 	if (stream->caveat)

@@ -21,6 +21,7 @@ static const struct view views[] = {
 	{ONLY(MARK), "spans", lb_report_spans, .takes_keys = true},
 	{ONLY(COUNTER), "counters", lb_report_counters, .takes_keys = true},
 	{ONLY(GAP), "gaps", lb_report_gaps},
+	{ONLY(LIFECYCLE), "changes", lb_report_lifecycle},
 	{ONLY(DISK), "disks", lb_report_disks, .takes_keys = true},
 	{ONLY(DISK), "files", lb_report_slow_files},
 	{ONLY(NETWORK), "network", lb_report_network, .takes_keys = true},

@@ -48,6 +48,7 @@ lb_report_view lb_report_waits;
 lb_report_view lb_report_spans;
 lb_report_view lb_report_counters;
 lb_report_view lb_report_gaps;
+lb_report_view lb_report_lifecycle;
 lb_report_view lb_report_disks;
 lb_report_view lb_report_slow_files;
 lb_report_view lb_report_network;
