@@ -27,6 +27,7 @@ struct lb_memory_target {
 	lb_tenant_id tenant;
 	uint64_t turn;
 	size_t first_probe, probe_count;
+	bool is_overdue;
 	bool must_probe;     /* even if its footprint is as it was */
 	bool must_not_block; /* only its footprint is read */
 

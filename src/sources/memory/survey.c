@@ -1,9 +1,12 @@
 #include "sources/memory/survey.h"
 
+#include "host/cpus.h"
 #include "model/census.h"
 #include "sources/memory/census.h"
 
-#define TIME_PER_CPU_TIME 2500
+/* Early looks get 0.02% of each CPU. Those that a census cannot do without get 1% of one. */
+#define TIME_PER_CPU_TIME 5000
+#define TIME_PER_OVERDUE_CPU_TIME 100
 #define FREE_CPU_TIME (200 * LB_MILLISECOND)
 /* Memory is freed without a sample, so a process that has much is looked at this often. */
 #define INTERVAL (4 * LB_SECOND)
@@ -56,6 +59,16 @@ static bool note_unread(struct lb_memory_survey *survey, const struct lb_holder 
 	       lb_tenant_losses_add(&survey->losses, &survey->holders->catalog, &gap);
 }
 
+static bool is_overdue(const struct lb_holder *holder, uint64_t now)
+{
+	return !holder->read_at || now >= holder->read_at + LB_CENSUS_RETELL;
+}
+
+static struct lb_fair_rate *rate_for(struct lb_memory_survey *survey, bool is_late)
+{
+	return is_late ? &survey->overdue_cpu_time : &survey->cpu_time;
+}
+
 static bool add_target(struct lb_memory_survey *survey, const struct lb_holder *holder,
 		       uint64_t now)
 {
@@ -68,6 +81,7 @@ static bool add_target(struct lb_memory_survey *survey, const struct lb_holder *
 		.turn = holder->read_at,
 		.first_probe = round->probes.count,
 		.probe_count = holder->pages.map.count,
+		.is_overdue = is_overdue(holder, now),
 		.must_probe = holder->was_touched,
 		.must_not_block = is_stuck(survey, holder->tenant, now),
 		.state = holder->state,
@@ -101,14 +115,18 @@ static void take_turns(struct lb_memory_round *round)
 
 static bool choose_targets(struct lb_memory_survey *survey, uint64_t now, bool all)
 {
-	survey->cpu_time.burst = FREE_CPU_TIME * TIME_PER_CPU_TIME;
+	survey->time_per_cpu_time =
+		survey->time_per_cpu_time ?: TIME_PER_CPU_TIME / lb_cpus_online() + 1;
+	survey->cpu_time.burst = FREE_CPU_TIME * survey->time_per_cpu_time;
+	survey->overdue_cpu_time.burst = FREE_CPU_TIME * TIME_PER_OVERDUE_CPU_TIME;
 	survey->round->targets.count = survey->round->probes.count = 0;
 	lb_map_for_each(entry, &survey->holders->by_pid) {
 		const struct lb_holder *holder = entry->pointer;
 
 		if (holder->ended_at || holder->is_oom_victim || !(all || is_due(holder, now)))
 			continue;
-		if (all || lb_fair_rate_allows(&survey->cpu_time, holder->tenant, now)) {
+		if (all || lb_fair_rate_allows(rate_for(survey, is_overdue(holder, now)),
+					       holder->tenant, now)) {
 			if (!add_target(survey, holder, now))
 				return false;
 		} else if (holder->read_at && now > holder->read_at + LB_CENSUS_LOOK_BACK &&
@@ -195,8 +213,10 @@ struct lb_error *lb_memory_survey_collect(struct lb_memory_survey *survey, uint6
 	if (!survey->job || !lb_background_job_collect(survey->job, deadline))
 		return NULL;
 	lb_vector_for_each(target, &survey->round->targets) {
-		lb_fair_rate_charge(&survey->cpu_time, target->tenant, lb_now(),
-				    target->cpu_time * TIME_PER_CPU_TIME);
+		lb_fair_rate_charge(rate_for(survey, target->is_overdue), target->tenant, lb_now(),
+				    target->cpu_time * (target->is_overdue
+								? TIME_PER_OVERDUE_CPU_TIME
+								: survey->time_per_cpu_time));
 		LB_TRY(apply(survey, target, snapshot));
 	}
 	lb_vector_release(&survey->round->probes);
@@ -207,6 +227,7 @@ void lb_memory_survey_release(struct lb_memory_survey *survey)
 {
 	lb_background_job_free(survey->job);
 	lb_fair_rate_release(&survey->cpu_time);
+	lb_fair_rate_release(&survey->overdue_cpu_time);
 	lb_map_release(&survey->stuck_until);
 	lb_tenant_losses_release(&survey->losses);
 }

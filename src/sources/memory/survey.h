@@ -18,8 +18,9 @@ struct lb_memory_survey {
 	struct lb_background_job *job;
 	struct lb_memory_round *round; /* the job's while that is under way */
 	uint64_t time;		       /* that the round stands for */
-	struct lb_fair_rate cpu_time;
-	struct lb_map stuck_until; /* by tenant */
+	struct lb_fair_rate cpu_time, overdue_cpu_time;
+	uint64_t time_per_cpu_time; /* of the first of those */
+	struct lb_map stuck_until;  /* by tenant */
 	struct lb_tenant_losses losses;
 };
 
