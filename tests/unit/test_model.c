@@ -72,8 +72,8 @@ static void each_row_of_a_stream_is_complete(void **state)
 {
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++) {
 		const struct lb_stream_schema *row = &lb_stream_schemas[stream];
-		bool is_sampled =
-			row->weighs == LB_WEIGHS_CPU_TIME || row->weighs == LB_WEIGHS_COUNT;
+		bool sums_weights =
+			row->weighs != LB_WEIGHS_NOTHING && row->weighs != LB_WEIGHS_DURATION;
 
 		assert_true(row->name && row->summary && row->keys && row->history_share);
 		assert_int_equal(lb_stream_named(row->name), stream);
@@ -81,7 +81,7 @@ static void each_row_of_a_stream_is_complete(void **state)
 		assert_int_equal(lb_stream_has(stream, LB_COL_DURATION),
 				 row->weighs == LB_WEIGHS_DURATION);
 		assert_int_equal(lb_stream_has(stream, LB_COL_WEIGHT),
-				 is_sampled || lb_stream_has(stream, LB_COL_STACK));
+				 sums_weights || lb_stream_has(stream, LB_COL_STACK));
 		assert_true(!row->mixes_names || lb_stream_has(stream, LB_COL_NAME));
 		assert_true(lb_stream_has(stream, row->label) &&
 			    lb_stream_has(stream, row->identity));
