@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 
 #include "base/clock.h"
+#include "capture/bpf/kernel_types.h"
 #include "capture/bpf/tenant_roots.h"
 #include "capture/processes/processes.h"
 #include "capture/sampler/harvest.h"
@@ -45,6 +46,7 @@ static struct lb_error *open_sources(struct lb_capture *capture)
 	capture->tasks->cgroups.roots = &capture->settings->runtime_roots;
 	for (const struct lb_source *const *type = capture->source_types; *type; type++)
 		LB_TRY(lb_source_open(capture, *type));
+	lb_kernel_types_forget();
 	/* Nothing tells whether they inherited an event, and a second would count them twice. */
 	if (capture->scope->kind == LB_SCOPE_PROCESS &&
 	    !lb_processes_come_from_bpf(capture->processes) &&

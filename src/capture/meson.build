@@ -1,7 +1,8 @@
 uses = ['base', 'ring', 'model', 'perf', 'host', 'binary', 'languages', 'resolve']
 sources = files(
   'capture.c', 'context.c', 'event_settings.c', 'far_end.c', 'settings.c', 'source.c',
-  'bpf/filter.c', 'bpf/program.c', 'bpf/sampling.c', 'bpf/tenant_roots.c', 'bpf/walkers.c',
+  'bpf/filter.c', 'bpf/kernel_types.c', 'bpf/program.c', 'bpf/sampling.c', 'bpf/tenant_roots.c',
+  'bpf/walkers.c',
   'processes/bpf/decode.c', 'processes/bpf/hooks.c', 'processes/bpf/ring.c',
   'processes/held_mounts.c', 'processes/inspect.c', 'processes/processes.c', 'processes/refusals.c',
   'processes/moved_text.c', 'processes/set_id.c', 'processes/unmapped.c',

@@ -93,6 +93,7 @@ struct lb_error *lb_bpf_load(struct lb_bpf *bpf, const struct lb_bpf_filter *fil
 {
 	if (bpf != &filter->bpf)
 		LB_TRY(share(filter, bpf));
+	LB_TRY(lb_kernel_types_fill_file(bpf_object__btf(*bpf->skeleton->obj)));
 	if (bpf_object__load_skeleton(bpf->skeleton))
 		return lb_error_os(errno, "cannot load a BPF program");
 	return NULL;
@@ -158,6 +159,7 @@ struct lb_error *lb_bpf_filter_open(const struct lb_scope *scope, bool cgroup_v1
 
 void lb_bpf_filter_free(struct lb_bpf_filter *filter)
 {
+	lb_kernel_types_forget();
 	if (!filter)
 		return;
 	lookback_filter__destroy(filter->skeleton);

@@ -14,6 +14,7 @@
 #include "base/collections/buffer.h"
 #include "base/error.h"
 #include "capture/bpf/abi.h"
+#include "capture/bpf/kernel_types.h"
 
 struct lb_bpf {
 	/* All borrowed. */
@@ -29,13 +30,16 @@ bool lb_bpf_allowed(void);
 /* Sets `opened` to a new skeleton of the type `name`, and `bpf` to its shared part. */
 #define LB_BPF_OPEN(name, opened, bpf)                                                             \
 	({                                                                                         \
+		LIBBPF_OPTS(bpf_object_open_opts, options_);                                       \
+		struct lb_error *no_file_ = lb_kernel_types_file(&options_.btf_custom_path);       \
+                                                                                                   \
 		libbpf_set_print(NULL);                                                            \
-		if (((opened) = name##__open()))                                                   \
+		if (((opened) = no_file_ ? NULL : name##__open_opts(&options_)))                   \
 			(bpf) = (struct lb_bpf){(opened)->skeleton, &(opened)->rodata->scope,      \
 						(opened)->maps.members,                            \
 						(opened)->maps.scope_words,                        \
 						(opened)->progs.learn_pid_namespace};              \
-		(opened) ? NULL : lb_error_os(errno, "cannot read the BPF program");               \
+		(opened) ? NULL : no_file_ ?: lb_error_os(errno, "cannot read the BPF program");   \
 	})
 
 /* Attaches each loaded function where its section says. No task has a visible id before this. */

@@ -47,7 +47,7 @@ static struct lb_error *attempt(struct lb_devices_program *program,
 	return error;
 }
 
-/* Before folios, the hook had another name. Asking first would parse the BTF once more. */
+/* Before folios, the hook had another name. */
 static struct lb_error *attempt_with_disk(struct lb_devices_program *program,
 					  const struct lb_bpf_filter *filter, unsigned halves)
 {

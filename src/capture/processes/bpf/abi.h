@@ -97,6 +97,7 @@ struct lb_hook_cgroup {
 struct lb_hook_config {
 	uint32_t ring_size;
 	uint32_t page_shift;
+	uint32_t area_type; /* the kernel's id of struct vm_area_struct */
 	/* Where mprotect's number and arguments are in struct pt_regs, in bytes. */
 	struct lb_hook_call {
 		uint32_t number, number_at, start_at, length_at, protection_at;

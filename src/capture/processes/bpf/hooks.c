@@ -1,7 +1,6 @@
 #include "capture/processes/bpf/hooks.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
@@ -115,6 +114,9 @@ static void choose_hooks(struct lookback_tasks *skeleton, bool in_functions)
 static struct lb_error *start(struct lb_hooks *hooks, const struct lb_bpf_filter *filter,
 			      size_t ring_size, bool in_functions)
 {
+	const struct btf *btf;
+
+	LB_TRY(lb_kernel_types(&btf));
 	lookback_tasks__destroy(LB_STEAL(hooks->skeleton));
 	LB_TRY(LB_BPF_OPEN(lookback_tasks, hooks->skeleton, hooks->bpf));
 
@@ -123,6 +125,7 @@ static struct lb_error *start(struct lb_hooks *hooks, const struct lb_bpf_filter
 
 	config->ring_size = ring_size;
 	config->page_shift = __builtin_ctz(getpagesize());
+	config->area_type = btf__find_by_name_kind(btf, "vm_area_struct", BTF_KIND_STRUCT);
 	describe_calls(config);
 	describe_interpreters(config);
 	skeleton->bss->control.round = 1;
@@ -151,18 +154,13 @@ static struct lb_error *check_safe_exit(void)
 static struct lb_error *start_best(struct lb_hooks *hooks, const struct lb_bpf_filter *filter,
 				   size_t ring_size)
 {
+	const struct btf *btf;
+
 	LB_TRY(check_safe_exit());
-
-	struct btf *btf = btf__parse_raw("/sys/kernel/btf/vmlinux");
-
-	if (!btf)
-		return lb_error_os(errno, "cannot read the kernel's BTF");
+	LB_TRY(lb_kernel_types(&btf));
 
 	bool has_tracepoints = has_cheap_lock_tracepoint(btf);
 	bool in_functions = !has_tracepoints || allows_function_hooks(btf);
-
-	btf__free(btf);
-
 	struct lb_error *error = start(hooks, filter, ring_size, in_functions);
 
 	/* A kernel may load them, and still be unable to attach them. */

@@ -28,6 +28,15 @@ struct source {
 	const char *name; /* where there is no file */
 };
 
+/* From Linux 6.2. */
+extern void *bpf_rdonly_cast(void *address, uint32_t type) __ksym __weak;
+
+/* The verifier allows plain loads from the result, which cost a fraction of a helper's reads. */
+static __always_inline struct vm_area_struct___hooks *area_at(uint64_t address)
+{
+	return bpf_rdonly_cast((void *)address, config.area_type);
+}
+
 struct draft {
 	union {
 		struct lb_hook_mapping mapping;

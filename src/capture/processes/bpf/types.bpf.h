@@ -151,13 +151,3 @@ static __always_inline const struct task_struct___hooks *more_of(const struct ta
 {
 	return (const void *)task;
 }
-
-/* From Linux 6.2. */
-extern void *bpf_rdonly_cast(void *address, uint32_t type) __ksym __weak;
-
-/* The verifier allows plain loads from the result, which cost a fraction of a helper's reads. */
-static __always_inline struct vm_area_struct___hooks *area_at(uint64_t address)
-{
-	return bpf_rdonly_cast((void *)address,
-			       bpf_core_type_id_kernel(struct vm_area_struct___hooks));
-}

@@ -1,7 +1,5 @@
 #include "sources/waits/bpf/program.h"
 
-#include <bpf/btf.h>
-
 #include "sources/waits/registers.h"
 #include "sources/waits/targets/calls.h"
 
@@ -55,10 +53,9 @@ static bool has_type(const struct btf *btf, const char *name)
 static struct lb_error *fit_to_kernel(struct lookback_waits *skeleton)
 {
 	struct lb_waits_config *config = &skeleton->rodata->config;
-	struct btf *btf = btf__parse_raw("/sys/kernel/btf/vmlinux");
+	const struct btf *btf;
 
-	if (!btf)
-		return lb_error_os(errno, "cannot read the kernel's BTF");
+	LB_TRY(lb_kernel_types(&btf));
 	lb_waits_describe_registers(config);
 	memcpy(config->calls, lb_waits_calls, sizeof(config->calls));
 	config->preempt_count_offset = preempt_count_offset(btf);
@@ -68,7 +65,6 @@ static struct lb_error *fit_to_kernel(struct lookback_waits *skeleton)
 	/* arm64 has one tracepoint for all the interrupts that CPUs send. */
 	bool by_ipi = config->by_irq_work && !has_type(btf, "btf_trace_irq_work_entry");
 
-	btf__free(btf);
 	bpf_program__set_autoload(skeleton->progs.on_resume, !config->by_irq_work);
 	bpf_program__set_autoload(skeleton->progs.on_irq_work, config->by_irq_work);
 	if (by_ipi && bpf_program__set_attach_target(skeleton->progs.on_irq_work, 0, "ipi_entry"))
