@@ -158,9 +158,10 @@ static __always_inline uint64_t resident(struct task_struct *task, bool shared)
 	const struct mm_struct___atomic *old = (const void *)mm;
 	int64_t pages;
 
+	/* Probed, since the verifier of those kernels cannot index an array of a typedef. */
 	if (bpf_core_type_exists(struct mm_rss_stat))
-		pages = shared ? old->rss_stat.count[SHARED_PAGES].counter
-			       : old->rss_stat.count[ANONYMOUS_PAGES].counter;
+		pages = shared ? BPF_CORE_READ(old, rss_stat.count[SHARED_PAGES].counter)
+			       : BPF_CORE_READ(old, rss_stat.count[ANONYMOUS_PAGES].counter);
 	else
 		pages = shared ? mm->rss_stat[SHARED_PAGES].count
 			       : mm->rss_stat[ANONYMOUS_PAGES].count;
