@@ -30,8 +30,8 @@ def sleeps_in(snapshot, function):
 
 def test_a_wait_for_a_lock_has_the_holders_stack(snapshot):
     """Just after a pool has spent all that frequent waits may."""
-    assert not all("stack" in wait.get("other", {"stack": []})
-                   for wait in sleeps_in(snapshot, "await_work")[-100:])
+    assert ["(stack not kept)"] in [wait.get("other", {}).get("stack")
+                                    for wait in sleeps_in(snapshot, "await_work")[-100:]]
     wait, = sleeps_in(snapshot, "want_ledger")
     stack = wait["other"]["stack"]
     assert stack[0] == "try_to_wake_up" and {"futex_wake", "hold_ledger", "main"} <= set(stack)
@@ -44,6 +44,12 @@ def test_the_report_names_the_holders_function(snapshot):
             if row["function"] == "want_ledger" and not row["usual"] and row["state"] == "sleeping")
     assert_names({row["other_function"]}, {"hold_ledger"})
     assert "from hold_ledger" in lookback("report", snapshot, "--stream", "wait").stdout
+
+
+def test_a_stack_that_was_not_kept_names_no_function(snapshot):
+    rows = json.loads(lookback("report", snapshot, "--stream", "wait", "-f", "json").stdout)
+    assert {row["other_function"] for row in rows
+            if row["function"] == "await_work"} - {None} == {"feed_pool"}
 
 
 def test_all_that_one_call_wakes_share_its_stack(snapshot):

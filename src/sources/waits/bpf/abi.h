@@ -14,6 +14,8 @@
 #define LB_WAITS_STEP 100000000
 #define LB_WAITS_KERNEL_DEPTH 64
 #define LB_WAITS_MAX_REGISTERS 34
+/* The time of a waker's stack that was over its budget. No sample has it. */
+#define LB_WAITS_STACK_REFUSED 1
 /* Who has a CPU is sampled at each multiple of 2^20 ns, which is about a millisecond. */
 #define LB_WAITS_TICK_SHIFT 20
 

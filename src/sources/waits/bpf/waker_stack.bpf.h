@@ -75,8 +75,10 @@ static __noinline bool needs_waker_stack(struct lb_waits_thread *thread, struct 
 	/* Those that it wakes may take its CPU in between. */
 	if (call != waker->own_stack.call ||
 	    now > LB_MAX(waker->own_stack.used_at, waker->switched_at) + LONGEST_WAKING) {
-		if (!may_take_waker(task, slept, now))
+		if (!may_take_waker(task, slept, now)) {
+			thread->waker_stack_time = LB_WAITS_STACK_REFUSED;
 			return false;
+		}
 		waker->own_stack.call = call;
 		waker->own_stack.time = now;
 	}

@@ -21,15 +21,27 @@ static uint64_t entry_of(const struct lb_waker_stacks *stacks, uint64_t key)
 	return lb_map_get(&stacks->stacks[0], key) ?: lb_map_get(&stacks->stacks[1], key);
 }
 
+/* A frame of the kernel's, so that no reader takes it for one of the program's functions. */
+static lb_id not_kept(struct lb_catalog *catalog)
+{
+	struct lb_module kernel = {lb_add_string(catalog, "[kernel]"), .kind = LB_MODULE_KERNEL};
+	struct lb_frame frame = {.module = lb_add_module(catalog, kernel),
+				 .function = lb_add_string(catalog, "(stack not kept)")};
+
+	return lb_add_stack(catalog, (struct lb_stack){.frame = lb_add_frame(catalog, frame)});
+}
+
 /* False while the stack is due. One from before the catalog was cleared is gone. */
 static bool fill_in(const struct lb_waker_stacks *stacks, struct lb_event *wait)
 {
+	struct lb_catalog *catalog = lb_resolver_catalog(stacks->resolver);
 	uint64_t entry = entry_of(stacks, wait->at[KEY]);
 
 	if (entry == DUE)
 		return false;
-	if (entry >> 32 == (uint32_t)lb_resolver_catalog(stacks->resolver)->generation)
-		wait->at[LB_COL_OTHER_STACK] = (lb_id)entry;
+	wait->at[LB_COL_OTHER_STACK] = entry && entry >> 32 == (uint32_t)catalog->generation
+					       ? (lb_id)entry
+					       : not_kept(catalog);
 	wait->at[KEY] = 0;
 	return true;
 }
@@ -64,9 +76,12 @@ static struct lb_error *accept_wait(struct lb_sink *sink, const struct lb_event 
 
 	struct lb_event wait = *event;
 
-	if (!fill_in(stacks, &wait) && hold(stacks, wait, &error))
-		return NULL;
-	wait.at[KEY] = 0;
+	if (!fill_in(stacks, &wait)) {
+		if (hold(stacks, wait, &error))
+			return NULL;
+		wait.at[LB_COL_OTHER_STACK] = not_kept(lb_resolver_catalog(stacks->resolver));
+		wait.at[KEY] = 0;
+	}
 	lb_error_keep_first(&error, lb_sink_put(stacks->next, &wait));
 	return error;
 }

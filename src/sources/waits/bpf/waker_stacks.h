@@ -4,7 +4,7 @@
  * The waker's sample is the earlier one, so mostly its stack is known when a wait comes. But either
  * may be put aside in the resolver, for a runtime's memory or for a file that is still being read.
  * So a wait passes through `waits` on its way out, and is held there while its waker's stack is
- * due.
+ * due. A stack that was refused or lost is told of in its place: a gap would say that waits were.
  */
 #pragma once
 
