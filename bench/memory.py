@@ -45,7 +45,7 @@ def accuracy(directory: Path, root: Path, holder: Path) -> bool:
             errors = [error_of(directory, root / f"leak{index}-{turn}", command, function)
                       for turn in range(ROUNDS)]
             print(f"  {name:28}", *(f"{error:+6.1%}" for error in errors))
-            worst = max(worst, *map(abs, errors))
+            worst = max(worst, *(abs(error) for error in errors))
     return verdict("each is within 15%", worst <= 0.15)
 
 
@@ -55,9 +55,10 @@ def cost(directory: Path, root: Path, holder: Path) -> None:
         return float(subprocess.check_output(command).split()[-1])
 
     faults = 2 * 1500 * 256
-    costs: dict[str, list[tuple[float, float]]] = {"--faults off": [], "the defaults": []}
+    settings: dict[str, Words] = {"--faults off": ["--faults", "off"], "the defaults": []}
+    costs: dict[str, list[tuple[float, float]]] = {name: [] for name in settings}
     for _ in range(ROUNDS):
-        for name, flags in zip(costs, (["--faults", "off"], [])):
+        for name, flags in settings.items():
             with recording.recorder(directory / "cost", "--cgroup", root, *flags) as recorder:
                 fault_ns()
                 before = cpu_seconds(recorder.pid)
