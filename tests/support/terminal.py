@@ -11,8 +11,9 @@ from support.tools import need, wait_until
 class Terminal:
     def __init__(self, width=80, height=24, **environment):
         self.size = ["-x", str(width), "-y", str(height)]
+        # A hangup's SIGCONT can cancel a stop that LeakSanitizer awaits, and it spins forever.
         self.environment = {**os.environ, "LANG": "C.UTF-8", "TZ": "UTC", "PS1": "$ ",
-                            "HISTFILE": "", **environment}
+                            "HISTFILE": "", "ASAN_OPTIONS": "detect_leaks=0", **environment}
         self.environment.pop("TMUX", None)
         if "NO_COLOR" not in environment:
             self.environment.pop("NO_COLOR", None)
