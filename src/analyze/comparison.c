@@ -6,8 +6,12 @@
 #include "model/frequency.h"
 #include "model/weight.h"
 
+#define LARGE_WAITING (20 * LB_MILLISECOND) /* in each second */
+#define LARGE_SAMPLES 20
+
 struct lb_row_pieces {
-	struct lb_moments self[2], total[2];
+	struct lb_moments self[2], total[2], own[2];
+	bool is_application;
 };
 
 struct identity {
@@ -139,6 +143,10 @@ static struct lb_error *add_piece(struct lb_comparison *comparison, enum lb_side
 			return lb_error_no_memory();
 		lb_amount_add(&merged.items[id - 1].self, row->self);
 		lb_amount_add(&merged.items[id - 1].total, row->total);
+		lb_amount_add(&merged.items[id - 1].own,
+			      piece->charges_application ? row->own : row->self);
+		merged.items[id - 1].is_application |=
+			row->is_application || !piece->charges_application;
 	}
 	if (!lb_vector_extend(&comparison->pieces, merged.count))
 		return lb_error_no_memory();
@@ -147,6 +155,8 @@ static struct lb_error *add_piece(struct lb_comparison *comparison, enum lb_side
 			    exposure);
 		add_moments(&comparison->pieces.items[i].total[side], merged.items[i].total,
 			    exposure);
+		add_moments(&comparison->pieces.items[i].own[side], merged.items[i].own, exposure);
+		comparison->pieces.items[i].is_application |= merged.items[i].is_application;
 	}
 	return NULL;
 }
@@ -162,7 +172,9 @@ struct lb_error *lb_comparison_add(struct lb_comparison *comparison, enum lb_sid
 	if (!loader.pieces)
 		return lb_error_no_memory();
 	for (size_t i = 0; i < LB_PIECES; i++)
-		loader.pieces[i].grouping = comparison->grouping;
+		loader.pieces[i] =
+			(struct lb_profile){comparison->grouping,
+					    .charges_application = comparison->charges_application};
 	comparison->identities.row_size = sizeof(struct identity);
 	comparison->ranges[side] = loader.range;
 	LB_TRY(lb_grouping_enter(comparison->grouping, input));
@@ -234,16 +246,30 @@ static int compare_changes(const struct lb_difference *a, const struct lb_differ
 static int by_importance(const void *left, const void *right)
 {
 	const struct lb_compared_row *a = left, *b = right;
-	int order = LB_COMPARE(b->self.significant, a->self.significant);
+	int order =
+		LB_COMPARE(b->own.significant || b->is_large, a->own.significant || a->is_large);
 
+	order = order ?: LB_COMPARE(lb_row_has_changed(b), lb_row_has_changed(a));
 	order = order
 			?: LB_COMPARE(b->self.significant || b->total.significant,
 				      a->self.significant || a->total.significant);
-	order = order ?: compare_changes(&a->self, &b->self);
+	order = order ?: compare_changes(&a->own, &b->own);
 	order = order ?: compare_changes(&a->total, &b->total);
 	for (size_t key = 0; key < LB_MAX_KEYS && !order; key++)
 		order = strcmp(a->labels[key] ?: "", b->labels[key] ?: "");
 	return order;
+}
+
+/* One long wait or one burst passes no test, and may be just what the user is after. */
+static bool is_large(const struct lb_comparison *comparison, const struct lb_difference *change)
+{
+	double amount = fabs(lb_change_amount(change));
+
+	if (lb_stream_schemas[comparison->stream].weighs == LB_WEIGHS_DURATION
+		    ? amount < LARGE_WAITING
+		    : LB_MAX(change->events[LB_BEFORE], change->events[LB_AFTER]) < LARGE_SAMPLES)
+		return false;
+	return amount > fmin(change->per_second[LB_BEFORE], change->per_second[LB_AFTER]);
 }
 
 struct lb_error *lb_comparison_finish(struct lb_comparison *comparison)
@@ -261,6 +287,9 @@ struct lb_error *lb_comparison_finish(struct lb_comparison *comparison)
 				row->labels[key] = lb_get_string(catalog, identity->labels[key]);
 		row->self = judge(comparison, comparison->pieces.items[i].self);
 		row->total = judge(comparison, comparison->pieces.items[i].total);
+		row->own = judge(comparison, comparison->pieces.items[i].own);
+		row->is_large = is_large(comparison, &row->own);
+		row->is_application = comparison->pieces.items[i].is_application;
 	}
 	lb_vector_sort(&comparison->rows, by_importance);
 	LB_TRY(lb_catalog_check(catalog));

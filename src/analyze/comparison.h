@@ -20,12 +20,16 @@ struct lb_difference {
 struct lb_compared_row {
 	const char *labels[LB_MAX_KEYS]; /* the catalog's; NULL for no container */
 	struct lb_difference self, total;
+	struct lb_difference own; /* self, with the libraries and the kernel that it called */
+	bool is_application;
+	bool is_large; /* `own` changed by much, if perhaps by chance */
 };
 
-/* Set the first two and zero the rest. Add both sides, then finish. */
+/* Set the first three and zero the rest. Add both sides, then finish. */
 struct lb_comparison {
 	struct lb_grouping *grouping;
 	enum lb_stream stream;
+	bool charges_application; /* without it, `own` is `self` */
 	struct lb_range ranges[2];
 	uint64_t recorded[2];			/* the ranges' lengths, without gaps */
 	LB_VECTOR(struct lb_compared_row) rows; /* the greatest real changes first */
@@ -42,6 +46,13 @@ struct lb_error *lb_comparison_add(struct lb_comparison *comparison, enum lb_sid
 				   struct lb_input *input);
 struct lb_error *lb_comparison_finish(struct lb_comparison *comparison);
 void lb_comparison_release(struct lb_comparison *comparison);
+
+/* A library's function is passed over for the application's that called it. */
+static inline bool lb_row_has_changed(const struct lb_compared_row *row)
+{
+	return row->own.significant || row->is_large ||
+	       (row->is_application && row->total.significant);
+}
 
 static inline double lb_change_amount(const struct lb_difference *change)
 {

@@ -4,6 +4,9 @@
  */
 #include "analyze/profile.h"
 
+#include "analyze/frame_role.h"
+#include "model/language.h"
+
 /* Node 0 is the root, so elsewhere 0 means none. */
 struct node {
 	uint32_t first_child;
@@ -19,6 +22,20 @@ struct frame_mark {
 	uint32_t on_path; /* how often, so that recursion counts once */
 };
 
+/* The innermost frame of the lowest rank is charged with a stack. Lower ranks are the roles of
+ * frames that a runtime gave. */
+enum {
+	RANK_NATIVE_APPLICATION = LB_ROLE_LANGUAGE,
+	RANK_LIBRARY,
+	RANK_KERNEL,
+	RANK_SCHEDULER,
+};
+
+struct charged {
+	uint32_t row;
+	unsigned rank;
+};
+
 struct flattener {
 	struct lb_grouping *grouping;
 	lb_profile_rows *rows;
@@ -26,6 +43,8 @@ struct flattener {
 	LB_VECTOR(struct node) nodes; /* of that group */
 	uint32_t *node_of;	      /* by stack; stale unless the node agrees */
 	LB_VECTOR(struct frame_mark) marks;
+	bool charges_application;
+	LB_VECTOR(uint8_t) ranks; /* by frame */
 	bool failed;
 };
 
@@ -33,6 +52,7 @@ static void release(struct flattener *flattener)
 {
 	lb_vector_release(&flattener->nodes);
 	lb_vector_release(&flattener->marks);
+	lb_vector_release(&flattener->ranks);
 	free(flattener->node_of);
 }
 
@@ -86,9 +106,45 @@ static struct lb_profile_row *enter(struct flattener *flattener, lb_id frame_gro
 	return &rows->items[mark->row - 1];
 }
 
-static struct lb_amount sum_children(struct flattener *flattener, const struct node *parent);
+static unsigned rank_of(const struct lb_catalog *catalog, lb_id id)
+{
+	const struct lb_frame *frame = lb_get_frame(catalog, id);
+	const char *name = lb_get_string(catalog, frame->function);
+	enum lb_frame_role role = lb_frame_role(catalog, id);
 
-static struct lb_amount sum_node(struct flattener *flattener, const struct node *node)
+	if (role == LB_ROLE_KERNEL)
+		return strstr(name, "schedule") || strstr(name, "finish_task_switch")
+			       ? RANK_SCHEDULER
+			       : RANK_KERNEL;
+	if (lb_frame_has_source(catalog, frame))
+		return role < LB_ROLE_LANGUAGE ? role : RANK_LIBRARY;
+	return lb_role_is_application(role) ? RANK_NATIVE_APPLICATION : RANK_LIBRARY;
+}
+
+/* Gives the node's own amount to its row or to its callers' choice, and returns which. */
+static struct charged charge(struct flattener *flattener, const struct node *node,
+			     struct lb_profile_row *row, struct charged callers)
+{
+	if (!lb_vector_extend(&flattener->ranks, (size_t)node->frame + 1)) {
+		flattener->failed = true;
+		return callers;
+	}
+
+	uint8_t *rank = &flattener->ranks.items[node->frame];
+
+	*rank = *rank ?: rank_of(flattener->grouping->catalog, node->frame);
+	if (*rank <= callers.rank)
+		callers = (struct charged){row - flattener->rows->items, *rank};
+	row->is_application |= lb_role_is_application(*rank) || *rank == RANK_NATIVE_APPLICATION;
+	lb_amount_add(&flattener->rows->items[callers.row].own, node->self);
+	return callers;
+}
+
+static struct lb_amount sum_children(struct flattener *flattener, const struct node *parent,
+				     struct charged charged);
+
+static struct lb_amount sum_node(struct flattener *flattener, const struct node *node,
+				 struct charged charged)
 {
 	lb_id frame_group = lb_group_of_frame(flattener->grouping, node->frame);
 	struct lb_profile_row *row = enter(flattener, frame_group, node->frame);
@@ -98,8 +154,10 @@ static struct lb_amount sum_node(struct flattener *flattener, const struct node 
 		return node->self;
 	}
 	lb_amount_add(&row->self, node->self);
+	if (flattener->charges_application)
+		charged = charge(flattener, node, row, charged);
 
-	struct lb_amount total = sum_children(flattener, node);
+	struct lb_amount total = sum_children(flattener, node, charged);
 	struct frame_mark *mark = &flattener->marks.items[frame_group];
 
 	if (!--mark->on_path)
@@ -107,19 +165,22 @@ static struct lb_amount sum_node(struct flattener *flattener, const struct node 
 	return total;
 }
 
-static struct lb_amount sum_children(struct flattener *flattener, const struct node *parent)
+static struct lb_amount sum_children(struct flattener *flattener, const struct node *parent,
+				     struct charged charged)
 {
 	const struct node *nodes = flattener->nodes.items;
 	struct lb_amount total = parent->self;
 
 	for (uint32_t child = parent->first_child; child; child = nodes[child].next_sibling)
-		lb_amount_add(&total, sum_node(flattener, &nodes[child]));
+		lb_amount_add(&total, sum_node(flattener, &nodes[child], charged));
 	return total;
 }
 
 static struct lb_error *flatten(const struct lb_profile *profile, lb_profile_rows *rows)
 {
-	LB_CLEANUP(release) struct flattener flattener = {profile->grouping, rows};
+	LB_CLEANUP(release)
+	struct flattener flattener = {profile->grouping, rows,
+				      .charges_application = profile->charges_application};
 	const struct lb_stack_sum *sums = profile->sums.items;
 
 	flattener.node_of = calloc(lb_catalog_count(profile->grouping->catalog, LB_TABLE_STACK),
@@ -136,7 +197,8 @@ static struct lb_error *flatten(const struct lb_profile *profile, lb_profile_row
 
 			flattener.nodes.items[node].self = sums[i].amount;
 		}
-		sum_children(&flattener, flattener.nodes.items);
+		sum_children(&flattener, flattener.nodes.items,
+			     (struct charged){.rank = RANK_SCHEDULER});
 	}
 	return flattener.failed ? lb_error_no_memory() : lb_grouping_check(profile->grouping);
 }
@@ -160,6 +222,8 @@ struct lb_error *lb_profile_add_settled(struct lb_profile *profile,
 
 		lb_amount_add(&sum->self, row->self);
 		lb_amount_add(&sum->total, row->total);
+		lb_amount_add(&sum->own, row->own);
+		sum->is_application |= row->is_application;
 		note_module(profile->grouping->catalog, sum, row->module);
 	} else if (!lb_vector_push(&profile->settled, *row) ||
 		   !lb_map_put(&profile->settled_at, key, profile->settled.count)) {

@@ -43,7 +43,10 @@ struct lb_profile_row {
 	lb_id frame_group;
 	struct lb_amount self;	/* where the frame was the innermost */
 	struct lb_amount total; /* where it was anywhere in the stack, however often */
-	lb_id module;		/* of its frames; none where their paths differ */
+	struct lb_amount
+		own; /* with `charges_application`: where it was the application's innermost */
+	bool is_application; /* likewise */
+	lb_id module;	     /* of its frames; none where their paths differ */
 };
 
 typedef LB_VECTOR(struct lb_profile_row) lb_profile_rows;
@@ -57,6 +60,7 @@ typedef LB_VECTOR(struct lb_event) lb_event_list;
 struct lb_profile {
 	struct lb_grouping *grouping;
 	bool is_flat; /* only lb_profile_flatten() will read it, so its stacks need not pile up */
+	bool charges_application; /* its rows are to have `own` */
 	struct lb_amount all;
 	uint64_t shortest_period;	     /* of CPU samples, if their rate varies; else 0 */
 	LB_VECTOR(struct lb_stack_sum) sums; /* once finished, in order of group */

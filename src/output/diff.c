@@ -5,18 +5,16 @@
 #include "base/clock.h"
 #include "output/terminal.h"
 
-static const char *const self_keys[] = {"before_samples",    "after_samples",
-					"before_per_second", "after_per_second",
-					"change_per_second", "significant"};
-static const char *const total_keys[] = {"total_before_samples",    "total_after_samples",
-					 "total_before_per_second", "total_after_per_second",
-					 "total_change_per_second", "total_significant"};
+#define RATE_KEYS(prefix)                                                                          \
+	prefix "before_samples", prefix "after_samples", prefix "before_per_second",               \
+		prefix "after_per_second", prefix "change_per_second", prefix "significant"
 /* Of censuses, which are no rates. */
-static const char *const self_level_keys[] = {"before_samples", "after_samples", "before_bytes",
-					      "after_bytes",	"change_bytes",	 "significant"};
-static const char *const total_level_keys[] = {"total_before_samples", "total_after_samples",
-					       "total_before_bytes",   "total_after_bytes",
-					       "total_change_bytes",   "total_significant"};
+#define LEVEL_KEYS(prefix)                                                                         \
+	prefix "before_samples", prefix "after_samples", prefix "before_bytes",                    \
+		prefix "after_bytes", prefix "change_bytes", prefix "significant"
+
+static const char *const rate_keys[] = {RATE_KEYS(""), RATE_KEYS("total_"), RATE_KEYS("own_")};
+static const char *const level_keys[] = {LEVEL_KEYS(""), LEVEL_KEYS("total_"), LEVEL_KEYS("own_")};
 
 /* People are not shown a column that says "(host)" all the way down. */
 static bool is_blank(const struct lb_comparison *comparison, size_t key)
@@ -43,11 +41,8 @@ static void add_columns(struct lb_sheet *sheet, const struct lb_comparison *comp
 		lb_sheet_column(sheet, NULL, is_blank(comparison, key) ? NULL : name, LB_SHOW_TEXT);
 		lb_sheet_column(sheet, name, NULL, LB_SHOW_TEXT);
 	}
-	for (size_t i = 0; i < LB_COUNT(self_keys); i++)
-		lb_sheet_column(sheet, (of_levels ? self_level_keys : self_keys)[i], NULL,
-				LB_SHOW_NUMBER);
-	for (size_t i = 0; i < LB_COUNT(total_keys); i++)
-		lb_sheet_column(sheet, (of_levels ? total_level_keys : total_keys)[i], NULL,
+	for (size_t i = 0; i < LB_COUNT(rate_keys); i++)
+		lb_sheet_column(sheet, (of_levels ? level_keys : rate_keys)[i], NULL,
 				LB_SHOW_NUMBER);
 }
 
@@ -87,9 +82,9 @@ static void add_figures(struct lb_sheet *sheet, const struct lb_difference *chan
 static void add_row(struct lb_sheet *sheet, const struct lb_grouping *grouping,
 		    const struct lb_diff_style *style, const struct lb_compared_row *row)
 {
-	add_rate(sheet, style, row->self.per_second[LB_BEFORE], "", "");
-	add_rate(sheet, style, row->self.per_second[LB_AFTER], "", "");
-	add_change(sheet, style, &row->self);
+	add_rate(sheet, style, row->own.per_second[LB_BEFORE], "", "");
+	add_rate(sheet, style, row->own.per_second[LB_AFTER], "", "");
+	add_change(sheet, style, &row->own);
 	add_change(sheet, style, &row->total);
 	for (size_t key = 0; key < grouping->key_count; key++) {
 		bool container = grouping->keys[key].kind == LB_KEY_CONTAINER;
@@ -99,6 +94,7 @@ static void add_row(struct lb_sheet *sheet, const struct lb_grouping *grouping,
 	}
 	add_figures(sheet, &row->self);
 	add_figures(sheet, &row->total);
+	add_figures(sheet, &row->own);
 }
 
 static void write_heading(const struct lb_comparison *comparison, const struct lb_diff_style *style,
@@ -109,7 +105,7 @@ static void write_heading(const struct lb_comparison *comparison, const struct l
 	bool any = false;
 
 	lb_vector_for_each(row, &comparison->rows)
-		any |= row->self.significant || row->total.significant;
+		any |= row->own.significant || (row->is_application && row->total.significant);
 	fprintf(file, "%s%s ", palette->bold, stream->name);
 	if (stream->is_census)
 		fputs("held at the end of each window", file);
@@ -132,10 +128,13 @@ struct lb_error *lb_diff_write(const struct lb_comparison *comparison,
 
 	if (style->format == LB_FORMAT_TABLE) {
 		write_heading(comparison, style, file);
+		while (style->limit && count &&
+		       !lb_row_has_changed(&comparison->rows.items[count - 1]))
+			count--;
 		if (!count)
 			return NULL;
-		count = LB_MIN(count, style->limit ?: count);
-		sheet.rows_left_out = comparison->rows.count - count;
+		sheet.rows_left_out = lb_sub_or_zero(count, style->limit ?: count);
+		count -= sheet.rows_left_out;
 	}
 	add_columns(&sheet, comparison);
 	for (size_t i = 0; i < count; i++)

@@ -82,6 +82,32 @@ def test_two_windows_of_one_file_and_a_filter(files):
     assert rows["encode"]["total_significant"] and not rows["encode"]["significant"]
 
 
+def functions_in_table(*arguments):
+    return [line.split()[-1] for line in lookback("diff", *arguments).stdout.splitlines()[4:]]
+
+
+def test_the_table_has_the_applications_functions_that_changed(files):
+    scene, task = shop()
+    scene.run(task, 5, 10, "encode", scene.libc("memcpy"), scene.kernel("clear_page"))
+    for start in range(500, 1000, 4):
+        scene.wait(task, start / 100, start / 100 + 0.02, "save", scene.libc("fsync"),
+                   scene.kernel("ext4_sync_file"), scene.kernel("__schedule"))
+    windows = [*files(scene), "--before", "..+5s", "--after", "+5s..", "--container", "shop"]
+    assert functions_in_table(*windows) == ["encode", "main"]
+    assert functions_in_table(*windows, "--stream", "wait") == ["save"]
+    assert functions_in_table(*windows, "--runtime-frames")[0] == "clear_page"
+    assert {"serve", "memcpy"} < set(functions_in_table(*windows, "--limit", 0))
+    rows = diff(*windows, "--stream", "wait")
+    assert (rows[0]["function"], rows[0]["own_after_samples"]) == ("save", 125)
+    assert [row["function"] for row in rows if row["significant"]] == ["__schedule"]
+
+
+def test_one_long_wait_is_shown_though_it_may_be_chance(files):
+    after, task = shop()
+    after.wait(task, 6, 8, "save", after.libc("flock"))
+    assert functions_in_table(*files(shop()[0], after), "--stream", "wait") == ["save"]
+
+
 def test_waits_are_compared_by_their_time(files):
     after, task = shop()
     after.queue(task, 0, 10)

@@ -44,7 +44,7 @@ static const struct lb_option options[] = {
 	{"format", 'f', "FORMAT", lb_option_format, FIELD(style.format),
 	 "table (the default), json or csv"},
 	{"limit", 'n', "ROWS", lb_option_count, FIELD(style.limit),
-	 "the most rows in a table (30; 0 for all)"},
+	 "the most rows in a table (30; 0 for all, even those that did not change)"},
 	LB_RUNTIME_FRAMES_OPTION(struct arguments),
 	{0},
 };
@@ -145,6 +145,9 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	arguments->filter.folds = !arguments->runtime_frames;
 	LB_TRY(check_usage(arguments, operands.count, streams));
 	LB_TRY(choose_keys(arguments, &comparison));
+	comparison.charges_application =
+		!arguments->runtime_frames && (lb_grouping_has(&grouping, LB_KEY_FUNCTION) ||
+					       lb_grouping_has(&grouping, LB_KEY_LINE));
 	for (enum lb_side side = LB_BEFORE; side <= LB_AFTER; side++)
 		filters[side] = filter_of(arguments, side);
 	LB_TRY(open_sides(&reading, operands, arguments, filters));
