@@ -48,6 +48,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} keeps under half its --history. Raise --history-size."
 
+      - alert: LookbackArchiveFailing
+        expr: increase(lookback_archive_failures_total[30m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot add to its archive. lookback status says why."
+
       - alert: LookbackRateLowered
         expr: lookback_sampling_frequency_hertz < lookback_configured_frequency_hertz
         for: 30m

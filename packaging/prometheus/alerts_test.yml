@@ -166,6 +166,22 @@ tests:
               summary: A crash trigger on a got no snapshot.
       - {alertname: LookbackSnapshotNotSaved, eval_time: 35m}
 
+  - interval: 1m
+    input_series:
+      - series: lookback_archive_failures_total{instance="a"}
+        values: 0 0 1x40
+      - series: lookback_archive_failures_total{instance="b"}
+        values: 2x42
+    alert_rule_test:
+      - {alertname: LookbackArchiveFailing, eval_time: 1m}
+      - alertname: LookbackArchiveFailing
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations:
+              summary: a cannot add to its archive. lookback status says why.
+      - {alertname: LookbackArchiveFailing, eval_time: 35m}
+
   # Keys that are being rotated may be refused for a moment.
   - interval: 1m
     input_series:
