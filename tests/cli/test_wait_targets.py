@@ -102,6 +102,7 @@ def scene(tmp_path_factory):
             "by_read", address(OWN), "by_read", address(STRANGE), "by_read", path,
             "by_poll", address(SIX), "by_select", path, "by_epoll", address(TRANSLATED),
             "unconnected", address(DNS, "udp"), "idle_in_epoll", address(DIRECT),
+            "until_closed", address(DIRECT),
             "give_up", address(TRANSLATED), "hang", path, "on_pipe", "-", "on_mutex", "-",
             "on_child", "offspring", "by_32_bit_call", "-", "on_timer", "-",
             "enter_root", directory / "root", "on_file_lock", "/data/ledger",
@@ -144,6 +145,11 @@ def test_replies_are_put_down_to_their_senders(scene):
         assert sleeps_in(scene.waits, function)[0]["cause"] == "task"
     wait, = sleeps_in(scene.waits, "by_epoll")
     assert wait["since_request"] == pytest.approx(wait["duration"], abs=30 * MS)
+
+
+def test_the_closing_of_an_idle_connection_is_no_slow_reply(scene):
+    wait = sleeps_in(scene.waits, "until_closed")[-1]
+    assert wait["since_request"] < wait["duration"] / 2
 
 
 def test_a_sender_outside_the_scope_is_not_named(scene):

@@ -22,6 +22,7 @@
 #define DELAY_MS 100
 #define ANSWERED "a"
 #define IGNORED "i"
+#define LAST "l" /* is answered at once, and the connection closed later */
 
 static long check(long result)
 {
@@ -89,7 +90,11 @@ static void *answer(void *fd)
 	while (recvfrom((long)fd, &byte, 1, 0, (void *)&from.storage, &from.size) > 0) {
 		bool is_datagram = from.size && from.storage.ss_family != AF_UNIX;
 
+		if (byte == *LAST)
+			check(write((long)fd, &byte, 1));
 		delay();
+		if (byte == *LAST)
+			break;
 		if (byte == *ANSWERED)
 			check(sendto((long)fd, &byte, 1, 0,
 				     is_datagram ? (void *)&from.storage : NULL,
@@ -154,6 +159,14 @@ static void await_in_epoll(int first, int second, int timeout)
 SCENE by_epoll(const char *address)
 {
 	await_in_epoll(check(socket(AF_UNIX, SOCK_DGRAM, 0)), request(address, ANSWERED), -1);
+}
+
+SCENE until_closed(const char *address)
+{
+	int fd = request(address, LAST);
+
+	take_byte(fd);
+	take_byte(fd);
 }
 
 SCENE idle_in_epoll(const char *address)
@@ -354,26 +367,13 @@ int main(int count, char **words)
 		const char *name;
 		void (*play)(const char *);
 	} scenes[] = {
-		ROW(serve),
-		ROW(by_read),
-		ROW(by_poll),
-		ROW(by_select),
-		ROW(by_epoll),
-		ROW(idle_in_epoll),
-		ROW(unconnected),
-		ROW(give_up),
-		ROW(hang),
-		ROW(on_pipe),
-		ROW(on_reused_descriptor),
-		ROW(on_file_lock),
-		ROW(on_fsync),
-		ROW(on_mapping),
-		ROW(on_mutex),
-		ROW(on_child),
-		ROW(by_32_bit_call),
-		ROW(on_timer),
-		ROW(enter_root),
-		ROW(say_and_stay),
+		ROW(serve),	    ROW(by_read),     ROW(by_poll),
+		ROW(by_select),	    ROW(by_epoll),    ROW(until_closed),
+		ROW(idle_in_epoll), ROW(unconnected), ROW(give_up),
+		ROW(hang),	    ROW(on_pipe),     ROW(on_reused_descriptor),
+		ROW(on_file_lock),  ROW(on_fsync),    ROW(on_mapping),
+		ROW(on_mutex),	    ROW(on_child),    ROW(by_32_bit_call),
+		ROW(on_timer),	    ROW(enter_root),  ROW(say_and_stay),
 	};
 
 	for (int word = 1; word + 1 < count; word += 2)

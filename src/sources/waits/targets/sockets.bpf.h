@@ -127,6 +127,17 @@ static __always_inline bool expects_input(uint64_t sk)
 	       (!TCP_SOCK(sk, bytes_received) || (int32_t)(TCP_SOCK(sk, lsndtime) - received) > 0);
 }
 
+/* In jiffies. An idle connection that the far end closes has had its answer long ago. */
+static __always_inline uint32_t since_request(uint64_t sk)
+{
+	uint32_t sent = TCP_SOCK(sk, lsndtime);
+	int32_t answer = READ_AT(inet_connection_sock, sk, icsk_ack.lrcvtime) - sent;
+
+	if (answer >= 0 && SOCK(sk, sk_shutdown) && TCP_SOCK(sk, bytes_received))
+		return answer ?: 1;
+	return bpf_jiffies64() - sent;
+}
+
 static __always_inline void describe_tcp(uint64_t sk, struct lb_waits_target *target)
 {
 	struct lb_far_end caller = {0};
@@ -134,7 +145,7 @@ static __always_inline void describe_tcp(uint64_t sk, struct lb_waits_target *ta
 
 	describe_far_end(sk, &target->far);
 	if (target->far.role == LB_SOCKET_OPENED && TCP_SOCK(sk, bytes_sent))
-		target->number = (uint32_t)(bpf_jiffies64() - TCP_SOCK(sk, lsndtime));
+		target->number = since_request(sk);
 	if (target->far.role == LB_SOCKET_LISTENING && (next = next_to_accept(sk))) {
 		describe_far_end(next, &caller);
 		target->far.owner = caller.owner;
