@@ -3,6 +3,7 @@ foreach name : [
   'churn',
   'big_snapshot',
   'store_cost',
+  'triggers',
   'unwind_cost',
 ]
   executable(name, name + '.c', dependencies: core, build_by_default: false)

@@ -6,5 +6,6 @@ sources = files(
   'metrics/exposition.c', 'metrics/listener.c', 'metrics/publisher.c',
   'process/child.c', 'process/sd_notify.c', 'process/setup.c',
   'snapshots/description.c', 'snapshots/late_waits.c', 'snapshots/quota.c', 'snapshots/saver.c',
-  'triggers/alarms.c', 'triggers/matcher.c', 'triggers/rule.c', 'triggers/triggers.c',
+  'triggers/alarms.c', 'triggers/crash_loop.c', 'triggers/matcher.c', 'triggers/rule.c',
+  'triggers/series.c', 'triggers/stall.c', 'triggers/triggers.c',
 )

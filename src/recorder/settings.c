@@ -111,7 +111,7 @@ const struct lb_option lb_archive_options[] = {
 
 const struct lb_option lb_trigger_options[] = {
 	{"trigger", 't', "SPEC", lb_option_trigger, AT(triggers),
-	 "save a snapshot on crash, oom, request, throttling[:25%], "
+	 "save a snapshot on crash, crashloop[:3], oom, request, stall[:1s], throttling[:25%], "
 	 "pressure[:cpu|memory|io][:25%], "
 	 "spike[:4x], rdma[:1], wait[:STATE]:DURATION, span[:NAME]:DURATION or "
 	 "tracepoint:GROUP:NAME[:COUNT]; add @CONTAINER to limit it; may be repeated; none turns "

@@ -115,6 +115,20 @@ def test_a_wait_that_never_ends_triggers(tmp_path):
     assert "has been waiting for" in info(triggered)["trigger"]["text"]
 
 
+def test_a_container_that_keeps_failing_triggers_and_failing_children_do_not(tmp_path, cgroups):
+    def run(name, script):
+        subprocess.run(cgroups.container(name, "sh", "-c", script))
+
+    with Recorder(tmp_path, "--cgroup", cgroups.root, "--after", 0) as recorder:
+        for _ in range(4):
+            run("probe", "for i in 1 2 3 4; do grep -q word /dev/null; done; true")
+            run("web", "exit 7")
+        wait_until(recorder.snapshots, "the loop is saved")
+        assert triggers(recorder) == [("crashloop", "web")]
+    [snapshot] = recorder.snapshots()
+    assert "3 times in a row, last with status 7" in info(snapshot)["trigger"]["text"]
+
+
 def test_an_application_asks_for_a_snapshot(tmp_path, cgroups):
     with Recorder(tmp_path, "--cgroup", cgroups.root, "--after", 0) as recorder:
         with subprocess.Popen(cgroups.container("web", *scene("asks")), stdin=subprocess.PIPE):

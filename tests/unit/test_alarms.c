@@ -1,9 +1,11 @@
 #include "check.h"
 
+#include <signal.h>
 #include <stdio.h>
 
 #include "base/clock.h"
 #include "model/incident.h"
+#include "model/language_ids.h"
 #include "recorder/triggers/alarms.h"
 
 struct scene {
@@ -166,6 +168,128 @@ static void a_long_wait_fires_once_unless_it_is_a_habit(void **state)
 	assert_int_equal(wait_for(scene, 3 * LB_SECOND, LB_WAIT_RUNNABLE, false), 1);
 }
 
+/* One wait of web's, which ends `after` seconds from now. */
+static int wait_of_web(struct scene *scene, double after, double seconds, struct lb_event wait)
+{
+	scene->now += after * LB_SECOND;
+	wait.stream = LB_STREAM_WAIT;
+	wait.at[LB_COL_DURATION] = seconds * LB_SECOND;
+	return show(scene, wait, container(scene, "/web", 0), NULL);
+}
+
+static int reply(struct scene *scene, const char *from, double after, double seconds)
+{
+	struct lb_event wait = {.at = {[LB_COL_CONNECTION] = LB_CONNECTION_OPENED,
+				       [LB_COL_PEER] = container(scene, from, 0),
+				       [LB_COL_SINCE_REQUEST] = seconds * LB_SECOND}};
+
+	return wait_of_web(scene, after, 0.01, wait);
+}
+
+static void a_stall_is_a_slow_reply_from_what_was_quick(void **state)
+{
+	struct scene *scene = *state;
+	int raised = 0;
+
+	assert_ok(lb_rules_add_defaults(&scene->rules, true));
+	for (int i = 0; i < 100; i++)
+		raised +=
+			reply(scene, "/db", 1, 0.002) + reply(scene, "/queue", 0, i % 3 * 2 + 0.01);
+	assert_int_equal(raised + reply(scene, "/stranger", 1, 5), 0);
+	assert_int_equal(reply(scene, "/db", 1, 0.9) + reply(scene, "/db", 20, 0.9), 0);
+	assert_int_equal(reply(scene, "/db", 1, 0.6), 0);
+	assert_int_equal(reply(scene, "/db", 1, 0.6), 1);
+	assert_string_equal(scene->text, "web waited 600 ms for a reply from db");
+	for (int i = 0; i < 300; i++)
+		raised += reply(scene, "/db", 1, 0.8);
+	assert_int_equal(raised, 0);
+	assert_int_equal(reply(scene, "/db", 100, 5), 1);
+}
+
+static void what_comes_every_hour_soon_is_no_stall(void **state)
+{
+	struct scene *scene = *state;
+	struct lb_event sync = {
+		.at = {[LB_COL_STATE] = LB_WAIT_IO, [LB_COL_TARGET_KIND] = LB_TARGET_FILE}};
+	int raised = 0;
+
+	assert_ok(lb_option_trigger("stall", &scene->rules));
+	for (int hour = 0; hour < 72; hour++)
+		raised += wait_of_web(scene, 3600, 1.5, sync);
+	assert_int_equal(raised, 3);
+	assert_int_equal(wait_of_web(scene, 2 * 24 * 3600, 1.5, sync), 1);
+}
+
+static void idle_threads_and_start_ups_do_not_stall(void **state)
+{
+	struct scene *scene = *state;
+	struct lb_event monitor = {.at = {[LB_COL_ACTIVITY] = LB_ACTIVITY_MONITOR}};
+	struct lb_event client = {.at = {[LB_COL_CONNECTION] = LB_CONNECTION_ACCEPTED}};
+
+	assert_ok(lb_option_trigger("stall", &scene->rules));
+	for (uint64_t kind = 0; kind < LB_TARGET_MEMORY; kind++)
+		assert_int_equal(
+			wait_of_web(scene, 60, 9,
+				    (struct lb_event){.at = {[LB_COL_TARGET_KIND] = kind}}),
+			0);
+	assert_int_equal(wait_of_web(scene, 60, 9, client), 0);
+	show(scene, (struct lb_event){LB_STREAM_LIFECYCLE}, container(scene, "/web", 0), NULL);
+	assert_int_equal(wait_of_web(scene, 10, 2, monitor), 0);
+	assert_int_equal(wait_of_web(scene, 60, 2, monitor), 1);
+}
+
+/* A process of web's lives for so long. With `is_init` its container ends with it. */
+static int live(struct scene *scene, const char *name, double seconds, uint64_t status,
+		bool is_init)
+{
+	struct lb_catalog *catalog = &scene->catalog;
+	struct lb_container row = *lb_get_container(catalog, container(scene, "/web", 0));
+
+	row.instance = is_init ? scene->now : 1;
+
+	lb_id web = lb_add_container(catalog, row);
+	struct lb_event exit = {
+		LB_STREAM_PROCESS,
+		{
+			[LB_COL_PROCESS_KIND] = LB_PROCESS_EXIT,
+			[LB_COL_OTHER_TASK] =
+				is_init ? 0
+					: lb_add_task(catalog, (struct lb_task){.container = web}),
+			[LB_COL_LIFETIME] = seconds * LB_SECOND,
+			[LB_COL_STATUS] = status,
+			[LB_COL_SIGNAL] = LB_ABSENT,
+		}};
+	struct lb_event end = {LB_STREAM_LIFECYCLE, {[LB_COL_LIFECYCLE_KIND] = LB_CONTAINER_ENDED}};
+
+	scene->now += (seconds + 0.1) * LB_SECOND;
+
+	int raised = show(scene, exit, web, name);
+
+	return raised + (is_init ? show(scene, end, web, NULL) : 0);
+}
+
+static void a_crash_loop_is_of_what_was_meant_to_stay(void **state)
+{
+	struct scene *scene = *state;
+	int raised = 0;
+
+	assert_ok(lb_rules_add_defaults(&scene->rules, true));
+	for (int i = 0; i < 20; i++)
+		raised +=
+			live(scene, "grep", 0.01, 1, false) + live(scene, "job", 40, i % 3, false);
+	for (int i = 0; i < 20; i++)
+		raised += live(scene, "server", 40, 128 + SIGTERM, true);
+	assert_int_equal(raised, 0);
+	assert_int_equal(live(scene, "worker", 3600, 3, false) + live(scene, "worker", 1, 3, false),
+			 0);
+	assert_int_equal(live(scene, "worker", 1, 4, false), 1);
+	assert_string_equal(scene->text, "web failed 3 times in a row, last with status 4");
+	scene->now += LB_MINUTE;
+	for (int i = 0; i < 200; i++)
+		raised += live(scene, "worker", 1, 3, false) + live(scene, "server", 1, 2, true);
+	assert_int_equal(raised, 1);
+}
+
 static void crash_in_pod(struct scene *scene, const char *namespace, int pod)
 {
 	struct lb_catalog *catalog = &scene->catalog;
@@ -208,6 +332,10 @@ int main(void)
 		SCENE_TEST(a_level_fires_as_it_is_reached),
 		SCENE_TEST(a_spike_is_against_the_containers_own_level),
 		SCENE_TEST(a_long_wait_fires_once_unless_it_is_a_habit),
+		SCENE_TEST(a_stall_is_a_slow_reply_from_what_was_quick),
+		SCENE_TEST(what_comes_every_hour_soon_is_no_stall),
+		SCENE_TEST(idle_threads_and_start_ups_do_not_stall),
+		SCENE_TEST(a_crash_loop_is_of_what_was_meant_to_stay),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -60,6 +60,14 @@ static bool is_cooling(const struct lb_alarms *alarms, const struct lb_alarm *al
 	return last && time < last + alarms->cooldown;
 }
 
+/* A loop of crashes has had its snapshot already. */
+static bool repeats_a_crash(const struct lb_alarms *alarms, const struct lb_alarm *alarm)
+{
+	return alarm->kind == LB_TRIGGER_CRASH_LOOP &&
+	       lb_map_get(&alarms->last_raised,
+			  alarm->cooldown_key - alarm->kind + LB_TRIGGER_CRASH);
+}
+
 static void put_subject(struct lb_buffer *text, const struct lb_catalog *catalog,
 			const struct lb_task *task)
 {
@@ -135,6 +143,8 @@ static void raise_alarm(struct lb_alarms *alarms, const struct lb_trigger_rule *
 	struct lb_alarm alarm = {.kind = rule->kind};
 
 	identify(catalog, task->container, rule->kind, &alarm);
+	if (repeats_a_crash(alarms, &alarm))
+		return;
 	if (is_cooling(alarms, &alarm, hit->time)) {
 		alarms->suppressed++;
 		alarms->outcomes[rule->kind][LB_OUTCOME_SUPPRESSED]++;

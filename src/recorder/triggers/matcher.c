@@ -10,6 +10,8 @@
 #include "model/incident.h"
 #include "model/rdma_counter.h"
 #include "model/tenant.h"
+#include "recorder/triggers/crash_loop.h"
+#include "recorder/triggers/stall.h"
 
 #define MAX_SERIES 65536
 #define COUNTER_MEMORY (10 * LB_SECOND)
@@ -23,8 +25,7 @@
 #define SPIKE_MIN_CPUS 0.4 /* above the usual level, or any stir of an idle container would do */
 
 struct series {
-	lb_tenant_id tenant;
-	uint64_t expires;
+	struct lb_series_head kept;
 	uint64_t time;
 	uint64_t value;
 	uint64_t count;
@@ -56,44 +57,25 @@ static const char *text_at(const struct check *check, enum lb_column column)
 	return lb_get_string(check->matcher->catalog, check->event->at[column]);
 }
 
-static uint64_t mix(uint64_t key, const char *text)
-{
-	return lb_hash_u64(key) ^ lb_hash_bytes(text, strlen(text));
-}
-
-static struct series *add_series(struct lb_rule_matcher *matcher, uint64_t key, lb_tenant_id tenant)
-{
-	matcher->shares.bound = MAX_SERIES;
-	if (!lb_shares_admit(&matcher->shares, tenant, 1))
-		return NULL;
-
-	struct series *series = lb_map_get_or_add(&matcher->series, key, sizeof(*series));
-
-	if (series)
-		series->tenant = tenant;
-	else
-		lb_shares_give_back(&matcher->shares, tenant, 1);
-	return series;
-}
-
-/* Keyed by texts, not ids, so that it outlasts a clearing of the catalog. */
 static struct series *series_of(const struct check *check, uint64_t key, uint64_t memory)
 {
 	const struct lb_catalog *catalog = check->matcher->catalog;
 	const struct lb_task *task = lb_get_task(catalog, check->event->at[LB_COL_TASK]);
 	const struct lb_container *container = lb_get_container(catalog, task->container);
 
-	key = mix(key ^ (uintptr_t)check->rule, check->name);
-	key = mix(key ^ container->instance,
-		  lb_get_string(catalog, task->container ? container->cgroup : task->cgroup));
+	key = lb_series_key(key ^ (uintptr_t)check->rule, check->name);
+	key = lb_series_key(
+		key ^ container->instance,
+		lb_get_string(catalog, task->container ? container->cgroup : task->cgroup));
 
+	struct lb_series_table *table = &check->matcher->series;
 	struct series *series =
-		lb_map_get_pointer(&check->matcher->series, key)
-			?: add_series(check->matcher, key,
-				      lb_container_tenant(catalog, task->container));
+		lb_series_find(table, key)
+			?: lb_series_add(table, MAX_SERIES, key, sizeof(*series),
+					 lb_container_tenant(catalog, task->container));
 
 	if (series)
-		series->expires = lb_event_end(check->event) + memory;
+		series->kept.expires = lb_event_end(check->event) + memory;
 	return series;
 }
 
@@ -107,9 +89,9 @@ struct rise {
 static bool measure_rise(const struct check *check, struct rise *rise)
 {
 	uint64_t time = check->event->at[LB_COL_TIME], value = check->event->at[LB_COL_VALUE];
-	struct series *series =
-		series_of(check, mix(check->event->at[LB_COL_PORT], text_at(check, LB_COL_DEVICE)),
-			  COUNTER_MEMORY);
+	struct series *series = series_of(
+		check, lb_series_key(check->event->at[LB_COL_PORT], text_at(check, LB_COL_DEVICE)),
+		COUNTER_MEMORY);
 
 	if (!series || (series->time && time < series->time + SHORTEST_INTERVAL))
 		return false;
@@ -264,7 +246,7 @@ static bool is_habit(const struct check *check)
 			lb_get_frame(catalog, lb_get_stack(catalog, id)->frame);
 
 		if (lb_get_module(catalog, frame->module)->kind != LB_MODULE_KERNEL)
-			key = mix(key, lb_get_string(catalog, frame->function));
+			key = lb_series_key(key, lb_get_string(catalog, frame->function));
 	}
 
 	struct series *place = series_of(check, key, HABIT_MEMORY);
@@ -304,7 +286,7 @@ static bool match_tracepoint(const struct check *check)
 	if (!window)
 		return false;
 	if (at[LB_COL_TIME] >= window->time + LB_SECOND)
-		*window = (struct series){.expires = window->expires, .time = at[LB_COL_TIME]};
+		*window = (struct series){window->kept, .time = at[LB_COL_TIME]};
 	window->count += LB_MAX(at[LB_COL_WEIGHT], 1);
 	if (!goes_high(window, window->count >= check->rule->threshold))
 		return false;
@@ -313,12 +295,27 @@ static bool match_tracepoint(const struct check *check)
 					  check->name, window->count);
 }
 
+static bool match_stall(const struct check *check)
+{
+	struct lb_rule_matcher *matcher = check->matcher;
+
+	return lb_match_stall(&matcher->places, matcher->catalog, matcher->started, check->rule,
+			      check->event, check->hit);
+}
+
+static bool match_crash_loop(const struct check *check)
+{
+	return lb_match_crash_loop(&check->matcher->failures, check->matcher->catalog, check->rule,
+				   check->event, check->hit);
+}
+
 static bool (*const matchers[LB_TRIGGER_KIND_COUNT])(const struct check *check) = {
 	[LB_TRIGGER_CRASH] = match_crash,	[LB_TRIGGER_OOM] = match_oom,
 	[LB_TRIGGER_REQUEST] = match_request,	[LB_TRIGGER_THROTTLING] = match_throttling,
 	[LB_TRIGGER_PRESSURE] = match_pressure, [LB_TRIGGER_SPIKE] = match_spike,
 	[LB_TRIGGER_RDMA] = match_rdma,		[LB_TRIGGER_WAIT] = match_wait,
 	[LB_TRIGGER_SPAN] = match_span,		[LB_TRIGGER_TRACEPOINT] = match_tracepoint,
+	[LB_TRIGGER_STALL] = match_stall,	[LB_TRIGGER_CRASH_LOOP] = match_crash_loop,
 };
 
 bool lb_rule_match(struct lb_rule_matcher *matcher, const struct lb_trigger_rule *rule,
@@ -331,32 +328,19 @@ bool lb_rule_match(struct lb_rule_matcher *matcher, const struct lb_trigger_rule
 	return matchers[rule->kind](&check);
 }
 
-struct expiry {
-	struct lb_shares *shares;
-	uint64_t now;
-};
-
-static bool free_if_expired(struct lb_map_entry *entry, void *context)
-{
-	const struct expiry *expiry = context;
-	struct series *series = entry->pointer;
-
-	if (series->expires > expiry->now)
-		return false;
-	lb_shares_give_back(expiry->shares, series->tenant, 1);
-	free(series);
-	return true;
-}
-
 void lb_rule_matcher_expire(struct lb_rule_matcher *matcher, uint64_t now)
 {
-	lb_map_remove_if(&matcher->series, free_if_expired,
-			 &(struct expiry){&matcher->shares, now});
+	lb_series_expire(&matcher->series, now);
+	lb_series_expire(&matcher->failures, now);
+	/* These are kept for hours, and are not worth a look each second. */
+	if (now / LB_MINUTE != matcher->swept / LB_MINUTE)
+		lb_series_expire(&matcher->places, now);
+	matcher->swept = now;
 }
 
 void lb_rule_matcher_release(struct lb_rule_matcher *matcher)
 {
-	lb_rule_matcher_expire(matcher, LB_FOREVER);
-	lb_map_release(&matcher->series);
-	lb_shares_release(&matcher->shares);
+	lb_series_release(&matcher->series);
+	lb_series_release(&matcher->failures);
+	lb_series_release(&matcher->places);
 }

@@ -4,21 +4,18 @@
  */
 #pragma once
 
-#include "base/shares.h"
 #include "model/event.h"
 #include "recorder/triggers/rule.h"
+#include "recorder/triggers/series.h"
 
 /* What the rules remember of each counter, stack or tracepoint. All zeroes is empty. */
 struct lb_rule_matcher {
 	const struct lb_catalog *catalog;
 	uint64_t started; /* when recording began */
-	struct lb_map series;
-	struct lb_shares shares; /* of the series */
-};
-
-struct lb_rule_hit {
-	uint64_t time;
-	char text[512]; /* what happened, to follow the name of whom it happened to */
+	struct lb_series_table series;
+	struct lb_series_table places;	 /* of stalls */
+	struct lb_series_table failures; /* of crash loops */
+	uint64_t swept;
 };
 
 bool lb_rule_match(struct lb_rule_matcher *matcher, const struct lb_trigger_rule *rule,

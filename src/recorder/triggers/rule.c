@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "host/events/tracefs.h"
@@ -52,10 +53,7 @@ static const struct kind kinds[LB_TRIGGER_KIND_COUNT] = {
 			     .usual_threshold = 1,
 			     .any_subject = true,
 			     .example = "rdma:10"},
-	[LB_TRIGGER_WAIT] = {{"wait", "stall"},
-			     DURATION,
-			     .subjects = states,
-			     .example = "wait:io:500ms"},
+	[LB_TRIGGER_WAIT] = {{"wait"}, DURATION, .subjects = states, .example = "wait:io:500ms"},
 	[LB_TRIGGER_SPAN] = {{"span"},
 			     DURATION,
 			     .any_subject = true,
@@ -65,6 +63,20 @@ static const struct kind kinds[LB_TRIGGER_KIND_COUNT] = {
 				   .usual_threshold = 1,
 				   .any_subject = true,
 				   .example = "tracepoint:tcp:tcp_retransmit_skb:100"},
+	[LB_TRIGGER_STALL] =
+		{
+			{"stall"},
+			DURATION,
+			.usual_threshold = LB_SECOND,
+			.example = "stall:500ms",
+		},
+	[LB_TRIGGER_CRASH_LOOP] =
+		{
+			{"crashloop", "crash-loop", "crash_loop"},
+			COUNT,
+			.usual_threshold = 3,
+			.example = "crashloop:5",
+		},
 };
 
 static const struct {
@@ -78,6 +90,8 @@ static const struct {
 	{"pressure:memory", true},
 	{"spike", true},
 	{"rdma", true},
+	{"stall", true},
+	{"crashloop", true},
 };
 
 const char *lb_trigger_kind_name(enum lb_trigger_kind kind)

@@ -14,6 +14,8 @@ enum lb_trigger_kind {
 	LB_TRIGGER_WAIT,
 	LB_TRIGGER_SPAN,
 	LB_TRIGGER_TRACEPOINT,
+	LB_TRIGGER_STALL,
+	LB_TRIGGER_CRASH_LOOP,
 	LB_TRIGGER_KIND_COUNT
 };
 
@@ -22,6 +24,11 @@ struct lb_trigger_rule {
 	char subject[160];   /* a resource, a state, a span or a tracepoint; "" for any */
 	char container[256]; /* a name, an id prefix or a glob; "" for any */
 	double threshold;    /* a fraction, a factor, a count or nanoseconds, by kind */
+};
+
+struct lb_rule_hit {
+	uint64_t time;
+	char text[512]; /* what happened, to follow the name of whom it happened to */
 };
 
 struct lb_rules {

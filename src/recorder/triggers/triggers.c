@@ -5,6 +5,10 @@
 #include "base/clock.h"
 
 #define POLL_INTERVAL (900 * LB_MILLISECOND)
+/* Listing waits visits every thread of the host, so a trigger that is on by default does so seldom.
+ */
+#define HANG_INTERVAL (10 * LB_SECOND)
+#define SHORTEST_HANG (12 * LB_SECOND)
 
 struct observer {
 	struct lb_sink sink;
@@ -75,13 +79,17 @@ static struct lb_error *observe(struct lb_sink *sink, const struct lb_event *eve
 }
 
 /* A deadlock never ends, so it never becomes an event by itself. */
-static void look_at_ongoing(struct lb_triggers *triggers)
+static void look_at_ongoing(struct lb_triggers *triggers, bool for_hangs)
 {
 	struct observer observer = {{observe}, &triggers->alarms};
 
 	lb_vector_for_each(rule, &triggers->settings->triggers.items)
 		if (rule->kind == LB_TRIGGER_WAIT || rule->kind == LB_TRIGGER_SPAN)
 			lb_capture_ongoing(triggers->capture, rule->threshold, &observer.sink);
+		else if (rule->kind == LB_TRIGGER_STALL && for_hangs)
+			lb_capture_ongoing(triggers->capture,
+					   LB_MAX((uint64_t)rule->threshold, SHORTEST_HANG),
+					   &observer.sink);
 }
 
 void lb_triggers_poll(struct lb_triggers *triggers)
@@ -90,8 +98,9 @@ void lb_triggers_poll(struct lb_triggers *triggers)
 
 	if (now - triggers->polled < POLL_INTERVAL)
 		return;
+	look_at_ongoing(triggers, triggers->polled &&
+					  now / HANG_INTERVAL != triggers->polled / HANG_INTERVAL);
 	triggers->polled = now;
-	look_at_ongoing(triggers);
 	lb_alarms_expire(&triggers->alarms, now);
 	lb_hooks_poll(&triggers->hooks, now);
 	if (triggers->alarms.missed != triggers->missed_before)

@@ -4,7 +4,10 @@
 #include "sources/waits/method.h"
 
 /* Triggers ask once a second. */
-#define TRIGGER_WINDOW (3 * LB_SECOND)
+/* For a trigger, how much longer than it asks a wait may be. Who asks for long ones may ask seldom.
+ */
+#define SHORTEST_WINDOW (3 * LB_SECOND)
+#define LONGEST_WINDOW (12 * LB_SECOND)
 
 struct waits {
 	struct lb_capture *capture;
@@ -90,7 +93,8 @@ static struct lb_error *ongoing(void *state, uint64_t now, uint64_t min_duration
 	struct lb_range began = {0, lb_sub_or_zero(until, shortest)};
 
 	if (min_duration)
-		began.since = lb_sub_or_zero(began.until, TRIGGER_WINDOW);
+		began.since = lb_sub_or_zero(
+			began.until, LB_MIN(LB_MAX(min_duration, SHORTEST_WINDOW), LONGEST_WINDOW));
 	return waits->method->ongoing(waits->state, until, began, sink);
 }
 
