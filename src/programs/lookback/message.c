@@ -1,6 +1,7 @@
 #include "programs/lookback/message.h"
 
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 
 #include "base/clock.h"
@@ -10,13 +11,12 @@
 #define FIRST_PROGRESS (500 * LB_MILLISECOND)
 #define PROGRESS_INTERVAL (100 * LB_MILLISECOND)
 
-static bool shows_progress;
+static atomic_bool shows_progress;
 
 static void clear_progress(void)
 {
-	if (shows_progress)
+	if (atomic_exchange(&shows_progress, false))
 		fputs("\r\033[K", stderr);
-	shows_progress = false;
 }
 
 void lb_show_progress(uint64_t done, uint64_t total)
