@@ -59,10 +59,10 @@ def test_a_recorder_with_every_thread_at_work(tmp_path, cgroups):
         return {"region", "rdma", "burn", "generated", "peeked"} <= seen
 
     sysfs = set_counters(tmp_path / "sys", {"mlx5_0/ports/1/counters/symbol_error": 1})
-    (tmp_path / "conf").write_text("frequency = 199\n")
+    (tmp_path / "conf").write_text("frequency = 199\nkeep = 8s\n")
     jit, seen = program("languages/jit.c"), set()
     with StandIn() as storage, contextlib.ExitStack() as stack, Host(
-            tmp_path, cgroups, "--config", tmp_path / "conf", "--waits", "10ms",
+            tmp_path, cgroups, "--config", tmp_path / "conf", "--waits", "10ms", "--arguments",
             "--sysfs", sysfs, "--metrics", 0, upload=storage.url) as host:
         start("pages", program("touch_pages.c"), "small", "hold")
         start("jit", "sh", "-c", f"exec 3<{jit}; mount -t tmpfs tmpfs /tmp && "
@@ -70,8 +70,9 @@ def test_a_recorder_with_every_thread_at_work(tmp_path, cgroups):
         start("burn", program("burn.c"), 300, "sleep")
         host.crash()
         wait_until(work_of_threads, "every kind of thread has done its work", 90)
+        wait_until(lambda: host.status()["archive"]["files"] > 1, "stretches are sealed")
         # Threads are taken down and started anew, and then again under way at the exit.
-        (tmp_path / "conf").write_text("frequency = 299\n")
+        (tmp_path / "conf").write_text("frequency = 299\nkeep = 9s\n")
         host.process.send_signal(signal.SIGHUP)
         wait_until(lambda: "reloaded" in host.log, "the config is reloaded")
         host.crash("db")
@@ -82,6 +83,13 @@ def test_a_recorder_with_every_thread_at_work(tmp_path, cgroups):
 
 def test_explain_searches_containers_side_by_side(tmp_path):
     assert "compact_" in lookback("explain", crowd().save(tmp_path / "scene.lbk")).stdout
+
+
+def test_a_report_shares_an_archives_files(tmp_path):
+    subprocess.run([ROOT / "build/bench/simulated_day", tmp_path, "seconds=30", "whole=30",
+                    "sealed=10"], check=True, stdout=subprocess.DEVNULL)
+    assert sum(path.stat().st_size for path in tmp_path.glob("archive/*")) > 4.2 * 2**20
+    assert "shop-3" in lookback("report", tmp_path / "archive", "--stream", "fault", "-n", 0).stdout
 
 
 def test_large_output_is_written_while_more_is_made(tmp_path):
