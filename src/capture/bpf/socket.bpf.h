@@ -4,8 +4,8 @@
  *
  * Addresses cannot pair the two ends of a TCP connection: every namespace has its own, and NAT
  * rewrites them. The two initial sequence numbers can. They are random, both ends see the same, and
- * each can work them out at any time from its counts of bytes. sources/waits/bpf/connections.bpf.h
- * fills the tables. A missing entry costs a name, and gives no wrong one.
+ * each can work them out at any time from its counts of bytes. The tables are filled by
+ * sources/waits/targets/connections.bpf.h. A missing entry costs a name, and gives no wrong one.
  *
  * Sockets are bare addresses here, since most are reached through a table of descriptors.
  */
@@ -182,8 +182,11 @@ __noinline int describe_far_end(uint64_t sk, struct lb_far_end *far)
 	if (!(connection = bpf_map_lookup_elem(&connections, &key)))
 		return 0;
 	far->owner = far->role == LB_SOCKET_OPENED ? connection->acceptor : connection->opener;
-	/* The far end has taken data, so its handshake is over, and was not seen. */
-	far->owner.is_outside =
-		!far->owner.cgroup && is_loopback(far) && TCP_SOCK(sk, bytes_acked) > 1;
+	/*
+	 * The far end has taken data, so its handshake is over, and was not seen. Where the whole
+	 * host is recorded, that can only be because the table has dropped its listener.
+	 */
+	far->owner.is_outside = scope.kind != LB_BPF_EVERYTHING && !far->owner.cgroup &&
+				is_loopback(far) && TCP_SOCK(sk, bytes_acked) > 1;
 	return 0;
 }

@@ -141,8 +141,11 @@ static __always_inline void begin_socket(struct sock *socket, bool listens)
 	forget_old((uint64_t)socket);
 	if (listens)
 		forget_listener((uint64_t)socket);
-	if (listens && !is_recorded)
+	/* An older listener may have had this port, on this address or on all. */
+	if (listens && !is_recorded) {
 		forget_old(place_key(address_of(socket), false));
+		forget_old(place_key(address_of(socket), true));
+	}
 	if (!is_recorded)
 		return;
 	describe_current(&owner);
