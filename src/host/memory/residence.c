@@ -74,7 +74,8 @@ bool lb_residence_is_huge(struct lb_residence *residence, const struct lb_page_s
 struct estimate {
 	struct lb_residence residence;
 	uint64_t deadline;
-	double resident, shared;
+	uint64_t resident, own;
+	bool is_cut_short;
 };
 
 static void probe_mapping(void *context, struct lb_mmap_record *mapping)
@@ -84,8 +85,9 @@ static void probe_mapping(void *context, struct lb_mmap_record *mapping)
 	struct lb_page_state state;
 
 	if (!probes || mapping->flags & MAP_SHARED ||
-	    lb_backing_by_name(mapping->path, false) != LB_BACKING_ANONYMOUS ||
-	    lb_now() > estimate->deadline)
+	    lb_backing_by_name(mapping->path, false) != LB_BACKING_ANONYMOUS)
+		return;
+	if ((estimate->is_cut_short = lb_now() > estimate->deadline))
 		return;
 	for (uint64_t i = 0, step = mapping->length / probes; i < probes; i++) {
 		uint64_t address = mapping->start + i * step + lb_hash_u64(i) % step;
@@ -93,16 +95,19 @@ static void probe_mapping(void *context, struct lb_mmap_record *mapping)
 		if (!lb_residence_of(&estimate->residence, address, &state))
 			return;
 		estimate->resident += state.is_resident ? step : 0;
-		estimate->shared += state.is_resident && !state.is_exclusive ? step : 0;
+		estimate->own += state.is_resident && state.is_exclusive ? step : 0;
 	}
 }
 
-double lb_estimate_shared_part(pid_t tid, uint64_t deadline)
+uint64_t lb_estimate_inherited(pid_t tid, uint64_t anonymous, uint64_t deadline)
 {
 	struct estimate estimate = {.deadline = deadline};
 
 	if (lb_residence_open(&estimate.residence, tid))
 		lb_proc_each_mapping(tid, probe_mapping, &estimate);
 	lb_residence_close(&estimate.residence);
-	return estimate.resident ? estimate.shared / estimate.resident : 1;
+	/* The first mappings say nothing of the rest: the lowest are the newest, and so its own. */
+	if (estimate.is_cut_short || !estimate.resident)
+		return lb_sub_or_zero(anonymous, estimate.own);
+	return (__uint128_t)anonymous * (estimate.resident - estimate.own) / estimate.resident;
 }

@@ -31,5 +31,5 @@ bool lb_residence_of(const struct lb_residence *residence, uint64_t address,
 bool lb_residence_is_huge(struct lb_residence *residence, const struct lb_page_state *state,
 			  uint64_t size);
 
-/* From 0 to 1: how much of its anonymous memory another process maps too. 1 if none was seen. */
-double lb_estimate_shared_part(pid_t tid, uint64_t deadline);
+/* How many of its `anonymous` bytes another process maps too. Those that were not seen count. */
+uint64_t lb_estimate_inherited(pid_t tid, uint64_t anonymous, uint64_t deadline);

@@ -69,8 +69,8 @@ static void find_inherited(struct lb_memory_target *target)
 		state->inherited = 0;
 	} else if (!state->estimated_at || now > state->estimated_at + ESTIMATE_LIFE ||
 		   distance(anonymous, state->estimated_for) > anonymous / 8) {
-		state->inherited = anonymous *
-				   lb_estimate_shared_part(target->tid, now + TIME_FOR_AN_ESTIMATE);
+		state->inherited =
+			lb_estimate_inherited(target->tid, anonymous, now + TIME_FOR_AN_ESTIMATE);
 		state->estimated_at = now;
 		state->estimated_for = anonymous;
 	}
