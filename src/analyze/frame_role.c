@@ -16,6 +16,10 @@ static const struct rule {
 	 .names = WORDS("malloc", "calloc", "realloc", "free")},
 	/* Go. */
 	{LB_ROLE_LANGUAGE, .prefixes = WORDS("runtime.", "runtime/", "syscall.", "internal/")},
+	{LB_ROLE_STANDARD,
+	 .prefixes = WORDS("bufio.", "bytes.", "compress/", "crypto/", "database/", "encoding/",
+			   "fmt.", "hash/", "math/", "net.", "net/", "reflect.", "regexp.",
+			   "regexp/", "slices.", "strconv.", "strings.", "sync.", "unicode/")},
 	/* C++ and Rust. */
 	{LB_ROLE_LANGUAGE, .files = WORDS("libgcc_s", "libstdc++.", "libc++", "libstd-"),
 	 .prefixes = WORDS("std::", "<std::", "core::", "<core::", "parking_lot")},

@@ -4,5 +4,5 @@ sources = files(
   'profile.c', 'profile_parts.c', 'significance.c',
   'page_sizes/reason.c', 'page_sizes/region_map.c', 'page_sizes/usage.c',
   'steps/readings.c', 'steps/steps.c', 'steps/sums.c',
-  'waits/site.c', 'waits/summary.c', 'waits/usual.c',
+  'waits/nature.c', 'waits/site.c', 'waits/summary.c', 'waits/usual.c',
 )

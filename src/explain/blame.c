@@ -28,7 +28,8 @@ struct count {
 	const struct lb_series *series;
 	double (*by_stack)[2];
 	size_t rows_inside;
-	double samples[2], time[2], in_kernel, in_gc;
+	double samples[2], time[2], in_kernel, in_gc, in_cut_stacks;
+	bool rose;			 /* by more than noise */
 	double squares_inside, heaviest; /* of the samples' worths */
 	struct lb_map index;		 /* by function; plus one */
 	LB_VECTOR(struct candidate) candidates;
@@ -92,9 +93,12 @@ static void count_stacks(struct count *count)
 
 		count->by_stack[lb_series_get(count->series, *row, LB_COL_STACK)][side] += worth;
 		count->samples[side] += worth;
-		if (side == INSIDE &&
-		    lb_series_get(count->series, *row, LB_COL_ACTIVITY) == LB_ACTIVITY_GC)
+		if (side == INSIDE && count->query->stream == LB_STREAM_CPU &&
+		    lb_sample_is_gc(count->evidence, *row))
 			count->in_gc += worth;
+		if (side == INSIDE &&
+		    lb_series_get(count->series, *row, LB_COL_STACK_END) > LB_END_ROOT)
+			count->in_cut_stacks += worth;
 		count->squares_inside += side == INSIDE ? worth * worth : 0;
 		count->heaviest = fmax(count->heaviest, worth);
 		count->rows_inside += side == INSIDE;
@@ -144,7 +148,8 @@ static void score(struct count *count)
 						    count->heaviest});
 		best = fmax(best, candidate->score);
 	}
-	if (best >= lb_surprise_needed(count->candidates.count))
+	count->rose = best >= lb_surprise_needed(count->candidates.count);
+	if (count->rose)
 		return;
 	lb_vector_for_each(candidate, &count->candidates)
 		candidate->score = candidate->samples[INSIDE];
@@ -166,7 +171,13 @@ static const struct candidate *choose(const struct count *count)
 	enum lb_frame_role role = LB_ROLE_APPLICATION;
 	double enough = ENOUGH_FOR_A_NAME * best_score(count, LB_ROLE_KERNEL);
 
-	while (best_score(count, role) < enough)
+	/* Stacks that end inside a library hide its caller, so the few whole ones speak for them.
+	 */
+	if (count->rose)
+		enough = fmin(enough,
+			      fmax(enough * (1 - count->in_cut_stacks / count->samples[INSIDE]),
+				   lb_surprise_needed(count->candidates.count)));
+	while (!count->query->own_code_only && best_score(count, role) < enough)
 		role++;
 
 	double least = NEARLY * best_score(count, role);
@@ -207,6 +218,7 @@ static void find_task_and_caller(const struct count *count, struct lb_blame *bla
 		    (blame->function &&
 		     !lb_stack_has_function(count->evidence->catalog, stack, blame->function)))
 			continue;
+		blame->stack = stack;
 		cast(&task, lb_series_get(series, *row, LB_COL_TASK));
 		cast(&frame,
 		     lb_frame_of_function(count->evidence->catalog, stack, blame->function));
@@ -252,8 +264,35 @@ struct lb_error *lb_blame(const struct lb_evidence *evidence, const struct lb_bl
 	return NULL;
 }
 
-lb_id lb_own_function(const struct lb_evidence *evidence, lb_id stack,
-		      const struct lb_map *familiar)
+struct lb_error *lb_blame_waits(const struct lb_evidence *evidence, lb_id container,
+				struct lb_range range, uint32_t natures,
+				const struct lb_interval **wait)
+{
+	LB_CLEANUP(lb_map_release) struct lb_map time_at = {0};
+	struct lb_row_list rows = lb_waits_of(evidence, container);
+	uint64_t most = 0;
+
+	*wait = NULL;
+	lb_vector_for_each(row, &rows) {
+		const struct lb_interval *each = &evidence->waits.items[*row];
+
+		if (!(natures >> each->nature & 1) || !lb_range_overlap(each->range, range))
+			continue;
+
+		uint64_t time = lb_map_get(&time_at, each->place) + 1 +
+				(uint64_t)fmin(lb_weight_within(each, range), 1e15);
+
+		if (!lb_map_put(&time_at, each->place, time))
+			return lb_error_no_memory();
+		if (time > most) {
+			most = time;
+			*wait = each;
+		}
+	}
+	return NULL;
+}
+
+lb_id lb_own_function(const struct lb_evidence *evidence, lb_id stack)
 {
 	const struct lb_catalog *catalog = evidence->catalog;
 	enum lb_frame_role best_role = LB_ROLE_KERNEL;
@@ -264,7 +303,7 @@ lb_id lb_own_function(const struct lb_evidence *evidence, lb_id stack,
 		lb_id function = lb_get_frame(catalog, frame)->function;
 		enum lb_frame_role role = lb_role_for_blame(evidence, frame);
 
-		if (role == LB_ROLE_APPLICATION && !(familiar && lb_map_get(familiar, function)))
+		if (role == LB_ROLE_APPLICATION)
 			return function;
 		if (role < best_role) {
 			best_role = role;

@@ -7,16 +7,18 @@
 #define FEW_SAMPLES 20
 #define SAMPLES_IN_A_BURST 8
 
+/* An older census serves for a lost one. */
 static void note_gaps(struct lb_diagnosis *diagnosis, struct lb_range range)
 {
 	const struct lb_evidence *evidence = diagnosis->evidence;
-	uint32_t streams = lb_streams_for(LB_USE_EXPLAIN) | LB_GAP_BIT;
+	uint32_t streams =
+		(lb_streams_for(LB_USE_EXPLAIN) | LB_GAP_BIT) & ~LB_STREAM_BIT(LB_STREAM_MEMORY);
 	size_t count = 0;
 
 	for (size_t row = 0; row < evidence->timeline.streams[LB_STREAM_GAP].count; row++) {
 		struct lb_event gap = lb_timeline_event(&evidence->timeline, LB_STREAM_GAP, row);
 		lb_id stream = gap.at[LB_COL_LOST_STREAM], task = gap.at[LB_COL_TASK];
-		lb_id container = lb_get_task(evidence->catalog, task)->container;
+		lb_id container = lb_container_of_task(evidence, task);
 
 		if (!lb_event_overlaps(&gap, range) ||
 		    !lb_gap_affects(evidence->catalog, &gap, streams) ||

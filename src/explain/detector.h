@@ -1,39 +1,51 @@
-/* What the detectors share. Each adds suspects, and rank.c decides which caused which. */
+/* What the detectors share. Each adds suspects, and causes.c decides which caused which. */
 #pragma once
 
 #include "base/collections/buffer.h"
 #include "explain/blame.h"
 #include "explain/finding.h"
 #include "explain/statistics/burst.h"
+#include "explain/trace.h"
 
-/* What a wait depends on. A wait can be explained by one that comes earlier here. */
-enum lb_dependence {
-	LB_DEPENDS_ON_NOTHING, /* a sleep, a disk, a stop signal */
-	LB_DEPENDS_ON_LOCK,
-	LB_DEPENDS_ON_INPUT,
-};
-
+/* A change that may have done harm, or a hold-up that some change may explain. */
 struct lb_suspect {
 	enum lb_finding_kind kind;
 	enum lb_stream stream;
 	struct lb_range range;
-	lb_id container, function;
-	double cost; /* the nanoseconds that it took from somebody, or a stand-in for them */
+	lb_id container, function; /* to blame */
+	lb_id affected;		   /* where it showed: mostly the same container */
+	double cost;		   /* the nanoseconds that a change used, or a stand-in for them */
+	double harm;		   /* those that work lost by waiting */
 
-	lb_id linked;	/* the victim of contention, or the container that ended a wait */
-	uint64_t group; /* of the waits */
-	enum lb_dependence dependence;
-	bool outside;	      /* the culprit was not recorded */
-	bool in_kernel;	      /* the faults took much of the CPU time */
-	bool only_as_symptom; /* on its own it is idleness */
+	struct lb_trace trace; /* of a hold-up; else it has no wait */
+	bool outside;	       /* the culprit was not recorded */
+	bool in_kernel;	       /* most of the CPU time was the kernel's */
+	bool routine;	       /* a start-up, or a short or periodic job */
+	bool steady;	       /* it was so all along */
+	bool new_code;	       /* and not more of the usual */
 	bool death;
 
+	/* Of a disk. */
+	lb_id device;
+	bool reads; /* more than it wrote */
+	/* Of the network. */
+	enum lb_network_kind errors;
+	lb_id far_end;
+
 	struct lb_buffer summary, detail;
+	/* Set by lb_find_causes(). */
+	struct lb_suspect *cause;
+	bool is_aside; /* it only came with its cause's incident */
 };
+
+/* What reaches into this last part of the time searched is wrong now. */
+#define LB_PRESENT (30 * LB_SECOND)
 
 struct lb_diagnosis {
 	struct lb_evidence *evidence;
 	struct lb_focus focus;
+	struct lb_range
+		searched; /* all that the user asked about; the longer, the higher the bar */
 	struct lb_grid grids[LB_STREAM_COUNT];
 	LB_VECTOR(lb_id) containers; /* all of them, the host first */
 	LB_VECTOR(struct lb_suspect) suspects;
@@ -45,16 +57,24 @@ typedef struct lb_error *lb_detector(struct lb_diagnosis *diagnosis);
 lb_detector lb_detect_contention;
 lb_detector lb_detect_cpu;
 lb_detector lb_detect_deaths;
+lb_detector lb_detect_disks;
 lb_detector lb_detect_faults;
+lb_detector lb_detect_holdups; /* after those of changes */
+lb_detector lb_detect_memory;
+lb_detector lb_detect_network;
+lb_detector lb_detect_processes;
 lb_detector lb_detect_rdma;
 lb_detector lb_detect_spans;
 lb_detector lb_detect_throttling;
-lb_detector lb_detect_waits;
-lb_detector lb_detect_wait_runs; /* after lb_detect_waits */
 
-/* Moves the likeliest suspects into `explanation`, causes first. */
-struct lb_error *lb_rank_suspects(struct lb_diagnosis *diagnosis,
-				  struct lb_explanation *explanation);
+/* Gives each suspect its likeliest cause among the others, if it has one. */
+void lb_find_causes(struct lb_diagnosis *diagnosis);
+/* Of the suspects so far, the change in which a hold-up's trace ends; or NULL. */
+struct lb_suspect *lb_change_behind(const struct lb_diagnosis *diagnosis,
+				    const struct lb_suspect *holdup);
+/* Adds a finding for each of the worst incidents. */
+struct lb_error *lb_report_incidents(struct lb_diagnosis *diagnosis,
+				     struct lb_explanation *explanation);
 /* Adds what may have hidden the answer. */
 void lb_add_caveats(struct lb_diagnosis *diagnosis, const struct lb_explanation *explanation);
 
@@ -65,9 +85,12 @@ struct lb_error *lb_diagnosis_add(struct lb_diagnosis *diagnosis, struct lb_susp
 void lb_suspect_release(struct lb_suspect *suspect);
 #define LB_SUSPECT LB_CLEANUP(lb_suspect_release) struct lb_suspect
 
-/* Waits like `wait` throughout `range`, as yet without a function or words. */
-struct lb_suspect lb_wait_suspect(const struct lb_evidence *evidence,
-				  const struct lb_interval *wait, struct lb_range range);
+/* Adds a suspect for a container's CPU time in `range`; with a `tid`, for that thread's function.
+ */
+struct lb_error *lb_suspect_cpu(struct lb_diagnosis *diagnosis, lb_id container,
+				struct lb_range range, int32_t tid);
+
+bool lb_shares_a_disk(const struct lb_evidence *evidence, lb_id container, lb_id device);
 
 /* For a tally of one container, with the thresholds left to the caller. */
 struct lb_burst_query lb_container_query(const struct lb_diagnosis *diagnosis,
@@ -76,6 +99,14 @@ struct lb_burst_query lb_container_query(const struct lb_diagnosis *diagnosis,
 /* Whether most of a burst's excess is of processes starting or ending. `function` may be none. */
 bool lb_burst_is_startup_or_exit(const struct lb_diagnosis *diagnosis, enum lb_stream stream,
 				 lb_id container, lb_id function, const struct lb_burst *burst);
+
+/* Whether what a task did in `range` was its process's start-up, or a short or periodic job. */
+bool lb_is_routine(const struct lb_diagnosis *diagnosis, lb_id task, struct lb_range range);
+/* Whether the task's process began within the recording, and at most a little before `time`. */
+bool lb_is_young(const struct lb_evidence *evidence, lb_id task, uint64_t time);
+/* How much CPU time a container takes in as long a time as `range`, outside it. */
+double lb_usual_cpu_time(const struct lb_evidence *evidence, lb_id container,
+			 struct lb_range range);
 
 /* Words for sentences. */
 
@@ -90,6 +121,10 @@ const char *lb_say_string(const struct lb_diagnosis *diagnosis, lb_id string);
 struct lb_short_text lb_say_task(const struct lb_diagnosis *diagnosis,
 				 lb_id task);	      /* "app (pid 7)" */
 struct lb_short_text lb_say_time(double nanoseconds); /* "none" for 0 */
+struct lb_short_text lb_say_count(double count);
+struct lb_short_text lb_say_size(double bytes);
+/* Appends " in compact_logs", or nothing for no function. */
+void lb_put_function(struct lb_buffer *out, const struct lb_diagnosis *diagnosis, lb_id function);
 /* Appends ", 94% of it in compact_logs", or nothing where no function is known. */
 void lb_put_share(struct lb_buffer *out, const struct lb_diagnosis *diagnosis,
 		  const struct lb_blame *blame);

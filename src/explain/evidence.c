@@ -3,11 +3,15 @@
 #include "base/clock.h"
 #include "base/collections/keyed.h"
 #include "base/collections/search.h"
+#include "base/text.h"
 #include "import/perf_data/import.h"
 #include "model/frequency.h"
 #include "model/weight.h"
 
-#define STREAMS (lb_streams_for(LB_USE_EXPLAIN) | LB_GAP_BIT)
+/* Censuses are read only for a container that grew. */
+#define STREAMS ((lb_streams_for(LB_USE_EXPLAIN) | LB_GAP_BIT) & ~LB_STREAM_BIT(LB_STREAM_MEMORY))
+#define SHORTEST_KEEP_ALIVE (1900 * LB_MILLISECOND)
+#define LONGEST_TICK (10 * LB_MILLISECOND)
 #define PERF_DEFAULT_FREQUENCY 4000
 
 /* A caller's id is below its callee's, so one pass each way finds all that is on such stacks. */
@@ -36,29 +40,43 @@ static struct lb_error *demote_beside_source(struct lb_evidence *evidence, size_
 	return NULL;
 }
 
+static uint8_t traits_of(const struct lb_catalog *catalog, lb_id frame)
+{
+	const char *name = lb_get_string(catalog, lb_get_frame(catalog, frame)->function);
+
+	/* Go has no reader of its runtime to give an activity. */
+	if (lb_starts_with(name, "runtime.gc") || lb_starts_with(name, "runtime.bgsweep"))
+		return LB_IN_COLLECTOR;
+	return lb_frame_is_startup_or_exit(catalog, frame) ? LB_IN_STARTUP_OR_EXIT : 0;
+}
+
 static struct lb_error *classify_code(struct lb_evidence *evidence)
 {
 	const struct lb_catalog *catalog = evidence->catalog;
 	size_t frames = lb_catalog_count(catalog, LB_TABLE_FRAME);
 	size_t stacks = lb_catalog_count(catalog, LB_TABLE_STACK);
-	LB_AUTOFREE bool *starts_or_exits = calloc(frames, sizeof(bool));
+	LB_AUTOFREE uint8_t *traits = calloc(frames, 1);
 
 	evidence->roles = calloc(frames, 1);
-	evidence->in_startup_or_exit = calloc(stacks, 1);
-	if (!starts_or_exits || !evidence->roles || !evidence->in_startup_or_exit)
+	evidence->traits = calloc(stacks, 1);
+	if (!traits || !evidence->roles || !evidence->traits)
 		return lb_error_no_memory();
 	for (lb_id id = 0; id < frames; id++) {
 		enum lb_frame_role role = lb_frame_role(catalog, id);
 
 		evidence->roles[id] =
 			role == LB_ROLE_KERNEL ? role : LB_MIN(role, LB_ROLE_LANGUAGE);
-		starts_or_exits[id] = lb_frame_is_startup_or_exit(catalog, id);
+		/* A comprehension or a lambda is known by the function around it. */
+		if (role == LB_ROLE_APPLICATION &&
+		    lb_frame_language(lb_get_frame(catalog, id)) == LB_LANGUAGE_PYTHON &&
+		    lb_ends_with(lb_get_string(catalog, lb_get_frame(catalog, id)->function), ">"))
+			evidence->roles[id] = LB_ROLE_UNNAMED;
+		traits[id] = traits_of(catalog, id);
 	}
 	for (lb_id id = 1; id < stacks; id++) {
 		const struct lb_stack *stack = lb_get_stack(catalog, id);
 
-		evidence->in_startup_or_exit[id] = starts_or_exits[stack->frame] ||
-						   evidence->in_startup_or_exit[stack->caller];
+		evidence->traits[id] = traits[stack->frame] | evidence->traits[stack->caller];
 	}
 	return demote_beside_source(evidence, stacks);
 }
@@ -74,7 +92,8 @@ static bool extend_life(struct lb_lives *lives, int32_t id, struct lb_range seen
 }
 
 static bool add_interval(struct lb_evidence *evidence, const struct lb_event *event,
-			 const struct lb_task *task, struct lb_range range)
+			 const struct lb_task *task, struct lb_range range,
+			 struct lb_wait_kind kind)
 {
 	const uint64_t *at = event->at;
 	struct lb_interval interval = {
@@ -82,14 +101,18 @@ static bool add_interval(struct lb_evidence *evidence, const struct lb_event *ev
 		.weight = lb_event_weight_of(event, lb_range_length(range)),
 		.count = lb_event_count(event),
 		.task = at[LB_COL_TASK],
-		.container = task->container,
+		.since_request =
+			at[LB_COL_SINCE_REQUEST] == LB_ABSENT ? 0 : at[LB_COL_SINCE_REQUEST],
+		.container = lb_service_of(&evidence->services, task->container),
+		.place = kind.place,
+		.nature = kind.nature,
 		.stack = at[LB_COL_STACK],
 		.other = at[LB_COL_OTHER_TASK],
 		.other_stack = at[LB_COL_OTHER_STACK],
 		.name = at[LB_COL_NAME],
 		.holder = at[LB_COL_HOLDER],
 		.target = at[LB_COL_TARGET],
-		.peer = at[LB_COL_PEER],
+		.peer = lb_service_of(&evidence->services, at[LB_COL_PEER]),
 		.target_kind = at[LB_COL_TARGET_KIND],
 		.connection = at[LB_COL_CONNECTION],
 		.activity = at[LB_COL_ACTIVITY] < LB_ACTIVITY_COUNT ? at[LB_COL_ACTIVITY] : 0,
@@ -101,14 +124,9 @@ static bool add_interval(struct lb_evidence *evidence, const struct lb_event *ev
 	};
 
 	if (event->stream == LB_STREAM_MARK) {
-		interval.group = (uint64_t)task->container << 32 | interval.name;
+		interval.group = (uint64_t)interval.container << 32 | interval.name;
 		return lb_vector_push(&evidence->spans, interval);
 	}
-
-	struct lb_wait_verdict verdict = lb_usual_waits_judge(evidence->usual, event);
-
-	interval.usual = verdict.usual;
-	interval.group = verdict.site.path + ((uint64_t)task->container << 32 | task->process_name);
 	return lb_vector_push(&evidence->waits, interval);
 }
 
@@ -129,17 +147,18 @@ static struct lb_error *take(struct lb_sink *sink, const struct lb_event *event)
 	const struct lb_task *task = lb_get_task(evidence->catalog, event->at[LB_COL_TASK]);
 	struct lb_range range = lb_range_common(
 		evidence->range, (struct lb_range){event->at[LB_COL_TIME], lb_event_end(event)});
+	struct lb_wait_kind kind = {0};
 	bool kept = true;
 
-	if (event->stream == LB_STREAM_WAIT && lb_wait_is_short_sample(event))
-		return NULL;
+	if (event->stream == LB_STREAM_WAIT || event->stream == LB_STREAM_CPU)
+		LB_TRY(lb_usual_waits_add(evidence->usual, event, &kind));
 	if (task->tid > 0 && !(extend_life(&evidence->processes, task->pid, range) &&
 			       extend_life(&evidence->threads, task->tid, range)))
 		return lb_error_no_memory();
 	if (event->stream == LB_STREAM_COUNTER)
 		kept = add_reading(evidence, event->at, task);
 	else if (event->stream == LB_STREAM_WAIT || event->at[LB_COL_MARK_KIND] == LB_MARK_SPAN)
-		kept = add_interval(evidence, event, task, range);
+		kept = add_interval(evidence, event, task, range, kind);
 	else if (event->stream != LB_STREAM_MARK)
 		return lb_sink_put(lb_timeline_sink(&evidence->timeline), event);
 	return kept ? NULL : lb_error_no_memory();
@@ -152,7 +171,7 @@ static struct lb_error *take_selected(struct lb_sink *sink, const struct lb_even
 
 	return lb_map_put(&evidence->selected_tasks, task, true) &&
 			       lb_map_put(&evidence->selected_containers,
-					  lb_get_task(evidence->catalog, task)->container, true)
+					  lb_container_of_task(evidence, task), true)
 		       ? NULL
 		       : lb_error_no_memory();
 }
@@ -189,6 +208,12 @@ static int by_counter(const void *left, const void *right)
 
 static struct lb_error *split_counters(struct lb_evidence *evidence)
 {
+	/* Where two containers of a service overlap, the later one's readings count. */
+	lb_vector_remove_if(reading, &evidence->readings,
+			    lb_member_at(&evidence->services, reading->container, reading->time) !=
+				    reading->container);
+	lb_vector_for_each(reading, &evidence->readings)
+		reading->container = lb_service_of(&evidence->services, reading->container);
 	lb_vector_sort(&evidence->readings, by_counter);
 	lb_vector_for_each(reading, &evidence->readings) {
 		if ((reading == evidence->readings.items ||
@@ -243,7 +268,7 @@ static struct lb_error *index_rows(struct lb_evidence *evidence, enum lb_stream 
 		lb_id task = stream == LB_STREAM_WAIT ? evidence->waits.items[row].task
 						      : lb_series_get(series, row, LB_COL_TASK);
 
-		owners[row] = lb_get_task(evidence->catalog, task)->container;
+		owners[row] = lb_container_of_task(evidence, task);
 	}
 	return lb_by_container_fill(&evidence->rows_of[stream], owners, count,
 				    lb_catalog_count(evidence->catalog, LB_TABLE_CONTAINER))
@@ -253,23 +278,101 @@ static struct lb_error *index_rows(struct lb_evidence *evidence, enum lb_stream 
 
 static struct lb_error *scan(struct lb_evidence *evidence, struct lb_input *input)
 {
-	if (evidence->meta->streams & LB_STREAM_BIT(LB_STREAM_WAIT))
-		LB_TRY(lb_usual_waits_learn(input, &evidence->usual));
-	LB_TRY(lb_input_scan_all(input,
-				 STREAMS & ~(evidence->usual ? 0 : LB_STREAM_BIT(LB_STREAM_WAIT)),
-				 evidence->range, &evidence->sink));
+	evidence->usual = lb_usual_waits_new(evidence->catalog, evidence->range);
+	if (!evidence->usual)
+		return lb_error_no_memory();
+	LB_TRY(lb_services_load(&evidence->services, input, evidence->range));
+	LB_TRY(lb_input_scan_all(input, STREAMS, evidence->range, &evidence->sink));
 	if (lb_filter_is_about_tasks(lb_input_filter(input)))
-		LB_TRY(lb_input_scan(input, STREAMS & ~LB_STREAM_BIT(LB_STREAM_GAP),
-				     &evidence->selection));
+		LB_TRY(lb_input_scan_range(input, STREAMS & ~LB_GAP_BIT, evidence->range,
+					   &evidence->selection));
 	return NULL;
 }
 
-struct lb_error *lb_evidence_load(struct lb_evidence *evidence, struct lb_input *input)
+static bool is_woken_by_a_close(const struct lb_evidence *evidence, const struct lb_interval *wait)
+{
+	const struct lb_catalog *catalog = evidence->catalog;
+
+	/* A local reply has its sender. */
+	if (wait->peer && wait->cause != LB_CAUSE_TASK &&
+	    wait->since_request >= SHORTEST_KEEP_ALIVE)
+		return true;
+	for (lb_id at = wait->other_stack; at; at = lb_get_stack(catalog, at)->caller) {
+		lb_id frame = lb_get_stack(catalog, at)->frame;
+		const char *name = lb_get_string(catalog, lb_get_frame(catalog, frame)->function);
+
+		if (evidence->roles[frame] != LB_ROLE_KERNEL)
+			break;
+		if (strcmp(name, "tcp_fin") == 0 || strcmp(name, "tcp_reset") == 0)
+			return true;
+	}
+	return false;
+}
+
+/* What comes later for the same request is a stream, and a close may be a keep-alive's end. */
+static bool add_request(struct lb_evidence *evidence, const struct lb_interval *wait,
+			struct lb_map *seen)
+{
+	struct lb_interval request = *wait;
+	uint64_t sent = lb_sub_or_zero(wait->range.until, wait->since_request);
+	uint64_t key = lb_hash_bytes((uint64_t[]){wait->tid, wait->target}, 2 * sizeof(uint64_t));
+	uint64_t tick = sent / LONGEST_TICK;
+
+	if (lb_map_get(seen, key + tick) || lb_map_get(seen, key + tick - 1) ||
+	    sent < evidence->range.since || is_woken_by_a_close(evidence, wait))
+		return true;
+	request.range.since = sent;
+	request.nature = LB_NATURE_REPLY;
+	request.idle = request.usual = false;
+	/* A sample of very short sleeps stands for too many to say how long their replies took. */
+	request.count = LB_MIN(wait->count, LB_LONG_WAIT / (wait->since_request + 1) + 1);
+	request.weight = request.count * lb_range_length(request.range);
+	return lb_map_put(seen, key + tick, true) && lb_vector_push(&evidence->requests, request);
+}
+
+static int by_end(const void *left, const void *right)
+{
+	const struct lb_interval *a = left, *b = right;
+
+	return LB_COMPARE(a->range.until, b->range.until) ?: by_thread(a, b);
+}
+
+static struct lb_error *judge_waits(struct lb_evidence *evidence)
+{
+	LB_CLEANUP(lb_map_release) struct lb_map seen = {0};
+
+	LB_TRY(lb_usual_waits_settle(evidence->usual));
+	lb_vector_for_each(wait, &evidence->waits) {
+		struct lb_wait_verdict verdict = lb_usual_waits_verdict(
+			evidence->usual, (struct lb_wait_kind){wait->place, wait->nature},
+			lb_range_length(wait->range));
+		bool opened = wait->connection == LB_CONNECTION_OPENED;
+
+		wait->idle = verdict.idle;
+		wait->usual = verdict.usual;
+		wait->serves = verdict.serves;
+		wait->in_loop = verdict.in_loop;
+		if (opened && !wait->idle && wait->nature == LB_NATURE_POLL)
+			wait->nature = LB_NATURE_REPLY;
+		if ((wait->serves && !lb_map_put(&evidence->serving, wait->container, true)) ||
+		    (opened && wait->peer && wait->target &&
+		     !(lb_map_put(&evidence->owner_of_address, wait->target, wait->peer) &&
+		       lb_map_put(&evidence->answering, wait->peer, true))) ||
+		    (opened && wait->in_loop && wait->since_request &&
+		     !add_request(evidence, wait, &seen)))
+			return lb_error_no_memory();
+	}
+	lb_vector_sort(&evidence->requests, by_end);
+	return NULL;
+}
+
+struct lb_error *lb_evidence_load(struct lb_evidence *evidence, struct lb_input *input,
+				  struct lb_range range)
 {
 	evidence->input = input;
 	evidence->catalog = lb_input_catalog(input);
 	evidence->meta = lb_input_meta(input);
-	evidence->range = lb_input_range(input);
+	evidence->range = range;
 	evidence->sink.accept = take;
 	evidence->selection.accept = take_selected;
 	/* Only the interpreter's frames tell a sleep from a lock. Their role keeps them from blame.
@@ -289,8 +392,11 @@ struct lb_error *lb_evidence_load(struct lb_evidence *evidence, struct lb_input 
 	LB_TRY(index_rows(evidence, LB_STREAM_CPU));
 	LB_TRY(index_rows(evidence, LB_STREAM_FAULT));
 	LB_TRY(index_rows(evidence, LB_STREAM_WAIT));
+	LB_TRY(index_rows(evidence, LB_STREAM_DISK));
+	LB_TRY(index_rows(evidence, LB_STREAM_PROCESS));
 	LB_TRY(split_counters(evidence));
-	return classify_code(evidence);
+	LB_TRY(classify_code(evidence));
+	return judge_waits(evidence);
 }
 
 static void release_lives(struct lb_lives *lives)
@@ -314,7 +420,12 @@ void lb_evidence_release(struct lb_evidence *evidence)
 	lb_map_release(&evidence->selected_tasks);
 	lb_map_release(&evidence->selected_containers);
 	free(evidence->roles);
-	free(evidence->in_startup_or_exit);
+	free(evidence->traits);
+	lb_vector_release(&evidence->requests);
+	lb_map_release(&evidence->answering);
+	lb_map_release(&evidence->serving);
+	lb_map_release(&evidence->owner_of_address);
+	lb_services_release(&evidence->services);
 }
 
 bool lb_evidence_wants_task(const struct lb_evidence *evidence, lb_id task)
@@ -357,8 +468,7 @@ struct lb_range lb_life_of(const struct lb_lives *lives, int32_t id)
 
 struct lb_range lb_container_life(const struct lb_evidence *evidence, lb_id container)
 {
-	const struct lb_lifetime *life =
-		lb_container_list_find(lb_input_containers(evidence->input), container);
+	const struct lb_service *life = lb_service_find(&evidence->services, container);
 
 	/* Without waits or counters, an idle container cannot be told from an absent one. */
 	if (!life || !(evidence->waits.count || evidence->counters.count))
@@ -394,7 +504,65 @@ struct lb_counter lb_cgroup_counter(const struct lb_evidence *evidence, lb_id co
 	return best;
 }
 
-size_t lb_first_wait_of(const struct lb_evidence *evidence, int32_t tid)
+double lb_counter_rise(struct lb_counter counter, struct lb_range range)
 {
-	return LB_COUNT_BEFORE(evidence->waits.count, i, evidence->waits.items[i].tid < tid);
+	double rise = 0;
+
+	for (size_t i = 1; i < counter.count; i++) {
+		const struct lb_counter_reading *now = &counter.readings[i], *before = now - 1;
+		struct lb_range between = {before->time, now->time};
+
+		rise += (double)lb_sub_or_zero(now->value, before->value) *
+			lb_range_overlap(between, range) / (lb_range_length(between) ?: 1);
+	}
+	return rise;
+}
+
+uint64_t lb_counter_level(struct lb_counter counter, uint64_t time)
+{
+	size_t before = LB_COUNT_BEFORE(counter.count, i, counter.readings[i].time <= time);
+
+	return counter.count ? counter.readings[lb_sub_or_zero(before, 1)].value : 0;
+}
+
+struct lb_wait_list lb_waits_of_thread(const struct lb_evidence *evidence, int32_t tid,
+				       struct lb_range range)
+{
+	const struct lb_interval *all = evidence->waits.items;
+	size_t first = LB_COUNT_BEFORE(
+		evidence->waits.count, i,
+		all[i].tid < tid || (all[i].tid == tid && all[i].range.until <= range.since));
+	size_t end = LB_COUNT_BEFORE(
+		evidence->waits.count, i,
+		all[i].tid < tid || (all[i].tid == tid && all[i].range.since < range.until));
+
+	return first < end ? (struct lb_wait_list){all + first, end - first}
+			   : (struct lb_wait_list){0};
+}
+
+lb_id lb_far_end(const struct lb_evidence *evidence, lb_id peer, lb_id target)
+{
+	return peer ? lb_service_of(&evidence->services, peer)
+		    : lb_map_get(&evidence->owner_of_address, target);
+}
+
+bool lb_sample_is_gc(const struct lb_evidence *evidence, size_t row)
+{
+	const struct lb_series *samples = &evidence->timeline.streams[LB_STREAM_CPU];
+
+	return lb_series_get(samples, row, LB_COL_ACTIVITY) == LB_ACTIVITY_GC ||
+	       evidence->traits[lb_series_get(samples, row, LB_COL_STACK)] & LB_IN_COLLECTOR;
+}
+
+double lb_cpu_time_of(const struct lb_evidence *evidence, lb_id container, struct lb_range range)
+{
+	struct lb_row_list rows =
+		lb_samples_of(evidence, LB_STREAM_CPU, container, range.since, range.until);
+	double time = 0;
+
+	if (!evidence->rate_varies)
+		return rows.count * evidence->sample_time;
+	lb_vector_for_each(row, &rows)
+		time += lb_time_of_sample(evidence, *row);
+	return time;
 }

@@ -1,6 +1,7 @@
 #include "explain/explain.h"
 
 #include "explain/detector.h"
+#include "explain/survey.h"
 #include "read/caveats.h"
 
 #define AROUND_A_TIME (500 * LB_MILLISECOND)
@@ -16,8 +17,11 @@ static const struct {
 	{lb_detect_faults, LB_STREAM_BIT(LB_STREAM_FAULT)},
 	{lb_detect_cpu, LB_STREAM_BIT(LB_STREAM_CPU)},
 	{lb_detect_rdma, LB_STREAM_BIT(LB_STREAM_COUNTER)},
-	{lb_detect_waits, LB_STREAM_BIT(LB_STREAM_WAIT)},
-	{lb_detect_wait_runs, LB_STREAM_BIT(LB_STREAM_WAIT)},
+	{lb_detect_memory, LB_STREAM_BIT(LB_STREAM_MEMORY) | LB_STREAM_BIT(LB_STREAM_COUNTER)},
+	{lb_detect_disks, LB_STREAM_BIT(LB_STREAM_DISK)},
+	{lb_detect_network, LB_STREAM_BIT(LB_STREAM_NETWORK)},
+	{lb_detect_processes, LB_STREAM_BIT(LB_STREAM_PROCESS)},
+	{lb_detect_holdups, LB_STREAM_BIT(LB_STREAM_WAIT)},
 	{lb_detect_spans, LB_STREAM_BIT(LB_STREAM_MARK)},
 };
 
@@ -41,78 +45,179 @@ static struct lb_error *prepare(struct lb_diagnosis *diagnosis)
 				    tallied[i]));
 	if (!lb_vector_push(&diagnosis->containers, 0))
 		return lb_error_no_memory();
-	lb_vector_for_each(lifetime, &lb_input_containers(diagnosis->evidence->input)->lifetimes)
-		if (!lb_vector_push(&diagnosis->containers, lifetime->container))
+	lb_vector_for_each(service, &diagnosis->evidence->services.all)
+		if (lb_ranges_overlap(service->seen, diagnosis->evidence->range) &&
+		    !lb_vector_push(&diagnosis->containers, service->members.items->container))
 			return lb_error_no_memory();
 	return NULL;
 }
 
 static struct lb_error *diagnose(struct lb_evidence *evidence, struct lb_focus focus,
-				 struct lb_explanation *explanation)
+				 struct lb_range searched, struct lb_explanation *explanation)
 {
 	LB_CLEANUP(release_diagnosis)
-	struct lb_diagnosis diagnosis = {evidence, focus, .caveats = &explanation->caveats};
+	struct lb_diagnosis diagnosis = {evidence, focus, searched,
+					 .caveats = &explanation->caveats};
 	uint32_t streams = lb_filter_streams(lb_input_filter(evidence->input), LB_ALL_STREAMS);
+	size_t first = explanation->findings.count;
 
 	LB_TRY(prepare(&diagnosis));
 	for (size_t i = 0; i < LB_COUNT(detectors); i++)
 		if (detectors[i].streams & streams)
 			LB_TRY(detectors[i].detect(&diagnosis));
-	LB_TRY(lb_rank_suspects(&diagnosis, explanation));
-	explanation->window = explanation->findings.count
-				      ? explanation->findings.items[0].range
+	lb_find_causes(&diagnosis);
+	LB_TRY(lb_report_incidents(&diagnosis, explanation));
+	explanation->window = explanation->findings.count > first
+				      ? explanation->findings.items[first].range
 				      : lb_range_common(focus.range, evidence->range);
-	/* A finding about the whole host passes any filter of tasks. */
-	explanation->matched = explanation->findings.count &&
-			       !lb_filter_is_about_tasks(lb_input_filter(evidence->input));
-	if (!explanation->matched)
-		LB_TRY(lb_find_match(evidence->input, streams, &explanation->matched));
-	lb_add_caveats(&diagnosis, explanation);
+	if (focus.range.until == UINT64_MAX || !lb_needs_survey(evidence->input) ||
+	    lb_range_length(searched) < lb_range_length(evidence->range) ||
+	    explanation->findings.count > first)
+		lb_add_caveats(&diagnosis, explanation);
 	return NULL;
 }
 
-static struct lb_focus focus_on_trigger(const struct lb_trigger_info *trigger)
-{
-	struct lb_range moment = {trigger->time, trigger->time};
-	bool about_load = !strcmp(trigger->kind, "spike") || !strcmp(trigger->kind, "throttling");
-
-	return (struct lb_focus){lb_range_widen(moment, BEFORE_A_TRIGGER, AROUND_A_TIME),
-				 about_load};
-}
-
-struct lb_error *lb_explain(struct lb_input *input, struct lb_range at,
-			    struct lb_explanation *explanation)
+static struct lb_error *diagnose_part(struct lb_input *input, struct lb_range part,
+				      struct lb_focus focus, struct lb_range searched,
+				      struct lb_explanation *explanation)
 {
 	LB_CLEANUP(lb_evidence_release) struct lb_evidence evidence = {0};
-	const struct lb_trigger_info *trigger = &lb_input_meta(input)->trigger;
 
-	LB_TRY(lb_evidence_load(&evidence, input));
-	if (at.since <= at.until) {
-		struct lb_range around = lb_range_widen(
-			at, AROUND_A_TIME, lb_sub_or_zero(AROUND_A_TIME, lb_range_length(at)));
+	LB_TRY(lb_evidence_load(&evidence, input, lb_range_common(part, lb_input_range(input))));
+	return diagnose(&evidence, focus, searched, explanation);
+}
 
-		return diagnose(&evidence, (struct lb_focus){around, true}, explanation);
+static void release_finding(struct lb_finding *finding)
+{
+	free(finding->summary);
+	free(finding->detail);
+	free(finding->command);
+}
+
+static bool is_worse(const struct lb_finding *a, const struct lb_finding *b, uint64_t now)
+{
+	bool a_lasts = a->range.until + LB_PRESENT >= now,
+	     b_lasts = b->range.until + LB_PRESENT >= now;
+
+	return a_lasts != b_lasts ? a_lasts : a->score > b->score;
+}
+
+/* What is wrong now, and then the worst. Parts overlap, so one incident may have been found twice.
+ */
+static void put_present_first(struct lb_explanation *explanation, uint64_t now)
+{
+	struct lb_finding *all = explanation->findings.items;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < explanation->findings.count; i++) {
+		for (size_t j = i + 1; j < explanation->findings.count; j++)
+			if (is_worse(&all[j], &all[i], now)) {
+				struct lb_finding worse = all[j];
+
+				all[j] = all[i];
+				all[i] = worse;
+			}
+
+		bool is_known = kept == LB_MOST_FINDINGS;
+
+		for (size_t j = 0; j < kept; j++)
+			is_known |= all[j].kind == all[i].kind &&
+				    all[j].container == all[i].container &&
+				    lb_ranges_overlap(all[j].range, all[i].range);
+		if (is_known)
+			release_finding(&all[i]);
+		else
+			all[kept++] = all[i];
 	}
-	if (!trigger->kind || trigger->time < evidence.range.since ||
-	    trigger->time > evidence.range.until)
-		return diagnose(&evidence, (struct lb_focus){LB_ALL_TIME}, explanation);
-	LB_TRY(diagnose(&evidence, focus_on_trigger(trigger), explanation));
+	explanation->findings.count = kept;
+}
+
+static struct lb_error *search_long_record(struct lb_input *input,
+					   struct lb_explanation *explanation)
+{
+	struct lb_range all = lb_input_range(input);
+	struct lb_survey survey;
+
+	LB_TRY(lb_survey(input, &survey));
+	for (size_t i = 0; i < survey.count; i++)
+		LB_TRY(diagnose_part(input, survey.parts[i].read,
+				     (struct lb_focus){survey.parts[i].focus}, all, explanation));
+	lb_note(&explanation->caveats,
+		"Of these %s, only the latest minutes and the worst moments were looked into%s. "
+		"--at TIME looks at any other.",
+		lb_format_duration(lb_range_length(all)).text,
+		survey.has_waits ? "" : ", as counters showed them");
+	return NULL;
+}
+
+static struct lb_error *search_everywhere(struct lb_input *input,
+					  struct lb_explanation *explanation)
+{
+	struct lb_range all = lb_input_range(input);
+	bool is_long = lb_needs_survey(input);
+
+	LB_TRY(is_long ? search_long_record(input, explanation)
+		       : diagnose_part(input, all, (struct lb_focus){LB_ALL_TIME}, all,
+				       explanation));
+	if (is_long || lb_members_are_archive(lb_input_members(input)))
+		put_present_first(explanation, all.until);
+	explanation->window =
+		explanation->findings.count ? explanation->findings.items->range : all;
+	if (explanation->left_out && !explanation->findings.count && !is_long)
+		lb_note(&explanation->caveats,
+			"Delays too small to matter in %s were left out; --at TIME shows them.",
+			lb_format_duration(lb_range_length(all)).text);
+	return NULL;
+}
+
+static struct lb_error *search_at_trigger(struct lb_input *input,
+					  struct lb_explanation *explanation)
+{
+	const struct lb_trigger_info *trigger = &lb_input_meta(input)->trigger;
+	struct lb_range moment = {trigger->time, trigger->time};
+	struct lb_focus focus = {lb_range_widen(moment, BEFORE_A_TRIGGER, AROUND_A_TIME),
+				 !strcmp(trigger->kind, "spike") ||
+					 !strcmp(trigger->kind, "throttling")};
+
+	LB_TRY(diagnose_part(input, LB_ALL_TIME, focus, focus.range, explanation));
 	if (explanation->findings.count)
 		return NULL;
-	LB_TRY(diagnose(&evidence, (struct lb_focus){LB_ALL_TIME}, explanation));
+	LB_TRY(search_everywhere(input, explanation));
 	if (explanation->findings.count)
 		lb_note(&explanation->caveats,
 			"Nothing stands out at the trigger, so the whole recording was searched.");
 	return NULL;
 }
 
+struct lb_error *lb_explain(struct lb_input *input, struct lb_range at,
+			    struct lb_explanation *explanation)
+{
+	const struct lb_trigger_info *trigger = &lb_input_meta(input)->trigger;
+	const struct lb_filter *filter = lb_input_filter(input);
+
+	if (at.since <= at.until) {
+		struct lb_range around = lb_range_widen(
+			at, AROUND_A_TIME, lb_sub_or_zero(AROUND_A_TIME, lb_range_length(at)));
+
+		LB_TRY(diagnose_part(input, LB_ALL_TIME, (struct lb_focus){around, true}, around,
+				     explanation));
+	} else if (trigger->kind && lb_range_holds(lb_input_range(input), trigger->time)) {
+		LB_TRY(search_at_trigger(input, explanation));
+	} else {
+		LB_TRY(search_everywhere(input, explanation));
+	}
+	/* A finding about the whole host passes any filter of tasks. */
+	explanation->matched = explanation->findings.count && !lb_filter_is_about_tasks(filter);
+	return explanation->matched
+		       ? NULL
+		       : lb_find_match(input, lb_filter_streams(filter, LB_ALL_STREAMS),
+				       &explanation->matched);
+}
+
 void lb_explanation_release(struct lb_explanation *explanation)
 {
-	lb_vector_for_each(finding, &explanation->findings) {
-		free(finding->summary);
-		free(finding->detail);
-		free(finding->command);
-	}
+	lb_vector_for_each(finding, &explanation->findings)
+		release_finding(finding);
 	lb_vector_release(&explanation->findings);
 	lb_notes_release(&explanation->caveats);
 }

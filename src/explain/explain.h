@@ -1,7 +1,7 @@
 /*
- * What was different about one stretch of a recording, in sentences. The events are loaded once
- * (evidence.h), each of detectors/ adds suspects, and rank.c orders them into findings. The same
- * input always gives the same result.
+ * Who was held up in a recording, by what, and what that was doing, in sentences. The events are
+ * loaded once (evidence.h), each of detectors/ adds suspects, causes.c links them, and incidents.c
+ * ranks what they add up to. The same input always gives the same result.
  */
 #pragma once
 

@@ -11,16 +11,31 @@ enum lb_finding_kind {
 	LB_FINDING_FAULTS,
 	LB_FINDING_SPAN,
 	LB_FINDING_RDMA,
+	LB_FINDING_MEMORY,
+	LB_FINDING_DISK,
+	LB_FINDING_NETWORK,
+	LB_FINDING_PROCESS,
+	LB_FINDING_GC,
 	LB_FINDING_KIND_COUNT
 };
 
 static inline const char *lb_finding_kind_name(enum lb_finding_kind kind)
 {
-	static const char *const names[] = {"cpu",    "wait", "contention", "throttling",
-					    "faults", "span", "rdma"};
+	static const char *const names[] = {"cpu",    "wait",	 "contention", "throttling",
+					    "faults", "span",	 "rdma",       "memory",
+					    "disk",   "network", "process",    "gc"};
 
 	return names[kind];
 }
+
+#define LB_LONGEST_CHAIN 8
+#define LB_MOST_FINDINGS 5
+
+/* From the container that suffered to the cause. None stands for the host. */
+struct lb_chain {
+	lb_id containers[LB_LONGEST_CHAIN];
+	size_t count;
+};
 
 /* The texts hold names as they were recorded: escape them for wherever they go. */
 struct lb_finding {
@@ -32,12 +47,15 @@ struct lb_finding {
 	char *summary;	       /* one sentence */
 	char *detail;	       /* more sentences, one a line; may be "" */
 	char *command;	       /* "lookback report ...", quoted for a shell */
+	struct lb_chain chain;
+	double score; /* by which it is ranked */
 };
 
 /* All zeroes is empty, and the struct owns its contents. */
 struct lb_explanation {
 	struct lb_range window;		       /* all that was searched, where nothing stands out */
-	LB_VECTOR(struct lb_finding) findings; /* the likeliest cause first */
+	LB_VECTOR(struct lb_finding) findings; /* the most harmful first */
 	struct lb_notes caveats;	       /* what may hide the answer, in sentences */
+	size_t left_out;		       /* delays too small for so long a time */
 	bool matched;			       /* the filter selected some event */
 };

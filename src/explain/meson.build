@@ -1,9 +1,10 @@
 uses = ['base', 'model', 'import', 'read', 'analyze']
 sources = files(
-  'blame.c', 'blind_spots.c', 'by_container.c', 'detector.c', 'evidence.c', 'explain.c',
-  'queueing.c', 'rank.c', 'startup_exit.c', 'subjects.c', 'wait_nature.c',
-  'detectors/contention.c', 'detectors/cpu.c', 'detectors/deaths.c', 'detectors/faults.c',
-  'detectors/rdma.c', 'detectors/spans.c', 'detectors/throttling.c', 'detectors/wait_runs.c',
-  'detectors/waits.c',
-  'statistics/burst.c', 'statistics/outlier.c', 'statistics/tally.c',
+  'blame.c', 'blind_spots.c', 'by_container.c', 'causes.c', 'demand.c', 'detector.c', 'evidence.c',
+  'explain.c', 'growth.c', 'holdup.c', 'incident.c', 'incidents.c', 'queueing.c', 'services.c',
+  'startup_exit.c', 'subjects.c', 'survey.c', 'trace.c',
+  'detectors/contention.c', 'detectors/cpu.c', 'detectors/deaths.c', 'detectors/disks.c',
+  'detectors/faults.c', 'detectors/holdups.c', 'detectors/memory.c', 'detectors/network.c',
+  'detectors/processes.c', 'detectors/rdma.c', 'detectors/spans.c', 'detectors/throttling.c',
+  'statistics/burst.c', 'statistics/delays.c', 'statistics/outlier.c', 'statistics/tally.c',
 )

@@ -198,7 +198,8 @@ struct lb_error *lb_find_queueing(struct lb_diagnosis *diagnosis, struct lb_cpu_
 	LB_TRY(find_others_burst(diagnosis, use, container, burst));
 	if (burst->verdict == LB_BURST_FOUND)
 		measure_queueing(&queueing, &query, burst);
-	if (burst->verdict != LB_BURST_FOUND && life >= LB_SECOND && all >= STEADY_SHARE * life)
+	if (burst->verdict != LB_BURST_FOUND && life >= LB_SECOND && all >= STEADY_SHARE * life &&
+	    query.life.since < diagnosis->evidence->range.since + LB_SECOND)
 		lb_note(diagnosis->caveats,
 			"%s was short of CPU throughout: its threads waited %s for one in %s.",
 			lb_say_container(diagnosis, container), lb_say_time(all).text,

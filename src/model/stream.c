@@ -138,7 +138,7 @@ const struct lb_stream_schema lb_stream_schemas[LB_STREAM_COUNT] = {
 				  SEE(PARENT) | SEE(STATUS) | SEE(SIGNAL) | SEE(LIFETIME) |
 				  SEE(ARGUMENTS) | SEE(OTHER_TASK),
 		.history_share = 3,
-		.uses = LB_USE_DIFF,
+		.uses = LB_USE_DIFF | LB_USE_EXPLAIN,
 		.weighs = LB_WEIGHS_COUNT,
 		.thinning = LB_THIN_SUMS,
 		.counted = "execs and exits",
@@ -160,7 +160,7 @@ const struct lb_stream_schema lb_stream_schemas[LB_STREAM_COUNT] = {
 		COLUMNS(LB_COL_TASK, LB_COL_WEIGHT, LB_COL_STACK, LB_COL_STACK_END, LB_COL_BACKING),
 		.tenant_columns = SEE_TASK | SEE(WEIGHT) | SEE(STACK) | SEE(STACK_END) | SEE(BACKING),
 		.history_share = 4,
-		.uses = LB_USE_DIFF,
+		.uses = LB_USE_DIFF | LB_USE_EXPLAIN,
 		.weighs = LB_WEIGHS_BYTES,
 		.thinning = LB_THIN_CENSUSES,
 		.caveat = "by first touch; a runtime's heap reuses pages for other callers",
@@ -174,7 +174,7 @@ const struct lb_stream_schema lb_stream_schemas[LB_STREAM_COUNT] = {
 		.tenant_columns = SEE_TASK | SEE(WEIGHT) | SEE(DEVICE) | SEE(DIRECTION) |
 				  SEE(OPERATIONS) | SEE(LATENCY) | SEE(LONGEST),
 		.history_share = 2,
-		.uses = LB_USE_DIFF,
+		.uses = LB_USE_DIFF | LB_USE_EXPLAIN,
 		.weighs = LB_WEIGHS_BYTES,
 		.thinning = LB_THIN_SUMS,
 		.keys = "device,direction",
@@ -189,7 +189,7 @@ const struct lb_stream_schema lb_stream_schemas[LB_STREAM_COUNT] = {
 		.tenant_columns = SEE_TASK | SEE(WEIGHT) | SEE(NETWORK_KIND) | SEE(REASON) |
 				  SEE(TARGET) | SEE(PEER) | SEE(CONNECTION),
 		.history_share = 1,
-		.uses = LB_USE_DIFF,
+		.uses = LB_USE_DIFF | LB_USE_EXPLAIN,
 		.weighs = LB_WEIGHS_COUNT,
 		.thinning = LB_THIN_SUMS,
 		.counted = "network errors",

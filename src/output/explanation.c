@@ -107,6 +107,13 @@ static void put_json_finding(struct lb_json *json, const struct lb_catalog *cata
 		       container ? lb_get_string(catalog, container) : NULL);
 	lb_json_string(lb_json_key(json, "function"),
 		       finding->function ? lb_get_string(catalog, finding->function) : NULL);
+	lb_json_begin_array(lb_json_key(json, "chain"));
+	for (size_t i = 0; i < finding->chain.count; i++) {
+		lb_id name = lb_get_container(catalog, finding->chain.containers[i])->name;
+
+		lb_json_string(json, name ? lb_get_string(catalog, name) : NULL);
+	}
+	lb_json_end_array(json);
 	lb_json_string(lb_json_key(json, "summary"), finding->summary);
 	lb_json_string(lb_json_key(json, "detail"), finding->detail);
 	lb_json_string(lb_json_key(json, "command"), finding->command);

@@ -9,14 +9,14 @@
 #define DENSE_BEFORE LB_MINUTE
 #define DENSE_AFTER (15 * LB_SECOND)
 #define LONGEST_FOCUS (10 * LB_MINUTE)
-#define LATEST (5 * LB_MINUTE)
 /* Up to these, everything is loaded. One file is what somebody chose to save. */
 #define SHORT_RECORD (10 * LB_MINUTE)
 #define SHORT_FILE (2 * LB_HOUR)
 /* The same for a time that --since asks for, in bytes of files. */
 #define MOST_ASKED (32 * LB_MIB)
 
-void lb_request_window(struct lb_input_request *request, const struct lb_moment *at)
+void lb_request_window(struct lb_input_request *request, const struct lb_moment *at,
+		       uint64_t latest)
 {
 	if (request->since.kind || (request->until.kind && at->kind))
 		return;
@@ -27,11 +27,11 @@ void lb_request_window(struct lb_input_request *request, const struct lb_moment 
 	} else {
 		request->since = request->until.kind ? request->until
 						     : (struct lb_moment){LB_MOMENT_BEFORE_END};
-		request->before = LATEST;
+		request->before = latest;
 	}
 }
 
-static double bytes_within(const struct lb_members *members, struct lb_range range)
+double lb_bytes_within(const struct lb_members *members, struct lb_range range)
 {
 	double bytes = 0;
 
@@ -52,10 +52,10 @@ static bool is_short(const struct lb_input *input)
 	if (!lb_members_are_several(members) && !members->all.items->listed->in_archive)
 		return lb_range_length(range) <= SHORT_FILE || !members->summary.version ||
 		       (lb_input_filter(input)->since.kind &&
-			bytes_within(members, range) <= MOST_ASKED);
+			lb_bytes_within(members, range) <= MOST_ASKED);
 	if (lb_input_filter(input)->since.kind)
 		return lb_range_length(range) <= SHORT_RECORD ||
-		       bytes_within(members, range) <= MOST_ASKED;
+		       lb_bytes_within(members, range) <= MOST_ASKED;
 	return !members->files.reach.is_partly_open && lb_range_length(range) <= SHORT_RECORD;
 }
 
@@ -102,7 +102,7 @@ static void say_left_out(const struct lb_input *input, const char *which, struct
 }
 
 struct lb_error *lb_choose_window(struct lb_input *input, const struct lb_moment *at,
-				  struct lb_window *window)
+				  uint64_t latest, struct lb_window *window)
 {
 	struct lb_range range = lb_input_range(input), *focus = &window->focus;
 	uint64_t time = 0;
@@ -118,14 +118,16 @@ struct lb_error *lb_choose_window(struct lb_input *input, const struct lb_moment
 		return NULL;
 	if (!at->kind) {
 		lb_input_confine(
-			input, (struct lb_range){lb_sub_or_zero(range.until, LATEST), range.until});
-		say_left_out(input, "the latest minutes", window);
+			input, (struct lb_range){lb_sub_or_zero(range.until, latest), range.until});
+		if (lb_range_length(range) > latest ||
+		    lb_input_members(input)->files.reach.is_partly_open)
+			say_left_out(input, "the latest minutes", window);
 		return NULL;
 	}
 	focus->since = LB_MAX(focus->since, range.since);
 	focus->until = LB_MIN(focus->until, focus->since + LONGEST_FOCUS);
 	range = lb_range_widen(*focus, BASELINE_BEFORE, BASELINE_AFTER);
-	if (bytes_within(lb_input_members(input), range) > DENSE_BYTES)
+	if (lb_bytes_within(lb_input_members(input), range) > DENSE_BYTES)
 		range = lb_range_widen(*focus, DENSE_BEFORE, DENSE_AFTER);
 	lb_input_confine(input, range);
 	say_left_out(input,

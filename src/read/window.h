@@ -11,10 +11,14 @@ struct lb_window {
 	char left_out[320];    /* a sentence for the reader, or "" */
 };
 
-/* Narrows a request, which has the filter's times, to the files that the window can need. */
-void lb_request_window(struct lb_input_request *request, const struct lb_moment *at);
+/* Narrows a request, which has the filter's times, to the files that the window can need.
+ * Without `at`, that is the `latest` so long. */
+void lb_request_window(struct lb_input_request *request, const struct lb_moment *at,
+		       uint64_t latest);
 /* Confines an input that has `filter`'s times selected, if that is long. */
 struct lb_error *lb_choose_window(struct lb_input *input, const struct lb_moment *at,
-				  struct lb_window *window);
+				  uint64_t latest, struct lb_window *window);
+/* About how much of the files is of that time. */
+double lb_bytes_within(const struct lb_members *members, struct lb_range range);
 /* An error that says what there is instead, unless some of `range` was recorded. */
 struct lb_error *lb_require_recorded(const struct lb_input *input, struct lb_range range);

@@ -24,6 +24,10 @@ def causes(result):
     return [(f["kind"], f["container"], f["function"]) for f in result["findings"]]
 
 
+def told(result):
+    return "{summary}\n{detail}".format(**result["findings"][0])
+
+
 def window(result):
     return pytest.approx([(result["window"][end] - START) / SECOND for end in ("start", "end")],
                          abs=0.11)
@@ -173,13 +177,13 @@ def test_a_python_thread_idle_on_a_condition_is_no_stall(explain, function, foun
     assert len(causes(explain(scene))) == found
 
 
-def test_start_up_does_not_hide_a_later_storm_which_ranks_above_its_cpu_time(explain):
+def test_start_up_does_not_hide_a_later_storm_which_takes_in_its_cpu_time(explain):
     scene, task = shop(away=[BURST])
     scene.faults(task, 0, 1, "load_config")
     scene.faults(task, *BURST, "grow_cache", scene.libc("memset"), every=10 * MS)
     scene.run(task, *BURST, "grow_cache", scene.kernel("handle_mm_fault"))
     result = explain(scene)
-    assert causes(result) == [("faults", "shop", "grow_cache"), ("cpu", "shop", "grow_cache")]
+    assert causes(result) == [("faults", "shop", "grow_cache")]
     assert "about 40,000 page faults" in result["findings"][0]["summary"]
 
 
@@ -238,7 +242,7 @@ def test_a_limit_that_always_bites_ranks_below_what_changed(explain):
 
 
 @pytest.mark.parametrize("kind", ["cpu", "wait"])
-def test_a_lock_holder_ranks_above_its_waiters_and_their_spans(explain, kind):
+def test_a_lock_holder_its_waiters_and_their_spans_are_one_finding(explain, kind):
     scene, holder = shop(away=[BURST])
     waiter = scene.thread("shop", 10, 11)
     if kind == "cpu":
@@ -251,10 +255,9 @@ def test_a_lock_holder_ranks_above_its_waiters_and_their_spans(explain, kind):
     for start in range(1, 9):
         scene.span(waiter, "checkout", start - 0.02, start + (0.42 if start == 4 else 0))
     result = explain(scene)
-    assert causes(result) == [(kind, "shop", "flush_all"), ("wait", "shop", "look_up"),
-                              ("span", "shop", "look_up")]
-    assert result["findings"][1]["detail"].endswith("part of finding 1.")
-    assert "ended the wait in commit" in result["findings"][1]["detail"]
+    assert causes(result) == [(kind, "shop", "flush_all")]
+    assert "shop waited 420 ms for a lock in look_up" in told(result)
+    assert 'The span "checkout" of shop took 440 ms' in told(result)
 
 
 @pytest.mark.parametrize("each", [0.03, 0.15])
@@ -280,8 +283,8 @@ def test_a_deadlock(explain):
         scene.run(task, 0, 1, share=0.3)
         scene.wait(task, 1, 10, function, scene.libc("pthread_mutex_lock"), ongoing=1)
     result = explain(scene)
-    assert sorted(causes(result)) == [("wait", "bank", "credit"), ("wait", "bank", "debit")]
-    assert "may be a deadlock" in result["findings"][0]["detail"]
+    assert causes(result) == [("wait", "bank", "credit")]
+    assert "may have a deadlock" in told(result) and "for another in debit" in told(result)
 
 
 def test_a_burst_is_not_the_cause_of_a_wait_that_began_before_it(explain):
@@ -292,7 +295,6 @@ def test_a_burst_is_not_the_cause_of_a_wait_that_began_before_it(explain):
     scene.run(scene.thread("shop", 10, 12), 8.5, 9.7, "tidy")
     result = explain(scene)
     assert set(causes(result)) == {("wait", "shop", "debit"), ("cpu", "shop", "tidy")}
-    assert not any("part of finding" in finding["detail"] for finding in result["findings"])
 
 
 def test_a_run_of_slow_spans(explain):
@@ -329,7 +331,7 @@ def test_an_oom_kill_shows_what_took_the_memory(explain):
     scene.faults(task, 5, 6, "load_everything")
     scene.event("event", 6 * SECOND, task=task, name="oom", value=9)
     result = explain(scene)
-    assert causes(result)[0] == ("faults", "shop", "load_everything")
+    assert causes(result)[0] == ("memory", "shop", "load_everything")
     assert "killed for lack of memory" in result["findings"][0]["summary"]
 
 

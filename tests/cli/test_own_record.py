@@ -122,7 +122,7 @@ def test_a_time_with_nothing_is_told_what_there_is(night, at, said):
 
 def test_a_long_record_is_read_in_part_and_says_so(night):
     said = "Only the latest minutes were read, 00:27:00 to 00:32:00"
-    assert said in lookback("explain", night, env=UTC).stdout
+    assert "only the latest minutes and the worst" in lookback("explain", night, env=UTC).stdout
     assert said in lookback("view", night, "-o", "-", env=UTC).stdout
     page = lookback("view", night, "--at", "00:02", "--container", "web", "-o", "-", env=UTC)
     assert "compact" in page.stdout and "00:00:00 to 00:03:59" in page.stdout

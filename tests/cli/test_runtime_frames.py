@@ -154,8 +154,7 @@ def test_a_wait_for_the_gil_names_its_holder(tmp_path):
     assert (wait["target_kind"], wait["target"], wait["holder"]["tid"]) == ("lock", "GIL", 11)
     table = lookback("report", snapshot, "--stream", "wait").stdout
     assert "for the GIL, held by resizer (11)" in table
-    findings = output("explain", snapshot)["findings"]
-    finding = next(each for each in findings if each["kind"] == "wait")
-    assert "waited 800 ms for the GIL in Cart.total" in finding["summary"]
-    assert "at /app/cart.py:41" in finding["detail"]
-    assert "resizer (thread 11) held it, and had been busy in resize" in finding["detail"]
+    [finding] = output("explain", snapshot)["findings"]
+    assert finding["function"] == "resize"
+    assert "waited 800 ms for the GIL in Cart.total" in finding["detail"]
+    assert "resizer (thread 11)" in finding["detail"]

@@ -8,6 +8,12 @@
 #define OCCASIONS 4
 #define POOL_THREADS 4
 #define MOST_OF_THE_TIME 0.8
+#define ALL_THE_TIME 0.95
+#define VISITS_TO_A_HOME 5
+#define FEWEST_FRAMES 4	 /* of a stack that was cut short, to tell anything */
+#define HOME_ADVANTAGE 3 /* in frames, of the natures that are made for idling */
+#define ANY_SHORT_WAIT (20 * LB_MILLISECOND)
+#define LONGEST_USUAL_LOCK (100 * LB_MILLISECOND)
 
 struct interval {
 	uint64_t since, until;
@@ -15,23 +21,49 @@ struct interval {
 	uint32_t count;
 };
 
-/* The waits of one container, state and stack. */
+/* The waits of one place. */
 struct habit {
 	LB_VECTOR(struct interval) intervals; /* by their end; only while learning */
-	bool may_be_idling;
+	struct lb_wait_clues clues;
+	struct lb_wait_site site;
+	uint32_t whole;		    /* the home of which this is a stack that was cut short, or 0 */
+	enum lb_wait_nature nature; /* the most idle of its waits' */
+	uint32_t visits, wakings;   /* the latter by others, and not by a timer */
+	/* Its long waits' time, its threads' lives, and what is left of those once they came. */
+	double time, lives, remainders;
 	bool outlasts_recording; /* some interval began before it, or had not ended */
-	uint64_t limit, typical;
+	bool is_cut, is_home, interrupts_work, serves, idle;
+	uint64_t limit, idle_limit, typical;
+};
+
+struct thread {
+	struct lb_range life;
+	uint32_t home; /* a place, or 0 */
+};
+
+/* One thread's waits at one place. */
+struct stay {
+	uint32_t thread, place;
+	uint64_t since;
+};
+
+struct known_stack {
+	struct lb_wait_site site;
+	struct lb_wait_clues clues;
 };
 
 struct lb_usual_waits {
 	struct lb_sink sink;
 	const struct lb_catalog *catalog;
 	struct lb_range covered;
-	LB_VECTOR(struct lb_wait_site) sites;
-	struct lb_map site_of_stack; /* an index, plus one */
+	struct lb_clue_cache clue_cache;
+	LB_VECTOR(struct known_stack) sites;
 	LB_VECTOR(struct habit) habits;
-	struct lb_map habit_of_key;	     /* likewise */
-	struct lb_map first_seen, last_seen; /* by pid: a time, plus one */
+	LB_VECTOR(struct thread) threads;
+	LB_VECTOR(struct stay) stays;
+	LB_VECTOR(struct lb_range) lives;
+	/* Indexes in those, plus one. */
+	struct lb_map site_of_stack, habit_of_key, thread_of_tid, stay_of_key, life_of_pid;
 };
 
 struct length {
@@ -41,61 +73,170 @@ struct length {
 
 typedef LB_VECTOR(struct length) lengths;
 
-static struct lb_wait_site site_of(struct lb_usual_waits *usual, lb_id stack)
+static struct known_stack read_stack(struct lb_usual_waits *usual, lb_id stack)
 {
-	const struct lb_wait_site *site = lb_keyed_item(&usual->site_of_stack, &usual->sites, stack,
-							lb_wait_site(usual->catalog, stack));
+	struct known_stack known = {lb_wait_site(usual->catalog, stack),
+				    lb_wait_clues(&usual->clue_cache, usual->catalog, stack)};
+
+	if (known.site.object == LB_WAIT_FOR_LOCK)
+		known.clues.nature = LB_MIN(known.clues.nature, LB_NATURE_LOCK);
+	else if (known.site.object == LB_WAIT_FOR_CHILD)
+		known.clues.nature = LB_NATURE_CHILD;
+	return known;
+}
+
+static struct known_stack stack_of(struct lb_usual_waits *usual, const struct lb_event *wait)
+{
+	lb_id stack = wait->at[LB_COL_STACK];
+	const struct known_stack *known = lb_keyed_item(&usual->site_of_stack, &usual->sites, stack,
+							read_stack(usual, stack));
 
 	/* Without memory it is only slower. */
-	return site ? *site : lb_wait_site(usual->catalog, stack);
+	struct known_stack result = known ? *known : read_stack(usual, stack);
+
+	if (wait->at[LB_COL_STACK_END] > LB_END_ROOT && result.clues.depth < FEWEST_FRAMES) {
+		result.clues.depth = 0;
+		/* Most threads that wait on a futex are idle. */
+		if (result.clues.nature > LB_NATURE_LOCK &&
+		    wait->at[LB_COL_TARGET_KIND] == LB_TARGET_LOCK)
+			result.clues.nature = LB_NATURE_CONDITION;
+	}
+	return result;
 }
 
 static uint64_t key_of(const struct lb_usual_waits *usual, const struct lb_event *wait,
-		       const struct lb_wait_site *site)
+		       const struct lb_wait_site *site, enum lb_wait_nature nature)
 {
 	const struct lb_task *task = lb_get_task(usual->catalog, wait->at[LB_COL_TASK]);
-	const uint64_t parts[] = {task->container, wait->at[LB_COL_STATE], site->path,
+	const uint64_t parts[] = {task->container, LB_MIN(nature, LB_NATURE_SEMAPHORE), site->path,
 				  site->path ? task->process_name : task->comm};
 
 	return lb_hash_bytes(parts, sizeof(parts));
 }
 
-static bool note_life(struct lb_usual_waits *usual, const struct interval *interval)
+static struct lb_error *add_wait(struct lb_usual_waits *usual, const struct lb_event *wait,
+				 struct interval interval, uint32_t thread,
+				 struct lb_wait_kind *kind)
 {
-	uint64_t first = lb_map_get(&usual->first_seen, interval->pid) - 1;
-	uint64_t last = lb_map_get(&usual->last_seen, interval->pid);
+	struct known_stack known = stack_of(usual, wait);
+	enum lb_wait_nature nature = lb_wait_nature(known.clues, wait);
+	struct habit *habit = lb_keyed_item(
+		&usual->habit_of_key, &usual->habits, key_of(usual, wait, &known.site, nature),
+		(struct habit){.clues = known.clues, .site = known.site});
+	uint64_t cause = wait->at[LB_COL_CAUSE];
 
-	return (interval->since >= first ||
-		lb_map_put(&usual->first_seen, interval->pid, interval->since + 1)) &&
-	       (interval->until < last ||
-		lb_map_put(&usual->last_seen, interval->pid, interval->until + 1));
+	if (!habit)
+		return lb_error_no_memory();
+	*kind = (struct lb_wait_kind){habit - usual->habits.items + 1, nature};
+
+	struct stay *stay = lb_keyed_item(&usual->stay_of_key, &usual->stays,
+					  (uint64_t)thread << 32 | kind->place,
+					  (struct stay){thread, kind->place, interval.since});
+
+	if (!stay)
+		return lb_error_no_memory();
+	stay->since = LB_MIN(stay->since, interval.since);
+	habit->nature = LB_MAX(habit->nature, nature);
+	habit->is_cut |= wait->at[LB_COL_STACK_END] > LB_END_ROOT;
+	habit->visits++;
+	habit->wakings += cause == LB_CAUSE_TASK || cause == LB_CAUSE_OUTSIDE ||
+			  wait->at[LB_COL_TARGET_KIND] == LB_TARGET_SOCKET;
+	if (lb_wait_is_short_sample(wait))
+		return NULL;
+	habit->time +=
+		lb_event_weight_of(wait, lb_range_overlap(lb_event_range(wait), usual->covered));
+	if (wait->at[LB_COL_ONGOING] || interval.since <= usual->covered.since)
+		habit->outlasts_recording = true;
+	return lb_vector_push(&habit->intervals, interval) ? NULL : lb_error_no_memory();
 }
 
-static struct lb_error *collect(struct lb_sink *sink, const struct lb_event *event)
+struct lb_error *lb_usual_waits_add(struct lb_usual_waits *usual, const struct lb_event *event,
+				    struct lb_wait_kind *kind)
 {
-	struct lb_usual_waits *usual = LB_CONTAINER_OF(sink, struct lb_usual_waits, sink);
 	const struct lb_task *task = lb_get_task(usual->catalog, event->at[LB_COL_TASK]);
-	uint64_t until = LB_MIN(lb_event_end(event), UINT64_MAX - 1);
-	struct interval interval = {LB_MIN(event->at[LB_COL_TIME], until), until, task->pid,
-				    task->tid, LB_MIN(lb_event_count(event), UINT32_MAX)};
-	struct lb_wait_site site;
-	struct habit *habit;
+	struct lb_range range = lb_event_range(event);
+	struct lb_range *life = lb_keyed_item(&usual->life_of_pid, &usual->lives, task->pid, range);
+	struct thread *thread = lb_keyed_item(&usual->thread_of_tid, &usual->threads, task->tid,
+					      (struct thread){range});
 
-	if (!note_life(usual, &interval))
+	*kind = (struct lb_wait_kind){0};
+	if (!life || !thread)
 		return lb_error_no_memory();
-	if (event->stream != LB_STREAM_WAIT || event->at[LB_COL_STATE] == LB_WAIT_RUNNABLE ||
-	    lb_wait_is_short_sample(event))
+	*life = lb_range_join(*life, range);
+	thread->life = lb_range_join(thread->life, range);
+	if (event->stream != LB_STREAM_WAIT || event->at[LB_COL_STATE] == LB_WAIT_RUNNABLE)
 		return NULL;
-	site = site_of(usual, event->at[LB_COL_STACK]);
-	habit = lb_keyed_item(&usual->habit_of_key, &usual->habits, key_of(usual, event, &site),
-			      (struct habit){0});
-	if (!habit || !lb_vector_push(&habit->intervals, interval))
-		return lb_error_no_memory();
-	habit->may_be_idling =
-		event->at[LB_COL_STATE] == LB_WAIT_SLEEPING && site.object != LB_WAIT_FOR_LOCK;
-	if (event->at[LB_COL_ONGOING] || interval.since <= usual->covered.since)
-		habit->outlasts_recording = true;
-	return NULL;
+	return add_wait(usual, event,
+			(struct interval){range.since, range.until, task->pid, task->tid,
+					  LB_MIN(lb_event_count(event), UINT32_MAX)},
+			thread - usual->threads.items, kind);
+}
+
+static unsigned depth_of(const struct habit *habit)
+{
+	return habit->clues.depth + (habit->nature < LB_NATURE_CONDITION ? HOME_ADVANTAGE : 0);
+}
+
+static bool is_better_home(const struct habit *habit, const struct habit *home)
+{
+	if (habit->nature <= LB_NATURE_LOCK || !habit->clues.depth ||
+	    habit->visits < VISITS_TO_A_HOME)
+		return false;
+	if (home && habit->is_cut != home->is_cut)
+		return home->is_cut;
+	if (!home || depth_of(habit) != depth_of(home))
+		return !home || depth_of(habit) < depth_of(home);
+	return habit->nature != home->nature ? habit->nature > home->nature
+					     : habit->visits > home->visits;
+}
+
+static struct habit *habit_at(const struct lb_usual_waits *usual, uint32_t place)
+{
+	return place ? &usual->habits.items[place - 1] : NULL;
+}
+
+static bool interrupts_work(const struct habit *habit, const struct habit *home)
+{
+	if (habit->nature == LB_NATURE_WORK || !habit->clues.depth ||
+	    (depth_of(habit) <= depth_of(home) && habit->is_cut <= home->is_cut))
+		return false;
+	if (habit->nature == LB_NATURE_SEMAPHORE)
+		return !habit->clues.in_libraries;
+	/* A framework may have several ways to idle. */
+	return habit->nature < LB_NATURE_CHILD ||
+	       (!habit->clues.in_libraries && habit->visits <= 2 * home->visits &&
+		home->nature != LB_NATURE_SLEEP && home->nature != LB_NATURE_CHILD);
+}
+
+static void find_homes(struct lb_usual_waits *usual)
+{
+	lb_vector_for_each(stay, &usual->stays) {
+		uint32_t *home = &usual->threads.items[stay->thread].home;
+
+		if (is_better_home(habit_at(usual, stay->place), habit_at(usual, *home)))
+			*home = stay->place;
+	}
+	lb_vector_for_each(stay, &usual->stays) {
+		const struct thread *thread = &usual->threads.items[stay->thread];
+		struct habit *habit = habit_at(usual, stay->place);
+		const struct habit *home = habit_at(usual, thread->home);
+		struct lb_range life = lb_range_common(thread->life, usual->covered);
+
+		habit->lives += lb_range_length(life);
+		habit->remainders +=
+			lb_range_overlap(life, (struct lb_range){stay->since, life.until});
+		if (!home)
+			continue;
+		if (habit != home && habit->is_cut && habit->nature == home->nature &&
+		    habit->site.function == home->site.function &&
+		    habit->site.call == home->site.call)
+			habit->whole = thread->home;
+		habit->is_home |= habit == home;
+		habit->interrupts_work |= interrupts_work(habit, home);
+		habit->serves |= home->wakings >= VISITS_TO_A_HOME &&
+				 home->nature != LB_NATURE_CHILD &&
+				 (habit != home || home->nature != LB_NATURE_REPLY);
+	}
 }
 
 /* How many intervals of at least `length` can be picked so that none overlaps another. */
@@ -164,25 +305,63 @@ static struct lb_range life_of(const struct lb_usual_waits *usual, const struct 
 	struct lb_range life = {UINT64_MAX, 0};
 
 	lb_vector_for_each(interval, &habit->intervals) {
-		uint64_t first = lb_map_get(&usual->first_seen, interval->pid) - 1;
-		uint64_t last = lb_map_get(&usual->last_seen, interval->pid) - 1;
+		size_t known = lb_map_get(&usual->life_of_pid, interval->pid);
 
-		life = (struct lb_range){LB_MIN(life.since, first), LB_MAX(life.until, last)};
+		life = lb_range_join(life, usual->lives.items[known - 1]);
 	}
-	life.since = LB_MAX(life.since, usual->covered.since);
-	return life;
+	return lb_range_common(life, usual->covered);
 }
 
 /* A lone thread's one wait is a stall, however short the recording, if it is seen whole. */
 static uint64_t idling_length(const struct lb_usual_waits *usual, const struct habit *habit,
-			      const lengths *sorted)
+			      const lengths *sorted, struct lb_range life)
 {
 	bool pool = is_pool(habit);
 
-	if (!habit->may_be_idling || !(pool || habit->outlasts_recording))
+	if (habit->nature <= LB_NATURE_LOCK || habit->interrupts_work ||
+	    !(pool || habit->outlasts_recording))
 		return 0;
 	return longest_with(share_filled, MOST_OF_THE_TIME, habit, sorted,
-			    pool ? life_of(usual, habit) : usual->covered);
+			    pool ? life : usual->covered);
+}
+
+/* Whether its waits are idleness, however long they are. */
+static bool is_idling(const struct habit *habit, struct lb_range life, bool recurs)
+{
+	if (habit->interrupts_work)
+		return habit->nature >= LB_NATURE_CONDITION &&
+		       share_filled(habit, 0, life) >= ALL_THE_TIME;
+	switch (habit->nature) {
+	case LB_NATURE_SEMAPHORE:
+		return habit->time >= MOST_OF_THE_TIME * habit->lives ||
+		       (habit->is_home &&
+			(habit->clues.in_libraries || 2 * habit->time >= habit->lives));
+	case LB_NATURE_REPLY: /* a consumer of a queue */
+	case LB_NATURE_INPUT:
+		return recurs && habit->time >= MOST_OF_THE_TIME * habit->lives;
+	case LB_NATURE_SLEEP: /* a main thread that has started its workers */
+		return !habit->is_home && habit->time >= MOST_OF_THE_TIME * habit->remainders;
+	default:
+		return habit->nature >= LB_NATURE_CHILD;
+	}
+}
+
+/* The greatest length that some wait reaches in each quarter of `life`. */
+static uint64_t length_throughout(const struct habit *habit, struct lb_range life)
+{
+	uint64_t longest[4] = {0}, quarter = lb_range_length(life) / 4 + 1;
+
+	lb_vector_for_each(interval, &habit->intervals) {
+		size_t i = LB_MIN(lb_sub_or_zero(interval->since, life.since) / quarter, 3);
+
+		longest[i] = LB_MAX(longest[i], interval->until - interval->since);
+	}
+	return LB_MIN(LB_MIN(longest[0], longest[1]), LB_MIN(longest[2], longest[3]));
+}
+
+static uint64_t tolerated(uint64_t length)
+{
+	return LB_MIN(length, UINT64_MAX / TOLERANCE) * TOLERANCE;
 }
 
 static int by_end(const void *a, const void *b)
@@ -202,32 +381,54 @@ static uint64_t length_after(const lengths *sorted, uint64_t shorter)
 		.length;
 }
 
-static struct lb_error *set_limit(const struct lb_usual_waits *usual, struct habit *habit)
+static struct lb_error *set_limits(const struct lb_usual_waits *usual, struct habit *habit)
 {
 	LB_CLEANUP(lb_vector_release) lengths sorted = {0};
-	uint64_t recurring, idling, all = 0;
+	struct lb_range life = life_of(usual, habit);
+	uint64_t recurring, all = 0;
 	size_t usual_count = 0;
 
 	lb_vector_for_each(interval, &habit->intervals)
 		if (!lb_vector_push(&sorted, ((struct length){interval->until - interval->since,
 							      interval->count})))
 			return lb_error_no_memory();
-	if (!sorted.count)
+	if (!sorted.count) {
+		habit->idle = !habit->interrupts_work &&
+			      (habit->is_home || habit->nature >= LB_NATURE_SLEEP);
 		return NULL;
+	}
 	lb_vector_sort(&sorted, by_length);
 	lb_vector_for_each(each, &sorted)
 		each->rank = all += each->rank;
 	lb_vector_sort(&habit->intervals, by_end);
 	recurring = longest_with(count_occasions, OCCASIONS, habit, &sorted, usual->covered);
 	recurring = LB_MIN(recurring, length_after(&sorted, (all - 1) * 9 / 10));
-	idling = idling_length(usual, habit, &sorted);
-	if (__builtin_mul_overflow(LB_MAX(recurring, idling), TOLERANCE, &habit->limit))
-		habit->limit = UINT64_MAX;
-	while (usual_count < sorted.count && sorted.items[usual_count].length <= habit->limit)
+	habit->idle = is_idling(habit, life, recurring);
+	habit->idle_limit = tolerated(idling_length(usual, habit, &sorted, life));
+	if (habit->interrupts_work || habit->nature <= LB_NATURE_REPLY) {
+		uint64_t throughout = length_throughout(habit, life);
+
+		recurring = LB_MIN(recurring, LB_MAX(throughout, ANY_SHORT_WAIT));
+	} else if (habit->nature == LB_NATURE_SLEEP) {
+		habit->idle_limit = LB_MAX(habit->idle_limit, tolerated(recurring));
+	}
+	habit->limit = LB_MAX(tolerated(recurring), habit->idle_limit);
+	if (habit->nature == LB_NATURE_LOCK)
+		habit->limit = LB_MIN(habit->limit, LONGEST_USUAL_LOCK);
+	while (usual_count < sorted.count &&
+	       (habit->idle || sorted.items[usual_count].length <= habit->limit))
 		usual_count++;
 	habit->typical =
 		usual_count ? length_after(&sorted, sorted.items[usual_count - 1].rank / 2) : 0;
 	lb_vector_release(&habit->intervals);
+	return NULL;
+}
+
+struct lb_error *lb_usual_waits_settle(struct lb_usual_waits *usual)
+{
+	find_homes(usual);
+	lb_vector_for_each(habit, &usual->habits)
+		LB_TRY(set_limits(usual, habit));
 	return NULL;
 }
 
@@ -245,42 +446,74 @@ struct lb_forgetting lb_usual_waits_forgetting(struct lb_usual_waits *usual)
 	return (struct lb_forgetting){LB_TABLE_STACK, forget_sites, usual};
 }
 
+static struct lb_error *collect(struct lb_sink *sink, const struct lb_event *event)
+{
+	return lb_usual_waits_add(LB_CONTAINER_OF(sink, struct lb_usual_waits, sink), event,
+				  &(struct lb_wait_kind){0});
+}
+
+struct lb_usual_waits *lb_usual_waits_new(const struct lb_catalog *catalog, struct lb_range covered)
+{
+	struct lb_usual_waits *usual = malloc(sizeof(*usual));
+
+	if (usual)
+		*usual = (struct lb_usual_waits){{collect}, catalog, covered};
+	return usual;
+}
+
 struct lb_error *lb_usual_waits_learn(struct lb_input *input, struct lb_usual_waits **result)
 {
-	LB_OWNED(lb_usual_waits) usual = calloc(1, sizeof(*usual));
+	LB_OWNED(lb_usual_waits)
+	usual = lb_usual_waits_new(lb_input_catalog(input), lb_input_meta(input)->covered);
 
 	if (!usual)
 		return lb_error_no_memory();
-	usual->sink.accept = collect;
-	usual->catalog = lb_input_catalog(input);
-	usual->covered = lb_input_meta(input)->covered;
-	/* CPU samples show how long a process lived. */
+	/* CPU samples show how long a thread lived. */
 	lb_input_skip_stacks(input, LB_STREAM_BIT(LB_STREAM_CPU));
 	lb_input_allow_forgetting(input, lb_usual_waits_forgetting(usual));
 	LB_TRY(lb_input_scan_all(input,
 				 LB_STREAM_BIT(LB_STREAM_WAIT) | LB_STREAM_BIT(LB_STREAM_CPU),
 				 LB_ALL_TIME, &usual->sink));
-	lb_vector_for_each(habit, &usual->habits)
-		LB_TRY(set_limit(usual, habit));
+	LB_TRY(lb_usual_waits_settle(usual));
 	*result = LB_STEAL(usual);
 	return NULL;
+}
+
+struct lb_wait_verdict lb_usual_waits_verdict(const struct lb_usual_waits *usual,
+					      struct lb_wait_kind kind, uint64_t duration)
+{
+	const struct habit *habit = habit_at(usual, kind.place);
+
+	if (!habit)
+		return (struct lb_wait_verdict){0};
+	if (habit->whole)
+		habit = habit_at(usual, habit->whole);
+
+	bool idle = habit->idle || duration <= habit->idle_limit;
+
+	return (struct lb_wait_verdict){
+		.idle = idle,
+		.usual = idle || duration <= habit->limit,
+		.serves = habit->serves,
+		.in_loop = idle && habit->clues.in_event_loop,
+		.typical = habit->typical,
+	};
 }
 
 struct lb_wait_verdict lb_usual_waits_judge(struct lb_usual_waits *usual,
 					    const struct lb_event *wait)
 {
-	struct lb_wait_verdict verdict = {.site = site_of(usual, wait->at[LB_COL_STACK])};
-	uint64_t known = lb_map_get(&usual->habit_of_key, key_of(usual, wait, &verdict.site));
+	struct known_stack known = stack_of(usual, wait);
+	struct lb_wait_kind kind = {.nature = lb_wait_nature(known.clues, wait)};
 
-	if (lb_wait_is_short_sample(wait)) {
-		verdict.usual = true;
-	} else if (known) {
-		const struct habit *habit = &usual->habits.items[known - 1];
+	kind.place =
+		lb_map_get(&usual->habit_of_key, key_of(usual, wait, &known.site, kind.nature));
 
-		verdict.typical = habit->typical;
-		verdict.usual = wait->at[LB_COL_DURATION] <= habit->limit ||
-				verdict.site.object == LB_WAIT_FOR_CHILD;
-	}
+	struct lb_wait_verdict verdict =
+		lb_usual_waits_verdict(usual, kind, wait->at[LB_COL_DURATION]);
+
+	verdict.site = known.site;
+	verdict.usual |= lb_wait_is_short_sample(wait);
 	return verdict;
 }
 
@@ -290,11 +523,16 @@ void lb_usual_waits_free(struct lb_usual_waits *usual)
 		return;
 	lb_vector_for_each(habit, &usual->habits)
 		lb_vector_release(&habit->intervals);
+	lb_clue_cache_release(&usual->clue_cache);
 	lb_vector_release(&usual->habits);
 	lb_vector_release(&usual->sites);
+	lb_vector_release(&usual->threads);
+	lb_vector_release(&usual->stays);
+	lb_vector_release(&usual->lives);
 	lb_map_release(&usual->site_of_stack);
 	lb_map_release(&usual->habit_of_key);
-	lb_map_release(&usual->first_seen);
-	lb_map_release(&usual->last_seen);
+	lb_map_release(&usual->thread_of_tid);
+	lb_map_release(&usual->stay_of_key);
+	lb_map_release(&usual->life_of_pid);
 	free(usual);
 }

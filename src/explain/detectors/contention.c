@@ -52,9 +52,8 @@ static struct lb_error *read_waits(struct contention *contention)
 		if (!lb_map_put(&contention->cpus, wait->cpu, true))
 			return lb_error_no_memory();
 		if (wait->cause == LB_CAUSE_TASK)
-			contention
-				->neighbours[lb_get_task(evidence->catalog, wait->other)->container]
-				.named += length;
+			contention->neighbours[lb_container_of_task(evidence, wait->other)].named +=
+				length;
 		else if (wait->cause == LB_CAUSE_OUTSIDE)
 			contention->by_outside += length;
 	}
@@ -80,7 +79,7 @@ static struct lb_error *read_samples(struct contention *contention)
 		uint64_t time = lb_series_get(samples, row, LB_COL_TIME);
 		lb_id task = lb_series_get(samples, row, LB_COL_TASK);
 		struct neighbour *neighbour =
-			&contention->neighbours[lb_get_task(evidence->catalog, task)->container];
+			&contention->neighbours[lb_container_of_task(evidence, task)];
 		bool inside = time >= window.since && time < window.until;
 
 		if (contention->cpus.count &&
@@ -130,8 +129,8 @@ static struct lb_error *add_outside_suspect(const struct contention *contention)
 	bool extract = lb_meta_get(contention->diagnosis->evidence->meta, "extract");
 	LB_SUSPECT suspect = {
 		LB_FINDING_CONTENTION,	 LB_STREAM_WAIT,
-		contention->burst.range, .cost = (extract ? 1 : OUTSIDE_WEIGHT) * excess,
-		.outside = true,	 .linked = contention->victim};
+		contention->burst.range, .harm = (extract ? 1 : OUTSIDE_WEIGHT) * excess,
+		.outside = true,	 .affected = contention->victim};
 
 	if (!extract && excess < LB_MAX(OUTSIDE_LEAST_EXCESS,
 					OUTSIDE_LEAST_SHARE * lb_range_length(suspect.range)))
@@ -153,14 +152,16 @@ static struct lb_error *add_suspect(const struct contention *contention, lb_id c
 			      LB_STREAM_CPU,
 			      contention->burst.range,
 			      culprit,
-			      .cost = contention->burst.amount - contention->burst.usual,
-			      .linked = contention->victim};
+			      .harm = contention->burst.amount - contention->burst.usual,
+			      .affected = contention->victim};
 	struct lb_blame_query query = {LB_STREAM_CPU, suspect.range, culprit,
 				       .cpus = contention->cpus.count ? &contention->cpus : NULL};
 	struct lb_blame blame;
 
 	LB_TRY(lb_blame(diagnosis->evidence, &query, &blame));
 	suspect.function = blame.function;
+	suspect.in_kernel = blame.kernel_share > 0.5;
+	suspect.routine = lb_is_routine(diagnosis, blame.task, suspect.range);
 	put_queueing(&suspect.summary, contention);
 	lb_buffer_printf(&suspect.summary, " because %s took it",
 			 lb_say_owner(diagnosis, culprit, blame.task));

@@ -5,9 +5,10 @@
  * has a stack, but an OOM kill strikes wherever the process happens to be, and the last samples of
  * either show only the kernel tearing it down. So those are passed over, and the finding names
  * where it last took memory, waited or ran, and says that samples are too far apart to be sure.
+ * Where the censuses show what grew before an OOM kill, that is the answer instead.
  */
 #include "analyze/waits/site.h"
-#include "explain/detector.h"
+#include "explain/growth.h"
 #include "model/incident.h"
 
 #define LAST_WHILE LB_SECOND
@@ -18,7 +19,8 @@
 struct death {
 	const struct lb_diagnosis *diagnosis;
 	struct lb_event event;
-	const struct lb_task *task;
+	struct lb_task task;
+	lb_id container;
 	bool oom;
 };
 
@@ -34,7 +36,7 @@ static struct lb_range last_samples(const struct death *death, struct lb_range r
 	     row-- > first && found < LAST_SAMPLES;) {
 		lb_id task = lb_series_get(samples, row, LB_COL_TASK);
 
-		if (lb_get_task(evidence->catalog, task)->pid != death->task->pid ||
+		if (lb_get_task(evidence->catalog, task)->pid != death->task.pid ||
 		    lb_stack_is_startup_or_exit(evidence,
 						lb_series_get(samples, row, LB_COL_STACK)))
 			continue;
@@ -50,7 +52,7 @@ static const struct lb_interval *last_wait(const struct death *death, struct lb_
 	const struct lb_interval *last = NULL;
 
 	lb_vector_for_each(wait, &death->diagnosis->evidence->waits)
-		if (wait->tid == death->task->tid && wait->state != LB_WAIT_RUNNABLE &&
+		if (wait->tid == death->task.tid && wait->state != LB_WAIT_RUNNABLE &&
 		    lb_range_overlap(wait->range, range))
 			last = wait;
 	return last;
@@ -59,7 +61,7 @@ static const struct lb_interval *last_wait(const struct death *death, struct lb_
 static struct lb_error *blame_process(const struct death *death, enum lb_stream stream,
 				      struct lb_range range, struct lb_blame *blame)
 {
-	struct lb_blame_query query = {stream, range, death->task->container, death->task->pid,
+	struct lb_blame_query query = {stream, range, death->container, death->task.pid,
 				       .without_baseline = true};
 
 	return lb_blame(death->diagnosis->evidence, &query, blame);
@@ -81,7 +83,7 @@ static struct lb_error *put_last_activity(struct lb_suspect *suspect, const stru
 	const struct lb_diagnosis *diagnosis = death->diagnosis;
 	struct lb_range ran = last_samples(death, suspect->range);
 	const struct lb_interval *wait = last_wait(death, suspect->range);
-	lb_id waited_in = wait ? lb_own_function(diagnosis->evidence, wait->stack, NULL) : 0;
+	lb_id waited_in = wait ? lb_own_function(diagnosis->evidence, wait->stack) : 0;
 	struct lb_blame faults, last, cpu;
 
 	LB_TRY(blame_process(death, LB_STREAM_FAULT, suspect->range, &faults));
@@ -126,15 +128,29 @@ static lb_id crash_site(const struct death *death)
 	return lb_wait_site(evidence->catalog, stack).function;
 }
 
+static struct lb_error *put_growth(struct lb_suspect *suspect, const struct death *death)
+{
+	struct lb_growth growth = lb_find_growth(death->diagnosis->evidence, death->container,
+						 death->event.at[LB_COL_TIME]);
+
+	if (growth.to <= growth.from)
+		return NULL;
+	growth.range.until = suspect->range.until;
+	suspect->range = lb_range_join(suspect->range, growth.range);
+	lb_buffer_printf(&suspect->summary, ", after its memory ");
+	return lb_put_growth(suspect, death->diagnosis, &growth);
+}
+
 static struct lb_error *add_suspect(struct lb_diagnosis *diagnosis, const struct death *death)
 {
 	uint64_t time = death->event.at[LB_COL_TIME];
 	struct lb_range range = lb_range_widen((struct lb_range){time, time}, LAST_WHILE, 0);
 	LB_SUSPECT suspect = {
-		death->oom ? LB_FINDING_FAULTS : LB_FINDING_CPU,
+		LB_FINDING_CPU,
 		LB_STREAM_EVENT,
 		lb_range_common(range, diagnosis->evidence->range),
-		death->task->container,
+		death->container,
+		.affected = death->container,
 		.function = crash_site(death), /* unless its last activity is known */
 		/* The first death is the likeliest cause of the others. */
 		.cost = COST - (time - diagnosis->evidence->range.since) / 1000.0,
@@ -142,7 +158,7 @@ static struct lb_error *add_suspect(struct lb_diagnosis *diagnosis, const struct
 	};
 
 	lb_buffer_printf(&suspect.summary, "%s",
-			 death->task->pid > 0
+			 death->task.pid > 0
 				 ? lb_say_task(diagnosis, death->event.at[LB_COL_TASK]).text
 				 : "A process");
 	if (suspect.container)
@@ -156,8 +172,12 @@ static struct lb_error *add_suspect(struct lb_diagnosis *diagnosis, const struct
 	if (suspect.function)
 		lb_buffer_printf(&suspect.summary, " in %s",
 				 lb_say_string(diagnosis, suspect.function));
-	if (death->task->pid > 0)
+	if (death->oom)
+		LB_TRY(put_growth(&suspect, death));
+	if (death->task.pid > 0 && suspect.stream != LB_STREAM_MEMORY)
 		LB_TRY(put_last_activity(&suspect, death));
+	if (death->oom)
+		suspect.kind = LB_FINDING_MEMORY;
 	lb_buffer_printf(&suspect.summary, ".");
 	return lb_diagnosis_add(diagnosis, &suspect);
 }
@@ -172,7 +192,8 @@ struct lb_error *lb_detect_deaths(struct lb_diagnosis *diagnosis)
 				      lb_timeline_event(&evidence->timeline, LB_STREAM_EVENT, row)};
 		const char *name = lb_say_string(diagnosis, death.event.at[LB_COL_NAME]);
 
-		death.task = lb_get_task(evidence->catalog, death.event.at[LB_COL_TASK]);
+		death.task = *lb_get_task(evidence->catalog, death.event.at[LB_COL_TASK]);
+		death.container = lb_container_of_task(evidence, death.event.at[LB_COL_TASK]);
 		death.oom = strcmp(name, LB_EVENT_OOM) == 0;
 		if ((death.oom || strcmp(name, LB_EVENT_CRASH) == 0) &&
 		    lb_event_overlaps(&death.event, diagnosis->focus.range) &&

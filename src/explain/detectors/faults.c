@@ -4,7 +4,7 @@
  * Faults are sampled, and the period may vary, so a tally of their weights looks far surer than it
  * is. The burst is therefore tested in units of the typical period. Every process faults as it
  * starts, which is no storm. A storm usually comes with a CPU burst, and the share of that time
- * spent in the kernel tells rank.c which of the two caused the other.
+ * spent in the kernel tells causes.c which of the two caused the other.
  */
 #include "explain/detector.h"
 
@@ -16,8 +16,10 @@
 static struct lb_error *add_suspect(struct lb_diagnosis *diagnosis, lb_id container,
 				    const struct lb_burst *burst)
 {
-	LB_SUSPECT suspect = {LB_FINDING_FAULTS, LB_STREAM_FAULT, burst->range, container,
-			      .cost = (burst->amount - burst->usual) * TIME_PER_FAULT};
+	LB_SUSPECT suspect = {
+		LB_FINDING_FAULTS,     LB_STREAM_FAULT,
+		burst->range,	       container,
+		.affected = container, .cost = (burst->amount - burst->usual) * TIME_PER_FAULT};
 	struct lb_blame_query query = {LB_STREAM_FAULT, burst->range, container};
 	struct lb_blame blame, cpu;
 
@@ -28,6 +30,7 @@ static struct lb_error *add_suspect(struct lb_diagnosis *diagnosis, lb_id contai
 	query.tid = lb_get_task(diagnosis->evidence->catalog, blame.task)->tid;
 	LB_TRY(lb_blame(diagnosis->evidence, &query, &cpu));
 	suspect.function = blame.function;
+	suspect.routine = lb_is_routine(diagnosis, blame.task, suspect.range);
 	/* Without privilege the kernel is not sampled, and then only the rate tells. */
 	suspect.in_kernel = cpu.kernel_share >= MUCH_IN_KERNEL ||
 			    suspect.cost >= MUCH_IN_KERNEL * lb_range_length(burst->range);

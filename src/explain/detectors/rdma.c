@@ -30,11 +30,6 @@ static void put_counter(struct lb_buffer *out, const struct lb_diagnosis *diagno
 		lb_buffer_printf(out, " port %" PRIu64, reading->port);
 }
 
-static struct lb_short_text say_count(double count)
-{
-	return lb_format_count(LB_MIN(count + 0.5, 1e18));
-}
-
 /* Slots do not begin where readings do, so the exact rise comes from the readings. */
 static double rise_within(const struct lb_counter *counter, struct lb_range *range)
 {
@@ -81,7 +76,7 @@ static struct lb_error *search_counter(struct lb_diagnosis *diagnosis,
 	if (burst.verdict != LB_BURST_FOUND) {
 		if (all >= 0.5)
 			lb_note(diagnosis->caveats, "%s rose by %s over the whole recording.",
-				lb_buffer_text(&suspect.summary), say_count(all).text);
+				lb_buffer_text(&suspect.summary), lb_say_count(all).text);
 		return NULL;
 	}
 	suspect.range = burst.range;
@@ -90,10 +85,10 @@ static struct lb_error *search_counter(struct lb_diagnosis *diagnosis,
 	double length = lb_range_length(suspect.range);
 	double usual = (all - rise) * length / LB_MAX(lb_range_length(query.life) - length, 1);
 
-	suspect.cost = length * rise / (rise + MANY_ERRORS);
-	lb_buffer_printf(&suspect.summary, " rose by %s; usually %s%s.", say_count(rise).text,
+	suspect.harm = length * rise / (rise + MANY_ERRORS);
+	lb_buffer_printf(&suspect.summary, " rose by %s; usually %s%s.", lb_say_count(rise).text,
 			 usual < 0.5 ? "it stands still" : "by ",
-			 usual < 0.5 ? "" : say_count(usual).text);
+			 usual < 0.5 ? "" : lb_say_count(usual).text);
 	lb_end_line(&suspect.detail,
 		    "The counter is the whole host's, so it does not tell whose traffic that was.");
 	return lb_diagnosis_add(diagnosis, &suspect);

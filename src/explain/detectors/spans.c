@@ -30,15 +30,10 @@ static bool is_eligible(void *context, const struct lb_interval *span)
 static uint64_t time_waiting(const struct lb_evidence *evidence, const struct lb_interval *span,
 			     const struct lb_interval **longest)
 {
-	if (!evidence->waits.count)
-		return 0;
-
-	const struct lb_interval *end = evidence->waits.items + evidence->waits.count;
+	struct lb_wait_list waits = lb_waits_of_thread(evidence, span->tid, span->range);
 	uint64_t all = 0, most = 0;
 
-	for (const struct lb_interval *wait =
-		     evidence->waits.items + lb_first_wait_of(evidence, span->tid);
-	     wait < end && wait->tid == span->tid; wait++) {
+	lb_vector_for_each(wait, &waits) {
 		uint64_t length = lb_range_overlap(wait->range, span->range);
 
 		all += length;
@@ -70,8 +65,8 @@ static struct lb_error *account_for(struct lb_suspect *suspect,
 			    "Its thread was mostly off the CPU, in waits that were not recorded.");
 		return NULL;
 	}
-	suspect->function = wait && waiting > running ? lb_own_function(evidence, wait->stack, NULL)
-						      : blame.function;
+	suspect->function =
+		wait && waiting > running ? lb_own_function(evidence, wait->stack) : blame.function;
 	lb_end_line(&suspect->detail, "Its thread %s for %s%s%s.",
 		    running >= waiting ? "ran" : "waited",
 		    lb_say_time(LB_MAX(running, waiting)).text,
@@ -84,10 +79,14 @@ static struct lb_error *add_suspect(void *context, const struct lb_episode *epis
 {
 	struct lb_diagnosis *diagnosis = context;
 	const struct lb_interval *span = episode->longest;
-	LB_SUSPECT suspect = {LB_FINDING_SPAN, LB_STREAM_MARK, episode->range, span->container,
-			      .cost = lb_range_length(episode->range)};
+	LB_SUSPECT suspect = {LB_FINDING_SPAN,
+			      LB_STREAM_MARK,
+			      episode->range,
+			      span->container,
+			      .affected = span->container,
+			      .harm = lb_range_length(episode->range)};
 
-	if (suspect.cost < SHORTEST_EPISODE || !lb_diagnosis_has_room(diagnosis, suspect.cost))
+	if (suspect.harm < SHORTEST_EPISODE || !lb_diagnosis_has_room(diagnosis, suspect.harm))
 		return NULL;
 	lb_buffer_printf(&suspect.summary, "The span \"%s\" of %s %s %s; usually %s.",
 			 lb_say_string(diagnosis, span->name),

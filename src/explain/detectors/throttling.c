@@ -44,16 +44,22 @@ static struct lb_error *tally_waits(const struct lb_diagnosis *diagnosis, lb_id 
 static struct lb_error *add_suspect(struct lb_diagnosis *diagnosis, lb_id container,
 				    const struct lb_burst *burst, bool steady)
 {
-	LB_SUSPECT suspect = {LB_FINDING_THROTTLING, LB_STREAM_CPU, burst->range, container,
-			      .cost = (burst->amount - burst->usual) *
+	LB_SUSPECT suspect = {LB_FINDING_THROTTLING,
+			      LB_STREAM_CPU,
+			      burst->range,
+			      container,
+			      .affected = container,
+			      .steady = steady,
+			      .harm = (burst->amount - burst->usual) *
 				      (steady ? STEADY_WEIGHT : 1)};
 	struct lb_blame_query query = {LB_STREAM_CPU, burst->range, container};
 	struct lb_blame blame;
 
-	if (!lb_diagnosis_has_room(diagnosis, suspect.cost))
+	if (!lb_diagnosis_has_room(diagnosis, suspect.harm))
 		return NULL;
 	LB_TRY(lb_blame(diagnosis->evidence, &query, &blame));
 	suspect.function = blame.function;
+	suspect.routine = lb_is_routine(diagnosis, blame.task, suspect.range);
 	lb_buffer_printf(&suspect.summary, "%s was held back by its CPU limit for %s",
 			 lb_say_owner(diagnosis, container, blame.task),
 			 lb_say_time(burst->amount).text);

@@ -10,6 +10,7 @@
 #define DWARFS 5 /* times the next busiest window */
 #define PRIOR_CLUMPS 5
 #define START_UP_PHASES 4
+#define LEAST_BASELINE (3 * LB_SECOND) /* before a window that fills most of a life */
 #define RISE_COMPARISONS 10
 #define MOST_SCALES 64 /* each is half as wide again, so they outgrow 32 bits sooner */
 
@@ -64,14 +65,30 @@ static double surprise_beside(const struct search *search, const struct window *
 				   (struct lb_sampled){amount, slots, search->quantum});
 }
 
+/* What lasts matters at a lower rate. */
+static double least_excess(const struct lb_burst_query *query, uint32_t slots)
+{
+	double length = (double)slots * query->grid->step;
+
+	if (length > LB_BRIEF)
+		length = fmax(sqrt(length * LB_BRIEF), LB_LASTING_RATE * length);
+	return fmax(query->least_excess, query->least_rate * length);
+}
+
+static bool has_baseline(const struct search *search, struct lb_slots slots)
+{
+	return width(slots) <= width(search->life) * 2 / 3 ||
+	       (slots.first - search->life.first) * search->query->grid->step >= LEAST_BASELINE;
+}
+
 /* Replaces `best` with a more surprising window whose effect is large enough to matter. */
 static inline bool offer(const struct search *search, struct window window, struct window *best)
 {
 	const struct lb_burst_query *query = search->query;
 	uint32_t slots = width(window.slots);
-	double least = LB_MAX(query->least_excess, query->least_rate * slots * query->grid->step);
+	double least = least_excess(query, slots);
 
-	if (window.amount < least)
+	if (window.amount < least || !has_baseline(search, window.slots))
 		return false;
 
 	double usual = usual_in(search, &window);
@@ -90,7 +107,7 @@ static inline bool offer(const struct search *search, struct window window, stru
 static double least_amount(const struct search *search, uint32_t slots)
 {
 	const struct lb_burst_query *query = search->query;
-	double least = LB_MAX(query->least_excess, query->least_rate * slots * query->grid->step);
+	double least = least_excess(query, slots);
 	double share = (double)slots / width(search->life);
 	double by_excess = search->total * share + least * (1 - share);
 	double by_ratio = search->total * LEAST_RATIO * share / (1 + (LEAST_RATIO - 1) * share);
@@ -193,7 +210,9 @@ static struct window best_window(struct search *search)
 	struct peaks peaks = {0};
 
 	search->total = lb_tally_sum(search->tally, search->life);
-	search->longest = width(search->life) * 2 / 3;
+	search->longest = LB_MAX(
+		width(search->life) * 2 / 3,
+		lb_sub_or_zero(width(search->life), LEAST_BASELINE / search->query->grid->step));
 	if (search->total < search->query->least_excess || !may_have_a_burst(search))
 		return best;
 	for (uint32_t slots = search->shortest; slots <= search->longest;
@@ -345,7 +364,8 @@ static struct window best_after_start_up(struct search *search)
 		uint32_t delay = best.slots.first - search->life.first;
 		/* What fills most of a life from early on is what the program is for. */
 		bool main_work = width(best.slots) * 2 > width(search->life) &&
-				 delay * 5 < width(search->life);
+				 delay * 5 < width(search->life) &&
+				 delay * search->query->grid->step < LEAST_BASELINE;
 
 		if (best.surprise <= 0 || (delay > grace && !main_work))
 			return best;

@@ -18,6 +18,10 @@
 /* What begins this soon after a container, process or thread did is its start-up. */
 #define LB_START_UP (250 * LB_MILLISECOND)
 
+/* Beyond this length, a query's least rate falls with the square root, down to that share. */
+#define LB_BRIEF (2 * LB_SECOND)
+#define LB_LASTING_RATE 0.2
+
 /* Where to look. */
 struct lb_focus {
 	struct lb_range range; /* which a finding must meet */
@@ -58,7 +62,7 @@ struct lb_burst lb_find_burst(const struct lb_tally *tally, const struct lb_burs
  * has. All zeroes is the start.
  */
 struct lb_burst_screen {
-	double lead;
+	double lead, lasting_lead;
 	uint32_t slot;
 	bool passed;
 };
@@ -72,6 +76,9 @@ static inline void lb_burst_screen_add(struct lb_burst_screen *screen,
 	double lead = screen->lead - per_slot * (slot - screen->slot);
 
 	screen->lead = LB_MAX(lead, 0) + amount;
+	lead = screen->lasting_lead - LB_LASTING_RATE * per_slot * (slot - screen->slot);
+	screen->lasting_lead = LB_MAX(lead, 0) + amount;
 	screen->slot = slot;
+	screen->passed |= screen->lasting_lead >= query->least_rate * LB_BRIEF / 2;
 	screen->passed |= screen->lead - per_slot >= query->least_excess / 2;
 }

@@ -150,7 +150,7 @@ struct lb_error *lb_find_outliers(const lb_intervals *intervals,
 	size_t family = 0;
 
 	lb_vector_for_each(interval, intervals)
-		if (interval->state != LB_WAIT_RUNNABLE && !lb_vector_push(&sorted, interval))
+		if (!lb_vector_push(&sorted, interval))
 			return lb_error_no_memory();
 	lb_vector_sort(&sorted, by_group);
 	for (size_t i = 0; i < sorted.count; i++)

@@ -1,5 +1,5 @@
 /*
- * Finds waits or spans that lasted far longer than their like did at other times.
+ * Finds spans that lasted far longer than their like did at other times.
  *
  * Lengths have long tails, so a mean and a deviation would find outliers everywhere. An interval is
  * compared with a tail that is fitted to the longest of the others. One incident often slows
@@ -28,6 +28,6 @@ struct lb_outlier_search {
 	void *context;
 };
 
-/* Calls `found` at most once for each group. Runnable waits are passed over. */
+/* Calls `found` at most once for each group. */
 struct lb_error *lb_find_outliers(const lb_intervals *intervals,
 				  const struct lb_outlier_search *search);

@@ -58,6 +58,11 @@ static const char *kind_in_words(enum lb_finding_kind kind)
 		[LB_FINDING_FAULTS] = "Page faults",
 		[LB_FINDING_SPAN] = "Slow span",
 		[LB_FINDING_RDMA] = "RDMA errors",
+		[LB_FINDING_MEMORY] = "Memory",
+		[LB_FINDING_DISK] = "Disk",
+		[LB_FINDING_NETWORK] = "Network",
+		[LB_FINDING_PROCESS] = "Processes",
+		[LB_FINDING_GC] = "Garbage collection",
 	};
 
 	return (size_t)kind < LB_COUNT(words) ? words[kind] : "Finding";
