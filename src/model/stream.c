@@ -142,7 +142,7 @@ const struct lb_stream_schema lb_stream_schemas[LB_STREAM_COUNT] = {
 		.weighs = LB_WEIGHS_COUNT,
 		.thinning = LB_THIN_SUMS,
 		.counted = "execs and exits",
-		.keys = "kind,name,status?,signal?",
+		.keys = "kind,name,status,signal",
 		.task_is_optional = true,
 	},
 	[LB_STREAM_LIFECYCLE] = {

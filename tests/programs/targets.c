@@ -5,6 +5,7 @@
 #include <err.h>
 #include <fcntl.h>
 #include <netdb.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdbool.h>
@@ -82,6 +83,16 @@ static void take_byte(int fd)
 	check(read(fd, &byte, 1));
 }
 
+/* Over IPv6 a reply leaves as Puma's do, when its cork is pulled. */
+static void cork(int fd, int on)
+{
+	int family = 0;
+
+	getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof(family)});
+	if (family == AF_INET6)
+		check(setsockopt(fd, IPPROTO_TCP, TCP_CORK, &on, sizeof(on)));
+}
+
 static void *answer(void *fd)
 {
 	struct address from = {.size = sizeof(from.storage)};
@@ -95,10 +106,12 @@ static void *answer(void *fd)
 		delay();
 		if (byte == *LAST)
 			break;
-		if (byte == *ANSWERED)
-			check(sendto((long)fd, &byte, 1, 0,
-				     is_datagram ? (void *)&from.storage : NULL,
-				     is_datagram ? from.size : 0));
+		if (byte != *ANSWERED)
+			continue;
+		cork((long)fd, true);
+		check(sendto((long)fd, &byte, 1, 0, is_datagram ? (void *)&from.storage : NULL,
+			     is_datagram ? from.size : 0));
+		cork((long)fd, false);
 	}
 	close((long)fd);
 	return NULL;

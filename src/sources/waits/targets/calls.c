@@ -27,6 +27,7 @@ const uint8_t lb_waits_calls[LB_WAITS_CALL_NUMBERS] = {
 	[SYS_accept] = LB_CALL_DESCRIPTOR,
 	[SYS_accept4] = LB_CALL_DESCRIPTOR,
 	[SYS_shutdown] = LB_CALL_DESCRIPTOR,
+	[SYS_setsockopt] = LB_CALL_DESCRIPTOR, /* Puma sends a reply by clearing TCP_CORK */
 	[SYS_recvfrom] = LB_CALL_DESCRIPTOR,
 	[SYS_recvmsg] = LB_CALL_DESCRIPTOR,
 	[SYS_recvmmsg] = LB_CALL_DESCRIPTOR,
