@@ -12,6 +12,8 @@
 /* Longer strings are stored cut to this many bytes, of which the last three are dots. */
 #define LB_MAX_STRING_LENGTH 65535
 
+typedef LB_VECTOR(uint64_t) lb_column_values;
+
 struct lb_group {
 	const char *name;
 	uint64_t first_id; /* of a table's rows; 0 for events */

@@ -7,8 +7,6 @@
 #include "base/notes.h"
 #include "store/codec/dictionary.h"
 
-typedef LB_VECTOR(uint64_t) lb_column_values;
-
 /* Set up `dictionary`, set `notes` and zero the rest. */
 struct lb_decoder {
 	struct lb_dictionary dictionary;

@@ -3,6 +3,10 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
+/* With these, a reader holds about as many rows as a writer remembers. */
+#define DOUBLINGS_FOR_SHARED_ROWS 2
+#define SHARED_BYTES_PER_EVENT 48
+
 static size_t row_size(enum lb_table table)
 {
 	return table == LB_TABLE_STRING ? sizeof(uint64_t) : lb_table_schemas[table].row_size;
@@ -62,6 +66,13 @@ struct lb_error *lb_dictionary_announce(struct lb_dictionary *dictionary,
 		PLACE(&stored->depth, next, count, room);
 	}
 	return NULL;
+}
+
+void lb_dictionary_expect(struct lb_dictionary *dictionary, uint64_t events)
+{
+	if (dictionary->space_size <= LB_FETCHED_ROWS_BUDGET << DOUBLINGS_FOR_SHARED_ROWS &&
+	    dictionary->space_size / SHARED_BYTES_PER_EVENT < events)
+		dictionary->doublings = DOUBLINGS_FOR_SHARED_ROWS;
 }
 
 static void hold(struct lb_dictionary *dictionary, size_t size)

@@ -68,6 +68,8 @@ uint64_t lb_dictionary_limit(const struct lb_dictionary *dictionary);
 /* Says that the tables, all empty, have rows up to these ids. They cost nothing until fetched. */
 struct lb_error *lb_dictionary_announce(struct lb_dictionary *dictionary,
 					const uint64_t last[LB_TABLE_COUNT]);
+/* After that: all are kept if there are few enough, and `events` share them well. */
+void lb_dictionary_expect(struct lb_dictionary *dictionary, uint64_t events);
 /* `values` has a column of group->rows values for each field of the table's schema. */
 struct lb_error *lb_dictionary_add_rows(struct lb_dictionary *dictionary, enum lb_table table,
 					const struct lb_group *group, const uint64_t *values);
@@ -103,6 +105,31 @@ lb_id lb_dictionary_resolve_cut(struct lb_dictionary *dictionary, uint64_t id, u
 
 /* The innermost function of a stack, or "". It interns nothing, and is good until the next call. */
 const char *lb_dictionary_peek_function(struct lb_dictionary *dictionary, uint64_t stack);
+
+/* Whether an id is none, or a row that has been checked and lacks nothing. It fetches nothing. */
+static inline bool lb_dictionary_has(const struct lb_dictionary *dictionary, enum lb_table table,
+				     uint64_t id)
+{
+	const struct lb_dictionary_table *stored = &dictionary->tables[table];
+
+	return !id || (id < stored->known.count && stored->known.items[id] >= LB_ROW_UNUSED);
+}
+
+/* Such a row as it is stored, which may be unaligned, and such a string. */
+static inline const void *lb_dictionary_row(const struct lb_dictionary *dictionary,
+					    enum lb_table table, lb_id id)
+{
+	return dictionary->tables[table].rows.items + id * lb_table_schemas[table].row_size;
+}
+
+static inline const char *lb_dictionary_text(const struct lb_dictionary *dictionary, lb_id id)
+{
+	uint64_t offset;
+
+	memcpy(&offset, dictionary->tables[LB_TABLE_STRING].rows.items + id * sizeof(offset),
+	       sizeof(offset));
+	return (const char *)dictionary->texts.bytes + offset;
+}
 
 /* Says that the number will soon be resolved. */
 static inline void lb_dictionary_prefetch(const struct lb_dictionary *dictionary,

@@ -1,10 +1,7 @@
 #include "store/codec/encoder.h"
 
-#include "store/codec/column.h"
-
 /* A chunk takes no further group of rows once it holds this much. */
 #define FULL_PAYLOAD_SIZE (256 * LB_KIB)
-#define ROWS_PER_GROUP 16384
 #define TYPICAL_FIELD_SIZE 3
 
 bool lb_batch_add(struct lb_batch *batch, const struct lb_event *event)
@@ -53,22 +50,14 @@ void lb_encoder_init(struct lb_encoder *encoder, const struct lb_catalog *source
 	lb_encoder_restart(encoder);
 }
 
-void lb_encoder_forget(struct lb_encoder *encoder)
+void lb_encoder_restart(struct lb_encoder *encoder)
 {
 	lb_catalog_clear(&encoder->dictionary);
 	lb_translator_release(&encoder->translator);
-	for (enum lb_table table = 0; table < LB_TABLE_COUNT; table++) {
-		encoder->id_offset[table] += encoder->next_id[table] - 1;
+	for (enum lb_table table = 0; table < LB_TABLE_COUNT; table++)
 		encoder->next_id[table] = 1;
-	}
 	encoder->measured_strings = 1;
 	encoder->waiting_string_bytes = 0;
-}
-
-void lb_encoder_restart(struct lb_encoder *encoder)
-{
-	lb_encoder_forget(encoder);
-	memset(encoder->id_offset, 0, sizeof(encoder->id_offset));
 }
 
 void lb_encoder_release(struct lb_encoder *encoder)
@@ -76,12 +65,6 @@ void lb_encoder_release(struct lb_encoder *encoder)
 	lb_catalog_release(&encoder->dictionary);
 	lb_translator_release(&encoder->translator);
 	lb_vector_release(&encoder->column);
-}
-
-bool lb_encoder_add(struct lb_encoder *encoder, struct lb_batch *batch, struct lb_event *event)
-{
-	lb_translate_event(&encoder->translator, event);
-	return lb_batch_add(batch, event);
 }
 
 static size_t rows_waiting(const struct lb_encoder *encoder, enum lb_table table)
@@ -110,93 +93,78 @@ bool lb_encoder_has_rows(const struct lb_encoder *encoder)
 	return false;
 }
 
-static uint64_t *column_space(struct lb_encoder *encoder, size_t count, struct lb_packer *packer)
+static uint64_t *column_space(lb_column_values *column, size_t count, struct lb_packer *packer)
 {
-	if (lb_vector_reserve(&encoder->column, count))
-		return encoder->column.items;
+	if (lb_vector_reserve(column, count))
+		return column->items;
 	packer->payload.failed = true;
 	return NULL;
 }
 
-static void to_stored_ids(const struct lb_encoder *encoder, enum lb_table table, uint64_t *ids,
-			  size_t count)
+size_t lb_put_strings(struct lb_packer *packer, size_t first_id, const char *const *texts,
+		      size_t most)
 {
-	for (size_t i = 0; encoder->id_offset[table] && i < count; i++)
-		ids[i] = lb_encoder_stored_id(encoder, table, ids[i]);
-}
-
-static void put_strings(struct lb_encoder *encoder, size_t most, struct lb_packer *packer)
-{
-	size_t first = encoder->next_id[LB_TABLE_STRING], count = 0;
-	const char *const *texts = encoder->dictionary.strings.texts.items + first - 1;
+	size_t count = 0;
 
 	for (size_t size = 0; count < most && size < FULL_PAYLOAD_SIZE; count++)
 		size += strnlen(texts[count], LB_MAX_STRING_LENGTH) + 1;
-	lb_group_put(packer,
-		     &(struct lb_group){lb_table_schemas[LB_TABLE_STRING].name,
-					lb_encoder_stored_id(encoder, LB_TABLE_STRING, first),
-					count, 1});
+	lb_group_put(packer, &(struct lb_group){lb_table_schemas[LB_TABLE_STRING].name, first_id,
+						count, 1});
 	lb_column_put_strings(packer, "text", texts, count);
-	encoder->next_id[LB_TABLE_STRING] += count;
-	encoder->measured_strings = first + count;
-	encoder->waiting_string_bytes = 0;
+	return count;
 }
 
-static void put_table(struct lb_encoder *encoder, enum lb_table table, size_t count,
-		      struct lb_packer *packer)
+void lb_put_rows(struct lb_packer *packer, enum lb_table table, size_t first_id, const void *rows,
+		 size_t count, lb_column_values *column)
 {
 	const struct lb_table_schema *schema = &lb_table_schemas[table];
-	const struct lb_rows *rows = &encoder->dictionary.tables[table];
-	uint64_t *values = column_space(encoder, count, packer);
-	size_t first = encoder->next_id[table];
+	uint64_t *values = column_space(column, count, packer);
 
 	lb_group_put(packer,
-		     &(struct lb_group){schema->name, lb_encoder_stored_id(encoder, table, first),
-					count, schema->field_count});
+		     &(struct lb_group){schema->name, first_id, count, schema->field_count});
 	for (size_t i = 0; values && i < schema->field_count; i++) {
 		const struct lb_field *field = &schema->fields[i];
 
 		for (size_t row = 0; row < count; row++)
-			values[row] = lb_field_get(field, lb_rows_get(rows, first + row));
-		if (field->is_reference)
-			to_stored_ids(encoder, field->target, values, count);
+			values[row] =
+				lb_field_get(field, (const char *)rows + row * schema->row_size);
 		lb_column_put_numbers(packer, field->name, field->is_reference, values, count);
 	}
-	encoder->next_id[table] += count;
 }
 
-struct lb_label lb_encoder_put_group(struct lb_encoder *encoder, struct lb_packer *packer)
+static void put_group(struct lb_encoder *encoder, struct lb_packer *packer)
 {
+	const struct lb_catalog *dictionary = &encoder->dictionary;
 	enum lb_table table = 0;
 
 	while (table + 1 < LB_TABLE_COUNT && !rows_waiting(encoder, table))
 		table++;
 
 	size_t first = encoder->next_id[table];
-	size_t count = LB_MIN(rows_waiting(encoder, table), ROWS_PER_GROUP);
+	size_t count = LB_MIN(rows_waiting(encoder, table), LB_ROWS_PER_GROUP);
 
-	if (table == LB_TABLE_STRING)
-		put_strings(encoder, count, packer);
-	else
-		put_table(encoder, table, count, packer);
-	return (struct lb_label){
-		LB_CHUNK_ROWS,
-		lb_table_schemas[table].name,
-		{lb_encoder_stored_id(encoder, table, first),
-		 lb_encoder_stored_id(encoder, table, encoder->next_id[table] - 1)}};
+	if (table == LB_TABLE_STRING) {
+		count = lb_put_strings(packer, first, dictionary->strings.texts.items + first - 1,
+				       count);
+		encoder->measured_strings = first + count;
+		encoder->waiting_string_bytes = 0;
+	} else {
+		lb_put_rows(packer, table, first, lb_rows_get(&dictionary->tables[table], first),
+			    count, &encoder->column);
+	}
+	encoder->next_id[table] += count;
 }
 
 void lb_encoder_put_rows(struct lb_encoder *encoder, struct lb_packer *packer)
 {
 	while (lb_encoder_has_rows(encoder) && packer->payload.size < FULL_PAYLOAD_SIZE)
-		lb_encoder_put_group(encoder, packer);
+		put_group(encoder, packer);
 }
 
-void lb_encoder_put_events(struct lb_encoder *encoder, const struct lb_batch *batch,
-			   struct lb_packer *packer)
+void lb_batch_put(const struct lb_batch *batch, struct lb_packer *packer, lb_column_values *space)
 {
 	const struct lb_stream_schema *schema = &lb_stream_schemas[batch->stream];
-	uint64_t *values = column_space(encoder, batch->count, packer);
+	uint64_t *values = column_space(space, batch->count, packer);
 
 	lb_group_put(packer,
 		     &(struct lb_group){schema->name, 0, batch->count, schema->column_count});
@@ -205,8 +173,6 @@ void lb_encoder_put_events(struct lb_encoder *encoder, const struct lb_batch *ba
 
 		for (size_t row = 0; row < batch->count; row++)
 			values[row] = batch->values.items[row * schema->column_count + i];
-		if (column->type == LB_TYPE_REFERENCE)
-			to_stored_ids(encoder, column->target, values, batch->count);
 		lb_column_put_numbers(packer, column->name, column->type == LB_TYPE_REFERENCE,
 				      values, batch->count);
 	}

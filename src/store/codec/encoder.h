@@ -5,7 +5,9 @@
 #pragma once
 
 #include "model/translator.h"
-#include "store/codec/chunk.h"
+#include "store/codec/column.h"
+
+#define LB_ROWS_PER_GROUP 16384
 
 /* One stream's events that wait to be stored, in a dictionary's ids. Zero all but `stream`. */
 struct lb_batch {
@@ -18,43 +20,35 @@ struct lb_batch {
 /* False without memory. */
 bool lb_batch_add(struct lb_batch *batch, const struct lb_event *event);
 struct lb_label lb_batch_label(const struct lb_batch *batch);
+/* It must hold from 1 to LB_MAX_GROUP_ROWS events, and keeps them. `space` is for its work. */
+void lb_batch_put(const struct lb_batch *batch, struct lb_packer *packer, lb_column_values *space);
 void lb_batch_clear(struct lb_batch *batch);
 void lb_batch_release(struct lb_batch *batch);
+
+/* Each puts out one group. The first takes as many as suit a chunk, and gives their number. */
+size_t lb_put_strings(struct lb_packer *packer, size_t first_id, const char *const *texts,
+		      size_t most);
+void lb_put_rows(struct lb_packer *packer, enum lb_table table, size_t first_id, const void *rows,
+		 size_t count, lb_column_values *column);
 
 struct lb_encoder {
 	struct lb_catalog dictionary;
 	struct lb_translator translator;
-	size_t next_id[LB_TABLE_COUNT];	  /* the first row that has not been put out */
-	size_t id_offset[LB_TABLE_COUNT]; /* from an id of the dictionary to the stored one */
+	size_t next_id[LB_TABLE_COUNT]; /* the first row that has not been put out */
 	size_t measured_strings;
 	size_t waiting_string_bytes;
-	LB_VECTOR(uint64_t) column;
+	lb_column_values column;
 };
 
 /* The encoder must not move afterwards. */
 void lb_encoder_init(struct lb_encoder *encoder, const struct lb_catalog *source);
 /* Starts a new dictionary. No batch may hold events. */
 void lb_encoder_restart(struct lb_encoder *encoder);
-/* The same, but stored ids go on from the last. No rows may be waiting either. */
-void lb_encoder_forget(struct lb_encoder *encoder);
 void lb_encoder_release(struct lb_encoder *encoder);
 
-/* Adds an event to the batch, and changes its ids to the dictionary's. False without memory. */
-bool lb_encoder_add(struct lb_encoder *encoder, struct lb_batch *batch, struct lb_event *event);
 /* Roughly how many bytes the rows that wait would take, before compression. */
 size_t lb_encoder_backlog(struct lb_encoder *encoder);
-
-static inline uint64_t lb_encoder_stored_id(const struct lb_encoder *encoder, enum lb_table table,
-					    uint64_t id)
-{
-	return id ? id + encoder->id_offset[table] : 0;
-}
 
 bool lb_encoder_has_rows(const struct lb_encoder *encoder);
 /* Puts out as many of the rows that wait as suit one chunk. */
 void lb_encoder_put_rows(struct lb_encoder *encoder, struct lb_packer *packer);
-/* Puts out some of one table only, and gives a label that says which. Rows must be waiting. */
-struct lb_label lb_encoder_put_group(struct lb_encoder *encoder, struct lb_packer *packer);
-/* The batch must hold from 1 to LB_MAX_GROUP_ROWS events. It keeps them. */
-void lb_encoder_put_events(struct lb_encoder *encoder, const struct lb_batch *batch,
-			   struct lb_packer *packer);

@@ -120,6 +120,7 @@ struct saving {
 	struct lb_catalog catalog;
 	struct lb_decoder decoder;
 	LB_VECTOR(struct lb_tail_record) records; /* of one piece, newest first */
+	bool lacks_stacks;			  /* of the record in hand */
 };
 
 static void release_saving(struct saving *saving)
@@ -130,12 +131,23 @@ static void release_saving(struct saving *saving)
 	lb_vector_release(&saving->records);
 }
 
-static struct lb_error *save_event(struct lb_sink *sink, const struct lb_event *event)
+static struct lb_error *save_event(struct saving *saving, const struct lb_event *event)
 {
-	struct saving *saving = LB_CONTAINER_OF(sink, struct saving, sink);
-
 	saving->totals.events[event->stream]++;
 	return lb_sink_put(lb_snapshot_writer_sink(saving->writer), event);
+}
+
+/* Its stacks go from the segment's dictionary straight to the writer. */
+static struct lb_error *save_decoded(struct lb_sink *sink, const struct lb_event *event)
+{
+	struct saving *saving = LB_CONTAINER_OF(sink, struct saving, sink);
+	const struct lb_dictionary *dictionary = &saving->decoder.dictionary;
+
+	if (lb_dictionary_has(dictionary, LB_TABLE_STACK, event->at[LB_COL_STACK]) &&
+	    lb_dictionary_has(dictionary, LB_TABLE_STACK, event->at[LB_COL_OTHER_STACK]))
+		return save_event(saving, event);
+	saving->lacks_stacks = true;
+	return NULL;
 }
 
 static struct lb_error *save_gap(struct saving *saving, struct lb_gap gap)
@@ -146,7 +158,7 @@ static struct lb_error *save_gap(struct saving *saving, struct lb_gap gap)
 	struct lb_event event = lb_gap_event(&saving->catalog, &gap);
 
 	LB_TRY(lb_catalog_check(&saving->catalog));
-	return save_event(&saving->sink, &event);
+	return save_event(saving, &event);
 }
 
 /* A gap of which only the bounds are known. It begins no earlier than the snapshot. */
@@ -212,6 +224,7 @@ static struct lb_error *replay_record(struct saving *saving, struct replay *repl
 		replay->broken = false;
 		lb_dictionary_release(&saving->decoder.dictionary);
 		lb_catalog_clear(&saving->catalog);
+		lb_snapshot_writer_take_stacks_from(saving->writer, &saving->decoder.dictionary);
 	}
 	replay->position = record.end;
 	if (replay->broken)
@@ -225,8 +238,9 @@ static struct lb_error *replay_record(struct saving *saving, struct replay *repl
 	}
 	if (replay->skips_carried && label.kind == LB_CHUNK_CARRIED)
 		return NULL;
+	saving->lacks_stacks = false;
 	LB_TRY(lb_decoder_emit(&saving->decoder, saving->excerpt->range, &saving->sink, &left_out));
-	replay->broken = left_out > 0;
+	replay->broken = left_out > 0 || saving->lacks_stacks;
 	if (!replay->broken)
 		replay->whole_until = LB_MAX(latest_before, label.range.until);
 	return NULL;
@@ -297,11 +311,12 @@ static struct lb_error *save_added(struct saving *saving)
 	LB_CLEANUP(lb_translator_release)
 	struct lb_translator translator = {&saving->excerpt->catalog, &saving->catalog};
 
+	lb_snapshot_writer_take_stacks_from(saving->writer, NULL);
 	lb_vector_for_each(added, &saving->excerpt->added) {
 		struct lb_event event = *added;
 
 		lb_translate_event(&translator, &event);
-		LB_TRY(save_event(&saving->sink, &event));
+		LB_TRY(save_event(saving, &event));
 	}
 	return lb_catalog_check(&saving->catalog);
 }
@@ -309,12 +324,14 @@ static struct lb_error *save_added(struct saving *saving)
 struct lb_error *lb_excerpt_save(struct lb_excerpt *excerpt, int fd,
 				 struct lb_excerpt_totals *totals)
 {
-	LB_CLEANUP(release_saving) struct saving saving = {{save_event}, excerpt};
+	LB_CLEANUP(release_saving) struct saving saving = {{save_decoded}, excerpt};
 
 	lb_catalog_init(&saving.catalog);
-	saving.decoder = (struct lb_decoder){{&saving.catalog}, &excerpt->meta.notes};
+	saving.decoder =
+		(struct lb_decoder){{&saving.catalog}, &excerpt->meta.notes, .defers_stacks = true};
 	lb_excerpt_cover(excerpt, excerpt->meta.covered);
 	LB_TRY(lb_snapshot_writer_new(fd, &saving.catalog, &saving.writer));
+	lb_snapshot_writer_take_stacks_from(saving.writer, &saving.decoder.dictionary);
 	LB_TRY(lb_snapshot_writer_describe(saving.writer, &excerpt->meta));
 	lb_vector_for_each(part, &excerpt->parts)
 		LB_TRY(save_part(&saving, *part));

@@ -207,7 +207,7 @@ static struct lb_error *store_batch(struct lb_stream_ring *ring)
 		LB_TRY(append_chunk(ring, &(struct lb_label){.kind = LB_CHUNK_ROWS}));
 		lb_encoder_put_rows(&ring->encoder, packer);
 	}
-	lb_encoder_put_events(&ring->encoder, &ring->batch, packer);
+	lb_batch_put(&ring->batch, packer, &ring->encoder.column);
 	LB_TRY(append_chunk(ring, &label));
 	last_segment(ring)->range = lb_range_join(last_segment(ring)->range, label.range);
 	ring->state.latest = LB_MAX(ring->state.latest, label.range.until);

@@ -2,7 +2,7 @@
 
 #include "model/tenant.h"
 
-static bool widen(lb_container_uses *uses, lb_id container, struct lb_range range)
+bool lb_container_uses_widen(lb_container_uses *uses, lb_id container, struct lb_range range)
 {
 	if (!container)
 		return true;
@@ -19,8 +19,8 @@ static bool widen(lb_container_uses *uses, lb_id container, struct lb_range rang
 static bool widen_with_owner(lb_container_uses *uses, const struct lb_catalog *catalog,
 			     lb_id container, struct lb_range range)
 {
-	return widen(uses, container, range) &&
-	       widen(uses, lb_get_container(catalog, container)->owner, range);
+	return lb_container_uses_widen(uses, container, range) &&
+	       lb_container_uses_widen(uses, lb_get_container(catalog, container)->owner, range);
 }
 
 bool lb_container_uses_add(lb_container_uses *uses, const struct lb_catalog *catalog,
@@ -71,7 +71,7 @@ struct lb_error *lb_container_uses_decode(struct lb_cursor in, struct lb_diction
 		if (__builtin_add_overflow(range.since, lb_cursor_varint(&in), &range.until) ||
 		    in.failed)
 			return lb_error_new("the list of containers is malformed");
-		if (id != LB_ROW_MISSING && !widen(uses, id, range))
+		if (id != LB_ROW_MISSING && !lb_container_uses_widen(uses, id, range))
 			return lb_error_no_memory();
 	}
 	return lb_catalog_check(dictionary->catalog);

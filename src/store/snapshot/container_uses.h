@@ -10,6 +10,7 @@ typedef LB_VECTOR(struct lb_container_use) lb_container_uses;
 /* False without memory. */
 bool lb_container_uses_add(lb_container_uses *uses, const struct lb_catalog *catalog,
 			   const struct lb_event *event);
+bool lb_container_uses_widen(lb_container_uses *uses, lb_id container, struct lb_range range);
 void lb_container_uses_encode(const lb_container_uses *uses, size_t id_offset,
 			      struct lb_buffer *out);
 /* Fills `uses` in the ids of the dictionary's catalog. */

@@ -221,7 +221,7 @@ static bool rows_are_labelled(const struct lb_snapshot *snapshot, uint64_t last[
 
 static struct lb_error *announce_rows(struct lb_snapshot *snapshot)
 {
-	uint64_t last[LB_TABLE_COUNT] = {0};
+	uint64_t last[LB_TABLE_COUNT] = {0}, events = 0;
 
 	if (!rows_are_labelled(snapshot, last))
 		return NULL;
@@ -230,6 +230,10 @@ static struct lb_error *announce_rows(struct lb_snapshot *snapshot)
 		    !lb_vector_push(&snapshot->row_blocks[block->table], (struct row_block){block}))
 			return lb_error_no_memory();
 	LB_TRY(lb_dictionary_announce(&snapshot->decoder.dictionary, last));
+	lb_vector_for_each(block, &snapshot->file.blocks)
+		if (holds_events(block) && lb_stream_has(block->stream, LB_COL_STACK))
+			events += block->count;
+	lb_dictionary_expect(&snapshot->decoder.dictionary, events);
 	snapshot->decoder.dictionary.fetch = fetch_rows;
 	snapshot->rows_loaded = snapshot->file.blocks.count;
 	return NULL;

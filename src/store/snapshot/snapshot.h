@@ -3,6 +3,7 @@
 
 #include "model/meta.h"
 
+struct lb_dictionary;
 struct lb_snapshot_writer;
 
 /*
@@ -13,6 +14,12 @@ struct lb_snapshot_writer;
 struct lb_error *lb_snapshot_writer_new(int fd, const struct lb_catalog *catalog,
 					struct lb_snapshot_writer **writer);
 struct lb_sink *lb_snapshot_writer_sink(struct lb_snapshot_writer *writer);
+/*
+ * From now on, events' stacks are ids of this dictionary, which must have them; of the catalog
+ * again if it is NULL. That saves interning them. Call it again whenever those ids change.
+ */
+void lb_snapshot_writer_take_stacks_from(struct lb_snapshot_writer *writer,
+					 const struct lb_dictionary *dictionary);
 /* Optional. Stores an early description, which a reader uses if the end of the file is lost. */
 struct lb_error *lb_snapshot_writer_describe(struct lb_snapshot_writer *writer,
 					     const struct lb_meta *meta);
