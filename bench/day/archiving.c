@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <malloc.h>
+#include <math.h>
 #include <stdio.h>
 #include <sys/resource.h>
 
@@ -57,6 +58,21 @@ static void seal(void)
 	unlink(path);
 }
 
+/* How long it takes until the first ring begins to evict. */
+static double seconds_held(uint64_t length, enum lb_stream *shortest)
+{
+	double least = INFINITY;
+
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++) {
+		struct lb_history_use use = lb_history_use_of(history, stream);
+		double held = 7.0 / 8 * use.share / LB_MAX(use.written, 1) * length / LB_SECOND;
+
+		*shortest = held < least ? stream : *shortest;
+		least = LB_MIN(least, held);
+	}
+	return least;
+}
+
 int main(int argc, char **argv)
 {
 	uint64_t cpus = argc > 2 ? strtoull(argv[2], NULL, 10) : 64;
@@ -101,7 +117,13 @@ int main(int argc, char **argv)
 	must(lb_thin(&(struct lb_thinning){sealed, sealed_count, size / 10}, lb_open_scratch("."),
 		     &thinned));
 	thinning_time = cpu_time() - thinning_time;
-	printf("{\"files\": %zu, \"overwritten\": %" PRIu64 ", \"mib_an_hour\": %.0f, "
+
+	enum lb_stream shortest = 0;
+	double held = seconds_held(length, &shortest);
+
+	printf("{\"history_seconds\": %.0f, \"first_to_fill\": \"%s\", ", held,
+	       lb_stream_schemas[shortest].name);
+	printf("\"files\": %zu, \"overwritten\": %" PRIu64 ", \"mib_an_hour\": %.0f, "
 	       "\"sealing_percent\": %.4f, \"thinning_percent\": %.4f, \"extra_bytes\": %ld}\n",
 	       sealed_count, overwritten, (double)size / LB_MIB * LB_HOUR / length,
 	       100.0 * sealing_time / (cpus * length), 100.0 * thinning_time / (cpus * length),

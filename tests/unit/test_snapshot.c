@@ -491,7 +491,42 @@ static void a_later_version_and_a_full_disk_are_named(void **state)
 	assert_fails(lb_snapshot_writer_new(full, &contents.catalog, &writer), "no space left");
 }
 
-/* So many containers fill the dictionary, and then the list that a writer keeps of them. */
+/* As on a busy host, in no order, and through a catalog that is cleared meanwhile. */
+static void half_a_million_stack_rows_are_stored_once(void **state)
+{
+	enum {
+		STACKS = 5000,
+		DEPTH = 100
+	};
+	LB_CLEANUP(lb_catalog_release) struct lb_catalog catalog;
+	LB_OWNED(lb_snapshot_writer) writer = NULL;
+	LB_AUTOCLOSE int fd = new_file();
+	uint64_t sizes[2];
+
+	lb_catalog_init(&catalog);
+	assert_ok(lb_snapshot_writer_new(fd, &catalog, &writer));
+	for (size_t round = 0; round < LB_COUNT(sizes); round++) {
+		for (uint64_t i = 0; i < STACKS; i++) {
+			lb_id stack = 0;
+
+			lb_catalog_clear(&catalog);
+			for (uint64_t depth = 0, seed = i; depth < DEPTH; depth++) {
+				struct lb_frame frame = {1 + random_below(&seed, 50000)};
+
+				stack = lb_add_stack(
+					&catalog,
+					(struct lb_stack){stack, lb_add_frame(&catalog, frame)});
+			}
+			assert_ok(lb_sink_put(
+				lb_snapshot_writer_sink(writer),
+				&(struct lb_event){LB_STREAM_CPU, .at[LB_COL_STACK] = stack}));
+		}
+		sizes[round] = lb_snapshot_writer_size(writer);
+	}
+	assert_true(sizes[1] - sizes[0] < sizes[0] / 2);
+}
+
+/* So many containers fill the writer's budget, and then the list that a writer keeps of them. */
 static void what_is_too_much_for_one_snapshot_becomes_several(void **state)
 {
 	enum {
@@ -545,6 +580,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_stream_round_trips_across_clearings),
+		cmocka_unit_test(half_a_million_stack_rows_are_stored_once),
 		cmocka_unit_test(a_window_is_read_through_the_index),
 		cmocka_unit_test(a_scan_follows_a_cleared_catalog),
 		cmocka_unit_test(containers_are_listed_even_in_a_cut_file),
