@@ -69,6 +69,11 @@ def test_what_a_killed_recorder_had_is_archived_once(lives):
         assert counted(lives.taken_over, stream) == counted([recovered], stream), stream
 
 
+def test_only_a_killed_recorders_last_file_warns_of_waits_that_had_not_ended(lives):
+    assert [file for file in archived(lives.recorder)
+            if "had not ended" in str(info(file))] == lives.taken_over[-1:]
+
+
 def test_a_stop_leaves_nothing_to_seal(lives):
     lives.recorder.ask("recover", "-o", path := lives.recorder.parent / "last.lbk")
     [last] = archived(lives.recorder)[len(lives.taken_over):]

@@ -99,6 +99,9 @@ static struct lb_error *recover(int fd, const lb_archive_files *archived,
 		LB_TRY(recover_stream_ring(&file, i, &state, &sealed, excerpt));
 	if (file.read_error)
 		lb_excerpt_note_unread(excerpt);
+	if (archived && excerpt->meta.streams & LB_STREAM_BIT(LB_STREAM_WAIT))
+		lb_note(&notes, "the recorder was cut off, so waits and spans that began in its "
+				"last minutes and had not ended are missing");
 	lb_notes_add_all(&excerpt->meta.notes, &notes);
 	*result = LB_STEAL(excerpt);
 	return NULL;
