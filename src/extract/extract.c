@@ -46,6 +46,16 @@ static void forget_arguments(struct lb_meta *meta)
 			*strchrnul(property->value, ' ') = '\0';
 }
 
+static const char *part_taken(struct lb_input *input)
+{
+	struct lb_filter beyond_containers = *lb_input_filter(input);
+
+	beyond_containers.containers.count = 0;
+	if (lb_filter_is_about_tasks(&beyond_containers))
+		return "some tasks";
+	return lb_meta_get(lb_input_meta(input), LB_PARTIAL_PROPERTY) ?: LB_WHOLE_CONTAINERS;
+}
+
 static struct lb_error *describe(struct lb_input *input, const struct lb_tenant *tenant,
 				 uint32_t streams, struct lb_meta *meta)
 {
@@ -57,7 +67,7 @@ static struct lb_error *describe(struct lb_input *input, const struct lb_tenant 
 		forget_arguments(meta);
 	if (lb_meta_get(meta, LB_THINNED_PROPERTY) &&
 	    lb_filter_is_about_tasks(lb_input_filter(input)))
-		LB_TRY(lb_meta_set(meta, LB_PARTIAL_PROPERTY, "some tasks"));
+		LB_TRY(lb_meta_set(meta, LB_PARTIAL_PROPERTY, "%s", part_taken(input)));
 	meta->covered = lb_input_range(input);
 	meta->streams &= streams | LB_GAP_BIT;
 	if (!lb_range_holds(lb_input_asked_range(input), meta->trigger.time))

@@ -12,6 +12,7 @@
 #define LB_WHOLE_PROPERTY "thinned_whole"
 /* Present in a thinned recording's extract that has only some of its tasks. */
 #define LB_PARTIAL_PROPERTY "thinned_part"
+#define LB_WHOLE_CONTAINERS "whole containers" /* its value, where they lack no task */
 
 /* These are not for people to read, nor to be copied from one description to another's time. */
 static inline bool lb_is_thinning_property(const char *key)

@@ -121,6 +121,27 @@ static void measure_thinning(struct lb_member *member)
 		member->standing = is_thinned ? LB_THINNED_PART : LB_WHOLE_PART;
 	else
 		member->standing = is_thinned ? LB_THINNED : LB_WHOLE;
+	member->has_whole_containers =
+		is_thinned && !member->damaged &&
+		strcmp(lb_meta_get(meta, LB_PARTIAL_PROPERTY) ?: "", LB_WHOLE_CONTAINERS) == 0;
+}
+
+static struct lb_error *identify_tenant(const struct lb_catalog *catalog, struct lb_member *member)
+{
+	LB_CLEANUP(lb_map_release) struct lb_map outermost = {0};
+	const struct lb_container_use *uses;
+	size_t count;
+
+	LB_TRY(lb_input_file_containers(&member->file, &uses, &count));
+	for (size_t i = 0; i < count; i++) {
+		const struct lb_container *row = lb_get_container(catalog, uses[i].container);
+
+		if (!row->owner && !lb_map_put(&outermost, row->cgroup ?: row->name, true))
+			return lb_error_no_memory();
+	}
+	lb_map_for_each(entry, &outermost)
+		member->tenant += lb_hash_u64(entry->key);
+	return NULL;
 }
 
 static struct lb_error *add_member(struct lb_members *members, struct survey *survey,
@@ -142,6 +163,8 @@ static struct lb_error *add_member(struct lb_members *members, struct survey *su
 			lb_hash_bytes(boot, strlen(boot)) ^ lb_hash_bytes(host, strlen(host));
 	measure(member);
 	measure_thinning(member);
+	if (member->of_tenant && !is_alone(members, member))
+		LB_TRY(identify_tenant(members->catalog, member));
 	survey->in_cycles += lb_meta_get(meta, LB_PROPERTY_CPU_UNIT) != NULL;
 	if (!lb_same_recorder_add(&survey->recorders, meta,
 				  lb_add_string(members->catalog, host)) ||
@@ -280,6 +303,8 @@ static bool gives_way(const struct lb_member *member, const struct lb_member *ot
 	if (member->origin != other->origin ||
 	    !lb_range_overlap(member->covered, other->speaks_for))
 		return false;
+	if (other->has_whole_containers && member->standing == LB_WHOLE_PART)
+		return member->tenant && member->tenant == other->tenant;
 	if (other->standing != LB_THINNED)
 		return other->standing == LB_WHOLE && member->standing == LB_THINNED_PART;
 	if (member->standing != LB_THINNED)

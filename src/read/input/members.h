@@ -35,6 +35,8 @@ struct lb_member {
 	bool may_repeat; /* others of its origin may hold the same events */
 	bool has_sequel; /* a later one of its archive has what was ongoing at its end */
 	bool of_tenant;
+	uint64_t tenant;	   /* of such an extract: a hash of its outermost containers */
+	bool has_whole_containers; /* though it is a thinned part */
 	enum lb_standing standing;
 	uint32_t streams;
 
