@@ -1,4 +1,7 @@
-/* Thins snapshots of one recorder to standard output. Usage: thin BYTES FILE... */
+/*
+ * Thins snapshots of one recorder to standard output.
+ * Usage: thin BYTES FILE... [-- NEIGHBOUR...]
+ */
 #include <fcntl.h>
 #include <stdio.h>
 
@@ -18,7 +21,15 @@ int main(int argc, char **argv)
 	}
 	thinning.size = strtoull(argv[1], NULL, 10);
 	for (int i = 2; i < argc; i++) {
-		if ((inputs[thinning.input_count++] = open(argv[i], O_RDONLY | O_CLOEXEC)) < 0) {
+		size_t *count =
+			thinning.neighbours ? &thinning.neighbour_count : &thinning.input_count;
+
+		if (strcmp(argv[i], "--") == 0) {
+			thinning.neighbours = inputs + i - 1;
+			continue;
+		}
+		++*count;
+		if ((inputs[i - 2] = open(argv[i], O_RDONLY | O_CLOEXEC)) < 0) {
 			perror(argv[i]);
 			return 1;
 		}

@@ -137,6 +137,59 @@ def test_so_are_those_around_a_trigger(tmp_path):
     assert between(after, 28, 31) == between(before, 28, 31) and len(after) < len(before) / 2
 
 
+@pytest.mark.parametrize("trigger, since, until", [(-0.25, 0, 0.75), (300.5, 298.5, 300)])
+def test_so_are_those_around_a_trigger_in_the_next_file_or_the_last(tmp_path, trigger, since,
+                                                                    until):
+    scene = Scene(300)
+    scene.run(scene.thread("shop", 10), 0, 300, "serve")
+    whole = scene.save(tmp_path / "whole.lbk")
+    neighbour = Scene(1, triggers=at(trigger)).save(tmp_path / "neighbour.lbk")
+    thinned = thin(whole.stat().st_size - 1, tmp_path / "thinned.lbk", whole, "--", neighbour)
+    before, after = events(whole, "cpu"), events(thinned, "cpu")
+    assert between(after, since, until) == between(before, since, until)
+    assert len(after) < len(before) * 0.9
+
+
+@pytest.fixture(scope="module")
+def storm(tmp_path_factory):
+    """Its scripts fail all the time, its server now and then, and its flushes have no bytes."""
+    scene, chance = Scene(600), random.Random(1)
+    task = scene.thread("shop", 10)
+    for number in range(6000):
+        time = number * 100 * MS + chance.randrange(MS)
+        is_flush = chance.random() < 0.1
+        scene.event("disk", time, task=task, device="sda", direction=1,
+                    weight=0 if is_flush else chance.randrange(2**20, 2**24),
+                    operations=chance.randrange(100, 200) if is_flush else 10,
+                    latency=chance.randrange(MS, 2 * MS) * (100 if is_flush else 1), longest=MS)
+        scene.event("process", time, task=task, weight=1, kind=1, signal=ABSENT,
+                    name="grep" if number % 300 else "server", status=1 + number % 2,
+                    parent=chance.randrange(2**20))
+    for number in range(10):
+        scene.event("lifecycle", number * 60 * SECOND, task=task, kind=0)
+    directory = tmp_path_factory.mktemp("storm")
+    whole = scene.save(directory / "whole.lbk")
+    return whole, thin(whole.stat().st_size / 10, directory / "thinned.lbk", whole)
+
+
+def test_a_flood_of_failures_costs_no_rare_one_and_keeps_its_count(storm):
+    whole, thinned = (events(path, "process") for path in storm)
+    assert len(thinned) < len(whole) / 3
+    assert [row for row in thinned if row["name"] == "server"] == \
+        [row for row in whole if row["name"] == "server"] != []
+    assert sums(thinned, lambda row: row["status"]) == \
+        pytest.approx(sums(whole, lambda row: row["status"]), rel=0.02)
+    assert events(storm[1], "lifecycle") == events(storm[0], "lifecycle") != []
+
+
+def test_a_disk_keeps_its_operations_and_latency_as_well_as_its_bytes(storm):
+    whole, thinned = (events(path, "disk") for path in storm)
+    assert len(thinned) < len(whole) / 3
+    for column in "weight", "operations", "latency":
+        assert sum(row[column] for row in thinned) == pytest.approx(
+            sum(row[column] for row in whole), rel=0.25)
+
+
 def test_spans_cannot_stand_for_others_so_their_loss_is_counted(host):
     lost = [gap["count"] for gap in events(host[1], "gap") if gap["reason"] == "thinned"]
     assert lost and len(events(host[1], "mark")) + sum(lost) == len(events(host[0], "mark"))
@@ -217,6 +270,19 @@ def test_a_part_of_a_thinned_file_hides_nothing(host, tmp_path, cut):
     assert folded(thinned, tmp_path / "cut.lbk") == folded(thinned)
 
 
+def test_a_tenants_thinned_and_whole_extracts_count_once(host, tmp_path):
+    def cut(name, source, *options):
+        lookback("extract", source, "--container", *options, "-o", tmp_path / name)
+        return tmp_path / name
+    whole, thinned = cut("whole", host[0], "loud"), cut("thinned", host[1], "loud")
+    assert folded(whole, thinned) == folded(thinned)
+    quiet = cut("quiet", host[0], "quiet")
+    assert sum(folded(quiet, thinned).values()) == \
+        sum(folded(quiet).values()) + sum(folded(thinned).values())
+    thread = cut("thread", host[1], "loud", "--tid", "11")
+    assert folded(whole, thread, "--tid", "12") == folded(whole, "--tid", "12")
+
+
 def test_damage_costs_only_itself_and_becomes_a_gap(host, tmp_path):
     content = bytearray(host[0].read_bytes())
     content[len(content) // 4] ^= 1
@@ -262,6 +328,20 @@ def test_censuses_stay_or_go_whole_and_the_last_stays(tmp_path):
     assert count % 100 == 0 and 100 <= count < 4000
     last = [events(path, "memory", "--since", at(2880)) for path in (thinned, whole)]
     assert last[0] == last[1] != []
+
+
+def test_no_process_outlives_its_end_however_far_censuses_are_thinned(tmp_path):
+    scene = Scene(600)
+    for pid in range(10, 110):
+        task = scene.thread("shop", pid)
+        for number in range(30):
+            scene.event("memory", pid * SECOND, task=task, stack=scene.stack(f"f{number}"),
+                        weight=scene.chance.randrange(1, 2**30))
+        scene.event("memory", pid * SECOND + MS, task=task)
+    whole = scene.save(tmp_path / "whole.lbk")
+    thinned = thin(whole.stat().st_size / 4, tmp_path / "thinned.lbk", whole)
+    assert events(thinned, "memory", "--since", at(120)) == []
+    assert events(thinned, "memory", "--until", at(50)) != []
 
 
 def test_a_simulated_archive_explains_its_incidents(tmp_path):

@@ -228,6 +228,25 @@ static struct lb_error *open_inputs(int directory_fd, const struct lb_archive_fi
 	return NULL;
 }
 
+/* One that cannot be opened costs only some detail. */
+static void open_neighbours(const lb_archive_files *files, int directory_fd,
+			    struct lb_archive_step step, struct inputs *neighbours)
+{
+	const size_t sides[] = {step.first - 1, step.first + step.count};
+
+	for (size_t i = 0; i < LB_COUNT(sides); i++) {
+		if (sides[i] >= files->count ||
+		    files->items[sides[i]].recorder != files->items[step.first].recorder)
+			continue;
+
+		int fd = lb_open_at(directory_fd, lb_archive_name(&files->items[sides[i]]).text,
+				    O_RDONLY | O_NOFOLLOW);
+
+		if (fd >= 0)
+			neighbours->fds[neighbours->count++] = fd;
+	}
+}
+
 static struct lb_archive_file joined(const struct lb_archive_file *files, size_t count)
 {
 	struct lb_archive_file all = files[0];
@@ -247,7 +266,7 @@ static struct lb_error *rewrite(struct lb_archive *archive, int directory_fd,
 {
 	const struct lb_archive_file *files = &archive->files.items[step.first];
 	struct lb_archive_file result = joined(files, step.count);
-	LB_CLEANUP(close_inputs) struct inputs inputs = {0};
+	LB_CLEANUP(close_inputs) struct inputs inputs = {0}, neighbours = {0};
 	LB_OWNED(lb_atomic_file) file = NULL;
 	struct lb_thinned thinned;
 	LB_AUTOFREE char *path = path_of(archive, &result);
@@ -256,11 +275,14 @@ static struct lb_error *rewrite(struct lb_archive *archive, int directory_fd,
 		return lb_error_no_memory();
 	LB_TRY(open_inputs(directory_fd, files, step.count, &inputs));
 	LB_TRY(lb_atomic_file_open(path, &file));
+	open_neighbours(&archive->files, directory_fd, step, &neighbours);
 
 	struct lb_thinning thinning = {
 		.inputs = inputs.fds,
 		.input_count = inputs.count,
 		.size = step.size,
+		.neighbours = neighbours.fds,
+		.neighbour_count = neighbours.count,
 		.cancelled = &archive->is_cancelled,
 		.notes = &archive->notes,
 	};

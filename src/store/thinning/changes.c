@@ -84,9 +84,14 @@ void lb_changes_watch(struct lb_changes *changes, const float (*slots)[LB_SIGNAL
 	}
 }
 
+struct lb_range lb_changes_around(struct lb_range range)
+{
+	return lb_range_widen(range, BEFORE, AFTER);
+}
+
 void lb_changes_mark(struct lb_changes *changes, struct lb_range range, float score)
 {
-	lb_changes_add(changes, (struct lb_stretch){lb_range_widen(range, BEFORE, AFTER), score});
+	lb_changes_add(changes, (struct lb_stretch){lb_changes_around(range), score});
 }
 
 void lb_changes_add(struct lb_changes *changes, struct lb_stretch stretch)

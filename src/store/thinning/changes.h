@@ -47,6 +47,8 @@ void lb_changes_mark(struct lb_changes *changes, struct lb_range range, float sc
 void lb_changes_add(struct lb_changes *changes, struct lb_stretch stretch);
 /* Keeps the highest scores that fit in `time`, and at least one. */
 void lb_changes_choose(struct lb_changes *changes, uint64_t time);
+/* The time that is left whole for a change in `range`. */
+struct lb_range lb_changes_around(struct lb_range range);
 
 /* After lb_changes_choose(). */
 static inline bool lb_changes_meet(const struct lb_changes *changes, uint64_t time)

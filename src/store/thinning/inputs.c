@@ -87,6 +87,15 @@ struct lb_error *lb_thin_inputs_walk(struct lb_thin_inputs *inputs, struct lb_no
 	return NULL;
 }
 
+struct lb_error *lb_thin_inputs_walk_neighbours(struct lb_thin_inputs *inputs,
+						struct lb_error *(*visit)(void *context),
+						void *context)
+{
+	for (size_t i = 0; i < inputs->thinning->neighbour_count; i++)
+		LB_TRY(walk_file(inputs, inputs->thinning->neighbours[i], NULL, visit, context));
+	return NULL;
+}
+
 struct lb_error *lb_thin_inputs_put(struct lb_thin_inputs *inputs, const struct lb_event *event,
 				    struct lb_sink *sink)
 {

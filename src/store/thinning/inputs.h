@@ -30,6 +30,9 @@ struct lb_thin_inputs {
 /* Calls `visit` for each snapshot. What is no snapshot at all is left out, with a note. */
 struct lb_error *lb_thin_inputs_walk(struct lb_thin_inputs *inputs, struct lb_notes *notes,
 				     struct lb_error *(*visit)(void *context), void *context);
+struct lb_error *lb_thin_inputs_walk_neighbours(struct lb_thin_inputs *inputs,
+						struct lb_error *(*visit)(void *context),
+						void *context);
 /*
  * Scans the snapshot being visited, without what a later input has in a fuller version. Unless
  * `keeps_ids`, the catalog may be cleared between any two events. Stacks are deferred.

@@ -18,9 +18,9 @@ static const float row_sizes[LB_TABLE_COUNT] = {
 	[LB_TABLE_STACK] = 2.3, [LB_TABLE_CONTAINER] = 10, [LB_TABLE_TASK] = 7,
 };
 #define BYTES_PER_LETTER 0.25
-#define GUESSED_ROW_GROWTH 1.5	      /* for each event, from the inputs to the result */
-#define ROWS_BEFORE_FORGETTING 330000 /* about what a writer's dictionary holds */
-#define BYTES_PER_DEPTH 0.4	      /* sparser events have less in common with their neighbours */
+#define GUESSED_ROW_GROWTH 1.5	       /* for each event, from the inputs to the result */
+#define ROWS_BEFORE_FORGETTING 1100000 /* about what a writer remembers */
+#define BYTES_PER_DEPTH 0.4 /* sparser events have less in common with their neighbours */
 #define SPARSEST_DEPTH 6
 #define OVERHEAD (2 * LB_KIB) /* descriptions, labels and the index */
 #define CPU_FAVOUR 3	      /* its samples spread over far more stacks than waits do */
@@ -29,9 +29,8 @@ static const float row_sizes[LB_TABLE_COUNT] = {
 
 /* What a class gets of its tenant's space, beside the streams' shares of the history. */
 static const unsigned rare_shares[] = {
-	[LB_CLASS_AT_EDGE - LB_STREAM_COUNT] = 30,
-	[LB_CLASS_UNUSUAL - LB_STREAM_COUNT] = 80,
-	[LB_CLASS_IN_STRETCH - LB_STREAM_COUNT] = 250,
+	[LB_CLASS_AT_EDGE - LB_STREAM_COUNT] = 30,     [LB_CLASS_UNUSUAL - LB_STREAM_COUNT] = 80,
+	[LB_CLASS_IN_STRETCH - LB_STREAM_COUNT] = 250, [LB_CLASS_FAILED - LB_STREAM_COUNT] = 500,
 	[LB_CLASS_VITAL - LB_STREAM_COUNT] = 1000,
 };
 
@@ -205,10 +204,9 @@ static struct lb_error *cost_event(struct lb_sink *sink, const struct lb_event *
 
 	LB_TRY(lb_survey_judge(costing->survey, event, &verdict));
 
-	double worth =
-		schema->thinning == LB_THIN_CENSUSES || !verdict.site->events
-			? 1
-			: lb_thin_weight(event) * (verdict.site->events / verdict.site->weight);
+	double worth = schema->thinning == LB_THIN_CENSUSES || !verdict.site->events
+			       ? 1
+			       : lb_thin_worth(verdict.site, event);
 	unsigned depth =
 		whole_log2(worth * 0x1p32 / ((lb_next_random(&costing->random) >> 32) + 1));
 

@@ -19,6 +19,9 @@ struct lb_thinning {
 	uint64_t size; /* to aim for. If all fits, the inputs are only joined. */
 
 	/* The rest is optional. */
+	/* The files on either side, whose triggers may reach into this time. */
+	const int *neighbours;
+	size_t neighbour_count;
 	const atomic_bool *cancelled; /* ends it soon, with ECANCELED */
 	struct lb_notes *notes;	      /* of damage in the inputs, which also becomes a gap */
 };

@@ -49,6 +49,10 @@ static struct lb_error *sample(struct lb_thin_sampler *sampler, const struct lb_
 	uint64_t weight = lb_thin_weight(event), threshold = threshold_at(verdict->site, one_in);
 	bool is_counted = sampler->counted_streams & LB_STREAM_BIT(event->stream);
 
+	/* A flush has no bytes, and a slow request may have few. */
+	if (verdict->site->operations > 0)
+		threshold =
+			fmin(ceil(weight * one_in / lb_thin_worth(verdict->site, event)), HEAVIEST);
 	/* What has a count is either whole, or stands for at least two. */
 	if (weight >= threshold || (is_counted && weight > threshold / 2))
 		return keep(sampler, event);
@@ -117,6 +121,11 @@ static struct lb_error *thin_census(struct lb_thin_sampler *sampler, const struc
 		lb_hash_pair(lb_hash_pair(event->stream, pid), identity ? event->at[identity] : 0);
 	uint64_t time = event->at[LB_COL_TIME], kept = lb_map_get(&sampler->censuses, key);
 
+	/* Without its end, a process would seem to go on holding what it last had. */
+	if (lb_stream_schemas[event->stream].is_census && !event->at[LB_COL_WEIGHT]) {
+		lb_map_remove(&sampler->censuses, key);
+		return keep(sampler, event);
+	}
 	if (step && kept && kept != time && kept / step == time / step)
 		return NULL;
 	if (!kept && sampler->censuses.count == MAX_CENSUSES)

@@ -15,6 +15,7 @@
 #define VOTE_SLOTS (1 << 18)
 #define MAX_VOTES 0xfffffu
 #define FEW_OCCASIONS 4
+#define FEW_FAILURES 64
 #define USUAL_SHARE 0.9
 /* How much makes one count of a signal. */
 #define WAITING_PER_COUNT (20 * LB_MILLISECOND)
@@ -66,7 +67,8 @@ static bool tells_sites_apart(enum lb_stream stream, enum lb_column column)
 		       column == LB_COL_MARK_KIND;
 	case LB_THIN_SUMS:
 		return lb_column_schemas[column].type == LB_TYPE_CHOICE || column == LB_COL_NAME ||
-		       column == LB_COL_DEVICE || column == LB_COL_TARGET;
+		       column == LB_COL_DEVICE || column == LB_COL_TARGET ||
+		       column == LB_COL_STATUS || column == LB_COL_SIGNAL;
 	case LB_THIN_CENSUSES:
 		return column == LB_COL_TASK || (column && column == schema->identity);
 	case LB_THIN_READINGS:
@@ -209,6 +211,8 @@ static void count_at_site(struct lb_site *site, const struct lb_event *event, ui
 	site->earliest = site->events ? LB_MIN(site->earliest, end) : end;
 	site->least_weight = site->events++ ? LB_MIN(site->least_weight, weight) : weight;
 	site->weight += weight;
+	site->operations += event->at[LB_COL_OPERATIONS];
+	site->latency += event->at[LB_COL_LATENCY];
 	site->latest = LB_MAX(site->latest, end);
 	if (length)
 		site->lengths[63 - __builtin_clzll(length)] += count;
@@ -403,17 +407,31 @@ static double size_of_rows(const struct lb_survey *survey, const struct visit *v
 	return (double)bytes / events;
 }
 
-static void mark_for_all(struct lb_survey *survey, uint64_t trigger)
+static void mark_triggers(struct lb_survey *survey, const struct lb_meta *meta)
 {
-	lb_vector_for_each(tenant, &survey->tenants)
-		lb_changes_mark(&(*tenant)->changes, (struct lb_range){trigger, trigger},
-				LB_SCORE_OF_TRIGGER);
+	char *triggers = (char *)(lb_meta_get(meta, LB_TRIGGERS_PROPERTY) ?: "");
+
+	for (uint64_t time; (time = strtoull(triggers, &triggers, 10));) {
+		struct lb_range moment = {time, time};
+
+		if (!lb_ranges_overlap(lb_changes_around(moment), survey->covered))
+			continue;
+		lb_vector_for_each(tenant, &survey->tenants)
+			lb_changes_mark(&(*tenant)->changes, moment, LB_SCORE_OF_TRIGGER);
+	}
+}
+
+static struct lb_error *mark_neighbours_triggers(void *context)
+{
+	struct lb_survey *survey = context;
+
+	mark_triggers(survey, lb_snapshot_meta(survey->inputs->snapshot));
+	return NULL;
 }
 
 struct lb_error *lb_survey_run(struct lb_survey *survey, const struct lb_meta *joined)
 {
 	struct visit visit = {survey};
-	char *triggers = (char *)(lb_meta_get(joined, LB_TRIGGERS_PROPERTY) ?: "");
 
 	if (!(survey->votes = calloc(VOTE_SLOTS, sizeof(*survey->votes))))
 		return lb_error_no_memory();
@@ -429,14 +447,18 @@ struct lb_error *lb_survey_run(struct lb_survey *survey, const struct lb_meta *j
 	survey->row_size = size_of_rows(survey, &visit);
 	lb_map_for_each(entry, &survey->sites)
 		settle_site(entry->pointer);
-	for (uint64_t time; (time = strtoull(triggers, &triggers, 10));)
-		mark_for_all(survey, time);
-	return NULL;
+	mark_triggers(survey, joined);
+	return lb_thin_inputs_walk_neighbours(survey->inputs, mark_neighbours_triggers, survey);
 }
 
-static bool failed(uint64_t status_or_signal)
+static bool is_failure(uint64_t status_or_signal)
 {
 	return status_or_signal && status_or_signal != LB_ABSENT;
+}
+
+static bool has_failed(const struct lb_event *event)
+{
+	return is_failure(event->at[LB_COL_STATUS]) || is_failure(event->at[LB_COL_SIGNAL]);
 }
 
 static bool is_unusual(const struct lb_survey *survey, const struct lb_site *site,
@@ -448,8 +470,7 @@ static bool is_unusual(const struct lb_survey *survey, const struct lb_site *sit
 	if (event->at[LB_COL_STANDS_FOR] > 1 || lb_stream_schemas[event->stream].is_readings)
 		return false;
 	return (site->occasions <= FEW_OCCASIONS && survey->recipes[event->stream].count) ||
-	       length_of(survey, event) > site->usual_length || failed(event->at[LB_COL_STATUS]) ||
-	       failed(event->at[LB_COL_SIGNAL]);
+	       length_of(survey, event) > site->usual_length || has_failed(event);
 }
 
 struct lb_error *lb_survey_judge(struct lb_survey *survey, const struct lb_event *event,
@@ -465,6 +486,8 @@ struct lb_error *lb_survey_judge(struct lb_survey *survey, const struct lb_event
 	if (lb_stream_schemas[event->stream].thinning == LB_THIN_LAST ||
 	    is_death_or_trigger(survey, event))
 		verdict->kind = LB_CLASS_VITAL;
+	else if (has_failed(event) && site->events <= FEW_FAILURES)
+		verdict->kind = LB_CLASS_FAILED;
 	else if (is_unusual(survey, site, event))
 		verdict->kind = LB_CLASS_UNUSUAL;
 	else if (event->at[LB_COL_ONGOING] || (since < survey->covered.since && until > since))

@@ -16,7 +16,8 @@ enum lb_event_class {
 	LB_CLASS_AT_EDGE = LB_STREAM_COUNT, /* it goes on from an earlier file, or into a later */
 	LB_CLASS_UNUSUAL,
 	LB_CLASS_IN_STRETCH, /* around a trigger or a sharp change */
-	LB_CLASS_VITAL,	     /* deaths, triggers, and the streams that go last */
+	LB_CLASS_FAILED, /* an exit with a status or by a signal, of which there are few alike */
+	LB_CLASS_VITAL,	 /* deaths, triggers, and the streams that go last */
 	LB_CLASS_COUNT
 };
 
@@ -27,7 +28,7 @@ enum lb_event_class {
 struct lb_site {
 	uint64_t key;
 	uint64_t events;
-	double weight;
+	double weight, operations, latency;
 	uint64_t least_weight;
 	uint64_t earliest, latest; /* of their ends */
 	uint64_t occasions;	   /* roughly, the seconds in which it had events */
@@ -101,4 +102,16 @@ static inline uint64_t lb_thin_weight(const struct lb_event *event)
 	return event->at[LB_COL_DURATION] && lb_stream_has(event->stream, LB_COL_WEIGHT)
 		       ? event->at[LB_COL_DURATION]
 		       : 1;
+}
+
+/* How many of its site's usual events it is worth, by whichever sum it adds most to. */
+static inline double lb_thin_worth(const struct lb_site *site, const struct lb_event *event)
+{
+	double part = lb_thin_weight(event) / site->weight;
+
+	if (site->operations > 0)
+		part = LB_MAX(part, event->at[LB_COL_OPERATIONS] / site->operations);
+	if (site->latency > 0)
+		part = LB_MAX(part, event->at[LB_COL_LATENCY] / site->latency);
+	return part * site->events;
 }
