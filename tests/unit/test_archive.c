@@ -279,6 +279,8 @@ struct tally {
 	struct lb_sink sink;
 	LB_VECTOR(uint64_t) serials;
 	uint64_t weight, gaps, damaged, thinned;
+	uint64_t gaps_in_samples;
+	const struct lb_catalog *catalog;
 };
 
 static void release_tally(struct tally *tally)
@@ -291,8 +293,11 @@ static void release_tally(struct tally *tally)
 static struct lb_error *count_event(struct lb_sink *sink, const struct lb_event *event)
 {
 	struct tally *tally = LB_CONTAINER_OF(sink, struct tally, sink);
+	enum lb_stream lost =
+		lb_stream_named(lb_get_string(tally->catalog, event->at[LB_COL_LOST_STREAM]));
 
 	tally->gaps += event->stream == LB_STREAM_GAP;
+	tally->gaps_in_samples += lost == LB_STREAM_CPU;
 	tally->weight += event->at[LB_COL_WEIGHT];
 	if (event->stream != LB_STREAM_GAP && !event->at[LB_COL_WEIGHT])
 		assert_true(lb_vector_push(&tally->serials,
@@ -306,6 +311,7 @@ static void count_file(struct tally *tally, int fd, uint32_t streams)
 	LB_OWNED(lb_snapshot) snapshot = NULL;
 
 	lb_catalog_init(&catalog);
+	tally->catalog = &catalog;
 
 	LB_OWNED(lb_error)
 	error = lb_snapshot_open_part(fd, 0, lseek(fd, 0, SEEK_END), &catalog, NULL, &snapshot);
@@ -313,6 +319,7 @@ static void count_file(struct tally *tally, int fd, uint32_t streams)
 	if (!error)
 		assert_ok(lb_snapshot_scan(snapshot, streams, LB_ALL_TIME, &tally->sink));
 	tally->damaged += error || lb_snapshot_damaged(snapshot);
+	tally->catalog = NULL;
 }
 
 static int compare_numbers(const void *left, const void *right)
@@ -593,7 +600,8 @@ static void assert_unbroken(const struct tally *tally, const uint64_t *safe, uin
 	const uint64_t *serials = tally->serials.items;
 	uint64_t reached[KILLS] = {0};
 
-	assert_int_equal(tally->gaps + tally->damaged, 0);
+	/* On a busy machine the samples, which only fill the space, can outrun the sealing. */
+	assert_int_equal(tally->gaps - tally->gaps_in_samples + tally->damaged, 0);
 	for (size_t i = 0; i < tally->serials.count; i++) {
 		if (i && serials[i] != serials[i - 1] + 1) {
 			assert_true(serials[i] > serials[i - 1]);
