@@ -1,34 +1,31 @@
-"""The demo's service: prices 100 orders a second, and keeps each in redis."""
+"""The demo's service: prices each order, and adds it to a journal that it shares with batch."""
+import fcntl
 import json
+import signal
 import socket
 import sys
-import time
-import zlib
+from typing import TextIO
 
 
 def price_order() -> str:
-    return json.dumps(sorted((i * 7919 % 1000, i / 7) for i in range(200)))
+    return json.dumps(sorted((i * 7919 % 1000, i / 7) for i in range(3000)))
 
 
-def fingerprint(order: str) -> int:
-    return zlib.crc32(zlib.compress(order.encode()))
+def record_order(journal: TextIO, order: str) -> None:
+    fcntl.flock(journal, fcntl.LOCK_EX)
+    print(order[:60], file=journal, flush=True)
+    fcntl.flock(journal, fcntl.LOCK_UN)
 
 
-def store_order(cache: socket.socket, key: int) -> None:
-    cache.sendall(b"ZADD orders 1 %d\r\n" % key)
-    cache.recv(100)
-
-
-def main(address: str, seconds: float) -> None:
-    cache = socket.socket(socket.AF_UNIX)
-    end = time.monotonic() + seconds
-    while cache.connect_ex(address) and time.monotonic() < end:
-        time.sleep(0.01)
-    while (start := time.monotonic()) < end:
-        while time.monotonic() < start + 0.004:
-            store_order(cache, fingerprint(price_order()))
-        time.sleep(max(0.0, start + 0.01 - time.monotonic()))
+def main(scratch: str) -> None:
+    listener = socket.create_server(f"{scratch}/checkout", family=socket.AF_UNIX)
+    client, _ = listener.accept()
+    with open(f"{scratch}/orders.log", "a") as journal:
+        while client.recv(100):
+            record_order(journal, price_order())
+            client.sendall(b"done\n")
+    signal.pause()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], float(sys.argv[2]))
+    main(sys.argv[1])

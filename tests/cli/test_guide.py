@@ -17,7 +17,7 @@ PAGES = {page.stem: page for page in (ROOT / "README.md", *(ROOT / "docs").glob(
 # What has happened on the host, and the pages that a reader then follows on it.
 STORIES = {
     stage.fresh_install: ["install"],
-    stage.noisy_neighbour: ["first-incident", "sharing", "README"],
+    stage.locked_journal: ["first-incident", "sharing", "README"],
     stage.crash: ["host"],
     stage.node: ["kubernetes"],
     stage.slow_services: ["slow"],

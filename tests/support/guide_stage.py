@@ -53,7 +53,7 @@ class Host(contextlib.ExitStack):
     def type(self, command):
         """Runs a line in the shell, and gives its status and what a terminal would show."""
         command = command.replace("127.0.0.1:9464", f"127.0.0.1:{self.port}")
-        command = command.replace("5:02am", self.paged_at)
+        command = re.sub("5:02am|3:12am", self.paged_at, command)
         result = subprocess.run(
             [*self.inside, "bash", "-o", "pipefail", "-c", f'sudo() {{ "$@"; }}; {command}'],
             stdout=subprocess.PIPE, stderr=subprocess.STDOUT, stdin=subprocess.DEVNULL, text=True,
@@ -102,7 +102,7 @@ class Host(contextlib.ExitStack):
                        capture_output=True, timeout=120)
 
     def serve_until_a_crash(self, cache, checkout):
-        """Two seconds of the demo's service, then redis crashes. Each is given its container."""
+        """Two seconds of a service, then redis crashes. Each is given its container."""
         with self.background(*cache, *self.redis()):
             with self.background(*checkout, *self.checkout(60)):
                 time.sleep(2)
@@ -110,7 +110,8 @@ class Host(contextlib.ExitStack):
             wait_until(lambda: "crashed" in str(self.status()["triggers"]), "the crash is saved")
 
     def checkout(self, seconds):
-        return ["/usr/bin/python3", DEMO / "checkout.py", self.directory / "redis", seconds]
+        return ["/usr/bin/python3", PROGRAMS / "guide/checkout.py", self.directory / "redis",
+                seconds]
 
     def pod(self, pod, name, image):
         """The start of a command line, in a container with containerd's cgroup and state."""
@@ -151,15 +152,13 @@ def fresh_install(host):
     need("perl")
 
 
-def noisy_neighbour(host):
+def locked_journal(host):
     """The incident of scripts/demo."""
-    need("redis-server")
-    shutil.copy(program(DEMO / "batch.c"), host.directory)
     host.start_recorder()
     host.run(*AHEAD, DEMO / "start-containers", host.directory, host.cgroups.root)
     host.run("lookback", "snap", "-o", "demo.lbk")
-    told = host.type("lookback explain demo.lbk --container checkout")[1]
-    host.paged_at = time.strftime("%I:%M%P", time.strptime(told[:5], "%H:%M"))
+    told = re.search(r"\d\d:\d\d", host.type("lookback explain demo.lbk")[1])[0]
+    host.paged_at = time.strftime("%I:%M%P", time.strptime(told, "%H:%M"))
 
 
 def crash(host):
