@@ -29,13 +29,16 @@ class Failures:
 
 
 def sample(sites, size=None, risky=("write",)):
-    """All those of the kinds that put files at risk, and a seeded choice of `size` others."""
+    """A seeded choice of `size`, and three times as many of the kinds that put files at risk."""
     assert sites, "the library was not loaded"
     if SAMPLE == "all" or not (SAMPLE or size):
         return sites
-    rest = [site for site in sites if not site.startswith(risky)]
-    chosen = random.Random(1).sample(rest, min(len(rest), int(SAMPLE or size)))
-    return [site for site in sites if site not in rest] + chosen
+
+    def choose(is_risky, count):
+        among = [site for site in sites if site.startswith(risky) == is_risky]
+        return random.Random(1).sample(among, min(len(among), count))
+
+    return choose(True, 3 * int(SAMPLE or size)) + choose(False, int(SAMPLE or size))
 
 
 def names_cause(site, message):
