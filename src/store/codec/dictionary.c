@@ -295,11 +295,14 @@ static lb_id intern(struct lb_dictionary *dictionary, enum lb_table table, lb_id
 /* All that a present row refers to is present too. */
 static inline lb_id resolve_present(struct lb_dictionary *dictionary, enum lb_table table, lb_id id)
 {
+	if (!id)
+		return 0;
+
 	lb_id *known = &dictionary->tables[table].known.items[id];
 
-	if (id && *known < LB_ROW_INTERNED)
+	if (*known < LB_ROW_INTERNED)
 		*known = LB_ROW_INTERNED + intern(dictionary, table, id);
-	return id ? *known - LB_ROW_INTERNED : 0;
+	return *known - LB_ROW_INTERNED;
 }
 
 static lb_id intern_stack(struct lb_dictionary *dictionary, lb_id id)
