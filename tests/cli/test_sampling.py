@@ -70,7 +70,7 @@ def test_a_crash_has_no_frames_of_the_tracing(tmp_path):
 def test_status_counts_the_rings_and_the_maps(tmp_path, cgroups):
     with Recorder(tmp_path, "--cgroup", cgroups.root) as recorder:
         status = json.loads(recorder.ask("status", "--format", "json").stdout)
-    assert 3 * MIB < status["ring_memory"] / os.cpu_count() <= 4 * MIB
+    assert 4 * MIB < status["ring_memory"] / os.cpu_count() <= 5 * MIB
     assert status["bpf_memory"] > 128 * 1024 * os.cpu_count()
     assert status["memory"] > status["ring_memory"] + status["bpf_memory"]
 
