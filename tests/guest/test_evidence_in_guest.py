@@ -1,11 +1,13 @@
-"""What waits were for and who ended them, on other kernels. One recording has all."""
+"""Waits, memory, processes, disks and the network on other kernels. One recording has all."""
+import json
 import re
 
 import pytest
 
 from support import devices
+from support.memory import FREED, MIB, claims, held_by
 from support.names import assert_names
-from support.tools import events, program
+from support.tools import events, lookback, program
 
 pytestmark = pytest.mark.timing
 
@@ -15,6 +17,8 @@ def directory(guest):
     return guest.run(f"""
         waker={program("waker.c")}
         targets={program("targets.c", "-fno-optimize-sibling-calls")}
+        holder={program("holder.c")}
+        lifecycle={program("lifecycle.c")}
         modprobe null_blk irqmode=2 completion_nsec=30000000
         trap 'echo 1 >/sys/fs/cgroup/evidence/cgroup.kill; wait_until modprobe -r null_blk
               rm /tmp/targets.sock; remove_disk' EXIT
@@ -27,10 +31,20 @@ def directory(guest):
         inside=evidence outside=elsewhere
         {devices.before_recording()}
         # Under emulation the recorder is slow too, so it is given little else to do.
-        patience=150 start_recorder --cgroup /sys/fs/cgroup/evidence --faults off --frequency 19 \\
-            --trigger none
+        patience=150 start_recorder --cgroup /sys/fs/cgroup/evidence --faults 100000 \\
+            --frequency 19 --trigger none
+        bpftool prog list >programs
 
-        in_container evidence/wakers taskset -c 0 "$waker" lock timer slice >slices
+        # The thread that outlives the main one finds no plugin, and exits with 1.
+        printf '%s\\n' '#!/bin/sh' "sh -c 'kill -TERM \\$\\$'" "$lifecycle orphan /none" \\
+            'exit 3' >deploy
+        chmod +x deploy
+        in_container evidence/job ./deploy || true
+        in_container evidence/wakers taskset -c 0 "$waker" lock timer
+        in_container evidence/early "$holder" early
+        # Lets the recorder catch up. A ring can fill while it reads binaries that are new to it.
+        lookback snap --dir history -o warm.lbk
+        in_container evidence/wakers taskset -c 0 "$waker" slice >slices
         {{ wait_until grep pipe /proc/$(wait_until test -s reader && cat reader)/wchan
            in_cgroup stranger "$waker" send; }} |
             in_container evidence/reader sh -c 'echo $$ >reader; exec "$0" await' "$waker"
@@ -53,8 +67,24 @@ def directory(guest):
                exec dd if=/dev/zero of=/dev/null bs=6M count=1' &
         wait_until grep over_high /proc/$!/wchan
         {devices.WHILE_RECORDING}
+
+        mkfifo hold
+        in_container evidence/holder "$holder" huge free move kernel children wait <>hold >held &
+        in_cgroup stranger "$holder" early
+        wait_until grep ready held
         stop_recorder all.lbk
-    """)
+    """, seconds=400)
+
+
+def test_no_source_is_off_or_has_fallen_back(directory):
+    info = json.loads(lookback("info", directory / "all.lbk", "--format", "json").stdout)
+    # The guest reads binaries through a slow file system.
+    assert [note for note in info["notes"] if "was not read in time" not in note] == []
+    assert info["properties"]["waits"].endswith("from BPF")
+    assert {"wait", "process", "lifecycle", "memory", "disk", "network"} <= {
+        each["stream"] for each in info["streams"] if each["events"]}
+    # Without this one, samples come from perf and nothing is said.
+    assert "on_overflow" in directory.read("programs")
 
 
 @pytest.fixture(scope="module")
@@ -124,3 +154,39 @@ def test_a_cgroup_over_its_high_mark_waits_for_memory(directory):
     assert ("memory", "memory.high") in {
         (wait["target_kind"], wait.get("target")) for wait in events(directory / "all.lbk", "wait")
         if wait["cgroup"] == "/evidence/tight"}
+
+
+def test_execs_have_their_scripts_and_exits_their_outcomes(directory):
+    job = events(directory / "all.lbk", "process", "--container", "job")
+    assert [(each["kind"], each["name"], each["status"], each["signal"]) for each in job][-6:] == [
+        ("exec", "sh deploy", None, None), ("exec", "sh", None, None), ("exit", "sh", None, 15),
+        ("exec", "lifecycle", None, None), ("exit", "lifecycle", 1, None),
+        ("exit", "sh deploy", 3, None)]
+
+
+@pytest.fixture(scope="module")
+def held(directory):
+    return events(directory / "all.lbk", "memory", "--container", "holder")
+
+
+@pytest.mark.parametrize("function", ["huge", "collapsed", "second_owner", "moved", "placed",
+                                      "populated", "read_into", "in_child"])
+def test_each_way_to_take_memory_counts_at_its_size(directory, held, function):
+    said = claims(directory.read("held").splitlines())
+    assert held_by(held, function) == pytest.approx(said[function], rel=0.15)
+
+
+def test_memory_that_is_freed_or_inherited_does_not_count(directory, held):
+    assert not [function for function in FREED if held_by(held, function)]
+    said = claims(directory.read("held").splitlines())
+    assert sum(row["weight"] for row in held) == pytest.approx(sum(said.values()), abs=8 * MIB)
+
+
+def test_a_stranger_has_no_memory_or_processes(directory):
+    assert not [event for stream in ("memory", "process")
+                for event in events(directory / "all.lbk", stream) if "stranger" in event["cgroup"]]
+
+
+def test_time_in_reclaim_is_counted(directory):
+    assert any(each["value"] for each in events(directory / "all.lbk", "counter")
+               if (each["cgroup"], each["name"]) == ("/evidence/tight", "memory.reclaim_ns"))
