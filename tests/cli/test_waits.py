@@ -170,6 +170,11 @@ def test_a_deadlock_from_before_the_recorder_is_ongoing(tmp_path, flags):
     assert unusual == {"debit", "credit"}
 
 
+def command_of(run):
+    """It is the first child. The process that parses binaries may have followed."""
+    return int(Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()[0])
+
+
 @pytest.mark.timing
 @needs_root
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
@@ -179,8 +184,7 @@ def test_a_deadlocked_command_that_is_ended_shows_its_waits(tmp_path, ending):
         if ending == signal.SIGINT:
             os.killpg(run.pid, ending)
         else:
-            child, = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
-            os.kill(int(child) if ending == signal.SIGKILL else run.pid, ending)
+            os.kill(command_of(run) if ending == signal.SIGKILL else run.pid, ending)
         run.wait()
     assert [wait["ongoing"] for wait in deadlocked(tmp_path / "a.lbk")] == [True, True]
 
@@ -191,8 +195,7 @@ def test_a_deadlocked_child_that_is_killed_with_the_command_shows_its_waits(tmp_
     with running(LOOKBACK, "run", "-o", tmp_path / "a.lbk", "--", "timeout", "60",
                  *waiter("deadlock", 200)) as run:
         run.stdout.readline()
-        child, = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
-        os.killpg(int(child), signal.SIGKILL)
+        os.killpg(command_of(run), signal.SIGKILL)
         run.wait()
     assert [wait["ongoing"] for wait in deadlocked(tmp_path / "a.lbk")] == [True, True]
 
