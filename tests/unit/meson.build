@@ -33,7 +33,8 @@ foreach name : [
   'upload_address',
 ]
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka]),
-    timeout: 180,
+    # CI runs them in the CPU time that other tests leave.
+    timeout: 600,
   )
 endforeach
 
