@@ -10,7 +10,7 @@
 
 #include "explain/evidence.h"
 
-#define LB_MOSTLY_GC 0.4 /* the share from which CPU time is a storm of collections */
+#define LB_MOSTLY_GC 0.35 /* the share from which CPU time is a storm of collections */
 
 struct lb_blame_query {
 	enum lb_stream stream; /* cpu or fault */

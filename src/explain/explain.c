@@ -1,5 +1,7 @@
 #include "explain/explain.h"
 
+#include <stdio.h>
+
 #include "explain/detector.h"
 #include "explain/survey.h"
 #include "read/caveats.h"
@@ -70,8 +72,9 @@ static struct lb_error *diagnose(struct lb_evidence *evidence, struct lb_focus f
 	explanation->window = explanation->findings.count > first
 				      ? explanation->findings.items[first].range
 				      : lb_range_common(focus.range, evidence->range);
-	if (focus.range.until == UINT64_MAX || !lb_needs_survey(evidence->input) ||
-	    lb_range_length(searched) < lb_range_length(evidence->range) ||
+	/* An earlier part of a long record that shows nothing needs no excuses. */
+	if (evidence->range.until >= searched.until ||
+	    lb_range_length(searched) <= lb_range_length(evidence->range) ||
 	    explanation->findings.count > first)
 		lb_add_caveats(&diagnosis, explanation);
 	return NULL;
@@ -102,34 +105,53 @@ static bool is_worse(const struct lb_finding *a, const struct lb_finding *b, uin
 	return a_lasts != b_lasts ? a_lasts : a->score > b->score;
 }
 
-/* What is wrong now, and then the worst. Parts overlap, so one incident may have been found twice.
- */
-static void put_present_first(struct lb_explanation *explanation, uint64_t now)
+/* Parts overlap, so an incident may have been found twice; or it may have come twice. */
+static bool is_known(struct lb_finding *kept, size_t count, const struct lb_finding *finding,
+		     const struct lb_meta *meta, bool *failed)
+{
+	for (struct lb_finding *each = kept; each < kept + count; each++) {
+		char *detail;
+
+		if (each->kind != finding->kind || each->container != finding->container ||
+		    each->function != finding->function)
+			continue;
+		if (lb_ranges_overlap(each->range, finding->range))
+			return true;
+		if (asprintf(&detail, "%s%sIt also happened at %s.", each->detail,
+			     *each->detail ? "\n" : "",
+			     lb_format_time(meta, finding->range.since, 0).text) < 0)
+			return *failed = true;
+		free(each->detail);
+		each->detail = detail;
+		return true;
+	}
+	return false;
+}
+
+/* What is wrong now, and then the worst. */
+static struct lb_error *put_present_first(struct lb_explanation *explanation,
+					  struct lb_input *input)
 {
 	struct lb_finding *all = explanation->findings.items;
 	size_t kept = 0;
+	bool failed = false;
 
 	for (size_t i = 0; i < explanation->findings.count; i++) {
 		for (size_t j = i + 1; j < explanation->findings.count; j++)
-			if (is_worse(&all[j], &all[i], now)) {
+			if (is_worse(&all[j], &all[i], lb_input_range(input).until)) {
 				struct lb_finding worse = all[j];
 
 				all[j] = all[i];
 				all[i] = worse;
 			}
-
-		bool is_known = kept == LB_MOST_FINDINGS;
-
-		for (size_t j = 0; j < kept; j++)
-			is_known |= all[j].kind == all[i].kind &&
-				    all[j].container == all[i].container &&
-				    lb_ranges_overlap(all[j].range, all[i].range);
-		if (is_known)
+		if (is_known(all, kept, &all[i], lb_input_meta(input), &failed) ||
+		    kept == LB_MOST_FINDINGS)
 			release_finding(&all[i]);
 		else
 			all[kept++] = all[i];
 	}
 	explanation->findings.count = kept;
+	return failed ? lb_error_no_memory() : NULL;
 }
 
 static struct lb_error *search_long_record(struct lb_input *input,
@@ -160,7 +182,7 @@ static struct lb_error *search_everywhere(struct lb_input *input,
 		       : diagnose_part(input, all, (struct lb_focus){LB_ALL_TIME}, all,
 				       explanation));
 	if (is_long || lb_members_are_archive(lb_input_members(input)))
-		put_present_first(explanation, all.until);
+		LB_TRY(put_present_first(explanation, input));
 	explanation->window =
 		explanation->findings.count ? explanation->findings.items->range : all;
 	if (explanation->left_out && !explanation->findings.count && !is_long)

@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #define FAR_SHORTER 5
+#define SHORTEST_TIMEOUT (450 * LB_MILLISECOND)
 
 static bool is_name_lookup(const struct lb_diagnosis *diagnosis, const struct lb_interval *wait)
 {
@@ -38,9 +39,8 @@ static const char *object_of(const struct lb_interval *wait)
 	case LB_NATURE_DISK:
 		return "a disk";
 	case LB_NATURE_LOCK:
-		return "a lock";
 	case LB_NATURE_SEMAPHORE:
-		return "a lock or semaphore";
+		return "a lock";
 	case LB_NATURE_CONDITION:
 		return "a pool or condition";
 	case LB_NATURE_CHILD:
@@ -157,7 +157,9 @@ static bool runs_event_loop(const struct lb_evidence *evidence, const struct lb_
 	struct lb_wait_list waits = lb_waits_of_thread(evidence, wait->tid, LB_ALL_TIME);
 
 	lb_vector_for_each(other, &waits)
-		if (other->in_loop && other->connection == LB_CONNECTION_LISTENING)
+		if (other->in_loop && (other->connection == LB_CONNECTION_LISTENING ||
+				       (other->connection == LB_CONNECTION_ACCEPTED &&
+					lb_stack_has_source(evidence->catalog, wait->stack))))
 			return true;
 	return false;
 }
@@ -167,7 +169,7 @@ static void put_holding(struct lb_suspect *cause, const struct lb_diagnosis *dia
 {
 	lb_buffer_printf(&cause->summary, "held %s", object_of(lock));
 	if (lock->container != cause->container)
-		lb_buffer_printf(&cause->summary, " of %s's",
+		lb_buffer_printf(&cause->summary, " that %s needed",
 				 lb_say_container(diagnosis, lock->container));
 	put_target(&cause->detail, diagnosis, lock);
 }
@@ -201,7 +203,9 @@ static void tell_wait(struct lb_suspect *cause, const struct lb_diagnosis *diagn
 
 	if (trace->lock && trace->lock != wait && object_of(trace->lock)) {
 		put_holding(cause, diagnosis, trace->lock);
-		lb_buffer_printf(&cause->summary, " while it ");
+		lb_buffer_printf(&cause->summary, trace->lock->container == cause->container
+							  ? " while it "
+							  : ", while it ");
 	}
 	put_wait(&cause->summary, diagnosis, wait, false);
 	cause->function = wait->in_loop ? 0 : function_of(diagnosis->evidence, wait, false);
@@ -213,6 +217,9 @@ static void tell_wait(struct lb_suspect *cause, const struct lb_diagnosis *diagn
 		lb_end_line(&cause->detail, "Its event loop was blocked meanwhile.");
 	if (trace->root == LB_ROOT_REMOTE)
 		lb_end_line(&cause->detail, "The far end is not in this recording.");
+	else if (cause->kind == LB_FINDING_DISK)
+		lb_end_line(&cause->detail,
+			    "No recorded container used the disk much more than usual.");
 	else if (wait->nature == LB_NATURE_LOCK || wait->nature == LB_NATURE_SEMAPHORE)
 		lb_end_line(&cause->detail, "Who held it could not be seen.");
 }
@@ -247,14 +254,32 @@ static void tell_shortage(struct lb_suspect *cause, const struct lb_diagnosis *d
 		lb_end_line(&cause->detail, "No recorded container used much more than usual.");
 }
 
+/* A local reply comes during its sender's call, unless the network holds it. Timeouts are longer.
+ */
+static bool came_late(const struct lb_evidence *evidence, const struct lb_interval *wait)
+{
+	struct lb_row_list rows = lb_waits_of(evidence, wait->container);
+
+	if (wait->cause != LB_CAUSE_INTERRUPT || wait->ongoing || !wait->peer ||
+	    lb_range_length(wait->range) >= SHORTEST_TIMEOUT)
+		return false;
+	lb_vector_for_each(row, &rows)
+		if (evidence->waits.items[*row].peer == wait->peer &&
+		    evidence->waits.items[*row].cause == LB_CAUSE_TASK)
+			return true;
+	return false;
+}
+
 static enum lb_finding_kind kind_of(const struct lb_diagnosis *diagnosis,
 				    const struct lb_trace *trace)
 {
 	switch (trace->root) {
 	case LB_ROOT_UNSEEN:
 	case LB_ROOT_REMOTE:
-		return is_name_lookup(diagnosis, trace->wait) ? LB_FINDING_NETWORK
-							      : LB_FINDING_WAIT;
+		return is_name_lookup(diagnosis, trace->wait) ||
+				       came_late(diagnosis->evidence, trace->wait)
+			       ? LB_FINDING_NETWORK
+			       : LB_FINDING_WAIT;
 	case LB_ROOT_DISK:
 		return diagnosis->evidence->meta->streams & LB_STREAM_BIT(LB_STREAM_DISK)
 			       ? LB_FINDING_DISK
@@ -285,9 +310,11 @@ void lb_tell_root(struct lb_suspect *cause, const struct lb_diagnosis *diagnosis
 		lb_buffer_printf(&cause->summary, "took %s to answer %s",
 				 lb_say_time(lb_range_length(trace->wait->range)).text,
 				 lb_say_container(diagnosis, cause->affected));
-		lb_end_line(&cause->detail,
-			    "Its threads were mostly idle. A goroutine's or callback's wait, or a "
-			    "slow network, does not show in them.");
+		lb_end_line(&cause->detail, "Its threads were mostly idle. %s",
+			    cause->kind == LB_FINDING_NETWORK
+				    ? "The network probably held or lost the packets."
+				    : "A goroutine's or callback's wait, or a slow network, does "
+				      "not show in them.");
 	} else if (trace->root == LB_ROOT_DEADLOCK) {
 		tell_deadlock(cause, diagnosis, trace);
 	} else if (trace->root == LB_ROOT_QUOTA) {

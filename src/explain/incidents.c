@@ -151,7 +151,7 @@ static double bar_for(const struct lb_diagnosis *diagnosis, const struct lb_inci
 	if (diagnosis->focus.even_start_up)
 		return 0;
 	if (incident->range.until + LB_PRESENT >= diagnosis->searched.until)
-		length = LB_MIN(length, LB_PRESENT);
+		length = fmin(length, sqrt((double)length * LB_PRESENT));
 	return fmin(BAR_SHARE * length, HIGHEST_BAR);
 }
 

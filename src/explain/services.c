@@ -1,6 +1,7 @@
 #include "explain/services.h"
 
 #include "base/collections/search.h"
+#include "model/tenant.h"
 
 struct replacements {
 	struct lb_sink sink;
@@ -48,6 +49,8 @@ struct lb_error *lb_services_load(struct lb_services *services, struct lb_input 
 					  lb_map_get(&found.predecessors, lifetime->container));
 		size_t namesake = lb_map_get(&of_job, job);
 
+		if (lb_is_outside(found.catalog, lifetime->container))
+			continue;
 		if (!known && namesake &&
 		    services->all.items[namesake - 1].seen.until <= lifetime->seen.since)
 			known = namesake;

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/collections/search.h"
+#include "model/tenant.h"
 
 #define MOST_STEPS 256 /* a lock is handed down a long queue */
 #define MOST_PLACES 16
@@ -249,7 +250,8 @@ static bool follow_reply(const struct lb_evidence *evidence, struct lb_trace *tr
 	lb_id peer = lb_far_end(evidence, wait->peer, wait->target);
 	double length = lb_range_length(trace->range);
 
-	if (sender && peer && lb_container_of_task(evidence, sender) != peer)
+	if (sender && (lb_is_outside(evidence->catalog, peer) ||
+		       (peer && lb_container_of_task(evidence, sender) != peer)))
 		sender = 0;
 	if (!sender && !lb_service_find(&evidence->services, peer))
 		return end_at(trace, LB_ROOT_REMOTE);
@@ -261,7 +263,7 @@ static bool follow_reply(const struct lb_evidence *evidence, struct lb_trace *tr
 		struct account account = account_of_thread(evidence, trace, false);
 		double cpu = time_wanting_cpu(&account, length);
 
-		if (account.held.time >= fmax(ENOUGH * length, cpu))
+		if (account.held.longest && account.held.time >= fmax(ENOUGH * length, cpu))
 			return go_on_to(trace, account.held.longest);
 		if (cpu >= MOST_OF_IT * length ||
 		    (cpu >= ENOUGH * length && account.idle.time < cpu))
@@ -377,7 +379,10 @@ static bool follow_holder(const struct lb_evidence *evidence, struct lb_trace *t
 	double cpu = time_wanting_cpu(&account, length);
 	const struct lb_interval *next = account.held.longest;
 
-	if (account.held.time >= fmax(ENOUGH * length, cpu)) {
+	/* What it did before it joined the queue has nothing to do with the lock. */
+	if (account.queued && account.queued->range.until + ENOUGH * length > trace->range.until)
+		account.held.time = cpu = 0;
+	if (account.held.time >= fmax(ENOUGH * length, cpu) && next) {
 		if (is_stuck_on_a_lock(wait) && is_stuck_on_a_lock(next) && next->holder &&
 		    lb_get_task(evidence->catalog, next->holder)->tid == wait->tid)
 			return end_in_deadlock(evidence, trace, wait, next);
@@ -396,7 +401,8 @@ static bool follow_holder(const struct lb_evidence *evidence, struct lb_trace *t
 		trace->range.since = since;
 		return true;
 	}
-	if (wait->nature != LB_NATURE_WORK && account.idle.time >= MOST_OF_IT * length &&
+	if (wait->nature != LB_NATURE_WORK && account.idle.longest &&
+	    account.idle.time >= MOST_OF_IT * length &&
 	    account.idle.longest->connection == LB_CONNECTION_ACCEPTED)
 		return follow_client(evidence, trace, account.idle.longest);
 	if (wait->activity == LB_ACTIVITY_GIL)

@@ -17,7 +17,9 @@ CHOICES = {
     "cause": ["unknown", "task", "outside", "interrupt", "quota"],
     "kind": ["mark", "span", "trigger"],
     "activity": ["none", "gc", "safepoint", "gil", "monitor"],
-    "target_kind": ["unknown", "lock"],
+    "target_kind": ["unknown", "lock", "file", "socket", "pipe", "child", "timer", "poll",
+                    "memory"],
+    "connection": ["unknown", "opened", "accepted", "listening"],
 }
 
 

@@ -37,6 +37,7 @@ static const struct clue clues[] = {
 	{"time_sleep", LB_NATURE_SLEEP, true},
 	{"pg_sleep", LB_NATURE_SLEEP, true},
 	{"rb_f_sleep", LB_NATURE_SLEEP, true},
+	{"Kernel#sleep", LB_NATURE_SLEEP, true},
 	{"Thread.sleep", LB_NATURE_SLEEP, true},
 	{"Semaphore.acquire", LB_NATURE_SEMAPHORE, true},
 	{"accept", LB_NATURE_WORK},
@@ -109,9 +110,10 @@ struct lb_wait_clues lb_wait_clues(struct lb_clue_cache *cache, const struct lb_
 	}
 	depth -= inside;
 	if (on_condition && clues[best].nature > LB_NATURE_LOCK)
-		return (struct lb_wait_clues){depth, LB_NATURE_CONDITION, false, !has_own_source};
+		return (struct lb_wait_clues){depth, LB_NATURE_CONDITION, false, true,
+					      !has_own_source};
 	return (struct lb_wait_clues){depth, clues[best].nature, clues[best].in_event_loop,
-				      has_source && !has_own_source};
+				      has_source, has_source && !has_own_source};
 }
 
 void lb_clue_cache_release(struct lb_clue_cache *cache)

@@ -26,7 +26,8 @@ struct habit {
 	LB_VECTOR(struct interval) intervals; /* by their end; only while learning */
 	struct lb_wait_clues clues;
 	struct lb_wait_site site;
-	uint32_t whole;		    /* the home of which this is a stack that was cut short, or 0 */
+	lb_id target;		    /* its first wait's */
+	uint32_t whole;		    /* the home of whose stack this is only a part, or 0 */
 	enum lb_wait_nature nature; /* the most idle of its waits' */
 	uint32_t visits, wakings;   /* the latter by others, and not by a timer */
 	/* Its long waits' time, its threads' lives, and what is left of those once they came. */
@@ -120,9 +121,11 @@ static struct lb_error *add_wait(struct lb_usual_waits *usual, const struct lb_e
 {
 	struct known_stack known = stack_of(usual, wait);
 	enum lb_wait_nature nature = lb_wait_nature(known.clues, wait);
-	struct habit *habit = lb_keyed_item(
-		&usual->habit_of_key, &usual->habits, key_of(usual, wait, &known.site, nature),
-		(struct habit){.clues = known.clues, .site = known.site});
+	struct habit *habit = lb_keyed_item(&usual->habit_of_key, &usual->habits,
+					    key_of(usual, wait, &known.site, nature),
+					    (struct habit){.clues = known.clues,
+							   .site = known.site,
+							   .target = wait->at[LB_COL_TARGET]});
 	uint64_t cause = wait->at[LB_COL_CAUSE];
 
 	if (!habit)
@@ -208,6 +211,17 @@ static bool interrupts_work(const struct habit *habit, const struct habit *home)
 		home->nature != LB_NATURE_SLEEP && home->nature != LB_NATURE_CHILD);
 }
 
+/* A stack may be cut short, or lack its language's frames. */
+static bool is_part_of(const struct habit *habit, const struct habit *home)
+{
+	if (habit->nature != home->nature)
+		return false;
+	if (home->clues.has_source && !habit->clues.has_source)
+		return habit->target && habit->target == home->target;
+	return habit->is_cut && habit->site.function == home->site.function &&
+	       habit->site.call == home->site.call;
+}
+
 static void find_homes(struct lb_usual_waits *usual)
 {
 	lb_vector_for_each(stay, &usual->stays) {
@@ -227,9 +241,7 @@ static void find_homes(struct lb_usual_waits *usual)
 			lb_range_overlap(life, (struct lb_range){stay->since, life.until});
 		if (!home)
 			continue;
-		if (habit != home && habit->is_cut && habit->nature == home->nature &&
-		    habit->site.function == home->site.function &&
-		    habit->site.call == home->site.call)
+		if (habit != home && is_part_of(habit, home))
 			habit->whole = thread->home;
 		habit->is_home |= habit == home;
 		habit->interrupts_work |= interrupts_work(habit, home);

@@ -20,6 +20,7 @@
 #define NEWCOMER_TIME (2 * LB_SECOND)
 #define NEWCOMER_SHARE 0.5
 #define STILL_GROWING 1.3 /* from the first third of a burst to the last */
+#define LEAST_ALLOCATOR_SHARE 0.02
 #define BLOCKED_LOOP (100 * LB_MILLISECOND)
 #define MUCH_FOR_THE_GIL 0.1 /* of the time */
 #define SAMPLES_FOR_A_THREAD 10000
@@ -99,9 +100,9 @@ static struct lb_error *put_collections(struct lb_suspect *suspect,
 	LB_TRY(lb_blame_waits(evidence, query.container, query.window, 1 << LB_NATURE_PAUSED,
 			      &paused));
 	suspect->kind = LB_FINDING_GC;
-	suspect->function = blame->function
-				    ?: paused ? lb_own_function(evidence, paused->stack)
-					      : 0;
+	suspect->function = blame->share >= LEAST_ALLOCATOR_SHARE ? blame->function : 0;
+	if (!suspect->function && paused)
+		suspect->function = lb_own_function(evidence, paused->stack);
 	lb_buffer_printf(&suspect->summary, "%s spent %s of CPU time on garbage collection",
 			 lb_say_owner(diagnosis, query.container, blame->task),
 			 lb_say_time(blame->cpu_time * blame->gc_share).text);

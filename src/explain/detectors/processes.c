@@ -18,6 +18,7 @@
 #define FEWEST_CLEAN_EXITS 8
 #define FEWEST_UNPROVOKED 8			 /* where the first exit is not in the recording */
 #define START_OF_A_PROGRAM (50 * LB_MILLISECOND) /* a command in a script fails sooner */
+#define CHECK_WEIGHT 0.1
 #define LEAST_PROCESSES 100
 #define LEAST_PER_SECOND 40.0
 #define TIME_PER_PROCESS LB_MILLISECOND
@@ -51,6 +52,16 @@ static bool failed(const struct lb_event *exit)
 	return known(exit, LB_COL_STATUS) || known(exit, LB_COL_SIGNAL);
 }
 
+static void put_program(struct lb_buffer *out, const struct lb_diagnosis *diagnosis, lb_id name,
+			lb_id container)
+{
+	const char *owner = lb_say_container(diagnosis, container);
+
+	if (name && strcmp(lb_say_string(diagnosis, name), owner) != 0)
+		lb_buffer_printf(out, "%s of ", lb_say_string(diagnosis, name));
+	lb_buffer_printf(out, "%s", owner);
+}
+
 static void put_outcome(struct lb_buffer *out, const struct lb_event *exit)
 {
 	if (known(exit, LB_COL_SIGNAL))
@@ -71,6 +82,12 @@ static size_t restarts_within(const struct lb_evidence *evidence, const struct r
 	return count;
 }
 
+static bool is_of_a_server(const struct lb_evidence *evidence, const struct run *run)
+{
+	return run->began_with_a_server || run->crashed ||
+	       restarts_within(evidence, run) + 1 >= FEWEST_FAILURES;
+}
+
 static bool is_loop(const struct lb_evidence *evidence, const struct run *run)
 {
 	if (run->failures < FEWEST_FAILURES)
@@ -79,8 +96,7 @@ static bool is_loop(const struct lb_evidence *evidence, const struct run *run)
 						  lb_range_length(run->range) / run->exits * 4 &&
 		       lb_range_length(run->range) < run->exits * LB_SECOND &&
 		       !lb_map_get(&evidence->answering, run->container);
-	return run->began_with_a_server || run->crashed ||
-	       restarts_within(evidence, run) + 1 >= FEWEST_FAILURES ||
+	return is_of_a_server(evidence, run) ||
 	       (run->failures >= FEWEST_UNPROVOKED && run->failures == run->exits &&
 		run->lifetimes >= (double)START_OF_A_PROGRAM * run->exits);
 }
@@ -95,17 +111,18 @@ static struct lb_error *judge_run(struct lb_diagnosis *diagnosis, const struct r
 	struct lb_event last =
 		lb_timeline_event(&evidence->timeline, LB_STREAM_PROCESS, run->last_failure);
 	size_t restarts = restarts_within(evidence, run);
-	/* It did no work for all that time. */
-	LB_SUSPECT suspect = {LB_FINDING_PROCESS,
-			      LB_STREAM_PROCESS,
-			      run->range,
-			      run->container,
-			      .affected = run->container,
-			      .harm = lb_range_length(run->range) + 1};
 
-	lb_buffer_printf(&suspect.summary, "%s of %s exited %s times in %s",
-			 lb_say_string(diagnosis, run->name),
-			 lb_say_container(diagnosis, run->container), lb_say_count(run->exits).text,
+	LB_SUSPECT suspect = {LB_FINDING_PROCESS, LB_STREAM_PROCESS, run->range, run->container,
+			      .affected = run->container};
+
+	/* A server did no work for all that time. Anything else may be a health check. */
+	if (is_of_a_server(evidence, run))
+		suspect.harm = lb_range_length(run->range) + 1;
+	else
+		suspect.cost = CHECK_WEIGHT * lb_range_length(run->range);
+
+	put_program(&suspect.summary, diagnosis, run->name, run->container);
+	lb_buffer_printf(&suspect.summary, " exited %s times in %s", lb_say_count(run->exits).text,
 			 lb_say_time(lb_range_length(run->range)).text);
 	put_outcome(&suspect.summary, &last);
 	lb_buffer_printf(&suspect.summary, ".");
@@ -135,9 +152,8 @@ static struct lb_error *suspect_departure(struct lb_diagnosis *diagnosis, lb_id 
 	    !lb_map_get(&evidence->answering, container))
 		return NULL;
 	suspect.range = lb_range_common(evidence->range, (struct lb_range){time, back + LONG_LIFE});
-	lb_buffer_printf(&suspect.summary, "%s of %s exited",
-			 lb_say_string(diagnosis, exit->at[LB_COL_NAME]),
-			 lb_say_container(diagnosis, container));
+	put_program(&suspect.summary, diagnosis, exit->at[LB_COL_NAME], container);
+	lb_buffer_printf(&suspect.summary, " exited");
 	put_outcome(&suspect.summary, exit);
 	lb_buffer_printf(&suspect.summary, ".");
 	return lb_ranges_overlap(suspect.range, diagnosis->focus.range)

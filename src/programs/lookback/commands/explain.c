@@ -81,10 +81,10 @@ const struct lb_command lb_explain_command = {
 	.summary = "say what was different, in sentences",
 	.synopsis = "[FILE...] [--at TIME] [FILTER...]",
 	.description =
-		"Finds the unusual stretch of a recording, compares it with the rest, and says\n"
-		"what changed, in which container and in which function, the likeliest cause\n"
-		"first. It looks around --at or the snapshot's trigger, and otherwise everywhere;\n"
-		"of a long record it reads the minutes around --at, or else the latest five.\n"
+		"Finds work that waited far longer than usual, and follows it through locks and\n"
+		"replies to the container and function behind it. Each incident is one finding.\n"
+		"It looks around --at or the snapshot's trigger, and otherwise everywhere; of a\n"
+		"long record it tells what is wrong now, and then the worst of the last hour.\n"
 		"A filter narrows whose trouble is explained; a neighbour may still be "
 		"blamed.\n\n" LB_OPERANDS_HELP,
 	.examples = "lookback explain incident.lbk\n"
