@@ -1,16 +1,16 @@
 /*
  * Gives rows their ids in a snapshot, and stores each once.
  *
- * A busy host uses a million rows in a few minutes, and in no order, so a catalog of them would not
- * fit in what saving may take. But a row that is stored is never read again, and only has to be
- * recognised. So it leaves just a key of 64 bits. A stack row is its own key. Any other has a
+ * A busy host uses nearly a million rows in a few minutes, and in no order, so a catalog of them
+ * would not fit in what saving may take. But a row that is stored is never read again, and only has
+ * to be recognised. So it leaves just a key of 64 bits. A stack row is its own key. Any other has a
  * seeded hash, and two of half a million share one in less than one snapshot of a hundred million.
  */
 #pragma once
 
 #include "store/codec/dictionary.h"
 
-#define LB_ROW_WRITER_BUDGET (16 * LB_MIB)
+#define LB_ROW_WRITER_BUDGET (13 * LB_MIB)
 
 /* Where rows come from: one of the first two. Zero the rest. */
 struct lb_row_source {

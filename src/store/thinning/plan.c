@@ -18,9 +18,9 @@ static const float row_sizes[LB_TABLE_COUNT] = {
 	[LB_TABLE_STACK] = 2.3, [LB_TABLE_CONTAINER] = 10, [LB_TABLE_TASK] = 7,
 };
 #define BYTES_PER_LETTER 0.25
-#define GUESSED_ROW_GROWTH 1.5	       /* for each event, from the inputs to the result */
-#define ROWS_BEFORE_FORGETTING 1100000 /* about what a writer remembers */
-#define BYTES_PER_DEPTH 0.4 /* sparser events have less in common with their neighbours */
+#define GUESSED_ROW_GROWTH 1.5	      /* for each event, from the inputs to the result */
+#define ROWS_BEFORE_FORGETTING 850000 /* about what a writer remembers */
+#define BYTES_PER_DEPTH 0.4	      /* sparser events have less in common with their neighbours */
 #define SPARSEST_DEPTH 6
 #define OVERHEAD (2 * LB_KIB) /* descriptions, labels and the index */
 #define CPU_FAVOUR 3	      /* its samples spread over far more stacks than waits do */
