@@ -19,7 +19,7 @@
 #define START LB_HOUR
 #define SPAN (5 * LB_MINUTE)
 #define STRETCH (4 * LB_MINUTE)
-#define BYTES_A_SAMPLE 100
+#define BYTES_A_SAMPLE 140
 
 static struct lb_archive archive = {"archive", {24 * LB_HOUR, LB_GIB, LB_HOUR}};
 static struct lb_history *history;

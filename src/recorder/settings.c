@@ -8,7 +8,7 @@
 
 #define USUAL_HISTORY_SIZE (64 * LB_MIB)
 /* Generous, since the cpu stream gets only its share of the history. */
-#define BYTES_A_SAMPLE 100
+#define BYTES_A_SAMPLE 140
 
 static struct lb_error *parse_history(const char *text, void *field)
 {
