@@ -182,8 +182,11 @@ def test_a_flood_of_failures_costs_no_rare_one_and_keeps_its_count(storm):
     assert events(storm[1], "lifecycle") == events(storm[0], "lifecycle") != []
 
 
-def test_a_disk_keeps_its_operations_and_latency_as_well_as_its_bytes(storm):
-    whole, thinned = (events(path, "disk") for path in storm)
+def test_a_disk_keeps_its_operations_and_latency_as_well_as_its_bytes(storm, tmp_path):
+    # Beside the exits, too few of its events would stay to judge by.
+    lookback("extract", storm[0], "--stream", "disk", "-o", alone := tmp_path / "disk.lbk")
+    whole = events(alone, "disk")
+    thinned = events(thin(alone.stat().st_size / 4, tmp_path / "thinned.lbk", alone), "disk")
     assert len(thinned) < len(whole) / 3
     for column in "weight", "operations", "latency":
         assert sum(row[column] for row in thinned) == pytest.approx(
