@@ -92,9 +92,9 @@ void lb_tell_delay(struct lb_buffer *out, const struct lb_diagnosis *diagnosis,
 	lb_buffer_printf(out, ".");
 }
 
-/* Whether other code waits through `function` too, and is none the worse for it. */
+/* Whether other code waits through `function` too, unharmed or as a deadlock's mere victim. */
 static bool is_helper(const struct lb_evidence *evidence, const struct lb_interval *wait,
-		      lb_id function, lb_id caller, bool however_long)
+		      lb_id function, lb_id caller, const struct lb_interval *rival)
 {
 	struct lb_row_list rows = lb_waits_of(evidence, wait->container);
 	uint32_t last_place = wait->place;
@@ -103,8 +103,9 @@ static bool is_helper(const struct lb_evidence *evidence, const struct lb_interv
 		const struct lb_interval *other = &evidence->waits.items[*row];
 
 		if (other->place == last_place || other->nature != wait->nature ||
-		    (!however_long &&
-		     lb_range_length(other->range) * FAR_SHORTER > lb_range_length(wait->range)))
+		    (rival ? other->place == rival->place
+			   : lb_range_length(other->range) * FAR_SHORTER >
+				     lb_range_length(wait->range)))
 			continue;
 		last_place = other->place;
 		if (lb_stack_has_function(evidence->catalog, other->stack, function) &&
@@ -114,14 +115,14 @@ static bool is_helper(const struct lb_evidence *evidence, const struct lb_interv
 	return false;
 }
 
+/* `rival` is the other side of a deadlock, or NULL. */
 static lb_id function_of(const struct lb_evidence *evidence, const struct lb_interval *wait,
-			 bool in_deadlock)
+			 const struct lb_interval *rival)
 {
 	lb_id function = lb_own_function(evidence, wait->stack);
 	lb_id caller = lb_own_caller(evidence, wait->stack, function);
 
-	return caller && is_helper(evidence, wait, function, caller, in_deadlock) ? caller
-										  : function;
+	return caller && is_helper(evidence, wait, function, caller, rival) ? caller : function;
 }
 
 static void put_place(struct lb_suspect *cause, const struct lb_diagnosis *diagnosis, lb_id task,
@@ -208,7 +209,7 @@ static void tell_wait(struct lb_suspect *cause, const struct lb_diagnosis *diagn
 							  : ", while it ");
 	}
 	put_wait(&cause->summary, diagnosis, wait, false);
-	cause->function = wait->in_loop ? 0 : function_of(diagnosis->evidence, wait, false);
+	cause->function = wait->in_loop ? 0 : function_of(diagnosis->evidence, wait, NULL);
 	lb_put_function(&cause->summary, diagnosis, cause->function);
 	put_place(cause, diagnosis, wait->task, wait->stack);
 	put_target(&cause->detail, diagnosis, wait);
@@ -229,14 +230,14 @@ static void tell_deadlock(struct lb_suspect *cause, const struct lb_diagnosis *d
 {
 	const struct lb_interval *wait = trace->wait, *rival = trace->rival;
 
-	cause->function = function_of(diagnosis->evidence, wait, true);
+	cause->function = function_of(diagnosis->evidence, wait, rival);
 	lb_buffer_printf(&cause->summary, "%s a deadlock", wait->holder ? "has" : "may have");
 	lb_put_function(&cause->summary, diagnosis, cause->function);
 	lb_buffer_printf(&cause->detail, "%s has waited %s for a lock there, and %s for another",
 			 lb_say_task(diagnosis, wait->task).text,
 			 lb_say_time(lb_range_length(wait->range)).text,
 			 lb_say_task(diagnosis, rival->task).text);
-	lb_put_function(&cause->detail, diagnosis, function_of(diagnosis->evidence, rival, true));
+	lb_put_function(&cause->detail, diagnosis, function_of(diagnosis->evidence, rival, wait));
 	lb_end_line(&cause->detail, ".");
 }
 

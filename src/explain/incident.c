@@ -77,7 +77,9 @@ static char *join_lines(const struct lb_buffer *lines)
 static bool is_victim(const struct lb_incident *incident, const struct lb_suspect *suspect)
 {
 	return lb_follows_from(suspect, incident->cause) && !suspect->is_aside &&
-	       (suspect->harm || (suspect->trace.wait && !incident->harm)) &&
+	       (suspect->harm ||
+		(suspect->trace.wait &&
+		 (!incident->harm || suspect->affected != incident->cause->container))) &&
 	       (suspect->harm + suspect->cost >= LEAST_PART * incident->harm ||
 		suspect->kind == LB_FINDING_SPAN);
 }

@@ -121,7 +121,10 @@ struct lb_error *lb_choose_window(struct lb_input *input, const struct lb_moment
 			input, (struct lb_range){lb_sub_or_zero(range.until, latest), range.until});
 		if (lb_range_length(range) > latest ||
 		    lb_input_members(input)->files.reach.is_partly_open)
-			say_left_out(input, "the latest minutes", window);
+			say_left_out(input,
+				     latest == LB_HOUR ? "the latest 60 minutes"
+						       : "the latest minutes",
+				     window);
 		return NULL;
 	}
 	focus->since = LB_MAX(focus->since, range.since);

@@ -135,7 +135,7 @@ def test_the_chain_stops_where_nothing_is_seen(explain, tmp_path):
 def test_a_server_that_is_busy(explain, kind):
     shop = slow_replies()
     for tick in range(400):
-        shop.samples(1, shop.db[tick % 3], "backend", "sort_rows", time=10 * SECOND + tick * 10 * MS,
+        shop.samples(1, shop.db[tick % 3], "backend", "sort_rows", time=(1000 + tick) * 10 * MS,
                      weight=10 * MS, activity="gc" if kind == "gc" else "none")
     assert gist(alone(explain(shop))) == (kind, "db", "sort_rows", ["web", "db"])
 

@@ -12,6 +12,8 @@
 #define VISITS_TO_A_HOME 5
 #define FEWEST_FRAMES 4	 /* of a stack that was cut short, to tell anything */
 #define HOME_ADVANTAGE 3 /* in frames, of the natures that are made for idling */
+#define LONG_SLEEP (2 * LB_SECOND)
+#define START_OF_A_THREAD (250 * LB_MILLISECOND)
 #define ANY_SHORT_WAIT (20 * LB_MILLISECOND)
 #define LONGEST_USUAL_LOCK (100 * LB_MILLISECOND)
 
@@ -351,8 +353,11 @@ static bool is_idling(const struct habit *habit, struct lb_range life, bool recu
 	case LB_NATURE_REPLY: /* a consumer of a queue */
 	case LB_NATURE_INPUT:
 		return recurs && habit->time >= MOST_OF_THE_TIME * habit->lives;
-	case LB_NATURE_SLEEP: /* a main thread that has started its workers */
-		return !habit->is_home && habit->time >= MOST_OF_THE_TIME * habit->remainders;
+	case LB_NATURE_SLEEP: /* a main thread that has started its workers, or has yet to begin */
+		return !habit->is_home &&
+		       (habit->outlasts_recording || habit->time >= LONG_SLEEP) &&
+		       (habit->time >= MOST_OF_THE_TIME * habit->remainders ||
+			habit->lives - habit->remainders < START_OF_A_THREAD);
 	default:
 		return habit->nature >= LB_NATURE_CHILD;
 	}

@@ -17,6 +17,7 @@
 
 #define LEAST_EXCESS (70 * LB_MILLISECOND)
 #define LEAST_SHARE 0.25 /* of one CPU */
+#define LEAST_RATIO 1.5	 /* of its CPU time, or of its function's share */
 #define NEWCOMER_TIME (2 * LB_SECOND)
 #define NEWCOMER_SHARE 0.5
 #define STILL_GROWING 1.3 /* from the first third of a burst to the last */
@@ -127,6 +128,9 @@ static struct lb_error *add_suspect(struct lb_diagnosis *diagnosis, struct lb_bl
 	if (!lb_diagnosis_has_room(diagnosis, cost))
 		return NULL;
 	LB_TRY(lb_blame(evidence, &query, &blame));
+	if (!query.tid && used < LEAST_RATIO * usual &&
+	    blame.share < LEAST_RATIO * blame.usual_share)
+		return NULL;
 	suspect.function = blame.function;
 	suspect.new_code = lb_is_new_code(&blame);
 	suspect.in_kernel = blame.kernel_share > 0.5;

@@ -11,6 +11,8 @@
 #define PRIOR_CLUMPS 5
 #define START_UP_PHASES 4
 #define LEAST_BASELINE (3 * LB_SECOND) /* before a window that fills most of a life */
+#define STRIDES 12		       /* across a wide window */
+#define POINTS_IN_A_STRIDE 10
 #define RISE_COMPARISONS 10
 #define MOST_SCALES 64 /* each is half as wide again, so they outgrow 32 bits sooner */
 
@@ -170,18 +172,35 @@ static void fit_edges(const struct search *search, struct window *best)
 	}
 }
 
-static bool may_have_a_burst(const struct search *search)
+/* Wide windows change little from one point to the next. Gives a bound on the most in any. */
+static double stride_scale(const struct search *search, uint32_t slots, struct window *best)
+{
+	uint32_t stride = slots / STRIDES, last = search->life.end - slots;
+	double most = 0, least = least_amount(search, slots);
+
+	for (uint32_t first = search->life.first; first < last + stride; first += stride) {
+		struct window window = {{LB_MIN(first, last), LB_MIN(first, last) + slots}};
+
+		window.amount = lb_tally_sum(search->tally, window.slots);
+		most = LB_MAX(most, window.amount);
+		if (window.amount >= least && meet(window.slots, search->focus))
+			offer(search, window, best);
+	}
+	return 2 * most;
+}
+
+static struct lb_burst_screen screen_tally(const struct search *search)
 {
 	struct lb_burst_screen screen = {0};
 	double before = 0;
 
 	lb_vector_for_each(point, &search->tally->points) {
 		lb_burst_screen_add(&screen, search->query, point->slot, point->amount - before);
-		if (screen.passed)
-			return true;
+		if (screen.briefly)
+			break;
 		before = point->amount;
 	}
-	return false;
+	return screen;
 }
 
 /* The busiest window of each scale that was scanned, which bounds those of wider ones. */
@@ -213,14 +232,25 @@ static struct window best_window(struct search *search)
 	search->longest = LB_MAX(
 		width(search->life) * 2 / 3,
 		lb_sub_or_zero(width(search->life), LEAST_BASELINE / search->query->grid->step));
-	if (search->total < search->query->least_excess || !may_have_a_burst(search))
+	if (search->total < search->query->least_excess)
 		return best;
-	for (uint32_t slots = search->shortest; slots <= search->longest;
+
+	struct lb_burst_screen screen = screen_tally(search);
+
+	for (uint32_t slots = search->shortest; screen.passed && slots <= search->longest;
 	     slots = next_scale(slots)) {
-		if (!may_reach(&peaks, slots, least_amount(search, slots)))
+		bool is_brief = slots * search->query->grid->step <= LB_BRIEF;
+		/* A stride costs two searches, which is about as much as so many points. */
+		bool is_dense = slots >= STRIDES &&
+				search->tally->points.count / STRIDES >
+					(size_t)POINTS_IN_A_STRIDE * width(search->life) / slots;
+
+		if ((is_brief && !screen.briefly) ||
+		    !may_reach(&peaks, slots, least_amount(search, slots)))
 			continue;
 		peaks.of[peaks.count].slots = slots;
-		peaks.of[peaks.count++].amount = scan_scale(search, slots, &best);
+		peaks.of[peaks.count++].amount =
+			(is_brief || !is_dense ? scan_scale : stride_scale)(search, slots, &best);
 	}
 	if (best.surprise > 0)
 		fit_edges(search, &best);

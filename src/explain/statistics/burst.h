@@ -64,7 +64,7 @@ struct lb_burst lb_find_burst(const struct lb_tally *tally, const struct lb_burs
 struct lb_burst_screen {
 	double lead, lasting_lead;
 	uint32_t slot;
-	bool passed;
+	bool passed, briefly; /* the latter at the rate of windows up to LB_BRIEF */
 };
 
 /* Slots must not go backwards. */
@@ -79,6 +79,7 @@ static inline void lb_burst_screen_add(struct lb_burst_screen *screen,
 	lead = screen->lasting_lead - LB_LASTING_RATE * per_slot * (slot - screen->slot);
 	screen->lasting_lead = LB_MAX(lead, 0) + amount;
 	screen->slot = slot;
-	screen->passed |= screen->lasting_lead >= query->least_rate * LB_BRIEF / 2;
-	screen->passed |= screen->lead - per_slot >= query->least_excess / 2;
+	screen->briefly |= screen->lead - per_slot >= query->least_excess / 2;
+	screen->passed |=
+		screen->briefly || screen->lasting_lead >= query->least_rate * LB_BRIEF / 2;
 }
