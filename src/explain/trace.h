@@ -28,6 +28,7 @@ enum lb_root {
 
 struct lb_trace {
 	enum lb_root root;
+	bool inferred;			/* some step had no thread to follow */
 	lb_id container, task;		/* where it ended; the task may be unknown */
 	struct lb_range range;		/* the part of the wait that was spent there */
 	const struct lb_interval *wait; /* the last on the way */
@@ -35,7 +36,6 @@ struct lb_trace {
 		*lock; /* the last for a lock or the like, whose holder was found */
 	const struct lb_interval *rival; /* the other side of a deadlock, or a wait for a CPU */
 	struct lb_chain chain;		 /* from the one that waited */
-	bool inferred;			 /* some step had no thread to follow */
 };
 
 struct lb_trace lb_trace_wait(const struct lb_evidence *evidence, const struct lb_interval *wait);

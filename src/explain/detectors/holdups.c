@@ -116,10 +116,11 @@ static double support_for(const struct lb_trace *trace, const struct lb_trace *a
 /* The waits are drawn evenly by the time that they lost. */
 static struct lb_trace trace_delay(const struct lb_evidence *evidence, const struct lb_delay *delay)
 {
-	struct lb_trace traces[TRACES + 1] = {lb_trace_wait(evidence, delay->longest)};
+	struct lb_trace traces[TRACES + 1];
 	double all = 0, passed = 0, most = 0;
 	size_t count = 1, best = 0;
 
+	traces[0] = lb_trace_wait(evidence, delay->longest);
 	lb_vector_for_each(wait, &delay->waits)
 		all += lb_range_length((*wait)->range) >= delay->slow ? (*wait)->weight : 0;
 	lb_vector_for_each(wait, &delay->waits) {

@@ -116,6 +116,7 @@ static size_t gather(struct lb_wait_group group, size_t first, const struct base
 	struct episode run = {{wait->range, {&group.items[first]}, wait, usual->slow}};
 	double rate = fmax(LEAST_RATE, SLOW_RATIO * usual->rate), best_lead = -INFINITY;
 
+	*best = run;
 	for (size_t i = first; i < group.count; i++) {
 		double excess = excess_of(group.items[i], usual);
 		uint64_t since = group.items[i]->range.since;
