@@ -229,6 +229,9 @@ static void tell_deadlock(struct lb_suspect *cause, const struct lb_diagnosis *d
 			  const struct lb_trace *trace)
 {
 	const struct lb_interval *wait = trace->wait, *rival = trace->rival;
+	lb_id function = function_of(diagnosis->evidence, rival, wait);
+	lb_id callers[] = {lb_own_caller(diagnosis->evidence, wait->stack, function),
+			   lb_own_caller(diagnosis->evidence, rival->stack, function)};
 
 	cause->function = function_of(diagnosis->evidence, wait, rival);
 	lb_buffer_printf(&cause->summary, "%s a deadlock", wait->holder ? "has" : "may have");
@@ -237,8 +240,12 @@ static void tell_deadlock(struct lb_suspect *cause, const struct lb_diagnosis *d
 			 lb_say_task(diagnosis, wait->task).text,
 			 lb_say_time(lb_range_length(wait->range)).text,
 			 lb_say_task(diagnosis, rival->task).text);
-	lb_put_function(&cause->detail, diagnosis, function_of(diagnosis->evidence, rival, wait));
+	lb_put_function(&cause->detail, diagnosis, function);
 	lb_end_line(&cause->detail, ".");
+	if (function == cause->function && callers[0] && callers[1] && callers[0] != callers[1])
+		lb_end_line(&cause->detail, "They came by way of %s and %s.",
+			    lb_say_string(diagnosis, callers[0]),
+			    lb_say_string(diagnosis, callers[1]));
 }
 
 static void tell_shortage(struct lb_suspect *cause, const struct lb_diagnosis *diagnosis,

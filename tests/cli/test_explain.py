@@ -415,7 +415,7 @@ def live_findings(path):
 @needs_root
 def test_a_live_deadlock(tmp_path):
     first = live_findings(record(tmp_path, program("mishap.c"), "deadlock"))[0]
-    assert first["kind"] == "wait" and first["function"] in ("credit", "debit")
+    assert (first["kind"], first["function"]) == ("wait", "transfer")
     assert all(word in str(first) for word in ("deadlock", "credit", "debit", "in transfer"))
 
 

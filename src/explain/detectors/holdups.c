@@ -72,12 +72,14 @@ static bool held_work_up(const struct lb_diagnosis *diagnosis, const struct lb_d
 	const struct lb_evidence *evidence = diagnosis->evidence;
 	const struct lb_interval *wait = first_long_wait(delay);
 	uint64_t started = lb_container_life(evidence, wait->container).since + LB_START_UP;
+	bool was_running = started < evidence->range.since + 2 * LB_START_UP &&
+			   !lb_meta_get(evidence->meta, "command");
 
 	if (!lb_ranges_overlap(delay->range, diagnosis->focus.range))
 		return false;
 	/* A deadlock may be older than the recording. */
 	if (delay->range.since < started && !diagnosis->focus.even_start_up && !wait->serves &&
-	    !(wait->nature == LB_NATURE_LOCK && wait->ongoing))
+	    !(wait->nature == LB_NATURE_LOCK && (wait->ongoing || was_running)))
 		return false;
 	if (wait->serves || wait->nature <= LB_NATURE_LOCK)
 		return true;
