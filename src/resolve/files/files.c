@@ -9,8 +9,10 @@
 
 #define DELETED " (deleted)"
 #define MAX_OPEN_FILES 65536
-/* Each takes two descriptors, and the other half is left for rings, clients and snapshots. */
+/* Each takes two descriptors. Half of the spare ones are left for rings, clients and snapshots. */
 #define DESCRIPTORS_PER_FILE 4
+/* About what a recorder holds for itself, mostly for BPF. */
+#define OWN_DESCRIPTORS 256
 /* So that the search for what to close is seldom made. */
 #define PART_TAKEN_BACK 8
 
@@ -19,7 +21,11 @@ void lb_files_init(struct lb_files *files, struct lb_notes *notes)
 	struct rlimit limit = {RLIM_INFINITY};
 
 	getrlimit(RLIMIT_NOFILE, &limit);
-	files->open.bound = LB_MIN(limit.rlim_cur / DESCRIPTORS_PER_FILE, MAX_OPEN_FILES);
+
+	uint64_t spare =
+		LB_MAX(lb_sub_or_zero(limit.rlim_cur, OWN_DESCRIPTORS), limit.rlim_cur / 2);
+
+	files->open.bound = LB_MIN(spare / DESCRIPTORS_PER_FILE, MAX_OPEN_FILES);
 	files->notes = notes;
 	files->parsers.deadline = &files->deadline;
 	files->host_root_fd = lb_open("/", O_PATH);
