@@ -1,4 +1,5 @@
 /* Says what the recording could not have shown. */
+#include "base/text.h"
 #include "explain/detector.h"
 #include "model/frequency.h"
 
@@ -7,36 +8,74 @@
 #define FEW_SAMPLES 20
 #define SAMPLES_IN_A_BURST 8
 
+/* Those of one stream and reason. */
+struct gaps {
+	lb_id stream, reason;
+	lb_id container; /* if they are all of one */
+	struct lb_range range;
+	size_t count;
+};
+
+static bool loses_only_latency(const char *reason)
+{
+	return strcmp(reason, "not timed by the kernel") == 0 || lb_ends_with(reason, " to time");
+}
+
+static void note_alike(struct lb_diagnosis *diagnosis, const struct gaps *gaps)
+{
+	const struct lb_meta *meta = diagnosis->evidence->meta;
+	const char *reason = lb_say_string(diagnosis, gaps->reason);
+	bool one = gaps->count == 1;
+
+	lb_note(diagnosis->caveats, "%s %s from %s to %s (%s) %s %s%s%sevents%s%s.",
+		one ? "A" : lb_say_count(gaps->count).text, one ? "gap" : "gaps",
+		lb_format_time(meta, gaps->range.since, 3).text,
+		lb_format_time(meta, gaps->range.until, 3).text, reason, one ? "hides" : "hide",
+		loses_only_latency(reason) ? "only the latency of some " : "",
+		lb_say_string(diagnosis, gaps->stream), gaps->stream ? " " : "",
+		gaps->container ? " of " : "",
+		gaps->container ? lb_say_container(diagnosis, gaps->container) : "");
+}
+
 /* An older census serves for a lost one. */
 static void note_gaps(struct lb_diagnosis *diagnosis, struct lb_range range)
 {
 	const struct lb_evidence *evidence = diagnosis->evidence;
 	uint32_t streams =
 		(lb_streams_for(LB_USE_EXPLAIN) | LB_GAP_BIT) & ~LB_STREAM_BIT(LB_STREAM_MEMORY);
-	size_t count = 0;
+	struct gaps kinds[MOST_LISTED];
+	size_t count = 0, others = 0;
 
 	for (size_t row = 0; row < evidence->timeline.streams[LB_STREAM_GAP].count; row++) {
 		struct lb_event gap = lb_timeline_event(&evidence->timeline, LB_STREAM_GAP, row);
-		lb_id stream = gap.at[LB_COL_LOST_STREAM], task = gap.at[LB_COL_TASK];
-		lb_id container = lb_container_of_task(evidence, task);
+		struct gaps one = {gap.at[LB_COL_LOST_STREAM], gap.at[LB_COL_REASON],
+				   lb_container_of_task(evidence, gap.at[LB_COL_TASK]),
+				   lb_event_range(&gap)};
+		struct gaps *kind = kinds;
 
 		if (!lb_event_overlaps(&gap, range) ||
 		    !lb_gap_affects(evidence->catalog, &gap, streams) ||
-		    (task && !lb_evidence_wants_container(evidence, container)) ||
-		    count++ >= MOST_LISTED)
+		    (gap.at[LB_COL_TASK] && !lb_evidence_wants_container(evidence, one.container)))
 			continue;
-		lb_note(diagnosis->caveats, "A gap from %s to %s (%s) hides %s%sevents%s%s.",
-			lb_format_time(evidence->meta, gap.at[LB_COL_TIME], 3).text,
-			lb_format_time(evidence->meta, lb_event_end(&gap), 3).text,
-			lb_say_string(diagnosis, gap.at[LB_COL_REASON]),
-			lb_say_string(diagnosis, stream), stream ? " " : "",
-			container ? " of " : "",
-			container ? lb_say_container(diagnosis, container) : "");
+		while (kind < kinds + count &&
+		       (kind->stream != one.stream || kind->reason != one.reason))
+			kind++;
+		if (kind == kinds + MOST_LISTED) {
+			others++;
+			continue;
+		}
+		if (kind == kinds + count)
+			kinds[count++] = one;
+		kind->count++;
+		kind->range = lb_range_join(kind->range, one.range);
+		if (kind->container != one.container)
+			kind->container = 0;
 	}
-	if (count > MOST_LISTED)
-		lb_note(diagnosis->caveats,
-			"There are %zu more gaps then; lookback info lists them.",
-			count - MOST_LISTED);
+	for (size_t i = 0; i < count; i++)
+		note_alike(diagnosis, &kinds[i]);
+	if (others)
+		lb_note(diagnosis->caveats, "lookback info lists %zu more %s of that time.", others,
+			others == 1 ? "gap" : "gaps");
 }
 
 static void note_unsampled(struct lb_diagnosis *diagnosis)

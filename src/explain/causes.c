@@ -91,6 +91,28 @@ static int fit_for_cpu(const struct lb_evidence *evidence, const struct lb_suspe
 		       : 0;
 }
 
+/* Whether an idle go-between would have had to wait for `container`. */
+static bool is_behind(const struct lb_evidence *evidence, lb_id container,
+		      const struct lb_trace *trace)
+{
+	return trace->root == LB_ROOT_UNSEEN && container != trace->wait->container &&
+	       (lb_has_tie(evidence, container, LB_TIE_CONSUMES, trace->container) ||
+		lb_has_tie(evidence, trace->container, LB_TIE_CALLS, container));
+}
+
+/* A busy server still answers, but a queue's busy worker takes no job. */
+static bool stalls_go_between(const struct lb_evidence *evidence, const struct lb_suspect *change,
+			      const struct lb_trace *trace)
+{
+	if (change->steady || change->routine || !is_behind(evidence, change->affected, trace))
+		return false;
+	return change->death || (change->kind == LB_FINDING_PROCESS && change->harm) ||
+	       (change->kind == LB_FINDING_MEMORY && change->in_kernel) ||
+	       change->kind == LB_FINDING_THROTTLING ||
+	       (lb_has_tie(evidence, change->affected, LB_TIE_CONSUMES, trace->container) &&
+		(keeps_busy(change, change->affected) || change->kind == LB_FINDING_CONTENTION));
+}
+
 /* Where threads show nothing, what else is known of either end. */
 static int fit_for_silence(const struct lb_suspect *change, const struct lb_trace *trace)
 {
@@ -140,7 +162,7 @@ static int fit_for_trace(const struct lb_evidence *evidence, const struct lb_sus
 		return here && change->kind == LB_FINDING_MEMORY;
 	case LB_ROOT_UNSEEN:
 	case LB_ROOT_REMOTE:
-		return fit_for_silence(change, trace);
+		return fit_for_silence(change, trace) ?: stalls_go_between(evidence, change, trace);
 	case LB_ROOT_BLOCKED:
 		if (change->kind == LB_FINDING_RDMA)
 			return trace->wait->nature == LB_NATURE_INPUT;
@@ -161,7 +183,8 @@ static bool is_larger(const struct lb_suspect *a, const struct lb_suspect *b)
 	return size_of(a) != size_of(b) ? size_of(a) > size_of(b) : a < b;
 }
 
-static int fit_of_holdups(const struct lb_suspect *cause, const struct lb_suspect *symptom)
+static int fit_of_holdups(const struct lb_evidence *evidence, const struct lb_suspect *cause,
+			  const struct lb_suspect *symptom)
 {
 	const struct lb_trace *a = &cause->trace, *b = &symptom->trace;
 
@@ -169,7 +192,8 @@ static int fit_of_holdups(const struct lb_suspect *cause, const struct lb_suspec
 		return a->lock->container == b->lock->container &&
 		       a->lock->nature == b->lock->nature;
 	if (b->root == LB_ROOT_UNSEEN && a->root != LB_ROOT_UNSEEN && cause->harm)
-		return cause->affected == b->container || a->container == b->container;
+		return cause->affected == b->container || a->container == b->container ||
+		       is_behind(evidence, cause->affected, b);
 	if (a->root != b->root || a->container != b->container)
 		return 0;
 	if (b->root == LB_ROOT_BLOCKED && a->wait->place != b->wait->place)
@@ -277,7 +301,7 @@ static int fit(const struct lb_evidence *evidence, const struct lb_suspect *caus
 	bool is_oom = cause->death && cause->kind == LB_FINDING_MEMORY;
 
 	if (symptom->trace.wait)
-		return cause->trace.wait ? fit_of_holdups(cause, symptom)
+		return cause->trace.wait ? fit_of_holdups(evidence, cause, symptom)
 					 : 2 * fit_for_trace(evidence, cause, &symptom->trace);
 	if (symptom->death)
 		return same && cause->kind == LB_FINDING_PROCESS && cause->harm &&

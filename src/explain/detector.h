@@ -56,7 +56,7 @@ typedef struct lb_error *lb_detector(struct lb_diagnosis *diagnosis);
 
 lb_detector lb_detect_contention;
 lb_detector lb_detect_cpu;
-lb_detector lb_detect_deaths;
+lb_detector lb_detect_deaths; /* after that of processes */
 lb_detector lb_detect_disks;
 lb_detector lb_detect_faults;
 lb_detector lb_detect_holdups; /* after those of changes */
@@ -89,6 +89,10 @@ void lb_suspect_release(struct lb_suspect *suspect);
  */
 struct lb_error *lb_suspect_cpu(struct lb_diagnosis *diagnosis, lb_id container,
 				struct lb_range range, int32_t tid);
+
+/* The function in which most of a container's crashes in `range` were; none if not known. */
+lb_id lb_usual_crash_site(const struct lb_evidence *evidence, lb_id container,
+			  struct lb_range range);
 
 bool lb_shares_a_disk(const struct lb_evidence *evidence, lb_id container, lb_id device);
 

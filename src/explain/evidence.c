@@ -11,6 +11,8 @@
 /* Censuses are read only for a container that grew. */
 #define STREAMS ((lb_streams_for(LB_USE_EXPLAIN) | LB_GAP_BIT) & ~LB_STREAM_BIT(LB_STREAM_MEMORY))
 #define SHORTEST_KEEP_ALIVE (1900 * LB_MILLISECOND)
+#define NEARLY_ALWAYS 0.8
+#define ONE_AT_A_TIME 1.1
 #define LONGEST_TICK (10 * LB_MILLISECOND)
 #define PERF_DEFAULT_FREQUENCY 4000
 
@@ -309,13 +311,18 @@ static bool is_woken_by_a_close(const struct lb_evidence *evidence, const struct
 	return false;
 }
 
+static uint64_t key_of_caller(const struct lb_interval *wait)
+{
+	return lb_hash_bytes((uint64_t[]){wait->tid, wait->target}, 2 * sizeof(uint64_t));
+}
+
 /* What comes later for the same request is a stream, and a close may be a keep-alive's end. */
 static bool add_request(struct lb_evidence *evidence, const struct lb_interval *wait,
 			struct lb_map *seen)
 {
 	struct lb_interval request = *wait;
 	uint64_t sent = lb_sub_or_zero(wait->range.until, wait->since_request);
-	uint64_t key = lb_hash_bytes((uint64_t[]){wait->tid, wait->target}, 2 * sizeof(uint64_t));
+	uint64_t key = key_of_caller(wait);
 	uint64_t tick = sent / LONGEST_TICK;
 
 	if (lb_map_get(seen, key + tick) || lb_map_get(seen, key + tick - 1) ||
@@ -335,6 +342,60 @@ static int by_end(const void *left, const void *right)
 	const struct lb_interval *a = left, *b = right;
 
 	return LB_COMPARE(a->range.until, b->range.until) ?: by_thread(a, b);
+}
+
+/* One loop's long requests to one address. */
+struct asking {
+	uint64_t since;
+	double time, filled;
+};
+
+/* A loop that nearly always has one request open, and no more, is waiting for news. */
+static struct lb_error *find_long_polls(struct lb_evidence *evidence)
+{
+	LB_CLEANUP(lb_map_release) struct lb_map index = {0};
+	LB_CLEANUP(lb_vector_release) LB_VECTOR(struct asking) all = {0};
+
+	for (size_t i = evidence->requests.count; i--;) {
+		const struct lb_interval *request = &evidence->requests.items[i];
+		struct lb_range range = request->range;
+		struct asking *asking = lb_keyed_item(&index, &all, key_of_caller(request),
+						      (struct asking){UINT64_MAX});
+
+		if (!asking)
+			return lb_error_no_memory();
+		if (lb_range_length(range) < LB_LONG_WAIT)
+			continue;
+		asking->time += request->weight;
+		asking->filled += lb_sub_or_zero(LB_MIN(range.until, asking->since), range.since);
+		asking->since = LB_MIN(asking->since, range.since);
+	}
+	lb_vector_for_each(request, &evidence->requests) {
+		const struct asking *asking =
+			&all.items[lb_map_get(&index, key_of_caller(request)) - 1];
+		struct lb_range life = lb_life_of(&evidence->threads, request->tid);
+
+		request->idle = request->usual =
+			asking->filled >= NEARLY_ALWAYS * lb_range_length(life) &&
+			asking->time <= ONE_AT_A_TIME * asking->filled &&
+			2 * lb_range_length(request->range) < asking->filled;
+	}
+	return NULL;
+}
+
+static struct lb_error *add_ties(struct lb_evidence *evidence, const lb_intervals *waits)
+{
+	lb_vector_for_each(wait, waits) {
+		uint64_t key = (uint64_t)wait->container << 32 | wait->peer;
+		bool consumes = wait->idle && wait->nature == LB_NATURE_REPLY;
+
+		if (wait->connection == LB_CONNECTION_OPENED && wait->peer &&
+		    !lb_map_put(&evidence->ties, key,
+				lb_map_get(&evidence->ties, key) |
+					(consumes ? LB_TIE_CONSUMES : LB_TIE_CALLS)))
+			return lb_error_no_memory();
+	}
+	return NULL;
 }
 
 static struct lb_error *judge_waits(struct lb_evidence *evidence)
@@ -363,7 +424,9 @@ static struct lb_error *judge_waits(struct lb_evidence *evidence)
 			return lb_error_no_memory();
 	}
 	lb_vector_sort(&evidence->requests, by_end);
-	return NULL;
+	LB_TRY(find_long_polls(evidence));
+	LB_TRY(add_ties(evidence, &evidence->waits));
+	return add_ties(evidence, &evidence->requests);
 }
 
 struct lb_error *lb_evidence_load(struct lb_evidence *evidence, struct lb_input *input,
@@ -425,6 +488,7 @@ void lb_evidence_release(struct lb_evidence *evidence)
 	lb_map_release(&evidence->answering);
 	lb_map_release(&evidence->serving);
 	lb_map_release(&evidence->owner_of_address);
+	lb_map_release(&evidence->ties);
 	lb_services_release(&evidence->services);
 }
 
@@ -544,6 +608,11 @@ lb_id lb_far_end(const struct lb_evidence *evidence, lb_id peer, lb_id target)
 {
 	return peer ? lb_service_of(&evidence->services, peer)
 		    : lb_map_get(&evidence->owner_of_address, target);
+}
+
+bool lb_has_tie(const struct lb_evidence *evidence, lb_id container, enum lb_tie tie, lb_id other)
+{
+	return lb_map_get(&evidence->ties, (uint64_t)container << 32 | other) & tie;
 }
 
 bool lb_sample_is_gc(const struct lb_evidence *evidence, size_t row)

@@ -73,7 +73,7 @@ struct lb_evidence {
 	/* Private. */
 	struct lb_sink sink, selection;
 	struct lb_usual_waits *usual;
-	struct lb_map owner_of_address;
+	struct lb_map owner_of_address, ties;
 	struct lb_by_container
 		rows_of[LB_STREAM_COUNT]; /* those that lb_samples_of() takes, and waits */
 	LB_VECTOR(struct lb_counter_reading) readings;
@@ -117,6 +117,13 @@ struct lb_wait_list lb_waits_of_thread(const struct lb_evidence *evidence, int32
 				       struct lb_range range);
 /* `peer`, or else the container that has answered at the address `target`; none if neither. */
 lb_id lb_far_end(const struct lb_evidence *evidence, lb_id peer, lb_id target);
+
+enum lb_tie {
+	LB_TIE_CALLS = 1,    /* it waits for the other's replies */
+	LB_TIE_CONSUMES = 2, /* it idles until the other has work for it */
+};
+
+bool lb_has_tie(const struct lb_evidence *evidence, lb_id container, enum lb_tie tie, lb_id other);
 
 static inline lb_id lb_container_of_task(const struct lb_evidence *evidence, lb_id task)
 {

@@ -13,7 +13,6 @@ static const struct {
 	lb_detector *detect;
 	uint32_t streams; /* by which --stream asks for it */
 } detectors[] = {
-	{lb_detect_deaths, LB_STREAM_BIT(LB_STREAM_EVENT)},
 	{lb_detect_throttling, LB_STREAM_BIT(LB_STREAM_WAIT) | LB_STREAM_BIT(LB_STREAM_COUNTER)},
 	{lb_detect_contention, LB_STREAM_BIT(LB_STREAM_WAIT) | LB_STREAM_BIT(LB_STREAM_COUNTER)},
 	{lb_detect_faults, LB_STREAM_BIT(LB_STREAM_FAULT)},
@@ -23,6 +22,7 @@ static const struct {
 	{lb_detect_disks, LB_STREAM_BIT(LB_STREAM_DISK)},
 	{lb_detect_network, LB_STREAM_BIT(LB_STREAM_NETWORK)},
 	{lb_detect_processes, LB_STREAM_BIT(LB_STREAM_PROCESS)},
+	{lb_detect_deaths, LB_STREAM_BIT(LB_STREAM_EVENT)},
 	{lb_detect_holdups, LB_STREAM_BIT(LB_STREAM_WAIT)},
 	{lb_detect_spans, LB_STREAM_BIT(LB_STREAM_MARK)},
 };

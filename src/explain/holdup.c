@@ -42,12 +42,21 @@ static const char *object_of(const struct lb_interval *wait)
 	case LB_NATURE_SEMAPHORE:
 		return "a lock";
 	case LB_NATURE_CONDITION:
-		return "a pool or condition";
+		return "another thread";
 	case LB_NATURE_CHILD:
 		return "a child";
 	default:
 		return NULL;
 	}
+}
+
+/* What the thread that ended a wait had kept from it; NULL if that is nothing to hold. */
+static const char *held_in(const struct lb_interval *wait)
+{
+	if (!wait || wait->nature == LB_NATURE_CHILD)
+		return NULL;
+	/* Runtimes and databases build both on conditions. */
+	return wait->nature == LB_NATURE_CONDITION ? "a lock or pool slot" : object_of(wait);
 }
 
 /* Appends "waited 2 s for a lock". */
@@ -168,7 +177,7 @@ static bool runs_event_loop(const struct lb_evidence *evidence, const struct lb_
 static void put_holding(struct lb_suspect *cause, const struct lb_diagnosis *diagnosis,
 			const struct lb_interval *lock)
 {
-	lb_buffer_printf(&cause->summary, "held %s", object_of(lock));
+	lb_buffer_printf(&cause->summary, "held %s", held_in(lock));
 	if (lock->container != cause->container)
 		lb_buffer_printf(&cause->summary, " that %s needed",
 				 lb_say_container(diagnosis, lock->container));
@@ -202,7 +211,7 @@ static void tell_wait(struct lb_suspect *cause, const struct lb_diagnosis *diagn
 {
 	const struct lb_interval *wait = trace->wait;
 
-	if (trace->lock && trace->lock != wait && object_of(trace->lock)) {
+	if (trace->lock != wait && held_in(trace->lock)) {
 		put_holding(cause, diagnosis, trace->lock);
 		lb_buffer_printf(&cause->summary, trace->lock->container == cause->container
 							  ? " while it "
@@ -234,10 +243,14 @@ static void tell_deadlock(struct lb_suspect *cause, const struct lb_diagnosis *d
 			   lb_own_caller(diagnosis->evidence, rival->stack, function)};
 
 	cause->function = function_of(diagnosis->evidence, wait, rival);
-	lb_buffer_printf(&cause->summary, "%s a deadlock", wait->holder ? "has" : "may have");
+	lb_buffer_printf(&cause->summary, "%s a deadlock",
+			 !wait->ongoing ? "probably had"
+			 : wait->holder ? "has"
+					: "may have");
 	lb_put_function(&cause->summary, diagnosis, cause->function);
-	lb_buffer_printf(&cause->detail, "%s has waited %s for a lock there, and %s for another",
+	lb_buffer_printf(&cause->detail, "%s %s %s for a lock there, and %s for another",
 			 lb_say_task(diagnosis, wait->task).text,
+			 wait->ongoing ? "has waited" : "waited",
 			 lb_say_time(lb_range_length(wait->range)).text,
 			 lb_say_task(diagnosis, rival->task).text);
 	lb_put_function(&cause->detail, diagnosis, function);
@@ -246,6 +259,8 @@ static void tell_deadlock(struct lb_suspect *cause, const struct lb_diagnosis *d
 		lb_end_line(&cause->detail, "They came by way of %s and %s.",
 			    lb_say_string(diagnosis, callers[0]),
 			    lb_say_string(diagnosis, callers[1]));
+	if (!wait->ongoing)
+		lb_end_line(&cause->detail, "It ended when one of them timed out.");
 }
 
 static void tell_shortage(struct lb_suspect *cause, const struct lb_diagnosis *diagnosis,
@@ -332,7 +347,7 @@ void lb_tell_root(struct lb_suspect *cause, const struct lb_diagnosis *diagnosis
 		tell_shortage(cause, diagnosis, trace);
 	} else if (trace->root == LB_ROOT_COLLECTING && !in_own_wait) {
 		lb_buffer_printf(&cause->summary, "was collecting garbage");
-	} else if (!in_own_wait && trace->lock && object_of(trace->lock)) {
+	} else if (!in_own_wait && held_in(trace->lock)) {
 		tell_holder(cause, diagnosis, trace);
 	} else if (!in_own_wait && trace->container != trace->wait->container) {
 		lb_buffer_printf(&cause->summary, "kept %s waiting for %s",

@@ -74,9 +74,27 @@ static char *join_lines(const struct lb_buffer *lines)
 	return joined.failed || lines->failed ? NULL : strdup(text);
 }
 
+/* Whether the finding's first sentence says all that a hold-up's own would. */
+static bool is_told_by_root(const struct lb_incident *incident, const struct lb_suspect *suspect)
+{
+	const struct lb_trace *trace = &suspect->trace;
+	const struct lb_interval *root = incident->cause->trace.wait;
+
+	if (!root || !trace->wait || trace->task != trace->wait->task || trace->chain.count != 1 ||
+	    trace->lock || trace->root == LB_ROOT_DEADLOCK)
+		return false;
+	/* All the threads of a process stop together. */
+	if (trace->root == LB_ROOT_STOPPED)
+		return trace->container == root->container &&
+		       lb_range_length(suspect->range) < 2 * lb_range_length(root->range);
+	return trace->wait == root &&
+	       lb_range_length(suspect->range) == lb_range_length(root->range);
+}
+
 static bool is_victim(const struct lb_incident *incident, const struct lb_suspect *suspect)
 {
 	return lb_follows_from(suspect, incident->cause) && !suspect->is_aside &&
+	       !is_told_by_root(incident, suspect) &&
 	       (suspect->harm ||
 		(suspect->trace.wait &&
 		 (!incident->harm || suspect->affected != incident->cause->container))) &&
@@ -124,15 +142,6 @@ static const struct lb_suspect *next_victim(const struct lb_diagnosis *diagnosis
 	return worst;
 }
 
-/* Whether a hold-up's own sentence says all that its root's would. */
-static bool is_own_root(const struct lb_suspect *suspect)
-{
-	const struct lb_trace *trace = &suspect->trace;
-
-	return trace->wait && trace->task == trace->wait->task && trace->chain.count == 1 &&
-	       !trace->lock && trace->root != LB_ROOT_DEADLOCK;
-}
-
 static struct lb_chain put_victims(struct lb_buffer *out, const struct lb_diagnosis *diagnosis,
 				   const struct lb_incident *incident,
 				   const struct lb_suspect *cause)
@@ -152,10 +161,7 @@ static struct lb_chain put_victims(struct lb_buffer *out, const struct lb_diagno
 		for (size_t i = 0; i < count; i++) {
 			const struct lb_suspect *victim = chosen[i];
 
-			if (distance_of(victim) != distance ||
-			    (victim == incident->cause && is_own_root(victim) &&
-			     lb_range_length(victim->range) ==
-				     lb_range_length(victim->trace.range)))
+			if (distance_of(victim) != distance)
 				continue;
 			lb_buffer_put(out, victim->summary.bytes, victim->summary.size);
 			lb_buffer_put(out, "", 1);

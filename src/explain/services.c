@@ -6,12 +6,13 @@
 struct replacements {
 	struct lb_sink sink;
 	const struct lb_catalog *catalog;
-	struct lb_map predecessors;
+	struct lb_map predecessors, starts;
 };
 
 static void release_replacements(struct replacements *replacements)
 {
 	lb_map_release(&replacements->predecessors);
+	lb_map_release(&replacements->starts);
 }
 
 static struct lb_error *take(struct lb_sink *sink, const struct lb_event *event)
@@ -20,6 +21,9 @@ static struct lb_error *take(struct lb_sink *sink, const struct lb_event *event)
 	lb_id new = lb_get_task(found->catalog, event->at[LB_COL_TASK])->container;
 	lb_id old = lb_get_task(found->catalog, event->at[LB_COL_OTHER_TASK])->container;
 
+	if (event->at[LB_COL_LIFECYCLE_KIND] == LB_CONTAINER_STARTED &&
+	    !lb_map_put(&found->starts, new, event->at[LB_COL_TIME]))
+		return lb_error_no_memory();
 	return event->at[LB_COL_LIFECYCLE_KIND] != LB_CONTAINER_REPLACED || !old ||
 			       lb_map_put(&found->predecessors, new, old)
 		       ? NULL
@@ -35,15 +39,34 @@ static uint64_t job_of(const struct lb_container *container)
 	return lb_hash_bytes(parts, sizeof(parts));
 }
 
+static int by_start(const void *left, const void *right)
+{
+	const struct lb_lifetime *a = left, *b = right;
+
+	return LB_COMPARE(a->seen.since, b->seen.since) ?: LB_COMPARE(a->container, b->container);
+}
+
 struct lb_error *lb_services_load(struct lb_services *services, struct lb_input *input,
 				  struct lb_range range)
 {
 	LB_CLEANUP(release_replacements)
 	struct replacements found = {{take}, lb_input_catalog(input)};
 	LB_CLEANUP(lb_map_release) struct lb_map of_job = {0};
+	LB_CLEANUP(lb_vector_release) LB_VECTOR(struct lb_lifetime) lifetimes = {0};
 
 	LB_TRY(lb_input_scan_all(input, LB_STREAM_BIT(LB_STREAM_LIFECYCLE), range, &found.sink));
 	lb_vector_for_each(lifetime, &lb_input_containers(input)->lifetimes) {
+		struct lb_lifetime own = *lifetime;
+		uint64_t start = lb_map_get(&found.starts, own.container);
+
+		/* A container is also seen in the waits that it ended, which may be far older. */
+		if (lb_range_holds(own.seen, start))
+			own.seen.since = start;
+		if (!lb_vector_push(&lifetimes, own))
+			return lb_error_no_memory();
+	}
+	lb_vector_sort(&lifetimes, by_start);
+	lb_vector_for_each(lifetime, &lifetimes) {
 		uint64_t job = job_of(lb_get_container(found.catalog, lifetime->container));
 		size_t known = lb_map_get(&services->index,
 					  lb_map_get(&found.predecessors, lifetime->container));

@@ -4,13 +4,16 @@
 
 #include "base/clock.h"
 #include "base/collections/search.h"
+#include "explain/blame.h"
 #include "model/tenant.h"
+#include "model/weight.h"
 
 #define MOST_STEPS 256 /* a lock is handed down a long queue */
 #define MOST_PLACES 16
 #define ENOUGH 0.3 /* of a wait, to be its reason */
 #define MOST_OF_IT 0.6
 #define TO_SPAWN (200 * LB_MILLISECOND)
+#define AT_ONCE (2 * LB_MILLISECOND)
 #define REPLY_TO_REPLY (50 * LB_MILLISECOND) /* for a proxy to pass one on */
 
 /* What a thread or a container waited for at one place. */
@@ -124,7 +127,10 @@ static struct account account_of_thread(const struct lb_evidence *evidence,
 			continue;
 		}
 		account.asleep += lb_weight_within(wait, trace->range);
-		if (wait->idle && !(holds && wait->nature < LB_NATURE_CONDITION)) {
+		/* But a pipe's reader that has emptied it keeps nobody waiting. */
+		if (wait->idle &&
+		    (!holds || wait->nature >= LB_NATURE_CONDITION ||
+		     (wait->target_kind == LB_TARGET_PIPE && are_alike(wait, trace->wait)))) {
 			add_share(&account.idle, wait, trace->range);
 			if (holds && wait->connection == LB_CONNECTION_ACCEPTED)
 				account.idle.longest = wait;
@@ -220,7 +226,7 @@ static const struct lb_interval *request_behind(const struct lb_evidence *eviden
 	for (size_t at = LB_COUNT_BEFORE(evidence->requests.count, i,
 					 all[i].range.until + REPLY_TO_REPLY + length / 8 < end);
 	     at < evidence->requests.count && all[at].range.until <= end; at++)
-		if (all[at].container == trace->container &&
+		if (all[at].container == trace->container && !all[at].idle &&
 		    lb_range_overlap(all[at].range, trace->range) > least) {
 			best = &all[at];
 			least = lb_range_overlap(best->range, trace->range);
@@ -237,10 +243,71 @@ static bool search_container(const struct lb_evidence *evidence, struct lb_trace
 	if (fmax(cpu, account.held.time) < MOST_OF_IT * length)
 		return end_at(trace, otherwise);
 	trace->inferred = true;
-	if (account.held.time > cpu)
+	if (account.held.longest && account.held.time > cpu)
 		return go_on_to(trace, account.held.longest);
 	trace->task = 0;
 	return end_at_cpu(trace, &account);
+}
+
+/* Whether the thread's own doings fill the time; `goes_on` is then set as by step(). */
+static bool follow_sender(const struct lb_evidence *evidence, struct lb_trace *trace, bool *goes_on)
+{
+	struct account account = account_of_thread(evidence, trace, false);
+	double length = lb_range_length(trace->range), cpu = time_wanting_cpu(&account, length);
+
+	if (account.held.longest && account.held.time >= fmax(ENOUGH * length, cpu))
+		*goes_on = go_on_to(trace, account.held.longest);
+	else if (cpu >= MOST_OF_IT * length || (cpu >= ENOUGH * length && account.idle.time < cpu))
+		*goes_on = end_at_cpu(trace, &account);
+	else
+		return false;
+	return true;
+}
+
+/* The sender's idle wait, if it replied as soon as a third party's message had ended that. */
+static const struct lb_interval *prompt_for_reply(const struct lb_evidence *evidence,
+						  const struct lb_trace *trace)
+{
+	uint64_t end = trace->wait->range.until;
+	struct lb_wait_list waits =
+		lb_waits_of_thread(evidence, lb_get_task(evidence->catalog, trace->task)->tid,
+				   (struct lb_range){lb_sub_or_zero(end, AT_ONCE), end});
+	const struct lb_interval *last = NULL;
+
+	lb_vector_for_each(wait, &waits)
+		if (wait->nature != LB_NATURE_CPU && wait->range.until <= end)
+			last = wait;
+	/* Where messages come all the time, one is just before any reply. */
+	if (!last || !last->idle || last->cause != LB_CAUSE_TASK || !last->connection ||
+	    lb_range_length(last->range) < LB_LONG_WAIT)
+		return NULL;
+	if (lb_container_of_task(evidence, last->other) == trace->container ||
+	    lb_get_task(evidence->catalog, last->other)->pid ==
+		    lb_get_task(evidence->catalog, trace->wait->task)->pid)
+		return NULL;
+	return last;
+}
+
+/* A queue or a proxy is idle while the thread behind it works. */
+static bool follow_go_between(const struct lb_evidence *evidence, struct lb_trace *trace)
+{
+	const struct lb_interval *prompt = prompt_for_reply(evidence, trace);
+	struct lb_trace further = *trace;
+	bool goes_on;
+
+	if (!prompt)
+		return search_container(evidence, trace, LB_ROOT_UNSEEN);
+	move_to(&further, lb_container_of_task(evidence, prompt->other), prompt->other);
+	if (prompt->connection != LB_CONNECTION_OPENED &&
+	    !lb_has_tie(evidence, further.container, LB_TIE_CONSUMES, trace->container))
+		return search_container(evidence, trace,
+					trace->wait->in_loop || !trace->wait->serves
+						? LB_ROOT_NO_WORK
+						: LB_ROOT_UNSEEN);
+	if (!follow_sender(evidence, &further, &goes_on))
+		return search_container(evidence, trace, LB_ROOT_UNSEEN);
+	*trace = further;
+	return goes_on;
 }
 
 static bool follow_reply(const struct lb_evidence *evidence, struct lb_trace *trace)
@@ -248,7 +315,7 @@ static bool follow_reply(const struct lb_evidence *evidence, struct lb_trace *tr
 	const struct lb_interval *wait = trace->wait, *request;
 	lb_id sender = wait->cause == LB_CAUSE_TASK ? wait->other : 0;
 	lb_id peer = lb_far_end(evidence, wait->peer, wait->target);
-	double length = lb_range_length(trace->range);
+	bool goes_on;
 
 	if (sender && (lb_is_outside(evidence->catalog, peer) ||
 		       (peer && lb_container_of_task(evidence, sender) != peer)))
@@ -259,23 +326,21 @@ static bool follow_reply(const struct lb_evidence *evidence, struct lb_trace *tr
 	trace->lock = NULL;
 	if ((request = request_behind(evidence, trace)) && request != wait)
 		return go_on_to(trace, request);
-	if (sender) {
-		struct account account = account_of_thread(evidence, trace, false);
-		double cpu = time_wanting_cpu(&account, length);
+	if (!sender)
+		return search_container(evidence, trace, LB_ROOT_UNSEEN);
+	return follow_sender(evidence, trace, &goes_on) ? goes_on
+							: follow_go_between(evidence, trace);
+}
 
-		if (account.held.longest && account.held.time >= fmax(ENOUGH * length, cpu))
-			return go_on_to(trace, account.held.longest);
-		if (cpu >= MOST_OF_IT * length ||
-		    (cpu >= ENOUGH * length && account.idle.time < cpu))
-			return end_at_cpu(trace, &account);
-	}
-	return search_container(evidence, trace, LB_ROOT_UNSEEN);
+static bool is_long_for_a_lock(const struct lb_interval *wait)
+{
+	return !wait->usual &&
+	       (wait->nature == LB_NATURE_LOCK || wait->nature == LB_NATURE_SEMAPHORE);
 }
 
 static bool is_stuck_on_a_lock(const struct lb_interval *wait)
 {
-	return wait->ongoing && !wait->usual &&
-	       (wait->nature == LB_NATURE_LOCK || wait->nature == LB_NATURE_SEMAPHORE);
+	return wait->ongoing && is_long_for_a_lock(wait);
 }
 
 static size_t count_stuck_at(const struct lb_evidence *evidence, const struct lb_interval *wait)
@@ -336,6 +401,56 @@ static bool infer_holder(const struct lb_evidence *evidence, struct lb_trace *tr
 	return true;
 }
 
+/* The first to wait, at another place, for a lock that the thread of `wait` let go after it. */
+static const struct lb_interval *first_behind(const struct lb_evidence *evidence,
+					      const struct lb_interval *wait)
+{
+	struct lb_row_list rows = lb_waits_of(evidence, wait->container);
+	const struct lb_interval *first = NULL;
+
+	lb_vector_for_each(row, &rows) {
+		const struct lb_interval *other = &evidence->waits.items[*row];
+
+		if (is_long_for_a_lock(other) && other->cause == LB_CAUSE_TASK &&
+		    other->other == wait->task && other->place != wait->place &&
+		    other->range.until >= wait->range.until &&
+		    lb_range_overlap(other->range, wait->range) >
+			    MOST_OF_IT * lb_range_length(wait->range) &&
+		    (!first || other->range.since < first->range.since))
+			first = other;
+	}
+	return first;
+}
+
+/* A wait that timed out and so freed a thread which held a lock too, or was in the same code. */
+static const struct lb_interval *freed_by_giving_up(const struct lb_evidence *evidence,
+						    const struct lb_interval *wait)
+{
+	const struct lb_interval *other = NULL;
+
+	if (is_long_for_a_lock(wait) && wait->cause == LB_CAUSE_INTERRUPT)
+		other = first_behind(evidence, wait);
+	return other && (first_behind(evidence, other) ||
+			 lb_own_function(evidence, other->stack) ==
+				 lb_own_function(evidence, wait->stack))
+		       ? other
+		       : NULL;
+}
+
+/* Threads that are stuck on different locks may all be behind one that is slow at something else.
+ */
+static bool is_behind_other_wait(const struct lb_evidence *evidence, const struct lb_trace *trace,
+				 const struct lb_interval *first)
+{
+	struct lb_trace further = *trace;
+
+	return infer_holder(evidence, &further, LB_ROOT_BLOCKED) &&
+	       !is_long_for_a_lock(further.wait) &&
+	       (further.wait->serves || further.wait->nature <= LB_NATURE_REPLY) &&
+	       further.wait->range.since <= first->range.since &&
+	       further.wait->range.until >= first->range.until;
+}
+
 static bool follow_unknown_holder(const struct lb_evidence *evidence, struct lb_trace *trace)
 {
 	const struct lb_interval *wait = trace->wait, *first, *second;
@@ -346,8 +461,12 @@ static bool follow_unknown_holder(const struct lb_evidence *evidence, struct lb_
 		return end_at(trace, LB_ROOT_RUNNING);
 	}
 	if (is_stuck_on_a_lock(wait) && (first = first_stuck(evidence, trace, NULL)) &&
-	    (second = first_stuck(evidence, trace, first)))
+	    (second = first_stuck(evidence, trace, first)) &&
+	    !is_behind_other_wait(evidence, trace, first))
 		return end_in_deadlock(evidence, trace, first, second);
+	if ((second = freed_by_giving_up(evidence, wait)) &&
+	    !is_behind_other_wait(evidence, trace, wait))
+		return end_in_deadlock(evidence, trace, wait, second);
 	return infer_holder(evidence, trace, LB_ROOT_BLOCKED);
 }
 

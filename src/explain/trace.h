@@ -13,6 +13,7 @@
 
 enum lb_root {
 	LB_ROOT_UNSEEN,	 /* it was idle, as far as its threads show */
+	LB_ROOT_NO_WORK, /* it had nothing to send until a third party gave it some */
 	LB_ROOT_REMOTE,	 /* it waited for a far end that is not recorded */
 	LB_ROOT_BLOCKED, /* it slept, or waited for what nobody is known to hold */
 	LB_ROOT_HELD,	 /* it held a lock, and was not seen doing anything */

@@ -378,7 +378,8 @@ def test_a_gap_is_named_and_does_not_make_the_rest_look_busy(explain):
     scene.gap(6 * SECOND, 4 * SECOND, "paused")
     result = explain(scene)
     assert result["findings"] == []
-    assert ["(paused) hides events" in caveat for caveat in result["caveats"]] == [True, True]
+    [caveat] = result["caveats"]
+    assert caveat.startswith("2 gaps from") and caveat.endswith("(paused) hide events.")
 
 
 @pytest.mark.parametrize("seconds", [0, 0.01, 5])

@@ -1,6 +1,7 @@
 """explain, on composed services that call each other: the cause, the chain, and no bystander."""
 import json
 import shlex
+import signal
 
 import pytest
 
@@ -11,6 +12,7 @@ from support.tools import lookback
 MIB = 2**20
 TROUBLE = (10, 14)
 OVERFLOW, RETRANSMIT = 4, 0
+STARTED, REPLACED = 0, 2
 
 
 class Shop(Scene):
@@ -111,7 +113,8 @@ def test_an_exhausted_pool_is_no_idleness(explain):
                   cause="task", other=shop.web[0])
     finding = alone(explain(shop))
     assert gist(finding) == ("wait", "web", "export", ["web"])
-    assert "for a pool or condition in borrow" in finding["detail"]
+    assert "for another thread in borrow" in finding["detail"]
+    assert "held a lock or pool slot while it slept" in finding["summary"]
 
 
 def slow_replies(**options):
@@ -247,3 +250,169 @@ def test_a_long_record_has_the_present_first_and_then_the_worst(explain):
     scene.wait(task, 900, 930, "main", "checkpoint", scene.libc("fsync"), state="io")
     scene.wait(task, 2990, 2995, "main", "read_row", scene.libc("pthread_mutex_lock"))
     assert [each["function"] for each in explain(scene)] == ["read_row", "checkpoint"]
+
+
+def stretches(busy, lull=TROUBLE, seconds=20):
+    """The waits of a consumer that has four jobs a second, but for a lull."""
+    return [lull] + [(tick / 4, (tick + 1 - busy) / 4 - 0.001) for tick in range(seconds * 4)
+                     if not lull[0] <= tick / 4 < lull[1]]
+
+
+def consume(shop, task, start, end, *frames, **columns):
+    shop.wait(task, start, end, "main", *frames, **{
+        "target_kind": "socket", "connection": "opened", "target": "queue.sock", "cause": "task",
+        "peer": shop.made["queue"], "other": shop.thread("queue", 80), **columns})
+
+
+def await_message(shop, start, end, sender):
+    shop.wait(shop.thread("queue", 80), start, end, "loop", shop.libc("epoll_wait"),
+              target_kind="socket", connection="accepted", cause="task", other=sender)
+
+
+def with_a_queue(**options):
+    shop = Shop(**options)
+    shop.thread("queue", 80)
+    return shop, shop.thread("worker", 70)
+
+
+@pytest.mark.parametrize("busy, cut", [(0.7, False), (0.1, True)])
+def test_the_reader_of_a_quiet_pipe_is_idle(explain, busy, cut):
+    shop = Shop(calm_except=())
+    shipper = shop.thread("shipper", 70)
+    for start, end in stretches(busy):
+        is_cut = cut and start == TROUBLE[0]
+        shop.wait(shipper, start, end, *["main"] * (not is_cut), "run", "ship", "next_line",
+                  shop.libc("getc" if is_cut else "getline"), shop.libc("read"), target_kind="pipe",
+                  target="pipe:[7]", cause="task", other=shop.web[0],
+                  stack_end="stack_copy_ended" if is_cut else "root")
+    assert explain(shop) == []
+
+
+def test_a_full_pipe_leads_to_what_its_reader_did(explain):
+    shop = Shop()
+    shipper, pipe = shop.thread("shipper", 70), {"target_kind": "pipe", "target": "pipe:[7]"}
+    for start, end in stretches(0.1)[1:] + [(13.98, 13.995)]:
+        shop.wait(shipper, start, end, "ship", shop.libc("read"), cause="task", other=shop.web[0],
+                  **pipe)
+    shop.wait(shipper, 10, 13.97, "ship", "upload", shop.libc("nanosleep"))
+    for task in shop.web:
+        shop.wait(task, *TROUBLE, "work", "log", shop.libc("write"), cause="task", other=shipper,
+                  **pipe)
+    finding = alone(explain(shop))
+    assert gist(finding) == ("wait", "shipper", "upload", ["web", "shipper"])
+    assert "web stalled" in finding["detail"]
+
+
+def test_a_worker_that_pops_a_remote_queue_through_a_deep_library_is_idle(explain):
+    shop, worker = with_a_queue(calm_except=())
+    for start, end in stretches(0.4):
+        consume(shop, worker, start, end, "blpop", "execute", "parse", shop.libc("recv"),
+                peer=0, other=0, cause="interrupt", target="10.9.9.9:6379")
+        consume(shop, worker, end + 0.01, end + 0.025, "job", shop.libc("recv"),
+                peer=shop.made["db"], other=shop.db[0], target="10.0.0.2:5432")
+    assert explain(shop) == []
+
+
+def test_a_worker_that_is_mostly_busy_is_idle_until_a_job_comes(explain):
+    shop, worker = with_a_queue(calm_except=())
+    for start, end in stretches(0.8):
+        consume(shop, worker, start, end, "reserve", shop.libc("recv"))
+        await_message(shop, start, end - 0.0001, shop.web[0])
+    assert explain(shop) == []
+
+
+def test_an_event_loop_with_a_long_poll_is_idle(explain):
+    shop, worker = with_a_queue(calm_except=())
+    for start, end in stretches(0):
+        consume(shop, worker, start, end, shop.libc("epoll_wait"),
+                since_request=int((end - start) * SECOND))
+    assert explain(shop) == []
+
+
+@pytest.mark.parametrize("kind", ["wait", "process", "bystander"])
+def test_the_cause_behind_an_idle_queue(explain, kind):
+    shop, worker = with_a_queue()
+    for start, end in stretches(0.05)[1:]:
+        consume(shop, worker, start, end, "reserve", shop.libc("recv"))
+    for number in range(3):
+        shop.call(number, *TROUBLE, peer=shop.made["queue"], target="queue.sock",
+                  other=shop.thread("queue", 80))
+    if kind == "wait":
+        shop.wait(worker, 10, 13.999, "main", "job", "render", shop.libc("nanosleep"))
+        await_message(shop, 10, 13.9999, worker)
+    for number in range(8 * (kind != "wait")):
+        shop.exit(shop.thread("worker" if kind == "process" else "mailer", 100 + number),
+                  10 + number / 2, 0.1 if number else 600, status=3)
+    if kind == "bystander":
+        assert gist(explain(shop)[0]) == ("wait", "queue", None, ["web", "queue"])
+    else:
+        assert gist(alone(explain(shop))) == (
+            kind, "worker", "render" if kind == "wait" else None, ["web", "queue", "worker"])
+
+
+def test_a_crash_loop_has_its_function_and_hides_no_other_death(tmp_path):
+    shop = Shop(calm_except=())
+    for number in range(12):
+        task, time = shop.thread("pages", 100 + number), 8 + number / 2
+        shop.event("event", int(time * SECOND), task=task, name="crash", value=signal.SIGSEGV,
+                   stack=shop.stack("main", "expand" if number else "other"))
+        shop.event("process", int(time * SECOND) + MS, task=task, kind=1, name="fpm", weight=1,
+                   status=ABSENT, signal=signal.SIGSEGV,
+                   duration=600 * SECOND if number < 3 else 1400 * MS)
+    shop.event("event", 18 * SECOND, task=shop.thread("mailer", 50), name="oom", value=9)
+    result = json.loads(lookback("explain", shop.save(tmp_path / "a.lbk"), "-f", "json").stdout)
+    loop, kill = result["findings"]
+    assert loop["summary"] == "fpm of pages exited 12 times in 5.5 s, killed by SIGSEGV in expand."
+    assert (loop["function"], kill["container"], result["caveats"]) == ("expand", "mailer", [])
+
+
+@pytest.mark.parametrize("slow_holder", [False, True])
+@pytest.mark.parametrize("timed_out", [False, True])
+def test_a_deadlock_but_not_a_queue_behind_a_slow_holder(explain, timed_out, slow_holder):
+    shop = Shop(calm_except=[(10, 20)])
+    end, lock = 14 if timed_out else 20, shop.libc("pthread_mutex_timedlock")
+    endings = [{"cause": "interrupt"}, {"cause": "task", "other": shop.web[0]}]
+    for number, caller in enumerate(["merge", "split"]):
+        shop.wait(shop.web[number], 10.1 + number / 100, end, "work", caller, "take_both", lock,
+                  target_kind="lock", target=f"0x{number}",
+                  **endings[number] if timed_out else {"ongoing": 1})
+    if slow_holder:
+        shop.wait(shop.web[2], 10, 20, "work", "export", shop.libc("fsync"), state="io", ongoing=1)
+    finding = explain(shop)[0]
+    assert ("deadlock" in finding["summary"]) != slow_holder
+    assert finding["function"] == ("export" if slow_holder else "take_both")
+
+
+def test_the_cause_is_not_repeated_as_its_own_victim(explain):
+    shop = Shop()
+    shop.wait(shop.db[0], *TROUBLE, "backend", "vacuum", shop.libc("nanosleep"))
+    for number in range(3):
+        shop.call(number, *TROUBLE, other=shop.db[0])
+    finding = alone(explain(shop))
+    assert finding["summary"] == "db slept for 4 s in vacuum." and "slept" not in finding["detail"]
+
+
+def test_gaps_of_one_kind_are_one_note(tmp_path):
+    shop = Shop(calm_except=())
+    for second in range(4):
+        shop.gap(second * SECOND, SECOND, "not timed by the kernel", lost="disk")
+    for reason in "rate limit", "ring overrun", "paused":
+        shop.gap(9 * SECOND, MS, reason)
+    notes = json.loads(lookback("explain", shop.save(tmp_path / "a.lbk"), "-f", "json").stdout)[
+        "caveats"]
+    assert notes[0].startswith("4 gaps") and "only the latency of some disk events" in notes[0]
+    assert notes[3] == "lookback info lists 1 more gap of that time."
+
+
+def test_a_successor_that_ends_an_old_wait_hides_nothing_of_its_predecessor(explain):
+    shop = Shop(calm_except=())
+    old = shop.thread("mailer", 50)
+    new = shop.task(51, "mailer", shop.container("mailer", 99))
+    shop.counter("mailer", "memory.anon", [(t, (20 + 15 * max(t - 4, 0)) * MIB) for t in range(17)])
+    shop.event("event", 16 * SECOND, task=old, name="oom", value=9)
+    shop.event("lifecycle", 17 * SECOND, task=new, kind=STARTED)
+    shop.event("lifecycle", 17 * SECOND, task=new, kind=REPLACED, other=old)
+    shop.wait(shop.thread("db", 20, 29), 1, 18, "main", shop.libc("accept"), cause="task",
+              other=new)
+    [finding] = explain(shop)
+    assert "grew from 20 MiB to 200 MiB" in finding["summary"]

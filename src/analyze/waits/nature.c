@@ -11,7 +11,7 @@ struct clue {
 	const char *word;
 	enum lb_wait_nature nature;
 	bool anywhere; /* and not only in the kernel and the C library */
-	bool in_event_loop;
+	bool in_event_loop, sends;
 };
 
 /* The first that fits wins. Runtimes and databases build locks and sleeps on all the rest. */
@@ -24,6 +24,7 @@ static const struct clue clues[] = {
 	{"WaitOnLock", LB_NATURE_LOCK, true},
 	{"ProcSleep", LB_NATURE_LOCK, true},
 	{"Lock.lock", LB_NATURE_LOCK, true},
+	{"Lock.tryLock", LB_NATURE_LOCK, true},
 	{"flock", LB_NATURE_LOCK},
 	{"fsync", LB_NATURE_DISK},
 	{"fdatasync", LB_NATURE_DISK},
@@ -55,6 +56,8 @@ static const struct clue clues[] = {
 	{"cond_clockwait", LB_NATURE_CONDITION},
 	{"acquire_lock", LB_NATURE_SEMAPHORE, true},
 	{"sem_wait", LB_NATURE_SEMAPHORE},
+	{"write", LB_NATURE_INPUT, .sends = true},
+	{"send", LB_NATURE_INPUT, .sends = true},
 	{"", LB_NATURE_INPUT, true},
 };
 
@@ -110,10 +113,14 @@ struct lb_wait_clues lb_wait_clues(struct lb_clue_cache *cache, const struct lb_
 	}
 	depth -= inside;
 	if (on_condition && clues[best].nature > LB_NATURE_LOCK)
-		return (struct lb_wait_clues){depth, LB_NATURE_CONDITION, false, true,
-					      !has_own_source};
-	return (struct lb_wait_clues){depth, clues[best].nature, clues[best].in_event_loop,
-				      has_source, has_source && !has_own_source};
+		return (struct lb_wait_clues){depth, LB_NATURE_CONDITION, false, false,
+					      true,  !has_own_source};
+	return (struct lb_wait_clues){depth,
+				      clues[best].nature,
+				      clues[best].in_event_loop,
+				      clues[best].sends,
+				      has_source,
+				      has_source && !has_own_source};
 }
 
 void lb_clue_cache_release(struct lb_clue_cache *cache)

@@ -28,6 +28,7 @@ struct lb_wait_clues {
 	uint16_t depth; /* in user frames, without an interpreter's own inside its language's */
 	uint8_t nature;
 	bool in_event_loop;
+	bool sends; /* it waits for room, and not for data */
 	bool has_source;
 	bool in_libraries; /* its language's frames are known, and none is the application's */
 };

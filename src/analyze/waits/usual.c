@@ -34,6 +34,8 @@ struct habit {
 	uint32_t visits, wakings;   /* the latter by others, and not by a timer */
 	/* Its long waits' time, its threads' lives, and what is left of those once they came. */
 	double time, lives, remainders;
+	double quarters[4]; /* `time`, by the part of the recording */
+	bool on_a_pipe, targets_differ;
 	bool outlasts_recording; /* some interval began before it, or had not ended */
 	bool is_cut, is_home, interrupts_work, serves, idle;
 	uint64_t limit, idle_limit, typical;
@@ -117,6 +119,20 @@ static uint64_t key_of(const struct lb_usual_waits *usual, const struct lb_event
 	return lb_hash_bytes(parts, sizeof(parts));
 }
 
+static void add_time(struct habit *habit, const struct lb_event *wait, struct lb_range covered)
+{
+	struct lb_range range = lb_event_range(wait);
+	uint64_t length = lb_range_length(covered) / 4;
+
+	habit->time += lb_event_weight_of(wait, lb_range_overlap(range, covered));
+	for (size_t i = 0; i < 4; i++) {
+		uint64_t since = covered.since + i * length;
+
+		habit->quarters[i] += lb_event_weight_of(
+			wait, lb_range_overlap(range, (struct lb_range){since, since + length}));
+	}
+}
+
 static struct lb_error *add_wait(struct lb_usual_waits *usual, const struct lb_event *wait,
 				 struct interval interval, uint32_t thread,
 				 struct lb_wait_kind *kind)
@@ -143,13 +159,14 @@ static struct lb_error *add_wait(struct lb_usual_waits *usual, const struct lb_e
 	stay->since = LB_MIN(stay->since, interval.since);
 	habit->nature = LB_MAX(habit->nature, nature);
 	habit->is_cut |= wait->at[LB_COL_STACK_END] > LB_END_ROOT;
+	habit->on_a_pipe |= wait->at[LB_COL_TARGET_KIND] == LB_TARGET_PIPE;
+	habit->targets_differ |= wait->at[LB_COL_TARGET] != habit->target;
 	habit->visits++;
 	habit->wakings += cause == LB_CAUSE_TASK || cause == LB_CAUSE_OUTSIDE ||
 			  wait->at[LB_COL_TARGET_KIND] == LB_TARGET_SOCKET;
 	if (lb_wait_is_short_sample(wait))
 		return NULL;
-	habit->time +=
-		lb_event_weight_of(wait, lb_range_overlap(lb_event_range(wait), usual->covered));
+	add_time(habit, wait, usual->covered);
 	if (wait->at[LB_COL_ONGOING] || interval.since <= usual->covered.since)
 		habit->outlasts_recording = true;
 	return lb_vector_push(&habit->intervals, interval) ? NULL : lb_error_no_memory();
@@ -182,6 +199,25 @@ static unsigned depth_of(const struct habit *habit)
 	return habit->clues.depth + (habit->nature < LB_NATURE_CONDITION ? HOME_ADVANTAGE : 0);
 }
 
+/* Whether its threads wait there for data half of the time, and not only during some trouble. */
+static bool is_consuming(const struct habit *habit)
+{
+	size_t quarters = 0;
+
+	if ((habit->nature != LB_NATURE_REPLY && habit->nature != LB_NATURE_INPUT) ||
+	    habit->clues.sends)
+		return false;
+	for (size_t i = 0; i < 4; i++)
+		quarters += 2 * habit->quarters[i] > habit->lives / 4;
+	return quarters >= 3;
+}
+
+/* A thread may wait so for its work, or in the course of it. */
+static bool is_ambiguous(const struct habit *habit)
+{
+	return habit->nature >= LB_NATURE_REPLY && habit->nature <= LB_NATURE_CHILD;
+}
+
 static bool is_better_home(const struct habit *habit, const struct habit *home)
 {
 	if (habit->nature <= LB_NATURE_LOCK || !habit->clues.depth ||
@@ -189,6 +225,10 @@ static bool is_better_home(const struct habit *habit, const struct habit *home)
 		return false;
 	if (home && habit->is_cut != home->is_cut)
 		return home->is_cut;
+	/* A queue's client library may be deeper than anything that a job calls. */
+	if (home && is_ambiguous(habit) && is_ambiguous(home) &&
+	    is_consuming(habit) != is_consuming(home))
+		return is_consuming(habit);
 	if (!home || depth_of(habit) != depth_of(home))
 		return !home || depth_of(habit) < depth_of(home);
 	return habit->nature != home->nature ? habit->nature > home->nature
@@ -221,7 +261,35 @@ static bool is_part_of(const struct habit *habit, const struct habit *home)
 	if (home->clues.has_source && !habit->clues.has_source)
 		return habit->target && habit->target == home->target;
 	return habit->is_cut && habit->site.function == home->site.function &&
-	       habit->site.call == home->site.call;
+	       (habit->site.call == home->site.call ||
+		(habit->target && habit->target == home->target &&
+		 habit->clues.sends == home->clues.sends));
+}
+
+static void add_up_lives(struct lb_usual_waits *usual)
+{
+	lb_vector_for_each(stay, &usual->stays) {
+		struct habit *habit = habit_at(usual, stay->place);
+		struct lb_range life =
+			lb_range_common(usual->threads.items[stay->thread].life, usual->covered);
+
+		habit->lives += lb_range_length(life);
+		habit->remainders +=
+			lb_range_overlap(life, (struct lb_range){stay->since, life.until});
+	}
+}
+
+static void add_parts_to_wholes(struct lb_usual_waits *usual)
+{
+	lb_vector_for_each(part, &usual->habits) {
+		struct habit *whole = habit_at(usual, part->whole);
+
+		if (!whole)
+			continue;
+		whole->time += part->time;
+		for (size_t i = 0; i < 4; i++)
+			whole->quarters[i] += part->quarters[i];
+	}
 }
 
 static void find_homes(struct lb_usual_waits *usual)
@@ -236,11 +304,7 @@ static void find_homes(struct lb_usual_waits *usual)
 		const struct thread *thread = &usual->threads.items[stay->thread];
 		struct habit *habit = habit_at(usual, stay->place);
 		const struct habit *home = habit_at(usual, thread->home);
-		struct lb_range life = lb_range_common(thread->life, usual->covered);
 
-		habit->lives += lb_range_length(life);
-		habit->remainders +=
-			lb_range_overlap(life, (struct lb_range){stay->since, life.until});
 		if (!home)
 			continue;
 		if (habit != home && is_part_of(habit, home))
@@ -352,7 +416,12 @@ static bool is_idling(const struct habit *habit, struct lb_range life, bool recu
 			(habit->clues.in_libraries || 2 * habit->time >= habit->lives));
 	case LB_NATURE_REPLY: /* a consumer of a queue */
 	case LB_NATURE_INPUT:
-		return recurs && habit->time >= MOST_OF_THE_TIME * habit->lives;
+		/* A new pipe each time is a child's answer. */
+		if (habit->is_home && habit->on_a_pipe && !habit->targets_differ &&
+		    !habit->clues.sends)
+			return true;
+		return recurs && (habit->time >= MOST_OF_THE_TIME * habit->lives ||
+				  (habit->is_home && is_consuming(habit)));
 	case LB_NATURE_SLEEP: /* a main thread that has started its workers, or has yet to begin */
 		return !habit->is_home &&
 		       (habit->outlasts_recording || habit->time >= LONG_SLEEP) &&
@@ -443,7 +512,9 @@ static struct lb_error *set_limits(const struct lb_usual_waits *usual, struct ha
 
 struct lb_error *lb_usual_waits_settle(struct lb_usual_waits *usual)
 {
+	add_up_lives(usual);
 	find_homes(usual);
+	add_parts_to_wholes(usual);
 	lb_vector_for_each(habit, &usual->habits)
 		LB_TRY(set_limits(usual, habit));
 	return NULL;

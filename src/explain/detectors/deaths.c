@@ -116,16 +116,38 @@ static struct lb_error *put_last_activity(struct lb_suspect *suspect, const stru
 }
 
 /* The kernel's frames only deliver the signal, so a stack of those alone names no place. */
-static lb_id crash_site(const struct death *death)
+static lb_id crash_site(const struct lb_evidence *evidence, lb_id stack)
 {
-	const struct lb_evidence *evidence = death->diagnosis->evidence;
-	lb_id stack = death->oom ? 0 : death->event.at[LB_COL_STACK];
-
 	while (stack &&
 	       lb_role_for_blame(evidence, lb_get_stack(evidence->catalog, stack)->frame) ==
 		       LB_ROLE_KERNEL)
 		stack = lb_get_stack(evidence->catalog, stack)->caller;
 	return lb_wait_site(evidence->catalog, stack).function;
+}
+
+/* By Boyer and Moore's vote, so without a majority it is just one of them. */
+lb_id lb_usual_crash_site(const struct lb_evidence *evidence, lb_id container,
+			  struct lb_range range)
+{
+	const struct lb_series *events = &evidence->timeline.streams[LB_STREAM_EVENT];
+	lb_id crash = lb_strings_find(&evidence->catalog->strings, LB_EVENT_CRASH), best = 0;
+	size_t lead = 0;
+
+	/* A process exits once its core is written. */
+	for (size_t row = lb_series_first_at(events, lb_sub_or_zero(range.since, LAST_WHILE));
+	     row < events->count && lb_series_get(events, row, LB_COL_TIME) <= range.until; row++) {
+		if (lb_series_get(events, row, LB_COL_NAME) != crash ||
+		    lb_container_of_row(evidence, LB_STREAM_EVENT, row) != container)
+			continue;
+
+		lb_id site = crash_site(evidence, lb_series_get(events, row, LB_COL_STACK));
+
+		if (!site)
+			continue;
+		best = lead ? best : site;
+		lead = site == best ? lead + 1 : lead - 1;
+	}
+	return best;
 }
 
 static struct lb_error *put_growth(struct lb_suspect *suspect, const struct death *death)
@@ -151,7 +173,10 @@ static struct lb_error *add_suspect(struct lb_diagnosis *diagnosis, const struct
 		lb_range_common(range, diagnosis->evidence->range),
 		death->container,
 		.affected = death->container,
-		.function = crash_site(death), /* unless its last activity is known */
+		/* Unless its last activity is known. */
+		.function =
+			death->oom ? 0
+				   : crash_site(diagnosis->evidence, death->event.at[LB_COL_STACK]),
 		/* The first death is the likeliest cause of the others. */
 		.cost = COST - (time - diagnosis->evidence->range.since) / 1000.0,
 		.death = true,
@@ -182,6 +207,22 @@ static struct lb_error *add_suspect(struct lb_diagnosis *diagnosis, const struct
 	return lb_diagnosis_add(diagnosis, &suspect);
 }
 
+/* A restart loop has counted its crashes, and needs only one of them to come first. */
+static bool is_repeat(const struct lb_diagnosis *diagnosis, const struct death *death)
+{
+	bool in_loop = false, has_one = false;
+
+	lb_vector_for_each(suspect, &diagnosis->suspects) {
+		if (suspect->container != death->container)
+			continue;
+		has_one |= suspect->death;
+		in_loop |= suspect->kind == LB_FINDING_PROCESS && suspect->harm &&
+			   lb_event_overlaps(&death->event,
+					     lb_range_widen(suspect->range, LAST_WHILE, 0));
+	}
+	return in_loop && has_one && !death->oom;
+}
+
 struct lb_error *lb_detect_deaths(struct lb_diagnosis *diagnosis)
 {
 	const struct lb_evidence *evidence = diagnosis->evidence;
@@ -198,11 +239,12 @@ struct lb_error *lb_detect_deaths(struct lb_diagnosis *diagnosis)
 		if ((death.oom || strcmp(name, LB_EVENT_CRASH) == 0) &&
 		    lb_event_overlaps(&death.event, diagnosis->focus.range) &&
 		    lb_evidence_wants_task(evidence, death.event.at[LB_COL_TASK]) &&
-		    count++ < MOST_DEATHS)
+		    !is_repeat(diagnosis, &death) && count++ < MOST_DEATHS)
 			LB_TRY(add_suspect(diagnosis, &death));
 	}
 	if (count > MOST_DEATHS)
-		lb_note(diagnosis->caveats, "%zu more processes crashed or were killed.",
-			count - MOST_DEATHS);
+		lb_note(diagnosis->caveats, "%zu more %s killed.", count - MOST_DEATHS,
+			count - MOST_DEATHS == 1 ? "process crashed or was"
+						 : "processes crashed or were");
 	return NULL;
 }

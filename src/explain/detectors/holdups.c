@@ -109,9 +109,9 @@ static double support_for(const struct lb_trace *trace, const struct lb_trace *a
 		else if (is_for_cpu(other->root) && is_for_cpu(trace->root))
 			votes += 0.9;
 	}
-	return votes * (trace->root == LB_ROOT_UNSEEN ? 0.5
-			: trace->root == LB_ROOT_HELD ? 0.2
-						      : 1) +
+	return votes * (trace->root == LB_ROOT_UNSEEN || trace->root == LB_ROOT_NO_WORK ? 0.5
+			: trace->root == LB_ROOT_HELD					? 0.2
+											: 1) +
 	       0.01 * !trace->inferred;
 }
 
@@ -195,6 +195,8 @@ static struct lb_error *add_suspect(void *context, const struct lb_delay *delay)
 	    !lb_diagnosis_has_room(diagnosis, suspect.cost + suspect.harm))
 		return NULL;
 	suspect.trace = trace_delay(evidence, delay);
+	if (suspect.trace.root == LB_ROOT_NO_WORK)
+		return NULL;
 	suspect.container = suspect.trace.container;
 	suspect.routine = lb_is_routine(diagnosis, suspect.trace.task, suspect.range) &&
 			  suspect.trace.root != LB_ROOT_BLOCKED;

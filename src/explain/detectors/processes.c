@@ -27,6 +27,8 @@ struct run {
 	lb_id container, name;
 	struct lb_range range;
 	size_t exits, failures, last_failure;
+	size_t siblings; /* crashes of a pool's other workers, which prove no restart */
+	uint64_t last_sibling;
 	double lifetimes;
 	bool began_with_a_server, crashed;
 };
@@ -112,9 +114,14 @@ static struct lb_error *judge_run(struct lb_diagnosis *diagnosis, const struct r
 		lb_timeline_event(&evidence->timeline, LB_STREAM_PROCESS, run->last_failure);
 	size_t restarts = restarts_within(evidence, run);
 
-	LB_SUSPECT suspect = {LB_FINDING_PROCESS, LB_STREAM_PROCESS, run->range, run->container,
+	LB_SUSPECT suspect = {LB_FINDING_PROCESS,
+			      LB_STREAM_PROCESS,
+			      {run->range.since, LB_MAX(run->range.until, run->last_sibling)},
+			      run->container,
 			      .affected = run->container};
 
+	if (run->crashed)
+		suspect.function = lb_usual_crash_site(evidence, run->container, suspect.range);
 	/* A server did no work for all that time. Anything else may be a health check. */
 	if (is_of_a_server(evidence, run))
 		suspect.harm = lb_range_length(run->range) + 1;
@@ -122,9 +129,11 @@ static struct lb_error *judge_run(struct lb_diagnosis *diagnosis, const struct r
 		suspect.cost = CHECK_WEIGHT * lb_range_length(run->range);
 
 	put_program(&suspect.summary, diagnosis, run->name, run->container);
-	lb_buffer_printf(&suspect.summary, " exited %s times in %s", lb_say_count(run->exits).text,
-			 lb_say_time(lb_range_length(run->range)).text);
+	lb_buffer_printf(&suspect.summary, " exited %s times in %s",
+			 lb_say_count(run->exits + run->siblings).text,
+			 lb_say_time(lb_range_length(suspect.range)).text);
 	put_outcome(&suspect.summary, &last);
+	lb_put_function(&suspect.summary, diagnosis, suspect.function);
 	lb_buffer_printf(&suspect.summary, ".");
 	lb_end_line(&suspect.detail, "%s started again each time, and lived for about %s.",
 		    restarts ? "The container was" : "It was",
@@ -172,11 +181,19 @@ static struct lb_error *add_exit(struct lb_diagnosis *diagnosis, struct runs *ru
 
 	if (!run)
 		return lb_error_no_memory();
+
+	bool was_alongside = lb_sub_or_zero(time, lifetime) + LB_MILLISECOND < run->range.until;
+
 	if (lifetime >= LONG_LIFE)
 		LB_TRY(suspect_departure(diagnosis, container, &exit));
 	if (run->exits && time > run->range.until + LONGEST_PAUSE) {
 		LB_TRY(judge_run(diagnosis, run));
 		run->exits = 0;
+	}
+	if (run->exits && run->crashed && lb_signal_is_crash(known(&exit, LB_COL_SIGNAL)) &&
+	    was_alongside) {
+		run->siblings++;
+		run->last_sibling = time;
 	}
 	/* Clean exits before the first failure are another matter, and so are those after. */
 	if (!run->exits || (failed(&exit) && !run->failures))
@@ -184,8 +201,7 @@ static struct lb_error *add_exit(struct lb_diagnosis *diagnosis, struct runs *ru
 				    exit.at[LB_COL_NAME],
 				    {time, time},
 				    .began_with_a_server = lifetime >= LONG_LIFE};
-	else if (lb_sub_or_zero(time, lifetime) + LB_MILLISECOND < run->range.until ||
-		 (run->failures && !failed(&exit)))
+	else if (was_alongside || (run->failures && !failed(&exit)))
 		return NULL;
 	else
 		run->lifetimes += lifetime;
