@@ -9,6 +9,7 @@ VARYING = [
     (r"(?<=\d)T(?=\d)", "T "),  # or the hour's first digit would pass for part of a name
     (r"(?<![A-Za-z_])[-+]?\d+([,.:]\d+)*( (ns|µs|ms|s|min|B|[KMG]iB)\b)?", "0"),
     (r"\s+", " "),
+    (r"\busually under 0", "usually 0"),
     (r"\b0 (\w+)s\b", r"0 \1"),
     (r", 0 (wait|fault)\b", ""),  # a summary leaves out a stream without events
     (r"0% 0%", "0%"),  # and a tree a share of nothing
