@@ -48,7 +48,7 @@ def test_the_config_and_its_page_have_every_setting(installed):
     names = {re.search(r"--([\w-]+)", entry)[1] for entry in option_entries("record")} - {"config"}
     assert set(re.findall(r"^#?([a-z][\w-]*)", sample.read_text(), re.MULTILINE)) == names
     assert [name for name in names - {"all", "arguments"} if f" {name} = " not in page] == []
-    assert " arguments keep the arguments" in page
+    assert " arguments also keep processes' arguments" in page
 
 
 def test_the_defaults_in_the_config_are_the_real_ones(installed, tmp_path):

@@ -11,13 +11,15 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "spin.h"
+
 #define MIB (1UL << 20)
 #define PAGE 4096UL
 #define HUGE (2 * MIB)
 #define SIZE (16 * MIB)
 #define COLLAPSE 25
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
-#define STEP __attribute__((noipa)) static void
+#define STEP DISTINCT static void
 
 /* A function that is the innermost of its own touches. */
 #define TOUCHER(name)                                                                              \
@@ -99,6 +101,8 @@ static void take_and_move(void)
 
 	moved(start, SIZE, PAGE);
 	start = mremap(start, SIZE, 2 * SIZE + PAGE, MREMAP_MAYMOVE);
+	/* NOLINTNEXTLINE(bugprone-unused-return-value): it fails only if the way is barred already
+	 */
 	mmap(start + 2 * SIZE + PAGE, PAGE, PROT_NONE, ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
 	if (mremap(start, 2 * SIZE + PAGE, 8 * SIZE, MREMAP_MAYMOVE) != MAP_FAILED)
 		holds("moved", SIZE);
@@ -222,7 +226,7 @@ static void take_and_free_often(void)
 		churn(start, MIB, PAGE);
 		madvise(start, MIB, MADV_DONTNEED);
 	}
-	printf("fault_ns %.0f\n", 1e9 * (clock() - began) / CLOCKS_PER_SEC / rounds / (MIB / PAGE));
+	printf("fault_ns %.0f\n", 1e9 * (clock() - began) / CLOCKS_PER_SEC / rounds / MIB * PAGE);
 }
 
 int main(int count, char **words)
