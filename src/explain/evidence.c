@@ -419,6 +419,8 @@ static struct lb_error *judge_waits(struct lb_evidence *evidence)
 		    (opened && wait->peer && wait->target &&
 		     !(lb_map_put(&evidence->owner_of_address, wait->target, wait->peer) &&
 		       lb_map_put(&evidence->answering, wait->peer, true))) ||
+		    (opened && wait->other &&
+		     !lb_map_put(&evidence->repliers, wait->other, true)) ||
 		    (opened && wait->in_loop && wait->since_request &&
 		     !add_request(evidence, wait, &seen)))
 			return lb_error_no_memory();
@@ -487,6 +489,7 @@ void lb_evidence_release(struct lb_evidence *evidence)
 	lb_vector_release(&evidence->requests);
 	lb_map_release(&evidence->answering);
 	lb_map_release(&evidence->serving);
+	lb_map_release(&evidence->repliers);
 	lb_map_release(&evidence->owner_of_address);
 	lb_map_release(&evidence->ties);
 	lb_services_release(&evidence->services);

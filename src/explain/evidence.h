@@ -67,6 +67,7 @@ struct lb_evidence {
 	lb_intervals requests;
 	struct lb_map answering; /* the set of containers whose replies others waited for */
 	struct lb_map serving;	 /* and of those with threads that take work */
+	struct lb_map repliers;	 /* the tasks that sent such replies */
 	LB_VECTOR(struct lb_counter) counters;
 	struct lb_lives processes, threads;
 

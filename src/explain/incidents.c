@@ -13,6 +13,7 @@
 #define HARMLESS_WEIGHT 0.25
 #define ROUTINE_WEIGHT 0.3
 #define BAR_SHARE (1.0 / 200) /* of the time searched */
+#define NO_BAR_WITHIN (5 * LB_SECOND)
 #define HIGHEST_BAR (3.0 * LB_SECOND)
 #define SMALL_PART 0.25
 #define BEFOREHAND (500 * LB_MILLISECOND)
@@ -152,7 +153,7 @@ static double bar_for(const struct lb_diagnosis *diagnosis, const struct lb_inci
 		return 0;
 	if (incident->range.until + LB_PRESENT >= diagnosis->searched.until)
 		length = fmin(length, sqrt((double)length * LB_PRESENT));
-	return fmin(BAR_SHARE * length, HIGHEST_BAR);
+	return fmin(BAR_SHARE * lb_sub_or_zero(length, NO_BAR_WITHIN), HIGHEST_BAR);
 }
 
 struct lb_error *lb_report_incidents(struct lb_diagnosis *diagnosis,

@@ -95,6 +95,17 @@ def test_a_lock_held_once_or_again_and_again(explain, tmp_path, stretches):
     assert {row["usual"] for row in rows if row["function"] in ("work", "backend")} == {True}
 
 
+def test_a_server_that_is_never_idle_does_no_chores(explain):
+    scene = Scene(30)
+    server, client = scene.thread("cache", 10), scene.thread("client", 20, born=14.99)
+    scene.run(server, 0, 15, "serve")
+    scene.wait(server, 15, 15.45, "serve", "debug", scene.libc("nanosleep"))
+    scene.run(server, 15.45, 30, "serve")
+    scene.wait(client, 15, 15.451, "ask", scene.libc("recv"), target_kind="socket", cause="task",
+               connection="opened", target="10.0.0.2:6379", peer=scene.made["cache"], other=server)
+    assert [gist(finding)[:3] for finding in explain(scene)] == [("wait", "cache", "debug")]
+
+
 def test_an_open_transaction_leads_to_the_client(explain):
     shop = Shop()
     migrate = shop.thread("migrate", 30, born=9.9)

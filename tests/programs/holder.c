@@ -101,9 +101,9 @@ static void take_and_move(void)
 
 	moved(start, SIZE, PAGE);
 	start = mremap(start, SIZE, 2 * SIZE + PAGE, MREMAP_MAYMOVE);
-	/* NOLINTNEXTLINE(bugprone-unused-return-value): it fails only if the way is barred already
-	 */
-	mmap(start + 2 * SIZE + PAGE, PAGE, PROT_NONE, ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+	/* This bars its way, unless something else does already. */
+	(void)mmap(start + 2 * SIZE + PAGE, PAGE, PROT_NONE, ANONYMOUS | MAP_FIXED_NOREPLACE, -1,
+		   0);
 	if (mremap(start, 2 * SIZE + PAGE, 8 * SIZE, MREMAP_MAYMOVE) != MAP_FAILED)
 		holds("moved", SIZE);
 	placed(start = map(SIZE, MADV_NOHUGEPAGE), SIZE, PAGE);

@@ -183,8 +183,10 @@ static struct lb_error *add_suspect(void *context, const struct lb_delay *delay)
 	struct lb_diagnosis *diagnosis = context;
 	const struct lb_evidence *evidence = diagnosis->evidence;
 	const struct lb_interval *wait = delay->longest;
+	/* A server that is never idle has no place at which it is seen to take work. */
 	bool is_chore =
-		!wait->serves && wait->nature != LB_NATURE_STOPPED &&
+		!wait->serves && !lb_map_get(&evidence->repliers, wait->task) &&
+		wait->nature != LB_NATURE_STOPPED &&
 		!(wait->nature == LB_NATURE_LOCK && wait->ongoing) &&
 		(evidence->answering.count || lb_map_get(&evidence->serving, wait->container));
 	LB_SUSPECT suspect = {LB_FINDING_WAIT, LB_STREAM_WAIT, delay->range,
