@@ -26,6 +26,7 @@ foreach name : [
   'history',
   'tail_size',
   'resolver',
+  'rounds',
   'runtimes',
   'rdma',
   'tracefs',

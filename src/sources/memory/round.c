@@ -96,14 +96,15 @@ static void read_target(struct lb_memory_round *round, struct lb_memory_target *
 void lb_memory_round_run(void *argument)
 {
 	struct lb_memory_round *round = argument;
-	uint64_t spent = 0;
+	/* The thread may have done other jobs. */
+	uint64_t start = lb_read_clock(CLOCK_THREAD_CPUTIME_ID), spent = 0;
 
 	lb_vector_for_each(target, &round->targets) {
 		if (spent > TIME_FOR_A_ROUND)
 			return;
 		round->at_work_on = target->tenant;
 		read_target(round, target);
-		target->cpu_time = lb_read_clock(CLOCK_THREAD_CPUTIME_ID) - spent;
+		target->cpu_time = lb_read_clock(CLOCK_THREAD_CPUTIME_ID) - start - spent;
 		spent += target->cpu_time;
 	}
 }

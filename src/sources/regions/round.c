@@ -100,16 +100,16 @@ static bool read_target(struct lb_region_round *round, const struct lb_region_ta
 	return !visit.overflowed && (whole || errno == ENOENT || errno == ESRCH);
 }
 
-static uint64_t cpu_time(void)
+static uint64_t cpu_time_since(uint64_t start)
 {
-	return lb_read_clock(CLOCK_THREAD_CPUTIME_ID);
+	return lb_read_clock(CLOCK_THREAD_CPUTIME_ID) - start;
 }
 
-static void find_largest(struct lb_region_round *round)
+static void find_largest(struct lb_region_round *round, uint64_t start)
 {
 	take_turns(round);
 	lb_vector_for_each(target, &round->targets) {
-		if (cpu_time() > CPU_BUDGET)
+		if (cpu_time_since(start) > CPU_BUDGET)
 			round->unread++;
 		else
 			lb_read_footprint(target->footprint.pid, &target->footprint);
@@ -123,25 +123,27 @@ void lb_region_round_run(void *argument)
 	struct lb_region_round *round = argument;
 	LB_CLEANUP(lb_shares_release) struct lb_shares kept = {MAX_FOUND};
 	uint64_t thp_size = lb_thp_size(), counted = 0;
+	/* The thread may have done other jobs. */
+	uint64_t start = cpu_time_since(0);
 
 	round->found.count = round->unread = 0;
-	find_largest(round);
+	find_largest(round, start);
 
 	size_t tenants = take_turns(round);
 	uint64_t time =
 		tenants > 1 ? LB_MAX(TIME_FOR_A_TURN / tenants, LEAST_TIME_FOR_ONE) : TIME_FOR_ONE;
 
 	lb_vector_for_each(target, &round->targets) {
-		uint64_t before = cpu_time();
+		uint64_t before = cpu_time_since(start);
 
 		round->unread += (target->turn ? before : counted) > CPU_BUDGET ||
 				 !read_target(round, target, &kept, thp_size, time);
 
-		uint64_t cost = cpu_time() - before;
+		uint64_t cost = cpu_time_since(start) - before;
 
 		counted += LB_MIN(cost, MOST_COUNTED);
 	}
-	round->cpu_time = cpu_time();
+	round->cpu_time = cpu_time_since(start);
 }
 
 void lb_region_round_free(void *argument)
