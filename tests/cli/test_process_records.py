@@ -18,6 +18,7 @@ def comm_of(process):
     return Path(f"/proc/{process.pid}/comm").read_text().strip()
 
 
+@pytest.mark.timing
 def test_data_that_is_made_executable_has_its_files_names(tmp_path):
     snapshot = record(tmp_path, program("lifecycle.c", "-pie"), "protect", flags=["-F", "999"])
     assert "process records" not in info(snapshot)["properties"]

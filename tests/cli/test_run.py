@@ -31,6 +31,7 @@ def functions(snapshot):
     return {name for sample in events(snapshot, "cpu") for name in sample["stack"]}
 
 
+@pytest.mark.timing
 def test_passes_on_output_and_status_and_says_what_it_saved(tmp_path):
     snapshot = tmp_path / "my app.lbk"
     result = lookback("run", "-o", snapshot, "sh", "-c", "cat; exit 7", input="text", status=7)
@@ -135,6 +136,7 @@ def test_an_overrun_is_a_gap_that_accounts_for_the_samples(tmp_path):
 
 
 @needs_root
+@pytest.mark.timing
 def test_a_set_id_program_is_a_gap_only_in_plain_events(tmp_path):
     app = shutil.copy(need("id"), tmp_path / "privileged")
     os.chown(app, 0, 1)
