@@ -49,13 +49,6 @@ void lb_notes_add_for(struct lb_notes *notes, const struct lb_catalog *catalog, 
 	lb_notes_add(notes, &note);
 }
 
-static lb_id carry_task(const struct lb_catalog *from, lb_id task, struct lb_catalog *to)
-{
-	LB_CLEANUP(lb_translator_release) struct lb_translator translator = {from, to};
-
-	return lb_translate(&translator, LB_TABLE_TASK, task);
-}
-
 bool lb_tenant_losses_add(struct lb_tenant_losses *losses, const struct lb_catalog *catalog,
 			  const struct lb_gap *gap)
 {
@@ -76,8 +69,8 @@ bool lb_tenant_losses_add(struct lb_tenant_losses *losses, const struct lb_catal
 	*tally = *gap;
 	tally->cpu = LB_ABSENT;
 	if (gap->task)
-		tally->task = lb_whole_tenant(&losses->tasks,
-					      carry_task(catalog, gap->task, &losses->tasks));
+		tally->task = lb_whole_tenant(
+			&losses->tasks, lb_translate_task(catalog, gap->task, &losses->tasks));
 	return true;
 }
 

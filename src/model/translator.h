@@ -24,3 +24,12 @@ struct lb_translator {
 lb_id lb_translate(struct lb_translator *translator, enum lb_table table, lb_id id);
 void lb_translate_event(struct lb_translator *translator, struct lb_event *event);
 void lb_translator_release(struct lb_translator *translator);
+
+/* For one task, where no translator is kept. */
+static inline lb_id lb_translate_task(const struct lb_catalog *from, lb_id task,
+				      struct lb_catalog *to)
+{
+	LB_CLEANUP(lb_translator_release) struct lb_translator translator = {from, to};
+
+	return lb_translate(&translator, LB_TABLE_TASK, task);
+}

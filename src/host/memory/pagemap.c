@@ -1,19 +1,15 @@
 #include <fcntl.h>
 #include <linux/capability.h>
-#include <linux/kernel-page-flags.h>
 #include <sys/mman.h>
 
 #include "base/clock.h"
 #include "base/io/file.h"
+#include "host/memory/page_flags.h"
 #include "host/memory/regions.h"
 #include "host/proc.h"
 
 /* Of each mapping. A share of its bytes is then right to a few percent. */
 #define MAX_PIECES 256
-
-#define PRESENT ((uint64_t)1 << 63)
-#define FRAME_MASK (((uint64_t)1 << 55) - 1)
-#define FLAG(name) ((uint64_t)1 << KPF_##name)
 
 /* A piece is an aligned range of the size of a transparent huge page. */
 struct survey {
@@ -27,34 +23,28 @@ struct survey {
 	bool late;
 };
 
-static uint64_t flags_of(const struct survey *survey, uint64_t frame)
-{
-	uint64_t flags;
-
-	return lb_read_all_at(survey->page_flags, &flags, sizeof(flags), frame * sizeof(flags))
-		       ? flags
-		       : 0;
-}
-
 /* Adds a whole piece to `region` if it lies in huge pages. */
 static bool add_if_huge(const struct survey *survey, struct lb_region *region)
 {
 	uint64_t pages = survey->piece_size / survey->page_size;
-	uint64_t first = survey->entries[0] & FRAME_MASK;
-	uint64_t middle = survey->entries[pages / 2] & FRAME_MASK;
-	uint64_t flags = flags_of(survey, middle);
+	uint64_t first = survey->entries[0] & LB_PAGEMAP_FRAME_MASK;
+	uint64_t middle = survey->entries[pages / 2] & LB_PAGEMAP_FRAME_MASK;
+	uint64_t flags = lb_page_flags(survey->page_flags, middle);
 	/* A smaller huge page would have its head in the middle of the piece. */
-	bool spans_piece = middle == first + pages / 2 && (flags & FLAG(COMPOUND_TAIL));
+	bool spans_piece = middle == first + pages / 2 && (flags & LB_PAGE_FLAG(COMPOUND_TAIL));
 
-	if (flags & FLAG(HUGE)) {
-		bool is_one_page = spans_piece && (flags_of(survey, first) & FLAG(COMPOUND_HEAD)) &&
-				   !(flags_of(survey, first + pages) & FLAG(COMPOUND_TAIL));
+	if (flags & LB_PAGE_FLAG(HUGE)) {
+		bool is_one_page =
+			spans_piece &&
+			(lb_page_flags(survey->page_flags, first) & LB_PAGE_FLAG(COMPOUND_HEAD)) &&
+			!(lb_page_flags(survey->page_flags, first + pages) &
+			  LB_PAGE_FLAG(COMPOUND_TAIL));
 
 		region->backing = LB_BACKING_HUGETLB;
 		region->huge_page_size = is_one_page ? survey->piece_size : 0;
-	} else if (flags & FLAG(ZERO_PAGE)) {
+	} else if (flags & LB_PAGE_FLAG(ZERO_PAGE)) {
 		return true; /* it takes no memory of either size */
-	} else if (!(flags & FLAG(THP)) || !spans_piece || first % pages) {
+	} else if (!(flags & LB_PAGE_FLAG(THP)) || !spans_piece || first % pages) {
 		return false;
 	}
 	region->huge_bytes += survey->piece_size;
@@ -72,7 +62,7 @@ static uint64_t add_piece(const struct survey *survey, uint64_t address, struct 
 			    start / survey->page_size * sizeof(uint64_t)))
 		return 0;
 	for (size_t i = 0; i < pages; i++)
-		resident += survey->entries[i] & PRESENT ? survey->page_size : 0;
+		resident += survey->entries[i] & LB_PAGEMAP_PRESENT ? survey->page_size : 0;
 	if (resident < survey->piece_size || !add_if_huge(survey, region))
 		region->small_bytes += resident;
 	return end - start;

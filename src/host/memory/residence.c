@@ -1,20 +1,14 @@
 #include "host/memory/residence.h"
 
 #include <fcntl.h>
-#include <linux/kernel-page-flags.h>
 #include <sys/mman.h>
 
 #include "base/clock.h"
 #include "base/collections/hash.h"
 #include "base/io/file.h"
+#include "host/memory/page_flags.h"
 #include "host/proc.h"
 #include "model/region.h"
-
-#define PRESENT ((uint64_t)1 << 63)
-#define FILE_OR_SHARED ((uint64_t)1 << 61)
-#define EXCLUSIVE ((uint64_t)1 << 56)
-#define FRAME_MASK (((uint64_t)1 << 55) - 1)
-#define FLAG(name) ((uint64_t)1 << KPF_##name)
 
 #define NOT_YET_OPENED (-2)
 /* An estimate looks at one page in so many bytes of a mapping, but at no more than so many. */
@@ -42,33 +36,26 @@ bool lb_residence_of(const struct lb_residence *residence, uint64_t address,
 	if (!lb_read_all_at(residence->pagemap, &entry, sizeof(entry),
 			    address / residence->page_size * sizeof(entry)))
 		return false;
-	*state =
-		(struct lb_page_state){entry & PRESENT, !(entry & FILE_OR_SHARED),
-				       entry & EXCLUSIVE, entry & PRESENT ? entry & FRAME_MASK : 0};
+	*state = (struct lb_page_state){
+		entry & LB_PAGEMAP_PRESENT, !(entry & LB_PAGEMAP_FILE_OR_SHARED),
+		entry & LB_PAGEMAP_EXCLUSIVE,
+		entry & LB_PAGEMAP_PRESENT ? entry & LB_PAGEMAP_FRAME_MASK : 0};
 	return true;
-}
-
-static uint64_t flags_of(const struct lb_residence *residence, uint64_t frame)
-{
-	uint64_t flags;
-
-	return lb_read_all_at(residence->page_flags, &flags, sizeof(flags), frame * sizeof(flags))
-		       ? flags
-		       : 0;
 }
 
 bool lb_residence_is_huge(struct lb_residence *residence, const struct lb_page_state *state,
 			  uint64_t size)
 {
-	uint64_t pages = size / residence->page_size, tail = FLAG(THP) | FLAG(COMPOUND_TAIL);
+	uint64_t pages = size / residence->page_size,
+		 tail = LB_PAGE_FLAG(THP) | LB_PAGE_FLAG(COMPOUND_TAIL);
 
 	if (!state->frame)
 		return false;
 	if (residence->page_flags == NOT_YET_OPENED)
 		residence->page_flags = lb_open("/proc/kpageflags", O_RDONLY);
 	/* A smaller huge page would have its head in the middle. */
-	return (flags_of(residence, state->frame / pages * pages + pages / 2) &
-		(tail | FLAG(ZERO_PAGE))) == tail;
+	return (lb_page_flags(residence->page_flags, state->frame / pages * pages + pages / 2) &
+		(tail | LB_PAGE_FLAG(ZERO_PAGE))) == tail;
 }
 
 struct estimate {

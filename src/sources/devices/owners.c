@@ -20,13 +20,6 @@ void lb_io_owners_release(struct lb_io_owners *owners)
 	forget(&owners->older);
 }
 
-static lb_id carry(const struct lb_catalog *from, lb_id task, struct lb_catalog *to)
-{
-	LB_CLEANUP(lb_translator_release) struct lb_translator translator = {from, to};
-
-	return lb_translate(&translator, LB_TABLE_TASK, task);
-}
-
 static uint64_t key_of(const struct lb_io_owner *owner)
 {
 	return lb_hash_pair(owner->cgroup, owner->cgroup_namespace);
@@ -47,7 +40,7 @@ static void remember(struct lb_io_owners *owners, const struct lb_io_owner *owne
 	if (!recent->catalog.generation)
 		lb_catalog_init(&recent->catalog);
 
-	lb_id row = carry(catalog, place, &recent->catalog);
+	lb_id row = lb_translate_task(catalog, place, &recent->catalog);
 	LB_OWNED(lb_error) error = lb_catalog_check(&recent->catalog);
 
 	if (error)
@@ -63,7 +56,7 @@ static lb_id recall(const struct lb_io_owners *owners, const struct lb_io_owner 
 		lb_map_get(&owners->recent.rows, key_of(owner)) ? &owners->recent : &owners->older;
 	lb_id row = lb_map_get(&known->rows, key_of(owner));
 
-	return row ? carry(&known->catalog, row, catalog) : 0;
+	return row ? lb_translate_task(&known->catalog, row, catalog) : 0;
 }
 
 static lb_id add_place(struct lb_catalog *catalog, uint64_t cid, lb_id container, lb_id cgroup)

@@ -26,13 +26,6 @@ struct lb_known_container {
 	bool is_replaced, has_replaced;
 };
 
-static lb_id carry(const struct lb_catalog *from, lb_id task, struct lb_catalog *to)
-{
-	LB_CLEANUP(lb_translator_release) struct lb_translator translator = {from, to};
-
-	return lb_translate(&translator, LB_TABLE_TASK, task);
-}
-
 static lb_tenant_id tenant_of(const struct lb_lifecycle *lifecycle,
 			      const struct lb_known_container *known)
 {
@@ -63,9 +56,9 @@ static struct lb_error *emit(struct lb_lifecycle *lifecycle, enum lb_lifecycle_k
 		return report_loss(lifecycle, known, time, 1);
 	lb_fair_rate_charge(&lifecycle->rate, tenant_of(lifecycle, known), now, COST);
 	event.at[LB_COL_TIME] = time;
-	event.at[LB_COL_TASK] = carry(&lifecycle->rows, known->task, catalog);
+	event.at[LB_COL_TASK] = lb_translate_task(&lifecycle->rows, known->task, catalog);
 	event.at[LB_COL_LIFECYCLE_KIND] = kind;
-	event.at[LB_COL_OTHER_TASK] = carry(&lifecycle->rows, replaced, catalog);
+	event.at[LB_COL_OTHER_TASK] = lb_translate_task(&lifecycle->rows, replaced, catalog);
 	event.at[LB_COL_LIFETIME] =
 		kind == LB_CONTAINER_ENDED && known->started ? time - known->started : LB_ABSENT;
 	return lb_capture_emit(lifecycle->capture, &event);
@@ -78,7 +71,7 @@ static void keep_row(struct lb_lifecycle *lifecycle, struct lb_known_container *
 	struct lb_task whole = {task.cid, -1, -1, .container = task.container,
 				.cgroup = lb_get_container(catalog, task.container)->cgroup};
 
-	known->task = carry(catalog, lb_add_task(catalog, whole), &lifecycle->rows);
+	known->task = lb_translate_task(catalog, lb_add_task(catalog, whole), &lifecycle->rows);
 }
 
 /* `time` is 0 for what was there before the recording. Sets *found to NULL for the host. */
