@@ -11,6 +11,8 @@ liblookback-marks - tell the lookback flight recorder what an application is doi
 
 void lookback_mark(const char *name, uint64_t value);
 lookback_span lookback_begin(const char *name);
+lookback_span lookback_begin_traced(const char *name,
+        const uint8_t *trace_id, const uint8_t *span_id);
 void lookback_end(lookback_span span);
 void lookback_trigger(const char *reason);
 ```
@@ -29,13 +31,17 @@ privilege, and the recorder may start before the application, after it or never.
 overlap. A *lookback_span* is a plain value that may be copied, and all zeroes
 is no span.
 
+*lookback_begin_traced*() starts one that belongs to a distributed trace. The ids
+are those of W3C Trace Context, as 16 and 8 bytes in the order in which they are
+printed. One that is NULL or all zeroes counts as none.
+
 *lookback_end*() ends a span, once, on any thread. It does nothing with no span.
 
 *lookback_trigger*() asks the recorder for a snapshot, and returns without
 waiting for it. The container's cooldown applies.
 
-Names are copied, and cut between characters at 224 bytes, or 96 for a span.
-NULL counts as the empty name.
+Names are copied, and cut between characters at 224 bytes, or 96 for a span and
+71 for a traced one. NULL counts as the empty name.
 
 # ERRORS
 

@@ -6,7 +6,7 @@
  * make no system call after a thread's first, leave errno alone, and may be used in signal
  * handlers, after fork and while a thread exits.
  *
- * Names are copied, and cut at 224 bytes (96 for a span). NULL counts as "".
+ * Names are copied, and cut at 224 bytes (96 for a span, 71 for a traced one). NULL counts as "".
  */
 #ifndef LOOKBACK_MARKS_H
 #define LOOKBACK_MARKS_H
@@ -27,6 +27,13 @@ void lookback_mark(const char *name, uint64_t value);
 
 /* Starts a span of the calling thread. Spans may nest and overlap. */
 lookback_span lookback_begin(const char *name);
+
+/*
+ * Likewise, for a span of a distributed trace. The ids are those of W3C Trace Context, as 16 and 8
+ * bytes in the order in which they are printed. One that is NULL or all zeroes counts as none.
+ */
+lookback_span lookback_begin_traced(const char *name, const uint8_t *trace_id,
+				    const uint8_t *span_id);
 
 /* Ends a span, once, on any thread. Does nothing with "no span". */
 void lookback_end(lookback_span span);

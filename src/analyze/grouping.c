@@ -11,6 +11,7 @@ static const struct lb_key named_keys[] = {
 	{"function", LB_KEY_FUNCTION},
 	{"line", LB_KEY_LINE},
 	{"span", LB_KEY_SPAN},
+	{"trace", LB_KEY_TRACE},
 	{"image", LB_KEY_IMAGE},
 	{"pod", LB_KEY_POD},
 	{"host", LB_KEY_HOST},
@@ -23,7 +24,7 @@ static const struct lb_key named_keys[] = {
 /* What the filters and perf call the same things. */
 static const char *const synonyms[][2] = {
 	{"pid", "process"},  {"tid", "thread"},	     {"dso", "binary"},
-	{"sym", "function"}, {"symbol", "function"},
+	{"sym", "function"}, {"symbol", "function"}, {"trace_id", "trace"},
 };
 
 bool lb_column_is_size(enum lb_column column)
@@ -37,7 +38,7 @@ static bool makes_a_key(enum lb_column column)
 	const struct lb_column_schema *schema = &lb_column_schemas[column];
 
 	if (schema->type == LB_TYPE_REFERENCE)
-		return schema->target == LB_TABLE_STRING;
+		return schema->target == LB_TABLE_STRING && column != LB_COL_TRACE_ID;
 	return schema->type == LB_TYPE_CHOICE || schema->type == LB_TYPE_FLAG ||
 	       lb_column_is_size(column) || column == LB_COL_CPU || column == LB_COL_PORT ||
 	       column == LB_COL_STATUS || column == LB_COL_SIGNAL || column == LB_COL_PARENT;
@@ -88,7 +89,7 @@ static struct lb_error *add_key(struct lb_grouping *grouping, enum lb_stream str
 	key.optional = optional;
 	grouping->keys[grouping->key_count++] = key;
 	grouping->by_frame |= lb_key_is_of_frame(&key);
-	grouping->by_more_than_task |= key.kind == LB_KEY_SPAN || key.column;
+	grouping->by_more_than_task |= key.kind >= LB_KEY_SPAN || key.column;
 	return NULL;
 }
 
@@ -140,7 +141,7 @@ struct lb_error *lb_grouping_enter(struct lb_grouping *grouping, struct lb_input
 		if (!lb_map_put(&grouping->container_labels, lifetime->container, lifetime->label))
 			return lb_error_no_memory();
 	lb_spans_release(&grouping->spans);
-	if (lb_grouping_has(grouping, LB_KEY_SPAN))
+	if (lb_grouping_has(grouping, LB_KEY_SPAN) || lb_grouping_has(grouping, LB_KEY_TRACE))
 		LB_TRY(lb_input_load_spans(input, &grouping->spans));
 	return NULL;
 }
@@ -232,6 +233,20 @@ static lb_id span_of(const struct lb_grouping *grouping, const struct lb_event *
 	return span && task ? span->name : 0;
 }
 
+static lb_id trace_of(const struct lb_grouping *grouping, const struct lb_event *event)
+{
+	lb_id task = event->at[LB_COL_TASK];
+
+	if (event->at[LB_COL_TRACE_ID] || !task)
+		return event->at[LB_COL_TRACE_ID];
+
+	const struct lb_span *span =
+		lb_spans_find_traced(&grouping->spans, lb_get_task(grouping->catalog, task)->tid,
+				     event->at[LB_COL_TIME]);
+
+	return span ? span->trace_id : 0;
+}
+
 static uint64_t column_value(struct lb_grouping *grouping, const struct lb_key *key, uint64_t value)
 {
 	if (key->kind == LB_KEY_THREAD)
@@ -256,6 +271,8 @@ static lb_id refine(struct lb_grouping *grouping, lb_id group, const struct lb_e
 			values[i] = column_value(grouping, key, event->at[key->column]);
 		else if (key->kind == LB_KEY_SPAN)
 			values[i] = span_of(grouping, event);
+		else if (key->kind == LB_KEY_TRACE)
+			values[i] = trace_of(grouping, event);
 	}
 	return lb_rows_add(&grouping->groups, values);
 }

@@ -27,6 +27,7 @@ enum lb_key_kind {
 	LB_KEY_HOST,
 	/* Of the event itself. */
 	LB_KEY_SPAN,
+	LB_KEY_TRACE,
 	LB_KEY_COLUMN,
 };
 

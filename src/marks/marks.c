@@ -16,8 +16,8 @@ struct span {
 	uint64_t start;
 	uint32_t epoch; /* 0 for "no span" */
 	uint32_t slot;
-	uint32_t entry; /* in that slot's list of open spans, or UNLISTED */
-	uint32_t name_length;
+	uint32_t entry;	      /* in that slot's list of open spans, or UNLISTED */
+	uint32_t name_length; /* with any ids after it */
 	struct lb_open_span about;
 };
 
@@ -174,7 +174,20 @@ static void unlist_span(struct lb_arena *arena, const struct span *span)
 		__atomic_store_n(start, LB_SPAN_FREE, __ATOMIC_RELEASE);
 }
 
-lookback_span lookback_begin(const char *name)
+static inline void append_ids(struct span *span, const uint8_t *trace_id, const uint8_t *span_id)
+{
+	struct lb_trace_ids ids = {0};
+	size_t offset = lb_trace_ids_offset(span->name_length);
+
+	memcpy(ids.trace, trace_id, sizeof(ids.trace));
+	if (span_id)
+		memcpy(ids.span, span_id, sizeof(ids.span));
+	memcpy(span->about.name + offset, &ids, sizeof(ids));
+	span->name_length = offset + sizeof(ids);
+}
+
+ALWAYS_INLINE lookback_span begin_span(const char *name, const uint8_t *trace_id,
+				       const uint8_t *span_id)
 {
 	union span_handle result = {0};
 	struct span *span = &result.span;
@@ -183,8 +196,11 @@ lookback_span lookback_begin(const char *name)
 	if (arena) {
 		const char *text = name ? name : "";
 
-		span->name_length = name_length(text, sizeof(span->about.name));
+		span->name_length =
+			name_length(text, trace_id ? LB_ARENA_TRACED_NAME : LB_ARENA_SPAN_NAME);
 		memcpy(span->about.name, text, span->name_length);
+		if (trace_id)
+			append_ids(span, trace_id, span_id);
 		span->about.writer = lb_self.serial;
 		span->about.cpu = current_cpu();
 		span->epoch = arena->epoch;
@@ -194,6 +210,17 @@ lookback_span lookback_begin(const char *name)
 	}
 	lb_thread_leave();
 	return result.handle;
+}
+
+lookback_span lookback_begin(const char *name)
+{
+	return begin_span(name, NULL, NULL);
+}
+
+lookback_span lookback_begin_traced(const char *name, const uint8_t *trace_id,
+				    const uint8_t *span_id)
+{
+	return begin_span(name, trace_id, span_id);
 }
 
 static void end_span(const struct span *span, uint64_t now)

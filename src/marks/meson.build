@@ -12,7 +12,7 @@ marks_library = shared_library('lookback-marks', 'arena.c', 'marks.c', 'thread.c
   link_depends: 'marks.map',
   # It is loaded by programs that have no sanitizer's runtime.
   override_options: ['b_sanitize=none'],
-  version: '1.0.0',
+  version: '1.1.0',
   install: true,
 )
 marks = declare_dependency(link_with: marks_library, include_directories: public_headers)

@@ -120,7 +120,7 @@ static bool is_moot(const struct lb_event *event, enum lb_column column)
 {
 	if (column == LB_COL_HOLDER || column == LB_COL_ACTIVITY || column == LB_COL_TARGET ||
 	    column == LB_COL_CONNECTION || column == LB_COL_SINCE_REQUEST ||
-	    column == LB_COL_ARGUMENTS)
+	    column == LB_COL_ARGUMENTS || column == LB_COL_TRACE_ID || column == LB_COL_SPAN_ID)
 		return !event->at[column];
 	return (column == LB_COL_DURATION || column == LB_COL_ONGOING) && !lb_event_lasts(event);
 }

@@ -63,9 +63,9 @@ const struct lb_stream_schema lb_stream_schemas[LB_STREAM_COUNT] = {
 	[LB_STREAM_MARK] = {
 		"mark", "A mark, span or trigger that an application wrote",
 		COLUMNS(LB_COL_TASK, LB_COL_CPU, LB_COL_MARK_KIND, LB_COL_NAME, LB_COL_VALUE,
-			LB_COL_DURATION, LB_COL_ONGOING),
+			LB_COL_DURATION, LB_COL_ONGOING, LB_COL_TRACE_ID, LB_COL_SPAN_ID),
 		.tenant_columns = SEE_TASK | SEE_LASTING | SEE(CPU) | SEE(MARK_KIND) | SEE(NAME) |
-				  SEE(VALUE),
+				  SEE(VALUE) | SEE(TRACE_ID) | SEE(SPAN_ID),
 		.history_share = 10,
 		.uses = USED_THROUGHOUT | LB_USE_SUMMARY,
 		.weighs = LB_WEIGHS_DURATION,

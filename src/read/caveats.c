@@ -17,15 +17,17 @@ struct inventory {
 	size_t origin_count;
 
 	uint32_t streams;
-	struct lb_map seen; /* task ids, and span names above 32 bits */
+	struct lb_map seen; /* task ids, and the names and trace ids of spans above 32 bits */
 	LB_VECTOR(lb_id) tasks;
 	LB_VECTOR(lb_id) spans;
+	LB_VECTOR(lb_id) traces;
 };
 
 static struct lb_error *add_event(struct lb_sink *sink, const struct lb_event *event)
 {
 	struct inventory *all = LB_CONTAINER_OF(sink, struct inventory, sink);
 	uint64_t task = event->at[LB_COL_TASK], name = event->at[LB_COL_NAME];
+	uint64_t trace = event->at[LB_COL_TRACE_ID];
 	bool span = event->at[LB_COL_MARK_KIND] == LB_MARK_SPAN && name;
 
 	all->streams |= LB_STREAM_BIT(event->stream);
@@ -34,6 +36,10 @@ static struct lb_error *add_event(struct lb_sink *sink, const struct lb_event *e
 		return lb_error_no_memory();
 	if (span && !lb_map_get(&all->seen, name << 32) &&
 	    (!lb_map_put(&all->seen, name << 32, true) || !lb_vector_push(&all->spans, name)))
+		return lb_error_no_memory();
+	if (trace && !lb_map_get(&all->seen, trace << 32 | 1) &&
+	    (!lb_map_put(&all->seen, trace << 32 | 1, true) ||
+	     !lb_vector_push(&all->traces, trace)))
 		return lb_error_no_memory();
 	return NULL;
 }
@@ -102,6 +108,20 @@ static bool list_spans(const struct inventory *all, const struct lb_filter *filt
 	return found;
 }
 
+static bool list_traces(const struct inventory *all, const struct lb_filter *filter,
+			struct lb_strings *values)
+{
+	bool found = false;
+
+	lb_vector_for_each(id, &all->traces) {
+		const char *digits = lb_get_string(all->catalog, *id);
+
+		offer(values, digits);
+		found |= lb_filter_takes_trace(filter, digits);
+	}
+	return found;
+}
+
 static bool list_streams(const struct inventory *all, const struct lb_filter *filter,
 			 struct lb_strings *values)
 {
@@ -119,6 +139,7 @@ static bool note_choices(const struct inventory *all, const char *option, const 
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer list = {0};
 	typeof(list_tasks) *list_values = filter.streams	    ? list_streams
 					  : filter.spans.count	    ? list_spans
+					  : filter.traces.count	    ? list_traces
 					  : filter.containers.count ? list_containers
 								    : list_tasks;
 
@@ -173,6 +194,9 @@ static bool note_values(const struct inventory *all, const struct lb_filter *fil
 		noted |= note_choices(all, "--comm", *name, (struct lb_filter){.comms = {name, 1}});
 	lb_vector_for_each(name, &filter->spans)
 		noted |= note_choices(all, "--span", *name, (struct lb_filter){.spans = {name, 1}});
+	lb_vector_for_each(trace, &filter->traces)
+		noted |= note_choices(all, "--trace", trace->digits,
+				      (struct lb_filter){.traces = {trace, 1}});
 	/* To have no gaps is an answer. */
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
 		if (streams != LB_ALL_STREAMS && streams & ~LB_GAP_BIT & LB_STREAM_BIT(stream))
@@ -206,7 +230,7 @@ static void note_reason(const struct inventory *all, const struct lb_filter *fil
 static bool has_alternatives(const struct lb_filter *filter)
 {
 	return filter->containers.count > 1 || filter->pids.count > 1 || filter->tids.count > 1 ||
-	       filter->comms.count > 1 || filter->spans.count > 1 ||
+	       filter->comms.count > 1 || filter->spans.count > 1 || filter->traces.count > 1 ||
 	       filter->streams & (filter->streams - 1);
 }
 
@@ -215,6 +239,7 @@ static void release(struct inventory *all)
 	lb_map_release(&all->seen);
 	lb_vector_release(&all->tasks);
 	lb_vector_release(&all->spans);
+	lb_vector_release(&all->traces);
 }
 
 static struct lb_error *add_input(void *all, struct lb_input *input)

@@ -1,5 +1,6 @@
 #include "read/filter.h"
 
+#include <ctype.h>
 #include <strings.h>
 
 #include "base/text.h"
@@ -51,6 +52,36 @@ static struct lb_error *parse_pid(const char *text, void *field)
 	return lb_vector_push((lb_pid_list *)field, pid) ? NULL : lb_error_no_memory();
 }
 
+/*
+ * Takes an id as tracers show it: also in a traceparent header, with the dashes of a UUID or of
+ * X-Ray, and with the leading zeroes that Jaeger and Zipkin leave out.
+ */
+static struct lb_error *parse_trace(const char *text, void *field)
+{
+	struct lb_trace_id id = {0};
+	const size_t whole = sizeof(id.digits) - 1;
+	const char *start = text, *end = text + strlen(text);
+	size_t left = whole;
+
+	if (end - text == 55 && text[2] == '-' && text[3 + whole] == '-')
+		end = (start += 3) + whole;
+	else if (lb_starts_with(text, "1-") || !strncasecmp(text, "0x", 2))
+		start += 2;
+	memset(id.digits, '0', whole);
+	for (; end > start && (end[-1] == '-' || (left && isxdigit((uint8_t)end[-1]))); end--)
+		if (end[-1] != '-')
+			id.digits[--left] = (char)tolower((uint8_t)end[-1]);
+	if (end > start || strspn(id.digits, "0") == whole)
+		return lb_error_usage("'%.64s' is not a trace id, which has 32 hexadecimal digits",
+				      text);
+	return lb_vector_push((lb_trace_list *)field, id) ? NULL : lb_error_no_memory();
+}
+
+static struct lb_error *parse_traces(const char *text, void *field)
+{
+	return parse_each(text, parse_trace, field);
+}
+
 static struct lb_error *parse_streams(const char *text, void *field)
 {
 	return parse_each(text, parse_stream, field);
@@ -72,6 +103,8 @@ const struct lb_option lb_filter_options[] = {
 	{"comm", 0, "NAME", lb_option_list, FIELD(comms), "threads of this name or glob"},
 	{"span", 0, "NAME", lb_option_list, FIELD(spans),
 	 "what a thread did inside spans of this name or glob"},
+	{"trace", 0, "ID", parse_traces, FIELD(traces),
+	 "what threads did inside the spans of this trace"},
 	{"since", 0, "TIME", lb_option_moment, FIELD(since),
 	 "from 03:12:05.2, a date as logs print it, '5m ago', -5s (before the end) or +2s (after "
 	 "the start)"},
@@ -93,13 +126,14 @@ void lb_filter_release(struct lb_filter *filter)
 	lb_vector_release(&filter->tids);
 	lb_vector_release(&filter->comms);
 	lb_vector_release(&filter->spans);
+	lb_vector_release(&filter->traces);
 	lb_vector_release(&filter->debug_paths);
 }
 
 bool lb_filter_is_about_tasks(const struct lb_filter *filter)
 {
 	return filter->containers.count || filter->pids.count || filter->tids.count ||
-	       filter->comms.count || filter->spans.count;
+	       filter->comms.count || lb_filter_needs_spans(filter);
 }
 
 static bool is_numbered_name(const char *pattern, const char *name, uint32_t ordinal)
@@ -213,4 +247,12 @@ bool lb_filter_takes_span(const struct lb_filter *filter, const char *name)
 		if (lb_name_fits(*pattern, name))
 			return true;
 	return !filter->spans.count;
+}
+
+bool lb_filter_takes_trace(const struct lb_filter *filter, const char *trace_id)
+{
+	lb_vector_for_each(wanted, &filter->traces)
+		if (strcmp(wanted->digits, trace_id) == 0)
+			return true;
+	return !filter->traces.count;
 }

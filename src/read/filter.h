@@ -9,6 +9,13 @@
 
 typedef LB_VECTOR(int32_t) lb_pid_list;
 
+/* As events have it: 32 digits, in lower case. */
+struct lb_trace_id {
+	char digits[33];
+};
+
+typedef LB_VECTOR(struct lb_trace_id) lb_trace_list;
+
 /* All zeroes selects everything. */
 struct lb_filter {
 	uint32_t streams; /* 0 leaves the choice to the command */
@@ -17,6 +24,7 @@ struct lb_filter {
 	lb_pid_list tids;
 	lb_text_list comms;
 	lb_text_list spans;
+	lb_trace_list traces;
 	struct lb_moment since;
 	struct lb_moment until;
 	lb_text_list debug_paths; /* selects nothing, but goes wherever a filter does */
@@ -34,6 +42,12 @@ void lb_filter_release(struct lb_filter *filter);
 static inline uint32_t lb_filter_streams(const struct lb_filter *filter, uint32_t by_default)
 {
 	return filter->streams ? filter->streams : by_default;
+}
+
+/* Whether it takes only what happened inside certain spans. */
+static inline bool lb_filter_needs_spans(const struct lb_filter *filter)
+{
+	return filter->spans.count || filter->traces.count;
 }
 
 /* Whether the filter asks for certain containers, processes, threads or spans. */
@@ -59,3 +73,4 @@ bool lb_filter_stands_for_chosen(const struct lb_catalog *catalog, const struct 
 bool lb_filter_takes_thread(const struct lb_filter *filter, const struct lb_catalog *catalog,
 			    const struct lb_task *task);
 bool lb_filter_takes_span(const struct lb_filter *filter, const char *name);
+bool lb_filter_takes_trace(const struct lb_filter *filter, const char *trace_id);

@@ -112,7 +112,7 @@ static struct lb_error *add_input(void *context, struct lb_input *input)
 	struct losses *losses = context;
 
 	/* Without its span, a sample that was kept is not selected. */
-	if (lb_input_filter(input)->spans.count)
+	if (lb_filter_needs_spans(lb_input_filter(input)))
 		losses->streams |= LB_STREAM_BIT(LB_STREAM_MARK);
 	if (losses->streams & LB_STREAM_BIT(LB_STREAM_CPU))
 		add_sampling(losses, input);

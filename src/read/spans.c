@@ -2,6 +2,9 @@
 
 #include "base/collections/search.h"
 
+/* Bounds the search for a trace. With more spans open on one thread, it is left unknown. */
+#define MOST_OPEN 256
+
 struct lb_error *lb_spans_add(struct lb_spans *spans, const struct lb_catalog *catalog,
 			      const struct lb_event *event)
 {
@@ -12,6 +15,8 @@ struct lb_error *lb_spans_add(struct lb_spans *spans, const struct lb_catalog *c
 		.range = {event->at[LB_COL_TIME], lb_event_end(event)},
 		.tid = lb_get_task(catalog, event->at[LB_COL_TASK])->tid,
 		.name = event->at[LB_COL_NAME],
+		.trace_id = event->at[LB_COL_TRACE_ID],
+		.span_id = event->at[LB_COL_SPAN_ID],
 	};
 
 	/* Threads of unknown id cannot be told apart. */
@@ -59,6 +64,23 @@ const struct lb_span *lb_spans_find(const struct lb_spans *spans, int32_t tid, u
 
 	before = first_lasting(spans, before, tid, time);
 	return before ? &spans->all.items[before - 1] : NULL;
+}
+
+const struct lb_span *lb_spans_find_traced(const struct lb_spans *spans, int32_t tid, uint64_t time)
+{
+	const struct lb_span *open = lb_spans_find(spans, tid, time), *found = NULL;
+
+	for (size_t count = 0; open; count++) {
+		size_t next = first_lasting(spans, open - spans->all.items, tid, time);
+
+		if (count == MOST_OPEN ||
+		    (found && open->trace_id && open->trace_id != found->trace_id))
+			return NULL;
+		if (!found && open->trace_id)
+			found = open;
+		open = next ? &spans->all.items[next - 1] : NULL;
+	}
+	return found;
 }
 
 void lb_spans_release(struct lb_spans *spans)

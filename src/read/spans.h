@@ -7,6 +7,8 @@ struct lb_span {
 	struct lb_range range;
 	int32_t tid;
 	lb_id name;
+	lb_id trace_id; /* this and the next are strings, or none */
+	lb_id span_id;
 	size_t outlasted_by; /* the nearest earlier span of its thread that ends later, plus one */
 };
 
@@ -21,4 +23,10 @@ struct lb_error *lb_spans_add(struct lb_spans *spans, const struct lb_catalog *c
 void lb_spans_sort(struct lb_spans *spans);
 /* The innermost, which is the one that began last; NULL outside any. */
 const struct lb_span *lb_spans_find(const struct lb_spans *spans, int32_t tid, uint64_t time);
+/*
+ * The innermost span that has a trace id. NULL too if spans of two traces are open, as in an event
+ * loop, since the thread may then be working for either.
+ */
+const struct lb_span *lb_spans_find_traced(const struct lb_spans *spans, int32_t tid,
+					   uint64_t time);
 void lb_spans_release(struct lb_spans *spans);

@@ -68,6 +68,22 @@ struct lb_arena_control {
 #define LB_SPAN_FREE 0
 #define LB_SPAN_CLAIMED 1
 
+/*
+ * In a traced span, these follow the name's NUL at the next multiple of 8 bytes. A reader that does
+ * not know of them still sees an ordinary span.
+ */
+struct lb_trace_ids {
+	uint8_t trace[16];
+	uint8_t span[8];
+};
+
+#define LB_ARENA_TRACED_NAME (LB_ARENA_SPAN_NAME - sizeof(struct lb_trace_ids) - 1)
+
+static inline size_t lb_trace_ids_offset(size_t name_length)
+{
+	return (name_length / 8 + 1) * 8;
+}
+
 struct lb_open_span {
 	uint32_t writer;
 	uint32_t cpu;

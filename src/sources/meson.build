@@ -1,4 +1,5 @@
 uses = ['base', 'ring', 'model', 'perf', 'host', 'binary', 'languages', 'resolve', 'capture']
+libraries = [dependency('nettle')]
 sources = files(
   'sources.c',
   'counters/cgroup_counters.c',

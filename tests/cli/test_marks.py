@@ -116,7 +116,8 @@ def test_the_library_needs_only_libc_and_exports_only_its_functions():
     needed = {line.split()[-1] for line in dynamic if "NEEDED" in line and "[ld-" not in line}
     assert needed == {"[libc.so.6]"}
     assert any("SONAME" in line and "[liblookback-marks.so.1]" in line for line in dynamic)
-    assert {line.split()[-1] for line in symbols.splitlines()} == {"LOOKBACK_MARKS_1"} | {
+    assert {line.split()[-1] for line in symbols.splitlines()} == {
+        "LOOKBACK_MARKS_1", "LOOKBACK_MARKS_1.1", "lookback_begin_traced@@LOOKBACK_MARKS_1.1"} | {
         f"lookback_{name}@@LOOKBACK_MARKS_1" for name in ("mark", "begin", "end", "trigger")}
 
 

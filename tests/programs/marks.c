@@ -448,6 +448,30 @@ static void crowd(void)
 	free(spans);
 }
 
+static void traces(void)
+{
+	uint8_t trace[16], other[16] = {[15] = 0xb}, span[8] = {0xf0, [7] = 0xb7}, none[16] = {0};
+	char name[100] = {0};
+
+	for (size_t i = 0; i < sizeof(trace); i++)
+		trace[i] = 0x11 * i;
+
+	lookback_span request = lookback_begin_traced("checkout", trace, span);
+	lookback_span inner = lookback_begin("parse");
+
+	parse();
+	lookback_end(inner);
+	inner = lookback_begin_traced("other request", other, NULL);
+	render();
+	lookback_end(inner);
+	lookback_end(request);
+	idle_work();
+	lookback_end(lookback_begin_traced("zeroes", none, span));
+	lookback_end(lookback_begin_traced("null", NULL, span));
+	lookback_end(lookback_begin_traced(NULL, other, none));
+	lookback_begin_traced(memset(name, 'x', sizeof(name) - 1), other, span);
+}
+
 static void asks(void)
 {
 	lookback_begin("drain");
@@ -467,6 +491,7 @@ int main(int argc, char **argv)
 		{"threads", threads},	{"closes", closes}, {"service", service},
 		{"flood", flood},	{"quiet", quiet},   {"unheard", unheard},
 		{"outlives", outlives}, {"crowd", crowd},   {"asks", asks},
+		{"traces", traces},
 	};
 
 	count = argc > 2 ? strtol(argv[2], NULL, 10) : 0;

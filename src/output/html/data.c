@@ -71,6 +71,8 @@ static void put_command(const struct lb_html *html, struct lb_json *json)
 		lb_buffer_printf(&words, " --pid %" PRId32, *pid);
 	put_options(&words, "--comm", &filter->comms);
 	put_options(&words, "--span", &filter->spans);
+	lb_vector_for_each(trace, &filter->traces)
+		put_option(&words, "--trace", trace->digits);
 	put_options(&words, "--debug-dir", &filter->debug_paths);
 	if (filter->symfs)
 		put_option(&words, "--symfs", filter->symfs);

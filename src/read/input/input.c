@@ -95,6 +95,22 @@ static inline struct lb_error *judge(struct lb_input *input, lb_id id,
 	return NULL;
 }
 
+static bool is_in_spans(const struct scan *scan, const struct lb_event *event, lb_id task)
+{
+	const struct lb_filter *filter = scan->input->filter;
+	const struct lb_selected_spans *spans = &scan->input->spans.items[scan->member->origin];
+	int32_t tid = lb_get_task(scan->input->catalog, task)->tid;
+	uint64_t time = lb_shift_time(event->at[LB_COL_TIME], scan->member->shift);
+	lb_id trace_id = event->at[LB_COL_TRACE_ID];
+
+	/* An event loop begins other requests' spans inside this one's. */
+	if (trace_id &&
+	    !lb_filter_takes_trace(filter, lb_get_string(scan->input->catalog, trace_id)))
+		return false;
+	return (!filter->spans.count || lb_spans_find(&spans->named, tid, time)) &&
+	       (!filter->traces.count || lb_spans_find(&spans->traced, tid, time));
+}
+
 static inline bool is_selected(const struct scan *scan, const struct lb_event *event,
 			       struct lb_judged_task judged)
 {
@@ -104,10 +120,7 @@ static inline bool is_selected(const struct scan *scan, const struct lb_event *e
 		return judged.verdict != REFUSED;
 	if (judged.verdict != SELECTED)
 		return false;
-	return !input->filter->spans.count ||
-	       lb_spans_find(&input->spans.items[scan->member->origin],
-			     lb_get_task(input->catalog, judged.task)->tid,
-			     lb_shift_time(event->at[LB_COL_TIME], scan->member->shift));
+	return !lb_filter_needs_spans(input->filter) || is_in_spans(scan, event, judged.task);
 }
 
 static bool is_this_files(const struct scan *scan, const struct lb_event *event)
@@ -473,39 +486,56 @@ void lb_input_keep_stacks_whole(struct lb_input *input, bool whole)
 struct span_loader {
 	struct lb_sink sink;
 	const struct lb_catalog *catalog;
-	const struct lb_filter *filter; /* or NULL for every span */
-	struct lb_spans *spans;
+	const struct lb_filter *filter; /* or NULL to have every span among the named */
+	struct lb_spans *named, *traced;
 };
 
 static struct lb_error *keep_span(struct lb_sink *sink, const struct lb_event *event)
 {
 	struct span_loader *loader = LB_CONTAINER_OF(sink, struct span_loader, sink);
+	const struct lb_filter *filter = loader->filter;
 	const char *name = lb_get_string(loader->catalog, event->at[LB_COL_NAME]);
+	const char *trace_id = lb_get_string(loader->catalog, event->at[LB_COL_TRACE_ID]);
 
-	if (loader->filter && !lb_filter_takes_span(loader->filter, name))
-		return NULL;
-	return lb_spans_add(loader->spans, loader->catalog, event);
+	if (!filter || (filter->spans.count && lb_filter_takes_span(filter, name)))
+		LB_TRY(lb_spans_add(loader->named, loader->catalog, event));
+	if (filter && filter->traces.count && lb_filter_takes_trace(filter, trace_id))
+		LB_TRY(lb_spans_add(loader->traced, loader->catalog, event));
+	return NULL;
 }
 
 static struct lb_error *load_spans(struct lb_input *input, const struct lb_filter *filter,
-				   struct lb_spans *spans)
+				   struct lb_spans *named, struct lb_spans *traced)
 {
-	struct span_loader loader = {{keep_span}, input->catalog, filter, spans};
+	struct span_loader loader = {{keep_span}, input->catalog, filter, named, traced};
 
 	LB_TRY(lb_input_scan_all(input, LB_STREAM_BIT(LB_STREAM_MARK), input->range, &loader.sink));
-	lb_spans_sort(spans);
+	lb_spans_sort(named);
+	if (traced)
+		lb_spans_sort(traced);
 	return NULL;
 }
 
 struct lb_error *lb_input_load_spans(struct lb_input *input, struct lb_spans *spans)
 {
-	return load_spans(input, NULL, spans);
+	return load_spans(input, NULL, spans, NULL);
 }
 
 static struct lb_error *load_selected_spans(void *context, struct lb_input *input)
 {
-	return load_spans(input, input->filter,
-			  &input->spans.items[input->origin - input->members.origins.items]);
+	struct lb_selected_spans *spans =
+		&input->spans.items[input->origin - input->members.origins.items];
+
+	return load_spans(input, input->filter, &spans->named, &spans->traced);
+}
+
+void lb_input_release_spans(struct lb_input *input)
+{
+	lb_vector_for_each(spans, &input->spans) {
+		lb_spans_release(&spans->named);
+		lb_spans_release(&spans->traced);
+	}
+	lb_vector_release(&input->spans);
 }
 
 struct lb_error *lb_input_select(struct lb_input *input, const struct lb_filter *filter)
@@ -520,10 +550,9 @@ struct lb_error *lb_input_select(struct lb_input *input, const struct lb_filter 
 	input->range = range;
 	input->tasks.count = 0;
 	lb_map_clear(&input->containers);
-	lb_vector_for_each(spans, &input->spans)
-		lb_spans_release(spans);
+	lb_input_release_spans(input);
 	LB_TRY(lb_filter_choose_containers(filter, lb_input_containers(input), &input->containers));
-	if (!filter->spans.count)
+	if (!lb_filter_needs_spans(filter))
 		return NULL;
 	if (!lb_vector_extend(&input->spans, input->members.origins.count))
 		return lb_error_no_memory();

@@ -29,9 +29,7 @@ void lb_input_free(struct lb_input *input)
 	lb_enricher_free(input->enricher);
 	lb_folder_release(&input->folder);
 	lb_map_release(&input->containers);
-	lb_vector_for_each(spans, &input->spans)
-		lb_spans_release(spans);
-	lb_vector_release(&input->spans);
+	lb_input_release_spans(input);
 	lb_vector_release(&input->tasks);
 	free(input);
 }

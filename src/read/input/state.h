@@ -15,6 +15,12 @@ enum lb_starts {
 	LB_TIMELY_STARTS,
 };
 
+/* Those that pass --span, and those that pass --trace. An event must lie in one of each. */
+struct lb_selected_spans {
+	struct lb_spans named;
+	struct lb_spans traced;
+};
+
 struct lb_input {
 	struct lb_catalog *catalog;
 	struct lb_notes *notes;
@@ -35,14 +41,16 @@ struct lb_input {
 	bool cuts_stacks;
 	enum lb_starts starts;
 	struct lb_range range;
-	uint32_t stackless;		  /* in the next scan */
-	bool reduces_stacks;		  /* likewise */
-	struct lb_forgetting forgetting;  /* likewise; not at all while its table is 0 */
-	struct lb_map containers;	  /* the selected ones */
-	LB_VECTOR(struct lb_spans) spans; /* likewise, by origin */
+	uint32_t stackless;			   /* in the next scan */
+	bool reduces_stacks;			   /* likewise */
+	struct lb_forgetting forgetting;	   /* likewise; not at all while its table is 0 */
+	struct lb_map containers;		   /* the selected ones */
+	LB_VECTOR(struct lb_selected_spans) spans; /* likewise, by origin */
 	const struct lb_origin *judged_in;
 	LB_VECTOR(struct lb_judged_task) tasks;
 };
+
+void lb_input_release_spans(struct lb_input *input);
 
 /* A pass over the members of the input, or of the origin that it is narrowed to. */
 struct lb_pass {

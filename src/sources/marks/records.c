@@ -1,5 +1,7 @@
 #include "sources/marks/records.h"
 
+#include <nettle/base16.h>
+
 #include "base/clock.h"
 #include "base/io/file.h"
 #include "sources/marks/writers.h"
@@ -39,6 +41,33 @@ static uint64_t span_key(uint32_t serial, uint64_t start)
 	return lb_hash_u64(start) + serial;
 }
 
+/* All zeroes is no id. */
+static lb_id add_id(struct lb_catalog *catalog, const uint8_t *id, size_t size)
+{
+	static const struct lb_trace_ids none;
+	char digits[BASE16_ENCODE_LENGTH(sizeof(none.trace))];
+
+	if (memcmp(id, &none, size) == 0)
+		return 0;
+	base16_encode_update(digits, size, id);
+	return lb_strings_add(&catalog->strings, digits, BASE16_ENCODE_LENGTH(size));
+}
+
+static void add_trace(struct lb_catalog *catalog, struct lb_event *event, const char *name,
+		      size_t name_size)
+{
+	size_t offset = lb_trace_ids_offset(strnlen(name, name_size));
+
+	if (offset + sizeof(struct lb_trace_ids) > name_size)
+		return;
+
+	const struct lb_trace_ids *ids = (const void *)(name + offset);
+
+	event->at[LB_COL_TRACE_ID] = add_id(catalog, ids->trace, sizeof(ids->trace));
+	if (event->at[LB_COL_TRACE_ID])
+		event->at[LB_COL_SPAN_ID] = add_id(catalog, ids->span, sizeof(ids->span));
+}
+
 static struct lb_event event_from(struct lb_mark_pass *pass, const struct lb_tail_header *header,
 				  const void *name, size_t name_size)
 {
@@ -58,6 +87,8 @@ static struct lb_event event_from(struct lb_mark_pass *pass, const struct lb_tai
 	event.at[LB_COL_MARK_KIND] = is_span				 ? LB_MARK_SPAN
 				     : header->kind == LB_RECORD_TRIGGER ? LB_MARK_TRIGGER
 									 : LB_MARK_POINT;
+	if (is_span)
+		add_trace(catalog, &event, name, name_size);
 	return event;
 }
 

@@ -56,8 +56,8 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 
 	if (!(streams & lb_streams_for(LB_USE_EXPLAIN)))
 		return lb_error_usage("explain looks at --stream %s", name_streams().text);
-	if (arguments->filter.spans.count)
-		return lb_error_hint(lb_error_usage("explain cannot select by --span"),
+	if (lb_filter_needs_spans(&arguments->filter))
+		return lb_error_hint(lb_error_usage("explain cannot select by --span or --trace"),
 				     "--stream mark looks for slow spans only");
 	LB_TRY(lb_reading_open_window(&reading, operands, &arguments->filter, "explain",
 				      &arguments->at, &window));

@@ -40,8 +40,8 @@ static struct lb_error *parse_percent(const char *text, void *field)
 static const struct lb_option options[] = {
 	{"by", 0, "KEY,...", lb_option_keys, FIELD(by),
 	 "time, container, cgroup, process, program, thread, comm, binary, function, line, span, "
-	 "image, pod, host, or a "
-	 "field of the stream, such as state, page_size, mapping or name"},
+	 "trace, image, pod, host, or a field of the stream, such as state, page_size, mapping or "
+	 "name"},
 	{"format", 'f', "FORMAT", parse_format, FIELD(report.format),
 	 "table (the default), tree, json, csv, folded, or svg for a flame graph"},
 	{"sort", 0, "ORDER", parse_sort, FIELD(report.sort), "self (the default), total or name"},

@@ -121,8 +121,8 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	bool is_interactive =
 		!arguments->has_format && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
 
-	if (source.filter.streams || source.filter.spans.count)
-		return lb_error_usage("top cannot select by --stream or --span");
+	if (source.filter.streams || lb_filter_needs_spans(&source.filter))
+		return lb_error_usage("top cannot select by --stream, --span or --trace");
 	for (int i = 0; i < operands.count && (is_interactive || has_range); i++)
 		LB_TRY(copy_if_pipe(arguments, &operands.words[i]));
 	if (has_range)
