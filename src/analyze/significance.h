@@ -7,8 +7,9 @@
  * and the surprise is divided by how unevenly the weight falls among them. The steadier window
  * counts, because a burst that only one of them has is the very change that is sought.
  *
- * The viewer tests whatever time is dragged over, so viewer/src/significance.js repeats
- * lb_is_significant(). It gets these thresholds with its data, and a test holds it to diff's marks.
+ * The viewer tests whatever time is dragged over, so viewer/src/graph/significance.js
+ * repeats lb_is_significant(). It gets these thresholds with its data, and a test holds it to
+ * diff's marks.
  */
 #pragma once
 

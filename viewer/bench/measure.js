@@ -4,7 +4,7 @@
 import { pathToFileURL } from 'node:url';
 import { launch, placesIn, settle } from '../tests/browser.js';
 
-/** @import { Page } from 'playwright-core' */
+/** @import { Page } from 'puppeteer-core' */
 
 const OPENINGS = 3;
 const MOVES = 20;
@@ -34,7 +34,8 @@ const browser = await launch();
 /** @type {Record<string, number[]>} */
 const results = { open: [] };
 for (let opening = 1; opening <= OPENINGS; opening++) {
-  const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
+  const page = await browser.newPage();
+  await page.setViewport({ width: 1440, height: 900 });
   await page.goto(pathToFileURL(process.argv[2]).href);
   await page.waitForSelector('html[data-theme]');
   await settle(page);

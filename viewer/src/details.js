@@ -1,14 +1,14 @@
 // The lower half of the page: what lies in the chosen time.
 
 import { addChoices, byId, setText } from './dom.js';
-import { Flame } from './flame.js';
+import { Flame } from './graph/flame.js';
 import { counted, period } from './format.js';
-import { Profiler } from './profile.js';
+import { Profiler } from './graph/profile.js';
 import { commandFor, gapsIn } from './selection.js';
-import { functionSheet, SHEETS } from './sheets.js';
-import { Comparison } from './significance.js';
+import { functionSheet, SHEETS } from './table/sheets.js';
+import { Comparison } from './graph/significance.js';
 import { STREAMS, streamsOf } from './streams.js';
-import { TableView } from './table.js';
+import { TableView } from './table/table.js';
 
 /** @import { Selection } from './selection.js' */
 /** @import { Store } from './state.js' */

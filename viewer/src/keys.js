@@ -1,7 +1,7 @@
 // The keyboard. The help in page.html lists the same keys.
 
 import { byId } from './dom.js';
-import { nudge, zoomBy, zoomIn } from './drag.js';
+import { nudge, zoomBy, zoomIn } from './timeline/drag.js';
 import { MODES, streamsOf } from './streams.js';
 
 /** @import { Store } from './state.js' */

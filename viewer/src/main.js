@@ -3,11 +3,11 @@
 import { load } from './data.js';
 import { Details } from './details.js';
 import { all, byId, forgetColours, setText } from './dom.js';
-import { HeatMap } from './heat.js';
+import { HeatMap } from './timeline/heat.js';
 import { addKeys } from './keys.js';
 import { select } from './selection.js';
 import { Store } from './state.js';
-import { Timeline } from './timeline.js';
+import { Timeline } from './timeline/timeline.js';
 
 /** @import { Recording } from './data.js' */
 

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { Bins } from '../src/bins.js';
+import { Bins } from '../src/timeline/bins.js';
 import { SECOND } from '../src/format.js';
 
 /** @import { Recording } from '../src/data.js' */

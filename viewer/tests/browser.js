@@ -1,15 +1,23 @@
-// Starts the system's Chromium, and works the page as a person would.
+// Starts the system's Chromium, or with BROWSER=firefox its Firefox, and works the page as a person would.
 
 import { execFileSync } from 'node:child_process';
-import { chromium } from 'playwright-core';
+import puppeteer from 'puppeteer-core';
 
-/** @import { Page } from 'playwright-core' */
+/** @import { Page } from 'puppeteer-core' */
+
+export const IS_FIREFOX = process.env.BROWSER === 'firefox';
+
+/** @param {string} program */
+function which(program) {
+  return execFileSync('which', [program], { encoding: 'utf8' }).trim();
+}
 
 export function launch() {
-  return chromium.launch({
-    executablePath: process.env.CHROMIUM ?? execFileSync('which', ['chromium'], { encoding: 'utf8' }).trim(),
-    args: ['--disable-gpu', '--disable-quic', '--no-first-run', '--disable-background-networking',
-      '--disable-component-update', '--disable-sync'],
+  if (IS_FIREFOX) return puppeteer.launch({ browser: 'firefox', executablePath: process.env.FIREFOX ?? which('firefox') });
+  return puppeteer.launch({
+    executablePath: process.env.CHROMIUM ?? which('chromium'),
+    args: ['--disable-gpu', '--disable-quic', '--disable-component-update',
+      ...process.getuid?.() === 0 ? ['--no-sandbox'] : []],
   });
 }
 
@@ -22,10 +30,10 @@ export function settle(page) {
 
 /** Gives a function from parts of an element's width and height to a place. @param {Page} page @param {string} selector */
 export async function placesIn(page, selector) {
-  const box = await page.locator(selector).first().boundingBox();
+  const box = await (await page.$(selector))?.boundingBox();
   if (!box) throw new Error(`${selector} is not shown`);
   /** @param {number} x @param {number} y @returns {[number, number]} */
-  return (x, y = 0.5) => [box.x + x * box.width, box.y + y * box.height];
+  return (x, y = 0.5) => [Math.round(box.x + x * box.width), Math.round(box.y + y * box.height)];
 }
 
 /** @param {Page} page @param {[number, number]} from @param {[number, number]} to */

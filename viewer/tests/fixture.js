@@ -5,21 +5,22 @@ import { execFileSync } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
 import { fileURLToPath, pathToFileURL } from 'node:url';
+import { count } from '../src/format.js';
 import { drag, launch, placesIn, settle } from './browser.js';
 
-/** @import { Page } from 'playwright-core' */
+/** @import { ElementHandle, KeyInput, Page } from 'puppeteer-core' */
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const BUILD = resolve(ROOT, process.env.BUILD ?? 'build');
 const directory = mkdtempSync(join(tmpdir(), 'lookback-viewer-'));
 const browser = await launch();
 
-after(async () => {
+export async function finish() {
   await browser.close();
   rmSync(directory, { recursive: true });
-});
+}
 
 /** Runs a command line beside the snapshots. @param {string} command */
 export function shell(command) {
@@ -43,21 +44,34 @@ export class Reader {
 
   /** @param {string} address A page's name and fragment. */
   async open(address) {
+    await this.page.goto('about:blank');
     await this.page.goto(`${pathToFileURL(directory)}/${address}`);
     await this.page.waitForSelector('body.live');
     await settle(this.page);
   }
 
-  /** @param {string} name */
+  /** Clicks the first button in sight that has this label or text. @param {string} name */
   async click(name) {
-    await this.page.getByRole('button', { name, exact: true }).first().click();
+    const found = await this.page.evaluateHandle((wanted) => [...document.querySelectorAll('button')].find((button) => (
+      button.checkVisibility() && (button.ariaLabel ?? button.innerText.replace(/\s+/g, ' ').trim()) === wanted)), name);
+    const button = /** @type {ElementHandle | null} */ (found.asElement());
+    assert.ok(button, `there is no button ${name}`);
+    await button.click();
     await settle(this.page);
   }
 
-  /** @param {string[]} keys */
-  async press(...keys) {
-    for (const key of keys) {
-      await this.page.keyboard.press(key);
+  /** @param {string} selector */
+  async clickOn(selector) {
+    await this.page.click(selector);
+    await settle(this.page);
+  }
+
+  /** @param {string[]} chords Such as "g" or "Shift+ArrowLeft". */
+  async press(...chords) {
+    for (const chord of chords) {
+      const keys = /** @type {KeyInput[]} */ (chord.split(/\+(?=.)/));
+      for (const key of keys) await this.page.keyboard.down(key);
+      for (const key of keys.reverse()) await this.page.keyboard.up(key);
       await settle(this.page);
     }
   }
@@ -70,14 +84,19 @@ export class Reader {
 
   /** @param {string} selector */
   text(selector) {
-    return this.page.locator(selector).first().innerText();
+    return this.page.$eval(selector, (element) => /** @type {HTMLElement} */ (element).innerText);
+  }
+
+  /** @param {string} selector */
+  isShown(selector) {
+    return this.page.$$eval(selector, (elements) => elements.some((element) => element.checkVisibility()));
   }
 
   /** The lines that appear on pointing at a box. @param {number} x @param {number} depth */
   async pointAtBox(x, depth) {
     const [left, top] = (await placesIn(this.page, '#flame'))(x, 0);
     await this.page.mouse.move(left, top + depth * 21 + 10);
-    return this.page.locator('#tip p').allTextContents();
+    return this.page.$$eval('#tip p', (lines) => lines.map((line) => line.textContent));
   }
 
   /** Each row's name, then its numbers. */
@@ -91,23 +110,33 @@ export class Reader {
     return json(await this.text('#command'));
   }
 
-  get address() {
-    return Object.fromEntries(new URLSearchParams(new URL(this.page.url()).hash.slice(1)));
+  /** The fields after the address's "#". */
+  async address() {
+    return Object.fromEntries(new URLSearchParams(await this.page.evaluate(() => location.hash.slice(1))));
+  }
+
+  /** Unless told otherwise, the table's functions are those of the page's own command. @param {Record<string, any>[]} [report] */
+  async assertFunctionsEqual(report) {
+    const expected = (report ?? await this.report()).map((row) => [row.function ?? '(no stack)',
+      `${row.self_percent.toFixed(1)}%`, `${row.total_percent.toFixed(1)}%`, count(row.self_samples)]);
+    assert.ok(expected.length);
+    assert.deepEqual((await this.table()).map((row) => row.slice(0, 4)), expected);
   }
 }
 
 /** @param {string} title @param {string} address @param {(reader: Reader) => Promise<void>} body */
 export function pageTest(title, address, body) {
   test(title, async () => {
-    const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
+    const page = await browser.newPage();
     /** @type {string[]} */
     const trouble = [];
     page.on('console', (message) => message.type() === 'error' && trouble.push(message.text()));
-    page.on('pageerror', (error) => trouble.push(String(error.stack)));
+    page.on('pageerror', (error) => trouble.push(String(error)));
     page.on('dialog', (dialog) => trouble.push(dialog.message()) && dialog.dismiss());
     page.on('request', (request) => request.isNavigationRequest() || trouble.push(request.url()));
     try {
       const reader = new Reader(page);
+      await page.setViewport({ width: 1440, height: 900 });
       await reader.open(address);
       await body(reader);
     } finally {

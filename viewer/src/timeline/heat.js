@@ -2,15 +2,15 @@
 // same point of every second makes a level stripe, and any other rhythm a slanted one.
 
 import { Bins } from './bins.js';
-import { lengthOf } from './data.js';
-import { addTip, byId, colour, make, setText, surfaceOf } from './dom.js';
+import { lengthOf } from '../data.js';
+import { addTip, byId, colour, make, setText, surfaceOf } from '../dom.js';
 import { addDragging } from './drag.js';
-import { period, SECOND } from './format.js';
-import { forEachEvent } from './selection.js';
-import { STREAMS } from './streams.js';
+import { period, SECOND } from '../format.js';
+import { forEachEvent } from '../selection.js';
+import { STREAMS } from '../streams.js';
 
-/** @import { Selection } from './selection.js' */
-/** @import { Store } from './state.js' */
+/** @import { Selection } from '../selection.js' */
+/** @import { Store } from '../state.js' */
 
 const ROWS = 20;
 const MAX_COLUMNS = 400;

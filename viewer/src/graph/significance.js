@@ -4,13 +4,13 @@
 // It runs at each step of a drag. Dispersion takes a pass over a window's events, but can only make
 // a change less significant, so it is measured only for the rows that would pass without it.
 
-import { lengthOf, slice } from './data.js';
+import { lengthOf, slice } from '../data.js';
 import { shapeOf } from './profile.js';
-import { recordedLength, weightOf } from './selection.js';
+import { recordedLength, weightOf } from '../selection.js';
 
-/** @import { Range, Recording } from './data.js' */
+/** @import { Range, Recording } from '../data.js' */
 /** @import { Profile } from './profile.js' */
-/** @import { Selection } from './selection.js' */
+/** @import { Selection } from '../selection.js' */
 /** @typedef {'nodes' | 'functions'} Kind */
 /** @typedef {{first: number, end: number, range: Range}} Part Some events of one range. */
 /** @typedef {{ranges: Range[], time: number, heaviest?: number, squares: Partial<Record<Kind, Float64Array>>}} Window */

@@ -2,7 +2,7 @@
 
 import { shapeOf } from './profile.js';
 
-/** @import { Recording } from './data.js' */
+/** @import { Recording } from '../data.js' */
 /** @import { Sums } from './profile.js' */
 /**
  * @typedef {object} Branch

@@ -1,15 +1,15 @@
 // The drawings in the timeline's rows, and what each says under the pointer.
 
 import { Bins, byThread } from './bins.js';
-import { counterText, isLevel } from './counters.js';
-import { isNobody, lengthOf, once } from './data.js';
-import { colour } from './dom.js';
-import { count, duration, SECOND } from './format.js';
-import { waitInWords } from './sheets.js';
+import { counterText, isLevel } from '../table/counters.js';
+import { isNobody, lengthOf, once } from '../data.js';
+import { colour } from '../dom.js';
+import { count, duration, SECOND } from '../format.js';
+import { waitInWords } from '../table/sheets.js';
 
-/** @import { Series } from './counters.js' */
-/** @import { Range, Recording } from './data.js' */
-/** @import { Surface } from './dom.js' */
+/** @import { Series } from '../table/counters.js' */
+/** @import { Range, Recording } from '../data.js' */
+/** @import { Surface } from '../dom.js' */
 /** @typedef {(time: number) => string[]} Describer */
 /** @typedef {(surface: Surface, view: Range) => Describer} Painter */
 

@@ -1,15 +1,15 @@
 // What the table holds for each stream, and the sentence above it.
 
 import { counterSeries, counterText } from './counters.js';
-import { lengthOf } from './data.js';
-import { count, counted, duration, percent, SECOND, size } from './format.js';
-import { forEachEvent, recordedLength } from './selection.js';
-import { changeInWords } from './significance.js';
+import { lengthOf } from '../data.js';
+import { count, counted, duration, percent, SECOND, size } from '../format.js';
+import { forEachEvent, recordedLength } from '../selection.js';
+import { changeInWords } from '../graph/significance.js';
 
-/** @import { Recording } from './data.js' */
-/** @import { Comparison } from './significance.js' */
-/** @import { Selection } from './selection.js' */
-/** @import { State } from './state.js' */
+/** @import { Recording } from '../data.js' */
+/** @import { Comparison } from '../graph/significance.js' */
+/** @import { Selection } from '../selection.js' */
+/** @import { State } from '../state.js' */
 /**
  * Rows are numbers that only the sheet understands, so that none is built until it is shown.
  * @typedef {object} Column

@@ -1,9 +1,9 @@
 // Choosing a time by dragging, and moving through time by other means.
 
-import { lengthOf } from './data.js';
+import { lengthOf } from '../data.js';
 
-/** @import { Range } from './data.js' */
-/** @import { Store } from './state.js' */
+/** @import { Range } from '../data.js' */
+/** @import { Store } from '../state.js' */
 
 const SHORTEST_DRAG = 3;
 const SHORTEST_VIEW = 1e6;

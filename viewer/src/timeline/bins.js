@@ -1,9 +1,9 @@
 // Amounts over time, in equal steps.
 
-import { lengthOf, once } from './data.js';
-import { SECOND } from './format.js';
+import { lengthOf, once } from '../data.js';
+import { SECOND } from '../format.js';
 
-/** @import { Range, Recording, Table } from './data.js' */
+/** @import { Range, Recording, Table } from '../data.js' */
 
 export class Bins {
   /** @param {Range} range @param {number} count */

@@ -1,11 +1,11 @@
 // Sums a selection over the call tree. A node always comes after its parent, so one pass from the
 // end carries every sum to the root, and no stack is ever walked.
 
-import { NODE, once, slice } from './data.js';
-import { allTime, forEachEvent } from './selection.js';
+import { NODE, once, slice } from '../data.js';
+import { allTime, forEachEvent } from '../selection.js';
 
-/** @import { Recording } from './data.js' */
-/** @import { Selection } from './selection.js' */
+/** @import { Recording } from '../data.js' */
+/** @import { Selection } from '../selection.js' */
 /** @typedef {{weight: Float64Array, events: Int32Array}} Amounts */
 /** @typedef {{self: Amounts, total: Amounts}} Sums */
 /** @typedef {{nodes: Sums, functions: Sums, functionCount: number}} Profile Functions are indexed by their text. */

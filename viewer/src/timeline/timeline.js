@@ -3,16 +3,16 @@
 
 import { drawAxis, drawBand } from './axis.js';
 import { byThread } from './bins.js';
-import { counterLabel, counterSeries } from './counters.js';
-import { HOST, lengthOf } from './data.js';
-import { addTip, all, byId, make, setLegend, setText, surfaceOf } from './dom.js';
+import { counterLabel, counterSeries } from '../table/counters.js';
+import { HOST, lengthOf } from '../data.js';
+import { addTip, all, byId, make, setLegend, setText, surfaceOf } from '../dom.js';
 import { addDragging, roundTimeAt, zoomBy, zoomIn } from './drag.js';
-import { count, counted, moment } from './format.js';
+import { count, counted, moment } from '../format.js';
 import { activityLane, counterLane } from './lanes.js';
 
-/** @import { Recording } from './data.js' */
+/** @import { Recording } from '../data.js' */
 /** @import { Describer, Painter } from './lanes.js' */
-/** @import { Store } from './state.js' */
+/** @import { Store } from '../state.js' */
 /** @typedef {{paint: Painter, describe: Describer, painted: string}} Lane */
 
 const THREADS_AT_ONCE = 50;

@@ -1,9 +1,9 @@
 // The counter stream, as one series of readings for each counter.
 
-import { HOST, once } from './data.js';
-import { count, duration, size } from './format.js';
+import { HOST, once } from '../data.js';
+import { count, duration, size } from '../format.js';
 
-/** @import { Recording } from './data.js' */
+/** @import { Recording } from '../data.js' */
 /** @typedef {{thread: number, name: string, owner: string, readings: number[]}} Series */
 
 export const counterSeries = once((/** @type {Recording} */ { table: { counter }, texts, threads, rows }) => {

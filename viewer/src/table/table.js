@@ -1,11 +1,11 @@
 // Shows a sheet as a sortable table.
 
-import { all, byId, make } from './dom.js';
-import { count } from './format.js';
-import { STREAMS } from './streams.js';
+import { all, byId, make } from '../dom.js';
+import { count } from '../format.js';
+import { STREAMS } from '../streams.js';
 
 /** @import { Sheet } from './sheets.js' */
-/** @import { Store } from './state.js' */
+/** @import { Store } from '../state.js' */
 
 const FIRST_ROWS = 30;
 const MORE_ROWS = 500;

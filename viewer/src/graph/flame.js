@@ -1,15 +1,15 @@
 // The flame graph: drawing it, and moving about in it.
 
 import { fromCallers, fromLeaves, layOut } from './branches.js';
-import { NODE } from './data.js';
-import { addChoices, addTip, byId, colour, setLegend, setText, surfaceOf } from './dom.js';
-import { count, counted, duration, percent } from './format.js';
+import { NODE } from '../data.js';
+import { addChoices, addTip, byId, colour, setLegend, setText, surfaceOf } from '../dom.js';
+import { count, counted, duration, percent } from '../format.js';
 import { changeInWords } from './significance.js';
-import { STREAMS } from './streams.js';
+import { STREAMS } from '../streams.js';
 
 /** @import { Box } from './branches.js' */
 /** @import { Comparison } from './significance.js' */
-/** @import { Store } from './state.js' */
+/** @import { Store } from '../state.js' */
 
 const ROW = 21;
 const MAX_ROWS = 150;

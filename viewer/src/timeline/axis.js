@@ -1,11 +1,11 @@
 // The timeline's scale, the trigger and the band that shows the chosen time.
 
-import { lengthOf } from './data.js';
-import { all, byId, make } from './dom.js';
-import { moment, SECOND, timeOfDay } from './format.js';
+import { lengthOf } from '../data.js';
+import { all, byId, make } from '../dom.js';
+import { moment, SECOND, timeOfDay } from '../format.js';
 
-/** @import { Range } from './data.js' */
-/** @import { Store } from './state.js' */
+/** @import { Range } from '../data.js' */
+/** @import { Store } from '../state.js' */
 
 const LABEL_WIDTH = 100;
 const STEPS = [1e4, 1e5, 1e6, 1e7, 1e8, SECOND].flatMap((unit) => [unit, 2 * unit, 5 * unit])
