@@ -5,7 +5,7 @@ import { counterText, isLevel } from '../table/counters.js';
 import { isNobody, lengthOf, once } from '../data.js';
 import { colour } from '../dom.js';
 import { count, duration, SECOND } from '../format.js';
-import { waitInWords } from '../table/sheets.js';
+import { waitInWords } from '../table/waits.js';
 
 /** @import { Series } from '../table/counters.js' */
 /** @import { Range, Recording } from '../data.js' */
