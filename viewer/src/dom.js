@@ -71,21 +71,66 @@ export function surfaceOf(element) {
   return { pen, width, height };
 }
 
-/** Shows what `describe` says about the place under the pointer. @param {HTMLElement} element @param {(x: number, y: number) => string[]} describe */
-export function addTip(element, describe) {
+const LONGEST_TAP = 8;
+
+export function hideTip() {
+  byId('tip').hidden = true;
+}
+
+/**
+ * Shows lines beside a place in an element, until the next press, scroll or change of focus.
+ * @param {Element} element @param {number} x @param {number} y @param {string[]} lines None hides the tip.
+ */
+export function showTip(element, x, y, lines) {
   const tip = byId('tip');
-  element.addEventListener('pointermove', (event) => {
-    const lines = event.buttons ? [] : describe(event.offsetX, event.offsetY);
-    tip.hidden = !lines.length;
-    tip.replaceChildren(...lines.map((line) => make('p', {}, line)));
-    const x = Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 8);
-    const below = event.clientY + 18;
-    const y = below + tip.offsetHeight < innerHeight ? below : below - tip.offsetHeight - 30;
-    tip.style.translate = `${Math.max(x, 0)}px ${y}px`;
-  });
-  for (const type of ['pointerleave', 'pointerdown']) {
-    element.addEventListener(type, () => { tip.hidden = true; });
+  const { left, top } = element.getBoundingClientRect();
+  tip.hidden = !lines.length;
+  tip.replaceChildren(...lines.map((line) => make('p', {}, line)));
+  const across = Math.min(left + x + 14, document.documentElement.clientWidth - tip.offsetWidth - 8);
+  const below = top + y + 18;
+  const down = below + tip.offsetHeight < innerHeight ? below : below - tip.offsetHeight - 30;
+  tip.style.translate = `${Math.max(across, 0)}px ${Math.max(down, 0)}px`;
+}
+
+/**
+ * Shows what `describe` says about a place: under the mouse, at a tap, and on keyboard focus. A canvas
+ * has many places, so it calls showTip() itself as its keys move among them.
+ * @param {HTMLElement} element @param {(x: number, y: number, target: Element) => string[]} describe
+ */
+export function addTip(element, describe) {
+  /** @param {PointerEvent} event */
+  function showAt({ clientX, clientY, target }) {
+    const { left, top } = element.getBoundingClientRect();
+    const [x, y] = [clientX - left, clientY - top];
+    showTip(element, x, y, describe(x, y, /** @type {Element} */ (target)));
   }
+  /** @type {PointerEvent | undefined} */
+  let down;
+  element.addEventListener('pointerdown', (event) => { down = event; });
+  element.addEventListener('pointermove', (event) => event.pointerType === 'touch' || event.buttons || showAt(event));
+  element.addEventListener('pointerleave', (event) => event.pointerType === 'touch' || hideTip());
+  element.addEventListener('pointerup', (up) => {
+    if (up.pointerType !== 'touch' || !down) return;
+    if (Math.hypot(up.clientX - down.clientX, up.clientY - down.clientY) < LONGEST_TAP) showAt(up);
+  });
+  element.addEventListener('focusin', ({ target }) => {
+    if (!(target instanceof HTMLElement) || target instanceof HTMLCanvasElement || !target.matches(':focus-visible')) return;
+    // Taking the focus may scroll, which hides the tip.
+    requestAnimationFrame(() => target === document.activeElement
+      && showTip(target, 0, target.offsetHeight - 14, describe(0, 0, target)));
+  });
+}
+
+/** Puts the tip away when the reader moves on. */
+export function addTipHiding() {
+  let keyTime = -Infinity;
+  addEventListener('pointerdown', hideTip, true);
+  addEventListener('keydown', (event) => {
+    keyTime = event.timeStamp;
+    hideTip();
+  }, true);
+  // A key that shows a tip may scroll to its subject, of which the news comes a frame later.
+  addEventListener('scroll', (event) => event.timeStamp - keyTime < 250 || hideTip(), true);
 }
 
 /**

@@ -45,7 +45,7 @@ export function addKeys(store) {
   addEventListener('keydown', (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector('dialog[open]')) return;
     if (event.target === byId('search')) {
-      if (event.key === 'Escape') store.set({ search: '' }, false);
+      if (event.key === 'Escape') store.set({ search: '' });
       if (event.key === 'Escape' || event.key === 'Enter') byId('search').blur();
       return;
     }

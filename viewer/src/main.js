@@ -2,22 +2,15 @@
 
 import { load } from './data.js';
 import { Details } from './details.js';
-import { all, byId, forgetColours, setText } from './dom.js';
+import { addTipHiding, all, byId } from './dom.js';
 import { HeatMap } from './timeline/heat.js';
 import { addKeys } from './keys.js';
 import { select } from './selection.js';
 import { Store } from './state.js';
+import { addTheme } from './theme.js';
 import { Timeline } from './timeline/timeline.js';
 
 /** @import { Recording } from './data.js' */
-
-const prefersDark = matchMedia('(prefers-color-scheme: dark)');
-
-/** @param {Store} store */
-function themeOf({ state }) {
-  if (state.theme === 'light' || state.theme === 'dark') return state.theme;
-  return prefersDark.matches ? 'dark' : 'light';
-}
 
 class Page {
   /** @param {Recording} recording */
@@ -33,26 +26,23 @@ class Page {
       finding.onclick = ({ target }) => (
         (target instanceof HTMLButtonElement || getSelection()?.isCollapsed) && store.showFinding(index));
     });
-    byId('theme').onclick = () => store.set({ theme: themeOf(store) === 'dark' ? 'light' : 'dark' }, false);
     byId('help-button').onclick = () => /** @type {HTMLDialogElement} */ (byId('help')).showModal();
     addKeys(store);
+    addTipHiding();
     addEventListener('resize', () => this.drawSoon());
-    prefersDark.addEventListener('change', () => this.drawSoon());
+    addTheme(() => this.drawSoon());
   }
 
   drawSoon() {
-    if (!this.isDue) requestAnimationFrame(() => this.draw());
+    if (!this.isDue) requestAnimationFrame(() => this.isDue && this.draw());
     this.isDue = true;
   }
 
   draw() {
     const { recording, state } = this.store;
     const selection = select(recording, state);
-    const theme = themeOf(this.store);
+    const { theme } = document.documentElement.dataset;
     this.isDue = false;
-    if (document.documentElement.dataset.theme !== theme) forgetColours();
-    document.documentElement.dataset.theme = theme;
-    setText('theme', theme === 'dark' ? 'Light theme' : 'Dark theme');
     this.findings.forEach((finding, index) => {
       finding.ariaCurrent = String(state.finding === String(index + 1));
     });

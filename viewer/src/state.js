@@ -1,79 +1,126 @@
 // What the reader is looking at. It lives in the address, so a link or the Back button restores it.
+// The address names a finding, if any, and only what differs from showing that.
 
 import { seconds, SECOND } from './format.js';
+import { History } from './history.js';
 import { MODES, streamsOf } from './streams.js';
 
-/** @import { Range, Recording } from './data.js' */
+/** @import { Finding, Range, Recording } from './data.js' */
 /**
- * @typedef {object} State
- * @property {Range | null} time The chosen time; null for all.
- * @property {Range | null} view What the timeline shows; null for all.
- * @property {string} stream
- * @property {string} container Empty for all.
- * @property {string} tid Empty for all.
- * @property {string} finding Its number, from 1.
- * @property {string} function The one to point out.
- * @property {string} search
- * @property {string} flame One of MODES.
- * @property {string} sort A column's key, after "-" to reverse its order.
- * @property {string} usual Not empty where usual waits count too.
- * @property {string} theme
- * @property {string[]} zoom The names that lead to the box that fills the flame graph.
- * @property {string[]} open The containers whose threads are shown.
+ * @template T
+ * @typedef {object} Field
+ * @property {(recording: Recording) => T} first What the page opens with.
+ * @property {(texts: string[], recording: Recording) => T | undefined} read Undefined where they make no sense.
+ * @property {(value: T) => string[]} write
  */
 
-const RANGES = /** @type {const} */ (['time', 'view']);
-const LISTS = /** @type {const} */ (['zoom', 'open']);
-const WORDS = /** @type {const} */ (['stream', 'container', 'tid', 'finding', 'function', 'search',
-  'flame', 'sort', 'usual', 'theme']);
-
-/** @param {Recording} recording @returns {State} */
-function opening({ window, stream, findings }) {
+/** Any text, or any that `accepts` does. @param {(text: string, recording: Recording) => boolean} accepts @returns {Field<string>} */
+function word(accepts = () => true) {
   return {
-    time: window ?? null, view: null, stream, container: '', tid: '', finding: '',
-    function: findings[0]?.function ?? '', search: '', flame: MODES[0], sort: '', usual: '',
-    theme: '', zoom: [], open: [],
+    first: () => '',
+    read: ([text], recording) => (!text || accepts(text, recording) ? text : undefined),
+    write: (text) => [text],
   };
 }
 
-/** @param {Range | null} range */
-function rangeText(range) {
-  return range ? `${seconds(range.since)}_${seconds(range.until)}` : 'all';
+/** It opens with the first. @param {string[] | ((recording: Recording) => string[])} choices @returns {Field<string>} */
+function oneOf(choices) {
+  /** @param {Recording} recording */
+  const of = (recording) => (Array.isArray(choices) ? choices : choices(recording));
+  return {
+    first: (recording) => of(recording)[0],
+    read: ([text], recording) => of(recording).find((choice) => choice === text),
+    write: (text) => [text],
+  };
 }
 
-/** @param {string} text @param {Range} limits */
-function parseRange(text, limits) {
-  const [from, to] = text.split('_').map((part) => Math.round(parseFloat(part) * SECOND));
-  const range = { since: Math.max(from, limits.since), until: Math.min(to, limits.until) };
-  return range.since < range.until ? range : null;
+/** @returns {Field<string[]>} */
+function list() {
+  return { first: () => [], read: (texts) => (texts.join() ? texts : []), write: (items) => (items.length ? items : ['']) };
 }
 
-/** Only what differs from the opening state. @param {Recording} recording @param {State} state */
+/** The part of a range that was recorded, if any. @param {Range} range @param {Recording} recording */
+function recordedPart({ since, until }, { range }) {
+  const part = { since: Math.max(since, range.since), until: Math.min(until, range.until) };
+  return part.since < part.until ? part : null;
+}
+
+/** Null is all the time there is. @returns {Field<Range | null>} */
+function period() {
+  return {
+    first: () => null,
+    read: ([text], recording) => {
+      const [since, until] = text.split('_').map((part) => Math.round(parseFloat(part) * SECOND));
+      return recordedPart({ since, until }, recording);
+    },
+    write: (range) => [range ? `${seconds(range.since)}_${seconds(range.until)}` : 'all'],
+  };
+}
+
+/** @template T @param {Field<T>} field @param {(recording: Recording) => T} first @returns {Field<T>} */
+function opensWith(field, first) {
+  return { ...field, first };
+}
+
+/** A line here gives a field its type and its place in the address. docs/reference/viewer.md lists them. */
+const FIELDS = {
+  finding: word((text, { findings }) => /^\d+$/.test(text) && Number(text) - 1 in findings), // from 1
+  time: opensWith(period(), ({ window }) => window ?? null), // what is chosen
+  view: period(), // what the timeline shows
+  open: list(), // the containers whose threads are shown
+
+  stream: opensWith(oneOf(streamsOf), ({ stream }) => stream),
+  container: word((text, { rows }) => rows.some(({ name }) => name === text)), // empty for all
+  tid: word((text) => /^\d+$/.test(text)), // empty for all
+
+  search: word(),
+  sort: word(), // a column's key, after "-" to reverse its order
+  usual: word(), // not empty where usual waits count too
+
+  function: opensWith(word(), ({ findings }) => findings[0]?.function ?? ''), // the one to point out
+  flame: oneOf(MODES),
+  zoom: list(), // the names that lead to the box that fills the flame graph
+};
+
+/** @typedef {{[Key in keyof typeof FIELDS]: ReturnType<(typeof FIELDS)[Key]['first']>}} State */
+
+const ENTRIES = /** @type {[keyof State, Field<any>][]} */ (Object.entries(FIELDS));
+
+/** @param {Recording} recording @param {Finding} finding @returns {Partial<State>} */
+function showing(recording, finding) {
+  const container = recording.rows[finding.row]?.name ?? '';
+  const stream = streamsOf(recording).includes(finding.stream) ? finding.stream : recording.stream;
+  return {
+    time: recordedPart(finding.range, recording), container, stream, function: finding.function,
+    open: container && stream === 'counter' ? [container] : [],
+  };
+}
+
+/** The opening state, or the one that shows a finding. @param {Recording} recording @param {string} finding */
+function startingAt(recording, finding) {
+  const first = /** @type {State} */ (Object.fromEntries(ENTRIES.map(([key, field]) => [key, field.first(recording)])));
+  return finding ? { ...first, ...showing(recording, recording.findings[Number(finding) - 1]), finding } : first;
+}
+
+/** @param {Recording} recording @param {State} state */
 function toAddress(recording, state) {
-  const first = opening(recording);
-  const fields = new URLSearchParams();
-  for (const key of RANGES) {
-    if (rangeText(state[key]) !== rangeText(first[key])) fields.set(key, rangeText(state[key]));
+  const start = { ...startingAt(recording, state.finding), finding: '' };
+  const address = new URLSearchParams();
+  for (const [key, { write }] of ENTRIES) {
+    const texts = write(state[key]);
+    if (texts.join('\0') !== write(start[key]).join('\0')) texts.forEach((text) => address.append(key, text));
   }
-  for (const key of WORDS) if (state[key] !== first[key]) fields.set(key, state[key]);
-  for (const key of LISTS) for (const item of state[key]) fields.append(key, item);
-  return fields.toString();
+  return address.toString();
 }
 
-/** Whatever makes no sense keeps its opening value. @param {Recording} recording */
+/** Whatever makes no sense is left out. @param {Recording} recording */
 function fromAddress(recording) {
-  const fields = new URLSearchParams(location.hash.slice(1));
-  const state = opening(recording);
-  for (const key of RANGES) {
-    if (fields.has(key)) state[key] = parseRange(fields.get(key) ?? '', recording.range);
-  }
-  for (const key of WORDS) state[key] = fields.get(key) ?? state[key];
-  for (const key of LISTS) state[key] = fields.getAll(key);
-  if (!streamsOf(recording).includes(state.stream)) state.stream = recording.stream;
-  if (!MODES.includes(state.flame)) state.flame = MODES[0];
-  if (!recording.rows.some((row) => row.name === state.container)) state.container = '';
-  if (!state.container || !/^\d+$/.test(state.tid)) state.tid = '';
-  return state;
+  const address = new URLSearchParams(location.hash.slice(1));
+  /** @type {Partial<State>} */
+  const given = Object.fromEntries(ENTRIES.filter(([key]) => address.has(key))
+    .map(([key, { read }]) => [key, read(address.getAll(key), recording)]).filter(([, value]) => value !== undefined));
+  const state = { ...startingAt(recording, given.finding ?? ''), ...given };
+  return state.container ? state : { ...state, tid: '' };
 }
 
 export class Store {
@@ -82,21 +129,25 @@ export class Store {
     this.recording = recording;
     this.changed = changed;
     this.state = fromAddress(recording);
-    addEventListener('hashchange', () => this.preview(fromAddress(recording)));
+    this.address = toAddress(recording, this.state);
+    this.history = new History(() => {
+      this.preview(fromAddress(recording));
+      this.address = toAddress(recording, this.state);
+    });
   }
 
-  /** A change that is still under way, such as a drag. @param {Partial<State>} change */
+  /** A change that may yet be called off, such as a drag. @param {Partial<State>} change */
   preview(change) {
     this.state = { ...this.state, ...change };
     this.changed();
   }
 
-  /** @param {Partial<State>} change @param {boolean} isStep Whether Back should undo it alone. */
-  set(change, isStep = true) {
+  /** Back undoes at once all that was set since the reader's last press. @param {Partial<State>} change */
+  set(change) {
     this.preview(change);
     const address = toAddress(this.recording, this.state);
-    if (address === location.hash.slice(1)) return;
-    history[isStep ? 'pushState' : 'replaceState'](null, '', `#${address}`);
+    if (address !== this.address) this.history.record(address);
+    this.address = address;
   }
 
   /** Chooses a container and one of its threads; empty means all. @param {string} container @param {string} tid */
@@ -104,20 +155,9 @@ export class Store {
     this.set({ container, tid, finding: '', zoom: [] });
   }
 
-  /** @param {number} index */
-  showFinding(index) {
-    const { findings, rows, range } = this.recording;
-    const finding = findings[index];
-    if (!finding) return;
-    const container = rows[finding.row]?.name ?? '';
-    const known = streamsOf(this.recording).includes(finding.stream);
-    const open = new Set(this.state.open);
-    if (container && finding.stream === 'counter') open.add(container);
-    this.set({
-      time: parseRange(rangeText(finding.range), range), view: null, container, tid: '',
-      stream: known ? finding.stream : this.recording.stream, finding: String(index + 1),
-      function: finding.function, search: '', sort: '', zoom: [], open: [...open],
-    });
+  /** Shows what the link `#finding=N` does. @param {number} index @param {Partial<State>} change What is to differ. */
+  showFinding(index, change = {}) {
+    if (index in this.recording.findings) this.set({ ...startingAt(this.recording, String(index + 1)), ...change });
   }
 
   /** What the timeline shows. */

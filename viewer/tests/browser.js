@@ -44,3 +44,13 @@ export async function drag(page, from, to) {
   await page.mouse.up();
   await settle(page);
 }
+
+/** Only Chromium scrolls for it. @param {Page} page @param {[number, number]} from @param {[number, number]} to */
+export async function swipe(page, from, to) {
+  await page.touchscreen.touchStart(...from);
+  for (const part of [0.25, 0.5, 1]) {
+    await page.touchscreen.touchMove(from[0] + part * (to[0] - from[0]), from[1] + part * (to[1] - from[1]));
+  }
+  await page.touchscreen.touchEnd();
+  await settle(page);
+}

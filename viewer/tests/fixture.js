@@ -8,7 +8,7 @@ import { join, resolve } from 'node:path';
 import { test } from 'node:test';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { count } from '../src/format.js';
-import { drag, launch, placesIn, settle } from './browser.js';
+import { drag, launch, placesIn, settle, swipe } from './browser.js';
 
 /** @import { ElementHandle, KeyInput, Page } from 'puppeteer-core' */
 
@@ -16,6 +16,8 @@ const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const BUILD = resolve(ROOT, process.env.BUILD ?? 'build');
 const directory = mkdtempSync(join(tmpdir(), 'lookback-viewer-'));
 const browser = await launch();
+const SIZE = { width: 1440, height: 900 };
+let loads = 0;
 
 export async function finish() {
   await browser.close();
@@ -28,7 +30,12 @@ export function shell(command) {
   return execFileSync('sh', ['-c', command], { cwd: directory, env, encoding: 'utf8', stdio: 'pipe' });
 }
 
-execFileSync('/usr/bin/python3', ['-m', 'support.view_snapshots', directory], { cwd: join(ROOT, 'tests') });
+/** Has a module of tests/support write its snapshots. @param {string} module */
+export function compose(module) {
+  execFileSync('/usr/bin/python3', ['-m', `support.${module}`, directory], { cwd: join(ROOT, 'tests') });
+}
+
+compose('view_snapshots');
 shell('for name in shop hostile stuck borderline empty; do lookback view $name.lbk || exit; done');
 
 /** @param {string} command @returns {Record<string, any>[]} */
@@ -44,10 +51,50 @@ export class Reader {
 
   /** @param {string} address A page's name and fragment. */
   async open(address) {
-    await this.page.goto('about:blank');
-    await this.page.goto(`${pathToFileURL(directory)}/${address}`);
-    await this.page.waitForSelector('body.live');
+    // A new query loads it anew, where a new fragment alone would not.
+    await this.page.goto(`${pathToFileURL(directory)}/${address.replace(/#|$/, `?${++loads}$&`)}`);
+    await this.page.evaluate(() => new Promise((done, fail) => {
+      const poll = () => {
+        const failure = document.getElementById('failure')?.textContent;
+        if (failure) fail(new Error(failure));
+        else if (document.body.classList.contains('live')) done(null);
+        else setTimeout(poll, 5);
+      };
+      poll();
+    }));
     await settle(this.page);
+  }
+
+  /** Lasts until the test's end. @param {number} width @param {number} height */
+  async resize(width, height) {
+    await this.page.setViewport({ width, height });
+    await settle(this.page);
+  }
+
+  /** Back is -1, and Forward 1. @param {number} steps */
+  async go(steps) {
+    await this.page.evaluate((delta) => new Promise((done) => {
+      addEventListener('popstate', () => done(null), { once: true });
+      history.go(delta);
+    }), steps);
+    await settle(this.page);
+  }
+
+  /** @param {string} selector @param {number} x @param {number} y Parts of its width and height. */
+  async tap(selector, x = 0.5, y = 0.5) {
+    await this.page.touchscreen.tap(...(await placesIn(this.page, selector))(x, y));
+    await settle(this.page);
+  }
+
+  /** Moves a finger from a place in an element. @param {string} selector @param {number} right @param {number} down In pixels. */
+  async swipe(selector, right, down, x = 0.5, y = 0.5) {
+    const from = (await placesIn(this.page, selector))(x, y);
+    await swipe(this.page, from, [from[0] + right, from[1] + down]);
+  }
+
+  /** The lines of the tip; none while it is hidden. */
+  tip() {
+    return this.page.$$eval('#tip:not([hidden]) p', (lines) => lines.map((line) => line.textContent));
   }
 
   /** Clicks the first button in sight that has this label or text. @param {string} name */
@@ -124,24 +171,47 @@ export class Reader {
   }
 }
 
-/** @param {string} title @param {string} address @param {(reader: Reader) => Promise<void>} body */
-export function pageTest(title, address, body) {
+/** A new tab, and the list of what it should not have done. */
+export async function newTab() {
+  const page = await browser.newPage();
+  /** @type {string[]} */
+  const trouble = [];
+  page.on('console', (message) => message.type() === 'error' && trouble.push(message.text()));
+  page.on('pageerror', (error) => trouble.push(String(error)));
+  page.on('dialog', (dialog) => trouble.push(dialog.message()) && dialog.dismiss());
+  page.on('request', (request) => request.isNavigationRequest() || trouble.push(request.url()));
+  // Firefox does not pass on what it logs about a request that the page's policy refused.
+  await page.evaluateOnNewDocument(() => addEventListener('securitypolicyviolation', (event) => (
+    console.error(`refused: ${event.blockedURI}`))));
+  await page.setViewport(SIZE);
+  return { page, trouble };
+}
+
+/** @type {Awaited<ReturnType<newTab>> | undefined} */
+let spare;
+
+/**
+ * A tab costs more than most tests, so one that passes hands its tab on.
+ * @param {string} title @param {string} address @param {(reader: Reader) => Promise<void>} body
+ * @param {{spoilsTab?: boolean}} options For a test that emulates something, or adds a script to every page.
+ */
+export function pageTest(title, address, body, { spoilsTab = false } = {}) {
   test(title, async () => {
-    const page = await browser.newPage();
-    /** @type {string[]} */
-    const trouble = [];
-    page.on('console', (message) => message.type() === 'error' && trouble.push(message.text()));
-    page.on('pageerror', (error) => trouble.push(String(error)));
-    page.on('dialog', (dialog) => trouble.push(dialog.message()) && dialog.dismiss());
-    page.on('request', (request) => request.isNavigationRequest() || trouble.push(request.url()));
+    const tab = spare ?? await newTab();
+    const { page, trouble } = tab;
+    spare = undefined;
     try {
       const reader = new Reader(page);
-      await page.setViewport({ width: 1440, height: 900 });
       await reader.open(address);
       await body(reader);
+      if (spoilsTab) return;
+      await page.mouse.move(0, 0);
+      await page.evaluate(() => localStorage.clear());
+      if (page.viewport()?.width !== SIZE.width || page.viewport()?.height !== SIZE.height) await page.setViewport(SIZE);
+      spare = tab;
     } finally {
-      await page.close();
-      assert.deepEqual(trouble, []);
+      if (!spare) await page.close();
+      assert.deepEqual(trouble.splice(0), []);
     }
   });
 }

@@ -26,7 +26,7 @@ pageTest('a browser without Uint8Array.fromBase64 gets the same numbers', 'empty
   await reader.page.evaluateOnNewDocument(() => Reflect.deleteProperty(Uint8Array, 'fromBase64'));
   await reader.open('shop.html');
   await reader.assertFunctionsEqual();
-});
+}, { spoilsTab: true });
 
 pageTest('an empty snapshot says so', 'empty.html', async (reader) => {
   assert.match(await reader.text('#findings'), /There are no events to show/);

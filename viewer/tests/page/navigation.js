@@ -23,9 +23,9 @@ pageTest('the keyboard does everything', 'shop.html#time=4_6', async (reader) =>
   await reader.press('1', 'g', 'ArrowDown', 'ArrowDown');
   assert.match(await reader.text('#spoken'), /^compact_logs\. 100\.0%/);
   await reader.press('Enter');
-  assert.match(await reader.page.evaluate(() => location.hash), /zoom=batch&zoom=main&zoom=compact_logs$/);
+  assert.match(await reader.page.evaluate(() => location.hash), /zoom=batch&zoom=main&zoom=compact_logs/);
   await reader.press('Escape', 'Escape', 'Escape', 's', 'f', 't');
-  assert.deepEqual(await reader.address(), { time: 'all', stream: 'wait', flame: 'inverted', theme: 'dark' });
+  assert.deepEqual(await reader.address(), { time: 'all', stream: 'wait', flame: 'inverted' });
   await reader.press('?');
   assert.ok(await reader.isShown('#help'));
 });
