@@ -52,6 +52,20 @@ struct lb_range lb_census_range(const struct lb_input *input, const struct lb_or
 		asked.until};
 }
 
+uint64_t lb_census_expiry(const struct lb_origin *origin, uint64_t time)
+{
+	uint64_t expiry = time + LONGEST_LOOK_BACK + 1, reached = 0;
+
+	lb_vector_for_each(range, &origin->covered) {
+		if (range->since >= expiry)
+			break;
+		if (lb_sub_or_zero(range->since, LB_MAX(reached, time)) > LB_CENSUS_RETELL)
+			return range->since;
+		reached = range->until;
+	}
+	return expiry;
+}
+
 static struct lb_last_censuses *known_of(struct lb_input *input, const struct lb_member *member,
 					 struct lb_range asked)
 {

@@ -13,6 +13,8 @@ uint32_t lb_census_streams(void);
 /* The time in which the origin's last censuses of `asked` can be. LB_NO_TIME if none count. */
 struct lb_range lb_census_range(const struct lb_input *input, const struct lb_origin *origin,
 				struct lb_range asked);
+/* From when a census of `time` no longer answers, even if its process has no later one. */
+uint64_t lb_census_expiry(const struct lb_origin *origin, uint64_t time);
 /* Learns of an open member's. Do so for all later files of its origin before asking about it. */
 struct lb_error *lb_censuses_learn(struct lb_input *input, struct lb_member *member,
 				   struct lb_range asked);
