@@ -32,7 +32,8 @@ export const HOST = '(host)';
 export const NODE = { root: 0, container: 1, application: 2, system: 3, kernel: 4 };
 
 /** The other columns hold indexes, which are faster to follow as integers. */
-const WIDE = new Set(['time', 'duration', 'weight', 'value', 'page_size', 'port', 'count']);
+const WIDE = new Set(['time', 'duration', 'weight', 'value', 'page_size', 'port', 'count', 'since_request',
+  'lifetime', 'operations', 'latency', 'longest']);
 
 /** @param {string} base64 @returns {Uint8Array<ArrayBuffer>} */
 function decode(base64) {

@@ -76,6 +76,7 @@ const FIELDS = {
   search: word(),
   sort: word(), // a column's key, after "-" to reverse its order
   usual: word(), // not empty where usual waits count too
+  wait: word(), // the one that is opened: see table/wait.js
 
   function: opensWith(word(), ({ findings }) => findings[0]?.function ?? ''), // the one to point out
   flame: oneOf(MODES),

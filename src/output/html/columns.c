@@ -41,12 +41,23 @@ size_t lb_html_thread_of(struct packer *packer, lb_id task_id, uint64_t time)
 	return known - 1;
 }
 
-static lb_id text_of_other(struct packer *packer, lb_id task_id)
+static lb_id other_of(struct packer *packer, lb_id task_id)
 {
 	const struct lb_task *task = lb_get_task(packer->html->catalog, task_id);
 
-	return task->container ? text_of_container(packer, task->container)
-			       : text_of_string(packer, task->comm);
+	if (!task_id)
+		return 0;
+	return lb_rows_add(&packer->others,
+			   &(struct other){text_of_container(packer, task->container),
+					   LB_MAX(task->tid, 0), text_of_string(packer, task->comm),
+					   text_of_string(packer, task->process_name)});
+}
+
+static lb_id other_node_of(struct packer *packer, lb_id task, lb_id stack)
+{
+	lb_id container = lb_get_task(packer->html->catalog, task)->container;
+
+	return stack ? lb_html_node_of(packer, container, stack) : 0;
 }
 
 static uint64_t value_of(struct packer *packer, const struct lb_series *series, size_t i,
@@ -71,7 +82,12 @@ static uint64_t value_of(struct packer *packer, const struct lb_series *series, 
 			       ? 0
 			       : value;
 	case LB_COL_OTHER_TASK:
-		return text_of_other(packer, value);
+	case LB_COL_HOLDER:
+		return other_of(packer, value);
+	case LB_COL_OTHER_STACK:
+		return other_node_of(packer, lb_series_get(series, i, LB_COL_OTHER_TASK), value);
+	case LB_COL_PEER:
+		return value ? text_of_container(packer, value) : 0;
 	default:
 		if (schema->type == LB_TYPE_CHOICE)
 			return text_of(packer, lb_choice_name(column, value));
@@ -106,26 +122,48 @@ static struct lb_error *pack_verdicts(struct packer *packer)
 	return NULL;
 }
 
-static struct lb_error *pack_stream(struct packer *packer, enum lb_stream stream)
+static bool is_shown(enum lb_stream stream, enum lb_column column)
 {
 	static const enum lb_column shown[] = {
-		LB_COL_TIME,	   LB_COL_TASK,	     LB_COL_STACK,	LB_COL_WEIGHT,
-		LB_COL_DURATION,   LB_COL_ONGOING,   LB_COL_STATE,	LB_COL_CAUSE,
-		LB_COL_OTHER_TASK, LB_COL_PAGE_SIZE, LB_COL_NAME,	LB_COL_VALUE,
-		LB_COL_MARK_KIND,  LB_COL_DEVICE,    LB_COL_PORT,	LB_COL_LOST_STREAM,
-		LB_COL_REASON,	   LB_COL_CPU,	     LB_COL_LOST_COUNT,
+		LB_COL_TIME,	    LB_COL_TASK,	 LB_COL_STACK,
+		LB_COL_WEIGHT,	    LB_COL_DURATION,	 LB_COL_ONGOING,
+		LB_COL_STATE,	    LB_COL_CAUSE,	 LB_COL_OTHER_TASK,
+		LB_COL_PAGE_SIZE,   LB_COL_NAME,	 LB_COL_VALUE,
+		LB_COL_MARK_KIND,   LB_COL_DEVICE,	 LB_COL_PORT,
+		LB_COL_LOST_STREAM, LB_COL_REASON,	 LB_COL_LOST_COUNT,
+		LB_COL_ACTIVITY,    LB_COL_TARGET_KIND,	 LB_COL_TARGET,
+		LB_COL_HOLDER,	    LB_COL_PEER,	 LB_COL_OTHER_STACK,
+		LB_COL_STANDS_FOR,  LB_COL_CONNECTION,	 LB_COL_SINCE_REQUEST,
+		LB_COL_TRACE_ID,    LB_COL_PROCESS_KIND, LB_COL_STATUS,
+		LB_COL_SIGNAL,	    LB_COL_LIFETIME,	 LB_COL_LIFECYCLE_KIND,
+		LB_COL_DIRECTION,   LB_COL_OPERATIONS,	 LB_COL_LATENCY,
+		LB_COL_LONGEST,	    LB_COL_NETWORK_KIND,
 	};
+
+	for (size_t i = 0; i < LB_COUNT(shown); i++)
+		if (shown[i] == column)
+			return true;
+	return column == LB_COL_CPU && stream == LB_STREAM_GAP;
+}
+
+static struct lb_error *pack_stream(struct packer *packer, enum lb_stream stream)
+{
+	const struct lb_stream_schema *schema = &lb_stream_schemas[stream];
 	const struct lb_series *series = &packer->html->timeline.streams[stream];
 
-	begin_table(packer, lb_stream_schemas[stream].name, series->count,
+	begin_table(packer, schema->name, series->count,
 		    series->count ? lb_series_get(series, 0, LB_COL_TIME) : 0);
-	for (const enum lb_column *column = shown; column < shown + LB_COUNT(shown); column++) {
-		if (!lb_stream_has(stream, *column) ||
-		    (*column == LB_COL_CPU && stream != LB_STREAM_GAP))
+	for (size_t place = 0; place < schema->column_count; place++) {
+		enum lb_column column = schema->columns[place];
+
+		if (!is_shown(stream, column))
 			continue;
-		lb_json_string(packer->json, lb_column_schemas[*column].name);
+		/* The script takes what has a duration to last from its time on. */
+		lb_json_string(packer->json, column == LB_COL_LIFETIME
+						     ? "lifetime"
+						     : lb_column_schemas[column].name);
 		for (size_t i = 0; i < series->count; i++)
-			lb_buffer_put_varint(packer->packed, value_of(packer, series, i, *column));
+			lb_buffer_put_varint(packer->packed, value_of(packer, series, i, column));
 	}
 	if (stream == LB_STREAM_WAIT)
 		LB_TRY(pack_verdicts(packer));
@@ -147,10 +185,29 @@ static void pack_threads(struct packer *packer)
 	end_table(packer);
 }
 
+static const struct other *other_at(const struct packer *packer, size_t index)
+{
+	return lb_rows_get(&packer->others, index);
+}
+
+static void pack_others(struct packer *packer)
+{
+	size_t count = lb_rows_count(&packer->others);
+
+	begin_table(packer, "others", count, 0);
+	PACK(packer, "container", count, other_at(packer, i)->container);
+	PACK(packer, "tid", count, other_at(packer, i)->tid);
+	PACK(packer, "name", count, other_at(packer, i)->name);
+	PACK(packer, "process", count, other_at(packer, i)->process);
+	end_table(packer);
+	packer->failed |= packer->others.failed;
+}
+
 static void release_packer(struct packer *packer)
 {
 	lb_strings_release(&packer->texts);
 	lb_html_nodes_release(&packer->nodes);
+	lb_rows_release(&packer->others);
 	lb_vector_release(&packer->threads);
 	lb_map_release(&packer->thread_of_key);
 }
@@ -159,7 +216,7 @@ struct lb_error *lb_html_columns(const struct lb_html *html, struct lb_json *jso
 				 struct lb_buffer *packed)
 {
 	LB_CLEANUP(release_packer)
-	struct packer packer = {html, json, packed};
+	struct packer packer = {html, json, packed, .others.row_size = sizeof(struct other)};
 
 	lb_html_nodes_init(&packer.nodes);
 	lb_json_begin_array(lb_json_key(json, "tables"));
@@ -169,6 +226,7 @@ struct lb_error *lb_html_columns(const struct lb_html *html, struct lb_json *jso
 	LB_TRY(lb_html_pack_censuses(&packer));
 	lb_html_pack_nodes(&packer);
 	pack_threads(&packer);
+	pack_others(&packer);
 	lb_json_end_array(json);
 	lb_json_begin_array(lb_json_key(json, "texts"));
 	for (lb_id id = 0; id < lb_strings_count(&packer.texts); id++)

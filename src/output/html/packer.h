@@ -13,6 +13,14 @@ struct thread {
 	uint64_t named_at;
 };
 
+/* A waker, a holder or a parent, as it was then. It may have no events, and so be no thread. */
+struct other {
+	lb_id container; /* a text, as the names are */
+	uint32_t tid;	 /* 0 where it has none */
+	lb_id name;
+	lb_id process;
+};
+
 /* The call tree: see nodes.c. */
 struct lb_html_nodes {
 	struct lb_rows rows;
@@ -30,6 +38,7 @@ struct packer {
 	struct lb_html_nodes nodes;
 	LB_VECTOR(struct thread) threads;
 	struct lb_map thread_of_key;
+	struct lb_rows others;
 	bool failed;
 };
 

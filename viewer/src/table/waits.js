@@ -9,8 +9,8 @@ import { tally } from './tally.js';
 
 /** "waiting for a CPU that batch had". @param {Recording} recording @param {number} wait */
 export function waitInWords({ table, texts }, wait) {
-  const [state, cause, other, call] = ['state', 'cause', 'other', 'call']
-    .map((column) => texts[table.wait.at[column][wait]]);
+  const [state, cause, call] = ['state', 'cause', 'call'].map((column) => texts[table.wait.at[column][wait]]);
+  const other = texts[table.others.at.container[table.wait.at.other[wait]]];
   if (state === 'runnable') {
     if (cause === 'quota') return 'held by its CPU limit';
     return other ? `waiting for a CPU that ${other} had` : 'waiting for a CPU';
