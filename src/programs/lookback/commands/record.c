@@ -275,7 +275,8 @@ const struct lb_command lb_record_command = {
 		"and the last day in DIR/archive.\n"
 		"lookback snap saves the first. So do SIGUSR2 and triggers, into DIR/snapshots. By "
 		"default\n"
-		"those are crash, oom, request, throttling, pressure:memory, spike and rdma.\n"
+		"those are crash, crashloop, oom, request, stall, throttling, pressure:memory,\n"
+		"spike and rdma.\n"
 		"lookback reload, or SIGHUP, reads --config again.",
 	.examples =
 		"sudo lookback record --all\n"
