@@ -15,7 +15,7 @@ HERE = Path(__file__).resolve().parent
 IMPORT = re.compile(r"^import (\{[^}]*\}) from '(\.[\w./]+)\.js';$", re.M)
 EXPORT = re.compile(r"^export ((?:async )?(?:function|const|class) (\w+))", re.M)
 TYPE_COMMENT = re.compile(r"^ */\*\*(?:(?!\*/).)*\*/\n", re.M | re.S)
-STYLES = ("theme", "layout", "timeline", "details", "graph", "table")
+STYLES = ("theme", "layout", "findings", "timeline", "details", "graph", "table")
 
 sources: list[Path] = []
 

@@ -1,4 +1,7 @@
-/* Says what the recording could not have shown. */
+/*
+ * Says what the recording could not have shown. What lb_note_gaps() tells too has the type
+ * LB_NOTE_SOURCE, so that whoever shows both can leave it out.
+ */
 #include "base/text.h"
 #include "explain/detector.h"
 #include "model/frequency.h"
@@ -27,14 +30,15 @@ static void note_alike(struct lb_diagnosis *diagnosis, const struct gaps *gaps)
 	const char *reason = lb_say_string(diagnosis, gaps->reason);
 	bool one = gaps->count == 1;
 
-	lb_note(diagnosis->caveats, "%s %s from %s to %s (%s) %s %s%s%sevents%s%s.",
-		one ? "A" : lb_say_count(gaps->count).text, one ? "gap" : "gaps",
-		lb_format_time(meta, gaps->range.since, 3).text,
-		lb_format_time(meta, gaps->range.until, 3).text, reason, one ? "hides" : "hide",
-		loses_only_latency(reason) ? "only the latency of some " : "",
-		lb_say_string(diagnosis, gaps->stream), gaps->stream ? " " : "",
-		gaps->container ? " of " : "",
-		gaps->container ? lb_say_container(diagnosis, gaps->container) : "");
+	lb_note_as(diagnosis->caveats, LB_NOTE_SOURCE,
+		   "%s %s from %s to %s (%s) %s %s%s%sevents%s%s.",
+		   one ? "A" : lb_say_count(gaps->count).text, one ? "gap" : "gaps",
+		   lb_format_time(meta, gaps->range.since, 3).text,
+		   lb_format_time(meta, gaps->range.until, 3).text, reason, one ? "hides" : "hide",
+		   loses_only_latency(reason) ? "only the latency of some " : "",
+		   lb_say_string(diagnosis, gaps->stream), gaps->stream ? " " : "",
+		   gaps->container ? " of " : "",
+		   gaps->container ? lb_say_container(diagnosis, gaps->container) : "");
 }
 
 /* An older census serves for a lost one. */
@@ -74,8 +78,9 @@ static void note_gaps(struct lb_diagnosis *diagnosis, struct lb_range range)
 	for (size_t i = 0; i < count; i++)
 		note_alike(diagnosis, &kinds[i]);
 	if (others)
-		lb_note(diagnosis->caveats, "lookback info lists %zu more %s of that time.", others,
-			others == 1 ? "gap" : "gaps");
+		lb_note_as(diagnosis->caveats, LB_NOTE_SOURCE,
+			   "lookback info lists %zu more %s of that time.", others,
+			   others == 1 ? "gap" : "gaps");
 }
 
 static void note_unsampled(struct lb_diagnosis *diagnosis)
@@ -83,19 +88,19 @@ static void note_unsampled(struct lb_diagnosis *diagnosis)
 	const char *unsampled = lb_meta_get(diagnosis->evidence->meta, LB_UNSAMPLED_PROPERTY);
 
 	if (diagnosis->evidence->resolution.one_in)
-		lb_note(diagnosis->caveats,
-			"This time is thinned to %s. Sharp changes and unusual waits are whole, "
-			"but a "
-			"mild or frequent one may not show.",
-			lb_describe_resolution(diagnosis->evidence->resolution).text);
+		lb_note_as(diagnosis->caveats, LB_NOTE_SOURCE,
+			   "This time is thinned to %s. Sharp changes and unusual waits are whole, "
+			   "but a "
+			   "mild or frequent one may not show.",
+			   lb_describe_resolution(diagnosis->evidence->resolution).text);
 	else if (diagnosis->evidence->rate_varies)
-		lb_note(diagnosis->caveats,
-			"The sampling rate varied from %s Hz; each sample counts for its own "
-			"period.",
-			lb_meta_get(diagnosis->evidence->meta, LB_FREQUENCIES_PROPERTY));
+		lb_note_as(diagnosis->caveats, LB_NOTE_SOURCE,
+			   "The sampling rate varied from %s Hz; each sample counts for its own "
+			   "period.",
+			   lb_meta_get(diagnosis->evidence->meta, LB_FREQUENCIES_PROPERTY));
 	if (unsampled)
-		lb_note(diagnosis->caveats,
-			"Short threads hid %s, so a burst of theirs may not show.", unsampled);
+		lb_note_as(diagnosis->caveats, LB_NOTE_SOURCE,
+			   "Short threads hid %s, so a burst of theirs may not show.", unsampled);
 }
 
 static void note_scarcity(struct lb_diagnosis *diagnosis)

@@ -1,6 +1,7 @@
 // The keyboard. The help in page.html lists the same keys.
 
-import { byId } from './dom.js';
+import { all, byId } from './dom.js';
+import { takesText } from './history.js';
 import { nudge, zoomBy, zoomIn } from './timeline/drag.js';
 import { MODES, streamsOf } from './streams.js';
 
@@ -20,6 +21,13 @@ function widen(store) {
   else store.set({ time: null, finding: '' });
 }
 
+/** Goes through the findings in the pane's order. @param {Store} store @param {number} step */
+function stepFinding(store, step) {
+  const numbers = all(document, '.finding').map((card) => card.getAttribute('value'));
+  const next = numbers[Math.max(numbers.indexOf(store.state.finding) + step, 0)];
+  if (next) store.showFinding(Number(next) - 1);
+}
+
 /** @param {Store} store @returns {Record<string, ((event: KeyboardEvent) => void) | undefined>} */
 function bindings(store) {
   return {
@@ -32,6 +40,9 @@ function bindings(store) {
     s: () => store.set({ stream: after(streamsOf(store.recording), store.state.stream), zoom: [], sort: '' }),
     f: () => store.set({ flame: after(MODES, store.state.flame), zoom: [] }),
     g: () => byId('flame').focus(),
+    '[': () => stepFinding(store, -1),
+    ']': () => stepFinding(store, 1),
+    w: () => byId('fold').click(),
     t: () => byId('theme').click(),
     '/': () => byId('search').focus(),
     '?': () => byId('help-button').click(),
@@ -39,16 +50,23 @@ function bindings(store) {
   };
 }
 
-/** @param {Store} store */
+/** Some layouts type [ and ] with AltGr or Option, which no shortcut of a browser uses. @param {KeyboardEvent} event */
+function isTheBrowsers(event) {
+  const isTyped = event.getModifierState('AltGraph') || (!event.ctrlKey && /^[[\]]$/.test(event.key));
+  return event.metaKey || event.isComposing || ((event.ctrlKey || event.altKey) && !isTyped);
+}
+
+/** A control keeps a key for itself with preventDefault(). @param {Store} store */
 export function addKeys(store) {
   const actions = bindings(store);
   addEventListener('keydown', (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector('dialog[open]')) return;
+    if (event.defaultPrevented || isTheBrowsers(event) || document.querySelector('dialog[open]')) return;
     if (event.target === byId('search')) {
       if (event.key === 'Escape') store.set({ search: '' });
       if (event.key === 'Escape' || event.key === 'Enter') byId('search').blur();
       return;
     }
+    if (takesText(event.target) || event.target instanceof HTMLSelectElement) return;
     if (event.key === 'Escape') byId('flame').blur();
     const action = /^[1-9]$/.test(event.key) ? () => store.showFinding(Number(event.key) - 1) : actions[event.key];
     if (!action) return;

@@ -2,7 +2,9 @@
 
 import { load } from './data.js';
 import { Details } from './details.js';
-import { addTipHiding, all, byId } from './dom.js';
+import { addDividers } from './dividers.js';
+import { addTipHiding, byId, setText } from './dom.js';
+import { Findings } from './findings.js';
 import { HeatMap } from './timeline/heat.js';
 import { addKeys } from './keys.js';
 import { select } from './selection.js';
@@ -12,6 +14,15 @@ import { Timeline } from './timeline/timeline.js';
 
 /** @import { Recording } from './data.js' */
 
+/** navigator.clipboard is missing where the page is served by plain HTTP. */
+function copyCommand() {
+  getSelection()?.selectAllChildren(byId('command'));
+  if (!document.execCommand('copy')) return;
+  getSelection()?.removeAllRanges();
+  setText('copy', 'Copied');
+  setTimeout(() => setText('copy', 'Copy'), 1500);
+}
+
 class Page {
   /** @param {Recording} recording */
   constructor(recording) {
@@ -20,17 +31,16 @@ class Page {
     this.timeline = new Timeline(store);
     this.heatMap = new HeatMap(store);
     this.details = new Details(store);
-    this.findings = all(document, '.finding');
-    this.findings.forEach((finding, index) => {
-      // Dragging over its text to copy that ends in a click too.
-      finding.onclick = ({ target }) => (
-        (target instanceof HTMLButtonElement || getSelection()?.isCollapsed) && store.showFinding(index));
-    });
+    this.findings = new Findings(store);
+    byId('copy').onclick = copyCommand;
     byId('help-button').onclick = () => /** @type {HTMLDialogElement} */ (byId('help')).showModal();
     addKeys(store);
     addTipHiding();
     addEventListener('resize', () => this.drawSoon());
+    addDividers(() => this.drawSoon());
     addTheme(() => this.drawSoon());
+    // No frame comes before the paper.
+    addEventListener('beforeprint', () => this.draw());
   }
 
   drawSoon() {
@@ -43,11 +53,9 @@ class Page {
     const selection = select(recording, state);
     const { theme } = document.documentElement.dataset;
     this.isDue = false;
-    this.findings.forEach((finding, index) => {
-      finding.ariaCurrent = String(state.finding === String(index + 1));
-    });
+    this.findings.draw();
     // The table comes last: measuring a canvas after it would lay it out twice.
-    this.timeline.draw([theme, innerWidth, devicePixelRatio].join());
+    this.timeline.draw([theme, byId('timeline').clientWidth, devicePixelRatio].join());
     this.heatMap.draw(selection);
     this.details.draw(selection);
   }

@@ -63,19 +63,36 @@ static struct lb_error *name_output(const struct arguments *arguments, struct lb
 			    : lb_refuse_to_overwrite(input, lb_buffer_text(path));
 }
 
-static struct lb_error *compose(struct lb_input *input, const struct lb_window *window,
-				uint32_t streams, struct lb_buffer *html)
+/* The terminal has listed the containers that there are, which a tenant's page may not. */
+static void note_absent_tenant(struct lb_input *input, const struct arguments *arguments)
+{
+	if (is_redacted(arguments) && !lb_input_containers(input)->lifetimes.count)
+		lb_vector_for_each(name, &arguments->filter.containers)
+			lb_note(lb_input_notes(input),
+				"--container %.64s matches nothing; a tenant's page names no other "
+				"container, but lookback info does",
+				*name);
+}
+
+static struct lb_error *compose(struct lb_input *input, const struct arguments *arguments,
+				const struct lb_window *window, struct lb_buffer *html)
 {
 	LB_CLEANUP(lb_explanation_release) struct lb_explanation explanation = {0};
+	uint32_t streams = lb_filter_streams(&arguments->filter, LB_ALL_STREAMS);
 
 	if (*window->left_out)
 		lb_note(lb_input_notes(input), "%s", window->left_out);
 	lb_input_cut_stacks(input);
 	LB_TRY(lb_explain(input, window->focus, &explanation));
 	LB_TRY(lb_note_gaps(input, streams, lb_input_notes(input)));
+	if (!explanation.matched) {
+		note_absent_tenant(input, arguments);
+		LB_TRY(lb_note_no_match(input, streams, false, lb_input_notes(input)));
+	}
 	LB_TRY(lb_html_write(input, streams, &explanation, html));
-	/* Afterwards, since it lists names that the filter leaves out. */
-	return lb_note_no_match(input, streams, explanation.matched, lb_input_notes(input));
+	/* It lists names that the filter leaves out, so they stay off a page that shows events. */
+	return explanation.matched ? lb_note_no_match(input, streams, true, lb_input_notes(input))
+				   : NULL;
 }
 
 static struct lb_error *save(const char *path, const struct lb_buffer *html)
@@ -126,7 +143,6 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0};
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer name = {0}, html = {0};
 	struct arguments *arguments = parsed;
-	uint32_t streams = lb_filter_streams(&arguments->filter, LB_ALL_STREAMS);
 	struct lb_window window;
 
 	arguments->filter.folds = !arguments->runtime_frames;
@@ -136,7 +152,7 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	LB_TRY(lb_reading_check_output(&reading, lb_buffer_text(&name)));
 	if (is_redacted(arguments))
 		LB_TRY(lb_reading_keep_extracts(&reading));
-	LB_TRY(compose(reading.input, &window, streams, &html));
+	LB_TRY(compose(reading.input, arguments, &window, &html));
 
 	const char *path = lb_buffer_text(&name);
 

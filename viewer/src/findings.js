@@ -1,0 +1,52 @@
+// The pane of findings, which src/output/html/findings.c wrote.
+
+import { all, byId } from './dom.js';
+import { streamsOf } from './streams.js';
+
+/** @import { Store } from './state.js' */
+
+/** Leads a link of a chain to its container at the finding's time: to its waits, unless it is to blame. @param {Store} store @param {HTMLElement} link @param {number} index */
+function aim({ recording }, link, index) {
+  const row = Number(link.getAttribute('href')?.replace('#row', ''));
+  const address = new URLSearchParams({ finding: String(index + 1) });
+  if (row !== recording.findings[index].row) {
+    address.set('container', recording.rows[row].name);
+    address.set('function', '');
+    if (streamsOf(recording).includes('wait')) address.set('stream', 'wait');
+  }
+  link.setAttribute('href', `#${address}`);
+  return { link, container: recording.rows[row].name };
+}
+
+export class Findings {
+  /** @param {Store} store */
+  constructor(store) {
+    this.store = store;
+    this.shown = '';
+    this.cards = all(byId('findings'), '.finding').map((card) => {
+      const number = card.getAttribute('value') ?? '';
+      const index = Number(number) - 1;
+      card.onclick = ({ target }) => {
+        // Dragging over its text to copy that ends in a click too.
+        const isMeant = target instanceof HTMLButtonElement || getSelection()?.isCollapsed;
+        if (isMeant && !(/** @type {Element} */ (target).closest('a, summary'))) store.showFinding(index);
+      };
+      return { card, number, links: all(card, '.chain a').map((link) => aim(store, link, index)) };
+    });
+  }
+
+  draw() {
+    const { finding, container } = this.store.state;
+    for (const { card, number, links } of this.cards) {
+      card.ariaCurrent = String(number === finding);
+      for (const each of links) each.link.ariaCurrent = String(number === finding && each.container === container);
+      if (number !== finding || number === this.shown) continue;
+      card.querySelector('details')?.setAttribute('open', '');
+      // Only the pane scrolls: on a phone the reader may be far below it.
+      const pane = byId('incidents');
+      const [inner, outer] = [card, pane].map((element) => element.getBoundingClientRect());
+      pane.scrollTop += Math.min(Math.max(inner.bottom - outer.bottom, 0), inner.top - outer.top - 36);
+    }
+    this.shown = finding;
+  }
+}
