@@ -7,7 +7,6 @@
 
 Recording needs root, two CPUs and a quiet machine: other work is real contention.
 """
-import json
 import random
 import subprocess
 import sys
@@ -16,6 +15,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from findings import is_under
 from harness import LOOKBACK, build, verdict
 from incident_sets import SETS, Run
 from incident_stage import Stage, favoured
@@ -67,20 +67,6 @@ def record(set_name: str, directory: Path, only: list[str]) -> None:
                     perform(stage, run, directory / f"{run.name}.lbk")
                 finally:
                     stage.stop()
-
-
-def is_under(snapshot: Path, finding: Any, planted: tuple[str, ...]) -> bool:
-    """Whether most stacks with the finding's function have a planted one at or around it."""
-    window = finding["window"]
-    lines = subprocess.run([LOOKBACK, "events", snapshot, "--container", finding["container"]],
-                           capture_output=True, check=True).stdout.splitlines()
-    stacks = [event["stack"] for event in map(json.loads, lines)
-              if finding["function"] in event.get("stack", ())
-              and window["start"] <= event["time"] + event.get("duration", 0)
-              and event["time"] <= window["end"]]
-    under = [stack for stack in stacks
-             if set(planted) & set(stack[stack.index(finding["function"]):])]
-    return 2 * len(under) > len(stacks)
 
 
 def is_right(run: Run, snapshot: Path, finding: Any) -> bool:

@@ -22,6 +22,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from findings import is_under
 from harness import LOOKBACK, verdict
 from incident_stage import favoured
 from recording import ask, recorder, started
@@ -93,19 +94,6 @@ def harm(requests: list[list[float]], label: Any) -> str:
             f"{mean_ms(label['began'], label['ended']):4.0f} ms, {failed:3.0f} failed")
 
 
-def is_under(snapshot: Path, finding: Any, planted: list[str]) -> bool:
-    """Whether most stacks with the finding's function have a planted one at or around it."""
-    window, function = finding["window"], finding["function"]
-    lines = subprocess.run([LOOKBACK, "events", snapshot, "--container", finding["container"]],
-                           capture_output=True, check=True).stdout.splitlines()
-    stacks = [event["stack"] for event in map(json.loads, lines)
-              if function in event.get("stack", ())
-              and window["start"] <= event["time"] + (event.get("duration") or 0)
-              and event["time"] <= window["end"]]
-    under = [stack for stack in stacks if set(planted) & set(stack[stack.index(function):])]
-    return function in planted or 2 * len(under) > len(stacks)
-
-
 def judge(snapshot: Path, label: Any, finding: Any) -> str:
     if not finding:
         return "MISSED"
@@ -115,7 +103,8 @@ def judge(snapshot: Path, label: Any, finding: Any) -> str:
         return "KIND"
     if not label["began"] - 1 < finding["window"]["end"] / 1e9:
         return "TIME"
-    if label["functions"] and not is_under(snapshot, finding, label["functions"]):
+    planted = label["functions"]
+    if planted and finding["function"] not in planted and not is_under(snapshot, finding, planted):
         return "FUNCTION"
     return "right"
 

@@ -5,7 +5,8 @@ struct row {
 	uint64_t moment; /* on the input's clock */
 	size_t position;
 	uint64_t time, duration, count, cpu;
-	lb_id host, container, label, lost, reason;
+	lb_id host, container, lost, reason;
+	const char *label;
 };
 
 struct gaps {
@@ -26,7 +27,6 @@ static struct lb_error *keep_gap(struct lb_sink *sink, const struct lb_event *ga
 	const struct lb_origin *origin = lb_input_origin(gaps->input);
 	const uint64_t *at = gap->at;
 	lb_id container = lb_get_task(gaps->catalog, at[LB_COL_TASK])->container;
-	const struct lb_lifetime *lifetime = lb_container_list_find(&origin->containers, container);
 	struct row row = {
 		.moment = at[LB_COL_TIME],
 		.position = gaps->rows.count,
@@ -36,8 +36,7 @@ static struct lb_error *keep_gap(struct lb_sink *sink, const struct lb_event *ga
 		.cpu = at[LB_COL_CPU],
 		.host = origin->host,
 		.container = container,
-		.label = lifetime ? lifetime->label
-				  : lb_get_container(gaps->catalog, container)->name,
+		.label = container ? lb_container_list_name(&origin->containers, container) : NULL,
 		.lost = at[LB_COL_LOST_STREAM],
 		.reason = at[LB_COL_REASON],
 	};
@@ -72,7 +71,7 @@ static void add_row(struct lb_sheet *sheet, const struct gaps *gaps, const struc
 	lb_sheet_optional(sheet, row->count != LB_ABSENT, row->count);
 	lb_sheet_optional(sheet, row->cpu != LB_ABSENT, row->cpu);
 	lb_sheet_string(sheet, catalog, row->host);
-	lb_sheet_text(sheet, row->container ? lb_get_string(catalog, row->label) : NULL);
+	lb_sheet_text(sheet, row->label);
 	lb_sheet_text(sheet, row->container ? lb_get_string(catalog, name) : NULL);
 	lb_sheet_text(sheet, lb_get_string(catalog, row->reason));
 }

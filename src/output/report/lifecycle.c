@@ -2,7 +2,8 @@
 #include "output/report/report.h"
 
 struct party {
-	lb_id container, label;
+	lb_id container;
+	const char *label;
 };
 
 struct row {
@@ -28,12 +29,10 @@ static struct party party_of(struct lb_input *input, lb_id task)
 {
 	const struct lb_catalog *catalog = lb_input_catalog(input);
 	lb_id container = lb_get_task(catalog, task)->container;
-	const struct lb_lifetime *lifetime =
-		lb_container_list_find(&lb_input_origin(input)->containers, container);
+	const struct lb_container_list *list = &lb_input_origin(input)->containers;
 
-	return (struct party){container, container && lifetime
-						 ? lifetime->label
-						 : lb_get_container(catalog, container)->name};
+	return (struct party){container,
+			      container ? lb_container_list_name(list, container) : NULL};
 }
 
 static struct lb_error *keep(struct lb_sink *sink, const struct lb_event *event)
@@ -85,7 +84,7 @@ static void add_columns(struct lb_sheet *sheet, const char *host)
 
 static void add_party(struct lb_sheet *sheet, const struct lb_catalog *catalog, struct party party)
 {
-	lb_sheet_string(sheet, catalog, party.label);
+	lb_sheet_text(sheet, party.label);
 	lb_sheet_string(sheet, catalog, lb_get_container(catalog, party.container)->name);
 	lb_sheet_string(sheet, catalog, lb_get_container(catalog, party.container)->image);
 }
