@@ -6,7 +6,7 @@ import socket
 import uuid
 
 from support.failing_calls import Failures, check_each, sample
-from support.storage import WRITER, StandIn
+from support.storage import WRITER, Issuer, StandIn
 from support.tools import BUILD, running
 
 UPLOAD, METRICS = BUILD / "lookback-upload", BUILD / "lookback-metrics"
@@ -32,7 +32,7 @@ def test_an_upload_is_whole_or_is_tried_again(tmp_path):
                        "AWS_CA_BUNDLE": str(tmp_path / "a.lbk")}  # read, but unused without TLS
         with (tmp_path / "a.lbk").open() as file, companion(
                 UPLOAD, url, "us-east-1", stdin=file, env=environment,
-                packet="\0".join([*WRITER, "", ""]).encode()) as (process, recorder):
+                packet="\0".join([*packet, ""]).encode()) as (process, recorder):
             assert process.wait(30) >= 0, f"signal {-process.returncode}"
             # Where it left our packet unread, that is reported once, ahead of its answer.
             recorder.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
@@ -42,10 +42,18 @@ def test_an_upload_is_whole_or_is_tried_again(tmp_path):
             put, = (request for request in server.requests if url.endswith(request.path))
             assert put.body == snapshot and "Signature=" in put.headers["Authorization"]
             assert put.headers["x-amz-content-sha256"] == hashlib.sha256(snapshot).hexdigest()
+            assert put.headers["x-amz-security-token"] in (
+                [None] if packet[0] else
+                [Issuer.keys(number + 1)[2] for number in range(len(issuer.requests))])
 
-    with StandIn() as server:
-        upload()
-        check_each(sample(failures.met()), lambda site: (upload(site), upload(site, 10**9)), UPLOAD)
+    with StandIn() as server, Issuer() as issuer:
+        done = set()
+        for packet in ([*WRITER, ""], [*[""] * 4, issuer.origin, "role", "session", "token"],
+                       [*[""] * 4, issuer.origin, "", "", "token"]):
+            upload()
+            sites = [site for site in failures.met() if site not in done]
+            done.update(sites)
+            check_each(sample(sites), lambda site: (upload(site), upload(site, 10**9)), UPLOAD)
 
 
 def test_metrics_are_whole_and_go_on(tmp_path):

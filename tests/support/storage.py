@@ -1,5 +1,6 @@
 """S3 storage on loopback: a real SeaweedFS, and a stand-in that answers as it is told."""
 import contextlib
+import datetime
 import hashlib
 import hmac
 import http.client
@@ -169,7 +170,7 @@ class StandIn(http.server.ThreadingHTTPServer):
         protocol_version = "HTTP/1.1"
 
         def do_PUT(self):
-            self.body = self.rfile.read(int(self.headers["Content-Length"]))
+            self.body = self.rfile.read(int(self.headers["Content-Length"] or 0))
             self.time = time.monotonic()
             self.server.requests.append(self)
             status, headers, body = self.server.answer(self)
@@ -178,6 +179,8 @@ class StandIn(http.server.ThreadingHTTPServer):
                 self.send_header(name, value)
             self.end_headers()
             self.wfile.write(body.encode())
+
+        do_GET = do_POST = do_PUT
 
         def log_message(self, *_):
             pass
@@ -188,9 +191,41 @@ class StandIn(http.server.ThreadingHTTPServer):
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.answer = answer
         self.requests = []
-        self.url = f"http{'s' if tls else ''}://127.0.0.1:{self.server_port}/{BUCKET}"
+        self.origin = f"http{'s' if tls else ''}://127.0.0.1:{self.server_port}"
+        self.url = f"{self.origin}/{BUCKET}"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
+
+
+class Issuer(StandIn):
+    """STS to a POST, and a container credentials endpoint to a GET. Each gets keys of its own."""
+
+    def __init__(self):
+        self.lifetime = datetime.timedelta(hours=1)
+        self.failure = None
+        super().__init__(lambda request: self.failure or (200, {}, self._issue(request)))
+
+    @staticmethod
+    def keys(number):
+        return f"TEMPORARY{number}", f"temporary/secret+{number}", f"session/{number}+{'x' * 1200}="
+
+    def _issue(self, request):
+        key_id, secret, token = self.keys(len(self.requests))
+        end = datetime.datetime.now(datetime.timezone.utc) + self.lifetime
+        if request.command == "GET":
+            elsewhere = end.astimezone(datetime.timezone(datetime.timedelta(hours=-7)))
+            return json.dumps({"AccessKeyId": key_id, "SecretAccessKey": secret, "Token": token,
+                               "Expiration": elsewhere.isoformat()}).replace("/", r"\/")
+        return f"""<AssumeRoleWithWebIdentityResponse><AssumeRoleWithWebIdentityResult>
+            <Credentials>
+              <SessionToken>
+                {token}
+              </SessionToken>
+              <SecretAccessKey>{secret}</SecretAccessKey>
+              <Expiration>{end:%Y-%m-%dT%H:%M:%SZ}</Expiration>
+              <AccessKeyId>{key_id}</AccessKeyId>
+            </Credentials>
+            </AssumeRoleWithWebIdentityResult></AssumeRoleWithWebIdentityResponse>"""

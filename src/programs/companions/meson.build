@@ -10,7 +10,10 @@ shared = files(
 curl = dependency('libcurl', version: '>=7.87', required: get_option('upload'))
 crypto = dependency('libcrypto', required: get_option('upload'))
 if curl.found() and crypto.found()
-  companions += {'upload': [shared + files('s3.c', 'upload.c'), [curl, crypto, dependency('threads')]]}
+  companions += {'upload': [
+    shared + files('http.c', 's3.c', 'temporary_keys.c', 'upload.c'),
+    [curl, crypto, dependency('jansson'), dependency('threads')],
+  ]}
 endif
 
 microhttpd = dependency('libmicrohttpd', version: '>=0.9.71', required: get_option('metrics'))

@@ -1,35 +1,17 @@
 #include "programs/companions/s3.h"
 
-#include <ctype.h>
-#include <curl/curl.h>
 #include <openssl/evp.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "programs/companions/http.h"
 
-#define CONNECT_SECONDS 15L
-#define STALL_SECONDS 60L
-#define STALL_BYTES_A_SECOND 100L
-#define MAX_ANSWER (64 * LB_KIB)
-#define MAX_CODE 48
-
-struct transfer {
-	const struct lb_s3_put *put;
-	CURL *curl;
-	struct curl_slist *headers;
-	struct stat file;
+struct payload {
+	int fd;
 	uint64_t offset;
-	struct lb_buffer answer;
 };
-
-static void release(struct transfer *transfer)
-{
-	curl_easy_cleanup(transfer->curl);
-	curl_slist_free_all(transfer->headers);
-	lb_buffer_release(&transfer->answer);
-}
 
 /* The digest's size, or 0. */
 static unsigned hash_file(int fd, const EVP_MD *algorithm, uint8_t digest[EVP_MAX_MD_SIZE])
@@ -48,196 +30,100 @@ static unsigned hash_file(int fd, const EVP_MD *algorithm, uint8_t digest[EVP_MA
 
 static size_t give_payload(char *bytes, size_t size, size_t count, void *context)
 {
-	struct transfer *transfer = context;
-	ssize_t got = pread(transfer->put->fd, bytes, size * count, transfer->offset);
+	struct payload *payload = context;
+	ssize_t got = pread(payload->fd, bytes, size * count, payload->offset);
 
 	if (got < 0)
 		return CURL_READFUNC_ABORT;
-	transfer->offset += got;
+	payload->offset += got;
 	return got;
 }
 
-static size_t take_answer(char *bytes, size_t size, size_t count, void *context)
-{
-	struct lb_buffer *answer = context;
-
-	lb_buffer_put(answer, bytes, size * count);
-	return answer->size > MAX_ANSWER ? 0 : size * count;
-}
-
-static bool add_header(struct transfer *transfer, const char *name, const char *value)
-{
-	LB_CLEANUP(lb_buffer_release) struct lb_buffer line = {0};
-
-	lb_buffer_printf(&line, "%s: %s", name, value);
-
-	struct curl_slist *longer =
-		line.failed ? NULL : curl_slist_append(transfer->headers, lb_buffer_text(&line));
-
-	transfer->headers = longer ?: transfer->headers;
-	return longer;
-}
-
 /* libcurl 7.88 neither hashes an upload nor sends this header, but signs a hash that it finds. */
-static bool add_sha256(struct transfer *transfer)
+static bool add_sha256(struct lb_http *http, int fd)
 {
 	uint8_t digest[EVP_MAX_MD_SIZE];
 	char text[2 * EVP_MAX_MD_SIZE + 1];
-	size_t size = hash_file(transfer->put->fd, EVP_sha256(), digest);
+	size_t size = hash_file(fd, EVP_sha256(), digest);
 
 	for (size_t i = 0; i < size; i++)
 		snprintf(text + 2 * i, 3, "%02x", digest[i]);
-	return size && add_header(transfer, "x-amz-content-sha256", text);
+	if (size)
+		lb_http_add_header(http, "x-amz-content-sha256", text);
+	return size;
 }
 
 /* SeaweedFS checks a payload against this one alone. A host in FIPS mode has to do without it. */
-static bool add_md5(struct transfer *transfer)
+static void add_md5(struct lb_http *http, int fd)
 {
 	uint8_t digest[EVP_MAX_MD_SIZE], text[2 * EVP_MAX_MD_SIZE];
-	int size = hash_file(transfer->put->fd, EVP_md5(), digest);
+	int size = hash_file(fd, EVP_md5(), digest);
 
-	return !EVP_EncodeBlock(text, digest, size) ||
-	       add_header(transfer, "Content-MD5", (char *)text);
+	if (EVP_EncodeBlock(text, digest, size))
+		lb_http_add_header(http, "Content-MD5", (char *)text);
 }
 
-static bool add_headers(struct transfer *transfer)
+static void sign(struct lb_http *http, const struct lb_s3_put *put)
 {
-	const char *token = transfer->put->token;
-
-	return add_sha256(transfer) && add_md5(transfer) &&
-	       add_header(transfer, "Content-Type", "application/octet-stream") &&
-	       (!*token || add_header(transfer, "x-amz-security-token", token));
-}
-
-static CURLcode trust_only(CURL *curl, const struct lb_buffer *authorities)
-{
-	struct curl_blob blob = {authorities->bytes, authorities->size, CURL_BLOB_COPY};
-
-	return curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &blob)
-		       ?: curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
-}
-
-static CURLcode configure(struct transfer *transfer)
-{
-	const struct lb_s3_put *put = transfer->put;
-	CURL *curl = transfer->curl;
+	const char *token = put->credentials.values[LB_SESSION_TOKEN];
 	char signature[128];
-	CURLcode code = put->authorities.size ? trust_only(curl, &put->authorities) : CURLE_OK;
 
 	snprintf(signature, sizeof(signature), "aws:amz:%s:s3", put->region);
-#define SET(option, value) (code = code ?: curl_easy_setopt(curl, CURLOPT_##option, value))
-	SET(URL, put->url);
-	SET(PROTOCOLS_STR, "http,https");
-	SET(FOLLOWLOCATION, 0L);
-	SET(AWS_SIGV4, signature);
-	SET(USERNAME, put->key_id);
-	SET(PASSWORD, put->secret);
-	SET(HTTPHEADER, transfer->headers);
-	SET(USERAGENT, "lookback/" LB_VERSION);
-	SET(UPLOAD, 1L);
-	SET(INFILESIZE_LARGE, (curl_off_t)transfer->file.st_size);
-	SET(READFUNCTION, give_payload);
-	SET(READDATA, transfer);
-	SET(WRITEFUNCTION, take_answer);
-	SET(WRITEDATA, &transfer->answer);
-	SET(NOSIGNAL, 1L);
-	SET(CONNECTTIMEOUT, CONNECT_SECONDS);
-	SET(LOW_SPEED_LIMIT, STALL_BYTES_A_SECOND);
-	SET(LOW_SPEED_TIME, STALL_SECONDS);
-#undef SET
-	return code;
+	LB_HTTP_SET(http, AWS_SIGV4, signature);
+	LB_HTTP_SET(http, USERNAME, put->credentials.values[LB_KEY_ID]);
+	LB_HTTP_SET(http, PASSWORD, put->credentials.values[LB_SECRET_KEY]);
+	if (*token)
+		lb_http_add_header(http, "x-amz-security-token", token);
 }
 
-/* Not libcurl's longer message, which can quote a proxy's password. */
-static enum lb_upload_verdict judge_failure(CURL *curl, CURLcode code, struct lb_buffer *reason)
+/* AWS says the first or second. Other storage forgets keys that have expired. */
+static bool means_expired(const char *code)
 {
-	long os_error = 0;
-
-	lb_buffer_printf(reason, "%s", curl_easy_strerror(code));
-	if (curl_easy_getinfo(curl, CURLINFO_OS_ERRNO, &os_error) == CURLE_OK && os_error)
-		lb_buffer_printf(reason, " (%s)", strerror(os_error));
-	switch (code) {
-	case CURLE_PEER_FAILED_VERIFICATION:
-	case CURLE_SSL_CACERT_BADFILE:
-		lb_buffer_printf(reason, " (AWS_CA_BUNDLE names the authorities to trust)");
-		return LB_UPLOAD_REFUSED;
-	case CURLE_URL_MALFORMAT:
-	case CURLE_UNSUPPORTED_PROTOCOL:
-	case CURLE_NOT_BUILT_IN:
-	case CURLE_UNKNOWN_OPTION:
-		return LB_UPLOAD_REFUSED;
-	default:
-		return LB_UPLOAD_OUTAGE;
-	}
+	return !strcmp(code, "ExpiredToken") || !strcmp(code, "TokenRefreshRequired") ||
+	       !strcmp(code, "InvalidToken") || !strcmp(code, "InvalidAccessKeyId");
 }
 
-static bool overlaps(const char *code, const char *credential)
+static enum lb_upload_verdict judge_failure(struct lb_http *http, struct lb_s3_put *put,
+					    struct lb_buffer *reason)
 {
-	return *credential && (strstr(code, credential) || strstr(credential, code));
+	const char *secrets[LB_CREDENTIAL_COUNT + 1] = {0};
+
+	for (enum lb_credential which = 0; which < LB_CREDENTIAL_COUNT; which++)
+		secrets[which] = put->credentials.values[which];
+
+	enum lb_upload_verdict verdict = lb_http_judge_failure(http, secrets, reason);
+
+	if (http->status / 100 == 3)
+		lb_buffer_printf(reason, ": give the bucket's own endpoint");
+	put->has_expired = means_expired(http->error_code);
+	return verdict;
 }
 
-/* "" unless the answer has a word such as NoSuchBucket. */
-static void find_error_code(struct transfer *transfer, char code[MAX_CODE + 1])
+enum lb_upload_verdict lb_s3_put(struct lb_s3_put *put, struct lb_buffer *reason)
 {
-	const struct lb_s3_put *put = transfer->put;
-	const char *start = strstr(lb_buffer_text(&transfer->answer), "<Code>");
-	size_t length = 0;
-
-	start = start ? start + strlen("<Code>") : "";
-	while (isalnum((uint8_t)start[length]))
-		length++;
-	lb_copy_text(code, length <= MAX_CODE && start[length] == '<' ? length + 1 : 1, start);
-	if (overlaps(code, put->key_id) || overlaps(code, put->secret) ||
-	    overlaps(code, put->token))
-		*code = '\0';
-}
-
-static bool may_pass(long status, const char *code)
-{
-	static const char *const passing[] = {"RequestTimeout", "IncompleteBody", "BadDigest",
-					      "XAmzContentSHA256Mismatch", "OperationAborted"};
-
-	for (size_t i = 0; i < LB_COUNT(passing); i++)
-		if (strcmp(code, passing[i]) == 0)
-			return true;
-	return status == 408 || status == 429 || (status >= 500 && status != 501);
-}
-
-static enum lb_upload_verdict judge_answer(struct transfer *transfer, long status,
-					   struct lb_buffer *reason)
-{
+	LB_CLEANUP(lb_http_release) struct lb_http http;
+	struct payload payload = {put->fd};
 	struct curl_header *etag;
-	char code[MAX_CODE + 1];
+	struct stat file;
 
-	find_error_code(transfer, code);
-	lb_buffer_printf(reason, "HTTP %ld%s%s", status, *code ? " " : "", code);
-	if (status / 100 == 3)
-		lb_buffer_printf(reason,
-				 " (redirects are not followed: give the bucket's own endpoint)");
-	if (status / 100 != 2)
-		return may_pass(status, code) ? LB_UPLOAD_OUTAGE : LB_UPLOAD_REFUSED;
-	/* A web console or a captive proxy says 200 to anything. */
-	if (curl_easy_header(transfer->curl, "ETag", 0, CURLH_HEADER, -1, &etag) == CURLHE_OK)
-		return LB_UPLOAD_STORED;
-	lb_buffer_printf(reason, " without an ETag (is that an S3 endpoint?)");
-	return LB_UPLOAD_REFUSED;
-}
-
-enum lb_upload_verdict lb_s3_put(const struct lb_s3_put *put, struct lb_buffer *reason)
-{
-	LB_CLEANUP(release) struct transfer transfer = {put, curl_easy_init()};
-	long status = 0;
-
-	if (!transfer.curl || fstat(put->fd, &transfer.file) < 0 || !add_headers(&transfer)) {
+	lb_http_open(&http, put->url, &put->authorities);
+	if (fstat(put->fd, &file) < 0 || !add_sha256(&http, put->fd)) {
 		lb_buffer_printf(reason, "cannot read the snapshot (%s)", strerror(errno));
 		return LB_UPLOAD_OUTAGE;
 	}
-
-	CURLcode code = configure(&transfer) ?: curl_easy_perform(transfer.curl);
-
-	curl_easy_getinfo(transfer.curl, CURLINFO_RESPONSE_CODE, &status);
-	/* A server that refuses may hang up on the rest of the payload. */
-	if (code && status < 300)
-		return judge_failure(transfer.curl, code, reason);
-	return judge_answer(&transfer, status, reason);
+	add_md5(&http, put->fd);
+	lb_http_add_header(&http, "Content-Type", "application/octet-stream");
+	sign(&http, put);
+	LB_HTTP_SET(&http, UPLOAD, 1L);
+	LB_HTTP_SET(&http, INFILESIZE_LARGE, (curl_off_t)file.st_size);
+	LB_HTTP_SET(&http, READFUNCTION, give_payload);
+	LB_HTTP_SET(&http, READDATA, &payload);
+	if (!lb_http_perform(&http))
+		return judge_failure(&http, put, reason);
+	lb_buffer_printf(reason, "HTTP %ld", http.status);
+	/* A web console or a captive proxy says 200 to anything. */
+	if (curl_easy_header(http.curl, "ETag", 0, CURLH_HEADER, -1, &etag) == CURLHE_OK)
+		return LB_UPLOAD_STORED;
+	lb_buffer_printf(reason, " without an ETag (is that an S3 endpoint?)");
+	return LB_UPLOAD_REFUSED;
 }

@@ -7,12 +7,11 @@
 struct lb_s3_put {
 	const char *url;
 	const char *region;
-	const char *key_id;
-	const char *secret;
-	const char *token;	      /* or "" */
+	struct lb_credentials credentials;
 	struct lb_buffer authorities; /* in PEM; empty for the system's */
-	int fd;			      /* a file, at its start */
+	int fd;			      /* a file */
+
+	bool has_expired; /* the storage said so of the credentials */
 };
 
-/* The reason has none of the server's text but an error's code, since the rest can echo a token. */
-enum lb_upload_verdict lb_s3_put(const struct lb_s3_put *put, struct lb_buffer *reason);
+enum lb_upload_verdict lb_s3_put(struct lb_s3_put *put, struct lb_buffer *reason);

@@ -1,5 +1,6 @@
 #include "ship/upload/address.h"
 
+#include <arpa/inet.h>
 #include <ctype.h>
 #include <regex.h>
 #include <strings.h>
@@ -56,11 +57,48 @@ struct lb_error *lb_option_upload_url(const char *text, void *field)
 	return lb_option_text(text, field);
 }
 
-struct lb_error *lb_option_upload_region(const char *text, void *field)
+struct lb_error *lb_check_region(const char *text)
 {
 	if (strlen(text) > MAX_REGION || !is_made_of(text, strlen(text), "-_."))
 		return lb_error_usage("'%s' is not a region, such as eu-west-1", text);
-	return lb_option_text(text, field);
+	return NULL;
+}
+
+struct lb_error *lb_option_upload_region(const char *text, void *field)
+{
+	return lb_check_region(text) ?: lb_option_text(text, field);
+}
+
+/* Not all that is link-local, which would let in the instance metadata service. */
+static bool is_on_this_host(const char *host)
+{
+	static const struct in6_addr eks_agent = {.s6_addr = {0xfd, 0, 0x0e, 0xc2, [15] = 0x23}};
+	struct in6_addr six;
+	struct in_addr four;
+
+	if (inet_pton(AF_INET6, host, &six) == 1)
+		return IN6_IS_ADDR_LOOPBACK(&six) || memcmp(&six, &eks_agent, sizeof(six)) == 0;
+	if (inet_pton(AF_INET, host, &four) == 1)
+		return lb_starts_with(host, "127.") || strcmp(host, "169.254.170.2") == 0 ||
+		       strcmp(host, "169.254.170.23") == 0;
+	return strcasecmp(host, "localhost") == 0;
+}
+
+bool lb_may_carry_keys(const char *url)
+{
+	const char *endpoint = after_scheme(url);
+	char host[INET6_ADDRSTRLEN + 1];
+
+	if (!endpoint || !is_made_of(endpoint, strcspn(endpoint, "/?"), ".-_:[]"))
+		return false;
+	if (strncasecmp(url, "https:", 6) == 0)
+		return true;
+
+	bool has_brackets = *endpoint == '[';
+	size_t length = strcspn(endpoint + has_brackets, has_brackets ? "]" : ":/?");
+
+	lb_copy_text(host, LB_MIN(length + 1, sizeof(host)), endpoint + has_brackets);
+	return is_on_this_host(host);
 }
 
 char *lb_endpoint_region(const char *url)

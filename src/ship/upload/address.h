@@ -1,4 +1,4 @@
-/* Where in the storage a snapshot goes. */
+/* Where in the storage a snapshot goes, and where its keys may come from. */
 #pragma once
 
 #include "base/collections/buffer.h"
@@ -7,6 +7,10 @@
 /* Into a const char *, which "off" makes NULL. Its errors never quote the URL. */
 lb_option_parser lb_option_upload_url;
 lb_option_parser lb_option_upload_region; /* const char * */
+struct lb_error *lb_check_region(const char *text);
+
+/* Whether a token may go there and keys come back: by HTTPS, or without leaving the host. */
+bool lb_may_carry_keys(const char *url);
 
 /* A copy of the region that the endpoint names, or else of S3's default. NULL without memory. */
 char *lb_endpoint_region(const char *url);

@@ -21,6 +21,8 @@ static struct lb_error *refresh_credentials(struct lb_destination *destination)
 	if (!destination->credentials_path)
 		return NULL;
 	destination->credentials_file = status_of(destination->credentials_path);
+	if (*destination->identity.url)
+		return lb_identity_read_token(&destination->identity);
 	return lb_credentials_read(destination->credentials_path, &destination->credentials);
 }
 
@@ -36,34 +38,55 @@ bool lb_destination_has_new_credentials(const struct lb_destination *destination
 	       lb_nanoseconds(now.st_ctim) != lb_nanoseconds(then.st_ctim);
 }
 
+/* The first of: the user's file, keys in the environment, and an identity. */
+static struct lb_error *choose_credentials(struct lb_destination *destination, const char *path,
+					   const char *host)
+{
+	struct lb_identity *identity = &destination->identity;
+	bool has_keys = lb_environment_has_credentials();
+	LB_OWNED(lb_error)
+	not_in_environment = lb_credentials_take_from_environment(&destination->credentials);
+
+	if (!path && !has_keys)
+		LB_TRY(lb_identity_take_from_environment(identity, destination->region, host));
+	if (!path && !*identity->url)
+		return lb_error_hint(LB_STEAL(not_in_environment),
+				     "--upload needs them there, or in the file that "
+				     "--upload-credentials names, or else the variables of web "
+				     "identity or of a container credentials endpoint");
+	lb_credentials_wipe(&destination->credentials);
+	if (!path && !*identity->token_path)
+		return NULL;
+	destination->credentials_path = strdup(path ?: identity->token_path);
+	return destination->credentials_path ? refresh_credentials(destination)
+					     : lb_error_no_memory();
+}
+
 struct lb_error *lb_destination_open(struct lb_destination *destination,
 				     const struct lb_upload_settings *settings, const char *host)
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer address = {0};
-	LB_OWNED(lb_error)
-	not_in_environment = lb_credentials_take_from_environment(&destination->credentials);
 	char version[128];
 
-	LB_TRY(lb_error_prefix(lb_companion_check(&lb_upload_companion, version, sizeof(version)),
-			       "cannot upload"));
-	if (not_in_environment && !settings->credentials)
-		return lb_error_hint(LB_STEAL(not_in_environment),
-				     "--upload needs them there, or in the file that "
-				     "--upload-credentials names");
 	lb_put_host_address(&address, settings->url, host);
 	destination->address = strdup(lb_buffer_text(&address));
 	destination->region =
 		settings->region ? strdup(settings->region) : lb_endpoint_region(settings->url);
-	if (address.failed || !destination->address || !destination->region ||
-	    (settings->credentials &&
-	     !(destination->credentials_path = strdup(settings->credentials))))
+	if (address.failed || !destination->address || !destination->region)
 		return lb_error_no_memory();
-	return refresh_credentials(destination);
+
+	/* First, so that not even this run of the companion inherits a secret. */
+	LB_OWNED(lb_error) error = choose_credentials(destination, settings->credentials, host);
+
+	LB_TRY(lb_error_prefix(lb_companion_check(&lb_upload_companion, version, sizeof(version)),
+			       "cannot upload"));
+	return LB_STEAL(error);
 }
 
 void lb_destination_release(struct lb_destination *destination)
 {
 	lb_credentials_wipe(&destination->credentials);
+	explicit_bzero(&destination->identity, sizeof(destination->identity));
 	free(destination->address);
 	free(destination->region);
 	free(destination->credentials_path);
@@ -71,12 +94,16 @@ void lb_destination_release(struct lb_destination *destination)
 
 /* A failure shows as a companion that ends without a verdict. */
 static void send_credentials(struct lb_companion *companion,
-			     const struct lb_credentials *credentials)
+			     const struct lb_destination *destination)
 {
-	char packet[sizeof(credentials->values)], *end = packet;
+	const struct lb_identity *identity = &destination->identity;
+	const char *renewal[] = {destination->credentials.expiration, identity->url, identity->role,
+				 identity->session, identity->token};
+	char packet[LB_MAX_UPLOAD_PACKET];
+	char *end = lb_put_credentials(packet, &destination->credentials);
 
-	for (enum lb_credential which = 0; which < LB_CREDENTIAL_COUNT; which++)
-		end = stpcpy(end, credentials->values[which]) + 1;
+	for (size_t i = 0; *identity->url && i < LB_COUNT(renewal); i++)
+		end = stpcpy(end, renewal[i]) + 1;
 	if (!lb_companion_send(companion, packet, end - packet))
 		shutdown(companion->fd, SHUT_WR);
 	explicit_bzero(packet, end - packet);
@@ -98,7 +125,7 @@ static struct lb_error *launch(struct lb_attempt *attempt, const struct lb_desti
 		return lb_error_no_memory();
 	LB_TRY(lb_companion_start(&attempt->companion, &lb_upload_companion, fd,
 				  lb_buffer_text(&attempt->url), destination->region));
-	send_credentials(&attempt->companion, &destination->credentials);
+	send_credentials(&attempt->companion, destination);
 	return NULL;
 }
 
@@ -117,13 +144,25 @@ static bool fails(struct lb_attempt *attempt, enum lb_upload_verdict verdict,
 bool lb_attempt_begin(struct lb_attempt *attempt, struct lb_destination *destination,
 		      const char *queue)
 {
+	attempt->temporary_keys = *destination->identity.url ? &destination->credentials : NULL;
 	return !fails(attempt, LB_UPLOAD_REFUSED, refresh_credentials(destination)) &&
 	       !fails(attempt, LB_UPLOAD_OUTAGE, launch(attempt, destination, queue));
 }
 
+/* The rest of the answer is zeroes, so one without keys empties them. */
+static void keep_keys(struct lb_credentials *keys, const char *answer, size_t size)
+{
+	struct lb_cursor cursor = lb_cursor_over(answer, size);
+
+	lb_credentials_wipe(keys);
+	lb_cursor_string(&cursor);
+	lb_take_credentials(&cursor, keys);
+	lb_copy_text(keys->expiration, sizeof(keys->expiration), lb_cursor_string(&cursor));
+}
+
 void lb_attempt_end(struct lb_attempt *attempt)
 {
-	char answer[sizeof(attempt->reason)];
+	char answer[LB_MAX_UPLOAD_PACKET] = "";
 
 	lb_companion_receive(&attempt->companion, answer, sizeof(answer));
 
@@ -138,6 +177,9 @@ void lb_attempt_end(struct lb_attempt *attempt)
 	else
 		lb_copy_text(attempt->reason, sizeof(attempt->reason),
 			     *answer ? answer + 1 : "lookback-upload died");
+	if (attempt->temporary_keys && *answer)
+		keep_keys(attempt->temporary_keys, answer, sizeof(answer));
+	explicit_bzero(answer, sizeof(answer));
 }
 
 void lb_attempt_release(struct lb_attempt *attempt)

@@ -6,6 +6,7 @@
 #include "base/collections/buffer.h"
 #include "ship/companion.h"
 #include "ship/upload/credentials.h"
+#include "ship/upload/identity.h"
 #include "ship/upload/outbox.h"
 
 struct lb_upload_settings {
@@ -18,9 +19,10 @@ struct lb_upload_settings {
 struct lb_destination {
 	char *address; /* of this host's objects */
 	char *region;
-	char *credentials_path;
+	char *credentials_path;	      /* has the keys, or the identity's token; NULL for neither */
 	struct stat credentials_file; /* as it was when it was last read */
 	struct lb_credentials credentials;
+	struct lb_identity identity;
 };
 
 /* Finds out all that can be wrong short of asking the storage. Release it even after a failure. */
@@ -32,11 +34,12 @@ void lb_destination_release(struct lb_destination *destination);
 struct lb_attempt {
 	struct lb_outbox_entry entry;
 	struct lb_buffer url;
+	struct lb_credentials *temporary_keys; /* the destination's, if it has such */
 	struct lb_companion companion; /* its descriptor is readable once there is an outcome */
 
 	/* The outcome. */
 	enum lb_upload_verdict verdict;
-	char reason[512];
+	char reason[LB_MAX_UPLOAD_REASON];
 };
 
 /* Set `entry` first. False if the outcome is there already, or the entry turns out to be gone. */

@@ -8,7 +8,6 @@
 
 #define MAX_FILE_SIZE LB_MIB
 #define UTF8_MARK "\xef\xbb\xbf"
-#define BLANKS " \t\r\n"
 
 static const char *const names[LB_CREDENTIAL_COUNT] = {
 	[LB_KEY_ID] = "AWS_ACCESS_KEY_ID",
@@ -16,7 +15,7 @@ static const char *const names[LB_CREDENTIAL_COUNT] = {
 	[LB_SESSION_TOKEN] = "AWS_SESSION_TOKEN",
 };
 
-static char *trim(char *text, const char *unwanted)
+char *lb_trim(char *text, const char *unwanted)
 {
 	text += strspn(text, unwanted);
 	for (size_t length = strlen(text); length && strchr(unwanted, text[length - 1]);)
@@ -27,16 +26,14 @@ static char *trim(char *text, const char *unwanted)
 static struct lb_error *set(struct lb_credentials *credentials, enum lb_credential which,
 			    char *text)
 {
-	const char *value = trim(text, BLANKS "\"'");
+	const char *value = lb_trim(text, LB_BLANKS "\"'");
 
 	if (strlen(value) >= LB_MAX_CREDENTIAL)
 		return lb_error_usage("%s is longer than %d bytes", names[which],
 				      LB_MAX_CREDENTIAL - 1);
-	/* Two of them go into HTTP headers. */
-	for (const char *at = value; *at; at++)
-		if ((uint8_t)*at <= ' ' || (uint8_t)*at > '~')
-			return lb_error_usage("%s has a space or a character that no key has",
-					      names[which]);
+	if (!lb_may_be_credential(value))
+		return lb_error_usage("%s has a space or a character that no key has",
+				      names[which]);
 	lb_copy_text(credentials->values[which], LB_MAX_CREDENTIAL, value);
 	return NULL;
 }
@@ -47,6 +44,11 @@ static struct lb_error *check_complete(const struct lb_credentials *credentials)
 		if (!*credentials->values[which])
 			return lb_error_usage("%s is missing", names[which]);
 	return NULL;
+}
+
+bool lb_environment_has_credentials(void)
+{
+	return *(getenv(names[LB_KEY_ID]) ?: "") || *(getenv(names[LB_SECRET_KEY]) ?: "");
 }
 
 struct lb_error *lb_credentials_take_from_environment(struct lb_credentials *credentials)
@@ -73,7 +75,7 @@ struct lb_error *lb_credentials_take_from_environment(struct lb_credentials *cre
 static void cut_comment(char *line)
 {
 	for (char *at = line; (at = strpbrk(at, "#;")); at++)
-		if (at == line || strchr(BLANKS, at[-1])) {
+		if (at == line || strchr(LB_BLANKS, at[-1])) {
 			*at = '\0';
 			return;
 		}
@@ -82,7 +84,7 @@ static void cut_comment(char *line)
 static struct lb_error *parse_setting(char *line, struct lb_credentials *credentials)
 {
 	char *value = line + (lb_starts_with(line, "export ") ? strlen("export ") : 0);
-	const char *name = trim(strsep(&value, "=:"), BLANKS);
+	const char *name = lb_trim(strsep(&value, "=:"), LB_BLANKS);
 
 	for (enum lb_credential which = 0; value && which < LB_CREDENTIAL_COUNT; which++)
 		if (strcasecmp(name, names[which]) == 0)
@@ -94,13 +96,11 @@ static struct lb_error *parse(char *text, struct lb_credentials *credentials)
 {
 	bool in_default = true;
 
-	if (lb_starts_with(text, UTF8_MARK))
-		text += strlen(UTF8_MARK);
 	for (char *line; (line = strsep(&text, "\r\n"));) {
 		cut_comment(line);
-		line = trim(line, BLANKS);
+		line = lb_trim(line, LB_BLANKS);
 		if (*line == '[')
-			in_default = strcasecmp(trim(line, BLANKS "[]"), "default") == 0;
+			in_default = strcasecmp(lb_trim(line, LB_BLANKS "[]"), "default") == 0;
 		else if (in_default)
 			LB_TRY(parse_setting(line, credentials));
 	}
@@ -109,26 +109,37 @@ static struct lb_error *parse(char *text, struct lb_credentials *credentials)
 			     names[LB_KEY_ID], names[LB_SECRET_KEY]);
 }
 
-static void wipe_and_release(struct lb_buffer *buffer)
+void lb_secret_release(struct lb_buffer *contents)
 {
-	if (buffer->bytes)
-		explicit_bzero(buffer->bytes, buffer->capacity);
-	lb_buffer_release(buffer);
+	if (contents->bytes)
+		explicit_bzero(contents->bytes, contents->capacity);
+	lb_buffer_release(contents);
+}
+
+struct lb_error *lb_secret_read(const char *path, const char *what, struct lb_buffer *contents,
+				char **text)
+{
+	LB_AUTOCLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+
+	if (fd < 0 || !lb_read_to_end(fd, MAX_FILE_SIZE, contents))
+		return lb_error_os(errno, "cannot read the %s in %s", what, path);
+	lb_buffer_put(contents, "", 1);
+	if (contents->failed)
+		return lb_error_no_memory();
+	*text = (char *)contents->bytes;
+	if (lb_starts_with(*text, UTF8_MARK))
+		*text += strlen(UTF8_MARK);
+	return NULL;
 }
 
 struct lb_error *lb_credentials_read(const char *path, struct lb_credentials *credentials)
 {
-	LB_CLEANUP(wipe_and_release) struct lb_buffer contents = {0};
-	LB_AUTOCLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	LB_CLEANUP(lb_secret_release) struct lb_buffer contents = {0};
+	char *text;
 
 	lb_credentials_wipe(credentials);
-	if (fd < 0 || !lb_read_to_end(fd, MAX_FILE_SIZE, &contents))
-		return lb_error_os(errno, "cannot read the credentials in %s", path);
-	lb_buffer_put(&contents, "", 1);
-	if (contents.failed)
-		return lb_error_no_memory();
-	return lb_error_prefix(parse((char *)contents.bytes, credentials), "credentials in %s",
-			       path);
+	LB_TRY(lb_secret_read(path, "credentials", &contents, &text));
+	return lb_error_prefix(parse(text, credentials), "credentials in %s", path);
 }
 
 void lb_credentials_wipe(struct lb_credentials *credentials)

@@ -4,17 +4,10 @@
 #include "base/error.h"
 #include "ship/upload/verdict.h"
 
-enum lb_credential {
-	LB_KEY_ID,
-	LB_SECRET_KEY,
-	LB_SESSION_TOKEN, /* optional */
-	LB_CREDENTIAL_COUNT
-};
+#define LB_BLANKS " \t\r\n"
 
-struct lb_credentials {
-	char values[LB_CREDENTIAL_COUNT][LB_MAX_CREDENTIAL];
-};
-
+/* Whether it has a key's id or secret, good or bad. */
+bool lb_environment_has_credentials(void);
 /*
  * Moves them out of the environment, even if it fails, so that no child inherits them and /proc
  * shows them no more. Call it before there are threads.
@@ -23,3 +16,10 @@ struct lb_error *lb_credentials_take_from_environment(struct lb_credentials *cre
 /* NAME = VALUE lines with those same names, in any letter case: in [default], or in no section. */
 struct lb_error *lb_credentials_read(const char *path, struct lb_credentials *credentials);
 void lb_credentials_wipe(struct lb_credentials *credentials);
+
+/* `text` is in `contents`, past any byte order mark. An error calls the file's contents `what`. */
+struct lb_error *lb_secret_read(const char *path, const char *what, struct lb_buffer *contents,
+				char **text);
+void lb_secret_release(struct lb_buffer *contents);
+/* Cuts the `unwanted` characters off the end, and gives what follows those at the start. */
+char *lb_trim(char *text, const char *unwanted);
