@@ -8,7 +8,7 @@ from html.parser import HTMLParser
 
 import pytest
 
-from support import view_snapshots
+from support import view_incidents, view_snapshots
 from support.composer import Composer
 from support.tools import LOOKBACK, lookback, wait_until
 
@@ -85,6 +85,31 @@ def test_names_add_no_tags(tmp_path):
 def test_says_when_there_is_nothing(shop, tmp_path):
     for page in page_of(Composer().save(tmp_path / "empty.lbk")), page_of(shop, "--pid", "999"):
         assert "There are no events to show." in page.texts
+
+
+def test_a_filter_that_matches_nothing_is_named(shop):
+    assert any(text.startswith("--comm nope matches nothing") and "compactor" in text
+               for text in page_of(shop, "--comm", "nope").texts)
+    tenant = " ".join(page_of(shop, "--container", "nope").texts)
+    assert "--container nope matches nothing" in tenant and "sidecar" not in tenant
+    assert "sidecar" in " ".join(page_of(shop, "--container", "nope", "--unredacted").texts)
+
+
+def test_each_incident_has_its_time_its_chain_and_each_warning_once(tmp_path):
+    snapshot = view_incidents.incidents().save(tmp_path / "incidents.lbk")
+
+    def pane(zone):
+        html = lookback("view", snapshot, "-o", "-", env={**os.environ, "TZ": zone}).stdout
+        return html[html.index('id="incidents"'):html.index("</aside>")]
+
+    stall, bursts = (" ".join(Page(f"<p {part}").texts)
+                     for part in pane("UTC").split('class="incident"')[1:])
+    assert stall.startswith("2026-03-02 00:00:07.0 to 00:00:11.0") and "_job" not in stall
+    assert "web suffered db cause" in stall
+    assert bursts.startswith("2026-03-01 23:59:5") and "batch_job" in bursts
+    assert "cron_job" in bursts and bursts.count("Likeliest cause") == 1
+    assert bursts.count("ring overrun") == bursts.count("library 7 ") == 1
+    assert "2026-" not in pane("Asia/Kolkata")
 
 
 def test_a_failure_harms_no_file(shop, tmp_path):

@@ -39,7 +39,7 @@ function addDivider(name) {
   divider.onfocus = announce;
   divider.onkeydown = (event) => {
     const keys = isAcross ? ['ArrowLeft', 'Enter', 'ArrowRight'] : ['ArrowUp', 'Enter', 'ArrowDown'];
-    if (!keys.includes(event.key) || event.altKey || event.ctrlKey || event.metaKey) return;
+    if (!keys.includes(event.key)) return;
     event.preventDefault();
     move(event.key === 'Enter' ? NaN : present() + (keys.indexOf(event.key) - 1) * KEY_STEP);
     announce();

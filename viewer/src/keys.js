@@ -59,8 +59,10 @@ function isTheBrowsers(event) {
 /** A control keeps a key for itself with preventDefault(). @param {Store} store */
 export function addKeys(store) {
   const actions = bindings(store);
+  // No control even hears of a shortcut of the browser's.
+  addEventListener('keydown', (event) => isTheBrowsers(event) && event.stopPropagation(), true);
   addEventListener('keydown', (event) => {
-    if (event.defaultPrevented || isTheBrowsers(event) || document.querySelector('dialog[open]')) return;
+    if (event.defaultPrevented || document.querySelector('dialog[open]')) return;
     if (event.target === byId('search')) {
       if (event.key === 'Escape') store.set({ search: '' });
       if (event.key === 'Escape' || event.key === 'Enter') byId('search').blur();

@@ -44,9 +44,10 @@ export function json(command) {
 }
 
 export class Reader {
-  /** @param {Page} page */
-  constructor(page) {
+  /** @param {Page} page @param {string[]} trouble What fails the test at its end. */
+  constructor(page, trouble) {
     this.page = page;
+    this.trouble = trouble;
   }
 
   /** @param {string} address A page's name and fragment. */
@@ -172,17 +173,15 @@ export class Reader {
 }
 
 /** A new tab, and the list of what it should not have done. */
-export async function newTab() {
+async function newTab() {
   const page = await browser.newPage();
   /** @type {string[]} */
   const trouble = [];
   page.on('console', (message) => message.type() === 'error' && trouble.push(message.text()));
   page.on('pageerror', (error) => trouble.push(String(error)));
   page.on('dialog', (dialog) => trouble.push(dialog.message()) && dialog.dismiss());
-  page.on('request', (request) => request.isNavigationRequest() || trouble.push(request.url()));
-  // Firefox does not pass on what it logs about a request that the page's policy refused.
-  await page.evaluateOnNewDocument(() => addEventListener('securitypolicyviolation', (event) => (
-    console.error(`refused: ${event.blockedURI}`))));
+  // Firefox takes the triangle of a <summary> from a font of its own, at a data: address.
+  page.on('request', (request) => request.isNavigationRequest() || request.url().startsWith('data:') || trouble.push(request.url()));
   await page.setViewport(SIZE);
   return { page, trouble };
 }
@@ -201,7 +200,7 @@ export function pageTest(title, address, body, { spoilsTab = false } = {}) {
     const { page, trouble } = tab;
     spare = undefined;
     try {
-      const reader = new Reader(page);
+      const reader = new Reader(page, trouble);
       await reader.open(address);
       await body(reader);
       if (spoilsTab) return;

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { json, pageTest, shell } from '../fixture.js';
+import { FINDINGS } from '../incidents.js';
 
 pageTest('opens on the findings, with their window chosen', 'shop.html', async (reader) => {
   const { window, findings } = JSON.parse(shell('lookback explain shop.lbk --format json'));
@@ -11,4 +12,24 @@ pageTest('opens on the findings, with their window chosen', 'shop.html', async (
   await reader.click('Show me');
   assert.equal(await reader.text('#who'), 'batch');
   assert.deepEqual((await reader.table()).map((row) => row[0]), ['compact_logs', 'main']);
+});
+
+pageTest('a link to a finding shows what a click does, and its chain leads to each container', 'incidents.html#finding=3', async (reader) => {
+  const linked = await reader.text('#details');
+  assert.equal(await reader.text('#who'), FINDINGS[2].container);
+  assert.match(await reader.text('#when'), /^05:29:5[67]\.\d+ to 05:29:5[89]/);
+  assert.equal(await reader.text('.finding[aria-current=true] .summary'), FINDINGS[2].summary);
+  assert.ok(await reader.isShown('.finding[aria-current=true] .detail'));
+  await reader.press('1', 'f', ']', ']');
+  assert.deepEqual(await reader.address(), { finding: '3' });
+  assert.equal(await reader.text('#details'), linked);
+
+  await reader.clickOn('.chain li:first-child a');
+  assert.equal(await reader.text('#who'), 'web');
+  assert.match(await reader.text('#when'), /^05:30:07\.000 to 05:30:11/);
+  assert.match(await reader.text('#table tbody tr'), /query|recv/);
+  await reader.clickOn('.chain li:last-child a');
+  assert.deepEqual([await reader.text('#who'), await reader.address()], ['db', { finding: '1' }]);
+  await reader.go(-1);
+  assert.equal(await reader.text('#who'), 'web');
 });
