@@ -3,6 +3,7 @@ sources = files(
   'diff.c', 'event_json.c', 'explanation.c', 'info.c', 'info_json.c', 'json.c',
   'output_stream.c', 'sparkline.c', 'table.c', 'terminal.c',
   'export/export.c', 'export/perf.c', 'export/perf_file.c', 'export/perf_layout.c',
+  'export/otlp/dictionary.c', 'export/otlp/otlp.c', 'export/otlp/resource.c',
   'export/pprof.c', 'export/speedscope.c', 'export/trace.c',
   'html/censuses.c', 'html/columns.c', 'html/data.c', 'html/findings.c', 'html/html.c',
   'html/nodes.c', 'html/parts.c', 'html/tables.c', 'html/text.c',

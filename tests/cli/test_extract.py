@@ -102,7 +102,7 @@ def test_nothing_planted_reaches_the_tenant(host):
 
 OUTPUTS = {"view": ["view"], "trace": ["export", "-f", "trace"], **{
     name: ["export", "-f", name, "--stream", "cpu,wait,fault,event"]
-    for name in ("pprof", "perf", "speedscope")}}
+    for name in ("pprof", "perf", "speedscope", "otlp")}}
 
 
 def output_of(kind, directory, *arguments, **options):

@@ -9,7 +9,8 @@ from support.everything import everything, words_of
 from support.tools import LOOKBACK, ROOT, events, is_sanitized, lookback, need, needs_root, program
 
 WRITERS = ["extract FILE -o OUT", "view FILE -o OUT", "recover --dir . -o OUT",
-           *(f"export FILE -f {name} -o OUT" for name in ("pprof", "perf", "trace", "speedscope"))]
+           *(f"export FILE -f {name} -o OUT"
+             for name in ("pprof", "perf", "trace", "speedscope", "otlp"))]
 
 
 @pytest.fixture(scope="module")

@@ -42,6 +42,7 @@ static const struct {
 	{"export @ -f perf -o -", OUTPUT_BINARY},
 	{"export @ -f trace -o -", OUTPUT_JSON},
 	{"export @ -f speedscope -o -", OUTPUT_JSON},
+	{"export @ -f otlp --stream cpu,wait,event -o -", OUTPUT_BINARY},
 	{"extract @ --since -5s -o -", OUTPUT_SNAPSHOT},
 	{"extract @ --container web -o -", OUTPUT_SNAPSHOT},
 };

@@ -21,6 +21,7 @@ READINGS = [
     "explain FILE", "explain FILE -f json",
     *(f"diff FILE --before ..+4s --after +4s..+5s -f {name}" for name in ("table", "json", "csv")),
     *(f"export FILE -f {name} -o OUT" for name in ("pprof", "perf", "trace", "speedscope")),
+    "export FILE --stream cpu,wait,event -f otlp -o OUT",
     "extract FILE -o OUT", "extract FILE --container *shop* -o OUT", "view FILE -o OUT",
     "view FILE --container *shop* -o OUT",
     "export FILE FILE --container *shop* -f trace -o OUT",

@@ -14,10 +14,11 @@ struct lb_export {
 	uint64_t events; /* how many were written, without gaps */
 };
 
-/* These three take only streams with stacks. */
+/* These four take only streams with stacks. */
 struct lb_error *lb_export_pprof(struct lb_export *export);
 struct lb_error *lb_export_perf(struct lb_export *export); /* refuses several boots */
 struct lb_error *lb_export_speedscope(struct lb_export *export);
+struct lb_error *lb_export_otlp(struct lb_export *export);
 struct lb_error *lb_export_trace(struct lb_export *export);
 
 /* Adds a list of keys, none of which may be of a frame. */

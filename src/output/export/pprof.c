@@ -7,6 +7,7 @@
 #include "model/resolution.h"
 #include "model/weight.h"
 #include "output/export/export.h"
+#include "output/export/protobuf.h"
 
 enum {
 	PROFILE_SAMPLE_TYPE = 1,
@@ -56,7 +57,6 @@ enum {
 	FUNCTION_FILE = 4
 };
 
-#define WIRE_BYTES 2
 #define BATCH_SIZE (64 * LB_KIB)
 /* pprof adds up samples that are alike, so past this many they need not be held for more files. */
 #define MOST_HELD_SAMPLES 200000
@@ -91,29 +91,14 @@ struct pprof {
 	bool failed;
 };
 
-static void put_number(struct lb_buffer *to, unsigned field, uint64_t value)
-{
-	lb_buffer_put_varint(to, field << 3);
-	lb_buffer_put_varint(to, value);
-}
-
-/* Moves `from` into a field of `to`. */
-static void nest(struct lb_buffer *to, unsigned field, struct lb_buffer *from)
-{
-	lb_buffer_put_varint(to, field << 3 | WIRE_BYTES);
-	lb_buffer_put_varint(to, from->size);
-	lb_buffer_put(to, lb_buffer_text(from), from->size);
-	to->failed |= from->failed;
-	from->size = 0;
-}
-
 /* Made printable: protobuf wants UTF-8, and pprof prints names as they are. */
 static void put_text(struct pprof *pprof, struct lb_buffer *to, unsigned field, const char *text)
 {
 	pprof->text.size = 0;
 	lb_put_printable(&pprof->text, text);
-	put_number(to, field,
-		   lb_strings_add(&pprof->strings, lb_buffer_text(&pprof->text), pprof->text.size));
+	lb_proto_put_number(
+		to, field,
+		lb_strings_add(&pprof->strings, lb_buffer_text(&pprof->text), pprof->text.size));
 }
 
 static const char *text_of(const struct pprof *pprof, lb_id string)
@@ -143,13 +128,13 @@ static void write_mapping(struct pprof *pprof, lb_id id)
 	const struct lb_module *module = lb_get_module(pprof->catalog, id);
 	struct lb_buffer *message = &pprof->message;
 
-	put_number(message, MAPPING_ID, lb_map_get(&pprof->modules, id));
-	put_number(message, MAPPING_LIMIT, INT64_MAX);
+	lb_proto_put_number(message, MAPPING_ID, lb_map_get(&pprof->modules, id));
+	lb_proto_put_number(message, MAPPING_LIMIT, INT64_MAX);
 	put_text(pprof, message, MAPPING_FILE, id ? text_of(pprof, module->path) : "[unknown]");
 	put_text(pprof, message, MAPPING_BUILD_ID, text_of(pprof, module->build_id));
 	/* Or pprof would name the frames anew, from whatever is at that path now. */
-	put_number(message, MAPPING_HAS_FUNCTIONS, true);
-	nest(&pprof->out, PROFILE_MAPPING, message);
+	lb_proto_put_number(message, MAPPING_HAS_FUNCTIONS, true);
+	lb_proto_nest(&pprof->out, PROFILE_MAPPING, message);
 }
 
 static void write_location(struct pprof *pprof, lb_id id)
@@ -161,18 +146,18 @@ static void write_location(struct pprof *pprof, lb_id id)
 	if (is_new(pprof, &pprof->modules, frame->module))
 		write_mapping(pprof, frame->module);
 	if (is_new(pprof, &pprof->functions, function)) {
-		put_number(message, FUNCTION_ID, pprof->functions.count);
+		lb_proto_put_number(message, FUNCTION_ID, pprof->functions.count);
 		put_text(pprof, message, FUNCTION_NAME, text_of(pprof, frame->function));
 		put_text(pprof, message, FUNCTION_FILE, text_of(pprof, frame->source_file));
-		nest(&pprof->out, PROFILE_FUNCTION, message);
+		lb_proto_nest(&pprof->out, PROFILE_FUNCTION, message);
 	}
-	put_number(message, LOCATION_ID, ++pprof->location_count);
-	put_number(message, LOCATION_MAPPING, lb_map_get(&pprof->modules, frame->module));
-	put_number(message, LOCATION_ADDRESS, frame->offset);
-	put_number(&pprof->part, LINE_FUNCTION, lb_map_get(&pprof->functions, function));
-	put_number(&pprof->part, LINE_NUMBER, frame->line);
-	nest(message, LOCATION_LINE, &pprof->part);
-	nest(&pprof->out, PROFILE_LOCATION, message);
+	lb_proto_put_number(message, LOCATION_ID, ++pprof->location_count);
+	lb_proto_put_number(message, LOCATION_MAPPING, lb_map_get(&pprof->modules, frame->module));
+	lb_proto_put_number(message, LOCATION_ADDRESS, frame->offset);
+	lb_proto_put_number(&pprof->part, LINE_FUNCTION, lb_map_get(&pprof->functions, function));
+	lb_proto_put_number(&pprof->part, LINE_NUMBER, frame->line);
+	lb_proto_nest(message, LOCATION_LINE, &pprof->part);
+	lb_proto_nest(&pprof->out, PROFILE_LOCATION, message);
 }
 
 static lb_id location_of(struct pprof *pprof, lb_id frame)
@@ -195,7 +180,7 @@ static void put_label(struct pprof *pprof, const char *key, const char *text)
 		return;
 	put_text(pprof, &pprof->part, LABEL_KEY, key);
 	put_text(pprof, &pprof->part, LABEL_TEXT, text);
-	nest(&pprof->message, SAMPLE_LABEL, &pprof->part);
+	lb_proto_nest(&pprof->message, SAMPLE_LABEL, &pprof->part);
 }
 
 static void put_id_label(struct pprof *pprof, const char *key, int32_t id)
@@ -203,8 +188,8 @@ static void put_id_label(struct pprof *pprof, const char *key, int32_t id)
 	if (id <= 0)
 		return;
 	put_text(pprof, &pprof->part, LABEL_KEY, key);
-	put_number(&pprof->part, LABEL_NUMBER, id);
-	nest(&pprof->message, SAMPLE_LABEL, &pprof->part);
+	lb_proto_put_number(&pprof->part, LABEL_NUMBER, id);
+	lb_proto_nest(&pprof->message, SAMPLE_LABEL, &pprof->part);
 }
 
 static void encode_task_labels(struct pprof *pprof, lb_id id)
@@ -264,14 +249,14 @@ static void write_sample(struct pprof *pprof, const struct sample_key *key, stru
 		frames[i] = location_of(pprof, frames[i]);
 	for (size_t i = 0; i < count; i++)
 		lb_buffer_put_varint(&pprof->part, frames[i]);
-	nest(&pprof->message, SAMPLE_LOCATIONS, &pprof->part);
+	lb_proto_nest(&pprof->message, SAMPLE_LOCATIONS, &pprof->part);
 	lb_buffer_put_varint(&pprof->part, amount.events);
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
 		if (pprof->export->streams & LB_STREAM_BIT(stream))
 			lb_buffer_put_varint(
 				&pprof->part,
 				stream == key->stream ? LB_MIN(amount.weight, INT64_MAX) : 0);
-	nest(&pprof->message, SAMPLE_VALUES, &pprof->part);
+	lb_proto_nest(&pprof->message, SAMPLE_VALUES, &pprof->part);
 	if (!pprof->export->by)
 		put_task_labels(pprof, key->task);
 	put_label(pprof, "span", text_of(pprof, key->span));
@@ -280,14 +265,14 @@ static void write_sample(struct pprof *pprof, const struct sample_key *key, stru
 	for (size_t i = 0; i < pprof->grouping.key_count; i++)
 		put_label(pprof, pprof->grouping.keys[i].name, label_of(pprof, key->group, i));
 	put_label(pprof, "event", text_of(pprof, key->name));
-	nest(&pprof->out, PROFILE_SAMPLE, &pprof->message);
+	lb_proto_nest(&pprof->out, PROFILE_SAMPLE, &pprof->message);
 }
 
 static void write_type(struct pprof *pprof, const char *name, const char *unit)
 {
 	put_text(pprof, &pprof->message, TYPE_NAME, name);
 	put_text(pprof, &pprof->message, TYPE_UNIT, unit);
-	nest(&pprof->out, PROFILE_SAMPLE_TYPE, &pprof->message);
+	lb_proto_nest(&pprof->out, PROFILE_SAMPLE_TYPE, &pprof->message);
 }
 
 static void write_description(struct pprof *pprof)
@@ -304,8 +289,8 @@ static void write_description(struct pprof *pprof)
 	put_text(pprof, &pprof->out, PROFILE_DEFAULT_TYPE,
 		 lb_stream_schemas[__builtin_ctz(export->streams)].name);
 	if (lb_meta_wall_time(lb_input_meta(export->input), range.since, &wall))
-		put_number(&pprof->out, PROFILE_TIME, wall);
-	put_number(&pprof->out, PROFILE_DURATION, range.until - range.since);
+		lb_proto_put_number(&pprof->out, PROFILE_TIME, wall);
+	lb_proto_put_number(&pprof->out, PROFILE_DURATION, range.until - range.since);
 }
 
 static struct sample_key key_of(struct pprof *pprof, const struct lb_event *event)
@@ -431,10 +416,7 @@ struct lb_error *lb_export_pprof(struct lb_export *export)
 	write_samples(&pprof);
 	LB_TRY(pprof.grouping.catalog ? lb_grouping_check(&pprof.grouping) : NULL);
 	for (lb_id id = 0; id < lb_strings_count(&pprof.strings); id++) {
-		const char *text = lb_strings_get(&pprof.strings, id);
-
-		lb_buffer_put(&pprof.part, text, strlen(text));
-		nest(&pprof.out, PROFILE_STRING, &pprof.part);
+		lb_proto_put_text(&pprof.out, PROFILE_STRING, lb_strings_get(&pprof.strings, id));
 		write_out(&pprof, BATCH_SIZE);
 	}
 	write_out(&pprof, 1);

@@ -5,7 +5,7 @@
 #include "programs/lookback/message.h"
 #include "programs/lookback/reading.h"
 
-static const char *const format_names[] = {"pprof", "perf", "trace", "speedscope", NULL};
+static const char *const format_names[] = {"pprof", "perf", "trace", "speedscope", "otlp", NULL};
 
 static const struct format {
 	struct lb_error *(*write)(struct lb_export *export);
@@ -20,6 +20,7 @@ static const struct format {
 	{lb_export_perf, "perf report -i", .needs_stacks = true, .is_binary = true},
 	{lb_export_trace, "Perfetto"},
 	{lb_export_speedscope, "speedscope", .needs_stacks = true, .takes_keys = true},
+	{lb_export_otlp, "an OTLP receiver", .needs_stacks = true, .is_binary = true},
 };
 
 struct arguments {
@@ -42,7 +43,7 @@ static struct lb_error *parse_format(const char *text, void *field)
 
 static const struct lb_option options[] = {
 	{"format", 'f', "NAME", parse_format, offsetof(struct arguments, format),
-	 "pprof, perf, trace or speedscope"},
+	 "pprof, perf, trace, speedscope or otlp"},
 	{"by", 0, "KEY,...", lb_option_keys, offsetof(struct arguments, by),
 	 "for pprof and speedscope: sum by host, image, pod, container or another key of report"},
 	{"output", 'o', "OUT", lb_option_text, offsetof(struct arguments, output),
@@ -60,7 +61,7 @@ static struct lb_error *check(const struct arguments *arguments)
 
 	if (!format)
 		return lb_error_hint(lb_error_usage("--format is missing"),
-				     "choose pprof, perf, trace or speedscope");
+				     "choose pprof, perf, trace, speedscope or otlp");
 	if (!output)
 		return lb_error_usage("-o OUT is missing");
 	if (format->needs_stacks && arguments->filter.streams & ~with_stacks)
@@ -70,7 +71,7 @@ static struct lb_error *check(const struct arguments *arguments)
 				     "--format trace holds every stream");
 	if (arguments->by.size && !format->takes_keys)
 		return lb_error_hint(
-			lb_error_usage("%s holds each event by itself, so --by does not apply",
+			lb_error_usage("%s has a layout of its own, so --by does not apply",
 				       format_names[format - formats]),
 			"pprof and speedscope can sum by keys");
 	if (strcmp(output, "-") == 0 && format->is_binary && isatty(STDOUT_FILENO))
@@ -147,8 +148,8 @@ static struct lb_stream_names name_streams(void)
 
 const struct lb_command lb_export_command = {
 	.name = "export",
-	.summary = "write a recording for pprof, perf, Perfetto or speedscope",
-	.synopsis = "[FILE...] [FILTER...] --format pprof|perf|trace|speedscope -o OUT",
+	.summary = "write a recording for pprof, perf, Perfetto, speedscope or OpenTelemetry",
+	.synopsis = "[FILE...] [FILTER...] --format pprof|perf|trace|speedscope|otlp -o OUT",
 	.description =
 		"Writes the selected events in another tool's format: the cpu stream unless\n"
 		"--stream chooses others, and for a trace every stream. With --container it\n"

@@ -1,0 +1,40 @@
+"""OTLP profiles, as the official decoder reads them."""
+import atexit
+import collections
+import functools
+import json
+import subprocess
+from pathlib import Path
+
+from support.tools import need_conda
+
+
+@functools.cache
+def _decoder():
+    python = need_conda("python", "python", "opentelemetry-proto")
+    process = subprocess.Popen([python, "-I", Path(__file__).with_name("otlp_decoder.py")],
+                               stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    atexit.register(process.communicate)
+    return process
+
+
+def decode(request):
+    """Its profiles. It fails unless the request keeps all the protocol's rules."""
+    print(request.hex(), file=_decoder().stdin, flush=True)
+    profiles = json.loads(_decoder().stdout.readline())
+    assert isinstance(profiles, list), profiles
+    return profiles
+
+
+def samples(profiles, kind=None):
+    return [sample for profile in profiles if kind in (None, profile["type"])
+            for sample in profile["samples"]]
+
+
+def nanoseconds(profiles, kind):
+    """By service."""
+    sums = collections.Counter()
+    for profile in profiles:
+        sums[profile["resource"]["service.name"]] += (profile["period"] or 1) * sum(
+            sample["value"] for sample in samples([profile], kind))
+    return +sums
