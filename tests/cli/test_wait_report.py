@@ -104,12 +104,27 @@ def test_a_wait_from_before_the_recording_counts_only_its_recorded_time(tmp_path
 
     waits = Waits()
     waits.wait("commit", "pthread_mutex_lock", -50 * SECOND, 54 * SECOND)
-    assert "began before this period" in waits.report(tmp_path)
+    assert "began before this period (54 s in all)" in waits.report(tmp_path)
     row, = json.loads(output("report", "-f", "json"))
     assert (row["longest"], row["total"]) == (54 * SECOND, 4 * SECOND)
     assert output("report", "-f", "folded").split()[-1] == "4000000"
     assert [profile["weights"] for profile in exported("speedscope")["profiles"]] == [[4 * SECOND]]
     assert [each["dur"] for each in exported("trace")["traceEvents"] if "dur" in each] == [4e6]
+
+
+def test_the_longest_is_the_longest_within_the_selected_time(tmp_path):
+    waits = Waits()
+    waits.wait("commit", "pthread_mutex_lock", 0, 5100 * MS)
+    waits.wait("commit", "pthread_mutex_lock", 5200 * MS, 200 * MS)
+    waits.wait("flush", "pthread_mutex_lock", 5600 * MS, 3 * SECOND)
+    period = "--since", "+5s", "--until", "+6s"
+    first, second = [" ".join(line.split())
+                     for line in waits.report(tmp_path, *period).splitlines()[3:]]
+    assert first.startswith("400 ms") and first.endswith("outlasted this period (3 s in all)")
+    assert second.startswith("200 ms") and "period" not in second
+    assert [(row["longest_within"], row["longest"])
+            for row in json.loads(waits.report(tmp_path, *period, "-f", "json"))] == [
+        (400 * MS, 3 * SECOND), (200 * MS, 5100 * MS)]
 
 
 def test_a_sample_counts_for_all_that_it_stands_for_and_by_its_selected_part(tmp_path):

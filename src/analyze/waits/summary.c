@@ -129,16 +129,19 @@ static struct lb_error *add_wait(struct lb_sink *sink, const struct lb_event *wa
 	row->count += lb_event_count(wait);
 	row->ongoing += wait->at[LB_COL_ONGOING] != 0;
 	row->total += time;
-	if (wait->at[LB_COL_DURATION] >= row->longest) {
-		row->longest = wait->at[LB_COL_DURATION];
-		row->longest_time = wait->at[LB_COL_TIME];
+	if (lb_range_length(whole) >= lb_range_length(row->longest_whole)) {
+		row->longest_whole = whole;
+		row->typical = verdict.typical;
+	}
+	if (part >= row->longest) {
+		row->longest = part;
+		row->longest_range = whole;
 		row->longest_is_earlier =
 			part < lb_range_length(whole) &&
 			!lb_input_time_within(loader->input,
 					      (struct lb_range){whole.since, whole.since + 1});
 		row->longest_task = wait->at[LB_COL_TASK];
 		row->longest_holder = wait->at[LB_COL_HOLDER];
-		row->typical = verdict.typical;
 	}
 	return add_cause(loader, id, wait, time);
 }
@@ -171,7 +174,8 @@ static int by_interest(const void *left, const void *right)
 		return a->place.usual ? 1 : -1;
 	if (!a->place.usual && a->longest != b->longest)
 		return LB_COMPARE(b->longest, a->longest);
-	return LB_COMPARE(b->total, a->total) ?: LB_COMPARE(a->longest_time, b->longest_time);
+	return LB_COMPARE(b->total, a->total)
+		       ?: LB_COMPARE(a->longest_range.since, b->longest_range.since);
 }
 
 void lb_wait_summary_finish(struct lb_wait_summary *summary)

@@ -25,18 +25,19 @@ struct lb_wait_row {
 	struct lb_wait_target target; /* what all its waits share */
 	uint64_t count;
 	uint64_t ongoing;
-	uint64_t total;		  /* only what lies within the selected time */
-	uint64_t longest;	  /* whole */
-	uint64_t longest_time;	  /* when that one began */
-	bool longest_is_earlier;  /* it began before the selected, recorded time */
-	lb_id longest_task;	  /* and whose it was */
-	lb_id longest_holder;	  /* of its lock */
-	uint64_t typical;	  /* for that one's stack; 0 where nothing is */
-	enum lb_wait_cause cause; /* the one behind most of `total` */
-	lb_id other;		  /* a thread of that process, where the cause is a task */
-	lb_id other_function;	  /* from which it ended the longest of those that have its stack */
-	bool runnable;		  /* the cause kept it from a CPU, rather than woke it */
-	uint64_t caused;	  /* how much of `total` */
+	uint64_t total;		       /* only what lies within the selected time */
+	uint64_t longest;	       /* likewise */
+	struct lb_range longest_range; /* all of that one */
+	bool longest_is_earlier;       /* it began before the selected, recorded time */
+	lb_id longest_task;	       /* and whose it was */
+	lb_id longest_holder;	       /* of its lock */
+	struct lb_range longest_whole; /* the longest, wherever most of it lies */
+	uint64_t typical;	       /* for that one's stack; 0 where nothing is */
+	enum lb_wait_cause cause;      /* the one behind most of `total` */
+	lb_id other;		       /* a thread of that process, where the cause is a task */
+	lb_id other_function; /* from which it ended the longest of those that have its stack */
+	bool runnable;	      /* the cause kept it from a CPU, rather than woke it */
+	uint64_t caused;      /* how much of `total` */
 };
 
 struct lb_wait_cause_sum {

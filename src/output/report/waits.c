@@ -52,6 +52,21 @@ static void put_activity(struct lb_buffer *out, const struct lb_catalog *catalog
 		lb_buffer_printf(out, "; ");
 }
 
+/* LONGEST has only what lies in the heading's time. */
+static void put_rest(struct lb_buffer *why, const struct lb_wait_row *row)
+{
+	struct lb_short_text whole = lb_format_duration(lb_range_length(row->longest_range));
+	bool is_cut = strcmp(whole.text, lb_format_duration(row->longest).text) != 0;
+
+	if (!is_cut && !row->longest_is_earlier)
+		return;
+	lb_buffer_printf(why, "%s%s%s this period", why->size ? "; " : "",
+			 row->count > 1 ? "the longest " : "",
+			 row->longest_is_earlier ? "began before" : "outlasted");
+	if (is_cut)
+		lb_buffer_printf(why, " (%s in all)", whole.text);
+}
+
 static void add_why(struct lb_sheet *sheet, const struct lb_catalog *catalog,
 		    const struct lb_wait_row *row)
 {
@@ -79,10 +94,7 @@ static void add_why(struct lb_sheet *sheet, const struct lb_catalog *catalog,
 	if (row->ongoing)
 		lb_buffer_printf(&why, "%s%s ongoing", why.size ? "; " : "",
 				 lb_format_count(row->ongoing).text);
-	/* Or it would seem longer than the time that the heading gives. */
-	if (row->longest_is_earlier)
-		lb_buffer_printf(&why, "%s%sbegan before this period", why.size ? "; " : "",
-				 row->count > 1 ? "the longest " : "");
+	put_rest(&why, row);
 	lb_sheet_text(sheet, why.size ? lb_buffer_text(&why) : NULL);
 }
 
@@ -130,7 +142,8 @@ static void add_columns(struct lb_sheet *sheet, const struct waits *waits, bool 
 	const struct lb_grouping *grouping = &waits->grouping;
 	struct lb_wait_target any = any_target(waits, usual);
 
-	lb_sheet_column(sheet, "longest", "longest", LB_SHOW_DURATION);
+	lb_sheet_column(sheet, NULL, "longest", LB_SHOW_DURATION);
+	lb_sheet_column(sheet, "longest", NULL, LB_SHOW_DURATION);
 	lb_sheet_column(sheet, "longest_time", NULL, LB_SHOW_NUMBER);
 	lb_sheet_column(sheet, NULL, usual ? NULL : "began", LB_SHOW_TEXT);
 	lb_sheet_column(sheet, "typical", usual ? "typical" : NULL, LB_SHOW_DURATION);
@@ -156,6 +169,7 @@ static void add_columns(struct lb_sheet *sheet, const struct waits *waits, bool 
 	lb_sheet_column(sheet, unless_key(grouping, "target"), NULL, LB_SHOW_TEXT);
 	lb_sheet_column(sheet, unless_key(grouping, "peer"), NULL, LB_SHOW_TEXT);
 	lb_sheet_column(sheet, unless_key(grouping, "connection"), NULL, LB_SHOW_TEXT);
+	lb_sheet_column(sheet, "longest_within", NULL, LB_SHOW_DURATION);
 }
 
 static void add_row(struct lb_sheet *sheet, struct waits *waits, const struct lb_wait_row *row)
@@ -165,8 +179,9 @@ static void add_row(struct lb_sheet *sheet, struct waits *waits, const struct lb
 	const struct lb_task *other = lb_get_task(catalog, row->other);
 
 	lb_sheet_unsigned(sheet, row->longest);
-	lb_sheet_unsigned(sheet, row->longest_time);
-	lb_sheet_moment(sheet, waits->input, row->longest_time);
+	lb_sheet_unsigned(sheet, lb_range_length(row->longest_whole));
+	lb_sheet_unsigned(sheet, row->longest_whole.since);
+	lb_sheet_moment(sheet, waits->input, row->longest_range.since);
 	lb_sheet_optional(sheet, row->typical, row->typical);
 	lb_sheet_unsigned(sheet, row->count);
 	lb_sheet_unsigned(sheet, row->total);
@@ -194,6 +209,7 @@ static void add_row(struct lb_sheet *sheet, struct waits *waits, const struct lb
 	lb_sheet_string(sheet, catalog, row->target.target);
 	lb_sheet_string(sheet, catalog, lb_get_container(catalog, row->target.peer)->name);
 	lb_sheet_text(sheet, lb_choice_name(LB_COL_CONNECTION, row->target.connection));
+	lb_sheet_unsigned(sheet, row->longest);
 }
 
 static struct lb_error *write_for_programs(const struct lb_report *report, struct waits *waits)
