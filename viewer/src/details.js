@@ -1,5 +1,6 @@
 // The lower half of the page: what lies in the chosen time.
 
+import { WaitCard } from './table/card.js';
 import { addChoices, byId, setText } from './dom.js';
 import { Flame } from './graph/flame.js';
 import { counted, period } from './format.js';
@@ -12,6 +13,7 @@ import { STREAMS, streamsOf } from './streams.js';
 import { TableView } from './table/table.js';
 
 /** @import { Selection } from './selection.js' */
+/** @import { Sheet } from './table/sheets.js' */
 /** @import { Store } from './state.js' */
 
 export class Details {
@@ -21,12 +23,13 @@ export class Details {
     this.profiler = new Profiler(store.recording);
     this.flame = new Flame(store);
     this.table = new TableView(store);
+    this.card = new WaitCard(store);
     this.search = /** @type {HTMLInputElement} */ (byId('search'));
     this.usual = /** @type {HTMLInputElement} */ (byId('usual'));
     this.markStream = addChoices('streams',
       streamsOf(store.recording).map((name) => [name, STREAMS[name].label]),
-      (stream) => store.set({ stream, zoom: [], sort: '' }));
-    this.search.oninput = () => store.set({ search: this.search.value }, false);
+      (stream) => store.set({ stream, zoom: [], sort: '', wait: '' }));
+    this.search.oninput = () => store.set({ search: this.search.value, wait: '' });
     this.usual.onchange = () => store.set({ usual: this.usual.checked ? 'yes' : '' });
     byId('all-time').onclick = () => store.set({ time: null, finding: '' });
     byId('everyone').onclick = () => store.choose('');
@@ -56,6 +59,19 @@ export class Details {
     setText('loss', `Some of this was not recorded: ${counted(gaps.length, 'gap')} (${[...reasons].join('; ')}).`);
   }
 
+  /** An opened wait takes the table's place, and the focus with it. @param {Sheet} sheet @param {Selection} selection */
+  drawTable(sheet, selection) {
+    const { card, table } = this;
+    const wait = card.find(selection);
+    const swaps = card.element.hidden !== wait < 0;
+    const takesFocus = swaps && byId('table-pane').contains(document.activeElement);
+    card.element.hidden = wait < 0;
+    table.scroller.hidden = wait >= 0;
+    if (wait < 0) table.draw(sheet);
+    else card.draw(selection, wait);
+    if (takesFocus) (wait < 0 ? table : card).takeFocus();
+  }
+
   /** @param {Selection} selection */
   draw(selection) {
     const { recording, state } = this.store;
@@ -68,6 +84,6 @@ export class Details {
     this.drawLoss(selection);
     setText('summary', sheet.summary);
     if (STREAMS[state.stream].cost) this.flame.draw(compare());
-    this.table.draw(sheet);
+    this.drawTable(sheet, selection);
   }
 }

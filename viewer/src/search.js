@@ -1,6 +1,6 @@
 // What the search box matches, in the table and in the graph.
 
-/** @import { Sheet } from './table/sheets.js' */
+/** @import { List } from './table/sheets.js' */
 
 /** Text that is copied from the page has spaces around it, and line breaks within. @param {string} search */
 export function wordsOf(search) {
@@ -16,7 +16,7 @@ export function matcher(search) {
   };
 }
 
-/** By their names and what stands beside those. @param {Sheet} sheet @param {string} search */
+/** By their names and what stands beside those. @param {List} sheet @param {string} search */
 export function matchingRows(sheet, search) {
   const matches = matcher(search);
   return wordsOf(search).length ? sheet.rows.filter((row) => matches(`${sheet.name(row)} ${sheet.aside(row)}`)) : sheet.rows;

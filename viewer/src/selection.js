@@ -101,7 +101,7 @@ export function commandFor(recording, state) {
   const row = recording.rows.find(({ name }) => name === state.container);
   const range = state.time ?? (recording.cut ? recording.range : null);
   const { table, cost } = STREAMS[state.stream];
-  const keys = { pages: 'page_size', wait: 'state,function' }[state.stream] ?? (cost && 'function');
+  const keys = { pages: 'page_size', wait: 'state,container,function', process: 'container,kind,name,status,signal' }[state.stream] ?? (cost && 'function');
   return [
     recording.command,
     table === 'cpu' ? '' : ` --stream ${table}`,

@@ -17,6 +17,9 @@ export const STREAMS = {
   event: { label: 'Events', table: 'event', colour: 'counter', cost: 'more events' },
   mark: { label: 'Spans', table: 'mark', colour: 'mark' },
   counter: { label: 'Counters', table: 'counter', colour: 'counter' },
+  disk: { label: 'Disks', table: 'disk', colour: 'counter' },
+  network: { label: 'Network', table: 'network', colour: 'counter' },
+  process: { label: 'Processes', table: 'process', colour: 'counter' },
   pages: { label: 'Page sizes', table: 'fault', colour: 'fault' },
 };
 
@@ -25,5 +28,6 @@ export const MODES = ['normal', 'inverted', 'baseline'];
 /** The streams that have something to show. @param {Recording} recording */
 export function streamsOf(recording) {
   return Object.keys(STREAMS).filter((name) => (
-    name === recording.stream || name === 'pages' || recording.table[name].length));
+    name === recording.stream || name === 'pages' || recording.table[name]?.length
+    || (name === 'process' && recording.table.lifecycle?.length)));
 }

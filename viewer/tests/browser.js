@@ -23,9 +23,10 @@ export function launch() {
 
 /** Waits until whatever was asked for has been drawn. @param {Page} page */
 export function settle(page) {
-  return page.evaluate(() => new Promise((done) => {
-    requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(done)));
-  }));
+  return page.evaluate(async () => {
+    while (document.querySelector('[aria-busy="true"]')) await new Promise(requestAnimationFrame);
+    await new Promise((done) => { requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(done))); });
+  });
 }
 
 /** Gives a function from parts of an element's width and height to a place. @param {Page} page @param {string} selector */

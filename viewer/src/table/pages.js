@@ -1,22 +1,25 @@
 // Faults by the size of their pages.
 
+import { once } from '../data.js';
 import { count, size } from '../format.js';
-import { tally } from './tally.js';
+import { groupBy, tally } from './tally.js';
 
 /** @import { Recording } from '../data.js' */
 /** @import { Selection } from '../selection.js' */
 /** @import { Sheet } from './sheets.js' */
 
-/** @param {Recording} _ @param {Selection} selection @returns {Sheet} */
-export function pageSheet(_, selection) {
+const groupsOf = once((/** @type {Recording} */ { table }) => groupBy(table.fault.at.page_size));
+
+/** @param {Recording} recording @param {Selection} selection @returns {Sheet} */
+export function pageSheet(recording, selection) {
   const { page_size: sizes } = selection.table.at;
-  const { list, rows, column } = tally(selection, (i) => sizes[i]);
+  const sums = tally(selection, groupsOf(recording));
   return {
     summary: 'Huge pages make large memory faster to reach. Faults count first touches, not accesses.',
     title: 'Page size',
-    rows,
-    name: (row) => (sizes[list[row].example] ? size(sizes[list[row].example]) : '(unknown)'),
+    rows: sums.rows,
+    name: (row) => (sizes[sums.example[row]] ? size(sizes[sums.example[row]]) : '(unknown)'),
     aside: () => '',
-    columns: [column('total', 'Faults', count), column('events', 'Samples', count)],
+    columns: [sums.column('total', 'Faults', count), sums.column('events', 'Samples', count)],
   };
 }

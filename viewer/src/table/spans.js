@@ -1,31 +1,57 @@
-// What the programs marked.
+// What the programs marked. A span counts whole, however little of it is selected.
 
+import { once } from '../data.js';
 import { count, counted, duration } from '../format.js';
+import { stepAt } from '../resolution.js';
 import { forEachEvent } from '../selection.js';
-import { tally } from './tally.js';
+import { containerKey, containerOf, counting, groupBy, listed, rangeOf, Tally } from './tally.js';
 
 /** @import { Recording } from '../data.js' */
 /** @import { Selection } from '../selection.js' */
 /** @import { Column, Sheet } from './sheets.js' */
-/** @import { Tally } from './tally.js' */
 
-/** A span counts whole, however little of it is selected. @param {Recording} recording @param {Selection} selection @returns {Sheet} */
-export function spanSheet({ texts }, selection) {
-  const { name, kind, duration: lasted } = selection.table.at;
-  /** @param {number} i */
-  const keyOf = (i) => name[i] * texts.length + kind[i];
-  const { list, rows, column, sum } = tally(selection, keyOf);
-  const groups = new Map(list.map((group) => [keyOf(group.example), Object.assign(group, { total: 0 })]));
-  forEachEvent(selection, (i) => { /** @type {Tally} */ (groups.get(keyOf(i))).total += lasted[i]; });
+const groupsOf = once((/** @type {Recording} */ recording) => {
+  const { mark } = recording.table;
+  return groupBy(containerKey(recording, mark), mark.at.name, mark.at.kind);
+});
+
+/** @param {Recording} recording @param {Selection} selection @returns {Sheet} */
+export function spanSheet(recording, selection) {
+  const { texts, threads } = recording;
+  const { table } = selection;
+  const { time, task, name, kind, duration: lasted, weight, summed, ongoing, trace_id: trace } = table.at;
+  const [groups, countOf] = [groupsOf(recording), counting(table)];
+  const sums = new Tally(groups.count);
+  const { example, rows } = sums;
+  forEachEvent(selection, (i) => sums.add(groups.of[i], i, countOf(i), weight?.[i] || lasted[i], lasted[i]));
+  /** @param {number} row */
+  const isSpan = (row) => texts[kind[example[row]]] === 'span';
   /** @type {Column['show']} */
-  const ofSpans = (value, row) => (texts[kind[list[row].example]] === 'span' ? duration(value) : '');
+  const ofSpans = (value, row) => (isSpan(row) ? duration(value) : '');
+  const spans = rows.filter(isSpan).reduce((sum, row) => sum + sums.events[row], 0);
   return {
-    summary: list.length ? `The programs marked ${counted(sum('events'), 'event')}.` : 'No spans or marks here.',
+    summary: rows.length ? `${counted(spans, 'span')} and ${counted(sums.sum('events') - spans, 'mark')}. A row leads to its slowest.`
+      : 'No spans or marks here.',
     title: 'Name',
     rows,
-    name: (row) => texts[name[list[row].example]],
-    aside: (row) => texts[kind[list[row].example]],
-    columns: [column('longest', 'Longest', ofSpans), column('total', 'In all', ofSpans),
-      column('events', 'Count', count)],
+    name: (row) => texts[name[example[row]]],
+    aside: (row) => {
+      const slowest = example[row];
+      return listed(containerOf(recording, table, slowest), !isSpan(row) && texts[kind[slowest]],
+        ongoing[slowest] && 'the slowest had not ended', trace[slowest] && `slowest in trace ${texts[trace[slowest]]}`);
+    },
+    asideIsLong: true,
+    columns: [sums.column('longest', 'Longest', ofSpans), sums.column('total', 'In all', ofSpans), sums.column('events', 'Count', count)],
+    leadsTo: (row) => {
+      const slowest = example[row];
+      const step = summed?.[slowest] ? stepAt(recording, time[slowest]) : null;
+      const { tid } = threads[task[slowest]];
+      return {
+        time: step ?? rangeOf(recording, table, slowest),
+        container: containerOf(recording, table, slowest),
+        tid: step || tid < 0 ? '' : String(tid),
+        finding: '',
+      };
+    },
   };
 }

@@ -1,122 +1,149 @@
-// Shows a sheet as a sortable table.
+// Shows a sheet as sortable tables.
 
 import { all, byId, make } from '../dom.js';
-import { count } from '../format.js';
+import { count, period } from '../format.js';
+import { namesAmong } from './names.js';
+import { firstInOrder, orderOf } from './order.js';
+import { addChoosing, makeStop } from './rows.js';
+import { matchingRows } from '../search.js';
 import { STREAMS } from '../streams.js';
 
-/** @import { Sheet } from './sheets.js' */
-/** @import { Store } from '../state.js' */
+/** @import { List, Sheet } from './sheets.js' */
+/** @import { State, Store } from '../state.js' */
 
 const FIRST_ROWS = 30;
+/** So that the first of several tables does not hide the others. */
+const FIRST_ROWS_OF_SEVERAL = 6;
 const MORE_ROWS = 500;
 
-/**
- * The first `limit` rows in order, without sorting the many that will not be shown.
- * @param {number[]} rows @param {number} limit @param {(a: number, b: number) => number} compare
- */
-function firstInOrder(rows, limit, compare) {
-  /** @type {number[]} */
-  let kept = [];
-  let last = -1;
-  for (const row of rows) {
-    if (last >= 0 && compare(row, last) >= 0) continue;
-    if (kept.push(row) < 2 * limit) continue;
-    kept = kept.sort(compare).slice(0, limit);
-    last = kept[limit - 1];
-  }
-  return kept.sort(compare).slice(0, limit);
+/** Gives each row's share of the longest bar. @param {List} list @param {number[]} rows */
+function barsOf({ scale = () => 0, columns: [{ value }] }, rows) {
+  if (!scale) return () => 0;
+  const largest = new Map();
+  for (const row of rows) largest.set(scale(row), Math.max(largest.get(scale(row)) ?? 0, value(row)));
+  return (/** @type {number} */ row) => value(row) / (largest.get(scale(row)) || 1);
 }
 
-/** @param {Sheet} sheet @param {string} sort */
-function orderOf(sheet, sort) {
-  const [first, second] = sheet.columns;
-  const wanted = sort.replace(/^-/, '');
-  const column = sheet.columns.find(({ key }) => key === wanted) ?? first;
-  const sign = sort.startsWith('-') ? -1 : 1;
-  /** @param {number} a @param {number} b */
-  const byName = (a, b) => Number(sheet.name(a) > sheet.name(b)) - Number(sheet.name(a) < sheet.name(b));
-  /** @param {number} a @param {number} b */
-  const byValue = (a, b) => column.value(b) - column.value(a) || first.value(b) - first.value(a)
-    || second.value(b) - second.value(a) || byName(a, b);
-  const compare = wanted === 'name' ? byName : byValue;
-  return {
-    key: wanted === 'name' ? wanted : column.key,
-    reversed: sign < 0,
-    compare: (/** @type {number} */ a, /** @type {number} */ b) => sign * compare(a, b),
-  };
+/** @param {{isMinor?: boolean}} column */
+function classOf({ isMinor }) {
+  return isMinor ? 'number minor' : 'number';
 }
 
 export class TableView {
   /** @param {Store} store */
   constructor(store) {
     this.store = store;
-    this.element = byId('table');
-    this.limit = FIRST_ROWS;
+    // The page comes with one table, for readers without scripts.
+    this.element = make('div', { id: 'table' });
+    byId('table').replaceWith(this.element);
+    this.scroller = /** @type {HTMLElement} */ (this.element.parentElement);
+    /** The rows that were asked for beyond the first, by title. @type {Map<string, number>} */
+    this.more = new Map();
     this.subject = '';
+    /** What was last chosen, to return to. */
+    this.chosen = '';
   }
 
-  /** @param {Sheet} sheet @param {ReturnType<typeof orderOf>} order */
-  head(sheet, order) {
-    const columns = [{ key: 'name', title: sheet.title, help: '' }, ...sheet.columns];
-    return make('thead', {}, make('tr', {}, ...columns.map(({ key, title, help }) => {
+  /** @param {List} list @param {ReturnType<typeof orderOf>} order */
+  head(list, order) {
+    const columns = [{ key: 'name', title: list.title, help: '', isMinor: false }, ...list.columns];
+    return make('thead', {}, make('tr', {}, ...columns.map((column) => {
+      const { key, title, help } = column;
       const isSorted = key === order.key;
       const onclick = () => this.store.set({ sort: isSorted && !order.reversed ? `-${key}` : key });
       const direction = (key === 'name') === order.reversed ? 'descending' : 'ascending';
-      return make('th', { className: key === 'name' ? '' : 'number', ariaSort: isSorted ? direction : null },
-        make('button', { onclick, title: help ?? '' }, title));
+      const button = make('button', { onclick, title: help ?? '' }, title);
+      button.dataset.key = `${list.title} ${key}`;
+      return make('th', { className: key === 'name' ? '' : classOf(column), ariaSort: isSorted ? direction : null }, button);
     })));
   }
 
-  /** @param {Sheet} sheet @param {number} row @param {number} largest */
-  row(sheet, row, largest) {
+  /** @param {List} list @param {number} row @param {HTMLElement} label @param {number} bar */
+  row(list, row, label, bar) {
     const { store } = this;
-    const [name, aside] = [sheet.name(row), sheet.aside(row)];
-    const label = make('td', { className: 'name', title: `${name}\n${aside}` },
-      make('div', { className: sheet.asideIsLong ? '' : 'one-line' }, make('span', {}, name), make('small', {}, aside)));
-    label.style.setProperty('--share', String(largest && sheet.columns[0].value(row) / largest));
-    const line = make('tr', {}, label, ...sheet.columns.map(({ value, show, style }) => (
-      make('td', { className: `number ${style?.(value(row)) ?? ''}` }, show(value(row), row)))));
-    if (!STREAMS[store.state.stream].cost) return line;
+    const [name, aside] = [list.name(row), list.aside(row)];
+    const first = make('td', { className: 'name', title: `${name}\n${aside}` },
+      make('div', { className: list.asideIsLong ? '' : 'one-line' }, label, make('small', {}, aside)));
+    first.style.setProperty('--share', String(bar));
+    const line = make('tr', { className: (list.rank?.(row) ?? 0) > 0 ? 'faint' : '' }, first, ...list.columns.map((column) => {
+      const value = column.value(row);
+      return make('td', { className: `${classOf(column)} ${column.style?.(value) ?? ''}` }, column.show(value, row));
+    }));
     const isChosen = name === store.state.function;
-    const choose = () => store.set({ function: isChosen ? '' : name }, false);
-    line.tabIndex = 0;
-    line.ariaCurrent = String(isChosen);
-    // Dragging over a name to copy it ends in a click too.
-    line.onclick = () => getSelection()?.isCollapsed && choose();
-    line.onkeydown = (event) => event.key === 'Enter' && choose();
+    const hasGraph = Boolean(STREAMS[store.state.stream].cost);
+    const key = (line.dataset.key = `${list.title} ${row}`);
+    if (hasGraph) line.ariaCurrent = String(isChosen);
+    if (!hasGraph && !list.leadsTo) return line;
+    addChoosing(line, () => {
+      this.chosen = key;
+      store.set(list.leadsTo?.(row) ?? { function: isChosen ? '' : name });
+    });
     return line;
   }
 
-  /** @param {Sheet} sheet @param {number} shown @param {number} matching */
-  foot(sheet, shown, matching) {
-    const cell = make('td', { colSpan: sheet.columns.length + 1 });
+  /** @param {Sheet} sheet @param {List} list @param {number[]} rows Those that match. @param {number} firstRows */
+  table(sheet, list, rows, firstRows) {
+    const order = orderOf(list, this.store.state.sort);
+    const more = this.more.get(list.title) ?? 0;
+    const shown = firstInOrder(rows, firstRows + more, order.compare);
+    const [labelOf, barOf] = [namesAmong(shown.map(list.name)), barsOf(list, rows)];
+    const lines = shown.map((row) => this.row(list, row, labelOf(list.name(row)), barOf(row)));
+    const stop = lines.find((line) => line.ariaCurrent === 'true') ?? lines[0];
+    if (stop.hasAttribute('tabindex')) makeStop(stop);
+    const table = make('table', {}, this.head(list, order), make('tbody', {}, ...lines));
+    if (shown.length === rows.length) return table;
     const onclick = () => {
-      this.limit += MORE_ROWS;
+      this.more.set(list.title, more + (more || firstRows === FIRST_ROWS ? MORE_ROWS : FIRST_ROWS));
       this.draw(sheet);
     };
-    if (shown < matching) cell.append(make('button', { onclick }, `Show more (${count(matching - shown)} left)`));
-    if (!matching) cell.append(sheet.rows.length ? 'Nothing matches the search.' : 'Nothing in this selection.');
-    return make('tfoot', {}, make('tr', {}, cell));
+    table.append(make('tfoot', {}, make('tr', {}, make('td', { colSpan: list.columns.length + 1 },
+      make('button', { onclick }, `Show more (${count(rows.length - shown.length)} left)`)))));
+    return table;
+  }
+
+  /** Says what matched nothing, and offers to drop each part of that. @param {boolean} hasRows Whether any are selected. */
+  nothing(hasRows) {
+    const { recording, state: { search, container, tid, time, stream, usual } } = this.store;
+    /** @param {string} label @param {Partial<State>} change */
+    const offer = (label, change) => make('button', { onclick: () => this.store.set(change) }, label);
+    const whose = container && ` of ${tid && `thread ${tid} in `}${container}`;
+    const where = `${whose} ${time ? `from ${period(recording, time)}` : 'in the whole recording'}`;
+    return make('div', { className: 'nothing' },
+      make('p', {}, hasRows ? `“${search.trim()}” matches no row${where}.` : `There is nothing${where}.`),
+      ...hasRows ? [offer('Drop the search', { search: '' })] : [],
+      ...stream === 'wait' && !usual ? [offer('Include the usual waits', { usual: 'yes' })] : [],
+      ...container ? [offer('All containers', { container: '', tid: '', finding: '', zoom: [] })] : [],
+      ...time ? [offer('The whole recording', { time: null, finding: '' })] : []);
+  }
+
+  /** Focuses the control or row that has a key, or else the one in a place. @param {string | undefined} key @param {number} place */
+  focus(key, place) {
+    const stops = all(this.element, 'button, [tabindex]');
+    (stops.find((stop) => key && stop.dataset.key === key) ?? stops[Math.min(place, stops.length - 1)])?.focus({ preventScroll: true });
+  }
+
+  takeFocus() {
+    this.focus(this.chosen, 0);
+    document.activeElement?.scrollIntoView({ block: 'nearest' });
   }
 
   /** @param {Sheet} sheet */
   draw(sheet) {
-    const { search, sort, stream, time, container } = this.store.state;
-    const subject = JSON.stringify([search, stream, time, container]);
-    if (subject !== this.subject) this.limit = FIRST_ROWS;
+    const { search, stream, time, container, tid } = this.store.state;
+    const subject = JSON.stringify([search, stream, time, container, tid]);
+    const isNew = subject !== this.subject;
+    if (isNew) this.more.clear();
     this.subject = subject;
 
-    const wanted = search.toLowerCase();
-    const rows = wanted ? sheet.rows.filter((row) => sheet.name(row).toLowerCase().includes(wanted)) : sheet.rows;
-    const order = orderOf(sheet, sort);
-    const shown = firstInOrder(rows, this.limit, order.compare);
-    const largest = rows.reduce((most, row) => Math.max(most, sheet.columns[0].value(row)), 0);
-    const stops = () => all(this.element, 'button, [tabindex]');
-    const focused = stops().findIndex((stop) => stop === document.activeElement);
+    const lists = [sheet, ...sheet.others ?? []].filter((list) => list.rows.length);
+    const found = lists.map((list) => ({ list, rows: matchingRows(list, search) })).filter(({ rows }) => rows.length);
+    const stops = all(this.element, 'button, [tabindex]');
+    const focused = stops.findIndex((stop) => stop === document.activeElement);
     this.element.style.setProperty('--tint', `var(--${STREAMS[stream].colour})`);
-    this.element.replaceChildren(this.head(sheet, order),
-      make('tbody', {}, ...shown.map((row) => this.row(sheet, row, largest))),
-      this.foot(sheet, shown.length, rows.length));
-    stops()[focused]?.focus({ preventScroll: true });
+    this.element.replaceChildren(...found.map(({ list, rows }) => (
+      this.table(sheet, list, rows, found.length > 1 ? FIRST_ROWS_OF_SEVERAL : FIRST_ROWS))));
+    if (!found.length) this.element.append(this.nothing(lists.length > 0));
+    if (isNew) this.scroller.scrollTo(0, 0);
+    if (focused >= 0) this.focus(stops[focused].dataset.key, focused);
   }
 }

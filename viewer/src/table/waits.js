@@ -1,48 +1,104 @@
-// Where threads waited, and why.
+// Where threads waited, and why: the rows of `report --stream wait --by state,container,function`.
 
+import { once } from '../data.js';
 import { count, counted, duration } from '../format.js';
-import { tally } from './tally.js';
+import { containerKey, containerOf, groupBy, keyFrom, listed, selectedPart, tally, Tally } from './tally.js';
+import { opening } from './wait.js';
+import { callOf, causeInWords, stateInWords, targetOf } from './words.js';
 
 /** @import { Recording } from '../data.js' */
 /** @import { Selection } from '../selection.js' */
 /** @import { Sheet } from './sheets.js' */
+/** @import { Target } from './words.js' */
 
-/** "waiting for a CPU that batch had". @param {Recording} recording @param {number} wait */
-export function waitInWords({ table, texts }, wait) {
-  const [state, cause, call] = ['state', 'cause', 'call'].map((column) => texts[table.wait.at[column][wait]]);
-  const other = texts[table.others.at.container[table.wait.at.other[wait]]];
-  if (state === 'runnable') {
-    if (cause === 'quota') return 'held by its CPU limit';
-    return other ? `waiting for a CPU that ${other} had` : 'waiting for a CPU';
+/** As in a report: below this share of a row's time, its main cause is only "partly" the cause. */
+const SOLE_CAUSE = 0.8;
+/** A wait's whole length is worth telling if it is this many times its selected part. */
+const MUCH_LONGER = 1.1;
+
+/** A place is a row. Its waits have causes, and each cause has targets. */
+export const waitGroups = once((/** @type {Recording} */ recording) => {
+  const { wait, others } = recording.table;
+  const { site, call, state, usual, activity, cause, other, target_kind: kind, target, peer, connection } = wait.at;
+  const runnable = recording.texts.indexOf('runnable');
+  const places = groupBy(containerKey(recording, wait), site, state, usual, activity,
+    keyFrom(wait, (i) => (state[i] === runnable ? 0 : call[i])));
+  const processes = groupBy(others.at.container, others.at.process).of;
+  const causes = groupBy(places.of, cause, keyFrom(wait, (i) => processes[other[i]]));
+  return { places, causes, targets: groupBy(causes.of, kind, target, peer, connection) };
+});
+
+/** "waiting for a CPU, taken by ffmpeg in batch". @param {Recording} recording @param {number} wait */
+export function waitInWords(recording, wait) {
+  const { time, ongoing } = recording.table.wait.at;
+  const call = callOf(recording, wait);
+  return [stateInWords(recording, wait) + (call && ` in ${call}`), causeInWords(recording, wait),
+    time[wait] < 0 && 'since before the recording', ongoing[wait] && 'still waiting at the end'].filter(Boolean).join(', ');
+}
+
+/** What some waits' targets have in common. @param {Recording} recording @param {number[]} waits */
+function sharedTarget(recording, waits) {
+  const shared = targetOf(recording, waits[0]);
+  for (const wait of waits) {
+    const own = targetOf(recording, wait);
+    for (const part of /** @type {(keyof Target)[]} */ (Object.keys(own))) if (own[part] !== shared[part]) shared[part] = '';
   }
-  const earlier = table.wait.at.time[wait] < 0 ? ' since before the recording' : '';
-  const ongoing = table.wait.at.ongoing[wait] ? ', still waiting at the end' : '';
-  return `${state === 'io' ? 'waiting for I/O' : 'asleep'}${call && ` in ${call}`}${earlier}${ongoing}`;
+  return shared;
+}
+
+/** @param {Recording} recording @param {Selection} selection */
+function sumUp(recording, selection) {
+  const { places, causes, targets } = waitGroups(recording);
+  const byTarget = tally(selection, targets, selectedPart(selection));
+  const [byPlace, byCause] = [new Tally(places.count), new Tally(causes.count)];
+  /** For each place, a wait of each cause and target. @type {number[][]} */
+  const kinds = [];
+  for (const row of byTarget.rows) {
+    const wait = byTarget.example[row];
+    byPlace.add(places.of[wait], wait, byTarget.events[row], byTarget.total[row], byTarget.longest[row]);
+    byCause.add(causes.of[wait], wait, byTarget.events[row], byTarget.total[row], byTarget.longest[row]);
+    (kinds[places.of[wait]] ??= []).push(wait);
+  }
+  /** @param {number} wait */
+  const caused = (wait) => byCause.total[causes.of[wait]];
+  /** @param {number} place */
+  const mainCause = (place) => {
+    const wait = kinds[place].reduce((best, next) => (caused(next) > caused(best) ? next : best));
+    const words = causeInWords(recording, wait);
+    return words && caused(wait) < SOLE_CAUSE * byPlace.total[place] ? `partly ${words}` : words;
+  };
+  return { byPlace, kinds, mainCause };
 }
 
 /** @param {Recording} recording @param {Selection} selection @returns {Sheet} */
 export function waitSheet(recording, selection) {
-  const { texts } = recording;
-  const { site, call, state, usual, cause, other } = selection.table.at;
-  const runnable = texts.indexOf('runnable');
-  /** @param {number} i */
-  const placeOf = (i) => `${site[i]} ${state[i]} ${state[i] === runnable ? 0 : call[i]} ${usual[i]}`;
-  const { list, rows, column, sum } = tally(selection, placeOf);
-  // The later entries win, so each place gets the cause behind most of its time.
-  const causes = new Map(tally(selection, (i) => `${placeOf(i)} ${cause[i]} ${other[i]}`).list
-    .sort((a, b) => a.total - b.total).map(({ example }) => [placeOf(example), example]));
-  /** @param {number} i */
-  const why = (i) => (usual[i] ? 'usual: ' : '') + waitInWords(recording, causes.get(placeOf(i)) ?? i);
+  const { site, usual, ongoing, duration: lasted } = selection.table.at;
+  const { byPlace, kinds, mainCause } = sumUp(recording, selection);
+  const { example, longest, rows } = byPlace;
+  /** @param {number} row */
+  const aside = (row) => {
+    const wait = example[row];
+    const call = callOf(recording, wait);
+    const whole = `${byPlace.events[row] > 1 ? 'the longest ' : ''}${duration(lasted[wait])} ${ongoing[wait] ? 'so far' : 'from start to end'}`;
+    return listed(containerOf(recording, selection.table, wait), usual[wait] && 'usual',
+      [stateInWords(recording, wait, sharedTarget(recording, kinds[row])), mainCause(row)].filter(Boolean).join(', '),
+      call && `in ${call}`, lasted[wait] > MUCH_LONGER * longest[row] && whole);
+  };
   const noun = selection.skipsUsual ? 'unusual wait' : 'wait';
   return {
-    summary: list.length
-      ? `${counted(sum('events'), noun)}, ${duration(sum('total'))} in all.` : `No ${noun}s here.`,
+    summary: rows.length ? `${counted(byPlace.sum('events'), noun)}, ${duration(byPlace.sum('total'))} in all.` : `No ${noun}s here.`,
     title: 'Waited in',
     rows,
-    name: (row) => texts[site[list[row].example]],
-    aside: (row) => why(list[row].example),
+    name: (row) => recording.texts[site[example[row]]],
+    aside,
     asideIsLong: true,
-    columns: [column('longest', 'Longest', duration), column('total', 'In all', duration),
-      column('events', 'Waits', count)],
+    columns: [
+      byPlace.column('longest', 'Longest', duration, { help: 'The longest wait, as far as it lies in the chosen time' }),
+      byPlace.column('total', 'In all', duration),
+      byPlace.column('events', 'Waits', count, { isMinor: true }),
+    ],
+    rank: (row) => usual[example[row]],
+    scale: (row) => usual[example[row]],
+    leadsTo: (row) => opening(recording, example[row]),
   };
 }

@@ -3,8 +3,8 @@ import { count, duration } from '../../src/format.js';
 import { json, pageTest } from '../fixture.js';
 
 pageTest('a wait from before the recording counts only its recorded time', 'stuck.html#stream=wait', async (reader) => {
-  assert.deepEqual(await reader.table(), [['commit', duration(54e9), duration(4e9), '1']]);
-  assert.match(await reader.text('#table tbody'), /since before the recording/);
+  assert.deepEqual(await reader.table(), [['commit', duration(4e9), duration(4e9), '1']]);
+  assert.match(await reader.text('#table tbody'), /54 s from start to end/);
 });
 
 pageTest("every other stream has report's numbers", 'shop.html#time=4.02_12.3', async (reader) => {
@@ -14,11 +14,11 @@ pageTest("every other stream has report's numbers", 'shop.html#time=4.02_12.3', 
   assert.deepEqual(await reader.table(), [['4 KiB', '20,000', '20']]);
   assert.match(await reader.text('#mappings'), /server in web: \[heap\][^]*first touched by grow_cache/);
   await reader.click('Waits');
-  assert.deepEqual(await reader.table(), [['serve', '600 ms', '300 ms', '1']]);
-  assert.match(await reader.text('#table tbody'), /waiting for a CPU that batch had/);
+  assert.deepEqual(await reader.table(), [['serve', '300 ms', '300 ms', '1']]);
+  assert.match(await reader.text('#table tbody'), /waiting for a CPU, taken by compactor in batch/);
   await reader.clickOn('#usual');
   assert.deepEqual(await reader.table(), (await reader.report()).map((row) => (
-    [row.function, duration(row.longest), duration(row.total), count(row.count)])));
+    [row.function, duration(row.longest_within), duration(row.total), count(row.count)])));
   await reader.click('Spans');
   assert.deepEqual(await reader.table(), (await reader.report()).map((row) => (
     [row.name, duration(row.max), duration(row.total), count(row.count)])));
