@@ -138,7 +138,7 @@ const struct lb_stream_schema lb_stream_schemas[LB_STREAM_COUNT] = {
 				  SEE(PARENT) | SEE(STATUS) | SEE(SIGNAL) | SEE(LIFETIME) |
 				  SEE(ARGUMENTS) | SEE(OTHER_TASK),
 		.history_share = 3,
-		.uses = LB_USE_DIFF | LB_USE_EXPLAIN,
+		.uses = LB_USE_DIFF | LB_USE_EXPLAIN | LB_USE_HTML,
 		.weighs = LB_WEIGHS_COUNT,
 		.thinning = LB_THIN_SUMS,
 		.counted = "execs and exits",
@@ -150,6 +150,7 @@ const struct lb_stream_schema lb_stream_schemas[LB_STREAM_COUNT] = {
 		COLUMNS(LB_COL_TASK, LB_COL_LIFECYCLE_KIND, LB_COL_LIFETIME, LB_COL_OTHER_TASK),
 		.tenant_columns = SEE_TASK | SEE(LIFECYCLE_KIND) | SEE(LIFETIME) | SEE(OTHER_TASK),
 		.history_share = 1,
+		.uses = LB_USE_HTML,
 		.noun = "starts and ends",
 		.keys = "kind",
 		.task_is_optional = true,
@@ -174,7 +175,7 @@ const struct lb_stream_schema lb_stream_schemas[LB_STREAM_COUNT] = {
 		.tenant_columns = SEE_TASK | SEE(WEIGHT) | SEE(DEVICE) | SEE(DIRECTION) |
 				  SEE(OPERATIONS) | SEE(LATENCY) | SEE(LONGEST),
 		.history_share = 2,
-		.uses = LB_USE_DIFF | LB_USE_EXPLAIN,
+		.uses = LB_USE_DIFF | LB_USE_EXPLAIN | LB_USE_HTML,
 		.weighs = LB_WEIGHS_BYTES,
 		.thinning = LB_THIN_SUMS,
 		.keys = "device,direction",
@@ -189,7 +190,7 @@ const struct lb_stream_schema lb_stream_schemas[LB_STREAM_COUNT] = {
 		.tenant_columns = SEE_TASK | SEE(WEIGHT) | SEE(NETWORK_KIND) | SEE(REASON) |
 				  SEE(TARGET) | SEE(PEER) | SEE(CONNECTION),
 		.history_share = 1,
-		.uses = LB_USE_DIFF | LB_USE_EXPLAIN,
+		.uses = LB_USE_DIFF | LB_USE_EXPLAIN | LB_USE_HTML,
 		.weighs = LB_WEIGHS_COUNT,
 		.thinning = LB_THIN_SUMS,
 		.counted = "network errors",

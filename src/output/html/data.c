@@ -28,10 +28,13 @@ static void put_clock(const struct lb_html *html, struct lb_json *json)
 		struct tm local = {0};
 
 		localtime_r(&seconds, &local);
+
+		uint64_t shifted = point->wall + local.tm_gmtoff * LB_SECOND;
+
 		lb_json_begin_object(json);
 		lb_html_json_time(html, lb_json_key(json, "time"), point->time);
-		lb_json_unsigned(lb_json_key(json, "ofDay"),
-				 (point->wall % DAY + DAY + local.tm_gmtoff * LB_SECOND) % DAY);
+		lb_json_unsigned(lb_json_key(json, "day"), shifted / DAY);
+		lb_json_unsigned(lb_json_key(json, "ofDay"), shifted % DAY);
 		lb_json_end_object(json);
 	}
 	lb_json_end_array(json);
@@ -88,14 +91,22 @@ static void put_row(const struct lb_html *html, struct lb_json *json, lb_id cont
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer option = {0};
 	const char *name = lb_container_list_name(lb_input_containers(html->input), container);
-	bool nested = lb_get_container(html->catalog, container)->owner;
+	const struct lb_container *row = lb_get_container(html->catalog, container);
+	const char *bare_name = container ? lb_get_string(html->catalog, row->name) : name;
 
 	lb_json_begin_object(json);
 	lb_html_json_text(lb_json_key(json, "name"), name);
 	put_option(&option, "--container", name);
 	put_words(lb_json_key(json, "option"), &option);
+	if (strcmp(bare_name, name) != 0) {
+		lb_json_begin_object(lb_json_key(json, "namesakes"));
+		lb_html_json_text(lb_json_key(json, "name"), bare_name);
+		put_option(&option, "--container", bare_name);
+		put_words(lb_json_key(json, "option"), &option);
+		lb_json_end_object(json);
+	}
 	lb_json_begin_array(lb_json_key(json, "within"));
-	for (size_t i = 0; nested && i < html->rows.count; i++) {
+	for (size_t i = 0; row->owner && i < html->rows.count; i++) {
 		lb_id outer = html->rows.items[i].container;
 
 		if (outer && lb_container_holds(html->catalog, outer, container))
@@ -105,13 +116,23 @@ static void put_row(const struct lb_html *html, struct lb_json *json, lb_id cont
 	lb_json_end_object(json);
 }
 
+/* -1 where the page has no row for it. */
+static void put_row_index(const struct lb_html *html, struct lb_json *json, lb_id container)
+{
+	lb_json_signed(json, (int64_t)lb_map_get(&html->row_of_container, container) - 1);
+}
+
 static void put_finding(const struct lb_html *html, struct lb_json *json,
 			const struct lb_finding *finding)
 {
 	lb_json_begin_object(json);
 	put_range(html, lb_json_key(json, "range"), finding->range);
-	lb_json_signed(lb_json_key(json, "row"),
-		       (int64_t)lb_map_get(&html->row_of_container, finding->container) - 1);
+	lb_json_string(lb_json_key(json, "kind"), lb_finding_kind_name(finding->kind));
+	put_row_index(html, lb_json_key(json, "row"), finding->container);
+	lb_json_begin_array(lb_json_key(json, "chain"));
+	for (size_t i = 0; i < finding->chain.count; i++)
+		put_row_index(html, json, finding->chain.containers[i]);
+	lb_json_end_array(json);
 	lb_json_string(lb_json_key(json, "stream"), lb_stream_schemas[finding->stream].name);
 	lb_html_json_text(lb_json_key(json, "function"),
 			  lb_get_string(html->catalog, finding->function));
