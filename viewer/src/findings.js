@@ -29,7 +29,11 @@ export class Findings {
       card.onclick = ({ target }) => {
         // Dragging over its text to copy that ends in a click too.
         const isMeant = target instanceof HTMLButtonElement || getSelection()?.isCollapsed;
-        if (isMeant && !(/** @type {Element} */ (target).closest('a, summary'))) store.showFinding(index);
+        const control = /** @type {Element} */ (target).closest('a, summary, button');
+        if (isMeant && !control?.matches('a, summary')) store.showFinding(index);
+        // In one column, what was asked for is out of sight.
+        const isBelow = byId('timeline').offsetTop > byId('findings').offsetTop;
+        if (isBelow && control?.matches('a, button')) byId('timeline').scrollIntoView();
       };
       return { card, number, links: all(card, '.chain a').map((link) => aim(store, link, index)) };
     });
