@@ -9,7 +9,7 @@ import { commandFor, gapsIn } from './selection.js';
 import { functionSheet } from './table/functions.js';
 import { SHEETS } from './table/sheets.js';
 import { Comparison } from './graph/significance.js';
-import { STREAMS, streamsOf } from './streams.js';
+import { absenceOf, STREAMS, streamsOf } from './streams.js';
 import { TableView } from './table/table.js';
 
 /** @import { Selection } from './selection.js' */
@@ -37,6 +37,7 @@ export class Details {
 
   drawControls() {
     const { recording, state } = this.store;
+    const isAbsent = Boolean(absenceOf(recording, state.stream));
     this.markStream(state.stream);
     setText('when', state.time ? period(recording, state.time) : 'The whole recording');
     setText('who', state.container + (state.tid && `, thread ${state.tid}`));
@@ -45,8 +46,9 @@ export class Details {
     this.usual.checked = Boolean(state.usual);
     byId('all-time').hidden = !state.time;
     byId('who-chip').hidden = !state.container;
-    byId('usual-switch').hidden = state.stream !== 'wait';
-    byId('flame-pane').hidden = !STREAMS[state.stream].cost;
+    byId('usual-switch').hidden = state.stream !== 'wait' || isAbsent;
+    byId('flame-pane').hidden = !STREAMS[state.stream].cost || isAbsent;
+    byId('table-pane').hidden = isAbsent;
     byId('mappings-pane').hidden = state.stream !== 'pages';
   }
 
@@ -82,7 +84,7 @@ export class Details {
     const sheet = SHEETS[state.stream]?.(recording, selection) ?? functionSheet(recording, state, compare());
     this.drawControls();
     this.drawLoss(selection);
-    setText('summary', sheet.summary);
+    setText('summary', absenceOf(recording, state.stream) || sheet.summary);
     if (STREAMS[state.stream].cost) this.flame.draw(compare());
     this.drawTable(sheet, selection);
   }

@@ -2,6 +2,7 @@
 
 import { isNobody, lengthOf, slice } from './data.js';
 import { seconds } from './format.js';
+import { hasProcessCounters } from './table/counters.js';
 import { STREAMS } from './streams.js';
 
 /** @import { Range, Recording, Table } from './data.js' */
@@ -101,7 +102,12 @@ export function commandFor(recording, state) {
   const row = recording.rows.find(({ name }) => name === state.container);
   const range = state.time ?? (recording.cut ? recording.range : null);
   const { table, cost } = STREAMS[state.stream];
-  const keys = { pages: 'page_size', wait: 'state,container,function', process: 'container,kind,name,status,signal' }[state.stream] ?? (cost && 'function');
+  const keys = {
+    pages: 'page_size',
+    wait: 'state,container,function',
+    counter: hasProcessCounters(recording) ? 'container,cgroup,process,device,port' : '',
+    process: 'container,kind,name,status,signal',
+  }[state.stream] ?? (cost && 'function');
   return [
     recording.command,
     table === 'cpu' ? '' : ` --stream ${table}`,

@@ -25,9 +25,18 @@ export const STREAMS = {
 
 export const MODES = ['normal', 'inverted', 'baseline'];
 
-/** The streams that have something to show. @param {Recording} recording */
-export function streamsOf(recording) {
+/** Whoever misses one of these is told why it is empty. */
+const ALWAYS = ['cpu', 'wait', 'pages'];
+
+/** Those, and the streams that have something to show. @param {Recording} recording */
+export function streamsOf({ stream, table }) {
   return Object.keys(STREAMS).filter((name) => (
-    name === recording.stream || name === 'pages' || recording.table[name]?.length
-    || (name === 'process' && recording.table.lifecycle?.length)));
+    name === stream || ALWAYS.includes(name) || table[name].length || (name === 'process' && table.lifecycle.length)));
+}
+
+/** Why a tab has no events at all; empty if somebody looked for them. @param {Recording} recording @param {string} stream */
+export function absenceOf(recording, stream) {
+  const { table } = STREAMS[stream];
+  const why = Reflect.get(recording, 'absent')[table];
+  return why && !(stream === 'process' && recording.table.lifecycle.length) ? `The ${table} stream was ${why}.` : '';
 }

@@ -148,6 +148,22 @@ static void put_significance(struct lb_json *json)
 	lb_json_end_object(json);
 }
 
+/* That nothing happened is another answer than that nobody looked. */
+static void put_absent(const struct lb_html *html, struct lb_json *json)
+{
+	uint32_t recorded = html->meta->streams ?: LB_ALL_STREAMS;
+
+	lb_json_begin_object(lb_json_key(json, "absent"));
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
+		if (!(html->streams & recorded & LB_STREAM_BIT(stream)) &&
+		    !html->timeline.streams[stream].count)
+			lb_json_string(lb_json_key(json, lb_stream_schemas[stream].name),
+				       html->streams & LB_STREAM_BIT(stream)
+					       ? "not recorded"
+					       : "left out by --stream");
+	lb_json_end_object(json);
+}
+
 static void describe(const struct lb_html *html, struct lb_json *json)
 {
 	struct lb_range asked = lb_input_asked_range(html->input);
@@ -162,6 +178,7 @@ static void describe(const struct lb_html *html, struct lb_json *json)
 	lb_json_real(lb_json_key(json, "frequency"),
 		     strtod(lb_meta_get(html->meta, "frequency") ?: "0", NULL));
 	lb_json_bool(lb_json_key(json, "rateVaries"), lb_frequency_varies(html->meta, NULL));
+	put_absent(html, json);
 	put_significance(json);
 	put_clock(html, json);
 	put_command(html, json);

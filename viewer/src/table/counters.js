@@ -14,7 +14,9 @@ export const counterSeries = once((/** @type {Recording} */ { table: { counter }
   const ownerOf = (i) => {
     const thread = threads[task[i]];
     if (device[i]) return texts[device[i]] + (port[i] ? ` port ${port[i] - 1}` : '');
-    return rows[thread.row].name === HOST ? thread.name : rows[thread.row].name;
+    const container = rows[thread.row].name;
+    if (thread.tid > 0) return `${thread.name} (${thread.tid})${container === HOST ? '' : ` in ${container}`}`;
+    return container === HOST ? thread.name : container;
   };
   for (let i = 0; i < counter.length; i++) {
     const key = `${task[i]} ${name[i]} ${device[i]} ${port[i]}`;
@@ -25,6 +27,10 @@ export const counterSeries = once((/** @type {Recording} */ { table: { counter }
   }
   return [...found.values()];
 });
+
+/** A report adds those up by container, unless it is told not to. */
+export const hasProcessCounters = once((/** @type {Recording} */ { table: { counter }, threads }) => (
+  counter.at.task.some((task) => threads[task].tid > 0)));
 
 /** @type {Record<string, string>} */
 const LABELS = {
