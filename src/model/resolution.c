@@ -9,8 +9,8 @@
 /* Adding a part copies all before it, so a file may not have any number. */
 #define MOST_PARTS 1024
 
-/* Takes "SINCE UNTIL ONE_IN STEP;" from the front of a text. */
-static bool take(const char **text, struct lb_resolution *resolution)
+/* A part is "SINCE UNTIL ONE_IN STEP;". */
+bool lb_resolution_take(const char **text, struct lb_resolution *resolution)
 {
 	uint64_t numbers[4];
 	char *end = (char *)*text;
@@ -39,7 +39,7 @@ bool lb_resolution_within(const struct lb_meta *meta, struct lb_range range,
 	struct lb_resolution part;
 
 	*resolution = (struct lb_resolution){0};
-	while (take(&text, &part)) {
+	while (lb_resolution_take(&text, &part)) {
 		part.range = lb_range_common(part.range, lb_range_common(range, meta->covered));
 		if (lb_range_length(part.range))
 			*resolution = lb_resolution_coarser(*resolution, part);
@@ -68,7 +68,7 @@ struct lb_error *lb_resolution_join(struct lb_meta *meta, const struct lb_meta *
 	const char *text = lb_meta_get(from, LB_THINNED_PROPERTY);
 	struct lb_resolution part;
 
-	for (size_t count = 0; count < MOST_PARTS && take(&text, &part); count++) {
+	for (size_t count = 0; count < MOST_PARTS && lb_resolution_take(&text, &part); count++) {
 		part.range = lb_range_common(part.range, from->covered);
 		if (!lb_range_length(part.range))
 			continue;

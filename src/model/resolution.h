@@ -27,6 +27,8 @@ struct lb_resolution {
 	uint64_t step;	 /* between a counter's readings, or censuses; 0 where all are left */
 };
 
+/* Takes the next thinned time from the front of the property's value, which may be NULL. */
+bool lb_resolution_take(const char **text, struct lb_resolution *resolution);
 /* Sums up the thinned time that meets `range`. False where there is none. */
 bool lb_resolution_within(const struct lb_meta *meta, struct lb_range range,
 			  struct lb_resolution *resolution);

@@ -278,9 +278,17 @@ static struct lb_error *note_match(struct lb_sink *sink, const struct lb_event *
 struct lb_error *lb_find_match(struct lb_input *input, uint32_t streams, bool *matched)
 {
 	struct search search = {{note_match}, streams == LB_GAP_BIT};
+	struct lb_range range = lb_input_range(input);
 
+	/* A scan cannot stop early, and the last minute of a day usually tells. */
 	lb_input_skip_stacks(input, streams);
-	LB_TRY(lb_input_scan(input, streams & ~LB_GAP_BIT, &search.sink));
+	if (lb_range_length(range) > LB_MINUTE)
+		LB_TRY(lb_input_scan_range(input, streams & ~LB_GAP_BIT,
+					   (struct lb_range){range.until - LB_MINUTE, range.until},
+					   &search.sink));
+	lb_input_skip_stacks(input, search.matched ? 0 : streams);
+	if (!search.matched)
+		LB_TRY(lb_input_scan(input, streams & ~LB_GAP_BIT, &search.sink));
 	*matched = search.matched;
 	return NULL;
 }

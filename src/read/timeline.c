@@ -60,6 +60,18 @@ static bool grow(struct lb_series *series)
 	return true;
 }
 
+static inline bool add_value(struct lb_series *series, enum lb_column name, uint64_t value)
+{
+	struct lb_packed_column *column = &series->columns[name];
+
+	column->bias = lb_column_schemas[name].type == LB_TYPE_OPTIONAL;
+	value += column->bias;
+	if (width_of(value) > column->width && !repack(series, column, width_of(value), NULL))
+		return false;
+	packed_set(column, series->count, value);
+	return true;
+}
+
 static struct lb_error *add_event(struct lb_sink *sink, const struct lb_event *event)
 {
 	struct lb_timeline *timeline = LB_CONTAINER_OF(sink, struct lb_timeline, sink);
@@ -68,19 +80,12 @@ static struct lb_error *add_event(struct lb_sink *sink, const struct lb_event *e
 
 	if (series->count == MAX_ROWS || (series->count == series->capacity && !grow(series)))
 		return lb_error_no_memory();
-	for (size_t i = 0; i < schema->column_count; i++) {
-		enum lb_column name = schema->columns[i];
-		struct lb_packed_column *column = &series->columns[name];
-
-		column->bias = lb_column_schemas[name].type == LB_TYPE_OPTIONAL;
-
-		uint64_t value = event->at[name] + column->bias;
-
-		if (width_of(value) > column->width &&
-		    !repack(series, column, width_of(value), NULL))
+	for (size_t i = 0; i < schema->column_count; i++)
+		if (!add_value(series, schema->columns[i], event->at[schema->columns[i]]))
 			return lb_error_no_memory();
-		packed_set(column, series->count, value);
-	}
+	for (uint64_t more = timeline->more_columns; more; more &= more - 1)
+		if (!add_value(series, __builtin_ctzll(more), event->at[__builtin_ctzll(more)]))
+			return lb_error_no_memory();
 	series->count++;
 	return NULL;
 }
@@ -177,6 +182,9 @@ struct lb_event lb_timeline_event(const struct lb_timeline *timeline, enum lb_st
 	for (size_t i = 0; i < schema->column_count; i++)
 		event.at[schema->columns[i]] =
 			lb_series_get(&timeline->streams[stream], row, schema->columns[i]);
+	for (uint64_t more = timeline->more_columns; more; more &= more - 1)
+		event.at[__builtin_ctzll(more)] =
+			lb_series_get(&timeline->streams[stream], row, __builtin_ctzll(more));
 	return event;
 }
 

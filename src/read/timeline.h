@@ -23,6 +23,7 @@ struct lb_series {
 struct lb_timeline {
 	struct lb_series streams[LB_STREAM_COUNT];
 	struct lb_sink sink;
+	uint64_t more_columns; /* optional: a set to keep besides each stream's own */
 };
 
 /* Add events, then sort. Those of one time keep their order. */

@@ -8,6 +8,7 @@
 #define DENSE_BYTES (16 * LB_MIB)
 #define DENSE_BEFORE LB_MINUTE
 #define DENSE_AFTER (15 * LB_SECOND)
+#define LATEST LB_HOUR
 #define LONGEST_FOCUS (10 * LB_MINUTE)
 /* Up to these, everything is loaded. One file is what somebody chose to save. */
 #define SHORT_RECORD (10 * LB_MINUTE)
@@ -15,8 +16,7 @@
 /* The same for a time that --since asks for, in bytes of files. */
 #define MOST_ASKED (32 * LB_MIB)
 
-void lb_request_window(struct lb_input_request *request, const struct lb_moment *at,
-		       uint64_t latest)
+void lb_request_window(struct lb_input_request *request, const struct lb_moment *at)
 {
 	if (request->since.kind || (request->until.kind && at->kind))
 		return;
@@ -27,7 +27,7 @@ void lb_request_window(struct lb_input_request *request, const struct lb_moment 
 	} else {
 		request->since = request->until.kind ? request->until
 						     : (struct lb_moment){LB_MOMENT_BEFORE_END};
-		request->before = latest;
+		request->before = LATEST;
 	}
 }
 
@@ -101,38 +101,53 @@ static void say_left_out(const struct lb_input *input, const char *which, struct
 		 lb_format_wall(reach.until, 0).text);
 }
 
-struct lb_error *lb_choose_window(struct lb_input *input, const struct lb_moment *at,
-				  uint64_t latest, struct lb_window *window)
+struct lb_error *lb_choose_focus(struct lb_input *input, const struct lb_moment *at,
+				 struct lb_range *focus)
 {
-	struct lb_range range = lb_input_range(input), *focus = &window->focus;
 	uint64_t time = 0;
 
-	*window = (struct lb_window){LB_NO_TIME};
-	if (at->kind) {
-		LB_TRY(lb_error_prefix(lb_input_resolve(input, at, &time), "--at"));
-		*focus = lb_range_widen((struct lb_range){time, time}, 0,
-					lb_sub_or_zero(at->precision, 1));
-		LB_TRY(lb_require_recorded(input, *focus));
+	*focus = LB_NO_TIME;
+	if (!at->kind)
+		return NULL;
+	LB_TRY(lb_error_prefix(lb_input_resolve(input, at, &time), "--at"));
+	*focus = lb_range_widen((struct lb_range){time, time}, 0, lb_sub_or_zero(at->precision, 1));
+	LB_TRY(lb_require_recorded(input, *focus));
+	if (!is_short(input)) {
+		focus->since = LB_MAX(focus->since, lb_input_range(input).since);
+		focus->until = LB_MIN(focus->until, focus->since + LONGEST_FOCUS);
 	}
+	return NULL;
+}
+
+struct lb_range lb_window_around(const struct lb_input *input, struct lb_range focus)
+{
+	struct lb_range range = lb_range_widen(focus, BASELINE_BEFORE, BASELINE_AFTER);
+
+	if (is_short(input))
+		return LB_ALL_TIME;
+	return lb_bytes_within(lb_input_members(input), range) > DENSE_BYTES
+		       ? lb_range_widen(focus, DENSE_BEFORE, DENSE_AFTER)
+		       : range;
+}
+
+struct lb_error *lb_choose_window(struct lb_input *input, const struct lb_moment *at,
+				  struct lb_window *window)
+{
+	struct lb_range range = lb_input_range(input);
+
+	*window = (struct lb_window){0};
+	LB_TRY(lb_choose_focus(input, at, &window->focus));
 	if (is_short(input))
 		return NULL;
 	if (!at->kind) {
 		lb_input_confine(
-			input, (struct lb_range){lb_sub_or_zero(range.until, latest), range.until});
-		if (lb_range_length(range) > latest ||
+			input, (struct lb_range){lb_sub_or_zero(range.until, LATEST), range.until});
+		if (lb_range_length(range) > LATEST ||
 		    lb_input_members(input)->files.reach.is_partly_open)
-			say_left_out(input,
-				     latest == LB_HOUR ? "the latest 60 minutes"
-						       : "the latest minutes",
-				     window);
+			say_left_out(input, "the latest 60 minutes", window);
 		return NULL;
 	}
-	focus->since = LB_MAX(focus->since, range.since);
-	focus->until = LB_MIN(focus->until, focus->since + LONGEST_FOCUS);
-	range = lb_range_widen(*focus, BASELINE_BEFORE, BASELINE_AFTER);
-	if (lb_bytes_within(lb_input_members(input), range) > DENSE_BYTES)
-		range = lb_range_widen(*focus, DENSE_BEFORE, DENSE_AFTER);
-	lb_input_confine(input, range);
+	lb_input_confine(input, lb_window_around(input, window->focus));
 	say_left_out(input,
 		     at->precision > LONGEST_FOCUS ? "the first minutes of that time"
 						   : "the minutes around that time",

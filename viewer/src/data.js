@@ -7,17 +7,19 @@
 /**
  * @typedef {object} Description
  * @property {Range} range
+ * @property {boolean} isArchive Whether its files come and go.
  * @property {boolean} cut Whether --since or --until shortened the range.
- * @property {Range} [window] Of the findings.
+ * @property {Range} [window] The time to open on.
  * @property {number} [trigger]
  * @property {string} stream The one to open on.
  * @property {number} frequency CPU samples a second; 0 where unknown.
  * @property {boolean} rateVaries Whether only its weight tells what a CPU sample stands for.
  * @property {{falseAlarmRate: number, leastChange: number, pieces: number}} significance As `diff` has them.
- * @property {{time: number, ofDay: number}[]} clock
+ * @property {{time: number, day: number, ofDay: number, zone: number}[]} clock The local time, and its seconds ahead of UTC.
  * @property {string} command
  * @property {string} containerOptions
  * @property {string} threadOptions
+ * @property {import('./resolution.js').Resolution} resolution
  * @property {Row[]} rows
  * @property {Finding[]} findings
  * @property {Layout[]} tables
@@ -68,6 +70,9 @@ function readColumn(bytes, offset, column) {
   return offset;
 }
 
+/** Its events each stand for `count`, and may be `summed`: see resolution.js. */
+const COUNTED = ['cpu', 'wait', 'fault', 'event', 'mark', 'process', 'disk', 'network'];
+
 /** @param {Layout[]} layouts @param {Uint8Array} bytes */
 function readTables(layouts, bytes) {
   /** @type {Record<string, Table>} */
@@ -78,6 +83,11 @@ function readTables(layouts, bytes) {
     for (const column of columns) {
       at[column] = WIDE.has(column) ? new Float64Array(length) : new Int32Array(length);
       offset = readColumn(bytes, offset, at[column]);
+    }
+    if (COUNTED.includes(name)) {
+      at.count ??= new Int32Array(length).fill(1);
+      at.summed ??= new Int32Array(length);
+      at.weight ??= new Float64Array(length);
     }
     const { time } = at;
     for (let i = 0; time && i < length; i++) time[i] += i ? time[i - 1] : start;

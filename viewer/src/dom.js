@@ -25,6 +25,17 @@ export function setText(id, text) {
   if (byId(id).textContent !== text) byId(id).textContent = text;
 }
 
+/** navigator.clipboard is missing where the page is served by plain HTTP. @param {string} button @param {string} source */
+export function addCopying(button, source) {
+  byId(button).onclick = () => {
+    getSelection()?.selectAllChildren(byId(source));
+    if (!document.execCommand('copy')) return;
+    getSelection()?.removeAllRanges();
+    setText(button, 'Copied');
+    setTimeout(() => setText(button, 'Copy'), 1500);
+  };
+}
+
 /** @type {Map<string, string>} */
 const colours = new Map();
 

@@ -3,25 +3,17 @@
 import { load } from './data.js';
 import { Details } from './details.js';
 import { addDividers } from './dividers.js';
-import { addTipHiding, byId, setText } from './dom.js';
+import { addCopying, addTipHiding, byId } from './dom.js';
 import { Findings } from './findings.js';
 import { HeatMap } from './timeline/heat.js';
 import { addKeys } from './keys.js';
+import { Notice } from './notice.js';
 import { select } from './selection.js';
 import { Store } from './state.js';
 import { addTheme } from './theme.js';
 import { Timeline } from './timeline/timeline.js';
 
 /** @import { Recording } from './data.js' */
-
-/** navigator.clipboard is missing where the page is served by plain HTTP. */
-function copyCommand() {
-  getSelection()?.selectAllChildren(byId('command'));
-  if (!document.execCommand('copy')) return;
-  getSelection()?.removeAllRanges();
-  setText('copy', 'Copied');
-  setTimeout(() => setText('copy', 'Copy'), 1500);
-}
 
 class Page {
   /** @param {Recording} recording */
@@ -32,7 +24,8 @@ class Page {
     this.heatMap = new HeatMap(store);
     this.details = new Details(store);
     this.findings = new Findings(store);
-    byId('copy').onclick = copyCommand;
+    this.notice = new Notice(store);
+    addCopying('copy', 'command');
     byId('help-button').onclick = () => /** @type {HTMLDialogElement} */ (byId('help')).showModal();
     addKeys(store);
     addTipHiding();
@@ -54,6 +47,7 @@ class Page {
     const { theme } = document.documentElement.dataset;
     this.isDue = false;
     this.findings.draw();
+    this.notice.draw(selection);
     // The table comes last: measuring a canvas after it would lay it out twice.
     this.timeline.draw([theme, byId('timeline').clientWidth, devicePixelRatio].join());
     this.heatMap.draw(selection);

@@ -1,7 +1,9 @@
-// Where a long recording has single events, and where sums. src/output/html/budget.h says how they are made.
+// Where a long recording has single events, and where sums. src/output/html/budget/ says how they are made.
 //
 // A row with `summed` stands for `count` events and `weight` in all, somewhere in its step. Its own time means
 // nothing more. Rare events stay single in summed time too.
+
+import { SECOND, seconds } from './format.js';
 
 /** @import { Range, Recording } from './data.js' */
 /**
@@ -10,15 +12,13 @@
  * @property {number} start Of some step.
  * @property {number} step
  * @property {string[]} estimated The tables whose sums are exact by container, but only sampled by stack and thread.
- * @property {{range: Range, text: string}[]} thinned What the recording itself lacks.
+ * @property {{range: Range, oneIn: number, text: string}[]} thinned What the recording itself lacks.
+ * @property {string} viewOptions What `view` needs besides a report's options, to write this page's like.
  */
-
-/** @type {Resolution} */
-const EVERY_EVENT = { summed: [], start: 0, step: 1, estimated: [], thinned: [] };
 
 /** @param {Recording} recording @returns {Resolution} */
 export function resolutionOf(recording) {
-  return Reflect.get(recording, 'resolution') ?? EVERY_EVENT;
+  return recording.resolution;
 }
 
 /** The step that holds a time; null where single events were kept. @param {Recording} recording @param {number} time */
@@ -39,4 +39,27 @@ export function summedIn(recording, range) {
 /** The least range around one that cuts no step. @param {Recording} recording @param {Range} range @returns {Range} */
 export function snap(recording, { since, until }) {
   return { since: stepAt(recording, since)?.since ?? since, until: stepAt(recording, until - 1)?.until ?? until };
+}
+
+/** How far the recording itself was thinned in a range, in words; undefined if not at all. @param {Recording} recording @param {Range} range */
+export function thinnedIn(recording, { since, until }) {
+  return resolutionOf(recording).thinned.filter(({ range }) => range.since < until && since < range.until)
+    .sort((a, b) => b.oneIn - a.oneIn)[0]?.text;
+}
+
+/** RFC 3339, to the nanosecond. @param {Recording} recording @param {number} time */
+function dated({ clock }, time) {
+  const { day, ofDay, zone, time: known } = clock.findLast((point) => point.time <= time) ?? clock[0];
+  const nanoseconds = ofDay + Math.round(time) - known;
+  const whole = Math.floor(nanoseconds / SECOND);
+  const local = new Date((day * 86400 + whole) * 1000).toISOString().slice(0, 19);
+  const offset = new Date(Math.abs(zone) * 1000).toISOString().slice(11, 16);
+  return local + seconds(nanoseconds - whole * SECOND).slice(1) + (zone ? (zone < 0 ? '-' : '+') + offset : 'Z');
+}
+
+/** --since and --until. An archive's start moves on, so its times have dates. @param {Recording} recording @param {Range} range */
+export function timeOptions(recording, { since, until }) {
+  /** @param {number} time */
+  const word = (time) => (recording.isArchive && recording.clock.length ? dated(recording, time) : `+${seconds(time)}s`);
+  return ` --since ${word(since)} --until ${word(until)}`;
 }

@@ -3,6 +3,7 @@
 
 import { seconds, SECOND } from './format.js';
 import { History } from './history.js';
+import { snap } from './resolution.js';
 import { MODES, streamsOf } from './streams.js';
 
 /** @import { Finding, Range, Recording } from './data.js' */
@@ -78,7 +79,7 @@ const FIELDS = {
   usual: word(), // not empty where usual waits count too
   wait: word(), // the one that is opened: see table/wait.js
 
-  function: opensWith(word(), ({ findings }) => findings[0]?.function ?? ''), // the one to point out
+  function: opensWith(word(), ({ window, findings }) => (window && findings[0]?.function) ?? ''), // the one to point out
   flame: oneOf(MODES),
   zoom: list(), // the names that lead to the box that fills the flame graph
 };
@@ -100,7 +101,7 @@ function showing(recording, finding) {
 /** The opening state, or the one that shows a finding. @param {Recording} recording @param {string} finding */
 function startingAt(recording, finding) {
   const first = /** @type {State} */ (Object.fromEntries(ENTRIES.map(([key, field]) => [key, field.first(recording)])));
-  return finding ? { ...first, ...showing(recording, recording.findings[Number(finding) - 1]), finding } : first;
+  return snapped(recording, finding ? { ...first, ...showing(recording, recording.findings[Number(finding) - 1]), finding } : first);
 }
 
 /** @param {Recording} recording @param {State} state */
@@ -124,12 +125,17 @@ function fromAddress(recording) {
   return state.container ? state : { ...state, tid: '' };
 }
 
+/** Nothing is known of a part of a summed step. @param {Recording} recording @param {State} state @returns {State} */
+function snapped(recording, state) {
+  return state.time ? { ...state, time: snap(recording, state.time) } : state;
+}
+
 export class Store {
   /** @param {Recording} recording @param {() => void} changed */
   constructor(recording, changed) {
     this.recording = recording;
     this.changed = changed;
-    this.state = fromAddress(recording);
+    this.state = snapped(recording, fromAddress(recording));
     this.address = toAddress(recording, this.state);
     this.history = new History(() => {
       this.preview(fromAddress(recording));
@@ -139,7 +145,7 @@ export class Store {
 
   /** A change that may yet be called off, such as a drag. @param {Partial<State>} change */
   preview(change) {
-    this.state = { ...this.state, ...change };
+    this.state = snapped(this.recording, { ...this.state, ...change });
     this.changed();
   }
 

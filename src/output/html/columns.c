@@ -2,7 +2,6 @@
  * Events as columns of varints. Only what the events use gets onto the page, so a filter keeps
  * other names out: texts, threads and the nodes of the call tree.
  */
-#include "analyze/waits/usual.h"
 #include "base/text.h"
 #include "output/html/packer.h"
 
@@ -60,6 +59,11 @@ static lb_id other_node_of(struct packer *packer, lb_id task, lb_id stack)
 	return stack ? lb_html_node_of(packer, container, stack) : 0;
 }
 
+static bool has_flag(const struct lb_series *series, size_t i, enum lb_html_flag flag)
+{
+	return lb_series_get(series, i, LB_HTML_COL_FLAGS) & flag;
+}
+
 static uint64_t value_of(struct packer *packer, const struct lb_series *series, size_t i,
 			 enum lb_column column)
 {
@@ -78,7 +82,8 @@ static uint64_t value_of(struct packer *packer, const struct lb_series *series, 
 	case LB_COL_WEIGHT:
 		/* The page goes by a whole wait's duration. */
 		return lb_series_get(series, i, LB_COL_DURATION) &&
-				       !lb_series_get(series, i, LB_COL_STANDS_FOR)
+				       !lb_series_get(series, i, LB_COL_STANDS_FOR) &&
+				       !has_flag(series, i, LB_HTML_SUMMED)
 			       ? 0
 			       : value;
 	case LB_COL_OTHER_TASK:
@@ -97,47 +102,45 @@ static uint64_t value_of(struct packer *packer, const struct lb_series *series, 
 	}
 }
 
-static struct lb_error *pack_verdicts(struct packer *packer)
+static void pack_verdicts(struct packer *packer, const struct lb_series *waits)
 {
-	const struct lb_timeline *timeline = &packer->html->timeline;
-	LB_CLEANUP(lb_buffer_release) struct lb_buffer calls = {0}, usuals = {0};
-	LB_OWNED(lb_usual_waits) usual = NULL;
+	size_t count = waits->count;
 
-	LB_TRY(lb_usual_waits_learn(packer->html->input, &usual));
-	for (size_t i = 0; i < timeline->streams[LB_STREAM_WAIT].count; i++) {
-		struct lb_event wait = lb_timeline_event(timeline, LB_STREAM_WAIT, i);
-		struct lb_wait_verdict verdict = lb_usual_waits_judge(usual, &wait);
+	PACK(packer, "site", count,
+	     text_of_function(packer, lb_series_get(waits, i, LB_HTML_COL_SITE)));
+	PACK(packer, "call", count,
+	     text_of_string(packer, lb_series_get(waits, i, LB_HTML_COL_CALL)));
+	PACK(packer, "usual", count, has_flag(waits, i, LB_HTML_USUAL));
+	PACK(packer, "idle", count, has_flag(waits, i, LB_HTML_IDLE));
+}
 
-		lb_buffer_put_varint(packer->packed,
-				     text_of_function(packer, verdict.site.function));
-		lb_buffer_put_varint(&calls, text_of_string(packer, verdict.site.call));
-		lb_buffer_put_varint(&usuals, verdict.usual);
-	}
-	lb_buffer_put(packer->packed, calls.bytes, calls.size);
-	lb_buffer_put(packer->packed, usuals.bytes, usuals.size);
-	lb_json_string(packer->json, "site");
-	lb_json_string(packer->json, "call");
-	lb_json_string(packer->json, "usual");
-	packer->failed |= calls.failed || usuals.failed;
-	return NULL;
+/* The script fills in those that say nothing. */
+static void pack_counts(struct packer *packer, enum lb_stream stream,
+			const struct lb_series *series)
+{
+	size_t count = series->count;
+
+	if (!series->columns[LB_COL_STANDS_FOR].width && !series->columns[LB_HTML_COL_FLAGS].width)
+		return;
+	PACK(packer, "count", count, lb_html_count(series, i));
+	PACK(packer, "summed", count, has_flag(series, i, LB_HTML_SUMMED));
+	if (!lb_stream_has(stream, LB_COL_WEIGHT))
+		PACK(packer, "weight", count, value_of(packer, series, i, LB_COL_WEIGHT));
 }
 
 static bool is_shown(enum lb_stream stream, enum lb_column column)
 {
 	static const enum lb_column shown[] = {
-		LB_COL_TIME,	    LB_COL_TASK,	 LB_COL_STACK,
-		LB_COL_WEIGHT,	    LB_COL_DURATION,	 LB_COL_ONGOING,
-		LB_COL_STATE,	    LB_COL_CAUSE,	 LB_COL_OTHER_TASK,
-		LB_COL_PAGE_SIZE,   LB_COL_NAME,	 LB_COL_VALUE,
-		LB_COL_MARK_KIND,   LB_COL_DEVICE,	 LB_COL_PORT,
-		LB_COL_LOST_STREAM, LB_COL_REASON,	 LB_COL_LOST_COUNT,
-		LB_COL_ACTIVITY,    LB_COL_TARGET_KIND,	 LB_COL_TARGET,
-		LB_COL_HOLDER,	    LB_COL_PEER,	 LB_COL_OTHER_STACK,
-		LB_COL_STANDS_FOR,  LB_COL_CONNECTION,	 LB_COL_SINCE_REQUEST,
-		LB_COL_TRACE_ID,    LB_COL_PROCESS_KIND, LB_COL_STATUS,
-		LB_COL_SIGNAL,	    LB_COL_LIFETIME,	 LB_COL_LIFECYCLE_KIND,
-		LB_COL_DIRECTION,   LB_COL_OPERATIONS,	 LB_COL_LATENCY,
-		LB_COL_LONGEST,	    LB_COL_NETWORK_KIND,
+		LB_COL_TIME,	     LB_COL_TASK,	   LB_COL_STACK,    LB_COL_WEIGHT,
+		LB_COL_DURATION,     LB_COL_ONGOING,	   LB_COL_STATE,    LB_COL_CAUSE,
+		LB_COL_OTHER_TASK,   LB_COL_PAGE_SIZE,	   LB_COL_NAME,	    LB_COL_VALUE,
+		LB_COL_MARK_KIND,    LB_COL_DEVICE,	   LB_COL_PORT,	    LB_COL_LOST_STREAM,
+		LB_COL_REASON,	     LB_COL_LOST_COUNT,	   LB_COL_ACTIVITY, LB_COL_TARGET_KIND,
+		LB_COL_TARGET,	     LB_COL_HOLDER,	   LB_COL_PEER,	    LB_COL_OTHER_STACK,
+		LB_COL_CONNECTION,   LB_COL_SINCE_REQUEST, LB_COL_TRACE_ID, LB_COL_PROCESS_KIND,
+		LB_COL_STATUS,	     LB_COL_SIGNAL,	   LB_COL_LIFETIME, LB_COL_LIFECYCLE_KIND,
+		LB_COL_DIRECTION,    LB_COL_OPERATIONS,	   LB_COL_LATENCY,  LB_COL_LONGEST,
+		LB_COL_NETWORK_KIND,
 	};
 
 	for (size_t i = 0; i < LB_COUNT(shown); i++)
@@ -146,7 +149,7 @@ static bool is_shown(enum lb_stream stream, enum lb_column column)
 	return column == LB_COL_CPU && stream == LB_STREAM_GAP;
 }
 
-static struct lb_error *pack_stream(struct packer *packer, enum lb_stream stream)
+static void pack_stream(struct packer *packer, enum lb_stream stream)
 {
 	const struct lb_stream_schema *schema = &lb_stream_schemas[stream];
 	const struct lb_series *series = &packer->html->timeline.streams[stream];
@@ -166,9 +169,9 @@ static struct lb_error *pack_stream(struct packer *packer, enum lb_stream stream
 			lb_buffer_put_varint(packer->packed, value_of(packer, series, i, column));
 	}
 	if (stream == LB_STREAM_WAIT)
-		LB_TRY(pack_verdicts(packer));
+		pack_verdicts(packer, series);
+	pack_counts(packer, stream, series);
 	end_table(packer);
-	return NULL;
 }
 
 static void pack_threads(struct packer *packer)
@@ -222,7 +225,7 @@ struct lb_error *lb_html_columns(const struct lb_html *html, struct lb_json *jso
 	lb_json_begin_array(lb_json_key(json, "tables"));
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
 		if (lb_stream_schemas[stream].uses & LB_USE_HTML)
-			LB_TRY(pack_stream(&packer, stream));
+			pack_stream(&packer, stream);
 	LB_TRY(lb_html_pack_censuses(&packer));
 	lb_html_pack_nodes(&packer);
 	pack_threads(&packer);

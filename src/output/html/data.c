@@ -5,37 +5,64 @@
 
 #include "analyze/significance.h"
 #include "base/clock.h"
+#include "base/collections/search.h"
 #include "base/text.h"
 #include "model/frequency.h"
 #include "output/html/parts.h"
 
 #define DAY (24 * LB_HOUR)
+#define LONGEST_CALENDAR (400 * DAY)
 
-static void put_range(const struct lb_html *html, struct lb_json *json, struct lb_range range)
+static long zone_at(uint64_t wall)
 {
+	struct tm local = {0};
+
+	localtime_r(&(time_t){wall / LB_SECOND}, &local);
+	return local.tm_gmtoff;
+}
+
+static void put_clock_point(const struct lb_html *html, struct lb_json *json, uint64_t time,
+			    uint64_t wall)
+{
+	uint64_t shifted = wall + zone_at(wall) * LB_SECOND;
+
 	lb_json_begin_object(json);
-	lb_html_json_time(html, lb_json_key(json, "since"), range.since);
-	lb_html_json_time(html, lb_json_key(json, "until"), range.until);
+	lb_html_json_time(html, lb_json_key(json, "time"), time);
+	lb_json_unsigned(lb_json_key(json, "day"), shifted / DAY);
+	lb_json_unsigned(lb_json_key(json, "ofDay"), shifted % DAY);
+	lb_json_signed(lb_json_key(json, "zone"), zone_at(wall));
 	lb_json_end_object(json);
+}
+
+/* A point for each start or end of daylight saving, which come days apart and on a whole second. */
+static void put_zone_changes(const struct lb_html *html, struct lb_json *json,
+			     struct lb_clock_point point, uint64_t until)
+{
+	uint64_t length = LB_MIN(lb_sub_or_zero(until, point.time), LONGEST_CALENDAR);
+
+	for (uint64_t done = 0; done < length; done += DAY) {
+		uint64_t first = (point.wall + done) / LB_SECOND;
+		size_t seconds = (point.wall + LB_MIN(done + DAY, length)) / LB_SECOND - first + 1;
+		long zone = zone_at(first * LB_SECOND);
+		size_t same = LB_COUNT_BEFORE(seconds, i, zone_at((first + i) * LB_SECOND) == zone);
+		uint64_t wall = (first + same) * LB_SECOND;
+
+		if (same < seconds)
+			put_clock_point(html, json, point.time + wall - point.wall, wall);
+	}
 }
 
 /* Times of day are local to whoever wrote the page, as those in its sentences are. */
 static void put_clock(const struct lb_html *html, struct lb_json *json)
 {
+	const struct lb_clock_point *points = html->meta->clock.items;
+	size_t count = html->meta->clock.count;
+
 	lb_json_begin_array(lb_json_key(json, "clock"));
-	lb_vector_for_each(point, &html->meta->clock) {
-		time_t seconds = point->wall / LB_SECOND;
-		struct tm local = {0};
-
-		localtime_r(&seconds, &local);
-
-		uint64_t shifted = point->wall + local.tm_gmtoff * LB_SECOND;
-
-		lb_json_begin_object(json);
-		lb_html_json_time(html, lb_json_key(json, "time"), point->time);
-		lb_json_unsigned(lb_json_key(json, "day"), shifted / DAY);
-		lb_json_unsigned(lb_json_key(json, "ofDay"), shifted % DAY);
-		lb_json_end_object(json);
+	for (size_t i = 0; i < count; i++) {
+		put_clock_point(html, json, points[i].time, points[i].wall);
+		put_zone_changes(html, json, points[i],
+				 i + 1 < count ? points[i + 1].time : html->meta->covered.until);
 	}
 	lb_json_end_array(json);
 }
@@ -126,7 +153,7 @@ static void put_finding(const struct lb_html *html, struct lb_json *json,
 			const struct lb_finding *finding)
 {
 	lb_json_begin_object(json);
-	put_range(html, lb_json_key(json, "range"), finding->range);
+	lb_html_json_range(html, lb_json_key(json, "range"), finding->range);
 	lb_json_string(lb_json_key(json, "kind"), lb_finding_kind_name(finding->kind));
 	put_row_index(html, lb_json_key(json, "row"), finding->container);
 	lb_json_begin_array(lb_json_key(json, "chain"));
@@ -168,16 +195,20 @@ static void describe(const struct lb_html *html, struct lb_json *json)
 {
 	struct lb_range asked = lb_input_asked_range(html->input);
 
-	put_range(html, lb_json_key(json, "range"), lb_input_range(html->input));
+	lb_html_json_range(html, lb_json_key(json, "range"), lb_input_range(html->input));
 	lb_json_bool(lb_json_key(json, "cut"), asked.since || asked.until != UINT64_MAX);
-	if (html->explanation->findings.count)
-		put_range(html, lb_json_key(json, "window"), html->window);
+	lb_json_bool(lb_json_key(json, "isArchive"),
+		     lb_members_are_archive(lb_input_members(html->input)));
+	lb_html_json_resolution(html, lb_json_key(json, "resolution"));
+	if (html->opens_on_window)
+		lb_html_json_range(html, lb_json_key(json, "window"), html->window);
 	if (html->meta->trigger.kind)
 		lb_html_json_time(html, lb_json_key(json, "trigger"), html->meta->trigger.time);
 	lb_json_string(lb_json_key(json, "stream"), lb_stream_schemas[html->stream].name);
 	lb_json_real(lb_json_key(json, "frequency"),
 		     strtod(lb_meta_get(html->meta, "frequency") ?: "0", NULL));
-	lb_json_bool(lb_json_key(json, "rateVaries"), lb_frequency_varies(html->meta, NULL));
+	lb_json_bool(lb_json_key(json, "rateVaries"),
+		     html->resolution.summed.count || lb_frequency_varies(html->meta, NULL));
 	put_absent(html, json);
 	put_significance(json);
 	put_clock(html, json);

@@ -30,7 +30,8 @@ static struct lb_error *add_rows(struct lb_html *html, enum lb_stream stream)
 
 		if (!row)
 			return lb_error_no_memory();
-		row->samples += stream == LB_STREAM_CPU;
+		if (stream == LB_STREAM_CPU)
+			row->samples += lb_html_count(series, i);
 	}
 	return NULL;
 }
@@ -69,21 +70,66 @@ static bool has_functions(const struct lb_html *html, enum lb_stream stream)
 	       lb_stream_has(stream, LB_COL_STACK) && html->timeline.streams[stream].count;
 }
 
-static void choose_opening(struct lb_html *html)
+static bool has_trigger(const struct lb_html *html)
+{
+	return html->meta->trigger.kind &&
+	       lb_range_holds(lb_input_range(html->input), html->meta->trigger.time);
+}
+
+/* The time since the last sums. A table of a whole day would mean reading it again. */
+static struct lb_range latest_time(const struct lb_html *html)
+{
+	const lb_html_ranges *summed = &html->resolution.summed;
+	uint64_t end = lb_input_range(html->input).until;
+	uint64_t since = summed->items[summed->count - 1].until;
+
+	return (struct lb_range){since < end ? since : lb_sub_or_zero(end, html->resolution.step),
+				 end};
+}
+
+/* A long record opens on all its time, unless somebody has pointed at a moment. */
+static void choose_opening(struct lb_html *html, struct lb_range focus)
 {
 	const struct lb_explanation *explanation = html->explanation;
 	struct lb_range asked = lb_input_asked_range(html->input);
+	bool is_long = html->resolution.summed.count, has_focus = focus.since <= focus.until;
 
-	html->window = asked;
+	html->has_window = explanation->findings.count || is_long;
+	html->opens_on_window = is_long ? has_focus || has_trigger(html) : html->has_window;
+	if (html->opens_on_window || explanation->findings.count)
+		html->window = lb_selected_part(asked, explanation->window);
+	else
+		html->window = is_long ? latest_time(html) : asked;
 	for (enum lb_stream stream = LB_STREAM_COUNT; stream--;)
 		if (has_functions(html, stream))
 			html->stream = stream;
-	if (!explanation->findings.count)
-		return;
-	html->window.since = LB_MIN(LB_MAX(explanation->window.since, asked.since), asked.until);
-	html->window.until = LB_MAX(LB_MIN(explanation->window.until, asked.until), asked.since);
-	if (has_functions(html, explanation->findings.items[0].stream))
+	if (explanation->findings.count && html->opens_on_window &&
+	    has_functions(html, explanation->findings.items[0].stream))
 		html->stream = explanation->findings.items[0].stream;
+}
+
+static bool add_moment(const struct lb_html *html, lb_html_ranges *moments, struct lb_range range)
+{
+	return lb_vector_push(moments, lb_selected_part(lb_input_range(html->input), range));
+}
+
+static struct lb_error *load(struct lb_html *html, const struct lb_html_request *request)
+{
+	LB_CLEANUP(lb_vector_release) lb_html_ranges moments = {0};
+	uint64_t trigger = html->meta->trigger.time, end = lb_input_range(html->input).until;
+	bool has_focus = request->focus.since <= request->focus.until;
+	bool ok = add_moment(html, &moments,
+			     has_focus ? request->focus : (struct lb_range){end, end});
+
+	if (has_trigger(html))
+		ok &= add_moment(html, &moments, (struct lb_range){trigger, trigger});
+	lb_vector_for_each(finding, &html->explanation->findings)
+		ok &= add_moment(html, &moments, finding->range);
+	if (!ok)
+		return lb_error_no_memory();
+	return lb_html_load(html->input, html->streams,
+			    &(struct lb_html_budget){request->rows, moments}, &html->timeline,
+			    &html->resolution);
 }
 
 static struct lb_error *put_body_class(struct lb_html *html)
@@ -132,25 +178,26 @@ static struct lb_error *fill_template(struct lb_html *html)
 static void release(struct lb_html *html)
 {
 	lb_timeline_release(&html->timeline);
+	lb_vector_release(&html->resolution.summed);
 	lb_vector_release(&html->rows);
 	lb_map_release(&html->row_of_container);
 }
 
-struct lb_error *lb_html_write(struct lb_input *input, uint32_t streams,
-			       const struct lb_explanation *explanation, struct lb_buffer *out)
+struct lb_error *lb_html_write(struct lb_input *input, const struct lb_html_request *request,
+			       struct lb_buffer *out)
 {
 	LB_CLEANUP(release)
 	struct lb_html html = {
 		.input = input,
 		.catalog = lb_input_catalog(input),
 		.meta = lb_input_meta(input),
-		.explanation = explanation,
-		.streams = streams,
+		.explanation = request->explanation,
+		.streams = request->streams,
 		.out = out,
 	};
 
-	LB_TRY(lb_input_load(input, streams | LB_GAP_BIT, &html.timeline));
+	LB_TRY(load(&html, request));
 	LB_TRY(arrange_rows(&html));
-	choose_opening(&html);
+	choose_opening(&html, request->focus);
 	return fill_template(&html);
 }

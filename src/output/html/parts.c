@@ -44,3 +44,11 @@ void lb_html_json_time(const struct lb_html *html, struct lb_json *json, uint64_
 {
 	lb_json_signed(json, (int64_t)(time - html->meta->covered.since));
 }
+
+void lb_html_json_range(const struct lb_html *html, struct lb_json *json, struct lb_range range)
+{
+	lb_json_begin_object(json);
+	lb_html_json_time(html, lb_json_key(json, "since"), range.since);
+	lb_html_json_time(html, lb_json_key(json, "until"), range.until);
+	lb_json_end_object(json);
+}

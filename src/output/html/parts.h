@@ -2,6 +2,7 @@
 #pragma once
 
 #include "explain/explain.h"
+#include "output/html/budget/budget.h"
 #include "output/json.h"
 
 #define LB_HTML_NO_FUNCTION "(no stack)"
@@ -21,11 +22,14 @@ struct lb_html {
 	const struct lb_explanation *explanation;
 	uint32_t streams;
 	struct lb_timeline timeline;
+	struct lb_html_resolution resolution;
 	LB_VECTOR(struct lb_html_row) rows;
 	struct lb_map row_of_container; /* its index, plus one */
 
 	/* What the page opens on. */
-	struct lb_range window;
+	struct lb_range window; /* of the table that needs no script */
+	bool has_window;	/* it is not all the time */
+	bool opens_on_window;
 	enum lb_stream stream;
 
 	struct lb_buffer *out;
@@ -49,6 +53,8 @@ void lb_html_put(struct lb_html *html, const char *markup, ...) LB_PRINTF(2, 3);
 void lb_html_json_text(struct lb_json *json, const char *text);
 /* Writes a time as the script counts it: from the recording's start, which it may precede. */
 void lb_html_json_time(const struct lb_html *html, struct lb_json *json, uint64_t time);
+void lb_html_json_range(const struct lb_html *html, struct lb_json *json, struct lb_range range);
+void lb_html_json_resolution(const struct lb_html *html, struct lb_json *json);
 
 /* Appends every column to `packed`, and describes them in members of the open object. */
 struct lb_error *lb_html_columns(const struct lb_html *html, struct lb_json *json,

@@ -49,11 +49,16 @@ static struct lb_error *put_functions(struct lb_html *html, struct lb_grouping *
 	return NULL;
 }
 
+static struct lb_error *load_waits(void *summary, struct lb_input *input)
+{
+	return lb_wait_summary_load(summary, input);
+}
+
 static struct lb_error *put_waits(struct lb_html *html, struct lb_grouping *grouping)
 {
 	LB_CLEANUP(lb_wait_summary_release) struct lb_wait_summary summary = {grouping};
 
-	LB_TRY(lb_wait_summary_load(&summary, html->input));
+	LB_TRY(lb_input_walk(html->input, (struct lb_visitor){load_waits, &summary}));
 	lb_wait_summary_finish(&summary);
 	summary.rows.count = LB_MIN(summary.rows.count, MAX_ROWS);
 	lb_html_put(html, "<thead><tr><th>Function<th class=\"number\">Longest<th class=\"number\">"
@@ -85,7 +90,7 @@ struct lb_error *lb_html_table(struct lb_html *html)
 
 	if (!html->timeline.streams[html->stream].count)
 		return NULL;
-	if (!html->explanation->findings.count)
+	if (!html->has_window)
 		return put_table(html);
 	window.since = (struct lb_moment){LB_MOMENT_MONOTONIC, html->window.since};
 	window.until = (struct lb_moment){LB_MOMENT_MONOTONIC, html->window.until};

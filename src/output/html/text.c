@@ -43,7 +43,7 @@ struct lb_error *lb_html_facts(struct lb_html *html)
 
 struct lb_error *lb_html_window(struct lb_html *html)
 {
-	if (html->explanation->findings.count)
+	if (html->has_window)
 		put_range(html, html->window, 3);
 	else
 		lb_html_put(html, "The whole recording");

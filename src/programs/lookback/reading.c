@@ -122,12 +122,11 @@ struct lb_error *lb_reading_open_window(struct lb_reading *reading, struct lb_op
 {
 	struct lb_input_request request =
 		lb_reading_request(operands.words, operands.count, filter);
-	uint64_t latest = reading->surveys ? LB_HOUR : 5 * LB_MINUTE;
 
-	lb_request_window(&request, at, latest);
+	lb_request_window(&request, at);
 	LB_TRY(lb_reading_open_request(reading, request, filter));
 	LB_TRY(lb_input_require_one_host(reading->input, what));
-	return lb_choose_window(reading->input, at, latest, window);
+	return lb_choose_window(reading->input, at, window);
 }
 
 struct lb_error *lb_reading_check_output(const struct lb_reading *reading, const char *output)

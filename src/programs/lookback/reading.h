@@ -38,7 +38,6 @@ struct lb_error *lb_refuse_to_overwrite(const char *input, const char *output);
 struct lb_reading {
 	bool shows_no_offsets; /* set it first, and stacks are read faster */
 	bool keeps_nothing;    /* likewise, and memory that it frees goes back to the system */
-	bool surveys; /* likewise, and a window with no time is the last hour, not five minutes */
 	struct lb_catalog catalog;
 	struct lb_notes notes;
 	struct lb_input *input;

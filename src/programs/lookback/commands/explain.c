@@ -48,7 +48,7 @@ static struct lb_stream_names name_streams(void)
 static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)
 {
 	LB_CLEANUP(lb_reading_release)
-	struct lb_reading reading = {.shows_no_offsets = true, .surveys = true};
+	struct lb_reading reading = {.shows_no_offsets = true};
 	LB_CLEANUP(lb_explanation_release) struct lb_explanation explanation = {0};
 	struct arguments *arguments = parsed;
 	uint32_t streams = lb_filter_streams(&arguments->filter, LB_ALL_STREAMS);

@@ -13,15 +13,26 @@
 #include "recorder/snapshots/quota.h"
 
 #define HEAVY_HTML (64 * LB_MIB)
+#define SLOW_INPUT (128 * LB_MIB) /* takes some seconds */
+#define FEWEST_EVENTS 1000
 
 struct arguments {
 	struct lb_filter filter;
 	bool runtime_frames;
 	const char *output;
 	struct lb_moment at;
+	uint64_t max_events;
 	bool no_open;
 	bool unredacted;
 };
+
+static struct lb_error *parse_max_events(const char *text, void *field)
+{
+	LB_TRY(lb_option_count(text, field));
+	return *(uint64_t *)field < FEWEST_EVENTS
+		       ? lb_error_usage("a page needs room for at least %d", FEWEST_EVENTS)
+		       : NULL;
+}
 
 #define FIELD(name) offsetof(struct arguments, name)
 
@@ -29,6 +40,8 @@ static const struct lb_option options[] = {
 	{"output", 'o', "PAGE", lb_option_text, FIELD(output),
 	 "the file to write (FILE's name with .html, or lookback.html); - for standard output"},
 	{"at", 0, "TIME", lb_option_moment, FIELD(at), "look for findings around this time"},
+	{"max-events", 0, "N", parse_max_events, FIELD(max_events),
+	 "sum by steps of time where there are more events than this (1,200,000)"},
 	{"no-open", 0, NULL, lb_option_switch, FIELD(no_open), "do not open it in a browser"},
 	LB_UNREDACTED_OPTION(struct arguments),
 	LB_RUNTIME_FRAMES_OPTION(struct arguments),
@@ -75,21 +88,27 @@ static void note_absent_tenant(struct lb_input *input, const struct arguments *a
 }
 
 static struct lb_error *compose(struct lb_input *input, const struct arguments *arguments,
-				const struct lb_window *window, struct lb_buffer *html)
+				struct lb_range focus, struct lb_buffer *html)
 {
 	LB_CLEANUP(lb_explanation_release) struct lb_explanation explanation = {0};
 	uint32_t streams = lb_filter_streams(&arguments->filter, LB_ALL_STREAMS);
+	struct lb_html_request request = {streams, &explanation, focus,
+					  arguments->max_events ?: LB_HTML_DEFAULT_ROWS};
+	const struct lb_meta *meta = lb_input_meta(input);
 
-	if (*window->left_out)
-		lb_note(lb_input_notes(input), "%s", window->left_out);
+	if (lb_range_length(focus) + 1 < arguments->at.precision &&
+	    focus.until < lb_input_range(input).until)
+		lb_note(lb_input_notes(input), "findings were looked for only from %s to %s",
+			lb_format_time(meta, focus.since, 0).text,
+			lb_format_time(meta, focus.until, 0).text);
 	lb_input_cut_stacks(input);
-	LB_TRY(lb_explain(input, window->focus, &explanation));
+	LB_TRY(lb_explain(input, focus, &explanation));
 	LB_TRY(lb_note_gaps(input, streams, lb_input_notes(input)));
 	if (!explanation.matched) {
 		note_absent_tenant(input, arguments);
 		LB_TRY(lb_note_no_match(input, streams, false, lb_input_notes(input)));
 	}
-	LB_TRY(lb_html_write(input, streams, &explanation, html));
+	LB_TRY(lb_html_write(input, &request, html));
 	/* It lists names that the filter leaves out, so they stay off a page that shows events. */
 	return explanation.matched ? lb_note_no_match(input, streams, true, lb_input_notes(input))
 				   : NULL;
@@ -138,21 +157,34 @@ static void open_in_browser(const char *page)
 	posix_spawnattr_destroy(&attributes);
 }
 
+static void announce(const struct lb_input *input)
+{
+	struct lb_range range = lb_input_range(input);
+	double bytes = lb_bytes_within(lb_input_members(input), range);
+
+	if (bytes > SLOW_INPUT)
+		lb_say("reading %s of record (%s); a shorter time, with --since and --until, is "
+		       "quicker",
+		       lb_format_duration(lb_range_length(range)).text, lb_format_size(bytes).text);
+}
+
 static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)
 {
 	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0};
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer name = {0}, html = {0};
 	struct arguments *arguments = parsed;
-	struct lb_window window;
+	struct lb_range focus;
 
 	arguments->filter.folds = !arguments->runtime_frames;
 	LB_TRY(name_output(arguments, operands, &name));
-	LB_TRY(lb_reading_open_window(&reading, operands, &arguments->filter, "view",
-				      &arguments->at, &window));
+	LB_TRY(lb_reading_open(&reading, operands.words, operands.count, &arguments->filter));
+	LB_TRY(lb_input_require_one_host(reading.input, "view"));
+	LB_TRY(lb_choose_focus(reading.input, &arguments->at, &focus));
 	LB_TRY(lb_reading_check_output(&reading, lb_buffer_text(&name)));
+	announce(reading.input);
 	if (is_redacted(arguments))
 		LB_TRY(lb_reading_keep_extracts(&reading));
-	LB_TRY(compose(reading.input, arguments, &window, &html));
+	LB_TRY(compose(reading.input, arguments, focus, &html));
 
 	const char *path = lb_buffer_text(&name);
 
@@ -175,10 +207,13 @@ const struct lb_command lb_view_command = {
 		"Writes one HTML file with the findings, a timeline, a flame graph and a table\n"
 		"of functions. It works offline and can be sent to somebody else. Where there is\n"
 		"a desktop and a terminal, it is opened in the browser. With --container it holds\n"
-		"only what that tenant may see, as an extract does. Of a long record it shows the\n"
-		"minutes around --at, or else the latest five.\n\n" LB_OPERANDS_HELP,
+		"only what that tenant may see, as an extract does. Of a long record it has "
+		"single\n"
+		"events around the findings and --at, and sums for all the "
+		"rest.\n\n" LB_OPERANDS_HELP,
 	.examples = "lookback view incident.lbk\n"
-		    "sudo lookback view --at 3:12am\n"
+		    "sudo lookback view\n"
+		    "sudo lookback view --since 3am --until 3:30am\n"
 		    "lookback view incident.lbk --since -30s -o last.html",
 	.groups = {{"Options", options}, LB_FILTER_GROUP(FIELD(filter))},
 	.operand_name = "FILE",
