@@ -1,14 +1,13 @@
 // The lower half of the page: what lies in the chosen time.
 
 import { WaitCard } from './table/card.js';
+import { compare } from './graph/compare.js';
 import { addChoices, byId, setText } from './dom.js';
 import { Flame } from './graph/flame.js';
 import { counted, period } from './format.js';
-import { Profiler } from './graph/profile.js';
 import { commandFor, gapsIn } from './selection.js';
 import { functionSheet } from './table/functions.js';
 import { SHEETS } from './table/sheets.js';
-import { Comparison } from './graph/significance.js';
 import { absenceOf, STREAMS, streamsOf } from './streams.js';
 import { TableView } from './table/table.js';
 
@@ -20,7 +19,6 @@ export class Details {
   /** @param {Store} store */
   constructor(store) {
     this.store = store;
-    this.profiler = new Profiler(store.recording);
     this.flame = new Flame(store);
     this.table = new TableView(store);
     this.card = new WaitCard(store);
@@ -77,15 +75,14 @@ export class Details {
   /** @param {Selection} selection */
   draw(selection) {
     const { recording, state } = this.store;
-    /** @type {Comparison | undefined} */
+    /** @type {ReturnType<typeof compare> | undefined} */
     let comparison;
-    const compare = () => (comparison ??= new Comparison(recording, selection,
-      this.profiler.sum(selection, Boolean(state.time))));
-    const sheet = SHEETS[state.stream]?.(recording, selection) ?? functionSheet(recording, state, compare());
+    const compared = () => (comparison ??= compare(recording, state, selection));
+    const sheet = SHEETS[state.stream]?.(recording, selection) ?? functionSheet(recording, state, compared());
     this.drawControls();
     this.drawLoss(selection);
     setText('summary', absenceOf(recording, state.stream) || sheet.summary);
-    if (STREAMS[state.stream].cost) this.flame.draw(compare());
+    if (STREAMS[state.stream].cost) this.flame.draw(compared(), sheet);
     this.drawTable(sheet, selection);
   }
 }

@@ -1,5 +1,6 @@
 // Which events the state asks for. The rules are those of `lookback report`.
 
+import { rangeOfMemory } from './censuses.js';
 import { isNobody, lengthOf, slice } from './data.js';
 import { seconds } from './format.js';
 import { hasProcessCounters } from './table/counters.js';
@@ -100,7 +101,8 @@ export function recordedLength({ table: { gap }, texts, threads }, stream, range
 /** The command that prints the same numbers. @param {Recording} recording @param {State} state */
 export function commandFor(recording, state) {
   const row = recording.rows.find(({ name }) => name === state.container);
-  const range = state.time ?? (recording.cut ? recording.range : null);
+  const chosen = state.time ?? (recording.cut ? recording.range : null);
+  const range = state.stream === 'memory' ? rangeOfMemory(recording, chosen) : chosen;
   const { table, cost } = STREAMS[state.stream];
   const keys = {
     pages: 'page_size',

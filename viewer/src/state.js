@@ -2,6 +2,7 @@
 // The address names a finding, if any, and only what differs from showing that.
 
 import { seconds, SECOND } from './format.js';
+import { GROUPS } from './graph/tree.js';
 import { History } from './history.js';
 import { snap } from './resolution.js';
 import { MODES, streamsOf } from './streams.js';
@@ -81,6 +82,7 @@ const FIELDS = {
 
   function: opensWith(word(), ({ window, findings }) => (window && findings[0]?.function) ?? ''), // the one to point out
   flame: oneOf(MODES),
+  group: oneOf(GROUPS), // what the flame graph's top row has
   zoom: list(), // the names that lead to the box that fills the flame graph
 };
 

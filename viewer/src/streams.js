@@ -14,6 +14,7 @@ export const STREAMS = {
   cpu: { label: 'CPU', table: 'cpu', colour: 'cpu', cost: 'more CPU time' },
   wait: { label: 'Waits', table: 'wait', colour: 'wait', cost: 'more waiting' },
   fault: { label: 'Faults', table: 'fault', colour: 'fault', cost: 'more page faults' },
+  memory: { label: 'Memory', table: 'memory', colour: 'fault', cost: 'more memory held' },
   event: { label: 'Events', table: 'event', colour: 'counter', cost: 'more events' },
   mark: { label: 'Spans', table: 'mark', colour: 'mark' },
   counter: { label: 'Counters', table: 'counter', colour: 'counter' },

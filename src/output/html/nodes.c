@@ -43,19 +43,6 @@ void lb_html_nodes_release(struct lb_html_nodes *nodes)
 	lb_rows_release(&nodes->places);
 	lb_map_release(&nodes->of_stack);
 	lb_vector_release(&nodes->roles);
-	lb_vector_release(&nodes->binary_of_text);
-}
-
-static void note_binary(struct packer *packer, lb_id function, lb_id binary)
-{
-	if (!lb_vector_extend(&packer->nodes.binary_of_text, (size_t)function + 1)) {
-		packer->failed = true;
-		return;
-	}
-
-	lb_id *known = &packer->nodes.binary_of_text.items[function];
-
-	*known = !*known || *known == binary + 1 ? binary + 1 : 1;
 }
 
 static struct place place_of(struct packer *packer, const struct lb_frame *frame)
@@ -85,7 +72,6 @@ static lb_id add_node(struct packer *packer, lb_id parent, lb_id frame_id)
 		node.kind = NODE_KERNEL;
 	else if (!lb_role_is_application(role))
 		node.kind = NODE_SYSTEM;
-	note_binary(packer, node.text, place.binary);
 	return lb_rows_add(&packer->nodes.rows, &node);
 }
 
@@ -141,11 +127,6 @@ void lb_html_pack_nodes(struct packer *packer)
 	PACK(packer, "language", count, place_at(packer, i)->language);
 	PACK(packer, "file", count, place_at(packer, i)->file);
 	PACK(packer, "line", count, place_at(packer, i)->line);
-	end_table(packer);
-
-	count = nodes->binary_of_text.count;
-	begin_table(packer, "functions", count, 0);
-	PACK(packer, "binary", count, lb_sub_or_zero(nodes->binary_of_text.items[i], 1));
 	end_table(packer);
 	packer->failed |= nodes->rows.failed || nodes->places.failed;
 }

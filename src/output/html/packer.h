@@ -27,7 +27,6 @@ struct lb_html_nodes {
 	struct lb_rows places;
 	struct lb_map of_stack;
 	lb_role_cache roles;
-	LB_VECTOR(lb_id) binary_of_text; /* plus one; "" where a name is in several */
 };
 
 struct packer {

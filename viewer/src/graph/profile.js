@@ -1,52 +1,28 @@
-// Sums a selection over the call tree. A node always comes after its parent, so one pass from the
+// Sums a selection over a call tree. A node always comes after its parent, so one pass from the
 // end carries every sum to the root, and no stack is ever walked.
 
-import { NODE, once, slice } from '../data.js';
+import { once, slice } from '../data.js';
 import { allTime, forEachEvent } from '../selection.js';
 
 /** @import { Recording } from '../data.js' */
 /** @import { Selection } from '../selection.js' */
-/** @typedef {{weight: Float64Array, events: Int32Array}} Amounts */
+/** @import { Tree } from './tree.js' */
+/** @typedef {{weight: Float64Array, events: Int32Array, count: Float64Array}} Amounts An event of the page may count for many. */
 /** @typedef {{self: Amounts, total: Amounts}} Sums */
-/** @typedef {{nodes: Sums, functions: Sums, functionCount: number}} Profile Functions are indexed by their text. */
+/** @typedef {{key: string, nodes: Sums, functions: Sums, functionCount: number}} Profile Functions are indexed by their text. */
 
-/** Each node's children, and whether it is its function's outermost call. */
-export const shapeOf = once((/** @type {Recording} */ { table: { nodes }, texts }) => {
-  const { parent, text, kind } = nodes.at;
-  const firstChild = new Int32Array(nodes.length);
-  const nextSibling = new Int32Array(nodes.length);
-  for (let node = nodes.length - 1; node > 0; node--) {
-    nextSibling[node] = firstChild[parent[node]];
-    firstChild[parent[node]] = node;
-  }
-
-  const outermost = new Uint8Array(nodes.length);
-  const calls = new Int32Array(texts.length);
-  for (let node = firstChild[0]; node;) {
-    if (kind[node] !== NODE.container) outermost[node] = Number(calls[text[node]]++ === 0);
-    let next = firstChild[node];
-    for (; !next && node; node = parent[node]) {
-      if (kind[node] !== NODE.container) calls[text[node]]--;
-      next = nextSibling[node];
-    }
-    node = next;
-  }
-  return { firstChild, nextSibling, outermost };
-});
-
-/** @param {Recording} recording @returns {Profile} */
-function newProfile({ table, texts }) {
+/** Two for each tree, whose arrays are kept between selections. */
+const profilesOf = once((/** @type {Tree} */ tree) => {
   /** @param {number} length */
-  const amounts = (length) => ({ weight: new Float64Array(length), events: new Int32Array(length) });
+  const amounts = (length) => ({ weight: new Float64Array(length), events: new Int32Array(length), count: new Float64Array(length) });
   /** @param {number} length */
   const sums = (length) => ({ self: amounts(length), total: amounts(length) });
-  return { nodes: sums(table.nodes.length), functions: sums(texts.length), functionCount: 0 };
-}
+  return [0, 1].map(() => ({ key: '', nodes: sums(tree.length), functions: sums(tree.names.length), functionCount: 0 }));
+});
 
 /** @param {Amounts} amounts */
 function clear(amounts) {
-  amounts.weight.fill(0);
-  amounts.events.fill(0);
+  for (const column of Object.values(amounts)) column.fill(0);
   return amounts;
 }
 
@@ -54,91 +30,98 @@ function clear(amounts) {
 function copy(to, from) {
   to.weight.set(from.weight);
   to.events.set(from.events);
+  to.count.set(from.count);
   return to;
 }
 
-/** @param {Recording} recording @param {Profile} profile */
-function carryUp(recording, profile) {
+/** @param {Amounts} to @param {number} row @param {Amounts} from @param {number} node */
+function add(to, row, from, node) {
+  to.weight[row] += from.weight[node];
+  to.events[row] += from.events[node];
+  to.count[row] += from.count[node];
+}
+
+/** @param {Tree} tree @param {Profile} profile */
+function carryUp({ parent, text, outermost }, profile) {
   const { nodes, functions } = profile;
-  const { parent, text } = recording.table.nodes.at;
-  const { outermost } = shapeOf(recording);
-  const { weight, events } = copy(nodes.total, nodes.self);
-  const { weight: ownWeight, events: ownEvents } = nodes.self;
+  const sums = copy(nodes.total, nodes.self);
   const [self, total] = [clear(functions.self), clear(functions.total)];
   let functionCount = 0;
-  for (let node = events.length - 1; node > 0; node--) {
-    if (!events[node]) continue;
-    weight[parent[node]] += weight[node];
-    events[parent[node]] += events[node];
-    if (ownEvents[node]) {
-      self.weight[text[node]] += ownWeight[node];
-      self.events[text[node]] += ownEvents[node];
-    }
-    if (outermost[node]) {
-      total.weight[text[node]] += weight[node];
-      if (!total.events[text[node]]) functionCount++;
-      total.events[text[node]] += events[node];
-    }
+  for (let node = parent.length - 1; node > 0; node--) {
+    if (!sums.events[node]) continue;
+    add(sums, parent[node], sums, node);
+    if (nodes.self.events[node]) add(self, text[node], nodes.self, node);
+    if (!outermost[node]) continue;
+    if (!total.events[text[node]]) functionCount++;
+    add(total, text[node], sums, node);
   }
   profile.functionCount = functionCount;
 }
 
 /**
+ * Sums again only what has changed.
+ * @param {Tree} tree @param {0 | 1} slot Which of the tree's profiles to use.
+ * @param {string} key Tells what it holds. @param {(amounts: Amounts) => void} sumStacks
+ */
+function fill(tree, slot, key, sumStacks) {
+  const profile = profilesOf(tree)[slot];
+  if (profile.key === key) return profile;
+  sumStacks(profile.nodes.self);
+  carryUp(tree, profile);
+  return Object.assign(profile, { key });
+}
+
+/** @typedef {(visit: (event: number, weight: number) => void) => void} Events Visits some events. */
+
+/** @param {Amounts} amounts @param {Tree} tree @param {Selection} selection @param {Events} each */
+function addEvents({ weight, events, count }, { stack }, { table }, each) {
+  const counts = table.at.count;
+  each((i, amount) => {
+    weight[stack[i]] += amount;
+    events[stack[i]]++;
+    count[stack[i]] += counts ? counts[i] : 1;
+  });
+}
+
+/** @param {Tree} tree @param {0 | 1} slot @param {string} key @param {Selection} selection @param {Events} each */
+export function sumEvents(tree, slot, key, selection, each) {
+  return fill(tree, slot, key, (amounts) => addEvents(clear(amounts), tree, selection, each));
+}
+
+/**
  * The hottest loop, so it has no callback.
- * @param {Amounts} amounts @param {Selection} selection @param {number} first @param {number} end
+ * @param {Amounts} amounts @param {Tree} tree @param {Selection} selection @param {number} first @param {number} end
  * @param {1 | -1} sign
  */
-function addSamples({ weight, events }, { table, threads }, first, end, sign) {
-  const { stack, task, weight: weights } = table.at;
+function addSamples({ weight, events, count }, { stack }, { table, threads }, first, end, sign) {
+  const { task, weight: weights, count: counts } = table.at;
   // As in a report, samples count alike where none has any weight.
-  const least = Number(!weights.some(Boolean));
+  const hasWeights = weights.some(Boolean);
   for (let i = first; i < end; i++) {
     if (!threads[task[i]]) continue;
-    weight[stack[i]] += sign * (weights[i] + least);
+    const samples = counts ? counts[i] : 1;
+    weight[stack[i]] += sign * (hasWeights ? weights[i] : samples);
     events[stack[i]] += sign;
+    count[stack[i]] += sign * samples;
   }
 }
 
-/** @param {Amounts} amounts @param {Selection} selection @param {Amounts} [whole] The same for all time. */
-function sumStacks(amounts, selection, whole) {
-  const { table } = selection;
-  const [first, end] = slice(table, selection.range);
-  if (table.at.duration) {
-    const { weight, events } = clear(amounts);
-    forEachEvent(selection, (i, amount) => {
-      weight[table.at.stack[i]] += amount;
-      events[table.at.stack[i]]++;
-    });
-  } else if (whole && end - first > table.length / 2) {
-    addSamples(copy(amounts, whole), selection, 0, first, -1);
-    addSamples(amounts, selection, end, table.length, -1);
-  } else {
-    addSamples(clear(amounts), selection, first, end, 1);
-  }
+/** @param {Tree} tree @param {Selection} selection @param {Profile} [whole] The same for all time. */
+function sumSelection(tree, selection, whole) {
+  const { table, range } = selection;
+  const slot = whole ? 1 : 0;
+  const key = [selection.key, range.since, range.until].join();
+  if (table.at.duration) return sumEvents(tree, slot, key, selection, (visit) => forEachEvent(selection, visit));
+  const [first, end] = slice(table, range);
+  return fill(tree, slot, key, (amounts) => {
+    if (!whole || end - first <= table.length / 2) return addSamples(clear(amounts), tree, selection, first, end, 1);
+    addSamples(copy(amounts, whole.nodes.self), tree, selection, 0, first, -1);
+    addSamples(amounts, tree, selection, end, table.length, -1);
+  });
 }
 
-/** Keeps its arrays between selections, and sums again only what has changed. */
-export class Profiler {
-  /** @param {Recording} recording */
-  constructor(recording) {
-    this.recording = recording;
-    this.whole = { key: '', profile: newProfile(recording) };
-    this.part = { key: '', profile: newProfile(recording) };
-  }
-
-  /** @param {{key: string, profile: Profile}} slot @param {Selection} selection @param {Profile} [whole] */
-  fill(slot, selection, whole) {
-    const key = [selection.key, selection.range.since, selection.range.until].join();
-    if (slot.key === key) return slot.profile;
-    sumStacks(slot.profile.nodes.self, selection, whole?.nodes.self);
-    carryUp(this.recording, slot.profile);
-    slot.key = key;
-    return slot.profile;
-  }
-
-  /** @param {Selection} selection @param {boolean} isPart Whether a time is chosen. */
-  sum(selection, isPart) {
-    const whole = this.fill(this.whole, { ...selection, range: allTime(this.recording) });
-    return { whole, now: isPart ? this.fill(this.part, selection, whole) : whole };
-  }
+/** @param {Recording} recording @param {Tree} tree @param {Selection} selection @param {boolean} isPart Whether a time is chosen. */
+export function sumOverTime(recording, tree, selection, isPart) {
+  const whole = sumSelection(tree, { ...selection, range: allTime(recording) });
+  return { whole, now: isPart ? sumSelection(tree, selection, whole) : whole };
 }

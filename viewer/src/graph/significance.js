@@ -5,12 +5,12 @@
 // a change less significant, so it is measured only for the rows that would pass without it.
 
 import { lengthOf, slice } from '../data.js';
-import { shapeOf } from './profile.js';
 import { recordedLength, weightOf } from '../selection.js';
 
 /** @import { Range, Recording } from '../data.js' */
 /** @import { Profile } from './profile.js' */
 /** @import { Selection } from '../selection.js' */
+/** @import { Tree } from './tree.js' */
 /** @typedef {'nodes' | 'functions'} Kind */
 /** @typedef {{first: number, end: number, range: Range}} Part Some events of one range. */
 /** @typedef {{ranges: Range[], time: number, heaviest?: number, squares: Partial<Record<Kind, Float64Array>>}} Window */
@@ -48,10 +48,10 @@ function piecesOf(recording, { table, stream }, ranges) {
 
 /**
  * Hot, so it has no callback.
- * @param {Float64Array} ofNode @param {Int32Array} nearest @param {Selection} selection @param {Part} part
+ * @param {Float64Array} ofNode @param {Int32Array} nearest @param {Int32Array} stack @param {Selection} selection @param {Part} part
  */
-function addEvents(ofNode, nearest, { table, threads, skipsUsual }, { first, end, range }) {
-  const { time, task, stack, duration, weight, usual } = table.at;
+function addEvents(ofNode, nearest, stack, { table, threads, skipsUsual }, { first, end, range }) {
+  const { time, task, duration, weight, usual } = table.at;
   for (let i = first; i < end; i++) {
     if (!threads[task[i]] || (skipsUsual && usual[i])) continue;
     ofNode[nearest[stack[i]]] += duration
@@ -63,11 +63,9 @@ function addEvents(ofNode, nearest, { table, threads, skipsUsual }, { first, end
 /**
  * The call tree with only the nodes that add to wanted rows, so that a piece need not visit the others.
  * `nearest` leads from each node of the whole tree to the innermost of those on its stack.
- * @param {Recording} recording @param {Kind} kind @param {Uint8Array} wanted
+ * @param {Tree} tree @param {Kind} kind @param {Uint8Array} wanted
  */
-function prune(recording, kind, wanted) {
-  const { parent, text } = recording.table.nodes.at;
-  const { outermost } = shapeOf(recording);
+function prune({ parent, text, outermost, stack }, kind, wanted) {
   const nearest = new Int32Array(parent.length);
   const [parents, rows] = [[0], [0]];
   for (let node = 1; node < parent.length; node++) {
@@ -77,19 +75,19 @@ function prune(recording, kind, wanted) {
     parents.push(nearest[node]);
     nearest[node] = rows.push(row) - 1;
   }
-  return { nearest, parents, rows, rowCount: wanted.length };
+  return { nearest, stack, parents, rows, rowCount: wanted.length };
 }
 
 /**
  * For each row of a pruned tree, the sum over the pieces of its weight squared over their time.
  * @param {ReturnType<typeof prune>} tree @param {Selection} selection @param {ReturnType<typeof piecesOf>} pieces
  */
-function sumSquares({ nearest, parents, rows, rowCount }, selection, pieces) {
+function sumSquares({ nearest, stack, parents, rows, rowCount }, selection, pieces) {
   const ofNode = new Float64Array(rows.length);
   const [ofRow, squares] = [new Float64Array(rowCount), new Float64Array(rowCount)];
   for (const { recorded, parts } of pieces.filter((piece) => piece.recorded > 0)) {
     ofNode.fill(0);
-    for (const part of parts) addEvents(ofNode, nearest, selection, part);
+    for (const part of parts) addEvents(ofNode, nearest, stack, selection, part);
     for (let node = rows.length - 1; node > 0; node--) {
       ofNode[parents[node]] += ofNode[node];
       ofRow[rows[node]] += ofNode[node];
@@ -102,13 +100,29 @@ function sumSquares({ nearest, parents, rows, rowCount }, selection, pieces) {
   return squares;
 }
 
-export class Comparison {
-  /** @param {Recording} recording @param {Selection} selection @param {{now: Profile, whole: Profile}} profiles */
-  constructor(recording, selection, { now, whole }) {
+/** Bonferroni's correction, for the two tests that diff makes of each function. @param {Recording} recording @param {number} functionCount */
+function surpriseNeeded({ significance }, functionCount) {
+  return Math.log(Math.max(2 * functionCount, 1) / significance.falseAlarmRate);
+}
+
+/** The bytes that one sampled page stands for: LB_CENSUS_GRAIN. */
+const GRAIN = 128 * 1024;
+
+/** For memory, of which there are two amounts and no rates. @param {Recording} recording @param {number} before @param {number} after @param {number} functionCount */
+export function isLevelChanged(recording, before, after, functionCount) {
+  const mean = (before + after) / 2;
+  return Math.abs(after - before) >= recording.significance.leastChange * Math.max(before, after)
+    && logLikelihood(before, mean) + logLikelihood(after, mean) > GRAIN * surpriseNeeded(recording, functionCount);
+}
+
+export class Rates {
+  /** @param {Recording} recording @param {Tree} tree @param {Selection} selection @param {{now: Profile, whole: Profile}} profiles */
+  constructor(recording, tree, selection, { now, whole }) {
     const { range, stream } = selection;
     const rest = [{ since: recording.range.since, until: range.since },
       { since: range.until, until: recording.range.until }].filter((part) => lengthOf(part) > 0);
     this.recording = recording;
+    this.tree = tree;
     this.selection = selection;
     this.now = now;
     this.whole = whole;
@@ -118,8 +132,7 @@ export class Comparison {
     this.hasBaseline = now !== whole && this.windows.every(({ time }) => time > 0);
     /** @type {Partial<Record<Kind, ReturnType<typeof prune>>>} */
     this.pruned = {};
-    // Bonferroni's correction, for the two tests that diff makes of each function.
-    this.needed = Math.log(Math.max(2 * whole.functionCount, 1) / recording.significance.falseAlarmRate);
+    this.needed = surpriseNeeded(recording, whole.functionCount);
   }
 
   /** The most noise under which a row's change is significant; 0 if it never is. @param {Kind} kind @param {number} row */
@@ -166,7 +179,7 @@ export class Comparison {
 
   /** @param {Window} window @param {Kind} kind @param {number} row @param {number} weight The row's, in that window. */
   dispersion(window, kind, row, weight) {
-    const tree = (this.pruned[kind] ??= prune(this.recording, kind, this.candidates(kind)));
+    const tree = (this.pruned[kind] ??= prune(this.tree, kind, this.candidates(kind)));
     window.squares[kind] ??= sumSquares(tree, this.selection, piecesOf(this.recording, this.selection, window.ranges));
     return ((window.squares[kind][row] * window.time) / weight - weight) / (this.recording.significance.pieces - 1);
   }

@@ -1,0 +1,46 @@
+// What holds memory is a level, not a sum over time: see src/output/html/censuses.c.
+
+import { slice } from './data.js';
+import { SECOND } from './format.js';
+
+/** @import { Range, Recording } from './data.js' */
+/** @import { Selection } from './selection.js' */
+
+/** The moment that answers for a time. It is an earlier one where the page has only some. @param {Recording} recording @param {number} time */
+export function momentFor({ table: { memory, memoryMoments }, range }, time) {
+  const moments = [...memoryMoments.at.time];
+  if (moments.length) return moments.findLast((moment) => moment <= time) ?? moments[0];
+  return time < Infinity ? time : Math.max(range.until, memory.at.time.at(-1) ?? 0);
+}
+
+/** The time for which a report has what the page shows for a range. @param {Recording} recording @param {Range | null} range Null is all. */
+export function rangeOfMemory(recording, range) {
+  if (!range || !recording.table.memoryMoments.length) return range;
+  const until = momentFor(recording, range.until);
+  return { since: Math.min(range.since, until), until };
+}
+
+/** Visits what the selected processes held. @param {Selection} selection @param {number} moment @param {(row: number, bytes: number) => void} visit */
+export function forEachHeld({ table, threads }, moment, visit) {
+  const { time, duration, task, weight } = table.at;
+  const [, end] = slice(table, { since: moment, until: moment });
+  for (let i = 0; i < end; i++) if (threads[task[i]] && moment < time[i] + duration[i]) visit(i, weight[i]);
+}
+
+/** LB_CENSUS_RETELL: a process that does not change has its first census up to this far into a recording. */
+const RETELL = 30 * SECOND;
+
+/**
+ * Visits the first censuses of the selected processes that may have been there at a moment, but had none yet.
+ * @param {Recording} recording @param {Selection} selection @param {number} moment
+ * @param {(row: number, bytes: number) => void} visit
+ */
+export function forEachUncounted({ table: { threads: { at: { pid } } }, range }, { table, threads }, moment, visit) {
+  const { time, task, weight } = table.at;
+  /** @type {Map<number, number>} */
+  const firstTimes = new Map();
+  for (let i = 0; i < table.length && time[i] <= range.since + RETELL; i++) {
+    if (!firstTimes.has(pid[task[i]])) firstTimes.set(pid[task[i]], time[i]);
+    if (threads[task[i]] && time[i] > moment && time[i] === firstTimes.get(pid[task[i]])) visit(i, weight[i]);
+  }
+}
