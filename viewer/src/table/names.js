@@ -7,7 +7,7 @@ import { make } from '../dom.js';
 
 const SHORT = 16;
 const LAST_WORD = /(?<=[\s./:_<(-])[^\s./:_<(-]{0,11}$|.{0,4}$/su;
-const LAST_PART = /(?<=[./:])[^./:(]{3,}(\(.*)?$|.{0,8}$/su;
+const LAST_PART = /(?<=[./:])[^./:(]{3,}(\(.*)?$/su;
 
 /** @type {CanvasRenderingContext2D | undefined} */
 let ruler;
@@ -29,7 +29,11 @@ function commonLength(a, b = '') {
   return length;
 }
 
-/** Where the end that is kept begins: at the word in which it first differs from its nearest, or else at its last part. @param {string} name @param {number} common */
+/**
+ * Where the end that is kept begins: at the word in which a name first differs from its nearest, or else at the
+ * last part of a qualified name or a path. -1 for neither.
+ * @param {string} name @param {number} common
+ */
 function splitOf(name, common) {
   const isAlike = common >= SHORT / 2 && common < name.length;
   return isAlike ? name.slice(0, common).search(LAST_WORD) : name.search(LAST_PART);
@@ -40,8 +44,8 @@ export function namesAmong(names) {
   const sorted = [...new Set(names)].sort();
   const common = new Map(sorted.map((name, i) => [name, Math.max(commonLength(name, sorted[i - 1]), commonLength(name, sorted[i + 1]))]));
   return (/** @type {string} */ name) => {
-    if (name.length <= SHORT) return make('span', {}, name);
-    const split = splitOf(name, common.get(name) ?? 0);
+    const split = name.length > SHORT ? splitOf(name, common.get(name) ?? 0) : 0;
+    if (split <= 0) return make('span', {}, name);
     const [start, end] = [name.slice(0, split), name.slice(split)];
     const element = make('span', { className: 'cut' }, make('bdi', {}, start), make('bdi', {}, end));
     element.style.setProperty('--start', widthOf(start));

@@ -6,13 +6,14 @@ import { counted } from '../format.js';
 
 /** @import { Recording } from '../data.js' */
 
-/** @param {Recording} recording @param {number} node */
+/** Of a library's path, only the end is shown. @param {Recording} recording @param {number} node */
 function frameItem({ table: { nodes, places }, texts }, node) {
   const { binary, file, line } = places.at;
   const place = nodes.at.place[node];
   const where = file[place] ? texts[file[place]] + (line[place] ? `:${line[place]}` : '') : texts[binary[place]];
   const isOwn = nodes.at.kind[node] !== NODE.system && nodes.at.kind[node] !== NODE.kernel;
-  return make('li', { className: isOwn ? '' : 'faint' }, make('span', {}, texts[nodes.at.text[node]]), ' ', make('small', {}, where));
+  const shown = isOwn ? where : where.replace(/^.+(?=(\/[^/]*){2}$)/s, '…');
+  return make('li', { className: isOwn ? '' : 'faint' }, make('span', {}, texts[nodes.at.text[node]]), ' ', make('small', { title: where }, shown));
 }
 
 /** The kernel's part is folded, since it is much the same in every wait. @param {Recording} recording @param {number} innermost A node. */

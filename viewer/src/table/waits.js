@@ -82,7 +82,7 @@ export function waitSheet(recording, selection) {
     const whole = `${byPlace.events[row] > 1 ? 'the longest ' : ''}${duration(lasted[wait])} ${ongoing[wait] ? 'so far' : 'from start to end'}`;
     return listed(containerOf(recording, selection.table, wait), usual[wait] && 'usual',
       [stateInWords(recording, wait, sharedTarget(recording, kinds[row])), mainCause(row)].filter(Boolean).join(', '),
-      call && `in ${call}`, lasted[wait] > MUCH_LONGER * longest[row] && whole);
+      call && `in ${call}`, !usual[wait] && lasted[wait] > MUCH_LONGER * longest[row] && whole);
   };
   const noun = selection.skipsUsual ? 'unusual wait' : 'wait';
   return {

@@ -21,7 +21,9 @@ const KINDS = {
 export function targetOf({ table: { wait: { at } }, texts }, wait) {
   const [kind, target, peer, connection, activity] = [at.target_kind, at.target, at.peer, at.connection, at.activity]
     .map((column) => texts[column[wait]]);
-  return { kind, target, peer, connection, activity };
+  // A futex that nobody woke is mostly a runtime's way to sleep.
+  const timedOut = kind === 'lock' && texts[at.cause[wait]] === 'interrupt';
+  return { kind: timedOut ? '' : kind, target: timedOut ? '' : target, peer, connection, activity };
 }
 
 /** "ledger at 10.0.0.5:3306"; empty where nothing is known. @param {Target} what */
@@ -52,7 +54,7 @@ export function causeOf(recording, wait) {
   const who = {
     task: `${process}${container && ` in ${container}`}`,
     outside: 'a task that was not recorded',
-    interrupt: { timer: '', socket: 'a packet or a timeout' }[kind] ?? 'a timer or device',
+    interrupt: { timer: '', lock: 'a timeout', socket: 'a packet or a timeout' }[kind] ?? 'a timer or device',
   }[cause];
   return [texts[at.state[wait]] === 'runnable' ? 'taken by' : 'woken by', who ?? ''];
 }
@@ -71,7 +73,9 @@ export function stateInWords(recording, wait, target = targetOf(recording, wait)
   return what ? `waiting for ${what}` : 'asleep';
 }
 
-/** Empty for a thread that wanted a CPU: it can be preempted in any call. @param {Recording} recording @param {number} wait */
+/** Empty for a thread that wanted a CPU, which can be in any call, and for an activity's frame, such as [GIL]. @param {Recording} recording @param {number} wait */
 export function callOf({ table: { wait: { at } }, texts }, wait) {
-  return texts[at.state[wait]] === 'runnable' || at.call[wait] === at.site[wait] ? '' : texts[at.call[wait]];
+  const call = texts[at.call[wait]];
+  const isNews = texts[at.state[wait]] !== 'runnable' && at.call[wait] !== at.site[wait] && !/^\[\w+]$/.test(call);
+  return isNews ? call : '';
 }
