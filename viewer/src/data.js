@@ -12,6 +12,7 @@
  * @property {Range} [window] The time to open on.
  * @property {number} [trigger]
  * @property {string} stream The one to open on.
+ * @property {Record<string, string | undefined>} absent Why a stream has no events, where nobody looked for them.
  * @property {number} frequency CPU samples a second; 0 where unknown.
  * @property {boolean} rateVaries Whether only its weight tells what a CPU sample stands for.
  * @property {{falseAlarmRate: number, leastChange: number, pieces: number}} significance As `diff` has them.

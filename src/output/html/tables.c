@@ -132,8 +132,14 @@ static void put_mapping(struct lb_html *html, const struct lb_page_usage *usage)
 struct lb_error *lb_html_mappings(struct lb_html *html)
 {
 	LB_CLEANUP(lb_vector_release) lb_page_usages usages = {0};
+	uint32_t telling = LB_STREAM_BIT(LB_STREAM_FAULT) | LB_STREAM_BIT(LB_STREAM_REGION);
+	const char *none = "No large mapping was seen in use.";
 
-	if (html->streams & (LB_STREAM_BIT(LB_STREAM_FAULT) | LB_STREAM_BIT(LB_STREAM_REGION)))
+	if (html->meta->streams && !(html->meta->streams & telling))
+		none = "Mappings were not recorded.";
+	if (!(html->streams & telling))
+		none = "Mappings were left out by --stream.";
+	else
 		LB_TRY(lb_page_usages_load(html->input, &usages));
 	lb_vector_sort(&usages, lb_page_usage_compare);
 	for (size_t i = 0; i < LB_MIN(usages.count, MAX_ROWS); i++)
@@ -142,6 +148,6 @@ struct lb_error *lb_html_mappings(struct lb_html *html)
 		lb_html_put(html, "<li class=\"detail\">%s more: lookback report --huge-pages</li>",
 			    lb_format_count(usages.count - MAX_ROWS).text);
 	if (!usages.count)
-		lb_html_put(html, "<li class=\"detail\">No large mapping was seen in use.</li>");
+		lb_html_put(html, "<li class=\"detail\">%s</li>", none);
 	return NULL;
 }

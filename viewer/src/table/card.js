@@ -26,7 +26,7 @@ function wakersWait(recording, wait) {
   const part = selectedPart(selection);
   let found = -1;
   forEachEvent(selection, (i) => {
-    if (i !== wait && !table.at.summed?.[i] && 2 * part(i) > range.until - range.since) found = i;
+    if (i !== wait && !table.at.summed[i] && 2 * part(i) > range.until - range.since) found = i;
   });
   return found;
 }
@@ -67,7 +67,7 @@ export class WaitCard {
     const part = selectedPart(selection);
     /** @type {number[]} */
     const alike = [];
-    forEachEvent(selection, (i) => of[i] === of[wait] && !summed?.[i] && alike.push(i));
+    forEachEvent(selection, (i) => of[i] === of[wait] && !summed[i] && alike.push(i));
     const longest = new Set([...firstInOrder(alike, LONGEST_OFFERED, (a, b) => part(b) - part(a) || b - a), wait]);
     if (longest.size < 2) return [];
     return [make('div', { className: 'switch', role: 'group', ariaLabel: 'The longest waits here' }, ...[...longest].map((i) => (
@@ -87,7 +87,7 @@ export class WaitCard {
     }
     const waker = otherOf(recording, other[wait]);
     const who = `${threadInWords(waker)}${waker.name === waker.process ? '' : ` of ${waker.process}`} in ${waker.container} `;
-    if (summed?.[wait] || !rows.some(({ name }) => name === waker.container)) return [[title, who]];
+    if (summed[wait] || !rows.some(({ name }) => name === waker.container)) return [[title, who]];
     const there = { container: waker.container, tid: '', time: rangeOf(recording, table, wait), finding: '', zoom: [], search: '', sort: '' };
     const next = wantedCpu ? -1 : wakersWait(recording, wait);
     const show = this.button(`Show ${waker.container} then`, { ...there, wait: '', function: '', stream: next < 0 || table.at.usual[next] ? 'cpu' : 'wait' });
@@ -108,7 +108,7 @@ export class WaitCard {
     const began = time[wait] < 0 ? 'before the recording' : moment(recording, time[wait], 3);
     /** @type {[string, ...(Node | string)[]][]} */
     const facts = [
-      summed?.[wait] ? ['lasted', `${lasting}${like}; its own time is not on this page`]
+      summed[wait] ? ['lasted', `${lasting}${like}; its own time is not on this page`]
         : ['lasted', `${lasting} from ${began}${like} `, this.button('Go there', when, { title: 'Choose its time and its thread' })],
       ['thread', `${threadInWords({ ...thread, process: '' })} in ${container}`],
       ['was', `${stateInWords(recording, wait)}${call && `, in ${call}`}`],

@@ -3,7 +3,7 @@
 import { lengthOf, once } from '../data.js';
 import { count, counted, duration, SECOND, size } from '../format.js';
 import { forEachEvent } from '../selection.js';
-import { containerKey, containerOf, counting, groupBy, keyFrom, listed, tally, Tally } from './tally.js';
+import { containerKey, containerOf, groupBy, keyFrom, listed, tally, Tally } from './tally.js';
 import { opening } from './wait.js';
 
 /** @import { Recording, Table } from '../data.js' */
@@ -57,12 +57,12 @@ function busiest({ texts }, selection, { rows, process, parts }) {
 function slowFiles(recording, chosen) {
   const { texts, table: { wait: table } } = recording;
   const selection = { ...chosen, table };
-  const { state, target_kind: kind, target, duration: lasted, weight } = table.at;
+  const { state, target_kind: kind, target, duration: lasted, weight, count: events } = table.at;
   const [io, file] = [texts.indexOf('io'), texts.indexOf('file')];
-  const [groups, countOf] = [fileGroups(recording), counting(table)];
+  const groups = fileGroups(recording);
   const sums = new Tally(groups.count);
   forEachEvent(selection, (i, amount) => {
-    if (state[i] === io && kind[i] === file && !(weight[i] && lasted[i] < LONG_WAIT)) sums.add(groups.of[i], i, countOf(i), amount, lasted[i]);
+    if (state[i] === io && kind[i] === file && !(weight[i] && lasted[i] < LONG_WAIT)) sums.add(groups.of[i], i, events[i], amount, lasted[i]);
   });
   return {
     title: 'Files behind slow calls',

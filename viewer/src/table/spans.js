@@ -4,7 +4,7 @@ import { once } from '../data.js';
 import { count, counted, duration } from '../format.js';
 import { stepAt } from '../resolution.js';
 import { forEachEvent } from '../selection.js';
-import { containerKey, containerOf, counting, groupBy, listed, rangeOf, Tally } from './tally.js';
+import { containerKey, containerOf, groupBy, listed, rangeOf, Tally } from './tally.js';
 
 /** @import { Recording } from '../data.js' */
 /** @import { Selection } from '../selection.js' */
@@ -19,11 +19,11 @@ const groupsOf = once((/** @type {Recording} */ recording) => {
 export function spanSheet(recording, selection) {
   const { texts, threads } = recording;
   const { table } = selection;
-  const { time, task, name, kind, duration: lasted, weight, summed, ongoing, trace_id: trace } = table.at;
-  const [groups, countOf] = [groupsOf(recording), counting(table)];
+  const { time, task, name, kind, duration: lasted, weight, count: events, summed, ongoing, trace_id: trace } = table.at;
+  const groups = groupsOf(recording);
   const sums = new Tally(groups.count);
   const { example, rows } = sums;
-  forEachEvent(selection, (i) => sums.add(groups.of[i], i, countOf(i), weight?.[i] || lasted[i], lasted[i]));
+  forEachEvent(selection, (i) => sums.add(groups.of[i], i, events[i], weight[i] || lasted[i], lasted[i]));
   /** @param {number} row */
   const isSpan = (row) => texts[kind[example[row]]] === 'span';
   /** @type {Column['show']} */
@@ -44,7 +44,7 @@ export function spanSheet(recording, selection) {
     columns: [sums.column('longest', 'Longest', ofSpans), sums.column('total', 'In all', ofSpans), sums.column('events', 'Count', count)],
     leadsTo: (row) => {
       const slowest = example[row];
-      const step = summed?.[slowest] ? stepAt(recording, time[slowest]) : null;
+      const step = summed[slowest] ? stepAt(recording, time[slowest]) : null;
       const { tid } = threads[task[slowest]];
       return {
         time: step ?? rangeOf(recording, table, slowest),

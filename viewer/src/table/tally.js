@@ -67,11 +67,6 @@ export function selectedPart({ table: { at: { time, duration } }, range, recorde
   return (/** @type {number} */ i) => Math.max(Math.min(time[i] + duration[i], until) - Math.max(time[i], since), 0);
 }
 
-/** Gives how many events a row stands for. @param {Table} table */
-export function counting({ at: { count, summed } }) {
-  return (/** @type {number} */ i) => count?.[i] || Number(!summed?.[i]);
-}
-
 /** For each group: how many events, the sum of their amounts, and the longest. */
 export class Tally {
   /** @param {number} groups */
@@ -109,8 +104,8 @@ export class Tally {
 /** @param {Selection} selection @param {Groups} groups @param {(event: number) => number} lengthOf */
 export function tally(selection, { of, count: groups }, lengthOf = () => 0) {
   const sums = new Tally(groups);
-  const countOf = counting(selection.table);
-  forEachEvent(selection, (event, amount) => sums.add(of[event], event, countOf(event), amount, lengthOf(event)));
+  const { count } = selection.table.at;
+  forEachEvent(selection, (event, amount) => sums.add(of[event], event, count[event], amount, lengthOf(event)));
   return sums;
 }
 

@@ -5,9 +5,10 @@ import { slice } from '../data.js';
 /** @import { Recording } from '../data.js' */
 /** @import { State } from '../state.js' */
 
-/** @param {Recording} recording @param {number} wait */
+/** The sums of a step all have its time, so they need their place too. @param {Recording} recording @param {number} wait */
 function nameOf({ table, threads }, wait) {
-  return `${threads[table.wait.at.task[wait]].tid}_${table.wait.at.time[wait]}`;
+  const { task, time, summed } = table.wait.at;
+  return `${threads[task[wait]].tid}_${time[wait]}${summed[wait] ? `_${wait}` : ''}`;
 }
 
 /** What opens a wait. It stays open while the selection has it. @param {Recording} recording @param {number} wait @returns {Partial<State>} */
