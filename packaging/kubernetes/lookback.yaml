@@ -1,5 +1,5 @@
 # One recorder on every Linux node. Set the image, then: kubectl apply -f lookback.yaml
-# docs/reference/kubernetes.md has the rest.
+# docs/reference/kubernetes.md has the rest. scripts/update-manifests writes this from the Helm chart.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -9,12 +9,14 @@ metadata:
     pod-security.kubernetes.io/enforce: privileged
 ---
 # The metrics tell when other tenants crash, so only Prometheus may ask for them. Change the
-# namespace if yours is elsewhere. Uploads are not restricted.
+# namespace if yours is elsewhere. Uploads and pushes are not restricted.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
   name: lookback
   namespace: lookback
+  labels:
+    app.kubernetes.io/name: lookback
 spec:
   podSelector:
     matchLabels:
@@ -34,6 +36,8 @@ kind: ResourceQuota
 metadata:
   name: lookback
   namespace: lookback
+  labels:
+    app.kubernetes.io/name: lookback
 spec:
   hard:
     pods: 100k
@@ -41,13 +45,15 @@ spec:
     matchExpressions:
       - scopeName: PriorityClass
         operator: In
-        values: [system-node-critical]
+        values: ["system-node-critical"]
 ---
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
   name: lookback
   namespace: lookback
+  labels:
+    app.kubernetes.io/name: lookback
 spec:
   selector:
     matchLabels:
@@ -62,8 +68,8 @@ spec:
       labels:
         app.kubernetes.io/name: lookback
       annotations:
-        prometheus.io/scrape: "true"
         prometheus.io/port: "9464"
+        prometheus.io/scrape: "true"
     spec:
       # Samples name tasks by the node's pids, and /proc/PID leads to their binaries and marks.
       hostPID: true
@@ -72,8 +78,8 @@ spec:
       enableServiceLinks: false
       nodeSelector:
         kubernetes.io/os: linux
-      # A node under pressure is the one worth recording. Only with this class does the kubelet
-      # neither evict the pod nor leave it among the OOM killer's first choices.
+      # A node under pressure is the one worth recording. Only with system-node-critical does the
+      # kubelet neither evict the pod nor leave it among the OOM killer's first choices.
       priorityClassName: system-node-critical
       tolerations:
         - operator: Exists
@@ -110,14 +116,14 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 10
             failureThreshold: 30
+          # On a saturated node the request is all that it gets. Give it no CPU limit, since a
+          # throttled recorder loses samples; it keeps to a budget of its own.
           resources:
-            # On a saturated node the request is all that it gets. There is no CPU limit, since a
-            # throttled recorder loses samples; it keeps to a budget of its own.
+            limits:
+              memory: 1Gi
             requests:
               cpu: 100m
               memory: 128Mi
-            limits:
-              memory: 1Gi
           securityContext:
             runAsUser: 0
             allowPrivilegeEscalation: true # Kubernetes insists on it with SYS_ADMIN.
@@ -160,5 +166,5 @@ spec:
         # which outlive the pod and a reboot.
         - name: state
           hostPath:
-            path: /var/lib/lookback
+            path: "/var/lib/lookback"
             type: DirectoryOrCreate

@@ -2,6 +2,7 @@
 #   kubectl -n lookback create secret generic lookback-upload --from-file=credentials
 #   kubectl -n lookback patch daemonset lookback --type=json --patch-file upload.yaml
 # Where the storage has a region that its URL does not name, add --upload-region likewise.
+# scripts/update-manifests writes this from the Helm chart.
 - op: add
   path: /spec/template/spec/containers/0/args/-
   value: --upload=https://s3.example.com/BUCKET/PREFIX

@@ -39,10 +39,13 @@ RUN_ELSEWHERE = {
     "sudo systemctl reload lookback": (SERVICE, "systemctl reload lookback"),
     "sudo journalctl --unit lookback": (SERVICE, "journalctl --unit lookback"),
     "sudo lookback record --all": ("tests/guest/test_hosts.py", "start_recorder --all"),
-    'sed "s|localhost/lookback:0.1.0|$image|" packaging/kubernetes/lookback.yaml'
-    " | kubectl apply -f -": (API_SERVER, '"apply", *STRICTLY, "-f", MANIFEST'),
-    "kubectl -n lookback patch daemonset lookback --type=json"
-    " --patch-file packaging/kubernetes/upload.yaml": (API_SERVER, '"--patch-file", MANIFESTS'),
+    "kubectl create namespace lookback": (API_SERVER, '"create", "namespace"'),
+    "kubectl label namespace lookback pod-security.kubernetes.io/enforce=privileged":
+        (API_SERVER, '"pod-security.kubernetes.io/enforce=privileged"'),
+    'helm -n lookback install lookback packaging/helm/lookback --set image.repository="$image"':
+        (API_SERVER, '"--set", "image.repository='),
+    "helm -n lookback upgrade lookback packaging/helm/lookback --reset-then-reuse-values"
+    " --set settings.history=30min": (API_SERVER, '"--reset-then-reuse-values", "--set"'),
     'kubectl -n lookback exec "$pod" -- lookback snap -o /dev/stdout >incident.lbk':
         ("tests/cluster/test_node.py", "lookback snap -o /dev/stdout"),
 }
@@ -50,8 +53,8 @@ RUN_ELSEWHERE = {
 # No test has what these need. The reference says so, under "What has been run".
 NOT_RUN = {
     "a registry": [
-        "image=registry.example.com/lookback:0.1.0",
-        'skopeo copy oci-archive:build/lookback-image.tar "docker://$image"',
+        "image=registry.example.com/lookback",
+        'skopeo copy oci-archive:build/lookback-image.tar "docker://$image:0.1.0"',
     ],
     "a kubelet that has joined an API server": [
         "kubectl -n lookback rollout status daemonset/lookback",

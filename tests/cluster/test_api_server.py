@@ -1,9 +1,9 @@
-"""The manifest before a real API server and its DaemonSet controller."""
+"""The manifest and the chart before a real API server and its DaemonSet controller."""
 import json
 
 import pytest
 
-from support.kubernetes import MANIFESTS, ControlPlane
+from support.kubernetes import CHART, EVERYTHING, MANIFESTS, ControlPlane
 from support.tools import lookback, wait_until
 
 pytestmark = pytest.mark.timing
@@ -31,8 +31,8 @@ def cluster(tmp_path_factory):
         yield plane
 
 
-def get(cluster, *what):
-    return json.loads(cluster.kubectl("-n", "lookback", "get", *what, "-o", "json").stdout)["items"]
+def get(cluster, *what, namespace="lookback"):
+    return json.loads(cluster.kubectl("-n", namespace, "get", *what, "-o", "json").stdout)["items"]
 
 
 def matching(cluster, kind, selector):
@@ -95,3 +95,53 @@ def test_the_upload_patch_adds_to_the_pod(cluster):
     assert flags["--upload-credentials"] == f"{mounts[secret['name']]}/credentials"
     usage = lookback("record", "--help").stdout
     assert all(f"{flag} " in usage for flag in flags if flag.startswith("--"))
+
+
+def test_the_chart_is_installed_upgraded_and_uninstalled(cluster):
+    def pods_with(flag, count):
+        def found():
+            pods = get(cluster, "pods", namespace="sre")
+            return [flag in pod["spec"]["containers"][0]["args"] for pod in pods] == [
+                True] * count and pods
+
+        return wait_until(found, f"{count} pods have {flag}", seconds=120)
+
+    def objects():
+        return {each["kind"]: each for each in get(
+            cluster, "daemonsets,networkpolicies,resourcequotas,serviceaccounts",
+            "--selector=app.kubernetes.io/instance=prod", namespace="sre")}
+
+    release = "prod", CHART, "--namespace=sre"
+    cluster.kubectl("create", "namespace", "sre")
+    cluster.kubectl("label", "namespace", "sre", "pod-security.kubernetes.io/enforce=privileged")
+    notes = cluster.helm("install", *release).stdout
+    assert "kubectl -n sre rollout status daemonset/prod-lookback" in notes
+    assert served_nodes(pods_with("--all", 3)) == ["dedicated", "short-of-memory", "worker"]
+
+    rendered = cluster.helm("template", *release, values=EVERYTHING).stdout
+    cluster.kubectl("apply", *STRICTLY, "--server-side", "--field-manager=helm", "--dry-run=server",
+                    "-f", "-", input=rendered)
+    cluster.helm("upgrade", *release, values=EVERYTHING)
+    (pod, other), made = pods_with("--history=30min", 2), objects()
+    assert served_nodes([pod, other]) == ["short-of-memory", "worker"], "a GPU is not tolerated"
+    account, policy = made["ServiceAccount"]["metadata"], made["NetworkPolicy"]["spec"]
+    assert pod["spec"]["serviceAccountName"] == account["name"]
+    assert "eks.amazonaws.com/role-arn" in account["annotations"]
+    assert policy["podSelector"]["matchLabels"].items() < pod["metadata"]["labels"].items()
+    assert policy["ingress"][0]["ports"][0]["port"] == 9000 and "prometheus" in str(policy)
+    assert [each["metadata"]["labels"]["team"] for each in (pod, *made.values())] == ["sre"] * 5
+
+    cluster.helm("upgrade", *release, "--reset-then-reuse-values", "--set", "settings.history=1h")
+    pods_with("--history=1h", 2)
+    cluster.helm("uninstall", "prod", "--namespace=sre")
+    assert not objects()
+
+
+def test_the_chart_takes_over_from_the_manifest(cluster, pods):
+    """It comes last, since it changes what the others look at."""
+    before, = get(cluster, "daemonsets")
+    cluster.helm("install", "lookback", CHART, "--namespace=lookback", "--take-ownership",
+                 "--force-conflicts", "--set", "image.repository=registry.example.com/lookback")
+    after, = get(cluster, "daemonsets")
+    assert after["metadata"]["uid"] == before["metadata"]["uid"]
+    assert after["spec"]["template"]["spec"]["containers"][0]["image"].startswith("registry.")

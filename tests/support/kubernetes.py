@@ -1,5 +1,6 @@
-"""A real control plane on loopback, and the manifest that it is given."""
+"""A real control plane on loopback, and the manifest and chart that it is given."""
 import contextlib
+import functools
 import json
 import secrets
 import socket
@@ -10,6 +11,33 @@ import yaml
 from support.tools import ROOT, need, need_conda, wait_until
 
 MANIFESTS = ROOT / "packaging/kubernetes"
+CHART = ROOT / "packaging/helm/lookback"
+# The chart with all turned on.
+EVERYTHING = {
+    "image": {"repository": "registry.example.com:5000/lookback", "digest": "sha256:" + "0" * 64,
+              "pullPolicy": "Always"},
+    "imagePullSecrets": [{"name": "registry"}],
+    "settings": {"history": "30min", "history-size": "4MiB", "waits": False, "arguments": True,
+                 "quota": 100_000_000, "trigger": ["throttling:10%@checkout", "oom"], "keep": None},
+    "upload": {"url": "https://s3.example.com/incidents", "region": "eu-west-1", "tables": True,
+               "credentialsSecret": {"name": "keys"}},
+    "push": {"url": "http://collector.example.com:4318", "interval": "15s",
+             "headersSecret": {"name": "otlp"}, "resourceAttributes": {"k8s.cluster.name": "a b"},
+             "env": {"OTEL_EXPORTER_OTLP_TIMEOUT": 5000}},
+    "metrics": {"port": 9000, "networkPolicy": {"namespace": "prometheus"}},
+    "resources": {"limits": {"memory": "2Gi"}},
+    "serviceAccount": {"annotations": {"eks.amazonaws.com/role-arn": "arn:aws:iam::1:role/a"}},
+    "tolerations": [{"key": "node.kubernetes.io/not-ready", "operator": "Exists"}],
+    "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {
+        "nodeSelectorTerms": [{"matchExpressions": [{"key": "a", "operator": "DoesNotExist"}]}]}}},
+    "maxUnavailable": 2,
+    "commonLabels": {"team": "sre"},
+    "podLabels": {"app.kubernetes.io/name": "another"},
+    "podAnnotations": {"note": "yes"},
+    "extraEnv": [{"name": "no_proxy", "value": "*"}],
+    "extraVolumes": [{"name": "authorities", "configMap": {"name": "authorities"}}],
+    "extraVolumeMounts": [{"name": "authorities", "mountPath": "/etc/authorities"}],
+}
 # As on GKE.
 CRITICAL_PODS_NEED_A_QUOTA = {
     "apiVersion": "apiserver.config.k8s.io/v1", "kind": "AdmissionConfiguration",
@@ -22,6 +50,18 @@ CRITICAL_PODS_NEED_A_QUOTA = {
 
 def kubernetes_program(name):
     return need_conda(name, "kubernetes-server", "kubernetes-client", "etcd")
+
+
+@functools.cache
+def _helm_program():
+    return need_conda("helm", "kubernetes-helm")
+
+
+def helm(*arguments, values=None, check=True):
+    result = subprocess.run([_helm_program(), *arguments, *(["--values=-"] if values else [])],
+                            input=json.dumps(values), capture_output=True, text=True, timeout=120)
+    assert not check or result.returncode == 0, result.stdout + result.stderr
+    return result
 
 
 def pod_template():
@@ -75,6 +115,9 @@ class ControlPlane(contextlib.ExitStack):
             capture_output=True, text=True, timeout=120, **options)
         assert not check or result.returncode == 0, result.stderr
         return result
+
+    def helm(self, *arguments, **options):
+        return helm(f"--kubeconfig={self.config}", *arguments, **options)
 
     def _is_ready(self):
         for server, log in self.servers:
