@@ -4,8 +4,7 @@
  */
 #include "analyze/profile.h"
 
-#include "analyze/frame_role.h"
-#include "model/language.h"
+#include "analyze/own_frame.h"
 
 /* Node 0 is the root, so elsewhere 0 means none. */
 struct node {
@@ -20,15 +19,6 @@ struct node {
 struct frame_mark {
 	uint32_t row;	  /* plus one */
 	uint32_t on_path; /* how often, so that recursion counts once */
-};
-
-/* The innermost frame of the lowest rank is charged with a stack. Lower ranks are the roles of
- * frames that a runtime gave. */
-enum {
-	RANK_NATIVE_APPLICATION = LB_ROLE_LANGUAGE,
-	RANK_LIBRARY,
-	RANK_KERNEL,
-	RANK_SCHEDULER,
 };
 
 struct charged {
@@ -106,21 +96,6 @@ static struct lb_profile_row *enter(struct flattener *flattener, lb_id frame_gro
 	return &rows->items[mark->row - 1];
 }
 
-static unsigned rank_of(const struct lb_catalog *catalog, lb_id id)
-{
-	const struct lb_frame *frame = lb_get_frame(catalog, id);
-	const char *name = lb_get_string(catalog, frame->function);
-	enum lb_frame_role role = lb_frame_role(catalog, id);
-
-	if (role == LB_ROLE_KERNEL)
-		return strstr(name, "schedule") || strstr(name, "finish_task_switch")
-			       ? RANK_SCHEDULER
-			       : RANK_KERNEL;
-	if (lb_frame_has_source(catalog, frame))
-		return role < LB_ROLE_LANGUAGE ? role : RANK_LIBRARY;
-	return lb_role_is_application(role) ? RANK_NATIVE_APPLICATION : RANK_LIBRARY;
-}
-
 /* Gives the node's own amount to its row or to its callers' choice, and returns which. */
 static struct charged charge(struct flattener *flattener, const struct node *node,
 			     struct lb_profile_row *row, struct charged callers)
@@ -132,10 +107,10 @@ static struct charged charge(struct flattener *flattener, const struct node *nod
 
 	uint8_t *rank = &flattener->ranks.items[node->frame];
 
-	*rank = *rank ?: rank_of(flattener->grouping->catalog, node->frame);
+	*rank = *rank ?: lb_frame_rank(flattener->grouping->catalog, node->frame);
 	if (*rank <= callers.rank)
 		callers = (struct charged){row - flattener->rows->items, *rank};
-	row->is_application |= lb_role_is_application(*rank) || *rank == RANK_NATIVE_APPLICATION;
+	row->is_application |= lb_role_is_application(*rank) || *rank == LB_RANK_NATIVE_APPLICATION;
 	lb_amount_add(&flattener->rows->items[callers.row].own, node->self);
 	return callers;
 }
@@ -198,7 +173,7 @@ static struct lb_error *flatten(const struct lb_profile *profile, lb_profile_row
 			flattener.nodes.items[node].self = sums[i].amount;
 		}
 		sum_children(&flattener, flattener.nodes.items,
-			     (struct charged){.rank = RANK_SCHEDULER});
+			     (struct charged){.rank = LB_RANK_SCHEDULER});
 	}
 	return flattener.failed ? lb_error_no_memory() : lb_grouping_check(profile->grouping);
 }

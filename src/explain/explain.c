@@ -236,6 +236,31 @@ struct lb_error *lb_explain(struct lb_input *input, struct lb_range at,
 				       &explanation->matched);
 }
 
+struct lb_error *lb_explain_within(struct lb_input *input, uint64_t most_events,
+				   struct lb_explanation *explanation)
+{
+	const struct lb_trigger_info *trigger = &lb_input_meta(input)->trigger;
+	struct lb_range all = lb_input_range(input), moment = {trigger->time, trigger->time};
+	uint64_t events = lb_input_count_events(input, all);
+	struct lb_survey survey;
+
+	if (events <= most_events)
+		return lb_explain(input, LB_NO_TIME, explanation);
+
+	uint64_t length = (double)lb_range_length(all) * most_events / events;
+
+	if (trigger->kind && lb_range_holds(all, trigger->time))
+		LB_TRY(diagnose_part(
+			input, lb_range_widen(moment, length - length / 4, length / 4),
+			(struct lb_focus){lb_range_widen(moment, BEFORE_A_TRIGGER, AROUND_A_TIME)},
+			all, explanation));
+	LB_TRY(lb_survey_worst(input, length, &survey));
+	for (size_t i = 0; i < survey.count; i++)
+		LB_TRY(diagnose_part(input, survey.parts[i].read,
+				     (struct lb_focus){survey.parts[i].focus}, all, explanation));
+	return put_present_first(explanation, input);
+}
+
 void lb_explanation_release(struct lb_explanation *explanation)
 {
 	lb_vector_for_each(finding, &explanation->findings)

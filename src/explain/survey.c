@@ -159,15 +159,16 @@ bool lb_needs_survey(const struct lb_input *input)
 }
 
 static void choose_parts(struct lb_survey *survey, const struct signs *signs, double *scores,
-			 uint64_t length)
+			 uint64_t length, bool with_latest)
 {
 	struct lb_range latest = {lb_sub_or_zero(signs->range.until, length), signs->range.until};
 
 	survey->parts[0] = (typeof(*survey->parts)){LB_ALL_TIME, latest};
 	/* The start of a part has no baseline, so it is not yet covered. */
-	struct lb_range covered = {latest.since + length / 4, UINT64_MAX};
+	struct lb_range covered = {with_latest ? latest.since + length / 4 : UINT64_MAX,
+				   UINT64_MAX};
 
-	for (survey->count = 1; survey->count < LB_SURVEY_PARTS; survey->count++) {
+	for (survey->count = with_latest; survey->count < LB_SURVEY_PARTS; survey->count++) {
 		size_t worst = 0, first;
 
 		for (size_t i = 0; i < MOST_STEPS; i++) {
@@ -194,7 +195,8 @@ static void choose_parts(struct lb_survey *survey, const struct signs *signs, do
 	}
 }
 
-struct lb_error *lb_survey(struct lb_input *input, struct lb_survey *survey)
+static struct lb_error *take_survey(struct lb_input *input, uint64_t length, bool with_latest,
+				    struct lb_survey *survey)
 {
 	struct lb_range range = lb_input_range(input);
 	LB_CLEANUP(release_signs)
@@ -203,8 +205,6 @@ struct lb_error *lb_survey(struct lb_input *input, struct lb_survey *survey)
 			      range,
 			      LB_MAX(SHORTEST_STEP, lb_range_length(range) / MOST_STEPS + 1)};
 	double bytes = lb_bytes_within(lb_input_members(input), range), scores[MOST_STEPS] = {0};
-	double part =
-		fmax(SHORTEST_PART, fmin(PART, PART_BYTES * lb_range_length(range) / (bytes + 1)));
 	uint32_t streams = LB_STREAM_BIT(LB_STREAM_COUNTER) | LB_STREAM_BIT(LB_STREAM_EVENT) |
 			   LB_STREAM_BIT(LB_STREAM_PROCESS) | LB_STREAM_BIT(LB_STREAM_NETWORK);
 
@@ -215,6 +215,21 @@ struct lb_error *lb_survey(struct lb_input *input, struct lb_survey *survey)
 	LB_TRY(lb_input_scan(input, streams, &signs.sink));
 	lb_vector_for_each(sign, &signs.all)
 		add_excess(sign, scores);
-	choose_parts(survey, &signs, scores, part);
+	choose_parts(survey, &signs, scores, length, with_latest);
 	return NULL;
+}
+
+struct lb_error *lb_survey(struct lb_input *input, struct lb_survey *survey)
+{
+	struct lb_range range = lb_input_range(input);
+	double bytes = lb_bytes_within(lb_input_members(input), range);
+	double part =
+		fmax(SHORTEST_PART, fmin(PART, PART_BYTES * lb_range_length(range) / (bytes + 1)));
+
+	return take_survey(input, part, true, survey);
+}
+
+struct lb_error *lb_survey_worst(struct lb_input *input, uint64_t length, struct lb_survey *survey)
+{
+	return take_survey(input, length, false, survey);
 }

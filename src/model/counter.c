@@ -26,3 +26,10 @@ struct lb_counter_kind lb_counter_kind(const char *name)
 			return kinds[i].kind;
 	return (struct lb_counter_kind){LB_COUNTS_EVENTS};
 }
+
+const char *lb_counter_unit_name(enum lb_counter_unit unit)
+{
+	static const char *const names[] = {"count", "nanoseconds", "bytes"};
+
+	return names[unit];
+}

@@ -17,3 +17,5 @@ struct lb_counter_kind {
 
 /* A name that it does not know is a rising count. */
 struct lb_counter_kind lb_counter_kind(const char *name);
+/* "count", "nanoseconds" or "bytes". */
+const char *lb_counter_unit_name(enum lb_counter_unit unit);

@@ -125,6 +125,17 @@ static bool is_moot(const struct lb_event *event, enum lb_column column)
 	return (column == LB_COL_DURATION || column == LB_COL_ONGOING) && !lb_event_lasts(event);
 }
 
+static void add_fields_of(struct lb_fields *fields, const struct lb_catalog *catalog,
+			  const struct lb_event *event, enum lb_column column)
+{
+	if (column == LB_COL_TASK)
+		add_own_task(fields, catalog, event);
+	else if (column == LB_COL_OTHER_TASK)
+		add_other(fields, event);
+	else if (column != LB_COL_OTHER_STACK && !is_moot(event, column))
+		add_column(fields, catalog, column, event->at[column]);
+}
+
 void lb_event_fields(const struct lb_catalog *catalog, const struct lb_event *event,
 		     struct lb_fields *fields)
 {
@@ -132,16 +143,15 @@ void lb_event_fields(const struct lb_catalog *catalog, const struct lb_event *ev
 
 	fields->count = 0;
 	add_text(fields, "stream", stream->name);
-	for (size_t i = 0; i < stream->column_count; i++) {
-		enum lb_column column = stream->columns[i];
+	for (size_t i = 0; i < stream->column_count; i++)
+		add_fields_of(fields, catalog, event, stream->columns[i]);
+}
 
-		if (column == LB_COL_TASK)
-			add_own_task(fields, catalog, event);
-		else if (column == LB_COL_OTHER_TASK)
-			add_other(fields, event);
-		else if (column != LB_COL_OTHER_STACK && !is_moot(event, column))
-			add_column(fields, catalog, column, event->at[column]);
-	}
+void lb_column_fields(const struct lb_catalog *catalog, const struct lb_event *event,
+		      enum lb_column column, struct lb_fields *fields)
+{
+	fields->count = 0;
+	add_fields_of(fields, catalog, event, column);
 }
 
 void lb_task_fields(const struct lb_catalog *catalog, lb_id task, struct lb_fields *fields)

@@ -38,6 +38,9 @@ struct lb_fields {
 /* These replace what `fields` held. */
 void lb_event_fields(const struct lb_catalog *catalog, const struct lb_event *event,
 		     struct lb_fields *fields);
+/* Those that come from one of its columns. */
+void lb_column_fields(const struct lb_catalog *catalog, const struct lb_event *event,
+		      enum lb_column column, struct lb_fields *fields);
 void lb_task_fields(const struct lb_catalog *catalog, lb_id task, struct lb_fields *fields);
 /* Those inside a value of LB_VALUE_TASK. */
 void lb_inner_fields(const struct lb_catalog *catalog, const struct lb_named_value *value,

@@ -11,6 +11,7 @@ import pytest
 from support import tools
 from support.composer import MS, SECOND, Composer
 from support.perf_data import perf
+from support.tables import ask, export
 from support.tools import BUILD, ROOT, events, lookback, need
 
 ROWS = """
@@ -131,6 +132,14 @@ def test_events_have_its_fields(snapshot):
     write = next(each for each in events(snapshot, "tapes") if each["direction"] == "write")
     assert (write["container"], write["device"], write["duration"], write["stack"]) == (
         "db", "nvme0n1", 20 * MS, ["flush", "main"])
+
+
+def test_it_has_a_table(snapshot, tmp_path):
+    export(tmp_path, snapshot)
+    assert ask(tmp_path, "SELECT direction, own_function, sum(weight) AS weight FROM {tape} "
+               "WHERE container = 'db' GROUP BY ALL ORDER BY 1") == [[
+                   {"direction": "read", "own_function": "load", "weight": 100 * MS},
+                   {"direction": "write", "own_function": "flush", "weight": 1000 * MS}]]
 
 
 def test_a_report_weighs_and_groups_as_the_row_says(snapshot):

@@ -188,7 +188,6 @@ static void add_figure(struct lb_sheet *sheet, enum lb_counter_unit unit, bool k
 static void add_figures(struct lb_sheet *sheet, const struct delta *sum,
 			struct lb_counter_kind kind, bool for_people)
 {
-	static const char *const units[] = {"count", "nanoseconds", "bytes"};
 	bool shows_rise = !kind.is_level || !for_people;
 
 	lb_sheet_unsigned(sheet, sum->readings);
@@ -200,7 +199,7 @@ static void add_figures(struct lb_sheet *sheet, const struct delta *sum,
 	lb_sheet_show_as(sheet, lb_show_for(kind.unit));
 	lb_sheet_optional(sheet, shows_rise, sum->falls);
 	lb_sheet_optional(sheet, kind.is_level, sum->peak);
-	lb_sheet_text(sheet, units[kind.unit]);
+	lb_sheet_text(sheet, lb_counter_unit_name(kind.unit));
 }
 
 static size_t fill(struct lb_sheet *sheet, struct lb_grouping *grouping, const delta_list *sums,

@@ -129,6 +129,19 @@ struct lb_visitor {
  */
 struct lb_error *lb_input_walk(struct lb_input *input, struct lb_visitor visitor);
 
+/*
+ * For work that takes each file by itself, in an order of its own. The first makes every file give
+ * what was ongoing at its end, though a later one has that too. A visit holds back no repeats.
+ */
+void lb_input_keep_ongoing(struct lb_input *input);
+struct lb_error *lb_input_visit(struct lb_input *input, const struct lb_member *member,
+				struct lb_error *(*visit)(void *context, struct lb_input *input),
+				void *context);
+/* In a visit: about how many events the file has in `range`; 0 for perf.data. */
+uint64_t lb_input_count_events(const struct lb_input *input, struct lb_range range);
+/* Between visits: takes the catalog back to `mark`, if that is safe and frees enough. */
+struct lb_error *lb_input_forget_since(struct lb_input *input, const struct lb_catalog_mark *mark);
+
 struct lb_shared_work {
 	/* Worker 0 gets the input itself, and the others a copy with a catalog of its own. */
 	struct lb_error *(*visit)(void *context, size_t worker, struct lb_input *input);

@@ -5,6 +5,9 @@
 #include "read/debug_info/enrich.h"
 #include "read/input/input.h"
 #include "read/input/state.h"
+#include "store/snapshot/snapshot.h"
+
+#define FORGETTABLE_ROWS 100000
 
 struct lb_range lb_range_in_member(const struct lb_input *input, const struct lb_member *member,
 				   struct lb_range range)
@@ -135,6 +138,51 @@ struct lb_error *lb_input_visit_members(struct lb_input *input, struct lb_member
 	for (struct lb_member *member = first; member < end; member++)
 		LB_TRY(pass_over(input, member, &overlap, &(struct lb_pass){visit_member, &walk}));
 	return NULL;
+}
+
+void lb_input_keep_ongoing(struct lb_input *input)
+{
+	lb_vector_for_each(member, &input->members.all)
+		member->has_sequel = false;
+}
+
+struct lb_error *lb_input_visit(struct lb_input *input, const struct lb_member *member,
+				struct lb_error *(*visit)(void *context, struct lb_input *input),
+				void *context)
+{
+	return lb_input_visit_members(input, (struct lb_member *)member, member + 1,
+				      (struct lb_visitor){visit, context, .takes_repeats = true});
+}
+
+uint64_t lb_input_count_events(const struct lb_input *input, struct lb_range range)
+{
+	uint64_t events[LB_STREAM_COUNT] = {0}, bytes[LB_STREAM_COUNT] = {0};
+	struct lb_range covered = input->member_meta.covered;
+	double count = 0;
+
+	if (input->member->file.snapshot)
+		lb_snapshot_add_up_events(input->member->file.snapshot, events, bytes);
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
+		count += events[stream];
+	return LB_MIN(count, 1e18) * lb_range_overlap(covered, range) /
+	       (lb_range_length(covered) ?: 1);
+}
+
+struct lb_error *lb_input_forget_since(struct lb_input *input, const struct lb_catalog_mark *mark)
+{
+	size_t kept = mark->strings.texts.count, added = 0;
+
+	for (enum lb_table table = 0; table < LB_TABLE_COUNT; table++)
+		added += lb_catalog_count(input->catalog, table) - mark->counts[table];
+	if (added < FORGETTABLE_ROWS + kept || input->enricher ||
+	    lb_catalog_count(input->catalog, LB_TABLE_CONTAINER) !=
+		    mark->counts[LB_TABLE_CONTAINER])
+		return NULL;
+	lb_vector_for_each(member, &input->members.all)
+		if (member->file.perf)
+			return NULL;
+	lb_input_forget_ids(input);
+	return lb_catalog_rewind(input->catalog, mark, LB_TABLE_COUNT);
 }
 
 static struct lb_error *visit_origin(struct walk *walk)

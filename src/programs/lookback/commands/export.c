@@ -1,11 +1,13 @@
 #include "output/export/export.h"
 #include "base/io/atomic_file.h"
 #include "output/output_stream.h"
+#include "output/tables/tables.h"
 #include "programs/lookback/command.h"
 #include "programs/lookback/message.h"
 #include "programs/lookback/reading.h"
 
-static const char *const format_names[] = {"pprof", "perf", "trace", "speedscope", "otlp", NULL};
+static const char *const format_names[] = {"pprof", "perf",    "trace", "speedscope",
+					   "otlp",  "parquet", NULL};
 
 static const struct format {
 	struct lb_error *(*write)(struct lb_export *export);
@@ -21,6 +23,7 @@ static const struct format {
 	{lb_export_trace, "Perfetto"},
 	{lb_export_speedscope, "speedscope", .needs_stacks = true, .takes_keys = true},
 	{lb_export_otlp, "an OTLP receiver", .needs_stacks = true, .is_binary = true},
+	{NULL, "DuckDB"}, /* a directory: see write_tables() */
 };
 
 struct arguments {
@@ -43,11 +46,11 @@ static struct lb_error *parse_format(const char *text, void *field)
 
 static const struct lb_option options[] = {
 	{"format", 'f', "NAME", parse_format, offsetof(struct arguments, format),
-	 "pprof, perf, trace, speedscope or otlp"},
+	 "pprof, perf, trace, speedscope, otlp or parquet"},
 	{"by", 0, "KEY,...", lb_option_keys, offsetof(struct arguments, by),
 	 "for pprof and speedscope: sum by host, image, pod, container or another key of report"},
 	{"output", 'o', "OUT", lb_option_text, offsetof(struct arguments, output),
-	 "the file to write; - for standard output"},
+	 "the file to write, or - for standard output; for parquet, a directory"},
 	LB_UNREDACTED_OPTION(struct arguments),
 	LB_RUNTIME_FRAMES_OPTION(struct arguments),
 	{0},
@@ -61,7 +64,7 @@ static struct lb_error *check(const struct arguments *arguments)
 
 	if (!format)
 		return lb_error_hint(lb_error_usage("--format is missing"),
-				     "choose pprof, perf, trace, speedscope or otlp");
+				     "choose pprof, perf, trace, speedscope, otlp or parquet");
 	if (!output)
 		return lb_error_usage("-o OUT is missing");
 	if (format->needs_stacks && arguments->filter.streams & ~with_stacks)
@@ -74,6 +77,8 @@ static struct lb_error *check(const struct arguments *arguments)
 			lb_error_usage("%s has a layout of its own, so --by does not apply",
 				       format_names[format - formats]),
 			"pprof and speedscope can sum by keys");
+	if (strcmp(output, "-") == 0 && !format->write)
+		return lb_error_usage("parquet is many files, so -o must name a directory");
 	if (strcmp(output, "-") == 0 && format->is_binary && isatty(STDOUT_FILENO))
 		return lb_error_usage("a binary file cannot go to a terminal");
 	return NULL;
@@ -101,6 +106,24 @@ static struct lb_error *save(const struct arguments *arguments, struct lb_export
 	return lb_reading_commit(file);
 }
 
+static struct lb_error *write_tables(const struct arguments *arguments, struct lb_reading *reading,
+				     int *exit_status)
+{
+	struct lb_tables_export export = {arguments->output, &arguments->filter,
+					  arguments->unredacted};
+	uint32_t streams = lb_filter_streams(&arguments->filter, LB_ALL_STREAMS);
+
+	LB_TRY(lb_export_tables(reading->input, &export));
+	lb_say("added %s row%s to the tables in %s%s", lb_format_count(export.rows).text,
+	       export.rows == 1 ? "" : "s", arguments->output,
+	       !export.was_there ? "; query them with DuckDB or Spark"
+	       : export.rows	 ? ", which had the rest"
+				 : ", which had all of that time");
+	return lb_reading_finish(reading, streams,
+				 export.events || export.was_there || streams == LB_GAP_BIT,
+				 exit_status);
+}
+
 static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)
 {
 	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0};
@@ -111,10 +134,15 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	LB_TRY(check(arguments));
 	/* perf takes a language's frame for the kernel's, so it should seldom be the innermost. */
 	arguments->filter.folds = !arguments->runtime_frames && format->write != lb_export_perf;
+	reading.shows_no_offsets = reading.keeps_nothing = !format->write;
 	LB_TRY(lb_reading_open(&reading, operands.words, operands.count, &arguments->filter));
 	LB_TRY(lb_reading_check_output(&reading, arguments->output));
+	if (!format->write)
+		lb_input_keep_ongoing(reading.input);
 	if (for_tenant)
 		LB_TRY(lb_reading_keep_extracts(&reading));
+	if (!format->write)
+		return write_tables(arguments, &reading, exit_status);
 
 	uint32_t by_default =
 		format->needs_stacks ? LB_STREAM_BIT(LB_DEFAULT_STREAM) : LB_ALL_STREAMS;
@@ -141,22 +169,26 @@ static struct lb_stream_names name_streams(void)
 	struct lb_stream_names names = lb_name_streams(with_stacks, "or");
 	size_t length = strlen(names.text);
 
-	snprintf(names.text + length, sizeof(names.text) - length, "; for a trace also %.200s",
+	snprintf(names.text + length, sizeof(names.text) - length,
+		 "; for a trace or parquet also %.200s",
 		 lb_name_streams(LB_ALL_STREAMS & ~with_stacks, "or").text);
 	return names;
 }
 
 const struct lb_command lb_export_command = {
 	.name = "export",
-	.summary = "write a recording for pprof, perf, Perfetto, speedscope or OpenTelemetry",
-	.synopsis = "[FILE...] [FILTER...] --format pprof|perf|trace|speedscope|otlp -o OUT",
+	.summary = "write a recording for pprof, perf, Perfetto, speedscope, OpenTelemetry or SQL",
+	.synopsis =
+		"[FILE...] [FILTER...] --format pprof|perf|trace|speedscope|otlp|parquet -o OUT",
 	.description =
 		"Writes the selected events in another tool's format: the cpu stream unless\n"
-		"--stream chooses others, and for a trace every stream. With --container it\n"
-		"holds only what that tenant may see, as an extract does.\n"
+		"--stream chooses others, and for trace and parquet every stream. With\n"
+		"--container it holds only what that tenant may see, as an extract does. Parquet\n"
+		"is a directory of tables, to which each run adds only the time that they lack.\n"
 		"\n" LB_OPERANDS_HELP " The perf\nformat takes one boot of one host only.",
 	.examples = "lookback export app.lbk --format pprof -o cpu.pb.gz\n"
 		    "lookback export uploads/ --by image --format pprof -o fleet.pb.gz\n"
+		    "lookback export uploads/ --format parquet -o tables\n"
 		    "lookback export app.lbk --since -5s --format trace -o last.json",
 	.groups = {{"Options", options}, LB_FILTER_GROUP(offsetof(struct arguments, filter))},
 	.streams = name_streams,
