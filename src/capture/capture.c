@@ -366,6 +366,14 @@ void lb_capture_ongoing_for_archive(struct lb_capture *capture, struct lb_sink *
 	list_ongoing(capture, 0, true, sink);
 }
 
+void lb_capture_ongoing_of(struct lb_capture *capture, const char *name, struct lb_sink *sink)
+{
+	lb_vector_for_each(source, &capture->sources)
+		if (strcmp(source->type->name, name) == 0 && !lb_capture_is_paused(capture))
+			note(capture,
+			     source->type->ongoing(source->state, capture->harvested, 0, sink));
+}
+
 void lb_capture_shrink(struct lb_capture *capture)
 {
 	lb_queue_shrink(capture->queue);

@@ -25,6 +25,8 @@ void lb_capture_harvest(struct lb_capture *capture);
 void lb_capture_ongoing(struct lb_capture *capture, uint64_t min_duration, struct lb_sink *sink);
 /* The same with 0, from only the sources that the archive asks. */
 void lb_capture_ongoing_for_archive(struct lb_capture *capture, struct lb_sink *sink);
+/* And from just the source of this name, which must be one that needs no stacks. */
+void lb_capture_ongoing_of(struct lb_capture *capture, const char *name, struct lb_sink *sink);
 /* Gives back what its buffers grew to in a storm. */
 void lb_capture_shrink(struct lb_capture *capture);
 void lb_capture_pause(struct lb_capture *capture, bool paused);

@@ -1,4 +1,4 @@
-/* Whether the programs for uploads and metrics are there. No storage is contacted. */
+/* Whether the programs for uploads, pushes and metrics are there. No server is contacted. */
 #include "doctor/check.h"
 #include "ship/companion.h"
 
@@ -15,6 +15,11 @@ static struct lb_check_result check_upload(const struct lb_host_facts *host)
 	return check(&lb_upload_companion, "--upload");
 }
 
+static struct lb_check_result check_push(const struct lb_host_facts *host)
+{
+	return check(&lb_push_companion, "--push");
+}
+
 static struct lb_check_result check_metrics(const struct lb_host_facts *host)
 {
 	return check(&lb_metrics_companion, "--metrics");
@@ -23,5 +28,6 @@ static struct lb_check_result check_metrics(const struct lb_host_facts *host)
 const struct lb_check lb_companion_checks[] = {
 	{"upload", check_upload},
 	{"metrics", check_metrics},
+	{"push", check_push},
 	{0},
 };

@@ -25,6 +25,11 @@ const struct lb_option lb_fleet_options[] = {
 	{"upload-credentials", 0, "FILE", lb_option_text, AT(upload.credentials),
 	 "read AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY from FILE before each upload, not from "
 	 "the environment"},
+	{"push", 0, "URL", lb_option_push_url, AT(push.url),
+	 "push CPU and wait profiles to the OTLP/HTTP receiver at URL, or with env, at "
+	 "OTEL_EXPORTER_OTLP_ENDPOINT (default off)"},
+	{"push-interval", 0, "DURATION", lb_option_push_interval, AT(push.interval),
+	 "how often to push (default 10s)"},
 	{"metrics", 0, "[ADDRESS:]PORT", lb_option_listen_address, AT(metrics),
 	 "serve /metrics for Prometheus, on loopback unless there is an ADDRESS (default off)"},
 	{0},
@@ -34,6 +39,9 @@ struct lb_error *lb_fleet_prepare(struct lb_fleet *fleet, const struct lb_fleet_
 				  struct lb_recorder *recorder)
 {
 	LB_TRY(lb_name_host(&recorder->meta, settings->hostname));
+	/* First, so that no other companion is started with the headers in its environment. */
+	if (settings->push.url)
+		LB_TRY(lb_pusher_new(&settings->push, recorder, &fleet->pusher));
 	if (settings->upload.url)
 		LB_TRY(lb_uploader_new(&settings->upload, lb_meta_get(&recorder->meta, "host"),
 				       &fleet->uploader));
@@ -53,11 +61,13 @@ struct lb_error *lb_fleet_start(struct lb_fleet *fleet, struct lb_recorder *reco
 		recorder->triggers.consumers = consumer;
 		recorder->uploader = fleet->uploader;
 	}
+	LB_TRY(fleet->pusher ? lb_pusher_start(fleet->pusher) : NULL);
 	return fleet->publisher ? lb_publisher_start(fleet->publisher, recorder) : NULL;
 }
 
 void lb_fleet_stop(struct lb_fleet *fleet, struct lb_recorder *recorder)
 {
+	lb_pusher_stop(fleet->pusher);
 	if (recorder->uploader) {
 		lb_saver_finish(recorder->saver);
 		recorder->triggers.consumers = recorder->triggers.consumers->next;
@@ -65,4 +75,9 @@ void lb_fleet_stop(struct lb_fleet *fleet, struct lb_recorder *recorder)
 	recorder->uploader = NULL;
 	lb_uploader_free(LB_STEAL(fleet->uploader));
 	lb_publisher_free(LB_STEAL(fleet->publisher));
+}
+
+void lb_fleet_release(struct lb_fleet *fleet)
+{
+	lb_pusher_free(LB_STEAL(fleet->pusher));
 }

@@ -77,6 +77,8 @@ static struct lb_error *accept_event(struct lb_sink *sink, const struct lb_event
 	if (event->stream == LB_STREAM_GAP)
 		count_gap(&recorder->totals, &recorder->catalog, event);
 	lb_alarms_observe(&recorder->triggers.alarms, event);
+	if (recorder->tap)
+		lb_note_error(&recorder->meta.notes, lb_sink_put(&recorder->tap->sink, event));
 	if (recorder->late)
 		lb_note_error(&recorder->meta.notes, lb_late_waits_offer(recorder->late, event));
 	return lb_sink_put(lb_history_sink(recorder->history), event);
@@ -226,6 +228,15 @@ static void add_ongoing(struct lb_recorder *recorder, uint64_t end, bool for_arc
 	recorder->late = NULL;
 }
 
+void lb_recorder_end_tap(struct lb_recorder *recorder)
+{
+	harvest_all(recorder);
+
+	struct lb_tap *tap = LB_STEAL(recorder->tap);
+
+	add_ongoing(recorder, lb_capture_settled(&recorder->capture), true, &tap->sink);
+}
+
 static void describe_excerpt(struct lb_recorder *recorder, struct lb_meta *meta, uint64_t since)
 {
 	/* What was read for this snapshot may have changed them since the flush. */
@@ -322,6 +333,8 @@ struct lb_error *lb_recorder_run(struct lb_recorder *recorder, uint64_t deadline
 		if (recorder->stopping || lb_now() < capture->next_harvest)
 			continue;
 		lb_recorder_harvest(recorder);
+		if (recorder->tap)
+			recorder->tap->after_harvest(recorder->tap);
 		if (lb_archiver_is_thinning(&recorder->archiver))
 			lb_budget_excuse(&recorder->budget);
 		else

@@ -30,6 +30,12 @@ struct lb_recorder_totals {
 	double sample_rate; /* CPU samples a second, of late */
 };
 
+/* Gets a copy of every event that is stored, and a turn after each of the loop's harvests. */
+struct lb_tap {
+	struct lb_sink sink;
+	void (*after_harvest)(struct lb_tap *tap);
+};
+
 struct lb_recorder {
 	/* Set these, and zero the rest. */
 	const struct lb_recorder_settings *settings;
@@ -41,7 +47,9 @@ struct lb_recorder {
 	struct lb_error *(*reload)(struct lb_recorder *recorder); /* optional */
 	lb_log_function *say;
 	struct lb_meta meta;	      /* its properties, and how notes are kept */
-	struct lb_uploader *uploader; /* optional */
+	struct lb_uploader *uploader; /* this and the next two are optional */
+	struct lb_pusher *pusher;
+	struct lb_tap *tap;
 
 	struct lb_loop loop;
 	struct lb_catalog catalog;
@@ -91,6 +99,8 @@ struct lb_error *lb_recorder_reconfigure(struct lb_recorder *recorder,
 
 /* Hands over the last instant's events. */
 void lb_recorder_harvest(struct lb_recorder *recorder);
+/* Gives the tap the last instant's events and what is still going on, and removes it. */
+void lb_recorder_end_tap(struct lb_recorder *recorder);
 /* From `since` up to this instant, with what is still going on; at most the whole history. */
 struct lb_error *lb_recorder_excerpt(struct lb_recorder *recorder, uint64_t since,
 				     struct lb_excerpt **excerpt);

@@ -15,6 +15,7 @@
 #define TIME_TO_DIE (250 * LB_MILLISECOND)
 
 const struct lb_companion_kind lb_upload_companion = {"lookback-upload", "libcurl"};
+const struct lb_companion_kind lb_push_companion = {"lookback-push", "libcurl"};
 const struct lb_companion_kind lb_metrics_companion = {"lookback-metrics", "libmicrohttpd"};
 
 /* By our own place and never by the PATH, since what is found gets the credentials. */

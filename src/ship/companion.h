@@ -18,7 +18,7 @@ struct lb_companion_kind {
 	const char *library; /* without which a build lacks it */
 };
 
-extern const struct lb_companion_kind lb_upload_companion, lb_metrics_companion;
+extern const struct lb_companion_kind lb_upload_companion, lb_push_companion, lb_metrics_companion;
 
 /* All zeroes while none is running. */
 struct lb_companion {

@@ -58,7 +58,7 @@ def test_each_alert_has_a_case_that_passes():
 def test_they_count_what_happened_and_name_nobody(tmp_path, cgroups):
     with StandIn(lambda put: refusal(403, "No") if "-globex." in put.path else STORED) as server, \
             Host(tmp_path, cgroups, "--metrics", 0, "--cooldown", "1h", "-F", 499,
-                 upload=server.url) as host:
+                 "--push", server.origin, upload=server.url) as host:
         assert address(host)[0] == "127.0.0.1"
         for name in "acme", "acme", "globex":
             host.crash(name)

@@ -252,18 +252,19 @@ def test_a_build_without_the_libraries_says_so(tmp_path, cgroups):
     (tmp_path / "bin").mkdir()
     alone = shutil.copy(LOOKBACK, tmp_path / "bin")
     for feature, value, library in (("upload", "http://127.0.0.1:1/b", "libcurl"),
+                                    ("push", "http://127.0.0.1:1", "libcurl"),
                                     ("metrics", "0", "libmicrohttpd")):
         result = run("record", "--cgroup", cgroups.root, "--dir", tmp_path / "d", f"--{feature}",
                      value)
         assert result.returncode == 1 and f"without lookback-{feature}" in result.stderr
         assert library in result.stderr
-    assert re.search(r"upload +off .*\nmetrics +off ",
+    assert re.search(r"upload +off .*\nmetrics +off .*\npush +off ",
                      run("doctor", "--pid", str(os.getpid())).stdout)
 
     (tmp_path / "libexec/lookback").mkdir(parents=True)
-    for name in "lookback-upload", "lookback-metrics":
+    for name in "lookback-upload", "lookback-metrics", "lookback-push":
         shutil.copy(LOOKBACK.parent / name, tmp_path / "libexec/lookback")
-    assert re.search(r"upload +ok .*libcurl \d.*\nmetrics +ok ",
+    assert re.search(r"upload +ok .*libcurl \d.*\nmetrics +ok .*\npush +ok ",
                      run("doctor", "--pid", str(os.getpid())).stdout)
 
 

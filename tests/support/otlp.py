@@ -2,11 +2,21 @@
 import atexit
 import collections
 import functools
+import gzip
 import json
 import subprocess
 from pathlib import Path
 
 from support.tools import need_conda
+
+PATH = "/v1development/profiles"
+PROTOBUF = {"Content-Type": "application/x-protobuf"}
+ACCEPTED = 200, PROTOBUF, b""
+
+
+def partial_success(rejected, message):
+    inner = bytes([0x08, rejected, 0x12, len(message)]) + message
+    return 200, PROTOBUF, bytes([0x0a, len(inner)]) + inner
 
 
 @functools.cache
@@ -24,6 +34,12 @@ def decode(request):
     profiles = json.loads(_decoder().stdout.readline())
     assert isinstance(profiles, list), profiles
     return profiles
+
+
+def received(requests):
+    """The profiles in a server's requests."""
+    return [profile for request in requests for profile in decode(
+        gzip.decompress(request.body) if request.headers["Content-Encoding"] else request.body)]
 
 
 def samples(profiles, kind=None):

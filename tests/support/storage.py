@@ -1,5 +1,6 @@
 """S3 storage on loopback: a real SeaweedFS, and a stand-in that answers as it is told."""
 import contextlib
+import copy
 import datetime
 import hashlib
 import hmac
@@ -172,13 +173,13 @@ class StandIn(http.server.ThreadingHTTPServer):
         def do_PUT(self):
             self.body = self.rfile.read(int(self.headers["Content-Length"] or 0))
             self.time = time.monotonic()
-            self.server.requests.append(self)
+            self.server.requests.append(copy.copy(self))  # a connection has one handler
             status, headers, body = self.server.answer(self)
             self.send_response(status)
             for name, value in {**headers, "Content-Length": len(body)}.items():
                 self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(body.encode())
+            self.wfile.write(body if isinstance(body, bytes) else body.encode())
 
         do_GET = do_POST = do_PUT
 

@@ -85,18 +85,29 @@ void lb_http_find_element(struct lb_http *http, const char *name, char *text, si
 }
 
 /* Not libcurl's longer message, which can quote a proxy's password. */
-static enum lb_upload_verdict judge_transfer(struct lb_http *http, struct lb_buffer *reason)
+void lb_http_describe_failure(struct lb_http *http, const char *authorities_variable,
+			      struct lb_buffer *reason)
 {
+	CURLcode code = http->failure;
 	long os_error = 0;
 
-	lb_buffer_printf(reason, "%s", curl_easy_strerror(http->failure));
-	if (curl_easy_getinfo(http->curl, CURLINFO_OS_ERRNO, &os_error) == CURLE_OK && os_error)
+	lb_buffer_printf(reason, "%s", curl_easy_strerror(code));
+	/* After any other failure, libcurl still has the errno of an earlier request. */
+	if (code == CURLE_COULDNT_CONNECT || code == CURLE_SEND_ERROR || code == CURLE_RECV_ERROR)
+		curl_easy_getinfo(http->curl, CURLINFO_OS_ERRNO, &os_error);
+	if (os_error)
 		lb_buffer_printf(reason, " (%s)", strerror(os_error));
+	if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE)
+		lb_buffer_printf(reason, " (%s names the authorities to trust)",
+				 authorities_variable);
+}
+
+static enum lb_upload_verdict judge_transfer(struct lb_http *http, struct lb_buffer *reason)
+{
+	lb_http_describe_failure(http, "AWS_CA_BUNDLE", reason);
 	switch (http->failure) {
 	case CURLE_PEER_FAILED_VERIFICATION:
 	case CURLE_SSL_CACERT_BADFILE:
-		lb_buffer_printf(reason, " (AWS_CA_BUNDLE names the authorities to trust)");
-		return LB_UPLOAD_REFUSED;
 	case CURLE_URL_MALFORMAT:
 	case CURLE_UNSUPPORTED_PROTOCOL:
 	case CURLE_NOT_BUILT_IN:

@@ -33,6 +33,9 @@ bool lb_http_perform(struct lb_http *http);
  */
 enum lb_upload_verdict lb_http_judge_failure(struct lb_http *http, const char *const *secrets,
 					     struct lb_buffer *reason);
+/* Why no answer came. */
+void lb_http_describe_failure(struct lb_http *http, const char *authorities_variable,
+			      struct lb_buffer *reason);
 void lb_http_release(struct lb_http *http);
 
 /* Copies the text of the answer's first <`name`>. "" if there is none that fits. */

@@ -1,4 +1,4 @@
-uses = ['base', 'ship']
+uses = ['base', 'control', 'ship', 'output']
 # The programs of ship/companion.h: each one's sources and libraries, where those were found.
 companions = {}
 shared = files(
@@ -13,6 +13,14 @@ if curl.found() and crypto.found()
   companions += {'upload': [
     shared + files('http.c', 's3.c', 'temporary_keys.c', 'upload.c'),
     [curl, crypto, dependency('jansson'), dependency('threads')],
+  ]}
+endif
+
+push_curl = dependency('libcurl', version: '>=7.87', required: get_option('push'))
+if push_curl.found()
+  companions += {'push': [
+    files('confine.c', 'http.c', 'push.c', 'receiver.c'),
+    [push_curl, dependency('zlib'), layers['control'], layers['output']],
   ]}
 endif
 

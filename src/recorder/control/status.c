@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "confined/process.h"
 #include "control/message.h"
+#include "recorder/push/pusher.h"
 #include "ship/upload/uploader.h"
 
 #define MAX_WARNINGS_SIZE (32 * LB_KIB)
@@ -121,6 +122,27 @@ static json_t *number_if(bool is_known, uint64_t number)
 	return is_known ? json_integer(LB_MIN(number, INT64_MAX)) : json_null();
 }
 
+static json_t *describe_pushes(const struct lb_pusher *pusher, uint64_t now)
+{
+	static const char *const states[] = {
+		[LB_PUSH_OK] = "ok", [LB_PUSH_OUTAGE] = "outage", [LB_PUSH_REFUSED] = "refused"};
+
+	if (!pusher)
+		return json_null();
+
+	const struct lb_push_report *report = lb_pusher_report(pusher);
+
+	return json_pack(
+		"{sosssIsIsIsIsIsIsIsoso}", "url", lb_message_text(report->url), "state",
+		states[report->state], "queued", (json_int_t)report->queued, "queued_bytes",
+		(json_int_t)report->queued_bytes, "pushed", (json_int_t)report->pushed, "dropped",
+		(json_int_t)report->dropped, "rejected_profiles",
+		(json_int_t)report->rejected_profiles, "outages", (json_int_t)report->outages,
+		"refusals", (json_int_t)report->refusals, "error",
+		text_or_null(report->state == LB_PUSH_OK ? NULL : report->reason), "retry_in",
+		number_if(report->state == LB_PUSH_OUTAGE, lb_sub_or_zero(report->retry_at, now)));
+}
+
 struct lb_archive_reach lb_recorder_reach(const struct lb_recorder *recorder, uint64_t now)
 {
 	const struct lb_archiver *archiver = &recorder->archiver;
@@ -210,6 +232,7 @@ json_t *lb_recorder_status(const struct lb_recorder *recorder)
 	json_object_set_new(status, "archive", describe_archive(recorder, now));
 	json_object_set_new(status, "triggers", list_triggers(recorder));
 	json_object_set_new(status, "uploads", describe_uploads(recorder->uploader, now));
+	json_object_set_new(status, "pushes", describe_pushes(recorder->pusher, now));
 	add_warnings(status, &recorder->meta.notes);
 	return status;
 }

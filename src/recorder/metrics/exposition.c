@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "recorder/control/status.h"
+#include "recorder/push/pusher.h"
 #include "ship/upload/uploader.h"
 
 /* A new kind of trigger stays out until it is put here. */
@@ -118,6 +119,22 @@ static void put_uploads(struct lb_buffer *out, struct lb_upload_tally tally)
 		   "Snapshots that will never be uploaded.");
 }
 
+static void put_pushes(struct lb_buffer *out, const struct lb_push_report *report)
+{
+	describe(out, "push_events_total", "counter",
+		 "Samples and waits that have left the queue.");
+	put_labelled(out, "push_events_total", "outcome", "pushed", report->pushed);
+	put_labelled(out, "push_events_total", "outcome", "dropped", report->dropped);
+	put_single(out, "push_queue_events", "gauge", report->queued, "Those that are in it.");
+	put_single(out, "push_queue_bytes", "gauge", report->queued_bytes, "Their size.");
+	describe(out, "push_requests_total", "counter", "Attempts to push profiles.");
+	put_labelled(out, "push_requests_total", "outcome", "accepted", report->accepted);
+	put_labelled(out, "push_requests_total", "outcome", "outage", report->outages);
+	put_labelled(out, "push_requests_total", "outcome", "refused", report->refusals);
+	put_single(out, "push_rejected_profiles_total", "counter", report->rejected_profiles,
+		   "Profiles that the receiver left out of requests that it accepted.");
+}
+
 /* Not its size, which RDMA counters move. */
 static void put_archive(struct lb_buffer *out, const struct lb_recorder *recorder)
 {
@@ -144,6 +161,8 @@ void lb_put_metrics(struct lb_buffer *out, const struct lb_recorder *recorder)
 	put_triggers(out, &recorder->triggers.alarms);
 	if (lb_archiver_is_on(&recorder->archiver))
 		put_archive(out, recorder);
+	if (recorder->pusher)
+		put_pushes(out, lb_pusher_report(recorder->pusher));
 	if (recorder->uploader)
 		put_uploads(out, lb_uploader_report(recorder->uploader).without_rdma);
 }

@@ -34,27 +34,33 @@ static bool is_made_of(const char *text, size_t length, const char *punctuation)
 	return length;
 }
 
-struct lb_error *lb_option_upload_url(const char *text, void *field)
+struct lb_error *lb_check_url(const char *text, const char *form, const char *place_of_secrets)
 {
 	const char *endpoint = after_scheme(text);
 
-	*(const char **)field = NULL;
-	if (lb_means_off(text))
-		return NULL;
 	if (!endpoint)
 		return lb_error_hint(lb_error_usage("there is no default endpoint, so the URL must "
 						    "begin with https:// or http://"),
-				     URL_FORM);
+				     "%s", form);
 	if (strpbrk(endpoint, "@?#"))
 		return lb_error_hint(
-			lb_error_usage("the URL may have no password, query or fragment"),
-			"keys go in --upload-credentials or in the environment");
+			lb_error_usage("the URL may have no password, query or fragment"), "%s",
+			place_of_secrets);
 	if (!is_made_of(endpoint, strcspn(endpoint, "/"), ".-_:[]"))
 		return lb_error_hint(lb_error_usage("the URL's endpoint is not HOST or HOST:PORT"),
-				     URL_FORM);
+				     "%s", form);
 	if (strlen(text) > MAX_URL)
 		return lb_error_usage("the URL is longer than %d bytes", MAX_URL);
-	return lb_option_text(text, field);
+	return NULL;
+}
+
+struct lb_error *lb_option_upload_url(const char *text, void *field)
+{
+	*(const char **)field = NULL;
+	if (lb_means_off(text))
+		return NULL;
+	return lb_check_url(text, URL_FORM, "keys go in --upload-credentials or in the environment")
+		       ?: lb_option_text(text, field);
 }
 
 struct lb_error *lb_check_region(const char *text)

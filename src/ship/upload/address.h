@@ -4,6 +4,8 @@
 #include "base/collections/buffer.h"
 #include "base/option.h"
 
+/* Whether it is one that may be logged and sent to. The other two are for hints. */
+struct lb_error *lb_check_url(const char *text, const char *form, const char *place_of_secrets);
 /* Into a const char *, which "off" makes NULL. Its errors never quote the URL. */
 lb_option_parser lb_option_upload_url;
 lb_option_parser lb_option_upload_region; /* const char * */

@@ -91,7 +91,7 @@ static struct lb_error *reload(struct session *session)
 	    settings->history_size != arguments_of(session->first)->settings.history_size)
 		lb_warn("the scope, the directory and the history's size change only at a restart");
 	if (lb_config_group_differs(config, session->first, lb_fleet_options))
-		lb_warn("the host's name, uploads and metrics change only at a restart");
+		lb_warn("the host's name, uploads, pushes and metrics change only at a restart");
 	if (recapture)
 		replace_config(session, &session->capturing, config);
 	replace_config(session, &session->current, LB_STEAL(config));
@@ -211,6 +211,7 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 
 	lb_fleet_stop(&session.fleet, &session.recorder);
 	lb_recorder_close(&session.recorder);
+	lb_fleet_release(&session.fleet);
 	lb_supervisor_release(&session.supervisor);
 	lb_close(&session.history_fd);
 	lb_directory_release(&session.directory);

@@ -93,6 +93,19 @@ static void print_triggers(const json_t *status)
 	}
 }
 
+/* Of uploads or pushes. */
+static void print_failure(const json_t *queue)
+{
+	if (!*text(queue, "error"))
+		return;
+	printf("           %s: %s", text(queue, "state"), text(queue, "error"));
+	if (number(queue, "retry_in"))
+		printf("; next try in %s", duration(queue, "retry_in").text);
+	else if (json_is_integer(json_object_get(queue, "retry_in")))
+		printf("; trying again now");
+	putchar('\n');
+}
+
 static void print_uploads(const json_t *uploads)
 {
 	if (!json_is_object(uploads))
@@ -102,13 +115,21 @@ static void print_uploads(const json_t *uploads)
 	       lb_format_size(number(uploads, "queued_bytes")).text,
 	       lb_format_count(number(uploads, "uploaded")).text,
 	       lb_format_count(number(uploads, "lost")).text, text(uploads, "url"));
-	if (!*text(uploads, "error"))
+	print_failure(uploads);
+}
+
+static void print_pushes(const json_t *pushes)
+{
+	if (!json_is_object(pushes))
 		return;
-	printf("           %s: %s; ", text(uploads, "state"), text(uploads, "error"));
-	if (number(uploads, "retry_in"))
-		printf("next try in %s\n", lb_format_duration(number(uploads, "retry_in")).text);
-	else
-		printf("trying again now\n");
+	printf("pushes     %s events queued, %s pushed, %s dropped; to %s\n",
+	       lb_format_count(number(pushes, "queued")).text,
+	       lb_format_count(number(pushes, "pushed")).text,
+	       lb_format_count(number(pushes, "dropped")).text, text(pushes, "url"));
+	if (number(pushes, "rejected_profiles"))
+		printf("           profiles that the receiver rejected: %s\n",
+		       lb_format_count(number(pushes, "rejected_profiles")).text);
+	print_failure(pushes);
 }
 
 static void print_warnings(const json_t *warnings)
@@ -150,6 +171,7 @@ static void print_for_people(const json_t *status)
 	       lb_format_size(number(status, "ring_memory")).text,
 	       lb_format_size(number(status, "bpf_memory")).text);
 	print_uploads(json_object_get(status, "uploads"));
+	print_pushes(json_object_get(status, "pushes"));
 	print_triggers(status);
 	print_warnings(json_object_get(status, "warnings"));
 }
