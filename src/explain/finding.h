@@ -49,6 +49,7 @@ struct lb_finding {
 	char *command;	       /* "lookback report ...", quoted for a shell */
 	struct lb_chain chain;
 	double score; /* by which it is ranked */
+	lb_id scope;  /* the container whose events of `stream` show it; none for everybody's */
 };
 
 /* All zeroes is empty, and the struct owns its contents. */

@@ -33,24 +33,30 @@ static const char *selector_of(const struct lb_diagnosis *diagnosis, lb_id id)
 			     container->runtime_id ?: container->cgroup ?: container->name);
 }
 
+/* A disk's or a connection's other users are part of the picture. */
+static lb_id scope_of(const struct lb_diagnosis *diagnosis, const struct lb_suspect *suspect)
+{
+	lb_id container =
+		suspect->stream == LB_STREAM_WAIT ? suspect->affected : suspect->container;
+
+	if (!container || suspect->stream == LB_STREAM_DISK || suspect->stream == LB_STREAM_NETWORK)
+		return 0;
+	return lb_member_at(&diagnosis->evidence->services, container, suspect->range.until);
+}
+
 static void put_command(struct lb_buffer *out, const struct lb_diagnosis *diagnosis,
 			const struct lb_suspect *suspect)
 {
 	const struct lb_evidence *evidence = diagnosis->evidence;
-	lb_id container =
-		suspect->stream == LB_STREAM_WAIT ? suspect->affected : suspect->container;
+	lb_id scope = scope_of(diagnosis, suspect);
 
 	lb_buffer_printf(out, "lookback report");
 	lb_input_put_operands(evidence->input, out);
 	if (suspect->stream != LB_STREAM_CPU)
 		lb_buffer_printf(out, " --stream %s", lb_stream_schemas[suspect->stream].name);
-	/* A disk's or a connection's other users are part of the picture. */
-	if (container && suspect->stream != LB_STREAM_DISK &&
-	    suspect->stream != LB_STREAM_NETWORK) {
+	if (scope) {
 		lb_buffer_printf(out, " --container ");
-		lb_put_shell_word(
-			out, selector_of(diagnosis, lb_member_at(&evidence->services, container,
-								 suspect->range.until)));
+		lb_put_shell_word(out, selector_of(diagnosis, scope));
 	}
 	lb_buffer_printf(out, " --since ");
 	put_time(out, evidence->input, suspect->range.since);
@@ -239,6 +245,7 @@ struct lb_error *lb_tell_incident(const struct lb_diagnosis *diagnosis,
 		strdup(lb_buffer_text(&command)),
 		chain,
 		incident->score,
+		scope_of(diagnosis, cause),
 	};
 	return finding->summary && finding->detail && finding->command && !command.failed &&
 			       !cause->summary.failed && !cause->detail.failed

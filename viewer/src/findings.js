@@ -9,8 +9,9 @@ import { streamsOf } from './streams.js';
 function aim({ recording }, link, index) {
   const row = Number(link.getAttribute('href')?.replace('#row', ''));
   const address = new URLSearchParams({ finding: String(index + 1) });
-  if (row !== recording.findings[index].row) {
-    address.set('container', recording.rows[row].name);
+  const { scope, row: culprit } = recording.findings[index];
+  if (row !== scope) address.set('container', recording.rows[row].name);
+  if (row !== scope && row !== culprit) {
     address.set('function', '');
     if (streamsOf(recording).includes('wait')) address.set('stream', 'wait');
   }

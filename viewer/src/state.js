@@ -12,16 +12,16 @@ import { MODES, streamsOf } from './streams.js';
  * @template T
  * @typedef {object} Field
  * @property {(recording: Recording) => T} first What the page opens with.
- * @property {(texts: string[], recording: Recording) => T | undefined} read Undefined where they make no sense.
- * @property {(value: T) => string[]} write
+ * @property {(texts: string[], recording: Recording) => T | undefined} fromTexts Undefined where they make no sense.
+ * @property {(value: T) => string[]} toTexts
  */
 
 /** Any text, or any that `accepts` does. @param {(text: string, recording: Recording) => boolean} accepts @returns {Field<string>} */
 function word(accepts = () => true) {
   return {
     first: () => '',
-    read: ([text], recording) => (!text || accepts(text, recording) ? text : undefined),
-    write: (text) => [text],
+    fromTexts: ([text], recording) => (!text || accepts(text, recording) ? text : undefined),
+    toTexts: (text) => [text],
   };
 }
 
@@ -31,14 +31,14 @@ function oneOf(choices) {
   const of = (recording) => (Array.isArray(choices) ? choices : choices(recording));
   return {
     first: (recording) => of(recording)[0],
-    read: ([text], recording) => of(recording).find((choice) => choice === text),
-    write: (text) => [text],
+    fromTexts: ([text], recording) => of(recording).find((choice) => choice === text),
+    toTexts: (text) => [text],
   };
 }
 
 /** @returns {Field<string[]>} */
 function list() {
-  return { first: () => [], read: (texts) => (texts.join() ? texts : []), write: (items) => (items.length ? items : ['']) };
+  return { first: () => [], fromTexts: (texts) => (texts.join() ? texts : []), toTexts: (items) => (items.length ? items : ['']) };
 }
 
 /** The part of a range that was recorded, if any. @param {Range} range @param {Recording} recording */
@@ -51,11 +51,11 @@ function recordedPart({ since, until }, { range }) {
 function period() {
   return {
     first: () => null,
-    read: ([text], recording) => {
+    fromTexts: ([text], recording) => {
       const [since, until] = text.split('_').map((part) => Math.round(parseFloat(part) * SECOND));
       return recordedPart({ since, until }, recording);
     },
-    write: (range) => [range ? `${seconds(range.since)}_${seconds(range.until)}` : 'all'],
+    toTexts: (range) => [range ? `${seconds(range.since)}_${seconds(range.until)}` : 'all'],
   };
 }
 
@@ -92,7 +92,7 @@ const ENTRIES = /** @type {[keyof State, Field<any>][]} */ (Object.entries(FIELD
 
 /** @param {Recording} recording @param {Finding} finding @returns {Partial<State>} */
 function showing(recording, finding) {
-  const container = recording.rows[finding.row]?.name ?? '';
+  const container = recording.rows[finding.scope]?.name ?? '';
   const stream = streamsOf(recording).includes(finding.stream) ? finding.stream : recording.stream;
   return {
     time: recordedPart(finding.range, recording), container, stream, function: finding.function,
@@ -110,9 +110,9 @@ function startingAt(recording, finding) {
 function toAddress(recording, state) {
   const start = { ...startingAt(recording, state.finding), finding: '' };
   const address = new URLSearchParams();
-  for (const [key, { write }] of ENTRIES) {
-    const texts = write(state[key]);
-    if (texts.join('\0') !== write(start[key]).join('\0')) texts.forEach((text) => address.append(key, text));
+  for (const [key, field] of ENTRIES) {
+    const texts = field.toTexts(state[key]);
+    if (texts.join('\0') !== field.toTexts(start[key]).join('\0')) texts.forEach((text) => address.append(key, text));
   }
   return address.toString();
 }
@@ -122,7 +122,7 @@ function fromAddress(recording) {
   const address = new URLSearchParams(location.hash.slice(1));
   /** @type {Partial<State>} */
   const given = Object.fromEntries(ENTRIES.filter(([key]) => address.has(key))
-    .map(([key, { read }]) => [key, read(address.getAll(key), recording)]).filter(([, value]) => value !== undefined));
+    .map(([key, field]) => [key, field.fromTexts(address.getAll(key), recording)]).filter(([, value]) => value !== undefined));
   const state = { ...startingAt(recording, given.finding ?? ''), ...given };
   return state.container ? state : { ...state, tid: '' };
 }

@@ -149,6 +149,17 @@ static void put_row_index(const struct lb_html *html, struct lb_json *json, lb_i
 	lb_json_signed(json, (int64_t)lb_map_get(&html->row_of_container, container) - 1);
 }
 
+/* A row is one lifetime, and the exits of a container that restarts are spread over many. */
+static int64_t scope_row(const struct lb_html *html, const struct lb_finding *finding)
+{
+	const struct lb_lifetime *lifetime =
+		lb_container_list_find(lb_input_containers(html->input), finding->scope);
+
+	if (!lifetime || (finding->stream == LB_STREAM_PROCESS && lifetime->ordinal > 1))
+		return -1;
+	return (int64_t)lb_map_get(&html->row_of_container, finding->scope) - 1;
+}
+
 static void put_finding(const struct lb_html *html, struct lb_json *json,
 			const struct lb_finding *finding)
 {
@@ -156,6 +167,7 @@ static void put_finding(const struct lb_html *html, struct lb_json *json,
 	lb_html_json_range(html, lb_json_key(json, "range"), finding->range);
 	lb_json_string(lb_json_key(json, "kind"), lb_finding_kind_name(finding->kind));
 	put_row_index(html, lb_json_key(json, "row"), finding->container);
+	lb_json_signed(lb_json_key(json, "scope"), scope_row(html, finding));
 	lb_json_begin_array(lb_json_key(json, "chain"));
 	for (size_t i = 0; i < finding->chain.count; i++)
 		put_row_index(html, json, finding->chain.containers[i]);

@@ -33,3 +33,16 @@ pageTest('a link to a finding shows what a click does, and its chain leads to ea
   await reader.go(-1);
   assert.equal(await reader.text('#who'), 'web');
 });
+
+shell('lookback view unanswered.lbk && lookback view retransmits.lbk');
+pageTest("a finding opens where its proof is, which may not be the culprit's", 'unanswered.html#finding=1', async (reader) => {
+  assert.match(await reader.text('.summary'), /^db took 900 ms to answer web/);
+  assert.equal(await reader.text('#who'), 'web');
+  assert.match(await reader.text('#table tbody tr'), /900 ms/);
+  await reader.clickOn('.chain li:last-child a');
+  assert.equal(await reader.text('#who'), 'db');
+
+  await reader.open('retransmits.html#finding=1');
+  assert.match(await reader.text('.summary'), /^Packets to or from db were lost/);
+  assert.match(await reader.text('#table tbody tr'), /^Retransmits[^]*web/);
+});
