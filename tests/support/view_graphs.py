@@ -83,5 +83,6 @@ def censuses(length, stacks):
 
 
 if __name__ == "__main__":
-    for name, composed in {"graphs": graphs(), "censuses": censuses(10, 2)}.items():
+    for name, composed in {"graphs": graphs(), "censuses": censuses(10, 2),
+                           "many_censuses": censuses(8400, 24)}.items():
         composed.save(Path(sys.argv[1]) / f"{name}.lbk")

@@ -30,17 +30,12 @@ export function forEachHeld({ table, threads }, moment, visit) {
 /** LB_CENSUS_RETELL: a process that does not change has its first census up to this far into a recording. */
 const RETELL = 30 * SECOND;
 
-/**
- * Visits the first censuses of the selected processes that may have been there at a moment, but had none yet.
- * @param {Recording} recording @param {Selection} selection @param {number} moment
- * @param {(row: number, bytes: number) => void} visit
- */
-export function forEachUncounted({ table: { threads: { at: { pid } } }, range }, { table, threads }, moment, visit) {
-  const { time, task, weight } = table.at;
-  /** @type {Map<number, number>} */
-  const firstTimes = new Map();
+/** The pids of the selected processes that may have been there at a moment, but had no census yet. @param {Recording} recording @param {Selection} selection @param {number} moment */
+export function uncountedAt({ table: { threads: { at: { pid } } }, range }, { table, threads }, moment) {
+  const { time, task } = table.at;
+  const [counted, uncounted] = [new Set(), new Set()];
   for (let i = 0; i < table.length && time[i] <= range.since + RETELL; i++) {
-    if (!firstTimes.has(pid[task[i]])) firstTimes.set(pid[task[i]], time[i]);
-    if (threads[task[i]] && time[i] > moment && time[i] === firstTimes.get(pid[task[i]])) visit(i, weight[i]);
+    if (threads[task[i]] && !counted.has(pid[task[i]])) (time[i] <= moment ? counted : uncounted).add(pid[task[i]]);
   }
+  return uncounted;
 }

@@ -2,7 +2,7 @@
 
 import { rangeOfMemory } from './censuses.js';
 import { isNobody, lengthOf, slice } from './data.js';
-import { seconds } from './format.js';
+import { timeOptions } from './resolution.js';
 import { hasProcessCounters } from './table/counters.js';
 import { STREAMS } from './streams.js';
 
@@ -115,7 +115,7 @@ export function commandFor(recording, state) {
     table === 'cpu' ? '' : ` --stream ${table}`,
     row?.option ?? recording.containerOptions,
     state.tid ? ` --tid ${state.tid}` : recording.threadOptions,
-    range ? ` --since +${seconds(range.since)}s --until +${seconds(range.until)}s` : '',
+    range ? timeOptions(recording, range) : '',
     keys ? ` --by ${keys}` : '',
   ].join('');
 }

@@ -66,7 +66,7 @@ static struct lb_error *arrange_rows(struct lb_html *html)
 
 static bool has_functions(const struct lb_html *html, enum lb_stream stream)
 {
-	return lb_stream_schemas[stream].uses & LB_USE_HTML &&
+	return (lb_stream_schemas[stream].uses & LB_USE_HTML || stream == LB_STREAM_MEMORY) &&
 	       lb_stream_has(stream, LB_COL_STACK) && html->timeline.streams[stream].count;
 }
 

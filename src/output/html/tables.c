@@ -31,20 +31,24 @@ static struct lb_error *put_functions(struct lb_html *html, struct lb_grouping *
 {
 	LB_CLEANUP(lb_profile_release) struct lb_profile profile = {grouping};
 	LB_CLEANUP(lb_vector_release) lb_profile_rows rows = {0};
+	bool is_memory = html->stream == LB_STREAM_MEMORY;
 
 	LB_TRY(lb_profile_load(&profile, html->input, html->stream));
 	LB_TRY(lb_profile_finish(&profile));
 	LB_TRY(lb_profile_flatten(&profile, &rows));
 	lb_vector_sort(&rows, most_self_first);
 	rows.count = LB_MIN(rows.count, MAX_ROWS);
-	lb_html_put(html, "<thead><tr><th>Function<th class=\"number\">Itself<th class=\"number\">"
-			  "With calls<th class=\"number\">Samples</thead><tbody>");
+	lb_html_put(html,
+		    "<thead><tr><th>Function<th class=\"number\">Itself<th class=\"number\">"
+		    "With calls<th class=\"number\">%s</thead><tbody>",
+		    is_memory ? "Size" : "Samples");
 	lb_vector_for_each(row, &rows)
 		lb_html_put(html, "<tr>" NAME NUMBER NUMBER NUMBER "</tr>\n",
 			    lb_group_label(grouping, row->frame_group, true),
 			    percent(row->self, profile.all).text,
 			    percent(row->total, profile.all).text,
-			    lb_format_count(row->self.events).text);
+			    is_memory ? lb_format_size(row->self.weight).text
+				      : lb_format_count(row->self.events).text);
 	lb_html_put(html, "</tbody>");
 	return NULL;
 }

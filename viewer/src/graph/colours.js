@@ -22,7 +22,7 @@ import { STREAMS } from '../streams.js';
 /** By the recording's word for each, which is also its colour's in graph.css. @type {Record<string, string | undefined>} */
 const LANGUAGES = { python: 'Python', java: 'Java', javascript: 'JavaScript', ruby: 'Ruby', php: 'PHP', perl: 'Perl' };
 const [OWN, LIBRARY] = [56, 24];
-const LEGEND = [...Object.values(LANGUAGES), 'native', 'application', 'system library', 'kernel', 'more', 'no clear change', 'less', 'gone'];
+const LEGEND = [...Object.values(LANGUAGES), 'native', 'application', 'system library', 'kernel', 'more', 'no clear change', 'less', 'gone', 'start not known'];
 
 /** @param {Recording} recording @param {Tree} tree @param {number} node */
 export function languageOf({ texts, table: { nodes, places } }, { source }, node) {
@@ -33,12 +33,17 @@ export function languageOf({ texts, table: { nodes, places } }, { source }, node
 const hasRuntimesIn = once((/** @type {Recording} */ { table: { nodes, places } }) => (
   once((/** @type {Tree} */ tree) => tree.source.some((node) => places.at.language[nodes.at.place[node]]))));
 
+/** @param {string} edge */
+function hollow(edge) {
+  return `linear-gradient(${colour('card')} 0 0) center / 7px 7px no-repeat, ${edge}`;
+}
+
 /** @param {number} factor @returns {Look} */
 function lookOfChange(factor) {
   if (factor === 1) return { meaning: 'no clear change', fill: colour('kernel') };
   if (!factor) {
     const edge = colour('cpu');
-    return { meaning: 'gone', fill: colour('cpu', 6), edge, swatch: `radial-gradient(${colour('card')} 55%, ${edge} 60%)` };
+    return { meaning: 'gone', fill: colour('cpu', 6), edge, swatch: hollow(edge) };
   }
   const hue = factor > 1 ? 'runnable' : 'cpu';
   return { meaning: factor > 1 ? 'more' : 'less', fill: colour(hue, Math.abs(Math.log2(factor)) > 2 ? 58 : 30), swatch: colour(hue, 58) };
@@ -71,6 +76,9 @@ export function palette(recording, state, comparison) {
     if (!box.branch) return (known.bundle ??= { meaning: '', fill: colour('gap', 8), ink: colour('quiet'), edge: colour('gap', 60) });
     const { node } = box.branch;
     if (!tree.parent[node] && box.extent.weight) return (known.group ??= { meaning: '', fill: colour('container'), ink: '#fff' });
+    if (state.flame === 'baseline' && comparison.hasBaseline && !comparison.isKnown('nodes', node)) {
+      return (known.unknown ??= { meaning: 'start not known', fill: colour('card'), edge: colour('gap'), swatch: hollow(colour('gap')) });
+    }
     if (state.flame === 'baseline') return lookOfChange(changeOf(state, comparison, box));
     const [whose, language] = [kind[tree.source[node]], languageOf(recording, tree, node)];
     return (known[whose + language] ??= lookOfCode(whose, language));

@@ -1,6 +1,6 @@
 // A selection's sums, and how they differ from its baseline's.
 
-import { forEachHeld, forEachUncounted, momentFor } from '../censuses.js';
+import { forEachHeld, momentFor, uncountedAt } from '../censuses.js';
 import { sumEvents, sumOverTime } from './profile.js';
 import { forEachEvent } from '../selection.js';
 import { isLevelChanged, Rates } from './significance.js';
@@ -19,6 +19,7 @@ import { treeOf } from './tree.js';
  * @property {Events} each What `now` is the sum of.
  * @property {Profile} now
  * @property {boolean} hasBaseline
+ * @property {(kind: Kind, row: number) => boolean} isKnown Whether the baseline tells of a row.
  * @property {(kind: Kind, row: number, sum?: 'self' | 'total', unit?: 'weight' | 'count') => number} usual What the baseline would have had.
  * @property {(kind: Kind, row: number) => number} change How many times that it has: 1 if noise could explain it.
  */
@@ -32,33 +33,37 @@ function compareRates(recording, tree, selection, isPart) {
     tree, selection, now,
     each: (visit) => forEachEvent(selection, visit),
     hasBaseline: rates.hasBaseline,
+    isKnown: () => true,
     usual: (kind, row, sum = 'total', unit = 'weight') => (whole[kind][sum][unit][row] - now[kind][sum][unit][row]) * scale,
     change: (kind, row) => rates.change(kind, row),
   };
 }
 
+/** So small a part of a row cannot make it seem to have changed. */
+const MOST_UNKNOWN = 0.05;
+
 /** The end of the chosen time against its start. @param {Recording} recording @param {Tree} tree @param {Selection} selection @param {boolean} isPart @returns {Comparison} */
 function compareLevels(recording, tree, selection, isPart) {
   const [start, end] = [selection.range.since, selection.range.until].map((time) => momentFor(recording, time));
+  const [key, hasBaseline] = [[selection.key, start, end].join(), isPart && start < end];
   /** @type {Events} */
   const each = (visit) => forEachHeld(selection, end, visit);
-  /** @type {Events} */
-  const eachBefore = (visit) => {
-    forEachHeld(selection, start, visit);
-    // Or else all that such a process has long held would look new.
-    forEachUncounted(recording, selection, start, (row, bytes) => selection.table.at.time[row] <= end && visit(row, bytes));
-  };
-  const [key, hasBaseline] = [[selection.key, start, end].join(), isPart && start < end];
-  const now = sumEvents(tree, 1, key, selection, each);
-  const before = hasBaseline ? sumEvents(tree, 0, key, selection, eachBefore) : now;
+  const now = sumEvents(tree, 0, key, selection, each);
+  const before = hasBaseline ? sumEvents(tree, 1, key, selection, (visit) => forEachHeld(selection, start, visit)) : now;
+  // All that a process has long held would look new if it had no census at the start.
+  const [uncounted, { pid }] = [uncountedAt(recording, selection, start), recording.table.threads.at];
+  const unknown = sumEvents(tree, 2, key, selection, (visit) => (
+    each((row, bytes) => uncounted.has(pid[selection.table.at.task[row]]) && visit(row, bytes))));
+  /** @type {Comparison['isKnown']} */
+  const isKnown = (kind, row) => unknown[kind].total.weight[row] <= MOST_UNKNOWN * now[kind].total.weight[row];
   let functionCount = 0;
   now.functions.total.events.forEach((events, row) => { if (events || before.functions.total.events[row]) functionCount++; });
   return {
-    tree, selection, now, hasBaseline, each,
+    tree, selection, now, hasBaseline, each, isKnown,
     usual: (kind, row, sum = 'total', unit = 'weight') => before[kind][sum][unit][row],
     change(kind, row) {
       const [was, is] = [before, now].map((profile) => profile[kind].total.weight[row]);
-      return isLevelChanged(recording, was, is, functionCount) ? is / was : 1;
+      return isKnown(kind, row) && isLevelChanged(recording, was, is, functionCount) ? is / was : 1;
     },
   };
 }

@@ -21,7 +21,8 @@
 
 const NARROWEST = 2;
 export const NARROWEST_NAMED = 28;
-const BUNDLES_IN_ONE = 8;
+/** Room for its label. */
+const PART_OF_BUNDLE = 80;
 
 /** @param {number} from @param {number} members @param {Extent} extent @returns {Content} */
 function bundle(from, members, extent) {
@@ -92,7 +93,7 @@ export function layOut({ names, text }, root, zoom, width, maxDepth) {
     const contents = [];
     for (let first = 0, end = 1; first < members.length; first = end++) {
       let across = members[first].size * scale;
-      const room = across < NARROWEST_NAMED ? width / BUNDLES_IN_ONE : 0;
+      const room = across < NARROWEST_NAMED ? Math.min(PART_OF_BUNDLE, width / 3) : 0;
       while (end < members.length && across < room) across += members[end++].size * scale;
       contents.push(end - first > 1 ? bundle(from + first, end - first, extentOf(members.slice(first, end))) : single(members[first]));
     }

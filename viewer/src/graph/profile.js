@@ -11,14 +11,17 @@ import { allTime, forEachEvent } from '../selection.js';
 /** @typedef {{self: Amounts, total: Amounts}} Sums */
 /** @typedef {{key: string, nodes: Sums, functions: Sums, functionCount: number}} Profile Functions are indexed by their text. */
 
-/** Two for each tree, whose arrays are kept between selections. */
-const profilesOf = once((/** @type {Tree} */ tree) => {
+/** Their arrays are kept between selections. @type {(tree: Tree) => Profile[]} */
+const profilesOf = once(() => []);
+
+/** @param {Tree} tree @returns {Profile} */
+function newProfile(tree) {
   /** @param {number} length */
   const amounts = (length) => ({ weight: new Float64Array(length), events: new Int32Array(length), count: new Float64Array(length) });
   /** @param {number} length */
   const sums = (length) => ({ self: amounts(length), total: amounts(length) });
-  return [0, 1].map(() => ({ key: '', nodes: sums(tree.length), functions: sums(tree.names.length), functionCount: 0 }));
-});
+  return { key: '', nodes: sums(tree.length), functions: sums(tree.names.length), functionCount: 0 };
+}
 
 /** @param {Amounts} amounts */
 function clear(amounts) {
@@ -60,11 +63,11 @@ function carryUp({ parent, text, outermost }, profile) {
 
 /**
  * Sums again only what has changed.
- * @param {Tree} tree @param {0 | 1} slot Which of the tree's profiles to use.
+ * @param {Tree} tree @param {number} slot Which of the tree's profiles to use.
  * @param {string} key Tells what it holds. @param {(amounts: Amounts) => void} sumStacks
  */
 function fill(tree, slot, key, sumStacks) {
-  const profile = profilesOf(tree)[slot];
+  const profile = (profilesOf(tree)[slot] ??= newProfile(tree));
   if (profile.key === key) return profile;
   sumStacks(profile.nodes.self);
   carryUp(tree, profile);
@@ -83,7 +86,7 @@ function addEvents({ weight, events, count }, { stack }, { table }, each) {
   });
 }
 
-/** @param {Tree} tree @param {0 | 1} slot @param {string} key @param {Selection} selection @param {Events} each */
+/** @param {Tree} tree @param {number} slot @param {string} key @param {Selection} selection @param {Events} each */
 export function sumEvents(tree, slot, key, selection, each) {
   return fill(tree, slot, key, (amounts) => addEvents(clear(amounts), tree, selection, each));
 }

@@ -1,7 +1,6 @@
 // The table of functions, for the streams that are summed by their stacks.
 
-import { forEachUncounted, momentFor } from '../censuses.js';
-import { make } from '../dom.js';
+import { momentFor, uncountedAt } from '../censuses.js';
 import { count, counted, duration, moment, percent, SECOND, size } from '../format.js';
 import { recordedLength } from '../selection.js';
 import { changeInWords } from '../graph/significance.js';
@@ -17,8 +16,7 @@ function memorySummary(recording, { selection, now }) {
   const [bytes] = now.nodes.total.weight;
   const time = momentFor(recording, selection.range.until);
   const when = moment(recording, time, 1);
-  const later = new Set();
-  forEachUncounted(recording, selection, time, (row) => later.add(selection.table.at.task[row]));
+  const later = uncountedAt(recording, selection, time);
   return (bytes ? `${size(bytes)} held at ${when}, by first touch.` : `No memory is known to be held at ${when}.`)
     + (later.size ? ` ${later.size === 1 ? '1 process was' : `${count(later.size)} processes were`} first counted later.` : '');
 }
@@ -62,12 +60,13 @@ function changeColumn({ now, usual, change }, baseline) {
     help: `With its calls, against ${baseline}. Blank where chance could explain it.`,
     // A function's own change counts for more, or the many callers of one would hide every other.
     value: (row) => (change('functions', row) === 1 ? 0 : difference(row, 'self') + difference(row, 'total') / 100),
-    show: (_, row) => make('span', { className: change('functions', row) > 1 ? 'more' : 'less' }, changeInWords(change('functions', row))),
+    show: (_, row) => changeInWords(change('functions', row)),
+    style: (_, row) => (change('functions', row) > 1 ? 'more' : 'less'),
   };
 }
 
 /** @param {Comparison} comparison @param {boolean} isMemory @returns {Column[]} */
-function baselineColumns({ now, usual }, isMemory) {
+function baselineColumns({ now, usual, isKnown }, isMemory) {
   const [unit, show] = isMemory ? [/** @type {const} */ ('weight'), size] : [/** @type {const} */ ('count'), count];
   return [
     { key: 'total', title: isMemory ? 'At the end' : 'Samples', help: 'With its calls', value: (row) => now.functions.total[unit][row], show },
@@ -76,7 +75,7 @@ function baselineColumns({ now, usual }, isMemory) {
       title: isMemory ? 'At the start' : 'Usually',
       help: isMemory ? 'With its calls' : 'What the rest of the recording has in as long a time',
       value: (row) => usual('functions', row, 'total', unit),
-      show,
+      show: (amount, row) => (isKnown('functions', row) ? show(amount) : 'not known'),
     },
   ];
 }

@@ -16,7 +16,7 @@ import { waitSheet } from './waits.js';
  * @property {string} [help]
  * @property {(row: number) => number} value
  * @property {(value: number, row: number) => string | Element} show
- * @property {(value: number) => string} [style]
+ * @property {(value: number, row: number) => string} [style]
  * @property {boolean} [isMinor] It gives way in a narrow pane.
  */
 /**

@@ -67,7 +67,7 @@ export class TableView {
     first.style.setProperty('--share', String(bar));
     const line = make('tr', { className: (list.rank?.(row) ?? 0) > 0 ? 'faint' : '' }, first, ...list.columns.map((column) => {
       const value = column.value(row);
-      return make('td', { className: `${classOf(column)} ${column.style?.(value) ?? ''}` }, column.show(value, row));
+      return make('td', { className: `${classOf(column)} ${column.style?.(value, row) ?? ''}` }, column.show(value, row));
     }));
     const isChosen = name === store.state.function;
     const hasGraph = Boolean(STREAMS[store.state.stream].cost);

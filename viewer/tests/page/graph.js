@@ -7,7 +7,7 @@ import { limitedTest } from '../limited.js';
 /** @import { Reader } from '../fixture.js' */
 
 compose('view_graphs');
-shell('lookback view graphs.lbk && lookback view censuses.lbk');
+shell('for name in graphs censuses many_censuses; do lookback view $name.lbk --since +0s || exit; done');
 
 /** @param {Reader} reader @param {number} x @param {number} row Of those in sight. */
 async function clickBox(reader, x, row) {
@@ -89,7 +89,7 @@ limitedTest('the graph of memory has what a limited container held', '#time=all&
   assert.ok(Math.abs(await held('remember') - 24) < 3 && Math.abs(await held('borrow') - 64) < 6);
 });
 
-pageTest('memory is a level at the end of the chosen time', 'censuses.html#stream=memory&time=2.5_4.5', async (reader) => {
+pageTest('memory is a level at the end of the chosen time', 'censuses.html#time=2.5_4.5', async (reader) => {
   await assertMemoryEqualsReport(reader);
   assert.match(await reader.text('#summary'), /^86 MiB held at .* 1 process was first counted later/);
   await reader.open('censuses.html#stream=memory&time=2_7');
@@ -97,10 +97,17 @@ pageTest('memory is a level at the end of the chosen time', 'censuses.html#strea
   await reader.click('Baseline');
   assert.deepEqual((await reader.table()).filter((row) => row[0] !== 'main'), [
     ['hold0', '2.8× more', '78 MiB', '28 MiB'], ['load', 'gone', '0 B', '30 MiB'],
-    ['cache', '', '20 MiB', '20 MiB'], ['hold1', '', '8 MiB', '8 MiB']]);
+    ['cache', '', '20 MiB', 'not known'], ['hold1', '', '8 MiB', '8 MiB']]);
+  assert.deepEqual(await legend(reader), ['more', 'no clear change', 'gone', 'start not known']);
   const marked = json('lookback diff censuses.lbk --stream memory --by function --before ..+2s --after +2s..+7s')
     .filter((row) => row.significant && row.function !== 'cache').map((row) => row.function);
   assert.deepEqual(marked, ['hold0', 'load']);
+});
+
+pageTest('of too many censuses, the page has some moments whole', 'many_censuses.html#stream=memory&time=100_4000.5', async (reader) => {
+  const until = Number((await reader.text('#command')).match(/--until \+([\d.]+)s/)?.[1]);
+  assert.ok(until > 3990 && until < 4000.5, `${until}`);
+  await assertMemoryEqualsReport(reader);
 });
 
 pageTest('runtimes have colours, files and lines, and the graph has groups', 'graphs.html#time=all&container=runtimes', async (reader) => {
@@ -154,8 +161,9 @@ pageTest('a search goes to each match, however deep', 'graphs.html#time=all&cont
   await reader.click('Previous match');
   assert.deepEqual([await zoom(reader), await scrolled(reader) < 42], [['deep', 'level0', 'needle'], true]);
   await reader.click('Next match');
+  await reader.click('Show all containers');
+  assert.equal((await reader.pointAtBox(0.5, 0))[0], 'stripped', 'another graph starts at its top');
   await reader.click('twins');
-  assert.equal((await reader.pointAtBox(0.5, 0))[0], 'twins');
   assert.equal(await reader.text('#match-count'), 'No match');
 
   await reader.open('graphs.html#time=all&stream=wait');
