@@ -1,7 +1,7 @@
 /*
  * Every stack on the page is a node of one call tree, whose roots are the containers. A node comes
- * after its parent. Stacks that differ only in their instructions share a node, but the lines of a
- * runtime's frames stay apart: the script merges them, and can then tell which line cost the most.
+ * after its parent. Stacks that differ only in their instructions share a node, but known lines
+ * stay apart: the script merges them, and can then tell which line cost the most.
  */
 #include "model/language.h"
 #include "output/file_label.h"
@@ -23,7 +23,7 @@ struct node {
 	lb_id place;
 };
 
-/* Where a frame's code is. All but `binary` are of a runtime's frames only. */
+/* Where a frame's code is. Native code has a file and a line only from debug files. */
 struct place {
 	lb_id binary;
 	lb_id language;
@@ -51,11 +51,10 @@ static struct place place_of(struct packer *packer, const struct lb_frame *frame
 	const char *path = lb_get_string(catalog, lb_get_module(catalog, frame->module)->path);
 	struct place place = {text_of(packer, lb_file_label(path))};
 
-	if (lb_frame_has_source(catalog, frame)) {
+	if (lb_frame_has_source(catalog, frame))
 		place.language = text_of(packer, lb_language_name(lb_frame_language(frame)));
-		place.file = text_of_string(packer, frame->source_file);
-		place.line = frame->line;
-	}
+	place.file = text_of_string(packer, frame->source_file);
+	place.line = frame->line;
 	return place;
 }
 

@@ -1,4 +1,4 @@
-// One stack as a list, innermost first, with each frame's file and line where a runtime told them.
+// One stack as a list, innermost first, with each frame's file and line where those are known.
 
 import { NODE } from '../data.js';
 import { make } from '../dom.js';

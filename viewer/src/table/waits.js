@@ -39,7 +39,7 @@ export function waitInWords(recording, wait) {
 /** What some waits' targets have in common. @param {Recording} recording @param {number[]} waits */
 function sharedTarget(recording, waits) {
   const shared = targetOf(recording, waits[0]);
-  for (const wait of waits) {
+  for (const wait of waits.slice(1)) {
     const own = targetOf(recording, wait);
     for (const part of /** @type {(keyof Target)[]} */ (Object.keys(own))) if (own[part] !== shared[part]) shared[part] = '';
   }
@@ -71,7 +71,7 @@ function sumUp(recording, selection) {
 }
 
 /** @param {Recording} recording @param {Selection} selection @returns {Sheet} */
-export function waitSheet(recording, selection) {
+function sheetOf(recording, selection) {
   const { site, usual, ongoing, duration: lasted } = selection.table.at;
   const { byPlace, kinds, mainCause } = sumUp(recording, selection);
   const { example, longest, rows } = byPlace;
@@ -84,13 +84,15 @@ export function waitSheet(recording, selection) {
       [stateInWords(recording, wait, sharedTarget(recording, kinds[row])), mainCause(row)].filter(Boolean).join(', '),
       call && `in ${call}`, !usual[wait] && lasted[wait] > MUCH_LONGER * longest[row] && whole);
   };
+  /** @type {string[]} */
+  const asides = [];
   const noun = selection.skipsUsual ? 'unusual wait' : 'wait';
   return {
     summary: rows.length ? `${counted(byPlace.sum('events'), noun)}, ${duration(byPlace.sum('total'))} in all.` : `No ${noun}s here.`,
     title: 'Waited in',
     rows,
     name: (row) => recording.texts[site[example[row]]],
-    aside,
+    aside: (row) => (asides[row] ??= aside(row)),
     asideIsLong: true,
     columns: [
       byPlace.column('longest', 'Longest', duration, { help: 'The longest wait, as far as it lies in the chosen time' }),
@@ -101,4 +103,14 @@ export function waitSheet(recording, selection) {
     scale: (row) => usual[example[row]],
     leadsTo: (row) => opening(recording, example[row]),
   };
+}
+
+/** @type {{subject: string, sheet: Sheet} | undefined} */
+let latest;
+
+/** It is kept, since each letter of a search reads every row's words. @param {Recording} recording @param {Selection} selection */
+export function waitSheet(recording, selection) {
+  const subject = JSON.stringify([selection.key, selection.range]);
+  if (latest?.subject !== subject) latest = { subject, sheet: sheetOf(recording, selection) };
+  return latest.sheet;
 }
