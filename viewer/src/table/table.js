@@ -122,9 +122,10 @@ export class TableView {
     (stops.find((stop) => key && stop.dataset.key === key) ?? stops[Math.min(place, stops.length - 1)])?.focus({ preventScroll: true });
   }
 
+  /** Several rows may have the chosen function, and a link or the timeline may have chosen it. */
   takeFocus() {
-    this.focus(this.chosen, 0);
-    document.activeElement?.scrollIntoView({ block: 'nearest' });
+    const current = all(this.element, '[aria-current="true"]');
+    (current.find((row) => row.dataset.key === this.chosen) ?? current[0] ?? all(this.element, 'tr[tabindex], button')[0])?.focus();
   }
 
   /** @param {Sheet} sheet */

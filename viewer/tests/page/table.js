@@ -1,5 +1,7 @@
 import assert from 'node:assert/strict';
 import { count, duration } from '../../src/format.js';
+import { drag, placesIn, settle } from '../browser.js';
+import '../everything.js';
 import { json, pageTest } from '../fixture.js';
 
 pageTest('a wait from before the recording counts only its recorded time', 'stuck.html#stream=wait', async (reader) => {
@@ -38,4 +40,39 @@ pageTest('the table sorts and searches', 'shop.html#time=all', async (reader) =>
   assert.deepEqual(await names(), (await names()).sort().reverse());
   await reader.press('/', 'S', 'e');
   assert.deepEqual(await names(), ['serve', 'parse']);
+});
+
+pageTest('long names can be told apart and copied, and a row takes only its own keys', 'everything.html#stream=cpu&time=all&function=', async (reader) => {
+  const { page } = reader;
+  const chosen = () => page.$$eval('#table [aria-current="true"] span', (names) => names.map((name) => name.textContent));
+  await reader.resize(1024, 768);
+  const names = (await reader.table()).map(([name]) => name);
+  const inSight = await page.$$eval('#table .cut', (cut) => cut.map((name) => {
+    const text = /** @type {Text} */ (name.lastChild?.firstChild);
+    const { right } = name.getBoundingClientRect();
+    return [...text.data].filter((_, i) => {
+      const range = new Range();
+      range.setStart(text, i);
+      range.setEnd(text, i + 1);
+      return range.getBoundingClientRect().right < right + 1;
+    }).join('').slice(0, 10);
+  }));
+  assert.deepEqual(inSight, ['handleGet(', 'handlePost', 'handlePut']);
+
+  await page.click('#table tbody tr:nth-child(2) span', { count: 3 });
+  await settle(page);
+  assert.equal(await page.evaluate(() => getSelection()?.toString().trim()), names[1]);
+  const at = await placesIn(page, '#table tbody span');
+  await drag(page, at(0.02), at(0.3));
+  assert.deepEqual(await chosen(), [], 'selecting text is no click');
+
+  await page.evaluate(() => {
+    addEventListener('copy', () => { document.title = `copied ${getSelection()}`; }, { once: true });
+  });
+  await reader.press('Control+c');
+  assert.match(await page.title(), /^copied c?om\./);
+  await reader.press('ArrowDown', 'Enter', 'ArrowDown', ' ');
+  assert.deepEqual(await chosen(), [names[2]]);
+  await reader.press('Tab');
+  assert.ok(await page.evaluate(() => !document.activeElement?.closest('#table')), 'Tab leaves the table');
 });
