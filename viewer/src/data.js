@@ -1,8 +1,18 @@
 // What src/output/html/data.c put on the page. Times are nanoseconds from the recording's start.
 
 /** @typedef {{since: number, until: number}} Range */
-/** @typedef {{range: Range, row: number, stream: string, function: string}} Finding */
-/** @typedef {{name: string, option: string, within: number[]}} Row A container, and those around it. */
+/**
+ * @typedef {{range: Range, kind: string, row: number, scope: number, chain: number[], stream: string, function: string}} Finding
+ * Its chain has the rows from the one that suffered to the cause. A container without a row is -1.
+ */
+/**
+ * @typedef {object} Row A container.
+ * @property {string} name
+ * @property {string} option
+ * @property {number[]} within The rows around it.
+ * @property {{name: string, option: string}} [namesakes] Of it together with the others of its name.
+ * @property {number[]} [lifetimes] The rows that it joins: see timeline/rows.js.
+ */
 /** @typedef {{name: string, length: number, start: number, columns: string[]}} Layout */
 /**
  * @typedef {object} Description

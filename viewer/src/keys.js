@@ -2,7 +2,7 @@
 
 import { all, byId } from './dom.js';
 import { takesText } from './history.js';
-import { nudge, zoomBy, zoomIn } from './timeline/drag.js';
+import { nudge, zoomBy, zoomIn } from './timeline/zoom.js';
 import { MODES, streamsOf } from './streams.js';
 
 /** @import { Store } from './state.js' */

@@ -8,6 +8,7 @@ import { Findings } from './findings.js';
 import { HeatMap } from './timeline/heat.js';
 import { addKeys } from './keys.js';
 import { Notice } from './notice.js';
+import { addRestartedRows } from './timeline/rows.js';
 import { select } from './selection.js';
 import { Store } from './state.js';
 import { addTheme } from './theme.js';
@@ -65,5 +66,6 @@ function showFailure(error) {
 load(byId('description').textContent ?? '', byId('columns').getAttribute('value') ?? '').then((recording) => {
   byId('columns').remove();
   document.body.classList.add('live');
+  addRestartedRows(recording);
   new Page(recording).draw();
 }).catch(showFailure);

@@ -6,6 +6,7 @@ import { GROUPS } from './graph/tree.js';
 import { History } from './history.js';
 import { snap } from './resolution.js';
 import { MODES, streamsOf } from './streams.js';
+import { viewAround } from './timeline/zoom.js';
 
 /** @import { Finding, Range, Recording } from './data.js' */
 /**
@@ -95,7 +96,7 @@ function showing(recording, finding) {
   const container = recording.rows[finding.scope]?.name ?? '';
   const stream = streamsOf(recording).includes(finding.stream) ? finding.stream : recording.stream;
   return {
-    time: recordedPart(finding.range, recording), container, stream, function: finding.function,
+    time: recordedPart(finding.range, recording), view: viewAround(recording, finding.range), container, stream, function: finding.function,
     open: container && stream === 'counter' ? [container] : [],
   };
 }

@@ -1,172 +1,118 @@
-// The drawings in the timeline's rows, and what each says under the pointer.
+// The lanes of how fast something went: disks, the network, processes and any counter.
 
-import { Bins, byThread } from './bins.js';
+import { Bins, eachIn, Peaks, spreader } from './bins.js';
 import { counterText, isLevel } from '../table/counters.js';
-import { isNobody, lengthOf, once } from '../data.js';
 import { colour } from '../dom.js';
-import { count, duration, SECOND } from '../format.js';
-import { waitInWords } from '../table/waits.js';
+import { count, duration, SECOND, size } from '../format.js';
+import { paintGaps } from './gaps.js';
+import { signalName } from './marks.js';
+import { binCount, paintArea, paintScale, paintStrip } from './paint.js';
+import { snap, stepAt } from '../resolution.js';
 
 /** @import { Series } from '../table/counters.js' */
 /** @import { Range, Recording } from '../data.js' */
-/** @import { Surface } from '../dom.js' */
-/** @typedef {(time: number) => string[]} Describer */
-/** @typedef {(surface: Surface, view: Range) => Describer} Painter */
+/** @import { Painter } from './paint.js' */
 
-const STRIP = 4;
-/** A lane's bars cover at least this many samples of one busy thread, or they would be noise. */
-const SAMPLES_IN_A_BAR = 4;
 /** A counter may start with a zero just before its first reading, which would be no true rate. */
 const SHORTEST_READING = SECOND / 10;
+/** A request that takes so long begins to show, and one of ten times that is at full strength. */
+export const SLOW_REQUEST = SECOND / 10;
+const MOST_IN_A_TIP = 4;
 
-const nobody = once((/** @type {Recording} */ { threads }) => (
-  [...threads.keys()].filter((i) => isNobody(threads[i]))));
+/** @type {Record<string, string>} */
+const NETWORK_ERRORS = {
+  retransmit: 'retransmitted to',
+  reset_sent: 'resets sent to',
+  reset_received: 'resets received from',
+  failed_connect: 'failed connects to',
+  listen_overflow: 'turned away by the full queue of',
+};
 
-/** @param {Recording} recording @param {string} stream @param {number[]} threads @param {(event: number) => void} visit */
-function eachOf(recording, stream, threads, visit) {
-  const eventsOf = byThread(recording.table[stream]);
-  for (const thread of threads) {
-    const events = eventsOf(thread);
-    for (let i = 0; i < events.length; i++) visit(events[i]);
-  }
-}
-
-/** @param {Surface} surface @param {Bins} bins @param {number} full @param {number} top @param {number} bottom @param {string} hue */
-function paintArea({ pen, width }, { values }, full, top, bottom, hue) {
-  const step = width / values.length;
-  pen.beginPath();
-  pen.moveTo(0, bottom);
-  values.forEach((value, bin) => {
-    const y = bottom - (value && Math.max((value / full) * (bottom - top), 1));
-    pen.lineTo(bin * step, y);
-    pen.lineTo((bin + 1) * step, y);
-  });
-  pen.lineTo(width, bottom);
-  pen.fillStyle = colour(hue, 72);
-  pen.fill();
-}
-
-/** A thin band that is stronger where there is more. @param {Surface} surface @param {Bins} bins @param {number} y @param {string} hue */
-function paintStrip({ pen, width }, bins, y, hue) {
-  const { values, peak } = bins;
-  const step = width / values.length;
-  pen.fillStyle = colour(hue);
-  values.forEach((value, bin) => {
-    if (!value) return;
-    const [left, right] = [Math.round(bin * step), Math.round((bin + 1) * step)];
-    pen.globalAlpha = 0.2 + (0.8 * value) / peak;
-    pen.fillRect(left, y, right - left, STRIP);
-  });
-  pen.globalAlpha = 1;
-}
-
-/** @param {Surface} surface @param {Bins} gaps */
-function paintGaps({ pen, width, height }, { values, peak }) {
-  if (!peak) return;
-  const step = width / values.length;
-  pen.save();
-  pen.beginPath();
-  values.forEach((value, bin) => value && pen.rect(bin * step, 0, step, height));
-  pen.clip();
-  pen.beginPath();
-  for (let x = -height; x < width; x += 6) {
-    pen.moveTo(x, height);
-    pen.lineTo(x + height, 0);
-  }
-  pen.strokeStyle = colour('gap');
-  pen.stroke();
-  pen.restore();
-}
-
-/** @param {Surface} surface @param {string} text */
-function paintScale({ pen }, text) {
-  pen.font = pen.font.replace('12px', '10px');
-  pen.fillStyle = colour('card');
-  pen.globalAlpha = 0.8;
-  pen.fillRect(0, 6, pen.measureText(text).width + 6, 12);
-  pen.globalAlpha = 1;
-  pen.fillStyle = colour('quiet');
-  pen.fillText(text, 3, 12.5);
+/** Reads under writes, and a strip where a request was slow. @param {Recording} recording @param {number[]} threads @returns {Painter} */
+export function diskLane(recording, threads) {
+  const { texts } = recording;
+  const { time, direction, device, longest, summed } = recording.table.disk.at;
+  const [spread, read] = [spreader(recording, 'disk'), texts.indexOf('read')];
+  return (surface, view) => {
+    const [all, reads] = [0, 1].map(() => new Bins(view, binCount(surface)));
+    const slowest = new Peaks(view, binCount(surface));
+    eachIn(recording, 'disk', threads, view, (i) => {
+      spread(all, i);
+      if (direction[i] === read) spread(reads, i);
+      const { since, until } = (summed?.[i] && stepAt(recording, time[i])) || { since: time[i] - SECOND, until: time[i] };
+      slowest.raise(since, until - since, longest[i], i);
+    });
+    const floor = surface.height - 5;
+    paintArea(surface, all.values, all.peak, 3, floor, colour('counter', 80));
+    paintArea(surface, reads.values, all.peak, 3, floor, colour('counter', 40));
+    paintStrip(surface, slowest.values.map((value) => Math.log10(value / SLOW_REQUEST)), floor + 1, 3, 'wait');
+    const lossAt = paintGaps(surface, view, recording, threads, ['disk']);
+    if (all.peak) paintScale(surface, `up to ${size((all.peak * SECOND) / all.step)} a second`);
+    return (at) => {
+      const slow = slowest.owners[slowest.binAt(at)];
+      const rates = `Read ${size(reads.rateAt(at))} and wrote ${size(Math.max(all.rateAt(at) - reads.rateAt(at), 0))} a second`;
+      const request = longest[slow] ? [`The slowest request took ${duration(longest[slow])}, on ${texts[device[slow]]}`] : [];
+      return { lines: [rates, ...request, ...lossAt(at).lines] };
+    };
+  };
 }
 
 /**
- * The longest of some threads' events at a time, or -1.
- * @param {Recording} recording @param {string} stream @param {number[]} threads @param {Range} around
+ * Counts events a second or so at a time. The bad ones are red, and the tip lists the commonest by `wordsOf`.
+ * @param {Recording} recording @param {number[]} threads @param {string} stream @param {string} nothing
+ * @param {(event: number) => boolean} isBad @param {(event: number) => string} wordsOf @returns {Painter}
  */
-function longestAt(recording, stream, threads, around) {
-  const { time, duration: lasted, usual } = recording.table[stream].at;
-  let found = -1;
-  eachOf(recording, stream, threads, (i) => {
-    if (usual?.[i] || time[i] > around.until || time[i] + lasted[i] < around.since) return;
-    if (found < 0 || lasted[i] > lasted[found]) found = i;
-  });
-  return found;
-}
-
-/** @param {Recording} recording @param {number[]} threads @param {Range} around */
-function describeIntervals(recording, threads, around) {
-  const { texts, table } = recording;
-  const wait = longestAt(recording, 'wait', threads, around);
-  const mark = longestAt(recording, 'mark', threads, around);
-  const gap = longestAt(recording, 'gap', [...threads, ...nobody(recording)], around);
-  const lines = [];
-  if (wait >= 0) {
-    const { duration: lasted, site } = table.wait.at;
-    lines.push(`${texts[site[wait]]}: ${duration(lasted[wait])} ${waitInWords(recording, wait)}`);
-  }
-  if (mark >= 0) {
-    const { duration: lasted, name, kind, value } = table.mark.at;
-    const amount = texts[kind[mark]] === 'span' ? duration(lasted[mark]) : count(value[mark]);
-    lines.push(`The ${texts[kind[mark]]} ${texts[name[mark]]}: ${amount}`);
-  }
-  if (gap >= 0) {
-    const { lost, reason } = table.gap.at;
-    lines.push(`Not recorded (${texts[lost[gap]] || 'everything'}): ${texts[reason[gap]]}`);
-  }
-  return lines;
-}
-
-/** @param {Recording} recording @param {number[]} threads @param {Range} view @param {number} width */
-function measure(recording, threads, view, width) {
-  const { cpu, wait, fault, mark, gap } = recording.table;
-  const pixels = Math.max(Math.floor(width / 2), 1);
-  const periods = (lengthOf(view) * recording.frequency) / SECOND / SAMPLES_IN_A_BAR;
-  const busy = new Bins(view, Math.ceil(Math.min(pixels, periods || pixels / 2)));
-  const [asleep, runnable, faults, spans, gaps] = Array.from({ length: 5 }, () => new Bins(view, pixels));
-  const [wantsCpu, { time: sampled }] = [recording.texts.indexOf('runnable'), cpu.at];
-  eachOf(recording, 'cpu', threads, (i) => busy.addSample(recording, sampled[i], cpu.at.weight[i]));
-  eachOf(recording, 'fault', threads, (i) => faults.addAt(fault.at.time[i], fault.at.weight[i] || 1));
-  eachOf(recording, 'wait', threads, (i) => {
-    const { time, duration: lasted, state, usual } = wait.at;
-    if (!usual[i]) (state[i] === wantsCpu ? runnable : asleep).raise(time[i], lasted[i], lasted[i]);
-  });
-  eachOf(recording, 'mark', threads, (i) => spans.raise(mark.at.time[i], mark.at.duration[i], mark.at.duration[i] + 1));
-  eachOf(recording, 'gap', [...threads, ...nobody(recording)], (i) => gaps.raise(gap.at.time[i], gap.at.duration[i], 1));
-  return { busy, asleep, runnable, faults, spans, gaps };
-}
-
-/** Spans above the CPU's use; waits and faults below it. @param {Recording} recording @param {number[]} threads @returns {Painter} */
-export function activityLane(recording, threads) {
+function countingLane(recording, threads, stream, nothing, isBad, wordsOf) {
+  const { time, weight } = recording.table[stream].at;
+  const spread = spreader(recording, stream);
   return (surface, view) => {
-    const { busy, asleep, runnable, faults, spans, gaps } = measure(recording, threads, view, surface.width);
-    const full = Math.max(Math.ceil(busy.peak - 0.25), 1);
-    const floor = surface.height - 2 * STRIP - 4;
-    paintArea(surface, busy, Math.max(full, busy.peak), STRIP + 5, floor, 'cpu');
-    paintStrip(surface, spans, 4, 'mark');
-    paintStrip(surface, asleep, floor + 1, 'wait');
-    paintStrip(surface, runnable, floor + 1, 'runnable');
-    paintStrip(surface, faults, floor + STRIP + 2, 'fault');
-    paintGaps(surface, gaps);
-    if (recording.frequency && full > 1) paintScale(surface, `${full} CPUs`);
-    return (time) => {
-      const [used, faulted] = [busy, faults].map((bins) => bins.values[Math.floor((time - view.since) / bins.step)] ?? 0);
-      return [
-        recording.frequency ? `${used.toFixed(2)} CPUs busy` : `${count(used)} samples`,
-        ...faulted ? [`About ${count(faulted)} page faults`] : [],
-        ...describeIntervals(recording, threads, { since: time - spans.step, until: time + spans.step }),
-      ];
+    const [all, bad] = [0, 1].map(() => new Bins(view, Math.ceil(binCount(surface) / 2)));
+    eachIn(recording, stream, threads, view, (i) => {
+      spread(all, i);
+      if (isBad(i)) spread(bad, i);
+    });
+    paintArea(surface, all.values, all.peak, 3, surface.height - 1, colour('counter', 55));
+    paintArea(surface, bad.values, all.peak, 3, surface.height - 1, colour('runnable', 75));
+    const lossAt = paintGaps(surface, view, recording, threads, [stream]);
+    return (at) => {
+      const bin = all.rangeAt(at);
+      /** @type {Range} */
+      const around = snap(recording, { since: Math.min(bin.since, at - SECOND / 2), until: Math.max(bin.until, at + SECOND / 2) });
+      const late = stream === 'network' && !stepAt(recording, at) ? SECOND / 2 : 0;
+      /** @type {Map<string, number>} */
+      const sums = new Map();
+      eachIn(recording, stream, threads, around, (i) => {
+        if (time[i] - late < around.since || time[i] - late >= around.until) return;
+        sums.set(wordsOf(i), (sums.get(wordsOf(i)) ?? 0) + (weight[i] || 1));
+      });
+      const lines = [...sums].sort((a, b) => b[1] - a[1]).slice(0, MOST_IN_A_TIP).map(([words, sum]) => `${count(sum)} ${words}`);
+      const within = `in the ${duration(around.until - around.since)} around this`;
+      return { lines: [...lines.length ? [...lines, `Counted ${within}`] : [`${nothing} ${within}`], ...lossAt(at).lines] };
     };
   };
+}
+
+/** @param {Recording} recording @param {number[]} threads */
+export function networkLane(recording, threads) {
+  const { texts } = recording;
+  const { kind, target, peer, reason } = recording.table.network.at;
+  return countingLane(recording, threads, 'network', 'No errors', () => true, (i) => {
+    const farEnd = [texts[peer[i]], texts[target[i]]].filter(Boolean).join(' at ') || 'others';
+    return `${NETWORK_ERRORS[texts[kind[i]]] ?? texts[kind[i]]} ${farEnd}${reason[i] ? `: ${texts[reason[i]]}` : ''}`;
+  });
+}
+
+/** @param {Recording} recording @param {number[]} threads */
+export function processLane(recording, threads) {
+  const { texts } = recording;
+  // Status and signal are one more than themselves, since either may be absent.
+  const { kind, name, status, signal } = recording.table.process.at;
+  return countingLane(recording, threads, 'process', 'No exec or exit', (i) => status[i] > 1 || signal[i] > 1, (i) => {
+    const program = `× ${texts[name[i]]}`;
+    if (texts[kind[i]] === 'exec') return `${program} started`;
+    if (signal[i] > 1) return `${program} was ended by ${signalName(signal[i] - 1)}`;
+    return `${program} exited${status[i] > 1 ? ` with status ${status[i] - 1}` : ''}`;
+  });
 }
 
 /** A level as it is, and anything else by how fast it rose. @param {Recording} recording @param {Series} series @returns {Painter} */
@@ -175,15 +121,15 @@ export function counterLane(recording, { name, readings }) {
   /** @param {number} amount */
   const inWords = (amount) => counterText(name, amount) + (isLevel(name) ? '' : ' a second');
   return (surface, view) => {
-    const bins = new Bins(view, Math.max(surface.width, 1));
-    readings.slice(1).forEach((now, i) => {
-      const before = readings[i];
+    const bins = new Peaks(view, Math.max(surface.width, 1));
+    for (let i = 1; i < readings.length; i++) {
+      const [before, now] = [readings[i - 1], readings[i]];
       const length = Math.max(time[now] - time[before], SHORTEST_READING);
       const rate = (Math.max(value[now] - value[before], 0) * SECOND) / length;
       bins.raise(time[now] - length, length, isLevel(name) ? value[now] : rate);
-    });
-    paintArea(surface, bins, bins.peak, 5, surface.height - 2, 'counter');
+    }
+    paintArea(surface, bins.values, bins.peak, 3, surface.height - 1, colour('counter', 65));
     paintScale(surface, `up to ${inWords(bins.peak)}`);
-    return (at) => [`${name}: ${inWords(bins.values[Math.floor((at - view.since) / bins.step)] ?? 0)}`];
+    return (at) => ({ lines: [`${name}: ${bins.owners[bins.binAt(at)] >= 0 ? inWords(bins.at(at)) : 'not read here'}`] });
   };
 }

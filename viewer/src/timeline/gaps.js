@@ -1,0 +1,40 @@
+// What a lane lacks.
+
+import { eachIn, Peaks } from './bins.js';
+import { isNobody, once } from '../data.js';
+import { binCount, paintHatching } from './paint.js';
+
+/** @import { Range, Recording } from '../data.js' */
+/** @import { Surface } from '../dom.js' */
+/** @typedef {{lines: string[], lost: (stream: string) => boolean}} Loss */
+
+const nobody = once((/** @type {Recording} */ { threads }) => [...threads.keys()].filter((i) => isNobody(threads[i])));
+
+/**
+ * Hatches the gaps in some streams, and gives a function that tells of those at a time.
+ * @param {Surface} surface @param {Range} view @param {Recording} recording @param {number[]} threads @param {string[]} streams
+ * @returns {(time: number) => Loss}
+ */
+export function paintGaps(surface, view, recording, threads, streams) {
+  const { texts } = recording;
+  const { time, duration, lost, reason } = recording.table.gap.at;
+  const bins = new Peaks(view, binCount(surface));
+  /** @type {number[]} */
+  const gaps = [];
+  eachIn(recording, 'gap', [...threads, ...nobody(recording)], view, (i) => {
+    if (lost[i] && !streams.includes(texts[lost[i]])) return;
+    gaps.push(i);
+    // On a day, each dropped sample would hatch minutes. The tip still tells of it.
+    if (duration[i] >= bins.step / 100 || bins.step < 1e9) bins.raise(time[i], duration[i], 1);
+  });
+  paintHatching(surface, bins.values);
+  return (at) => {
+    const { since, until } = bins.rangeAt(at);
+    const here = gaps.filter((i) => time[i] < until && time[i] + duration[i] >= since);
+    const lines = here.map((i) => `Not recorded (${texts[lost[i]] || 'everything'}): ${texts[reason[i]]}`);
+    return {
+      lines: [...new Set(lines)].slice(0, 3),
+      lost: (stream) => here.some((i) => !lost[i] || texts[lost[i]] === stream),
+    };
+  };
+}

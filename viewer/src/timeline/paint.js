@@ -1,0 +1,77 @@
+// The shapes that lanes are drawn with.
+
+import { colour } from '../dom.js';
+
+/** @import { Range } from '../data.js' */
+/** @import { Surface } from '../dom.js' */
+/** @import { State } from '../state.js' */
+/** @typedef {{lines: string[], shows?: Partial<State>}} Spot What is at a place in a lane, and what a click there shows. */
+/** @typedef {(time: number, y: number) => Spot} Probe */
+/** @typedef {(surface: Surface, view: Range) => Probe} Painter */
+
+/** Two pixels to a bin. @param {Surface} surface */
+export function binCount({ width }) {
+  return Math.max(Math.floor(width / 2), 1);
+}
+
+/**
+ * Bars from `floor`, which reach `roof` at the value `full`.
+ * @param {Surface} surface @param {ArrayLike<number>} values @param {number} full
+ * @param {number} roof @param {number} floor @param {string} fill
+ */
+export function paintArea({ pen, width }, values, full, roof, floor, fill) {
+  const step = width / values.length;
+  const up = Math.sign(roof - floor);
+  pen.beginPath();
+  pen.moveTo(0, floor);
+  for (let bin = 0; bin < values.length; bin++) {
+    const y = floor + up * (values[bin] && Math.max((values[bin] / full) * Math.abs(roof - floor), 1));
+    pen.lineTo(bin * step, y);
+    pen.lineTo((bin + 1) * step, y);
+  }
+  pen.lineTo(width, floor);
+  pen.fillStyle = fill;
+  pen.fill();
+}
+
+/** A thin band. @param {Surface} surface @param {Float64Array} strengths From 0 to 1. @param {number} y @param {number} height @param {string} hue */
+export function paintStrip({ pen, width }, strengths, y, height, hue) {
+  const step = width / strengths.length;
+  pen.fillStyle = colour(hue);
+  strengths.forEach((strength, bin) => {
+    if (!(strength > 0)) return;
+    const [left, right] = [Math.round(bin * step), Math.round((bin + 1) * step)];
+    pen.globalAlpha = 0.12 + 0.88 * Math.min(strength, 1);
+    pen.fillRect(left, y, right - left, height);
+  });
+  pen.globalAlpha = 1;
+}
+
+/** @param {Surface} surface @param {Float64Array} values Hatched where not 0. */
+export function paintHatching({ pen, width, height }, values) {
+  if (!values.some(Boolean)) return;
+  const step = width / values.length;
+  pen.save();
+  pen.beginPath();
+  values.forEach((value, bin) => value && pen.rect(bin * step, 0, step, height));
+  pen.clip();
+  pen.beginPath();
+  for (let x = -height; x < width; x += 6) {
+    pen.moveTo(x, height);
+    pen.lineTo(x + height, 0);
+  }
+  pen.strokeStyle = colour('gap', 75);
+  pen.stroke();
+  pen.restore();
+}
+
+/** What the lane's full height stands for. @param {Surface} surface @param {string} text */
+export function paintScale({ pen }, text) {
+  pen.font = pen.font.replace('12px', '10px');
+  pen.fillStyle = colour('card');
+  pen.globalAlpha = 0.8;
+  pen.fillRect(0, 4, pen.measureText(text).width + 6, 12);
+  pen.globalAlpha = 1;
+  pen.fillStyle = colour('quiet');
+  pen.fillText(text, 3, 10.5);
+}
