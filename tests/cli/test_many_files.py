@@ -289,7 +289,8 @@ def test_real_snapshots_add_up_to_the_last(tmp_path):
 
     for stream, field in ("cpu", "self_samples"), ("wait", "count"):
         together = report(*tmp_path.glob("snap-*.lbk"), "--stream", stream, "--by", "process")
-        assert sum(row[field] for row in together) == len(events(last, stream)) > 0
+        counted = sum(event.get("count", 1) for event in events(last, stream))
+        assert sum(row[field] for row in together) == counted > 0
 
 
 def exported(format, *arguments):
