@@ -97,3 +97,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A snapshot on {{ $labels.instance }} will never be uploaded."
+
+      - alert: LookbackTablesIncomplete
+        expr: >
+          min_over_time(lookback_table_stretches_waiting[30m]) > 0
+          and delta(lookback_table_stretches_waiting[30m]) > 0
+          or sum without (outcome) (increase(lookback_table_stretches_total{outcome="lost"}[30m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The tables of {{ $labels.instance }} are behind or have a hole. lookback status says why."

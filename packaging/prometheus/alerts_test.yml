@@ -251,3 +251,24 @@ tests:
             exp_annotations:
               summary: A snapshot on a will never be uploaded.
       - {alertname: LookbackUploadLost, eval_time: 40m}
+
+  # Tables that fall behind, a backlog that shrinks, and a stretch that is lost.
+  - interval: 1m
+    input_series:
+      - series: lookback_table_stretches_waiting{instance="a"}
+        values: 0x10 1+1x60
+      - series: lookback_table_stretches_waiting{instance="b"}
+        values: 300-2x70
+      - series: lookback_table_stretches_total{instance="c",outcome="lost"}
+        values: 0x40 1x30
+    alert_rule_test:
+      - {alertname: LookbackTablesIncomplete, eval_time: 35m}
+      - alertname: LookbackTablesIncomplete
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations:
+              summary: The tables of a are behind or have a hole. lookback status says why.
+          - exp_labels: {instance: c, severity: warning}
+            exp_annotations:
+              summary: The tables of c are behind or have a hole. lookback status says why.

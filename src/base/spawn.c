@@ -38,7 +38,9 @@ __attribute__((noreturn, noinline)) static void exec_child(const struct lb_spawn
 		input_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
 	sigemptyset(&none);
 	if (input_fd >= 0 && setpgid(0, 0) == 0 && redirect(input_fd, STDIN_FILENO) &&
-	    redirect(spawn->output_fd, STDOUT_FILENO) && sigprocmask(SIG_SETMASK, &none, NULL) == 0)
+	    redirect(spawn->output_fd, STDOUT_FILENO) &&
+	    (!spawn->joins_errors || redirect(STDOUT_FILENO, STDERR_FILENO)) &&
+	    sigprocmask(SIG_SETMASK, &none, NULL) == 0)
 		execvpe(spawn->program ?: spawn->words[0], spawn->words, spawn->environment);
 	TEMP_FAILURE_RETRY(write(failure_fd, &errno, sizeof(errno)));
 	_exit(NOT_RUN_STATUS);

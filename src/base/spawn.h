@@ -12,6 +12,7 @@ struct lb_spawn {
 	/* Otherwise it loses whatever protection from the OOM killer the recorder was given. */
 	bool shares_oom_score;
 	const char *program; /* NULL for the first word */
+	bool joins_errors;   /* standard error goes to `output_fd` too */
 };
 
 /*

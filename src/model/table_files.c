@@ -1,5 +1,7 @@
 #include "model/table_files.h"
 
+#include <sys/stat.h>
+
 #include "base/io/file.h"
 #include "base/text.h"
 
@@ -54,4 +56,34 @@ struct lb_error *lb_list_table_files(const char *directory, lb_table_file_taker 
 				     void *context)
 {
 	return list(&(struct listing){strlen(directory), take, context}, directory, 0);
+}
+
+bool lb_table_file_is_of(const struct lb_table_file *file, uint64_t first, uint64_t last)
+{
+	char part[48];
+
+	snprintf(part, sizeof(part), LB_TABLE_STRETCHES, first, last);
+	return strstr(file->name, part);
+}
+
+struct lb_error *lb_retire_table_file(const char *directory, const char *key)
+{
+	const char *name = lb_base_name(key);
+	LB_AUTOFREE char *path = lb_aprintf("%s/%s", directory, key);
+	LB_AUTOFREE char *claim =
+		lb_aprintf("%s/" LB_TABLE_CLAIMS "/%.*s/%.*s", directory, (int)strcspn(key, "/"),
+			   key, (int)(strlen(name) - strlen(LB_TABLE_SUFFIX)), name);
+
+	if (!path || !claim)
+		return lb_error_no_memory();
+	for (char *end = claim + strlen(directory); (end = strchr(end + 1, '/')); *end = '/') {
+		*end = '\0';
+		mkdir(claim, 0700);
+	}
+	/* A rename takes no space, and leaves no moment without the claim. */
+	if (rename(path, claim) < 0 || truncate(claim, 0) < 0)
+		return lb_error_os(errno, "cannot remove %s", path);
+	path[lb_base_name(path) - path] = '\0';
+	rmdir(path);
+	return NULL;
 }

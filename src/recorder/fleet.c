@@ -20,6 +20,8 @@ const struct lb_option lb_fleet_options[] = {
 	{"upload", 0, "URL", lb_option_upload_url, AT(upload.url),
 	 "upload triggered snapshots to S3-compatible storage, at https://ENDPOINT/BUCKET[/PREFIX] "
 	 "(default off)"},
+	{"upload-tables", 0, NULL, lb_option_switch, AT(upload.tables),
+	 "with --upload, also send each stretch of the archive as Parquet tables"},
 	{"upload-region", 0, "REGION", lb_option_upload_region, AT(upload.region),
 	 "the bucket's region (default: the one in the URL, else us-east-1)"},
 	{"upload-credentials", 0, "FILE", lb_option_text, AT(upload.credentials),
@@ -38,6 +40,11 @@ const struct lb_option lb_fleet_options[] = {
 struct lb_error *lb_fleet_prepare(struct lb_fleet *fleet, const struct lb_fleet_settings *settings,
 				  struct lb_recorder *recorder)
 {
+	if (settings->upload.tables && !settings->upload.url)
+		return lb_error_usage("--upload-tables needs --upload URL");
+	if (settings->upload.tables && !recorder->settings->keep.span)
+		return lb_error_usage(
+			"--upload-tables sends the archive, which --keep has turned off");
 	LB_TRY(lb_name_host(&recorder->meta, settings->hostname));
 	/* First, so that no other companion is started with the headers in its environment. */
 	if (settings->push.url)
@@ -59,6 +66,7 @@ struct lb_error *lb_fleet_start(struct lb_fleet *fleet, struct lb_recorder *reco
 		LB_TRY(lb_uploader_start(fleet->uploader, directory, recorder->say));
 		consumer->next = recorder->triggers.consumers;
 		recorder->triggers.consumers = consumer;
+		recorder->archiver.consumers = lb_uploader_stretch_consumer(fleet->uploader);
 		recorder->uploader = fleet->uploader;
 	}
 	LB_TRY(fleet->pusher ? lb_pusher_start(fleet->pusher) : NULL);
@@ -70,6 +78,8 @@ void lb_fleet_stop(struct lb_fleet *fleet, struct lb_recorder *recorder)
 	lb_pusher_stop(fleet->pusher);
 	if (recorder->uploader) {
 		lb_saver_finish(recorder->saver);
+		lb_archiver_finish(&recorder->archiver);
+		recorder->archiver.consumers = NULL;
 		recorder->triggers.consumers = recorder->triggers.consumers->next;
 	}
 	recorder->uploader = NULL;

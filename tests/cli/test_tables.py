@@ -12,6 +12,7 @@ import pytest
 from support.composed_archive import MIDNIGHT, MINUTE, Run
 from support.composer import ABSENT, MS, SECOND, START, WALL_START, Composer
 from support.everything import everything
+from support.failing_calls import Failures, check_each, names_cause, sample
 from support.tables import ask, export, files_of
 from support.tools import BUILD, ROOT, events, lookback
 
@@ -310,6 +311,28 @@ def test_a_run_that_fails_half_way_leaves_whole_files_and_can_be_repeated(
     assert files_of(tmp_path).keys() == files_of(tables).keys()
     queries = [f"FROM {{{table}}} ORDER BY ALL" for table in TABLES]
     assert ask(tmp_path, *queries) == ask(tables, *queries)
+
+
+def test_whichever_call_fails_no_row_is_lost_or_doubled(incident, tmp_path):
+    path, tables = incident
+    failures, out = Failures(tmp_path), tmp_path / "tables"
+    whole = {name: (tables / name).read_bytes() for name in files_of(tables)}
+    queries = [f"FROM {{{table}}} ORDER BY ALL" for table in TABLES]
+    rows = ask(tables, *queries)
+
+    def check(site):
+        shutil.rmtree(out)
+        failed = export(out, path, env=failures.environment(site), status=None)
+        if "only its intact part was used" in failed.stderr:
+            return
+        assert failed.returncode == 0 or names_cause(site, failed.stderr), failed.stderr
+        if failed.returncode:
+            export(out, path)
+        assert whole == {name: (out / name).read_bytes() for name in files_of(out)} or (
+            ask(out, *queries) == rows)
+
+    export(out, path, env=failures.environment())
+    check_each(sample(failures.met(), 5), check)
 
 
 def test_damage_is_a_gap(stretches, tmp_path):

@@ -1,5 +1,6 @@
 """Triggered snapshots on their way to S3 storage. Every server here is on loopback."""
 import hashlib
+import json
 import os
 import re
 import shutil
@@ -11,11 +12,13 @@ from pathlib import Path
 
 import pytest
 
+from support.composed_archive import MIDNIGHT, Run
 from support.fleet import Host, children, credentials_file, has_ended, privileges
 from support.recorder import info
 from support.storage import (READER, STORED, WRITER, Relay, SeaweedFS, StandIn, refusal,
                              signature)
-from support.tools import LOOKBACK, events, lookback, need, wait_until
+from support.tables import ask
+from support.tools import BUILD, LOOKBACK, events, lookback, need, program, wait_until
 
 TOKEN = "SessionTokenOfLettersOnly"
 
@@ -356,3 +359,78 @@ def test_rotated_keys_are_picked_up(tmp_path, cgroups, storage):
         credentials_file(tmp_path)
         host.uploads(state="ok", uploaded=1, refusals=1)
     assert list(storage.objects("e/").values()) == triggered(host)
+
+
+def samples_in_bucket(storage, prefix, directory):
+    for key, contents in storage.objects(prefix).items():
+        assert re.fullmatch(prefix + r"\w+/date=[-\d]{10}/[-.\w]+\.parquet", key)
+        (directory / key).parent.mkdir(parents=True, exist_ok=True)
+        (directory / key).write_bytes(contents)
+    return ask(directory / prefix, "SELECT count(*) AS n, sum(weight) AS weight FROM {cpu}")[0][0]
+
+
+@pytest.mark.timing
+def test_tables_reach_the_bucket_once_through_an_outage_and_a_kill(tmp_path, cgroups, storage):
+    flags = "--upload-tables", "--history", "2s", "--metrics", 0
+
+    def tables(host):
+        return host.status()["uploads"]["tables"]
+
+    with Relay(storage.port) as network:
+        with Host(tmp_path, cgroups, *flags, upload=f"{network.url}/t") as host:
+            subprocess.run(cgroups.container("web", program("burn.c"), 1500))
+            wait_until(lambda: tables(host)["waiting"] and tables(host)["converted"],
+                       "a stretch waits for the tables of another")
+            assert tables(host)["converted"] == 1
+            assert host.metrics()["table_stretches_waiting"] >= 1
+            assert re.search(r"tables +\d stretches waiting, 1 converted, 0 lost",
+                             host.ask("status").stdout)
+            host.kill()
+        # As if the export had been killed too, just before its last file.
+        (host.directory / "tables/.converted").unlink()
+        min((host.directory / "tables/cpu").glob("*/*")).unlink()
+        for link in (host.directory / "uploads").iterdir():
+            link.unlink()
+        network.open()
+        with Host(tmp_path, cgroups, *flags, upload=f"{network.url}/t") as host:
+            wait_until(lambda: tables(host)["converted"] >= 3, "the backlog is converted")
+            host.uploads(queued=0, lost=0)
+            assert tables(host)["lost"] == 0 and tables(host)["error"] is None
+    [wanted] = json.loads(host.ask("report", "--by", "host", "-f", "json").stdout)
+    assert wanted["self_samples"] > 10
+    assert samples_in_bucket(storage, "t/", tmp_path) == {"n": wanted["self_samples"],
+                                                          "weight": wanted["self_weight"]}
+    assert not any(path.stat().st_size for path in (host.directory / "tables/.written").glob("*/*"))
+
+
+@pytest.mark.timing
+def test_tables_go_on_from_what_the_archive_has_left(tmp_path, cgroups, storage):
+    """Of five stretches, two were sent, then three were joined, and the fourth was dropped."""
+    run = Run(tmp_path / "recorder", MIDNIGHT).quiet(0, 20)
+    run.archive.parent.chmod(0o700)
+    files = sorted(run.archive.iterdir())
+    later = [path.rename(tmp_path / path.name) for path in files[2:]]
+
+    def upload(converted, lost):
+        with Host(tmp_path, cgroups, "--upload-tables", upload=f"{storage.url}/u") as host:
+            wait_until(lambda: host.uploads()["tables"] == {
+                "waiting": 0, "converted": converted, "lost": lost, "error": None}, "all are sent")
+            host.uploads(queued=0)
+            host.kill()
+        (host.directory / "history").unlink()
+
+    upload(2, 0)
+    joined = run.archive / later[0].name.replace("00000003-", "00000001-").replace("whole1", "whole2")
+    with open(joined, "wb") as file:
+        subprocess.run([BUILD / "bench/thin", "1000000", *files[:2], later[0]], stdout=file,
+                       check=True)
+    later[2].rename(files[4])
+    upload(2, 1)
+    assert samples_in_bucket(storage, "u/", tmp_path)["n"] == 4 * 240
+
+
+def test_tables_need_a_bucket_and_an_archive(tmp_path, cgroups):
+    record = "record", "--dir", tmp_path / "d", "--cgroup", cgroups.root, "--upload-tables"
+    assert "needs --upload" in lookback(*record, status=2).stderr
+    assert "--keep has turned off" in lookback(
+        *record, "--keep", "off", "--upload", "http://127.0.0.1:1/b", status=2).stderr

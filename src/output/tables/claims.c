@@ -67,7 +67,7 @@ struct lb_claim_name lb_claim_name(const struct lb_claims *claims,
 	lb_meta_wall_time(claimant->meta, time.since, &wall);
 	strftime(date, sizeof(date), "%Y%m%dT%H%M%SZ", gmtime_r(&(time_t){wall / LB_SECOND}, &utc));
 	snprintf(name.text, sizeof(name.text),
-		 "%s-%s_%x.%x.%x.%x.%x.%" PRIx64 "_%" PRId64 ".%" PRId64 "_%" PRId64
+		 "%s-%s_%x.%x.%x.%x.%x.%" PRIx64 LB_TABLE_STRETCHES "%" PRId64
 		 ".%" PRId64 LB_TABLE_SUFFIX,
 		 host, date, hash_host(claimant->host), claims->selection, claimant->tenant,
 		 hash_reading(first), hash_reading(last), last->time - first->time,
@@ -177,7 +177,8 @@ static struct lb_error *add_listed(void *claims, const struct lb_table_file *fil
 		table++;
 	if (table == LB_TABLES)
 		return NULL;
-	((struct lb_claims *)claims)->has_files[table] |= !file->is_claim;
+	((struct lb_claims *)claims)->has_files[table] |=
+		!file->is_claim || !strcmp(file->name, LB_EMPTY_TABLE);
 	return lb_claims_add(claims, table, file->name);
 }
 

@@ -138,7 +138,7 @@ struct lb_error *lb_parts_write_empty(struct lb_parts *parts, uint64_t wall)
 {
 	LB_CLEANUP(release_part) struct lb_part part = {0};
 
-	LB_TRY(open_file(parts, &part, wall, "empty" LB_TABLE_SUFFIX));
+	LB_TRY(open_file(parts, &part, wall, LB_EMPTY_TABLE LB_TABLE_SUFFIX));
 	return finish(&part);
 }
 

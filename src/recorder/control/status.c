@@ -98,6 +98,15 @@ static json_t *list_triggers(const struct lb_recorder *recorder)
 	return list;
 }
 
+static json_t *describe_tables(const struct lb_conversion_report *tables)
+{
+	if (!tables->is_on)
+		return json_null();
+	return json_pack("{sIsIsIso}", "waiting", (json_int_t)tables->waiting, "converted",
+			 (json_int_t)tables->converted, "lost", (json_int_t)tables->lost, "error",
+			 text_or_null(*tables->error ? tables->error : NULL));
+}
+
 static json_t *describe_uploads(struct lb_uploader *uploader, uint64_t now)
 {
 	if (!uploader)
@@ -107,14 +116,15 @@ static json_t *describe_uploads(struct lb_uploader *uploader, uint64_t now)
 	const struct lb_upload_tally *tally = &report.all;
 	const char *failure = tally->failure == LB_UPLOAD_REFUSED ? "refused" : "outage";
 
-	return json_pack("{sosssIsIsIsIsIsIsoso}", "url", lb_message_text(report.address), "state",
-			 tally->failure ? failure : "ok", "queued", (json_int_t)tally->queued,
-			 "queued_bytes", (json_int_t)tally->queued_bytes, "uploaded",
-			 (json_int_t)tally->uploaded, "lost", (json_int_t)tally->lost, "outages",
-			 (json_int_t)tally->outages, "refusals", (json_int_t)tally->refusals,
-			 "error", text_or_null(tally->failure ? report.reason : NULL), "retry_in",
-			 tally->failure ? json_integer(lb_sub_or_zero(report.retry_at, now))
-					: json_null());
+	return json_pack(
+		"{sosssIsIsIsIsIsIsososo}", "url", lb_message_text(report.address), "state",
+		tally->failure ? failure : "ok", "queued", (json_int_t)tally->queued,
+		"queued_bytes", (json_int_t)tally->queued_bytes, "uploaded",
+		(json_int_t)tally->uploaded, "lost", (json_int_t)tally->lost, "outages",
+		(json_int_t)tally->outages, "refusals", (json_int_t)tally->refusals, "error",
+		text_or_null(tally->failure ? report.reason : NULL), "retry_in",
+		tally->failure ? json_integer(lb_sub_or_zero(report.retry_at, now)) : json_null(),
+		"tables", describe_tables(&report.tables));
 }
 
 static json_t *number_if(bool is_known, uint64_t number)

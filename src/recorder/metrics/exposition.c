@@ -99,8 +99,19 @@ static void put_triggers(struct lb_buffer *out, const struct lb_alarms *alarms)
 				alarms->outcomes[public_triggers[i]][outcome]);
 }
 
-static void put_uploads(struct lb_buffer *out, struct lb_upload_tally tally)
+static void put_tables(struct lb_buffer *out, const struct lb_conversion_report *tables)
 {
+	put_single(out, "table_stretches_waiting", "gauge", tables->waiting,
+		   "Stretches of the archive that have yet to become tables.");
+	describe(out, "table_stretches_total", "counter", "Those that did, or never will.");
+	put_labelled(out, "table_stretches_total", "outcome", "converted", tables->converted);
+	put_labelled(out, "table_stretches_total", "outcome", "lost", tables->lost);
+}
+
+static void put_uploads(struct lb_buffer *out, struct lb_upload_report report)
+{
+	struct lb_upload_tally tally = report.without_rdma;
+
 	put_single(out, "upload_queue_snapshots", "gauge", tally.queued,
 		   "Snapshots that have yet to be uploaded.");
 	put_single(out, "upload_queue_bytes", "gauge", tally.queued_bytes, "Their size.");
@@ -117,6 +128,7 @@ static void put_uploads(struct lb_buffer *out, struct lb_upload_tally tally)
 	put_labelled(out, "upload_attempts_total", "outcome", "refused", tally.refusals);
 	put_single(out, "upload_lost_snapshots_total", "counter", tally.lost,
 		   "Snapshots that will never be uploaded.");
+	put_tables(out, &report.tables);
 }
 
 static void put_pushes(struct lb_buffer *out, const struct lb_push_report *report)
@@ -164,5 +176,5 @@ void lb_put_metrics(struct lb_buffer *out, const struct lb_recorder *recorder)
 	if (recorder->pusher)
 		put_pushes(out, lb_pusher_report(recorder->pusher));
 	if (recorder->uploader)
-		put_uploads(out, lb_uploader_report(recorder->uploader).without_rdma);
+		put_uploads(out, lb_uploader_report(recorder->uploader));
 }

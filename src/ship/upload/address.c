@@ -131,7 +131,7 @@ static void put_encoded(struct lb_buffer *out, char byte)
 	lb_buffer_printf(out, is_made_of(&byte, 1, "-._~") ? "%c" : "%%%02X", (uint8_t)byte);
 }
 
-static void put_path(struct lb_buffer *out, const char *path)
+void lb_put_url_path(struct lb_buffer *out, const char *path)
 {
 	for (const char *at = path; *at; at++) {
 		if (*at == '%' && isxdigit((uint8_t)at[1]) && isxdigit((uint8_t)at[2])) {
@@ -150,7 +150,7 @@ void lb_put_host_address(struct lb_buffer *out, const char *url, const char *hos
 	const char *path = strchrnul(after_scheme(url), '/');
 
 	lb_buffer_put(out, url, path - url);
-	put_path(out, path);
+	lb_put_url_path(out, path);
 	lb_buffer_put(out, "/", 1);
 	/* The kernel lets a host be called anything, even "" or "..". */
 	if (!host[strspn(host, ".")])

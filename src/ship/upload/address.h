@@ -22,3 +22,5 @@ char *lb_endpoint_region(const char *url);
  * given, while servers check the signature against that spelling.
  */
 void lb_put_host_address(struct lb_buffer *out, const char *url, const char *host);
+/* Appends a path in that spelling. */
+void lb_put_url_path(struct lb_buffer *out, const char *path);

@@ -109,6 +109,18 @@ static void send_credentials(struct lb_companion *companion,
 	explicit_bzero(packet, end - packet);
 }
 
+/* All hosts' tables lie together, beside their folders of snapshots. */
+static struct lb_error *put_table_url(struct lb_attempt *attempt, const char *address,
+				      const char *queue)
+{
+	struct lb_table_key key;
+
+	LB_TRY(lb_outbox_table_key(queue, &attempt->entry, &key));
+	lb_buffer_put(&attempt->url, address, lb_base_name(address) - address);
+	lb_put_url_path(&attempt->url, key.text);
+	return NULL;
+}
+
 static struct lb_error *launch(struct lb_attempt *attempt, const struct lb_destination *destination,
 			       const char *queue)
 {
@@ -119,8 +131,11 @@ static struct lb_error *launch(struct lb_attempt *attempt, const struct lb_desti
 	if (fd < 0)
 		return lb_error_os(errno, "cannot read %s/%s", queue, name);
 	lb_buffer_clear(&attempt->url);
-	lb_buffer_printf(&attempt->url, "%s/%.4s-%.2s-%.2s/%s", destination->address, name,
-			 name + 4, name + 6, name);
+	if (lb_outbox_entry_is_table(&attempt->entry))
+		LB_TRY(put_table_url(attempt, destination->address, queue));
+	else
+		lb_buffer_printf(&attempt->url, "%s/%.4s-%.2s-%.2s/%s", destination->address, name,
+				 name + 4, name + 6, name);
 	if (attempt->url.failed)
 		return lb_error_no_memory();
 	LB_TRY(lb_companion_start(&attempt->companion, &lb_upload_companion, fd,

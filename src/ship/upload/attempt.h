@@ -13,6 +13,7 @@ struct lb_upload_settings {
 	const char *url; /* NULL for no uploads */
 	const char *region;
 	const char *credentials; /* a file; NULL for the environment */
+	bool tables;
 };
 
 /* It owns all that it refers to. */

@@ -34,11 +34,14 @@ struct lb_uploader {
 	struct lb_error *queue_error;
 
 	/* The loop's own. */
+	struct lb_consumer stretch_consumer;
+	bool sends_tables;
 	uint64_t never_queued;
 	uint64_t never_queued_without_rdma;
 
 	/* The thread's own. */
 	struct lb_destination destination;
+	struct lb_converter converter;
 	struct lb_attempt attempt; /* the present one, or the last */
 	lb_outbox_entries entries;
 	bool entries_are_stale;
@@ -47,6 +50,12 @@ struct lb_uploader {
 	uint64_t delay;	     /* 0 after a success */
 	struct lb_upload_report report;
 };
+
+/* The size of a table, or its being there, can tell of RDMA counters too. */
+static bool may_tell_of_rdma(const struct lb_outbox_entry *entry)
+{
+	return lb_outbox_entry_is_of(entry, LB_RDMA_TRIGGER) || lb_outbox_entry_is_table(entry);
+}
 
 static void count_in(struct lb_upload_tally *tally, enum lb_upload_verdict verdict)
 {
@@ -59,16 +68,16 @@ static void count_in(struct lb_upload_tally *tally, enum lb_upload_verdict verdi
 static void count_attempt(struct lb_upload_report *report, const struct lb_attempt *attempt)
 {
 	count_in(&report->all, attempt->verdict);
-	if (!lb_outbox_entry_is_of(&attempt->entry, LB_RDMA_TRIGGER))
+	if (!may_tell_of_rdma(&attempt->entry))
 		count_in(&report->without_rdma, attempt->verdict);
 }
 
 static void count_queued(struct lb_upload_tally *tally, const lb_outbox_entries *entries,
-			 const char *but_kind)
+			 bool without_rdma)
 {
 	tally->queued = tally->queued_bytes = tally->oldest = 0;
 	lb_vector_for_each(entry, entries) {
-		if (but_kind && lb_outbox_entry_is_of(entry, but_kind))
+		if (without_rdma && may_tell_of_rdma(entry))
 			continue;
 		tally->queued++;
 		tally->queued_bytes += entry->size;
@@ -80,8 +89,9 @@ static void count_queued(struct lb_upload_tally *tally, const lb_outbox_entries 
 
 static void publish(struct lb_uploader *uploader)
 {
-	count_queued(&uploader->report.all, &uploader->entries, NULL);
-	count_queued(&uploader->report.without_rdma, &uploader->entries, LB_RDMA_TRIGGER);
+	count_queued(&uploader->report.all, &uploader->entries, false);
+	count_queued(&uploader->report.without_rdma, &uploader->entries, true);
+	uploader->report.tables = uploader->converter.report;
 	pthread_mutex_lock(&uploader->lock);
 	uploader->published = uploader->report;
 	pthread_mutex_unlock(&uploader->lock);
@@ -120,8 +130,7 @@ static void rescan(struct lb_uploader *uploader)
 		uploader->say("%s was never uploaded: --quota or somebody removed it first",
 			      entry->name);
 		uploader->report.all.lost++;
-		uploader->report.without_rdma.lost +=
-			!lb_outbox_entry_is_of(entry, LB_RDMA_TRIGGER);
+		uploader->report.without_rdma.lost += !may_tell_of_rdma(entry);
 		tell(uploader, lb_outbox_remove(uploader->queue, entry));
 	}
 	uploader->entries.count = kept;
@@ -133,8 +142,9 @@ static void note_success(struct lb_uploader *uploader)
 
 	tell(uploader, lb_outbox_remove(uploader->queue, &attempt->entry));
 	lb_vector_remove_if(entry, &uploader->entries, !strcmp(entry->name, attempt->entry.name));
-	uploader->say("uploaded %s (%s)", lb_buffer_text(&attempt->url),
-		      lb_format_size(attempt->entry.size).text);
+	if (!lb_outbox_entry_is_table(&attempt->entry))
+		uploader->say("uploaded %s (%s)", lb_buffer_text(&attempt->url),
+			      lb_format_size(attempt->entry.size).text);
 	count_attempt(&uploader->report, attempt);
 	uploader->delay = uploader->report.retry_at = 0;
 }
@@ -211,11 +221,15 @@ static bool is_due(const struct lb_uploader *uploader)
 static void wait_for_work(struct lb_uploader *uploader)
 {
 	const struct lb_companion *companion = &uploader->attempt.companion;
+	struct lb_converter *converter = &uploader->converter;
 	struct pollfd sources[] = {{uploader->wake_fd, POLLIN},
-				   {companion->pid ? companion->fd : -1, POLLIN}};
-	uint64_t until_retry = lb_sub_or_zero(uploader->report.retry_at, lb_now());
+				   {companion->pid ? companion->fd : -1, POLLIN},
+				   {converter->pid ? converter->fd : -1, POLLIN}};
+	uint64_t now = lb_now(), until_retry = lb_sub_or_zero(uploader->report.retry_at, now);
+	uint64_t longest = converter->retry_at > now ? converter->retry_at - now : LB_MINUTE;
 	struct timespec timeout = lb_timespec(
-		is_waiting_to_send(uploader) ? LB_MIN(until_retry, CREDENTIALS_POLL) : LB_MINUTE);
+		LB_MIN(longest, is_waiting_to_send(uploader) ? LB_MIN(until_retry, CREDENTIALS_POLL)
+							     : LB_MINUTE));
 	eventfd_t count;
 
 	ppoll(sources, LB_COUNT(sources), &timeout, NULL);
@@ -223,6 +237,16 @@ static void wait_for_work(struct lb_uploader *uploader)
 		uploader->entries_are_stale = true;
 	if (sources[1].revents)
 		end_attempt(uploader);
+	if (sources[2].revents)
+		lb_converter_listen(converter);
+}
+
+static bool has_room_for_tables(const struct lb_uploader *uploader)
+{
+	lb_vector_for_each(entry, &uploader->entries)
+		if (lb_outbox_entry_is_table(entry))
+			return false;
+	return !uploader->unreadable;
 }
 
 static void work(void *context)
@@ -234,8 +258,11 @@ static void work(void *context)
 			begin_attempt(uploader);
 		if (uploader->entries_are_stale)
 			rescan(uploader);
+		while (lb_converter_step(&uploader->converter, has_room_for_tables(uploader)))
+			rescan(uploader);
 		publish(uploader);
 	}
+	lb_converter_stop(&uploader->converter);
 	lb_companion_stop(&uploader->attempt.companion);
 	rescan(uploader);
 	if (uploader->entries.count)
@@ -273,11 +300,18 @@ static void on_sealed(struct lb_consumer *consumer, const char *path,
 	eventfd_write(uploader->wake_fd, 1);
 }
 
+static void on_stretch(struct lb_consumer *consumer, const char *path,
+		       const struct lb_trigger_info *trigger)
+{
+	eventfd_write(LB_CONTAINER_OF(consumer, struct lb_uploader, stretch_consumer)->wake_fd, 1);
+}
+
 static void free_uploader(void *state)
 {
 	struct lb_uploader *uploader = state;
 
 	lb_attempt_release(&uploader->attempt);
+	lb_converter_release(&uploader->converter);
 	lb_destination_release(&uploader->destination);
 	lb_vector_release(&uploader->entries);
 	lb_error_free(uploader->queue_error);
@@ -296,6 +330,8 @@ struct lb_error *lb_uploader_new(const struct lb_upload_settings *settings, cons
 		return lb_error_no_memory();
 	pthread_mutex_init(&uploader->lock, NULL);
 	uploader->consumer = (struct lb_consumer){expect, settle, on_sealed};
+	uploader->stretch_consumer.on_sealed = on_stretch;
+	uploader->sends_tables = uploader->published.tables.is_on = settings->tables;
 	uploader->wake_fd = -1;
 	LB_TRY(lb_background_job_new(work, free_uploader, uploader, &uploader->job));
 	*made = uploader;
@@ -314,6 +350,8 @@ struct lb_error *lb_uploader_start(struct lb_uploader *uploader, const char *dir
 	uploader->queue = lb_aprintf("%s/" LB_OUTBOX_DIRECTORY, directory);
 	if (!uploader->queue)
 		return lb_error_no_memory();
+	if (uploader->sends_tables)
+		LB_TRY(lb_converter_open(&uploader->converter, directory, uploader->queue, say));
 	tell(uploader, lb_outbox_recover(uploader->queue));
 	return lb_error_prefix(lb_background_job_start(uploader->job), "cannot upload");
 }
@@ -330,6 +368,11 @@ void lb_uploader_free(struct lb_uploader *uploader)
 struct lb_consumer *lb_uploader_consumer(struct lb_uploader *uploader)
 {
 	return &uploader->consumer;
+}
+
+struct lb_consumer *lb_uploader_stretch_consumer(struct lb_uploader *uploader)
+{
+	return &uploader->stretch_consumer;
 }
 
 struct lb_upload_report lb_uploader_report(struct lb_uploader *uploader)

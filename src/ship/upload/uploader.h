@@ -7,6 +7,7 @@
 
 #include "ship/consumer.h"
 #include "ship/upload/attempt.h"
+#include "ship/upload/converter.h"
 
 struct lb_upload_tally {
 	uint64_t queued;
@@ -26,6 +27,7 @@ struct lb_upload_report {
 	const char *address;
 	char reason[512];  /* for all.failure */
 	uint64_t retry_at; /* likewise */
+	struct lb_conversion_report tables;
 };
 
 struct lb_uploader;
@@ -41,4 +43,6 @@ void lb_uploader_free(struct lb_uploader *uploader);
 
 /* Queues the snapshots that it is told of. They must be in the directory's `snapshots`. */
 struct lb_consumer *lb_uploader_consumer(struct lb_uploader *uploader);
+/* For the archiver. */
+struct lb_consumer *lb_uploader_stretch_consumer(struct lb_uploader *uploader);
 struct lb_upload_report lb_uploader_report(struct lb_uploader *uploader);

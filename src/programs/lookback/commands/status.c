@@ -106,6 +106,18 @@ static void print_failure(const json_t *queue)
 	putchar('\n');
 }
 
+static void print_tables(const json_t *tables)
+{
+	if (!json_is_object(tables))
+		return;
+	printf("tables     %s stretches waiting, %s converted, %s lost\n",
+	       lb_format_count(number(tables, "waiting")).text,
+	       lb_format_count(number(tables, "converted")).text,
+	       lb_format_count(number(tables, "lost")).text);
+	if (*text(tables, "error"))
+		printf("           %s\n", text(tables, "error"));
+}
+
 static void print_uploads(const json_t *uploads)
 {
 	if (!json_is_object(uploads))
@@ -171,6 +183,7 @@ static void print_for_people(const json_t *status)
 	       lb_format_size(number(status, "ring_memory")).text,
 	       lb_format_size(number(status, "bpf_memory")).text);
 	print_uploads(json_object_get(status, "uploads"));
+	print_tables(json_object_get(json_object_get(status, "uploads"), "tables"));
 	print_pushes(json_object_get(status, "pushes"));
 	print_triggers(status);
 	print_warnings(json_object_get(status, "warnings"));
