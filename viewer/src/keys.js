@@ -1,6 +1,7 @@
 // The keyboard. The help in page.html lists the same keys.
 
 import { all, byId } from './dom.js';
+import { GROUPS } from './graph/tree.js';
 import { takesText } from './history.js';
 import { nudge, zoomBy, zoomIn } from './timeline/zoom.js';
 import { MODES, streamsOf } from './streams.js';
@@ -39,6 +40,9 @@ function bindings(store) {
     0: () => store.set({ view: null }),
     s: () => store.set({ stream: after(streamsOf(store.recording), store.state.stream), zoom: [], sort: '' }),
     f: () => store.set({ flame: after(MODES, store.state.flame), zoom: [] }),
+    b: () => store.set({ group: after(GROUPS, store.state.group), zoom: [] }),
+    n: () => byId('next-match').click(),
+    N: () => byId('previous-match').click(),
     g: () => byId('flame').focus(),
     '[': () => stepFinding(store, -1),
     ']': () => stepFinding(store, 1),
@@ -69,7 +73,6 @@ export function addKeys(store) {
       return;
     }
     if (takesText(event.target) || event.target instanceof HTMLSelectElement) return;
-    if (event.key === 'Escape') byId('flame').blur();
     const action = /^[1-9]$/.test(event.key) ? () => store.showFinding(Number(event.key) - 1) : actions[event.key];
     if (!action) return;
     event.preventDefault();

@@ -125,8 +125,7 @@ pageTest('runtimes have colours, files and lines, and the graph has groups', 'gr
   assert.deepEqual((await reader.pointAtBox(0.2, 1)).slice(2), lines);
   await reader.click('Flame graph');
 
-  await reader.page.select('#group', 'process');
-  await settle(reader.page);
+  await reader.press('b');
   assert.deepEqual(await reader.pointAtBox(0.2, 0), ['python 11', '34.3% of the selection: 120 samples', 'A process in runtimes']);
   await reader.assertFunctionsEqual();
   await clickBox(reader, 0.4, 0);
@@ -154,13 +153,13 @@ pageTest('a search goes to each match, however deep', 'graphs.html#time=all&cont
   await search(reader, ' Needle ');
   assert.equal(await reader.text('#match-count'), '1 of 2, 0.3% in all');
   assert.deepEqual((await reader.tip()).slice(0, 2), ['needle', '0.2% of the selection: 2 samples']);
-  await reader.click('Next match');
+  await reader.press('n');
   assert.equal(await reader.text('#match-count'), '2 of 2, 0.3% in all');
   const row = 401 - await scrolled(reader) / 21;
   assert.deepEqual((await reader.pointAtBox(0.5, row)).slice(0, 2), ['needle', '0.1% of the selection: 1 sample']);
-  await reader.click('Previous match');
+  await reader.press('Shift+N');
   assert.deepEqual([await zoom(reader), await scrolled(reader) < 42], [['deep', 'level0', 'needle'], true]);
-  await reader.click('Next match');
+  await reader.press('n');
   await reader.click('Show all containers');
   assert.equal((await reader.pointAtBox(0.5, 0))[0], 'stripped', 'another graph starts at its top');
   await reader.click('twins');
