@@ -3,11 +3,14 @@
 #include <stdio.h>
 
 #include "explain/detector.h"
+#include "explain/leads.h"
 #include "explain/survey.h"
 #include "read/caveats.h"
+#include "read/window.h"
 
 #define AROUND_A_TIME (500 * LB_MILLISECOND)
 #define BEFORE_A_TRIGGER (2 * LB_SECOND) /* counters are read once a second */
+#define BEFORE_A_LEAD LB_MINUTE
 
 static const struct {
 	lb_detector *detect;
@@ -154,21 +157,53 @@ static struct lb_error *put_present_first(struct lb_explanation *explanation,
 	return failed ? lb_error_no_memory() : NULL;
 }
 
+static struct lb_error *search_surveyed(struct lb_input *input, struct lb_range range,
+					bool *has_waits, struct lb_explanation *explanation)
+{
+	struct lb_survey survey;
+
+	LB_TRY(lb_survey(input, range, &survey));
+	*has_waits &= survey.has_waits;
+	for (size_t i = 0; i < survey.count; i++)
+		LB_TRY(diagnose_part(input, survey.parts[i].read,
+				     (struct lb_focus){survey.parts[i].focus},
+				     lb_input_range(input), explanation));
+	return NULL;
+}
+
+/* Each must stand out among the minutes around it, and not in all the time. */
+static struct lb_error *follow_leads(struct lb_input *input, struct lb_explanation *explanation)
+{
+	struct lb_leads leads = {0};
+
+	LB_TRY(lb_find_leads(input, &leads));
+	for (const struct lb_lead *lead = leads.all; lead < leads.all + leads.count; lead++)
+		LB_TRY(diagnose_part(
+			input, lb_range_widen(lead->range, BEFORE_A_LEAD, BEFORE_A_LEAD / 4),
+			(struct lb_focus){lead->range},
+			lb_range_widen(lead->range, BEFORE_A_LEAD, BEFORE_A_LEAD), explanation));
+	return NULL;
+}
+
+/* The last hour is surveyed by itself, so that a day has the findings that its last hour has. */
 static struct lb_error *search_long_record(struct lb_input *input,
 					   struct lb_explanation *explanation)
 {
-	struct lb_range all = lb_input_range(input);
-	struct lb_survey survey;
+	struct lb_range all = lb_input_range(input), recent = all;
+	bool has_waits = true;
 
-	LB_TRY(lb_survey(input, &survey));
-	for (size_t i = 0; i < survey.count; i++)
-		LB_TRY(diagnose_part(input, survey.parts[i].read,
-				     (struct lb_focus){survey.parts[i].focus}, all, explanation));
+	if (lb_range_length(all) > 2 * LB_HOUR)
+		recent.since = all.until - LB_HOUR;
+	LB_TRY(search_surveyed(input, recent, &has_waits, explanation));
+	if (recent.since > all.since)
+		LB_TRY(search_surveyed(input, (struct lb_range){all.since, recent.since},
+				       &has_waits, explanation));
+	LB_TRY(follow_leads(input, explanation));
 	lb_note(&explanation->caveats,
 		"Of these %s, only the latest minutes and the worst moments were looked into%s. "
 		"--at TIME looks at any other.",
 		lb_format_duration(lb_range_length(all)).text,
-		survey.has_waits ? "" : ", as counters showed them");
+		has_waits ? "" : ", as counters showed them");
 	return NULL;
 }
 
@@ -201,7 +236,8 @@ static struct lb_error *search_at_trigger(struct lb_input *input,
 				 !strcmp(trigger->kind, "spike") ||
 					 !strcmp(trigger->kind, "throttling")};
 
-	LB_TRY(diagnose_part(input, LB_ALL_TIME, focus, focus.range, explanation));
+	LB_TRY(diagnose_part(input, lb_window_around(input, moment), focus, focus.range,
+			     explanation));
 	if (explanation->findings.count)
 		return NULL;
 	LB_TRY(search_everywhere(input, explanation));
@@ -221,8 +257,8 @@ struct lb_error *lb_explain(struct lb_input *input, struct lb_range at,
 		struct lb_range around = lb_range_widen(
 			at, AROUND_A_TIME, lb_sub_or_zero(AROUND_A_TIME, lb_range_length(at)));
 
-		LB_TRY(diagnose_part(input, LB_ALL_TIME, (struct lb_focus){around, true}, around,
-				     explanation));
+		LB_TRY(diagnose_part(input, lb_window_around(input, at),
+				     (struct lb_focus){around, true}, around, explanation));
 	} else if (trigger->kind && lb_range_holds(lb_input_range(input), trigger->time)) {
 		LB_TRY(search_at_trigger(input, explanation));
 	} else {

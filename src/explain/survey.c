@@ -195,10 +195,9 @@ static void choose_parts(struct lb_survey *survey, const struct signs *signs, do
 	}
 }
 
-static struct lb_error *take_survey(struct lb_input *input, uint64_t length, bool with_latest,
-				    struct lb_survey *survey)
+static struct lb_error *take_survey(struct lb_input *input, struct lb_range range, uint64_t length,
+				    bool with_latest, struct lb_survey *survey)
 {
-	struct lb_range range = lb_input_range(input);
 	LB_CLEANUP(release_signs)
 	struct signs signs = {{take},
 			      lb_input_catalog(input),
@@ -212,24 +211,23 @@ static struct lb_error *take_survey(struct lb_input *input, uint64_t length, boo
 	if (survey->has_waits)
 		streams |= LB_STREAM_BIT(LB_STREAM_WAIT) | LB_STREAM_BIT(LB_STREAM_MARK);
 	lb_input_skip_stacks(input, streams);
-	LB_TRY(lb_input_scan(input, streams, &signs.sink));
+	LB_TRY(lb_input_scan_range(input, streams, range, &signs.sink));
 	lb_vector_for_each(sign, &signs.all)
 		add_excess(sign, scores);
 	choose_parts(survey, &signs, scores, length, with_latest);
 	return NULL;
 }
 
-struct lb_error *lb_survey(struct lb_input *input, struct lb_survey *survey)
+struct lb_error *lb_survey(struct lb_input *input, struct lb_range range, struct lb_survey *survey)
 {
-	struct lb_range range = lb_input_range(input);
 	double bytes = lb_bytes_within(lb_input_members(input), range);
 	double part =
 		fmax(SHORTEST_PART, fmin(PART, PART_BYTES * lb_range_length(range) / (bytes + 1)));
 
-	return take_survey(input, part, true, survey);
+	return take_survey(input, range, part, range.until == lb_input_range(input).until, survey);
 }
 
 struct lb_error *lb_survey_worst(struct lb_input *input, uint64_t length, struct lb_survey *survey)
 {
-	return take_survey(input, length, false, survey);
+	return take_survey(input, lb_input_range(input), length, false, survey);
 }

@@ -21,6 +21,7 @@ struct lb_survey {
 
 /* Whether the selected time is too much to explain in one piece. */
 bool lb_needs_survey(const struct lb_input *input);
-struct lb_error *lb_survey(struct lb_input *input, struct lb_survey *survey);
+/* Of a part of the selected time. The latest minutes are chosen only if it has them. */
+struct lb_error *lb_survey(struct lb_input *input, struct lb_range range, struct lb_survey *survey);
 /* Only the worst moments, if there are any, in parts of about `length`. */
 struct lb_error *lb_survey_worst(struct lb_input *input, uint64_t length, struct lb_survey *survey);

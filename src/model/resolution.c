@@ -9,18 +9,37 @@
 /* Adding a part copies all before it, so a file may not have any number. */
 #define MOST_PARTS 1024
 
+static bool take_four(const char **text, uint64_t numbers[4])
+{
+	char *end = (char *)*text;
+
+	for (size_t i = 0; end && i < 4; i++)
+		numbers[i] = strtoull(end, &end, 10);
+	if (!end || *end != ';')
+		return false;
+	*text = end + 1;
+	return true;
+}
+
 /* A part is "SINCE UNTIL ONE_IN STEP;". */
 bool lb_resolution_take(const char **text, struct lb_resolution *resolution)
 {
 	uint64_t numbers[4];
-	char *end = (char *)*text;
 
-	for (size_t i = 0; end && i < LB_COUNT(numbers); i++)
-		numbers[i] = strtoull(end, &end, 10);
-	if (!end || *end != ';' || !numbers[2])
+	if (!take_four(text, numbers) || !numbers[2])
 		return false;
 	*resolution = (struct lb_resolution){{numbers[0], numbers[1]}, numbers[2], numbers[3]};
-	*text = end + 1;
+	return true;
+}
+
+/* A stretch is "TENANT SINCE UNTIL SCORE;". */
+bool lb_whole_stretch_take(const char **text, struct lb_whole_stretch *stretch)
+{
+	uint64_t numbers[4];
+
+	if (!take_four(text, numbers))
+		return false;
+	*stretch = (struct lb_whole_stretch){numbers[0], {numbers[1], numbers[2]}, numbers[3]};
 	return true;
 }
 

@@ -8,8 +8,11 @@
 #include "model/meta.h"
 
 #define LB_THINNED_PROPERTY "thinned"
-/* For a later thinning: the stretches that were kept whole. It names tenants, and is long. */
+/* For a later thinning, and for explain: the stretches that were kept whole. It names tenants, and
+ * is long. */
 #define LB_WHOLE_PROPERTY "thinned_whole"
+/* The times of the triggers that fired in a snapshot, with spaces between. */
+#define LB_TRIGGERS_PROPERTY "triggers"
 /* Present in a thinned recording's extract that has only some of its tasks. */
 #define LB_PARTIAL_PROPERTY "thinned_part"
 #define LB_WHOLE_CONTAINERS "whole containers" /* its value, where they lack no task */
@@ -39,6 +42,15 @@ struct lb_error *lb_resolution_add(struct lb_meta *meta, struct lb_resolution re
 /* The same for all that is thinned in `from`, whose times plus `shift` are those of `meta`. */
 struct lb_error *lb_resolution_join(struct lb_meta *meta, const struct lb_meta *from,
 				    uint64_t shift);
+
+struct lb_whole_stretch {
+	uint64_t tenant;
+	struct lb_range range;
+	uint64_t score;
+};
+
+/* Like lb_resolution_take(), for the value of LB_WHOLE_PROPERTY. */
+bool lb_whole_stretch_take(const char **text, struct lb_whole_stretch *stretch);
 
 struct lb_resolution_text {
 	char text[128];

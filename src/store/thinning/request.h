@@ -3,10 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "model/meta.h"
-
-/* The times of the triggers that fired in a snapshot, with spaces between. */
-#define LB_TRIGGERS_PROPERTY "triggers"
+#include "model/resolution.h"
 
 struct lb_thinning {
 	/*

@@ -305,24 +305,17 @@ static struct lb_error *survey_window(struct lb_survey *survey)
 	return NULL;
 }
 
-/* Each stretch is "TENANT SINCE UNTIL SCORE;". */
 static struct lb_error *recall_stretches(struct lb_survey *survey, const struct lb_meta *meta)
 {
-	for (char *text = (char *)lb_meta_get(meta, LB_WHOLE_PROPERTY); text; text++) {
-		uint64_t numbers[4];
+	const char *text = lb_meta_get(meta, LB_WHOLE_PROPERTY);
+
+	for (struct lb_whole_stretch stretch; lb_whole_stretch_take(&text, &stretch);) {
 		uint32_t place;
-
-		for (size_t i = 0; i < LB_COUNT(numbers); i++)
-			numbers[i] = strtoull(text, &text, 10);
-		if (*text != ';')
-			break;
-
-		struct lb_thin_tenant *tenant = tenant_with(survey, numbers[0], &place);
+		struct lb_thin_tenant *tenant = tenant_with(survey, stretch.tenant, &place);
 
 		if (!tenant)
 			return lb_error_no_memory();
-		lb_changes_add(&tenant->changes,
-			       (struct lb_stretch){{numbers[1], numbers[2]}, numbers[3]});
+		lb_changes_add(&tenant->changes, (struct lb_stretch){stretch.range, stretch.score});
 	}
 	return NULL;
 }
