@@ -38,7 +38,7 @@ def main(day: Path) -> bool:
     explained = [measure(day, f"explain --at {at}") for at in (THINNED, WHOLE)]
     found = check_the_burst(day)
     whole = measure(day, "report")
-    for command in (f"view --at {WHOLE} -o -", "diff --before 02:00..02:30 --after 04:00..04:30",
+    for command in ("diff --before 02:00..02:30 --after 04:00..04:30",
                     "events --since 04:00 --until 05:00", "info"):
         measure(day, command, 1)
     return all([verdict("a minute in 0.2 s", max(cost.wall for cost in minutes) <= 0.2),

@@ -1,5 +1,8 @@
 #!/usr/bin/python3
-"""How long the page of a million simulated samples takes to write, to open and to redraw."""
+"""How long a page takes to write, to open and to redraw: of a million samples, and of a day.
+
+The argument is a directory that bench/simulated_day has filled. Without one, it makes the day.
+"""
 import json
 import statistics
 import subprocess
@@ -9,35 +12,56 @@ from pathlib import Path
 
 from harness import BUILD, LOOKBACK, ROOT, build, cost_of, verdict
 
+MB = 10**6
 # Samples, distinct stacks and containers. The targets are judged on the first.
 SHAPES = [(1_000_000, 100_000, 20), (1_000_000, 1_000_000, 20), (1_000_000, 100_000, 200)]
 
+Times = dict[str, list[float]]
 
-def measure(directory: Path, samples: int, stacks: int, containers: int) -> dict[str, list[float]]:
-    snapshot, page = directory / "big.lbk", directory / "big.html"
-    cost_of([BUILD / "bench/big_snapshot", *map(str, (samples, stacks, containers))], snapshot)
-    cost = cost_of([LOOKBACK, "view", snapshot, "-o", page])
-    times: dict[str, list[float]] = json.loads(
+
+def measure(title: str, recording: Path, page: Path) -> Times:
+    cost = cost_of([LOOKBACK, "view", recording, "-o", page])
+    times: Times = json.loads(
         subprocess.check_output(["node", ROOT / "viewer/bench/measure.js", page]))
-    print(f"{samples:,} samples, {stacks:,} stacks, {containers} containers")
-    print(f"  {'write':18} {cost.cpu:.2f} s of CPU, {page.stat().st_size / 1e6:.1f} MB")
+    print(title)
+    print(f"  {'write':18} {cost.wall:.2f} s, {cost.cpu:.2f} s of CPU, "
+          f"{cost.peak_bytes / MB:.0f} MB of memory, a page of {page.stat().st_size / MB:.1f} MB")
     for name, runs in times.items():
         label = name if name == "open" else f"redraw, {name}"
-        print(f"  {label:18} median {statistics.median(runs):5.0f} ms, worst {max(runs):5.0f} ms")
+        print(f"  {label:18} median {statistics.median(runs):5.0f} ms, worst {max(runs):5.0f} ms",
+              flush=True)
     return times
 
 
-def main() -> None:
-    build("bench/big_snapshot")
-    subprocess.run([ROOT / "scripts/setup-viewer"], check=True)
-    with tempfile.TemporaryDirectory() as directory:
-        times, *_ = [measure(Path(directory), *shape) for shape in SHAPES]
-    openings = times.pop("open")
-    redraws = [run for runs in times.values() for run in runs]
-    met = [verdict("a million samples open within 2 s", max(openings) < 2000),
-           verdict("every redraw within 100 ms", max(redraws) < 100)]
-    sys.exit(not all(met))
+def measure_shape(directory: Path, samples: int, stacks: int, containers: int) -> Times:
+    snapshot = directory / "big.lbk"
+    cost_of([BUILD / "bench/big_snapshot", *map(str, (samples, stacks, containers))], snapshot)
+    return measure(f"{samples:,} samples, {stacks:,} stacks, {containers} containers", snapshot,
+                   directory / "big.html")
+
+
+def is_quick(what: str, times: Times) -> bool:
+    redraws = [run for name, runs in times.items() if name != "open" for run in runs]
+    return all([verdict(f"{what}: open within 2 s", max(times["open"]) < 2000),
+                verdict(f"{what}: every redraw within 100 ms", max(redraws) < 100)])
+
+
+def main(scratch: Path) -> bool:
+    day, page = Path(sys.argv[1] if len(sys.argv) > 1 else scratch), scratch / "day.html"
+    million, *_ = [measure_shape(scratch, *shape) for shape in SHAPES]
+    if day == scratch:
+        cost_of([BUILD / "bench/simulated_day", day])
+    of_day = measure("a day of 64 CPUs and 200 containers", day / "archive", page)
+    text = page.read_text()
+    return all([is_quick("a million samples", million), is_quick("a day", of_day),
+                verdict("a day: at most 25 MB", page.stat().st_size <= 25 * MB),
+                verdict("a day: its burst and its stall are found",
+                        all(f'"function":"{name}"' in text
+                            for name in ("rebuild_index", "reserve_stock")))])
 
 
 if __name__ == "__main__":
-    main()
+    build("bench/big_snapshot", "bench/simulated_day")
+    subprocess.run([ROOT / "scripts/setup-viewer"], check=True)
+    with tempfile.TemporaryDirectory() as temporary:
+        sys.exit(not main(Path(temporary)))

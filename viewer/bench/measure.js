@@ -1,5 +1,5 @@
-// Prints, as JSON, the milliseconds that a page takes to open and to follow a drag.
-// Both end once a frame has been drawn. Usage: measure.js PAGE.html
+// Prints, as JSON, the milliseconds that a page takes to open, to follow a drag and to answer a key.
+// Each ends once a frame has been drawn. Usage: measure.js PAGE.html
 
 import { pathToFileURL } from 'node:url';
 import { launch, placesIn, settle } from '../tests/browser.js';
@@ -9,11 +9,29 @@ import { launch, placesIn, settle } from '../tests/browser.js';
 const OPENINGS = 3;
 const MOVES = 20;
 
-/** Runs in the page: times each move from the input event to the end of the frame that follows it. */
+/** Runs in the page: times each move or key from the input event to the end of the frame that follows it. */
 function timeMoves() {
-  addEventListener('pointermove', (event) => event.buttons && requestAnimationFrame(() => setTimeout(() => {
+  /** @param {Event} event */
+  const time = (event) => requestAnimationFrame(() => setTimeout(() => {
     performance.measure('redraw', { start: event.timeStamp });
-  })));
+  }));
+  addEventListener('pointermove', (event) => event.buttons && time(event));
+  addEventListener('keydown', time);
+}
+
+/** @param {Page} page */
+function measured(page) {
+  return page.evaluate(() => performance.getEntriesByName('redraw').map((entry) => entry.duration));
+}
+
+/** @param {Page} page @param {string} keys */
+async function presses(page, keys) {
+  await page.evaluate(() => performance.clearMeasures());
+  for (const key of keys) {
+    await page.keyboard.type(key);
+    await settle(page);
+  }
+  return measured(page);
 }
 
 /** Widens a selection from 5% of the recording to nearly all of it. Each step is summed afresh. @param {Page} page */
@@ -27,7 +45,7 @@ async function redraws(page) {
     await settle(page);
   }
   await page.mouse.up();
-  return page.evaluate(() => performance.getEntriesByName('redraw').map((entry) => entry.duration));
+  return measured(page);
 }
 
 const browser = await launch();
@@ -44,6 +62,12 @@ for (let opening = 1; opening <= OPENINGS; opening++) {
   for (const mode of opening === OPENINGS ? ['normal', 'inverted', 'baseline'] : []) {
     await page.click(`#modes [value=${mode}]`);
     results[mode] = await redraws(page);
+  }
+  if (opening === OPENINGS) {
+    await page.click('#modes [value=normal]');
+    await settle(page);
+    results.tabs = await presses(page, 's'.repeat(await page.$$eval('#streams button', (tabs) => tabs.length)));
+    results.zooming = await presses(page, '1--02+0');
   }
   await page.close();
 }

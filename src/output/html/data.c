@@ -114,6 +114,23 @@ static void put_command(const struct lb_html *html, struct lb_json *json)
 	put_words(lb_json_key(json, "threadOptions"), &words);
 }
 
+static bool goes_by_id(const struct lb_html *html, lb_id container)
+{
+	const struct lb_container *row = lb_get_container(html->catalog, container);
+	size_t namesakes = 0, same_ids = 0;
+
+	if (!row->runtime_id || !lb_members_are_archive(lb_input_members(html->input)))
+		return false;
+	lb_vector_for_each(lifetime, &lb_input_containers(html->input)->lifetimes) {
+		const struct lb_container *other =
+			lb_get_container(html->catalog, lifetime->container);
+
+		namesakes += other->name == row->name;
+		same_ids += other->runtime_id == row->runtime_id;
+	}
+	return namesakes > 1 && same_ids == 1;
+}
+
 static void put_row(const struct lb_html *html, struct lb_json *json, lb_id container)
 {
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer option = {0};
@@ -123,7 +140,10 @@ static void put_row(const struct lb_html *html, struct lb_json *json, lb_id cont
 
 	lb_json_begin_object(json);
 	lb_html_json_text(lb_json_key(json, "name"), name);
-	put_option(&option, "--container", name);
+	/* The N of NAME#N counts only within the files that a command's time needs. */
+	put_option(&option, "--container",
+		   goes_by_id(html, container) ? lb_get_string(html->catalog, row->runtime_id)
+					       : name);
 	put_words(lb_json_key(json, "option"), &option);
 	if (strcmp(bare_name, name) != 0) {
 		lb_json_begin_object(lb_json_key(json, "namesakes"));

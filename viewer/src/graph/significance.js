@@ -5,6 +5,7 @@
 // a change less significant, so it is measured only for the rows that would pass without it.
 
 import { lengthOf, slice } from '../data.js';
+import { summedIn } from '../resolution.js';
 import { recordedLength, weightOf } from '../selection.js';
 
 /** @import { Range, Recording } from '../data.js' */
@@ -13,7 +14,7 @@ import { recordedLength, weightOf } from '../selection.js';
 /** @import { Tree } from './tree.js' */
 /** @typedef {'nodes' | 'functions'} Kind */
 /** @typedef {{first: number, end: number, range: Range}} Part Some events of one range. */
-/** @typedef {{ranges: Range[], time: number, heaviest?: number, squares: Partial<Record<Kind, Float64Array>>}} Window */
+/** @typedef {{ranges: Range[], time: number, heaviest?: number, grain?: number, squares: Partial<Record<Kind, Float64Array>>}} Window */
 
 /** @param {number} seen @param {number} expected */
 function logLikelihood(seen, expected) {
@@ -145,15 +146,34 @@ export class Rates {
     const surprise = logLikelihood(weight, bothRate * time) + logLikelihood(restWeight, bothRate * restTime);
     const leastNoise = Math.max(weight / (part.events[row] || 1), restWeight / (all.events[row] - part.events[row] || 1));
     if (surprise <= leastNoise * this.needed) return 0;
-    if (!this.recording.rateVaries || this.selection.table.at.duration) return surprise / this.needed;
+    const grains = [this.grain(this.windows[0]), this.grain(this.windows[1])];
+    const lasts = Boolean(this.selection.table.at.duration);
+    if (!this.recording.rateVaries || (lasts && !grains[0] && !grains[1])) return surprise / this.needed;
     // A row may be scarce in one window only because that was thinned.
     const quanta = [weight / (part.events[row] || 1), restWeight / (all.events[row] - part.events[row] || 1)];
     const scarce = rate < restRate ? 0 : 1;
-    quanta[scarce] = this.heaviest(this.windows[scarce]) || this.heaviest(this.windows[1 - scarce]);
+    quanta[scarce] = lasts ? leastNoise : this.heaviest(this.windows[scarce]) || this.heaviest(this.windows[1 - scarce]);
+    // Among many single events, one sum that fell to it by chance may be most of a row's weight.
+    for (const side of [0, 1]) quanta[side] = Math.max(quanta[side], grains[side]);
     const counts = [weight / quanta[0], restWeight / quanta[1]], times = [time / quanta[0], restTime / quanta[1]];
     const countRate = (counts[0] + counts[1]) / (times[0] + times[1]);
     const sampled = logLikelihood(counts[0], countRate * times[0]) + logLikelihood(counts[1], countRate * times[1]);
     return sampled > this.needed ? surprise / this.needed : 0;
+  }
+
+  /** The weight of a window's heaviest sum; 0 where it has only single events. @param {Window} window */
+  grain(window) {
+    if (window.grain !== undefined) return window.grain;
+    const { table, threads, skipsUsual } = this.selection;
+    const { task, weight, summed, usual } = table.at;
+    let most = 0;
+    for (const range of window.ranges.flatMap((part) => summedIn(this.recording, part))) {
+      const [[, first], [, end]] = [range.since, range.until].map((until) => slice(table, { since: until, until }));
+      for (let i = first; i < end; i++) {
+        if (summed[i] && weight[i] > most && threads[task[i]] && !(skipsUsual && usual[i])) most = weight[i];
+      }
+    }
+    return (window.grain = most);
   }
 
   /** The most that one of a window's samples stands for. @param {Window} window */

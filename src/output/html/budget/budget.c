@@ -1,5 +1,6 @@
 #include "output/html/budget/budget.h"
 
+#include "analyze/steps/steps.h"
 #include "analyze/waits/usual.h"
 #include "output/html/budget/readings.h"
 #include "output/html/budget/singles.h"

@@ -11,20 +11,8 @@
  */
 #pragma once
 
-#include "analyze/steps/steps.h"
-
-/* A row is an event with a weight, a count and these, in columns that only regions have. */
-#define LB_HTML_COL_FLAGS LB_COL_SIZE
-#define LB_HTML_COL_SITE LB_COL_BASIS /* of a wait: its lb_wait_site's function... */
-#define LB_HTML_COL_CALL LB_COL_THP   /* ...and call */
-
-enum lb_html_flag {
-	LB_HTML_SUMMED = 1, /* it stands for exactly LB_COL_STANDS_FOR events of its step */
-	LB_HTML_USUAL = 2,
-	LB_HTML_IDLE = 4,
-};
-
-typedef LB_VECTOR(struct lb_range) lb_html_ranges;
+#include "output/html/budget/grid.h"
+#include "read/input/input.h"
 
 struct lb_html_budget {
 	size_t rows;

@@ -1,10 +1,28 @@
 /*
- * The parts of time within which events may be added up: steps, cut again at each of the budget's
- * moments. However far a stretch of single events shrinks, it thus has other parts on either side.
+ * What the files behind budget.h share: the columns that they add to an event, and the grid.
+ *
+ * The grid has the parts of time within which events may be added up: steps, cut again at each of
+ * the budget's moments. However far a stretch of single events shrinks, it thus has other parts on
+ * either side.
  */
 #pragma once
 
-#include "output/html/budget/budget.h"
+#include "base/clock.h"
+#include "base/collections/map.h"
+#include "read/timeline.h"
+
+/* A row is an event with a weight, a count and these, in columns that only regions have. */
+#define LB_HTML_COL_FLAGS LB_COL_SIZE
+#define LB_HTML_COL_SITE LB_COL_BASIS /* of a wait: its lb_wait_site's function... */
+#define LB_HTML_COL_CALL LB_COL_THP   /* ...and call */
+
+enum lb_html_flag {
+	LB_HTML_SUMMED = 1, /* it stands for exactly LB_COL_STANDS_FOR events of its step */
+	LB_HTML_USUAL = 2,
+	LB_HTML_IDLE = 4,
+};
+
+typedef LB_VECTOR(struct lb_range) lb_html_ranges;
 
 struct lb_html_grid {
 	struct lb_range range;

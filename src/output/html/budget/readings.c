@@ -66,9 +66,10 @@ struct lb_error *lb_html_readings_finish(struct lb_html_readings *readings, stru
 		uint64_t part = lb_grid_part(readings->grid, cell->last.time);
 		bool has_peak = cell->peak.value > cell->last.value;
 		uint64_t next = has_peak ? cell->peak.time : cell->last.time;
+		bool moved = has_peak || cell->first.value != cell->last.value;
 
 		if (cell->first.time < next &&
-		    !lb_map_get(&readings->index, key_of(cell, part - 1)))
+		    (moved || !lb_map_get(&readings->index, key_of(cell, part - 1))))
 			LB_TRY(hand_over(cell, cell->first, sink));
 		if (has_peak)
 			LB_TRY(hand_over(cell, cell->peak, sink));

@@ -1,6 +1,7 @@
 /*
- * Counters' readings cannot be added up. Each part of time keeps its last, so the rise over any run
- * of parts is exact, and its highest, which is a level's peak or the value before a reset.
+ * Counters' readings cannot be added up. Each part of time keeps its first and its last, so the
+ * rise over any run of parts is exact, and its highest: a level's peak, or the value before a
+ * reset.
  */
 #pragma once
 
