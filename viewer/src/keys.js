@@ -17,6 +17,7 @@ function after(choices, current) {
 function widen(store) {
   const { search, zoom, container } = store.state;
   if (search) store.set({ search: '' });
+  else if (!byId('wait').hidden) store.set({ wait: '' });
   else if (zoom.length) store.set({ zoom: [] });
   else if (container) store.choose('');
   else store.set({ time: null, finding: '' });
@@ -38,7 +39,7 @@ function bindings(store) {
     '=': () => zoomIn(store),
     '-': () => zoomBy(store, 2),
     0: () => store.set({ view: null }),
-    s: () => store.set({ stream: after(streamsOf(store.recording), store.state.stream), zoom: [], sort: '' }),
+    s: () => store.set({ stream: after(streamsOf(store.recording), store.state.stream), zoom: [], sort: '', wait: '' }),
     f: () => store.set({ flame: after(MODES, store.state.flame), zoom: [] }),
     b: () => store.set({ group: after(GROUPS, store.state.group), zoom: [] }),
     n: () => byId('next-match').click(),

@@ -38,6 +38,6 @@ export function streamsOf({ stream, table }) {
 /** Why a tab has no events at all; empty if somebody looked for them. @param {Recording} recording @param {string} stream */
 export function absenceOf(recording, stream) {
   const { table } = STREAMS[stream];
-  const why = Reflect.get(recording, 'absent')[table];
+  const why = recording.absent[table];
   return why && !(stream === 'process' && recording.table.lifecycle.length) ? `The ${table} stream was ${why}.` : '';
 }

@@ -27,7 +27,7 @@ pageTest('a row of waits leads to its waker, and on to what held that up', 'ever
   await reader.click('Back to all waits');
   await reader.press('Enter');
   assert.match(await card(), /850 ms from/, 'the focus went to its row');
-  await reader.click('Back to all waits');
+  await reader.press('Escape');
   assert.equal(await reader.page.evaluate(() => document.activeElement?.querySelector('span')?.textContent), 'commit');
 });
 
