@@ -1,4 +1,5 @@
 """What the Helm chart renders, and whether the recorder takes it."""
+import gzip
 import os
 import re
 import subprocess
@@ -10,7 +11,7 @@ from support.fleet import credentials_file
 from support.kubernetes import CHART, EVERYTHING, MANIFESTS, free_port, helm
 from support.recorder import Recorder
 from support.storage import StandIn
-from support.tools import ROOT, lookback
+from support.tools import ROOT, lookback, program, running, wait_until
 
 
 def render(values):
@@ -98,8 +99,8 @@ def test_the_recorder_takes_what_it_is_given(tmp_path, cgroups):
         recorder = recorder_of(render({
             **EVERYTHING,
             "settings": {**EVERYTHING["settings"], "cgroup": str(cgroups.root)},
-            "upload": {**EVERYTHING["upload"], "url": server.url, "tables": False},
-            "push": {},
+            "upload": {**EVERYTHING["upload"], "url": server.url},
+            "push": {**EVERYTHING["push"], "url": server.origin, "interval": "1s"},
             "metrics": {"address": "127.0.0.1", "port": free_port()}}))
         variables = {"PATH": os.environ["PATH"], "NODE_NAME": "node-7"}
         for each in recorder["env"][1:]:
@@ -109,7 +110,14 @@ def test_the_recorder_takes_what_it_is_given(tmp_path, cgroups):
         command, *flags = (re.sub("/etc/lookback/upload|/proc/1/root", str(tmp_path),
                                   expand(word, variables)) for word in recorder["args"])
         assert command == "record" and "--all" not in flags
-        assert {"--arguments", "--waits=off", "--quota=100000000", "--trigger=oom"} < set(flags)
-        with Recorder(tmp_path, *flags, env=variables) as running:
-            assert running.status()["uploads"]["url"] == f"{server.url}/node-7"
-            assert running.metrics()["history_seconds"] == 1800
+        assert {"--arguments", "--waits=off", "--quota=100000000", "--trigger=oom",
+                "--upload-tables"} < set(flags)
+        with Recorder(tmp_path, *flags, env=variables) as live:
+            assert live.status()["uploads"]["url"] == f"{server.url}/node-7"
+            assert live.metrics()["history_seconds"] == 1800
+            with running(*cgroups.container("web", program("burn.c"), 60)):
+                push = wait_until(lambda: [each for each in server.requests
+                                           if each.command == "POST"], "a push")[0]
+    assert push.headers["from"] == "secret"
+    assert re.search(rb"k8s\.node\.name.{4}node-7", gzip.decompress(push.body), re.S)
+    assert re.search(rb"k8s\.cluster\.name.{4}a b", gzip.decompress(push.body), re.S)

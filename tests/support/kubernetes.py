@@ -23,7 +23,7 @@ EVERYTHING = {
                "credentialsSecret": {"name": "keys"}},
     "push": {"url": "http://collector.example.com:4318", "interval": "15s",
              "headersSecret": {"name": "otlp"}, "resourceAttributes": {"k8s.cluster.name": "a b"},
-             "env": {"OTEL_EXPORTER_OTLP_TIMEOUT": 5000}},
+             "env": {"OTEL_EXPORTER_OTLP_TIMEOUT": 5000, "OTEL_EXPORTER_OTLP_COMPRESSION": "gzip"}},
     "metrics": {"port": 9000, "networkPolicy": {"namespace": "prometheus"}},
     "resources": {"limits": {"memory": "2Gi"}},
     "serviceAccount": {"annotations": {"eks.amazonaws.com/role-arn": "arn:aws:iam::1:role/a"}},
