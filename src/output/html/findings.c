@@ -44,13 +44,17 @@ static struct lb_short_text date_of(const struct lb_html *html, uint64_t time)
 	return date;
 }
 
-/* With its date, if the page passes a midnight. */
-static void put_when(struct lb_html *html, struct lb_range range)
+/* Only if the page passes a midnight. */
+static void put_date(struct lb_html *html, uint64_t time)
 {
 	struct lb_range all = lb_input_range(html->input);
 
 	if (strcmp(date_of(html, all.since).text, date_of(html, all.until).text) != 0)
-		lb_html_put(html, "<span>%s</span> ", date_of(html, range.since).text);
+		lb_html_put(html, "<small>%s</small> ", date_of(html, time).text);
+}
+
+static void put_when(struct lb_html *html, struct lb_range range)
+{
 	lb_html_put(html, "<span>%s to %s</span> <small>(%s)</small>",
 		    lb_format_time(html->meta, range.since, 1).text,
 		    lb_format_time(html->meta, range.until, 1).text,
@@ -154,6 +158,7 @@ static struct lb_error *put_incidents(struct lb_html *html)
 		if (leads[lead] != lead)
 			continue;
 		lb_html_put(html, "<section class=\"incident\"><h3 class=\"when\">");
+		put_date(html, findings[lead].range.since);
 		put_when(html, findings[lead].range);
 		lb_html_put(html, "</h3><ol>");
 		for (size_t i = lead; i < count; i++)

@@ -55,7 +55,7 @@ pageTest('small screens leave room for the graph, and the reader can make more',
   assert.ok((await boxOf(reader, '#flame-scroller')).width > 320);
 });
 
-pageTest('both themes can be read, a tap shows a tip, and the command is copied whole', 'incidents.html#finding=2', async (reader) => {
+pageTest('both themes can be read, a tap or the focus shows a tip, and the command is copied whole', 'incidents.html#finding=2', async (reader) => {
   await reader.press('Tab');
   for (let i = 0; i < 2; i++) {
     assert.deepEqual(await reader.page.evaluate(faintTexts), []);
@@ -65,6 +65,9 @@ pageTest('both themes can be read, a tap shows a tip, and the command is copied 
   assert.match((await reader.tip()).join(), /05:30:0[01]/);
   await reader.tap('h1');
   assert.deepEqual(await reader.tip(), []);
+  await reader.page.focus('[aria-label="Finding 1"]');
+  await reader.press('Tab', 'Shift+Tab');
+  assert.match((await reader.tip()).join(), /db held a lock/);
 
   const command = await reader.text('#command');
   await reader.click('Copy');
