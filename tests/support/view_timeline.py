@@ -50,6 +50,15 @@ def add_chain(scene: Scene) -> None:
         call(number, 10, 14.001)
         scene.wait(db[number], 10, 14, "backend", "read_row", scene.libc("pthread_mutex_lock"),
                    cause="task", other=db[0])
+    # An event loop, which is idle while web's replies are late.
+    gate = scene.thread("gate", 40)
+    for tick in range(1, 200):
+        late = 100 < tick <= 140
+        reply = {"target_kind": "socket", "connection": "opened", "peer": scene.made["web"],
+                 "target": "10.0.0.1:80", "since_request": (4000 if late else 12) * MS,
+                 "cause": "task", "other": web[1]}
+        scene.wait(gate, tick / 10 - 0.099, tick / 10, "main", scene.libc("epoll_wait"),
+                   **{"cause": "outside"} if late and tick < 140 else reply)
     scene.wait(web[0], 11, 11.3, "work", "render", state="runnable", cause="outside")
 
 
@@ -99,6 +108,9 @@ def troubles() -> Scene:
     add_crash_loop(scene)
     scene.made["crowded"] = scene.container("crowded", 300)
     memory(scene, scene.made["crowded"], dict.fromkeys(range(20), 93))
+    scene.event("process", 15 * SECOND, task=scene.task(300, "perl", scene.made["crowded"]),
+                kind=EXIT, name="perl sync.pl", status=2, signal=ABSENT, duration=HOUR * SECOND,
+                weight=1)
     for team in "blue", "green":
         scene.thread(f"production/checkout-frontend-deployment-{team}/app", 400 + len(team))
     # 380 ms in slices too short to be events.

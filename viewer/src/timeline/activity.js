@@ -17,6 +17,8 @@ import { faultStrip, spanStrip, waitStrips } from './strips.js';
 const STREAMS = ['cpu', 'wait', 'fault', 'mark'];
 /** A lane's bars cover at least this many samples of one busy thread, or they would be noise. */
 const SAMPLES_IN_A_BAR = 4;
+/** In CPUs. Averaged over minutes, most containers stay under this, and would be a flat line. */
+const LIGHT_USE = 0.1;
 /** How near to a strip's middle the pointer means that strip alone, in pixels. */
 const AIM = 7;
 
@@ -33,11 +35,12 @@ function paintCpu(surface, view, recording, threads, floor) {
     if (activity[i] === gc) spread(collecting, i);
   });
   const oneCpu = frequency ? busy.step : 1;
-  const cpus = Math.max(Math.ceil(busy.peak / oneCpu - 0.25), 1);
+  const most = busy.peak / oneCpu;
+  const cpus = most && most <= LIGHT_USE ? LIGHT_USE : Math.max(Math.ceil(most - 0.25), 1);
   const full = Math.max(cpus * oneCpu, busy.peak);
-  paintArea(surface, busy.values, full, 5, floor, colour('cpu', 72));
+  paintArea(surface, busy.values, full, 5, floor, colour('cpu', cpus < 1 ? 40 : 72));
   paintArea(surface, collecting.values, full, 5, floor, colour('gc'));
-  if (frequency && cpus > 1) paintScale(surface, `${cpus} CPUs`);
+  if (frequency && cpus !== 1) paintScale(surface, `${cpus} CPUs`);
   /** @param {Bins} bins @param {number} time */
   const amountAt = (bins, time) => (frequency ? (bins.at(time) / oneCpu).toFixed(2) : count(bins.at(time)));
   return {
@@ -57,10 +60,11 @@ export function activityLane(recording, threads, marks) {
   return (surface, view) => {
     const [bins, floor] = [binCount(surface), surface.height - 13];
     const cpu = paintCpu(surface, view, recording, threads, floor);
-    const { queued, asleep, paused } = waitStrips(recording, threads, view, bins, cpu.cpusAt);
+    const { queued, asleep, replies, paused } = waitStrips(recording, threads, view, bins, cpu.cpusAt);
     const bands = [
       { strip: queued, y: floor + 1, height: 4, hue: 'runnable' },
       { strip: asleep, y: floor + 5, height: 5, hue: 'wait' },
+      { strip: replies, y: floor + 5, height: 5, hue: 'wait' },
       { strip: paused, y: floor + 5, height: 5, hue: 'gc' },
       { strip: faultStrip(recording, threads, view, bins), y: floor + 10, height: 3, hue: 'fault' },
       { strip: spanStrip(recording, threads, view, bins), y: 1, height: 3, hue: 'mark' },

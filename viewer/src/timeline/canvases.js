@@ -19,6 +19,10 @@ export class Canvases {
     this.inSight = new Set();
     this.look = '';
     this.tapped = '';
+    this.isTouch = false;
+    for (const type of /** @type {const} */ (['pointermove', 'pointerdown'])) {
+      byId('scroller').addEventListener(type, ({ pointerType }) => { this.isTouch = pointerType === 'touch'; }, true);
+    }
     this.watcher = new IntersectionObserver((entries) => {
       for (const { target, isIntersecting } of entries) this.inSight[isIntersecting ? 'add' : 'delete'](target);
       this.paint(this.look);
@@ -35,19 +39,19 @@ export class Canvases {
     const timeAt = (x) => store.view.since + (x / canvas.clientWidth) * lengthOf(store.view);
     this.lanes.set(canvas, lane);
     this.watcher.observe(canvas);
-    addDragging(store, canvas, (x) => roundTimeAt(store, x), (x, y, isTouch) => this.press(lane.probe(timeAt(x), y).shows, isTouch));
+    addDragging(store, canvas, (x) => roundTimeAt(store, x), (x, y) => this.press(lane.probe(timeAt(x), y).shows));
     addTip(canvas, (x, y) => {
       const { lines, shows } = lane.probe(timeAt(x), y);
       canvas.style.cursor = shows ? 'pointer' : '';
-      return [momentIn(store, timeAt(x)), ...lines, ...shows ? ['Click, or tap again, to look at it'] : []];
+      return [momentIn(store, timeAt(x)), ...lines, ...shows ? [`${this.isTouch ? 'Tap again' : 'Click'} to look at it`] : []];
     });
     return canvas;
   }
 
-  /** A first tap only asks for the figures. @param {ReturnType<Probe>['shows']} shows @param {boolean} isTouch */
-  press(shows, isTouch) {
+  /** A first tap only asks for the figures. @param {ReturnType<Probe>['shows']} shows */
+  press(shows) {
     const key = JSON.stringify(shows ?? null);
-    if (shows && (!isTouch || key === this.tapped)) this.store.set(shows);
+    if (shows && (!this.isTouch || key === this.tapped)) this.store.set(shows);
     this.tapped = key;
   }
 

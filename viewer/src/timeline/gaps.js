@@ -2,6 +2,7 @@
 
 import { eachIn, Peaks } from './bins.js';
 import { isNobody, once } from '../data.js';
+import { SECOND } from '../format.js';
 import { binCount, paintHatching } from './paint.js';
 
 /** @import { Range, Recording } from '../data.js' */
@@ -25,7 +26,7 @@ export function paintGaps(surface, view, recording, threads, streams) {
     if (lost[i] && !streams.includes(texts[lost[i]])) return;
     gaps.push(i);
     // On a day, each dropped sample would hatch minutes. The tip still tells of it.
-    if (duration[i] >= bins.step / 100 || bins.step < 1e9) bins.raise(time[i], duration[i], 1);
+    if (duration[i] >= bins.step / 4 || bins.step < SECOND) bins.raise(time[i], duration[i], 1);
   });
   paintHatching(surface, bins.values);
   return (at) => {

@@ -30,7 +30,7 @@ export function roundTimeAt({ view }, x) {
 /**
  * @param {Store} store @param {HTMLElement} element
  * @param {(x: number, y: number) => Range} timeAt What a place stands for; both go from 0 to 1.
- * @param {(x: number, y: number, isTouch: boolean) => void} pressed For a click or a tap, in pixels.
+ * @param {(x: number, y: number) => void} pressed For a click or a tap, in pixels.
  */
 export function addDragging(store, element, timeAt, pressed = () => {}) {
   /** @param {PointerEvent} event */
@@ -67,7 +67,7 @@ export function addDragging(store, element, timeAt, pressed = () => {}) {
       const { left, top } = element.getBoundingClientRect();
       stop();
       if (isDragging) store.set({ time: store.state.time });
-      else pressed(down.clientX - left, down.clientY - top, isTouch);
+      else pressed(down.clientX - left, down.clientY - top);
     };
   };
 }

@@ -54,6 +54,8 @@ export class Group {
   toggle() {
     const others = this.store.state.open.filter((name) => !this.names.includes(name));
     this.store.set({ open: this.inside.hidden ? [...others, this.name] : others });
+    this.draw();
+    if (!this.inside.hidden) this.element.scrollIntoView({ block: 'nearest' });
   }
 
   /** @param {Painter} paint @param {HTMLElement[]} label */

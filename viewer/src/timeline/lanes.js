@@ -17,6 +17,8 @@ import { snap, stepAt } from '../resolution.js';
 const SHORTEST_READING = SECOND / 10;
 /** A request that takes so long begins to show, and one of ten times that is at full strength. */
 export const SLOW_REQUEST = SECOND / 10;
+/** Fewer at one time do not fill a lane's height. */
+const FEW_EVENTS = 5;
 const MOST_IN_A_TIP = 4;
 
 /** @type {Record<string, string>} */
@@ -71,8 +73,9 @@ function countingLane(recording, threads, stream, nothing, isBad, wordsOf) {
       spread(all, i);
       if (isBad(i)) spread(bad, i);
     });
-    paintArea(surface, all.values, all.peak, 3, surface.height - 1, colour('counter', 55));
-    paintArea(surface, bad.values, all.peak, 3, surface.height - 1, colour('runnable', 75));
+    const full = Math.max(all.peak, FEW_EVENTS * (stream === 'network' ? Math.min(all.step / SECOND, 1) : 1));
+    paintArea(surface, all.values, full, 3, surface.height - 1, colour('counter', 55));
+    paintArea(surface, bad.values, full, 3, surface.height - 1, colour('runnable', 75));
     const lossAt = paintGaps(surface, view, recording, threads, [stream]);
     return (at) => {
       const bin = all.rangeAt(at);

@@ -1,5 +1,5 @@
-// The moments in a container's life that its row marks: starts, ends, restarts and violent deaths.
-// Ordinary execs and exits are too many for that, and have a lane of their own.
+// The moments in a container's life that its row marks: starts, ends, restarts, crashes, and the failure
+// of a process that had lived a while. Other execs and exits are too many for that, and have a lane of their own.
 
 import { lengthOf, once } from '../data.js';
 import { colour } from '../dom.js';
@@ -7,15 +7,18 @@ import { count, duration, moment, SECOND } from '../format.js';
 
 /** @import { Range, Recording } from '../data.js' */
 /** @import { Surface } from '../dom.js' */
-/** @typedef {'end' | 'start' | 'restart' | 'crash' | 'oom'} Kind */
+/** @typedef {'end' | 'failure' | 'start' | 'restart' | 'crash' | 'oom'} Kind */
 /** @typedef {{time: number, kind: Kind, thread: number, text: string, times: number}} Mark */
 
 /** Those that a program does not ask for. Others, such as SIGTERM and SIGPIPE, end healthy processes all day. */
 const FATAL_SIGNALS = new Map([[4, 'SIGILL'], [6, 'SIGABRT'], [7, 'SIGBUS'], [8, 'SIGFPE'], [9, 'SIGKILL'], [11, 'SIGSEGV'], [31, 'SIGSYS']]);
-const SIGKILL = 9;
+const [SIGKILL, SIGTERM] = [9, 15];
+/** Scripts and health checks fail all day too, and soon. */
+const LONG_LIFE = 10 * SECOND;
 /** Each is drawn over those before it, around (0, 0). @type {Record<Kind, {path: string, hue: string}>} */
 const GLYPHS = {
   end: { path: 'M-6 -3h5v6h-5z', hue: 'quiet' },
+  failure: { path: 'M-6 -3h5v6h-5z', hue: 'runnable' },
   start: { path: 'M1 -3.5l5.5 3.5l-5.5 3.5z', hue: 'quiet' },
   restart: { path: 'M1 -3.5l5.5 3.5l-5.5 3.5z', hue: 'wait' },
   crash: { path: 'M-4 -3.5l7 7m0 -7l-7 7', hue: 'runnable' },
@@ -67,12 +70,16 @@ function deaths({ table: { event, process, threads: { at: { pid } } }, texts, th
     diedAt.set(pid[task[i]], time[i]);
   }
   for (let i = 0; i < process.length; i++) {
-    const { time, task, name, signal, weight, summed } = process.at;
+    const { time, task, name, status, signal, lifetime, weight, summed } = process.at;
+    const [code, cause] = [status[i] - 1, signal[i] - 1];
     // Timeouts and supervisors send SIGKILL, and the kernel's own is known by now.
-    if (!FATAL_SIGNALS.has(signal[i] - 1) || signal[i] - 1 === SIGKILL || summed?.[i]) continue;
+    const isCrash = FATAL_SIGNALS.has(cause) && cause !== SIGKILL;
+    const isFailure = lifetime[i] > LONG_LIFE && (cause === SIGKILL || (code > 0 && code !== 128 + SIGTERM));
+    if (summed[i] || !(isCrash || isFailure)) continue;
     if (Math.abs((diedAt.get(pid[task[i]]) ?? Infinity) - time[i]) < 60 * SECOND) continue;
-    const text = `${texts[name[i]]} crashed with ${signalName(signal[i] - 1)}${weight[i] > 1 ? `, ${count(weight[i])} times` : ''}`;
-    marks.push({ time: time[i], kind: 'crash', thread: task[i], text, times: weight[i] || 1 });
+    const how = cause > 0 ? `${isCrash ? 'crashed' : 'was ended'} with ${signalName(cause)}` : `exited with status ${code}`;
+    const text = `${texts[name[i]]} ${how}${weight[i] > 1 ? `, ${count(weight[i])} times` : ''}`;
+    marks.push({ time: time[i], kind: isCrash ? 'crash' : 'failure', thread: task[i], text, times: weight[i] || 1 });
   }
   return marks;
 }

@@ -1,7 +1,7 @@
 // Which rows the timeline has, and what each shows before it is opened.
 
 import { byThread, readingsOf } from './bins.js';
-import { counted, duration } from '../format.js';
+import { counted, duration, SECOND } from '../format.js';
 import { diskLane, networkLane, processLane, SLOW_REQUEST } from './lanes.js';
 import { isDeath, marksByRow } from './marks.js';
 import { fullness, levelsOf, memoryLane, NEAR_THE_LIMIT } from './memory.js';
@@ -24,8 +24,8 @@ import { fullness, levelsOf, memoryLane, NEAR_THE_LIMIT } from './memory.js';
 const VERY_SLOW_REQUEST = 10 * SLOW_REQUEST;
 /** In about a second, with one far end. */
 const MANY_NETWORK_ERRORS = 50;
-/** One restart or two may be a deploy. */
-const MANY_RESTARTS = 3;
+/** So many restarts in so short a time are no deploys. */
+const [MANY_RESTARTS, LOOP_TIME] = [3, 300 * SECOND];
 
 /**
  * Adds a row for all the lifetimes of each container that was restarted, since a crash loop would
@@ -79,10 +79,12 @@ function troubleOf(marks, resources) {
   /** @param {string} wanted */
   const timesOf = (wanted) => marks.reduce((sum, { kind, times }) => sum + (kind === wanted ? times : 0), 0);
   const [kills, crashes, restarts] = ['oom', 'crash', 'restart'].map(timesOf);
+  const isLooping = marks.filter(({ kind }) => kind === 'restart')
+    .some(({ time }, i, all) => time - (all[i + 1 - MANY_RESTARTS]?.time ?? -Infinity) < LOOP_TIME);
   return [...new Set([
     kills ? counted(kills, 'OOM kill') : '',
     crashes ? `${crashes} ${crashes > 1 ? 'crashes' : 'crash'}` : '',
-    restarts >= MANY_RESTARTS || (restarts && marks.some(isDeath)) ? counted(restarts, 'restart') : '',
+    isLooping || (restarts && marks.some(isDeath)) ? counted(restarts, 'restart') : '',
     ...resources.map(({ trouble }) => trouble),
   ])].filter(Boolean).join(', ');
 }

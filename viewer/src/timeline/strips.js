@@ -5,6 +5,7 @@
 // where many fill much of the time around it; both are judged against the length of the view.
 
 import { Bins, eachIn, Peaks, readingsOf, spreader } from './bins.js';
+import { blameTest, lateReplies } from './blame.js';
 import { lengthOf } from '../data.js';
 import { count, duration, SECOND } from '../format.js';
 import { stepAt } from '../resolution.js';
@@ -19,7 +20,7 @@ const MS = 1e6;
 /** Shares of the time are taken over so many parts of the view, or a short wait would fill its pixel. */
 const PARTS = 50;
 /** Of a thread's time, or of each busy CPU's: below the first nothing is drawn, and the second is full. */
-const [LEAST_SHARE, FULL_SHARE] = [0.1, 0.7];
+const [LEAST_SHARE, FULL_SHARE] = [0.15, 0.7];
 /** Page faults a second. */
 const [FEW_FAULTS, MANY_FAULTS] = [100, 100000];
 /** How often the recorder reads the counters of time without a CPU. It stores only what rose. */
@@ -28,14 +29,6 @@ const QUEUE_COUNTERS = { 'cpu.wait_ns': 100 * MS, 'cpu.throttled_ns': SECOND };
 /** From 0 at `least` to 1 at `full`, by ratio. @param {number} value @param {number} least @param {number} full */
 function strengthOf(value, least, full) {
   return value >= least ? Math.log(value / least) / Math.log(full / least) + 1e-6 : 0;
-}
-
-/** Whether a finding blames a wait, which may be usual in itself, as a sleep is in which a lock is held. @param {Recording} recording @param {number[]} threads */
-function blameTest({ findings, threads: all, texts, table: { wait } }, threads) {
-  const { time, duration: lasted, site, task } = wait.at;
-  const blames = findings.filter(({ stream, row }) => stream === 'wait' && threads.some((thread) => all[thread].row === row));
-  return (/** @type {number} */ i) => blames.some(({ range, row, function: name }) => (
-    time[i] < range.until && time[i] + lasted[i] > range.since && all[task[i]].row === row && name && texts[site[i]] === name));
 }
 
 /** Events that last: the longest in each bin, and the time of all. */
@@ -59,6 +52,11 @@ class Intervals {
     if (isTimed && !summed?.[event]) this.longest.raise(time[event], lasted[event], lasted[event], event);
   }
 
+  /** @param {number} length */
+  strengthOfOne(length) {
+    return strengthOf(length, this.least, 30 * this.least);
+  }
+
   /** @param {(time: number) => number} threadsAt How many threads' time is the whole. */
   strengths(threadsAt = () => 1) {
     const { values, step, since } = this.sums;
@@ -68,13 +66,13 @@ class Intervals {
       const around = values.subarray(Math.max(bin - reach, 0), bin + reach + 1);
       const mean = Math.min(around.reduce((all, each) => all + each) / around.length, sum);
       const share = mean / step / threadsAt(since + (bin + 0.5) * step);
-      return Math.max(strengthOf(this.longest.values[bin], this.least, 30 * this.least), strengthOf(share, LEAST_SHARE, FULL_SHARE));
+      return Math.max(this.strengthOfOne(this.longest.values[bin]), strengthOf(share, LEAST_SHARE, FULL_SHARE));
     });
   }
 
-  /** "380 ms a second". @param {number} time */
+  /** "380 ms each second". @param {number} time */
   rateAt(time) {
-    return `${duration(this.sums.rateAt(time))} a second`;
+    return `${duration(this.sums.rateAt(time))} each second`;
   }
 
   /** What shows that event alone. @param {number} event @returns {Spot['shows']} */
@@ -107,6 +105,18 @@ function waitStrip(waits, strengths, inAll) {
           `Thread ${tid}, ${thread}`, ...isOneOfMany ? [sum] : []],
         shows: { ...waits.showing(wait), ...opening(recording, wait) },
       };
+    },
+  };
+}
+
+/** @param {Intervals} asleep @param {ReturnType<lateReplies>} replies @returns {Strip} */
+function replyStrip(asleep, { longest, inWords }) {
+  const strengths = longest.values.map((length) => asleep.strengthOfOne(length));
+  return {
+    strengths,
+    spotAt(time) {
+      const [bin, wait] = [longest.binAt(time), longest.ownerNear(time)];
+      return strengths[bin] ? { lines: [inWords(wait)], shows: { ...asleep.showing(wait), ...opening(asleep.recording, wait) } } : null;
     },
   };
 }
@@ -157,7 +167,8 @@ export function waitStrips(recording, threads, view, bins, busyAt) {
   addShortQueueing(queued, threads, view, queueing);
   return {
     queued: waitStrip(queued, queued.strengths((time) => Math.max(busyAt(time), 1)), 'Threads waited for a CPU'),
-    asleep: waitStrip(asleep, asleep.strengths(), 'Unusual sleeps'),
+    asleep: waitStrip(asleep, asleep.strengths(), 'Threads slept unusually'),
+    replies: replyStrip(asleep, lateReplies(recording, threads, view, bins)),
     paused: waitStrip(paused, paused.strengths(), 'Threads stopped for a collection'),
   };
 }

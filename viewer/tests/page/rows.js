@@ -17,11 +17,13 @@ function rowsOf({ page }) {
 
 pageTest("a finding's chain is at the top, and its waits lead on", 'troubles.html', async (reader) => {
   const { findings } = /** @type {any} */ (json('lookback explain troubles.lbk'));
-  const index = findings.findIndex((/** @type {any} */ { chain }) => chain.join() === 'web,db,migrate');
+  const index = findings.findIndex((/** @type {any} */ { chain }) => chain.join() === 'gate,web,db,migrate');
   await reader.click(`Finding ${index + 1}`);
   assert.equal((await reader.address()).finding, String(index + 1));
-  const chain = [['web', 'held up by db'], ['db', 'held up by migrate'], ['migrate', 'the cause']];
-  assert.deepEqual((await rowsOf(reader)).slice(0, 3), chain);
+  const chain = [['gate', 'held up by web'], ['web', 'held up by db'], ['db', 'held up by migrate'], ['migrate', 'the cause']];
+  assert.deepEqual((await rowsOf(reader)).slice(0, 4), chain);
+  assert.match(await pointAt(reader, 'gate', 0.6, AMBER), /Heard from web 4 s after/);
+  assert.equal(await inkOf(reader, 'gate', 0, 0.45, AMBER), 0);
 
   assert.match(await pointAt(reader, 'web', 0.557, RED), /^.*\nrender: 300 ms waiting for a CPU[^]*Thread 11/);
   assert.match(await pointAt(reader, 'web', 0.557, AMBER), /^.*\nquery: 4 s .*db at 10\.0\.0\.2:5432.*woken by db/);
@@ -31,7 +33,7 @@ pageTest("a finding's chain is at the top, and its waits lead on", 'troubles.htm
   await settle(reader.page);
   const { time, container, tid, wait } = await reader.address();
   assert.deepEqual([time, container, tid, Boolean(wait)], ['11_11.3', 'web', '11', true]);
-  assert.deepEqual((await rowsOf(reader)).slice(0, 3), chain, 'the rows stay');
+  assert.deepEqual((await rowsOf(reader)).slice(0, 4), chain, 'the rows stay');
 });
 
 pageTest('trouble shows without opening a row, and a healthy row stays plain', 'troubles.html', async (reader) => {
@@ -42,6 +44,8 @@ pageTest('trouble shows without opening a row, and a healthy row stays plain', '
   assert.ok(!rows['worker#1']);
   assert.match(await pointAt(reader, 'worker', 0.45), /python3 was killed for lack of memory/);
   assert.match(await pointAt(reader, 'worker', 0.5), /worker#3 started in another's place/);
+  assert.match(await pointAt(reader, 'crowded', 0.75), /perl sync\.pl exited with status 2/);
+  assert.doesNotMatch(await pointAt(reader, 'healthy', 0.25), /grep/);
   assert.match(await pointAt(reader, 'Memory of worker', 0.43), /98 MiB of its limit of 100 MiB/);
 
   assert.ok(await inkOf(reader, 'healthy', 0, 1, AMBER) < 0.3, 'idle threads, and one wait of 15 ms');
@@ -49,7 +53,7 @@ pageTest('trouble shows without opening a row, and a healthy row stays plain', '
   assert.equal(await inkOf(reader, 'migrate', 0.55, 0.65, AMBER), 1, 'a sleep that is usual, but blamed');
   assert.ok(await inkOf(reader, 'victim', 0.21, 0.24, RED) > 0.6);
   assert.equal(await inkOf(reader, 'victim', 0.3, 1, RED), 0);
-  assert.match(await pointAt(reader, 'victim', 0.225, RED), /waited for a CPU: 380 ms a second/);
+  assert.match(await pointAt(reader, 'victim', 0.225, RED), /waited for a CPU: 380 ms each second/);
   assert.match(await pointAt(reader, 'healthy', 0.862), /CPUs busy, 1\.00 of them collecting garbage/);
 
   await reader.click('Threads and counters of healthy');
