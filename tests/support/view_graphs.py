@@ -23,6 +23,8 @@ def add_runtimes(composer):
     for count, line in (90, 12), (30, 20):
         composer.samples(count, python, source_frame(composer, "python", "view", "/srv/app.py", 5),
                          source_frame(composer, "python", "render", "/srv/app.py", line), copy)
+    composer.samples(5, python, source_frame(composer, "python", "view", "/srv/app.py", 5),
+                     composer.frame("inflate", binary="/lib/libz.so.1"), copy, stream="fault")
     for pid, language in enumerate(LANGUAGES[1:], 12):
         composer.samples(60 - pid, composer.task(pid, language, container),
                          source_frame(composer, language, f"in_{language}", f"/srv/{language}", 7))

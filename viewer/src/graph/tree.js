@@ -23,11 +23,17 @@ import { NODE, once } from '../data.js';
  * @property {{nodes: Places, functions: Places}} places
  */
 
-/** For each of the page's nodes, the innermost of a kind on its stack, or 0. @param {Recording} recording @param {number} wanted */
-function innermost({ table: { nodes } }, wanted) {
-  const { parent, kind } = nodes.at;
+/**
+ * For each of the page's nodes, the innermost of a kind on its stack, or 0. Native code does not count under a runtime's frame of that kind.
+ * @param {Recording} recording @param {number} wanted
+ */
+function innermost({ table: { nodes, places: { at: { language } } } }, wanted) {
+  const { parent, kind, place } = nodes.at;
   const found = new Int32Array(nodes.length);
-  for (let node = 1; node < nodes.length; node++) found[node] = kind[node] === wanted ? node : found[parent[node]];
+  for (let node = 1; node < nodes.length; node++) {
+    const outer = found[parent[node]];
+    found[node] = kind[node] === wanted && (language[place[node]] || !language[place[outer]]) ? node : outer;
+  }
   return found;
 }
 

@@ -76,6 +76,7 @@ function baselineColumns({ now, usual, isKnown }, isMemory) {
       help: isMemory ? 'With its calls' : 'What the rest of the recording has in as long a time',
       value: (row) => usual('functions', row, 'total', unit),
       show: (amount, row) => (isKnown('functions', row) ? show(amount) : 'not known'),
+      isMinor: true,
     },
   ];
 }

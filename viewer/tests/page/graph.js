@@ -136,6 +136,8 @@ pageTest('runtimes have colours, files and lines, and the graph has groups', 'gr
   const [first] = json('lookback report graphs.lbk --container runtimes --by binary');
   assert.deepEqual((await reader.pointAtBox(0.2, 0)).slice(0, 2),
     ['libc.so.6', `${percent(first.self_percent / 100)} of the selection: ${first.self_samples} samples`]);
+  await reader.click('Faults');
+  assert.equal((await reader.pointAtBox(0.2, 0))[0], 'app.py');
 });
 
 pageTest('boxes that are too narrow share one, which opens', 'graphs.html#time=all&container=stripped', async (reader) => {
@@ -145,7 +147,7 @@ pageTest('boxes that are too narrow share one, which opens', 'graphs.html#time=a
       ['2,000 boxes that are too narrow to draw', '66.7% of the selection: 2,000 samples']);
     await clickBox(reader, 0.99, row);
     for (let click = 0; click < 3; click++) await clickBox(reader, 0.01, row + 1);
-    assert.match((await reader.pointAtBox(0.01, row + 1))[0] ?? '', /^app\+0x/);
+    assert.match((await reader.pointAtBox(0.02, row + 1))[0] ?? '', /^app\+0x/);
   }
 });
 
