@@ -50,6 +50,7 @@ struct lb_error *lb_html_window(struct lb_html *html)
 	return NULL;
 }
 
+/* For a reader without scripts. The script puts its own rows in their place. */
 struct lb_error *lb_html_rows(struct lb_html *html)
 {
 	lb_vector_for_each(row, &html->rows) {
@@ -58,14 +59,8 @@ struct lb_error *lb_html_rows(struct lb_html *html)
 		char number[24];
 
 		snprintf(number, sizeof(number), "%td", row - html->rows.items);
-		lb_html_put(html,
-			    "<div class=\"group\" id=\"row%s\"><div class=\"lane\"><div "
-			    "class=\"label\">"
-			    "<button class=\"twisty\" aria-expanded=\"false\" "
-			    "aria-label=\"Threads and counters of %s\"></button>"
-			    "<button class=\"name\" title=\"%s\">%s</button></div>"
-			    "<canvas></canvas></div><div class=\"inside\" hidden></div></div>\n",
-			    number, name, name, name);
+		lb_html_put(html, "<div class=\"group plain\" id=\"row%s\">%s</div>\n", number,
+			    name);
 	}
 	return NULL;
 }

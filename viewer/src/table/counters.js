@@ -6,7 +6,8 @@ import { count, duration, size } from '../format.js';
 /** @import { Recording } from '../data.js' */
 /** @typedef {{thread: number, name: string, owner: string, readings: number[]}} Series */
 
-export const counterSeries = once((/** @type {Recording} */ { table: { counter }, texts, threads, rows }) => {
+/** @param {Recording} recording @param {Iterable<number>} readings Each counter's in order of time. */
+export function seriesAmong({ table: { counter }, texts, threads, rows }, readings) {
   const { task, name, device, port } = counter.at;
   /** @type {Map<string, Series>} */
   const found = new Map();
@@ -18,7 +19,7 @@ export const counterSeries = once((/** @type {Recording} */ { table: { counter }
     if (thread.tid > 0) return `${thread.name} (${thread.tid})${container === HOST ? '' : ` in ${container}`}`;
     return container === HOST ? thread.name : container;
   };
-  for (let i = 0; i < counter.length; i++) {
+  for (const i of readings) {
     const key = `${task[i]} ${name[i]} ${device[i]} ${port[i]}`;
     if (!found.has(key)) {
       found.set(key, { thread: task[i], name: texts[name[i]], owner: ownerOf(i), readings: [] });
@@ -26,7 +27,9 @@ export const counterSeries = once((/** @type {Recording} */ { table: { counter }
     found.get(key)?.readings.push(i);
   }
   return [...found.values()];
-});
+}
+
+export const counterSeries = once((/** @type {Recording} */ recording) => seriesAmong(recording, recording.table.counter.at.task.keys()));
 
 /** A report adds those up by container, unless it is told not to. */
 export const hasProcessCounters = once((/** @type {Recording} */ { table: { counter }, threads }) => (

@@ -1,6 +1,6 @@
 // The lane of a container or a thread: its use of CPUs, with strips above and below, and marks on top.
 
-import { Bins, eachIn, spreader } from './bins.js';
+import { Bins, eachIn, idOf, spreader } from './bins.js';
 import { lengthOf } from '../data.js';
 import { colour } from '../dom.js';
 import { count, SECOND } from '../format.js';
@@ -24,11 +24,11 @@ const AIM = 7;
 
 /** Gives a function that words the use at a time. @param {Surface} surface @param {Range} view @param {Recording} recording @param {number[]} threads @param {number} floor */
 function paintCpu(surface, view, recording, threads, floor) {
-  const { frequency, table: { cpu }, texts } = recording;
+  const { frequency, table: { cpu } } = recording;
   const periods = (lengthOf(view) * frequency) / SECOND / SAMPLES_IN_A_BAR;
   const bars = Math.ceil(Math.min(binCount(surface), periods || binCount(surface) / 2));
   const [busy, collecting] = [new Bins(view, bars), new Bins(view, bars)];
-  const [spread, gc] = [spreader(recording, 'cpu'), texts.indexOf('gc')];
+  const [spread, gc] = [spreader(recording, 'cpu'), idOf(recording, 'gc')];
   const { activity } = cpu.at;
   eachIn(recording, 'cpu', threads, view, (i) => {
     spread(busy, i);

@@ -103,7 +103,7 @@ export class Axis {
       return [period(recording, this.findings[index].range), document.querySelector(`.finding[value="${index + 1}"] .summary`)?.textContent ?? ''];
     }
     const { step, summed, thinned } = resolutionOf(recording);
-    const kept = stepAt(recording, time) ? `Here the page has sums for each ${duration(step)}.` : 'Here the page has every event.';
+    const kept = stepAt(recording, time) ? `Here the page has sums for each ${duration(step)}.` : 'Here the page has all that the recording has.';
     return [`${dateOf(recording, time)} ${momentIn(this.store, time)}`.trim(), ...summed.length ? [kept] : [],
       ...thinned.filter(({ range }) => range.since <= time && time < range.until).map(({ text }) => text),
       'Turn the wheel here to zoom, and with Shift to move.'];

@@ -45,7 +45,8 @@ export class Bins {
     const { values, step } = this;
     const start = (time - this.since) / step;
     if (!length && start >= 0 && start < values.length) values[Math.floor(start)] += amount;
-    const [from, to] = [Math.max(start, 0), Math.min(start + length / step, values.length)];
+    const from = Math.max(start, 0);
+    const to = Math.min(start + length / step, values.length);
     for (let bin = Math.floor(from); length && bin < to; bin++) {
       values[bin] += ((Math.min(to, bin + 1) - Math.max(from, bin)) * step * amount) / length;
     }
@@ -86,7 +87,7 @@ export class Peaks extends Bins {
  * sample stands for the period before it. Spread over that, a busy thread reads as exactly one CPU,
  * where counting samples in each bin would draw stripes.
  * @param {Recording} recording @param {string} name
- * @returns {(bins: Bins, event: number, amount?: number) => void} The amount is the event's weight, unless given.
+ * @returns {(bins: Bins, event: number) => void}
  */
 export function spreader(recording, name) {
   const { time, duration, weight, count, summed } = recording.table[name].at;
@@ -99,7 +100,8 @@ export function spreader(recording, name) {
     if (!frequency) return count?.[i] ?? 1;
     return rateVaries ? weight[i] : SECOND / frequency;
   }
-  return (bins, i, amount = amountOf(i)) => {
+  return (bins, i) => {
+    const amount = amountOf(i);
     const step = summed?.[i] && stepAt(recording, time[i]);
     if (step) bins.spread(step.since, lengthOf(step), amount);
     else if (isCpu && frequency) bins.spread(time[i] - amount, amount, amount);
@@ -141,20 +143,22 @@ export function eachIn(recording, name, threads, view, visit) {
   }
 }
 
-/** Each thread's readings of the counters of one name, in order of time. */
-const readingsByName = once((/** @type {Recording} */ { table: { counter }, texts }) => {
-  const { name, task } = counter.at;
-  /** @type {Map<number, Map<number, number[]>>} */
-  const found = new Map();
-  for (let i = 0; i < counter.length; i++) {
-    let threads = found.get(name[i]);
-    if (!threads) found.set(name[i], (threads = new Map()));
-    if (!threads.get(task[i])?.push(i)) threads.set(task[i], [i]);
-  }
-  return new Map([...found].map(([text, threads]) => [texts[text], threads]));
+const textIds = once((/** @type {Recording} */ { texts }) => {
+  /** @type {Map<string, number>} */
+  const known = new Map();
+  return (/** @type {string} */ text) => known.get(text) ?? /** @type {number} */ (known.set(text, texts.indexOf(text)).get(text));
 });
 
-/** @param {Recording} recording @param {string} counter @param {number} thread */
-export function readingsOf(recording, counter, thread) {
-  return readingsByName(recording).get(counter)?.get(thread) ?? [];
+/** What a column holds for a text; -1 where none does. A day has too many texts to search for each lane. @param {Recording} recording @param {string} text */
+export function idOf(recording, text) {
+  return textIds(recording)(text);
+}
+
+/** In order of time. @param {Recording} recording @param {string} name @param {number} thread */
+export function readingsOf(recording, name, thread) {
+  const { counter } = recording.table;
+  const [all, names, wanted] = [byThread(counter)(thread), counter.at.name, idOf(recording, name)];
+  const found = [];
+  for (let i = 0; i < all.length; i++) if (names[all[i]] === wanted) found.push(all[i]);
+  return found;
 }

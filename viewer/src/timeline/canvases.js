@@ -26,7 +26,7 @@ export class Canvases {
     this.watcher = new IntersectionObserver((entries) => {
       for (const { target, isIntersecting } of entries) this.inSight[isIntersecting ? 'add' : 'delete'](target);
       this.paint(this.look);
-    }, { root: byId('scroller'), rootMargin: '100px' });
+    }, { root: byId('scroller'), rootMargin: '40px' });
   }
 
   /** @param {Painter} paint */

@@ -2,7 +2,7 @@
 
 import { activityLane } from './activity.js';
 import { byThread } from './bins.js';
-import { counterLabel, counterSeries } from '../table/counters.js';
+import { counterLabel, seriesAmong } from '../table/counters.js';
 import { once } from '../data.js';
 import { make } from '../dom.js';
 import { count } from '../format.js';
@@ -111,8 +111,9 @@ export class Group {
   counterLanes() {
     const { recording } = this.store;
     const { value } = recording.table.counter.at;
-    return counterSeries(recording).filter(({ thread, name, readings }) => this.plan.members.includes(recording.threads[thread].row)
-      && !DRAWN_COUNTERS.includes(name) && readings.some((i) => value[i] !== value[readings[0]])).map((series) => () => {
+    const all = this.plan.threads.flatMap((thread) => seriesAmong(recording, byThread(recording.table.counter)(thread)));
+    return all.filter(({ name, readings }) => (
+      !DRAWN_COUNTERS.includes(name) && readings.some((i) => value[i] !== value[readings[0]]))).map((series) => () => {
       const label = containerNames(recording)(counterLabel(series.name));
       const name = make('span', { className: 'name', title: `${series.name} of ${series.owner}` }, label);
       const owner = series.owner === this.name ? [] : [make('p', { className: 'note' }, series.owner)];

@@ -13,7 +13,7 @@ import { binCount, paintArea, paintScale } from './paint.js';
 /** @import { Painter } from './paint.js' */
 /** @typedef {{since: number, until: number, bytes: number, held: number, limit: number}} Level The limit is 0 where there is none. */
 
-export const NEAR_THE_LIMIT = 0.85;
+const NEAR_THE_LIMIT = 0.85;
 /** An idle container is read about once a minute. */
 const LONGEST_SILENCE = 65 * SECOND;
 
@@ -29,7 +29,7 @@ function follower(recording, name, thread) {
 }
 
 /** @param {Recording} recording @param {number[]} threads @returns {Level[]} */
-export function levelsOf(recording, threads) {
+function levelsOf(recording, threads) {
   const { time, value } = recording.table.counter.at;
   return threads.flatMap((thread) => {
     const readings = readingsOf(recording, 'memory.bytes', thread);
@@ -46,8 +46,20 @@ export function levelsOf(recording, threads) {
 }
 
 /** @param {Level} level */
-export function fullness({ held, limit }) {
+function fullness({ held, limit }) {
   return limit && held / limit;
+}
+
+/** The most of its limit that any of some cgroups held, if that is near it; else 0. @param {Recording} recording @param {number[]} threads */
+export function nearnessToLimit(recording, threads) {
+  const { value } = recording.table.counter.at;
+  // Most are ruled out by their extremes, which is quick.
+  const suspects = threads.filter((thread) => {
+    const limit = readingsOf(recording, 'memory.limit', thread).reduce((least, i) => Math.min(least, value[i]), Infinity);
+    return limit < Infinity && readingsOf(recording, 'memory.bytes', thread).some((i) => value[i] >= NEAR_THE_LIMIT * limit);
+  });
+  const most = levelsOf(recording, suspects).reduce((so, level) => Math.max(so, fullness(level)), 0);
+  return most >= NEAR_THE_LIMIT ? most : 0;
 }
 
 /** @param {Level} level */

@@ -21,14 +21,17 @@ export function binCount({ width }) {
  */
 export function paintArea({ pen, width }, values, full, roof, floor, fill) {
   const step = width / values.length;
-  const up = Math.sign(roof - floor);
   pen.beginPath();
   pen.moveTo(0, floor);
+  let level = floor;
   for (let bin = 0; bin < values.length; bin++) {
-    const y = floor + up * (values[bin] && Math.max((values[bin] / full) * Math.abs(roof - floor), 1));
-    pen.lineTo(bin * step, y);
-    pen.lineTo((bin + 1) * step, y);
+    // In quarters of a pixel, so that a steady load is one edge.
+    const y = floor - (values[bin] && Math.max(Math.round((4 * values[bin] * (floor - roof)) / full) / 4, 1));
+    if (y === level) continue;
+    pen.lineTo(bin * step, level);
+    pen.lineTo(bin * step, (level = y));
   }
+  pen.lineTo(width, level);
   pen.lineTo(width, floor);
   pen.fillStyle = fill;
   pen.fill();
@@ -38,12 +41,13 @@ export function paintArea({ pen, width }, values, full, roof, floor, fill) {
 export function paintStrip({ pen, width }, strengths, y, height, hue) {
   const step = width / strengths.length;
   pen.fillStyle = colour(hue);
-  strengths.forEach((strength, bin) => {
-    if (!(strength > 0)) return;
-    const [left, right] = [Math.round(bin * step), Math.round((bin + 1) * step)];
-    pen.globalAlpha = 0.12 + 0.88 * Math.min(strength, 1);
-    pen.fillRect(left, y, right - left, height);
-  });
+  const shades = strengths.map((strength) => (strength > 0 ? Math.round(3 + 22 * Math.min(strength, 1)) / 25 : 0));
+  for (let first = 0, end = 0; first < shades.length; first = end) {
+    while (shades[end] === shades[first]) end++;
+    if (!shades[first]) continue;
+    pen.globalAlpha = shades[first];
+    pen.fillRect(Math.round(first * step), y, Math.round(end * step) - Math.round(first * step), height);
+  }
   pen.globalAlpha = 1;
 }
 

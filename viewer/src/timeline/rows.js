@@ -4,7 +4,7 @@ import { byThread, readingsOf } from './bins.js';
 import { counted, duration, SECOND } from '../format.js';
 import { diskLane, networkLane, processLane, SLOW_REQUEST } from './lanes.js';
 import { isDeath, marksByRow } from './marks.js';
-import { fullness, levelsOf, memoryLane, NEAR_THE_LIMIT } from './memory.js';
+import { memoryLane, nearnessToLimit } from './memory.js';
 
 /** @import { Recording } from '../data.js' */
 /** @import { Mark } from './marks.js' */
@@ -51,12 +51,11 @@ function resourcesOf(recording, threads, marks) {
   /** The greatest of a column; -1 without events. @param {typeof disk} table @param {(event: number) => number} valueOf */
   const most = (table, valueOf) => threads.reduce((so, thread) => (
     byThread(table)(thread).reduce((peak, i) => Math.max(peak, valueOf(i)), so)), -1);
-  const limited = threads.filter((thread) => readingsOf(recording, 'memory.limit', thread).length);
-  const fullest = levelsOf(recording, limited).reduce((so, level) => Math.max(so, fullness(level)), 0);
+  const fullest = nearnessToLimit(recording, threads);
   const slowest = most(disk, (i) => disk.at.longest[i]);
   const errors = most(network, (i) => network.at.weight[i] / (network.at.count?.[i] || 1));
   const kills = marks.filter(({ kind }) => kind === 'oom').length;
-  const nearLimit = fullest >= NEAR_THE_LIMIT ? `${Math.round(100 * fullest)}% of its memory` : '';
+  const nearLimit = fullest ? `${Math.round(100 * fullest)}% of its memory` : '';
   return [
     threads.some((thread) => readingsOf(recording, 'memory.bytes', thread).length) && {
       label: 'Memory', kind: 'memory', lane: () => memoryLane(recording, threads, marks),

@@ -4,7 +4,7 @@
 // wait of 20 ms would look like its neighbour's stall. A band is strong where one wait is long, or
 // where many fill much of the time around it; both are judged against the length of the view.
 
-import { Bins, eachIn, Peaks, readingsOf, spreader } from './bins.js';
+import { Bins, eachIn, idOf, Peaks, reachOf, readingsOf, spreader } from './bins.js';
 import { blameTest, lateReplies } from './blame.js';
 import { lengthOf } from '../data.js';
 import { count, duration, SECOND } from '../format.js';
@@ -22,7 +22,7 @@ const PARTS = 50;
 /** Of a thread's time, or of each busy CPU's: below the first nothing is drawn, and the second is full. */
 const [LEAST_SHARE, FULL_SHARE] = [0.15, 0.7];
 /** Page faults a second. */
-const [FEW_FAULTS, MANY_FAULTS] = [100, 100000];
+const [FEW_FAULTS, MANY_FAULTS] = [1000, 100000];
 /** How often the recorder reads the counters of time without a CPU. It stores only what rose. */
 const QUEUE_COUNTERS = { 'cpu.wait_ns': 100 * MS, 'cpu.throttled_ns': SECOND };
 
@@ -63,8 +63,11 @@ class Intervals {
     const reach = Math.floor(values.length / PARTS / 2);
     return values.map((sum, bin) => {
       if (!sum) return 0;
-      const around = values.subarray(Math.max(bin - reach, 0), bin + reach + 1);
-      const mean = Math.min(around.reduce((all, each) => all + each) / around.length, sum);
+      const from = Math.max(bin - reach, 0);
+      const to = Math.min(bin + reach + 1, values.length);
+      let around = 0;
+      for (let near = from; near < to; near++) around += values[near];
+      const mean = Math.min(around / (to - from), sum);
       const share = mean / step / threadsAt(since + (bin + 0.5) * step);
       return Math.max(this.strengthOfOne(this.longest.values[bin]), strengthOf(share, LEAST_SHARE, FULL_SHARE));
     });
@@ -128,7 +131,8 @@ function replyStrip(asleep, { longest, inWords }) {
  */
 function addShortQueueing({ recording, sums, at: wait }, threads, view, waits) {
   const { time, value } = recording.table.counter.at;
-  const quota = recording.texts.indexOf('quota');
+  const reach = reachOf(recording, view);
+  const quota = idOf(recording, 'quota');
   for (const [counter, period] of Object.entries(QUEUE_COUNTERS)) {
     const series = threads.map((thread) => readingsOf(recording, counter, thread)).filter(({ length }) => length > 1);
     if (!series.length) continue;
@@ -137,7 +141,7 @@ function addShortQueueing({ recording, sums, at: wait }, threads, view, waits) {
       .sort((a, b) => a.end - b.end);
     const rises = series.flatMap((readings) => readings.slice(1).map((now, i) => (
       { since: time[readings[i]], until: time[now], amount: Math.max(value[now] - value[readings[i]], 0) })))
-      .filter(({ until }) => until >= view.since).sort((a, b) => a.until - b.until);
+      .filter(({ since, until }) => until >= reach.since && since <= reach.until).sort((a, b) => a.until - b.until);
     let next = 0;
     for (const { since, until, amount } of rises) {
       let known = 0;
@@ -154,7 +158,7 @@ function addShortQueueing({ recording, sums, at: wait }, threads, view, waits) {
  */
 export function waitStrips(recording, threads, view, bins, busyAt) {
   const { state, usual, activity } = recording.table.wait.at;
-  const [runnable, gc] = ['runnable', 'gc'].map((text) => recording.texts.indexOf(text));
+  const [runnable, gc] = ['runnable', 'gc'].map((text) => idOf(recording, text));
   const [queued, asleep, paused] = Array.from({ length: 3 }, () => new Intervals(recording, 'wait', view, bins));
   /** @type {number[]} */
   const queueing = [];
