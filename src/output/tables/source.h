@@ -2,8 +2,8 @@
 #pragma once
 
 #include "output/tables/parts.h"
+#include "output/tables/request.h"
 #include "output/tables/rows.h"
-#include "output/tables/tables.h"
 
 struct lb_table_source {
 	struct lb_input *input;

@@ -7,17 +7,8 @@
  */
 #pragma once
 
+#include "output/tables/request.h"
 #include "read/input/input.h"
-
-struct lb_tables_export {
-	const char *directory;
-	const struct lb_filter *filter; /* as the user gave it */
-	bool is_unredacted;
-
-	uint64_t rows;	 /* that it added */
-	uint64_t events; /* those of them that are neither gaps nor findings */
-	bool was_there;	 /* the directory had some of the selected time */
-};
 
 /* The input must have had lb_input_keep_ongoing() before anything was read from it. */
 struct lb_error *lb_export_tables(struct lb_input *input, struct lb_tables_export *export);
