@@ -14,6 +14,7 @@ from support.everything import READINGS, everything, words_of
 from support.failing_calls import Failures, check_each, names_cause, sample
 from support.scene import crowd
 from support.tools import LOOKBACK, program
+from support.view_night import night
 
 EARLIER = b"an earlier file"
 
@@ -70,6 +71,11 @@ def test_a_snapshot(recording, tmp_path, reading, tried):
 @pytest.mark.parametrize("reading", ["explain FILE", "events FILE", "export FILE -f trace -o OUT"])
 def test_enough_for_several_threads(tmp_path, reading, tried):
     assert_never_silently_different(reading, crowd().save(tmp_path / "crowd.lbk"), tmp_path, tried)
+
+
+def test_a_page_of_sums(tmp_path, tried):
+    assert_never_silently_different("view FILE --max-events 1000 -o OUT", night(tmp_path / "dir"),
+                                    tmp_path, tried)
 
 
 @pytest.mark.parametrize("reading", ["report --dir FILE --since -30m", "events FILE"])

@@ -1,25 +1,29 @@
 // Says what the chosen time's numbers are made of, where that is not every event, and how to get more.
 
 import { addCopying, byId, setText } from './dom.js';
-import { duration } from './format.js';
-import { summedIn, thinnedIn, timeOptions } from './resolution.js';
+import { count, duration } from './format.js';
+import { summedIn, timeOptions } from './resolution.js';
 
 /** @import { Range, Recording } from './data.js' */
 /** @import { Selection } from './selection.js' */
 /** @import { Store } from './state.js' */
 
+/** These have all their events on any page. */
+const NEVER_SUMMED = ['memory', 'lifecycle'];
+
+/** @param {Recording} recording @param {string} stream */
+function sumsInWords({ resolution: { step, estimated } }, stream) {
+  if (stream === 'counter') return `Only the first, last and highest reading of each ${duration(step)}.`;
+  return `Summed in steps of ${duration(step)}${estimated.includes(stream) ? '; all but containers’ totals are estimates' : ''}.`;
+}
+
 /** @param {Recording} recording @param {string} stream @param {Range} range */
-function sentences(recording, stream, range) {
-  const { step, estimated } = recording.resolution;
-  const thinned = thinnedIn(recording, range);
-  const said = [];
-  if (summedIn(recording, range).length && stream !== 'memory' && stream !== 'lifecycle') {
-    said.push(stream === 'counter' ? `Counters have their last and highest reading of each ${duration(step)}.`
-      : `Summed in steps of ${duration(step)}.`);
-    if (estimated.includes(stream)) said.push('Containers’ totals are exact; the rest is estimated from a sample.');
-  }
-  if (thinned) said.push(`The archive has ${thinned}.`);
-  return said.join(' ');
+function thinningInWords(recording, stream, range) {
+  const parts = recording.resolution.thinned.filter((part) => part.range.since < range.until && range.since < part.range.until);
+  const [oneIn, step] = [Math.max(...parts.map((part) => part.oneIn)), Math.max(...parts.map((part) => part.step))];
+  if (stream === 'cpu' && oneIn > 1) return `The archive kept as few as 1 in ${count(oneIn)} samples.`;
+  if (stream === 'counter' && step > 0) return `The archive’s readings are up to ${duration(step)} apart.`;
+  return parts.length ? 'The archive is thinned here.' : '';
 }
 
 /** The command that writes a page of the chosen time alone. @param {Recording} recording @param {Range} range */
@@ -40,12 +44,14 @@ export class Notice {
   /** @param {Selection} selection */
   draw({ stream }) {
     const { recording, state } = this.store;
-    const text = sentences(recording, stream, state.time ?? recording.range);
-    const lacksDetail = summedIn(recording, state.time ?? recording.range).length > 0;
-    const advice = state.time ? 'For more detail:' : 'Choose a time for a command that shows more of it.';
+    const range = state.time ?? recording.range;
+    const isSummed = !NEVER_SUMMED.includes(stream) && summedIn(recording, range).length > 0;
+    const advice = state.time ? 'More detail:' : 'Choose a time for more detail.';
+    const text = [isSummed && sumsInWords(recording, stream), thinningInWords(recording, stream, range), isSummed && advice]
+      .filter(Boolean).join(' ');
     byId('notice').hidden = !text;
-    setText('resolution', lacksDetail ? `${text} ${advice}` : text);
-    setText('view-command', lacksDetail && state.time ? viewCommand(recording, state.time) : '');
-    byId('more-detail').hidden = !lacksDetail || !state.time;
+    setText('resolution', text);
+    setText('view-command', isSummed && state.time ? viewCommand(recording, state.time) : '');
+    byId('more-detail').hidden = !isSummed || !state.time;
   }
 }

@@ -12,7 +12,7 @@ import { SECOND, seconds } from './format.js';
  * @property {number} start Of some step.
  * @property {number} step
  * @property {string[]} estimated The tables whose sums are exact by container, but only sampled by stack and thread.
- * @property {{range: Range, oneIn: number, text: string}[]} thinned What the recording itself lacks.
+ * @property {{range: Range, oneIn: number, step: number, text: string}[]} thinned What the recording itself lacks.
  * @property {string} viewOptions What `view` needs besides a report's options, to write this page's like.
  */
 
@@ -39,12 +39,6 @@ export function summedIn(recording, range) {
 /** The least range around one that cuts no step. @param {Recording} recording @param {Range} range @returns {Range} */
 export function snap(recording, { since, until }) {
   return { since: stepAt(recording, since)?.since ?? since, until: stepAt(recording, until - 1)?.until ?? until };
-}
-
-/** How far the recording itself was thinned in a range, in words; undefined if not at all. @param {Recording} recording @param {Range} range */
-export function thinnedIn(recording, { since, until }) {
-  return resolutionOf(recording).thinned.filter(({ range }) => range.since < until && since < range.until)
-    .sort((a, b) => b.oneIn - a.oneIn)[0]?.text;
 }
 
 /** RFC 3339, to the nanosecond. @param {Recording} recording @param {number} time */

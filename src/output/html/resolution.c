@@ -15,6 +15,7 @@ static void put_thinned(const struct lb_html *html, struct lb_json *json)
 		lb_json_begin_object(json);
 		lb_html_json_range(html, lb_json_key(json, "range"), part.range);
 		lb_json_unsigned(lb_json_key(json, "oneIn"), part.one_in);
+		lb_json_unsigned(lb_json_key(json, "step"), part.step);
 		lb_json_string(lb_json_key(json, "text"), lb_describe_resolution(part).text);
 		lb_json_end_object(json);
 	}

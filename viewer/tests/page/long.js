@@ -11,7 +11,7 @@ shell('lookback view night --since 2026-03-02T00:17Z -o part.html');
 pageTest('a long record opens on all its time, and a finding has single events', 'night.html', async (reader) => {
   assert.equal(await reader.text('#when'), 'The whole recording');
   assert.match(await reader.text('#notice'), /Summed in steps of 1 min/);
-  assert.doesNotMatch(await reader.text('#notice'), /estimated/);
+  assert.doesNotMatch(await reader.text('#notice'), /estimate/);
   await reader.assertFunctionsEqual();
   await reader.press('1');
   assert.equal(await reader.isShown('#notice'), false);
