@@ -8,39 +8,38 @@ import { forEachEvent } from '../selection.js';
 /** @typedef {{of: Int32Array, count: number}} Groups The group of each event, from 0. */
 /** @typedef {ArrayLike<number>} Key A whole number for each event, from 0. */
 
-/** @param {Float64Array} codes @returns {Groups} */
-function numbered(codes) {
-  const known = new Map();
-  const of = new Int32Array(codes.length);
-  for (let i = 0; i < codes.length; i++) {
-    const group = known.get(codes[i]);
-    if (group === undefined) known.set(codes[i], (of[i] = known.size));
-    else of[i] = group;
+/**
+ * Splits groups by one more key. Most of a group's events agree with its first, and need no lookup.
+ * @param {Groups} groups @param {Key} key
+ */
+function split(groups, key) {
+  const { of } = groups;
+  const firsts = new Float64Array(groups.count).fill(-1);
+  /** @type {(Map<number, number> | undefined)[]} */
+  const others = new Array(groups.count);
+  for (let i = 0; i < of.length; i++) {
+    const group = of[i], value = key[i];
+    if (firsts[group] < 0) firsts[group] = value;
+    if (firsts[group] === value) continue;
+    const known = (others[group] ??= new Map());
+    const part = known.get(value);
+    if (part === undefined) known.set(value, (of[i] = groups.count++));
+    else of[i] = part;
   }
-  return { of, count: known.size };
 }
 
-/** Events that agree in every key share a group. @param {Key[]} keys */
+/** Events that agree in every key share a group. @param {Key[]} keys @returns {Groups} */
 export function groupBy(...keys) {
-  const codes = new Float64Array(keys[0].length);
-  let used = 1;
-  for (const key of keys) {
-    let base = 1;
-    for (let i = 0; i < key.length; i++) base = Math.max(base, key[i] + 1);
-    if (used * base > Number.MAX_SAFE_INTEGER) {
-      const groups = numbered(codes);
-      codes.set(groups.of);
-      used = groups.count;
-    }
-    for (let i = 0; i < key.length; i++) codes[i] = codes[i] * base + key[i];
-    used *= base;
-  }
-  return numbered(codes);
+  const groups = { of: new Int32Array(keys[0].length), count: Math.min(keys[0].length, 1) };
+  for (const key of keys) split(groups, key);
+  return groups;
 }
 
 /** A key that is worked out. @param {Table} table @param {(event: number) => number} keyOf */
 export function keyFrom({ length }, keyOf) {
-  return new Int32Array(length).map((_, event) => keyOf(event));
+  const key = new Int32Array(length);
+  for (let event = 0; event < length; event++) key[event] = keyOf(event);
+  return key;
 }
 
 /** @param {Recording} recording @param {Table} table */
