@@ -159,6 +159,20 @@ def test_many_names_make_the_steps_longer(tmp_path):
     assert sum(row["weight"] or row["duration"] for row in marks) == 10 * SECOND
 
 
+def test_many_small_gaps_are_summed_but_stay_with_their_threads(tmp_path):
+    it = Composer(100 * SECOND)
+    tasks = [it.task(10, "app", tid=tid) for tid in (10, 11)]
+    it.samples(1, tasks[0], "main")
+    for i in range(5000):
+        it.gap(i * 20 * MS + 1, MS, "rate limit", task=tasks[i == 777], count=1)
+    it.gap(3 * SECOND, 1, "no recorder")
+    page = Page(it.save(tmp_path / "gaps.lbk"), "--max-events", "2000")
+    gaps = page.tables["gap"]
+    assert len(gaps) <= 2000 and sum(row["gaps"] for row in gaps) == 5001
+    assert {page.tables["threads"][row["task"]]["tid"] - 2 for row in gaps} == {-2, 10, 11}
+    assert [row["time"] for row in gaps if not row["count"]] == [3 * SECOND]
+
+
 def test_a_tenants_page_names_nobody_else(night):
     page = Page(night, "--max-events", "2000", "--container", "web#1")
     assert page.resolution["summed"] and "compact" in page.texts

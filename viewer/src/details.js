@@ -55,8 +55,9 @@ export class Details {
     const { recording, state } = this.store;
     const gaps = gapsIn(recording, state, selection);
     const reasons = new Set(gaps.map((gap) => recording.texts[recording.table.gap.at.reason[gap]]));
+    const total = gaps.reduce((sum, gap) => sum + (recording.table.gap.at.gaps?.[gap] ?? 1), 0);
     byId('loss').hidden = !gaps.length;
-    setText('loss', `Some of this was not recorded: ${counted(gaps.length, 'gap')} (${[...reasons].join('; ')}).`);
+    setText('loss', `Some of this was not recorded: ${counted(total || gaps.length, 'gap')} (${[...reasons].join('; ')}).`);
   }
 
   /** An opened wait takes the table's place, and the focus with it. @param {Sheet} sheet @param {Selection} selection */

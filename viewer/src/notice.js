@@ -1,5 +1,6 @@
 // Says what the chosen time's numbers are made of, where that is not every event, and how to get more.
 
+import { lengthOf } from './data.js';
 import { addCopying, byId, setText } from './dom.js';
 import { count, duration } from './format.js';
 import { summedIn, timeOptions } from './resolution.js';
@@ -11,10 +12,12 @@ import { summedIn, timeOptions } from './resolution.js';
 /** These have all their events on any page. */
 const NEVER_SUMMED = ['memory', 'lifecycle'];
 
-/** @param {Recording} recording @param {string} stream */
-function sumsInWords({ resolution: { step, estimated } }, stream) {
+/** @param {Recording} recording @param {string} stream @param {Range} range */
+function sumsInWords(recording, stream, range) {
+  const { step, estimated } = recording.resolution;
+  const isPartly = summedIn(recording, range).reduce((sum, part) => sum + lengthOf(part), 0) < 0.9 * lengthOf(range);
   if (stream === 'counter') return `Only the first, last and highest reading of each ${duration(step)}.`;
-  return `Summed in steps of ${duration(step)}${estimated.includes(stream) ? '; all but containers’ totals are estimates' : ''}.`;
+  return `${isPartly ? 'Partly summed' : 'Summed'} in steps of ${duration(step)}${estimated.includes(stream) ? '; all but containers’ totals are estimates' : ''}.`;
 }
 
 /** @param {Recording} recording @param {string} stream @param {Range} range */
@@ -47,7 +50,7 @@ export class Notice {
     const range = state.time ?? recording.range;
     const isSummed = !NEVER_SUMMED.includes(stream) && summedIn(recording, range).length > 0;
     const advice = state.time ? 'More detail:' : 'Choose a time for more detail.';
-    const text = [isSummed && sumsInWords(recording, stream), thinningInWords(recording, stream, range), isSummed && advice]
+    const text = [isSummed && sumsInWords(recording, stream, range), thinningInWords(recording, stream, range), isSummed && advice]
       .filter(Boolean).join(' ');
     byId('notice').hidden = !text;
     setText('resolution', text);

@@ -65,11 +65,16 @@ function opensWith(field, first) {
   return { ...field, first };
 }
 
+/** A long record opens on a time only where somebody has pointed at it. @param {Recording} recording */
+function openingView(recording) {
+  return recording.window && recording.resolution.summed.length ? viewAround(recording, recording.window) : null;
+}
+
 /** A line here gives a field its type and its place in the address. docs/reference/viewer.md lists them. */
 const FIELDS = {
   finding: word((text, { findings }) => /^\d+$/.test(text) && Number(text) - 1 in findings), // from 1
   time: opensWith(period(), ({ window }) => window ?? null), // what is chosen
-  view: period(), // what the timeline shows
+  view: opensWith(period(), openingView), // what the timeline shows
   open: list(), // the containers whose threads are shown
 
   stream: opensWith(oneOf(streamsOf), ({ stream }) => stream),

@@ -122,7 +122,8 @@ static void pack_counts(struct packer *packer, enum lb_stream stream,
 
 	if (!series->columns[LB_COL_STANDS_FOR].width && !series->columns[LB_HTML_COL_FLAGS].width)
 		return;
-	PACK(packer, "count", count, lb_html_count(series, i));
+	/* A gap's own count is of the events that it lost. */
+	PACK(packer, stream == LB_STREAM_GAP ? "gaps" : "count", count, lb_html_count(series, i));
 	PACK(packer, "summed", count, has_flag(series, i, LB_HTML_SUMMED));
 	if (!lb_stream_has(stream, LB_COL_WEIGHT))
 		PACK(packer, "weight", count, value_of(packer, series, i, LB_COL_WEIGHT));

@@ -2,6 +2,7 @@
 
 import { lengthOf } from '../data.js';
 import { SECOND } from '../format.js';
+import { stepAt } from '../resolution.js';
 
 /** @import { Range, Recording } from '../data.js' */
 /** @import { Store } from '../state.js' */
@@ -71,8 +72,11 @@ export function zoomIn(store) {
 export function nudge(store, direction, endOnly) {
   const { view, state: { time }, recording: { range } } = store;
   const from = time ?? { since: view.since, until: view.since + lengthOf(view) / 10 };
-  const step = time ? (direction * lengthOf(from)) / (endOnly ? 4 : 2) : 0;
+  const distance = lengthOf(from) / (endOnly ? 4 : 2);
+  const unit = stepAt(store.recording, from.until - 1) ? store.recording.resolution.step : 1;
+  const step = time ? direction * Math.max(Math.round(distance / unit), 1) * unit : 0;
   const until = endOnly ? Math.min(from.until + step, range.until) : from.until + step;
+  if (endOnly && until <= from.since) return;
   const moved = keepWithin({ since: endOnly ? from.since : from.since + step, until }, range);
   const beyond = Math.max(moved.until - view.until, 0) + Math.min(moved.since - view.since, 0);
   store.set({ time: moved, finding: '' });

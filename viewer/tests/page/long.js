@@ -10,7 +10,7 @@ shell('lookback view night --since 2026-03-02T00:17Z -o part.html');
 
 pageTest('a long record opens on all its time, and a finding has single events', 'night.html', async (reader) => {
   assert.equal(await reader.text('#when'), 'The whole recording');
-  assert.match(await reader.text('#notice'), /Summed in steps of 1 min/);
+  assert.match(await reader.text('#notice'), /ummed in steps of 1 min/);
   assert.doesNotMatch(await reader.text('#notice'), /estimate/);
   await reader.assertFunctionsEqual();
   await reader.press('1');
@@ -39,6 +39,13 @@ pageTest('a time that cuts a step grows to its ends, and has a command that work
 pageTest("the command for a container's later life is right, on a page of a part", 'part.html#time=600_700&container=db%232', async (reader) => {
   assert.equal(await reader.text('#who'), 'db#2');
   await reader.assertFunctionsEqual();
+});
+
+pageTest('the arrows move a summed time by whole steps', 'night.html#time=120_180', async (reader) => {
+  await reader.press('ArrowRight');
+  assert.equal((await reader.address()).time, '180_240');
+  await reader.press('Shift+ArrowRight', 'Shift+ArrowRight', 'Shift+ArrowLeft');
+  assert.equal((await reader.address()).time, '180_300');
 });
 
 pageTest('waits that cross steps add up as in a report', 'night.html#time=120_420&stream=wait&usual=yes', async (reader) => {

@@ -68,17 +68,21 @@ static bool is_usual(const struct lb_event *event)
 	return event->at[LB_HTML_COL_FLAGS] & LB_HTML_USUAL;
 }
 
-static bool is_never_summed(enum lb_stream stream)
+static bool is_never_summed(const struct lb_event *event)
 {
-	enum lb_thin_by thinning = lb_stream_schemas[stream].thinning;
+	enum lb_thin_by thinning = lb_stream_schemas[event->stream].thinning;
 
+	/* Rates leave out the time in which nothing of anybody was recorded. */
+	if (event->stream == LB_STREAM_GAP)
+		return !event->at[LB_COL_TASK] && event->at[LB_COL_CPU] == LB_ABSENT &&
+		       event->at[LB_COL_LOST_COUNT] == LB_ABSENT;
 	return thinning == LB_THIN_LAST || thinning == LB_THIN_CENSUSES;
 }
 
 bool lb_html_is_single(const struct lb_html_singles *singles, const struct lb_event *event)
 {
 	return distance_of(singles->grid, lb_event_range(event)) <= singles->reach ||
-	       is_never_summed(event->stream) ||
+	       is_never_summed(event) ||
 	       rarity_of(singles->catalog, event) > singles->floors[event->stream][is_usual(event)];
 }
 

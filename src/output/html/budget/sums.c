@@ -37,6 +37,7 @@ static enum role role_of(enum lb_column column)
 	case LB_COL_DIRECTION:
 	case LB_COL_NETWORK_KIND:
 	case LB_COL_REASON:
+	case LB_COL_LOST_STREAM:
 		return KIND;
 	case LB_COL_TASK:
 	case LB_COL_STACK:
@@ -83,8 +84,10 @@ void lb_html_sums_init(struct lb_html_sums *sums, enum lb_stream stream,
 	for (size_t i = 0; i < FIXED; i++)
 		add_column(sums, fixed[i]);
 	for (size_t i = 0; i < schema->column_count; i++)
-		if (schema->columns[i] != LB_COL_CPU && schema->columns[i] != LB_COL_STACK_END)
-			add_column(sums, schema->columns[i]);
+		add_column(sums, schema->columns[i]);
+	/* A thread's loss must not pass for another's. */
+	if (stream == LB_STREAM_GAP)
+		sums->roles[TASK] = KIND;
 	if (stream == LB_STREAM_WAIT) {
 		add_column(sums, LB_HTML_COL_SITE);
 		add_column(sums, LB_HTML_COL_CALL);
