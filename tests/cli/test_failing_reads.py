@@ -74,8 +74,8 @@ def test_enough_for_several_threads(tmp_path, reading, tried):
 
 
 def test_a_page_of_sums(tmp_path, tried):
-    assert_never_silently_different("view FILE --max-events 1000 -o OUT", night(tmp_path / "dir"),
-                                    tmp_path, tried)
+    file = min((night(tmp_path / "dir") / "archive").iterdir()).rename(tmp_path / "part.lbk")
+    assert_never_silently_different("view FILE --max-events 1000 -o OUT", file, tmp_path, tried)
 
 
 @pytest.mark.parametrize("reading", ["report --dir FILE --since -30m", "events FILE"])
