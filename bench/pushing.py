@@ -44,6 +44,13 @@ def status(recorder: Recorder) -> dict:
         [LOOKBACK, "status", "--dir", recorder.directory, "--format", "json"]))
 
 
+def gaps(recorder: Recorder) -> set[str]:
+    """Their reasons, but for the kernel's own, which drops the odd sample under any recorder."""
+    lines = subprocess.run([LOOKBACK, "events", "--dir", recorder.directory, "--stream", "gap"],
+                           capture_output=True, check=True).stdout.splitlines()
+    return {json.loads(line)["reason"] for line in lines} - {"dropped by the kernel"}
+
+
 def measure(frequency: str) -> bool:
     with contextlib.ExitStack() as stack:
         server = stack.enter_context(http.server.ThreadingHTTPServer(("127.0.0.1", 0), Receiver))
@@ -68,7 +75,8 @@ def measure(frequency: str) -> bool:
         print(f"{frequency} Hz, {samples / SECONDS:,.0f} samples a second")
         for name, each in recorders.items():
             print(f"  {name:14} {(cpu_seconds(each.process.pid) - before[name]) / SECONDS:7.3%}"
-                  f" of a CPU, {status_bytes(each.process.pid, 'RssAnon') / 1e6:5.1f} MB of heap")
+                  f" of a CPU, {status_bytes(each.process.pid, 'RssAnon') / 1e6:5.1f} MB of heap,"
+                  f" {found[name]['gaps']} gaps")
         # It starts with the first period, so all of its time counts.
         companion = recorders["pushing"].companions()["lookback-push"]
         print(f"  {'lookback-push':14} {cpu_seconds(companion) / SECONDS:7.3%} of a CPU,"
@@ -76,13 +84,14 @@ def measure(frequency: str) -> bool:
               f" {status_bytes(companion, 'VmHWM') / 1e6:.1f} MB resident at most")
         print(f"  sent {sum(Receiver.sizes) / SECONDS / 1e3:,.1f} kB a second, in requests of up to"
               f" {max(Receiver.sizes) / 1e3:,.0f} kB")
+        reasons = set().union(*map(gaps, recorders.values()))
         queue, start = found["unanswered"]["pushes"], time.monotonic()
         recorders["unanswered"].process.terminate()
         recorders["unanswered"].process.wait()
         print(f"  unanswered: {queue['queued_bytes'] / 1e6:.1f} MB queued, {queue['dropped']:,}"
               f" events dropped, stopped in {time.monotonic() - start:.1f} s")
     return all([
-        verdict("the recorders lose nothing", not any(each["gaps"] for each in found.values())),
+        verdict(f"the recorders keep up {sorted(reasons) or ''}".strip(), not reasons),
         verdict("only the queue that overflows drops events",
                 queue["dropped"] > 0 and not found["pushing"]["pushes"]["dropped"])])
 

@@ -107,3 +107,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The tables of {{ $labels.instance }} are behind or have a hole. lookback status says why."
+
+      - alert: LookbackPushesDropped
+        expr: >
+          increase(lookback_push_events_total{outcome="dropped"}[10m]) > 0
+          or increase(lookback_push_rejected_profiles_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Profiles from {{ $labels.instance }} do not reach their receiver."

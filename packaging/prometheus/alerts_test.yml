@@ -272,3 +272,24 @@ tests:
           - exp_labels: {instance: c, severity: warning}
             exp_annotations:
               summary: The tables of c are behind or have a hole. lookback status says why.
+
+  - interval: 1m
+    input_series:
+      - series: lookback_push_events_total{instance="a",outcome="pushed"}
+        values: 0+100x60
+      - series: lookback_push_events_total{instance="a",outcome="dropped"}
+        values: 0x20 7x40
+      - series: lookback_push_rejected_profiles_total{instance="b"}
+        values: 0x20 1x40
+    alert_rule_test:
+      - {alertname: LookbackPushesDropped, eval_time: 19m}
+      - alertname: LookbackPushesDropped
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {instance: a, outcome: dropped, severity: warning}
+            exp_annotations:
+              summary: Profiles from a do not reach their receiver.
+          - exp_labels: {instance: b, severity: warning}
+            exp_annotations:
+              summary: Profiles from b do not reach their receiver.
+      - {alertname: LookbackPushesDropped, eval_time: 40m}

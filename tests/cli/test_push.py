@@ -125,6 +125,7 @@ def test_no_secret_leaks_and_the_companion_is_confined(run):
     assert run.privileges == ({"65534"}, 0, 1)
 
 
+@pytest.mark.timing
 def test_what_is_not_delivered_is_counted(tmp_path):
     """A refusal, a companion that is killed, a partial success, and a stop while nobody answers."""
     def answer(request):
@@ -145,7 +146,8 @@ def test_what_is_not_delivered_is_counted(tmp_path):
         wait_until(lambda: host.metrics()["push_rejected_profiles_total"], "a partial success")
         status, metrics, text = host.status()["pushes"], host.metrics(), host.ask("status").stdout
         wait_until(lambda: len(server.requests) > 3, "the receiver hangs")
-        work.kill()
+        (cgroups.root / "cgroup.kill").write_text("1")
+        work.wait()
         host.process.terminate()
         # The request would time out after 10 s.
         assert host.process.wait(8) == 0
@@ -158,9 +160,10 @@ def test_what_is_not_delivered_is_counted(tmp_path):
             "outages": 1}.items() <= status.items()
     assert metrics['push_events_total{outcome="dropped"}'] == counts[0]
     assert f"{counts[2]} pushed, {counts[0]} dropped" in text
-    assert f"dropped {counts[0]} events from the pushes: HTTP 400: too\\x1b old\n" in host.log
+    assert " from the pushes: HTTP 400: too\\x1b old\n" in host.log
     assert "the recorder stopped before the receiver took them" in host.log
     told = [int(line.split()[2]) for line in host.log.splitlines() if ": dropped " in line]
+    assert told[0] == counts[0]
     assert sum(told) + counts[2] == len(events(host.directory / "archive", "cpu"))
 
 

@@ -1,12 +1,14 @@
 """The image's files, used without a container engine."""
 import json
+import subprocess
 import tarfile
 
 import pytest
 
 from support.fleet import Host
+from support.otlp import PATH
 from support.storage import StandIn
-from support.tools import BUILD
+from support.tools import BUILD, program
 
 # Its arguments: the root, a directory to share, and a command line of the build's own lookback.
 ENTER = """
@@ -38,3 +40,10 @@ def test_they_are_enough_to_upload_to_a_server_by_its_name(root, tmp_path, cgrou
         assert [request.body for request in server.requests] == [
             path.read_bytes() for path in host.snapshots("*-crash-*")] != []
     assert (root / "etc/ssl/certs/ca-certificates.crt").read_text().count("BEGIN CERT") > 100
+
+
+def test_they_are_enough_to_push(root, tmp_path, cgroups):
+    wrapper = ["unshare", "--mount", "sh", "-c", ENTER, root, tmp_path]
+    with StandIn() as server, Host(tmp_path, cgroups, "--push", server.origin, wrapper=wrapper):
+        subprocess.run(cgroups.container("web", program("burn.c"), 100), check=True)
+    assert any(request.path == PATH and b"burn" in request.body for request in server.requests)

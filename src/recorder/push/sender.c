@@ -219,7 +219,9 @@ static struct lb_error *on_reply(struct lb_watch *watch)
 	json_auto_t *reply = NULL;
 	LB_OWNED(lb_error) error = lb_message_receive(sender->companion.fd, &reply, NULL);
 
-	if (error || !sender->sent_at)
+	if (error && error->os_error == ENOMEM)
+		lose_companion(sender, "could not be heard: out of memory");
+	else if (error || !sender->sent_at)
 		lose_companion(sender, "died");
 	else
 		take_reply(sender, reply);
