@@ -1,6 +1,7 @@
 """Whichever call fails, a reading command gives its usual answer or says why it cannot."""
 import lzma
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -11,7 +12,7 @@ from language_programs import run, split_debug_file
 from support import perf_data as made
 from support.composed_archive import MIDNIGHT, MINUTE, Run
 from support.everything import READINGS, everything, words_of
-from support.failing_calls import Failures, check_each, names_cause, sample
+from support.failing_calls import Failures, check_each, describe, names_cause, sample
 from support.scene import crowd
 from support.tools import LOOKBACK, program
 from support.view_night import night
@@ -42,7 +43,7 @@ def tried():
     return set()
 
 
-def assert_never_silently_different(reading, recording, tmp_path, tried):
+def assert_never_silently_different(reading, recording, tmp_path, tried, only=""):
     failures = Failures(tmp_path)
     usual = read(reading, recording, tmp_path / "out", env=failures.environment())
     assert usual[0] == 0 and failures.met()
@@ -59,6 +60,8 @@ def assert_never_silently_different(reading, recording, tmp_path, tried):
             assert written in (EARLIER, usual[2]) or is_damage, f"half a file: {messages!r}"
 
     sites = [site for site in failures.met() if site not in tried or site.startswith("write")]
+    sites = [site for site in sites if not only or re.search(only, describe(site, LOOKBACK))]
+    assert sites or not only
     tried.update(sites)
     check_each(sites and sample(sites), check)
 
@@ -73,9 +76,10 @@ def test_enough_for_several_threads(tmp_path, reading, tried):
     assert_never_silently_different(reading, crowd().save(tmp_path / "crowd.lbk"), tmp_path, tried)
 
 
-def test_a_page_of_sums(tmp_path, tried):
+def test_a_page_of_sums(tmp_path):
     file = min((night(tmp_path / "dir") / "archive").iterdir()).rename(tmp_path / "part.lbk")
-    assert_never_silently_different("view FILE --max-events 1000 -o OUT", file, tmp_path, tried)
+    assert_never_silently_different("view FILE --max-events 1000 -o OUT", file, tmp_path, set(),
+                                    only=r"\b(budget|sums|readings|singles|resolution)\.c")
 
 
 @pytest.mark.parametrize("reading", ["report --dir FILE --since -30m", "events FILE"])
