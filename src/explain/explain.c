@@ -11,6 +11,7 @@
 #define AROUND_A_TIME (500 * LB_MILLISECOND)
 #define BEFORE_A_TRIGGER (2 * LB_SECOND) /* counters are read once a second */
 #define BEFORE_A_LEAD LB_MINUTE
+#define FEW_MOMENTS 2
 
 static const struct {
 	lb_detector *detect;
@@ -272,26 +273,41 @@ struct lb_error *lb_explain(struct lb_input *input, struct lb_range at,
 				       &explanation->matched);
 }
 
+/* Most of `length` lies before the moment, as its baseline. */
+static struct lb_error *diagnose_moment(struct lb_input *input, struct lb_range moment,
+					uint64_t length, struct lb_explanation *explanation)
+{
+	moment.until = LB_MIN(moment.until, moment.since + length / 4);
+
+	struct lb_range part = lb_range_widen(moment, length / 2, length / 4);
+
+	return diagnose_part(input, part, (struct lb_focus){moment}, part, explanation);
+}
+
 struct lb_error *lb_explain_within(struct lb_input *input, uint64_t most_events,
 				   struct lb_explanation *explanation)
 {
 	const struct lb_trigger_info *trigger = &lb_input_meta(input)->trigger;
 	struct lb_range all = lb_input_range(input), moment = {trigger->time, trigger->time};
 	uint64_t events = lb_input_count_events(input, all);
+	struct lb_leads leads = {0};
 	struct lb_survey survey;
 
-	if (events <= most_events)
+	if (events <= most_events && !lb_needs_survey(input))
 		return lb_explain(input, LB_NO_TIME, explanation);
 
-	uint64_t length = (double)lb_range_length(all) * most_events / events;
+	/* The detectors' work grows faster than the time that they search. */
+	uint64_t length = LB_MIN((double)lb_range_length(all) * most_events / (events + 1),
+				 (double)BEFORE_A_LEAD);
 
 	if (trigger->kind && lb_range_holds(all, trigger->time))
-		LB_TRY(diagnose_part(
-			input, lb_range_widen(moment, length - length / 4, length / 4),
-			(struct lb_focus){lb_range_widen(moment, BEFORE_A_TRIGGER, AROUND_A_TIME)},
-			all, explanation));
+		LB_TRY(diagnose_moment(input, lb_range_widen(moment, BEFORE_A_TRIGGER, AROUND_A_TIME),
+				       length, explanation));
+	LB_TRY(lb_add_leads_of_file(input, &leads));
+	for (size_t i = 0; i < LB_MIN(leads.count, FEW_MOMENTS); i++)
+		LB_TRY(diagnose_moment(input, leads.all[i].range, length, explanation));
 	LB_TRY(lb_survey_worst(input, length, &survey));
-	for (size_t i = 0; i < survey.count; i++)
+	for (size_t i = 0; i < LB_MIN(survey.count, FEW_MOMENTS); i++)
 		LB_TRY(diagnose_part(input, survey.parts[i].read,
 				     (struct lb_focus){survey.parts[i].focus}, all, explanation));
 	return put_present_first(explanation, input);

@@ -16,7 +16,7 @@ struct lb_error *lb_explain(struct lb_input *input, struct lb_range at,
 			    struct lb_explanation *explanation);
 /*
  * The same in a visit to one file, without a time, and with no more than so many events in memory.
- * Of a file that has more, it looks only at the trigger and at the worst moments.
+ * Of a file that has more, or is long, it looks only at the trigger and at a few other moments.
  */
 struct lb_error *lb_explain_within(struct lb_input *input, uint64_t most_events,
 				   struct lb_explanation *explanation);

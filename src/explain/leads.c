@@ -57,3 +57,8 @@ struct lb_error *lb_find_leads(struct lb_input *input, struct lb_leads *leads)
 {
 	return lb_input_walk(input, (struct lb_visitor){read_file, leads});
 }
+
+struct lb_error *lb_add_leads_of_file(struct lb_input *input, struct lb_leads *leads)
+{
+	return read_file(leads, input);
+}

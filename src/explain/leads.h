@@ -19,3 +19,5 @@ struct lb_leads {
 };
 
 struct lb_error *lb_find_leads(struct lb_input *input, struct lb_leads *leads);
+/* In a visit to one file. */
+struct lb_error *lb_add_leads_of_file(struct lb_input *input, struct lb_leads *leads);
