@@ -301,7 +301,8 @@ struct lb_error *lb_explain_within(struct lb_input *input, uint64_t most_events,
 				 (double)BEFORE_A_LEAD);
 
 	if (trigger->kind && lb_range_holds(all, trigger->time))
-		LB_TRY(diagnose_moment(input, lb_range_widen(moment, BEFORE_A_TRIGGER, AROUND_A_TIME),
+		LB_TRY(diagnose_moment(input,
+				       lb_range_widen(moment, BEFORE_A_TRIGGER, AROUND_A_TIME),
 				       length, explanation));
 	LB_TRY(lb_add_leads_of_file(input, &leads));
 	for (size_t i = 0; i < LB_MIN(leads.count, FEW_MOMENTS); i++)

@@ -46,8 +46,17 @@ void lb_put_indexes(struct lb_buffer *out, const uint64_t *indexes, size_t count
 
 	if (!to)
 		return;
-	for (size_t i = 0; i < count; i++)
-		memcpy(to + i * width, &indexes[i], sizeof(*indexes));
+	/* Four at a time, for the width that stacks mostly have. */
+	size_t done = 0;
+
+	for (; width == 2 && done + 4 <= count; done += 4) {
+		const uint64_t *at = indexes + done;
+
+		memcpy(to + 2 * done, &(uint64_t){at[0] | at[1] << 16 | at[2] << 32 | at[3] << 48},
+		       8);
+	}
+	for (; done < count; done++)
+		memcpy(to + done * width, &indexes[done], sizeof(*indexes));
 	memset(to + count * width, 0, size - count * width);
 	out->size += size;
 }

@@ -239,7 +239,7 @@ struct lb_error *lb_write_stream_table(struct lb_table_source *source, enum lb_s
 			return lb_error_no_memory();
 	}
 	LB_TRY(lb_rows_writer_new(lb_input_catalog(source->input), stream, &source->labels,
-				  source->chunk, &table.writer));
+				  &table.writer));
 	table.parts.columns = lb_rows_writer_columns(table.writer, &table.parts.column_count);
 	for (size_t i = 0; i < source->member_count; i++)
 		LB_TRY(lb_input_visit(source->input, source->members[i], scan, &table));

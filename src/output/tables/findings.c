@@ -54,6 +54,7 @@ const struct lb_parquet_column *lb_findings_columns(size_t *count)
 struct table {
 	struct lb_table_source *source;
 	struct lb_parts parts;
+	struct lb_parquet_group group;
 };
 
 struct row {
@@ -62,23 +63,23 @@ struct row {
 	uint32_t part;
 };
 
-static void put_chain(const struct lb_table_source *source, const struct lb_chain *chain)
+static void put_chain(struct table *table, const struct lb_chain *chain)
 {
-	const struct lb_catalog *catalog = lb_input_catalog(source->input);
+	const struct lb_catalog *catalog = lb_input_catalog(table->source->input);
 	uint64_t indexes[LB_LONGEST_CHAIN];
 
 	for (size_t i = 0; i < chain->count; i++) {
 		lb_id name = lb_get_container(catalog, chain->containers[i])->name;
 
-		indexes[i] = lb_parquet_index(source->chunk, name,
+		indexes[i] = lb_parquet_index(&table->group, name,
 					      name ? lb_get_string(catalog, name) : LB_HOST_LABEL);
 	}
-	lb_parquet_put_list(source->chunk, indexes, chain->count);
+	lb_parquet_put_list(&table->group, indexes, chain->count);
 }
 
-static void put_value(const struct lb_table_source *source, const struct row *row,
-		      enum column column)
+static void put_value(struct table *table, const struct row *row, enum column column)
 {
+	const struct lb_table_source *source = table->source;
 	const struct lb_catalog *catalog = lb_input_catalog(source->input);
 	const struct lb_finding *finding = row->finding;
 	const struct lb_container *container = lb_get_container(catalog, finding->container);
@@ -104,31 +105,30 @@ static void put_value(const struct lb_table_source *source, const struct row *ro
 	const char *text = texts[column];
 
 	if (column == CHAIN)
-		put_chain(source, &finding->chain);
+		put_chain(table, &finding->chain);
 	else if (columns[column].type == LB_PARQUET_TEXT)
-		lb_parquet_put_text(source->chunk, text && *text ? text : NULL, 1);
+		lb_parquet_put_text(&table->group, text && *text ? text : NULL);
 	else if (column == INSTANCE && !finding->container)
-		lb_parquet_put_null(source->chunk, true, 1);
+		lb_parquet_put_null(&table->group, true, 1);
 	else
-		lb_parquet_put(source->chunk, numbers[column], 1);
+		lb_parquet_put(&table->group, numbers[column], 1);
 }
 
 static struct lb_error *put_rows(struct table *table, const struct row *rows, size_t count,
 				 uint32_t part)
 {
-	struct lb_parquet_file *file = table->parts.files[part];
 	bool has_any = false;
 
 	for (size_t i = 0; i < count; i++)
 		has_any |= rows[i].part == part;
 	for (enum column column = 0; has_any && column < COLUMN_COUNT; column++) {
-		LB_TRY(lb_parquet_begin(table->source->chunk, file));
+		LB_TRY(lb_parquet_begin(&table->group, &columns[column]));
 		for (size_t i = 0; i < count; i++)
 			if (rows[i].part == part)
-				put_value(table->source, &rows[i], column);
-		LB_TRY(lb_parquet_end(table->source->chunk, file));
+				put_value(table, &rows[i], column);
+		LB_TRY(lb_parquet_end(&table->group));
 	}
-	return NULL;
+	return has_any ? lb_parquet_write(table->parts.files[part], &table->group) : NULL;
 }
 
 /* Two files seldom agree on when an incident began, so any claim on its time stands for it. */
@@ -173,6 +173,7 @@ static struct lb_error *explain(void *context, struct lb_input *input)
 static void release(struct table *table)
 {
 	lb_parts_release(&table->parts);
+	lb_parquet_group_release(&table->group);
 }
 
 struct lb_error *lb_write_findings_table(struct lb_table_source *source)

@@ -6,7 +6,6 @@
 #define MAGIC "PAR1"
 #define MAGIC_SIZE 4
 #define CODEC_ZSTD 6
-#define LONGEST_STATISTIC 256
 
 enum repetition {
 	REQUIRED,
@@ -31,7 +30,7 @@ static enum physical_type physical_type(enum lb_parquet_type type)
 	return lb_parquet_is_text(type) ? BYTE_ARRAY : type == LB_PARQUET_FLAG ? BOOLEAN : INT64;
 }
 
-struct lb_error *lb_parquet_append(struct lb_parquet_file *file, const struct lb_buffer *bytes)
+static struct lb_error *append(struct lb_parquet_file *file, const struct lb_buffer *bytes)
 {
 	if (bytes->failed)
 		return lb_error_no_memory();
@@ -44,8 +43,8 @@ struct lb_error *lb_parquet_append(struct lb_parquet_file *file, const struct lb
 
 static void put_path(struct lb_thrift *meta, const struct lb_parquet_column *column)
 {
-	const char *path[] = {column->group, column->name, "list", "element"};
-	size_t first = !column->group, end = column->type == LB_PARQUET_TEXTS ? 4 : 2;
+	const char *path[] = {column->within, column->name, "list", "element"};
+	size_t first = !column->within, end = column->type == LB_PARQUET_TEXTS ? 4 : 2;
 
 	lb_thrift_list(meta, 3, LB_THRIFT_BYTES, end - first);
 	for (size_t i = first; i < end; i++) {
@@ -54,32 +53,14 @@ static void put_path(struct lb_thrift *meta, const struct lb_parquet_column *col
 	}
 }
 
-static void put_statistics(struct lb_thrift *meta, const struct lb_parquet_chunk *chunk)
+static void describe(struct lb_parquet_file *file, const struct lb_parquet_group *group,
+		     size_t index, uint64_t base)
 {
-	struct lb_thrift statistics = lb_thrift_struct(meta, 12);
-	const struct lb_buffer *least = &chunk->least_text, *most = &chunk->most_text;
-	enum physical_type type = physical_type(chunk->column->type);
+	const struct lb_parquet_summary *summary = &group->summaries.items[index];
+	size_t statistics = index ? summary[-1].statistics_end : 0;
+	enum physical_type type = physical_type(file->columns[index].type);
+	struct lb_thrift column = {&file->groups}, meta;
 
-	lb_thrift_i64(&statistics, 3, chunk->nulls);
-	if (chunk->nulls < chunk->rows && type != BYTE_ARRAY) {
-		lb_thrift_bytes(&statistics, 5, &chunk->most, type == INT64 ? 8 : 1);
-		lb_thrift_bytes(&statistics, 6, &chunk->least, type == INT64 ? 8 : 1);
-	} else if (chunk->nulls < chunk->rows &&
-		   LB_MAX(least->size, most->size) <= LONGEST_STATISTIC) {
-		lb_thrift_bytes(&statistics, 5, most->bytes, most->size);
-		lb_thrift_bytes(&statistics, 6, least->bytes, least->size);
-	}
-	lb_thrift_end(&statistics);
-}
-
-void lb_parquet_describe(struct lb_parquet_file *file, const struct lb_parquet_chunk *chunk,
-			 uint64_t start, uint64_t data)
-{
-	enum physical_type type = physical_type(chunk->column->type);
-	struct lb_thrift group = {&file->groups}, column = {&file->groups}, meta;
-
-	if (!file->next_column)
-		lb_thrift_list(&group, 1, LB_THRIFT_STRUCT, file->column_count);
 	lb_thrift_i64(&column, 2, 0);
 	meta = lb_thrift_struct(&column, 3);
 	lb_thrift_i32(&meta, 1, type);
@@ -89,28 +70,43 @@ void lb_parquet_describe(struct lb_parquet_file *file, const struct lb_parquet_c
 	if (type != BOOLEAN)
 		lb_buffer_put_varint(meta.out, lb_zigzag(type == INT64 ? LB_PARQUET_DELTAS
 								       : LB_PARQUET_DICTIONARY));
-	put_path(&meta, chunk->column);
+	put_path(&meta, &file->columns[index]);
 	lb_thrift_i32(&meta, 4, CODEC_ZSTD);
-	lb_thrift_i64(&meta, 5, chunk->entries);
-	lb_thrift_i64(&meta, 6, chunk->raw_size);
-	lb_thrift_i64(&meta, 7, file->size - start);
-	lb_thrift_i64(&meta, 9, data);
-	if (start < data)
-		lb_thrift_i64(&meta, 11, start);
-	if (chunk->column->type != LB_PARQUET_TEXTS)
-		put_statistics(&meta, chunk);
+	lb_thrift_i64(&meta, 5, summary->entries);
+	lb_thrift_i64(&meta, 6, summary->raw_size);
+	lb_thrift_i64(&meta, 7, summary->size);
+	lb_thrift_i64(&meta, 9, base + summary->data);
+	if (summary->start < summary->data)
+		lb_thrift_i64(&meta, 11, base + summary->start);
+	if (statistics < summary->statistics_end) {
+		lb_thrift_field(&meta, 12, LB_THRIFT_STRUCT);
+		lb_buffer_put(meta.out, group->statistics.bytes + statistics,
+			      summary->statistics_end - statistics);
+	}
 	lb_thrift_end(&meta);
 	lb_thrift_end(&column);
-	file->group_bytes += chunk->raw_size;
-	if (++file->next_column < file->column_count)
-		return;
-	group.last_field = 1;
-	lb_thrift_i64(&group, 2, file->group_bytes);
-	lb_thrift_i64(&group, 3, chunk->rows);
-	lb_thrift_end(&group);
-	file->rows += chunk->rows;
+}
+
+struct lb_error *lb_parquet_write(struct lb_parquet_file *file, struct lb_parquet_group *group)
+{
+	struct lb_thrift description = {&file->groups};
+	uint64_t raw_size = 0;
+
+	LB_TRY(append(file, &group->bytes));
+	lb_thrift_list(&description, 1, LB_THRIFT_STRUCT, file->column_count);
+	for (size_t i = 0; i < file->column_count; i++) {
+		describe(file, group, i, file->size - group->bytes.size);
+		raw_size += group->summaries.items[i].raw_size;
+	}
+	lb_thrift_i64(&description, 2, raw_size);
+	lb_thrift_i64(&description, 3, group->rows);
+	lb_thrift_end(&description);
+	file->rows += group->rows;
 	file->group_count++;
-	file->next_column = file->group_bytes = 0;
+	lb_buffer_clear(&group->bytes);
+	lb_buffer_clear(&group->statistics);
+	group->summaries.count = 0;
+	return NULL;
 }
 
 /* The schema is a tree, listed depth first. Each of the next three gives how many nodes it put. */
@@ -173,10 +169,10 @@ static size_t put_columns(struct lb_buffer *out, const struct lb_parquet_file *f
 	size_t count = 0;
 
 	for (size_t i = 0; i < file->column_count; ++*outermost) {
-		const char *group = columns[i].group;
+		const char *group = columns[i].within;
 		size_t end = i + 1;
 
-		while (group && end < file->column_count && columns[end].group == group)
+		while (group && end < file->column_count && columns[end].within == group)
 			end++;
 		if (group)
 			count += put_group(out, group, OPTIONAL, end - i, false);
@@ -219,7 +215,7 @@ struct lb_error *lb_parquet_finish(struct lb_parquet_file *file)
 	lb_thrift_end(&footer);
 	lb_buffer_put(&out, &(uint32_t){out.size}, sizeof(uint32_t));
 	lb_buffer_put(&out, MAGIC, MAGIC_SIZE);
-	return lb_parquet_append(file, &out);
+	return append(file, &out);
 }
 
 void lb_parquet_file_release(struct lb_parquet_file *file)

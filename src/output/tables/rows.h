@@ -1,5 +1,5 @@
 /*
- * One stream's table: its columns, and the rows that wait to become a row group.
+ * One stream's table: its columns, and the rows that wait to become row groups.
  *
  * The columns are the fields of an event that has every one, and then what `report` works out.
  * Rows wait as the catalog's ids, and are sorted by container and thread. A task's dozen columns
@@ -7,9 +7,8 @@
  */
 #pragma once
 
-#include "analyze/own_frame.h"
 #include "analyze/waits/usual.h"
-#include "output/tables/parquet.h"
+#include "output/tables/columns.h"
 
 /* What a row has besides its event. */
 struct lb_row {
@@ -21,19 +20,12 @@ struct lb_row {
 	struct lb_wait_verdict verdict;
 };
 
-/* What holds for every row of a file. */
-struct lb_table_labels {
-	const char *host; /* or NULL */
-	const char *recorder;
-	const char *cpu_unit;
-};
-
 struct lb_rows_writer;
 
-/* It borrows all three. */
+/* It borrows the catalog and the labels. */
 struct lb_error *lb_rows_writer_new(const struct lb_catalog *catalog, enum lb_stream stream,
 				    const struct lb_table_labels *labels,
-				    struct lb_parquet_chunk *chunk, struct lb_rows_writer **writer);
+				    struct lb_rows_writer **writer);
 void lb_rows_writer_free(struct lb_rows_writer *writer);
 LB_DEFINE_OWNER(lb_rows_writer)
 
@@ -42,6 +34,6 @@ const struct lb_parquet_column *lb_rows_writer_columns(const struct lb_rows_writ
 /* True if it is then full, and must be flushed. */
 bool lb_rows_writer_add(struct lb_rows_writer *writer, const struct lb_event *event,
 			const struct lb_row *row);
-/* Adds a row group to each of `files`, by part, that has rows. It then holds none of the ids. */
+/* Adds row groups to each of `files`, by part, that has rows. It then holds none of the ids. */
 struct lb_error *lb_rows_writer_flush(struct lb_rows_writer *writer,
 				      struct lb_parquet_file *const *files);

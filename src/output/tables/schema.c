@@ -58,7 +58,7 @@ static void add_group(struct lb_table_layout *layout, const struct lb_catalog *c
 		add(layout, "own_function", LB_PARQUET_TEXT, LB_FROM_OWN_FUNCTION,
 		    LB_COL_OTHER_STACK);
 	for (size_t i = first; i < layout->count; i++) {
-		layout->columns[i].group = task->name;
+		layout->columns[i].within = task->name;
 		layout->sources[i].group_cell = column;
 	}
 }

@@ -9,7 +9,6 @@ struct lb_table_source {
 	struct lb_input *input;
 	struct lb_tables_export *export;
 	struct lb_claims *claims;
-	struct lb_parquet_chunk *chunk;
 
 	/* Several where it was too much for one snapshot. */
 	const struct lb_member *const *members;

@@ -15,7 +15,6 @@ struct run {
 	struct lb_tables_export *export;
 	uint32_t tables;
 	struct lb_claims claims;
-	struct lb_parquet_chunk chunk;
 	LB_VECTOR(const struct lb_member *) members;
 	struct lb_catalog_mark mark;
 	uint64_t latest_wall;
@@ -29,7 +28,6 @@ struct run {
 static void release_run(struct run *run)
 {
 	lb_claims_release(&run->claims);
-	lb_parquet_chunk_release(&run->chunk);
 	lb_vector_release(&run->members);
 	lb_map_release(&run->ongoing);
 }
@@ -239,8 +237,7 @@ static struct lb_error *write_source(struct run *run, const struct lb_member *co
 				     size_t count)
 {
 	LB_CLEANUP(release_source)
-	struct lb_table_source source = {run->input,  run->export, &run->claims,
-					 &run->chunk, members,	   count};
+	struct lb_table_source source = {run->input, run->export, &run->claims, members, count};
 	uint64_t wall = 0;
 
 	LB_TRY(lb_input_visit(run->input, members[0], describe, &source));
