@@ -12,7 +12,7 @@
 #define LOWEST_PRIORITY 19
 
 struct place {
-	uint64_t key; /* the part, the container and the task */
+	uint64_t key; /* the part, the container, and the order in that */
 	uint64_t row;
 };
 
@@ -108,6 +108,16 @@ static void add_share(struct lb_rows_writer *writer, const struct lb_event *even
 	    event->at[LB_COL_STATE] == LB_WAIT_RUNNABLE ? 0 : row->verdict.site.call);
 }
 
+/* Readings of one counter differ little. A thread's waits are alike, but its samples are not. */
+static uint32_t order_in_container(const struct lb_event *event)
+{
+	if (lb_stream_schemas[event->stream].is_readings)
+		return event->at[LB_COL_TASK] << 16 ^ event->at[LB_COL_NAME];
+	if (event->at[LB_COL_STACK] && !lb_stream_lasts(event->stream))
+		return event->at[LB_COL_STACK];
+	return event->at[LB_COL_TASK];
+}
+
 bool lb_rows_writer_add(struct lb_rows_writer *writer, const struct lb_event *event,
 			const struct lb_row *row)
 {
@@ -121,11 +131,9 @@ bool lb_rows_writer_add(struct lb_rows_writer *writer, const struct lb_event *ev
 		add_share(writer, event, row);
 	else
 		set(writer, LB_COL_STANDS_FOR, lb_event_count(event));
-	/* A counter's readings follow each other, so that their differences are small. */
-	if (lb_stream_schemas[event->stream].is_readings)
-		task = (uint32_t)(task << 16 ^ event->at[LB_COL_NAME]);
 	writer->places[writer->count] = (struct place){
-		(uint64_t)row->part << PART_SHIFT | container << 32 | task, writer->count};
+		(uint64_t)row->part << PART_SHIFT | container << 32 | order_in_container(event),
+		writer->count};
 	return ++writer->count == writer->capacity;
 }
 

@@ -2,7 +2,7 @@
  * One stream's table: its columns, and the rows that wait to become row groups.
  *
  * The columns are the fields of an event that has every one, and then what `report` works out.
- * Rows wait as the catalog's ids, and are sorted by container and thread. A task's dozen columns
+ * Rows wait as the catalog's ids, and are sorted by container first. A task's dozen columns
  * then cost nearly nothing, and stacks lie near those that they resemble, where zstd finds them.
  */
 #pragma once
