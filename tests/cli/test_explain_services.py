@@ -394,6 +394,24 @@ def test_a_deadlock_but_not_a_queue_behind_a_slow_holder(explain, timed_out, slo
     assert finding["function"] == ("export" if slow_holder else "take_both")
 
 
+@pytest.mark.parametrize("exited", [False, True])
+def test_threads_that_an_interpreter_leaves_behind_are_no_deadlock(explain, tmp_path, exited):
+    """Python frees its daemon threads' frames as it exits. In a live process they may be stuck."""
+    scene = Scene(10)
+    source = scene.row("module", path="/usr/lib/python3.11/threading.py", kind=4)
+    idle = scene.row("frame", function="Condition.wait", module=source)
+    for number in range(4):
+        task = scene.thread("app", 10, 11 + number)
+        for second in range(5):
+            scene.wait(task, second, second + 0.9, idle, scene.libc("sem_wait"), cause="outside")
+        scene.wait(task, 5 + number / 10, 9.99 if exited else 10, scene.libc("start_thread"),
+                   scene.libc("sem_wait"), target_kind="lock", target=f"0x{number}", ongoing=1)
+    assert bool(explain(scene)) != exited
+    rows = json.loads(lookback("report", tmp_path / "scene.lbk", "--stream", "wait", "--format",
+                               "json").stdout)
+    assert all(row["usual"] for row in rows) == exited
+
+
 def test_the_cause_is_not_repeated_as_its_own_victim(explain):
     shop = Shop()
     shop.wait(shop.db[0], *TROUBLE, "backend", "vacuum", shop.libc("nanosleep"))

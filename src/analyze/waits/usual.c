@@ -31,6 +31,7 @@ struct habit {
 	lb_id target;		    /* its first wait's */
 	uint32_t whole;		    /* the home of whose stack this is only a part, or 0 */
 	enum lb_wait_nature nature; /* the most idle of its waits' */
+	int32_t exited;		    /* a process whose end ended a wait here, or 0 */
 	uint32_t visits, wakings;   /* the latter by others, and not by a timer */
 	/* Its long waits' time, its threads' lives, and what is left of those once they came. */
 	double time, lives, remainders;
@@ -69,6 +70,7 @@ struct lb_usual_waits {
 	LB_VECTOR(struct lb_range) lives;
 	/* Indexes in those, plus one. */
 	struct lb_map site_of_stack, habit_of_key, thread_of_tid, stay_of_key, life_of_pid;
+	struct lb_map interpreters; /* the pids that waited with a language's frames */
 };
 
 struct length {
@@ -154,8 +156,10 @@ static struct lb_error *add_wait(struct lb_usual_waits *usual, const struct lb_e
 					  (uint64_t)thread << 32 | kind->place,
 					  (struct stay){thread, kind->place, interval.since});
 
-	if (!stay)
+	if (!stay || (known.clues.has_source && !lb_map_put(&usual->interpreters, interval.pid, 1)))
 		return lb_error_no_memory();
+	if (wait->at[LB_COL_ONGOING] && interval.until < usual->covered.until)
+		habit->exited = interval.pid;
 	stay->since = LB_MIN(stay->since, interval.since);
 	habit->nature = LB_MAX(habit->nature, nature);
 	habit->is_cut |= wait->at[LB_COL_STACK_END] > LB_END_ROOT;
@@ -432,6 +436,14 @@ static bool is_idling(const struct habit *habit, struct lb_range life, bool recu
 	}
 }
 
+/* An interpreter that exits frees its idle threads' frames, so their last waits look new. */
+static bool is_left_behind(const struct lb_usual_waits *usual, const struct habit *habit)
+{
+	return habit->exited && !habit->clues.has_source && habit->nature > LB_NATURE_LOCK &&
+	       habit->site.function == habit->site.call &&
+	       lb_map_get(&usual->interpreters, habit->exited);
+}
+
 /* The greatest length that some wait reaches in each quarter of `life`. */
 static uint64_t length_throughout(const struct habit *habit, struct lb_range life)
 {
@@ -489,7 +501,7 @@ static struct lb_error *set_limits(const struct lb_usual_waits *usual, struct ha
 	lb_vector_sort(&habit->intervals, by_end);
 	recurring = longest_with(count_occasions, OCCASIONS, habit, &sorted, usual->covered);
 	recurring = LB_MIN(recurring, length_after(&sorted, (all - 1) * 9 / 10));
-	habit->idle = is_idling(habit, life, recurring);
+	habit->idle = is_idling(habit, life, recurring) || is_left_behind(usual, habit);
 	habit->idle_limit = tolerated(idling_length(usual, habit, &sorted, life));
 	if (habit->interrupts_work || habit->nature <= LB_NATURE_REPLY) {
 		uint64_t throughout = length_throughout(habit, life);
@@ -622,5 +634,6 @@ void lb_usual_waits_free(struct lb_usual_waits *usual)
 	lb_map_release(&usual->thread_of_tid);
 	lb_map_release(&usual->stay_of_key);
 	lb_map_release(&usual->life_of_pid);
+	lb_map_release(&usual->interpreters);
 	free(usual);
 }
