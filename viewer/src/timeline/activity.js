@@ -7,6 +7,7 @@ import { count, SECOND } from '../format.js';
 import { paintGaps } from './gaps.js';
 import { paintMarks } from './marks.js';
 import { binCount, paintArea, paintScale, paintStrip } from './paint.js';
+import { absenceOf } from '../streams.js';
 import { faultStrip, spanStrip, waitStrips } from './strips.js';
 
 /** @import { Range, Recording } from '../data.js' */
@@ -47,7 +48,7 @@ function paintCpu(surface, view, recording, threads, floor) {
     cpusAt: (/** @type {number} */ time) => (frequency ? busy.at(time) / oneCpu : 0),
     /** @param {number} time @param {boolean} isLost */
     linesAt(time, isLost) {
-      if (!cpu.length) return ['No CPU samples were recorded'];
+      if (!cpu.length) return [absenceOf(recording, 'cpu') || 'There are no CPU samples.'];
       if (isLost && !busy.at(time)) return [];
       const part = collecting.at(time) ? `, ${amountAt(collecting, time)} of them collecting garbage` : '';
       return [`${isLost ? 'At least ' : ''}${amountAt(busy, time)} ${frequency ? 'CPUs busy' : 'samples'}${part}`];

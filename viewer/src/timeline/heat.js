@@ -76,7 +76,7 @@ export class HeatMap {
     const amount = this.bins.at(middle);
     const { time, duration: lasted, lost } = table.gap.at;
     const isLost = time.some((since, i) => since < cell.until && since + lasted[i] > cell.since && (!lost[i] || recording.texts[lost[i]] === stream));
-    const isMissing = (stream === 'cpu' && !table.cpu.length) || cell.until <= range.since || cell.since >= range.until || (isLost && !amount);
+    const isMissing = (stream === 'cpu' && !table.cpu.length) || recording.absent[stream] || cell.until <= range.since || cell.since >= range.until || (isLost && !amount);
     const step = stepAt(recording, middle);
     return [period(recording, cell), isMissing ? 'Not recorded' : FIGURES[stream](amount, lengthOf(cell), recording),
       ...isLost && !isMissing ? ['Some of it was not recorded'] : [],

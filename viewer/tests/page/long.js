@@ -3,6 +3,7 @@
 import assert from 'node:assert/strict';
 import { count, duration } from '../../src/format.js';
 import { compose, pageTest, shell } from '../fixture.js';
+import { pointAt } from '../lanes.js';
 
 compose('view_night');
 shell('TZ=WIN0SUM,J61/0:10,J300 lookback view night --max-events 8000 -o night.html');
@@ -51,4 +52,14 @@ pageTest('the arrows move a summed time by whole steps', 'night.html#time=120_18
 pageTest('waits that cross steps add up as in a report', 'night.html#time=120_420&stream=wait&usual=yes', async (reader) => {
   const [waits] = await reader.report();
   assert.ok((await reader.table())[0].includes(duration(waits.total)));
+});
+
+pageTest('the timeline says where time is summed, and keeps to the clock', 'night.html', async (reader) => {
+  const ticks = await reader.page.$$eval('#axis .tick', (labels) => labels.map((label) => label.textContent).join());
+  assert.match(ticks, /23:50,Mon 2 Mar,01:10,01:20/);
+  assert.match(await reader.text('#legend'), /sums of 1 min/);
+  assert.ok(await reader.isShown('#axis .summed') && await reader.isShown('#axis .single'));
+  await reader.open('night.html#view=120_180&time=120_180&stream=cpu&container=web');
+  const [, cpus] = /([\d.]+) CPUs kept busy/.exec(await reader.text('#summary')) ?? [];
+  assert.match(await pointAt(reader, 'web', 0.5), new RegExp(`summed\n${cpus} CPUs busy`));
 });
