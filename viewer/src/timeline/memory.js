@@ -80,9 +80,10 @@ export function memoryLane(recording, threads, marks) {
     /** @param {(level: Level) => number} part */
     const column = (part) => Array.from(bins.owners, (owner) => (owner < 0 ? 0 : part(levels[owner])));
     const [bytes, limits] = [column((level) => level.bytes), column((level) => level.limit)];
-    const [most, limit] = [Math.max(...bytes), Math.max(...limits)];
+    const most = Math.max(...bytes);
     // Under a far limit, a leak would be a flat line.
-    const full = limit <= 4 * most ? Math.max(most, limit) : most;
+    const near = Math.max(0, ...limits.filter((limit) => limit <= 4 * most));
+    const [full, far] = [Math.max(most, near), Math.max(...limits)];
     const [roof, floor] = [4, height - 1];
     paintArea(surface, bytes, full, roof, floor, colour('counter', 25));
     paintArea(surface, column((level) => level.held), full, roof, floor, colour('counter', 65));
@@ -91,7 +92,7 @@ export function memoryLane(recording, threads, marks) {
     limits.forEach((value, bin) => value && value <= full && bin % 3 < 2
       && pen.fillRect((bin * width) / limits.length, Math.round(floor - (value / full) * (floor - roof)) - 1, width / limits.length, 1));
     const lossAt = paintGaps(surface, view, recording, threads, ['counter']);
-    if (most) paintScale(surface, limit === full ? `limit ${size(limit)}` : `up to ${size(most)}${limit ? ` of ${size(limit)}` : ''}`);
+    if (most) paintScale(surface, near ? `limit ${size(near)}` : `up to ${size(most)}${far ? ` of ${size(far)}` : ''}`);
     const killsAt = paintMarks(surface, view, recording, kills);
     return (time) => {
       const level = levels[bins.owners[bins.binAt(time)]];

@@ -59,7 +59,7 @@ pageTest('the timeline says where time is summed, and keeps to the clock', 'nigh
   assert.match(ticks, /23:50,Mon 2 Mar,01:10,01:20/);
   assert.match(await reader.text('#legend'), /sums of 1 min/);
   assert.ok(await reader.isShown('#axis .summed') && await reader.isShown('#axis .single'));
-  await reader.open('night.html#view=120_180&time=120_180&stream=cpu&container=web');
+  await reader.open('night.html#view=120_180&time=120_180&stream=cpu&container=db%231');
   const [, cpus] = /([\d.]+) CPUs kept busy/.exec(await reader.text('#summary')) ?? [];
-  assert.match(await pointAt(reader, 'web', 0.5), new RegExp(`summed\n${cpus} CPUs busy`));
+  assert.match(await pointAt(reader, 'db#1', 0.5), new RegExp(`summed\n${cpus} CPUs busy`));
 });

@@ -85,7 +85,7 @@ pageTest('from a day to a millisecond', 'days.html#time=all', async (reader) => 
   const viewLength = async () => (await reader.address()).view.split('_').map(Number).reduce((since, until) => until - since);
   assert.deepEqual((await ticks()).slice(5, 8), ['21:00', 'Tue 3 Mar', '03:00']);
   const tip = await pointAt(reader, 'web', 0.3);
-  assert.match(tip, /no CPU samples/);
+  assert.match(tip, /cpu stream was not recorded/);
   assert.doesNotMatch(tip, /CPUs/);
 
   await reader.page.mouse.click(...(await placesIn(reader.page, laneOf('web')))(0.3, 0.4), { count: 2 });
