@@ -107,12 +107,17 @@ def test_a_reload_takes_a_good_config_and_names_the_fault_in_a_bad_one(reloaded)
 def upgraded(reloaded, host):
     return host.run(f"""
         {HELPERS}
+        # The metrics' server is the only one here. It refuses them, which is answer enough.
+        printf 'push = http://127.0.0.1:9464\\npush-interval = 1s\\n' >>/etc/lookback.conf
         echo 'metrics = 9464' >>/etc/lookback.conf
         show MainPID
         install_package
         show MainPID
         wait_until /busybox wget -O metrics http://127.0.0.1:9464/metrics
         grep ^Uid "/proc/$(/busybox pidof lookback-metrics)/status" >user
+        was_answered() {{ lookback status | grep 'refused: HTTP 404'; }}
+        wait_until was_answered >/dev/null
+        grep ^Uid "/proc/$(/busybox pidof lookback-push)/status" >pusher
         cp /etc/lookback.conf .
         cp /var/lib/lookback/snapshots/*-recovered.*.lbk before-upgrade.lbk
     """)
@@ -120,13 +125,18 @@ def upgraded(reloaded, host):
 
 def test_an_upgrade_restarts_it_and_keeps_the_config_and_the_history(upgraded):
     assert len(set(upgraded.stdout.split()) - {"0"}) == 2
-    assert upgraded.read("lookback.conf").endswith("history = 7min\nmetrics = 9464\n")
+    assert upgraded.read("lookback.conf").endswith("metrics = 9464\n")
+    assert "history = 7min\n" in upgraded.read("lookback.conf")
     assert events(upgraded / "before-upgrade.lbk", "cpu", "--container", "orders")
 
 
 def test_nobody_serves_its_metrics(upgraded):
     assert "\nlookback_" in upgraded.read("metrics")
     assert set(upgraded.read("user").split()[1:]) == {"65534"}
+
+
+def test_nobody_pushes_its_profiles(upgraded):
+    assert set(upgraded.read("pusher").split()[1:]) == {"65534"}
 
 
 @pytest.fixture(scope="module")
