@@ -173,12 +173,10 @@ static struct lb_error *search_surveyed(struct lb_input *input, struct lb_range 
 }
 
 /* Each must stand out among the minutes around it, and not in all the time. */
-static struct lb_error *follow_leads(struct lb_input *input, struct lb_explanation *explanation)
+static struct lb_error *follow_leads(struct lb_input *input, const struct lb_leads *leads,
+				     struct lb_explanation *explanation)
 {
-	struct lb_leads leads = {0};
-
-	LB_TRY(lb_find_leads(input, &leads));
-	for (const struct lb_lead *lead = leads.all; lead < leads.all + leads.count; lead++)
+	for (const struct lb_lead *lead = leads->all; lead < leads->all + leads->count; lead++)
 		LB_TRY(diagnose_part(
 			input, lb_range_widen(lead->range, BEFORE_A_LEAD, BEFORE_A_LEAD / 4),
 			(struct lb_focus){lead->range},
@@ -187,7 +185,7 @@ static struct lb_error *follow_leads(struct lb_input *input, struct lb_explanati
 }
 
 /* The last hour is surveyed by itself, so that a day has the findings that its last hour has. */
-static struct lb_error *search_long_record(struct lb_input *input,
+static struct lb_error *search_long_record(struct lb_input *input, const struct lb_leads *leads,
 					   struct lb_explanation *explanation)
 {
 	struct lb_range all = lb_input_range(input), recent = all;
@@ -199,7 +197,7 @@ static struct lb_error *search_long_record(struct lb_input *input,
 	if (recent.since > all.since)
 		LB_TRY(search_surveyed(input, (struct lb_range){all.since, recent.since},
 				       &has_waits, explanation));
-	LB_TRY(follow_leads(input, explanation));
+	LB_TRY(follow_leads(input, leads, explanation));
 	lb_note(&explanation->caveats,
 		"Of these %s, only the latest minutes and the worst moments were looked into%s. "
 		"--at TIME looks at any other.",
@@ -208,13 +206,13 @@ static struct lb_error *search_long_record(struct lb_input *input,
 	return NULL;
 }
 
-static struct lb_error *search_everywhere(struct lb_input *input,
+static struct lb_error *search_everywhere(struct lb_input *input, const struct lb_leads *leads,
 					  struct lb_explanation *explanation)
 {
 	struct lb_range all = lb_input_range(input);
 	bool is_long = lb_needs_survey(input);
 
-	LB_TRY(is_long ? search_long_record(input, explanation)
+	LB_TRY(is_long ? search_long_record(input, leads, explanation)
 		       : diagnose_part(input, all, (struct lb_focus){LB_ALL_TIME}, all,
 				       explanation));
 	if (is_long || lb_members_are_archive(lb_input_members(input)))
@@ -228,7 +226,7 @@ static struct lb_error *search_everywhere(struct lb_input *input,
 	return NULL;
 }
 
-static struct lb_error *search_at_trigger(struct lb_input *input,
+static struct lb_error *search_at_trigger(struct lb_input *input, const struct lb_leads *leads,
 					  struct lb_explanation *explanation)
 {
 	const struct lb_trigger_info *trigger = &lb_input_meta(input)->trigger;
@@ -241,15 +239,16 @@ static struct lb_error *search_at_trigger(struct lb_input *input,
 			     explanation));
 	if (explanation->findings.count)
 		return NULL;
-	LB_TRY(search_everywhere(input, explanation));
+	LB_TRY(search_everywhere(input, leads, explanation));
 	if (explanation->findings.count)
 		lb_note(&explanation->caveats,
 			"Nothing stands out at the trigger, so the whole recording was searched.");
 	return NULL;
 }
 
-struct lb_error *lb_explain(struct lb_input *input, struct lb_range at,
-			    struct lb_explanation *explanation)
+struct lb_error *lb_explain_with_leads(struct lb_input *input, struct lb_range at,
+				       const struct lb_leads *leads,
+				       struct lb_explanation *explanation)
 {
 	const struct lb_trigger_info *trigger = &lb_input_meta(input)->trigger;
 	const struct lb_filter *filter = lb_input_filter(input);
@@ -261,9 +260,9 @@ struct lb_error *lb_explain(struct lb_input *input, struct lb_range at,
 		LB_TRY(diagnose_part(input, lb_window_around(input, at),
 				     (struct lb_focus){around, true}, around, explanation));
 	} else if (trigger->kind && lb_range_holds(lb_input_range(input), trigger->time)) {
-		LB_TRY(search_at_trigger(input, explanation));
+		LB_TRY(search_at_trigger(input, leads, explanation));
 	} else {
-		LB_TRY(search_everywhere(input, explanation));
+		LB_TRY(search_everywhere(input, leads, explanation));
 	}
 	/* A finding about the whole host passes any filter of tasks. */
 	explanation->matched = explanation->findings.count && !lb_filter_is_about_tasks(filter);
@@ -271,6 +270,16 @@ struct lb_error *lb_explain(struct lb_input *input, struct lb_range at,
 		       ? NULL
 		       : lb_find_match(input, lb_filter_streams(filter, LB_ALL_STREAMS),
 				       &explanation->matched);
+}
+
+struct lb_error *lb_explain(struct lb_input *input, struct lb_range at,
+			    struct lb_explanation *explanation)
+{
+	struct lb_leads leads = {0};
+
+	if (at.since > at.until && lb_needs_survey(input))
+		LB_TRY(lb_find_leads(input, &leads));
+	return lb_explain_with_leads(input, at, &leads, explanation);
 }
 
 /* Most of `length` lies before the moment, as its baseline. */

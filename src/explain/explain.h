@@ -6,6 +6,7 @@
 #pragma once
 
 #include "explain/finding.h"
+#include "explain/leads.h"
 
 /*
  * Looks around `at`, on the recording's clock. With LB_NO_TIME it looks around the trigger, and
@@ -14,6 +15,10 @@
  */
 struct lb_error *lb_explain(struct lb_input *input, struct lb_range at,
 			    struct lb_explanation *explanation);
+/* The same with leads that were found earlier: extracts do not list theirs. */
+struct lb_error *lb_explain_with_leads(struct lb_input *input, struct lb_range at,
+				       const struct lb_leads *leads,
+				       struct lb_explanation *explanation);
 /*
  * The same in a visit to one file, without a time, and with no more than so many events in memory.
  * Of a file that has more, or is long, it looks only at the trigger and at a few other moments.

@@ -34,14 +34,34 @@ static void add_if_selected(struct lb_leads *leads, const struct lb_input *input
 		add(leads, lead);
 }
 
+/* Adds nothing where the filter names no container. */
+static struct lb_error *choose_tenants(struct lb_input *input, struct lb_map *tenants)
+{
+	LB_CLEANUP(lb_map_release) struct lb_map containers = {0};
+
+	LB_TRY(lb_filter_choose_containers(lb_input_filter(input), lb_input_containers(input),
+					   &containers));
+	lb_map_for_each(entry, &containers)
+		if (!lb_map_put(tenants, lb_stored_tenant(lb_input_catalog(input), entry->key),
+				true))
+			return lb_error_no_memory();
+	return NULL;
+}
+
 static struct lb_error *read_file(void *leads, struct lb_input *input)
 {
+	LB_CLEANUP(lb_map_release) struct lb_map tenants = {0};
 	const struct lb_meta *meta = lb_input_meta(input);
 	const char *stretches = lb_meta_get(meta, LB_WHOLE_PROPERTY);
 	char *triggers = (char *)(lb_meta_get(meta, LB_TRIGGERS_PROPERTY) ?: "");
 
+	if (stretches)
+		LB_TRY(choose_tenants(input, &tenants));
 	for (struct lb_whole_stretch stretch; lb_whole_stretch_take(&stretches, &stretch);)
-		add_if_selected(leads, input, (struct lb_lead){stretch.range, stretch.score});
+		if (!lb_input_filter(input)->containers.count ||
+		    lb_map_get(&tenants, stretch.tenant))
+			add_if_selected(leads, input,
+					(struct lb_lead){stretch.range, stretch.score});
 	for (uint64_t time; (time = strtoull(triggers, &triggers, 10));) {
 		struct lb_range moment = {time, time};
 

@@ -18,6 +18,7 @@ struct lb_leads {
 	size_t count;
 };
 
+/* Where the filter names containers, the changes are only their tenants'. */
 struct lb_error *lb_find_leads(struct lb_input *input, struct lb_leads *leads);
 /* In a visit to one file. */
 struct lb_error *lb_add_leads_of_file(struct lb_input *input, struct lb_leads *leads);

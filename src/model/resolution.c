@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "model/frequency.h"
+#include "model/tenant.h"
 
 /* Adding a part copies all before it, so a file may not have any number. */
 #define MOST_PARTS 1024
@@ -30,6 +31,16 @@ bool lb_resolution_take(const char **text, struct lb_resolution *resolution)
 		return false;
 	*resolution = (struct lb_resolution){{numbers[0], numbers[1]}, numbers[2], numbers[3]};
 	return true;
+}
+
+uint64_t lb_stored_tenant(const struct lb_catalog *catalog, lb_id container)
+{
+	lb_id outermost = lb_outermost(catalog, container);
+	const char *root = lb_get_string(catalog, lb_get_container(catalog, outermost)->cgroup);
+
+	return lb_container_tenant(catalog, container) == LB_HOST_TENANT
+		       ? 0
+		       : lb_stable_hash(root, strlen(root));
 }
 
 /* A stretch is "TENANT SINCE UNTIL SCORE;". */

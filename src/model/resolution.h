@@ -44,11 +44,13 @@ struct lb_error *lb_resolution_join(struct lb_meta *meta, const struct lb_meta *
 				    uint64_t shift);
 
 struct lb_whole_stretch {
-	uint64_t tenant;
+	uint64_t tenant; /* see lb_stored_tenant() */
 	struct lb_range range;
 	uint64_t score;
 };
 
+/* What stands for a container's tenant in that property. 0 is the host. */
+uint64_t lb_stored_tenant(const struct lb_catalog *catalog, lb_id container);
 /* Like lb_resolution_take(), for the value of LB_WHOLE_PROPERTY. */
 bool lb_whole_stretch_take(const char **text, struct lb_whole_stretch *stretch);
 

@@ -175,8 +175,10 @@ def test_many_small_gaps_are_summed_but_stay_with_their_threads(tmp_path):
 
 def test_a_tenants_page_names_nobody_else(night):
     page = Page(night, "--max-events", "2000", "--container", "web#1")
-    assert page.resolution["summed"] and "compact" in page.texts
-    assert page.sums("count", page.function) == samples_by("function", night, "--container", "web#1")
+    assert page.resolution["summed"]
+    assert "compact" in [finding["function"] for finding in page.about["findings"]]
+    assert page.sums("count", page.function) == samples_by(
+        "function", night, "--container", "web#1")
     assert not {"postgres", "scan", "query", "db"} & set(page.texts)
     assert "node-1" not in page.html and str(night) not in page.html
 

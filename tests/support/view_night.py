@@ -10,6 +10,7 @@ WALL = MIDNIGHT - 20 * MINUTE
 # Daylight saving begins ten minutes after that midnight.
 ZONE = "WIN0SUM,J61/0:10,J300"
 BURST = 14 * MINUTE + 40 * SECOND
+WEB = 4025927491878190252  # XXH3 of its cgroup's path
 SLOW_SPAN = 29 * MINUTE + 30 * SECOND
 
 
@@ -43,7 +44,7 @@ def night(directory):
                 add_database(it, minute, minute + 4, run.instance)
                 if run is first and minute == 12:
                     # As thinning would list it. No counter shows the burst.
-                    stretch = f"1 {START + BURST - 2 * SECOND} {START + BURST + 3 * SECOND} 20;"
+                    stretch = f"{WEB} {START + BURST - 2 * SECOND} {START + BURST + 3 * SECOND} 20;"
                     it.lines.append(f"property {in_hex('thinned_whole', stretch)}")
                     for sample in range(200):
                         it.samples(1, it.web, "main", "compact", time=BURST + sample * 10 * MS,

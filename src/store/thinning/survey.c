@@ -48,11 +48,8 @@ static struct lb_thin_tenant *tenant_of(struct lb_survey *survey, lb_id task)
 	if (memo->tenant)
 		return survey->tenants.items[memo->tenant - 1];
 
-	lb_id outermost = lb_outermost(catalog, lb_get_task(catalog, task)->container);
-	const char *root = lb_get_string(catalog, lb_get_container(catalog, outermost)->cgroup);
-	bool is_host = lb_task_tenant(catalog, task) == LB_HOST_TENANT;
-
-	return tenant_with(survey, is_host ? 0 : lb_stable_hash(root, strlen(root)), &memo->tenant);
+	return tenant_with(survey, lb_stored_tenant(catalog, lb_get_task(catalog, task)->container),
+			   &memo->tenant);
 }
 
 static bool tells_sites_apart(enum lb_stream stream, enum lb_column column)

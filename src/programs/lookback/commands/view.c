@@ -5,6 +5,7 @@
 
 #include "base/io/atomic_file.h"
 #include "base/io/file.h"
+#include "explain/survey.h"
 #include "output/html/html.h"
 #include "programs/lookback/command.h"
 #include "programs/lookback/message.h"
@@ -88,7 +89,8 @@ static void note_absent_tenant(struct lb_input *input, const struct arguments *a
 }
 
 static struct lb_error *compose(struct lb_input *input, const struct arguments *arguments,
-				struct lb_range focus, struct lb_buffer *html)
+				struct lb_range focus, const struct lb_leads *leads,
+				struct lb_buffer *html)
 {
 	LB_CLEANUP(lb_explanation_release) struct lb_explanation explanation = {0};
 	uint32_t streams = lb_filter_streams(&arguments->filter, LB_ALL_STREAMS);
@@ -102,7 +104,7 @@ static struct lb_error *compose(struct lb_input *input, const struct arguments *
 			lb_format_time(meta, focus.since, 0).text,
 			lb_format_time(meta, focus.until, 0).text);
 	lb_input_cut_stacks(input);
-	LB_TRY(lb_explain(input, focus, &explanation));
+	LB_TRY(lb_explain_with_leads(input, focus, leads, &explanation));
 	LB_TRY(lb_note_gaps(input, streams, lb_input_notes(input)));
 	if (!explanation.matched) {
 		note_absent_tenant(input, arguments);
@@ -173,6 +175,7 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0};
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer name = {0}, html = {0};
 	struct arguments *arguments = parsed;
+	struct lb_leads leads = {0};
 	struct lb_range focus;
 
 	arguments->filter.folds = !arguments->runtime_frames;
@@ -182,9 +185,11 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	LB_TRY(lb_choose_focus(reading.input, &arguments->at, &focus));
 	LB_TRY(lb_reading_check_output(&reading, lb_buffer_text(&name)));
 	announce(reading.input);
+	if (!arguments->at.kind && lb_needs_survey(reading.input))
+		LB_TRY(lb_find_leads(reading.input, &leads));
 	if (is_redacted(arguments))
 		LB_TRY(lb_reading_keep_extracts(&reading));
-	LB_TRY(compose(reading.input, arguments, focus, &html));
+	LB_TRY(compose(reading.input, arguments, focus, &leads, &html));
 
 	const char *path = lb_buffer_text(&name);
 
