@@ -2,6 +2,7 @@
 """What export --format parquet costs on the simulated day of 64 CPUs and 200 containers.
 
 The argument is a directory that bench/simulated_day has filled. Without one, it makes the day.
+It takes three minutes, and 2 GB in the temporary directory.
 The peer is what there was to do without it: `events` as JSON, which DuckDB turns into Parquet.
 """
 import csv
@@ -39,6 +40,14 @@ def export(out: Path, *arguments: str | Path) -> Cost:
     return cost_of_small([LOOKBACK, "export", *arguments, "--format", "parquet", "-o", out])
 
 
+def best(out: Path, *arguments: str | Path) -> tuple[Cost, Path]:
+    costs = []
+    for _ in range(3):
+        shutil.rmtree(out, ignore_errors=True)
+        costs.append(export(out, *arguments))
+    return min(costs, key=lambda cost: cost.wall), out
+
+
 def by_way_of_json(stretch: Path, out: Path) -> Cost:
     (out / "cpu/all").mkdir(parents=True)
     return cost_of_small([
@@ -49,9 +58,10 @@ def by_way_of_json(stretch: Path, out: Path) -> Cost:
 
 def main(archive: Path, scratch: Path) -> bool:
     stretch = min(archive.glob("*_whole1.lbk"))
-    cost = min((export(scratch / f"cpu{run}", stretch, "--stream", "cpu") for run in range(3)),
-               key=lambda run: run.wall)
-    rate, size = show("a stretch's samples", cost, scratch / "cpu0")
+    with tempfile.NamedTemporaryFile() as big:
+        cost_of([BUILD / "bench/big_snapshot", "4000000", "50000", "200"], Path(big.name))
+        shallow = show("a snapshot, 14 frames deep", *best(scratch / "big", big.name))
+    deep = show("a stretch's samples, 38 deep", *best(scratch / "cpu", stretch, "--stream", "cpu"))
     show("the same through JSON and DuckDB", by_way_of_json(stretch, scratch / "peer"),
          scratch / "peer")
     show("a stretch, as the recorder does", export(scratch / "stretch", stretch),
@@ -65,15 +75,16 @@ def main(archive: Path, scratch: Path) -> bool:
                                      text=True)
     row = next(csv.DictReader(report.splitlines()))
     sums = ask(f"SELECT count(*), sum(weight) FROM '{scratch}/day/cpu/*/*.parquet'")
-    return all([verdict("2 million samples a second", rate >= 2e6),
-                verdict("under 25 bytes a sample", size < 25),
+    return all([verdict("2 million samples a second", shallow[0] >= 2e6),
+                verdict("with deep stacks too", deep[0] >= 2e6),
+                verdict("under 25 bytes a sample", max(shallow[1], deep[1]) < 25),
                 verdict("the day in 100 MB", day.peak_bytes <= 100 * MB),
                 verdict("the sums are report's",
                         sums == [int(row["self_samples"]), int(row["self_weight"])])])
 
 
 if __name__ == "__main__":
-    build("bench/simulated_day")
+    build("bench/simulated_day", "bench/big_snapshot")
     DUCKDB = conda_programs("duckdb-cli") / "duckdb"
     with tempfile.TemporaryDirectory() as made, tempfile.TemporaryDirectory() as tables:
         if len(sys.argv) < 2:

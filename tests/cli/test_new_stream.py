@@ -11,7 +11,7 @@ import pytest
 from support import tools
 from support.composer import MS, SECOND, Composer
 from support.perf_data import perf
-from support.tables import ask, export
+from support.tables import ask
 from support.tools import BUILD, ROOT, events, lookback, need
 
 ROWS = """
@@ -135,7 +135,7 @@ def test_events_have_its_fields(snapshot):
 
 
 def test_it_has_a_table(snapshot, tmp_path):
-    export(tmp_path, snapshot)
+    lookback("export", snapshot, "--format", "parquet", "-o", tmp_path)
     assert ask(tmp_path, "SELECT direction, own_function, sum(weight) AS weight FROM {tape} "
                "WHERE container = 'db' GROUP BY ALL ORDER BY 1") == [[
                    {"direction": "read", "own_function": "load", "weight": 100 * MS},
