@@ -86,8 +86,9 @@ def add_healthy(scene: Scene) -> None:
     scene.run(task, 0, 20, "collect", share=0.02)
     memory(scene, container, dict.fromkeys(range(20), 30), cache=69)
     scene.wait(task, 2, 2.015, "main", "log", state="io")
+    collector = scene.task(200, "GC", container, tid=201)
     for tick in range(50):
-        scene.event("cpu", 17 * SECOND + tick * SECOND // 99, task=scene.task(200, "GC", container, tid=201),
+        scene.event("cpu", 17 * SECOND + tick * SECOND // 99, task=collector,
                     stack=scene.stack("mark"), weight=SECOND // 99, activity="gc")
     for tid in range(202, 205):
         idle = scene.task(200, "pool", container, tid=tid)
@@ -115,7 +116,8 @@ def troubles() -> Scene:
         scene.thread(f"production/checkout-frontend-deployment-{team}/app", 400 + len(team))
     # 380 ms in slices too short to be events.
     scene.run(scene.thread("victim", 500), 0, 20, share=0.1)
-    scene.counter("victim", "cpu.wait_ns", [(0, 0), *((4 + n / 10, 38 * MS * n) for n in range(1, 11))])
+    rises = [(4 + step / 10, 38 * MS * step) for step in range(1, 11)]
+    scene.counter("victim", "cpu.wait_ns", [(0, 0), *rises])
     return scene
 
 

@@ -23,7 +23,10 @@ const LIGHT_USE = 0.1;
 /** How near to a strip's middle the pointer means that strip alone, in pixels. */
 const AIM = 7;
 
-/** Gives a function that words the use at a time. @param {Surface} surface @param {Range} view @param {Recording} recording @param {number[]} threads @param {number} floor */
+/**
+ * Gives a function that words the use at a time.
+ * @param {Surface} surface @param {Range} view @param {Recording} recording @param {number[]} threads @param {number} floor
+ */
 function paintCpu(surface, view, recording, threads, floor) {
   const { frequency, table: { cpu } } = recording;
   const periods = (lengthOf(view) * frequency) / SECOND / SAMPLES_IN_A_BAR;

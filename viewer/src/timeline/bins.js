@@ -40,7 +40,10 @@ export class Bins {
     return { since, until: since + this.step };
   }
 
-  /** Shares an amount out evenly over a time, which may have no length. @param {number} time @param {number} length @param {number} amount */
+  /**
+   * Shares an amount out evenly over a time, which may have no length.
+   * @param {number} time @param {number} length @param {number} amount
+   */
   spread(time, length, amount) {
     const { values, step } = this;
     const start = (time - this.since) / step;
@@ -149,7 +152,10 @@ const textIds = once((/** @type {Recording} */ { texts }) => {
   return (/** @type {string} */ text) => known.get(text) ?? /** @type {number} */ (known.set(text, texts.indexOf(text)).get(text));
 });
 
-/** What a column holds for a text; -1 where none does. A day has too many texts to search for each lane. @param {Recording} recording @param {string} text */
+/**
+ * What a column holds for a text; -1 where none does. A day has too many texts to search for each lane.
+ * @param {Recording} recording @param {string} text
+ */
 export function idOf(recording, text) {
   return textIds(recording)(text);
 }

@@ -13,7 +13,10 @@ function rowsOf(recording, threads) {
   return new Set(threads.map((thread) => recording.threads[thread].row));
 }
 
-/** Gives a test of whether a finding blames a wait, such as a sleep in which a lock was held. @param {Recording} recording @param {number[]} threads */
+/**
+ * Gives a test of whether a finding blames a wait, such as a sleep in which a lock was held.
+ * @param {Recording} recording @param {number[]} threads
+ */
 export function blameTest(recording, threads) {
   const { time, duration: lasted, site, task } = recording.table.wait.at;
   const rows = rowsOf(recording, threads);

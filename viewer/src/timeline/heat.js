@@ -19,7 +19,10 @@ const ROWS = 20;
 const SPANS = [[1e5, 80], [1e6, 80], [1e7, 80], [1e8, 50], [SECOND, 400], [10 * SECOND, 80], [60 * SECOND, 80],
   [600 * SECOND, 80], [3600 * SECOND, 400], [86400 * SECOND, Infinity]];
 
-/** The words for a cell's amount. Levels have no heat, so their tabs get the CPU's. @type {Record<string, (amount: number, cell: number, recording: Recording) => string>} */
+/**
+ * The words for a cell's amount. Levels have no heat, so their tabs get the CPU's.
+ * @type {Record<string, (amount: number, cell: number, recording: Recording) => string>}
+ */
 const FIGURES = {
   cpu: (amount, cell, { frequency }) => (frequency ? `${(amount / cell).toFixed(2)} CPUs busy` : `${count(amount)} samples`),
   wait: (amount) => `${duration(amount)} of waiting`,
@@ -76,7 +79,8 @@ export class HeatMap {
     const amount = this.bins.at(middle);
     const { time, duration: lasted, lost } = table.gap.at;
     const isLost = time.some((since, i) => since < cell.until && since + lasted[i] > cell.since && (!lost[i] || recording.texts[lost[i]] === stream));
-    const isMissing = (stream === 'cpu' && !table.cpu.length) || recording.absent[stream] || cell.until <= range.since || cell.since >= range.until || (isLost && !amount);
+    const isMissing = (stream === 'cpu' && !table.cpu.length) || recording.absent[stream]
+      || cell.until <= range.since || cell.since >= range.until || (isLost && !amount);
     const step = stepAt(recording, middle);
     return [period(recording, cell), isMissing ? 'Not recorded' : FIGURES[stream](amount, lengthOf(cell), recording),
       ...isLost && !isMissing ? ['Some of it was not recorded'] : [],

@@ -17,7 +17,10 @@ const NEAR_THE_LIMIT = 0.85;
 /** An idle container is read about once a minute. */
 const LONGEST_SILENCE = 65 * SECOND;
 
-/** Gives a counter's value at times that never go back; NaN if it has none. @param {Recording} recording @param {string} name @param {number} thread */
+/**
+ * Gives a counter's value at times that never go back; NaN if it has none.
+ * @param {Recording} recording @param {string} name @param {number} thread
+ */
 function follower(recording, name, thread) {
   const { time, value } = recording.table.counter.at;
   const readings = readingsOf(recording, name, thread);
@@ -50,7 +53,10 @@ function fullness({ held, limit }) {
   return limit && held / limit;
 }
 
-/** The most of its limit that any of some cgroups held, if that is near it; else 0. @param {Recording} recording @param {number[]} threads */
+/**
+ * The most of its limit that any of some cgroups held, if that is near it; else 0.
+ * @param {Recording} recording @param {number[]} threads
+ */
 export function nearnessToLimit(recording, threads) {
   const { value } = recording.table.counter.at;
   // Most are ruled out by their extremes, which is quick.
@@ -68,7 +74,10 @@ function levelInWords({ bytes, held, limit }) {
   return [`Memory: ${whole}`, ...held < bytes ? [`${size(held)} of that is anonymous or shared, and the rest mostly cache`] : []];
 }
 
-/** Of several cgroups at one time it draws the fullest. @param {Recording} recording @param {number[]} threads @param {Mark[]} marks @returns {Painter} */
+/**
+ * Of several cgroups at one time it draws the fullest.
+ * @param {Recording} recording @param {number[]} threads @param {Mark[]} marks @returns {Painter}
+ */
 export function memoryLane(recording, threads, marks) {
   const levels = levelsOf(recording, threads);
   const kills = marks.filter(({ kind }) => kind === 'oom');

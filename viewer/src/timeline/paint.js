@@ -37,7 +37,10 @@ export function paintArea({ pen, width }, values, full, roof, floor, fill) {
   pen.fill();
 }
 
-/** A thin band. @param {Surface} surface @param {Float64Array} strengths From 0 to 1. @param {number} y @param {number} height @param {string} hue */
+/**
+ * A thin band.
+ * @param {Surface} surface @param {Float64Array} strengths From 0 to 1. @param {number} y @param {number} height @param {string} hue
+ */
 export function paintStrip({ pen, width }, strengths, y, height, hue) {
   const step = width / strengths.length;
   pen.fillStyle = colour(hue);

@@ -177,7 +177,10 @@ export function waitStrips(recording, threads, view, bins, busyAt) {
   };
 }
 
-/** Spans have no usual length, so these are strongest at the row's longest. @param {Recording} recording @param {number[]} threads @param {Range} view @param {number} bins @returns {Strip} */
+/**
+ * Spans have no usual length, so these are strongest at the row's longest.
+ * @param {Recording} recording @param {number[]} threads @param {Range} view @param {number} bins @returns {Strip}
+ */
 export function spanStrip(recording, threads, view, bins) {
   const { texts } = recording;
   const { name, kind, value, duration: lasted } = recording.table.mark.at;

@@ -29,7 +29,10 @@ function viewOf({ range }, wanted) {
   return lengthOf(view) < lengthOf(range) ? view : null;
 }
 
-/** A view in which a finding can be seen with what led up to it: all, unless it would be a sliver. @param {Recording} recording @param {Range} range */
+/**
+ * A view in which a finding can be seen with what led up to it: all, unless it would be a sliver.
+ * @param {Recording} recording @param {Range} range
+ */
 export function viewAround(recording, range) {
   const length = Math.max(4 * lengthOf(range), 20 * SECOND);
   return lengthOf(recording.range) > 5 * length ? viewOf(recording, resized(range, length)) : null;

@@ -33,7 +33,7 @@ pageTest('the timeline and the heat map show what happened when', 'shop.html', a
   assert.match(await reader.text('#loss'), /1 gap \(ring overrun\)/);
   await reader.click('Zoom in');
   assert.equal((await reader.address()).view, '1.75_2.75');
-  await reader.press('+', '+', '+');
+  await reader.press('+', '+');
   assert.deepEqual([(await reader.address()).view, (await reader.address()).time], ['1.975_2.525', '2_2.5']);
 
   await reader.open('shop.html#view=12_13&stream=cpu&container=batch');
