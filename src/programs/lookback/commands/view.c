@@ -5,7 +5,6 @@
 
 #include "base/io/atomic_file.h"
 #include "base/io/file.h"
-#include "explain/survey.h"
 #include "output/html/html.h"
 #include "programs/lookback/command.h"
 #include "programs/lookback/message.h"
@@ -185,7 +184,7 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	LB_TRY(lb_choose_focus(reading.input, &arguments->at, &focus));
 	LB_TRY(lb_reading_check_output(&reading, lb_buffer_text(&name)));
 	announce(reading.input);
-	if (!arguments->at.kind && lb_needs_survey(reading.input))
+	if (!arguments->at.kind)
 		LB_TRY(lb_find_leads(reading.input, &leads));
 	if (is_redacted(arguments))
 		LB_TRY(lb_reading_keep_extracts(&reading));
