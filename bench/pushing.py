@@ -5,8 +5,8 @@
 
 Three recorders watch one Python process that compiles and prints the standard library's modules,
 which gives many different stacks. One does not push, one pushes to a receiver on loopback, and one
-pushes each second to a port where nobody answers, so that its queue overflows. 6336 Hz makes as many
-samples as 64 busy CPUs do at the default rate.
+pushes each second to a port where nobody answers, so that its queue overflows. 6336 Hz makes as
+many samples as 64 busy CPUs do at the default rate.
 """
 import contextlib
 import http.server

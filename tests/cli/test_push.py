@@ -49,7 +49,8 @@ def run(tmp_path_factory):
             env=environment(
                 EXPORTER_OTLP_ENDPOINT=f"{server.origin}/otlp/", EXPORTER_OTLP_COMPRESSION="GZIP",
                 EXPORTER_OTLP_HEADERS=f"Unused={TOKEN}",
-                EXPORTER_OTLP_PROFILES_HEADERS=f"Authorization=Basic%20{TOKEN}==, X-Key = {TOKEN},\n",
+                EXPORTER_OTLP_PROFILES_HEADERS=(
+                    f"Authorization=Basic%20{TOKEN}==, X-Key = {TOKEN},\n"),
                 RESOURCE_ATTRIBUTES="region=eu%2Cwest, host.name=renamed")) as host, running(
             *cgroups.container("idle", "sleep", 100)):
         subprocess.run(cgroups.container("crash", program("burn.c"), 30, "segv"), cwd=directory)

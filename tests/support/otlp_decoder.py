@@ -13,8 +13,9 @@ TABLES = "mapping", "location", "function", "link", "string", "attribute", "stac
 
 
 def plain(value):
-    kind = value.WhichOneof("value")
-    return [*map(plain, value.array_value.values)] if kind == "array_value" else getattr(value, kind)
+    if value.HasField("array_value"):
+        return [*map(plain, value.array_value.values)]
+    return getattr(value, value.WhichOneof("value"))
 
 
 def unique(pairs):
@@ -42,7 +43,7 @@ class Dictionary:
 
     def attributes(self, message):
         found = [self.get("attribute", index) for index in message.attribute_indices]
-        return unique([(self.get("string", each.key_strindex), plain(each.value)) for each in found])
+        return unique([(self.get("string", one.key_strindex), plain(one.value)) for one in found])
 
     def frame(self, index):
         if index not in self.frames:
