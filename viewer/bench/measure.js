@@ -66,7 +66,9 @@ for (let opening = 1; opening <= OPENINGS; opening++) {
   if (opening === OPENINGS) {
     await page.click('#modes [value=normal]');
     await settle(page);
-    results.tabs = await presses(page, 's'.repeat(await page.$$eval('#streams button', (tabs) => tabs.length)));
+    const round = 's'.repeat(await page.$$eval('#streams button', (tabs) => tabs.length));
+    results['new tab'] = await presses(page, round);
+    results['tab again'] = await presses(page, round);
     results.zooming = await presses(page, '1--02+0');
   }
   await page.close();

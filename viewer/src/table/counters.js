@@ -9,8 +9,10 @@ import { count, duration, size } from '../format.js';
 /** @param {Recording} recording @param {Iterable<number>} readings Each counter's in order of time. */
 export function seriesAmong({ table: { counter }, texts, threads, rows }, readings) {
   const { task, name, device, port } = counter.at;
-  /** @type {Map<string, Series>} */
-  const found = new Map();
+  /** @type {Series[]} */
+  const found = [];
+  /** By thread, and then by name or device. A day has too many readings to make a text of each. @type {Map<number | string, Series>[]} */
+  const known = [];
   /** @param {number} i */
   const ownerOf = (i) => {
     const thread = threads[task[i]];
@@ -20,20 +22,24 @@ export function seriesAmong({ table: { counter }, texts, threads, rows }, readin
     return container === HOST ? thread.name : container;
   };
   for (const i of readings) {
-    const key = `${task[i]} ${name[i]} ${device[i]} ${port[i]}`;
-    if (!found.has(key)) {
-      found.set(key, { thread: task[i], name: texts[name[i]], owner: ownerOf(i), readings: [] });
+    const ofThread = (known[task[i]] ??= new Map());
+    const key = device[i] ? `${name[i]} ${device[i]} ${port[i]}` : name[i];
+    let series = ofThread.get(key);
+    if (!series) {
+      series = { thread: task[i], name: texts[name[i]], owner: ownerOf(i), readings: [] };
+      ofThread.set(key, series);
+      found.push(series);
     }
-    found.get(key)?.readings.push(i);
+    series.readings.push(i);
   }
-  return [...found.values()];
+  return found;
 }
 
 export const counterSeries = once((/** @type {Recording} */ recording) => seriesAmong(recording, recording.table.counter.at.task.keys()));
 
 /** A report adds those up by container, unless it is told not to. */
-export const hasProcessCounters = once((/** @type {Recording} */ { table: { counter }, threads }) => (
-  counter.at.task.some((task) => threads[task].tid > 0)));
+export const hasProcessCounters = once((/** @type {Recording} */ recording) => (
+  counterSeries(recording).some(({ thread }) => recording.threads[thread].tid > 0)));
 
 /** @type {Record<string, string>} */
 const LABELS = {

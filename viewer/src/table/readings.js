@@ -1,7 +1,7 @@
 // What each counter did in the chosen time. Each unit has a table of its own, and so have levels.
 
 import { counterSeries, counterText, isLevel } from './counters.js';
-import { lengthOf } from '../data.js';
+import { lengthOf, slice } from '../data.js';
 import { count, counted, SECOND } from '../format.js';
 import { sparkline } from './sparkline.js';
 
@@ -48,8 +48,9 @@ function kindOf(name) {
 /** @param {Recording} recording @param {Selection} selection @returns {Sheet} */
 export function counterSheet(recording, { table, threads, range }) {
   const { time, value } = table.at;
+  const [firstReading, end] = slice(table, range);
   const courses = counterSeries(recording).filter((series) => threads[series.thread]).flatMap((series) => {
-    const readings = series.readings.filter((i) => time[i] >= range.since && time[i] <= range.until);
+    const readings = series.readings.filter((i) => i >= firstReading && i < end);
     return readings.length ? [courseOf(series, readings, value)] : [];
   });
   /** @param {number} row */
