@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from support.composed_archive import MIDNIGHT, MINUTE, Run
-from support.composer import ABSENT, MS, SECOND, START, in_hex
+from support.composer import ABSENT, MS, SECOND, START, Composer, in_hex
 
 WALL = MIDNIGHT - 20 * MINUTE
 # Daylight saving begins ten minutes after that midnight.
@@ -54,5 +54,15 @@ def night(directory):
     return directory
 
 
+def steady():
+    """Sixty functions share a CPU by chance, and nothing ever changes."""
+    it, choose = Composer(200 * SECOND, frequency="100"), random.Random(1)
+    task = it.task(10, "app")
+    for time in range(MS, 200 * SECOND, 10 * MS):
+        it.samples(1, task, "main", f"f{choose.randrange(60)}", time=time, weight=10 * MS)
+    return it
+
+
 if __name__ == "__main__":
+    steady().save(Path(sys.argv[1]) / "steady.lbk")
     night(Path(sys.argv[1]) / "night")

@@ -6,8 +6,9 @@ import { compose, pageTest, shell } from '../fixture.js';
 import { pointAt } from '../lanes.js';
 
 compose('view_night');
+shell('lookback view steady.lbk --max-events 2000');
 shell('TZ=WIN0SUM,J61/0:10,J300 lookback view night --max-events 8000 -o night.html');
-shell('lookback view night --since 2026-03-02T00:17Z -o part.html');
+shell('lookback view night --since 2026-03-02T00:17Z -o dawn.html');
 
 pageTest('a long record opens on all its time, and a finding has single events', 'night.html', async (reader) => {
   assert.equal(await reader.text('#when'), 'The whole recording');
@@ -37,7 +38,7 @@ pageTest('a time that cuts a step grows to its ends, and has a command that work
   await reader.assertFunctionsEqual();
 });
 
-pageTest("the command for a container's later life is right, on a page of a part", 'part.html#time=600_700&container=db%232', async (reader) => {
+pageTest("the command for a container's later life is right, on a page of a part", 'dawn.html#time=600_700&container=db%232', async (reader) => {
   assert.equal(await reader.text('#who'), 'db#2');
   await reader.assertFunctionsEqual();
 });
@@ -62,4 +63,10 @@ pageTest('the timeline says where time is summed, and keeps to the clock', 'nigh
   await reader.open('night.html#view=120_180&time=120_180&stream=cpu&container=db%231');
   const [, cpus] = /([\d.]+) CPUs kept busy/.exec(await reader.text('#summary')) ?? [];
   assert.match(await pointAt(reader, 'db#1', 0.5), new RegExp(`summed\n${cpus} CPUs busy`));
+});
+
+pageTest('sums that fell to a function by chance are no change', 'steady.html#time=100_200&sort=change', async (reader) => {
+  assert.match(await reader.text('#notice'), /estimates/);
+  assert.match(await reader.text('#table thead'), /Change/);
+  assert.doesNotMatch(await reader.text('#table tbody'), /×|new|gone/);
 });
