@@ -49,9 +49,11 @@ def best(out: Path, *arguments: str | Path) -> tuple[Cost, Path]:
 
 
 def by_way_of_json(stretch: Path, out: Path) -> Cost:
+    """Only of 30 s, since DuckDB takes gigabytes for all of the stretch."""
     (out / "cpu/all").mkdir(parents=True)
     return cost_of_small([
-        "sh", "-c", '"$0" events "$1" --stream cpu | "$2" -c "$3"', LOOKBACK, stretch, DUCKDB,
+        "sh", "-c", '"$0" events "$1" --stream cpu --until +30s | "$2" -c "$3"',
+        LOOKBACK, stretch, DUCKDB,
         "COPY (FROM read_json('/dev/stdin', format = 'newline_delimited')) "
         f"TO '{out}/cpu/all/0.parquet' (COMPRESSION zstd)"])
 
@@ -62,7 +64,7 @@ def main(archive: Path, scratch: Path) -> bool:
         cost_of([BUILD / "bench/big_snapshot", "4000000", "50000", "200"], Path(big.name))
         shallow = show("a snapshot, 14 frames deep", *best(scratch / "big", big.name))
     deep = show("a stretch's samples, 38 deep", *best(scratch / "cpu", stretch, "--stream", "cpu"))
-    show("the same through JSON and DuckDB", by_way_of_json(stretch, scratch / "peer"),
+    show("30 s of them, by JSON and DuckDB", by_way_of_json(stretch, scratch / "peer"),
          scratch / "peer")
     show("a stretch, as the recorder does", export(scratch / "stretch", stretch),
          scratch / "stretch")

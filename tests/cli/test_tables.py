@@ -36,7 +36,8 @@ def sums_of_report(*arguments):
         total["n"] += row["count"]
     return [[{"n": sum(row["self_samples"] for row in cpu),
               "weight": sum(row["self_weight"] for row in cpu)}],
-            [{"container": name, **total} for name, total in sorted(waits.items(), key=lambda item: item[0] or "~")]]
+            [{"container": name, **total}
+             for name, total in sorted(waits.items(), key=lambda item: item[0] or "~")]]
 
 
 @pytest.fixture(scope="module")

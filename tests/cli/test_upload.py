@@ -420,8 +420,8 @@ def test_tables_go_on_from_what_the_archive_has_left(tmp_path, cgroups, storage)
         (host.directory / "history").unlink()
 
     upload(2, 0)
-    joined = run.archive / later[0].name.replace("00000003-", "00000001-").replace("whole1", "whole2")
-    with open(joined, "wb") as file:
+    joined = later[0].name.replace("00000003-", "00000001-").replace("whole1", "whole2")
+    with open(run.archive / joined, "wb") as file:
         subprocess.run([BUILD / "bench/thin", "1000000", *files[:2], later[0]], stdout=file,
                        check=True)
     later[2].rename(files[4])

@@ -201,7 +201,8 @@ static struct lb_error *move_on(struct lb_converter *converter)
 	LB_TRY(lb_atomic_file_commit(file));
 	converter->done = converter->next;
 	converter->accounted = converter->done.last;
-	converter->failures = converter->retry_at = converter->report.error[0] = 0;
+	converter->failures = converter->retry_at = 0;
+	converter->report.error[0] = '\0';
 	return lb_list_table_files(converter->tables, drop_older_claim, converter);
 }
 
