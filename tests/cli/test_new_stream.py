@@ -135,7 +135,7 @@ def test_events_have_its_fields(snapshot):
 
 
 def test_it_has_a_table(snapshot, tmp_path):
-    lookback("export", snapshot, "--format", "parquet", "-o", tmp_path)
+    lookback("export", snapshot, "--stream", "tape", "--format", "parquet", "-o", tmp_path)
     assert ask(tmp_path, "SELECT direction, own_function, sum(weight) AS weight FROM {tape} "
                "WHERE container = 'db' GROUP BY ALL ORDER BY 1") == [[
                    {"direction": "read", "own_function": "load", "weight": 100 * MS},

@@ -382,7 +382,7 @@ def test_tables_reach_the_bucket_once_through_an_outage_and_a_kill(tmp_path, cgr
             wait_until(lambda: tables(host)["waiting"] and tables(host)["converted"],
                        "a stretch waits for the tables of another")
             assert tables(host)["converted"] == 1
-            assert host.metrics()["table_stretches_waiting"] >= 1
+            wait_until(lambda: host.metrics()["table_stretches_waiting"], "the metrics say so")
             assert re.search(r"tables +\d stretches waiting, 1 converted, 0 lost",
                              host.ask("status").stdout)
             host.kill()
