@@ -60,7 +60,7 @@ const struct lb_column_schema lb_column_schemas[LB_COLUMN_COUNT] = {
 	[LB_COL_NAME] = {"name", "Of the perf event, mark or counter", REFERENCE(STRING)},
 	[LB_COL_VALUE] = {"value", "Of the perf event, mark or counter", LB_TYPE_NUMBER},
 	[LB_COL_MARK_KIND] = {"kind", "What the application marked", CHOICE(mark_kinds)},
-	[LB_COL_TRACE_ID] = {"trace_id", "Of a traced span: 32 hexadecimal digits",
+	[LB_COL_TRACE_ID] = {"trace_id", "Of a traced span: 32 hexadecimal digits, or (not kept)",
 			     REFERENCE(STRING)},
 	[LB_COL_SPAN_ID] = {"span_id", "Its own id in that trace: 16 digits", REFERENCE(STRING)},
 	[LB_COL_SOURCE] = {"source", "Where the counter was read", REFERENCE(STRING)},

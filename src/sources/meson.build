@@ -8,7 +8,7 @@ sources = files(
   'events/deaths.c', 'events/deaths_by_bpf.c', 'events/events.c',
   'faults/faults.c',
   'marks/arena_file.c', 'marks/arenas.c', 'marks/records.c', 'marks/source.c', 'marks/tenant.c',
-  'marks/writers.c',
+  'marks/trace_ids.c', 'marks/writers.c',
   'memory/census.c', 'memory/holders.c', 'memory/hooks.c', 'memory/memory.c', 'memory/pages.c',
   'memory/reclaim.c', 'memory/round.c', 'memory/survey.c',
   'processes/command_lines.c', 'processes/lifecycle.c', 'processes/processes.c',

@@ -1,4 +1,5 @@
 """A span's trace id: as a field, a filter and a key."""
+import collections
 import json
 import os
 
@@ -56,6 +57,19 @@ def test_what_is_no_id_is_refused(traced, typed):
 def test_an_unknown_id_is_answered_with_those_that_there_are(traced):
     message = lookback("events", traced, "--trace", "abc").stderr
     assert "matches nothing" in message and TRACE in message
+
+
+@pytest.mark.timing
+def test_a_flood_of_ids_is_bounded_and_slow_spans_keep_theirs(tmp_path):
+    snapshot = record(tmp_path, "sh", "-c", 'for i in 1 2 3 4 5; do "$@"; done', "sh",
+                      *scene("many_traces", 3000),
+                      env={**os.environ, "LOOKBACK_MARKS_WAIT_MS": "10000"})
+    kept = collections.Counter((mark["name"], mark["trace_id"] != "(not kept)", "span_id" in mark)
+                               for mark in events(snapshot, "mark"))
+    assert kept["slow", True, True] == 5
+    assert kept["fast", True, True] + kept["fast", False, False] == 15000
+    assert 10000 <= kept["fast", True, True] < 14000
+    assert "too many traced spans" in lookback("info", snapshot).stdout
 
 
 @pytest.mark.timing

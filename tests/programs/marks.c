@@ -472,6 +472,19 @@ static void traces(void)
 	lookback_begin_traced(memset(name, 'x', sizeof(name) - 1), other, span);
 }
 
+static void many_traces(void)
+{
+	uint64_t ids[3] = {getpid()};
+
+	for (ids[1] = 0; ids[1] < (uint64_t)count; ids[1]++)
+		lookback_end(lookback_begin_traced("fast", (uint8_t *)ids, (uint8_t *)ids));
+
+	lookback_span slow = lookback_begin_traced("slow", (uint8_t *)ids, (uint8_t *)ids);
+
+	usleep(5000);
+	lookback_end(slow);
+}
+
 static void asks(void)
 {
 	lookback_begin("drain");
@@ -485,13 +498,26 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} scenes[] = {
-		{"basics", basics},	{"once", once},	    {"killed", killed},
-		{"storm", storm},	{"sealed", sealed}, {"forks", forks},
-		{"signals", signals},	{"jumps", jumps},   {"handler-forks", handler_forks},
-		{"threads", threads},	{"closes", closes}, {"service", service},
-		{"flood", flood},	{"quiet", quiet},   {"unheard", unheard},
-		{"outlives", outlives}, {"crowd", crowd},   {"asks", asks},
+		{"basics", basics},
+		{"once", once},
+		{"killed", killed},
+		{"storm", storm},
+		{"sealed", sealed},
+		{"forks", forks},
+		{"signals", signals},
+		{"jumps", jumps},
+		{"handler-forks", handler_forks},
+		{"threads", threads},
+		{"closes", closes},
+		{"service", service},
+		{"flood", flood},
+		{"quiet", quiet},
+		{"unheard", unheard},
+		{"outlives", outlives},
+		{"crowd", crowd},
+		{"asks", asks},
 		{"traces", traces},
+		{"many_traces", many_traces},
 	};
 
 	count = argc > 2 ? strtol(argv[2], NULL, 10) : 0;

@@ -15,6 +15,7 @@
 #include "model/translator.h"
 #include "sources/marks/arena_file.h"
 #include "sources/marks/tenant.h"
+#include "sources/marks/trace_ids.h"
 
 /* How far one ring has been read. */
 struct lb_channel_cursor {
@@ -63,6 +64,7 @@ struct lb_marks {
 	struct lb_map by_inode;
 	struct lb_map by_pid; /* how many arenas each has */
 	struct lb_map tenants;
+	struct lb_trace_budget traces;
 	LB_VECTOR(struct lb_mark_news) news;
 	size_t max_arenas;
 	bool clues_refused;	   /* to a tenant, which has a gap for that */

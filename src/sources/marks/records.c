@@ -1,12 +1,13 @@
 #include "sources/marks/records.h"
 
-#include <nettle/base16.h>
-
 #include "base/clock.h"
 #include "base/io/file.h"
+#include "model/tenant.h"
 #include "sources/marks/writers.h"
 
 #define MAX_CPU 65535
+#define TOO_MANY_IDS                                                                               \
+	"too many traced spans: those of the commonest lengths do not all keep their ids"
 
 static void lose(struct lb_mark_pass *pass, enum lb_mark_loss loss, struct lb_range range,
 		 uint64_t count, uint32_t serial)
@@ -41,35 +42,25 @@ static uint64_t span_key(uint32_t serial, uint64_t start)
 	return lb_hash_u64(start) + serial;
 }
 
-/* All zeroes is no id. */
-static lb_id add_id(struct lb_catalog *catalog, const uint8_t *id, size_t size)
-{
-	static const struct lb_trace_ids none;
-	char digits[BASE16_ENCODE_LENGTH(sizeof(none.trace))];
-
-	if (memcmp(id, &none, size) == 0)
-		return 0;
-	base16_encode_update(digits, size, id);
-	return lb_strings_add(&catalog->strings, digits, BASE16_ENCODE_LENGTH(size));
-}
-
-static void add_trace(struct lb_catalog *catalog, struct lb_event *event, const char *name,
+static void add_trace(struct lb_mark_pass *pass, struct lb_event *span, const char *name,
 		      size_t name_size)
 {
+	struct lb_capture *capture = pass->marks->capture;
 	size_t offset = lb_trace_ids_offset(strnlen(name, name_size));
 
-	if (offset + sizeof(struct lb_trace_ids) > name_size)
+	if (offset + sizeof(struct lb_trace_ids) > name_size ||
+	    lb_put_trace_ids(&pass->marks->traces, capture->catalog, (const void *)(name + offset),
+			     pass->now, span) ||
+	    pass->has_told_of_ids)
 		return;
-
-	const struct lb_trace_ids *ids = (const void *)(name + offset);
-
-	event->at[LB_COL_TRACE_ID] = add_id(catalog, ids->trace, sizeof(ids->trace));
-	if (event->at[LB_COL_TRACE_ID])
-		event->at[LB_COL_SPAN_ID] = add_id(catalog, ids->span, sizeof(ids->span));
+	pass->has_told_of_ids = true;
+	lb_notes_add_for(&capture->meta->notes, capture->catalog, span->at[LB_COL_TASK],
+			 (struct lb_note){LB_NOTE_FAILURE, (char *)TOO_MANY_IDS, NULL, pass->now,
+					  pass->now, 1});
 }
 
 static struct lb_event event_from(struct lb_mark_pass *pass, const struct lb_tail_header *header,
-				  const void *name, size_t name_size)
+				  const void *name, size_t name_size, bool is_ongoing)
 {
 	struct lb_catalog *catalog = pass->marks->capture->catalog;
 	struct lb_event event = {.stream = LB_STREAM_MARK};
@@ -87,8 +78,9 @@ static struct lb_event event_from(struct lb_mark_pass *pass, const struct lb_tai
 	event.at[LB_COL_MARK_KIND] = is_span				 ? LB_MARK_SPAN
 				     : header->kind == LB_RECORD_TRIGGER ? LB_MARK_TRIGGER
 									 : LB_MARK_POINT;
+	event.at[LB_COL_ONGOING] = is_ongoing;
 	if (is_span)
-		add_trace(catalog, &event, name, name_size);
+		add_trace(pass, &event, name, name_size);
 	return event;
 }
 
@@ -106,7 +98,8 @@ static struct lb_error *hand_over(struct lb_mark_pass *pass, const struct lb_sha
 	    lb_map_get(pass->open_spans, span_key(header->writer, header->time)))
 		return NULL;
 
-	struct lb_event event = event_from(pass, header, record->payload, record->payload_size);
+	struct lb_event event =
+		event_from(pass, header, record->payload, record->payload_size, false);
 
 	return lb_sink_put(pass->sink, &event);
 }
@@ -255,9 +248,9 @@ struct lb_error *lb_read_open_spans(struct lb_mark_pass *pass, uint32_t slot, ui
 
 		struct lb_tail_header header = {start, time - our_time(pass, start), span->writer,
 						span->cpu, .kind = LB_RECORD_SPAN};
-		struct lb_event event = event_from(pass, &header, span->name, sizeof(span->name));
+		struct lb_event event =
+			event_from(pass, &header, span->name, sizeof(span->name), true);
 
-		event.at[LB_COL_ONGOING] = true;
 		if (pass->open_spans)
 			lb_map_put(pass->open_spans, span_key(span->writer, start), 1);
 		LB_TRY(lb_sink_put(pass->sink, &event));

@@ -18,6 +18,7 @@ struct lb_mark_pass {
 	/* Private; start them at zero. */
 	uint32_t serial;
 	lb_id task;
+	bool has_told_of_ids;
 };
 
 /* How many bytes the ring has taken since it was read; more than its size if it has lapped. */

@@ -287,6 +287,7 @@ static void close_marks(void *state)
 	lb_map_release(&marks->by_inode);
 	lb_map_release(&marks->by_pid);
 	lb_map_release_all(&marks->tenants);
+	lb_trace_budget_release(&marks->traces);
 	lb_kept_release(marks);
 	free(marks);
 }
