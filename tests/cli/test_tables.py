@@ -267,6 +267,34 @@ def test_overlapping_snapshots_count_once_though_the_clock_steps(tmp_path, order
     assert ask(tmp_path / "tables", *SUMS) == sums_of_report(*files.values())
 
 
+@pytest.mark.parametrize("first", ["early.lbk", "late.lbk --until +5s"])
+def test_what_goes_on_as_an_export_ends_counts_once(tmp_path, first):
+    for name, length in ("early", 5 * SECOND), ("late", 10 * SECOND):
+        it = Composer(length, MIDNIGHT, host="node-1", waits="20 ms and longer, from BPF")
+        task = [it.task(pid, "app", it.container("web", 1)) for pid in range(4)]
+
+        def wait(thread, before, duration, **more):
+            it.event("wait", 5 * SECOND - before, task=task[thread], duration=duration,
+                     **{"weight": duration, **more})
+
+        it.samples(1, task[0], "main")
+        it.event("mark", 5 * SECOND + MS, task=task[0], kind="span", name="read last", duration=MS)
+        if name == "early":
+            wait(1, SECOND, SECOND, ongoing=True)
+        else:
+            wait(1, SECOND, SECOND - MS)
+            wait(1, MS, 30 * MS, state="runnable")
+            wait(2, 15 * MS, SECOND)
+            wait(3, MS, 4 * MS, weight=40 * MS, count=10)
+        it.save(tmp_path / f"{name}.lbk")
+    export(tmp_path / "tables", *first.split(), cwd=tmp_path)
+    export(tmp_path / "tables", tmp_path / "late.lbk")
+    *sums, spans = ask(tmp_path / "tables", *SUMS,
+                       "SELECT count(*) AS n, sum(weight) AS weight FROM {mark}")
+    assert sums == sums_of_report(tmp_path / "late.lbk")
+    assert spans == [{"n": 1, "weight": MS}]
+
+
 def test_a_tenant_gets_nothing_of_others_and_a_directory_of_its_own(incident, tmp_path):
     path, tables = incident
     export(tmp_path, path, "--container", "shop")

@@ -20,7 +20,7 @@
  * that overlap share one of those.
  */
 struct lb_stored_claim {
-	uint32_t table, host, selection, tenant;
+	uint32_t table, host, selection, tenant, ends_file;
 	uint32_t readings[2];
 	uint64_t between_readings;
 	struct lb_range stretches;
@@ -67,12 +67,12 @@ struct lb_claim_name lb_claim_name(const struct lb_claims *claims,
 	lb_meta_wall_time(claimant->meta, time.since, &wall);
 	strftime(date, sizeof(date), "%Y%m%dT%H%M%SZ", gmtime_r(&(time_t){wall / LB_SECOND}, &utc));
 	snprintf(name.text, sizeof(name.text),
-		 "%s-%s_%x.%x.%x.%x.%x.%" PRIx64 LB_TABLE_STRETCHES "%" PRId64
-		 ".%" PRId64 LB_TABLE_SUFFIX,
+		 "%s-%s_%x.%x.%x.%x.%x.%" PRIx64 LB_TABLE_STRETCHES "%" PRId64 ".%" PRId64
+		 ".%d" LB_TABLE_SUFFIX,
 		 host, date, hash_host(claimant->host), claims->selection, claimant->tenant,
 		 hash_reading(first), hash_reading(last), last->time - first->time,
 		 claimant->stretches.since, claimant->stretches.until, time.since - first->time,
-		 time.until - first->time);
+		 time.until - first->time, time.until >= claimant->meta->covered.until);
 	return name;
 }
 
@@ -82,10 +82,11 @@ static bool parse_name(const char *name, struct lb_stored_claim *claim)
 
 	sscanf(name,
 	       "%*[^_]_%8x.%8x.%8x.%8x.%8x.%16" SCNx64 "_%20" SCNd64 ".%20" SCNd64 "_%20" SCNd64
-	       ".%20" SCNd64 "%n",
+	       ".%20" SCNd64 ".%1u%n",
 	       &claim->host, &claim->selection, &claim->tenant, &claim->readings[0],
 	       &claim->readings[1], &claim->between_readings, (int64_t *)&claim->stretches.since,
-	       (int64_t *)&claim->stretches.until, &claim->since, &claim->until, &length);
+	       (int64_t *)&claim->stretches.until, &claim->since, &claim->until, &claim->ends_file,
+	       &length);
 	return length && (!name[length] || !strcmp(name + length, LB_TABLE_SUFFIX));
 }
 
@@ -234,6 +235,7 @@ struct lb_error *lb_claims_find(const struct lb_claims *claims, const struct lb_
 				stored->stretches.since && claimant->stretches.since &&
 					!lb_ranges_overlap(stored->stretches, claimant->stretches),
 				stored->tenant,
+				stored->ends_file,
 			};
 
 			next = stored->earlier[is_last];

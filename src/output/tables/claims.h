@@ -33,6 +33,7 @@ struct lb_claim {
 	struct lb_range time; /* on the claimant's clock */
 	bool is_neighbour;    /* it is of other stretches of the same archive */
 	uint32_t tenant;
+	bool ends_file; /* it goes as far as its file did */
 };
 
 typedef LB_VECTOR(struct lb_claim) lb_claim_list;

@@ -5,6 +5,8 @@
  * shared out: each file, and each day, has a row that weighs its own part of the time. The first of
  * them to be written has the count, and the others are `continued`.
  */
+#include "base/text.h"
+#include "base/units.h"
 #include "model/weight.h"
 #include "output/tables/schema.h"
 #include "output/tables/source.h"
@@ -21,6 +23,11 @@ struct table {
 	struct lb_parts parts;
 	struct lb_rows_writer *writer;
 	struct lb_usual_waits *usual;
+	uint64_t shortest_listed; /* of what is ongoing at a file's end */
+	struct {
+		uint64_t task;
+		struct lb_range time;
+	} last; /* the event before this one */
 };
 
 static void release(struct table *table)
@@ -115,9 +122,29 @@ static bool was_listed(const struct table *table, const struct lb_event *event)
 		return lb_event_end(event) >= source->meta.covered.since &&
 		       lb_map_get(source->ongoing_before,
 				  lb_ongoing_key(lb_input_catalog(source->input), event));
-	/* Otherwise it goes by what a recorder lists by default. */
 	return lb_event_end(event) >= source->meta.covered.since &&
-	       (table->stream != LB_STREAM_WAIT || earlier >= LB_LONG_WAIT);
+	       earlier >= table->shortest_listed;
+}
+
+/* Whether that claim's file ended too soon after the start of `time` to have what lasted it. */
+static bool has_missed(const struct table *table, const struct lb_claim *claim,
+		       struct lb_range time)
+{
+	return claim->ends_file && time.until > claim->time.until &&
+	       time.since + table->shortest_listed > claim->time.until;
+}
+
+/* A sleep and the wait for a CPU after it are stored in a row, and were one while that was short.
+ */
+static struct lb_range join_with_sleep(struct table *table, const struct lb_event *event)
+{
+	struct lb_range own = lb_event_range(event), whole = own;
+
+	if (table->last.task == event->at[LB_COL_TASK] && table->last.time.until == own.since &&
+	    event->at[LB_COL_STATE] == LB_WAIT_RUNNABLE && table->stream == LB_STREAM_WAIT)
+		whole.since = table->last.time.since;
+	table->last = (typeof(table->last)){event->at[LB_COL_TASK], own};
+	return whole;
 }
 
 /* The time for which this file's version of the event may speak. */
@@ -129,11 +156,16 @@ static struct lb_range limit_of(const struct table *table, const struct lb_event
 
 	if (table->stream == LB_STREAM_GAP)
 		return lb_range_widen(covered, LONGEST_HOLE, LB_MINUTE);
-	if (!source->claimant.stretches.since)
-		return covered;
-	return (struct lb_range){listed ? covered.since : source->unbroken.since,
-				 event->at[LB_COL_ONGOING] ? covered.until
-							   : source->unbroken.until};
+
+	struct lb_range limit = source->claimant.stretches.since ? source->unbroken : covered;
+
+	if (listed)
+		limit.since = covered.since;
+	if (event->at[LB_COL_ONGOING])
+		limit.until = covered.until;
+	else if (table->stream == LB_STREAM_MARK)
+		limit.until = UINT64_MAX; /* spans are read last, a little after that */
+	return limit;
 }
 
 static bool is_in_rows(const struct table *table, const struct lb_event *event, bool listed)
@@ -147,7 +179,8 @@ static bool is_in_rows(const struct table *table, const struct lb_event *event, 
 		if (event->at[LB_COL_ONGOING] && is_later && claim->time.since <= end + 1)
 			return true;
 		if ((!claim->is_neighbour || (listed && !is_later)) &&
-		    lb_range_overlap(claim->time, whole))
+		    lb_range_overlap(claim->time, whole) &&
+		    (listed || !has_missed(table, claim, whole)))
 			return true;
 	}
 	return false;
@@ -159,6 +192,7 @@ static struct lb_error *take_lasting(struct lb_sink *sink, const struct lb_event
 	bool listed = table->source->claimant.stretches.since && was_listed(table, event);
 	struct lb_range range =
 		lb_range_common(lb_event_range(event), limit_of(table, event, listed));
+	struct lb_range as_listed = join_with_sleep(table, event);
 	struct lb_row row = {0};
 
 	if (table->usual)
@@ -173,7 +207,7 @@ static struct lb_error *take_lasting(struct lb_sink *sink, const struct lb_event
 		const struct lb_claim *claim = &table->claims.items[i];
 		struct lb_range before = {range.since, LB_MIN(range.until, claim->time.since)};
 
-		if (claim->is_neighbour)
+		if (claim->is_neighbour || (!listed && has_missed(table, claim, as_listed)))
 			continue;
 		LB_TRY(add_shares(table, event, before, &row));
 		range.since = LB_MAX(range.since, lb_parts_end_of(&table->parts, claim->time));
@@ -221,6 +255,21 @@ static struct lb_error *scan(void *context, struct lb_input *input)
 	return flush(table);
 }
 
+/* The description has it as "10 ms and longer, from BPF". */
+static uint64_t shortest_wait(const struct lb_meta *meta)
+{
+	const char *text = lb_meta_get(meta, "waits") ?: "", *end = strstr(text, " and ");
+	char duration[32] = "";
+	uint64_t shortest;
+
+	if (end)
+		lb_copy_text(duration, LB_MIN(sizeof(duration), (size_t)(end - text) + 1), text);
+
+	LB_OWNED(lb_error) error = lb_parse_duration(duration, &shortest);
+
+	return error ? LB_LONG_WAIT : shortest;
+}
+
 struct lb_error *lb_write_stream_table(struct lb_table_source *source, enum lb_stream stream)
 {
 	LB_CLEANUP(release)
@@ -229,6 +278,7 @@ struct lb_error *lb_write_stream_table(struct lb_table_source *source, enum lb_s
 		.source = source,
 		.stream = stream,
 		.parts = {source->claims, &source->claimant, stream},
+		.shortest_listed = stream == LB_STREAM_WAIT ? shortest_wait(&source->meta) : 0,
 	};
 
 	lb_vector_for_each(claim, &source->near) {
