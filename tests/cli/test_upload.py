@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from support.composed_archive import MIDNIGHT, Run
+from support.composed_archive import MIDNIGHT, MINUTE, Run
 from support.fleet import Host, children, credentials_file, has_ended, privileges
 from support.recorder import info
 from support.storage import (READER, STORED, WRITER, Relay, SeaweedFS, StandIn, refusal,
@@ -405,14 +405,17 @@ def test_tables_reach_the_bucket_once_through_an_outage_and_a_kill(tmp_path, cgr
 
 @pytest.mark.timing
 def test_tables_go_on_from_what_the_archive_has_left(tmp_path, cgroups, storage):
-    """Of five stretches, two were sent, then three were joined, and the fourth was dropped."""
+    """Of five stretches, two were sent, then three were joined, and the fourth was dropped. A
+    sixth came after two days and a reboot."""
     run = Run(tmp_path / "recorder", MIDNIGHT).quiet(0, 20)
+    Run(tmp_path / "recorder", MIDNIGHT + 2900 * MINUTE, 6, "second", 2).quiet(0, 4)
     run.archive.parent.chmod(0o700)
     files = sorted(run.archive.iterdir())
     later = [path.rename(tmp_path / path.name) for path in files[2:]]
 
     def upload(converted, lost):
-        with Host(tmp_path, cgroups, "--upload-tables", upload=f"{storage.url}/u") as host:
+        with Host(tmp_path, cgroups, "--upload-tables", "--keep", "7d", "--hostname", "node-1",
+                  upload=f"{storage.url}/u") as host:
             wait_until(lambda: host.uploads()["tables"] == {
                 "waiting": 0, "converted": converted, "lost": lost, "error": None}, "all are sent")
             host.uploads(queued=0)
@@ -425,8 +428,25 @@ def test_tables_go_on_from_what_the_archive_has_left(tmp_path, cgroups, storage)
         subprocess.run([BUILD / "bench/thin", "1000000", *files[:2], later[0]], stdout=file,
                        check=True)
     later[2].rename(files[4])
-    upload(2, 1)
-    assert samples_in_bucket(storage, "u/", tmp_path)["n"] == 4 * 240
+    later[3].rename(files[5])
+    upload(3, 1)
+    assert samples_in_bucket(storage, "u/", tmp_path)["n"] == 5 * 240
+    assert ask(tmp_path / "u", f"""
+        SELECT host, reason, (epoch_ns(began) - {MIDNIGHT}) // {MINUTE} AS minute,
+               sum(weight) // {MINUTE} AS minutes FROM {{gap}} GROUP BY ALL ORDER BY 3""") == [[
+        {"host": "node-1", "reason": "missing from the archive", "minute": 12, "minutes": 4},
+        {"host": "node-1", "reason": "no recorder", "minute": 20, "minutes": 2880}]]
+
+
+def test_tables_that_are_refused_hold_up_no_snapshot(tmp_path, cgroups):
+    Run(tmp_path / "recorder", MIDNIGHT).quiet(0, 4).archive.parent.chmod(0o700)
+    with StandIn(lambda put: STORED if put.path.endswith(".lbk") else refusal(
+            403, "AccessDenied")) as server, Host(
+            tmp_path, cgroups, "--upload-tables", upload=server.url) as host:
+        host.uploads(state="refused")
+        host.crash()
+        assert host.uploads(uploaded=1, refusals=1, state="refused")["retry_in"]
+    assert "AccessDenied; tables stay queued" in host.log
 
 
 def test_tables_need_a_bucket_and_an_archive(tmp_path, cgroups):

@@ -59,7 +59,7 @@ static const char *why_apart(const struct lb_member *earlier, const struct lb_me
 {
 	if (!earlier->listed->in_archive || !later->listed->in_archive)
 		return "not in these files";
-	return earlier->origin == later->origin ? "missing from the archive" : "no recorder";
+	return earlier->origin == later->origin ? LB_GAP_NOT_ARCHIVED : LB_GAP_NO_RECORDER;
 }
 
 static void find_holes(struct lb_members *members)

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -16,6 +17,7 @@
 #include "model/incident.h"
 #include "model/table_files.h"
 #include "ship/upload/outbox.h"
+#include "store/snapshot/snapshot.h"
 
 #define LOWEST_PRIORITY 19
 #define FIRST_DELAY (2 * LB_SECOND)
@@ -24,7 +26,7 @@
 #define FULL_BELOW (128 * LB_MIB)
 
 struct lb_error *lb_converter_open(struct lb_converter *converter, const char *directory,
-				   const char *queue, lb_log_function *say)
+				   const char *queue, const char *host, lb_log_function *say)
 {
 	/* Whoever started us may have ignored it, and then no exit status is kept. */
 	signal(SIGCHLD, SIG_DFL);
@@ -34,6 +36,7 @@ struct lb_error *lb_converter_open(struct lb_converter *converter, const char *d
 		.tables = lb_aprintf("%s/" LB_TABLES_DIRECTORY, directory),
 		.cursor = lb_aprintf("%s/" LB_TABLES_DIRECTORY "/.converted", directory),
 		.queue = queue,
+		.host = host,
 		.say = say,
 	};
 	return converter->archive && converter->tables && converter->cursor ? NULL
@@ -104,7 +107,7 @@ static struct lb_error *look(struct lb_converter *converter)
 	if (files.count && files.items[files.count - 1].last < done->last &&
 	    files.items->recorder != done->recorder && files.items->wall.since > done->wall.since) {
 		*done = (struct lb_archive_file){0};
-		converter->accounted = 0;
+		converter->accounted = converter->after_gap = 0;
 	}
 	*next = (struct lb_archive_file){0};
 	converter->report.waiting = 0;
@@ -122,25 +125,17 @@ static struct lb_error *look(struct lb_converter *converter)
 	return NULL;
 }
 
-static struct lb_error *start(struct lb_converter *converter)
+/* `choice` is one more option, or NULL. */
+static struct lb_error *run_export(struct lb_converter *converter, const char *choice,
+				   const char *path, int input_fd)
 {
-	const struct lb_archive_file *done = &converter->done;
-	LB_AUTOFREE char *path =
-		lb_aprintf("%s/%s", converter->archive, lb_archive_name(&converter->next).text);
-	uint64_t middle = done->wall.since + lb_range_length(done->wall) / 2;
-	char since[48];
 	const char *words[] = {
-		"lookback", "export", "--format=parquet", "-o", converter->tables, since, "--",
+		"lookback", "export", "--format=parquet", "-o", converter->tables, choice, "--",
 		path,	    NULL};
 	int ends[2];
 
-	/* If it was joined with earlier ones since, the last one's claims tell where they end. */
-	snprintf(since, sizeof(since), "--since=@%" PRIu64 ".%09" PRIu64, middle / LB_SECOND,
-		 middle % LB_SECOND);
-	if (converter->next.first > done->last)
+	if (!choice)
 		memmove(words + 5, words + 6, 3 * sizeof(*words));
-	if (!path)
-		return lb_error_no_memory();
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return lb_error_os(errno, "cannot run the export");
 
@@ -148,7 +143,7 @@ static struct lb_error *start(struct lb_converter *converter)
 	LB_AUTOCLOSE int theirs = ends[1];
 	pid_t pid;
 	int failure =
-		lb_spawn(&(struct lb_spawn){(char **)words, environ, -1, theirs,
+		lb_spawn(&(struct lb_spawn){(char **)words, environ, input_fd, theirs,
 					    .program = "/proc/self/exe", .joins_errors = true},
 			 &pid);
 
@@ -159,6 +154,75 @@ static struct lb_error *start(struct lb_converter *converter)
 	converter->fd = lb_steal_fd(&ours);
 	converter->printed_size = 0;
 	return NULL;
+}
+
+static struct lb_error *export_stretch(struct lb_converter *converter)
+{
+	const struct lb_archive_file *done = &converter->done;
+	LB_AUTOFREE char *path =
+		lb_aprintf("%s/%s", converter->archive, lb_archive_name(&converter->next).text);
+	uint64_t middle = done->wall.since + lb_range_length(done->wall) / 2;
+	char since[48];
+
+	/* If it was joined with earlier ones since, the last one's claims tell where they end. */
+	snprintf(since, sizeof(since), "--since=@%" PRIu64 ".%09" PRIu64, middle / LB_SECOND,
+		 middle % LB_SECOND);
+	return path ? run_export(converter, converter->next.first > done->last ? NULL : since, path,
+				 -1)
+		    : lb_error_no_memory();
+}
+
+/* By the wall clock, which alone goes on through a reboot. */
+static struct lb_range missing_time(const struct lb_converter *converter)
+{
+	const struct lb_archive_file *done = &converter->done, *next = &converter->next;
+
+	return done->last && done->last < next->first && !lb_archive_follows(done, next)
+		       ? (struct lb_range){done->wall.until, next->wall.since}
+		       : LB_NO_TIME;
+}
+
+/* Its clock is read where the gap begins, so that a second try meets the claims of the first. */
+static struct lb_error *write_gap(const struct lb_converter *converter, int fd)
+{
+	struct lb_range time = missing_time(converter);
+	bool is_whole = converter->done.last + 1 == converter->next.first;
+	struct lb_gap gap = {LB_STREAM_COUNT, time,
+			     is_whole ? LB_GAP_NO_RECORDER : LB_GAP_NOT_ARCHIVED, LB_ABSENT,
+			     LB_ABSENT};
+	LB_CLEANUP(lb_meta_release) struct lb_meta meta = {.covered = {time.until, time.until}};
+	LB_CLEANUP(lb_catalog_release) struct lb_catalog catalog;
+	LB_OWNED(lb_snapshot_writer) writer = NULL;
+
+	lb_catalog_init(&catalog);
+
+	struct lb_event event = lb_gap_event(&catalog, &gap);
+
+	LB_TRY(lb_catalog_check(&catalog));
+	LB_TRY(lb_meta_set(&meta, "host", "%s", converter->host));
+	if (!lb_vector_push(&meta.clock, ((struct lb_clock_point){time.since, time.since})))
+		return lb_error_no_memory();
+	LB_TRY(lb_snapshot_writer_new(fd, &catalog, &writer));
+	LB_TRY(lb_sink_put(lb_snapshot_writer_sink(writer), &event));
+	return lb_snapshot_writer_finish(writer, &meta);
+}
+
+static struct lb_error *export_gap(struct lb_converter *converter)
+{
+	LB_AUTOCLOSE int fd = memfd_create("lookback-gap", MFD_CLOEXEC);
+
+	if (fd < 0)
+		return lb_error_os(errno, "cannot run the export");
+	LB_TRY(write_gap(converter, fd));
+	lseek(fd, 0, SEEK_SET);
+	return run_export(converter, "--stream=gap", "-", fd);
+}
+
+static struct lb_error *start(struct lb_converter *converter)
+{
+	converter->exports_gap = lb_range_length(missing_time(converter)) &&
+				 converter->after_gap != converter->next.first;
+	return converter->exports_gap ? export_gap(converter) : export_stretch(converter);
 }
 
 bool lb_converter_step(struct lb_converter *converter, bool has_room)
@@ -189,6 +253,12 @@ static struct lb_error *drop_older_claim(void *context, const struct lb_table_fi
 	return NULL;
 }
 
+static void forget_failures(struct lb_converter *converter)
+{
+	converter->failures = converter->retry_at = 0;
+	converter->report.error[0] = '\0';
+}
+
 static struct lb_error *move_on(struct lb_converter *converter)
 {
 	LB_OWNED(lb_atomic_file) file = NULL;
@@ -201,8 +271,7 @@ static struct lb_error *move_on(struct lb_converter *converter)
 	LB_TRY(lb_atomic_file_commit(file));
 	converter->done = converter->next;
 	converter->accounted = converter->done.last;
-	converter->failures = converter->retry_at = 0;
-	converter->report.error[0] = '\0';
+	forget_failures(converter);
 	return lb_list_table_files(converter->tables, drop_older_claim, converter);
 }
 
@@ -235,6 +304,13 @@ static struct lb_error *conclude(struct lb_converter *converter, int status)
 	converter->has_recovered = false;
 	if (error && (converter->failures + 1 < MOST_FAILURES || is_disk_full(converter->archive)))
 		return LB_STEAL(error);
+	if (converter->exports_gap) {
+		if (error)
+			converter->say("a gap will not reach the tables: %s", error->message);
+		converter->after_gap = converter->next.first;
+		forget_failures(converter);
+		return NULL;
+	}
 
 	uint64_t before = LB_MAX(converter->next.first - 1, converter->accounted);
 

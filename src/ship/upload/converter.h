@@ -8,6 +8,9 @@
  * Two things on the disk are all the state. Any table file there has yet to be uploaded, and
  * leaves its claim behind when it has been. And `.converted` names the last stretch that was
  * finished. So after a kill the export runs again, and adds what is missing.
+ *
+ * A stretch does not know what came before it. Where that is time which the tables will not get,
+ * an export of just that gap goes first.
  */
 #pragma once
 
@@ -29,19 +32,21 @@ struct lb_converter {
 
 	/* Private. */
 	char *archive, *tables, *cursor;
-	const char *queue;
+	const char *queue, *host;
 	lb_log_function *say;
 	bool has_recovered;
 	struct lb_archive_file done, next;
 	uint64_t accounted; /* the last number that was converted or counted as lost */
+	uint64_t after_gap; /* the first number after the last gap that was exported */
+	bool exports_gap;
 	unsigned failures;
 	char printed[2048];
 	size_t printed_size;
 };
 
-/* It borrows `queue`. Release it even after a failure. */
+/* It borrows `queue` and `host`. Release it even after a failure. */
 struct lb_error *lb_converter_open(struct lb_converter *converter, const char *directory,
-				   const char *queue, lb_log_function *say);
+				   const char *queue, const char *host, lb_log_function *say);
 /* Looks at the archive, and starts on a stretch if `has_room`. True if the queue has changed. */
 bool lb_converter_step(struct lb_converter *converter, bool has_room);
 /* When `fd` is readable. */

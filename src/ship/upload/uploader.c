@@ -18,8 +18,25 @@
 #define CREDENTIALS_POLL LB_SECOND
 #define TIME_TO_STOP LB_SECOND
 
+/*
+ * Snapshots go first, and each kind waits out only its own failures. A bucket may take one and not
+ * the other, since their keys differ.
+ */
+enum kind {
+	SNAPSHOTS,
+	TABLES,
+	KIND_COUNT
+};
+
+/* All zeroes after a success. */
+struct backoff {
+	enum lb_upload_verdict failure;
+	char reason[sizeof(((struct lb_attempt *)0)->reason)];
+	uint64_t delay, retry_at;
+};
+
 struct lb_uploader {
-	char *queue;
+	char *queue, *host;
 	lb_log_function *say;
 	int wake_fd;
 	struct lb_background_job *job; /* which owns all this */
@@ -45,9 +62,9 @@ struct lb_uploader {
 	struct lb_attempt attempt; /* the present one, or the last */
 	lb_outbox_entries entries;
 	bool entries_are_stale;
-	bool unreadable;     /* the queue was, when it was last scanned */
-	bool past_a_failure; /* an older entry has been passed over */
-	uint64_t delay;	     /* 0 after a success */
+	bool unreadable; /* the queue was, when it was last scanned */
+	struct backoff backoffs[KIND_COUNT];
+	struct lb_outbox_entry failed[KIND_COUNT]; /* the later ones have their turn before it */
 	struct lb_upload_report report;
 };
 
@@ -87,8 +104,44 @@ static void count_queued(struct lb_upload_tally *tally, const lb_outbox_entries 
 		tally->failure = 0;
 }
 
+static enum kind kind_of(const struct lb_outbox_entry *entry)
+{
+	return lb_outbox_entry_is_table(entry) ? TABLES : SNAPSHOTS;
+}
+
+/* The oldest; but after a failure each in turn, so that a bad one blocks no other. */
+static const struct lb_outbox_entry *next_of(const struct lb_uploader *uploader, enum kind kind)
+{
+	const struct lb_outbox_entry *oldest = NULL;
+
+	lb_vector_for_each(entry, &uploader->entries) {
+		if (kind_of(entry) != kind)
+			continue;
+		if (strcmp(entry->name, uploader->failed[kind].name) > 0)
+			return entry;
+		oldest = oldest ?: entry;
+	}
+	return oldest;
+}
+
+/* The success of one kind does not hide that the other fails. */
+static void report_failure(struct lb_uploader *uploader)
+{
+	struct lb_upload_report *report = &uploader->report;
+
+	report->all.failure = 0;
+	for (enum kind kind = 0; kind < KIND_COUNT && !report->all.failure; kind++) {
+		const struct backoff *backoff = &uploader->backoffs[kind];
+
+		report->all.failure = next_of(uploader, kind) ? backoff->failure : 0;
+		report->retry_at = backoff->retry_at;
+		lb_copy_text(report->reason, sizeof(report->reason), backoff->reason);
+	}
+}
+
 static void publish(struct lb_uploader *uploader)
 {
+	report_failure(uploader);
 	count_queued(&uploader->report.all, &uploader->entries, false);
 	count_queued(&uploader->report.without_rdma, &uploader->entries, true);
 	uploader->report.tables = uploader->converter.report;
@@ -119,7 +172,9 @@ static void rescan(struct lb_uploader *uploader)
 		uploader->say("uploads: %s", error->message);
 	uploader->entries_are_stale = uploader->unreadable = error;
 	if (error) {
-		uploader->report.retry_at = LB_MAX(uploader->report.retry_at, lb_now() + LB_SECOND);
+		for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+			uploader->backoffs[kind].retry_at =
+				LB_MAX(uploader->backoffs[kind].retry_at, lb_now() + LB_SECOND);
 		return;
 	}
 	lb_vector_for_each(entry, &uploader->entries) {
@@ -146,49 +201,42 @@ static void note_success(struct lb_uploader *uploader)
 		uploader->say("uploaded %s (%s)", lb_buffer_text(&attempt->url),
 			      lb_format_size(attempt->entry.size).text);
 	count_attempt(&uploader->report, attempt);
-	uploader->delay = uploader->report.retry_at = 0;
+	uploader->backoffs[kind_of(&attempt->entry)] = (struct backoff){0};
 }
 
 static void note_failure(struct lb_uploader *uploader)
 {
 	const struct lb_attempt *attempt = &uploader->attempt;
-	struct lb_upload_report *report = &uploader->report;
+	enum kind kind = kind_of(&attempt->entry);
+	struct backoff *backoff = &uploader->backoffs[kind];
 	bool refused = attempt->verdict == LB_UPLOAD_REFUSED;
 	uint64_t first_delay = refused ? FIRST_DELAY_AFTER_REFUSAL : FIRST_DELAY_AFTER_OUTAGE;
 
-	if (report->all.failure != attempt->verdict)
-		uploader->delay = 0;
-	if (!uploader->delay || strcmp(report->reason, attempt->reason) != 0)
-		uploader->say("%s: %s; snapshots stay queued, and are tried again",
+	if (backoff->failure != attempt->verdict)
+		backoff->delay = 0;
+	if (!backoff->delay || strcmp(backoff->reason, attempt->reason) != 0)
+		uploader->say("%s: %s; %s stay queued, and are tried again",
 			      refused ? "an upload was refused" : "the storage is unavailable",
-			      attempt->reason);
-	lb_copy_text(report->reason, sizeof(report->reason), attempt->reason);
-	count_attempt(report, attempt);
-	uploader->delay = LB_MIN(LB_MAX(2 * uploader->delay, first_delay), LONGEST_DELAY);
+			      attempt->reason, kind == TABLES ? "tables" : "snapshots");
+	backoff->failure = attempt->verdict;
+	lb_copy_text(backoff->reason, sizeof(backoff->reason), attempt->reason);
+	count_attempt(&uploader->report, attempt);
+	backoff->delay = LB_MIN(LB_MAX(2 * backoff->delay, first_delay), LONGEST_DELAY);
 
 	/* Spread, or all the hosts that one outage stopped would come back in step. */
 	uint64_t now = lb_now();
 
-	report->retry_at = now + uploader->delay - lb_hash_u64(now) % (uploader->delay / 2);
-	uploader->past_a_failure = true;
+	backoff->retry_at = now + backoff->delay - lb_hash_u64(now) % (backoff->delay / 2);
+	uploader->failed[kind] = attempt->entry;
 	uploader->entries_are_stale = true;
 }
 
-/* The oldest; but after a failure each in turn, so that a bad one blocks no other. */
-static const struct lb_outbox_entry *choose(const struct lb_uploader *uploader)
+static void begin_attempt(struct lb_uploader *uploader, const struct lb_outbox_entry *entry)
 {
-	lb_vector_for_each(entry, &uploader->entries)
-		if (uploader->past_a_failure &&
-		    strcmp(entry->name, uploader->attempt.entry.name) > 0)
-			return entry;
-	return uploader->entries.items;
-}
+	char *failed = uploader->failed[kind_of(entry)].name;
 
-static void begin_attempt(struct lb_uploader *uploader)
-{
-	const struct lb_outbox_entry *entry = choose(uploader);
-
-	uploader->past_a_failure &= entry != uploader->entries.items;
+	if (strcmp(entry->name, failed) <= 0)
+		*failed = '\0'; /* all have had their turn */
 	uploader->attempt.entry = *entry;
 	if (lb_attempt_begin(&uploader->attempt, &uploader->destination, uploader->queue))
 		return;
@@ -207,15 +255,32 @@ static void end_attempt(struct lb_uploader *uploader)
 		note_failure(uploader);
 }
 
-static bool is_waiting_to_send(const struct lb_uploader *uploader)
+static void send_what_is_due(struct lb_uploader *uploader)
 {
-	return uploader->entries.count && !uploader->attempt.companion.pid;
+	if (!uploader->entries.count || uploader->attempt.companion.pid)
+		return;
+	if (lb_destination_has_new_credentials(&uploader->destination))
+		uploader->backoffs[SNAPSHOTS].retry_at = uploader->backoffs[TABLES].retry_at = 0;
+	for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+		const struct lb_outbox_entry *entry = next_of(uploader, kind);
+
+		if (entry && lb_now() >= uploader->backoffs[kind].retry_at) {
+			begin_attempt(uploader, entry);
+			return;
+		}
+	}
 }
 
-static bool is_due(const struct lb_uploader *uploader)
+static uint64_t next_look(const struct lb_uploader *uploader, uint64_t now)
 {
-	return lb_now() >= uploader->report.retry_at ||
-	       lb_destination_has_new_credentials(&uploader->destination);
+	uint64_t converts_at = uploader->converter.retry_at;
+	uint64_t time = converts_at > now ? LB_MIN(converts_at, now + LB_MINUTE) : now + LB_MINUTE;
+
+	for (enum kind kind = 0; kind < KIND_COUNT && !uploader->attempt.companion.pid; kind++)
+		if (next_of(uploader, kind))
+			time = LB_MIN(time, LB_MIN(uploader->backoffs[kind].retry_at,
+						   now + CREDENTIALS_POLL));
+	return time;
 }
 
 static void wait_for_work(struct lb_uploader *uploader)
@@ -225,11 +290,8 @@ static void wait_for_work(struct lb_uploader *uploader)
 	struct pollfd sources[] = {{uploader->wake_fd, POLLIN},
 				   {companion->pid ? companion->fd : -1, POLLIN},
 				   {converter->pid ? converter->fd : -1, POLLIN}};
-	uint64_t now = lb_now(), until_retry = lb_sub_or_zero(uploader->report.retry_at, now);
-	uint64_t longest = converter->retry_at > now ? converter->retry_at - now : LB_MINUTE;
-	struct timespec timeout = lb_timespec(
-		LB_MIN(longest, is_waiting_to_send(uploader) ? LB_MIN(until_retry, CREDENTIALS_POLL)
-							     : LB_MINUTE));
+	uint64_t now = lb_now();
+	struct timespec timeout = lb_timespec(lb_sub_or_zero(next_look(uploader, now), now));
 	eventfd_t count;
 
 	ppoll(sources, LB_COUNT(sources), &timeout, NULL);
@@ -243,10 +305,7 @@ static void wait_for_work(struct lb_uploader *uploader)
 
 static bool has_room_for_tables(const struct lb_uploader *uploader)
 {
-	lb_vector_for_each(entry, &uploader->entries)
-		if (lb_outbox_entry_is_table(entry))
-			return false;
-	return !uploader->unreadable;
+	return !next_of(uploader, TABLES) && !uploader->unreadable;
 }
 
 static void work(void *context)
@@ -254,8 +313,9 @@ static void work(void *context)
 	struct lb_uploader *uploader = context;
 
 	for (rescan(uploader); !uploader->stopping; wait_for_work(uploader)) {
-		if (is_waiting_to_send(uploader) && is_due(uploader))
-			begin_attempt(uploader);
+		if (uploader->entries_are_stale)
+			rescan(uploader);
+		send_what_is_due(uploader);
 		if (uploader->entries_are_stale)
 			rescan(uploader);
 		while (lb_converter_step(&uploader->converter, has_room_for_tables(uploader)))
@@ -318,6 +378,7 @@ static void free_uploader(void *state)
 	lb_close(&uploader->wake_fd);
 	pthread_mutex_destroy(&uploader->lock);
 	free(uploader->queue);
+	free(uploader->host);
 	free(uploader);
 }
 
@@ -335,6 +396,8 @@ struct lb_error *lb_uploader_new(const struct lb_upload_settings *settings, cons
 	uploader->wake_fd = -1;
 	LB_TRY(lb_background_job_new(work, free_uploader, uploader, &uploader->job));
 	*made = uploader;
+	if (!(uploader->host = strdup(host)))
+		return lb_error_no_memory();
 	uploader->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (uploader->wake_fd < 0)
 		return lb_error_os(errno, "cannot make an eventfd");
@@ -351,7 +414,8 @@ struct lb_error *lb_uploader_start(struct lb_uploader *uploader, const char *dir
 	if (!uploader->queue)
 		return lb_error_no_memory();
 	if (uploader->sends_tables)
-		LB_TRY(lb_converter_open(&uploader->converter, directory, uploader->queue, say));
+		LB_TRY(lb_converter_open(&uploader->converter, directory, uploader->queue,
+					 uploader->host, say));
 	tell(uploader, lb_outbox_recover(uploader->queue));
 	return lb_error_prefix(lb_background_job_start(uploader->job), "cannot upload");
 }

@@ -1,6 +1,6 @@
 /*
- * Works through the upload queue on a thread of its own, one snapshot at a time. It never gives up
- * on a snapshot that still exists. The recorder's loop waits for neither the disk nor the network:
+ * Works through the upload queue on a thread of its own, one file at a time. It never gives up on
+ * one that still exists. The recorder's loop waits for neither the disk nor the network:
  * the queue on the disk is all that goes in, and a copy of a report is all that comes out.
  */
 #pragma once

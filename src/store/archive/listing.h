@@ -60,6 +60,10 @@ struct lb_error *lb_archive_list_all(int directory_fd, lb_archive_files *files);
  */
 struct lb_error *lb_archive_list(int directory_fd, struct lb_range wall, uint64_t newest,
 				 lb_archive_files *files);
+/* The reasons for a gap between two files. */
+#define LB_GAP_NO_RECORDER "no recorder"
+#define LB_GAP_NOT_ARCHIVED "missing from the archive"
+
 /* Whether `later` goes on where `earlier` ends. If not, the time between them is a gap. */
 bool lb_archive_follows(const struct lb_archive_file *earlier, const struct lb_archive_file *later);
 

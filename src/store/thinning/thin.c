@@ -1,6 +1,7 @@
 #include "store/thinning/thin.h"
 
 #include "base/clock.h"
+#include "store/archive/listing.h"
 #include "store/thinning/description.h"
 #include "store/thinning/plan.h"
 #include "store/thinning/sampler.h"
@@ -53,8 +54,7 @@ static struct lb_error *put_hole(struct job *job, uint64_t until)
 {
 	if (!(job->streams & LB_GAP_BIT) || until <= job->written_until + 1)
 		return NULL;
-	return put_gap(job, (struct lb_range){job->written_until, until},
-		       "missing from the archive");
+	return put_gap(job, (struct lb_range){job->written_until, until}, LB_GAP_NOT_ARCHIVED);
 }
 
 /* The result will be intact, so it has to say for itself that something is missing. */
