@@ -45,7 +45,7 @@ def write_token(directory, text):
 
 def web_identity(monkeypatch, directory, issuer):
     monkeypatch.setenv("AWS_ENDPOINT_URL_STS", f"{issuer.origin}/")
-    monkeypatch.setenv("AWS_ROLE_ARN", ROLE)
+    monkeypatch.setenv("AWS_ROLE_ARN", f'"{ROLE}"\r')
     monkeypatch.setenv("AWS_WEB_IDENTITY_TOKEN_FILE", str(directory / "token"))
 
 
@@ -153,9 +153,9 @@ def test_no_secret_leaks(tmp_path, cgroups, monkeypatch, issuer, storage, source
     hook.write_text(f"#!/bin/sh\nenv >{tmp_path}/env.new && mv {tmp_path}/env.new {tmp_path}/env\n")
     hook.chmod(0o755)
     source(monkeypatch, tmp_path, issuer)
+    monkeypatch.setenv("AWS_CONTAINER_AUTHORIZATION_TOKEN", "Bearer TheToken")
     if source is pod_identity:
         monkeypatch.delenv("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE")
-        monkeypatch.setenv("AWS_CONTAINER_AUTHORIZATION_TOKEN", "Bearer TheToken")
     else:
         write_token(tmp_path, "Bearer TheToken")
     # The storage is its own proxy, so it would also get whatever else went through one.

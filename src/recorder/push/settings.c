@@ -7,12 +7,12 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "control/message.h"
+#include "ship/environment.h"
 #include "ship/upload/address.h"
 
 #define PROFILES_PATH "/v1development/profiles"
 #define FROM_ENVIRONMENT "env"
 #define URL_FORM "give the receiver's OTLP/HTTP address, such as http://collector:4318"
-#define BLANKS " \t\r\n"
 #define DEFAULT_TIMEOUT_MS 10000
 #define MAX_LIST_SIZE (16 * LB_KIB)
 #define SHORTEST_INTERVAL LB_SECOND
@@ -20,29 +20,15 @@
 
 struct variable {
 	char name[64];
-	char *value; /* in the environment, and not trimmed; NULL where it is unset or blank */
+	struct lb_variable value;
 };
-
-/* A copy without the blanks around it, which a file or a Secret often adds. */
-static char *trimmed(const char *text)
-{
-	text += strspn(text, BLANKS);
-
-	size_t length = strlen(text);
-
-	while (length && strchr(BLANKS, text[length - 1]))
-		length--;
-	return strndup(text, length);
-}
 
 static struct variable look_up(const char *prefix, const char *name)
 {
 	struct variable variable;
 
 	snprintf(variable.name, sizeof(variable.name), "OTEL_%s%s", prefix, name);
-	variable.value = getenv(variable.name);
-	if (variable.value && !variable.value[strspn(variable.value, BLANKS)])
-		variable.value = NULL;
+	variable.value = lb_get_variable(variable.name);
 	return variable;
 }
 
@@ -50,16 +36,18 @@ static struct variable exporter_variable(const char *name)
 {
 	struct variable own = look_up("EXPORTER_OTLP_PROFILES_", name);
 
-	return own.value ? own : look_up("EXPORTER_OTLP_", name);
+	return own.value.length ? own : look_up("EXPORTER_OTLP_", name);
+}
+
+static char *copy_of(struct variable variable)
+{
+	return strndup(variable.value.text, variable.value.length);
 }
 
 static bool means(struct variable variable, const char *word)
 {
-	const char *text = variable.value ? variable.value + strspn(variable.value, BLANKS) : "";
-	size_t length = strlen(word);
-
-	return strncasecmp(text, word, length) == 0 &&
-	       !text[length + strspn(text + length, BLANKS)];
+	return variable.value.length == strlen(word) &&
+	       strncasecmp(variable.value.text, word, variable.value.length) == 0;
 }
 
 /* It takes over `value`, which is NULL after a lack of memory. */
@@ -105,11 +93,11 @@ static struct lb_error *set_url(json_t *receiver, const char *option)
 	bool is_given = strcasecmp(option, FROM_ENVIRONMENT) != 0;
 	struct variable endpoint = exporter_variable("ENDPOINT");
 
-	if (!is_given && !endpoint.value)
+	if (!is_given && !endpoint.value.length)
 		return lb_error_hint(lb_error_usage("%s is not set", endpoint.name),
 				     "there is no default endpoint; set it, or give --push a URL");
 
-	LB_AUTOFREE char *url = trimmed(is_given ? option : endpoint.value);
+	LB_AUTOFREE char *url = is_given ? strdup(option) : copy_of(endpoint);
 
 	if (!url)
 		return lb_error_no_memory();
@@ -145,12 +133,10 @@ typedef struct lb_error *pair_adder(json_t *pairs, const char *key, const char *
 
 static struct lb_error *parse_pair(char *item, pair_adder *add, json_t *pairs)
 {
-	LB_AUTOFREE char *key = trimmed(strsep(&item, "="));
-	LB_AUTOFREE char *value = trimmed(item ?: "");
+	char *key = lb_trim(strsep(&item, "="), LB_BLANKS);
+	char *value = item ? lb_trim(item, LB_BLANKS) : NULL;
 
-	if (!key || !value)
-		return lb_error_no_memory();
-	if (!item || !*key || !decode_percents(key) || !decode_percents(value))
+	if (!value || !*key || !decode_percents(key) || !decode_percents(value))
 		return lb_error_usage("it is not KEY=VALUE");
 	return add(pairs, key, value);
 }
@@ -158,17 +144,15 @@ static struct lb_error *parse_pair(char *item, pair_adder *add, json_t *pairs)
 /* KEY=VALUE,... Its errors quote no part of that, which may be a secret. */
 static struct lb_error *parse_list(struct variable variable, pair_adder *add, json_t *pairs)
 {
-	if (!variable.value)
-		return NULL;
-	if (strlen(variable.value) > MAX_LIST_SIZE)
+	if (variable.value.length > MAX_LIST_SIZE)
 		return lb_error_usage("%s is longer than %s", variable.name,
 				      lb_format_size(MAX_LIST_SIZE).text);
 
-	LB_AUTOFREE char *list = strdup(variable.value);
+	LB_AUTOFREE char *list = copy_of(variable);
 	char *rest = list, *item;
 
 	for (unsigned place = 1; (item = strsep(&rest, ",")); place++)
-		if (item[strspn(item, BLANKS)])
+		if (item[strspn(item, LB_BLANKS)])
 			LB_TRY(lb_error_prefix(parse_pair(item, add, pairs), "item %u of %s", place,
 					       variable.name));
 	return list ? NULL : lb_error_no_memory();
@@ -191,15 +175,6 @@ static struct lb_error *add_header(json_t *headers, const char *name, const char
 	return set(headers, name, json_string(value));
 }
 
-/* From /proc/PID/environ too. */
-static void forget(struct variable variable)
-{
-	if (!variable.value)
-		return;
-	unsetenv(variable.name);
-	explicit_bzero(variable.value, strlen(variable.value));
-}
-
 static struct lb_error *set_headers(json_t *receiver)
 {
 	json_t *headers = json_object();
@@ -207,8 +182,8 @@ static struct lb_error *set_headers(json_t *receiver)
 		set(receiver, "headers", headers)
 			?: parse_list(exporter_variable("HEADERS"), add_header, headers);
 
-	forget(look_up("EXPORTER_OTLP_PROFILES_", "HEADERS"));
-	forget(look_up("EXPORTER_OTLP_", "HEADERS"));
+	lb_wipe_variable("OTEL_EXPORTER_OTLP_PROFILES_HEADERS");
+	lb_wipe_variable("OTEL_EXPORTER_OTLP_HEADERS");
 	return error;
 }
 
@@ -236,10 +211,10 @@ static struct lb_error *set_attributes(json_t *receiver, lb_log_function *say)
 		say("%s; the whole variable is ignored", error->message);
 		json_object_clear(attributes);
 	}
-	if (!service.value)
+	if (!service.value.length)
 		return NULL;
 
-	LB_AUTOFREE char *name = trimmed(service.value);
+	LB_AUTOFREE char *name = copy_of(service);
 
 	return name ? add_attribute(attributes, "service.name", name) : lb_error_no_memory();
 }
@@ -253,7 +228,7 @@ static struct lb_error *check_protocol(lb_log_function *say)
 			lb_error_usage("%s asks for a protocol that lookback lacks", protocol.name),
 			"set OTEL_EXPORTER_OTLP_PROFILES_PROTOCOL=http/protobuf, and push to the "
 			"receiver's HTTP port");
-	if (protocol.value && !means(protocol, "http/protobuf"))
+	if (protocol.value.length && !means(protocol, "http/protobuf"))
 		say("%s names no protocol, and is ignored", protocol.name);
 	return NULL;
 }
@@ -262,7 +237,7 @@ static struct lb_error *set_compression(json_t *receiver, lb_log_function *say)
 {
 	struct variable compression = exporter_variable("COMPRESSION");
 
-	if (compression.value && !means(compression, "gzip") && !means(compression, "none"))
+	if (compression.value.length && !means(compression, "gzip") && !means(compression, "none"))
 		say("%s is neither gzip nor none, and is ignored", compression.name);
 	return set(receiver, "gzip", json_boolean(means(compression, "gzip")));
 }
@@ -271,9 +246,9 @@ static struct lb_error *set_timeout(json_t *receiver, lb_log_function *say)
 {
 	struct variable timeout = exporter_variable("TIMEOUT");
 	char *end = NULL;
-	long long milliseconds = timeout.value ? strtoll(timeout.value, &end, 10) : -1;
+	long long milliseconds = timeout.value.length ? strtoll(timeout.value.text, &end, 10) : -1;
 
-	if (end && (end[strspn(end, BLANKS)] || milliseconds < 0)) {
+	if (end && (end != timeout.value.text + timeout.value.length || milliseconds < 0)) {
 		say("%s is not a number of milliseconds, and is ignored", timeout.name);
 		milliseconds = -1;
 	}
@@ -286,10 +261,10 @@ static struct lb_error *set_file(json_t *files, const char *key, const char *nam
 {
 	struct variable variable = exporter_variable(name);
 
-	if (!variable.value)
+	if (!variable.value.length)
 		return NULL;
 
-	LB_AUTOFREE char *path = trimmed(variable.value);
+	LB_AUTOFREE char *path = copy_of(variable);
 
 	if (!path)
 		return lb_error_no_memory();

@@ -78,6 +78,7 @@ struct lb_error *lb_destination_open(struct lb_destination *destination,
 	/* First, so that not even this run of the companion inherits a secret. */
 	LB_OWNED(lb_error) error = choose_credentials(destination, settings->credentials, host);
 
+	lb_identity_wipe_environment();
 	LB_TRY(lb_error_prefix(lb_companion_check(&lb_upload_companion, version, sizeof(version)),
 			       "cannot upload"));
 	return LB_STEAL(error);

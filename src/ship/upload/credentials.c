@@ -5,6 +5,7 @@
 
 #include "base/io/file.h"
 #include "base/text.h"
+#include "ship/environment.h"
 
 #define MAX_FILE_SIZE LB_MIB
 #define UTF8_MARK "\xef\xbb\xbf"
@@ -14,14 +15,6 @@ static const char *const names[LB_CREDENTIAL_COUNT] = {
 	[LB_SECRET_KEY] = "AWS_SECRET_ACCESS_KEY",
 	[LB_SESSION_TOKEN] = "AWS_SESSION_TOKEN",
 };
-
-char *lb_trim(char *text, const char *unwanted)
-{
-	text += strspn(text, unwanted);
-	for (size_t length = strlen(text); length && strchr(unwanted, text[length - 1]);)
-		text[--length] = '\0';
-	return text;
-}
 
 static struct lb_error *set(struct lb_credentials *credentials, enum lb_credential which,
 			    char *text)
@@ -48,7 +41,8 @@ static struct lb_error *check_complete(const struct lb_credentials *credentials)
 
 bool lb_environment_has_credentials(void)
 {
-	return *(getenv(names[LB_KEY_ID]) ?: "") || *(getenv(names[LB_SECRET_KEY]) ?: "");
+	return lb_get_variable(names[LB_KEY_ID]).length ||
+	       lb_get_variable(names[LB_SECRET_KEY]).length;
 }
 
 struct lb_error *lb_credentials_take_from_environment(struct lb_credentials *credentials)
@@ -57,16 +51,13 @@ struct lb_error *lb_credentials_take_from_environment(struct lb_credentials *cre
 
 	lb_credentials_wipe(credentials);
 	for (enum lb_credential which = 0; which < LB_CREDENTIAL_COUNT; which++) {
-		char *value = getenv(names[which]);
+		struct lb_variable variable = lb_get_variable(names[which]);
+		char value[LB_MAX_CREDENTIAL + 1];
 
-		if (!value)
-			continue;
-
-		size_t length = strlen(value);
-
+		lb_copy_text(value, LB_MIN(variable.length + 1, sizeof(value)), variable.text);
 		error = error ?: set(credentials, which, value);
-		unsetenv(names[which]);
-		explicit_bzero(value, length);
+		explicit_bzero(value, sizeof(value));
+		lb_wipe_variable(names[which]);
 	}
 	return lb_error_prefix(error ?: check_complete(credentials),
 			       "credentials in the environment");

@@ -4,8 +4,6 @@
 #include "base/error.h"
 #include "ship/upload/verdict.h"
 
-#define LB_BLANKS " \t\r\n"
-
 /* Whether it has a key's id or secret, good or bad. */
 bool lb_environment_has_credentials(void);
 /*
@@ -21,5 +19,3 @@ void lb_credentials_wipe(struct lb_credentials *credentials);
 struct lb_error *lb_secret_read(const char *path, const char *what, struct lb_buffer *contents,
 				char **text);
 void lb_secret_release(struct lb_buffer *contents);
-/* Cuts the `unwanted` characters off the end, and gives what follows those at the start. */
-char *lb_trim(char *text, const char *unwanted);

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "ship/environment.h"
 #include "ship/upload/address.h"
 #include "ship/upload/credentials.h"
 
@@ -16,21 +17,18 @@
 
 typedef char setting[LB_MAX_IDENTITY_SETTING + 1];
 
-/* One that is empty counts as unset. */
 static bool is_set(const char *name)
 {
-	return *(getenv(name) ?: "");
+	return lb_get_variable(name).length;
 }
 
 static struct lb_error *get(const char *name, setting value)
 {
-	const char *text = getenv(name) ?: "";
+	struct lb_variable variable = lb_get_variable(name);
 
-	if (strlen(text) >= sizeof(setting))
+	if (variable.length >= sizeof(setting))
 		return lb_error_usage("%s is longer than %d bytes", name, LB_MAX_IDENTITY_SETTING);
-	text += strspn(text, LB_BLANKS);
-	lb_copy_text(value, sizeof(setting), text);
-	lb_trim(value, LB_BLANKS);
+	lb_copy_text(value, variable.length + 1, variable.text);
 	return NULL;
 }
 
@@ -107,16 +105,17 @@ static struct lb_error *set_token(struct lb_identity *identity, char *text, cons
 
 static struct lb_error *take_container_token(struct lb_identity *identity)
 {
-	char *token = getenv(CONTAINER_TOKEN);
-	size_t length = token ? strlen(token) : 0;
-	struct lb_error *error = get(CONTAINER_TOKEN "_FILE", identity->token_path);
+	struct lb_variable variable = lb_get_variable(CONTAINER_TOKEN);
+	char token[LB_MAX_IDENTITY_TOKEN + 2];
 
-	if (!length)
-		return error;
-	if (!error && !*identity->token_path)
-		error = set_token(identity, token, CONTAINER_TOKEN);
-	unsetenv(CONTAINER_TOKEN);
-	explicit_bzero(token, length);
+	LB_TRY(get(CONTAINER_TOKEN "_FILE", identity->token_path));
+	if (!variable.length || *identity->token_path)
+		return NULL;
+	lb_copy_text(token, LB_MIN(variable.length + 1, sizeof(token)), variable.text);
+
+	struct lb_error *error = set_token(identity, token, CONTAINER_TOKEN);
+
+	explicit_bzero(token, sizeof(token));
 	return error;
 }
 
@@ -142,6 +141,11 @@ struct lb_error *lb_identity_take_from_environment(struct lb_identity *identity,
 	if (is_set(WEB_TOKEN_FILE))
 		return take_web_identity(identity, region, host);
 	return is_set(RELATIVE_URI) || is_set(FULL_URI) ? take_container_endpoint(identity) : NULL;
+}
+
+void lb_identity_wipe_environment(void)
+{
+	lb_wipe_variable(CONTAINER_TOKEN);
 }
 
 struct lb_error *lb_identity_read_token(struct lb_identity *identity)

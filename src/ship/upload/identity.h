@@ -16,10 +16,9 @@ struct lb_identity {
 	char token[LB_MAX_IDENTITY_TOKEN + 1];
 };
 
-/*
- * Fills in an identity of all zeroes, if the variables name one. `region` is the bucket's. A token
- * that is itself in the environment is moved out of it, so call this before there are threads.
- */
+/* Fills in an identity of all zeroes, if the variables name one. `region` is the bucket's. */
 struct lb_error *lb_identity_take_from_environment(struct lb_identity *identity, const char *region,
 						   const char *host);
+/* Of a token that is itself there, used or not. Call it before there are threads. */
+void lb_identity_wipe_environment(void);
 struct lb_error *lb_identity_read_token(struct lb_identity *identity);
