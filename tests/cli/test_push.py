@@ -51,7 +51,7 @@ def run(tmp_path_factory):
                 EXPORTER_OTLP_HEADERS=f"Unused={TOKEN}",
                 EXPORTER_OTLP_PROFILES_HEADERS=(
                     f"Authorization=Basic%20{TOKEN}==, X-Key = {TOKEN},\n"),
-                RESOURCE_ATTRIBUTES="region=eu%2Cwest, host.name=renamed")) as host, running(
+                RESOURCE_ATTRIBUTES='"region=eu%2Cwest, host.name=renamed"\r')) as host, running(
             *cgroups.container("idle", "sleep", 100)):
         subprocess.run(cgroups.container("crash", program("burn.c"), 30, "segv"), cwd=directory)
         subprocess.run(cgroups.container("shop", worker), check=True,
@@ -88,6 +88,13 @@ def test_each_event_is_pushed_once(run):
     assert pushed["shop"] == waited["shop"] >= 2200 * MS
     assert 2 * SECOND < pushed["idle"] <= waited["idle"]
     assert "dropped" not in run.host.log
+
+
+@pytest.mark.timing
+def test_a_thread_that_is_stuck_is_pushed_before_it_wakes(run):
+    last = max(each["time"] for each in run.profiles)
+    earlier = [each for each in run.profiles if each["time"] < last]
+    assert nanoseconds(earlier, OFF_CPU)["idle"] >= SECOND
 
 
 def test_periods_follow_each_other(run):

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "recorder/push/long_waits.h"
 
 #define DEFAULT_INTERVAL (10 * LB_SECOND)
 /* A period ends early at this size, which bounds the companion's memory as well as ours. */
@@ -16,14 +17,23 @@ struct lb_pusher {
 	uint64_t since; /* of the period in hand; 0 before the start */
 	struct lb_period_writer writer;
 	struct lb_sender sender;
-	struct lb_sink spans_only;
+	struct lb_long_waits long_waits;
+	struct lb_sink spans_only, shares;
 };
 
 static struct lb_error *accept_event(struct lb_sink *sink, const struct lb_event *event)
 {
 	struct lb_pusher *pusher = LB_CONTAINER_OF(sink, struct lb_pusher, tap.sink);
+	struct lb_event rest = *event;
 
-	lb_period_add(&pusher->writer, event);
+	if (lb_long_waits_cut(&pusher->long_waits, &rest))
+		lb_period_add(&pusher->writer, &rest);
+	return NULL;
+}
+
+static struct lb_error *accept_share(struct lb_sink *sink, const struct lb_event *event)
+{
+	lb_period_add(&LB_CONTAINER_OF(sink, struct lb_pusher, shares)->writer, event);
 	return NULL;
 }
 
@@ -57,6 +67,7 @@ static void after_harvest(struct lb_tap *tap)
 		return;
 	/* A span is stored when it ends, but this period's samples need their links now. */
 	lb_capture_ongoing_of(capture, "marks", &pusher->spans_only);
+	lb_long_waits_list(&pusher->long_waits);
 	end_period(pusher);
 }
 
@@ -74,7 +85,9 @@ struct lb_error *lb_pusher_new(const struct lb_push_settings *settings,
 		.interval = settings->interval ?: DEFAULT_INTERVAL,
 		.writer = {&recorder->catalog},
 		.sender = {recorder->say},
+		.long_waits = {&recorder->capture, &pusher->shares},
 		.spans_only = {accept_span},
+		.shares = {accept_share},
 	};
 	return lb_error_prefix(
 		lb_describe_receiver(settings->url, recorder->say, &pusher->sender.receiver)
@@ -114,7 +127,9 @@ void lb_pusher_stop(struct lb_pusher *pusher)
 
 void lb_pusher_free(struct lb_pusher *pusher)
 {
-	if (pusher)
-		lb_sender_release(&pusher->sender);
+	if (!pusher)
+		return;
+	lb_sender_release(&pusher->sender);
+	lb_long_waits_release(&pusher->long_waits);
 	free(pusher);
 }
