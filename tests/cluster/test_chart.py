@@ -58,6 +58,8 @@ def test_it_has_the_programs_version_and_settings():
     ({"upload": {"url": "s3://bucket"}}, "/upload/url"),
     ({"upload": {"tables": True}}, "upload.tables needs upload.url"),
     ({"push": {"env": {"OTEL_EXPORTER_OTLP_HEADERS": "a=b"}}}, "OTEL_EXPORTER_OTLP_HEADERS"),
+    ({"push": {"env": {"OTEL_EXPORTER_OTLP_PROFILES_HEADERS": "a=b"}}}, "PROFILES_HEADERS"),
+    ({"push": {"url": "https://collector/?key=secret"}}, "/push/url"),
     ({"image": {"tag": 1.10}}, "/image/tag"),
 ])
 def test_a_mistake_is_refused(values, complaint):
