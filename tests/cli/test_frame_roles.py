@@ -25,3 +25,15 @@ def test_a_first_touch_a_wait_and_a_crash_name_the_same_function(tmp_path, inner
     assert output("report", "--huge-pages")[0]["first_touched_by"] == "grow_cache"
     assert output("report", "--stream", "wait")[0]["function"] == "grow_cache"
     assert output("explain")["findings"][0]["function"] == "grow_cache"
+
+
+def test_first_touches_belong_to_the_program_that_a_pid_has_become(tmp_path):
+    composer = Composer()
+    lives = {"unshare": 0, "node": composer.container("api", 1)}
+    for count, (name, container) in enumerate(lives.items(), 1):
+        composer.samples(9 * count, composer.task(10, name, container), f"in_{name}",
+                         stream="fault", page_size=4096, mapping="//anon", time=count * SECOND)
+    rows = json.loads(lookback("report", "--huge-pages", composer.save(tmp_path / "a.lbk"),
+                               "--format", "json").stdout)
+    assert [(row["container"], row["process"], row["first_touched_by"]) for row in rows] == [
+        ("api", "node", "in_node"), (None, "unshare", "in_unshare")]

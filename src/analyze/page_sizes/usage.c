@@ -13,7 +13,7 @@ struct survey {
 	const struct lb_catalog *catalog;
 	struct lb_region_map map;
 	lb_page_usages usages; /* first one for each entry of the map, in its order */
-	struct lb_map strays;  /* pid and mapping -> index in `usages`, plus one */
+	struct lb_map strays;  /* process and mapping -> index in `usages`, plus one */
 	struct lb_map touched; /* index in `usages` and function -> bytes */
 	lb_role_cache roles;
 };
@@ -58,7 +58,9 @@ static struct lb_page_usage *usage_of(struct survey *survey, const struct lb_eve
 
 	/* The pools of all sizes give their mappings one name. */
 	bool is_hugetlb = stray.region.backing == LB_BACKING_HUGETLB;
-	uint64_t identity[] = {lb_get_task(survey->catalog, task)->pid, mapping,
+	/* A pid stays when it moves into its container and execs the real program. */
+	const struct lb_task *owner = lb_get_task(survey->catalog, task);
+	uint64_t identity[] = {owner->pid, owner->container, owner->process_name, mapping,
 			       is_hugetlb ? fault->at[LB_COL_PAGE_SIZE] : 0};
 
 	return lb_keyed_item(&survey->strays, &survey->usages,
