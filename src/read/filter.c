@@ -136,13 +136,13 @@ bool lb_filter_is_about_tasks(const struct lb_filter *filter)
 	       filter->comms.count || lb_filter_needs_spans(filter);
 }
 
-static bool is_numbered_name(const char *pattern, const char *name, uint32_t ordinal)
+static bool is_numbered_name(const char *pattern, const char *name, char mark, uint64_t number)
 {
-	const char *sign = strrchr(pattern, '#');
+	const char *sign = strrchr(pattern, mark);
 	size_t length = strlen(name);
 
 	return sign && (size_t)(sign - pattern) == length && lb_starts_with(pattern, name) &&
-	       !sign[1 + strspn(sign + 1, "0123456789")] && strtoull(sign + 1, NULL, 10) == ordinal;
+	       !sign[1 + strspn(sign + 1, "0123456789")] && strtoull(sign + 1, NULL, 10) == number;
 }
 
 enum lb_match lb_match_container(const struct lb_catalog *catalog,
@@ -152,7 +152,8 @@ enum lb_match lb_match_container(const struct lb_catalog *catalog,
 	const char *name = lb_get_string(catalog, container->name);
 	const char *id = lb_get_string(catalog, container->runtime_id);
 
-	if (!strcmp(pattern, name) || is_numbered_name(pattern, name, lifetime->ordinal) ||
+	if (!strcmp(pattern, name) || is_numbered_name(pattern, name, '#', lifetime->ordinal) ||
+	    (container->instance && is_numbered_name(pattern, name, '@', container->instance)) ||
 	    !strcmp(pattern, id) || !strcmp(pattern, lb_get_string(catalog, container->cgroup)))
 		return LB_MATCH_EXACT;
 	if (lb_name_fits(pattern, name) || lb_id_fits(pattern, id, name, LB_ID_PREFIX_READING))

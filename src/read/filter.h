@@ -56,7 +56,7 @@ bool lb_filter_is_about_tasks(const struct lb_filter *filter);
 enum lb_match {
 	LB_MATCH_NONE,
 	LB_MATCH_LOOSE, /* by a glob, or by the start of its id */
-	LB_MATCH_EXACT, /* by its name, NAME#ORDINAL, id or cgroup */
+	LB_MATCH_EXACT, /* by its name, NAME#ORDINAL, NAME@INSTANCE, id or cgroup */
 };
 
 /* How one value of --container fits one container, leaving aside what it nests in. */

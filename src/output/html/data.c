@@ -86,6 +86,34 @@ static void put_words(struct lb_json *json, struct lb_buffer *words)
 	lb_buffer_clear(words);
 }
 
+/* The N of NAME#N counts only within those of an archive's files that a command's time needs. */
+static void put_lifetime(const struct lb_html *html, struct lb_buffer *words, lb_id container)
+{
+	LB_CLEANUP(lb_buffer_release) struct lb_buffer value = {0};
+	const struct lb_container *row = lb_get_container(html->catalog, container);
+	const char *label = lb_container_list_name(lb_input_containers(html->input), container);
+	const char *name = lb_get_string(html->catalog, row->name);
+
+	if (row->instance && strcmp(label, name) != 0 &&
+	    lb_members_are_archive(lb_input_members(html->input)))
+		lb_buffer_printf(&value, "%s@%" PRIu64, name, row->instance);
+	else
+		lb_buffer_printf(&value, "%s", label);
+	put_option(words, "--container", lb_buffer_text(&value));
+	words->failed |= value.failed;
+}
+
+static void put_pattern(const struct lb_html *html, struct lb_buffer *words, const char *pattern)
+{
+	lb_vector_for_each(lifetime, &lb_input_containers(html->input)->lifetimes) {
+		if (strcmp(pattern, lb_get_string(html->catalog, lifetime->label)) == 0) {
+			put_lifetime(html, words, lifetime->container);
+			return;
+		}
+	}
+	put_option(words, "--container", pattern);
+}
+
 /* The pieces of the command that prints the same numbers as a selection. */
 static void put_command(const struct lb_html *html, struct lb_json *json)
 {
@@ -107,28 +135,12 @@ static void put_command(const struct lb_html *html, struct lb_json *json)
 	if (filter->symfs)
 		put_option(&words, "--symfs", filter->symfs);
 	put_words(lb_json_key(json, "command"), &words);
-	put_options(&words, "--container", &filter->containers);
+	lb_vector_for_each(pattern, &filter->containers)
+		put_pattern(html, &words, *pattern);
 	put_words(lb_json_key(json, "containerOptions"), &words);
 	lb_vector_for_each(tid, &filter->tids)
 		lb_buffer_printf(&words, " --tid %" PRId32, *tid);
 	put_words(lb_json_key(json, "threadOptions"), &words);
-}
-
-static bool goes_by_id(const struct lb_html *html, lb_id container)
-{
-	const struct lb_container *row = lb_get_container(html->catalog, container);
-	size_t namesakes = 0, same_ids = 0;
-
-	if (!row->runtime_id || !lb_members_are_archive(lb_input_members(html->input)))
-		return false;
-	lb_vector_for_each(lifetime, &lb_input_containers(html->input)->lifetimes) {
-		const struct lb_container *other =
-			lb_get_container(html->catalog, lifetime->container);
-
-		namesakes += other->name == row->name;
-		same_ids += other->runtime_id == row->runtime_id;
-	}
-	return namesakes > 1 && same_ids == 1;
 }
 
 static void put_row(const struct lb_html *html, struct lb_json *json, lb_id container)
@@ -140,10 +152,7 @@ static void put_row(const struct lb_html *html, struct lb_json *json, lb_id cont
 
 	lb_json_begin_object(json);
 	lb_html_json_text(lb_json_key(json, "name"), name);
-	/* The N of NAME#N counts only within the files that a command's time needs. */
-	put_option(&option, "--container",
-		   goes_by_id(html, container) ? lb_get_string(html->catalog, row->runtime_id)
-					       : name);
+	put_lifetime(html, &option, container);
 	put_words(lb_json_key(json, "option"), &option);
 	if (strcmp(bare_name, name) != 0) {
 		lb_json_begin_object(lb_json_key(json, "namesakes"));
