@@ -2,6 +2,7 @@
 import json
 import os
 import pty
+import re
 import shutil
 import subprocess
 from html.parser import HTMLParser
@@ -9,6 +10,7 @@ from html.parser import HTMLParser
 import pytest
 
 from support import view_incidents, view_snapshots
+from support.composed_archive import MIDNIGHT, MINUTE, Run
 from support.composer import Composer
 from support.tools import LOOKBACK, lookback, wait_until
 
@@ -104,12 +106,12 @@ def test_each_incident_has_its_time_its_chain_and_each_warning_once(tmp_path):
 
     stall, bursts = (" ".join(Page(f"<p {part}").texts)
                      for part in pane("UTC").split('class="incident"')[1:])
-    assert stall.startswith("2026-03-02 00:00:07.0 to 00:00:11.0") and "_job" not in stall
+    assert stall.startswith("Mon 2 Mar 00:00:07.0 to 00:00:11.0") and "_job" not in stall
     assert "web suffered db cause" in stall
-    assert bursts.startswith("2026-03-01 23:59:5") and "batch_job" in bursts
+    assert bursts.startswith("Sun 1 Mar 23:59:5") and "batch_job" in bursts
     assert "cron_job" in bursts and bursts.count("Likeliest cause") == 1
     assert bursts.count("ring overrun") == bursts.count("library 7 ") == 1
-    assert "2026-" not in pane("Asia/Kolkata")
+    assert " Mar " not in pane("Asia/Kolkata")
 
 
 def test_a_failure_harms_no_file(shop, tmp_path):
@@ -147,3 +149,18 @@ def test_a_tenants_page_is_not_called_after_a_neighbour(shop, tmp_path):
     snapshot = shutil.copy(shop, tmp_path / "20260301-031205.250-oom-rival.5d1c09e3a7b2.lbk")
     lookback("view", snapshot, "--container", "batch")
     assert [page.name for page in tmp_path.glob("*.html")] == ["20260301-031205.250.html"]
+
+
+def test_a_pages_commands_keep_to_one_lifetime_in_any_part_of_an_archive(tmp_path):
+    run = Run(tmp_path / "archive", MIDNIGHT)
+    for life in range(3):
+        with run.stretch(4 * life, 4 * life + 4) as it:
+            # As after `docker restart`, the id and the cgroup stay.
+            task = it.task(20 + life, "db", it.container("db", 70 + life, runtime_id="d" * 64))
+            it.samples(5, task, f"life{life}", time=(4 * life + 2) * MINUTE)
+    page = lookback("view", tmp_path / "archive", "--container", "db#2", "--unredacted", "-o", "-")
+    about = json.loads(re.search('id="description">(.*?)</script>', page.stdout)[1])
+    assert about["containerOptions"] == about["rows"][0]["option"] == " --container db@71"
+    rows = lookback("report", tmp_path / "archive", "--container", "db@71", "--by", "function",
+                    "--since", "2026-03-02T00:05:30Z", "--format", "json")
+    assert [row["function"] for row in json.loads(rows.stdout)] == ["life1"]

@@ -70,8 +70,11 @@ def add_lives(it: Composer, web: int) -> None:
     it.event("process", 6 * SECOND, kind=EXEC, weight=40, status=ABSENT, signal=ABSENT, **ended)
     it.event("process", 7 * SECOND, kind=EXIT, weight=38, status=0, signal=ABSENT, **ended)
     it.event("process", 8 * SECOND, kind=EXIT, weight=2, status=ABSENT, signal=11, **ended)
+    it.event("memory", 8 * SECOND, task=child, weight=64 * MIB, stack=it.stack("hoard"))
+    it.event("event", 8 * SECOND, task=child, name="oom")
     old, new = (it.task(-1, "", it.container("job", number)) for number in (3, 4))
     it.event("lifecycle", 14 * SECOND, task=old, kind=END, duration=90 * SECOND)
+    it.event("lifecycle", 15 * SECOND, task=new, kind=START, duration=ABSENT)
     it.event("lifecycle", 15 * SECOND, task=new, kind=REPLACE, other=old, duration=ABSENT)
 
 

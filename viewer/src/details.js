@@ -2,9 +2,10 @@
 
 import { WaitCard } from './table/card.js';
 import { compare } from './graph/compare.js';
-import { addChoices, byId, setText } from './dom.js';
+import { period } from './clock.js';
+import { addChoices, byId, setCommand, setText } from './dom.js';
 import { Flame } from './graph/flame.js';
-import { counted, period } from './format.js';
+import { counted } from './format.js';
 import { commandFor, gapsIn } from './selection.js';
 import { functionSheet } from './table/functions.js';
 import { SHEETS } from './table/sheets.js';
@@ -26,7 +27,7 @@ export class Details {
     this.usual = /** @type {HTMLInputElement} */ (byId('usual'));
     this.markStream = addChoices('streams',
       streamsOf(store.recording).map((name) => [name, STREAMS[name].label]),
-      (stream) => store.set({ stream, zoom: [], sort: '', wait: '' }));
+      (stream) => store.showStream(stream));
     this.search.oninput = () => store.set({ search: this.search.value, wait: '' });
     this.usual.onchange = () => store.set({ usual: this.usual.checked ? 'yes' : '' });
     byId('all-time').onclick = () => store.set({ time: null, finding: '' });
@@ -39,7 +40,7 @@ export class Details {
     this.markStream(state.stream);
     setText('when', state.time ? period(recording, state.time) : 'The whole recording');
     setText('who', state.container + (state.tid && `, thread ${state.tid}`));
-    setText('command', commandFor(recording, state));
+    setCommand('command', commandFor(recording, state));
     if (this.search.value !== state.search) this.search.value = state.search;
     this.usual.checked = Boolean(state.usual);
     byId('all-time').hidden = !state.time;

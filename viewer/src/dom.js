@@ -25,6 +25,12 @@ export function setText(id, text) {
   if (byId(id).textContent !== text) byId(id).textContent = text;
 }
 
+/** A line may break between its options, but not at each hyphen. @param {string} id @param {string} command */
+export function setCommand(id, command) {
+  if (byId(id).textContent === command) return;
+  byId(id).replaceChildren(...command.split(/( )/).map((word) => (word.length < 40 && word.includes('-') ? make('span', {}, word) : word)));
+}
+
 /** navigator.clipboard is missing where the page is served by plain HTTP. @param {string} button @param {string} source */
 export function addCopying(button, source) {
   byId(button).onclick = () => {

@@ -19,11 +19,18 @@ function aim({ recording }, link, index) {
   return { link, container: recording.rows[row].name };
 }
 
+/** Warnings fold to their count, rather than push a finding out of sight. */
+function makeRoom() {
+  const pane = byId('incidents');
+  if (pane.scrollHeight > pane.clientHeight) document.getElementById('warnings')?.removeAttribute('open');
+}
+
 export class Findings {
   /** @param {Store} store */
   constructor(store) {
     this.store = store;
     this.shown = '';
+    makeRoom();
     this.cards = all(byId('findings'), '.finding').map((card) => {
       const number = card.getAttribute('value') ?? '';
       const index = Number(number) - 1;
@@ -47,6 +54,7 @@ export class Findings {
       for (const each of links) each.link.ariaCurrent = String(number === finding && each.container === container);
       if (number !== finding || number === this.shown) continue;
       card.querySelector('details')?.setAttribute('open', '');
+      makeRoom();
       // Only the pane scrolls: on a phone the reader may be far below it.
       const pane = byId('incidents');
       const [inner, outer] = [card, pane].map((element) => element.getBoundingClientRect());

@@ -1,7 +1,5 @@
 // Numbers as people read them. Durations and sizes read as they do in a report.
 
-/** @import { Range, Recording } from './data.js' */
-
 export const SECOND = 1e9;
 const DAY = 86400 * SECOND;
 
@@ -34,8 +32,8 @@ export function count(number) {
 }
 
 /** @param {number} number @param {string} noun */
-export function counted(number, noun) {
-  return `${count(number)} ${noun}${number === 1 ? '' : 's'}`;
+export function counted(number, noun, plural = `${noun}s`) {
+  return `${count(number)} ${number === 1 ? noun : plural}`;
 }
 
 /** @param {number} share From 0 to 1. */
@@ -46,27 +44,4 @@ export function percent(share) {
 /** Exact, without an exponent or trailing zeroes. @param {number} nanoseconds */
 export function seconds(nanoseconds) {
   return (nanoseconds / SECOND).toFixed(9).replace(/\.?0+$/, '');
-}
-
-/** Nanoseconds since midnight, or since the start where there is no clock. @param {Recording} recording @param {number} time */
-export function timeOfDay({ clock }, time) {
-  const point = clock.findLast((candidate) => candidate.time <= time) ?? clock[0];
-  return point ? (((point.ofDay + time - point.time) % DAY) + DAY) % DAY : time;
-}
-
-/** "03:12:05.2", or "+2.3s". @param {Recording} recording @param {number} time @param {number} decimals */
-export function moment(recording, time, decimals) {
-  const nanoseconds = Math.abs(Math.round(timeOfDay(recording, time)));
-  const whole = Math.floor(nanoseconds / SECOND);
-  const digits = String(nanoseconds % SECOND).padStart(9, '0').slice(0, decimals);
-  const fraction = digits && `.${digits}`;
-  if (!recording.clock.length) return `${time < 0 ? '-' : '+'}${whole}${fraction}s`;
-  return new Date(whole * 1000).toISOString().slice(11, 19) + fraction;
-}
-
-/** @param {Recording} recording @param {Range} range */
-export function period(recording, { since, until }) {
-  const decimals = until - since < 1e7 ? 6 : 3;
-  const [from, to] = [since, until].map((time) => moment(recording, time, decimals));
-  return `${from} to ${to} (${duration(until - since)})`;
 }

@@ -15,10 +15,11 @@ function after(choices, current) {
 
 /** Undoes the narrowest choice. @param {Store} store */
 function widen(store) {
-  const { search, zoom, container } = store.state;
+  const { search, zoom, rows, container } = store.state;
   if (search) store.set({ search: '' });
   else if (!byId('wait').hidden) store.set({ wait: '' });
   else if (zoom.length) store.set({ zoom: [] });
+  else if (rows) store.set({ rows: '' });
   else if (container) store.choose('');
   else store.set({ time: null, finding: '' });
 }
@@ -39,11 +40,13 @@ function bindings(store) {
     '=': () => zoomIn(store),
     '-': () => zoomBy(store, 2),
     0: () => store.set({ view: null }),
-    s: () => store.set({ stream: after(streamsOf(store.recording), store.state.stream), zoom: [], sort: '', wait: '' }),
+    s: () => store.showStream(after(streamsOf(store.recording), store.state.stream)),
     f: () => store.set({ flame: after(MODES, store.state.flame), zoom: [] }),
     b: () => store.set({ group: after(GROUPS, store.state.group), zoom: [] }),
     n: () => byId('next-match').click(),
     N: () => byId('previous-match').click(),
+    c: () => byId('find-row').focus(),
+    r: () => byId('cursor').focus({ preventScroll: true }),
     g: () => byId('flame').focus(),
     '[': () => stepFinding(store, -1),
     ']': () => stepFinding(store, 1),

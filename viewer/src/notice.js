@@ -1,9 +1,10 @@
 // Says what the chosen time's numbers are made of, where that is not every event, and how to get more.
 
+import { timeOptions } from './clock.js';
 import { lengthOf } from './data.js';
-import { addCopying, byId, setText } from './dom.js';
+import { addCopying, byId, setCommand, setText } from './dom.js';
 import { count, duration } from './format.js';
-import { summedIn, timeOptions } from './resolution.js';
+import { summedIn } from './resolution.js';
 
 /** @import { Range, Recording } from './data.js' */
 /** @import { Selection } from './selection.js' */
@@ -54,7 +55,7 @@ export class Notice {
       .filter(Boolean).join(' ');
     byId('notice').hidden = !text;
     setText('resolution', text);
-    setText('view-command', isSummed && state.time ? viewCommand(recording, state.time) : '');
+    setCommand('view-command', isSummed && state.time ? viewCommand(recording, state.time) : '');
     byId('more-detail').hidden = !isSummed || !state.time;
   }
 }

@@ -3,8 +3,6 @@
 // A row with `summed` stands for `count` events and `weight` in all, somewhere in its step. Its own time means
 // nothing more. Rare events stay single in summed time too.
 
-import { SECOND, seconds } from './format.js';
-
 /** @import { Range, Recording } from './data.js' */
 /**
  * @typedef {object} Resolution
@@ -16,14 +14,9 @@ import { SECOND, seconds } from './format.js';
  * @property {string} viewOptions What `view` needs besides a report's options, to write this page's like.
  */
 
-/** @param {Recording} recording @returns {Resolution} */
-export function resolutionOf(recording) {
-  return recording.resolution;
-}
-
 /** The step that holds a time; null where single events were kept. @param {Recording} recording @param {number} time */
 export function stepAt(recording, time) {
-  const { summed, start, step } = resolutionOf(recording);
+  const { summed, start, step } = recording.resolution;
   const stretch = summed.find(({ since, until }) => since <= time && time < until);
   const since = start + Math.floor((time - start) / step) * step;
   return stretch ? { since: Math.max(since, stretch.since), until: Math.min(since + step, stretch.until) } : null;
@@ -31,7 +24,7 @@ export function stepAt(recording, time) {
 
 /** The summed parts of a range. @param {Recording} recording @param {Range} range @returns {Range[]} */
 export function summedIn(recording, range) {
-  return resolutionOf(recording).summed
+  return recording.resolution.summed
     .map(({ since, until }) => ({ since: Math.max(since, range.since), until: Math.min(until, range.until) }))
     .filter(({ since, until }) => since < until);
 }
@@ -39,21 +32,4 @@ export function summedIn(recording, range) {
 /** The least range around one that cuts no step. @param {Recording} recording @param {Range} range @returns {Range} */
 export function snap(recording, { since, until }) {
   return { since: stepAt(recording, since)?.since ?? since, until: stepAt(recording, until - 1)?.until ?? until };
-}
-
-/** RFC 3339, to the nanosecond. @param {Recording} recording @param {number} time */
-function dated({ clock }, time) {
-  const { day, ofDay, zone, time: known } = clock.findLast((point) => point.time <= time) ?? clock[0];
-  const nanoseconds = ofDay + Math.round(time) - known;
-  const whole = Math.floor(nanoseconds / SECOND);
-  const local = new Date((day * 86400 + whole) * 1000).toISOString().slice(0, 19);
-  const offset = new Date(Math.abs(zone) * 1000).toISOString().slice(11, 16);
-  return local + seconds(nanoseconds - whole * SECOND).slice(1) + (zone ? (zone < 0 ? '-' : '+') + offset : 'Z');
-}
-
-/** --since and --until. An archive's start moves on, so its times have dates. @param {Recording} recording @param {Range} range */
-export function timeOptions(recording, { since, until }) {
-  /** @param {number} time */
-  const word = (time) => (recording.isArchive && recording.clock.length ? dated(recording, time) : `+${seconds(time)}s`);
-  return ` --since ${word(since)} --until ${word(until)}`;
 }

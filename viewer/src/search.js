@@ -19,5 +19,5 @@ export function matcher(search) {
 /** By their names and what stands beside those. @param {List} sheet @param {string} search */
 export function matchingRows(sheet, search) {
   const matches = matcher(search);
-  return wordsOf(search).length ? sheet.rows.filter((row) => matches(`${sheet.name(row)} ${sheet.aside(row)}`)) : sheet.rows;
+  return wordsOf(search).length ? sheet.rows.filter((row) => matches(`${sheet.name(row)} ${sheet.term?.(row) ?? ''} ${sheet.aside(row)}`)) : sheet.rows;
 }

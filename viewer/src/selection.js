@@ -1,9 +1,9 @@
 // Which events the state asks for. The rules are those of `lookback report`.
 
 import { rangeOfMemory } from './censuses.js';
+import { timeOptions } from './clock.js';
 import { isNobody, lengthOf, slice } from './data.js';
-import { timeOptions } from './resolution.js';
-import { hasProcessCounters } from './table/counters.js';
+import { hasProcessCounters } from './counters.js';
 import { STREAMS } from './streams.js';
 
 /** @import { Range, Recording, Table } from './data.js' */

@@ -1,7 +1,7 @@
 // What the reader is looking at. It lives in the address, so a link or the Back button restores it.
 // The address names a finding, if any, and only what differs from showing that.
 
-import { seconds, SECOND } from './format.js';
+import { SECOND, seconds } from './format.js';
 import { GROUPS } from './graph/tree.js';
 import { History } from './history.js';
 import { snap } from './resolution.js';
@@ -75,6 +75,7 @@ const FIELDS = {
   finding: word((text, { findings }) => /^\d+$/.test(text) && Number(text) - 1 in findings), // from 1
   time: opensWith(period(), ({ window }) => window ?? null), // what is chosen
   view: opensWith(period(), openingView), // what the timeline shows
+  rows: word(), // what the names of the timeline's rows must have
   open: list(), // the containers whose threads are shown
 
   stream: opensWith(oneOf(streamsOf), ({ stream }) => stream),
@@ -84,7 +85,7 @@ const FIELDS = {
   search: word(),
   sort: word(), // a column's key, after "-" to reverse its order
   usual: word(), // not empty where usual waits count too
-  wait: word(), // the one that is opened: see table/wait.js
+  wait: word(), // the one that is opened: see wait.js
 
   function: opensWith(word(), ({ window, findings }) => (window && findings[0]?.function) ?? ''), // the one to point out
   flame: oneOf(MODES),
@@ -168,6 +169,11 @@ export class Store {
   /** Chooses a container and one of its threads; empty means all. @param {string} container @param {string} tid */
   choose(container, tid = '') {
     this.set({ container, tid, finding: '', zoom: [] });
+  }
+
+  /** @param {string} stream */
+  showStream(stream) {
+    this.set({ stream, zoom: [], sort: '', wait: '' });
   }
 
   /** Shows what the link `#finding=N` does. @param {number} index @param {Partial<State>} change What is to differ. */

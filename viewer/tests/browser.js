@@ -24,7 +24,6 @@ export function launch() {
 /** Waits until whatever was asked for has been drawn. @param {Page} page */
 export function settle(page) {
   return page.evaluate(async () => {
-    while (document.querySelector('[aria-busy="true"]')) await new Promise(requestAnimationFrame);
     await new Promise((done) => { requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(done))); });
   });
 }

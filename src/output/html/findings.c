@@ -1,10 +1,10 @@
 /* The pane of findings and warnings. viewer/src/findings.js makes it answer to clicks. */
 #include <stdio.h>
+#include <time.h>
 
 #include "base/text.h"
 #include "output/html/parts.h"
 
-#define DATE_LENGTH (sizeof("2000-01-01") - 1)
 #define LONG_INCIDENT (5 * LB_MINUTE)
 #define FEW_WARNINGS 2
 
@@ -36,11 +36,14 @@ static struct lb_short_text digits(size_t number)
 	return result;
 }
 
+/* "Mon 2 Mar", as the timeline has it. Empty without a clock. */
 static struct lb_short_text date_of(const struct lb_html *html, uint64_t time)
 {
-	struct lb_short_text date = lb_format_date(html->meta, time, 0);
+	struct lb_short_text date = {0};
+	struct tm day = {0};
 
-	date.text[html->meta->clock.count ? DATE_LENGTH : 0] = '\0';
+	if (strptime(lb_format_date(html->meta, time, 0).text, "%Y-%m-%d", &day))
+		strftime(date.text, sizeof(date.text), "%a %-d %b", &day);
 	return date;
 }
 
@@ -49,7 +52,7 @@ static void put_date(struct lb_html *html, uint64_t time)
 {
 	struct lb_range all = lb_input_range(html->input);
 
-	if (strcmp(date_of(html, all.since).text, date_of(html, all.until).text) != 0)
+	if (strcmp(date_of(html, all.since).text, date_of(html, all.until - 1).text) != 0)
 		lb_html_put(html, "<small>%s</small> ", date_of(html, time).text);
 }
 

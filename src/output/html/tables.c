@@ -122,7 +122,7 @@ static void put_mapping(struct lb_html *html, const struct lb_page_usage *usage)
 	lb_html_put(html,
 		    "<p><span class=\"huge\">%s%s on huge pages</span>, "
 		    "<span class=\"small\">%s%s on small pages</span>",
-		    about, lb_format_size(usage->huge_bytes).text, about,
+		    usage->huge_bytes ? about : "", lb_format_size(usage->huge_bytes).text, about,
 		    lb_format_size(usage->small_bytes).text);
 	if (usage->touchers[0].function)
 		lb_html_put(html, ", first touched by <code>%s</code>",

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "output/html/parts.h"
 
-struct lb_error *lb_html_title(struct lb_html *html)
+static const char *title_of(const struct lb_html *html)
 {
 	const struct lb_members *files = lb_input_members(html->input);
 	const char *title = lb_base_name(lb_input_name(html->input));
@@ -14,7 +14,12 @@ struct lb_error *lb_html_title(struct lb_html *html)
 	if (files->has_extracts && html->rows.count)
 		title = lb_container_list_name(lb_input_containers(html->input),
 					       html->rows.items[0].container);
-	lb_html_put(html, "%s", title);
+	return title;
+}
+
+struct lb_error *lb_html_title(struct lb_html *html)
+{
+	lb_html_put(html, "%s", title_of(html));
 	return NULL;
 }
 
@@ -30,14 +35,14 @@ struct lb_error *lb_html_facts(struct lb_html *html)
 	struct lb_range range = lb_input_range(html->input);
 	const char *host = lb_meta_get(html->meta, "host");
 
-	if (host)
-		lb_html_put(html, "<span>on %s</span>", host);
-	lb_html_put(html, "<span>%s</span>", lb_format_duration(range.until - range.since).text);
+	lb_html_put(html, "%s", lb_format_duration(range.until - range.since).text);
+	if (host && strcmp(host, title_of(html)) != 0)
+		lb_html_put(html, " on <span>%s</span>", host);
 	if (html->meta->clock.count)
-		lb_html_put(html, "<span>from %s</span>",
+		lb_html_put(html, " from <span>%s</span>",
 			    lb_format_date(html->meta, range.since, 0).text);
 	if (lb_filter_is_about_tasks(lb_input_filter(html->input)))
-		lb_html_put(html, "<span>filtered</span>");
+		lb_html_put(html, ", filtered");
 	return NULL;
 }
 

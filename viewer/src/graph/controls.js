@@ -1,7 +1,7 @@
 // The two lines above the flame graph: what it shows, what its colours mean, and what a search found.
 
 import { addChoices, byId, setLegend, setText } from '../dom.js';
-import { count, percent } from '../format.js';
+import { count, counted, percent } from '../format.js';
 import { STREAMS } from '../streams.js';
 
 /** @import { State, Store } from '../state.js' */
@@ -48,7 +48,7 @@ export class Controls {
     byId('matches').hidden = !found;
     if (!found) return;
     const { length, index, share } = found;
-    const number = index < 0 ? `${count(length)} ${length === 1 ? 'match' : 'matches'}` : `${count(index + 1)} of ${count(length)}`;
+    const number = index < 0 ? counted(length, 'match', 'matches') : `${count(index + 1)} of ${count(length)}`;
     setText('match-count', length ? `${number}, ${percent(share)} in all` : 'No match');
     byId('previous-match').hidden = byId('next-match').hidden = !length;
   }

@@ -28,7 +28,9 @@ function shorten(pen, name, room, isFunction) {
   const width = pen.measureText(text).width;
   if (width <= room) return text;
   const kept = Math.floor((text.length * room) / width) - 2;
-  return kept > 1 ? `${text.slice(0, kept)}…` : '';
+  // Containers and processes often differ only in a number at the end.
+  const end = isFunction ? 0 : Math.ceil(kept / 2);
+  return kept > 1 ? `${text.slice(0, kept - end)}…${text.slice(text.length - end)}` : '';
 }
 
 /** Most boxes are slivers, and round corners cost far more to draw. @param {CanvasRenderingContext2D} pen @param {number} x @param {number} y @param {number} width */

@@ -1,14 +1,15 @@
 // One wait, in the table's place: what it was for, who ended it and from where, and the others of its row.
 
+import { datedMoment } from '../clock.js';
 import { all, byId, make } from '../dom.js';
-import { count, duration, moment } from '../format.js';
+import { count, duration } from '../format.js';
 import { firstInOrder } from './order.js';
 import { forEachEvent } from '../selection.js';
 import { stackList } from './stack.js';
-import { containerOf, rangeOf, selectedPart } from './tally.js';
-import { opening, waitNamed } from './wait.js';
+import { choosing, containerOf, rangeOf, selectedPart } from './tally.js';
+import { opening, waitNamed } from '../wait.js';
 import { waitGroups } from './waits.js';
-import { callOf, causeOf, otherOf, stateInWords } from './words.js';
+import { causeOf, otherOf, stateAndCall, stateInWords } from '../words/waits.js';
 
 /** @import { Recording } from '../data.js' */
 /** @import { Selection } from '../selection.js' */
@@ -71,7 +72,7 @@ export class WaitCard {
     const longest = new Set([...firstInOrder(alike, LONGEST_OFFERED, (a, b) => part(b) - part(a) || b - a), wait]);
     if (longest.size < 2) return [];
     return [make('div', { className: 'switch', role: 'group', ariaLabel: 'The longest waits here' }, ...[...longest].map((i) => (
-      this.button(duration(lasted[i]), opening(recording, i), { ariaPressed: String(i === wait), title: `From ${moment(recording, time[i], 3)}` }))))];
+      this.button(duration(lasted[i]), opening(recording, i), { ariaPressed: String(i === wait), title: `From ${datedMoment(recording, time[i], 3)}` }))))];
   }
 
   /** Who ended it, and the ways to follow that. @param {number} wait @returns {[string, ...(Node | string)[]][]} */
@@ -101,17 +102,16 @@ export class WaitCard {
     const { recording } = this.store;
     const { threads, table: { wait: table } } = recording;
     const { time, task, duration: lasted, holder, since_request: sinceRequest, count: events, ongoing, summed } = table.at;
-    const [container, call, thread] = [containerOf(recording, table, wait), callOf(recording, wait), threads[task[wait]]];
-    const when = { time: rangeOf(recording, table, wait), container, tid: thread.tid < 0 ? '' : String(thread.tid), finding: '', zoom: [] };
+    const [container, thread] = [containerOf(recording, table, wait), threads[task[wait]]];
     const like = events[wait] > 1 ? `, a sample of ${count(events[wait])} like it` : '';
     const lasting = `${duration(lasted[wait])}${ongoing[wait] ? ' so far' : ''}`;
-    const began = time[wait] < 0 ? 'before the recording' : moment(recording, time[wait], 3);
+    const began = time[wait] < 0 ? 'before the recording' : datedMoment(recording, time[wait], 3);
     /** @type {[string, ...(Node | string)[]][]} */
     const facts = [
       summed[wait] ? ['lasted', `${lasting}${like}; its own time is not on this page`]
-        : ['lasted', `${lasting} from ${began}${like} `, this.button('Go there', when, { title: 'Choose its time and its thread' })],
+        : ['lasted', `${lasting} from ${began}${like} `, this.button('Go there', choosing(recording, table, wait), { title: 'Choose its time and its thread' })],
       ['thread', `${threadInWords({ ...thread, process: '' })} in ${container}`],
-      ['was', `${stateInWords(recording, wait)}${call && `, in ${call}`}`],
+      ['was', stateAndCall(recording, wait)],
     ];
     if (sinceRequest[wait] > 1.2 * lasted[wait] + 1e7) facts.push(['request', `sent ${duration(sinceRequest[wait])} before the wait's end`]);
     if (holder[wait]) facts.push(['held by', threadInWords(otherOf(recording, holder[wait]))]);

@@ -3,8 +3,9 @@
 import { lengthOf, once } from '../data.js';
 import { count, counted, duration, SECOND, size } from '../format.js';
 import { forEachEvent } from '../selection.js';
-import { containerKey, containerOf, groupBy, keyFrom, listed, tally, Tally } from './tally.js';
-import { opening } from './wait.js';
+import { containerKey, containerOf, groupBy, keyFrom, listed, Tally, tally } from './tally.js';
+import { opening } from '../wait.js';
+import { troubleInWords } from '../words/network.js';
 
 /** @import { Recording, Table } from '../data.js' */
 /** @import { Selection } from '../selection.js' */
@@ -13,15 +14,6 @@ import { opening } from './wait.js';
 
 /** LB_LONG_WAIT. A sample of shorter waits has one file's name on the time of many. */
 const LONG_WAIT = 1e7;
-
-/** @type {Record<string, [string, string] | undefined>} */
-const TROUBLES = {
-  retransmit: ['Retransmits', 'to'],
-  reset_sent: ['Resets sent', 'to'],
-  reset_received: ['Resets received', 'from'],
-  failed_connect: ['Failed connects', 'to'],
-  listen_overflow: ['Listen overflows', 'at'],
-};
 
 /** Rows by container and some keys, and their parts by the name of the process. @param {Recording} recording @param {Table} table @param {Key[]} keys */
 function withProcesses(recording, table, ...keys) {
@@ -111,8 +103,6 @@ export function diskSheet(recording, selection) {
 
 /** @param {Recording} recording @param {Selection} selection @returns {Sheet} */
 export function networkSheet(recording, selection) {
-  const { texts } = recording;
-  const { kind, reason, target, peer } = selection.table.at;
   const groups = networkGroups(recording);
   const sums = tally(selection, groups.rows);
   const mostlyBy = busiest(recording, selection, groups);
@@ -120,12 +110,7 @@ export function networkSheet(recording, selection) {
     summary: `${counted(sums.sum('total'), 'network error')}. They are summed once a second.`,
     title: 'Trouble with TCP',
     rows: sums.rows,
-    name: (row) => {
-      const [what, why, address, container] = [kind, reason, target, peer].map((column) => texts[column[sums.example[row]]]);
-      const [noun, preposition] = TROUBLES[what] ?? [what, 'with'];
-      const farEnd = [container, address].filter(Boolean).join(' at ');
-      return `${noun}${farEnd && ` ${preposition} ${farEnd}`}${why && `: ${why}`}`;
-    },
+    name: (row) => troubleInWords(recording, sums.example[row]).replace(/^./, (first) => first.toUpperCase()),
     aside: (row) => listed(containerOf(recording, selection.table, sums.example[row]), mostlyBy(row)),
     asideIsLong: true,
     columns: [sums.column('total', 'Count', count)],

@@ -1,7 +1,9 @@
 // The table of functions, for the streams that are summed by their stacks.
 
-import { momentFor, uncountedAt } from '../censuses.js';
-import { count, counted, duration, moment, percent, SECOND, size } from '../format.js';
+import { heldByTheDead, momentFor, uncountedAt } from '../censuses.js';
+import { datedMoment } from '../clock.js';
+import { count, counted, duration, percent, SECOND, size } from '../format.js';
+import { eventsByName } from './events.js';
 import { recordedLength } from '../selection.js';
 import { changeInWords } from '../graph/significance.js';
 import { placeInWords } from '../graph/tree.js';
@@ -15,10 +17,11 @@ import { placeInWords } from '../graph/tree.js';
 function memorySummary(recording, { selection, now }) {
   const [bytes] = now.nodes.total.weight;
   const time = momentFor(recording, selection.range.until);
-  const when = moment(recording, time, 1);
-  const later = uncountedAt(recording, selection, time);
+  const when = datedMoment(recording, time, 1);
+  const [later, dead] = [uncountedAt(recording, selection, time), heldByTheDead(recording, selection, time)];
   return (bytes ? `${size(bytes)} held at ${when}, by first touch.` : `No memory is known to be held at ${when}.`)
-    + (later.size ? ` ${later.size === 1 ? '1 process was' : `${count(later.size)} processes were`} first counted later.` : '');
+    + (dead.bytes ? ` That includes ${size(dead.bytes)} of ${counted(dead.processes, 'process', 'processes')} that had ended by then.` : '')
+    + (later.size ? ` ${counted(later.size, 'process was', 'processes were')} first counted later.` : '');
 }
 
 /** @param {Recording} recording @param {State} state @param {Comparison} comparison */
@@ -98,5 +101,6 @@ export function functionSheet(recording, state, comparison) {
     name: (row) => tree.names[row],
     aside: (row) => placeInWords(tree, 'functions', row),
     columns: compares ? [...change, ...baselineColumns(comparison, isMemory)] : [...amountColumns(comparison, isMemory), ...change],
+    ...state.stream === 'event' && eventsByName(recording, comparison.selection),
   };
 }

@@ -1,44 +1,39 @@
 // Execs and exits, and containers' starts, ends and restarts.
 
+import { datedMoment } from '../clock.js';
 import { once } from '../data.js';
-import { count, counted, duration, moment } from '../format.js';
+import { count, counted, duration } from '../format.js';
 import { forEachEvent } from '../selection.js';
 import { containerKey, containerOf, groupBy, listed, tally } from './tally.js';
-import { otherOf } from './words.js';
+import { deedInWords, endOf, hasFailed } from '../words/processes.js';
+import { otherOf } from '../words/waits.js';
 
 /** @import { Recording } from '../data.js' */
 /** @import { Selection } from '../selection.js' */
 /** @import { List, Sheet } from './sheets.js' */
-
-/** The first fifteen, which x86-64 and arm64 number alike. */
-const SIGNALS = 'HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM'.split(' ');
 
 const groupsOf = once((/** @type {Recording} */ recording) => {
   const { process } = recording.table;
   return groupBy(containerKey(recording, process), process.at.kind, process.at.name, process.at.status, process.at.signal);
 });
 
-/** Both are -1 where they are not known. @param {number} status @param {number} signal */
-function exitInWords(status, signal) {
-  if (signal > 0) return `was killed by ${SIGNALS[signal - 1] ? `SIG${SIGNALS[signal - 1]}` : `signal ${signal}`}`;
-  return status < 0 ? 'exited' : `exited with ${status}`;
-}
-
 /** @param {Recording} recording @param {Selection} selection @returns {List} */
 function changes(recording, selection) {
   const { texts, table: { lifecycle: table } } = recording;
   const { time, kind, lifetime, other } = table.at;
   /** @type {number[]} */
-  const rows = [];
-  forEachEvent({ ...selection, table }, (i) => rows.push(i));
+  const events = [];
+  forEachEvent({ ...selection, table }, (i) => events.push(i));
+  // A start that replaces another comes as two events.
+  const restarted = new Set(events.filter((i) => texts[kind[i]] === 'replace').map((i) => containerOf(recording, table, i)));
   return {
     title: 'Container',
-    rows,
+    rows: events.filter((i) => texts[kind[i]] !== 'start' || !restarted.has(containerOf(recording, table, i))),
     name: (i) => containerOf(recording, table, i),
     aside: (i) => ({ start: 'started', end: 'ended' }[texts[kind[i]]] ?? `took the place of ${otherOf(recording, other[i]).container || 'another'}`),
     asideIsLong: true,
     columns: [
-      { key: 'time', title: 'Time', value: (i) => time[i], show: (at) => moment(recording, at, 3) },
+      { key: 'time', title: 'Time', value: (i) => time[i], show: (at) => datedMoment(recording, at, 3) },
       { key: 'lived', title: 'Lived', value: (i) => lifetime[i] - 1, show: (lived) => (lived < 0 ? '' : duration(lived)) },
     ],
     scale: null,
@@ -48,13 +43,13 @@ function changes(recording, selection) {
 /** @param {Recording} recording @param {Selection} selection @returns {Sheet} */
 export function processSheet(recording, selection) {
   const { texts, table: { lifecycle } } = recording;
-  const { kind, name, status, signal } = selection.table.at;
+  const { kind, name } = selection.table.at;
   const sums = tally(selection, groupsOf(recording));
   const { rows, example } = sums;
   /** @param {number} row */
   const isExec = (row) => texts[kind[example[row]]] === 'exec';
   /** @param {number} row */
-  const failed = (row) => status[example[row]] > 1 || signal[example[row]] > 1;
+  const failed = (row) => hasFailed(recording, example[row]);
   /** @param {(row: number) => boolean} test */
   const sumOf = (test) => rows.filter(test).reduce((sum, row) => sum + sums.total[row], 0);
   const containers = changes(recording, selection);
@@ -65,11 +60,11 @@ export function processSheet(recording, selection) {
     title: 'Program',
     rows,
     name: (row) => texts[name[example[row]]] || '(unknown)',
-    aside: (row) => listed(containerOf(recording, selection.table, example[row]),
-      isExec(row) ? 'started' : exitInWords(status[example[row]] - 1, signal[example[row]] - 1)),
+    aside: (row) => listed(containerOf(recording, selection.table, example[row]), deedInWords(recording, example[row])),
     asideIsLong: true,
     columns: [sums.column('total', 'Count', count)],
-    rank: (row) => -Number(failed(row)),
+    // Scripts and health checks exit with a status all day.
+    rank: (row) => -Number(failed(row)) - Number(endOf(recording, example[row]).signal > 0),
     others: [containers],
   };
 }

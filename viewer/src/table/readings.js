@@ -1,21 +1,21 @@
 // What each counter did in the chosen time. Each unit has a table of its own, and so have levels.
 
-import { counterSeries, counterText, isLevel } from './counters.js';
+import { counterLabel, counterSeries, counterText, isLevel } from '../counters.js';
 import { lengthOf, slice } from '../data.js';
 import { count, counted, SECOND } from '../format.js';
 import { sparkline } from './sparkline.js';
 
 /** @import { Recording } from '../data.js' */
 /** @import { Selection } from '../selection.js' */
-/** @import { Series } from './counters.js' */
+/** @import { Series } from '../counters.js' */
 /** @import { Column, List, Sheet } from './sheets.js' */
 /** @typedef {{series: Series, readings: number[], first: number, last: number, peak: number, rise: number, moved: boolean, growth: number}} Course */
 
 /** A level has grown steadily if it rose by no more than this many times what it gained. */
 const STEADY = 1.5;
 
-/** Among counts, a kill is always news, and a limit's periods never are. @type {Record<string, number | undefined>} */
-const RANKS = { 'memory.oom_kills': -1, 'cpu.periods': 1 };
+/** Among counts, a kill is always news, and a limit's periods never are. */
+const RANKS = new Map([['memory.oom_kills', -1], ['cpu.periods', 1]]);
 
 /**
  * `growth` tells a leak from a swing. It is what a level gained up to its peak if it went straight there, even if
@@ -62,11 +62,12 @@ export function counterSheet(recording, { table, threads, range }) {
   const list = (kind, title, more = {}) => ({
     title,
     rows: [...courses.keys()].filter((row) => kindOf(nameOf(row)) === kind),
-    name: nameOf,
+    name: (row) => counterLabel(nameOf(row)),
+    term: nameOf,
     aside: (row) => courses[row].series.owner,
     asideIsLong: true,
     columns: [figure('rise', 'Rose by'), figure('last', 'Last')],
-    rank: (row) => (courses[row].moved ? RANKS[nameOf(row)] ?? 0 : 2),
+    rank: (row) => (courses[row].moved ? RANKS.get(nameOf(row)) ?? 0 : 2),
     ...more,
   });
   /** @type {Column} */

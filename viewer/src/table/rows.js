@@ -2,9 +2,6 @@
 
 import { all } from '../dom.js';
 
-/** A second click within this many milliseconds selects a word. */
-const DOUBLE_CLICK = 300;
-
 /** A table is one stop for Tab, and the arrows move in it. @param {HTMLElement} row */
 export function makeStop(row) {
   for (const other of all(row.parentElement ?? row, 'tr[tabindex="0"]')) other.tabIndex = -1;
@@ -21,27 +18,27 @@ function rowAfter(row, key) {
   }[key];
 }
 
+/** The rest of a double click would land on whatever has taken the row's place. */
+function ignoreRepeats() {
+  /** @param {MouseEvent} event */
+  function ignore(event) {
+    if (event.detail > 1) event.stopPropagation();
+    else removeEventListener('click', ignore, true);
+  }
+  addEventListener('click', ignore, true);
+}
+
 /** @param {HTMLElement} row @param {() => void} choose */
 export function addChoosing(row, choose) {
-  let timer = 0;
   let isMouse = false;
-  const act = () => {
-    const selection = getSelection();
-    row.ariaBusy = null;
-    if (row.isConnected && (!selection || selection.isCollapsed || !selection.containsNode(row, true))) choose();
-  };
   row.tabIndex = -1;
   row.onfocus = () => makeStop(row);
-  row.onpointerdown = ({ pointerType }) => {
-    clearTimeout(timer);
-    row.ariaBusy = null;
-    isMouse = pointerType === 'mouse';
-  };
-  row.onclick = ({ target, detail }) => {
-    if (detail > 1 && isMouse) return;
-    if (!isMouse || !(/** @type {Element} */ (target)).closest('span, small')) return act();
-    row.ariaBusy = 'true';
-    timer = window.setTimeout(act, DOUBLE_CLICK);
+  row.onpointerdown = ({ pointerType }) => { isMouse = pointerType === 'mouse'; };
+  row.onclick = () => {
+    const selection = getSelection();
+    if (selection && !selection.isCollapsed && selection.containsNode(row, true)) return;
+    if (isMouse) ignoreRepeats();
+    choose();
   };
   row.onkeydown = (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey || event.shiftKey) return;

@@ -24,6 +24,7 @@ import { waitSheet } from './waits.js';
  * @property {string} title Of the names.
  * @property {number[]} rows
  * @property {(row: number) => string} name
+ * @property {(row: number) => string} [term] What a report calls it, if that differs. A search finds this too.
  * @property {(row: number) => string} aside
  * @property {boolean} [asideIsLong] It wraps under the name, where another is left out.
  * @property {Column[]} columns The first two give the usual order.

@@ -4,7 +4,7 @@ import { once } from '../data.js';
 import { count, counted, duration } from '../format.js';
 import { stepAt } from '../resolution.js';
 import { forEachEvent } from '../selection.js';
-import { containerKey, containerOf, groupBy, listed, rangeOf, Tally } from './tally.js';
+import { choosing, containerKey, containerOf, groupBy, listed, Tally } from './tally.js';
 
 /** @import { Recording } from '../data.js' */
 /** @import { Selection } from '../selection.js' */
@@ -17,9 +17,9 @@ const groupsOf = once((/** @type {Recording} */ recording) => {
 
 /** @param {Recording} recording @param {Selection} selection @returns {Sheet} */
 export function spanSheet(recording, selection) {
-  const { texts, threads } = recording;
+  const { texts } = recording;
   const { table } = selection;
-  const { time, task, name, kind, duration: lasted, weight, count: events, summed, ongoing, trace_id: trace } = table.at;
+  const { time, name, kind, duration: lasted, weight, count: events, summed, ongoing, trace_id: trace } = table.at;
   const groups = groupsOf(recording);
   const sums = new Tally(groups.count);
   const { example, rows } = sums;
@@ -45,13 +45,7 @@ export function spanSheet(recording, selection) {
     leadsTo: (row) => {
       const slowest = example[row];
       const step = summed[slowest] ? stepAt(recording, time[slowest]) : null;
-      const { tid } = threads[task[slowest]];
-      return {
-        time: step ?? rangeOf(recording, table, slowest),
-        container: containerOf(recording, table, slowest),
-        tid: step || tid < 0 ? '' : String(tid),
-        finding: '',
-      };
+      return { ...choosing(recording, table, slowest), ...step && { time: step, tid: '' } };
     },
   };
 }

@@ -5,6 +5,7 @@ import { forEachEvent } from '../selection.js';
 /** @import { Range, Recording, Table } from '../data.js' */
 /** @import { Selection } from '../selection.js' */
 /** @import { Column } from './sheets.js' */
+/** @import { State } from '../state.js' */
 /** @typedef {{of: Int32Array, count: number}} Groups The group of each event, from 0. */
 /** @typedef {ArrayLike<number>} Key A whole number for each event, from 0. */
 
@@ -58,6 +59,12 @@ export function rangeOf({ range }, { at: { time, duration } }, event) {
   const since = Math.max(time[event] - margin, range.since);
   const until = Math.min(time[event] + duration[event] + margin, range.until);
   return since < until ? { since, until } : range;
+}
+
+/** What chooses an event's time and thread. @param {Recording} recording @param {Table} table @param {number} event @returns {Partial<State>} */
+export function choosing(recording, table, event) {
+  const { tid } = recording.threads[table.at.task[event]];
+  return { time: rangeOf(recording, table, event), container: containerOf(recording, table, event), tid: tid < 0 ? '' : String(tid), finding: '', zoom: [] };
 }
 
 /** Gives how much of an event's duration is selected and was recorded. @param {Selection} selection */

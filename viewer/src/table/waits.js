@@ -2,14 +2,14 @@
 
 import { once } from '../data.js';
 import { count, counted, duration } from '../format.js';
-import { containerKey, containerOf, groupBy, keyFrom, listed, selectedPart, tally, Tally } from './tally.js';
-import { opening } from './wait.js';
-import { callOf, causeInWords, stateInWords, targetOf } from './words.js';
+import { containerKey, containerOf, groupBy, keyFrom, listed, selectedPart, Tally, tally } from './tally.js';
+import { opening } from '../wait.js';
+import { causeInWords, stateAndCall, targetOf } from '../words/waits.js';
 
 /** @import { Recording } from '../data.js' */
 /** @import { Selection } from '../selection.js' */
 /** @import { Sheet } from './sheets.js' */
-/** @import { Target } from './words.js' */
+/** @import { Target } from '../words/waits.js' */
 
 /** As in a report: below this share of a row's time, its main cause is only "partly" the cause. */
 const SOLE_CAUSE = 0.8;
@@ -27,14 +27,6 @@ export const waitGroups = once((/** @type {Recording} */ recording) => {
   const causes = groupBy(places.of, cause, keyFrom(wait, (i) => processes[other[i]]));
   return { places, causes, targets: groupBy(causes.of, kind, target, peer, connection) };
 });
-
-/** "waiting for a CPU, taken by ffmpeg in batch". @param {Recording} recording @param {number} wait */
-export function waitInWords(recording, wait) {
-  const { time, ongoing } = recording.table.wait.at;
-  const call = callOf(recording, wait);
-  return [stateInWords(recording, wait) + (call && ` in ${call}`), causeInWords(recording, wait),
-    time[wait] < 0 && 'since before the recording', ongoing[wait] && 'still waiting at the end'].filter(Boolean).join(', ');
-}
 
 /** What some waits' targets have in common. @param {Recording} recording @param {number[]} waits */
 function sharedTarget(recording, waits) {
@@ -78,11 +70,10 @@ function sheetOf(recording, selection) {
   /** @param {number} row */
   const aside = (row) => {
     const wait = example[row];
-    const call = callOf(recording, wait);
     const whole = `${byPlace.events[row] > 1 ? 'the longest ' : ''}${duration(lasted[wait])} ${ongoing[wait] ? 'so far' : 'from start to end'}`;
     return listed(containerOf(recording, selection.table, wait), usual[wait] && 'usual',
-      [stateInWords(recording, wait, sharedTarget(recording, kinds[row])), mainCause(row)].filter(Boolean).join(', '),
-      call && `in ${call}`, !usual[wait] && lasted[wait] > MUCH_LONGER * longest[row] && whole);
+      [stateAndCall(recording, wait, sharedTarget(recording, kinds[row])), mainCause(row)].filter(Boolean).join(', '),
+      !usual[wait] && lasted[wait] > MUCH_LONGER * longest[row] && whole);
   };
   /** @type {string[]} */
   const asides = [];

@@ -6,7 +6,7 @@ import { colour } from '../dom.js';
 import { count, SECOND } from '../format.js';
 import { paintGaps } from './gaps.js';
 import { paintMarks } from './marks.js';
-import { binCount, paintArea, paintScale, paintStrip } from './paint.js';
+import { ANY_HEIGHT, binCount, paintArea, paintScale, paintStrip } from './paint.js';
 import { absenceOf } from '../streams.js';
 import { faultStrip, spanStrip, waitStrips } from './strips.js';
 
@@ -78,16 +78,17 @@ export function activityLane(recording, threads, marks) {
     const marksAt = paintMarks(surface, view, recording, marks);
 
     return (time, pointer) => {
-      const loss = lossAt(time);
+      const [loss, bin] = [lossAt(time), Math.floor(((time - view.since) / lengthOf(view)) * bins)];
       const here = bands.flatMap(({ strip, y, height }) => {
         const spot = strip.spotAt(time);
-        return spot ? [{ spot, distance: Math.abs(y + height / 2 - pointer) }] : [];
+        return spot ? [{ spot, strength: strip.strengths[bin], distance: Math.abs(y + height / 2 - pointer) }] : [];
       });
-      const [aimed] = here.filter(({ distance }) => distance <= AIM).sort((a, b) => a.distance - b.distance);
-      if (aimed) return { ...aimed.spot, lines: [...aimed.spot.lines, ...marksAt(time), ...loss.lines] };
-      return {
-        lines: [...marksAt(time), ...cpu.linesAt(time, loss.lost('cpu')), ...here.map(({ spot }) => spot.lines[0]), ...loss.lines],
-      };
+      const [aimed] = pointer === ANY_HEIGHT
+        ? here.filter(({ spot, strength }) => spot.shows && strength).sort((a, b) => b.strength - a.strength)
+        : here.filter(({ distance }) => distance <= AIM).sort((a, b) => a.distance - b.distance);
+      const rest = aimed && pointer !== ANY_HEIGHT ? []
+        : [...cpu.linesAt(time, loss.lost('cpu')), ...here.filter((each) => each !== aimed).map(({ spot }) => spot.lines[0])];
+      return { shows: aimed?.spot.shows, lines: [...aimed?.spot.lines ?? [], ...marksAt(time), ...rest, ...loss.lines] };
     };
   };
 }

@@ -1,15 +1,16 @@
 // The timeline's scale, with the findings and the trigger on it, and the band that shows the chosen time.
 
+import { datedMoment, dateOf, DAY, moment, period, timeOfDay } from '../clock.js';
 import { lengthOf } from '../data.js';
 import { addTip, byId, make } from '../dom.js';
-import { duration, moment, period, SECOND, timeOfDay } from '../format.js';
+import { duration, SECOND } from '../format.js';
 import { addDragging, roundTimeAt } from './gestures.js';
-import { resolutionOf, stepAt, summedIn } from '../resolution.js';
+import { stepAt, summedIn } from '../resolution.js';
 
 /** @import { Range, Recording } from '../data.js' */
 /** @import { Store } from '../state.js' */
 
-const [MINUTE, DAY] = [60 * SECOND, 86400 * SECOND];
+const MINUTE = 60 * SECOND;
 /** Each divides a day, so midnight is always a tick. */
 const STEPS = [1e4, 1e5, 1e6, 1e7, 1e8, SECOND].flatMap((unit) => [unit, 2 * unit, 5 * unit])
   .concat([10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200].map((step) => step * SECOND));
@@ -28,19 +29,11 @@ function stretch(element, view, { since, until }) {
   return element;
 }
 
-/** "Mon 2 Mar"; empty without a clock. @param {Recording} recording @param {number} time */
-export function dateOf({ clock }, time) {
-  const point = clock.findLast((candidate) => candidate.time <= time) ?? clock[0];
-  if (!point) return '';
-  const day = point.day + Math.floor((point.ofDay + time - point.time) / DAY);
-  return new Date(day * 86400e3).toUTCString().replace(/, 0?(\d+ \w+).*/, ' $1');
-}
-
 /** The heading of a tip: a time as exactly as a pixel tells it, or the step that was summed. @param {Store} store @param {number} time */
 export function momentIn({ recording, view }, time) {
   const step = stepAt(recording, time);
-  if (step) return `${moment(recording, step.since, 0)} to ${moment(recording, step.until, 0)}, summed`;
-  return moment(recording, time, lengthOf(view) > 600 * SECOND ? 0 : lengthOf(view) > SECOND / 10 ? 3 : 6);
+  if (step) return `${datedMoment(recording, step.since, 0)} to ${moment(recording, step.until, 0)}, summed`;
+  return datedMoment(recording, time, lengthOf(view) > 600 * SECOND ? 0 : lengthOf(view) > SECOND / 10 ? 3 : 6);
 }
 
 /** @param {Recording} recording @param {number} time @param {number} step */
@@ -72,7 +65,7 @@ function ticks(recording, view, width) {
 function resolutionLine(recording, view) {
   const summed = summedIn(recording, view);
   const edges = [view.since, ...summed.flatMap(({ since, until }) => [since, until]), view.until];
-  return resolutionOf(recording).summed.length ? edges.slice(1).flatMap((until, i) => (
+  return recording.resolution.summed.length ? edges.slice(1).flatMap((until, i) => (
     until > edges[i] ? [stretch(make('i', { className: i % 2 ? 'summed' : 'single' }), view, { since: edges[i], until })] : [])) : [];
 }
 
@@ -102,9 +95,9 @@ export class Axis {
     if (index >= 0) {
       return [period(recording, this.findings[index].range), document.querySelector(`.finding[value="${index + 1}"] .summary`)?.textContent ?? ''];
     }
-    const { step, summed, thinned } = resolutionOf(recording);
+    const { step, summed, thinned } = recording.resolution;
     const kept = stepAt(recording, time) ? `Here the page has sums for each ${duration(step)}.` : 'Here the page has all that the recording has.';
-    return [`${dateOf(recording, time)} ${momentIn(this.store, time)}`.trim(), ...summed.length ? [kept] : [],
+    return [momentIn(this.store, time), ...summed.length ? [kept] : [],
       ...thinned.filter(({ range }) => range.since <= time && time < range.until).map(({ text }) => text),
       'Turn the wheel here to zoom, and with Shift to move.'];
   }

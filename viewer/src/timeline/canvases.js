@@ -58,11 +58,16 @@ export class Canvases {
   /** @param {string} look Changes whenever lanes would look different. */
   paint(look) {
     this.look = look;
-    for (const canvas of this.inSight) {
-      const lane = this.lanes.get(canvas);
-      if (!lane || lane.painted === look || !canvas.clientWidth) continue;
+    for (const canvas of this.inSight) this.probeOf(canvas);
+  }
+
+  /** Paints a lane if it is stale, since only then does it know what is where. @param {Element} canvas */
+  probeOf(canvas) {
+    const lane = /** @type {Lane} */ (this.lanes.get(canvas));
+    if (lane.painted !== this.look && canvas.clientWidth) {
       lane.probe = lane.paint(surfaceOf(/** @type {HTMLElement} */ (canvas)), this.store.view);
-      lane.painted = look;
+      lane.painted = this.look;
     }
+    return lane.probe;
   }
 }

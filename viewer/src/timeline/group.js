@@ -2,13 +2,13 @@
 
 import { activityLane } from './activity.js';
 import { byThread } from './bins.js';
-import { counterLabel, seriesAmong } from '../table/counters.js';
+import { counterLabel, seriesAmong } from '../counters.js';
 import { once } from '../data.js';
 import { make } from '../dom.js';
 import { count } from '../format.js';
 import { counterLane } from './lanes.js';
 import { marksByRow } from './marks.js';
-import { namesAmong } from '../table/names.js';
+import { namesAmong } from '../names.js';
 
 /** @import { Canvases } from './canvases.js' */
 /** @import { Recording } from '../data.js' */
@@ -17,8 +17,8 @@ import { namesAmong } from '../table/names.js';
 /** @import { Store } from '../state.js' */
 
 const LANES_AT_ONCE = 50;
-/** The lane of memory has them. */
-const DRAWN_COUNTERS = ['memory.bytes', 'memory.limit'];
+/** By the kind of the lane that has them already. */
+const DRAWN_COUNTERS = new Map([['memory', ['memory.bytes', 'memory.limit']], ['disk', ['io.read_bytes', 'io.write_bytes']]]);
 
 const containerNames = once((/** @type {Recording} */ { rows }) => namesAmong(rows.map(({ name }) => name)));
 
@@ -111,9 +111,10 @@ export class Group {
   counterLanes() {
     const { recording } = this.store;
     const { value } = recording.table.counter.at;
+    const drawn = [...this.plan.pinned, ...this.plan.others].flatMap(({ kind }) => DRAWN_COUNTERS.get(kind) ?? []);
     const all = this.plan.threads.flatMap((thread) => seriesAmong(recording, byThread(recording.table.counter)(thread)));
     return all.filter(({ name, readings }) => (
-      !DRAWN_COUNTERS.includes(name) && readings.some((i) => value[i] !== value[readings[0]]))).map((series) => () => {
+      !drawn.includes(name) && readings.some((i) => value[i] !== value[readings[0]]))).map((series) => () => {
       const label = containerNames(recording)(counterLabel(series.name));
       const name = make('span', { className: 'name', title: `${series.name} of ${series.owner}` }, label);
       const owner = series.owner === this.name ? [] : [make('p', { className: 'note' }, series.owner)];

@@ -2,11 +2,12 @@
 // Whatever happens at the same point of each makes a level stripe, and any other rhythm a slanted one.
 
 import { Bins, reachOf, spreader } from './bins.js';
+import { period, timeOfDay } from '../clock.js';
 import { lengthOf } from '../data.js';
 import { addTip, byId, colour, make, setText, surfaceOf } from '../dom.js';
-import { count, duration, period, SECOND, size, timeOfDay } from '../format.js';
+import { count, duration, SECOND, size } from '../format.js';
 import { addDragging } from './gestures.js';
-import { resolutionOf, stepAt, summedIn } from '../resolution.js';
+import { stepAt, summedIn } from '../resolution.js';
 import { forEachEvent } from '../selection.js';
 import { STREAMS } from '../streams.js';
 
@@ -135,7 +136,7 @@ export class HeatMap {
     this.stream = selection.stream in FIGURES ? selection.stream : 'cpu';
     if (key !== this.key) this.measure(selection);
     this.key = key;
-    const isFlat = summedIn(recording, view).length && resolutionOf(recording).step >= this.span;
+    const isFlat = summedIn(recording, view).length && recording.resolution.step >= this.span;
     setText('heat-title', `${STREAMS[this.stream].label} heat map`);
     setText('heat-hint', `A column is ${duration(this.span)}.\n${isFlat ? 'Sums show no rhythm.' : 'Stripes show a rhythm.'}`);
     this.paint();

@@ -1,15 +1,16 @@
 // The lanes of how fast something went: disks, the network, processes and any counter.
 
 import { Bins, eachIn, Peaks, spreader } from './bins.js';
-import { counterText, isLevel } from '../table/counters.js';
+import { counterLabel, counterText, isLevel } from '../counters.js';
 import { colour } from '../dom.js';
 import { count, duration, SECOND, size } from '../format.js';
 import { paintGaps } from './gaps.js';
-import { signalName } from './marks.js';
 import { binCount, paintArea, paintScale, paintStrip } from './paint.js';
 import { snap, stepAt } from '../resolution.js';
+import { troubleInWords } from '../words/network.js';
+import { deedInWords, hasFailed } from '../words/processes.js';
 
-/** @import { Series } from '../table/counters.js' */
+/** @import { Series } from '../counters.js' */
 /** @import { Range, Recording } from '../data.js' */
 /** @import { Painter } from './paint.js' */
 
@@ -20,15 +21,6 @@ export const SLOW_REQUEST = SECOND / 10;
 /** Fewer at one time do not fill a lane's height. */
 const FEW_EVENTS = 5;
 const MOST_IN_A_TIP = 4;
-
-/** @type {Record<string, string>} */
-const NETWORK_ERRORS = {
-  retransmit: 'retransmitted to',
-  reset_sent: 'resets sent to',
-  reset_received: 'resets received from',
-  failed_connect: 'failed connects to',
-  listen_overflow: 'turned away by the full queue of',
-};
 
 /** Reads under writes, and a strip where a request was slow. @param {Recording} recording @param {number[]} threads @returns {Painter} */
 export function diskLane(recording, threads) {
@@ -62,7 +54,7 @@ export function diskLane(recording, threads) {
 /**
  * Counts events a second or so at a time. The bad ones are red, and the tip lists the commonest by `wordsOf`.
  * @param {Recording} recording @param {number[]} threads @param {string} stream @param {string} nothing
- * @param {(event: number) => boolean} isBad @param {(event: number) => string} wordsOf @returns {Painter}
+ * @param {(event: number) => boolean} isBad @param {(event: number, isOne?: boolean) => string} wordsOf @returns {Painter}
  */
 function countingLane(recording, threads, stream, nothing, isBad, wordsOf) {
   const { time, weight } = recording.table[stream].at;
@@ -82,13 +74,14 @@ function countingLane(recording, threads, stream, nothing, isBad, wordsOf) {
       /** @type {Range} */
       const around = snap(recording, { since: Math.min(bin.since, at - SECOND / 2), until: Math.max(bin.until, at + SECOND / 2) });
       const late = stream === 'network' && !stepAt(recording, at) ? SECOND / 2 : 0;
-      /** @type {Map<string, number>} */
+      /** @type {Map<string, {event: number, sum: number}>} */
       const sums = new Map();
       eachIn(recording, stream, threads, around, (i) => {
         if (time[i] - late < around.since || time[i] - late >= around.until) return;
-        sums.set(wordsOf(i), (sums.get(wordsOf(i)) ?? 0) + (weight[i] || 1));
+        sums.set(wordsOf(i), { event: i, sum: (sums.get(wordsOf(i))?.sum ?? 0) + (weight[i] || 1) });
       });
-      const lines = [...sums].sort((a, b) => b[1] - a[1]).slice(0, MOST_IN_A_TIP).map(([words, sum]) => `${count(sum)} ${words}`);
+      const lines = [...sums.values()].sort((a, b) => b.sum - a.sum).slice(0, MOST_IN_A_TIP)
+        .map(({ event, sum }) => `${count(sum)} ${wordsOf(event, sum === 1)}`);
       const within = `in the ${duration(around.until - around.since)} around this`;
       return { lines: [...lines.length ? [...lines, `Counted ${within}`] : [`${nothing} ${within}`], ...lossAt(at).lines] };
     };
@@ -97,25 +90,13 @@ function countingLane(recording, threads, stream, nothing, isBad, wordsOf) {
 
 /** @param {Recording} recording @param {number[]} threads */
 export function networkLane(recording, threads) {
-  const { texts } = recording;
-  const { kind, target, peer, reason } = recording.table.network.at;
-  return countingLane(recording, threads, 'network', 'No errors', () => true, (i) => {
-    const farEnd = [texts[peer[i]], texts[target[i]]].filter(Boolean).join(' at ') || 'others';
-    return `${NETWORK_ERRORS[texts[kind[i]]] ?? texts[kind[i]]} ${farEnd}${reason[i] ? `: ${texts[reason[i]]}` : ''}`;
-  });
+  return countingLane(recording, threads, 'network', 'No errors', () => true, (i, isOne) => troubleInWords(recording, i, isOne));
 }
 
 /** @param {Recording} recording @param {number[]} threads */
 export function processLane(recording, threads) {
-  const { texts } = recording;
-  // Status and signal are one more than themselves, since either may be absent.
-  const { kind, name, status, signal } = recording.table.process.at;
-  return countingLane(recording, threads, 'process', 'No exec or exit', (i) => status[i] > 1 || signal[i] > 1, (i) => {
-    const program = `× ${texts[name[i]]}`;
-    if (texts[kind[i]] === 'exec') return `${program} started`;
-    if (signal[i] > 1) return `${program} was ended by ${signalName(signal[i] - 1)}`;
-    return `${program} exited${status[i] > 1 ? ` with status ${status[i] - 1}` : ''}`;
-  });
+  return countingLane(recording, threads, 'process', 'No exec or exit', (i) => hasFailed(recording, i),
+    (i) => `× ${recording.texts[recording.table.process.at.name[i]]} ${deedInWords(recording, i)}`);
 }
 
 /** A level as it is, and anything else by how fast it rose. @param {Recording} recording @param {Series} series @returns {Painter} */
@@ -133,6 +114,6 @@ export function counterLane(recording, { name, readings }) {
     }
     paintArea(surface, bins.values, bins.peak, 3, surface.height - 1, colour('counter', 65));
     paintScale(surface, `up to ${inWords(bins.peak)}`);
-    return (at) => ({ lines: [`${name}: ${bins.owners[bins.binAt(at)] >= 0 ? inWords(bins.at(at)) : 'not read here'}`] });
+    return (at) => ({ lines: [`${counterLabel(name)}: ${bins.owners[bins.binAt(at)] >= 0 ? inWords(bins.at(at)) : 'not read here'}`] });
   };
 }

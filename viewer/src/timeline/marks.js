@@ -1,9 +1,11 @@
 // The moments in a container's life that its row marks: starts, ends, restarts, crashes, and the failure
 // of a process that had lived a while. Other execs and exits are too many for that, and have a lane of their own.
 
+import { moment } from '../clock.js';
 import { lengthOf, once } from '../data.js';
 import { colour } from '../dom.js';
-import { count, duration, moment, SECOND } from '../format.js';
+import { count, duration, SECOND } from '../format.js';
+import { deathInWords, deedInWords, endOf, hasFailed, signalName } from '../words/processes.js';
 
 /** @import { Range, Recording } from '../data.js' */
 /** @import { Surface } from '../dom.js' */
@@ -11,8 +13,9 @@ import { count, duration, moment, SECOND } from '../format.js';
 /** @typedef {{time: number, kind: Kind, thread: number, text: string, times: number}} Mark */
 
 /** Those that a program does not ask for. Others, such as SIGTERM and SIGPIPE, end healthy processes all day. */
-const FATAL_SIGNALS = new Map([[4, 'SIGILL'], [6, 'SIGABRT'], [7, 'SIGBUS'], [8, 'SIGFPE'], [9, 'SIGKILL'], [11, 'SIGSEGV'], [31, 'SIGSYS']]);
-const [SIGKILL, SIGTERM] = [9, 15];
+const CRASHES = ['SIGILL', 'SIGABRT', 'SIGBUS', 'SIGFPE', 'SIGSEGV', 'SIGSYS'];
+/** What a shell gives for its child's SIGTERM. */
+const TERMINATED = 143;
 /** Scripts and health checks fail all day too, and soon. */
 const LONG_LIFE = 10 * SECOND;
 /** Each is drawn over those before it, around (0, 0). @type {Record<Kind, {path: string, hue: string}>} */
@@ -26,11 +29,6 @@ const GLYPHS = {
 };
 const REACH = 8;
 const MOST_IN_A_TIP = 4;
-
-/** "signal 15", or "SIGSEGV". @param {number} signal */
-export function signalName(signal) {
-  return FATAL_SIGNALS.get(signal) ?? `signal ${signal}`;
-}
 
 /** @param {Mark} mark */
 export function isDeath({ kind }) {
@@ -55,29 +53,28 @@ function lives({ table: { lifecycle }, texts, threads, rows }) {
 }
 
 /** A death can be in both the event stream and the process stream. @param {Recording} recording @returns {Mark[]} */
-function deaths({ table: { event, process, threads: { at: { pid } } }, texts, threads }) {
+function deaths(recording) {
+  const { table: { event, process, threads: { at: { pid } } }, texts } = recording;
   /** @type {Mark[]} */
   const marks = [];
-  const [oom, crash] = ['oom', 'crash'].map((text) => texts.indexOf(text));
   /** @type {Map<number, number>} */
   const diedAt = new Map();
   for (let i = 0; i < event.length; i++) {
-    const { time, task, name, value } = event.at;
-    if (name[i] !== oom && name[i] !== crash) continue;
-    const who = threads[task[i]].name;
-    const how = name[i] === oom ? 'was killed for lack of memory' : `crashed with ${signalName(value[i])}`;
-    marks.push({ time: time[i], kind: name[i] === oom ? 'oom' : 'crash', thread: task[i], text: `${who} ${how}`, times: 1 });
+    const { time, task, name } = event.at;
+    const text = deathInWords(recording, i);
+    if (!text) continue;
+    marks.push({ time: time[i], kind: texts[name[i]] === 'oom' ? 'oom' : 'crash', thread: task[i], text, times: 1 });
     diedAt.set(pid[task[i]], time[i]);
   }
+  const { time, task, name, lifetime, weight, summed } = process.at;
   for (let i = 0; i < process.length; i++) {
-    const { time, task, name, status, signal, lifetime, weight, summed } = process.at;
-    const [code, cause] = [status[i] - 1, signal[i] - 1];
+    if (summed[i] || !hasFailed(recording, i)) continue;
+    const { status, signal } = endOf(recording, i);
     // Timeouts and supervisors send SIGKILL, and the kernel's own is known by now.
-    const isCrash = FATAL_SIGNALS.has(cause) && cause !== SIGKILL;
-    const isFailure = lifetime[i] > LONG_LIFE && (cause === SIGKILL || (code > 0 && code !== 128 + SIGTERM));
-    if (summed[i] || !(isCrash || isFailure)) continue;
-    if (Math.abs((diedAt.get(pid[task[i]]) ?? Infinity) - time[i]) < 60 * SECOND) continue;
-    const how = cause > 0 ? `${isCrash ? 'crashed' : 'was ended'} with ${signalName(cause)}` : `exited with status ${code}`;
+    const isCrash = CRASHES.includes(signalName(signal));
+    const isFailure = lifetime[i] > LONG_LIFE && (signalName(signal) === 'SIGKILL' || (status > 0 && status !== TERMINATED));
+    if (!(isCrash || isFailure) || Math.abs((diedAt.get(pid[task[i]]) ?? Infinity) - time[i]) < 60 * SECOND) continue;
+    const how = isCrash ? `crashed with ${signalName(signal)}` : deedInWords(recording, i);
     const text = `${texts[name[i]]} ${how}${weight[i] > 1 ? `, ${count(weight[i])} times` : ''}`;
     marks.push({ time: time[i], kind: isCrash ? 'crash' : 'failure', thread: task[i], text, times: weight[i] || 1 });
   }

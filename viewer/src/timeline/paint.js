@@ -9,7 +9,10 @@ import { colour } from '../dom.js';
 /** @typedef {(time: number, y: number) => Spot} Probe */
 /** @typedef {(surface: Surface, view: Range) => Probe} Painter */
 
-/** Two pixels to a bin. @param {Surface} surface */
+/** A probe's `y` for the keyboard, which asks for all that is drawn at a time. */
+export const ANY_HEIGHT = -1;
+
+/** Two pixels to a bin. @param {{width: number}} surface */
 export function binCount({ width }) {
   return Math.max(Math.floor(width / 2), 1);
 }
@@ -54,20 +57,20 @@ export function paintStrip({ pen, width }, strengths, y, height, hue) {
   pen.globalAlpha = 1;
 }
 
-/** @param {Surface} surface @param {Float64Array} values Hatched where not 0. */
-export function paintHatching({ pen, width, height }, values) {
-  if (!values.some(Boolean)) return;
+/** @param {Surface} surface @param {Float64Array} values @param {number} strength Hatched where they have this value, from 0 to 100. */
+export function paintHatching({ pen, width, height }, values, strength) {
+  if (!values.includes(strength)) return;
   const step = width / values.length;
   pen.save();
   pen.beginPath();
-  values.forEach((value, bin) => value && pen.rect(bin * step, 0, step, height));
+  values.forEach((value, bin) => value === strength && pen.rect(bin * step, 0, step, height));
   pen.clip();
   pen.beginPath();
   for (let x = -height; x < width; x += 6) {
     pen.moveTo(x, height);
     pen.lineTo(x + height, 0);
   }
-  pen.strokeStyle = colour('gap', 75);
+  pen.strokeStyle = colour('gap', strength);
   pen.stroke();
   pen.restore();
 }

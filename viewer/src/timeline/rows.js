@@ -82,7 +82,7 @@ function troubleOf(marks, resources) {
     .some(({ time }, i, all) => time - (all[i + 1 - MANY_RESTARTS]?.time ?? -Infinity) < LOOP_TIME);
   return [...new Set([
     kills ? counted(kills, 'OOM kill') : '',
-    crashes ? `${crashes} ${crashes > 1 ? 'crashes' : 'crash'}` : '',
+    crashes ? counted(crashes, 'crash', 'crashes') : '',
     isLooping || (restarts && marks.some(isDeath)) ? counted(restarts, 'restart') : '',
     ...resources.map(({ trouble }) => trouble),
   ])].filter(Boolean).join(', ');

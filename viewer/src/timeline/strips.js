@@ -9,8 +9,9 @@ import { blameTest, lateReplies } from './blame.js';
 import { lengthOf } from '../data.js';
 import { count, duration, SECOND } from '../format.js';
 import { stepAt } from '../resolution.js';
-import { opening } from '../table/wait.js';
-import { waitInWords } from '../table/waits.js';
+import { choosing } from '../table/tally.js';
+import { opening } from '../wait.js';
+import { waitInWords } from '../words/waits.js';
 
 /** @import { Range, Recording } from '../data.js' */
 /** @import { Spot } from './paint.js' */
@@ -80,15 +81,8 @@ class Intervals {
 
   /** What shows that event alone. @param {number} event @returns {Spot['shows']} */
   showing(event) {
-    const { threads, rows, range } = this.recording;
-    const { time, duration: lasted, task } = this.at;
-    const { row, tid } = threads[task[event]];
-    const since = Math.max(time[event], range.since);
-    const until = Math.max(Math.min(time[event] + lasted[event], range.until), since + 1);
-    return {
-      stream: this.stream, time: { since, until }, container: rows[row].name, tid: tid < 0 ? '' : String(tid),
-      function: '', finding: '', search: '', sort: '', zoom: [],
-    };
+    const { recording, stream } = this;
+    return { ...choosing(recording, recording.table[stream], event), stream, function: '', search: '', sort: '' };
   }
 }
 

@@ -1,14 +1,14 @@
 // The timeline: a row for each container, under one axis.
 
-import { Axis, dateOf } from './axis.js';
+import { Axis } from './axis.js';
 import { Canvases } from './canvases.js';
 import { Chain } from './chain.js';
-import { HOST } from '../data.js';
-import { byId, setLegend, setText } from '../dom.js';
-import { counted, duration } from '../format.js';
+import { Cursor } from './cursor.js';
+import { byId, setLegend } from '../dom.js';
+import { duration } from '../format.js';
+import { Finder } from './finder.js';
 import { addZooming } from './gestures.js';
 import { Group } from './group.js';
-import { resolutionOf } from '../resolution.js';
 import { planRows } from './rows.js';
 import { isClosest, zoomBy, zoomIn } from './zoom.js';
 
@@ -18,7 +18,7 @@ import { isClosest, zoomBy, zoomIn } from './zoom.js';
 /** Names only the colours that are in use. @param {Recording} recording */
 function drawLegend(recording) {
   const { table, texts } = recording;
-  const { summed, step } = resolutionOf(recording);
+  const { summed, step } = recording.resolution;
   const { state, usual } = table.wait.at;
   const runnable = texts.indexOf('runnable');
   /** @type {[unknown, string, string][]} */
@@ -44,6 +44,8 @@ export class Timeline {
     this.canvases = new Canvases(store);
     this.groups = planRows(recording).map((plan) => new Group(store, this.canvases, plan));
     this.chain = new Chain(store, this.groups);
+    this.finder = new Finder(store, this.groups);
+    this.cursor = new Cursor(store, this.canvases);
     this.chosen = '';
     drawLegend(recording);
     addZooming(store, byId('timeline'));
@@ -52,22 +54,12 @@ export class Timeline {
     byId('zoom-all').onclick = () => store.set({ view: null });
   }
 
-  /** The axis has a date only at midnight, so a record of several days says here which this is. */
-  drawCorner() {
-    const { recording, view } = this.store;
-    const containers = this.groups.filter(({ name }) => name !== HOST).length;
-    const hasDays = dateOf(recording, recording.range.since) !== dateOf(recording, recording.range.until);
-    setText('row-count', [hasDays && dateOf(recording, view.since), containers && counted(containers, 'container')].filter(Boolean).join('\n'));
-  }
-
   /** @param {string} screen Changes with the theme and the window's size. */
   draw(screen) {
     const { state, view } = this.store;
     const look = [screen, byId('axis').clientWidth, view.since, view.until].join();
-    if (look !== this.canvases.look) {
-      this.axis.drawScale();
-      this.drawCorner();
-    }
+    if (look !== this.canvases.look) this.axis.drawScale();
+    this.finder.draw();
     this.axis.drawChoice();
     for (const group of this.groups) group.draw();
     const chosen = this.groups.find(({ names }) => names.includes(state.container));
@@ -77,5 +69,6 @@ export class Timeline {
     byId('zoom-in').toggleAttribute('disabled', isClosest(this.store));
     for (const id of ['zoom-out', 'zoom-all']) byId(id).toggleAttribute('disabled', !state.view);
     this.canvases.paint(look);
+    this.cursor.show();
   }
 }

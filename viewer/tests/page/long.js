@@ -21,7 +21,7 @@ pageTest('a long record opens on all its time, and a finding has single events',
 });
 
 pageTest('a time that cuts a step grows to its ends, and has a command that works', 'night.html#time=1690_1930', async (reader) => {
-  assert.match(await reader.text('#when'), /^00:08:00(\.0+)? to 01:13:00(\.0+)? \(5 min\)/);
+  assert.match(await reader.text('#when'), /^Mon 2 Mar 00:08:00 to 01:13:00 \(5 min\)/);
   await reader.assertFunctionsEqual();
   const functions = await reader.table();
   await reader.click('Spans');
@@ -40,6 +40,7 @@ pageTest('a time that cuts a step grows to its ends, and has a command that work
 
 pageTest("the command for a container's later life is right, on a page of a part", 'dawn.html#time=600_700&container=db%232', async (reader) => {
   assert.equal(await reader.text('#who'), 'db#2');
+  assert.match(await reader.text('#command'), /--container db@12 /);
   await reader.assertFunctionsEqual();
 });
 

@@ -36,6 +36,34 @@ pageTest("a finding's chain is at the top, and its waits lead on", 'troubles.htm
   assert.deepEqual((await rowsOf(reader)).slice(0, 4), chain, 'the rows stay');
 });
 
+pageTest('the keys read a row, reach its waits and open one', 'troubles.html#time=1_2&container=web&finding=', async (reader) => {
+  const tip = async () => (await reader.tip()).join('\n');
+  await reader.press('r');
+  assert.match(await tip(), /^web, \S+\n.* CPUs busy$/);
+  await reader.press('Shift+ArrowRight');
+  assert.match(await tip(), /query: 4 s .*woken by db[^]*Enter/);
+  assert.match(await reader.text('#spoken'), /query: 4 s/);
+  await reader.press('ArrowDown', 'Enter');
+  assert.match(await reader.text('#wait:not([hidden])'), /in db/);
+  const { time } = await reader.address();
+  await reader.press('Home', 'Escape');
+  assert.deepEqual([(await reader.address()).time, await tip()], [time, ''], 'only Enter changes what is chosen');
+});
+
+pageTest('a container is found among many', 'troubles.html', async (reader) => {
+  const names = () => reader.page.$$eval('.group:not([hidden]) > .lane .name', (all) => all.map((name) => name.textContent));
+  const { length } = await names();
+  await reader.press('c');
+  await reader.page.keyboard.type('GREEN app ');
+  await reader.press('Enter');
+  assert.match((await names()).join(), /^production\S*green\/app$/);
+  assert.deepEqual([await reader.text('#who')], await names());
+  await reader.press('c', 'z');
+  assert.match(await reader.text('#no-row:not([hidden])'), /No container’s name has/);
+  await reader.press('Escape');
+  assert.equal((await names()).length, length);
+});
+
 pageTest('trouble shows without opening a row, and a healthy row stays plain', 'troubles.html', async (reader) => {
   const rows = Object.fromEntries((await rowsOf(reader)).map(([name, ...rest]) => [name, rest]));
   assert.deepEqual(rows.worker.slice(0, 2), ['3 OOM kills, 3 restarts', 'Memory']);

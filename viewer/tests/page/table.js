@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { counterLabel } from '../../src/counters.js';
 import { count, duration } from '../../src/format.js';
 import { drag, placesIn, settle } from '../browser.js';
 import '../everything.js';
@@ -26,7 +27,7 @@ pageTest("every other stream has report's numbers", 'shop.html#time=4.02_12.3', 
     [row.name, duration(row.max), duration(row.total), count(row.count)])));
   await reader.click('Counters');
   assert.deepEqual(await reader.table(), (await reader.report()).map((row) => (
-    [row.name, count(row.increase), count(row.last)])));
+    [counterLabel(row.name), count(row.increase), count(row.last)])));
 });
 
 pageTest('the table sorts and searches', 'shop.html#time=all', async (reader) => {
@@ -62,9 +63,10 @@ pageTest('long names can be told apart and copied, and a row takes only its own 
   await page.click('#table tbody tr:nth-child(2) span', { count: 3 });
   await settle(page);
   assert.equal(await page.evaluate(() => getSelection()?.toString().trim()), names[1]);
+  assert.deepEqual(await chosen(), [names[1]], 'the first click counts at once, and the others select');
   const at = await placesIn(page, '#table tbody span');
   await drag(page, at(0.02), at(0.3));
-  assert.deepEqual(await chosen(), [], 'selecting text is no click');
+  assert.deepEqual(await chosen(), [names[1]], 'selecting text is no click');
 
   await page.evaluate(() => {
     addEventListener('copy', () => { document.title = `copied ${getSelection()}`; }, { once: true });

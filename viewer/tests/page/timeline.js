@@ -23,7 +23,7 @@ pageTest('the timeline and the heat map show what happened when', 'shop.html', a
   assert.match(await pointAt(reader, 'batch', 0.103), /^.*\nNot recorded \(cpu\): ring overrun$/);
   assert.match(await pointAt(reader, 'web', 0.602), /serve: 600 ms waiting for a CPU[^]*span request: 112 ms/);
   await reader.click('Threads and counters of web');
-  assert.match(await pointAt(reader, 'cpu.periods', 0.525), /21 a second/);
+  assert.match(await pointAt(reader, 'cpu.periods', 0.525), /CPU limit periods: 21 a second/);
   const [trigger] = (await placesIn(reader.page, '#trigger'))(0.5);
   assert.ok(Math.abs(trigger - (await placesIn(reader.page, '#axis'))(0.65)[0]) < 2);
 

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { count, duration } from '../../src/format.js';
+import { settle } from '../browser.js';
 import { rowsOf } from '../everything.js';
 import { pageTest } from '../fixture.js';
 
@@ -8,7 +9,8 @@ pageTest('a row of waits leads to its waker, and on to what held that up', 'ever
   assert.deepEqual(await rowsOf(reader, 'Waited in'), [
     ['checkout', 'web · waiting for db at 10.0.0.5:5432, woken by store in db', '900 ms', '1.2 s', '2'],
     ['commit', 'db · waiting for I/O on /data/wal, woken by a timer or device', '850 ms', '850 ms', '1']]);
-  await reader.tap('#table tbody tr');
+  await reader.page.click('#table tbody span', { count: 2, delay: 40 });
+  await settle(reader.page);
   assert.ok(!await reader.isShown('#table'));
   assert.match(await card(), /900 ms from \S+:05.000 .*server \(10\) in web .*store \(20\) in db/);
   assert.match(await card(), /woke it 1 frame in the kernel send_all net.c:7 reply \/srv\/store.py:40 serve \/srv\/store.py:12 Its own stack checkout/);

@@ -27,7 +27,7 @@ export function targetOf({ table: { wait: { at } }, texts }, wait) {
 }
 
 /** "ledger at 10.0.0.5:3306"; empty where nothing is known. @param {Target} what */
-export function targetInWords({ kind, target, peer, connection, activity }) {
+function targetInWords({ kind, target, peer, connection, activity }) {
   const phrase = ACTIVITIES[activity];
   if (phrase) return phrase;
   if (kind === 'socket') {
@@ -74,8 +74,21 @@ export function stateInWords(recording, wait, target = targetOf(recording, wait)
 }
 
 /** Empty for a thread that wanted a CPU, which can be in any call, and for an activity's frame, such as [GIL]. @param {Recording} recording @param {number} wait */
-export function callOf({ table: { wait: { at } }, texts }, wait) {
+function callOf({ table: { wait: { at } }, texts }, wait) {
   const call = texts[at.call[wait]];
   const isNews = texts[at.state[wait]] !== 'runnable' && at.call[wait] !== at.site[wait] && !/^\[\w+]$/.test(call);
   return isNews ? call : '';
+}
+
+/** "waiting for a lock in futex". @param {Recording} recording @param {number} wait @param {Target} [target] */
+export function stateAndCall(recording, wait, target) {
+  const call = callOf(recording, wait);
+  return stateInWords(recording, wait, target) + (call && ` in ${call}`);
+}
+
+/** "waiting for a CPU, taken by ffmpeg in batch". @param {Recording} recording @param {number} wait */
+export function waitInWords(recording, wait) {
+  const { time, ongoing } = recording.table.wait.at;
+  return [stateAndCall(recording, wait), causeInWords(recording, wait),
+    time[wait] < 0 && 'since before the recording', ongoing[wait] && 'still waiting at the end'].filter(Boolean).join(', ');
 }

@@ -1,9 +1,9 @@
 // The counter stream, as one series of readings for each counter.
 
-import { HOST, once } from '../data.js';
-import { count, duration, size } from '../format.js';
+import { HOST, once } from './data.js';
+import { count, duration, size } from './format.js';
 
-/** @import { Recording } from '../data.js' */
+/** @import { Recording } from './data.js' */
 /** @typedef {{thread: number, name: string, owner: string, readings: number[]}} Series */
 
 /** @param {Recording} recording @param {Iterable<number>} readings Each counter's in order of time. */
@@ -41,25 +41,37 @@ export const counterSeries = once((/** @type {Recording} */ recording) => series
 export const hasProcessCounters = once((/** @type {Recording} */ recording) => (
   counterSeries(recording).some(({ thread }) => recording.threads[thread].tid > 0)));
 
-/** @type {Record<string, string>} */
-const LABELS = {
+const LABELS = new Map(Object.entries({
   'cpu.usage_ns': 'CPU time',
   'cpu.wait_ns': 'Queued for a CPU',
   'cpu.periods': 'CPU limit periods',
   'cpu.throttled_periods': 'Throttled periods',
   'cpu.throttled_ns': 'Time throttled',
+  'io.read_bytes': 'Read from disks',
+  'io.write_bytes': 'Written to disks',
   'memory.bytes': 'Memory in use',
   'memory.limit': 'Memory limit',
   'memory.anon': 'Anonymous memory',
   'memory.file': 'Files in memory',
   'memory.shared': 'Shared memory',
   'memory.reclaim_ns': 'Stalled in reclaim',
-  'memory.oom_kills': 'Killed for memory',
-};
+  'memory.oom_kills': 'OOM kills',
+  'net.listen_overflows': 'Listen overflows',
+  'net.retransmits': 'Retransmits',
+  'pressure.cpu.some_ns': 'CPU pressure (some)',
+  'pressure.cpu.full_ns': 'CPU pressure (full)',
+  'pressure.io.some_ns': 'I/O pressure (some)',
+  'pressure.io.full_ns': 'I/O pressure (full)',
+  'pressure.memory.some_ns': 'Memory pressure (some)',
+  'pressure.memory.full_ns': 'Memory pressure (full)',
+  'process.anon_bytes': 'Anonymous memory',
+  'process.file_bytes': 'Mapped files',
+  'process.shared_bytes': 'Shared memory',
+}));
 
 /** @param {string} name */
 export function counterLabel(name) {
-  return Object.hasOwn(LABELS, name) ? LABELS[name] : name;
+  return LABELS.get(name) ?? name;
 }
 
 /** Whether it tells a level, where the others only ever add up. @param {string} name */

@@ -1,9 +1,9 @@
 // One wait, as the state names it: by its thread and its start, which any page of the recording shares.
 
-import { slice } from '../data.js';
+import { slice } from './data.js';
 
-/** @import { Recording } from '../data.js' */
-/** @import { State } from '../state.js' */
+/** @import { Recording } from './data.js' */
+/** @import { State } from './state.js' */
 
 /** The sums of a step all have its time, so they need their place too. @param {Recording} recording @param {number} wait */
 function nameOf({ table, threads }, wait) {

@@ -3,7 +3,7 @@
 // A name is two inline boxes, each with a limit that leaves the other room. Flex items would need no
 // measuring, but a copy of them has a line break between the two.
 
-import { make } from '../dom.js';
+import { make } from './dom.js';
 
 const SHORT = 16;
 const LAST_WORD = /(?<=[\s./:_<(-])[^\s./:_<(-]{0,11}$|.{0,4}$/su;
