@@ -212,17 +212,34 @@ struct lb_error *lb_recorder_start(struct lb_recorder *recorder)
 	return lb_archiver_start(&recorder->archiver, recorder->history, &recorder->loop);
 }
 
+struct listing {
+	struct lb_sink sink;
+	struct lb_sink *next;
+	struct lb_recorder *recorder;
+};
+
+static struct lb_error *accept_listed(struct lb_sink *sink, const struct lb_event *event)
+{
+	struct listing *listing = LB_CONTAINER_OF(sink, struct listing, sink);
+	struct lb_recorder *recorder = listing->recorder;
+
+	if (recorder->tap)
+		lb_note_error(&recorder->meta.notes, lb_sink_put(recorder->tap->ongoing, event));
+	return lb_sink_put(listing->next, event);
+}
+
 static void add_ongoing(struct lb_recorder *recorder, uint64_t end, bool for_archive,
 			struct lb_sink *sink)
 {
 	LB_CLEANUP(lb_late_waits_release)
 	struct lb_late_waits late = {&recorder->catalog, sink, end,
 				     recorder->capture.settings->waits};
+	struct listing listing = {{accept_listed}, lb_late_waits_listing(&late), recorder};
 
 	if (for_archive)
-		lb_capture_ongoing_for_archive(&recorder->capture, lb_late_waits_listing(&late));
+		lb_capture_ongoing_for_archive(&recorder->capture, &listing.sink);
 	else
-		lb_capture_ongoing(&recorder->capture, 0, lb_late_waits_listing(&late));
+		lb_capture_ongoing(&recorder->capture, 0, &listing.sink);
 	recorder->late = &late;
 	harvest_all(recorder);
 	recorder->late = NULL;

@@ -34,6 +34,7 @@ struct lb_recorder_totals {
 struct lb_tap {
 	struct lb_sink sink;
 	void (*after_harvest)(struct lb_tap *tap);
+	struct lb_sink *ongoing; /* gets what is listed for a snapshot or a stretch */
 };
 
 struct lb_recorder {

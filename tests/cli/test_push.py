@@ -46,6 +46,7 @@ def run(tmp_path_factory):
     with StandIn(answer) as server, CgroupTree() as cgroups, Recorder(
             directory, "--cgroup", cgroups.root, "--push", "env", "--push-interval", "1s",
             "--hook", hook, "--after", 0, "--metrics", 0, "--history-size", "4MiB",
+            "--history", "3s",
             env=environment(
                 EXPORTER_OTLP_ENDPOINT=f"{server.origin}/otlp/", EXPORTER_OTLP_COMPRESSION="GZIP",
                 EXPORTER_OTLP_HEADERS=f"Unused={TOKEN}",

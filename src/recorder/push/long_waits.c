@@ -8,7 +8,8 @@
 #define SHORTEST_WAIT LB_SECOND
 /* Listings take a 400th of the time, with those of the parser that they wait for. */
 #define TIME_DIVISOR 400
-#define LONGEST_PAUSE (4 * LB_MINUTE)
+#define BURST (2 * LB_MINUTE)
+#define LONGEST_PAUSE (30 * LB_MINUTE)
 
 static uint64_t thread_of(const struct lb_long_waits *waits, const struct lb_event *wait)
 {
@@ -52,7 +53,14 @@ static struct lb_error *take_listed(struct lb_sink *sink, const struct lb_event 
 	/* Its sleep and its wait for a CPU after that are listed apart. */
 	*told = told->until < event->at[LB_COL_TIME] ? lb_event_range(event)
 						     : lb_range_join(*told, lb_event_range(event));
+	waits->listed_until = LB_MAX(waits->listed_until, told->until);
 	return lb_sink_put(waits->period, &share);
+}
+
+void lb_long_waits_init(struct lb_long_waits *waits, struct lb_capture *capture,
+			struct lb_sink *period)
+{
+	*waits = (struct lb_long_waits){{take_listed}, capture, period};
 }
 
 static bool forget_if_before(struct lb_map_entry *entry, void *time)
@@ -67,18 +75,18 @@ static bool forget_if_before(struct lb_map_entry *entry, void *time)
 
 void lb_long_waits_list(struct lb_long_waits *waits)
 {
-	uint64_t now = lb_now(), until = lb_capture_settled(waits->capture);
+	uint64_t now = lb_now();
 
-	if (!lb_rate_allows(&waits->work, now, LONGEST_PAUSE))
+	/* What an earlier listing lacked had ended, and has been stored by now. */
+	if (waits->capture->harvested > waits->swept_at + LB_ARCHIVE_LATENESS) {
+		lb_map_remove_if(&waits->told, forget_if_before, &waits->listed_before_sweep);
+		waits->listed_before_sweep = waits->listed_until;
+		waits->swept_at = now;
+	}
+	if (!lb_rate_allows(&waits->work, now, BURST))
 		return;
-	waits->listing.accept = take_listed;
 	lb_capture_ongoing_for_archive(waits->capture, &waits->listing);
 	lb_rate_charge(&waits->work, now, LB_MIN((lb_now() - now) * TIME_DIVISOR, LONGEST_PAUSE));
-	/* What an earlier listing lacked had ended, and has been stored by now. */
-	if (until > waits->swept_at + LB_ARCHIVE_LATENESS) {
-		lb_map_remove_if(&waits->told, forget_if_before, &waits->swept_at);
-		waits->swept_at = until;
-	}
 }
 
 void lb_long_waits_release(struct lb_long_waits *waits)

@@ -80,15 +80,15 @@ struct lb_error *lb_pusher_new(const struct lb_push_settings *settings,
 	if (!pusher)
 		return lb_error_no_memory();
 	*pusher = (struct lb_pusher){
-		.tap = {{accept_event}, after_harvest},
+		.tap = {{accept_event}, after_harvest, &pusher->long_waits.listing},
 		.recorder = recorder,
 		.interval = settings->interval ?: DEFAULT_INTERVAL,
 		.writer = {&recorder->catalog},
 		.sender = {recorder->say},
-		.long_waits = {&recorder->capture, &pusher->shares},
 		.spans_only = {accept_span},
 		.shares = {accept_share},
 	};
+	lb_long_waits_init(&pusher->long_waits, &recorder->capture, &pusher->shares);
 	return lb_error_prefix(
 		lb_describe_receiver(settings->url, recorder->say, &pusher->sender.receiver)
 			?: lb_companion_check(&lb_push_companion, version, sizeof(version)),
