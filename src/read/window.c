@@ -15,6 +15,7 @@
 #define SHORT_FILE (2 * LB_HOUR)
 /* The same for a time that --since asks for, in bytes of files. */
 #define MOST_ASKED (32 * LB_MIB)
+#define SURROUNDINGS (15 * LB_MINUTE) /* on either side, or less to stay within MOST_ASKED */
 
 void lb_request_window(struct lb_input_request *request, const struct lb_moment *at)
 {
@@ -29,6 +30,15 @@ void lb_request_window(struct lb_input_request *request, const struct lb_moment 
 						     : (struct lb_moment){LB_MOMENT_BEFORE_END};
 		request->before = LATEST;
 	}
+}
+
+void lb_request_surroundings(struct lb_input_request *request, const struct lb_moment *at)
+{
+	if (!at->kind || request->since.kind || request->until.kind)
+		return;
+	request->since = request->until = *at;
+	request->before = SURROUNDINGS;
+	request->after = LB_MIN(at->precision, LONGEST_FOCUS) + SURROUNDINGS;
 }
 
 double lb_bytes_within(const struct lb_members *members, struct lb_range range)
@@ -88,21 +98,21 @@ struct lb_error *lb_require_recorded(const struct lb_input *input, struct lb_ran
 			     lb_format_date(meta, all.until, 3).text);
 }
 
-static void say_left_out(const struct lb_input *input, const char *which, struct lb_window *window)
+static void say_left_out(const struct lb_input *input, const char *which, const char *advice,
+			 struct lb_window *window)
 {
 	const struct lb_meta *meta = lb_input_meta(input);
 	struct lb_range read = lb_input_range(input), reach = lb_input_reach(input);
 
 	snprintf(window->left_out, sizeof(window->left_out),
-		 "Only %s were read, %s to %s. The record goes from %s to %s, and --at chooses "
-		 "another time.",
-		 which, lb_format_time(meta, read.since, 0).text,
-		 lb_format_time(meta, read.until, 0).text, lb_format_wall(reach.since, 0).text,
-		 lb_format_wall(reach.until, 0).text);
+		 "Only %s were read, %s to %s. The record goes from %s to %s, and %s.", which,
+		 lb_format_time(meta, read.since, 0).text, lb_format_time(meta, read.until, 0).text,
+		 lb_format_wall(reach.since, 0).text, lb_format_wall(reach.until, 0).text, advice);
 }
 
-struct lb_error *lb_choose_focus(struct lb_input *input, const struct lb_moment *at,
-				 struct lb_range *focus)
+/* What `at` means in an input, by its precision; of a long one, only its first minutes. */
+static struct lb_error *choose_focus(struct lb_input *input, const struct lb_moment *at,
+				     struct lb_range *focus)
 {
 	uint64_t time = 0;
 
@@ -133,10 +143,11 @@ struct lb_range lb_window_around(const struct lb_input *input, struct lb_range f
 struct lb_error *lb_choose_window(struct lb_input *input, const struct lb_moment *at,
 				  struct lb_window *window)
 {
+	const char *advice = "--at chooses another time";
 	struct lb_range range = lb_input_range(input);
 
 	*window = (struct lb_window){0};
-	LB_TRY(lb_choose_focus(input, at, &window->focus));
+	LB_TRY(choose_focus(input, at, &window->focus));
 	if (is_short(input))
 		return NULL;
 	if (!at->kind) {
@@ -144,13 +155,41 @@ struct lb_error *lb_choose_window(struct lb_input *input, const struct lb_moment
 			input, (struct lb_range){lb_sub_or_zero(range.until, LATEST), range.until});
 		if (lb_range_length(range) > LATEST ||
 		    lb_input_members(input)->files.reach.is_partly_open)
-			say_left_out(input, "the latest 60 minutes", window);
+			say_left_out(input, "the latest 60 minutes", advice, window);
 		return NULL;
 	}
 	lb_input_confine(input, lb_window_around(input, window->focus));
 	say_left_out(input,
 		     at->precision > LONGEST_FOCUS ? "the first minutes of that time"
 						   : "the minutes around that time",
+		     advice, window);
+	return NULL;
+}
+
+struct lb_error *lb_choose_surroundings(struct lb_input *input, const struct lb_moment *at,
+					struct lb_window *window)
+{
+	const struct lb_members *members = lb_input_members(input);
+	const struct lb_filter *filter = lb_input_filter(input);
+	struct lb_range all = lb_input_range(input), range;
+	uint64_t margin = SURROUNDINGS;
+
+	*window = (struct lb_window){0};
+	LB_TRY(choose_focus(input, at, &window->focus));
+	if (!at->kind || filter->since.kind || filter->until.kind ||
+	    !lb_members_are_archive(members) || is_short(input))
+		return NULL;
+	do {
+		range = lb_range_widen(window->focus, margin, margin);
+		margin -= LB_MINUTE;
+	} while (lb_bytes_within(members, range) > MOST_ASKED && margin);
+	/* The focus leaves out its last instant, and a round time reads better. */
+	range.until += range.until < UINT64_MAX;
+	if (!members->files.reach.is_partly_open && range.since <= all.since &&
+	    range.until >= all.until)
+		return NULL;
+	lb_input_confine(input, range);
+	say_left_out(input, "the minutes around that time", "--since and --until choose more of it",
 		     window);
 	return NULL;
 }

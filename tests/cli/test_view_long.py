@@ -124,9 +124,17 @@ def test_a_counter_rises_over_whole_steps_as_in_a_report(night, page):
 
 
 def test_at_chooses_where_the_single_events_are(night):
-    page = Page(night, "--max-events", "8000", "--at", "23:44:30")
+    page = Page(night, "--max-events", "8000", "--since", "+0s", "--at", "23:44:30")
     assert not page.is_summed(270 * SECOND) and page.is_summed(59 * MINUTE)
     assert page.about["window"]["since"] <= 270 * SECOND <= page.about["window"]["until"]
+
+
+def test_at_alone_has_the_half_hour_around_it(night):
+    page = Page(night, "--at", "23:58")
+    assert page.about["cut"] and page.about["range"] == {"since": 0, "until": 31 * MINUTE}
+    assert page.sums("count", page.function) == samples_by(
+        "function", night, "--since", "2026-03-01 23:43:00", "--until", "2026-03-02 00:14:00")
+    assert "were read, 23:43:00 to 00:14:00. The record goes from 2026-03-01T23:40:00" in page.html
 
 
 def test_too_many_stacks_are_sampled_and_containers_stay_exact(tmp_path):

@@ -94,7 +94,7 @@ static void choose_opening(struct lb_html *html, struct lb_range focus)
 	struct lb_range asked = lb_input_asked_range(html->input);
 	bool is_long = html->resolution.summed.count, has_focus = focus.since <= focus.until;
 
-	html->has_window = explanation->findings.count || is_long;
+	html->has_window = explanation->findings.count || is_long || has_focus;
 	html->opens_on_window = is_long ? has_focus || has_trigger(html) : html->has_window;
 	if (html->opens_on_window || explanation->findings.count)
 		html->window = lb_selected_part(asked, explanation->window);

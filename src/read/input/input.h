@@ -62,7 +62,7 @@ void lb_input_confine(struct lb_input *input, struct lb_range window);
 /* Applies a borrowed filter, in place of any earlier one. Its streams are the caller's to pass. */
 struct lb_error *lb_input_select(struct lb_input *input, const struct lb_filter *filter);
 const struct lb_filter *lb_input_filter(const struct lb_input *input);
-/* The time that the filter asks for: LB_ALL_TIME where it does not say. */
+/* The time that the filter asks for, within its confines: LB_ALL_TIME where neither says. */
 struct lb_range lb_input_asked_range(const struct lb_input *input);
 /* The selected part of what the recording covers; of no length where they do not meet. */
 struct lb_range lb_input_range(const struct lb_input *input);

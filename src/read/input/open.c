@@ -127,7 +127,7 @@ const struct lb_filter *lb_input_filter(const struct lb_input *input)
 
 struct lb_range lb_input_asked_range(const struct lb_input *input)
 {
-	return input->range;
+	return lb_range_common(input->range, input->window);
 }
 
 struct lb_range lb_selected_part(struct lb_range covered, struct lb_range asked)

@@ -39,7 +39,8 @@ static struct lb_error *parse_max_events(const char *text, void *field)
 static const struct lb_option options[] = {
 	{"output", 'o', "PAGE", lb_option_text, FIELD(output),
 	 "the file to write (FILE's name with .html, or lookback.html); - for standard output"},
-	{"at", 0, "TIME", lb_option_moment, FIELD(at), "look for findings around this time"},
+	{"at", 0, "TIME", lb_option_moment, FIELD(at),
+	 "show this time, and look for findings around it"},
 	{"max-events", 0, "N", parse_max_events, FIELD(max_events),
 	 "sum by steps of time where there are more events than this (1,200,000)"},
 	{"no-open", 0, NULL, lb_option_switch, FIELD(no_open), "do not open it in a browser"},
@@ -88,15 +89,18 @@ static void note_absent_tenant(struct lb_input *input, const struct arguments *a
 }
 
 static struct lb_error *compose(struct lb_input *input, const struct arguments *arguments,
-				struct lb_range focus, const struct lb_leads *leads,
+				const struct lb_window *window, const struct lb_leads *leads,
 				struct lb_buffer *html)
 {
 	LB_CLEANUP(lb_explanation_release) struct lb_explanation explanation = {0};
 	uint32_t streams = lb_filter_streams(&arguments->filter, LB_ALL_STREAMS);
+	struct lb_range focus = window->focus;
 	struct lb_html_request request = {streams, &explanation, focus,
 					  arguments->max_events ?: LB_HTML_DEFAULT_ROWS};
 	const struct lb_meta *meta = lb_input_meta(input);
 
+	if (*window->left_out)
+		lb_note(lb_input_notes(input), "%s", window->left_out);
 	if (lb_range_length(focus) + 1 < arguments->at.precision &&
 	    focus.until < lb_input_range(input).until)
 		lb_note(lb_input_notes(input), "findings were looked for only from %s to %s",
@@ -164,8 +168,7 @@ static void announce(const struct lb_input *input)
 	double bytes = lb_bytes_within(lb_input_members(input), range);
 
 	if (bytes > SLOW_INPUT)
-		lb_say("reading %s of record (%s); a shorter time, with --since and --until, is "
-		       "quicker",
+		lb_say("reading %s of record (%s); --at, or --since and --until, is quicker",
 		       lb_format_duration(lb_range_length(range)).text, lb_format_size(bytes).text);
 }
 
@@ -175,20 +178,23 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer name = {0}, html = {0};
 	struct arguments *arguments = parsed;
 	struct lb_leads leads = {0};
-	struct lb_range focus;
+	struct lb_input_request request =
+		lb_reading_request(operands.words, operands.count, &arguments->filter);
+	struct lb_window window;
 
 	arguments->filter.folds = !arguments->runtime_frames;
 	LB_TRY(name_output(arguments, operands, &name));
-	LB_TRY(lb_reading_open(&reading, operands.words, operands.count, &arguments->filter));
+	lb_request_surroundings(&request, &arguments->at);
+	LB_TRY(lb_reading_open_request(&reading, request, &arguments->filter));
 	LB_TRY(lb_input_require_one_host(reading.input, "view"));
-	LB_TRY(lb_choose_focus(reading.input, &arguments->at, &focus));
+	LB_TRY(lb_choose_surroundings(reading.input, &arguments->at, &window));
 	LB_TRY(lb_reading_check_output(&reading, lb_buffer_text(&name)));
 	announce(reading.input);
 	if (!arguments->at.kind)
 		LB_TRY(lb_find_leads(reading.input, &leads));
 	if (is_redacted(arguments))
 		LB_TRY(lb_reading_keep_extracts(&reading));
-	LB_TRY(compose(reading.input, arguments, focus, &leads, &html));
+	LB_TRY(compose(reading.input, arguments, &window, &leads, &html));
 
 	const char *path = lb_buffer_text(&name);
 
@@ -211,12 +217,12 @@ const struct lb_command lb_view_command = {
 		"Writes one HTML file with the findings, a timeline, a flame graph and a table\n"
 		"of functions. It works offline and can be sent to somebody else. Where there is\n"
 		"a desktop and a terminal, it is opened in the browser. With --container it holds\n"
-		"only what that tenant may see, as an extract does. Of a long record it has "
-		"single\n"
-		"events around the findings and --at, and sums for all the "
-		"rest.\n\n" LB_OPERANDS_HELP,
+		"only what that tenant may see, as an extract does. Of a long record it has\n"
+		"single events around the findings, and sums for all the rest. With --at alone\n"
+		"it has up to half an hour of an archive.\n\n" LB_OPERANDS_HELP,
 	.examples = "lookback view incident.lbk\n"
 		    "sudo lookback view\n"
+		    "sudo lookback view --at 3:12am\n"
 		    "sudo lookback view --since 3am --until 3:30am\n"
 		    "lookback view incident.lbk --since -30s -o last.html",
 	.groups = {{"Options", options}, LB_FILTER_GROUP(FIELD(filter))},
