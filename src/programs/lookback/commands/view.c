@@ -174,7 +174,7 @@ static void announce(const struct lb_input *input)
 
 static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)
 {
-	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0};
+	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {.shows_no_offsets = true};
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer name = {0}, html = {0};
 	struct arguments *arguments = parsed;
 	struct lb_leads leads = {0};
