@@ -113,9 +113,16 @@ static void screen_subjects(struct lb_subjects *subjects, struct lb_burst_query 
 			if (subject->last_sample != i + 1 && !subject->screen.passed)
 				lb_burst_screen_add(&subject->screen, &query, sample.slot,
 						    sample.time);
+			subject->samples += subject->last_sample != i + 1;
 			subject->last_sample = i + 1;
 		}
 	}
+
+	double fewest = lb_burst_fewest_samples(&query);
+
+	/* In thinned time any one sample weighs enough to pass. */
+	lb_vector_for_each(subject, &subjects->all)
+		subject->screen.passed &= subject->samples >= fewest;
 	/* Callers come first, so one pass takes those that failed out of every chain. */
 	lb_vector_for_each(node, &subjects->nodes)
 		if (node->caller && !subjects->all.items[nodes[node->caller].subject].screen.passed)

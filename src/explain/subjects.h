@@ -10,6 +10,7 @@ struct lb_subject {
 	struct lb_burst_screen screen;
 	lb_id function;	      /* none for all of the container */
 	uint32_t last_sample; /* plus one, so that recursion counts once */
+	uint32_t samples;
 };
 
 /* Set `diagnosis`, which is only read, and zero the rest. */

@@ -224,6 +224,7 @@ static struct lb_error *search_container(void *context, size_t worker, size_t in
 	query.quantum = diagnosis->evidence->rate_varies ? 1 : diagnosis->evidence->sample_time;
 	query.least_excess = LEAST_EXCESS;
 	query.least_rate = LEAST_SHARE;
+	query.family = search->family;
 	LB_TRY(lb_subjects_list(subjects, container));
 	LB_TRY(lb_subjects_tally(subjects, &query));
 	for (size_t i = 0; i < subjects->all.count; i++) {

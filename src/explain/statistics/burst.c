@@ -405,17 +405,36 @@ static struct window best_after_start_up(struct search *search)
 	return (struct window){0};
 }
 
+static struct search search_for(const struct lb_burst_query *query)
+{
+	return (struct search){
+		.query = query,
+		.life = lb_grid_slots(query->grid, query->life),
+		.focus = lb_grid_slots(query->grid, query->focus.range),
+		.shortest = LB_MAX(SHORTEST_WINDOW / query->grid->step, 1),
+	};
+}
+
+/* A sample surprises most in the shortest window, with none elsewhere: by the log of its odds. */
+double lb_burst_fewest_samples(const struct lb_burst_query *query)
+{
+	struct search search = search_for(query);
+
+	search.longest = width(search.life) * 2 / 3;
+	if (query->rare || search.longest < search.shortest)
+		return 0;
+	return lb_surprise_needed(comparisons(&search)) /
+	       log((double)width(search.life) / search.shortest);
+}
+
 struct lb_burst lb_find_burst(const struct lb_tally *tally, const struct lb_burst_query *query)
 {
 	const struct lb_grid *grid = query->grid;
-	struct search search = {
-		.tally = tally,
-		.query = query,
-		.life = lb_grid_slots(grid, query->life),
-		.focus = lb_grid_slots(grid, query->focus.range),
-		.quantum = fmax(query->quantum, fmax(query->heaviest, tally->heaviest)),
-		.shortest = LB_MAX(SHORTEST_WINDOW / grid->step, 1),
-	};
+	struct search search = search_for(query);
+
+	search.tally = tally;
+	search.quantum = fmax(query->quantum, fmax(query->heaviest, tally->heaviest));
+
 	struct window best =
 		query->focus.even_start_up ? best_window(&search) : best_after_start_up(&search);
 

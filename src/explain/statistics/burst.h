@@ -55,6 +55,8 @@ struct lb_burst {
 };
 
 struct lb_burst lb_find_burst(const struct lb_tally *tally, const struct lb_burst_query *query);
+/* Fewer samples than this, in all of the life, are no burst wherever they fall. */
+double lb_burst_fewest_samples(const struct lb_burst_query *query);
 
 /*
  * One pass that rules most tallies out, even before they are made. A window with a large enough
