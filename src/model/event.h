@@ -11,6 +11,9 @@ struct lb_event {
 	uint64_t at[LB_COLUMN_COUNT]; /* 0 in the columns that the stream lacks */
 };
 
+/* Only a reader that asks for it gets such a stack: the file's own number, and this bit. */
+#define LB_DEFERRED_STACK ((uint64_t)1 << 32)
+
 static inline uint64_t lb_event_end(const struct lb_event *event)
 {
 	uint64_t end = event->at[LB_COL_TIME] + event->at[LB_COL_DURATION];

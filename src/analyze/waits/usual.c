@@ -47,6 +47,12 @@ struct thread {
 	uint32_t home; /* a place, or 0 */
 };
 
+/* Each event extends only its task's life. Settling passes those on to threads and processes. */
+struct seen_task {
+	struct lb_range life;
+	uint32_t thread, process;
+};
+
 /* One thread's waits at one place. */
 struct stay {
 	uint32_t thread, place;
@@ -59,16 +65,17 @@ struct known_stack {
 };
 
 struct lb_usual_waits {
-	struct lb_sink sink;
 	const struct lb_catalog *catalog;
 	struct lb_range covered;
 	struct lb_clue_cache clue_cache;
 	LB_VECTOR(struct known_stack) sites;
 	LB_VECTOR(struct habit) habits;
+	LB_VECTOR(struct seen_task) tasks;
 	LB_VECTOR(struct thread) threads;
 	LB_VECTOR(struct stay) stays;
 	LB_VECTOR(struct lb_range) lives;
 	/* Indexes in those, plus one. */
+	LB_VECTOR(uint32_t) task_of_id;
 	struct lb_map site_of_stack, habit_of_key, thread_of_tid, stay_of_key, life_of_pid;
 	struct lb_map interpreters; /* the pids that waited with a language's frames */
 };
@@ -176,26 +183,49 @@ static struct lb_error *add_wait(struct lb_usual_waits *usual, const struct lb_e
 	return lb_vector_push(&habit->intervals, interval) ? NULL : lb_error_no_memory();
 }
 
+static bool add_task(struct lb_usual_waits *usual, lb_id id, struct lb_range seen)
+{
+	const struct lb_task *task = lb_get_task(usual->catalog, id);
+	struct lb_range *life = lb_keyed_item(&usual->life_of_pid, &usual->lives, task->pid, seen);
+	struct thread *thread = lb_keyed_item(&usual->thread_of_tid, &usual->threads, task->tid,
+					      (struct thread){seen});
+
+	if (!life || !thread || !lb_vector_extend(&usual->task_of_id, (size_t)id + 1) ||
+	    !lb_vector_push(&usual->tasks, ((struct seen_task){seen, thread - usual->threads.items,
+							       life - usual->lives.items})))
+		return false;
+	usual->task_of_id.items[id] = usual->tasks.count;
+	return true;
+}
+
+static bool is_sleep(const struct lb_event *event)
+{
+	return event->stream == LB_STREAM_WAIT && event->at[LB_COL_STATE] != LB_WAIT_RUNNABLE;
+}
+
 struct lb_error *lb_usual_waits_add(struct lb_usual_waits *usual, const struct lb_event *event,
 				    struct lb_wait_kind *kind)
 {
-	const struct lb_task *task = lb_get_task(usual->catalog, event->at[LB_COL_TASK]);
+	lb_id id = event->at[LB_COL_TASK];
 	struct lb_range range = lb_event_range(event);
-	struct lb_range *life = lb_keyed_item(&usual->life_of_pid, &usual->lives, task->pid, range);
-	struct thread *thread = lb_keyed_item(&usual->thread_of_tid, &usual->threads, task->tid,
-					      (struct thread){range});
 
 	*kind = (struct lb_wait_kind){0};
-	if (!life || !thread)
+	if ((id >= usual->task_of_id.count || !usual->task_of_id.items[id]) &&
+	    !add_task(usual, id, range))
 		return lb_error_no_memory();
-	*life = lb_range_join(*life, range);
-	thread->life = lb_range_join(thread->life, range);
-	if (event->stream != LB_STREAM_WAIT || event->at[LB_COL_STATE] == LB_WAIT_RUNNABLE)
+
+	struct seen_task *seen = &usual->tasks.items[usual->task_of_id.items[id] - 1];
+
+	seen->life = lb_range_join(seen->life, range);
+	if (!is_sleep(event))
 		return NULL;
+
+	const struct lb_task *task = lb_get_task(usual->catalog, id);
+
 	return add_wait(usual, event,
 			(struct interval){range.since, range.until, task->pid, task->tid,
 					  LB_MIN(lb_event_count(event), UINT32_MAX)},
-			thread - usual->threads.items, kind);
+			seen->thread, kind);
 }
 
 static unsigned depth_of(const struct habit *habit)
@@ -272,6 +302,13 @@ static bool is_part_of(const struct habit *habit, const struct habit *home)
 
 static void add_up_lives(struct lb_usual_waits *usual)
 {
+	lb_vector_for_each(task, &usual->tasks) {
+		struct lb_range *thread = &usual->threads.items[task->thread].life;
+		struct lb_range *process = &usual->lives.items[task->process];
+
+		*thread = lb_range_join(*thread, task->life);
+		*process = lb_range_join(*process, task->life);
+	}
 	lb_vector_for_each(stay, &usual->stays) {
 		struct habit *habit = habit_at(usual, stay->place);
 		struct lb_range life =
@@ -546,10 +583,25 @@ struct lb_forgetting lb_usual_waits_forgetting(struct lb_usual_waits *usual)
 	return (struct lb_forgetting){LB_TABLE_STACK, forget_sites, usual};
 }
 
+struct learner {
+	struct lb_sink sink;
+	struct lb_input *input;
+	struct lb_usual_waits *usual;
+};
+
+/* Only a sleep's own stack tells anything, and those are few: a thread loses its CPU anywhere. */
 static struct lb_error *collect(struct lb_sink *sink, const struct lb_event *event)
 {
-	return lb_usual_waits_add(LB_CONTAINER_OF(sink, struct lb_usual_waits, sink), event,
-				  &(struct lb_wait_kind){0});
+	struct learner *learner = LB_CONTAINER_OF(sink, struct learner, sink);
+	struct lb_wait_kind kind;
+
+	if (!is_sleep(event))
+		return lb_usual_waits_add(learner->usual, event, &kind);
+
+	struct lb_event sleep = *event;
+
+	LB_TRY(lb_input_settle_stack(learner->input, &sleep, LB_COL_STACK));
+	return lb_usual_waits_add(learner->usual, &sleep, &kind);
 }
 
 struct lb_usual_waits *lb_usual_waits_new(const struct lb_catalog *catalog, struct lb_range covered)
@@ -557,7 +609,7 @@ struct lb_usual_waits *lb_usual_waits_new(const struct lb_catalog *catalog, stru
 	struct lb_usual_waits *usual = malloc(sizeof(*usual));
 
 	if (usual)
-		*usual = (struct lb_usual_waits){{collect}, catalog, covered};
+		*usual = (struct lb_usual_waits){catalog, covered};
 	return usual;
 }
 
@@ -565,15 +617,17 @@ struct lb_error *lb_usual_waits_learn(struct lb_input *input, struct lb_usual_wa
 {
 	LB_OWNED(lb_usual_waits)
 	usual = lb_usual_waits_new(lb_input_catalog(input), lb_input_meta(input)->covered);
+	struct learner learner = {{collect}, input, usual};
 
 	if (!usual)
 		return lb_error_no_memory();
 	/* CPU samples show how long a thread lived. */
+	lb_input_defer_stacks(input);
 	lb_input_skip_stacks(input, LB_STREAM_BIT(LB_STREAM_CPU));
 	lb_input_allow_forgetting(input, lb_usual_waits_forgetting(usual));
 	LB_TRY(lb_input_scan_all(input,
 				 LB_STREAM_BIT(LB_STREAM_WAIT) | LB_STREAM_BIT(LB_STREAM_CPU),
-				 LB_ALL_TIME, &usual->sink));
+				 LB_ALL_TIME, &learner.sink));
 	LB_TRY(lb_usual_waits_settle(usual));
 	*result = LB_STEAL(usual);
 	return NULL;
@@ -603,6 +657,9 @@ struct lb_wait_verdict lb_usual_waits_verdict(const struct lb_usual_waits *usual
 struct lb_wait_verdict lb_usual_waits_judge(struct lb_usual_waits *usual,
 					    const struct lb_event *wait)
 {
+	if (wait->at[LB_COL_STACK] & LB_DEFERRED_STACK)
+		return (struct lb_wait_verdict){.usual = lb_wait_is_short_sample(wait)};
+
 	struct known_stack known = stack_of(usual, wait);
 	struct lb_wait_kind kind = {.nature = lb_wait_nature(known.clues, wait)};
 
@@ -626,6 +683,8 @@ void lb_usual_waits_free(struct lb_usual_waits *usual)
 	lb_clue_cache_release(&usual->clue_cache);
 	lb_vector_release(&usual->habits);
 	lb_vector_release(&usual->sites);
+	lb_vector_release(&usual->tasks);
+	lb_vector_release(&usual->task_of_id);
 	lb_vector_release(&usual->threads);
 	lb_vector_release(&usual->stays);
 	lb_vector_release(&usual->lives);

@@ -35,7 +35,7 @@ struct lb_wait_verdict {
 	struct lb_wait_site site;
 };
 
-/* `wait` is an event of that input. */
+/* `wait` is an event of that input. A runnable one's stack may be deferred: then it has no site. */
 struct lb_wait_verdict lb_usual_waits_judge(struct lb_usual_waits *usual,
 					    const struct lb_event *wait);
 

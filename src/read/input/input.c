@@ -34,7 +34,7 @@ struct scan {
 	struct lb_range range;
 	bool folds;
 	uint32_t stackless;
-	bool reduces_stacks;
+	bool reduces_stacks, defers_stacks;
 	bool copies;	       /* it gives every census of its time */
 	uint32_t censuses;     /* the streams of which it chooses some... */
 	struct lb_range as_of; /* ...to answer for this time */
@@ -148,6 +148,8 @@ static struct lb_error *settle_stack(struct lb_input *input, bool folds, lb_id t
 {
 	lb_id stack = *column;
 
+	if (*column & LB_DEFERRED_STACK)
+		return NULL;
 	if (input->enricher)
 		LB_TRY(lb_enrich_stack(input->enricher, input->origin, task, &stack));
 	if (folds)
@@ -299,6 +301,7 @@ static void prepare_snapshot(struct scan *scan, struct lb_snapshot *snapshot)
 
 	lb_snapshot_skip_stacks(snapshot, scan->stackless);
 	lb_snapshot_reduce_stacks(snapshot, scan->reduces_stacks);
+	lb_snapshot_defer_stacks(snapshot, scan->defers_stacks && !scan->overlap);
 	if (input->cuts_stacks && !scan->member->is_held)
 		cut_stacks(input, scan->member);
 	/* The enricher and the overlap remember ids. */
@@ -404,10 +407,11 @@ static struct lb_error *run_scan(struct scan *scan, uint32_t streams, struct lb_
 	scan->range = lb_range_common(range, input->window);
 	scan->stackless = input->stackless;
 	scan->reduces_stacks = input->reduces_stacks;
+	scan->defers_stacks = input->defers_stacks && input->member;
 	scan->forgetting = input->forgetting;
 	scan->folds = input->filter->folds && !input->keeps_stacks_whole;
 	input->stackless = 0;
-	input->reduces_stacks = false;
+	input->reduces_stacks = input->defers_stacks = false;
 	input->forgetting = (struct lb_forgetting){0};
 	if (scan->range.since > scan->range.until)
 		return NULL;
@@ -463,6 +467,30 @@ void lb_input_skip_stacks(struct lb_input *input, uint32_t streams)
 void lb_input_reduce_stacks(struct lb_input *input)
 {
 	input->reduces_stacks = true;
+}
+
+void lb_input_defer_stacks(struct lb_input *input)
+{
+	input->defers_stacks = true;
+}
+
+struct lb_error *lb_input_settle_stack(struct lb_input *input, struct lb_event *event,
+				       enum lb_column column)
+{
+	bool is_own = column == LB_COL_STACK;
+	uint64_t *at = event->at;
+
+	if (!(at[column] & LB_DEFERRED_STACK))
+		return NULL;
+	if (!lb_snapshot_resolve_stack(input->member->file.snapshot, &at[column]))
+		lb_note(input->notes, "%s is damaged, and lacks some events' stacks",
+			lb_member_name(&input->members, input->member));
+
+	bool folds = input->filter->folds && !input->keeps_stacks_whole &&
+		     lb_folder_has_work(&input->folder);
+
+	return settle_stack(input, folds, at[is_own ? LB_COL_TASK : LB_COL_OTHER_TASK],
+			    is_own ? at[LB_COL_ACTIVITY] : 0, &at[column]);
 }
 
 void lb_input_cut_stacks(struct lb_input *input)

@@ -98,6 +98,14 @@ struct lb_error *lb_input_scan_all(struct lb_input *input, uint32_t streams, str
 void lb_input_skip_stacks(struct lb_input *input, uint32_t streams);
 /* Lets the next scan alone give each stack as one frame: an unnamed one, if it has any. */
 void lb_input_reduce_stacks(struct lb_input *input);
+/*
+ * In a visit to one file, for work that wants few of the stacks: lets the next scan alone give any
+ * as an LB_DEFERRED_STACK. Until the visit ends, the second puts the stack in its place in one
+ * column, or none if damage has cost it. It leaves other stacks alone.
+ */
+void lb_input_defer_stacks(struct lb_input *input);
+struct lb_error *lb_input_settle_stack(struct lb_input *input, struct lb_event *event,
+				       enum lb_column column);
 /* For the rest of its life: see lb_snapshot_cut_stacks(). A note says so where it cuts any. */
 void lb_input_cut_stacks(struct lb_input *input);
 

@@ -42,7 +42,7 @@ struct lb_input {
 	enum lb_starts starts;
 	struct lb_range range;
 	uint32_t stackless;			   /* in the next scan */
-	bool reduces_stacks;			   /* likewise */
+	bool reduces_stacks, defers_stacks;	   /* likewise */
 	struct lb_forgetting forgetting;	   /* likewise; not at all while its table is 0 */
 	struct lb_map containers;		   /* the selected ones */
 	LB_VECTOR(struct lb_selected_spans) spans; /* likewise, by origin */

@@ -183,7 +183,13 @@ struct plan {
 	} numbers[LB_COLUMN_COUNT], references[LB_COLUMN_COUNT];
 };
 
-static void make_plan(const struct lb_decoder *decoder, struct plan *plan)
+static void defer(uint64_t *stacks, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		stacks[i] = stacks[i] ? LB_DEFERRED_STACK | LB_MIN(stacks[i], LB_ROW_MISSING) : 0;
+}
+
+static void make_plan(struct lb_decoder *decoder, struct plan *plan)
 {
 	const struct lb_stream_schema *schema = &lb_stream_schemas[decoder->stream];
 	bool is_stackless = decoder->stackless & LB_STREAM_BIT(decoder->stream);
@@ -199,7 +205,10 @@ static void make_plan(const struct lb_decoder *decoder, struct plan *plan)
 		/* Whoever cuts stacks to save memory has no use for a second one. */
 		if (source.column == LB_COL_OTHER_STACK && (is_stackless || decoder->stack_depth))
 			continue;
-		if (decoder->defers_stacks && column->target == LB_TABLE_STACK) {
+		if (decoder->defers_stacks && column->target == LB_TABLE_STACK &&
+		    !decoder->stack_depth) {
+			defer(decoder->values.items + i * decoder->event_count,
+			      decoder->event_count);
 			plan->numbers[plan->number_count++] = source;
 			continue;
 		}

@@ -13,7 +13,7 @@ struct lb_decoder {
 	struct lb_notes *notes; /* for the tables, streams and columns that it skips */
 	uint32_t stackless;	/* streams whose stacks are not wanted, and read as none */
 	unsigned stack_depth;	/* if not 0, see lb_dictionary_resolve_cut() */
-	bool defers_stacks;	/* they are handed over under the dictionary's ids */
+	bool defers_stacks;	/* unless they are cut: see LB_DEFERRED_STACK */
 	struct lb_unpacker unpacker;
 	lb_column_values values; /* column by column */
 	lb_column_values fetched_values;

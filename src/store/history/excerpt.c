@@ -142,10 +142,13 @@ static struct lb_error *save_decoded(struct lb_sink *sink, const struct lb_event
 {
 	struct saving *saving = LB_CONTAINER_OF(sink, struct saving, sink);
 	const struct lb_dictionary *dictionary = &saving->decoder.dictionary;
+	struct lb_event plain = *event;
 
-	if (lb_dictionary_has(dictionary, LB_TABLE_STACK, event->at[LB_COL_STACK]) &&
-	    lb_dictionary_has(dictionary, LB_TABLE_STACK, event->at[LB_COL_OTHER_STACK]))
-		return save_event(saving, event);
+	plain.at[LB_COL_STACK] &= ~LB_DEFERRED_STACK;
+	plain.at[LB_COL_OTHER_STACK] &= ~LB_DEFERRED_STACK;
+	if (lb_dictionary_has(dictionary, LB_TABLE_STACK, plain.at[LB_COL_STACK]) &&
+	    lb_dictionary_has(dictionary, LB_TABLE_STACK, plain.at[LB_COL_OTHER_STACK]))
+		return save_event(saving, &plain);
 	saving->lacks_stacks = true;
 	return NULL;
 }

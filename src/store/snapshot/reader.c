@@ -366,14 +366,15 @@ void lb_snapshot_skip_stacks(struct lb_snapshot *snapshot, uint32_t streams)
 	snapshot->decoder.stackless = streams;
 }
 
-void lb_snapshot_defer_stacks(struct lb_snapshot *snapshot)
+void lb_snapshot_defer_stacks(struct lb_snapshot *snapshot, bool defers)
 {
-	snapshot->decoder.defers_stacks = true;
+	snapshot->decoder.defers_stacks = defers;
 }
 
 bool lb_snapshot_resolve_stack(struct lb_snapshot *snapshot, uint64_t *stack)
 {
-	lb_id id = lb_dictionary_resolve(&snapshot->decoder.dictionary, LB_TABLE_STACK, *stack);
+	lb_id id =
+		lb_dictionary_resolve(&snapshot->decoder.dictionary, LB_TABLE_STACK, (lb_id)*stack);
 
 	snapshot->damaged |= id == LB_ROW_MISSING;
 	*stack = id == LB_ROW_MISSING ? 0 : id;
@@ -382,7 +383,7 @@ bool lb_snapshot_resolve_stack(struct lb_snapshot *snapshot, uint64_t *stack)
 
 const char *lb_snapshot_peek_function(struct lb_snapshot *snapshot, uint64_t stack)
 {
-	return lb_dictionary_peek_function(&snapshot->decoder.dictionary, stack);
+	return lb_dictionary_peek_function(&snapshot->decoder.dictionary, (lb_id)stack);
 }
 
 void lb_snapshot_drop_offsets(struct lb_snapshot *snapshot)

@@ -62,11 +62,11 @@ struct lb_error *lb_snapshot_scan(struct lb_snapshot *snapshot, uint32_t streams
 void lb_snapshot_skip_stacks(struct lb_snapshot *snapshot, uint32_t streams);
 
 /*
- * For a reader that wants few of the stacks, which are most of a scan's work. Later scans leave
- * every stack as the file's own number for it. The sink may pass that to the next two.
+ * For a reader that wants few of the stacks, which are most of a scan's work. While this is on,
+ * scans give a stack that they do not cut as an LB_DEFERRED_STACK, which the next two take.
  */
-void lb_snapshot_defer_stacks(struct lb_snapshot *snapshot);
-/* Turns the number into an id of the catalog. False if damage has cost the stack. */
+void lb_snapshot_defer_stacks(struct lb_snapshot *snapshot, bool defers);
+/* Turns it into an id of the catalog. False if damage has cost the stack. */
 bool lb_snapshot_resolve_stack(struct lb_snapshot *snapshot, uint64_t *stack);
 /* The name of its innermost function, or "". It is good until the next call. */
 const char *lb_snapshot_peek_function(struct lb_snapshot *snapshot, uint64_t stack);

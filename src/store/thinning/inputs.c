@@ -68,7 +68,7 @@ static struct lb_error *walk_file(struct lb_thin_inputs *inputs, int fd, struct 
 		free(inputs->functions);
 		if (!(inputs->functions = calloc(KNOWN_FUNCTIONS, sizeof(*inputs->functions))))
 			return lb_error_no_memory();
-		lb_snapshot_defer_stacks(snapshot);
+		lb_snapshot_defer_stacks(snapshot, true);
 		inputs->snapshot = snapshot;
 		error = visit(context);
 		inputs->snapshot = NULL;
@@ -111,7 +111,7 @@ struct lb_error *lb_thin_inputs_put(struct lb_thin_inputs *inputs, const struct 
 
 uint64_t lb_thin_inputs_function(struct lb_thin_inputs *inputs, const struct lb_event *event)
 {
-	uint64_t stack = event->at[LB_COL_STACK];
+	lb_id stack = event->at[LB_COL_STACK];
 	struct lb_known_function *known = &inputs->functions[stack % KNOWN_FUNCTIONS];
 
 	if (stack && known->stack != stack) {

@@ -20,6 +20,9 @@
 
 struct loader {
 	struct lb_sink sink;
+	struct lb_html_settler settler;
+	struct lb_error *failure; /* of that */
+	struct lb_input *input;
 	uint32_t streams;
 	size_t rows;
 	struct lb_html_grid grid;
@@ -47,7 +50,7 @@ static bool double_step(struct loader *loader)
 	/* Beyond that, it is names that are many, and the catalog has each of them anyway. */
 	if (loader->grid.step > lb_range_length(loader->grid.range) / 2)
 		return true;
-	loader->grid.step *= 2;
+	lb_grid_double_step(&loader->grid);
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
 		if (!lb_html_sums_regroup(&loader->sums[stream]))
 			return false;
@@ -67,12 +70,40 @@ static bool sum(struct loader *loader, const struct lb_event *event)
 	       (sums->cells.index.count <= loader->rows / SHARE_OF_CELLS || double_step(loader));
 }
 
+static bool settle(struct lb_html_settler *settler, struct lb_event *event)
+{
+	struct loader *loader = LB_CONTAINER_OF(settler, struct loader, settler);
+	bool lacks_site =
+		event->stream == LB_STREAM_WAIT && event->at[LB_COL_STACK] & LB_DEFERRED_STACK;
+
+	loader->failure =
+		lb_input_settle_stack(loader->input, event, LB_COL_STACK)
+			?: lb_input_settle_stack(loader->input, event, LB_COL_OTHER_STACK);
+	if (lacks_site && !loader->failure) {
+		struct lb_wait_site site = lb_usual_waits_judge(loader->usual, event).site;
+
+		event->at[LB_HTML_COL_SITE] = site.function;
+		event->at[LB_HTML_COL_CALL] = site.call;
+	}
+	return !loader->failure;
+}
+
+static struct lb_error *failure_of(struct loader *loader)
+{
+	return LB_STEAL(loader->failure) ?: lb_error_no_memory();
+}
+
 static struct lb_error *place(struct loader *loader, const struct lb_event *event)
 {
 	if (!lb_html_is_single(&loader->singles, event))
-		return sum(loader, event) ? NULL : lb_error_no_memory();
+		return sum(loader, event) ? NULL : failure_of(loader);
+
+	struct lb_event single = *event;
+
+	if (!settle(&loader->settler, &single))
+		return failure_of(loader);
 	loader->kept_count++;
-	return lb_sink_put(lb_timeline_sink(loader->kept), event);
+	return lb_sink_put(lb_timeline_sink(loader->kept), &single);
 }
 
 static size_t room_for_singles(const struct loader *loader)
@@ -106,6 +137,9 @@ static struct lb_error *make_room(struct loader *loader)
 
 static struct lb_error *place_wait(struct loader *loader, struct lb_event wait)
 {
+	if (wait.at[LB_COL_STATE] != LB_WAIT_RUNNABLE)
+		LB_TRY(lb_input_settle_stack(loader->input, &wait, LB_COL_STACK));
+
 	struct lb_wait_verdict verdict = lb_usual_waits_judge(loader->usual, &wait);
 
 	wait.at[LB_HTML_COL_FLAGS] = verdict.usual * LB_HTML_USUAL | verdict.idle * LB_HTML_IDLE;
@@ -147,7 +181,12 @@ static struct lb_error *load_file(void *context, struct lb_input *input)
 	if (loader->streams & LB_STREAM_BIT(LB_STREAM_WAIT))
 		LB_TRY(lb_usual_waits_learn(input, &usual));
 	loader->usual = usual;
-	return lb_input_scan(input, loader->streams & ~LB_GAP_BIT, &loader->sink);
+	lb_input_defer_stacks(input);
+	LB_TRY(lb_input_scan(input, loader->streams & ~LB_GAP_BIT, &loader->sink));
+	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
+		if (!lb_html_sums_settle(&loader->sums[stream]))
+			return failure_of(loader);
+	return NULL;
 }
 
 /* A first guess, which saves most of the doubling and keeps the steps round. */
@@ -204,6 +243,8 @@ struct lb_error *lb_html_load(struct lb_input *input, uint32_t streams,
 	LB_CLEANUP(release)
 	struct loader loader = {
 		.sink = {take},
+		.settler = {settle},
+		.input = input,
 		.streams = streams,
 		.rows = budget->rows,
 		.grid = {lb_input_range(input), steps.start, steps.length, &budget->moments},
@@ -216,6 +257,7 @@ struct lb_error *lb_html_load(struct lb_input *input, uint32_t streams,
 	start_timeline(timeline);
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
 		lb_html_sums_init(&loader.sums[stream], stream, &loader.grid, catalog,
+				  &loader.settler,
 				  budget->rows / (stream == LB_STREAM_CPU ? SHARE_OF_CPU_SUMS
 									  : SHARE_OF_OTHER_SUMS));
 	LB_TRY(lb_input_walk(input, (struct lb_visitor){load_file, &loader}));

@@ -28,21 +28,37 @@ struct lb_html_grid {
 	struct lb_range range;
 	uint64_t start, step;
 	const lb_html_ranges *moments;
+	/* The part that was last asked for, without its end. The next event is mostly in it too. */
+	struct lb_range recent;
+	uint64_t recent_part;
 };
-
-/* Neighbours differ by 1, or by more where a moment lies on a step's edge. */
-static inline uint64_t lb_grid_part(const struct lb_html_grid *grid, uint64_t time)
-{
-	uint64_t part = (time - grid->start) / grid->step;
-
-	for (size_t i = 0; i < grid->moments->count; i++)
-		part += grid->moments->items[i].since <= time;
-	return part;
-}
 
 static inline struct lb_range lb_grid_step(const struct lb_html_grid *grid, uint64_t time)
 {
 	uint64_t since = time - (time - grid->start) % grid->step;
 
 	return lb_range_widen((struct lb_range){since, since}, 0, grid->step);
+}
+
+/* Neighbours differ by 1, or by more where a moment lies on a step's edge. */
+static inline uint64_t lb_grid_part(struct lb_html_grid *grid, uint64_t time)
+{
+	if (time >= grid->recent.since && time < grid->recent.until)
+		return grid->recent_part;
+	grid->recent = lb_grid_step(grid, time);
+	grid->recent_part = (time - grid->start) / grid->step;
+	lb_vector_for_each(moment, grid->moments) {
+		grid->recent_part += moment->since <= time;
+		if (moment->since <= time)
+			grid->recent.since = LB_MAX(grid->recent.since, moment->since);
+		else
+			grid->recent.until = LB_MIN(grid->recent.until, moment->since);
+	}
+	return grid->recent_part;
+}
+
+static inline void lb_grid_double_step(struct lb_html_grid *grid)
+{
+	grid->step *= 2;
+	grid->recent = (struct lb_range){0};
 }

@@ -10,14 +10,28 @@ static uint64_t key_of(const struct lb_html_reading_cell *cell, uint64_t part)
 	return counter + part;
 }
 
+static struct lb_html_reading_cell *cell_for(struct lb_html_readings *readings,
+					     const struct lb_html_reading_cell *new)
+{
+	uint64_t part = lb_grid_part(readings->grid, new->last.time);
+
+	if (readings->next < readings->cells.count) {
+		struct lb_html_reading_cell *next = &readings->cells.items[readings->next];
+
+		if (!memcmp(next, new, offsetof(typeof(*new), first)) &&
+		    lb_grid_part(readings->grid, next->last.time) == part)
+			return next;
+	}
+	return lb_keyed_item(&readings->index, &readings->cells, key_of(new, part), *new);
+}
+
 static bool put(struct lb_html_readings *readings, const struct lb_html_reading_cell *new)
 {
-	uint64_t key = key_of(new, lb_grid_part(readings->grid, new->last.time));
-	struct lb_html_reading_cell *cell =
-		lb_keyed_item(&readings->index, &readings->cells, key, *new);
+	struct lb_html_reading_cell *cell = cell_for(readings, new);
 
 	if (!cell)
 		return false;
+	readings->next = cell - readings->cells.items + 1;
 	if (new->first.time < cell->first.time)
 		cell->first = new->first;
 	if (new->peak.value > cell->peak.value)

@@ -20,9 +20,10 @@ struct lb_html_reading_cell {
 
 /* Set `grid`, and zero the rest. */
 struct lb_html_readings {
-	const struct lb_html_grid *grid;
+	struct lb_html_grid *grid;
 	LB_VECTOR(struct lb_html_reading_cell) cells;
 	struct lb_map index; /* plus one */
+	size_t next; /* the cell after the last one used: counters are read in the same order */
 };
 
 /* These two give false without memory. The second is due once the grid's step has been doubled. */

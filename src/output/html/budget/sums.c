@@ -71,8 +71,8 @@ static void add_column(struct lb_html_sums *sums, enum lb_column column)
 	sums->columns[sums->width++] = column;
 }
 
-void lb_html_sums_init(struct lb_html_sums *sums, enum lb_stream stream,
-		       const struct lb_html_grid *grid, const struct lb_catalog *catalog,
+void lb_html_sums_init(struct lb_html_sums *sums, enum lb_stream stream, struct lb_html_grid *grid,
+		       const struct lb_catalog *catalog, struct lb_html_settler *settler,
 		       size_t most_full)
 {
 	static const enum lb_column fixed[FIXED] = {LB_COL_TIME,   LB_COL_DURATION,
@@ -80,7 +80,7 @@ void lb_html_sums_init(struct lb_html_sums *sums, enum lb_stream stream,
 						    LB_COL_TASK,   LB_HTML_COL_FLAGS};
 	const struct lb_stream_schema *schema = &lb_stream_schemas[stream];
 
-	*sums = (struct lb_html_sums){1, .grid = grid, catalog, stream, most_full};
+	*sums = (struct lb_html_sums){1, .grid = grid, catalog, settler, stream, most_full};
 	for (size_t i = 0; i < FIXED; i++)
 		add_column(sums, fixed[i]);
 	for (size_t i = 0; i < schema->column_count; i++)
@@ -92,6 +92,9 @@ void lb_html_sums_init(struct lb_html_sums *sums, enum lb_stream stream,
 		add_column(sums, LB_HTML_COL_SITE);
 		add_column(sums, LB_HTML_COL_CALL);
 	}
+	for (size_t i = 0; i < sums->width; i++)
+		if (sums->roles[i] == KIND)
+			sums->kinds[sums->kind_count++] = i;
 }
 
 /* What counts towards the threshold. By their time, idle waits would take every row. */
@@ -100,19 +103,49 @@ static uint64_t mass_of(const uint64_t *row)
 	return (row[DURATION] ? 0 : row[WEIGHT]) ?: row[COUNT] ?: 1;
 }
 
-static uint64_t hash_of(const struct lb_html_sums *sums, uint64_t hash, const uint64_t *row,
-			enum role role)
+static uint64_t cell_key(struct lb_html_sums *sums, const uint64_t *row)
 {
-	for (size_t i = TASK; i < sums->width; i++)
-		if (sums->roles[i] == role)
-			hash = lb_hash_pair(hash, row[i]);
-	return hash;
+	uint64_t container = lb_get_task(sums->catalog, row[TASK])->container;
+	uint64_t key = container << 32 | lb_grid_part(sums->grid, row[TIME]);
+
+	for (size_t i = 0; i < sums->kind_count; i++)
+		key = lb_hash_pair(key, row[sums->kinds[i]]);
+	return key;
+}
+
+static struct lb_event event_of(const struct lb_html_sums *sums, const uint64_t *row)
+{
+	struct lb_event event = {sums->stream};
+
+	for (size_t i = 0; i < sums->width; i++)
+		event.at[sums->columns[i]] = row[i];
+	return event;
+}
+
+static bool settle(struct lb_html_sums *sums, uint64_t *row)
+{
+	uint64_t stacks = 0;
+
+	for (size_t i = FIXED; i < sums->width; i++)
+		if (sums->columns[i] == LB_COL_STACK || sums->columns[i] == LB_COL_OTHER_STACK)
+			stacks |= row[i];
+	if (!(stacks & LB_DEFERRED_STACK))
+		return true;
+
+	struct lb_event event = event_of(sums, row);
+	bool ok = sums->settler->settle(sums->settler, &event);
+
+	for (size_t i = FIXED; i < sums->width; i++)
+		row[i] = event.at[sums->columns[i]];
+	return ok;
 }
 
 /* A row of zeroes where it is new, and NULL without memory. */
 static uint64_t *row_for(struct lb_sum_rows *rows, size_t width, uint64_t key)
 {
-	size_t place = lb_map_get(&rows->index, key);
+	struct lb_map_entry *recent = &rows->recent[key % LB_COUNT(rows->recent)];
+	size_t place =
+		recent->value && recent->key == key ? recent->value : lb_map_get(&rows->index, key);
 
 	if (!place) {
 		place = rows->index.count + 1;
@@ -120,6 +153,7 @@ static uint64_t *row_for(struct lb_sum_rows *rows, size_t width, uint64_t key)
 		    !lb_map_put(&rows->index, key, place))
 			return NULL;
 	}
+	*recent = (struct lb_map_entry){key, .value = place};
 	return rows->values.items + (place - 1) * width;
 }
 
@@ -149,20 +183,24 @@ static bool is_drawn(struct lb_html_sums *sums, const uint64_t *row, const uint6
 	return (uint64_t)((__uint128_t)sums->random * (row[by] + others[by]) >> 64) < row[by];
 }
 
-static bool put_full(struct lb_html_sums *sums, uint64_t cell, const uint64_t *row)
+static bool put_full(struct lb_html_sums *sums, uint64_t key, uint64_t *row)
 {
-	uint64_t *like = row_for(&sums->full, sums->width, hash_of(sums, cell, row, IDENTITY));
+	if (!settle(sums, row))
+		return false;
+	for (size_t i = TASK; i < sums->width; i++)
+		if (sums->roles[i] == IDENTITY)
+			key = lb_hash_pair(key, row[i]);
+
+	uint64_t *like = row_for(&sums->full, sums->width, key);
 
 	if (like)
 		merge(sums, like, row, row[DURATION] > like[DURATION]);
 	return like;
 }
 
-static bool put(struct lb_html_sums *sums, const uint64_t *row)
+static bool put(struct lb_html_sums *sums, uint64_t *row)
 {
-	uint64_t container = lb_get_task(sums->catalog, row[TASK])->container;
-	uint64_t key =
-		hash_of(sums, container << 32 | lb_grid_part(sums->grid, row[TIME]), row, KIND);
+	uint64_t key = cell_key(sums, row);
 	uint64_t *cell = row_for(&sums->cells, sums->width, key);
 
 	if (!cell)
@@ -181,13 +219,20 @@ static bool put(struct lb_html_sums *sums, const uint64_t *row)
 
 #define for_each_row(row, sums, rows)                                                              \
 	for (size_t at_ = 0; at_ < (rows)->values.count; at_ += (sums)->width)                     \
-		for (const uint64_t *row = (rows)->values.items + at_; row && row[FLAGS];          \
-		     row = NULL)
+		for (uint64_t *row = (rows)->values.items + at_; row && row[FLAGS]; row = NULL)
 
 static void release_rows(struct lb_sum_rows *rows)
 {
 	lb_vector_release(&rows->values);
 	lb_map_release(&rows->index);
+}
+
+bool lb_html_sums_settle(struct lb_html_sums *sums)
+{
+	bool ok = true;
+
+	for_each_row(row, sums, &sums->cells) ok = ok && settle(sums, row);
+	return ok;
 }
 
 bool lb_html_sums_regroup(struct lb_html_sums *sums)
@@ -249,10 +294,8 @@ static struct lb_error *hand_over(const struct lb_html_sums *sums, const uint64_
 				  const lb_html_ranges *summed, struct lb_sink *sink)
 {
 	struct lb_range step = lb_grid_step(sums->grid, row[TIME]);
-	struct lb_event event = {sums->stream};
+	struct lb_event event = event_of(sums, row);
 
-	for (size_t i = 0; i < sums->width; i++)
-		event.at[sums->columns[i]] = row[i];
 	lb_vector_for_each(range, summed)
 		if (lb_range_holds(*range, row[TIME]))
 			step = lb_range_common(step, *range);
