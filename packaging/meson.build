@@ -10,6 +10,8 @@ configure_file(
   install_dir: 'lib/systemd/system',
 )
 
+install_subdir('../examples/sql', install_dir: get_option('datadir') / 'lookback')
+
 if not meson.can_run_host_binaries()
   warning('Without an exe_wrapper there are no manual pages, completions or sample config.')
   subdir_done()

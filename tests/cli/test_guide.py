@@ -68,7 +68,7 @@ NOT_HERE = {*RUN_ELSEWHERE, *(command for commands in NOT_RUN.values() for comma
 
 STAYS_ON_THE_STAGED_HOST = re.compile(
     r"(?!.* (--all|-a)\b)(sudo )?(lookback (?!record)|perf record .* -- |chown |install |find "
-    r"|curl -s http://127\.0\.0\.1:9464/)")
+    r"|curl -s http://127\.0\.0\.1:9464/|(IMAGE=\w+ )?duckdb -f )")
 
 
 def test_every_page_has_its_story():

@@ -132,3 +132,5 @@ def test_the_package_has_the_whole_manual():
     listing = output_of("dpkg-deb", "--contents", package)
     assert set(re.findall(r"usr/share/doc/lookback/(docs/\S+\.md)$", listing, re.M)) == {
         str(page.relative_to(ROOT)) for page in (ROOT / "docs").rglob("*.md")}
+    assert set(re.findall(r"usr/share/lookback/sql/(\S+)$", listing, re.M)) == {
+        query.name for query in (ROOT / "examples/sql").iterdir()}

@@ -17,7 +17,9 @@ from support.cgroups import CgroupTree, docker_id
 from support.crashes import assert_sound
 from support.fleet import credentials_file
 from support.marks import build_flags
+from support.sql import SQL
 from support.storage import BUCKET, StandIn, free_ports
+from support.tables import duckdb
 from support.tools import BUILD, PROGRAMS, ROOT, need, program, running, wait_until
 
 DEMO = ROOT / "examples/demo"
@@ -53,6 +55,7 @@ class Host(contextlib.ExitStack):
     def type(self, command):
         """Runs a line in the shell, and gives its status and what a terminal would show."""
         command = command.replace("127.0.0.1:9464", f"127.0.0.1:{self.port}")
+        command = command.replace("/usr/share/lookback/sql", str(SQL))
         command = re.sub("5:02am|3:12am", self.paged_at, command)
         result = subprocess.run(
             [*self.inside, "bash", "-o", "pipefail", "-c", f'sudo() {{ "$@"; }}; {command}'],
@@ -174,6 +177,7 @@ def node(host):
 def fleet(host):
     """Two hosts upload a crash each, and uploads/ is a copy of what the storage got."""
     need("curl")
+    host.inside.append(f"PATH={BUILD}:{Path(duckdb()).parent}:{os.environ['PATH']}")
     host.storage = host.enter_context(StandIn())
     other = host.enter_context(Host(host.directory / "other", "node-8", host.settings))
     other.storage = host.storage
