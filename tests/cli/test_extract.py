@@ -19,6 +19,7 @@ from support.perf_data import perf_record
 from support.recorder import info
 from support.scene import Scene
 from support.stored import every_byte
+from support.tables import ask, export
 from support.tools import events, lookback, program, record, share
 
 KERNEL_TEXT = 0xffffffff81234567
@@ -119,13 +120,21 @@ def test_nothing_planted_reaches_a_page_or_an_export(host, tmp_path, kind):
     source = shutil.copy(host, tmp_path / f"oom-{secret('file')}.lbk")
     debug = tmp_path / secret("debug")
     debug.write_text("not a debug file")
-    arguments = [source, "--container", "shop", "--debug-dir", debug]
+    arguments = [source, "--container", "shop"]
     assert b"SECRET" in output_of(kind, tmp_path, *arguments, "--unredacted")
-    for more in [[]] + [[host]] * (kind != "view"):
+    for more in [[], ["--debug-dir", debug]] + [[host]] * (kind != "view"):
         data = output_of(kind, tmp_path, *more, *arguments)
         assert b"do_read" in data
         assert not re.findall(rb"SECRET\w*|98765\d", data)
         assert (987654).to_bytes(4, "little") not in data
+
+
+@pytest.mark.parametrize("flags, is_there", [([], False), (["--unredacted"], True)])
+def test_nothing_planted_reaches_the_tables(host, tmp_path, flags, is_there):
+    export(tmp_path / "tables", host, "--container", "shop", *flags)
+    rows = str(ask(tmp_path / "tables", *(f"FROM {{{path.name}}}"
+                                          for path in tmp_path.glob("tables/[a-z]*"))))
+    assert "do_read" in rows and bool(re.search(r"SECRET|98765\d", rows)) == is_there
 
 
 @pytest.mark.parametrize("kind", [kind for kind in OUTPUTS if kind != "view"])

@@ -36,8 +36,9 @@ struct lb_error *lb_refuse_to_overwrite(const char *input, const char *output);
 
 /* Declare it as `LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0}`. */
 struct lb_reading {
-	bool shows_no_offsets; /* set it first, and stacks are read faster */
-	bool keeps_nothing;    /* likewise, and memory that it frees goes back to the system */
+	/* Set it first, and stacks are read faster. Redaction needs offsets to tell the kernel's. */
+	bool shows_no_offsets;
+	bool keeps_nothing; /* likewise, and memory that it frees goes back to the system */
 	struct lb_catalog catalog;
 	struct lb_notes notes;
 	struct lb_input *input;

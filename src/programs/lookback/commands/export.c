@@ -134,7 +134,8 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	LB_TRY(check(arguments));
 	/* perf takes a language's frame for the kernel's, so it should seldom be the innermost. */
 	arguments->filter.folds = !arguments->runtime_frames && format->write != lb_export_perf;
-	reading.shows_no_offsets = reading.keeps_nothing = !format->write;
+	reading.keeps_nothing = !format->write;
+	reading.shows_no_offsets = !format->write && !for_tenant;
 	LB_TRY(lb_reading_open(&reading, operands.words, operands.count, &arguments->filter));
 	LB_TRY(lb_reading_check_output(&reading, arguments->output));
 	if (!format->write)

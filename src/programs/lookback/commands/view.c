@@ -174,7 +174,7 @@ static void announce(const struct lb_input *input)
 
 static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit_status)
 {
-	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {.shows_no_offsets = true};
+	LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0};
 	LB_CLEANUP(lb_buffer_release) struct lb_buffer name = {0}, html = {0};
 	struct arguments *arguments = parsed;
 	struct lb_leads leads = {0};
@@ -183,6 +183,7 @@ static struct lb_error *run(void *parsed, struct lb_operands operands, int *exit
 	struct lb_window window;
 
 	arguments->filter.folds = !arguments->runtime_frames;
+	reading.shows_no_offsets = !is_redacted(arguments);
 	LB_TRY(name_output(arguments, operands, &name));
 	lb_request_surroundings(&request, &arguments->at);
 	LB_TRY(lb_reading_open_request(&reading, request, &arguments->filter));
