@@ -1,5 +1,7 @@
 #include "output/html/budget/budget.h"
 
+#include <stdlib.h>
+
 #include "analyze/steps/steps.h"
 #include "analyze/waits/usual.h"
 #include "output/html/budget/readings.h"
@@ -33,7 +35,7 @@ struct loader {
 	struct lb_timeline *kept;
 	size_t kept_count, most_kept;
 	bool has_summed;
-	struct lb_html_sums sums[LB_STREAM_COUNT];
+	struct lb_html_sums *sums; /* by stream; too large for the stack */
 	struct lb_html_readings readings;
 };
 
@@ -228,8 +230,9 @@ static struct lb_error *finish(struct loader *loader, struct lb_html_resolution 
 
 static void release(struct loader *loader)
 {
-	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
+	for (enum lb_stream stream = 0; loader->sums && stream < LB_STREAM_COUNT; stream++)
 		lb_html_sums_release(&loader->sums[stream]);
+	free(loader->sums);
 	lb_html_readings_release(&loader->readings);
 	lb_map_release(&loader->has_census);
 }
@@ -251,10 +254,13 @@ struct lb_error *lb_html_load(struct lb_input *input, uint32_t streams,
 		.singles = {&loader.grid, catalog, UINT64_MAX},
 		.kept = timeline,
 		.most_kept = budget->rows,
+		.sums = calloc(LB_STREAM_COUNT, sizeof(*loader.sums)),
 		.readings = {&loader.grid},
 	};
 
 	start_timeline(timeline);
+	if (!loader.sums)
+		return lb_error_no_memory();
 	for (enum lb_stream stream = 0; stream < LB_STREAM_COUNT; stream++)
 		lb_html_sums_init(&loader.sums[stream], stream, &loader.grid, catalog,
 				  &loader.settler,
