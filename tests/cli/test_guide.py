@@ -71,6 +71,11 @@ STAYS_ON_THE_STAGED_HOST = re.compile(
     r"|curl -s http://127\.0\.0\.1:9464/|(IMAGE=\w+ )?duckdb -f )")
 
 
+# On some virtual machines the kernel drops one tick in a few hundred. lookback then rightly says so.
+DROPPED_TICK = "dropped by the kernel"
+TELLS_OF_IT = rf"{DROPPED_TICK}$|not printed: .*(lost +nothing|nothing lost)$|, with \d+ gaps?$"
+
+
 def test_every_page_has_its_story():
     assert sorted(name for names in STORIES.values() for name in names) == sorted(PAGES)
 
@@ -143,4 +148,6 @@ def test_the_commands_print_what_is_shown(story, tmp_path):
         story(host)
         assert host.recorder or not settings, "no recorder was given the page's settings"
         faults = [fault for page in pages for fault in follow(page, host)]
+    if any(DROPPED_TICK in fault for fault in faults):
+        faults = [fault for fault in faults if not re.search(TELLS_OF_IT, fault)]
     assert not faults, "\n".join(faults)

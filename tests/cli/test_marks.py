@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 from support.marks import build_flags, scene
 from support.names import assert_names, checking_names
-from support.tools import (BUILD, LOOKBACK, ROOT, events, lookback, need, needs_root, program,
-                           record, share, wait_until, without_bpf)
+from support.tools import (BUILD, LOOKBACK, ROOT, events, gaps, lookback, need, needs_root,
+                           program, record, share, wait_until, without_bpf)
 
 LIBRARY = BUILD / "src/marks/liblookback-marks.so.1"
 # However busy the machine is, a first mark outwaits the recorder.
@@ -192,9 +192,7 @@ def test_a_storm_of_marks_evicts_no_cpu_sample(tmp_path):
     snapshot = run(tmp_path, *scene("storm", 300),
                    flags=("--frequency", "997", "--history-size", "1M"))
     assert sum("storm" in sample["stack"] for sample in events(snapshot, "cpu")) > 300 * 0.8
-    gaps = events(snapshot, "gap")
-    assert any(gap["lost"] == "mark" for gap in gaps)
-    assert not any(gap["lost"] == "cpu" for gap in gaps)
+    assert losses(snapshot) and not gaps(snapshot, "cpu")
 
 
 def test_processes_that_mark_once_and_exit(tmp_path):

@@ -9,7 +9,7 @@ import pytest
 
 from support.names import assert_names
 from support.recorder import Recorder, info
-from support.tools import LOOKBACK, events, needs_root, program, record, wait_until
+from support.tools import LOOKBACK, events, gaps, needs_root, program, record, wait_until
 
 pytestmark = needs_root
 
@@ -23,7 +23,7 @@ def test_data_that_is_made_executable_has_its_files_names(tmp_path):
     snapshot = record(tmp_path, program("lifecycle.c", "-pie"), "protect", flags=["-F", "999"])
     assert "process records" not in info(snapshot)["properties"]
     assert any(sample["stack"][:1] == ["made_executable"] for sample in events(snapshot, "cpu"))
-    assert not events(snapshot, "gap")
+    assert not gaps(snapshot)
 
 
 def test_a_new_namespace_counts_without_an_exec(tmp_path, cgroups):

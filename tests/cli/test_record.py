@@ -13,7 +13,7 @@ import pytest
 
 from support.names import assert_names
 from support.recorder import Recorder, info
-from support.tools import (LOOKBACK, events, lookback, needs_root, program, running, share,
+from support.tools import (LOOKBACK, events, gaps, lookback, needs_root, program, running, share,
                            wait_until)
 
 SECOND = 10**9
@@ -90,7 +90,7 @@ def test_snapshots_in_a_row_consume_nothing_and_reach_the_last_instant(tmp_path,
     for earlier, later in zip(series, series[1:]):
         assert later[:len(earlier)] == earlier
     assert_names({s["container"] for s in series[-1] if "last" in s["stack"]}, {"late"})
-    assert not [gap for gap in events(final, "gap") if gap["lost"] in ("cpu", None)]
+    assert not gaps(final, "cpu")
 
 
 def test_everything_is_private_and_one_recorder_owns_the_directory(tmp_path, cgroups):

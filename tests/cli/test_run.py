@@ -14,8 +14,8 @@ import pytest
 
 from support.recorder import Recorder, info
 from support.stored import every_byte
-from support.tools import (LOOKBACK, events, lookback, need, needs_root, program, record, running,
-                           share, wait_until, without_bpf)
+from support.tools import (LOOKBACK, events, gaps, lookback, need, needs_root, program, record,
+                           running, share, wait_until, without_bpf)
 
 
 def start(output, *command, flags=(), **options):
@@ -143,7 +143,7 @@ def test_a_set_id_program_is_a_gap_only_in_plain_events(tmp_path):
     app.chmod(0o2755)
     command = [LOOKBACK, "run", "-o", tmp_path / "a.lbk", "sh", "-c", f"id -g; {app} -g"]
     subprocess.run(command, check=True)
-    assert not events(tmp_path / "a.lbk", "gap")
+    assert not gaps(tmp_path / "a.lbk")
     result = subprocess.run([*without_bpf(), *command], capture_output=True, text=True, check=True)
     if result.stdout.split()[-1] != "1":
         pytest.skip("set-id bits have no effect here")

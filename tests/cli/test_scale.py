@@ -10,7 +10,7 @@ import pytest
 from support.cgroups import CgroupTree
 from support.composer import SECOND
 from support.recorder import Recorder
-from support.tools import cpu_time, events, needs_root, program, wait_until, without_bpf
+from support.tools import cpu_time, events, gaps, needs_root, program, wait_until, without_bpf
 
 pytestmark = needs_root
 
@@ -37,11 +37,11 @@ def test_rings_that_hold_more_than_the_queue_lose_only_what_was_overwritten(tmp_
             burner.wait()
         recorder.process.send_signal(signal.SIGCONT)
         snapshot = recorder.snap()
-    gaps = [gap for gap in events(snapshot, "gap") if gap["lost"] == "cpu"]
-    assert {gap["reason"] for gap in gaps} == {"ring overrun"}
+    lost = gaps(snapshot, "cpu")
+    assert {gap["reason"] for gap in lost} == {"ring overrun"}
     samples = events(snapshot, "cpu")
     for cpu in cpus:
-        end = max(gap["time"] + gap["duration"] for gap in gaps if gap["cpu"] == cpu)
+        end = max(gap["time"] + gap["duration"] for gap in lost if gap["cpu"] == cpu)
         kept = [sample for sample in samples if sample["cpu"] == cpu and sample["time"] >= end]
         assert 980 < len(kept) < 1024
         assert sum("burn" in sample["stack"] for sample in kept) > 960

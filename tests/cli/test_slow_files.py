@@ -12,7 +12,7 @@ import pytest
 from support.names import assert_names, checking_names
 from support.recorder import Recorder, info
 from support.stacks import assert_chain, user_frames, user_samples
-from support.tools import events, need, program, running, wait_until
+from support.tools import events, gaps, need, program, running, wait_until
 
 CHROMIUM = "/usr/lib/chromium/chromium"
 WARNING = "was not read in time"
@@ -101,7 +101,7 @@ def test_samples_wait_for_a_slow_binary_while_others_pass(tmp_path, cgroups, sta
     assert_names({"late", "prompt"} & set(leaves(snapshot, "slow")), {"late"})
     assert leaves(snapshot, "slow").count("late") > 70
     assert not any(leaf.startswith("late+") for leaf in leaves(snapshot, "slow"))
-    assert WARNING not in recorder.log and not events(snapshot, "gap")
+    assert WARNING not in recorder.log and not gaps(snapshot)
 
 
 @pytest.mark.timing
@@ -142,7 +142,7 @@ def test_a_hung_binary_costs_only_its_own_names(tmp_path, cgroups, stalling, mon
         assert any(leaf.startswith("stuck+0x") for leaf in leaves(snapshot, "hung"))
         assert "stuck" not in leaves(snapshot, "hung")
         assert any(f"{stalling.mount}/stuck {WARNING}" in note for note in info(snapshot)["notes"])
-        assert not [gap for gap in events(snapshot, "gap") if gap["lost"] in (None, "cpu")]
+        assert not gaps(snapshot, "cpu")
 
 
 def jit_with_tmp_on(stalling, cgroups):
@@ -187,7 +187,7 @@ def test_a_first_sight_of_huge_binaries_loses_nothing_with_small_rings(tmp_path,
         for _ in range(15):
             subprocess.run(cgroups.container("chromium", need(CHROMIUM), "--version"), check=True)
         snapshot = recorder.snap()
-    assert [gap for gap in events(snapshot, "gap") if gap["lost"] in (None, "cpu")] == []
+    assert gaps(snapshot, "cpu") == []
     assert WARNING not in recorder.log
     assert any("llvm::" in leaf for leaf in leaves(snapshot, "clang"))
     through_chromium = [sample for sample in events(snapshot)

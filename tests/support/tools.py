@@ -79,6 +79,13 @@ def events(snapshot, stream=None, *filters):
     return [json.loads(line) for line in output.split("\n") if line]
 
 
+def gaps(snapshot, *streams):
+    """Those that concern `streams`, or any. No recorder can keep the kernel from dropping a tick."""
+    return [gap for gap in events(snapshot, "gap")
+            if (gap["lost"], gap["reason"]) != ("cpu", "dropped by the kernel")
+            and (not streams or gap["lost"] in (None, *streams))]
+
+
 @functools.cache
 def program(source, *flags, compiler="gcc", name=None):
     """Compiles tests/programs/SOURCE once, optimised and without frame pointers."""
