@@ -41,8 +41,8 @@ def measure_shape(directory: Path, samples: int, stacks: int, containers: int) -
 
 
 def is_quick(what: str, times: Times) -> bool:
-    redraws = [run for name, runs in times.items() if name not in ("open", "new tab")
-               for run in runs]
+    redraws = [run for name, runs in times.items()
+               if name not in ("open", "new tab", "hasty tab") for run in runs]
     return all([verdict(f"{what}: open within 2 s", max(times["open"]) < 2000),
                 verdict(f"{what}: every redraw within 100 ms", max(redraws) < 100),
                 verdict(f"{what}: a tab's first drawing too", max(times["new tab"]) < 100)])

@@ -1,6 +1,7 @@
 // Prints, as JSON, the milliseconds that a page takes to open, to follow a drag and to answer a key.
 // Each ends once a frame has been drawn. Usage: measure.js PAGE.html
 
+import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import { launch, placesIn, settle } from '../tests/browser.js';
 
@@ -8,6 +9,8 @@ import { launch, placesIn, settle } from '../tests/browser.js';
 
 const OPENINGS = 3;
 const MOVES = 20;
+/** The milliseconds for which a person looks at the page before doing anything. */
+const FIRST_LOOK = 4000;
 
 /** Runs in the page: times each move or key from the input event to the end of the frame that follows it. */
 function timeMoves() {
@@ -59,6 +62,9 @@ for (let opening = 1; opening <= OPENINGS; opening++) {
   await settle(page);
   results.open.push(await page.evaluate(() => performance.now()));
   await page.evaluate(timeMoves);
+  const round = 's'.repeat(await page.$$eval('#streams button', (tabs) => tabs.length));
+  if (opening === 1) results['hasty tab'] = await presses(page, round);
+  else await sleep(FIRST_LOOK);
   for (const mode of opening === OPENINGS ? ['normal', 'inverted', 'baseline'] : []) {
     await page.click(`#modes [value=${mode}]`);
     results[mode] = await redraws(page);
@@ -66,7 +72,6 @@ for (let opening = 1; opening <= OPENINGS; opening++) {
   if (opening === OPENINGS) {
     await page.click('#modes [value=normal]');
     await settle(page);
-    const round = 's'.repeat(await page.$$eval('#streams button', (tabs) => tabs.length));
     results['new tab'] = await presses(page, round);
     results['tab again'] = await presses(page, round);
     results.zooming = await presses(page, '1--02+0');

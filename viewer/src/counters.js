@@ -38,8 +38,11 @@ export function seriesAmong({ table: { counter }, texts, threads, rows }, readin
 export const counterSeries = once((/** @type {Recording} */ recording) => seriesAmong(recording, recording.table.counter.at.task.keys()));
 
 /** A report adds those up by container, unless it is told not to. */
-export const hasProcessCounters = once((/** @type {Recording} */ recording) => (
-  counterSeries(recording).some(({ thread }) => recording.threads[thread].tid > 0)));
+export const hasProcessCounters = once((/** @type {Recording} */ { table: { counter }, threads }) => {
+  const { task } = counter.at;
+  for (let i = 0; i < task.length; i++) if (threads[task[i]].tid > 0) return true;
+  return false;
+});
 
 const LABELS = new Map(Object.entries({
   'cpu.usage_ns': 'CPU time',

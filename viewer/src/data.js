@@ -71,12 +71,13 @@ async function inflate(base64) {
 function readColumn(bytes, offset, column) {
   for (let i = 0; i < column.length; i++) {
     let byte = bytes[offset++];
+    // Most are 0, and memory that stays untouched costs nothing.
+    if (!byte) continue;
     let value = byte & 127;
-    for (let scale = 128; byte > 127; scale *= 128) {
-      byte = bytes[offset++];
-      value += (byte & 127) * scale;
-    }
-    column[i] = value;
+    for (let shift = 7; byte > 127 && shift < 28; shift += 7) value |= ((byte = bytes[offset++]) & 127) << shift;
+    let high = 0;
+    for (let scale = 2 ** 28; byte > 127; scale *= 128) high += ((byte = bytes[offset++]) & 127) * scale;
+    column[i] = high ? high + value : value;
   }
   return offset;
 }

@@ -6,7 +6,7 @@ import { period } from './clock.js';
 import { addChoices, byId, setCommand, setText } from './dom.js';
 import { Flame } from './graph/flame.js';
 import { counted } from './format.js';
-import { commandFor, gapsIn } from './selection.js';
+import { commandFor, gapsIn, select } from './selection.js';
 import { functionSheet } from './table/functions.js';
 import { SHEETS } from './table/sheets.js';
 import { absenceOf, STREAMS, streamsOf } from './streams.js';
@@ -16,6 +16,9 @@ import { TableView } from './table/table.js';
 /** @import { Sheet } from './table/sheets.js' */
 /** @import { Store } from './state.js' */
 
+/** The page counts as left alone after so many milliseconds without a redraw. */
+const PAUSE = 300;
+
 export class Details {
   /** @param {Store} store */
   constructor(store) {
@@ -23,6 +26,8 @@ export class Details {
     this.flame = new Flame(store);
     this.table = new TableView(store);
     this.card = new WaitCard(store);
+    this.unprepared = streamsOf(store.recording).filter((stream) => stream !== store.state.stream);
+    this.timer = 0;
     this.search = /** @type {HTMLInputElement} */ (byId('search'));
     this.usual = /** @type {HTMLInputElement} */ (byId('usual'));
     this.markStream = addChoices('streams',
@@ -74,6 +79,20 @@ export class Details {
     if (takesFocus) (wait < 0 ? table : card).takeFocus();
   }
 
+  /** A tab's first sums take several frames on a large page. So they are made ahead, one tab in each pause. */
+  prepareSoon() {
+    clearTimeout(this.timer);
+    if (!this.unprepared.length) return;
+    this.timer = window.setTimeout(() => {
+      const { recording } = this.store;
+      const state = { ...this.store.state, stream: this.unprepared.shift() ?? '' };
+      const selection = select(recording, state);
+      SHEETS[state.stream]?.(recording, selection);
+      if (STREAMS[state.stream].cost) compare(recording, state, selection);
+      this.prepareSoon();
+    }, PAUSE);
+  }
+
   /** @param {Selection} selection */
   draw(selection) {
     const { recording, state } = this.store;
@@ -86,5 +105,6 @@ export class Details {
     setText('summary', absenceOf(recording, state.stream) || sheet.summary);
     if (STREAMS[state.stream].cost) this.flame.draw(compared(), sheet);
     this.drawTable(sheet, selection);
+    this.prepareSoon();
   }
 }

@@ -1,6 +1,7 @@
 // A selection's sums, and how they differ from its baseline's.
 
 import { forEachHeld, momentFor, uncountedAt } from '../censuses.js';
+import { once } from '../data.js';
 import { sumEvents, sumOverTime } from './profile.js';
 import { forEachEvent } from '../selection.js';
 import { isLevelChanged, Rates } from './significance.js';
@@ -77,14 +78,19 @@ export function compare(recording, state, selection) {
 /** A loss that is less than this part of the graph would be too narrow to see. */
 const LEAST_LOSS = 1 / 4000;
 
+/** Fresh memory for each frame would cost more than the sums. */
+const sizesOf = once((/** @type {Tree} */ tree) => new Float64Array(tree.length));
+
 /**
  * Each node's size against the baseline, where what has clearly shrunk or stopped keeps the room that it had.
  * @param {Comparison} comparison
  */
-export function sizesWithLosses({ tree: { firstChild, nextSibling }, now, usual, change }) {
+export function sizesWithLosses({ tree, now, usual, change }) {
+  const { firstChild, nextSibling } = tree;
   const { weight } = now.nodes.total;
   const least = Math.max(weight[0], usual('nodes', 0)) * LEAST_LOSS;
-  const sizes = weight.slice();
+  const sizes = sizesOf(tree);
+  sizes.set(weight);
   /** Gives the room that it has added. @param {number} node @param {boolean} hasStopped Whether a caller clearly has. */
   function widen(node, hasStopped) {
     const before = usual('nodes', node);

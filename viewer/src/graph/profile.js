@@ -47,16 +47,23 @@ function add(to, row, from, node) {
 /** @param {Tree} tree @param {Profile} profile */
 function carryUp({ parent, text, outermost }, profile) {
   const { nodes, functions } = profile;
-  const sums = copy(nodes.total, nodes.self);
-  const [self, total] = [clear(functions.self), clear(functions.total)];
+  // A call of add() for each of these takes twice as long.
+  const { weight, events, count } = copy(nodes.total, nodes.self);
+  const { weight: totalWeight, events: totalEvents, count: totalCount } = clear(functions.total);
+  const [self, ownEvents] = [clear(functions.self), nodes.self.events];
   let functionCount = 0;
   for (let node = parent.length - 1; node > 0; node--) {
-    if (!sums.events[node]) continue;
-    add(sums, parent[node], sums, node);
-    if (nodes.self.events[node]) add(self, text[node], nodes.self, node);
+    if (!events[node]) continue;
+    const caller = parent[node], name = text[node];
+    weight[caller] += weight[node];
+    events[caller] += events[node];
+    count[caller] += count[node];
+    if (ownEvents[node]) add(self, name, nodes.self, node);
     if (!outermost[node]) continue;
-    if (!total.events[text[node]]) functionCount++;
-    add(total, text[node], sums, node);
+    if (!totalEvents[name]) functionCount++;
+    totalWeight[name] += weight[node];
+    totalEvents[name] += events[node];
+    totalCount[name] += count[node];
   }
   profile.functionCount = functionCount;
 }

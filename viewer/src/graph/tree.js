@@ -76,50 +76,81 @@ const GROUPERS = {
 
 export const GROUPS = Object.keys(GROUPERS);
 
-/** Nodes as they are added, with a hash table of its own: a Map takes ten times as long over a million. */
+const COLUMNS = /** @type {const} */ (['parent', 'text', 'source', 'binary', 'line']);
+
+/**
+ * Nodes as they are added, with a hash table of its own: a Map takes ten times as long over a million.
+ * That has only the latest group's nodes, so it stays small enough for the processor's cache.
+ */
 class Builder {
-  constructor() {
-    this.parent = [0];
-    this.text = [0];
-    this.source = [0];
-    this.binary = [0];
-    this.line = [0];
+  /** @param {number} room Pages that are never written cost nothing, so it can be generous. */
+  constructor(room) {
+    this.length = 1;
+    this.group = 1;
+    this.parent = new Int32Array(room);
+    this.text = new Int32Array(room);
+    this.source = new Int32Array(room);
+    this.binary = new Int32Array(room);
+    this.line = new Int32Array(room);
     this.slots = new Int32Array(1024);
   }
 
-  /** @param {number} parent @param {number} text */
+  /** A slot with an earlier group's node is free. @param {number} parent @param {number} text */
   slotOf(parent, text) {
-    const { slots } = this;
+    const { slots, group } = this;
     const hash = Math.imul(Math.imul(parent, 0x9e3779b1) ^ text, 0x85ebca6b);
     let slot = hash >>> (Math.clz32(slots.length) + 1);
-    for (let node; (node = slots[slot]) && (this.parent[node] !== parent || this.text[node] !== text);) {
+    for (let node; (node = slots[slot]) >= group && (this.parent[node] !== parent || this.text[node] !== text);) {
       slot = (slot + 1) & (slots.length - 1);
     }
     return slot;
+  }
+
+  /** @param {number} text */
+  addGroup(text) {
+    this.group = this.length;
+    return this.add(0, text, 0, 0, 0);
   }
 
   /** @param {number} parent @param {number} text @param {number} source @param {number} binary @param {number} line */
   add(parent, text, source, binary, line) {
     const slot = this.slotOf(parent, text);
     const known = this.slots[slot];
-    if (known) {
+    if (known >= this.group) {
       narrow(this, known, binary, line);
       return known;
     }
-    const node = (this.slots[slot] = this.parent.push(parent) - 1);
-    this.text.push(text);
-    this.source.push(source);
-    this.binary.push(binary);
-    this.line.push(line);
-    if (2 * node > this.slots.length) {
-      this.slots = new Int32Array(4 * this.slots.length);
-      for (let each = 1; each <= node; each++) this.slots[this.slotOf(this.parent[each], this.text[each])] = each;
-    }
+    if (this.length === this.parent.length) this.widen();
+    const node = (this.slots[slot] = this.length++);
+    this.parent[node] = parent;
+    this.text[node] = text;
+    this.source[node] = source;
+    this.binary[node] = binary;
+    this.line[node] = line;
+    if (2 * (node - this.group) > this.slots.length) this.rehash();
     return node;
+  }
+
+  widen() {
+    for (const name of COLUMNS) {
+      const wider = new Int32Array(2 * this.length);
+      wider.set(this[name]);
+      this[name] = wider;
+    }
+  }
+
+  rehash() {
+    this.slots = new Int32Array(4 * this.slots.length);
+    for (let node = this.group; node < this.length; node++) this.slots[this.slotOf(this.parent[node], this.text[node])] = node;
+  }
+
+  finish() {
+    for (const name of COLUMNS) this[name] = this[name].subarray(0, this.length);
+    return this;
   }
 }
 
-/** Keeps what one more call has in common with a row's others. @param {Record<keyof Places, Int32Array | number[]>} places @param {number} row @param {number} binary @param {number} line */
+/** Keeps what one more call has in common with a row's others. @param {Places} places @param {number} row @param {number} binary @param {number} line */
 function narrow(places, row, binary, line) {
   if (places.binary[row] !== binary) places.binary[row] = places.line[row] = 0;
   if (places.line[row] !== line) places.line[row] = 0;
@@ -154,7 +185,7 @@ function placesOf({ text, binary, line }, textCount) {
     functions.line[text[node]] = line[node];
   }
   for (let node = 1; node < text.length; node++) narrow(functions, text[node], binary[node], line[node]);
-  return { nodes: { binary: new Int32Array(binary), line: new Int32Array(line) }, functions };
+  return { nodes: { binary, line }, functions };
 }
 
 /** @param {Recording} recording @param {Table} table @param {Grouper} grouper @returns {Tree} */
@@ -170,13 +201,13 @@ function build(recording, table, { keyOf, describe }) {
     last[key] = i + 1;
   }
 
-  const [built, names, notes] = [new Builder(), [...recording.texts], new Map()];
+  const [built, names, notes] = [new Builder(2 * nodes.length + 1), [...recording.texts], new Map()];
   const [made, stack, unseen] = [new Int32Array(nodes.length), new Int32Array(table.length), /** @type {number[]} */ ([])];
   last.forEach((latest, key) => {
     if (!latest) return;
     const [label, note] = describe(key);
     notes.set(names.length, note);
-    const group = built.add(0, names.push(label) - 1, 0, 0, 0);
+    const group = built.addGroup(names.push(label) - 1);
     for (let i = latest - 1; i >= 0; i = earlier[i] - 1) {
       let from = table.at.stack[i];
       for (; made[from] < group && caller[from]; from = caller[from]) unseen.push(from);
@@ -185,7 +216,7 @@ function build(recording, table, { keyOf, describe }) {
       stack[i] = node;
     }
   });
-  const [parent, text, source] = [built.parent, built.text, built.source].map((column) => new Int32Array(column));
+  const { parent, text, source } = built.finish();
   return {
     length: parent.length, names, notes, stack, parent, text, source,
     ...shapeOf(parent, text, names.length), places: placesOf(built, names.length),

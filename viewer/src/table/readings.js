@@ -50,7 +50,8 @@ export function counterSheet(recording, { table, threads, range }) {
   const { time, value } = table.at;
   const [firstReading, end] = slice(table, range);
   const courses = counterSeries(recording).filter((series) => threads[series.thread]).flatMap((series) => {
-    const readings = series.readings.filter((i) => i >= firstReading && i < end);
+    const isWhole = series.readings[0] >= firstReading && series.readings[series.readings.length - 1] < end;
+    const readings = isWhole ? series.readings : series.readings.filter((i) => i >= firstReading && i < end);
     return readings.length ? [courseOf(series, readings, value)] : [];
   });
   /** @param {number} row */
