@@ -13,7 +13,7 @@ from support.cgroups import CgroupTree
 from support.composer import SECOND
 from support.recorder import Recorder, info
 from support.scene import PERIOD, Scene
-from support.tools import cpu_time, events, lookback, needs_root, program, wait_until
+from support.tools import cpu_time, events, gaps, lookback, needs_root, program, wait_until
 
 QUIET = ("--waits", "off", "--faults", "off")
 
@@ -57,10 +57,10 @@ def test_a_budget_lowers_only_the_default_rate_and_weights_stay_true(tmp_path):
             assert sum(found) == pytest.approx(sum(weights(fixed)), rel=0.15)
             status = recorder.status()
             assert status["frequency"] in (33, 11) and status["full_frequency"] == 99
-            assert not status["gaps"]
             assert "lowered from 99 Hz" in recorder.ask("status").stdout
-            assert re.search("frequency_range +(33|11) to 99",
-                             lookback("info", recorder.snap()).stdout)
+            snapshot = recorder.snap()
+            assert re.search("frequency_range +(33|11) to 99", lookback("info", snapshot).stdout)
+            assert not gaps(snapshot)
         wait_until(lambda: by_pid.metrics()["sampling_frequency_hertz"] in (33, 11), "it is served")
         assert by_pid.metrics()["configured_frequency_hertz"] == 99
         wait_until(lambda: "is never lowered" in fixed.log, "it says why the rate stays")

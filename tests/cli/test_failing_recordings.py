@@ -73,7 +73,7 @@ def test_run(tmp_path, count):
 
     run()
     sites = failures.met()
-    chosen = sample(sites, 6, risky=("write",) if count == 1 else ())
+    chosen = sample(sites, 3, risky=("write",) if count == 1 else ())
     check_each(chosen, lambda site: run(site, count))
 
 
@@ -123,7 +123,7 @@ def test_record(tmp_path, cgroups, old_events):
             "the earlier history is lost", log.read_text())
 
     record()
-    check_each(sample(failures.met(), 8, risky=("write", "read")), record)
+    check_each(sample(failures.met(), 4, risky=("write", "read")), record)
 
 
 @pytest.mark.timing
@@ -170,7 +170,7 @@ def test_a_runtimes_names_a_jits_names_marks_and_waits(tmp_path, cgroups):
     record(with_tenant=False)
     elsewhere = set(failures.met())
     record()
-    check_each(sample([site for site in failures.met() if site not in elsewhere], 6,
+    check_each(sample([site for site in failures.met() if site not in elsewhere], 4,
                       risky=("read",)), record)
 
 

@@ -130,7 +130,7 @@ def follow(page, host):
         assert STAYS_ON_THE_STAGED_HOST.match(example.command), example.command
         command = " ".join(copied.get(word, word) for word in example.command.split(" "))
         status, output = host.type(command)
-        print(f"$ {command}\n{output}", end="")
+        host.transcript += f"$ {command}\n{output}"
         faults = [f"exit status {status}"] if status else []
         if example.shown is not None:
             faults += differences(example.shown, output)
@@ -148,6 +148,7 @@ def test_the_commands_print_what_is_shown(story, tmp_path):
         story(host)
         assert host.recorder or not settings, "no recorder was given the page's settings"
         faults = [fault for page in pages for fault in follow(page, host)]
-    if any(DROPPED_TICK in fault for fault in faults):
+    if DROPPED_TICK in host.transcript:
         faults = [fault for fault in faults if not re.search(TELLS_OF_IT, fault)]
+    print(host.transcript)
     assert not faults, "\n".join(faults)

@@ -41,6 +41,7 @@ class Host(contextlib.ExitStack):
         for made in self.home, self.directory / "lib":
             made.mkdir(parents=True)
         self.cgroups = self.enter_context(CgroupTree())
+        self.transcript = ""
         holder = self.enter_context(running(
             need("unshare"), "--mount", "--uts", "sh", "-c",
             'hostname "$0" && mount --bind "$1" /var/lib && echo ready && exec sleep infinity',
