@@ -23,8 +23,12 @@ def test_modules_that_come_and_go(guest):
         start_recorder --cgroup /sys/fs/cgroup/work --frequency 499 --stacks fp --waits off
         read_from() {
             # A module has names only from when the recorder has seen it.
-            in_cgroup work dd "if=/dev/$1" of=/dev/null bs=4k count=2000 iflag=direct
-            lookback snap --dir history -o step.lbk
+            for try in 1 2 3 4 5 6 7 8; do
+                in_cgroup work dd "if=/dev/$1" of=/dev/null bs=4k count=2000 iflag=direct
+                lookback snap --dir history -o step.lbk
+                lookback report step.lbk --format folded >step.txt
+                ! grep -q "$2" step.txt || break
+            done
             ln -s /usr/bin/dd "/tmp/$1"
             in_cgroup work "/tmp/$1" "if=/dev/$1" of=/dev/null bs=4k count=8000 iflag=direct
             lookback snap --dir history -o step.lbk
@@ -33,10 +37,10 @@ def test_modules_that_come_and_go(guest):
         in_cgroup work head -c 4M /dev/urandom >/dev/null
         lookback snap --dir history -o step.lbk
         modprobe brd rd_nr=1 rd_size=32768
-        read_from ram0
+        read_from ram0 brd_submit_bio
         rmmod brd
         modprobe null_blk
-        read_from nullb0
+        read_from nullb0 null_queue_rq
         rmmod null_blk
         stop_recorder out.lbk
     """)
