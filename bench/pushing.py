@@ -16,6 +16,7 @@ import subprocess
 import sys
 import threading
 import time
+from typing import Any
 
 from fleet import Recorder
 from harness import LOOKBACK, build, cpu_seconds, status_bytes, verdict
@@ -39,7 +40,7 @@ class Receiver(http.server.BaseHTTPRequestHandler):
         self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
 
 
-def status(recorder: Recorder) -> dict:
+def status(recorder: Recorder) -> Any:
     return json.loads(subprocess.check_output(
         [LOOKBACK, "status", "--dir", recorder.directory, "--format", "json"]))
 
@@ -59,12 +60,12 @@ def measure(frequency: str) -> bool:
         silent = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         busy = stack.enter_context(subprocess.Popen([sys.executable, "-c", BUSY]))
         stack.callback(busy.kill)
-        recorders = {
-            name: Recorder(stack, busy.pid, "-F", frequency, "--cpu-budget", "off", *flags)
-            for name, flags in (
-                ("plain", []), ("pushing", ["--push", f"http://127.0.0.1:{server.server_port}"]),
-                ("unanswered", ["--push", f"http://127.0.0.1:{silent.getsockname()[1]}",
-                                "--push-interval", "1s"]))}
+        ways: dict[str, list[str]] = {
+            "plain": [], "pushing": ["--push", f"http://127.0.0.1:{server.server_port}"],
+            "unanswered": ["--push", f"http://127.0.0.1:{silent.getsockname()[1]}",
+                           "--push-interval", "1s"]}
+        recorders = {name: Recorder(stack, busy.pid, "-F", frequency, "--cpu-budget", "off", *flags)
+                     for name, flags in ways.items()}
         time.sleep(SETTLING)
         Receiver.sizes.clear()
         before = {name: cpu_seconds(each.process.pid) for name, each in recorders.items()}

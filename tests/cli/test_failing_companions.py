@@ -51,9 +51,9 @@ def test_an_upload_is_whole_or_is_tried_again(tmp_path):
         for packet in ([*WRITER, ""], [*[""] * 4, issuer.origin, "role", "session", "token"],
                        [*[""] * 4, issuer.origin, "", "", "token"]):
             upload()
-            sites = [site for site in failures.met() if site not in done]
+            sites = [site for site in sample(failures.met()) if site not in done]
             done.update(sites)
-            check_each(sample(sites), lambda site: (upload(site), upload(site, 10**9)), UPLOAD)
+            check_each(sites, lambda site: (upload(site), upload(site, 10**9)), UPLOAD)
 
 
 def test_metrics_are_whole_and_go_on(tmp_path):

@@ -14,7 +14,7 @@ from support.composed_archive import MIDNIGHT, MINUTE, Run
 from support.everything import READINGS, everything, words_of
 from support.failing_calls import Failures, check_each, describe, names_cause, sample
 from support.scene import crowd
-from support.tools import LOOKBACK, program
+from support.tools import LOOKBACK, is_sanitized, program
 from support.view_night import night
 
 EARLIER = b"an earlier file"
@@ -77,6 +77,8 @@ def test_enough_for_several_threads(tmp_path, reading, tried):
 
 
 def test_a_page_of_sums(tmp_path):
+    if is_sanitized():
+        pytest.skip("the sums only allocate, and the sanitizer has its own allocator")
     file = min((night(tmp_path / "dir") / "archive").iterdir()).rename(tmp_path / "part.lbk")
     assert_never_silently_different("view FILE --max-events 1000 -o OUT", file, tmp_path, set(),
                                     only=r"\b(budget|sums|readings|singles|resolution)\.c")

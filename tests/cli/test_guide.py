@@ -71,7 +71,7 @@ STAYS_ON_THE_STAGED_HOST = re.compile(
     r"|curl -s http://127\.0\.0\.1:9464/|(IMAGE=\w+ )?duckdb -f )")
 
 
-# On some virtual machines the kernel drops one tick in a few hundred. lookback then rightly says so.
+# On some virtual machines the kernel drops one tick in a few hundred, and lookback rightly says so.
 DROPPED_TICK = "dropped by the kernel"
 TELLS_OF_IT = rf"{DROPPED_TICK}$|not printed: .*(lost +nothing|nothing lost)$|, with \d+ gaps?$"
 

@@ -91,7 +91,7 @@ def offers(request, installed, tmp_path_factory):
     ("lookback record --stacks ", "unwind fp"),
     ("lookback report --format t", "table tree"),
     ("lookback report --format=t", "table tree"),
-    ("lookback export one.lbk -f p", "pprof perf"),
+    ("lookback export one.lbk -f p", "parquet pprof perf"),
     ("lookback report --by c", "container cgroup comm"),
     ("lookback report --since -5s o", "one.lbk other.lbk"),
     ("lookback snap -o o", "one.lbk other.lbk"),

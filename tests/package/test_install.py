@@ -47,8 +47,10 @@ def test_the_config_and_its_page_have_every_setting(installed):
     page, sample = manual(installed, "lookback.conf.5"), installed / "etc/lookback.conf"
     names = {re.search(r"--([\w-]+)", entry)[1] for entry in option_entries("record")} - {"config"}
     assert set(re.findall(r"^#?([a-z][\w-]*)", sample.read_text(), re.MULTILINE)) == names
-    assert [name for name in names - {"all", "arguments"} if f" {name} = " not in page] == []
+    switches = {"all", "arguments", "upload-tables"}
+    assert [name for name in names - switches if f" {name} = " not in page] == []
     assert " arguments also keep processes' arguments" in page
+    assert " upload-tables with --upload, also send" in page
 
 
 def test_the_defaults_in_the_config_are_the_real_ones(installed, tmp_path):

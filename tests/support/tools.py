@@ -80,7 +80,7 @@ def events(snapshot, stream=None, *filters):
 
 
 def gaps(snapshot, *streams):
-    """Those that concern `streams`, or any. No recorder can keep the kernel from dropping a tick."""
+    """Those that concern `streams`, or any. No recorder can stop the kernel dropping a tick."""
     return [gap for gap in events(snapshot, "gap")
             if (gap["lost"], gap["reason"]) != ("cpu", "dropped by the kernel")
             and (not streams or gap["lost"] in (None, *streams))]

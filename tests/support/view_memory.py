@@ -1,9 +1,9 @@
 """Records limited.lbk for the page's tests, into the directory that it is given. It needs root.
 
 The container `cache` has a real memory cgroup with a limit of 160 MiB. Its Python holds 24 MiB in
-remember() and 64 MiB in borrow() for a second; then it frees those 64, and remember() takes 24 more.
-The container `idle` has a Python that takes nothing. limited.json has `peak`, the second of the
-recording at which both functions held their memory.
+remember() and 64 MiB in borrow() for a second; then it frees those 64, and remember() takes 24
+more. The container `idle` has a Python that takes nothing. limited.json has `peak`, the second of
+the recording at which both functions held their memory.
 """
 import json
 import shutil

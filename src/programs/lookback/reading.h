@@ -36,7 +36,7 @@ struct lb_error *lb_refuse_to_overwrite(const char *input, const char *output);
 
 /* Declare it as `LB_CLEANUP(lb_reading_release) struct lb_reading reading = {0}`. */
 struct lb_reading {
-	/* Set it first, and stacks are read faster. Redaction needs offsets to tell the kernel's. */
+	/* Set it first, and stacks are read faster. Not for redaction, which goes by offsets. */
 	bool shows_no_offsets;
 	bool keeps_nothing; /* likewise, and memory that it frees goes back to the system */
 	struct lb_catalog catalog;

@@ -277,9 +277,8 @@ static bool put_pieces(struct lb_html_sums *sums, const struct lb_event *event, 
 
 bool lb_html_sums_add(struct lb_html_sums *sums, const struct lb_event *event)
 {
-	uint64_t row[LB_COLUMN_COUNT];
+	uint64_t row[LB_COLUMN_COUNT] = {0};
 
-	row[TASK] = row[FLAGS] = 0;
 	for (size_t i = 0; i < sums->width; i++)
 		row[i] = event->at[sums->columns[i]];
 	row[COUNT] = lb_event_count(event);
