@@ -77,7 +77,8 @@ def node(tmp_path_factory):
             patiently eval '! /busybox pidof db'
             in_pod lookback lookback snap -o /dev/stdout >node.lbk
             in_pod lookback lookback doctor --format json >doctor.json
-            recorder=$(/busybox pidof lookback)
+            # A probe, or a child of the recorder, can have the same name for a moment.
+            recorder=$(/busybox pidof lookback | tr ' ' '\\n' | sort -n | head -n 1)
             nsenter --target "$recorder" --net /busybox wget -q http://127.0.0.1:9464/metrics
             cat "/proc/$recorder/status" >status
             cat "/proc/$recorder/oom_score_adj" >oom_score_adj
