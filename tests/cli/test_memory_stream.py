@@ -86,6 +86,7 @@ def test_the_total_is_the_kernels_and_a_fork_adds_only_its_own(scene):
     assert 15 * MIB < sum(row["weight"] for row in scene.rows["c"] if row not in own) < 24 * MIB
 
 
+@pytest.mark.timing
 def test_what_was_there_before_is_shown_as_such(scene):
     assert held_by(scene.rows["c"], "early") == 0
     assert 13 * MIB < held_by(scene.rows["c"], "(resident before the recording)") < 18 * MIB

@@ -151,11 +151,11 @@ def test_a_pause_is_a_gap_with_nothing_in_it(tmp_path, cgroups):
         recorder.ask("pause")
         assert "paused" in recorder.ask("status", status=1).stdout
         subprocess.run(cgroups.enter("a", program("burn.c", "-DWORK=unseen"), 100))
-        assert [gap["reason"] for gap in events(recorder.snap(), "gap")] == ["paused"]
+        assert [gap["reason"] for gap in gaps(recorder.snap())] == ["paused"]
         recorder.ask("resume")
         subprocess.run(cgroups.enter("a", program("burn.c", "-DWORK=seen"), 50))
         snapshot = recorder.snap()
-    [gap] = events(snapshot, "gap")
+    [gap] = gaps(snapshot)
     assert gap["reason"] == "paused" and gap["duration"] > SECOND // 10
     assert_names({"seen", "unseen"} & {n for s in events(snapshot, "cpu") for n in s["stack"]},
                  {"seen"})

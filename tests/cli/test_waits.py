@@ -14,7 +14,7 @@ import pytest
 
 from support import missing_hooks, tools
 from support.names import assert_names
-from support.tools import LOOKBACK, events, lookback, need, needs_root, record, wait_until
+from support.tools import LOOKBACK, events, gaps, lookback, need, needs_root, record, wait_until
 
 MS = 10**6
 CPU = str(max(os.sched_getaffinity(0)))
@@ -419,9 +419,8 @@ def test_a_storm_of_switches_evicts_no_cpu_sample(unprivileged, bpf):
                                   "--history-size", "1M", "-o", directory / "a.lbk", "--",
                                   *on_one_cpu(*waiter("storm", 100_000))))),
                    capture_output=True, check=True)
-    gaps = events(directory / "a.lbk", "gap")
-    assert "wait" in {gap["lost"] for gap in gaps}, "there was no storm"
-    assert not [gap for gap in gaps if gap["lost"] in ("cpu", None)]
+    assert gaps(directory / "a.lbk", "wait"), "there was no storm"
+    assert not gaps(directory / "a.lbk", "cpu")
     assert sum("burn" in sample["stack"] for sample in events(directory / "a.lbk", "cpu")) >= 15
 
 
